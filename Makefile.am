@@ -1,0 +1,29 @@
+# One make run builds the tree; each folder lists its files in a local.mk.
+ACLOCAL_AMFLAGS = -I m4
+AM_DISTCHECK_CONFIGURE_FLAGS = --enable-werror
+
+AM_CPPFLAGS = -include config.h -I$(srcdir)/src -I$(srcdir) \
+	-DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
+	$(EVENT_CFLAGS) $(YAML_CFLAGS) $(JANSSON_CFLAGS) $(NETTLE_CFLAGS) \
+	$(CHECK_CFLAGS)
+AM_CFLAGS = -std=c11 -pthread -Wall -Wextra -Wshadow -Wformat=2 \
+	-Wstrict-prototypes -Wmissing-prototypes -Wno-unused-parameter $(WERROR)
+AM_LDFLAGS = -Wl,--as-needed
+ARFLAGS = cr
+
+bin_PROGRAMS =
+sbin_PROGRAMS =
+pkglibexec_PROGRAMS =
+noinst_LIBRARIES =
+check_PROGRAMS =
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST = LICENSE
+
+include src/util/local.mk
+include src/store/local.mk
+include src/output/local.mk
+include src/devices/local.mk
+include src/postmortem/local.mk
+include plugins/python/local.mk
+include tests/local.mk

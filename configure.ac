@@ -1,0 +1,68 @@
+AC_PREREQ([2.69])
+AC_INIT([rankrun], [0.1.0])
+AC_CONFIG_SRCDIR([src/util/xalloc.c])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIR([m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_USE_SYSTEM_EXTENSIONS
+AC_SYS_LARGEFILE
+
+AM_PROG_AR
+LT_INIT([disable-static])
+
+PKG_CHECK_MODULES([EVENT], [libevent_core >= 2.1])
+PKG_CHECK_MODULES([YAML], [yaml-0.1])
+PKG_CHECK_MODULES([JANSSON], [jansson >= 2.10])
+PKG_CHECK_MODULES([NETTLE], [nettle >= 3.3])
+AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h is required])])
+PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
+AM_CONDITIONAL([HAVE_CHECK], [test $have_check = yes])
+
+AC_ARG_ENABLE([werror],
+  [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
+
+AC_ARG_ENABLE([static-launcher],
+  [AS_HELP_STRING([--enable-static-launcher],
+    [link rankrun statically, to copy it into containers])],
+  [], [enable_static_launcher=no])
+AM_CONDITIONAL([STATIC_LAUNCHER], [test $enable_static_launcher = yes])
+AS_IF([test $enable_static_launcher = yes], [
+  AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[#include <stdlib.h>
+#if defined __GLIBC__ && __GLIBC__ == 2 && __GLIBC_MINOR__ < 34
+#error
+#endif]])], [],
+    [AC_MSG_ERROR([before 2.34, glibc cannot look up hosts without its shared libraries])])
+  AC_DEFINE([STATIC_LAUNCHER], [1], [Define if rankrun is linked statically.])
+  # Both of these load shared libraries or come only as one.
+  : ${with_hwloc=no} ${with_munge=no}
+])
+
+# RANKRUN_OPTIONAL(name, NAME, header, library, function, purpose)
+AC_DEFUN([RANKRUN_OPTIONAL], [
+  AC_ARG_WITH([$1], [AS_HELP_STRING([--without-$1], [build without $6])])
+  have_$1=no
+  AS_IF([test "$with_$1" != no],
+    [AC_CHECK_HEADER([$3], [AC_CHECK_LIB([$4], [$5], [have_$1=yes])])])
+  AS_IF([test $have_$1 = yes], [
+    AC_DEFINE([HAVE_$2], [1], [Define if lib$4 is available.])
+    AC_SUBST([$2_LIBS], [-l$4])
+  ], [test "$with_$1" = yes], [AC_MSG_ERROR([$3 or lib$4 was not found])],
+  [left_out="$left_out${left_out:+; }$6 (needs $3)"])
+  AM_CONDITIONAL([HAVE_$2], [test $have_$1 = yes])
+])
+RANKRUN_OPTIONAL([slurm], [SLURM], [slurm/slurm.h], [slurm], [slurm_init],
+  [the parts that call Slurm])
+RANKRUN_OPTIONAL([munge], [MUNGE], [munge.h], [munge], [munge_encode],
+  [MUNGE authentication])
+RANKRUN_OPTIONAL([hwloc], [HWLOC], [hwloc.h], [hwloc], [hwloc_topology_init],
+  [NUMA binding])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
+
+AS_IF([test -n "$left_out"], [AC_MSG_NOTICE([building without: $left_out])])

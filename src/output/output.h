@@ -1,0 +1,51 @@
+/* Where the workers' stdout and stderr go during one attempt. */
+#ifndef OUTPUT_OUTPUT_H
+#define OUTPUT_OUTPUT_H
+
+#include <stdbool.h>
+
+#include "util/error.h"
+#include "util/strv.h"
+
+enum stream {
+    STREAM_STDOUT,
+    STREAM_STDERR,
+    STREAM_COUNT,
+};
+
+/* One worker's wishes. */
+struct output_route {
+    const char *folder; /* exists; gets stdout.log and stderr.log */
+    const char *prefix; /* for its tee'd lines */
+    bool redirect[STREAM_COUNT];
+    bool tee[STREAM_COUNT];
+    bool muted; /* left out by --local-ranks-filter */
+};
+
+struct output_config {
+    const struct output_route *routes;
+    int count;
+    const char *folder; /* exists; gets filtered_stdout.log and its twin */
+    const struct strv *filters; /* STREAM_COUNT lists of strings to look for */
+};
+
+struct output;
+
+/* Opens files, so it may block. Keeps no pointer into the config. */
+struct output *output_create(const struct output_config *config,
+                             struct error *error);
+
+/* The descriptor that a worker gets as this stream, or -1 to inherit ours. */
+int output_worker_fd(const struct output *output, int worker,
+                     enum stream stream);
+
+/* Call once the workers hold their descriptors. Does not block. */
+void output_start(struct output *output);
+
+/*
+ * Call once the workers have exited. Blocks until all that they wrote has
+ * been passed on, but does not wait for their children. Accepts NULL.
+ */
+void output_destroy(struct output *output);
+
+#endif

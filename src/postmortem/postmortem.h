@@ -1,0 +1,42 @@
+/* What a failed worker left behind to say why. These calls read files. */
+#ifndef POSTMORTEM_POSTMORTEM_H
+#define POSTMORTEM_POSTMORTEM_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Each text is valid UTF-8, cut to fit a control message, or NULL. */
+#define POSTMORTEM_MESSAGE_MAX_BYTES 2048
+#define POSTMORTEM_TRACEBACK_MAX_BYTES 16384
+
+struct postmortem {
+    char *message;   /* ValueError: batch is empty */
+    char *file;      /* the innermost frame of the user's own code */
+    int line;        /* 0 if unknown */
+    char *traceback; /* of the exception, or the stack at a fatal signal */
+    bool collateral; /* the exception only says that a peer went away */
+    int64_t age_ms;  /* since the exception; 0 if unknown */
+};
+
+/*
+ * Reads what the probe wrote under probe_stem, and torchelastic's error file.
+ * Either may be NULL, missing or broken.
+ */
+void postmortem_read(struct postmortem *result, const char *probe_stem,
+                     const char *error_file);
+void postmortem_clear(struct postmortem *result);
+
+/*
+ * Copies a worker's error file with message.errorCode added, as torchrun does
+ * for its own TORCHELASTIC_ERROR_FILE. A missing or broken one is skipped.
+ * Fails with errno only if the copy cannot be written.
+ */
+int postmortem_copy_error_file(const char *from, const char *to, int exit_code);
+
+/*
+ * How many processes of our cgroup the kernel has killed for lack of memory,
+ * or -1 if unknown. root is put before /proc and /sys: "" for this machine.
+ */
+long postmortem_count_oom_kills(const char *root);
+
+#endif

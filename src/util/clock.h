@@ -1,0 +1,19 @@
+#ifndef UTIL_CLOCK_H
+#define UTIL_CLOCK_H
+
+#include <stdint.h>
+
+struct event;
+
+#define NEVER INT64_MAX
+
+/* Milliseconds on CLOCK_MONOTONIC. */
+int64_t clock_now_ms(void);
+
+/* Sets a libevent timer to fire once, delay_ms from now. */
+void timer_start(struct event *timer, int64_t delay_ms);
+
+/* Sets it to fire at a time on clock_now_ms(), which may be NEVER. */
+void timer_start_at(struct event *timer, int64_t due_ms);
+
+#endif

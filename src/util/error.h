@@ -1,0 +1,14 @@
+/* A reason for a person to read. Libraries fill it in; programs print it. */
+#ifndef UTIL_ERROR_H
+#define UTIL_ERROR_H
+
+#include "util/macros.h"
+
+struct error {
+    char text[768];
+};
+
+/* Returns -1. The arguments may include error->text itself. */
+int error_set(struct error *error, const char *format, ...) PRINTF_LIKE(2);
+
+#endif

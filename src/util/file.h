@@ -1,0 +1,25 @@
+/* Whole-file helpers. They block, and fail with -1 or NULL and errno. */
+#ifndef UTIL_FILE_H
+#define UTIL_FILE_H
+
+#include <stddef.h>
+
+/* Adds a NUL. Fails with EFBIG past the limit. length may be NULL. */
+char *file_read(const char *path, size_t limit, size_t *length);
+
+int file_write_all(int fd, const void *bytes, size_t length);
+
+/* Readers see the old file or the new one, never a part. */
+int file_replace(const char *path, const void *bytes, size_t length);
+
+/* As mkdir -p and rm -r. */
+int folder_make(const char *path);
+int folder_remove(const char *path);
+
+/* The first executable of that name in a PATH-like list, which may be NULL. */
+char *program_find(const char *name, const char *search_path);
+
+/* Closes every descriptor from 3 up, but for those listed. */
+void descriptors_close_except(const int *keep, size_t count);
+
+#endif

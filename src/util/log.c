@@ -1,0 +1,127 @@
+#include "util/log.h"
+
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#include "util/background.h"
+#include "util/clock.h"
+#include "util/file.h"
+#include "util/text.h"
+#include "util/xalloc.h"
+
+/* Past this, with nobody reading stderr, new lines are dropped. */
+#define BACKLOG_MAX_LINES 10000
+
+struct entry {
+    char *text;
+    struct entry *prev, *next;
+};
+
+static const char *program_name = "rankrun";
+static enum log_level verbosity = LOG_NORMAL;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t changed;
+static struct entry *backlog;
+static int backlog_lines;
+static bool has_writer;
+
+void log_setup(const char *program, enum log_level level)
+{
+    program_name = program;
+    verbosity = level;
+}
+
+static void *writer_thread(void *unused)
+{
+    pthread_mutex_lock(&lock);
+    for (;;) {
+        while (!backlog)
+            pthread_cond_wait(&changed, &lock);
+
+        struct entry *entry = backlog;
+        pthread_mutex_unlock(&lock);
+        file_write_all(STDERR_FILENO, entry->text, strlen(entry->text));
+        pthread_mutex_lock(&lock);
+        DL_DELETE(backlog, entry);
+        backlog_lines--;
+        free(entry->text);
+        free(entry);
+        pthread_cond_broadcast(&changed);
+    }
+    return NULL;
+}
+
+static bool start_writer(void)
+{
+    pthread_condattr_t attributes;
+    pthread_t writer;
+
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&changed, &attributes);
+    return thread_start(&writer, writer_thread, NULL) == 0;
+}
+
+void log_verbatim(const char *lines)
+{
+    pthread_mutex_lock(&lock);
+    has_writer = has_writer || start_writer();
+    if (!has_writer) {
+        file_write_all(STDERR_FILENO, lines, strlen(lines));
+    } else if (backlog_lines < BACKLOG_MAX_LINES) {
+        struct entry *entry = xcalloc(1, sizeof(*entry));
+
+        entry->text = xstrdup(lines);
+        DL_APPEND(backlog, entry);
+        backlog_lines++;
+        pthread_cond_broadcast(&changed);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void log_flush(int64_t patience_ms)
+{
+    int64_t due_ms = clock_now_ms() + patience_ms;
+    struct timespec due = {due_ms / 1000, due_ms % 1000 * 1000000};
+
+    pthread_mutex_lock(&lock);
+    while (backlog && pthread_cond_timedwait(&changed, &lock, &due) == 0)
+        continue;
+    pthread_mutex_unlock(&lock);
+}
+
+__attribute__((format(printf, 3, 0))) static void log_line(enum log_level level,
+                                                           const char *tag,
+                                                           const char *format,
+                                                           va_list args)
+{
+    if (level > verbosity)
+        return;
+
+    char *raw = xvasprintf(format, args);
+    char *safe = text_printable(raw);
+    char *line = xasprintf("%s: %s%s\n", program_name, tag, safe);
+    log_verbatim(line);
+    free(line);
+    free(safe);
+    free(raw);
+}
+
+#define DEFINE_LOGGER(name, level, tag)     \
+    void name(const char *format, ...)      \
+    {                                       \
+        va_list args;                       \
+        va_start(args, format);             \
+        log_line(level, tag, format, args); \
+        va_end(args);                       \
+    }
+
+DEFINE_LOGGER(log_error, LOG_QUIET, "")
+DEFINE_LOGGER(log_warning, LOG_QUIET, "warning: ")
+DEFINE_LOGGER(log_info, LOG_NORMAL, "")
+DEFINE_LOGGER(log_debug, LOG_VERBOSE, "")

@@ -1,0 +1,33 @@
+/*
+ * The program's own lines on stderr. Each is one line of printable text,
+ * whatever the arguments hold. Any thread may log, and none waits for stderr.
+ */
+#ifndef UTIL_LOG_H
+#define UTIL_LOG_H
+
+#include <stdint.h>
+
+#include "util/macros.h"
+
+enum log_level {
+    LOG_QUIET, /* errors and warnings */
+    LOG_NORMAL,
+    LOG_VERBOSE,
+};
+
+void log_setup(const char *program, enum log_level level);
+
+void log_error(const char *format, ...) PRINTF_LIKE(1);
+void log_warning(const char *format, ...) PRINTF_LIKE(1);
+void log_info(const char *format, ...) PRINTF_LIKE(1);
+void log_debug(const char *format, ...) PRINTF_LIKE(1);
+
+/* Queues whole lines as they are, without the program's name. */
+void log_verbatim(const char *lines);
+
+/* Waits until all is written. Call it before exit or exec. */
+void log_flush(int64_t patience_ms);
+
+#define LOG_EXIT_PATIENCE_MS 10000
+
+#endif

@@ -1,0 +1,29 @@
+/* Values as users type them. Each parser returns false for anything else. */
+#ifndef UTIL_PARSE_H
+#define UTIL_PARSE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* A decimal number within the bounds; blanks may surround it. NULL fails. */
+bool parse_long(const char *text, long min, long max, long *value);
+bool parse_int(const char *text, int min, int max, int *value);
+
+/* 90, 0.5, 500ms, 30s, 10m or 2h, up to a year. */
+bool parse_duration(const char *text, int64_t *ms);
+
+/* 1, true, t, yes, y, on and their opposites, in any letter case. */
+bool parse_bool(const char *text, bool *value);
+
+/* SIGTERM or TERM, in any letter case. */
+bool parse_signal(const char *text, int *number);
+
+/* A short text that can be returned by value and used within a printf call. */
+struct label {
+    char text[32];
+};
+
+struct label duration_label(int64_t ms);
+struct label signal_label(int number);
+
+#endif

@@ -1,0 +1,13 @@
+#ifndef UTIL_RANDOM_H
+#define UTIL_RANDOM_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* These draw from the kernel, so they are fit for secrets. */
+uint32_t random_u32(void);
+
+/* Fills text with size - 1 hexadecimal digits and a NUL. */
+void random_hex(char *text, size_t size);
+
+#endif

@@ -1,0 +1,118 @@
+#include "util/strv.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "util/text.h"
+#include "util/xalloc.h"
+
+char *strv_take(struct strv *list, char *item)
+{
+    /* Doubles whenever the count is 0 or a power of two. */
+    if ((list->count & (list->count - 1)) == 0)
+        list->items =
+            xreallocarray(list->items, 2 * list->count + 2, sizeof(char *));
+    list->items[list->count++] = item;
+    list->items[list->count] = NULL;
+    return item;
+}
+
+char *strv_push(struct strv *list, const char *item)
+{
+    return strv_take(list, xstrdup(item));
+}
+
+char *strv_pushf(struct strv *list, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    char *item = xvasprintf(format, args);
+    va_end(args);
+    return strv_take(list, item);
+}
+
+void strv_extend(struct strv *list, char *const *items)
+{
+    for (; items && *items; items++)
+        strv_push(list, *items);
+}
+
+void strv_split(struct strv *list, const char *text, const char *separators)
+{
+    char *copy = xstrdup(text);
+
+    for (char *rest = copy; rest;) {
+        const char *field = text_trim(strsep(&rest, separators));
+
+        if (*field)
+            strv_push(list, field);
+    }
+    free(copy);
+}
+
+bool strv_contains(const struct strv *list, const char *item)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (text_equal(list->items[i], item))
+            return true;
+    return false;
+}
+
+char *strv_join(const struct strv *list, const char *separator)
+{
+    struct text joined;
+
+    text_open(&joined);
+    for (size_t i = 0; i < list->count; i++)
+        fprintf(joined.stream, "%s%s", i ? separator : "", list->items[i]);
+    return text_close(&joined);
+}
+
+void strv_clear(struct strv *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i]);
+    free(list->items);
+    *list = (struct strv){0};
+}
+
+static const char *value_if_named(const char *entry, const char *name)
+{
+    const char *rest = text_after(entry, name);
+
+    return rest && *rest == '=' ? rest + 1 : NULL;
+}
+
+const char *env_get(char *const *env, const char *name)
+{
+    const char *value = NULL;
+
+    for (; env && *env && !value; env++)
+        value = value_if_named(*env, name);
+    return value;
+}
+
+void env_unset(struct strv *env, const char *name)
+{
+    for (size_t i = env->count; i-- > 0;) {
+        if (!value_if_named(env->items[i], name))
+            continue;
+        free(env->items[i]);
+        memmove(&env->items[i], &env->items[i + 1],
+                (env->count - i) * sizeof(char *));
+        env->count--;
+    }
+}
+
+void env_set(struct strv *env, const char *name, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    char *value = xvasprintf(format, args);
+    va_end(args);
+    env_unset(env, name);
+    strv_pushf(env, "%s=%s", name, value);
+    free(value);
+}

@@ -1,0 +1,34 @@
+/* A growing list of owned strings. A zeroed struct is an empty list. */
+#ifndef UTIL_STRV_H
+#define UTIL_STRV_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "util/macros.h"
+
+struct strv {
+    char **items; /* ends with NULL, once there is an item */
+    size_t count;
+};
+
+/* Adds an allocated string and returns it; the list will free it. */
+char *strv_take(struct strv *list, char *item);
+char *strv_push(struct strv *list, const char *item);
+char *strv_pushf(struct strv *list, const char *format, ...) PRINTF_LIKE(2);
+void strv_extend(struct strv *list, char *const *items);
+
+/* Adds the trimmed, non-empty fields between any of the separators. */
+void strv_split(struct strv *list, const char *text, const char *separators);
+
+bool strv_contains(const struct strv *list, const char *item);
+char *strv_join(const struct strv *list, const char *separator);
+void strv_clear(struct strv *list);
+
+/* For lists of NAME=value. */
+const char *env_get(char *const *env, const char *name);
+void env_set(struct strv *env, const char *name, const char *format, ...)
+    PRINTF_LIKE(3);
+void env_unset(struct strv *env, const char *name);
+
+#endif

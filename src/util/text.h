@@ -1,0 +1,45 @@
+#ifndef UTIL_TEXT_H
+#define UTIL_TEXT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdio.h>
+
+/* A string under construction: print to stream, and text_close returns it. */
+struct text {
+    FILE *stream;
+    char *bytes;
+    size_t length;
+};
+
+void text_open(struct text *text);
+char *text_close(struct text *text);
+
+/* NULL equals only NULL. */
+bool text_equal(const char *a, const char *b);
+
+/* What follows the prefix, or NULL if the text starts otherwise. */
+const char *text_after(const char *text, const char *prefix);
+
+/* Cuts white space off both ends, in place. */
+char *text_trim(char *text);
+
+/* "s" unless the count is 1. */
+const char *text_plural(long count);
+
+/* A copy that is valid UTF-8, as JSON needs: stray bytes become \xNN. */
+char *text_utf8(const char *text);
+
+/* As text_utf8, and control characters become \xNN too: one harmless line. */
+char *text_printable(const char *text);
+
+/* The word as a shell would need it typed. */
+char *text_shell_quote(const char *word);
+
+/*
+ * Replaces $name and ${name} from a list of name=value, and $$ with $.
+ * Unknown names stay, as in Python's Template.safe_substitute.
+ */
+char *text_expand(const char *pattern, char *const *values);
+
+#endif

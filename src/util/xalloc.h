@@ -1,0 +1,22 @@
+/* Allocation for programs that own their process: without memory, they exit. */
+#ifndef UTIL_XALLOC_H
+#define UTIL_XALLOC_H
+
+#include <stdarg.h>
+#include <stddef.h>
+
+#include "util/macros.h"
+
+/* Returns what a library allocated, or exits if that is NULL. */
+void *xcheck(void *allocated) __attribute__((returns_nonnull));
+
+void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
+void *xreallocarray(void *old, size_t count, size_t size)
+    __attribute__((returns_nonnull));
+char *xstrdup(const char *text); /* NULL gives NULL */
+char *xstrndup(const char *text, size_t length);
+char *xasprintf(const char *format, ...) PRINTF_LIKE(1);
+char *xvasprintf(const char *format, va_list args)
+    __attribute__((format(printf, 1, 0)));
+
+#endif
