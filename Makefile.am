@@ -26,4 +26,5 @@ include src/output/local.mk
 include src/devices/local.mk
 include src/postmortem/local.mk
 include plugins/python/local.mk
+include contrib/local.mk
 include tests/local.mk

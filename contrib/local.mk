@@ -1,0 +1,8 @@
+EXTRA_DIST += \
+	contrib/build.sh \
+	contrib/run-example.sh \
+	contrib/setup.sh \
+	contrib/examples/entrypoint.sh \
+	contrib/examples/job.sbatch \
+	contrib/examples/job.yaml \
+	contrib/examples/train.py

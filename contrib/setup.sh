@@ -1,0 +1,72 @@
+#!/bin/bash
+# Installs all that the build, the examples and the tests need on Debian 12.
+# Prints the folder of the PyTorch 2.14 environment, if there is one.
+set -euo pipefail
+
+PACKAGES=(
+    gcc libc6-dev make autoconf automake libtool pkg-config git
+    libevent-dev libyaml-dev libjansson-dev nettle-dev uthash-dev
+    libmunge-dev libhwloc-dev libslurm-dev check
+    slurmctld slurmd slurm-client munge iproute2 procps zsh
+    python3-torch python3-pytest python3-pytest-xdist
+    shellcheck mypy flake8 clang-format clang-tidy bear mandoc
+)
+SERVICES=(slurmctld slurmd munge)
+POLICY=/usr/sbin/policy-rc.d
+
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+is_installed() {
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]
+}
+
+# Debian starts a service as it installs it, unless the policy script says no.
+forbid_service_starts() {
+    [[ ! -e $POLICY ]] || as_root mv "$POLICY" "$POLICY.before-rankrun"
+    trap restore_policy EXIT
+    printf '#!/bin/sh\nexit 101\n' | as_root tee "$POLICY" >/dev/null
+    as_root chmod 755 "$POLICY"
+}
+
+restore_policy() {
+    as_root rm -f "$POLICY"
+    [[ ! -e $POLICY.before-rankrun ]] || as_root mv "$POLICY.before-rankrun" "$POLICY"
+}
+
+install_packages() {
+    local name missing=() new_services=()
+    for name in "${PACKAGES[@]}"; do is_installed "$name" || missing+=("$name"); done
+    for name in "${SERVICES[@]}"; do is_installed "$name" || new_services+=("$name"); done
+    ((${#missing[@]} > 0)) || return 0
+
+    forbid_service_starts
+    as_root apt-get update -qq
+    as_root env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -qq --no-install-recommends "${missing[@]}"
+    # The tests start their own daemons, so these need not come up at boot.
+    if ((${#new_services[@]} > 0)) && [[ -d /run/systemd/system ]]; then
+        as_root systemctl disable "${new_services[@]}"
+    fi
+}
+
+install_pytorch() {
+    [[ ! -x $1/bin/torchrun ]] || return 0
+    if command -v micromamba >/dev/null; then
+        # The tests run it as an ordinary user.
+        (umask 022 && micromamba create -y -q -p "$1" -c conda-forge \
+            pytorch-cpu=2.14 python=3.13 numpy)
+    else
+        echo "setup: without micromamba, only Debian's PyTorch 1.13 is installed"
+    fi
+}
+
+if ((EUID == 0)); then
+    torch_env=${RANKRUN_TORCH_ENV:-/opt/rankrun-torch}
+else
+    torch_env=${RANKRUN_TORCH_ENV:-${XDG_CACHE_HOME:-$HOME/.cache}/rankrun-torch}
+fi
+install_packages >&2
+install_pytorch "$torch_env" >&2
+[[ ! -x $torch_env/bin/torchrun ]] || echo "$torch_env"
