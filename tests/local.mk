@@ -4,3 +4,18 @@ UNIT_MAIN = tests/unit/main.c tests/unit/unit.h
 if HAVE_CHECK
 TESTS = $(check_PROGRAMS)
 endif
+
+# The end-to-end tests need an installed tree, so tests/run.sh runs them.
+EXTRA_DIST += \
+	setup.cfg \
+	tests/README.md \
+	tests/conftest.py \
+	tests/count_results.py \
+	tests/run.sh \
+	tests/steps.sh \
+	tests/harness \
+	tests/slurm \
+	tests/workers
+
+dist-hook:
+	find $(distdir)/tests -name __pycache__ -prune -exec rm -rf {} +

@@ -1,0 +1,138 @@
+"""The fixtures of the end-to-end tests. See README.md."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness.cgroup import Cgroup
+from harness.cluster import Cluster, Login
+from harness.isolation import IS_ROOT, isolate_names, isolate_network, require_root
+from harness.network import Network
+from harness.pytorch import use_torch
+from harness.sandbox import Sandbox
+from harness.terminal import Terminal
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CI") == "true":
+        report.outcome = "failed"
+        report.longrepr = f"a skip is a failure in CI: {report.longrepr}"
+
+
+def new_folder(parent=None):
+    """Unlike pytest's tmp_path, this one is open to the ordinary user."""
+    folder = Path(tempfile.mkdtemp(prefix="rankrun-", dir=parent)).resolve()
+    folder.chmod(0o755)
+    return folder
+
+
+def installed(variable):
+    if not os.environ.get(variable):
+        pytest.skip(f"{variable} is not set; tests/run.sh builds and sets it")
+    return Path(os.environ[variable]).resolve()
+
+
+@pytest.fixture(scope="session")
+def scratch():
+    os.umask(0o022)
+    folder = new_folder()
+    if IS_ROOT:
+        isolate_names(folder)
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="session")
+def prefix():
+    return installed("RANKRUN_PREFIX")
+
+
+@pytest.fixture(scope="session")
+def static_launcher():
+    return installed("RANKRUN_STATIC")
+
+
+@pytest.fixture
+def box(scratch, prefix):
+    if IS_ROOT:
+        isolate_network()
+    folder = new_folder(scratch)
+    sandbox = Sandbox(folder, prefix)
+    yield sandbox
+    sandbox.close()
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def new_torch(box):
+    use_torch(box, "2.14")
+
+
+@pytest.fixture(params=["2.14", "debian"])
+def each_torch(box, request):
+    use_torch(box, request.param)
+
+
+@pytest.fixture
+def terminal(box):
+    opened = Terminal(box)
+    yield opened
+    print(opened.screen)
+    opened.hang_up()
+
+
+@pytest.fixture
+def network(box, scratch):
+    require_root("network namespaces")
+    made = Network(new_folder(scratch))
+    yield made
+    box.close()
+    made.close()
+
+
+@pytest.fixture
+def make_cgroup(box):
+    made = []
+
+    def make(controller):
+        made.append(Cgroup(controller))
+        return made[-1]
+
+    yield make
+    for cgroup in made:
+        cgroup.thaw()
+        box.close()
+        cgroup.remove()
+
+
+@pytest.fixture(scope="session")
+def shared_cluster(scratch):
+    cluster = Cluster(new_folder(scratch))
+    yield cluster
+    cluster.close()
+
+
+@pytest.fixture
+def slurm(box, shared_cluster):
+    """Four nodes that other tests use afterwards: leave them as they are."""
+    yield Login(box, shared_cluster)
+    shared_cluster.cancel_jobs()
+
+
+@pytest.fixture
+def make_slurm(box, scratch):
+    """A cluster for this test alone, with the arguments of Cluster."""
+    made = []
+
+    def make(**options):
+        made.append(Cluster(new_folder(scratch), **options))
+        return Login(box, made[-1])
+
+    yield make
+    for cluster in made:
+        cluster.close()

@@ -1,0 +1,80 @@
+"""A real Slurm cluster, made by slurm-lab."""
+
+import shutil
+
+import pytest
+
+from .isolation import ADMIN_PATH, USER_ID, admin, require_root
+from .sandbox import SOURCE
+from .waiting import wait_until
+
+LAB = SOURCE / "tests/slurm/slurm-lab"
+
+
+class ClusterHost:
+    def __init__(self, folder, name):
+        self._enter = [str(LAB), "node", str(folder), name]
+
+    def command_prefix(self, folder, uid):
+        assert uid == USER_ID, "the cluster has one user"
+        return ["env", "SLURM_LAB_USER=alice", *self._enter]
+
+    def admin(self, script):
+        return admin(*self._enter, "sh", "-ec", script, cwd="/")
+
+
+class Cluster:
+    """login, and node1 to nodeN at 10.77.0.N with four GPUs each."""
+
+    def __init__(self, folder, nodes=4, gpus=4, alias=False, files=None):
+        """With alias, nodeN's host name is hostN. files go beside slurm.conf."""
+        require_root("a Slurm cluster")
+        for program in "slurmctld", "slurmd", "srun", "munged":
+            if not shutil.which(program, path=ADMIN_PATH):
+                pytest.skip(f"needs {program}; run contrib/setup.sh")
+        self.dir = folder
+        for name, text in (files or {}).items():
+            (folder / name).write_text(text)
+        admin(LAB, "up", folder, nodes, gpus,
+              env={"PATH": ADMIN_PATH, "SLURM_LAB_ALIAS": "1" if alias else ""})
+        self.login = self.host("login")
+
+    def host(self, name):
+        return ClusterHost(self.dir, name)
+
+    def cancel_jobs(self):
+        self.login.admin("scancel --user=alice --full --signal=KILL || true;"
+                         "scancel --user=alice")
+        wait_until(lambda: not self.login.admin("squeue --noheader"), "an empty queue")
+
+    def close(self):
+        admin(LAB, "down", self.dir)
+
+
+class Login:
+    """A test's sandbox, as seen from the cluster's login host."""
+
+    def __init__(self, box, cluster):
+        self._box, self.cluster = box, cluster
+        self._batches = 0
+
+    def start(self, command, **options):
+        return self._box.start(command, on=self.cluster.login, **options)
+
+    def run(self, command, **options):
+        __tracebackhide__ = True
+        return self._box.run(command, on=self.cluster.login, **options)
+
+    def start_batch(self, flags, body, **options):
+        """Submits a script. The result has the job's output and exit code."""
+        self._batches += 1
+        name = f"batch{self._batches}"
+        self._box.write(f"{name}.sh", f"#!/bin/bash\n{body}\n")
+        return self.submit(f"{flags} {name}.sh", name, **options)
+
+    def submit(self, arguments, name="batch", **options):
+        return self.start(f"bash submit.sh {name} {arguments}", **options)
+
+    def batch(self, flags, body, code=0, **options):
+        __tracebackhide__ = True
+        return self.start_batch(flags, body, **options).exits(code)

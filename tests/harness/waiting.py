@@ -1,0 +1,19 @@
+"""Waiting for an event under a timeout."""
+
+import time
+
+# Generous, because it only runs out in a failing test. Workers that must be
+# stopped live far longer than this.
+TIMEOUT_SECS = 40
+POLL_SECS = 0.02
+
+
+def wait_until(condition, what, timeout=TIMEOUT_SECS):
+    """Returns the first true value of condition()."""
+    __tracebackhide__ = True
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise AssertionError(f"waited {timeout} s for {what}")
+        time.sleep(POLL_SECS)
+    return value

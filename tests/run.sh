@@ -1,0 +1,31 @@
+#!/bin/bash
+# run.sh [PYTEST_ARGUMENT...]: sets up, builds, and runs the unit and
+# end-to-end tests. Those that need root are skipped without it.
+set -uo pipefail
+cd "$(dirname "$0")/.." || exit
+source tests/steps.sh
+
+set_up() {
+    RANKRUN_TORCH_ENV=$(contrib/setup.sh) || return
+    [[ -z $RANKRUN_TORCH_ENV ]] || export RANKRUN_TORCH_ENV
+}
+
+run_pytest() {
+    local status=0 processes=0
+    # Only root can give each process the network that keeps its ports apart.
+    # Most tests spend their time waiting, hence more processes than cores.
+    ((EUID != 0)) || processes=$(($(nproc) < 4 ? $(nproc) + 1 : 5))
+    RANKRUN_PREFIX=$work/shared/install RANKRUN_STATIC=$work/static/install/bin/rankrun \
+        /usr/bin/python3 -m pytest --quiet --numprocesses="$processes" \
+        --junit-xml="$work/pytest.xml" "$@" || status=$?
+    /usr/bin/python3 tests/count_results.py "$work/pytest.xml" >>"$RANKRUN_TALLY"
+    return $status
+}
+
+step "set-up" set_up || finish
+step "build" contrib/build.sh "$work/shared" --enable-werror || finish
+step "static build" contrib/build.sh "$work/static" --enable-werror \
+    --enable-static-launcher
+counted run_unit_tests "$work/shared/build"
+counted run_pytest "$@"
+finish
