@@ -1,0 +1,33 @@
+/*
+ * Counted, growable bytes. A value that a thousand slow clients are reading
+ * is held once, and each of them gets it as it was when they asked.
+ */
+#ifndef STORE_BLOB_H
+#define STORE_BLOB_H
+
+#include <stddef.h>
+
+/* Bytes that belong to someone else. */
+struct span {
+    const char *bytes;
+    size_t length;
+};
+
+struct blob {
+    size_t holders;
+    size_t capacity;
+    size_t length;
+    char bytes[]; /* followed by a NUL */
+};
+
+struct blob *blob_create(struct span content);
+struct blob *blob_hold(struct blob *blob);
+
+/* In the functions below, NULL is an empty blob. */
+void blob_release(struct blob *blob);
+struct span blob_span(const struct blob *blob);
+
+/* Trades the caller's hold for one on the result. Others see no change. */
+struct blob *blob_append(struct blob *blob, struct span more);
+
+#endif

@@ -1,0 +1,29 @@
+/* Replies on their way to one client. With none pending, it holds no memory. */
+#ifndef STORE_REPLIES_H
+#define STORE_REPLIES_H
+
+#include <stdint.h>
+
+#include "store/blob.h"
+
+/* A zeroed struct has none. */
+struct replies {
+    struct evbuffer *unsent;
+};
+
+void replies_add_u8(struct replies *replies, uint8_t number);
+void replies_add_u32(struct replies *replies, uint32_t number);
+void replies_add_i64(struct replies *replies, int64_t number);
+
+/* Both put the length first. A NULL blob is empty. */
+void replies_add_span(struct replies *replies, struct span span);
+void replies_add_blob(struct replies *replies, struct blob *blob);
+
+size_t replies_unsent_bytes(const struct replies *replies);
+
+/* Sends what the socket takes at once. Returns -1 if it is broken. */
+int replies_send(struct replies *replies, int fd);
+
+void replies_clear(struct replies *replies);
+
+#endif

@@ -1,0 +1,218 @@
+/*
+ * The store's connections. All read into one buffer, and each keeps only what
+ * it could not use yet, so an idle one holds no buffer. A connection is not
+ * read while its replies are stuck.
+ */
+#include "store/store.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#include "store/client.h"
+#include "util/log.h"
+#include "util/xalloc.h"
+
+#define READ_BYTES (64 << 10)
+#define REPLY_BYTES_PER_TURN (64 << 10)
+
+struct connection {
+    struct store *store;
+    int fd;
+    enum dialect dialect;
+    struct event *readable;
+    struct event *writable;
+    struct blob *backlog; /* received, but not yet applied */
+    struct request_scan scan;
+    struct client client;
+    struct connection *prev, *next;
+};
+
+struct store {
+    struct event_base *base;
+    struct table table;
+    struct connection *connections;
+    bool warned;
+    char input[READ_BYTES];
+};
+
+static const char *const parse_faults[] = {
+    [REQUEST_UNKNOWN] = "sent an unknown request",
+    [REQUEST_AMBIGUOUS] = "called delete_key before PyTorch 2.1, or append "
+                          "in 2.1; these work with --no-store",
+    [REQUEST_TOO_BIG] = "passed a limit: 8 KiB for a key, 8 MiB for a value, "
+                        "131072 keys at once",
+};
+
+static void connection_close(struct connection *connection)
+{
+    DL_DELETE(connection->store->connections, connection);
+    client_clear(&connection->client);
+    blob_release(connection->backlog);
+    event_free(connection->readable);
+    event_free(connection->writable);
+    close(connection->fd);
+    free(connection);
+}
+
+/* The protocol has no error reply, so the log is where a user learns why. */
+static void report_fault(struct store *store, const char *fault)
+{
+    (store->warned ? log_debug
+                   : log_warning)("the store dropped a client that %s", fault);
+    store->warned = true;
+}
+
+static void send_replies(struct connection *connection)
+{
+    struct replies *replies = &connection->client.replies;
+
+    /* Reading goes on: a client that has left may have sent writes first. */
+    if (replies_send(replies, connection->fd) < 0) {
+        replies_clear(replies);
+        shutdown(connection->fd, SHUT_WR);
+    }
+}
+
+static bool turn_is_over(const struct connection *connection)
+{
+    return replies_unsent_bytes(&connection->client.replies) >=
+           REPLY_BYTES_PER_TURN;
+}
+
+/* Moves input past what it applies. Returns NULL, or the client's fault. */
+static const char *apply_requests(struct connection *connection,
+                                  struct span *input)
+{
+    const char *fault = NULL;
+
+    while (!fault && !turn_is_over(connection)) {
+        struct request request;
+        enum request_status status = request_parse(
+            &connection->scan, connection->dialect, *input, &request);
+
+        if (status == REQUEST_PARTIAL)
+            break;
+        if (status != REQUEST_COMPLETE)
+            return parse_faults[status];
+        fault = client_apply(&connection->client, &request);
+        input->bytes += request.length;
+        input->length -= request.length;
+    }
+    return fault;
+}
+
+static void keep_backlog(struct connection *connection, struct span rest)
+{
+    struct blob *old = connection->backlog;
+
+    if (old && old->length == rest.length)
+        return;
+    connection->backlog = rest.length ? blob_create(rest) : NULL;
+    blob_release(old);
+}
+
+static void take_turn(struct connection *connection, struct span input)
+{
+    if (connection->backlog) {
+        connection->backlog = blob_append(connection->backlog, input);
+        input = blob_span(connection->backlog);
+    }
+
+    const char *fault = apply_requests(connection, &input);
+    bool cut_short = turn_is_over(connection);
+    send_replies(connection);
+    if (fault) {
+        report_fault(connection->store, fault);
+        connection_close(connection);
+        return;
+    }
+    keep_backlog(connection, input);
+
+    bool busy = cut_short || replies_unsent_bytes(&connection->client.replies);
+    event_del(busy ? connection->readable : connection->writable);
+    if (event_add(busy ? connection->writable : connection->readable, NULL) < 0)
+        connection_close(connection);
+}
+
+static void readable_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct connection *connection = arg;
+    char *input = connection->store->input;
+    ssize_t length = recv(fd, input, READ_BYTES, 0);
+
+    if (length > 0) {
+        take_turn(connection, (struct span){input, length});
+    } else if (length == 0 || (errno != EAGAIN && errno != EINTR)) {
+        send_replies(connection);
+        connection_close(connection);
+    }
+}
+
+static void writable_cb(evutil_socket_t fd, short events, void *connection)
+{
+    take_turn(connection, blob_span(NULL));
+}
+
+/* Sends from the loop, since the table is in the middle of a change. */
+static void wake_cb(void *arg)
+{
+    struct connection *connection = arg;
+
+    replies_add_u8(&connection->client.replies, CLIENT_STOP_WAITING);
+    event_active(connection->writable, EV_WRITE, 0);
+}
+
+bool store_recognises(const unsigned char greeting[STORE_GREETING_BYTES])
+{
+    return request_dialect(greeting) != DIALECT_NONE;
+}
+
+struct store *store_create(struct event_base *base)
+{
+    struct store *store = xcalloc(1, sizeof(*store));
+
+    store->base = base;
+    return store;
+}
+
+void store_destroy(struct store *store)
+{
+    struct connection *connection, *next;
+
+    if (!store)
+        return;
+    DL_FOREACH_SAFE (store->connections, connection, next)
+        connection_close(connection);
+    table_clear(&store->table);
+    free(store);
+}
+
+void store_adopt(struct store *store, int fd,
+                 const unsigned char greeting[STORE_GREETING_BYTES])
+{
+    if (!store_recognises(greeting)) {
+        close(fd);
+        return;
+    }
+
+    struct connection *connection = xcalloc(1, sizeof(*connection));
+    connection->store = store;
+    connection->fd = fd;
+    connection->dialect = request_dialect(greeting);
+    connection->readable = xcheck(event_new(
+        store->base, fd, EV_READ | EV_PERSIST, readable_cb, connection));
+    connection->writable = xcheck(event_new(
+        store->base, fd, EV_WRITE | EV_PERSIST, writable_cb, connection));
+    connection->client.table = &store->table;
+    connection->client.waiter.wake = wake_cb;
+    connection->client.waiter.arg = connection;
+    DL_APPEND(store->connections, connection);
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    take_turn(connection,
+              (struct span){(const char *)greeting, STORE_GREETING_BYTES});
+}

@@ -1,0 +1,287 @@
+#include "store/table.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "util/xalloc.h"
+
+#define uthash_malloc(size) xcalloc(1, size)
+#include <uthash.h>
+#include <utlist.h>
+
+/* The threshold of a plain wait, which any write meets. */
+#define ANY_WRITE INT64_MIN
+
+struct item {
+    struct blob *content;
+    struct item *prev, *next;
+};
+
+/* One waiter's interest in one key. */
+struct watch {
+    struct entry *entry;
+    struct waiter *waiter;
+    int64_t threshold;         /* the count at which a barrier opens */
+    struct watch *prev, *next; /* of the entry, oldest first */
+    struct watch *prev_of_waiter, *next_of_waiter;
+};
+
+/* Lives as long as its key has a value, an item or a watch. */
+struct entry {
+    UT_hash_handle hh;
+    struct blob *value;
+    struct item *queue;
+    size_t queue_length;
+    struct watch *watches;
+    char key[];
+};
+
+static struct entry *find(const struct table *table, struct span key)
+{
+    struct entry *entry;
+
+    HASH_FIND(hh, table->entries, key.bytes, key.length, entry);
+    return entry;
+}
+
+static struct entry *find_or_add(struct table *table, struct span key)
+{
+    struct entry *entry = find(table, key);
+
+    if (!entry) {
+        entry = xcalloc(1, sizeof(*entry) + key.length);
+        memcpy(entry->key, key.bytes, key.length);
+        HASH_ADD_KEYPTR(hh, table->entries, entry->key, key.length, entry);
+    }
+    return entry;
+}
+
+static void drop_if_unused(struct table *table, struct entry *entry)
+{
+    if (entry->value || entry->queue || entry->watches)
+        return;
+    HASH_DEL(table->entries, entry);
+    free(entry);
+}
+
+static void watch_add(struct entry *entry, struct waiter *waiter,
+                      int64_t threshold)
+{
+    struct watch *watch = xcalloc(1, sizeof(*watch));
+
+    watch->entry = entry;
+    watch->waiter = waiter;
+    watch->threshold = threshold;
+    DL_APPEND(entry->watches, watch);
+    DL_APPEND2(waiter->watches, watch, prev_of_waiter, next_of_waiter);
+}
+
+static void watch_remove(struct watch *watch)
+{
+    DL_DELETE(watch->entry->watches, watch);
+    DL_DELETE2(watch->waiter->watches, watch, prev_of_waiter, next_of_waiter);
+    free(watch);
+}
+
+static void watch_satisfy(struct watch *watch)
+{
+    struct waiter *waiter = watch->waiter;
+
+    watch_remove(watch);
+    if (!waiter->watches)
+        waiter->wake(waiter->arg);
+}
+
+static void satisfy_up_to(struct entry *entry, int64_t threshold)
+{
+    struct watch *watch, *next;
+
+    DL_FOREACH_SAFE (entry->watches, watch, next)
+        if (watch->threshold <= threshold)
+            watch_satisfy(watch);
+}
+
+static void assign(struct table *table, struct entry *entry, struct span value)
+{
+    struct blob *old = entry->value;
+
+    entry->value = blob_create(value);
+    table->value_count += !old;
+    blob_release(old);
+}
+
+/* Reads the value as PyTorch does, so " +7xy" is 7, and lets the sum wrap. */
+static bool increase(struct table *table, struct entry *entry, int64_t delta,
+                     int64_t *sum)
+{
+    const char *held = entry->value ? entry->value->bytes : "0";
+    char text[sizeof("-9223372036854775808")];
+    char *end;
+
+    errno = 0;
+    uint64_t number = strtoll(held, &end, 10);
+    if (errno || end == held)
+        return false;
+    *sum = (int64_t)(number + (uint64_t)delta);
+
+    size_t length = snprintf(text, sizeof(text), "%" PRId64, *sum);
+    assign(table, entry, (struct span){text, length});
+    return true;
+}
+
+static struct blob *dequeue(struct entry *entry)
+{
+    struct item *item = entry->queue;
+    struct blob *content = item->content;
+
+    DL_DELETE(entry->queue, item);
+    entry->queue_length--;
+    free(item);
+    return content;
+}
+
+void table_clear(struct table *table)
+{
+    struct entry *entry = table->entries;
+
+    HASH_CLEAR(hh, table->entries);
+    for (struct entry *next; entry; entry = next) {
+        next = entry->hh.next;
+        while (entry->queue)
+            blob_release(dequeue(entry));
+        blob_release(entry->value);
+        free(entry);
+    }
+    table->value_count = 0;
+}
+
+struct blob *table_get(const struct table *table, struct span key)
+{
+    struct entry *entry = find(table, key);
+
+    return entry ? entry->value : NULL;
+}
+
+bool table_has(const struct table *table, struct span key)
+{
+    struct entry *entry = find(table, key);
+
+    return entry && (entry->value || entry->queue);
+}
+
+void table_each_key(const struct table *table, table_key_f visit, void *arg)
+{
+    for (struct entry *entry = table->entries; entry; entry = entry->hh.next)
+        if (entry->value)
+            visit((struct span){entry->key, entry->hh.keylen}, arg);
+}
+
+void table_set(struct table *table, struct span key, struct span value)
+{
+    struct entry *entry = find_or_add(table, key);
+
+    assign(table, entry, value);
+    satisfy_up_to(entry, ANY_WRITE);
+}
+
+void table_append(struct table *table, struct span key, struct span more)
+{
+    struct entry *entry = find_or_add(table, key);
+
+    table->value_count += !entry->value;
+    entry->value = blob_append(entry->value, more);
+    satisfy_up_to(entry, ANY_WRITE);
+}
+
+bool table_delete(struct table *table, struct span key)
+{
+    struct entry *entry = find(table, key);
+
+    if (!entry || !entry->value)
+        return false;
+    blob_release(entry->value);
+    entry->value = NULL;
+    table->value_count--;
+    drop_if_unused(table, entry);
+    return true;
+}
+
+bool table_add(struct table *table, struct span key, int64_t delta,
+               int64_t *sum)
+{
+    struct entry *entry = find_or_add(table, key);
+
+    if (!increase(table, entry, delta, sum))
+        return false;
+    satisfy_up_to(entry, *sum);
+    return true;
+}
+
+void table_push(struct table *table, struct span key, struct span item)
+{
+    struct entry *entry = find_or_add(table, key);
+    struct item *last = xcalloc(1, sizeof(*last));
+    struct watch *oldest;
+
+    last->content = blob_create(item);
+    DL_APPEND(entry->queue, last);
+    entry->queue_length++;
+    DL_SEARCH_SCALAR(entry->watches, oldest, threshold, ANY_WRITE);
+    if (oldest)
+        watch_satisfy(oldest);
+}
+
+size_t table_queue_length(const struct table *table, struct span key)
+{
+    struct entry *entry = find(table, key);
+
+    return entry ? entry->queue_length : 0;
+}
+
+struct blob *table_pop(struct table *table, struct span key)
+{
+    struct entry *entry = find(table, key);
+
+    if (!entry || !entry->queue)
+        return NULL;
+
+    struct blob *content = dequeue(entry);
+    drop_if_unused(table, entry);
+    return content;
+}
+
+void table_await(struct table *table, struct span key, struct waiter *waiter)
+{
+    struct entry *entry = find_or_add(table, key);
+
+    /* A key named twice is watched once, so that one push is enough. */
+    if (!entry->watches || entry->watches->prev->waiter != waiter)
+        watch_add(entry, waiter, ANY_WRITE);
+}
+
+bool table_arrive(struct table *table, struct span key, int64_t size,
+                  struct waiter *waiter)
+{
+    struct entry *entry = find_or_add(table, key);
+    int64_t arrivals;
+
+    if (!increase(table, entry, 1, &arrivals))
+        return false;
+    watch_add(entry, waiter, size);
+    if (arrivals >= size)
+        satisfy_up_to(entry, INT64_MAX);
+    return true;
+}
+
+void table_cancel(struct table *table, struct waiter *waiter)
+{
+    for (struct watch *watch = waiter->watches, *next; watch; watch = next) {
+        struct entry *entry = watch->entry;
+
+        next = watch->next_of_waiter;
+        watch_remove(watch);
+        drop_if_unused(table, entry);
+    }
+}
