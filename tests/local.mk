@@ -13,6 +13,7 @@ EXTRA_DIST += \
 	tests/count_results.py \
 	tests/run.sh \
 	tests/steps.sh \
+	tests/e2e \
 	tests/harness \
 	tests/slurm \
 	tests/workers

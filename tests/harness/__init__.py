@@ -2,4 +2,5 @@
 
 import pytest
 
-pytest.register_assert_rewrite("harness.plan", "harness.process", "harness.workers")
+pytest.register_assert_rewrite(
+    "harness.comparison", "harness.plan", "harness.process", "harness.workers")

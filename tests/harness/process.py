@@ -75,6 +75,11 @@ class Process:
         assert actual == code, f"{self.label} exited {actual}:\n{self.err[-2000:]}"
         return self
 
+    def wait_for(self, condition, timeout=TIMEOUT_SECS):
+        """Waits until the condition holds or the process has ended."""
+        __tracebackhide__ = True
+        wait_until(lambda: condition() or not self.running, self.label, timeout)
+
     def says(self, *patterns, timeout=TIMEOUT_SECS):
         """Waits until stderr matches every pattern; returns the last match."""
         __tracebackhide__ = True

@@ -1,6 +1,7 @@
 """One test's folder, environment and processes."""
 
 import contextlib
+import itertools
 import json
 import os
 import re
@@ -27,6 +28,7 @@ class Sandbox:
         self.tmp = folder / "tmp"
         self._captures = folder / "captures"
         self._processes = []
+        self._numbers = itertools.count()
         shutil.copytree(WORKERS, self.dir, ignore=shutil.ignore_patterns("__pycache__"))
         self.tmp.mkdir()
         self._captures.mkdir()
@@ -71,7 +73,7 @@ class Sandbox:
         enter = on.command_prefix(self.dir, uid) if on else as_user(uid)
         process = Process(
             [*map(str, under), *enter, *argv], shlex.join(argv),
-            self._captures / str(len(self._processes)),
+            self._captures / str(next(self._numbers)),
             cwd=self.dir, env={**self.env, **(env or {})}, **options)
         self._processes.append(process)
         return process

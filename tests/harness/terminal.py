@@ -18,9 +18,10 @@ class Terminal:
         self.screen = ""
         self._seen = 0
         # setsid forks here, as the command already leads a process group.
-        box.start("setsid --ctty --wait bash --norc --noediting -i",
-                  env={"PS1": PROMPT, "TERM": "dumb", "HISTFILE": ""},
-                  stdin=slave, stdout=slave, stderr=slave)
+        self.shell = box.start(
+            "setsid --ctty --wait bash --norc --noediting -i",
+            env={"PS1": PROMPT, "TERM": "dumb", "HISTFILE": ""},
+            stdin=slave, stdout=slave, stderr=slave)
         os.close(slave)
         self.shows(PROMPT)
 

@@ -2,6 +2,9 @@
 
 import json
 
+from .process import process_state
+from .waiting import wait_until
+
 
 class Worker:
     """What one worker saw as it started. worker["NAME"] is a variable."""
@@ -30,6 +33,24 @@ class Worker:
         """The names of the signals that a puppet has counted, in order."""
         path = self._path.with_suffix(".signals")
         return path.read_text().split() if path.exists() else []
+
+    @property
+    def is_alive(self):
+        return process_state(self.pid) is not None
+
+    def wait_for_signals(self, *names):
+        """Waits for the last of these signals; no others may have come before."""
+        __tracebackhide__ = True
+        wait_until(lambda: self.signals.count(names[-1]) >= names.count(names[-1]),
+                   f"{self} to get {names}")
+        assert self.signals == list(names)
+
+    def wait_for_state(self, letters):
+        wait_until(lambda: (process_state(self.pid) or "?") in letters,
+                   f"{self} to be in state {letters}")
+
+    def wait_for_end(self):
+        wait_until(lambda: not self.is_alive, f"{self} to end")
 
 
 def order_all(workers, order):

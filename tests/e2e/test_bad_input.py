@@ -1,0 +1,119 @@
+"""Bad input exits 2 before anything starts, and says what and where."""
+
+import pytest
+
+
+def assert_refused(box, arguments, *facts, env=None):
+    launcher = box.run(f"rankrun {arguments}", code=2, env=env)
+    message = "\n".join(launcher.messages)
+    assert [fact for fact in facts if fact not in message] == [], launcher.err
+    assert not box.workers()
+    assert not list(box.tmp.iterdir())
+
+
+@pytest.mark.parametrize("flag, value, accepted", [
+    ("--nnodes", "0", "MIN:MAX"),
+    ("--nnodes", "3:2", "MIN:MAX"),
+    ("--nnodes", "1:2:3", "MIN:MAX"),
+    ("--nproc-per-node", "0", "cpu"),
+    ("--nproc-per-node", "-1", "cpu"),
+    ("--nproc-per-node", "4x", "cpu"),
+    ("--nproc-per-node", "99999999999999999999", "cpu"),
+    ("--rdzv-backend", "zookeeper", "c10d"),
+    ("--rdzv-endpoint", "localhost:65536", ""),
+    ("--rdzv-endpoint", "[::1", ""),
+    ("--rdzv-conf", "join_timeout", "="),
+    ("--node-rank", "first", ""),
+    ("--master-port", "65536", "65535"),
+    ("--max-restarts", "-1", ""),
+    ("--monitor-interval", "0", ""),
+    ("--start-method", "clone", "forkserver"),
+    ("--redirects", "4", "3"),
+    ("--tee", "0:9", "3"),
+    ("--local-ranks-filter", "0,x", ""),
+    ("--shutdown-timeout", "soon", ""),
+    ("--numa-binding", "far", "core-complex"),
+    ("--event-log-handler", "syslog", "console"),
+    ("--logs-specs", "my_plugin", "default"),
+    ("--print-completion", "fish", "zsh"),
+    ("--join-timeout", "5x", "30s"),
+    ("--node-timeout", "-3", "30s"),
+    ("--interface", "10.0.0.0/99", ""),
+    ("--token-file", "absent.token", ""),
+])
+def test_a_bad_value(box, flag, value, accepted):
+    assert_refused(box, f"{flag}={value} record.py", flag, value, accepted)
+
+
+@pytest.mark.parametrize("arguments, facts", [
+    ("--frobnicate record.py", ["--frobnicate"]),
+    ("--nproc 2 record.py", ["--nproc", "--nproc-per-node"]),
+    ("--nproc-per_node 2 record.py", ["--nproc-per_node"]),
+    ("--dry record.py", ["--dry"]),
+    ("--standalone=1 record.py", ["--standalone"]),
+    ("--nnodes", ["--nnodes"]),
+    ("--nnodes 1", ["script"]),
+    ("--no-python -m record", ["--no-python"]),
+    ("--use-env record.py", ["--use-env"]),
+    ("--legacy-launch --no-python true", ["--use-env"]),
+    ("--nnodes 2 --node-rank 5 record.py", ["--node-rank", "5", "2"]),
+    ("--nnodes 2 --rdzv-endpoint localhost record.py", ["--rdzv-endpoint", "port"]),
+    ("--rdzv-backend c10d --rdzv-conf is_host=maybe record.py", ["is_host", "maybe"]),
+    ("--rdzv-backend etcd record.py", ["etcd", "c10d"]),
+    ("--rdzv-backend etcd-v2 record.py", ["etcd-v2", "c10d"]),
+    ("--config absent.yaml record.py", ["absent.yaml"]),
+])
+def test_a_bad_command_line(box, arguments, facts):
+    assert_refused(box, arguments, *facts)
+
+
+@pytest.mark.parametrize("name, value", [
+    ("NPROC", "0"), ("NPROC", "4x"), ("PET_NNODES", "many"),
+    ("PET_STANDALONE", "true"), ("PET_STANDALONE", ""),
+    ("TORCH_ELASTIC_SHUTDOWN_TIMEOUT", "soon"),
+])
+def test_a_bad_variable(box, name, value):
+    assert_refused(box, "record.py", name, value, env={name: value})
+
+
+@pytest.mark.parametrize("name, value", [
+    ("SLURM_GPUS_ON_NODE", "four"), ("SLURM_NODEID", "9"), ("SLURM_NNODES", "-2"),
+])
+def test_a_bad_variable_of_slurms(box, name, value):
+    assert_refused(box, "record.py", name, value, env={
+        "SLURM_JOB_ID": "7", "SLURM_NNODES": "2", "SLURM_NODEID": "0",
+        "SLURM_LAUNCH_NODE_IPADDR": "127.0.0.1", name: value})
+
+
+@pytest.mark.parametrize("text, facts", [
+    ("a: 1\nb: c: d\n", ["c.yaml:2"]),
+    ("a: 1\nb: \x01\n", ["c.yaml"]),
+    ("launch:\n  role: a\n  max_restart: 3\n", ["c.yaml:3", "max_restarts"]),
+    ("launch:\n  nnodes: few\n", ["c.yaml:2", "few"]),
+    ("launch:\n  nnodes: [1, 2]\n", ["c.yaml:2", "nnodes"]),
+    ("launch:\n  env: [A]\n", ["c.yaml:2", "env"]),
+    ("launch: 3\n", ["c.yaml:1", "launch"]),
+    ("models:\n  - gpu: several\n", ["c.yaml:2", "several", "multi"]),
+    ("models:\n  - gpu: multi\n    num_gpus: 0\n", ["c.yaml:3", "num_gpus"]),
+])
+def test_a_bad_config(box, text, facts):
+    box.write("c.yaml", text)
+    assert_refused(box, "--config c.yaml record.py", *facts)
+
+
+@pytest.mark.parametrize("flag, value", [
+    ("--nproc-per-node", "gpu"), ("--nproc-per-node", "xpu"), ("--numa-binding", "node"),
+])
+def test_a_flag_that_needs_a_device_where_none_is_visible(box, flag, value):
+    assert_refused(box, f"{flag} {value} record.py", flag,
+                   env={"CUDA_VISIBLE_DEVICES": ""})
+
+
+def test_too_few_devices_for_virtual_local_ranks(box):
+    assert_refused(box, "--nproc-per-node 3 --virtual-local-rank record.py",
+                   "CUDA_VISIBLE_DEVICES", env={"CUDA_VISIBLE_DEVICES": "0,1"})
+
+
+def test_an_unknown_signal_name_only_warns(box):
+    box.run("rankrun --signals-to-handle SIGTERM,SIGNOPE record.py").says("SIGNOPE")
+    assert len(box.workers()) == 1

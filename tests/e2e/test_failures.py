@@ -1,0 +1,158 @@
+"""How a run on one node ends when a worker does."""
+
+import re
+import signal
+
+import pytest
+
+from harness.process import children_of, process_state
+from harness.waiting import wait_until
+from harness.workers import order_all, values
+
+
+def test_a_healthy_run_prints_one_line_and_reports_no_cause(box):
+    launcher = box.run("rankrun --nproc-per-node 2 --report r.json record.py")
+    assert launcher.out == ""
+    assert re.fullmatch(r"rankrun: 2 ranks .*--nproc-per-node.*\n", launcher.err)
+    assert box.json("r.json").items() >= {
+        "version": 1, "run_id": box.workers()[0]["TORCHELASTIC_RUN_ID"],
+        "world_size": 2, "exit_code": 0, "restarts": 0, "cause": None, "stragglers": [],
+    }.items()
+    assert not list(box.tmp.iterdir())
+
+
+def test_quiet_and_verbose(box):
+    assert box.run("rankrun --nproc-per-node 2 --quiet record.py").err == ""
+    box.run("rankrun --nproc-per-node 2 --verbose record.py").says("OMP_NUM_THREADS")
+
+
+def test_a_workers_exit_code_is_the_launchers(box):
+    launcher = box.start("rankrun --nproc-per-node 3 --report r.json puppet.py child")
+    culprit = box.workers(3)[1]
+    culprit.order("exit:42")
+    launcher.exits(42).says(rf"rank 1 .*{culprit.host}.*42", "2 other ranks")
+    report = box.json("r.json")
+    assert report["exit_code"] == 42
+    assert report["cause"].items() >= {
+        "kind": "exit", "rank": 1, "node": culprit.host}.items()
+    box.assert_no_process_left()
+    assert not list(box.tmp.iterdir())
+
+
+def test_a_workers_signal_gives_128_more(box):
+    launcher = box.start("rankrun --report r.json puppet.py")
+    box.workers(1)[0].order("kill:KILL")
+    launcher.exits(128 + signal.SIGKILL).says("rank 0 .*KILL")
+    assert box.json("r.json")["cause"]["kind"] == "signal"
+
+
+@pytest.mark.parametrize("command, code", [("./absent", 127), ("./record.py", 126)])
+def test_a_command_that_cannot_start(box, command, code):
+    box.run(f"rankrun --nproc-per-node 2 --no-python {command}", code).says(command)
+
+
+def test_a_missing_interpreter(box):
+    box.run("rankrun record.py", 127, env={"PYTHON_EXEC": "python9"}).says("python9")
+
+
+def test_a_failure_ends_even_detached_children(box):
+    launcher = box.start("rankrun --nproc-per-node 2 puppet.py child:detached")
+    box.workers(2)[0].order("exit:1")
+    launcher.exits(1)
+    box.assert_no_process_left()
+
+
+@pytest.mark.parametrize("kind", ["plain", "detached"])
+def test_a_success_leaves_background_children_alone(box, kind):
+    launcher = box.start(f"rankrun puppet.py child:{kind}")
+    worker = box.workers(1)[0]
+    worker.order("exit:0")
+    launcher.exits(0)
+    wait_until(lambda: set(box.survivors()) <= {worker.child_pid}, "our processes to end")
+    assert process_state(worker.child_pid)
+
+
+@pytest.mark.parametrize("kind", ["plain", "detached"])
+def test_killing_the_launcher_leaves_nothing(box, kind):
+    launcher = box.start(f"rankrun --nproc-per-node 2 puppet.py count:TERM child:{kind}")
+    box.workers(2)
+    launcher.signal(signal.SIGKILL)
+    box.assert_no_process_left()
+    assert not list(box.tmp.iterdir())
+
+
+def test_killing_the_workers_parent_fails_the_run_and_leaves_nothing(box):
+    launcher = box.start("rankrun --nproc-per-node 2 puppet.py count:TERM child")
+    worker = box.workers(2)[0]
+    [keeper] = [pid for pid in children_of(launcher.pid) if worker.pid in children_of(pid)]
+    box.run(f"kill -KILL {keeper}")
+    assert launcher.wait() > 0
+    box.assert_no_process_left()
+
+
+def test_siblings_get_term_then_kill_after_the_shutdown_timeout(box):
+    launcher = box.start(
+        "rankrun --nproc-per-node 2 --shutdown-timeout 2 puppet.py count:TERM")
+    culprit, sibling = box.workers(2)
+    culprit.order("exit:3")
+    launcher.exits(3, timeout=20)
+    assert sibling.signals == ["TERM"]
+    box.assert_no_process_left()
+
+
+def test_a_worker_that_succeeds_early_disturbs_nobody(box):
+    launcher = box.start("rankrun --nproc-per-node 2 puppet.py count:TERM")
+    early, late = box.workers(2)
+    early.order("exit:0")
+    early.wait_for_end()
+    late.order("exit:0")
+    launcher.exits(0)
+    assert late.signals == []
+
+
+def test_a_worker_that_cannot_be_killed_is_named_and_left(box, make_cgroup):
+    freezer = make_cgroup("freezer")
+    launcher = box.start("rankrun --nproc-per-node 2 --shutdown-timeout 1 puppet.py")
+    culprit, stuck = box.workers(2)
+    freezer.make_unkillable(stuck.pid)
+    culprit.order("exit:3")
+    launcher.exits(3).says(rf"rank 1\b.*{stuck.pid}|{stuck.pid}.*rank 1\b")
+    assert process_state(stuck.pid)
+
+
+def test_a_restart_starts_every_worker_again_and_keeps_old_logs(box):
+    launcher = box.start("rankrun --nproc-per-node 2 --max-restarts 2 --report r.json "
+                         "--log-dir logs -r 1 puppet.py say:hello child")
+    first = box.workers(2)
+    box.forget_workers()
+    first[1].order("exit:1")
+    second = box.workers(2)
+    assert not process_state(first[0].pid) and not process_state(first[0].child_pid)
+    assert values(second, "TORCHELASTIC_RESTART_COUNT") == ["1", "1"]
+    order_all(second, "exit:0")
+    launcher.exits(0)
+    assert box.json("r.json").items() >= {"restarts": 1, "cause": None}.items()
+    logs = box.dir.glob("logs/*/attempt_[01]/[01]/stdout.log")
+    assert [log.read_text() for log in logs] == ["hello\n"] * 4
+
+
+@pytest.mark.parametrize("content", ["{not json", "[]", '{"message": 5}', ""])
+def test_a_broken_error_file_costs_no_restart(box, content):
+    box.write("fail.sh", f"""#!/bin/sh
+printf %s '{content}' >"$TORCHELASTIC_ERROR_FILE"
+exit 1$TORCHELASTIC_RESTART_COUNT
+""")
+    box.run("rankrun --max-restarts 2 --no-python ./fail.sh", code=12)
+
+
+def test_the_short_form_of_the_error_file_is_read(box):
+    box.write("fail.sh", """#!/bin/sh
+echo '{"message": "disk full", "timestamp": 5}' >"$TORCHELASTIC_ERROR_FILE"
+exit 1
+""")
+    box.run("rankrun --no-python ./fail.sh", code=1).says("^rankrun:.*disk full")
+
+
+def test_a_report_that_cannot_be_written_is_named(box):
+    launcher = box.start("rankrun --report absent/r.json record.py")
+    launcher.says("^rankrun:.*absent/r.json")

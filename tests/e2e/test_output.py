@@ -1,0 +1,105 @@
+"""What becomes of the workers' output."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+
+def test_without_flags_workers_hold_the_launchers_descriptors_and_no_others(box):
+    launcher = box.start("rankrun --log-dir logs --no-python sh -c 'echo up; read x'",
+                         stdin=subprocess.PIPE)
+    launcher.prints("up")
+    [worker] = [pid for pid, words in box.survivors().items() if words.startswith("sh ")]
+    held = {link.name: os.readlink(link) for link in Path(f"/proc/{worker}/fd").iterdir()}
+    assert held == {fd: os.readlink(f"/proc/{launcher.pid}/fd/{fd}") for fd in "012"}
+    launcher.popen.communicate(b"\n")
+    launcher.exits(0)
+
+
+def test_lines_of_32_ranks_stay_whole_though_written_in_parts(box):
+    box.write("talk.sh", """#!/bin/sh
+for line in $(seq 200); do printf "rank $RANK "; printf "line $line"; echo; done
+""")
+    launcher = box.run("rankrun --nproc-per-node 32 --tee 1 --no-python ./talk.sh")
+    lines = launcher.out.splitlines()
+    assert len(lines) == 32 * 200
+    for rank in range(32):
+        prefix = f"[default{rank}]:"
+        assert [line for line in lines if line.startswith(prefix)] == [
+            f"{prefix}rank {rank} line {line}" for line in range(1, 201)]
+    assert not list(box.tmp.iterdir())
+
+
+def test_a_carriage_return_stays_one(box):
+    launcher = box.run(r"rankrun --tee 1 --no-python printf '10%%\r20%%\n'")
+    assert launcher.out.replace("[default0]:", "") == "10%\r20%\n"
+
+
+@pytest.mark.parametrize("code", [0, 3])
+def test_nothing_is_lost_at_exit(box, code):
+    launcher = box.run("rankrun --tee 1 --log-dir logs --no-python "
+                       f"sh -c 'seq 100000; printf unfinished; exit {code}'", code)
+    expected = [*map(str, range(1, 100001)), "unfinished"]
+    assert launcher.out.splitlines() == [f"[default0]:{line}" for line in expected]
+    [log] = box.dir.glob("logs/*/attempt_0/0/stdout.log")
+    assert log.read_text() == "\n".join(expected)
+
+
+def test_a_child_that_holds_the_stream_does_not_hold_up_the_launcher(box):
+    launcher = box.run("rankrun --tee 3 puppet.py child say:last exit:0")
+    assert launcher.out == "[default0]:last\n"
+
+
+def test_a_line_reaches_a_pipe_while_the_worker_runs(box):
+    launcher = box.start("sh -c 'rankrun --tee 1 puppet.py say:early | cat'")
+    launcher.prints(r"^\[default0\]:early$")
+    assert box.workers(1)[0].is_alive
+
+
+def test_a_full_pipe_does_not_keep_signals_from_the_workers(box):
+    launcher = box.start(f"rankrun --tee 1 puppet.py count:USR1 say:{'x' * 100000}",
+                         stdout=subprocess.PIPE)
+    worker = box.workers(1)[0]
+    launcher.signal(signal.SIGUSR1)
+    worker.wait_for_signals("USR1")
+    worker.order("exit:0")
+    assert launcher.popen.communicate(timeout=40)[0].count(b"x") == 100000
+
+
+def test_a_closed_pipe_costs_neither_the_run_nor_its_log(box):
+    launcher = box.start("rankrun --tee 1 --log-dir logs puppet.py",
+                         stdout=subprocess.PIPE)
+    worker = box.workers(1)[0]
+    launcher.popen.stdout.close()
+    worker.order("say:unheard")
+    worker.order("exit:0")
+    launcher.exits(0)
+    [log] = box.dir.glob("logs/*/attempt_0/0/stdout.log")
+    assert log.read_text() == "unheard\n"
+
+
+def test_redirects_without_a_log_folder_keep_the_files_and_say_where(box):
+    launcher = box.run("rankrun --redirects 1 --no-python echo kept")
+    assert launcher.out == ""
+    folder = Path(launcher.says(rf"{re.escape(str(box.tmp))}/[\w/.-]*\w")[0])
+    assert [log.read_text() for log in folder.rglob("stdout.log")] == ["kept\n"]
+
+
+def test_a_log_folder_that_cannot_be_made_starts_nothing(box):
+    launcher = box.start("rankrun --log-dir /proc/logs -r 3 record.py")
+    assert launcher.wait() in (2, 125)
+    launcher.says("/proc/logs")
+    assert not box.workers()
+
+
+def test_the_console_event_log_has_a_json_line_for_each_change(box):
+    launcher = box.start("rankrun --event-log-handler console puppet.py")
+    box.workers(1)[0].order("exit:3")
+    launcher.exits(3)
+    events = [json.loads(line) for line in re.findall(r"^\{.*", launcher.err, re.M)]
+    assert "FAILED" in [event["metadata"]["state"] for event in events]
