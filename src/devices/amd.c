@@ -1,0 +1,53 @@
+/* AMD GPUs, in the order of the kernel's KFD topology, as ROCm has them. */
+#include "devices/vendors.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define NODES_FOLDER "/sys/class/kfd/kfd/topology/nodes"
+
+static unsigned long long number(const char *facts, const char *label)
+{
+    return strtoull(sysfs_field(facts, label).text, NULL, 10);
+}
+
+static struct gpu describe(const char *facts)
+{
+    unsigned long long location = number(facts, "location_id ");
+    unsigned long long id = number(facts, "unique_id ");
+    struct gpu gpu = {0};
+
+    /* The function is left out: the partitions of a GPU count up in it. */
+    snprintf(gpu.pci_address.text, sizeof(gpu.pci_address.text),
+             "%04llx:%02llx:%02llx.0", number(facts, "domain "),
+             location >> 8 & 0xff, location >> 3 & 0x1f);
+    snprintf(gpu.uuid.text, sizeof(gpu.uuid.text), "GPU-%016llx", id);
+    return gpu;
+}
+
+void amd_find_gpus(struct gpus *gpus, const char *root, char *const *env)
+{
+    const char *hip_visible = env_get(env, "HIP_VISIBLE_DEVICES");
+    struct strv nodes = {0};
+
+    if (!sysfs_may_open(root, "/dev/kfd"))
+        return;
+    sysfs_list(&nodes, "[0-9]*", root, NODES_FOLDER);
+    for (size_t i = 0; i < nodes.count; i++) {
+        char *facts =
+            sysfs_read(root, NODES_FOLDER "/%s/properties", nodes.items[i]);
+
+        /* CPUs are nodes too. */
+        if (number(facts, "simd_count ") > 0 &&
+            sysfs_may_open(root, "/dev/dri/renderD%llu",
+                           number(facts, "drm_render_minor ")))
+            gpus_add(gpus, describe(facts));
+        free(facts);
+    }
+    strv_clear(&nodes);
+
+    /* HIP runs on top of ROCr, and chooses among what that shows it. */
+    gpus_select(gpus, env_get(env, "ROCR_VISIBLE_DEVICES"));
+    gpus_select(gpus, hip_visible ? hip_visible
+                                  : env_get(env, "CUDA_VISIBLE_DEVICES"));
+}

@@ -1,0 +1,36 @@
+#include "devices/devices.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include "devices/vendors.h"
+
+/* The most that Linux can be built for. A smaller mask may be refused. */
+#define KERNEL_MAX_CPUS 8192
+
+int devices_count_cpus(void)
+{
+    cpu_set_t mask[KERNEL_MAX_CPUS / CPU_SETSIZE];
+
+    if (sched_getaffinity(0, sizeof(mask), mask) < 0)
+        return (int)sysconf(_SC_NPROCESSORS_ONLN);
+    return CPU_COUNT_S(sizeof(mask), mask);
+}
+
+int devices_count_gpus(const char *root, char *const *env)
+{
+    struct gpus gpus = {0};
+
+    nvidia_find_gpus(&gpus, root, env);
+    if (gpus.count == 0)
+        amd_find_gpus(&gpus, root, env);
+    return gpus.count;
+}
+
+int devices_count_xpus(const char *root, char *const *env)
+{
+    struct gpus gpus = {0};
+
+    intel_find_gpus(&gpus, root, env);
+    return gpus.count;
+}

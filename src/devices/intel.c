@@ -1,0 +1,106 @@
+/* Intel GPUs, in PCI order, as Level Zero shows them to PyTorch. */
+#include "devices/vendors.h"
+
+#include <stdlib.h>
+
+#include "util/text.h"
+#include "util/xalloc.h"
+
+#define PCI_FOLDER "/sys/bus/pci/devices"
+#define INTEGRATED_ADDRESS "0000:00:02.0"
+
+static void add_cards(struct gpus *cards, const char *root)
+{
+    struct strv devices = {0};
+
+    sysfs_list(&devices, "renderD*", root, "/sys/class/drm");
+    for (size_t i = 0; i < devices.count; i++) {
+        const char *name = devices.items[i];
+        char *facts = sysfs_read(root, "/sys/class/drm/%s/device/uevent", name);
+        struct gpu card = {.pci_address = sysfs_field(facts, "PCI_SLOT_NAME=")};
+
+        if (sysfs_field(facts, "PCI_ID=8086:").text[0] &&
+            sysfs_may_open(root, "/dev/dri/%s", name))
+            gpus_add(cards, card);
+        free(facts);
+    }
+    strv_clear(&devices);
+    gpus_sort_by_address(cards);
+}
+
+static bool is_integrated(const struct gpu *gpu)
+{
+    return text_equal(gpu->pci_address.text, INTEGRATED_ADDRESS);
+}
+
+/* The xe driver lists tiles by that name, and i915 as GTs. */
+static int count_tiles(const struct gpu *card, const char *root)
+{
+    const char *address = card->pci_address.text;
+    struct strv tiles = {0}, nodes = {0};
+
+    /* Its second GT is a media engine. */
+    if (is_integrated(card))
+        return 1;
+    sysfs_list(&tiles, "tile[0-9]*", root, PCI_FOLDER "/%s", address);
+    sysfs_list(&nodes, "card[0-9]*", root, PCI_FOLDER "/%s/drm", address);
+    if (tiles.count == 0 && nodes.count > 0)
+        sysfs_list(&tiles, "gt[0-9]*", root, PCI_FOLDER "/%s/drm/%s/gt",
+                   address, nodes.items[0]);
+
+    int count = MAX((int)tiles.count, 1);
+    strv_clear(&tiles);
+    strv_clear(&nodes);
+    return count;
+}
+
+/* The mask names devices as 1, or where cards are whole, their tiles as 1.0. */
+static bool mask_has(const struct strv *mask, int device, int tiles)
+{
+    char *name = xasprintf("%d", device);
+    bool found = mask->count == 0 || strv_contains(mask, name);
+
+    free(name);
+    for (int tile = 0; tile < tiles && !found; tile++) {
+        name = xasprintf("%d.%d", device, tile);
+        found = strv_contains(mask, name);
+        free(name);
+    }
+    return found;
+}
+
+/* PyTorch uses the integrated GPU only where it sees no other. */
+static void prefer_discrete(struct gpus *gpus)
+{
+    int kept = 0;
+
+    for (int i = 0; i < gpus->count; i++)
+        if (gpus->count == 1 || !is_integrated(&gpus->items[i]))
+            gpus->items[kept++] = gpus->items[i];
+    gpus->count = kept;
+}
+
+void intel_find_gpus(struct gpus *gpus, const char *root, char *const *env)
+{
+    const char *mask_text = env_get(env, "ZE_AFFINITY_MASK");
+    bool whole_cards =
+        text_equal(env_get(env, "ZE_FLAT_DEVICE_HIERARCHY"), "COMPOSITE");
+    struct gpus cards = {0};
+    struct strv mask = {0};
+    int device = 0;
+
+    add_cards(&cards, root);
+    strv_split(&mask, mask_text ? mask_text : "", ",");
+    /* Level Zero numbers the integrated GPU last; by address it is first. */
+    int first = cards.count > 0 && is_integrated(&cards.items[0]);
+    for (int i = 0; i < cards.count; i++) {
+        const struct gpu *card = &cards.items[(first + i) % cards.count];
+        int tiles = count_tiles(card, root);
+
+        for (int left = whole_cards ? 1 : tiles; left > 0; left--)
+            if (mask_has(&mask, device++, whole_cards ? tiles : 0))
+                gpus_add(gpus, *card);
+    }
+    strv_clear(&mask);
+    prefer_discrete(gpus);
+}

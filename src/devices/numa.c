@@ -1,0 +1,84 @@
+#include "devices/numa.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "devices/placement.h"
+#include "devices/vendors.h"
+#include "util/parse.h"
+#include "util/text.h"
+
+static void find_accelerators(struct gpus *gpus, const char *root,
+                              char *const *env)
+{
+    nvidia_find_gpus(gpus, root, env);
+    if (gpus->count == 0)
+        amd_find_gpus(gpus, root, env);
+    if (gpus->count == 0)
+        intel_find_gpus(gpus, root, env);
+}
+
+/* Returns -1 if the kernel does not tell. */
+static int node_of(const struct gpu *gpu, const char *root)
+{
+    char *text = sysfs_read(root, "/sys/bus/pci/devices/%s/numa_node",
+                            gpu->pci_address.text);
+    int node;
+    bool known = parse_int(text_trim(text), -1, INT_MAX, &node);
+
+    free(text);
+    /* Firmware commonly says -1 where there is only one node. */
+    return known ? MAX(node, 0) : -1;
+}
+
+static int choose_for_gpus(struct placement placement, const char *root,
+                           char *const *env, int count, cpu_set_t *cpus,
+                           struct error *error)
+{
+    struct gpus gpus = {0};
+    int nodes[GPUS_MAX];
+
+    find_accelerators(&gpus, root, env);
+    if (gpus.count < count)
+        return error_set(error,
+                         "each worker needs a GPU: %d wanted, %d visible",
+                         count, gpus.count);
+    for (int gpu = 0; gpu < gpus.count; gpu++) {
+        bool one_node = placement.topology->nodes.count == 1;
+
+        nodes[gpu] = one_node ? 0 : node_of(&gpus.items[gpu], root);
+        if (nodes[gpu] < 0 && gpu < count)
+            return error_set(error, "the NUMA node of GPU %d is unknown", gpu);
+    }
+    placement.gpu_nodes = nodes;
+    placement.gpu_count = gpus.count;
+    for (int gpu = 0; gpu < count; gpu++)
+        if (placement_choose(&placement, gpu, &cpus[gpu], error) < 0)
+            return -1;
+    return 0;
+}
+
+int numa_choose_cpus(enum numa_binding binding, const char *root,
+                     char *const *env, int count, cpu_set_t *cpus,
+                     struct error *error)
+{
+    struct topology topology;
+    struct placement placement = {.binding = binding, .topology = &topology};
+
+    if (sched_getaffinity(0, sizeof(cpu_set_t), &placement.allowed) < 0)
+        return error_set(error, "cannot read a mask of up to %d CPUs: %s",
+                         CPU_SETSIZE, strerror(errno));
+    if (binding == NUMA_NONE) {
+        for (int i = 0; i < count; i++)
+            cpus[i] = placement.allowed;
+        return 0;
+    }
+    if (topology_load(&topology, error) < 0)
+        return -1;
+
+    int result = choose_for_gpus(placement, root, env, count, cpus, error);
+    topology_clear(&topology);
+    return result;
+}

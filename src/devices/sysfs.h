@@ -1,0 +1,26 @@
+/* Reads what the kernel says of devices. Each path is a format, under root. */
+#ifndef DEVICES_SYSFS_H
+#define DEVICES_SYSFS_H
+
+#include <stdbool.h>
+
+#include "util/strv.h"
+
+/* The whole file, to be freed. One that cannot be read is empty. */
+char *sysfs_read(const char *root, const char *path, ...) PRINTF_LIKE(2);
+
+/* Adds the names in a folder that match a shell pattern, 9 before 10. */
+void sysfs_list(struct strv *names, const char *pattern, const char *root,
+                const char *path, ...) PRINTF_LIKE(4);
+
+/* Whether this process may open a device, going by its mode and cgroup. */
+bool sysfs_may_open(const char *root, const char *path, ...) PRINTF_LIKE(2);
+
+struct field {
+    char text[48];
+};
+
+/* The first word after a label that starts a line, or "". */
+struct field sysfs_field(const char *text, const char *label);
+
+#endif

@@ -1,0 +1,28 @@
+/* Which CPUs belong together, according to hwloc. */
+#ifndef DEVICES_TOPOLOGY_H
+#define DEVICES_TOPOLOGY_H
+
+#include <sched.h>
+
+#include "util/error.h"
+
+/* Sets of CPUs, such as one for each core. */
+struct cpu_groups {
+    int count;
+    cpu_set_t *sets;
+};
+
+/* CPUs that this process may not use are included. */
+struct topology {
+    struct cpu_groups nodes; /* by the kernel's number; gaps are empty */
+    struct cpu_groups sockets;
+    struct cpu_groups caches; /* of the last level */
+    struct cpu_groups cores;
+};
+
+/* HWLOC_SYNTHETIC or HWLOC_XMLFILE may stand in for this machine. */
+int topology_load(struct topology *topology, struct error *error);
+
+void topology_clear(struct topology *topology);
+
+#endif
