@@ -1,0 +1,229 @@
+/*
+ * Even a plain redirect goes through a pipe: a worker that wrote to the file
+ * itself would die of a full disk. Each console has a pump of its own, and so
+ * have the plain redirects, so a stalled console holds up only its writers.
+ */
+#include "output/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#include "output/drain.h"
+#include "output/pump.h"
+#include "util/log.h"
+#include "util/xalloc.h"
+
+enum {
+    LANE_FILES_ONLY = STREAM_COUNT, /* the others are named by their stream */
+    LANE_COUNT,
+};
+
+static const struct {
+    int fd;
+    const char *name;
+    const char *file;
+    const char *filtered_file;
+} streams[STREAM_COUNT] = {
+    {STDOUT_FILENO, "stdout", "stdout.log", "filtered_stdout.log"},
+    {STDERR_FILENO, "stderr", "stderr.log", "filtered_stderr.log"},
+};
+
+struct lane {
+    struct capture *captures;
+    struct pump *pump;
+    struct console console;
+    atomic_bool console_warned;
+};
+
+struct output {
+    int *worker_fds; /* STREAM_COUNT for each worker */
+    int worker_fd_count;
+    struct lane lanes[LANE_COUNT];
+    bool one_console; /* stdout and stderr are the same file */
+    struct filter filters[STREAM_COUNT];
+    atomic_bool disk_warned;
+};
+
+static bool same_file(int fd, int other_fd)
+{
+    struct stat one, other;
+
+    return fstat(fd, &one) == 0 && fstat(other_fd, &other) == 0 &&
+           one.st_dev == other.st_dev && one.st_ino == other.st_ino;
+}
+
+static struct lane *console_lane(struct output *output, enum stream stream)
+{
+    enum stream shown_on = output->one_console ? STREAM_STDOUT : stream;
+    struct lane *lane = &output->lanes[shown_on];
+
+    if (!lane->console.sink)
+        lane->console.sink =
+            sink_borrow(streams[shown_on].fd, streams[shown_on].name,
+                        &lane->console_warned);
+    return lane;
+}
+
+static int open_filter(struct output *output,
+                       const struct output_config *config, enum stream stream,
+                       struct error *error)
+{
+    struct filter *filter = &output->filters[stream];
+
+    if (!config->folder || !config->filters || !config->filters[stream].count)
+        return 0;
+    strv_extend(&filter->strings, config->filters[stream].items);
+    filter->sink = sink_open(config->folder, streams[stream].filtered_file,
+                             &output->disk_warned, error);
+    return filter->sink ? 0 : -1;
+}
+
+/* Returns the worker's end of the pipe. */
+static int open_capture(struct output *output, const struct output_route *route,
+                        enum stream stream, struct error *error)
+{
+    struct sink *file = sink_open(route->folder, streams[stream].file,
+                                  &output->disk_warned, error);
+    int ends[2];
+
+    if (!file)
+        return -1;
+    if (pipe2(ends, O_CLOEXEC) < 0) {
+        error_set(error, "cannot make a pipe for a worker's %s: %s",
+                  streams[stream].name, strerror(errno));
+        sink_close(file);
+        return -1;
+    }
+    fcntl(ends[0], F_SETFL, O_NONBLOCK);
+
+    struct capture *capture = xcalloc(1, sizeof(*capture));
+    struct lane *lane = &output->lanes[LANE_FILES_ONLY];
+    capture->pipe_fd = ends[0];
+    capture->file = file;
+    if (route->tee[stream] && !route->muted) {
+        lane = console_lane(output, stream);
+        capture->tee =
+            tee_create(route->prefix, &lane->console, &output->filters[stream]);
+    }
+    LL_APPEND(lane->captures, capture);
+    return ends[1];
+}
+
+static int open_route(struct output *output, const struct output_route *route,
+                      enum stream stream, int *worker_fd, struct error *error)
+{
+    if (route->redirect[stream] || route->tee[stream]) {
+        *worker_fd = open_capture(output, route, stream, error);
+        return *worker_fd < 0 ? -1 : 0;
+    }
+    if (!route->muted)
+        return 0;
+    *worker_fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    if (*worker_fd < 0)
+        return error_set(error, "cannot open /dev/null: %s", strerror(errno));
+    return 0;
+}
+
+static int start_pumps(struct output *output, struct error *error)
+{
+    for (int i = 0; i < LANE_COUNT; i++) {
+        struct lane *lane = &output->lanes[i];
+
+        if (!lane->captures)
+            continue;
+        lane->pump = pump_start(lane->captures);
+        if (!lane->pump)
+            return error_set(error,
+                             "cannot start a thread for the workers' logs: %s",
+                             strerror(errno));
+    }
+    return 0;
+}
+
+struct output *output_create(const struct output_config *config,
+                             struct error *error)
+{
+    struct output *output = xcalloc(1, sizeof(*output));
+
+    output->one_console = same_file(STDOUT_FILENO, STDERR_FILENO);
+    output->worker_fds = xcalloc(config->count, STREAM_COUNT * sizeof(int));
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        if (open_filter(output, config, stream, error) < 0)
+            goto fail;
+    for (int worker = 0; worker < config->count; worker++) {
+        for (int stream = 0; stream < STREAM_COUNT; stream++) {
+            int *fd = &output->worker_fds[output->worker_fd_count++];
+
+            *fd = -1;
+            if (open_route(output, &config->routes[worker], stream, fd, error))
+                goto fail;
+        }
+    }
+    if (start_pumps(output, error) == 0)
+        return output;
+fail:
+    output_destroy(output);
+    return NULL;
+}
+
+int output_worker_fd(const struct output *output, int worker,
+                     enum stream stream)
+{
+    return output->worker_fds[worker * STREAM_COUNT + stream];
+}
+
+static void close_worker_fds(struct output *output)
+{
+    for (int i = 0; i < output->worker_fd_count; i++) {
+        if (output->worker_fds[i] >= 0)
+            close(output->worker_fds[i]);
+        output->worker_fds[i] = -1;
+    }
+}
+
+void output_start(struct output *output)
+{
+    close_worker_fds(output);
+}
+
+static void close_lane(struct lane *lane)
+{
+    struct capture *capture, *next;
+    bool was_pumped = lane->pump != NULL;
+
+    pump_stop(lane->pump);
+    LL_FOREACH_SAFE (lane->captures, capture, next) {
+        if (capture->pipe_fd >= 0) {
+            if (was_pumped &&
+                drain_start(capture->pipe_fd, sink_fd(capture->file)) < 0)
+                log_warning("cannot go on logging for a worker's child: %s",
+                            strerror(errno));
+            close(capture->pipe_fd);
+        }
+        tee_destroy(capture->tee);
+        sink_close(capture->file);
+        free(capture);
+    }
+    sink_close(lane->console.sink);
+}
+
+void output_destroy(struct output *output)
+{
+    if (!output)
+        return;
+    close_worker_fds(output);
+    /* Files first, since a console may keep us waiting. */
+    for (int lane = LANE_FILES_ONLY; lane >= 0; lane--)
+        close_lane(&output->lanes[lane]);
+    for (int stream = 0; stream < STREAM_COUNT; stream++) {
+        sink_close(output->filters[stream].sink);
+        strv_clear(&output->filters[stream].strings);
+    }
+    free(output->worker_fds);
+    free(output);
+}

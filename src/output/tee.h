@@ -1,0 +1,38 @@
+/* Turns one stream's bytes into prefixed lines on a console that it shares. */
+#ifndef OUTPUT_TEE_H
+#define OUTPUT_TEE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "output/sink.h"
+#include "util/strv.h"
+
+/* A longer line is broken, so that memory stays bounded. */
+#define TEE_LINE_MAX_BYTES ((size_t)1 << 20)
+
+struct tee;
+
+/* All the tees of a console, or of a filter, must run on one thread. */
+struct console {
+    struct sink *sink;
+    const struct tee *row_owner; /* whose progress bar is on the last row */
+    bool mid_row;                /* the cursor is behind that bar */
+};
+
+struct filter {
+    struct sink *sink; /* gets the lines that hold a string; may be NULL */
+    struct strv strings;
+};
+
+struct tee *tee_create(const char *prefix, struct console *console,
+                       const struct filter *filter);
+void tee_feed(struct tee *tee, const char *bytes, size_t length);
+
+/* Writes out what tee_feed has queued. */
+void tee_flush(struct tee *tee);
+
+/* Ends an unfinished line first. Accepts NULL. */
+void tee_destroy(struct tee *tee);
+
+#endif
