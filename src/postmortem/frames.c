@@ -1,0 +1,55 @@
+#include "postmortem/frames.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "util/strv.h"
+#include "util/text.h"
+#include "util/xalloc.h"
+
+static const char *const library_folders[] = {
+    "/site-packages/", "/dist-packages/",  "/lib/python3.",
+    "/lib64/python3.", "/_rankrun_probe/",
+};
+
+static bool is_users(const char *file)
+{
+    for (size_t i = 0; i < COUNT_OF(library_folders); i++)
+        if (strstr(file, library_folders[i]))
+            return false;
+    return file[0] != '<'; /* frozen or generated code */
+}
+
+void frames_offer(struct blame *blame, const char *file, int line,
+                  enum frame_order order)
+{
+    bool users = is_users(file);
+    bool wins_tie = order == INNERMOST_LAST;
+
+    if (blame->file && !(users == blame->is_users ? wins_tie : users))
+        return;
+    free(blame->file);
+    *blame = (struct blame){xstrdup(file), MAX(line, 0), users};
+}
+
+void frames_scan(struct blame *blame, const char *text, enum frame_order order)
+{
+    static const char separator[] = "\", line ";
+    struct strv rows = {0};
+
+    strv_split(&rows, text, "\n");
+    for (size_t i = 0; i < rows.count; i++) {
+        const char *file = text_after(rows.items[i], "File \"");
+        char *file_end = strstr(rows.items[i], separator);
+
+        if (!file || !file_end || file_end < file)
+            continue;
+
+        long line = strtol(file_end + strlen(separator), NULL, 10);
+        *file_end = '\0';
+        frames_offer(blame, file, line > 0 && line <= INT_MAX ? (int)line : 0,
+                     order);
+    }
+    strv_clear(&rows);
+}

@@ -1,0 +1,25 @@
+/* Picks the frame to blame: the innermost of the user's own, if any is. */
+#ifndef POSTMORTEM_FRAMES_H
+#define POSTMORTEM_FRAMES_H
+
+#include <stdbool.h>
+
+/* Starts zeroed. The caller frees file. */
+struct blame {
+    char *file;
+    int line;
+    bool is_users;
+};
+
+enum frame_order {
+    INNERMOST_LAST,  /* as in a traceback */
+    INNERMOST_FIRST, /* as faulthandler prints them */
+};
+
+void frames_offer(struct blame *blame, const char *file, int line,
+                  enum frame_order order);
+
+/* Offers each frame of a printed stack. */
+void frames_scan(struct blame *blame, const char *text, enum frame_order order);
+
+#endif
