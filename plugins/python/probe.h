@@ -10,6 +10,7 @@ int probe_install(const char *folder);
 /*
  * Makes a Python that starts with this environment load the probe from the
  * folder. The files that it writes have names that start with stem, a path.
+ * Both paths are absolute. Set MASTER_PORT and PYTHONPATH in env first.
  */
 void probe_enable(struct strv *env, const char *folder, const char *stem);
 
