@@ -2,102 +2,125 @@
 
 #include <endian.h>
 #include <errno.h>
-#include <event2/buffer.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <sys/socket.h>
+#include <utlist.h>
 
 #include "util/xalloc.h"
 
-/* Below this, libevent's record of a reference outweighs a copy. */
-#define SHARE_FROM_BYTES 2048
-#define PIECES_PER_SEND 64
+/*
+ * A number, and perhaps a value after it. An evbuffer would spend a kilobyte
+ * on each value that it refers to.
+ */
+struct piece {
+    uint64_t number; /* little-endian, so its first bytes are a narrower one */
+    size_t width;
+    struct blob *value;
+    struct piece *prev, *next;
+};
 
-/* An evbuffer of ours fails only for want of memory. */
-static void require_memory(int result)
+struct batch {
+    struct iovec parts[IOV_MAX];
+    size_t count;
+    size_t skip_bytes;
+};
+
+static size_t wire_length(const struct piece *piece)
 {
-    if (result < 0)
-        xcheck(NULL);
+    return piece->width + blob_span(piece->value).length;
 }
 
-static void add(struct replies *replies, const void *bytes, size_t length)
+static void add(struct replies *replies, uint64_t number, size_t width,
+                struct blob *value)
 {
-    if (!replies->unsent)
-        replies->unsent = xcheck(evbuffer_new());
-    require_memory(evbuffer_add(replies->unsent, bytes, length));
+    struct piece *piece = xcalloc(1, sizeof(*piece));
+
+    piece->number = htole64(number);
+    piece->width = width;
+    piece->value = value;
+    DL_APPEND(replies->unsent, piece);
+    replies->held_bytes += sizeof(*piece) + wire_length(piece);
+}
+
+static void drop_first(struct replies *replies)
+{
+    struct piece *piece = replies->unsent;
+
+    replies->held_bytes -= sizeof(*piece) + wire_length(piece);
+    replies->unsent = piece->next;
+    if (piece->next)
+        piece->next->prev = piece->prev;
+    blob_release(piece->value);
+    free(piece);
 }
 
 void replies_add_u8(struct replies *replies, uint8_t number)
 {
-    add(replies, &number, sizeof(number));
+    add(replies, number, sizeof(number), NULL);
 }
 
 void replies_add_u32(struct replies *replies, uint32_t number)
 {
-    add(replies, &(uint32_t){htole32(number)}, sizeof(number));
+    add(replies, number, sizeof(number), NULL);
 }
 
 void replies_add_i64(struct replies *replies, int64_t number)
 {
-    add(replies, &(uint64_t){htole64(number)}, sizeof(number));
+    add(replies, number, sizeof(number), NULL);
 }
 
 void replies_add_span(struct replies *replies, struct span span)
 {
-    replies_add_i64(replies, (int64_t)span.length);
-    add(replies, span.bytes, span.length);
-}
-
-static void release_cb(const void *bytes, size_t length, void *blob)
-{
-    blob_release(blob);
+    add(replies, span.length, sizeof(uint64_t), blob_create(span));
 }
 
 void replies_add_blob(struct replies *replies, struct blob *blob)
 {
-    if (!blob || blob->length < SHARE_FROM_BYTES) {
-        replies_add_span(replies, blob_span(blob));
-        return;
-    }
-    replies_add_i64(replies, (int64_t)blob->length);
-    require_memory(evbuffer_add_reference(replies->unsent, blob->bytes,
-                                          blob->length, release_cb,
-                                          blob_hold(blob)));
-    /*
-     * evbuffer_add sizes a new chain after the last one, so behind a shared
-     * value it would reserve as much as a copy. This makes a small one.
-     */
-    require_memory(evbuffer_expand(replies->unsent, sizeof(int64_t)));
+    add(replies, blob_span(blob).length, sizeof(uint64_t),
+        blob ? blob_hold(blob) : NULL);
 }
 
-size_t replies_unsent_bytes(const struct replies *replies)
+static void batch_add(struct batch *batch, struct span span)
 {
-    return replies->unsent ? evbuffer_get_length(replies->unsent) : 0;
+    size_t skipped = MIN(batch->skip_bytes, span.length);
+
+    batch->skip_bytes -= skipped;
+    if (skipped < span.length && batch->count < IOV_MAX)
+        batch->parts[batch->count++] =
+            (struct iovec){(char *)span.bytes + skipped, span.length - skipped};
 }
 
 int replies_send(struct replies *replies, int fd)
 {
-    struct iovec pieces[PIECES_PER_SEND];
+    struct batch batch;
 
     if (!replies->unsent)
         return 0;
+    batch.count = 0;
+    batch.skip_bytes = replies->sent_bytes;
+    for (const struct piece *piece = replies->unsent;
+         piece && batch.count < IOV_MAX; piece = piece->next) {
+        batch_add(&batch, (struct span){(char *)&piece->number, piece->width});
+        batch_add(&batch, blob_span(piece->value));
+    }
 
-    /* evbuffer_write would raise SIGPIPE. */
-    struct msghdr message = {
-        .msg_iov = pieces,
-        .msg_iovlen =
-            evbuffer_peek(replies->unsent, -1, NULL, pieces, PIECES_PER_SEND),
-    };
+    struct msghdr message = {.msg_iov = batch.parts, .msg_iovlen = batch.count};
     ssize_t sent = sendmsg(fd, &message, MSG_NOSIGNAL);
     if (sent < 0)
         return errno == EAGAIN || errno == EINTR ? 0 : -1;
-    evbuffer_drain(replies->unsent, sent);
-    if (replies_unsent_bytes(replies) == 0)
-        replies_clear(replies);
+    replies->sent_bytes += sent;
+    while (replies->unsent &&
+           replies->sent_bytes >= wire_length(replies->unsent)) {
+        replies->sent_bytes -= wire_length(replies->unsent);
+        drop_first(replies);
+    }
     return 0;
 }
 
 void replies_clear(struct replies *replies)
 {
-    if (replies->unsent)
-        evbuffer_free(replies->unsent);
-    replies->unsent = NULL;
+    while (replies->unsent)
+        drop_first(replies);
+    replies->sent_bytes = 0;
 }

@@ -1,4 +1,7 @@
-/* Replies on their way to one client. With none pending, it holds no memory. */
+/*
+ * Replies on their way to one client. Values are held, not copied, so a short
+ * request for many of them cannot claim much memory.
+ */
 #ifndef STORE_REPLIES_H
 #define STORE_REPLIES_H
 
@@ -8,7 +11,9 @@
 
 /* A zeroed struct has none. */
 struct replies {
-    struct evbuffer *unsent;
+    struct piece *unsent;
+    size_t sent_bytes; /* of the first piece */
+    size_t held_bytes; /* in all pieces, with their records */
 };
 
 void replies_add_u8(struct replies *replies, uint8_t number);
@@ -18,8 +23,6 @@ void replies_add_i64(struct replies *replies, int64_t number);
 /* Both put the length first. A NULL blob is empty. */
 void replies_add_span(struct replies *replies, struct span span);
 void replies_add_blob(struct replies *replies, struct blob *blob);
-
-size_t replies_unsent_bytes(const struct replies *replies);
 
 /* Sends what the socket takes at once. Returns -1 if it is broken. */
 int replies_send(struct replies *replies, int fd);

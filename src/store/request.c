@@ -85,6 +85,8 @@ static enum request_status scan_field(struct request_scan *scan, char field,
         else
             width += size;
     }
+    if (scan->checked_bytes + width > REQUEST_MAX_BYTES)
+        return REQUEST_TOO_BIG;
     if (available < width)
         return REQUEST_PARTIAL;
     scan->checked_bytes += width;

@@ -14,6 +14,9 @@
 #define REQUEST_MAX_VALUE_BYTES (8 << 20)
 #define REQUEST_MAX_KEYS 131072
 
+/* A request is held until it is whole, and the limits above allow a TiB. */
+#define REQUEST_MAX_BYTES (256 << 20)
+
 /* Numbered as on the wire from PyTorch 2.2 on. */
 enum operation {
     OP_VALIDATE,

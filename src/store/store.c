@@ -45,7 +45,7 @@ static const char *const parse_faults[] = {
     [REQUEST_AMBIGUOUS] = "called delete_key before PyTorch 2.1, or append "
                           "in 2.1; these work with --no-store",
     [REQUEST_TOO_BIG] = "passed a limit: 8 KiB for a key, 8 MiB for a value, "
-                        "131072 keys at once",
+                        "131072 keys or 256 MiB at once",
 };
 
 static void connection_close(struct connection *connection)
@@ -80,8 +80,7 @@ static void send_replies(struct connection *connection)
 
 static bool turn_is_over(const struct connection *connection)
 {
-    return replies_unsent_bytes(&connection->client.replies) >=
-           REPLY_BYTES_PER_TURN;
+    return connection->client.replies.held_bytes >= REPLY_BYTES_PER_TURN;
 }
 
 /* Moves input past what it applies. Returns NULL, or the client's fault. */
@@ -133,7 +132,7 @@ static void take_turn(struct connection *connection, struct span input)
     }
     keep_backlog(connection, input);
 
-    bool busy = cut_short || replies_unsent_bytes(&connection->client.replies);
+    bool busy = cut_short || connection->client.replies.unsent;
     event_del(busy ? connection->readable : connection->writable);
     if (event_add(busy ? connection->writable : connection->readable, NULL) < 0)
         connection_close(connection);
