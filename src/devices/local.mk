@@ -15,3 +15,17 @@ libdevices_a_SOURCES = \
 if HAVE_HWLOC
 DEVICES_LIBS = -ldl
 endif
+
+DEVICES_TEST_SOURCES = \
+	$(UNIT_MAIN) tests/unit/devices_rig.c tests/unit/devices_rig.h
+DEVICES_TEST_LIBS = libdevices.a libutil.a $(DEVICES_LIBS) $(CHECK_LIBS)
+
+check_PROGRAMS += tests/unit/devices
+tests_unit_devices_SOURCES = $(DEVICES_TEST_SOURCES) tests/unit/devices.c
+tests_unit_devices_LDADD = $(DEVICES_TEST_LIBS)
+
+if HAVE_HWLOC
+check_PROGRAMS += tests/unit/numa
+tests_unit_numa_SOURCES = $(DEVICES_TEST_SOURCES) tests/unit/numa.c
+tests_unit_numa_LDADD = $(DEVICES_TEST_LIBS)
+endif

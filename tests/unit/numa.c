@@ -1,0 +1,196 @@
+#include "devices_rig.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+
+#include "devices/placement.h"
+#include "util/strv.h"
+
+/* 32 CPUs: 16 to a socket, 8 to a node, 4 to a cache and 2 to a core. */
+#define SERVER "package:2 numa:2 l3:2 l2:2 core:1 pu:2"
+
+/* As Linux numbers them: CPUs 0 and 4 are one core. */
+#define INTERLEAVED "numa:1 core:4 pu:2(indexes=0,4,1,5,2,6,3,7)"
+
+/* Node 1 holds every CPU that a test could run on; node 0 holds none. */
+#define TWO_NODES "numa:2(indexes=1,0) pu:1024"
+
+#define ALL UINT32_MAX
+#define NODES(...) \
+    (int[]){__VA_ARGS__}, (int)(sizeof((int[]){__VA_ARGS__}) / sizeof(int))
+
+static struct error error;
+
+static void pretend(const char *machine)
+{
+    setenv("HWLOC_SYNTHETIC", machine, 1);
+}
+
+static uint32_t to_bits(const cpu_set_t *set)
+{
+    uint32_t bits = 0;
+
+    for (int cpu = 0; cpu < 32; cpu++)
+        bits |= CPU_ISSET(cpu, set) ? 1U << cpu : 0;
+    return bits;
+}
+
+/* Compares each GPU's CPUs as a hexadecimal mask, or else the refusal. */
+static void assert_placed(enum numa_binding binding, uint32_t allowed,
+                          const int *nodes, int count, const char *expected)
+{
+    struct topology topology;
+    struct placement placement = {binding, &topology, .gpu_nodes = nodes,
+                                  .gpu_count = count};
+    struct strv results = {0};
+    cpu_set_t cpus;
+
+    ck_assert_msg(topology_load(&topology, &error) == 0, "%s", error.text);
+    for (int cpu = 0; cpu < 32; cpu++)
+        if (allowed >> cpu & 1)
+            CPU_SET(cpu, &placement.allowed);
+    for (int gpu = 0; gpu < count; gpu++) {
+        if (placement_choose(&placement, gpu, &cpus, &error) < 0) {
+            strv_push(&results, error.text);
+            break;
+        }
+        strv_pushf(&results, "%x", to_bits(&cpus));
+    }
+
+    char *result = strv_join(&results, " ");
+    ck_assert_str_eq(result, expected);
+    free(result);
+    strv_clear(&results);
+    topology_clear(&topology);
+}
+
+START_TEST(node_gives_the_allowed_cpus_of_the_node)
+{
+    pretend(SERVER);
+    assert_placed(NUMA_NODE, ALL, NODES(3, 0, 0), "ff000000 ff ff");
+    assert_placed(NUMA_NODE, 0x3f0, NODES(0, 1), "f0 300");
+    assert_placed(
+        NUMA_NODE, 0xff, NODES(1),
+        "this process may use no CPU near GPU 0, which is on NUMA node 1");
+    assert_placed(NUMA_NODE, ALL, NODES(4),
+                  "GPU 0 is on NUMA node 4, which is offline");
+}
+
+START_TEST(socket_gives_every_node_of_the_socket)
+{
+    pretend(SERVER);
+    assert_placed(NUMA_SOCKET, ALL, NODES(1, 2), "ffff ffff0000");
+    assert_placed(NUMA_SOCKET, 0xf000f, NODES(1), "f");
+}
+
+START_TEST(exclusive_deals_out_whole_cores)
+{
+    pretend(SERVER);
+    assert_placed(NUMA_EXCLUSIVE, ALL, NODES(0, 1, 0, 0), "f ff00 30 c0");
+    assert_placed(NUMA_EXCLUSIVE, 0x7c, NODES(0, 0), "3c 40");
+    assert_placed(
+        NUMA_EXCLUSIVE, 0x3, NODES(0, 0),
+        "NUMA node 0 has 2 GPUs, but this process may use only 1 core there");
+    pretend(INTERLEAVED);
+    assert_placed(NUMA_EXCLUSIVE, ALL, NODES(0, 0), "33 cc");
+}
+
+START_TEST(core_complex_deals_out_caches_largest_first)
+{
+    pretend(SERVER);
+    assert_placed(NUMA_CORE_COMPLEX, ALL, NODES(0, 0, 1, 0), "f f0 f00 f");
+    assert_placed(NUMA_CORE_COMPLEX, 0xf3, NODES(0, 0), "f0 3");
+}
+
+START_TEST(levels_that_a_machine_lacks_are_made_up_for)
+{
+    pretend("numa:1 l2:2 pu:2");
+    assert_placed(NUMA_CORE_COMPLEX, ALL, NODES(0, 0), "3 c");
+    assert_placed(NUMA_EXCLUSIVE, ALL, NODES(0, 0, 0), "3 4 8");
+    assert_placed(NUMA_SOCKET, ALL, NODES(0), "f");
+    pretend(INTERLEAVED);
+    assert_placed(NUMA_CORE_COMPLEX, ALL, NODES(0, 0), "ff ff");
+}
+
+static void assert_bound(int count, char *const *env)
+{
+    cpu_set_t allowed, cpus[2];
+
+    ck_assert_int_eq(sched_getaffinity(0, sizeof(allowed), &allowed), 0);
+    ck_assert_msg(numa_choose_cpus(NUMA_NODE, root, env, count, cpus, &error) ==
+                      0,
+                  "%s", error.text);
+    for (int i = 0; i < count; i++)
+        ck_assert(CPU_EQUAL(&cpus[i], &allowed));
+}
+
+static void assert_refused(int count, char *const *env, const char *reason)
+{
+    cpu_set_t cpus[3];
+
+    ck_assert_int_eq(
+        numa_choose_cpus(NUMA_NODE, root, env, count, cpus, &error), -1);
+    assert_contains(error.text, reason);
+}
+
+static void put_node(int bus, const char *node)
+{
+    put(node, "/sys/bus/pci/devices/0000:%02x:00.0/numa_node", bus);
+}
+
+START_TEST(workers_follow_the_order_of_visible_gpus)
+{
+    pretend(TWO_NODES);
+    put_nvidia(0x0a, 1, "GPU-aa");
+    put_nvidia(0x10, 0, "GPU-bb");
+    put_node(0x0a, "1\n");
+    put_node(0x10, "-1\n");
+    assert_bound(1, NULL);
+    assert_refused(2, NULL, "GPU 1, which is on NUMA node 0");
+    assert_refused(2, ENV("CUDA_VISIBLE_DEVICES=1,0"), "near GPU 0");
+    assert_refused(3, NULL, "3 wanted, 2 visible");
+    assert_bound(1, ENV("CUDA_VISIBLE_DEVICES=MIG-GPU-aa/1/0"));
+    assert_refused(1, ENV("CUDA_VISIBLE_DEVICES=MIG-1234"), "is unknown");
+    pretend("numa:1 pu:1024");
+    assert_bound(1, ENV("CUDA_VISIBLE_DEVICES=MIG-1234"));
+}
+
+START_TEST(other_vendors_are_bound_too)
+{
+    pretend(TWO_NODES);
+    assert_refused(1, NULL, "0 visible");
+    put_intel(0x18, 140);
+    put_node(0x18, "1\n");
+    assert_bound(1, NULL);
+    put_amd(0xc1, 1, 1);
+    put_amd(0xc6, 2, 2);
+    put_node(0xc1, "1\n");
+    put_node(0xc6, "1\n");
+    assert_bound(2, NULL);
+}
+
+START_TEST(this_machine_has_a_node_for_the_running_cpu)
+{
+    struct topology topology;
+    int cpu = sched_getcpu(), nodes = 0;
+
+    unsetenv("HWLOC_SYNTHETIC");
+    ck_assert_msg(topology_load(&topology, &error) == 0, "%s", error.text);
+    for (int i = 0; i < topology.nodes.count; i++)
+        nodes += CPU_ISSET(cpu, &topology.nodes.sets[i]) != 0;
+    ck_assert_int_gt(nodes, 0);
+    topology_clear(&topology);
+}
+
+void unit_add_tests(TCase *tests)
+{
+    rig_attach(tests);
+    tcase_add_test(tests, node_gives_the_allowed_cpus_of_the_node);
+    tcase_add_test(tests, socket_gives_every_node_of_the_socket);
+    tcase_add_test(tests, exclusive_deals_out_whole_cores);
+    tcase_add_test(tests, core_complex_deals_out_caches_largest_first);
+    tcase_add_test(tests, levels_that_a_machine_lacks_are_made_up_for);
+    tcase_add_test(tests, workers_follow_the_order_of_visible_gpus);
+    tcase_add_test(tests, other_vendors_are_bound_too);
+    tcase_add_test(tests, this_machine_has_a_node_for_the_running_cpu);
+}
