@@ -32,17 +32,17 @@ void topology_clear(struct topology *topology)
 /* Every hwloc 2 has this name. */
 #define HWLOC_LIBRARY "libhwloc.so.15"
 
-#define DECLARE(name) __typeof__(hwloc_##name) *(name)
+#define POINTER_TO(name) __typeof__(&hwloc_##name)
 #define RESOLVE(name) (hwloc->name = dlsym(library, "hwloc_" #name))
 
 struct hwloc {
-    DECLARE(topology_init);
-    DECLARE(topology_set_flags);
-    DECLARE(topology_load);
-    DECLARE(topology_destroy);
-    DECLARE(get_type_depth);
-    DECLARE(get_obj_by_depth);
-    DECLARE(bitmap_isset);
+    POINTER_TO(topology_init) topology_init;
+    POINTER_TO(topology_set_flags) topology_set_flags;
+    POINTER_TO(topology_load) topology_load;
+    POINTER_TO(topology_destroy) topology_destroy;
+    POINTER_TO(get_type_depth) get_type_depth;
+    POINTER_TO(get_obj_by_depth) get_obj_by_depth;
+    POINTER_TO(bitmap_isset) bitmap_isset;
     hwloc_topology_t machine;
 };
 
