@@ -18,3 +18,12 @@ plugins/python/probe_files.c: plugins/python/embed.sh $(PROBE_FILES)
 	  $(srcdir)/plugins/python \
 	  `echo $(PROBE_FILES) | sed 's|plugins/python/||g'` >$@.tmp && \
 	mv $@.tmp $@
+
+check_PROGRAMS += tests/unit/probe tests/unit/probe_torch
+UNIT_PROBE = $(UNIT_MAIN) $(UNIT_SCRATCH) \
+	tests/unit/probe_worker.c tests/unit/probe_worker.h
+tests_unit_probe_SOURCES = $(UNIT_PROBE) tests/unit/probe.c
+tests_unit_probe_LDADD = libprobe.a libpostmortem.a libutil.a \
+	$(JANSSON_LIBS) $(EVENT_LIBS) $(CHECK_LIBS)
+tests_unit_probe_torch_SOURCES = $(UNIT_PROBE) tests/unit/probe_torch.c
+tests_unit_probe_torch_LDADD = $(tests_unit_probe_LDADD)
