@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from harness.waiting import TIMEOUT_SECS
+
 
 def test_without_flags_workers_hold_the_launchers_descriptors_and_no_others(box):
     launcher = box.start("rankrun --log-dir logs --no-python sh -c 'echo up; read x'",
@@ -68,7 +70,7 @@ def test_a_full_pipe_does_not_keep_signals_from_the_workers(box):
     launcher.signal(signal.SIGUSR1)
     worker.wait_for_signals("USR1")
     worker.order("exit:0")
-    assert launcher.popen.communicate(timeout=40)[0].count(b"x") == 100000
+    assert launcher.popen.communicate(timeout=TIMEOUT_SECS)[0].count(b"x") == 100000
 
 
 def test_a_closed_pipe_costs_neither_the_run_nor_its_log(box):

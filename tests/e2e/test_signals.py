@@ -2,11 +2,10 @@
 
 import os
 import signal
-import time
 
 import pytest
 
-from harness.waiting import wait_until
+from harness.waiting import let_time_pass, wait_until
 from harness.workers import order_all
 
 STOP_SIGNALS = ["TERM", "INT", "HUP", "QUIT"]
@@ -85,9 +84,7 @@ def test_a_raised_shutdown_timeout_holds_on_every_path(box):
     culprit.order("exit:3")
     for worker in workers:
         worker.wait_for_signals("TERM")
-    usual_end = time.monotonic() + TORCHRUN_GRACE_SECS + 2
-    wait_until(lambda: time.monotonic() > usual_end
-               or not all(worker.is_alive for worker in workers), "the usual grace")
+    let_time_pass(TORCHRUN_GRACE_SECS + 2)
     assert all(worker.is_alive for worker in workers)
     order_all(workers, "exit:0")
     assert [launcher.wait() for launcher in launchers.values()] == [0, 0, 3, 3]

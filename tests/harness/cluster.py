@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from .isolation import ADMIN_PATH, USER_ID, admin, require_root
+from .isolation import ADMIN_PATH, USER_ID, admin, as_user, require_root
 from .sandbox import SOURCE
 from .waiting import wait_until
 
@@ -16,7 +16,8 @@ class ClusterHost:
         self._enter = [str(LAB), "node", str(folder), name]
 
     def command_prefix(self, folder, uid):
-        assert uid == USER_ID, "the cluster has one user"
+        if uid != USER_ID:
+            return [*self._enter, *as_user(uid)]
         return ["env", "SLURM_LAB_USER=alice", *self._enter]
 
     def admin(self, script):
@@ -26,21 +27,24 @@ class ClusterHost:
 class Cluster:
     """login, and node1 to nodeN at 10.77.0.N with four GPUs each."""
 
-    def __init__(self, folder, nodes=4, gpus=4, alias=False, files=None):
-        """With alias, nodeN's host name is hostN. files go beside slurm.conf."""
+    def __init__(self, folder, nodes=4, gpus=4, switches=()):
+        """switches are variables of slurm-lab, such as SLURM_LAB_ALIAS."""
         require_root("a Slurm cluster")
         for program in "slurmctld", "slurmd", "srun", "munged":
             if not shutil.which(program, path=ADMIN_PATH):
                 pytest.skip(f"needs {program}; run contrib/setup.sh")
         self.dir = folder
-        for name, text in (files or {}).items():
-            (folder / name).write_text(text)
         admin(LAB, "up", folder, nodes, gpus,
-              env={"PATH": ADMIN_PATH, "SLURM_LAB_ALIAS": "1" if alias else ""})
+              env={"PATH": ADMIN_PATH, **dict.fromkeys(switches, "1")})
         self.login = self.host("login")
 
     def host(self, name):
         return ClusterHost(self.dir, name)
+
+    def crash(self, name):
+        """Kills every process of a host, too late for any goodbye to get out."""
+        self.host("switch").admin(f"ip link set {name} down")
+        admin("kill", "-KILL", (self.dir / "lab-pids" / name).read_text().split()[0])
 
     def cancel_jobs(self):
         self.login.admin("scancel --user=alice --full --signal=KILL || true;"

@@ -1,5 +1,6 @@
 """A command that a test started, and what it has printed so far."""
 
+import contextlib
 import os
 import re
 import subprocess
@@ -19,8 +20,18 @@ def process_state(pid):
 
 
 def children_of(pid):
-    files = Path(f"/proc/{pid}/task").glob("*/children")
-    return [int(child) for file in files for child in file.read_text().split()]
+    children = []
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            if int(stat.read_text().rpartition(") ")[2].split()[1]) == pid:
+                children.append(int(stat.parent.name))
+    return children
+
+
+def descendants_of(pid):
+    """Zombies included."""
+    children = set(children_of(pid))
+    return children.union(*map(descendants_of, children))
 
 
 def open_capture(path):

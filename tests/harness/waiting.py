@@ -17,3 +17,8 @@ def wait_until(condition, what, timeout=TIMEOUT_SECS):
             raise AssertionError(f"waited {timeout} s for {what}")
         time.sleep(POLL_SECS)
     return value
+
+
+def let_time_pass(seconds):
+    """Only for where the passing of time is itself what the test does to a job."""
+    time.sleep(seconds)

@@ -50,6 +50,11 @@ def child(kind="plain"):
     facts["child_pid"] = int(os.read(reader, 32))
 
 
+def leave_orphan():
+    os.system("(exit 9) &")
+    say("orphaned")
+
+
 def say(text):
     os.write(1, f"{text}\n".encode())
 

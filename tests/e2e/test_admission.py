@@ -1,0 +1,108 @@
+"""Who gets into a run, and what a stray connection does to it."""
+
+import ipaddress
+
+import pytest
+
+from harness.isolation import OTHER_USER_ID, require_root
+from harness.nodes import all_exit, start_static
+from harness.ports import free_port
+from harness.waiting import wait_until
+from harness.workers import assert_world, order_all
+
+TOKEN = "correct-horse-battery-staple"
+
+
+@pytest.fixture
+def start_node(box):
+    port = free_port()
+
+    def start(flags, **options):
+        return box.start(f"rankrun --nnodes 2 --master-port {port} {flags}", **options)
+
+    return start
+
+
+def test_one_node_listens_only_on_loopback(box):
+    box.start("rankrun puppet.py")
+    assert box.workers(1)[0]["MASTER_ADDR"] == "localhost"
+    assert {ipaddress.ip_address(address).is_loopback
+            for address, _ in box.listening_ports()} == {True}
+
+
+def test_the_store_of_one_node_refuses_another_user(box):
+    require_root("a second user")
+    box.start("rankrun puppet.py")
+    ping = f"python3 knock.py {box.workers(1)[0]['MASTER_PORT']} ping"
+    assert box.run(ping, uid=OTHER_USER_ID).out == "refused\n"
+    assert box.run(ping).out == "served\n"
+
+
+def test_a_shared_store_serves_only_the_members_hosts(box, network):
+    hosts = network.hosts(3)
+    start_static(box, "puppet.py", hosts=hosts)
+    ping = f"python3 knock.py node1:{box.workers(2)[0]['MASTER_PORT']} ping"
+    assert box.run(ping, on=hosts[2]).out == "refused\n"
+    assert box.run(ping, on=hosts[1]).out == "served\n"
+
+
+@pytest.mark.parametrize("nodes", [1, 2])
+def test_noise_on_any_port_closes_only_that_connection(box, nodes):
+    launchers = start_static(box, "puppet.py", count=nodes)
+    workers = box.workers(nodes)
+    for port in {port for _, port in box.listening_ports()}:
+        box.start(f"python3 knock.py {port} hold").prints("holding")
+        box.run(f"python3 knock.py {port} noise")
+    assert box.run(f"python3 knock.py {workers[0]['MASTER_PORT']} ping").out == "served\n"
+    order_all(workers, "exit:0")
+    for launcher in all_exit(launchers, 0):
+        assert len(launcher.messages) <= 1
+
+
+def test_noise_while_the_run_forms(box, start_node):
+    first = start_node("--node-rank 0 record.py")
+    for _, port in wait_until(box.listening_ports, "the coordinator"):
+        box.run(f"python3 knock.py {port} noise")
+    all_exit([start_node("--node-rank 1 record.py"), first], 0)
+    first.says("unauthenticated")
+
+
+@pytest.mark.parametrize("flags, fact", [
+    ("--nnodes 3", "--nnodes"), ("--rdzv-id other", "other")])
+def test_a_member_of_another_run_is_refused(box, start_node, flags, fact):
+    first = start_node("--node-rank 0 record.py")
+    start_node(f"--node-rank 1 {flags} --report r.json record.py").exits(125).says(fact)
+    assert box.json("r.json")["cause"]["kind"] == "refused"
+    all_exit([start_node("--node-rank 1 record.py"), first], 0)
+    assert_world(box.workers(), 1, 1)
+
+
+def test_a_place_that_is_held_cannot_be_taken(box, start_node):
+    launchers = [start_node(f"--node-rank {node} puppet.py") for node in (0, 1)]
+    workers = box.workers(2)
+    start_node("--node-rank 1 puppet.py").exits(125)
+    order_all(workers, "exit:0")
+    all_exit(launchers, 0)
+
+
+@pytest.mark.parametrize("env", [{}, {"RANKRUN_TOKEN": "another-token-altogether"}],
+                         ids=["none", "wrong"])
+def test_only_the_token_opens_a_run_that_has_one(box, start_node, env):
+    box.write("token", TOKEN + "\n").chmod(0o600)
+    first = start_node("--node-rank 0 --token-file token --verbose record.py")
+    start_node("--node-rank 1 record.py", env=env).exits(125).says("token")
+    second = start_node("--node-rank 1 record.py", env={"RANKRUN_TOKEN": TOKEN})
+    for launcher in all_exit([first, second], 0):
+        assert "unauthenticated" not in launcher.err and TOKEN not in launcher.err
+
+
+def test_a_member_with_a_token_refuses_a_coordinator_without(box, start_node):
+    start_node("--node-rank 0 record.py")
+    second = start_node("--node-rank 1 record.py", env={"RANKRUN_TOKEN": TOKEN})
+    second.exits(125).says("token")
+    assert not box.workers()
+
+
+def test_a_dry_run_does_not_show_the_token(box):
+    plan = box.run("rankrun --dry-run record.py", env={"RANKRUN_TOKEN": TOKEN})
+    assert plan.out and TOKEN not in plan.out + plan.err

@@ -1,0 +1,75 @@
+"""The launcher called in an allocation, without srun."""
+
+import pytest
+
+from harness.workers import assert_world, values
+
+NODES = ["node1", "node2", "node3", "node4"]
+
+
+@pytest.mark.parametrize("tasks", ["", "--ntasks-per-node=1", "--ntasks-per-node=4"])
+def test_a_batch_script_runs_on_every_node(box, slurm, tasks):
+    job = slurm.batch(f"-N4 --gpus-per-node=4 {tasks}", "rankrun reach_master.py 'a b' '$$'")
+    assert_world(box.workers(), 4, 4, 4, 4, hosts=NODES)
+    assert box.workers()[-1].args == ["a b", "$"]
+    assert "unauthenticated" not in job.err
+
+
+def test_a_batch_script_that_exports_nothing(box, slurm, prefix):
+    slurm.batch("-N2 --export=NONE", f"MINE=kept {prefix}/bin/rankrun reach_master.py")
+    assert_world(box.workers(), 1, 1)
+    assert values(box.workers(), "MINE") == ["kept"] * 2
+
+
+def test_a_batch_script_on_one_node_needs_no_step(box, slurm):
+    slurm.batch("-N1 --gpus-per-node=4 --ntasks-per-node=4", "rankrun reach_master.py")
+    assert_world(box.workers(), 4)
+    assert values(box.workers(), "SLURM_STEP_ID") == [None] * 4
+
+
+def test_a_heterogeneous_batch_script_runs_on_every_group(box, slurm):
+    slurm.batch("-N1 --gpus-per-node=4 : -N2 --gpus-per-node=2", "rankrun reach_master.py")
+    assert_world(box.workers(), 4, 2, 2)
+
+
+@pytest.mark.parametrize("nodes", [1, 2])
+def test_an_salloc_shell_runs_on_its_nodes_not_the_login_host(box, slurm, nodes):
+    slurm.run(f"salloc -N{nodes} --gpus-per-node=4 rankrun reach_master.py")
+    assert_world(box.workers(), *[4] * nodes, hosts=NODES)
+
+
+@pytest.mark.parametrize("flag", ["--standalone", "--nnodes=1"])
+def test_a_flag_keeps_the_run_on_the_batch_host(box, slurm, flag):
+    slurm.batch("-N2 --gpus-per-node=4", f"rankrun {flag} reach_master.py")
+    assert_world(box.workers(), 4, hosts=NODES)
+
+
+def test_the_torchrun_link_never_calls_srun(box, slurm, prefix):
+    slurm.batch("-N2 --gpus-per-node=4",
+                f"{prefix}/libexec/rankrun/torchrun/torchrun reach_master.py")
+    assert_world(box.workers(), 1, hosts=NODES)
+
+
+def test_a_dry_run_starts_no_step(box, slurm):
+    job = slurm.batch("-N2", "rankrun --dry-run record.py; srun printenv SLURM_STEP_ID")
+    assert job.out.endswith("\n0\n0\n")
+    assert not box.workers()
+
+
+def test_the_script_gets_the_workers_exit_code_and_the_report(box, slurm):
+    job = slurm.start_batch("-N2", "rankrun --report r.json puppet.py; echo status $?")
+    box.workers(2)[1].order("exit:42")
+    job.exits(0).prints("^status 42$")
+    assert box.json("r.json")["cause"].items() >= {"rank": 1, "node": "node2"}.items()
+
+
+def test_the_token_is_on_no_command_line(box, slurm):
+    slurm.start_batch("-N2", "rankrun puppet.py")
+    token = box.workers(2)[1]["RANKRUN_TOKEN"]
+    assert len(token) >= 16
+    assert token not in " ".join(box.survivors().values())
+
+
+def test_a_nested_launcher_does_not_multiply_workers(box, slurm):
+    slurm.batch("-N2 --gpus-per-node=2", "rankrun --no-python rankrun reach_master.py")
+    assert_world(box.workers(), 2, 2)
