@@ -14,6 +14,7 @@ EXTRA_DIST += \
 	tests/count_results.py \
 	tests/run.sh \
 	tests/steps.sh \
+	tests/bench \
 	tests/e2e \
 	tests/harness \
 	tests/slurm \
@@ -21,3 +22,9 @@ EXTRA_DIST += \
 
 dist-hook:
 	find $(distdir)/tests -name __pycache__ -prune -exec rm -rf {} +
+
+bench: all
+	PYTHONPATH=$(srcdir)/tests /usr/bin/python3 -B \
+		$(srcdir)/tests/bench/bench.py ./rankrun$(EXEEXT)
+
+.PHONY: bench
