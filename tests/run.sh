@@ -1,6 +1,7 @@
 #!/bin/bash
 # run.sh [PYTEST_ARGUMENT...]: sets up, builds, and runs the unit and
 # end-to-end tests. Those that need root are skipped without it.
+# shellcheck disable=SC2317 # step calls the functions.
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit
 source tests/steps.sh
@@ -19,7 +20,7 @@ run_pytest() {
         /usr/bin/python3 -m pytest --quiet --numprocesses="$processes" \
         --junit-xml="$work/pytest.xml" "$@" || status=$?
     /usr/bin/python3 tests/count_results.py "$work/pytest.xml" >>"$RANKRUN_TALLY"
-    return $status
+    return "$status"
 }
 
 step "set-up" set_up || finish

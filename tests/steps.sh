@@ -47,7 +47,7 @@ run_unit_tests() { # BUILD_DIR
     find "$1" -name '*.log' ! -name test-suite.log -exec cat {} + |
         awk -F '[:,]' '/^[0-9]+%: Checks:/ { print $3 - $5 - $7, $5 + $7 }' \
             >>"$RANKRUN_TALLY"
-    return $status
+    return "$status"
 }
 
 finish() {
