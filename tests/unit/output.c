@@ -2,6 +2,7 @@
 #include "unit.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,6 +17,7 @@
 #include "util/xalloc.h"
 
 #define WORKERS 4
+#define LINES 500
 #define MORE_THAN_A_PIPE "head -c 1000000 /dev/zero | tr '\\0' '\\n'"
 
 static struct output_route routes[WORKERS];
@@ -173,16 +175,14 @@ START_TEST(filters_copy_matching_teed_lines_once)
 
 START_TEST(no_line_is_lost_or_cut_when_both_streams_share_a_pipe)
 {
-    enum {
-        LINES = 3000
-    };
+    int width = _i ? 2 * PIPE_BUF : 200;
     FILE *console = fdopen(point_at_pipe(STDOUT_FILENO), "r");
     int next[WORKERS][STREAM_COUNT] = {0};
     char *script =
         xasprintf("for n in $(seq 0 %d); do for fd in 1 2; do printf \"$fd \" "
-                  ">&$fd; printf '%%0200d\\n' $n >&$fd; done; done",
-                  LINES - 1);
-    char line[256], expected[256];
+                  ">&$fd; printf '%%0%dd\\n' $n >&$fd; done; done",
+                  LINES - 1, width);
+    char line[3 * PIPE_BUF], expected[3 * PIPE_BUF];
 
     dup2(STDOUT_FILENO, STDERR_FILENO);
     for (int i = 0; i < WORKERS; i++)
@@ -199,9 +199,9 @@ START_TEST(no_line_is_lost_or_cut_when_both_streams_share_a_pipe)
         unsigned worker = line[1] - '0', stream = line[3] - '1';
 
         ck_assert(worker < WORKERS && stream < STREAM_COUNT);
-        snprintf(expected, sizeof(expected), "[%u]%u %0200d\n", worker,
-                 stream + 1, next[worker][stream]++);
-        ck_assert_str_eq(line, expected);
+        snprintf(expected, sizeof(expected), "[%u]%u %0*d\n", worker,
+                 stream + 1, width, next[worker][stream]++);
+        ck_assert(strcmp(line, expected) == 0);
     }
     for (int i = 0; i < WORKERS; i++)
         ck_assert(next[i][0] == LINES && next[i][1] == LINES);
@@ -333,8 +333,8 @@ void unit_add_tests(TCase *tests)
     tcase_add_test(tests, without_wishes_workers_inherit_and_no_file_is_made);
     tcase_add_test(tests, each_stream_goes_where_its_route_says);
     tcase_add_test(tests, filters_copy_matching_teed_lines_once);
-    tcase_add_test(tests,
-                   no_line_is_lost_or_cut_when_both_streams_share_a_pipe);
+    tcase_add_loop_test(
+        tests, no_line_is_lost_or_cut_when_both_streams_share_a_pipe, 0, 2);
     tcase_add_test(tests, a_stalled_console_holds_up_only_its_own_writers);
     tcase_add_test(tests,
                    a_child_that_outlives_the_launcher_still_reaches_the_file);

@@ -112,6 +112,9 @@ START_TEST(on_the_launchers_port_rank_0_stays_a_client)
                     "    assert launchers.num_keys() == before + 1\n"
                     "assert os.environ['MASTER_ADDR'] == 'localhost'\n");
     worker_wait(worker_start("0", RUN), "0", 0);
+
+    const char *printed = scratch_read("0.out");
+    ck_assert_msg(!strstr(printed, "server socket"), "%s", printed);
 }
 
 START_TEST(the_rank_that_raised_is_told_from_the_one_it_broke)
