@@ -21,6 +21,9 @@ CLEANFILES =
 EXTRA_DIST = LICENSE
 
 include src/util/local.mk
+include src/net/local.mk
+include src/slurm/local.mk
+include src/config/local.mk
 include src/store/local.mk
 include src/output/local.mk
 include src/devices/local.mk

@@ -1,0 +1,12 @@
+/* Reads flags by torchrun's rules, which are those of Python's argparse. */
+#ifndef CONFIG_COMMAND_LINE_H
+#define CONFIG_COMMAND_LINE_H
+
+#include "config/settings.h"
+#include "util/strv.h"
+
+/* words follow the program's name. The script and its own go to command. */
+int command_line_parse(char *const *words, struct setting settings[OPT_COUNT],
+                       struct strv *command, struct error *error);
+
+#endif

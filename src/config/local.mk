@@ -1,0 +1,11 @@
+noinst_LIBRARIES += libconfig.a
+libconfig_a_SOURCES = \
+	src/config/command_line.c src/config/command_line.h \
+	src/config/config_file.c src/config/config_file.h \
+	src/config/options.c src/config/options.h \
+	src/config/plan.c src/config/plan.h \
+	src/config/plan_meeting.c src/config/plan_size.c src/config/plan_steps.h \
+	src/config/settings.c src/config/settings.h \
+	src/config/usage.c src/config/usage.h \
+	src/config/values.c src/config/values.h \
+	src/config/yaml_file.c src/config/yaml_file.h

@@ -1,0 +1,206 @@
+#include "config/options.h"
+
+#include <ctype.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "util/macros.h"
+#include "util/text.h"
+
+/* clang-format off */
+const struct option_spec options[OPT_COUNT] = {
+    [OPT_NNODES] = {"nnodes", VALUE_NODES, "N|MIN:MAX",
+        "nodes in the run; under Slurm, those of the step",
+        .fallback = "1", .heading = "Size"},
+    [OPT_NPROC_PER_NODE] = {"nproc-per-node", VALUE_WORKERS, "N",
+        "workers on this node, or cpu, gpu, xpu or auto; under Slurm, its GPUs",
+        .fallback = "1", .choices = "cpu gpu xpu auto"},
+    [OPT_NODE_RANK] = {"node-rank", VALUE_COUNT, "N",
+        "this node's place in a static run", .fallback = "0"},
+    [OPT_ROLE] = {"role", VALUE_TEXT, "NAME",
+        "name for the ROLE variables and the log prefix",
+        .fallback = "default"},
+    [OPT_MAX_RESTARTS] = {"max-restarts", VALUE_COUNT, "N",
+        "times that all workers start again after a failure", .fallback = "0"},
+
+    [OPT_STANDALONE] = {"standalone", VALUE_SWITCH, NULL,
+        "this launcher alone, on a free port", .heading = "Meeting"},
+    [OPT_RDZV_BACKEND] = {"rdzv-backend", VALUE_CHOICE, "NAME",
+        "static orders nodes by --node-rank, c10d by name",
+        .fallback = "static", .choices = "static c10d",
+        .advice = "in place of etcd or a plugin, use c10d, with rendezvousd "
+                  "if the endpoint is not one of the nodes"},
+    [OPT_RDZV_ENDPOINT] = {"rdzv-endpoint", VALUE_ENDPOINT, "HOST[:PORT]",
+        "where the nodes meet: one of them, or a rendezvousd"},
+    [OPT_RDZV_ID] = {"rdzv-id", VALUE_TEXT, "ID",
+        "the run id; under Slurm, JOB.STEP", .fallback = "none"},
+    [OPT_RDZV_CONF] = {"rdzv-conf", VALUE_RDZV_CONF, "KEY=VALUE,...",
+        "torchrun's rendezvous settings, such as join_timeout=900"},
+    [OPT_MASTER_ADDR] = {"master-addr", VALUE_HOST, "HOST",
+        "node 0 of a static run", .fallback = "127.0.0.1"},
+    [OPT_MASTER_PORT] = {"master-port", VALUE_PORT, "PORT",
+        "its port", .fallback = "29500"},
+    [OPT_LOCAL_ADDR] = {"local-addr", VALUE_HOST, "HOST",
+        "this node's name under c10d: its sort key, and MASTER_ADDR if first"},
+    [OPT_INTERFACE] = {"interface", VALUE_INTERFACE, "NAME|CIDR",
+        "the network for MASTER_ADDR and gloo", .ours = true},
+    [OPT_TOKEN_FILE] = {"token-file", VALUE_FILE, "FILE",
+        "admit only nodes that hold this secret (or set RANKRUN_TOKEN)",
+        .ours = true},
+    [OPT_NO_STORE] = {"no-store", VALUE_SWITCH, NULL,
+        "let rank 0 serve PyTorch's store", .ours = true},
+    [OPT_JOIN_TIMEOUT] = {"join-timeout", VALUE_POSITIVE_DURATION, "DURATION",
+        "how long to wait for the other nodes to come",
+        .fallback = "10m", .ours = true},
+    [OPT_NODE_TIMEOUT] = {"node-timeout", VALUE_POSITIVE_DURATION, "DURATION",
+        "how long a node may be silent before it counts as lost",
+        .fallback = "5m", .ours = true},
+
+    [OPT_MODULE] = {"module", VALUE_SWITCH, NULL,
+        "run the script as python -m does", .letter = 'm',
+        .heading = "Workers"},
+    [OPT_NO_PYTHON] = {"no-python", VALUE_SWITCH, NULL,
+        "run the script as a program, without Python"},
+    [OPT_RUN_PATH] = {"run-path", VALUE_SWITCH, NULL,
+        "run the script through Python's runpy"},
+    [OPT_LEGACY_LAUNCH] = {"legacy-launch", VALUE_SWITCH, NULL,
+        "pass --local-rank=N, as torch.distributed.launch does", .ours = true},
+    [OPT_USE_ENV] = {"use-env", VALUE_SWITCH, NULL,
+        "with --legacy-launch, leave that argument out", .no_pet = true},
+    [OPT_VIRTUAL_LOCAL_RANK] = {"virtual-local-rank", VALUE_SWITCH, NULL,
+        "give each worker one visible GPU and LOCAL_RANK=0"},
+    [OPT_NUMA_BINDING] = {"numa-binding", VALUE_CHOICE, "MODE",
+        "bind each worker to CPUs near its GPU",
+        .choices = "node socket exclusive core-complex", .no_pet = true},
+    [OPT_NO_PROBE] = {"no-probe", VALUE_SWITCH, NULL,
+        "do not load the probe that records Python's exceptions", .ours = true},
+    [OPT_SIGNALS_TO_HANDLE] = {"signals-to-handle", VALUE_SIGNALS, "SIG,...",
+        "signals that stop the job",
+        .fallback = "SIGTERM,SIGINT,SIGHUP,SIGQUIT"},
+    [OPT_SHUTDOWN_TIMEOUT] = {"shutdown-timeout", VALUE_DURATION, "DURATION",
+        "time from asking workers to stop until killing them",
+        .fallback = "30s", .variable = "TORCH_ELASTIC_SHUTDOWN_TIMEOUT"},
+    [OPT_MONITOR_INTERVAL] = {"monitor-interval", VALUE_POSITIVE_DURATION,
+        "SECONDS", "no effect: a worker's exit is seen at once"},
+    [OPT_START_METHOD] = {"start-method", VALUE_CHOICE, "NAME",
+        "no effect: each worker is a new process",
+        .choices = "spawn fork forkserver"},
+
+    [OPT_LOG_DIR] = {"log-dir", VALUE_FOLDER, "DIR",
+        "folder for log files and error files", .heading = "Output"},
+    [OPT_REDIRECTS] = {"redirects", VALUE_STREAMS, "STREAMS",
+        "send streams to files: 1 stdout, 2 stderr, 3 both, or as in 0:1,1:3",
+        .letter = 'r'},
+    [OPT_TEE] = {"tee", VALUE_STREAMS, "STREAMS",
+        "as --redirects, and show the lines too, with a prefix", .letter = 't'},
+    [OPT_LOG_LINE_PREFIX_TEMPLATE] = {"log-line-prefix-template", VALUE_TEXT,
+        "TEXT", "that prefix; also knows ${rank} and ${hostname}",
+        .fallback = "[${role_name}${local_rank}]:",
+        .variable = "TORCHELASTIC_LOG_LINE_PREFIX_TEMPLATE"},
+    [OPT_LOCAL_RANKS_FILTER] = {"local-ranks-filter", VALUE_RANKS, "N,...",
+        "show the output of these local ranks only"},
+    [OPT_DUPLICATE_STDOUT_FILTERS] = {"duplicate-stdout-filters", VALUE_FILTERS,
+        "TEXT,...", "copy tee'd lines that hold any text to filtered_stdout.log"},
+    [OPT_DUPLICATE_STDERR_FILTERS] = {"duplicate-stderr-filters", VALUE_FILTERS,
+        "TEXT,...", "copy tee'd lines that hold any text to filtered_stderr.log"},
+    [OPT_LOGS_SPECS] = {"logs-specs", VALUE_CHOICE, "NAME",
+        "the layout of the log folder", .choices = "default", .no_pet = true,
+        .advice = "in place of a Python plugin, use --log-dir, --redirects "
+                  "and --tee"},
+    [OPT_EVENT_LOG_HANDLER] = {"event-log-handler", VALUE_CHOICE, "NAME",
+        "console prints a JSON line for each change of state",
+        .fallback = "null", .choices = "null console",
+        .advice = "in place of a Python handler, use console or --report"},
+    [OPT_REPORT] = {"report", VALUE_FILE, "FILE",
+        "write the run's result there, as JSON", .ours = true},
+    [OPT_QUIET] = {"quiet", VALUE_SWITCH, NULL,
+        "print only warnings and errors", .ours = true},
+    [OPT_VERBOSE] = {"verbose", VALUE_SWITCH, NULL,
+        "print each step", .ours = true},
+
+    [OPT_CONFIG] = {"config", VALUE_FILE, "FILE",
+        "read settings from a YAML file", .ours = true, .heading = "General"},
+    [OPT_DRY_RUN] = {"dry-run", VALUE_SWITCH, NULL,
+        "print each value and its source, and start nothing", .ours = true},
+    [OPT_PRINT_COMPLETION] = {"print-completion", VALUE_CHOICE, "SHELL",
+        "print a completion script", .choices = "bash zsh tcsh",
+        .no_pet = true},
+    [OPT_VERSION] = {"version", VALUE_SWITCH, NULL,
+        "print the version", .ours = true, .no_pet = true},
+    [OPT_HELP] = {"help", VALUE_SWITCH, NULL,
+        "print this help", .letter = 'h', .no_pet = true},
+};
+/* clang-format on */
+
+struct option_name option_key(enum option_id id)
+{
+    struct option_name key;
+
+    snprintf(key.text, sizeof(key.text), "%s", options[id].name);
+    for (char *dash = key.text; (dash = strchr(dash, '-'));)
+        *dash = '_';
+    return key;
+}
+
+struct option_name option_pet_variable(enum option_id id)
+{
+    struct option_name variable;
+
+    snprintf(variable.text, sizeof(variable.text), "PET_%.32s",
+             option_key(id).text);
+    for (char *at = variable.text; *at; at++)
+        *at = (char)toupper(*at);
+    return variable;
+}
+
+enum option_id option_find(const char *name)
+{
+    enum option_id id = 0;
+
+    while (id < OPT_COUNT && !text_equal(name, options[id].name) &&
+           !text_equal(name, option_key(id).text))
+        id++;
+    return id;
+}
+
+/* Levenshtein's distance. The known word is short. */
+static int edit_distance(const char *word, const char *known)
+{
+    int row[sizeof(struct option_name) + 1];
+    int length = (int)MIN(strlen(known), COUNT_OF(row) - 1);
+
+    for (int j = 0; j <= length; j++)
+        row[j] = j;
+    for (; *word; word++) {
+        int diagonal = row[0]++;
+
+        for (int j = 1; j <= length; j++) {
+            int swap =
+                diagonal + (tolower((unsigned char)*word) != known[j - 1]);
+
+            diagonal = row[j];
+            row[j] = MIN(swap, MIN(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[length];
+}
+
+const char *nearest_word(const char *word, char *const *candidates)
+{
+    const char *nearest = NULL;
+    int least = INT_MAX;
+
+    for (; *candidates; candidates++) {
+        int distance = edit_distance(word, *candidates);
+
+        /* nproc is nearer to nproc_per_node than its length suggests. */
+        if (text_after(*candidates, word))
+            distance = MIN(distance, 2);
+        if (distance < least) {
+            least = distance;
+            nearest = *candidates;
+        }
+    }
+    return nearest;
+}

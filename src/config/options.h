@@ -1,0 +1,128 @@
+/* The one table behind flags, PET_* variables, YAML keys, help, completion. */
+#ifndef CONFIG_OPTIONS_H
+#define CONFIG_OPTIONS_H
+
+#include <stdbool.h>
+
+#define MAX_NODES 100000
+#define MAX_WORKERS_PER_NODE 1024
+
+enum option_id {
+    OPT_NNODES,
+    OPT_NPROC_PER_NODE,
+    OPT_NODE_RANK,
+    OPT_ROLE,
+    OPT_MAX_RESTARTS,
+
+    OPT_STANDALONE,
+    OPT_RDZV_BACKEND,
+    OPT_RDZV_ENDPOINT,
+    OPT_RDZV_ID,
+    OPT_RDZV_CONF,
+    OPT_MASTER_ADDR,
+    OPT_MASTER_PORT,
+    OPT_LOCAL_ADDR,
+    OPT_INTERFACE,
+    OPT_TOKEN_FILE,
+    OPT_NO_STORE,
+    OPT_JOIN_TIMEOUT,
+    OPT_NODE_TIMEOUT,
+
+    OPT_MODULE,
+    OPT_NO_PYTHON,
+    OPT_RUN_PATH,
+    OPT_LEGACY_LAUNCH,
+    OPT_USE_ENV,
+    OPT_VIRTUAL_LOCAL_RANK,
+    OPT_NUMA_BINDING,
+    OPT_NO_PROBE,
+    OPT_SIGNALS_TO_HANDLE,
+    OPT_SHUTDOWN_TIMEOUT,
+    OPT_MONITOR_INTERVAL,
+    OPT_START_METHOD,
+
+    OPT_LOG_DIR,
+    OPT_REDIRECTS,
+    OPT_TEE,
+    OPT_LOG_LINE_PREFIX_TEMPLATE,
+    OPT_LOCAL_RANKS_FILTER,
+    OPT_DUPLICATE_STDOUT_FILTERS,
+    OPT_DUPLICATE_STDERR_FILTERS,
+    OPT_LOGS_SPECS,
+    OPT_EVENT_LOG_HANDLER,
+    OPT_REPORT,
+    OPT_QUIET,
+    OPT_VERBOSE,
+
+    OPT_CONFIG,
+    OPT_DRY_RUN,
+    OPT_PRINT_COMPLETION,
+    OPT_VERSION,
+    OPT_HELP,
+    OPT_COUNT,
+};
+
+enum value_type {
+    VALUE_SWITCH,
+    VALUE_TEXT,
+    VALUE_FILE,
+    VALUE_FOLDER,
+    VALUE_CHOICE,
+    VALUE_COUNT,
+    VALUE_PORT,
+    VALUE_DURATION,
+    VALUE_POSITIVE_DURATION,
+    VALUE_NODES,
+    VALUE_WORKERS,
+    VALUE_HOST,
+    VALUE_ENDPOINT,
+    VALUE_INTERFACE,
+    VALUE_RDZV_CONF,
+    VALUE_SIGNALS,
+    VALUE_STREAMS,
+    VALUE_RANKS,
+    VALUE_FILTERS,
+};
+
+/* In the order of each option's choices. */
+enum {
+    BACKEND_STATIC,
+    BACKEND_C10D
+};
+enum {
+    EVENTS_NULL,
+    EVENTS_CONSOLE
+};
+
+struct option_spec {
+    const char *name; /* with dashes */
+    enum value_type type;
+    const char *placeholder;
+    const char *help;
+    const char *fallback; /* the default, as a user would type it */
+    const char *choices;  /* separated by blanks */
+    const char *advice;   /* follows the complaint about a bad value */
+    const char *variable; /* read after PET_* */
+    const char *heading;  /* starts a section of the help */
+    char letter;
+    bool ours; /* not torchrun's, so never abbreviated */
+    bool no_pet;
+};
+
+extern const struct option_spec options[OPT_COUNT];
+
+struct option_name {
+    char text[40];
+};
+
+/* nproc_per_node and PET_NPROC_PER_NODE. */
+struct option_name option_key(enum option_id id);
+struct option_name option_pet_variable(enum option_id id);
+
+/* By either spelling. Returns OPT_COUNT if there is none. */
+enum option_id option_find(const char *name);
+
+/* The candidate that is the fewest typing slips away from the word. */
+const char *nearest_word(const char *word, char *const *candidates);
+
+#endif

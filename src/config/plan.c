@@ -1,0 +1,175 @@
+#include "config/plan.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "config/command_line.h"
+#include "config/plan_steps.h"
+#include "util/parse.h"
+#include "util/text.h"
+#include "util/xalloc.h"
+
+#define TORCHRUN_KEEP_ALIVE_MS 5000
+#define TORCHRUN_KEEP_ALIVE_ATTEMPTS 3
+#define NODE_TIMEOUT_MAX_MS (365 * 24 * 3600e3)
+
+static bool only_informs(const struct plan *plan)
+{
+    return plan_on(plan, OPT_HELP) || plan_on(plan, OPT_VERSION) ||
+           plan_given(plan, OPT_PRINT_COMPLETION);
+}
+
+/*
+ * The mark names the step and host, because a worker may start a job or a step
+ * of its own, or use ssh, and those inherit the variable.
+ */
+static int read_slurm(struct plan *plan, struct error *error)
+{
+    const struct surroundings *around = plan->around;
+
+    if (slurm_job_read(&plan->slurm, around->env, error) < 0 &&
+        !plan->as_torchrun && !plan_on(plan, OPT_STANDALONE))
+        return -1;
+
+    char *label = slurm_job_label(&plan->slurm);
+    plan->worker_mark = xasprintf("%s@%s", label, around->hostname);
+    free(label);
+    plan->nested =
+        text_equal(env_get(around->env, WORKER_VARIABLE), plan->worker_mark);
+    if (plan->nested || plan->as_torchrun)
+        slurm_job_clear(&plan->slurm);
+    return 0;
+}
+
+static int read_variables(struct plan *plan, struct error *error)
+{
+    const char *nproc = env_get(plan->around->env, "NPROC");
+
+    /* They were meant for the launcher above us. */
+    if (plan->nested)
+        return 0;
+    if (settings_read_variables(plan->settings, plan->around->env, error) < 0)
+        return -1;
+    if (!nproc || !*nproc || plan->as_torchrun ||
+        plan_given(plan, OPT_NPROC_PER_NODE))
+        return 0;
+    return settings_offer(plan->settings, OPT_NPROC_PER_NODE, nproc,
+                          ORIGIN_VARIABLE, "NPROC", error);
+}
+
+static int choose_command(struct plan *plan, struct error *error)
+{
+    const struct setting *settings = plan->settings;
+    bool no_python =
+        plan_on(plan, OPT_NO_PYTHON) && !plan_on(plan, OPT_RUN_PATH);
+
+    plan->command_source = "the command line";
+    if (plan->command.count == 0) {
+        strv_extend(&plan->command, plan->config.command.items);
+        plan->command_source = plan->config.command_source;
+    }
+    if (plan->command.count == 0 || !*plan->command.items[0])
+        return error_set(error, "no script to run: name one after the flags, "
+                                "or as launch.command in the config; see "
+                                "rankrun --help");
+    if (no_python && plan_on(plan, OPT_MODULE))
+        return error_set(
+            error, "--module needs Python, so %s and %s exclude each other",
+            settings[OPT_MODULE].source, settings[OPT_NO_PYTHON].source);
+    if (plan_on(plan, OPT_USE_ENV) && !plan_on(plan, OPT_LEGACY_LAUNCH))
+        return error_set(error,
+                         "--use-env belongs to --legacy-launch; leave it "
+                         "out, since workers always get LOCAL_RANK");
+    if (no_python && plan_on(plan, OPT_LEGACY_LAUNCH) &&
+        !plan_on(plan, OPT_USE_ENV))
+        return error_set(error,
+                         "--legacy-launch with --no-python needs --use-env");
+    return 0;
+}
+
+static void derive_duration(struct plan *plan, enum option_id id, int64_t ms)
+{
+    if (ms != RDZV_UNSET && !plan_given(plan, id))
+        setting_derive(&plan->settings[id], ms,
+                       plan->settings[OPT_RDZV_CONF].source, "%s",
+                       duration_label(ms).text);
+}
+
+static int apply_rdzv_conf(struct plan *plan, struct error *error)
+{
+    struct rdzv_conf *conf = &plan->rdzv;
+
+    rdzv_conf_parse(plan_text(plan, OPT_RDZV_CONF), conf);
+    if (conf->wants_file_store)
+        return error_set(error, "store_type=file in --rdzv-conf is not "
+                                "supported; use --rdzv-endpoint HOST:PORT");
+    if (plan_number(plan, OPT_RDZV_BACKEND) == BACKEND_STATIC)
+        derive_duration(plan, OPT_JOIN_TIMEOUT, conf->timeout_ms);
+    derive_duration(plan, OPT_JOIN_TIMEOUT, conf->join_timeout_ms);
+
+    int64_t interval_ms = conf->keep_alive_interval_ms;
+    int attempts = conf->keep_alive_attempts;
+    if (interval_ms != RDZV_UNSET || attempts != RDZV_UNSET) {
+        int64_t product_ms =
+            (interval_ms > 0 ? interval_ms : TORCHRUN_KEEP_ALIVE_MS) *
+            (attempts > 0 ? attempts : TORCHRUN_KEEP_ALIVE_ATTEMPTS);
+
+        derive_duration(plan, OPT_NODE_TIMEOUT,
+                        MIN(product_ms, (int64_t)NODE_TIMEOUT_MAX_MS));
+    }
+    return 0;
+}
+
+static bool has_size_flags(const struct plan *plan)
+{
+    return plan->settings[OPT_NNODES].origin == ORIGIN_FLAG ||
+           plan->settings[OPT_NPROC_PER_NODE].origin == ORIGIN_FLAG;
+}
+
+int plan_resolve(struct plan *plan, const struct surroundings *around,
+                 struct error *error)
+{
+    struct endpoint address;
+
+    *plan = (struct plan){.around = around, .action = ACTION_INFORM};
+    plan->as_torchrun = text_equal(basename(around->argv[0]), "torchrun");
+    settings_init(plan->settings);
+    if (command_line_parse(around->argv + 1, plan->settings, &plan->command,
+                           error) < 0)
+        return -1;
+    if (only_informs(plan))
+        return 0;
+    if (read_slurm(plan, error) < 0 || read_variables(plan, error) < 0)
+        return -1;
+    if (plan_text(plan, OPT_CONFIG) &&
+        config_file_read(&plan->config, plan_text(plan, OPT_CONFIG),
+                         plan->settings, error) < 0)
+        return -1;
+    if (only_informs(plan))
+        return 0;
+    if (choose_command(plan, error) < 0 || apply_rdzv_conf(plan, error) < 0)
+        return -1;
+    if (plan->nested && !has_size_flags(plan)) {
+        plan->action = ACTION_IN_PLACE;
+        return 0;
+    }
+    plan->action = ACTION_LAUNCH;
+    if (plan_read_address(plan, &address, error) < 0 ||
+        plan_size(plan, &address, error) < 0)
+        return -1;
+    return plan->action == ACTION_SRUN ? 0
+                                       : plan_meeting(plan, &address, error);
+}
+
+void plan_clear(struct plan *plan)
+{
+    settings_clear(plan->settings);
+    config_file_clear(&plan->config);
+    slurm_job_clear(&plan->slurm);
+    strv_clear(&plan->warnings);
+    strv_clear(&plan->command);
+    strv_clear(&plan->hosts);
+    free(plan->worker_mark);
+    free(plan->coordinator_source);
+    free(plan->run_key);
+}

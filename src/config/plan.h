@@ -1,0 +1,124 @@
+/* What this launcher will do, worked out from flags, variables and config. */
+#ifndef CONFIG_PLAN_H
+#define CONFIG_PLAN_H
+
+#include <stdio.h>
+
+#include "config/config_file.h"
+#include "config/settings.h"
+#include "config/values.h"
+#include "slurm/job.h"
+
+/* Set for workers, so that a rankrun started by one knows where it is. */
+#define WORKER_VARIABLE "RANKRUN_WORKER"
+
+/* For the launchers of a step. srun passes on SLURM_* under every --export. */
+#define STEP_ADDRESS_VARIABLE "SLURM_RANKRUN_ADDRESS"
+#define STEP_TOKEN_VARIABLE "SLURM_RANKRUN_TOKEN"
+#define STEP_PORTS_VARIABLE "SLURM_RANKRUN_PORTS"
+
+#define PLAN_MAX_PORTS 8
+
+/* In the order of --nproc-per-node's choices. */
+enum device {
+    DEVICE_CPU,
+    DEVICE_GPU,
+    DEVICE_XPU,
+    DEVICE_AUTO
+};
+
+/* The plan's inputs, apart from the config file. They outlive the plan. */
+struct surroundings {
+    char *const *argv;
+    char *const *env;
+    const char *hostname;
+    const char *fresh_id; /* a new UUID */
+    bool typed_at_prompt; /* started by an interactive shell */
+    int (*count_devices)(enum device kind);
+};
+
+enum action {
+    ACTION_LAUNCH,
+    ACTION_SRUN,     /* run ourselves on the allocation's nodes */
+    ACTION_IN_PLACE, /* we are a worker already */
+    ACTION_INFORM,   /* --help and the like */
+};
+
+enum meeting {
+    MEET_ALONE,
+    MEET_STATIC,
+    MEET_C10D,
+    MEET_SLURM, /* at the step's first node */
+};
+
+/* Whether this launcher serves as the coordinator. */
+enum hosting {
+    HOST_NEVER,
+    HOST_IF_OWNER, /* of the address, and if the port is free */
+    HOST_IF_FREE,  /* if the port is free */
+    HOST_ALWAYS,   /* on the first free port */
+};
+
+struct plan {
+    const struct surroundings *around;
+    struct setting settings[OPT_COUNT];
+    struct config_file config;
+    struct rdzv_conf rdzv;
+    struct slurm_job slurm; /* empty where Slurm has no say */
+    struct strv warnings;
+
+    enum action action;
+    bool as_torchrun;
+    bool nested;
+    char *worker_mark;   /* the value of WORKER_VARIABLE */
+    struct strv command; /* the script and its arguments */
+    const char *command_source;
+
+    /* A node may be made of several launchers, the tasks of a Slurm step. */
+    int min_nodes, max_nodes;
+    int node_rank;   /* -1 where the coordinator decides */
+    int slurm_order; /* of this node in the step, or -1 */
+    int tasks, task;
+    int workers;      /* of this launcher */
+    int first_worker; /* the local rank of its first */
+    bool spans_step;  /* the run is exactly this step's nodes */
+
+    enum meeting meeting;
+    enum hosting hosting;
+    struct strv hosts;      /* names for the coordinator's host */
+    const char *first_node; /* whose NodeAddr is worth asking for, or NULL */
+    int ports[PLAN_MAX_PORTS];
+    int port_count;
+    char *coordinator_source;
+    char *run_key; /* tells this run from others at one coordinator */
+};
+
+/* Whether it fails or not, the plan needs plan_clear. */
+int plan_resolve(struct plan *plan, const struct surroundings *around,
+                 struct error *error);
+void plan_clear(struct plan *plan);
+
+static inline const char *plan_text(const struct plan *plan, enum option_id id)
+{
+    return plan->settings[id].text;
+}
+
+static inline int64_t plan_number(const struct plan *plan, enum option_id id)
+{
+    return plan->settings[id].number;
+}
+
+static inline bool plan_on(const struct plan *plan, enum option_id id)
+{
+    return plan->settings[id].number != 0;
+}
+
+static inline bool plan_given(const struct plan *plan, enum option_id id)
+{
+    return setting_given(&plan->settings[id]);
+}
+
+/* The hosts and ports at which the coordinator is sought, for a person. */
+char *plan_describe_coordinator(const struct plan *plan);
+
+#endif

@@ -1,0 +1,16 @@
+/* The steps of plan_resolve, in order. */
+#ifndef CONFIG_PLAN_STEPS_H
+#define CONFIG_PLAN_STEPS_H
+
+#include "config/plan.h"
+#include "net/endpoint.h"
+
+/* The coordinator's host and port, as far as the user gave them. */
+int plan_read_address(const struct plan *plan, struct endpoint *address,
+                      struct error *error);
+int plan_size(struct plan *plan, const struct endpoint *address,
+              struct error *error);
+int plan_meeting(struct plan *plan, const struct endpoint *address,
+                 struct error *error);
+
+#endif

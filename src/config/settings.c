@@ -1,0 +1,273 @@
+#include "config/settings.h"
+
+#include <limits.h>
+#include <net/if.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "config/values.h"
+#include "net/endpoint.h"
+#include "net/interface.h"
+#include "util/parse.h"
+#include "util/strv.h"
+#include "util/text.h"
+#include "util/xalloc.h"
+
+#define QUOTE(number) #number
+#define TEXT_OF(number) QUOTE(number)
+#define NAME_MAX_BYTES 1024
+
+static const char *const accepted[] = {
+    [VALUE_SWITCH] = "true or false",
+    [VALUE_TEXT] = "at most " TEXT_OF(NAME_MAX_BYTES) " bytes",
+    [VALUE_FILE] = "the name of a file",
+    [VALUE_FOLDER] = "the name of a folder",
+    [VALUE_COUNT] = "a whole number from 0 up",
+    [VALUE_PORT] = "a port from 0 to " TEXT_OF(PORT_MAX),
+    [VALUE_DURATION] = "a duration such as 90, 500ms, 30s, 10m or 2h",
+    [VALUE_POSITIVE_DURATION] =
+        "a duration above 0, such as 90, 500ms, 30s, 10m or 2h",
+    [VALUE_NODES] = "N or MIN:MAX, with 0 < MIN <= MAX <= " TEXT_OF(MAX_NODES),
+    [VALUE_WORKERS] = "a number from 1 to " TEXT_OF(
+        MAX_WORKERS_PER_NODE) ", or cpu, gpu, xpu or auto",
+    [VALUE_HOST] = "a host's name or address, without a port",
+    [VALUE_ENDPOINT] =
+        "HOST, HOST:PORT or [IPV6]:PORT, with a port up to " TEXT_OF(PORT_MAX),
+    [VALUE_INTERFACE] = "a name such as ib0, or a network such as 10.1.0.0/16",
+    [VALUE_RDZV_CONF] = "KEY=VALUE,... with timeouts in seconds, and is_host "
+                        "true or false",
+    [VALUE_SIGNALS] = "signals that can be handled, such as SIGTERM,SIGUSR1",
+    [VALUE_STREAMS] = "0 (none), 1 (stdout), 2 (stderr) or 3 (both), or one "
+                      "for each local rank as in 0:1,1:3",
+    [VALUE_RANKS] = "local ranks such as 0,2",
+    [VALUE_FILTERS] = "texts separated by commas",
+};
+
+static bool parse_choice(const char *choices, const char *text, int64_t *index)
+{
+    struct strv words = {0};
+
+    strv_split(&words, choices, " ");
+    for (*index = 0; *index < (int64_t)words.count; ++*index)
+        if (text_equal(words.items[*index], text))
+            break;
+
+    bool found = *index < (int64_t)words.count;
+    strv_clear(&words);
+    return found;
+}
+
+static bool parse_number(const char *text, long min, long max, int64_t *number)
+{
+    long value;
+
+    if (!parse_long(text, min, max, &value))
+        return false;
+    *number = value;
+    return true;
+}
+
+static bool parse_nodes(const char *text, struct setting *value)
+{
+    const char *colon = strchr(text, ':');
+    char *least = xstrndup(text, strcspn(text, ":"));
+    bool valid = parse_number(least, 1, MAX_NODES, &value->number) &&
+                 parse_number(colon ? colon + 1 : text, value->number,
+                              MAX_NODES, &value->upper);
+
+    free(least);
+    return valid;
+}
+
+static bool parse_workers(const struct option_spec *option, const char *text,
+                          int64_t *number)
+{
+    if (!parse_choice(option->choices, text, number))
+        return parse_number(text, 1, MAX_WORKERS_PER_NODE, number);
+    *number = -1 - *number;
+    return true;
+}
+
+static bool is_bare_host(const char *text)
+{
+    struct endpoint endpoint;
+
+    if (strchr(text, ':') != strrchr(text, ':') && host_is_valid(text))
+        return true;
+    return endpoint_parse(text, &endpoint) && *endpoint.host &&
+           endpoint.port == NO_PORT;
+}
+
+static bool parse_value(const struct option_spec *option, const char *text,
+                        struct setting *value)
+{
+    struct endpoint endpoint;
+    struct rdzv_conf conf;
+    sigset_t signals;
+    bool truth = false;
+    int streams;
+
+    switch (option->type) {
+    case VALUE_SWITCH:
+        if (!parse_bool(text, &truth))
+            return false;
+        value->number = truth;
+        return true;
+    case VALUE_TEXT:
+        return strlen(text) <= NAME_MAX_BYTES;
+    case VALUE_FILE:
+        return *text;
+    case VALUE_FOLDER:
+    case VALUE_FILTERS:
+        return true;
+    case VALUE_CHOICE:
+        return parse_choice(option->choices, text, &value->number);
+    case VALUE_COUNT:
+        return parse_number(text, 0, INT_MAX, &value->number);
+    case VALUE_PORT:
+        return parse_number(text, 0, PORT_MAX, &value->number);
+    case VALUE_DURATION:
+        return parse_duration(text, &value->number);
+    case VALUE_POSITIVE_DURATION:
+        return parse_duration(text, &value->number) && value->number > 0;
+    case VALUE_NODES:
+        return parse_nodes(text, value);
+    case VALUE_WORKERS:
+        return parse_workers(option, text, &value->number);
+    case VALUE_HOST:
+        return !*text || is_bare_host(text);
+    case VALUE_ENDPOINT:
+        /* With store_type=file it is a path, and the plan has advice. */
+        return *text == '/' || endpoint_parse(text, &endpoint);
+    case VALUE_INTERFACE:
+        return interface_is_valid(text);
+    case VALUE_RDZV_CONF:
+        return rdzv_conf_parse(text, &conf);
+    case VALUE_SIGNALS:
+        return signals_parse(text, &signals);
+    case VALUE_STREAMS:
+        return streams_parse(text, 0, &streams);
+    case VALUE_RANKS:
+        return ranks_parse(text, 0, &truth);
+    }
+    return false;
+}
+
+static int complain(enum option_id id, const char *text, enum origin origin,
+                    const char *source, struct error *error)
+{
+    const struct option_spec *option = &options[id];
+    bool has_choices = option->type == VALUE_CHOICE;
+
+    error_set(error, "bad value '%.200s' for %s: expected %s%s%s%s", text,
+              origin == ORIGIN_FILE ? option_key(id).text : source,
+              has_choices ? "one of: " : "",
+              has_choices ? option->choices : accepted[option->type],
+              option->advice ? "; " : "", option->advice ? option->advice : "");
+    if (origin == ORIGIN_FILE)
+        error_set(error, "%s: %s", source, error->text);
+    return -1;
+}
+
+static void setting_clear(struct setting *setting)
+{
+    free(setting->text);
+    free(setting->source);
+    *setting = (struct setting){0};
+}
+
+/* Scripts pass "$UNSET" for these, and torchrun reads it as no choice. */
+static bool means_unset(enum option_id id, const char *text)
+{
+    return !*text && id != OPT_RDZV_ID && id != OPT_ROLE;
+}
+
+int settings_offer(struct setting settings[OPT_COUNT], enum option_id id,
+                   const char *text, enum origin origin, const char *source,
+                   struct error *error)
+{
+    struct setting value = {.origin = origin};
+
+    if (!parse_value(&options[id], text, &value))
+        return complain(id, text, origin, source, error);
+    if (origin < settings[id].origin || means_unset(id, text))
+        return 0;
+    value.text = xstrdup(text);
+    value.source = xstrdup(source);
+    setting_clear(&settings[id]);
+    settings[id] = value;
+    return 0;
+}
+
+void settings_init(struct setting settings[OPT_COUNT])
+{
+    struct error unused;
+
+    memset(settings, 0, OPT_COUNT * sizeof(*settings));
+    for (enum option_id id = 0; id < OPT_COUNT; id++)
+        if (options[id].fallback)
+            settings_offer(settings, id, options[id].fallback, ORIGIN_DEFAULT,
+                           "the default", &unused);
+}
+
+void settings_clear(struct setting settings[OPT_COUNT])
+{
+    for (enum option_id id = 0; id < OPT_COUNT; id++)
+        setting_clear(&settings[id]);
+}
+
+void setting_derive(struct setting *setting, int64_t number, const char *source,
+                    const char *format, ...)
+{
+    struct setting value = {.source = xstrdup(source),
+                            .origin = MAX(setting->origin, ORIGIN_DERIVED),
+                            .number = number,
+                            .upper = number};
+    va_list args;
+
+    va_start(args, format);
+    value.text = xvasprintf(format, args);
+    va_end(args);
+    setting_clear(setting);
+    *setting = value;
+}
+
+bool setting_given(const struct setting *setting)
+{
+    return setting->origin >= ORIGIN_FILE;
+}
+
+static int read_variable(struct setting settings[OPT_COUNT], enum option_id id,
+                         char *const *env, const char *name,
+                         struct error *error)
+{
+    const char *text = env_get(env, name);
+    long number;
+
+    if (!text || settings[id].origin >= ORIGIN_VARIABLE)
+        return 0;
+    if (options[id].type == VALUE_SWITCH) {
+        if (!parse_long(text, LONG_MIN, LONG_MAX, &number))
+            return error_set(error,
+                             "bad value '%.200s' for %s: expected 1 for on or "
+                             "0 for off",
+                             text, name);
+        text = number ? "true" : "false";
+    }
+    return settings_offer(settings, id, text, ORIGIN_VARIABLE, name, error);
+}
+
+int settings_read_variables(struct setting settings[OPT_COUNT],
+                            char *const *env, struct error *error)
+{
+    for (enum option_id id = 0; id < OPT_COUNT; id++) {
+        if (!options[id].no_pet &&
+            read_variable(settings, id, env, option_pet_variable(id).text,
+                          error) < 0)
+            return -1;
+        if (options[id].variable &&
+            read_variable(settings, id, env, options[id].variable, error) < 0)
+            return -1;
+    }
+    return 0;
+}

@@ -1,0 +1,51 @@
+/* Each option's checked value, and where it came from. */
+#ifndef CONFIG_SETTINGS_H
+#define CONFIG_SETTINGS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "config/options.h"
+#include "util/error.h"
+
+/* Weakest first. */
+enum origin {
+    ORIGIN_DEFAULT,
+    ORIGIN_DERIVED,
+    ORIGIN_FILE,
+    ORIGIN_VARIABLE,
+    ORIGIN_FLAG,
+};
+
+struct setting {
+    char *text;   /* NULL if there is no value */
+    char *source; /* --nnodes, NPROC or job.yaml:4 */
+    enum origin origin;
+    /*
+     * A switch's 0 or 1, a count, milliseconds, the index of a choice, or the
+     * least number of nodes. For workers, -1 - index stands for a choice.
+     */
+    int64_t number;
+    int64_t upper; /* the most nodes */
+};
+
+void settings_init(struct setting settings[OPT_COUNT]);
+void settings_clear(struct setting settings[OPT_COUNT]);
+
+/* Checks the text, then keeps it unless a stronger origin has spoken. */
+int settings_offer(struct setting settings[OPT_COUNT], enum option_id id,
+                   const char *text, enum origin origin, const char *source,
+                   struct error *error);
+
+/* Replaces a value with one that the plan worked out. The origin stays. */
+void setting_derive(struct setting *setting, int64_t number, const char *source,
+                    const char *format, ...) PRINTF_LIKE(4);
+
+/* Whether the user chose the value. */
+bool setting_given(const struct setting *setting);
+
+/* Offers PET_* and torchrun's other variables, where no flag was given. */
+int settings_read_variables(struct setting settings[OPT_COUNT],
+                            char *const *env, struct error *error);
+
+#endif

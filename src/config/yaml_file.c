@@ -1,0 +1,317 @@
+#include "config/yaml_file.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "util/file.h"
+#include "util/text.h"
+#include "util/xalloc.h"
+
+/* libyaml takes quadratic time in the depth and in the number of anchors. */
+#define FILE_MAX_MIB 4
+#define MAX_DEPTH 64
+#define MAX_ANCHORS 10000
+/* Merges can refer to themselves, or multiply each other. */
+#define MAX_MERGES 1000
+
+struct source {
+    const unsigned char *bytes;
+    size_t length;
+};
+
+static size_t line_at(struct source source, size_t offset)
+{
+    size_t line = 1;
+
+    for (size_t i = 0; i < MIN(offset, source.length); i++)
+        line += source.bytes[i] == '\n';
+    return line;
+}
+
+static int explain(struct yaml_file *file, const yaml_parser_t *parser,
+                   struct source source)
+{
+    const yaml_mark_t *mark = &parser->problem_mark;
+    const char *problem = parser->problem ? parser->problem : "out of memory";
+
+    if (parser->error == YAML_READER_ERROR)
+        return error_set(file->error, "%s:%zu: %s; save the file as UTF-8 text",
+                         file->path, line_at(source, parser->problem_offset),
+                         problem);
+    if (parser->buffer.pointer && *parser->buffer.pointer == '\t')
+        return error_set(file->error,
+                         "%s:%zu: a tab; YAML is indented with spaces",
+                         file->path, parser->mark.line + 1);
+    error_set(file->error, "%s:%zu: bad YAML: %s", file->path, mark->line + 1,
+              problem);
+    if (parser->context)
+        error_set(file->error, "%s, %s from line %zu", file->error->text,
+                  parser->context, parser->context_mark.line + 1);
+    return -1;
+}
+
+struct census {
+    int depth;
+    int anchors;
+    int documents; /* that are not empty */
+    int blank_documents_first;
+};
+
+static const char *count_event(struct census *census, const yaml_event_t *event)
+{
+    const yaml_char_t *anchor = NULL;
+    bool is_root = census->depth == 0;
+
+    switch (event->type) {
+    case YAML_MAPPING_START_EVENT:
+        anchor = event->data.mapping_start.anchor;
+        census->depth++;
+        break;
+    case YAML_SEQUENCE_START_EVENT:
+        anchor = event->data.sequence_start.anchor;
+        census->depth++;
+        break;
+    case YAML_SCALAR_EVENT:
+        anchor = event->data.scalar.anchor;
+        if (is_root && event->data.scalar.length == 0) {
+            census->blank_documents_first += census->documents == 0;
+            return NULL;
+        }
+        break;
+    case YAML_MAPPING_END_EVENT:
+    case YAML_SEQUENCE_END_EVENT:
+        census->depth--;
+        return NULL;
+    default:
+        return NULL;
+    }
+    if (is_root && ++census->documents > 1)
+        return "a second YAML document; keep one, without the --- above it";
+    if (anchor && ++census->anchors > MAX_ANCHORS)
+        return "more than 10000 anchors";
+    return census->depth > MAX_DEPTH ? "nested more than 64 deep" : NULL;
+}
+
+static void open_parser(yaml_parser_t *parser, struct source source)
+{
+    xcheck(yaml_parser_initialize(parser) ? parser : NULL);
+    yaml_parser_set_input_string(parser, source.bytes, source.length);
+}
+
+static int take_census(struct yaml_file *file, struct source source,
+                       struct census *census)
+{
+    yaml_parser_t parser;
+    int result = 0;
+
+    open_parser(&parser, source);
+    for (bool more = true; more && result == 0;) {
+        yaml_event_t event;
+
+        if (!yaml_parser_parse(&parser, &event)) {
+            result = explain(file, &parser, source);
+            break;
+        }
+
+        const char *excess = count_event(census, &event);
+        if (excess)
+            result = error_set(file->error, "%s:%zu: %s", file->path,
+                               event.start_mark.line + 1, excess);
+        more = event.type != YAML_STREAM_END_EVENT;
+        yaml_event_delete(&event);
+    }
+    yaml_parser_delete(&parser);
+    return result;
+}
+
+static int build_tree(struct yaml_file *file, struct source source, int skipped)
+{
+    yaml_parser_t parser;
+    int result = 0;
+
+    open_parser(&parser, source);
+    for (int i = 0; i <= skipped && result == 0; i++) {
+        yaml_document_delete(&file->document);
+        if (!yaml_parser_load(&parser, &file->document))
+            result = explain(file, &parser, source);
+    }
+    yaml_parser_delete(&parser);
+    return result;
+}
+
+int yaml_file_load(struct yaml_file *file, const char *path,
+                   struct error *error)
+{
+    struct census census = {0};
+    size_t length;
+    char *bytes = file_read(path, FILE_MAX_MIB << 20, &length);
+
+    *file =
+        (struct yaml_file){path, .error = error, .merge_budget = MAX_MERGES};
+    if (!bytes && errno == EFBIG)
+        return error_set(error,
+                         "%s is larger than %d MiB, the limit for a config",
+                         path, FILE_MAX_MIB);
+    if (!bytes)
+        return error_set(error, "cannot read the config %s: %m", path);
+
+    struct source source = {(unsigned char *)bytes, length};
+    int result = take_census(file, source, &census);
+    if (result == 0)
+        result = build_tree(file, source, census.blank_documents_first);
+    free(bytes);
+    return result;
+}
+
+void yaml_file_clear(struct yaml_file *file)
+{
+    yaml_document_delete(&file->document);
+}
+
+char *yaml_file_place(const struct yaml_file *file, const yaml_node_t *node)
+{
+    return xasprintf("%s:%zu", file->path, node->start_mark.line + 1);
+}
+
+int yaml_file_fail(struct yaml_file *file, const yaml_node_t *node,
+                   const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    char *reason = xvasprintf(format, args);
+    va_end(args);
+    error_set(file->error, "%s:%zu: %s", file->path, node->start_mark.line + 1,
+              reason);
+    free(reason);
+    return -1;
+}
+
+const char *yaml_text(const yaml_node_t *node)
+{
+    if (!node || node->type != YAML_SCALAR_NODE)
+        return NULL;
+
+    const char *text = (const char *)node->data.scalar.value;
+    return strlen(text) == node->data.scalar.length ? text : NULL;
+}
+
+bool yaml_is_null(const yaml_node_t *node)
+{
+    const char *text = yaml_text(node);
+
+    if (!text || node->data.scalar.style != YAML_PLAIN_SCALAR_STYLE)
+        return !node;
+    return !*text || text_equal(text, "~") || strcasecmp(text, "null") == 0;
+}
+
+yaml_node_t *yaml_file_item(struct yaml_file *file, const yaml_node_t *list,
+                            size_t index)
+{
+    const yaml_node_item_t *items = list->data.sequence.items.start;
+
+    if (index >= (size_t)(list->data.sequence.items.top - items))
+        return NULL;
+    return yaml_document_get_node(&file->document, items[index]);
+}
+
+static int merge(struct yaml_file *file, const yaml_node_t *node,
+                 yaml_entry_f visit, void *arg)
+{
+    if (--file->merge_budget < 0)
+        return yaml_file_fail(file, node,
+                              "<< merges go round in a circle, or "
+                              "number more than 1000");
+    if (node->type == YAML_MAPPING_NODE)
+        return yaml_file_each(file, node, visit, arg);
+    if (node->type != YAML_SEQUENCE_NODE)
+        return yaml_file_fail(file, node, "<< needs a mapping, such as *base");
+
+    /* The first in the list wins, so it goes last. */
+    size_t count =
+        node->data.sequence.items.top - node->data.sequence.items.start;
+    while (count-- > 0)
+        if (merge(file, yaml_file_item(file, node, count), visit, arg) < 0)
+            return -1;
+    return 0;
+}
+
+#define EACH_PAIR(pair, node)                                        \
+    const yaml_node_pair_t *pair = (node)->data.mapping.pairs.start; \
+    (pair) < (node)->data.mapping.pairs.top;                         \
+    (pair)++
+
+int yaml_file_each(struct yaml_file *file, const yaml_node_t *mapping,
+                   yaml_entry_f visit, void *arg)
+{
+    for (int merging = 1; merging >= 0; merging--) {
+        for (EACH_PAIR(pair, mapping)) {
+            yaml_node_t *key =
+                yaml_document_get_node(&file->document, pair->key);
+            yaml_node_t *value =
+                yaml_document_get_node(&file->document, pair->value);
+
+            if (text_equal(yaml_text(key), "<<") != merging)
+                continue;
+            if ((merging ? merge(file, value, visit, arg)
+                         : visit(file, key, value, arg)) < 0)
+                return -1;
+        }
+    }
+    return 0;
+}
+
+static bool same_key(const char *a, const char *b)
+{
+    for (; a && b && *a && *b; a++, b++)
+        if (*a != *b && !(strchr("-_", *a) && strchr("-_", *b)))
+            return false;
+    return a && b && *a == *b;
+}
+
+int yaml_file_check_unique(struct yaml_file *file, const yaml_node_t *mapping,
+                           const yaml_node_t *key)
+{
+    const yaml_node_t *first = NULL;
+
+    for (EACH_PAIR(pair, mapping)) {
+        const yaml_node_t *other =
+            yaml_document_get_node(&file->document, pair->key);
+
+        if (!same_key(yaml_text(other), yaml_text(key)))
+            continue;
+        if (first)
+            return yaml_file_fail(
+                file, other, "%s is given twice, also on line %zu; keep one",
+                yaml_text(key), first->start_mark.line + 1);
+        first = other;
+    }
+    return 0;
+}
+
+struct search {
+    const yaml_node_t *mapping;
+    const char *key;
+    yaml_node_t **value;
+};
+
+static int search_cb(struct yaml_file *file, yaml_node_t *key,
+                     yaml_node_t *value, void *arg)
+{
+    struct search *search = arg;
+
+    if (!same_key(yaml_text(key), search->key))
+        return 0;
+    *search->value = value;
+    return yaml_file_check_unique(file, search->mapping, key);
+}
+
+int yaml_file_get(struct yaml_file *file, const yaml_node_t *mapping,
+                  const char *key, yaml_node_t **value)
+{
+    *value = NULL;
+    return yaml_file_each(file, mapping, search_cb,
+                          &(struct search){mapping, key, value});
+}

@@ -1,0 +1,255 @@
+#include "net/door.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <limits.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#include "net/address.h"
+#include "util/clock.h"
+#include "util/text.h"
+#include "util/xalloc.h"
+
+#define FAMILIES 2
+#define FREE_PORT_TRIES 16
+#define STRANGER_PATIENCE_SECONDS 10
+#define MAX_STRANGERS 512
+#define ACCEPTS_PER_TURN 64
+#define FULL_PAUSE_MS 100
+
+/* Has connected, but has not yet sent a whole greeting. */
+struct caller {
+    struct door *door;
+    struct event *readable;
+    unsigned char greeting[DOOR_GREETING_BYTES];
+    size_t received;
+    bool trusted;
+    struct caller *prev, *next;
+};
+
+struct door {
+    struct event_base *base;
+    struct door_handlers handlers;
+    struct event *listeners[FAMILIES];
+    struct event *pause;
+    int port;
+    struct caller *callers; /* oldest first */
+    int strangers;
+};
+
+/* Returns the socket. */
+static int caller_release(struct caller *caller)
+{
+    int fd = event_get_fd(caller->readable);
+
+    caller->door->strangers -= !caller->trusted;
+    DL_DELETE(caller->door->callers, caller);
+    event_free(caller->readable);
+    free(caller);
+    return fd;
+}
+
+static void caller_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct caller *caller = arg;
+    ssize_t got = recv(fd, caller->greeting + caller->received,
+                       DOOR_GREETING_BYTES - caller->received, 0);
+
+    if (got < 0 && errno == EAGAIN && !(events & EV_TIMEOUT))
+        return;
+    if (got <= 0) {
+        close(caller_release(caller));
+        return;
+    }
+    caller->received += got;
+    if (caller->received == DOOR_GREETING_BYTES) {
+        struct caller done = *caller;
+
+        caller_release(caller);
+        done.door->handlers.greeted(fd, done.greeting, done.door->handlers.arg);
+    }
+}
+
+static bool evict_stranger(struct door *door)
+{
+    struct caller *caller;
+
+    DL_FOREACH (door->callers, caller) {
+        if (!caller->trusted) {
+            close(caller_release(caller));
+            return true;
+        }
+    }
+    return false;
+}
+
+static void welcome(struct door *door, int fd)
+{
+    const struct door_handlers *handlers = &door->handlers;
+    struct caller *caller = xcalloc(1, sizeof(*caller));
+    struct timeval patience = {.tv_sec = STRANGER_PATIENCE_SECONDS};
+
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    caller->door = door;
+    caller->trusted =
+        handlers->is_trusted && handlers->is_trusted(fd, handlers->arg);
+    caller->readable = xcheck(
+        event_new(door->base, fd, EV_READ | EV_PERSIST, caller_cb, caller));
+    event_add(caller->readable, caller->trusted ? NULL : &patience);
+    DL_APPEND(door->callers, caller);
+    door->strangers += !caller->trusted;
+    if (door->strangers > MAX_STRANGERS)
+        evict_stranger(door);
+}
+
+static void set_listening(struct door *door, bool listening)
+{
+    for (int i = 0; i < FAMILIES; i++) {
+        if (door->listeners[i] && listening)
+            event_add(door->listeners[i], NULL);
+        else if (door->listeners[i])
+            event_del(door->listeners[i]);
+    }
+}
+
+static void resume_cb(evutil_socket_t fd, short events, void *door)
+{
+    set_listening(door, true);
+}
+
+static void accept_cb(evutil_socket_t listener, short events, void *arg)
+{
+    struct door *door = arg;
+
+    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+        int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+        if (fd >= 0) {
+            welcome(door, fd);
+            continue;
+        }
+        /* Out of descriptors, the port would stay readable and spin the loop.
+         */
+        if (errno != EAGAIN && errno != ECONNABORTED && !evict_stranger(door)) {
+            set_listening(door, false);
+            timer_start(door->pause, FULL_PAUSE_MS);
+        }
+        return;
+    }
+}
+
+static int listen_at(const char *host, int port)
+{
+    union address address;
+
+    if (!address_parse(host, &address)) {
+        errno = EADDRNOTAVAIL;
+        return -1;
+    }
+    address_set_port(&address, port);
+
+    int fd = socket(address.any.sa_family,
+                    SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return -1;
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+    if (address.any.sa_family == AF_INET6)
+        setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){1}, sizeof(int));
+    if (bind(fd, &address.any, address_size(&address)) == 0 &&
+        listen(fd, INT_MAX) == 0)
+        return fd;
+
+    int reason = errno;
+    close(fd);
+    errno = reason;
+    return -1;
+}
+
+static void stop_listening(struct door *door)
+{
+    for (int i = 0; i < FAMILIES; i++) {
+        if (!door->listeners[i])
+            continue;
+
+        int fd = event_get_fd(door->listeners[i]);
+        event_free(door->listeners[i]);
+        close(fd);
+        door->listeners[i] = NULL;
+    }
+}
+
+/* A family may be missing, but must not belong to someone else. */
+static int listen_on_all(struct door *door, const char *const *hosts, int port)
+{
+    int reason = 0;
+    bool listening = false;
+
+    door->port = port;
+    for (int i = 0; i < FAMILIES && hosts[i]; i++) {
+        int fd = listen_at(hosts[i], door->port);
+
+        if (fd < 0 && errno == EADDRINUSE) {
+            stop_listening(door);
+            return EADDRINUSE;
+        }
+        if (fd < 0) {
+            reason = reason ? reason : errno;
+            continue;
+        }
+
+        union address bound = address_of_socket(fd);
+        door->port = address_port(&bound);
+        door->listeners[i] = xcheck(
+            event_new(door->base, fd, EV_READ | EV_PERSIST, accept_cb, door));
+        listening = true;
+    }
+    return listening ? 0 : reason;
+}
+
+struct door *door_open(struct event_base *base, const char *host, int port,
+                       const struct door_handlers *handlers)
+{
+    static const char *const everywhere[FAMILIES] = {"0.0.0.0", "::"};
+    static const char *const loopback[FAMILIES] = {"127.0.0.1", "::1"};
+    const char *const named[FAMILIES] = {host};
+    const char *const *hosts = !host                           ? everywhere
+                               : text_equal(host, "localhost") ? loopback
+                                                               : named;
+    struct door *door = xcalloc(1, sizeof(*door));
+    int reason = EADDRINUSE;
+
+    door->base = base;
+    door->handlers = *handlers;
+    door->pause = xcheck(evtimer_new(base, resume_cb, door));
+    for (int tries = port ? 1 : FREE_PORT_TRIES;
+         reason == EADDRINUSE && tries--;)
+        reason = listen_on_all(door, hosts, port);
+    if (reason) {
+        door_close(door);
+        errno = reason;
+        return NULL;
+    }
+    set_listening(door, true);
+    return door;
+}
+
+int door_port(const struct door *door)
+{
+    return door->port;
+}
+
+void door_close(struct door *door)
+{
+    struct caller *caller, *next;
+
+    if (!door)
+        return;
+    DL_FOREACH_SAFE (door->callers, caller, next)
+        close(caller_release(caller));
+    stop_listening(door);
+    event_free(door->pause);
+    free(door);
+}

@@ -1,0 +1,58 @@
+#include "net/endpoint.h"
+
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+#include "util/parse.h"
+#include "util/text.h"
+
+bool host_is_valid(const char *host)
+{
+    for (const char *at = host; *at; at++)
+        if (!isalnum((unsigned char)*at) && !strchr("-._:%", *at))
+            return false;
+    return *host && *host != '-' &&
+           strlen(host) < sizeof((struct endpoint){0}.host);
+}
+
+bool host_is_localhost(const char *host)
+{
+    return strcasecmp(host, "localhost") == 0 ||
+           text_equal(host, "127.0.0.1") || text_equal(host, "::1");
+}
+
+bool endpoint_parse(const char *text, struct endpoint *endpoint)
+{
+    const char *close = *text == '[' ? strchr(text, ']') : NULL;
+    const char *start = close ? text + 1 : text;
+    const char *rest = close ? close + 1 : strrchr(text, ':');
+    struct in6_addr ignored;
+
+    if (!rest)
+        rest = text + strlen(text);
+
+    size_t length = (close ? close : rest) - start;
+    if (length >= sizeof(endpoint->host))
+        return false;
+    *endpoint = (struct endpoint){.port = NO_PORT};
+    memcpy(endpoint->host, start, length);
+    if (length > 0 && !host_is_valid(endpoint->host))
+        return false;
+    if (!close && strchr(endpoint->host, ':') &&
+        inet_pton(AF_INET6, endpoint->host, &ignored) != 1)
+        return false;
+    return !*rest ||
+           (*rest == ':' && parse_int(rest + 1, 0, PORT_MAX, &endpoint->port));
+}
+
+struct endpoint_label endpoint_label(const char *host, int port)
+{
+    struct endpoint_label label;
+
+    snprintf(label.text, sizeof(label.text),
+             strchr(host, ':') ? "[%s]:%d" : "%s:%d", host, port);
+    return label;
+}

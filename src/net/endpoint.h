@@ -1,0 +1,29 @@
+/* A host and port as users write them: host, host:port, [v6] or [v6]:port. */
+#ifndef NET_ENDPOINT_H
+#define NET_ENDPOINT_H
+
+#include <stdbool.h>
+
+#define PORT_MAX 65535
+#define NO_PORT (-1)
+
+struct endpoint {
+    char host[256]; /* without brackets; may be empty */
+    int port;
+};
+
+bool endpoint_parse(const char *text, struct endpoint *endpoint);
+
+/* Whether the text could be a host's name or address. */
+bool host_is_valid(const char *host);
+
+/* localhost, 127.0.0.1 or ::1, told without a look-up. */
+bool host_is_localhost(const char *host);
+
+struct endpoint_label {
+    char text[272];
+};
+
+struct endpoint_label endpoint_label(const char *host, int port);
+
+#endif

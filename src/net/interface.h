@@ -1,0 +1,25 @@
+/* This host's network interfaces. */
+#ifndef NET_INTERFACE_H
+#define NET_INTERFACE_H
+
+#include <net/if.h>
+#include <stdbool.h>
+
+#include "net/address.h"
+#include "util/strv.h"
+
+struct interface {
+    char name[IF_NAMESIZE];
+    union address address;
+};
+
+/* A choice is a name such as ib0, or a network such as 10.1.0.0/16. */
+bool interface_is_valid(const char *choice);
+bool interface_find(const char *choice, struct interface *found);
+
+bool interface_holding(const union address *address, struct interface *found);
+
+/* Adds, as text, each address at which another host might see this one. */
+void interface_list_addresses(struct strv *addresses);
+
+#endif

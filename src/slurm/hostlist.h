@@ -1,0 +1,20 @@
+/*
+ * Slurm's notation for lists of nodes, gpu[008-011,020],big-a[1-2]. It is read
+ * here because containers have neither scontrol nor libslurm.
+ */
+#ifndef SLURM_HOSTLIST_H
+#define SLURM_HOSTLIST_H
+
+#include <stdbool.h>
+
+#include "util/strv.h"
+
+#define HOSTLIST_MAX_NAMES 100000
+
+/* Adds the names in order. Fails on a malformed or overlong list. */
+bool hostlist_expand(const char *list, struct strv *names);
+
+/* Folds neighbours that differ in a final number. Plain numbers give 0-3,7. */
+char *hostlist_fold(const struct strv *names);
+
+#endif

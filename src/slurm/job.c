@@ -1,0 +1,231 @@
+#include "slurm/job.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "slurm/hostlist.h"
+#include "util/parse.h"
+#include "util/text.h"
+#include "util/xalloc.h"
+
+/* Higher ids mark the batch script, salloc's shell and ssh logins. */
+#define LAST_REAL_STEP_ID 0xffffffefL
+
+/* Containers pass on variables that are unset outside as empty ones. */
+static const char *get(char *const *env, const char *name)
+{
+    const char *value = env_get(env, name);
+
+    return value && *value ? value : NULL;
+}
+
+static const char *first_set(char *const *env, const char *name,
+                             const char *fallback)
+{
+    return get(env, name) ? name : fallback;
+}
+
+/* Leaves the value alone if the variable is unset. */
+static int read_number(char *const *env, const char *name, int min, int max,
+                       int *value, struct error *error)
+{
+    const char *text = get(env, name);
+
+    if (text && !parse_int(text, min, max, value))
+        return error_set(error, "bad value '%s' for %s: expected %d to %d",
+                         text, name, min, max);
+    return 0;
+}
+
+static int read_names(char *const *env, const char *name, struct strv *names,
+                      struct error *error)
+{
+    const char *list = get(env, name);
+
+    strv_clear(names);
+    if (list && !hostlist_expand(list, names))
+        return error_set(error,
+                         "bad value '%.200s' for %s: expected a list such as "
+                         "gpu[1-4,7], of at most %d nodes",
+                         list, name, HOSTLIST_MAX_NAMES);
+    return 0;
+}
+
+/* One node's entry in a list such as 5,1(x2), or 0 if there is none. */
+static long count_for_node(const char *list, long node)
+{
+    for (char *end;; list = end + 1) {
+        long count = strtol(list, &end, 10), repeats = 1;
+
+        if (text_after(end, "(x")) {
+            repeats = strtol(end + 2, &end, 10);
+            end += *end == ')';
+        }
+        if (repeats < 1 || (*end && *end != ','))
+            return 0;
+        if (node < repeats)
+            return count;
+        if (!*end)
+            return 0;
+        node -= repeats;
+    }
+}
+
+static int read_tasks(struct slurm_job *job, char *const *env,
+                      struct error *error)
+{
+    const char *layout = get(env, "SLURM_STEP_TASKS_PER_NODE");
+
+    job->tasks = job->nodes;
+    job->task_id = job->node_id;
+    if (!layout || !get(env, "SLURM_LOCALID"))
+        return 0;
+
+    long count = count_for_node(layout, job->node_id);
+    if (count < 1 || count > SHRT_MAX)
+        return error_set(error,
+                         "bad value '%.200s' for SLURM_STEP_TASKS_PER_NODE: "
+                         "expected a list such as 5,1(x2) that covers node %d",
+                         layout, job->node_id);
+    job->local_tasks = (int)count;
+    if (read_number(env, first_set(env, "SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"),
+                    1, INT_MAX, &job->tasks, error) < 0 ||
+        read_number(env, "SLURM_PROCID", 0, INT_MAX, &job->task_id, error) < 0)
+        return -1;
+    return read_number(env, "SLURM_LOCALID", 0, job->local_tasks - 1,
+                       &job->local_id, error);
+}
+
+static bool claims_step(const struct slurm_job *job)
+{
+    long number;
+
+    if (!job->step_id)
+        return job->launch_address != NULL;
+    return parse_long(job->step_id, 0, LAST_REAL_STEP_ID, &number);
+}
+
+/* A job submitted from inside a step inherits that step's variables. */
+static bool step_is_stale(const struct slurm_job *job, char *const *env)
+{
+    const char *step_nodes = get(env, "SLURM_STEP_NUM_NODES");
+    const char *nodes = get(env, "SLURM_NNODES");
+
+    if (step_nodes && nodes && !job->het_groups &&
+        !text_equal(step_nodes, nodes))
+        return true;
+    return job->node_name && job->node_names.count > 0 &&
+           !strv_contains(&job->node_names, job->node_name);
+}
+
+static int read_nodes(struct slurm_job *job, char *const *env,
+                      struct error *error)
+{
+    if (claims_step(job)) {
+        if (read_names(env, "SLURM_STEP_NODELIST", &job->node_names, error) < 0)
+            return -1;
+        job->in_step = !step_is_stale(job, env);
+    }
+    job->nodes_variable = first_set(env, "SLURM_JOB_NUM_NODES", "SLURM_NNODES");
+    if (job->in_step) {
+        job->nodes_variable =
+            first_set(env, "SLURM_STEP_NUM_NODES",
+                      first_set(env, "SLURM_NNODES", "SLURM_JOB_NUM_NODES"));
+    } else {
+        job->step_id = NULL;
+        if (read_names(env, "SLURM_JOB_NODELIST", &job->node_names, error) < 0)
+            return -1;
+    }
+    if (read_number(env, job->nodes_variable, 1, HOSTLIST_MAX_NAMES,
+                    &job->nodes, error) < 0)
+        return -1;
+    if (!job->in_step)
+        return 0;
+    if (job->nodes > 1 && !get(env, "SLURM_NODEID"))
+        return error_set(error,
+                         "%s is %d but SLURM_NODEID is not set: pass it into "
+                         "the container too",
+                         job->nodes_variable, job->nodes);
+    if (read_number(env, "SLURM_NODEID", 0, job->nodes - 1, &job->node_id,
+                    error) < 0)
+        return -1;
+    return read_tasks(job, env, error);
+}
+
+/* 4, a100:4 or a100:2,v100:2. Returns -1 for anything else. */
+static int count_requested_gpus(const char *request)
+{
+    struct strv kinds = {0};
+    int total = 0;
+
+    strv_split(&kinds, request, ",");
+    for (size_t i = 0; i < kinds.count && total >= 0; i++) {
+        const char *colon = strrchr(kinds.items[i], ':');
+        int count;
+
+        if (parse_int(colon ? colon + 1 : kinds.items[i], 0, SHRT_MAX, &count))
+            total = MIN(total + count, SHRT_MAX);
+        else
+            total = -1;
+    }
+    strv_clear(&kinds);
+    return total;
+}
+
+static int read_gpus(struct slurm_job *job, char *const *env,
+                     struct error *error)
+{
+    job->gpus_variable =
+        first_set(env, "SLURM_GPUS_ON_NODE", "SLURM_GPUS_PER_NODE");
+
+    const char *request = get(env, job->gpus_variable);
+    job->gpus = request ? count_requested_gpus(request) : 0;
+    if (job->gpus < 0)
+        return error_set(error,
+                         "bad value '%s' for %s: expected a count such as 4 or "
+                         "a100:4",
+                         request, job->gpus_variable);
+
+    const char *visible = get(
+        env, first_set(env, "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"));
+    if (visible && job->local_tasks > 1) {
+        struct strv devices = {0};
+
+        strv_split(&devices, visible, ",");
+        if ((int)devices.count < job->gpus)
+            job->own_gpus = (int)devices.count;
+        strv_clear(&devices);
+    }
+    return 0;
+}
+
+int slurm_job_read(struct slurm_job *job, char *const *env, struct error *error)
+{
+    *job = (struct slurm_job){.nodes = 1, .tasks = 1, .local_tasks = 1};
+    job->id = get(env, first_set(env, "SLURM_JOB_ID", "SLURM_JOBID"));
+    if (!job->id)
+        return 0;
+    job->step_id = get(env, first_set(env, "SLURM_STEP_ID", "SLURM_STEPID"));
+    job->node_name = get(env, "SLURMD_NODENAME");
+    job->launch_address = get(env, first_set(env, "SLURM_LAUNCH_NODE_IPADDR",
+                                             "SLURM_SRUN_COMM_HOST"));
+    if (read_number(env, "SLURM_HET_SIZE", 0, SHRT_MAX, &job->het_groups,
+                    error) < 0 ||
+        read_nodes(job, env, error) < 0)
+        return -1;
+    return read_gpus(job, env, error);
+}
+
+void slurm_job_clear(struct slurm_job *job)
+{
+    strv_clear(&job->node_names);
+    *job = (struct slurm_job){.nodes = 1, .tasks = 1, .local_tasks = 1};
+}
+
+char *slurm_job_label(const struct slurm_job *job)
+{
+    if (job->step_id)
+        return xasprintf("%s.%s", job->id, job->step_id);
+    return xstrdup(job->id ? job->id : "");
+}

@@ -1,0 +1,42 @@
+/* What the SLURM_* variables say about the job and step around a process. */
+#ifndef SLURM_JOB_H
+#define SLURM_JOB_H
+
+#include <stdbool.h>
+
+#include "util/error.h"
+#include "util/strv.h"
+
+/* Texts point into the environment. A container may hide most variables. */
+struct slurm_job {
+    const char *id;      /* NULL outside Slurm */
+    const char *step_id; /* NULL outside a step, or if hidden */
+    bool in_step;
+    const char *node_name;      /* of this node; NULL on a login host */
+    const char *launch_address; /* srun's host, as this node sees it */
+    int het_groups;             /* 0 unless the job is heterogeneous */
+
+    /* Those of the step; outside a step, of the job. */
+    int nodes;
+    const char *nodes_variable;
+    struct strv node_names;
+
+    int node_id;
+    int tasks;
+    int task_id;
+    int local_tasks;
+    int local_id;
+
+    int gpus; /* on this node; 0 if none */
+    const char *gpus_variable;
+    int own_gpus; /* 0 unless this task sees only some of them */
+};
+
+int slurm_job_read(struct slurm_job *job, char *const *env,
+                   struct error *error);
+void slurm_job_clear(struct slurm_job *job);
+
+/* JOB.STEP, or JOB where the step is unknown, or "" outside Slurm. */
+char *slurm_job_label(const struct slurm_job *job);
+
+#endif

@@ -1,0 +1,10 @@
+noinst_LIBRARIES += libslurmjob.a
+libslurmjob_a_SOURCES = \
+	src/slurm/hostlist.c src/slurm/hostlist.h \
+	src/slurm/job.c src/slurm/job.h
+
+if HAVE_SLURM
+pkglibexec_PROGRAMS += rankrun-slurm
+rankrun_slurm_SOURCES = src/slurm/rankrun_slurm.c
+rankrun_slurm_LDADD = $(SLURM_LIBS)
+endif
