@@ -20,14 +20,22 @@ BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = LICENSE
 
+# The coordinator and all that it rests on, in link order.
+CONTROL_LIBS = librendezvous.a libauth.a libwire.a libslurmjob.a libnet.a \
+	libutil.a $(EVENT_LIBS) $(JANSSON_LIBS) $(NETTLE_LIBS)
+
 include src/util/local.mk
 include src/net/local.mk
 include src/slurm/local.mk
 include src/config/local.mk
+include src/wire/local.mk
+include src/auth/local.mk
+include src/rendezvous/local.mk
 include src/store/local.mk
 include src/output/local.mk
 include src/devices/local.mk
 include src/postmortem/local.mk
 include plugins/python/local.mk
+include rendezvousd/local.mk
 include contrib/local.mk
 include tests/local.mk

@@ -1,0 +1,94 @@
+#include "auth/token.h"
+
+#include <nettle/base16.h>
+#include <nettle/hmac.h>
+#include <nettle/memops.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "util/file.h"
+#include "util/text.h"
+#include "util/xalloc.h"
+
+#define TOKEN_MAX_BYTES 4096
+#define UTF8_MARK "\xef\xbb\xbf"
+
+/* Editors and echo add these, and they differ from node to node. */
+static char *without_padding(char *text)
+{
+    char *token = xstrdup(text_trim(
+        text + (text_after(text, UTF8_MARK) ? strlen(UTF8_MARK) : 0)));
+
+    free(text);
+    return token;
+}
+
+static int read_token_file(const char *path, char **token, struct error *error)
+{
+    struct stat status;
+    size_t length;
+
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+        (status.st_mode & (S_IRWXG | S_IRWXO)))
+        return error_set(error,
+                         "others have access to the token file %s; run chmod "
+                         "600 on it",
+                         path);
+
+    char *text = file_read(path, TOKEN_MAX_BYTES, &length);
+    if (!text)
+        return error_set(error, "cannot read the token file %s: %m", path);
+
+    bool is_text = strlen(text) == length;
+    *token = without_padding(text);
+    if (is_text && **token)
+        return 0;
+    free(*token);
+    *token = NULL;
+    return error_set(error,
+                     "the token file %s is %s; write a line of plain text into "
+                     "it, such as the output of openssl rand -hex 32",
+                     path, is_text ? "empty" : "binary or UTF-16");
+}
+
+int token_load(const char *path, char **token, struct error *error)
+{
+    const char *value = getenv(TOKEN_VARIABLE);
+
+    *token = NULL;
+    if (path)
+        return read_token_file(path, token, error);
+    if (value && value[strspn(value, " \t\r\n")])
+        *token = without_padding(xstrdup(value));
+    return 0;
+}
+
+struct token_proof token_prove(const char *token, enum token_side side,
+                               const struct token_exchange *exchange)
+{
+    const char *parts[] = {side == TOKEN_MEMBER ? "member" : "coordinator",
+                           exchange->run, exchange->member_nonce,
+                           exchange->coordinator_nonce};
+    struct hmac_sha256_ctx context;
+    uint8_t digest[SHA256_DIGEST_SIZE];
+    struct token_proof proof = {""};
+
+    hmac_sha256_set_key(&context, strlen(token), (const uint8_t *)token);
+    /* With their NULs, so that no two lists of parts read the same. */
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        hmac_sha256_update(&context, strlen(parts[i]) + 1,
+                           (const uint8_t *)parts[i]);
+    hmac_sha256_digest(&context, sizeof(digest), digest);
+    base16_encode_update(proof.text, sizeof(digest), digest);
+    return proof;
+}
+
+bool token_verify(const char *token, enum token_side side,
+                  const struct token_exchange *exchange, const char *proof)
+{
+    struct token_proof expected = token_prove(token, side, exchange);
+
+    return proof && strlen(proof) == strlen(expected.text) &&
+           memeql_sec(proof, expected.text, strlen(expected.text));
+}

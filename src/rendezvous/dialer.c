@@ -1,0 +1,287 @@
+#include "rendezvous/dialer.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#include "net/endpoint.h"
+#include "net/lookup.h"
+#include "util/clock.h"
+#include "util/xalloc.h"
+
+#define FIRST_RETRY_MS 10
+#define RETRY_MAX_MS 1000
+#define PORT_STAGGER_MS 50
+#define CONNECT_PATIENCE_MS 2500
+#define HANDSHAKE_PATIENCE_MS 15000
+/* A name may appear, or move, while we wait: a pod's does. */
+#define LOOKUP_RETRY_MS 1000
+#define LOOKUP_REFRESH_MS 10000
+#define MAX_TARGETS 256
+
+/* One address and port. */
+struct target {
+    struct dialer *dialer;
+    union address address;
+    struct event *timer; /* the next try, or the end of this one */
+    struct event *connecting;
+    struct channel *channel;
+    struct application application;
+    int64_t retry_ms;
+    struct target *next;
+};
+
+struct name {
+    struct dialer *dialer;
+    char *host;
+    struct lookup *lookup;
+    struct event *timer;
+    struct name *next;
+};
+
+/* The higher, the more it tells. */
+enum insight {
+    INSIGHT_NONE,
+    INSIGHT_NAME,
+    INSIGHT_ADDRESS,
+    INSIGHT_PEER
+};
+
+struct dialer {
+    struct event_base *base;
+    struct dialer_handlers handlers;
+    const char *run, *token;
+    int *ports;
+    int port_count;
+    struct name *names;
+    struct target *targets;
+    struct error problem;
+    enum insight insight;
+};
+
+static void note_problem(struct dialer *dialer, enum insight insight,
+                         const char *subject, const char *problem)
+{
+    if (insight < dialer->insight)
+        return;
+    dialer->insight = insight;
+    error_set(&dialer->problem, "%s: %s", subject, problem);
+}
+
+static void target_hang_up(struct target *target)
+{
+    if (target->connecting) {
+        int fd = event_get_fd(target->connecting);
+
+        event_free(target->connecting);
+        close(fd);
+    }
+    channel_destroy(target->channel);
+    target->connecting = NULL;
+    target->channel = NULL;
+}
+
+static void target_fail(struct target *target, enum insight insight,
+                        const char *problem)
+{
+    int port = address_port(&target->address);
+
+    /* The later ports are closed as a rule, which says nothing. */
+    if (port == target->dialer->ports[0] || insight == INSIGHT_PEER)
+        note_problem(
+            target->dialer, insight,
+            endpoint_label(address_label(&target->address).text, port).text,
+            problem);
+    target_hang_up(target);
+    timer_start(target->timer, target->retry_ms);
+    target->retry_ms = MIN(target->retry_ms * 3 / 2, RETRY_MAX_MS);
+}
+
+static void closed_cb(void *target)
+{
+    target_fail(target, INSIGHT_PEER, "what listens there is not rankrun");
+}
+
+static void received_cb(const struct message *message, void *arg)
+{
+    struct target *target = arg;
+    struct dialer_handlers handlers = target->dialer->handlers;
+    struct error error;
+    enum handshake_step step = application_receive(
+        &target->application, target->channel, message, &error);
+
+    if (step == HANDSHAKE_DONE) {
+        struct dial_success success = {target->channel, target->address,
+                                       &message->handshake,
+                                       target->application.rule};
+
+        target->channel = NULL;
+        handlers.connected(&success, handlers.arg);
+    } else if (step == HANDSHAKE_BROKEN) {
+        closed_cb(target);
+    } else if (step != HANDSHAKE_GOES_ON) {
+        target_fail(target, INSIGHT_PEER, error.text);
+        handlers.failed(step == HANDSHAKE_REFUSED ? DIAL_REFUSED
+                                                  : DIAL_ELSEWHERE,
+                        error.text, handlers.arg);
+    }
+}
+
+static void connected_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct target *target = arg;
+    struct dialer *dialer = target->dialer;
+    int reason = connect_result(fd);
+
+    if (reason == 0 && send(fd, PROTOCOL_GREETING, strlen(PROTOCOL_GREETING),
+                            MSG_NOSIGNAL) < 0)
+        reason = errno;
+    if (reason) {
+        target_fail(target, INSIGHT_ADDRESS, strerror(reason));
+        if (reason == ECONNREFUSED)
+            dialer->handlers.failed(DIAL_CLOSED_PORT, strerror(reason),
+                                    dialer->handlers.arg);
+        return;
+    }
+    event_free(target->connecting);
+    target->connecting = NULL;
+    target->channel = channel_create(
+        dialer->base, fd,
+        (struct channel_handlers){received_cb, closed_cb, target});
+    target->application =
+        (struct application){.run = dialer->run, .token = dialer->token};
+    application_begin(&target->application, target->channel);
+    timer_start(target->timer, HANDSHAKE_PATIENCE_MS);
+}
+
+static void target_timer_cb(evutil_socket_t unused, short events, void *arg)
+{
+    struct target *target = arg;
+
+    if (target->connecting || target->channel) {
+        target_fail(target, INSIGHT_ADDRESS,
+                    "no answer; is a firewall in the way?");
+        return;
+    }
+
+    int fd = address_connect(&target->address);
+    if (fd < 0) {
+        /* Often only a family that this host lacks. */
+        target_fail(target, INSIGHT_NAME, strerror(errno));
+        return;
+    }
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    target->connecting = xcheck(
+        event_new(target->dialer->base, fd, EV_WRITE, connected_cb, target));
+    event_add(target->connecting, NULL);
+    timer_start(target->timer, CONNECT_PATIENCE_MS);
+}
+
+static void add_address(struct dialer *dialer, const union address *address,
+                        int64_t delay_ms)
+{
+    struct target *target;
+    int count = 0;
+
+    LL_FOREACH (dialer->targets, target)
+        if (address_same_host(&target->address, address) ||
+            ++count >= MAX_TARGETS)
+            return;
+    for (int i = 0; i < dialer->port_count; i++) {
+        target = xcalloc(1, sizeof(*target));
+        target->dialer = dialer;
+        target->address = *address;
+        address_set_port(&target->address, dialer->ports[i]);
+        target->retry_ms = FIRST_RETRY_MS + i * PORT_STAGGER_MS;
+        target->timer =
+            xcheck(evtimer_new(dialer->base, target_timer_cb, target));
+        timer_start(target->timer, delay_ms + i * PORT_STAGGER_MS);
+        LL_APPEND(dialer->targets, target);
+    }
+}
+
+static void resolved_cb(const struct lookup_result *result, void *arg)
+{
+    struct name *name = arg;
+
+    name->lookup = NULL;
+    for (int i = 0; i < result->count; i++)
+        add_address(name->dialer, &result->addresses[i], i * PORT_STAGGER_MS);
+    if (result->count == 0)
+        note_problem(name->dialer, INSIGHT_NAME, name->host, result->problem);
+    timer_start(name->timer,
+                result->count ? LOOKUP_REFRESH_MS : LOOKUP_RETRY_MS);
+}
+
+static void name_timer_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct name *name = arg;
+
+    name->lookup =
+        lookup_start(name->dialer->base, name->host, resolved_cb, name);
+}
+
+void dialer_add_host(struct dialer *dialer, const char *host)
+{
+    union address address;
+
+    if (address_parse(host, &address)) {
+        add_address(dialer, &address, 0);
+        return;
+    }
+
+    struct name *name = xcalloc(1, sizeof(*name));
+    name->dialer = dialer;
+    name->host = xstrdup(host);
+    name->timer = xcheck(evtimer_new(dialer->base, name_timer_cb, name));
+    LL_APPEND(dialer->names, name);
+    timer_start(name->timer, 0);
+}
+
+struct dialer *dialer_create(struct event_base *base, const char *run,
+                             const char *token, const int *ports,
+                             int port_count, struct dialer_handlers handlers)
+{
+    struct dialer *dialer = xcalloc(1, sizeof(*dialer));
+
+    *dialer = (struct dialer){.base = base,
+                              .handlers = handlers,
+                              .run = run,
+                              .token = token,
+                              .ports = xcalloc(port_count, sizeof(int)),
+                              .port_count = port_count,
+                              .problem = {"no answer yet"}};
+    memcpy(dialer->ports, ports, port_count * sizeof(int));
+    return dialer;
+}
+
+void dialer_destroy(struct dialer *dialer)
+{
+    struct target *target, *next_target;
+    struct name *name, *next_name;
+
+    if (!dialer)
+        return;
+    LL_FOREACH_SAFE (dialer->targets, target, next_target) {
+        target_hang_up(target);
+        event_free(target->timer);
+        free(target);
+    }
+    LL_FOREACH_SAFE (dialer->names, name, next_name) {
+        lookup_cancel(name->lookup);
+        event_free(name->timer);
+        free(name->host);
+        free(name);
+    }
+    free(dialer->ports);
+    free(dialer);
+}
+
+const char *dialer_problem(const struct dialer *dialer)
+{
+    return dialer->problem.text;
+}

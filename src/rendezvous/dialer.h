@@ -1,0 +1,44 @@
+/*
+ * Finds the coordinator. Every address of every name is tried on every port,
+ * side by side and again and again, so no dead end delays another way.
+ */
+#ifndef RENDEZVOUS_DIALER_H
+#define RENDEZVOUS_DIALER_H
+
+#include "auth/handshake.h"
+#include "net/address.h"
+
+struct dialer;
+
+enum dial_failure {
+    DIAL_CLOSED_PORT,
+    DIAL_ELSEWHERE, /* a coordinator of another run */
+    DIAL_REFUSED,
+};
+
+struct dial_success {
+    struct channel *channel; /* now the caller's, who must call channel_admit */
+    union address address;
+    const struct handshake *welcome;
+    enum rule rule;
+};
+
+/* Both may destroy the dialer. Until that happens, it keeps trying. */
+struct dialer_handlers {
+    void (*connected)(const struct dial_success *success, void *arg);
+    void (*failed)(enum dial_failure failure, const char *reason, void *arg);
+    void *arg;
+};
+
+/* run and token must outlive the dialer. */
+struct dialer *dialer_create(struct event_base *base, const char *run,
+                             const char *token, const int *ports,
+                             int port_count, struct dialer_handlers handlers);
+void dialer_destroy(struct dialer *dialer); /* accepts NULL */
+
+void dialer_add_host(struct dialer *dialer, const char *host);
+
+/* The most telling thing that has gone wrong so far. */
+const char *dialer_problem(const struct dialer *dialer);
+
+#endif

@@ -1,0 +1,12 @@
+noinst_LIBRARIES += librendezvous.a
+librendezvous_a_SOURCES = \
+	src/rendezvous/dialer.c src/rendezvous/dialer.h \
+	src/rendezvous/joining.c \
+	src/rendezvous/liveness.c \
+	src/rendezvous/member.c src/rendezvous/member.h \
+	src/rendezvous/ranks.c \
+	src/rendezvous/roster.c src/rendezvous/roster.h \
+	src/rendezvous/run.c src/rendezvous/run.h src/rendezvous/run_state.h \
+	src/rendezvous/server.c src/rendezvous/server.h \
+	src/rendezvous/stopwatch.c src/rendezvous/stopwatch.h \
+	src/rendezvous/timing.h

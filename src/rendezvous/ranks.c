@@ -1,0 +1,135 @@
+/* Hands out ranks, and chooses the address at which each finds rank 0. */
+#include <limits.h>
+#include <stdlib.h>
+
+#include "rendezvous/roster.h"
+#include "util/text.h"
+#include "util/xalloc.h"
+
+struct role {
+    const char *name;
+    int workers;
+    UT_hash_handle hh;
+};
+
+static int compare_seats(const struct seat *a, const struct seat *b)
+{
+    int order = strcmp(a->joined.join.node_key, b->joined.join.node_key);
+
+    return order ? order : a->joined.join.task - b->joined.join.task;
+}
+
+static struct placement number_seats(struct roster *roster)
+{
+    struct placement total = {.fewest_workers = INT_MAX};
+
+    for (struct seat *seat = roster->seats; seat; total.group_world_size++) {
+        struct seat *first = seat;
+        int local = 0;
+
+        for (int task = 0; task < first->joined.join.tasks; task++) {
+            seat->placement = (struct placement){
+                .index = total.members++,
+                .first_rank = total.world_size + local,
+                .first_local_rank = local,
+                .group_rank = total.group_world_size,
+            };
+            local += seat->joined.join.workers;
+            seat = seat->hh.next;
+        }
+        for (; first != seat; first = first->hh.next)
+            first->placement.local_world_size = local;
+        total.world_size += local;
+        total.fewest_workers = MIN(total.fewest_workers, local);
+        total.most_workers = MAX(total.most_workers, local);
+    }
+    return total;
+}
+
+static void number_roles(struct roster *roster)
+{
+    struct role *pool = xcalloc(roster_count(roster), sizeof(*pool));
+    struct role *roles = NULL, *role;
+
+    for (EACH_SEAT(seat, roster)) {
+        HASH_FIND_STR(roles, seat->joined.join.role, role);
+        if (!role) {
+            role = &pool[seat->placement.index];
+            role->name = seat->joined.join.role;
+            HASH_ADD_STR(roles, name, role);
+        }
+        seat->placement.first_role_rank = role->workers;
+        role->workers += seat->joined.join.workers;
+    }
+    for (EACH_SEAT(seat, roster)) {
+        HASH_FIND_STR(roles, seat->joined.join.role, role);
+        seat->placement.role_world_size = role ? role->workers : 0;
+    }
+    HASH_CLEAR(hh, roles);
+    free(pool);
+}
+
+/* Whether other hosts could use a numeric address, which may be NULL. */
+static bool is_outward(const char *address)
+{
+    return address && !text_after(address, "127.") &&
+           !text_equal(address, "::1");
+}
+
+/* NULL for a member on the coordinator's own host. */
+static const char *remote_address(const struct join *join)
+{
+    return is_outward(join->seen) && !text_equal(join->seen, join->dialled)
+               ? join->seen
+               : NULL;
+}
+
+/*
+ * Names are not trusted, since a host's own often means 127.0.1.1. Only
+ * addresses that have carried a connection are handed out.
+ */
+static const char *master_address(const struct join *master,
+                                  const struct join *member,
+                                  const struct placement *placement)
+{
+    if (master->advertised)
+        return master->advertised;
+    if (placement->group_world_size == 1)
+        return "localhost";
+    if (remote_address(master))
+        return remote_address(master);
+    if (remote_address(member) && is_outward(member->dialled))
+        return member->dialled;
+    return placement->hub_address ? placement->hub_address : "localhost";
+}
+
+void roster_place(struct roster *roster)
+{
+    HASH_SORT(roster->seats, compare_seats);
+
+    const struct join *master = &roster->seats->joined.join;
+    struct placement total = number_seats(roster);
+
+    number_roles(roster);
+    for (EACH_SEAT(seat, roster)) {
+        const struct join *join = &seat->joined.join;
+
+        total.many_hosts |=
+            !text_equal(remote_address(join), remote_address(master));
+        if (!total.hub_address && remote_address(join))
+            total.hub_address = join->dialled;
+    }
+    for (EACH_SEAT(seat, roster)) {
+        struct placement *own = &seat->placement;
+
+        own->members = total.members;
+        own->world_size = total.world_size;
+        own->group_world_size = total.group_world_size;
+        own->fewest_workers = total.fewest_workers;
+        own->most_workers = total.most_workers;
+        own->many_hosts = total.many_hosts;
+        own->hub_address = total.hub_address;
+        own->master_hosts = master->hosts;
+        own->master_address = master_address(master, &seat->joined.join, own);
+    }
+}

@@ -1,0 +1,219 @@
+#include "rendezvous/roster.h"
+
+#include <stdlib.h>
+
+#include "slurm/hostlist.h"
+#include "util/text.h"
+#include "util/xalloc.h"
+
+#define LIST_MAX_BYTES 400
+
+struct roster_node {
+    char *key;
+    char *name;
+    int rank;
+    int present, tasks;
+    struct seat **holders; /* by task */
+    UT_hash_handle hh;
+};
+
+static struct roster_node *find_node(const struct roster *roster,
+                                     const char *key)
+{
+    struct roster_node *node;
+
+    HASH_FIND_STR(roster->nodes, key, node);
+    return node;
+}
+
+static int check_size(const struct roster *roster, const struct join *join,
+                      struct error *error)
+{
+    if (join->task >= join->tasks || join->node_rank >= join->max_nodes ||
+        join->min_nodes > join->max_nodes)
+        return error_set(error,
+                         "this node's own numbers contradict each other");
+    if (!roster->seats)
+        return 0;
+
+    const char *first = roster->seats->joined.join.node;
+    if (join->min_nodes != roster->min_nodes ||
+        join->max_nodes != roster->max_nodes)
+        return error_set(
+            error, "--nnodes is %d:%d here, but %d:%d on %s; make them equal",
+            join->min_nodes, join->max_nodes, roster->min_nodes,
+            roster->max_nodes, first);
+    if ((join->node_rank >= 0) != roster->numbered)
+        return error_set(error, "--rdzv-backend is %s on %s; use it here too",
+                         roster->numbered ? "static" : "c10d", first);
+    return 0;
+}
+
+static int check_place(const struct roster *roster,
+                       const struct roster_node *node, const struct join *join,
+                       struct error *error)
+{
+    if (!node && (int)HASH_COUNT(roster->nodes) >= roster->max_nodes)
+        return error_set(error, "the run has all its %d nodes",
+                         roster->max_nodes);
+    if (!node || (node->tasks == join->tasks && !node->holders[join->task]))
+        return 0;
+    if (join->node_rank < 0)
+        return error_set(error, "this node's place is held by %s", node->name);
+    return error_set(error,
+                     "node rank %d is held by %s; give each node its own "
+                     "--node-rank",
+                     join->node_rank, node->name);
+}
+
+static struct roster_node *add_node(struct roster *roster,
+                                    const struct join *join)
+{
+    struct roster_node *node = xcalloc(1, sizeof(*node));
+
+    node->key = xstrdup(join->node_key);
+    node->name = xstrdup(join->node);
+    node->rank = join->node_rank;
+    node->tasks = join->tasks;
+    node->holders = xcalloc(join->tasks, sizeof(struct seat *));
+    HASH_ADD_STR(roster->nodes, key, node);
+    return node;
+}
+
+struct seat *roster_add(struct roster *roster, const struct join *join,
+                        struct error *error)
+{
+    struct roster_node *node = find_node(roster, join->node_key);
+
+    if (check_size(roster, join, error) < 0 ||
+        check_place(roster, node, join, error) < 0)
+        return NULL;
+    roster->min_nodes = join->min_nodes;
+    roster->max_nodes = join->max_nodes;
+    roster->numbered = join->node_rank >= 0;
+
+    struct seat *seat = xcalloc(1, sizeof(*seat));
+    message_copy(&seat->joined,
+                 &(struct message){.type = MESSAGE_JOIN, .join = *join});
+    seat->placement = seat->joined.join.placement;
+    HASH_ADD_STR(roster->seats, joined.join.id, seat);
+    if (!node)
+        node = add_node(roster, join);
+    node->holders[join->task] = seat;
+    roster->whole_nodes += ++node->present == node->tasks;
+    return seat;
+}
+
+void roster_remove(struct roster *roster, struct seat *seat)
+{
+    struct roster_node *node = find_node(roster, seat->joined.join.node_key);
+
+    roster->whole_nodes -= node->present-- == node->tasks;
+    node->holders[seat->joined.join.task] = NULL;
+    if (node->present == 0) {
+        HASH_DEL(roster->nodes, node);
+        free(node->holders);
+        free(node->name);
+        free(node->key);
+        free(node);
+    }
+    HASH_DEL(roster->seats, seat);
+    message_clear(&seat->joined);
+    free(seat);
+}
+
+void roster_clear(struct roster *roster)
+{
+    struct seat *seat, *next;
+
+    HASH_ITER (hh, roster->seats, seat, next)
+        roster_remove(roster, seat);
+}
+
+struct seat *roster_find(const struct roster *roster, const char *id)
+{
+    struct seat *seat;
+
+    HASH_FIND_STR(roster->seats, id, seat);
+    return seat;
+}
+
+int roster_count(const struct roster *roster)
+{
+    return (int)HASH_COUNT(roster->seats);
+}
+
+bool roster_node_is_whole(const struct roster *roster, const struct seat *seat)
+{
+    const struct roster_node *node =
+        find_node(roster, seat->joined.join.node_key);
+
+    return node->present == node->tasks;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+/* Prints the list folded, and empties it. */
+static void print_list(FILE *out, const char *lead, struct strv *names)
+{
+    if (names->count == 0)
+        return;
+    qsort(names->items, names->count, sizeof(char *), compare_names);
+
+    char *folded = hostlist_fold(names);
+    fprintf(out, "%s%.*s%s", lead, LIST_MAX_BYTES, folded,
+            strlen(folded) > LIST_MAX_BYTES ? "..." : "");
+    free(folded);
+    strv_clear(names);
+}
+
+static void print_missing(FILE *out, const struct roster *roster)
+{
+    bool *present = xcalloc(roster->max_nodes, sizeof(bool));
+    struct strv step = {0}, names = {0}, ranks = {0};
+
+    for (EACH_SEAT(seat, roster)) {
+        const struct join *join = &seat->joined.join;
+
+        present[join->node_rank] = true;
+        if (join->node_list && step.count == 0)
+            hostlist_expand(join->node_list, &step);
+    }
+    for (int rank = 0; rank < roster->max_nodes; rank++) {
+        if (present[rank])
+            continue;
+        strv_pushf(&ranks, "%d", rank);
+        if ((int)step.count == roster->max_nodes)
+            strv_push(&names, step.items[rank]);
+    }
+    print_list(out,
+               ranks.count == 1 ? "; missing: node rank "
+                                : "; missing: node ranks ",
+               &ranks);
+    print_list(out, ", that is ", &names);
+    strv_clear(&step);
+    free(present);
+}
+
+char *roster_describe(const struct roster *roster)
+{
+    struct strv whole = {0}, partial = {0};
+    struct text text;
+
+    for (const struct roster_node *node = roster->nodes; node;
+         node = node->hh.next)
+        strv_push(node->present == node->tasks ? &whole : &partial, node->name);
+    text_open(&text);
+    fprintf(text.stream, "%d of %s%d nodes joined", roster->whole_nodes,
+            roster->min_nodes < roster->max_nodes ? "at least " : "",
+            roster->min_nodes);
+    print_list(text.stream, ": ", &whole);
+    if (roster->numbered)
+        print_missing(text.stream, roster);
+    print_list(text.stream, "; some Slurm tasks have started no rankrun on ",
+               &partial);
+    return text_close(&text);
+}

@@ -1,0 +1,61 @@
+#include "wire/cause.h"
+
+#include <stdlib.h>
+
+#include "util/exit_codes.h"
+#include "util/xalloc.h"
+
+struct cause cause_of_run(enum cause_kind kind, const char *node,
+                          const char *message, int64_t at_ms)
+{
+    return (struct cause){.kind = kind,
+                          .blame = BLAME_PRIMARY,
+                          .at_ms = at_ms,
+                          .exit_code = EXIT_NO_RUN,
+                          .rank = NO_RANK,
+                          .local_rank = NO_RANK,
+                          .final = true,
+                          .node = node,
+                          .message = message};
+}
+
+static bool explains_more(const struct cause *a, const struct cause *b)
+{
+    if (a->kind == CAUSE_NONE || b->kind == CAUSE_NONE)
+        return a->kind != CAUSE_NONE;
+    return a->blame != b->blame ? a->blame > b->blame : a->at_ms < b->at_ms;
+}
+
+bool cause_keep_better(struct cause *kept, const struct cause *candidate)
+{
+    if (!explains_more(candidate, kept))
+        return false;
+    cause_clear(kept);
+    *kept = *candidate;
+    kept->node = xstrdup(candidate->node);
+    kept->message = xstrdup(candidate->message);
+    kept->file = xstrdup(candidate->file);
+    kept->traceback = xstrdup(candidate->traceback);
+    return true;
+}
+
+void cause_clear(struct cause *kept)
+{
+    free((char *)kept->node);
+    free((char *)kept->message);
+    free((char *)kept->file);
+    free((char *)kept->traceback);
+    *kept = (struct cause){0};
+}
+
+const char *cause_kind_name(enum cause_kind kind)
+{
+    static const char *const names[CAUSE_KIND_COUNT] = {
+        [CAUSE_NONE] = "none",           [CAUSE_EXIT] = "exit",
+        [CAUSE_SIGNAL] = "signal",       [CAUSE_OOM] = "oom",
+        [CAUSE_NODE_LOST] = "node_lost", [CAUSE_JOIN_TIMEOUT] = "join_timeout",
+        [CAUSE_REFUSED] = "refused",
+    };
+
+    return names[kind];
+}

@@ -1,0 +1,56 @@
+/* Why an attempt ended badly, and which of two reasons to believe. */
+#ifndef WIRE_CAUSE_H
+#define WIRE_CAUSE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* These numbers go over the wire: add to the end only. */
+enum cause_kind {
+    CAUSE_NONE,
+    CAUSE_EXIT,
+    CAUSE_SIGNAL,
+    CAUSE_OOM,
+    CAUSE_NODE_LOST,
+    CAUSE_JOIN_TIMEOUT,
+    CAUSE_REFUSED,
+    CAUSE_KIND_COUNT,
+};
+
+enum blame {
+    BLAME_INDUCED,    /* it followed an order to stop */
+    BLAME_COLLATERAL, /* it only says that a peer went away */
+    BLAME_PRIMARY,
+};
+
+#define NO_RANK (-1)
+
+/* A text that is not known is NULL. */
+struct cause {
+    int kind;
+    int blame;
+    int64_t at_ms; /* on the holder's clock; in a message, minus its age */
+    int exit_code;
+    int signal;
+    int rank;
+    int local_rank;
+    bool final; /* another attempt would not help */
+    const char *node;
+    const char *message;
+    const char *file;
+    int line;
+    const char *traceback;
+};
+
+/* One that blames no rank, and ends the run with 125. It borrows the texts. */
+struct cause cause_of_run(enum cause_kind kind, const char *node,
+                          const char *message, int64_t at_ms);
+
+/* Copies the candidate over kept, which owns its texts, if it explains more. */
+bool cause_keep_better(struct cause *kept, const struct cause *candidate);
+void cause_clear(struct cause *kept);
+
+/* As in the report: exit, signal, node_lost and so on. */
+const char *cause_kind_name(enum cause_kind kind);
+
+#endif

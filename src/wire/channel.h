@@ -1,0 +1,31 @@
+/* Messages over a socket, each led by its length in four big-endian bytes. */
+#ifndef WIRE_CHANNEL_H
+#define WIRE_CHANNEL_H
+
+#include "wire/message.h"
+
+struct event_base;
+struct channel;
+
+/* Both are called from the loop, and may destroy the channel. */
+struct channel_handlers {
+    void (*received)(const struct message *message, void *arg);
+    /* The peer closed it, or sent what is no message of ours. */
+    void (*closed)(void *arg);
+    void *arg;
+};
+
+/* Takes over the socket, which is non-blocking. */
+struct channel *channel_create(struct event_base *base, int fd,
+                               struct channel_handlers handlers);
+
+/* Accepts NULL. What was sent has, as a rule, reached the kernel by now. */
+void channel_destroy(struct channel *channel);
+
+/* After the handshake: new handlers, and room for larger messages. */
+void channel_admit(struct channel *channel, struct channel_handlers handlers);
+
+void channel_send(struct channel *channel, const struct message *message);
+int channel_fd(const struct channel *channel);
+
+#endif

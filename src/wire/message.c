@@ -1,0 +1,273 @@
+#include "wire/message.h"
+
+#include <jansson.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "util/text.h"
+#include "util/xalloc.h"
+
+enum field_type {
+    FIELD_END,
+    FIELD_INT,
+    FIELD_MS,
+    FIELD_BOOL,
+    FIELD_TEXT,
+    FIELD_STRUCT
+};
+
+struct field {
+    enum field_type type;
+    const char *name;
+    size_t offset;
+    int64_t min, max; /* of a number; of a text, min 1 makes it required */
+    const struct field *fields;
+};
+
+#define MAX_MS (1LL << 40)
+#define MAX_PORT 65535
+#define MAX_SIGNAL 64
+#define MAX_NODES 100000
+#define MAX_TASKS 32767
+#define MAX_WORKERS 1024
+/* One below INT_MAX, so that counting on from it is safe. */
+#define MAX_COUNT (INT_MAX - MAX_WORKERS - 1)
+
+/* clang-format off */
+#define FIELD(type, name) type, #name, offsetof(struct OWNER, name)
+#define INT(name, min, max) {FIELD(FIELD_INT, name), min, max, NULL}
+#define COUNT(name) INT(name, 0, MAX_COUNT)
+#define PORT(name) INT(name, 0, MAX_PORT)
+#define MS(name, min) {FIELD(FIELD_MS, name), min, MAX_MS, NULL}
+#define BOOL(name) {FIELD(FIELD_BOOL, name), 0, 1, NULL}
+#define TEXT(name) {FIELD(FIELD_TEXT, name), 0, 0, NULL}
+#define NEEDED_TEXT(name) {FIELD(FIELD_TEXT, name), 1, 0, NULL}
+#define STRUCT(name, fields) {FIELD(FIELD_STRUCT, name), 0, 0, fields}
+
+#define OWNER cause
+static const struct field cause_fields[] = {
+    INT(kind, 0, CAUSE_KIND_COUNT - 1), INT(blame, 0, BLAME_PRIMARY),
+    MS(at_ms, -MAX_MS), INT(exit_code, 0, 255), INT(signal, 0, MAX_SIGNAL),
+    INT(rank, NO_RANK, INT_MAX), INT(local_rank, NO_RANK, INT_MAX), BOOL(final),
+    TEXT(node), TEXT(message), TEXT(file), INT(line, INT_MIN, INT_MAX),
+    TEXT(traceback), {0}};
+#undef OWNER
+
+#define OWNER placement
+static const struct field placement_fields[] = {
+    COUNT(index), COUNT(members), COUNT(first_rank), COUNT(world_size),
+    COUNT(first_local_rank), COUNT(local_world_size), COUNT(group_rank),
+    COUNT(group_world_size), COUNT(first_role_rank), COUNT(role_world_size),
+    COUNT(fewest_workers), COUNT(most_workers), BOOL(many_hosts),
+    BOOL(master_hosts), TEXT(master_address), TEXT(hub_address), {0}};
+#undef OWNER
+
+#define OWNER handshake
+static const struct field hello_fields[] = {
+    COUNT(version), NEEDED_TEXT(run), NEEDED_TEXT(nonce), {0}};
+static const struct field challenge_fields[] = {
+    NEEDED_TEXT(rule), NEEDED_TEXT(nonce), {0}};
+static const struct field proof_fields[] = {TEXT(mac), {0}};
+static const struct field welcome_fields[] = {
+    TEXT(mac), NEEDED_TEXT(node), BOOL(daemon), {0}};
+#undef OWNER
+
+#define OWNER join
+static const struct field join_fields[] = {
+    NEEDED_TEXT(id), NEEDED_TEXT(node), NEEDED_TEXT(node_key),
+    NEEDED_TEXT(role), NEEDED_TEXT(script), TEXT(node_list), TEXT(addresses),
+    TEXT(advertised), TEXT(dialled), TEXT(seen),
+    INT(node_rank, -1, MAX_NODES - 1), INT(task, 0, MAX_TASKS - 1),
+    INT(tasks, 1, MAX_TASKS), INT(workers, 0, MAX_WORKERS),
+    INT(min_nodes, 1, MAX_NODES), INT(max_nodes, 1, MAX_NODES),
+    INT(max_restarts, 0, INT_MAX), PORT(door_port), MS(join_timeout_ms, 0),
+    MS(last_call_ms, 0), MS(node_timeout_ms, 1), BOOL(hosts), BOOL(default_id),
+    COUNT(attempt), PORT(store_port), STRUCT(placement, placement_fields), {0}};
+#undef OWNER
+
+#define OWNER report
+static const struct field report_fields[] = {
+    INT(attempt, -1, MAX_COUNT), INT(prepared, -1, MAX_COUNT), PORT(store_port),
+    PORT(door_port), INT(signal, 0, MAX_SIGNAL), BOOL(impatient), BOOL(idle),
+    BOOL(stopped), BOOL(spent), INT(stopped_workers, 0, MAX_WORKERS),
+    STRUCT(failure, cause_fields), {0}};
+#undef OWNER
+
+#define OWNER order
+static const struct field order_fields[] = {
+    INT(phase, 0, PHASE_OVER), COUNT(attempt), INT(max_restarts, 0, INT_MAX),
+    PORT(store_port), PORT(control_port), INT(signal, 0, MAX_SIGNAL),
+    TEXT(signal_node), BOOL(impatient), COUNT(stopped_workers),
+    STRUCT(placement, placement_fields), STRUCT(cause, cause_fields), {0}};
+#undef OWNER
+
+#define OWNER remark
+static const struct field remark_fields[] = {
+    NEEDED_TEXT(text), BOOL(serious), {0}};
+#undef OWNER
+
+static const struct field no_fields[] = {{0}};
+/* clang-format on */
+
+static const struct {
+    const char *name;
+    const struct field *fields;
+} types[MESSAGE_TYPE_COUNT] = {
+    [MESSAGE_UNKNOWN] = {"unknown", no_fields},
+    [MESSAGE_HELLO] = {"hello", hello_fields},
+    [MESSAGE_CHALLENGE] = {"challenge", challenge_fields},
+    [MESSAGE_PROOF] = {"proof", proof_fields},
+    [MESSAGE_WELCOME] = {"welcome", welcome_fields},
+    [MESSAGE_JOIN] = {"join", join_fields},
+    [MESSAGE_REPORT] = {"report", report_fields},
+    [MESSAGE_REFUSE] = {"refuse", remark_fields},
+    [MESSAGE_NOTICE] = {"notice", remark_fields},
+    [MESSAGE_ALLOW] = {"allow", remark_fields},
+    [MESSAGE_ORDER] = {"order", order_fields},
+    [MESSAGE_BEAT] = {"beat", no_fields},
+};
+
+/* Every body starts where the union does. */
+#define BODY(message) ((char *)&(message)->join)
+
+static json_t *encode_fields(const char *body, const struct field *field);
+
+/* NULL for what a reader assumes anyway. */
+static json_t *encode_value(const void *value, const struct field *field)
+{
+    switch (field->type) {
+    case FIELD_INT:
+        return *(const int *)value ? json_integer(*(const int *)value) : NULL;
+    case FIELD_MS:
+        return json_integer(*(const int64_t *)value);
+    case FIELD_BOOL:
+        return *(const bool *)value ? json_true() : NULL;
+    case FIELD_TEXT:
+        if (*(char *const *)value) {
+            char *text = text_utf8(*(char *const *)value);
+            json_t *string = json_string(text);
+
+            free(text);
+            return string;
+        }
+        return NULL;
+    default:
+        return encode_fields(value, field->fields);
+    }
+}
+
+static json_t *encode_fields(const char *body, const struct field *field)
+{
+    json_t *object = xcheck(json_object());
+
+    for (; field->type != FIELD_END; field++) {
+        json_t *value = encode_value(body + field->offset, field);
+
+        if (value)
+            json_object_set_new(object, field->name, value);
+    }
+    return object;
+}
+
+char *message_encode(const struct message *message)
+{
+    json_t *object = encode_fields(BODY(message), types[message->type].fields);
+
+    json_object_set_new(object, "type", json_string(types[message->type].name));
+
+    char *text = xcheck(json_dumps(object, JSON_COMPACT));
+    json_decref(object);
+    return text;
+}
+
+static bool decode_fields(char *body, const struct field *field,
+                          const json_t *object);
+
+static bool decode_value(void *value, const struct field *field,
+                         const json_t *json)
+{
+    json_int_t number = json_integer_value(json);
+
+    switch (field->type) {
+    case FIELD_INT:
+    case FIELD_MS:
+        if ((json && !json_is_integer(json)) || number < field->min ||
+            number > field->max)
+            return false;
+        if (field->type == FIELD_INT)
+            *(int *)value = (int)number;
+        else
+            *(int64_t *)value = number;
+        return true;
+    case FIELD_BOOL:
+        *(bool *)value = json_is_true(json);
+        return !json || json_is_boolean(json);
+    case FIELD_TEXT:
+        *(char **)value = xstrdup(json_string_value(json));
+        return json ? json_is_string(json) : field->min == 0;
+    default:
+        return decode_fields(value, field->fields, json);
+    }
+}
+
+static bool decode_fields(char *body, const struct field *field,
+                          const json_t *object)
+{
+    for (; field->type != FIELD_END; field++)
+        if (!decode_value(body + field->offset, field,
+                          json_object_get(object, field->name)))
+            return false;
+    return true;
+}
+
+bool message_decode(struct message *message, const char *bytes, size_t length)
+{
+    json_t *object = json_loadb(bytes, length, 0, NULL);
+    const char *name = json_string_value(json_object_get(object, "type"));
+
+    memset(message, 0, sizeof(*message));
+    for (enum message_type type = 0; type < MESSAGE_TYPE_COUNT; type++)
+        if (text_equal(name, types[type].name))
+            message->type = type;
+
+    bool valid = name && decode_fields(BODY(message),
+                                       types[message->type].fields, object);
+    json_decref(object);
+    if (!valid)
+        message_clear(message);
+    return valid;
+}
+
+static void each_text(char *body, const struct field *field,
+                      void (*visit)(char **text))
+{
+    for (; field->type != FIELD_END; field++) {
+        if (field->type == FIELD_TEXT)
+            visit((char **)(body + field->offset));
+        else if (field->type == FIELD_STRUCT)
+            each_text(body + field->offset, field->fields, visit);
+    }
+}
+
+static void duplicate_text(char **text)
+{
+    *text = xstrdup(*text);
+}
+
+static void free_text(char **text)
+{
+    free(*text);
+}
+
+void message_copy(struct message *copy, const struct message *message)
+{
+    *copy = *message;
+    each_text(BODY(copy), types[copy->type].fields, duplicate_text);
+}
+
+void message_clear(struct message *message)
+{
+    each_text(BODY(message), types[message->type].fields, free_text);
+    memset(message, 0, sizeof(*message));
+}

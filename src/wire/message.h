@@ -1,0 +1,159 @@
+/*
+ * The control protocol's messages, as structs and as JSON. A reader ignores
+ * types and fields that it does not know, and takes missing ones as 0 or NULL,
+ * so both can be added without a new version. See docs/architecture.md.
+ */
+#ifndef WIRE_MESSAGE_H
+#define WIRE_MESSAGE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "wire/cause.h"
+
+#define PROTOCOL_VERSION 1
+#define PROTOCOL_GREETING "RRUN"
+
+enum message_type {
+    MESSAGE_UNKNOWN,
+    /* The handshake, in order; the member begins. */
+    MESSAGE_HELLO,
+    MESSAGE_CHALLENGE,
+    MESSAGE_PROOF,
+    MESSAGE_WELCOME,
+    /* From a member. */
+    MESSAGE_JOIN,
+    MESSAGE_REPORT,
+    /* From the coordinator. */
+    MESSAGE_REFUSE,
+    MESSAGE_NOTICE,
+    MESSAGE_ALLOW,
+    MESSAGE_ORDER,
+    /* From a member, and echoed. */
+    MESSAGE_BEAT,
+    MESSAGE_TYPE_COUNT,
+};
+
+struct handshake {
+    int version;
+    const char *run;
+    const char *rule;
+    const char *nonce;
+    const char *mac;
+    const char *node; /* the coordinator's */
+    bool daemon;
+};
+
+/* A member's part in the run. It stays the same for every attempt. */
+struct placement {
+    int index; /* among the members */
+    int members;
+    int first_rank;
+    int world_size;
+    int first_local_rank;
+    int local_world_size;
+    int group_rank;
+    int group_world_size;
+    int first_role_rank;
+    int role_world_size;
+    int fewest_workers; /* on any node */
+    int most_workers;
+    bool many_hosts;
+    bool master_hosts; /* rank 0's launcher is the coordinator */
+    const char *master_address;
+    const char *hub_address; /* the coordinator's, as other hosts reach it */
+};
+
+struct join {
+    const char *id;       /* random, and kept when it reconnects */
+    const char *node;     /* for people */
+    const char *node_key; /* equal for the tasks of a node; orders the nodes */
+    const char *role;
+    const char *script;
+    const char *node_list;  /* only from the member that hosts a Slurm step */
+    const char *addresses;  /* of its interfaces, separated by commas */
+    const char *advertised; /* its wish for MASTER_ADDR */
+    const char *dialled;    /* where it reached the coordinator */
+    const char *seen;       /* where it called from; the server fills this in */
+    int node_rank;          /* -1 where the key alone decides */
+    int task, tasks;
+    int workers;
+    int min_nodes, max_nodes;
+    int max_restarts;
+    int door_port;
+    int64_t join_timeout_ms; /* what is left of it */
+    int64_t last_call_ms;
+    int64_t node_timeout_ms;
+    bool hosts;
+    bool default_id; /* nobody chose the run id */
+    /* Once it has run, enough to rebuild the run. members is 0 before. */
+    int attempt;
+    int store_port;
+    struct placement placement;
+};
+
+/* All that the coordinator needs to know of a member; sent at each change. */
+struct report {
+    int attempt;  /* the last that it began, or -1 */
+    int prepared; /* the last whose store is ready, or -1 */
+    int store_port;
+    int door_port;
+    int signal;     /* that told it to stop */
+    bool impatient; /* a second Ctrl-C */
+    bool idle;      /* its workers have exited */
+    bool stopped;   /* after a stop: and so have their children */
+    bool spent;     /* it cannot take part in another attempt */
+    int stopped_workers;
+    struct cause failure;
+};
+
+/* These numbers go over the wire. */
+enum phase {
+    PHASE_JOINING,
+    PHASE_PREPARING,
+    PHASE_RUNNING,
+    PHASE_STOPPING,
+    PHASE_OVER,
+};
+
+/* All that a member needs to know of the run; sent at each change. */
+struct order {
+    int phase;
+    int attempt;
+    int max_restarts;
+    int store_port;
+    int control_port; /* of an embedded coordinator, which may have moved */
+    int signal;       /* if a signal stops the run */
+    const char *signal_node;
+    bool impatient;
+    int stopped_workers;
+    struct placement placement;
+    struct cause cause; /* while running: what ended the last attempt */
+};
+
+struct remark {
+    const char *text; /* a reason, a notice, or addresses to allow */
+    bool serious;     /* a refusal for good; a warning */
+};
+
+struct message {
+    enum message_type type;
+    union {
+        struct handshake handshake;
+        struct join join;
+        struct report report;
+        struct order order;
+        struct remark remark;
+    };
+};
+
+char *message_encode(const struct message *message);
+
+/* Fails on bad JSON, or a field that is missing or out of range. */
+bool message_decode(struct message *message, const char *bytes, size_t length);
+
+/* A copy and a decoded message own their texts, and need message_clear. */
+void message_copy(struct message *copy, const struct message *message);
+void message_clear(struct message *message);
+
+#endif
