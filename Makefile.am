@@ -36,6 +36,7 @@ include src/output/local.mk
 include src/devices/local.mk
 include src/postmortem/local.mk
 include plugins/python/local.mk
+include launcher/local.mk
 include rendezvousd/local.mk
 include contrib/local.mk
 include tests/local.mk

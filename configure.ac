@@ -16,7 +16,7 @@ LT_INIT([disable-static])
 
 PKG_CHECK_MODULES([EVENT], [libevent_core >= 2.1])
 PKG_CHECK_MODULES([YAML], [yaml-0.1])
-PKG_CHECK_MODULES([JANSSON], [jansson >= 2.10])
+PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11])
 PKG_CHECK_MODULES([NETTLE], [nettle >= 3.3])
 AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h is required])])
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])

@@ -5,7 +5,6 @@
 
 #include "rendezvous/timing.h"
 #include "util/clock.h"
-#include "util/exit_codes.h"
 #include "util/parse.h"
 #include "util/xalloc.h"
 
@@ -15,6 +14,7 @@
 #define MARGIN_MS 1000
 
 struct member {
+    struct member_link link;
     struct member_effects effects;
     struct message joined;
     struct message ordered; /* the latest order that gave ranks or a verdict */
@@ -34,11 +34,12 @@ struct member {
     bool finished;
 };
 
-struct member *member_create(const struct join *join,
+struct member *member_create(const struct join *join, struct member_link link,
                              struct member_effects effects, int64_t now_ms)
 {
     struct member *member = xcalloc(1, sizeof(*member));
 
+    member->link = link;
     member->effects = effects;
     message_copy(&member->joined,
                  &(struct message){.type = MESSAGE_JOIN, .join = *join});
@@ -80,7 +81,7 @@ static bool is_decided(const struct member *member)
 static void send_message(struct member *member, const struct message *message)
 {
     if (member->connected && !member->finished)
-        member->effects.send(message, member->effects.arg);
+        member->link.send(message, member->link.arg);
 }
 
 static void send_report(struct member *member)
@@ -174,19 +175,6 @@ void member_coordinator_exited(struct member *member, int64_t now_ms)
     lose_coordinator(member, "its launcher has exited or was killed");
 }
 
-static struct cause stopped_before_start(const struct member *member,
-                                         int signal)
-{
-    struct cause cause =
-        cause_of_run(CAUSE_SIGNAL, member->joined.join.node,
-                     "stopped before its workers started", member->now_ms);
-
-    cause.blame = BLAME_INDUCED;
-    cause.signal = signal;
-    cause.exit_code = EXIT_SIGNAL_BASE + signal;
-    return cause;
-}
-
 static void kill_workers(struct member *member)
 {
     if (member->impatience_due_ms != NEVER)
@@ -212,7 +200,8 @@ void member_signalled(struct member *member, int signal, int64_t now_ms)
     stop_workers(member, signal, STOP_OWN_SIGNAL, &report->failure);
     send_report(member);
     if (!member_is_placed(member)) {
-        struct cause cause = stopped_before_start(member, signal);
+        struct cause cause = cause_of_early_stop(member->joined.join.node,
+                                                 signal, member->now_ms);
 
         go_on_alone(member, &cause);
     }
@@ -232,7 +221,8 @@ static void begin_attempt(struct member *member, const struct order *order)
     if (runs) {
         member->effects.start(order, member->effects.arg);
     } else if (signal) {
-        struct cause cause = stopped_before_start(member, signal);
+        struct cause cause = cause_of_early_stop(member->joined.join.node,
+                                                 signal, member->now_ms);
 
         cause_keep_better(&report->failure, &cause);
     }
@@ -428,7 +418,7 @@ static void beat(struct member *member)
         return;
     }
     member->connected = false;
-    member->effects.redial(member->effects.arg);
+    member->link.redial(member->link.arg);
 }
 
 void member_tick(struct member *member, int64_t now_ms)

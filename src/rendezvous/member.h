@@ -22,11 +22,15 @@ struct ports {
     int door;
 };
 
-/* None may call back in. */
-struct member_effects {
+/* None of these, or of the effects, may call back in. */
+struct member_link {
     void (*send)(const struct message *message, void *arg);
     /* Give up the connection, and make a new one. */
     void (*redial)(void *arg);
+    void *arg;
+};
+
+struct member_effects {
     /* Words for the user. */
     void (*notice)(const char *text, bool warning, void *arg);
     /* For rank 0's launcher: addresses that may use the store; an empty store.
@@ -44,7 +48,7 @@ struct member_effects {
 };
 
 /* Copies the join. */
-struct member *member_create(const struct join *join,
+struct member *member_create(const struct join *join, struct member_link link,
                              struct member_effects effects, int64_t now_ms);
 void member_destroy(struct member *member);
 

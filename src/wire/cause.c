@@ -19,6 +19,18 @@ struct cause cause_of_run(enum cause_kind kind, const char *node,
                           .message = message};
 }
 
+struct cause cause_of_early_stop(const char *node, int signal, int64_t at_ms)
+{
+    struct cause cause = cause_of_run(
+        CAUSE_SIGNAL, node, "stopped before the workers started", at_ms);
+
+    cause.blame = BLAME_INDUCED;
+    cause.signal = signal;
+    cause.exit_code = EXIT_SIGNAL_BASE + signal;
+    cause.final = false;
+    return cause;
+}
+
 static bool explains_more(const struct cause *a, const struct cause *b)
 {
     if (a->kind == CAUSE_NONE || b->kind == CAUSE_NONE)

@@ -46,6 +46,9 @@ struct cause {
 struct cause cause_of_run(enum cause_kind kind, const char *node,
                           const char *message, int64_t at_ms);
 
+/* For workers that a stop kept from starting, which is no success. */
+struct cause cause_of_early_stop(const char *node, int signal, int64_t at_ms);
+
 /* Copies the candidate over kept, which owns its texts, if it explains more. */
 bool cause_keep_better(struct cause *kept, const struct cause *candidate);
 void cause_clear(struct cause *kept);

@@ -7,6 +7,7 @@
 
 #include "util/text.h"
 #include "util/xalloc.h"
+#include "wire/json_text.h"
 
 enum field_type {
     FIELD_END,
@@ -144,14 +145,7 @@ static json_t *encode_value(const void *value, const struct field *field)
     case FIELD_BOOL:
         return *(const bool *)value ? json_true() : NULL;
     case FIELD_TEXT:
-        if (*(char *const *)value) {
-            char *text = text_utf8(*(char *const *)value);
-            json_t *string = json_string(text);
-
-            free(text);
-            return string;
-        }
-        return NULL;
+        return *(char *const *)value ? json_text(*(char *const *)value) : NULL;
     default:
         return encode_fields(value, field->fields);
     }

@@ -1,0 +1,432 @@
+#include "launcher/attempt.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "launcher/command.h"
+#include "launcher/descendants.h"
+#include "launcher/event_log.h"
+#include "launcher/inquest.h"
+#include "launcher/worker_env.h"
+#include "plugins/python/probe.h"
+#include "postmortem/postmortem.h"
+#include "util/background.h"
+#include "util/clock.h"
+#include "util/exit_codes.h"
+#include "util/log.h"
+#include "util/text.h"
+#include "util/xalloc.h"
+
+#define SWEEPS_WITHOUT_KEEPER 10
+
+enum stage {
+    STAGE_OPENING, /* the workspace belongs to a background thread */
+    STAGE_READY,
+    STAGE_RUNNING,
+    STAGE_DRAINING, /* the keeper has gone, or never came */
+    STAGE_CLOSING,  /* as STAGE_OPENING */
+};
+
+struct attempt {
+    struct event_base *base;
+    const struct setup *setup;
+    const char *log_folder;
+    struct message ordered;
+    struct attempt_handlers handlers;
+    enum stage stage;
+    struct event *step; /* runs advance_cb */
+
+    struct workspace workspace;
+    struct error open_error;
+    bool open_failed;
+    bool may_start;
+    char *gloo_interface;
+
+    pid_t keeper_pid;
+    struct event *keeper_news;
+    bool keeper_done;
+    int *start_errors; /* by worker */
+    int alive;
+    int inquests;
+    struct cause first_failure;
+    bool exit_told;
+
+    int64_t stop_ms;
+    int stop_signal;
+    bool ending; /* stopped or released */
+    int stopped_workers;
+    bool stuck;
+};
+
+struct pending_inquest {
+    struct attempt *attempt;
+    struct inquest inquest;
+};
+
+static void log_event(const struct attempt *attempt, const char *state,
+                      const struct keeper_news *news, const char *error)
+{
+    event_log_write(attempt->setup,
+                    (struct logged_event){state, &attempt->ordered.order,
+                                          news->worker, news->pid, error});
+}
+
+static void tell_failure(struct attempt *attempt, const struct cause *failure)
+{
+    struct cause aged = *failure;
+
+    cause_keep_better(&attempt->first_failure, failure);
+    aged.at_ms -= clock_now_ms();
+    attempt->handlers.failed(&aged, attempt->handlers.arg);
+}
+
+/* For faults of our own, which no worker is to blame for. */
+static void fail_here(struct attempt *attempt, const char *reason)
+{
+    const char *node = attempt->setup->node;
+    char *message = xasprintf("%s cannot go on: %s", node, reason);
+    struct cause cause =
+        cause_of_run(CAUSE_NODE_LOST, node, message, clock_now_ms());
+
+    tell_failure(attempt, &cause);
+    free(message);
+}
+
+static void inquest_job(void *arg)
+{
+    inquest_hold(&((struct pending_inquest *)arg)->inquest);
+}
+
+static void inquest_done_cb(void *arg)
+{
+    struct pending_inquest *pending = arg;
+    struct attempt *attempt = pending->attempt;
+    struct cause *cause = &pending->inquest.cause;
+
+    attempt->inquests--;
+    attempt->stopped_workers -=
+        pending->inquest.exit.after_stop && cause->blame == BLAME_PRIMARY;
+    log_event(attempt, cause->blame == BLAME_INDUCED ? "TERMINATED" : "FAILED",
+              &pending->inquest.exit, cause->message);
+    tell_failure(attempt, cause);
+    cause_clear(cause);
+    free(pending);
+    timer_start(attempt->step, 0);
+}
+
+static void take_exit(struct attempt *attempt, const struct keeper_news *news)
+{
+    attempt->alive--;
+    attempt->stopped_workers += news->after_stop;
+    if (news->value == 0) {
+        log_event(attempt, "SUCCEEDED", news, NULL);
+        return;
+    }
+
+    struct pending_inquest *pending = xcalloc(1, sizeof(*pending));
+    pending->attempt = attempt;
+    pending->inquest = (struct inquest){
+        .setup = attempt->setup,
+        .workspace = &attempt->workspace,
+        .placement = &attempt->ordered.order.placement,
+        .exit = *news,
+        .start_error = attempt->start_errors[news->worker],
+        .stop_ms = attempt->stop_ms,
+    };
+    attempt->inquests++;
+    background_run(attempt->base, inquest_job, inquest_done_cb, pending);
+}
+
+static void take_stuck(struct attempt *attempt, const struct keeper_news *news)
+{
+    char *who =
+        news->worker < 0
+            ? xstrdup("a worker's child")
+            : xasprintf("rank %d", attempt->ordered.order.placement.first_rank +
+                                       news->worker);
+
+    attempt->stuck = true;
+    log_error("%s (pid %d, %.15s) on %s cannot be killed and is left behind; "
+              "a driver or a file system may be stuck",
+              who, news->pid, news->name, attempt->setup->node);
+    free(who);
+}
+
+static void take_news(struct attempt *attempt, const struct keeper_news *news)
+{
+    switch (news->kind) {
+    case KEEPER_STARTED:
+        log_debug("rank %d has pid %d",
+                  attempt->ordered.order.placement.first_rank + news->worker,
+                  news->pid);
+        log_event(attempt, "START", news, NULL);
+        break;
+    case KEEPER_CANNOT_START:
+        attempt->start_errors[news->worker] = news->value;
+        break;
+    case KEEPER_EXITED:
+        take_exit(attempt, news);
+        break;
+    case KEEPER_STUCK:
+        take_stuck(attempt, news);
+        break;
+    case KEEPER_DONE:
+        attempt->keeper_done = true;
+        break;
+    }
+}
+
+/* Its orphans have come to us. Our own session is a wrapper's, such as tee's.
+ */
+static void sweep_without_keeper(void)
+{
+    for (int sweep = 0, killed = 1; killed && sweep < SWEEPS_WITHOUT_KEEPER;
+         sweep++) {
+        struct descendants found;
+
+        descendants_list(&found);
+        killed = 0;
+        for (size_t i = 0; i < found.count; i++)
+            if (found.items[i].session != getsid(0))
+                killed += kill(found.items[i].pid, SIGKILL) == 0;
+        free(found.items);
+    }
+}
+
+static void keeper_news_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct attempt *attempt = arg;
+    struct keeper_news news;
+    ssize_t got;
+
+    timer_start(attempt->step, 0);
+    /* ECONNRESET comes first if it exits with an order unread. */
+    while ((got = recv(fd, &news, sizeof(news), MSG_DONTWAIT)) > 0 ||
+           (got < 0 && errno == ECONNRESET))
+        if (got > 0)
+            take_news(attempt, &news);
+    if (got < 0 && errno == EAGAIN)
+        return;
+    event_free(attempt->keeper_news);
+    close(fd);
+    waitpid(attempt->keeper_pid, NULL, 0);
+    attempt->stage = STAGE_DRAINING;
+    if (attempt->keeper_done)
+        return;
+    sweep_without_keeper();
+    if (attempt->alive > 0)
+        fail_here(attempt, "the workers' parent process was killed");
+    attempt->alive = 0;
+}
+
+static struct spawn describe_worker(const struct attempt *attempt, int index)
+{
+    const struct setup *setup = attempt->setup;
+    const struct workspace *workspace = &attempt->workspace;
+    const struct order *order = &attempt->ordered.order;
+    int device = setup_device_index(setup, setup->plan->first_worker + index);
+    struct spawn spawn = {
+        .argv = command_build(setup->plan, device),
+        .env = worker_env_build(setup, order, index,
+                                workspace->error_files.count
+                                    ? workspace->error_files.items[index]
+                                    : NULL,
+                                attempt->gloo_interface),
+        .cpus = setup->cpus ? &setup->cpus[device] : NULL,
+        .file_limit = &setup->file_limit,
+    };
+
+    if (workspace->probe_folder)
+        probe_enable(&spawn.env, workspace->probe_folder,
+                     workspace->probe_stems.items[index]);
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        spawn.streams[stream] =
+            workspace->output
+                ? output_worker_fd(workspace->output, index, stream)
+                : -1;
+    return spawn;
+}
+
+static void start_workers(struct attempt *attempt)
+{
+    const struct plan *plan = attempt->setup->plan;
+    struct spawn *workers = xcalloc(plan->workers + 1, sizeof(*workers));
+
+    for (int i = 0; i < plan->workers; i++)
+        workers[i] = describe_worker(attempt, i);
+
+    int fd = keeper_start(
+        &(struct keeper_job){workers, plan->workers,
+                             plan_number(plan, OPT_SHUTDOWN_TIMEOUT),
+                             attempt->workspace.temporary, plan->around->argv},
+        &attempt->keeper_pid);
+    attempt->stage = fd < 0 ? STAGE_DRAINING : STAGE_RUNNING;
+    if (fd < 0) {
+        error_set(&attempt->open_error, "cannot start a process: %m");
+        fail_here(attempt, attempt->open_error.text);
+    } else {
+        attempt->alive = plan->workers;
+        attempt->keeper_news = xcheck(event_new(
+            attempt->base, fd, EV_READ | EV_PERSIST, keeper_news_cb, attempt));
+        event_add(attempt->keeper_news, NULL);
+        if (attempt->workspace.output)
+            output_start(attempt->workspace.output);
+    }
+    for (int i = 0; i < plan->workers; i++) {
+        strv_clear(&workers[i].argv);
+        strv_clear(&workers[i].env);
+    }
+    free(workers);
+}
+
+static void skip_workers(struct attempt *attempt)
+{
+    attempt->stage = STAGE_DRAINING;
+    if (attempt->open_failed) {
+        fail_here(attempt, attempt->open_error.text);
+    } else {
+        struct cause cause = cause_of_early_stop(
+            attempt->setup->node, attempt->stop_signal, clock_now_ms());
+
+        tell_failure(attempt, &cause);
+    }
+}
+
+/* Whoever started us may ask for the error file of our first failure. */
+static void copy_error_file(const struct attempt *attempt)
+{
+    const struct strv *files = &attempt->workspace.error_files;
+    const struct cause *cause = &attempt->first_failure;
+    const char *copy =
+        env_get(attempt->setup->plan->around->env, "TORCHELASTIC_ERROR_FILE");
+    int worker = cause->rank - attempt->ordered.order.placement.first_rank;
+
+    if (!copy || !*copy || cause->kind == CAUSE_NONE ||
+        cause->rank == NO_RANK || worker >= (int)files->count)
+        return;
+    if (postmortem_copy_error_file(files->items[worker], copy,
+                                   cause->signal ? -cause->signal
+                                                 : cause->exit_code) < 0)
+        log_warning("cannot write TORCHELASTIC_ERROR_FILE, %s: %m", copy);
+}
+
+static void close_job(void *arg)
+{
+    struct attempt *attempt = arg;
+
+    copy_error_file(attempt);
+    workspace_close(&attempt->workspace);
+}
+
+static void closed_cb(void *arg)
+{
+    struct attempt *attempt = arg;
+
+    attempt->handlers.closed(attempt->stopped_workers, !attempt->stuck,
+                             attempt->handlers.arg);
+}
+
+static void advance_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct attempt *attempt = arg;
+
+    if (attempt->stage == STAGE_READY &&
+        (attempt->open_failed || attempt->ending))
+        skip_workers(attempt);
+    else if (attempt->stage == STAGE_READY && attempt->may_start)
+        start_workers(attempt);
+    if (attempt->stage < STAGE_RUNNING || attempt->alive > 0 ||
+        attempt->inquests > 0)
+        return;
+    if (!attempt->exit_told) {
+        attempt->exit_told = true;
+        attempt->handlers.exited(attempt->handlers.arg);
+    }
+    if (attempt->stage == STAGE_DRAINING && attempt->ending) {
+        attempt->stage = STAGE_CLOSING;
+        background_run(attempt->base, close_job, closed_cb, attempt);
+    }
+}
+
+static void open_job(void *arg)
+{
+    struct attempt *attempt = arg;
+
+    attempt->open_failed =
+        workspace_open(&attempt->workspace, attempt->setup, attempt->log_folder,
+                       &attempt->ordered.order, &attempt->open_error) < 0;
+}
+
+static void opened_cb(void *arg)
+{
+    struct attempt *attempt = arg;
+
+    attempt->stage = STAGE_READY;
+    timer_start(attempt->step, 0);
+}
+
+struct attempt *attempt_create(struct event_base *base,
+                               const struct setup *setup,
+                               const char *log_folder,
+                               const struct order *order,
+                               struct attempt_handlers handlers)
+{
+    struct attempt *attempt = xcalloc(1, sizeof(*attempt));
+
+    attempt->base = base;
+    attempt->setup = setup;
+    attempt->log_folder = log_folder;
+    attempt->handlers = handlers;
+    attempt->stop_ms = NEVER;
+    attempt->stop_signal = SIGTERM;
+    attempt->start_errors = xcalloc(setup->plan->workers + 1, sizeof(int));
+    attempt->step = xcheck(evtimer_new(base, advance_cb, attempt));
+    message_copy(&attempt->ordered,
+                 &(struct message){.type = MESSAGE_ORDER, .order = *order});
+    background_run(base, open_job, opened_cb, attempt);
+    return attempt;
+}
+
+void attempt_destroy(struct attempt *attempt)
+{
+    event_free(attempt->step);
+    message_clear(&attempt->ordered);
+    cause_clear(&attempt->first_failure);
+    free(attempt->start_errors);
+    free(attempt->gloo_interface);
+    free(attempt);
+}
+
+void attempt_go(struct attempt *attempt, const char *gloo_interface)
+{
+    if (attempt->may_start)
+        return;
+    attempt->may_start = true;
+    attempt->gloo_interface = xstrdup(gloo_interface);
+    timer_start(attempt->step, 0);
+}
+
+void attempt_order(struct attempt *attempt, struct keeper_order order)
+{
+    if (order.kind == KEEPER_STOP && attempt->stop_ms == NEVER) {
+        attempt->stop_ms = clock_now_ms();
+        attempt->stop_signal = order.signal;
+    }
+    attempt->ending |=
+        order.kind == KEEPER_STOP || order.kind == KEEPER_RELEASE;
+    if (attempt->stage == STAGE_RUNNING)
+        send(event_get_fd(attempt->keeper_news), &order, sizeof(order),
+             MSG_NOSIGNAL | MSG_DONTWAIT);
+    timer_start(attempt->step, 0);
+}
+
+int attempt_workers_alive(const struct attempt *attempt)
+{
+    return attempt->alive;
+}

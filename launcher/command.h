@@ -1,0 +1,24 @@
+/* What a worker runs. */
+#ifndef LAUNCHER_COMMAND_H
+#define LAUNCHER_COMMAND_H
+
+#include "config/plan.h"
+
+/* Our own variables, with launch.env over them. */
+struct strv command_base_env(const struct plan *plan);
+
+bool command_uses_python(const struct plan *plan);
+
+/* The interpreter, and where that choice came from. */
+char *command_find_python(const struct plan *plan, const char **source);
+
+struct strv command_build(const struct plan *plan, int local_rank);
+
+/* Returns only if the program cannot be run, with the errno. */
+int command_exec(const struct strv *argv, const struct strv *env);
+
+/* For that errno: 126 or 127, and what to tell the user. */
+int command_failure_code(int reason);
+char *command_explain_failure(const struct plan *plan, int reason);
+
+#endif

@@ -1,0 +1,23 @@
+/* The living processes below this one, as /proc shows them. */
+#ifndef LAUNCHER_DESCENDANTS_H
+#define LAUNCHER_DESCENDANTS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+struct process {
+    pid_t pid, parent, group, session;
+    unsigned long caught; /* bit n - 1 for a handler of signal n */
+    char name[16];
+};
+
+struct descendants {
+    struct process *items; /* free it */
+    size_t count;
+};
+
+/* Fails where /proc is missing, or belongs to another PID namespace. */
+bool descendants_list(struct descendants *found);
+
+#endif

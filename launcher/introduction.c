@@ -1,0 +1,97 @@
+#include "launcher/introduction.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "slurm/hostlist.h"
+#include "util/random.h"
+#include "util/xalloc.h"
+
+#define ID_SIZE 33
+#define LAST_CALL_MS 30000
+#define SCRIPT_MAX_BYTES 200
+#define LIST_MAX_BYTES 32768
+
+/* Sorted as text, these keys put the nodes in order. */
+static char *node_key(const struct plan *plan, const char *id)
+{
+    const struct slurm_job *job = &plan->slurm;
+    const char *name = plan_text(plan, OPT_LOCAL_ADDR);
+
+    if (plan->node_rank >= 0)
+        return xasprintf("%08d", plan->node_rank);
+    if (plan->slurm_order >= 0 || plan->tasks > 1)
+        return xasprintf(
+            "%12s %12s %08d", job->id, job->step_id ? job->step_id : "",
+            plan->slurm_order >= 0 ? plan->slurm_order : job->node_id);
+    return xasprintf("%s %010d %s", name ? name : plan->around->hostname,
+                     getpid(), id);
+}
+
+static const char *advertised_address(const struct setup *setup,
+                                      struct strv *texts)
+{
+    const char *name = plan_text(setup->plan, OPT_LOCAL_ADDR);
+
+    if (name)
+        return strv_take(texts, xstrndup(name + (*name == '['),
+                                         strcspn(name + (*name == '['), "]")));
+    if (*setup->interface.name)
+        return strv_push(texts, address_label(&setup->interface.address).text);
+    return NULL;
+}
+
+static const char *if_short(struct strv *texts, char *list)
+{
+    return strlen(strv_take(texts, list)) <= LIST_MAX_BYTES ? list : NULL;
+}
+
+static const char *own_addresses(const struct plan *plan, struct strv *texts)
+{
+    struct strv addresses = {0};
+
+    if (plan->meeting != MEET_ALONE)
+        interface_list_addresses(&addresses);
+
+    const char *list = if_short(texts, strv_join(&addresses, ","));
+    strv_clear(&addresses);
+    return list;
+}
+
+struct join introduction_build(const struct setup *setup, struct strv *texts)
+{
+    const struct plan *plan = setup->plan;
+    bool names_nodes =
+        plan->meeting == MEET_SLURM && plan->hosting == HOST_ALWAYS;
+    char id[ID_SIZE];
+
+    random_hex(id, sizeof(id));
+    return (struct join){
+        .id = strv_push(texts, id),
+        .node = setup->node,
+        .node_key = strv_take(texts, node_key(plan, id)),
+        .role = plan_text(plan, OPT_ROLE),
+        .script = strv_take(texts, xstrndup(basename(plan->command.items[0]),
+                                            SCRIPT_MAX_BYTES)),
+        .node_list =
+            names_nodes
+                ? if_short(texts, hostlist_fold(&plan->slurm.node_names))
+                : NULL,
+        .addresses = own_addresses(plan, texts),
+        .advertised = advertised_address(setup, texts),
+        .node_rank = plan->node_rank,
+        .task = plan->task,
+        .tasks = plan->tasks,
+        .workers = plan->workers,
+        .min_nodes = plan->min_nodes,
+        .max_nodes = plan->max_nodes,
+        .max_restarts = (int)plan_number(plan, OPT_MAX_RESTARTS),
+        .join_timeout_ms = plan_number(plan, OPT_JOIN_TIMEOUT),
+        .last_call_ms = plan->rdzv.last_call_ms == RDZV_UNSET
+                            ? LAST_CALL_MS
+                            : plan->rdzv.last_call_ms,
+        .node_timeout_ms = plan_number(plan, OPT_NODE_TIMEOUT),
+        .default_id = plan->settings[OPT_RDZV_ID].origin == ORIGIN_DEFAULT,
+    };
+}

@@ -1,0 +1,297 @@
+/* Carries out what the member decides, and tells it what the workers do. */
+#include "launcher/launcher.h"
+
+#include <event2/event.h>
+#include <signal.h>
+#include <stdlib.h>
+
+#include "launcher/attempt.h"
+#include "launcher/event_log.h"
+#include "launcher/gloo.h"
+#include "launcher/signals.h"
+#include "launcher/uplink.h"
+#include "launcher/verdict.h"
+#include "util/clock.h"
+#include "util/log.h"
+#include "util/parse.h"
+#include "util/text.h"
+#include "util/xalloc.h"
+
+/* For the other members to take the verdict from our coordinator. */
+#define LINGER_MS 2000
+#define SLOW_STOP_MS 2000
+/* In a larger step, only the first node repeats what all are told. */
+#define CHATTY_STEP_MAX_NODES 8
+
+struct launcher {
+    const struct setup *setup;
+    const char *log_folder;
+    struct event_base *base;
+    struct signals *signals;
+    struct porch *porch;
+    struct uplink *uplink;
+    struct gloo *gloo;
+    struct attempt *attempt;
+    struct message
+        latest;    /* the order that started the attempt, or the verdict */
+    int window_ms; /* of the stop signal at hand */
+    char *stop_reason;
+    struct event *slow_stop;
+    struct event *linger;
+};
+
+static bool has_verdict(const struct launcher *launcher)
+{
+    return launcher->latest.order.phase == PHASE_OVER;
+}
+
+static void keep_order(struct launcher *launcher, const struct order *order)
+{
+    message_clear(&launcher->latest);
+    message_copy(&launcher->latest,
+                 &(struct message){.type = MESSAGE_ORDER, .order = *order});
+}
+
+static void log_event(const struct launcher *launcher, const char *state)
+{
+    const struct order *order = &launcher->latest.order;
+
+    event_log_write(launcher->setup,
+                    (struct logged_event){state, order, .worker = -1,
+                                          .error = has_verdict(launcher)
+                                                       ? order->cause.message
+                                                       : NULL});
+}
+
+static void order_keeper(struct launcher *launcher, struct keeper_order order)
+{
+    if (launcher->attempt)
+        attempt_order(launcher->attempt, order);
+}
+
+static void leave(void *arg)
+{
+    event_base_loopbreak(((struct launcher *)arg)->base);
+}
+
+static void linger_cb(evutil_socket_t fd, short events, void *launcher)
+{
+    leave(launcher);
+}
+
+static void wind_up(struct launcher *launcher)
+{
+    struct server *server = porch_server(launcher->porch);
+
+    timer_start(launcher->linger, server ? LINGER_MS : 0);
+    if (server)
+        server_when_deserted(server, leave, launcher);
+}
+
+static void worker_failed_cb(const struct cause *failure, void *arg)
+{
+    uplink_worker_failed(((struct launcher *)arg)->uplink, failure);
+}
+
+static void workers_exited_cb(void *arg)
+{
+    uplink_workers_exited(((struct launcher *)arg)->uplink);
+}
+
+static void attempt_closed_cb(int count, bool clean, void *arg)
+{
+    struct launcher *launcher = arg;
+
+    attempt_destroy(launcher->attempt);
+    launcher->attempt = NULL;
+    event_del(launcher->slow_stop);
+    if (has_verdict(launcher))
+        wind_up(launcher);
+    else
+        uplink_workers_stopped(launcher->uplink, count, clean);
+}
+
+static void let_workers_go(void *arg)
+{
+    struct launcher *launcher = arg;
+    const struct placement *placement = &launcher->latest.order.placement;
+
+    if (launcher->attempt &&
+        (gloo_is_settled(launcher->gloo) || !placement->many_hosts))
+        attempt_go(launcher->attempt,
+                   gloo_interface(launcher->gloo, placement,
+                                  uplink_own_address(launcher->uplink)));
+}
+
+static void notice_effect(const char *text, bool warning, void *arg)
+{
+    const struct plan *plan = ((struct launcher *)arg)->setup->plan;
+
+    if (warning)
+        log_warning("%s", text);
+    else if (plan->meeting != MEET_SLURM || plan->hosting == HOST_ALWAYS ||
+             plan->max_nodes <= CHATTY_STEP_MAX_NODES)
+        log_info("%s", text);
+}
+
+static void allow_effect(const char *addresses, void *arg)
+{
+    porch_allow(((struct launcher *)arg)->porch, addresses);
+}
+
+static struct ports prepare_effect(const struct order *order, void *arg)
+{
+    return porch_prepare_store(((struct launcher *)arg)->porch);
+}
+
+static void start_effect(const struct order *order, void *arg)
+{
+    struct launcher *launcher = arg;
+
+    keep_order(launcher, order);
+    if (order->attempt == 0) {
+        verdict_print_start(launcher->setup, order,
+                            uplink_rule(launcher->uplink));
+    } else {
+        if (order->cause.kind != CAUSE_NONE)
+            verdict_print_cause(&order->cause);
+        log_error("restart %d of %d", order->attempt, order->max_restarts);
+    }
+    log_event(launcher, "RENDEZVOUS");
+    log_event(launcher, "ASSIGN_WORKER_RANKS");
+    launcher->attempt = attempt_create(
+        launcher->base, launcher->setup, launcher->log_folder, order,
+        (struct attempt_handlers){worker_failed_cb, workers_exited_cb,
+                                  attempt_closed_cb, launcher});
+    let_workers_go(launcher);
+}
+
+static void stop_effect(int signal, enum stop_reason reason,
+                        const struct cause *cause, void *arg)
+{
+    struct launcher *launcher = arg;
+    int window_ms = 0;
+
+    /* A worker that dies of TERM may be the first that a scancel has reached.
+     */
+    if (reason == STOP_OWN_SIGNAL)
+        window_ms = launcher->window_ms;
+    else if (reason == STOP_PEER_SIGNAL || cause->signal == SIGTERM)
+        window_ms =
+            signals_window_ms(launcher->signals, reason == STOP_PEER_SIGNAL);
+    free(launcher->stop_reason);
+    launcher->stop_reason =
+        reason == STOP_FAILURE
+            ? verdict_headline(cause)
+            : xasprintf("stopping on %s", signal_label(signal).text);
+    order_keeper(launcher,
+                 (struct keeper_order){KEEPER_STOP, signal, window_ms});
+    timer_start(launcher->slow_stop, SLOW_STOP_MS);
+}
+
+static void slow_stop_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct launcher *launcher = arg;
+    int alive =
+        launcher->attempt ? attempt_workers_alive(launcher->attempt) : 0;
+
+    log_info(
+        "%s; %s up to %s (--shutdown-timeout) to exit on %s",
+        launcher->stop_reason,
+        alive == 0   ? "the workers' children have"
+        : alive == 1 ? "the last worker has"
+                     : "the workers have",
+        duration_label(plan_number(launcher->setup->plan, OPT_SHUTDOWN_TIMEOUT))
+            .text,
+        launcher->setup->node);
+}
+
+static void kill_effect(void *launcher)
+{
+    order_keeper(launcher, (struct keeper_order){.kind = KEEPER_KILL});
+}
+
+static void finish_effect(const struct order *verdict, void *arg)
+{
+    struct launcher *launcher = arg;
+
+    keep_order(launcher, verdict);
+    uplink_hang_up(launcher->uplink);
+    if (launcher->attempt)
+        order_keeper(launcher, (struct keeper_order){.kind = KEEPER_RELEASE});
+    else
+        wind_up(launcher);
+}
+
+static void stop_signal_cb(int signal, int window_ms, void *arg)
+{
+    struct launcher *launcher = arg;
+
+    launcher->window_ms = window_ms;
+    uplink_signalled(launcher->uplink, signal);
+}
+
+static void pass_on_cb(int signal, int window_ms, void *launcher)
+{
+    order_keeper(launcher,
+                 (struct keeper_order){KEEPER_PASS_ON, signal, window_ms});
+}
+
+static void pause_cb(bool paused, void *launcher)
+{
+    order_keeper(launcher, (struct keeper_order){
+                               .kind = paused ? KEEPER_PAUSE : KEEPER_RESUME});
+}
+
+static void assemble(struct launcher *launcher)
+{
+    const struct setup *setup = launcher->setup;
+    struct event_base *base = xcheck(event_base_new());
+
+    launcher->base = base;
+    launcher->signals =
+        signals_create(base, setup->plan,
+                       (struct signal_handlers){stop_signal_cb, pass_on_cb,
+                                                pause_cb, launcher});
+    launcher->slow_stop = xcheck(evtimer_new(base, slow_stop_cb, launcher));
+    launcher->linger = xcheck(evtimer_new(base, linger_cb, launcher));
+    launcher->porch = porch_create(base, setup);
+    launcher->gloo = gloo_create(base, setup, let_workers_go, launcher);
+    launcher->uplink = uplink_create(
+        base, setup, launcher->porch,
+        (struct member_effects){notice_effect, allow_effect, prepare_effect,
+                                start_effect, stop_effect, kill_effect,
+                                finish_effect, launcher});
+}
+
+static void dismantle(struct launcher *launcher)
+{
+    uplink_destroy(launcher->uplink);
+    gloo_destroy(launcher->gloo);
+    porch_destroy(launcher->porch);
+    signals_destroy(launcher->signals);
+    event_free(launcher->linger);
+    event_free(launcher->slow_stop);
+    event_base_free(launcher->base);
+    free(launcher->stop_reason);
+}
+
+int launcher_run(const struct setup *setup, const char *log_folder)
+{
+    struct launcher launcher = {.setup = setup, .log_folder = log_folder};
+    const struct order *verdict = &launcher.latest.order;
+    rlim_t most_files = setup->file_limit.rlim_max;
+
+    /* The store holds a connection for each rank. */
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){most_files, most_files});
+    assemble(&launcher);
+    event_base_dispatch(launcher.base);
+    dismantle(&launcher);
+
+    int status = verdict->cause.exit_code;
+    log_event(&launcher, status == EXIT_SUCCESS ? "SUCCEEDED" : "FAILED");
+    verdict_print(verdict);
+    verdict_write_report(setup->plan, verdict);
+    message_clear(&launcher.latest);
+    return status;
+}

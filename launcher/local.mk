@@ -1,0 +1,51 @@
+bin_PROGRAMS += rankrun
+rankrun_SOURCES = \
+	launcher/attempt.c launcher/attempt.h \
+	launcher/command.c launcher/command.h \
+	launcher/descendants.c launcher/descendants.h \
+	launcher/dry_run.c launcher/dry_run.h \
+	launcher/event_log.c launcher/event_log.h \
+	launcher/finder.c launcher/finder.h \
+	launcher/gloo.c launcher/gloo.h \
+	launcher/inquest.c launcher/inquest.h \
+	launcher/introduction.c launcher/introduction.h \
+	launcher/keeper.c launcher/keeper.h \
+	launcher/launcher.c launcher/launcher.h \
+	launcher/porch.c launcher/porch.h \
+	launcher/setup.c launcher/setup.h \
+	launcher/signals.c launcher/signals.h \
+	launcher/spawn.c launcher/spawn.h \
+	launcher/srun.c launcher/srun.h \
+	launcher/uplink.c launcher/uplink.h \
+	launcher/verdict.c launcher/verdict.h \
+	launcher/worker_env.c launcher/worker_env.h \
+	launcher/workspace.c launcher/workspace.h \
+	launcher/main.c
+rankrun_LDADD = libconfig.a libstore.a liboutput.a libdevices.a \
+	libpostmortem.a libprobe.a $(CONTROL_LIBS) $(YAML_LIBS) $(DEVICES_LIBS)
+if STATIC_LAUNCHER
+rankrun_LDFLAGS = $(AM_LDFLAGS) -all-static
+endif
+
+bashcompletiondir = $(datadir)/bash-completion/completions
+zshcompletiondir = $(datadir)/zsh/site-functions
+bashcompletion_DATA = completions/rankrun
+zshcompletion_DATA = completions/_rankrun
+CLEANFILES += $(bashcompletion_DATA) $(zshcompletion_DATA)
+
+completions/rankrun: rankrun$(EXEEXT)
+	$(AM_V_GEN)$(MKDIR_P) completions && \
+	./rankrun --print-completion bash >$@.tmp && mv $@.tmp $@
+completions/_rankrun: rankrun$(EXEEXT)
+	$(AM_V_GEN)$(MKDIR_P) completions && \
+	./rankrun --print-completion zsh >$@.tmp && mv $@.tmp $@
+
+# In a folder of its own, so that only a user who puts it on PATH gets it.
+torchrun_link = $(DESTDIR)$(pkglibexecdir)/torchrun/torchrun
+
+install-exec-hook:
+	$(MKDIR_P) "$(DESTDIR)$(pkglibexecdir)/torchrun"
+	ln -sfr "$(DESTDIR)$(bindir)/rankrun" "$(torchrun_link)"
+
+uninstall-hook:
+	rm -f "$(torchrun_link)"

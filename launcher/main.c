@@ -1,0 +1,159 @@
+/* rankrun: resolves a plan, and does what it says. */
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#ifdef STATIC_LAUNCHER
+#include <nss.h>
+#endif
+
+#include "config/usage.h"
+#include "devices/devices.h"
+#include "launcher/command.h"
+#include "launcher/dry_run.h"
+#include "launcher/launcher.h"
+#include "launcher/srun.h"
+#include "launcher/workspace.h"
+#include "util/exit_codes.h"
+#include "util/log.h"
+#include "util/parse.h"
+#include "util/random.h"
+
+static int count_devices(enum device kind)
+{
+    if (kind == DEVICE_CPU)
+        return devices_count_cpus();
+    return kind == DEVICE_XPU ? devices_count_xpus("", environ)
+                              : devices_count_gpus("", environ);
+}
+
+struct uuid {
+    char text[37];
+};
+
+static struct uuid make_uuid(void)
+{
+    struct uuid uuid;
+
+    random_hex(uuid.text, sizeof(uuid.text));
+    uuid.text[8] = uuid.text[13] = uuid.text[18] = uuid.text[23] = '-';
+    uuid.text[14] = '4';
+    uuid.text[19] = "89ab"[random_u32() % 4];
+    return uuid;
+}
+
+/* Or else the first socket would become a standard stream. */
+static void fill_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
+            open("/", O_RDONLY);
+}
+
+static int inform(const struct plan *plan)
+{
+    if (plan_on(plan, OPT_HELP))
+        usage_print_help(stdout);
+    else if (plan_on(plan, OPT_VERSION))
+        puts("rankrun " PACKAGE_VERSION);
+    else
+        usage_print_completion(
+            stdout, (enum shell)plan_number(plan, OPT_PRINT_COMPLETION));
+    return EXIT_SUCCESS;
+}
+
+static int run_in_place(const struct plan *plan)
+{
+    int local_rank = 0;
+
+    parse_int(getenv("LOCAL_RANK"), 0, INT_MAX, &local_rank);
+
+    struct strv argv = command_build(plan, local_rank),
+                env = command_base_env(plan);
+    log_flush(LOG_EXIT_PATIENCE_MS);
+
+    int reason = command_exec(&argv, &env);
+    char *explanation = command_explain_failure(plan, reason);
+    log_error("%s", explanation);
+    free(explanation);
+    strv_clear(&argv);
+    strv_clear(&env);
+    return command_failure_code(reason);
+}
+
+static int refuse(const struct error *error)
+{
+    log_error("%s", error->text);
+    return EXIT_USAGE;
+}
+
+static int launch(const struct plan *plan)
+{
+    struct setup setup;
+    struct error error;
+    char *log_folder = NULL;
+    int status = EXIT_SUCCESS;
+
+    if (setup_gather(&setup, plan, &error) < 0)
+        status = refuse(&error);
+    else if (plan_on(plan, OPT_DRY_RUN))
+        dry_run_print(plan);
+    else
+        status = log_folder_create(plan, &log_folder, &error) < 0
+                     ? refuse(&error)
+                     : launcher_run(&setup, log_folder);
+    free(log_folder);
+    setup_clear(&setup);
+    return status;
+}
+
+static int follow(const struct plan *plan)
+{
+    log_setup("rankrun", plan_on(plan, OPT_VERBOSE) ? LOG_VERBOSE
+                         : plan_on(plan, OPT_QUIET) ? LOG_QUIET
+                                                    : LOG_NORMAL);
+    for (size_t i = 0; i < plan->warnings.count; i++)
+        log_warning("%s", plan->warnings.items[i]);
+    if (plan->action == ACTION_INFORM)
+        return inform(plan);
+    if (plan->action == ACTION_LAUNCH)
+        return launch(plan);
+    if (plan_on(plan, OPT_DRY_RUN)) {
+        dry_run_print(plan);
+        return EXIT_SUCCESS;
+    }
+    return plan->action == ACTION_SRUN ? srun_exec(plan) : run_in_place(plan);
+}
+
+int main(int argc, char **argv)
+{
+    char hostname[HOST_NAME_MAX + 1] = "";
+    struct uuid uuid = make_uuid();
+    struct error error;
+    struct plan plan;
+
+    if (argc < 1)
+        return EXIT_USAGE;
+    fill_closed_streams();
+    gethostname(hostname, sizeof(hostname) - 1);
+#ifdef STATIC_LAUNCHER
+    /* Any other source would load a library of the container's own glibc. */
+    __nss_configure_lookup("hosts", "files dns");
+#endif
+
+    struct surroundings around = {
+        .argv = argv,
+        .env = environ,
+        .hostname = hostname,
+        .fresh_id = uuid.text,
+        /* Only an interactive shell gives each command a group of its own. */
+        .typed_at_prompt = isatty(STDIN_FILENO) && getpgrp() != getsid(0),
+        .count_devices = count_devices,
+    };
+    int status = plan_resolve(&plan, &around, &error) < 0 ? refuse(&error)
+                                                          : follow(&plan);
+    plan_clear(&plan);
+    log_flush(LOG_EXIT_PATIENCE_MS);
+    return status;
+}

@@ -1,0 +1,178 @@
+#include "launcher/porch.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "net/door.h"
+#include "net/endpoint.h"
+#include "net/peer_uid.h"
+#include "store/store.h"
+#include "util/log.h"
+#include "util/xalloc.h"
+
+_Static_assert(DOOR_GREETING_BYTES == STORE_GREETING_BYTES,
+               "the store takes over the greeting that the door has read");
+
+struct porch {
+    struct event_base *base;
+    const struct setup *setup;
+    struct door *door;
+    struct server *server;
+    struct store *store;
+    int store_port;
+    void *allowed; /* a tsearch tree of addresses as text */
+    bool refusal_logged;
+};
+
+static int compare_texts(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+/* PyTorch's client cannot authenticate, so its origin has to do. */
+static bool may_use_store(int fd, void *arg)
+{
+    const struct porch *porch = arg;
+    union address own = address_of_socket(fd), peer = address_of_peer(fd);
+
+    if (!porch->store)
+        return false;
+    if (!address_is_loopback(&peer) && !address_same_host(&own, &peer) &&
+        tfind(address_label(&peer).text, &porch->allowed, compare_texts))
+        return true;
+    return peer_is_own_user(fd);
+}
+
+static void refuse_at_store(struct porch *porch, int fd)
+{
+    union address peer = address_of_peer(fd);
+
+    if (porch->store && !porch->refusal_logged) {
+        porch->refusal_logged = true;
+        log_warning("the store turned away a client at %s, which is another "
+                    "user's or on no node of this run; if it is yours, give "
+                    "--no-store",
+                    address_label(&peer).text);
+    }
+}
+
+static void greeted_cb(int fd, const unsigned char *greeting, void *arg)
+{
+    struct porch *porch = arg;
+
+    if (porch->server &&
+        memcmp(greeting, PROTOCOL_GREETING, DOOR_GREETING_BYTES) == 0) {
+        server_adopt(porch->server, fd);
+        return;
+    }
+    if (store_recognises(greeting)) {
+        if (may_use_store(fd, porch)) {
+            store_adopt(porch->store, fd, greeting);
+            return;
+        }
+        refuse_at_store(porch, fd);
+    }
+    close(fd);
+}
+
+static bool stays_on_loopback(const struct plan *plan)
+{
+    const char *local_name = plan_text(plan, OPT_LOCAL_ADDR);
+
+    return plan->max_nodes == 1 && host_is_localhost(plan->hosts.items[0]) &&
+           (!local_name || host_is_localhost(local_name)) &&
+           !plan_text(plan, OPT_INTERFACE);
+}
+
+int porch_open(struct porch *porch, int port)
+{
+    struct door *door = door_open(
+        porch->base,
+        stays_on_loopback(porch->setup->plan) ? "localhost" : DOOR_EVERYWHERE,
+        port, &(struct door_handlers){greeted_cb, may_use_store, porch});
+
+    if (!door)
+        return -1;
+    door_close(porch->door);
+    porch->door = door;
+    return 0;
+}
+
+enum rule porch_rule(const struct porch *porch)
+{
+    if (porch->setup->token)
+        return RULE_TOKEN;
+    return porch->setup->plan->max_nodes == 1 ? RULE_UID : RULE_NONE;
+}
+
+int porch_host(struct porch *porch, int port)
+{
+    const struct setup *setup = porch->setup;
+
+    if (porch_open(porch, port) < 0)
+        return -1;
+    if (!porch->server)
+        porch->server = server_create(
+            porch->base, &(struct gate){porch_rule(porch), setup->token,
+                                        setup->plan->run_key, setup->node});
+    return 0;
+}
+
+int porch_port(const struct porch *porch)
+{
+    return porch->door ? door_port(porch->door) : 0;
+}
+
+struct server *porch_server(const struct porch *porch)
+{
+    return porch->server;
+}
+
+void porch_allow(struct porch *porch, const char *addresses)
+{
+    struct strv list = {0};
+
+    strv_split(&list, addresses, ",");
+    for (size_t i = 0; i < list.count; i++)
+        if (!tfind(list.items[i], &porch->allowed, compare_texts))
+            xcheck(tsearch(xstrdup(list.items[i]), &porch->allowed,
+                           compare_texts));
+    strv_clear(&list);
+}
+
+struct ports porch_prepare_store(struct porch *porch)
+{
+    bool first = porch->store_port == 0;
+
+    if (first)
+        porch->store_port = porch_port(porch);
+    if (porch->setup->serves_store) {
+        if (porch->store)
+            store_destroy(porch->store);
+        porch->store = store_create(porch->base);
+    } else if (first && porch_open(porch, 0) < 0) {
+        log_warning("cannot leave port %d to rank 0: %m", porch->store_port);
+    }
+    return (struct ports){porch->store_port, porch_port(porch)};
+}
+
+struct porch *porch_create(struct event_base *base, const struct setup *setup)
+{
+    struct porch *porch = xcalloc(1, sizeof(*porch));
+
+    porch->base = base;
+    porch->setup = setup;
+    return porch;
+}
+
+void porch_destroy(struct porch *porch)
+{
+    door_close(porch->door);
+    server_destroy(porch->server);
+    if (porch->store)
+        store_destroy(porch->store);
+    tdestroy(porch->allowed, free);
+    free(porch);
+}

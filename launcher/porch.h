@@ -1,0 +1,33 @@
+/*
+ * The launcher's one port, and what lies behind it: the coordinator if this
+ * launcher hosts it, and the store if it has rank 0. With neither, the port
+ * still shows that the launcher is alive.
+ */
+#ifndef LAUNCHER_PORCH_H
+#define LAUNCHER_PORCH_H
+
+#include "launcher/setup.h"
+#include "rendezvous/member.h"
+#include "rendezvous/server.h"
+
+struct porch;
+
+struct porch *porch_create(struct event_base *base, const struct setup *setup);
+void porch_destroy(struct porch *porch);
+
+/* Moves to that port, or a free one for 0. Both fail with errno. */
+int porch_open(struct porch *porch, int port);
+int porch_host(struct porch *porch, int port);
+
+int porch_port(const struct porch *porch); /* 0 until it is open */
+struct server *
+porch_server(const struct porch *porch); /* NULL unless hosting */
+enum rule porch_rule(const struct porch *porch);
+
+/* Lets other hosts use the store. The addresses are separated by commas. */
+void porch_allow(struct porch *porch, const char *addresses);
+
+/* Makes an empty store, or frees a port for rank 0 to serve one. */
+struct ports porch_prepare_store(struct porch *porch);
+
+#endif

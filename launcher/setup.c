@@ -1,0 +1,186 @@
+#include "launcher/setup.h"
+
+#include <libgen.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "auth/token.h"
+#include "devices/devices.h"
+#include "devices/numa.h"
+#include "util/clock.h"
+#include "util/log.h"
+#include "util/parse.h"
+#include "util/text.h"
+#include "util/xalloc.h"
+
+int setup_device_index(const struct setup *setup, int local_rank)
+{
+    const struct plan *plan = setup->plan;
+
+    return plan->tasks > 1 && plan->slurm.own_gpus
+               ? local_rank % plan->slurm.own_gpus
+               : local_rank;
+}
+
+static int devices_needed(const struct setup *setup)
+{
+    const struct plan *plan = setup->plan;
+    int needed = 0;
+
+    for (int i = 0; i < plan->workers; i++)
+        needed =
+            MAX(needed, setup_device_index(setup, plan->first_worker + i) + 1);
+    return needed;
+}
+
+static int choose_token(struct setup *setup, struct error *error)
+{
+    const struct plan *plan = setup->plan;
+    const char *step_token = env_get(plan->around->env, STEP_TOKEN_VARIABLE);
+
+    if (token_load(plan_text(plan, OPT_TOKEN_FILE), &setup->token, error) < 0)
+        return -1;
+    if (!setup->token && plan->meeting == MEET_SLURM && step_token &&
+        *step_token)
+        setup->token = xstrdup(step_token);
+    return 0;
+}
+
+static int choose_interface(struct setup *setup, struct error *error)
+{
+    const struct setting *choice = &setup->plan->settings[OPT_INTERFACE];
+
+    if (!choice->text || interface_find(choice->text, &setup->interface))
+        return 0;
+    return error_set(error,
+                     "interface is %s (from %s), but %s has none such that is "
+                     "up and has an address",
+                     choice->text, choice->source, setup->node);
+}
+
+static int list_visible_gpus(struct setup *setup, struct error *error)
+{
+    const struct plan *plan = setup->plan;
+    const char *visible =
+        env_get(plan->config.env.items, "CUDA_VISIBLE_DEVICES");
+    int needed = devices_needed(setup);
+
+    if (!plan_on(plan, OPT_VIRTUAL_LOCAL_RANK))
+        return 0;
+    if (!visible)
+        visible = env_get(plan->around->env, "CUDA_VISIBLE_DEVICES");
+    for (int i = 0; !visible && i < needed; i++)
+        strv_pushf(&setup->visible_gpus, "%d", i);
+    if (visible)
+        strv_split(&setup->visible_gpus, visible, ",");
+    if ((int)setup->visible_gpus.count >= needed)
+        return 0;
+    return error_set(error,
+                     "--virtual-local-rank needs %d entries in "
+                     "CUDA_VISIBLE_DEVICES, which is '%.200s'",
+                     needed, visible);
+}
+
+static int choose_cpus(struct setup *setup, struct error *error)
+{
+    const struct plan *plan = setup->plan;
+    int needed = devices_needed(setup);
+
+    if (!plan_given(plan, OPT_NUMA_BINDING) || needed == 0)
+        return 0;
+    setup->cpus = xcalloc(needed, sizeof(cpu_set_t));
+    if (numa_choose_cpus(NUMA_NODE + (int)plan_number(plan, OPT_NUMA_BINDING),
+                         "", plan->around->env, needed, setup->cpus,
+                         error) == 0)
+        return 0;
+    return error_set(error, "--numa-binding: %s", error->text);
+}
+
+/* Better now than after a week. */
+static int check_report(const char *path, struct error *error)
+{
+    struct stat status;
+
+    if (!path)
+        return 0;
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return error_set(error, "--report needs a file, but %s is a folder",
+                         path);
+    if (text_after(path, "/dev/") && access(path, W_OK) == 0)
+        return 0;
+
+    char *copy = xstrdup(path);
+    int result = access(dirname(copy), W_OK | X_OK);
+    if (result < 0)
+        error_set(error, "cannot write --report %s: %m", path);
+    free(copy);
+    return result;
+}
+
+static void warn_of_crowding(const struct setup *setup)
+{
+    const struct plan *plan = setup->plan;
+    const struct slurm_job *job = &plan->slurm;
+    const struct setting *setting = &plan->settings[OPT_NPROC_PER_NODE];
+    int workers = (int)setting->number, gpus = job->gpus, cpus;
+
+    if (workers == 1 || plan->task != 0)
+        return;
+    if (gpus == 0)
+        gpus = devices_count_gpus("", plan->around->env);
+    if (gpus > 0 && workers > gpus)
+        log_warning("%d workers (from %s) share %d GPU%s on %s%s", workers,
+                    setting->source, gpus, text_plural(gpus), setup->node,
+                    job->id ? "; raise --gpus-per-node" : "");
+    if (job->id && job->node_id == 0 &&
+        parse_int(env_get(plan->around->env, "SLURM_CPUS_ON_NODE"), 1, INT_MAX,
+                  &cpus) &&
+        workers > cpus)
+        log_warning("%d workers (from %s) share %d CPU%s on %s; raise "
+                    "--cpus-per-task",
+                    workers, setting->source, cpus, text_plural(cpus),
+                    setup->node);
+}
+
+static void warn_of_missing_features(char *const *env)
+{
+    if (text_equal(env_get(env, "TORCHELASTIC_ENABLE_FILE_TIMER"), "1"))
+        log_warning("TORCHELASTIC_ENABLE_FILE_TIMER has no effect: rankrun "
+                    "enforces no timers that workers set");
+    if (env_get(env, "TORCHELASTIC_HEALTH_CHECK_PORT"))
+        log_warning("TORCHELASTIC_HEALTH_CHECK_PORT has no effect: rankrun "
+                    "serves no health check");
+}
+
+int setup_gather(struct setup *setup, const struct plan *plan,
+                 struct error *error)
+{
+    char *const *env = plan->around->env;
+
+    *setup = (struct setup){.plan = plan, .node = plan->slurm.node_name};
+    if (!setup->node)
+        setup->node = plan->around->hostname;
+    setup->serves_store =
+        !plan_on(plan, OPT_NO_STORE) &&
+        (plan->meeting == MEET_STATIC ||
+         !text_equal(env_get(env, "TORCH_DISABLE_SHARE_RDZV_TCP_STORE"), "1"));
+    setup->started_ms = clock_now_ms();
+    getrlimit(RLIMIT_NOFILE, &setup->file_limit);
+    if (choose_token(setup, error) < 0 || choose_interface(setup, error) < 0 ||
+        list_visible_gpus(setup, error) < 0 || choose_cpus(setup, error) < 0 ||
+        check_report(plan_text(plan, OPT_REPORT), error) < 0)
+        return -1;
+    warn_of_crowding(setup);
+    warn_of_missing_features(env);
+    return 0;
+}
+
+void setup_clear(struct setup *setup)
+{
+    free(setup->token);
+    free(setup->cpus);
+    strv_clear(&setup->visible_gpus);
+}

@@ -1,0 +1,32 @@
+/* What a launch needs from this machine, gathered and checked before it starts.
+ */
+#ifndef LAUNCHER_SETUP_H
+#define LAUNCHER_SETUP_H
+
+#include <sched.h>
+#include <sys/resource.h>
+
+#include "config/plan.h"
+#include "net/interface.h"
+
+struct setup {
+    const struct plan *plan;
+    const char *node;           /* this node's name, for people */
+    char *token;                /* or NULL */
+    struct interface interface; /* from --interface; else it has no name */
+    cpu_set_t *cpus;            /* by device index, or NULL */
+    struct strv visible_gpus;   /* for --virtual-local-rank */
+    bool serves_store;
+    int64_t started_ms;
+    struct rlimit file_limit; /* as we found it */
+};
+
+/* Prints the warnings. Whether it fails or not, it needs setup_clear. */
+int setup_gather(struct setup *setup, const struct plan *plan,
+                 struct error *error);
+void setup_clear(struct setup *setup);
+
+/* A worker's GPU, among those that this launcher sees. */
+int setup_device_index(const struct setup *setup, int local_rank);
+
+#endif

@@ -1,0 +1,124 @@
+#include "launcher/signals.h"
+
+#include <event2/event.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "util/xalloc.h"
+
+/* systemd and the like go through a list of processes at once. */
+#define WINDOW_MS 20
+#define SLURM_WINDOW_MS 500
+#define SLURM_CROSS_NODE_WINDOW_MS 1000
+
+struct signals {
+    struct signal_handlers handlers;
+    struct event *readable;
+    sigset_t stopping;
+    bool under_slurm;
+};
+
+int signals_window_ms(const struct signals *signals, bool on_another_node)
+{
+    if (!signals->under_slurm)
+        return WINDOW_MS;
+    return on_another_node ? SLURM_CROSS_NODE_WINDOW_MS : SLURM_WINDOW_MS;
+}
+
+/* Stopping by TSTP itself tells the shell why. */
+static void suspend(const struct signals *signals)
+{
+    sigset_t tstp;
+
+    sigemptyset(&tstp);
+    sigaddset(&tstp, SIGTSTP);
+    signals->handlers.pause(true, signals->handlers.arg);
+    raise(SIGTSTP);
+    pthread_sigmask(SIG_UNBLOCK, &tstp, NULL);
+    pthread_sigmask(SIG_BLOCK, &tstp, NULL);
+    signals->handlers.pause(false, signals->handlers.arg);
+}
+
+static void dispatch(const struct signals *signals,
+                     const struct signalfd_siginfo *info)
+{
+    const struct signal_handlers *handlers = &signals->handlers;
+    int number = (int)info->ssi_signo;
+    /* The terminal reaches only us, as the workers have sessions of their own.
+     */
+    bool from_terminal = info->ssi_code == SI_KERNEL;
+    int window_ms = from_terminal ? 0 : signals_window_ms(signals, false);
+
+    if (number == SIGCHLD) {
+        while (waitpid(-1, NULL, WNOHANG) > 0)
+            continue;
+    } else if (sigismember(&signals->stopping, number)) {
+        handlers->stop(number, window_ms, handlers->arg);
+    } else if (number != SIGTSTP) {
+        handlers->pass_on(number, window_ms, handlers->arg);
+    } else if (from_terminal || !signals->under_slurm) {
+        /* scontrol suspend follows its TSTP with a STOP to every process. */
+        suspend(signals);
+    }
+}
+
+static void readable_cb(evutil_socket_t fd, short events, void *signals)
+{
+    struct signalfd_siginfo info;
+
+    while (read(fd, &info, sizeof(info)) == sizeof(info))
+        dispatch(signals, &info);
+}
+
+static bool is_ignored(int number)
+{
+    struct sigaction action;
+
+    return sigaction(number, NULL, &action) == 0 &&
+           action.sa_handler == SIG_IGN;
+}
+
+struct signals *signals_create(struct event_base *base, const struct plan *plan,
+                               struct signal_handlers handlers)
+{
+    static const int always[] = {SIGCHLD, SIGUSR1, SIGUSR2, SIGWINCH, SIGTSTP};
+    struct signals *signals = xcalloc(1, sizeof(*signals));
+
+    signals->handlers = handlers;
+    signals->under_slurm = env_get(plan->around->env, "SLURM_JOB_ID") != NULL;
+    signals_parse(plan_text(plan, OPT_SIGNALS_TO_HANDLE), &signals->stopping);
+    if (is_ignored(SIGHUP)) /* nohup */
+        sigdelset(&signals->stopping, SIGHUP);
+    signal(SIGCHLD, SIG_DFL);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+
+    sigset_t watched = signals->stopping;
+    for (size_t i = 0; i < COUNT_OF(always); i++)
+        sigaddset(&watched, always[i]);
+    sigdelset(&watched, SIGPIPE);
+
+    /* A closed pipe or a file size limit is an error to report, not our end. */
+    sigset_t blocked = watched;
+    sigaddset(&blocked, SIGPIPE);
+    sigaddset(&blocked, SIGXFSZ);
+    pthread_sigmask(SIG_SETMASK, &blocked, NULL);
+
+    int fd = signalfd(-1, &watched, SFD_NONBLOCK | SFD_CLOEXEC);
+    signals->readable =
+        xcheck(event_new(base, fd, EV_READ | EV_PERSIST, readable_cb, signals));
+    event_add(signals->readable, NULL);
+    return signals;
+}
+
+void signals_destroy(struct signals *signals)
+{
+    int fd = event_get_fd(signals->readable);
+
+    event_free(signals->readable);
+    close(fd);
+    free(signals);
+}

@@ -1,0 +1,30 @@
+/* The launcher's own signals, as events of the loop. */
+#ifndef LAUNCHER_SIGNALS_H
+#define LAUNCHER_SIGNALS_H
+
+#include "config/plan.h"
+
+struct event_base;
+struct signals;
+
+/*
+ * window_ms is how long the same signal may take to reach the keeper, if its
+ * sender is signalling every process of the job.
+ */
+struct signal_handlers {
+    void (*stop)(int signal, int window_ms, void *arg);
+    void (*pass_on)(int signal, int window_ms, void *arg);
+    /* Before Ctrl-Z suspends the launcher, and after fg. */
+    void (*pause)(bool paused, void *arg);
+    void *arg;
+};
+
+/* Call before any thread starts. It also reaps every child. */
+struct signals *signals_create(struct event_base *base, const struct plan *plan,
+                               struct signal_handlers handlers);
+void signals_destroy(struct signals *signals);
+
+/* The window for a signal that has so far reached some other process. */
+int signals_window_ms(const struct signals *signals, bool on_another_node);
+
+#endif

@@ -1,0 +1,37 @@
+#include "launcher/spawn.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "launcher/command.h"
+
+/* A shell ignores INT in what it starts with &. Only nohup's wish is kept. */
+static void reset_signals(void)
+{
+    sigset_t none;
+
+    for (int number = 1; number < NSIG; number++)
+        if (number != SIGHUP)
+            signal(number, SIG_DFL);
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+int spawn_become(const struct spawn *spawn, pid_t parent)
+{
+    setsid();
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent)
+        return ESRCH;
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        if (spawn->streams[stream] >= 0 &&
+            dup2(spawn->streams[stream], STDOUT_FILENO + stream) < 0)
+            return errno;
+    if (spawn->cpus && sched_setaffinity(0, sizeof(cpu_set_t), spawn->cpus) < 0)
+        return errno;
+    setrlimit(RLIMIT_NOFILE, spawn->file_limit);
+    reset_signals();
+    return command_exec(&spawn->argv, &spawn->env);
+}

@@ -1,0 +1,22 @@
+/* Turns a forked process into a worker. */
+#ifndef LAUNCHER_SPAWN_H
+#define LAUNCHER_SPAWN_H
+
+#include <sched.h>
+#include <sys/resource.h>
+#include <sys/types.h>
+
+#include "output/output.h"
+
+struct spawn {
+    struct strv argv;
+    struct strv env;
+    int streams[STREAM_COUNT]; /* -1 keeps the launcher's */
+    const cpu_set_t *cpus;     /* or NULL */
+    const struct rlimit *file_limit;
+};
+
+/* Call with all signals blocked. Returns only on failure, with the errno. */
+int spawn_become(const struct spawn *spawn, pid_t parent);
+
+#endif

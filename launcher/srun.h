@@ -1,0 +1,19 @@
+/* The launcher's dealings with Slurm's programs. */
+#ifndef LAUNCHER_SRUN_H
+#define LAUNCHER_SRUN_H
+
+#include "config/plan.h"
+
+/* Keeps a launcher that cannot see its step from calling srun again. */
+#define SRUN_CALLED_VARIABLE "SLURM_RANKRUN_CALLED"
+
+/* The command that runs this same launcher on the allocation's nodes. */
+struct strv srun_command(const struct plan *plan);
+
+/* Returns only on failure, with the exit status. */
+int srun_exec(const struct plan *plan);
+
+/* Asks slurmctld for a node's NodeAddr, and blocks. NULL if that fails. */
+char *slurm_node_address(const char *node);
+
+#endif

@@ -1,0 +1,28 @@
+/* Gives the member state machine its clock and its connection. */
+#ifndef LAUNCHER_UPLINK_H
+#define LAUNCHER_UPLINK_H
+
+#include "launcher/porch.h"
+
+struct uplink;
+
+struct uplink *uplink_create(struct event_base *base, const struct setup *setup,
+                             struct porch *porch,
+                             struct member_effects effects);
+void uplink_destroy(struct uplink *uplink);
+
+/* After the verdict. Safe from within the member's effects. */
+void uplink_hang_up(struct uplink *uplink);
+
+/* As the member's functions of the same names. */
+void uplink_signalled(struct uplink *uplink, int signal);
+void uplink_worker_failed(struct uplink *uplink, const struct cause *failure);
+void uplink_workers_exited(struct uplink *uplink);
+void uplink_workers_stopped(struct uplink *uplink, int count, bool clean);
+
+enum rule uplink_rule(const struct uplink *uplink);
+
+/* Our end of the connection. None if the coordinator is our own. */
+union address uplink_own_address(const struct uplink *uplink);
+
+#endif

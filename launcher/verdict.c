@@ -1,0 +1,176 @@
+#include "launcher/verdict.h"
+
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "launcher/worker_env.h"
+#include "net/endpoint.h"
+#include "util/file.h"
+#include "util/log.h"
+#include "util/parse.h"
+#include "util/text.h"
+#include "util/xalloc.h"
+#include "wire/json_text.h"
+
+#define REPORT_VERSION 1
+#define MESSAGE_MAX_LINES 8
+
+static void print_layout(FILE *out, const struct plan *plan,
+                         const struct placement *placement)
+{
+    const struct setting *workers = &plan->settings[OPT_NPROC_PER_NODE];
+    bool several = placement->group_world_size > 1;
+    bool sourced = workers->origin != ORIGIN_DEFAULT;
+
+    if (!several && !sourced)
+        return;
+    fputs(" (", out);
+    if (placement->fewest_workers != placement->most_workers)
+        fprintf(out, "%d to ", placement->fewest_workers);
+    if (several)
+        fprintf(out, "%d each%s", placement->most_workers, sourced ? ", " : "");
+    if (sourced)
+        fprintf(out, "from %s", workers->source);
+    fputs(")", out);
+}
+
+void verdict_print_start(const struct setup *setup, const struct order *order,
+                         enum rule rule)
+{
+    const struct plan *plan = setup->plan;
+    const struct placement *placement = &order->placement;
+    struct text line;
+
+    /* The tasks of a step share one output. */
+    if (plan->spans_step ? placement->index != 0 : plan->task != 0)
+        return;
+    text_open(&line);
+    fprintf(line.stream, "%d rank%s on %d node%s", placement->world_size,
+            text_plural(placement->world_size), placement->group_world_size,
+            text_plural(placement->group_world_size));
+    print_layout(line.stream, plan, placement);
+    fprintf(line.stream, ", master %s%s",
+            endpoint_label(worker_master_address(plan, placement),
+                           order->store_port)
+                .text,
+            rule == RULE_NONE ? ", unauthenticated" : "");
+    log_info("%s", text_close(&line));
+    free(line.bytes);
+}
+
+static char *describe_ending(const struct cause *cause)
+{
+    if (cause->kind == CAUSE_OOM)
+        return xstrdup("out of memory");
+    if (cause->kind == CAUSE_SIGNAL)
+        return xasprintf("killed by %s", signal_label(cause->signal).text);
+    return xasprintf("exit %d", cause->exit_code);
+}
+
+char *verdict_headline(const struct cause *cause)
+{
+    if (cause->rank == NO_RANK)
+        return xstrdup(cause->message ? cause->message
+                                      : cause_kind_name(cause->kind));
+
+    char *ending = describe_ending(cause);
+    char *headline =
+        xasprintf("rank %d (%s, local rank %d) %s first: %s", cause->rank,
+                  cause->node ? cause->node : "?", cause->local_rank,
+                  cause->blame == BLAME_INDUCED ? "ended" : "failed", ending);
+    free(ending);
+    return headline;
+}
+
+static void print_indented(const char *lead, const char *text, int max_lines)
+{
+    for (int shown = 0; *text && shown < max_lines; shown++) {
+        int length = (int)strcspn(text, "\n");
+
+        log_error("  %s%.*s", shown == 0 ? lead : "", length, text);
+        text += length + (text[length] == '\n');
+    }
+}
+
+void verdict_print_cause(const struct cause *cause)
+{
+    char *headline = verdict_headline(cause);
+    char *place = cause->file ? xasprintf("%s:%d: ", cause->file, cause->line)
+                              : xstrdup("");
+
+    log_error("%s", headline);
+    if (cause->rank != NO_RANK && (cause->message || cause->file))
+        print_indented(place,
+                       cause->message ? cause->message : "Python was here",
+                       MESSAGE_MAX_LINES);
+    if (cause->traceback)
+        print_indented("", cause->traceback, INT32_MAX);
+    free(place);
+    free(headline);
+}
+
+void verdict_print(const struct order *verdict)
+{
+    const struct cause *cause = &verdict->cause;
+    int stopped = verdict->stopped_workers;
+
+    if (verdict->signal && cause->kind == CAUSE_NONE)
+        log_info("stopped by %s on %s; every worker exited 0",
+                 signal_label(verdict->signal).text, verdict->signal_node);
+    else if (verdict->signal)
+        log_error("stopped by %s on %s", signal_label(verdict->signal).text,
+                  verdict->signal_node);
+    if (cause->kind == CAUSE_NONE)
+        return;
+    verdict_print_cause(cause);
+    if (stopped > 0 && !verdict->signal)
+        log_error("stopped %d %srank%s", stopped,
+                  cause->rank == NO_RANK ? "" : "other ", text_plural(stopped));
+}
+
+static json_t *number_if(bool known, int number)
+{
+    return known ? json_integer(number) : json_null();
+}
+
+static json_t *describe_cause(const struct cause *cause)
+{
+    if (cause->kind == CAUSE_NONE)
+        return json_null();
+
+    char *ending = describe_ending(cause);
+    json_t *object = json_pack(
+        "{ss so so so so so so so}", "kind", cause_kind_name(cause->kind),
+        "rank", number_if(cause->rank != NO_RANK, cause->rank), "node",
+        json_text(cause->node), "message",
+        json_text(cause->message ? cause->message : ending), "local_rank",
+        number_if(cause->rank != NO_RANK, cause->local_rank), "signal",
+        number_if(cause->signal, cause->signal), "file", json_text(cause->file),
+        "line", number_if(cause->file, cause->line));
+    free(ending);
+    return object;
+}
+
+void verdict_write_report(const struct plan *plan, const struct order *verdict)
+{
+    const char *path = plan_text(plan, OPT_REPORT);
+
+    if (!path)
+        return;
+
+    json_t *report = xcheck(
+        json_pack("{si so si si si so s[]}", "version", REPORT_VERSION,
+                  "run_id", json_text(plan_text(plan, OPT_RDZV_ID)),
+                  "world_size", verdict->placement.world_size, "exit_code",
+                  verdict->cause.exit_code, "restarts", verdict->attempt,
+                  "cause", describe_cause(&verdict->cause), "stragglers"));
+    char *text = xcheck(json_dumps(report, 0));
+    char *line = xasprintf("%s\n", text);
+
+    if (file_replace(path, line, strlen(line)) < 0)
+        log_warning("cannot write the report %s: %m", path);
+    free(line);
+    free(text);
+    json_decref(report);
+}

@@ -1,0 +1,232 @@
+#include "launcher/workspace.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "plugins/python/probe.h"
+#include "postmortem/postmortem.h"
+#include "util/file.h"
+#include "util/log.h"
+#include "util/random.h"
+#include "util/text.h"
+#include "util/xalloc.h"
+
+#define RUN_ID_IN_NAME_MAX_BYTES 200
+
+static bool logs_are_off(const struct plan *plan)
+{
+    return text_equal(plan_text(plan, OPT_LOG_DIR), "/dev/null");
+}
+
+/* Absolute, since workers may change their folder. */
+static char *make_private_folder(const char *parent, const char *prefix)
+{
+    char *pattern = xasprintf("%s/%sXXXXXX", parent, prefix);
+    char *folder = mkdtemp(pattern) ? realpath(pattern, NULL) : NULL;
+
+    free(pattern);
+    return folder;
+}
+
+/* On clusters TMPDIR often names a folder that only the login host has. */
+static char *make_temporary_folder(const struct plan *plan, const char *prefix)
+{
+    const char *chosen = env_get(plan->around->env, "TMPDIR");
+    char *folder =
+        chosen && *chosen ? make_private_folder(chosen, prefix) : NULL;
+
+    return folder ? folder : make_private_folder("/tmp", prefix);
+}
+
+static char *make_run_folder(const struct plan *plan, const char *parent)
+{
+    char *id = xstrndup(plan_text(plan, OPT_RDZV_ID), RUN_ID_IN_NAME_MAX_BYTES);
+    char suffix[9];
+
+    for (char *slash = id; (slash = strchr(slash, '/'));)
+        *slash = '_';
+    random_hex(suffix, sizeof(suffix));
+
+    char *path = xasprintf("%s/%s_%s", parent, id, suffix);
+    char *folder = folder_make(parent) == 0 && mkdir(path, S_IRWXU) == 0
+                       ? realpath(path, NULL)
+                       : NULL;
+    free(path);
+    free(id);
+    return folder;
+}
+
+/* Whether some output would exist nowhere but in a file. */
+static bool files_are_wanted(const struct plan *plan)
+{
+    for (int i = 0; i < plan->workers; i++) {
+        int redirected, teed;
+
+        streams_parse(plan_text(plan, OPT_REDIRECTS), plan->first_worker + i,
+                      &redirected);
+        streams_parse(plan_text(plan, OPT_TEE), plan->first_worker + i, &teed);
+        if ((redirected & ~teed) ||
+            (teed && (plan_text(plan, OPT_DUPLICATE_STDOUT_FILTERS) ||
+                      plan_text(plan, OPT_DUPLICATE_STDERR_FILTERS))))
+            return true;
+    }
+    return false;
+}
+
+int log_folder_create(const struct plan *plan, char **folder,
+                      struct error *error)
+{
+    const char *chosen = plan_text(plan, OPT_LOG_DIR);
+
+    *folder = NULL;
+    if (logs_are_off(plan) || (!chosen && !files_are_wanted(plan)))
+        return 0;
+
+    char *parent =
+        chosen ? xstrdup(chosen) : make_temporary_folder(plan, "rankrun-logs-");
+    *folder = parent ? make_run_folder(plan, parent) : NULL;
+    if (!*folder)
+        error_set(error, "cannot make a log folder in %s: %m; change --log-dir",
+                  chosen ? chosen : "the temporary directory");
+    else if (!chosen)
+        log_info("logs go to %s; --log-dir chooses the place", *folder);
+    free(parent);
+    return *folder ? 0 : -1;
+}
+
+static char *make_prefix(const struct setup *setup, int rank, int local_rank)
+{
+    const struct plan *plan = setup->plan;
+    struct strv values = {0};
+
+    strv_pushf(&values, "role_name=%s", plan_text(plan, OPT_ROLE));
+    strv_pushf(&values, "local_rank=%d", local_rank);
+    strv_pushf(&values, "rank=%d", rank);
+    strv_pushf(&values, "hostname=%s", plan->around->hostname);
+
+    char *prefix = text_expand(plan_text(plan, OPT_LOG_LINE_PREFIX_TEMPLATE),
+                               values.items);
+    strv_clear(&values);
+    return prefix;
+}
+
+static struct output_route route_for(const struct plan *plan, int local_rank)
+{
+    int redirected, teed;
+    bool shown;
+
+    streams_parse(plan_text(plan, OPT_REDIRECTS), local_rank, &redirected);
+    streams_parse(plan_text(plan, OPT_TEE), local_rank, &teed);
+    ranks_parse(plan_text(plan, OPT_LOCAL_RANKS_FILTER), local_rank, &shown);
+    return (struct output_route){
+        .redirect = {redirected & STREAMS_STDOUT, redirected & STREAMS_STDERR},
+        .tee = {teed & STREAMS_STDOUT, teed & STREAMS_STDERR},
+        .muted = !shown,
+    };
+}
+
+static int open_logs(struct workspace *workspace, const struct setup *setup,
+                     const char *folder, const struct placement *placement,
+                     struct error *error)
+{
+    const struct plan *plan = setup->plan;
+    struct output_route *routes = xcalloc(plan->workers + 1, sizeof(*routes));
+    struct strv texts = {0}, filters[STREAM_COUNT] = {{0}};
+    int result = folder_make(folder);
+
+    for (int i = 0; i < plan->workers && result == 0; i++) {
+        int local_rank = placement->first_local_rank + i;
+        struct output_route *route = &routes[i];
+
+        *route = route_for(plan, local_rank);
+        route->folder = strv_pushf(&texts, "%s/%d", folder, local_rank);
+        route->prefix = strv_take(
+            &texts, make_prefix(setup, placement->first_rank + i, local_rank));
+        workspace->stderr_hidden[i] =
+            route->muted ||
+            (route->redirect[STREAM_STDERR] && !route->tee[STREAM_STDERR]);
+        strv_pushf(&workspace->error_files, "%s/error.json", route->folder);
+        result = folder_make(route->folder);
+    }
+    if (result < 0)
+        error_set(error, "cannot make the log folder %s: %m", folder);
+    filters_parse(plan_text(plan, OPT_DUPLICATE_STDOUT_FILTERS),
+                  &filters[STREAM_STDOUT]);
+    filters_parse(plan_text(plan, OPT_DUPLICATE_STDERR_FILTERS),
+                  &filters[STREAM_STDERR]);
+    if (result == 0)
+        workspace->output = output_create(
+            &(struct output_config){routes, plan->workers, folder, filters},
+            error);
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        strv_clear(&filters[stream]);
+    strv_clear(&texts);
+    free(routes);
+    return workspace->output ? 0 : -1;
+}
+
+static void install_probe(struct workspace *workspace, int workers)
+{
+    char *folder = xasprintf("%s/probe", workspace->temporary);
+
+    if (folder_make(folder) < 0 || probe_install(folder) < 0) {
+        log_warning("cannot write %s: %m; Python's exceptions will be missing "
+                    "from the report",
+                    folder);
+        free(folder);
+        return;
+    }
+    workspace->probe_folder = folder;
+    for (int i = 0; i < workers; i++)
+        strv_pushf(&workspace->probe_stems, "%s/worker%d", workspace->temporary,
+                   i);
+}
+
+int workspace_open(struct workspace *workspace, const struct setup *setup,
+                   const char *log_folder, const struct order *order,
+                   struct error *error)
+{
+    const struct plan *plan = setup->plan;
+
+    workspace->oom_kills = postmortem_count_oom_kills("");
+    workspace->stderr_hidden = xcalloc(plan->workers + 1, sizeof(bool));
+    workspace->temporary = make_temporary_folder(plan, "rankrun-");
+    if (workspace->temporary && !plan_on(plan, OPT_NO_PROBE))
+        install_probe(workspace, plan->workers);
+    if (logs_are_off(plan))
+        return 0;
+
+    char *scratch = !log_folder && workspace->temporary
+                        ? make_run_folder(plan, workspace->temporary)
+                        : NULL;
+    if (!log_folder && !scratch) {
+        if (!plan_given(plan, OPT_TEE) &&
+            !plan_given(plan, OPT_LOCAL_RANKS_FILTER))
+            return 0;
+        return error_set(error,
+                         "--tee and --local-ranks-filter need a folder, and "
+                         "the temporary directory cannot be written; "
+                         "give --log-dir");
+    }
+
+    char *folder = xasprintf("%s/attempt_%d", scratch ? scratch : log_folder,
+                             order->attempt);
+    int result = open_logs(workspace, setup, folder, &order->placement, error);
+    free(folder);
+    free(scratch);
+    return result;
+}
+
+void workspace_close(struct workspace *workspace)
+{
+    output_destroy(workspace->output);
+    if (workspace->temporary)
+        folder_remove(workspace->temporary);
+    free(workspace->temporary);
+    free(workspace->probe_folder);
+    free(workspace->stderr_hidden);
+    strv_clear(&workspace->probe_stems);
+    strv_clear(&workspace->error_files);
+    *workspace = (struct workspace){0};
+}

@@ -1,0 +1,35 @@
+/* An attempt's folders, files and streams. These calls block. */
+#ifndef LAUNCHER_WORKSPACE_H
+#define LAUNCHER_WORKSPACE_H
+
+#include "launcher/setup.h"
+#include "output/output.h"
+#include "wire/message.h"
+
+/*
+ * Makes the folder that holds this launcher's logs over all attempts. Sets it
+ * to NULL where no file is to be kept.
+ */
+int log_folder_create(const struct plan *plan, char **folder,
+                      struct error *error);
+
+/* Texts are NULL, and lists empty, for what there is no place for. */
+struct workspace {
+    char *temporary;
+    char *probe_folder;
+    struct strv probe_stems; /* by worker */
+    struct strv error_files;
+    struct output *output;
+    bool *stderr_hidden;
+    long oom_kills; /* before the workers started */
+};
+
+/* Whether it fails or not, the workspace needs workspace_close. */
+int workspace_open(struct workspace *workspace, const struct setup *setup,
+                   const char *log_folder, const struct order *order,
+                   struct error *error);
+
+/* Waits for the workers' last output, and removes the temporary folder. */
+void workspace_close(struct workspace *workspace);
+
+#endif

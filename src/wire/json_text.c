@@ -1,0 +1,14 @@
+#include "wire/json_text.h"
+
+#include <stdlib.h>
+
+#include "util/text.h"
+
+json_t *json_text(const char *text)
+{
+    char *valid = text ? text_utf8(text) : NULL;
+    json_t *json = valid ? json_string(valid) : json_null();
+
+    free(valid);
+    return json;
+}
