@@ -53,7 +53,7 @@ static int check_place(const struct roster *roster,
                        const struct roster_node *node, const struct join *join,
                        struct error *error)
 {
-    if (!node && (int)HASH_COUNT(roster->nodes) >= roster->max_nodes)
+    if (!node && (int)HASH_COUNT(roster->nodes) >= join->max_nodes)
         return error_set(error, "the run has all its %d nodes",
                          roster->max_nodes);
     if (!node || (node->tasks == join->tasks && !node->holders[join->task]))
