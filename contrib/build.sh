@@ -11,4 +11,4 @@ mkdir -p "$dir/build"
 cd "$dir/build"
 "$source_dir/configure" --quiet --prefix="$dir/install" "$@"
 make --silent --jobs="$(nproc)"
-make --silent install
+make --silent install >/dev/null
