@@ -56,7 +56,7 @@ def test_noise_on_any_port_closes_only_that_connection(box, nodes):
     assert box.run(f"python3 knock.py {workers[0]['MASTER_PORT']} ping").out == "served\n"
     order_all(workers, "exit:0")
     for launcher in all_exit(launchers, 0):
-        assert len(launcher.messages) <= 1
+        assert len(launcher.messages) <= 2, "the start line and at most one warning"
 
 
 def test_noise_while_the_run_forms(box, start_node):

@@ -31,6 +31,7 @@ def assert_refused(box, arguments, *facts, env=None):
     ("--redirects", "4", "3"),
     ("--tee", "0:9", "3"),
     ("--local-ranks-filter", "0,x", ""),
+    ("--signals-to-handle", "SIGNOPE", "SIGTERM"),
     ("--shutdown-timeout", "soon", ""),
     ("--numa-binding", "far", "core-complex"),
     ("--event-log-handler", "syslog", "console"),
@@ -112,8 +113,3 @@ def test_a_flag_that_needs_a_device_where_none_is_visible(box, flag, value):
 def test_too_few_devices_for_virtual_local_ranks(box):
     assert_refused(box, "--nproc-per-node 3 --virtual-local-rank record.py",
                    "CUDA_VISIBLE_DEVICES", env={"CUDA_VISIBLE_DEVICES": "0,1"})
-
-
-def test_an_unknown_signal_name_only_warns(box):
-    box.run("rankrun --signals-to-handle SIGTERM,SIGNOPE record.py").says("SIGNOPE")
-    assert len(box.workers()) == 1

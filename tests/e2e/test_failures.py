@@ -55,8 +55,10 @@ def test_a_missing_interpreter(box):
     box.run("rankrun record.py", 127, env={"PYTHON_EXEC": "python9"}).says("python9")
 
 
-def test_a_failure_ends_even_detached_children(box):
-    launcher = box.start("rankrun --nproc-per-node 2 puppet.py child:detached")
+@pytest.mark.parametrize("traits", ["detached", "stubborn", "detached:stubborn"])
+def test_a_failure_ends_every_kind_of_child(box, traits):
+    launcher = box.start(
+        f"rankrun --nproc-per-node 2 --shutdown-timeout 1 puppet.py child:{traits}")
     box.workers(2)[0].order("exit:1")
     launcher.exits(1)
     box.assert_no_process_left()
@@ -74,7 +76,7 @@ def test_a_success_leaves_background_children_alone(box, kind):
 
 @pytest.mark.parametrize("kind", ["plain", "detached"])
 def test_killing_the_launcher_leaves_nothing(box, kind):
-    launcher = box.start(f"rankrun --nproc-per-node 2 puppet.py count:TERM child:{kind}")
+    launcher = box.start(f"rankrun --nproc-per-node 2 puppet.py count:TERM child:stubborn:{kind}")
     box.workers(2)
     launcher.signal(signal.SIGKILL)
     box.assert_no_process_left()
@@ -82,7 +84,7 @@ def test_killing_the_launcher_leaves_nothing(box, kind):
 
 
 def test_killing_the_workers_parent_fails_the_run_and_leaves_nothing(box):
-    launcher = box.start("rankrun --nproc-per-node 2 puppet.py count:TERM child")
+    launcher = box.start("rankrun --nproc-per-node 2 puppet.py count:TERM child:stubborn")
     worker = box.workers(2)[0]
     [keeper] = [pid for pid in children_of(launcher.pid) if worker.pid in children_of(pid)]
     box.run(f"kill -KILL {keeper}")

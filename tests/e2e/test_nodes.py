@@ -97,7 +97,7 @@ def test_the_others_say_who_is_missing(box, network):
         box.start(f"rankrun --nnodes 4 --node-rank {node} --master-addr node1 record.py",
                   on=hosts[node]) for node in (0, 1, 3)]
     for launcher in launchers:
-        launcher.says("3 of 4", "node4", r"(missing|waiting for)\D*\b2\b", timeout=20)
+        launcher.says("3 of 4", r"node\[1-2,4\]", r"missing\D*\b2\b", timeout=20)
     launchers.append(box.start(
         "rankrun --nnodes 4 --node-rank 2 --master-addr node1 record.py", on=hosts[2]))
     all_exit(launchers, 0)

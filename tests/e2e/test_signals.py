@@ -44,6 +44,18 @@ def test_a_handled_stop_still_ends_the_workers_children(box):
     box.assert_no_process_left()
 
 
+def test_a_trainer_may_save_though_its_wrapper_has_died(box):
+    launcher, workers = start(box, "--no-python sh -c 'python3 puppet.py count:TERM; true'")
+    launcher.signal(signal.SIGTERM)
+    for worker in workers:
+        worker.wait_for_signals("TERM")
+        worker.order(f"say:rank {worker.rank} saved")
+        launcher.prints(f"rank {worker.rank} saved")
+    order_all(workers, "exit:0")
+    launcher.exits(128 + signal.SIGTERM)
+    assert [worker.signals for worker in workers] == [["TERM"]] * 2
+
+
 @pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["launcher", "its group"])
 def test_user_signals_are_passed_on_once_and_end_nothing(box, send):
     launcher, workers = start(box, "--shutdown-timeout 0 puppet.py count:USR1:USR2")

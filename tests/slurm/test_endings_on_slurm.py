@@ -88,7 +88,7 @@ def test_scancel_gives_one_term_and_time_to_save(box, slurm, body):
 
 @pytest.mark.parametrize("flags", ["", "--signal=KILL"])
 def test_scancel_leaves_nothing_of_workers_that_ignore_it(box, slurm, flags):
-    step = slurm.start(f"srun {TWO_BY_TWO} {PUPPET} child:detached")
+    step = slurm.start(f"srun {TWO_BY_TWO} {PUPPET} child:detached:stubborn")
     slurm.run(f"scancel {flags} {box.workers(4)[0]['SLURM_JOB_ID']}")
     assert step.wait() != 0
     box.assert_no_process_left()

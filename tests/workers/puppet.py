@@ -33,14 +33,14 @@ def exit_on(*names):
         signal.signal(number, lambda *_: os._exit(0))
 
 
-def child(kind="plain"):
-    """Starts a process that only SIGKILL ends; a detached one has no parent."""
+def child(*traits):
+    """Starts a process. A stubborn one needs SIGKILL; a detached one has no parent."""
     reader, writer = os.pipe()
     if os.fork() == 0:
         signal.set_wakeup_fd(-1)
         for number in signals_named(["TERM", "INT", "HUP"]):
-            signal.signal(number, signal.SIG_IGN)
-        if kind == "detached":
+            signal.signal(number, signal.SIG_IGN if "stubborn" in traits else signal.SIG_DFL)
+        if "detached" in traits:
             os.setsid()
             if os.fork() != 0:
                 os._exit(0)
