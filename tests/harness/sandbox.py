@@ -37,7 +37,7 @@ class Sandbox:
         self.dir.chmod(0o755)
         self.env = {
             "PATH": f"{prefix}/bin:{prefix}/sbin:/usr/bin:/bin",
-            "HOME": str(self.dir), "TMPDIR": str(self.tmp),
+            "HOME": str(self.dir), "PWD": str(self.dir), "TMPDIR": str(self.tmp),
             "USER": "alice", "LANG": "C.UTF-8",
             # Every descendant inherits this, which is how strays are found.
             "TEST_SANDBOX": str(folder),

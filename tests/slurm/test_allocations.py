@@ -1,5 +1,8 @@
 """The launcher called in an allocation, without srun."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from harness.workers import assert_world, values
@@ -65,9 +68,12 @@ def test_the_script_gets_the_workers_exit_code_and_the_report(box, slurm):
 
 def test_the_token_is_on_no_command_line(box, slurm):
     slurm.start_batch("-N2", "rankrun puppet.py")
-    token = box.workers(2)[1]["RANKRUN_TOKEN"]
+    box.workers(2)
+    commands = box.survivors()
+    [token] = {token for pid, command in commands.items() if "puppet.py" in command
+               for token in re.findall(r"_TOKEN=(\w+)", Path(f"/proc/{pid}/environ").read_text())}
     assert len(token) >= 16
-    assert token not in " ".join(box.survivors().values())
+    assert token not in " ".join(commands.values())
 
 
 def test_a_nested_launcher_does_not_multiply_workers(box, slurm):

@@ -31,7 +31,7 @@ def finish_with_signals(job, workers, *names):
 
 @pytest.mark.parametrize("header, body, scope", [
     (TWO_BY_TWO, f"srun {PUPPET}", ""),
-    (TWO_BY_TWO, f"srun --ntasks-per-node=2 {PUPPET}", ""),
+    (f"{TWO_BY_TWO} --ntasks-per-node=2", f"srun {PUPPET}", ""),
     (TWO_BY_TWO, PUPPET, ""),
     (TWO_BY_TWO, f"exec {PUPPET}", "--batch"),
     (TWO_BY_TWO, f"exec {PUPPET}", "--full"),
