@@ -22,7 +22,7 @@ EXTRA_DIST = LICENSE
 
 # The coordinator and all that it rests on, in link order.
 CONTROL_LIBS = librendezvous.a libauth.a libwire.a libslurmjob.a libnet.a \
-	libutil.a $(EVENT_LIBS) $(JANSSON_LIBS) $(NETTLE_LIBS)
+	libutil.a $(EVENT_LIBS) $(JANSSON_LIBS) $(NETTLE_LIBS) $(MUNGE_LIBS)
 
 include src/util/local.mk
 include src/net/local.mk
@@ -36,7 +36,9 @@ include src/output/local.mk
 include src/devices/local.mk
 include src/postmortem/local.mk
 include plugins/python/local.mk
+include src/rankctl/local.mk
 include launcher/local.mk
+include etc/local.mk
 include rendezvousd/local.mk
 include contrib/local.mk
 include tests/local.mk

@@ -6,10 +6,10 @@
 #include <string.h>
 #include <strings.h>
 
-#include "launcher/srun.h"
 #include "net/endpoint.h"
 #include "net/lookup.h"
 #include "rendezvous/timing.h"
+#include "slurm/helper.h"
 #include "util/background.h"
 #include "util/clock.h"
 #include "util/log.h"
@@ -123,8 +123,7 @@ static void dial(struct finder *finder)
     if (finder->dialer)
         return;
     finder->dialer = dialer_create(
-        finder->base, plan->run_key, finder->setup->token, plan->ports,
-        plan->port_count,
+        finder->base, &finder->setup->applicant, plan->ports, plan->port_count,
         (struct dialer_handlers){dialled_cb, dial_failed_cb, finder});
     for (size_t i = 0; i < plan->hosts.count; i++)
         dialer_add_host(finder->dialer, plan->hosts.items[i]);
@@ -242,11 +241,17 @@ static char *describe_wait(const struct finder *finder)
 {
     const struct plan *plan = finder->plan;
     char *where = plan_describe_coordinator(plan);
-    char *text =
-        xasprintf("the coordinator%s at %s (%s)",
-                  plan->node_rank > 0 ? ", node rank 0," : "", where,
-                  finder->dialer ? dialer_problem(finder->dialer)
-                                 : "the name is still being looked up");
+    bool guessing = plan->meeting == MEET_SLURM && plan->max_nodes > 1 &&
+                    !plan->first_node && !plan_given(plan, OPT_MASTER_ADDR);
+    char *text = xasprintf(
+        "the coordinator%s at %s (%s)%s",
+        plan->node_rank > 0 ? ", node rank 0," : "", where,
+        finder->dialer ? dialer_problem(finder->dialer)
+                       : "the name is still being looked up",
+        guessing
+            ? "; that is srun's host: if node 0 is another, pass "
+              "SLURM_STEP_NODELIST into the container, or give --master-addr"
+            : "");
 
     free(where);
     return text;

@@ -52,8 +52,11 @@ static void weigh_exception(struct inquest *inquest,
 {
     struct cause *cause = &inquest->cause;
 
-    if (found->age_ms > 0)
-        cause->at_ms = MIN(cause->at_ms, clock_now_ms() - found->age_ms);
+    int64_t raised_ms = clock_now_ms() - found->age_ms;
+
+    /* A script may write any timestamp into its error file. */
+    if (found->age_ms > 0 && raised_ms >= inquest->setup->started_ms)
+        cause->at_ms = MIN(cause->at_ms, raised_ms);
     if (inquest->exit.after_stop && cause->at_ms >= inquest->stop_ms)
         return;
     cause->blame = found->collateral ? BLAME_COLLATERAL : BLAME_PRIMARY;

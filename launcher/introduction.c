@@ -71,6 +71,7 @@ struct join introduction_build(const struct setup *setup, struct strv *texts)
         .id = strv_push(texts, id),
         .node = setup->node,
         .node_key = strv_take(texts, node_key(plan, id)),
+        .run_id = plan_text(plan, OPT_RDZV_ID),
         .role = plan_text(plan, OPT_ROLE),
         .script = strv_take(texts, xstrndup(basename(plan->command.items[0]),
                                             SCRIPT_MAX_BYTES)),

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "launcher/attempt.h"
+#include "launcher/desk.h"
 #include "launcher/event_log.h"
 #include "launcher/gloo.h"
 #include "launcher/signals.h"
@@ -30,6 +31,7 @@ struct launcher {
     struct signals *signals;
     struct porch *porch;
     struct uplink *uplink;
+    struct desk *desk;
     struct gloo *gloo;
     struct attempt *attempt;
     struct message
@@ -157,6 +159,7 @@ static void start_effect(const struct order *order, void *arg)
             verdict_print_cause(&order->cause);
         log_error("restart %d of %d", order->attempt, order->max_restarts);
     }
+    desk_run_started(launcher->desk);
     log_event(launcher, "RENDEZVOUS");
     log_event(launcher, "ASSIGN_WORKER_RANKS");
     launcher->attempt = attempt_create(
@@ -182,7 +185,7 @@ static void stop_effect(int signal, enum stop_reason reason,
     free(launcher->stop_reason);
     launcher->stop_reason =
         reason == STOP_FAILURE
-            ? verdict_headline(cause)
+            ? cause_headline(cause)
             : xasprintf("stopping on %s", signal_label(signal).text);
     order_keeper(launcher,
                  (struct keeper_order){KEEPER_STOP, signal, window_ms});
@@ -195,12 +198,12 @@ static void slow_stop_cb(evutil_socket_t fd, short events, void *arg)
     int alive =
         launcher->attempt ? attempt_workers_alive(launcher->attempt) : 0;
 
+    log_info("%s", launcher->stop_reason);
     log_info(
-        "%s; %s up to %s (--shutdown-timeout) to exit on %s",
-        launcher->stop_reason,
-        alive == 0   ? "the workers' children have"
-        : alive == 1 ? "the last worker has"
-                     : "the workers have",
+        "  waiting for %s, for up to %s (--shutdown-timeout) on %s",
+        alive == 0   ? "the workers' children"
+        : alive == 1 ? "the last worker"
+                     : "the workers",
         duration_label(plan_number(launcher->setup->plan, OPT_SHUTDOWN_TIMEOUT))
             .text,
         launcher->setup->node);
@@ -243,6 +246,11 @@ static void pause_cb(bool paused, void *launcher)
                                .kind = paused ? KEEPER_PAUSE : KEEPER_RESUME});
 }
 
+static bool ask_cb(const struct message *query, void *arg)
+{
+    return uplink_ask(((struct launcher *)arg)->uplink, query);
+}
+
 static void assemble(struct launcher *launcher)
 {
     const struct setup *setup = launcher->setup;
@@ -257,16 +265,19 @@ static void assemble(struct launcher *launcher)
     launcher->linger = xcheck(evtimer_new(base, linger_cb, launcher));
     launcher->porch = porch_create(base, setup);
     launcher->gloo = gloo_create(base, setup, let_workers_go, launcher);
+    launcher->desk = desk_create(base, setup, ask_cb, launcher);
     launcher->uplink = uplink_create(
         base, setup, launcher->porch,
         (struct member_effects){notice_effect, allow_effect, prepare_effect,
                                 start_effect, stop_effect, kill_effect,
-                                finish_effect, launcher});
+                                finish_effect, launcher},
+        (struct uplink_listener){desk_relay, launcher->desk});
 }
 
 static void dismantle(struct launcher *launcher)
 {
     uplink_destroy(launcher->uplink);
+    desk_destroy(launcher->desk);
     gloo_destroy(launcher->gloo);
     porch_destroy(launcher->porch);
     signals_destroy(launcher->signals);

@@ -3,6 +3,7 @@ rankrun_SOURCES = \
 	launcher/attempt.c launcher/attempt.h \
 	launcher/command.c launcher/command.h \
 	launcher/descendants.c launcher/descendants.h \
+	launcher/desk.c launcher/desk.h \
 	launcher/dry_run.c launcher/dry_run.h \
 	launcher/event_log.c launcher/event_log.h \
 	launcher/finder.c launcher/finder.h \

@@ -100,23 +100,12 @@ int porch_open(struct porch *porch, int port)
     return 0;
 }
 
-enum rule porch_rule(const struct porch *porch)
-{
-    if (porch->setup->token)
-        return RULE_TOKEN;
-    return porch->setup->plan->max_nodes == 1 ? RULE_UID : RULE_NONE;
-}
-
 int porch_host(struct porch *porch, int port)
 {
-    const struct setup *setup = porch->setup;
-
     if (porch_open(porch, port) < 0)
         return -1;
     if (!porch->server)
-        porch->server = server_create(
-            porch->base, &(struct gate){porch_rule(porch), setup->token,
-                                        setup->plan->run_key, setup->node});
+        porch->server = server_create(porch->base, &porch->setup->gate, NULL);
     return 0;
 }
 

@@ -22,7 +22,6 @@ int porch_host(struct porch *porch, int port);
 int porch_port(const struct porch *porch); /* 0 until it is open */
 struct server *
 porch_server(const struct porch *porch); /* NULL unless hosting */
-enum rule porch_rule(const struct porch *porch);
 
 /* Lets other hosts use the store. The addresses are separated by commas. */
 void porch_allow(struct porch *porch, const char *addresses);

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "auth/credential.h"
 #include "auth/token.h"
 #include "devices/devices.h"
 #include "devices/numa.h"
@@ -47,6 +48,26 @@ static int choose_token(struct setup *setup, struct error *error)
         *step_token)
         setup->token = xstrdup(step_token);
     return 0;
+}
+
+static void choose_rule(struct setup *setup)
+{
+    const struct plan *plan = setup->plan;
+    struct gate *gate = &setup->gate;
+
+    *gate = (struct gate){
+        .token = setup->token, .only_run = plan->run_key, .node = setup->node};
+    gate->munge =
+        plan->slurm.id && plan->task == 0 && credential_own_uid(&gate->owner);
+    gate->rule = setup->token           ? RULE_TOKEN
+                 : plan->max_nodes == 1 ? RULE_UID
+                 : gate->munge          ? RULE_MUNGE
+                                        : RULE_NONE;
+    setup->applicant =
+        (struct applicant){.run = plan->run_key,
+                           .token = setup->token,
+                           .no_daemon = plan->meeting == MEET_SLURM &&
+                                        !plan_given(plan, OPT_MASTER_ADDR)};
 }
 
 static int choose_interface(struct setup *setup, struct error *error)
@@ -173,6 +194,7 @@ int setup_gather(struct setup *setup, const struct plan *plan,
         list_visible_gpus(setup, error) < 0 || choose_cpus(setup, error) < 0 ||
         check_report(plan_text(plan, OPT_REPORT), error) < 0)
         return -1;
+    choose_rule(setup);
     warn_of_crowding(setup);
     warn_of_missing_features(env);
     return 0;

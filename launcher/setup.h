@@ -6,13 +6,16 @@
 #include <sched.h>
 #include <sys/resource.h>
 
+#include "auth/handshake.h"
 #include "config/plan.h"
 #include "net/interface.h"
 
 struct setup {
     const struct plan *plan;
-    const char *node;           /* this node's name, for people */
-    char *token;                /* or NULL */
+    const char *node; /* this node's name, for people */
+    char *token;      /* or NULL */
+    struct applicant applicant;
+    struct gate gate;           /* for the coordinator, should it be ours */
     struct interface interface; /* from --interface; else it has no name */
     cpu_set_t *cpus;            /* by device index, or NULL */
     struct strv visible_gpus;   /* for --virtual-local-rank */

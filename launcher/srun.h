@@ -1,4 +1,4 @@
-/* The launcher's dealings with Slurm's programs. */
+/* Outside a step, the launcher runs itself through srun. */
 #ifndef LAUNCHER_SRUN_H
 #define LAUNCHER_SRUN_H
 
@@ -12,8 +12,5 @@ struct strv srun_command(const struct plan *plan);
 
 /* Returns only on failure, with the exit status. */
 int srun_exec(const struct plan *plan);
-
-/* Asks slurmctld for a node's NodeAddr, and blocks. NULL if that fails. */
-char *slurm_node_address(const char *node);
 
 #endif

@@ -33,6 +33,7 @@ struct uplink {
     bool daemon;
     enum rule rule;
     bool hung_up;
+    struct uplink_listener listener;
 };
 
 static int64_t now(struct uplink *uplink)
@@ -55,6 +56,7 @@ static void drop_everything(struct uplink *uplink)
     uplink->finder = NULL;
     uplink->redialer = NULL;
     uplink->channel = NULL;
+    uplink->listener.status(NULL, uplink->listener.arg);
 }
 
 static void redial(void *arg)
@@ -78,6 +80,11 @@ static void received_cb(const struct message *message, void *arg)
 {
     struct uplink *uplink = arg;
 
+    if (message->type >= MESSAGE_RUN_STATUS &&
+        message->type <= MESSAGE_END_OF_STATUS) {
+        uplink->listener.status(message, uplink->listener.arg);
+        return;
+    }
     if (message->type == MESSAGE_ORDER && message->order.control_port &&
         !uplink->setup->serves_store)
         address_set_port(&uplink->coordinator, message->order.control_port);
@@ -128,7 +135,7 @@ static void connect_to_own(struct uplink *uplink)
     }
     server_adopt_own(porch_server(uplink->porch), ends[1]);
     uplink->coordinator = uplink->own_address = (union address){0};
-    uplink->rule = porch_rule(uplink->porch);
+    uplink->rule = uplink->setup->gate.rule;
     attach(uplink,
            channel_create(uplink->base, ends[0], (struct channel_handlers){0}),
            &(struct contact){uplink->setup->node, NULL,
@@ -154,7 +161,7 @@ static void found_cb(const struct dial_success *success, void *arg)
     uplink->coordinator = success->address;
     uplink->own_address = address_of_socket(channel_fd(success->channel));
     uplink->daemon = success->welcome->daemon;
-    uplink->rule = success->rule;
+    uplink->rule = success->welcome->rule;
     attach(uplink, success->channel,
            &(struct contact){success->welcome->node,
                              address_label(&success->address).text,
@@ -181,7 +188,7 @@ static void dial_again(struct uplink *uplink)
     int port = address_port(&uplink->coordinator);
 
     uplink->redialer = dialer_create(
-        uplink->base, plan->run_key, uplink->setup->token, &port, 1,
+        uplink->base, &uplink->setup->applicant, &port, 1,
         (struct dialer_handlers){found_cb, redial_failed_cb, uplink});
     dialer_add_host(uplink->redialer, address_label(&uplink->coordinator).text);
     if (uplink->daemon)
@@ -213,7 +220,8 @@ static void due_cb(evutil_socket_t fd, short events, void *arg)
 }
 
 struct uplink *uplink_create(struct event_base *base, const struct setup *setup,
-                             struct porch *porch, struct member_effects effects)
+                             struct porch *porch, struct member_effects effects,
+                             struct uplink_listener listener)
 {
     struct uplink *uplink = xcalloc(1, sizeof(*uplink));
     struct strv texts = {0};
@@ -222,6 +230,7 @@ struct uplink *uplink_create(struct event_base *base, const struct setup *setup,
     uplink->base = base;
     uplink->setup = setup;
     uplink->porch = porch;
+    uplink->listener = listener;
     uplink->pause = xcheck(evtimer_new(base, connect_cb, uplink));
     stopwatch_init(&uplink->watch, base, due_cb, uplink);
     uplink->member =
@@ -270,6 +279,12 @@ void uplink_workers_stopped(struct uplink *uplink, int count, bool clean)
 {
     member_workers_stopped(uplink->member, count, clean, now(uplink));
     settle(uplink);
+}
+
+bool uplink_ask(struct uplink *uplink, const struct message *query)
+{
+    send_effect(query, uplink);
+    return uplink->channel != NULL;
 }
 
 enum rule uplink_rule(const struct uplink *uplink)

@@ -6,9 +6,15 @@
 
 struct uplink;
 
+/* Gets the answers to uplink_ask, and NULL when no more of them will come. */
+struct uplink_listener {
+    void (*status)(const struct message *message, void *arg);
+    void *arg;
+};
+
 struct uplink *uplink_create(struct event_base *base, const struct setup *setup,
-                             struct porch *porch,
-                             struct member_effects effects);
+                             struct porch *porch, struct member_effects effects,
+                             struct uplink_listener listener);
 void uplink_destroy(struct uplink *uplink);
 
 /* After the verdict. Safe from within the member's effects. */
@@ -19,6 +25,9 @@ void uplink_signalled(struct uplink *uplink, int signal);
 void uplink_worker_failed(struct uplink *uplink, const struct cause *failure);
 void uplink_workers_exited(struct uplink *uplink);
 void uplink_workers_stopped(struct uplink *uplink, int count, bool clean);
+
+/* Fails while there is no connection. */
+bool uplink_ask(struct uplink *uplink, const struct message *query);
 
 enum rule uplink_rule(const struct uplink *uplink);
 

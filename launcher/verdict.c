@@ -59,30 +59,6 @@ void verdict_print_start(const struct setup *setup, const struct order *order,
     free(line.bytes);
 }
 
-static char *describe_ending(const struct cause *cause)
-{
-    if (cause->kind == CAUSE_OOM)
-        return xstrdup("out of memory");
-    if (cause->kind == CAUSE_SIGNAL)
-        return xasprintf("killed by %s", signal_label(cause->signal).text);
-    return xasprintf("exit %d", cause->exit_code);
-}
-
-char *verdict_headline(const struct cause *cause)
-{
-    if (cause->rank == NO_RANK)
-        return xstrdup(cause->message ? cause->message
-                                      : cause_kind_name(cause->kind));
-
-    char *ending = describe_ending(cause);
-    char *headline =
-        xasprintf("rank %d (%s, local rank %d) %s first: %s", cause->rank,
-                  cause->node ? cause->node : "?", cause->local_rank,
-                  cause->blame == BLAME_INDUCED ? "ended" : "failed", ending);
-    free(ending);
-    return headline;
-}
-
 static void print_indented(const char *lead, const char *text, int max_lines)
 {
     for (int shown = 0; *text && shown < max_lines; shown++) {
@@ -95,7 +71,7 @@ static void print_indented(const char *lead, const char *text, int max_lines)
 
 void verdict_print_cause(const struct cause *cause)
 {
-    char *headline = verdict_headline(cause);
+    char *headline = cause_headline(cause);
     char *place = cause->file ? xasprintf("%s:%d: ", cause->file, cause->line)
                               : xstrdup("");
 
@@ -139,7 +115,7 @@ static json_t *describe_cause(const struct cause *cause)
     if (cause->kind == CAUSE_NONE)
         return json_null();
 
-    char *ending = describe_ending(cause);
+    char *ending = cause_ending(cause);
     json_t *object = json_pack(
         "{ss so so so so so so so}", "kind", cause_kind_name(cause->kind),
         "rank", number_if(cause->rank != NO_RANK, cause->rank), "node",

@@ -8,9 +8,6 @@
 void verdict_print_start(const struct setup *setup, const struct order *order,
                          enum rule rule);
 
-/* "rank 5 (node2, local rank 1) failed first: exit 1" */
-char *verdict_headline(const struct cause *cause);
-
 void verdict_print_cause(const struct cause *cause);
 void verdict_print(const struct order *verdict);
 void verdict_write_report(const struct plan *plan, const struct order *verdict);

@@ -1,6 +1,6 @@
 /* rendezvousd: the coordinator as a daemon, for any number of runs. */
 #include <event2/event.h>
-#include <getopt.h>
+#include <event2/http.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
@@ -9,75 +9,47 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "auth/credential.h"
+#include "auth/token.h"
 #include "net/door.h"
-#include "net/endpoint.h"
 #include "net/lookup.h"
-#include "rendezvous/server.h"
+#include "rendezvousd/metrics.h"
+#include "rendezvousd/settings.h"
 #include "util/exit_codes.h"
 #include "util/log.h"
 #include "util/xalloc.h"
 
-#define DEFAULT_PORT 29400
-
 static const char help[] =
-    "usage: rendezvousd [--listen ADDR:PORT] [--token-file FILE] [--verbose]\n"
+    "usage: rendezvousd [FLAGS]\n"
     "\n"
     "Coordinates rankrun's runs, in the foreground. See rendezvousd(8).\n"
     "\n"
-    "  --listen ADDR:PORT  where to listen (default: every address, port "
-    "29400)\n"
-    "  --token-file FILE   admit only nodes that hold this secret\n"
-    "                      (or set " TOKEN_VARIABLE ")\n"
-    "  --verbose           log each node that joins or is refused\n"
-    "  --version           print the version\n"
-    "  --help              print this help\n";
+    "  --config FILE        read settings and limits from a YAML file\n"
+    "  --listen ADDR:PORT   where to listen (default: :29400, every address)\n"
+    "  --metrics ADDR:PORT  serve /metrics and /healthz there\n"
+    "  --token-file FILE    admit only those who hold this secret\n"
+    "                       (or set " TOKEN_VARIABLE ")\n"
+    "  --auth RULE          token, munge or none (default: the first that "
+    "works)\n"
+    "  --verbose            log each node that joins or is refused\n"
+    "  --version            print the version\n"
+    "  -h, --help           print this help\n";
 
-struct arguments {
-    struct endpoint listen;
-    const char *token_file;
-};
-
-/* Returns an exit status, or -1 to go on. */
-static int parse_arguments(int argc, char **argv, struct arguments *arguments)
+static int choose_rule(struct gate *gate, enum auth auth, struct error *error)
 {
-    static const struct option flags[] = {
-        {"listen", required_argument, NULL, 'l'},
-        {"token-file", required_argument, NULL, 't'},
-        {"verbose", no_argument, NULL, 'v'},
-        {"version", no_argument, NULL, 'V'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
-    };
-
-    for (int flag; (flag = getopt_long(argc, argv, "h", flags, NULL)) != -1;) {
-        switch (flag) {
-        case 'l':
-            if (endpoint_parse(optarg, &arguments->listen))
-                break;
-            log_error("bad value '%s' for --listen: expected ADDR:PORT, "
-                      "[IPV6]:PORT or :PORT",
-                      optarg);
-            return EXIT_USAGE;
-        case 't':
-            arguments->token_file = optarg;
-            break;
-        case 'v':
-            log_setup("rendezvousd", LOG_VERBOSE);
-            break;
-        case 'V':
-            puts("rendezvousd " PACKAGE_VERSION);
-            return EXIT_SUCCESS;
-        case 'h':
-            fputs(help, stdout);
-            return EXIT_SUCCESS;
-        default:
-            return EXIT_USAGE;
-        }
-    }
-    if (optind == argc)
-        return -1;
-    log_error("unexpected argument '%s'; see rendezvousd --help", argv[optind]);
-    return EXIT_USAGE;
+    gate->munge = auth != AUTH_NONE && credential_own_uid(&gate->owner);
+    gate->rule = gate->token   ? RULE_TOKEN
+                 : gate->munge ? RULE_MUNGE
+                               : RULE_NONE;
+    if (gate->token && (auth == AUTH_MUNGE || auth == AUTH_NONE))
+        return error_set(error,
+                         "there is a token, but auth is not token; drop one");
+    if (auth == AUTH_TOKEN && !gate->token)
+        return error_set(error,
+                         "auth is token, but there is none; give --token-file");
+    if (auth == AUTH_MUNGE && !gate->munge)
+        return error_set(error, "auth is munge, but munged does not answer");
+    return 0;
 }
 
 static void greeted_cb(int fd, const unsigned char *greeting, void *server)
@@ -88,32 +60,55 @@ static void greeted_cb(int fd, const unsigned char *greeting, void *server)
         close(fd);
 }
 
+static bool resolve(const struct endpoint *at, struct address_label *numeric)
+{
+    struct lookup_result found;
+
+    lookup_now(*at->host ? at->host : "0.0.0.0", &found);
+    if (found.count == 0)
+        log_error("cannot listen on %s: %s", at->host, found.problem);
+    else
+        *numeric = address_label(&found.addresses[0]);
+    return found.count > 0;
+}
+
 static struct door *open_door(struct event_base *base,
                               const struct endpoint *at, struct server *server)
 {
-    struct address_label numeric = {"0.0.0.0"};
-    struct lookup_result found;
+    struct address_label host;
 
-    if (*at->host) {
-        lookup_now(at->host, &found);
-        if (found.count == 0) {
-            log_error("cannot listen on %s: %s", at->host, found.problem);
-            return NULL;
-        }
-        numeric = address_label(&found.addresses[0]);
-    }
+    if (!resolve(at, &host))
+        return NULL;
 
-    int port = at->port == NO_PORT ? DEFAULT_PORT : at->port;
     struct door *door =
-        door_open(base, *at->host ? numeric.text : DOOR_EVERYWHERE, port,
+        door_open(base, *at->host ? host.text : DOOR_EVERYWHERE, at->port,
                   &(struct door_handlers){greeted_cb, NULL, server});
     if (door)
         log_info("listening on %s",
-                 endpoint_label(numeric.text, door_port(door)).text);
+                 endpoint_label(host.text, door_port(door)).text);
     else
         log_error("cannot listen on %s: %m",
-                  endpoint_label(numeric.text, port).text);
+                  endpoint_label(host.text, at->port).text);
     return door;
+}
+
+static struct evhttp *open_metrics(struct event_base *base,
+                                   const struct endpoint *at,
+                                   struct server *server)
+{
+    struct address_label host;
+    int port = at->port;
+
+    if (!resolve(at, &host))
+        return NULL;
+
+    struct evhttp *http = metrics_serve(base, host.text, &port, server);
+    if (http)
+        log_info("metrics on %s", endpoint_label(host.text, port).text);
+    else
+        log_error("cannot serve metrics on %s: %m",
+                  endpoint_label(host.text, port).text);
+    return http;
 }
 
 static void stop_cb(evutil_socket_t signal, short events, void *base)
@@ -121,27 +116,33 @@ static void stop_cb(evutil_socket_t signal, short events, void *base)
     event_base_loopbreak(base);
 }
 
-static int serve(const struct endpoint *at, const char *token)
+static int serve(const struct daemon_settings *settings,
+                 const struct gate *gate)
 {
-    char node[HOST_NAME_MAX + 1] = "";
     struct event_base *base = xcheck(event_base_new());
     struct event *stops[] = {xcheck(evsignal_new(base, SIGTERM, stop_cb, base)),
                              xcheck(evsignal_new(base, SIGINT, stop_cb, base))};
+    struct server *server = server_create(base, gate, &settings->limits);
+    bool wants_metrics = settings->metrics.port != NO_PORT;
 
-    gethostname(node, sizeof(node) - 1);
     for (size_t i = 0; i < COUNT_OF(stops); i++)
         event_add(stops[i], NULL);
 
-    struct server *server =
-        server_create(base, &(struct gate){token ? RULE_TOKEN : RULE_NONE,
-                                           token, NULL, node});
-    struct door *door = open_door(base, at, server);
+    struct evhttp *http =
+        wants_metrics ? open_metrics(base, &settings->metrics, server) : NULL;
+    struct door *door = http || !wants_metrics
+                            ? open_door(base, &settings->listen, server)
+                            : NULL;
     int status = door ? EXIT_SUCCESS : EXIT_FAILURE;
-    if (door && !token)
+    if (door && gate->rule == RULE_NONE)
         log_warning("unauthenticated: whoever reaches the port can join a run; "
                     "see --token-file");
+    else if (door)
+        log_info("admitting by %s", gate->token ? "token" : "MUNGE");
     if (door)
         event_base_dispatch(base);
+    if (http)
+        evhttp_free(http);
     door_close(door);
     server_destroy(server);
     for (size_t i = 0; i < COUNT_OF(stops); i++)
@@ -150,27 +151,46 @@ static int serve(const struct endpoint *at, const char *token)
     return status;
 }
 
-int main(int argc, char **argv)
+static int start(const struct daemon_settings *settings, struct error *error)
 {
-    struct arguments arguments = {.listen.port = NO_PORT};
+    char node[HOST_NAME_MAX + 1] = "", *token;
     struct rlimit files;
-    struct error error;
-    char *token = NULL;
 
-    signal(SIGPIPE, SIG_IGN);
-    log_setup("rendezvousd", LOG_NORMAL);
+    if (settings->wants_help || settings->wants_version) {
+        fputs(settings->wants_help ? help : "rendezvousd " PACKAGE_VERSION "\n",
+              stdout);
+        return EXIT_SUCCESS;
+    }
+    if (token_load(settings->token_file, &token, error) < 0)
+        return EXIT_USAGE;
+    log_setup("rendezvousd", settings->verbose ? LOG_VERBOSE : LOG_NORMAL);
+    gethostname(node, sizeof(node) - 1);
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE,
                   &(struct rlimit){files.rlim_max, files.rlim_max});
 
-    int status = parse_arguments(argc, argv, &arguments);
-    if (status < 0 && token_load(arguments.token_file, &token, &error) < 0) {
-        log_error("%s", error.text);
-        status = EXIT_USAGE;
-    }
-    if (status < 0)
-        status = serve(&arguments.listen, token);
+    struct gate gate = {.token = token, .node = node};
+    int status = choose_rule(&gate, settings->auth, error) < 0
+                     ? EXIT_USAGE
+                     : serve(settings, &gate);
     free(token);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    struct daemon_settings settings;
+    struct error error;
+
+    signal(SIGPIPE, SIG_IGN);
+    log_setup("rendezvousd", LOG_NORMAL);
+
+    int status = daemon_settings_read(&settings, argc, argv, &error) < 0
+                     ? EXIT_USAGE
+                     : start(&settings, &error);
+    if (status == EXIT_USAGE)
+        log_error("%s", error.text);
+    free(settings.token_file);
     log_flush(LOG_EXIT_PATIENCE_MS);
     return status;
 }

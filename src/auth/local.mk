@@ -1,4 +1,6 @@
 noinst_LIBRARIES += libauth.a
 libauth_a_SOURCES = \
+	src/auth/credential.c src/auth/credential.h \
+	src/auth/greeter.c src/auth/greeter.h \
 	src/auth/handshake.c src/auth/handshake.h \
 	src/auth/token.c src/auth/token.h

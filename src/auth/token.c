@@ -38,7 +38,7 @@ static int read_token_file(const char *path, char **token, struct error *error)
 
     char *text = file_read(path, TOKEN_MAX_BYTES, &length);
     if (!text)
-        return error_set(error, "cannot read the token file %s: %m", path);
+        return error_set(error, "cannot read --token-file %s: %m", path);
 
     bool is_text = strlen(text) == length;
     *token = without_padding(text);
@@ -64,30 +64,22 @@ int token_load(const char *path, char **token, struct error *error)
     return 0;
 }
 
-struct token_proof token_prove(const char *token, enum token_side side,
-                               const struct token_exchange *exchange)
+struct token_proof token_prove(const char *token, const char *statement)
 {
-    const char *parts[] = {side == TOKEN_MEMBER ? "member" : "coordinator",
-                           exchange->run, exchange->member_nonce,
-                           exchange->coordinator_nonce};
     struct hmac_sha256_ctx context;
     uint8_t digest[SHA256_DIGEST_SIZE];
     struct token_proof proof = {""};
 
     hmac_sha256_set_key(&context, strlen(token), (const uint8_t *)token);
-    /* With their NULs, so that no two lists of parts read the same. */
-    for (size_t i = 0; i < COUNT_OF(parts); i++)
-        hmac_sha256_update(&context, strlen(parts[i]) + 1,
-                           (const uint8_t *)parts[i]);
+    hmac_sha256_update(&context, strlen(statement), (const uint8_t *)statement);
     hmac_sha256_digest(&context, sizeof(digest), digest);
     base16_encode_update(proof.text, sizeof(digest), digest);
     return proof;
 }
 
-bool token_verify(const char *token, enum token_side side,
-                  const struct token_exchange *exchange, const char *proof)
+bool token_verify(const char *token, const char *statement, const char *proof)
 {
-    struct token_proof expected = token_prove(token, side, exchange);
+    struct token_proof expected = token_prove(token, statement);
 
     return proof && strlen(proof) == strlen(expected.text) &&
            memeql_sec(proof, expected.text, strlen(expected.text));

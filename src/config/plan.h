@@ -8,6 +8,7 @@
 #include "config/settings.h"
 #include "config/values.h"
 #include "slurm/job.h"
+#include "slurm/ports.h"
 
 /* Set for workers, so that a rankrun started by one knows where it is. */
 #define WORKER_VARIABLE "RANKRUN_WORKER"
@@ -15,9 +16,6 @@
 /* For the launchers of a step. srun passes on SLURM_* under every --export. */
 #define STEP_ADDRESS_VARIABLE "SLURM_RANKRUN_ADDRESS"
 #define STEP_TOKEN_VARIABLE "SLURM_RANKRUN_TOKEN"
-#define STEP_PORTS_VARIABLE "SLURM_RANKRUN_PORTS"
-
-#define PLAN_MAX_PORTS 8
 
 /* In the order of --nproc-per-node's choices. */
 enum device {
@@ -87,7 +85,7 @@ struct plan {
     enum hosting hosting;
     struct strv hosts;      /* names for the coordinator's host */
     const char *first_node; /* whose NodeAddr is worth asking for, or NULL */
-    int ports[PLAN_MAX_PORTS];
+    int ports[STEP_PORTS_MAX];
     int port_count;
     char *coordinator_source;
     char *run_key; /* tells this run from others at one coordinator */

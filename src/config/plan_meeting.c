@@ -3,15 +3,10 @@
 #include <string.h>
 
 #include "config/plan_steps.h"
-#include "util/parse.h"
 #include "util/text.h"
 #include "util/xalloc.h"
 
 #define C10D_PORT 29400
-
-/* Below Linux's ephemeral ports, which outgoing connections take. */
-#define DERIVED_PORT_LOW 20000
-#define DERIVED_PORT_HIGH 29999
 
 static bool is_c10d(const struct plan *plan)
 {
@@ -63,49 +58,6 @@ static void use_port(struct plan *plan, int port)
     plan->port_count = 1;
 }
 
-static int read_port_range(const struct plan *plan, int *low, int *high,
-                           struct error *error)
-{
-    const char *range = env_get(plan->around->env, STEP_PORTS_VARIABLE);
-
-    *low = DERIVED_PORT_LOW;
-    *high = DERIVED_PORT_HIGH;
-    if (!range || !*range)
-        return 0;
-
-    const char *dash = strchr(range, '-');
-    char *first = xstrndup(range, strcspn(range, "-"));
-    bool valid = parse_int(first, 1, PORT_MAX, low) &&
-                 parse_int(dash ? dash + 1 : range, *low, PORT_MAX, high);
-    free(first);
-    if (!valid)
-        return error_set(error,
-                         "bad value '%.200s' for %s: expected a range such as "
-                         "20000-29999",
-                         range, STEP_PORTS_VARIABLE);
-    return 0;
-}
-
-/* Launchers of different releases must agree, so this is part of the protocol.
- */
-static int derive_ports(struct plan *plan, struct error *error)
-{
-    uint32_t hash = 2166136261U; /* FNV-1a */
-    int low, high;
-
-    if (read_port_range(plan, &low, &high, error) < 0)
-        return -1;
-    for (const char *at = plan->run_key; *at; at++)
-        hash = (hash ^ (unsigned char)*at) * 16777619U;
-
-    unsigned span = high - low + 1;
-    plan->port_count = (int)MIN(span, PLAN_MAX_PORTS);
-    for (int i = 0; i < plan->port_count; i++)
-        plan->ports[i] =
-            low + (int)((hash % span + i * (span / plan->port_count)) % span);
-    return 0;
-}
-
 static void find_first_node(struct plan *plan, const struct endpoint *address)
 {
     const struct slurm_job *job = &plan->slurm;
@@ -140,10 +92,14 @@ static int meet_in_step(struct plan *plan, const struct endpoint *address,
                          "cannot find the step's first node: pass "
                          "SLURM_STEP_NODELIST or SLURM_LAUNCH_NODE_IPADDR into "
                          "the container, or give --rdzv-endpoint");
-    if (address->port == NO_PORT)
-        return derive_ports(plan, error);
-    use_port(plan, address->port);
-    return 0;
+    if (address->port != NO_PORT) {
+        use_port(plan, address->port);
+        return 0;
+    }
+    plan->port_count = step_ports_derive(
+        plan->run_key, env_get(plan->around->env, STEP_PORTS_VARIABLE),
+        plan->ports, error);
+    return plan->port_count < 0 ? -1 : 0;
 }
 
 static void meet_alone(struct plan *plan)

@@ -263,7 +263,7 @@ int yaml_file_each(struct yaml_file *file, const yaml_node_t *mapping,
     return 0;
 }
 
-static bool same_key(const char *a, const char *b)
+bool yaml_same_key(const char *a, const char *b)
 {
     for (; a && b && *a && *b; a++, b++)
         if (*a != *b && !(strchr("-_", *a) && strchr("-_", *b)))
@@ -280,7 +280,7 @@ int yaml_file_check_unique(struct yaml_file *file, const yaml_node_t *mapping,
         const yaml_node_t *other =
             yaml_document_get_node(&file->document, pair->key);
 
-        if (!same_key(yaml_text(other), yaml_text(key)))
+        if (!yaml_same_key(yaml_text(other), yaml_text(key)))
             continue;
         if (first)
             return yaml_file_fail(
@@ -302,7 +302,7 @@ static int search_cb(struct yaml_file *file, yaml_node_t *key,
 {
     struct search *search = arg;
 
-    if (!same_key(yaml_text(key), search->key))
+    if (!yaml_same_key(yaml_text(key), search->key))
         return 0;
     *search->value = value;
     return yaml_file_check_unique(file, search->mapping, key);

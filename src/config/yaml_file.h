@@ -46,7 +46,10 @@ typedef int (*yaml_entry_f)(struct yaml_file *file, yaml_node_t *key,
 int yaml_file_each(struct yaml_file *file, const yaml_node_t *mapping,
                    yaml_entry_f visit, void *arg);
 
-/* Fails if the mapping itself has the key twice. Dashes equal underscores. */
+/* Dashes equal underscores. NULL equals nothing. */
+bool yaml_same_key(const char *a, const char *b);
+
+/* Fails if the mapping itself has the key twice. */
 int yaml_file_check_unique(struct yaml_file *file, const yaml_node_t *mapping,
                            const yaml_node_t *key);
 

@@ -30,7 +30,7 @@ struct target {
     struct event *timer; /* the next try, or the end of this one */
     struct event *connecting;
     struct channel *channel;
-    struct application application;
+    struct greeter *greeter;
     int64_t retry_ms;
     struct target *next;
 };
@@ -54,7 +54,7 @@ enum insight {
 struct dialer {
     struct event_base *base;
     struct dialer_handlers handlers;
-    const char *run, *token;
+    struct applicant applicant;
     int *ports;
     int port_count;
     struct name *names;
@@ -80,7 +80,9 @@ static void target_hang_up(struct target *target)
         event_free(target->connecting);
         close(fd);
     }
+    greeter_cancel(target->greeter);
     channel_destroy(target->channel);
+    target->greeter = NULL;
     target->connecting = NULL;
     target->channel = NULL;
 }
@@ -101,34 +103,25 @@ static void target_fail(struct target *target, enum insight insight,
     target->retry_ms = MIN(target->retry_ms * 3 / 2, RETRY_MAX_MS);
 }
 
-static void closed_cb(void *target)
-{
-    target_fail(target, INSIGHT_PEER, "what listens there is not rankrun");
-}
-
-static void received_cb(const struct message *message, void *arg)
+static void greeted_cb(const struct outcome *outcome, void *arg)
 {
     struct target *target = arg;
     struct dialer_handlers handlers = target->dialer->handlers;
-    struct error error;
-    enum handshake_step step = application_receive(
-        &target->application, target->channel, message, &error);
 
-    if (step == HANDSHAKE_DONE) {
+    target->greeter = NULL;
+    if (outcome->step == HANDSHAKE_DONE) {
         struct dial_success success = {target->channel, target->address,
-                                       &message->handshake,
-                                       target->application.rule};
+                                       outcome};
 
         target->channel = NULL;
         handlers.connected(&success, handlers.arg);
-    } else if (step == HANDSHAKE_BROKEN) {
-        closed_cb(target);
-    } else if (step != HANDSHAKE_GOES_ON) {
-        target_fail(target, INSIGHT_PEER, error.text);
-        handlers.failed(step == HANDSHAKE_REFUSED ? DIAL_REFUSED
-                                                  : DIAL_ELSEWHERE,
-                        error.text, handlers.arg);
+        return;
     }
+    target_fail(target, INSIGHT_PEER, outcome->reason.text);
+    if (outcome->step != HANDSHAKE_BROKEN)
+        handlers.failed(outcome->step == HANDSHAKE_REFUSED ? DIAL_REFUSED
+                                                           : DIAL_ELSEWHERE,
+                        outcome->reason.text, handlers.arg);
 }
 
 static void connected_cb(evutil_socket_t fd, short events, void *arg)
@@ -149,12 +142,10 @@ static void connected_cb(evutil_socket_t fd, short events, void *arg)
     }
     event_free(target->connecting);
     target->connecting = NULL;
-    target->channel = channel_create(
-        dialer->base, fd,
-        (struct channel_handlers){received_cb, closed_cb, target});
-    target->application =
-        (struct application){.run = dialer->run, .token = dialer->token};
-    application_begin(&target->application, target->channel);
+    target->channel =
+        channel_create(dialer->base, fd, (struct channel_handlers){0});
+    target->greeter = greeter_apply(dialer->base, target->channel,
+                                    &dialer->applicant, greeted_cb, target);
     timer_start(target->timer, HANDSHAKE_PATIENCE_MS);
 }
 
@@ -242,16 +233,16 @@ void dialer_add_host(struct dialer *dialer, const char *host)
     timer_start(name->timer, 0);
 }
 
-struct dialer *dialer_create(struct event_base *base, const char *run,
-                             const char *token, const int *ports,
-                             int port_count, struct dialer_handlers handlers)
+struct dialer *dialer_create(struct event_base *base,
+                             const struct applicant *applicant,
+                             const int *ports, int port_count,
+                             struct dialer_handlers handlers)
 {
     struct dialer *dialer = xcalloc(1, sizeof(*dialer));
 
     *dialer = (struct dialer){.base = base,
                               .handlers = handlers,
-                              .run = run,
-                              .token = token,
+                              .applicant = *applicant,
                               .ports = xcalloc(port_count, sizeof(int)),
                               .port_count = port_count,
                               .problem = {"no answer yet"}};

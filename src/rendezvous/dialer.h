@@ -5,7 +5,7 @@
 #ifndef RENDEZVOUS_DIALER_H
 #define RENDEZVOUS_DIALER_H
 
-#include "auth/handshake.h"
+#include "auth/greeter.h"
 #include "net/address.h"
 
 struct dialer;
@@ -19,8 +19,7 @@ enum dial_failure {
 struct dial_success {
     struct channel *channel; /* now the caller's, who must call channel_admit */
     union address address;
-    const struct handshake *welcome;
-    enum rule rule;
+    const struct outcome *welcome;
 };
 
 /* Both may destroy the dialer. Until that happens, it keeps trying. */
@@ -30,10 +29,11 @@ struct dialer_handlers {
     void *arg;
 };
 
-/* run and token must outlive the dialer. */
-struct dialer *dialer_create(struct event_base *base, const char *run,
-                             const char *token, const int *ports,
-                             int port_count, struct dialer_handlers handlers);
+/* The applicant's texts must outlive the dialer. */
+struct dialer *dialer_create(struct event_base *base,
+                             const struct applicant *applicant,
+                             const int *ports, int port_count,
+                             struct dialer_handlers handlers);
 void dialer_destroy(struct dialer *dialer); /* accepts NULL */
 
 void dialer_add_host(struct dialer *dialer, const char *host);

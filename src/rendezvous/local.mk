@@ -8,5 +8,7 @@ librendezvous_a_SOURCES = \
 	src/rendezvous/roster.c src/rendezvous/roster.h \
 	src/rendezvous/run.c src/rendezvous/run.h src/rendezvous/run_state.h \
 	src/rendezvous/server.c src/rendezvous/server.h \
+	src/rendezvous/server_state.h src/rendezvous/session.c \
+	src/rendezvous/status.c src/rendezvous/status.h \
 	src/rendezvous/stopwatch.c src/rendezvous/stopwatch.h \
 	src/rendezvous/timing.h

@@ -1,225 +1,144 @@
-#include "rendezvous/server.h"
+#include "rendezvous/server_state.h"
 
-#include <errno.h>
 #include <event2/event.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
-#include <uthash.h>
 #include <utlist.h>
 
+#include "auth/greeter.h"
 #include "net/address.h"
-#include "rendezvous/run.h"
-#include "rendezvous/stopwatch.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/xalloc.h"
 
-#define HANDSHAKE_PATIENCE_MS 30000
-#define PROBE_PATIENCE_SECONDS 5
-/* For members that missed the verdict and come back for it. */
-#define FINISHED_KEPT_MS 60000
+/* To join, or to ask and take the answer. */
+#define VISIT_PATIENCE_MS 30000
+#define MAX_VISITS_PER_PEER 256
+
+/* One address that has connections. */
+struct peer {
+    struct address_label address; /* "" for the launcher's own member */
+    int connections;
+    int members;
+    UT_hash_handle hh;
+};
 
 struct connection {
     struct server *server;
+    struct peer *peer;
     struct channel *channel;
-    struct event *deadline; /* to join by */
-    struct admission admission;
-    struct address_label peer;
+    struct greeter *greeter;
+    struct event *deadline;
+    char *key;
+    uid_t uid;
+    bool observer; /* and has not asked yet */
+    bool may_join;
+    bool sees_all;
     struct session *session;
     struct seat *seat;
     struct connection *prev, *next;
 };
 
-struct probe {
-    struct session *session;
-    char *id;
-    struct event *writable;
-    struct probe *prev, *next;
-};
-
-/* One run, with its clock. */
-struct session {
-    struct server *server;
-    char *key;
-    struct run *run;
-    struct stopwatch watch;
-    struct probe *probes;
-    int64_t forget_ms; /* NEVER until it has finished */
-    UT_hash_handle hh;
-    struct session *prev, *next;
-};
-
-struct server {
-    struct event_base *base;
-    struct gate gate;
-    struct connection *connections;
-    struct session *sessions; /* by key */
-    struct session *finished;
-    int members;
-    struct event *deserted_timer;
-    void (*deserted)(void *arg);
-    void *deserted_arg;
-};
-
 static void connection_destroy(struct connection *connection)
 {
     struct server *server = connection->server;
+    struct peer *peer = connection->peer;
 
-    if (connection->seat && --server->members == 0 && server->deserted)
+    peer->members -= connection->seat != NULL;
+    if (--peer->connections == 0) {
+        HASH_DEL(server->peers, peer);
+        free(peer);
+    }
+    server->figures.connections--;
+    if (connection->seat && --server->figures.members == 0 && server->deserted)
         timer_start(server->deserted_timer, 0);
     DL_DELETE(server->connections, connection);
+    greeter_cancel(connection->greeter);
     channel_destroy(connection->channel);
     event_free(connection->deadline);
-    admission_clear(&connection->admission);
+    free(connection->key);
     free(connection);
 }
 
-static void probe_destroy(struct probe *probe)
-{
-    int fd = event_get_fd(probe->writable);
-
-    DL_DELETE(probe->session->probes, probe);
-    event_free(probe->writable);
-    close(fd);
-    free(probe->id);
-    free(probe);
-}
-
-static void session_destroy(struct session *session)
-{
-    struct server *server = session->server;
-    struct connection *connection, *next_connection;
-    struct probe *probe, *next_probe;
-
-    DL_FOREACH_SAFE (server->connections, connection, next_connection)
-        if (connection->session == session)
-            connection_destroy(connection);
-    DL_FOREACH_SAFE (session->probes, probe, next_probe)
-        probe_destroy(probe);
-    if (session->forget_ms == NEVER)
-        HASH_DEL(server->sessions, session);
-    else
-        DL_DELETE(server->finished, session);
-    stopwatch_clear(&session->watch);
-    run_destroy(session->run);
-    free(session->key);
-    free(session);
-}
-
-/* Follows every event. In a daemon, a finished run frees its id at once. */
-static void session_settle(struct session *session)
-{
-    struct server *server = session->server;
-    int64_t now_ms = stopwatch_read(&session->watch);
-
-    if (run_is_empty(session->run) || now_ms >= session->forget_ms) {
-        session_destroy(session);
-        return;
-    }
-    if (!server->gate.only_run && session->forget_ms == NEVER &&
-        run_phase(session->run) == PHASE_OVER) {
-        log_info("run %s is over", session->key);
-        HASH_DEL(server->sessions, session);
-        DL_APPEND(server->finished, session);
-        session->forget_ms = now_ms + FINISHED_KEPT_MS;
-    }
-    stopwatch_wake_at(&session->watch,
-                      MIN(run_due(session->run), session->forget_ms));
-}
-
-static void session_due_cb(evutil_socket_t fd, short events, void *arg)
-{
-    struct session *session = arg;
-
-    run_tick(session->run, stopwatch_read(&session->watch));
-    session_settle(session);
-}
-
-static void send_effect(void *link, const struct message *message, void *arg)
+void connection_send(void *link, const struct message *message, void *session)
 {
     channel_send(((struct connection *)link)->channel, message);
 }
 
-static void drop_effect(void *link, void *arg)
+void connection_drop(void *link, void *session)
 {
     connection_destroy(link);
 }
 
-static void probe_cb(evutil_socket_t fd, short events, void *arg)
+void connections_drop_all(struct session *session)
 {
-    struct probe *probe = arg;
-    struct session *session = probe->session;
+    struct connection *connection, *next;
 
-    if (connect_result(fd) == ECONNREFUSED)
-        run_member_exited(session->run, probe->id,
-                          stopwatch_read(&session->watch));
-    probe_destroy(probe);
-    session_settle(session);
+    DL_FOREACH_SAFE (session->server->connections, connection, next)
+        if (connection->session == session)
+            connection_destroy(connection);
 }
 
-static void probe_effect(const char *id, const char *host, int port, void *arg)
+static void refuse_at_limit(struct connection *connection, const char *reason)
 {
-    struct session *session = arg;
-    union address address;
-
-    if (!address_parse(host, &address))
-        return;
-    address_set_port(&address, port);
-
-    int fd = address_connect(&address);
-    if (fd < 0)
-        return;
-
-    struct probe *probe = xcalloc(1, sizeof(*probe));
-    probe->session = session;
-    probe->id = xstrdup(id);
-    probe->writable =
-        xcheck(event_new(session->server->base, fd, EV_WRITE, probe_cb, probe));
-    event_add(probe->writable,
-              &(struct timeval){.tv_sec = PROBE_PATIENCE_SECONDS});
-    DL_APPEND(session->probes, probe);
-}
-
-static struct session *session_for(struct server *server, const char *key,
-                                   const char *member_id)
-{
-    struct session *session;
-
-    DL_FOREACH (server->finished, session)
-        if (run_knows(session->run, member_id))
-            return session;
-    HASH_FIND_STR(server->sessions, key, session);
-    if (session)
-        return session;
-    session = xcalloc(1, sizeof(*session));
-    session->server = server;
-    session->key = xstrdup(key);
-    session->forget_ms = NEVER;
-    session->run = run_create(
-        (struct run_effects){send_effect, drop_effect, probe_effect, session});
-    stopwatch_init(&session->watch, server->base, session_due_cb, session);
-    HASH_ADD_STR(server->sessions, key, session);
-    return session;
+    log_warning("refused %s: %s", connection->peer->address.text, reason);
+    connection->server->figures.refused_by_limit++;
+    channel_send(
+        connection->channel,
+        &(struct message){.type = MESSAGE_REFUSE, .remark = {reason, true}});
+    connection_destroy(connection);
 }
 
 static void take_join(struct connection *connection, struct join join)
 {
     struct server *server = connection->server;
-    struct session *session =
-        session_for(server, connection->admission.run, join.id);
+    struct peer *peer = connection->peer;
+    struct session *session = NULL;
+    struct error error;
 
-    join.seen = *connection->peer.text ? connection->peer.text : NULL;
-    connection->seat = run_join(session->run, connection, &join,
-                                stopwatch_read(&session->watch));
+    /* A member that comes back must not pay for the limit with its job. */
+    if (peer->members >= server->limits.members_per_peer &&
+        join.placement.members == 0)
+        error_set(&error,
+                  "this address has %d launchers, the daemon's limit "
+                  "(max_members_per_peer)",
+                  peer->members);
+    else
+        session = session_for(server, connection->key, connection->uid, &join,
+                              &error);
+    if (!session) {
+        refuse_at_limit(connection, error.text);
+        return;
+    }
+    join.seen = *peer->address.text ? peer->address.text : NULL;
+    connection->seat =
+        run_join(session->run, connection, &join, session_now(session));
     if (connection->seat) {
         log_debug("%s joined run %s", join.node, session->key);
         connection->session = session;
-        server->members++;
+        peer->members++;
+        server->figures.members++;
         event_del(connection->deadline);
     } else {
+        server->figures.refused_by_run++;
         connection_destroy(connection);
     }
     session_settle(session);
+}
+
+static void answer_query(struct connection *connection,
+                         const struct query *query)
+{
+    if (connection->session)
+        session_send_status(connection->session, query, connection);
+    else
+        for (struct session *session = connection->server->sessions; session;
+             session = session->hh.next)
+            if (connection->sees_all || session->owner == connection->uid)
+                session_send_status(session, query, connection);
+    channel_send(connection->channel,
+                 &(struct message){.type = MESSAGE_END_OF_STATUS});
 }
 
 static void closed_cb(void *arg)
@@ -228,50 +147,61 @@ static void closed_cb(void *arg)
     struct session *session = connection->session;
 
     if (session)
-        run_disconnected(session->run, connection->seat,
-                         stopwatch_read(&session->watch));
+        run_disconnected(session->run, connection->seat, session_now(session));
     connection_destroy(connection);
     if (session)
         session_settle(session);
 }
 
-static void member_message_cb(const struct message *message, void *arg)
+static void received_cb(const struct message *message, void *arg)
 {
     struct connection *connection = arg;
     struct session *session = connection->session;
 
-    if (session) {
+    if (message->type == MESSAGE_QUERY && (session || connection->observer)) {
+        answer_query(connection, &message->query);
+        /* One answer for each visit, so that asking cannot starve the runs. */
+        connection->observer = false;
+    } else if (session) {
         run_receive(session->run, connection->seat, message,
-                    stopwatch_read(&session->watch));
+                    session_now(session));
         session_settle(session);
-    } else if (message->type == MESSAGE_JOIN) {
+    } else if (message->type == MESSAGE_JOIN && connection->may_join) {
         take_join(connection, message->join);
     } else {
         connection_destroy(connection);
     }
 }
 
-static void admit(struct connection *connection)
+static void admit(struct connection *connection, const char *key, bool observer)
 {
-    channel_admit(
-        connection->channel,
-        (struct channel_handlers){member_message_cb, closed_cb, connection});
+    connection->key = xstrdup(key);
+    connection->observer = observer;
+    connection->may_join = !observer;
+    channel_admit(connection->channel, (struct channel_handlers){
+                                           received_cb, closed_cb, connection});
 }
 
-static void handshake_cb(const struct message *message, void *arg)
+static void greeted_cb(const struct outcome *outcome, void *arg)
 {
     struct connection *connection = arg;
-    struct error error;
-    enum handshake_step step =
-        admission_receive(&connection->admission, &connection->server->gate,
-                          connection->channel, message, &error);
+    struct server *server = connection->server;
 
-    if (step == HANDSHAKE_REFUSED)
-        log_debug("refused %s: %s", connection->peer.text, error.text);
-    if (step == HANDSHAKE_DONE)
-        admit(connection);
-    else if (step != HANDSHAKE_GOES_ON)
+    connection->greeter = NULL;
+    if (outcome->step == HANDSHAKE_REFUSED) {
+        log_debug("refused %s: %s", connection->peer->address.text,
+                  outcome->reason.text);
+        server->figures.refused_at_gate++;
+    }
+    if (outcome->step != HANDSHAKE_DONE) {
         connection_destroy(connection);
+        return;
+    }
+    connection->uid = outcome->uid;
+    connection->sees_all =
+        server->gate.only_run || outcome->uid == 0 ||
+        (outcome->passed_rule && outcome->rule != RULE_MUNGE);
+    admit(connection, outcome->run, outcome->observer);
 }
 
 static void deadline_cb(evutil_socket_t fd, short events, void *connection)
@@ -279,33 +209,66 @@ static void deadline_cb(evutil_socket_t fd, short events, void *connection)
     connection_destroy(connection);
 }
 
+static struct peer *peer_at(struct server *server, int fd)
+{
+    union address address = address_of_peer(fd);
+    struct address_label label = address_label(&address);
+    struct peer *peer;
+
+    HASH_FIND_STR(server->peers, label.text, peer);
+    if (!peer) {
+        peer = xcalloc(1, sizeof(*peer));
+        peer->address = label;
+        HASH_ADD_STR(server->peers, address.text, peer);
+    }
+    return peer;
+}
+
 static struct connection *connection_create(struct server *server, int fd)
 {
     struct connection *connection = xcalloc(1, sizeof(*connection));
-    union address peer = address_of_peer(fd);
 
     connection->server = server;
-    connection->peer = address_label(&peer);
-    connection->channel = channel_create(
-        server->base, fd,
-        (struct channel_handlers){handshake_cb, closed_cb, connection});
+    connection->uid = NO_UID;
+    connection->peer = peer_at(server, fd);
+    connection->peer->connections++;
+    server->figures.connections++;
+    connection->channel =
+        channel_create(server->base, fd, (struct channel_handlers){0});
     connection->deadline =
         xcheck(evtimer_new(server->base, deadline_cb, connection));
     DL_APPEND(server->connections, connection);
     return connection;
 }
 
+/* The oldest gives way, so that idle callers cannot lock a member out. */
+static void evict_visitor(struct server *server, const struct peer *peer)
+{
+    struct connection *connection;
+
+    DL_FOREACH (server->connections, connection) {
+        if (connection->peer == peer && !connection->seat) {
+            connection_destroy(connection);
+            return;
+        }
+    }
+}
+
 void server_adopt(struct server *server, int fd)
 {
-    timer_start(connection_create(server, fd)->deadline, HANDSHAKE_PATIENCE_MS);
+    struct connection *connection = connection_create(server, fd);
+    const struct peer *peer = connection->peer;
+
+    connection->greeter = greeter_admit(server->base, connection->channel,
+                                        &server->gate, greeted_cb, connection);
+    timer_start(connection->deadline, VISIT_PATIENCE_MS);
+    if (peer->connections - peer->members > MAX_VISITS_PER_PEER)
+        evict_visitor(server, peer);
 }
 
 void server_adopt_own(struct server *server, int fd)
 {
-    struct connection *connection = connection_create(server, fd);
-
-    connection->admission.run = xstrdup(server->gate.only_run);
-    admit(connection);
+    admit(connection_create(server, fd), server->gate.only_run, false);
 }
 
 static void deserted_cb(evutil_socket_t fd, short events, void *arg)
@@ -322,16 +285,33 @@ void server_when_deserted(struct server *server, void (*deserted)(void *arg),
 {
     server->deserted = deserted;
     server->deserted_arg = arg;
-    if (server->members == 0)
+    if (server->figures.members == 0)
         timer_start(server->deserted_timer, 0);
 }
 
-struct server *server_create(struct event_base *base, const struct gate *gate)
+struct server_figures server_figures(const struct server *server)
+{
+    struct server_figures figures = server->figures;
+
+    for (const struct session *session = server->sessions; session;
+         session = session->hh.next)
+        figures.runs[run_phase(session->run)]++;
+    for (const struct session *session = server->finished; session;
+         session = session->next)
+        figures.runs[PHASE_OVER]++;
+    return figures;
+}
+
+struct server *server_create(struct event_base *base, const struct gate *gate,
+                             const struct server_limits *limits)
 {
     struct server *server = xcalloc(1, sizeof(*server));
 
     server->base = base;
     server->gate = *gate;
+    server->limits =
+        limits ? *limits
+               : (struct server_limits){INT_MAX, INT_MAX, INT_MAX, INT_MAX};
     server->deserted_timer = xcheck(evtimer_new(base, deserted_cb, server));
     return server;
 }

@@ -5,10 +5,19 @@
 
 #include "auth/handshake.h"
 
+struct event_base;
 struct server;
 
-/* The gate's texts must outlive the server. */
-struct server *server_create(struct event_base *base, const struct gate *gate);
+struct server_limits {
+    int runs;
+    int runs_per_user; /* where MUNGE tells users apart */
+    int members_per_run;
+    int members_per_peer;
+};
+
+/* The gate's texts must outlive the server. limits may be NULL. */
+struct server *server_create(struct event_base *base, const struct gate *gate,
+                             const struct server_limits *limits);
 void server_destroy(struct server *server);
 
 /* Takes over a socket from which the protocol's greeting has been read. */
@@ -20,5 +29,17 @@ void server_adopt_own(struct server *server, int fd);
 /* Calls back once, from the loop, when no member is connected. */
 void server_when_deserted(struct server *server, void (*deserted)(void *arg),
                           void *arg);
+
+struct server_figures {
+    long runs[PHASE_OVER + 1]; /* by phase */
+    long members;
+    long connections;
+    long runs_ended[CAUSE_KIND_COUNT]; /* by cause, since the start */
+    long refused_at_gate;
+    long refused_by_run;
+    long refused_by_limit;
+};
+
+struct server_figures server_figures(const struct server *server);
 
 #endif

@@ -9,9 +9,6 @@
 #include "util/text.h"
 #include "util/xalloc.h"
 
-/* Higher ids mark the batch script, salloc's shell and ssh logins. */
-#define LAST_REAL_STEP_ID 0xffffffefL
-
 /* Containers pass on variables that are unset outside as empty ones. */
 static const char *get(char *const *env, const char *name)
 {

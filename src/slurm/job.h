@@ -7,6 +7,9 @@
 #include "util/error.h"
 #include "util/strv.h"
 
+/* Higher ids mark the batch script, salloc's shell and ssh logins. */
+#define LAST_REAL_STEP_ID 0xffffffefL
+
 /* Texts point into the environment. A container may hide most variables. */
 struct slurm_job {
     const char *id;      /* NULL outside Slurm */

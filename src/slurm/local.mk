@@ -1,7 +1,9 @@
 noinst_LIBRARIES += libslurmjob.a
 libslurmjob_a_SOURCES = \
 	src/slurm/hostlist.c src/slurm/hostlist.h \
-	src/slurm/job.c src/slurm/job.h
+	src/slurm/helper.c src/slurm/helper.h \
+	src/slurm/job.c src/slurm/job.h \
+	src/slurm/ports.c src/slurm/ports.h
 
 if HAVE_SLURM
 pkglibexec_PROGRAMS += rankrun-slurm

@@ -3,9 +3,13 @@
  * own because libslurm changes soname with every release, and exits the
  * process where there is no slurm.conf.
  */
+/* From 26.05, libslurm takes plain job ids only with this. */
+#define SLURM_BACKWARD_COMPAT
+
 #include <signal.h>
 #include <slurm/slurm.h>
 #include <slurm/slurm_errno.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,14 +39,36 @@ static int print_address(char *name)
     return status;
 }
 
+/* One line for each: its id and its list of nodes. */
+static int print_steps(const char *job)
+{
+    job_step_info_response_msg_t *answer;
+
+    if (slurm_get_job_steps(0, strtoul(job, NULL, 10), NO_VAL, &answer,
+                            SHOW_ALL) != SLURM_SUCCESS) {
+        slurm_perror("rankrun-slurm: cannot ask slurmctld");
+        return EXIT_FAILURE;
+    }
+    for (uint32_t i = 0; i < answer->job_step_count; i++) {
+        const job_step_info_t *step = &answer->job_steps[i];
+
+        if (step->nodes)
+            printf("%u %s\n", step->step_id.step_id, step->nodes);
+    }
+    slurm_free_job_step_info_response_msg(answer);
+    return EXIT_SUCCESS;
+}
+
 int main(int argc, char **argv)
 {
-    if (argc != 3 || strcmp(argv[1], "address") != 0) {
-        fputs("usage: rankrun-slurm address NODE\n", stderr);
+    bool wants_steps = argc == 3 && strcmp(argv[1], "steps") == 0;
+
+    if (argc != 3 || (!wants_steps && strcmp(argv[1], "address") != 0)) {
+        fputs("usage: rankrun-slurm address NODE | steps JOB\n", stderr);
         return EXIT_USAGE;
     }
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     alarm(PATIENCE_SECONDS);
     slurm_init(NULL);
-    return print_address(argv[2]);
+    return wants_steps ? print_steps(argv[2]) : print_address(argv[2]);
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "util/exit_codes.h"
+#include "util/parse.h"
 #include "util/xalloc.h"
 
 struct cause cause_of_run(enum cause_kind kind, const char *node,
@@ -70,4 +71,28 @@ const char *cause_kind_name(enum cause_kind kind)
     };
 
     return names[kind];
+}
+
+char *cause_ending(const struct cause *cause)
+{
+    if (cause->kind == CAUSE_OOM)
+        return xstrdup("out of memory");
+    if (cause->kind == CAUSE_SIGNAL)
+        return xasprintf("killed by %s", signal_label(cause->signal).text);
+    return xasprintf("exit %d", cause->exit_code);
+}
+
+char *cause_headline(const struct cause *cause)
+{
+    if (cause->rank == NO_RANK)
+        return xstrdup(cause->message ? cause->message
+                                      : cause_kind_name(cause->kind));
+
+    char *ending = cause_ending(cause);
+    char *headline =
+        xasprintf("rank %d (%s, local rank %d) %s first: %s", cause->rank,
+                  cause->node ? cause->node : "?", cause->local_rank,
+                  cause->blame == BLAME_INDUCED ? "ended" : "failed", ending);
+    free(ending);
+    return headline;
 }

@@ -56,4 +56,10 @@ void cause_clear(struct cause *kept);
 /* As in the report: exit, signal, node_lost and so on. */
 const char *cause_kind_name(enum cause_kind kind);
 
+/* "rank 5 (node2, local rank 1) failed first: exit 1" */
+char *cause_headline(const struct cause *cause);
+
+/* The last part of that: "exit 1". */
+char *cause_ending(const struct cause *cause);
+
 #endif

@@ -118,6 +118,12 @@ struct channel *channel_create(struct event_base *base, int fd,
     return channel;
 }
 
+void channel_hand_over(struct channel *channel,
+                       struct channel_handlers handlers)
+{
+    channel->handlers = handlers;
+}
+
 void channel_admit(struct channel *channel, struct channel_handlers handlers)
 {
     channel->handlers = handlers;

@@ -22,6 +22,10 @@ struct channel *channel_create(struct event_base *base, int fd,
 /* Accepts NULL. What was sent has, as a rule, reached the kernel by now. */
 void channel_destroy(struct channel *channel);
 
+/* For a handshake: new handlers, and still only small messages. */
+void channel_hand_over(struct channel *channel,
+                       struct channel_handlers handlers);
+
 /* After the handshake: new handlers, and room for larger messages. */
 void channel_admit(struct channel *channel, struct channel_handlers handlers);
 

@@ -66,19 +66,19 @@ static const struct field placement_fields[] = {
 
 #define OWNER handshake
 static const struct field hello_fields[] = {
-    COUNT(version), NEEDED_TEXT(run), NEEDED_TEXT(nonce), {0}};
+    COUNT(version), NEEDED_TEXT(run), NEEDED_TEXT(nonce), BOOL(observer), {0}};
 static const struct field challenge_fields[] = {
-    NEEDED_TEXT(rule), NEEDED_TEXT(nonce), {0}};
-static const struct field proof_fields[] = {TEXT(mac), {0}};
+    NEEDED_TEXT(rule), NEEDED_TEXT(nonce), BOOL(munge), {0}};
+static const struct field proof_fields[] = {TEXT(mac), TEXT(credential), {0}};
 static const struct field welcome_fields[] = {
-    TEXT(mac), NEEDED_TEXT(node), BOOL(daemon), {0}};
+    TEXT(mac), TEXT(credential), NEEDED_TEXT(node), BOOL(daemon), {0}};
 #undef OWNER
 
 #define OWNER join
 static const struct field join_fields[] = {
     NEEDED_TEXT(id), NEEDED_TEXT(node), NEEDED_TEXT(node_key),
     NEEDED_TEXT(role), NEEDED_TEXT(script), TEXT(node_list), TEXT(addresses),
-    TEXT(advertised), TEXT(dialled), TEXT(seen),
+    TEXT(run_id), TEXT(advertised), TEXT(dialled), TEXT(seen),
     INT(node_rank, -1, MAX_NODES - 1), INT(task, 0, MAX_TASKS - 1),
     INT(tasks, 1, MAX_TASKS), INT(workers, 0, MAX_WORKERS),
     INT(min_nodes, 1, MAX_NODES), INT(max_nodes, 1, MAX_NODES),
@@ -108,6 +108,25 @@ static const struct field remark_fields[] = {
     NEEDED_TEXT(text), BOOL(serious), {0}};
 #undef OWNER
 
+#define OWNER query
+static const struct field query_fields[] = {TEXT(run), BOOL(members), {0}};
+#undef OWNER
+
+#define OWNER run_status
+static const struct field run_status_fields[] = {
+    NEEDED_TEXT(identity), NEEDED_TEXT(run_id), NEEDED_TEXT(script),
+    NEEDED_TEXT(state), TEXT(note), TEXT(master_address), PORT(store_port),
+    COUNT(attempt), INT(max_restarts, 0, INT_MAX), COUNT(nodes),
+    COUNT(min_nodes), COUNT(max_nodes), COUNT(world_size), MS(age_ms, 0), {0}};
+#undef OWNER
+
+#define OWNER member_status
+static const struct field member_status_fields[] = {
+    NEEDED_TEXT(node), NEEDED_TEXT(state), INT(node_rank, -1, MAX_COUNT),
+    INT(first_rank, -1, MAX_COUNT), INT(workers, 0, MAX_WORKERS),
+    MS(silent_ms, 0), {0}};
+#undef OWNER
+
 static const struct field no_fields[] = {{0}};
 /* clang-format on */
 
@@ -127,6 +146,10 @@ static const struct {
     [MESSAGE_ALLOW] = {"allow", remark_fields},
     [MESSAGE_ORDER] = {"order", order_fields},
     [MESSAGE_BEAT] = {"beat", no_fields},
+    [MESSAGE_QUERY] = {"query", query_fields},
+    [MESSAGE_RUN_STATUS] = {"run_status", run_status_fields},
+    [MESSAGE_MEMBER_STATUS] = {"member_status", member_status_fields},
+    [MESSAGE_END_OF_STATUS] = {"end_of_status", no_fields},
 };
 
 /* Every body starts where the union does. */
@@ -134,14 +157,21 @@ static const struct {
 
 static json_t *encode_fields(const char *body, const struct field *field);
 
+/* Out of range, it would be refused and sent again for ever. */
+static json_t *encode_number(int64_t number, const struct field *field)
+{
+    return json_integer(MAX(field->min, MIN(number, field->max)));
+}
+
 /* NULL for what a reader assumes anyway. */
 static json_t *encode_value(const void *value, const struct field *field)
 {
     switch (field->type) {
     case FIELD_INT:
-        return *(const int *)value ? json_integer(*(const int *)value) : NULL;
+        return *(const int *)value ? encode_number(*(const int *)value, field)
+                                   : NULL;
     case FIELD_MS:
-        return json_integer(*(const int64_t *)value);
+        return encode_number(*(const int64_t *)value, field);
     case FIELD_BOOL:
         return *(const bool *)value ? json_true() : NULL;
     case FIELD_TEXT:

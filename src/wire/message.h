@@ -31,6 +31,12 @@ enum message_type {
     MESSAGE_ORDER,
     /* From a member, and echoed. */
     MESSAGE_BEAT,
+    /* From an observer, or a member on its behalf; then the answer, in order.
+     */
+    MESSAGE_QUERY,
+    MESSAGE_RUN_STATUS,
+    MESSAGE_MEMBER_STATUS,
+    MESSAGE_END_OF_STATUS,
     MESSAGE_TYPE_COUNT,
 };
 
@@ -40,7 +46,10 @@ struct handshake {
     const char *rule;
     const char *nonce;
     const char *mac;
-    const char *node; /* the coordinator's */
+    const char *credential; /* MUNGE's */
+    const char *node;       /* the coordinator's */
+    bool observer;          /* it only asks for status */
+    bool munge;             /* a credential is welcome, whatever the rule */
     bool daemon;
 };
 
@@ -70,6 +79,7 @@ struct join {
     const char *node_key; /* equal for the tasks of a node; orders the nodes */
     const char *role;
     const char *script;
+    const char *run_id;     /* as the workers see it */
     const char *node_list;  /* only from the member that hosts a Slurm step */
     const char *addresses;  /* of its interfaces, separated by commas */
     const char *advertised; /* its wish for MASTER_ADDR */
@@ -136,6 +146,36 @@ struct remark {
     bool serious;     /* a refusal for good; a warning */
 };
 
+struct query {
+    const char *run; /* an id, or NULL for every run that the asker may see */
+    bool members;
+};
+
+struct run_status {
+    const char *identity; /* the same by whichever way the run is reached */
+    const char *run_id;
+    const char *script;
+    const char *state;
+    const char *note; /* who is missing, or what has failed */
+    const char *master_address;
+    int store_port;
+    int attempt;
+    int max_restarts;
+    int nodes; /* that have joined */
+    int min_nodes, max_nodes;
+    int world_size; /* 0 until ranks are out */
+    int64_t age_ms;
+};
+
+struct member_status {
+    const char *node;
+    const char *state;
+    int node_rank;  /* -1 until it is known */
+    int first_rank; /* likewise */
+    int workers;
+    int64_t silent_ms;
+};
+
 struct message {
     enum message_type type;
     union {
@@ -144,6 +184,9 @@ struct message {
         struct report report;
         struct order order;
         struct remark remark;
+        struct query query;
+        struct run_status run_status;
+        struct member_status member_status;
     };
 };
 

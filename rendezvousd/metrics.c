@@ -1,0 +1,102 @@
+#include "rendezvousd/metrics.h"
+
+#include <errno.h>
+#include <event2/buffer.h>
+#include <event2/http.h>
+
+#include "net/address.h"
+#include "rendezvous/status.h"
+#include "util/xalloc.h"
+
+#define REQUEST_MAX_BYTES 8192
+#define REQUEST_PATIENCE_SECONDS 10
+
+static void declare(struct evbuffer *out, const char *name, const char *type,
+                    const char *help)
+{
+    evbuffer_add_printf(out,
+                        "# HELP rendezvousd_%s %s\n# TYPE rendezvousd_%s %s\n",
+                        name, help, name, type);
+}
+
+static void gauge(struct evbuffer *out, const char *name, const char *help,
+                  long value)
+{
+    declare(out, name, "gauge", help);
+    evbuffer_add_printf(out, "rendezvousd_%s %ld\n", name, value);
+}
+
+static void sample(struct evbuffer *out, const char *name, const char *label,
+                   const char *text, long value)
+{
+    evbuffer_add_printf(out, "rendezvousd_%s{%s=\"%s\"} %ld\n", name, label,
+                        text, value);
+}
+
+static void reply(struct evhttp_request *request)
+{
+    evhttp_add_header(evhttp_request_get_output_headers(request),
+                      "Content-Type",
+                      "text/plain; version=0.0.4; charset=utf-8");
+    evhttp_send_reply(request, HTTP_OK, "OK", NULL);
+}
+
+static void metrics_cb(struct evhttp_request *request, void *server)
+{
+    struct evbuffer *out = evhttp_request_get_output_buffer(request);
+    struct server_figures figures = server_figures(server);
+
+    declare(out, "build_info", "gauge", "The release that is running.");
+    sample(out, "build_info", "version", PACKAGE_VERSION, 1);
+    declare(out, "runs", "gauge", "Runs that the daemon holds.");
+    for (enum phase phase = 0; phase <= PHASE_OVER; phase++)
+        sample(out, "runs", "state", status_phase_name(phase),
+               figures.runs[phase]);
+    gauge(out, "members", "Launchers that have joined and are connected.",
+          figures.members);
+    gauge(out, "connections", "Open control connections.", figures.connections);
+    declare(out, "runs_ended_total", "counter", "Runs that got a verdict.");
+    for (enum cause_kind kind = 0; kind < CAUSE_KIND_COUNT; kind++)
+        sample(out, "runs_ended_total", "cause", cause_kind_name(kind),
+               figures.runs_ended[kind]);
+    declare(out, "refusals_total", "counter", "Callers that were turned away.");
+    sample(out, "refusals_total", "reason", "authentication",
+           figures.refused_at_gate);
+    sample(out, "refusals_total", "reason", "mismatch", figures.refused_by_run);
+    sample(out, "refusals_total", "reason", "limit", figures.refused_by_limit);
+    reply(request);
+}
+
+/* It is served by the loop that serves the runs, so an answer is the proof. */
+static void health_cb(struct evhttp_request *request, void *unused)
+{
+    evbuffer_add_printf(evhttp_request_get_output_buffer(request), "ok\n");
+    reply(request);
+}
+
+struct evhttp *metrics_serve(struct event_base *base, const char *host,
+                             int *port, struct server *server)
+{
+    struct evhttp *http = xcheck(evhttp_new(base));
+    struct evhttp_bound_socket *bound =
+        evhttp_bind_socket_with_handle(http, host, *port);
+
+    if (!bound) {
+        int reason = errno;
+
+        evhttp_free(http);
+        errno = reason;
+        return NULL;
+    }
+
+    union address address =
+        address_of_socket(evhttp_bound_socket_get_fd(bound));
+    *port = address_port(&address);
+    evhttp_set_allowed_methods(http, EVHTTP_REQ_GET);
+    evhttp_set_max_headers_size(http, REQUEST_MAX_BYTES);
+    evhttp_set_max_body_size(http, REQUEST_MAX_BYTES);
+    evhttp_set_timeout(http, REQUEST_PATIENCE_SECONDS);
+    evhttp_set_cb(http, "/metrics", metrics_cb, server);
+    evhttp_set_cb(http, "/healthz", health_cb, NULL);
+    return http;
+}

@@ -1,0 +1,188 @@
+#include "rendezvousd/settings.h"
+
+#include <getopt.h>
+#include <limits.h>
+#include <stdlib.h>
+
+#include "config/options.h"
+#include "config/yaml_file.h"
+#include "util/parse.h"
+#include "util/text.h"
+#include "util/xalloc.h"
+
+enum key {
+    KEY_LISTEN,
+    KEY_METRICS,
+    KEY_TOKEN_FILE,
+    KEY_AUTH,
+    KEY_VERBOSE,
+    KEY_MAX_RUNS,
+    KEY_MAX_RUNS_PER_USER,
+    KEY_MAX_MEMBERS_PER_RUN,
+    KEY_MAX_MEMBERS_PER_PEER,
+    KEY_COUNT,
+    FLAG_CONFIG,
+    FLAG_VERSION,
+    FLAG_HELP = 'h',
+};
+
+static char *const keys[KEY_COUNT + 1] = {
+    "listen",
+    "metrics",
+    "token_file",
+    "auth",
+    "verbose",
+    "max_runs",
+    "max_runs_per_user",
+    "max_members_per_run",
+    "max_members_per_peer",
+};
+
+static bool parse_auth(const char *text, enum auth *auth)
+{
+    static const char *const names[] = {"auto", "token", "munge", "none"};
+
+    for (*auth = 0; *auth < COUNT_OF(names); ++*auth)
+        if (text_equal(text, names[*auth]))
+            return true;
+    return false;
+}
+
+static const char *parse_limit(const char *text, int *limit)
+{
+    return parse_int(text, 1, INT_MAX, limit) ? NULL
+                                              : "a whole number from 1 up";
+}
+
+/* Returns NULL, or what would have been right. */
+static const char *apply(struct daemon_settings *settings, enum key key,
+                         const char *text)
+{
+    static const char address[] =
+        "ADDR:PORT, [IPV6]:PORT, or :PORT for every address";
+    struct endpoint *endpoint =
+        key == KEY_LISTEN ? &settings->listen : &settings->metrics;
+
+    switch (key) {
+    case KEY_LISTEN:
+    case KEY_METRICS:
+        return endpoint_parse(text, endpoint) && endpoint->port != NO_PORT
+                   ? NULL
+                   : address;
+    case KEY_TOKEN_FILE:
+        free(settings->token_file);
+        settings->token_file = xstrdup(text);
+        return NULL;
+    case KEY_AUTH:
+        return parse_auth(text, &settings->auth) ? NULL
+                                                 : "auto, token, munge or none";
+    case KEY_VERBOSE:
+        return parse_bool(text, &settings->verbose) ? NULL : "true or false";
+    case KEY_MAX_RUNS:
+        return parse_limit(text, &settings->limits.runs);
+    case KEY_MAX_RUNS_PER_USER:
+        return parse_limit(text, &settings->limits.runs_per_user);
+    case KEY_MAX_MEMBERS_PER_RUN:
+        return parse_limit(text, &settings->limits.members_per_run);
+    default:
+        return parse_limit(text, &settings->limits.members_per_peer);
+    }
+}
+
+static int entry_cb(struct yaml_file *file, yaml_node_t *name,
+                    yaml_node_t *value, void *settings)
+{
+    const char *word = yaml_text(name) ? yaml_text(name) : "";
+    enum key key = 0;
+
+    while (key < KEY_COUNT && !yaml_same_key(word, keys[key]))
+        key++;
+    if (key == KEY_COUNT)
+        return yaml_file_fail(file, name,
+                              "unknown key '%.100s'; did you mean %s?", word,
+                              nearest_word(word, keys));
+    if (yaml_file_check_unique(
+            file, yaml_document_get_root_node(&file->document), name) < 0)
+        return -1;
+    if (yaml_is_null(value))
+        return 0;
+
+    const char *text = yaml_text(value);
+    const char *expected = text ? apply(settings, key, text)
+                                : "one plain value, in quotes if it has [";
+    return expected ? yaml_file_fail(file, value,
+                                     "bad value '%.200s' for %s: expected %s",
+                                     text ? text : "...", keys[key], expected)
+                    : 0;
+}
+
+static int read_file(struct daemon_settings *settings, const char *path,
+                     struct error *error)
+{
+    struct yaml_file file;
+    int result = yaml_file_load(&file, path, error);
+    const yaml_node_t *root =
+        result == 0 ? yaml_document_get_root_node(&file.document) : NULL;
+
+    if (!yaml_is_null(root))
+        result =
+            root->type == YAML_MAPPING_NODE
+                ? yaml_file_each(&file, root, entry_cb, settings)
+                : yaml_file_fail(&file, root,
+                                 "expected lines such as 'listen: :29400', "
+                                 "with a space after the key's colon");
+    yaml_file_clear(&file);
+    return result;
+}
+
+int daemon_settings_read(struct daemon_settings *settings, int argc,
+                         char **argv, struct error *error)
+{
+    /* Those that are keys too come first, in the keys' order. */
+    static const struct option flags[] = {
+        {"listen", required_argument, NULL, KEY_LISTEN},
+        {"metrics", required_argument, NULL, KEY_METRICS},
+        {"token-file", required_argument, NULL, KEY_TOKEN_FILE},
+        {"auth", required_argument, NULL, KEY_AUTH},
+        {"verbose", no_argument, NULL, KEY_VERBOSE},
+        {"config", required_argument, NULL, FLAG_CONFIG},
+        {"version", no_argument, NULL, FLAG_VERSION},
+        {"help", no_argument, NULL, FLAG_HELP},
+        {0},
+    };
+    const char *given[FLAG_HELP + 1] = {0};
+
+    *settings = (struct daemon_settings){
+        .listen.port = DEFAULT_PORT,
+        .metrics.port = NO_PORT,
+        .limits = {.runs = 10000,
+                   .runs_per_user = 2000,
+                   .members_per_run = 16384,
+                   .members_per_peer = 10000},
+    };
+    for (int flag; (flag = getopt_long(argc, argv, ":h", flags, NULL)) != -1;) {
+        if (flag == '?' || flag == ':')
+            return error_set(error, "%s %s; see rendezvousd --help",
+                             flag == '?' ? "unknown flag" : "no value for",
+                             argv[optind - 1]);
+        given[flag] = optarg ? optarg : "true";
+    }
+    if (optind < argc)
+        return error_set(error,
+                         "unexpected argument '%s'; see rendezvousd --help",
+                         argv[optind]);
+    settings->wants_help = given[FLAG_HELP];
+    settings->wants_version = given[FLAG_VERSION];
+    if (given[FLAG_CONFIG] &&
+        read_file(settings, given[FLAG_CONFIG], error) < 0)
+        return -1;
+    for (enum key key = 0; key <= KEY_VERBOSE; key++) {
+        const char *expected =
+            given[key] ? apply(settings, key, given[key]) : NULL;
+
+        if (expected)
+            return error_set(error, "bad value '%.200s' for --%s: expected %s",
+                             given[key], flags[key].name, expected);
+    }
+    return 0;
+}

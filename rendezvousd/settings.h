@@ -1,0 +1,30 @@
+/* The daemon's settings: flags, then its YAML file, then defaults. */
+#ifndef RENDEZVOUSD_SETTINGS_H
+#define RENDEZVOUSD_SETTINGS_H
+
+#include "net/endpoint.h"
+#include "rendezvous/server.h"
+
+#define DEFAULT_PORT 29400
+
+enum auth {
+    AUTH_AUTO,
+    AUTH_TOKEN,
+    AUTH_MUNGE,
+    AUTH_NONE
+};
+
+struct daemon_settings {
+    struct endpoint listen;
+    struct endpoint metrics; /* has no port if they are off */
+    char *token_file;        /* free it */
+    enum auth auth;
+    struct server_limits limits;
+    bool verbose;
+    bool wants_help, wants_version;
+};
+
+int daemon_settings_read(struct daemon_settings *settings, int argc,
+                         char **argv, struct error *error);
+
+#endif

@@ -1,0 +1,157 @@
+#include "auth/greeter.h"
+
+#include <stdlib.h>
+
+#include "net/peer_uid.h"
+#include "util/background.h"
+#include "util/strv.h"
+#include "util/xalloc.h"
+
+struct greeter {
+    struct event_base *base;
+    struct channel *channel;
+    greeted_f done; /* NULL once cancelled */
+    void *arg;
+    bool busy; /* all that follows belongs to a background thread */
+
+    bool admits;
+    struct gate gate;
+    struct applicant applicant;
+    struct strv texts; /* of those two, since the thread may outlive them */
+    struct exchange exchange;
+    struct message received;
+};
+
+static void greeter_free(struct greeter *greeter)
+{
+    exchange_clear(&greeter->exchange);
+    message_clear(&greeter->received);
+    strv_clear(&greeter->texts);
+    free(greeter);
+}
+
+void greeter_cancel(struct greeter *greeter)
+{
+    if (greeter && greeter->busy)
+        greeter->done = NULL;
+    else if (greeter)
+        greeter_free(greeter);
+}
+
+static void step_job(void *arg)
+{
+    struct greeter *greeter = arg;
+
+    if (greeter->admits)
+        handshake_admit(&greeter->exchange, &greeter->gate, &greeter->received);
+    else
+        handshake_apply(&greeter->exchange, &greeter->applicant,
+                        &greeter->received);
+    message_clear(&greeter->received);
+}
+
+static void stepped_cb(void *arg)
+{
+    struct greeter *greeter = arg;
+    struct exchange *exchange = &greeter->exchange;
+
+    greeter->busy = false;
+    if (greeter->done && exchange->reply.type != MESSAGE_UNKNOWN)
+        channel_send(greeter->channel, &exchange->reply);
+    message_clear(&exchange->reply);
+    if (greeter->done && exchange->outcome.step == HANDSHAKE_GOES_ON)
+        return;
+    if (greeter->done)
+        greeter->done(&exchange->outcome, greeter->arg);
+    greeter_free(greeter);
+}
+
+static void closed_cb(void *arg)
+{
+    struct greeter *greeter = arg;
+    greeted_f done = greeter->done;
+
+    arg = greeter->arg;
+    greeter_cancel(greeter);
+    done(
+        &(struct outcome){
+            .step = HANDSHAKE_BROKEN,
+            .reason = {"it hung up; is it rankrun that listens there?"}},
+        arg);
+}
+
+static bool may_block(const struct greeter *greeter,
+                      const struct message *message)
+{
+    if (message->type == MESSAGE_CHALLENGE)
+        return message->handshake.munge;
+    return message->type != MESSAGE_REFUSE && greeter->exchange.uses_munge;
+}
+
+static void received_cb(const struct message *message, void *arg)
+{
+    struct greeter *greeter = arg;
+
+    if (greeter->busy) {
+        closed_cb(greeter);
+        return;
+    }
+    message_copy(&greeter->received, message);
+    greeter->busy = may_block(greeter, message);
+    if (greeter->busy) {
+        background_run(greeter->base, step_job, stepped_cb, greeter);
+    } else {
+        step_job(greeter);
+        stepped_cb(greeter);
+    }
+}
+
+static struct greeter *greeter_create(struct event_base *base,
+                                      struct channel *channel, greeted_f done,
+                                      void *arg)
+{
+    struct greeter *greeter = xcalloc(1, sizeof(*greeter));
+
+    *greeter = (struct greeter){
+        .base = base, .channel = channel, .done = done, .arg = arg};
+    channel_hand_over(
+        channel, (struct channel_handlers){received_cb, closed_cb, greeter});
+    return greeter;
+}
+
+static void own_text(struct greeter *greeter, const char **text)
+{
+    if (*text)
+        *text = strv_push(&greeter->texts, *text);
+}
+
+struct greeter *greeter_admit(struct event_base *base, struct channel *channel,
+                              const struct gate *gate, greeted_f done,
+                              void *arg)
+{
+    struct greeter *greeter = greeter_create(base, channel, done, arg);
+
+    greeter->admits = true;
+    greeter->gate = *gate;
+    own_text(greeter, &greeter->gate.token);
+    own_text(greeter, &greeter->gate.only_run);
+    own_text(greeter, &greeter->gate.node);
+    greeter->exchange.is_own_user =
+        gate->rule == RULE_UID && peer_is_own_user(channel_fd(channel));
+    return greeter;
+}
+
+struct greeter *greeter_apply(struct event_base *base, struct channel *channel,
+                              const struct applicant *applicant, greeted_f done,
+                              void *arg)
+{
+    struct greeter *greeter = greeter_create(base, channel, done, arg);
+
+    greeter->applicant = *applicant;
+    own_text(greeter, &greeter->applicant.run);
+    own_text(greeter, &greeter->applicant.token);
+    handshake_begin(&greeter->exchange, &greeter->applicant);
+    channel_send(channel, &greeter->exchange.reply);
+    message_clear(&greeter->exchange.reply);
+    return greeter;
+}

@@ -1,0 +1,7 @@
+bin_PROGRAMS += rankctl
+rankctl_SOURCES = \
+	src/rankctl/job_places.c src/rankctl/job_places.h \
+	src/rankctl/main.c \
+	src/rankctl/render.h src/rankctl/render_json.c src/rankctl/render_table.c \
+	src/rankctl/survey.c src/rankctl/survey.h
+rankctl_LDADD = $(CONTROL_LIBS)

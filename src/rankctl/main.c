@@ -1,0 +1,226 @@
+/* rankctl: asks runs what they are doing. */
+#include <getopt.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "auth/token.h"
+#include "net/endpoint.h"
+#include "rankctl/job_places.h"
+#include "rankctl/render.h"
+#include "util/exit_codes.h"
+#include "util/log.h"
+#include "util/text.h"
+
+#define WATCH_SECONDS 2
+#define CLEAR_SCREEN "\033[H\033[2J"
+
+static const char help[] =
+    "usage: rankctl list | status [FLAGS]\n"
+    "\n"
+    "list shows your runs, and status the nodes of one. Without --job or\n"
+    "--endpoint, they look on this host. See rankctl(1).\n"
+    "\n"
+    "  --job ID[.STEP]       the runs of a Slurm job, from any host\n"
+    "  --endpoint ADDR:PORT  the runs of that coordinator or rendezvousd\n"
+    "  --run ID              only the run with this id\n"
+    "  --token-file FILE     the run's secret (or set " TOKEN_VARIABLE ")\n"
+    "  --json                print JSON\n"
+    "  --watch               print again every 2 seconds\n"
+    "  --version             print the version\n"
+    "  -h, --help            print this help\n";
+
+enum flag {
+    FLAG_JOB,
+    FLAG_ENDPOINT,
+    FLAG_RUN,
+    FLAG_TOKEN_FILE,
+    FLAG_JSON,
+    FLAG_WATCH,
+    FLAG_VERSION,
+    FLAG_HELP = 'h'
+};
+
+struct request {
+    const char *given[FLAG_HELP + 1];
+    bool wants_status;
+    struct endpoint endpoint;
+    struct job_places places;
+    char *token;
+};
+
+static int check_arguments(struct request *request, char *const *words,
+                           struct error *error)
+{
+    const char *job = request->given[FLAG_JOB],
+               *endpoint = request->given[FLAG_ENDPOINT];
+
+    request->wants_status = text_equal(words[0], "status");
+    if (!words[0])
+        return error_set(error, "say list or status; see rankctl --help");
+    if (!request->wants_status && !text_equal(words[0], "list"))
+        return error_set(error, "unknown command '%.200s'; say list or status",
+                         words[0]);
+    if (words[1])
+        return error_set(
+            error, "unexpected argument '%.200s'; a job's id goes after --job",
+            words[1]);
+    if (job && endpoint)
+        return error_set(error, "give --job or --endpoint, not both");
+    if (job && !job_is_valid(job))
+        return error_set(
+            error,
+            "bad value '%.200s' for --job: expected ID or ID.STEP, with the id "
+            "that squeue -o %%A gives",
+            job);
+    if (endpoint &&
+        (!endpoint_parse(endpoint, &request->endpoint) ||
+         !*request->endpoint.host || request->endpoint.port == NO_PORT))
+        return error_set(
+            error, "bad value '%.200s' for --endpoint: expected ADDR:PORT",
+            endpoint);
+    return token_load(request->given[FLAG_TOKEN_FILE], &request->token, error);
+}
+
+static int parse_arguments(struct request *request, int argc, char **argv,
+                           struct error *error)
+{
+    static const struct option flags[] = {
+        {"job", required_argument, NULL, FLAG_JOB},
+        {"endpoint", required_argument, NULL, FLAG_ENDPOINT},
+        {"run", required_argument, NULL, FLAG_RUN},
+        {"token-file", required_argument, NULL, FLAG_TOKEN_FILE},
+        {"json", no_argument, NULL, FLAG_JSON},
+        {"watch", no_argument, NULL, FLAG_WATCH},
+        {"version", no_argument, NULL, FLAG_VERSION},
+        {"help", no_argument, NULL, FLAG_HELP},
+        {0},
+    };
+
+    for (int flag; (flag = getopt_long(argc, argv, ":h", flags, NULL)) != -1;) {
+        if (flag == '?' || flag == ':')
+            return error_set(error, "%s %s; see rankctl --help",
+                             flag == '?' ? "unknown flag" : "no value for",
+                             argv[optind - 1]);
+        request->given[flag] = optarg ? optarg : "";
+    }
+    if (request->given[FLAG_HELP] || request->given[FLAG_VERSION])
+        return 0;
+    return check_arguments(request, argv + optind, error);
+}
+
+static struct findings gather(const struct request *request)
+{
+    struct survey *survey = survey_create(
+        (struct query){request->given[FLAG_RUN], request->wants_status},
+        request->token);
+
+    if (request->given[FLAG_JOB])
+        job_places_add_to(&request->places, survey);
+    else if (request->given[FLAG_ENDPOINT])
+        survey_add_ports(survey, request->endpoint.host,
+                         &request->endpoint.port, 1, "");
+    else
+        survey_add_beacons(survey);
+    return survey_finish(survey);
+}
+
+static int explain_nothing(const struct request *request,
+                           const struct findings *findings)
+{
+    const char *run = request->given[FLAG_RUN];
+
+    if (findings->refused) {
+        log_error("refused by %s", findings->problem.text);
+        return EXIT_NO_RUN;
+    }
+    if (findings->answers > 0)
+        log_error("no run of yours%s%s is there", run ? " with the id " : "",
+                  run ? run : "");
+    else if (request->given[FLAG_JOB])
+        log_error("no rankrun answers in job %s (%s)", request->given[FLAG_JOB],
+                  findings->problem.text);
+    else if (*findings->problem.text)
+        log_error("cannot ask %s", findings->problem.text);
+    else
+        log_error("you have no run on this host; see --job and --endpoint");
+    return EXIT_FAILURE;
+}
+
+static int show(const struct request *request, const struct findings *findings)
+{
+    const struct found_run *runs = findings->runs;
+    bool json = request->given[FLAG_JSON];
+    bool looked_here =
+        !request->given[FLAG_JOB] && !request->given[FLAG_ENDPOINT];
+
+    if (!runs &&
+        (request->wants_status || (findings->answers == 0 && !looked_here)))
+        return explain_nothing(request, findings);
+    if (!request->wants_status) {
+        (json ? json_print_list : table_print_list)(runs);
+    } else if (json && runs->next) {
+        log_error("there are several runs; see rankctl list, and choose with "
+                  "--run or --job ID.STEP");
+        return EXIT_FAILURE;
+    } else {
+        for (; runs; runs = runs->next) {
+            (json ? json_print_status : table_print_status)(runs);
+            fputs(runs->next ? "\n" : "", stdout);
+        }
+    }
+    return EXIT_SUCCESS;
+}
+
+static int report(const struct request *request)
+{
+    for (bool again = false;; again = true) {
+        struct findings findings = gather(request);
+
+        if (again && !findings.runs && !findings.refused &&
+            request->wants_status) {
+            log_info("the run has ended, or no longer answers");
+            return EXIT_SUCCESS;
+        }
+        if (request->given[FLAG_WATCH] && !request->given[FLAG_JSON])
+            fputs(isatty(STDOUT_FILENO) ? CLEAR_SCREEN
+                  : again               ? "\n"
+                                        : "",
+                  stdout);
+
+        int status = show(request, &findings);
+        findings_clear(&findings);
+        if (fflush(stdout) != 0)
+            return EXIT_FAILURE;
+        if (status != EXIT_SUCCESS || !request->given[FLAG_WATCH])
+            return status;
+        sleep(WATCH_SECONDS);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    struct request request = {0};
+    struct error error = {""};
+    int status = EXIT_SUCCESS;
+
+    signal(SIGPIPE, SIG_IGN);
+    log_setup("rankctl", LOG_NORMAL);
+    if (parse_arguments(&request, argc, argv, &error) < 0)
+        status = EXIT_USAGE;
+    else if (request.given[FLAG_HELP] || request.given[FLAG_VERSION])
+        fputs(request.given[FLAG_HELP] ? help : "rankctl " PACKAGE_VERSION "\n",
+              stdout);
+    else if (request.given[FLAG_JOB] &&
+             job_places_find(&request.places, request.given[FLAG_JOB], &error) <
+                 0)
+        status = EXIT_FAILURE;
+    else
+        status = report(&request);
+    if (*error.text)
+        log_error("%s", error.text);
+    job_places_clear(&request.places);
+    free(request.token);
+    log_flush(LOG_EXIT_PATIENCE_MS);
+    return status;
+}

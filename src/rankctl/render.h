@@ -1,0 +1,13 @@
+/* Runs as tables and as JSON, on stdout. */
+#ifndef RANKCTL_RENDER_H
+#define RANKCTL_RENDER_H
+
+#include "rankctl/survey.h"
+
+void table_print_list(const struct found_run *runs);
+void table_print_status(const struct found_run *run);
+
+void json_print_list(const struct found_run *runs);
+void json_print_status(const struct found_run *run);
+
+#endif

@@ -1,0 +1,199 @@
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "rankctl/render.h"
+#include "slurm/hostlist.h"
+#include "util/parse.h"
+#include "util/text.h"
+#include "util/xalloc.h"
+
+#define MAX_COLUMNS 8
+/* Up to this many nodes, each gets a row. Above, each state does. */
+#define UNFOLDED_MAX_NODES 16
+#define CELL_MAX_BYTES 48
+
+/* Cells go in row by row. */
+static void print_table(struct strv *cells, size_t columns)
+{
+    int widths[MAX_COLUMNS] = {0};
+
+    for (size_t i = 0; i < cells->count; i++) {
+        char *safe = text_printable(cells->items[i]);
+
+        free(cells->items[i]);
+        cells->items[i] = safe;
+        widths[i % columns] = MAX(widths[i % columns], (int)strlen(safe));
+    }
+    for (size_t i = 0; i < cells->count; i++) {
+        if (i % columns == columns - 1)
+            printf("%s\n", cells->items[i]);
+        else
+            printf("%-*s  ", widths[i % columns], cells->items[i]);
+    }
+    strv_clear(cells);
+}
+
+static struct label age_label(int64_t ms)
+{
+    int64_t seconds = ms / 1000, minutes = seconds / 60;
+    struct label label;
+
+    if (minutes >= 60)
+        snprintf(label.text, sizeof(label.text), "%" PRId64 "h%02dm",
+                 minutes / 60, (int)(minutes % 60));
+    else if (minutes > 0)
+        snprintf(label.text, sizeof(label.text), "%dm%02ds", (int)minutes,
+                 (int)(seconds % 60));
+    else
+        snprintf(label.text, sizeof(label.text), "%ds", (int)seconds);
+    return label;
+}
+
+void table_print_list(const struct found_run *runs)
+{
+    struct strv cells = {0};
+
+    strv_split(&cells, "RUN STATE NODES RANKS ATTEMPT AGE SCRIPT", " ");
+
+    size_t columns = cells.count;
+    for (; runs; runs = runs->next) {
+        const struct run_status *status = &runs->status.run_status;
+
+        strv_push(&cells, status->run_id);
+        strv_push(&cells, status->state);
+        strv_pushf(&cells, "%d/%d", status->nodes, status->max_nodes);
+        strv_take(&cells, status->world_size
+                              ? xasprintf("%d", status->world_size)
+                              : xstrdup("-"));
+        strv_pushf(&cells, "%d", status->attempt);
+        strv_push(&cells, age_label(status->age_ms).text);
+        strv_push(&cells, status->script);
+    }
+    print_table(&cells, columns);
+}
+
+/* The members of one row. */
+struct group {
+    const char *state;
+    int node_rank;
+    struct strv nodes;
+    struct strv ranges;
+    int first_rank, end_rank; /* of the range that is still growing */
+    int64_t silent_ms;
+};
+
+static void end_range(struct group *group)
+{
+    if (group->end_rank - group->first_rank == 1)
+        strv_pushf(&group->ranges, "%d", group->first_rank);
+    else if (group->end_rank > group->first_rank)
+        strv_pushf(&group->ranges, "%d-%d", group->first_rank,
+                   group->end_rank - 1);
+}
+
+static void group_add(struct group *group, const struct member_status *member)
+{
+    const struct strv *nodes = &group->nodes;
+
+    if (nodes->count == 0 ||
+        !text_equal(nodes->items[nodes->count - 1], member->node))
+        strv_push(&group->nodes, member->node);
+    group->silent_ms = MAX(group->silent_ms, member->silent_ms);
+    if (member->first_rank < 0)
+        return;
+    if (member->first_rank != group->end_rank) {
+        end_range(group);
+        group->first_rank = member->first_rank;
+    }
+    group->end_rank = member->first_rank + member->workers;
+}
+
+static char *cut_to_fit(char *text)
+{
+    char *cut = strlen(text) > CELL_MAX_BYTES
+                    ? xasprintf("%.*s...", CELL_MAX_BYTES - 3, text)
+                    : xstrdup(*text ? text : "-");
+
+    free(text);
+    return cut;
+}
+
+static void add_row(struct strv *cells, struct group *group, int attempt)
+{
+    end_range(group);
+    strv_take(cells, cut_to_fit(hostlist_fold(&group->nodes)));
+    strv_take(cells, cut_to_fit(strv_join(&group->ranges, ",")));
+    strv_push(cells, group->state);
+    strv_pushf(cells, "%d", attempt);
+    strv_pushf(cells, "%s ago", age_label(group->silent_ms).text);
+    strv_clear(&group->nodes);
+    strv_clear(&group->ranges);
+}
+
+static bool belongs(const struct group *group,
+                    const struct member_status *member, bool folded)
+{
+    return text_equal(group->state, member->state) &&
+           (folded || (group->node_rank == member->node_rank &&
+                       text_equal(group->nodes.items[0], member->node)));
+}
+
+static void print_members(const struct found_run *run)
+{
+    const struct run_status *status = &run->status.run_status;
+    struct group *groups = xcalloc(run->count, sizeof(*groups));
+    struct strv cells = {0};
+    size_t count = 0;
+
+    for (size_t i = 0; i < run->count; i++) {
+        const struct member_status *member = &run->members[i].member_status;
+        size_t at = 0;
+
+        while (at < count && !belongs(&groups[at], member,
+                                      status->nodes > UNFOLDED_MAX_NODES))
+            at++;
+        if (at == count)
+            groups[count++] = (struct group){.state = member->state,
+                                             .node_rank = member->node_rank};
+        group_add(&groups[at], member);
+    }
+    strv_split(&cells, "NODES RANKS STATE ATTEMPT HEARTBEAT", " ");
+
+    size_t columns = cells.count;
+    for (size_t i = 0; i < count; i++)
+        add_row(&cells, &groups[i], status->attempt);
+    print_table(&cells, columns);
+    free(groups);
+}
+
+static void print_line(const char *text)
+{
+    char *safe = text_printable(text);
+
+    puts(safe);
+    free(safe);
+}
+
+void table_print_status(const struct found_run *run)
+{
+    const struct run_status *status = &run->status.run_status;
+    struct text line;
+
+    text_open(&line);
+    fprintf(line.stream, "run %s (%s): %s, started %s ago", status->run_id,
+            status->script, status->state, age_label(status->age_ms).text);
+    if (status->world_size)
+        fprintf(line.stream, "; %d rank%s on %d node%s", status->world_size,
+                text_plural(status->world_size), status->nodes,
+                text_plural(status->nodes));
+    if (status->max_restarts)
+        fprintf(line.stream, "; %d of %d restarts used", status->attempt,
+                status->max_restarts);
+    print_line(text_close(&line));
+    free(line.bytes);
+    if (status->note)
+        print_line(status->note);
+    if (run->count > 0)
+        print_members(run);
+}

@@ -1,0 +1,110 @@
+#include "rendezvous/status.h"
+
+#include <stdlib.h>
+
+#include "rendezvous/run_state.h"
+#include "rendezvous/timing.h"
+
+const char *status_run_id(const struct run *run, const char *key)
+{
+    const char *id = run->roster.seats->joined.join.run_id;
+
+    return id ? id : key;
+}
+
+enum cause_kind status_cause_kind(const struct run *run)
+{
+    return run->cause.kind;
+}
+
+const char *status_phase_name(enum phase phase)
+{
+    static const char *const names[] = {
+        [PHASE_JOINING] = "joining", [PHASE_PREPARING] = "starting",
+        [PHASE_RUNNING] = "running", [PHASE_STOPPING] = "stopping",
+        [PHASE_OVER] = "over",
+    };
+
+    return names[phase];
+}
+
+static const char *state_of(const struct run *run, const struct seat *seat,
+                            int64_t silent_ms)
+{
+    if (seat->lost)
+        return "lost";
+    if (!seat->link)
+        return "disconnected";
+    if (silent_ms >
+        2 * heartbeat_interval_ms(seat->joined.join.node_timeout_ms))
+        return "silent";
+    if (seat->stopped)
+        return "stopped";
+    if (seat->idle)
+        return "finished";
+    return run->phase == PHASE_JOINING ? "joined"
+                                       : status_phase_name(run->phase);
+}
+
+static void send_member(const struct run *run, const struct seat *seat,
+                        const struct status_request *request)
+{
+    const struct join *join = &seat->joined.join;
+    bool placed = seat->placement.members > 0;
+    int64_t silent_ms = MAX(request->now_ms - seat->heard_ms, 0);
+    struct member_status status = {
+        .node = join->node,
+        .state = state_of(run, seat, silent_ms),
+        .node_rank = placed ? seat->placement.group_rank : join->node_rank,
+        .first_rank = placed ? seat->placement.first_rank : -1,
+        .workers = join->workers,
+        .silent_ms = silent_ms,
+    };
+
+    run->effects.send(request->link,
+                      &(struct message){.type = MESSAGE_MEMBER_STATUS,
+                                        .member_status = status},
+                      run->effects.arg);
+}
+
+static char *note_on(const struct run *run)
+{
+    const struct cause *cause =
+        run->cause.kind != CAUSE_NONE ? &run->cause : &run->last_cause;
+
+    if (run->phase == PHASE_JOINING)
+        return roster_describe(&run->roster);
+    return cause->kind == CAUSE_NONE ? NULL : cause_headline(cause);
+}
+
+void status_send(const struct run *run, const struct status_request *request)
+{
+    const struct roster *roster = &run->roster;
+    const struct seat *first = roster->seats;
+    char *note = note_on(run);
+    struct run_status status = {
+        .identity = first->joined.join.id,
+        .run_id = status_run_id(run, request->key),
+        .script = first->joined.join.script,
+        .state = status_phase_name(run->phase),
+        .note = note,
+        .master_address = first->placement.master_address,
+        .store_port = run->store_port,
+        .attempt = run->attempt,
+        .max_restarts = run->max_restarts,
+        .nodes = roster->whole_nodes,
+        .min_nodes = roster->min_nodes,
+        .max_nodes = roster->max_nodes,
+        .world_size = first->placement.world_size,
+        .age_ms = request->age_ms,
+    };
+
+    run->effects.send(
+        request->link,
+        &(struct message){.type = MESSAGE_RUN_STATUS, .run_status = status},
+        run->effects.arg);
+    free(note);
+    if (request->members)
+        for (EACH_SEAT(seat, roster))
+            send_member(run, seat, request);
+}

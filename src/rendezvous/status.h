@@ -1,0 +1,24 @@
+/* What rankctl is told about a run. */
+#ifndef RENDEZVOUS_STATUS_H
+#define RENDEZVOUS_STATUS_H
+
+#include "rendezvous/run.h"
+
+/* As the workers see it. Under Slurm it may differ from the run's key. */
+const char *status_run_id(const struct run *run, const char *key);
+
+struct status_request {
+    const char *key;
+    int64_t age_ms;
+    int64_t now_ms;
+    bool members;
+    void *link; /* for the run's send effect */
+};
+
+/* The run must not be empty. */
+void status_send(const struct run *run, const struct status_request *request);
+
+enum cause_kind status_cause_kind(const struct run *run);
+const char *status_phase_name(enum phase phase);
+
+#endif

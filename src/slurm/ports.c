@@ -1,0 +1,44 @@
+#include "slurm/ports.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "net/endpoint.h"
+#include "util/parse.h"
+#include "util/xalloc.h"
+
+/* Below Linux's ephemeral ports, which outgoing connections take. */
+#define DEFAULT_RANGE "20000-29999"
+
+static bool parse_range(const char *range, int *low, int *high)
+{
+    const char *dash = strchr(range, '-');
+    char *first = xstrndup(range, strcspn(range, "-"));
+    bool valid = parse_int(first, 1, PORT_MAX, low) &&
+                 parse_int(dash ? dash + 1 : range, *low, PORT_MAX, high);
+
+    free(first);
+    return valid;
+}
+
+/* Programs of different releases must agree, so this is part of the protocol.
+ */
+int step_ports_derive(const char *label, const char *range,
+                      int ports[STEP_PORTS_MAX], struct error *error)
+{
+    uint32_t hash = 2166136261U; /* FNV-1a */
+    int low, high;
+
+    if (!parse_range(range && *range ? range : DEFAULT_RANGE, &low, &high))
+        return error_set(error,
+                         "bad value '%.200s' for " STEP_PORTS_VARIABLE
+                         ": expected a range such as " DEFAULT_RANGE,
+                         range);
+    for (const char *at = label; *at; at++)
+        hash = (hash ^ (unsigned char)*at) * 16777619U;
+
+    unsigned span = high - low + 1, count = MIN(span, STEP_PORTS_MAX);
+    for (unsigned i = 0; i < count; i++)
+        ports[i] = low + (int)((hash % span + i * (span / count)) % span);
+    return (int)count;
+}

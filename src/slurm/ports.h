@@ -1,0 +1,14 @@
+/* The ports of a Slurm step, which every host works out for itself. */
+#ifndef SLURM_PORTS_H
+#define SLURM_PORTS_H
+
+#include "util/error.h"
+
+#define STEP_PORTS_VARIABLE "SLURM_RANKRUN_PORTS"
+#define STEP_PORTS_MAX 8
+
+/* label is JOB.STEP. range is LOW-HIGH, or NULL. Returns the count. */
+int step_ports_derive(const char *label, const char *range,
+                      int ports[STEP_PORTS_MAX], struct error *error);
+
+#endif
