@@ -16,6 +16,8 @@ sbin_PROGRAMS =
 pkglibexec_PROGRAMS =
 noinst_LIBRARIES =
 check_PROGRAMS =
+dist_man_MANS =
+dist_doc_DATA =
 BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = LICENSE
@@ -39,6 +41,7 @@ include plugins/python/local.mk
 include src/rankctl/local.mk
 include launcher/local.mk
 include etc/local.mk
+include docs/local.mk
 include rendezvousd/local.mk
 include contrib/local.mk
 include tests/local.mk

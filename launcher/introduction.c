@@ -21,10 +21,13 @@ static char *node_key(const struct plan *plan, const char *id)
 
     if (plan->node_rank >= 0)
         return xasprintf("%08d", plan->node_rank);
+    /* Steps go by their first nodes, since their ids depend on timing. */
     if (plan->slurm_order >= 0 || plan->tasks > 1)
-        return xasprintf(
-            "%12s %12s %08d", job->id, job->step_id ? job->step_id : "",
-            plan->slurm_order >= 0 ? plan->slurm_order : job->node_id);
+        return xasprintf("%s %s.%s %08d",
+                         job->node_names.count ? job->node_names.items[0] : "",
+                         job->id, job->step_id ? job->step_id : "",
+                         plan->slurm_order >= 0 ? plan->slurm_order
+                                                : job->node_id);
     return xasprintf("%s %010d %s", name ? name : plan->around->hostname,
                      getpid(), id);
 }

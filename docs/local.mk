@@ -1,0 +1,11 @@
+dist_man_MANS += man/rankrun.1 man/rankctl.1 man/rankrun.yaml.5 \
+	man/rendezvousd.8
+
+dist_doc_DATA += \
+	docs/architecture.md \
+	docs/failures.md \
+	docs/install.md \
+	docs/output.md \
+	docs/security.md \
+	docs/slurm.md \
+	docs/torchrun.md
