@@ -116,6 +116,19 @@ static bool step_is_stale(const struct slurm_job *job, char *const *env)
            !strv_contains(&job->node_names, job->node_name);
 }
 
+/*
+ * In a heterogeneous step SLURM_NODEID follows the components, while the lists
+ * of nodes and of their tasks are sorted by name.
+ */
+static void number_by_list(struct slurm_job *job)
+{
+    if (!job->het_groups || (int)job->node_names.count != job->nodes)
+        return;
+    for (int i = 0; i < job->nodes; i++)
+        if (text_equal(job->node_names.items[i], job->node_name))
+            job->node_id = i;
+}
+
 static int read_nodes(struct slurm_job *job, char *const *env,
                       struct error *error)
 {
@@ -147,6 +160,7 @@ static int read_nodes(struct slurm_job *job, char *const *env,
     if (read_number(env, "SLURM_NODEID", 0, job->nodes - 1, &job->node_id,
                     error) < 0)
         return -1;
+    number_by_list(job);
     return read_tasks(job, env, error);
 }
 

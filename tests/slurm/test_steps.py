@@ -158,3 +158,8 @@ def test_with_an_endpoint_other_steps_may_bring_the_missing_nodes(box, slurm):
     for step in steps:
         step.exits(0).says(r"^rankrun:(?=.*--nnodes)(?=.*\b4\b)(?=.*\b2\b)")
     assert_world(box.workers(), 1, 1, 1, 1, hosts=NODES)
+
+
+def test_heterogeneous_components_need_not_be_in_the_order_of_their_nodes(box, slurm):
+    slurm.run("srun -w node4 : -w node[1-2] -n4 rankrun reach_master.py")
+    assert_world(box.workers(), 3, 1, 1, hosts=["node1", "node2", "node4"])
