@@ -54,7 +54,8 @@ static const char *worker_variable(const struct plan *plan, const char *name)
 
 bool command_uses_python(const struct plan *plan)
 {
-    return plan_on(plan, OPT_RUN_PATH) || !plan_on(plan, OPT_NO_PYTHON);
+    return !plan->wrapped &&
+           (plan_on(plan, OPT_RUN_PATH) || !plan_on(plan, OPT_NO_PYTHON));
 }
 
 static char *python_in(const char *folder)
@@ -97,12 +98,32 @@ char *command_find_python(const struct plan *plan, const char **source)
     return python ? python : xstrdup("python");
 }
 
+/* srun also finds a program in the working folder, which execvp does not. */
+static struct strv wrapped_command(const struct plan *plan)
+{
+    const char *program = plan->command.items[0];
+    struct strv argv = {0};
+    char *path = NULL;
+
+    if (!strchr(program, '/')) {
+        path = program_find(program, worker_variable(plan, "PATH"));
+        if (!path)
+            path = program_find(program, ".");
+    }
+    strv_push(&argv, path ? path : program);
+    strv_extend(&argv, plan->command.items + 1);
+    free(path);
+    return argv;
+}
+
 struct strv command_build(const struct plan *plan, int local_rank)
 {
     char *const *words = plan->command.items;
     struct strv argv = {0}, macro = {0};
     const char *source;
 
+    if (plan->wrapped)
+        return wrapped_command(plan);
     strv_pushf(&macro, "local_rank=%d", local_rank);
     if (!command_uses_python(plan)) {
         strv_push(&argv, *words++);

@@ -1,5 +1,6 @@
 #include "launcher/worker_env.h"
 
+#include "config/wrapped.h"
 #include "launcher/command.h"
 #include "launcher/srun.h"
 #include "util/log.h"
@@ -76,5 +77,6 @@ struct strv worker_env_build(const struct setup *setup,
     env_unset(env, STEP_TOKEN_VARIABLE);
     env_unset(env, STEP_ADDRESS_VARIABLE);
     env_unset(env, SRUN_CALLED_VARIABLE);
+    wrapped_hide_variables(env, plan->wrapped);
     return list;
 }

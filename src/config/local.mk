@@ -8,4 +8,5 @@ libconfig_a_SOURCES = \
 	src/config/settings.c src/config/settings.h \
 	src/config/usage.c src/config/usage.h \
 	src/config/values.c src/config/values.h \
+	src/config/wrapped.c src/config/wrapped.h \
 	src/config/yaml_file.c src/config/yaml_file.h

@@ -5,6 +5,7 @@
 
 #include "config/command_line.h"
 #include "config/plan_steps.h"
+#include "config/wrapped.h"
 #include "util/parse.h"
 #include "util/text.h"
 #include "util/xalloc.h"
@@ -17,6 +18,18 @@ static bool only_informs(const struct plan *plan)
 {
     return plan_on(plan, OPT_HELP) || plan_on(plan, OPT_VERSION) ||
            plan_given(plan, OPT_PRINT_COMPLETION);
+}
+
+static int read_flags(struct plan *plan, struct error *error)
+{
+    char *const *argv = plan->around->argv, *const *env = plan->around->env;
+
+    plan->wrapped = wrapped_read_command(argv, env, &plan->command);
+    if (!plan->wrapped &&
+        command_line_parse(argv + 1, plan->settings, &plan->command, error) < 0)
+        return -1;
+    return wrapped_offer_user_flags(plan->settings,
+                                    env_get(env, USER_FLAGS_VARIABLE), error);
 }
 
 /*
@@ -126,6 +139,33 @@ static bool has_size_flags(const struct plan *plan)
            plan->settings[OPT_NPROC_PER_NODE].origin == ORIGIN_FLAG;
 }
 
+/* Last, so that all the user's choices win, and those that follow from them. */
+static int apply_site_flags(struct plan *plan, struct error *error)
+{
+    const char *flags = env_get(plan->around->env, SITE_FLAGS_VARIABLE);
+
+    if (wrapped_offer_site_flags(plan->settings, flags, error) < 0)
+        return -1;
+    return flags ? apply_rdzv_conf(plan, error) : 0;
+}
+
+/* Under the plugin, an entrypoint's size flags were not meant for a worker. */
+static bool runs_in_place(struct plan *plan)
+{
+    char *const *env = plan->around->env;
+
+    if (!plan->nested || !has_size_flags(plan))
+        return plan->nested;
+    if (!env_get(env, WRAPPED_WORKER_VARIABLE))
+        return false;
+    if (text_equal(env_get(env, "RANK"), "0"))
+        strv_push(&plan->warnings,
+                  "srun --rankrun has started the workers, so this command's "
+                  "flags have no effect; move them into --rankrun=\"FLAGS\", "
+                  "or give --rankrun=off");
+    return true;
+}
+
 int plan_resolve(struct plan *plan, const struct surroundings *around,
                  struct error *error)
 {
@@ -134,8 +174,7 @@ int plan_resolve(struct plan *plan, const struct surroundings *around,
     *plan = (struct plan){.around = around, .action = ACTION_INFORM};
     plan->as_torchrun = text_equal(basename(around->argv[0]), "torchrun");
     settings_init(plan->settings);
-    if (command_line_parse(around->argv + 1, plan->settings, &plan->command,
-                           error) < 0)
+    if (read_flags(plan, error) < 0)
         return -1;
     if (only_informs(plan))
         return 0;
@@ -147,9 +186,10 @@ int plan_resolve(struct plan *plan, const struct surroundings *around,
         return -1;
     if (only_informs(plan))
         return 0;
-    if (choose_command(plan, error) < 0 || apply_rdzv_conf(plan, error) < 0)
+    if (choose_command(plan, error) < 0 || apply_rdzv_conf(plan, error) < 0 ||
+        apply_site_flags(plan, error) < 0)
         return -1;
-    if (plan->nested && !has_size_flags(plan)) {
+    if (runs_in_place(plan)) {
         plan->action = ACTION_IN_PLACE;
         return 0;
     }

@@ -68,6 +68,7 @@ struct plan {
     enum action action;
     bool as_torchrun;
     bool nested;
+    bool wrapped;        /* put in front of a command by the SPANK plugin */
     char *worker_mark;   /* the value of WORKER_VARIABLE */
     struct strv command; /* the script and its arguments */
     const char *command_source;
