@@ -39,6 +39,7 @@ include src/devices/local.mk
 include src/postmortem/local.mk
 include plugins/python/local.mk
 include src/rankctl/local.mk
+include plugins/spank/local.mk
 include launcher/local.mk
 include etc/local.mk
 include docs/local.mk

@@ -63,6 +63,14 @@ RANKRUN_OPTIONAL([munge], [MUNGE], [munge.h], [munge], [munge_encode],
 RANKRUN_OPTIONAL([hwloc], [HWLOC], [hwloc.h], [hwloc], [hwloc_topology_init],
   [NUMA binding])
 
+AC_ARG_WITH([spank-dir],
+  [AS_HELP_STRING([--with-spank-dir=DIR],
+    [where to install the SPANK plugin @<:@LIBDIR/slurm@:>@])],
+  [AS_CASE([$withval], [/*|'$'*], [],
+    [AC_MSG_ERROR([--with-spank-dir needs an absolute path])])],
+  [with_spank_dir='${libdir}/slurm'])
+AC_SUBST([spankdir], [$with_spank_dir])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
 

@@ -10,15 +10,24 @@
 /* Below Linux's ephemeral ports, which outgoing connections take. */
 #define DEFAULT_RANGE "20000-29999"
 
-static bool parse_range(const char *range, int *low, int *high)
+int step_ports_range(const char *range, const char *source, int *low, int *high,
+                     struct error *error)
 {
+    if (!range || !*range)
+        range = DEFAULT_RANGE;
+
     const char *dash = strchr(range, '-');
     char *first = xstrndup(range, strcspn(range, "-"));
     bool valid = parse_int(first, 1, PORT_MAX, low) &&
                  parse_int(dash ? dash + 1 : range, *low, PORT_MAX, high);
 
     free(first);
-    return valid;
+    if (!valid)
+        return error_set(error,
+                         "bad value '%.200s' for %s: expected a range such "
+                         "as " DEFAULT_RANGE,
+                         range, source);
+    return 0;
 }
 
 /* Programs of different releases must agree, so this is part of the protocol.
@@ -29,11 +38,8 @@ int step_ports_derive(const char *label, const char *range,
     uint32_t hash = 2166136261U; /* FNV-1a */
     int low, high;
 
-    if (!parse_range(range && *range ? range : DEFAULT_RANGE, &low, &high))
-        return error_set(error,
-                         "bad value '%.200s' for " STEP_PORTS_VARIABLE
-                         ": expected a range such as " DEFAULT_RANGE,
-                         range);
+    if (step_ports_range(range, STEP_PORTS_VARIABLE, &low, &high, error) < 0)
+        return -1;
     for (const char *at = label; *at; at++)
         hash = (hash ^ (unsigned char)*at) * 16777619U;
 

@@ -7,7 +7,11 @@
 #define STEP_PORTS_VARIABLE "SLURM_RANKRUN_PORTS"
 #define STEP_PORTS_MAX 8
 
-/* label is JOB.STEP. range is LOW-HIGH, or NULL. Returns the count. */
+/* range is LOW-HIGH, or NULL for the default. A complaint names the source. */
+int step_ports_range(const char *range, const char *source, int *low, int *high,
+                     struct error *error);
+
+/* label is JOB.STEP. Returns the count. */
 int step_ports_derive(const char *label, const char *range,
                       int ports[STEP_PORTS_MAX], struct error *error);
 

@@ -6,9 +6,9 @@
 
 #include "util/exit_codes.h"
 
-static void random_fill(void *bytes, size_t size)
+static void require(bool got_entropy)
 {
-    if (getentropy(bytes, size) < 0) {
+    if (!got_entropy) {
         perror("getentropy");
         _exit(EXIT_NO_RUN);
     }
@@ -16,16 +16,23 @@ static void random_fill(void *bytes, size_t size)
 
 uint32_t random_u32(void)
 {
-    uint32_t value;
+    uint32_t value = 0;
 
-    random_fill(&value, sizeof(value));
+    require(getentropy(&value, sizeof(value)) == 0);
     return value;
+}
+
+bool random_try_hex(char *text, size_t size)
+{
+    if (getentropy(text, size - 1) < 0)
+        return false;
+    for (size_t i = 0; i < size - 1; i++)
+        text[i] = "0123456789abcdef"[text[i] & 0xf];
+    text[size - 1] = '\0';
+    return true;
 }
 
 void random_hex(char *text, size_t size)
 {
-    random_fill(text, size - 1);
-    for (size_t i = 0; i < size - 1; i++)
-        text[i] = "0123456789abcdef"[text[i] & 0xf];
-    text[size - 1] = '\0';
+    require(random_try_hex(text, size));
 }

@@ -1,6 +1,7 @@
 #ifndef UTIL_RANDOM_H
 #define UTIL_RANDOM_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -9,5 +10,8 @@ uint32_t random_u32(void);
 
 /* Fills text with size - 1 hexadecimal digits and a NUL. */
 void random_hex(char *text, size_t size);
+
+/* The same, for a guest in another's process: it fails rather than exit. */
+bool random_try_hex(char *text, size_t size);
 
 #endif

@@ -8,8 +8,12 @@
 
 #include "util/exit_codes.h"
 
+_Thread_local void (*xalloc_escape)(void);
+
 void *xcheck(void *allocated)
 {
+    if (!allocated && xalloc_escape)
+        xalloc_escape();
     if (!allocated) {
         fprintf(stderr, "%s: out of memory\n", program_invocation_short_name);
         _exit(EXIT_NO_RUN);

@@ -7,6 +7,9 @@
 
 #include "util/macros.h"
 
+/* For a guest in another's process: this is called first, to jump away. */
+extern _Thread_local void (*xalloc_escape)(void);
+
 /* Returns what a library allocated, or exits if that is NULL. */
 void *xcheck(void *allocated) __attribute__((returns_nonnull));
 

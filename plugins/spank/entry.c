@@ -1,0 +1,82 @@
+/*
+ * spank_rankrun.so adds --rankrun to srun, sbatch and salloc. This file only
+ * routes Slurm's calls.
+ *
+ * On a node, every hook but task_init has root's real uid, and drains the node
+ * if it fails. So those never fail, and never parse the user's flags.
+ */
+#include <slurm/spank.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "plugins/spank/guard.h"
+#include "plugins/spank/submit.h"
+#include "plugins/spank/task.h"
+
+SPANK_PLUGIN(rankrun, 1)
+
+static bool option_given;
+static char *option_value; /* NULL if it could not be stored */
+
+static int option_cb(int unused, const char *value, int remote)
+{
+    free(option_value);
+    /* Slurm writes "(null)" into the variable that carries a bare option. */
+    option_value = strdup(value && strcmp(value, "(null)") != 0 ? value : "");
+    option_given = true;
+    return 0;
+}
+
+static struct spank_option option = {
+    .name = "rankrun",
+    .arginfo = "env|off|FLAGS",
+    .usage = "run each task's command under rankrun, with these flags; env "
+             "only sets PyTorch's variables; off exempts a step",
+    .has_arg = 2, /* optional */
+    .cb = option_cb,
+};
+
+static int route(hook_f *hook, spank_t spank, int count, char **arguments)
+{
+    struct call call = {spank, option_value, count, arguments};
+
+    if (!option_given || (option_value && strcmp(option_value, "off") == 0))
+        return 0;
+    return guard_run(hook, &call);
+}
+
+int slurm_spank_init(spank_t spank, int count, char **arguments)
+{
+    spank_context_t context = spank_context();
+
+    if (context != S_CTX_SLURMD && context != S_CTX_JOB_SCRIPT &&
+        spank_option_register(spank, &option) != ESPANK_SUCCESS)
+        slurm_error("spank_rankrun: cannot add --rankrun; is the plugin listed "
+                    "twice in plugstack.conf?");
+    return 0;
+}
+
+int slurm_spank_init_post_opt(spank_t spank, int count, char **arguments)
+{
+    if (spank_context() == S_CTX_ALLOCATOR)
+        return route(submit_check, spank, count, arguments);
+    if (spank_context() == S_CTX_LOCAL)
+        return route(submit_prepare_step, spank, count, arguments);
+    return 0;
+}
+
+int slurm_spank_local_user_init(spank_t spank, int count, char **arguments)
+{
+    return route(submit_launch_step, spank, count, arguments);
+}
+
+int slurm_spank_user_init(spank_t spank, int count, char **arguments)
+{
+    route(task_prepare_node, spank, count, arguments);
+    return 0;
+}
+
+int slurm_spank_task_init(spank_t spank, int count, char **arguments)
+{
+    return route(task_prepare, spank, count, arguments);
+}

@@ -1,0 +1,64 @@
+#include "plugins/spank/site.h"
+
+#include <stdlib.h>
+
+#include "config/wrapped.h"
+#include "slurm/ports.h"
+#include "util/text.h"
+
+static int take_argument(struct site *site, const char *argument, FILE *flags,
+                         struct error *error)
+{
+    const char *value;
+
+    if ((value = text_after(argument, "launcher=")) && *value) {
+        site->launcher = value;
+    } else if ((value = text_after(argument, "ports=")) && *value) {
+        site->ports = value;
+    } else if ((value = text_after(argument, "interface=")) && *value) {
+        site->interface = value;
+        fprintf(flags, " --interface=%s", value);
+    } else if ((value = text_after(argument, "flags="))) {
+        fprintf(flags, " %s", value);
+    } else {
+        return error_set(error,
+                         "plugstack.conf: bad argument '%.200s': expected "
+                         "launcher=PATH, ports=LOW-HIGH, interface=NAME or "
+                         "flags=FLAG, each without blanks",
+                         argument);
+    }
+    return 0;
+}
+
+static int check(const struct site *site, struct error *error)
+{
+    struct setting settings[OPT_COUNT];
+    int low, high;
+
+    if (step_ports_range(site->ports, "ports", &low, &high, error) < 0)
+        return error_set(error, "plugstack.conf: %s", error->text);
+    settings_init(settings);
+
+    int result = wrapped_offer_site_flags(settings, site->flags, error);
+    settings_clear(settings);
+    return result;
+}
+
+int site_read(struct site *site, const struct call *call, struct error *error)
+{
+    struct text flags;
+    int result = 0;
+
+    *site = (struct site){.launcher = DEFAULT_LAUNCHER};
+    text_open(&flags);
+    for (int i = 0; result == 0 && i < call->site_count; i++)
+        result =
+            take_argument(site, call->site_arguments[i], flags.stream, error);
+    site->flags = text_close(&flags);
+    return result < 0 ? -1 : check(site, error);
+}
+
+void site_clear(struct site *site)
+{
+    free(site->flags);
+}

@@ -1,0 +1,18 @@
+/* The site's defaults: the plugin's arguments in plugstack.conf. */
+#ifndef SPANK_SITE_H
+#define SPANK_SITE_H
+
+#include "plugins/spank/call.h"
+
+struct site {
+    const char *launcher;
+    const char *ports;     /* may be NULL */
+    const char *interface; /* may be NULL */
+    char *flags;           /* the interface included */
+};
+
+/* Whether it fails or not, the site needs site_clear. */
+int site_read(struct site *site, const struct call *call, struct error *error);
+void site_clear(struct site *site);
+
+#endif

@@ -1,0 +1,104 @@
+/* srun passes on variables named SLURM_* under every form of --export. */
+#include "plugins/spank/submit.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "config/plan.h"
+#include "config/wrapped.h"
+#include "plugins/spank/master.h"
+#include "plugins/spank/site.h"
+#include "util/file.h"
+#include "util/random.h"
+#include "util/text.h"
+
+#define TOKEN_SIZE 65
+
+static int check_value(const struct call *call, struct error *error)
+{
+    struct setting settings[OPT_COUNT];
+
+    if (call_wants_env(call))
+        return 0;
+    if (*call->value && call->value[strspn(call->value, " \t\n'\"")] != '-')
+        return error_set(error,
+                         "bad value '%.200s' for --rankrun: expected env, off, "
+                         "or flags as in --rankrun=\"--max-restarts 3\"",
+                         call->value);
+    settings_init(settings);
+
+    int result = wrapped_offer_user_flags(settings, call->value, error);
+    settings_clear(settings);
+    return result;
+}
+
+int submit_check(const struct call *call, struct error *error)
+{
+    struct site site;
+    int result = site_read(&site, call, error);
+
+    site_clear(&site);
+    return result < 0 ? -1 : check_value(call, error);
+}
+
+static int pass_on(const char *name, const char *value, struct error *error)
+{
+    if (setenv(name, value, true) < 0)
+        return error_set(error, "cannot set %s: %m", name);
+    return 0;
+}
+
+int submit_prepare_step(const struct call *call, struct error *error)
+{
+    /* This runs for each component of a heterogeneous step; they share one. */
+    static char token[TOKEN_SIZE];
+
+    if (submit_check(call, error) < 0)
+        return -1;
+    if (!*token && !random_try_hex(token, sizeof(token)))
+        return error_set(error, "cannot make a token: %m");
+    /* An inherited address is that of another step. */
+    unsetenv(STEP_ADDRESS_VARIABLE);
+    return pass_on(STEP_TOKEN_VARIABLE, token, error);
+}
+
+/* Under --multi-prog, srun makes the command a file's name and its text. */
+static bool is_multi_prog(const struct call *call)
+{
+    struct stat status;
+    char **argv;
+    int argc;
+
+    if (spank_get_item(call->spank, S_JOB_ARGV, &argc, &argv) !=
+            ESPANK_SUCCESS ||
+        argc < 2 || stat(argv[0], &status) < 0 || !S_ISREG(status.st_mode))
+        return false;
+
+    char *text = file_read(argv[0], strlen(argv[1]), NULL);
+    bool same = text_equal(text, argv[1]);
+    free(text);
+    return same;
+}
+
+int submit_launch_step(const struct call *call, struct error *error)
+{
+    uint32_t job_id, step_id;
+
+    if (!call_step_id(call, &step_id))
+        return 0;
+    if (!SLURM_CAN_PREPEND && !call_wants_env(call) && is_multi_prog(call))
+        return error_set(error,
+                         "--rankrun with --multi-prog needs Slurm 23.11; give "
+                         "--rankrun=env, or --rankrun=off and put rankrun into "
+                         "the file");
+    /* From here a variable reaches only one component; the nodes must ask. */
+    if (getenv("SLURM_HET_SIZE") ||
+        spank_get_item(call->spank, S_JOB_ID, &job_id) != ESPANK_SUCCESS)
+        return 0;
+
+    char *address = master_of_step(job_id, step_id, call_wants_env(call));
+    int result = address ? pass_on(STEP_ADDRESS_VARIABLE, address, error) : 0;
+    free(address);
+    return result;
+}

@@ -1,0 +1,145 @@
+#include "plugins/spank/task.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "config/plan.h"
+#include "config/wrapped.h"
+#include "plugins/spank/master.h"
+#include "plugins/spank/site.h"
+#include "plugins/spank/torch_env.h"
+#include "util/parse.h"
+#include "util/text.h"
+#include "util/xalloc.h"
+
+/* For a container in which the launcher is elsewhere than on the host. */
+#define LAUNCHER_VARIABLE "SLURM_RANKRUN_LAUNCHER"
+/* How the option of sbatch or salloc reaches an srun. */
+#define OPTION_VARIABLE "_SLURM_SPANK_OPTION_rankrun_rankrun"
+#define MAX_HET_COMPONENTS 128
+
+/* Components have consecutive job ids, and a step may leave some out. */
+static char *find_rank_zero(const struct call *call, uint32_t step_id)
+{
+    char *address = NULL;
+    uint32_t own_job;
+    int leader;
+
+    if (spank_get_item(call->spank, S_JOB_ID, &own_job) != ESPANK_SUCCESS)
+        return NULL;
+
+    uint32_t job = own_job;
+    if (parse_int(env_get(call_env(call), "SLURM_JOB_ID"), 1, INT_MAX,
+                  &leader) &&
+        own_job - (uint32_t)leader < MAX_HET_COMPONENTS)
+        job = (uint32_t)leader;
+    for (; !address && job <= own_job; job++)
+        address = master_of_step(job, step_id, true);
+    return address;
+}
+
+int task_prepare_node(const struct call *call, struct error *error)
+{
+    char *const *env = call_env(call);
+    uint32_t step_id;
+
+    if (!call_step_id(call, &step_id) || env_get(env, STEP_ADDRESS_VARIABLE))
+        return 0;
+
+    char *address = call_wants_env(call)
+                        ? find_rank_zero(call, step_id)
+                        : master_of_list(env_get(env, "SLURM_STEP_NODELIST"));
+    int result =
+        address ? call_setenv(call, STEP_ADDRESS_VARIABLE, address, error) : 0;
+    free(address);
+    return result;
+}
+
+static bool is_launcher(const char *program)
+{
+    const char *slash = strrchr(program, '/');
+    const char *name = slash ? slash + 1 : program;
+
+    return text_equal(name, "rankrun") || text_equal(name, "torchrun");
+}
+
+static int pass_flags(const struct call *call, const struct site *site,
+                      struct error *error)
+{
+    const char *flags = call_wants_env(call) ? "" : call->value;
+
+    if (call_setenv(call, USER_FLAGS_VARIABLE, flags, error) < 0)
+        return -1;
+    return call_setenv(call, SITE_FLAGS_VARIABLE, site->flags, error);
+}
+
+/* Calling exec here would skip the task prolog and the plugins after us. */
+static int wrap(const struct call *call, const struct site *site, char **argv,
+                struct error *error)
+{
+    const char *chosen = env_get(call_env(call), LAUNCHER_VARIABLE);
+    char *launcher = xstrdup(chosen && *chosen ? chosen : site->launcher);
+
+#if SLURM_CAN_PREPEND
+    spank_err_t result =
+        spank_prepend_task_argv(call->spank, 1, (const char *[]){launcher});
+
+    free(launcher);
+    if (result != ESPANK_SUCCESS)
+        return error_set(error, "cannot put rankrun before the command: %s",
+                         spank_strerror(result));
+#else
+    const char *program = argv[0];
+
+    argv[0] = launcher;
+    if (call_setenv(call, WRAPPED_PROGRAM_VARIABLE, program, error) < 0)
+        return -1;
+#endif
+    return call_setenv(call, WRAPPED_VARIABLE, "1", error);
+}
+
+/* Or else each worker's srun would multiply the workers once more. */
+static void forget_inherited(const struct call *call)
+{
+    spank_unsetenv(call->spank, OPTION_VARIABLE);
+    spank_unsetenv(call->spank, "SLURM_SPANK_" OPTION_VARIABLE);
+    spank_unsetenv(call->spank, WRAPPED_VARIABLE);
+    spank_unsetenv(call->spank, WRAPPED_PROGRAM_VARIABLE);
+}
+
+static int prepare(const struct call *call, const struct site *site,
+                   struct error *error)
+{
+    char **argv;
+    int argc;
+
+    if (spank_get_item(call->spank, S_JOB_ARGV, &argc, &argv) !=
+            ESPANK_SUCCESS ||
+        argc < 1 || !argv[0])
+        return error_set(error, "the task has no command");
+    forget_inherited(call);
+    if (call_wants_env(call) && !is_launcher(argv[0]))
+        return torch_env_set(call, site, error);
+    if (site->ports && !env_get(call_env(call), STEP_PORTS_VARIABLE) &&
+        call_setenv(call, STEP_PORTS_VARIABLE, site->ports, error) < 0)
+        return -1;
+    if (pass_flags(call, site, error) < 0)
+        return -1;
+    return is_launcher(argv[0]) ? 0 : wrap(call, site, argv, error);
+}
+
+int task_prepare(const struct call *call, struct error *error)
+{
+    struct site site;
+    uint32_t step_id;
+
+    if (!call_step_id(call, &step_id))
+        return 0;
+
+    int result = site_read(&site, call, error);
+    if (result == 0)
+        result = prepare(call, &site, error);
+    site_clear(&site);
+    return result;
+}

@@ -1,0 +1,118 @@
+#include "plugins/spank/torch_env.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "config/plan.h"
+#include "config/wrapped.h"
+#include "net/endpoint.h"
+#include "net/interface.h"
+#include "util/parse.h"
+#include "util/xalloc.h"
+
+/* A prime, so that neighbouring jobs and their first steps get other ports. */
+#define PORTS_PER_JOB 101
+
+static void add_ranks(struct strv *added, const struct slurm_job *job)
+{
+    env_set(added, "RANK", "%d", job->task_id);
+    env_set(added, "WORLD_SIZE", "%d", job->tasks);
+    env_set(added, "LOCAL_RANK", "%d",
+            job->own_gpus ? job->local_id % job->own_gpus : job->local_id);
+    env_set(added, "LOCAL_WORLD_SIZE", "%d", job->local_tasks);
+    env_set(added, "GROUP_RANK", "%d", job->node_id);
+    env_set(added, "GROUP_WORLD_SIZE", "%d", job->nodes);
+    env_set(added, "ROLE_NAME", "%s", options[OPT_ROLE].fallback);
+    env_set(added, "ROLE_RANK", "%d", job->task_id);
+    env_set(added, "ROLE_WORLD_SIZE", "%d", job->tasks);
+}
+
+/* Every task must arrive at the same port without a word to the others. */
+static int add_port(struct strv *added, const struct slurm_job *job,
+                    char *const *env, const struct site *site,
+                    struct error *error)
+{
+    const char *range = env_get(env, STEP_PORTS_VARIABLE);
+    int low, high, chosen;
+
+    /* One that came from a worker is taken by that worker's own run. */
+    if (!env_get(env, WORKER_VARIABLE) &&
+        parse_int(env_get(env, "MASTER_PORT"), 1, PORT_MAX, &chosen))
+        return 0;
+    if (step_ports_range(range ? range : site->ports, STEP_PORTS_VARIABLE, &low,
+                         &high, error) < 0)
+        return -1;
+
+    unsigned long long place = strtoull(job->id, NULL, 10) * PORTS_PER_JOB +
+                               strtoull(job->step_id, NULL, 10);
+    env_set(added, "MASTER_PORT", "%d", low + (int)(place % (high - low + 1)));
+    return 0;
+}
+
+static int add_address(struct strv *added, char *const *env,
+                       const struct site *site, struct error *error)
+{
+    const char *address = env_get(env, STEP_ADDRESS_VARIABLE);
+    struct interface found;
+
+    if (!address)
+        return error_set(error, "Slurm did not say which node has rank 0");
+    env_set(added, "MASTER_ADDR", "%s", address);
+    if (site->interface && !env_get(env, "GLOO_SOCKET_IFNAME") &&
+        interface_find(site->interface, &found))
+        env_set(added, "GLOO_SOCKET_IFNAME", "%s", found.name);
+    return 0;
+}
+
+/* The marks make a rankrun that the task calls run its command in place. */
+static void add_names(struct strv *added, const struct slurm_job *job)
+{
+    char hostname[HOST_NAME_MAX + 1] = "";
+    char *label = slurm_job_label(job);
+
+    gethostname(hostname, sizeof(hostname) - 1);
+    env_set(added, "TORCHELASTIC_RUN_ID", "%s", label);
+    env_set(added, WORKER_VARIABLE, "%s@%s", label, hostname);
+    env_set(added, WRAPPED_WORKER_VARIABLE, "1");
+    free(label);
+}
+
+static int work_out(struct strv *added, const struct slurm_job *job,
+                    char *const *env, const struct site *site,
+                    struct error *error)
+{
+    if (!job->in_step || !job->step_id)
+        return error_set(error, "the task's SLURM_* variables show no step");
+    add_ranks(added, job);
+    add_names(added, job);
+    if (add_address(added, env, site, error) < 0)
+        return -1;
+    return add_port(added, job, env, site, error);
+}
+
+int torch_env_set(const struct call *call, const struct site *site,
+                  struct error *error)
+{
+    char *const *env = call_env(call);
+    struct strv added = {0};
+    struct slurm_job job;
+
+    int result = slurm_job_read(&job, env, error);
+    if (result == 0)
+        result = work_out(&added, &job, env, site, error);
+    for (size_t i = 0; result == 0 && i < added.count; i++) {
+        char *value = added.items[i];
+        const char *name = strsep(&value, "=");
+
+        result = call_setenv(call, name, value, error);
+    }
+    /* Inherited from a worker, it would keep rank 0 from serving the store. */
+    spank_unsetenv(call->spank, "TORCHELASTIC_USE_AGENT_STORE");
+    spank_unsetenv(call->spank, STEP_TOKEN_VARIABLE);
+    spank_unsetenv(call->spank, STEP_ADDRESS_VARIABLE);
+    slurm_job_clear(&job);
+    strv_clear(&added);
+    return result;
+}

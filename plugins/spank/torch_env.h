@@ -1,0 +1,10 @@
+/* --rankrun=env: each task is a worker, and rank 0 serves the store. */
+#ifndef SPANK_TORCH_ENV_H
+#define SPANK_TORCH_ENV_H
+
+#include "plugins/spank/site.h"
+
+int torch_env_set(const struct call *call, const struct site *site,
+                  struct error *error);
+
+#endif
