@@ -46,3 +46,4 @@ include docs/local.mk
 include rendezvousd/local.mk
 include contrib/local.mk
 include tests/local.mk
+include tests/simulation/local.mk

@@ -1,6 +1,7 @@
 # Each library's local.mk adds its own Check program to check_PROGRAMS.
 UNIT_MAIN = tests/unit/main.c tests/unit/unit.h
 UNIT_SCRATCH = tests/unit/scratch.c tests/unit/scratch.h
+UNIT_DICE = tests/unit/dice.c tests/unit/dice.h
 
 if HAVE_CHECK
 TESTS = $(check_PROGRAMS)

@@ -1,0 +1,184 @@
+/* What must hold once nothing more happens. */
+#include "rendezvous/timing.h"
+#include "util/clock.h"
+#include "util/text.h"
+#include "world.h"
+
+static bool blames_a_worker(const struct cause *cause)
+{
+    return cause->kind != CAUSE_NONE && cause->rank != NO_RANK;
+}
+
+static int64_t first_verdict_ms(void)
+{
+    int64_t first_ms = NEVER;
+
+    for (struct session *s = world.sessions; s; s = s->next)
+        first_ms = MIN(first_ms, s->over_ms);
+    return first_ms;
+}
+
+/* Whether the coordinator must have waited for its last word. */
+static bool stayed_in_touch(const struct launcher *launcher)
+{
+    int patience_ms = MIN(world.scenario->node_timeout_ms, QUIET_MS);
+
+    if (launcher->crashed || world.coordinator_died || world.beyond_rebuilding)
+        return false;
+    return !launcher->troubled_until_ms ||
+           (world.scenario->mild && !world.impatient &&
+            launcher->longest_outage_ms <= harmless_outage_ms(patience_ms));
+}
+
+/* A verdict is kept for LINGER_MS by a launcher, and for longer by a daemon. */
+static bool could_miss_verdict(const struct launcher *launcher)
+{
+    return launcher->troubled_until_ms >= first_verdict_ms() &&
+           (!world.scenario->daemon ||
+            launcher->longest_outage_ms > harmless_outage_ms(FINISHED_KEPT_MS));
+}
+
+static void judge_agreement(const struct launcher *a, const struct launcher *b)
+{
+    const struct order *x = &a->verdict.order, *y = &b->verdict.order;
+
+    require(x->attempt == y->attempt && x->signal == y->signal &&
+                x->cause.kind == y->cause.kind &&
+                x->cause.exit_code == y->cause.exit_code &&
+                x->cause.rank == y->cause.rank &&
+                text_equal(x->cause.message, y->cause.message),
+            "%s and %s have different verdicts", a->id, b->id);
+}
+
+/* A report tells a failure's age, so its time in transit is the error. */
+static bool explains_more(const struct failure *failure,
+                          const struct failure *blamed)
+{
+    if (failure->blame != blamed->blame)
+        return failure->blame > blamed->blame;
+    return failure->at_ms + failure->launcher->slowest_report_ms <
+           blamed->at_ms;
+}
+
+static void judge_blame(const struct launcher *launcher)
+{
+    const struct order *verdict = &launcher->verdict.order;
+    const struct failure *blamed = &world.failures[verdict->cause.line];
+
+    require(blamed->attempt == verdict->attempt,
+            "the verdict blames an earlier attempt");
+    for (int i = 0; i < world.failure_count && !world.impatient; i++) {
+        const struct failure *failure = &world.failures[i];
+
+        require(failure->launcher->cohort != launcher->cohort ||
+                    failure->attempt != verdict->attempt ||
+                    !stayed_in_touch(failure->launcher) ||
+                    !explains_more(failure, blamed),
+                "the verdict blames %s, but %s failed first",
+                blamed->launcher->id, failure->launcher->id);
+    }
+}
+
+static void judge_success(const struct launcher *launcher)
+{
+    int succeeded = 0;
+
+    for (EACH_LAUNCHER(peer))
+        succeeded += peer->cohort == launcher->cohort &&
+                     peer->attempt == launcher->verdict.order.attempt &&
+                     !peer->workers.failed;
+    require(succeeded == launcher->members,
+            "%s exits 0, but not every worker did", launcher->id);
+}
+
+static void judge_stopped_count(const struct launcher *launcher)
+{
+    const struct order *verdict = &launcher->verdict.order;
+    int stopped = 0;
+
+    for (EACH_LAUNCHER(peer))
+        if (peer->cohort == launcher->cohort &&
+            peer->attempt == verdict->attempt)
+            stopped += peer->workers.stopped_count;
+    require(verdict->stopped_workers <= stopped,
+            "the verdict counts %d stopped workers of %d",
+            verdict->stopped_workers, stopped);
+}
+
+/* Whether the run would have ended badly on a perfect network too. */
+static bool was_doomed(void)
+{
+    bool failed = false, stuck = false;
+
+    for (int i = 0; i < world.failure_count; i++) {
+        const struct failure *failure = &world.failures[i];
+
+        if (failure->blame == BLAME_INDUCED)
+            continue;
+        failed = true;
+        if (failure->final || failure->attempt == world.scenario->max_restarts)
+            return true;
+    }
+    for (EACH_LAUNCHER(peer)) {
+        if (peer->signalled)
+            return true;
+        stuck |= peer->workers.stuck;
+    }
+    return failed && stuck;
+}
+
+static void judge_mild_run(const struct launcher *launcher)
+{
+    const struct cause *cause = &launcher->verdict.order.cause;
+    bool may_be_left_out = world.scenario->min_nodes < world.scenario->nodes;
+
+    if (cause->kind == CAUSE_NONE || was_doomed() ||
+        (may_be_left_out && !launcher->members) ||
+        (world.success_told && could_miss_verdict(launcher)))
+        return;
+    require(false, "%s ends a healthy run: %s", launcher->id,
+            cause->message ? cause->message : "it has restarts left");
+}
+
+static void judge_loss(const struct launcher *launcher)
+{
+    const char *node = launcher->verdict.order.cause.node;
+    bool excused = !node;
+
+    for (EACH_LAUNCHER(peer))
+        excused |= text_equal(peer->node_name, node) &&
+                   (!stayed_in_touch(peer) || !peer->has_verdict);
+    require(excused, "%s counts as lost, but was in touch", node);
+}
+
+static void judge_shared_verdict(const struct launcher *launcher)
+{
+    const struct cause *cause = &launcher->verdict.order.cause;
+
+    for (EACH_LAUNCHER(peer))
+        if (peer->cohort == launcher->cohort && stayed_in_touch(peer) &&
+            (peer->has_verdict || !could_miss_verdict(peer)))
+            judge_agreement(launcher, peer);
+    judge_stopped_count(launcher);
+    if (cause->kind == CAUSE_NONE)
+        judge_success(launcher);
+    else if (cause->kind == CAUSE_NODE_LOST)
+        judge_loss(launcher);
+    else if (blames_a_worker(cause))
+        judge_blame(launcher);
+}
+
+void judge_verdicts(void)
+{
+    for (EACH_LAUNCHER(launcher))
+        require(launcher->finished || launcher->crashed, "%s never finishes",
+                launcher->id);
+    for (EACH_LAUNCHER(launcher)) {
+        if (!launcher->finished)
+            continue;
+        if (launcher->has_verdict && stayed_in_touch(launcher))
+            judge_shared_verdict(launcher);
+        if (world.scenario->mild && !world.beyond_rebuilding)
+            judge_mild_run(launcher);
+    }
+}

@@ -1,0 +1,17 @@
+SIMULATED_WORLD = \
+	tests/simulation/agenda.c \
+	tests/simulation/coordinator.c \
+	tests/simulation/faults.c \
+	tests/simulation/judge_start.c \
+	tests/simulation/judge_verdicts.c \
+	tests/simulation/launcher.c \
+	tests/simulation/network.c \
+	tests/simulation/scenario.c tests/simulation/scenario.h \
+	tests/simulation/workers.c \
+	tests/simulation/world.c tests/simulation/world.h \
+	$(UNIT_MAIN) $(UNIT_DICE)
+
+check_PROGRAMS += tests/simulation/schedules
+tests_simulation_schedules_SOURCES = \
+	$(SIMULATED_WORLD) tests/simulation/schedules.c
+tests_simulation_schedules_LDADD = $(CONTROL_LIBS) $(CHECK_LIBS)

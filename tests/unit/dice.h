@@ -1,0 +1,22 @@
+/* Seeded chance, the same on every machine, so that a failure can be replayed.
+ */
+#ifndef TESTS_DICE_H
+#define TESTS_DICE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "util/macros.h"
+
+void dice_seed(uint64_t seed);
+
+/* Both ends are included. */
+int dice_between(int least, int most);
+bool dice_one_in(int count);
+
+#define DICE_PICK(array) ((array)[dice_between(0, (int)COUNT_OF(array) - 1)])
+
+/* A copy with a few slips, some of which insert one of the words. */
+char *dice_mutate(const char *text, const char *const *words, int word_count);
+
+#endif
