@@ -129,7 +129,7 @@ static void watch(struct run *run, struct seat *seat)
 {
     const struct join *join = &seat->joined.join;
     int64_t silent_ms = run->now_ms - seat->heard_ms;
-    int64_t patience_ms = run->phase == PHASE_STOPPING
+    int64_t patience_ms = run->phase == PHASE_STOPPING && !run_may_restart(run)
                               ? MIN(join->node_timeout_ms, QUIET_MS)
                               : join->node_timeout_ms;
 

@@ -375,12 +375,23 @@ void member_workers_stopped(struct member *member, int count, bool clean,
     consider_finishing(member);
 }
 
-/* Once its workers are stopping, a long wait saves nothing. */
+static bool may_restart(const struct member *member)
+{
+    const struct order *order = &member->ordered.order;
+    const struct report *report = &member->report;
+
+    return report->attempt < order->max_restarts && !report->spent &&
+           !report->signal && !report->failure.final && !order->signal &&
+           !order->cause.final;
+}
+
+/* Once its workers are stopping for good, a long wait saves nothing. */
 static int64_t patience_ms(const struct member *member)
 {
     int64_t timeout_ms = member->joined.join.node_timeout_ms;
 
-    return member->stopping ? MIN(timeout_ms, QUIET_MS) : timeout_ms;
+    return member->stopping && !may_restart(member) ? MIN(timeout_ms, QUIET_MS)
+                                                    : timeout_ms;
 }
 
 static void watch_coordinator(struct member *member)

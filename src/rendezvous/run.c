@@ -139,6 +139,11 @@ static void restart(struct run *run)
     run_enter(run, PHASE_PREPARING);
 }
 
+bool run_may_restart(const struct run *run)
+{
+    return !run->no_restart && run->attempt < run->max_restarts;
+}
+
 void run_advance(struct run *run)
 {
     int seats = roster_count(&run->roster);
@@ -148,10 +153,10 @@ void run_advance(struct run *run)
                   run->cause.kind == CAUSE_NONE ? PHASE_OVER : PHASE_STOPPING);
     if (run->phase != PHASE_STOPPING || run->stopped_seats < seats)
         return;
-    if (run->no_restart || run->attempt >= run->max_restarts)
-        run_enter(run, PHASE_OVER);
-    else
+    if (run_may_restart(run))
         restart(run);
+    else
+        run_enter(run, PHASE_OVER);
 }
 
 void run_settle_seat(struct run *run, struct seat *seat, bool stopped)

@@ -6,7 +6,7 @@
 
 #include "util/macros.h"
 
-/* Then silence gets a warning, or ends a wait for workers to stop. */
+/* Then silence gets a warning, or ends the wait in a run that is ending. */
 #define QUIET_MS 30000
 
 /* A rank that raised may close its sockets well before it exits. */

@@ -15,3 +15,7 @@ check_PROGRAMS += tests/simulation/schedules
 tests_simulation_schedules_SOURCES = \
 	$(SIMULATED_WORLD) tests/simulation/schedules.c
 tests_simulation_schedules_LDADD = $(CONTROL_LIBS) $(CHECK_LIBS)
+
+check_PROGRAMS += tests/simulation/stories
+tests_simulation_stories_SOURCES = $(SIMULATED_WORLD) tests/simulation/stories.c
+tests_simulation_stories_LDADD = $(CONTROL_LIBS) $(CHECK_LIBS)

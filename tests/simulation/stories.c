@@ -1,0 +1,74 @@
+/* Scenarios that seeds reach too rarely, each with the ending that it needs. */
+#include <signal.h>
+
+#include "rendezvous/timing.h"
+#include "tests/unit/unit.h"
+#include "util/exit_codes.h"
+#include "world.h"
+
+#define SECONDS 1000
+
+static struct scenario scenario;
+
+static void set_up(void)
+{
+    scenario = (struct scenario){.nodes = 3,
+                                 .tasks = 1,
+                                 .min_nodes = 3,
+                                 .max_nodes = 3,
+                                 .node_timeout_ms = 300 * SECONDS,
+                                 .work_ms = 600 * SECONDS,
+                                 .stop_ms = 100,
+                                 .mild = true};
+}
+
+static void play_to(int exit_code)
+{
+    const char *violation = world_play(&scenario);
+
+    ck_assert_msg(!violation, "%s", violation);
+    for (EACH_LAUNCHER(launcher))
+        if (!launcher->crashed)
+            ck_assert_int_eq(launcher->verdict.order.cause.exit_code,
+                             exit_code);
+}
+
+/* The failure is on the near side of the partition, then on the far side. */
+START_TEST(a_restart_waits_out_a_partition)
+{
+    scenario.max_restarts = 1;
+    scenario.faults[0] =
+        (struct fault){FAULT_PARTITION, 10 * SECONDS, 1, 100 * SECONDS};
+    scenario.faults[1] = (struct fault){FAULT_WORKER, 20 * SECONDS, _i, 0};
+    play_to(0);
+    ck_assert_int_eq(world.launchers[1].verdict.order.attempt, 1);
+}
+END_TEST
+
+START_TEST(a_run_that_is_ending_waits_briefly_for_a_silent_node)
+{
+    scenario.mild = false;
+    scenario.faults[0] =
+        (struct fault){FAULT_WORKER, 10 * SECONDS, 0, 5 * SECONDS};
+    scenario.faults[1] = (struct fault){FAULT_POWER_CUT, 14 * SECONDS, 1, 0};
+    ck_assert_ptr_null(world_play(&scenario));
+    ck_assert_int_le(world.launchers[0].finished_ms, 15 * SECONDS + QUIET_MS);
+}
+END_TEST
+
+START_TEST(a_killed_launcher_is_missed_at_once)
+{
+    scenario.mild = false;
+    scenario.faults[0] = (struct fault){FAULT_KILL, 10 * SECONDS, _i, 0};
+    play_to(EXIT_NO_RUN);
+    ck_assert_int_le(world.launchers[2].finished_ms, 11 * SECONDS);
+}
+END_TEST
+
+void unit_add_tests(TCase *tests)
+{
+    tcase_add_checked_fixture(tests, set_up, world_clear);
+    tcase_add_loop_test(tests, a_restart_waits_out_a_partition, 0, 2);
+    tcase_add_test(tests, a_run_that_is_ending_waits_briefly_for_a_silent_node);
+    tcase_add_loop_test(tests, a_killed_launcher_is_missed_at_once, 0, 2);
+}
