@@ -227,6 +227,20 @@ void run_receive(struct run *run, struct seat *seat,
         take_report(run, seat, &message->report);
 }
 
+/* Workers that are not known to have exited 0 make no success. */
+static void stop_waiting(struct run *run)
+{
+    for (EACH_SEAT(seat, &run->roster)) {
+        struct cause cause = cause_of_early_stop(seat->joined.join.node,
+                                                 run->signal, run->now_ms);
+
+        cause.message = "its workers had not exited after a second Ctrl-C";
+        if (!seat->idle)
+            cause_keep_better(&run->cause, &cause);
+    }
+    run_enter(run, PHASE_OVER);
+}
+
 void run_tick(struct run *run, int64_t now_ms)
 {
     run->now_ms = now_ms;
@@ -239,7 +253,7 @@ void run_tick(struct run *run, int64_t now_ms)
     if (now_ms >= run->collateral_due_ms)
         stop(run);
     if (run->phase == PHASE_STOPPING && now_ms >= run->impatience_due_ms)
-        run_enter(run, PHASE_OVER);
+        stop_waiting(run);
     if (run->phase == PHASE_STOPPING)
         run_wake_at(run, run->impatience_due_ms);
     run_wake_at(run, run->collateral_due_ms);

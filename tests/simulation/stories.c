@@ -65,10 +65,21 @@ START_TEST(a_killed_launcher_is_missed_at_once)
 }
 END_TEST
 
+START_TEST(workers_that_outlive_a_second_ctrl_c_are_no_success)
+{
+    scenario.faults[0] = (struct fault){FAULT_STUCK_WORKER, 5 * SECONDS, 0, 0};
+    scenario.faults[1] = scenario.faults[2] =
+        (struct fault){FAULT_CTRL_C, 10 * SECONDS, 0, 0};
+    scenario.nodes = scenario.min_nodes = scenario.max_nodes = 1;
+    play_to(EXIT_SIGNAL_BASE + SIGINT);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, set_up, world_clear);
     tcase_add_loop_test(tests, a_restart_waits_out_a_partition, 0, 2);
     tcase_add_test(tests, a_run_that_is_ending_waits_briefly_for_a_silent_node);
     tcase_add_loop_test(tests, a_killed_launcher_is_missed_at_once, 0, 2);
+    tcase_add_test(tests, workers_that_outlive_a_second_ctrl_c_are_no_success);
 }
