@@ -43,14 +43,27 @@ static void start(struct run *run)
     run_enter(run, PHASE_PREPARING);
 }
 
+/* Sent away with its node, a launcher would take the coordinator along. */
+static bool host_is_ready(const struct roster *roster)
+{
+    for (EACH_SEAT(seat, roster))
+        if (seat->joined.join.hosts)
+            return roster_node_is_whole(roster, seat);
+    return true;
+}
+
+static bool has_enough_nodes(const struct roster *roster)
+{
+    return roster->whole_nodes >= roster->min_nodes && host_is_ready(roster);
+}
+
 static void consider_start(struct run *run, const struct join *newest)
 {
     const struct roster *roster = &run->roster;
 
     if (roster->whole_nodes == roster->max_nodes) {
         start(run);
-    } else if (roster->whole_nodes >= roster->min_nodes &&
-               run->last_call_due_ms == NEVER) {
+    } else if (run->last_call_due_ms == NEVER && has_enough_nodes(roster)) {
         run->last_call_due_ms = run->now_ms + newest->last_call_ms;
         run_wake_at(run, run->last_call_due_ms);
     }
@@ -139,7 +152,7 @@ void joining_leave(struct run *run, struct seat *seat)
     run->idle_seats -= seat->idle;
     run->stopped_seats -= seat->stopped;
     roster_remove(&run->roster, seat);
-    if (run->roster.whole_nodes < run->roster.min_nodes)
+    if (!has_enough_nodes(&run->roster))
         run->last_call_due_ms = NEVER;
 }
 

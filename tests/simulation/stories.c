@@ -75,6 +75,17 @@ START_TEST(workers_that_outlive_a_second_ctrl_c_are_no_success)
 }
 END_TEST
 
+START_TEST(the_last_call_waits_for_the_tasks_beside_the_coordinator)
+{
+    scenario.tasks = 2;
+    scenario.min_nodes = 1;
+    scenario.last_call_ms = SECONDS;
+    scenario.latecomer = 1;
+    scenario.lateness_ms = 10 * SECONDS;
+    play_to(0);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, set_up, world_clear);
@@ -82,4 +93,6 @@ void unit_add_tests(TCase *tests)
     tcase_add_test(tests, a_run_that_is_ending_waits_briefly_for_a_silent_node);
     tcase_add_loop_test(tests, a_killed_launcher_is_missed_at_once, 0, 2);
     tcase_add_test(tests, workers_that_outlive_a_second_ctrl_c_are_no_success);
+    tcase_add_test(tests,
+                   the_last_call_waits_for_the_tasks_beside_the_coordinator);
 }
