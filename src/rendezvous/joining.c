@@ -72,12 +72,8 @@ static void consider_start(struct run *run, const struct join *newest)
 /* Members that missed the latest order are one attempt behind the others. */
 static void rebuild(struct run *run, const struct join *join)
 {
-    if (join->attempt > run->attempt) {
-        cause_clear(&run->cause);
-        run->idle_seats = run->stopped_seats = 0;
-        for (EACH_SEAT(seat, &run->roster))
-            seat->idle = seat->stopped = false;
-    }
+    if (join->attempt > run->attempt)
+        run_forget_attempt(run);
     if (join->attempt >= run->attempt) {
         run->attempt = join->attempt;
         run->store_port = join->store_port;
@@ -151,6 +147,7 @@ void joining_leave(struct run *run, struct seat *seat)
 {
     run->idle_seats -= seat->idle;
     run->stopped_seats -= seat->stopped;
+    run->stopped_workers -= seat->stopped_workers;
     roster_remove(&run->roster, seat);
     if (!has_enough_nodes(&run->roster))
         run->last_call_due_ms = NEVER;

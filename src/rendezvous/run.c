@@ -125,17 +125,22 @@ void run_fail(struct run *run, const struct cause *cause)
     }
 }
 
-static void restart(struct run *run)
+void run_forget_attempt(struct run *run)
 {
-    cause_clear(&run->last_cause);
-    run->last_cause = run->cause;
-    run->cause = (struct cause){0};
-    run->attempt++;
+    cause_clear(&run->cause);
     run->idle_seats = run->stopped_seats = run->stopped_workers = 0;
     for (EACH_SEAT(seat, &run->roster)) {
         seat->idle = seat->stopped = false;
         seat->stopped_workers = 0;
     }
+}
+
+static void restart(struct run *run)
+{
+    cause_clear(&run->last_cause);
+    cause_keep_better(&run->last_cause, &run->cause);
+    run_forget_attempt(run);
+    run->attempt++;
     run_enter(run, PHASE_PREPARING);
 }
 

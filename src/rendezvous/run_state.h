@@ -42,6 +42,7 @@ void run_enter(struct run *run, enum phase phase);
 void run_send_order(struct run *run, const struct seat *seat);
 void run_fail(struct run *run, const struct cause *cause);
 void run_settle_seat(struct run *run, struct seat *seat, bool stopped);
+void run_forget_attempt(struct run *run);
 bool run_may_restart(const struct run *run);
 void run_advance(struct run *run);
 

@@ -86,6 +86,22 @@ START_TEST(the_last_call_waits_for_the_tasks_beside_the_coordinator)
 }
 END_TEST
 
+START_TEST(a_rebuilt_run_counts_stopped_workers_once)
+{
+    scenario.daemon = true;
+    scenario.faults[0] =
+        (struct fault){FAULT_PARTITION, 9 * SECONDS, 2, 15 * SECONDS};
+    scenario.faults[1] = (struct fault){FAULT_SIGTERM, 10 * SECONDS, 0, 0};
+    scenario.faults[2] =
+        (struct fault){FAULT_DAEMON_RESTART, 11 * SECONDS, 0, 0};
+    scenario.faults[3] = (struct fault){FAULT_RESET, 13 * SECONDS, 0, 0};
+    scenario.faults[4] = (struct fault){FAULT_RESET, 15 * SECONDS, 1, 0};
+    ck_assert_ptr_null(world_play(&scenario));
+    ck_assert_int_eq(world.launchers[0].verdict.order.stopped_workers,
+                     world.launchers[0].placement.world_size);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, set_up, world_clear);
@@ -95,4 +111,5 @@ void unit_add_tests(TCase *tests)
     tcase_add_test(tests, workers_that_outlive_a_second_ctrl_c_are_no_success);
     tcase_add_test(tests,
                    the_last_call_waits_for_the_tasks_beside_the_coordinator);
+    tcase_add_test(tests, a_rebuilt_run_counts_stopped_workers_once);
 }
