@@ -102,21 +102,37 @@ static void compare_scripts(struct run *run, const struct join *join)
         first->node, first->script, join->node, join->script);
 }
 
+/* Workers that run come before launchers that wait, and these will call again.
+ */
+static void make_way_for_rebuilding(struct run *run)
+{
+    struct seat *seat, *next;
+
+    HASH_ITER (hh, run->roster.seats, seat, next) {
+        run->effects.drop(seat->link, run->effects.arg);
+        joining_leave(run, seat);
+    }
+}
+
 struct seat *joining_admit(struct run *run, void *link, const struct join *join)
 {
-    bool first = run_is_empty(run);
     struct error error;
 
     if (run->phase >= PHASE_STOPPING)
         return refuse(run, link, "a run with this id is still ending there",
                       false);
-    if (run->phase != PHASE_JOINING ||
-        (!first && run->rebuilding != has_run_before(join)))
+    if (run->phase != PHASE_JOINING)
         return refuse(run, link,
                       "a run with this id has started there without this node; "
                       "give another job its own --rdzv-id and port",
                       !has_run_before(join));
+    if (run->rebuilding && !has_run_before(join) && !run_is_empty(run))
+        return refuse(run, link, "a run with this id is being rebuilt there",
+                      false);
+    if (!run->rebuilding && has_run_before(join))
+        make_way_for_rebuilding(run);
 
+    bool first = run_is_empty(run);
     struct seat *seat = roster_add(&run->roster, join, &error);
     if (!seat)
         return refuse(run, link, error.text, true);

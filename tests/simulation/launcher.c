@@ -204,13 +204,23 @@ void launcher_arrive(void *arg)
     dial(launcher);
 }
 
+/* Late comers that start a run at a new daemon take the id of the old run. */
+static void join_cohort(struct launcher *launcher, int cohort)
+{
+    launcher->cohort = cohort;
+    for (EACH_LAUNCHER(other))
+        world.beyond_rebuilding |= other->cohort && other->cohort != cohort &&
+                                   !other->has_verdict && !other->finished &&
+                                   !other->crashed;
+}
+
 void launcher_receive(struct launcher *launcher, const struct message *message)
 {
     const struct order *order = &message->order;
 
     if (message->type == MESSAGE_ORDER && order->phase >= PHASE_RUNNING) {
         if (!launcher->cohort)
-            launcher->cohort = launcher->connection->session->serial;
+            join_cohort(launcher, launcher->connection->session->serial);
         launcher->members = order->placement.members;
         launcher->has_verdict = order->phase == PHASE_OVER;
     }

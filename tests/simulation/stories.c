@@ -51,7 +51,7 @@ START_TEST(a_run_that_is_ending_waits_briefly_for_a_silent_node)
     scenario.faults[0] =
         (struct fault){FAULT_WORKER, 10 * SECONDS, 0, 5 * SECONDS};
     scenario.faults[1] = (struct fault){FAULT_POWER_CUT, 14 * SECONDS, 1, 0};
-    ck_assert_ptr_null(world_play(&scenario));
+    ck_assert_pstr_eq(world_play(&scenario), NULL);
     ck_assert_int_le(world.launchers[0].finished_ms, 15 * SECONDS + QUIET_MS);
 }
 END_TEST
@@ -96,9 +96,27 @@ START_TEST(a_rebuilt_run_counts_stopped_workers_once)
         (struct fault){FAULT_DAEMON_RESTART, 11 * SECONDS, 0, 0};
     scenario.faults[3] = (struct fault){FAULT_RESET, 13 * SECONDS, 0, 0};
     scenario.faults[4] = (struct fault){FAULT_RESET, 15 * SECONDS, 1, 0};
-    ck_assert_ptr_null(world_play(&scenario));
+    ck_assert_pstr_eq(world_play(&scenario), NULL);
     ck_assert_int_eq(world.launchers[0].verdict.order.stopped_workers,
                      world.launchers[0].placement.world_size);
+}
+END_TEST
+
+START_TEST(a_newcomer_does_not_lock_a_run_out_of_a_new_daemon)
+{
+    scenario.daemon = true;
+    scenario.min_nodes = scenario.max_nodes = 2;
+    scenario.latecomer = 2;
+    scenario.lateness_ms = 12 * SECONDS;
+    scenario.faults[0] =
+        (struct fault){FAULT_PARTITION, 10 * SECONDS, 0, 5 * SECONDS};
+    scenario.faults[1] =
+        (struct fault){FAULT_PARTITION, 10 * SECONDS, 1, 5 * SECONDS};
+    scenario.faults[2] =
+        (struct fault){FAULT_DAEMON_RESTART, 11 * SECONDS, 0, 0};
+    ck_assert_pstr_eq(world_play(&scenario), NULL);
+    ck_assert_int_eq(world.launchers[2].verdict.order.cause.kind,
+                     CAUSE_REFUSED);
 }
 END_TEST
 
@@ -112,4 +130,5 @@ void unit_add_tests(TCase *tests)
     tcase_add_test(tests,
                    the_last_call_waits_for_the_tasks_beside_the_coordinator);
     tcase_add_test(tests, a_rebuilt_run_counts_stopped_workers_once);
+    tcase_add_test(tests, a_newcomer_does_not_lock_a_run_out_of_a_new_daemon);
 }
