@@ -4,3 +4,9 @@ libwire_a_SOURCES = \
 	src/wire/channel.c src/wire/channel.h \
 	src/wire/json_text.c src/wire/json_text.h \
 	src/wire/message.c src/wire/message.h
+
+check_PROGRAMS += tests/unit/message
+tests_unit_message_SOURCES = \
+	$(UNIT_MAIN) $(UNIT_DICE) tests/unit/message.c
+tests_unit_message_LDADD = \
+	libwire.a libutil.a $(JANSSON_LIBS) $(CHECK_LIBS)

@@ -231,7 +231,8 @@ static bool decode_value(void *value, const struct field *field,
         *(char **)value = xstrdup(json_string_value(json));
         return json ? json_is_string(json) : field->min == 0;
     default:
-        return decode_fields(value, field->fields, json);
+        return (!json || json_is_object(json)) &&
+               decode_fields(value, field->fields, json);
     }
 }
 

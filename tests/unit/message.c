@@ -1,0 +1,195 @@
+/* The control protocol's codec. */
+#include <stdlib.h>
+
+#include "dice.h"
+#include "unit.h"
+#include "wire/message.h"
+
+#define MUTATIONS 2000
+
+/* By position, so that the compiler asks for each field that is added. */
+#define PLACEMENT                                                   \
+    {                                                               \
+        1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, true, true, "m", "h" \
+    }
+#define CAUSE                                                            \
+    {                                                                    \
+        CAUSE_OOM, BLAME_PRIMARY, -5000000000, 137, 9, NO_RANK, 3, true, \
+            "node", "\"caf\xc3\xa9\"\n", "a.py", 88, "back\\trace"       \
+    }
+
+/* clang-format off */
+static const struct message samples[] = {
+    {MESSAGE_HELLO, .handshake = {.version = 1, .run = "4711.0", .nonce = "ab"}},
+    {MESSAGE_CHALLENGE, .handshake = {.rule = "token", .nonce = "cd"}},
+    {MESSAGE_PROOF, .handshake = {.mac = "ef"}},
+    {MESSAGE_WELCOME, .handshake = {.mac = "01", .node = "n", .daemon = true}},
+    {MESSAGE_JOIN, .join = {"id", "node", "key", "role", "a.py", "n[1-2]",
+        "192.0.2.1,::1", "advertised", "dialled", "seen", -1, 1, 2, 3, 4, 5, 6,
+        65535, 5000000000, 8, 9, true, true, 10, 11, PLACEMENT}},
+    {MESSAGE_REPORT, .report = {-1, 2, 3, 4, 15, true, true, true, true, 5, CAUSE}},
+    {MESSAGE_REFUSE, .remark = {"no", true}},
+    {MESSAGE_NOTICE, .remark = {"", false}},
+    {MESSAGE_ALLOW, .remark = {"192.0.2.1", false}},
+    {MESSAGE_ORDER, .order = {PHASE_OVER, 1, 2, 3, 4, 15, "node", true, 5,
+        PLACEMENT, CAUSE}},
+    {.type = MESSAGE_BEAT},
+};
+/* clang-format on */
+
+_Static_assert(COUNT_OF(samples) == MESSAGE_TYPE_COUNT - 1,
+               "each type needs a sample");
+
+static bool decode(struct message *message, const char *text)
+{
+    return message_decode(message, text, strlen(text));
+}
+
+static void assert_encodes_to(const struct message *message, const char *text)
+{
+    char *encoded = message_encode(message);
+
+    ck_assert_str_eq(encoded, text);
+    free(encoded);
+}
+
+/* Word by word, to notice a field that the codec's own table lacks. */
+static void assert_same_fields(const struct message *sent,
+                               const struct message *copy,
+                               const struct message *got)
+{
+    for (size_t at = 0; at < sizeof(*sent); at += sizeof(char *)) {
+        const char *sent_word, *copied_word, *got_word;
+
+        memcpy(&sent_word, (const char *)sent + at, sizeof(char *));
+        memcpy(&copied_word, (const char *)copy + at, sizeof(char *));
+        memcpy(&got_word, (const char *)got + at, sizeof(char *));
+        /* A copy differs from its original in the texts' addresses only. */
+        if (sent_word != copied_word)
+            ck_assert_pstr_eq(got_word, sent_word);
+        else
+            ck_assert_msg(got_word == sent_word, "type %d differs at byte %zu",
+                          sent->type, at);
+    }
+}
+
+START_TEST(every_field_survives_a_round_trip)
+{
+    char *text = message_encode(&samples[_i]);
+    struct message copy, got;
+
+    message_copy(&copy, &samples[_i]);
+    ck_assert(decode(&got, text));
+    assert_same_fields(&samples[_i], &copy, &got);
+    message_clear(&copy);
+    message_clear(&got);
+    free(text);
+}
+END_TEST
+
+START_TEST(a_message_that_is_cut_short_is_refused)
+{
+    char *text = message_encode(&samples[_i]);
+    struct message got;
+
+    for (size_t length = 0; length < strlen(text); length++)
+        ck_assert(!message_decode(&got, text, length));
+    free(text);
+}
+END_TEST
+
+START_TEST(a_mutant_is_refused_or_can_be_passed_on)
+{
+    static const char *const words[] = {
+        "null", "true", "-", "1e9",     "99999999999", "\"",
+        "{}",   "[",    ",", "\\u0000", "\\ud800"};
+    char *text = message_encode(&samples[_i]);
+    int accepted = 0;
+
+    dice_seed(_i);
+    for (int i = 0; i < MUTATIONS; i++) {
+        char *mutant = dice_mutate(text, words, COUNT_OF(words));
+        struct message got, again;
+
+        if (decode(&got, mutant)) {
+            char *passed_on = message_encode(&got);
+
+            accepted++;
+            ck_assert_msg(decode(&again, passed_on), "%s", mutant);
+            assert_encodes_to(&again, passed_on);
+            message_clear(&again);
+            message_clear(&got);
+            free(passed_on);
+        }
+        free(mutant);
+    }
+    ck_assert(accepted > 0 && accepted < MUTATIONS);
+    free(text);
+}
+END_TEST
+
+static const char *const malformed[] = {
+    "[]",
+    "{}",
+    "{\"type\":1}",
+    "{\"type\":\"beat\"} x",
+    "{\"type\":\"notice\"}",
+    "{\"type\":\"notice\",\"text\":null}",
+    "{\"type\":\"notice\",\"text\":\"a\\u0000b\"}",
+    "{\"type\":\"notice\",\"text\":\"a\",\"serious\":1}",
+    "{\"type\":\"order\",\"phase\":99}",
+    "{\"type\":\"order\",\"attempt\":-1}",
+    "{\"type\":\"order\",\"attempt\":4294967297}",
+    "{\"type\":\"order\",\"attempt\":1.5}",
+    "{\"type\":\"order\",\"store_port\":65536}",
+    "{\"type\":\"order\",\"signal_node\":\"a\",\"cause\":{\"kind\":99}}",
+    "{\"type\":\"report\",\"failure\":{\"exit_code\":256}}",
+    "{\"type\":\"report\",\"failure\":\"exit 1\"}",
+};
+
+START_TEST(a_malformed_message_is_refused)
+{
+    struct message got;
+
+    ck_assert_msg(!decode(&got, malformed[_i]), "%s", malformed[_i]);
+}
+END_TEST
+
+START_TEST(what_a_later_release_adds_is_ignored)
+{
+    struct message got;
+
+    ck_assert(decode(&got, "{\"type\":\"news\",\"text\":[1]}"));
+    ck_assert_int_eq(got.type, MESSAGE_UNKNOWN);
+    ck_assert(decode(&got, "{\"type\":\"order\",\"news\":{},\"attempt\":2}"));
+    ck_assert_int_eq(got.order.attempt, 2);
+    message_clear(&got);
+}
+END_TEST
+
+START_TEST(bytes_that_are_not_utf8_arrive_escaped)
+{
+    char *text = message_encode(&(struct message){
+        MESSAGE_NOTICE, .remark = {.text = "a\xff\xed\xa0\x80"}});
+    struct message got;
+
+    ck_assert(decode(&got, text));
+    ck_assert_str_eq(got.remark.text, "a\\xff\\xed\\xa0\\x80");
+    message_clear(&got);
+    free(text);
+}
+END_TEST
+
+void unit_add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, every_field_survives_a_round_trip, 0,
+                        COUNT_OF(samples));
+    tcase_add_loop_test(tests, a_message_that_is_cut_short_is_refused, 0,
+                        COUNT_OF(samples));
+    tcase_add_loop_test(tests, a_mutant_is_refused_or_can_be_passed_on, 0,
+                        COUNT_OF(samples));
+    tcase_add_loop_test(tests, a_malformed_message_is_refused, 0,
+                        COUNT_OF(malformed));
+    tcase_add_test(tests, what_a_later_release_adds_is_ignored);
+    tcase_add_test(tests, bytes_that_are_not_utf8_arrive_escaped);
+}
