@@ -90,12 +90,17 @@ static int stem_length(const char *name)
     return length;
 }
 
+static bool fits_in_brackets(const char *number)
+{
+    return *number && strlen(number) <= NUMBER_MAX_DIGITS;
+}
+
 static bool share_stem(const char *a, const char *b)
 {
     int stem = stem_length(a);
 
-    return a[stem] && stem == stem_length(b) && b[stem] &&
-           strncmp(a, b, stem) == 0;
+    return stem == stem_length(b) && strncmp(a, b, stem) == 0 &&
+           fits_in_brackets(a + stem) && fits_in_brackets(b + stem);
 }
 
 static bool is_successor(const char *number, const char *next)

@@ -10,3 +10,9 @@ pkglibexec_PROGRAMS += rankrun-slurm
 rankrun_slurm_SOURCES = src/slurm/rankrun_slurm.c
 rankrun_slurm_LDADD = $(SLURM_LIBS)
 endif
+
+check_PROGRAMS += tests/unit/hostlist
+tests_unit_hostlist_SOURCES = \
+	$(UNIT_MAIN) $(UNIT_DICE) tests/unit/hostlist.c
+tests_unit_hostlist_LDADD = \
+	libslurmjob.a libutil.a $(CHECK_LIBS)
