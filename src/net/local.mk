@@ -7,3 +7,9 @@ libnet_a_SOURCES = \
 	src/net/interface.c src/net/interface.h \
 	src/net/lookup.c src/net/lookup.h \
 	src/net/peer_uid.c src/net/peer_uid.h
+
+check_PROGRAMS += tests/unit/endpoint
+tests_unit_endpoint_SOURCES = \
+	$(UNIT_MAIN) $(UNIT_DICE) tests/unit/endpoint.c
+tests_unit_endpoint_LDADD = \
+	libnet.a libutil.a $(CHECK_LIBS)
