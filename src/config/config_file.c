@@ -21,7 +21,7 @@ struct reader {
 /* Splits at white space. Quotes group, and nothing is expanded. */
 static bool split_words(const char *line, struct strv *words)
 {
-    while (*(line += strspn(line, " \t\r\n"))) {
+    while (*(line += strspn(line, " \t\r\n\v\f"))) {
         struct text word;
         char quote = 0;
 

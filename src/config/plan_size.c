@@ -228,7 +228,8 @@ static int size_workers(struct plan *plan, bool alone, struct error *error)
 
         /* Tasks that share a node must agree, though each sees only a part. */
         if (plan->tasks > 1 && plan->slurm.own_gpus && counts_gpus)
-            derive_count(plan, OPT_NPROC_PER_NODE, plan->slurm.gpus,
+            derive_count(plan, OPT_NPROC_PER_NODE,
+                         MIN(plan->slurm.gpus, MAX_WORKERS_PER_NODE),
                          workers->source);
         else if (count_devices(plan, error) < 0)
             return -1;
