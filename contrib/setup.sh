@@ -9,9 +9,9 @@ PACKAGES=(
     libmunge-dev libhwloc-dev libslurm-dev check
     slurmctld slurmd slurm-client munge iproute2 procps zsh
     python3-torch python3-pytest python3-pytest-xdist
-    shellcheck mypy flake8 clang-format clang-tidy bear mandoc
+    shellcheck mypy flake8 clang-format clang-tidy bear mandoc prometheus systemd
 )
-SERVICES=(slurmctld slurmd munge)
+SERVICES=(slurmctld slurmd munge prometheus)
 POLICY=/usr/sbin/policy-rc.d
 
 as_root() {

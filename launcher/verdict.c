@@ -88,8 +88,12 @@ void verdict_print_cause(const struct cause *cause)
 
 void verdict_print(const struct order *verdict)
 {
-    const struct cause *cause = &verdict->cause;
+    struct cause shown = verdict->cause, *cause = &shown;
     int stopped = verdict->stopped_workers;
+
+    /* Slurm's signal may reach a worker before it reaches its launcher. */
+    if (verdict->signal && cause->signal == verdict->signal)
+        cause->blame = BLAME_INDUCED;
 
     if (verdict->signal && cause->kind == CAUSE_NONE)
         log_info("stopped by %s on %s; every worker exited 0",

@@ -27,5 +27,7 @@ dist-hook:
 bench: all
 	PYTHONPATH=$(srcdir)/tests /usr/bin/python3 -B \
 		$(srcdir)/tests/bench/bench.py ./rankrun$(EXEEXT)
+	PYTHONPATH=$(srcdir)/tests /usr/bin/python3 -B \
+		$(srcdir)/tests/bench/daemon.py rendezvousd/rendezvousd$(EXEEXT)
 
 .PHONY: bench

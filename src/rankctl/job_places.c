@@ -59,6 +59,18 @@ static void add_step(struct job_places *places, const char *id,
     strv_clear(&nodes);
 }
 
+static void find_ranges(struct strv *ranges)
+{
+    char *of_site = slurm_helper_ask("ports", NULL);
+    const char *of_user = getenv(STEP_PORTS_VARIABLE);
+
+    strv_push(ranges, "");
+    strv_split(ranges, of_site ? of_site : "", "\n");
+    if (of_user && !strv_contains(ranges, of_user))
+        strv_push(ranges, of_user);
+    free(of_site);
+}
+
 int job_places_find(struct job_places *places, const char *job,
                     struct error *error)
 {
@@ -79,9 +91,7 @@ int job_places_find(struct job_places *places, const char *job,
             "Slurm shows nothing running for job %s; is that the id "
             "that squeue -o %%A gives, and does squeue work here?",
             job);
-    strv_push(&places->ranges, "");
-    if (getenv(STEP_PORTS_VARIABLE))
-        strv_push(&places->ranges, getenv(STEP_PORTS_VARIABLE));
+    find_ranges(&places->ranges);
     return 0;
 }
 

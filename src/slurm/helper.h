@@ -2,7 +2,7 @@
 #ifndef SLURM_HELPER_H
 #define SLURM_HELPER_H
 
-/* What it prints. */
+/* What it prints. subject may be NULL. */
 char *slurm_helper_ask(const char *question, const char *subject);
 
 /* A node's NodeAddr. */

@@ -7,8 +7,9 @@ libslurmjob_a_SOURCES = \
 
 if HAVE_SLURM
 pkglibexec_PROGRAMS += rankrun-slurm
-rankrun_slurm_SOURCES = src/slurm/rankrun_slurm.c
-rankrun_slurm_LDADD = $(SLURM_LIBS)
+rankrun_slurm_SOURCES = \
+	src/slurm/plugstack.c src/slurm/plugstack.h src/slurm/rankrun_slurm.c
+rankrun_slurm_LDADD = libutil.a $(SLURM_LIBS)
 endif
 
 check_PROGRAMS += tests/unit/hostlist

@@ -6,6 +6,7 @@
 /* From 26.05, libslurm takes plain job ids only with this. */
 #define SLURM_BACKWARD_COMPAT
 
+#include <libgen.h>
 #include <signal.h>
 #include <slurm/slurm.h>
 #include <slurm/slurm_errno.h>
@@ -16,7 +17,9 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "slurm/plugstack.h"
 #include "util/exit_codes.h"
+#include "util/xalloc.h"
 
 #define PATIENCE_SECONDS 10
 
@@ -59,16 +62,47 @@ static int print_steps(const char *job)
     return EXIT_SUCCESS;
 }
 
+/* The range that the site gives the SPANK plugin, if any. */
+static int print_ports(void)
+{
+    const char *chosen = getenv("SLURM_CONF");
+    struct strv ranges = {0};
+    slurm_conf_t *conf;
+
+    if (slurm_load_ctl_conf(0, &conf) != SLURM_SUCCESS) {
+        slurm_perror("rankrun-slurm: cannot ask slurmctld");
+        return EXIT_FAILURE;
+    }
+
+    char *slurm_conf = xstrdup(chosen ? chosen : conf->slurm_conf);
+    const char *name = conf->plugstack ? conf->plugstack : "plugstack.conf";
+    char *path = *name == '/' ? xstrdup(name)
+                              : xasprintf("%s/%s", dirname(slurm_conf), name);
+    plugstack_find_ports(path, &ranges);
+    for (size_t i = 0; i < ranges.count; i++)
+        puts(ranges.items[i]);
+    strv_clear(&ranges);
+    free(path);
+    free(slurm_conf);
+    slurm_free_ctl_conf(conf);
+    return EXIT_SUCCESS;
+}
+
 int main(int argc, char **argv)
 {
+    bool wants_address = argc == 3 && strcmp(argv[1], "address") == 0;
     bool wants_steps = argc == 3 && strcmp(argv[1], "steps") == 0;
 
-    if (argc != 3 || (!wants_steps && strcmp(argv[1], "address") != 0)) {
-        fputs("usage: rankrun-slurm address NODE | steps JOB\n", stderr);
+    if (!wants_address && !wants_steps &&
+        (argc != 2 || strcmp(argv[1], "ports") != 0)) {
+        fputs("usage: rankrun-slurm address NODE | steps JOB | ports\n",
+              stderr);
         return EXIT_USAGE;
     }
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     alarm(PATIENCE_SECONDS);
     slurm_init(NULL);
-    return wants_steps ? print_steps(argv[2]) : print_address(argv[2]);
+    if (wants_address)
+        return print_address(argv[2]);
+    return wants_steps ? print_steps(argv[2]) : print_ports();
 }
