@@ -1,4 +1,5 @@
 /* What must hold whenever a launcher starts its workers. */
+#include "util/text.h"
 #include "world.h"
 
 static bool overlap(int first_a, int count_a, int first_b, int count_b)
@@ -18,6 +19,10 @@ static void judge_pair(const struct launcher *launcher,
     require(!overlap(own->first_rank, launcher->worker_count, other->first_rank,
                      peer->worker_count),
             "%s and %s share a rank", launcher->id, peer->id);
+    require(!text_equal(launcher->role, peer->role) ||
+                !overlap(own->first_role_rank, launcher->worker_count,
+                         other->first_role_rank, peer->worker_count),
+            "%s and %s share a role rank", launcher->id, peer->id);
     require(neighbours == (own->group_rank == other->group_rank),
             "the group ranks of %s and %s belie their nodes", launcher->id,
             peer->id);
@@ -45,6 +50,9 @@ static void judge_ranks(const struct launcher *launcher,
     require(own->first_rank + launcher->worker_count <= own->world_size &&
                 (members < own->members || ranks == own->world_size),
             "the ranks do not fill the world size");
+    require(own->first_role_rank + launcher->worker_count <=
+                own->role_world_size,
+            "the ranks of %s lie outside its role", launcher->id);
     require(own->local_world_size == local_ranks &&
                 own->members == own->group_world_size * scenario->tasks,
             "%s starts in a run with part of a node", launcher->id);

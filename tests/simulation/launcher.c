@@ -180,7 +180,7 @@ void launcher_arrive(void *arg)
         .id = launcher->id,
         .node = launcher->node_name,
         .node_key = key,
-        .role = launcher->node % 3 ? "trainer" : "reader",
+        .role = launcher->role,
         .script = "train.py",
         .addresses = launcher->address,
         .node_rank = scenario->numbered ? launcher->node : -1,

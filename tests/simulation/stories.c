@@ -56,6 +56,17 @@ START_TEST(a_run_that_is_ending_waits_briefly_for_a_silent_node)
 }
 END_TEST
 
+START_TEST(a_collateral_failure_leaves_time_for_its_cause_to_show)
+{
+    const int due_ms = 10 * SECONDS + COLLATERAL_PATIENCE_MS;
+
+    scenario.faults[0] = (struct fault){FAULT_COLLATERAL, 10 * SECONDS, 1, 0};
+    play_to(1);
+    ck_assert_int_ge(world.launchers[0].finished_ms, due_ms);
+    ck_assert_int_lt(world.launchers[0].finished_ms, due_ms + SECONDS);
+}
+END_TEST
+
 START_TEST(a_killed_launcher_is_missed_at_once)
 {
     scenario.mild = false;
@@ -125,6 +136,8 @@ void unit_add_tests(TCase *tests)
     tcase_add_checked_fixture(tests, set_up, world_clear);
     tcase_add_loop_test(tests, a_restart_waits_out_a_partition, 0, 2);
     tcase_add_test(tests, a_run_that_is_ending_waits_briefly_for_a_silent_node);
+    tcase_add_test(tests,
+                   a_collateral_failure_leaves_time_for_its_cause_to_show);
     tcase_add_loop_test(tests, a_killed_launcher_is_missed_at_once, 0, 2);
     tcase_add_test(tests, workers_that_outlive_a_second_ctrl_c_are_no_success);
     tcase_add_test(tests,

@@ -48,6 +48,7 @@ static void add_launcher(int node, int task)
                                   .node = node,
                                   .task = task,
                                   .attempt = -1};
+    launcher->role = node % 3 ? "trainer" : "reader";
     launcher->worker_count = dice_between(1, 8);
     launcher->clock_offset_ms = dice_between(0, 1000000000);
     snprintf(launcher->id, NAME_SIZE, "launcher%d", launcher->index);

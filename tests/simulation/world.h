@@ -45,6 +45,7 @@ struct workers {
 struct launcher {
     int index, node, task, worker_count;
     char id[NAME_SIZE], node_name[NAME_SIZE], address[NAME_SIZE];
+    const char *role;
     int64_t clock_offset_ms;
     struct member *member; /* NULL before it starts and after it exits */
     struct connection *connection;
