@@ -20,13 +20,16 @@
 
 /* clang-format off */
 static const struct message samples[] = {
-    {MESSAGE_HELLO, .handshake = {.version = 1, .run = "4711.0", .nonce = "ab"}},
-    {MESSAGE_CHALLENGE, .handshake = {.rule = "token", .nonce = "cd"}},
-    {MESSAGE_PROOF, .handshake = {.mac = "ef"}},
-    {MESSAGE_WELCOME, .handshake = {.mac = "01", .node = "n", .daemon = true}},
+    {MESSAGE_HELLO, .handshake = {.version = 1, .run = "4711.0", .nonce = "ab",
+        .observer = true}},
+    {MESSAGE_CHALLENGE, .handshake = {.rule = "token", .nonce = "cd",
+        .munge = true}},
+    {MESSAGE_PROOF, .handshake = {.mac = "ef", .credential = "c"}},
+    {MESSAGE_WELCOME, .handshake = {.mac = "01", .node = "n", .daemon = true,
+        .credential = "c"}},
     {MESSAGE_JOIN, .join = {"id", "node", "key", "role", "a.py", "n[1-2]",
-        "192.0.2.1,::1", "advertised", "dialled", "seen", -1, 1, 2, 3, 4, 5, 6,
-        65535, 5000000000, 8, 9, true, true, 10, 11, PLACEMENT}},
+        "192.0.2.1,::1", "run", "advertised", "dialled", "seen", -1, 1, 2, 3, 4,
+        5, 6, 65535, 5000000000, 8, 9, true, true, 10, 11, PLACEMENT}},
     {MESSAGE_REPORT, .report = {-1, 2, 3, 4, 15, true, true, true, true, 5, CAUSE}},
     {MESSAGE_REFUSE, .remark = {"no", true}},
     {MESSAGE_NOTICE, .remark = {"", false}},
@@ -34,6 +37,11 @@ static const struct message samples[] = {
     {MESSAGE_ORDER, .order = {PHASE_OVER, 1, 2, 3, 4, 15, "node", true, 5,
         PLACEMENT, CAUSE}},
     {.type = MESSAGE_BEAT},
+    {MESSAGE_QUERY, .query = {"run", true}},
+    {MESSAGE_RUN_STATUS, .run_status = {"identity", "run", "a.py", "state",
+        "note", "master", 1, 2, 3, 4, 5, 6, 7, 8}},
+    {MESSAGE_MEMBER_STATUS, .member_status = {"node", "state", -1, 1, 2, 3}},
+    {.type = MESSAGE_END_OF_STATUS},
 };
 /* clang-format on */
 

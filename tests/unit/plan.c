@@ -179,7 +179,7 @@ static void check_launcher(const struct trial *trial, const struct plan *plan)
     EXPECT(plan->meeting != MEET_ALONE ||
            (plan->max_nodes == 1 && plan->tasks == 1));
     EXPECT(plan->hosts.count > 0 && *plan->run_key);
-    EXPECT(plan->port_count >= 1 && plan->port_count <= PLAN_MAX_PORTS);
+    EXPECT(plan->port_count >= 1 && plan->port_count <= STEP_PORTS_MAX);
     for (int i = 0; i < plan->port_count; i++)
         EXPECT(plan->ports[i] <= PORT_MAX &&
                (plan->ports[i] > 0) == (plan->meeting != MEET_ALONE));
