@@ -24,6 +24,7 @@
 #include "util/xalloc.h"
 
 #define SWEEPS_WITHOUT_KEEPER 10
+#define LAST_WAIT_MS 1000
 
 enum stage {
     STAGE_OPENING, /* the workspace belongs to a background thread */
@@ -62,6 +63,10 @@ struct attempt {
     bool ending; /* stopped or released */
     int stopped_workers;
     bool stuck;
+
+    struct event *last_wait;
+    int64_t wait_limit_ms;
+    bool abandoned; /* to a thread that may never return */
 };
 
 struct pending_inquest {
@@ -109,6 +114,8 @@ static void inquest_done_cb(void *arg)
     struct attempt *attempt = pending->attempt;
     struct cause *cause = &pending->inquest.cause;
 
+    if (attempt->abandoned)
+        return;
     attempt->inquests--;
     attempt->stopped_workers -=
         pending->inquest.exit.after_stop && cause->blame == BLAME_PRIMARY;
@@ -199,6 +206,13 @@ static void sweep_without_keeper(void)
     }
 }
 
+static void arm_last_wait(struct attempt *attempt)
+{
+    if (attempt->wait_limit_ms != NEVER)
+        timer_start_at(attempt->last_wait, MAX(attempt->wait_limit_ms,
+                                               clock_now_ms() + LAST_WAIT_MS));
+}
+
 static void keeper_news_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct attempt *attempt = arg;
@@ -217,6 +231,7 @@ static void keeper_news_cb(evutil_socket_t fd, short events, void *arg)
     close(fd);
     waitpid(attempt->keeper_pid, NULL, 0);
     attempt->stage = STAGE_DRAINING;
+    arm_last_wait(attempt);
     if (attempt->keeper_done)
         return;
     sweep_without_keeper();
@@ -328,14 +343,39 @@ static void closed_cb(void *arg)
 {
     struct attempt *attempt = arg;
 
-    attempt->handlers.closed(attempt->stopped_workers, !attempt->stuck,
+    if (!attempt->abandoned)
+        attempt->handlers.closed(attempt->stopped_workers, !attempt->stuck,
+                                 attempt->handlers.arg);
+}
+
+static void last_wait_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct attempt *attempt = arg;
+
+    if (attempt->stage == STAGE_RUNNING)
+        return;
+    log_warning("the console or the log folder takes no more, so the last "
+                "output is lost");
+    if (attempt->stage == STAGE_OPENING || attempt->inquests > 0)
+        fail_here(attempt, "the log folder does not answer");
+    attempt->abandoned = true;
+    attempt->handlers.closed(attempt->stopped_workers, false,
                              attempt->handlers.arg);
+}
+
+void attempt_limit_wait(struct attempt *attempt, int64_t patience_ms)
+{
+    attempt->wait_limit_ms =
+        MIN(attempt->wait_limit_ms, clock_now_ms() + patience_ms);
+    arm_last_wait(attempt);
 }
 
 static void advance_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct attempt *attempt = arg;
 
+    if (attempt->abandoned)
+        return;
     if (attempt->stage == STAGE_READY &&
         (attempt->open_failed || attempt->ending))
         skip_workers(attempt);
@@ -383,7 +423,8 @@ struct attempt *attempt_create(struct event_base *base,
     attempt->setup = setup;
     attempt->log_folder = log_folder;
     attempt->handlers = handlers;
-    attempt->stop_ms = NEVER;
+    attempt->stop_ms = attempt->wait_limit_ms = NEVER;
+    attempt->last_wait = xcheck(evtimer_new(base, last_wait_cb, attempt));
     attempt->stop_signal = SIGTERM;
     attempt->start_errors = xcalloc(setup->plan->workers + 1, sizeof(int));
     attempt->step = xcheck(evtimer_new(base, advance_cb, attempt));
@@ -395,6 +436,9 @@ struct attempt *attempt_create(struct event_base *base,
 
 void attempt_destroy(struct attempt *attempt)
 {
+    event_free(attempt->last_wait);
+    if (attempt->abandoned)
+        return;
     event_free(attempt->step);
     message_clear(&attempt->ordered);
     cause_clear(&attempt->first_failure);

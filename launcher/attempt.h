@@ -36,6 +36,10 @@ void attempt_destroy(struct attempt *attempt);
 void attempt_go(struct attempt *attempt, const char *gloo_interface);
 
 void attempt_order(struct attempt *attempt, struct keeper_order order);
+
+/* After a signal, a stalled console or disk may hold it up only this long. */
+void attempt_limit_wait(struct attempt *attempt, int64_t patience_ms);
+
 int attempt_workers_alive(const struct attempt *attempt);
 
 #endif

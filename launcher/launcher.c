@@ -71,6 +71,15 @@ static void order_keeper(struct launcher *launcher, struct keeper_order order)
         attempt_order(launcher->attempt, order);
 }
 
+static void limit_wait(struct launcher *launcher, bool at_once)
+{
+    if (launcher->attempt)
+        attempt_limit_wait(
+            launcher->attempt,
+            at_once ? 0
+                    : plan_number(launcher->setup->plan, OPT_SHUTDOWN_TIMEOUT));
+}
+
 static void leave(void *arg)
 {
     event_base_loopbreak(((struct launcher *)arg)->base);
@@ -190,6 +199,8 @@ static void stop_effect(int signal, enum stop_reason reason,
     order_keeper(launcher,
                  (struct keeper_order){KEEPER_STOP, signal, window_ms});
     timer_start(launcher->slow_stop, SLOW_STOP_MS);
+    if (reason == STOP_PEER_SIGNAL)
+        limit_wait(launcher, false);
 }
 
 static void slow_stop_cb(evutil_socket_t fd, short events, void *arg)
@@ -212,6 +223,7 @@ static void slow_stop_cb(evutil_socket_t fd, short events, void *arg)
 static void kill_effect(void *launcher)
 {
     order_keeper(launcher, (struct keeper_order){.kind = KEEPER_KILL});
+    limit_wait(launcher, true);
 }
 
 static void finish_effect(const struct order *verdict, void *arg)
@@ -231,6 +243,7 @@ static void stop_signal_cb(int signal, int window_ms, void *arg)
     struct launcher *launcher = arg;
 
     launcher->window_ms = window_ms;
+    limit_wait(launcher, has_verdict(launcher));
     uplink_signalled(launcher->uplink, signal);
 }
 

@@ -220,8 +220,12 @@ int workspace_open(struct workspace *workspace, const struct setup *setup,
 
 void workspace_close(struct workspace *workspace)
 {
+    /* First, as the console may stall; again, as NFS keeps open files. */
+    bool remains =
+        workspace->temporary && folder_remove(workspace->temporary) < 0;
+
     output_destroy(workspace->output);
-    if (workspace->temporary)
+    if (remains)
         folder_remove(workspace->temporary);
     free(workspace->temporary);
     free(workspace->probe_folder);

@@ -105,3 +105,16 @@ def test_the_console_event_log_has_a_json_line_for_each_change(box):
     launcher.exits(3)
     events = [json.loads(line) for line in re.findall(r"^\{.*", launcher.err, re.M)]
     assert "FAILED" in [event["metadata"]["state"] for event in events]
+
+
+def test_a_stalled_console_cannot_keep_a_signalled_launcher_alive(box):
+    unread, console = os.pipe()
+    launcher = box.start("rankrun --tee 1 --shutdown-timeout 1 --no-python "
+                         "sh -c 'head -c 20000 /dev/zero | tr \\\\0 \\\\n; touch full; sleep 600'",
+                         stdout=console)
+    box.wait_for_file("full")
+    launcher.signal(signal.SIGTERM)
+    launcher.exits(143).says("last output is lost")
+    assert not list(box.tmp.iterdir())
+    os.close(unread)
+    os.close(console)
