@@ -45,5 +45,6 @@ include etc/local.mk
 include docs/local.mk
 include rendezvousd/local.mk
 include contrib/local.mk
+include contrib/packaging/local.mk
 include tests/local.mk
 include tests/simulation/local.mk

@@ -2,6 +2,7 @@ dist_man_MANS += man/rankrun.1 man/rankctl.1 man/rankrun.yaml.5 \
 	man/rendezvousd.8
 
 dist_doc_DATA += \
+	docs/admin.md \
 	docs/architecture.md \
 	docs/failures.md \
 	docs/install.md \

@@ -1,5 +1,8 @@
 """The fixtures of the SPANK plugin's tests."""
 
+import os
+from pathlib import Path
+
 import pytest
 
 from harness.cluster import Cluster
@@ -8,7 +11,7 @@ from harness.spank import PluginLogin
 
 @pytest.fixture(scope="session")
 def plugin(prefix):
-    path = prefix / "lib/slurm/spank_rankrun.so"
+    path = Path(os.environ.get("RANKRUN_PLUGIN", prefix / "lib/slurm/spank_rankrun.so"))
     if not path.exists():
         pytest.skip("needs a build with Slurm's headers; run contrib/setup.sh")
     return path
