@@ -2,8 +2,9 @@
  * spank_rankrun.so adds --rankrun to srun, sbatch and salloc. This file only
  * routes Slurm's calls.
  *
- * On a node, every hook but task_init has root's real uid, and drains the node
- * if it fails. So those never fail, and never parse the user's flags.
+ * On a node all the work is in task_init. The hooks before it have root's real
+ * uid and drain the node if they fail, and on 24.11 a request to slurmctld
+ * from user_init ends slurmstepd.
  */
 #include <slurm/spank.h>
 #include <stdlib.h>
@@ -68,12 +69,6 @@ int slurm_spank_init_post_opt(spank_t spank, int count, char **arguments)
 int slurm_spank_local_user_init(spank_t spank, int count, char **arguments)
 {
     return route(submit_launch_step, spank, count, arguments);
-}
-
-int slurm_spank_user_init(spank_t spank, int count, char **arguments)
-{
-    route(task_prepare_node, spank, count, arguments);
-    return 0;
 }
 
 int slurm_spank_task_init(spank_t spank, int count, char **arguments)

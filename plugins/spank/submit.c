@@ -92,7 +92,7 @@ int submit_launch_step(const struct call *call, struct error *error)
                          "--rankrun with --multi-prog needs Slurm 23.11; give "
                          "--rankrun=env, or --rankrun=off and put rankrun into "
                          "the file");
-    /* From here a variable reaches only one component; the nodes must ask. */
+    /* From here a variable reaches only one component; the tasks must ask. */
     if (getenv("SLURM_HET_SIZE") ||
         spank_get_item(call->spank, S_JOB_ID, &job_id) != ESPANK_SUCCESS)
         return 0;

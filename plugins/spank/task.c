@@ -39,15 +39,16 @@ static char *find_rank_zero(const struct call *call, uint32_t step_id)
     return address;
 }
 
-int task_prepare_node(const struct call *call, struct error *error)
+/* srun cannot tell every component of a heterogeneous step. */
+static int supply_address(const struct call *call, uint32_t step_id,
+                          bool of_rank_zero, struct error *error)
 {
     char *const *env = call_env(call);
-    uint32_t step_id;
 
-    if (!call_step_id(call, &step_id) || env_get(env, STEP_ADDRESS_VARIABLE))
+    if (env_get(env, STEP_ADDRESS_VARIABLE))
         return 0;
 
-    char *address = call_wants_env(call)
+    char *address = of_rank_zero
                         ? find_rank_zero(call, step_id)
                         : master_of_list(env_get(env, "SLURM_STEP_NODELIST"));
     int result =
@@ -109,7 +110,7 @@ static void forget_inherited(const struct call *call)
 }
 
 static int prepare(const struct call *call, const struct site *site,
-                   struct error *error)
+                   uint32_t step_id, struct error *error)
 {
     char **argv;
     int argc;
@@ -119,7 +120,11 @@ static int prepare(const struct call *call, const struct site *site,
         argc < 1 || !argv[0])
         return error_set(error, "the task has no command");
     forget_inherited(call);
-    if (call_wants_env(call) && !is_launcher(argv[0]))
+
+    bool is_worker = call_wants_env(call) && !is_launcher(argv[0]);
+    if (supply_address(call, step_id, is_worker, error) < 0)
+        return -1;
+    if (is_worker)
         return torch_env_set(call, site, error);
     if (site->ports && !env_get(call_env(call), STEP_PORTS_VARIABLE) &&
         call_setenv(call, STEP_PORTS_VARIABLE, site->ports, error) < 0)
@@ -139,7 +144,7 @@ int task_prepare(const struct call *call, struct error *error)
 
     int result = site_read(&site, call, error);
     if (result == 0)
-        result = prepare(call, &site, error);
+        result = prepare(call, &site, step_id, error);
     site_clear(&site);
     return result;
 }

@@ -4,9 +4,6 @@
 
 #include "plugins/spank/call.h"
 
-/* In slurmstepd, before any container: finds the address if srun gave none. */
-hook_f task_prepare_node;
-
 /* In the task, as the user. A failure ends only that task. */
 hook_f task_prepare;
 

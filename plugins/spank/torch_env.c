@@ -58,7 +58,10 @@ static int add_address(struct strv *added, char *const *env,
     struct interface found;
 
     if (!address)
-        return error_set(error, "Slurm did not say which node has rank 0");
+        return error_set(
+            error,
+            "Slurm did not say which node has rank 0; in plugstack.conf, list "
+            "this plugin before any that enters a container");
     env_set(added, "MASTER_ADDR", "%s", address);
     if (site->interface && !env_get(env, "GLOO_SOCKET_IFNAME") &&
         interface_find(site->interface, &found))

@@ -1,6 +1,7 @@
 /*
  * Stands in for pyxis: in task_init, as the user, it enters a container. In
- * that container the folder named by the plugin's argument shows as /mnt.
+ * that container the folder named by the plugin's argument shows as /mnt, and
+ * there is no MUNGE.
  */
 #include <sched.h>
 #include <slurm/spank.h>
@@ -34,7 +35,8 @@ int slurm_spank_task_init(spank_t spank, int count, char **arguments)
         put("/proc/self/uid_map", uids) < 0 ||
         put("/proc/self/setgroups", "deny") < 0 ||
         put("/proc/self/gid_map", gids) < 0 ||
-        mount(arguments[0], "/mnt", NULL, MS_BIND | MS_REC, NULL) < 0) {
+        mount(arguments[0], "/mnt", NULL, MS_BIND | MS_REC, NULL) < 0 ||
+        mount("none", "/run/munge", "tmpfs", 0, NULL) < 0) {
         slurm_error("cannot enter the container: %m");
         return -1;
     }

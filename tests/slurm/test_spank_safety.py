@@ -87,7 +87,7 @@ def test_an_empty_command(spank):
     assert spank.start(["srun", "--rankrun", ""]).wait() != 0
 
 
-@pytest.mark.parametrize("value, code", [("--bogus", 2), ("'", 2), ("env", 0), ("", 0)])
+@pytest.mark.parametrize("value, code", [("--bogus", 2), ("-m", 2), ("env", 0), ("", 0)])
 def test_a_value_that_srun_never_checked(box, spank, value, code):
     spank.run(["srun", "-N2", f"--export=ALL,{OPTION_VARIABLE}={value}", *RECORD.split()],
               code=code)
@@ -123,12 +123,16 @@ def test_the_task_prolog_still_runs(box, spank):
 
 
 @pytest.mark.parametrize("place", ["before", "after"])
-def test_another_plugin_enters_a_container(box, spank, prefix, place):
+@pytest.mark.parametrize("step", [
+    "-N2 --gpus-per-node=2 /mnt/train",
+    "-w node2 --gpus-per-node=2 /mnt/train : -w node1 --gpus-per-node=2 /mnt/train",
+], ids=["plain", "heterogeneous"])
+def test_another_plugin_enters_a_container(box, spank, prefix, place, step):
     container = build_library(SOURCE / "tests/slurm/spank_container.c", box.dir.parent)
     image = box.write("image/train", f"#!/bin/sh\nexec {RECORD}\n").parent
     shutil.copy(prefix / "bin/rankrun", image)
     spank.configure("launcher=/mnt/rankrun", **{place: [f"{container} {image}"]})
-    spank.run("srun -N2 --gpus-per-node=2 --rankrun /mnt/train")
+    spank.run(f"srun --rankrun {step}")
     assert_world(box.workers(), 2, 2)
 
 
@@ -151,7 +155,7 @@ def symbols(plugin, which):
 
 
 def test_it_exports_only_what_slurm_looks_up(plugin):
-    hooks = "init", "init_post_opt", "local_user_init", "user_init", "task_init"
+    hooks = "init", "init_post_opt", "local_user_init", "task_init"
     assert symbols(plugin, "--defined-only") == {
         "plugin_name", "plugin_type", "plugin_version", "spank_plugin_version",
         *(f"slurm_spank_{hook}" for hook in hooks)}
