@@ -17,8 +17,9 @@ purge() {
 }
 
 use_packages() {
-    RANKRUN_PLUGIN=$(dpkg --listfiles rankrun-spank | grep '\.so$') \
-    RANKRUN_PREFIX=/usr CI=true /usr/bin/python3 -m pytest --quiet \
+    # Without a path, Slurm must find the plugin in its own PluginDir.
+    RANKRUN_PLUGIN=spank_rankrun.so RANKRUN_PREFIX=/usr CI=true \
+        /usr/bin/python3 -m pytest --quiet \
         tests/slurm/test_spank.py::test_each_form_trains \
         tests/slurm/test_allocations.py::test_the_torchrun_link_never_calls_srun \
         tests/e2e/test_rendezvousd.py

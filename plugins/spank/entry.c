@@ -73,5 +73,11 @@ int slurm_spank_local_user_init(spank_t spank, int count, char **arguments)
 
 int slurm_spank_task_init(spank_t spank, int count, char **arguments)
 {
+    /* A plugin that is listed twice is loaded once, but called twice. */
+    static bool done;
+
+    if (done)
+        return 0;
+    done = true;
     return route(task_prepare, spank, count, arguments);
 }

@@ -36,7 +36,7 @@ int step_ports_derive(const char *label, const char *range,
                       int ports[STEP_PORTS_MAX], struct error *error)
 {
     uint32_t hash = 2166136261U; /* FNV-1a */
-    int low, high;
+    int low = 0, high = 0;
 
     if (step_ports_range(range, STEP_PORTS_VARIABLE, &low, &high, error) < 0)
         return -1;

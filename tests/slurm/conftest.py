@@ -1,7 +1,6 @@
 """The fixtures of the SPANK plugin's tests."""
 
 import os
-from pathlib import Path
 
 import pytest
 
@@ -11,7 +10,9 @@ from harness.spank import PluginLogin
 
 @pytest.fixture(scope="session")
 def plugin(prefix):
-    path = Path(os.environ.get("RANKRUN_PLUGIN", prefix / "lib/slurm/spank_rankrun.so"))
+    if "RANKRUN_PLUGIN" in os.environ:
+        return os.environ["RANKRUN_PLUGIN"]
+    path = prefix / "lib/slurm/spank_rankrun.so"
     if not path.exists():
         pytest.skip("needs a build with Slurm's headers; run contrib/setup.sh")
     return path

@@ -208,3 +208,18 @@ def test_the_sites_launcher_ports_and_interface(box, spank, prefix):
     assert values(box.workers(), "VIA") == ["site"] * 2
     spank.run("srun -N2 --rankrun=--dry-run true").prints(
         r"^coordinator .* ports( 2100\d){8} ", "^interface +10.77.0.0/24 ")
+
+
+@pytest.mark.parametrize("arguments, env", [
+    ("", {}), ("ports=31000-31099", {"SLURM_RANKRUN_PORTS": "31000-31099"})])
+def test_rankctl_finds_the_run_from_the_login_host(box, spank, arguments, env):
+    spank.configure(arguments)
+    spank.start("srun -N2 --rankrun python3 puppet.py")
+    job = box.workers(2)[0]["SLURM_JOB_ID"]
+    spank.run(f"rankctl status --job {job}", env=env).prints(rf"{job}\.0", r"node(1|\[1-2\])")
+
+
+def test_a_step_with_a_terminal(box, spank):
+    step = f"srun -N2 --pty --rankrun {REACH}"
+    spank.run(["script", "--quiet", "--return", "--command", step, "/dev/null"])
+    assert_world(box.workers(), 1, 1)

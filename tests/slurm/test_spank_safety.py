@@ -72,6 +72,12 @@ def test_a_plugstack_conf_that_goes_bad_while_the_job_waits(box, spank):
     assert "colour=blue" in (box / "out").read_text()
 
 
+def test_listed_twice_it_wraps_once(spank):
+    spank.configure(after=[spank.plugin])
+    job = spank.batch("-N1 --gpus-per-node=2", "srun --rankrun printenv WORLD_SIZE")
+    assert job.out == "2\n2\n"
+
+
 def test_a_missing_program(spank):
     spank.run("srun -N2 --rankrun no-such-program", code=127).says("no-such-program: not found")
     spank.batch("-N2 --rankrun", "srun no-such-program", code=127)
