@@ -87,11 +87,17 @@ def test_a_stop_signal_ends_the_daemon_cleanly(box, number):
     daemon.exits(0)
 
 
+def test_the_address_can_come_from_a_config_file(box):
+    box.write("d.yaml", "listen: 127.0.0.2:0\n")
+    box.start("rendezvousd --config d.yaml").says(r"listening on 127\.0\.0\.2:[1-9]")
+
+
 @pytest.mark.parametrize("flags, fact", [
     ("--listen 127.0.0.1:70000", "70000"), ("--frobnicate", "--frobnicate"),
-    ("--token-file absent", "absent"),
+    ("--token-file absent", "absent"), ("--config d.yaml", "d.yaml:2"),
 ])
 def test_bad_input_exits_2(box, flags, fact):
+    box.write("d.yaml", "# a slip of the finger\nlisen: 127.0.0.1:0\n")
     box.run(f"rendezvousd {flags}", code=2).says(fact)
 
 

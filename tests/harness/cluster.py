@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from .isolation import ADMIN_PATH, USER_ID, admin, require_root
+from .isolation import ADMIN_PATH, USER_ID, admin, as_user, require_root
 from .sandbox import SOURCE
 from .waiting import wait_until
 
@@ -16,7 +16,8 @@ class ClusterHost:
         self._enter = [str(LAB), "node", str(folder), name]
 
     def command_prefix(self, folder, uid):
-        assert uid == USER_ID, "the cluster has one user"
+        if uid != USER_ID:
+            return [*self._enter, *as_user(uid)]
         return ["env", "SLURM_LAB_USER=alice", *self._enter]
 
     def admin(self, script):

@@ -16,7 +16,7 @@ def test_one_task_on_each_node(box, slurm):
     assert set(values(workers, "MASTER_ADDR")) == {"10.77.0.1"}
     assert workers[0]["TORCHELASTIC_RUN_ID"] == f"{workers[0]['SLURM_JOB_ID']}.0"
     [line] = step.messages
-    assert "3 ranks on 3 nodes" in line
+    assert "3 ranks on 3 nodes" in line and "unauthenticated" not in line
 
 
 @pytest.mark.parametrize("flags, env, sizes", [
