@@ -152,11 +152,13 @@ def test_more_nodes_than_the_step_has_is_an_error(box, slurm):
 
 
 def test_with_an_endpoint_other_steps_may_bring_the_missing_nodes(box, slurm):
-    steps = [slurm.start(f"srun -N2 -w {nodes} rankrun --nnodes=4 --rdzv-backend c10d "
-                         "--rdzv-endpoint node1 --rdzv-id both reach_master.py")
-             for nodes in ("node[1-2]", "node[3-4]")]
-    for step in steps:
-        step.exits(0).says(r"^rankrun:(?=.*--nnodes)(?=.*\b4\b)(?=.*\b2\b)")
+    steps = []
+    # The later nodes get the lower job id, which must not decide the ranks.
+    for nodes in "node[3-4]", "node[1-2]":
+        steps.append(slurm.start(f"srun -N2 -w {nodes} rankrun --nnodes=4 --rdzv-backend c10d "
+                                 "--rdzv-endpoint node1 --rdzv-id both reach_master.py"))
+        steps[-1].says(r"^rankrun:(?=.*--nnodes)(?=.*\b4\b)(?=.*\b2\b)")
+    assert [step.wait() for step in steps] == [0, 0]
     assert_world(box.workers(), 1, 1, 1, 1, hosts=NODES)
 
 
