@@ -5,4 +5,5 @@ EXTRA_DIST += \
 	contrib/examples/entrypoint.sh \
 	contrib/examples/job.sbatch \
 	contrib/examples/job.yaml \
+	contrib/examples/resumable.py \
 	contrib/examples/train.py
