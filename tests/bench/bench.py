@@ -1,8 +1,9 @@
-"""bench.py RANKRUN: measures start-up, memory and --tee beside torchrun."""
+"""bench.py RANKRUN: measures start-up, memory, --tee and restarts beside torchrun."""
 
 import contextlib
 import os
 import re
+import select
 import shutil
 import statistics
 import subprocess
@@ -102,6 +103,34 @@ def stop_msecs(launcher):
     return (time.perf_counter() - start) * 1000
 
 
+def restart_msecs(launcher):
+    """From a worker's failure to the start of the last new one, with four members."""
+    script = "echo; read -r _; exit 42"
+    flags = ["--nnodes=4", "--max-restarts=1", "--rdzv-backend=c10d", "--rdzv-id=bench",
+             f"--rdzv-endpoint=localhost:{free_port()}", "--no-python"]
+    nodes = [subprocess.Popen([launcher, *flags, "sh", "-c", script], bufsize=0,
+                              stdin=subprocess.PIPE, stdout=subprocess.PIPE, **QUIET)
+             for _ in range(4)]
+
+    def await_workers():
+        for node in nodes:
+            if not (select.select([node.stdout], [], [], TORCH_TIMEOUT_SECS)[0]
+                    and node.stdout.read(1)):
+                sys.exit(f"a member of {launcher} started no worker")
+
+    try:
+        await_workers()
+        start = time.perf_counter()
+        nodes[2].stdin.write(b"\n")
+        await_workers()
+        return (time.perf_counter() - start) * 1000
+    finally:
+        for node in nodes:
+            node.terminate()
+        for node in nodes:
+            node.communicate()
+
+
 def median_of(measure, launcher):
     return statistics.median(measure(launcher) for _ in range(ROUNDS))
 
@@ -119,6 +148,8 @@ def compare(launchers):
     rates, sizes = zip(*map(tee, launchers))
     print_row("--tee, lines per second of launcher CPU", *rates, more_is_better=True)
     print_row("--tee, PSS after the last line, MiB", *sizes)
+    print_row("one of 4 nodes fails, all restart, ms",
+              *(median_of(restart_msecs, launcher) for launcher in launchers))
     # torchrun has no figure here: it leaves the other nodes running.
     print(f"{'one of 16 ranks fails, 4 nodes stop, ms':<44}"
           f"{median_of(stop_msecs, launchers[0]):>14,.1f}")
