@@ -9,7 +9,9 @@
 #include "launcher/desk.h"
 #include "launcher/event_log.h"
 #include "launcher/gloo.h"
+#include "launcher/requeue.h"
 #include "launcher/signals.h"
+#include "launcher/time_limit.h"
 #include "launcher/uplink.h"
 #include "launcher/verdict.h"
 #include "util/clock.h"
@@ -33,6 +35,8 @@ struct launcher {
     struct uplink *uplink;
     struct desk *desk;
     struct gloo *gloo;
+    struct time_limit *time_limit;
+    struct requeue requeue;
     struct attempt *attempt;
     struct message
         latest;    /* the order that started the attempt, or the verdict */
@@ -101,7 +105,12 @@ static void wind_up(struct launcher *launcher)
 
 static void worker_failed_cb(const struct cause *failure, void *arg)
 {
-    uplink_worker_failed(((struct launcher *)arg)->uplink, failure);
+    struct launcher *launcher = arg;
+    struct cause judged = *failure;
+
+    /* Too little time is left for another attempt. */
+    judged.final |= time_limit_has_signalled(launcher->time_limit);
+    uplink_worker_failed(launcher->uplink, &judged);
 }
 
 static void workers_exited_cb(void *arg)
@@ -169,6 +178,8 @@ static void start_effect(const struct order *order, void *arg)
         log_error("restart %d of %d", order->attempt, order->max_restarts);
     }
     desk_run_started(launcher->desk);
+    time_limit_watch(launcher->time_limit, &order->placement);
+    requeue_check(&launcher->requeue, &order->placement);
     log_event(launcher, "RENDEZVOUS");
     log_event(launcher, "ASSIGN_WORKER_RANKS");
     launcher->attempt = attempt_create(
@@ -231,6 +242,7 @@ static void finish_effect(const struct order *verdict, void *arg)
     struct launcher *launcher = arg;
 
     keep_order(launcher, verdict);
+    time_limit_dismiss(launcher->time_limit);
     uplink_hang_up(launcher->uplink);
     if (launcher->attempt)
         order_keeper(launcher, (struct keeper_order){.kind = KEEPER_RELEASE});
@@ -244,6 +256,9 @@ static void stop_signal_cb(int signal, int window_ms, void *arg)
 
     launcher->window_ms = window_ms;
     limit_wait(launcher, has_verdict(launcher));
+    time_limit_dismiss(launcher->time_limit);
+    requeue_early(&launcher->requeue, &launcher->latest.order.placement,
+                  time_limit_has_signalled(launcher->time_limit));
     uplink_signalled(launcher->uplink, signal);
 }
 
@@ -251,6 +266,11 @@ static void pass_on_cb(int signal, int window_ms, void *launcher)
 {
     order_keeper(launcher,
                  (struct keeper_order){KEEPER_PASS_ON, signal, window_ms});
+}
+
+static void checkpoint_cb(int signal, void *launcher)
+{
+    pass_on_cb(signal, 0, launcher);
 }
 
 static void pause_cb(bool paused, void *launcher)
@@ -274,6 +294,9 @@ static void assemble(struct launcher *launcher)
         signals_create(base, setup->plan,
                        (struct signal_handlers){stop_signal_cb, pass_on_cb,
                                                 pause_cb, launcher});
+    launcher->time_limit =
+        time_limit_create(base, setup->plan, checkpoint_cb, launcher);
+    launcher->requeue.plan = setup->plan;
     launcher->slow_stop = xcheck(evtimer_new(base, slow_stop_cb, launcher));
     launcher->linger = xcheck(evtimer_new(base, linger_cb, launcher));
     launcher->porch = porch_create(base, setup);
@@ -293,6 +316,7 @@ static void dismantle(struct launcher *launcher)
     desk_destroy(launcher->desk);
     gloo_destroy(launcher->gloo);
     porch_destroy(launcher->porch);
+    time_limit_destroy(launcher->time_limit);
     signals_destroy(launcher->signals);
     event_free(launcher->linger);
     event_free(launcher->slow_stop);
@@ -310,12 +334,15 @@ int launcher_run(const struct setup *setup, const char *log_folder)
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){most_files, most_files});
     assemble(&launcher);
     event_base_dispatch(launcher.base);
+
+    bool checkpointed = time_limit_has_signalled(launcher.time_limit);
     dismantle(&launcher);
 
     int status = verdict->cause.exit_code;
     log_event(&launcher, status == EXIT_SUCCESS ? "SUCCEEDED" : "FAILED");
     verdict_print(verdict);
     verdict_write_report(setup->plan, verdict);
+    requeue_finish(&launcher.requeue, verdict, checkpointed);
     message_clear(&launcher.latest);
     return status;
 }

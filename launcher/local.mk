@@ -10,13 +10,16 @@ rankrun_SOURCES = \
 	launcher/gloo.c launcher/gloo.h \
 	launcher/inquest.c launcher/inquest.h \
 	launcher/introduction.c launcher/introduction.h \
+	launcher/job_flags.c launcher/job_flags.h \
 	launcher/keeper.c launcher/keeper.h \
 	launcher/launcher.c launcher/launcher.h \
 	launcher/porch.c launcher/porch.h \
+	launcher/requeue.c launcher/requeue.h \
 	launcher/setup.c launcher/setup.h \
 	launcher/signals.c launcher/signals.h \
 	launcher/spawn.c launcher/spawn.h \
 	launcher/srun.c launcher/srun.h \
+	launcher/time_limit.c launcher/time_limit.h \
 	launcher/uplink.c launcher/uplink.h \
 	launcher/verdict.c launcher/verdict.h \
 	launcher/worker_env.c launcher/worker_env.h \

@@ -12,6 +12,7 @@
 #include "devices/devices.h"
 #include "launcher/command.h"
 #include "launcher/dry_run.h"
+#include "launcher/job_flags.h"
 #include "launcher/launcher.h"
 #include "launcher/srun.h"
 #include "launcher/workspace.h"
@@ -151,8 +152,10 @@ int main(int argc, char **argv)
         .typed_at_prompt = isatty(STDIN_FILENO) && getpgrp() != getsid(0),
         .count_devices = count_devices,
     };
-    int status = plan_resolve(&plan, &around, &error) < 0 ? refuse(&error)
-                                                          : follow(&plan);
+    int status = plan_resolve(&plan, &around, &error) < 0 ||
+                         job_flags_check(&plan, &error) < 0
+                     ? refuse(&error)
+                     : follow(&plan);
     plan_clear(&plan);
     log_flush(LOG_EXIT_PATIENCE_MS);
     return status;

@@ -87,6 +87,12 @@ const struct option_spec options[OPT_COUNT] = {
         "no effect: each worker is a new process",
         .choices = "spawn fork forkserver"},
 
+    [OPT_CHECKPOINT_SIGNAL] = {"checkpoint-signal", VALUE_CHECKPOINT_SIGNAL,
+        "SIG@DURATION", "signal the workers this long before the time limit",
+        .ours = true, .heading = "Slurm"},
+    [OPT_REQUEUE] = {"requeue", VALUE_SWITCH, NULL,
+        "requeue the job after that signal, or after preemption", .ours = true},
+
     [OPT_LOG_DIR] = {"log-dir", VALUE_FOLDER, "DIR",
         "folder for log files and error files", .heading = "Output"},
     [OPT_REDIRECTS] = {"redirects", VALUE_STREAMS, "STREAMS",

@@ -37,6 +37,8 @@ static const char *const accepted[] = {
     [VALUE_RDZV_CONF] = "KEY=VALUE,... with timeouts in seconds, and is_host "
                         "true or false",
     [VALUE_SIGNALS] = "signals that can be handled, such as SIGTERM,SIGUSR1",
+    [VALUE_CHECKPOINT_SIGNAL] = "a signal that can be handled, other than URG, "
+                                "and a duration above 0, as in USR1@5m",
     [VALUE_STREAMS] = "0 (none), 1 (stdout), 2 (stderr) or 3 (both), or one "
                       "for each local rank as in 0:1,1:3",
     [VALUE_RANKS] = "local ranks such as 0,2",
@@ -103,6 +105,7 @@ static bool parse_value(const struct option_spec *option, const char *text,
 {
     struct endpoint endpoint;
     struct rdzv_conf conf;
+    struct checkpoint_signal checkpoint;
     sigset_t signals;
     bool truth = false;
     int streams;
@@ -145,6 +148,8 @@ static bool parse_value(const struct option_spec *option, const char *text,
         return rdzv_conf_parse(text, &conf);
     case VALUE_SIGNALS:
         return signals_parse(text, &signals);
+    case VALUE_CHECKPOINT_SIGNAL:
+        return checkpoint_signal_parse(text, &checkpoint);
     case VALUE_STREAMS:
         return streams_parse(text, 0, &streams);
     case VALUE_RANKS:

@@ -1,11 +1,14 @@
 #include "config/values.h"
 
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
+#include "slurm/job_control.h"
 #include "util/parse.h"
 #include "util/text.h"
+#include "util/xalloc.h"
 
 #define ALL_STREAMS (STREAMS_STDOUT | STREAMS_STDERR)
 #define KEEP_ALIVE_MAX_ATTEMPTS 1000000
@@ -81,6 +84,23 @@ bool signals_parse(const char *text, sigset_t *signals)
             sigaddset(signals, number);
     }
     strv_clear(&names);
+    return valid;
+}
+
+bool checkpoint_signal_parse(const char *text, struct checkpoint_signal *wish)
+{
+    *wish = (struct checkpoint_signal){0};
+    if (!text || !*text)
+        return true;
+
+    const char *at = strchr(text, '@');
+    char *name = xstrndup(text, strcspn(text, "@"));
+    bool valid =
+        at && parse_signal(name, &wish->signal) && can_stop_job(wish->signal) &&
+        wish->signal != JOB_NUDGE_SIGNAL &&
+        parse_duration(at + 1, &wish->notice_ms) && wish->notice_ms > 0;
+
+    free(name);
     return valid;
 }
 

@@ -23,6 +23,14 @@ bool ranks_parse(const char *text, int local_rank, bool *listed);
 
 bool signals_parse(const char *text, sigset_t *signals);
 
+struct checkpoint_signal {
+    int signal; /* 0 for none */
+    int64_t notice_ms;
+};
+
+/* As in USR1@5m. */
+bool checkpoint_signal_parse(const char *text, struct checkpoint_signal *wish);
+
 /* Splits at commas; two in a row stand for a literal one. */
 void filters_parse(const char *text, struct strv *filters);
 

@@ -33,6 +33,20 @@ static char *find_helper(void)
     return path ? path : xstrdup(PKGLIBEXECDIR "/" HELPER);
 }
 
+int slurm_helper_require(struct error *error)
+{
+    char *path = find_helper();
+    int result = access(path, X_OK);
+
+    if (result < 0)
+        error_set(error,
+                  "needs %s: %m; it is built where Slurm's headers are, and a "
+                  "container must have it too",
+                  path);
+    free(path);
+    return result;
+}
+
 static pid_t spawn_quietly(char *const *argv, int out_fd)
 {
     posix_spawn_file_actions_t actions;

@@ -3,11 +3,13 @@ libslurmjob_a_SOURCES = \
 	src/slurm/hostlist.c src/slurm/hostlist.h \
 	src/slurm/helper.c src/slurm/helper.h \
 	src/slurm/job.c src/slurm/job.h \
+	src/slurm/job_control.c src/slurm/job_control.h \
 	src/slurm/ports.c src/slurm/ports.h
 
 if HAVE_SLURM
 pkglibexec_PROGRAMS += rankrun-slurm
 rankrun_slurm_SOURCES = \
+	src/slurm/job_calls.c src/slurm/job_calls.h \
 	src/slurm/plugstack.c src/slurm/plugstack.h src/slurm/rankrun_slurm.c
 rankrun_slurm_LDADD = libutil.a $(SLURM_LIBS)
 endif

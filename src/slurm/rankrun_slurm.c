@@ -10,24 +10,25 @@
 #include <signal.h>
 #include <slurm/slurm.h>
 #include <slurm/slurm_errno.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "slurm/job_calls.h"
 #include "slurm/plugstack.h"
 #include "util/exit_codes.h"
 #include "util/xalloc.h"
 
 #define PATIENCE_SECONDS 10
 
-static int print_address(char *name)
+static int print_address(const char *name)
 {
     node_info_msg_t *answer;
 
-    if (slurm_load_node_single(&answer, name, SHOW_ALL) != SLURM_SUCCESS) {
+    if (slurm_load_node_single(&answer, (char *)name, SHOW_ALL) !=
+        SLURM_SUCCESS) {
         slurm_perror("rankrun-slurm: cannot ask slurmctld");
         return EXIT_FAILURE;
     }
@@ -63,7 +64,7 @@ static int print_steps(const char *job)
 }
 
 /* The range that the site gives the SPANK plugin, if any. */
-static int print_ports(void)
+static int print_ports(const char *unused)
 {
     const char *chosen = getenv("SLURM_CONF");
     struct strv ranges = {0};
@@ -88,21 +89,41 @@ static int print_ports(void)
     return EXIT_SUCCESS;
 }
 
-int main(int argc, char **argv)
+/* Slurm's signals to a job reach us too, just when an answer is needed. */
+static void limit_life(void)
 {
-    bool wants_address = argc == 3 && strcmp(argv[1], "address") == 0;
-    bool wants_steps = argc == 3 && strcmp(argv[1], "steps") == 0;
+    sigset_t blocked;
 
-    if (!wants_address && !wants_steps &&
-        (argc != 2 || strcmp(argv[1], "ports") != 0)) {
-        fputs("usage: rankrun-slurm address NODE | steps JOB | ports\n",
-              stderr);
-        return EXIT_USAGE;
-    }
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGALRM);
+    sigdelset(&blocked, SIGINT);
+    sigprocmask(SIG_SETMASK, &blocked, NULL);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     alarm(PATIENCE_SECONDS);
-    slurm_init(NULL);
-    if (wants_address)
-        return print_address(argv[2]);
-    return wants_steps ? print_steps(argv[2]) : print_ports();
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        int argc;
+        int (*call)(const char *subject);
+    } commands[] = {
+        {"address", 3, print_address}, {"steps", 3, print_steps},
+        {"ports", 2, print_ports},     {"status", 3, call_status},
+        {"nudge", 3, call_nudge},      {"requeue", 3, call_requeue},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (argc == commands[i].argc &&
+            strcmp(argv[1], commands[i].name) == 0) {
+            limit_life();
+            slurm_init(NULL);
+            return commands[i].call(argv[2]);
+        }
+    }
+    fputs("usage: rankrun-slurm address NODE | steps JOB | ports | status JOB "
+          "| nudge JOB.STEP | requeue JOB\n",
+          stderr);
+    return EXIT_USAGE;
 }

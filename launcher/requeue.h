@@ -1,0 +1,38 @@
+/*
+ * --requeue. Every launcher makes these calls, and one of them acts. A signal
+ * does not tell scancel from preemption, so Slurm is asked which it was.
+ */
+#ifndef LAUNCHER_REQUEUE_H
+#define LAUNCHER_REQUEUE_H
+
+#include <pthread.h>
+
+#include "config/plan.h"
+#include "wire/message.h"
+
+/* Needs only its plan to be set. */
+struct requeue {
+    const struct plan *plan;
+    /* One for each of the first two calls below, which do not block. */
+    struct errand {
+        pthread_t thread;
+        bool started;
+    } check, early;
+    /* The early thread's, until it is joined. */
+    bool checkpointed;
+    bool asked;
+};
+
+/* As an attempt starts: warns if Slurm would refuse. */
+void requeue_check(struct requeue *requeue, const struct placement *placement);
+
+/* At a stop signal. If Slurm has ended the job, its KILL may precede the
+ * verdict. */
+void requeue_early(struct requeue *requeue, const struct placement *placement,
+                   bool checkpointed);
+
+/* Blocks. Call it last, since Slurm answers by ending the job. */
+void requeue_finish(struct requeue *requeue, const struct order *verdict,
+                    bool checkpointed);
+
+#endif

@@ -1,0 +1,222 @@
+"""--checkpoint-signal and --requeue, at the time limit and under preemption."""
+
+import re
+import time
+
+import pytest
+
+from harness.cluster import Cluster, Login
+from harness.waiting import TIMEOUT_SECS, let_time_pass, wait_until
+from harness.workers import order_all, values
+
+TWO_BY_TWO = "-N2 --gpus-per-node=2"
+NOTICE_SECS = 20
+# slurmctld looks at the time limits only this often.
+LIMIT_CHECK_SECS = 30
+RANKRUN = f"rankrun --checkpoint-signal USR1@{NOTICE_SECS} --requeue"
+PUPPET = "puppet.py count:USR1:USR2"
+PREEMPTION = """\
+PreemptType=preempt/partition_prio
+PreemptMode=CANCEL
+PartitionName=abrupt Nodes=ALL PriorityTier=1
+PartitionName=gentle Nodes=ALL PriorityTier=1 GraceTime=600
+PartitionName=urgent Nodes=ALL PriorityTier=9
+"""
+
+
+class Job:
+    """A batch job whose workers have started."""
+
+    def __init__(self, box, slurm, body, header=TWO_BY_TWO, workers=4):
+        self._box, self._admin = box, slurm.cluster.login.admin
+        slurm.start_batch(f"--time=10 --open-mode=append {header}", body)
+        self.workers = box.workers(workers)
+        self.id = self.workers[0]["SLURM_JOB_ID"]
+
+    @property
+    def err(self):
+        return (self._box / f"batch1.{self.id}.err").read_text()
+
+    def field(self, name):
+        return re.search(rf"\b{name}=(\S+)", self._admin(f"scontrol show job {self.id}"))[1]
+
+    def end_in(self, seconds):
+        self._admin(f"scontrol update job {self.id} EndTime=now+{seconds}")
+
+    def draw_signal(self):
+        self.end_in(NOTICE_SECS)
+        for worker in self.workers:
+            worker.wait_for_signals("USR1")
+
+    def comes_to(self, state):
+        __tracebackhide__ = True
+        wait_until(lambda: self.field("JobState") not in ("RUNNING", "COMPLETING"),
+                   "the job to leave its nodes", TIMEOUT_SECS + LIMIT_CHECK_SECS)
+        assert self.field("JobState") == state, self.err
+        assert self.err.count("rankrun: requeueing") == (state == "PENDING"), self.err
+
+    def start_again(self):
+        """Sooner than Slurm would, but not in the second that revoked its credential."""
+        self._box.forget_workers()
+        self._admin(f"scontrol update job {self.id} StartTime=now+2")
+        return self._box.workers(len(self.workers))
+
+
+def test_checkpoint_then_requeue(box, slurm):
+    job = Job(box, slurm, f"srun {RANKRUN} --report r.json {PUPPET}")
+    job.draw_signal()
+    order_all(job.workers, "exit:0")
+    job.comes_to("PENDING")
+    assert [worker.signals for worker in job.workers] == [["USR1"]] * 4
+    assert box.json("r.json")["exit_code"] == 0
+
+    workers = job.start_again()
+    assert values(workers, "SLURM_RESTART_COUNT") == ["1"] * 4
+    order_all(workers, "exit:0")
+    wait_until(lambda: job.field("JobState") == "COMPLETED", "the job to finish by itself")
+
+
+@pytest.mark.parametrize("header, srun", [
+    (TWO_BY_TWO, ""),
+    (f"{TWO_BY_TWO} --ntasks-per-node=2", "srun"),
+    ("-N1 --gpus-per-node=4", ""),
+    ("-N1 --gpus-per-node=2 : -N1 --gpus-per-node=2", ""),
+], ids=["no srun", "tasks", "no step", "heterogeneous"])
+def test_each_kind_of_job_is_signalled_and_requeued_once(box, slurm, header, srun):
+    job = Job(box, slurm, f"{srun} {RANKRUN} {PUPPET}", header)
+    job.draw_signal()
+    order_all(job.workers, "exit:0")
+    job.comes_to("PENDING")
+    assert [worker.signals for worker in job.workers] == [["USR1"]] * 4
+
+
+def test_the_signal_spares_the_workers_children(box, slurm):
+    job = Job(box, slurm, f"srun {RANKRUN} puppet.py child count:USR1")
+    job.draw_signal()
+    for worker in job.workers:
+        slurm.cluster.host(worker.host).admin(f"ps -o state= {worker.child_pid} | grep S")
+
+
+def test_separate_runs_in_a_step_each_get_the_signal(box, slurm):
+    job = Job(box, slurm, f"srun rankrun --nnodes=1 --checkpoint-signal USR1@20 {PUPPET}")
+    job.draw_signal()
+    order_all(job.workers, "exit:0")
+    job.comes_to("COMPLETED")
+
+
+def test_separate_runs_in_a_step_cannot_requeue(slurm):
+    slurm.run("srun -N2 rankrun --nnodes=1 --requeue record.py", code=2).says("other runs")
+
+
+def test_the_signal_follows_a_suspension_and_a_later_limit(box, slurm):
+    """Either delay alone would leave the signal 3 s early."""
+    job = Job(box, slurm, f"srun rankrun --checkpoint-signal USR1@54 {PUPPET}",
+              f"{TWO_BY_TWO} --time=1")
+    admin = slurm.cluster.login.admin
+    admin(f"scontrol suspend {job.id}")
+    let_time_pass(4)
+    admin(f"scontrol resume {job.id}")
+
+    def end():
+        return int(admin(f"SLURM_TIME_FORMAT=%s squeue -h -j {job.id} -o %e"))
+
+    job.end_in(end() - int(time.time()) + 4)
+    job.workers[-1].wait_for_signals("USR1")
+    assert 50 <= end() - time.time() <= 56
+
+
+def test_one_launcher_asks_slurmctld_however_many_there_are(box, slurm):
+    slurm.cluster.login.admin("sdiag --reset")
+    slurm.run("srun -N4 --ntasks-per-node=4 --time=10 rankrun --checkpoint-signal USR1@5m "
+              "--no-python sleep 1")
+    counts = slurm.cluster.login.admin("sdiag")
+    assert re.search(r"REQUEST_JOB_INFO_SINGLE .*?count:(\d+)", counts)[1] == "1"
+
+
+def test_a_run_that_starts_too_late_is_warned_and_not_signalled_at_once(box, slurm):
+    step = slurm.start(f"srun -N2 --time=1 rankrun --checkpoint-signal USR1@5m {PUPPET}")
+    workers = box.workers(2)
+    step.says("has only .* left")
+    slurm.run(f"scancel --signal=USR2 {workers[0]['SLURM_JOB_ID']}")
+    workers[1].wait_for_signals("USR2")
+
+
+def test_a_failure_after_the_signal_is_neither_restarted_nor_requeued(box, slurm):
+    job = Job(box, slurm, f"srun {RANKRUN} --max-restarts 3 {PUPPET}")
+    job.draw_signal()
+    job.workers[3].order("exit:42")
+    job.comes_to("FAILED")
+    assert len(box.workers()) == 4
+
+
+def test_a_failure_before_the_signal_is_not_requeued(box, slurm):
+    job = Job(box, slurm, f"srun {RANKRUN} {PUPPET}")
+    job.workers[3].order("exit:42")
+    job.comes_to("FAILED")
+
+
+@pytest.mark.parametrize("flags, state", [("", "CANCELLED"), ("--signal=TERM", "COMPLETED")])
+def test_a_job_cancelled_after_the_signal_is_not_requeued(box, slurm, flags, state):
+    job = Job(box, slurm, f"srun {RANKRUN} {PUPPET}:TERM")
+    job.draw_signal()
+    slurm.run(f"scancel {flags} {job.id}")
+    for worker in job.workers:
+        worker.wait_for_signals("USR1", "TERM")
+    order_all(job.workers, "exit:0")
+    job.comes_to(state)
+
+
+def test_workers_that_run_on_into_the_limit_are_requeued(box, slurm):
+    job = Job(box, slurm, f"srun {RANKRUN} {PUPPET}")
+    job.draw_signal()
+    job.end_in(1)
+    job.comes_to("PENDING")
+
+
+def test_a_job_that_slurm_will_not_requeue_is_told_so(box, slurm):
+    job = Job(box, slurm, f"srun {RANKRUN} {PUPPET}", f"{TWO_BY_TWO} --no-requeue")
+    wait_until(lambda: "sbatch --requeue" in job.err, "the warning")
+    job.draw_signal()
+    order_all(job.workers, "exit:0")
+    wait_until(lambda: "cannot requeue" in job.err, "Slurm's refusal")
+
+
+@pytest.fixture(scope="module")
+def preempting_cluster(scratch):
+    folder = scratch / "preempting-cluster"
+    folder.mkdir()
+    (folder / "extra.conf").write_text(PREEMPTION)
+    cluster = Cluster(folder, nodes=2)
+    yield cluster
+    cluster.close()
+
+
+@pytest.fixture
+def preempting(box, preempting_cluster):
+    yield Login(box, preempting_cluster)
+    preempting_cluster.cancel_jobs()
+
+
+def preempt(slurm, job):
+    slurm.run("sbatch -p urgent -N2 --exclusive --wrap true")
+    wait_until(lambda: all("TERM" in worker.signals for worker in job.workers), "Slurm's TERM")
+
+
+def test_a_job_is_requeued_once_it_has_used_its_grace(box, preempting):
+    job = Job(box, preempting, f"srun rankrun --requeue {PUPPET}:TERM", f"{TWO_BY_TWO} -p gentle")
+    preempt(preempting, job)
+    wait_until(lambda: "waiting for the workers" in job.err, "the launchers to grow impatient")
+    assert job.field("JobState") == "RUNNING"
+    order_all(job.workers, "exit:0")
+    wait_until(lambda: job.field("Restarts") == "1", "the requeue")
+    assert job.err.count("rankrun: requeueing") == 1
+
+
+def test_a_preempted_job_is_requeued_though_its_workers_are_killed(box, preempting):
+    job = Job(box, preempting, f"srun rankrun --requeue {PUPPET}:TERM", f"{TWO_BY_TWO} -p abrupt")
+    preempt(preempting, job)
+    wait_until(lambda: job.field("Restarts") == "1", "the requeue")
+    job.workers[0].order("say:still saving")
+    wait_until(lambda: "still saving" in (box / f"batch1.{job.id}.out").read_text(),
+               "a worker that the requeue has not cut short")
+    job.comes_to("PENDING")
