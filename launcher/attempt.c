@@ -60,7 +60,8 @@ struct attempt {
 
     int64_t stop_ms;
     int stop_signal;
-    bool ending; /* stopped or released */
+    struct keeper_order lease; /* the last, if its window is not 0 */
+    bool ending;               /* stopped or released */
     int stopped_workers;
     bool stuck;
 
@@ -290,6 +291,8 @@ static void start_workers(struct attempt *attempt)
         attempt->keeper_news = xcheck(event_new(
             attempt->base, fd, EV_READ | EV_PERSIST, keeper_news_cb, attempt));
         event_add(attempt->keeper_news, NULL);
+        if (attempt->lease.window_ms)
+            attempt_order(attempt, attempt->lease);
         if (attempt->workspace.output)
             output_start(attempt->workspace.output);
     }
@@ -462,6 +465,8 @@ void attempt_order(struct attempt *attempt, struct keeper_order order)
         attempt->stop_ms = clock_now_ms();
         attempt->stop_signal = order.signal;
     }
+    if (order.kind == KEEPER_LEASE)
+        attempt->lease = order;
     attempt->ending |=
         order.kind == KEEPER_STOP || order.kind == KEEPER_RELEASE;
     if (attempt->stage == STAGE_RUNNING)

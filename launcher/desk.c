@@ -190,7 +190,7 @@ static void open_step_port(struct desk *desk)
 void desk_run_started(struct desk *desk)
 {
     const struct plan *plan = desk->setup->plan;
-    bool coordinator_answers = plan->max_nodes > 1 &&
+    bool coordinator_answers = plan->all_nodes > 1 &&
                                desk->setup->serves_store &&
                                !plan_given(plan, OPT_MASTER_PORT) &&
                                !plan_given(plan, OPT_RDZV_ENDPOINT);

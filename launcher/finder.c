@@ -59,7 +59,7 @@ static void host_here(struct finder *finder)
 static bool may_take_any_port(const struct finder *finder)
 {
     return finder->owns_address && finder->plan->meeting == MEET_C10D &&
-           finder->plan->max_nodes == 1 && finder->plan->tasks == 1;
+           finder->plan->all_nodes == 1 && finder->plan->tasks == 1;
 }
 
 static void fail_to_listen(struct finder *finder, int reason)
@@ -241,7 +241,7 @@ static char *describe_wait(const struct finder *finder)
 {
     const struct plan *plan = finder->plan;
     char *where = plan_describe_coordinator(plan);
-    bool guessing = plan->meeting == MEET_SLURM && plan->max_nodes > 1 &&
+    bool guessing = plan->meeting == MEET_SLURM && plan->all_nodes > 1 &&
                     !plan->first_node && !plan_given(plan, OPT_MASTER_ADDR);
     char *text = xasprintf(
         "the coordinator%s at %s (%s)%s",
@@ -283,7 +283,9 @@ static void deadline_cb(evutil_socket_t fd, short events, void *arg)
 }
 
 struct finder *finder_start(struct event_base *base, const struct setup *setup,
-                            struct porch *porch, int64_t patience_ms,
+                            struct porch *porch,
+                            const struct endpoint *elsewhere,
+                            int64_t patience_ms,
                             struct finder_handlers handlers)
 {
     struct finder *finder = xcalloc(1, sizeof(*finder));
@@ -301,7 +303,14 @@ struct finder *finder_start(struct event_base *base, const struct setup *setup,
         .reminder_gap_ms = FIRST_REMINDER_MS,
         .busy_since_ms = NEVER,
     };
-    timer_start(finder->step, 0);
+    if (elsewhere) {
+        finder->dialer = dialer_create(
+            base, &setup->applicant, &elsewhere->port, 1,
+            (struct dialer_handlers){dialled_cb, dial_failed_cb, finder});
+        dialer_add_host(finder->dialer, elsewhere->host);
+    } else {
+        timer_start(finder->step, 0);
+    }
     timer_start(finder->reminder, FIRST_REMINDER_MS + BIND_RETRY_MS * 2);
     timer_start(finder->deadline, MAX(patience_ms, 0));
     return finder;

@@ -3,6 +3,7 @@
 #define LAUNCHER_FINDER_H
 
 #include "launcher/porch.h"
+#include "net/endpoint.h"
 #include "rendezvous/dialer.h"
 
 struct finder;
@@ -15,8 +16,11 @@ struct finder_handlers {
     void *arg;
 };
 
+/* elsewhere is NULL, or the place to which the planned one has sent us. */
 struct finder *finder_start(struct event_base *base, const struct setup *setup,
-                            struct porch *porch, int64_t patience_ms,
+                            struct porch *porch,
+                            const struct endpoint *elsewhere,
+                            int64_t patience_ms,
                             struct finder_handlers handlers);
 void finder_destroy(struct finder *finder); /* accepts NULL */
 

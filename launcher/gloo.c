@@ -52,7 +52,7 @@ struct gloo *gloo_create(struct event_base *base, const struct setup *setup,
 
     *gloo = (struct gloo){.setup = setup, .settled = settled, .arg = arg};
     gloo->deadline = xcheck(evtimer_new(base, deadline_cb, gloo));
-    if (setup->plan->max_nodes > 1 &&
+    if (setup->plan->all_nodes > 1 &&
         !env_get(around->env, "GLOO_SOCKET_IFNAME")) {
         gloo->waiting = true;
         gloo->lookup = lookup_start(base, around->hostname, resolved_cb, gloo);

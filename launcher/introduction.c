@@ -10,6 +10,7 @@
 
 #define ID_SIZE 33
 #define LAST_CALL_MS 30000
+#define SHORT_TIMEOUT_MS 30000
 #define SCRIPT_MAX_BYTES 200
 #define LIST_MAX_BYTES 32768
 
@@ -62,6 +63,15 @@ static const char *own_addresses(const struct plan *plan, struct strv *texts)
     return list;
 }
 
+static int64_t short_timeout_ms(const struct plan *plan)
+{
+    const struct setting *timeout = &plan->settings[OPT_NODE_TIMEOUT];
+    bool flexible = plan->min_nodes < plan->all_nodes;
+
+    return flexible && timeout->origin == ORIGIN_DEFAULT ? SHORT_TIMEOUT_MS
+                                                         : timeout->number;
+}
+
 struct join introduction_build(const struct setup *setup, struct strv *texts)
 {
     const struct plan *plan = setup->plan;
@@ -96,6 +106,8 @@ struct join introduction_build(const struct setup *setup, struct strv *texts)
                             ? LAST_CALL_MS
                             : plan->rdzv.last_call_ms,
         .node_timeout_ms = plan_number(plan, OPT_NODE_TIMEOUT),
+        .short_timeout_ms = short_timeout_ms(plan),
+        .spares = plan->spares,
         .default_id = plan->settings[OPT_RDZV_ID].origin == ORIGIN_DEFAULT,
     };
 }

@@ -24,7 +24,7 @@
 #define KILL_REPEAT_MS 50
 /* Tearing down a large GPU process can take several seconds. */
 #define KILL_PATIENCE_MS 10000
-#define SLEEP_MAX_MS 1000
+#define SLEEP_MAX_MS 250
 
 struct worker {
     pid_t pid;
@@ -47,6 +47,8 @@ struct keeper {
     bool strays_signalled;
     int64_t kill_due_ms;
     int64_t give_up_ms; /* NEVER until the killing begins */
+    int64_t lease_due_ms;
+
     bool orphaned;
 };
 
@@ -234,6 +236,10 @@ static void obey(struct keeper *keeper, const struct keeper_order *order)
     case KEEPER_PAUSE:
         /* A group in a session of its own ignores TSTP. */
         signal_groups(keeper, SIGSTOP);
+        keeper->lease_due_ms = NEVER;
+        break;
+    case KEEPER_LEASE:
+        keeper->lease_due_ms = now_ms + order->window_ms;
         break;
     case KEEPER_RESUME:
         signal_groups(keeper, SIGCONT);
@@ -268,7 +274,7 @@ static void read_orders(struct keeper *keeper)
     }
 }
 
-/* Time spent suspended is no part of the grace. */
+/* Time spent suspended is no part of the grace, or of the lease. */
 static void wait_until(struct keeper *keeper, int64_t due_ms)
 {
     struct pollfd sources[] = {{.fd = keeper->signals, .events = POLLIN},
@@ -281,6 +287,8 @@ static void wait_until(struct keeper *keeper, int64_t due_ms)
     int64_t late_ms = clock_now_ms() - before_ms - sleep_ms;
     if (late_ms > SLEEP_MAX_MS && keeper->kill_due_ms != NEVER)
         keeper->kill_due_ms += late_ms;
+    if (late_ms > SLEEP_MAX_MS && keeper->lease_due_ms != NEVER)
+        keeper->lease_due_ms += late_ms + sleep_ms;
 }
 
 __attribute__((noreturn)) static void watch(struct keeper *keeper)
@@ -295,6 +303,10 @@ __attribute__((noreturn)) static void watch(struct keeper *keeper)
             read_orders(keeper);
 
         int64_t now_ms = clock_now_ms();
+        if (now_ms >= keeper->lease_due_ms)
+            obey(keeper, &(struct keeper_order){.kind = KEEPER_KILL});
+        else
+            due_ms = keeper->lease_due_ms;
         for (int signal = 1; signal < NSIG; signal++) {
             pass_on(keeper, signal, now_ms, false);
             if (keeper->pass_on_ms[signal])
@@ -366,7 +378,8 @@ __attribute__((noreturn)) static void keeper_main(const struct keeper_job *job,
     struct keeper keeper = {.job = job,
                             .socket = socket,
                             .kill_due_ms = NEVER,
-                            .give_up_ms = NEVER};
+                            .give_up_ms = NEVER,
+                            .lease_due_ms = NEVER};
     sigset_t all;
 
     sigfillset(&all);

@@ -17,6 +17,7 @@ enum keeper_order_kind {
     KEEPER_RESUME,
     KEEPER_STOP, /* a signal to each worker's group; KILL after the grace */
     KEEPER_KILL,
+    KEEPER_LEASE,   /* KILL unless another comes within the window */
     KEEPER_RELEASE, /* leave what still runs alone, and exit */
 };
 

@@ -2,6 +2,7 @@
 #include "launcher/launcher.h"
 
 #include <event2/event.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 
@@ -14,14 +15,13 @@
 #include "launcher/time_limit.h"
 #include "launcher/uplink.h"
 #include "launcher/verdict.h"
+#include "rendezvous/timing.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/parse.h"
 #include "util/text.h"
 #include "util/xalloc.h"
 
-/* For the other members to take the verdict from our coordinator. */
-#define LINGER_MS 2000
 #define SLOW_STOP_MS 2000
 /* In a larger step, only the first node repeats what all are told. */
 #define CHATTY_STEP_MAX_NODES 8
@@ -98,9 +98,11 @@ static void wind_up(struct launcher *launcher)
 {
     struct server *server = porch_server(launcher->porch);
 
-    timer_start(launcher->linger, server ? LINGER_MS : 0);
+    /* The other members must first take the verdict from our coordinator. */
     if (server)
         server_when_deserted(server, leave, launcher);
+    else
+        timer_start(launcher->linger, 0);
 }
 
 static void worker_failed_cb(const struct cause *failure, void *arg)
@@ -150,7 +152,7 @@ static void notice_effect(const char *text, bool warning, void *arg)
     if (warning)
         log_warning("%s", text);
     else if (plan->meeting != MEET_SLURM || plan->hosting == HOST_ALWAYS ||
-             plan->max_nodes <= CHATTY_STEP_MAX_NODES)
+             plan->all_nodes <= CHATTY_STEP_MAX_NODES)
         log_info("%s", text);
 }
 
@@ -164,19 +166,27 @@ static struct ports prepare_effect(const struct order *order, void *arg)
     return porch_prepare_store(((struct launcher *)arg)->porch);
 }
 
+static void announce_attempt(const struct launcher *launcher,
+                             const struct order *order)
+{
+    const struct order *last = &launcher->latest.order;
+    bool paid = order->restarts > last->restarts && last->placement.members > 0;
+
+    if (order->cause.kind != CAUSE_NONE && order->cause.blame != BLAME_INDUCED)
+        verdict_print_cause(&order->cause);
+    if (paid)
+        log_error("restart %d of %d", order->restarts, order->max_restarts);
+    if (!paid || order->placement.world_size != last->placement.world_size)
+        verdict_print_start(launcher->setup, order,
+                            uplink_rule(launcher->uplink));
+}
+
 static void start_effect(const struct order *order, void *arg)
 {
     struct launcher *launcher = arg;
 
+    announce_attempt(launcher, order);
     keep_order(launcher, order);
-    if (order->attempt == 0) {
-        verdict_print_start(launcher->setup, order,
-                            uplink_rule(launcher->uplink));
-    } else {
-        if (order->cause.kind != CAUSE_NONE)
-            verdict_print_cause(&order->cause);
-        log_error("restart %d of %d", order->attempt, order->max_restarts);
-    }
     desk_run_started(launcher->desk);
     time_limit_watch(launcher->time_limit, &order->placement);
     requeue_check(&launcher->requeue, &order->placement);
@@ -204,7 +214,9 @@ static void stop_effect(int signal, enum stop_reason reason,
             signals_window_ms(launcher->signals, reason == STOP_PEER_SIGNAL);
     free(launcher->stop_reason);
     launcher->stop_reason =
-        reason == STOP_FAILURE
+        reason == STOP_FAILURE && cause->kind == CAUSE_NONE
+            ? xstrdup("stopping for another attempt")
+        : reason == STOP_FAILURE
             ? cause_headline(cause)
             : xasprintf("stopping on %s", signal_label(signal).text);
     order_keeper(launcher,
@@ -237,6 +249,15 @@ static void kill_effect(void *launcher)
     limit_wait(launcher, true);
 }
 
+/* The member's own deadline comes first; this one is for a stopped launcher. */
+static void lease_effect(int64_t left_ms, void *launcher)
+{
+    int window_ms = (int)MIN(MAX(left_ms, 0) + FENCE_MARGIN_MS / 2, INT_MAX);
+
+    order_keeper(launcher,
+                 (struct keeper_order){KEEPER_LEASE, .window_ms = window_ms});
+}
+
 static void finish_effect(const struct order *verdict, void *arg)
 {
     struct launcher *launcher = arg;
@@ -255,6 +276,8 @@ static void stop_signal_cb(int signal, int window_ms, void *arg)
     struct launcher *launcher = arg;
 
     launcher->window_ms = window_ms;
+    if (has_verdict(launcher) && !launcher->attempt)
+        timer_start(launcher->linger, SLOW_STOP_MS);
     limit_wait(launcher, has_verdict(launcher));
     time_limit_dismiss(launcher->time_limit);
     requeue_early(&launcher->requeue, &launcher->latest.order.placement,
@@ -306,7 +329,7 @@ static void assemble(struct launcher *launcher)
         base, setup, launcher->porch,
         (struct member_effects){notice_effect, allow_effect, prepare_effect,
                                 start_effect, stop_effect, kill_effect,
-                                finish_effect, launcher},
+                                finish_effect, lease_effect, launcher},
         (struct uplink_listener){desk_relay, launcher->desk});
 }
 

@@ -8,6 +8,7 @@ rankrun_SOURCES = \
 	launcher/event_log.c launcher/event_log.h \
 	launcher/finder.c launcher/finder.h \
 	launcher/gloo.c launcher/gloo.h \
+	launcher/herald.c launcher/herald.h \
 	launcher/inquest.c launcher/inquest.h \
 	launcher/introduction.c launcher/introduction.h \
 	launcher/job_flags.c launcher/job_flags.h \

@@ -81,7 +81,7 @@ static bool stays_on_loopback(const struct plan *plan)
 {
     const char *local_name = plan_text(plan, OPT_LOCAL_ADDR);
 
-    return plan->max_nodes == 1 && host_is_localhost(plan->hosts.items[0]) &&
+    return plan->all_nodes == 1 && host_is_localhost(plan->hosts.items[0]) &&
            (!local_name || host_is_localhost(local_name)) &&
            !plan_text(plan, OPT_INTERFACE);
 }
@@ -107,6 +107,26 @@ int porch_host(struct porch *porch, int port)
     if (!porch->server)
         porch->server = server_create(porch->base, &porch->setup->gate, NULL);
     return 0;
+}
+
+/* A successor is no laxer than the coordinator that admitted it. */
+void porch_take_office(struct porch *porch, enum rule admitted_by)
+{
+    struct gate gate = porch->setup->gate;
+
+    if (admitted_by == RULE_MUNGE && gate.rule == RULE_NONE) {
+        gate.rule = RULE_MUNGE;
+        gate.munge = true;
+        gate.owner = getuid();
+    }
+    server_destroy(porch->server);
+    porch->server = server_create(porch->base, &gate, NULL);
+}
+
+void porch_leave_office(struct porch *porch)
+{
+    server_destroy(porch->server);
+    porch->server = NULL;
 }
 
 int porch_port(const struct porch *porch)

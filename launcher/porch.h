@@ -19,6 +19,10 @@ void porch_destroy(struct porch *porch);
 int porch_open(struct porch *porch, int port);
 int porch_host(struct porch *porch, int port);
 
+/* Serves as a new coordinator on the port that it has, and stops again. */
+void porch_take_office(struct porch *porch, enum rule admitted_by);
+void porch_leave_office(struct porch *porch);
+
 int porch_port(const struct porch *porch); /* 0 until it is open */
 struct server *
 porch_server(const struct porch *porch); /* NULL unless hosting */

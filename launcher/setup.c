@@ -60,7 +60,7 @@ static void choose_rule(struct setup *setup)
     gate->munge =
         plan->slurm.id && plan->task == 0 && credential_own_uid(&gate->owner);
     gate->rule = setup->token           ? RULE_TOKEN
-                 : plan->max_nodes == 1 ? RULE_UID
+                 : plan->all_nodes == 1 ? RULE_UID
                  : gate->munge          ? RULE_MUNGE
                                         : RULE_NONE;
     setup->applicant =

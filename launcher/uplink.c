@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "launcher/finder.h"
+#include "launcher/herald.h"
 #include "launcher/introduction.h"
 #include "rendezvous/stopwatch.h"
 #include "util/clock.h"
@@ -13,6 +14,13 @@
 
 /* Keeps a coordinator that closes every connection from spinning us. */
 #define REDIAL_GAP_MS 100
+#define ROUTES (MAX_SUCCESSORS + 1)
+
+/* A route that is being tried. */
+struct errand {
+    struct uplink *uplink;
+    struct dialer *dialer;
+};
 
 struct uplink {
     struct event_base *base;
@@ -20,20 +28,24 @@ struct uplink {
     struct porch *porch;
     struct member *member;
     struct stopwatch watch;
+    struct uplink_listener listener;
 
-    /* One of these is at work at a time. */
-    struct event *pause;
-    struct finder *finder;
-    struct dialer *redialer;
+    struct event *steer;   /* runs steer_cb */
+    struct finder *finder; /* until it is placed */
+    struct errand errands[ROUTES];
+    struct endpoint elsewhere; /* where it was sent, if that has a host */
+    struct herald *herald;
+
     struct channel *channel;
-
     int64_t connected_ms;
-    union address coordinator; /* none if it is our own */
+    union address peer; /* none if it is our own coordinator */
     union address own_address;
+    union address home; /* likewise */
+    bool home_is_own;
+    bool stands_for_office; /* its porch serves a run that is not yet home */
     bool daemon;
     enum rule rule;
     bool hung_up;
-    struct uplink_listener listener;
 };
 
 static int64_t now(struct uplink *uplink)
@@ -45,27 +57,31 @@ static int64_t now(struct uplink *uplink)
 static void settle(struct uplink *uplink)
 {
     stopwatch_wake_at(&uplink->watch, member_due(uplink->member));
+    if (!uplink->hung_up && !evtimer_pending(uplink->steer, NULL))
+        timer_start_at(uplink->steer, uplink->connected_ms + REDIAL_GAP_MS);
 }
 
-static void drop_everything(struct uplink *uplink)
+static void drop_channel(void *arg)
 {
-    event_del(uplink->pause);
-    finder_destroy(uplink->finder);
-    dialer_destroy(uplink->redialer);
+    struct uplink *uplink = arg;
+
     channel_destroy(uplink->channel);
-    uplink->finder = NULL;
-    uplink->redialer = NULL;
     uplink->channel = NULL;
     uplink->listener.status(NULL, uplink->listener.arg);
 }
 
-static void redial(void *arg)
+static void call_off(struct errand *errand)
 {
-    struct uplink *uplink = arg;
+    dialer_destroy(errand->dialer);
+    errand->dialer = NULL;
+}
 
-    drop_everything(uplink);
-    if (!uplink->hung_up)
-        timer_start_at(uplink->pause, uplink->connected_ms + REDIAL_GAP_MS);
+static void stop_looking(struct uplink *uplink)
+{
+    finder_destroy(uplink->finder);
+    uplink->finder = NULL;
+    for (int i = 0; i < ROUTES; i++)
+        call_off(&uplink->errands[i]);
 }
 
 static void send_effect(const struct message *message, void *arg)
@@ -76,20 +92,18 @@ static void send_effect(const struct message *message, void *arg)
         channel_send(uplink->channel, message);
 }
 
-static void received_cb(const struct message *message, void *arg)
+static void adopt_effect(void *arg)
 {
     struct uplink *uplink = arg;
 
-    if (message->type >= MESSAGE_RUN_STATUS &&
-        message->type <= MESSAGE_END_OF_STATUS) {
-        uplink->listener.status(message, uplink->listener.arg);
-        return;
-    }
-    if (message->type == MESSAGE_ORDER && message->order.control_port &&
-        !uplink->setup->serves_store)
-        address_set_port(&uplink->coordinator, message->order.control_port);
-    member_receive(uplink->member, message, now(uplink));
-    settle(uplink);
+    stop_looking(uplink);
+    uplink->home = uplink->peer;
+    uplink->home_is_own = uplink->stands_for_office;
+    uplink->stands_for_office = false;
+    if (uplink->home_is_own && uplink->setup->plan->meeting != MEET_SLURM &&
+        !uplink->herald)
+        uplink->herald = herald_create(uplink->base, uplink->setup,
+                                       porch_port(uplink->porch));
 }
 
 static void closed_cb(void *arg)
@@ -97,49 +111,104 @@ static void closed_cb(void *arg)
     struct uplink *uplink = arg;
 
     log_debug("the connection to the coordinator has closed");
+    drop_channel(uplink);
     member_disconnected(uplink->member, now(uplink));
-    redial(uplink);
     settle(uplink);
+}
+
+static void follow(struct uplink *uplink, const struct redirect *redirect)
+{
+    if (member_is_placed(uplink->member) || !redirect->address)
+        return;
+    log_info("the run's coordinator has moved to %s", redirect->address);
+    snprintf(uplink->elsewhere.host, sizeof(uplink->elsewhere.host), "%s",
+             redirect->address);
+    uplink->elsewhere.port = redirect->port;
+    closed_cb(uplink);
+}
+
+static void received_cb(const struct message *message, void *arg)
+{
+    struct uplink *uplink = arg;
+
+    if (message->type >= MESSAGE_RUN_STATUS &&
+        message->type <= MESSAGE_END_OF_STATUS) {
+        uplink->listener.status(message, uplink->listener.arg);
+    } else if (message->type == MESSAGE_REDIRECT) {
+        follow(uplink, &message->redirect);
+    } else {
+        if (message->type == MESSAGE_ORDER && message->order.control_port &&
+            !uplink->setup->serves_store && !uplink->daemon)
+            address_set_port(&uplink->home, message->order.control_port);
+        member_receive(uplink->member, message, now(uplink));
+        settle(uplink);
+    }
 }
 
 static void failed_cb(enum cause_kind kind, const char *message, void *arg)
 {
     struct uplink *uplink = arg;
 
-    drop_everything(uplink);
+    stop_looking(uplink);
     member_give_up(uplink->member, kind, message, now(uplink));
     settle(uplink);
 }
 
 static void attach(struct uplink *uplink, struct channel *channel,
-                   const struct contact *contact)
+                   struct contact contact)
 {
-    drop_everything(uplink);
+    drop_channel(uplink);
     uplink->channel = channel;
     uplink->connected_ms = clock_now_ms();
     channel_admit(channel,
                   (struct channel_handlers){received_cb, closed_cb, uplink});
-    log_debug("reached the coordinator on %s", contact->node);
-    member_connected(uplink->member, contact, now(uplink));
+    log_debug("reached the coordinator on %s", contact.node);
+    contact.door_port = porch_port(uplink->porch);
+    member_connected(uplink->member, &contact, now(uplink));
     settle(uplink);
 }
 
-static void connect_to_own(struct uplink *uplink)
+static void connect_to_own(struct uplink *uplink, int route)
 {
     int ends[2];
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0,
-                   ends) < 0) {
-        failed_cb(CAUSE_REFUSED, "out of file descriptors", uplink);
+                   ends) < 0)
         return;
+    if (route != ROUTE_HOME && !uplink->stands_for_office) {
+        porch_take_office(uplink->porch, uplink->rule);
+        uplink->stands_for_office = true;
     }
     server_adopt_own(porch_server(uplink->porch), ends[1]);
-    uplink->coordinator = uplink->own_address = (union address){0};
-    uplink->rule = uplink->setup->gate.rule;
+    uplink->peer = uplink->own_address = (union address){0};
     attach(uplink,
            channel_create(uplink->base, ends[0], (struct channel_handlers){0}),
-           &(struct contact){uplink->setup->node, NULL,
-                             porch_port(uplink->porch), true});
+           (struct contact){
+               .node = uplink->setup->node, .hosts = true, .route = route});
+}
+
+static void connect_to_other(struct uplink *uplink,
+                             const struct dial_success *success, int route)
+{
+    const struct plan *plan = uplink->setup->plan;
+    bool daemon = success->welcome->daemon;
+    /* Its own port, reached through an address that is forwarded to it. */
+    bool hosts = porch_server(uplink->porch) && !daemon &&
+                 route == ROUTE_HOME && plan->hosting == HOST_IF_FREE &&
+                 !*uplink->elsewhere.host && !uplink->stands_for_office &&
+                 address_port(&success->address) == plan->ports[0];
+
+    if (uplink->stands_for_office)
+        porch_leave_office(uplink->porch);
+    uplink->stands_for_office = false;
+    uplink->peer = success->address;
+    uplink->own_address = address_of_socket(channel_fd(success->channel));
+    attach(uplink, success->channel,
+           (struct contact){.node = success->welcome->node,
+                            .dialled = address_label(&success->address).text,
+                            .hosts = hosts,
+                            .daemon = daemon,
+                            .route = route});
 }
 
 static void found_cb(const struct dial_success *success, void *arg)
@@ -147,10 +216,6 @@ static void found_cb(const struct dial_success *success, void *arg)
     struct uplink *uplink = arg;
     struct error error;
 
-    if (!success) {
-        connect_to_own(uplink);
-        return;
-    }
     if (!porch_port(uplink->porch) && porch_open(uplink->porch, 0) < 0) {
         error_set(&error, "%s cannot listen on any port: %m",
                   uplink->setup->node);
@@ -158,57 +223,98 @@ static void found_cb(const struct dial_success *success, void *arg)
         failed_cb(CAUSE_REFUSED, error.text, uplink);
         return;
     }
-    uplink->coordinator = success->address;
-    uplink->own_address = address_of_socket(channel_fd(success->channel));
-    uplink->daemon = success->welcome->daemon;
-    uplink->rule = success->welcome->rule;
-    attach(uplink, success->channel,
-           &(struct contact){success->welcome->node,
-                             address_label(&success->address).text,
-                             porch_port(uplink->porch),
-                             porch_server(uplink->porch) && !uplink->daemon});
+    stop_looking(uplink);
+    uplink->home_is_own = !success;
+    uplink->daemon = success && success->welcome->daemon;
+    uplink->rule = success ? success->welcome->rule : uplink->setup->gate.rule;
+    if (success) {
+        uplink->home = success->address;
+        connect_to_other(uplink, success, ROUTE_HOME);
+    } else {
+        connect_to_own(uplink, ROUTE_HOME);
+    }
+}
+
+static void errand_done_cb(const struct dial_success *success, void *arg)
+{
+    struct errand *errand = arg;
+    struct uplink *uplink = errand->uplink;
+    int route = (int)(errand - uplink->errands);
+
+    call_off(errand);
+    if (member_wants_route(uplink->member, route))
+        connect_to_other(uplink, success, route);
+    else
+        channel_destroy(success->channel);
 }
 
 /* A daemon may come back. A launcher whose port is closed or taken will not. */
-static void redial_failed_cb(enum dial_failure failure, const char *reason,
+static void errand_failed_cb(enum dial_failure failure, const char *reason,
                              void *arg)
 {
-    struct uplink *uplink = arg;
+    struct errand *errand = arg;
+    struct uplink *uplink = errand->uplink;
 
-    if (uplink->daemon)
+    if (uplink->daemon || errand != &uplink->errands[ROUTE_HOME])
         return;
-    drop_everything(uplink);
+    call_off(errand);
     member_coordinator_exited(uplink->member, now(uplink));
     settle(uplink);
 }
 
-static void dial_again(struct uplink *uplink)
+static void try_route(struct uplink *uplink, int index)
 {
-    const struct plan *plan = uplink->setup->plan;
-    int port = address_port(&uplink->coordinator);
+    struct errand *errand = &uplink->errands[index];
+    struct address_label home = address_label(&uplink->home);
+    struct route route =
+        index == ROUTE_HOME
+            ? (struct route){home.text, address_port(&uplink->home),
+                             uplink->home_is_own}
+            : member_route(uplink->member, index);
 
-    uplink->redialer = dialer_create(
-        uplink->base, &uplink->setup->applicant, &port, 1,
-        (struct dialer_handlers){found_cb, redial_failed_cb, uplink});
-    dialer_add_host(uplink->redialer, address_label(&uplink->coordinator).text);
-    if (uplink->daemon)
-        dialer_add_host(uplink->redialer, plan->hosts.items[0]);
+    if (route.own) {
+        connect_to_own(uplink, index);
+        return;
+    }
+    errand->uplink = uplink;
+    errand->dialer = dialer_create(
+        uplink->base, &uplink->setup->applicant, &route.port, 1,
+        (struct dialer_handlers){errand_done_cb, errand_failed_cb, errand});
+    dialer_hurry(errand->dialer);
+    dialer_add_host(errand->dialer, route.address);
+    if (uplink->daemon && index == ROUTE_HOME)
+        dialer_add_host(errand->dialer, uplink->setup->plan->hosts.items[0]);
 }
 
-static void connect_cb(evutil_socket_t fd, short events, void *arg)
+static void look_for_run(struct uplink *uplink)
 {
-    struct uplink *uplink = arg;
-
-    if (uplink->coordinator.any.sa_family == AF_UNSPEC &&
-        porch_server(uplink->porch))
-        connect_to_own(uplink);
-    else if (member_is_placed(uplink->member))
-        dial_again(uplink);
+    if (uplink->channel || uplink->finder)
+        return;
+    if (uplink->home_is_own && !*uplink->elsewhere.host)
+        connect_to_own(uplink, ROUTE_HOME);
     else
         uplink->finder =
             finder_start(uplink->base, uplink->setup, uplink->porch,
+                         *uplink->elsewhere.host ? &uplink->elsewhere : NULL,
                          member_join_due(uplink->member) - now(uplink),
                          (struct finder_handlers){found_cb, failed_cb, uplink});
+}
+
+/* Brings what is being tried in line with what the member wants. */
+static void steer_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct uplink *uplink = arg;
+
+    if (!member_is_placed(uplink->member)) {
+        look_for_run(uplink);
+        return;
+    }
+    for (int i = 0; i < ROUTES; i++) {
+        if (!member_wants_route(uplink->member, i))
+            call_off(&uplink->errands[i]);
+        else if (!uplink->errands[i].dialer)
+            try_route(uplink, i);
+    }
 }
 
 static void due_cb(evutil_socket_t fd, short events, void *arg)
@@ -231,13 +337,13 @@ struct uplink *uplink_create(struct event_base *base, const struct setup *setup,
     uplink->setup = setup;
     uplink->porch = porch;
     uplink->listener = listener;
-    uplink->pause = xcheck(evtimer_new(base, connect_cb, uplink));
+    uplink->steer = xcheck(evtimer_new(base, steer_cb, uplink));
     stopwatch_init(&uplink->watch, base, due_cb, uplink);
-    uplink->member =
-        member_create(&join, (struct member_link){send_effect, redial, uplink},
-                      effects, now(uplink));
+    uplink->member = member_create(
+        &join,
+        (struct member_link){send_effect, drop_channel, adopt_effect, uplink},
+        effects, now(uplink));
     strv_clear(&texts);
-    timer_start(uplink->pause, 0);
     settle(uplink);
     return uplink;
 }
@@ -245,15 +351,19 @@ struct uplink *uplink_create(struct event_base *base, const struct setup *setup,
 void uplink_hang_up(struct uplink *uplink)
 {
     uplink->hung_up = true;
-    drop_everything(uplink);
+    event_del(uplink->steer);
+    stop_looking(uplink);
+    drop_channel(uplink);
+    herald_destroy(uplink->herald);
+    uplink->herald = NULL;
 }
 
 void uplink_destroy(struct uplink *uplink)
 {
-    drop_everything(uplink);
+    uplink_hang_up(uplink);
     member_destroy(uplink->member);
     stopwatch_clear(&uplink->watch);
-    event_free(uplink->pause);
+    event_free(uplink->steer);
     free(uplink);
 }
 

@@ -9,7 +9,7 @@ const char *worker_master_address(const struct plan *plan,
                                   const struct placement *placement)
 {
     bool named = plan->meeting == MEET_STATIC ||
-                 (plan->meeting == MEET_SLURM && plan->max_nodes > 1 &&
+                 (plan->meeting == MEET_SLURM && plan->all_nodes > 1 &&
                   plan_given(plan, OPT_MASTER_ADDR));
 
     if (named && placement->master_hosts)

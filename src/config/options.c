@@ -23,6 +23,9 @@ const struct option_spec options[OPT_COUNT] = {
         .fallback = "default"},
     [OPT_MAX_RESTARTS] = {"max-restarts", VALUE_COUNT, "N",
         "times that all workers start again after a failure", .fallback = "0"},
+    [OPT_SPARES] = {"spares", VALUE_COUNT, "N",
+        "idle nodes that take the place of lost ones",
+        .fallback = "0", .ours = true},
 
     [OPT_STANDALONE] = {"standalone", VALUE_SWITCH, NULL,
         "this launcher alone, on a free port", .heading = "Meeting"},

@@ -13,6 +13,7 @@ enum option_id {
     OPT_NODE_RANK,
     OPT_ROLE,
     OPT_MAX_RESTARTS,
+    OPT_SPARES,
 
     OPT_STANDALONE,
     OPT_RDZV_BACKEND,

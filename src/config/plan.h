@@ -75,6 +75,8 @@ struct plan {
 
     /* A node may be made of several launchers, the tasks of a Slurm step. */
     int min_nodes, max_nodes;
+    int spares;
+    int all_nodes;   /* max_nodes and the spares */
     int node_rank;   /* -1 where the coordinator decides */
     int slurm_order; /* of this node in the step, or -1 */
     int tasks, task;

@@ -62,7 +62,7 @@ static void find_first_node(struct plan *plan, const struct endpoint *address)
 {
     const struct slurm_job *job = &plan->slurm;
 
-    if (plan->max_nodes == 1 || job->nodes == 1) {
+    if (plan->all_nodes == 1 || job->nodes == 1) {
         add_host(plan, "localhost");
     } else if (*address->host) {
         add_host(plan, address->host);
@@ -79,7 +79,7 @@ static int meet_in_step(struct plan *plan, const struct endpoint *address,
                         struct error *error)
 {
     const struct slurm_job *job = &plan->slurm;
-    bool on_first_node = plan->max_nodes == 1 || job->node_id == 0;
+    bool on_first_node = plan->all_nodes == 1 || job->node_id == 0;
 
     plan->meeting = MEET_SLURM;
     plan->hosting =
@@ -158,11 +158,12 @@ static int choose_node_rank(struct plan *plan, bool by_name,
                        rank->source);
         return 0;
     }
-    if (rank->number >= plan->max_nodes)
+    if (rank->number >= plan->all_nodes)
         return error_set(error,
                          "node_rank is %s (from %s), but must be below "
-                         "nnodes, which is %d (from %s)",
-                         rank->text, rank->source, plan->max_nodes,
+                         "nnodes%s, which is %d (from %s)",
+                         rank->text, rank->source,
+                         plan->spares ? " plus spares" : "", plan->all_nodes,
                          nodes->source);
     plan->node_rank = (int)rank->number;
     return 0;
@@ -179,7 +180,7 @@ static void name_run(struct plan *plan)
     } else if (!*id->text) {
         setting_derive(id, 0, id->source, "%lu", strtoul(fresh, NULL, 16));
     } else if (!setting_given(id) && plan->slurm.id &&
-               (plan->spans_step || plan->max_nodes == 1)) {
+               (plan->spans_step || plan->all_nodes == 1)) {
         char *label = slurm_job_label(&plan->slurm);
 
         setting_derive(id, 0, "SLURM_JOB_ID", "%s", label);
@@ -195,11 +196,11 @@ int plan_meeting(struct plan *plan, const struct endpoint *address,
                  struct error *error)
 {
     bool has_endpoint = plan_text(plan, OPT_RDZV_ENDPOINT) && *address->host;
-    bool single = plan->max_nodes == 1 && plan->tasks == 1;
+    bool single = plan->all_nodes == 1 && plan->tasks == 1;
     bool alone = plan_on(plan, OPT_STANDALONE) || address->port == 0 ||
                  (single && !has_endpoint && address->port == NO_PORT);
     bool in_step = !alone && !has_endpoint && plan->slurm.in_step &&
-                   (plan->spans_step || plan->max_nodes == 1) &&
+                   (plan->spans_step || plan->all_nodes == 1) &&
                    (!*address->host || address->port == NO_PORT);
     bool by_name = is_c10d(plan) && !in_step;
 
@@ -215,8 +216,8 @@ int plan_meeting(struct plan *plan, const struct endpoint *address,
         meet_at_address(plan, address);
     else if (meet_in_step(plan, address, error) < 0)
         return -1;
-    /* Numbered places cannot stay empty. */
-    if (plan->node_rank >= 0)
+    /* As under torchrun, a static run waits for all its nodes. */
+    if (plan->meeting == MEET_STATIC || plan->meeting == MEET_ALONE)
         plan->min_nodes = plan->max_nodes;
     name_run(plan);
     return 0;

@@ -48,10 +48,13 @@ static void consider_srun(struct plan *plan, const struct endpoint *address)
 
     if (job->nodes == 1 && job->het_groups < 2 && on_allocated_node(plan))
         return;
-    if (!setting_given(nodes) && !plan_given(plan, OPT_NODE_RANK) &&
-        !*address->host) {
+    /* MIN:MAX says how small the run may get, not where its launchers are. */
+    if ((!setting_given(nodes) || nodes->number < nodes->upper) &&
+        !plan_given(plan, OPT_NODE_RANK) && !*address->host) {
         plan->action = ACTION_SRUN;
-        derive_count(plan, OPT_NNODES, job->nodes, job->nodes_variable);
+        if (!setting_given(nodes))
+            derive_count(plan, OPT_NNODES, job->nodes - plan->spares,
+                         job->nodes_variable);
     } else if (nodes->upper > 1) {
         strv_pushf(&plan->warnings,
                    "this is one launcher, outside any step of job %s, and "
@@ -67,23 +70,27 @@ static int match_step(struct plan *plan, const struct endpoint *address,
     const struct slurm_job *job = &plan->slurm;
     struct setting *nodes = &plan->settings[OPT_NNODES];
 
-    if (job->nodes >= nodes->number && job->nodes <= nodes->upper) {
+    int working = job->nodes - plan->spares;
+
+    if (working >= nodes->number && working <= nodes->upper) {
         /* Without an address, nobody else can come. */
-        if (!*address->host && nodes->upper > job->nodes)
-            nodes->upper = job->nodes;
-        plan->spans_step = nodes->upper == job->nodes;
+        if (!*address->host && nodes->upper > working)
+            nodes->upper = working;
+        plan->spans_step = nodes->upper == working;
         return 0;
     }
     error_set(error, "nnodes is %s (from %s), but this step has %d node%s (%s)",
               nodes->text, nodes->source, job->nodes, text_plural(job->nodes),
               job->nodes_variable);
+    if (plan->spares)
+        error_set(error, "%s, %d of them spare", error->text, plan->spares);
     if (!*address->host)
         return error_set(error,
                          "%s; leave nnodes out, or change srun's --nodes",
                          error->text);
     strv_pushf(&plan->warnings, "%s; %s", error->text,
-               job->nodes < nodes->number ? "waiting for other steps to join"
-                                          : "not all of them can join");
+               working < nodes->number ? "waiting for other steps to join"
+                                       : "not all of them can join");
     return 0;
 }
 
@@ -98,12 +105,13 @@ static int place_in_step(struct plan *plan, const struct endpoint *address,
     plan->task = job->local_id;
     /* Nobody else could find a coordinator on localhost. */
     if (!setting_given(nodes) && (!*address->host || names_other_host(address)))
-        derive_count(plan, OPT_NNODES, job->nodes, job->nodes_variable);
-    if (nodes->upper == 1) {
+        derive_count(plan, OPT_NNODES, job->nodes - plan->spares,
+                     job->nodes_variable);
+    if (nodes->upper + plan->spares == 1) {
         plan->spans_step = job->nodes == 1;
         return 0;
     }
-    if (setting_given(nodes) && nodes->upper == job->tasks &&
+    if (setting_given(nodes) && nodes->upper + plan->spares == job->tasks &&
         job->tasks != job->nodes) {
         plan->tasks = 1;
         plan->task = 0;
@@ -120,6 +128,32 @@ static int place_in_step(struct plan *plan, const struct endpoint *address,
     return 0;
 }
 
+static int check_spares(const struct plan *plan, const struct endpoint *address,
+                        struct error *error)
+{
+    const struct setting *spares = &plan->settings[OPT_SPARES];
+    const struct slurm_job *job = &plan->slurm;
+    bool sized_by_slurm = job->id && !plan_given(plan, OPT_NNODES);
+    int nodes =
+        sized_by_slurm ? job->nodes : (int)plan->settings[OPT_NNODES].upper;
+
+    if (plan->spares == 0)
+        return 0;
+    if (acts_alone(plan, address) ||
+        (!job->id && !*address->host && address->port == NO_PORT))
+        return error_set(error,
+                         "spares is %s (from %s), but no other node can find "
+                         "this run; give an endpoint or a master address",
+                         spares->text, spares->source);
+    if (sized_by_slurm ? 2 * plan->spares > nodes : plan->spares > nodes)
+        return error_set(error,
+                         "spares is %s (from %s), which is more than the nodes "
+                         "that work: there are %d %s",
+                         spares->text, spares->source, nodes,
+                         sized_by_slurm ? "in all" : "of those");
+    return 0;
+}
+
 static int size_nodes(struct plan *plan, const struct endpoint *address,
                       struct error *error)
 {
@@ -127,6 +161,9 @@ static int size_nodes(struct plan *plan, const struct endpoint *address,
 
     plan->tasks = 1;
     plan->slurm_order = -1;
+    plan->spares = (int)MIN(plan_number(plan, OPT_SPARES), MAX_NODES + 1);
+    if (check_spares(plan, address, error) < 0)
+        return -1;
     if (plan_on(plan, OPT_STANDALONE) || address->port == 0) {
         if (nodes->number > 1)
             return error_set(error,
@@ -145,6 +182,7 @@ static int size_nodes(struct plan *plan, const struct endpoint *address,
     }
     plan->min_nodes = (int)nodes->number;
     plan->max_nodes = (int)nodes->upper;
+    plan->all_nodes = plan->max_nodes + plan->spares;
     return 0;
 }
 

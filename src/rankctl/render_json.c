@@ -21,15 +21,15 @@ static json_t *number_or_null(int number)
 static json_t *describe_run(const struct run_status *status)
 {
     return xcheck(json_pack(
-        "{si so so so so si si si si si si so si sf}", "version",
+        "{si so so so so si si si si si si si so si sf}", "version",
         FORMAT_VERSION, "run_id", json_text(status->run_id), "script",
         json_text(status->script), "state", json_text(status->state), "note",
-        json_text(status->note), "attempt", status->attempt, "max_restarts",
-        status->max_restarts, "nodes", status->nodes, "min_nodes",
-        status->min_nodes, "max_nodes", status->max_nodes, "world_size",
-        status->world_size, "master_addr", json_text(status->master_address),
-        "master_port", status->store_port, "age_seconds",
-        (double)status->age_ms / 1000));
+        json_text(status->note), "attempt", status->attempt, "restarts",
+        status->restarts, "max_restarts", status->max_restarts, "nodes",
+        status->nodes, "min_nodes", status->min_nodes, "max_nodes",
+        status->max_nodes, "world_size", status->world_size, "master_addr",
+        json_text(status->master_address), "master_port", status->store_port,
+        "age_seconds", (double)status->age_ms / 1000));
 }
 
 void json_print_list(const struct found_run *runs)

@@ -188,7 +188,7 @@ void table_print_status(const struct found_run *run)
                 text_plural(status->world_size), status->nodes,
                 text_plural(status->nodes));
     if (status->max_restarts)
-        fprintf(line.stream, "; %d of %d restarts used", status->attempt,
+        fprintf(line.stream, "; %d of %d restarts used", status->restarts,
                 status->max_restarts);
     print_line(text_close(&line));
     free(line.bytes);

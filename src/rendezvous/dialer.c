@@ -18,6 +18,8 @@
 #define PORT_STAGGER_MS 50
 #define CONNECT_PATIENCE_MS 2500
 #define HANDSHAKE_PATIENCE_MS 15000
+#define URGENT_RETRY_MAX_MS 200
+#define URGENT_CONNECT_PATIENCE_MS 1100
 /* A name may appear, or move, while we wait: a pod's does. */
 #define LOOKUP_RETRY_MS 1000
 #define LOOKUP_REFRESH_MS 10000
@@ -61,6 +63,7 @@ struct dialer {
     struct target *targets;
     struct error problem;
     enum insight insight;
+    bool urgent;
 };
 
 static void note_problem(struct dialer *dialer, enum insight insight,
@@ -100,7 +103,9 @@ static void target_fail(struct target *target, enum insight insight,
             problem);
     target_hang_up(target);
     timer_start(target->timer, target->retry_ms);
-    target->retry_ms = MIN(target->retry_ms * 3 / 2, RETRY_MAX_MS);
+    target->retry_ms =
+        MIN(target->retry_ms * 3 / 2,
+            target->dialer->urgent ? URGENT_RETRY_MAX_MS : RETRY_MAX_MS);
 }
 
 static void greeted_cb(const struct outcome *outcome, void *arg)
@@ -169,7 +174,9 @@ static void target_timer_cb(evutil_socket_t unused, short events, void *arg)
     target->connecting = xcheck(
         event_new(target->dialer->base, fd, EV_WRITE, connected_cb, target));
     event_add(target->connecting, NULL);
-    timer_start(target->timer, CONNECT_PATIENCE_MS);
+    timer_start(target->timer, target->dialer->urgent
+                                   ? URGENT_CONNECT_PATIENCE_MS
+                                   : CONNECT_PATIENCE_MS);
 }
 
 static void add_address(struct dialer *dialer, const union address *address,
@@ -270,6 +277,11 @@ void dialer_destroy(struct dialer *dialer)
     }
     free(dialer->ports);
     free(dialer);
+}
+
+void dialer_hurry(struct dialer *dialer)
+{
+    dialer->urgent = true;
 }
 
 const char *dialer_problem(const struct dialer *dialer)

@@ -38,6 +38,10 @@ void dialer_destroy(struct dialer *dialer); /* accepts NULL */
 
 void dialer_add_host(struct dialer *dialer, const char *host);
 
+/* For workers that run: each moment of delay shortens the stall they outlast.
+ */
+void dialer_hurry(struct dialer *dialer);
+
 /* The most telling thing that has gone wrong so far. */
 const char *dialer_problem(const struct dialer *dialer);
 

@@ -17,73 +17,31 @@ static struct seat *refuse(struct run *run, void *link, const char *reason,
     return NULL;
 }
 
-static bool has_run_before(const struct join *join)
+/* Numbered spares must not take the places of nodes that are merely slower. */
+static bool is_full(const struct roster *roster)
 {
-    return join->placement.members > 0;
+    int wanted = 0;
+
+    if (roster->whole_nodes < roster->max_nodes)
+        return false;
+    for (EACH_NODE(node, roster))
+        wanted += node_is_whole(node) && node->rank < roster->max_nodes;
+    return wanted >= roster->max_nodes;
 }
 
-static void dismiss_partial_nodes(struct run *run)
-{
-    struct seat *seat, *next;
-
-    HASH_ITER (hh, run->roster.seats, seat, next) {
-        if (roster_node_is_whole(&run->roster, seat))
-            continue;
-        refuse(run, seat->link,
-               "the run started before all tasks of this node came", true);
-        run->effects.drop(seat->link, run->effects.arg);
-        roster_remove(&run->roster, seat);
-    }
-}
-
-static void start(struct run *run)
-{
-    dismiss_partial_nodes(run);
-    roster_place(&run->roster);
-    run_enter(run, PHASE_PREPARING);
-}
-
-/* Sent away with its node, a launcher would take the coordinator along. */
-static bool host_is_ready(const struct roster *roster)
-{
-    for (EACH_SEAT(seat, roster))
-        if (seat->joined.join.hosts)
-            return roster_node_is_whole(roster, seat);
-    return true;
-}
-
-static bool has_enough_nodes(const struct roster *roster)
-{
-    return roster->whole_nodes >= roster->min_nodes && host_is_ready(roster);
-}
-
-static void consider_start(struct run *run, const struct join *newest)
+static void consider_start(struct run *run)
 {
     const struct roster *roster = &run->roster;
 
-    if (roster->whole_nodes == roster->max_nodes) {
-        start(run);
-    } else if (run->last_call_due_ms == NEVER && has_enough_nodes(roster)) {
-        run->last_call_due_ms = run->now_ms + newest->last_call_ms;
+    if (run->veterans > 0 || roster->whole_nodes < roster->min_nodes ||
+        run_is_empty(run))
+        run->last_call_due_ms = NEVER;
+    else if (is_full(roster))
+        regroup_first(run);
+    else if (run->last_call_due_ms == NEVER)
+        run->last_call_due_ms = run->now_ms + run->last_call_ms;
+    if (run->phase == PHASE_JOINING)
         run_wake_at(run, run->last_call_due_ms);
-    }
-}
-
-/* Members that missed the latest order are one attempt behind the others. */
-static void rebuild(struct run *run, const struct join *join)
-{
-    if (join->attempt > run->attempt)
-        run_forget_attempt(run);
-    if (join->attempt >= run->attempt) {
-        run->attempt = join->attempt;
-        run->store_port = join->store_port;
-    }
-    if (roster_count(&run->roster) < join->placement.members)
-        return;
-    run->rebuilding = false;
-    run_enter(run, run->signal || run->cause.kind != CAUSE_NONE
-                       ? PHASE_STOPPING
-                       : PHASE_RUNNING);
 }
 
 static void compare_scripts(struct run *run, const struct join *join)
@@ -102,84 +60,120 @@ static void compare_scripts(struct run *run, const struct join *join)
         first->node, first->script, join->node, join->script);
 }
 
+static const char *lineage_of(const struct run *run)
+{
+    if (run->lineage)
+        return run->lineage;
+    for (EACH_SEAT(seat, &run->roster))
+        if (seat->joined.join.veteran)
+            return seat->joined.join.lineage;
+    return NULL;
+}
+
+/* Returns NULL if it may come in. */
+static const char *find_objection(const struct run *run,
+                                  const struct join *join, bool *for_good)
+{
+    const char *lineage =
+        run->lineage || run->veterans ? lineage_of(run) : NULL;
+    bool may_stand_by =
+        run->flexible && (join->veteran || !run_is_stand_in(run));
+
+    *for_good = false;
+    if (run->phase == PHASE_OVER ||
+        (run->phase == PHASE_STOPPING && (!may_stand_by || run->no_restart)))
+        return "a run with this id is still ending there";
+    if (join->veteran && lineage && !text_equal(lineage, join->lineage))
+        return "another run has taken this id there";
+    if (join->veteran && run->host && !run->host->joined.join.veteran &&
+        !run->flexible)
+        return "another run has taken that port";
+    if (run->phase == PHASE_JOINING)
+        return run->veterans && !join->veteran && !may_stand_by
+                   ? "a run with this id is being rebuilt there"
+                   : NULL;
+    *for_good = !join->veteran;
+    return may_stand_by
+               ? NULL
+               : "a run with this id has started there without this node; "
+                 "give another job its own --rdzv-id and port";
+}
+
 /* Workers that run come before launchers that wait, and these will call again.
  */
-static void make_way_for_rebuilding(struct run *run)
+static void make_way(struct run *run, const struct join *join)
 {
-    struct seat *seat, *next;
+    if (run->phase == PHASE_JOINING && join->veteran && !run->veterans &&
+        !run->host)
+        run_reset(run);
+}
 
-    HASH_ITER (hh, run->roster.seats, seat, next) {
-        run->effects.drop(seat->link, run->effects.arg);
-        joining_leave(run, seat);
-    }
+static void open_run(struct run *run, const struct join *join)
+{
+    run->flexible = join_is_flexible(join);
+    run->under_daemon = join->under_daemon;
+    run->max_restarts = join->max_restarts;
+    run->last_call_ms = join->last_call_ms;
+    run->reminder_gap_ms = FIRST_REMINDER_MS;
+    run->reminder_due_ms = run->now_ms + FIRST_REMINDER_MS;
 }
 
 struct seat *joining_admit(struct run *run, void *link, const struct join *join)
 {
     struct error error;
+    bool for_good;
+    const char *objection = find_objection(run, join, &for_good);
 
-    if (run->phase >= PHASE_STOPPING)
-        return refuse(run, link, "a run with this id is still ending there",
-                      false);
-    if (run->phase != PHASE_JOINING)
-        return refuse(run, link,
-                      "a run with this id has started there without this node; "
-                      "give another job its own --rdzv-id and port",
-                      !has_run_before(join));
-    if (run->rebuilding && !has_run_before(join) && !run_is_empty(run))
-        return refuse(run, link, "a run with this id is being rebuilt there",
-                      false);
-    if (!run->rebuilding && has_run_before(join))
-        make_way_for_rebuilding(run);
+    if (objection)
+        return refuse(run, link, objection, for_good);
+    make_way(run, join);
 
     bool first = run_is_empty(run);
     struct seat *seat = roster_add(&run->roster, join, &error);
     if (!seat)
-        return refuse(run, link, error.text, true);
-    if (first) {
-        run->rebuilding = has_run_before(join);
-        run->max_restarts = join->max_restarts;
-        run->reminder_gap_ms = FIRST_REMINDER_MS;
-        run->reminder_due_ms = run->now_ms + FIRST_REMINDER_MS;
+        return refuse(run, link, error.text, !join->veteran);
+    if (first)
+        open_run(run, join);
+    if (join->hosts)
+        run->host = seat;
+    run->veterans += join->veteran;
+    run->vacancy_ms = MAX(run->vacancy_ms, join->join_timeout_ms);
+    seat->link = link;
+    seat->door_port = join->door_port;
+    seat->contact_ms =
+        join->veteran ? run->now_ms - join->silent_ms : NO_CONTACT;
+    seat->join_due_ms =
+        join->veteran ? NEVER : run->now_ms + join->join_timeout_ms;
+    liveness_heard(run, seat);
+    compare_scripts(run, join);
+    if (run->phase != PHASE_JOINING) {
+        run_send_order(run, seat);
+        regroup_consider_growth(run);
+        run_wake_at(run, run->now_ms);
+        return seat;
     }
     /* One budget for the run, and nobody is restarted against their wish. */
     run->max_restarts = MIN(run->max_restarts, join->max_restarts);
-    seat->link = link;
-    seat->door_port = join->door_port;
-    seat->join_due_ms = run->now_ms + (run->rebuilding ? join->node_timeout_ms
-                                                       : join->join_timeout_ms);
-    liveness_heard(run, seat);
     run_wake_at(run, MIN(seat->join_due_ms, run->reminder_due_ms));
-    if (run->rebuilding) {
-        rebuild(run, join);
-    } else {
-        compare_scripts(run, join);
-        consider_start(run, join);
-    }
+    consider_start(run);
+    if (run->veterans > 0)
+        gathering_consider(run);
     return seat;
 }
 
 void joining_leave(struct run *run, struct seat *seat)
 {
-    run->idle_seats -= seat->idle;
-    run->stopped_seats -= seat->stopped;
-    run->stopped_workers -= seat->stopped_workers;
-    roster_remove(&run->roster, seat);
-    if (!has_enough_nodes(&run->roster))
+    run_unseat(run, seat);
+    if (run->roster.whole_nodes < run->roster.min_nodes)
         run->last_call_due_ms = NEVER;
 }
 
 static void give_up(struct run *run)
 {
     char *roll = roster_describe(&run->roster);
-    char *message = xasprintf(
-        "%s: %s",
-        run->rebuilding ? "not all nodes came back to the new coordinator"
-                        : "the join timeout has passed",
-        roll);
+    char *message = xasprintf("the join timeout has passed: %s", roll);
     struct cause cause =
-        cause_of_run(run->rebuilding ? CAUSE_NODE_LOST : CAUSE_JOIN_TIMEOUT,
-                     NULL, message, run->now_ms);
+        cause_of_run(CAUSE_JOIN_TIMEOUT, NULL, message, run->now_ms);
 
     run_fail(run, &cause);
     run_enter(run, PHASE_OVER);
@@ -205,15 +199,19 @@ void joining_tick(struct run *run)
 {
     int64_t deadline_ms = NEVER;
 
-    if (run_is_empty(run))
+    /* Veterans keep their own time, since they may yet go elsewhere. */
+    if (run->veterans > 0) {
+        gathering_consider(run);
+        return;
+    }
+    consider_start(run);
+    if (run_is_empty(run) || run->phase != PHASE_JOINING)
         return;
     for (EACH_SEAT(seat, &run->roster))
         deadline_ms = MIN(deadline_ms, seat->join_due_ms);
-    if (run->last_call_due_ms != NEVER)
-        deadline_ms = MIN(deadline_ms, run->last_call_due_ms);
-    if (run->now_ms >= deadline_ms) {
+    if (run->now_ms >= MIN(deadline_ms, run->last_call_due_ms)) {
         if (run->last_call_due_ms != NEVER)
-            start(run);
+            regroup_first(run);
         else
             give_up(run);
         return;

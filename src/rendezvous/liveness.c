@@ -16,40 +16,168 @@
 #define FIRST_PROBE_MS 200
 #define FIRST_PROBE_BEHIND_NAT_MS 5000
 #define PROBE_GAP_MAX_MS 10000
+#define BEATS_UNTIL_DEAF 3
+/* A member that misses word of a failure still ends with one. */
+#define FAILURE_TOLD_MS 2000
+
+static int64_t timeout_of(const struct run *run, const struct seat *seat)
+{
+    return run->timeout_ms ? run->timeout_ms
+                           : seat->joined.join.node_timeout_ms;
+}
+
+int64_t liveness_interval_ms(const struct run *run, const struct seat *seat)
+{
+    return heartbeat_interval_ms(timeout_of(run, seat), run->flexible);
+}
+
+/* A daemon that hears nobody may be the one who is cut off. */
+static bool is_deaf(const struct run *run, const struct seat *seat)
+{
+    return !run->host && run->successors && run->active_seats > 0 &&
+           run->phase != PHASE_OVER &&
+           run->now_ms - run->active_heard_ms >
+               BEATS_UNTIL_DEAF * liveness_interval_ms(run, seat);
+}
+
+static void forgive_silence(struct run *run)
+{
+    for (EACH_SEAT(seat, &run->roster))
+        seat->heard_ms = run->now_ms;
+}
 
 void liveness_heard(struct run *run, struct seat *seat)
 {
-    const struct join *join = &seat->joined.join;
-
+    if (seat->active && is_deaf(run, seat))
+        forgive_silence(run);
+    if (seat->active)
+        run->active_heard_ms = run->now_ms;
     seat->heard_ms = run->now_ms;
     seat->probe_due_ms = NEVER;
     if (seat->quiet)
-        run_notify(run, false, "%s answers again", join->node);
+        run_notify(run, false, "%s answers again", seat->joined.join.node);
     seat->quiet = false;
     /* Waking this often lets the caller's clock notice a suspension. */
-    run_wake_at(run,
-                run->now_ms + heartbeat_interval_ms(join->node_timeout_ms));
+    run_wake_at(run, run->now_ms + liveness_interval_ms(run, seat));
 }
 
-static void drop_link(struct run *run, struct seat *seat)
+void liveness_answer_beat(struct run *run, struct seat *seat,
+                          const struct beat *beat)
 {
-    if (seat->link)
-        run->effects.drop(seat->link, run->effects.arg);
-    seat->link = NULL;
+    struct beat echo = {
+        .member_ms = beat->member_ms,
+        .coordinator_ms = run->now_ms,
+        .provisional = run->phase == PHASE_JOINING && run->veterans > 0,
+    };
+
+    if (beat->has_heard)
+        seat->contact_ms =
+            MAX(seat->contact_ms, MIN(beat->coordinator_ms, run->now_ms));
+    if (run->phase != PHASE_JOINING && run->electorate.contact_ms < run->now_ms)
+        echo.quorum_age_ms = run->now_ms - run->electorate.contact_ms;
+    run_send(run, seat, &(struct message){.type = MESSAGE_BEAT, .beat = echo});
+}
+
+static void lose_from_flexible(struct run *run, struct seat *seat,
+                               struct cause *cause)
+{
+    bool was_working = seat->active && !seat->idle;
+
+    run_unseat(run, seat);
+    if (run_is_empty(run)) {
+        run_reset(run);
+        return;
+    }
+    if (!was_working) {
+        run_notify(run, true, "%s; it had no workers running", cause->message);
+        run->progress.lost_node |=
+            run->phase == PHASE_STOPPING && !quorum_is_possible(run);
+    }
+    if (was_working || !quorum_is_possible(run)) {
+        cause->final = run_is_stand_in(run);
+        run->progress.lost_node = true;
+        run_fail(run, cause);
+    }
+}
+
+static void lose_from_fixed(struct run *run, struct seat *seat,
+                            const struct cause *cause)
+{
+    bool had_finished = seat->idle;
+
+    seat->lost = true;
+    seat->quiet = false;
+    run->no_restart = true;
+    run_mark_told(run, seat);
+    run_settle_seat(run, seat, true);
+    if (had_finished)
+        run_notify(run, true, "%s; its workers had finished", cause->message);
+    else
+        run_fail(run, cause);
+}
+
+/* May free the seat. run_advance is left to the next tick, which is at once. */
+static void lose(struct run *run, struct seat *seat, const char *reason)
+{
+    char *node = xstrdup(seat->joined.join.node);
+    char *message = xasprintf("lost %s: %s", node, reason);
+    struct cause cause =
+        cause_of_run(CAUSE_NODE_LOST, node, message, seat->heard_ms);
+
+    if (run->phase == PHASE_JOINING)
+        joining_leave(run, seat);
+    else if (run->phase == PHASE_OVER)
+        run_mark_told(run, seat);
+    else if (run->flexible)
+        lose_from_flexible(run, seat, &cause);
+    else
+        lose_from_fixed(run, seat, &cause);
+    run_wake_at(run, run->now_ms);
+    free(message);
+    free(node);
+}
+
+/* It has acknowledged an attempt that is none of ours. */
+static bool has_moved_on(const struct run *run, const struct join *join)
+{
+    return join->veteran && join->attempt > run->attempt;
+}
+
+/* Its stand-in may have renewed the leases of those whom a daemon has lost. */
+static void take_back_stray(struct run *run)
+{
+    forgive_silence(run);
+    if (run->progress.lost_node)
+        run->fenced_ms = run->now_ms + fenced_after_ms(run->timeout_ms);
 }
 
 struct seat *run_join(struct run *run, void *link, const struct join *join,
                       int64_t now_ms)
 {
     struct seat *seat = roster_find(&run->roster, join->id);
+    bool is_ours =
+        text_equal(join->lineage, run->lineage) && run->phase != PHASE_OVER;
 
     run->now_ms = now_ms;
+    if (is_ours && !run->host && has_moved_on(run, join)) {
+        run_reset(run);
+        seat = NULL;
+    } else if (seat && (run->phase == PHASE_JOINING ||
+                        (is_ours && seat->active && has_moved_on(run, join)))) {
+        lose(run, seat, "it has followed another coordinator");
+        seat = NULL;
+    }
+    if (is_ours && !run->host && join->strayed)
+        take_back_stray(run);
     if (!seat)
         return joining_admit(run, link, join);
-    drop_link(run, seat);
+    if (seat->link)
+        run->effects.drop(seat->link, run->effects.arg);
     seat->link = link;
     liveness_heard(run, seat);
     run_send_order(run, seat);
+    if (!seat->active)
+        regroup_consider_growth(run);
     return seat;
 }
 
@@ -74,7 +202,10 @@ void run_disconnected(struct run *run, struct seat *seat, int64_t now_ms)
     if (run->phase == PHASE_JOINING) {
         joining_leave(run, seat);
     } else if (join->seen && seat->door_port) {
-        seat->heard_ms = now_ms;
+        /* A close is a sign of life, but it may come from one who gave up on
+         * us. */
+        if (!run->flexible)
+            seat->heard_ms = now_ms;
         seat->probe_gap_ms =
             is_behind_nat(join) ? FIRST_PROBE_BEHIND_NAT_MS : FIRST_PROBE_MS;
         seat->probe_due_ms = now_ms + seat->probe_gap_ms;
@@ -82,87 +213,84 @@ void run_disconnected(struct run *run, struct seat *seat, int64_t now_ms)
     }
 }
 
-static void lose(struct run *run, struct seat *seat, const char *reason)
-{
-    const char *node = seat->joined.join.node;
-    char *message = xasprintf("lost %s: %s", node, reason);
-    struct cause cause =
-        cause_of_run(CAUSE_NODE_LOST, node, message, seat->heard_ms);
-    bool had_finished = seat->idle;
-
-    seat->lost = true;
-    seat->quiet = false;
-    run->no_restart = true;
-    run_settle_seat(run, seat, true);
-    if (had_finished)
-        run_notify(run, true, "%s; its workers had finished", message);
-    else
-        run_fail(run, &cause);
-    run_advance(run);
-    free(message);
-}
-
 void run_member_exited(struct run *run, const char *id, int64_t now_ms)
 {
     struct seat *seat = roster_find(&run->roster, id);
 
     run->now_ms = now_ms;
-    if (seat && !seat->link && !seat->lost && run->phase != PHASE_OVER)
+    if (seat && !seat->link && !seat->told)
         lose(run, seat, "its launcher has exited or was killed");
 }
 
-static void lose_to_silence(struct run *run, struct seat *seat,
-                            int64_t patience_ms)
+static int64_t patience_with(const struct run *run, const struct seat *seat)
 {
-    if (run->phase == PHASE_JOINING) {
-        drop_link(run, seat);
-        joining_leave(run, seat);
-        return;
-    }
+    int64_t timeout_ms = timeout_of(run, seat);
 
-    char *reason = xasprintf("silent for %s", duration_label(patience_ms).text);
-    lose(run, seat, reason);
-    free(reason);
+    if (run->phase == PHASE_OVER && run->progress.cause.kind != CAUSE_NONE)
+        return MIN(timeout_ms,
+                   FAILURE_TOLD_MS + liveness_interval_ms(run, seat));
+    if (run->phase == PHASE_STOPPING && !run_may_restart(run))
+        timeout_ms = MIN(timeout_ms, QUIET_MS);
+    return run->flexible ? fenced_after_ms(timeout_ms)
+                         : timeout_ms + liveness_interval_ms(run, seat);
+}
+
+static void warn_of_silence(struct run *run, struct seat *seat)
+{
+    int64_t timeout_ms = timeout_of(run, seat);
+
+    if (seat->quiet || timeout_ms <= QUIET_MS || run->phase == PHASE_OVER)
+        return;
+    seat->quiet = run->now_ms - seat->heard_ms >= QUIET_MS;
+    if (seat->quiet)
+        run_notify(run, true,
+                   "%s has been silent for %s; it counts as lost after %s "
+                   "(--node-timeout)",
+                   seat->joined.join.node, duration_label(QUIET_MS).text,
+                   duration_label(timeout_ms).text);
+    else
+        run_wake_at(run, seat->heard_ms + QUIET_MS);
 }
 
 static void watch(struct run *run, struct seat *seat)
 {
     const struct join *join = &seat->joined.join;
-    int64_t silent_ms = run->now_ms - seat->heard_ms;
-    int64_t patience_ms = run->phase == PHASE_STOPPING && !run_may_restart(run)
-                              ? MIN(join->node_timeout_ms, QUIET_MS)
-                              : join->node_timeout_ms;
+    int64_t due_ms = seat->heard_ms + patience_with(run, seat);
 
-    if (silent_ms >= patience_ms) {
-        lose_to_silence(run, seat, patience_ms);
+    if (run->now_ms >= due_ms && !is_deaf(run, seat)) {
+        char *reason = xasprintf(
+            "silent for %s",
+            duration_label((run->now_ms - seat->heard_ms) / 1000 * 1000).text);
+
+        lose(run, seat, reason);
+        free(reason);
         return;
     }
-    if (silent_ms >= QUIET_MS && !seat->quiet) {
-        seat->quiet = true;
-        run_notify(run, true,
-                   "%s has been silent for %s; it counts as lost after %s "
-                   "(--node-timeout)",
-                   join->node, duration_label(QUIET_MS).text,
-                   duration_label(patience_ms).text);
-    }
+    warn_of_silence(run, seat);
     if (run->now_ms >= seat->probe_due_ms) {
         run->effects.probe(join->id, join->seen, seat->door_port,
                            run->effects.arg);
         seat->probe_gap_ms = MIN(2 * seat->probe_gap_ms, PROBE_GAP_MAX_MS);
         seat->probe_due_ms = run->now_ms + seat->probe_gap_ms;
     }
-    run_wake_at(run, MIN(seat->probe_due_ms, seat->heard_ms + patience_ms));
-    run_wake_at(run,
-                run->now_ms + heartbeat_interval_ms(join->node_timeout_ms));
-    if (!seat->quiet)
-        run_wake_at(run, seat->heard_ms + QUIET_MS);
+    run_wake_at(run, MIN(seat->probe_due_ms,
+                         run->now_ms + liveness_interval_ms(run, seat)));
+    if (due_ms > run->now_ms)
+        run_wake_at(run, due_ms);
 }
 
 void liveness_tick(struct run *run)
 {
-    struct seat *seat, *next;
+    struct seat *seat = run->roster.seats, *next;
 
+    if (seat && is_deaf(run, seat) &&
+        run->now_ms - run->active_heard_ms >= 2 * patience_with(run, seat)) {
+        run_reset(run);
+        return;
+    }
     HASH_ITER (hh, run->roster.seats, seat, next)
-        if (!seat->lost && run->phase != PHASE_OVER)
+        if (!seat->told)
             watch(run, seat);
+    if (run->phase != PHASE_JOINING)
+        quorum_measure_contact(run);
 }

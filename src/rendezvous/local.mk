@@ -1,14 +1,20 @@
 noinst_LIBRARIES += librendezvous.a
 librendezvous_a_SOURCES = \
 	src/rendezvous/dialer.c src/rendezvous/dialer.h \
+	src/rendezvous/gathering.c \
 	src/rendezvous/joining.c \
 	src/rendezvous/liveness.c \
 	src/rendezvous/member.c src/rendezvous/member.h \
+	src/rendezvous/member_state.h \
+	src/rendezvous/orders.c \
+	src/rendezvous/quorum.c \
 	src/rendezvous/ranks.c \
+	src/rendezvous/regroup.c \
 	src/rendezvous/roster.c src/rendezvous/roster.h \
 	src/rendezvous/run.c src/rendezvous/run.h src/rendezvous/run_state.h \
 	src/rendezvous/server.c src/rendezvous/server.h \
 	src/rendezvous/server_state.h src/rendezvous/session.c \
 	src/rendezvous/status.c src/rendezvous/status.h \
 	src/rendezvous/stopwatch.c src/rendezvous/stopwatch.h \
+	src/rendezvous/tether.c \
 	src/rendezvous/timing.h

@@ -27,6 +27,8 @@ struct member_link {
     void (*send)(const struct message *message, void *arg);
     /* Give up the connection, and make a new one. */
     void (*redial)(void *arg);
+    /* The other end of this connection is ROUTE_HOME from now on. */
+    void (*adopt)(void *arg);
     void *arg;
 };
 
@@ -44,6 +46,8 @@ struct member_effects {
     void (*kill)(void *arg);
     /* The verdict. Nothing follows it. */
     void (*finish)(const struct order *verdict, void *arg);
+    /* The workers must die after this long, even if this process is stopped. */
+    void (*lease)(int64_t left_ms, void *arg);
     void *arg;
 };
 
@@ -58,7 +62,27 @@ struct contact {
     const char *dialled;
     int door_port;
     bool hosts;
+    bool daemon;
+    int route;
 };
+
+/*
+ * Once it is placed, the member says where to call: at home, which is its
+ * coordinator, and at successors 1 to MAX_SUCCESSORS. Lower is better. Ask
+ * after every call into it, and keep trying each route for as long as it is
+ * wanted.
+ */
+#define ROUTE_HOME 0
+
+struct route {
+    const char *address;
+    int port;
+    bool own; /* serve as the coordinator, and connect to that */
+};
+
+bool member_wants_route(const struct member *member, int index);
+struct route member_route(const struct member *member,
+                          int index); /* not home */
 
 void member_connected(struct member *member, const struct contact *contact,
                       int64_t now_ms);

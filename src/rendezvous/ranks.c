@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "rendezvous/roster.h"
+#include "util/strv.h"
 #include "util/text.h"
 #include "util/xalloc.h"
 
@@ -14,16 +15,29 @@ struct role {
 
 static int compare_seats(const struct seat *a, const struct seat *b)
 {
-    int order = strcmp(a->joined.join.node_key, b->joined.join.node_key);
+    int order = a->active != b->active ? b->active - a->active
+                : a->active            ? a->node->slot - b->node->slot
+                                       : strcmp(a->node->key, b->node->key);
 
     return order ? order : a->joined.join.task - b->joined.join.task;
 }
+
+void roster_sort(struct roster *roster)
+{
+    HASH_SORT(roster->seats, compare_seats);
+}
+
+#define EACH_ACTIVE(seat, roster)        \
+    struct seat *seat = (roster)->seats; \
+    (seat) && (seat)->active;            \
+    (seat) = (seat)->hh.next
 
 static struct placement number_seats(struct roster *roster)
 {
     struct placement total = {.fewest_workers = INT_MAX};
 
-    for (struct seat *seat = roster->seats; seat; total.group_world_size++) {
+    for (struct seat *seat = roster->seats; seat && seat->active;
+         total.group_world_size++) {
         struct seat *first = seat;
         int local = 0;
 
@@ -51,7 +65,7 @@ static void number_roles(struct roster *roster)
     struct role *pool = xcalloc(roster_count(roster), sizeof(*pool));
     struct role *roles = NULL, *role;
 
-    for (EACH_SEAT(seat, roster)) {
+    for (EACH_ACTIVE(seat, roster)) {
         HASH_FIND_STR(roles, seat->joined.join.role, role);
         if (!role) {
             role = &pool[seat->placement.index];
@@ -61,7 +75,7 @@ static void number_roles(struct roster *roster)
         seat->placement.first_role_rank = role->workers;
         role->workers += seat->joined.join.workers;
     }
-    for (EACH_SEAT(seat, roster)) {
+    for (EACH_ACTIVE(seat, roster)) {
         HASH_FIND_STR(roles, seat->joined.join.role, role);
         seat->placement.role_world_size = role ? role->workers : 0;
     }
@@ -79,7 +93,8 @@ static bool is_outward(const char *address)
 /* NULL for a member on the coordinator's own host. */
 static const char *remote_address(const struct join *join)
 {
-    return is_outward(join->seen) && !text_equal(join->seen, join->dialled)
+    return is_outward(join->seen) && join->dialled &&
+                   !text_equal(join->seen, join->dialled)
                ? join->seen
                : NULL;
 }
@@ -105,21 +120,28 @@ static const char *master_address(const struct join *master,
 
 void roster_place(struct roster *roster)
 {
-    HASH_SORT(roster->seats, compare_seats);
+    for (EACH_SEAT(seat, roster)) {
+        seat->active = seat->node->slot != NO_SLOT;
+        seat->placement = (struct placement){0};
+    }
+    strv_clear(&roster->addresses);
+    roster_sort(roster);
 
     const struct join *master = &roster->seats->joined.join;
     struct placement total = number_seats(roster);
 
     number_roles(roster);
-    for (EACH_SEAT(seat, roster)) {
+    for (EACH_ACTIVE(seat, roster)) {
         const struct join *join = &seat->joined.join;
 
         total.many_hosts |=
             !text_equal(remote_address(join), remote_address(master));
-        if (!total.hub_address && remote_address(join))
-            total.hub_address = join->dialled;
     }
-    for (EACH_SEAT(seat, roster)) {
+    for (EACH_SEAT(seat, roster))
+        if (!total.hub_address && remote_address(&seat->joined.join))
+            total.hub_address =
+                strv_push(&roster->addresses, seat->joined.join.dialled);
+    for (EACH_ACTIVE(seat, roster)) {
         struct placement *own = &seat->placement;
 
         own->members = total.members;
@@ -130,6 +152,34 @@ void roster_place(struct roster *roster)
         own->many_hosts = total.many_hosts;
         own->hub_address = total.hub_address;
         own->master_hosts = master->hosts;
-        own->master_address = master_address(master, &seat->joined.join, own);
+        own->master_address =
+            strv_push(&roster->addresses,
+                      master_address(master, &seat->joined.join, own));
     }
+}
+
+char *roster_list_successors(const struct roster *roster, int most)
+{
+    const struct roster_node *host = NULL;
+    const char *hub = "127.0.0.1";
+    struct strv entries = {0};
+
+    for (EACH_SEAT(seat, roster)) {
+        if (seat->joined.join.hosts)
+            host = seat->node;
+        if (remote_address(&seat->joined.join))
+            hub = seat->joined.join.dialled;
+    }
+    for (EACH_ACTIVE(seat, roster)) {
+        const struct join *join = &seat->joined.join;
+
+        if (join->task == 0 && seat->node != host && (int)entries.count < most)
+            strv_pushf(&entries, "%s %s %d", join->id,
+                       remote_address(join) ? remote_address(join) : hub,
+                       seat->door_port);
+    }
+
+    char *list = entries.count ? strv_join(&entries, " ") : NULL;
+    strv_clear(&entries);
+    return list;
 }

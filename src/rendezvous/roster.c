@@ -8,15 +8,6 @@
 
 #define LIST_MAX_BYTES 400
 
-struct roster_node {
-    char *key;
-    char *name;
-    int rank;
-    int present, tasks;
-    struct seat **holders; /* by task */
-    UT_hash_handle hh;
-};
-
 static struct roster_node *find_node(const struct roster *roster,
                                      const char *key)
 {
@@ -29,7 +20,8 @@ static struct roster_node *find_node(const struct roster *roster,
 static int check_size(const struct roster *roster, const struct join *join,
                       struct error *error)
 {
-    if (join->task >= join->tasks || join->node_rank >= join->max_nodes ||
+    if (join->task >= join->tasks ||
+        join->node_rank >= join->max_nodes + join->spares ||
         join->min_nodes > join->max_nodes)
         return error_set(error,
                          "this node's own numbers contradict each other");
@@ -43,6 +35,10 @@ static int check_size(const struct roster *roster, const struct join *join,
             error, "--nnodes is %d:%d here, but %d:%d on %s; make them equal",
             join->min_nodes, join->max_nodes, roster->min_nodes,
             roster->max_nodes, first);
+    if (join->spares != roster->spares)
+        return error_set(error,
+                         "--spares is %d here, but %d on %s; make them equal",
+                         join->spares, roster->spares, first);
     if ((join->node_rank >= 0) != roster->numbered)
         return error_set(error, "--rdzv-backend is %s on %s; use it here too",
                          roster->numbered ? "static" : "c10d", first);
@@ -53,9 +49,12 @@ static int check_place(const struct roster *roster,
                        const struct roster_node *node, const struct join *join,
                        struct error *error)
 {
-    if (!node && (int)HASH_COUNT(roster->nodes) >= join->max_nodes)
-        return error_set(error, "the run has all its %d nodes",
-                         roster->max_nodes);
+    /* Nodes beyond the size of a flexible run stand by, within reason. */
+    int most = join_is_flexible(join) ? 2 * join->max_nodes + join->spares
+                                      : join->max_nodes;
+
+    if (!node && (int)HASH_COUNT(roster->nodes) >= most)
+        return error_set(error, "the run has all its %d nodes", most);
     if (!node || (node->tasks == join->tasks && !node->holders[join->task]))
         return 0;
     if (join->node_rank < 0)
@@ -74,6 +73,7 @@ static struct roster_node *add_node(struct roster *roster,
     node->key = xstrdup(join->node_key);
     node->name = xstrdup(join->node);
     node->rank = join->node_rank;
+    node->slot = NO_SLOT;
     node->tasks = join->tasks;
     node->holders = xcalloc(join->tasks, sizeof(struct seat *));
     HASH_ADD_STR(roster->nodes, key, node);
@@ -90,6 +90,7 @@ struct seat *roster_add(struct roster *roster, const struct join *join,
         return NULL;
     roster->min_nodes = join->min_nodes;
     roster->max_nodes = join->max_nodes;
+    roster->spares = join->spares;
     roster->numbered = join->node_rank >= 0;
 
     struct seat *seat = xcalloc(1, sizeof(*seat));
@@ -100,13 +101,14 @@ struct seat *roster_add(struct roster *roster, const struct join *join,
     if (!node)
         node = add_node(roster, join);
     node->holders[join->task] = seat;
+    seat->node = node;
     roster->whole_nodes += ++node->present == node->tasks;
     return seat;
 }
 
 void roster_remove(struct roster *roster, struct seat *seat)
 {
-    struct roster_node *node = find_node(roster, seat->joined.join.node_key);
+    struct roster_node *node = seat->node;
 
     roster->whole_nodes -= node->present-- == node->tasks;
     node->holders[seat->joined.join.task] = NULL;
@@ -128,6 +130,7 @@ void roster_clear(struct roster *roster)
 
     HASH_ITER (hh, roster->seats, seat, next)
         roster_remove(roster, seat);
+    strv_clear(&roster->addresses);
 }
 
 struct seat *roster_find(const struct roster *roster, const char *id)
@@ -141,14 +144,6 @@ struct seat *roster_find(const struct roster *roster, const char *id)
 int roster_count(const struct roster *roster)
 {
     return (int)HASH_COUNT(roster->seats);
-}
-
-bool roster_node_is_whole(const struct roster *roster, const struct seat *seat)
-{
-    const struct roster_node *node =
-        find_node(roster, seat->joined.join.node_key);
-
-    return node->present == node->tasks;
 }
 
 static int compare_names(const void *a, const void *b)
@@ -172,7 +167,7 @@ static void print_list(FILE *out, const char *lead, struct strv *names)
 
 static void print_missing(FILE *out, const struct roster *roster)
 {
-    bool *present = xcalloc(roster->max_nodes, sizeof(bool));
+    bool *present = xcalloc(roster->max_nodes + roster->spares, sizeof(bool));
     struct strv step = {0}, names = {0}, ranks = {0};
 
     for (EACH_SEAT(seat, roster)) {
@@ -186,7 +181,7 @@ static void print_missing(FILE *out, const struct roster *roster)
         if (present[rank])
             continue;
         strv_pushf(&ranks, "%d", rank);
-        if ((int)step.count == roster->max_nodes)
+        if ((int)step.count == roster->max_nodes + roster->spares)
             strv_push(&names, step.items[rank]);
     }
     print_list(out,
@@ -203,9 +198,8 @@ char *roster_describe(const struct roster *roster)
     struct strv whole = {0}, partial = {0};
     struct text text;
 
-    for (const struct roster_node *node = roster->nodes; node;
-         node = node->hh.next)
-        strv_push(node->present == node->tasks ? &whole : &partial, node->name);
+    for (EACH_NODE(node, roster))
+        strv_push(node_is_whole(node) ? &whole : &partial, node->name);
     text_open(&text);
     fprintf(text.stream, "%d of %s%d nodes joined", roster->whole_nodes,
             roster->min_nodes < roster->max_nodes ? "at least " : "",

@@ -6,23 +6,50 @@
 #include "util/clock.h"
 #include "util/xalloc.h"
 
+/* Stands in for a daemon whose members all wait for it. */
+#define STAND_IN_SUCCESSORS 1
+
+static void init(struct run *run, struct run_effects effects)
+{
+    *run = (struct run){.effects = effects, .now_ms = run->now_ms};
+    run->due_ms = run->last_call_due_ms = run->reminder_due_ms = NEVER;
+    run->collateral_due_ms = run->impatience_due_ms = NEVER;
+    run->growth_due_ms = run->vacancy_due_ms = NEVER;
+}
+
+static void clear(struct run *run)
+{
+    run_forget_attempt(run);
+    roster_clear(&run->roster);
+    cause_clear(&run->last_cause);
+    free(run->lineage);
+    free(run->epoch);
+    free(run->successors);
+    free(run->signal_node);
+}
+
 struct run *run_create(struct run_effects effects)
 {
     struct run *run = xcalloc(1, sizeof(*run));
 
-    run->effects = effects;
-    run->due_ms = run->last_call_due_ms = run->reminder_due_ms = NEVER;
-    run->collateral_due_ms = run->impatience_due_ms = NEVER;
+    init(run, effects);
     return run;
 }
 
 void run_destroy(struct run *run)
 {
-    roster_clear(&run->roster);
-    cause_clear(&run->cause);
-    cause_clear(&run->last_cause);
-    free(run->signal_node);
+    clear(run);
     free(run);
+}
+
+/* The members will call again, and bring what they know. */
+void run_reset(struct run *run)
+{
+    for (EACH_SEAT(seat, &run->roster))
+        if (seat->link)
+            run->effects.drop(seat->link, run->effects.arg);
+    clear(run);
+    init(run, run->effects);
 }
 
 void run_wake_at(struct run *run, int64_t due_ms)
@@ -30,84 +57,22 @@ void run_wake_at(struct run *run, int64_t due_ms)
     run->due_ms = MIN(run->due_ms, due_ms);
 }
 
-static void send_to(struct run *run, const struct seat *seat,
-                    const struct message *message)
+bool run_is_stand_in(const struct run *run)
 {
-    if (seat->link)
-        run->effects.send(seat->link, message, run->effects.arg);
-}
-
-/* Under Slurm all launchers write to one file, so one of each host is enough.
- */
-void run_notify(struct run *run, bool warning, const char *format, ...)
-{
-    va_list args;
-
-    va_start(args, format);
-    char *text = xvasprintf(format, args);
-    va_end(args);
-    for (EACH_SEAT(seat, &run->roster))
-        if (seat->joined.join.task == 0)
-            send_to(run, seat,
-                    &(struct message){.type = MESSAGE_NOTICE,
-                                      .remark = {text, warning}});
-    free(text);
-}
-
-static void send_allowances(struct run *run, const struct seat *master)
-{
-    for (EACH_SEAT(seat, &run->roster)) {
-        const struct join *join = &seat->joined.join;
-
-        if (join->task != 0 || seat == master)
-            continue;
-
-        char *list = xasprintf("%s,%s", join->seen ? join->seen : "",
-                               join->addresses ? join->addresses : "");
-        send_to(
-            run, master,
-            &(struct message){.type = MESSAGE_ALLOW, .remark = {.text = list}});
-        free(list);
-    }
-}
-
-void run_send_order(struct run *run, const struct seat *seat)
-{
-    struct order order = {
-        .phase = run->phase,
-        .attempt = run->attempt,
-        .max_restarts = run->max_restarts,
-        .store_port = run->store_port,
-        .control_port = run->control_port,
-        .signal = run->signal,
-        .signal_node = run->signal_node,
-        .impatient = run->impatience_due_ms != NEVER,
-        .stopped_workers = run->stopped_workers,
-        .placement = seat->placement,
-        .cause = run->phase < PHASE_STOPPING ? run->last_cause : run->cause,
-    };
-
-    if (run->phase == PHASE_JOINING ||
-        (run->phase == PHASE_PREPARING && seat->placement.index != 0))
-        return;
-    if (run->phase == PHASE_PREPARING && run->attempt == 0)
-        send_allowances(run, seat);
-    order.cause.at_ms = 0;
-    send_to(run, seat,
-            &(struct message){.type = MESSAGE_ORDER, .order = order});
+    return run->under_daemon && run->host;
 }
 
 void run_enter(struct run *run, enum phase phase)
 {
     run->phase = phase;
-    run->collateral_due_ms = NEVER;
+    run->collateral_due_ms = run->growth_due_ms = run->vacancy_due_ms = NEVER;
     for (EACH_SEAT(seat, &run->roster))
         run_send_order(run, seat);
     /* Patience with silent members depends on the phase. */
     run_wake_at(run, run->now_ms);
 }
 
-static void stop(struct run *run)
+void run_stop(struct run *run)
 {
     if (run->phase == PHASE_PREPARING || run->phase == PHASE_RUNNING)
         run_enter(run, PHASE_STOPPING);
@@ -116,10 +81,11 @@ static void stop(struct run *run)
 void run_fail(struct run *run, const struct cause *cause)
 {
     run->no_restart |= cause->final;
-    cause_keep_better(&run->cause, cause);
+    cause_keep_better(&run->progress.cause, cause);
     if (cause->blame != BLAME_COLLATERAL) {
-        stop(run);
-    } else if (run->phase == PHASE_RUNNING && run->collateral_due_ms == NEVER) {
+        run_stop(run);
+    } else if (run->phase != PHASE_STOPPING &&
+               run->collateral_due_ms == NEVER) {
         run->collateral_due_ms = run->now_ms + COLLATERAL_PATIENCE_MS;
         run_wake_at(run, run->collateral_due_ms);
     }
@@ -127,97 +93,190 @@ void run_fail(struct run *run, const struct cause *cause)
 
 void run_forget_attempt(struct run *run)
 {
-    cause_clear(&run->cause);
-    run->idle_seats = run->stopped_seats = run->stopped_workers = 0;
+    cause_clear(&run->progress.cause);
+    free(run->progress.culprit);
+    run->progress = (struct progress){0};
     for (EACH_SEAT(seat, &run->roster)) {
-        seat->idle = seat->stopped = false;
+        seat->acked = seat->idle = seat->stopped = false;
         seat->stopped_workers = 0;
     }
 }
 
-static void restart(struct run *run)
-{
-    cause_clear(&run->last_cause);
-    cause_keep_better(&run->last_cause, &run->cause);
-    run_forget_attempt(run);
-    run->attempt++;
-    run_enter(run, PHASE_PREPARING);
-}
-
 bool run_may_restart(const struct run *run)
 {
-    return !run->no_restart && run->attempt < run->max_restarts;
+    return !run->no_restart &&
+           (run->flexible || run->restarts < run->max_restarts);
+}
+
+static void start_workers(struct run *run)
+{
+    int successors = run->under_daemon ? STAND_IN_SUCCESSORS
+                     : run->flexible   ? MAX_SUCCESSORS
+                                       : 0;
+
+    /* A daemon could not tell its own isolation from the loss of one node. */
+    if (run->under_daemon && run->flexible &&
+        run->roster.seats->placement.group_world_size == 1)
+        successors = 0;
+    if (!run_is_stand_in(run)) {
+        free(run->successors);
+        run->successors = roster_list_successors(&run->roster, successors);
+    }
+    quorum_enrol(run, run->active_seats);
+    run_enter(run, PHASE_RUNNING);
+    regroup_consider_growth(run);
 }
 
 void run_advance(struct run *run)
 {
-    int seats = roster_count(&run->roster);
+    struct progress *progress = &run->progress;
 
-    if (run->phase == PHASE_RUNNING && run->idle_seats == seats)
-        run_enter(run,
-                  run->cause.kind == CAUSE_NONE ? PHASE_OVER : PHASE_STOPPING);
-    if (run->phase != PHASE_STOPPING || run->stopped_seats < seats)
-        return;
-    if (run_may_restart(run))
-        restart(run);
-    else
-        run_enter(run, PHASE_OVER);
+    if (run->phase == PHASE_PREPARING &&
+        progress->acked_seats == run->active_seats && quorum_has_acked(run)) {
+        start_workers(run);
+        /* A rebuilt run may have heard of a failure already. */
+        if (progress->cause.kind != CAUSE_NONE)
+            run_fail(run, &progress->cause);
+    }
+    if (run->phase == PHASE_RUNNING &&
+        progress->idle_seats == run->active_seats)
+        run_enter(run, progress->cause.kind == CAUSE_NONE ? PHASE_OVER
+                                                          : PHASE_STOPPING);
+    if (run->phase == PHASE_STOPPING &&
+        progress->stopped_seats == run->active_seats)
+        regroup_next(run);
 }
 
 void run_settle_seat(struct run *run, struct seat *seat, bool stopped)
 {
-    run->idle_seats += !seat->idle;
+    run->progress.idle_seats += !seat->idle;
     seat->idle = true;
-    run->stopped_seats += stopped && !seat->stopped;
+    run->progress.stopped_seats += stopped && !seat->stopped;
     seat->stopped |= stopped;
 }
 
-static void take_signal(struct run *run, const struct seat *seat,
+void run_mark_told(struct run *run, struct seat *seat)
+{
+    run->told_seats += !seat->told;
+    seat->told = true;
+}
+
+void run_unseat(struct run *run, struct seat *seat)
+{
+    if (seat->link)
+        run->effects.drop(seat->link, run->effects.arg);
+    if (seat->active) {
+        run->active_seats--;
+        run->progress.acked_seats -= seat->acked;
+        run->progress.idle_seats -= seat->idle;
+        run->progress.stopped_seats -= seat->stopped;
+    }
+    if (seat->voter && seat->goodbye_signal) {
+        run->electorate.handed++;
+        run->electorate.lowest_handed |= seat->lowest_voter;
+    }
+    run->told_seats -= seat->told;
+    run->veterans -= seat->joined.join.veteran;
+    if (seat == run->host)
+        run->host = NULL;
+    roster_remove(&run->roster, seat);
+}
+
+/* In a flexible run, a signal to one launcher takes only its node away. */
+static void take_goodbye(struct run *run, struct seat *seat, int signal)
+{
+    if (seat->goodbye_signal)
+        return;
+    seat->goodbye_signal = signal;
+    seat->goodbye_ms = run->now_ms;
+    run_wake_at(run, run->now_ms);
+    if (!seat->active)
+        return;
+    run->progress.goodbye_signal = signal;
+    run->progress.lost_node = true;
+    free(run->signal_node);
+    run->signal_node = xstrdup(seat->joined.join.node);
+    run_stop(run);
+}
+
+static void take_signal(struct run *run, struct seat *seat,
                         const struct report *report)
 {
     bool news = !run->signal;
 
+    if (run->flexible && !run->signal && seat != run->host &&
+        !run_is_stand_in(run)) {
+        take_goodbye(run, seat, report->signal);
+        return;
+    }
     run->no_restart = true;
     if (news) {
         run->signal = report->signal;
+        free(run->signal_node);
         run->signal_node = xstrdup(seat->joined.join.node);
     }
     if (report->impatient && run->impatience_due_ms == NEVER) {
         run->impatience_due_ms = run->now_ms + IMPATIENCE_MS;
         news = true;
     }
-    if (news && run->phase != PHASE_JOINING)
+    if (news)
         run_enter(run, PHASE_STOPPING);
+}
+
+static void take_ack(struct run *run, struct seat *seat,
+                     const struct report *report)
+{
+    run->progress.acked_seats += seat->active && !seat->acked;
+    seat->acked = true;
+    if (seat->active && seat->placement.index == 0)
+        run->store_port = report->store_port;
+}
+
+static void take_failure(struct run *run, const struct seat *seat,
+                         struct cause failure)
+{
+    failure.at_ms += run->now_ms;
+    if (cause_keep_better(&run->progress.cause, &failure)) {
+        free(run->progress.culprit);
+        run->progress.culprit = xstrdup(seat->node->key);
+    }
+    run_fail(run, &failure);
+}
+
+static void take_progress(struct run *run, struct seat *seat,
+                          const struct report *report)
+{
+    run->no_restart |= report->spent;
+    run->progress.stopped_workers +=
+        report->stopped_workers - seat->stopped_workers;
+    seat->stopped_workers = report->stopped_workers;
+    if (report->failure.kind != CAUSE_NONE)
+        take_failure(run, seat, report->failure);
+    /* Another coordinator stopped them, so exit 0 does not mean success. */
+    if (report->stopping && run->phase < PHASE_STOPPING) {
+        run->progress.regrouping = true;
+        run_stop(run);
+    }
+    if (report->idle)
+        run_settle_seat(run, seat, report->stopped);
 }
 
 static void take_report(struct run *run, struct seat *seat,
                         const struct report *report)
 {
-    struct cause failure = report->failure;
-
     seat->door_port = report->door_port;
-    if (seat->joined.join.hosts)
+    if (seat == run->host)
         run->control_port = report->door_port;
-    if (run->phase == PHASE_OVER ||
-        (run->phase == PHASE_JOINING && !run->rebuilding))
+    if (run->phase == PHASE_OVER && report->finished)
+        run_mark_told(run, seat);
+    if (run->phase == PHASE_OVER || run->phase == PHASE_JOINING)
         return;
     if (report->signal)
         take_signal(run, seat, report);
-    if (run->phase == PHASE_PREPARING && seat->placement.index == 0 &&
-        report->prepared == run->attempt) {
-        run->store_port = report->store_port;
-        run_enter(run, PHASE_RUNNING);
-    }
-    if (report->attempt != run->attempt)
-        return;
-    run->no_restart |= report->spent;
-    run->stopped_workers += report->stopped_workers - seat->stopped_workers;
-    seat->stopped_workers = report->stopped_workers;
-    failure.at_ms += run->now_ms;
-    if (failure.kind != CAUSE_NONE)
-        run_fail(run, &failure);
-    if (report->idle)
-        run_settle_seat(run, seat, report->stopped);
+    if (report->prepared == run->attempt)
+        take_ack(run, seat, report);
+    if (seat->active && report->attempt == run->attempt)
+        take_progress(run, seat, report);
     run_advance(run);
 }
 
@@ -227,7 +286,7 @@ void run_receive(struct run *run, struct seat *seat,
     run->now_ms = now_ms;
     liveness_heard(run, seat);
     if (message->type == MESSAGE_BEAT)
-        send_to(run, seat, message);
+        liveness_answer_beat(run, seat, &message->beat);
     else if (message->type == MESSAGE_REPORT)
         take_report(run, seat, &message->report);
 }
@@ -240,8 +299,8 @@ static void stop_waiting(struct run *run)
                                                  run->signal, run->now_ms);
 
         cause.message = "its workers had not exited after a second Ctrl-C";
-        if (!seat->idle)
-            cause_keep_better(&run->cause, &cause);
+        if (seat->active && !seat->idle)
+            cause_keep_better(&run->progress.cause, &cause);
     }
     run_enter(run, PHASE_OVER);
 }
@@ -250,13 +309,13 @@ void run_tick(struct run *run, int64_t now_ms)
 {
     run->now_ms = now_ms;
     run->due_ms = NEVER;
-    if (run->phase == PHASE_OVER)
-        return;
     liveness_tick(run);
     if (run->phase == PHASE_JOINING)
         joining_tick(run);
+    else if (run->phase != PHASE_OVER)
+        regroup_tick(run);
     if (now_ms >= run->collateral_due_ms)
-        stop(run);
+        run_stop(run);
     if (run->phase == PHASE_STOPPING && now_ms >= run->impatience_due_ms)
         stop_waiting(run);
     if (run->phase == PHASE_STOPPING)
@@ -282,4 +341,15 @@ bool run_knows(const struct run *run, const char *id)
 bool run_is_empty(const struct run *run)
 {
     return !run->roster.seats;
+}
+
+bool run_is_unbegun(const struct run *run)
+{
+    return run->phase == PHASE_JOINING && run->veterans == 0;
+}
+
+bool run_has_told_all(const struct run *run)
+{
+    return run->phase == PHASE_OVER &&
+           run->told_seats == roster_count(&run->roster);
 }

@@ -39,4 +39,10 @@ enum phase run_phase(const struct run *run);
 bool run_knows(const struct run *run, const char *id);
 bool run_is_empty(const struct run *run);
 
+/* Whether it is a new run that has handed out no ranks. */
+bool run_is_unbegun(const struct run *run);
+
+/* Whether each member has the verdict, or has been waited for long enough. */
+bool run_has_told_all(const struct run *run);
+
 #endif

@@ -1,59 +1,126 @@
-/* What the coordinator's three parts share. */
+/* What the coordinator's parts share. See docs/architecture.md for the rules.
+ */
 #ifndef RENDEZVOUS_RUN_STATE_H
 #define RENDEZVOUS_RUN_STATE_H
 
 #include "rendezvous/roster.h"
 #include "rendezvous/run.h"
 
+/* Long before any clock began. */
+#define NO_CONTACT (-(1LL << 39))
+
+/* The members of the last attempt that ran. */
+struct electorate {
+    int size;
+    int handed; /* votes of those who said goodbye and have gone */
+    bool lowest_handed;
+    int64_t contact_ms; /* when a quorum was last known to hear us */
+};
+
+/* All of this is zero at the start of an attempt. */
+struct progress {
+    int acked_seats, idle_seats, stopped_seats; /* of the active ones */
+    int stopped_workers;
+    struct cause cause; /* the best explanation so far */
+    char *culprit;      /* the key of the node that it comes from */
+    bool lost_node;     /* or one has left: so its failures cost nothing */
+    bool regrouping;    /* it is stopped for the sake of another */
+    int goodbye_signal;
+};
+
 struct run {
     struct run_effects effects;
     struct roster roster;
+    struct seat *host; /* the launcher that we run in; NULL in a daemon */
     enum phase phase;
     int64_t now_ms; /* of the event at hand */
     int64_t due_ms;
+    char *lineage;
+    bool flexible;
+    bool under_daemon; /* with a host too, we stand in for that daemon */
+    bool took_over;
 
     /* While joining. */
+    int64_t last_call_ms;
     int64_t last_call_due_ms;
     int64_t reminder_due_ms;
     int64_t reminder_gap_ms;
-    bool rebuilding; /* its members ran under a coordinator that is gone */
+    int veterans; /* seats that ran under another coordinator */
     bool scripts_differ;
 
     int attempt;
-    int max_restarts;
+    char *epoch;
+    int restarts, max_restarts;
+    int64_t timeout_ms; /* of a flexible run, for this attempt */
     int store_port;
     int control_port;
-    int idle_seats, stopped_seats;
-    int stopped_workers;
-    struct cause cause;      /* the best explanation of this attempt so far */
+    char *successors;
+    int active_seats;
+    struct electorate electorate;
+    struct progress progress;
     struct cause last_cause; /* of the attempt before */
     int64_t collateral_due_ms;
     int64_t impatience_due_ms;
+    int64_t growth_due_ms;
+    int64_t vacancy_ms;
+    int64_t vacancy_due_ms;
+    int64_t fenced_ms;       /* no attempt may begin before this */
+    int64_t active_heard_ms; /* from any active seat */
     int signal;
     char *signal_node;
     bool no_restart;
+    int told_seats;
 };
 
 /* run.c: attempts and the verdict. */
 void run_wake_at(struct run *run, int64_t due_ms);
-void run_notify(struct run *run, bool warning, const char *format, ...)
-    PRINTF_LIKE(3);
 void run_enter(struct run *run, enum phase phase);
-void run_send_order(struct run *run, const struct seat *seat);
+void run_stop(struct run *run);
 void run_fail(struct run *run, const struct cause *cause);
 void run_settle_seat(struct run *run, struct seat *seat, bool stopped);
+void run_mark_told(struct run *run, struct seat *seat);
+void run_unseat(struct run *run, struct seat *seat); /* also drops its link */
 void run_forget_attempt(struct run *run);
+void run_reset(struct run *run);
 bool run_may_restart(const struct run *run);
+bool run_is_stand_in(const struct run *run);
 void run_advance(struct run *run);
 
-/* joining.c: until ranks are handed out. */
+/* orders.c: what is sent. */
+void run_send(struct run *run, const struct seat *seat,
+              const struct message *message);
+void run_notify(struct run *run, bool warning, const char *format, ...)
+    PRINTF_LIKE(3);
+void run_send_order(struct run *run, const struct seat *seat);
+void run_send_dismissal(struct run *run, const struct seat *seat);
+
+/* joining.c: until ranks are handed out, and late comers. */
 struct seat *joining_admit(struct run *run, void *link,
                            const struct join *join);
 void joining_leave(struct run *run, struct seat *seat);
 void joining_tick(struct run *run);
 
+/* gathering.c: members that ran under another coordinator. */
+void gathering_consider(struct run *run);
+
+/* regroup.c: who takes part in the next attempt, and when. */
+void regroup_first(struct run *run);
+void regroup_next(struct run *run);
+void regroup_consider_growth(struct run *run);
+void regroup_tick(struct run *run);
+
+/* quorum.c */
+bool quorum_is(const struct run *run, int votes, bool with_lowest);
+void quorum_enrol(struct run *run, int size);
+bool quorum_has_acked(const struct run *run);
+bool quorum_is_possible(const struct run *run);
+void quorum_measure_contact(struct run *run);
+
 /* liveness.c: members that are silent or disconnected. */
 void liveness_heard(struct run *run, struct seat *seat);
+void liveness_answer_beat(struct run *run, struct seat *seat,
+                          const struct beat *beat);
+int64_t liveness_interval_ms(const struct run *run, const struct seat *seat);
 void liveness_tick(struct run *run);
 
 #endif

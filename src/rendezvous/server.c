@@ -15,6 +15,7 @@
 /* To join, or to ask and take the answer. */
 #define VISIT_PATIENCE_MS 30000
 #define MAX_VISITS_PER_PEER 256
+#define SIGNPOST_MS 5000
 
 /* One address that has connections. */
 struct peer {
@@ -51,8 +52,7 @@ static void connection_destroy(struct connection *connection)
         free(peer);
     }
     server->figures.connections--;
-    if (connection->seat && --server->figures.members == 0 && server->deserted)
-        timer_start(server->deserted_timer, 0);
+    server->figures.members -= connection->seat != NULL;
     DL_DELETE(server->connections, connection);
     greeter_cancel(connection->greeter);
     channel_destroy(connection->channel);
@@ -90,6 +90,28 @@ static void refuse_at_limit(struct connection *connection, const char *reason)
     connection_destroy(connection);
 }
 
+/* A successor says where the run has gone that new launchers seek here. */
+static void take_redirect(struct connection *caller, int port)
+{
+    struct server *server = caller->server;
+    struct session *session = server->sessions;
+    struct connection *connection;
+
+    if (!server->gate.only_run || (session && !run_is_unbegun(session->run)))
+        return;
+    message_clear(&server->signpost);
+    message_copy(
+        &server->signpost,
+        &(struct message){.type = MESSAGE_REDIRECT,
+                          .redirect = {caller->peer->address.text, port}});
+    server->signpost_due_ms = clock_now_ms() + SIGNPOST_MS;
+    DL_FOREACH (server->connections, connection)
+        if (connection->seat)
+            channel_send(connection->channel, &server->signpost);
+    if (session)
+        session_destroy(session);
+}
+
 static void take_join(struct connection *connection, struct join join)
 {
     struct server *server = connection->server;
@@ -98,8 +120,7 @@ static void take_join(struct connection *connection, struct join join)
     struct error error;
 
     /* A member that comes back must not pay for the limit with its job. */
-    if (peer->members >= server->limits.members_per_peer &&
-        join.placement.members == 0)
+    if (peer->members >= server->limits.members_per_peer && !join.veteran)
         error_set(&error,
                   "this address has %d launchers, the daemon's limit "
                   "(max_members_per_peer)",
@@ -156,6 +177,7 @@ static void closed_cb(void *arg)
 static void received_cb(const struct message *message, void *arg)
 {
     struct connection *connection = arg;
+    struct server *server = connection->server;
     struct session *session = connection->session;
 
     if (message->type == MESSAGE_QUERY && (session || connection->observer)) {
@@ -166,9 +188,14 @@ static void received_cb(const struct message *message, void *arg)
         run_receive(session->run, connection->seat, message,
                     session_now(session));
         session_settle(session);
-    } else if (message->type == MESSAGE_JOIN && connection->may_join) {
+    } else if (message->type == MESSAGE_JOIN && connection->may_join &&
+               clock_now_ms() >= server->signpost_due_ms) {
         take_join(connection, message->join);
     } else {
+        if (message->type == MESSAGE_JOIN && connection->may_join)
+            channel_send(connection->channel, &server->signpost);
+        if (message->type == MESSAGE_REDIRECT && connection->may_join)
+            take_redirect(connection, message->redirect.port);
         connection_destroy(connection);
     }
 }
@@ -285,7 +312,15 @@ void server_when_deserted(struct server *server, void (*deserted)(void *arg),
 {
     server->deserted = deserted;
     server->deserted_arg = arg;
-    if (server->figures.members == 0)
+    server_check_deserted(server);
+}
+
+void server_check_deserted(struct server *server)
+{
+    const struct session *only = server->sessions;
+
+    if (server->deserted && (!only || run_phase(only->run) != PHASE_OVER ||
+                             run_has_told_all(only->run)))
         timer_start(server->deserted_timer, 0);
 }
 
@@ -329,6 +364,7 @@ void server_destroy(struct server *server)
         session_destroy(session);
     DL_FOREACH_SAFE (server->finished, session, next)
         session_destroy(session);
+    message_clear(&server->signpost);
     event_free(server->deserted_timer);
     free(server);
 }

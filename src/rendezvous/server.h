@@ -26,7 +26,7 @@ void server_adopt(struct server *server, int fd);
 /* For the launcher's own member, which needs no handshake. */
 void server_adopt_own(struct server *server, int fd);
 
-/* Calls back once, from the loop, when no member is connected. */
+/* Calls back once, from the loop, when no member waits for a verdict. */
 void server_when_deserted(struct server *server, void (*deserted)(void *arg),
                           void *arg);
 

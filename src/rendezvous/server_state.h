@@ -38,6 +38,8 @@ struct server {
     struct peer *peers;
     struct session *sessions; /* by name */
     struct session *finished;
+    struct message signpost; /* a MESSAGE_REDIRECT */
+    int64_t signpost_due_ms;
     struct event *deserted_timer;
     void (*deserted)(void *arg);
     void *deserted_arg;
@@ -47,6 +49,8 @@ struct server {
 void connection_send(void *link, const struct message *message, void *session);
 void connection_drop(void *link, void *session);
 void connections_drop_all(struct session *session);
+
+void server_check_deserted(struct server *server);
 
 /* Finds or creates the run that a member belongs to. Fails at a limit. */
 struct session *session_for(struct server *server, const char *key, uid_t uid,

@@ -107,16 +107,21 @@ static void retire(struct session *session)
 
 void session_settle(struct session *session)
 {
+    struct server *server = session->server;
+    bool aged = session_now(session) >= session->forget_ms;
+
     if (run_is_empty(session->run) ||
-        session_now(session) >= session->forget_ms) {
+        (aged && run_has_told_all(session->run))) {
         session_destroy(session);
-        return;
+    } else {
+        if (!server->gate.only_run && session->forget_ms == NEVER &&
+            run_phase(session->run) == PHASE_OVER)
+            retire(session);
+        stopwatch_wake_at(
+            &session->watch,
+            MIN(run_due(session->run), aged ? NEVER : session->forget_ms));
     }
-    if (!session->server->gate.only_run && session->forget_ms == NEVER &&
-        run_phase(session->run) == PHASE_OVER)
-        retire(session);
-    stopwatch_wake_at(&session->watch,
-                      MIN(run_due(session->run), session->forget_ms));
+    server_check_deserted(server);
 }
 
 static void due_cb(evutil_socket_t fd, short events, void *arg)

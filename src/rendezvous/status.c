@@ -3,7 +3,8 @@
 #include <stdlib.h>
 
 #include "rendezvous/run_state.h"
-#include "rendezvous/timing.h"
+
+#define SILENT_MIN_MS 2000
 
 const char *status_run_id(const struct run *run, const char *key)
 {
@@ -14,7 +15,7 @@ const char *status_run_id(const struct run *run, const char *key)
 
 enum cause_kind status_cause_kind(const struct run *run)
 {
-    return run->cause.kind;
+    return run->progress.cause.kind;
 }
 
 const char *status_phase_name(enum phase phase)
@@ -35,9 +36,10 @@ static const char *state_of(const struct run *run, const struct seat *seat,
         return "lost";
     if (!seat->link)
         return "disconnected";
-    if (silent_ms >
-        2 * heartbeat_interval_ms(seat->joined.join.node_timeout_ms))
+    if (silent_ms > MAX(2 * liveness_interval_ms(run, seat), SILENT_MIN_MS))
         return "silent";
+    if (run->phase != PHASE_JOINING && !seat->active)
+        return seat->node->set_aside ? "set aside" : "spare";
     if (seat->stopped)
         return "stopped";
     if (seat->idle)
@@ -50,7 +52,7 @@ static void send_member(const struct run *run, const struct seat *seat,
                         const struct status_request *request)
 {
     const struct join *join = &seat->joined.join;
-    bool placed = seat->placement.members > 0;
+    bool placed = seat->active;
     int64_t silent_ms = MAX(request->now_ms - seat->heard_ms, 0);
     struct member_status status = {
         .node = join->node,
@@ -69,8 +71,9 @@ static void send_member(const struct run *run, const struct seat *seat,
 
 static char *note_on(const struct run *run)
 {
-    const struct cause *cause =
-        run->cause.kind != CAUSE_NONE ? &run->cause : &run->last_cause;
+    const struct cause *cause = run->progress.cause.kind != CAUSE_NONE
+                                    ? &run->progress.cause
+                                    : &run->last_cause;
 
     if (run->phase == PHASE_JOINING)
         return roster_describe(&run->roster);
@@ -83,7 +86,7 @@ void status_send(const struct run *run, const struct status_request *request)
     const struct seat *first = roster->seats;
     char *note = note_on(run);
     struct run_status status = {
-        .identity = first->joined.join.id,
+        .identity = run->lineage ? run->lineage : first->joined.join.id,
         .run_id = status_run_id(run, request->key),
         .script = first->joined.join.script,
         .state = status_phase_name(run->phase),
@@ -92,7 +95,9 @@ void status_send(const struct run *run, const struct status_request *request)
         .store_port = run->store_port,
         .attempt = run->attempt,
         .max_restarts = run->max_restarts,
-        .nodes = roster->whole_nodes,
+        .nodes = first->active ? first->placement.group_world_size
+                               : roster->whole_nodes,
+        .restarts = run->restarts,
         .min_nodes = roster->min_nodes,
         .max_nodes = roster->max_nodes,
         .world_size = first->placement.world_size,

@@ -2,6 +2,7 @@
 #ifndef RENDEZVOUS_TIMING_H
 #define RENDEZVOUS_TIMING_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "util/macros.h"
@@ -18,9 +19,24 @@
 /* Reminders of who is missing come after this, and ever more rarely. */
 #define FIRST_REMINDER_MS 3000
 
-static inline int64_t heartbeat_interval_ms(int64_t node_timeout_ms)
+/*
+ * In a run that can go on without a node, workers live on a lease. It lags up
+ * to three heartbeats, and the slack gives that back. The margin is the time
+ * between the end of a lease and an attempt that counts on it.
+ */
+#define LEASE_HEARTBEAT_MS 300
+#define LEASE_SLACK_MS 1200
+#define FENCE_MARGIN_MS 700
+
+static inline int64_t heartbeat_interval_ms(int64_t timeout_ms, bool flexible)
 {
-    return MAX(MIN(node_timeout_ms / 5, 5000), 1);
+    return MAX(MIN(timeout_ms / 10, flexible ? LEASE_HEARTBEAT_MS : 5000), 1);
+}
+
+/* After this much silence, no worker of a flexible run's member is left. */
+static inline int64_t fenced_after_ms(int64_t timeout_ms)
+{
+    return timeout_ms + LEASE_SLACK_MS + FENCE_MARGIN_MS;
 }
 
 #endif

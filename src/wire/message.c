@@ -61,7 +61,8 @@ static const struct field placement_fields[] = {
     COUNT(first_local_rank), COUNT(local_world_size), COUNT(group_rank),
     COUNT(group_world_size), COUNT(first_role_rank), COUNT(role_world_size),
     COUNT(fewest_workers), COUNT(most_workers), BOOL(many_hosts),
-    BOOL(master_hosts), TEXT(master_address), TEXT(hub_address), {0}};
+    BOOL(master_hosts),
+    BOOL(host_is_member), TEXT(master_address), TEXT(hub_address), {0}};
 #undef OWNER
 
 #define OWNER handshake
@@ -84,13 +85,28 @@ static const struct field join_fields[] = {
     INT(min_nodes, 1, MAX_NODES), INT(max_nodes, 1, MAX_NODES),
     INT(max_restarts, 0, INT_MAX), PORT(door_port), MS(join_timeout_ms, 0),
     MS(last_call_ms, 0), MS(node_timeout_ms, 1), BOOL(hosts), BOOL(default_id),
-    COUNT(attempt), PORT(store_port), STRUCT(placement, placement_fields), {0}};
+    BOOL(under_daemon), INT(spares, 0, MAX_NODES), MS(short_timeout_ms, 1),
+    BOOL(veteran), TEXT(lineage), TEXT(epoch), COUNT(attempt), COUNT(restarts),
+    MS(timeout_ms, 0), BOOL(standby), BOOL(confirmed),
+    STRUCT(placement, placement_fields), TEXT(coordinator_node),
+    MS(silent_ms, 0), BOOL(coordinator_exited), BOOL(strayed), {0}};
+#undef OWNER
+
+#define OWNER beat
+static const struct field beat_fields[] = {
+    MS(member_ms, -MAX_MS), MS(coordinator_ms, -MAX_MS), MS(quorum_age_ms, 0),
+    BOOL(has_heard), BOOL(provisional), {0}};
+#undef OWNER
+
+#define OWNER redirect
+static const struct field redirect_fields[] = {TEXT(address), PORT(port), {0}};
 #undef OWNER
 
 #define OWNER report
 static const struct field report_fields[] = {
     INT(attempt, -1, MAX_COUNT), INT(prepared, -1, MAX_COUNT), PORT(store_port),
     PORT(door_port), INT(signal, 0, MAX_SIGNAL), BOOL(impatient), BOOL(idle),
+    BOOL(stopping), BOOL(finished),
     BOOL(stopped), BOOL(spent), INT(stopped_workers, 0, MAX_WORKERS),
     STRUCT(failure, cause_fields), {0}};
 #undef OWNER
@@ -99,6 +115,8 @@ static const struct field report_fields[] = {
 static const struct field order_fields[] = {
     INT(phase, 0, PHASE_OVER), COUNT(attempt), INT(max_restarts, 0, INT_MAX),
     PORT(store_port), PORT(control_port), INT(signal, 0, MAX_SIGNAL),
+    TEXT(lineage), TEXT(epoch), COUNT(restarts), MS(timeout_ms, 0),
+    TEXT(successors), BOOL(standby), BOOL(goodbye), BOOL(dismissed),
     TEXT(signal_node), BOOL(impatient), COUNT(stopped_workers),
     STRUCT(placement, placement_fields), STRUCT(cause, cause_fields), {0}};
 #undef OWNER
@@ -117,6 +135,7 @@ static const struct field run_status_fields[] = {
     NEEDED_TEXT(identity), NEEDED_TEXT(run_id), NEEDED_TEXT(script),
     NEEDED_TEXT(state), TEXT(note), TEXT(master_address), PORT(store_port),
     COUNT(attempt), INT(max_restarts, 0, INT_MAX), COUNT(nodes),
+    COUNT(restarts),
     COUNT(min_nodes), COUNT(max_nodes), COUNT(world_size), MS(age_ms, 0), {0}};
 #undef OWNER
 
@@ -145,7 +164,8 @@ static const struct {
     [MESSAGE_NOTICE] = {"notice", remark_fields},
     [MESSAGE_ALLOW] = {"allow", remark_fields},
     [MESSAGE_ORDER] = {"order", order_fields},
-    [MESSAGE_BEAT] = {"beat", no_fields},
+    [MESSAGE_BEAT] = {"beat", beat_fields},
+    [MESSAGE_REDIRECT] = {"redirect", redirect_fields},
     [MESSAGE_QUERY] = {"query", query_fields},
     [MESSAGE_RUN_STATUS] = {"run_status", run_status_fields},
     [MESSAGE_MEMBER_STATUS] = {"member_status", member_status_fields},

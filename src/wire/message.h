@@ -13,6 +13,7 @@
 
 #define PROTOCOL_VERSION 1
 #define PROTOCOL_GREETING "RRUN"
+#define MAX_SUCCESSORS 5
 
 enum message_type {
     MESSAGE_UNKNOWN,
@@ -37,6 +38,9 @@ enum message_type {
     MESSAGE_RUN_STATUS,
     MESSAGE_MEMBER_STATUS,
     MESSAGE_END_OF_STATUS,
+    /* From a successor to the first endpoint, and on to those who wait there.
+     */
+    MESSAGE_REDIRECT,
     MESSAGE_TYPE_COUNT,
 };
 
@@ -53,7 +57,7 @@ struct handshake {
     bool daemon;
 };
 
-/* A member's part in the run. It stays the same for every attempt. */
+/* A member's part in an attempt. */
 struct placement {
     int index; /* among the members */
     int members;
@@ -68,7 +72,8 @@ struct placement {
     int fewest_workers; /* on any node */
     int most_workers;
     bool many_hosts;
-    bool master_hosts; /* rank 0's launcher is the coordinator */
+    bool master_hosts;   /* rank 0's launcher is the coordinator */
+    bool host_is_member; /* the coordinator's launcher has ranks */
     const char *master_address;
     const char *hub_address; /* the coordinator's, as other hosts reach it */
 };
@@ -96,20 +101,56 @@ struct join {
     int64_t node_timeout_ms;
     bool hosts;
     bool default_id; /* nobody chose the run id */
-    /* Once it has run, enough to rebuild the run. members is 0 before. */
+    bool under_daemon;
+    int spares;
+    int64_t short_timeout_ms; /* for where the run can do without a node */
+
+    /* A veteran has been in the run before, and brings enough to rebuild it. */
+    bool veteran;
+    const char *lineage;
+    const char *epoch;
     int attempt;
-    int store_port;
+    int restarts;
+    int64_t timeout_ms;
+    bool standby;
+    bool confirmed; /* it knows that this attempt has run */
     struct placement placement;
+    const char *coordinator_node;
+    int64_t silent_ms; /* since it last heard a coordinator in office */
+    bool coordinator_exited;
+    bool strayed; /* it has been with a stand-in for the daemon */
+};
+
+/* Whether the run can go on without some of its nodes. */
+static inline bool join_is_flexible(const struct join *join)
+{
+    return join->min_nodes < join->max_nodes || join->spares > 0;
+}
+
+/* Each side returns the other's time, and so learns what has been heard. */
+struct beat {
+    int64_t member_ms;
+    int64_t coordinator_ms;
+    int64_t quorum_age_ms; /* in an echo: how much of the lease is used up */
+    bool has_heard;        /* from a member: coordinator_ms is set */
+    bool provisional;      /* in an echo: the sender is not yet in office */
+};
+
+struct redirect {
+    const char *address; /* the server fills this in */
+    int port;
 };
 
 /* All that the coordinator needs to know of a member; sent at each change. */
 struct report {
     int attempt;  /* the last that it began, or -1 */
-    int prepared; /* the last whose store is ready, or -1 */
+    int prepared; /* the last whose membership it has acknowledged, or -1 */
     int store_port;
     int door_port;
     int signal;     /* that told it to stop */
     bool impatient; /* a second Ctrl-C */
+    bool stopping;  /* its workers have been told to */
+    bool finished;  /* it has its verdict */
     bool idle;      /* its workers have exited */
     bool stopped;   /* after a stop: and so have their children */
     bool spent;     /* it cannot take part in another attempt */
@@ -129,8 +170,16 @@ enum phase {
 /* All that a member needs to know of the run; sent at each change. */
 struct order {
     int phase;
+    const char *lineage; /* the same under every coordinator of the run */
+    const char *epoch;   /* tells apart attempts that have the same number */
     int attempt;
+    int restarts; /* that have been spent */
     int max_restarts;
+    int64_t timeout_ms;     /* of a flexible run's nodes; else 0 */
+    const char *successors; /* "ID ADDRESS PORT" for each, best first */
+    bool standby;           /* the placement is rank 0's, not its own */
+    bool goodbye;   /* the stop follows a signal to a node that leaves */
+    bool dismissed; /* it is over for this member alone */
     int store_port;
     int control_port; /* of an embedded coordinator, which may have moved */
     int signal;       /* if a signal stops the run */
@@ -160,6 +209,7 @@ struct run_status {
     const char *master_address;
     int store_port;
     int attempt;
+    int restarts;
     int max_restarts;
     int nodes; /* that have joined */
     int min_nodes, max_nodes;
@@ -184,6 +234,8 @@ struct message {
         struct report report;
         struct order order;
         struct remark remark;
+        struct beat beat;
+        struct redirect redirect;
         struct query query;
         struct run_status run_status;
         struct member_status member_status;
