@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -84,6 +85,37 @@ static void examine(struct inquest *inquest)
     postmortem_clear(&found);
 }
 
+static char *explain_kill(const struct inquest *inquest)
+{
+    int64_t grace_ms = plan_number(inquest->setup->plan, OPT_SHUTDOWN_TIMEOUT);
+
+    if (inquest->exit.at_ms - grace_ms < inquest->stop_ms)
+        return xstrdup("rankrun killed it without waiting");
+    return xasprintf("it was still running after it was told to stop "
+                     "(--shutdown-timeout is %s)",
+                     duration_label(grace_ms).text);
+}
+
+static char *point_to_log(const struct inquest *inquest)
+{
+    int worker = inquest->exit.worker;
+    const char *error_file =
+        item_or_null(&inquest->workspace->error_files, worker);
+
+    if (!error_file || !inquest->workspace->stderr_hidden[worker] ||
+        inquest->cause.traceback)
+        return NULL;
+
+    char *path =
+        xasprintf("%.*s/stderr.log",
+                  (int)(strrchr(error_file, '/') - error_file), error_file);
+    char *message = inquest->workspace->logs_stay && access(path, F_OK) == 0
+                        ? xasprintf("see %s", path)
+                        : NULL;
+    free(path);
+    return message;
+}
+
 void inquest_hold(struct inquest *inquest)
 {
     const struct plan *plan = inquest->setup->plan;
@@ -110,8 +142,7 @@ void inquest_hold(struct inquest *inquest)
         examine(inquest);
     }
     if (!cause->message && exit->killed && cause->signal == SIGKILL)
-        cause->message = xasprintf(
-            "it was still running after it was told to stop "
-            "(--shutdown-timeout is %s)",
-            duration_label(plan_number(plan, OPT_SHUTDOWN_TIMEOUT)).text);
+        cause->message = explain_kill(inquest);
+    if (!cause->message && !exit->after_stop)
+        cause->message = point_to_log(inquest);
 }

@@ -166,6 +166,20 @@ static void warn_of_crowding(const struct setup *setup)
                     setup->node);
 }
 
+static void warn_of_empty_filter(const struct plan *plan)
+{
+    const char *filter = plan_text(plan, OPT_LOCAL_RANKS_FILTER);
+    int workers = (int)plan_number(plan, OPT_NPROC_PER_NODE);
+    bool shown = false;
+
+    for (int rank = 0; rank < workers && !shown; rank++)
+        ranks_parse(filter, rank, &shown);
+    if (!shown && plan->task == 0)
+        log_warning(
+            "--local-ranks-filter %s hides all output: local ranks end at %d",
+            filter, workers - 1);
+}
+
 static void warn_of_missing_features(char *const *env)
 {
     if (text_equal(env_get(env, "TORCHELASTIC_ENABLE_FILE_TIMER"), "1"))
@@ -196,6 +210,7 @@ int setup_gather(struct setup *setup, const struct plan *plan,
         return -1;
     choose_rule(setup);
     warn_of_crowding(setup);
+    warn_of_empty_filter(plan);
     warn_of_missing_features(env);
     return 0;
 }

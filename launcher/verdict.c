@@ -82,6 +82,9 @@ void verdict_print_cause(const struct cause *cause)
                        MESSAGE_MAX_LINES);
     if (cause->traceback)
         print_indented("", cause->traceback, INT32_MAX);
+    if (cause->blame == BLAME_COLLATERAL)
+        log_error("  this only says that a peer went away, so the fault is "
+                  "likely another rank's, which had not yet exited");
     free(place);
     free(headline);
 }

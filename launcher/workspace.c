@@ -189,6 +189,7 @@ int workspace_open(struct workspace *workspace, const struct setup *setup,
 {
     const struct plan *plan = setup->plan;
 
+    workspace->logs_stay = log_folder != NULL;
     workspace->oom_kills = postmortem_count_oom_kills("");
     workspace->stderr_hidden = xcalloc(plan->workers + 1, sizeof(bool));
     workspace->temporary = make_temporary_folder(plan, "rankrun-");

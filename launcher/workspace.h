@@ -21,6 +21,7 @@ struct workspace {
     struct strv error_files;
     struct output *output;
     bool *stderr_hidden;
+    bool logs_stay;
     long oom_kills; /* before the workers started */
 };
 

@@ -124,7 +124,7 @@ static int read_file(struct daemon_settings *settings, const char *path,
     const yaml_node_t *root =
         result == 0 ? yaml_document_get_root_node(&file.document) : NULL;
 
-    if (!yaml_is_null(root))
+    if (root && !yaml_is_null(root))
         result =
             root->type == YAML_MAPPING_NODE
                 ? yaml_file_each(&file, root, entry_cb, settings)

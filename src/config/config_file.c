@@ -1,6 +1,5 @@
 #include "config/config_file.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -17,29 +16,6 @@ struct reader {
     struct setting *settings;
     const yaml_node_t *mapping; /* the one being visited */
 };
-
-/* Splits at white space. Quotes group, and nothing is expanded. */
-static bool split_words(const char *line, struct strv *words)
-{
-    while (*(line += strspn(line, " \t\r\n\v\f"))) {
-        struct text word;
-        char quote = 0;
-
-        text_open(&word);
-        for (; *line && (quote || !isspace((unsigned char)*line)); line++) {
-            if (*line == '\\' && quote != '\'' && line[1])
-                fputc(*++line, word.stream);
-            else if (quote ? *line == quote : *line == '"' || *line == '\'')
-                quote = (char)(quote ? 0 : *line);
-            else
-                fputc(*line, word.stream);
-        }
-        strv_take(words, text_close(&word));
-        if (quote)
-            return false;
-    }
-    return true;
-}
 
 static int read_list(struct yaml_file *file, const yaml_node_t *list,
                      const char *name, struct strv *items)
@@ -71,7 +47,7 @@ static int read_command(struct yaml_file *file, const yaml_node_t *value,
     if (!yaml_text(value))
         return yaml_file_fail(
             file, value, "command must be a list such as [train.py, --lr, 1]");
-    if (!split_words(yaml_text(value), &config->command))
+    if (!strv_split_words(&config->command, yaml_text(value)))
         return yaml_file_fail(file, value, "command has an unclosed quote");
     return 0;
 }
@@ -228,6 +204,7 @@ static int read_launch(struct yaml_file *file, const yaml_node_t *launch,
         return yaml_file_fail(file, launch,
                               "launch must hold lines such as 'nnodes: 2', "
                               "with a space after each colon");
+    config->has_launch = true;
     return yaml_file_each(file, launch, launch_entry_cb,
                           &(struct reader){config, settings, launch});
 }

@@ -13,6 +13,7 @@ struct config_file {
     struct strv env;
     int model_workers; /* 0 if the file does not say, or MODEL_ALL_GPUS */
     bool model_is_single;
+    bool has_launch;
     char *model_source;
 };
 

@@ -70,6 +70,41 @@ static int read_variables(struct plan *plan, struct error *error)
                           ORIGIN_VARIABLE, "NPROC", error);
 }
 
+/* Neither YAML nor --flag=~/x expands it, and a folder named ~ is a trap. */
+static void expand_home(struct plan *plan)
+{
+    const char *home = env_get(plan->around->env, "HOME");
+
+    for (enum option_id id = 0; home && id < OPT_COUNT; id++) {
+        struct setting *setting = &plan->settings[id];
+        const char *rest =
+            setting->text ? text_after(setting->text, "~") : NULL;
+
+        if (rest && (*rest == '/' || !*rest) &&
+            (options[id].type == VALUE_FILE ||
+             options[id].type == VALUE_FOLDER))
+            setting_derive(setting, 0, setting->source, "%s%s", home, rest);
+    }
+}
+
+static int read_config(struct plan *plan, struct error *error)
+{
+    expand_home(plan);
+
+    const char *path = plan_text(plan, OPT_CONFIG);
+    if (!path)
+        return 0;
+    if (config_file_read(&plan->config, path, plan->settings, error) < 0)
+        return -1;
+    if (!plan->config.has_launch && !plan->config.model_source)
+        strv_pushf(&plan->warnings,
+                   "%s has nothing for rankrun: no keys indented under "
+                   "launch:, and no gpu or num_gpus under models:",
+                   path);
+    expand_home(plan);
+    return 0;
+}
+
 static int choose_command(struct plan *plan, struct error *error)
 {
     const struct setting *settings = plan->settings;
@@ -180,9 +215,7 @@ int plan_resolve(struct plan *plan, const struct surroundings *around,
         return 0;
     if (read_slurm(plan, error) < 0 || read_variables(plan, error) < 0)
         return -1;
-    if (plan_text(plan, OPT_CONFIG) &&
-        config_file_read(&plan->config, plan_text(plan, OPT_CONFIG),
-                         plan->settings, error) < 0)
+    if (read_config(plan, error) < 0)
         return -1;
     if (only_informs(plan))
         return 0;

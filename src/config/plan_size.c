@@ -48,10 +48,13 @@ static void consider_srun(struct plan *plan, const struct endpoint *address)
 
     if (job->nodes == 1 && job->het_groups < 2 && on_allocated_node(plan))
         return;
-    if (!setting_given(nodes) && !plan_given(plan, OPT_NODE_RANK) &&
-        !*address->host) {
+    /* Alone, a launcher that counts on all the job's nodes would only wait. */
+    if ((!setting_given(nodes) ||
+         (nodes->upper > 1 && nodes->upper == job->nodes)) &&
+        !plan_given(plan, OPT_NODE_RANK) && !*address->host) {
         plan->action = ACTION_SRUN;
-        derive_count(plan, OPT_NNODES, job->nodes, job->nodes_variable);
+        if (!setting_given(nodes))
+            derive_count(plan, OPT_NNODES, job->nodes, job->nodes_variable);
     } else if (nodes->upper > 1) {
         strv_pushf(&plan->warnings,
                    "this is one launcher, outside any step of job %s, and "
@@ -120,6 +123,26 @@ static int place_in_step(struct plan *plan, const struct endpoint *address,
     return 0;
 }
 
+static void warn_of_surprises(struct plan *plan, const struct endpoint *address)
+{
+    const struct slurm_job *job = &plan->slurm;
+    bool by_localhost = address->port == 0 || host_is_localhost(address->host);
+
+    if (!job->in_step && plan->action == ACTION_LAUNCH &&
+        !on_allocated_node(plan))
+        strv_pushf(&plan->warnings,
+                   "the workers start on %s, which is no node of job %s; put "
+                   "srun in front to use the job's nodes",
+                   plan->around->hostname, job->id);
+    if (job->in_step && job->nodes > 1 && job->task_id == 0 && by_localhost &&
+        !plan_given(plan, OPT_NNODES))
+        strv_pushf(&plan->warnings,
+                   "the address is localhost or has port 0, so each of this "
+                   "step's %d nodes has a run of its own; leave the address "
+                   "out for one run, or give --nnodes=1",
+                   job->nodes);
+}
+
 static int size_nodes(struct plan *plan, const struct endpoint *address,
                       struct error *error)
 {
@@ -143,6 +166,7 @@ static int size_nodes(struct plan *plan, const struct endpoint *address,
         else if (place_in_step(plan, address, error) < 0)
             return -1;
     }
+    warn_of_surprises(plan, address);
     plan->min_nodes = (int)nodes->number;
     plan->max_nodes = (int)nodes->upper;
     return 0;
@@ -199,6 +223,20 @@ static void take_slurm_gpus(struct plan *plan, bool alone)
                    plan->config.model_source, gpus);
 }
 
+static void take_all_gpus(struct plan *plan)
+{
+    int gpus = plan->around->count_devices(DEVICE_GPU);
+
+    derive_count(plan, OPT_NPROC_PER_NODE,
+                 MIN(MAX(gpus, 1), MAX_WORKERS_PER_NODE),
+                 plan->config.model_source);
+    if (gpus == 0)
+        strv_pushf(&plan->warnings,
+                   "%s says gpu: multi, but there is no num_gpus and no GPU is "
+                   "visible, so there is one worker",
+                   plan->config.model_source);
+}
+
 static void choose_workers(struct plan *plan, bool alone)
 {
     const struct config_file *config = &plan->config;
@@ -209,9 +247,7 @@ static void choose_workers(struct plan *plan, bool alone)
         derive_count(plan, OPT_NPROC_PER_NODE, plan->tasks,
                      "SLURM_STEP_TASKS_PER_NODE");
     else if (!plan->slurm.id && config->model_workers == MODEL_ALL_GPUS)
-        derive_count(plan, OPT_NPROC_PER_NODE,
-                     MAX(plan->around->count_devices(DEVICE_GPU), 1),
-                     config->model_source);
+        take_all_gpus(plan);
     else if (!plan->slurm.id && config->model_workers > 0)
         derive_count(plan, OPT_NPROC_PER_NODE, config->model_workers,
                      config->model_source);

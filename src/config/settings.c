@@ -174,11 +174,13 @@ static int complain(enum option_id id, const char *text, enum origin origin,
     return -1;
 }
 
-static void setting_clear(struct setting *setting)
+static void setting_replace(struct setting *setting, struct setting value)
 {
-    free(setting->text);
-    free(setting->source);
-    *setting = (struct setting){0};
+    struct setting old = *setting;
+
+    *setting = value;
+    free(old.text);
+    free(old.source);
 }
 
 /* Scripts pass "$UNSET" for these, and torchrun reads it as no choice. */
@@ -199,8 +201,7 @@ int settings_offer(struct setting settings[OPT_COUNT], enum option_id id,
         return 0;
     value.text = xstrdup(text);
     value.source = xstrdup(source);
-    setting_clear(&settings[id]);
-    settings[id] = value;
+    setting_replace(&settings[id], value);
     return 0;
 }
 
@@ -218,7 +219,7 @@ void settings_init(struct setting settings[OPT_COUNT])
 void settings_clear(struct setting settings[OPT_COUNT])
 {
     for (enum option_id id = 0; id < OPT_COUNT; id++)
-        setting_clear(&settings[id]);
+        setting_replace(&settings[id], (struct setting){0});
 }
 
 void setting_derive(struct setting *setting, int64_t number, const char *source,
@@ -233,8 +234,7 @@ void setting_derive(struct setting *setting, int64_t number, const char *source,
     va_start(args, format);
     value.text = xvasprintf(format, args);
     va_end(args);
-    setting_clear(setting);
-    *setting = value;
+    setting_replace(setting, value);
 }
 
 bool setting_given(const struct setting *setting)

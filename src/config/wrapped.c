@@ -1,33 +1,11 @@
 #include "config/wrapped.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "config/command_line.h"
 #include "util/text.h"
 
 #define FLAGS_MAX_BYTES 4096
-
-/* Moves *cursor past one word. Returns false if a quote stays open. */
-static bool copy_word(const char **cursor, FILE *word)
-{
-    const char *at = *cursor;
-    char quote = '\0';
-
-    for (; *at && (quote || !isspace((unsigned char)*at)); at++) {
-        if (*at == quote)
-            quote = '\0';
-        else if (!quote && (*at == '\'' || *at == '"'))
-            quote = *at;
-        else if (*at == '\\' && at[1] &&
-                 (!quote || (quote == '"' && strchr("\"\\$", at[1]))))
-            fputc(*++at, word);
-        else
-            fputc(*at, word);
-    }
-    *cursor = at;
-    return !quote;
-}
 
 static int split_words(const char *text, struct strv *words,
                        struct error *error)
@@ -37,21 +15,9 @@ static int split_words(const char *text, struct strv *words,
                          "the flags are longer than %d bytes; put them "
                          "into a --config file",
                          FLAGS_MAX_BYTES);
-    while (*text) {
-        struct text word;
-
-        if (isspace((unsigned char)*text)) {
-            text++;
-            continue;
-        }
-        text_open(&word);
-
-        bool closed = copy_word(&text, word.stream);
-        strv_take(words, text_close(&word));
-        if (!closed)
-            return error_set(error, "a quote is not closed");
-    }
-    return 0;
+    return strv_split_words(words, text)
+               ? 0
+               : error_set(error, "a quote is not closed");
 }
 
 static int refuse_unfit_flags(const struct setting settings[OPT_COUNT],

@@ -1,5 +1,6 @@
 #include "util/strv.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -49,6 +50,45 @@ void strv_split(struct strv *list, const char *text, const char *separators)
             strv_push(list, field);
     }
     free(copy);
+}
+
+/* Moves *cursor past one word. Returns false if a quote stays open. */
+static bool copy_word(const char **cursor, FILE *word)
+{
+    const char *at = *cursor;
+    char quote = '\0';
+
+    for (; *at && (quote || !isspace((unsigned char)*at)); at++) {
+        if (*at == quote)
+            quote = '\0';
+        else if (!quote && (*at == '\'' || *at == '"'))
+            quote = *at;
+        else if (*at == '\\' && at[1] &&
+                 (!quote || (quote == '"' && strchr("\"\\$", at[1]))))
+            fputc(*++at, word);
+        else
+            fputc(*at, word);
+    }
+    *cursor = at;
+    return !quote;
+}
+
+bool strv_split_words(struct strv *list, const char *text)
+{
+    bool closed = true;
+
+    while (*text && closed) {
+        struct text word;
+
+        if (isspace((unsigned char)*text)) {
+            text++;
+            continue;
+        }
+        text_open(&word);
+        closed = copy_word(&text, word.stream);
+        strv_take(list, text_close(&word));
+    }
+    return closed;
 }
 
 bool strv_contains(const struct strv *list, const char *item)

@@ -21,6 +21,9 @@ void strv_extend(struct strv *list, char *const *items);
 /* Adds the trimmed, non-empty fields between any of the separators. */
 void strv_split(struct strv *list, const char *text, const char *separators);
 
+/* As a shell splits, but nothing is expanded. Fails on an unclosed quote. */
+bool strv_split_words(struct strv *list, const char *text);
+
 bool strv_contains(const struct strv *list, const char *item);
 char *strv_join(const struct strv *list, const char *separator);
 void strv_clear(struct strv *list);

@@ -118,3 +118,12 @@ def test_a_stalled_console_cannot_keep_a_signalled_launcher_alive(box):
     assert not list(box.tmp.iterdir())
     os.close(unread)
     os.close(console)
+
+
+def test_a_failure_whose_stderr_is_hidden_names_the_file(box):
+    launcher = box.run("rankrun --log-dir L -r 3 --no-python sh -c 'echo bad >&2; exit 3'", code=3)
+    assert Path(launcher.says(r"see (\S+)")[1]).read_text() == "bad\n"
+
+
+def test_a_filter_that_hides_every_rank_gets_a_warning(box):
+    box.run("rankrun --local-ranks-filter 5 record.py").says("warning: --local-ranks-filter")

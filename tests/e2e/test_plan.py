@@ -137,3 +137,21 @@ def test_the_torchrun_link_is_not_on_the_path_until_asked_for(prefix):
 def test_version_and_help(box, program):
     box.run(f"{program} --version").prints(r"\d+\.\d+\.\d+")
     box.run(f"{program} --help").prints("--token-file")
+
+
+@pytest.mark.parametrize("config, fact", [
+    ("launch:\nnproc_per_node: 2\n", "indented"), ("lauch:\n  nproc_per_node: 2\n", "launch:"),
+    ("models:\n  - gpu: multi\n    num_gpu: 2\n", "num_gpus")])
+def test_a_config_that_has_no_effect_gets_a_warning(box, config, fact):
+    box.write("c.yaml", config)
+    box.run("rankrun --config c.yaml record.py").says(f"warning: c.yaml.*{fact}")
+
+
+def test_a_tilde_in_a_path_is_the_home_folder(box):
+    box.write("c.yaml", "launch:\n  log_dir: ~/logs\n")
+    box.run("rankrun --config=~/c.yaml --report=~/r.json record.py")
+    assert (box / "logs").is_dir() and box.json("r.json") and not (box / "~").exists()
+
+
+def test_a_flag_that_is_half_remembered_finds_its_name(box):
+    box.run("rankrun --nprocs 2 record.py", code=2).says("mean --nproc-per-node")

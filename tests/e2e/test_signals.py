@@ -122,3 +122,11 @@ def test_workers_start_with_no_signal_blocked_or_ignored(box):
     launcher = box.run("env --default-signal rankrun --no-python "
                        "grep -E ^Sig(Blk|Ign) /proc/self/status")
     assert [int(mask, 16) for mask in launcher.out.split()[1::2]] == [0, 0]
+
+
+def test_an_interrupted_script_gives_130_with_the_probe_too(box):
+    box.write("s.py", "import time\nprint('up')\ntime.sleep(600)\n")
+    launcher = box.start("rankrun s.py")
+    launcher.prints("up")
+    launcher.signal(signal.SIGINT)
+    launcher.exits(130)

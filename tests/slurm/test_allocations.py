@@ -79,3 +79,17 @@ def test_the_token_is_on_no_command_line(box, slurm):
 def test_a_nested_launcher_does_not_multiply_workers(box, slurm):
     slurm.batch("-N2 --gpus-per-node=2", "rankrun --no-python rankrun reach_master.py")
     assert_world(box.workers(), 2, 2)
+
+
+def test_nnodes_that_matches_the_job_still_calls_srun(box, slurm):
+    slurm.run("salloc -N2 rankrun --nnodes 2 record.py")
+    assert_world(box.workers(), 1, 1, hosts=["node1", "node2"])
+
+
+def test_workers_on_the_login_host_get_a_warning(slurm):
+    slurm.run("salloc -N1 rankrun --standalone record.py").says("warning: .*login.*srun")
+
+
+def test_localhost_splits_a_step_with_a_warning(slurm):
+    step = slurm.run("srun -N2 rankrun --master-addr localhost --master-port 29533 record.py")
+    step.says("warning: .*run of its own")

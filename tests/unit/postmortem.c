@@ -143,8 +143,8 @@ START_TEST(a_crash_shows_the_thread_that_took_the_signal)
 START_TEST(only_a_lost_peer_is_collateral)
 {
     static const char *const lost_peers[] = {
-        "RuntimeError: [gloo/transport/tcp/pair.cc:534] Connection closed by "
-        "peer [127.0.0.1]:4000",
+        ("RuntimeError: [gloo/transport/tcp/pair.cc:534] Connection closed by "
+         "peer [127.0.0.1]:4000"),
         "DistNetworkError: Failed to recv, got 0 bytes",
         "DistBackendError: NCCL error in: NCCLUtils.cpp, ncclRemoteError",
         "RuntimeError: Connection reset by peer",

@@ -140,7 +140,8 @@ class Recorder:
     def record(
         self, error: BaseException, trace: "TracebackType | None"
     ) -> None:
-        if os.getpid() != self.pid:
+        # Importing anything would make Python forget to die of the SIGINT.
+        if os.getpid() != self.pid or isinstance(error, KeyboardInterrupt):
             return
         self.recorded = error
         # The script's folder may hold a json.py or token.py of its own.
