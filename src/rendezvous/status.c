@@ -77,7 +77,9 @@ static char *note_on(const struct run *run)
 
     if (run->phase == PHASE_JOINING)
         return roster_describe(&run->roster);
-    return cause->kind == CAUSE_NONE ? NULL : cause_headline(cause);
+    return cause->kind == CAUSE_NONE || cause->blame == BLAME_INDUCED
+               ? NULL
+               : cause_headline(cause);
 }
 
 void status_send(const struct run *run, const struct status_request *request)

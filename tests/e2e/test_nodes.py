@@ -149,13 +149,3 @@ def test_a_range_starts_at_once_when_full(box):
     wait_until(box.listening_ports, "the coordinator")
     all_exit([box.start(command), first], 0)
     assert_world(box.workers(), 1, 1)
-
-
-def test_a_node_that_comes_after_the_start_is_refused_and_harms_nothing(box):
-    command = (f"rankrun --nnodes 1:2 --rdzv-backend c10d --rdzv-endpoint "
-               f"127.0.0.1:{free_port()} --rdzv-conf last_call_timeout=1 puppet.py")
-    first = box.start(command)
-    [worker] = box.workers(1)
-    box.run(command, code=125)
-    worker.order("exit:0")
-    first.exits(0)

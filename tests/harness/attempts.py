@@ -1,0 +1,37 @@
+"""Puppets of runs that restart."""
+
+from .waiting import TIMEOUT_SECS, wait_until
+from .workers import assert_world
+
+
+def number_of(worker):
+    return int(worker["TORCHELASTIC_RESTART_COUNT"])
+
+
+def next_attempt(box, hosts, after=None, each=1, timeout=TIMEOUT_SECS):
+    """Waits for the attempt that follows the given workers' own, with hosts[i] as node i."""
+    __tracebackhide__ = True
+    wanted = number_of(after[0]) + 1 if after else 0
+
+    def started():
+        workers = [worker for worker in box.workers() if number_of(worker) == wanted]
+        return workers and len(workers) == int(workers[0]["WORLD_SIZE"]) and workers
+
+    workers = wait_until(started, f"attempt {wanted}", timeout)
+    assert_world(workers, *[each] * len(hosts), hosts=hosts)
+    return workers
+
+
+# Each worker holds a shared lock on its attempt's file, and tries the last one's.
+WATCHMAN = """#!/bin/sh
+exec 9>>"lock$TORCHELASTIC_RESTART_COUNT"
+flock --shared 9
+flock --nonblock "lock$((TORCHELASTIC_RESTART_COUNT - 1))" true || touch two-worlds
+exec python3 puppet.py "$@"
+"""
+
+
+def watchman(box):
+    """A puppet's command that leaves the file two-worlds if attempts overlap."""
+    box.write("watchman.sh", WATCHMAN)
+    return "--no-python ./watchman.sh"
