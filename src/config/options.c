@@ -59,7 +59,7 @@ const struct option_spec options[OPT_COUNT] = {
         .help = "how long to wait for the other nodes to come",
         .fallback = "10m", .ours = true},
     [OPT_NODE_TIMEOUT] = {"node-timeout", VALUE_POSITIVE_DURATION, "DURATION",
-        .help = "how long a node may be silent before it counts as lost",
+        .help = "how long a node may be silent; 30s where the run can do without it",
         .fallback = "5m", .ours = true},
 
     [OPT_MODULE] = {"module", VALUE_SWITCH, NULL,

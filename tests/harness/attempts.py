@@ -26,7 +26,7 @@ def next_attempt(box, hosts, after=None, each=1, timeout=TIMEOUT_SECS):
 WATCHMAN = """#!/bin/sh
 exec 9>>"lock$TORCHELASTIC_RESTART_COUNT"
 flock --shared 9
-flock --nonblock "lock$((TORCHELASTIC_RESTART_COUNT - 1))" true || touch two-worlds
+flock turn flock --nonblock "lock$((TORCHELASTIC_RESTART_COUNT - 1))" true || touch two-worlds
 exec python3 puppet.py "$@"
 """
 
