@@ -110,11 +110,9 @@ def test_separate_runs_in_a_step_cannot_requeue(slurm):
 
 def test_the_signal_follows_a_suspension_and_a_later_limit(box, slurm):
     """A launcher that missed either delay would send it 4 s early."""
-    job = Job(box, slurm, f"srun {RANKRUN} {PUPPET}")
+    job = Job(box, slurm, f"srun rankrun --checkpoint-signal USR1@52 {PUPPET}",
+              f"{TWO_BY_TWO} --time=1")
     admin = slurm.cluster.login.admin
-    job.end_in(NOTICE_SECS + 7)
-    admin("sdiag --reset")
-    wait_until(lambda: "REQUEST_JOB_INFO_SINGLE" in admin("sdiag"), "a look at that limit")
     admin(f"scontrol suspend {job.id}")
     let_time_pass(4)
     admin(f"scontrol resume {job.id}")
@@ -124,7 +122,7 @@ def test_the_signal_follows_a_suspension_and_a_later_limit(box, slurm):
 
     job.end_in(end() - int(time.time()) + 4)
     job.workers[-1].wait_for_signals("USR1")
-    assert NOTICE_SECS / 2 <= end() - time.time() <= NOTICE_SECS + 2
+    assert 40 <= end() - time.time() <= 54
 
 
 def test_one_launcher_asks_slurmctld_however_many_there_are(box, slurm):
