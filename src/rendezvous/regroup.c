@@ -112,7 +112,9 @@ static void place(struct run *run)
 
 void regroup_first(struct run *run)
 {
-    run->lineage = xstrdup(run->roster.seats->joined.join.id);
+    /* The same member may come first in another run, if it misses this one. */
+    run->lineage = xasprintf("%s.%lld", run->roster.seats->joined.join.id,
+                             (long long)run->now_ms);
     run->active_heard_ms = run->now_ms;
     place(run);
     quorum_measure_contact(run);

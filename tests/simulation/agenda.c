@@ -6,6 +6,7 @@
 #include "world.h"
 
 #define MAX_FIRINGS_PER_SECOND 300
+#define USUAL_LATENESS_MS 20
 
 struct entry {
     int64_t at_ms;
@@ -54,6 +55,11 @@ static struct entry take_first(void)
 
 static void fire(struct timer *timer)
 {
+    if (timer->owner && launcher_is_frozen(timer->owner)) {
+        timer_set(timer, timer->owner->frozen_until_ms, timer->fire,
+                  timer->arg);
+        return;
+    }
     if (world.now_ms - timer->busy_since_ms >= 1000) {
         timer->busy_since_ms = world.now_ms;
         timer->firings = 0;
@@ -81,11 +87,14 @@ bool agenda_step(void)
 void timer_set(struct timer *timer, int64_t at_ms, void (*fire_cb)(void *arg),
                void *arg)
 {
+    if (timer->ticket && timer->at_ms == at_ms && timer->fire == fire_cb)
+        return;
     timer_cancel(timer);
     if (at_ms == NEVER)
         return;
     agenda_add(at_ms, NULL, timer);
     timer->ticket = last_ticket;
+    timer->at_ms = at_ms;
     timer->fire = fire_cb;
     timer->arg = arg;
 }
@@ -93,4 +102,22 @@ void timer_set(struct timer *timer, int64_t at_ms, void (*fire_cb)(void *arg),
 void timer_cancel(struct timer *timer)
 {
     timer->ticket = 0;
+}
+
+int64_t watch_read(struct watch *watch)
+{
+    if (world.now_ms - USUAL_LATENESS_MS > watch->expected_ms) {
+        watch->offset_ms -=
+            world.now_ms - USUAL_LATENESS_MS - watch->expected_ms;
+        watch->expected_ms = world.now_ms - USUAL_LATENESS_MS;
+    }
+    return world.now_ms + watch->offset_ms;
+}
+
+void watch_wake_at(struct watch *watch, int64_t due_ms,
+                   void (*fire_cb)(void *arg), void *arg)
+{
+    watch->expected_ms =
+        due_ms == NEVER ? NEVER : MAX(due_ms - watch->offset_ms, world.now_ms);
+    timer_set(&watch->timer, watch->expected_ms, fire_cb, arg);
 }

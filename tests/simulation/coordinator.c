@@ -1,12 +1,26 @@
-/* Drives the real coordinator as server.c does. */
+/* Drives the real coordinator as server.c and session.c do. */
+#include <stdlib.h>
 #include <utlist.h>
 
+#include "tests/unit/dice.h"
 #include "util/clock.h"
 #include "util/text.h"
 #include "util/xalloc.h"
 #include "world.h"
 
+#define SIGNPOST_MS 5000
+
+struct refusal {
+    struct session *session;
+    const char *id;
+};
+
 static void tick(void *arg);
+
+int coordinator_node(const struct server *server)
+{
+    return server->owner ? server->owner->node : DAEMON_NODE;
+}
 
 static void forget(struct session *session)
 {
@@ -15,31 +29,40 @@ static void forget(struct session *session)
     LL_FOREACH (world.connections, connection)
         if (connection->session == session && connection->coordinator_open)
             network_close(connection, TO_LAUNCHER);
-    timer_cancel(&session->tick);
+    timer_cancel(&session->watch.timer);
     run_destroy(session->run);
     session->run = NULL;
 }
 
 static void settle(struct session *session)
 {
-    if (session->over_ms == NEVER && run_phase(session->run) == PHASE_OVER)
-        session->over_ms = world.now_ms;
+    struct launcher *owner = session->server->owner;
+    int64_t now_ms = watch_read(&session->watch);
 
-    int64_t forget_ms = world.scenario->daemon && session->over_ms != NEVER
+    if (session->over_ms == NEVER && run_phase(session->run) == PHASE_OVER) {
+        session->over_ms = now_ms;
+        world.first_verdict_ms = MIN(world.first_verdict_ms, world.now_ms);
+    }
+
+    int64_t forget_ms = !owner && session->over_ms != NEVER
                             ? session->over_ms + FINISHED_KEPT_MS
                             : NEVER;
-    if (run_is_empty(session->run) || world.now_ms >= forget_ms)
+    bool aged = now_ms >= forget_ms;
+    if (run_is_empty(session->run) || (aged && run_has_told_all(session->run)))
         forget(session);
     else
-        timer_set(&session->tick, MIN(run_due(session->run), forget_ms), tick,
-                  session);
+        watch_wake_at(&session->watch,
+                      MIN(run_due(session->run), aged ? NEVER : forget_ms),
+                      tick, session);
+    if (owner)
+        launcher_consider_leaving(owner);
 }
 
 static void tick(void *arg)
 {
     struct session *session = arg;
 
-    run_tick(session->run, world.now_ms);
+    run_tick(session->run, watch_read(&session->watch));
     settle(session);
 }
 
@@ -60,93 +83,146 @@ static void drop_effect(void *link, void *arg)
 
 static void probe_refused(void *arg)
 {
-    const struct launcher *launcher = arg;
-    struct session *session;
+    struct refusal *refusal = arg;
+    struct session *session = refusal->session;
+    const struct launcher *owner = session->server->owner;
 
-    LL_FOREACH (world.sessions, session) {
-        if (session->run && !*world.violation.text) {
-            run_member_exited(session->run, launcher->id, world.now_ms);
-            settle(session);
-        }
+    if (session->run && !*world.violation.text &&
+        !(owner && launcher_is_frozen(owner))) {
+        run_member_exited(session->run, refusal->id,
+                          watch_read(&session->watch));
+        settle(session);
     }
+    free(refusal);
 }
 
 static void probe_effect(const char *id, const char *address, int port,
                          void *arg)
 {
+    struct session *session = arg;
+    struct server *found;
+
+    if (network_knock(coordinator_node(session->server), port, &found) !=
+        ANSWER_REFUSED)
+        return;
+
+    struct refusal *refusal = xcalloc(1, sizeof(*refusal));
     for (EACH_LAUNCHER(launcher))
-        if (text_equal(launcher->id, id) && !launcher->member &&
-            !network_is_cut(launcher))
-            agenda_add(world.now_ms + network_latency_ms(), probe_refused,
-                       launcher);
+        if (text_equal(launcher->id, id))
+            *refusal = (struct refusal){session, launcher->id};
+    agenda_add(world.now_ms + network_latency_ms(), probe_refused, refusal);
 }
 
-static struct session *session_for(const char *id)
+static struct session *session_for(struct server *server, const char *id)
 {
-    struct session *session, *newest = world.sessions;
+    struct session *session, *newest = server->sessions;
 
-    LL_FOREACH (world.sessions, session)
+    LL_FOREACH (server->sessions, session)
         if (session->run && session->over_ms != NEVER &&
             run_knows(session->run, id))
             return session;
-    if (newest && newest->run &&
-        (newest->over_ms == NEVER || !world.scenario->daemon))
+    if (newest && newest->run && (newest->over_ms == NEVER || server->owner))
         return newest;
     session = xcalloc(1, sizeof(*session));
-    session->serial = newest ? newest->serial + 1 : 1;
+    session->server = server;
     session->over_ms = NEVER;
+    session->watch = (struct watch){
+        {.owner = server->owner}, dice_between(0, 1 << 30), NEVER};
     session->run = run_create(
-        (struct run_effects){send_effect, drop_effect, probe_effect, NULL});
-    LL_PREPEND(world.sessions, session);
+        (struct run_effects){send_effect, drop_effect, probe_effect, session});
+    LL_PREPEND(server->sessions, session);
     return session;
+}
+
+static void send_away(struct connection *connection)
+{
+    network_send(
+        connection, TO_LAUNCHER,
+        &(struct message){.type = MESSAGE_REDIRECT,
+                          .redirect.port = connection->server->signpost_port});
+    network_close(connection, TO_LAUNCHER);
 }
 
 static void take_join(struct connection *connection, struct join join)
 {
     const struct launcher *launcher = connection->launcher;
+    struct session *session = session_for(connection->server, join.id);
 
-    join.seen = launcher_hosts(launcher) ? NULL : launcher->address;
-    connection->session = session_for(join.id);
+    join.seen =
+        connection->server->owner == launcher ? NULL : launcher->address;
     connection->seat =
-        run_join(connection->session->run, connection, &join, world.now_ms);
+        run_join(session->run, connection, &join, watch_read(&session->watch));
+    connection->session = session;
     if (!connection->seat)
         network_close(connection, TO_LAUNCHER);
+    settle(session);
 }
 
 void coordinator_receive(struct connection *connection,
                          const struct message *message)
 {
-    if (connection->session) {
-        run_receive(connection->session->run, connection->seat, message,
-                    world.now_ms);
-    } else if (message->type == MESSAGE_JOIN) {
-        take_join(connection, message->join);
-    } else {
+    struct session *session = connection->session;
+
+    if (session) {
+        run_receive(session->run, connection->seat, message,
+                    watch_read(&session->watch));
+        settle(session);
+    } else if (message->type != MESSAGE_JOIN) {
         require(false, "%s speaks before it joins", connection->launcher->id);
-        return;
+    } else if (world.now_ms < connection->server->signpost_due_ms) {
+        send_away(connection);
+    } else {
+        take_join(connection, message->join);
     }
-    settle(connection->session);
 }
 
 void coordinator_closed(struct connection *connection)
 {
+    struct session *session = connection->session;
+
     connection->coordinator_open = false;
-    if (!connection->session)
+    if (!session)
         return;
-    run_disconnected(connection->session->run, connection->seat, world.now_ms);
-    settle(connection->session);
+    run_disconnected(session->run, connection->seat,
+                     watch_read(&session->watch));
+    settle(session);
 }
 
-void coordinator_exit(void)
+void coordinator_redirect(struct server *server, int port)
+{
+    struct session *session = server->sessions;
+    struct connection *connection;
+
+    if (!server->owner ||
+        (session && session->run && !run_is_unbegun(session->run)))
+        return;
+    server->signpost_port = port;
+    server->signpost_due_ms = world.now_ms + SIGNPOST_MS;
+    LL_FOREACH (world.connections, connection)
+        if (connection->server == server && connection->coordinator_open &&
+            connection->seat)
+            send_away(connection);
+    if (session && session->run)
+        forget(session);
+}
+
+bool coordinator_is_deserted(const struct server *server)
+{
+    const struct run *run = server->sessions ? server->sessions->run : NULL;
+
+    return !run || run_phase(run) != PHASE_OVER || run_has_told_all(run);
+}
+
+void coordinator_exit(struct server *server)
 {
     struct connection *connection;
     struct session *session;
 
-    world.listening = false;
+    server->open = false;
     LL_FOREACH (world.connections, connection)
-        if (connection->coordinator_open)
+        if (connection->server == server && connection->coordinator_open)
             network_close(connection, TO_LAUNCHER);
-    LL_FOREACH (world.sessions, session)
+    LL_FOREACH (server->sessions, session)
         if (session->run)
             forget(session);
 }

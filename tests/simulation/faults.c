@@ -1,6 +1,7 @@
 /* Carries out a scenario's faults, and notes whom they excuse. */
 #include <signal.h>
 
+#include "rendezvous/timing.h"
 #include "tests/unit/dice.h"
 #include "world.h"
 
@@ -8,11 +9,26 @@
 
 static void trouble(struct launcher *launcher, const struct fault *fault)
 {
-    launcher->troubled_until_ms =
-        MAX(launcher->troubled_until_ms,
-            world.now_ms + fault->length_ms + recovery_ms(world.scenario));
+    int64_t until_ms =
+        world.now_ms + fault->length_ms + recovery_ms(world.scenario);
+
+    launcher->troubled_until_ms = MAX(launcher->troubled_until_ms, until_ms);
     launcher->longest_outage_ms =
         MAX(launcher->longest_outage_ms, fault->length_ms);
+    world.calm_ms = MAX(world.calm_ms, until_ms);
+}
+
+/* What troubles a coordinator troubles all. */
+static void trouble_nodes(const bool *nodes, const struct fault *fault)
+{
+    bool all = nodes[DAEMON_NODE];
+
+    for (EACH_LAUNCHER(launcher))
+        all |= nodes[launcher->node] &&
+               (launcher->server.open || launcher->door_port == ENDPOINT_PORT);
+    for (EACH_LAUNCHER(launcher))
+        if (all || nodes[launcher->node])
+            trouble(launcher, fault);
 }
 
 /* Its peers may notice, and exit, before it does. */
@@ -25,67 +41,169 @@ static void fail_worker(struct launcher *victim, const struct fault *fault)
     if (world.failure_count == known || dice_one_in(2))
         return;
     for (EACH_LAUNCHER(peer))
-        if (peer->cohort == victim->cohort && dice_one_in(2))
+        if (peer->attempt == victim->attempt && dice_one_in(2))
             workers_fail(peer, BLAME_COLLATERAL, false,
                          dice_between(0, COLLATERAL_SPREAD_MS));
 }
 
 static void send_signal(struct launcher *launcher, int signal)
 {
-    if (!launcher->member)
+    if (!launcher->member || launcher_is_frozen(launcher))
         return;
     world.impatient |= launcher->signalled && signal == SIGINT;
     launcher->signalled = true;
     member_signalled(launcher->member, signal, launcher_now(launcher));
-    launcher_settle(launcher);
+    uplink_settle(launcher);
 }
 
 static void crash(struct launcher *launcher)
 {
-    world.coordinator_died |= launcher_hosts(launcher);
+    world.coordinator_died |=
+        launcher->server.open || launcher->door_port == ENDPOINT_PORT;
     launcher->crashed = true;
     launcher_exit(launcher);
 }
 
+static void relaunch(int node)
+{
+    int generation = 0;
+
+    for (EACH_LAUNCHER(launcher)) {
+        if (launcher->node != node)
+            continue;
+        if (launcher->member || launcher->arrival.ticket)
+            return;
+        generation = launcher->generation + 1;
+    }
+    if (world.launcher_count + world.scenario->tasks > MAX_LAUNCHERS)
+        return;
+    world.powered_off[node] = false;
+    for (int task = 0; task < world.scenario->tasks; task++) {
+        struct launcher *fresh = world_add_launcher(node, task, world.now_ms);
+
+        fresh->generation = generation;
+        fresh->forsaken = true;
+    }
+}
+
 static void start_daemon(void *arg)
 {
-    world.listening = true;
+    world.daemon.open = true;
 }
 
 /* Nothing can rebuild a run whose start or verdict has reached only some. */
 static void look_for_half_told_news(void *arg)
 {
     for (EACH_LAUNCHER(told)) {
-        int peers = 0, decided = 0;
+        const struct order *order = &told->ordered.order;
+        int peers = 0, decided = 0, undecided = 0;
 
         for (EACH_LAUNCHER(peer)) {
-            peers += peer->cohort == told->cohort;
-            decided += peer->cohort == told->cohort && peer->has_verdict;
+            if (peer->cohort != told->cohort)
+                continue;
+            peers += !peer->ordered.order.standby &&
+                     (peer->ordered.order.attempt == order->attempt ||
+                      !scenario_is_flexible(world.scenario));
+            decided += peer->has_verdict;
+            undecided += !peer->has_verdict && !peer->forsaken;
         }
         world.beyond_rebuilding |=
-            told->cohort &&
-            (peers < told->members || (decided > 0 && decided < peers));
+            told->cohort && !told->forsaken &&
+            (peers < order->placement.members || (decided && undecided));
     }
 }
 
-static void restart_daemon(const struct fault *fault)
+static void add_cut(const bool *from, const bool *to, int length_ms)
 {
-    for (EACH_LAUNCHER(launcher))
-        trouble(launcher, fault);
-    coordinator_exit();
-    agenda_add(world.now_ms + MAX_LATENCY_MS + 1, look_for_half_told_news,
-               NULL);
-    timer_set(&world.daemon_start, world.now_ms + fault->length_ms,
-              start_daemon, NULL);
+    struct cut *cut = &world.cuts[world.cut_count++];
+
+    for (int node = 0; node <= DAEMON_NODE; node++) {
+        cut->from[node] = from[node];
+        cut->to[node] = to[node];
+    }
+    cut->until_ms = world.now_ms + length_ms;
 }
 
-void fault_strike(void *arg)
+static struct launcher *find_coordinator(void)
 {
-    const struct fault *fault = arg;
-    struct launcher *victim = &world.launchers[fault->launcher];
+    for (EACH_LAUNCHER(launcher))
+        if (launcher->server.open && !launcher->finished)
+            return launcher;
+    return NULL;
+}
 
-    world_trace("fault of kind %d strikes %s, for %dms", fault->kind,
-                victim->id, fault->length_ms);
+static void partition(const bool *nodes, const struct fault *fault)
+{
+    const struct launcher *host = find_coordinator();
+    bool others[DAEMON_NODE + 1];
+
+    for (int node = 0; node <= DAEMON_NODE; node++)
+        others[node] = fault->kind == FAULT_BLACKOUT ? true
+                       : fault->kind == FAULT_LINK
+                           ? node == (host ? host->node : DAEMON_NODE)
+                           : !nodes[node];
+    if (fault->kind != FAULT_DEAF)
+        add_cut(nodes, others, fault->length_ms);
+    if (fault->kind != FAULT_MUTE)
+        add_cut(others, nodes, fault->length_ms);
+    trouble_nodes(nodes, fault);
+}
+
+static void choose_nodes(bool *nodes, const struct fault *fault,
+                         const struct launcher *victim)
+{
+    bool hits_daemon =
+        fault->kind == FAULT_DAEMON_RESTART || fault->kind == FAULT_DAEMON_CUT;
+
+    for (int node = 0; node <= DAEMON_NODE; node++)
+        nodes[node] = fault->kind == FAULT_BLACKOUT ||
+                      (fault->kind == FAULT_SPLIT && node < DAEMON_NODE &&
+                       dice_one_in(3));
+    nodes[hits_daemon ? DAEMON_NODE : victim->node] = true;
+}
+
+static void forsake(const bool *nodes, const struct fault *fault)
+{
+    const struct scenario *scenario = world.scenario;
+
+    for (EACH_LAUNCHER(launcher))
+        launcher->forsaken |= nodes[launcher->node];
+    world.loss_until_ms =
+        world.now_ms +
+        MAX(fault->length_ms, fenced_after_ms(scenario->node_timeout_ms)) +
+        scenario->stop_ms + recovery_ms(scenario);
+    world.calm_ms = MAX(world.calm_ms, world.loss_until_ms);
+}
+
+/* Shortens a fault that the run need not survive, or returns false. */
+static bool tame(struct fault *fault, const bool *nodes)
+{
+    const struct scenario *scenario = world.scenario;
+    int harmless_ms = harmless_outage_ms(scenario_patience_ms(scenario));
+    bool signal = fault->kind == FAULT_SIGTERM || fault->kind == FAULT_CTRL_C;
+    bool crash = fault->kind == FAULT_KILL || fault->kind == FAULT_POWER_CUT;
+
+    if (!signal && !crash &&
+        (fault->kind < FAULT_RESET || fault->length_ms <= harmless_ms))
+        return true;
+    if (nodes[DAEMON_NODE]) {
+        if (fault->kind != FAULT_BLACKOUT && taming_can_lose_daemon())
+            return true;
+    } else if (!scenario->mild && world.now_ms >= world.calm_ms &&
+               taming_can_lose(nodes, signal)) {
+        forsake(nodes, fault);
+        return true;
+    }
+    world.doomed |= signal && scenario->mild;
+    fault->length_ms = harmless_ms;
+    return signal ? scenario->mild : !crash;
+}
+
+static void carry_out(const struct fault *fault, struct launcher *victim,
+                      const bool *nodes)
+{
+    struct connection *connection = victim->uplink.connection;
+
     switch (fault->kind) {
     case FAULT_NONE:
         break;
@@ -105,21 +223,33 @@ void fault_strike(void *arg)
         send_signal(victim, fault->kind == FAULT_CTRL_C ? SIGINT : SIGTERM);
         break;
     case FAULT_RESET:
-        if (victim->connection && !launcher_hosts(victim)) {
+        if (connection && connection->server->owner != victim) {
             trouble(victim, fault);
-            network_reset(victim->connection);
+            network_reset(connection);
         }
         break;
     case FAULT_PARTITION:
+    case FAULT_SPLIT:
+    case FAULT_LINK:
+    case FAULT_DEAF:
+    case FAULT_MUTE:
     case FAULT_BLACKOUT:
-        for (EACH_LAUNCHER(launcher))
-            if (network_is_remote(launcher) && (fault->kind == FAULT_BLACKOUT ||
-                                                launcher->node == victim->node))
-                trouble(launcher, fault);
+    case FAULT_DAEMON_CUT:
+        partition(nodes, fault);
+        break;
+    case FAULT_FREEZE:
+        if (victim->member)
+            victim->frozen_until_ms =
+                MAX(victim->frozen_until_ms, world.now_ms + fault->length_ms);
+        trouble_nodes(nodes, fault);
         break;
     case FAULT_DAEMON_RESTART:
-        if (world.scenario->daemon)
-            restart_daemon(fault);
+        trouble_nodes(nodes, fault);
+        coordinator_exit(&world.daemon);
+        agenda_add(world.now_ms + MAX_LATENCY_MS + 1, look_for_half_told_news,
+                   NULL);
+        timer_set(&world.daemon_start, world.now_ms + fault->length_ms,
+                  start_daemon, NULL);
         break;
     case FAULT_KILL:
         crash(victim);
@@ -130,5 +260,32 @@ void fault_strike(void *arg)
             if (launcher->node == victim->node)
                 crash(launcher);
         break;
+    case FAULT_RELAUNCH:
+        relaunch(victim->node);
+        break;
     }
+}
+
+void fault_strike(void *arg)
+{
+    struct fault fault = *(const struct fault *)arg;
+    struct launcher *victim = fault.launcher == THE_COORDINATOR
+                                  ? find_coordinator()
+                                  : &world.launchers[fault.launcher];
+    int64_t due_ms =
+        fault.kind >= FAULT_RESET ? world.calm_ms : world.loss_until_ms;
+    bool nodes[DAEMON_NODE + 1];
+
+    if (world.scenario->tame && world.now_ms < due_ms) {
+        agenda_add(due_ms, fault_strike, arg);
+        return;
+    }
+    if (!victim)
+        victim = world.launchers;
+    choose_nodes(nodes, &fault, victim);
+    if (*world.violation.text || (world.scenario->tame && !tame(&fault, nodes)))
+        return;
+    world_trace("fault of kind %d strikes %s, for %dms", fault.kind, victim->id,
+                fault.length_ms);
+    carry_out(&fault, victim, nodes);
 }

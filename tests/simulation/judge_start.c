@@ -1,108 +1,149 @@
 /* What must hold whenever a launcher starts its workers. */
+#include <stdio.h>
+
 #include "util/text.h"
+#include "util/xalloc.h"
 #include "world.h"
 
-static bool overlap(int first_a, int count_a, int first_b, int count_b)
+static int cohort_of(const char *lineage)
 {
-    return first_a < first_b + count_b && first_b < first_a + count_a;
+    for (size_t i = 0; i < world.lineages.count; i++)
+        if (text_equal(world.lineages.items[i], lineage))
+            return (int)i + 1;
+    strv_push(&world.lineages, lineage);
+    return (int)world.lineages.count;
 }
 
-static void judge_pair(const struct launcher *launcher,
-                       const struct placement *own, const struct launcher *peer)
+/* Late comers that start a run at a new daemon take the id of the old run. */
+static void join_cohort(struct launcher *launcher, int cohort)
 {
-    const struct placement *other = &peer->placement;
-    bool neighbours = peer->node == launcher->node;
-
-    require(own->world_size == other->world_size &&
-                own->members == other->members,
-            "%s and %s disagree on the size", launcher->id, peer->id);
-    require(!overlap(own->first_rank, launcher->worker_count, other->first_rank,
-                     peer->worker_count),
-            "%s and %s share a rank", launcher->id, peer->id);
-    require(!text_equal(launcher->role, peer->role) ||
-                !overlap(own->first_role_rank, launcher->worker_count,
-                         other->first_role_rank, peer->worker_count),
-            "%s and %s share a role rank", launcher->id, peer->id);
-    require(neighbours == (own->group_rank == other->group_rank),
-            "the group ranks of %s and %s belie their nodes", launcher->id,
-            peer->id);
-    require(!neighbours || own->first_rank - own->first_local_rank ==
-                               other->first_rank - other->first_local_rank,
-            "the local ranks of %s and %s do not follow their ranks",
-            launcher->id, peer->id);
+    launcher->cohort = cohort;
+    for (EACH_LAUNCHER(other))
+        world.beyond_rebuilding |= other->cohort && other->cohort != cohort &&
+                                   !other->has_verdict && !other->finished &&
+                                   !other->crashed;
 }
 
-static void judge_ranks(const struct launcher *launcher,
-                        const struct placement *own)
+void judge_order(struct launcher *launcher, const struct message *message)
+{
+    const struct order *order = &message->order;
+
+    if (!order->lineage ||
+        (order->attempt == 0 && order->phase < PHASE_RUNNING))
+        return;
+    if (!launcher->cohort)
+        join_cohort(launcher, cohort_of(order->lineage));
+    require(launcher->cohort == cohort_of(order->lineage),
+            "%s gets orders from another run", launcher->id);
+    message_clear(&launcher->ordered);
+    message_copy(&launcher->ordered, message);
+    launcher->has_verdict = order->phase == PHASE_OVER && !order->dismissed;
+}
+
+struct attempt *judge_find_attempt(int cohort, const struct order *order)
+{
+    for (int i = 0; i < world.attempt_count; i++) {
+        struct attempt *attempt = world.attempts[i];
+
+        if (attempt->cohort == cohort && attempt->number == order->attempt &&
+            text_equal(attempt->epoch, order->epoch ? order->epoch : ""))
+            return attempt;
+    }
+    return NULL;
+}
+
+static bool has_true_failure(const struct attempt *attempt)
+{
+    for (int i = 0; i < world.failure_count; i++)
+        if (world.failures[i].attempt == attempt &&
+            world.failures[i].blame != BLAME_INDUCED &&
+            !world.failures[i].from_loss)
+            return true;
+    return false;
+}
+
+static void judge_succession(const struct attempt *last,
+                             const struct attempt *next)
 {
     const struct scenario *scenario = world.scenario;
-    int members = 1, ranks = launcher->worker_count, local_ranks = 0;
+    bool all_stay = !scenario_is_flexible(scenario) ||
+                    (scenario->tame && !world.loss_until_ms && !world.doomed);
 
-    for (EACH_LAUNCHER(peer)) {
-        local_ranks += peer->node == launcher->node ? peer->worker_count : 0;
-        if (peer == launcher || peer->cohort != launcher->cohort ||
-            peer->attempt < 0)
-            continue;
-        judge_pair(launcher, own, peer);
-        members++;
-        ranks += peer->worker_count;
-    }
-    require(own->first_rank + launcher->worker_count <= own->world_size &&
-                (members < own->members || ranks == own->world_size),
-            "the ranks do not fill the world size");
-    require(own->first_role_rank + launcher->worker_count <=
-                own->role_world_size,
-            "the ranks of %s lie outside its role", launcher->id);
-    require(own->local_world_size == local_ranks &&
-                own->members == own->group_world_size * scenario->tasks,
-            "%s starts in a run with part of a node", launcher->id);
-    require(own->group_world_size >= scenario->min_nodes &&
-                own->group_world_size <= scenario->max_nodes,
-            "the run starts with %d nodes", own->group_world_size);
-    require(!scenario->numbered || own->group_rank == launcher->node,
-            "%s is not at its node rank", launcher->id);
-    require(launcher->attempt < 0 ||
-                own->first_rank == launcher->placement.first_rank,
-            "the ranks of %s have changed", launcher->id);
+    require(next->number > last->number, "attempt %d follows attempt %d",
+            next->number, last->number);
+    require(next->restarts >= last->restarts, "a restart is given back");
+    if (!all_stay)
+        return;
+    require(has_true_failure(last) || next->nodes > last->nodes,
+            "attempt %d follows no failure", next->number);
+    for (int i = 0; i < world.failure_count; i++)
+        require(world.failures[i].attempt != last || !world.failures[i].final,
+                "a restart follows a final failure");
 }
 
-static void judge_restart(const struct launcher *launcher, int attempt)
+static struct attempt *open_attempt(int cohort, const struct order *order)
 {
-    bool called_for = false;
+    struct attempt *attempt = xcalloc(1, sizeof(*attempt));
+    const struct attempt *last = NULL;
+    int failed = 0;
 
-    for (int i = 0; i < world.failure_count; i++) {
-        const struct failure *failure = &world.failures[i];
-
-        if (failure->launcher->cohort != launcher->cohort ||
-            failure->attempt != attempt - 1)
+    attempt->cohort = cohort;
+    attempt->number = order->attempt;
+    attempt->restarts = order->restarts;
+    attempt->members = order->placement.members;
+    attempt->nodes = order->placement.group_world_size;
+    snprintf(attempt->epoch, NAME_SIZE, "%s", order->epoch ? order->epoch : "");
+    for (int i = 0; i < world.attempt_count; i++) {
+        if (world.attempts[i]->cohort != cohort)
             continue;
-        called_for |= failure->blame != BLAME_INDUCED;
-        require(!failure->final, "a restart follows a final failure");
+        last = world.attempts[i];
+        failed += has_true_failure(last);
     }
-    require(called_for, "attempt %d follows no failure", attempt);
-    require(attempt <= world.scenario->max_restarts, "one restart too many");
+    if (last)
+        judge_succession(last, attempt);
+    require(order->restarts <= failed, "%d restarts are spent on %d failures",
+            order->restarts, failed);
+    require(order->restarts <= world.scenario->max_restarts,
+            "one restart too many");
+    world.attempts[world.attempt_count++] = attempt;
+    require(world.attempt_count < MAX_ATTEMPTS, "the run restarts for ever");
+    return attempt;
 }
 
-void judge_start(const struct launcher *launcher, const struct order *order)
+static bool may_be_writing(const struct workers *workers)
 {
+    return workers->left_processes && !workers->reaped;
+}
+
+struct attempt *judge_start(const struct launcher *launcher,
+                            const struct order *order)
+{
+    struct attempt *attempt = judge_find_attempt(launcher->cohort, order);
     bool has_store = false;
 
-    require(order->attempt > launcher->attempt, "%s repeats attempt %d",
+    if (!attempt)
+        attempt = open_attempt(launcher->cohort, order);
+    require(!attempt->parts[launcher->index].started, "%s repeats attempt %d",
             launcher->id, order->attempt);
     require(!launcher->signalled, "%s starts workers after a signal",
             launcher->id);
+    require(order->restarts == attempt->restarts,
+            "%s counts the restarts differently", launcher->id);
     for (EACH_LAUNCHER(peer)) {
-        require(peer->cohort != launcher->cohort ||
-                    !peer->workers.left_processes ||
-                    peer->attempt == order->attempt,
-                "%s starts attempt %d while %s has processes of attempt %d",
-                launcher->id, order->attempt, peer->id, peer->attempt);
+        if (peer->cohort == launcher->cohort && may_be_writing(&peer->workers))
+            require(peer->attempt == attempt,
+                    "%s starts attempt %d while %s has processes of attempt %d",
+                    launcher->id, order->attempt, peer->id,
+                    peer->attempt->number);
         has_store |= peer->store_port == order->store_port &&
                      peer->store_attempt >= order->attempt;
     }
     require(has_store && order->store_port, "attempt %d has no fresh store",
             order->attempt);
-    judge_ranks(launcher, &order->placement);
-    if (order->attempt > 0)
-        judge_restart(launcher, order->attempt);
+    judge_ranks(launcher, attempt, &order->placement);
+    attempt->parts[launcher->index].started = true;
+    attempt->parts[launcher->index].placement = order->placement;
+    attempt->started++;
+    attempt->last_start_ms = world.now_ms;
+    return attempt;
 }

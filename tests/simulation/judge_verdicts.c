@@ -9,21 +9,13 @@ static bool blames_a_worker(const struct cause *cause)
     return cause->kind != CAUSE_NONE && cause->rank != NO_RANK;
 }
 
-static int64_t first_verdict_ms(void)
-{
-    int64_t first_ms = NEVER;
-
-    for (struct session *s = world.sessions; s; s = s->next)
-        first_ms = MIN(first_ms, s->over_ms);
-    return first_ms;
-}
-
 /* Whether the coordinator must have waited for its last word. */
 static bool stayed_in_touch(const struct launcher *launcher)
 {
     int patience_ms = MIN(world.scenario->node_timeout_ms, QUIET_MS);
 
-    if (launcher->crashed || world.coordinator_died || world.beyond_rebuilding)
+    if (launcher->crashed || launcher->forsaken || world.coordinator_died ||
+        world.beyond_rebuilding)
         return false;
     return !launcher->troubled_until_ms ||
            (world.scenario->mild && !world.impatient &&
@@ -33,7 +25,7 @@ static bool stayed_in_touch(const struct launcher *launcher)
 /* A verdict is kept for LINGER_MS by a launcher, and for longer by a daemon. */
 static bool could_miss_verdict(const struct launcher *launcher)
 {
-    return launcher->troubled_until_ms >= first_verdict_ms() &&
+    return launcher->troubled_until_ms >= world.first_verdict_ms &&
            (!world.scenario->daemon ||
             launcher->longest_outage_ms > harmless_outage_ms(FINISHED_KEPT_MS));
 }
@@ -65,13 +57,12 @@ static void judge_blame(const struct launcher *launcher)
     const struct order *verdict = &launcher->verdict.order;
     const struct failure *blamed = &world.failures[verdict->cause.line];
 
-    require(blamed->attempt == verdict->attempt,
+    require(blamed->attempt->number == verdict->attempt,
             "the verdict blames an earlier attempt");
     for (int i = 0; i < world.failure_count && !world.impatient; i++) {
         const struct failure *failure = &world.failures[i];
 
-        require(failure->launcher->cohort != launcher->cohort ||
-                    failure->attempt != verdict->attempt ||
+        require(failure->attempt != blamed->attempt ||
                     !stayed_in_touch(failure->launcher) ||
                     !explains_more(failure, blamed),
                 "the verdict blames %s, but %s failed first",
@@ -81,25 +72,20 @@ static void judge_blame(const struct launcher *launcher)
 
 static void judge_success(const struct launcher *launcher)
 {
-    int succeeded = 0;
+    const struct attempt *attempt =
+        judge_find_attempt(launcher->cohort, &launcher->verdict.order);
 
-    for (EACH_LAUNCHER(peer))
-        succeeded += peer->cohort == launcher->cohort &&
-                     peer->attempt == launcher->verdict.order.attempt &&
-                     !peer->workers.failed;
-    require(succeeded == launcher->members,
+    require(attempt && attempt->succeeded == attempt->members,
             "%s exits 0, but not every worker did", launcher->id);
 }
 
 static void judge_stopped_count(const struct launcher *launcher)
 {
     const struct order *verdict = &launcher->verdict.order;
-    int stopped = 0;
+    const struct attempt *attempt =
+        judge_find_attempt(launcher->cohort, verdict);
+    int stopped = attempt ? attempt->stopped_workers : 0;
 
-    for (EACH_LAUNCHER(peer))
-        if (peer->cohort == launcher->cohort &&
-            peer->attempt == verdict->attempt)
-            stopped += peer->workers.stopped_count;
     require(verdict->stopped_workers <= stopped,
             "the verdict counts %d stopped workers of %d",
             verdict->stopped_workers, stopped);
@@ -113,27 +99,26 @@ static bool was_doomed(void)
     for (int i = 0; i < world.failure_count; i++) {
         const struct failure *failure = &world.failures[i];
 
-        if (failure->blame == BLAME_INDUCED)
+        if (failure->blame == BLAME_INDUCED || failure->from_loss)
             continue;
         failed = true;
-        if (failure->final || failure->attempt == world.scenario->max_restarts)
+        if (failure->final ||
+            failure->attempt->restarts == world.scenario->max_restarts)
             return true;
     }
-    for (EACH_LAUNCHER(peer)) {
-        if (peer->signalled)
-            return true;
+    for (EACH_LAUNCHER(peer))
         stuck |= peer->workers.stuck;
-    }
-    return failed && stuck;
+    return world.doomed ||
+           (stuck && (failed || scenario_is_flexible(world.scenario)));
 }
 
-static void judge_mild_run(const struct launcher *launcher)
+static void judge_tame_run(const struct launcher *launcher)
 {
     const struct cause *cause = &launcher->verdict.order.cause;
     bool may_be_left_out = world.scenario->min_nodes < world.scenario->nodes;
 
     if (cause->kind == CAUSE_NONE || was_doomed() ||
-        (may_be_left_out && !launcher->members) ||
+        (may_be_left_out && !launcher->cohort) ||
         (world.success_told && could_miss_verdict(launcher)))
         return;
     require(false, "%s ends a healthy run: %s", launcher->id,
@@ -157,12 +142,11 @@ static void judge_shared_verdict(const struct launcher *launcher)
 
     for (EACH_LAUNCHER(peer))
         if (peer->cohort == launcher->cohort && stayed_in_touch(peer) &&
+            !(peer->signalled && scenario_is_flexible(world.scenario)) &&
             (peer->has_verdict || !could_miss_verdict(peer)))
             judge_agreement(launcher, peer);
     judge_stopped_count(launcher);
-    if (cause->kind == CAUSE_NONE)
-        judge_success(launcher);
-    else if (cause->kind == CAUSE_NODE_LOST)
+    if (cause->kind == CAUSE_NODE_LOST)
         judge_loss(launcher);
     else if (blames_a_worker(cause))
         judge_blame(launcher);
@@ -176,9 +160,14 @@ void judge_verdicts(void)
     for (EACH_LAUNCHER(launcher)) {
         if (!launcher->finished)
             continue;
+        if (launcher->has_verdict &&
+            launcher->verdict.order.cause.kind == CAUSE_NONE &&
+            !launcher->verdict.order.signal)
+            judge_success(launcher);
         if (launcher->has_verdict && stayed_in_touch(launcher))
             judge_shared_verdict(launcher);
-        if (world.scenario->mild && !world.beyond_rebuilding)
-            judge_mild_run(launcher);
+        if (world.scenario->tame && !world.beyond_rebuilding &&
+            !launcher->forsaken)
+            judge_tame_run(launcher);
     }
 }

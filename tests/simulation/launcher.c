@@ -1,102 +1,17 @@
-/* Drives the real member as the launcher and its uplink do. */
+/* Drives the real member as the launcher does. */
 #include <stdio.h>
 
 #include "tests/unit/dice.h"
-#include "util/clock.h"
 #include "world.h"
 
-#define REDIAL_GAP_MS 100
-#define CLOSED_PORT_RETRY_MS 1000
-#define DOOR_PORT 20000
-
-int64_t launcher_now(const struct launcher *launcher)
+int64_t launcher_now(struct launcher *launcher)
 {
-    return world.now_ms + launcher->clock_offset_ms;
+    return watch_read(&launcher->watch);
 }
 
-bool launcher_hosts(const struct launcher *launcher)
+bool launcher_is_frozen(const struct launcher *launcher)
 {
-    return !world.scenario->daemon && launcher->index == world.scenario->host;
-}
-
-static void tick(void *arg)
-{
-    struct launcher *launcher = arg;
-
-    member_tick(launcher->member, launcher_now(launcher));
-    launcher_settle(launcher);
-}
-
-void launcher_settle(struct launcher *launcher)
-{
-    int64_t due_ms = member_due(launcher->member);
-
-    timer_set(&launcher->tick,
-              due_ms == NEVER ? NEVER : due_ms - launcher->clock_offset_ms,
-              tick, launcher);
-}
-
-static void hang_up(struct launcher *launcher)
-{
-    if (launcher->connection)
-        network_close(launcher->connection, TO_COORDINATOR);
-    launcher->connection = NULL;
-    timer_cancel(&launcher->dial);
-}
-
-static void attach(struct launcher *launcher)
-{
-    bool hosts = launcher_hosts(launcher);
-    const struct launcher *host = &world.launchers[world.scenario->host];
-    struct contact contact = {host->node_name, hosts ? NULL : host->address,
-                              DOOR_PORT, hosts};
-
-    if (world.scenario->daemon)
-        contact = (struct contact){"daemon", "192.0.2.200", DOOR_PORT, false};
-    launcher->connection = network_connect(launcher);
-    launcher->connected_ms = world.now_ms;
-    member_connected(launcher->member, &contact, launcher_now(launcher));
-}
-
-static void dial(void *arg)
-{
-    struct launcher *launcher = arg;
-    struct member *member = launcher->member;
-    int64_t now_ms = launcher_now(launcher);
-    bool cut = network_is_cut(launcher);
-
-    if (!member_is_placed(member) && now_ms >= member_join_due(member))
-        member_give_up(member, CAUSE_JOIN_TIMEOUT, "no answer", now_ms);
-    else if (!cut && world.listening)
-        attach(launcher);
-    else if (!cut && member_is_placed(member) && !world.scenario->daemon)
-        member_coordinator_exited(member, now_ms);
-    else
-        timer_set(&launcher->dial,
-                  world.now_ms +
-                      dice_between(REDIAL_GAP_MS, cut ? DIAL_GAP_MAX_MS
-                                                      : CLOSED_PORT_RETRY_MS),
-                  dial, launcher);
-    launcher_settle(launcher);
-}
-
-static void redial(void *arg)
-{
-    struct launcher *launcher = arg;
-
-    hang_up(launcher);
-    timer_set(&launcher->dial,
-              MAX(world.now_ms, launcher->connected_ms + REDIAL_GAP_MS) +
-                  3 * network_latency_ms(),
-              dial, launcher);
-}
-
-static void send_effect(const struct message *message, void *arg)
-{
-    struct launcher *launcher = arg;
-
-    if (launcher->connection)
-        network_send(launcher->connection, TO_COORDINATOR, message);
+    return world.now_ms < launcher->frozen_until_ms;
 }
 
 static void notice_effect(const char *text, bool warning, void *arg)
@@ -111,11 +26,12 @@ static struct ports prepare_effect(const struct order *order, void *arg)
 {
     struct launcher *launcher = arg;
 
-    require(!launcher->workers.running, "%s empties a store that is in use",
-            launcher->id);
+    require(!launcher->workers.running || launcher->forsaken ||
+                !world.scenario->tame,
+            "%s empties a store that is in use", launcher->id);
     launcher->store_port = dice_between(1024, 65535);
     launcher->store_attempt = order->attempt;
-    return (struct ports){launcher->store_port, DOOR_PORT};
+    return (struct ports){launcher->store_port, launcher->door_port};
 }
 
 static void start_effect(const struct order *order, void *arg)
@@ -123,8 +39,7 @@ static void start_effect(const struct order *order, void *arg)
     struct launcher *launcher = arg;
 
     world_trace("%s starts attempt %d", launcher->id, order->attempt);
-    judge_start(launcher, order);
-    launcher->attempt = order->attempt;
+    launcher->attempt = judge_start(launcher, order);
     launcher->placement = order->placement;
     workers_start(launcher);
 }
@@ -140,9 +55,20 @@ static void kill_effect(void *launcher)
     workers_kill(launcher);
 }
 
+static void lease_effect(int64_t left_ms, void *launcher)
+{
+    workers_lease(launcher, left_ms);
+}
+
 static void linger_over(void *launcher)
 {
     launcher_exit(launcher);
+}
+
+void launcher_consider_leaving(struct launcher *launcher)
+{
+    if (launcher->finished && coordinator_is_deserted(&launcher->server))
+        timer_set(&launcher->linger, world.now_ms, linger_over, launcher);
 }
 
 static void finish_effect(const struct order *verdict, void *arg)
@@ -160,10 +86,8 @@ static void finish_effect(const struct order *verdict, void *arg)
     message_copy(&launcher->verdict,
                  &(struct message){.type = MESSAGE_ORDER, .order = *verdict});
     workers_vanish(launcher);
-    hang_up(launcher);
-    timer_set(&launcher->linger,
-              world.now_ms + (launcher_hosts(launcher) ? LINGER_MS : 0),
-              linger_over, launcher);
+    uplink_hang_up(launcher);
+    launcher_consider_leaving(launcher);
 }
 
 void launcher_arrive(void *arg)
@@ -173,8 +97,9 @@ void launcher_arrive(void *arg)
     char key[NAME_SIZE];
 
     /* Under c10d, the order of the keys is not that of the nodes. */
-    snprintf(key, sizeof(key), "%08d",
-             scenario->numbered ? launcher->node : launcher->node * 37 % 67);
+    snprintf(key, sizeof(key), "%08d.%d",
+             scenario->numbered ? launcher->node : launcher->node * 37 % 67,
+             scenario->numbered ? 0 : launcher->generation);
 
     struct join join = {
         .id = launcher->id,
@@ -189,62 +114,33 @@ void launcher_arrive(void *arg)
         .workers = launcher->worker_count,
         .min_nodes = scenario->min_nodes,
         .max_nodes = scenario->max_nodes,
+        .spares = scenario->spares,
         .max_restarts = scenario->max_restarts,
         .join_timeout_ms = JOIN_TIMEOUT_MS,
         .last_call_ms = scenario->last_call_ms,
         .node_timeout_ms = scenario->node_timeout_ms,
+        .short_timeout_ms = scenario_patience_ms(scenario),
     };
     launcher->member = member_create(
-        &join, (struct member_link){send_effect, redial, launcher},
+        &join, uplink_link(launcher),
         (struct member_effects){notice_effect, allow_effect, prepare_effect,
                                 start_effect, stop_effect, kill_effect,
-                                finish_effect, launcher},
+                                finish_effect, lease_effect, launcher},
         launcher_now(launcher));
-    world.listening |= launcher_hosts(launcher);
-    dial(launcher);
-}
-
-/* Late comers that start a run at a new daemon take the id of the old run. */
-static void join_cohort(struct launcher *launcher, int cohort)
-{
-    launcher->cohort = cohort;
-    for (EACH_LAUNCHER(other))
-        world.beyond_rebuilding |= other->cohort && other->cohort != cohort &&
-                                   !other->has_verdict && !other->finished &&
-                                   !other->crashed;
-}
-
-void launcher_receive(struct launcher *launcher, const struct message *message)
-{
-    const struct order *order = &message->order;
-
-    if (message->type == MESSAGE_ORDER && order->phase >= PHASE_RUNNING) {
-        if (!launcher->cohort)
-            join_cohort(launcher, launcher->connection->session->serial);
-        launcher->members = order->placement.members;
-        launcher->has_verdict = order->phase == PHASE_OVER;
-    }
-    member_receive(launcher->member, message, launcher_now(launcher));
-    launcher_settle(launcher);
-}
-
-void launcher_closed(struct launcher *launcher)
-{
-    member_disconnected(launcher->member, launcher_now(launcher));
-    redial(launcher);
-    launcher_settle(launcher);
+    launcher->server.open = launcher->door_port == ENDPOINT_PORT;
+    uplink_settle(launcher);
 }
 
 void launcher_exit(struct launcher *launcher)
 {
-    hang_up(launcher);
+    uplink_hang_up(launcher);
     workers_vanish(launcher);
+    coordinator_exit(&launcher->server);
+    launcher->frozen_until_ms = 0;
     timer_cancel(&launcher->arrival);
-    timer_cancel(&launcher->tick);
+    timer_cancel(&launcher->watch.timer);
     timer_cancel(&launcher->linger);
     if (launcher->member)
         member_destroy(launcher->member);
     launcher->member = NULL;
-    if (launcher_hosts(launcher))
-        coordinator_exit();
 }

@@ -2,11 +2,14 @@ SIMULATED_WORLD = \
 	tests/simulation/agenda.c \
 	tests/simulation/coordinator.c \
 	tests/simulation/faults.c \
+	tests/simulation/judge_ranks.c \
 	tests/simulation/judge_start.c \
 	tests/simulation/judge_verdicts.c \
 	tests/simulation/launcher.c \
 	tests/simulation/network.c \
 	tests/simulation/scenario.c tests/simulation/scenario.h \
+	tests/simulation/taming.c \
+	tests/simulation/uplink.c \
 	tests/simulation/workers.c \
 	tests/simulation/world.c tests/simulation/world.h \
 	$(UNIT_MAIN) $(UNIT_DICE)

@@ -7,11 +7,15 @@
 #include "util/xalloc.h"
 #include "world.h"
 
+/* Beats are most of the traffic, and the codec would take most of the time. */
+#define BEATS_PER_ENCODED 64
+
 struct packet {
-    struct connection *connection;
-    enum direction direction;
-    char *bytes; /* NULL closes the connection */
-    int64_t sent_ms;
+    bool closes;
+    char *bytes; /* NULL for a beat that goes as it is */
+    struct beat beat;
+    int64_t sent_ms, due_ms;
+    struct packet *prev, *next;
 };
 
 int network_latency_ms(void)
@@ -19,120 +23,152 @@ int network_latency_ms(void)
     return dice_between(0, dice_one_in(4) ? MAX_LATENCY_MS : 2);
 }
 
-static int coordinator_node(void)
+/* When the partitions that are now in the way will have healed. */
+static int64_t passable_ms(int from, int to)
 {
-    return world.launchers[world.scenario->host].node;
-}
+    int64_t at_ms = world.now_ms;
 
-bool network_is_remote(const struct launcher *launcher)
-{
-    return world.scenario->daemon || launcher->node != coordinator_node();
-}
-
-static bool is_powered(const struct launcher *launcher)
-{
-    return !world.powered_off[launcher->node] &&
-           (world.scenario->daemon || !world.powered_off[coordinator_node()]);
-}
-
-/* The first time from then on at which no partition is in the way. */
-static int64_t passable_ms(const struct launcher *launcher, int64_t at_ms)
-{
-    if (!network_is_remote(launcher))
-        return at_ms;
-    for (int i = 0; i < MAX_FAULTS; i++) {
-        const struct fault *fault = &world.scenario->faults[i];
-        bool cuts = fault->kind == FAULT_BLACKOUT ||
-                    (fault->kind == FAULT_PARTITION &&
-                     world.launchers[fault->launcher].node == launcher->node);
-
-        if (cuts && fault->at_ms <= at_ms &&
-            at_ms < fault->at_ms + fault->length_ms)
-            return passable_ms(launcher, fault->at_ms + fault->length_ms);
-    }
+    for (int i = 0; i < world.cut_count && from != to; i++)
+        if (world.cuts[i].from[from] && world.cuts[i].to[to])
+            at_ms = MAX(at_ms, world.cuts[i].until_ms);
     return at_ms;
 }
 
-bool network_is_cut(const struct launcher *launcher)
+enum answer network_knock(int from_node, int port, struct server **server)
 {
-    return !is_powered(launcher) ||
-           passable_ms(launcher, world.now_ms) > world.now_ms;
+    struct launcher *holder = NULL;
+    int node = DAEMON_NODE;
+
+    for (EACH_LAUNCHER(launcher)) {
+        if (launcher->door_port != port)
+            continue;
+        node = launcher->node;
+        if (launcher->member)
+            holder = launcher;
+    }
+    if (world.powered_off[node] ||
+        passable_ms(from_node, node) > world.now_ms ||
+        passable_ms(node, from_node) > world.now_ms ||
+        (holder && launcher_is_frozen(holder)))
+        return ANSWER_NONE;
+    *server = holder ? &holder->server : &world.daemon;
+    if (holder)
+        return holder->server.open ? ANSWER_WELCOME : ANSWER_NO_SERVER;
+    return node == DAEMON_NODE && world.daemon.open ? ANSWER_WELCOME
+                                                    : ANSWER_REFUSED;
 }
 
-struct connection *network_connect(struct launcher *launcher)
+struct connection *network_connect(struct launcher *launcher,
+                                   struct server *server)
 {
     struct connection *connection = xcalloc(1, sizeof(*connection));
 
     connection->launcher = launcher;
+    connection->server = server;
     connection->launcher_open = connection->coordinator_open = true;
+    connection->pipes[0].connection = connection;
+    connection->pipes[1].connection = connection;
     LL_PREPEND(world.connections, connection);
     return connection;
 }
 
-static void hand_over(const struct packet *packet)
+static void hand_over(struct connection *connection, bool to_launcher,
+                      const struct packet *packet)
 {
-    struct launcher *launcher = packet->connection->launcher;
-    struct message message;
+    struct launcher *launcher = connection->launcher;
+    const struct launcher *host = connection->server->owner;
+    struct message message = {.type = MESSAGE_BEAT, .beat = packet->beat};
 
-    if (!message_decode(&message, packet->bytes, strlen(packet->bytes))) {
+    if (packet->bytes &&
+        !message_decode(&message, packet->bytes, strlen(packet->bytes))) {
         require(false, "the codec refuses %s", packet->bytes);
         return;
     }
     if (message.type != MESSAGE_BEAT)
-        world_trace("%s %s %s", launcher->id,
-                    packet->direction == TO_LAUNCHER ? "<-" : "->",
-                    packet->bytes);
+        world_trace("%s %s %s %s", launcher->id, to_launcher ? "<-" : "->",
+                    host ? host->id : "daemon", packet->bytes);
     if (message.type == MESSAGE_REPORT)
         launcher->slowest_report_ms =
             MAX(launcher->slowest_report_ms, world.now_ms - packet->sent_ms);
-    if (packet->direction == TO_LAUNCHER)
-        launcher_receive(launcher, &message);
+    if (to_launcher)
+        uplink_receive(launcher, &message);
     else
-        coordinator_receive(packet->connection, &message);
+        coordinator_receive(connection, &message);
     message_clear(&message);
+}
+
+static void deliver(struct connection *connection, bool to_launcher,
+                    const struct packet *packet)
+{
+    if (!(to_launcher ? connection->launcher_open
+                      : connection->coordinator_open))
+        return;
+    if (packet->closes && to_launcher)
+        uplink_closed(connection->launcher);
+    else if (packet->closes)
+        coordinator_closed(connection);
+    else if (!connection->reset)
+        hand_over(connection, to_launcher, packet);
 }
 
 static void arrive(void *arg)
 {
-    struct packet *packet = arg;
-    struct connection *connection = packet->connection;
-    bool to_launcher = packet->direction == TO_LAUNCHER;
-    bool open =
-        to_launcher ? connection->launcher_open : connection->coordinator_open;
+    struct pipe *pipe = arg;
+    struct connection *connection = pipe->connection;
+    struct packet *packet = pipe->packets;
+    bool to_launcher = pipe == &connection->pipes[TO_LAUNCHER];
+    const struct launcher *reader =
+        to_launcher ? connection->launcher : connection->server->owner;
+    int near = connection->launcher->node;
+    int far = coordinator_node(connection->server);
+    int held_ms =
+        (int)((to_launcher ? passable_ms(far, near) : passable_ms(near, far)) -
+              world.now_ms);
 
-    if (open && is_powered(connection->launcher) && !*world.violation.text) {
-        if (!packet->bytes && to_launcher)
-            launcher_closed(connection->launcher);
-        else if (!packet->bytes)
-            coordinator_closed(connection);
-        else if (!connection->reset)
-            hand_over(packet);
+    /* Retransmission backs off, by up to as long again. */
+    if (held_ms > 0) {
+        agenda_add(world.now_ms + held_ms + dice_between(0, held_ms), arrive,
+                   pipe);
+        return;
     }
+    if (reader && launcher_is_frozen(reader)) {
+        agenda_add(reader->frozen_until_ms, arrive, pipe);
+        return;
+    }
+    DL_DELETE(pipe->packets, packet);
+    if (pipe->packets)
+        agenda_add(pipe->packets->due_ms, arrive, pipe);
+    if (!world.powered_off[near] && !world.powered_off[far] &&
+        !*world.violation.text)
+        deliver(connection, to_launcher, packet);
     free(packet->bytes);
     free(packet);
 }
 
-static void transmit(struct connection *connection, enum direction direction,
-                     char *bytes)
+static struct packet *transmit(struct connection *connection,
+                               enum direction direction)
 {
     struct packet *packet = xcalloc(1, sizeof(*packet));
-    int64_t *last_ms = &connection->last_arrival_ms[direction];
-    int64_t due_ms =
-        world.now_ms +
-        (launcher_hosts(connection->launcher) ? 0 : network_latency_ms());
-    int held_ms = (int)(passable_ms(connection->launcher, due_ms) - due_ms);
+    struct pipe *pipe = &connection->pipes[direction];
+    bool own = connection->server->owner == connection->launcher;
 
-    /* Retransmission backs off, by up to as long again. */
-    due_ms += held_ms + dice_between(0, held_ms);
-    *last_ms = passable_ms(connection->launcher, MAX(*last_ms, due_ms));
-    *packet = (struct packet){connection, direction, bytes, world.now_ms};
-    agenda_add(*last_ms, arrive, packet);
+    packet->sent_ms = world.now_ms;
+    packet->due_ms = world.now_ms + (own ? 0 : network_latency_ms());
+    if (!pipe->packets)
+        agenda_add(packet->due_ms, arrive, pipe);
+    DL_APPEND(pipe->packets, packet);
+    return packet;
 }
 
 void network_send(struct connection *connection, enum direction direction,
                   const struct message *message)
 {
-    transmit(connection, direction, message_encode(message));
+    struct packet *packet = transmit(connection, direction);
+
+    if (message->type == MESSAGE_BEAT && !dice_one_in(BEATS_PER_ENCODED))
+        packet->beat = message->beat;
+    else
+        packet->bytes = message_encode(message);
 }
 
 void network_close(struct connection *connection, enum direction direction)
@@ -141,7 +177,7 @@ void network_close(struct connection *connection, enum direction direction)
         connection->coordinator_open = false;
     else
         connection->launcher_open = false;
-    transmit(connection, direction, NULL);
+    transmit(connection, direction)->closes = true;
 }
 
 /* A firewall may tell both ends, either, or neither. */
@@ -149,7 +185,7 @@ void network_reset(struct connection *connection)
 {
     connection->reset = true;
     if (!dice_one_in(4))
-        transmit(connection, TO_LAUNCHER, NULL);
+        transmit(connection, TO_LAUNCHER)->closes = true;
     if (!dice_one_in(4))
-        transmit(connection, TO_COORDINATOR, NULL);
+        transmit(connection, TO_COORDINATOR)->closes = true;
 }

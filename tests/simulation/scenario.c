@@ -5,15 +5,27 @@
 
 #define RECONNECTION_MS (DIAL_GAP_MAX_MS + 10 * MAX_LATENCY_MS)
 
+bool scenario_is_flexible(const struct scenario *scenario)
+{
+    return scenario->min_nodes < scenario->max_nodes || scenario->spares > 0;
+}
+
+int scenario_patience_ms(const struct scenario *scenario)
+{
+    return scenario_is_flexible(scenario)
+               ? MIN(scenario->node_timeout_ms, QUIET_MS)
+               : scenario->node_timeout_ms;
+}
+
 int harmless_outage_ms(int patience_ms)
 {
-    return patience_ms - (int)heartbeat_interval_ms(patience_ms) -
+    return patience_ms - (int)heartbeat_interval_ms(patience_ms, false) -
            RECONNECTION_MS;
 }
 
 int recovery_ms(const struct scenario *scenario)
 {
-    return 3 * (int)heartbeat_interval_ms(scenario->node_timeout_ms) +
+    return 3 * (int)heartbeat_interval_ms(scenario->node_timeout_ms, false) +
            RECONNECTION_MS;
 }
 
@@ -31,10 +43,15 @@ static void draw_size(struct scenario *scenario)
     scenario->nodes = launchers / scenario->tasks;
     scenario->min_nodes = scenario->max_nodes = scenario->nodes;
     scenario->numbered = dice_one_in(2);
-    if (!scenario->numbered && dice_one_in(2)) {
+    if (dice_one_in(2)) {
         scenario->min_nodes = dice_between(1, scenario->nodes);
         scenario->max_nodes =
-            dice_between(scenario->min_nodes, scenario->nodes + 1);
+            scenario->numbered
+                ? scenario->nodes
+                : dice_between(scenario->min_nodes, scenario->nodes + 1);
+    } else if (dice_one_in(2)) {
+        scenario->spares = dice_between(0, scenario->nodes / 2);
+        scenario->min_nodes = scenario->max_nodes -= scenario->spares;
     }
     scenario->daemon = dice_one_in(2);
     if (!scenario->numbered)
@@ -43,34 +60,43 @@ static void draw_size(struct scenario *scenario)
 
 static enum fault_kind draw_kind(const struct scenario *scenario)
 {
-    static const enum fault_kind mild[] = {
-        FAULT_WORKER,         FAULT_WORKER,        FAULT_WORKER,
-        FAULT_COLLATERAL,     FAULT_RESET,         FAULT_RESET,
-        FAULT_PARTITION,      FAULT_PARTITION,     FAULT_BLACKOUT,
-        FAULT_DAEMON_RESTART, FAULT_DAEMON_RESTART};
+    static const enum fault_kind passing[] = {
+        FAULT_WORKER, FAULT_WORKER,  FAULT_WORKER,    FAULT_COLLATERAL,
+        FAULT_RESET,  FAULT_RESET,   FAULT_PARTITION, FAULT_PARTITION,
+        FAULT_SPLIT,  FAULT_LINK,    FAULT_DEAF,      FAULT_MUTE,
+        FAULT_FREEZE, FAULT_BLACKOUT};
     static const enum fault_kind ending[] = {
         FAULT_FINAL_WORKER, FAULT_STUCK_WORKER, FAULT_SIGTERM, FAULT_CTRL_C};
+    static const enum fault_kind losing[] = {FAULT_KILL, FAULT_POWER_CUT,
+                                             FAULT_SIGTERM, FAULT_RELAUNCH};
 
-    if (dice_one_in(8))
+    if (dice_one_in(10))
         return DICE_PICK(ending);
-    if (!scenario->mild && dice_one_in(6))
-        return dice_one_in(2) ? FAULT_KILL : FAULT_POWER_CUT;
-    return DICE_PICK(mild);
+    if (!scenario->mild && dice_one_in(4))
+        return DICE_PICK(losing);
+    if (scenario->daemon && dice_one_in(4))
+        return dice_one_in(2) ? FAULT_DAEMON_CUT : FAULT_DAEMON_RESTART;
+    return DICE_PICK(passing);
 }
 
 static int draw_outage(const struct scenario *scenario)
 {
-    int harmless_ms = harmless_outage_ms(scenario->node_timeout_ms);
+    int patience_ms = scenario_patience_ms(scenario);
+    int harmless_ms = harmless_outage_ms(patience_ms);
 
-    if (!scenario->mild && dice_one_in(2))
-        return dice_between(harmless_ms, 2 * scenario->node_timeout_ms);
+    /* Leases end, and nodes are lost, around the timeout. */
+    if (dice_one_in(4))
+        return dice_between(harmless_ms, patience_ms + 2 * RECONNECTION_MS);
+    if (dice_one_in(3))
+        return dice_between(harmless_ms,
+                            MIN(6 * patience_ms, JOIN_TIMEOUT_MS * 2 / 3));
     return dice_one_in(4) ? harmless_ms : draw_time(harmless_ms);
 }
 
 static void draw_faults(struct scenario *scenario)
 {
     int count = dice_between(0, MAX_FAULTS);
-    int at_ms = 0, calm_ms = 0;
+    int at_ms = 0;
 
     for (int i = 0; i < count; i++) {
         struct fault *fault = &scenario->faults[i];
@@ -81,18 +107,18 @@ static void draw_faults(struct scenario *scenario)
             continue;
         }
         at_ms += draw_time(scenario->work_ms);
+        fault->at_ms = at_ms;
         fault->kind = draw_kind(scenario);
         fault->launcher =
-            dice_between(0, scenario->nodes * scenario->tasks - 1);
-        if (fault->kind < FAULT_RESET) {
-            fault->at_ms = at_ms;
+            dice_one_in(4)
+                ? THE_COORDINATOR
+                : dice_between(0, scenario->nodes * scenario->tasks - 1);
+        if (fault->kind == FAULT_RELAUNCH && fault->launcher == THE_COORDINATOR)
+            fault->launcher = scenario->host;
+        if (fault->kind < FAULT_RESET)
             fault->length_ms = draw_time(2 * COLLATERAL_PATIENCE_MS);
-            continue;
-        }
-        fault->at_ms = scenario->mild ? MAX(at_ms, calm_ms) : at_ms;
-        fault->length_ms =
-            fault->kind == FAULT_RESET ? 0 : draw_outage(scenario);
-        calm_ms = fault->at_ms + fault->length_ms + recovery_ms(scenario);
+        else if (fault->kind > FAULT_RESET && fault->kind < FAULT_KILL)
+            fault->length_ms = draw_outage(scenario);
     }
 }
 
@@ -105,13 +131,18 @@ struct scenario scenario_draw(int seed)
     draw_size(&scenario);
     scenario.max_restarts = dice_between(0, 3);
     scenario.node_timeout_ms = DICE_PICK(timeouts_ms);
+    /* Leases need many beats, which make long runs slow to play. */
+    if (scenario_is_flexible(&scenario) && !dice_one_in(8))
+        scenario.node_timeout_ms = timeouts_ms[0];
     scenario.last_call_ms = draw_time(30000);
     scenario.arrival_ms = draw_time(10000);
     scenario.latecomer = dice_between(0, scenario.nodes * scenario.tasks - 1);
     scenario.lateness_ms = dice_one_in(4) ? draw_time(60000) : 0;
-    scenario.work_ms = dice_between(1000, 2 * scenario.node_timeout_ms);
+    scenario.work_ms = dice_between(1000, 3 * scenario_patience_ms(&scenario));
     scenario.stop_ms = draw_time(40000);
-    scenario.mild = dice_one_in(2);
+    scenario.mild = dice_one_in(3);
+    scenario.tame =
+        scenario.mild || (scenario_is_flexible(&scenario) && dice_one_in(2));
     draw_faults(&scenario);
     return scenario;
 }

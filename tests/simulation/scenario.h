@@ -10,6 +10,8 @@
 #define MAX_LATENCY_MS 40
 /* The dialer's longest time between two tries on a dead network. */
 #define DIAL_GAP_MAX_MS 2500
+/* In place of a launcher: whichever coordinates when the fault strikes. */
+#define THE_COORDINATOR (-1)
 
 enum fault_kind {
     FAULT_NONE,
@@ -21,10 +23,17 @@ enum fault_kind {
     FAULT_CTRL_C,
     FAULT_RESET,     /* of its connection */
     FAULT_PARTITION, /* of its node */
+    FAULT_SPLIT,     /* of its node and some others from the rest */
+    FAULT_LINK,      /* of its node from the coordinator's alone */
+    FAULT_DEAF,      /* nothing reaches its node */
+    FAULT_MUTE,      /* nothing leaves its node */
+    FAULT_FREEZE,    /* it is stopped, but its keeper and workers are not */
     FAULT_BLACKOUT,  /* a partition of every node */
+    FAULT_DAEMON_CUT,
     FAULT_DAEMON_RESTART,
     FAULT_KILL,      /* its kernel closes its sockets */
     FAULT_POWER_CUT, /* of its node: nothing is closed */
+    FAULT_RELAUNCH,  /* on its node, if all launchers there have gone */
 };
 
 struct fault {
@@ -38,7 +47,7 @@ struct scenario {
     int seed; /* of the delays */
     int nodes;
     int tasks; /* launchers on each node */
-    int min_nodes, max_nodes;
+    int min_nodes, max_nodes, spares;
     bool numbered; /* static order, as against c10d */
     bool daemon;
     int host; /* the launcher with the coordinator, if there is no daemon */
@@ -51,10 +60,17 @@ struct scenario {
     int stop_ms; /* the longest that workers take to obey a signal */
     /* No launcher dies, and each outage is harmless and stands alone. */
     bool mild;
+    /* Faults are put off, cut short or left out, so that the run must survive.
+     */
+    bool tame;
     struct fault faults[MAX_FAULTS];
 };
 
 struct scenario scenario_draw(int seed);
+bool scenario_is_flexible(const struct scenario *scenario);
+
+/* The shortest silence for which a node may be lost. */
+int scenario_patience_ms(const struct scenario *scenario);
 
 /*
  * The longest outage that is sure to cost nothing. The silence that it causes

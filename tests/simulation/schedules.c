@@ -7,7 +7,7 @@
 #include "world.h"
 
 #define USUAL_SCHEDULES 1000
-#define MAX_REPORTED 10
+#define MAX_REPORTED 100
 
 static int variable(const char *name, int fallback)
 {

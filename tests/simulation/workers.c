@@ -1,11 +1,13 @@
 /* A launcher's workers, and what attempt.c would tell the member of them. */
 #include <signal.h>
 
+#include "rendezvous/timing.h"
 #include "tests/unit/dice.h"
 #include "util/exit_codes.h"
 #include "world.h"
 
 #define KILL_MS 50
+#define NOTICING_MS 500
 #define STUCK_PATIENCE_MS 5000
 
 static const struct failure *record(struct launcher *launcher, enum blame blame,
@@ -14,7 +16,7 @@ static const struct failure *record(struct launcher *launcher, enum blame blame,
     struct failure *failure = &world.failures[world.failure_count++];
 
     *failure = (struct failure){launcher, launcher->attempt, blame, final,
-                                world.now_ms};
+                                .at_ms = world.now_ms};
     launcher->workers.failed = true;
     return failure;
 }
@@ -34,7 +36,7 @@ static void tell(struct launcher *launcher, const struct failure *failure)
     };
 
     member_worker_failed(launcher->member, &cause, launcher_now(launcher));
-    launcher_settle(launcher);
+    uplink_settle(launcher);
 }
 
 static void hold_inquest(void *arg)
@@ -52,26 +54,30 @@ static void exit_all(void *arg)
     struct launcher *launcher = arg;
 
     launcher->workers.running = false;
+    launcher->attempt->succeeded += !launcher->workers.failed;
     hold_inquest(launcher);
     member_workers_exited(launcher->member, launcher_now(launcher));
-    launcher_settle(launcher);
+    uplink_settle(launcher);
 }
 
 static void end_stop(void *arg)
 {
     struct launcher *launcher = arg;
     struct workers *workers = &launcher->workers;
-    bool handles_signal = !workers->stuck && dice_one_in(3);
+    bool handles_signal = !workers->stuck && !workers->reaped && dice_one_in(3);
+    int count = workers->running ? launcher->worker_count : 0;
 
-    workers->stopped_count = workers->running ? launcher->worker_count : 0;
+    launcher->attempt->stopped_workers += count;
     if (workers->running && !handles_signal)
         tell(launcher, record(launcher, BLAME_INDUCED, false));
     if (workers->running)
         exit_all(launcher);
+    timer_cancel(&workers->end);
+    timer_cancel(&workers->lease);
     workers->left_processes = workers->stuck;
-    member_workers_stopped(launcher->member, workers->stopped_count,
-                           !workers->stuck, launcher_now(launcher));
-    launcher_settle(launcher);
+    member_workers_stopped(launcher->member, count, !workers->stuck,
+                           launcher_now(launcher));
+    uplink_settle(launcher);
 }
 
 void workers_start(struct launcher *launcher)
@@ -80,8 +86,8 @@ void workers_start(struct launcher *launcher)
     int work_ms = world.scenario->work_ms;
 
     workers->running = workers->left_processes = true;
-    workers->stopping = workers->failed = false;
-    workers->stopped_count = 0;
+    workers->stopping = workers->failed = workers->reaped = false;
+    workers->end.owner = workers->inquest.owner = launcher;
     timer_set(&workers->end,
               world.now_ms + work_ms + dice_between(0, work_ms / 4), exit_all,
               launcher);
@@ -95,29 +101,78 @@ void workers_stop(struct launcher *launcher)
     require(workers->left_processes && !workers->stopping,
             "%s stops workers that it does not have", launcher->id);
     workers->stopping = true;
+    if (workers->reaped)
+        return;
     timer_set(&workers->end,
               world.now_ms + dice_between(0, world.scenario->stop_ms) +
                   (workers->stuck ? STUCK_PATIENCE_MS : 0),
               end_stop, launcher);
 }
 
-void workers_kill(struct launcher *launcher)
+/* Workers that are in a collective with the lost ones fail too. */
+static void upset_peers(const struct launcher *lost)
+{
+    if (!lost->workers.running || lost->workers.reaped || dice_one_in(2))
+        return;
+    for (EACH_LAUNCHER(peer)) {
+        int known = world.failure_count;
+
+        if (peer != lost && peer->attempt == lost->attempt && dice_one_in(2))
+            workers_fail(peer, BLAME_COLLATERAL, false,
+                         dice_between(0, NOTICING_MS));
+        if (world.failure_count > known)
+            world.failures[known].from_loss = true;
+    }
+}
+
+static void reap(struct launcher *launcher)
 {
     struct workers *workers = &launcher->workers;
 
-    require(world.impatient && workers->stopping,
+    if (!workers->reaped)
+        timer_set(&workers->end,
+                  world.now_ms + (workers->stuck ? STUCK_PATIENCE_MS : KILL_MS),
+                  end_stop, launcher);
+    upset_peers(launcher);
+    workers->reaped = true;
+}
+
+void workers_kill(struct launcher *launcher)
+{
+    const struct scenario *scenario = world.scenario;
+    bool may_be_fenced = scenario_is_flexible(scenario) &&
+                         (!scenario->tame || world.loss_until_ms ||
+                          world.doomed || world.beyond_rebuilding);
+
+    require(launcher->workers.stopping &&
+                (world.impatient || may_be_fenced || world.success_told),
             "%s kills its workers without grace", launcher->id);
-    timer_set(&workers->end,
-              world.now_ms + (workers->stuck ? STUCK_PATIENCE_MS : KILL_MS),
-              end_stop, launcher);
+    reap(launcher);
+}
+
+static void end_lease(void *arg)
+{
+    struct launcher *launcher = arg;
+
+    world_trace("the keeper of %s kills its workers", launcher->id);
+    world.keeper_kills += launcher_is_frozen(launcher);
+    reap(launcher);
+}
+
+void workers_lease(struct launcher *launcher, int64_t left_ms)
+{
+    timer_set(&launcher->workers.lease,
+              world.now_ms + MAX(left_ms, 0) + FENCE_MARGIN_MS / 2, end_lease,
+              launcher);
 }
 
 void workers_vanish(struct launcher *launcher)
 {
     struct workers *workers = &launcher->workers;
 
-    workers->failed |= workers->running;
+    upset_peers(launcher);
     workers->running = workers->left_processes = false;
+    timer_cancel(&workers->lease);
     timer_cancel(&workers->end);
     timer_cancel(&workers->inquest);
 }
@@ -127,7 +182,8 @@ void workers_fail(struct launcher *launcher, enum blame blame, bool final,
 {
     struct workers *workers = &launcher->workers;
 
-    if (!workers->running || workers->stopping || workers->untold)
+    if (!workers->running || workers->stopping || workers->reaped ||
+        workers->untold)
         return;
     workers->untold = record(launcher, blame, final);
     timer_set(&workers->inquest, world.now_ms + exit_delay_ms, hold_inquest,

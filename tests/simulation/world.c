@@ -6,10 +6,12 @@
 #include <utlist.h>
 
 #include "tests/unit/dice.h"
+#include "util/clock.h"
 #include "util/xalloc.h"
 
 /* Far beyond the last fault and every timeout that can follow it. */
 #define END_OF_TIME_MS (6 * 3600 * 1000)
+#define FIRST_DOOR_PORT 20000
 
 struct world world;
 static bool tracing;
@@ -39,7 +41,7 @@ void require(bool holds, const char *format, ...)
     world_trace("BROKEN: %s", world.violation.text);
 }
 
-static void add_launcher(int node, int task)
+struct launcher *world_add_launcher(int node, int task, int64_t arrival_ms)
 {
     const struct scenario *scenario = world.scenario;
     struct launcher *launcher = &world.launchers[world.launcher_count];
@@ -47,35 +49,43 @@ static void add_launcher(int node, int task)
     *launcher = (struct launcher){.index = world.launcher_count++,
                                   .node = node,
                                   .task = task,
-                                  .attempt = -1};
+                                  .server.owner = launcher};
+    launcher->door_port =
+        !scenario->daemon && node * scenario->tasks + task == scenario->host
+            ? ENDPOINT_PORT
+            : FIRST_DOOR_PORT + launcher->index;
     launcher->role = node % 3 ? "trainer" : "reader";
     launcher->worker_count = dice_between(1, 8);
-    launcher->clock_offset_ms = dice_between(0, 1000000000);
+    launcher->watch =
+        (struct watch){{.owner = launcher}, dice_between(0, 1 << 30), NEVER};
     snprintf(launcher->id, NAME_SIZE, "launcher%d", launcher->index);
     snprintf(launcher->node_name, NAME_SIZE, "node%d", node);
     snprintf(launcher->address, NAME_SIZE, "192.0.2.%d", node + 1);
-    timer_set(&launcher->arrival,
-              dice_between(0, scenario->arrival_ms) +
-                  (launcher->index == scenario->latecomer
-                       ? scenario->lateness_ms
-                       : 0),
-              launcher_arrive, launcher);
+    timer_set(&launcher->arrival, arrival_ms, launcher_arrive, launcher);
+    return launcher;
 }
 
 const char *world_play(const struct scenario *scenario)
 {
-    world = (struct world){.scenario = scenario, .listening = scenario->daemon};
+    world = (struct world){.scenario = scenario,
+                           .daemon.open = scenario->daemon,
+                           .first_verdict_ms = NEVER};
     tracing = getenv("SIMULATION_TRACE");
     dice_seed(~(uint64_t)scenario->seed);
-    world_trace("%d nodes of %d tasks, --nnodes %d:%d, %s, host %d, "
-                "--max-restarts %d, --node-timeout %dms%s",
-                scenario->nodes, scenario->tasks, scenario->min_nodes,
-                scenario->max_nodes, scenario->numbered ? "static" : "c10d",
-                scenario->daemon ? -1 : scenario->host, scenario->max_restarts,
-                scenario->node_timeout_ms, scenario->mild ? ", mild" : "");
-    for (int node = 0; node < scenario->nodes; node++)
-        for (int task = 0; task < scenario->tasks; task++)
-            add_launcher(node, task);
+    world_trace(
+        "%d nodes of %d tasks, --nnodes %d:%d, --spares %d, %s, host %d, "
+        "--max-restarts %d, --node-timeout %dms%s%s",
+        scenario->nodes, scenario->tasks, scenario->min_nodes,
+        scenario->max_nodes, scenario->spares,
+        scenario->numbered ? "static" : "c10d",
+        scenario->daemon ? -1 : scenario->host, scenario->max_restarts,
+        scenario->node_timeout_ms, scenario->mild ? ", mild" : "",
+        scenario->tame ? ", tame" : "");
+    for (int i = 0; i < scenario->nodes * scenario->tasks; i++)
+        world_add_launcher(
+            i / scenario->tasks, i % scenario->tasks,
+            dice_between(0, scenario->arrival_ms) +
+                (i == scenario->latecomer ? scenario->lateness_ms : 0));
     for (int i = 0; i < MAX_FAULTS && scenario->faults[i].kind; i++)
         agenda_add(scenario->faults[i].at_ms, fault_strike,
                    (void *)&scenario->faults[i]);
@@ -85,21 +95,32 @@ const char *world_play(const struct scenario *scenario)
     return *world.violation.text ? world.violation.text : NULL;
 }
 
-void world_clear(void)
+static void clear_sessions(struct server *server)
 {
-    struct connection *connection, *next_connection;
     struct session *session, *next;
 
-    for (EACH_LAUNCHER(launcher)) {
-        if (launcher->member)
-            member_destroy(launcher->member);
-        message_clear(&launcher->verdict);
-    }
-    LL_FOREACH_SAFE (world.connections, connection, next_connection)
-        free(connection);
-    LL_FOREACH_SAFE (world.sessions, session, next) {
+    LL_FOREACH_SAFE (server->sessions, session, next) {
         if (session->run)
             run_destroy(session->run);
         free(session);
     }
+}
+
+void world_clear(void)
+{
+    struct connection *connection, *next;
+
+    for (EACH_LAUNCHER(launcher)) {
+        if (launcher->member)
+            member_destroy(launcher->member);
+        message_clear(&launcher->ordered);
+        message_clear(&launcher->verdict);
+        clear_sessions(&launcher->server);
+    }
+    clear_sessions(&world.daemon);
+    LL_FOREACH_SAFE (world.connections, connection, next)
+        free(connection);
+    for (int i = 0; i < world.attempt_count; i++)
+        free(world.attempts[i]);
+    strv_clear(&world.lineages);
 }

@@ -6,29 +6,56 @@
 #include "rendezvous/run.h"
 #include "scenario.h"
 #include "util/error.h"
+#include "util/strv.h"
 
-#define MAX_FAILURES 1024
+#define MAX_FAILURES 8192
+#define MAX_ATTEMPTS 128
 #define NAME_SIZE 24
-/* As in launcher.c and server.c. */
-#define LINGER_MS 2000
+#define ROUTES (MAX_SUCCESSORS + 1)
+#define DAEMON_NODE MAX_LAUNCHERS
+#define ENDPOINT_PORT 29400
+/* As in session.c. */
 #define FINISHED_KEPT_MS 60000
 
 /* Fires once. Zeroes make one that is not set. */
 struct timer {
     void (*fire)(void *arg);
     void *arg;
+    const struct launcher *owner; /* it waits while this one is frozen */
     uint64_t ticket;
+    int64_t at_ms;
     int64_t busy_since_ms;
     int firings;
+};
+
+/* As stopwatch.c: it stands still while its timer is late. */
+struct watch {
+    struct timer timer;
+    int64_t offset_ms;
+    int64_t expected_ms;
 };
 
 /* What truly happened to a worker. A cause's line is an index of these. */
 struct failure {
     struct launcher *launcher;
-    int attempt;
+    struct attempt *attempt;
     enum blame blame;
     bool final;
+    bool from_loss; /* of a peer's node */
     int64_t at_ms;
+};
+
+/* What truly happened in an attempt in which any worker started. */
+struct attempt {
+    int cohort, number, restarts;
+    char epoch[NAME_SIZE];
+    int members, nodes;
+    int started, succeeded, stopped_workers;
+    int64_t last_start_ms;
+    struct {
+        bool started;
+        struct placement placement; /* without its texts */
+    } parts[MAX_LAUNCHERS];
 };
 
 /* All the workers of one launcher. */
@@ -36,31 +63,66 @@ struct workers {
     bool running;
     bool left_processes; /* they, or their children */
     bool stopping, stuck;
+    bool reaped; /* by the keeper, though the launcher may not know yet */
     bool failed;
-    int stopped_count;
     const struct failure *untold;
-    struct timer end, inquest;
+    struct timer end, inquest, lease;
+};
+
+struct session {
+    struct server *server;
+    struct run *run; /* NULL once it is forgotten */
+    struct watch watch;
+    int64_t over_ms;
+    struct session *next;
+};
+
+struct server {
+    struct launcher *owner; /* NULL for the daemon */
+    bool open;
+    struct session *sessions; /* the newest first */
+    int signpost_port;
+    int64_t signpost_due_ms;
+};
+
+struct errand {
+    struct launcher *launcher;
+    int port; /* 0 while the route is not being tried */
+    struct timer timer;
+};
+
+struct uplink {
+    struct connection *connection;
+    int64_t connected_ms;
+    struct timer steer, finder, herald;
+    struct errand errands[ROUTES];
+    int peer_port, home_port, elsewhere_port;
+    bool home_is_own, stands_for_office;
 };
 
 struct launcher {
     int index, node, task, worker_count;
+    int generation; /* how many came before it on its node */
     char id[NAME_SIZE], node_name[NAME_SIZE], address[NAME_SIZE];
     const char *role;
-    int64_t clock_offset_ms;
+    int door_port;
     struct member *member; /* NULL before it starts and after it exits */
-    struct connection *connection;
-    struct timer arrival, tick, dial, linger;
-    int64_t connected_ms;
+    struct watch watch;
+    struct uplink uplink;
+    struct server server;
+    struct timer arrival, linger;
+    int64_t frozen_until_ms;
     struct workers workers;
 
     /* For the judge. */
-    int cohort;  /* the run that placed it; late comers may form another */
-    int members; /* of its cohort */
-    int attempt; /* the last that it started, or -1 */
+    int cohort; /* the run that placed it; late comers may form another */
+    struct message ordered;  /* the latest order */
+    struct attempt *attempt; /* the last that it started */
     struct placement placement;
     int store_port, store_attempt;
     bool has_verdict; /* from the coordinator */
     bool finished, crashed, signalled;
+    bool forsaken; /* the run may go on without it */
     int64_t finished_ms;
     struct message verdict;
     int64_t troubled_until_ms; /* 0 if its link has never failed */
@@ -68,21 +130,26 @@ struct launcher {
     int64_t slowest_report_ms;
 };
 
+/* One direction of a connection. */
+struct pipe {
+    struct connection *connection;
+    struct packet *packets;
+};
+
 struct connection {
     struct launcher *launcher;
+    struct server *server;
     bool launcher_open, coordinator_open, reset;
-    int64_t last_arrival_ms[2]; /* in each direction, to keep the order */
+    struct pipe pipes[2];
     struct session *session;
     struct seat *seat;
     struct connection *next;
 };
 
-struct session {
-    int serial;
-    struct run *run; /* NULL once it is forgotten */
-    struct timer tick;
-    int64_t over_ms;
-    struct session *next;
+/* Packets from the one set of nodes do not reach the other. */
+struct cut {
+    bool from[DAEMON_NODE + 1], to[DAEMON_NODE + 1];
+    int64_t until_ms;
 };
 
 struct world {
@@ -90,17 +157,26 @@ struct world {
     int64_t now_ms;
     struct launcher launchers[MAX_LAUNCHERS];
     int launcher_count;
-    bool powered_off[MAX_LAUNCHERS]; /* by node */
+    bool powered_off[DAEMON_NODE + 1];
+    struct cut cuts[2 * MAX_FAULTS];
+    int cut_count;
     struct connection *connections;
-    struct session *sessions; /* the newest first */
-    bool listening;
+    struct server daemon;
     struct timer daemon_start;
+    int64_t calm_ms;       /* every fault so far has had its effect by then */
+    int64_t loss_until_ms; /* likewise, of those that may cost a node */
 
     /* For the judge. */
+    struct strv lineages; /* a cohort is an index of these, from 1 */
+    struct attempt *attempts[MAX_ATTEMPTS];
+    int attempt_count;
     struct failure failures[MAX_FAILURES];
     int failure_count;
+    int64_t first_verdict_ms;
     bool coordinator_died, impatient, success_told;
     bool beyond_rebuilding;
+    bool doomed; /* by a signal */
+    int takeovers, stand_ins, redirects, keeper_kills;
     struct error violation;
 };
 
@@ -116,6 +192,7 @@ extern struct world world;
 /* world.c. Returns the first broken rule or NULL; world then holds the end. */
 const char *world_play(const struct scenario *scenario);
 void world_clear(void);
+struct launcher *world_add_launcher(int node, int task, int64_t arrival_ms);
 void world_trace(const char *format, ...) PRINTF_LIKE(1);
 void require(bool holds, const char *format, ...) PRINTF_LIKE(2);
 
@@ -125,40 +202,59 @@ bool agenda_step(void);
 void timer_set(struct timer *timer, int64_t at_ms, void (*fire_cb)(void *arg),
                void *arg);
 void timer_cancel(struct timer *timer);
+int64_t watch_read(struct watch *watch);
+void watch_wake_at(struct watch *watch, int64_t due_ms,
+                   void (*fire_cb)(void *arg), void *arg);
 
 /* network.c: TCP, with the real codec at both ends. */
 enum direction {
     TO_COORDINATOR,
     TO_LAUNCHER
 };
+enum answer {
+    ANSWER_NONE,
+    ANSWER_REFUSED,
+    ANSWER_NO_SERVER, /* the port is open, but serves no run */
+    ANSWER_WELCOME,
+};
 int network_latency_ms(void);
-bool network_is_remote(const struct launcher *launcher);
-bool network_is_cut(const struct launcher *launcher);
-struct connection *network_connect(struct launcher *launcher);
+/* Each port is on one node only. Sets the server, if that welcomes. */
+enum answer network_knock(int from_node, int port, struct server **server);
+struct connection *network_connect(struct launcher *launcher,
+                                   struct server *server);
 void network_send(struct connection *connection, enum direction direction,
                   const struct message *message);
 void network_close(struct connection *connection, enum direction direction);
 void network_reset(struct connection *connection);
 
-/* coordinator.c: drives run.h as server.c does. */
+/* coordinator.c: drives run.h as server.c and session.c do. */
+int coordinator_node(const struct server *server);
 void coordinator_receive(struct connection *connection,
                          const struct message *message);
 void coordinator_closed(struct connection *connection);
-void coordinator_exit(void);
+void coordinator_redirect(struct server *server, int port);
+bool coordinator_is_deserted(const struct server *server);
+void coordinator_exit(struct server *server);
 
-/* launcher.c: drives member.h as uplink.c and launcher.c do. */
+/* uplink.c: finds and keeps a coordinator, as uplink.c and herald.c do. */
+struct member_link uplink_link(struct launcher *launcher);
+void uplink_settle(struct launcher *launcher);
+void uplink_receive(struct launcher *launcher, const struct message *message);
+void uplink_closed(struct launcher *launcher);
+void uplink_hang_up(struct launcher *launcher);
+
+/* launcher.c: drives member.h as launcher.c does. */
 void launcher_arrive(void *arg);
-void launcher_receive(struct launcher *launcher, const struct message *message);
-void launcher_closed(struct launcher *launcher);
+void launcher_consider_leaving(struct launcher *launcher);
 void launcher_exit(struct launcher *launcher);
-int64_t launcher_now(const struct launcher *launcher);
-void launcher_settle(struct launcher *launcher);
-bool launcher_hosts(const struct launcher *launcher);
+int64_t launcher_now(struct launcher *launcher);
+bool launcher_is_frozen(const struct launcher *launcher);
 
 /* workers.c */
 void workers_start(struct launcher *launcher);
 void workers_stop(struct launcher *launcher);
 void workers_kill(struct launcher *launcher);
+void workers_lease(struct launcher *launcher, int64_t left_ms);
 void workers_vanish(struct launcher *launcher);
 void workers_fail(struct launcher *launcher, enum blame blame, bool final,
                   int exit_delay_ms);
@@ -166,8 +262,18 @@ void workers_fail(struct launcher *launcher, enum blame blame, bool final,
 /* faults.c */
 void fault_strike(void *arg);
 
-/* judge_start.c and judge_verdicts.c: the rules. */
-void judge_start(const struct launcher *launcher, const struct order *order);
+/* taming.c: what a run is bound to survive. */
+bool taming_is_steady(void);
+bool taming_can_lose(const bool *nodes, bool by_goodbye);
+bool taming_can_lose_daemon(void);
+
+/* judge_*.c: the rules. */
+void judge_order(struct launcher *launcher, const struct message *message);
+struct attempt *judge_find_attempt(int cohort, const struct order *order);
+struct attempt *judge_start(const struct launcher *launcher,
+                            const struct order *order);
+void judge_ranks(const struct launcher *launcher, const struct attempt *attempt,
+                 const struct placement *own);
 void judge_verdicts(void);
 
 #endif

@@ -1,0 +1,76 @@
+/* What must hold of the ranks with which a launcher starts its workers. */
+#include "util/text.h"
+#include "world.h"
+
+static bool overlap(int first_a, int count_a, int first_b, int count_b)
+{
+    return first_a < first_b + count_b && first_b < first_a + count_a;
+}
+
+static void judge_pair(const struct launcher *launcher,
+                       const struct placement *own, const struct launcher *peer,
+                       const struct placement *other)
+{
+    bool neighbours = peer->node == launcher->node &&
+                      peer->generation == launcher->generation;
+
+    require(own->world_size == other->world_size &&
+                own->members == other->members,
+            "%s and %s disagree on the size", launcher->id, peer->id);
+    require(!overlap(own->first_rank, launcher->worker_count, other->first_rank,
+                     peer->worker_count),
+            "%s and %s share a rank", launcher->id, peer->id);
+    require(!text_equal(launcher->role, peer->role) ||
+                !overlap(own->first_role_rank, launcher->worker_count,
+                         other->first_role_rank, peer->worker_count),
+            "%s and %s share a role rank", launcher->id, peer->id);
+    require(neighbours == (own->group_rank == other->group_rank),
+            "the group ranks of %s and %s belie their nodes", launcher->id,
+            peer->id);
+    require(!neighbours || own->first_rank - own->first_local_rank ==
+                               other->first_rank - other->first_local_rank,
+            "the local ranks of %s and %s do not follow their ranks",
+            launcher->id, peer->id);
+}
+
+void judge_ranks(const struct launcher *launcher, const struct attempt *attempt,
+                 const struct placement *own)
+{
+    const struct scenario *scenario = world.scenario;
+    int members = 1, ranks = launcher->worker_count, local_ranks = 0;
+
+    for (EACH_LAUNCHER(peer)) {
+        if (peer->node == launcher->node &&
+            peer->generation == launcher->generation)
+            local_ranks += peer->worker_count;
+        if (!attempt->parts[peer->index].started)
+            continue;
+        judge_pair(launcher, own, peer, &attempt->parts[peer->index].placement);
+        members++;
+        ranks += peer->worker_count;
+    }
+    require(own->first_rank + launcher->worker_count <= own->world_size &&
+                (members < own->members || ranks == own->world_size),
+            "the ranks do not fill the world size");
+    require(own->first_role_rank + launcher->worker_count <=
+                own->role_world_size,
+            "the ranks of %s lie outside its role", launcher->id);
+    require(own->local_world_size == local_ranks &&
+                own->members == own->group_world_size * scenario->tasks,
+            "%s starts in a run with part of a node", launcher->id);
+    require(own->group_world_size >= scenario->min_nodes &&
+                own->group_world_size <= scenario->max_nodes,
+            "the run starts with %d nodes", own->group_world_size);
+    require(!scenario->numbered || scenario_is_flexible(scenario) ||
+                own->group_rank == launcher->node,
+            "%s is not at its node rank", launcher->id);
+    if (!launcher->attempt || launcher->attempt->number != attempt->number - 1)
+        return;
+    require(own->group_rank == launcher->placement.group_rank ||
+                launcher->placement.group_rank >= own->group_world_size ||
+                launcher->forsaken || !scenario->tame,
+            "%s has not kept its slot", launcher->id);
+    require(scenario_is_flexible(scenario) ||
+                own->first_rank == launcher->placement.first_rank,
+            "the ranks of %s have changed", launcher->id);
+}

@@ -1,0 +1,90 @@
+/* What a run is bound to survive, worked out apart from the code under test. */
+#include "world.h"
+
+/* For word of an attempt, and of who may succeed, to reach everyone. */
+#define SETTLING_MS 1000
+
+static const struct attempt *current_attempt(void)
+{
+    return world.attempt_count ? world.attempts[world.attempt_count - 1] : NULL;
+}
+
+/* Every worker of the attempt runs, and nothing is under way to stop them. */
+bool taming_is_steady(void)
+{
+    const struct attempt *attempt = current_attempt();
+
+    if (!attempt || attempt->started < attempt->members ||
+        world.now_ms < attempt->last_start_ms + SETTLING_MS)
+        return false;
+    for (EACH_LAUNCHER(launcher)) {
+        const struct workers *workers = &launcher->workers;
+
+        /* One that has yet to come in could make the run grow. */
+        if (!attempt->parts[launcher->index].started) {
+            if (!launcher->finished && !launcher->crashed &&
+                !launcher->ordered.order.standby)
+                return false;
+        } else if (!workers->running || workers->stopping || workers->failed ||
+                   workers->stuck) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static int count_whole_nodes(const bool *gone)
+{
+    int tasks[DAEMON_NODE] = {0}, count = 0;
+
+    for (EACH_LAUNCHER(launcher))
+        if (!gone[launcher->node] && launcher->member && !launcher->finished &&
+            !launcher->forsaken)
+            count += ++tasks[launcher->node] == world.scenario->tasks;
+    return count;
+}
+
+static bool would_grow(void)
+{
+    const bool none[DAEMON_NODE] = {0};
+
+    return current_attempt()->nodes <
+           MIN(count_whole_nodes(none), world.scenario->max_nodes);
+}
+
+bool taming_can_lose(const bool *nodes, bool by_goodbye)
+{
+    const struct attempt *attempt = current_attempt();
+    int votes = 0;
+    bool with_lowest = false, coordinator_goes = false, has_successor = false;
+
+    if (!scenario_is_flexible(world.scenario) || !taming_is_steady() ||
+        would_grow() || count_whole_nodes(nodes) < world.scenario->min_nodes)
+        return false;
+    for (EACH_LAUNCHER(launcher)) {
+        const struct placement *own =
+            &attempt->parts[launcher->index].placement;
+
+        coordinator_goes |= nodes[launcher->node] && launcher->server.open;
+        if (!attempt->parts[launcher->index].started || nodes[launcher->node])
+            continue;
+        votes++;
+        with_lowest |= own->index == 0;
+        has_successor |= own->group_rank < MAX_SUCCESSORS;
+    }
+    if (by_goodbye)
+        return !coordinator_goes;
+    /* A daemon that hears nobody loses nobody. */
+    if (world.scenario->daemon)
+        return votes > 0;
+    return (has_successor || !coordinator_goes) &&
+           (2 * votes > attempt->members ||
+            (2 * votes == attempt->members && with_lowest));
+}
+
+bool taming_can_lose_daemon(void)
+{
+    return taming_is_steady() && !would_grow() &&
+           (current_attempt()->nodes > 1 ||
+            !scenario_is_flexible(world.scenario));
+}
