@@ -183,6 +183,8 @@ int main(int argc, char **argv)
     struct error error;
 
     signal(SIGPIPE, SIG_IGN);
+    /* Admins send it to have a daemon reload, never to end it. */
+    signal(SIGHUP, SIG_IGN);
     log_setup("rendezvousd", LOG_NORMAL);
 
     int status = daemon_settings_read(&settings, argc, argv, &error) < 0

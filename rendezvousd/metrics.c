@@ -38,6 +38,9 @@ static void reply(struct evhttp_request *request)
     evhttp_add_header(evhttp_request_get_output_headers(request),
                       "Content-Type",
                       "text/plain; version=0.0.4; charset=utf-8");
+    /* libevent 2.1 would send the body after the headers of a HEAD too. */
+    if (evhttp_request_get_command(request) == EVHTTP_REQ_HEAD)
+        evbuffer_drain(evhttp_request_get_output_buffer(request), EV_SIZE_MAX);
     evhttp_send_reply(request, HTTP_OK, "OK", NULL);
 }
 
@@ -92,7 +95,7 @@ struct evhttp *metrics_serve(struct event_base *base, const char *host,
     union address address =
         address_of_socket(evhttp_bound_socket_get_fd(bound));
     *port = address_port(&address);
-    evhttp_set_allowed_methods(http, EVHTTP_REQ_GET);
+    evhttp_set_allowed_methods(http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
     evhttp_set_max_headers_size(http, REQUEST_MAX_BYTES);
     evhttp_set_max_body_size(http, REQUEST_MAX_BYTES);
     evhttp_set_timeout(http, REQUEST_PATIENCE_SECONDS);

@@ -35,12 +35,17 @@ static int add_port(struct strv *added, const struct slurm_job *job,
                     struct error *error)
 {
     const char *range = env_get(env, STEP_PORTS_VARIABLE);
+    const char *wish = env_get(env, "MASTER_PORT");
     int low, high, chosen;
 
     /* One that came from a worker is taken by that worker's own run. */
-    if (!env_get(env, WORKER_VARIABLE) &&
-        parse_int(env_get(env, "MASTER_PORT"), 1, PORT_MAX, &chosen))
-        return 0;
+    if (wish && *wish && !env_get(env, WORKER_VARIABLE))
+        return parse_int(wish, 1, PORT_MAX, &chosen)
+                   ? 0
+                   : error_set(error,
+                               "bad value '%.200s' for MASTER_PORT: expected a "
+                               "port from 1 to %d",
+                               wish, PORT_MAX);
     if (step_ports_range(range ? range : site->ports, STEP_PORTS_VARIABLE, &low,
                          &high, error) < 0)
         return -1;
@@ -63,9 +68,14 @@ static int add_address(struct strv *added, char *const *env,
             "Slurm did not say which node has rank 0; in plugstack.conf, list "
             "this plugin before any that enters a container");
     env_set(added, "MASTER_ADDR", "%s", address);
-    if (site->interface && !env_get(env, "GLOO_SOCKET_IFNAME") &&
-        interface_find(site->interface, &found))
-        env_set(added, "GLOO_SOCKET_IFNAME", "%s", found.name);
+    if (!site->interface || env_get(env, "GLOO_SOCKET_IFNAME"))
+        return 0;
+    if (!interface_find(site->interface, &found))
+        return error_set(error,
+                         "plugstack.conf says interface=%s, but this node has "
+                         "none such that is up",
+                         site->interface);
+    env_set(added, "GLOO_SOCKET_IFNAME", "%s", found.name);
     return 0;
 }
 

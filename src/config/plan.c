@@ -105,6 +105,20 @@ static int read_config(struct plan *plan, struct error *error)
     return 0;
 }
 
+/* srun takes the word after --rankrun for the command, not for its value. */
+static void warn_of_missing_equals(struct plan *plan)
+{
+    const char *word =
+        plan->command.count > 1 ? basename(plan->command.items[0]) : "";
+    bool bare_env =
+        text_equal(word, "env") && !strpbrk(plan->command.items[1], "=-");
+
+    if (plan->wrapped && plan->slurm.task_id == 0 &&
+        (bare_env || text_equal(word, "off")))
+        strv_pushf(&plan->warnings,
+                   "the command is %s; did you mean --rankrun=%s?", word, word);
+}
+
 static int choose_command(struct plan *plan, struct error *error)
 {
     const struct setting *settings = plan->settings;
@@ -222,6 +236,7 @@ int plan_resolve(struct plan *plan, const struct surroundings *around,
     if (choose_command(plan, error) < 0 || apply_rdzv_conf(plan, error) < 0 ||
         apply_site_flags(plan, error) < 0)
         return -1;
+    warn_of_missing_equals(plan);
     if (runs_in_place(plan)) {
         plan->action = ACTION_IN_PLACE;
         return 0;

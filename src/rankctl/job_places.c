@@ -86,11 +86,10 @@ int job_places_find(struct job_places *places, const char *job,
     free(answer);
     free(id);
     if (places->hosts.count == 0)
-        return error_set(
-            error,
-            "Slurm shows nothing running for job %s; is that the id "
-            "that squeue -o %%A gives, and does squeue work here?",
-            job);
+        return error_set(error,
+                         "Slurm shows no running step of job %s: it is "
+                         "pending, has ended or is unknown; see squeue",
+                         job);
     find_ranges(&places->ranges);
     return 0;
 }

@@ -13,6 +13,7 @@
 #include "util/text.h"
 
 #define WATCH_SECONDS 2
+#define WAIT_MAX_SECONDS 30
 #define CLEAR_SCREEN "\033[H\033[2J"
 
 static const char help[] =
@@ -138,8 +139,9 @@ static int explain_nothing(const struct request *request,
         log_error("no run of yours%s%s is there", run ? " with the id " : "",
                   run ? run : "");
     else if (request->given[FLAG_JOB])
-        log_error("no rankrun answers in job %s (%s)", request->given[FLAG_JOB],
-                  findings->problem.text);
+        log_error("no rankrun answers in job %s; it has not started one yet, "
+                  "or uses --rankrun=env (%s)",
+                  request->given[FLAG_JOB], findings->problem.text);
     else if (*findings->problem.text)
         log_error("cannot ask %s", findings->problem.text);
     else
@@ -172,29 +174,65 @@ static int show(const struct request *request, const struct findings *findings)
     return EXIT_SUCCESS;
 }
 
-static int report(const struct request *request)
+/* A job gains steps as time passes, so this is asked again until one answers.
+ */
+static int locate(struct request *request, struct error *error)
 {
-    for (bool again = false;; again = true) {
-        struct findings findings = gather(request);
+    if (!request->given[FLAG_JOB])
+        return 0;
+    job_places_clear(&request->places);
+    return job_places_find(&request->places, request->given[FLAG_JOB], error);
+}
 
-        if (again && !findings.runs && !findings.refused &&
-            request->wants_status) {
+static int show_once(struct request *request)
+{
+    struct error error;
+
+    if (locate(request, &error) < 0) {
+        log_error("%s", error.text);
+        return EXIT_FAILURE;
+    }
+
+    struct findings findings = gather(request);
+    int status = show(request, &findings);
+    findings_clear(&findings);
+    return status;
+}
+
+static int watch(struct request *request)
+{
+    bool seen = false;
+    struct error unused;
+
+    for (long round = 0;; round++) {
+        if (!seen)
+            locate(request, &unused);
+
+        struct findings findings = gather(request);
+        bool nothing =
+            !findings.runs && !findings.refused && request->wants_status;
+        int status = EXIT_SUCCESS;
+
+        if (nothing && seen) {
             log_info("the run has ended, or no longer answers");
             return EXIT_SUCCESS;
         }
-        if (request->given[FLAG_WATCH] && !request->given[FLAG_JSON])
+        if (nothing && round == 0)
+            log_info("waiting for a run to appear");
+        if (!nothing && !request->given[FLAG_JSON])
             fputs(isatty(STDOUT_FILENO) ? CLEAR_SCREEN
-                  : again               ? "\n"
+                  : seen                ? "\n"
                                         : "",
                   stdout);
-
-        int status = show(request, &findings);
+        if (!nothing)
+            status = show(request, &findings);
+        seen |= findings.runs != NULL;
         findings_clear(&findings);
-        if (fflush(stdout) != 0)
-            return EXIT_FAILURE;
-        if (status != EXIT_SUCCESS || !request->given[FLAG_WATCH])
-            return status;
-        sleep(WATCH_SECONDS);
+        if (status != EXIT_SUCCESS || fflush(stdout) != 0)
+            return status ? status : EXIT_FAILURE;
+        /* The longer a job is pending, the less often slurmctld is asked. */
+        sleep(seen ? WATCH_SECONDS
+                   : (unsigned)MIN(WATCH_SECONDS + round, WAIT_MAX_SECONDS));
     }
 }
 
@@ -211,12 +249,9 @@ int main(int argc, char **argv)
     else if (request.given[FLAG_HELP] || request.given[FLAG_VERSION])
         fputs(request.given[FLAG_HELP] ? help : "rankctl " PACKAGE_VERSION "\n",
               stdout);
-    else if (request.given[FLAG_JOB] &&
-             job_places_find(&request.places, request.given[FLAG_JOB], &error) <
-                 0)
-        status = EXIT_FAILURE;
     else
-        status = report(&request);
+        status =
+            request.given[FLAG_WATCH] ? watch(&request) : show_once(&request);
     if (*error.text)
         log_error("%s", error.text);
     job_places_clear(&request.places);

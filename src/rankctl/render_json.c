@@ -1,4 +1,5 @@
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "rankctl/render.h"
 #include "util/xalloc.h"
@@ -21,10 +22,12 @@ static json_t *number_or_null(int number)
 static json_t *describe_run(const struct run_status *status)
 {
     return xcheck(json_pack(
-        "{si so so so so si si si si si si si so si sf}", "version",
-        FORMAT_VERSION, "run_id", json_text(status->run_id), "script",
-        json_text(status->script), "state", json_text(status->state), "note",
-        json_text(status->note), "attempt", status->attempt, "restarts",
+        "{si so so so so so si si si si si si si so si sf}", "version",
+        FORMAT_VERSION, "run_id", json_text(status->run_id), "uid",
+        status->uid ? json_integer(strtoll(status->uid, NULL, 10))
+                    : json_null(),
+        "script", json_text(status->script), "state", json_text(status->state),
+        "note", json_text(status->note), "attempt", status->attempt, "restarts",
         status->restarts, "max_restarts", status->max_restarts, "nodes",
         status->nodes, "min_nodes", status->min_nodes, "max_nodes",
         status->max_nodes, "world_size", status->world_size, "master_addr",

@@ -54,7 +54,12 @@ void table_print_list(const struct found_run *runs)
 {
     struct strv cells = {0};
 
-    strv_split(&cells, "RUN STATE NODES RANKS ATTEMPT AGE SCRIPT", " ");
+    bool has_owners = runs && runs->status.run_status.uid;
+
+    strv_split(&cells,
+               has_owners ? "RUN STATE NODES RANKS ATTEMPT AGE SCRIPT UID"
+                          : "RUN STATE NODES RANKS ATTEMPT AGE SCRIPT",
+               " ");
 
     size_t columns = cells.count;
     for (; runs; runs = runs->next) {
@@ -69,6 +74,8 @@ void table_print_list(const struct found_run *runs)
         strv_pushf(&cells, "%d", status->attempt);
         strv_push(&cells, age_label(status->age_ms).text);
         strv_push(&cells, status->script);
+        if (has_owners)
+            strv_push(&cells, status->uid ? status->uid : "-");
     }
     print_table(&cells, columns);
 }

@@ -19,6 +19,7 @@ struct session {
     char *name; /* its user and its key */
     const char *key;
     uid_t owner; /* or NO_UID */
+    char uid_text[sizeof("4294967295")];
     struct run *run;
     struct stopwatch watch;
     struct probe *probes;

@@ -97,7 +97,8 @@ static void retire(struct session *session)
     struct server *server = session->server;
     enum cause_kind kind = status_cause_kind(session->run);
 
-    log_info("run %s is over: %s", session->key,
+    log_info("run %s%s%s is over: %s", session->key,
+             *session->uid_text ? " of uid " : "", session->uid_text,
              kind == CAUSE_NONE ? "success" : cause_kind_name(kind));
     server->figures.runs_ended[kind]++;
     HASH_DEL(server->sessions, session);
@@ -160,6 +161,8 @@ static struct session *session_create(struct server *server, const char *name,
     session->name = xstrdup(name);
     session->key = strchr(session->name, ' ') + 1;
     session->owner = uid;
+    if (uid != NO_UID)
+        snprintf(session->uid_text, sizeof(session->uid_text), "%u", uid);
     session->created_ms = clock_now_ms();
     session->forget_ms = NEVER;
     session->run = run_create((struct run_effects){
@@ -213,5 +216,6 @@ void session_send_status(struct session *session, const struct query *query,
     status_send(session->run,
                 &(struct status_request){
                     session->key, clock_now_ms() - session->created_ms,
-                    session_now(session), query->members, asker});
+                    session_now(session), query->members, asker,
+                    *session->uid_text ? session->uid_text : NULL});
 }

@@ -104,6 +104,7 @@ void status_send(const struct run *run, const struct status_request *request)
         .max_nodes = roster->max_nodes,
         .world_size = first->placement.world_size,
         .age_ms = request->age_ms,
+        .uid = request->uid,
     };
 
     run->effects.send(

@@ -12,7 +12,8 @@ struct status_request {
     int64_t age_ms;
     int64_t now_ms;
     bool members;
-    void *link; /* for the run's send effect */
+    void *link;      /* for the run's send effect */
+    const char *uid; /* or NULL */
 };
 
 /* The run must not be empty. */

@@ -9,6 +9,7 @@
 
 /* Below Linux's ephemeral ports, which outgoing connections take. */
 #define DEFAULT_RANGE "20000-29999"
+#define FIRST_UNPRIVILEGED_PORT 1024
 
 int step_ports_range(const char *range, const char *source, int *low, int *high,
                      struct error *error)
@@ -18,15 +19,15 @@ int step_ports_range(const char *range, const char *source, int *low, int *high,
 
     const char *dash = strchr(range, '-');
     char *first = xstrndup(range, strcspn(range, "-"));
-    bool valid = parse_int(first, 1, PORT_MAX, low) &&
+    bool valid = parse_int(first, FIRST_UNPRIVILEGED_PORT, PORT_MAX, low) &&
                  parse_int(dash ? dash + 1 : range, *low, PORT_MAX, high);
 
     free(first);
     if (!valid)
         return error_set(error,
                          "bad value '%.200s' for %s: expected a range such "
-                         "as " DEFAULT_RANGE,
-                         range, source);
+                         "as " DEFAULT_RANGE ", from %d up",
+                         range, source, FIRST_UNPRIVILEGED_PORT);
     return 0;
 }
 

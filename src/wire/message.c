@@ -136,7 +136,8 @@ static const struct field run_status_fields[] = {
     NEEDED_TEXT(state), TEXT(note), TEXT(master_address), PORT(store_port),
     COUNT(attempt), INT(max_restarts, 0, INT_MAX), COUNT(nodes),
     COUNT(restarts),
-    COUNT(min_nodes), COUNT(max_nodes), COUNT(world_size), MS(age_ms, 0), {0}};
+    COUNT(min_nodes), COUNT(max_nodes), COUNT(world_size), MS(age_ms, 0),
+    TEXT(uid), {0}};
 #undef OWNER
 
 #define OWNER member_status

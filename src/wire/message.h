@@ -215,6 +215,7 @@ struct run_status {
     int min_nodes, max_nodes;
     int world_size; /* 0 until ranks are out */
     int64_t age_ms;
+    const char *uid; /* of its owner, where a daemon knows it */
 };
 
 struct member_status {

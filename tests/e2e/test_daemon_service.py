@@ -31,10 +31,10 @@ def need(program):
     return shutil.which(program) or pytest.skip(f"needs {program}; run contrib/setup.sh")
 
 
-def fetch(daemon, path):
+def fetch(daemon, path, method="GET"):
     address = daemon.says(r"metrics on (\S+)")[1]
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with opener.open(f"http://{address}{path}") as response:
+    with opener.open(urllib.request.Request(f"http://{address}{path}", method=method)) as response:
         return response.read().decode()
 
 
@@ -114,6 +114,13 @@ def test_metrics_count_runs_and_pass_promtool(box):
             'rendezvousd_refusals_total{reason="authentication"} 1'} <= set(text.splitlines())
     assert "secret-name" not in text
     subprocess.run([need("promtool"), "check", "metrics"], input=text, text=True, check=True)
+    assert fetch(daemon, "/healthz") == "ok\n"
+
+
+def test_a_hangup_and_a_head_request_leave_the_daemon_healthy(box):
+    daemon = box.start_daemon("--metrics 127.0.0.1:0")
+    daemon.signal(signal.SIGHUP)
+    assert fetch(daemon, "/healthz", "HEAD") == ""
     assert fetch(daemon, "/healthz") == "ok\n"
 
 

@@ -138,10 +138,11 @@ def test_a_thousand_nodes_fit_a_screen(box):
     assert len(table.out.splitlines()) == 4
 
 
-def test_watch_repeats_and_ends_with_the_run(box):
+def test_watch_waits_for_a_run_repeats_and_ends_with_it(box):
+    watch = box.start("rankctl status --watch")
+    watch.says("waiting")
     box.start("rankrun puppet.py")
     worker, = box.workers(1)
-    watch = box.start("rankctl status --watch")
     watch.prints(r"(?s)HEARTBEAT.*HEARTBEAT")
     worker.order("exit:0")
     watch.exits(0)

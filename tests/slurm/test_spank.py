@@ -211,7 +211,7 @@ def test_the_sites_launcher_ports_and_interface(box, spank, prefix):
 
 
 @pytest.mark.parametrize("arguments, env", [
-    ("", {}), ("ports=31000-31099", {"SLURM_RANKRUN_PORTS": "31000-31099"})])
+    ("", {}), ("ports=31000-31099", {})])
 def test_rankctl_finds_the_run_from_the_login_host(box, spank, arguments, env):
     spank.configure(arguments)
     spank.start("srun -N2 --rankrun python3 puppet.py")

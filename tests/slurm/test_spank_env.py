@@ -68,3 +68,13 @@ def test_node_names_that_do_not_resolve(box, make_slurm, plugin, new_torch):
     (slurm.cluster.dir / "plugstack.conf").write_text(f"required {plugin}\n")
     step = slurm.run("srun -N2 --rankrun=env python all_reduce.py", timeout=TORCH_TIMEOUT_SECS)
     assert step.out == "sum 3\n" * 2
+
+
+def test_a_setting_that_cannot_be_honoured_fails_the_step(spank):
+    spank.run("srun --rankrun=env true", code=1, env={"MASTER_PORT": "99999"}).says("99999")
+    spank.configure("interface=ib0")
+    spank.run("srun --rankrun=env true", code=1).says("interface=ib0")
+
+
+def test_a_blank_in_place_of_the_equals_sign_gets_a_hint(spank):
+    spank.run("srun --rankrun env true").says("did you mean --rankrun=env")

@@ -56,7 +56,8 @@ def test_a_bad_value_in_the_scripts_header_is_refused(box, spank):
 
 
 @pytest.mark.parametrize("argument", [
-    "colour=blue", "ports=9-1", "launcher=", "interface=10.0.0.0/99", "flags=--bogus",
+    "colour=blue", "ports=2009-2001", "ports=80-90", "launcher=",
+    "interface=10.0.0.0/99", "flags=--bogus",
     "flags=--config=site.yaml"])
 def test_a_bad_plugstack_conf_stops_only_those_who_use_the_plugin(spank, argument):
     spank.configure(argument)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness.isolation import OTHER_USER_ID
+from harness.isolation import OTHER_USER_ID, USER_ID
 from harness.nodes import all_exit
 from harness.workers import order_all
 
@@ -59,11 +59,11 @@ def test_users_of_one_daemon_neither_see_nor_disturb_each_other(box, slurm):
 
     def listed(**options):
         runs = slurm.run(f"rankctl list --json --endpoint {daemon.endpoint}", **options).out
-        return [run["script"] for run in json.loads(runs)]
+        return [(run["script"], run["uid"]) for run in json.loads(runs)]
 
     first = start("--rdzv-id same --verbose puppet.py", "node1")
     first.says("reached")
-    assert (listed(), listed(uid=OTHER_USER_ID)) == (["puppet.py"], [])
+    assert (listed(), listed(uid=OTHER_USER_ID)) == ([("puppet.py", USER_ID)], [])
     all_exit([start("--rdzv-id same --no-python sh -c 'exit 9'", node, uid=OTHER_USER_ID)
               for node in ("node2", "node3")], 9)
     start("--rdzv-id second record.py", "node2").exits(125).says("max_runs_per_user")

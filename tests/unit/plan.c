@@ -109,7 +109,7 @@ static void draw_slurm(struct trial *trial)
     if (dice_one_in(3))
         env_set(env, "CUDA_VISIBLE_DEVICES", "0");
     if (dice_one_in(6))
-        draw_variable(trial, STEP_PORTS_VARIABLE, "7 7-9 1-65535");
+        draw_variable(trial, STEP_PORTS_VARIABLE, "7007 7007-7009 1024-65535");
     trial->in_step = !dice_one_in(4);
     if (!trial->in_step)
         return;
