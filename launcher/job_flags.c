@@ -21,7 +21,7 @@ static int require_slurm(const struct plan *plan, enum option_id id,
 
 static bool step_has_other_runs(const struct plan *plan)
 {
-    return plan->action == ACTION_LAUNCH && plan->max_nodes == 1 &&
+    return plan->action == ACTION_LAUNCH && plan->all_nodes == 1 &&
            plan->slurm.tasks > plan->tasks;
 }
 

@@ -15,6 +15,7 @@
 #include "launcher/time_limit.h"
 #include "launcher/uplink.h"
 #include "launcher/verdict.h"
+#include "launcher/verdict_post.h"
 #include "rendezvous/timing.h"
 #include "util/clock.h"
 #include "util/log.h"
@@ -189,7 +190,7 @@ static void start_effect(const struct order *order, void *arg)
     keep_order(launcher, order);
     desk_run_started(launcher->desk);
     time_limit_watch(launcher->time_limit, &order->placement);
-    requeue_check(&launcher->requeue, &order->placement);
+    requeue_check(&launcher->requeue, order);
     log_event(launcher, "RENDEZVOUS");
     log_event(launcher, "ASSIGN_WORKER_RANKS");
     launcher->attempt = attempt_create(
@@ -280,7 +281,7 @@ static void stop_signal_cb(int signal, int window_ms, void *arg)
         timer_start(launcher->linger, SLOW_STOP_MS);
     limit_wait(launcher, has_verdict(launcher));
     time_limit_dismiss(launcher->time_limit);
-    requeue_early(&launcher->requeue, &launcher->latest.order.placement,
+    requeue_early(&launcher->requeue, &launcher->latest.order,
                   time_limit_has_signalled(launcher->time_limit));
     uplink_signalled(launcher->uplink, signal);
 }
@@ -365,6 +366,7 @@ int launcher_run(const struct setup *setup, const char *log_folder)
     log_event(&launcher, status == EXIT_SUCCESS ? "SUCCEEDED" : "FAILED");
     verdict_print(verdict);
     verdict_write_report(setup->plan, verdict);
+    verdict_post(setup->plan, verdict);
     requeue_finish(&launcher.requeue, verdict, checkpointed);
     message_clear(&launcher.latest);
     return status;

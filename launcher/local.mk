@@ -14,15 +14,18 @@ rankrun_SOURCES = \
 	launcher/job_flags.c launcher/job_flags.h \
 	launcher/keeper.c launcher/keeper.h \
 	launcher/launcher.c launcher/launcher.h \
+	launcher/no_kill.c launcher/no_kill.h \
 	launcher/porch.c launcher/porch.h \
 	launcher/requeue.c launcher/requeue.h \
 	launcher/setup.c launcher/setup.h \
 	launcher/signals.c launcher/signals.h \
 	launcher/spawn.c launcher/spawn.h \
 	launcher/srun.c launcher/srun.h \
+	launcher/srun_watch.c launcher/srun_watch.h \
 	launcher/time_limit.c launcher/time_limit.h \
 	launcher/uplink.c launcher/uplink.h \
 	launcher/verdict.c launcher/verdict.h \
+	launcher/verdict_post.c launcher/verdict_post.h \
 	launcher/worker_env.c launcher/worker_env.h \
 	launcher/workspace.c launcher/workspace.h \
 	launcher/main.c

@@ -9,13 +9,12 @@
 #define STATUS_TRIES 3
 #define RETRY_SECONDS 1
 
-static bool is_our_task(const struct plan *plan,
-                        const struct placement *placement)
+static bool is_our_task(const struct plan *plan, const struct order *order)
 {
-    if (!plan_on(plan, OPT_REQUEUE))
+    if (!plan_on(plan, OPT_REQUEUE) || order->standby || order->dismissed)
         return false;
-    return plan->spans_step && placement->members > 0
-               ? placement->index == 0
+    return plan->spans_step && order->placement.members > 0
+               ? order->placement.index == 0
                : plan->slurm.task_id == 0;
 }
 
@@ -43,9 +42,9 @@ static void *check_thread(void *arg)
     return NULL;
 }
 
-void requeue_check(struct requeue *requeue, const struct placement *placement)
+void requeue_check(struct requeue *requeue, const struct order *order)
 {
-    if (!requeue->check.started && is_our_task(requeue->plan, placement))
+    if (!requeue->check.started && is_our_task(requeue->plan, order))
         start_errand(&requeue->check, check_thread, requeue);
 }
 
@@ -83,10 +82,10 @@ static void *early_thread(void *arg)
     return NULL;
 }
 
-void requeue_early(struct requeue *requeue, const struct placement *placement,
+void requeue_early(struct requeue *requeue, const struct order *order,
                    bool checkpointed)
 {
-    if (requeue->early.started || !is_our_task(requeue->plan, placement))
+    if (requeue->early.started || !is_our_task(requeue->plan, order))
         return;
     requeue->checkpointed = checkpointed;
     start_errand(&requeue->early, early_thread, requeue);
@@ -125,7 +124,7 @@ void requeue_finish(struct requeue *requeue, const struct order *verdict,
 
     join_errand(&requeue->check);
     join_errand(&requeue->early);
-    if (requeue->asked || !is_our_task(requeue->plan, &verdict->placement))
+    if (requeue->asked || !is_our_task(requeue->plan, verdict))
         return;
     if (!insist_on_status(job, &status)) {
         log_error("not requeueing job %s: Slurm does not tell its state", job);

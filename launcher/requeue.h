@@ -24,11 +24,11 @@ struct requeue {
 };
 
 /* As an attempt starts: warns if Slurm would refuse. */
-void requeue_check(struct requeue *requeue, const struct placement *placement);
+void requeue_check(struct requeue *requeue, const struct order *order);
 
 /* At a stop signal. If Slurm has ended the job, its KILL may precede the
  * verdict. */
-void requeue_early(struct requeue *requeue, const struct placement *placement,
+void requeue_early(struct requeue *requeue, const struct order *order,
                    bool checkpointed);
 
 /* Blocks. Call it last, since Slurm answers by ending the job. */

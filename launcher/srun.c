@@ -1,9 +1,12 @@
 #include "launcher/srun.h"
 
+#include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "launcher/command.h"
+#include "launcher/no_kill.h"
+#include "launcher/srun_watch.h"
+#include "launcher/verdict_post.h"
 #include "slurm/helper.h"
 #include "util/exit_codes.h"
 #include "util/log.h"
@@ -11,6 +14,11 @@
 #include "util/text.h"
 
 #define TOKEN_SIZE 65
+
+static bool can_lose_node(const struct plan *plan)
+{
+    return plan->spares > 0 || plan->min_nodes < plan->max_nodes;
+}
 
 /* The step takes the job's own layout of tasks, as a plain srun does. */
 struct strv srun_command(const struct plan *plan)
@@ -21,6 +29,9 @@ struct strv srun_command(const struct plan *plan)
     struct strv argv = {0};
 
     strv_split(&argv, "srun --export=ALL", " ");
+    /* The last two undo a site's KillOnBadExit and WaitTime. */
+    if (can_lose_node(plan))
+        strv_split(&argv, "--no-kill --kill-on-bad-exit=0 --wait=0", " ");
     if (plan->slurm.het_groups > 1)
         strv_pushf(&argv, "--het-group=0-%d", plan->slurm.het_groups - 1);
     else if (cpus && *cpus && !env_get(env, "SRUN_CPUS_PER_TASK"))
@@ -44,8 +55,22 @@ static struct strv step_env(const struct plan *plan)
     env_set(&env, STEP_TOKEN_VARIABLE, "%s", token);
     env_set(&env, STEP_ADDRESS_VARIABLE, "%s", address ? address : "");
     env_set(&env, SRUN_CALLED_VARIABLE, "%s", plan->slurm.id);
+    env_unset(&env, MAILBOX_PORT_VARIABLE);
     free(address);
     return env;
+}
+
+/* Returns the exit status, or -1 and errno if srun cannot be run. */
+static int call_srun(const struct plan *plan, const struct strv *argv,
+                     struct strv *env)
+{
+    if (can_lose_node(plan)) {
+        no_kill_warn_if_missing(plan);
+        return srun_watch(plan, argv, env);
+    }
+    log_flush(LOG_EXIT_PATIENCE_MS);
+    errno = command_exec(argv, env);
+    return -1;
 }
 
 int srun_exec(const struct plan *plan)
@@ -59,13 +84,16 @@ int srun_exec(const struct plan *plan)
 
     struct strv argv = srun_command(plan), env = step_env(plan);
     log_debug("running on the nodes of job %s through srun", plan->slurm.id);
-    log_flush(LOG_EXIT_PATIENCE_MS);
 
-    int reason = command_exec(&argv, &env);
-    log_error("cannot run srun to reach the nodes of job %s: %s; start rankrun "
-              "under srun yourself, or give --standalone for this host alone",
-              plan->slurm.id, strerror(reason));
+    int status = call_srun(plan, &argv, &env);
+    if (status < 0) {
+        status = command_failure_code(errno);
+        log_error(
+            "cannot run srun to reach the nodes of job %s: %m; start rankrun "
+            "under srun yourself, or give --standalone for this host alone",
+            plan->slurm.id);
+    }
     strv_clear(&argv);
     strv_clear(&env);
-    return command_failure_code(reason);
+    return status;
 }

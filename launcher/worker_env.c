@@ -3,6 +3,7 @@
 #include "config/wrapped.h"
 #include "launcher/command.h"
 #include "launcher/srun.h"
+#include "launcher/verdict_post.h"
 #include "util/log.h"
 
 const char *worker_master_address(const struct plan *plan,
@@ -77,6 +78,7 @@ struct strv worker_env_build(const struct setup *setup,
     env_unset(env, STEP_TOKEN_VARIABLE);
     env_unset(env, STEP_ADDRESS_VARIABLE);
     env_unset(env, SRUN_CALLED_VARIABLE);
+    env_unset(env, MAILBOX_PORT_VARIABLE);
     wrapped_hide_variables(env, plan->wrapped);
     return list;
 }

@@ -70,6 +70,13 @@ int call_status(const char *job)
     return EXIT_SUCCESS;
 }
 
+int call_script(const char *job)
+{
+    int result = slurm_job_batch_script(stdout, strtoul(job, NULL, 10));
+
+    return result == SLURM_SUCCESS ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
 /* reason is 0 or an errno of Slurm's. */
 static int print_outcome(int reason)
 {

@@ -112,6 +112,7 @@ int main(int argc, char **argv)
         {"address", 3, print_address}, {"steps", 3, print_steps},
         {"ports", 2, print_ports},     {"status", 3, call_status},
         {"nudge", 3, call_nudge},      {"requeue", 3, call_requeue},
+        {"script", 3, call_script},
     };
 
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
@@ -123,7 +124,7 @@ int main(int argc, char **argv)
         }
     }
     fputs("usage: rankrun-slurm address NODE | steps JOB | ports | status JOB "
-          "| nudge JOB.STEP | requeue JOB\n",
+          "| nudge JOB.STEP | requeue JOB | script JOB\n",
           stderr);
     return EXIT_USAGE;
 }
