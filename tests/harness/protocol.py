@@ -61,6 +61,7 @@ class Caller:
             "node_key": f"{rank:08}", "node_rank": rank, "role": "default",
             "script": "train.py", "tasks": 1, "workers": workers, "min_nodes": nodes,
             "max_nodes": nodes, "join_timeout_ms": 600_000, "node_timeout_ms": 300_000,
+            "short_timeout_ms": 300_000, "under_daemon": True,
             "addresses": f"10.0.{rank // 256}.{rank % 256}", **fields})
 
 
@@ -71,8 +72,9 @@ def start_run(endpoint, run, nodes, token=None):
         members.append(Caller(endpoint))
         assert members[-1].greet(run, token)["type"] == "welcome"
         members[-1].join(rank, nodes)
-    members[0].receive("order")
-    members[0].send(type="report", attempt=-1, prepared=0, store_port=29500)
+    for member in members:
+        member.receive("order")
+        member.send(type="report", attempt=-1, prepared=0, store_port=29500)
     for member in members:
         assert member.receive("order")["phase"] == RUNNING
     return members
