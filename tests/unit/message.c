@@ -10,7 +10,7 @@
 /* By position, so that the compiler asks for each field that is added. */
 #define PLACEMENT                                                   \
     {                                                               \
-        1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, true, true, "m", "h" \
+        1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, true, true, true, "m", "h" \
     }
 #define CAUSE                                                            \
     {                                                                    \
@@ -29,19 +29,24 @@ static const struct message samples[] = {
         .credential = "c"}},
     {MESSAGE_JOIN, .join = {"id", "node", "key", "role", "a.py", "n[1-2]",
         "192.0.2.1,::1", "run", "advertised", "dialled", "seen", -1, 1, 2, 3, 4,
-        5, 6, 65535, 5000000000, 8, 9, true, true, 10, 11, PLACEMENT}},
-    {MESSAGE_REPORT, .report = {-1, 2, 3, 4, 15, true, true, true, true, 5, CAUSE}},
+        5, 6, 65535, 5000000000, 8, 9, true, true, true, 10, 11, true,
+        "lineage", "epoch", 12, 13, 14, true, true, PLACEMENT, "coordinator",
+        15, true, true}},
+    {MESSAGE_REPORT, .report = {-1, 2, 3, 4, 15, true, true, true, true, true,
+        true, 5, CAUSE}},
     {MESSAGE_REFUSE, .remark = {"no", true}},
     {MESSAGE_NOTICE, .remark = {"", false}},
     {MESSAGE_ALLOW, .remark = {"192.0.2.1", false}},
-    {MESSAGE_ORDER, .order = {PHASE_OVER, 1, 2, 3, 4, 15, "node", true, 5,
+    {MESSAGE_ORDER, .order = {PHASE_OVER, "lineage", "epoch", 1, 2, 3, 4,
+        "id 192.0.2.1 7", true, true, true, 5, 6, 15, "node", true, 7,
         PLACEMENT, CAUSE}},
-    {.type = MESSAGE_BEAT},
+    {MESSAGE_BEAT, .beat = {-5000000000, 5000000000, 1, true, true}},
     {MESSAGE_QUERY, .query = {"run", true}},
     {MESSAGE_RUN_STATUS, .run_status = {"identity", "run", "a.py", "state",
-        "note", "master", 1, 2, 3, 4, 5, 6, 7, 8}},
+        "note", "master", 1, 2, 3, 4, 5, 6, 7, 8, 9}},
     {MESSAGE_MEMBER_STATUS, .member_status = {"node", "state", -1, 1, 2, 3}},
     {.type = MESSAGE_END_OF_STATUS},
+    {MESSAGE_REDIRECT, .redirect = {"192.0.2.1", 7}},
 };
 /* clang-format on */
 
@@ -141,6 +146,7 @@ static const char *const malformed[] = {
     "{}",
     "{\"type\":1}",
     "{\"type\":\"beat\"} x",
+    "{\"type\":\"beat\",\"quorum_age_ms\":-1}",
     "{\"type\":\"notice\"}",
     "{\"type\":\"notice\",\"text\":null}",
     "{\"type\":\"notice\",\"text\":\"a\\u0000b\"}",

@@ -33,6 +33,7 @@ static const struct {
 } choices[] = {
     {OPT_NNODES, "1 2 3 4 6 1:2 1:4 2:6"},
     {OPT_NPROC_PER_NODE, "1 2 5 1024 gpu cpu auto xpu"},
+    {OPT_SPARES, "0 1 2"},
     {OPT_NODE_RANK, "0 1 2"},
     {OPT_STANDALONE, NULL},
     {OPT_RDZV_BACKEND, "static c10d"},
@@ -171,13 +172,15 @@ static void check_launcher(const struct trial *trial, const struct plan *plan)
 
     EXPECT(plan->min_nodes >= 1 && plan->min_nodes <= plan->max_nodes);
     EXPECT(plan->max_nodes <= MAX_NODES);
-    EXPECT(plan->node_rank >= -1 && plan->node_rank < plan->max_nodes);
+    EXPECT(plan->spares >= 0 && plan->spares <= plan->max_nodes);
+    EXPECT(plan->all_nodes == plan->max_nodes + plan->spares);
+    EXPECT(plan->node_rank >= -1 && plan->node_rank < plan->all_nodes);
     EXPECT(plan->task >= 0 && plan->task < plan->tasks);
     EXPECT(node_workers >= 1 && node_workers <= MAX_WORKERS_PER_NODE);
     EXPECT(plan->workers >= 0 &&
            plan->first_worker + plan->workers <= node_workers);
     EXPECT(plan->meeting != MEET_ALONE ||
-           (plan->max_nodes == 1 && plan->tasks == 1));
+           (plan->all_nodes == 1 && plan->tasks == 1));
     EXPECT(plan->hosts.count > 0 && *plan->run_key);
     EXPECT(plan->port_count >= 1 && plan->port_count <= STEP_PORTS_MAX);
     for (int i = 0; i < plan->port_count; i++)
@@ -191,6 +194,7 @@ static void check_same_run(const struct trial *trial, const struct plan *a,
                            const struct plan *b)
 {
     EXPECT(a->min_nodes == b->min_nodes && a->max_nodes == b->max_nodes);
+    EXPECT(a->spares == b->spares);
     EXPECT(a->meeting == b->meeting && text_equal(a->run_key, b->run_key));
     EXPECT(memcmp(a->ports, b->ports, sizeof(a->ports)) == 0);
 }
@@ -224,7 +228,7 @@ static void check_step(const struct trial *trial, const struct task *tasks,
 
         check_same_run(trial, &tasks[0].plan, plan);
         hosts += plan->hosting == HOST_ALWAYS;
-        EXPECT(plan->max_nodes * plan->tasks == count);
+        EXPECT(plan->all_nodes * plan->tasks == count);
         EXPECT(plan_given(plan, OPT_NODE_RANK) ||
                plan->node_rank == i / plan->tasks);
     }
