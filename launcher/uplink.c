@@ -50,7 +50,11 @@ struct uplink {
 
 static int64_t now(struct uplink *uplink)
 {
-    return stopwatch_read(&uplink->watch);
+    int64_t now_ms = stopwatch_read(&uplink->watch);
+
+    if (uplink->member)
+        member_stood_still(uplink->member, stopwatch_take_lost(&uplink->watch));
+    return now_ms;
 }
 
 /* Follows every call into the member. */

@@ -57,7 +57,7 @@ static struct tally count_votes(const struct run *run)
         tally.votes++;
         tally.with_lowest |= join->placement.index == 0;
         tally.coordinator_exited |= join->coordinator_exited;
-        tally.heard_ms = MAX(tally.heard_ms, seat->contact_ms);
+        tally.heard_ms = MAX(tally.heard_ms, seat->orphaned_ms);
     }
     return tally;
 }

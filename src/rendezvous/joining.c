@@ -140,8 +140,8 @@ struct seat *joining_admit(struct run *run, void *link, const struct join *join)
     run->vacancy_ms = MAX(run->vacancy_ms, join->join_timeout_ms);
     seat->link = link;
     seat->door_port = join->door_port;
-    seat->contact_ms =
-        join->veteran ? run->now_ms - join->silent_ms : NO_CONTACT;
+    seat->contact_ms = NO_CONTACT;
+    seat->orphaned_ms = run->now_ms - join->silent_ms;
     seat->join_due_ms =
         join->veteran ? NEVER : run->now_ms + join->join_timeout_ms;
     liveness_heard(run, seat);

@@ -61,20 +61,26 @@ void liveness_heard(struct run *run, struct seat *seat)
     run_wake_at(run, run->now_ms + liveness_interval_ms(run, seat));
 }
 
+void run_stood_still(struct run *run, int64_t lost_ms)
+{
+    run->lost_ms += lost_ms;
+}
+
 void liveness_answer_beat(struct run *run, struct seat *seat,
                           const struct beat *beat)
 {
+    int64_t real_ms = run->now_ms + run->lost_ms;
     struct beat echo = {
         .member_ms = beat->member_ms,
-        .coordinator_ms = run->now_ms,
+        .coordinator_ms = real_ms,
         .provisional = run->phase == PHASE_JOINING && run->veterans > 0,
     };
 
     if (beat->has_heard)
         seat->contact_ms =
-            MAX(seat->contact_ms, MIN(beat->coordinator_ms, run->now_ms));
-    if (run->phase != PHASE_JOINING && run->electorate.contact_ms < run->now_ms)
-        echo.quorum_age_ms = run->now_ms - run->electorate.contact_ms;
+            MAX(seat->contact_ms, MIN(beat->coordinator_ms, real_ms));
+    if (run->phase != PHASE_JOINING && run->electorate.contact_ms < real_ms)
+        echo.quorum_age_ms = real_ms - run->electorate.contact_ms;
     run_send(run, seat, &(struct message){.type = MESSAGE_BEAT, .beat = echo});
 }
 

@@ -190,6 +190,12 @@ void member_signalled(struct member *member, int signal, int64_t now_ms)
     member_catch_up(member);
 }
 
+/* The others may have gone on while this process was stopped. */
+static int64_t sure_lease_left(const struct member *member)
+{
+    return tether_lease_left(member) - member->tether.unseen_ms;
+}
+
 static void begin_attempt(struct member *member, const struct order *order,
                           bool runs)
 {
@@ -204,8 +210,7 @@ static void begin_attempt(struct member *member, const struct order *order,
     if (runs) {
         member->effects.start(order, member->effects.arg);
         if (member->flexible)
-            member->effects.lease(tether_lease_left(member),
-                                  member->effects.arg);
+            member->effects.lease(sure_lease_left(member), member->effects.arg);
     } else if (signal) {
         struct cause cause = cause_of_early_stop(member->joined.join.node,
                                                  signal, member->now_ms);
@@ -225,8 +230,7 @@ void member_catch_up(struct member *member)
 
     if (member_is_decided(member) || order->standby ||
         order->phase < PHASE_RUNNING || order->attempt <= report->attempt ||
-        !report->stopped ||
-        (runs && tether_lease_left(member) <= LEASE_SLACK_MS))
+        !report->stopped || (runs && sure_lease_left(member) <= LEASE_SLACK_MS))
         return;
     begin_attempt(member, order, runs);
     member_send_report(member);
@@ -255,6 +259,7 @@ static void obey(struct member *member, const struct message *message)
 
     message_clear(&member->ordered);
     message_copy(&member->ordered, message);
+    member->veteran |= order->attempt > 0 || order->phase > PHASE_PREPARING;
     tether_take_order(member, order);
     /* Workers of an attempt that the run has left behind. */
     if (!report->stopped &&

@@ -107,6 +107,9 @@ void member_workers_exited(struct member *member, int64_t now_ms);
 void member_workers_stopped(struct member *member, int count, bool clean,
                             int64_t now_ms);
 
+/* The clock has left this much out. Leases pass all the same. */
+void member_stood_still(struct member *member, int64_t lost_ms);
+
 void member_tick(struct member *member, int64_t now_ms);
 int64_t member_due(const struct member *member);
 

@@ -20,7 +20,9 @@ struct tether {
     int64_t beat_due_ms;    /* also set while it is not connected */
     int64_t home_shunned_ms;
     int64_t lease_from_ms;
-    struct beat echo; /* the last on this connection */
+    int64_t lost_ms;   /* for which the clock has stood still */
+    int64_t unseen_ms; /* likewise, since the lease was renewed */
+    struct beat echo;  /* the last on this connection */
     bool warned;
 };
 
@@ -33,6 +35,7 @@ struct member {
     struct cause loss;      /* why it goes on without the coordinator */
     struct tether tether;
     bool flexible;
+    bool veteran;  /* it knows that the run has begun */
     int confirmed; /* the last attempt that it knows to have run, or -1 */
     int store_attempt;
     int64_t now_ms;

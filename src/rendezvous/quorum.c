@@ -13,13 +13,19 @@ static bool is_needed(const struct run *run)
     return run->flexible && run->host && run->electorate.size > 0;
 }
 
+/* Its stand-in may have ended the run, which spares must not then repeat. */
+static bool needs_a_witness(const struct run *run)
+{
+    return run->flexible && !run->host && run->successors;
+}
+
 bool quorum_is(const struct run *run, int votes, bool with_lowest)
 {
     int size = run->electorate.size;
 
     /* The daemon may go on with any one member, so its stand-in needs all. */
     if (run->under_daemon)
-        return votes == size;
+        return run->host ? votes == size : votes > 0;
     return 2 * votes > size || (2 * votes == size && with_lowest);
 }
 
@@ -50,12 +56,12 @@ static bool count(const struct run *run, bool only_acked)
 
 bool quorum_has_acked(const struct run *run)
 {
-    return !is_needed(run) || count(run, true);
+    return !(is_needed(run) || needs_a_witness(run)) || count(run, true);
 }
 
 bool quorum_is_possible(const struct run *run)
 {
-    return !is_needed(run) || count(run, false);
+    return !(is_needed(run) || needs_a_witness(run)) || count(run, false);
 }
 
 struct contact_time {
@@ -86,7 +92,8 @@ void quorum_measure_contact(struct run *run)
     for (EACH_SEAT(seat, &run->roster))
         if (seat->voter)
             times[count++] = (struct contact_time){
-                seat->goodbye_signal ? run->now_ms : seat->contact_ms,
+                seat->goodbye_signal ? run->now_ms + run->lost_ms
+                                     : seat->contact_ms,
                 seat->lowest_voter};
     qsort(times, count, sizeof(*times), compare_latest_first);
     electorate->contact_ms = NO_CONTACT;

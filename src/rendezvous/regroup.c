@@ -211,6 +211,14 @@ static bool anyone_stays(const struct run *run)
     return false;
 }
 
+static bool awaits_a_spare(const struct run *run)
+{
+    for (EACH_SEAT(seat, &run->roster))
+        if (!seat->active && !seat->link && !seat->goodbye_signal)
+            return true;
+    return false;
+}
+
 /* Under c10d a new node may yet come, as torchrun's users expect. */
 static void await_nodes(struct run *run, int usable)
 {
@@ -248,7 +256,9 @@ void regroup_next(struct run *run)
             run, "too few nodes are left to be sure that the others "
                  "do not go on too; a rendezvousd can outlast such a loss");
     } else if (usable < run->roster.min_nodes) {
-        await_nodes(run, usable);
+        /* It will be back, or be lost. */
+        if (!awaits_a_spare(run))
+            await_nodes(run, usable);
     } else if (run->now_ms < run->fenced_ms) {
         run_wake_at(run, run->fenced_ms);
     } else {

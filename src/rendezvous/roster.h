@@ -34,7 +34,8 @@ struct seat {
     /* The rest is for the run to keep. */
     void *link; /* NULL while it is not connected */
     int64_t heard_ms;
-    int64_t contact_ms; /* when we last said what it is known to have heard */
+    int64_t contact_ms;  /* when we last said what it is known to have heard */
+    int64_t orphaned_ms; /* when a veteran last heard another coordinator */
     int64_t join_due_ms;
     int64_t probe_due_ms;
     int64_t probe_gap_ms;

@@ -31,6 +31,9 @@ void run_receive(struct run *run, struct seat *seat,
 void run_disconnected(struct run *run, struct seat *seat, int64_t now_ms);
 void run_member_exited(struct run *run, const char *id, int64_t now_ms);
 
+/* The clock has left this much out. Leases pass all the same. */
+void run_stood_still(struct run *run, int64_t lost_ms);
+
 /* Call run_tick at the time that run_due gives, which any event may change. */
 void run_tick(struct run *run, int64_t now_ms);
 int64_t run_due(const struct run *run);

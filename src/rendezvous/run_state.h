@@ -14,7 +14,7 @@ struct electorate {
     int size;
     int handed; /* votes of those who said goodbye and have gone */
     bool lowest_handed;
-    int64_t contact_ms; /* when a quorum was last known to hear us */
+    int64_t contact_ms; /* when a quorum last heard us, lost time included */
 };
 
 /* All of this is zero at the start of an attempt. */
@@ -35,6 +35,7 @@ struct run {
     enum phase phase;
     int64_t now_ms; /* of the event at hand */
     int64_t due_ms;
+    int64_t lost_ms; /* for which the clock has stood still */
     char *lineage;
     bool flexible;
     bool under_daemon; /* with a host too, we stand in for that daemon */

@@ -88,7 +88,10 @@ void session_destroy(struct session *session)
 
 int64_t session_now(struct session *session)
 {
-    return stopwatch_read(&session->watch);
+    int64_t now_ms = stopwatch_read(&session->watch);
+
+    run_stood_still(session->run, stopwatch_take_lost(&session->watch));
+    return now_ms;
 }
 
 /* In a daemon, a finished run frees its id at once. */

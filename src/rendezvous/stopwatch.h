@@ -15,6 +15,7 @@ struct stopwatch {
     struct event *timer;
     int64_t expected_ms; /* when the timer should fire, on the real clock */
     int64_t lost_ms;
+    int64_t untold_ms;
 };
 
 void stopwatch_init(struct stopwatch *watch, struct event_base *base,
@@ -22,6 +23,9 @@ void stopwatch_init(struct stopwatch *watch, struct event_base *base,
 void stopwatch_clear(struct stopwatch *watch);
 
 int64_t stopwatch_read(struct stopwatch *watch);
+
+/* How long it has stood still since the last call. */
+int64_t stopwatch_take_lost(struct stopwatch *watch);
 
 /* due_ms is on this clock, or NEVER. */
 void stopwatch_wake_at(struct stopwatch *watch, int64_t due_ms);

@@ -97,7 +97,7 @@ static void send_beat(struct member *member)
     struct tether *tether = &member->tether;
     struct beat beat = tether->echo;
 
-    beat.member_ms = member->now_ms;
+    beat.member_ms = member->now_ms + tether->lost_ms;
     tether->asked_ms = MIN(tether->asked_ms, member->now_ms);
     member_send(member, &(struct message){.type = MESSAGE_BEAT, .beat = beat});
 }
@@ -128,9 +128,6 @@ void member_connected(struct member *member, const struct contact *contact,
 {
     struct tether *tether = &member->tether;
     struct message message = member->joined;
-    const struct order *order = &member->ordered.order;
-    bool veteran = member_is_placed(member) &&
-                   (order->attempt > 0 || order->phase > PHASE_PREPARING);
 
     member->now_ms = now_ms;
     tether->connected = true;
@@ -140,7 +137,7 @@ void member_connected(struct member *member, const struct contact *contact,
     tether->strayed |= contact->route != ROUTE_HOME;
     free(tether->peer_node);
     tether->peer_node = xstrdup(contact->node);
-    if (!veteran) {
+    if (!member->veteran) {
         tether->under_daemon = contact->daemon;
         tether->lease_from_ms = INT64_MIN / 2;
         member->report.prepared = -1;
@@ -151,7 +148,7 @@ void member_connected(struct member *member, const struct contact *contact,
     message.join.hosts = contact->hosts;
     message.join.under_daemon = tether->under_daemon;
     message.join.join_timeout_ms = MAX(member->join_due_ms - now_ms, 0);
-    if (veteran)
+    if (member->veteran)
         add_history(member, &message.join);
     member_send(member, &message);
     send_beat(member);
@@ -200,6 +197,26 @@ int64_t tether_lease_left(const struct member *member)
            member->now_ms;
 }
 
+void member_stood_still(struct member *member, int64_t lost_ms)
+{
+    member->tether.lost_ms += lost_ms;
+    member->tether.unseen_ms += lost_ms;
+}
+
+static void renew_lease(struct member *member, const struct beat *echo)
+{
+    struct tether *tether = &member->tether;
+    int64_t from_ms = MIN(echo->member_ms - tether->lost_ms, member->now_ms) -
+                      echo->quorum_age_ms;
+
+    if (from_ms <= tether->lease_from_ms)
+        return;
+    tether->lease_from_ms = from_ms;
+    tether->unseen_ms = 0;
+    if (!member->report.stopped)
+        member->effects.lease(tether_lease_left(member), member->effects.arg);
+}
+
 void tether_take_echo(struct member *member, const struct beat *echo)
 {
     struct tether *tether = &member->tether;
@@ -213,14 +230,10 @@ void tether_take_echo(struct member *member, const struct beat *echo)
                                  .has_heard = true};
     if (!member->flexible)
         return;
-    tether->lease_from_ms =
-        MAX(tether->lease_from_ms,
-            MIN(echo->member_ms, member->now_ms) - echo->quorum_age_ms);
+    renew_lease(member, echo);
     /* The others' leases may be waiting for our part of the quorum. */
     if (first)
         send_beat(member);
-    if (!member->report.stopped)
-        member->effects.lease(tether_lease_left(member), member->effects.arg);
     member_catch_up(member);
 }
 

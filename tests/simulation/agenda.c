@@ -104,14 +104,15 @@ void timer_cancel(struct timer *timer)
     timer->ticket = 0;
 }
 
-int64_t watch_read(struct watch *watch)
+int64_t watch_catch_up(struct watch *watch)
 {
-    if (world.now_ms - USUAL_LATENESS_MS > watch->expected_ms) {
-        watch->offset_ms -=
-            world.now_ms - USUAL_LATENESS_MS - watch->expected_ms;
-        watch->expected_ms = world.now_ms - USUAL_LATENESS_MS;
-    }
-    return world.now_ms + watch->offset_ms;
+    if (world.now_ms - USUAL_LATENESS_MS <= watch->expected_ms)
+        return 0;
+
+    int64_t lost_ms = world.now_ms - USUAL_LATENESS_MS - watch->expected_ms;
+    watch->offset_ms -= lost_ms;
+    watch->expected_ms += lost_ms;
+    return lost_ms;
 }
 
 void watch_wake_at(struct watch *watch, int64_t due_ms,

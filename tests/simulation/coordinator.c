@@ -22,6 +22,12 @@ int coordinator_node(const struct server *server)
     return server->owner ? server->owner->node : DAEMON_NODE;
 }
 
+static int64_t now(struct session *session)
+{
+    run_stood_still(session->run, watch_catch_up(&session->watch));
+    return world.now_ms + session->watch.offset_ms;
+}
+
 static void forget(struct session *session)
 {
     struct connection *connection;
@@ -37,7 +43,7 @@ static void forget(struct session *session)
 static void settle(struct session *session)
 {
     struct launcher *owner = session->server->owner;
-    int64_t now_ms = watch_read(&session->watch);
+    int64_t now_ms = now(session);
 
     if (session->over_ms == NEVER && run_phase(session->run) == PHASE_OVER) {
         session->over_ms = now_ms;
@@ -62,7 +68,7 @@ static void tick(void *arg)
 {
     struct session *session = arg;
 
-    run_tick(session->run, watch_read(&session->watch));
+    run_tick(session->run, now(session));
     settle(session);
 }
 
@@ -73,6 +79,8 @@ static void send_effect(void *link, const struct message *message, void *arg)
     world.success_told |= message->type == MESSAGE_ORDER &&
                           message->order.phase == PHASE_OVER &&
                           message->order.cause.kind == CAUSE_NONE;
+    if (message->type == MESSAGE_ORDER && message->order.placement.index == 0)
+        fault_spring_one();
     network_send(link, TO_LAUNCHER, message);
 }
 
@@ -89,8 +97,7 @@ static void probe_refused(void *arg)
 
     if (session->run && !*world.violation.text &&
         !(owner && launcher_is_frozen(owner))) {
-        run_member_exited(session->run, refusal->id,
-                          watch_read(&session->watch));
+        run_member_exited(session->run, refusal->id, now(session));
         settle(session);
     }
     free(refusal);
@@ -150,8 +157,7 @@ static void take_join(struct connection *connection, struct join join)
 
     join.seen =
         connection->server->owner == launcher ? NULL : launcher->address;
-    connection->seat =
-        run_join(session->run, connection, &join, watch_read(&session->watch));
+    connection->seat = run_join(session->run, connection, &join, now(session));
     connection->session = session;
     if (!connection->seat)
         network_close(connection, TO_LAUNCHER);
@@ -164,8 +170,7 @@ void coordinator_receive(struct connection *connection,
     struct session *session = connection->session;
 
     if (session) {
-        run_receive(session->run, connection->seat, message,
-                    watch_read(&session->watch));
+        run_receive(session->run, connection->seat, message, now(session));
         settle(session);
     } else if (message->type != MESSAGE_JOIN) {
         require(false, "%s speaks before it joins", connection->launcher->id);
@@ -183,8 +188,7 @@ void coordinator_closed(struct connection *connection)
     connection->coordinator_open = false;
     if (!session)
         return;
-    run_disconnected(session->run, connection->seat,
-                     watch_read(&session->watch));
+    run_disconnected(session->run, connection->seat, now(session));
     settle(session);
 }
 

@@ -266,6 +266,18 @@ static void carry_out(const struct fault *fault, struct launcher *victim,
     }
 }
 
+void fault_lurk(void *arg)
+{
+    world.lurking[world.lurking_count++] = arg;
+}
+
+void fault_spring_one(void)
+{
+    if (world.lurking_count > 0 && dice_one_in(2))
+        agenda_add(world.now_ms + network_latency_ms(), fault_strike,
+                   (void *)world.lurking[--world.lurking_count]);
+}
+
 void fault_strike(void *arg)
 {
     struct fault fault = *(const struct fault *)arg;

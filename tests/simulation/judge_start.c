@@ -62,6 +62,18 @@ static bool has_true_failure(const struct attempt *attempt)
     return false;
 }
 
+/* The newcomer may be out of reach by the time that the workers have stopped.
+ */
+static bool could_grow(const struct attempt *attempt)
+{
+    int arrived = 0;
+
+    for (EACH_LAUNCHER(launcher))
+        arrived += launcher->member != NULL;
+    return attempt->nodes <
+           MIN(arrived / world.scenario->tasks, world.scenario->max_nodes);
+}
+
 static void judge_succession(const struct attempt *last,
                              const struct attempt *next)
 {
@@ -74,7 +86,7 @@ static void judge_succession(const struct attempt *last,
     require(next->restarts >= last->restarts, "a restart is given back");
     if (!all_stay)
         return;
-    require(has_true_failure(last) || next->nodes > last->nodes,
+    require(has_true_failure(last) || could_grow(last),
             "attempt %d follows no failure", next->number);
     for (int i = 0; i < world.failure_count; i++)
         require(world.failures[i].attempt != last || !world.failures[i].final,
@@ -110,8 +122,14 @@ static struct attempt *open_attempt(int cohort, const struct order *order)
     return attempt;
 }
 
-static bool may_be_writing(const struct workers *workers)
+static bool may_be_writing(const struct launcher *launcher)
 {
+    const struct workers *workers = &launcher->workers;
+
+    /* Nothing can be done about a lost node's process that outlives SIGKILL. */
+    if (workers->stuck && !workers->running && launcher->troubled_until_ms &&
+        scenario_is_flexible(world.scenario))
+        return false;
     return workers->left_processes && !workers->reaped;
 }
 
@@ -130,7 +148,7 @@ struct attempt *judge_start(const struct launcher *launcher,
     require(order->restarts == attempt->restarts,
             "%s counts the restarts differently", launcher->id);
     for (EACH_LAUNCHER(peer)) {
-        if (peer->cohort == launcher->cohort && may_be_writing(&peer->workers))
+        if (peer->cohort == launcher->cohort && may_be_writing(peer))
             require(peer->attempt == attempt,
                     "%s starts attempt %d while %s has processes of attempt %d",
                     launcher->id, order->attempt, peer->id,

@@ -14,6 +14,9 @@ static bool stayed_in_touch(const struct launcher *launcher)
 {
     int patience_ms = MIN(world.scenario->node_timeout_ms, QUIET_MS);
 
+    if (launcher->ordered.order.standby &&
+        launcher->troubled_until_ms >= world.first_verdict_ms)
+        return false;
     if (launcher->crashed || launcher->forsaken || world.coordinator_died ||
         world.beyond_rebuilding)
         return false;
@@ -22,9 +25,11 @@ static bool stayed_in_touch(const struct launcher *launcher)
             launcher->longest_outage_ms <= harmless_outage_ms(patience_ms));
 }
 
-/* A verdict is kept for LINGER_MS by a launcher, and for longer by a daemon. */
 static bool could_miss_verdict(const struct launcher *launcher)
 {
+    /* A rebuilt run does not know of those who stand by until they call. */
+    if (launcher->ordered.order.standby)
+        return launcher->troubled_until_ms >= world.first_verdict_ms;
     return launcher->troubled_until_ms >= world.first_verdict_ms &&
            (!world.scenario->daemon ||
             launcher->longest_outage_ms > harmless_outage_ms(FINISHED_KEPT_MS));
@@ -146,7 +151,7 @@ static void judge_shared_verdict(const struct launcher *launcher)
             (peer->has_verdict || !could_miss_verdict(peer)))
             judge_agreement(launcher, peer);
     judge_stopped_count(launcher);
-    if (cause->kind == CAUSE_NODE_LOST)
+    if (cause->kind == CAUSE_NODE_LOST && !scenario_is_flexible(world.scenario))
         judge_loss(launcher);
     else if (blames_a_worker(cause))
         judge_blame(launcher);

@@ -6,7 +6,9 @@
 
 int64_t launcher_now(struct launcher *launcher)
 {
-    return watch_read(&launcher->watch);
+    if (launcher->member)
+        member_stood_still(launcher->member, watch_catch_up(&launcher->watch));
+    return world.now_ms + launcher->watch.offset_ms;
 }
 
 bool launcher_is_frozen(const struct launcher *launcher)

@@ -25,7 +25,10 @@ int harmless_outage_ms(int patience_ms)
 
 int recovery_ms(const struct scenario *scenario)
 {
-    return 3 * (int)heartbeat_interval_ms(scenario->node_timeout_ms, false) +
+    /* A link that died without a word is given up after a third of the timeout.
+     */
+    return MIN(scenario->node_timeout_ms / 3, 10000) +
+           2 * (int)heartbeat_interval_ms(scenario->node_timeout_ms, false) +
            RECONNECTION_MS;
 }
 
@@ -37,23 +40,24 @@ static int draw_time(int most_ms)
 
 static void draw_size(struct scenario *scenario)
 {
-    int launchers = dice_between(1, dice_one_in(20) ? MAX_LAUNCHERS : 6);
+    int launchers = dice_between(1, dice_one_in(40) ? MAX_LAUNCHERS : 7);
 
     scenario->tasks = dice_one_in(3) ? dice_between(1, MIN(launchers, 4)) : 1;
     scenario->nodes = launchers / scenario->tasks;
     scenario->min_nodes = scenario->max_nodes = scenario->nodes;
     scenario->numbered = dice_one_in(2);
     if (dice_one_in(2)) {
-        scenario->min_nodes = dice_between(1, scenario->nodes);
-        scenario->max_nodes =
-            scenario->numbered
-                ? scenario->nodes
-                : dice_between(scenario->min_nodes, scenario->nodes + 1);
+        scenario->min_nodes = dice_between(
+            1, dice_one_in(2) ? scenario->nodes : (scenario->nodes + 1) / 2);
+        scenario->max_nodes = scenario->numbered
+                                  ? scenario->nodes
+                                  : scenario->nodes + dice_between(-2, 1);
+        scenario->max_nodes = MAX(scenario->max_nodes, scenario->min_nodes);
     } else if (dice_one_in(2)) {
         scenario->spares = dice_between(0, scenario->nodes / 2);
         scenario->min_nodes = scenario->max_nodes -= scenario->spares;
     }
-    scenario->daemon = dice_one_in(2);
+    scenario->daemon = dice_between(1, 5) <= 2;
     if (!scenario->numbered)
         scenario->host = dice_between(0, scenario->nodes * scenario->tasks - 1);
 }
@@ -68,9 +72,9 @@ static enum fault_kind draw_kind(const struct scenario *scenario)
     static const enum fault_kind ending[] = {
         FAULT_FINAL_WORKER, FAULT_STUCK_WORKER, FAULT_SIGTERM, FAULT_CTRL_C};
     static const enum fault_kind losing[] = {FAULT_KILL, FAULT_POWER_CUT,
-                                             FAULT_SIGTERM, FAULT_RELAUNCH};
+                                             FAULT_SIGTERM};
 
-    if (dice_one_in(10))
+    if (dice_one_in(16))
         return DICE_PICK(ending);
     if (!scenario->mild && dice_one_in(4))
         return DICE_PICK(losing);
@@ -93,10 +97,23 @@ static int draw_outage(const struct scenario *scenario)
     return dice_one_in(4) ? harmless_ms : draw_time(harmless_ms);
 }
 
+/* A second fault does most harm as the first one takes effect. */
+static int draw_gap(const struct scenario *scenario)
+{
+    if (dice_one_in(5))
+        return scenario_patience_ms(scenario) + dice_between(-1000, 2500);
+    return draw_time(scenario->work_ms);
+}
+
 static void draw_faults(struct scenario *scenario)
 {
-    int count = dice_between(0, MAX_FAULTS);
-    int at_ms = 0;
+    int count = dice_between(1, MAX_FAULTS);
+    int at_ms = dice_one_in(4) ? 0
+                               : scenario->arrival_ms +
+                                     (scenario->nodes < scenario->max_nodes
+                                          ? scenario->last_call_ms
+                                          : 0) +
+                                     500;
 
     for (int i = 0; i < count; i++) {
         struct fault *fault = &scenario->faults[i];
@@ -106,19 +123,27 @@ static void draw_faults(struct scenario *scenario)
             fault->at_ms += draw_time(scenario->stop_ms);
             continue;
         }
-        at_ms += draw_time(scenario->work_ms);
+        at_ms += draw_gap(scenario);
+        scenario->lurks[i] = dice_one_in(5);
         fault->at_ms = at_ms;
         fault->kind = draw_kind(scenario);
         fault->launcher =
-            dice_one_in(4)
+            dice_one_in(3)
                 ? THE_COORDINATOR
                 : dice_between(0, scenario->nodes * scenario->tasks - 1);
-        if (fault->kind == FAULT_RELAUNCH && fault->launcher == THE_COORDINATOR)
-            fault->launcher = scenario->host;
         if (fault->kind < FAULT_RESET)
             fault->length_ms = draw_time(2 * COLLATERAL_PATIENCE_MS);
         else if (fault->kind > FAULT_RESET && fault->kind < FAULT_KILL)
             fault->length_ms = draw_outage(scenario);
+        if (i > 0 &&
+            (fault[-1].kind == FAULT_KILL ||
+             fault[-1].kind == FAULT_POWER_CUT) &&
+            dice_one_in(3))
+            *fault = (struct fault){FAULT_RELAUNCH, at_ms,
+                                    fault[-1].launcher == THE_COORDINATOR
+                                        ? scenario->host
+                                        : fault[-1].launcher,
+                                    0};
     }
 }
 
@@ -138,11 +163,13 @@ struct scenario scenario_draw(int seed)
     scenario.arrival_ms = draw_time(10000);
     scenario.latecomer = dice_between(0, scenario.nodes * scenario.tasks - 1);
     scenario.lateness_ms = dice_one_in(4) ? draw_time(60000) : 0;
-    scenario.work_ms = dice_between(1000, 3 * scenario_patience_ms(&scenario));
+    scenario.work_ms =
+        dice_between(1000, (scenario_is_flexible(&scenario) ? 6 : 2) *
+                               scenario_patience_ms(&scenario));
     scenario.stop_ms = draw_time(40000);
-    scenario.mild = dice_one_in(3);
+    scenario.mild = dice_one_in(scenario_is_flexible(&scenario) ? 4 : 2);
     scenario.tame =
-        scenario.mild || (scenario_is_flexible(&scenario) && dice_one_in(2));
+        scenario.mild || (scenario_is_flexible(&scenario) && dice_one_in(3));
     draw_faults(&scenario);
     return scenario;
 }

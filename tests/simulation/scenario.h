@@ -64,6 +64,7 @@ struct scenario {
      */
     bool tame;
     struct fault faults[MAX_FAULTS];
+    bool lurks[MAX_FAULTS]; /* it waits for an order, and strikes with that */
 };
 
 struct scenario scenario_draw(int seed);

@@ -19,14 +19,46 @@ static int variable(const char *name, int fallback)
     return value;
 }
 
-static void count_endings(int *endings, int *restarted)
-{
-    for (EACH_LAUNCHER(launcher)) {
-        const struct order *verdict = &launcher->verdict.order;
+/* Rules hold trivially in runs where nothing happens. */
+struct coverage {
+    int endings[CAUSE_KIND_COUNT];
+    int restarted, grown, shrunk, replaced;
+    int takeovers, stand_ins, redirects, keeper_kills, survivable_losses;
+};
 
-        endings[verdict->cause.kind] += launcher->finished;
-        *restarted += verdict->attempt > 0 && verdict->cause.kind == CAUSE_NONE;
+static void note_coverage(struct coverage *seen)
+{
+    for (EACH_LAUNCHER(launcher))
+        seen->endings[launcher->verdict.order.cause.kind] += launcher->finished;
+    for (int i = 1; i < world.attempt_count; i++) {
+        const struct attempt *last = world.attempts[i - 1];
+        const struct attempt *next = world.attempts[i];
+
+        seen->restarted += next->restarts > last->restarts;
+        seen->grown += next->nodes > last->nodes;
+        seen->shrunk += next->nodes < last->nodes;
+        seen->replaced +=
+            world.scenario->spares && next->restarts == last->restarts;
     }
+    seen->takeovers += world.takeovers;
+    seen->stand_ins += world.stand_ins;
+    seen->redirects += world.redirects;
+    seen->keeper_kills += world.keeper_kills;
+    seen->survivable_losses += world.loss_until_ms > 0;
+}
+
+static void check_coverage(const struct coverage *seen)
+{
+    printf("%d restarts, %d growths, %d shrinkings, %d spares used, %d "
+           "takeovers, %d stand-ins\n",
+           seen->restarted, seen->grown, seen->shrunk, seen->replaced,
+           seen->takeovers, seen->stand_ins);
+    ck_assert(seen->restarted && seen->grown && seen->shrunk && seen->replaced);
+    ck_assert(seen->takeovers && seen->stand_ins && seen->redirects);
+    ck_assert(seen->keeper_kills && seen->survivable_losses);
+    for (int kind = CAUSE_NONE; kind <= CAUSE_REFUSED; kind++)
+        ck_assert_msg(seen->endings[kind] > 0 || kind == CAUSE_OOM,
+                      "no run ends in %s", cause_kind_name(kind));
 }
 
 START_TEST(no_schedule_breaks_a_rule)
@@ -34,7 +66,8 @@ START_TEST(no_schedule_breaks_a_rule)
     int first = variable("SIMULATION_SEED", 0);
     int count = variable("SIMULATION_SCHEDULES",
                          getenv("SIMULATION_SEED") ? 1 : USUAL_SCHEDULES);
-    int endings[CAUSE_KIND_COUNT] = {0}, restarted = 0, broken = 0;
+    struct coverage seen = {0};
+    int broken = 0;
 
     for (int seed = first; seed < first + count && broken < MAX_REPORTED;
          seed++) {
@@ -44,23 +77,18 @@ START_TEST(no_schedule_breaks_a_rule)
         if (violation)
             fprintf(stderr, "SIMULATION_SEED=%d: %s\n", seed, violation);
         broken += violation != NULL;
-        count_endings(endings, &restarted);
+        note_coverage(&seen);
         world_clear();
     }
+    if (count >= USUAL_SCHEDULES && broken < MAX_REPORTED)
+        check_coverage(&seen);
     ck_assert_int_eq(broken, 0);
-    if (count < USUAL_SCHEDULES)
-        return;
-    /* Rules hold trivially in runs that all end one way. */
-    ck_assert_int_gt(restarted, 0);
-    for (int kind = CAUSE_NONE; kind <= CAUSE_REFUSED; kind++)
-        ck_assert_msg(endings[kind] > 0 || kind == CAUSE_OOM,
-                      "no run ends in %s", cause_kind_name(kind));
 }
 END_TEST
 
 void unit_add_tests(TCase *tests)
 {
-    if (getenv("SIMULATION_SCHEDULES"))
-        tcase_set_timeout(tests, 0);
+    /* Simulated time is bounded, and so is the work. */
+    tcase_set_timeout(tests, 0);
     tcase_add_test(tests, no_schedule_breaks_a_rule);
 }

@@ -87,7 +87,8 @@ const char *world_play(const struct scenario *scenario)
             dice_between(0, scenario->arrival_ms) +
                 (i == scenario->latecomer ? scenario->lateness_ms : 0));
     for (int i = 0; i < MAX_FAULTS && scenario->faults[i].kind; i++)
-        agenda_add(scenario->faults[i].at_ms, fault_strike,
+        agenda_add(scenario->faults[i].at_ms,
+                   scenario->lurks[i] ? fault_lurk : fault_strike,
                    (void *)&scenario->faults[i]);
     while (agenda_step())
         require(world.now_ms < END_OF_TIME_MS, "the run never ends");

@@ -163,6 +163,8 @@ struct world {
     struct connection *connections;
     struct server daemon;
     struct timer daemon_start;
+    const struct fault *lurking[MAX_FAULTS];
+    int lurking_count;
     int64_t calm_ms;       /* every fault so far has had its effect by then */
     int64_t loss_until_ms; /* likewise, of those that may cost a node */
 
@@ -202,7 +204,8 @@ bool agenda_step(void);
 void timer_set(struct timer *timer, int64_t at_ms, void (*fire_cb)(void *arg),
                void *arg);
 void timer_cancel(struct timer *timer);
-int64_t watch_read(struct watch *watch);
+/* Returns for how long it has stood still since the last call. */
+int64_t watch_catch_up(struct watch *watch);
 void watch_wake_at(struct watch *watch, int64_t due_ms,
                    void (*fire_cb)(void *arg), void *arg);
 
@@ -261,6 +264,8 @@ void workers_fail(struct launcher *launcher, enum blame blame, bool final,
 
 /* faults.c */
 void fault_strike(void *arg);
+void fault_lurk(void *arg);
+void fault_spring_one(void);
 
 /* taming.c: what a run is bound to survive. */
 bool taming_is_steady(void);

@@ -43,7 +43,7 @@ static const struct message samples[] = {
     {MESSAGE_BEAT, .beat = {-5000000000, 5000000000, 1, true, true}},
     {MESSAGE_QUERY, .query = {"run", true}},
     {MESSAGE_RUN_STATUS, .run_status = {"identity", "run", "a.py", "state",
-        "note", "master", 1, 2, 3, 4, 5, 6, 7, 8, 9}},
+        "note", "master", 1, 2, 3, 4, 5, 6, 7, 8, 9, "1000"}},
     {MESSAGE_MEMBER_STATUS, .member_status = {"node", "state", -1, 1, 2, 3}},
     {.type = MESSAGE_END_OF_STATUS},
     {MESSAGE_REDIRECT, .redirect = {"192.0.2.1", 7}},

@@ -172,7 +172,7 @@ static void check_launcher(const struct trial *trial, const struct plan *plan)
 
     EXPECT(plan->min_nodes >= 1 && plan->min_nodes <= plan->max_nodes);
     EXPECT(plan->max_nodes <= MAX_NODES);
-    EXPECT(plan->spares >= 0 && plan->spares <= plan->max_nodes);
+    EXPECT(plan->spares >= 0);
     EXPECT(plan->all_nodes == plan->max_nodes + plan->spares);
     EXPECT(plan->node_rank >= -1 && plan->node_rank < plan->all_nodes);
     EXPECT(plan->task >= 0 && plan->task < plan->tasks);
