@@ -41,8 +41,9 @@ static bool took_part(const struct run *run, const struct join *join,
                       const struct join *newest)
 {
     return join->veteran && !join->standby &&
-           (!run->flexible || (join->attempt == newest->attempt &&
-                               text_equal(join->epoch, newest->epoch)));
+           (!run->flexible ||
+            (text_equal(join->epoch, newest->epoch) &&
+             (join->under_daemon || join->attempt == newest->attempt)));
 }
 
 static struct tally count_votes(const struct run *run)

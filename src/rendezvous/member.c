@@ -317,6 +317,10 @@ void member_worker_failed(struct member *member, const struct cause *failure,
     struct cause dated = *failure;
 
     member->now_ms = now_ms;
+    /* The keeper has ended the lease, while this process was stopped. */
+    if (member->flexible && !member->report.stopping &&
+        failure->blame == BLAME_INDUCED && failure->signal == SIGKILL)
+        tether_end_lease(member);
     dated.at_ms += now_ms;
     if (!cause_keep_better(&member->report.failure, &dated))
         return;

@@ -11,7 +11,8 @@ struct tether {
     int route; /* of the connection, or of the last one */
     bool under_daemon;
     bool coordinator_exited;
-    bool strayed; /* to a stand-in, since it last heard the daemon */
+    bool strayed;        /* to a stand-in, since it last heard the daemon */
+    bool heard_stand_in; /* and no other coordinator since */
     char *coordinator_node;
     char *peer_node; /* at the other end; not yet the coordinator, perhaps */
     struct strv successors; /* three words for each */
@@ -60,6 +61,7 @@ void tether_take_order(struct member *member, const struct order *order);
 void tether_take_refusal(struct member *member, const struct remark *refusal);
 int64_t
 tether_lease_left(const struct member *member); /* NEVER if it needs none */
+void tether_end_lease(struct member *member);
 void tether_tick(struct member *member);
 int64_t tether_due(const struct member *member);
 

@@ -1,4 +1,5 @@
 /* Who takes part in the next attempt, and when there is one. */
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "rendezvous/run_state.h"
@@ -7,6 +8,7 @@
 #include "util/text.h"
 #include "util/xalloc.h"
 
+#define FNV_PRIME 0x100000001b3
 #define FAILURES_TO_SET_ASIDE 2
 /* A signal to one spare may be the first of a scancel, which ends the run. */
 #define GOODBYE_LINGER_MS 1500
@@ -96,6 +98,19 @@ static int64_t choose_timeout(const struct run *run)
     return timeout_ms;
 }
 
+/* Under a daemon, attempts with the same members can be rebuilt together. */
+static char *name_epoch(const struct run *run)
+{
+    uint64_t digest = 0;
+
+    if (run->host)
+        return xstrdup(run->host->joined.join.id);
+    for (EACH_SEAT(seat, &run->roster))
+        for (const char *c = seat->joined.join.id; seat->active && *c; c++)
+            digest = (digest ^ (unsigned char)*c) * FNV_PRIME;
+    return xasprintf("%016" PRIx64, digest);
+}
+
 static void place(struct run *run)
 {
     choose_slots(run);
@@ -107,7 +122,7 @@ static void place(struct run *run)
     }
     run->timeout_ms = run->flexible ? choose_timeout(run) : 0;
     free(run->epoch);
-    run->epoch = run->host ? xstrdup(run->host->joined.join.id) : NULL;
+    run->epoch = name_epoch(run);
 }
 
 void regroup_first(struct run *run)

@@ -69,6 +69,12 @@ static int64_t seeking_from_ms(const struct member *member)
     return tether->heard_ms + mute_limit_ms(member);
 }
 
+/* A successor would not know that a signal has ended the run. */
+static bool is_bound(const struct member *member)
+{
+    return member->report.signal || member->ordered.order.signal;
+}
+
 bool member_wants_route(const struct member *member, int index)
 {
     const struct tether *tether = &member->tether;
@@ -77,7 +83,7 @@ bool member_wants_route(const struct member *member, int index)
         (tether->connected && index >= tether->route))
         return false;
     /* A goodbye hands its vote to one coordinator only. */
-    if (member->report.signal && !tether->under_daemon)
+    if (is_bound(member) && !tether->under_daemon)
         return index == tether->route &&
                (index != ROUTE_HOME || !tether->coordinator_exited);
     if (index == ROUTE_HOME)
@@ -176,6 +182,8 @@ static void hear_coordinator(struct member *member)
     if (tether->warned)
         announce(member, false, xstrdup("the coordinator answers again"));
     tether->warned = false;
+    tether->heard_stand_in =
+        tether->under_daemon && tether->route != ROUTE_HOME;
     if (tether->route != ROUTE_HOME && !tether->under_daemon) {
         tether->route = ROUTE_HOME;
         member->link.adopt(member->link.arg);
@@ -217,14 +225,30 @@ static void renew_lease(struct member *member, const struct beat *echo)
         member->effects.lease(tether_lease_left(member), member->effects.arg);
 }
 
+/* A daemon that waits for the others may wait in vain: they may not reach it.
+ */
+static void consider_going_back(struct member *member)
+{
+    struct tether *tether = &member->tether;
+
+    if (tether->route != ROUTE_HOME || !tether->heard_stand_in ||
+        member->now_ms < seeking_from_ms(member))
+        return;
+    tether->heard_stand_in = tether->connected = false;
+    tether->home_shunned_ms = member->now_ms + SHUN_MS;
+    member->link.redial(member->link.arg);
+}
+
 void tether_take_echo(struct member *member, const struct beat *echo)
 {
     struct tether *tether = &member->tether;
     bool first = !tether->echo.has_heard;
 
     tether->asked_ms = NEVER;
-    if (echo->provisional)
+    if (echo->provisional) {
+        consider_going_back(member);
         return;
+    }
     hear_coordinator(member);
     tether->echo = (struct beat){.coordinator_ms = echo->coordinator_ms,
                                  .has_heard = true};
@@ -282,7 +306,7 @@ static void lose_coordinator(struct member *member, const char *reason)
 static bool may_be_taken_over(const struct member *member)
 {
     return !member->tether.under_daemon && successor_count(member) > 0 &&
-           !member->report.signal;
+           !is_bound(member);
 }
 
 void member_coordinator_exited(struct member *member, int64_t now_ms)
@@ -322,11 +346,8 @@ static bool holds_lease(const struct member *member)
     return member->flexible && !member->report.stopped && !member->killed;
 }
 
-static void watch_lease(struct member *member)
+void tether_end_lease(struct member *member)
 {
-    if (!holds_lease(member) || tether_lease_left(member) > 0)
-        return;
-
     char *message = describe_loss(
         member, "this node was cut off from it, or it from most of the run");
     struct cause cause =
@@ -373,7 +394,8 @@ void tether_tick(struct member *member)
 {
     struct tether *tether = &member->tether;
 
-    watch_lease(member);
+    if (holds_lease(member) && tether_lease_left(member) <= 0)
+        tether_end_lease(member);
     if (member->now_ms >= tether->beat_due_ms) {
         tether->beat_due_ms = member->now_ms + interval_ms(member);
         if (tether->connected &&

@@ -147,6 +147,8 @@ static void judge_shared_verdict(const struct launcher *launcher)
 
     for (EACH_LAUNCHER(peer))
         if (peer->cohort == launcher->cohort && stayed_in_touch(peer) &&
+            !(world.doomed && world.stand_ins &&
+              peer->ordered.order.attempt != launcher->ordered.order.attempt) &&
             !(peer->signalled && scenario_is_flexible(world.scenario)) &&
             (peer->has_verdict || !could_miss_verdict(peer)))
             judge_agreement(launcher, peer);

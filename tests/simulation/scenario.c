@@ -147,6 +147,51 @@ static void draw_faults(struct scenario *scenario)
     }
 }
 
+/* A run that could go on with few nodes, and little but long outages. */
+static void brew_storm(struct scenario *scenario)
+{
+    static const enum fault_kind kinds[] = {
+        FAULT_WORKER, FAULT_SIGTERM, FAULT_PARTITION, FAULT_PARTITION,
+        FAULT_SPLIT,  FAULT_SPLIT,   FAULT_LINK,      FAULT_DEAF,
+        FAULT_MUTE,   FAULT_FREEZE,  FAULT_KILL,      FAULT_POWER_CUT};
+    int at_ms = scenario->arrival_ms + 2000;
+
+    scenario->tasks = dice_one_in(4) ? 2 : 1;
+    scenario->nodes = dice_between(2, 7);
+    scenario->spares = dice_one_in(4);
+    scenario->max_nodes = scenario->nodes - scenario->spares;
+    scenario->min_nodes = dice_between(1, (scenario->max_nodes + 1) / 2);
+    scenario->host =
+        scenario->numbered ? 0 : dice_between(0, scenario->nodes - 1);
+    scenario->daemon = dice_one_in(3);
+    scenario->latecomer = scenario->nodes - 1;
+    scenario->max_restarts = 3;
+    scenario->node_timeout_ms = 10000;
+    scenario->work_ms = dice_between(20000, 60000);
+    scenario->stop_ms = draw_time(8000);
+    scenario->mild = false;
+    scenario->tame = dice_one_in(3);
+    for (int i = 0; i < MAX_FAULTS / 2; i++) {
+        struct fault *fault = &scenario->faults[i];
+
+        at_ms += draw_gap(scenario) / dice_between(1, 2);
+        *fault = (struct fault){
+            DICE_PICK(kinds), at_ms,
+            dice_one_in(3)
+                ? THE_COORDINATOR
+                : dice_between(0, scenario->nodes * scenario->tasks - 1),
+            dice_between(6000, dice_one_in(2) ? 16000 : 60000)};
+        if (scenario->daemon && dice_one_in(3))
+            fault->kind =
+                dice_one_in(2) ? FAULT_DAEMON_CUT : FAULT_DAEMON_RESTART;
+        if (fault->kind == FAULT_WORKER || fault->kind >= FAULT_KILL)
+            fault->length_ms = 0;
+        scenario->lurks[i] = dice_one_in(4);
+    }
+    scenario->faults[MAX_FAULTS / 2] = (struct fault){
+        FAULT_RELAUNCH, at_ms + draw_gap(scenario), scenario->host, 0};
+}
+
 struct scenario scenario_draw(int seed)
 {
     static const int timeouts_ms[] = {10000, 10000, 30000, 90000, 300000};
@@ -170,6 +215,9 @@ struct scenario scenario_draw(int seed)
     scenario.mild = dice_one_in(scenario_is_flexible(&scenario) ? 4 : 2);
     scenario.tame =
         scenario.mild || (scenario_is_flexible(&scenario) && dice_one_in(3));
-    draw_faults(&scenario);
+    if (dice_one_in(2))
+        brew_storm(&scenario);
+    else
+        draw_faults(&scenario);
     return scenario;
 }

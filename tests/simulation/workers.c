@@ -29,6 +29,9 @@ static void tell(struct launcher *launcher, const struct failure *failure)
         .blame = failure->blame,
         .at_ms = failure->at_ms - world.now_ms,
         .exit_code = induced ? EXIT_SIGNAL_BASE + SIGTERM : 1,
+        .signal = !induced                   ? 0
+                  : launcher->workers.reaped ? SIGKILL
+                                             : SIGTERM,
         .rank = launcher->placement.first_rank,
         .final = failure->final,
         .node = launcher->node_name,
