@@ -31,7 +31,8 @@ static const struct join *find_newest(const struct run *run)
 
         if (join->veteran && !join->standby &&
             (join->confirmed || join->under_daemon) &&
-            (!newest || join->attempt > newest->attempt))
+            (!newest || join->attempt > newest->attempt ||
+             (join->attempt == newest->attempt && join->confirmed)))
             newest = join;
     }
     return newest;

@@ -146,7 +146,9 @@ static void lose(struct run *run, struct seat *seat, const char *reason)
 /* It has acknowledged an attempt that is none of ours. */
 static bool has_moved_on(const struct run *run, const struct join *join)
 {
-    return join->veteran && join->attempt > run->attempt;
+    return join->veteran && (join->attempt > run->attempt ||
+                             (join->attempt == run->attempt && run->flexible &&
+                              !text_equal(join->epoch, run->epoch)));
 }
 
 /* Its stand-in may have renewed the leases of those whom a daemon has lost. */
@@ -169,7 +171,7 @@ struct seat *run_join(struct run *run, void *link, const struct join *join,
         run_reset(run);
         seat = NULL;
     } else if (seat && (run->phase == PHASE_JOINING ||
-                        (is_ours && seat->active && has_moved_on(run, join)))) {
+                        (is_ours && has_moved_on(run, join)))) {
         lose(run, seat, "it has followed another coordinator");
         seat = NULL;
     }

@@ -273,7 +273,9 @@ static void take_report(struct run *run, struct seat *seat,
         return;
     if (report->signal)
         take_signal(run, seat, report);
-    if (report->prepared == run->attempt)
+    /* It may still be killing workers that another coordinator started. */
+    if (report->prepared == run->attempt &&
+        (report->stopped || report->attempt == run->attempt))
         take_ack(run, seat, report);
     if (seat->active && report->attempt == run->attempt)
         take_progress(run, seat, report);

@@ -332,7 +332,9 @@ static int64_t giving_up_ms(const struct member *member)
     int64_t patience_ms = timeout_ms(member);
 
     /* Once its workers are stopping for good, a long wait saves nothing. */
-    if (member->report.stopping && !may_restart(member))
+    if (member->report.stopping && !may_restart(member) &&
+        (member->report.signal ||
+         member->report.attempt >= member->ordered.order.attempt))
         patience_ms = MIN(patience_ms, QUIET_MS);
     if (may_be_taken_over(member))
         patience_ms = fenced_after_ms(patience_ms) + TAKEOVER_PATIENCE_MS;

@@ -22,3 +22,8 @@ tests_simulation_schedules_LDADD = $(CONTROL_LIBS) $(CHECK_LIBS)
 check_PROGRAMS += tests/simulation/stories
 tests_simulation_stories_SOURCES = $(SIMULATED_WORLD) tests/simulation/stories.c
 tests_simulation_stories_LDADD = $(CONTROL_LIBS) $(CHECK_LIBS)
+
+check_PROGRAMS += tests/simulation/elastic_stories
+tests_simulation_elastic_stories_SOURCES = \
+	$(SIMULATED_WORLD) tests/simulation/elastic_stories.c
+tests_simulation_elastic_stories_LDADD = $(CONTROL_LIBS) $(CHECK_LIBS)

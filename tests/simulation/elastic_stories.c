@@ -1,0 +1,174 @@
+/* Written scenarios of runs that outlast a node or their coordinator. */
+#include "tests/unit/unit.h"
+#include "util/exit_codes.h"
+#include "world.h"
+
+#define SECONDS 1000
+
+static struct scenario scenario;
+
+static void set_up(void)
+{
+    scenario = (struct scenario){.nodes = 3,
+                                 .tasks = 1,
+                                 .min_nodes = 1,
+                                 .max_nodes = 3,
+                                 .last_call_ms = SECONDS,
+                                 .node_timeout_ms = 10 * SECONDS,
+                                 .work_ms = 100 * SECONDS,
+                                 .stop_ms = 100};
+}
+
+static void play(void)
+{
+    ck_assert_pstr_eq(world_play(&scenario), NULL);
+}
+
+static void play_to_success(void)
+{
+    play();
+    for (EACH_LAUNCHER(launcher))
+        ck_assert_int_eq(launcher->verdict.order.cause.exit_code, 0);
+}
+
+static void assert_ends(int index, int exit_code, int nodes)
+{
+    const struct launcher *launcher = &world.launchers[index];
+
+    ck_assert_int_eq(launcher->verdict.order.cause.exit_code, exit_code);
+    ck_assert_int_eq(launcher->placement.group_world_size, nodes);
+}
+
+START_TEST(the_majority_goes_on_without_a_coordinator_that_is_cut_off)
+{
+    scenario.faults[0] =
+        (struct fault){FAULT_PARTITION, 10 * SECONDS, 0, 300 * SECONDS};
+    play();
+    assert_ends(0, EXIT_NO_RUN, 3);
+    assert_ends(1, 0, 2);
+    assert_ends(2, 0, 2);
+}
+END_TEST
+
+START_TEST(of_two_halves_only_the_lowest_goes_on)
+{
+    scenario.nodes = scenario.max_nodes = 2;
+    scenario.host = _i;
+    scenario.faults[0] =
+        (struct fault){FAULT_PARTITION, 10 * SECONDS, 0, 300 * SECONDS};
+    play();
+    assert_ends(0, 0, 1);
+    assert_ends(1, EXIT_NO_RUN, 2);
+}
+END_TEST
+
+START_TEST(a_killed_coordinator_is_succeeded_at_once)
+{
+    scenario.faults[0] = (struct fault){FAULT_KILL, 10 * SECONDS, 0, 0};
+    play_to_success();
+    ck_assert_int_lt(world.attempts[1]->last_start_ms, 12 * SECONDS);
+}
+END_TEST
+
+START_TEST(a_fresh_launcher_at_the_first_endpoint_joins_the_successor)
+{
+    scenario.last_call_ms = 5 * SECONDS;
+    scenario.faults[0] = (struct fault){FAULT_KILL, 10 * SECONDS, 0, 0};
+    scenario.faults[1] = (struct fault){FAULT_RELAUNCH, 20 * SECONDS, 0, 0};
+    play_to_success();
+    assert_ends(3, 0, 3);
+}
+END_TEST
+
+/* Around the time when its keeper kills the workers, but it is not yet lost. */
+START_TEST(a_stopped_launcher_costs_no_restart)
+{
+    scenario.nodes = scenario.max_nodes = 4;
+    scenario.seed = _i;
+    scenario.faults[0] =
+        (struct fault){FAULT_FREEZE, 10 * SECONDS, 1, 11 * SECONDS + 50 * _i};
+    play();
+    ck_assert_int_eq(world.launchers[0].verdict.order.cause.exit_code, 0);
+}
+END_TEST
+
+START_TEST(a_stopped_coordinator_does_not_stretch_its_own_lease)
+{
+    scenario.faults[0] =
+        (struct fault){FAULT_FREEZE, 10 * SECONDS, 0, 8 * SECONDS};
+    scenario.faults[1] =
+        (struct fault){FAULT_PARTITION, 10 * SECONDS, 0, 300 * SECONDS};
+    play();
+    assert_ends(1, 0, 2);
+}
+END_TEST
+
+START_TEST(a_successor_does_not_undo_a_signal_to_the_coordinator)
+{
+    scenario.stop_ms = 20 * SECONDS;
+    scenario.faults[0] = (struct fault){FAULT_SIGTERM, 10 * SECONDS, 0, 0};
+    scenario.faults[1] =
+        (struct fault){FAULT_KILL, 10 * SECONDS + 2 * MAX_LATENCY_MS, 0, 0};
+    play();
+    ck_assert_int_eq(world.attempt_count, 1);
+}
+END_TEST
+
+START_TEST(a_spare_that_is_reconnecting_is_waited_for)
+{
+    scenario.numbered = true;
+    scenario.min_nodes = scenario.max_nodes = 2;
+    scenario.spares = 1;
+    scenario.faults[0] =
+        (struct fault){FAULT_DEAF, 5 * SECONDS, 2, 7 * SECONDS};
+    scenario.faults[1] = (struct fault){FAULT_KILL, 10 * SECONDS, 1, 0};
+    play_to_success();
+    assert_ends(2, 0, 2);
+}
+END_TEST
+
+START_TEST(a_daemon_may_stay_away_while_all_are_in_touch)
+{
+    scenario.min_nodes = _i % 2 ? 1 : 3;
+    scenario.daemon = true;
+    scenario.faults[0] =
+        (struct fault){_i / 2 ? FAULT_DAEMON_CUT : FAULT_DAEMON_RESTART,
+                       10 * SECONDS, 0, 60 * SECONDS};
+    play_to_success();
+    ck_assert_int_eq(world.attempt_count, 1);
+}
+END_TEST
+
+/* Only the daemon knows of the newcomer, and it hears the last worker stop. */
+START_TEST(a_daemon_and_its_stand_in_do_not_share_an_attempt)
+{
+    scenario.seed = _i;
+    scenario.daemon = true;
+    scenario.stop_ms = 0;
+    scenario.latecomer = 2;
+    scenario.lateness_ms = 10 * SECONDS;
+    scenario.faults[0] =
+        (struct fault){FAULT_DAEMON_CUT, 10 * SECONDS + 2 * _i, 0, 6 * SECONDS};
+    play();
+}
+END_TEST
+
+void unit_add_tests(TCase *tests)
+{
+    tcase_add_checked_fixture(tests, set_up, world_clear);
+    tcase_add_test(tests,
+                   the_majority_goes_on_without_a_coordinator_that_is_cut_off);
+    tcase_add_loop_test(tests, of_two_halves_only_the_lowest_goes_on, 0, 2);
+    tcase_add_test(tests, a_killed_coordinator_is_succeeded_at_once);
+    tcase_add_test(tests,
+                   a_fresh_launcher_at_the_first_endpoint_joins_the_successor);
+    tcase_add_loop_test(tests, a_stopped_launcher_costs_no_restart, 0, 20);
+    tcase_add_test(tests, a_stopped_coordinator_does_not_stretch_its_own_lease);
+    tcase_add_test(tests,
+                   a_successor_does_not_undo_a_signal_to_the_coordinator);
+    tcase_add_test(tests, a_spare_that_is_reconnecting_is_waited_for);
+    tcase_add_loop_test(tests, a_daemon_may_stay_away_while_all_are_in_touch, 0,
+                        4);
+    tcase_add_loop_test(
+        tests, a_daemon_and_its_stand_in_do_not_share_an_attempt, 0, 40);
+}
