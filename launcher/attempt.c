@@ -278,9 +278,9 @@ static void start_workers(struct attempt *attempt)
         workers[i] = describe_worker(attempt, i);
 
     int fd = keeper_start(
-        &(struct keeper_job){workers, plan->workers,
-                             plan_number(plan, OPT_SHUTDOWN_TIMEOUT),
-                             attempt->workspace.temporary, plan->around->argv},
+        &(struct keeper_job){
+            workers, plan->workers, plan_number(plan, OPT_SHUTDOWN_TIMEOUT),
+            attempt->workspace.temporary, .argv = plan->around->argv},
         &attempt->keeper_pid);
     attempt->stage = fd < 0 ? STAGE_DRAINING : STAGE_RUNNING;
     if (fd < 0) {

@@ -270,7 +270,9 @@ static void read_orders(struct keeper *keeper)
         obey(keeper, &order);
     if (got == 0 || errno != EAGAIN) {
         keeper->orphaned = true;
-        obey(keeper, &(struct keeper_order){.kind = KEEPER_KILL});
+        obey(keeper, &(struct keeper_order){keeper->job->gentle ? KEEPER_STOP
+                                                                : KEEPER_KILL,
+                                            .signal = SIGTERM});
     }
 }
 

@@ -52,6 +52,7 @@ struct keeper_job {
     int64_t grace_ms;
     const char *temporary_folder; /* to remove if the launcher dies; or NULL */
     char *const *argv;            /* the launcher's own, to overwrite */
+    bool gentle; /* if the launcher dies, TERM comes before KILL */
 };
 
 /* Returns a socket that carries the two structs above, or -1 and errno. */

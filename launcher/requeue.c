@@ -105,8 +105,10 @@ static const char *reason_after_verdict(enum job_stage stage,
                                         const struct order *verdict,
                                         bool checkpointed)
 {
-    bool saved =
-        checkpointed && !verdict->signal && verdict->cause.kind == CAUSE_NONE;
+    /* A node that is lost while they save is no failure of the workers. */
+    bool saved = checkpointed && !verdict->signal &&
+                 (verdict->cause.kind == CAUSE_NONE ||
+                  verdict->cause.kind == CAUSE_NODE_LOST);
 
     /* The grace begins with a signal, so any end within it is Slurm's doing. */
     if (stage == JOB_IS_IN_GRACE)

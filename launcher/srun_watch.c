@@ -91,6 +91,8 @@ static void run_srun(struct watch *watch, const struct strv *argv,
         keeper_start(&(struct keeper_job){.workers = &srun,
                                           .count = 1,
                                           .grace_ms = SRUN_GRACE_MS,
+                                          /* Or srun could not end its step. */
+                                          .gentle = true,
                                           .argv = watch->plan->around->argv},
                      &keeper_pid);
     if (watch->keeper < 0) {

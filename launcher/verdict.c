@@ -99,8 +99,9 @@ void verdict_print(const struct order *verdict)
         cause->blame = BLAME_INDUCED;
 
     if (verdict->signal && cause->kind == CAUSE_NONE)
-        log_info("stopped by %s on %s; every worker exited 0",
-                 signal_label(verdict->signal).text, verdict->signal_node);
+        log_info("stopped by %s on %s%s", signal_label(verdict->signal).text,
+                 verdict->signal_node,
+                 verdict->standby ? "" : "; every worker exited 0");
     else if (verdict->signal)
         log_error("stopped by %s on %s", signal_label(verdict->signal).text,
                   verdict->signal_node);

@@ -179,8 +179,10 @@ static void setting_replace(struct setting *setting, struct setting value)
     struct setting old = *setting;
 
     *setting = value;
+    /* NOLINTBEGIN(clang-analyzer-unix.Malloc): it loses track of the index. */
     free(old.text);
     free(old.source);
+    /* NOLINTEND(clang-analyzer-unix.Malloc) */
 }
 
 /* Scripts pass "$UNSET" for these, and torchrun reads it as no choice. */

@@ -7,6 +7,9 @@
 #include "util/text.h"
 #include "util/xalloc.h"
 
+/* A short run could else end before its spares come, and leave them waiting. */
+#define SPARE_PATIENCE_MS 5000
+
 static struct seat *refuse(struct run *run, void *link, const char *reason,
                            bool for_good)
 {
@@ -36,6 +39,11 @@ static void consider_start(struct run *run)
     if (run->veterans > 0 || roster->whole_nodes < roster->min_nodes ||
         run_is_empty(run))
         run->last_call_due_ms = NEVER;
+    else if (is_full(roster) && roster->numbered &&
+             roster->whole_nodes < roster->max_nodes + roster->spares)
+        run->last_call_due_ms =
+            MIN(run->last_call_due_ms,
+                run->now_ms + MIN(run->last_call_ms, SPARE_PATIENCE_MS));
     else if (is_full(roster))
         regroup_first(run);
     else if (run->last_call_due_ms == NEVER)

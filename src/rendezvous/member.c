@@ -251,6 +251,15 @@ static void prepare(struct member *member, const struct order *order)
     report->door_port = ports.door;
 }
 
+static void announce_standby(struct member *member)
+{
+    char *text = xasprintf("%s stands by until the run needs it",
+                           member->joined.join.node);
+
+    member->effects.notice(text, false, member->effects.arg);
+    free(text);
+}
+
 static void obey(struct member *member, const struct message *message)
 {
     const struct order *order = &member->ordered.order;
@@ -272,10 +281,8 @@ static void obey(struct member *member, const struct message *message)
     }
     if (order->standby) {
         cause_clear(&report->failure);
-        if (!was_standing_by)
-            member->effects.notice(
-                "this node stands by, to take the place of a lost one", false,
-                member->effects.arg);
+        if (!was_standing_by && member->joined.join.task == 0)
+            announce_standby(member);
     }
     if (order->phase == PHASE_PREPARING)
         prepare(member, order);

@@ -119,6 +119,7 @@ void roster_remove(struct roster *roster, struct seat *seat)
         free(node->key);
         free(node);
     }
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misreads HASH_DEL. */
     HASH_DEL(roster->seats, seat);
     message_clear(&seat->joined);
     free(seat);
@@ -181,7 +182,7 @@ static void print_missing(FILE *out, const struct roster *roster)
         if (present[rank])
             continue;
         strv_pushf(&ranks, "%d", rank);
-        if ((int)step.count == roster->max_nodes + roster->spares)
+        if (step.items && (int)step.count == roster->max_nodes + roster->spares)
             strv_push(&names, step.items[rank]);
     }
     print_list(out,

@@ -205,7 +205,7 @@ static void take_signal(struct run *run, struct seat *seat,
     bool news = !run->signal;
 
     if (run->flexible && !run->signal && seat != run->host &&
-        !run_is_stand_in(run)) {
+        (!seat->active || !run_is_stand_in(run))) {
         take_goodbye(run, seat, report->signal);
         return;
     }

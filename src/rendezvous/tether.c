@@ -351,7 +351,7 @@ static bool holds_lease(const struct member *member)
 void tether_end_lease(struct member *member)
 {
     char *message = describe_loss(
-        member, "this node was cut off from it, or it from most of the run");
+        member, "this node, or most of the run, no longer hears it");
     struct cause cause =
         cause_of_run(CAUSE_NODE_LOST, member->tether.coordinator_node, message,
                      member->tether.lease_from_ms);

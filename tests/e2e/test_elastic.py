@@ -227,3 +227,24 @@ def test_pytorch_trains_on_after_the_first_node_is_lost(box, job, new_torch):
     ("--spares 3 --nnodes 2 --master-port 29500", "too many")])
 def test_spares_that_make_no_sense_exit_2(box, flags, fact):
     box.run(f"rankrun {flags} record.py", code=2).says("--spares", fact)
+
+
+def test_a_spare_can_leave_while_the_daemon_is_away(box, job):
+    daemon = box.start_daemon(listen=":29400", on=job.hosts["node5"])
+    job.start("--nnodes 2 --spares 1", "node1", "node2", "node3", endpoint="node5")
+    workers = job.runs_on("node1", "node2")
+    job.launchers["node3"].says("node3 stands by")
+    daemon.signal(signal.SIGKILL)
+    job.launchers["node3"].says("reached the coordinator on node1")
+    job.launchers["node3"].signal(signal.SIGTERM)
+    job.launchers["node3"].exits(0)
+    assert all(worker.is_alive for worker in workers)
+    job.finishes(workers, "node1", "node2")
+
+
+def test_a_short_run_waits_for_a_spare_that_is_a_little_late(box):
+    command = "rankrun --nnodes 1 --spares 1 --master-port 29500 --verbose --node-rank {} record.py"
+    first = box.start(command.format(0))
+    first.says("reached")
+    let_time_pass(0.5)
+    all_exit([box.start(command.format(1)), first], 0)

@@ -130,3 +130,11 @@ def test_a_spare_does_not_ask_for_a_second_requeue(box, slurm):
     admin(f"scontrol update job {job_id} EndTime=now+20")
     wait_until(lambda: "PENDING" in admin(f"squeue -h -j {job_id} -o %T"), "the requeue")
     assert (box / f"batch1.{job_id}.err").read_text().count("rankrun: requeueing") == 1
+
+
+def test_killing_the_scripts_launcher_ends_its_step(box, slurm):
+    slurm.start_batch("-N3", f"{NO_KILL}{PUPPET} & echo $! >pid; sleep 600")
+    workers = box.workers(2)
+    slurm.cluster.host("node1").admin(f"kill -KILL {(box / 'pid').read_text()}")
+    wait_until(lambda: not any(launcher_on(slurm.cluster.host(worker.host)) for worker in workers),
+               "the step to end")

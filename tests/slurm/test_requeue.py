@@ -149,6 +149,13 @@ def test_a_failure_after_the_signal_is_neither_restarted_nor_requeued(box, slurm
     assert len(box.workers()) == 4
 
 
+def test_a_node_that_is_lost_after_the_signal_does_not_end_the_chain(box, slurm):
+    job = Job(box, slurm, f"srun {RANKRUN} {PUPPET}")
+    job.draw_signal()
+    slurm.cluster.host("node2").admin("pkill -KILL --exact rankrun")
+    wait_until(lambda: job.field("Restarts") == "1", "the requeue")
+
+
 def test_a_failure_before_the_signal_is_not_requeued(box, slurm):
     job = Job(box, slurm, f"srun {RANKRUN} {PUPPET}")
     job.workers[3].order("exit:42")
