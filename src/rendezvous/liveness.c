@@ -16,6 +16,8 @@
 #define FIRST_PROBE_MS 200
 #define FIRST_PROBE_BEHIND_NAT_MS 5000
 #define PROBE_GAP_MAX_MS 10000
+/* A partition may heal just as we give up on those behind it. */
+#define RETURN_MS 1500
 #define BEATS_UNTIL_DEAF 3
 /* A member that misses word of a failure still ends with one. */
 #define FAILURE_TOLD_MS 2000
@@ -177,8 +179,12 @@ struct seat *run_join(struct run *run, void *link, const struct join *join,
     }
     if (is_ours && !run->host && join->strayed)
         take_back_stray(run);
-    if (!seat)
-        return joining_admit(run, link, join);
+    if (!seat) {
+        seat = joining_admit(run, link, join);
+        if (seat && is_ours && !has_moved_on(run, join))
+            quorum_note_return(run, seat);
+        return seat;
+    }
     if (seat->link)
         run->effects.drop(seat->link, run->effects.arg);
     seat->link = link;
@@ -233,8 +239,13 @@ void run_member_exited(struct run *run, const char *id, int64_t now_ms)
 static int64_t patience_with(const struct run *run, const struct seat *seat)
 {
     int64_t timeout_ms = timeout_of(run, seat);
+    bool failed =
+        run->phase == PHASE_OVER && run->progress.cause.kind != CAUSE_NONE;
 
-    if (run->phase == PHASE_OVER && run->progress.cause.kind != CAUSE_NONE)
+    /* Those who miss the verdict would choose a successor, and go on. */
+    if (failed && run->successors && !run->under_daemon && !run->signal)
+        return MIN(timeout_ms, QUIET_MS) + liveness_interval_ms(run, seat);
+    if (failed)
         return MIN(timeout_ms,
                    FAILURE_TOLD_MS + liveness_interval_ms(run, seat));
     if (run->phase == PHASE_STOPPING && !run_may_restart(run))
@@ -270,6 +281,7 @@ static void watch(struct run *run, struct seat *seat)
             "silent for %s",
             duration_label((run->now_ms - seat->heard_ms) / 1000 * 1000).text);
 
+        run->electorate.return_due_ms = run->now_ms + RETURN_MS;
         lose(run, seat, reason);
         free(reason);
         return;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "rendezvous/run_state.h"
+#include "util/text.h"
 #include "util/xalloc.h"
 
 /* Nobody takes over from a daemon, and a fixed run restarts only with all. */
@@ -31,12 +32,46 @@ bool quorum_is(const struct run *run, int votes, bool with_lowest)
 
 void quorum_enrol(struct run *run, int size)
 {
+    strv_clear(&run->electorate.absent);
     run->electorate = (struct electorate){.size = size};
     for (EACH_SEAT(seat, &run->roster)) {
         seat->voter = seat->active;
         seat->lowest_voter = seat->active && seat->placement.index == 0;
     }
     quorum_measure_contact(run);
+}
+
+void quorum_note_leaving(struct run *run, const struct seat *seat)
+{
+    struct electorate *electorate = &run->electorate;
+
+    if (!seat->voter)
+        return;
+    if (seat->goodbye_signal) {
+        electorate->handed++;
+        electorate->lowest_handed |= seat->lowest_voter;
+        return;
+    }
+
+    const char *id = strv_push(&electorate->absent, seat->joined.join.id);
+    if (seat->lowest_voter)
+        electorate->lowest_absent = id;
+}
+
+/* Each absence gives the vote back once. */
+void quorum_note_return(struct run *run, struct seat *seat)
+{
+    struct electorate *electorate = &run->electorate;
+
+    for (size_t i = 0; i < electorate->absent.count; i++) {
+        char *id = electorate->absent.items[i];
+
+        if (!text_equal(id, seat->joined.join.id))
+            continue;
+        seat->voter = true;
+        seat->lowest_voter = id == electorate->lowest_absent;
+        *id = '\0';
+    }
 }
 
 static bool count(const struct run *run, bool only_acked)

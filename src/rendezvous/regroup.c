@@ -266,6 +266,9 @@ void regroup_next(struct run *run)
         run->signal = run->roster.seats->goodbye_signal;
     if (run->no_restart || over_budget || run->signal) {
         run_enter(run, PHASE_OVER);
+    } else if (!quorum_is_possible(run) &&
+               run->now_ms < run->electorate.return_due_ms) {
+        run_wake_at(run, run->electorate.return_due_ms);
     } else if (!quorum_is_possible(run)) {
         end_for_want_of_nodes(
             run, "too few nodes are left to be sure that the others "

@@ -22,6 +22,7 @@ static void clear(struct run *run)
     run_forget_attempt(run);
     roster_clear(&run->roster);
     cause_clear(&run->last_cause);
+    strv_clear(&run->electorate.absent);
     free(run->lineage);
     free(run->epoch);
     free(run->successors);
@@ -171,10 +172,7 @@ void run_unseat(struct run *run, struct seat *seat)
         run->progress.idle_seats -= seat->idle;
         run->progress.stopped_seats -= seat->stopped;
     }
-    if (seat->voter && seat->goodbye_signal) {
-        run->electorate.handed++;
-        run->electorate.lowest_handed |= seat->lowest_voter;
-    }
+    quorum_note_leaving(run, seat);
     run->told_seats -= seat->told;
     run->veterans -= seat->joined.join.veteran;
     if (seat == run->host)

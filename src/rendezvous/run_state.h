@@ -14,7 +14,10 @@ struct electorate {
     int size;
     int handed; /* votes of those who said goodbye and have gone */
     bool lowest_handed;
-    int64_t contact_ms; /* when a quorum last heard us, lost time included */
+    struct strv absent; /* ids of those who were lost, and may come back */
+    const char *lowest_absent;
+    int64_t return_due_ms; /* they are waited for until then */
+    int64_t contact_ms;    /* when a quorum last heard us, lost time included */
 };
 
 /* All of this is zero at the start of an attempt. */
@@ -113,6 +116,8 @@ void regroup_tick(struct run *run);
 /* quorum.c */
 bool quorum_is(const struct run *run, int votes, bool with_lowest);
 void quorum_enrol(struct run *run, int size);
+void quorum_note_leaving(struct run *run, const struct seat *seat);
+void quorum_note_return(struct run *run, struct seat *seat);
 bool quorum_has_acked(const struct run *run);
 bool quorum_is_possible(const struct run *run);
 void quorum_measure_contact(struct run *run);

@@ -50,6 +50,18 @@ START_TEST(the_majority_goes_on_without_a_coordinator_that_is_cut_off)
 }
 END_TEST
 
+/* It heals as the coordinator starts to count the others as lost. */
+START_TEST(a_partition_that_heals_at_the_last_moment_does_not_end_the_run)
+{
+    scenario.nodes = scenario.max_nodes = 5;
+    scenario.seed = _i;
+    scenario.faults[0] = (struct fault){FAULT_PARTITION, 10 * SECONDS, 0,
+                                        11 * SECONDS + 10 * _i};
+    play();
+    ck_assert(world.success_told);
+}
+END_TEST
+
 START_TEST(of_two_halves_only_the_lowest_goes_on)
 {
     scenario.nodes = scenario.max_nodes = 2;
@@ -158,6 +170,9 @@ void unit_add_tests(TCase *tests)
     tcase_add_checked_fixture(tests, set_up, world_clear);
     tcase_add_test(tests,
                    the_majority_goes_on_without_a_coordinator_that_is_cut_off);
+    tcase_add_loop_test(
+        tests, a_partition_that_heals_at_the_last_moment_does_not_end_the_run,
+        0, 100);
     tcase_add_loop_test(tests, of_two_halves_only_the_lowest_goes_on, 0, 2);
     tcase_add_test(tests, a_killed_coordinator_is_succeeded_at_once);
     tcase_add_test(tests,

@@ -68,7 +68,7 @@ void judge_ranks(const struct launcher *launcher, const struct attempt *attempt,
         return;
     require(own->group_rank == launcher->placement.group_rank ||
                 launcher->placement.group_rank >= own->group_world_size ||
-                launcher->forsaken || !scenario->tame,
+                launcher->forsaken || launcher->stood_by || !scenario->tame,
             "%s has not kept its slot", launcher->id);
     require(scenario_is_flexible(scenario) ||
                 own->first_rank == launcher->placement.first_rank,

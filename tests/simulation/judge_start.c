@@ -37,6 +37,7 @@ void judge_order(struct launcher *launcher, const struct message *message)
             "%s gets orders from another run", launcher->id);
     message_clear(&launcher->ordered);
     message_copy(&launcher->ordered, message);
+    launcher->stood_by |= order->standby;
     launcher->has_verdict = order->phase == PHASE_OVER && !order->dismissed;
 }
 

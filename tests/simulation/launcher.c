@@ -43,6 +43,7 @@ static void start_effect(const struct order *order, void *arg)
     world_trace("%s starts attempt %d", launcher->id, order->attempt);
     launcher->attempt = judge_start(launcher, order);
     launcher->placement = order->placement;
+    launcher->stood_by = false;
     workers_start(launcher);
 }
 

@@ -122,6 +122,7 @@ struct launcher {
     int store_port, store_attempt;
     bool has_verdict; /* from the coordinator */
     bool finished, crashed, signalled;
+    bool stood_by; /* since it last started */
     bool forsaken; /* the run may go on without it */
     int64_t finished_ms;
     struct message verdict;
