@@ -108,6 +108,17 @@ static void send_beat(struct member *member)
     member_send(member, &(struct message){.type = MESSAGE_BEAT, .beat = beat});
 }
 
+/* A daemon can go on without an attempt's only node, and then forget it. */
+static bool may_be_replaced(const struct member *member)
+{
+    const struct tether *tether = &member->tether;
+
+    return member->flexible && tether->under_daemon &&
+           member->ordered.order.placement.group_world_size == 1 &&
+           member->now_ms - tether->heard_ms + tether->unseen_ms >=
+               fenced_after_ms(timeout_ms(member));
+}
+
 static void add_history(const struct member *member, struct join *join)
 {
     const struct order *order = &member->ordered.order;
@@ -120,7 +131,7 @@ static void add_history(const struct member *member, struct join *join)
     join->attempt = order->attempt;
     join->restarts = order->restarts;
     join->timeout_ms = order->timeout_ms;
-    join->standby = order->standby;
+    join->standby = order->standby || may_be_replaced(member);
     join->placement = order->placement;
     join->confirmed = member->confirmed == order->attempt;
     join->silent_ms = member->now_ms - tether->heard_ms;

@@ -74,7 +74,7 @@ def start_run(endpoint, run, nodes, token=None):
         members[-1].join(rank, nodes)
     for member in members:
         member.receive("order")
-        member.send(type="report", attempt=-1, prepared=0, store_port=29500)
+        member.send(type="report", attempt=-1, prepared=0, stopped=True, store_port=29500)
     for member in members:
         assert member.receive("order")["phase"] == RUNNING
     return members

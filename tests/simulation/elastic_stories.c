@@ -165,6 +165,19 @@ START_TEST(a_daemon_and_its_stand_in_do_not_share_an_attempt)
 }
 END_TEST
 
+START_TEST(a_stopped_launcher_does_not_revive_a_run_that_its_spare_has_finished)
+{
+    scenario.daemon = scenario.numbered = true;
+    scenario.nodes = 2;
+    scenario.min_nodes = scenario.max_nodes = scenario.spares = 1;
+    scenario.faults[0] =
+        (struct fault){FAULT_FREEZE, 10 * SECONDS, 0, 400 * SECONDS};
+    play();
+    ck_assert_int_eq(world.attempt_count, 2);
+    assert_ends(1, 0, 1);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, set_up, world_clear);
@@ -182,6 +195,9 @@ void unit_add_tests(TCase *tests)
     tcase_add_test(tests,
                    a_successor_does_not_undo_a_signal_to_the_coordinator);
     tcase_add_test(tests, a_spare_that_is_reconnecting_is_waited_for);
+    tcase_add_test(
+        tests,
+        a_stopped_launcher_does_not_revive_a_run_that_its_spare_has_finished);
     tcase_add_loop_test(tests, a_daemon_may_stay_away_while_all_are_in_touch, 0,
                         4);
     tcase_add_loop_test(
