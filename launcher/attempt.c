@@ -190,7 +190,8 @@ static void take_news(struct attempt *attempt, const struct keeper_news *news)
     }
 }
 
-/* Its orphans have come to us. Our own session is a wrapper's, such as tee's.
+/*
+ * Its orphans have come to us. Our own session is a wrapper's, such as tee's.
  */
 static void sweep_without_keeper(void)
 {

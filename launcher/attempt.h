@@ -1,4 +1,5 @@
-/* One start of this launcher's workers, from their folders to their last line.
+/*
+ * One start of this launcher's workers, from their folders to their last line.
  */
 #ifndef LAUNCHER_ATTEMPT_H
 #define LAUNCHER_ATTEMPT_H

@@ -11,7 +11,8 @@
 #include "util/text.h"
 #include "util/xalloc.h"
 
-/* Under torchrun, --run-path fills the error file though there is no @record.
+/*
+ * Under torchrun, --run-path fills the error file though there is no @record.
  */
 static const char run_path_program[] =
     "import json, os, runpy, sys, time, traceback\n"
@@ -65,7 +66,8 @@ static char *python_in(const char *folder)
     return python ? python : program_find("python3", folder);
 }
 
-/* The path that was executed: unlike /proc/self/exe, it still names the link.
+/*
+ * The path that was executed: unlike /proc/self/exe, it still names the link.
  */
 static char *python_beside_link(void)
 {

@@ -1,4 +1,5 @@
-/* --event-log-handler console: torchelastic's JSON line for a change of state.
+/*
+ * --event-log-handler console: torchelastic's JSON line for a change of state.
  */
 #ifndef LAUNCHER_EVENT_LOG_H
 #define LAUNCHER_EVENT_LOG_H

@@ -206,7 +206,8 @@ static void stop_effect(int signal, enum stop_reason reason,
     struct launcher *launcher = arg;
     int window_ms = 0;
 
-    /* A worker that dies of TERM may be the first that a scancel has reached.
+    /*
+     * A worker that dies of TERM may be the first that a scancel has reached.
      */
     if (reason == STOP_OWN_SIGNAL)
         window_ms = launcher->window_ms;

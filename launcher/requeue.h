@@ -26,8 +26,10 @@ struct requeue {
 /* As an attempt starts: warns if Slurm would refuse. */
 void requeue_check(struct requeue *requeue, const struct order *order);
 
-/* At a stop signal. If Slurm has ended the job, its KILL may precede the
- * verdict. */
+/*
+ * At a stop signal. If Slurm has ended the job, its KILL may precede the
+ * verdict.
+ */
 void requeue_early(struct requeue *requeue, const struct order *order,
                    bool checkpointed);
 

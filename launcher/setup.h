@@ -1,4 +1,5 @@
-/* What a launch needs from this machine, gathered and checked before it starts.
+/*
+ * What a launch needs from this machine, gathered and checked before it starts.
  */
 #ifndef LAUNCHER_SETUP_H
 #define LAUNCHER_SETUP_H

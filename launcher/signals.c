@@ -48,7 +48,8 @@ static void dispatch(const struct signals *signals,
 {
     const struct signal_handlers *handlers = &signals->handlers;
     int number = (int)info->ssi_signo;
-    /* The terminal reaches only us, as the workers have sessions of their own.
+    /*
+     * The terminal reaches only us, as the workers have sessions of their own.
      */
     bool from_terminal = info->ssi_code == SI_KERNEL;
     int window_ms = from_terminal ? 0 : signals_window_ms(signals, false);

@@ -10,7 +10,8 @@
 /* The command that runs this same launcher on the allocation's nodes. */
 struct strv srun_command(const struct plan *plan);
 
-/* Becomes srun, unless the run can lose a node. Else returns the exit status.
+/*
+ * Becomes srun, unless the run can lose a node. Else returns the exit status.
  */
 int srun_exec(const struct plan *plan);
 

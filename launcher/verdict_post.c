@@ -18,7 +18,8 @@
 #include "util/parse.h"
 #include "util/xalloc.h"
 
-/* A letter is the greeting, "CODE ATTEMPT STANDING NODES:PROOF" and a newline.
+/*
+ * A letter is the greeting, "CODE ATTEMPT STANDING NODES:PROOF" and a newline.
  */
 #define GREETING "RVER"
 #define LETTER_MAX_BYTES 256
@@ -126,7 +127,8 @@ static bool parse_letter(char *line, const char *token, struct letter *letter)
            parse_int(words, 1, INT_MAX, &letter->nodes);
 }
 
-/* The run outlives those that leave it, so between equals the later one wins.
+/*
+ * The run outlives those that leave it, so between equals the later one wins.
  */
 static bool supersedes(const struct letter *fresh, const struct letter *kept)
 {

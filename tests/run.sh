@@ -15,7 +15,7 @@ run_pytest() {
     local status=0 processes=0
     # Only root can give each process the network that keeps its ports apart.
     # Most tests spend their time waiting, hence more processes than cores.
-    ((EUID != 0)) || processes=$(($(nproc) < 4 ? $(nproc) + 1 : 5))
+    ((EUID != 0)) || processes=$(($(nproc) < 2 ? 2 : 5))
     RANKRUN_PREFIX=$work/shared/install RANKRUN_STATIC=$work/static/install/bin/rankrun \
         /usr/bin/python3 -m pytest --quiet --numprocesses="$processes" \
         --junit-xml="$work/pytest.xml" "$@" || status=$?

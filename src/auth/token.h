@@ -15,7 +15,8 @@ struct token_proof {
     char text[65];
 };
 
-/* The statement names one side of one handshake, so no proof can be replayed.
+/*
+ * The statement names one side of one handshake, so no proof can be replayed.
  */
 struct token_proof token_prove(const char *token, const char *statement);
 

@@ -1,4 +1,5 @@
-/* How many nodes and workers there are, and which of them are this launcher's.
+/*
+ * How many nodes and workers there are, and which of them are this launcher's.
  */
 #include <inttypes.h>
 #include <string.h>

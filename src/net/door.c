@@ -131,7 +131,8 @@ static void accept_cb(evutil_socket_t listener, short events, void *arg)
             welcome(door, fd);
             continue;
         }
-        /* Out of descriptors, the port would stay readable and spin the loop.
+        /*
+         * Out of descriptors, the port would stay readable and spin the loop.
          */
         if (errno != EAGAIN && errno != ECONNABORTED && !evict_stranger(door)) {
             set_listening(door, false);

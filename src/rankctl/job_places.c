@@ -35,7 +35,8 @@ static void add_place(struct job_places *places, const char *host,
     strv_push(&places->labels, label);
 }
 
-/* Outside a step, and in a container that hides it, the label is the job alone.
+/*
+ * Outside a step, and in a container that hides it, the label is the job alone.
  */
 static void add_step(struct job_places *places, const char *id,
                      const char *only_step, char *line)

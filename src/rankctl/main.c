@@ -174,7 +174,8 @@ static int show(const struct request *request, const struct findings *findings)
     return EXIT_SUCCESS;
 }
 
-/* A job gains steps as time passes, so this is asked again until one answers.
+/*
+ * A job gains steps as time passes, so this is asked again until one answers.
  */
 static int locate(struct request *request, struct error *error)
 {

@@ -38,7 +38,8 @@ void dialer_destroy(struct dialer *dialer); /* accepts NULL */
 
 void dialer_add_host(struct dialer *dialer, const char *host);
 
-/* For workers that run: each moment of delay shortens the stall they outlast.
+/*
+ * For workers that run: each moment of delay shortens the stall they outlast.
  */
 void dialer_hurry(struct dialer *dialer);
 

@@ -107,7 +107,8 @@ static const char *find_objection(const struct run *run,
                  "give another job its own --rdzv-id and port";
 }
 
-/* Workers that run come before launchers that wait, and these will call again.
+/*
+ * Workers that run come before launchers that wait, and these will call again.
  */
 static void make_way(struct run *run, const struct join *join)
 {

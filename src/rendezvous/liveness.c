@@ -216,8 +216,10 @@ void run_disconnected(struct run *run, struct seat *seat, int64_t now_ms)
     if (run->phase == PHASE_JOINING) {
         joining_leave(run, seat);
     } else if (join->seen && seat->door_port) {
-        /* A close is a sign of life, but it may come from one who gave up on
-         * us. */
+        /*
+         * A close is a sign of life, but it may come from one who gave up on
+         * us.
+         */
         if (!run->flexible)
             seat->heard_ms = now_ms;
         seat->probe_gap_ms =

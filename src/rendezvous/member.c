@@ -219,7 +219,8 @@ static void begin_attempt(struct member *member, const struct order *order,
     }
 }
 
-/* Begins the ordered attempt once the old workers are gone and a lease is had.
+/*
+ * Begins the ordered attempt once the old workers are gone and a lease is had.
  */
 void member_catch_up(struct member *member)
 {

@@ -35,7 +35,8 @@ struct member_link {
 struct member_effects {
     /* Words for the user. */
     void (*notice)(const char *text, bool warning, void *arg);
-    /* For rank 0's launcher: addresses that may use the store; an empty store.
+    /*
+     * For rank 0's launcher: addresses that may use the store; an empty store.
      */
     void (*allow)(const char *addresses, void *arg);
     struct ports (*prepare)(const struct order *order, void *arg);

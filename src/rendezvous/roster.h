@@ -1,4 +1,5 @@
-/* A run's members and nodes: who may join, who is missing, who has which rank.
+/*
+ * A run's members and nodes: who may join, who is missing, who has which rank.
  */
 #ifndef RENDEZVOUS_ROSTER_H
 #define RENDEZVOUS_ROSTER_H

@@ -1,4 +1,5 @@
-/* What the coordinator's parts share. See docs/architecture.md for the rules.
+/*
+ * What the coordinator's parts share. See docs/architecture.md for the rules.
  */
 #ifndef RENDEZVOUS_RUN_STATE_H
 #define RENDEZVOUS_RUN_STATE_H

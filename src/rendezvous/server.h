@@ -1,5 +1,7 @@
-/* Connects sockets and timers to coordinators: one in a launcher, many in a
- * daemon. */
+/*
+ * Connects sockets and timers to coordinators: one in a launcher, many in a
+ * daemon.
+ */
 #ifndef RENDEZVOUS_SERVER_H
 #define RENDEZVOUS_SERVER_H
 

@@ -1,5 +1,7 @@
-/* What server.c, which keeps connections, shares with session.c, which keeps
- * runs. */
+/*
+ * What server.c, which keeps connections, shares with session.c, which keeps
+ * runs.
+ */
 #ifndef RENDEZVOUS_SERVER_STATE_H
 #define RENDEZVOUS_SERVER_STATE_H
 

@@ -236,7 +236,8 @@ static void renew_lease(struct member *member, const struct beat *echo)
         member->effects.lease(tether_lease_left(member), member->effects.arg);
 }
 
-/* A daemon that waits for the others may wait in vain: they may not reach it.
+/*
+ * A daemon that waits for the others may wait in vain: they may not reach it.
  */
 static void consider_going_back(struct member *member)
 {

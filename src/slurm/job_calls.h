@@ -1,5 +1,7 @@
-/* rankrun-slurm's side of job_control.h. Each prints, and returns an exit
- * status. */
+/*
+ * rankrun-slurm's side of job_control.h. Each prints, and returns an exit
+ * status.
+ */
 #ifndef SLURM_JOB_CALLS_H
 #define SLURM_JOB_CALLS_H
 

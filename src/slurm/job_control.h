@@ -1,4 +1,5 @@
-/* A running job, as slurmctld has it. Every call runs rankrun-slurm and blocks.
+/*
+ * A running job, as slurmctld has it. Every call runs rankrun-slurm and blocks.
  */
 #ifndef SLURM_JOB_CONTROL_H
 #define SLURM_JOB_CONTROL_H

@@ -31,7 +31,8 @@ int step_ports_range(const char *range, const char *source, int *low, int *high,
     return 0;
 }
 
-/* Programs of different releases must agree, so this is part of the protocol.
+/*
+ * Programs of different releases must agree, so this is part of the protocol.
  */
 int step_ports_derive(const char *label, const char *range,
                       int ports[STEP_PORTS_MAX], struct error *error)

@@ -84,7 +84,8 @@ static void readable_cb(evutil_socket_t fd, short events, void *arg)
     }
 }
 
-/* A failure is left for the reading side to find, after the peer's last words.
+/*
+ * A failure is left for the reading side to find, after the peer's last words.
  */
 static void writable_cb(evutil_socket_t fd, short events, void *arg)
 {

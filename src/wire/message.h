@@ -32,13 +32,15 @@ enum message_type {
     MESSAGE_ORDER,
     /* From a member, and echoed. */
     MESSAGE_BEAT,
-    /* From an observer, or a member on its behalf; then the answer, in order.
+    /*
+     * From an observer, or a member on its behalf; then the answer, in order.
      */
     MESSAGE_QUERY,
     MESSAGE_RUN_STATUS,
     MESSAGE_MEMBER_STATUS,
     MESSAGE_END_OF_STATUS,
-    /* From a successor to the first endpoint, and on to those who wait there.
+    /*
+     * From a successor to the first endpoint, and on to those who wait there.
      */
     MESSAGE_REDIRECT,
     MESSAGE_TYPE_COUNT,

@@ -63,7 +63,8 @@ static bool has_true_failure(const struct attempt *attempt)
     return false;
 }
 
-/* The newcomer may be out of reach by the time that the workers have stopped.
+/*
+ * The newcomer may be out of reach by the time that the workers have stopped.
  */
 static bool could_grow(const struct attempt *attempt)
 {

@@ -25,7 +25,8 @@ int harmless_outage_ms(int patience_ms)
 
 int recovery_ms(const struct scenario *scenario)
 {
-    /* A link that died without a word is given up after a third of the timeout.
+    /*
+     * A link that died without a word is given up after a third of the timeout.
      */
     return MIN(scenario->node_timeout_ms / 3, 10000) +
            2 * (int)heartbeat_interval_ms(scenario->node_timeout_ms, false) +

@@ -60,7 +60,8 @@ struct scenario {
     int stop_ms; /* the longest that workers take to obey a signal */
     /* No launcher dies, and each outage is harmless and stands alone. */
     bool mild;
-    /* Faults are put off, cut short or left out, so that the run must survive.
+    /*
+     * Faults are put off, cut short or left out, so that the run must survive.
      */
     bool tame;
     struct fault faults[MAX_FAULTS];

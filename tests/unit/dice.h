@@ -1,4 +1,5 @@
-/* Seeded chance, the same on every machine, so that a failure can be replayed.
+/*
+ * Seeded chance, the same on every machine, so that a failure can be replayed.
  */
 #ifndef TESTS_DICE_H
 #define TESTS_DICE_H

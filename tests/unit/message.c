@@ -8,8 +8,8 @@
 #define MUTATIONS 2000
 
 /* By position, so that the compiler asks for each field that is added. */
-#define PLACEMENT                                                   \
-    {                                                               \
+#define PLACEMENT                                                         \
+    {                                                                     \
         1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, true, true, true, "m", "h" \
     }
 #define CAUSE                                                            \
