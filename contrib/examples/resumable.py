@@ -98,6 +98,8 @@ def main() -> None:
         if dist.get_rank() == 0 and (stopping or training.step % arguments.save_every == 0):
             training.save(arguments.checkpoint)
             print(f"saved step {training.step}", flush=True)
+    # PyTorch 1.13 can deadlock if the model outlives its process group.
+    del training
     dist.barrier()
     dist.destroy_process_group()
 
