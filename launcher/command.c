@@ -46,7 +46,7 @@ struct strv command_base_env(const struct plan *plan)
     return env;
 }
 
-static const char *worker_variable(const struct plan *plan, const char *name)
+const char *command_getenv(const struct plan *plan, const char *name)
 {
     const char *value = env_get(plan->config.env.items, name);
 
@@ -83,8 +83,8 @@ static char *python_beside_link(void)
 
 char *command_find_python(const struct plan *plan, const char **source)
 {
-    const char *chosen = worker_variable(plan, "PYTHON_EXEC");
-    const char *search_path = worker_variable(plan, "PATH");
+    const char *chosen = command_getenv(plan, "PYTHON_EXEC");
+    const char *search_path = command_getenv(plan, "PATH");
 
     *source = "PYTHON_EXEC";
     if (chosen && *chosen && !plan_on(plan, OPT_RUN_PATH))
@@ -108,7 +108,7 @@ static struct strv wrapped_command(const struct plan *plan)
     char *path = NULL;
 
     if (!strchr(program, '/')) {
-        path = program_find(program, worker_variable(plan, "PATH"));
+        path = program_find(program, command_getenv(plan, "PATH"));
         if (!path)
             path = program_find(program, ".");
     }

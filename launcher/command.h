@@ -7,6 +7,9 @@
 /* Our own variables, with launch.env over them. */
 struct strv command_base_env(const struct plan *plan);
 
+/* One variable of those, or NULL. */
+const char *command_getenv(const struct plan *plan, const char *name);
+
 bool command_uses_python(const struct plan *plan);
 
 /* The interpreter, and where that choice came from. */

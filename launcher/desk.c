@@ -157,7 +157,7 @@ static void greeted_cb(int fd, const unsigned char *greeting, void *arg)
 {
     struct desk *desk = arg;
 
-    if (memcmp(greeting, PROTOCOL_GREETING, DOOR_GREETING_BYTES) != 0) {
+    if (!channel_is_greeting(greeting)) {
         close(fd);
         return;
     }

@@ -66,10 +66,10 @@ static const char *own_addresses(const struct plan *plan, struct strv *texts)
 static int64_t short_timeout_ms(const struct plan *plan)
 {
     const struct setting *timeout = &plan->settings[OPT_NODE_TIMEOUT];
-    bool flexible = plan->min_nodes < plan->all_nodes;
 
-    return flexible && timeout->origin == ORIGIN_DEFAULT ? SHORT_TIMEOUT_MS
-                                                         : timeout->number;
+    return plan_is_flexible(plan) && timeout->origin == ORIGIN_DEFAULT
+               ? SHORT_TIMEOUT_MS
+               : timeout->number;
 }
 
 struct join introduction_build(const struct setup *setup, struct strv *texts)

@@ -11,6 +11,7 @@
 #include "store/store.h"
 #include "util/log.h"
 #include "util/xalloc.h"
+#include "wire/channel.h"
 
 _Static_assert(DOOR_GREETING_BYTES == STORE_GREETING_BYTES,
                "the store takes over the greeting that the door has read");
@@ -62,8 +63,7 @@ static void greeted_cb(int fd, const unsigned char *greeting, void *arg)
 {
     struct porch *porch = arg;
 
-    if (porch->server &&
-        memcmp(greeting, PROTOCOL_GREETING, DOOR_GREETING_BYTES) == 0) {
+    if (porch->server && channel_is_greeting(greeting)) {
         server_adopt(porch->server, fd);
         return;
     }

@@ -11,6 +11,7 @@
 #include "auth/token.h"
 #include "devices/devices.h"
 #include "devices/numa.h"
+#include "launcher/command.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/parse.h"
@@ -85,14 +86,11 @@ static int choose_interface(struct setup *setup, struct error *error)
 static int list_visible_gpus(struct setup *setup, struct error *error)
 {
     const struct plan *plan = setup->plan;
-    const char *visible =
-        env_get(plan->config.env.items, "CUDA_VISIBLE_DEVICES");
+    const char *visible = command_getenv(plan, "CUDA_VISIBLE_DEVICES");
     int needed = devices_needed(setup);
 
     if (!plan_on(plan, OPT_VIRTUAL_LOCAL_RANK))
         return 0;
-    if (!visible)
-        visible = env_get(plan->around->env, "CUDA_VISIBLE_DEVICES");
     for (int i = 0; !visible && i < needed; i++)
         strv_pushf(&setup->visible_gpus, "%d", i);
     if (visible)

@@ -15,11 +15,6 @@
 
 #define TOKEN_SIZE 65
 
-static bool can_lose_node(const struct plan *plan)
-{
-    return plan->spares > 0 || plan->min_nodes < plan->max_nodes;
-}
-
 /* The step takes the job's own layout of tasks, as a plain srun does. */
 struct strv srun_command(const struct plan *plan)
 {
@@ -30,7 +25,7 @@ struct strv srun_command(const struct plan *plan)
 
     strv_split(&argv, "srun --export=ALL", " ");
     /* The last two undo a site's KillOnBadExit and WaitTime. */
-    if (can_lose_node(plan))
+    if (plan_is_flexible(plan))
         strv_split(&argv, "--no-kill --kill-on-bad-exit=0 --wait=0", " ");
     if (plan->slurm.het_groups > 1)
         strv_pushf(&argv, "--het-group=0-%d", plan->slurm.het_groups - 1);
@@ -64,7 +59,7 @@ static struct strv step_env(const struct plan *plan)
 static int call_srun(const struct plan *plan, const struct strv *argv,
                      struct strv *env)
 {
-    if (can_lose_node(plan)) {
+    if (plan_is_flexible(plan)) {
         no_kill_warn_if_missing(plan);
         return srun_watch(plan, argv, env);
     }

@@ -18,6 +18,7 @@
 #include "util/exit_codes.h"
 #include "util/log.h"
 #include "util/xalloc.h"
+#include "wire/channel.h"
 
 static const char help[] =
     "usage: rendezvousd [FLAGS]\n"
@@ -54,7 +55,7 @@ static int choose_rule(struct gate *gate, enum auth auth, struct error *error)
 
 static void greeted_cb(int fd, const unsigned char *greeting, void *server)
 {
-    if (memcmp(greeting, PROTOCOL_GREETING, DOOR_GREETING_BYTES) == 0)
+    if (channel_is_greeting(greeting))
         server_adopt(server, fd);
     else
         close(fd);

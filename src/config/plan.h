@@ -119,6 +119,12 @@ static inline bool plan_given(const struct plan *plan, enum option_id id)
     return setting_given(&plan->settings[id]);
 }
 
+/* Whether the run can go on without some of its nodes. */
+static inline bool plan_is_flexible(const struct plan *plan)
+{
+    return plan->spares > 0 || plan->min_nodes < plan->max_nodes;
+}
+
 /* The hosts and ports at which the coordinator is sought, for a person. */
 char *plan_describe_coordinator(const struct plan *plan);
 

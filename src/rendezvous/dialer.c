@@ -135,9 +135,8 @@ static void connected_cb(evutil_socket_t fd, short events, void *arg)
     struct dialer *dialer = target->dialer;
     int reason = connect_result(fd);
 
-    if (reason == 0 && send(fd, PROTOCOL_GREETING, strlen(PROTOCOL_GREETING),
-                            MSG_NOSIGNAL) < 0)
-        reason = errno;
+    if (reason == 0)
+        reason = channel_send_greeting(fd);
     if (reason) {
         target_fail(target, INSIGHT_ADDRESS, strerror(reason));
         if (reason == ECONNREFUSED)

@@ -90,8 +90,7 @@ static void take_over(struct run *run, const struct tally *tally,
     const char *node = tally->newest->coordinator_node;
     char *message = xasprintf(
         "lost the coordinator on %s: %s", node ? node : "its node",
-        tally->coordinator_exited ? "its launcher has exited or was killed"
-                                  : "it has gone silent");
+        tally->coordinator_exited ? LAUNCHER_EXITED : "it has gone silent");
     struct cause cause =
         cause_of_run(CAUSE_NODE_LOST, node, message, tally->heard_ms);
 

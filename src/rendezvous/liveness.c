@@ -96,11 +96,8 @@ static void lose_from_flexible(struct run *run, struct seat *seat,
         run_reset(run);
         return;
     }
-    if (!was_working) {
+    if (!was_working)
         run_notify(run, true, "%s; it had no workers running", cause->message);
-        run->progress.lost_node |=
-            run->phase == PHASE_STOPPING && !quorum_is_possible(run);
-    }
     if (was_working || !quorum_is_possible(run)) {
         cause->final = run_is_stand_in(run);
         run->progress.lost_node = true;
@@ -235,7 +232,7 @@ void run_member_exited(struct run *run, const char *id, int64_t now_ms)
 
     run->now_ms = now_ms;
     if (seat && !seat->link && !seat->told)
-        lose(run, seat, "its launcher has exited or was killed");
+        lose(run, seat, LAUNCHER_EXITED);
 }
 
 static int64_t patience_with(const struct run *run, const struct seat *seat)

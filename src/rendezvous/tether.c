@@ -326,7 +326,7 @@ void member_coordinator_exited(struct member *member, int64_t now_ms)
     member->now_ms = now_ms;
     member->tether.coordinator_exited = true;
     if (!may_be_taken_over(member))
-        lose_coordinator(member, "its launcher has exited or was killed");
+        lose_coordinator(member, LAUNCHER_EXITED);
 }
 
 static bool may_restart(const struct member *member)
@@ -385,7 +385,7 @@ static void watch_coordinator(struct member *member)
     if (member->now_ms >= giving_up_ms(member)) {
         char *reason =
             tether->coordinator_exited
-                ? xstrdup("its launcher has exited or was killed")
+                ? xstrdup(LAUNCHER_EXITED)
                 : xasprintf("silent for %s",
                             duration_label(silent_ms / 1000 * 1000).text);
 

@@ -25,6 +25,9 @@ enum blame {
 
 #define NO_RANK (-1)
 
+/* Why a node is lost, whichever side finds its port closed. */
+#define LAUNCHER_EXITED "its launcher has exited or was killed"
+
 /* A text that is not known is NULL. */
 struct cause {
     int kind;

@@ -24,6 +24,20 @@ struct channel {
     bool doomed; /* destroyed while delivering */
 };
 
+int channel_send_greeting(int fd)
+{
+    return send(fd, PROTOCOL_GREETING, strlen(PROTOCOL_GREETING),
+                MSG_NOSIGNAL) < 0
+               ? errno
+               : 0;
+}
+
+bool channel_is_greeting(const unsigned char *first_bytes)
+{
+    return memcmp(first_bytes, PROTOCOL_GREETING, strlen(PROTOCOL_GREETING)) ==
+           0;
+}
+
 void channel_destroy(struct channel *channel)
 {
     if (!channel)

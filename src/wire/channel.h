@@ -15,6 +15,10 @@ struct channel_handlers {
     void *arg;
 };
 
+/* A caller opens with the greeting. This returns 0, or the errno. */
+int channel_send_greeting(int fd);
+bool channel_is_greeting(const unsigned char *first_bytes);
+
 /* Takes over the socket, which is non-blocking. */
 struct channel *channel_create(struct event_base *base, int fd,
                                struct channel_handlers handlers);
