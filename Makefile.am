@@ -41,6 +41,12 @@ include plugins/python/local.mk
 include src/rankctl/local.mk
 include plugins/spank/local.mk
 include launcher/local.mk
+include src/client/local.mk
+include src/stalls/local.mk
+include src/collective/local.mk
+include src/pmi/local.mk
+include src/xgboost/local.mk
+include src/shards/local.mk
 include etc/local.mk
 include docs/local.mk
 include rendezvousd/local.mk

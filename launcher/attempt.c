@@ -39,6 +39,7 @@ struct attempt {
     const struct setup *setup;
     const char *log_folder;
     struct message ordered;
+    struct services *services;
     struct attempt_handlers handlers;
     enum stage stage;
     struct event *step; /* runs advance_cb */
@@ -131,6 +132,7 @@ static void inquest_done_cb(void *arg)
 static void take_exit(struct attempt *attempt, const struct keeper_news *news)
 {
     attempt->alive--;
+    services_worker_exited(attempt->services, news->worker, news->value);
     attempt->stopped_workers += news->after_stop;
     if (news->value == 0) {
         log_event(attempt, "SUCCEEDED", news, NULL);
@@ -267,6 +269,7 @@ static struct spawn describe_worker(const struct attempt *attempt, int index)
             workspace->output
                 ? output_worker_fd(workspace->output, index, stream)
                 : -1;
+    services_amend_worker(attempt->services, index, &spawn);
     return spawn;
 }
 
@@ -284,6 +287,7 @@ static void start_workers(struct attempt *attempt)
             attempt->workspace.temporary, .argv = plan->around->argv},
         &attempt->keeper_pid);
     attempt->stage = fd < 0 ? STAGE_DRAINING : STAGE_RUNNING;
+    services_workers_started(attempt->services);
     if (fd < 0) {
         error_set(&attempt->open_error, "cannot start a process: %m");
         fail_here(attempt, attempt->open_error.text);
@@ -415,17 +419,17 @@ static void opened_cb(void *arg)
     timer_start(attempt->step, 0);
 }
 
-struct attempt *attempt_create(struct event_base *base,
-                               const struct setup *setup,
-                               const char *log_folder,
-                               const struct order *order,
-                               struct attempt_handlers handlers)
+struct attempt *
+attempt_create(struct event_base *base, const struct setup *setup,
+               const char *log_folder, const struct order *order,
+               struct services *services, struct attempt_handlers handlers)
 {
     struct attempt *attempt = xcalloc(1, sizeof(*attempt));
 
     attempt->base = base;
     attempt->setup = setup;
     attempt->log_folder = log_folder;
+    attempt->services = services;
     attempt->handlers = handlers;
     attempt->stop_ms = attempt->wait_limit_ms = NEVER;
     attempt->last_wait = xcheck(evtimer_new(base, last_wait_cb, attempt));

@@ -5,6 +5,7 @@
 #define LAUNCHER_ATTEMPT_H
 
 #include "launcher/keeper.h"
+#include "launcher/services.h"
 #include "launcher/setup.h"
 #include "wire/message.h"
 
@@ -26,11 +27,10 @@ struct attempt_handlers {
     void *arg;
 };
 
-struct attempt *attempt_create(struct event_base *base,
-                               const struct setup *setup,
-                               const char *log_folder,
-                               const struct order *order,
-                               struct attempt_handlers handlers);
+struct attempt *
+attempt_create(struct event_base *base, const struct setup *setup,
+               const char *log_folder, const struct order *order,
+               struct services *services, struct attempt_handlers handlers);
 void attempt_destroy(struct attempt *attempt);
 
 /* Lets the workers start. gloo_interface may be NULL. */

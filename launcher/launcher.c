@@ -39,6 +39,8 @@ struct launcher {
     struct time_limit *time_limit;
     struct requeue requeue;
     struct attempt *attempt;
+    struct services *services; /* for as long as there is an attempt */
+
     struct message
         latest;    /* the order that started the attempt, or the verdict */
     int window_ms; /* of the stop signal at hand */
@@ -127,6 +129,8 @@ static void attempt_closed_cb(int count, bool clean, void *arg)
 
     attempt_destroy(launcher->attempt);
     launcher->attempt = NULL;
+    services_destroy(launcher->services);
+    launcher->services = NULL;
     event_del(launcher->slow_stop);
     if (has_verdict(launcher))
         wind_up(launcher);
@@ -182,6 +186,11 @@ static void announce_attempt(const struct launcher *launcher,
                             uplink_rule(launcher->uplink));
 }
 
+static void send_cb(const struct message *message, void *arg)
+{
+    uplink_send(((struct launcher *)arg)->uplink, message);
+}
+
 static void start_effect(const struct order *order, void *arg)
 {
     struct launcher *launcher = arg;
@@ -193,8 +202,12 @@ static void start_effect(const struct order *order, void *arg)
     requeue_check(&launcher->requeue, order);
     log_event(launcher, "RENDEZVOUS");
     log_event(launcher, "ASSIGN_WORKER_RANKS");
+    launcher->services = services_create(
+        launcher->base, launcher->setup, order,
+        (struct service_links){send_cb, worker_failed_cb, launcher});
     launcher->attempt = attempt_create(
         launcher->base, launcher->setup, launcher->log_folder, order,
+        launcher->services,
         (struct attempt_handlers){worker_failed_cb, workers_exited_cb,
                                   attempt_closed_cb, launcher});
     let_workers_go(launcher);
@@ -306,7 +319,20 @@ static void pause_cb(bool paused, void *launcher)
 
 static bool ask_cb(const struct message *query, void *arg)
 {
-    return uplink_ask(((struct launcher *)arg)->uplink, query);
+    return uplink_send(((struct launcher *)arg)->uplink, query);
+}
+
+static void heard_cb(const struct message *message, void *arg)
+{
+    struct launcher *launcher = arg;
+
+    if (!message || (message->type >= MESSAGE_RUN_STATUS &&
+                     message->type <= MESSAGE_END_OF_STATUS))
+        desk_relay(message, launcher->desk);
+    if (launcher->services && message)
+        services_receive(launcher->services, message);
+    else if (launcher->services)
+        services_disconnected(launcher->services);
 }
 
 static void assemble(struct launcher *launcher)
@@ -332,7 +358,7 @@ static void assemble(struct launcher *launcher)
         (struct member_effects){notice_effect, allow_effect, prepare_effect,
                                 start_effect, stop_effect, kill_effect,
                                 finish_effect, lease_effect, launcher},
-        (struct uplink_listener){desk_relay, launcher->desk});
+        (struct uplink_listener){heard_cb, launcher});
 }
 
 static void dismantle(struct launcher *launcher)

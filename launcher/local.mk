@@ -17,11 +17,13 @@ rankrun_SOURCES = \
 	launcher/no_kill.c launcher/no_kill.h \
 	launcher/porch.c launcher/porch.h \
 	launcher/requeue.c launcher/requeue.h \
+	launcher/service.h launcher/services.c launcher/services.h \
 	launcher/setup.c launcher/setup.h \
 	launcher/signals.c launcher/signals.h \
 	launcher/spawn.c launcher/spawn.h \
 	launcher/srun.c launcher/srun.h \
 	launcher/srun_watch.c launcher/srun_watch.h \
+	launcher/switchboard.c launcher/switchboard.h \
 	launcher/time_limit.c launcher/time_limit.h \
 	launcher/uplink.c launcher/uplink.h \
 	launcher/verdict.c launcher/verdict.h \
@@ -30,7 +32,8 @@ rankrun_SOURCES = \
 	launcher/workspace.c launcher/workspace.h \
 	launcher/main.c
 rankrun_LDADD = libconfig.a libstore.a liboutput.a libdevices.a \
-	libpostmortem.a libprobe.a $(CONTROL_LIBS) $(YAML_LIBS) $(DEVICES_LIBS)
+	libpostmortem.a libprobe.a libcall.a \
+	$(CONTROL_LIBS) $(YAML_LIBS) $(DEVICES_LIBS)
 if STATIC_LAUNCHER
 rankrun_LDFLAGS = $(AM_LDFLAGS) -all-static
 endif

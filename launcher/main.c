@@ -14,12 +14,15 @@
 #include "launcher/dry_run.h"
 #include "launcher/job_flags.h"
 #include "launcher/launcher.h"
+#include "launcher/services.h"
 #include "launcher/srun.h"
 #include "launcher/workspace.h"
+#include "shards/slot.h"
 #include "util/exit_codes.h"
 #include "util/log.h"
 #include "util/parse.h"
 #include "util/random.h"
+#include "util/text.h"
 
 static int count_devices(enum device kind)
 {
@@ -136,6 +139,8 @@ int main(int argc, char **argv)
 
     if (argc < 1)
         return EXIT_USAGE;
+    if (text_equal(argv[1], SHARD_SLOT_ARGUMENT))
+        return shard_slot_main(argv + 2);
     fill_closed_streams();
     gethostname(hostname, sizeof(hostname) - 1);
 #ifdef STATIC_LAUNCHER
@@ -153,7 +158,8 @@ int main(int argc, char **argv)
         .count_devices = count_devices,
     };
     int status = plan_resolve(&plan, &around, &error) < 0 ||
-                         job_flags_check(&plan, &error) < 0
+                         job_flags_check(&plan, &error) < 0 ||
+                         services_check(&plan, &error) < 0
                      ? refuse(&error)
                      : follow(&plan);
     plan_clear(&plan);

@@ -71,7 +71,7 @@ static void drop_channel(void *arg)
 
     channel_destroy(uplink->channel);
     uplink->channel = NULL;
-    uplink->listener.status(NULL, uplink->listener.arg);
+    uplink->listener.heard(NULL, uplink->listener.arg);
 }
 
 static void call_off(struct errand *errand)
@@ -135,10 +135,8 @@ static void received_cb(const struct message *message, void *arg)
 {
     struct uplink *uplink = arg;
 
-    if (message->type >= MESSAGE_RUN_STATUS &&
-        message->type <= MESSAGE_END_OF_STATUS) {
-        uplink->listener.status(message, uplink->listener.arg);
-    } else if (message->type == MESSAGE_REDIRECT) {
+    uplink->listener.heard(message, uplink->listener.arg);
+    if (message->type == MESSAGE_REDIRECT) {
         follow(uplink, &message->redirect);
     } else {
         if (message->type == MESSAGE_ORDER && message->order.control_port &&
@@ -395,9 +393,9 @@ void uplink_workers_stopped(struct uplink *uplink, int count, bool clean)
     settle(uplink);
 }
 
-bool uplink_ask(struct uplink *uplink, const struct message *query)
+bool uplink_send(struct uplink *uplink, const struct message *message)
 {
-    send_effect(query, uplink);
+    send_effect(message, uplink);
     return uplink->channel != NULL;
 }
 

@@ -6,9 +6,10 @@
 
 struct uplink;
 
-/* Gets the answers to uplink_ask, and NULL when no more of them will come. */
+/* Hears each message before the member does, and NULL when a connection ends.
+ */
 struct uplink_listener {
-    void (*status)(const struct message *message, void *arg);
+    void (*heard)(const struct message *message, void *arg);
     void *arg;
 };
 
@@ -27,7 +28,7 @@ void uplink_workers_exited(struct uplink *uplink);
 void uplink_workers_stopped(struct uplink *uplink, int count, bool clean);
 
 /* Fails while there is no connection. */
-bool uplink_ask(struct uplink *uplink, const struct message *query);
+bool uplink_send(struct uplink *uplink, const struct message *message);
 
 enum rule uplink_rule(const struct uplink *uplink);
 

@@ -8,7 +8,11 @@ PROBE_FILES = \
 	plugins/python/sitecustomize.py \
 	plugins/python/_rankrun_probe/__init__.py \
 	plugins/python/_rankrun_probe/failure.py \
-	plugins/python/_rankrun_probe/own_port.py
+	plugins/python/_rankrun_probe/imports.py \
+	plugins/python/_rankrun_probe/own_port.py \
+	plugins/python/_rankrun_probe/xgboost.py \
+	plugins/python/rankrun/__init__.py \
+	plugins/python/rankrun/_call.py
 EXTRA_DIST += plugins/python/embed.sh $(PROBE_FILES)
 CLEANFILES += plugins/python/probe_files.c
 

@@ -83,6 +83,8 @@ static int take_flag(struct parser *parser, enum option_id id,
                              "%s takes no value, but got '%.200s'", source,
                              attached);
         value = "true";
+    } else if (!attached && option->implied) {
+        value = option->implied;
     } else if (!attached) {
         if (!*parser->next || looks_like_flag(*parser->next))
             return error_set(parser->error, "%s needs a value: %s", source,

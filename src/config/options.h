@@ -37,10 +37,21 @@ enum option_id {
     OPT_VIRTUAL_LOCAL_RANK,
     OPT_NUMA_BINDING,
     OPT_NO_PROBE,
+    OPT_PRELOAD,
     OPT_SIGNALS_TO_HANDLE,
     OPT_SHUTDOWN_TIMEOUT,
     OPT_MONITOR_INTERVAL,
     OPT_START_METHOD,
+
+    OPT_HANG_WARN,
+    OPT_HANG_TIMEOUT,
+    OPT_STRAGGLERS,
+
+    OPT_PMI,
+    OPT_XGBOOST,
+    OPT_SHARDS,
+    OPT_SHARD_DIR,
+    OPT_NO_SPECULATE,
 
     OPT_CHECKPOINT_SIGNAL,
     OPT_REQUEUE,
@@ -76,6 +87,7 @@ enum value_type {
     VALUE_PORT,
     VALUE_DURATION,
     VALUE_POSITIVE_DURATION,
+    VALUE_DURATION_OR_OFF, /* off is 0 */
     VALUE_NODES,
     VALUE_WORKERS,
     VALUE_HOST,
@@ -99,6 +111,17 @@ enum {
     EVENTS_CONSOLE
 };
 
+enum {
+    STRAGGLERS_OFF,
+    STRAGGLERS_REPORT,
+    STRAGGLERS_REPLACE
+};
+enum {
+    XGBOOST_OFF,
+    XGBOOST_SERVE,
+    XGBOOST_ENV
+};
+
 struct option_spec {
     const char *name; /* with dashes */
     enum value_type type;
@@ -106,7 +129,8 @@ struct option_spec {
     const char *help;
     const char *fallback; /* the default, as a user would type it */
     const char *choices;  /* separated by blanks */
-    const char *advice;   /* follows the complaint about a bad value */
+    const char *implied; /* by the flag alone, which then needs = for another */
+    const char *advice;  /* follows the complaint about a bad value */
     const char *variable; /* read after PET_* */
     const char *heading;  /* starts a section of the help */
     char letter;

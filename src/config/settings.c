@@ -27,6 +27,7 @@ static const char *const accepted[] = {
     [VALUE_DURATION] = "a duration such as 90, 500ms, 30s, 10m or 2h",
     [VALUE_POSITIVE_DURATION] =
         "a duration above 0, such as 90, 500ms, 30s, 10m or 2h",
+    [VALUE_DURATION_OR_OFF] = "off, or a duration such as 90, 30s, 10m or 2h",
     [VALUE_NODES] = "N or MIN:MAX, with 0 < MIN <= MAX <= " TEXT_OF(MAX_NODES),
     [VALUE_WORKERS] = "a number from 1 to " TEXT_OF(
         MAX_WORKERS_PER_NODE) ", or cpu, gpu, xpu or auto",
@@ -124,6 +125,11 @@ static bool parse_value(const struct option_spec *option, const char *text,
     case VALUE_FILTERS:
         return true;
     case VALUE_CHOICE:
+        /* YAML's users write true and false for on and off. */
+        if (text_after(option->choices, "off ") && parse_bool(text, &truth))
+            text = !truth            ? "off"
+                   : option->implied ? option->implied
+                                     : option->fallback;
         return parse_choice(option->choices, text, &value->number);
     case VALUE_COUNT:
         return parse_number(text, 0, INT_MAX, &value->number);
@@ -133,6 +139,9 @@ static bool parse_value(const struct option_spec *option, const char *text,
         return parse_duration(text, &value->number);
     case VALUE_POSITIVE_DURATION:
         return parse_duration(text, &value->number) && value->number > 0;
+    case VALUE_DURATION_OR_OFF:
+        return parse_duration(text, &value->number) ||
+               (parse_bool(text, &truth) && !truth);
     case VALUE_NODES:
         return parse_nodes(text, value);
     case VALUE_WORKERS:

@@ -13,7 +13,9 @@ static void print_option(FILE *out, const struct option_spec *option)
     if (option->letter)
         fprintf(out, "-%c, ", option->letter);
     fprintf(out, "--%s", option->name);
-    if (option->placeholder)
+    if (option->implied)
+        fprintf(out, "[=%s]", option->placeholder);
+    else if (option->placeholder)
         fprintf(out, " %s", option->placeholder);
     if (option->type == VALUE_CHOICE)
         fprintf(out, "  (one of: %s)", option->choices);
@@ -91,7 +93,7 @@ static void print_bash(FILE *out)
           "        case ${COMP_WORDS[i]} in\n",
           out);
     for (enum option_id id = 0; id < OPT_COUNT; id++)
-        if (options[id].type != VALUE_SWITCH)
+        if (options[id].type != VALUE_SWITCH && !options[id].implied)
             print_bash_case(out, id);
     fputs("        --|[!-]*) values=(-f); break ;;\n"
           "        esac\n"
@@ -113,7 +115,7 @@ static void print_bash(FILE *out)
 static void print_zsh_spec(FILE *out, const struct option_spec *option,
                            const char *spelling)
 {
-    bool takes_value = option->type != VALUE_SWITCH;
+    bool takes_value = option->type != VALUE_SWITCH && !option->implied;
 
     /* ! accepts a spelling without offering it. */
     fprintf(out, "  '%s%s%s[", strchr(spelling, '_') ? "!" : "", spelling,

@@ -8,6 +8,7 @@
 #include "net/endpoint.h"
 #include "rankctl/job_places.h"
 #include "rankctl/render.h"
+#include "rankctl/worker_commands.h"
 #include "util/exit_codes.h"
 #include "util/log.h"
 #include "util/text.h"
@@ -245,7 +246,9 @@ int main(int argc, char **argv)
 
     signal(SIGPIPE, SIG_IGN);
     log_setup("rankctl", LOG_NORMAL);
-    if (parse_arguments(&request, argc, argv, &error) < 0)
+    if (argc > 1 && worker_command_exists(argv[1]))
+        status = worker_command_run(argv + 1);
+    else if (parse_arguments(&request, argc, argv, &error) < 0)
         status = EXIT_USAGE;
     else if (request.given[FLAG_HELP] || request.given[FLAG_VERSION])
         fputs(request.given[FLAG_HELP] ? help : "rankctl " PACKAGE_VERSION "\n",

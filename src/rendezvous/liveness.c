@@ -110,6 +110,7 @@ static void lose_from_fixed(struct run *run, struct seat *seat,
 {
     bool had_finished = seat->idle;
 
+    run_services_seat_gone(run, seat);
     seat->lost = true;
     seat->quiet = false;
     run->no_restart = true;

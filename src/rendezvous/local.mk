@@ -12,6 +12,7 @@ librendezvous_a_SOURCES = \
 	src/rendezvous/regroup.c \
 	src/rendezvous/roster.c src/rendezvous/roster.h \
 	src/rendezvous/run.c src/rendezvous/run.h src/rendezvous/run_state.h \
+	src/rendezvous/run_service.c src/rendezvous/run_service.h \
 	src/rendezvous/server.c src/rendezvous/server.h \
 	src/rendezvous/server_state.h src/rendezvous/session.c \
 	src/rendezvous/status.c src/rendezvous/status.h \

@@ -20,6 +20,7 @@ static void init(struct run *run, struct run_effects effects)
 static void clear(struct run *run)
 {
     run_forget_attempt(run);
+    run_services_destroy(run);
     roster_clear(&run->roster);
     cause_clear(&run->last_cause);
     strv_clear(&run->electorate.absent);
@@ -94,6 +95,7 @@ void run_fail(struct run *run, const struct cause *cause)
 
 void run_forget_attempt(struct run *run)
 {
+    run_services_attempt_over(run);
     cause_clear(&run->progress.cause);
     free(run->progress.culprit);
     run->progress = (struct progress){0};
@@ -164,6 +166,7 @@ void run_mark_told(struct run *run, struct seat *seat)
 
 void run_unseat(struct run *run, struct seat *seat)
 {
+    run_services_seat_gone(run, seat);
     if (seat->link)
         run->effects.drop(seat->link, run->effects.arg);
     if (seat->active) {
@@ -289,6 +292,7 @@ void run_receive(struct run *run, struct seat *seat,
         liveness_answer_beat(run, seat, &message->beat);
     else if (message->type == MESSAGE_REPORT)
         take_report(run, seat, &message->report);
+    run_services_receive(run, seat, message);
 }
 
 /* Workers that are not known to have exited 0 make no success. */
@@ -310,6 +314,7 @@ void run_tick(struct run *run, int64_t now_ms)
     run->now_ms = now_ms;
     run->due_ms = NEVER;
     liveness_tick(run);
+    run_services_tick(run);
     if (run->phase == PHASE_JOINING)
         joining_tick(run);
     else if (run->phase != PHASE_OVER)

@@ -6,6 +6,7 @@
 
 #include "rendezvous/roster.h"
 #include "rendezvous/run.h"
+#include "rendezvous/run_service.h"
 
 /* Long before any clock began. */
 #define NO_CONTACT (-(1LL << 39))
@@ -75,6 +76,7 @@ struct run {
     char *signal_node;
     bool no_restart;
     int told_seats;
+    void *services[RUN_SERVICE_COUNT];
 };
 
 /* run.c: attempts and the verdict. */

@@ -7,45 +7,10 @@
 
 #include "util/text.h"
 #include "util/xalloc.h"
+#include "wire/fields.h"
 #include "wire/json_text.h"
 
-enum field_type {
-    FIELD_END,
-    FIELD_INT,
-    FIELD_MS,
-    FIELD_BOOL,
-    FIELD_TEXT,
-    FIELD_STRUCT
-};
-
-struct field {
-    enum field_type type;
-    const char *name;
-    size_t offset;
-    int64_t min, max; /* of a number; of a text, min 1 makes it required */
-    const struct field *fields;
-};
-
-#define MAX_MS (1LL << 40)
-#define MAX_PORT 65535
-#define MAX_SIGNAL 64
-#define MAX_NODES 100000
-#define MAX_TASKS 32767
-#define MAX_WORKERS 1024
-/* One below INT_MAX, so that counting on from it is safe. */
-#define MAX_COUNT (INT_MAX - MAX_WORKERS - 1)
-
 /* clang-format off */
-#define FIELD(type, name) type, #name, offsetof(struct OWNER, name)
-#define INT(name, min, max) {FIELD(FIELD_INT, name), min, max, NULL}
-#define COUNT(name) INT(name, 0, MAX_COUNT)
-#define PORT(name) INT(name, 0, MAX_PORT)
-#define MS(name, min) {FIELD(FIELD_MS, name), min, MAX_MS, NULL}
-#define BOOL(name) {FIELD(FIELD_BOOL, name), 0, 1, NULL}
-#define TEXT(name) {FIELD(FIELD_TEXT, name), 0, 0, NULL}
-#define NEEDED_TEXT(name) {FIELD(FIELD_TEXT, name), 1, 0, NULL}
-#define STRUCT(name, fields) {FIELD(FIELD_STRUCT, name), 0, 0, fields}
-
 #define OWNER cause
 static const struct field cause_fields[] = {
     INT(kind, 0, CAUSE_KIND_COUNT - 1), INT(blame, 0, BLAME_PRIMARY),
@@ -167,6 +132,8 @@ static const struct {
     [MESSAGE_ORDER] = {"order", order_fields},
     [MESSAGE_BEAT] = {"beat", beat_fields},
     [MESSAGE_REDIRECT] = {"redirect", redirect_fields},
+    [MESSAGE_COLLECTIVE] = {"collective", collective_fields},
+    [MESSAGE_SHARD] = {"shard", shard_fields},
     [MESSAGE_QUERY] = {"query", query_fields},
     [MESSAGE_RUN_STATUS] = {"run_status", run_status_fields},
     [MESSAGE_MEMBER_STATUS] = {"member_status", member_status_fields},

@@ -10,6 +10,8 @@
 #include <stddef.h>
 
 #include "wire/cause.h"
+#include "wire/collective_message.h"
+#include "wire/shard_message.h"
 
 #define PROTOCOL_VERSION 1
 #define PROTOCOL_GREETING "RRUN"
@@ -43,6 +45,9 @@ enum message_type {
      * From a successor to the first endpoint, and on to those who wait there.
      */
     MESSAGE_REDIRECT,
+    /* Between the two halves of a service, in both directions. */
+    MESSAGE_COLLECTIVE,
+    MESSAGE_SHARD,
     MESSAGE_TYPE_COUNT,
 };
 
@@ -242,6 +247,8 @@ struct message {
         struct query query;
         struct run_status run_status;
         struct member_status member_status;
+        struct collective_message collective;
+        struct shard_message shard;
     };
 };
 

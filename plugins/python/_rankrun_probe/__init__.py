@@ -4,12 +4,14 @@ Nothing here may fail the script. At start-up it imports only what Python has
 built in or loaded already, since anything else costs time and could hide a
 module of the user's. That is why annotations are quoted.
 """
-from . import failure, own_port
+from . import failure, imports, own_port, xgboost
 
 
 def start(stem: str, store_port: "str | None") -> None:
     try:
+        imports.offer_module()
         own_port.install(store_port)
+        xgboost.install()
         failure.Recorder(stem).install()
     except Exception:
         pass

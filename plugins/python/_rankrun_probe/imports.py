@@ -1,0 +1,113 @@
+"""Act when the script imports a module, without importing it ourselves."""
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from importlib.abc import Loader
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+    from typing import Any, Callable, Sequence
+
+    Action = Callable[[ModuleType], None]
+
+FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+
+
+class ActingLoader:
+    def __init__(self, loader: "Loader", action: "Action") -> None:
+        self.loader = loader
+        self.action = action
+
+    def __getattr__(self, name: str) -> "Any":
+        return getattr(self.loader, name)
+
+    def exec_module(self, module: "ModuleType") -> None:
+        module.__loader__ = self.loader
+        if module.__spec__:
+            module.__spec__.loader = self.loader
+        self.loader.exec_module(module)
+        try:
+            self.action(module)
+        except Exception:
+            pass
+
+
+class Finder:
+    def __init__(self) -> None:
+        self.actions: "dict[str, Action]" = {}
+        self.searching: "set[str]" = set()
+
+    def find_spec(
+        self,
+        name: str,
+        path: "Sequence[str] | None",
+        target: "ModuleType | None" = None,
+    ) -> "ModuleSpec | None":
+        if name not in self.actions or name in self.searching:
+            return None
+        # Another import hook may ask all the finders in turn, as this does.
+        self.searching.add(name)
+        try:
+            spec = find_elsewhere(name, path, target)
+        finally:
+            self.searching.remove(name)
+        if spec and spec.loader and hasattr(spec.loader, "exec_module"):
+            loader: "Any" = ActingLoader(spec.loader, self.actions[name])
+            spec.loader = loader
+        return spec
+
+
+class ModuleOffer:
+    """Puts our folder on sys.path only for a script that imports rankrun.
+
+    From there, multiprocessing hands it on to the children that it spawns.
+    """
+
+    def find_spec(
+        self,
+        name: str,
+        path: "Sequence[str] | None",
+        target: "ModuleType | None" = None,
+    ) -> "ModuleSpec | None":
+        if name != "rankrun" or FOLDER in sys.path:
+            return None
+        sys.path.append(FOLDER)
+        return find_elsewhere(name, path, target)
+
+
+def find_elsewhere(
+    name: str, path: "Sequence[str] | None", target: "ModuleType | None"
+) -> "ModuleSpec | None":
+    for finder in sys.meta_path:
+        if hasattr(finder, "find_spec"):
+            spec = finder.find_spec(name, path, target)
+            if spec:
+                return spec
+    return None
+
+
+FINDER = Finder()
+
+
+def when_imported(name: str, action: "Action") -> None:
+    if name in sys.modules:
+        action(sys.modules[name])
+        return
+    FINDER.actions[name] = action
+    if FINDER not in sys.meta_path:
+        sys.meta_path.insert(0, FINDER)
+
+
+def offer_module() -> None:
+    """It goes first, or a folder named rankrun would pass for the module."""
+    sys.meta_path.insert(0, ModuleOffer())
+
+
+def load(name: str) -> "Any":
+    """Import a part of the probe that most scripts never need."""
+    was_off, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        return getattr(__import__(f"{__package__}.{name}"), name)
+    finally:
+        sys.dont_write_bytecode = was_off

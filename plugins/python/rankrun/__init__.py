@@ -1,0 +1,1 @@
+"""What a worker can ask of rankrun."""

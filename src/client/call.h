@@ -1,0 +1,49 @@
+/*
+ * How a worker calls its launcher: frames over an abstract Unix socket. An old
+ * librankrun may meet a new launcher, so kinds are only ever added.
+ * plugins/python/rankrun/_call.py says the same in Python.
+ */
+#ifndef CLIENT_CALL_H
+#define CLIENT_CALL_H
+
+#include <stdint.h>
+
+/* "NAME:WORKER": the socket, and the worker's index under its launcher. */
+#define CALL_VARIABLE "RANKRUN_SOCKET"
+#define CALL_MAX_BYTES (1 << 20)
+
+enum call_kind {
+    CALL_ANSWER = 0,
+    CALL_REFUSAL = 1, /* the body says why, for a person */
+
+    /* None of these four gets an answer. */
+    CALL_PROGRESS = 10,
+    CALL_STEPS = 11,
+    CALL_OFFER_STACKS = 12,
+    CALL_PROBE_OFF = 13,
+};
+
+/* In host byte order. The body follows. */
+struct call_header {
+    uint32_t kind;
+    uint32_t worker;
+    int64_t number; /* each kind gives it a meaning */
+    uint64_t length;
+};
+
+/* A blocking connection. These use libc alone, and fail with -1 and errno. */
+struct call_line {
+    int fd;
+    uint32_t worker;
+};
+
+/* ENOENT means that this process is no worker of rankrun's. */
+int call_connect(struct call_line *line);
+int call_send(const struct call_line *line, uint32_t kind, int64_t number,
+              const void *body, uint64_t length);
+
+/* The body ends with an extra NUL, and is the caller's to free. */
+int call_receive(const struct call_line *line, struct call_header *header,
+                 char **body);
+
+#endif

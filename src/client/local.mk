@@ -1,0 +1,2 @@
+noinst_LIBRARIES += libcall.a
+libcall_a_SOURCES = src/client/call.c src/client/call.h

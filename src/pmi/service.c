@@ -1,0 +1,8 @@
+#include "launcher/service.h"
+
+static void *create(const struct service_context *context)
+{
+    return NULL;
+}
+
+const struct service pmi_service = {.create = create};

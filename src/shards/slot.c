@@ -1,0 +1,6 @@
+#include "shards/slot.h"
+
+int shard_slot_main(char **argv)
+{
+    return 2;
+}

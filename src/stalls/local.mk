@@ -1,0 +1,4 @@
+rankrun_SOURCES += \
+	src/stalls/service.c
+librendezvous_a_SOURCES += \
+	src/stalls/coordinator.c

@@ -1,0 +1,2 @@
+rankrun_SOURCES += \
+	src/xgboost/service.c
