@@ -362,13 +362,15 @@ static void take_name(char *const *argv)
 
 static void keep_only_our_descriptors(const struct keeper_job *job, int socket)
 {
-    int *keep = xcalloc(STREAM_COUNT * job->count + 1, sizeof(int));
+    int *keep = xcalloc((STREAM_COUNT + 1) * job->count + 1, sizeof(int));
     size_t count = 0;
 
     keep[count++] = socket;
-    for (int i = 0; i < job->count; i++)
+    for (int i = 0; i < job->count; i++) {
+        keep[count++] = job->workers[i].descriptor;
         for (int stream = 0; stream < STREAM_COUNT; stream++)
             keep[count++] = job->workers[i].streams[stream];
+    }
     descriptors_close_except(keep, count);
     free(keep);
 }

@@ -1,6 +1,7 @@
 #include "launcher/spawn.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -29,6 +30,8 @@ int spawn_become(const struct spawn *spawn, pid_t parent)
         if (spawn->streams[stream] >= 0 &&
             dup2(spawn->streams[stream], STDOUT_FILENO + stream) < 0)
             return errno;
+    if (spawn->descriptor && fcntl(spawn->descriptor, F_SETFD, 0) < 0)
+        return errno;
     if (spawn->cpus && sched_setaffinity(0, sizeof(cpu_set_t), spawn->cpus) < 0)
         return errno;
     setrlimit(RLIMIT_NOFILE, spawn->file_limit);

@@ -14,6 +14,7 @@ struct spawn {
     int streams[STREAM_COUNT]; /* -1 keeps the launcher's */
     const cpu_set_t *cpus;     /* or NULL */
     const struct rlimit *file_limit;
+    int descriptor; /* stays open under the same number; 0 for none */
 };
 
 /* Call with all signals blocked. Returns only on failure, with the errno. */
