@@ -143,7 +143,7 @@ static void let_workers_go(void *arg)
     struct launcher *launcher = arg;
     const struct placement *placement = &launcher->latest.order.placement;
 
-    if (launcher->attempt &&
+    if (launcher->attempt && !services_delay_start(launcher->services) &&
         (gloo_is_settled(launcher->gloo) || !placement->many_hosts))
         attempt_go(launcher->attempt,
                    gloo_interface(launcher->gloo, placement,
@@ -202,9 +202,10 @@ static void start_effect(const struct order *order, void *arg)
     requeue_check(&launcher->requeue, order);
     log_event(launcher, "RENDEZVOUS");
     log_event(launcher, "ASSIGN_WORKER_RANKS");
-    launcher->services = services_create(
-        launcher->base, launcher->setup, order,
-        (struct service_links){send_cb, worker_failed_cb, launcher});
+    launcher->services =
+        services_create(launcher->base, launcher->setup, order,
+                        (struct service_links){send_cb, worker_failed_cb,
+                                               let_workers_go, launcher});
     launcher->attempt = attempt_create(
         launcher->base, launcher->setup, launcher->log_folder, order,
         launcher->services,

@@ -11,12 +11,14 @@
 #include "launcher/switchboard.h"
 #include "wire/message.h"
 
-/* Neither calls back into a service. */
+/* None calls back into a service, but for delays_start. */
 struct service_links {
     /* To the coordinator. Without a connection, the message is lost. */
     void (*send)(const struct message *message, void *arg);
     /* Ends the attempt as a failed worker would. at_ms is minus its age. */
     void (*fail)(const struct cause *cause, void *arg);
+    /* It no longer delays the start. */
+    void (*ready)(void *arg);
     void *arg;
 };
 
@@ -38,6 +40,7 @@ struct service {
     void *(*create)(const struct service_context *context);
     void (*destroy)(void *state);
 
+    bool (*delays_start)(const void *state);
     void (*amend_worker)(void *state, int worker, struct spawn *spawn);
     /* The keeper has its own copy of each descriptor now. */
     void (*workers_started)(void *state);

@@ -79,6 +79,14 @@ void services_destroy(struct services *services)
     free(services);
 }
 
+bool services_delay_start(const struct services *services)
+{
+    EACH_WITH (delays_start, i, services)
+        if (table[i]->delays_start(services->states[i]))
+            return true;
+    return false;
+}
+
 void services_amend_worker(struct services *services, int worker,
                            struct spawn *spawn)
 {
