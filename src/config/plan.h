@@ -122,7 +122,8 @@ static inline bool plan_given(const struct plan *plan, enum option_id id)
 /* Whether the run can go on without some of its nodes. */
 static inline bool plan_is_flexible(const struct plan *plan)
 {
-    return plan->spares > 0 || plan->min_nodes < plan->max_nodes;
+    return plan->spares > 0 || plan->min_nodes < plan->max_nodes ||
+           (plan_text(plan, OPT_SHARDS) && plan->max_nodes > 1);
 }
 
 /* The hosts and ports at which the coordinator is sought, for a person. */

@@ -95,6 +95,8 @@ static void take_over(struct run *run, const struct tally *tally,
         cause_of_run(CAUSE_NODE_LOST, node, message, tally->heard_ms);
 
     inherit(run, tally);
+    if (has_quorum && !quorum_is_possible(run))
+        quorum_enrol(run, tally->votes);
     run->took_over = true;
     run->progress.lost_node = true;
     cause.final = false;
@@ -121,6 +123,8 @@ static void consider_taking_over(struct run *run, const struct tally *tally)
 
     bool has_quorum = quorum_is(run, tally->votes, tally->with_lowest);
     run->electorate.size = 0;
+    /* No other side can exist, and shards can do with any number of nodes. */
+    has_quorum |= run->has_shards && rest_is_dead;
     /* Without a quorum there is no next attempt, but a prompt verdict. */
     if (!has_quorum && !rest_is_dead)
         return;

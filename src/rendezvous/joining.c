@@ -85,7 +85,7 @@ static const char *find_objection(const struct run *run,
     const char *lineage =
         run->lineage || run->veterans ? lineage_of(run) : NULL;
     bool may_stand_by =
-        run->flexible && (join->veteran || !run_is_stand_in(run));
+        join->veteran ? run->flexible : run->elastic && !run_is_stand_in(run);
 
     *for_good = false;
     if (run->phase == PHASE_OVER ||
@@ -120,6 +120,8 @@ static void make_way(struct run *run, const struct join *join)
 static void open_run(struct run *run, const struct join *join)
 {
     run->flexible = join_is_flexible(join);
+    run->elastic = join_is_elastic(join);
+    run->has_shards = join->shards != NULL;
     run->under_daemon = join->under_daemon;
     run->max_restarts = join->max_restarts;
     run->last_call_ms = join->last_call_ms;

@@ -134,6 +134,9 @@ static void lose(struct run *run, struct seat *seat, const char *reason)
         joining_leave(run, seat);
     else if (run->phase == PHASE_OVER)
         run_mark_told(run, seat);
+    else if (regroup_spares_the_rest(run, seat,
+                                     text_equal(reason, LAUNCHER_EXITED)))
+        run_notify(run, true, "%s; its shards go back in the queue", message);
     else if (run->flexible)
         lose_from_flexible(run, seat, &cause);
     else

@@ -99,6 +99,20 @@ bool quorum_is_possible(const struct run *run)
     return !(is_needed(run) || needs_a_witness(run)) || count(run, false);
 }
 
+/* So that a run can lose its nodes one by one. A minority may not do this. */
+bool quorum_strike_off(struct run *run, struct seat *seat, bool exited)
+{
+    bool voter = seat->voter;
+
+    seat->voter = false;
+    if (!exited && !quorum_is_possible(run)) {
+        seat->voter = voter;
+        return false;
+    }
+    run->electorate.size -= voter;
+    return true;
+}
+
 struct contact_time {
     int64_t ms;
     bool lowest;

@@ -35,6 +35,12 @@ static int count_usable(const struct run *run, bool also_set_aside)
     return count;
 }
 
+/* Once a run with shards has begun, one node is enough to finish it. */
+static int least_nodes(const struct run *run)
+{
+    return run->has_shards ? 1 : run->roster.min_nodes;
+}
+
 static int compare_nodes(const struct roster_node *a,
                          const struct roster_node *b)
 {
@@ -85,7 +91,7 @@ static void choose_slots(struct run *run)
 static int64_t choose_timeout(const struct run *run)
 {
     const struct roster *roster = &run->roster;
-    bool can_lose_one = count_usable(run, true) > roster->min_nodes ||
+    bool can_lose_one = count_usable(run, true) > least_nodes(run) ||
                         (run->attempt == 0 && roster->spares > 0);
     int64_t timeout_ms = 0;
 
@@ -240,7 +246,7 @@ static void await_nodes(struct run *run, int usable)
     const struct roster *roster = &run->roster;
     bool open = !roster->numbered && roster->min_nodes < roster->max_nodes;
     char *reason = xasprintf("%d of at least %d nodes %s left", usable,
-                             roster->min_nodes, usable == 1 ? "is" : "are");
+                             least_nodes(run), usable == 1 ? "is" : "are");
 
     if (!open || run->now_ms >= run->vacancy_due_ms) {
         end_for_want_of_nodes(run, reason);
@@ -273,7 +279,7 @@ void regroup_next(struct run *run)
         end_for_want_of_nodes(
             run, "too few nodes are left to be sure that the others "
                  "do not go on too; a rendezvousd can outlast such a loss");
-    } else if (usable < run->roster.min_nodes) {
+    } else if (usable < least_nodes(run)) {
         /* It will be back, or be lost. */
         if (!awaits_a_spare(run))
             await_nodes(run, usable);
@@ -285,13 +291,49 @@ void regroup_next(struct run *run)
     }
 }
 
+static bool others_have_workers(const struct run *run, const struct seat *lost)
+{
+    for (EACH_SEAT(seat, &run->roster))
+        if (seat != lost && seat->active && seat->joined.join.workers > 0)
+            return true;
+    return false;
+}
+
+/* Shards do not depend on each other, so the attempt can run on. */
+bool regroup_spares_the_rest(struct run *run, struct seat *lost, bool exited)
+{
+    if (!run->has_shards || !run->flexible || run->phase != PHASE_RUNNING ||
+        !lost->active || run_is_stand_in(run) ||
+        !others_have_workers(run, lost) ||
+        !quorum_strike_off(run, lost, exited))
+        return false;
+    run_unseat(run, lost);
+    /* Whoever rebuilds the run must not wait for it. */
+    for (EACH_SEAT(seat, &run->roster))
+        seat->placement.members -= seat->active;
+    for (EACH_SEAT(seat, &run->roster))
+        run_send_order(run, seat);
+    regroup_consider_growth(run);
+    return true;
+}
+
+static int count_working(const struct run *run)
+{
+    int count = 0;
+
+    for (EACH_NODE(node, &run->roster))
+        count += node->slot != NO_SLOT;
+    return count;
+}
+
 /* The workers run on until the last call, or until the run is full. */
 void regroup_consider_growth(struct run *run)
 {
-    if (run->phase != PHASE_RUNNING || !run->flexible || run_is_stand_in(run))
+    if (run->phase != PHASE_RUNNING || !run->elastic || run_is_stand_in(run))
         return;
 
-    int size = run->roster.seats->placement.group_world_size;
+    int size = run->has_shards ? count_working(run)
+                               : run->roster.seats->placement.group_world_size;
     int possible = MIN(count_usable(run, false), run->roster.max_nodes);
     if (possible <= size)
         run->growth_due_ms = NEVER;

@@ -183,7 +183,7 @@ void run_unseat(struct run *run, struct seat *seat)
     roster_remove(&run->roster, seat);
 }
 
-/* In a flexible run, a signal to one launcher takes only its node away. */
+/* In an elastic run, a signal to one launcher takes only its node away. */
 static void take_goodbye(struct run *run, struct seat *seat, int signal)
 {
     if (seat->goodbye_signal)
@@ -205,8 +205,8 @@ static void take_signal(struct run *run, struct seat *seat,
 {
     bool news = !run->signal;
 
-    if (run->flexible && !run->signal && seat != run->host &&
-        (!seat->active || !run_is_stand_in(run))) {
+    if (run->flexible && (run->elastic || !seat->active) && !run->signal &&
+        seat != run->host && (!seat->active || !run_is_stand_in(run))) {
         take_goodbye(run, seat, report->signal);
         return;
     }

@@ -43,6 +43,8 @@ struct run {
     int64_t lost_ms; /* for which the clock has stood still */
     char *lineage;
     bool flexible;
+    bool elastic; /* else it is flexible only for having shards */
+    bool has_shards;
     bool under_daemon; /* with a host too, we stand in for that daemon */
     bool took_over;
 
@@ -113,6 +115,7 @@ void gathering_consider(struct run *run);
 /* regroup.c: who takes part in the next attempt, and when. */
 void regroup_first(struct run *run);
 void regroup_next(struct run *run);
+bool regroup_spares_the_rest(struct run *run, struct seat *lost, bool exited);
 void regroup_consider_growth(struct run *run);
 void regroup_tick(struct run *run);
 
@@ -121,6 +124,7 @@ bool quorum_is(const struct run *run, int votes, bool with_lowest);
 void quorum_enrol(struct run *run, int size);
 void quorum_note_leaving(struct run *run, const struct seat *seat);
 void quorum_note_return(struct run *run, struct seat *seat);
+bool quorum_strike_off(struct run *run, struct seat *seat, bool exited);
 bool quorum_has_acked(const struct run *run);
 bool quorum_is_possible(const struct run *run);
 void quorum_measure_contact(struct run *run);

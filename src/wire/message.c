@@ -51,6 +51,7 @@ static const struct field join_fields[] = {
     INT(max_restarts, 0, INT_MAX), PORT(door_port), MS(join_timeout_ms, 0),
     MS(last_call_ms, 0), MS(node_timeout_ms, 1), BOOL(hosts), BOOL(default_id),
     BOOL(under_daemon), INT(spares, 0, MAX_NODES), MS(short_timeout_ms, 1),
+    TEXT(shards),
     BOOL(veteran), TEXT(lineage), TEXT(epoch), COUNT(attempt), COUNT(restarts),
     MS(timeout_ms, 0), BOOL(standby), BOOL(confirmed),
     STRUCT(placement, placement_fields), TEXT(coordinator_node),

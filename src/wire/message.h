@@ -111,6 +111,7 @@ struct join {
     bool under_daemon;
     int spares;
     int64_t short_timeout_ms; /* for where the run can do without a node */
+    const char *shards;       /* what its --shards are; or NULL */
 
     /* A veteran has been in the run before, and brings enough to rebuild it. */
     bool veteran;
@@ -128,10 +129,16 @@ struct join {
     bool strayed; /* it has been with a stand-in for the daemon */
 };
 
+/* Whether nodes may come and go as they please. */
+static inline bool join_is_elastic(const struct join *join)
+{
+    return join->min_nodes < join->max_nodes || join->spares > 0;
+}
+
 /* Whether the run can go on without some of its nodes. */
 static inline bool join_is_flexible(const struct join *join)
 {
-    return join->min_nodes < join->max_nodes || join->spares > 0;
+    return join_is_elastic(join) || (join->shards && join->max_nodes > 1);
 }
 
 /* Each side returns the other's time, and so learns what has been heard. */
