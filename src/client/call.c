@@ -8,7 +8,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-int call_connect(struct call_line *line)
+static int connect_with(struct call_line *line, int flags)
 {
     const char *name = getenv(CALL_VARIABLE);
     const char *colon = name ? strrchr(name, ':') : NULL;
@@ -20,7 +20,7 @@ int call_connect(struct call_line *line)
     }
     memcpy(address.sun_path + 1, name, colon - name);
     line->worker = (uint32_t)strtoul(colon + 1, NULL, 10);
-    line->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    line->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0);
     if (line->fd < 0)
         return -1;
 
@@ -37,6 +37,11 @@ int call_connect(struct call_line *line)
         return -1;
     }
     return 0;
+}
+
+int call_connect(struct call_line *line)
+{
+    return connect_with(line, 0);
 }
 
 static int send_all(int fd, const char *bytes, size_t length)
@@ -76,6 +81,16 @@ int call_send(const struct call_line *line, uint32_t kind, int64_t number,
     if (send_all(line->fd, (const char *)&header, sizeof(header)) < 0)
         return -1;
     return send_all(line->fd, body, length);
+}
+
+void call_notify(uint32_t kind)
+{
+    struct call_line line;
+
+    if (connect_with(&line, SOCK_NONBLOCK) < 0)
+        return;
+    call_send(&line, kind, 0, NULL, 0);
+    close(line.fd);
 }
 
 int call_receive(const struct call_line *line, struct call_header *header,

@@ -21,6 +21,14 @@ enum call_kind {
     CALL_STEPS = 11,
     CALL_OFFER_STACKS = 12,
     CALL_PROBE_OFF = 13,
+
+    /* The answer's number says it. */
+    CALL_RANK = 20,
+    CALL_WORLD_SIZE = 21,
+    /* These wait for all ranks, and the answer's number is the world size. */
+    CALL_BARRIER = 22,
+    CALL_ALL_GATHER = 23, /* each value follows its 4-byte big-endian length */
+    CALL_BROADCAST = 24,  /* the call's number is the root */
 };
 
 /* In host byte order. The body follows. */
@@ -41,6 +49,9 @@ struct call_line {
 int call_connect(struct call_line *line);
 int call_send(const struct call_line *line, uint32_t kind, int64_t number,
               const void *body, uint64_t length);
+
+/* A call with no answer. It is dropped if it would have to wait. */
+void call_notify(uint32_t kind);
 
 /* The body ends with an extra NUL, and is the caller's to free. */
 int call_receive(const struct call_line *line, struct call_header *header,

@@ -5,7 +5,10 @@ import struct
 
 VARIABLE = "RANKRUN_SOCKET"
 HEADER = struct.Struct("=IIqQ")
+MAX_BYTES = 1 << 20
 REFUSAL = 1
+PROGRESS = 10
+RANK, WORLD_SIZE, BARRIER, ALL_GATHER, BROADCAST = range(20, 25)
 
 
 class Error(RuntimeError):
@@ -13,14 +16,14 @@ class Error(RuntimeError):
 
 
 class Line:
-    def __init__(self) -> None:
+    def __init__(self, blocking: bool = True) -> None:
         name, _, worker = os.environ.get(VARIABLE, "").rpartition(":")
         if not name:
             raise Error("this process was not started by rankrun")
         self.worker = int(worker)
         self.socket = socket.socket(socket.AF_UNIX)
-        # The script may have set a default.
-        self.socket.settimeout(None)
+        # This also undoes a default timeout of the script's.
+        self.socket.setblocking(blocking)
         try:
             self.socket.connect("\0" + name)
         except OSError as problem:
@@ -50,3 +53,25 @@ class Line:
                 raise Error("the launcher has closed the connection")
             data += part
         return bytes(data)
+
+
+def ask(kind: int, number: int = 0, body: bytes = b"") -> "tuple[int, bytes]":
+    """Each call has a line of its own, so threads and forks share nothing."""
+    line = Line()
+    try:
+        line.send(kind, number, body)
+        return line.receive()
+    except ConnectionError as problem:
+        raise Error(f"the launcher did not answer: {problem}") from None
+    finally:
+        line.close()
+
+
+def notify(kind: int) -> None:
+    """Make a call with no answer, unless it would fail or have to wait."""
+    try:
+        line = Line(blocking=False)
+        with line.socket:
+            line.send(kind)
+    except (Error, OSError):
+        pass
