@@ -1,6 +1,6 @@
 #!/bin/bash
 # Installs all that the build, the examples and the tests need on Debian 12.
-# Prints the folder of the PyTorch 2.14 environment, if there is one.
+# Prints the folder of the environment with PyTorch 2.14 and XGBoost, if there is one.
 set -euo pipefail
 
 PACKAGES=(
@@ -8,7 +8,7 @@ PACKAGES=(
     libevent-dev libyaml-dev libjansson-dev nettle-dev uthash-dev
     libmunge-dev libhwloc-dev libslurm-dev check
     slurmctld slurmd slurm-client munge iproute2 procps zsh
-    python3-torch python3-pytest python3-pytest-xdist
+    python3-torch python3-pytest python3-pytest-xdist mpich libmpich-dev
     shellcheck mypy flake8 clang-format clang-tidy bear mandoc prometheus systemd
 )
 SERVICES=(slurmctld slurmd munge prometheus)
@@ -62,6 +62,14 @@ install_pytorch() {
     fi
 }
 
+# A step of its own, for environments that were made without it.
+install_xgboost() {
+    [[ -x $1/bin/torchrun ]] && command -v micromamba >/dev/null || return 0
+    ! compgen -G "$1/lib/python3*/site-packages/xgboost" >/dev/null || return 0
+    (umask 022 && micromamba install -y -q -p "$1" -c conda-forge --freeze-installed \
+        'py-xgboost=3.*=cpu*')
+}
+
 if ((EUID == 0)); then
     torch_env=${RANKRUN_TORCH_ENV:-/opt/rankrun-torch}
 else
@@ -69,4 +77,5 @@ else
 fi
 install_packages >&2
 install_pytorch "$torch_env" >&2
+install_xgboost "$torch_env" >&2
 [[ ! -x $torch_env/bin/torchrun ]] || echo "$torch_env"
