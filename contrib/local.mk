@@ -6,4 +6,5 @@ EXTRA_DIST += \
 	contrib/examples/job.sbatch \
 	contrib/examples/job.yaml \
 	contrib/examples/resumable.py \
-	contrib/examples/train.py
+	contrib/examples/train.py \
+	contrib/examples/two_phase.py

@@ -1,0 +1,237 @@
+/*
+ * Each command comes on a connection of its own, a visit, and begins by waiting
+ * for an echo. Visits get theirs one at a time, so a worker's lines are printed
+ * in order, and all before it has left its context.
+ */
+#include "xgboost/tracker.h"
+
+#include <errno.h>
+#include <event2/buffer.h>
+#include <event2/event.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#include "net/door.h"
+#include "net/peer_uid.h"
+#include "util/background.h"
+#include "util/file.h"
+#include "util/log.h"
+#include "util/xalloc.h"
+#include "xgboost/frame.h"
+
+static const int32_t magic = 0xff99;
+
+enum command {
+    COMMAND_START = 1,
+    COMMAND_SHUTDOWN,
+    COMMAND_ERROR,
+    COMMAND_PRINT,
+};
+
+struct tracker_visit {
+    struct tracker *tracker;
+    int fd;
+    struct event *readable;
+    struct evbuffer *input;
+    bool introduced; /* the message before the command has come */
+    bool waiting;    /* for tracker_answer */
+    struct tracker_visit *prev, *next;
+};
+
+/* Belongs to a thread, and may outlive the tracker. */
+struct printout {
+    struct tracker *tracker; /* or NULL */
+    int fd;
+    char *line;
+};
+
+struct tracker {
+    struct event_base *base;
+    struct tracker_config config;
+    struct door *door;
+    struct tracker_visit *visits; /* oldest first */
+    struct tracker_visit *served;
+    struct printout *printout;
+};
+
+static void serve_next(struct tracker *tracker)
+{
+    struct tracker_visit *visit = tracker->visits;
+
+    while (visit && visit->waiting)
+        visit = visit->next;
+    if (!visit || tracker->served || tracker->printout)
+        return;
+    tracker->served = visit;
+    send(visit->fd, &magic, sizeof(magic), MSG_NOSIGNAL);
+    event_add(visit->readable, NULL);
+}
+
+static void visit_destroy(struct tracker_visit *visit)
+{
+    DL_DELETE(visit->tracker->visits, visit);
+    event_free(visit->readable);
+    evbuffer_free(visit->input);
+    close(visit->fd);
+    free(visit);
+}
+
+static void print_job(void *arg)
+{
+    const struct printout *printout = arg;
+
+    file_write_all(printout->fd, printout->line, strlen(printout->line));
+    close(printout->fd);
+}
+
+static void printed_cb(void *arg)
+{
+    struct printout *printout = arg;
+
+    if (printout->tracker) {
+        printout->tracker->printout = NULL;
+        serve_next(printout->tracker);
+    }
+    free(printout->line);
+    free(printout);
+}
+
+static void print_line(struct tracker *tracker, const char *text)
+{
+    int fd = fcntl(tracker->config.output_fd, F_DUPFD_CLOEXEC, 0);
+
+    if (fd < 0)
+        return;
+    tracker->printout = xcalloc(1, sizeof(*tracker->printout));
+    *tracker->printout =
+        (struct printout){tracker, fd, xasprintf("%s\n", text)};
+    background_run(tracker->base, print_job, printed_cb, tracker->printout);
+}
+
+/* Without a command, it only ends the visit. */
+static void obey(struct tracker_visit *visit, const json_t *command)
+{
+    struct tracker *tracker = visit->tracker;
+    json_int_t kind = json_integer_value(json_object_get(command, "cmd"));
+    json_int_t port = json_integer_value(json_object_get(command, "port"));
+    const char *text = json_string_value(json_object_get(command, "msg"));
+
+    tracker->served = NULL;
+    if (kind == COMMAND_START && port > 0 && port <= UINT16_MAX) {
+        visit->waiting = true;
+        event_del(visit->readable);
+        tracker->config.started(visit, (int)port, tracker->config.arg);
+    } else {
+        visit_destroy(visit);
+    }
+    if (kind == COMMAND_PRINT && text)
+        print_line(tracker, text);
+    if (kind == COMMAND_ERROR)
+        log_warning("XGBoost on rank %d signals an error: %.500s",
+                    tracker->config.rank, text ? text : "");
+    serve_next(tracker);
+}
+
+static void readable_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct tracker_visit *visit = arg;
+    int got = evbuffer_read(visit->input, fd, -1);
+    json_t *message = NULL;
+
+    if (got < 0 && errno == EAGAIN)
+        return;
+
+    bool valid = got > 0 && frame_take(visit->input, &message);
+    if (message && !visit->introduced) {
+        visit->introduced = true;
+        json_decref(message);
+        valid = frame_take(visit->input, &message);
+    }
+    if (!valid && got > 0)
+        log_warning("rank %d sent the tracker what it cannot read; --xgboost "
+                    "needs XGBoost 2.1 or later, and text in UTF-8",
+                    visit->tracker->config.rank);
+    if (!valid || message)
+        obey(visit, message);
+    json_decref(message);
+}
+
+void tracker_answer(struct tracker_visit *visit, const char *host, int port)
+{
+    const struct tracker_config *config = &visit->tracker->config;
+
+    if (host) {
+        frame_send(visit->fd,
+                   json_pack("{si}", "world_size", config->world_size));
+        frame_send(visit->fd,
+                   json_pack("{ss si si}", "host", host, "port", port, "rank",
+                             (config->rank + 1) % config->world_size));
+    }
+    visit_destroy(visit);
+}
+
+static void greeted_cb(int fd, const unsigned char *greeting, void *arg)
+{
+    struct tracker *tracker = arg;
+
+    if (memcmp(greeting, &magic, sizeof(magic)) != 0 || !peer_is_own_user(fd)) {
+        close(fd);
+        return;
+    }
+
+    struct tracker_visit *visit = xcalloc(1, sizeof(*visit));
+    *visit = (struct tracker_visit){.tracker = tracker, .fd = fd};
+    visit->input = xcheck(evbuffer_new());
+    visit->readable = xcheck(
+        event_new(tracker->base, fd, EV_READ | EV_PERSIST, readable_cb, visit));
+    DL_APPEND(tracker->visits, visit);
+    serve_next(tracker);
+}
+
+struct tracker *tracker_create(struct event_base *base,
+                               const struct tracker_config *config)
+{
+    struct tracker *tracker = xcalloc(1, sizeof(*tracker));
+
+    *tracker = (struct tracker){.base = base, .config = *config};
+    tracker->door =
+        door_open(base, config->host, 0,
+                  &(struct door_handlers){greeted_cb, .arg = tracker});
+    if (!tracker->door) {
+        free(tracker);
+        return NULL;
+    }
+    tracker->config.output_fd = fcntl(config->output_fd, F_DUPFD_CLOEXEC, 0);
+    return tracker;
+}
+
+int tracker_port(const struct tracker *tracker)
+{
+    return door_port(tracker->door);
+}
+
+void tracker_close_output(struct tracker *tracker)
+{
+    if (tracker->config.output_fd >= 0)
+        close(tracker->config.output_fd);
+    tracker->config.output_fd = -1;
+}
+
+void tracker_destroy(struct tracker *tracker)
+{
+    struct tracker_visit *visit, *next;
+
+    if (!tracker)
+        return;
+    if (tracker->printout)
+        tracker->printout->tracker = NULL;
+    DL_FOREACH_SAFE (tracker->visits, visit, next)
+        visit_destroy(visit);
+    tracker_close_output(tracker);
+    door_close(tracker->door);
+    free(tracker);
+}
