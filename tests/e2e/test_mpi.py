@@ -70,7 +70,7 @@ def test_each_attempt_has_keys_of_its_own(box):
 
 @pytest.mark.parametrize("body, fact", [
     ("ask mcmd=spawn", "MPI_Comm_spawn"),
-    ("printf %9999s >&$PMI_FD; read -r <&$PMI_FD", "not PMI"),
+    ("trap : PIPE; printf %9999s >&$PMI_FD; read -r <&$PMI_FD", "not PMI"),
 ], ids=["spawn", "endless line"])
 def test_what_is_not_served_is_named_and_not_left_waiting(box, body, fact):
     speak(box, "", f"{body}; exit 3", code=3).says(f"rank 0.*{fact}")
