@@ -55,7 +55,8 @@ static const struct field join_fields[] = {
     BOOL(veteran), TEXT(lineage), TEXT(epoch), COUNT(attempt), COUNT(restarts),
     MS(timeout_ms, 0), BOOL(standby), BOOL(confirmed),
     STRUCT(placement, placement_fields), TEXT(coordinator_node),
-    MS(silent_ms, 0), BOOL(coordinator_exited), BOOL(strayed), {0}};
+    MS(silent_ms, 0), BOOL(coordinator_exited), BOOL(strayed),
+    BOOL(reads_same), {0}};
 #undef OWNER
 
 #define OWNER beat
@@ -84,6 +85,7 @@ static const struct field order_fields[] = {
     TEXT(lineage), TEXT(epoch), COUNT(restarts), MS(timeout_ms, 0),
     TEXT(successors), BOOL(standby), BOOL(goodbye), BOOL(dismissed),
     TEXT(signal_node), BOOL(impatient), COUNT(stopped_workers),
+    BOOL(same_placement), BOOL(same_cause),
     STRUCT(placement, placement_fields), STRUCT(cause, cause_fields), {0}};
 #undef OWNER
 

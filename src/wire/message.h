@@ -108,6 +108,7 @@ struct join {
     int64_t node_timeout_ms;
     bool hosts;
     bool default_id; /* nobody chose the run id */
+    bool reads_same; /* it understands an order's same_ fields */
     bool under_daemon;
     int spares;
     int64_t short_timeout_ms; /* for where the run can do without a node */
@@ -202,6 +203,8 @@ struct order {
     int stopped_workers;
     struct placement placement;
     struct cause cause; /* while running: what ended the last attempt */
+    /* That part is left out, and is as in the last order on this connection. */
+    bool same_placement, same_cause;
 };
 
 struct remark {
@@ -263,6 +266,8 @@ char *message_encode(const struct message *message);
 
 /* Fails on bad JSON, or a field that is missing or out of range. */
 bool message_decode(struct message *message, const char *bytes, size_t length);
+
+bool message_equal(const struct message *a, const struct message *b);
 
 /* A copy and a decoded message own their texts, and need message_clear. */
 void message_copy(struct message *copy, const struct message *message);
