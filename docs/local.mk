@@ -9,6 +9,7 @@ dist_doc_DATA += \
 	docs/failures.md \
 	docs/install.md \
 	docs/output.md \
+	docs/pipeline.md \
 	docs/security.md \
 	docs/slurm.md \
 	docs/torchrun.md

@@ -19,9 +19,11 @@
 
 static const char help[] =
     "usage: rankctl list | status [FLAGS]\n"
+    "       rankctl barrier | allgather VALUE | broadcast [VALUE] | progress\n"
     "\n"
     "list shows your runs, and status the nodes of one. Without --job or\n"
-    "--endpoint, they look on this host. See rankctl(1).\n"
+    "--endpoint, they look on this host. The other commands are for workers,\n"
+    "and take no flags. See rankctl(1).\n"
     "\n"
     "  --job ID[.STEP]       the runs of a Slurm job, from any host\n"
     "  --endpoint ADDR:PORT  the runs of that coordinator or rendezvousd\n"
@@ -61,7 +63,7 @@ static int check_arguments(struct request *request, char *const *words,
     if (!words[0])
         return error_set(error, "say list or status; see rankctl --help");
     if (!request->wants_status && !text_equal(words[0], "list"))
-        return error_set(error, "unknown command '%.200s'; say list or status",
+        return error_set(error, "unknown command '%.200s'; see rankctl --help",
                          words[0]);
     if (words[1])
         return error_set(
