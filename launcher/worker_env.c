@@ -72,6 +72,9 @@ struct strv worker_env_build(const struct setup *setup,
         log_debug("OMP_NUM_THREADS is unset, so each worker gets 1");
     if (gloo_interface)
         set_default(env, "GLOO_SOCKET_IFNAME", gloo_interface);
+    /* Python still gets the rankrun module, and XGBoost its tracker. */
+    if (plan_on(plan, OPT_NO_PROBE))
+        env_set(env, "RANKRUN_PROBE_OFF", "1");
 
     env_set(env, WORKER_VARIABLE, "%s", plan->worker_mark);
     /* These belong to this step, not to one that a worker starts. */

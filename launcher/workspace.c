@@ -193,7 +193,7 @@ int workspace_open(struct workspace *workspace, const struct setup *setup,
     workspace->oom_kills = postmortem_count_oom_kills("");
     workspace->stderr_hidden = xcalloc(plan->workers + 1, sizeof(bool));
     workspace->temporary = make_temporary_folder(plan, "rankrun-");
-    if (workspace->temporary && !plan_on(plan, OPT_NO_PROBE))
+    if (workspace->temporary)
         install_probe(workspace, plan->workers);
     if (logs_are_off(plan))
         return 0;

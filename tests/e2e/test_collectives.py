@@ -197,3 +197,8 @@ open("done", "w").close()
     box.wait_for_file("done")
     launcher.signal(signal.SIGCONT)
     launcher.exits(0)
+
+
+def test_the_module_imports_without_the_probe(box):
+    box.write("job.py", "import rankrun\nprint(rankrun.all_gather(b'x'))\n")
+    assert box.run("rankrun --no-probe job.py").out == "[b'x']\n"

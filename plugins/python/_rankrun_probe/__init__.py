@@ -4,14 +4,18 @@ Nothing here may fail the script. At start-up it imports only what Python has
 built in or loaded already, since anything else costs time and could hide a
 module of the user's. That is why annotations are quoted.
 """
+import os
+
 from . import failure, imports, own_port, xgboost
 
 
 def start(stem: str, store_port: "str | None") -> None:
     try:
         imports.offer_module()
-        own_port.install(store_port)
         xgboost.install()
+        if os.environ.pop("RANKRUN_PROBE_OFF", None):
+            return
+        own_port.install(store_port)
         failure.Recorder(stem).install()
     except Exception:
         pass
