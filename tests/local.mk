@@ -21,6 +21,13 @@ EXTRA_DIST += \
 	tests/slurm \
 	tests/workers
 
+noinst_PROGRAMS = tests/bench/members tests/bench/ranks
+LOAD_SOURCES = tests/bench/load.c tests/bench/load.h
+tests_bench_members_SOURCES = $(LOAD_SOURCES) tests/bench/members.c
+tests_bench_members_LDADD = $(CONTROL_LIBS)
+tests_bench_ranks_SOURCES = $(LOAD_SOURCES) tests/bench/ranks.c
+tests_bench_ranks_LDADD = libnet.a libutil.a $(EVENT_LIBS)
+
 dist-hook:
 	find $(distdir)/tests -name __pycache__ -prune -exec rm -rf {} +
 

@@ -1,0 +1,125 @@
+"""coordinator.py BUILD_FOLDER PLOT: the cost of a run against its size."""
+
+import contextlib
+import statistics
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import plot
+from rig import (LARGEST, PORT, RANKS_PER_NODE, SERVER, cpu_secs, isolated, judged, new_network,
+                 next_line, peak_mib, percent_of_a_core, print_heading, print_row, running)
+
+SIZES = 128, 1024, LARGEST
+RESTARTS = 3
+# A whole number of heartbeats in a run of fixed size.
+IDLE_SECS = 5
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    elastic: bool = False
+    daemon: bool = False
+
+
+KINDS = Kind("fixed"), Kind("elastic", elastic=True), Kind("daemon", daemon=True)
+
+
+@dataclass
+class Cost:
+    admit_cpu_ms: float = 0
+    ranks_ms: float = 0
+    restart_ms: float = 0
+    restart_cpu_ms: float = 0
+    idle_percent: float = 0
+    peak_mib: float = 0
+    rebuild_cpu_ms: float = 0
+
+
+def start_coordinator(build, kind, fewest, size):
+    if kind.daemon:
+        return running(build / "rendezvousd/rendezvousd", f"--listen={SERVER}:{PORT}",
+                       stderr=subprocess.DEVNULL)
+    return running(build / "rankrun", f"--nnodes={fewest}:{size}", "--max-restarts=100",
+                   f"--nproc-per-node={RANKS_PER_NODE}", "--rdzv-backend=c10d", "--rdzv-id=load",
+                   f"--rdzv-endpoint={SERVER}:{PORT}", "--no-python", "cat",
+                   stderr=subprocess.DEVNULL)
+
+
+def measure(build, kind, size):
+    fewest = size - 1 if kind.elastic else size
+    cost = Cost()
+    new_network()
+    with contextlib.ExitStack() as stack:
+        coordinator = stack.enter_context(start_coordinator(build, kind, fewest, size))
+        members = stack.enter_context(running(
+            build / "tests/bench/members", SERVER, PORT, size, fewest, int(not kind.daemon)))
+
+        def step(letter):
+            """Returns its time, and the coordinator's CPU time, in ms."""
+            used = cpu_secs(coordinator.pid)
+            members.stdin.write(letter.encode())
+            return int(next_line(members)), 1000 * (cpu_secs(coordinator.pid) - used)
+
+        def settled_step(letter):
+            """As step, and counts the reports that follow the last order."""
+            used = cpu_secs(coordinator.pid)
+            took_ms, _ = step(letter)
+            time.sleep(took_ms / 1000 / 4)
+            return took_ms, 1000 * (cpu_secs(coordinator.pid) - used)
+
+        _, cost.admit_cpu_ms = step("g")
+        cost.ranks_ms, _ = settled_step("j")
+        cost.restart_ms, cost.restart_cpu_ms = map(
+            statistics.median, zip(*(settled_step("r") for _ in range(RESTARTS))))
+        cost.idle_percent, = percent_of_a_core(IDLE_SECS, [coordinator.pid])
+        cost.peak_mib = peak_mib(coordinator.pid)
+        if kind.daemon:
+            members.stdin.write(b"b")
+            coordinator.kill()
+            coordinator.wait()
+            coordinator = stack.enter_context(start_coordinator(build, kind, fewest, size))
+            next_line(members)
+            cost.rebuild_cpu_ms = 1000 * cpu_secs(coordinator.pid)
+        coordinator.stdin.close()
+        step("f")
+    return cost
+
+
+def print_targets(costs):
+    print_heading(f"{LARGEST:,} members", *(kind.name for kind in KINDS), "Target")
+    for title, field, unit, limit in [
+            ("From the last join until all have ranks", "ranks_ms", "ms", 1000),
+            ("From a failure until all have ranks again", "restart_ms", "ms", 1000),
+            ("The coordinator's peak memory", "peak_mib", "MiB", 64)]:
+        values = [getattr(costs[kind, LARGEST], field) for kind in KINDS]
+        print_row(title, *(f"{value:,.0f} {unit}" for value in values),
+                  judged(f"under {limit:,} {unit}", max(values) < limit))
+
+
+def main():
+    build, costs = Path(sys.argv[1]).resolve(), {}
+    print_heading("Run", "Members", "Admitting all, CPU", "Ranks", "Restart", "Restart, CPU",
+                  "Idle, of a core", "Peak memory", "Rebuilding, CPU")
+    with isolated():
+        for kind in KINDS:
+            for size in SIZES:
+                cost = costs[kind, size] = measure(build, kind, size)
+                print_row(kind.name, f"{size:,}", *(f"{ms:,.0f} ms" for ms in (
+                    cost.admit_cpu_ms, cost.ranks_ms, cost.restart_ms, cost.restart_cpu_ms)),
+                    f"{cost.idle_percent:.2f}%", f"{cost.peak_mib:.1f} MiB",
+                    f"{cost.rebuild_cpu_ms:,.0f} ms" if kind.daemon else "")
+    print_targets(costs)
+    Path(sys.argv[2]).write_text(plot.draw(SIZES, "members", {
+        title: {kind.name: [getattr(costs[kind, size], field) for size in SIZES]
+                for kind in KINDS}
+        for title, field in [("Last join to ranks, ms", "ranks_ms"), ("Restart, ms", "restart_ms"),
+                             ("Idle, % of a core", "idle_percent"),
+                             ("Peak memory, MiB", "peak_mib")]}))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,69 @@
+"""launchers.py BUILD_FOLDER: many real launchers in one run, and what an idle one costs."""
+
+import contextlib
+import os
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from harness.process import descendants_of
+from rig import (PORT, SERVER, isolated, judged, new_network, next_line, percent_of_a_core,
+                 print_heading, print_row, running)
+
+MANY, FEW = 500, 4
+WORKERS = 2
+IDLE_SECS = 10
+IDLE_TARGET_PERCENT = 0.1
+WORKER = "echo $RANK $LOCAL_RANK $GROUP_RANK $WORLD_SIZE; exec cat"
+
+
+def own_processes(launcher):
+    return [pid for pid in [launcher.pid, *descendants_of(launcher.pid)]
+            if Path(f"/proc/{pid}/comm").read_text().strip() not in ("sh", "cat")]
+
+
+def check_ranks(launchers):
+    nodes = [sorted([int(word) for word in next_line(launcher).split()] for _ in range(WORKERS))
+             for launcher in launchers]
+    for group, node in enumerate(sorted(nodes)):
+        if node != [[group * WORKERS + local, local, group, len(launchers) * WORKERS]
+                    for local in range(WORKERS)]:
+            sys.exit(f"node {group} has wrong ranks: {node}")
+
+
+def measure(build, fewest, size):
+    """Returns the seconds until all workers ran, and each member's idle share of a core."""
+    new_network()
+    workers_input, end_of_input = os.pipe()
+    start = time.perf_counter()
+    with contextlib.ExitStack() as stack:
+        launchers = [stack.enter_context(running(
+            build / "rankrun", "--quiet", f"--nnodes={fewest}:{size}", "--rdzv-backend=c10d",
+            f"--nproc-per-node={WORKERS}", "--rdzv-id=load", f"--rdzv-endpoint={SERVER}:{PORT}",
+            "--no-python", "sh", "-c", WORKER, stdin=workers_input, stderr=subprocess.DEVNULL))
+            for _ in range(size)]
+        check_ranks(launchers)
+        start_secs = time.perf_counter() - start
+        shares = percent_of_a_core(IDLE_SECS, *map(own_processes, launchers))
+        os.close(end_of_input)
+        if any(launcher.wait() for launcher in launchers):
+            sys.exit("the launchers did not all exit 0")
+    os.close(workers_input)
+    return start_secs, statistics.mean(shares)
+
+
+def main():
+    build = Path(sys.argv[1]).resolve()
+    print_heading("Real launchers", "Every rank right after", "Idle, of a core for each", "Target")
+    with isolated():
+        for size in FEW, MANY:
+            for name, fewest in ("fixed", size), ("elastic", size - 1):
+                start_secs, share = measure(build, fewest, size)
+                print_row(f"{size}, {name}", f"{start_secs:.2f} s", f"{share:.3f}%",
+                          judged(f"under {IDLE_TARGET_PERCENT}%", share < IDLE_TARGET_PERCENT))
+
+
+if __name__ == "__main__":
+    main()

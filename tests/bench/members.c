@@ -1,0 +1,319 @@
+/*
+ * members ADDRESS PORT MAX_NODES MIN_NODES FIRST: the nodes from FIRST on of a
+ * c10d run whose id is "load". Each is the launcher's own state machine on a
+ * socket of its own, with workers that start and stop at once. A wrong rank
+ * ends the program.
+ *
+ * Each letter on its input is a step, and is answered with the milliseconds
+ * that the step took:
+ *
+ *   g  all but the last member join
+ *   j  the last joins, and all are told to start their workers
+ *   r  a worker fails, and all are told to start again
+ *   b  all are back with a daemon that has been restarted
+ *   f  the workers exit 0, and all are told of the success
+ */
+#include <event2/event.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "auth/greeter.h"
+#include "auth/token.h"
+#include "rendezvous/member.h"
+#include "tests/bench/load.h"
+#include "util/clock.h"
+#include "util/parse.h"
+#include "util/random.h"
+#include "util/strv.h"
+#include "util/xalloc.h"
+
+#define REDIAL_MS 200
+#define DOOR_PORT 29500
+
+struct node {
+    int number;
+    struct member *member;
+    struct channel *channel;
+    struct event *due, *redial, *stopped;
+    int attempt; /* the last that it has started, or -1 */
+    bool echoed;
+    bool ordered_to_run; /* on this connection */
+};
+
+static struct load load;
+static struct event_base *base;
+static struct applicant applicant = {.run = "load"};
+static struct node *nodes;
+static int first, min_nodes, created;
+
+static char step;
+static int awaited; /* nodes that have yet to do the step */
+static int64_t step_from_ms;
+
+static void count_for(char what)
+{
+    if (step != what || --awaited > 0)
+        return;
+    printf("%lld\n", (long long)(clock_now_ms() - step_from_ms));
+    step = 0;
+}
+
+static void settle(struct node *node)
+{
+    timer_start_at(node->due, member_due(node->member));
+}
+
+static void hang_up(void *arg)
+{
+    struct node *node = arg;
+
+    channel_destroy(node->channel);
+    node->channel = NULL;
+    node->ordered_to_run = false;
+    if (member_wants_route(node->member, ROUTE_HOME))
+        timer_start(node->redial, REDIAL_MS);
+}
+
+static void closed_cb(void *arg)
+{
+    struct node *node = arg;
+
+    member_disconnected(node->member, clock_now_ms());
+    hang_up(node);
+    settle(node);
+}
+
+static void create_node(void);
+
+static void received_cb(const struct message *message, void *arg)
+{
+    struct node *node = arg;
+
+    member_receive(node->member, message, clock_now_ms());
+    settle(node);
+    if (message->type == MESSAGE_BEAT && !node->echoed) {
+        node->echoed = true;
+        if (created < load.count - 1)
+            create_node();
+        count_for('g');
+    }
+    if (message->type == MESSAGE_ORDER && !node->ordered_to_run &&
+        message->order.phase == PHASE_RUNNING) {
+        node->ordered_to_run = true;
+        count_for('b');
+    }
+}
+
+static void greeted_cb(const struct outcome *outcome, void *arg)
+{
+    struct node *node = arg;
+
+    if (outcome->step == HANDSHAKE_BROKEN) {
+        hang_up(node);
+        return;
+    }
+    if (outcome->step != HANDSHAKE_DONE)
+        load_fail("node %d is refused: %s", node->number, outcome->reason.text);
+    channel_admit(node->channel,
+                  (struct channel_handlers){received_cb, closed_cb, node});
+    member_connected(
+        node->member,
+        &(struct contact){.node = outcome->node,
+                          .dialled = address_label(&load.server).text,
+                          .door_port = DOOR_PORT,
+                          .daemon = outcome->daemon},
+        clock_now_ms());
+    settle(node);
+}
+
+static void dial_cb(evutil_socket_t unused, short events, void *arg)
+{
+    struct node *node = arg;
+    int fd = load_connect(&load, node->number);
+
+    if (fd < 0) {
+        timer_start(node->redial, REDIAL_MS);
+        return;
+    }
+    channel_send_greeting(fd);
+    node->channel = channel_create(base, fd, (struct channel_handlers){0});
+    greeter_apply(base, node->channel, &applicant, greeted_cb, node);
+}
+
+static void due_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct node *node = arg;
+
+    member_tick(node->member, clock_now_ms());
+    settle(node);
+}
+
+static void stopped_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct node *node = arg;
+
+    member_workers_exited(node->member, clock_now_ms());
+    member_workers_stopped(node->member, RANKS_PER_NODE, true, clock_now_ms());
+    settle(node);
+}
+
+static void send_effect(const struct message *message, void *node)
+{
+    channel_send(((struct node *)node)->channel, message);
+}
+
+static void redial_effect(void *arg)
+{
+    load_fail("node %d has no answer to its heartbeats",
+              ((struct node *)arg)->number);
+}
+
+static void start_effect(const struct order *order, void *arg)
+{
+    const struct placement *own = &order->placement;
+    struct node *node = arg;
+
+    if (own->first_rank != node->number * RANKS_PER_NODE ||
+        own->world_size != load.count * RANKS_PER_NODE ||
+        order->attempt != ++node->attempt)
+        load_fail("node %d has rank %d of %d in attempt %d", node->number,
+                  own->first_rank, own->world_size, order->attempt);
+    count_for(order->attempt == 0 ? 'j' : 'r');
+}
+
+static void stop_effect(int signal, enum stop_reason reason,
+                        const struct cause *cause, void *arg)
+{
+    struct node *node = arg;
+
+    if (step != 'r')
+        load_fail("node %d is stopped: %s", node->number,
+                  cause->message ? cause->message : "no cause");
+    event_active(node->stopped, EV_TIMEOUT, 0);
+}
+
+static void finish_effect(const struct order *verdict, void *node)
+{
+    if (verdict->cause.kind != CAUSE_NONE)
+        load_fail("the run has failed: %s", cause_headline(&verdict->cause));
+    count_for('f');
+}
+
+static struct ports prepare_effect(const struct order *order, void *node)
+{
+    return (struct ports){DOOR_PORT, DOOR_PORT};
+}
+
+/* clang-format off */
+static void ignore(void *node) {}
+static void ignore_notice(const char *text, bool warning, void *node) {}
+static void ignore_addresses(const char *addresses, void *node) {}
+static void ignore_lease(int64_t left_ms, void *node) {}
+/* clang-format on */
+
+static void create_node(void)
+{
+    struct node *node = &nodes[created];
+    struct strv texts = {0};
+    char id[NONCE_SIZE];
+
+    random_hex(id, sizeof(id));
+    *node = (struct node){.number = created++, .attempt = -1};
+
+    /* The key has a real one's size, and sorts after any host name. */
+    struct join join = {
+        .id = id,
+        .node = strv_pushf(&texts, "gpu%06d", node->number),
+        .node_key = strv_pushf(&texts, "~%019d %s", node->number, id),
+        .addresses =
+            strv_push(&texts, load_node_address(&load, node->number).text),
+        .role = "default",
+        .script = "train.py",
+        .run_id = applicant.run,
+        .node_rank = -1,
+        .tasks = 1,
+        .workers = RANKS_PER_NODE,
+        .min_nodes = min_nodes,
+        .max_nodes = load.count,
+        .max_restarts = 100,
+        .join_timeout_ms = 600000,
+        .last_call_ms = 30000,
+        .node_timeout_ms = 300000,
+        .short_timeout_ms = min_nodes < load.count ? 30000 : 300000,
+    };
+    node->member = member_create(
+        &join, (struct member_link){send_effect, redial_effect, ignore, node},
+        (struct member_effects){.notice = ignore_notice,
+                                .allow = ignore_addresses,
+                                .prepare = prepare_effect,
+                                .start = start_effect,
+                                .stop = stop_effect,
+                                .kill = ignore,
+                                .finish = finish_effect,
+                                .lease = ignore_lease,
+                                .arg = node},
+        clock_now_ms());
+    strv_clear(&texts);
+    node->due = xcheck(evtimer_new(base, due_cb, node));
+    node->redial = xcheck(evtimer_new(base, dial_cb, node));
+    node->stopped = xcheck(evtimer_new(base, stopped_cb, node));
+    event_active(node->redial, EV_TIMEOUT, 0);
+}
+
+/* On another node each time, since one that keeps failing is set aside. */
+static void fail_a_worker(void)
+{
+    int attempt = nodes[first].attempt;
+    struct node *node = &nodes[first + attempt % (load.count - first)];
+    struct cause cause = {.kind = CAUSE_EXIT,
+                          .blame = BLAME_PRIMARY,
+                          .exit_code = 1,
+                          .rank = node->number * RANKS_PER_NODE,
+                          .node = "gpu000001",
+                          .message = "ValueError: batch is empty",
+                          .file = "train.py",
+                          .line = 88,
+                          .traceback = getenv("LOAD_TRACEBACK")};
+
+    member_worker_failed(node->member, &cause, clock_now_ms());
+    settle(node);
+}
+
+static void step_cb(evutil_socket_t fd, short events, void *arg)
+{
+    if (read(fd, &step, 1) != 1)
+        exit(EXIT_SUCCESS);
+    step_from_ms = clock_now_ms();
+    awaited = load.count - first - (step == 'g');
+    if (step == 'g')
+        while (created < MIN(load.count - 1, first + CALLS_AT_ONCE))
+            create_node();
+    else if (step == 'j' && created == load.count - 1)
+        create_node();
+    else if (step == 'r' && created == load.count)
+        fail_a_worker();
+    else if (step == 'f' && created == load.count)
+        for (int i = first; i < load.count; i++)
+            member_workers_exited(nodes[i].member, step_from_ms);
+    else if (step != 'b')
+        load_fail("'%c' is no step that can come now", step);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 6)
+        load_fail("usage: members ADDRESS PORT MAX_NODES MIN_NODES FIRST");
+    load = load_from_arguments(argv);
+    if (!parse_int(argv[4], 1, load.count, &min_nodes) ||
+        !parse_int(argv[5], 0, load.count - 2, &first))
+        load_fail("MIN_NODES or FIRST is out of range");
+    applicant.token = getenv(TOKEN_VARIABLE);
+    base = xcheck(event_base_new());
+    nodes = xcalloc(load.count, sizeof(*nodes));
+    created = first;
+    event_add(xcheck(event_new(base, STDIN_FILENO, EV_READ | EV_PERSIST,
+                               step_cb, NULL)),
+              NULL);
+    return event_base_dispatch(base);
+}
