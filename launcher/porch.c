@@ -36,10 +36,11 @@ static int compare_texts(const void *a, const void *b)
 static bool may_use_store(int fd, void *arg)
 {
     const struct porch *porch = arg;
-    union address own = address_of_socket(fd), peer = address_of_peer(fd);
 
     if (!porch->store)
         return false;
+
+    union address own = address_of_socket(fd), peer = address_of_peer(fd);
     if (!address_is_loopback(&peer) && !address_same_host(&own, &peer) &&
         tfind(address_label(&peer).text, &porch->allowed, compare_texts))
         return true;

@@ -5,11 +5,13 @@
 #include <limits.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 #include <utlist.h>
 
 #include "net/address.h"
 #include "util/clock.h"
+#include "util/log.h"
 #include "util/text.h"
 #include "util/xalloc.h"
 
@@ -38,6 +40,7 @@ struct door {
     int port;
     struct caller *callers; /* oldest first */
     int strangers;
+    bool warned;
 };
 
 /* Returns the socket. */
@@ -86,14 +89,14 @@ static bool evict_stranger(struct door *door)
     return false;
 }
 
-static void welcome(struct door *door, int fd)
+static void await_greeting(struct caller start, int fd)
 {
+    struct door *door = start.door;
     const struct door_handlers *handlers = &door->handlers;
     struct caller *caller = xcalloc(1, sizeof(*caller));
     struct timeval patience = {.tv_sec = STRANGER_PATIENCE_SECONDS};
 
-    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    caller->door = door;
+    *caller = start;
     caller->trusted =
         handlers->is_trusted && handlers->is_trusted(fd, handlers->arg);
     caller->readable = xcheck(
@@ -103,6 +106,19 @@ static void welcome(struct door *door, int fd)
     door->strangers += !caller->trusted;
     if (door->strangers > MAX_STRANGERS)
         evict_stranger(door);
+}
+
+/* In a crowd, the greeting is there before the caller's turn comes. */
+static void welcome(struct door *door, int fd)
+{
+    struct caller caller = {.door = door};
+    ssize_t got = recv(fd, caller.greeting, DOOR_GREETING_BYTES, 0);
+
+    caller.received = MAX(got, 0);
+    if (got == DOOR_GREETING_BYTES)
+        door->handlers.greeted(fd, caller.greeting, door->handlers.arg);
+    else
+        await_greeting(caller, fd);
 }
 
 static void set_listening(struct door *door, bool listening)
@@ -120,6 +136,19 @@ static void resume_cb(evutil_socket_t fd, short events, void *door)
     set_listening(door, true);
 }
 
+static void warn_of_limit(struct door *door)
+{
+    struct rlimit files;
+
+    if (door->warned || getrlimit(RLIMIT_NOFILE, &files) < 0)
+        return;
+    door->warned = true;
+    log_warning("port %d can take no more connections: the limit on open files "
+                "is %llu, and each launcher and rank that calls here needs "
+                "one; raise `ulimit -Hn` (LimitNOFILE under systemd)",
+                door->port, (unsigned long long)files.rlim_cur);
+}
+
 static void accept_cb(evutil_socket_t listener, short events, void *arg)
 {
     struct door *door = arg;
@@ -134,7 +163,10 @@ static void accept_cb(evutil_socket_t listener, short events, void *arg)
         /*
          * Out of descriptors, the port would stay readable and spin the loop.
          */
+        bool at_limit = errno == EMFILE;
         if (errno != EAGAIN && errno != ECONNABORTED && !evict_stranger(door)) {
+            if (at_limit)
+                warn_of_limit(door);
             set_listening(door, false);
             timer_start(door->pause, FULL_PAUSE_MS);
         }
@@ -157,6 +189,8 @@ static int listen_at(const char *host, int port)
     if (fd < 0)
         return -1;
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+    /* Accepted sockets inherit it. */
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     if (address.any.sa_family == AF_INET6)
         setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){1}, sizeof(int));
     if (bind(fd, &address.any, address_size(&address)) == 0 &&

@@ -23,13 +23,7 @@ static struct seat *refuse(struct run *run, void *link, const char *reason,
 /* Numbered spares must not take the places of nodes that are merely slower. */
 static bool is_full(const struct roster *roster)
 {
-    int wanted = 0;
-
-    if (roster->whole_nodes < roster->max_nodes)
-        return false;
-    for (EACH_NODE(node, roster))
-        wanted += node_is_whole(node) && node->rank < roster->max_nodes;
-    return wanted >= roster->max_nodes;
+    return roster->whole_nodes - roster->whole_spares >= roster->max_nodes;
 }
 
 static void consider_start(struct run *run)
@@ -129,6 +123,15 @@ static void open_run(struct run *run, const struct join *join)
     run->reminder_due_ms = run->now_ms + FIRST_REMINDER_MS;
 }
 
+/* It counts every seat, so a large run leaves it to a tick until all are in. */
+static void consider_gathering(struct run *run, const struct join *join)
+{
+    if (run_tick_gap_ms(run) == 0 || run->veterans == join->placement.members)
+        gathering_consider(run);
+    else
+        run_wake_at(run, run->now_ms);
+}
+
 struct seat *joining_admit(struct run *run, void *link, const struct join *join)
 {
     struct error error;
@@ -159,8 +162,7 @@ struct seat *joining_admit(struct run *run, void *link, const struct join *join)
     compare_scripts(run, join);
     if (run->phase != PHASE_JOINING) {
         run_send_order(run, seat);
-        regroup_consider_growth(run);
-        run_wake_at(run, run->now_ms);
+        run_note_newcomer(run);
         return seat;
     }
     /* One budget for the run, and nobody is restarted against their wish. */
@@ -168,7 +170,7 @@ struct seat *joining_admit(struct run *run, void *link, const struct join *join)
     run_wake_at(run, MIN(seat->join_due_ms, run->reminder_due_ms));
     consider_start(run);
     if (run->veterans > 0)
-        gathering_consider(run);
+        consider_gathering(run, join);
     return seat;
 }
 

@@ -28,9 +28,10 @@ static int64_t timeout_of(const struct run *run, const struct seat *seat)
                            : seat->joined.join.node_timeout_ms;
 }
 
+/* That of a small run: ticks must not add to the lag of a large one's leases. */
 int64_t liveness_interval_ms(const struct run *run, const struct seat *seat)
 {
-    return heartbeat_interval_ms(timeout_of(run, seat), run->flexible);
+    return heartbeat_interval_ms(timeout_of(run, seat), run->flexible, 1);
 }
 
 /* A daemon that hears nobody may be the one who is cut off. */
@@ -39,7 +40,9 @@ static bool is_deaf(const struct run *run, const struct seat *seat)
     return !run->host && run->successors && run->active_seats > 0 &&
            run->phase != PHASE_OVER &&
            run->now_ms - run->active_heard_ms >
-               BEATS_UNTIL_DEAF * liveness_interval_ms(run, seat);
+               BEATS_UNTIL_DEAF * heartbeat_interval_ms(timeout_of(run, seat),
+                                                        run->flexible,
+                                                        run->active_seats);
 }
 
 static void forgive_silence(struct run *run)
@@ -189,10 +192,12 @@ struct seat *run_join(struct run *run, void *link, const struct join *join,
     if (seat->link)
         run->effects.drop(seat->link, run->effects.arg);
     seat->link = link;
+    seat->has_placement = false;
+    seat->cause_sent = 0;
     liveness_heard(run, seat);
     run_send_order(run, seat);
     if (!seat->active)
-        regroup_consider_growth(run);
+        run_note_newcomer(run);
     return seat;
 }
 

@@ -261,14 +261,28 @@ static void announce_standby(struct member *member)
     free(text);
 }
 
+void order_keep(struct message *kept, struct message message)
+{
+    struct message last = *kept;
+
+    if (message.order.same_placement)
+        message.order.placement = last.order.placement;
+    if (message.order.same_cause)
+        message.order.cause = last.order.cause;
+    message_copy(kept, &message);
+    message_clear(&last);
+}
+
 static void obey(struct member *member, const struct message *message)
 {
     const struct order *order = &member->ordered.order;
     struct report *report = &member->report;
     bool was_standing_by = order->standby;
+    /* Until its first order, a coordinator takes no notice of reports. */
+    bool must_answer =
+        !member->tether.ordered || message->order.phase == PHASE_PREPARING;
 
-    message_clear(&member->ordered);
-    message_copy(&member->ordered, message);
+    order_keep(&member->ordered, *message);
     member->veteran |= order->attempt > 0 || order->phase > PHASE_PREPARING;
     tether_take_order(member, order);
     /* Workers of an attempt that the run has left behind. */
@@ -297,7 +311,8 @@ static void obey(struct member *member, const struct message *message)
     if (order->impatient)
         lose_patience(member);
     member_catch_up(member);
-    member_send_report(member);
+    if (must_answer)
+        member_send_report(member);
 }
 
 void member_receive(struct member *member, const struct message *message,
@@ -339,11 +354,22 @@ void member_worker_failed(struct member *member, const struct cause *failure,
     member_send_report(member);
 }
 
+/* The attempt has failed, so how its workers exit changes nothing. */
+static bool only_the_stop_is_awaited(const struct member *member)
+{
+    const struct order *order = &member->ordered.order;
+
+    return order->phase == PHASE_STOPPING && member->report.stopping &&
+           order->cause.kind != CAUSE_NONE && !order->signal &&
+           !member->report.signal;
+}
+
 void member_workers_exited(struct member *member, int64_t now_ms)
 {
     member->now_ms = now_ms;
     member->report.idle = true;
-    member_send_report(member);
+    if (!only_the_stop_is_awaited(member))
+        member_send_report(member);
 }
 
 void member_workers_stopped(struct member *member, int count, bool clean,

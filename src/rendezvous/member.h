@@ -114,6 +114,9 @@ void member_stood_still(struct member *member, int64_t lost_ms);
 void member_tick(struct member *member, int64_t now_ms);
 int64_t member_due(const struct member *member);
 
+/* Replaces the last order, and takes from it what the new one leaves out. */
+void order_keep(struct message *kept, struct message message);
+
 /* Whether it has been given its ranks. */
 bool member_is_placed(const struct member *member);
 int64_t member_join_due(const struct member *member);

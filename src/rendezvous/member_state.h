@@ -24,6 +24,7 @@ struct tether {
     int64_t lost_ms;   /* for which the clock has stood still */
     int64_t unseen_ms; /* likewise, since the lease was renewed */
     struct beat echo;  /* the last on this connection */
+    bool ordered;      /* on this connection */
     bool warned;
 };
 

@@ -3,7 +3,12 @@
 
 #include "rendezvous/run_state.h"
 #include "util/clock.h"
+#include "util/text.h"
 #include "util/xalloc.h"
+
+#define NOTICES_PER_PERIOD 16384
+#define NOTICE_PERIOD_MS 10000
+#define ALLOWANCE_BYTES 8192
 
 void run_send(struct run *run, const struct seat *seat,
               const struct message *message)
@@ -12,7 +17,11 @@ void run_send(struct run *run, const struct seat *seat,
         run->effects.send(seat->link, message, run->effects.arg);
 }
 
-/* The tasks of a node write to one file, so one of them is enough. */
+/*
+ * The tasks of a node write to one file, so one of them is enough. When a whole
+ * rack falls silent, telling every node of every other would stall the run, so
+ * past a budget only one node is told.
+ */
 void run_notify(struct run *run, bool warning, const char *format, ...)
 {
     va_list args;
@@ -20,29 +29,57 @@ void run_notify(struct run *run, bool warning, const char *format, ...)
     va_start(args, format);
     char *text = xvasprintf(format, args);
     va_end(args);
-    for (EACH_SEAT(seat, &run->roster))
-        if (seat->joined.join.task == 0)
-            run_send(run, seat,
-                     &(struct message){.type = MESSAGE_NOTICE,
-                                       .remark = {text, warning}});
+
+    struct message notice = {.type = MESSAGE_NOTICE, .remark = {text, warning}};
+    if (run->notices_sent == 0 ||
+        run->now_ms - run->notices_from_ms >= NOTICE_PERIOD_MS) {
+        run->notices_from_ms = run->now_ms;
+        run->notices_sent = 0;
+    }
+    if (run->notices_sent < NOTICES_PER_PERIOD) {
+        run->notices_sent += roster_count(&run->roster);
+        for (EACH_SEAT(seat, &run->roster))
+            if (seat->joined.join.task == 0)
+                run_send(run, seat, &notice);
+    } else if (!run_is_empty(run)) {
+        run_send(run, run->host ? run->host : run->roster.seats, &notice);
+    }
     free(text);
+}
+
+static void send_addresses(struct run *run, const struct seat *master,
+                           struct strv *addresses)
+{
+    char *list = strv_join(addresses, ",");
+
+    if (*list)
+        run_send(
+            run, master,
+            &(struct message){.type = MESSAGE_ALLOW, .remark = {.text = list}});
+    free(list);
+    strv_clear(addresses);
 }
 
 static void send_allowances(struct run *run, const struct seat *master)
 {
+    struct strv addresses = {0};
+    size_t bytes = 0;
+
     for (EACH_SEAT(seat, &run->roster)) {
         const struct join *join = &seat->joined.join;
 
         if (join->task != 0 || seat == master || !seat->active)
             continue;
-
-        char *list = xasprintf("%s,%s", join->seen ? join->seen : "",
-                               join->addresses ? join->addresses : "");
-        run_send(
-            run, master,
-            &(struct message){.type = MESSAGE_ALLOW, .remark = {.text = list}});
-        free(list);
+        if (join->seen && !text_equal(join->seen, join->addresses))
+            bytes += strlen(strv_push(&addresses, join->seen)) + 1;
+        if (join->addresses)
+            bytes += strlen(strv_push(&addresses, join->addresses)) + 1;
+        if (bytes >= ALLOWANCE_BYTES) {
+            send_addresses(run, master, &addresses);
+            bytes = 0;
+        }
     }
+    send_addresses(run, master, &addresses);
 }
 
 static struct order order_for(const struct run *run, const struct seat *seat)
@@ -74,16 +111,48 @@ static struct order order_for(const struct run *run, const struct seat *seat)
     return order;
 }
 
-void run_send_order(struct run *run, const struct seat *seat)
+/* The number goes up whenever the cause is not that of the order before. */
+static int number_cause(struct run *run, const struct cause *cause)
+{
+    struct message bare = {.type = MESSAGE_ORDER, .order.cause = *cause};
+
+    if (!message_equal(&bare, &run->sent_cause)) {
+        message_clear(&run->sent_cause);
+        message_copy(&run->sent_cause, &bare);
+        run->causes_sent++;
+    }
+    return run->causes_sent;
+}
+
+/* These two are most of an order's bytes, and so of what a restart costs. */
+static void leave_out_repeats(struct run *run, struct seat *seat,
+                              struct order *order)
+{
+    int cause = number_cause(run, &order->cause);
+
+    order->same_placement = seat->active && seat->has_placement;
+    order->same_cause = seat->cause_sent == cause;
+    if (order->same_placement)
+        order->placement = (struct placement){0};
+    if (order->same_cause)
+        order->cause = (struct cause){0};
+    seat->has_placement = seat->active;
+    seat->cause_sent = cause;
+}
+
+void run_send_order(struct run *run, struct seat *seat)
 {
     if (run->phase == PHASE_JOINING)
         return;
     if (run->phase == PHASE_PREPARING && seat->active &&
         seat->placement.index == 0 && (run->attempt == 0 || run->flexible))
         send_allowances(run, seat);
-    run_send(run, seat,
-             &(struct message){.type = MESSAGE_ORDER,
-                               .order = order_for(run, seat)});
+
+    struct message message = {.type = MESSAGE_ORDER,
+                              .order = order_for(run, seat)};
+    if (seat->joined.join.reads_same)
+        leave_out_repeats(run, seat, &message.order);
+    run_send(run, seat, &message);
 }
 
 void run_send_dismissal(struct run *run, const struct seat *seat)

@@ -123,6 +123,7 @@ void roster_place(struct roster *roster)
     for (EACH_SEAT(seat, roster)) {
         seat->active = seat->node->slot != NO_SLOT;
         seat->placement = (struct placement){0};
+        seat->has_placement = false;
     }
     strv_clear(&roster->addresses);
     roster_sort(roster);

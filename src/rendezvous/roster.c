@@ -95,6 +95,16 @@ static struct roster_node *add_node(struct roster *roster,
     return node;
 }
 
+static void count_if_whole(struct roster *roster,
+                           const struct roster_node *node, int change)
+{
+    if (!node_is_whole(node))
+        return;
+    roster->whole_nodes += change;
+    if (node->rank >= roster->max_nodes)
+        roster->whole_spares += change;
+}
+
 struct seat *roster_add(struct roster *roster, const struct join *join,
                         struct error *error)
 {
@@ -118,7 +128,8 @@ struct seat *roster_add(struct roster *roster, const struct join *join,
         node = add_node(roster, join);
     node->holders[join->task] = seat;
     seat->node = node;
-    roster->whole_nodes += ++node->present == node->tasks;
+    node->present++;
+    count_if_whole(roster, node, 1);
     return seat;
 }
 
@@ -126,7 +137,8 @@ void roster_remove(struct roster *roster, struct seat *seat)
 {
     struct roster_node *node = seat->node;
 
-    roster->whole_nodes -= node->present-- == node->tasks;
+    count_if_whole(roster, node, -1);
+    node->present--;
     node->holders[seat->joined.join.task] = NULL;
     if (node->present == 0) {
         HASH_DEL(roster->nodes, node);

@@ -43,6 +43,8 @@ struct seat {
     int64_t goodbye_ms;
     int goodbye_signal; /* that makes it leave, or 0 */
     int door_port;
+    bool has_placement; /* it has been sent on this link */
+    int cause_sent;     /* likewise: the number of a cause, or 0 */
     int stopped_workers;
     bool voter, lowest_voter;
     bool acked; /* this attempt's membership */
@@ -56,7 +58,8 @@ struct seat {
 struct roster {
     struct seat *seats; /* by id; once placed, in rank order, then the rest */
     struct roster_node *nodes;
-    int whole_nodes; /* that have all their tasks */
+    int whole_nodes;  /* that have all their tasks */
+    int whole_spares; /* of those, the ones that are numbered as spares */
     int min_nodes, max_nodes, spares;
     bool numbered;         /* by --node-rank or by Slurm */
     struct strv addresses; /* of the placements, which outlive seats */

@@ -8,10 +8,12 @@
 
 /* Stands in for a daemon whose members all wait for it. */
 #define STAND_IN_SUCCESSORS 1
+#define SEATS_PER_MS_OF_GAP 256
 
 static void init(struct run *run, struct run_effects effects)
 {
     *run = (struct run){.effects = effects, .now_ms = run->now_ms};
+    run->ticked_ms = NO_CONTACT;
     run->due_ms = run->last_call_due_ms = run->reminder_due_ms = NEVER;
     run->collateral_due_ms = run->impatience_due_ms = NEVER;
     run->growth_due_ms = run->vacancy_due_ms = NEVER;
@@ -23,6 +25,7 @@ static void clear(struct run *run)
     run_services_destroy(run);
     roster_clear(&run->roster);
     cause_clear(&run->last_cause);
+    message_clear(&run->sent_cause);
     strv_clear(&run->electorate.absent);
     free(run->lineage);
     free(run->epoch);
@@ -57,6 +60,22 @@ void run_reset(struct run *run)
 void run_wake_at(struct run *run, int64_t due_ms)
 {
     run->due_ms = MIN(run->due_ms, due_ms);
+}
+
+/*
+ * A tick looks at every seat. If each seat's event could have a tick of its
+ * own, the cost would grow with the square of the run.
+ */
+int64_t run_tick_gap_ms(const struct run *run)
+{
+    return roster_count(&run->roster) / SEATS_PER_MS_OF_GAP;
+}
+
+/* For the same reason, one tick considers all who have come since the last. */
+void run_note_newcomer(struct run *run)
+{
+    run->has_newcomers = true;
+    run_wake_at(run, run->now_ms);
 }
 
 bool run_is_stand_in(const struct run *run)
@@ -311,8 +330,11 @@ static void stop_waiting(struct run *run)
 
 void run_tick(struct run *run, int64_t now_ms)
 {
-    run->now_ms = now_ms;
+    run->now_ms = run->ticked_ms = now_ms;
     run->due_ms = NEVER;
+    if (run->has_newcomers)
+        regroup_consider_growth(run);
+    run->has_newcomers = false;
     liveness_tick(run);
     run_services_tick(run);
     if (run->phase == PHASE_JOINING)
@@ -330,7 +352,7 @@ void run_tick(struct run *run, int64_t now_ms)
 
 int64_t run_due(const struct run *run)
 {
-    return run->due_ms;
+    return MAX(run->due_ms, run->ticked_ms + run_tick_gap_ms(run));
 }
 
 enum phase run_phase(const struct run *run)

@@ -40,6 +40,7 @@ struct run {
     enum phase phase;
     int64_t now_ms; /* of the event at hand */
     int64_t due_ms;
+    int64_t ticked_ms;
     int64_t lost_ms; /* for which the clock has stood still */
     char *lineage;
     bool flexible;
@@ -78,11 +79,18 @@ struct run {
     char *signal_node;
     bool no_restart;
     int told_seats;
+    struct message sent_cause; /* an order with only the last that was sent */
+    int causes_sent;
+    int64_t notices_from_ms;
+    int notices_sent; /* since then */
+    bool has_newcomers;
     void *services[RUN_SERVICE_COUNT];
 };
 
 /* run.c: attempts and the verdict. */
 void run_wake_at(struct run *run, int64_t due_ms);
+int64_t run_tick_gap_ms(const struct run *run);
+void run_note_newcomer(struct run *run);
 void run_enter(struct run *run, enum phase phase);
 void run_stop(struct run *run);
 void run_fail(struct run *run, const struct cause *cause);
@@ -100,7 +108,7 @@ void run_send(struct run *run, const struct seat *seat,
               const struct message *message);
 void run_notify(struct run *run, bool warning, const char *format, ...)
     PRINTF_LIKE(3);
-void run_send_order(struct run *run, const struct seat *seat);
+void run_send_order(struct run *run, struct seat *seat);
 void run_send_dismissal(struct run *run, const struct seat *seat);
 
 /* joining.c: until ranks are handed out, and late comers. */

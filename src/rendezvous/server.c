@@ -22,6 +22,7 @@ struct peer {
     struct address_label address; /* "" for the launcher's own member */
     int connections;
     int members;
+    struct connection *visitors; /* the rest, oldest first */
     UT_hash_handle hh;
 };
 
@@ -39,6 +40,7 @@ struct connection {
     struct session *session;
     struct seat *seat;
     struct connection *prev, *next;
+    struct connection *older, *newer; /* of its run's members, or of visitors */
 };
 
 static void connection_destroy(struct connection *connection)
@@ -46,6 +48,10 @@ static void connection_destroy(struct connection *connection)
     struct server *server = connection->server;
     struct peer *peer = connection->peer;
 
+    if (connection->session)
+        DL_DELETE2(connection->session->members, connection, older, newer);
+    else
+        DL_DELETE2(peer->visitors, connection, older, newer);
     peer->members -= connection->seat != NULL;
     if (--peer->connections == 0) {
         HASH_DEL(server->peers, peer);
@@ -61,9 +67,19 @@ static void connection_destroy(struct connection *connection)
     free(connection);
 }
 
+/* Most orders are the same for every member, and are encoded once. */
 void connection_send(void *link, const struct message *message, void *session)
 {
-    channel_send(((struct connection *)link)->channel, message);
+    struct connection *connection = link;
+    struct server *server = connection->server;
+
+    if (!message_equal(message, &server->last_sent)) {
+        message_clear(&server->last_sent);
+        message_copy(&server->last_sent, message);
+        free(server->last_sent_text);
+        server->last_sent_text = message_encode(message);
+    }
+    channel_send_encoded(connection->channel, server->last_sent_text);
 }
 
 void connection_drop(void *link, void *session)
@@ -75,9 +91,8 @@ void connections_drop_all(struct session *session)
 {
     struct connection *connection, *next;
 
-    DL_FOREACH_SAFE (session->server->connections, connection, next)
-        if (connection->session == session)
-            connection_destroy(connection);
+    DL_FOREACH_SAFE2 (session->members, connection, next, newer)
+        connection_destroy(connection);
 }
 
 static void refuse_at_limit(struct connection *connection, const char *reason)
@@ -138,6 +153,8 @@ static void take_join(struct connection *connection, struct join join)
     if (connection->seat) {
         log_debug("%s joined run %s", join.node, session->key);
         connection->session = session;
+        DL_DELETE2(peer->visitors, connection, older, newer);
+        DL_APPEND2(session->members, connection, older, newer);
         peer->members++;
         server->figures.members++;
         event_del(connection->deadline);
@@ -265,20 +282,8 @@ static struct connection *connection_create(struct server *server, int fd)
     connection->deadline =
         xcheck(evtimer_new(server->base, deadline_cb, connection));
     DL_APPEND(server->connections, connection);
+    DL_APPEND2(connection->peer->visitors, connection, older, newer);
     return connection;
-}
-
-/* The oldest gives way, so that idle callers cannot lock a member out. */
-static void evict_visitor(struct server *server, const struct peer *peer)
-{
-    struct connection *connection;
-
-    DL_FOREACH (server->connections, connection) {
-        if (connection->peer == peer && !connection->seat) {
-            connection_destroy(connection);
-            return;
-        }
-    }
 }
 
 void server_adopt(struct server *server, int fd)
@@ -289,8 +294,9 @@ void server_adopt(struct server *server, int fd)
     connection->greeter = greeter_admit(server->base, connection->channel,
                                         &server->gate, greeted_cb, connection);
     timer_start(connection->deadline, VISIT_PATIENCE_MS);
+    /* The oldest gives way, so that idle callers cannot lock a member out. */
     if (peer->connections - peer->members > MAX_VISITS_PER_PEER)
-        evict_visitor(server, peer);
+        connection_destroy(peer->visitors);
 }
 
 void server_adopt_own(struct server *server, int fd)
@@ -365,6 +371,8 @@ void server_destroy(struct server *server)
     DL_FOREACH_SAFE (server->finished, session, next)
         session_destroy(session);
     message_clear(&server->signpost);
+    message_clear(&server->last_sent);
+    free(server->last_sent_text);
     event_free(server->deserted_timer);
     free(server);
 }

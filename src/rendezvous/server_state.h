@@ -24,6 +24,7 @@ struct session {
     char uid_text[sizeof("4294967295")];
     struct run *run;
     struct stopwatch watch;
+    struct connection *members;
     struct probe *probes;
     int64_t created_ms;
     int64_t forget_ms; /* NEVER until it has finished */
@@ -43,6 +44,8 @@ struct server {
     struct session *finished;
     struct message signpost; /* a MESSAGE_REDIRECT */
     int64_t signpost_due_ms;
+    struct message last_sent;
+    char *last_sent_text;
     struct event *deserted_timer;
     void (*deserted)(void *arg);
     void *deserted_arg;

@@ -145,9 +145,9 @@ static int check_limits(const struct server *server, uid_t uid,
     if ((int)HASH_COUNT(server->sessions) >= limits->runs)
         return error_set(error, "the daemon has %d runs, its limit (max_runs)",
                          limits->runs);
-    for (const struct session *other = server->sessions; other;
+    for (const struct session *other = server->sessions; other && uid != NO_UID;
          other = other->hh.next)
-        own += uid != NO_UID && other->owner == uid;
+        own += other->owner == uid;
     if (own >= limits->runs_per_user)
         return error_set(
             error, "uid %u has %d runs, the daemon's limit (max_runs_per_user)",

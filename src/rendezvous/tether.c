@@ -35,7 +35,12 @@ static int64_t timeout_ms(const struct member *member)
 
 static int64_t interval_ms(const struct member *member)
 {
-    return heartbeat_interval_ms(timeout_ms(member), member->flexible);
+    const struct join *join = &member->joined.join;
+    int64_t members = member_is_placed(member)
+                          ? member->ordered.order.placement.members
+                          : (int64_t)join->min_nodes * join->tasks;
+
+    return heartbeat_interval_ms(timeout_ms(member), member->flexible, members);
 }
 
 static int64_t mute_limit_ms(const struct member *member)
@@ -149,6 +154,7 @@ void member_connected(struct member *member, const struct contact *contact,
     member->now_ms = now_ms;
     tether->connected = true;
     tether->route = contact->route;
+    tether->ordered = false;
     tether->asked_ms = NEVER;
     tether->echo = (struct beat){0};
     tether->strayed |= contact->route != ROUTE_HOME;
@@ -163,6 +169,7 @@ void member_connected(struct member *member, const struct contact *contact,
     message.join.dialled = contact->dialled;
     message.join.door_port = contact->door_port;
     message.join.hosts = contact->hosts;
+    message.join.reads_same = true;
     message.join.under_daemon = tether->under_daemon;
     message.join.join_timeout_ms = MAX(member->join_due_ms - now_ms, 0);
     if (member->veteran)
@@ -278,6 +285,7 @@ void tether_take_order(struct member *member, const struct order *order)
     struct tether *tether = &member->tether;
 
     hear_coordinator(member);
+    tether->ordered = true;
     if (order->phase == PHASE_RUNNING && tether->route == ROUTE_HOME) {
         strv_clear(&tether->successors);
         strv_split(&tether->successors,

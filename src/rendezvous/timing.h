@@ -28,9 +28,18 @@
 #define LEASE_SLACK_MS 1200
 #define FENCE_MARGIN_MS 700
 
-static inline int64_t heartbeat_interval_ms(int64_t timeout_ms, bool flexible)
+#define HEARTBEAT_MAX_MS 5000
+/* More would swamp the coordinator. Rarer ones only make a lease end sooner. */
+#define HEARTBEATS_PER_MS 8
+
+static inline int64_t heartbeat_interval_ms(int64_t timeout_ms, bool flexible,
+                                            int64_t members)
 {
-    return MAX(MIN(timeout_ms / 10, flexible ? LEASE_HEARTBEAT_MS : 5000), 1);
+    int64_t wanted_ms =
+        flexible ? MAX(LEASE_HEARTBEAT_MS, members / HEARTBEATS_PER_MS)
+                 : HEARTBEAT_MAX_MS;
+
+    return MAX(MIN(timeout_ms / 10, MIN(wanted_ms, HEARTBEAT_MAX_MS)), 1);
 }
 
 /* After this much silence, no worker of a flexible run's member is left. */

@@ -7,9 +7,8 @@
 
 #include <errno.h>
 #include <event2/event.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <unistd.h>
 #include <utlist.h>
 
@@ -25,7 +24,7 @@ struct connection {
     int fd;
     enum dialect dialect;
     struct event *readable;
-    struct event *writable;
+    struct event *writable; /* only while replies wait */
     struct blob *backlog; /* received, but not yet applied */
     struct request_scan scan;
     struct client client;
@@ -48,13 +47,31 @@ static const char *const parse_faults[] = {
                         "131072 keys or 256 MiB at once",
 };
 
+static void writable_cb(evutil_socket_t fd, short events, void *connection);
+
+static struct event *writable_of(struct connection *connection)
+{
+    if (!connection->writable)
+        connection->writable =
+            xcheck(event_new(connection->store->base, connection->fd,
+                             EV_WRITE | EV_PERSIST, writable_cb, connection));
+    return connection->writable;
+}
+
+static void forget_writable(struct connection *connection)
+{
+    if (connection->writable)
+        event_free(connection->writable);
+    connection->writable = NULL;
+}
+
 static void connection_close(struct connection *connection)
 {
     DL_DELETE(connection->store->connections, connection);
     client_clear(&connection->client);
     blob_release(connection->backlog);
     event_free(connection->readable);
-    event_free(connection->writable);
+    forget_writable(connection);
     close(connection->fd);
     free(connection);
 }
@@ -133,8 +150,11 @@ static void take_turn(struct connection *connection, struct span input)
     keep_backlog(connection, input);
 
     bool busy = cut_short || connection->client.replies.unsent;
-    event_del(busy ? connection->readable : connection->writable);
-    if (event_add(busy ? connection->writable : connection->readable, NULL) < 0)
+    if (busy)
+        event_del(connection->readable);
+    else
+        forget_writable(connection);
+    if (event_add(busy ? writable_of(connection) : connection->readable, NULL) < 0)
         connection_close(connection);
 }
 
@@ -163,7 +183,7 @@ static void wake_cb(void *arg)
     struct connection *connection = arg;
 
     replies_add_u8(&connection->client.replies, CLIENT_STOP_WAITING);
-    event_active(connection->writable, EV_WRITE, 0);
+    event_active(writable_of(connection), EV_WRITE, 0);
 }
 
 bool store_recognises(const unsigned char greeting[STORE_GREETING_BYTES])
@@ -205,13 +225,10 @@ void store_adopt(struct store *store, int fd,
     connection->dialect = request_dialect(greeting);
     connection->readable = xcheck(event_new(
         store->base, fd, EV_READ | EV_PERSIST, readable_cb, connection));
-    connection->writable = xcheck(event_new(
-        store->base, fd, EV_WRITE | EV_PERSIST, writable_cb, connection));
     connection->client.table = &store->table;
     connection->client.waiter.wake = wake_cb;
     connection->client.waiter.arg = connection;
     DL_APPEND(store->connections, connection);
-    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     take_turn(connection,
               (struct span){(const char *)greeting, STORE_GREETING_BYTES});
 }

@@ -19,7 +19,7 @@ struct store *store_create(struct event_base *base);
 void store_destroy(struct store *store);
 
 /*
- * Takes over an accepted, non-blocking socket. The caller has read the
+ * Takes over a non-blocking socket with TCP_NODELAY. The caller has read the
  * greeting from it, and nothing more.
  */
 void store_adopt(struct store *store, int fd,

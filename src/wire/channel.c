@@ -13,12 +13,18 @@
 #define STRANGER_MAX_BYTES (8 << 10)
 #define MESSAGE_MAX_BYTES (256 << 10)
 #define BACKLOG_MAX_BYTES (16 << 20)
+#define READ_BYTES (16 << 10)
+#define FRAME_PARTS 2
 
+/* It holds no buffer while it is idle, since there may be many thousands. */
 struct channel {
     int fd;
     struct channel_handlers handlers;
-    struct event *readable, *writable;
-    struct evbuffer *input, *output;
+    struct event *readable;
+    char *partial; /* the start of a message */
+    size_t partial_length;
+    struct evbuffer *output; /* what the kernel has not taken yet */
+    struct event *writable;  /* exists as long as that does */
     size_t limit;
     bool delivering;
     bool doomed; /* destroyed while delivering */
@@ -38,6 +44,15 @@ bool channel_is_greeting(const unsigned char *first_bytes)
            0;
 }
 
+static void forget_output(struct channel *channel)
+{
+    if (!channel->output)
+        return;
+    event_free(channel->writable);
+    evbuffer_free(channel->output);
+    channel->output = NULL;
+}
+
 void channel_destroy(struct channel *channel)
 {
     if (!channel)
@@ -46,49 +61,82 @@ void channel_destroy(struct channel *channel)
     if (channel->delivering)
         return;
     event_free(channel->readable);
-    event_free(channel->writable);
-    evbuffer_free(channel->input);
-    evbuffer_free(channel->output);
+    forget_output(channel);
+    free(channel->partial);
     close(channel->fd);
     free(channel);
 }
 
-/* Returns false if the input is no message of ours. */
-static bool deliver_all(struct channel *channel)
+/* Returns how much it has used, or -1 if the input is no message of ours. */
+static ssize_t deliver_all(struct channel *channel, const char *input,
+                           size_t available)
 {
+    size_t used = 0;
     uint32_t header;
 
-    while (!channel->doomed &&
-           evbuffer_copyout(channel->input, &header, sizeof(header)) ==
-               sizeof(header)) {
+    while (!channel->doomed && available - used >= sizeof(header)) {
+        memcpy(&header, input + used, sizeof(header));
+
         size_t length = ntohl(header), framed = sizeof(header) + length;
         struct message message;
 
         if (length > channel->limit)
-            return false;
-        if (evbuffer_get_length(channel->input) < framed)
+            return -1;
+        if (available - used < framed)
             break;
-
-        const char *bytes =
-            xcheck(evbuffer_pullup(channel->input, (ev_ssize_t)framed));
-        if (!message_decode(&message, bytes + sizeof(header), length))
-            return false;
-        evbuffer_drain(channel->input, framed);
+        if (!message_decode(&message, input + used + sizeof(header), length))
+            return -1;
+        used += framed;
         channel->handlers.received(&message, channel->handlers.arg);
         message_clear(&message);
     }
-    return true;
+    return (ssize_t)used;
+}
+
+static void add_to_partial(struct channel *channel, const char *bytes,
+                           size_t length)
+{
+    channel->partial =
+        xreallocarray(channel->partial, channel->partial_length + length, 1);
+    memcpy(channel->partial + channel->partial_length, bytes, length);
+    channel->partial_length += length;
+}
+
+static bool take_input(struct channel *channel, const char *input,
+                       size_t length)
+{
+    char *joined = NULL;
+
+    if (channel->partial) {
+        add_to_partial(channel, input, length);
+        input = joined = channel->partial;
+        length = channel->partial_length;
+        channel->partial = NULL;
+        channel->partial_length = 0;
+    }
+
+    ssize_t used = deliver_all(channel, input, length);
+    if (used == 0 && joined) {
+        channel->partial = joined;
+        channel->partial_length = length;
+        return true;
+    }
+    if (used >= 0 && (size_t)used < length)
+        add_to_partial(channel, input + used, length - used);
+    free(joined);
+    return used >= 0;
 }
 
 static void readable_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct channel *channel = arg;
-    int got = evbuffer_read(channel->input, fd, -1);
+    char input[READ_BYTES];
+    ssize_t got = recv(fd, input, sizeof(input), 0);
 
     if (got < 0 && (errno == EAGAIN || errno == EINTR))
         return;
     channel->delivering = true;
-    bool healthy = got > 0 && deliver_all(channel);
+    bool healthy = got > 0 && take_input(channel, input, got);
     channel->delivering = false;
     if (channel->doomed) {
         channel_destroy(channel);
@@ -108,10 +156,12 @@ static void writable_cb(evutil_socket_t fd, short events, void *arg)
     size_t backlog = evbuffer_get_length(channel->output);
 
     if (broken || backlog > BACKLOG_MAX_BYTES) {
-        evbuffer_drain(channel->output, backlog);
+        forget_output(channel);
         shutdown(fd, SHUT_RDWR);
     } else if (backlog > 0) {
         event_add(channel->writable, NULL);
+    } else {
+        forget_output(channel);
     }
 }
 
@@ -123,12 +173,8 @@ struct channel *channel_create(struct event_base *base, int fd,
     channel->fd = fd;
     channel->handlers = handlers;
     channel->limit = STRANGER_MAX_BYTES;
-    channel->input = xcheck(evbuffer_new());
-    channel->output = xcheck(evbuffer_new());
     channel->readable =
         xcheck(event_new(base, fd, EV_READ | EV_PERSIST, readable_cb, channel));
-    channel->writable =
-        xcheck(event_new(base, fd, EV_WRITE, writable_cb, channel));
     event_add(channel->readable, NULL);
     return channel;
 }
@@ -145,16 +191,40 @@ void channel_admit(struct channel *channel, struct channel_handlers handlers)
     channel->limit = MESSAGE_MAX_BYTES;
 }
 
+static void send_later(struct channel *channel, const struct iovec *parts,
+                       size_t sent)
+{
+    if (!channel->output) {
+        channel->output = xcheck(evbuffer_new());
+        channel->writable =
+            xcheck(event_new(event_get_base(channel->readable), channel->fd,
+                             EV_WRITE, writable_cb, channel));
+    }
+    for (int i = 0; i < FRAME_PARTS; i++)
+        evbuffer_add(channel->output, parts[i].iov_base, parts[i].iov_len);
+    evbuffer_drain(channel->output, sent);
+    writable_cb(channel->fd, EV_WRITE, channel);
+}
+
+void channel_send_encoded(struct channel *channel, const char *text)
+{
+    size_t length = strlen(text);
+    uint32_t header = htonl(length);
+    struct iovec parts[] = {{&header, sizeof(header)}, {(char *)text, length}};
+    struct msghdr frame = {.msg_iov = parts, .msg_iovlen = FRAME_PARTS};
+    ssize_t sent =
+        channel->output ? 0 : sendmsg(channel->fd, &frame, MSG_NOSIGNAL);
+
+    if (sent != (ssize_t)(sizeof(header) + length))
+        send_later(channel, parts, MAX(sent, 0));
+}
+
 void channel_send(struct channel *channel, const struct message *message)
 {
     char *text = message_encode(message);
-    size_t length = strlen(text);
-    uint32_t header = htonl(length);
 
-    evbuffer_add(channel->output, &header, sizeof(header));
-    evbuffer_add(channel->output, text, length);
+    channel_send_encoded(channel, text);
     free(text);
-    writable_cb(channel->fd, EV_WRITE, channel);
 }
 
 int channel_fd(const struct channel *channel)

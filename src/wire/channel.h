@@ -34,6 +34,10 @@ void channel_hand_over(struct channel *channel,
 void channel_admit(struct channel *channel, struct channel_handlers handlers);
 
 void channel_send(struct channel *channel, const struct message *message);
+
+/* For a message that goes to many: text is what message_encode made of it. */
+void channel_send_encoded(struct channel *channel, const char *text);
+
 int channel_fd(const struct channel *channel);
 
 #endif

@@ -162,7 +162,9 @@ static json_t *encode_value(const void *value, const struct field *field)
         return *(const int *)value ? encode_number(*(const int *)value, field)
                                    : NULL;
     case FIELD_MS:
-        return encode_number(*(const int64_t *)value, field);
+        return *(const int64_t *)value || field->min > 0
+                   ? encode_number(*(const int64_t *)value, field)
+                   : NULL;
     case FIELD_BOOL:
         return *(const bool *)value ? json_true() : NULL;
     case FIELD_TEXT:
@@ -172,26 +174,32 @@ static json_t *encode_value(const void *value, const struct field *field)
     }
 }
 
+static json_t *add_member(json_t *object, const char *name, json_t *value)
+{
+    if (value && !object)
+        object = xcheck(json_object());
+    if (value)
+        json_object_set_new_nocheck(object, name, value);
+    return object;
+}
+
 static json_t *encode_fields(const char *body, const struct field *field)
 {
-    json_t *object = xcheck(json_object());
+    json_t *object = NULL;
 
-    for (; field->type != FIELD_END; field++) {
-        json_t *value = encode_value(body + field->offset, field);
-
-        if (value)
-            json_object_set_new(object, field->name, value);
-    }
+    for (; field->type != FIELD_END; field++)
+        object = add_member(object, field->name,
+                            encode_value(body + field->offset, field));
     return object;
 }
 
 char *message_encode(const struct message *message)
 {
-    json_t *object = encode_fields(BODY(message), types[message->type].fields);
-
-    json_object_set_new(object, "type", json_string(types[message->type].name));
-
+    json_t *object =
+        add_member(encode_fields(BODY(message), types[message->type].fields),
+                   "type", json_string_nocheck(types[message->type].name));
     char *text = xcheck(json_dumps(object, JSON_COMPACT));
+
     json_decref(object);
     return text;
 }
@@ -253,6 +261,41 @@ bool message_decode(struct message *message, const char *bytes, size_t length)
     if (!valid)
         message_clear(message);
     return valid;
+}
+
+static bool fields_equal(const char *a, const char *b,
+                         const struct field *field);
+
+static bool values_equal(const void *a, const void *b,
+                         const struct field *field)
+{
+    switch (field->type) {
+    case FIELD_INT:
+        return *(const int *)a == *(const int *)b;
+    case FIELD_MS:
+        return *(const int64_t *)a == *(const int64_t *)b;
+    case FIELD_BOOL:
+        return *(const bool *)a == *(const bool *)b;
+    case FIELD_TEXT:
+        return text_equal(*(char *const *)a, *(char *const *)b);
+    default:
+        return fields_equal(a, b, field->fields);
+    }
+}
+
+static bool fields_equal(const char *a, const char *b,
+                         const struct field *field)
+{
+    for (; field->type != FIELD_END; field++)
+        if (!values_equal(a + field->offset, b + field->offset, field))
+            return false;
+    return true;
+}
+
+bool message_equal(const struct message *a, const struct message *b)
+{
+    return a->type == b->type &&
+           fields_equal(BODY(a), BODY(b), types[a->type].fields);
 }
 
 static void each_text(char *body, const struct field *field,

@@ -32,6 +32,8 @@ KINDS = Kind("fixed"), Kind("elastic", elastic=True), Kind("daemon", daemon=True
 class Cost:
     admit_cpu_ms: float = 0
     ranks_ms: float = 0
+    start_ms: float = 0
+    new_ranks_ms: float = 0
     restart_ms: float = 0
     restart_cpu_ms: float = 0
     idle_percent: float = 0
@@ -59,22 +61,18 @@ def measure(build, kind, size):
             build / "tests/bench/members", SERVER, PORT, size, fewest, int(not kind.daemon)))
 
         def step(letter):
-            """Returns its time, and the coordinator's CPU time, in ms."""
+            """Returns the ms until all had ranks and until it was done, and of CPU time."""
             used = cpu_secs(coordinator.pid)
             members.stdin.write(letter.encode())
-            return int(next_line(members)), 1000 * (cpu_secs(coordinator.pid) - used)
+            ranks_ms, done_ms = map(int, next_line(members).split())
+            # The last reports are still on their way, and belong to this step.
+            time.sleep(done_ms / 1000 / 4)
+            return ranks_ms, done_ms, 1000 * (cpu_secs(coordinator.pid) - used)
 
-        def settled_step(letter):
-            """As step, and counts the reports that follow the last order."""
-            used = cpu_secs(coordinator.pid)
-            took_ms, _ = step(letter)
-            time.sleep(took_ms / 1000 / 4)
-            return took_ms, 1000 * (cpu_secs(coordinator.pid) - used)
-
-        _, cost.admit_cpu_ms = step("g")
-        cost.ranks_ms, _ = settled_step("j")
-        cost.restart_ms, cost.restart_cpu_ms = map(
-            statistics.median, zip(*(settled_step("r") for _ in range(RESTARTS))))
+        _, _, cost.admit_cpu_ms = step("g")
+        cost.ranks_ms, cost.start_ms, _ = step("j")
+        cost.new_ranks_ms, cost.restart_ms, cost.restart_cpu_ms = map(
+            statistics.median, zip(*(step("r") for _ in range(RESTARTS))))
         cost.idle_percent, = percent_of_a_core(IDLE_SECS, [coordinator.pid])
         cost.peak_mib = peak_mib(coordinator.pid)
         if kind.daemon:

@@ -4,8 +4,9 @@
  * socket of its own, with workers that start and stop at once. A wrong rank
  * ends the program.
  *
- * Each letter on its input is a step, and is answered with the milliseconds
- * that the step took:
+ * Each letter on its input is a step. The answer is a line with the
+ * milliseconds until the last member had its ranks, if the step hands out any,
+ * and until the step was done:
  *
  *   g  all but the last member join
  *   j  the last joins, and all are told to start their workers
@@ -17,6 +18,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
+#include <utlist.h>
 
 #include "auth/greeter.h"
 #include "auth/token.h"
@@ -29,6 +31,7 @@
 #include "util/xalloc.h"
 
 #define REDIAL_MS 200
+#define SENDS_PER_TURN 16
 #define DOOR_PORT 29500
 
 struct node {
@@ -37,8 +40,16 @@ struct node {
     struct channel *channel;
     struct event *due, *redial, *stopped;
     int attempt; /* the last that it has started, or -1 */
+    int hang_ups;
     bool echoed;
     bool ordered_to_run; /* on this connection */
+};
+
+struct letter {
+    struct node *sender;
+    int hang_ups; /* the sender's, when this was written */
+    struct message message;
+    struct letter *prev, *next;
 };
 
 static struct load load;
@@ -47,15 +58,19 @@ static struct applicant applicant = {.run = "load"};
 static struct node *nodes;
 static int first, min_nodes, created;
 
+static struct letter *outbox;
+static struct event *outbox_timer;
+
 static char step;
 static int awaited; /* nodes that have yet to do the step */
-static int64_t step_from_ms;
+static int64_t step_from_ms, placed_ms;
 
 static void count_for(char what)
 {
     if (step != what || --awaited > 0)
         return;
-    printf("%lld\n", (long long)(clock_now_ms() - step_from_ms));
+    printf("%lld %lld\n", (long long)(placed_ms - step_from_ms),
+           (long long)(clock_now_ms() - step_from_ms));
     step = 0;
 }
 
@@ -70,6 +85,7 @@ static void hang_up(void *arg)
 
     channel_destroy(node->channel);
     node->channel = NULL;
+    node->hang_ups++;
     node->ordered_to_run = false;
     if (member_wants_route(node->member, ROUTE_HOME))
         timer_start(node->redial, REDIAL_MS);
@@ -98,6 +114,9 @@ static void received_cb(const struct message *message, void *arg)
             create_node();
         count_for('g');
     }
+    if (message->type == MESSAGE_ORDER &&
+        message->order.phase == PHASE_PREPARING)
+        placed_ms = clock_now_ms();
     if (message->type == MESSAGE_ORDER && !node->ordered_to_run &&
         message->order.phase == PHASE_RUNNING) {
         node->ordered_to_run = true;
@@ -121,7 +140,7 @@ static void greeted_cb(const struct outcome *outcome, void *arg)
         node->member,
         &(struct contact){.node = outcome->node,
                           .dialled = address_label(&load.server).text,
-                          .door_port = DOOR_PORT,
+                          .door_port = DOOR_PORT + node->number % DOOR_PORT,
                           .daemon = outcome->daemon},
         clock_now_ms());
     settle(node);
@@ -158,9 +177,32 @@ static void stopped_cb(evutil_socket_t fd, short events, void *arg)
     settle(node);
 }
 
+/* Real nodes do not wait for each other's answers, so reading comes first. */
+static void outbox_cb(evutil_socket_t fd, short events, void *arg)
+{
+    for (int i = 0; outbox && i < SENDS_PER_TURN; i++) {
+        struct letter *letter = outbox;
+
+        if (letter->hang_ups == letter->sender->hang_ups)
+            channel_send(letter->sender->channel, &letter->message);
+        DL_DELETE(outbox, letter);
+        message_clear(&letter->message);
+        free(letter);
+    }
+    if (outbox)
+        timer_start(outbox_timer, 0);
+}
+
 static void send_effect(const struct message *message, void *node)
 {
-    channel_send(((struct node *)node)->channel, message);
+    struct letter *letter = xcalloc(1, sizeof(*letter));
+
+    letter->sender = node;
+    letter->hang_ups = letter->sender->hang_ups;
+    message_copy(&letter->message, message);
+    if (!outbox)
+        timer_start(outbox_timer, 0);
+    DL_APPEND(outbox, letter);
 }
 
 static void redial_effect(void *arg)
@@ -273,8 +315,7 @@ static void fail_a_worker(void)
                           .node = "gpu000001",
                           .message = "ValueError: batch is empty",
                           .file = "train.py",
-                          .line = 88,
-                          .traceback = getenv("LOAD_TRACEBACK")};
+                          .line = 88};
 
     member_worker_failed(node->member, &cause, clock_now_ms());
     settle(node);
@@ -284,7 +325,7 @@ static void step_cb(evutil_socket_t fd, short events, void *arg)
 {
     if (read(fd, &step, 1) != 1)
         exit(EXIT_SUCCESS);
-    step_from_ms = clock_now_ms();
+    step_from_ms = placed_ms = clock_now_ms();
     awaited = load.count - first - (step == 'g');
     if (step == 'g')
         while (created < MIN(load.count - 1, first + CALLS_AT_ONCE))
@@ -312,6 +353,7 @@ int main(int argc, char **argv)
     base = xcheck(event_base_new());
     nodes = xcalloc(load.count, sizeof(*nodes));
     created = first;
+    outbox_timer = xcheck(evtimer_new(base, outbox_cb, NULL));
     event_add(xcheck(event_new(base, STDIN_FILENO, EV_READ | EV_PERSIST,
                                step_cb, NULL)),
               NULL);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <utlist.h>
 
+#include "rendezvous/roster.h"
 #include "tests/unit/dice.h"
 #include "util/clock.h"
 #include "util/text.h"
@@ -72,6 +73,13 @@ static void tick(void *arg)
     settle(session);
 }
 
+static bool is_for_rank_0(const struct connection *connection,
+                          const struct order *order)
+{
+    return (order->same_placement ? connection->seat->placement.index
+                                  : order->placement.index) == 0;
+}
+
 static void send_effect(void *link, const struct message *message, void *arg)
 {
     require(((struct connection *)link)->coordinator_open,
@@ -79,7 +87,7 @@ static void send_effect(void *link, const struct message *message, void *arg)
     world.success_told |= message->type == MESSAGE_ORDER &&
                           message->order.phase == PHASE_OVER &&
                           message->order.cause.kind == CAUSE_NONE;
-    if (message->type == MESSAGE_ORDER && message->order.placement.index == 0)
+    if (message->type == MESSAGE_ORDER && is_for_rank_0(link, &message->order))
         fault_spring_one();
     network_send(link, TO_LAUNCHER, message);
 }
@@ -157,6 +165,8 @@ static void take_join(struct connection *connection, struct join join)
 
     join.seen =
         connection->server->owner == launcher ? NULL : launcher->address;
+    /* Some launchers are of a release that needs whole orders. */
+    join.reads_same &= launcher->node % 4 != 3;
     connection->seat = run_join(session->run, connection, &join, now(session));
     connection->session = session;
     if (!connection->seat)

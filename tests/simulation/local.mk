@@ -27,3 +27,7 @@ check_PROGRAMS += tests/simulation/elastic_stories
 tests_simulation_elastic_stories_SOURCES = \
 	$(SIMULATED_WORLD) tests/simulation/elastic_stories.c
 tests_simulation_elastic_stories_LDADD = $(CONTROL_LIBS) $(CHECK_LIBS)
+
+check_PROGRAMS += tests/simulation/large_runs
+tests_simulation_large_runs_SOURCES = $(UNIT_MAIN) tests/simulation/large_runs.c
+tests_simulation_large_runs_LDADD = $(CONTROL_LIBS) $(CHECK_LIBS)

@@ -19,7 +19,7 @@ int scenario_patience_ms(const struct scenario *scenario)
 
 int harmless_outage_ms(int patience_ms)
 {
-    return patience_ms - (int)heartbeat_interval_ms(patience_ms, false) -
+    return patience_ms - (int)heartbeat_interval_ms(patience_ms, false, 1) -
            RECONNECTION_MS;
 }
 
@@ -29,7 +29,7 @@ int recovery_ms(const struct scenario *scenario)
      * A link that died without a word is given up after a third of the timeout.
      */
     return MIN(scenario->node_timeout_ms / 3, 10000) +
-           2 * (int)heartbeat_interval_ms(scenario->node_timeout_ms, false) +
+           2 * (int)heartbeat_interval_ms(scenario->node_timeout_ms, false, 1) +
            RECONNECTION_MS;
 }
 

@@ -226,8 +226,10 @@ void uplink_closed(struct launcher *launcher)
 
 void uplink_receive(struct launcher *launcher, const struct message *message)
 {
-    if (message->type == MESSAGE_ORDER)
-        judge_order(launcher, message);
+    if (message->type == MESSAGE_ORDER) {
+        order_keep(&launcher->last_order, *message);
+        judge_order(launcher, &launcher->last_order);
+    }
     if (message->type != MESSAGE_REDIRECT) {
         member_receive(launcher->member, message, launcher_now(launcher));
         uplink_settle(launcher);

@@ -115,6 +115,7 @@ void world_clear(void)
         if (launcher->member)
             member_destroy(launcher->member);
         message_clear(&launcher->ordered);
+        message_clear(&launcher->last_order);
         message_clear(&launcher->verdict);
         clear_sessions(&launcher->server);
     }
