@@ -3,6 +3,10 @@ UNIT_MAIN = tests/unit/main.c tests/unit/unit.h
 UNIT_SCRATCH = tests/unit/scratch.c tests/unit/scratch.h
 UNIT_DICE = tests/unit/dice.c tests/unit/dice.h
 
+check_PROGRAMS += tests/unit/channel
+tests_unit_channel_SOURCES = $(UNIT_MAIN) tests/unit/channel.c
+tests_unit_channel_LDADD = $(CONTROL_LIBS) $(CHECK_LIBS)
+
 if HAVE_CHECK
 TESTS = $(check_PROGRAMS)
 endif
@@ -31,10 +35,17 @@ tests_bench_ranks_LDADD = libnet.a libutil.a $(EVENT_LIBS)
 dist-hook:
 	find $(distdir)/tests -name __pycache__ -prune -exec rm -rf {} +
 
-bench: all
-	PYTHONPATH=$(srcdir)/tests /usr/bin/python3 -B \
-		$(srcdir)/tests/bench/bench.py ./rankrun$(EXEEXT)
-	PYTHONPATH=$(srcdir)/tests /usr/bin/python3 -B \
-		$(srcdir)/tests/bench/daemon.py rendezvousd/rendezvousd$(EXEEXT)
+BENCH = PYTHONPATH=$(srcdir)/tests /usr/bin/python3 -B $(srcdir)/tests/bench
 
-.PHONY: bench
+bench: all
+	$(BENCH)/bench.py ./rankrun$(EXEEXT)
+	$(BENCH)/daemon.py rendezvousd/rendezvousd$(EXEEXT)
+	$(MAKE) $(AM_MAKEFLAGS) bench-scale
+
+# The tables and the plot are those of docs/performance.md.
+bench-scale: all
+	$(BENCH)/launchers.py .
+	$(BENCH)/store.py .
+	$(BENCH)/coordinator.py . $(srcdir)/docs/scaling.svg
+
+.PHONY: bench bench-scale

@@ -28,7 +28,8 @@ static int64_t timeout_of(const struct run *run, const struct seat *seat)
                            : seat->joined.join.node_timeout_ms;
 }
 
-/* That of a small run: ticks must not add to the lag of a large one's leases. */
+/* That of a small run: ticks must not add to the lag of a large one's leases.
+ */
 int64_t liveness_interval_ms(const struct run *run, const struct seat *seat)
 {
     return heartbeat_interval_ms(timeout_of(run, seat), run->flexible, 1);

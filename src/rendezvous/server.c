@@ -89,10 +89,11 @@ void connection_drop(void *link, void *session)
 
 void connections_drop_all(struct session *session)
 {
-    struct connection *connection, *next;
-
-    DL_FOREACH_SAFE2 (session->members, connection, next, newer)
-        connection_destroy(connection);
+    for (struct connection *member = session->members, *next; member;
+         member = next) {
+        next = member->newer;
+        connection_destroy(member);
+    }
 }
 
 static void refuse_at_limit(struct connection *connection, const char *reason)

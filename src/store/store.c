@@ -25,7 +25,7 @@ struct connection {
     enum dialect dialect;
     struct event *readable;
     struct event *writable; /* only while replies wait */
-    struct blob *backlog; /* received, but not yet applied */
+    struct blob *backlog;   /* received, but not yet applied */
     struct request_scan scan;
     struct client client;
     struct connection *prev, *next;
@@ -154,7 +154,8 @@ static void take_turn(struct connection *connection, struct span input)
         event_del(connection->readable);
     else
         forget_writable(connection);
-    if (event_add(busy ? writable_of(connection) : connection->readable, NULL) < 0)
+    if (event_add(busy ? writable_of(connection) : connection->readable, NULL) <
+        0)
         connection_close(connection);
 }
 

@@ -61,7 +61,6 @@ struct address_label load_node_address(const struct load *load, int node)
     return address_label(&address);
 }
 
-
 int load_connect(const struct load *load, int node)
 {
     union address own = address_of_node(load, node);

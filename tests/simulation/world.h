@@ -116,9 +116,9 @@ struct launcher {
 
     /* For the judge. */
     int cohort; /* the run that placed it; late comers may form another */
-    struct message ordered;  /* the latest order */
+    struct message ordered;    /* the latest order */
     struct message last_order; /* also before the run has begun */
-    struct attempt *attempt; /* the last that it started */
+    struct attempt *attempt;   /* the last that it started */
     struct placement placement;
     int store_port, store_attempt;
     bool has_verdict; /* from the coordinator */
