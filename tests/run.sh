@@ -17,6 +17,7 @@ run_pytest() {
     # Most tests spend their time waiting, hence more processes than cores.
     ((EUID != 0)) || processes=$(($(nproc) < 2 ? 2 : 5))
     RANKRUN_PREFIX=$work/shared/install RANKRUN_STATIC=$work/static/install/bin/rankrun \
+        RANKRUN_BUILD=$work/shared/build \
         /usr/bin/python3 -m pytest --quiet --numprocesses="$processes" \
         --junit-xml="$work/pytest.xml" "$@" || status=$?
     /usr/bin/python3 tests/count_results.py "$work/pytest.xml" >>"$RANKRUN_TALLY"
