@@ -1,32 +1,24 @@
 #include "launcher/attempt.h"
 
-#include <errno.h>
 #include <event2/event.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include "launcher/command.h"
-#include "launcher/descendants.h"
 #include "launcher/event_log.h"
+#include "launcher/file_limit.h"
 #include "launcher/inquest.h"
-#include "launcher/worker_env.h"
-#include "plugins/python/probe.h"
-#include "postmortem/postmortem.h"
+#include "launcher/keeper_link.h"
+#include "launcher/worker_spawn.h"
 #include "util/background.h"
 #include "util/clock.h"
-#include "util/exit_codes.h"
 #include "util/log.h"
-#include "util/text.h"
 #include "util/xalloc.h"
 
-#define SWEEPS_WITHOUT_KEEPER 10
 #define LAST_WAIT_MS 1000
 
 enum stage {
+    STAGE_NEW,
     STAGE_OPENING, /* the workspace belongs to a background thread */
     STAGE_READY,
     STAGE_RUNNING,
@@ -50,10 +42,9 @@ struct attempt {
     bool may_start;
     char *gloo_interface;
 
-    pid_t keeper_pid;
-    struct event *keeper_news;
-    bool keeper_done;
-    int *start_errors; /* by worker */
+    struct preloader *preloader; /* or NULL */
+    struct keeper_link *keeper;  /* from the wish to start the workers on */
+    int *start_errors;           /* by worker */
     int alive;
     int inquests;
     struct cause first_failure;
@@ -168,8 +159,11 @@ static void take_stuck(struct attempt *attempt, const struct keeper_news *news)
     free(who);
 }
 
-static void take_news(struct attempt *attempt, const struct keeper_news *news)
+static void news_cb(const struct keeper_news *news, void *arg)
 {
+    struct attempt *attempt = arg;
+
+    timer_start(attempt->step, 0);
     switch (news->kind) {
     case KEEPER_STARTED:
         log_debug("rank %d has pid %d",
@@ -186,27 +180,8 @@ static void take_news(struct attempt *attempt, const struct keeper_news *news)
     case KEEPER_STUCK:
         take_stuck(attempt, news);
         break;
-    case KEEPER_DONE:
-        attempt->keeper_done = true;
+    default:
         break;
-    }
-}
-
-/*
- * Its orphans have come to us. Our own session is a wrapper's, such as tee's.
- */
-static void sweep_without_keeper(void)
-{
-    for (int sweep = 0, killed = 1; killed && sweep < SWEEPS_WITHOUT_KEEPER;
-         sweep++) {
-        struct descendants found;
-
-        descendants_list(&found);
-        killed = 0;
-        for (size_t i = 0; i < found.count; i++)
-            if (found.items[i].session != getsid(0))
-                killed += kill(found.items[i].pid, SIGKILL) == 0;
-        free(found.items);
     }
 }
 
@@ -217,60 +192,36 @@ static void arm_last_wait(struct attempt *attempt)
                                                clock_now_ms() + LAST_WAIT_MS));
 }
 
-static void keeper_news_cb(evutil_socket_t fd, short events, void *arg)
+static void keeper_gone_cb(bool done, void *arg)
 {
     struct attempt *attempt = arg;
-    struct keeper_news news;
-    ssize_t got;
 
-    timer_start(attempt->step, 0);
-    /* ECONNRESET comes first if it exits with an order unread. */
-    while ((got = recv(fd, &news, sizeof(news), MSG_DONTWAIT)) > 0 ||
-           (got < 0 && errno == ECONNRESET))
-        if (got > 0)
-            take_news(attempt, &news);
-    if (got < 0 && errno == EAGAIN)
-        return;
-    event_free(attempt->keeper_news);
-    close(fd);
-    waitpid(attempt->keeper_pid, NULL, 0);
     attempt->stage = STAGE_DRAINING;
     arm_last_wait(attempt);
-    if (attempt->keeper_done)
-        return;
-    sweep_without_keeper();
-    if (attempt->alive > 0)
+    if (!done && attempt->alive > 0)
         fail_here(attempt, "the workers' parent process was killed");
     attempt->alive = 0;
+    timer_start(attempt->step, 0);
 }
 
-static struct spawn describe_worker(const struct attempt *attempt, int index)
+static void keeper_started_cb(int reason, void *arg)
 {
-    const struct setup *setup = attempt->setup;
-    const struct workspace *workspace = &attempt->workspace;
-    const struct order *order = &attempt->ordered.order;
-    int device = setup_device_index(setup, setup->plan->first_worker + index);
-    struct spawn spawn = {
-        .argv = command_build(setup->plan, device),
-        .env = worker_env_build(setup, order, index,
-                                workspace->error_files.count
-                                    ? workspace->error_files.items[index]
-                                    : NULL,
-                                attempt->gloo_interface),
-        .cpus = setup->cpus ? &setup->cpus[device] : NULL,
-        .file_limit = &setup->file_limit,
-    };
+    struct attempt *attempt = arg;
 
-    if (workspace->probe_folder)
-        probe_enable(&spawn.env, workspace->probe_folder,
-                     workspace->probe_stems.items[index]);
-    for (int stream = 0; stream < STREAM_COUNT; stream++)
-        spawn.streams[stream] =
-            workspace->output
-                ? output_worker_fd(workspace->output, index, stream)
-                : -1;
-    services_amend_worker(attempt->services, index, &spawn);
-    return spawn;
+    attempt->stage = reason ? STAGE_DRAINING : STAGE_RUNNING;
+    services_workers_started(attempt->services);
+    timer_start(attempt->step, 0);
+    if (reason) {
+        error_set(&attempt->open_error, "cannot start a process: %s",
+                  strerror(reason));
+        fail_here(attempt, attempt->open_error.text);
+        return;
+    }
+    attempt->alive = attempt->setup->plan->workers;
+    if (attempt->lease.window_ms)
+        attempt_order(attempt, attempt->lease);
+    if (attempt->workspace.output)
+        output_start(attempt->workspace.output);
 }
 
 static void start_workers(struct attempt *attempt)
@@ -278,34 +229,20 @@ static void start_workers(struct attempt *attempt)
     const struct plan *plan = attempt->setup->plan;
     struct spawn *workers = xcalloc(plan->workers + 1, sizeof(*workers));
 
-    for (int i = 0; i < plan->workers; i++)
-        workers[i] = describe_worker(attempt, i);
-
-    int fd = keeper_start(
-        &(struct keeper_job){
-            workers, plan->workers, plan_number(plan, OPT_SHUTDOWN_TIMEOUT),
-            attempt->workspace.temporary, .argv = plan->around->argv},
-        &attempt->keeper_pid);
-    attempt->stage = fd < 0 ? STAGE_DRAINING : STAGE_RUNNING;
-    services_workers_started(attempt->services);
-    if (fd < 0) {
-        error_set(&attempt->open_error, "cannot start a process: %m");
-        fail_here(attempt, attempt->open_error.text);
-    } else {
-        attempt->alive = plan->workers;
-        attempt->keeper_news = xcheck(event_new(
-            attempt->base, fd, EV_READ | EV_PERSIST, keeper_news_cb, attempt));
-        event_add(attempt->keeper_news, NULL);
-        if (attempt->lease.window_ms)
-            attempt_order(attempt, attempt->lease);
-        if (attempt->workspace.output)
-            output_start(attempt->workspace.output);
-    }
     for (int i = 0; i < plan->workers; i++) {
-        strv_clear(&workers[i].argv);
-        strv_clear(&workers[i].env);
+        workers[i] =
+            worker_spawn_build(attempt->setup, &attempt->ordered.order, i,
+                               &attempt->workspace, attempt->gloo_interface);
+        services_amend_worker(attempt->services, i, &workers[i]);
     }
-    free(workers);
+    attempt->keeper = keeper_link_create(
+        attempt->base, (struct keeper_link_handlers){keeper_started_cb, news_cb,
+                                                     keeper_gone_cb, attempt});
+    keeper_link_start(
+        attempt->keeper, attempt->preloader,
+        (struct keeper_job){
+            workers, plan->workers, plan_number(plan, OPT_SHUTDOWN_TIMEOUT),
+            attempt->workspace.temporary, .argv = plan->around->argv});
 }
 
 static void skip_workers(struct attempt *attempt)
@@ -321,29 +258,13 @@ static void skip_workers(struct attempt *attempt)
     }
 }
 
-/* Whoever started us may ask for the error file of our first failure. */
-static void copy_error_file(const struct attempt *attempt)
-{
-    const struct strv *files = &attempt->workspace.error_files;
-    const struct cause *cause = &attempt->first_failure;
-    const char *copy =
-        env_get(attempt->setup->plan->around->env, "TORCHELASTIC_ERROR_FILE");
-    int worker = cause->rank - attempt->ordered.order.placement.first_rank;
-
-    if (!copy || !*copy || cause->kind == CAUSE_NONE ||
-        cause->rank == NO_RANK || worker >= (int)files->count)
-        return;
-    if (postmortem_copy_error_file(files->items[worker], copy,
-                                   cause->signal ? -cause->signal
-                                                 : cause->exit_code) < 0)
-        log_warning("cannot write TORCHELASTIC_ERROR_FILE, %s: %m", copy);
-}
-
 static void close_job(void *arg)
 {
     struct attempt *attempt = arg;
 
-    copy_error_file(attempt);
+    workspace_copy_error_file(&attempt->workspace, attempt->setup->plan,
+                              &attempt->first_failure,
+                              attempt->ordered.order.placement.first_rank);
     workspace_close(&attempt->workspace);
 }
 
@@ -378,30 +299,6 @@ void attempt_limit_wait(struct attempt *attempt, int64_t patience_ms)
     arm_last_wait(attempt);
 }
 
-static void advance_cb(evutil_socket_t fd, short events, void *arg)
-{
-    struct attempt *attempt = arg;
-
-    if (attempt->abandoned)
-        return;
-    if (attempt->stage == STAGE_READY &&
-        (attempt->open_failed || attempt->ending))
-        skip_workers(attempt);
-    else if (attempt->stage == STAGE_READY && attempt->may_start)
-        start_workers(attempt);
-    if (attempt->stage < STAGE_RUNNING || attempt->alive > 0 ||
-        attempt->inquests > 0)
-        return;
-    if (!attempt->exit_told) {
-        attempt->exit_told = true;
-        attempt->handlers.exited(attempt->handlers.arg);
-    }
-    if (attempt->stage == STAGE_DRAINING && attempt->ending) {
-        attempt->stage = STAGE_CLOSING;
-        background_run(attempt->base, close_job, closed_cb, attempt);
-    }
-}
-
 static void open_job(void *arg)
 {
     struct attempt *attempt = arg;
@@ -417,6 +314,35 @@ static void opened_cb(void *arg)
 
     attempt->stage = STAGE_READY;
     timer_start(attempt->step, 0);
+}
+
+static void advance_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct attempt *attempt = arg;
+
+    if (attempt->abandoned)
+        return;
+    if (attempt->stage == STAGE_NEW) {
+        attempt->stage = STAGE_OPENING;
+        background_run(attempt->base, open_job, opened_cb, attempt);
+    }
+    if (attempt->stage == STAGE_READY &&
+        (attempt->open_failed || attempt->ending))
+        skip_workers(attempt);
+    else if (attempt->stage == STAGE_READY && attempt->may_start &&
+             !attempt->keeper)
+        start_workers(attempt);
+    if (attempt->stage < STAGE_RUNNING || attempt->alive > 0 ||
+        attempt->inquests > 0)
+        return;
+    if (!attempt->exit_told) {
+        attempt->exit_told = true;
+        attempt->handlers.exited(attempt->handlers.arg);
+    }
+    if (attempt->stage == STAGE_DRAINING && attempt->ending) {
+        attempt->stage = STAGE_CLOSING;
+        background_run(attempt->base, close_job, closed_cb, attempt);
+    }
 }
 
 struct attempt *
@@ -438,13 +364,15 @@ attempt_create(struct event_base *base, const struct setup *setup,
     attempt->step = xcheck(evtimer_new(base, advance_cb, attempt));
     message_copy(&attempt->ordered,
                  &(struct message){.type = MESSAGE_ORDER, .order = *order});
-    background_run(base, open_job, opened_cb, attempt);
+    file_limit_check(setup, &order->placement);
+    timer_start(attempt->step, 0);
     return attempt;
 }
 
 void attempt_destroy(struct attempt *attempt)
 {
     event_free(attempt->last_wait);
+    keeper_link_destroy(attempt->keeper);
     if (attempt->abandoned)
         return;
     event_free(attempt->step);
@@ -453,6 +381,13 @@ void attempt_destroy(struct attempt *attempt)
     free(attempt->start_errors);
     free(attempt->gloo_interface);
     free(attempt);
+}
+
+void attempt_use_preloader(struct attempt *attempt, struct preloader *preloader)
+{
+    attempt->preloader = preloader;
+    /* Its keeper cleans up if we are killed before the attempt has one. */
+    attempt->workspace.within = preloader_folder(preloader);
 }
 
 void attempt_go(struct attempt *attempt, const char *gloo_interface)
@@ -475,8 +410,11 @@ void attempt_order(struct attempt *attempt, struct keeper_order order)
     attempt->ending |=
         order.kind == KEEPER_STOP || order.kind == KEEPER_RELEASE;
     if (attempt->stage == STAGE_RUNNING)
-        send(event_get_fd(attempt->keeper_news), &order, sizeof(order),
-             MSG_NOSIGNAL | MSG_DONTWAIT);
+        keeper_link_order(attempt->keeper, order);
+    if (attempt->stage == STAGE_READY && attempt->ending) {
+        keeper_link_destroy(attempt->keeper);
+        attempt->keeper = NULL;
+    }
     timer_start(attempt->step, 0);
 }
 

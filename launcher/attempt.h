@@ -5,6 +5,7 @@
 #define LAUNCHER_ATTEMPT_H
 
 #include "launcher/keeper.h"
+#include "launcher/preloader.h"
 #include "launcher/services.h"
 #include "launcher/setup.h"
 #include "wire/message.h"
@@ -32,6 +33,10 @@ attempt_create(struct event_base *base, const struct setup *setup,
                const char *log_folder, const struct order *order,
                struct services *services, struct attempt_handlers handlers);
 void attempt_destroy(struct attempt *attempt);
+
+/* Call right after attempt_create, if at all. The preloader may be NULL. */
+void attempt_use_preloader(struct attempt *attempt,
+                           struct preloader *preloader);
 
 /* Lets the workers start. gloo_interface may be NULL. */
 void attempt_go(struct attempt *attempt, const char *gloo_interface);

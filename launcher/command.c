@@ -100,50 +100,57 @@ char *command_find_python(const struct plan *plan, const char **source)
     return python ? python : xstrdup("python");
 }
 
-/* srun also finds a program in the working folder, which execvp does not. */
-static struct strv wrapped_command(const struct plan *plan)
+char *command_find_program(const struct plan *plan)
 {
-    const char *program = plan->command.items[0];
-    struct strv argv = {0};
+    const char *program = plan->command.items[0], *source;
     char *path = NULL;
 
-    if (!strchr(program, '/')) {
+    if (command_uses_python(plan))
+        return command_find_python(plan, &source);
+    /* srun also finds a program in the working folder; execvp does not. */
+    if (plan->wrapped && !strchr(program, '/')) {
         path = program_find(program, command_getenv(plan, "PATH"));
         if (!path)
             path = program_find(program, ".");
     }
-    strv_push(&argv, path ? path : program);
-    strv_extend(&argv, plan->command.items + 1);
-    free(path);
-    return argv;
+    return path ? path : xstrdup(program);
 }
 
-struct strv command_build(const struct plan *plan, int local_rank)
+struct strv command_build_with(const struct plan *plan, const char *program,
+                               int local_rank)
 {
-    char *const *words = plan->command.items;
+    char *const *words = plan->command.items + 1;
     struct strv argv = {0}, macro = {0};
-    const char *source;
 
-    if (plan->wrapped)
-        return wrapped_command(plan);
+    strv_push(&argv, program);
+    if (plan->wrapped) {
+        strv_extend(&argv, words);
+        return argv;
+    }
     strv_pushf(&macro, "local_rank=%d", local_rank);
-    if (!command_uses_python(plan)) {
-        strv_push(&argv, *words++);
-    } else {
-        strv_take(&argv, command_find_python(plan, &source));
+    if (command_uses_python(plan)) {
         if (plan_on(plan, OPT_RUN_PATH)) {
             strv_push(&argv, "-c");
             strv_push(&argv, run_path_program);
         } else {
             strv_split(&argv, plan_on(plan, OPT_MODULE) ? "-u -m" : "-u", " ");
         }
-        strv_take(&argv, text_expand(*words++, macro.items));
+        strv_take(&argv, text_expand(plan->command.items[0], macro.items));
     }
     if (plan_on(plan, OPT_LEGACY_LAUNCH) && !plan_on(plan, OPT_USE_ENV))
         strv_pushf(&argv, "--local-rank=%d", local_rank);
     for (; *words; words++)
         strv_take(&argv, text_expand(*words, macro.items));
     strv_clear(&macro);
+    return argv;
+}
+
+struct strv command_build(const struct plan *plan, int local_rank)
+{
+    char *program = command_find_program(plan);
+    struct strv argv = command_build_with(plan, program, local_rank);
+
+    free(program);
     return argv;
 }
 

@@ -15,6 +15,13 @@ bool command_uses_python(const struct plan *plan);
 /* The interpreter, and where that choice came from. */
 char *command_find_python(const struct plan *plan, const char **source);
 
+/* The first word of each worker's command. It searches PATH, so it blocks. */
+char *command_find_program(const struct plan *plan);
+
+struct strv command_build_with(const struct plan *plan, const char *program,
+                               int local_rank);
+
+/* Both of those. */
 struct strv command_build(const struct plan *plan, int local_rank);
 
 /* Returns only if the program cannot be run, with the errno. */

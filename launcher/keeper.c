@@ -3,10 +3,8 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -18,8 +16,6 @@
 #include "util/file.h"
 #include "util/xalloc.h"
 
-/* Without "rankrun" in it, so that pkill spares the one who cleans up. */
-#define KEEPER_NAME "rr-keeper"
 #define WITNESS_VALID_MS 5000
 #define KILL_REPEAT_MS 50
 /* Tearing down a large GPU process can take several seconds. */
@@ -325,59 +321,20 @@ __attribute__((noreturn)) static void watch(struct keeper *keeper)
     }
 }
 
-static void start_worker(struct keeper *keeper, int index)
+static void take_worker(struct keeper *keeper, int index, pid_t pid)
 {
-    pid_t parent = getpid(), pid = fork();
-
-    if (pid == 0) {
-        int reason = spawn_become(&keeper->job->workers[index], parent);
-
-        tell(keeper,
-             (struct keeper_news){KEEPER_CANNOT_START, index, .value = reason});
-        _exit(command_failure_code(reason));
-    }
-
-    int reason = errno;
-    keeper->workers[index] = (struct worker){.pid = pid, .alive = true};
+    keeper->workers[index] = (struct worker){MAX(pid, -1), .alive = true};
     keeper->alive++;
     if (pid > 0) {
         tell(keeper, (struct keeper_news){KEEPER_STARTED, index, .pid = pid});
         return;
     }
     tell(keeper,
-         (struct keeper_news){KEEPER_CANNOT_START, index, .value = reason});
-    note_exit(keeper, index, W_EXITCODE(command_failure_code(reason), 0));
+         (struct keeper_news){KEEPER_CANNOT_START, index, .value = -pid});
+    note_exit(keeper, index, W_EXITCODE(command_failure_code(-pid), 0));
 }
 
-static void take_name(char *const *argv)
-{
-    size_t room = 0;
-
-    prctl(PR_SET_NAME, KEEPER_NAME);
-    for (char *const *word = argv; *word == argv[0] + room; word++)
-        room += strlen(*word) + 1;
-    memset(argv[0], 0, room);
-    snprintf(argv[0], room, "%s", KEEPER_NAME);
-}
-
-static void keep_only_our_descriptors(const struct keeper_job *job, int socket)
-{
-    int *keep = xcalloc((STREAM_COUNT + 1) * job->count + 1, sizeof(int));
-    size_t count = 0;
-
-    keep[count++] = socket;
-    for (int i = 0; i < job->count; i++) {
-        keep[count++] = job->workers[i].descriptor;
-        for (int stream = 0; stream < STREAM_COUNT; stream++)
-            keep[count++] = job->workers[i].streams[stream];
-    }
-    descriptors_close_except(keep, count);
-    free(keep);
-}
-
-/* The launcher has threads, so nothing here may log or use its event loop. */
-__attribute__((noreturn)) static void keeper_main(const struct keeper_job *job,
-                                                  int socket)
+void keeper_watch(const struct keeper_job *job, int socket, const pid_t *pids)
 {
     struct keeper keeper = {.job = job,
                             .socket = socket,
@@ -386,39 +343,15 @@ __attribute__((noreturn)) static void keeper_main(const struct keeper_job *job,
                             .lease_due_ms = NEVER};
     sigset_t all;
 
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, NULL);
-    setsid();
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
-    take_name(job->argv);
-    keep_only_our_descriptors(job, socket);
-    keeper.workers = xcalloc(job->count + 1, sizeof(struct worker));
-    for (int i = 0; i < job->count; i++)
-        start_worker(&keeper, i);
     descriptors_close_except(&socket, 1);
-
     /* A signal from before this point may have missed some workers. */
+    sigfillset(&all);
     keeper.signals = signalfd(-1, &all, SFD_NONBLOCK);
     read_signals(&keeper);
     memset(keeper.witnessed_ms, 0, sizeof(keeper.witnessed_ms));
+
+    keeper.workers = xcalloc(job->count + 1, sizeof(struct worker));
+    for (int i = 0; i < job->count; i++)
+        take_worker(&keeper, i, pids[i]);
     watch(&keeper);
-}
-
-int keeper_start(const struct keeper_job *job, pid_t *pid)
-{
-    int ends[2];
-
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return -1;
-    *pid = fork();
-    if (*pid == 0)
-        keeper_main(job, ends[1]);
-
-    int reason = errno;
-    close(ends[1]);
-    if (*pid > 0)
-        return ends[0];
-    close(ends[0]);
-    errno = reason;
-    return -1;
 }

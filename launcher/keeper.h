@@ -11,6 +11,9 @@
 
 #include "launcher/spawn.h"
 
+/* Without "rankrun" in it, so that pkill spares the one who cleans up. */
+#define KEEPER_NAME "rr-keeper"
+
 enum keeper_order_kind {
     KEEPER_PASS_ON, /* a signal, to each worker alone */
     KEEPER_PAUSE,
@@ -28,6 +31,7 @@ struct keeper_order {
 };
 
 enum keeper_news_kind {
+    KEEPER_READY, /* for keeper_accept */
     KEEPER_STARTED,
     KEEPER_CANNOT_START, /* value is the errno; KEEPER_EXITED follows */
     KEEPER_EXITED,       /* value is the wait status */
@@ -47,7 +51,7 @@ struct keeper_news {
 };
 
 struct keeper_job {
-    const struct spawn *workers;
+    struct spawn *workers;
     int count;
     int64_t grace_ms;
     const char *temporary_folder; /* to remove if the launcher dies; or NULL */
@@ -57,5 +61,19 @@ struct keeper_job {
 
 /* Returns a socket that carries the two structs above, or -1 and errno. */
 int keeper_start(const struct keeper_job *job, pid_t *pid);
+
+/*
+ * The main function of "KEEPER_NAME SOCKET GATE PID...", as which a preloader's
+ * child runs this program once it has forked the workers. They wait at the
+ * gate, a pipe, until keeper_accept is called at the socket's other end.
+ */
+int keeper_adopt(int argc, char **argv);
+
+/* Call when the socket is readable. If it fails, no worker has started. */
+bool keeper_accept(int socket, const struct keeper_job *job);
+
+/* The keeper's work. For a worker that never began, the pid is minus errno. */
+__attribute__((noreturn)) void keeper_watch(const struct keeper_job *job,
+                                            int socket, const pid_t *pids);
 
 #endif

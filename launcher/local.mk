@@ -6,6 +6,7 @@ rankrun_SOURCES = \
 	launcher/desk.c launcher/desk.h \
 	launcher/dry_run.c launcher/dry_run.h \
 	launcher/event_log.c launcher/event_log.h \
+	launcher/file_limit.c launcher/file_limit.h \
 	launcher/finder.c launcher/finder.h \
 	launcher/gloo.c launcher/gloo.h \
 	launcher/herald.c launcher/herald.h \
@@ -13,9 +14,14 @@ rankrun_SOURCES = \
 	launcher/introduction.c launcher/introduction.h \
 	launcher/job_flags.c launcher/job_flags.h \
 	launcher/keeper.c launcher/keeper.h \
+	launcher/keeper_link.c launcher/keeper_link.h \
+	launcher/keeper_start.c \
 	launcher/launcher.c launcher/launcher.h \
 	launcher/no_kill.c launcher/no_kill.h \
 	launcher/porch.c launcher/porch.h \
+	launcher/preload_command.c launcher/preload_command.h \
+	launcher/preload_request.c launcher/preload_request.h \
+	launcher/preloader.c launcher/preloader.h \
 	launcher/requeue.c launcher/requeue.h \
 	launcher/service.h launcher/services.c launcher/services.h \
 	launcher/setup.c launcher/setup.h \
@@ -29,6 +35,7 @@ rankrun_SOURCES = \
 	launcher/verdict.c launcher/verdict.h \
 	launcher/verdict_post.c launcher/verdict_post.h \
 	launcher/worker_env.c launcher/worker_env.h \
+	launcher/worker_spawn.c launcher/worker_spawn.h \
 	launcher/workspace.c launcher/workspace.h \
 	launcher/main.c
 rankrun_LDADD = libconfig.a libstore.a liboutput.a libdevices.a \
@@ -37,6 +44,8 @@ rankrun_LDADD = libconfig.a libstore.a liboutput.a libdevices.a \
 if STATIC_LAUNCHER
 rankrun_LDFLAGS = $(AM_LDFLAGS) -all-static
 endif
+
+include plugins/python/_rankrun_preload/local.mk
 
 bashcompletiondir = $(datadir)/bash-completion/completions
 zshcompletiondir = $(datadir)/zsh/site-functions

@@ -13,7 +13,9 @@
 #include "launcher/command.h"
 #include "launcher/dry_run.h"
 #include "launcher/job_flags.h"
+#include "launcher/keeper.h"
 #include "launcher/launcher.h"
+#include "launcher/preload_command.h"
 #include "launcher/services.h"
 #include "launcher/srun.h"
 #include "launcher/workspace.h"
@@ -139,6 +141,8 @@ int main(int argc, char **argv)
 
     if (argc < 1)
         return EXIT_USAGE;
+    if (text_equal(argv[0], KEEPER_NAME))
+        return keeper_adopt(argc, argv);
     if (text_equal(argv[1], SHARD_SLOT_ARGUMENT))
         return shard_slot_main(argv + 2);
     fill_closed_streams();
@@ -159,7 +163,8 @@ int main(int argc, char **argv)
     };
     int status = plan_resolve(&plan, &around, &error) < 0 ||
                          job_flags_check(&plan, &error) < 0 ||
-                         services_check(&plan, &error) < 0
+                         services_check(&plan, &error) < 0 ||
+                         preload_check_modules(&plan, &error) < 0
                      ? refuse(&error)
                      : follow(&plan);
     plan_clear(&plan);

@@ -206,6 +206,7 @@ int setup_gather(struct setup *setup, const struct plan *plan,
         list_visible_gpus(setup, error) < 0 || choose_cpus(setup, error) < 0 ||
         check_report(plan_text(plan, OPT_REPORT), error) < 0)
         return -1;
+    setup->program = command_find_program(plan);
     choose_rule(setup);
     warn_of_crowding(setup);
     warn_of_empty_filter(plan);
@@ -216,6 +217,7 @@ int setup_gather(struct setup *setup, const struct plan *plan,
 void setup_clear(struct setup *setup)
 {
     free(setup->token);
+    free(setup->program);
     free(setup->cpus);
     strv_clear(&setup->visible_gpus);
 }

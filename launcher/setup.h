@@ -15,6 +15,7 @@ struct setup {
     const struct plan *plan;
     const char *node; /* this node's name, for people */
     char *token;      /* or NULL */
+    char *program;    /* the first word of each worker's command */
     struct applicant applicant;
     struct gate gate;           /* for the coordinator, should it be ours */
     struct interface interface; /* from --interface; else it has no name */

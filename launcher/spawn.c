@@ -9,19 +9,17 @@
 #include "launcher/command.h"
 
 /* A shell ignores INT in what it starts with &. Only nohup's wish is kept. */
-static void reset_signals(void)
+void spawn_reset_signal_actions(void)
 {
-    sigset_t none;
-
     for (int number = 1; number < NSIG; number++)
         if (number != SIGHUP)
             signal(number, SIG_DFL);
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
 int spawn_become(const struct spawn *spawn, pid_t parent)
 {
+    sigset_t none;
+
     setsid();
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent)
@@ -35,6 +33,13 @@ int spawn_become(const struct spawn *spawn, pid_t parent)
     if (spawn->cpus && sched_setaffinity(0, sizeof(cpu_set_t), spawn->cpus) < 0)
         return errno;
     setrlimit(RLIMIT_NOFILE, spawn->file_limit);
-    reset_signals();
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
     return command_exec(&spawn->argv, &spawn->env);
+}
+
+void spawn_clear(struct spawn *spawn)
+{
+    strv_clear(&spawn->argv);
+    strv_clear(&spawn->env);
 }

@@ -18,12 +18,10 @@ const char *worker_master_address(const struct plan *plan,
     return placement->master_address ? placement->master_address : "localhost";
 }
 
-static bool set_default(struct strv *env, const char *name, const char *value)
+static void set_default(struct strv *env, const char *name, const char *value)
 {
-    if (env_get(env->items, name))
-        return false;
-    env_set(env, name, "%s", value);
-    return true;
+    if (!env_get(env->items, name))
+        env_set(env, name, "%s", value);
 }
 
 static void set_ranks(struct strv *env, const struct setup *setup,
@@ -47,13 +45,36 @@ static void set_ranks(struct strv *env, const struct setup *setup,
     env_set(env, "ROLE_WORLD_SIZE", "%d", placement->role_world_size);
 }
 
+struct strv worker_env_shared(const struct plan *plan, int local_world_size)
+{
+    struct strv list = command_base_env(plan), *env = &list;
+
+    set_default(env, "TORCH_NCCL_ASYNC_ERROR_HANDLING", "1");
+    if (local_world_size > 1)
+        set_default(env, "OMP_NUM_THREADS", "1");
+
+    env_set(env, WORKER_VARIABLE, "%s", plan->worker_mark);
+    /* These belong to this step, not to one that a worker starts. */
+    env_unset(env, STEP_TOKEN_VARIABLE);
+    env_unset(env, STEP_ADDRESS_VARIABLE);
+    env_unset(env, SRUN_CALLED_VARIABLE);
+    env_unset(env, MAILBOX_PORT_VARIABLE);
+    wrapped_hide_variables(env, plan->wrapped);
+    return list;
+}
+
 struct strv worker_env_build(const struct setup *setup,
                              const struct order *order, int index,
                              const char *error_file, const char *gloo_interface)
 {
     const struct plan *plan = setup->plan;
-    struct strv list = command_base_env(plan), *env = &list;
+    struct strv list =
+                    worker_env_shared(plan, order->placement.local_world_size),
+                *env = &list;
 
+    if (index == 0 && order->placement.local_world_size > 1 &&
+        !command_getenv(plan, "OMP_NUM_THREADS"))
+        log_debug("OMP_NUM_THREADS is unset, so each worker gets 1");
     set_ranks(env, setup, &order->placement, index);
     env_set(env, "MASTER_ADDR", "%s",
             worker_master_address(plan, &order->placement));
@@ -66,22 +87,10 @@ struct strv worker_env_build(const struct setup *setup,
     env_set(env, "TORCHELASTIC_ERROR_FILE", "%s", error_file ? error_file : "");
     env_set(env, "TORCHELASTIC_SIGNALS_TO_HANDLE", "%s",
             plan_text(plan, OPT_SIGNALS_TO_HANDLE));
-    set_default(env, "TORCH_NCCL_ASYNC_ERROR_HANDLING", "1");
-    if (order->placement.local_world_size > 1 &&
-        set_default(env, "OMP_NUM_THREADS", "1") && index == 0)
-        log_debug("OMP_NUM_THREADS is unset, so each worker gets 1");
     if (gloo_interface)
         set_default(env, "GLOO_SOCKET_IFNAME", gloo_interface);
     /* Python still gets the rankrun module, and XGBoost its tracker. */
     if (plan_on(plan, OPT_NO_PROBE))
         env_set(env, "RANKRUN_PROBE_OFF", "1");
-
-    env_set(env, WORKER_VARIABLE, "%s", plan->worker_mark);
-    /* These belong to this step, not to one that a worker starts. */
-    env_unset(env, STEP_TOKEN_VARIABLE);
-    env_unset(env, STEP_ADDRESS_VARIABLE);
-    env_unset(env, SRUN_CALLED_VARIABLE);
-    env_unset(env, MAILBOX_PORT_VARIABLE);
-    wrapped_hide_variables(env, plan->wrapped);
     return list;
 }

@@ -30,7 +30,7 @@ static char *make_private_folder(const char *parent, const char *prefix)
 }
 
 /* On clusters TMPDIR often names a folder that only the login host has. */
-static char *make_temporary_folder(const struct plan *plan, const char *prefix)
+char *temporary_folder_create(const struct plan *plan, const char *prefix)
 {
     const char *chosen = env_get(plan->around->env, "TMPDIR");
     char *folder =
@@ -83,8 +83,8 @@ int log_folder_create(const struct plan *plan, char **folder,
     if (logs_are_off(plan) || (!chosen && !files_are_wanted(plan)))
         return 0;
 
-    char *parent =
-        chosen ? xstrdup(chosen) : make_temporary_folder(plan, "rankrun-logs-");
+    char *parent = chosen ? xstrdup(chosen)
+                          : temporary_folder_create(plan, "rankrun-logs-");
     *folder = parent ? make_run_folder(plan, parent) : NULL;
     if (!*folder)
         error_set(error, "cannot make a log folder in %s: %m; change --log-dir",
@@ -192,7 +192,10 @@ int workspace_open(struct workspace *workspace, const struct setup *setup,
     workspace->logs_stay = log_folder != NULL;
     workspace->oom_kills = postmortem_count_oom_kills("");
     workspace->stderr_hidden = xcalloc(plan->workers + 1, sizeof(bool));
-    workspace->temporary = make_temporary_folder(plan, "rankrun-");
+    if (workspace->within)
+        workspace->temporary = make_private_folder(workspace->within, "");
+    if (!workspace->temporary)
+        workspace->temporary = temporary_folder_create(plan, "rankrun-");
     if (workspace->temporary)
         install_probe(workspace, plan->workers);
     if (logs_are_off(plan))
@@ -217,6 +220,23 @@ int workspace_open(struct workspace *workspace, const struct setup *setup,
     free(folder);
     free(scratch);
     return result;
+}
+
+void workspace_copy_error_file(const struct workspace *workspace,
+                               const struct plan *plan,
+                               const struct cause *cause, int first_rank)
+{
+    const struct strv *files = &workspace->error_files;
+    const char *copy = env_get(plan->around->env, "TORCHELASTIC_ERROR_FILE");
+    int worker = cause->rank - first_rank;
+
+    if (!copy || !*copy || cause->kind == CAUSE_NONE ||
+        cause->rank == NO_RANK || worker >= (int)files->count)
+        return;
+    if (postmortem_copy_error_file(files->items[worker], copy,
+                                   cause->signal ? -cause->signal
+                                                 : cause->exit_code) < 0)
+        log_warning("cannot write TORCHELASTIC_ERROR_FILE, %s: %m", copy);
 }
 
 void workspace_close(struct workspace *workspace)

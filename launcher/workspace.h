@@ -13,8 +13,12 @@
 int log_folder_create(const struct plan *plan, char **folder,
                       struct error *error);
 
+/* A private folder under TMPDIR or /tmp, or NULL. */
+char *temporary_folder_create(const struct plan *plan, const char *prefix);
+
 /* Texts are NULL, and lists empty, for what there is no place for. */
 struct workspace {
+    const char *within; /* if set before opening, temporary goes in there */
     char *temporary;
     char *probe_folder;
     struct strv probe_stems; /* by worker */
@@ -29,6 +33,11 @@ struct workspace {
 int workspace_open(struct workspace *workspace, const struct setup *setup,
                    const char *log_folder, const struct order *order,
                    struct error *error);
+
+/* Whoever started us may ask for the error file of our first failure. */
+void workspace_copy_error_file(const struct workspace *workspace,
+                               const struct plan *plan,
+                               const struct cause *cause, int first_rank);
 
 /* Waits for the workers' last output, and removes the temporary folder. */
 void workspace_close(struct workspace *workspace);

@@ -2,10 +2,17 @@
 #ifndef PYTHON_PROBE_H
 #define PYTHON_PROBE_H
 
+#include "plugins/python/embedded.h"
 #include "util/strv.h"
 
 /* Writes the probe into an existing private folder. Fails with errno. */
 int probe_install(const char *folder);
+
+/* The same for other built-in sources. */
+int probe_install_files(const char *folder, const struct embedded_file *files);
+
+/* Makes Python run the folder's sitecustomize, which then undoes this. */
+void probe_lead_path(struct strv *env, const char *folder);
 
 /*
  * Makes a Python that starts with this environment load the probe from the

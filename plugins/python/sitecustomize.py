@@ -5,6 +5,10 @@ A wrapper script may start any Python, so this file avoids new syntax.
 import os
 import sys
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Callable  # noqa: F401
+
 
 def _leave_search_path(folder):  # type: (str) -> None
     sys.path[:] = [entry for entry in sys.path if entry != folder]
@@ -28,9 +32,25 @@ def _remove_distant_bytecode():  # type: () -> None
             pass
 
 
+def _load_preloader():  # type: () -> Callable[[], None] | None
+    """It must never go on to the script, whatever fails."""
+    if "RANKRUN_PRELOAD" not in os.environ:
+        return None
+    try:
+        from _rankrun_preload import is_preloader
+        if not is_preloader():
+            return None
+        from _rankrun_preload.server import run
+        return run
+    except BaseException as error:
+        sys.stderr.write("rankrun: cannot preload: %r\n" % error)
+        os._exit(1)
+
+
 def _main():  # type: () -> None
     bytecode_was_off = sys.dont_write_bytecode
     sys.dont_write_bytecode = True
+    preload = _load_preloader()
     try:
         from _rankrun_probe import start
         loaded = True
@@ -40,14 +60,16 @@ def _main():  # type: () -> None
     _remove_distant_bytecode()
     _leave_search_path(os.path.dirname(os.path.abspath(__file__)))
 
-    stem = os.environ.pop("RANKRUN_PROBE", None)
-    store_port = os.environ.pop("RANKRUN_PROBE_STORE_PORT", None)
     # Python 2 empties the globals of a module that nothing refers to.
     this_module = sys.modules.pop("sitecustomize")
     try:
         # The site module deals with what this raises, as it would without us.
         __import__(this_module.__name__)
     finally:
+        if preload:
+            preload()  # returns in each worker
+        stem = os.environ.pop("RANKRUN_PROBE", None)
+        store_port = os.environ.pop("RANKRUN_PROBE_STORE_PORT", None)
         # Last, so that an excepthook set by the user's module is wrapped too.
         if loaded and stem:
             start(stem, store_port)

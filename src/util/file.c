@@ -76,6 +76,11 @@ static int write_file(const char *path, int flags, const void *bytes,
     return close(fd) < 0 ? -1 : result;
 }
 
+int file_create(const char *path, const void *bytes, size_t length)
+{
+    return write_file(path, O_CREAT | O_TRUNC, bytes, length);
+}
+
 int file_replace(const char *path, const void *bytes, size_t length)
 {
     struct stat status;

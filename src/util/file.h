@@ -9,6 +9,8 @@ char *file_read(const char *path, size_t limit, size_t *length);
 
 int file_write_all(int fd, const void *bytes, size_t length);
 
+int file_create(const char *path, const void *bytes, size_t length);
+
 /* Readers see the old file or the new one, never a part. */
 int file_replace(const char *path, const void *bytes, size_t length);
 

@@ -1,0 +1,12 @@
+/* Whether this launcher may open as many descriptors as an attempt needs. */
+#ifndef LAUNCHER_FILE_LIMIT_H
+#define LAUNCHER_FILE_LIMIT_H
+
+#include "launcher/setup.h"
+#include "wire/message.h"
+
+/* It only warns, since not every job uses the store or calls its launcher. */
+void file_limit_check(const struct setup *setup,
+                      const struct placement *placement);
+
+#endif

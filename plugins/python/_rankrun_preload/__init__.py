@@ -1,0 +1,32 @@
+"""--preload: import once, then fork the workers of every attempt.
+
+All of this happens inside sitecustomize, in an interpreter that was started
+with the workers' own command line. Each worker returns from there, and Python
+itself then reads and runs the script. So __main__, tracebacks and exit codes
+need no imitation. launcher/preloader.h describes the launcher's side.
+"""
+import os
+import sys
+
+# The launcher starts `python -c MARK ARGUMENTS...`. An interpreter that skips
+# sitecustomize then does nothing, where it would have run the script unasked.
+MARK = b"#preload"
+PID_VARIABLE = "RANKRUN_PRELOAD_PID"
+
+
+def read_words(name: str) -> "list[bytes]":
+    with open(f"/proc/self/{name}", "rb") as file:
+        return file.read().split(b"\0")[:-1]
+
+
+def is_preloader() -> bool:
+    """A wrapper script may run other Pythons with the same variables."""
+    if os.environ.pop(PID_VARIABLE, None) == str(os.getpid()):
+        return True
+    words = read_words("cmdline")
+    at = len(words) - len(sys.argv)
+    if at > 0 and words[at - 1:at + 1] == [b"-c", MARK]:
+        env = dict(entry.partition(b"=")[::2] for entry in read_words("environ"))
+        env[PID_VARIABLE.encode()] = b"%d" % os.getpid()
+        os.execve(sys.executable, words[:at - 1] + words[at + 1:], env)
+    return False

@@ -1,0 +1,66 @@
+"""The checks that forked workers will be as good as fresh ones."""
+import contextlib
+import os
+import sys
+import warnings
+
+from .imports import Imports
+from .request import Request, Unfit, Worker
+
+# Open once CUDA or ROCm has started; merely counting GPUs does not open them.
+DRIVER_DEVICES = {"/dev/nvidia-uvm", "/dev/kfd"}
+# sitecustomize has already taken the preloader's own folder out of these.
+PROBE_PATH_VARIABLES = {"PYTHONPATH", "RANKRUN_PROBE_EMPTY_PATH"}
+
+
+def open_files() -> "dict[int, str]":
+    files = {}
+    for number in os.listdir("/proc/self/fd"):
+        with contextlib.suppress(OSError):
+            files[int(number)] = os.readlink(f"/proc/self/fd/{number}")
+    return files
+
+
+def count_threads() -> int:
+    return len(os.listdir("/proc/self/task"))
+
+
+def torch_started_cuda() -> bool:
+    """Only a child can tell. The fork also makes OpenBLAS end its threads."""
+    torch = sys.modules.get("torch")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        child = os.fork()
+    if child == 0:
+        started = False
+        try:
+            started = bool(torch and torch.cuda._is_in_bad_fork())
+        finally:
+            os._exit(started)
+    return os.waitpid(child, 0)[1] != 0
+
+
+def check_interpreter() -> None:
+    if DRIVER_DEVICES & {*open_files().values()} or torch_started_cuda():
+        raise Unfit("a module has started CUDA, which does not survive a fork")
+    if count_threads() > 1:
+        raise Unfit("a module has started threads, which do not survive a fork")
+
+
+def check_worker(worker: Worker, request: Request, imports: Imports) -> None:
+    fixed = len(request.preloaders_argv) - imports.argument_count
+    if worker.argv[:fixed] != request.preloaders_argv[:fixed]:
+        raise Unfit("the workers do not all run the same script")
+    stale = imports.variables_read & {*worker.changes} - PROBE_PATH_VARIABLES
+    if stale:
+        raise Unfit(f"a module read {min(stale)} before the workers had theirs")
+    if worker.cpus and imports.pinned:
+        raise Unfit("a module chose its CPUs before --numa-binding did (OMP_PROC_BIND?)")
+
+
+def check_request(request: Request, imports: Imports, control: int) -> None:
+    taken = {*open_files()} - {0, 1, 2, control, *request.descriptors}
+    for worker in request.workers:
+        check_worker(worker, request, imports)
+        if taken & {*worker.descriptors}:
+            raise Unfit("a module holds a descriptor whose number a worker needs")

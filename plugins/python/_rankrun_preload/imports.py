@@ -1,0 +1,83 @@
+"""Import the user's modules, and note what a worker must know about that."""
+import contextlib
+import gc
+import os
+import sys
+from typing import Any, Iterator
+
+from .request import Unfit
+from .seeds import Seeds
+
+# With this, torch.cuda.is_available() does not start the driver.
+GENTLE_CUDA_CHECK = "PYTORCH_NVML_BASED_CUDA_CHECK"
+
+
+@contextlib.contextmanager
+def scripts_folder_first() -> Iterator[None]:
+    """Python adds this entry itself, but only after sitecustomize."""
+    program = sys.argv[0]
+    if program == "-c" or getattr(sys.flags, "safe_path", False):
+        yield
+        return
+    folder = os.getcwd() if program == "-m" else os.path.realpath(program)
+    if not os.path.isdir(folder):
+        folder = os.path.dirname(folder)
+    sys.path.insert(0, folder)
+    yield
+    if folder in sys.path:
+        sys.path.remove(folder)
+
+
+@contextlib.contextmanager
+def noting_variables(names: "set[str]") -> Iterator[None]:
+    environ: Any = type(os.environ)
+    look_up = environ.__getitem__
+
+    def note(self: Any, name: Any) -> Any:
+        names.add(os.fsdecode(name))
+        return look_up(self, name)
+
+    environ.__getitem__ = note
+    yield
+    environ.__getitem__ = look_up
+
+
+@contextlib.contextmanager
+def gentle_cuda_check() -> Iterator[None]:
+    ours = GENTLE_CUDA_CHECK not in os.environ
+    os.environ.setdefault(GENTLE_CUDA_CHECK, "1")
+    yield
+    if ours:
+        os.environ.pop(GENTLE_CUDA_CHECK, None)
+
+
+@contextlib.contextmanager
+def frozen_afterwards() -> Iterator[None]:
+    """A worker's collector would otherwise touch, and so copy, every page."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(0)
+    yield
+    gc.freeze()
+    if gc.get_threshold()[0] == 0:
+        gc.set_threshold(*thresholds)
+
+
+class Imports:
+    def __init__(self, modules: "list[str]") -> None:
+        self.modules = modules
+        self.argument_count = len(sys.argv) - 1
+        self.variables_read: "set[str]" = set()
+        self.seeds = Seeds()
+        cpus = os.sched_getaffinity(0)
+        with scripts_folder_first(), gentle_cuda_check(), frozen_afterwards():
+            with noting_variables(self.variables_read), self.seeds.watching():
+                for module in modules:
+                    load(module)
+        self.pinned = os.sched_getaffinity(0) != cpus
+
+
+def load(module: str) -> None:
+    try:
+        __import__(module)
+    except BaseException as error:
+        raise Unfit(f"importing {module} raised {type(error).__name__}: {error}")

@@ -1,0 +1,83 @@
+"""Turn a forked interpreter into a worker, as launcher/spawn.c does for others."""
+import ctypes
+import io
+import os
+import signal
+import sys
+
+from . import late_variables
+from .hazards import PROBE_PATH_VARIABLES
+from .imports import Imports
+from .request import Request, Worker
+
+PR_SET_PDEATHSIG = 1
+prctl = ctypes.CDLL(None).prctl
+
+
+def take_stream(number: int, descriptor: int) -> None:
+    """Modules may hold the stream, which remembers what kind of file it had."""
+    os.dup2(descriptor, number)
+    os.close(descriptor)
+    stream = sys.__stdout__ if number == 1 else sys.__stderr__
+    if not stream or stream.closed:
+        return
+    raw = io.FileIO(number, "w", closefd=False)
+    raw.name = stream.name
+    io.TextIOWrapper.__init__(
+        stream,
+        raw if isinstance(stream.buffer, io.RawIOBase) else io.BufferedWriter(raw),
+        stream.encoding,
+        stream.errors,
+        line_buffering=stream.line_buffering and number == 2,
+        write_through=stream.write_through,
+    )
+
+
+def take_arguments(arguments: "list[str]") -> None:
+    sys.argv[1:] = arguments
+    getattr(sys, "orig_argv", [])[-len(arguments):] = arguments
+
+
+def take_variables(worker: Worker) -> None:
+    for name in {*worker.changes} - PROBE_PATH_VARIABLES:
+        value = worker.changes[name]
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+
+
+def take_cpus(cpus: "set[int]") -> None:
+    os.sched_setaffinity(0, cpus)
+    torch = sys.modules.get("torch")
+    # It counted the node's CPUs as it was imported.
+    if torch and not {"OMP_NUM_THREADS", "MKL_NUM_THREADS"} & {*os.environ}:
+        torch.set_num_threads(min(torch.get_num_threads(), len(cpus)))
+
+
+def prepare(worker: Worker, request: Request, imports: Imports) -> None:
+    os.setsid()
+    prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+    request.close(keep=[*worker.descriptors.values()])
+    for number in 1, 2:
+        if number in worker.descriptors:
+            take_stream(number, worker.descriptors.pop(number))
+    if worker.argv != request.preloaders_argv:
+        take_arguments(worker.argv[-imports.argument_count:])
+    take_variables(worker)
+    if worker.cpus:
+        take_cpus(worker.cpus)
+    imports.seeds.renew()
+    # Files may have come and gone since the imports.
+    sys.path_importer_cache.clear()
+    if worker is request.workers[0]:
+        late_variables.watch(imports)
+
+
+def take_inherited(worker: Worker) -> None:
+    """Call last: until then, the number may be one of ours."""
+    for number, descriptor in worker.descriptors.items():
+        if number != descriptor:
+            os.dup2(descriptor, number)
+            os.close(descriptor)
+        os.set_inheritable(number, True)
