@@ -1,5 +1,6 @@
 """Import the user's modules, and note what a worker must know about that."""
 import contextlib
+import ctypes
 import gc
 import os
 import sys
@@ -51,13 +52,25 @@ def gentle_cuda_check() -> Iterator[None]:
         os.environ.pop(GENTLE_CUDA_CHECK, None)
 
 
+def freeze() -> None:
+    """Frozen globals are never collected, so files in them would not be flushed."""
+    main = sys.modules["__main__"]
+    # At exit, Python clears the globals of each module that is still in use.
+    in_use: "list[object]" = [module for module in sys.modules.values() if module is not main]
+    in_use.append(in_use)
+    gc.freeze()
+    # The script's own go back to the collector.
+    ctypes.pythonapi.PyObject_GC_UnTrack(ctypes.py_object(vars(main)))
+    ctypes.pythonapi.PyObject_GC_Track(ctypes.py_object(vars(main)))
+
+
 @contextlib.contextmanager
 def frozen_afterwards() -> Iterator[None]:
     """A worker's collector would otherwise touch, and so copy, every page."""
     thresholds = gc.get_threshold()
     gc.set_threshold(0)
     yield
-    gc.freeze()
+    freeze()
     if gc.get_threshold()[0] == 0:
         gc.set_threshold(*thresholds)
 
