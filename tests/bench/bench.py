@@ -1,171 +1,48 @@
-"""bench.py RANKRUN: measures start-up, memory, --tee and restarts beside torchrun."""
+"""bench.py RANKRUN [ROW...]: measures the launcher beside its peers."""
 
-import contextlib
 import os
-import re
-import select
 import shutil
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
+import launching
+import slurm_step
+import training
+from figures import HEADING
 from harness.isolation import IS_ROOT, isolate_names, isolate_network
-from harness.ports import free_port
-from harness.process import descendants_of
-from harness.pytorch import NEW_TORCH, TORCH_TIMEOUT_SECS
-from harness.waiting import wait_until
+from harness.pytorch import NEW_TORCH
 
-WORKERS = 8
-ROUNDS = 5
-LINES_PER_WORKER = 200_000
-LINE = "epoch 12 step 3456 loss 0.78901 rate 0.00025 tokens/s 123456"
-QUIET = {"stderr": subprocess.DEVNULL}
-
-
-def command(launcher, *arguments):
-    return [launcher, "--standalone", f"--nproc-per-node={WORKERS}", "--no-python", *arguments]
-
-
-def program_of(pid):
-    return Path(f"/proc/{pid}/comm").read_text().strip()
-
-
-@contextlib.contextmanager
-def idle_job(launcher, flags, script):
-    """Yields the launcher and its own processes. Each worker awaits a line first."""
-    process = subprocess.Popen(
-        command(launcher, *flags, "sh", "-c", f"read -r _; {script}"),
-        stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, **QUIET)
-
-    def workers():
-        return {pid for pid in descendants_of(process.pid) if program_of(pid) == "sh"}
-
-    try:
-        wait_until(lambda: len(workers()) == WORKERS, "the workers", TORCH_TIMEOUT_SECS)
-        yield process, {process.pid} | descendants_of(process.pid) - workers()
-    finally:
-        process.terminate()
-        process.communicate()
-
-
-def pss_mib(pids):
-    rollups = (Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in pids)
-    return sum(int(re.search(r"^Pss: +(\d+)", text, re.M)[1]) for text in rollups) / 1024
-
-
-def cpu_secs(pids):
-    # The clock that clock_getcpuclockid(3) gives; /proc counts only whole ticks.
-    return sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)
-
-
-def start_up_msecs(launcher):
-    start = time.perf_counter()
-    subprocess.run(command(launcher, "/bin/true"), check=True, **QUIET)
-    return (time.perf_counter() - start) * 1000
-
-
-def idle_memory(launcher):
-    with idle_job(launcher, [], "true") as (_, own):
-        return pss_mib(own)
-
-
-def tee(launcher):
-    """Returns lines per second of the launcher's CPU, and its PSS after them."""
-    script = f"yes '{LINE}' | head -n {LINES_PER_WORKER}; exec sleep 600"
-    with tempfile.TemporaryDirectory() as logs, \
-            idle_job(launcher, ["--tee=1", f"--log-dir={logs}"], script) as (process, own):
-        start, lines = cpu_secs(own), 0
-        process.stdin.write(b"\n" * WORKERS)
-        # torchrun holds its last lines in a buffer until it exits.
-        while lines < 0.99 * WORKERS * LINES_PER_WORKER:
-            if not (chunk := process.stdout.read(1 << 20)):
-                sys.exit(f"{launcher} ended after {lines} lines")
-            lines += chunk.count(b"\n")
-        return lines / (cpu_secs(own) - start), pss_mib(own)
-
-
-def stop_msecs(launcher):
-    """From one rank's failure to the exit of four launchers with four ranks each."""
-    script = 'echo; if [ "$RANK" = 9 ]; then read -r _; exit 42; fi; exec sleep 600'
-    flags = ["--nnodes=4", "--nproc-per-node=4", f"--master-port={free_port()}", "--no-python"]
-    nodes = [subprocess.Popen([launcher, f"--node-rank={node}", *flags, "sh", "-c", script],
-                              stdin=subprocess.PIPE, stdout=subprocess.PIPE, **QUIET)
-             for node in range(4)]
-    for node in nodes:
-        node.stdout.read(4)
-    start = time.perf_counter()
-    nodes[2].stdin.close()
-    if [node.wait() for node in nodes] != [42] * 4:
-        sys.exit("the nodes did not all exit 42")
-    return (time.perf_counter() - start) * 1000
-
-
-def restart_msecs(launcher):
-    """From a worker's failure to the start of the last new one, with four members."""
-    script = "echo; read -r _; exit 42"
-    flags = ["--nnodes=4", "--max-restarts=1", "--rdzv-backend=c10d", "--rdzv-id=bench",
-             f"--rdzv-endpoint=localhost:{free_port()}", "--no-python"]
-    nodes = [subprocess.Popen([launcher, *flags, "sh", "-c", script], bufsize=0,
-                              stdin=subprocess.PIPE, stdout=subprocess.PIPE, **QUIET)
-             for _ in range(4)]
-
-    def await_workers():
-        for node in nodes:
-            if not (select.select([node.stdout], [], [], TORCH_TIMEOUT_SECS)[0]
-                    and node.stdout.read(1)):
-                sys.exit(f"a member of {launcher} started no worker")
-
-    try:
-        await_workers()
-        start = time.perf_counter()
-        nodes[2].stdin.write(b"\n")
-        await_workers()
-        return (time.perf_counter() - start) * 1000
-    finally:
-        for node in nodes:
-            node.terminate()
-        for node in nodes:
-            node.communicate()
-
-
-def median_of(measure, launcher):
-    return statistics.median(measure(launcher) for _ in range(ROUNDS))
-
-
-def print_row(title, ours, theirs, more_is_better=False):
-    ratio = ours / theirs if more_is_better else theirs / ours
-    print(f"{title:<44}{ours:>14,.1f}{theirs:>14,.1f}{ratio:>9,.0f}x", flush=True)
-
-
-def compare(launchers):
-    print(f"{f'{WORKERS} workers':<44}{'rankrun':>14}{'torchrun':>14}{'better':>10}")
-    print_row("start and end of /bin/true, ms",
-              *(median_of(start_up_msecs, launcher) for launcher in launchers))
-    print_row("PSS of the launcher's processes, MiB", *map(idle_memory, launchers))
-    rates, sizes = zip(*map(tee, launchers))
-    print_row("--tee, lines per second of launcher CPU", *rates, more_is_better=True)
-    print_row("--tee, PSS after the last line, MiB", *sizes)
-    print_row("one of 4 nodes fails, all restart, ms",
-              *(median_of(restart_msecs, launcher) for launcher in launchers))
-    # torchrun has no figure here: it leaves the other nodes running.
-    print(f"{'one of 16 ranks fails, 4 nodes stop, ms':<44}"
-          f"{median_of(stop_msecs, launchers[0]):>14,.1f}")
+ROWS = {
+    "start": launching.start_row,
+    "memory": launching.memory_row,
+    "tee": launching.tee_row,
+    "nodes": launching.nodes_row,
+    "slurm": slurm_step.step_row,
+    "ddp": training.short_job_row,
+    "recovery": training.recovery_row,
+}
 
 
 def main():
-    torchrun = shutil.which("torchrun", path=f"{NEW_TORCH}/bin:{os.environ['PATH']}")
+    rows = sys.argv[2:] or ROWS
+    if len(sys.argv) < 2 or {*rows} - {*ROWS}:
+        sys.exit(f"{__doc__}\nrows: {' '.join(ROWS)}")
+    rankrun = os.path.abspath(sys.argv[1])
+    os.environ["PATH"] = f"{NEW_TORCH}/bin:{os.environ['PATH']}"
+    torchrun = shutil.which("torchrun")
     if not torchrun:
         sys.exit("bench: needs torchrun; run contrib/setup.sh")
     with tempfile.TemporaryDirectory() as folder:
         # torchrun never removes what it puts there.
         os.environ["TMPDIR"] = folder
+        os.chdir(folder)
         if IS_ROOT:
             isolate_names(Path(folder))
             isolate_network()
-        compare([os.path.abspath(sys.argv[1]), torchrun])
+        print(HEADING)
+        for row in rows:
+            ROWS[row](rankrun, torchrun)
 
 
 if __name__ == "__main__":
