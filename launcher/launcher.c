@@ -38,6 +38,7 @@ struct launcher {
     struct gloo *gloo;
     struct time_limit *time_limit;
     struct requeue requeue;
+    struct preloader *preloader;
     struct attempt *attempt;
     struct services *services; /* for as long as there is an attempt */
 
@@ -211,6 +212,7 @@ static void start_effect(const struct order *order, void *arg)
         launcher->services,
         (struct attempt_handlers){worker_failed_cb, workers_exited_cb,
                                   attempt_closed_cb, launcher});
+    attempt_use_preloader(launcher->attempt, launcher->preloader);
     let_workers_go(launcher);
 }
 
@@ -346,6 +348,7 @@ static void assemble(struct launcher *launcher)
         signals_create(base, setup->plan,
                        (struct signal_handlers){stop_signal_cb, pass_on_cb,
                                                 pause_cb, launcher});
+    launcher->preloader = preloader_create(base, setup);
     launcher->time_limit =
         time_limit_create(base, setup->plan, checkpoint_cb, launcher);
     launcher->requeue.plan = setup->plan;
@@ -369,6 +372,8 @@ static void dismantle(struct launcher *launcher)
     gloo_destroy(launcher->gloo);
     porch_destroy(launcher->porch);
     time_limit_destroy(launcher->time_limit);
+    preloader_destroy(launcher->preloader,
+                      launcher->latest.order.cause.exit_code == EXIT_SUCCESS);
     signals_destroy(launcher->signals);
     event_free(launcher->linger);
     event_free(launcher->slow_stop);

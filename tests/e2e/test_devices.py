@@ -4,15 +4,9 @@ import os
 
 import pytest
 
+from harness.gpus import WITH_TWO_GPUS
 from harness.isolation import require_root
 from harness.workers import assert_world
-
-WITH_TWO_GPUS = ["unshare", "--mount", "sh", "-ec", """
-    mount -t tmpfs -o mode=755 dev /dev
-    for name in null nvidia0 nvidia1; do mknod -m 666 /dev/$name c 1 3; done
-    [ ! -d /proc/driver/nvidia ] || mount -t tmpfs driver /proc/driver/nvidia
-    exec "$@"
-""", "sh"]
 
 
 @pytest.fixture(autouse=True)
