@@ -1,5 +1,6 @@
 /* --pmi: a socket for each rank, and barriers that carry the keys. */
 #include <errno.h>
+#include <event2/event.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -7,11 +8,14 @@
 
 #include "collective/lane_link.h"
 #include "pmi/session.h"
+#include "util/clock.h"
 #include "util/log.h"
 #include "util/xalloc.h"
 
 /* A rank that dies closes its socket first, but its exit explains more. */
 #define EXIT_PATIENCE_MS 5000
+/* Enough for a program whose ranks all end without MPI_Finalize. */
+#define UNFINALIZED_PATIENCE_MS 3000
 
 struct rank {
     struct pmi *pmi;
@@ -28,6 +32,8 @@ struct pmi {
     struct rank *ranks;
     int count, exits;
     bool stopping;
+    int unfinalized_rank; /* the first that exited 0 that way, or NO_RANK */
+    struct event *unfinalized_timer;
 };
 
 static void fail(struct pmi *pmi, const struct cause *cause)
@@ -46,6 +52,17 @@ static void give_up(struct pmi *pmi, const char *what, const char *why)
     if (!pmi->stopping)
         fail(pmi, &cause);
     free(message);
+}
+
+/* The others would wait for it inside MPI, where we cannot see them. */
+static void unfinalized_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct pmi *pmi = arg;
+    char *why = xasprintf("rank %d (%s) has exited without MPI_Finalize",
+                          pmi->unfinalized_rank, pmi->context->setup->node);
+
+    give_up(pmi, "MPI cannot go on", why);
+    free(why);
 }
 
 static void answer_cb(const struct lane_answer *answer, void *arg)
@@ -132,6 +149,9 @@ static void *create(const struct service_context *context)
     pmi->ranks = xcalloc(pmi->count + 1, sizeof(*pmi->ranks));
     for (int i = 0; i < pmi->count; i++)
         pmi->ranks[i] = (struct rank){pmi, i, .worker_fd = -1};
+    pmi->unfinalized_rank = NO_RANK;
+    pmi->unfinalized_timer =
+        xcheck(evtimer_new(context->base, unfinalized_cb, pmi));
     pmi->job.world_size = order->placement.world_size;
     snprintf(pmi->job.name, sizeof(pmi->job.name), "rankrun_%d_%d",
              order->store_port, order->attempt);
@@ -178,6 +198,7 @@ static void destroy(void *state)
     for (int i = 0; i < pmi->count; i++)
         pmi_session_destroy(pmi->ranks[i].session);
     pmi_keys_clear(&pmi->job.keys);
+    event_free(pmi->unfinalized_timer);
     free(pmi->ranks);
     free(pmi);
 }
@@ -189,6 +210,11 @@ static void worker_exited(void *state, int worker, int status)
 
     pmi->ranks[worker].exited = true;
     lane_link_worker_exited(pmi->link, worker, status);
+    if (status == 0 && pmi->unfinalized_rank == NO_RANK &&
+        pmi_session_is_open(pmi->ranks[worker].session)) {
+        pmi->unfinalized_rank = context->order->placement.first_rank + worker;
+        timer_start(pmi->unfinalized_timer, UNFINALIZED_PATIENCE_MS);
+    }
     /* MPI starts on every rank or on none, so rank 0's launcher can tell. */
     if (++pmi->exits == pmi->count && !pmi->job.spoken &&
         context->order->placement.first_rank == 0)

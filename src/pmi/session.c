@@ -24,6 +24,7 @@ struct pmi_session {
     struct pmi_job *job;
     struct pmi_handlers handlers;
     struct bytes puts;
+    bool initialized; /* and not yet finalized */
     bool closed;
 };
 
@@ -32,6 +33,7 @@ struct pmi_session {
 
 static void serve_init(struct pmi_session *session, char *const *words)
 {
+    session->initialized = true;
     REPLY(session,
           "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=%d\n",
           text_equal(env_get(words, "pmi_version"), "1") ? 0 : -1);
@@ -100,7 +102,13 @@ void pmi_session_end_barrier(struct pmi_session *session)
 
 static void serve_finalize(struct pmi_session *session, char *const *words)
 {
+    session->initialized = false;
     REPLY(session, "cmd=finalize_ack\n");
+}
+
+bool pmi_session_is_open(const struct pmi_session *session)
+{
+    return session && session->initialized;
 }
 
 /* The socket stays open, or MPI_Abort would return into the program. */

@@ -36,4 +36,7 @@ void pmi_session_destroy(struct pmi_session *session);
 
 void pmi_session_end_barrier(struct pmi_session *session);
 
+/* Whether it is between MPI_Init and MPI_Finalize. Accepts NULL. */
+bool pmi_session_is_open(const struct pmi_session *session);
+
 #endif

@@ -46,6 +46,16 @@ def speak(box, flags, body, code=0):
     return box.run(f"rankrun --pmi {flags} --no-python ./job.sh", code=code)
 
 
+def test_a_rank_that_skips_mpi_finalize_ends_only_a_run_that_goes_on(box):
+    init = "ask 'cmd=init pmi_version=1 pmi_subversion=1'"
+    speak(box, "--nproc-per-node 2", init)
+    launcher = speak(box, "--nproc-per-node 3", f"""{init}
+        [[ $RANK == 0 ]] && ask cmd=finalize && touch finalized
+        [[ $RANK == 1 ]] && until [[ -e finalized ]]; do sleep 0.05; done
+        [[ $RANK != 2 ]] || exec sleep infinity""", code=125)
+    launcher.says("rank 1 .* without MPI_Finalize")
+
+
 def test_a_rank_that_fails_keeps_the_blame(box):
     launcher = speak(box, "--nproc-per-node 2", """ask cmd=barrier_in
         [[ $RANK == 1 ]] && exit 42
