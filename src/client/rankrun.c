@@ -25,14 +25,13 @@ const char *rankrun_error(void)
     return last_error;
 }
 
-static PRINTF_LIKE(1) bool fail(const char *format, ...)
+static PRINTF_LIKE(1) void fail(const char *format, ...)
 {
     va_list args;
 
     va_start(args, format);
     vsnprintf(last_error, sizeof(last_error), format, args);
     va_end(args);
-    return false;
 }
 
 /* On success, the body is the caller's to free. */
@@ -42,12 +41,18 @@ static bool ask(enum call_kind kind, int number, const void *data, size_t size,
     struct call_line line;
 
     *answer = (struct answer){0};
-    if (size > CALL_MAX_BYTES)
-        return fail("a value of %zu bytes is past the limit of %d MiB", size,
-                    CALL_MAX_BYTES >> 20);
-    if (call_connect(&line) < 0)
-        return errno == ENOENT ? fail("this process was not started by rankrun")
-                               : fail("cannot reach the launcher: %m");
+    if (size > CALL_MAX_BYTES) {
+        fail("a value of %zu bytes is past the limit of %d MiB", size,
+             CALL_MAX_BYTES >> 20);
+        return false;
+    }
+    if (call_connect(&line) < 0) {
+        if (errno == ENOENT)
+            fail("this process was not started by rankrun");
+        else
+            fail("cannot reach the launcher: %m");
+        return false;
+    }
 
     bool answered = call_send(&line, kind, number, data, size) == 0 &&
                     call_receive(&line, &answer->header, &answer->body) == 0;
@@ -90,7 +95,7 @@ int rankrun_barrier(void)
 static struct rankrun_value *allocate_values(size_t count, size_t bytes)
 {
     struct rankrun_value *values =
-        calloc(count * (sizeof(*values) + 1) + bytes, 1);
+        calloc(count * (sizeof(*values) + 1) + bytes + 1, 1);
 
     if (!values)
         fail("out of memory");
