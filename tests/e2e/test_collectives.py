@@ -85,7 +85,7 @@ def test_python_gathers_bytes_up_to_the_limits(box, network):
 def test_a_barrier_holds_until_the_last_rank_is_in(box):
     job = script(box, """
         [[ $RANK == 3 ]] && until [[ -e in0 && -e in1 && -e in2 ]]; do rankctl progress; done
-        touch in$RANK; rankctl barrier && echo in*""")
+        touch in$RANK; rankctl barrier && echo in?""")
     launchers = all_exit(start_static(box, f"--nproc-per-node 2 {job}"), 0)
     assert lines(launchers) == ["in0 in1 in2 in3"] * 4
 
