@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "shards/job.h"
 #include "slurm/hostlist.h"
 #include "util/random.h"
 #include "util/xalloc.h"
@@ -77,6 +78,7 @@ struct join introduction_build(const struct setup *setup, struct strv *texts)
     const struct plan *plan = setup->plan;
     bool names_nodes =
         plan->meeting == MEET_SLURM && plan->hosting == HOST_ALWAYS;
+    const struct shard_job *shards = shard_job_get();
     char id[ID_SIZE];
 
     random_hex(id, sizeof(id));
@@ -100,7 +102,8 @@ struct join introduction_build(const struct setup *setup, struct strv *texts)
         .workers = plan->workers,
         .min_nodes = plan->min_nodes,
         .max_nodes = plan->max_nodes,
-        .max_restarts = (int)plan_number(plan, OPT_MAX_RESTARTS),
+        /* With shards, each has that many, and the run has none. */
+        .max_restarts = shards ? 0 : (int)plan_number(plan, OPT_MAX_RESTARTS),
         .join_timeout_ms = plan_number(plan, OPT_JOIN_TIMEOUT),
         .last_call_ms = plan->rdzv.last_call_ms == RDZV_UNSET
                             ? LAST_CALL_MS
@@ -108,6 +111,7 @@ struct join introduction_build(const struct setup *setup, struct strv *texts)
         .node_timeout_ms = plan_number(plan, OPT_NODE_TIMEOUT),
         .short_timeout_ms = short_timeout_ms(plan),
         .spares = plan->spares,
+        .shards = shards ? shards->description : NULL,
         .default_id = plan->settings[OPT_RDZV_ID].origin == ORIGIN_DEFAULT,
     };
 }

@@ -1,8 +1,226 @@
-#include "launcher/service.h"
+/* Stands between this launcher's slots and the coordinator's queue. */
+#include <event2/event.h>
+#include <nettle/base16.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "shards/service_state.h"
+#include "util/clock.h"
+#include "util/log.h"
+#include "util/xalloc.h"
+
+#define BITMAP_PIECE_BYTES 4096
+#define BAR_GAP_MS 250
+
+void shards_say(const struct shards *shards, struct shard_message words)
+{
+    words.attempt = shards->context->order->attempt;
+    service_send(shards->context,
+                 &(struct message){.type = MESSAGE_SHARD, .shard = words});
+}
+
+int shards_rank_of(const struct shards *shards, const struct slot_line *slot)
+{
+    return shards->context->order->placement.first_rank +
+           (int)(slot - shards->slots);
+}
+
+void shards_say_of(const struct shards *shards, const struct slot_line *slot,
+                   enum shard_word word, int shard)
+{
+    shards_say(shards,
+               (struct shard_message){
+                   .word = word,
+                   .rank = shards_rank_of(shards, slot),
+                   .shard = shard,
+                   .takes_copies = word == SHARD_WANT && shards->job->folder &&
+                                   !plan_on(shards->plan, OPT_NO_SPECULATE)});
+}
+
+static void say_what_is_finished(const struct shards *shards)
+{
+    size_t size = shard_job_bitmap_bytes(shards->job);
+
+    for (size_t first = 0; first < size; first += BITMAP_PIECE_BYTES) {
+        char hex[BASE16_ENCODE_LENGTH(BITMAP_PIECE_BYTES) + 1] = "";
+
+        base16_encode_update(hex, MIN(size - first, BITMAP_PIECE_BYTES),
+                             shards->job->finished + first);
+        if (hex[strspn(hex, "0")])
+            shards_say(shards, (struct shard_message){.word = SHARD_FINISHED,
+                                                      .shard = (int)(8 * first),
+                                                      .text = hex});
+    }
+}
+
+static void hold_round(void *state)
+{
+    struct shards *shards = state;
+
+    shards_say(shards,
+               (struct shard_message){.word = SHARD_BEGIN,
+                                      .round = ++shards->round,
+                                      .count = shards->job->list.count});
+    say_what_is_finished(shards);
+    for (int i = 0; i < shards->plan->workers; i++) {
+        const struct slot_line *slot = &shards->slots[i];
+
+        for (const struct held *held = slot->held; held; held = held->next)
+            shards_say_of(shards, slot, SHARD_HOLD, held->shard);
+        for (int want = 0; want < slot->wants; want++)
+            shards_say_of(shards, slot, SHARD_WANT, 0);
+    }
+    shards_say(shards, (struct shard_message){.word = SHARD_READY});
+}
+
+void shards_fail_run(const struct shards *shards, const struct slot_line *slot,
+                     int exit_code, const char *message)
+{
+    const struct service_context *context = shards->context;
+    struct cause cause =
+        cause_of_run(CAUSE_EXIT, context->setup->node, message, 0);
+
+    cause.exit_code = exit_code;
+    if (slot) {
+        cause.rank = shards_rank_of(shards, slot);
+        cause.local_rank = context->order->placement.first_local_rank +
+                           (int)(slot - shards->slots);
+    }
+    context->links.fail(&cause, context->links.arg);
+}
+
+static void draw_bar(struct shards *shards, const struct shard_message *words)
+{
+    if (shards->bar_due)
+        bar_draw(&shards->bar,
+                 (struct shard_tally){shards->job->list.count, words->done,
+                                      words->failed},
+                 clock_now_ms());
+}
+
+static void take_end(struct shards *shards, const struct message *message)
+{
+    message_copy(&shards->ending, message);
+    draw_bar(shards, &message->shard);
+    bar_end(&shards->bar);
+    for (int i = 0; i < shards->plan->workers; i++) {
+        shards->slots[i].wants = 0;
+        slots_order(&shards->slots[i], (struct slot_order){.word = SHARD_OVER},
+                    0, "");
+    }
+}
+
+/* The coordinator has this verdict, but one that is rebuilt would not. */
+static void insist_on_failures(const struct shards *shards)
+{
+    const struct shard_message *ending = &shards->ending.shard;
+
+    if (ending->failed > 0)
+        shards_fail_run(shards, NULL, ending->exit_code, ending->text);
+}
+
+static void receive(void *state, const struct message *message)
+{
+    struct shards *shards = state;
+    const struct order *order = shards->context->order;
+    const struct shard_message *words = &message->shard;
+
+    if (message->type == MESSAGE_ORDER &&
+        message->order.phase == PHASE_PREPARING)
+        insist_on_failures(shards);
+    if (message->type != MESSAGE_SHARD || words->attempt != order->attempt ||
+        words->round != shards->round || shards->ending.type == MESSAGE_SHARD ||
+        words->shard >= shards->job->list.count)
+        return;
+
+    int worker = words->rank - order->placement.first_rank;
+    struct slot_line *slot = worker >= 0 && worker < shards->plan->workers
+                                 ? &shards->slots[worker]
+                                 : NULL;
+    if (words->word == SHARD_OVER) {
+        take_end(shards, message);
+    } else if (words->word == SHARD_TALLY) {
+        draw_bar(shards, words);
+    } else if (words->word == SHARD_GRANT && slot) {
+        slots_grant(shards, slot, words);
+    } else if (words->word == SHARD_CANCEL && slot) {
+        slots_release(slot, words->shard);
+        slots_order(slot, (struct slot_order){.word = SHARD_CANCEL},
+                    words->shard, "");
+    }
+}
+
+static void worker_exited(void *state, int worker, int status)
+{
+    struct shards *shards = state;
+
+    if (--shards->living_slots == 0 &&
+        shards->context->order->placement.members == 1)
+        insist_on_failures(shards);
+}
+
+static void bar_due_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct shards *shards = arg;
+
+    shards_say(shards, (struct shard_message){.word = SHARD_TALLY});
+    if (shards->ending.type != MESSAGE_SHARD)
+        timer_start(shards->bar_due, BAR_GAP_MS);
+}
 
 static void *create(const struct service_context *context)
 {
-    return NULL;
+    const struct plan *plan = context->setup->plan;
+    struct shard_job *job = shard_job_get();
+    bool speaks = plan->spans_step ? context->order->placement.index == 0
+                                   : plan->task == 0;
+
+    if (!job)
+        return NULL;
+
+    struct shards *shards = xcalloc(1, sizeof(*shards));
+    *shards = (struct shards){
+        .context = context,
+        .plan = plan,
+        .job = job,
+        .slots = xcalloc(plan->workers + 1, sizeof(struct slot_line)),
+        .living_slots = plan->workers,
+    };
+    if (speaks && job->found > 0 && context->order->attempt == 0)
+        log_info("%d of %d shards are finished in %s, and are skipped",
+                 job->found, job->list.count, plan_text(plan, OPT_SHARD_DIR));
+    hold_round(shards);
+    if (speaks && bar_is_wanted() && !plan_on(plan, OPT_QUIET)) {
+        shards->bar_due =
+            xcheck(evtimer_new(context->base, bar_due_cb, shards));
+        timer_start(shards->bar_due, 0);
+    }
+    return shards;
 }
 
-const struct service shards_service = {.create = create};
+static void destroy(void *state)
+{
+    struct shards *shards = state;
+
+    for (int i = 0; i < shards->plan->workers; i++)
+        while (shards->slots[i].held)
+            slots_release(&shards->slots[i], shards->slots[i].held->shard);
+    if (shards->bar_due)
+        event_free(shards->bar_due);
+    bar_end(&shards->bar);
+    message_clear(&shards->ending);
+    free(shards->slots);
+    free(shards);
+}
+
+const struct service shards_service = {
+    .check = shard_job_open,
+    .create = create,
+    .destroy = destroy,
+    .amend_worker = slots_amend_worker,
+    .worker_exited = worker_exited,
+    .called = slots_called,
+    .hung_up = slots_hung_up,
+    .receive = receive,
+    .reconnected = hold_round,
+};

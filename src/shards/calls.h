@@ -1,0 +1,31 @@
+/*
+ * What a slot says to its launcher, and rankrun.shards() to its slot. All three
+ * come from one binary, so unlike client/call.h this may change freely.
+ */
+#ifndef SHARDS_CALLS_H
+#define SHARDS_CALLS_H
+
+/* As CALL_VARIABLE, for the slot's own switchboard. */
+#define SLOT_VARIABLE "RANKRUN_SHARD_SOCKET"
+
+/* The number is the shard, where there is one. */
+enum shard_call {
+    CALL_SHARD_WANT = 1000,
+    CALL_SHARD_DONE,
+    CALL_SHARD_FOUND,  /* its result was there already */
+    CALL_SHARD_FAILED, /* a wait status as an int, then why */
+    CALL_SHARD_RETURN,
+    CALL_SHARD_CANNOT_RUN, /* the number is the errno */
+
+    /* From a loop: its last is done. The answer is -1, or ITEM, NUL and OUT. */
+    CALL_SHARD_NEXT = 1010,
+    CALL_SHARD_LEAVE,
+};
+
+/* The launcher sends these at any time, as answers. A grant's item follows. */
+struct slot_order {
+    int word; /* SHARD_GRANT, SHARD_CANCEL or SHARD_OVER */
+    int failures;
+};
+
+#endif

@@ -1,0 +1,45 @@
+/*
+ * The command that a slot runs. It stays in the slot's process group, so the
+ * keeper's signals reach it as they would a worker. It has ended only when all
+ * that it started has too, since those may still be writing its result.
+ */
+#ifndef SHARDS_CHILD_H
+#define SHARDS_CHILD_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "util/strv.h"
+
+struct event;
+struct event_base;
+
+struct child {
+    pid_t pid; /* 0 while there is none */
+    int64_t started_ms;
+    bool exited;
+    int status;
+    int signals_sent;
+    struct event *due;
+    void (*ended)(int status, void *arg);
+    void *arg;
+};
+
+void child_init(struct child *child, struct event_base *base,
+                void (*ended)(int status, void *arg), void *arg);
+void child_clear(struct child *child);
+
+/* Call with all signals blocked. Returns 0, or the errno. */
+int child_start(struct child *child, char *const *argv, const struct strv *env);
+
+/* For each SIGCHLD. */
+void child_reap(struct child *child);
+
+/* To the command alone. */
+void child_signal(const struct child *child, int signal);
+
+/* TERM to all of it, and soon KILL. */
+void child_stop(struct child *child);
+
+#endif

@@ -1,0 +1,59 @@
+#include "shards/job.h"
+
+#include "shards/results.h"
+#include "util/xalloc.h"
+
+static struct shard_job the_job;
+
+struct shard_job *shard_job_get(void)
+{
+    return the_job.description ? &the_job : NULL;
+}
+
+void shard_job_note_finished(struct shard_job *job, int shard)
+{
+    job->finished[shard / 8] |= 1 << shard % 8;
+}
+
+static void found_cb(int shard, void *job)
+{
+    shard_job_note_finished(job, shard);
+    ((struct shard_job *)job)->found++;
+}
+
+static int check_company(const struct plan *plan, struct error *error)
+{
+    if (plan_on(plan, OPT_PMI) || plan_on(plan, OPT_XGBOOST))
+        return error_set(error,
+                         "--shards cannot go with --%s, as its commands run "
+                         "one by one and not as a group",
+                         plan_on(plan, OPT_PMI) ? "pmi" : "xgboost");
+    if (plan_text(plan, OPT_PRELOAD))
+        return error_set(error, "--shards cannot go with --preload; to import "
+                                "only once, loop over rankrun.shards()");
+    return 0;
+}
+
+int shard_job_open(const struct plan *plan, struct error *error)
+{
+    const char *source = plan_text(plan, OPT_SHARDS);
+    const char *folder = plan_text(plan, OPT_SHARD_DIR);
+    struct shard_job *job = &the_job;
+
+    if (!source)
+        return folder ? error_set(error, "--shard-dir needs --shards") : 0;
+    if (check_company(plan, error) < 0)
+        return -1;
+    /* The files may be on the nodes alone. */
+    if (plan->action == ACTION_SRUN)
+        return 0;
+    if (shard_list_read(&job->list, source, error) < 0)
+        return -1;
+    job->finished = xcalloc(shard_job_bitmap_bytes(job), 1);
+    job->description = xasprintf("%s %s --shard-dir", job->list.name,
+                                 folder ? "with" : "without");
+    if (!folder || plan_on(plan, OPT_DRY_RUN))
+        return 0;
+    job->folder = results_open(folder, &job->list, found_cb, job, error);
+    return job->folder ? 0 : -1;
+}

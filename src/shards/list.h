@@ -1,0 +1,27 @@
+/* What --shards names: a count, or a file with one item a line. */
+#ifndef SHARDS_LIST_H
+#define SHARDS_LIST_H
+
+#include <stdint.h>
+
+#include "util/error.h"
+#include "wire/shard_message.h"
+
+#define SHARD_ITEM_MAX_BYTES 32768
+
+struct shard_list {
+    int count;
+    char *items;       /* each ends with a NUL; NULL for a bare count */
+    uint32_t *offsets; /* into the items */
+    char name[80];     /* for people, and equal only for equal lists */
+};
+
+/* Whether it fails or not, the list needs shard_list_clear. */
+int shard_list_read(struct shard_list *list, const char *source,
+                    struct error *error);
+void shard_list_clear(struct shard_list *list);
+
+/* Free it. Without a file, a shard's item is its index. */
+char *shard_list_item(const struct shard_list *list, int shard);
+
+#endif

@@ -1,0 +1,234 @@
+#include "shards/results.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "util/file.h"
+#include "util/random.h"
+#include "util/text.h"
+#include "util/xalloc.h"
+
+#define LIST_FILE ".rankrun-list"
+#define DRAFTS_FOLDER ".rankrun-drafts"
+#define WALK_DESCRIPTORS 16
+
+static bool exists(const char *path)
+{
+    struct stat status;
+
+    return lstat(path, &status) == 0;
+}
+
+/* Never replaces the target; if that exists afterwards, someone has won. */
+static int move_once(const char *from, const char *to)
+{
+    if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0)
+        return 0;
+    /*
+     * NFS and Lustre lack that flag. There a link does the same for a file, and
+     * a plain rename for a folder, as it never replaces one that has content.
+     */
+    if (link(from, to) == 0 || errno == EEXIST || exists(to) ||
+        rename(from, to) == 0)
+        return 0;
+
+    int reason = errno;
+    bool lost = exists(to);
+    errno = reason;
+    return lost ? 0 : -1;
+}
+
+static int flush_cb(const char *path, const struct stat *status, int type,
+                    struct FTW *walk)
+{
+    int fd = type == FTW_F && S_ISREG(status->st_mode)
+                 ? open(path, O_RDONLY | O_CLOEXEC)
+                 : -1;
+
+    if (fd < 0)
+        return 0;
+
+    bool failed = fsync(fd) < 0 && errno != EINVAL && errno != ENOSYS;
+    int reason = errno;
+    close(fd);
+    errno = reason;
+    return failed ? -1 : 0;
+}
+
+/* Or a node that crashes could leave a result whose data it never wrote. */
+static int flush_and_move(const char *from, const char *to)
+{
+    return nftw(from, flush_cb, WALK_DESCRIPTORS, FTW_PHYS) < 0
+               ? -1
+               : move_once(from, to);
+}
+
+/* The index that a name starts with, up to the given character; or -1. */
+static int index_in(const char *name, char end)
+{
+    size_t digits = strspn(name, "0123456789");
+    long index = strtol(name, NULL, 10);
+
+    return digits > 0 && name[digits] == end && (*name != '0' || digits == 1) &&
+                   index < SHARDS_MAX
+               ? (int)index
+               : -1;
+}
+
+/* Returns how many results there are, or -1. */
+static int scan(const char *folder, int count,
+                void (*found)(int shard, void *arg), void *arg)
+{
+    DIR *entries = opendir(folder);
+    int results = 0;
+
+    if (!entries)
+        return -1;
+    for (const struct dirent *entry; (entry = readdir(entries));) {
+        int shard = index_in(entry->d_name, '\0');
+
+        if (shard >= 0 && shard < count) {
+            found(shard, arg);
+            results++;
+        }
+    }
+    closedir(entries);
+    return results;
+}
+
+static int write_list_file(const char *folder, const char *path,
+                           const char *name)
+{
+    char *draft = results_begin_draft(folder, 0);
+    char *line = xasprintf("%s\n", name);
+    int result = draft && file_replace(draft, line, strlen(line)) == 0
+                     ? flush_and_move(draft, path)
+                     : -1;
+    int reason = errno;
+
+    results_end_draft(draft);
+    free(line);
+    free(draft);
+    errno = reason;
+    return result;
+}
+
+static int claim(const char *folder, const char *path,
+                 const struct shard_list *list, bool has_results,
+                 struct error *error)
+{
+    if (!exists(path) && has_results)
+        return error_set(error,
+                         "%s holds entries that look like results, but no %s "
+                         "to say of which list; choose another --shard-dir",
+                         folder, LIST_FILE);
+    if (!exists(path) && write_list_file(folder, path, list->name) < 0)
+        return error_set(error, "cannot write in --shard-dir %s: %m", folder);
+
+    char *name = file_read(path, sizeof(list->name), NULL);
+    if (!name)
+        return error_set(error, "cannot read %s: %m", path);
+
+    int result = text_equal(text_trim(name), list->name)
+                     ? 0
+                     : error_set(error,
+                                 "%s belongs to a different list, of %s, and "
+                                 "this one has %s; choose another --shard-dir",
+                                 folder, text_trim(name), list->name);
+    free(name);
+    return result;
+}
+
+char *results_open(const char *folder, const struct shard_list *list,
+                   void (*found)(int shard, void *arg), void *arg,
+                   struct error *error)
+{
+    int results =
+        folder_make(folder) < 0 ? -1 : scan(folder, list->count, found, arg);
+    char *absolute = results < 0 ? NULL : realpath(folder, NULL);
+
+    if (!absolute) {
+        error_set(error, "cannot use --shard-dir %s: %m", folder);
+        return NULL;
+    }
+
+    char *path = xasprintf("%s/" LIST_FILE, folder);
+    if (claim(folder, path, list, results > 0, error) < 0) {
+        free(absolute);
+        absolute = NULL;
+    }
+    free(path);
+    return absolute;
+}
+
+bool results_have(const char *folder, int shard)
+{
+    char *path = xasprintf("%s/%d", folder, shard);
+    bool found = exists(path);
+
+    free(path);
+    return found;
+}
+
+char *results_begin_draft(const char *folder, int shard)
+{
+    char suffix[17];
+
+    random_hex(suffix, sizeof(suffix));
+
+    char *own = xasprintf("%s/" DRAFTS_FOLDER "/%d.%s", folder, shard, suffix);
+    char *draft = folder_make(own) == 0 ? xasprintf("%s/%d", own, shard) : NULL;
+    free(own);
+    return draft;
+}
+
+int results_publish(const char *folder, int shard, const char *draft,
+                    struct error *error)
+{
+    char *path = xasprintf("%s/%d", folder, shard);
+    int result = 0;
+
+    if (!exists(draft) && !exists(path))
+        result = error_set(error, "it wrote nothing at RANKRUN_SHARD_OUT");
+    else if (!exists(path) && flush_and_move(draft, path) < 0 &&
+             (errno != ENOENT || !exists(path)))
+        result = error_set(error, "cannot save its result as %s: %m", path);
+    free(path);
+    return result;
+}
+
+void results_end_draft(const char *draft)
+{
+    char *own = draft ? xstrndup(draft, strrchr(draft, '/') - draft) : NULL;
+
+    if (own && rmdir(own) < 0)
+        folder_remove(own);
+    free(own);
+}
+
+/* Any other draft may be that of a run which is still at work. */
+void results_sweep(const char *folder)
+{
+    char *drafts = xasprintf("%s/" DRAFTS_FOLDER, folder);
+    DIR *entries = opendir(drafts);
+
+    for (const struct dirent *entry; entries && (entry = readdir(entries));) {
+        int shard = index_in(entry->d_name, '.');
+        char *path = xasprintf("%s/%s", drafts, entry->d_name);
+
+        if (shard >= 0 && results_have(folder, shard))
+            folder_remove(path);
+        free(path);
+    }
+    if (entries)
+        closedir(entries);
+    rmdir(drafts);
+    free(drafts);
+}

@@ -1,0 +1,35 @@
+/*
+ * The folder that --shard-dir names. A shard writes into a draft, which is a
+ * folder of its own below a hidden one. All of these calls block.
+ */
+#ifndef SHARDS_RESULTS_H
+#define SHARDS_RESULTS_H
+
+#include <stdbool.h>
+
+#include "shards/list.h"
+
+/*
+ * Makes the folder and ties it to the list, or refuses one that is another
+ * list's. Calls found for each result. Returns its absolute path, or NULL.
+ */
+char *results_open(const char *folder, const struct shard_list *list,
+                   void (*found)(int shard, void *arg), void *arg,
+                   struct error *error);
+
+bool results_have(const char *folder, int shard);
+
+/* Returns the path to write, which does not exist yet; or NULL and errno. */
+char *results_begin_draft(const char *folder, int shard);
+
+/* Also succeeds where another copy came first. */
+int results_publish(const char *folder, int shard, const char *draft,
+                    struct error *error);
+
+/* Removes what is left of the draft. */
+void results_end_draft(const char *draft);
+
+/* Removes the drafts of finished shards, which killed runs leave behind. */
+void results_sweep(const char *folder);
+
+#endif

@@ -1,0 +1,87 @@
+/* What slot.c, which steers, shares with task.c and loops.c. */
+#ifndef SHARDS_SLOT_STATE_H
+#define SHARDS_SLOT_STATE_H
+
+#include <signal.h>
+
+#include "launcher/switchboard.h"
+#include "shards/child.h"
+
+#define LOOP_LEFT \
+    "its loop over rankrun.shards() was left before the shard was done"
+
+/* A shard that this slot has been granted. */
+struct task {
+    int shard, failures;
+    char *item;
+    char *draft;         /* NULL without --shard-dir */
+    bool looped;         /* a loop over rankrun.shards() has taken it */
+    struct caller *loop; /* NULL once that has been left */
+    int64_t left_ms;
+    int64_t trusted_ms; /* when its success may be believed */
+    bool beaten;        /* by another copy */
+    struct task *prev, *next;
+};
+
+struct waiter {
+    struct caller *loop;
+    struct waiter *prev, *next;
+};
+
+struct slot {
+    struct event_base *base;
+    struct call_line line; /* to the launcher */
+    const char *folder;    /* or NULL */
+    char *const *command;
+    struct strv env;
+    struct child child;
+    bool stopped_child; /* since all its shards are beaten */
+    struct task *tasks;
+    int asked; /* for shards that have not come */
+    bool over;
+    int status; /* of a command that failed after the queue was over */
+
+    struct task *succeeded; /* and not yet believed; the oldest first */
+    struct event *trust_due;
+    int64_t doubt_ms;
+
+    struct switchboard *loops;
+    struct waiter *waiters;
+    int waiting;
+    struct event *left_due;
+
+    struct event *signalled;
+    sigset_t stop_signals;
+    int held_signal;
+    bool must_reap;
+    int stop_signal; /* once one has come, no result is trusted */
+};
+
+/* slot.c */
+void slot_read_signals(struct slot *slot);
+void slot_steer(struct slot *slot); /* follows every event */
+
+/* task.c */
+void tasks_open(struct slot *slot);
+void tasks_close(struct slot *slot);
+/* Returns NULL if the shard has been dealt with already. */
+struct task *task_begin(struct slot *slot, int shard, int failures,
+                        const char *item);
+/* Each takes it away, and tells the launcher unless it counts no more. */
+void task_succeed(struct slot *slot, struct task *task);
+void task_fail(struct slot *slot, struct task *task, int status,
+               const char *reason);
+void task_give_back(struct slot *slot, struct task *task);
+
+/* Why the command ended so. It removes the files that said so. */
+char *task_explain(const struct slot *slot, int status);
+
+/* loops.c */
+void loops_open(struct slot *slot);
+void loops_close(struct slot *slot);
+/* To the loop that has waited longest. NULL ends that loop. */
+void loops_hand_out(struct slot *slot, struct task *task);
+/* The command has ended, and its loops with it. */
+void loops_forget(struct slot *slot);
+
+#endif

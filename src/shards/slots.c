@@ -1,0 +1,177 @@
+/* The launcher's side of its slots: how they start, and what they say. */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#include "launcher/command.h"
+#include "shards/service_state.h"
+#include "shards/slot.h"
+#include "util/exit_codes.h"
+#include "util/log.h"
+#include "util/xalloc.h"
+
+#define ITEM_SHOWN_BYTES 100
+#define OWN_PROGRAM "/proc/self/exe"
+
+void slots_amend_worker(void *state, int worker, struct spawn *spawn)
+{
+    struct shards *shards = state;
+    const struct plan *plan = shards->plan;
+    const char *wish = plan_text(plan, OPT_CHECKPOINT_SIGNAL);
+    struct checkpoint_signal checkpoint = {0};
+    struct strv argv = {0};
+
+    if (wish)
+        checkpoint_signal_parse(wish, &checkpoint);
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    const char *executed = (const char *)getauxval(AT_EXECFN);
+    strv_push(&argv, access(OWN_PROGRAM, X_OK) == 0 ? OWN_PROGRAM : executed);
+    strv_push(&argv, SHARD_SLOT_ARGUMENT);
+    strv_push(&argv, shards->job->folder ? shards->job->folder : "");
+    strv_push(&argv, plan_text(plan, OPT_SIGNALS_TO_HANDLE));
+    strv_pushf(&argv, "%d", checkpoint.signal);
+    strv_extend(&argv, spawn->argv.items);
+    strv_clear(&spawn->argv);
+    spawn->argv = argv;
+    env_set(&spawn->env, "TORCHELASTIC_MAX_RESTARTS", "%s",
+            plan_text(plan, OPT_MAX_RESTARTS));
+}
+
+void slots_order(const struct slot_line *slot, struct slot_order order,
+                 int shard, const char *item)
+{
+    size_t length = sizeof(order) + strlen(item);
+    char *body = xcalloc(length + 1, 1);
+
+    memcpy(body, &order, sizeof(order));
+    memcpy(body + sizeof(order), item, strlen(item) + 1);
+    if (slot->caller)
+        caller_answer(slot->caller, shard, body, length);
+    free(body);
+}
+
+/* Returns how often the shard had failed before. */
+int slots_release(struct slot_line *slot, int shard)
+{
+    struct held *held;
+
+    DL_SEARCH_SCALAR(slot->held, held, shard, shard);
+    if (!held)
+        return 0;
+
+    int failures = held->failures;
+    DL_DELETE(slot->held, held);
+    free(held);
+    return failures;
+}
+
+void slots_grant(struct shards *shards, struct slot_line *slot,
+                 const struct shard_message *words)
+{
+    struct held *held = xcalloc(1, sizeof(*held));
+    char *item = shard_list_item(&shards->job->list, words->shard);
+
+    *held = (struct held){.shard = words->shard, .failures = words->failed};
+    DL_APPEND(slot->held, held);
+    slot->wants--;
+    slots_order(slot, (struct slot_order){SHARD_GRANT, words->failed},
+                words->shard, item);
+    free(item);
+}
+
+static void take_failure(struct shards *shards, struct slot_line *slot,
+                         int shard, const struct call *call)
+{
+    int retries = (int)plan_number(shards->plan, OPT_MAX_RESTARTS), status;
+    int failures = slots_release(slot, shard);
+    char *item = shard_list_item(&shards->job->list, shard);
+    bool named = shards->job->list.items != NULL;
+
+    memcpy(&status, call->body, sizeof(status));
+
+    int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    char *text = xasprintf("shard %d%s%.*s%s on %s: %.*s", shard,
+                           named ? " (" : "", named ? ITEM_SHOWN_BYTES : 0,
+                           item, named ? ")" : "", shards->context->setup->node,
+                           (int)(call->length - sizeof(status)),
+                           call->body + sizeof(status));
+    if (retries > 0)
+        log_warning("%s (try %d of %ld)", text, failures + 1, retries + 1L);
+    else
+        log_warning("%s", text);
+    shards_say(shards, (struct shard_message){
+                           .word = SHARD_FAILED,
+                           .rank = shards_rank_of(shards, slot),
+                           .shard = shard,
+                           .retries = retries,
+                           .exit_code = signal ? EXIT_SIGNAL_BASE + signal
+                                               : WEXITSTATUS(status),
+                           .signal = signal,
+                           .text = text});
+    free(text);
+    free(item);
+}
+
+static void take_want(struct shards *shards, struct slot_line *slot,
+                      struct caller *caller)
+{
+    slot->caller = caller;
+    if (shards->ending.type == MESSAGE_SHARD) {
+        slots_order(slot, (struct slot_order){.word = SHARD_OVER}, 0, "");
+        return;
+    }
+    slot->wants++;
+    shards_say_of(shards, slot, SHARD_WANT, 0);
+}
+
+bool slots_called(void *state, const struct call *call)
+{
+    struct shards *shards = state;
+    struct slot_line *slot = &shards->slots[call->worker];
+    int shard = (int)call->number;
+
+    if (call->kind == CALL_SHARD_CANNOT_RUN) {
+        char *text = command_explain_failure(shards->plan, (int)call->number);
+
+        shards_fail_run(shards, slot, command_failure_code((int)call->number),
+                        text);
+        free(text);
+        return true;
+    }
+    if (shard < 0 || shard >= shards->job->list.count)
+        return false;
+    if (call->kind == CALL_SHARD_WANT) {
+        take_want(shards, slot, call->caller);
+    } else if (call->kind == CALL_SHARD_DONE ||
+               call->kind == CALL_SHARD_FOUND) {
+        slots_release(slot, shard);
+        shard_job_note_finished(shards->job, shard);
+        /* How soon a result is found says nothing of how long one takes. */
+        if (call->kind == CALL_SHARD_FOUND)
+            shards_say(shards, (struct shard_message){.word = SHARD_DONE,
+                                                      .rank = NO_RANK,
+                                                      .shard = shard});
+        else
+            shards_say_of(shards, slot, SHARD_DONE, shard);
+    } else if (call->kind == CALL_SHARD_FAILED && call->length >= sizeof(int)) {
+        take_failure(shards, slot, shard, call);
+    } else if (call->kind == CALL_SHARD_RETURN) {
+        slots_release(slot, shard);
+        shards_say_of(shards, slot, SHARD_RETURN, shard);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+void slots_hung_up(void *state, struct caller *caller)
+{
+    struct shards *shards = state;
+
+    for (int i = 0; i < shards->plan->workers; i++)
+        if (shards->slots[i].caller == caller)
+            shards->slots[i].caller = NULL;
+}

@@ -1,0 +1,174 @@
+/* One shard in a slot's hands, from its draft to the word of its outcome. */
+#include <event2/event.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#include "postmortem/postmortem.h"
+#include "shards/calls.h"
+#include "shards/results.h"
+#include "shards/slot_state.h"
+#include "util/clock.h"
+#include "util/parse.h"
+#include "util/xalloc.h"
+
+/*
+ * Slurm signals a job's processes one by one, and ours may come last. By then
+ * a script may have lost its child, and exited 0 over half a result.
+ */
+#define SLURM_DOUBT_MS 250
+
+static void conclude(struct slot *slot, struct task *task, enum shard_call kind,
+                     const void *body, size_t length)
+{
+    if (!task->beaten && !slot->stop_signal)
+        call_send(&slot->line, kind, task->shard, body, length);
+    results_end_draft(task->draft);
+    DL_DELETE(slot->tasks, task);
+    free(task->draft);
+    free(task->item);
+    free(task);
+}
+
+void task_give_back(struct slot *slot, struct task *task)
+{
+    conclude(slot, task, CALL_SHARD_RETURN, NULL, 0);
+}
+
+void task_fail(struct slot *slot, struct task *task, int status,
+               const char *reason)
+{
+    size_t length = sizeof(status) + strlen(reason);
+    char *body = xcalloc(length + 1, 1);
+
+    memcpy(body, &status, sizeof(status));
+    memcpy(body + sizeof(status), reason, strlen(reason) + 1);
+    /* A copy may fail because the winner's slot has swept its draft away. */
+    if (slot->folder && results_have(slot->folder, task->shard))
+        conclude(slot, task, CALL_SHARD_FOUND, NULL, 0);
+    else
+        conclude(slot, task, CALL_SHARD_FAILED, body, length);
+    free(body);
+}
+
+static void publish(struct slot *slot, struct task *task)
+{
+    struct error error;
+
+    if (task->draft && !task->beaten && !slot->stop_signal &&
+        results_publish(slot->folder, task->shard, task->draft, &error) < 0)
+        task_fail(slot, task, 0, error.text);
+    else
+        conclude(slot, task, CALL_SHARD_DONE, NULL, 0);
+}
+
+static struct task *take_oldest_success(struct slot *slot)
+{
+    struct task *task = slot->succeeded;
+
+    DL_DELETE(slot->succeeded, task);
+    DL_APPEND(slot->tasks, task);
+    return task;
+}
+
+static void trust_due_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct slot *slot = arg;
+    int64_t now_ms = clock_now_ms();
+
+    slot_read_signals(slot);
+    while (slot->succeeded && slot->succeeded->trusted_ms <= now_ms)
+        publish(slot, take_oldest_success(slot));
+    if (slot->succeeded)
+        timer_start_at(slot->trust_due, slot->succeeded->trusted_ms);
+    slot_steer(slot);
+}
+
+void task_succeed(struct slot *slot, struct task *task)
+{
+    if (!task->draft || slot->doubt_ms == 0) {
+        publish(slot, task);
+        return;
+    }
+    task->trusted_ms = clock_now_ms() + slot->doubt_ms;
+    DL_DELETE(slot->tasks, task);
+    DL_APPEND(slot->succeeded, task);
+    timer_start_at(slot->trust_due, slot->succeeded->trusted_ms);
+}
+
+void tasks_open(struct slot *slot)
+{
+    slot->doubt_ms = getenv("SLURM_JOB_ID") ? SLURM_DOUBT_MS : 0;
+    slot->trust_due = xcheck(evtimer_new(slot->base, trust_due_cb, slot));
+}
+
+void tasks_close(struct slot *slot)
+{
+    while (slot->succeeded)
+        take_oldest_success(slot);
+    while (slot->tasks)
+        task_give_back(slot, slot->tasks);
+    event_free(slot->trust_due);
+}
+
+struct task *task_begin(struct slot *slot, int shard, int failures,
+                        const char *item)
+{
+    struct task *task = xcalloc(1, sizeof(*task));
+    struct error error;
+
+    *task = (struct task){
+        .shard = shard, .failures = failures, .item = xstrdup(item)};
+    DL_APPEND(slot->tasks, task);
+    if (!slot->folder)
+        return task;
+    /* A node may have been lost between its rename and its word of it. */
+    if (results_have(slot->folder, shard)) {
+        conclude(slot, task, CALL_SHARD_FOUND, NULL, 0);
+        return NULL;
+    }
+    task->draft = results_begin_draft(slot->folder, shard);
+    if (task->draft)
+        return task;
+    error_set(&error, "cannot write in %s: %m", slot->folder);
+    task_fail(slot, task, 0, error.text);
+    return NULL;
+}
+
+static void remove_beside(const char *stem, const char *suffix)
+{
+    char *path = xasprintf("%s.%s", stem, suffix);
+
+    unlink(path);
+    free(path);
+}
+
+char *task_explain(const struct slot *slot, int status)
+{
+    const char *stem = env_get(slot->env.items, "RANKRUN_PROBE");
+    const char *error_file =
+        env_get(slot->env.items, "TORCHELASTIC_ERROR_FILE");
+    char *ending =
+        WIFSIGNALED(status)
+            ? xasprintf("killed by %s", signal_label(WTERMSIG(status)).text)
+            : xasprintf("exit %d", WEXITSTATUS(status));
+    struct postmortem found;
+
+    postmortem_read(&found, stem, error_file);
+    if (stem) {
+        remove_beside(stem, "exception");
+        remove_beside(stem, "crash");
+    }
+    if (error_file)
+        unlink(error_file);
+
+    char *reason = found.message ? xasprintf("%s: %.*s", ending,
+                                             (int)strcspn(found.message, "\n"),
+                                             found.message)
+                                 : xstrdup(ending);
+    postmortem_clear(&found);
+    free(ending);
+    return reason;
+}

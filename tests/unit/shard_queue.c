@@ -1,0 +1,200 @@
+/* Drives the queue with slots that hold one shard each, on a made-up clock. */
+#include "dice.h"
+#include "shards/queue.h"
+#include "unit.h"
+#include "util/clock.h"
+
+#define SLOTS 4
+#define MOST_SHARDS 60
+#define NONE (-1)
+
+static struct shard_queue *queue;
+static int64_t now_ms;
+static char owners[SLOTS / 2]; /* of two slots each */
+static struct {
+    int shard;
+    int64_t started_ms;
+    bool asked;
+} slots[SLOTS];
+static int grants[MOST_SHARDS];
+
+static bool grant_effect(void *owner, int rank, int shard, int failures,
+                         void *arg)
+{
+    ck_assert_ptr_eq(owner, &owners[rank / 2]);
+    ck_assert(slots[rank].asked);
+    slots[rank].asked = false;
+    slots[rank].shard = shard;
+    slots[rank].started_ms = now_ms;
+    grants[shard]++;
+    return true;
+}
+
+static void cancel_effect(void *owner, int rank, int shard, void *arg)
+{
+    ck_assert_int_eq(slots[rank].shard, shard);
+    slots[rank].shard = NONE;
+}
+
+static void open_queue(int count)
+{
+    shard_queue_destroy(queue);
+    queue = shard_queue_create(
+        count, (struct shard_effects){grant_effect, cancel_effect, NULL});
+    now_ms = 0;
+    memset(grants, 0, sizeof(grants));
+    for (int rank = 0; rank < SLOTS; rank++) {
+        slots[rank].shard = NONE;
+        slots[rank].asked = false;
+    }
+}
+
+static int64_t dispatch(bool takes_copies)
+{
+    for (int rank = 0; rank < SLOTS; rank++)
+        if (slots[rank].shard == NONE && !slots[rank].asked) {
+            slots[rank].asked = true;
+            shard_queue_want(queue, &owners[rank / 2], rank, takes_copies);
+        }
+    return shard_queue_dispatch(queue, now_ms);
+}
+
+static int let_go(int rank)
+{
+    int shard = slots[rank].shard;
+
+    slots[rank].shard = NONE;
+    return shard;
+}
+
+static void finish(int rank)
+{
+    shard_queue_finish(queue, rank, let_go(rank), now_ms);
+}
+
+static bool is_over(void)
+{
+    struct shard_tally tally = shard_queue_tally(queue);
+
+    return tally.done + tally.failed == tally.count;
+}
+
+/* Slot 0 takes so long for a shard, and the others 100 ms. */
+static int64_t time_to_finish(int64_t slow_ms, bool takes_copies)
+{
+    open_queue(MOST_SHARDS);
+    for (; !is_over(); now_ms += 10) {
+        for (int rank = 0; rank < SLOTS; rank++)
+            if (slots[rank].shard != NONE &&
+                now_ms - slots[rank].started_ms >= (rank ? 100 : slow_ms))
+                finish(rank);
+        dispatch(takes_copies);
+    }
+    return now_ms - 10;
+}
+
+START_TEST(a_slow_slot_costs_no_more_than_its_absence)
+{
+    ck_assert_int_eq(time_to_finish(20000, true), 2000);
+    ck_assert_int_eq(grants[0], 2);
+    ck_assert_int_eq(time_to_finish(20000, false), 20000);
+    ck_assert_int_eq(grants[0], 1);
+}
+END_TEST
+
+START_TEST(copies_wait_for_a_peer_and_go_to_another_owner)
+{
+    open_queue(2);
+    ck_assert_int_eq(dispatch(true), NEVER);
+    now_ms = 1000;
+    finish(1);
+    ck_assert_int_eq(dispatch(true), SPECULATE_FACTOR * 1000);
+    now_ms = SPECULATE_FACTOR * 1000 - 1;
+    dispatch(true);
+    ck_assert_int_eq(grants[0], 1);
+    now_ms++;
+    dispatch(true);
+    ck_assert_int_eq(slots[2].shard, 0);
+    for (; now_ms < 100000; now_ms += 1000)
+        dispatch(true);
+    ck_assert_int_eq(grants[0], SPECULATE_MAX_COPIES);
+    ck_assert(!shard_queue_fail(queue, 0, let_go(0), 0));
+    finish(2);
+    ck_assert_int_eq(shard_queue_tally(queue).done, 2);
+    for (int rank = 0; rank < SLOTS; rank++)
+        ck_assert_int_eq(slots[rank].shard, NONE);
+}
+END_TEST
+
+START_TEST(a_broken_slot_gets_no_retries)
+{
+    open_queue(MOST_SHARDS);
+    for (dispatch(false); !is_over(); dispatch(false))
+        if (slots[0].shard != NONE)
+            shard_queue_fail(queue, 0, let_go(0), 1);
+        else
+            for (int rank = 1; rank < SLOTS; rank++)
+                if (slots[rank].shard != NONE)
+                    finish(rank);
+    ck_assert_int_eq(shard_queue_tally(queue).done, MOST_SHARDS);
+}
+END_TEST
+
+static void reconnect(int owner, bool keeps_its_shards)
+{
+    shard_queue_drop_owner(queue, &owners[owner]);
+    for (int rank = 2 * owner; rank < 2 * owner + 2; rank++) {
+        slots[rank].asked = false;
+        if (!keeps_its_shards)
+            let_go(rank);
+        if (slots[rank].shard != NONE)
+            shard_queue_adopt(queue, &owners[owner], rank, slots[rank].shard,
+                              now_ms);
+    }
+}
+
+/* Every fifth shard always fails, and only failures may spend its retries. */
+START_TEST(every_shard_ends_once_under_seeded_faults)
+{
+    int ends[MOST_SHARDS] = {0}, failures[MOST_SHARDS] = {0};
+    bool takes_copies = _i % 2;
+
+    dice_seed(_i);
+    open_queue(MOST_SHARDS);
+    for (int step = 0; !is_over(); step++) {
+        int rank = dice_between(0, SLOTS - 1), shard = slots[rank].shard;
+
+        ck_assert_int_lt(step, 100000);
+        now_ms += dice_one_in(10) ? 5000 : 10;
+        if (dice_one_in(10)) {
+            reconnect(rank / 2, dice_one_in(2));
+        } else if (shard != NONE && dice_one_in(10)) {
+            shard_queue_give_back(queue, rank, let_go(rank));
+        } else if (shard != NONE && shard % 5 == 0) {
+            failures[shard]++;
+            ends[shard] += shard_queue_fail(queue, rank, let_go(rank), 2);
+        } else if (shard != NONE) {
+            ends[shard]++;
+            finish(rank);
+        }
+        dispatch(takes_copies);
+    }
+    for (int shard = 0; shard < MOST_SHARDS; shard++) {
+        int least = shard % 5 == 0 ? 3 : 0;
+
+        ck_assert_int_eq(ends[shard], 1);
+        ck_assert_int_eq(shard_queue_has_failed(queue, shard), least > 0);
+        ck_assert(failures[shard] == least ||
+                  (takes_copies && failures[shard] > least));
+    }
+}
+END_TEST
+
+void unit_add_tests(TCase *tests)
+{
+    tcase_add_test(tests, a_slow_slot_costs_no_more_than_its_absence);
+    tcase_add_test(tests, copies_wait_for_a_peer_and_go_to_another_owner);
+    tcase_add_test(tests, a_broken_slot_gets_no_retries);
+    tcase_add_loop_test(tests, every_shard_ends_once_under_seeded_faults, 0,
+                        50);
+}

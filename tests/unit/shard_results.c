@@ -1,0 +1,122 @@
+/* Publishing on file systems that lack one call or another. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "scratch.h"
+#include "shards/results.h"
+#include "unit.h"
+#include "util/xalloc.h"
+
+static bool lacks_no_replace, lacks_links;
+
+/* A rival that publishes after our last look, just before our move. */
+static const char *rival_draft;
+
+/* These two take the place of libc's. */
+int renameat2(int from_fd, const char *from, int to_fd, const char *to,
+              unsigned flags)
+{
+    if (rival_draft)
+        ck_assert_int_eq(rename(rival_draft, to), 0);
+    errno = EINVAL;
+    return lacks_no_replace
+               ? -1
+               : (int)syscall(SYS_renameat2, from_fd, from, to_fd, to, flags);
+}
+
+int link(const char *from, const char *to)
+{
+    errno = EPERM;
+    return lacks_links ? -1 : linkat(AT_FDCWD, from, AT_FDCWD, to, 0);
+}
+
+/* The bits of a test's number choose the file system and the kind of result. */
+#define VARIANTS 8
+
+static const char *choose_variant(int variant)
+{
+    lacks_no_replace = variant & 1;
+    lacks_links = variant & 2;
+    rival_draft = NULL;
+    return variant & 4 ? "/inner" : "";
+}
+
+static char *write_draft(int shard, const char *inner, const char *text)
+{
+    char *draft = results_begin_draft("out", shard);
+    char *path = xasprintf("%s%s", draft, inner);
+
+    scratch_write(path, text);
+    free(path);
+    return draft;
+}
+
+static void publish(int shard, char *draft)
+{
+    struct error error = {""};
+
+    ck_assert_msg(results_publish("out", shard, draft, &error) == 0, "%s",
+                  error.text);
+    results_end_draft(draft);
+    free(draft);
+}
+
+static void assert_result(const char *inner, const char *text)
+{
+    char *path = xasprintf("out/7%s", inner);
+
+    ck_assert_str_eq(scratch_read(path), text);
+    free(path);
+}
+
+START_TEST(a_later_copy_changes_nothing)
+{
+    const char *inner = choose_variant(_i);
+    char *late = write_draft(7, inner, "late");
+
+    publish(7, write_draft(7, inner, "first"));
+    publish(7, late);
+    assert_result(inner, "first");
+    ck_assert_int_eq(rmdir("out/.rankrun-drafts"), 0);
+}
+END_TEST
+
+START_TEST(a_copy_that_loses_by_a_hair_changes_nothing)
+{
+    const char *inner = choose_variant(_i);
+    char *rival = write_draft(7, inner, "rival");
+
+    rival_draft = rival;
+    publish(7, write_draft(7, inner, "ours"));
+    assert_result(inner, "rival");
+    free(rival);
+}
+END_TEST
+
+START_TEST(a_sweep_spares_the_drafts_of_unfinished_shards)
+{
+    const char *inner = choose_variant(0);
+    char *stale = write_draft(7, inner, "stale");
+    char *living = write_draft(70, inner, "living");
+
+    publish(7, write_draft(7, inner, "whole"));
+    results_sweep("out");
+    ck_assert_int_lt(access(stale, F_OK), 0);
+    ck_assert_str_eq(scratch_read(living), "living");
+    free(stale);
+    free(living);
+}
+END_TEST
+
+void unit_add_tests(TCase *tests)
+{
+    scratch_use(tests);
+    tcase_add_loop_test(tests, a_later_copy_changes_nothing, 0, VARIANTS);
+    tcase_add_loop_test(tests, a_copy_that_loses_by_a_hair_changes_nothing, 0,
+                        VARIANTS);
+    tcase_add_test(tests, a_sweep_spares_the_drafts_of_unfinished_shards);
+}
