@@ -1,0 +1,178 @@
+"""--shards on one node: the list, retries, speculation, signals and the bar."""
+
+import os
+import signal
+
+import pytest
+
+from harness.process import process_state
+from harness.shards import Gate, assert_complete, command, results, started, starts
+from harness.terminal import CTRL_C, CTRL_Z
+from harness.waiting import let_time_pass, wait_until
+
+ITEMS = ["plain", " two  words ", "it's \"quoted\"", "$HOME $(id) `id` ${local_rank} $$",
+         "back\\slash\t*", "-n", "# no comment", "grüße", "plain"]
+CLEAN = "".join(f"{item}\n" for item in ITEMS).encode()
+COPY_ITEM = '#!/bin/sh\nprintf %s "$RANKRUN_SHARD_ITEM" >"$RANKRUN_SHARD_OUT"\n'
+
+
+def test_each_shard_runs_once_with_its_slots_ranks(box):
+    script = command(box, 'echo "$RANKRUN_SHARD_ITEM $RANK $LOCAL_RANK ${RANKRUN_SHARD_OUT-no}"')
+    launcher = box.run(f"rankrun --nproc-per-node 3 --shards 30 --report r.json {script}")
+    assert started(box) == list(range(30))
+    assert sorted(launcher.out.splitlines()) == sorted(
+        f"{start.shard} {start.rank} {start.rank} no" for start in starts(box))
+    assert len(launcher.messages) == 1
+    assert box.json("r.json").items() >= {"exit_code": 0, "cause": None}.items()
+
+
+def test_free_slots_take_the_work_of_a_busy_one(box):
+    gate = Gate(box)
+    launcher = box.start("rankrun --nproc-per-node 2 --shards 20 "
+                         + command(box, "((shard)) || pass gate"))
+    ranks = {start.shard: start.rank for start in starts(box, 20)}
+    assert list(ranks.values()).count(ranks[0]) == 1
+    gate.open()
+    launcher.exits(0)
+
+
+@pytest.mark.parametrize("saved", [
+    CLEAN, CLEAN.replace(b"\n", b"\r\n"), b"\xef\xbb\xbf" + CLEAN, CLEAN[:-1],
+    b"\n" + CLEAN.replace(b"\n", b"\n\n \t\r\n"),
+], ids=["clean", "CRLF", "byte-order mark", "no last newline", "blank lines"])
+def test_items_arrive_unchanged_however_the_list_was_saved(box, saved):
+    box.write("item.sh", COPY_ITEM)
+    run = "rankrun --shards list --shard-dir out --no-python"
+    (box / "list").write_bytes(saved)
+    box.run(f"{run} ./item.sh")
+    assert [path.read_text() for path in sorted((box / "out").glob("[0-9]*"))] == ITEMS
+    (box / "list").write_bytes(CLEAN)
+    box.run(f"{run} false")
+
+
+@pytest.mark.parametrize("flags, content, complaint", [
+    ("--shards 0", None, "from 1 to"),
+    ("--shards 10000001", None, "10000000"),
+    ("--shards missing.txt", None, "missing.txt: No such file"),
+    ("--shards list", b"\r\n\n", "no items"),
+    ("--shards list", "a\nb\n".encode("utf-16"), "UTF-16"),
+    ("--shards list", b"a\n\n" + b"x" * 40000, "list:3: .*32768"),
+    ("--shard-dir out", None, "needs --shards"),
+    ("--shards 1 --shard-dir list", b"", "--shard-dir list: Not a directory"),
+    ("--shards 1 --pmi", None, "--pmi"),
+], ids=lambda value: value if isinstance(value, str) else "")
+def test_bad_input_starts_nothing(box, flags, content, complaint):
+    if content is not None:
+        (box / "list").write_bytes(content)
+    box.run(f"rankrun {flags} {command(box)}", code=2).says(complaint)
+    assert not starts(box)
+
+
+def test_a_failed_shard_is_retried_and_then_listed(box):
+    box.write("list", "".join(f"item{shard}\n" for shard in range(9)))
+    script = command(box, "case $shard:$TORCHELASTIC_RESTART_COUNT in\n"
+                          "1:[01]) exit 9;; [45]:*) exit 3;; 7:*) kill -KILL $$;; esac")
+    launcher = box.run("rankrun --max-restarts 2 --shards list --shard-dir out "
+                       f"--report r.json {script}", code=3)
+    assert started(box) == sorted([*range(9), *[1, 4, 5, 7] * 2])
+    assert results(box) == [0, 1, 2, 3, 6, 8]
+    launcher.says(r"3 of 9 shards failed: 4-5, 7\n.*shard 4 \(item4\).*exit 3\n.*\n"
+                  r".*shard 7 \(item7\).*SIGKILL\n\Z")
+    report = box.json("r.json")
+    assert (report["exit_code"], report["restarts"], report["cause"]["kind"]) == (3, 0, "exit")
+    assert report["cause"]["message"].endswith("4-5, 7")
+
+
+def test_an_exception_is_reported_for_its_own_shard_only(box):
+    box.write("fail.py", "raise ValueError('no such row')")
+    script = command(box, "((shard)) && exit 4; exec python3 fail.py")
+    box.run(f"rankrun --shards 2 {script}", code=1).says(
+        r"  shard 0 .*: exit 1: ValueError: no such row\n.*shard 1 .*: exit 4$")
+
+
+def test_a_command_that_cannot_be_run_ends_the_run_at_once(box):
+    launcher = box.run("rankrun --nproc-per-node 2 --shards 100000 --no-python nothing", code=127)
+    launcher.says("cannot run nothing")
+    assert len(launcher.messages) < 6
+
+
+def test_what_a_command_leaves_running_may_finish_the_result_and_is_then_stopped(box):
+    script = command(box, """sleep 600 &
+        (while kill -0 $$ 2>/dev/null; do sleep 0.01; done; echo "0 whole" >>"$out") &
+        exit""")
+    box.run(f"rankrun --shards 1 --shard-dir out {script}")
+    assert_complete(box, 1)
+
+
+def test_a_script_may_clean_up_with_kill_0(box):
+    box.run("rankrun --shards 3 " + command(box, "trap '' TERM; kill 0"))
+    assert started(box) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("stall", ["sleep 600", "trap '' TERM; setsid sleep 600 & sleep 600"])
+def test_a_slow_shard_is_started_again_and_the_loser_is_stopped(box, stall):
+    script = command(box, f"if ((shard == 2)) && first; then {stall}; fi")
+    box.run(f"rankrun --nproc-per-node 2 --shards 8 --shard-dir out {script}")
+    assert len({start.rank for start in starts(box) if start.shard == 2}) == 2
+    assert_complete(box, 8)
+
+
+def test_nothing_is_copied_without_a_folder_or_with_no_speculate(box):
+    gate = Gate(box)
+    script = command(box, "((shard)) || pass gate")
+    launchers = [box.start(f"rankrun --nproc-per-node 2 --shards 3 {flags} {script}")
+                 for flags in ("", "--shard-dir out --no-speculate")]
+    starts(box, 6)
+    let_time_pass(1.5)
+    gate.open()
+    for launcher in launchers:
+        launcher.exits(0)
+    assert started(box) == [0, 0, 1, 1, 2, 2]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("trap", ["", "trap 'exit 0' INT TERM"], ids=["dies", "exits 0"])
+def test_a_stop_signal_keeps_no_unfinished_result_and_is_no_success(box, number, trap):
+    script = command(box, f"{trap}\nif ((shard >= 3)); then sleep 600; fi")
+    launcher = box.start("rankrun --nproc-per-node 2 --shards 9 --shard-dir out --no-speculate "
+                         f"--max-restarts 3 --shutdown-timeout 600 {script}")
+    wait_until(lambda: sum("sleep" in words for words in box.survivors().values()) == 2, "sleep")
+    launcher.signal(number)
+    launcher.exits(128 + number).says("stopping with 3 of 9")
+    assert results(box) == [0, 1, 2]
+    assert started(box) == [0, 1, 2, 3, 4]
+    assert not list((box / "out").glob(".*/*"))
+    box.assert_no_process_left()
+
+
+def test_other_signals_reach_the_command(box):
+    script = command(box, "trap 'exit 0' USR1; touch ready; sleep 600 & wait; exit 1")
+    launcher = box.start(f"rankrun --shards 1 {script}")
+    box.wait_for_file("ready")
+    launcher.signal(signal.SIGUSR1)
+    launcher.exits(0)
+
+
+def test_a_killed_slot_fails_the_run(box):
+    launcher = box.start("rankrun --nproc-per-node 2 --shards 4 --max-restarts 2 "
+                         + command(box, "echo $PPID >slot$shard; mv slot$shard slot; sleep 600"))
+    os.kill(int(box.wait_for_file("slot").read_text()), signal.SIGKILL)
+    launcher.exits(137)
+    box.assert_no_process_left()
+
+
+def test_a_terminal_shows_a_bar_and_can_pause_and_stop_the_run(box, terminal):
+    gate = Gate(box)
+    script = command(box, "((shard)) || pass gate; ((shard < 2)) || exec sleep 600")
+    terminal.enter(f"rankrun --shards 4 {script}")
+    terminal.shows(r"\[\.+\] 0/4 shards")
+    gate.open()
+    terminal.shows(r"\[#{10}\.{10}\] 2/4 shards, [\d.]+/(s|min), \d+s left")
+    pid = starts(box, 3)[2].pid
+    terminal.press(CTRL_Z)
+    wait_until(lambda: process_state(pid) == "T", "the command to pause")
+    assert terminal.exit_code() == 128 + signal.SIGTSTP
+    terminal.enter("fg")
+    wait_until(lambda: process_state(pid) != "T", "the command to go on")
+    terminal.press(CTRL_C)
+    assert terminal.exit_code() == 128 + signal.SIGINT
