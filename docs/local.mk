@@ -11,5 +11,6 @@ dist_doc_DATA += \
 	docs/output.md \
 	docs/pipeline.md \
 	docs/security.md \
+	docs/shards.md \
 	docs/slurm.md \
 	docs/torchrun.md

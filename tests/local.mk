@@ -39,6 +39,7 @@ BENCH = PYTHONPATH=$(srcdir)/tests /usr/bin/python3 -B $(srcdir)/tests/bench
 
 bench: all
 	$(BENCH)/bench.py ./rankrun$(EXEEXT)
+	$(BENCH)/shards.py ./rankrun$(EXEEXT)
 	$(BENCH)/daemon.py rendezvousd/rendezvousd$(EXEEXT)
 	$(MAKE) $(AM_MAKEFLAGS) bench-scale
 

@@ -12,7 +12,8 @@ PROBE_FILES = \
 	plugins/python/_rankrun_probe/own_port.py \
 	plugins/python/_rankrun_probe/xgboost.py \
 	plugins/python/rankrun/__init__.py \
-	plugins/python/rankrun/_call.py
+	plugins/python/rankrun/_call.py \
+	plugins/python/rankrun/_shards.py
 EXTRA_DIST += plugins/python/embed.sh $(PROBE_FILES)
 CLEANFILES += plugins/python/probe_files.c
 

@@ -101,6 +101,13 @@ static bool called(void *state, const struct call *call)
     struct collective *collective = state;
     const struct placement *placement = &collective->context->order->placement;
 
+    /* The other slots are at other shards, and would never come. */
+    if (plan_text(collective->context->setup->plan, OPT_SHARDS) &&
+        call->kind >= CALL_BARRIER && call->kind <= CALL_BROADCAST) {
+        caller_refuse(call->caller, "with --shards, the ranks are no group "
+                                    "and cannot wait for each other");
+        return true;
+    }
     switch (call->kind) {
     case CALL_RANK:
         caller_answer(call->caller, placement->first_rank + call->worker, NULL,

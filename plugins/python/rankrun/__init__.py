@@ -6,9 +6,11 @@ ranks disagree, or past the limits: 1 MiB a value, and 4 MiB for all together.
 """
 from . import _call
 from ._call import Error
+from ._shards import Shard, shards
 
 __all__ = [
-    "Error", "all_gather", "barrier", "broadcast", "progress", "rank", "world_size",
+    "Error", "Shard", "all_gather", "barrier", "broadcast", "progress", "rank", "shards",
+    "world_size",
 ]
 
 Error.__module__ = __name__

@@ -16,8 +16,8 @@ class Error(RuntimeError):
 
 
 class Line:
-    def __init__(self, blocking: bool = True) -> None:
-        name, _, worker = os.environ.get(VARIABLE, "").rpartition(":")
+    def __init__(self, blocking: bool = True, variable: str = VARIABLE) -> None:
+        name, _, worker = os.environ.get(variable, "").rpartition(":")
         if not name:
             raise Error("this process was not started by rankrun")
         self.worker = int(worker)
