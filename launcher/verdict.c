@@ -94,6 +94,10 @@ void verdict_print(const struct order *verdict)
     struct cause shown = verdict->cause, *cause = &shown;
     int stopped = verdict->stopped_workers;
 
+    /* A rank that calls MPI_Abort waits to be stopped with the others. */
+    if (cause->kind == CAUSE_EXIT && cause->rank != NO_RANK)
+        stopped = MIN(stopped, verdict->placement.world_size - 1);
+
     /* Slurm's signal may reach a worker before it reaches its launcher. */
     if (verdict->signal && cause->signal == verdict->signal)
         cause->blame = BLAME_INDUCED;

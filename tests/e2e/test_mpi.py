@@ -28,7 +28,7 @@ def test_mpi_allgather_on_two_nodes(box, network, mpich, sizes):
 
 def test_mpi_abort_ends_the_run_with_its_code(box, network, mpich):
     launchers = start_static(box, f"--report NODE.json {MPI} 7", hosts=network.hosts(2))
-    all_exit(launchers, 7)[0].says("rank 1 .* failed first: exit 7", "MPI_Abort")
+    all_exit(launchers, 7)[0].says("rank 1 .* failed first: exit 7", "MPI_Abort", "stopped 1 other")
     assert box.json("0.json")["cause"]["rank"] == 1
     box.assert_no_process_left()
 
