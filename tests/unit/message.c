@@ -29,8 +29,8 @@ static const struct message samples[] = {
         .credential = "c"}},
     {MESSAGE_JOIN, .join = {"id", "node", "key", "role", "a.py", "n[1-2]",
         "192.0.2.1,::1", "run", "advertised", "dialled", "seen", -1, 1, 2, 3, 4,
-        5, 6, 65535, 5000000000, 8, 9, true, true, true, true, 10, 11, true,
-        "lineage", "epoch", 12, 13, 14, true, true, PLACEMENT, "coordinator",
+        5, 6, 65535, 5000000000, 8, 9, true, true, true, true, 10, 11, "60",
+        true, "lineage", "epoch", 12, 13, 14, true, true, PLACEMENT, "coordinator",
         15, true, true}},
     {MESSAGE_REPORT, .report = {-1, 2, 3, 4, 15, true, true, true, true, true,
         true, 5, CAUSE}},
@@ -47,6 +47,9 @@ static const struct message samples[] = {
     {MESSAGE_MEMBER_STATUS, .member_status = {"node", "state", -1, 1, 2, 3}},
     {.type = MESSAGE_END_OF_STATUS},
     {MESSAGE_REDIRECT, .redirect = {"192.0.2.1", 7}},
+    {MESSAGE_COLLECTIVE, .collective = {1, 2, 3, 5000000000, "barrier", "none",
+        4, 5, "eA=="}},
+    {.type = MESSAGE_SHARD},
 };
 /* clang-format on */
 
