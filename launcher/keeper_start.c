@@ -11,7 +11,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "launcher/command.h"
+#include "config/options.h"
+#include "launcher/keeper_spawn.h"
 #include "util/exit_codes.h"
 #include "util/file.h"
 #include "util/parse.h"
@@ -60,32 +61,13 @@ static void take_office(char *const *argv)
     take_name(argv);
 }
 
-static pid_t fork_worker(const struct keeper_job *job, int index, int socket)
-{
-    pid_t parent = getpid(), pid = fork();
-
-    if (pid != 0)
-        return pid > 0 ? pid : -errno;
-
-    struct keeper_news news = {KEEPER_CANNOT_START, index,
-                               .value =
-                                   spawn_become(&job->workers[index], parent)};
-    send(socket, &news, sizeof(news), MSG_NOSIGNAL);
-    _exit(command_failure_code(news.value));
-}
-
 /* The launcher has threads, so nothing here may log or use its event loop. */
 __attribute__((noreturn)) static void start_afresh(const struct keeper_job *job,
                                                    int socket)
 {
-    pid_t *pids = xcalloc(job->count + 1, sizeof(pid_t));
-
     take_office(job->argv);
     keep_only_our_descriptors(job, socket);
-    spawn_reset_signal_actions();
-    for (int i = 0; i < job->count; i++)
-        pids[i] = fork_worker(job, i, socket);
-    keeper_watch(job, socket, pids);
+    keeper_watch(job, socket, keeper_spawn_workers(job, socket));
 }
 
 int keeper_start(const struct keeper_job *job, pid_t *pid)

@@ -15,6 +15,7 @@ rankrun_SOURCES = \
 	launcher/job_flags.c launcher/job_flags.h \
 	launcher/keeper.c launcher/keeper.h \
 	launcher/keeper_link.c launcher/keeper_link.h \
+	launcher/keeper_spawn.c launcher/keeper_spawn.h \
 	launcher/keeper_start.c \
 	launcher/launcher.c launcher/launcher.h \
 	launcher/no_kill.c launcher/no_kill.h \
@@ -41,8 +42,10 @@ rankrun_SOURCES = \
 rankrun_LDADD = libconfig.a libstore.a liboutput.a libdevices.a \
 	libpostmortem.a libprobe.a libcall.a \
 	$(CONTROL_LIBS) $(YAML_LIBS) $(DEVICES_LIBS)
+# Or each forked process would look up the same symbols again.
+rankrun_LDFLAGS = $(AM_LDFLAGS) -Wl,-z,now
 if STATIC_LAUNCHER
-rankrun_LDFLAGS = $(AM_LDFLAGS) -all-static
+rankrun_LDFLAGS += -all-static
 endif
 
 include plugins/python/_rankrun_preload/local.mk

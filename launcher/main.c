@@ -1,6 +1,7 @@
 /* rankrun: resolves a plan, and does what it says. */
 #include <fcntl.h>
 #include <limits.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -145,6 +146,10 @@ int main(int argc, char **argv)
         return keeper_adopt(argc, argv);
     if (text_equal(argv[1], SHARD_SLOT_ARGUMENT))
         return shard_slot_main(argv + 2);
+#ifdef M_ARENA_MAX
+    /* Our threads allocate little, and each arena makes a fork slower. */
+    mallopt(M_ARENA_MAX, 1);
+#endif
     fill_closed_streams();
     gethostname(hostname, sizeof(hostname) - 1);
 #ifdef STATIC_LAUNCHER

@@ -168,16 +168,13 @@ static int open_logs(struct workspace *workspace, const struct setup *setup,
 
 static void install_probe(struct workspace *workspace, int workers)
 {
-    char *folder = xasprintf("%s/probe", workspace->temporary);
-
-    if (folder_make(folder) < 0 || probe_install(folder) < 0) {
-        log_warning("cannot write %s: %m; Python's exceptions will be missing "
-                    "from the report",
-                    folder);
-        free(folder);
+    if (probe_install(workspace->temporary) < 0) {
+        log_warning("cannot write in %s: %m; Python's exceptions will be "
+                    "missing from the report",
+                    workspace->temporary);
         return;
     }
-    workspace->probe_folder = folder;
+    workspace->probe_folder = workspace->temporary;
     for (int i = 0; i < workers; i++)
         strv_pushf(&workspace->probe_stems, "%s/worker%d", workspace->temporary,
                    i);
@@ -201,10 +198,8 @@ int workspace_open(struct workspace *workspace, const struct setup *setup,
     if (logs_are_off(plan))
         return 0;
 
-    char *scratch = !log_folder && workspace->temporary
-                        ? make_run_folder(plan, workspace->temporary)
-                        : NULL;
-    if (!log_folder && !scratch) {
+    const char *parent = log_folder ? log_folder : workspace->temporary;
+    if (!parent) {
         if (!plan_given(plan, OPT_TEE) &&
             !plan_given(plan, OPT_LOCAL_RANKS_FILTER))
             return 0;
@@ -214,11 +209,9 @@ int workspace_open(struct workspace *workspace, const struct setup *setup,
                          "give --log-dir");
     }
 
-    char *folder = xasprintf("%s/attempt_%d", scratch ? scratch : log_folder,
-                             order->attempt);
+    char *folder = xasprintf("%s/attempt_%d", parent, order->attempt);
     int result = open_logs(workspace, setup, folder, &order->placement, error);
     free(folder);
-    free(scratch);
     return result;
 }
 
@@ -249,7 +242,6 @@ void workspace_close(struct workspace *workspace)
     if (remains)
         folder_remove(workspace->temporary);
     free(workspace->temporary);
-    free(workspace->probe_folder);
     free(workspace->stderr_hidden);
     strv_clear(&workspace->probe_stems);
     strv_clear(&workspace->error_files);

@@ -20,7 +20,7 @@ char *temporary_folder_create(const struct plan *plan, const char *prefix);
 struct workspace {
     const char *within; /* if set before opening, temporary goes in there */
     char *temporary;
-    char *probe_folder;
+    const char *probe_folder;
     struct strv probe_stems; /* by worker */
     struct strv error_files;
     struct output *output;

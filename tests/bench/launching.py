@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 import re
 import select
 import shutil
@@ -61,9 +62,9 @@ def cpu_secs(pids):
     return sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)
 
 
-def run_msecs(argv):
+def run_msecs(argv, **options):
     start = time.perf_counter()
-    subprocess.run(argv, check=True, stdin=subprocess.DEVNULL, **QUIET)
+    subprocess.run(argv, check=True, stdin=subprocess.DEVNULL, **QUIET, **options)
     return (time.perf_counter() - start) * 1000
 
 
@@ -139,12 +140,19 @@ def start_row(rankrun, torchrun):
     hydra = shutil.which("mpiexec.hydra")
     if not hydra:
         sys.exit("bench: needs mpiexec.hydra; run contrib/setup.sh")
-    ours, hydras = median_for_each(
-        run_msecs, [command(rankrun, "/bin/true"), [hydra, "-n", str(WORKERS), "/bin/true"]],
-        QUICK_ROUNDS)
+    argv = command(rankrun, "/bin/true")
+    ours, in_memory, hydras = medians([
+        lambda: run_msecs(argv),
+        lambda: run_msecs(argv, env={**os.environ, "TMPDIR": "/dev/shm"}),
+        lambda: run_msecs([hydra, "-n", str(WORKERS), "/bin/true"]),
+    ], QUICK_ROUNDS)
+    [theirs] = median_for_each(run_msecs, [command(torchrun, "/bin/true")])
     title = f"start and reap {WORKERS} of /bin/true, ms"
-    print_gain(title, ours, *median_for_each(run_msecs, [command(torchrun, "/bin/true")]), 200)
+    print_gain(title, ours, theirs, 200)
     print_gain(title, ours, hydras, 1.25, "hydra")
+    # The difference is what the workers' folders cost on the disk.
+    print_gain("  with TMPDIR=/dev/shm", in_memory, theirs)
+    print_gain("  with TMPDIR=/dev/shm", in_memory, hydras, peer="hydra")
 
 
 def memory_row(*launchers):
@@ -158,6 +166,8 @@ def tee_row(*launchers):
 
 
 def nodes_row(*launchers):
-    print_gain("one of 4 nodes fails, all restart, ms", *median_for_each(restart_msecs, launchers, 3))
+    print_gain("one of 4 nodes fails, all restart, ms",
+               *median_for_each(restart_msecs, launchers, 3))
     # torchrun has no figure here: it leaves the other nodes running.
-    print_row("one of 16 ranks fails, 4 nodes stop, ms", *median_for_each(stop_msecs, launchers[:1]))
+    print_row("one of 16 ranks fails, 4 nodes stop, ms",
+              *median_for_each(stop_msecs, launchers[:1]))

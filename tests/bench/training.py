@@ -28,7 +28,7 @@ def short_job_row(*launchers):
 
 def recovery_msecs(argv):
     """From each failure to the end of the next attempt's first step."""
-    words = subprocess.run(argv, check=True, text=True, stdout=subprocess.PIPE, **QUIET).stdout.split()
+    words = subprocess.check_output(argv, text=True, **QUIET).split()
     if words[::2] != ["stepped", *["failed", "stepped"] * FAILURES]:
         sys.exit(f"{argv[0]} did not train after each failure: {words}")
     times = [float(word) * 1000 for word in words[1::2]]
