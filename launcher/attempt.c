@@ -170,6 +170,7 @@ static void news_cb(const struct keeper_news *news, void *arg)
                   attempt->ordered.order.placement.first_rank + news->worker,
                   news->pid);
         log_event(attempt, "START", news, NULL);
+        services_worker_started(attempt->services, news->worker, news->pid);
         break;
     case KEEPER_CANNOT_START:
         attempt->start_errors[news->worker] = news->value;

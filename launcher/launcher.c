@@ -6,7 +6,9 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "config/values.h"
 #include "launcher/attempt.h"
+#include "launcher/chronicle.h"
 #include "launcher/desk.h"
 #include "launcher/event_log.h"
 #include "launcher/gloo.h"
@@ -35,6 +37,7 @@ struct launcher {
     struct porch *porch;
     struct uplink *uplink;
     struct desk *desk;
+    struct chronicle *chronicle;
     struct gloo *gloo;
     struct time_limit *time_limit;
     struct requeue requeue;
@@ -116,6 +119,7 @@ static void worker_failed_cb(const struct cause *failure, void *arg)
 
     /* Too little time is left for another attempt. */
     judged.final |= time_limit_has_signalled(launcher->time_limit);
+    chronicle_worker_failed(launcher->chronicle, failure);
     uplink_worker_failed(launcher->uplink, &judged);
 }
 
@@ -132,6 +136,7 @@ static void attempt_closed_cb(int count, bool clean, void *arg)
     launcher->attempt = NULL;
     services_destroy(launcher->services);
     launcher->services = NULL;
+    chronicle_attempt_ended(launcher->chronicle);
     event_del(launcher->slow_stop);
     if (has_verdict(launcher))
         wind_up(launcher);
@@ -198,6 +203,7 @@ static void start_effect(const struct order *order, void *arg)
 
     announce_attempt(launcher, order);
     keep_order(launcher, order);
+    chronicle_attempt_began(launcher->chronicle, order);
     desk_run_started(launcher->desk);
     time_limit_watch(launcher->time_limit, &order->placement);
     requeue_check(&launcher->requeue, order);
@@ -325,6 +331,18 @@ static bool ask_cb(const struct message *query, void *arg)
     return uplink_send(((struct launcher *)arg)->uplink, query);
 }
 
+static void take_stall_news(struct launcher *launcher,
+                            const struct stall_news *news)
+{
+    struct checkpoint_signal wish;
+
+    checkpoint_signal_parse(
+        plan_text(launcher->setup->plan, OPT_CHECKPOINT_SIGNAL), &wish);
+    if (news->kind == STALL_WANTS_CHECKPOINT && wish.signal)
+        checkpoint_cb(wish.signal, launcher);
+    chronicle_stall(launcher->chronicle, news);
+}
+
 static void heard_cb(const struct message *message, void *arg)
 {
     struct launcher *launcher = arg;
@@ -332,6 +350,8 @@ static void heard_cb(const struct message *message, void *arg)
     if (!message || (message->type >= MESSAGE_RUN_STATUS &&
                      message->type <= MESSAGE_END_OF_STATUS))
         desk_relay(message, launcher->desk);
+    else if (message->type == MESSAGE_STALL)
+        take_stall_news(launcher, &message->stall);
     if (launcher->services && message)
         services_receive(launcher->services, message);
     else if (launcher->services)
@@ -352,6 +372,7 @@ static void assemble(struct launcher *launcher)
     launcher->time_limit =
         time_limit_create(base, setup->plan, checkpoint_cb, launcher);
     launcher->requeue.plan = setup->plan;
+    launcher->chronicle = chronicle_create(setup, launcher->log_folder);
     launcher->slow_stop = xcheck(evtimer_new(base, slow_stop_cb, launcher));
     launcher->linger = xcheck(evtimer_new(base, linger_cb, launcher));
     launcher->porch = porch_create(base, setup);
@@ -398,7 +419,7 @@ int launcher_run(const struct setup *setup, const char *log_folder)
     int status = verdict->cause.exit_code;
     log_event(&launcher, status == EXIT_SUCCESS ? "SUCCEEDED" : "FAILED");
     verdict_print(verdict);
-    verdict_write_report(setup->plan, verdict);
+    chronicle_finish(launcher.chronicle, verdict);
     verdict_post(setup->plan, verdict);
     requeue_finish(&launcher.requeue, verdict, checkpointed);
     message_clear(&launcher.latest);

@@ -1,6 +1,7 @@
 bin_PROGRAMS += rankrun
 rankrun_SOURCES = \
 	launcher/attempt.c launcher/attempt.h \
+	launcher/chronicle.c launcher/chronicle.h \
 	launcher/command.c launcher/command.h \
 	launcher/descendants.c launcher/descendants.h \
 	launcher/desk.c launcher/desk.h \
@@ -13,6 +14,7 @@ rankrun_SOURCES = \
 	launcher/inquest.c launcher/inquest.h \
 	launcher/introduction.c launcher/introduction.h \
 	launcher/job_flags.c launcher/job_flags.h \
+	launcher/journal.c launcher/journal.h \
 	launcher/keeper.c launcher/keeper.h \
 	launcher/keeper_link.c launcher/keeper_link.h \
 	launcher/keeper_spawn.c launcher/keeper_spawn.h \

@@ -44,6 +44,7 @@ struct service {
     void (*amend_worker)(void *state, int worker, struct spawn *spawn);
     /* The keeper has its own copy of each descriptor now. */
     void (*workers_started)(void *state);
+    void (*worker_started)(void *state, int worker, pid_t pid);
     /* status is as wait gives it. All its calls have been delivered. */
     void (*worker_exited)(void *state, int worker, int status);
 

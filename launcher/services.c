@@ -101,6 +101,12 @@ void services_workers_started(struct services *services)
         table[i]->workers_started(services->states[i]);
 }
 
+void services_worker_started(struct services *services, int worker, pid_t pid)
+{
+    EACH_WITH (worker_started, i, services)
+        table[i]->worker_started(services->states[i], worker, pid);
+}
+
 void services_worker_exited(struct services *services, int worker, int status)
 {
     switchboard_catch_up(services->context.switchboard, worker);

@@ -18,6 +18,7 @@ bool services_delay_start(const struct services *services);
 void services_amend_worker(struct services *services, int worker,
                            struct spawn *spawn);
 void services_workers_started(struct services *services);
+void services_worker_started(struct services *services, int worker, pid_t pid);
 void services_worker_exited(struct services *services, int worker, int status);
 void services_receive(struct services *services, const struct message *message);
 void services_disconnected(struct services *services);

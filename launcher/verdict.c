@@ -42,8 +42,7 @@ void verdict_print_start(const struct setup *setup, const struct order *order,
     const struct placement *placement = &order->placement;
     struct text line;
 
-    /* The tasks of a step share one output. */
-    if (plan->spans_step ? placement->index != 0 : plan->task != 0)
+    if (!plan_speaks_for_run(plan, placement->index))
         return;
     text_open(&line);
     fprintf(line.stream, "%d rank%s on %d node%s", placement->world_size,
@@ -69,6 +68,11 @@ static void print_indented(const char *lead, const char *text, int max_lines)
     }
 }
 
+void verdict_print_lines(const char *text)
+{
+    print_indented("", text, INT32_MAX);
+}
+
 void verdict_print_cause(const struct cause *cause)
 {
     char *headline = cause_headline(cause);
@@ -76,12 +80,13 @@ void verdict_print_cause(const struct cause *cause)
                               : xstrdup("");
 
     log_error("%s", headline);
-    if (cause->rank != NO_RANK && (cause->message || cause->file))
+    if (cause->rank != NO_RANK && cause->kind != CAUSE_HANG &&
+        (cause->message || cause->file))
         print_indented(place,
                        cause->message ? cause->message : "Python was here",
                        MESSAGE_MAX_LINES);
     if (cause->traceback)
-        print_indented("", cause->traceback, INT32_MAX);
+        verdict_print_lines(cause->traceback);
     if (cause->blame == BLAME_COLLATERAL)
         log_error("  this only says that a peer went away, so the fault is "
                   "likely another rank's, which had not yet exited");
@@ -113,8 +118,10 @@ void verdict_print(const struct order *verdict)
         return;
     verdict_print_cause(cause);
     if (stopped > 0 && !verdict->signal)
-        log_error("stopped %d %srank%s", stopped,
-                  cause->rank == NO_RANK ? "" : "other ", text_plural(stopped));
+        log_error(
+            "stopped %d %srank%s", stopped,
+            cause->rank == NO_RANK || cause->kind == CAUSE_HANG ? "" : "other ",
+            text_plural(stopped));
 }
 
 static json_t *number_if(bool known, int number)
@@ -122,7 +129,7 @@ static json_t *number_if(bool known, int number)
     return known ? json_integer(number) : json_null();
 }
 
-static json_t *describe_cause(const struct cause *cause)
+json_t *verdict_describe_cause(const struct cause *cause)
 {
     if (cause->kind == CAUSE_NONE)
         return json_null();
@@ -140,20 +147,21 @@ static json_t *describe_cause(const struct cause *cause)
     return object;
 }
 
-void verdict_write_report(const struct plan *plan, const struct order *verdict)
+void verdict_write_report(const struct plan *plan, const struct order *verdict,
+                          json_t *stragglers)
 {
     const char *path = plan_text(plan, OPT_REPORT);
 
     if (!path)
         return;
 
-    json_t *report = xcheck(
-        json_pack("{si so si si si so s[]}", "version", REPORT_VERSION,
-                  "run_id", json_text(plan_text(plan, OPT_RDZV_ID)),
-                  "world_size", verdict->placement.world_size, "exit_code",
-                  verdict->cause.exit_code, "restarts", verdict->attempt,
-                  "cause", describe_cause(&verdict->cause), "stragglers"));
-    char *text = xcheck(json_dumps(report, 0));
+    json_t *report = xcheck(json_pack(
+        "{si so si si si so sO}", "version", REPORT_VERSION, "run_id",
+        json_text(plan_text(plan, OPT_RDZV_ID)), "world_size",
+        verdict->placement.world_size, "exit_code", verdict->cause.exit_code,
+        "restarts", verdict->attempt, "cause",
+        verdict_describe_cause(&verdict->cause), "stragglers", stragglers));
+    char *text = xcheck(json_dumps(report, JSON_REAL_PRECISION(6)));
     char *line = xasprintf("%s\n", text);
 
     if (file_replace(path, line, strlen(line)) < 0)

@@ -2,6 +2,8 @@
 #ifndef LAUNCHER_VERDICT_H
 #define LAUNCHER_VERDICT_H
 
+#include <jansson.h>
+
 #include "auth/handshake.h"
 #include "launcher/setup.h"
 
@@ -10,6 +12,12 @@ void verdict_print_start(const struct setup *setup, const struct order *order,
 
 void verdict_print_cause(const struct cause *cause);
 void verdict_print(const struct order *verdict);
-void verdict_write_report(const struct plan *plan, const struct order *verdict);
+
+/* Indented, as the details of the line before. */
+void verdict_print_lines(const char *text);
+
+json_t *verdict_describe_cause(const struct cause *cause);
+void verdict_write_report(const struct plan *plan, const struct order *verdict,
+                          json_t *stragglers);
 
 #endif

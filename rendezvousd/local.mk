@@ -2,6 +2,7 @@ sbin_PROGRAMS += rendezvousd/rendezvousd
 rendezvousd_rendezvousd_SOURCES = \
 	rendezvousd/main.c \
 	rendezvousd/metrics.c rendezvousd/metrics.h \
+	rendezvousd/run_metrics.c rendezvousd/run_metrics.h \
 	rendezvousd/settings.c rendezvousd/settings.h
 rendezvousd_rendezvousd_LDADD = libconfig.a $(CONTROL_LIBS) $(YAML_LIBS) \
 	$(HTTP_LIBS)

@@ -6,6 +6,7 @@
 
 #include "net/address.h"
 #include "rendezvous/status.h"
+#include "rendezvousd/run_metrics.h"
 #include "util/xalloc.h"
 
 #define REQUEST_MAX_BYTES 8192
@@ -67,6 +68,7 @@ static void metrics_cb(struct evhttp_request *request, void *server)
            figures.refused_at_gate);
     sample(out, "refusals_total", "reason", "mismatch", figures.refused_by_run);
     sample(out, "refusals_total", "reason", "limit", figures.refused_by_limit);
+    run_metrics_write(out, server);
     reply(request);
 }
 

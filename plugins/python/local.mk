@@ -8,6 +8,13 @@ PROBE_FILES = \
 	plugins/python/sitecustomize.py \
 	plugins/python/_rankrun_probe/__init__.py \
 	plugins/python/_rankrun_probe/failure.py \
+	plugins/python/_rankrun_probe/clocks.py \
+	plugins/python/_rankrun_probe/hooks.py \
+	plugins/python/_rankrun_probe/link.py \
+	plugins/python/_rankrun_probe/lookout.py \
+	plugins/python/_rankrun_probe/meter.py \
+	plugins/python/_rankrun_probe/stacks.py \
+	plugins/python/_rankrun_probe/steps.py \
 	plugins/python/_rankrun_probe/imports.py \
 	plugins/python/_rankrun_probe/own_port.py \
 	plugins/python/_rankrun_probe/xgboost.py \

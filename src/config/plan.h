@@ -126,6 +126,12 @@ static inline bool plan_is_flexible(const struct plan *plan)
            (plan_text(plan, OPT_SHARDS) && plan->max_nodes > 1);
 }
 
+/* Of launchers that share one output, as a step's do, the one that prints. */
+static inline bool plan_speaks_for_run(const struct plan *plan, int index)
+{
+    return plan->spans_step ? index == 0 : plan->task == 0;
+}
+
 /* The hosts and ports at which the coordinator is sought, for a person. */
 char *plan_describe_coordinator(const struct plan *plan);
 

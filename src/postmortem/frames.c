@@ -10,10 +10,10 @@
 
 static const char *const library_folders[] = {
     "/site-packages/", "/dist-packages/",  "/lib/python3.",
-    "/lib64/python3.", "/_rankrun_probe/",
+    "/lib64/python3.", "/_rankrun_probe/", "/probe/rankrun/",
 };
 
-static bool is_users(const char *file)
+bool frames_is_users(const char *file)
 {
     for (size_t i = 0; i < COUNT_OF(library_folders); i++)
         if (strstr(file, library_folders[i]))
@@ -24,7 +24,7 @@ static bool is_users(const char *file)
 void frames_offer(struct blame *blame, const char *file, int line,
                   enum frame_order order)
 {
-    bool users = is_users(file);
+    bool users = frames_is_users(file);
     bool wins_tie = order == INNERMOST_LAST;
 
     if (blame->file && !(users == blame->is_users ? wins_tie : users))

@@ -16,6 +16,8 @@ enum frame_order {
     INNERMOST_FIRST, /* as faulthandler prints them */
 };
 
+bool frames_is_users(const char *file);
+
 void frames_offer(struct blame *blame, const char *file, int line,
                   enum frame_order order);
 

@@ -8,22 +8,28 @@
 #include "net/endpoint.h"
 #include "rankctl/job_places.h"
 #include "rankctl/render.h"
+#include "rankctl/timeline.h"
 #include "rankctl/worker_commands.h"
+#include "util/clock.h"
 #include "util/exit_codes.h"
 #include "util/log.h"
 #include "util/text.h"
 
 #define WATCH_SECONDS 2
+#define STACKS_ASK_GAP_MS 100
+/* A question may reach the coordinator sooner than the one before it did. */
+#define STACKS_SLACK_MS 1000
 #define WAIT_MAX_SECONDS 30
 #define CLEAR_SCREEN "\033[H\033[2J"
 
 static const char help[] =
-    "usage: rankctl list | status [FLAGS]\n"
+    "usage: rankctl list | status | stacks [FLAGS]\n"
+    "       rankctl timeline LOG_DIR... >trace.json\n"
     "       rankctl barrier | allgather VALUE | broadcast [VALUE] | progress\n"
     "\n"
-    "list shows your runs, and status the nodes of one. Without --job or\n"
-    "--endpoint, they look on this host. The other commands are for workers,\n"
-    "and take no flags. See rankctl(1).\n"
+    "list shows your runs, status the nodes and steps of one, and stacks\n"
+    "where its ranks are. Without --job or --endpoint, they look on this\n"
+    "host. The commands of the last line are for workers. See rankctl(1).\n"
     "\n"
     "  --job ID[.STEP]       the runs of a Slurm job, from any host\n"
     "  --endpoint ADDR:PORT  the runs of that coordinator or rendezvousd\n"
@@ -45,9 +51,19 @@ enum flag {
     FLAG_HELP = 'h'
 };
 
+enum command {
+    COMMAND_LIST,
+    COMMAND_STATUS,
+    COMMAND_STACKS,
+    COMMAND_TIMELINE,
+    COMMAND_COUNT
+};
+
 struct request {
     const char *given[FLAG_HELP + 1];
-    bool wants_status;
+    enum command command;
+    char *const *paths; /* for timeline */
+
     struct endpoint endpoint;
     struct job_places places;
     char *token;
@@ -56,15 +72,25 @@ struct request {
 static int check_arguments(struct request *request, char *const *words,
                            struct error *error)
 {
+    static const char *const names[COMMAND_COUNT] = {"list", "status", "stacks",
+                                                     "timeline"};
     const char *job = request->given[FLAG_JOB],
                *endpoint = request->given[FLAG_ENDPOINT];
 
-    request->wants_status = text_equal(words[0], "status");
+    while (request->command < COMMAND_COUNT &&
+           !text_equal(words[0], names[request->command]))
+        request->command++;
     if (!words[0])
-        return error_set(error, "say list or status; see rankctl --help");
-    if (!request->wants_status && !text_equal(words[0], "list"))
+        return error_set(error,
+                         "say list, status or stacks; see rankctl --help");
+    if (request->command == COMMAND_COUNT)
         return error_set(error, "unknown command '%.200s'; see rankctl --help",
                          words[0]);
+    request->paths = words + 1;
+    if (request->command == COMMAND_TIMELINE)
+        return words[1] && *words[1]
+                   ? 0
+                   : error_set(error, "timeline needs the run's --log-dir");
     if (words[1])
         return error_set(
             error, "unexpected argument '%.200s'; a job's id goes after --job",
@@ -113,10 +139,12 @@ static int parse_arguments(struct request *request, int argc, char **argv,
     return check_arguments(request, argv + optind, error);
 }
 
-static struct findings gather(const struct request *request)
+static struct findings ask(const struct request *request, int64_t waited_ms)
 {
     struct survey *survey = survey_create(
-        (struct query){request->given[FLAG_RUN], request->wants_status},
+        (struct query){request->given[FLAG_RUN],
+                       request->command == COMMAND_STATUS,
+                       request->command == COMMAND_STACKS, waited_ms},
         request->token);
 
     if (request->given[FLAG_JOB])
@@ -127,6 +155,37 @@ static struct findings gather(const struct request *request)
     else
         survey_add_beacons(survey);
     return survey_finish(survey);
+}
+
+static bool is_pending(const struct found_run *runs)
+{
+    while (runs && !runs->status.run_status.stacks_pending)
+        runs = runs->next;
+    return runs != NULL;
+}
+
+static struct findings gather(const struct request *request)
+{
+    int64_t began_ms = clock_now_ms();
+    struct findings findings = ask(request, 0);
+
+    while (is_pending(findings.runs)) {
+        findings_clear(&findings);
+        usleep(STACKS_ASK_GAP_MS * 1000);
+        findings = ask(request, clock_now_ms() - began_ms + STACKS_SLACK_MS);
+    }
+    return findings;
+}
+
+static void print_run(const struct request *request,
+                      const struct found_run *run)
+{
+    bool json = request->given[FLAG_JSON];
+
+    if (request->command == COMMAND_STATUS)
+        (json ? json_print_status : table_print_status)(run);
+    else
+        (json ? json_print_stacks : table_print_stacks)(run);
 }
 
 static int explain_nothing(const struct request *request,
@@ -159,10 +218,10 @@ static int show(const struct request *request, const struct findings *findings)
     bool looked_here =
         !request->given[FLAG_JOB] && !request->given[FLAG_ENDPOINT];
 
-    if (!runs &&
-        (request->wants_status || (findings->answers == 0 && !looked_here)))
+    if (!runs && (request->command != COMMAND_LIST ||
+                  (findings->answers == 0 && !looked_here)))
         return explain_nothing(request, findings);
-    if (!request->wants_status) {
+    if (request->command == COMMAND_LIST) {
         (json ? json_print_list : table_print_list)(runs);
     } else if (json && runs->next) {
         log_error("there are several runs; see rankctl list, and choose with "
@@ -170,7 +229,7 @@ static int show(const struct request *request, const struct findings *findings)
         return EXIT_FAILURE;
     } else {
         for (; runs; runs = runs->next) {
-            (json ? json_print_status : table_print_status)(runs);
+            print_run(request, runs);
             fputs(runs->next ? "\n" : "", stdout);
         }
     }
@@ -213,8 +272,8 @@ static int watch(struct request *request)
             locate(request, &unused);
 
         struct findings findings = gather(request);
-        bool nothing =
-            !findings.runs && !findings.refused && request->wants_status;
+        bool nothing = !findings.runs && !findings.refused &&
+                       request->command != COMMAND_LIST;
         int status = EXIT_SUCCESS;
 
         if (nothing && seen) {
@@ -255,6 +314,8 @@ int main(int argc, char **argv)
     else if (request.given[FLAG_HELP] || request.given[FLAG_VERSION])
         fputs(request.given[FLAG_HELP] ? help : "rankctl " PACKAGE_VERSION "\n",
               stdout);
+    else if (request.command == COMMAND_TIMELINE)
+        status = timeline_print(request.paths);
     else
         status =
             request.given[FLAG_WATCH] ? watch(&request) : show_once(&request);

@@ -7,6 +7,10 @@
 void table_print_list(const struct found_run *runs);
 void table_print_status(const struct found_run *run);
 
+void table_print_progress(const struct found_run *run);
+void table_print_stacks(const struct found_run *run);
+
+void json_print_stacks(const struct found_run *run);
 void json_print_list(const struct found_run *runs);
 void json_print_status(const struct found_run *run);
 

@@ -1,54 +1,16 @@
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "rankctl/render.h"
+#include "rankctl/table.h"
 #include "slurm/hostlist.h"
 #include "util/parse.h"
 #include "util/text.h"
 #include "util/xalloc.h"
 
-#define MAX_COLUMNS 8
 /* Up to this many nodes, each gets a row. Above, each state does. */
 #define UNFOLDED_MAX_NODES 16
 #define CELL_MAX_BYTES 48
-
-/* Cells go in row by row. */
-static void print_table(struct strv *cells, size_t columns)
-{
-    int widths[MAX_COLUMNS] = {0};
-
-    for (size_t i = 0; i < cells->count; i++) {
-        char *safe = text_printable(cells->items[i]);
-
-        free(cells->items[i]);
-        cells->items[i] = safe;
-        widths[i % columns] = MAX(widths[i % columns], (int)strlen(safe));
-    }
-    for (size_t i = 0; i < cells->count; i++) {
-        if (i % columns == columns - 1)
-            printf("%s\n", cells->items[i]);
-        else
-            printf("%-*s  ", widths[i % columns], cells->items[i]);
-    }
-    strv_clear(cells);
-}
-
-static struct label age_label(int64_t ms)
-{
-    int64_t seconds = ms / 1000, minutes = seconds / 60;
-    struct label label;
-
-    if (minutes >= 60)
-        snprintf(label.text, sizeof(label.text), "%" PRId64 "h%02dm",
-                 minutes / 60, (int)(minutes % 60));
-    else if (minutes > 0)
-        snprintf(label.text, sizeof(label.text), "%dm%02ds", (int)minutes,
-                 (int)(seconds % 60));
-    else
-        snprintf(label.text, sizeof(label.text), "%ds", (int)seconds);
-    return label;
-}
 
 void table_print_list(const struct found_run *runs)
 {
@@ -77,7 +39,7 @@ void table_print_list(const struct found_run *runs)
         if (has_owners)
             strv_push(&cells, status->uid ? status->uid : "-");
     }
-    print_table(&cells, columns);
+    table_print(&cells, columns);
 }
 
 /* The members of one row. */
@@ -170,16 +132,8 @@ static void print_members(const struct found_run *run)
     size_t columns = cells.count;
     for (size_t i = 0; i < count; i++)
         add_row(&cells, &groups[i], status->attempt);
-    print_table(&cells, columns);
+    table_print(&cells, columns);
     free(groups);
-}
-
-static void print_line(const char *text)
-{
-    char *safe = text_printable(text);
-
-    puts(safe);
-    free(safe);
 }
 
 void table_print_status(const struct found_run *run)
@@ -197,10 +151,11 @@ void table_print_status(const struct found_run *run)
     if (status->max_restarts)
         fprintf(line.stream, "; %d of %d restarts used", status->restarts,
                 status->max_restarts);
-    print_line(text_close(&line));
+    table_print_line(text_close(&line));
     free(line.bytes);
     if (status->note)
-        print_line(status->note);
+        table_print_line(status->note);
     if (run->count > 0)
         print_members(run);
+    table_print_progress(run);
 }

@@ -124,7 +124,9 @@ static void received_cb(const struct message *message, void *arg)
         run = xcalloc(1, sizeof(*run));
         message_copy(&run->status, message);
         LL_PREPEND(call->runs, run);
-    } else if (message->type == MESSAGE_MEMBER_STATUS && run) {
+    } else if (run && message->type == (call->survey->query.stacks
+                                            ? MESSAGE_STACK_GROUP
+                                            : MESSAGE_MEMBER_STATUS)) {
         /* Doubles whenever the count is 0 or a power of two. */
         if ((run->count & (run->count - 1)) == 0)
             run->members = xreallocarray(run->members, 2 * run->count + 1,

@@ -7,7 +7,9 @@
 
 struct found_run {
     struct message status; /* a MESSAGE_RUN_STATUS */
-    struct message *members;
+    struct message
+        *members; /* or groups of stacks, where they were asked for */
+
     size_t count;
     struct found_run *next;
 };

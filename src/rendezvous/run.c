@@ -162,8 +162,10 @@ void run_advance(struct run *run)
     }
     if (run->phase == PHASE_RUNNING &&
         progress->idle_seats == run->active_seats)
-        run_enter(run, progress->cause.kind == CAUSE_NONE ? PHASE_OVER
-                                                          : PHASE_STOPPING);
+        run_enter(run,
+                  progress->cause.kind == CAUSE_NONE && !progress->regrouping
+                      ? PHASE_OVER
+                      : PHASE_STOPPING);
     if (run->phase == PHASE_STOPPING &&
         progress->stopped_seats == run->active_seats)
         regroup_next(run);

@@ -166,16 +166,22 @@ static void take_join(struct connection *connection, struct join join)
     session_settle(session);
 }
 
+static void send_status(const struct message *message, void *connection)
+{
+    channel_send(((struct connection *)connection)->channel, message);
+}
+
 static void answer_query(struct connection *connection,
                          const struct query *query)
 {
     if (connection->session)
-        session_send_status(connection->session, query, connection);
+        session_send_status(connection->session, query, send_status,
+                            connection);
     else
         for (struct session *session = connection->server->sessions; session;
              session = session->hh.next)
             if (connection->sees_all || session->owner == connection->uid)
-                session_send_status(session, query, connection);
+                session_send_status(session, query, send_status, connection);
     channel_send(connection->channel,
                  &(struct message){.type = MESSAGE_END_OF_STATUS});
 }
@@ -342,6 +348,31 @@ struct server_figures server_figures(const struct server *server)
          session = session->next)
         figures.runs[PHASE_OVER]++;
     return figures;
+}
+
+struct surveyor {
+    void (*take)(const char *key, const struct message *message, void *arg);
+    void *arg;
+    const char *key;
+};
+
+static void pass_to_surveyor(const struct message *message, void *arg)
+{
+    const struct surveyor *surveyor = arg;
+
+    surveyor->take(surveyor->key, message, surveyor->arg);
+}
+
+void server_survey(struct server *server,
+                   void (*take)(const char *key, const struct message *message,
+                                void *arg),
+                   void *arg)
+{
+    for (struct session *session = server->sessions; session;
+         session = session->hh.next)
+        session_send_status(session, &(struct query){.members = true},
+                            pass_to_surveyor,
+                            &(struct surveyor){take, arg, session->key});
 }
 
 struct server *server_create(struct event_base *base, const struct gate *gate,

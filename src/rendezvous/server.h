@@ -44,4 +44,10 @@ struct server_figures {
 
 struct server_figures server_figures(const struct server *server);
 
+/* Gives each unfinished run's status, and then its members'. */
+void server_survey(struct server *server,
+                   void (*take)(const char *key, const struct message *message,
+                                void *arg),
+                   void *arg);
+
 #endif

@@ -69,6 +69,7 @@ int64_t session_now(struct session *session);
 void session_settle(struct session *session);
 
 void session_send_status(struct session *session, const struct query *query,
-                         struct connection *asker);
+                         void (*send)(const struct message *message, void *arg),
+                         void *arg);
 
 #endif

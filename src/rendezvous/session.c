@@ -7,6 +7,7 @@
 #include "net/address.h"
 #include "rendezvous/server_state.h"
 #include "rendezvous/status.h"
+#include "stalls/figures.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/text.h"
@@ -211,14 +212,21 @@ struct session *session_for(struct server *server, const char *key, uid_t uid,
 }
 
 void session_send_status(struct session *session, const struct query *query,
-                         struct connection *asker)
+                         void (*send)(const struct message *message, void *arg),
+                         void *arg)
 {
     if (query->run && !text_equal(query->run, session->key) &&
         !text_equal(query->run, status_run_id(session->run, session->key)))
         return;
+    if (query->stacks) {
+        figures_seek_stacks(session->run, query->stacks_max_age_ms,
+                            session_now(session));
+        stopwatch_wake_at(&session->watch,
+                          MIN(run_due(session->run), session->forget_ms));
+    }
     status_send(session->run,
                 &(struct status_request){
                     session->key, clock_now_ms() - session->created_ms,
-                    session_now(session), query->members, asker,
-                    *session->uid_text ? session->uid_text : NULL});
+                    session_now(session), query->members, query->stacks,
+                    *session->uid_text ? session->uid_text : NULL, send, arg});
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "rendezvous/run_state.h"
+#include "stalls/figures.h"
 
 #define SILENT_MIN_MS 2000
 
@@ -63,10 +64,12 @@ static void send_member(const struct run *run, const struct seat *seat,
         .silent_ms = silent_ms,
     };
 
-    run->effects.send(request->link,
-                      &(struct message){.type = MESSAGE_MEMBER_STATUS,
-                                        .member_status = status},
-                      run->effects.arg);
+    char *figures = figures_fill_member(run, seat, &status);
+
+    request->send(&(struct message){.type = MESSAGE_MEMBER_STATUS,
+                                    .member_status = status},
+                  request->arg);
+    free(figures);
 }
 
 static char *note_on(const struct run *run)
@@ -107,11 +110,16 @@ void status_send(const struct run *run, const struct status_request *request)
         .uid = request->uid,
     };
 
-    run->effects.send(
-        request->link,
+    figures_fill_run(run, &status, request->now_ms);
+
+    bool has_stacks =
+        request->stacks && figures_fill_stacks(run, &status, request);
+    request->send(
         &(struct message){.type = MESSAGE_RUN_STATUS, .run_status = status},
-        run->effects.arg);
+        request->arg);
     free(note);
+    if (has_stacks)
+        figures_send_stacks(run, request);
     if (request->members)
         for (EACH_SEAT(seat, roster))
             send_member(run, seat, request);

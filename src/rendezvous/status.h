@@ -12,8 +12,10 @@ struct status_request {
     int64_t age_ms;
     int64_t now_ms;
     bool members;
-    void *link;      /* for the run's send effect */
+    bool stacks;     /* after figures_seek_stacks */
     const char *uid; /* or NULL */
+    void (*send)(const struct message *message, void *arg);
+    void *arg;
 };
 
 /* The run must not be empty. */

@@ -3,6 +3,7 @@
 
 enum {
     EXIT_USAGE = 2,
+    EXIT_HANG = 124,
     EXIT_NO_RUN = 125, /* the run could not form or go on */
     EXIT_CANNOT_RUN = 126,
     EXIT_NOT_FOUND = 127,

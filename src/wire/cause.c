@@ -67,7 +67,7 @@ const char *cause_kind_name(enum cause_kind kind)
         [CAUSE_NONE] = "none",           [CAUSE_EXIT] = "exit",
         [CAUSE_SIGNAL] = "signal",       [CAUSE_OOM] = "oom",
         [CAUSE_NODE_LOST] = "node_lost", [CAUSE_JOIN_TIMEOUT] = "join_timeout",
-        [CAUSE_REFUSED] = "refused",
+        [CAUSE_REFUSED] = "refused",     [CAUSE_HANG] = "hang",
     };
 
     return names[kind];
@@ -84,7 +84,7 @@ char *cause_ending(const struct cause *cause)
 
 char *cause_headline(const struct cause *cause)
 {
-    if (cause->rank == NO_RANK)
+    if (cause->rank == NO_RANK || cause->kind == CAUSE_HANG)
         return xstrdup(cause->message ? cause->message
                                       : cause_kind_name(cause->kind));
 

@@ -14,6 +14,7 @@ enum cause_kind {
     CAUSE_NODE_LOST,
     CAUSE_JOIN_TIMEOUT,
     CAUSE_REFUSED,
+    CAUSE_HANG,
     CAUSE_KIND_COUNT,
 };
 

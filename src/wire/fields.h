@@ -45,6 +45,7 @@ struct field {
 /* clang-format on */
 
 /* Each is beside its struct. */
-extern const struct field collective_fields[], shard_fields[];
+extern const struct field collective_fields[], shard_fields[],
+    progress_fields[], stall_fields[], stack_fields[];
 
 #endif

@@ -5,6 +5,7 @@ libwire_a_SOURCES = \
 	src/wire/collective_message.c src/wire/collective_message.h \
 	src/wire/fields.h \
 	src/wire/shard_message.c src/wire/shard_message.h \
+	src/wire/stall_message.c src/wire/stall_message.h \
 	src/wire/json_text.c src/wire/json_text.h \
 	src/wire/message.c src/wire/message.h
 

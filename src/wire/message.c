@@ -95,7 +95,8 @@ static const struct field remark_fields[] = {
 #undef OWNER
 
 #define OWNER query
-static const struct field query_fields[] = {TEXT(run), BOOL(members), {0}};
+static const struct field query_fields[] = {
+    TEXT(run), BOOL(members), BOOL(stacks), MS(stacks_max_age_ms, 0), {0}};
 #undef OWNER
 
 #define OWNER run_status
@@ -105,14 +106,15 @@ static const struct field run_status_fields[] = {
     COUNT(attempt), INT(max_restarts, 0, INT_MAX), COUNT(nodes),
     COUNT(restarts),
     COUNT(min_nodes), COUNT(max_nodes), COUNT(world_size), MS(age_ms, 0),
-    TEXT(uid), {0}};
+    TEXT(uid), MS(step, 0), MS(step_us, 0), MS(quiet_ms, 0),
+    BOOL(stacks_pending), BOOL(stalled), TEXT(finding), {0}};
 #undef OWNER
 
 #define OWNER member_status
 static const struct field member_status_fields[] = {
     NEEDED_TEXT(node), NEEDED_TEXT(state), INT(node_rank, -1, MAX_COUNT),
     INT(first_rank, -1, MAX_COUNT), INT(workers, 0, MAX_WORKERS),
-    MS(silent_ms, 0), {0}};
+    MS(silent_ms, 0), TEXT(ranks), {0}};
 #undef OWNER
 
 static const struct field no_fields[] = {{0}};
@@ -137,6 +139,10 @@ static const struct {
     [MESSAGE_REDIRECT] = {"redirect", redirect_fields},
     [MESSAGE_COLLECTIVE] = {"collective", collective_fields},
     [MESSAGE_SHARD] = {"shard", shard_fields},
+    [MESSAGE_PROGRESS] = {"progress", progress_fields},
+    [MESSAGE_STALL] = {"stall", stall_fields},
+    [MESSAGE_STACK] = {"stack", stack_fields},
+    [MESSAGE_STACK_GROUP] = {"stack_group", stack_fields},
     [MESSAGE_QUERY] = {"query", query_fields},
     [MESSAGE_RUN_STATUS] = {"run_status", run_status_fields},
     [MESSAGE_MEMBER_STATUS] = {"member_status", member_status_fields},

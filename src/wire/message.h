@@ -12,6 +12,7 @@
 #include "wire/cause.h"
 #include "wire/collective_message.h"
 #include "wire/shard_message.h"
+#include "wire/stall_message.h"
 
 #define PROTOCOL_VERSION 1
 #define PROTOCOL_GREETING "RRUN"
@@ -40,6 +41,7 @@ enum message_type {
     MESSAGE_QUERY,
     MESSAGE_RUN_STATUS,
     MESSAGE_MEMBER_STATUS,
+    MESSAGE_STACK_GROUP,
     MESSAGE_END_OF_STATUS,
     /*
      * From a successor to the first endpoint, and on to those who wait there.
@@ -48,6 +50,9 @@ enum message_type {
     /* Between the two halves of a service, in both directions. */
     MESSAGE_COLLECTIVE,
     MESSAGE_SHARD,
+    MESSAGE_PROGRESS,
+    MESSAGE_STALL,
+    MESSAGE_STACK,
     MESSAGE_TYPE_COUNT,
 };
 
@@ -215,6 +220,9 @@ struct remark {
 struct query {
     const char *run; /* an id, or NULL for every run that the asker may see */
     bool members;
+    /* They take a while, so ask again for as long as they are pending. */
+    bool stacks;
+    int64_t stacks_max_age_ms;
 };
 
 struct run_status {
@@ -233,6 +241,15 @@ struct run_status {
     int world_size; /* 0 until ranks are out */
     int64_t age_ms;
     const char *uid; /* of its owner, where a daemon knows it */
+
+    int64_t step; /* of the foremost rank; without one, the next two are 0 */
+    int64_t step_us;
+    int64_t quiet_ms;
+
+    /* For a query of stacks. */
+    bool stacks_pending;
+    bool stalled;
+    const char *finding;
 };
 
 struct member_status {
@@ -242,6 +259,7 @@ struct member_status {
     int first_rank; /* likewise */
     int workers;
     int64_t silent_ms;
+    const char *ranks; /* for rank_figures_next, or NULL */
 };
 
 struct message {
@@ -259,6 +277,9 @@ struct message {
         struct member_status member_status;
         struct collective_message collective;
         struct shard_message shard;
+        struct progress_report progress;
+        struct stall_news stall;
+        struct stack stack;
     };
 };
 

@@ -6,10 +6,11 @@ module of the user's. That is why annotations are quoted.
 """
 import os
 
-from . import failure, imports, own_port, xgboost
+from . import failure, hooks, imports, own_port, stacks, xgboost
 
 
 def start(stem: str, store_port: "str | None") -> None:
+    timing = os.environ.pop("RANKRUN_PROBE_TIMING", None)
     try:
         imports.offer_module()
         xgboost.install()
@@ -17,5 +18,7 @@ def start(stem: str, store_port: "str | None") -> None:
             return
         own_port.install(store_port)
         failure.Recorder(stem).install()
+        if timing:
+            hooks.Hooks(stacks.Offer(os.environ["RANKRUN_SOCKET"]), timing)
     except Exception:
         pass

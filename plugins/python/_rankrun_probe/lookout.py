@@ -1,0 +1,150 @@
+"""A thread that sleeps until the launcher asks what the script is doing.
+
+It tells an evaluation or a checkpoint from a hang, and gives the stack without
+a signal, which could interrupt a system call. src/stalls/informant.c asks.
+"""
+import _thread
+import opcode
+import os
+import signal
+import sys
+import threading
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import FrameType
+
+    from .link import Link
+
+ASK_IF_BUSY, ASK_FOR_STACK = b"B", b"S"
+STACK_ENDS, BUSY, ON_DUTY = b"\1", b"\2", b"\3"
+
+MAX_FRAMES = 100
+MIN_CPU_SHARE = 0.05
+MIN_BYTES_WRITTEN = 256 << 10
+GLANCES, GLANCE_GAP_SECONDS = 10, 0.003
+LOADER = "/torch/utils/data/dataloader.py"
+# These may sit still for long, in an fsync or while a compiler runs.
+SLOW_PLACES = (
+    "/torch/serialization.py", "/torch/distributed/checkpoint/",
+    "/safetensors/", "/torch/_dynamo/convert_frame.py",
+    "/torch/_inductor/compile_fx.py", "/torch/_inductor/async_compile.py",
+    "/torch/utils/cpp_extension.py")
+SLOW_PLACE_MAX_SECONDS = 3600
+
+
+def bytes_written() -> int:
+    try:
+        with open("/proc/self/io", "rb") as counters:
+            return int(counters.read().split()[3])
+    except OSError:
+        return 0
+
+
+def place_of(frames: "list[FrameType]") -> object:
+    return [(frame.f_code, frame.f_lasti) for frame in frames]
+
+
+def loader_position(frames: "list[FrameType]") -> object:
+    for frame in frames:
+        code = frame.f_code
+        if code.co_name == "__next__" and code.co_filename.endswith(LOADER):
+            batches = frame.f_locals.get("self")
+            return id(batches), getattr(batches, "_num_yielded", None)
+    return None
+
+
+def only_jumps(frame: "FrameType") -> bool:
+    return "JUMP" in opcode.opname[frame.f_code.co_code[frame.f_lasti]]
+
+
+class Lookout:
+    def __init__(self, link: "Link") -> None:
+        self.link = link
+        self.thread = threading.main_thread().ident or 0
+        self.cpu_clock = time.pthread_getcpuclockid(self.thread)
+        self.stepped_at = self.looked_at = time.monotonic()
+        self.cpu_seconds = 0.0
+        self.written = 0
+        self.place: object = None
+        self.batch: object = None
+        # Unlike threading's, this thread is hidden from the script's lists.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        try:
+            _thread.start_new_thread(self.serve, ())
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    def serve(self) -> None:
+        try:
+            self.link.write(ON_DUTY)
+            if self.link.is_intact():
+                os.set_blocking(self.link.fd, True)
+            while self.link.is_intact():
+                questions = os.read(self.link.fd, 64)
+                if not questions:
+                    return
+                if ASK_IF_BUSY in questions and self.is_busy():
+                    self.link.write(BUSY)
+                if ASK_FOR_STACK in questions:
+                    self.link.write(self.describe_stack() + STACK_ENDS)
+        except Exception:
+            pass
+
+    def frames(self) -> "list[FrameType]":
+        """Innermost first. Drop them soon, since they keep tensors alive."""
+        frames = []
+        frame: "FrameType | None" = sys._current_frames().get(self.thread)
+        while frame:
+            frames.append(frame)
+            frame = frame.f_back
+        return frames
+
+    def describe_stack(self) -> bytes:
+        """As faulthandler does, so that equal stacks compare equal."""
+        return "".join(
+            f'  File "{frame.f_code.co_filename}", line {frame.f_lineno} '
+            f"in {frame.f_code.co_name}\n"
+            for frame in self.frames()[:MAX_FRAMES]
+        ).encode("ascii", "backslashreplace")
+
+    def is_busy(self) -> bool:
+        now, before = time.monotonic(), self.looked_at
+        cpu_seconds = time.clock_gettime(self.cpu_clock)
+        uses_cpu = (
+            cpu_seconds - self.cpu_seconds >= MIN_CPU_SHARE * (now - before))
+        self.looked_at, self.cpu_seconds = now, cpu_seconds
+        signs = [self.stepped_at > before, self.has_written(),
+                 self.has_new_batch(), self.is_in_slow_place(now)]
+        return any(signs) or (uses_cpu and self.is_computing())
+
+    def has_written(self) -> bool:
+        written = bytes_written()
+        if written - self.written < MIN_BYTES_WRITTEN:
+            return False
+        self.written = written
+        return True
+
+    def has_new_batch(self) -> bool:
+        before, self.batch = self.batch, loader_position(self.frames())
+        return self.batch != before
+
+    def is_in_slow_place(self, now: float) -> bool:
+        return now - self.stepped_at < SLOW_PLACE_MAX_SECONDS and any(
+            place in frame.f_code.co_filename
+            for frame in self.frames() for place in SLOW_PLACES)
+
+    def is_computing(self) -> bool:
+        """A spin is no work. CUDA's waits spin in C, so there it must move."""
+        if self.batch:
+            return False
+        if not sys.modules["torch"].cuda.is_initialized():
+            if not any(map(only_jumps, self.frames()[:1])):
+                return True
+        for _ in range(GLANCES):
+            before, self.place = self.place, place_of(self.frames())
+            if self.place != before:
+                return True
+            time.sleep(GLANCE_GAP_SECONDS)
+        return False

@@ -1,0 +1,139 @@
+"""Split each step into the rank's own time and its waits for other ranks.
+
+All ranks take equally long over a step, so only own time names a slow one. A
+wait that goes unseen makes them look alike, which hides a straggler and
+invents none.
+"""
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Callable
+
+    from .clocks import CudaClock, HostClock
+    from .hooks import Hooks
+
+# Any one tells that a backward pass runs, but some may be unused.
+HOOKED_PARAMETERS = 3
+MAX_OPTIMIZERS = 8
+MAX_MARKS = 20000
+MAX_UNREAD_STEPS = 100
+# Without async_op, NCCL runs these on the caller's stream and gives no Work.
+STREAM_COLLECTIVES = (
+    "allreduce", "allgather", "_allgather_base", "broadcast", "reduce",
+    "reduce_scatter", "_reduce_scatter_base", "alltoall", "alltoall_base",
+    "gather", "scatter")
+
+
+class Meter:
+    def __init__(
+        self, hooks: "Hooks", torch: "Any", clock: "HostClock | CudaClock"
+    ) -> None:
+        self.hooks = hooks
+        self.clock = clock
+        self.engine = torch.autograd.Variable._execution_engine
+        self.running = True
+        self.hooked: "set[int]" = set()
+        self.depth = 0
+        self.backward_seen = False
+        # The step's start, then each wait's start and end.
+        self.marks: "list[Any]" = []
+        self.unread: "list[list[Any]]" = []
+        self.own: "list[float]" = []
+        self.whole: "list[float]" = []
+        self.on_gradient = hooks.eager(self.gradient_ready)
+        self.on_backward_done = hooks.eager(self.backward_done)
+        self.on_wait = hooks.eager(self.begin_wait)
+        self.on_wait_over = hooks.eager(self.end_wait)
+        if torch.distributed.is_available():
+            self.time_collectives(torch.distributed)
+
+    def stop(self) -> None:
+        self.running = False
+
+    def time_collectives(self, dist: "Any") -> None:
+        self.time_calls(dist.Work, "wait")
+        # DDP sends its buffers, such as BatchNorm's, before each forward pass.
+        self.time_calls(dist, "_broadcast_coalesced")
+        for name in STREAM_COLLECTIVES if self.clock.is_device else ():
+            if hasattr(dist.ProcessGroup, name):
+                self.time_calls(dist.ProcessGroup, name)
+
+    def time_calls(self, owner: "Any", name: str) -> None:
+        original: "Callable[..., Any]" = getattr(owner, name)
+        before, after = self.on_wait, self.on_wait_over
+
+        def wait(*args: "Any", **kwargs: "Any") -> "Any":
+            before()
+            try:
+                return original(*args, **kwargs)
+            finally:
+                after()
+
+        self.hooks.hide(wait.__code__)
+        setattr(owner, name, wait)
+
+    def hook_parameters(self, optimizer: "Any") -> None:
+        self.hooked.add(id(optimizer))
+        trained = [parameter for group in optimizer.param_groups
+                   for parameter in group["params"]
+                   if parameter.requires_grad and parameter.is_leaf]
+        stride = max((len(trained) - 1) // (HOOKED_PARAMETERS - 1), 1)
+        for parameter in trained[::stride][:HOOKED_PARAMETERS]:
+            parameter.register_post_accumulate_grad_hook(self.on_gradient)
+
+    def gradient_ready(self, parameter: "Any") -> None:
+        """DDP waits in a callback at the end of the pass. Ours is queued
+        before it, and queues another that comes after it."""
+        if self.running and not self.backward_seen:
+            try:
+                self.engine.queue_callback(self.on_backward_done)
+                self.backward_seen = True
+            except RuntimeError:  # FSDP may call hooks outside a pass.
+                pass
+
+    def backward_done(self) -> None:
+        self.backward_seen = False
+        self.begin_wait()
+        self.engine.queue_callback(self.on_wait_over)
+
+    def begin_wait(self) -> None:
+        if self.running and self.clock.applies():
+            self.depth += 1
+            if self.depth == 1:
+                self.add_mark()
+
+    def end_wait(self) -> None:
+        if self.running and self.depth > 0 and self.clock.applies():
+            self.depth -= 1
+            if self.depth == 0:
+                self.add_mark()
+
+    def add_mark(self) -> None:
+        if len(self.marks) >= MAX_MARKS:
+            self.marks = []
+        elif self.marks:
+            self.marks.append(self.clock.mark())
+
+    def after_step(self, optimizer: "Any", ends_step: bool) -> None:
+        if not self.clock.applies():
+            self.marks = []
+            return
+        if (id(optimizer) not in self.hooked
+                and len(self.hooked) < MAX_OPTIMIZERS):
+            self.hook_parameters(optimizer)
+        if not ends_step:
+            return
+        mark = self.clock.mark()
+        if len(self.marks) % 2 == 1 and len(self.unread) < MAX_UNREAD_STEPS:
+            self.unread.append([*self.marks, mark])
+        self.marks, self.depth, self.backward_seen = [mark], 0, False
+        while self.unread and self.clock.has_passed(self.unread[0][-1]):
+            self.read(self.unread.pop(0))
+
+    def read(self, marks: "list[Any]") -> None:
+        between = self.clock.seconds_between
+        self.own.append(sum(map(between, marks[::2], marks[1::2])))
+        self.whole.append(between(marks[0], marks[-1]))
+
+    def take_times(self) -> "tuple[list[float], list[float]]":
+        times, self.own, self.whole = (self.own, self.whole), [], []
+        return times

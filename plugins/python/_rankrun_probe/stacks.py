@@ -1,0 +1,33 @@
+"""Let the launcher ask for the main thread's stack: src/stalls/informant.c.
+
+URG is ignored by default, so one that finds the handler gone does no harm.
+"""
+import faulthandler
+import os
+
+from .link import OFFER_STACKS, Link
+
+SIGURG: int = __import__("_signal").SIGURG
+
+
+class Offer:
+    def __init__(self, address: str) -> None:
+        self.address = address
+        self.link = self.register(forked=False)
+        os.register_at_fork(after_in_child=self.renew)
+
+    def register(self, forked: bool) -> Link:
+        link = Link(self.address)
+        link.send(OFFER_STACKS, forked)
+        # Other threads may be changing their frames, so they are not read.
+        faulthandler.register(SIGURG, link.fd, all_threads=False)
+        return link
+
+    def renew(self) -> None:
+        """A DataLoader's child may be the one that hangs."""
+        try:
+            faulthandler.unregister(SIGURG)
+            self.link.close()
+            self.link = self.register(forked=True)
+        except Exception:
+            pass

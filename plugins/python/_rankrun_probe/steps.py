@@ -1,0 +1,86 @@
+"""Count the script's steps, and report them to src/stalls/service.c."""
+import os
+import sys
+import time
+
+from . import imports
+from .link import STEPS, Link
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from .hooks import Hooks
+
+WINDOW_STEPS = 20
+REPORT_GAP_SECONDS = 0.01
+# After this many steps of another optimizer, the first counts as retired.
+RETIRED_AFTER_STEPS = 16
+
+
+def median_microseconds(seconds: "list[float]") -> int:
+    """The median ignores the odd checkpoint or evaluation. 0 is unknown."""
+    if len(seconds) < WINDOW_STEPS // 2:
+        return 0
+    return max(int(sorted(seconds)[len(seconds) // 2] * 1e6), 1)
+
+
+class Steps:
+    """With several optimizers, a step is one of the first optimizer's."""
+
+    def __init__(self, hooks: "Hooks", optimizer: "Any") -> None:
+        self.link = Link(hooks.offer.address)
+        self.lead = id(optimizer)
+        self.others: "dict[int, int]" = {}
+        self.steps = self.reported_steps = 0
+        self.reported_at = 0.0
+        self.meter = self.choose_meter(hooks)
+        self.lookout = imports.load("lookout").Lookout(hooks.offer.link)
+        os.register_at_fork(after_in_child=self.give_up)
+
+    def choose_meter(self, hooks: "Hooks") -> "Any":
+        torch = sys.modules["torch"]
+        on_gpu = torch.cuda.is_initialized()
+        on_other_device = any(
+            getattr(getattr(torch, name, None), "is_initialized", bool)()
+            for name in ("xpu", "mtia", "npu", "hpu"))
+        if on_other_device or hooks.timing not in (
+                ("all",) if on_gpu else ("all", "cpu")):
+            return None
+        clocks = imports.load("clocks")
+        clock = clocks.CudaClock(torch.cuda) if on_gpu else clocks.HostClock()
+        return imports.load("meter").Meter(hooks, torch, clock)
+
+    def give_up(self) -> None:
+        """The launcher then no longer expects steps."""
+        self.link.close()
+        if self.meter:
+            self.meter.stop()
+        self.meter = None
+
+    def leads(self, optimizer: "Any") -> bool:
+        key = id(optimizer)
+        if key != self.lead:
+            self.others[key] = self.others.get(key, 0) + 1
+            if self.others[key] < RETIRED_AFTER_STEPS:
+                return False
+            self.lead = key
+        self.others.clear()
+        return True
+
+    def count(self, optimizer: "Any") -> None:
+        now = self.lookout.stepped_at = time.monotonic()
+        leads = self.leads(optimizer)
+        self.steps += leads
+        if self.meter:
+            self.meter.after_step(optimizer, leads)
+        if leads and self.meter and self.steps % WINDOW_STEPS == 0:
+            own, whole = map(median_microseconds, self.meter.take_times())
+            self.report(now, b"%d %d" % (own, whole))
+        elif now - self.reported_at >= REPORT_GAP_SECONDS:
+            self.report(now, b"")
+
+    def report(self, now: float, window: bytes) -> None:
+        self.reported_at = now
+        if self.link.send(STEPS, self.steps - self.reported_steps, window):
+            self.reported_steps = self.steps

@@ -1,0 +1,162 @@
+#include "stalls/informant.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#include "util/clock.h"
+#include "util/xalloc.h"
+
+#define DUMP_MAX_BYTES (128 << 10)
+
+/* As in lookout.py. All other bytes are the text of a stack. */
+#define ASK_IF_BUSY "B"
+#define ASK_FOR_STACK "BS"
+enum {
+    STACK_ENDS = 1,
+    BUSY,
+    ON_DUTY
+};
+
+static void informant_destroy(struct informant *informant)
+{
+    int fd = event_get_fd(informant->readable);
+
+    DL_DELETE(informant->all->list, informant);
+    event_free(informant->readable);
+    free(informant->dump);
+    close(fd);
+    free(informant);
+}
+
+/* Acts on the marks, and leaves only the text of a stack. */
+static void sift(struct informant *informant, char *bytes, size_t length)
+{
+    char *kept = bytes;
+
+    for (size_t i = 0; i < length; i++) {
+        if (bytes[i] == BUSY)
+            informant->all->busy(informant->all->arg);
+        else if (bytes[i] == ON_DUTY)
+            informant->has_lookout = true;
+        else if (informant->asked && bytes[i] == STACK_ENDS)
+            informant->whole = true;
+        else if (informant->asked && !informant->whole)
+            *kept++ = bytes[i];
+    }
+    *kept = '\0';
+}
+
+static void take_text(struct informant *informant, const char *text)
+{
+    const char *old = informant_dump(informant);
+
+    if (!*text || strlen(old) >= DUMP_MAX_BYTES)
+        return;
+
+    char *longer = xasprintf("%s%s", old, text);
+    free(informant->dump);
+    informant->dump = longer;
+    informant->heard_ms = clock_now_ms();
+}
+
+static void readable_cb(evutil_socket_t fd, short events, void *informant)
+{
+    char bytes[16 << 10];
+    ssize_t got = read(fd, bytes, sizeof(bytes) - 1);
+
+    if (got > 0) {
+        sift(informant, bytes, got);
+        take_text(informant, bytes);
+    }
+    if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR))
+        informant_destroy(informant);
+}
+
+void informants_add(struct informants *all, const struct call *offer)
+{
+    struct informant *informant = xcalloc(1, sizeof(*informant));
+
+    informant->all = all;
+    informant->worker = offer->worker;
+    informant->pid = caller_pid(offer->caller);
+    informant->forked = offer->number != 0;
+
+    informant->readable =
+        xcheck(event_new(all->base, caller_take_socket(offer->caller),
+                         EV_READ | EV_PERSIST, readable_cb, informant));
+    event_add(informant->readable, NULL);
+    DL_PREPEND(all->list, informant);
+}
+
+void informants_clear(struct informants *all)
+{
+    struct informant *informant, *next;
+
+    DL_FOREACH_SAFE (all->list, informant, next)
+        informant_destroy(informant);
+}
+
+static void tell(const struct informant *informant, const char *question,
+                 size_t length)
+{
+    send(event_get_fd(informant->readable), question, length, MSG_NOSIGNAL);
+}
+
+void informants_ask_if_busy(const struct informants *all)
+{
+    const struct informant *informant;
+
+    DL_FOREACH (all->list, informant)
+        if (informant->has_lookout)
+            tell(informant, ASK_IF_BUSY, sizeof(ASK_IF_BUSY) - 1);
+}
+
+struct informant *informants_find(const struct informants *all, int worker)
+{
+    struct informant *informant, *newest = NULL;
+
+    DL_FOREACH (all->list, informant) {
+        if (informant->worker == worker && informant->has_lookout)
+            return informant;
+        if (informant->worker == worker && !informant->forked && !newest)
+            newest = informant;
+    }
+    return newest;
+}
+
+void informant_ask(struct informant *informant)
+{
+    informant->asked = true;
+    if (informant->has_lookout)
+        tell(informant, ASK_FOR_STACK, sizeof(ASK_FOR_STACK) - 1);
+    else
+        informant_signal(informant);
+}
+
+/* To the main thread, since the handler shows the thread that it runs in. */
+void informant_signal(struct informant *informant)
+{
+    informant->signalled = true;
+    if (informant->pid > 0)
+        syscall(SYS_tgkill, informant->pid, informant->pid, SIGURG);
+}
+
+void informant_forget(struct informant *informant)
+{
+    free(informant->dump);
+    informant->dump = NULL;
+    informant->asked = informant->signalled = informant->whole = false;
+    informant->heard_ms = 0;
+}
+
+const char *informant_dump(const struct informant *informant)
+{
+    return informant->dump ? informant->dump : "";
+}
