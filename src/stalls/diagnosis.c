@@ -126,18 +126,21 @@ static int state_of(const struct diagnosis *diagnosis, int rank)
     return diagnosis->group_of[rank]->stack.state;
 }
 
-static bool is_frozen(const struct diagnosis *diagnosis, int rank, int64_t unused)
+static bool is_frozen(const struct diagnosis *diagnosis, int rank,
+                      int64_t unused)
 {
     return state_of(diagnosis, rank) == STACK_STOPPED ||
            state_of(diagnosis, rank) == STACK_UNINTERRUPTIBLE;
 }
 
-static bool is_awaited(const struct diagnosis *diagnosis, int rank, int64_t unused)
+static bool is_awaited(const struct diagnosis *diagnosis, int rank,
+                       int64_t unused)
 {
     return state_of(diagnosis, rank) != STACK_WAITING;
 }
 
-static bool is_at_large(const struct diagnosis *diagnosis, int rank, int64_t unused)
+static bool is_at_large(const struct diagnosis *diagnosis, int rank,
+                        int64_t unused)
 {
     return is_awaited(diagnosis, rank, 0) &&
            state_of(diagnosis, rank) != STACK_EXITED;
@@ -155,7 +158,8 @@ static bool is_odd(const struct diagnosis *diagnosis, int rank, int64_t unused)
     return 2 * diagnosis->group_of[rank]->size < diagnosis->world_size;
 }
 
-/* The probe reports steps with a delay, so stacks say more where there are any. */
+/* The probe reports steps with a delay, so stacks say more where there are any.
+ */
 static evidence_f choose_evidence(const struct diagnosis *diagnosis,
                                   int64_t fewest_steps)
 {
@@ -165,15 +169,19 @@ static evidence_f choose_evidence(const struct diagnosis *diagnosis,
          group = group->hh.next)
         has_stacks |= group->stack.frames != NULL;
 
-    const evidence_f kinds[] = {is_frozen, is_at_large, is_awaited, is_odd,
-                                has_stacks ? NULL : is_behind, NULL};
+    const evidence_f kinds[] = {is_frozen,
+                                is_at_large,
+                                is_awaited,
+                                is_odd,
+                                has_stacks ? NULL : is_behind,
+                                NULL};
     for (const evidence_f *kind = kinds; *kind; kind++) {
         int marked = 0;
 
         for (int rank = 0; rank < diagnosis->world_size; rank++)
             marked += (*kind)(diagnosis, rank, fewest_steps);
-        if (marked > 0 && (2 * marked <= diagnosis->world_size ||
-                           diagnosis->world_size == 1))
+        if (marked > 0 &&
+            (2 * marked <= diagnosis->world_size || diagnosis->world_size == 1))
             return *kind;
     }
     return NULL;
@@ -186,7 +194,8 @@ static const char *keep_folded(struct diagnosis *diagnosis, struct strv *names)
     strv_clear(names);
     return strlen(list) <= 100 * LIST_MAX_BYTES
                ? list
-               : strv_pushf(&diagnosis->texts, "%.*s...", 100 * LIST_MAX_BYTES, list);
+               : strv_pushf(&diagnosis->texts, "%.*s...", 100 * LIST_MAX_BYTES,
+                            list);
 }
 
 static void add_rank(const struct diagnosis *diagnosis, struct group *group,
@@ -259,8 +268,7 @@ static void summarize(struct diagnosis *diagnosis, struct group *group)
 
     fold(diagnosis, group);
     text_open(&line);
-    print_subject(line.stream, group,
-                  group->stack.suspect || group->size == 1);
+    print_subject(line.stream, group, group->stack.suspect || group->size == 1);
     print_predicate(line.stream, group);
     group->stack.summary = keep_line(diagnosis, &line);
 }
@@ -269,7 +277,8 @@ static int compare_groups(const struct group *a, const struct group *b)
 {
     if (a->stack.suspect != b->stack.suspect)
         return b->stack.suspect - a->stack.suspect;
-    return a->size != b->size ? a->size - b->size : a->first_rank - b->first_rank;
+    return a->size != b->size ? a->size - b->size
+                              : a->first_rank - b->first_rank;
 }
 
 static const char *describe_laggards(struct diagnosis *diagnosis,
@@ -305,7 +314,8 @@ void diagnosis_conclude(struct diagnosis *diagnosis)
     }
 
     evidence_f evidence = choose_evidence(diagnosis, fewest_steps);
-    for (struct group *group = diagnosis->groups; group; group = group->hh.next) {
+    for (struct group *group = diagnosis->groups; group;
+         group = group->hh.next) {
         group->stack.suspect = evidence && evidence != is_behind &&
                                evidence(diagnosis, group->first_rank, 0);
         summarize(diagnosis, group);
@@ -342,17 +352,19 @@ const struct stack *diagnosis_group(const struct diagnosis *diagnosis,
                : NULL;
 }
 
+/* The innermost, and the user's own. */
 static void print_frames(FILE *out, const char *frames)
 {
-    for (int shown = 0; frames && *frames; shown++) {
-        int length = (int)strcspn(frames, "\n");
+    for (int shown = 0; frames && *frames && shown < DETAILED_FRAMES;) {
+        const char *library = text_after(frames, LIBRARY_FRAME_MARK);
+        const char *frame = library ? library : frames;
+        int length = (int)strcspn(frame, "\n");
 
-        if (shown == DETAILED_FRAMES) {
-            fputs("    ...\n", out);
-            return;
+        if (!library || shown == 0) {
+            fprintf(out, "    %.*s\n", MIN(length, 800), frame);
+            shown++;
         }
-        fprintf(out, "    %.*s\n", MIN(length, 800), frames);
-        frames += length + (frames[length] == '\n');
+        frames = frame + length + (frame[length] == '\n');
     }
 }
 

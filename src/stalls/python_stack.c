@@ -7,6 +7,7 @@
 #include "util/strv.h"
 #include "util/text.h"
 #include "util/xalloc.h"
+#include "wire/stall_message.h"
 
 #define MAX_FRAMES 100
 #define FRAMES_MAX_BYTES (16 << 10)
@@ -69,8 +70,9 @@ static char *list_frames(const struct frame *frames, size_t count)
 
     text_open(&list);
     for (size_t i = 0; i < count && ftell(list.stream) < FRAMES_MAX_BYTES; i++)
-        fprintf(list.stream, "%.200s, %.500s:%.10s\n", frames[i].function,
-                frames[i].file, frames[i].line);
+        fprintf(list.stream, "%s%.200s, %.500s:%.10s\n",
+                frames_is_users(frames[i].file) ? "" : LIBRARY_FRAME_MARK,
+                frames[i].function, frames[i].file, frames[i].line);
     return text_close(&list);
 }
 

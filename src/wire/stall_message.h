@@ -52,6 +52,9 @@ enum stack_state {
     STACK_STATE_COUNT,
 };
 
+/* Begins the line of a frame that is not the user's own. */
+#define LIBRARY_FRAME_MARK " "
+
 /* Ranks that are in the same place: a member's, or for rankctl the run's. */
 struct stack {
     int attempt;

@@ -15,7 +15,9 @@ from record import STEM, record
 
 LIFETIME_SECS = 900
 POLL_SECS = 0.05
+CALL_STEPS = 11
 facts = {}
+lines = []
 
 
 def signals_named(names):
@@ -57,6 +59,25 @@ def leave_orphan():
 
 def say(text):
     os.write(1, f"{text}\n".encode())
+
+
+def progress(times="1"):
+    import rankrun
+    for _ in range(int(times)):
+        rankrun.progress()
+
+
+def train(windows, own_us, step_us="20000"):
+    """Says what the probe would, of so many windows of 20 steps."""
+    from rankrun._call import Line
+    if not lines:
+        lines.append(Line())
+    for _ in range(int(windows)):
+        lines[0].send(CALL_STEPS, 20, f"{own_us} {step_us}".encode())
+
+
+def dawdle():
+    time.sleep(LIFETIME_SECS)
 
 
 def exit(code):

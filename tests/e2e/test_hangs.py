@@ -1,0 +1,113 @@
+"""--hang-warn and --hang-timeout, with workers that report their own progress."""
+
+import signal
+
+import pytest
+
+from harness.nodes import all_exit, start_static
+from harness.stalls import assert_no_alarm, shell_worker, status_when
+from harness.waiting import let_time_pass
+from harness.workers import order_all
+
+FLAGS = "--nproc-per-node 3 --report r.json"
+
+
+@pytest.mark.parametrize("between, said", [
+    ("true", r"rank 1 \(\S+\) (is behind, at step 2|shows no Python stack)"),
+    ("rankctl barrier", "ranks 0,2 wait in barrier")])
+def test_a_shell_worker_that_stops_reporting_is_named(box, between, said):
+    launcher = box.run(f"rankrun {FLAGS} --hang-timeout 1 {shell_worker(box, 1, between)}", 124)
+    launcher.says("no progress for", said)
+    assert box.json("r.json")["cause"].items() >= {"kind": "hang", "rank": 1}.items()
+    box.assert_no_process_left()
+
+
+def test_of_ranks_that_all_look_alike_the_one_with_fewest_steps_is_named(box):
+    box.write("w.sh", "#!/bin/sh\nrankctl progress; [ $RANK = 2 ] || rankctl progress; sleep 900")
+    box.run(f"rankrun {FLAGS} --hang-timeout 1 --no-python ./w.sh", 124).says(
+        r"rank 2 \(\S+\) is behind, at step 1")
+
+
+def test_a_hang_spends_a_restart(box):
+    launchers = start_static(box, "--max-restarts 1 --hang-timeout 1 --report r.json "
+                             + shell_worker(box, 1, "rankctl barrier"))
+    all_exit(launchers, 0)[0].says("no progress for 1s.*rank 1", "restart 1 of 1")
+    assert box.json("r.json").items() >= {"restarts": 1, "cause": None}.items()
+
+
+def test_a_warning_comes_once_and_ends_nothing(box):
+    launcher = box.start(f"rankrun {FLAGS} --hang-warn 500ms puppet.py progress")
+    workers = box.workers(3)
+    launcher.says("warning: no progress for")
+    let_time_pass(2)
+    workers[0].order("progress")
+    launcher.says("progress again, after [2-9]")
+    order_all(workers, "exit:0")
+    assert launcher.exits(0).err.count("no progress") == 1
+
+
+def test_equal_stacks_blame_nobody(box):
+    launcher = box.run(f"rankrun {FLAGS} --hang-timeout 1 puppet.py progress dawdle", 124)
+    launcher.says("the evidence names no rank", r"ranks 0-2 are in dawdle, puppet.py:\d+")
+    assert box.json("r.json")["cause"].items() >= {
+        "kind": "hang", "rank": None, "node": None}.items()
+
+
+def test_a_rank_that_left_while_the_others_wait_for_it_is_named(box):
+    # A frame in a file of this name passes for a collective.
+    box.write("my/torch/distributed/distributed_c10d.py", "def all_reduce(f): f(900)")
+    box.write("w.py", "import os, time, rankrun, my.torch.distributed.distributed_c10d as dist\n"
+              "rankrun.progress()\nif os.environ['RANK'] != '2': dist.all_reduce(time.sleep)")
+    box.run(f"rankrun {FLAGS} --hang-timeout 1 w.py", 124).says(
+        r"hang-timeout\): rank 2 \(\S+\) has exited", "ranks 0-1 wait in all_reduce")
+
+
+def test_a_run_that_never_reports_progress_is_left_alone(box):
+    assert_no_alarm(box.run("rankrun --hang-warn 100ms --hang-timeout 200ms --no-python sleep 2"))
+
+
+def test_each_attempt_gets_its_start_up(box):
+    box.write("w.sh", "#!/bin/sh\n[ $TORCHELASTIC_RESTART_COUNT = 1 ] && exec sleep 2\n"
+              "rankctl progress; exit 3")
+    box.run("rankrun --max-restarts 1 --hang-timeout 500ms --no-python ./w.sh")
+
+
+def test_one_rank_that_makes_progress_is_enough(box):
+    box.write("w.sh", "#!/bin/sh\nrankctl progress\nfor i in $(seq 40); do\n"
+              "[ $RANK = 1 ] && rankctl progress; sleep 0.1; done")
+    all_exit(start_static(box, "--hang-timeout 2 --no-python ./w.sh"), 0)
+
+
+def test_time_spent_suspended_is_no_hang(box):
+    daemon = box.start_daemon()
+    launcher = box.start(f"rankrun --rdzv-backend c10d --rdzv-endpoint {daemon.endpoint} "
+                         "--hang-timeout 3 puppet.py progress")
+    worker, = box.workers(1)
+    status_when(box, lambda status: status["step"] == 1)
+    launcher.signal(signal.SIGSTOP)
+    let_time_pass(4)
+    launcher.signal(signal.SIGCONT)
+    box.run("rankctl stacks")
+    worker.order("exit:0")
+    launcher.exits(0)
+
+
+def test_a_hang_is_still_found_by_a_daemon_that_has_restarted(box):
+    daemon = box.start_daemon()
+    launcher = box.start(f"rankrun --rdzv-backend c10d --rdzv-endpoint {daemon.endpoint} "
+                         "--hang-timeout 4 puppet.py progress")
+    status_when(box, lambda status: status["step"] == 1)
+    daemon.signal(signal.SIGKILL)
+    daemon.wait()
+    box.start_daemon(listen=daemon.endpoint)
+    launcher.exits(124)
+
+
+@pytest.mark.parametrize("flag", ["--hang-warn soon", "--hang-timeout -1", "--stragglers fast"])
+def test_a_bad_value_is_refused(box, flag):
+    box.run(f"rankrun {flag} record.py", 2).says(flag.split()[0])
+
+
+def test_yaml_may_say_off(box):
+    box.write("job.yaml", "launch:\n  hang_warn: off\n  hang_timeout: 0\n  stragglers: false\n")
+    box.run("rankrun --config job.yaml record.py")

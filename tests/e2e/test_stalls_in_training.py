@@ -1,0 +1,104 @@
+"""Hangs and stragglers in PyTorch scripts that know nothing of rankrun."""
+
+import json
+import subprocess
+
+import pytest
+
+from harness.nodes import all_exit, start_static
+from harness.pytorch import TORCH_TIMEOUT_SECS, use_torch
+from harness.stalls import WARM, assert_no_alarm, ranks_of, status_when
+
+pytestmark = pytest.mark.usefixtures("new_torch")
+HANGS = {
+    "loader": r"is in load_batch, ddp.py:\d+$",
+    "loader_child": r"is in train_step, ddp.py:\d+; its loader is in load_batch, ddp.py:\d+$",
+    "lock": r"is in decode_in_c, ddp.py:\d+, with the interpreter lock held$",
+    "stop": "is stopped",
+}
+
+
+def run(box, arguments, code=0):
+    return box.run(f"rankrun {arguments}", code, TORCH_TIMEOUT_SECS)
+
+
+def start_and_hold(box, arguments):
+    """For scripts that print a line of JSON, and then wait for input."""
+    launcher = box.start(f"rankrun {arguments}", stdin=subprocess.PIPE)
+    return launcher, json.loads(launcher.prints("^{.*}\n", timeout=TORCH_TIMEOUT_SECS)[0])
+
+
+def release(launcher):
+    launcher.popen.communicate(b"\n")
+    return launcher.exits(0)
+
+
+@pytest.mark.parametrize("hang", HANGS)
+def test_a_rank_that_hangs_is_named(box, hang):
+    launcher = run(box, f"--nproc-per-node 3 {WARM} --hang-timeout 3 --report r.json "
+                   f"ddp.py --hang {hang}", 124)
+    launcher.says(rf"hang-timeout\): rank 1 \(\S+\) {HANGS[hang]}", "ranks 0,2 wait in backward")
+    assert box.json("r.json")["cause"].items() >= {"kind": "hang", "rank": 1}.items()
+    box.assert_no_process_left()
+
+
+@pytest.mark.parametrize("hang, style, wait", [
+    ("loader", "batchnorm", "DDP"), ("lock", "fsdp", "all_gather"), ("stop", "plain", "backward")])
+def test_it_is_named_across_nodes(box, network, hang, style, wait):
+    launchers = start_static(box, "--hang-timeout 3 --report rNODE.json "
+                             f"ddp.py --hang {hang} --style {style}", hosts=network.hosts(2))
+    for node, launcher in enumerate(all_exit(launchers, 124, timeout=TORCH_TIMEOUT_SECS)):
+        launcher.says(rf"hang-timeout\): rank 1 \(node2\) {HANGS[hang]}",
+                      rf"rank 0 \(node1\) waits in {wait}")
+        assert box.json(f"r{node}.json")["cause"].items() >= {
+            "kind": "hang", "rank": 1, "node": "node2"}.items()
+
+
+def test_slow_phases_are_no_hang_but_an_empty_loop_is(box):
+    phases = "evaluate evaluate_slow_data score_in_python save write compile spin"
+    launcher = run(box, f"--hang-timeout 2 phases.py 4 {phases}", 124)
+    assert launcher.out.split() == phases.split()
+    launcher.says("is in spin, phases.py")
+
+
+def test_a_wrapper_may_go_on_after_its_training(box):
+    assert_no_alarm(run(box, "--hang-timeout 2 --no-python sh -c 'python phases.py 0; sleep 4'"))
+
+
+# How small a slowdown is found, and how often, is for tests/bench/stalls.py.
+@pytest.mark.parametrize("style", [
+    "plain", "batchnorm", "logging", "accumulation", "two_optimizers", "fsdp"])
+def test_only_the_slow_rank_is_a_straggler(box, style):
+    run(box, f"--nproc-per-node 2 {WARM} --report r.json "
+        f"ddp.py --style {style} --slow 1 --factor 3 --steps 160 --chores")
+    assert [each["rank"] for each in box.json("r.json")["stragglers"]] == [1]
+
+
+def test_compiled_training_has_the_same_graphs_and_the_same_result(box):
+    bare, expected = start_and_hold(box, "--no-probe compiled.py")
+    release(bare)
+    launcher, seen = start_and_hold(box, "compiled.py")
+    assert seen == expected
+    status_when(box, lambda status: status["step"] == 40)
+    assert_no_alarm(release(launcher))
+    assert b"rankrun" not in (box / "whole_model.pt").read_bytes()
+
+
+def test_on_a_gpu_steps_are_only_counted_unless_timing_is_asked_for(box):
+    launcher, calls = start_and_hold(box, "imitation_gpu.py")
+    assert calls == {}
+    assert ranks_of(status_when(box, lambda status: status["step"]))[0]["own_seconds"] is None
+    release(launcher)
+
+    launcher, calls = start_and_hold(box, "--stragglers report imitation_gpu.py")
+    assert set(calls) == {"record", "query", "elapsed_time"}
+    status = status_when(box, lambda status: status["step"] == 40)
+    assert ranks_of(status)[0]["own_seconds"] == pytest.approx(0.007, abs=2e-6)
+    assert_no_alarm(release(launcher))
+
+
+def test_a_pytorch_that_is_too_old_gets_one_line_and_no_timeout(box):
+    use_torch(box, "debian")
+    launcher = run(box, "--nproc-per-node 2 --hang-timeout 1 phases.py 2 save")
+    launcher.says("steps are not counted on PyTorch 1.13")
+    assert len(launcher.messages) == 2

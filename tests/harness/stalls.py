@@ -1,0 +1,39 @@
+"""What the tests of hangs and stragglers share."""
+
+import json
+
+from .waiting import wait_until
+
+WARM = "--preload torch,torch._dynamo"
+SHELL_WORKER = """#!/bin/sh
+for step in 1 2 3 4 5; do
+    [ "$RANK$step$TORCHELASTIC_RESTART_COUNT" = "$1"30 ] && exec sleep 900
+    rankctl progress
+    $2
+done
+"""
+
+
+def shell_worker(box, hangs, between="true"):
+    """A command whose given rank hangs at the third step of the first attempt."""
+    box.write("steps.sh", SHELL_WORKER)
+    return f"--no-python ./steps.sh {hangs} '{between}'"
+
+
+def status_when(box, condition, flags=""):
+    __tracebackhide__ = True
+
+    def look():
+        answer = box.start(f"rankctl status --json {flags}")
+        status = json.loads(answer.out) if answer.wait() == 0 else None
+        return status and condition(status) and status
+
+    return wait_until(look, "the run's status to change")
+
+
+def ranks_of(status):
+    return [rank for member in status["members"] for rank in member["ranks"]]
+
+
+def assert_no_alarm(launcher):
+    assert len(launcher.messages) == 1, launcher.err
