@@ -62,8 +62,6 @@ const char *preload_obstacle(const struct setup *setup)
 {
     const struct plan *plan = setup->plan;
 
-    if (plan_text(plan, OPT_SHARDS))
-        return "--shards starts the command anew for each shard";
     if (!command_uses_python(plan) &&
         !text_after(basename(setup->program), "python"))
         return "the command is not Python";

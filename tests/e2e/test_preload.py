@@ -58,11 +58,22 @@ def test_a_script_ends_as_it_would_in_a_fresh_interpreter(box, ending, code):
     assert run("") == run(flag)
 
 
-def test_a_file_that_a_preloaded_module_holds_is_flushed_at_exit(box):
-    flag = preload(box, "def note():\n global log\n log = open('log', 'w')\n log.write('kept')")
-    box.write("s.py", "__import__('library').note()\n")
-    box.run(f"rankrun {flag} s.py")
-    assert (box / "log").read_text() == "kept"
+@pytest.mark.parametrize("ending, code", [("", 0), ("1 / 0", 1)])
+def test_nothing_that_was_written_is_lost_at_exit(box, ending, code):
+    flag = preload(box, "import atexit\natexit.register(print, 'atexit')\n"
+                        "log = open('log', 'w')\nclass Registry:\n def use(self): pass")
+    box.write("s.py", f"""import ctypes
+__import__('library').log.write('kept')
+__import__('library').Registry.hook = lambda: 0
+own = open('own', 'w')
+own.write('kept')
+libc = ctypes.CDLL(None)
+libc.fopen.restype = ctypes.c_void_p
+libc.fputs(b'kept', ctypes.c_void_p(libc.fopen(b'c', b'w')))
+{ending}
+""")
+    assert box.run(f"rankrun {flag} s.py", code).out == "atexit\n"
+    assert [(box / name).read_text() for name in ("log", "own", "c")] == ["kept"] * 3
 
 
 def test_modules_are_imported_once_and_the_script_is_read_at_each_attempt(box):

@@ -6,6 +6,7 @@ import os
 import sys
 from typing import Any, Iterator
 
+from .ending import Ending
 from .request import Unfit
 from .seeds import Seeds
 
@@ -81,11 +82,13 @@ class Imports:
         self.argument_count = len(sys.argv) - 1
         self.variables_read: "set[str]" = set()
         self.seeds = Seeds()
+        ending = Ending()
         cpus = os.sched_getaffinity(0)
         with scripts_folder_first(), gentle_cuda_check(), frozen_afterwards():
             with noting_variables(self.variables_read), self.seeds.watching():
                 for module in modules:
                     load(module)
+        ending.note_modules()
         self.pinned = os.sched_getaffinity(0) != cpus
 
 
