@@ -91,6 +91,25 @@ def test_modules_are_imported_once_and_the_script_is_read_at_each_attempt(box):
     box.assert_no_process_left()
 
 
+def test_each_worker_has_its_own_calls_pmi_and_probe(box):
+    box.write("s.py", """import os, time, rankrun
+pmi = int(os.environ["PMI_FD"])
+for request in b"init pmi_version=1 pmi_subversion=1", b"barrier_in":
+    os.write(pmi, b"cmd=%s\\n" % request)
+    reply = os.read(pmi, 999)
+print(reply, os.get_inheritable(pmi), rankrun.all_gather(b"%d" % rankrun.rank()), flush=True)
+def dawdle():
+    rankrun.progress()
+    time.sleep(900)
+dawdle()
+""")
+    launcher = box.run(f"{TWO} --pmi --tee 1 --hang-timeout 1 "
+                       f"{preload(box, 'import rankrun')} s.py", 124)
+    launcher.says(r"in dawdle, s\.py")
+    assert launcher.out.count(r"barrier_out\n' True [b'0', b'1']") == 2
+    assert len(importers(box)) == 1 and "fresh" not in launcher.err
+
+
 def test_more_workers_than_one_message_has_descriptors_for(box):
     box.write("s.py", "import os\nprint(os.environ['RANK'], os.environ['IMPORTED_BY'])\n"
                       "os._exit(0)\n")
