@@ -10,6 +10,7 @@ dist_doc_DATA += \
 	docs/install.md \
 	docs/output.md \
 	docs/pipeline.md \
+	docs/preload.md \
 	docs/security.md \
 	docs/shards.md \
 	docs/slurm.md \

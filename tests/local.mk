@@ -37,8 +37,11 @@ dist-hook:
 
 BENCH = PYTHONPATH=$(srcdir)/tests /usr/bin/python3 -B $(srcdir)/tests/bench
 
-bench: all
-	$(BENCH)/bench.py ./rankrun$(EXEEXT)
+# As in: make bench-launcher ROWS="start ddp". Without ROWS it runs them all.
+bench-launcher: all
+	$(BENCH)/bench.py ./rankrun$(EXEEXT) $(ROWS)
+
+bench: bench-launcher
 	$(BENCH)/shards.py ./rankrun$(EXEEXT)
 	$(BENCH)/daemon.py rendezvousd/rendezvousd$(EXEEXT)
 	$(MAKE) $(AM_MAKEFLAGS) bench-scale
@@ -49,4 +52,4 @@ bench-scale: all
 	$(BENCH)/store.py .
 	$(BENCH)/coordinator.py . $(srcdir)/docs/scaling.svg
 
-.PHONY: bench bench-scale
+.PHONY: bench bench-launcher bench-scale
