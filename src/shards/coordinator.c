@@ -94,6 +94,7 @@ static void begin_round(struct run *run, struct seat *seat,
     drop_owner(state, find_owner(state, seat));
     *owner = (struct owner){.seat = seat, .round = words->round};
     HASH_ADD_PTR(state->owners, seat, owner);
+    tell(run, owner, (struct shard_message){.word = SHARD_BEGIN});
 }
 
 static void take_bitmap(struct shard_queue *queue, int first, const char *hex)

@@ -14,7 +14,7 @@
 /* These numbers go over the wire: add to the end only. */
 enum shard_word {
     /* From a launcher. */
-    SHARD_BEGIN,    /* round, count */
+    SHARD_BEGIN,    /* round, count; and back, as a sign of life */
     SHARD_FINISHED, /* text: a bitmap in hexadecimal, from shard on */
     SHARD_HOLD,     /* rank, shard */
     SHARD_READY,

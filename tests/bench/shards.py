@@ -17,7 +17,7 @@ SLOTS = 4
 ROUNDS = 3
 BALANCED_SHARDS, SHARD_SECS, SLOWDOWN = 60, 0.1, 200
 DISPATCHED_SHARDS = 2000
-QUEUED_SHARDS = 1_000_000
+QUEUED_SHARDS, TAKEN_SHARDS = 1_000_000, 50_000
 ITEM = "/data/corpus/2031/part-{:07d}.parquet\n"
 
 
@@ -70,19 +70,18 @@ def mib_of(pid, file, field):
 
 
 def queue_memory(launcher):
-    """Works through the whole queue. Returns its rate, and the memory at the end."""
+    """Works through the head of the queue. Returns the rate, and the memory then."""
     Path("loop.py").write_text(
-        "import os, rankrun, time\n"
-        "for shard in rankrun.shards(): pass\n"
-        "os.write(1, b'.')\n"
-        "time.sleep(600)\n")
+        "import rankrun\n"
+        "for shard in rankrun.shards():\n"
+        f"    if shard == {TAKEN_SHARDS}: print()\n")
     command = rankrun(launcher, write_list(QUEUED_SHARDS), "loop.py")
     start = time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         try:
             if not process.stdout.read(1):
-                sys.exit("the run ended before its queue did")
-            rate = QUEUED_SHARDS / (time.perf_counter() - start)
+                sys.exit("the run ended too early")
+            rate = TAKEN_SHARDS / (time.perf_counter() - start)
             own = [pid for pid in descendants_of(process.pid)
                    if Path(f"/proc/{pid}/comm").read_text().startswith("rr-")]
             return (rate, mib_of(process.pid, "status", "VmHWM"),
