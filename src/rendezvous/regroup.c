@@ -299,6 +299,20 @@ static bool others_have_workers(const struct run *run, const struct seat *lost)
     return false;
 }
 
+/* Whoever rebuilds the run must not wait for those that it went on without. */
+static void recount_members(struct run *run)
+{
+    if (!run->has_shards || run->phase != PHASE_RUNNING)
+        return;
+    for (EACH_SEAT(seat, &run->roster)) {
+        if (!seat->active || seat->placement.members == run->active_seats)
+            continue;
+        seat->placement.members = run->active_seats;
+        seat->has_placement = false;
+        run_send_order(run, seat);
+    }
+}
+
 /* Shards do not depend on each other, so the attempt can run on. */
 bool regroup_spares_the_rest(struct run *run, struct seat *lost, bool exited)
 {
@@ -308,11 +322,9 @@ bool regroup_spares_the_rest(struct run *run, struct seat *lost, bool exited)
         !quorum_strike_off(run, lost, exited))
         return false;
     run_unseat(run, lost);
-    /* Whoever rebuilds the run must not wait for it. */
-    for (EACH_SEAT(seat, &run->roster))
-        seat->placement.members -= seat->active;
-    for (EACH_SEAT(seat, &run->roster))
-        run_send_order(run, seat);
+    /* Silent ones come by the rack, and one tick then speaks for them all. */
+    if (exited)
+        recount_members(run);
     regroup_consider_growth(run);
     return true;
 }
@@ -370,6 +382,7 @@ void regroup_tick(struct run *run)
         else
             run_wake_at(run, seat->goodbye_ms + GOODBYE_LINGER_MS);
     }
+    recount_members(run);
     if (run->now_ms >= run->growth_due_ms)
         grow(run);
     if (!run_is_empty(run))

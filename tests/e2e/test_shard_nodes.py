@@ -47,7 +47,10 @@ def test_every_node_ends_with_the_same_failures(box, network):
 
 
 def test_a_slow_shard_is_copied_to_another_node(box, network):
-    script = command(box, "if ((shard == 1)) && first; then sleep 600; fi")
+    script = command(box, """if ((shard == 1)); then
+        first && touch slow.$HOSTNAME
+        [[ ! -e slow.$HOSTNAME ]] || sleep 600
+    fi""")
     all_exit(start_static(box, f"--shards 8 --shard-dir out --nproc-per-node 2 {script}",
                           hosts=network.hosts(2)), 0)
     assert {start.host for start in starts(box) if start.shard == 1} == {"node1", "node2"}
