@@ -5,10 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "launcher/event_log.h"
+#include "launcher/attempt_state.h"
 #include "launcher/file_limit.h"
-#include "launcher/inquest.h"
-#include "launcher/keeper_link.h"
 #include "launcher/worker_spawn.h"
 #include "util/background.h"
 #include "util/clock.h"
@@ -16,175 +14,6 @@
 #include "util/xalloc.h"
 
 #define LAST_WAIT_MS 1000
-
-enum stage {
-    STAGE_NEW,
-    STAGE_OPENING, /* the workspace belongs to a background thread */
-    STAGE_READY,
-    STAGE_RUNNING,
-    STAGE_DRAINING, /* the keeper has gone, or never came */
-    STAGE_CLOSING,  /* as STAGE_OPENING */
-};
-
-struct attempt {
-    struct event_base *base;
-    const struct setup *setup;
-    const char *log_folder;
-    struct message ordered;
-    struct services *services;
-    struct attempt_handlers handlers;
-    enum stage stage;
-    struct event *step; /* runs advance_cb */
-
-    struct workspace workspace;
-    struct error open_error;
-    bool open_failed;
-    bool may_start;
-    char *gloo_interface;
-
-    struct preloader *preloader; /* or NULL */
-    struct keeper_link *keeper;  /* from the wish to start the workers on */
-    int *start_errors;           /* by worker */
-    int alive;
-    int inquests;
-    struct cause first_failure;
-    bool exit_told;
-
-    int64_t stop_ms;
-    int stop_signal;
-    struct keeper_order lease; /* the last, if its window is not 0 */
-    bool ending;               /* stopped or released */
-    int stopped_workers;
-    bool stuck;
-
-    struct event *last_wait;
-    int64_t wait_limit_ms;
-    bool abandoned; /* to a thread that may never return */
-};
-
-struct pending_inquest {
-    struct attempt *attempt;
-    struct inquest inquest;
-};
-
-static void log_event(const struct attempt *attempt, const char *state,
-                      const struct keeper_news *news, const char *error)
-{
-    event_log_write(attempt->setup,
-                    (struct logged_event){state, &attempt->ordered.order,
-                                          news->worker, news->pid, error});
-}
-
-static void tell_failure(struct attempt *attempt, const struct cause *failure)
-{
-    struct cause aged = *failure;
-
-    cause_keep_better(&attempt->first_failure, failure);
-    aged.at_ms -= clock_now_ms();
-    attempt->handlers.failed(&aged, attempt->handlers.arg);
-}
-
-/* For faults of our own, which no worker is to blame for. */
-static void fail_here(struct attempt *attempt, const char *reason)
-{
-    const char *node = attempt->setup->node;
-    char *message = xasprintf("%s cannot go on: %s", node, reason);
-    struct cause cause =
-        cause_of_run(CAUSE_NODE_LOST, node, message, clock_now_ms());
-
-    tell_failure(attempt, &cause);
-    free(message);
-}
-
-static void inquest_job(void *arg)
-{
-    inquest_hold(&((struct pending_inquest *)arg)->inquest);
-}
-
-static void inquest_done_cb(void *arg)
-{
-    struct pending_inquest *pending = arg;
-    struct attempt *attempt = pending->attempt;
-    struct cause *cause = &pending->inquest.cause;
-
-    if (attempt->abandoned)
-        return;
-    attempt->inquests--;
-    attempt->stopped_workers -=
-        pending->inquest.exit.after_stop && cause->blame == BLAME_PRIMARY;
-    log_event(attempt, cause->blame == BLAME_INDUCED ? "TERMINATED" : "FAILED",
-              &pending->inquest.exit, cause->message);
-    tell_failure(attempt, cause);
-    cause_clear(cause);
-    free(pending);
-    timer_start(attempt->step, 0);
-}
-
-static void take_exit(struct attempt *attempt, const struct keeper_news *news)
-{
-    attempt->alive--;
-    services_worker_exited(attempt->services, news->worker, news->value);
-    attempt->stopped_workers += news->after_stop;
-    if (news->value == 0) {
-        log_event(attempt, "SUCCEEDED", news, NULL);
-        return;
-    }
-
-    struct pending_inquest *pending = xcalloc(1, sizeof(*pending));
-    pending->attempt = attempt;
-    pending->inquest = (struct inquest){
-        .setup = attempt->setup,
-        .workspace = &attempt->workspace,
-        .placement = &attempt->ordered.order.placement,
-        .exit = *news,
-        .start_error = attempt->start_errors[news->worker],
-        .stop_ms = attempt->stop_ms,
-    };
-    attempt->inquests++;
-    background_run(attempt->base, inquest_job, inquest_done_cb, pending);
-}
-
-static void take_stuck(struct attempt *attempt, const struct keeper_news *news)
-{
-    char *who =
-        news->worker < 0
-            ? xstrdup("a worker's child")
-            : xasprintf("rank %d", attempt->ordered.order.placement.first_rank +
-                                       news->worker);
-
-    attempt->stuck = true;
-    log_error("%s (pid %d, %.15s) on %s cannot be killed and is left behind; "
-              "a driver or a file system may be stuck",
-              who, news->pid, news->name, attempt->setup->node);
-    free(who);
-}
-
-static void news_cb(const struct keeper_news *news, void *arg)
-{
-    struct attempt *attempt = arg;
-
-    timer_start(attempt->step, 0);
-    switch (news->kind) {
-    case KEEPER_STARTED:
-        log_debug("rank %d has pid %d",
-                  attempt->ordered.order.placement.first_rank + news->worker,
-                  news->pid);
-        log_event(attempt, "START", news, NULL);
-        services_worker_started(attempt->services, news->worker, news->pid);
-        break;
-    case KEEPER_CANNOT_START:
-        attempt->start_errors[news->worker] = news->value;
-        break;
-    case KEEPER_EXITED:
-        take_exit(attempt, news);
-        break;
-    case KEEPER_STUCK:
-        take_stuck(attempt, news);
-        break;
-    default:
-        break;
-    }
-}
 
 static void arm_last_wait(struct attempt *attempt)
 {
@@ -200,7 +29,7 @@ static void keeper_gone_cb(bool done, void *arg)
     attempt->stage = STAGE_DRAINING;
     arm_last_wait(attempt);
     if (!done && attempt->alive > 0)
-        fail_here(attempt, "the workers' parent process was killed");
+        attempt_fail_here(attempt, "the workers' parent process was killed");
     attempt->alive = 0;
     timer_start(attempt->step, 0);
 }
@@ -215,7 +44,7 @@ static void keeper_started_cb(int reason, void *arg)
     if (reason) {
         error_set(&attempt->open_error, "cannot start a process: %s",
                   strerror(reason));
-        fail_here(attempt, attempt->open_error.text);
+        attempt_fail_here(attempt, attempt->open_error.text);
         return;
     }
     attempt->alive = attempt->setup->plan->workers;
@@ -237,8 +66,9 @@ static void start_workers(struct attempt *attempt)
         services_amend_worker(attempt->services, i, &workers[i]);
     }
     attempt->keeper = keeper_link_create(
-        attempt->base, (struct keeper_link_handlers){keeper_started_cb, news_cb,
-                                                     keeper_gone_cb, attempt});
+        attempt->base,
+        (struct keeper_link_handlers){keeper_started_cb, attempt_take_news,
+                                      keeper_gone_cb, attempt});
     keeper_link_start(
         attempt->keeper, attempt->preloader,
         (struct keeper_job){
@@ -250,12 +80,12 @@ static void skip_workers(struct attempt *attempt)
 {
     attempt->stage = STAGE_DRAINING;
     if (attempt->open_failed) {
-        fail_here(attempt, attempt->open_error.text);
+        attempt_fail_here(attempt, attempt->open_error.text);
     } else {
         struct cause cause = cause_of_early_stop(
             attempt->setup->node, attempt->stop_signal, clock_now_ms());
 
-        tell_failure(attempt, &cause);
+        attempt_tell_failure(attempt, &cause);
     }
 }
 
@@ -287,7 +117,7 @@ static void last_wait_cb(evutil_socket_t fd, short events, void *arg)
     log_warning("the console or the log folder takes no more, so the last "
                 "output is lost");
     if (attempt->stage == STAGE_OPENING || attempt->inquests > 0)
-        fail_here(attempt, "the log folder does not answer");
+        attempt_fail_here(attempt, "the log folder does not answer");
     attempt->abandoned = true;
     attempt->handlers.closed(attempt->stopped_workers, false,
                              attempt->handlers.arg);

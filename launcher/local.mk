@@ -2,6 +2,7 @@ bin_PROGRAMS += rankrun
 rankrun_SOURCES = \
 	launcher/attempt.c launcher/attempt.h \
 	launcher/chronicle.c launcher/chronicle.h \
+	launcher/attempt_news.c launcher/attempt_state.h \
 	launcher/command.c launcher/command.h \
 	launcher/descendants.c launcher/descendants.h \
 	launcher/desk.c launcher/desk.h \
