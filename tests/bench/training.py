@@ -36,8 +36,10 @@ def recovery_msecs(argv):
 
 
 def recovery_row(*launchers):
-    gaps = [*map(recovery_msecs, commands(*launchers, f"--max-restarts={FAILURES}", TRAINER))]
+    ours, theirs = commands(*launchers, f"--max-restarts={FAILURES}", TRAINER)
+    # Otherwise torchrun's store keeps the last attempt's addresses, and gloo calls those.
+    gaps = [*map(recovery_msecs, [ours, ["env", "TORCH_DISABLE_SHARE_RDZV_TCP_STORE=1", *theirs]])]
     print_gain("from a failure to the next step, ms", *map(statistics.median, gaps), 10)
-    ours, theirs = (100 * (1 - statistics.mean(each) / MSECS_BETWEEN_FAILURES) for each in gaps)
-    print_row("useful time at a failure a minute (derived), %", ours, "torchrun", theirs,
-              target=f"{USEFUL_TARGET}% or more", met=ours >= USEFUL_TARGET)
+    useful = [100 * (1 - statistics.mean(each) / MSECS_BETWEEN_FAILURES) for each in gaps]
+    print_row("useful time at a failure a minute (derived), %", useful[0], "torchrun", useful[1],
+              target=f"{USEFUL_TARGET}% or more", met=useful[0] >= USEFUL_TARGET)
