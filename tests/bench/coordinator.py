@@ -91,30 +91,32 @@ def print_targets(costs):
     print_heading(f"{LARGEST:,} members", *(kind.name for kind in KINDS), "Target")
     for title, field, unit, limit in [
             ("From the last join until all have ranks", "ranks_ms", "ms", 1000),
-            ("From a failure until all have ranks again", "restart_ms", "ms", 1000),
+            ("The same, until all are told to start", "start_ms", "ms", None),
+            ("From a failure until all have ranks again", "new_ranks_ms", "ms", 1000),
+            ("The same, until all are told to start", "restart_ms", "ms", None),
             ("The coordinator's peak memory", "peak_mib", "MiB", 64)]:
         values = [getattr(costs[kind, LARGEST], field) for kind in KINDS]
         print_row(title, *(f"{value:,.0f} {unit}" for value in values),
-                  judged(f"under {limit:,} {unit}", max(values) < limit))
+                  judged(f"under {limit:,} {unit}", max(values) < limit) if limit else "")
 
 
 def main():
     build, costs = Path(sys.argv[1]).resolve(), {}
-    print_heading("Run", "Members", "Admitting all, CPU", "Ranks", "Restart", "Restart, CPU",
+    print_heading("Run", "Members", "Admitting all, CPU", "Start", "Restart", "Restart, CPU",
                   "Idle, of a core", "Peak memory", "Rebuilding, CPU")
     with isolated():
         for kind in KINDS:
             for size in SIZES:
                 cost = costs[kind, size] = measure(build, kind, size)
                 print_row(kind.name, f"{size:,}", *(f"{ms:,.0f} ms" for ms in (
-                    cost.admit_cpu_ms, cost.ranks_ms, cost.restart_ms, cost.restart_cpu_ms)),
+                    cost.admit_cpu_ms, cost.start_ms, cost.restart_ms, cost.restart_cpu_ms)),
                     f"{cost.idle_percent:.2f}%", f"{cost.peak_mib:.1f} MiB",
                     f"{cost.rebuild_cpu_ms:,.0f} ms" if kind.daemon else "")
     print_targets(costs)
     Path(sys.argv[2]).write_text(plot.draw(SIZES, "members", {
         title: {kind.name: [getattr(costs[kind, size], field) for size in SIZES]
                 for kind in KINDS}
-        for title, field in [("Last join to ranks, ms", "ranks_ms"), ("Restart, ms", "restart_ms"),
+        for title, field in [("Start, ms", "start_ms"), ("Restart, ms", "restart_ms"),
                              ("Idle, % of a core", "idle_percent"),
                              ("Peak memory, MiB", "peak_mib")]}))
 

@@ -8,9 +8,8 @@ import sys
 import time
 from pathlib import Path
 
-from harness.process import descendants_of
-from rig import (PORT, SERVER, isolated, judged, new_network, next_line, percent_of_a_core,
-                 print_heading, print_row, running)
+from rig import (PORT, SERVER, STEP_TIMEOUT_SECS, isolated, judged, new_network, next_line,
+                 percent_of_a_core, print_heading, print_row, running)
 
 MANY, FEW = 500, 4
 WORKERS = 2
@@ -19,9 +18,14 @@ IDLE_TARGET_PERCENT = 0.1
 WORKER = "echo $RANK $LOCAL_RANK $GROUP_RANK $WORLD_SIZE; exec cat"
 
 
-def own_processes(launcher):
-    return [pid for pid in [launcher.pid, *descendants_of(launcher.pid)]
-            if Path(f"/proc/{pid}/comm").read_text().strip() not in ("sh", "cat")]
+def with_keepers(launchers):
+    """One look at /proc serves them all."""
+    groups = {launcher.pid: [launcher.pid] for launcher in launchers}
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError, KeyError):
+            parent = int(stat.read_text().rpartition(") ")[2].split()[1])
+            groups[parent].append(int(stat.parent.name))
+    return groups.values()
 
 
 def check_ranks(launchers):
@@ -46,9 +50,9 @@ def measure(build, fewest, size):
             for _ in range(size)]
         check_ranks(launchers)
         start_secs = time.perf_counter() - start
-        shares = percent_of_a_core(IDLE_SECS, *map(own_processes, launchers))
+        shares = percent_of_a_core(IDLE_SECS, *with_keepers(launchers))
         os.close(end_of_input)
-        if any(launcher.wait() for launcher in launchers):
+        if any(launcher.wait(STEP_TIMEOUT_SECS) for launcher in launchers):
             sys.exit("the launchers did not all exit 0")
     os.close(workers_input)
     return start_secs, statistics.mean(shares)
