@@ -258,10 +258,11 @@ static void seat_gone(struct run *run, struct seat *seat)
 static void attempt_over(struct run *run)
 {
     struct shard_run *state = state_of(run);
+    struct owner *owner, *next;
 
     shard_queue_drop_owner(state->queue, NULL);
-    while (state->owners)
-        drop_owner(state, state->owners);
+    HASH_ITER (hh, state->owners, owner, next)
+        drop_owner(state, owner);
 }
 
 static void destroy(struct run *run)

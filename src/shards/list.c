@@ -89,7 +89,7 @@ static int split_lines(struct shard_list *list, const char *path,
 static int take_file(struct shard_list *list, const char *path,
                      struct error *error)
 {
-    size_t limit = (size_t)LIST_MAX_MIB << 20, length;
+    size_t limit = (size_t)LIST_MAX_MIB << 20, length = 0;
     struct stat status;
 
     errno = EFBIG;

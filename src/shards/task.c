@@ -26,6 +26,7 @@ static void conclude(struct slot *slot, struct task *task, enum shard_call kind,
     if (!task->beaten && !slot->stop_signal)
         call_send(&slot->line, kind, task->shard, body, length);
     results_end_draft(task->draft);
+    /* NOLINTNEXTLINE(*NullDereference): it cannot know the task is listed. */
     DL_DELETE(slot->tasks, task);
     free(task->draft);
     free(task->item);
