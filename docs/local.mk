@@ -14,4 +14,5 @@ dist_doc_DATA += \
 	docs/security.md \
 	docs/shards.md \
 	docs/slurm.md \
+	docs/stalls.md \
 	docs/torchrun.md

@@ -42,6 +42,7 @@ bench-launcher: all
 	$(BENCH)/bench.py ./rankrun$(EXEEXT) $(ROWS)
 
 bench: bench-launcher
+	$(BENCH)/stalls.py ./rankrun$(EXEEXT)
 	$(BENCH)/shards.py ./rankrun$(EXEEXT)
 	$(BENCH)/daemon.py rendezvousd/rendezvousd$(EXEEXT)
 	$(MAKE) $(AM_MAKEFLAGS) bench-scale

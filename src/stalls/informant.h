@@ -9,6 +9,9 @@
 
 struct informant;
 
+/* Else the dump is a signal's, which came before the lookout got the lock. */
+#define LOOKOUT_HEADING "Stack (with the lock):"
+
 struct informants {
     struct event_base *base;
     struct informant *list; /* newest first */

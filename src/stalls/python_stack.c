@@ -111,7 +111,7 @@ struct python_stack python_stack_read(const char *dump)
     for (size_t i = 0; i < rows.count && count < MAX_FRAMES; i++) {
         struct frame *frame = &frames[count];
 
-        /* A heading begins a second dump, which some other URG has caused. */
+        /* A heading begins a second dump, as where both ways answer. */
         if (count > 0 && text_after(rows.items[i], "Stack ("))
             break;
         if (!split_row(rows.items[i], frame))

@@ -83,6 +83,10 @@ class Sandbox:
         __tracebackhide__ = True
         return self.start(command, **options).exits(code, timeout)
 
+    def drop_transcript(self, process):
+        """For a command that has ended, and is one of many alike."""
+        self._processes.remove(process)
+
     def workers(self, count=0):
         """The workers that have started, by rank, once there are count or more."""
         __tracebackhide__ = True

@@ -26,6 +26,7 @@ def status_when(box, condition, flags=""):
     def look():
         answer = box.start(f"rankctl status --json {flags}")
         status = json.loads(answer.out) if answer.wait() == 0 else None
+        box.drop_transcript(answer)
         return status and condition(status) and status
 
     return wait_until(look, "the run's status to change")

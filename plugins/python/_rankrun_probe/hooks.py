@@ -6,10 +6,26 @@ from .link import PROBE_OFF, Link
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import CodeType
     from typing import Any, Callable
 
     from .stacks import Offer
+
+
+class Tripwire:
+    """Tells of a step that torch.compile has traced, hooks and all.
+
+    Any call out of a graph is a break, but dynamo does repeat a store to an
+    attribute. The hook stores its optimizer over this object, which frees it.
+    """
+
+    def __init__(self, hooks: "Hooks") -> None:
+        self.hooks = hooks
+
+    def __del__(self) -> None:
+        hooks, optimizer = self.hooks, self.hooks.tripwire
+        if optimizer is not self:
+            hooks.tripwire = Tripwire(hooks)
+            hooks.on_step(optimizer)
 
 
 class Hooks:
@@ -17,25 +33,34 @@ class Hooks:
         self.offer = offer
         self.timing = timing
         self.steps: "Any" = None
+        self.tripwire: object = Tripwire(self)
         imports.when_imported("torch", self.install)
 
     def install(self, torch: "Any") -> None:
         try:
             self.is_compiling = torch.compiler.is_compiling
-            after_step = self.eager(self.after_step)
+            self.on_step = self.eager(self.count_step)
             sys.modules["torch.optim.optimizer"] \
-                .register_optimizer_step_post_hook(after_step)
+                .register_optimizer_step_post_hook(self.after_step)
         except (AttributeError, KeyError):
             self.complain("steps are not counted on PyTorch "
                           f"{torch.__version__}, which is not one that "
                           "rankrun knows (2.3 or later)")
             return
-        imports.when_imported(
-            "torch._dynamo", lambda _: self.hide(after_step.__code__))
+        imports.when_imported("torch._dynamo", lambda _: self.hide(
+            self.on_step, self.after_step, Tripwire.__del__,
+            Tripwire.__init__))
 
-    def hide(self, code: "CodeType") -> None:
-        """Keeps dynamo from compiling this code as a frame of its own."""
-        sys.modules["torch._dynamo.eval_frame"].skip_code(code)
+    def after_step(self, optimizer: "Any", args: "Any", kwargs: "Any") -> None:
+        if self.is_compiling():
+            self.tripwire = optimizer
+        else:
+            self.on_step(optimizer)
+
+    def hide(self, *functions: "Any") -> None:
+        """Keeps dynamo from compiling these as frames of their own."""
+        for each in functions:
+            sys.modules["torch._dynamo.eval_frame"].skip_code(each.__code__)
 
     def eager(self, action: "Callable[..., None]") -> "Callable[..., None]":
         """In a graph it is nothing; torch's own disable would be a break."""
@@ -57,7 +82,7 @@ class Hooks:
 
         return call
 
-    def after_step(self, optimizer: "Any", *unused: "Any") -> None:
+    def count_step(self, optimizer: "Any") -> None:
         if not self.steps:
             self.steps = imports.load("steps").Steps(self, optimizer)
         self.steps.count(optimizer)

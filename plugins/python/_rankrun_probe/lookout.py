@@ -103,7 +103,7 @@ class Lookout:
 
     def describe_stack(self) -> bytes:
         """As faulthandler does, so that equal stacks compare equal."""
-        return "".join(
+        return b"Stack (with the lock):\n" + "".join(
             f'  File "{frame.f_code.co_filename}", line {frame.f_lineno} '
             f"in {frame.f_code.co_name}\n"
             for frame in self.frames()[:MAX_FRAMES]

@@ -68,7 +68,7 @@ class Meter:
             finally:
                 after()
 
-        self.hooks.hide(wait.__code__)
+        self.hooks.hide(wait)
         setattr(owner, name, wait)
 
     def hook_parameters(self, optimizer: "Any") -> None:
