@@ -14,18 +14,22 @@ if TYPE_CHECKING:
 class Tripwire:
     """Tells of a step that torch.compile has traced, hooks and all.
 
-    Any call out of a graph is a break, but dynamo does repeat a store to an
-    attribute. The hook stores its optimizer over this object, which frees it.
+    Any call out of a graph is a break, but dynamo does repeat a store to a
+    global. The hook stores its optimizer over this object, which frees it.
     """
 
     def __init__(self, hooks: "Hooks") -> None:
         self.hooks = hooks
 
     def __del__(self) -> None:
-        hooks, optimizer = self.hooks, self.hooks.tripwire
-        if optimizer is not self:
-            hooks.tripwire = Tripwire(hooks)
-            hooks.on_step(optimizer)
+        global tripwire
+        optimizer = tripwire
+        if hasattr(optimizer, "param_groups"):
+            tripwire = Tripwire(self.hooks)
+            self.hooks.on_step(optimizer)
+
+
+tripwire: object = None
 
 
 class Hooks:
@@ -33,10 +37,11 @@ class Hooks:
         self.offer = offer
         self.timing = timing
         self.steps: "Any" = None
-        self.tripwire: object = Tripwire(self)
         imports.when_imported("torch", self.install)
 
     def install(self, torch: "Any") -> None:
+        global tripwire
+        tripwire = Tripwire(self)
         try:
             self.is_compiling = torch.compiler.is_compiling
             self.on_step = self.eager(self.count_step)
@@ -52,8 +57,9 @@ class Hooks:
             Tripwire.__init__))
 
     def after_step(self, optimizer: "Any", args: "Any", kwargs: "Any") -> None:
+        global tripwire
         if self.is_compiling():
-            self.tripwire = optimizer
+            tripwire = optimizer
         else:
             self.on_step(optimizer)
 
