@@ -2,23 +2,30 @@
 
 Nothing here may fail the script. At start-up it imports only what Python has
 built in or loaded already, since anything else costs time and could hide a
-module of the user's. That is why annotations are quoted.
+module of the user's. That is why annotations are quoted. There is no bytecode,
+so the probe's own parts too are loaded only when they are needed.
 """
 import os
 
-from . import failure, hooks, imports, own_port, stacks, xgboost
+from .imports import load, offer_module, when_imported
 
 
 def start(stem: str, store_port: "str | None") -> None:
     timing = os.environ.pop("RANKRUN_PROBE_TIMING", None)
+    port = store_port or os.environ.get("MASTER_PORT")
     try:
-        imports.offer_module()
-        xgboost.install()
+        offer_module()
+        if os.environ.get("RANKRUN_PROBE_XGBOOST"):
+            when_imported("xgboost.collective", load("xgboost").patch)
         if os.environ.pop("RANKRUN_PROBE_OFF", None):
             return
-        own_port.install(store_port)
-        failure.Recorder(stem).install()
+        if port and os.environ.get("TORCHELASTIC_USE_AGENT_STORE") == "True":
+            when_imported("torch.distributed.rendezvous",
+                          lambda module: load("own_port").patch(module, port))
+        load("failure").Recorder(stem).install()
         if timing:
-            hooks.Hooks(stacks.Offer(os.environ["RANKRUN_SOCKET"]), timing)
+            offer = load("stacks").Offer(os.environ["RANKRUN_SOCKET"])
+            when_imported("torch", lambda torch: load("hooks").Hooks(
+                offer, timing).install(torch))
     except Exception:
         pass

@@ -37,7 +37,6 @@ class Hooks:
         self.offer = offer
         self.timing = timing
         self.steps: "Any" = None
-        imports.when_imported("torch", self.install)
 
     def install(self, torch: "Any") -> None:
         global tripwire

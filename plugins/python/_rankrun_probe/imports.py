@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any, Callable, Sequence
 
-    Action = Callable[[ModuleType], None]
+    Action = Callable[[ModuleType], object]
 
 FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
@@ -105,7 +105,7 @@ def offer_module() -> None:
 
 
 def load(name: str) -> "Any":
-    """Import a part of the probe that most scripts never need."""
+    """Import a part of the probe."""
     was_off, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
         return getattr(__import__(f"{__package__}.{name}"), name)

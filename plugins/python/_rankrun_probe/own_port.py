@@ -6,14 +6,11 @@ and tcp:// end in one function, which is shown variables that fit its port.
 """
 import os
 
-from . import imports
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
-MODULE = "torch.distributed.rendezvous"
 FUNCTION = "_create_c10d_store"
 USE_AGENT_STORE = "TORCHELASTIC_USE_AGENT_STORE"
 
@@ -51,9 +48,3 @@ def patch(module: "ModuleType", store_port: str) -> None:
             set_variables(before)
 
     setattr(module, FUNCTION, create_store)
-
-
-def install(store_port: "str | None") -> None:
-    port = store_port or os.environ.get("MASTER_PORT")
-    if port and os.environ.get(USE_AGENT_STORE) == "True":
-        imports.when_imported(MODULE, lambda module: patch(module, port))

@@ -1,8 +1,6 @@
 """Give XGBoost the tracker's address, which it reads from no variable."""
 import os
 
-from . import imports
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import ModuleType
@@ -33,8 +31,3 @@ def patch(module: "ModuleType") -> None:
 
     init.__doc__ = original.__doc__
     setattr(module, "init", init)
-
-
-def install() -> None:
-    if os.environ.get("RANKRUN_PROBE_XGBOOST"):
-        imports.when_imported("xgboost.collective", patch)
