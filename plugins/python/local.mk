@@ -24,7 +24,7 @@ PROBE_FILES = \
 EXTRA_DIST += plugins/python/embed.sh $(PROBE_FILES)
 CLEANFILES += plugins/python/probe_files.c
 
-plugins/python/probe_files.c: plugins/python/embed.sh $(PROBE_FILES)
+plugins/python/probe_files.c: Makefile plugins/python/embed.sh $(PROBE_FILES)
 	$(AM_V_GEN)$(MKDIR_P) plugins/python && \
 	$(SHELL) $(srcdir)/plugins/python/embed.sh probe_files \
 	  $(srcdir)/plugins/python \

@@ -29,13 +29,16 @@ dist.init_process_group("gloo")
 rank = dist.get_rank()
 torch.manual_seed(0)
 factor = args.factor if str(rank) in args.slow.split(",") else 1
+cpu_secs = []
 
 
 def load_batch(index):
     while index == 5 and rank == args.hang_rank and "loader" in str(args.hang):
         time.sleep(1000)
-    time.sleep(LOAD_SECS * factor)
-    return torch.randn(int(BATCH * factor), WIDTH)
+    cpu_secs.append(time.thread_time())
+    # Its own work is this sleep, and all that it has computed since the last.
+    time.sleep(LOAD_SECS * factor + (factor - 1) * (cpu_secs[-1] - cpu_secs[-2:][0]))
+    return torch.randn(BATCH, WIDTH)
 
 
 def decode_in_c():

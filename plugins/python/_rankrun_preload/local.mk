@@ -13,7 +13,7 @@ nodist_rankrun_SOURCES = plugins/python/preload_files.c
 EXTRA_DIST += $(PRELOAD_FILES)
 CLEANFILES += plugins/python/preload_files.c
 
-plugins/python/preload_files.c: plugins/python/embed.sh $(PRELOAD_FILES)
+plugins/python/preload_files.c: Makefile plugins/python/embed.sh $(PRELOAD_FILES)
 	$(AM_V_GEN)$(MKDIR_P) plugins/python && \
 	$(SHELL) $(srcdir)/plugins/python/embed.sh preload_files \
 	  $(srcdir)/plugins/python \
