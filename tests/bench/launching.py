@@ -64,7 +64,8 @@ def cpu_secs(pids):
 
 def run_msecs(argv, **options):
     start = time.perf_counter()
-    subprocess.run(argv, check=True, stdin=subprocess.DEVNULL, **QUIET, **options)
+    subprocess.run(argv, check=True, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
+                   **QUIET, **options)
     return (time.perf_counter() - start) * 1000
 
 

@@ -37,7 +37,7 @@ def recovery_msecs(argv):
 
 def recovery_row(*launchers):
     ours, theirs = commands(*launchers, f"--max-restarts={FAILURES}", TRAINER)
-    # Otherwise torchrun's store keeps the last attempt's addresses, and gloo calls those.
+    # With one store for all attempts, torchrun's restarts can fail.
     gaps = [*map(recovery_msecs, [ours, ["env", "TORCH_DISABLE_SHARE_RDZV_TCP_STORE=1", *theirs]])]
     print_gain("from a failure to the next step, ms", *map(statistics.median, gaps), 10)
     useful = [100 * (1 - statistics.mean(each) / MSECS_BETWEEN_FAILURES) for each in gaps]

@@ -189,9 +189,10 @@ def test_import_time_variables_reach_the_modules_and_a_late_one_is_named(box):
 
 
 def test_pytorch_works_in_forked_workers(box, new_torch):
+    preload(box)
     methods = ["fork", "spawn", "forkserver"]
     launcher = box.run(
-        f"{TWO} {preload(box)},torch,torch._dynamo warm_torch.py {' '.join(methods)}",
+        f"{TWO} --preload torch,torch._dynamo,library warm_torch.py {' '.join(methods)}",
         timeout=TORCH_TIMEOUT_SECS)
     assert_no_warning(launcher)
     one, other = facts(box)

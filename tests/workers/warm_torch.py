@@ -1,5 +1,6 @@
 """Notes what PyTorch does in a forked worker."""
 
+import ctypes
 import json
 import os
 import sys
@@ -35,8 +36,11 @@ def main():
         for method in sys.argv[1:]:
             loader = DataLoader(Squares(), num_workers=1, multiprocessing_context=method)
             facts[method] = [batch.item() for batch in loader]
-    with open(f"facts.{os.environ['RANK']}.json", "w") as file:
-        json.dump(facts, file)
+    # Left to C's exit to flush.
+    libc = ctypes.CDLL(None)
+    libc.fopen.restype = ctypes.c_void_p
+    file = libc.fopen(b"facts.%s.json" % os.environb[b"RANK"], b"w")
+    libc.fputs(json.dumps(facts).encode(), ctypes.c_void_p(file))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,9 @@
-"""The last atexit handler of a forked worker."""
+"""How a forked worker ends.
+
+Taking PyTorch apart costs each worker half a second and saves nothing, so it is
+left to the kernel. After a failure the job is waiting, so the same then goes for
+all installed modules and C libraries.
+"""
 import atexit
 import contextlib
 import ctypes
@@ -30,25 +35,46 @@ def flush_files() -> None:
                     found.flush()
 
 
+def installed_modules() -> "list[str]":
+    return [name for name, module in sys.modules.items() if is_installed(module)]
+
+
+def skip_earlier_c_handlers() -> None:
+    """exit() calls the last to be registered first."""
+    # A tool in LD_PRELOAD may write its results at exit.
+    if hasattr(libc, "on_exit") and not os.environ.get("LD_PRELOAD"):
+        libc.on_exit(libc._exit, None)
+        libc["__cxa_atexit"](libc.fflush, None, None)
+
+
+def has_process_group() -> bool:
+    c10d = sys.modules.get("torch.distributed.distributed_c10d")
+    return bool(c10d and c10d.is_initialized())
+
+
 class Ending:
     """Make it before the imports, so that it runs after their handlers."""
 
     def __init__(self) -> None:
+        self.torchs: "list[str]" = []
         self.installed: "list[str]" = []
         atexit.register(self.run)
 
+    def note_torch(self) -> None:
+        """Call when PyTorch has been imported, and nothing else."""
+        self.torchs = installed_modules()
+        skip_earlier_c_handlers()
+
     def note_modules(self) -> None:
-        self.installed = [name for name, module in sys.modules.items() if is_installed(module)]
+        self.installed = installed_modules()
 
     def run(self) -> None:
         flush_files()
-        if hasattr(sys, "last_value") and hasattr(libc, "on_exit"):
-            self.hurry()
-
-    def hurry(self) -> None:
-        """After a failure, the job would wait 0.5 s for PyTorch to be taken apart."""
-        for name in self.installed:
+        if hasattr(sys, "last_value"):
+            skipped = self.installed
+            skip_earlier_c_handlers()
+        else:
+            # Its threads must not outlive the libraries that were loaded later.
+            skipped = [] if has_process_group() else self.torchs
+        for name in skipped:
             sys.modules.pop(name, None)
-        # The last to be registered runs first, so C++ destructors never do.
-        libc.on_exit(libc._exit, None)
-        libc["__cxa_atexit"](libc.fflush, None, None)

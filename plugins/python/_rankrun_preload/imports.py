@@ -86,8 +86,12 @@ class Imports:
         cpus = os.sched_getaffinity(0)
         with scripts_folder_first(), gentle_cuda_check(), frozen_afterwards():
             with noting_variables(self.variables_read), self.seeds.watching():
+                only_torch = True
                 for module in modules:
                     load(module)
+                    only_torch = only_torch and module.partition(".")[0] == "torch"
+                    if only_torch:
+                        ending.note_torch()
         ending.note_modules()
         self.pinned = os.sched_getaffinity(0) != cpus
 
