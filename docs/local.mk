@@ -4,13 +4,14 @@ dist_man_MANS += man/rankrun.1 man/rankctl.1 man/rankrun.yaml.5 \
 dist_doc_DATA += \
 	docs/admin.md \
 	docs/architecture.md \
-	docs/benchmarks.md \
 	docs/elastic.md \
 	docs/failures.md \
 	docs/install.md \
 	docs/output.md \
+	docs/performance.md \
 	docs/pipeline.md \
 	docs/preload.md \
+	docs/scaling.svg \
 	docs/security.md \
 	docs/shards.md \
 	docs/slurm.md \
