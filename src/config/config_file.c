@@ -11,10 +11,15 @@
 
 #define MAX_ITEMS 4096
 
-struct reader {
-    struct config_file *config;
-    struct setting *settings;
-    const yaml_node_t *mapping; /* the one being visited */
+struct entry {
+    const yaml_node_t *key;
+    yaml_node_t *value;
+};
+
+/* What is left of launch once its own keys have replaced the merged ones. */
+struct launch {
+    const yaml_node_t *mapping;
+    struct entry options[OPT_COUNT], command, env;
 };
 
 static int read_list(struct yaml_file *file, const yaml_node_t *list,
@@ -39,8 +44,6 @@ static int read_list(struct yaml_file *file, const yaml_node_t *list,
 static int read_command(struct yaml_file *file, const yaml_node_t *value,
                         struct config_file *config)
 {
-    strv_clear(&config->command);
-    free(config->command_source);
     config->command_source = yaml_file_place(file, value);
     if (value->type == YAML_SEQUENCE_NODE)
         return read_list(file, value, "command", &config->command);
@@ -84,7 +87,6 @@ static int read_pairs(struct yaml_file *file, yaml_node_t *mapping,
 static int read_env(struct yaml_file *file, yaml_node_t *value,
                     struct config_file *config)
 {
-    strv_clear(&config->env);
     if (value->type != YAML_MAPPING_NODE)
         return yaml_file_fail(
             file, value, "env must be a mapping such as {NCCL_DEBUG: INFO}");
@@ -104,6 +106,24 @@ static void double_commas(struct strv *filters)
     }
 }
 
+static bool takes_list(enum value_type type)
+{
+    return type == VALUE_RANKS || type == VALUE_SIGNALS ||
+           type == VALUE_FILTERS || type == VALUE_STREAMS ||
+           type == VALUE_RDZV_CONF || type == VALUE_MODULES;
+}
+
+/* {0: 1, 1: 3} */
+static int read_streams(struct yaml_file *file, yaml_node_t *mapping,
+                        struct strv *items)
+{
+    int result = read_pairs(file, mapping, items);
+
+    for (size_t i = 0; i < items->count; i++)
+        items->items[i][strcspn(items->items[i], "=")] = ':';
+    return result;
+}
+
 /* Turns the value into the items of what the flag would take. */
 static int read_items(struct yaml_file *file, enum option_id id,
                       yaml_node_t *value, struct strv *items)
@@ -116,14 +136,14 @@ static int read_items(struct yaml_file *file, enum option_id id,
     }
     if (value->type == YAML_MAPPING_NODE && type == VALUE_RDZV_CONF)
         return read_pairs(file, value, items);
-    if (value->type != YAML_SEQUENCE_NODE ||
-        (type != VALUE_RANKS && type != VALUE_SIGNALS &&
-         type != VALUE_FILTERS && type != VALUE_STREAMS &&
-         type != VALUE_RDZV_CONF))
+    if (value->type == YAML_MAPPING_NODE && type == VALUE_STREAMS)
+        return read_streams(file, value, items);
+    if (value->type != YAML_SEQUENCE_NODE || !takes_list(type))
         return yaml_file_fail(file, value,
-                              "%s takes one plain value; put quotes around "
+                              "%s takes one plain value%s; put quotes around "
                               "text with [ or { in it",
-                              option_key(id).text);
+                              option_key(id).text,
+                              takes_list(type) ? " or a list" : "");
     if (read_list(file, value, option_key(id).text, items) < 0)
         return -1;
     if (type == VALUE_FILTERS)
@@ -135,9 +155,23 @@ static int read_option(struct yaml_file *file, enum option_id id,
                        const yaml_node_t *key, yaml_node_t *value,
                        struct setting *settings)
 {
+    const struct option_spec *option = &options[id];
     struct strv items = {0};
-    int result = read_items(file, id, value, &items);
+    bool truth;
 
+    /* Or report: false would write a file of that name. */
+    if (option->placeholder && !option->fallback && yaml_bool(value, &truth)) {
+        settings[id].declined = true;
+        return !truth ? 0
+                      : yaml_file_fail(
+                            file, key,
+                            "bad value '%s' for %s: expected %s, or false",
+                            yaml_text(value), option_key(id).text,
+                            option->choices ? option->choices
+                                            : option->placeholder);
+    }
+
+    int result = read_items(file, id, value, &items);
     if (result == 0) {
         char *text = strv_join(&items, ",");
         char *place = yaml_file_place(file, key);
@@ -170,7 +204,7 @@ static int refuse_unknown(struct yaml_file *file, const yaml_node_t *key)
 static int launch_entry_cb(struct yaml_file *file, yaml_node_t *key,
                            yaml_node_t *value, void *arg)
 {
-    struct reader *reader = arg;
+    struct launch *launch = arg;
     const char *name = yaml_text(key);
 
     if (!name)
@@ -185,28 +219,39 @@ static int launch_entry_cb(struct yaml_file *file, yaml_node_t *key,
         return yaml_file_fail(file, key,
                               "one config cannot name another; to give the "
                               "script --config, add it to command");
-    if (yaml_file_check_unique(file, reader->mapping, key) < 0)
-        return -1;
-    if (yaml_is_null(value))
-        return 0;
-    if (id != OPT_COUNT)
-        return read_option(file, id, key, value, reader->settings);
-    return is_command ? read_command(file, value, reader->config)
-                      : read_env(file, value, reader->config);
+
+    struct entry *entry = id != OPT_COUNT ? &launch->options[id]
+                          : is_command    ? &launch->command
+                                          : &launch->env;
+    *entry = (struct entry){key, yaml_is_null(value) ? NULL : value};
+    return yaml_file_check_unique(file, launch->mapping, key);
 }
 
-static int read_launch(struct yaml_file *file, const yaml_node_t *launch,
+static int read_launch(struct yaml_file *file, const yaml_node_t *node,
                        struct config_file *config, struct setting *settings)
 {
-    if (yaml_is_null(launch))
+    struct launch launch = {.mapping = node};
+
+    if (yaml_is_null(node))
         return 0;
-    if (launch->type != YAML_MAPPING_NODE)
-        return yaml_file_fail(file, launch,
+    if (node->type != YAML_MAPPING_NODE)
+        return yaml_file_fail(file, node,
                               "launch must hold lines such as 'nnodes: 2', "
                               "with a space after each colon");
     config->has_launch = true;
-    return yaml_file_each(file, launch, launch_entry_cb,
-                          &(struct reader){config, settings, launch});
+    if (yaml_file_each(file, node, launch_entry_cb, &launch) < 0)
+        return -1;
+    for (enum option_id id = 0; id < OPT_COUNT; id++) {
+        const struct entry *entry = &launch.options[id];
+
+        if (entry->value &&
+            read_option(file, id, entry->key, entry->value, settings) < 0)
+            return -1;
+    }
+    if (launch.command.value &&
+        read_command(file, launch.command.value, config) < 0)
+        return -1;
+    return launch.env.value ? read_env(file, launch.env.value, config) : 0;
 }
 
 static bool is_word(const yaml_node_t *node, const char *word)

@@ -80,7 +80,7 @@ const struct option_spec options[OPT_COUNT] = {
         .choices = "node socket exclusive core-complex", .no_pet = true},
     [OPT_NO_PROBE] = {"no-probe", VALUE_SWITCH, NULL,
         .help = "do not load the probe that reports Python's exceptions, steps and stacks", .ours = true},
-    [OPT_PRELOAD] = {"preload", VALUE_TEXT, "MODULE,...",
+    [OPT_PRELOAD] = {"preload", VALUE_MODULES, "MODULE,...",
         .help = "import these once on each node, and fork the workers from there",
         .ours = true},
     [OPT_SIGNALS_TO_HANDLE] = {"signals-to-handle", VALUE_SIGNALS, "SIG,...",

@@ -99,6 +99,7 @@ enum value_type {
     VALUE_STREAMS,
     VALUE_RANKS,
     VALUE_FILTERS,
+    VALUE_MODULES,
 };
 
 /* In the order of each option's choices. */

@@ -4,6 +4,7 @@
 #include <net/if.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "config/values.h"
 #include "net/endpoint.h"
@@ -16,6 +17,7 @@
 #define QUOTE(number) #number
 #define TEXT_OF(number) QUOTE(number)
 #define NAME_MAX_BYTES 1024
+#define MODULES_MAX_BYTES 16384
 
 static const char *const accepted[] = {
     [VALUE_SWITCH] = "true or false",
@@ -44,20 +46,35 @@ static const char *const accepted[] = {
                       "for each local rank as in 0:1,1:3",
     [VALUE_RANKS] = "local ranks such as 0,2",
     [VALUE_FILTERS] = "texts separated by commas",
+    [VALUE_MODULES] = "at most " TEXT_OF(MODULES_MAX_BYTES) " bytes",
 };
 
-static bool parse_choice(const char *choices, const char *text, int64_t *index)
+static bool parse_choice(const char *choices, const char *text,
+                         struct setting *value)
 {
     struct strv words = {0};
 
     strv_split(&words, choices, " ");
-    for (*index = 0; *index < (int64_t)words.count; ++*index)
-        if (text_equal(words.items[*index], text))
-            break;
-
-    bool found = *index < (int64_t)words.count;
+    for (size_t i = 0; i < words.count && !value->text; i++) {
+        if (strcasecmp(words.items[i], text) == 0) {
+            value->number = (int64_t)i;
+            value->text = xstrdup(words.items[i]);
+        }
+    }
     strv_clear(&words);
-    return found;
+    return value->text;
+}
+
+static bool parse_duration_or_off(const char *text, struct setting *value)
+{
+    bool truth;
+
+    if (!parse_duration(text, &value->number) &&
+        (!parse_bool(text, &truth) || truth))
+        return false;
+    if (value->number == 0)
+        value->text = xstrdup("off");
+    return true;
 }
 
 static bool parse_number(const char *text, long min, long max, int64_t *number)
@@ -83,11 +100,11 @@ static bool parse_nodes(const char *text, struct setting *value)
 }
 
 static bool parse_workers(const struct option_spec *option, const char *text,
-                          int64_t *number)
+                          struct setting *value)
 {
-    if (!parse_choice(option->choices, text, number))
-        return parse_number(text, 1, MAX_WORKERS_PER_NODE, number);
-    *number = -1 - *number;
+    if (!parse_choice(option->choices, text, value))
+        return parse_number(text, 1, MAX_WORKERS_PER_NODE, &value->number);
+    value->number = -1 - value->number;
     return true;
 }
 
@@ -101,6 +118,7 @@ static bool is_bare_host(const char *text)
            endpoint.port == NO_PORT;
 }
 
+/* Sets the text only where a value has several spellings. */
 static bool parse_value(const struct option_spec *option, const char *text,
                         struct setting *value)
 {
@@ -116,9 +134,12 @@ static bool parse_value(const struct option_spec *option, const char *text,
         if (!parse_bool(text, &truth))
             return false;
         value->number = truth;
+        value->text = xstrdup(truth ? "true" : "false");
         return true;
     case VALUE_TEXT:
         return strlen(text) <= NAME_MAX_BYTES;
+    case VALUE_MODULES:
+        return strlen(text) <= MODULES_MAX_BYTES;
     case VALUE_FILE:
         return *text;
     case VALUE_FOLDER:
@@ -130,7 +151,7 @@ static bool parse_value(const struct option_spec *option, const char *text,
             text = !truth            ? "off"
                    : option->implied ? option->implied
                                      : option->fallback;
-        return parse_choice(option->choices, text, &value->number);
+        return parse_choice(option->choices, text, value);
     case VALUE_COUNT:
         return parse_number(text, 0, INT_MAX, &value->number);
     case VALUE_PORT:
@@ -140,12 +161,11 @@ static bool parse_value(const struct option_spec *option, const char *text,
     case VALUE_POSITIVE_DURATION:
         return parse_duration(text, &value->number) && value->number > 0;
     case VALUE_DURATION_OR_OFF:
-        return parse_duration(text, &value->number) ||
-               (parse_bool(text, &truth) && !truth);
+        return parse_duration_or_off(text, value);
     case VALUE_NODES:
         return parse_nodes(text, value);
     case VALUE_WORKERS:
-        return parse_workers(option, text, &value->number);
+        return parse_workers(option, text, value);
     case VALUE_HOST:
         return !*text || is_bare_host(text);
     case VALUE_ENDPOINT:
@@ -208,9 +228,12 @@ int settings_offer(struct setting settings[OPT_COUNT], enum option_id id,
 
     if (!parse_value(&options[id], text, &value))
         return complain(id, text, origin, source, error);
-    if (origin < settings[id].origin || means_unset(id, text))
+    if (origin < settings[id].origin || means_unset(id, text)) {
+        free(value.text);
         return 0;
-    value.text = xstrdup(text);
+    }
+    if (!value.text)
+        value.text = xstrdup(text);
     value.source = xstrdup(source);
     setting_replace(&settings[id], value);
     return 0;

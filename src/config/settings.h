@@ -18,7 +18,7 @@ enum origin {
 };
 
 struct setting {
-    char *text;   /* NULL if there is no value */
+    char *text;   /* NULL if there is no value; a choice as the table has it */
     char *source; /* --nnodes, NPROC or job.yaml:4 */
     enum origin origin;
     /*
@@ -27,6 +27,7 @@ struct setting {
      */
     int64_t number;
     int64_t upper; /* the most nodes */
+    bool declined; /* the config says false, so a site's flag does not apply */
 };
 
 void settings_init(struct setting settings[OPT_COUNT]);

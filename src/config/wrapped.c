@@ -84,7 +84,8 @@ int wrapped_offer_site_flags(struct setting settings[OPT_COUNT],
     if (result == 0 && setting_given(&parsed[OPT_CONFIG]))
         result = error_set(error, "--config is the user's to give");
     for (enum option_id id = 0; result == 0 && id < OPT_COUNT; id++)
-        if (setting_given(&parsed[id]) && settings[id].origin == ORIGIN_DEFAULT)
+        if (setting_given(&parsed[id]) &&
+            settings[id].origin == ORIGIN_DEFAULT && !settings[id].declined)
             result = settings_offer(settings, id, parsed[id].text, ORIGIN_FILE,
                                     "plugstack.conf", error);
     settings_clear(parsed);

@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "util/file.h"
+#include "util/parse.h"
 #include "util/text.h"
 #include "util/xalloc.h"
 
@@ -205,6 +206,15 @@ bool yaml_is_null(const yaml_node_t *node)
     if (!text || node->data.scalar.style != YAML_PLAIN_SCALAR_STYLE)
         return !node;
     return !*text || text_equal(text, "~") || strcasecmp(text, "null") == 0;
+}
+
+bool yaml_bool(const yaml_node_t *node, bool *truth)
+{
+    const char *text = yaml_text(node);
+
+    /* 0, 1, y and n are as likely to be numbers and names. */
+    return text && node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+           strlen(text) > 1 && parse_bool(text, truth);
 }
 
 yaml_node_t *yaml_file_item(struct yaml_file *file, const yaml_node_t *list,

@@ -29,6 +29,9 @@ char *yaml_file_place(const struct yaml_file *file, const yaml_node_t *node);
 /* A missing node, an empty value, ~ or null. */
 bool yaml_is_null(const yaml_node_t *node);
 
+/* Whether it is true, yes, on or an opposite, without quotes. */
+bool yaml_bool(const yaml_node_t *node, bool *truth);
+
 /* A scalar's text. NULL for a list, a mapping, or text with a NUL in it. */
 const char *yaml_text(const yaml_node_t *node);
 

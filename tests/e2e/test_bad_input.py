@@ -94,6 +94,7 @@ def test_a_bad_variable_of_slurms(box, name, value):
     ("launch:\n  nnodes: [1, 2]\n", ["c.yaml:2", "nnodes"]),
     ("launch:\n  env: [A]\n", ["c.yaml:2", "env"]),
     ("launch: 3\n", ["c.yaml:1", "launch"]),
+    ("launch:\n  report: true\n", ["c.yaml:2", "report", "FILE"]),
     ("models:\n  - gpu: several\n", ["c.yaml:2", "several", "multi"]),
     ("models:\n  - gpu: multi\n    num_gpus: 0\n", ["c.yaml:3", "num_gpus"]),
 ])
