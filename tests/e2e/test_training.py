@@ -33,7 +33,8 @@ def test_the_entrypoint_runs_the_example_on_a_workstation(box, each_torch):
     box.copy_examples()
     launcher = box.run("./entrypoint.sh", env={"NPROC": "2"}, timeout=TORCH_TIMEOUT_SECS)
     launcher.prints("world size 2: equal weights after 30 steps")
-    assert len(launcher.messages) == 1
+    # Debian's PyTorch is too old for the probe, which says so.
+    assert len([line for line in launcher.messages if "PyTorch 1.13" not in line]) == 1
 
 
 def test_pytorchs_client_passes_every_store_operation(box, each_torch):

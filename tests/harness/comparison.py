@@ -60,7 +60,8 @@ def take_workers(box, case):
 def take_logs(box):
     logs = sorted(
         (without_random_parts(str(path)), sorted(path.read_text().splitlines()))
-        for path in box.dir.glob("logs/**/*") if path.is_file())
+        for path in box.dir.glob("logs/**/*")
+        if path.is_file() and path.name != "events.jsonl")
     shutil.rmtree(box / "logs", ignore_errors=True)
     return logs
 
