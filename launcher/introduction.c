@@ -73,6 +73,20 @@ static int64_t short_timeout_ms(const struct plan *plan)
                : timeout->number;
 }
 
+static struct job_kind kind_of(const struct plan *plan)
+{
+    const struct shard_job *shards = shard_job_get();
+
+    return (struct job_kind){
+        .stated = true,
+        .pmi = plan_on(plan, OPT_PMI),
+        .xgboost =
+            plan_on(plan, OPT_XGBOOST) ? plan_text(plan, OPT_XGBOOST) : NULL,
+        .shard_dir = shards ? shards->folder : NULL,
+        .shard_dir_stamp = shards ? shards->folder_stamp : NULL,
+    };
+}
+
 struct join introduction_build(const struct setup *setup, struct strv *texts)
 {
     const struct plan *plan = setup->plan;
@@ -112,6 +126,7 @@ struct join introduction_build(const struct setup *setup, struct strv *texts)
         .short_timeout_ms = short_timeout_ms(plan),
         .spares = plan->spares,
         .shards = shards ? shards->description : NULL,
+        .kind = kind_of(plan),
         .default_id = plan->settings[OPT_RDZV_ID].origin == ORIGIN_DEFAULT,
     };
 }

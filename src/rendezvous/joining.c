@@ -1,6 +1,7 @@
 /* The coordinator until ranks are handed out, and its answer to late comers. */
 #include <stdlib.h>
 
+#include "rendezvous/agreement.h"
 #include "rendezvous/run_state.h"
 #include "rendezvous/timing.h"
 #include "util/clock.h"
@@ -143,7 +144,9 @@ struct seat *joining_admit(struct run *run, void *link, const struct join *join)
     make_way(run, join);
 
     bool first = run_is_empty(run);
-    struct seat *seat = roster_add(&run->roster, join, &error);
+    struct seat *seat = agreement_check(run, join, &error) < 0
+                            ? NULL
+                            : roster_add(&run->roster, join, &error);
     if (!seat)
         return refuse(run, link, error.text, !join->veteran);
     if (first)

@@ -45,21 +45,6 @@ static int check_size(const struct roster *roster, const struct join *join,
     return 0;
 }
 
-static int check_shards(const struct roster *roster, const struct join *join,
-                        struct error *error)
-{
-    const struct join *first =
-        roster->seats ? &roster->seats->joined.join : join;
-
-    if (text_equal(join->shards, first->shards))
-        return 0;
-    return error_set(error,
-                     "--shards is %.200s here, but %.200s on %s; give every "
-                     "node the same list",
-                     join->shards ? join->shards : "not given",
-                     first->shards ? first->shards : "not given", first->node);
-}
-
 static int check_place(const struct roster *roster,
                        const struct roster_node *node, const struct join *join,
                        struct error *error)
@@ -111,7 +96,6 @@ struct seat *roster_add(struct roster *roster, const struct join *join,
     struct roster_node *node = find_node(roster, join->node_key);
 
     if (check_size(roster, join, error) < 0 ||
-        check_shards(roster, join, error) < 0 ||
         check_place(roster, node, join, error) < 0)
         return NULL;
     roster->min_nodes = join->min_nodes;

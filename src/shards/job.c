@@ -55,5 +55,8 @@ int shard_job_open(const struct plan *plan, struct error *error)
     if (!folder || plan_on(plan, OPT_DRY_RUN))
         return 0;
     job->folder = results_open(folder, &job->list, found_cb, job, error);
-    return job->folder ? 0 : -1;
+    if (!job->folder)
+        return -1;
+    job->folder_stamp = results_stamp(job->folder);
+    return 0;
 }

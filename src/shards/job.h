@@ -7,10 +7,11 @@
 
 struct shard_job {
     struct shard_list list;
-    char *folder;      /* absolute; NULL without --shard-dir */
-    char *description; /* equal on the nodes of one run */
-    uint8_t *finished; /* a bit for each that it has found or run */
-    int found;         /* finished before this run */
+    char *folder;       /* absolute; NULL without --shard-dir */
+    char *folder_stamp; /* see results_stamp */
+    char *description;  /* equal on the nodes of one run */
+    uint8_t *finished;  /* a bit for each that it has found or run */
+    int found;          /* finished before this run */
 };
 
 /* Checks the flags, reads the list and opens the folder. It blocks. */

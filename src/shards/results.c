@@ -168,6 +168,18 @@ char *results_open(const char *folder, const struct shard_list *list,
     return absolute;
 }
 
+char *results_stamp(const char *folder)
+{
+    char *path = xasprintf("%s/" LIST_FILE, folder);
+    struct stat status = {0};
+
+    stat(path, &status);
+    free(path);
+    /* Unlike the device, these are the same on every client of a server. */
+    return xasprintf("%llu %lld.%09ld", (unsigned long long)status.st_ino,
+                     (long long)status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+}
+
 bool results_have(const char *folder, int shard)
 {
     char *path = xasprintf("%s/%d", folder, shard);

@@ -17,6 +17,9 @@ char *results_open(const char *folder, const struct shard_list *list,
                    void (*found)(int shard, void *arg), void *arg,
                    struct error *error);
 
+/* Tells an open folder from others, under whatever path a node has it. */
+char *results_stamp(const char *folder);
+
 bool results_have(const char *folder, int shard);
 
 /* Returns the path to write, which does not exist yet; or NULL and errno. */

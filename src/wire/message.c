@@ -40,6 +40,12 @@ static const struct field welcome_fields[] = {
     TEXT(mac), TEXT(credential), NEEDED_TEXT(node), BOOL(daemon), {0}};
 #undef OWNER
 
+#define OWNER job_kind
+static const struct field job_kind_fields[] = {
+    BOOL(stated), BOOL(pmi), TEXT(xgboost), TEXT(shard_dir),
+    TEXT(shard_dir_stamp), {0}};
+#undef OWNER
+
 #define OWNER join
 static const struct field join_fields[] = {
     NEEDED_TEXT(id), NEEDED_TEXT(node), NEEDED_TEXT(node_key),
@@ -51,7 +57,7 @@ static const struct field join_fields[] = {
     INT(max_restarts, 0, INT_MAX), PORT(door_port), MS(join_timeout_ms, 0),
     MS(last_call_ms, 0), MS(node_timeout_ms, 1), BOOL(hosts), BOOL(default_id),
     BOOL(under_daemon), INT(spares, 0, MAX_NODES), MS(short_timeout_ms, 1),
-    TEXT(shards),
+    TEXT(shards), STRUCT(kind, job_kind_fields),
     BOOL(veteran), TEXT(lineage), TEXT(epoch), COUNT(attempt), COUNT(restarts),
     MS(timeout_ms, 0), BOOL(standby), BOOL(confirmed),
     STRUCT(placement, placement_fields), TEXT(coordinator_node),

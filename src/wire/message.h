@@ -90,6 +90,15 @@ struct placement {
     const char *hub_address; /* the coordinator's, as other hosts reach it */
 };
 
+/* The flags with which a launcher relies on the same from every other. */
+struct job_kind {
+    bool stated; /* an older launcher says none of this */
+    bool pmi;
+    const char *xgboost;         /* the mode; NULL for off */
+    const char *shard_dir;       /* absolute; or NULL */
+    const char *shard_dir_stamp; /* equal for one folder, wherever mounted */
+};
+
 struct join {
     const char *id;       /* random, and kept when it reconnects */
     const char *node;     /* for people */
@@ -118,6 +127,7 @@ struct join {
     int spares;
     int64_t short_timeout_ms; /* for where the run can do without a node */
     const char *shards;       /* what its --shards are; or NULL */
+    struct job_kind kind;
 
     /* A veteran has been in the run before, and brings enough to rebuild it. */
     bool veteran;

@@ -145,16 +145,3 @@ def test_a_signal_to_any_node_stops_the_run(box, network):
     all_exit(launchers, 143)
     assert results(box) == [0, 1, 2, 3]
     box.assert_no_process_left()
-
-
-@pytest.mark.parametrize("flags", ["--shards other", "--shards list --shard-dir out", ""])
-def test_a_node_with_another_list_is_refused(box, flags):
-    box.write("list", "a\nb\n")
-    box.write("other", "a\nc\n")
-    run, script = f"rankrun --nnodes 2 --master-port {free_port()}", command(box)
-    first = box.start(f"{run} --node-rank 0 --verbose --shards list {script}")
-    first.says("reached")
-    box.run(f"{run} --node-rank 1 {flags} {script}", code=125).says("--shards is .* here")
-    box.run(f"{run} --node-rank 1 --shards list {script}")
-    first.exits(0)
-    assert started(box) == [0, 1]

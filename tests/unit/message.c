@@ -30,6 +30,7 @@ static const struct message samples[] = {
     {MESSAGE_JOIN, .join = {"id", "node", "key", "role", "a.py", "n[1-2]",
         "192.0.2.1,::1", "run", "advertised", "dialled", "seen", -1, 1, 2, 3, 4,
         5, 6, 65535, 5000000000, 8, 9, true, true, true, true, 10, 11, "60",
+        {true, true, "env", "/out", "7 8.9"},
         true, "lineage", "epoch", 12, 13, 14, true, true, PLACEMENT, "coordinator",
         15, true, true}},
     {MESSAGE_REPORT, .report = {-1, 2, 3, 4, 15, true, true, true, true, true,
