@@ -54,3 +54,4 @@ include contrib/local.mk
 include contrib/packaging/local.mk
 include tests/local.mk
 include tests/simulation/local.mk
+include tests/fuzz/local.mk

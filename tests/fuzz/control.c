@@ -1,0 +1,65 @@
+/*
+ * The peers call a coordinator, which the first line chooses: "daemon", "token"
+ * for a daemon that has one, or else a launcher's, whose own member is peer 0.
+ */
+#include "cage.h"
+#include "rendezvous/server.h"
+#include "script.h"
+#include "util/text.h"
+
+static struct server *server;
+static bool is_daemon;
+
+static int call_server(int peer)
+{
+    int other, fd = script_socket_pair(&other);
+
+    if (peer == 0 && !is_daemon)
+        server_adopt_own(server, other);
+    else
+        server_adopt(server, other);
+    return fd;
+}
+
+static void encode_cb(const char *key, const struct message *message, void *arg)
+{
+    free(message_encode(message));
+}
+
+/* "0?" asks what /metrics asks. */
+static void act(int peer, char verb, const char *rest, size_t size)
+{
+    if (verb != '?')
+        return;
+    server_survey(server, encode_cb, NULL);
+    REQUIRE(server_figures(server).members <= SCRIPT_PEERS);
+}
+
+void fuzz_control(const char *input, size_t size)
+{
+    static const struct server_limits limits = {2, 2, 16384, 3};
+    bool has_token = text_after(input, "token");
+
+    if (text_after(input, "member")) {
+        fuzz_member(input, size);
+        return;
+    }
+    is_daemon = has_token || text_after(input, "daemon");
+    server =
+        server_create(cage_open_loop(),
+                      &(struct gate){.rule = has_token ? RULE_TOKEN : RULE_NONE,
+                                     .token = has_token ? "secret" : NULL,
+                                     .only_run = is_daemon ? NULL : "r",
+                                     .node = "n0"},
+                      is_daemon ? &limits : NULL);
+    script_play(input, size,
+                &(struct script_cast){call_server, script_frame_message, act});
+
+    struct server_figures figures = server_figures(server);
+    REQUIRE(figures.connections == 0 && figures.members == 0);
+    /* No input knows the token. */
+    for (int phase = 0; has_token && phase <= PHASE_OVER; phase++)
+        REQUIRE(figures.runs[phase] == 0);
+    server_destroy(server);
+    cage_close_loop();
+}

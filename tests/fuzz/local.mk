@@ -1,0 +1,37 @@
+# As an archive, it gives each target what it needs, and not the launcher's main.
+check_LIBRARIES = tests/fuzz/libprograms.a
+tests_fuzz_libprograms_a_SOURCES = $(rankrun_SOURCES) rendezvousd/settings.c
+
+FUZZ_SOURCES = \
+	tests/fuzz/cage.c tests/fuzz/cage.h \
+	tests/fuzz/control.c \
+	tests/fuzz/fuzz.h \
+	tests/fuzz/hostlist.c \
+	tests/fuzz/member.c \
+	tests/fuzz/node.c tests/fuzz/node.h \
+	tests/fuzz/script.c tests/fuzz/script.h \
+	tests/fuzz/settings.c \
+	tests/fuzz/store.c \
+	tests/fuzz/targets.c \
+	tests/fuzz/workers.c
+FUZZ_LIBS = tests/fuzz/libprograms.a $(rankrun_LDADD)
+FUZZ_CAGE = -Wl,--wrap=address_connect,--wrap=background_run \
+	-Wl,--wrap=clock_now_ms,--wrap=file_read \
+	-Wl,--wrap=credential_create,--wrap=credential_verify \
+	-Wl,--wrap=log_error,--wrap=log_info,--wrap=log_warning \
+	-Wl,--wrap=timer_start,--wrap=timer_start_at
+
+check_PROGRAMS += tests/fuzz/replay
+tests_fuzz_replay_SOURCES = $(UNIT_MAIN) $(FUZZ_SOURCES) tests/fuzz/replay.c
+tests_fuzz_replay_CPPFLAGS = $(AM_CPPFLAGS) \
+	-DCORPUS='"$(abs_srcdir)/tests/fuzz/corpus"'
+tests_fuzz_replay_LDFLAGS = $(AM_LDFLAGS) $(FUZZ_CAGE)
+tests_fuzz_replay_LDADD = $(FUZZ_LIBS) $(CHECK_LIBS)
+
+# It needs clang, so only tests/fuzz/run.sh builds it.
+EXTRA_PROGRAMS = tests/fuzz/fuzzer
+tests_fuzz_fuzzer_SOURCES = $(UNIT_DICE) $(FUZZ_SOURCES) tests/fuzz/libfuzzer.c
+tests_fuzz_fuzzer_LDFLAGS = $(AM_LDFLAGS) $(FUZZ_CAGE) -fsanitize=fuzzer
+tests_fuzz_fuzzer_LDADD = $(FUZZ_LIBS)
+
+EXTRA_DIST += tests/fuzz/corpus tests/fuzz/run.sh

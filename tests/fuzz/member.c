@@ -1,0 +1,187 @@
+/* A member calls its coordinator, which the script's peer plays. */
+#include <event2/event.h>
+#include <signal.h>
+
+#include "auth/greeter.h"
+#include "cage.h"
+#include "rendezvous/member.h"
+#include "script.h"
+#include "util/clock.h"
+#include "util/text.h"
+#include "util/xalloc.h"
+
+static struct event_base *base;
+static struct event *due;
+static struct member *member;
+static struct channel *channel;
+static struct greeter *greeter;
+static bool has_workers;
+
+static void drop_channel(void *unused)
+{
+    greeter_cancel(greeter);
+    greeter = NULL;
+    channel_destroy(channel);
+    channel = NULL;
+}
+
+static void send_effect(const struct message *message, void *unused)
+{
+    if (channel && !greeter)
+        channel_send(channel, message);
+}
+
+static void describe(const struct cause *cause)
+{
+    if (cause->kind != CAUSE_NONE)
+        free(cause_headline(cause));
+}
+
+static void no_effect(void *unused)
+{
+}
+
+static void notice_effect(const char *text, bool warning, void *unused)
+{
+    free(text_printable(text));
+}
+
+static void allow_effect(const char *addresses, void *unused)
+{
+    free(text_printable(addresses));
+}
+
+static struct ports prepare_effect(const struct order *order, void *unused)
+{
+    return (struct ports){1, 2};
+}
+
+static void start_effect(const struct order *order, void *unused)
+{
+    REQUIRE(!has_workers);
+    has_workers = true;
+}
+
+static void stop_effect(int signal, enum stop_reason reason,
+                        const struct cause *cause, void *unused)
+{
+    describe(cause);
+}
+
+static void finish_effect(const struct order *verdict, void *unused)
+{
+    describe(&verdict->cause);
+}
+
+static void lease_effect(int64_t left_ms, void *unused)
+{
+}
+
+static void settle(void)
+{
+    for (int route = ROUTE_HOME + 1; route <= MAX_SUCCESSORS; route++)
+        if (member_is_placed(member) && member_wants_route(member, route))
+            REQUIRE(member_route(member, route).address);
+    timer_start_at(due, member_due(member));
+}
+
+static void due_cb(evutil_socket_t fd, short events, void *unused)
+{
+    member_tick(member, clock_now_ms());
+    settle();
+}
+
+static void received_cb(const struct message *message, void *unused)
+{
+    member_receive(member, message, clock_now_ms());
+    settle();
+}
+
+static void closed_cb(void *unused)
+{
+    drop_channel(NULL);
+    member_disconnected(member, clock_now_ms());
+    settle();
+}
+
+static void greeted_cb(const struct outcome *outcome, void *unused)
+{
+    greeter = NULL;
+    if (outcome->step != HANDSHAKE_DONE) {
+        drop_channel(NULL);
+        return;
+    }
+    channel_admit(channel,
+                  (struct channel_handlers){received_cb, closed_cb, NULL});
+    member_connected(
+        member,
+        &(struct contact){.node = outcome->node, .daemon = outcome->daemon},
+        clock_now_ms());
+    settle();
+}
+
+static int take_call(int peer)
+{
+    int other;
+
+    if (channel)
+        return -1;
+
+    int fd = script_socket_pair(&other);
+    channel = channel_create(base, other, (struct channel_handlers){0});
+    greeter = greeter_apply(base, channel, &(struct applicant){.run = "r"},
+                            greeted_cb, NULL);
+    return fd;
+}
+
+/* "0x": its workers exit. "0!": it gets SIGINT. */
+static void act(int peer, char verb, const char *rest, size_t size)
+{
+    if (verb == 'x' && has_workers) {
+        has_workers = false;
+        member_workers_exited(member, clock_now_ms());
+        member_workers_stopped(member, 0, true, clock_now_ms());
+    } else if (verb == '!') {
+        member_signalled(member, SIGINT, clock_now_ms());
+    }
+    settle();
+}
+
+void fuzz_member(const char *input, size_t size)
+{
+    struct join join = {.id = "a",
+                        .node = "n1",
+                        .node_key = "n1",
+                        .role = "r",
+                        .script = "s",
+                        .node_rank = -1,
+                        .tasks = 1,
+                        .workers = 2,
+                        .min_nodes =
+                            text_after(input, "member elastic") ? 1 : 2,
+                        .max_nodes = 2,
+                        .join_timeout_ms = 60000,
+                        .node_timeout_ms = 30000,
+                        .short_timeout_ms = 30000};
+
+    base = cage_open_loop();
+    due = xcheck(evtimer_new(base, due_cb, NULL));
+    has_workers = false;
+    member = member_create(
+        &join, (struct member_link){send_effect, drop_channel, no_effect, NULL},
+        (struct member_effects){.notice = notice_effect,
+                                .allow = allow_effect,
+                                .prepare = prepare_effect,
+                                .start = start_effect,
+                                .stop = stop_effect,
+                                .kill = no_effect,
+                                .finish = finish_effect,
+                                .lease = lease_effect},
+        clock_now_ms());
+    script_play(input, size,
+                &(struct script_cast){take_call, script_frame_message, act});
+    drop_channel(NULL);
+    member_destroy(member);
+    event_free(due);
+    cage_close_loop();
+}

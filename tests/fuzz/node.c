@@ -1,0 +1,182 @@
+#include "node.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "cage.h"
+#include "launcher/services.h"
+#include "rendezvous/server.h"
+#include "script.h"
+#include "shards/job.h"
+#include "util/text.h"
+#include "util/xalloc.h"
+#include "wire/channel.h"
+
+#define DAY_MS (24 * 3600000L)
+
+static struct node {
+    struct event_base *base;
+    char *argv[5];
+    struct surroundings around;
+    struct plan plan;
+    struct setup setup;
+    struct server *server;
+    struct channel *channel;
+    struct services *services;
+    struct message running; /* the order that started it */
+    struct spawn workers[NODE_WORKERS];
+    bool exited[NODE_WORKERS];
+    int output;
+} node;
+
+static void send_cb(const struct message *message, void *unused)
+{
+    if (node.channel)
+        channel_send(node.channel, message);
+}
+
+static void fail_cb(const struct cause *cause, void *unused)
+{
+    free(cause_headline(cause));
+}
+
+static void ready_cb(void *unused)
+{
+}
+
+static void received_cb(const struct message *message, void *unused)
+{
+    if (node.services) {
+        services_receive(node.services, message);
+    } else if (message->type == MESSAGE_ORDER) {
+        message_clear(&node.running);
+        message_copy(&node.running, message);
+    }
+}
+
+static void closed_cb(void *unused)
+{
+    channel_destroy(node.channel);
+    node.channel = NULL;
+}
+
+static void send_report(int attempt)
+{
+    send_cb(&(struct message){.type = MESSAGE_REPORT,
+                              .report = {.attempt = attempt,
+                                         .store_port = 1,
+                                         .idle = attempt < 0,
+                                         .stopped = attempt < 0}},
+            NULL);
+    cage_pass_time(0);
+}
+
+static void join_coordinator(void)
+{
+    const struct shard_job *shards = shard_job_get();
+    struct join join = {.id = "a",
+                        .node = "n0",
+                        .node_key = "0",
+                        .role = "r",
+                        .script = "s",
+                        .tasks = 1,
+                        .workers = NODE_WORKERS,
+                        .min_nodes = 1,
+                        .max_nodes = 1,
+                        .hosts = true,
+                        .join_timeout_ms = DAY_MS,
+                        .node_timeout_ms = DAY_MS,
+                        .short_timeout_ms = DAY_MS,
+                        .shards = shards ? shards->description : NULL};
+    int other, fd = script_socket_pair(&other);
+
+    node.server = server_create(
+        node.base, &(struct gate){.only_run = "r", .node = "n0"}, NULL);
+    server_adopt_own(node.server, other);
+    node.channel = channel_create(node.base, fd, (struct channel_handlers){0});
+    channel_admit(node.channel,
+                  (struct channel_handlers){received_cb, closed_cb, NULL});
+    send_cb(&(struct message){.type = MESSAGE_JOIN, .join = join}, NULL);
+    send_report(-1);
+    REQUIRE(node.running.order.phase == PHASE_RUNNING);
+    send_report(0);
+}
+
+void node_start(const char *flag)
+{
+    struct error error;
+
+    node = (struct node){
+        .base = cage_open_loop(),
+        .argv = {"rankrun", "--nproc-per-node=2", (char *)flag, "train.py"},
+        .around = {.argv = node.argv, .hostname = "n0", .fresh_id = "0123abcd"},
+        .setup = {.plan = &node.plan, .node = "n0", .program = "python"},
+        .output = open("/dev/null", O_WRONLY | O_CLOEXEC),
+    };
+    REQUIRE(plan_resolve(&node.plan, &node.around, &error) == 0);
+    REQUIRE(services_check(&node.plan, &error) == 0);
+    join_coordinator();
+    node.services = services_create(
+        node.base, &node.setup, &node.running.order,
+        (struct service_links){send_cb, fail_cb, ready_cb, NULL});
+    for (int i = 0; i < NODE_WORKERS; i++) {
+        node.workers[i].streams[STREAM_STDOUT] = node.output;
+        services_amend_worker(node.services, i, &node.workers[i]);
+        /* The keeper's copy. */
+        if (node.workers[i].descriptor)
+            node.workers[i].descriptor = dup(node.workers[i].descriptor);
+    }
+    services_workers_started(node.services);
+    for (int i = 0; i < NODE_WORKERS; i++)
+        services_worker_started(node.services, i, getpid());
+}
+
+const struct spawn *node_worker(int worker)
+{
+    return &node.workers[worker];
+}
+
+void node_act(int peer, char verb, const char *rest, size_t size)
+{
+    int worker = peer % NODE_WORKERS;
+    struct message message;
+
+    if (verb == 'x' && !node.exited[worker]) {
+        node.exited[worker] = true;
+        services_worker_exited(node.services, worker,
+                               (int)(strtol(rest, NULL, 10) & 0xffff));
+    } else if (verb == '<' && message_decode(&message, rest, size)) {
+        services_receive(node.services, &message);
+        message_clear(&message);
+    } else if (verb == 'r') {
+        services_disconnected(node.services);
+        services_receive(node.services, &node.running);
+    }
+}
+
+/* A real launcher keeps it until it exits. */
+static void forget_shards(struct shard_job *job)
+{
+    if (!job)
+        return;
+    free(job->finished);
+    free(job->description);
+    *job = (struct shard_job){0};
+}
+
+void node_stop(void)
+{
+    services_destroy(node.services);
+    channel_destroy(node.channel);
+    server_destroy(node.server);
+    for (int i = 0; i < NODE_WORKERS; i++) {
+        if (node.workers[i].descriptor)
+            close(node.workers[i].descriptor);
+        spawn_clear(&node.workers[i]);
+    }
+    forget_shards(shard_job_get());
+    message_clear(&node.running);
+    plan_clear(&node.plan);
+    close(node.output);
+    cage_close_loop();
+}

@@ -1,0 +1,23 @@
+/* A running attempt: a launcher's services and their coordinator, no process.
+ */
+#ifndef TESTS_NODE_H
+#define TESTS_NODE_H
+
+#include "launcher/spawn.h"
+
+#define NODE_WORKERS 2
+
+/* With one more flag. This opens the cage's loop too. */
+void node_start(const char *flag);
+void node_stop(void);
+
+/* What the worker would have been started with. */
+const struct spawn *node_worker(int worker);
+
+/*
+ * Verbs for a script: "0x 256" is an exit with that wait status, "0< JSON" a
+ * message from the coordinator, and "0r" a new connection to it.
+ */
+void node_act(int peer, char verb, const char *rest, size_t size);
+
+#endif

@@ -1,0 +1,37 @@
+/*
+ * Plays an input as a conversation. Each line has a peer's digit, a verb, and
+ * the rest, in which \xNN is a byte:
+ *
+ *   0> rest   sends it as a message, in the protocol's framing
+ *   0= rest   sends it as it is
+ *   0.        hangs up; the peer's next line opens a new connection
+ *   0+ 500    lets that many milliseconds pass
+ */
+#ifndef TESTS_SCRIPT_H
+#define TESTS_SCRIPT_H
+
+#include <stdio.h>
+
+#include "fuzz.h"
+
+#define SCRIPT_PEERS 4
+
+struct script_cast {
+    /* Returns the peer's end of a new connection, or -1. */
+    int (*connect)(int peer);
+    void (*frame)(FILE *out, int peer, const char *rest, size_t size);
+    /* For other verbs. May be NULL. */
+    void (*act)(int peer, char verb, const char *rest, size_t size);
+};
+
+/* Needs the cage's loop. All peers have hung up when it returns. */
+void script_play(const char *input, size_t size,
+                 const struct script_cast *cast);
+
+/* Returns one end of a non-blocking pair, and stores the other. */
+int script_socket_pair(int *other);
+
+/* The control protocol's framing. */
+void script_frame_message(FILE *out, int peer, const char *rest, size_t size);
+
+#endif
