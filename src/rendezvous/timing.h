@@ -24,8 +24,8 @@
  * to three heartbeats, and the slack gives that back. The margin is the time
  * between the end of a lease and an attempt that counts on it.
  */
-#define LEASE_HEARTBEAT_MS 300
-#define LEASE_SLACK_MS 1200
+#define LEASE_HEARTBEAT_MS 500
+#define LEASE_SLACK_MS 1800
 #define FENCE_MARGIN_MS 700
 
 #define HEARTBEAT_MAX_MS 5000

@@ -172,6 +172,9 @@ static void forsake(const bool *nodes, const struct fault *fault)
         world.now_ms +
         MAX(fault->length_ms, fenced_after_ms(scenario->node_timeout_ms)) +
         scenario->stop_ms + recovery_ms(scenario);
+    /* A daemon times all silence anew when a stray member comes back. */
+    if (scenario->daemon)
+        world.loss_until_ms += fenced_after_ms(scenario->node_timeout_ms);
     world.calm_ms = MAX(world.calm_ms, world.loss_until_ms);
 }
 
