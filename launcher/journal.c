@@ -28,14 +28,17 @@ static void *write_lines(void *arg)
     static atomic_bool warned;
     const struct journal *journal = arg;
     char *line = xcalloc(LINE_MAX_BYTES, 1);
-    struct error error;
-    struct sink *sink = sink_open(journal->folder, "events.jsonl", &warned, &error);
+    struct sink *sink = sink_open(journal->folder, "events.jsonl", &warned);
+    off_t whole = 0;
 
-    if (!sink)
-        log_warning("%s", error.text);
-    for (ssize_t got; (got = read(journal->ends[1], line, LINE_MAX_BYTES)) > 0;)
-        if (sink)
-            sink_write(sink, line, got);
+    for (ssize_t got;
+         (got = read(journal->ends[1], line, LINE_MAX_BYTES)) > 0;) {
+        if (sink_write(sink, line, got))
+            whole += got;
+        /* Half a line would spoil the next one, once there is room again. */
+        else if (ftruncate(sink_fd(sink), whole) < 0)
+            whole = lseek(sink_fd(sink), 0, SEEK_END);
+    }
     sink_close(sink);
     free(line);
     return NULL;
@@ -56,7 +59,8 @@ struct journal *journal_open(const struct setup *setup, const char *log_folder)
 
     struct journal *journal = xcalloc(1, sizeof(*journal));
     *journal = (struct journal){setup, xstrdup(log_folder), .ends = {-1, -1}};
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, journal->ends) == 0 &&
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, journal->ends) ==
+            0 &&
         thread_start(&journal->scribe, write_lines, journal) == 0)
         return journal;
     log_warning("cannot keep events.jsonl: out of descriptors or threads");
@@ -73,7 +77,8 @@ void journal_close(struct journal *journal)
     shutdown(journal->ends[0], SHUT_WR);
     clock_gettime(CLOCK_MONOTONIC, &deadline);
     deadline.tv_sec += CLOSE_PATIENCE_SECONDS;
-    if (pthread_clockjoin_np(journal->scribe, NULL, CLOCK_MONOTONIC, &deadline) == 0)
+    if (pthread_clockjoin_np(journal->scribe, NULL, CLOCK_MONOTONIC,
+                             &deadline) == 0)
         journal_free(journal);
 }
 
@@ -90,9 +95,9 @@ void journal_write(struct journal *journal, const char *event, int attempt,
 
     json_t *record = xcheck(json_pack(
         "{si sf ss so so si}", "version", FORMAT_VERSION, "time",
-        (double)now.tv_sec + (double)now.tv_nsec / 1e9, "event", event, "run_id",
-        json_text(plan_text(journal->setup->plan, OPT_RDZV_ID)), "node",
-        json_text(journal->setup->node), "attempt", attempt));
+        (double)now.tv_sec + (double)now.tv_nsec / 1e9, "event", event,
+        "run_id", json_text(plan_text(journal->setup->plan, OPT_RDZV_ID)),
+        "node", json_text(journal->setup->node), "attempt", attempt));
     json_object_update(record, details);
 
     char *text = xcheck(json_dumps(record, JSON_REAL_PRECISION(14)));

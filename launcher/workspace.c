@@ -1,5 +1,6 @@
 #include "launcher/workspace.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -86,13 +87,20 @@ int log_folder_create(const struct plan *plan, char **folder,
     char *parent = chosen ? xstrdup(chosen)
                           : temporary_folder_create(plan, "rankrun-logs-");
     *folder = parent ? make_run_folder(plan, parent) : NULL;
-    if (!*folder)
+
+    /* A job that is requeued onto a full disk has no typing error to mend. */
+    bool disk_full = !*folder && (errno == ENOSPC || errno == EDQUOT);
+    const char *place = chosen ? chosen : "the temporary directory";
+    if (disk_full)
+        log_warning("cannot make a log folder in %s: %m; no logs are kept",
+                    place);
+    else if (!*folder)
         error_set(error, "cannot make a log folder in %s: %m; change --log-dir",
-                  chosen ? chosen : "the temporary directory");
+                  place);
     else if (!chosen)
         log_info("logs go to %s; --log-dir chooses the place", *folder);
     free(parent);
-    return *folder ? 0 : -1;
+    return *folder || disk_full ? 0 : -1;
 }
 
 static char *make_prefix(const struct setup *setup, int rank, int local_rank)
@@ -126,6 +134,30 @@ static struct output_route route_for(const struct plan *plan, int local_rank)
     };
 }
 
+/* With a folder for each worker in it. Warns and returns NULL on failure. */
+static char *make_attempt_folder(const char *parent, const struct order *order,
+                                 int workers)
+{
+    char *folder = xasprintf("%s/attempt_%d", parent, order->attempt);
+    int result = folder_make(folder);
+
+    for (int i = 0; i < workers && result == 0; i++) {
+        char *own =
+            xasprintf("%s/%d", folder, order->placement.first_local_rank + i);
+
+        result = folder_make(own);
+        free(own);
+    }
+    if (result == 0)
+        return folder;
+    log_warning(
+        "cannot make the log folder %s: %m; this attempt's logs are not kept",
+        folder);
+    free(folder);
+    return NULL;
+}
+
+/* Without a folder, only the console gets the workers' lines. */
 static int open_logs(struct workspace *workspace, const struct setup *setup,
                      const char *folder, const struct placement *placement,
                      struct error *error)
@@ -133,32 +165,28 @@ static int open_logs(struct workspace *workspace, const struct setup *setup,
     const struct plan *plan = setup->plan;
     struct output_route *routes = xcalloc(plan->workers + 1, sizeof(*routes));
     struct strv texts = {0}, filters[STREAM_COUNT] = {{0}};
-    int result = folder_make(folder);
 
-    for (int i = 0; i < plan->workers && result == 0; i++) {
+    for (int i = 0; i < plan->workers; i++) {
         int local_rank = placement->first_local_rank + i;
         struct output_route *route = &routes[i];
 
         *route = route_for(plan, local_rank);
-        route->folder = strv_pushf(&texts, "%s/%d", folder, local_rank);
         route->prefix = strv_take(
             &texts, make_prefix(setup, placement->first_rank + i, local_rank));
         workspace->stderr_hidden[i] =
             route->muted ||
             (route->redirect[STREAM_STDERR] && !route->tee[STREAM_STDERR]);
+        if (!folder)
+            continue;
+        route->folder = strv_pushf(&texts, "%s/%d", folder, local_rank);
         strv_pushf(&workspace->error_files, "%s/error.json", route->folder);
-        result = folder_make(route->folder);
     }
-    if (result < 0)
-        error_set(error, "cannot make the log folder %s: %m", folder);
     filters_parse(plan_text(plan, OPT_DUPLICATE_STDOUT_FILTERS),
                   &filters[STREAM_STDOUT]);
     filters_parse(plan_text(plan, OPT_DUPLICATE_STDERR_FILTERS),
                   &filters[STREAM_STDERR]);
-    if (result == 0)
-        workspace->output = output_create(
-            &(struct output_config){routes, plan->workers, folder, filters},
-            error);
+    workspace->output = output_create(
+        &(struct output_config){routes, plan->workers, folder, filters}, error);
     for (int stream = 0; stream < STREAM_COUNT; stream++)
         strv_clear(&filters[stream]);
     strv_clear(&texts);
@@ -186,7 +214,6 @@ int workspace_open(struct workspace *workspace, const struct setup *setup,
 {
     const struct plan *plan = setup->plan;
 
-    workspace->logs_stay = log_folder != NULL;
     workspace->oom_kills = postmortem_count_oom_kills("");
     workspace->stderr_hidden = xcalloc(plan->workers + 1, sizeof(bool));
     if (workspace->within)
@@ -198,18 +225,14 @@ int workspace_open(struct workspace *workspace, const struct setup *setup,
     if (logs_are_off(plan))
         return 0;
 
-    const char *parent = log_folder ? log_folder : workspace->temporary;
-    if (!parent) {
-        if (!plan_given(plan, OPT_TEE) &&
-            !plan_given(plan, OPT_LOCAL_RANKS_FILTER))
-            return 0;
-        return error_set(error,
-                         "--tee and --local-ranks-filter need a folder, and "
-                         "the temporary directory cannot be written; "
-                         "give --log-dir");
-    }
+    char *folder = log_folder
+                       ? make_attempt_folder(log_folder, order, plan->workers)
+                       : NULL;
+    workspace->logs_stay = folder != NULL;
+    if (!folder && workspace->temporary)
+        folder =
+            make_attempt_folder(workspace->temporary, order, plan->workers);
 
-    char *folder = xasprintf("%s/attempt_%d", parent, order->attempt);
     int result = open_logs(workspace, setup, folder, &order->placement, error);
     free(folder);
     return result;

@@ -21,7 +21,8 @@ static _Noreturn void drain(int pipe_fd, int file_fd)
     prctl(PR_SET_NAME, "rankrun-drain");
     /* Whoever reads the launcher's output must see it end. */
     dup2(pipe_fd, STDIN_FILENO);
-    dup2(file_fd, STDOUT_FILENO);
+    if (dup2(file_fd, STDOUT_FILENO) < 0)
+        close(STDOUT_FILENO);
     close(STDERR_FILENO);
     descriptors_close_except(NULL, 0);
     fcntl(STDIN_FILENO, F_SETFL, 0);

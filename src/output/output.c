@@ -69,42 +69,34 @@ static struct lane *console_lane(struct output *output, enum stream stream)
     return lane;
 }
 
-static int open_filter(struct output *output,
-                       const struct output_config *config, enum stream stream,
-                       struct error *error)
+static void open_filter(struct output *output,
+                        const struct output_config *config, enum stream stream)
 {
     struct filter *filter = &output->filters[stream];
 
     if (!config->folder || !config->filters || !config->filters[stream].count)
-        return 0;
+        return;
     strv_extend(&filter->strings, config->filters[stream].items);
     filter->sink = sink_open(config->folder, streams[stream].filtered_file,
-                             &output->disk_warned, error);
-    return filter->sink ? 0 : -1;
+                             &output->disk_warned);
 }
 
 /* Returns the worker's end of the pipe. */
 static int open_capture(struct output *output, const struct output_route *route,
                         enum stream stream, struct error *error)
 {
-    struct sink *file = sink_open(route->folder, streams[stream].file,
-                                  &output->disk_warned, error);
     int ends[2];
 
-    if (!file)
-        return -1;
-    if (pipe2(ends, O_CLOEXEC) < 0) {
-        error_set(error, "cannot make a pipe for a worker's %s: %s",
-                  streams[stream].name, strerror(errno));
-        sink_close(file);
-        return -1;
-    }
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_set(error, "cannot make a pipe for a worker's %s: %s",
+                         streams[stream].name, strerror(errno));
     fcntl(ends[0], F_SETFL, O_NONBLOCK);
 
     struct capture *capture = xcalloc(1, sizeof(*capture));
     struct lane *lane = &output->lanes[LANE_FILES_ONLY];
     capture->pipe_fd = ends[0];
-    capture->file = file;
+    capture->file =
+        sink_open(route->folder, streams[stream].file, &output->disk_warned);
     if (route->tee[stream] && !route->muted) {
         lane = console_lane(output, stream);
         capture->tee =
@@ -153,8 +145,7 @@ struct output *output_create(const struct output_config *config,
     output->one_console = same_file(STDOUT_FILENO, STDERR_FILENO);
     output->worker_fds = xcalloc(config->count, STREAM_COUNT * sizeof(int));
     for (int stream = 0; stream < STREAM_COUNT; stream++)
-        if (open_filter(output, config, stream, error) < 0)
-            goto fail;
+        open_filter(output, config, stream);
     for (int worker = 0; worker < config->count; worker++) {
         for (int stream = 0; stream < STREAM_COUNT; stream++) {
             int *fd = &output->worker_fds[output->worker_fd_count++];

@@ -15,7 +15,7 @@ enum stream {
 
 /* One worker's wishes. */
 struct output_route {
-    const char *folder; /* exists; gets stdout.log and stderr.log */
+    const char *folder; /* gets stdout.log and stderr.log; may be NULL */
     const char *prefix; /* for its tee'd lines */
     bool redirect[STREAM_COUNT];
     bool tee[STREAM_COUNT];
@@ -25,7 +25,7 @@ struct output_route {
 struct output_config {
     const struct output_route *routes;
     int count;
-    const char *folder; /* exists; gets filtered_stdout.log and its twin */
+    const char *folder; /* likewise, for filtered_stdout.log and its twin */
     const struct strv *filters; /* STREAM_COUNT lists of strings to look for */
 };
 

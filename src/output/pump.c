@@ -52,7 +52,7 @@ static size_t pass_chunk(struct pump *pump, struct capture *capture)
 }
 
 /* Returns whether a pipe was close to making its writer wait. */
-static bool pass_ready(struct pump *pump)
+static bool pass_ready(struct pump *pump, bool try_all)
 {
     struct pollfd *watch = pump->watched;
     struct capture *capture;
@@ -60,7 +60,8 @@ static bool pass_ready(struct pump *pump)
 
     LL_FOREACH (pump->captures, capture) {
         watch++;
-        if (watch->revents && pass_chunk(pump, capture) >= BUSY_BYTES)
+        if ((watch->revents || (try_all && capture->pipe_fd >= 0)) &&
+            pass_chunk(pump, capture) >= BUSY_BYTES)
             busy = true;
         watch->fd = capture->pipe_fd;
     }
@@ -91,9 +92,11 @@ static void *pump_thread(void *arg)
     struct capture *capture;
 
     while (!stop->revents) {
+        /* poll refuses more descriptors than the process may now open. */
+        bool blind = poll(pump->watched, pump->watched_count, -1) < 0;
+
         /* Waking for every line would cost far more than the line does. */
-        if (poll(pump->watched, pump->watched_count, -1) < 0 ||
-            !pass_ready(pump))
+        if (!pass_ready(pump, blind))
             poll(stop, 1, GATHER_MS);
     }
     LL_FOREACH (pump->captures, capture) {

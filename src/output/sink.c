@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -16,7 +15,7 @@
 #define QUEUE_BYTES 65536
 
 struct sink {
-    int fd;
+    int fd; /* -1 where all is thrown away */
     bool owns_fd;
     char *name;
     atomic_bool *warned;
@@ -39,30 +38,29 @@ struct sink *sink_borrow(int fd, const char *name, atomic_bool *warned)
     return sink;
 }
 
-struct sink *sink_open(const char *folder, const char *name,
-                       atomic_bool *warned, struct error *error)
-{
-    char *path = xasprintf("%s/%s", folder, name);
-    int fd =
-        open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0666);
-    struct sink *sink = NULL;
-
-    if (fd < 0) {
-        error_set(error, "cannot open %s: %s", path, strerror(errno));
-    } else {
-        sink = sink_borrow(fd, path, warned);
-        sink->owns_fd = true;
-    }
-    free(path);
-    return sink;
-}
-
 static void warn_once(struct sink *sink)
 {
     if (!atomic_exchange(sink->warned, true))
         log_warning("cannot write to %s: %s; output is being lost, but the "
                     "job goes on",
                     sink->name, strerror(errno));
+}
+
+struct sink *sink_open(const char *folder, const char *name,
+                       atomic_bool *warned)
+{
+    struct sink *sink = sink_borrow(-1, name, warned);
+
+    if (!folder)
+        return sink;
+    free(sink->name);
+    sink->name = xasprintf("%s/%s", folder, name);
+    sink->fd = open(sink->name,
+                    O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0666);
+    sink->owns_fd = sink->fd >= 0;
+    if (sink->fd < 0)
+        warn_once(sink);
+    return sink;
 }
 
 void sink_close(struct sink *sink)
@@ -83,11 +81,15 @@ int sink_fd(const struct sink *sink)
     return sink->fd;
 }
 
-void sink_write(struct sink *sink, const char *bytes, size_t length)
+bool sink_write(struct sink *sink, const char *bytes, size_t length)
 {
+    if (sink->fd < 0)
+        return false;
     /* Tried again after a failure, since someone may have made room. */
-    if (file_write_all(sink->fd, bytes, length) < 0)
-        warn_once(sink);
+    if (file_write_all(sink->fd, bytes, length) == 0)
+        return true;
+    warn_once(sink);
+    return false;
 }
 
 void sink_keep_together(struct sink *sink, size_t length)

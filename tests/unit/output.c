@@ -58,17 +58,11 @@ static void set_up(void)
     point_at_file(STDERR_FILENO, "err");
 }
 
-static struct output *try_create(struct error *error)
-{
-    struct output_config config = {routes, WORKERS, ".", filters};
-
-    return output_create(&config, error);
-}
-
 static struct output *create(void)
 {
+    struct output_config config = {routes, WORKERS, ".", filters};
     struct error error;
-    struct output *output = try_create(&error);
+    struct output *output = output_create(&config, &error);
 
     ck_assert_msg(output, "%s", error.text);
     return output;
@@ -315,15 +309,13 @@ START_TEST(memory_does_not_grow_with_a_line)
     ck_assert_int_lt(after.ru_maxrss - before.ru_maxrss, 20000 /* KiB */);
 }
 
-START_TEST(a_file_that_cannot_be_opened_is_named)
+START_TEST(a_file_that_cannot_be_opened_is_named_and_spares_the_console)
 {
-    struct error error;
-
-    routes[0].tee[STREAM_STDOUT] = routes[1].tee[STREAM_STDERR] = true;
+    routes[0].tee[STREAM_STDOUT] = routes[1].tee[STREAM_STDOUT] = true;
     routes[1].folder = "absent";
-    ck_assert_ptr_null(try_create(&error));
-    assert_contains(error.text, "absent/stderr.log: No such file");
-    ck_assert_int_eq(waitpid(-1, NULL, WNOHANG), -1);
+    run_workers(2, "echo said");
+    assert_contains(scratch_read("out"), "[1]said\n");
+    assert_contains(scratch_read("err"), "absent/stdout.log: No such file");
 }
 
 void unit_add_tests(TCase *tests)
@@ -345,5 +337,6 @@ void unit_add_tests(TCase *tests)
                    a_full_disk_warns_once_and_spares_workers_and_console);
     tcase_add_test(tests, a_closed_console_warns_once_and_spares_the_file);
     tcase_add_test(tests, memory_does_not_grow_with_a_line);
-    tcase_add_test(tests, a_file_that_cannot_be_opened_is_named);
+    tcase_add_test(
+        tests, a_file_that_cannot_be_opened_is_named_and_spares_the_console);
 }
