@@ -85,7 +85,8 @@ class Recorder:
         self.pid = os.getpid()
         self.search_path = list(sys.path)
         self.next_hook = sys.excepthook
-        self.recorded: "BaseException | None" = None
+        # Not the exception itself, which would keep the script's files open.
+        self.has_last_value = False
 
     def install(self) -> None:
         # A wrapper script may have run another Python, and survived it.
@@ -134,7 +135,7 @@ class Recorder:
     def record_missed_exception(self) -> None:
         """Some scripts replace sys.excepthook, and never call ours."""
         error = getattr(sys, "last_value", None)
-        if isinstance(error, BaseException) and error is not self.recorded:
+        if isinstance(error, BaseException) and not self.has_last_value:
             self.record(error, getattr(sys, "last_traceback", None))
 
     def record(
@@ -143,7 +144,7 @@ class Recorder:
         # Importing anything would make Python forget to die of the SIGINT.
         if os.getpid() != self.pid or isinstance(error, KeyboardInterrupt):
             return
-        self.recorded = error
+        self.has_last_value = error is getattr(sys, "last_value", None)
         # The script's folder may hold a json.py or token.py of its own.
         scripts_path, sys.path = sys.path, self.search_path + sys.path
         try:
