@@ -3,6 +3,7 @@
 #include "dice.h"
 #include "slurm/hostlist.h"
 #include "unit.h"
+#include "util/text.h"
 
 #define ROUNDS 3000
 
@@ -109,6 +110,69 @@ START_TEST(expanding_undoes_folding)
 }
 END_TEST
 
+/* Writes a bracket, and notes each number that it stands for. */
+static void draw_bracket(FILE *list, struct strv *numbers)
+{
+    for (int ranges = dice_between(1, 3); ranges > 0; ranges--) {
+        int width = dice_between(1, 3), first = dice_between(0, 110);
+        int last = first + dice_between(0, 3);
+
+        fprintf(list, "%c%0*d", numbers->count ? ',' : '[', width, first);
+        if (last > first)
+            fprintf(list, "-%0*d", width, last);
+        for (int i = first; i <= last; i++)
+            strv_pushf(numbers, "%0*d", width, i);
+    }
+    fputc(']', list);
+}
+
+/* The model: a pattern is the product of its parts, the last one fastest. */
+static void draw_pattern(FILE *list, struct strv *names)
+{
+    static const char *const texts[] = {"n", "gpu-", "r1", ".ib"};
+    struct strv stems = {0};
+
+    strv_push(&stems, "");
+    for (int parts = dice_between(1, 4), part = 0; part < parts; part++) {
+        struct strv endings = {0}, longer = {0};
+
+        if (part % 2)
+            draw_bracket(list, &endings);
+        else
+            fputs(strv_push(&endings, DICE_PICK(texts)), list);
+        for (size_t i = 0; i < stems.count; i++)
+            for (size_t j = 0; j < endings.count; j++)
+                strv_pushf(&longer, "%s%s", stems.items[i], endings.items[j]);
+        strv_clear(&endings);
+        strv_clear(&stems);
+        stems = longer;
+    }
+    strv_extend(names, stems.items);
+    strv_clear(&stems);
+}
+
+START_TEST(a_drawn_list_expands_as_the_model_says)
+{
+    dice_seed(0);
+    for (int round = 0; round < ROUNDS / 10; round++) {
+        struct strv names = {0};
+        struct text list;
+
+        text_open(&list);
+        for (int patterns = dice_between(1, 3); patterns > 0; patterns--) {
+            draw_pattern(list.stream, &names);
+            fputs(patterns > 1 ? "," : "", list.stream);
+        }
+
+        char *joined = strv_join(&names, " ");
+        assert_expands_to(text_close(&list), joined);
+        free(joined);
+        free(list.bytes);
+        strv_clear(&names);
+    }
+}
+END_TEST
+
 START_TEST(no_mutant_leaves_notation_in_a_name)
 {
     static const char *const words[] = {"[", "]", ",", "-", "0", "[1-3]"};
@@ -138,5 +202,6 @@ void unit_add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_malformed_or_overlong_list_is_refused, 0,
                         COUNT_OF(malformed));
     tcase_add_test(tests, expanding_undoes_folding);
+    tcase_add_test(tests, a_drawn_list_expands_as_the_model_says);
     tcase_add_test(tests, no_mutant_leaves_notation_in_a_name);
 }
