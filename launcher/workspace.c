@@ -42,9 +42,10 @@ char *temporary_folder_create(const struct plan *plan, const char *prefix)
 
 static char *make_run_folder(const struct plan *plan, const char *parent)
 {
-    char *id = xstrndup(plan_text(plan, OPT_RDZV_ID), RUN_ID_IN_NAME_MAX_BYTES);
+    char *id = text_printable(plan_text(plan, OPT_RDZV_ID));
     char suffix[9];
 
+    text_cut(id, RUN_ID_IN_NAME_MAX_BYTES);
     for (char *slash = id; (slash = strchr(slash, '/'));)
         *slash = '_';
     random_hex(suffix, sizeof(suffix));
@@ -106,16 +107,20 @@ int log_folder_create(const struct plan *plan, char **folder,
 static char *make_prefix(const struct setup *setup, int rank, int local_rank)
 {
     const struct plan *plan = setup->plan;
+    char *role = text_printable(plan_text(plan, OPT_ROLE));
+    char *hostname = text_printable(plan->around->hostname);
     struct strv values = {0};
 
-    strv_pushf(&values, "role_name=%s", plan_text(plan, OPT_ROLE));
+    strv_pushf(&values, "role_name=%s", role);
     strv_pushf(&values, "local_rank=%d", local_rank);
     strv_pushf(&values, "rank=%d", rank);
-    strv_pushf(&values, "hostname=%s", plan->around->hostname);
+    strv_pushf(&values, "hostname=%s", hostname);
 
     char *prefix = text_expand(plan_text(plan, OPT_LOG_LINE_PREFIX_TEMPLATE),
                                values.items);
     strv_clear(&values);
+    free(hostname);
+    free(role);
     return prefix;
 }
 

@@ -103,6 +103,15 @@ char *text_printable(const char *text)
     return escape(text, true);
 }
 
+void text_cut(char *text, size_t size)
+{
+    if (strlen(text) <= size)
+        return;
+    while (size > 0 && (text[size] & 0xc0) == 0x80)
+        size--;
+    text[size] = '\0';
+}
+
 char *text_shell_quote(const char *word)
 {
     struct text quoted;

@@ -33,6 +33,9 @@ char *text_utf8(const char *text);
 /* As text_utf8, and control characters become \xNN too: one harmless line. */
 char *text_printable(const char *text);
 
+/* Shortens UTF-8 in place to at most size bytes, between two characters. */
+void text_cut(char *text, size_t size);
+
 /* The word as a shell would need it typed. */
 char *text_shell_quote(const char *word);
 
