@@ -87,6 +87,15 @@ static bool parse_number(const char *text, long min, long max, int64_t *number)
     return true;
 }
 
+/* Python has no largest number, so scripts say "always" with a row of nines. */
+static bool parse_count(const char *text, int64_t *count)
+{
+    if (!parse_number(text, 0, LONG_MAX, count))
+        return false;
+    *count = MIN(*count, INT_MAX);
+    return true;
+}
+
 static bool parse_nodes(const char *text, struct setting *value)
 {
     const char *colon = strchr(text, ':');
@@ -153,7 +162,7 @@ static bool parse_value(const struct option_spec *option, const char *text,
                                      : option->fallback;
         return parse_choice(option->choices, text, value);
     case VALUE_COUNT:
-        return parse_number(text, 0, INT_MAX, &value->number);
+        return parse_count(text, &value->number);
     case VALUE_PORT:
         return parse_number(text, 0, PORT_MAX, &value->number);
     case VALUE_DURATION:

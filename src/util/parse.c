@@ -66,9 +66,9 @@ bool parse_duration(const char *text, int64_t *ms)
     for (size_t i = 0; i < COUNT_OF(units); i++) {
         double total = amount * (double)units[i].ms;
 
-        if (strcasecmp(suffix, units[i].suffix) == 0 && total <= YEAR_MS) {
+        if (strcasecmp(suffix, units[i].suffix) == 0) {
             /* Rounds up, so that only zero means zero. */
-            *ms = (int64_t)(total + 0.999);
+            *ms = (int64_t)(MIN(total, YEAR_MS) + 0.999);
             return true;
         }
     }

@@ -9,7 +9,7 @@
 bool parse_long(const char *text, long min, long max, long *value);
 bool parse_int(const char *text, int min, int max, int *value);
 
-/* 90, 0.5, 500ms, 30s, 10m or 2h, up to a year. */
+/* 90, 0.5, 500ms, 30s, 10m or 2h. More than a year counts as a year. */
 bool parse_duration(const char *text, int64_t *ms);
 
 /* 1, true, t, yes, y, on and their opposites, in any letter case. */

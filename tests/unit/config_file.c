@@ -1,10 +1,13 @@
-/* No config file, however mangled, crashes or hangs the planner. */
+/* A config file in the plan: what wins over it, and that none does harm. */
 #include <stdlib.h>
 
 #include "config/plan.h"
+#include "config/wrapped.h"
 #include "dice.h"
 #include "scratch.h"
 #include "unit.h"
+#include "util/text.h"
+#include "util/xalloc.h"
 
 #define ROUNDS 1000
 
@@ -38,17 +41,24 @@ static int count_devices(enum device kind)
     return 2;
 }
 
-static int resolve(struct plan *plan, const char *config, struct error *error)
+static int resolve_among(struct plan *plan, char *const *argv, char *const *env,
+                         const char *config, struct error *error)
 {
-    static char *const argv[] = {"rankrun", "--config", "job.yaml", NULL};
-    static char *const env[] = {NULL};
-    static const struct surroundings around = {
-        argv, env, "n0", "0123abcd", false, count_devices};
+    static struct surroundings around;
 
+    around = (struct surroundings){argv,       env,   "n0",
+                                   "0123abcd", false, count_devices};
     /* Replacing a file makes ext4 wait for the disk. */
     remove("job.yaml");
     scratch_write("job.yaml", config);
     return plan_resolve(plan, &around, error);
+}
+
+static int resolve(struct plan *plan, const char *config, struct error *error)
+{
+    static char *const argv[] = {"rankrun", "--config", "job.yaml", NULL};
+
+    return resolve_among(plan, argv, NULL, config, error);
 }
 
 START_TEST(a_mutant_gives_a_plan_or_a_reason)
@@ -91,10 +101,131 @@ START_TEST(any_white_space_splits_a_command)
 }
 END_TEST
 
+/* Weakest first. */
+enum layer {
+    LAYER_SITE,
+    LAYER_MERGED,
+    LAYER_FILE,
+    LAYER_VARIABLE,
+    LAYER_PLUGIN,
+    LAYER_FLAG,
+    LAYERS
+};
+
+static const struct {
+    enum option_id id;
+    int64_t fallback;
+    struct spelling {
+        const char *text;
+        int64_t number;
+    } values[4];
+} layered[] = {
+    {OPT_NPROC_PER_NODE, 1, {{"1", 1}, {"08", 8}, {"gpu", 2}, {"1024", 1024}}},
+    {OPT_MAX_RESTARTS,
+     0,
+     {{"0", 0}, {"1", 1}, {"3", 3}, {"9999999999", INT32_MAX}}},
+    {OPT_JOIN_TIMEOUT,
+     600000,
+     {{"90", 90000}, {"0.5", 500}, {"2m", 120000}, {"1H", 3600000}}},
+    {OPT_HANG_WARN, 300000, {{"off", 0}, {"No", 0}, {"0", 0}, {"30s", 30000}}},
+    {OPT_XGBOOST,
+     XGBOOST_OFF,
+     {{"false", XGBOOST_OFF},
+      {"0", XGBOOST_OFF},
+      {"yes", XGBOOST_SERVE},
+      {"env", XGBOOST_ENV}}},
+    {OPT_STRAGGLERS,
+     STRAGGLERS_REPORT,
+     {{"off", STRAGGLERS_OFF},
+      {"False", STRAGGLERS_OFF},
+      {"true", STRAGGLERS_REPORT},
+      {"replace", STRAGGLERS_REPLACE}}},
+};
+
+/* The model: the strongest layer that speaks gives the value. */
+static int64_t draw_layers(struct strv layers[LAYERS], size_t row)
+{
+    enum option_id id = layered[row].id;
+    int64_t expected = layered[row].fallback;
+
+    for (enum layer layer = 0; layer < LAYERS; layer++) {
+        struct spelling value = DICE_PICK(layered[row].values);
+        struct option_name key = option_key(id);
+        const char *name = dice_one_in(2) ? key.text : options[id].name;
+        const char *quote = dice_one_in(2) ? "'" : "";
+
+        if (!dice_one_in(4))
+            continue;
+        expected = value.number;
+        if (layer == LAYER_MERGED || layer == LAYER_FILE)
+            strv_pushf(&layers[layer], "%s: %s%s%s", name, quote, value.text,
+                       quote);
+        else if (layer == LAYER_VARIABLE)
+            strv_pushf(&layers[layer], "%s=%s", option_pet_variable(id).text,
+                       value.text);
+        else
+            strv_pushf(&layers[layer], "--%s=%s", name, value.text);
+    }
+    return expected;
+}
+
+static void set_flags(struct strv *env, const char *name,
+                      const struct strv *flags)
+{
+    char *joined = strv_join(flags, " ");
+
+    env_set(env, name, "%s", joined);
+    free(joined);
+}
+
+static void check_layers(int seed)
+{
+    struct strv layers[LAYERS] = {{0}};
+    struct strv *argv = &layers[LAYER_FLAG], *env = &layers[LAYER_VARIABLE];
+    int64_t expected[COUNT_OF(layered)];
+    struct error error;
+    struct plan plan;
+
+    dice_seed(seed);
+    strv_split(argv, "rankrun --config job.yaml", " ");
+    strv_push(&layers[LAYER_FILE], "command: train.py");
+    for (size_t row = 0; row < COUNT_OF(layered); row++)
+        expected[row] = draw_layers(layers, row);
+    set_flags(env, SITE_FLAGS_VARIABLE, &layers[LAYER_SITE]);
+    set_flags(env, USER_FLAGS_VARIABLE, &layers[LAYER_PLUGIN]);
+
+    char *own = strv_join(&layers[LAYER_FILE], ", ");
+    char *merged = strv_join(&layers[LAYER_MERGED], ", ");
+    char *config = xasprintf("launch: {%s, <<: {%s}}", own, merged);
+    ck_assert_msg(
+        resolve_among(&plan, argv->items, env->items, config, &error) == 0,
+        "seed %d: %s", seed, error.text);
+    for (size_t row = 0; row < COUNT_OF(layered); row++)
+        ck_assert_msg(plan_number(&plan, layered[row].id) == expected[row],
+                      "seed %d: %s is wrong", seed,
+                      options[layered[row].id].name);
+    ck_assert(plan_on(&plan, OPT_XGBOOST) !=
+              text_equal(plan_text(&plan, OPT_XGBOOST), "off"));
+    plan_clear(&plan);
+    free(config);
+    free(merged);
+    free(own);
+    for (enum layer layer = 0; layer < LAYERS; layer++)
+        strv_clear(&layers[layer]);
+}
+
+START_TEST(the_strongest_source_gives_each_value)
+{
+    for (int seed = 0; seed < ROUNDS; seed++)
+        check_layers(seed);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
     scratch_use(tests);
     tcase_add_loop_test(tests, a_mutant_gives_a_plan_or_a_reason, 0,
                         COUNT_OF(samples));
+    tcase_add_test(tests, the_strongest_source_gives_each_value);
     tcase_add_test(tests, any_white_space_splits_a_command);
 }

@@ -22,12 +22,13 @@ START_TEST(durations_parse_and_print)
         const char *text;
         int64_t ms;
         const char *label;
-    } good[] = {{"90", 90000, "90s"},  {"500ms", 500, "500ms"},
-                {"0.1", 100, "100ms"}, {"10m", 600000, "10m"},
-                {"2H", 7200000, "2h"}, {"0", 0, "0s"},
-                {"1e-5", 1, "1ms"}};
-    static const char *const bad[] = {"",    "s",   "-1",   "4x",
-                                      "nan", "inf", "9999h"};
+    } good[] = {
+        {"90", 90000, "90s"},         {"500ms", 500, "500ms"},
+        {"0.1", 100, "100ms"},        {"10m", 600000, "10m"},
+        {"2H", 7200000, "2h"},        {"0", 0, "0s"},
+        {"1e-5", 1, "1ms"},           {"999999999", 31536000000, "8760h"},
+        {"inf", 31536000000, "8760h"}};
+    static const char *const bad[] = {"", "s", "-1", "4x", "nan"};
     int64_t ms;
 
     for (size_t i = 0; i < COUNT_OF(good); i++) {
