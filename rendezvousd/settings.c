@@ -3,11 +3,11 @@
 #include <getopt.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "config/options.h"
 #include "config/yaml_file.h"
 #include "util/parse.h"
-#include "util/text.h"
 #include "util/xalloc.h"
 
 enum key {
@@ -43,7 +43,7 @@ static bool parse_auth(const char *text, enum auth *auth)
     static const char *const names[] = {"auto", "token", "munge", "none"};
 
     for (*auth = 0; *auth < COUNT_OF(names); ++*auth)
-        if (text_equal(text, names[*auth]))
+        if (strcasecmp(text, names[*auth]) == 0)
             return true;
     return false;
 }
@@ -89,6 +89,14 @@ static const char *apply(struct daemon_settings *settings, enum key key,
     }
 }
 
+static bool is_turned_off(enum key key, const yaml_node_t *value)
+{
+    bool truth;
+
+    return (key == KEY_METRICS || key == KEY_TOKEN_FILE) &&
+           yaml_bool(value, &truth) && !truth;
+}
+
 static int entry_cb(struct yaml_file *file, yaml_node_t *name,
                     yaml_node_t *value, void *settings)
 {
@@ -101,10 +109,9 @@ static int entry_cb(struct yaml_file *file, yaml_node_t *name,
         return yaml_file_fail(file, name,
                               "unknown key '%.100s'; did you mean %s?", word,
                               nearest_word(word, keys));
-    if (yaml_file_check_unique(
-            file, yaml_document_get_root_node(&file->document), name) < 0)
+    if (yaml_file_check_unique(file, name) < 0)
         return -1;
-    if (yaml_is_null(value))
+    if (yaml_is_null(value) || is_turned_off(key, value))
         return 0;
 
     const char *text = yaml_text(value);

@@ -1,5 +1,6 @@
 #include "auth/token.h"
 
+#include <errno.h>
 #include <nettle/base16.h>
 #include <nettle/hmac.h>
 #include <nettle/memops.h>
@@ -37,6 +38,11 @@ static int read_token_file(const char *path, char **token, struct error *error)
                          path);
 
     char *text = file_read(path, TOKEN_MAX_BYTES, &length);
+    if (!text && errno == EFBIG)
+        return error_set(error,
+                         "the token file %s is larger than %d bytes, the "
+                         "limit for a token",
+                         path, TOKEN_MAX_BYTES);
     if (!text)
         return error_set(error, "cannot read --token-file %s: %m", path);
 

@@ -10,6 +10,8 @@
 #include "util/xalloc.h"
 
 #define MAX_ITEMS 4096
+/* Aliases can repeat one long text in every item. */
+#define ITEMS_MAX_MIB 4
 
 struct entry {
     const yaml_node_t *key;
@@ -18,13 +20,39 @@ struct entry {
 
 /* What is left of launch once its own keys have replaced the merged ones. */
 struct launch {
-    const yaml_node_t *mapping;
     struct entry options[OPT_COUNT], command, env;
 };
+
+/* A list or a mapping that is being read. */
+struct collection {
+    const char *name;
+    struct strv *items;
+    size_t bytes;
+};
+
+static int refuse_many(struct yaml_file *file, const yaml_node_t *node,
+                       const char *name)
+{
+    return yaml_file_fail(file, node, "%s has more than %d items", name,
+                          MAX_ITEMS);
+}
+
+static int make_room(struct yaml_file *file, struct collection *collection,
+                     const yaml_node_t *item)
+{
+    collection->bytes += strlen(yaml_text(item));
+    if (collection->items->count >= MAX_ITEMS)
+        return refuse_many(file, item, collection->name);
+    if (collection->bytes > ITEMS_MAX_MIB << 20)
+        return yaml_file_fail(file, item, "aliases make %s larger than %d MiB",
+                              collection->name, ITEMS_MAX_MIB);
+    return 0;
+}
 
 static int read_list(struct yaml_file *file, const yaml_node_t *list,
                      const char *name, struct strv *items)
 {
+    struct collection collection = {name, items, 0};
     const yaml_node_t *item;
 
     for (size_t i = 0; (item = yaml_file_item(file, list, i)); i++) {
@@ -33,9 +61,8 @@ static int read_list(struct yaml_file *file, const yaml_node_t *list,
                                   "each item of %s must be plain text; put "
                                   "quotes around this one",
                                   name);
-        if (i >= MAX_ITEMS)
-            return yaml_file_fail(file, item, "%s has more than %d items", name,
-                                  MAX_ITEMS);
+        if (make_room(file, &collection, item) < 0)
+            return -1;
         strv_push(items, yaml_text(item));
     }
     return 0;
@@ -58,30 +85,29 @@ static int read_command(struct yaml_file *file, const yaml_node_t *value,
 static int pair_cb(struct yaml_file *file, yaml_node_t *key, yaml_node_t *value,
                    void *arg)
 {
-    struct strv *pairs = arg;
+    struct collection *pairs = arg;
     const char *name = yaml_text(key);
 
     if (!name || !*name || strchr(name, '=') || !yaml_text(value))
         return yaml_file_fail(file, key,
-                              "expected NAME: VALUE, both plain text");
-    if (pairs->count >= MAX_ITEMS)
-        return yaml_file_fail(file, key, "more than %d entries", MAX_ITEMS);
-    env_set(pairs, name, "%s", yaml_is_null(value) ? "" : yaml_text(value));
-    return 0;
-}
-
-static int unique_cb(struct yaml_file *file, yaml_node_t *key,
-                     yaml_node_t *value, void *mapping)
-{
-    return yaml_file_check_unique(file, mapping, key);
-}
-
-static int read_pairs(struct yaml_file *file, yaml_node_t *mapping,
-                      struct strv *pairs)
-{
-    if (yaml_file_each(file, mapping, pair_cb, pairs) < 0)
+                              "expected NAME: VALUE under %s, both plain text",
+                              pairs->name);
+    pairs->bytes += strlen(name);
+    if (make_room(file, pairs, value) < 0)
         return -1;
-    return yaml_file_each(file, mapping, unique_cb, mapping);
+    env_set(pairs->items, name, "%s",
+            yaml_is_null(value) ? "" : yaml_text(value));
+    return yaml_file_check_unique(file, key);
+}
+
+static int read_pairs(struct yaml_file *file, const yaml_node_t *mapping,
+                      const char *name, struct strv *pairs)
+{
+    /* The search for repeated keys takes quadratic time. */
+    if (yaml_count_keys(mapping) > MAX_ITEMS)
+        return refuse_many(file, mapping, name);
+    return yaml_file_each(file, mapping, pair_cb,
+                          &(struct collection){name, pairs, 0});
 }
 
 static int read_env(struct yaml_file *file, yaml_node_t *value,
@@ -90,7 +116,7 @@ static int read_env(struct yaml_file *file, yaml_node_t *value,
     if (value->type != YAML_MAPPING_NODE)
         return yaml_file_fail(
             file, value, "env must be a mapping such as {NCCL_DEBUG: INFO}");
-    return read_pairs(file, value, &config->env);
+    return read_pairs(file, value, "env", &config->env);
 }
 
 static void double_commas(struct strv *filters)
@@ -114,10 +140,10 @@ static bool takes_list(enum value_type type)
 }
 
 /* {0: 1, 1: 3} */
-static int read_streams(struct yaml_file *file, yaml_node_t *mapping,
-                        struct strv *items)
+static int read_streams(struct yaml_file *file, const yaml_node_t *mapping,
+                        const char *name, struct strv *items)
 {
-    int result = read_pairs(file, mapping, items);
+    int result = read_pairs(file, mapping, name, items);
 
     for (size_t i = 0; i < items->count; i++)
         items->items[i][strcspn(items->items[i], "=")] = ':';
@@ -135,9 +161,9 @@ static int read_items(struct yaml_file *file, enum option_id id,
         return 0;
     }
     if (value->type == YAML_MAPPING_NODE && type == VALUE_RDZV_CONF)
-        return read_pairs(file, value, items);
+        return read_pairs(file, value, option_key(id).text, items);
     if (value->type == YAML_MAPPING_NODE && type == VALUE_STREAMS)
-        return read_streams(file, value, items);
+        return read_streams(file, value, option_key(id).text, items);
     if (value->type != YAML_SEQUENCE_NODE || !takes_list(type))
         return yaml_file_fail(file, value,
                               "%s takes one plain value%s; put quotes around "
@@ -159,6 +185,10 @@ static int read_option(struct yaml_file *file, enum option_id id,
     struct strv items = {0};
     bool truth;
 
+    /* A template leaves '' for what is unset. A lost token is worth a stop. */
+    if (text_equal(yaml_text(value), "") && option->type != VALUE_TEXT &&
+        id != OPT_TOKEN_FILE)
+        return 0;
     /* Or report: false would write a file of that name. */
     if (option->placeholder && !option->fallback && yaml_bool(value, &truth)) {
         settings[id].declined = true;
@@ -224,13 +254,13 @@ static int launch_entry_cb(struct yaml_file *file, yaml_node_t *key,
                           : is_command    ? &launch->command
                                           : &launch->env;
     *entry = (struct entry){key, yaml_is_null(value) ? NULL : value};
-    return yaml_file_check_unique(file, launch->mapping, key);
+    return yaml_file_check_unique(file, key);
 }
 
 static int read_launch(struct yaml_file *file, const yaml_node_t *node,
                        struct config_file *config, struct setting *settings)
 {
-    struct launch launch = {.mapping = node};
+    struct launch launch = {0};
 
     if (yaml_is_null(node))
         return 0;

@@ -14,13 +14,39 @@
 #define FILE_MAX_MIB 4
 #define MAX_DEPTH 64
 #define MAX_ANCHORS 10000
+#define MAX_ALIASES 100000
+/* It also takes about 200 bytes for each value. */
+#define MAX_VALUES 1000000
 /* Merges can refer to themselves, or multiply each other. */
 #define MAX_MERGES 1000
+#define MAX_MERGED_KEYS 20000
+
+/* The parser never gives this style, so it can mark a value with a NUL. */
+#define BINARY_STYLE YAML_ANY_SCALAR_STYLE
+
+#define NO_BREAK_SPACE "\xc2\xa0"
+#define NO_BREAK_ADVICE "a no-break space, as from a web page; type a plain one"
 
 struct source {
     const unsigned char *bytes;
     size_t length;
+    size_t pasted_line; /* or 0 */
 };
+
+/* The first with a no-break space in its indentation, or after its key. */
+static size_t find_pasted_line(const char *text)
+{
+    for (size_t line = 1; *text; line++) {
+        const char *key = text + strspn(text, " -");
+
+        if (text_after(key, NO_BREAK_SPACE) ||
+            text_after(key + strcspn(key, ":# \n"), ":" NO_BREAK_SPACE))
+            return line;
+        text += strcspn(text, "\n");
+        text += *text == '\n';
+    }
+    return 0;
+}
 
 static size_t line_at(struct source source, size_t offset)
 {
@@ -45,6 +71,14 @@ static int explain(struct yaml_file *file, const yaml_parser_t *parser,
         return error_set(file->error,
                          "%s:%zu: a tab; YAML is indented with spaces",
                          file->path, parser->mark.line + 1);
+    if (parser->buffer.pointer && *parser->buffer.pointer == '`')
+        return error_set(file->error,
+                         "%s:%zu: a backquote; delete a code fence, or put "
+                         "quotes around the value",
+                         file->path, parser->mark.line + 1);
+    if (source.pasted_line && source.pasted_line <= mark->line + 1)
+        return error_set(file->error, "%s:%zu: " NO_BREAK_ADVICE, file->path,
+                         source.pasted_line);
     error_set(file->error, "%s:%zu: bad YAML: %s", file->path, mark->line + 1,
               problem);
     if (parser->context)
@@ -56,6 +90,8 @@ static int explain(struct yaml_file *file, const yaml_parser_t *parser,
 struct census {
     int depth;
     int anchors;
+    int aliases;
+    int values;
     int documents; /* that are not empty */
     int blank_documents_first;
 };
@@ -81,6 +117,10 @@ static const char *count_event(struct census *census, const yaml_event_t *event)
             return NULL;
         }
         break;
+    case YAML_ALIAS_EVENT:
+        if (++census->aliases > MAX_ALIASES)
+            return "more than 100000 aliases";
+        break;
     case YAML_MAPPING_END_EVENT:
     case YAML_SEQUENCE_END_EVENT:
         census->depth--;
@@ -92,7 +132,17 @@ static const char *count_event(struct census *census, const yaml_event_t *event)
         return "a second YAML document; keep one, without the --- above it";
     if (anchor && ++census->anchors > MAX_ANCHORS)
         return "more than 10000 anchors";
+    if (++census->values > MAX_VALUES)
+        return "more than 1000000 keys and values";
     return census->depth > MAX_DEPTH ? "nested more than 64 deep" : NULL;
+}
+
+/* It would be valid YAML, but would silently hide a key from us. */
+static bool is_pasted(const yaml_event_t *event, struct source source)
+{
+    return event->type == YAML_SCALAR_EVENT &&
+           event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+           event->start_mark.line + 1 == source.pasted_line;
 }
 
 static void open_parser(yaml_parser_t *parser, struct source source)
@@ -116,10 +166,12 @@ static int take_census(struct yaml_file *file, struct source source,
             break;
         }
 
-        const char *excess = count_event(census, &event);
-        if (excess)
+        const char *problem = is_pasted(&event, source)
+                                  ? NO_BREAK_ADVICE
+                                  : count_event(census, &event);
+        if (problem)
             result = error_set(file->error, "%s:%zu: %s", file->path,
-                               event.start_mark.line + 1, excess);
+                               event.start_mark.line + 1, problem);
         more = event.type != YAML_STREAM_END_EVENT;
         yaml_event_delete(&event);
     }
@@ -142,6 +194,16 @@ static int build_tree(struct yaml_file *file, struct source source, int skipped)
     return result;
 }
 
+/* Once, since aliases can have us look at a long text again and again. */
+static void mark_binary_values(yaml_document_t *document)
+{
+    for (yaml_node_t *node = document->nodes.start; node < document->nodes.top;
+         node++)
+        if (node->type == YAML_SCALAR_NODE &&
+            memchr(node->data.scalar.value, '\0', node->data.scalar.length))
+            node->data.scalar.style = BINARY_STYLE;
+}
+
 int yaml_file_load(struct yaml_file *file, const char *path,
                    struct error *error)
 {
@@ -149,8 +211,7 @@ int yaml_file_load(struct yaml_file *file, const char *path,
     size_t length;
     char *bytes = file_read(path, FILE_MAX_MIB << 20, &length);
 
-    *file =
-        (struct yaml_file){path, .error = error, .merge_budget = MAX_MERGES};
+    *file = (struct yaml_file){path, .error = error};
     if (!bytes && errno == EFBIG)
         return error_set(error,
                          "%s is larger than %d MiB, the limit for a config",
@@ -158,10 +219,13 @@ int yaml_file_load(struct yaml_file *file, const char *path,
     if (!bytes)
         return error_set(error, "cannot read the config %s: %m", path);
 
-    struct source source = {(unsigned char *)bytes, length};
+    struct source source = {(unsigned char *)bytes, length,
+                            find_pasted_line(bytes)};
     int result = take_census(file, source, &census);
     if (result == 0)
         result = build_tree(file, source, census.blank_documents_first);
+    if (result == 0)
+        mark_binary_values(&file->document);
     free(bytes);
     return result;
 }
@@ -192,11 +256,10 @@ int yaml_file_fail(struct yaml_file *file, const yaml_node_t *node,
 
 const char *yaml_text(const yaml_node_t *node)
 {
-    if (!node || node->type != YAML_SCALAR_NODE)
+    if (!node || node->type != YAML_SCALAR_NODE ||
+        node->data.scalar.style == BINARY_STYLE)
         return NULL;
-
-    const char *text = (const char *)node->data.scalar.value;
-    return strlen(text) == node->data.scalar.length ? text : NULL;
+    return (const char *)node->data.scalar.value;
 }
 
 bool yaml_is_null(const yaml_node_t *node)
@@ -227,15 +290,27 @@ yaml_node_t *yaml_file_item(struct yaml_file *file, const yaml_node_t *list,
     return yaml_document_get_node(&file->document, items[index]);
 }
 
+long yaml_count_keys(const yaml_node_t *mapping)
+{
+    return mapping->data.mapping.pairs.top - mapping->data.mapping.pairs.start;
+}
+
 static int merge(struct yaml_file *file, const yaml_node_t *node,
                  yaml_entry_f visit, void *arg)
 {
-    if (--file->merge_budget < 0)
+    if (++file->merges > MAX_MERGES)
         return yaml_file_fail(file, node,
                               "<< merges go round in a circle, or "
                               "number more than 1000");
-    if (node->type == YAML_MAPPING_NODE)
+    if (node->type == YAML_MAPPING_NODE) {
+        file->merged_keys += yaml_count_keys(node);
+        if (file->merged_keys > MAX_MERGED_KEYS)
+            return yaml_file_fail(file, node,
+                                  "<< merges go round in a circle, or bring "
+                                  "in more than %d keys",
+                                  MAX_MERGED_KEYS);
         return yaml_file_each(file, node, visit, arg);
+    }
     if (node->type != YAML_SEQUENCE_NODE)
         return yaml_file_fail(file, node, "<< needs a mapping, such as *base");
 
@@ -265,6 +340,7 @@ int yaml_file_each(struct yaml_file *file, const yaml_node_t *mapping,
 
             if (text_equal(yaml_text(key), "<<") != merging)
                 continue;
+            file->visited = mapping;
             if ((merging ? merge(file, value, visit, arg)
                          : visit(file, key, value, arg)) < 0)
                 return -1;
@@ -281,12 +357,11 @@ bool yaml_same_key(const char *a, const char *b)
     return a && b && *a == *b;
 }
 
-int yaml_file_check_unique(struct yaml_file *file, const yaml_node_t *mapping,
-                           const yaml_node_t *key)
+int yaml_file_check_unique(struct yaml_file *file, const yaml_node_t *key)
 {
     const yaml_node_t *first = NULL;
 
-    for (EACH_PAIR(pair, mapping)) {
+    for (EACH_PAIR(pair, file->visited)) {
         const yaml_node_t *other =
             yaml_document_get_node(&file->document, pair->key);
 
@@ -302,7 +377,6 @@ int yaml_file_check_unique(struct yaml_file *file, const yaml_node_t *mapping,
 }
 
 struct search {
-    const yaml_node_t *mapping;
     const char *key;
     yaml_node_t **value;
 };
@@ -315,7 +389,7 @@ static int search_cb(struct yaml_file *file, yaml_node_t *key,
     if (!yaml_same_key(yaml_text(key), search->key))
         return 0;
     *search->value = value;
-    return yaml_file_check_unique(file, search->mapping, key);
+    return yaml_file_check_unique(file, key);
 }
 
 int yaml_file_get(struct yaml_file *file, const yaml_node_t *mapping,
@@ -323,5 +397,5 @@ int yaml_file_get(struct yaml_file *file, const yaml_node_t *mapping,
 {
     *value = NULL;
     return yaml_file_each(file, mapping, search_cb,
-                          &(struct search){mapping, key, value});
+                          &(struct search){key, value});
 }

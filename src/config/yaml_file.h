@@ -11,7 +11,8 @@ struct yaml_file {
     const char *path;
     yaml_document_t document;
     struct error *error;
-    long merge_budget;
+    const yaml_node_t *visited; /* the mapping of the entry at hand */
+    long merges, merged_keys;
 };
 
 /* Later failures are reported through the same error. */
@@ -49,12 +50,14 @@ typedef int (*yaml_entry_f)(struct yaml_file *file, yaml_node_t *key,
 int yaml_file_each(struct yaml_file *file, const yaml_node_t *mapping,
                    yaml_entry_f visit, void *arg);
 
+/* Without those that << brings in. */
+long yaml_count_keys(const yaml_node_t *mapping);
+
 /* Dashes equal underscores. NULL equals nothing. */
 bool yaml_same_key(const char *a, const char *b);
 
-/* Fails if the mapping itself has the key twice. */
-int yaml_file_check_unique(struct yaml_file *file, const yaml_node_t *mapping,
-                           const yaml_node_t *key);
+/* For a visitor: fails if the key's own mapping has it twice. */
+int yaml_file_check_unique(struct yaml_file *file, const yaml_node_t *key);
 
 /* Sets value to NULL if the key is missing. */
 int yaml_file_get(struct yaml_file *file, const yaml_node_t *mapping,

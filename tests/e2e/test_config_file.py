@@ -1,5 +1,7 @@
 """A config as people write it gives the plan of the clean one."""
 
+import json
+
 import pytest
 
 from harness.plan import dry_run
@@ -9,6 +11,82 @@ def plan_of(box, config, flags="", **options):
     (box / "c.yaml").write_bytes(config if isinstance(config, bytes) else config.encode())
     plan = dry_run(box, f"--config c.yaml --rdzv-id 1 {flags} record.py", **options)
     return {name: row.value for name, row in plan.items()}
+
+
+CLEAN = """\
+models:
+  - gpu: multi
+    num_gpus: 4
+launch:
+  max_restarts: 3
+  role: café
+  no_probe: true
+  rdzv_backend: c10d
+  env:
+    LEVEL: 2
+"""
+WRITTEN = {
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "UTF-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
+    "UTF-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "comments": "# A job\n" + CLEAN.replace("\n", "  # why:\xa0so\n\n"),
+    "document marks": f"---\n{CLEAN}---\n",
+    "quoted numbers": CLEAN.replace("3", "'3'").replace("4", '"4"'),
+    "letter case": CLEAN.replace("multi", "Multi").replace("true", "YES").replace("c10d", "C10D"),
+    "empty values": CLEAN + "  nnodes:\n  log_dir: ~\n  tee: null\n  report: ''\n  command:\n"
+                            "  spares: \"\"\n  standalone: \n  preload: []\n",
+    "dashes": CLEAN.replace("_", "-"),
+    "flow style": "{models: [{gpu: multi, num_gpus: 4}], launch: {max_restarts: 3, role: café,\n"
+                  "  no_probe: on, rdzv_backend: c10d, env: {LEVEL: 2}}}",
+    "JSON": json.dumps({"models": [{"gpu": "multi", "num_gpus": 4}], "launch": {
+        "max_restarts": 3, "role": "café", "no_probe": True, "rdzv_backend": "c10d",
+        "log_dir": None, "env": {"LEVEL": 2}}}, indent="\t"),
+    "anchors and merges": """\
+count: &count 3
+gpus: &gpus {gpu: multi, num_gpus: 8}
+first: &first {role: café, max_restarts: 9}
+second: &second {role: tea, no_probe: true, rdzv_backend: c10d}
+models: [{<<: *gpus, num_gpus: 4}]
+launch: {<<: [*first, *second], max_restarts: *count, env: {<<: {LEVEL: 1}, LEVEL: 2}}
+""",
+    "the trainer's part": CLEAN + """\
+optimizer: !!python/object/apply:torch.optim.SGD {lr: !ref <rate>}
+owner: &owner {parent: *owner, parent: again, [1, 2]: "\\0"}
+prompt: |
+  Question:\xa0${text}
+""",
+}
+
+
+@pytest.mark.parametrize("way", WRITTEN)
+def test_the_way_of_writing_makes_no_difference(box, way):
+    plan = plan_of(box, WRITTEN[way])
+    assert plan == plan_of(box, CLEAN)
+    assert [plan[key] for key in ("nproc_per_node", "max_restarts", "role", "no_probe", "env")] == [
+        "4", "3", "café", "true", "LEVEL=2"]
+
+
+def test_a_row_of_nines_means_without_end(box):
+    config = "launch: {max_restarts: 99999999999, rdzv_conf: {join_timeout: 9999999999}}"
+    assert plan_of(box, config)["join_timeout"] == "8760h"
+    box.run("rankrun --config c.yaml --node-timeout inf record.py")
+
+
+def test_the_daemon_reads_its_file_as_it_was_saved(box):
+    config = "auth: None\r\nmetrics: no\r\ntoken-file: false\r\nmax-members-per-run: '1' # few"
+    (box / "d.yaml").write_bytes(config.encode("utf-16"))
+    daemon = box.start_daemon("--config d.yaml")
+    assert len(box.listening_ports()) == 1
+    box.run(f"rankrun --nnodes 2 --rdzv-endpoint {daemon.endpoint} record.py", code=125).says(
+        "max_members_per_run")
+
+
+@pytest.mark.parametrize("saved", ["sesame\n", "\ufeffsesame\r\n", " sesame \n\n"], ids=ascii)
+def test_a_token_is_the_same_however_it_was_saved(box, saved):
+    daemon = box.start_daemon(env={"RANKRUN_TOKEN": "sesame"})
+    box.write("token", saved).chmod(0o600)
+    box.run(f"rankrun --token-file token --rdzv-endpoint {daemon.endpoint} record.py")
 
 
 @pytest.mark.parametrize("word", ["false", "No", "0", "OFF", "'false'"])
