@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "util/file.h"
 #include "util/parse.h"
@@ -14,6 +15,7 @@
 #include "util/xalloc.h"
 
 #define LIST_MAX_MIB 1024
+#define STANDARD_INPUT "-"
 #define DIGEST_BYTES 12
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
@@ -86,15 +88,31 @@ static int split_lines(struct shard_list *list, const char *path,
     return 0;
 }
 
-static int take_file(struct shard_list *list, const char *path,
-                     struct error *error)
+/* Standard input may be a socket, or another user's pipe, that won't open. */
+static char *read_source(const char *path, size_t *length)
 {
-    size_t limit = (size_t)LIST_MAX_MIB << 20, length = 0;
+    size_t limit = (size_t)LIST_MAX_MIB << 20;
     struct stat status;
 
+    if (text_equal(path, STANDARD_INPUT))
+        return file_read_rest(STDIN_FILENO, limit, length);
     errno = EFBIG;
-    if (stat(path, &status) < 0 || (size_t)status.st_size <= limit)
-        list->items = file_read(path, limit, &length);
+    return stat(path, &status) < 0 || (size_t)status.st_size <= limit
+               ? file_read(path, limit, length)
+               : NULL;
+}
+
+static int take_file(struct shard_list *list, const char *source,
+                     struct error *error)
+{
+    bool is_piped = text_equal(source, STANDARD_INPUT);
+    const char *path = is_piped ? "(standard input)" : source;
+    size_t length = 0;
+
+    if (is_piped && isatty(STDIN_FILENO))
+        return error_set(error, "--shards - reads the list from standard "
+                                "input, which is a terminal; pipe the list in");
+    list->items = read_source(source, &length);
     if (!list->items && errno == EFBIG)
         return error_set(error, "the shard list %s is larger than %d MiB", path,
                          LIST_MAX_MIB);

@@ -19,15 +19,12 @@
 #define READ_STEP_BYTES 4096
 #define WALK_DESCRIPTORS 16
 
-char *file_read(const char *path, size_t limit, size_t *length)
+char *file_read_rest(int fd, size_t limit, size_t *length)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     char *bytes = NULL;
     size_t used = 0;
     ssize_t got;
 
-    if (fd < 0)
-        return NULL;
     do {
         size_t room = MAX(used, READ_STEP_BYTES);
 
@@ -37,7 +34,6 @@ char *file_read(const char *path, size_t limit, size_t *length)
     } while (got > 0 && used <= limit);
 
     int reason = got < 0 ? errno : EFBIG;
-    close(fd);
     if (got != 0) {
         free(bytes);
         errno = reason;
@@ -46,6 +42,20 @@ char *file_read(const char *path, size_t limit, size_t *length)
     bytes[used] = '\0';
     if (length)
         *length = used;
+    return bytes;
+}
+
+char *file_read(const char *path, size_t limit, size_t *length)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+
+    if (fd < 0)
+        return NULL;
+
+    char *bytes = file_read_rest(fd, limit, length);
+    int reason = errno;
+    close(fd);
+    errno = reason;
     return bytes;
 }
 

@@ -6,6 +6,7 @@
 
 /* Adds a NUL. Fails with EFBIG past the limit. length may be NULL. */
 char *file_read(const char *path, size_t limit, size_t *length);
+char *file_read_rest(int fd, size_t limit, size_t *length);
 
 int file_write_all(int fd, const void *bytes, size_t length);
 
