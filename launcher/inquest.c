@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "launcher/command.h"
+#include "launcher/script.h"
 #include "postmortem/postmortem.h"
 #include "util/clock.h"
 #include "util/exit_codes.h"
@@ -76,9 +77,13 @@ static void examine(struct inquest *inquest)
                     item_or_null(&workspace->error_files, worker));
     if (found.message)
         weigh_exception(inquest, &found);
-    cause->message = xstrdup(found.message);
-    cause->file = shorten_path(found.file);
-    cause->line = found.line;
+    cause->message = script_explain_failure(script_path(inquest->setup->plan),
+                                            cause->exit_code, &found);
+    if (!cause->message) {
+        cause->message = xstrdup(found.message);
+        cause->file = shorten_path(found.file);
+        cause->line = found.line;
+    }
     /* Python has printed an exception's traceback itself. */
     if (!found.message || workspace->stderr_hidden[worker])
         cause->traceback = xstrdup(found.traceback);

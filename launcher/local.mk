@@ -27,6 +27,7 @@ rankrun_SOURCES = \
 	launcher/preload_request.c launcher/preload_request.h \
 	launcher/preloader.c launcher/preloader.h \
 	launcher/requeue.c launcher/requeue.h \
+	launcher/script.c launcher/script.h \
 	launcher/service.h launcher/services.c launcher/services.h \
 	launcher/setup.c launcher/setup.h \
 	launcher/signals.c launcher/signals.h \

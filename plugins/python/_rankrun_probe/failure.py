@@ -137,6 +137,9 @@ class Recorder:
         error = getattr(sys, "last_value", None)
         if isinstance(error, BaseException) and not self.has_last_value:
             self.record(error, getattr(sys, "last_traceback", None))
+        # This is replaced once the module is found. If it is not, Python just exits.
+        elif error is None and sys.argv[:1] == ["-m"]:
+            self.record(ModuleNotFoundError("python -m found no module to run"), None)
 
     def record(
         self, error: BaseException, trace: "TracebackType | None"
