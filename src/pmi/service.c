@@ -4,11 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "collective/lane_link.h"
+#include "launcher/script.h"
 #include "pmi/session.h"
 #include "util/clock.h"
+#include "util/exit_codes.h"
 #include "util/log.h"
 #include "util/xalloc.h"
 
@@ -32,6 +35,7 @@ struct pmi {
     struct rank *ranks;
     int count, exits;
     bool stopping;
+    bool told_of_second;  /* MPI program */
     int unfinalized_rank; /* the first that exited 0 that way, or NO_RANK */
     struct event *unfinalized_timer;
 };
@@ -135,6 +139,14 @@ static void describe_nodes(struct pmi_job *job,
     free(mapping);
 }
 
+/* Or the blame would fall on Open MPI, as no rank would speak. */
+static int check(const struct plan *plan, struct error *error)
+{
+    return plan_on(plan, OPT_PMI)
+               ? script_refuse_binary(script_path(plan), error)
+               : 0;
+}
+
 static void *create(const struct service_context *context)
 {
     const struct order *order = context->order;
@@ -203,17 +215,36 @@ static void destroy(void *state)
     free(pmi);
 }
 
+/* A shell turns the signal into an exit code. */
+static bool died_of_sigpipe(int status)
+{
+    return WIFSIGNALED(status)
+               ? WTERMSIG(status) == SIGPIPE
+               : WEXITSTATUS(status) == EXIT_SIGNAL_BASE + SIGPIPE;
+}
+
 static void worker_exited(void *state, int worker, int status)
 {
     struct pmi *pmi = state;
     const struct service_context *context = pmi->context;
+    int rank = context->order->placement.first_rank + worker;
+    enum pmi_stage stage = pmi_session_stage(pmi->ranks[worker].session);
 
     pmi->ranks[worker].exited = true;
     lane_link_worker_exited(pmi->link, worker, status);
     if (status == 0 && pmi->unfinalized_rank == NO_RANK &&
-        pmi_session_is_open(pmi->ranks[worker].session)) {
-        pmi->unfinalized_rank = context->order->placement.first_rank + worker;
+        stage == PMI_INITIALIZED) {
+        pmi->unfinalized_rank = rank;
         timer_start(pmi->unfinalized_timer, UNFINALIZED_PATIENCE_MS);
+    }
+    /* MPI_Finalize shuts the socket down, for the wrapper too. */
+    if (!pmi->told_of_second && stage == PMI_FINALIZED &&
+        died_of_sigpipe(status)) {
+        pmi->told_of_second = true;
+        log_error("rank %d got SIGPIPE after MPI_Finalize, as a second MPI "
+                  "program does; each rank can run only one, so start the next "
+                  "with a rankrun of its own",
+                  rank);
     }
     /* MPI starts on every rank or on none, so rank 0's launcher can tell. */
     if (++pmi->exits == pmi->count && !pmi->job.spoken &&
@@ -237,7 +268,8 @@ static void reconnected(void *state)
     lane_link_reconnected(((struct pmi *)state)->link);
 }
 
-const struct service pmi_service = {.create = create,
+const struct service pmi_service = {.check = check,
+                                    .create = create,
                                     .destroy = destroy,
                                     .amend_worker = amend_worker,
                                     .workers_started = workers_started,

@@ -24,7 +24,7 @@ struct pmi_session {
     struct pmi_job *job;
     struct pmi_handlers handlers;
     struct bytes puts;
-    bool initialized; /* and not yet finalized */
+    enum pmi_stage stage;
     bool closed;
 };
 
@@ -33,7 +33,7 @@ struct pmi_session {
 
 static void serve_init(struct pmi_session *session, char *const *words)
 {
-    session->initialized = true;
+    session->stage = PMI_INITIALIZED;
     REPLY(session,
           "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=%d\n",
           text_equal(env_get(words, "pmi_version"), "1") ? 0 : -1);
@@ -102,13 +102,13 @@ void pmi_session_end_barrier(struct pmi_session *session)
 
 static void serve_finalize(struct pmi_session *session, char *const *words)
 {
-    session->initialized = false;
+    session->stage = PMI_FINALIZED;
     REPLY(session, "cmd=finalize_ack\n");
 }
 
-bool pmi_session_is_open(const struct pmi_session *session)
+enum pmi_stage pmi_session_stage(const struct pmi_session *session)
 {
-    return session && session->initialized;
+    return session ? session->stage : PMI_UNUSED;
 }
 
 /* The socket stays open, or MPI_Abort would return into the program. */

@@ -36,7 +36,13 @@ void pmi_session_destroy(struct pmi_session *session);
 
 void pmi_session_end_barrier(struct pmi_session *session);
 
-/* Whether it is between MPI_Init and MPI_Finalize. Accepts NULL. */
-bool pmi_session_is_open(const struct pmi_session *session);
+enum pmi_stage {
+    PMI_UNUSED,
+    PMI_INITIALIZED,
+    PMI_FINALIZED,
+};
+
+/* Accepts NULL. */
+enum pmi_stage pmi_session_stage(const struct pmi_session *session);
 
 #endif

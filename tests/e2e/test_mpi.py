@@ -90,3 +90,17 @@ def test_pmi_is_off_by_default_and_warns_if_unused(box):
     assert "PMI_" not in box.run("rankrun --no-python env").out
     launcher = box.run("rankrun --pmi --nproc-per-node 2 --no-python true")
     assert launcher.err.count("Open MPI") == 1
+
+
+def test_a_program_needs_no_python(box):
+    box.run("rankrun --pmi /bin/true", code=2).says(r"\A.*/bin/true .*give --no-python\n\Z")
+
+
+@pytest.mark.parametrize("second", ["./mpi_ranks; exit", "exec ./mpi_ranks"])
+def test_a_second_mpi_program_is_explained(box, mpich, second):
+    launcher = speak(box, "--nproc-per-node 2", f"./mpi_ranks; {second}", code=141)
+    assert launcher.err.count("second MPI program") == 1
+
+
+def test_another_broken_pipe_is_not_taken_for_one(box):
+    assert "second" not in speak(box, "", "ask cmd=init; kill -PIPE $$", code=141).err
