@@ -19,6 +19,8 @@ enum {
     PARENT,
     GROUP,
     SESSION,
+    FIRST_CPU_TIME = 14,
+    LAST_CPU_TIME = 17,
     THREADS = 20,
     CAUGHT = 34
 };
@@ -41,6 +43,9 @@ static bool parse_stat(char *line, struct process *process)
     process->group = (pid_t)fields[GROUP];
     process->session = (pid_t)fields[SESSION];
     process->caught = fields[CAUGHT];
+    process->cpu_ticks = 0;
+    for (int i = FIRST_CPU_TIME; i <= LAST_CPU_TIME; i++)
+        process->cpu_ticks += fields[i];
     /* A process whose main thread alone has ended shows as a zombie too. */
     return state != 'Z' || fields[THREADS] > 1;
 }

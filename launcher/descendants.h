@@ -8,7 +8,8 @@
 
 struct process {
     pid_t pid, parent, group, session;
-    unsigned long caught; /* bit n - 1 for a handler of signal n */
+    unsigned long caught;    /* bit n - 1 for a handler of signal n */
+    unsigned long cpu_ticks; /* with those of the children it has reaped */
     char name[16];
 };
 

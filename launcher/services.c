@@ -4,9 +4,10 @@
 
 #include "util/xalloc.h"
 
+/* Shards come first, to overhear the progress that stalls_service takes. */
 static const struct service *const table[] = {
-    &stalls_service,  &collective_service, &pmi_service,
-    &xgboost_service, &shards_service,
+    &shards_service, &stalls_service,  &collective_service,
+    &pmi_service,    &xgboost_service,
 };
 
 struct services {

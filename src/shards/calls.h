@@ -16,15 +16,21 @@ enum shard_call {
     CALL_SHARD_FAILED, /* a wait status as an int, then why */
     CALL_SHARD_RETURN,
     CALL_SHARD_CANNOT_RUN, /* the number is the errno */
+    CALL_SHARD_HOPELESS,   /* every shard would fail: an exit code, and why */
+    CALL_SHARD_IDLE,       /* for as long as --hang-warn */
 
     /* From a loop: its last is done. The answer is -1, or ITEM, NUL and OUT. */
     CALL_SHARD_NEXT = 1010,
-    CALL_SHARD_LEAVE,
+    CALL_SHARD_LEAVE,     /* FILE:LINE */
+    CALL_SHARD_EXCEPTION, /* that ends the thread which had this shard */
 };
+
+/* The command has called rankrun.progress(), or the like. */
+#define SLOT_PROGRESS (-1)
 
 /* The launcher sends these at any time, as answers. A grant's item follows. */
 struct slot_order {
-    int word; /* SHARD_GRANT, SHARD_CANCEL or SHARD_OVER */
+    int word; /* SHARD_GRANT, SHARD_CANCEL, SHARD_OVER or SLOT_PROGRESS */
     int failures;
 };
 

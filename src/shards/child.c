@@ -9,11 +9,13 @@
 #include <unistd.h>
 
 #include "launcher/descendants.h"
+#include "shards/writers.h"
 #include "util/clock.h"
 #include "util/xalloc.h"
 
 /* For what the command leaves running to end by itself, and then after TERM. */
 #define GRACE_MS 1000
+#define GRACES_FOR_A_WRITER 5
 #define KILL_REPEAT_MS 50
 #define SIGNALS_UNTIL_GIVING_UP 20
 
@@ -38,11 +40,27 @@ static void escalate(struct child *child)
     timer_start(child->due, first ? GRACE_MS : KILL_REPEAT_MS);
 }
 
+static bool waits_for_writer(struct child *child)
+{
+    if (!child->draft || child->signals_sent > 0)
+        return false;
+
+    char *writer = writers_find(child->draft);
+    if (writer && ++child->graces < GRACES_FOR_A_WRITER) {
+        free(writer);
+        return true;
+    }
+    child->writer = writer;
+    return false;
+}
+
 static void due_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct child *child = arg;
 
-    if (child->exited && child->signals_sent >= SIGNALS_UNTIL_GIVING_UP)
+    if (waits_for_writer(child))
+        timer_start(child->due, GRACE_MS);
+    else if (child->exited && child->signals_sent >= SIGNALS_UNTIL_GIVING_UP)
         finish(child);
     else if (child->signals_sent < SIGNALS_UNTIL_GIVING_UP)
         escalate(child);
@@ -59,6 +77,8 @@ void child_init(struct child *child, struct event_base *base,
 void child_clear(struct child *child)
 {
     event_free(child->due);
+    free(child->draft);
+    free(child->writer);
 }
 
 /* It has the slot's memory, and is safe there since no signal has a handler. */
@@ -75,7 +95,8 @@ static int become(char *const *argv, char *const *env, pid_t parent)
     return errno;
 }
 
-int child_start(struct child *child, char *const *argv, const struct strv *env)
+int child_start(struct child *child, char *const *argv, const struct strv *env,
+                const char *draft)
 {
     static volatile int reason;
     pid_t parent = getpid();
@@ -97,7 +118,11 @@ int child_start(struct child *child, char *const *argv, const struct strv *env)
     child->pid = pid;
     child->started_ms = clock_now_ms();
     child->exited = false;
-    child->signals_sent = 0;
+    child->signals_sent = child->graces = 0;
+    free(child->draft);
+    child->draft = xstrdup(draft);
+    free(child->writer);
+    child->writer = NULL;
     return 0;
 }
 

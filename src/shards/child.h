@@ -21,6 +21,9 @@ struct child {
     bool exited;
     int status;
     int signals_sent;
+    char *draft;  /* where it writes its result, or NULL */
+    int graces;   /* that its leftovers have had */
+    char *writer; /* a leftover that had to be stopped, or NULL */
     struct event *due;
     void (*ended)(int status, void *arg);
     void *arg;
@@ -31,7 +34,8 @@ void child_init(struct child *child, struct event_base *base,
 void child_clear(struct child *child);
 
 /* Call with all signals blocked. Returns 0, or the errno. */
-int child_start(struct child *child, char *const *argv, const struct strv *env);
+int child_start(struct child *child, char *const *argv, const struct strv *env,
+                const char *draft);
 
 /* For each SIGCHLD. */
 void child_reap(struct child *child);

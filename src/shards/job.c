@@ -1,6 +1,7 @@
 #include "shards/job.h"
 
 #include "shards/results.h"
+#include "util/log.h"
 #include "util/xalloc.h"
 
 static struct shard_job the_job;
@@ -31,6 +32,10 @@ static int check_company(const struct plan *plan, struct error *error)
     if (plan_text(plan, OPT_PRELOAD))
         return error_set(error, "--shards cannot go with --preload; to import "
                                 "only once, loop over rankrun.shards()");
+    if (plan_given(plan, OPT_STRAGGLERS) && plan_on(plan, OPT_STRAGGLERS) &&
+        plan->action == ACTION_LAUNCH && plan->task == 0)
+        log_warning("--stragglers has no effect with --shards, where a slow "
+                    "slot simply takes fewer");
     return 0;
 }
 

@@ -2,14 +2,18 @@ rankrun_SOURCES += \
 	src/shards/bar.c src/shards/bar.h \
 	src/shards/calls.h \
 	src/shards/child.c src/shards/child.h \
+	src/shards/draft_check.c src/shards/draft_check.h \
+	src/shards/idleness.c src/shards/idleness.h \
 	src/shards/job.c src/shards/job.h \
 	src/shards/list.c src/shards/list.h \
 	src/shards/loops.c \
 	src/shards/results.c src/shards/results.h \
 	src/shards/service.c src/shards/service_state.h \
 	src/shards/slot.c src/shards/slot.h src/shards/slot_state.h \
+	src/shards/slot_command.c \
 	src/shards/slots.c \
-	src/shards/task.c
+	src/shards/task.c \
+	src/shards/writers.c src/shards/writers.h
 librendezvous_a_SOURCES += \
 	src/shards/coordinator.c \
 	src/shards/failures.c src/shards/failures.h \
@@ -22,5 +26,5 @@ tests_unit_shard_queue_SOURCES = \
 tests_unit_shard_queue_LDADD = librendezvous.a libutil.a $(CHECK_LIBS)
 tests_unit_shard_results_SOURCES = \
 	$(UNIT_MAIN) $(UNIT_SCRATCH) src/shards/results.c \
-	tests/unit/shard_results.c
+	src/shards/draft_check.c tests/unit/shard_results.c
 tests_unit_shard_results_LDADD = libutil.a $(CHECK_LIBS)

@@ -83,15 +83,38 @@ static void hung_up_cb(struct caller *loop, void *arg)
     }
 }
 
+static void take_leave(struct slot *slot, const struct call *call)
+{
+    struct task *task = task_of(slot, call->caller);
+
+    if (task && call->length > 0)
+        task->left_at = xstrndup(call->body, call->length);
+    hung_up_cb(call->caller, slot);
+}
+
+/* Its thread waits for the answer, so that the process cannot end first. */
+static void take_exception(struct slot *slot, const struct call *call)
+{
+    struct task *task;
+
+    DL_SEARCH_SCALAR(slot->tasks, task, shard, call->number);
+    if (task && !task->exception)
+        task->exception = xstrndup(call->body, call->length);
+    caller_answer(call->caller, 0, NULL, 0);
+}
+
 static void called_cb(const struct call *call, void *arg)
 {
     struct slot *slot = arg;
 
     slot_read_signals(slot);
-    if (call->kind == CALL_SHARD_NEXT && slot->child.pid)
+    if (call->kind == CALL_SHARD_EXCEPTION)
+        take_exception(slot, call);
+    /* A loop may outlive the stop of a hung command, with half a result. */
+    else if (call->kind == CALL_SHARD_NEXT && slot->child.pid && !slot->hung)
         take_next(slot, call->caller);
     else
-        hung_up_cb(call->caller, slot);
+        take_leave(slot, call);
     slot_steer(slot);
 }
 
@@ -105,7 +128,7 @@ static void left_due_cb(evutil_socket_t fd, short events, void *arg)
         if (!task->looped || task->loop)
             continue;
         if (clock_now_ms() >= task->left_ms + EXIT_PATIENCE_MS)
-            task_fail(slot, task, 0, LOOP_LEFT);
+            task_abandon(slot, task);
         else
             due_ms = MIN(due_ms, task->left_ms + EXIT_PATIENCE_MS);
     }

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "shards/draft_check.h"
 #include "util/file.h"
 #include "util/random.h"
 #include "util/text.h"
@@ -205,13 +206,13 @@ int results_publish(const char *folder, int shard, const char *draft,
                     struct error *error)
 {
     char *path = xasprintf("%s/%d", folder, shard);
-    int result = 0;
+    int result = exists(path) ? 0 : draft_check(draft, folder, error);
 
-    if (!exists(draft) && !exists(path))
-        result = error_set(error, "it wrote nothing at RANKRUN_SHARD_OUT");
-    else if (!exists(path) && flush_and_move(draft, path) < 0 &&
-             (errno != ENOENT || !exists(path)))
+    if (result == 0 && !exists(path) && flush_and_move(draft, path) < 0)
         result = error_set(error, "cannot save its result as %s: %m", path);
+    /* The winner's slot may have swept this draft away meanwhile. */
+    if (result < 0 && exists(path))
+        result = 0;
     free(path);
     return result;
 }

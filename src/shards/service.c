@@ -185,8 +185,7 @@ static void *create(const struct service_context *context)
 {
     const struct plan *plan = context->setup->plan;
     struct shard_job *job = shard_job_get();
-    bool speaks = plan->spans_step ? context->order->placement.index == 0
-                                   : plan->task == 0;
+    bool speaks = plan_speaks_for_run(plan, context->order->placement.index);
 
     if (!job)
         return NULL;

@@ -15,6 +15,7 @@ struct held {
 struct slot_line {
     struct caller *caller; /* NULL before its first call, and after its last */
     int wants;
+    int64_t progress_ms; /* when it was last told of any */
     struct held *held;
 };
 

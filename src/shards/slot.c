@@ -1,6 +1,5 @@
 #include "shards/slot.h"
 
-#include <errno.h>
 #include <event2/event.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +7,6 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#include <utlist.h>
 
 #include "config/values.h"
 #include "shards/calls.h"
@@ -90,64 +88,9 @@ void slot_steer(struct slot *slot)
         event_base_loopbreak(slot->base);
 
     int wanted = !slot->child.pid ? 1 : slot->stopped_child ? 0 : slot->waiting;
-    for (; !ending && slot->asked < wanted; slot->asked++)
+    for (; !ending && !slot->has_given_up && slot->asked < wanted;
+         slot->asked++)
         call_send(&slot->line, CALL_SHARD_WANT, 0, NULL, 0);
-}
-
-static void command_ended_cb(int status, void *arg)
-{
-    struct slot *slot = arg;
-
-    slot_read_signals(slot);
-    loops_forget(slot);
-    /* The launcher then explains it, as for any worker. */
-    if (slot->over && !slot->stopped_child) {
-        slot->status = status;
-    } else {
-        char *reason = status ? task_explain(slot, status) : NULL;
-
-        if (reason && !slot->tasks && !slot->stop_signal &&
-            !slot->stopped_child)
-            log_warning("rank %s failed between two shards: %s", getenv("RANK"),
-                        reason);
-        while (slot->tasks)
-            if (reason || slot->tasks->looped)
-                task_fail(slot, slot->tasks, status,
-                          reason ? reason : LOOP_LEFT);
-            else
-                task_succeed(slot, slot->tasks);
-        free(reason);
-    }
-    slot->stopped_child = false;
-    slot_steer(slot);
-}
-
-static void start_command(struct slot *slot, struct task *task)
-{
-    struct strv *env = &slot->env;
-    struct error error;
-
-    env_set(env, "RANKRUN_SHARD", "%d", task->shard);
-    env_set(env, "RANKRUN_SHARD_ITEM", "%s", task->item);
-    env_set(env, "TORCHELASTIC_RESTART_COUNT", "%d", task->failures);
-    if (task->draft)
-        env_set(env, "RANKRUN_SHARD_OUT", "%s", task->draft);
-
-    int reason = child_start(&slot->child, slot->command, env);
-    /* A stop that came just now may have missed the new process. */
-    slot_read_signals(slot);
-    if (slot->stop_signal)
-        child_signal(&slot->child, slot->stop_signal);
-    if (reason == EAGAIN || reason == ENOMEM) {
-        error_set(&error, "cannot start a process: %s", strerror(reason));
-        task_fail(slot, task, W_EXITCODE(EXIT_CANNOT_RUN, 0), error.text);
-    } else if (reason) {
-        /* No other shard would fare better. The stop that follows ends us. */
-        call_send(&slot->line, CALL_SHARD_CANNOT_RUN, reason, NULL, 0);
-        task->beaten = true;
-        task_give_back(slot, task);
-        slot->asked++;
-    }
 }
 
 static void take_grant(struct slot *slot, int shard, int failures,
@@ -158,8 +101,9 @@ static void take_grant(struct slot *slot, int shard, int failures,
     slot->asked--;
     if (!task)
         return;
-    if (!slot->stop_signal && !slot->child.pid)
-        start_command(slot, task);
+    idleness_restart(&slot->idleness);
+    if (!slot->stop_signal && !slot->child.pid && !slot->has_given_up)
+        slot_command_start(slot, task);
     else if (!slot->stop_signal && slot->waiters && !slot->stopped_child)
         loops_hand_out(slot, task);
     else
@@ -182,6 +126,8 @@ static void ordered_cb(evutil_socket_t fd, short events, void *arg)
     for (struct task *task = slot->tasks; task; task = task->next)
         task->beaten |= slot->over || (order.word == SHARD_CANCEL &&
                                        task->shard == header.number);
+    if (order.word == SLOT_PROGRESS)
+        idleness_restart(&slot->idleness);
     if (order.word == SHARD_GRANT)
         take_grant(slot, (int)header.number, order.failures,
                    body + sizeof(order));
@@ -195,6 +141,9 @@ static bool read_arguments(struct slot *slot, char **argv)
         if (!argv[i])
             return false;
     slot->folder = *argv[SLOT_FOLDER] ? argv[SLOT_FOLDER] : NULL;
+    slot->script = *argv[SLOT_SCRIPT] ? argv[SLOT_SCRIPT] : NULL;
+    slot->hang_warn_ms = strtoll(argv[SLOT_HANG_WARN_MS], NULL, 10);
+    slot->hang_timeout_ms = strtoll(argv[SLOT_HANG_TIMEOUT_MS], NULL, 10);
     slot->command = argv + SLOT_COMMAND;
     if (!signals_parse(argv[SLOT_STOP_SIGNALS], &slot->stop_signals))
         return false;
@@ -210,9 +159,7 @@ static void serve(struct slot *slot)
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
     slot->base = xcheck(event_base_new());
-    strv_extend(&slot->env, environ);
-    env_unset(&slot->env, "RANKRUN_SHARD_OUT");
-    child_init(&slot->child, slot->base, command_ended_cb, slot);
+    slot_command_open(slot);
     tasks_open(slot);
     loops_open(slot);
 
@@ -230,9 +177,8 @@ static void serve(struct slot *slot)
     event_free(ordered);
     event_free(slot->signalled);
     loops_close(slot);
-    child_clear(&slot->child);
+    slot_command_close(slot);
     event_base_free(slot->base);
-    strv_clear(&slot->env);
 }
 
 static int die_of(int number)

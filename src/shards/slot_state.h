@@ -1,4 +1,4 @@
-/* What slot.c, which steers, shares with task.c and loops.c. */
+/* What slot.c, which steers, shares with its parts. */
 #ifndef SHARDS_SLOT_STATE_H
 #define SHARDS_SLOT_STATE_H
 
@@ -6,9 +6,7 @@
 
 #include "launcher/switchboard.h"
 #include "shards/child.h"
-
-#define LOOP_LEFT \
-    "its loop over rankrun.shards() was left before the shard was done"
+#include "shards/idleness.h"
 
 /* A shard that this slot has been granted. */
 struct task {
@@ -18,6 +16,9 @@ struct task {
     bool looped;         /* a loop over rankrun.shards() has taken it */
     struct caller *loop; /* NULL once that has been left */
     int64_t left_ms;
+    char *left_at;      /* FILE:LINE, or NULL */
+    char *exception;    /* that ended the loop's thread, or NULL */
+    bool warned_of;     /* as idle */
     int64_t trusted_ms; /* when its success may be believed */
     bool beaten;        /* by another copy */
     struct task *prev, *next;
@@ -33,13 +34,19 @@ struct slot {
     struct call_line line; /* to the launcher */
     const char *folder;    /* or NULL */
     char *const *command;
+    const char *script; /* or NULL */
     struct strv env;
     struct child child;
-    bool stopped_child; /* since all its shards are beaten */
+    bool stopped_child; /* since it hung, or all its shards are beaten */
+    bool has_succeeded, has_given_up;
     struct task *tasks;
     int asked; /* for shards that have not come */
     bool over;
     int status; /* of a command that failed after the queue was over */
+
+    struct idleness idleness;
+    int64_t hang_warn_ms, hang_timeout_ms; /* 0 for off */
+    bool hung;
 
     struct task *succeeded; /* and not yet believed; the oldest first */
     struct event *trust_due;
@@ -61,6 +68,11 @@ struct slot {
 void slot_read_signals(struct slot *slot);
 void slot_steer(struct slot *slot); /* follows every event */
 
+/* slot_command.c */
+void slot_command_open(struct slot *slot);
+void slot_command_close(struct slot *slot);
+void slot_command_start(struct slot *slot, struct task *task);
+
 /* task.c */
 void tasks_open(struct slot *slot);
 void tasks_close(struct slot *slot);
@@ -72,9 +84,7 @@ void task_succeed(struct slot *slot, struct task *task);
 void task_fail(struct slot *slot, struct task *task, int status,
                const char *reason);
 void task_give_back(struct slot *slot, struct task *task);
-
-/* Why the command ended so. It removes the files that said so. */
-char *task_explain(const struct slot *slot, int status);
+void task_abandon(struct slot *slot, struct task *task); /* its loop has */
 
 /* loops.c */
 void loops_open(struct slot *slot);

@@ -7,25 +7,29 @@
 #include <utlist.h>
 
 #include "launcher/command.h"
+#include "launcher/script.h"
 #include "shards/service_state.h"
 #include "shards/slot.h"
+#include "util/clock.h"
 #include "util/exit_codes.h"
 #include "util/log.h"
+#include "util/parse.h"
 #include "util/xalloc.h"
 
 #define ITEM_SHOWN_BYTES 100
+#define PROGRESS_GAP_MS 50
 #define OWN_PROGRAM "/proc/self/exe"
 
 void slots_amend_worker(void *state, int worker, struct spawn *spawn)
 {
     struct shards *shards = state;
     const struct plan *plan = shards->plan;
-    const char *wish = plan_text(plan, OPT_CHECKPOINT_SIGNAL);
-    struct checkpoint_signal checkpoint = {0};
+    const char *script = script_path(plan);
+    struct checkpoint_signal checkpoint;
     struct strv argv = {0};
 
-    if (wish)
-        checkpoint_signal_parse(wish, &checkpoint);
+    checkpoint_signal_parse(plan_text(plan, OPT_CHECKPOINT_SIGNAL),
+                            &checkpoint);
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
     const char *executed = (const char *)getauxval(AT_EXECFN);
     strv_push(&argv, access(OWN_PROGRAM, X_OK) == 0 ? OWN_PROGRAM : executed);
@@ -33,6 +37,9 @@ void slots_amend_worker(void *state, int worker, struct spawn *spawn)
     strv_push(&argv, shards->job->folder ? shards->job->folder : "");
     strv_push(&argv, plan_text(plan, OPT_SIGNALS_TO_HANDLE));
     strv_pushf(&argv, "%d", checkpoint.signal);
+    strv_push(&argv, script ? script : "");
+    strv_pushf(&argv, "%lld", (long long)plan_number(plan, OPT_HANG_WARN));
+    strv_pushf(&argv, "%lld", (long long)plan_number(plan, OPT_HANG_TIMEOUT));
     strv_extend(&argv, spawn->argv.items);
     strv_clear(&spawn->argv);
     spawn->argv = argv;
@@ -82,22 +89,33 @@ void slots_grant(struct shards *shards, struct slot_line *slot,
     free(item);
 }
 
+/* "shard 4 (e.csv) on node1" */
+static char *name_shard(const struct shards *shards, int shard)
+{
+    const char *node = shards->context->setup->node;
+    char *item = shard_list_item(&shards->job->list, shard);
+    char *name = shards->job->list.items
+                     ? xasprintf("shard %d (%.*s) on %s", shard,
+                                 ITEM_SHOWN_BYTES, item, node)
+                     : xasprintf("shard %d on %s", shard, node);
+
+    free(item);
+    return name;
+}
+
 static void take_failure(struct shards *shards, struct slot_line *slot,
                          int shard, const struct call *call)
 {
     int retries = (int)plan_number(shards->plan, OPT_MAX_RESTARTS), status;
     int failures = slots_release(slot, shard);
-    char *item = shard_list_item(&shards->job->list, shard);
-    bool named = shards->job->list.items != NULL;
+    char *name = name_shard(shards, shard);
 
     memcpy(&status, call->body, sizeof(status));
 
     int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-    char *text = xasprintf("shard %d%s%.*s%s on %s: %.*s", shard,
-                           named ? " (" : "", named ? ITEM_SHOWN_BYTES : 0,
-                           item, named ? ")" : "", shards->context->setup->node,
-                           (int)(call->length - sizeof(status)),
-                           call->body + sizeof(status));
+    char *text =
+        xasprintf("%s: %.*s", name, (int)(call->length - sizeof(status)),
+                  call->body + sizeof(status));
     if (retries > 0)
         log_warning("%s (try %d of %ld)", text, failures + 1, retries + 1L);
     else
@@ -112,7 +130,7 @@ static void take_failure(struct shards *shards, struct slot_line *slot,
                            .signal = signal,
                            .text = text});
     free(text);
-    free(item);
+    free(name);
 }
 
 static void take_want(struct shards *shards, struct slot_line *slot,
@@ -127,44 +145,90 @@ static void take_want(struct shards *shards, struct slot_line *slot,
     shards_say_of(shards, slot, SHARD_WANT, 0);
 }
 
-bool slots_called(void *state, const struct call *call)
+static void take_result(struct shards *shards, struct slot_line *slot,
+                        int shard, bool was_found)
 {
-    struct shards *shards = state;
-    struct slot_line *slot = &shards->slots[call->worker];
+    slots_release(slot, shard);
+    shard_job_note_finished(shards->job, shard);
+    /* How soon a result is found says nothing of how long one takes. */
+    shards_say(shards,
+               (struct shard_message){
+                   .word = SHARD_DONE,
+                   .rank = was_found ? NO_RANK : shards_rank_of(shards, slot),
+                   .shard = shard});
+}
+
+static void warn_of_idleness(const struct shards *shards, int shard)
+{
+    char *name = name_shard(shards, shard);
+
+    log_warning("%s: no progress for %s", name,
+                duration_label(plan_number(shards->plan, OPT_HANG_WARN)).text);
+    free(name);
+}
+
+static bool take_word_of_shard(struct shards *shards, struct slot_line *slot,
+                               const struct call *call)
+{
     int shard = (int)call->number;
 
-    if (call->kind == CALL_SHARD_CANNOT_RUN) {
-        char *text = command_explain_failure(shards->plan, (int)call->number);
-
-        shards_fail_run(shards, slot, command_failure_code((int)call->number),
-                        text);
-        free(text);
-        return true;
-    }
-    if (shard < 0 || shard >= shards->job->list.count)
-        return false;
-    if (call->kind == CALL_SHARD_WANT) {
-        take_want(shards, slot, call->caller);
-    } else if (call->kind == CALL_SHARD_DONE ||
-               call->kind == CALL_SHARD_FOUND) {
-        slots_release(slot, shard);
-        shard_job_note_finished(shards->job, shard);
-        /* How soon a result is found says nothing of how long one takes. */
-        if (call->kind == CALL_SHARD_FOUND)
-            shards_say(shards, (struct shard_message){.word = SHARD_DONE,
-                                                      .rank = NO_RANK,
-                                                      .shard = shard});
-        else
-            shards_say_of(shards, slot, SHARD_DONE, shard);
+    if (call->kind == CALL_SHARD_DONE || call->kind == CALL_SHARD_FOUND) {
+        take_result(shards, slot, shard, call->kind == CALL_SHARD_FOUND);
     } else if (call->kind == CALL_SHARD_FAILED && call->length >= sizeof(int)) {
         take_failure(shards, slot, shard, call);
     } else if (call->kind == CALL_SHARD_RETURN) {
         slots_release(slot, shard);
         shards_say_of(shards, slot, SHARD_RETURN, shard);
+    } else if (call->kind == CALL_SHARD_IDLE) {
+        warn_of_idleness(shards, shard);
     } else {
         return false;
     }
     return true;
+}
+
+static void give_up(const struct shards *shards, const struct slot_line *slot,
+                    const struct call *call)
+{
+    bool has_run = call->kind == CALL_SHARD_HOPELESS;
+    int number = (int)call->number;
+    char *text = has_run ? xstrndup(call->body, call->length)
+                         : command_explain_failure(shards->plan, number);
+
+    shards_fail_run(shards, slot,
+                    has_run ? number & UINT8_MAX : command_failure_code(number),
+                    text);
+    free(text);
+}
+
+static void pass_progress_on(struct slot_line *slot)
+{
+    if (clock_now_ms() < slot->progress_ms + PROGRESS_GAP_MS)
+        return;
+    slot->progress_ms = clock_now_ms();
+    slots_order(slot, (struct slot_order){.word = SLOT_PROGRESS}, 0, "");
+}
+
+bool slots_called(void *state, const struct call *call)
+{
+    struct shards *shards = state;
+    struct slot_line *slot = &shards->slots[call->worker];
+
+    switch (call->kind) {
+    case CALL_PROGRESS:
+        pass_progress_on(slot);
+        return false;
+    case CALL_SHARD_WANT:
+        take_want(shards, slot, call->caller);
+        return true;
+    case CALL_SHARD_CANNOT_RUN:
+    case CALL_SHARD_HOPELESS:
+        give_up(shards, slot, call);
+        return true;
+    default:
+        return call->number >= 0 && call->number < shards->job->list.count &&
+               take_word_of_shard(shards, slot, call);
+    }
 }
 
 void slots_hung_up(void *state, struct caller *caller)

@@ -2,16 +2,12 @@
 #include <event2/event.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
 #include <utlist.h>
 
-#include "postmortem/postmortem.h"
 #include "shards/calls.h"
 #include "shards/results.h"
 #include "shards/slot_state.h"
 #include "util/clock.h"
-#include "util/parse.h"
 #include "util/xalloc.h"
 
 /*
@@ -30,6 +26,8 @@ static void conclude(struct slot *slot, struct task *task, enum shard_call kind,
     DL_DELETE(slot->tasks, task);
     free(task->draft);
     free(task->item);
+    free(task->left_at);
+    free(task->exception);
     free(task);
 }
 
@@ -54,15 +52,30 @@ void task_fail(struct slot *slot, struct task *task, int status,
     free(body);
 }
 
+void task_abandon(struct slot *slot, struct task *task)
+{
+    struct error error;
+
+    error_set(&error,
+              "its loop over rankrun.shards() was left%s%.100s, by a break, an "
+              "exit or an exception that was caught",
+              task->left_at ? " at " : "", task->left_at ? task->left_at : "");
+    task_fail(slot, task, 0, task->exception ? task->exception : error.text);
+}
+
 static void publish(struct slot *slot, struct task *task)
 {
     struct error error;
 
-    if (task->draft && !task->beaten && !slot->stop_signal &&
-        results_publish(slot->folder, task->shard, task->draft, &error) < 0)
-        task_fail(slot, task, 0, error.text);
-    else
+    if (!task->draft || task->beaten || slot->stop_signal ||
+        results_publish(slot->folder, task->shard, task->draft, &error) == 0) {
         conclude(slot, task, CALL_SHARD_DONE, NULL, 0);
+        return;
+    }
+    if (task->looped)
+        error_set(&error, "when its loop asked for the next shard, %s",
+                  error.text);
+    task_fail(slot, task, 0, error.text);
 }
 
 static struct task *take_oldest_success(struct slot *slot)
@@ -89,6 +102,7 @@ static void trust_due_cb(evutil_socket_t fd, short events, void *arg)
 
 void task_succeed(struct slot *slot, struct task *task)
 {
+    slot->has_succeeded = true;
     if (!task->draft || slot->doubt_ms == 0) {
         publish(slot, task);
         return;
@@ -136,40 +150,4 @@ struct task *task_begin(struct slot *slot, int shard, int failures,
     error_set(&error, "cannot write in %s: %m", slot->folder);
     task_fail(slot, task, 0, error.text);
     return NULL;
-}
-
-static void remove_beside(const char *stem, const char *suffix)
-{
-    char *path = xasprintf("%s.%s", stem, suffix);
-
-    unlink(path);
-    free(path);
-}
-
-char *task_explain(const struct slot *slot, int status)
-{
-    const char *stem = env_get(slot->env.items, "RANKRUN_PROBE");
-    const char *error_file =
-        env_get(slot->env.items, "TORCHELASTIC_ERROR_FILE");
-    char *ending =
-        WIFSIGNALED(status)
-            ? xasprintf("killed by %s", signal_label(WTERMSIG(status)).text)
-            : xasprintf("exit %d", WEXITSTATUS(status));
-    struct postmortem found;
-
-    postmortem_read(&found, stem, error_file);
-    if (stem) {
-        remove_beside(stem, "exception");
-        remove_beside(stem, "crash");
-    }
-    if (error_file)
-        unlink(error_file);
-
-    char *reason = found.message ? xasprintf("%s: %.*s", ending,
-                                             (int)strcspn(found.message, "\n"),
-                                             found.message)
-                                 : xstrdup(ending);
-    postmortem_clear(&found);
-    free(ending);
-    return reason;
 }

@@ -50,10 +50,41 @@ def test_a_result_may_be_a_folder_written_from_anywhere(box):
     assert [(box / f"new/my out/{shard}/a/b").read_text() for shard in (0, 1)] == ["0\n", "1\n"]
 
 
-def test_a_command_that_writes_no_result_has_failed(box):
-    script = command(box, 'mv "$out" "$out.npy"; exit 0')
-    box.run(f"{RUN} --shards 1 {script}", code=1).says("wrote nothing at RANKRUN_SHARD_OUT")
+@pytest.mark.parametrize("deed, complaint", [
+    ('rm "$out"', "wrote nothing at RANKRUN_SHARD_OUT"),
+    ('mv "$out" "$out.npy"', "wrote 0.npy, but nothing at RANKRUN_SHARD_OUT"),
+    ('(sleep 600; echo "0 whole" >>"$out") &', "left (shard.sh|bash) running"),
+    ('setsid sleep 600 >>"$out" &', "left sleep running"),
+    ('rm "$out"; mkfifo "$out"', "neither a file nor a folder"),
+    ('ln -sf nowhere "$out"', "link .*: nowhere"),
+    ('ln -sf /nowhere "$out"', "link .*: /nowhere"),
+    ('mv "$out" "$out.npy"; ln -s 0.npy "$out"', "link .*: 0.npy"),
+    ('mv "$out" "$out.npy"; ln -s "$out.npy" "$out"', "link .*: /.*/0.npy"),
+    ('ln -sfr starts "$out"', "link .*: ../../../starts"),
+    ('rm "$out"; mkdir -p "$out/a"; ln -s "$out/a" "$out/latest"', "OUT/latest is a link"),
+    ('rm "$out"; mkdir -p "$out/a"; ln -sr starts "$out/a/b"', "OUT/a/b is a link"),
+], ids=["nothing", "suffix", "writer", "daemon", "pipe", "dangling", "dangling absolute",
+        "link to stray", "absolute link to stray", "climbing link",
+        "absolute inner link", "climbing inner link"])
+def test_what_is_no_whole_result_fails_its_shard(box, deed, complaint):
+    script = command(box, f"{deed}\nexit 0")
+    box.run(f"{RUN} --shards 1 {script}", code=1).says(f"shard 0 .*{complaint}")
     assert os.listdir(box / "out") == [".rankrun-list"]
+    box.assert_no_process_left()
+
+
+def test_links_that_survive_the_move_are_kept(box):
+    box.write("data", "text")
+    box.write("links.sh", """#!/bin/sh
+        out=$RANKRUN_SHARD_OUT
+        case $RANKRUN_SHARD in
+        0) ln -s "$PWD/data" "$out";;
+        1) ln -s ../data "$out";;
+        2) mkdir -p "$out/a"; ln -s "$PWD/data" "$out/b"; ln -s ../b "$out/a/c"
+           ln -s nowhere "$out/from-an-archive";;
+        esac""")
+    box.run(f"{RUN} --shards 3 --no-python ./links.sh")
+    assert [(box / "out" / name).read_text() for name in ("0", "1", "2/a/c")] == ["text"] * 3
 
 
 def test_two_runs_at_once_share_a_folder(box):

@@ -83,9 +83,9 @@ def test_a_thread_that_dies_gives_its_shard_to_the_others(box):
         def body():
             for shard in rankrun.shards():
                 work(shard)
-                assert shard != 3 or not first(shard)
+                assert shard != 3 or not first(shard), "bad row"
         in_threads(2, body)
-    """)).says("shard 3 .*loop")
+    """)).says("shard 3 .*AssertionError: bad row")
     assert len({start.pid for start in starts(box)}) == 1
     assert_complete(box, 6)
 
@@ -96,8 +96,68 @@ def test_a_shard_that_is_left_by_a_break_is_not_done(box):
             work(shard)
             if shard == 1:
                 break
-    """), code=1).says("1 of 3 shards failed: 1")
+    """), code=1).says(r"1 of 3 shards failed: 1\n.*left at loop.py:\d+")
     assert results(box) == [0, 2]
+
+
+@pytest.mark.parametrize("loop", ["shared", "iter(lambda: next(shared, None), None)"])
+def test_the_exception_of_the_last_thread_is_reported(box, loop):
+    box.run(f"{RUN} --shards 2 " + worker(box, f"""
+        shared = rankrun.shards()
+        def body():
+            for shard in {loop}:
+                work(shard)
+                assert shard, "bad row"
+        in_threads(1, body)
+    """), code=1).says(r"1 of 2 shards failed: 0\n.*AssertionError: bad row")
+
+
+def test_an_exception_that_a_pool_swallows_is_placed(box):
+    script = worker(box, """
+        from concurrent.futures import ThreadPoolExecutor
+        def body():
+            for shard in rankrun.shards():
+                1 / shard
+        with ThreadPoolExecutor() as pool:
+            pool.submit(body)
+    """)
+    line = (box / script).read_text().splitlines().index("        1 / shard") + 1
+    box.run(f"rankrun --shards 1 {script}", code=1).says(f"shard 0 .*left at loop.py:{line},")
+
+
+@pytest.mark.parametrize("body, complaint", [
+    ("list(rankrun.shards())", "cannot be made a list"),
+    ("sorted(iter(rankrun.shards()))", "cannot be made a list"),
+    ("import multiprocessing; multiprocessing.Pool(1).map(work, rankrun.shards())",
+     "cannot be made a list"),
+    ("for shard in rankrun.shards(): file = open(shard.out, 'w'); file.write('buffered')",
+     "shard.out is still open for writing"),
+], ids=["list", "sorted", "pool", "open file"])
+def test_a_loop_that_would_finish_shards_too_early_ends_the_run(box, body, complaint):
+    box.run(f"{RUN} --shards 100000 {worker(box, body)}", code=1).says(f"^rankrun: .*{complaint}")
+    assert results(box) == []
+
+
+def test_a_shard_that_is_first_used_after_its_turn_gets_a_warning(box):
+    script = worker(box, "[shard.item for shard in [shard for shard in rankrun.shards()]]")
+    box.run(f"rankrun --shards 2 {script}").says(r"loop.py:\d+: RuntimeWarning: .*done already")
+
+
+def test_sound_uses_that_look_like_those_pass_in_silence(box):
+    launcher = box.run(f"{RUN} --shards 3 --quiet " + worker(box, """
+        import mmap, operator
+        shards, seen = rankrun.shards(), []
+        operator.length_hint(shards)
+        for shard in shards:
+            work(shard)
+            seen.append(shard)
+            reader = open(shard.out)
+            with open(shard.out, "r+b") as file:
+                mapping = mmap.mmap(file.fileno(), 0)
+        reader.close()
+        print(*(shard.item for shard in seen))
+    """))
+    assert (launcher.out, launcher.err) == ("0 1 2\n", "")
 
 
 def test_a_worker_that_is_stuck_in_a_shard_is_overtaken_and_stopped(box):

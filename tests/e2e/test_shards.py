@@ -54,6 +54,7 @@ def test_items_arrive_unchanged_however_the_list_was_saved(box, saved):
     ("--shards 0", None, "from 1 to"),
     ("--shards 10000001", None, "10000000"),
     ("--shards missing.txt", None, "missing.txt: No such file"),
+    ("--shards -", None, r"\(standard input\) has no items"),
     ("--shards list", b"\r\n\n", "no items"),
     ("--shards list", "a\nb\n".encode("utf-16"), "UTF-16"),
     ("--shards list", b"a\n\n" + b"x" * 40000, "list:3: .*32768"),
@@ -96,12 +97,58 @@ def test_a_command_that_cannot_be_run_ends_the_run_at_once(box):
     assert len(launcher.messages) < 6
 
 
-def test_what_a_command_leaves_running_may_finish_the_result_and_is_then_stopped(box):
-    script = command(box, """sleep 600 &
+@pytest.mark.parametrize("script, code, complaint", [
+    ("missing.py", 2, "cannot run missing.py: not found$"),
+    ("bash job.sh", 2, "cannot run bash: not found.*--no-python"),
+    ("-m missing", 1, "python -m found no module"),
+    ("typo.py", 1, "SyntaxError"),
+    ("job.sh", 1, "job.sh is not a Python script; give --no-python"),
+    ("/bin/true", 1, "/bin/true is not a Python script; give --no-python"),
+])
+@pytest.mark.parametrize("flags", ["--shards 100000 --max-restarts 2", ""])
+def test_a_script_that_python_cannot_run_ends_the_run_at_once(box, flags, script, code, complaint):
+    box.write("typo.py", "print(")
+    box.write("job.sh", "#!/bin/sh\necho one two\n")
+    launcher = box.run(f"rankrun --nproc-per-node 2 {flags} {script}", code=code)
+    launcher.says(f"^rankrun: .*{complaint}")
+    assert len(launcher.messages) < 6
+
+
+@pytest.mark.parametrize("fault, code", [
+    ("raise SystemExit(2)", 2), ("eval('(')", 1), ("import missing", 1)])
+def test_a_failure_that_looks_like_that_costs_only_its_shard(box, fault, code):
+    box.write("job.py", f"import os\nif os.environ['RANKRUN_SHARD'] == '0': {fault}")
+    box.run("rankrun --shards 2 job.py", code=code).says("1 of 2 shards failed: 0")
+
+
+def test_the_list_may_come_on_standard_input(box):
+    launcher = box.run(["sh", "-c", r"printf 'a\r\nb c' | "
+                        "rankrun --shards - --no-python printenv RANKRUN_SHARD_ITEM"])
+    assert launcher.out == "a\nb c\n"
+
+
+def test_a_terminal_is_not_waited_on_for_the_list(terminal):
+    terminal.enter("rankrun --shards - --no-python true")
+    terminal.shows("pipe the list in")
+    assert terminal.exit_code() == 2
+
+
+def test_what_a_command_leaves_running_may_finish_the_result(box):
+    script = command(box, """
         (while kill -0 $$ 2>/dev/null; do sleep 0.01; done; echo "0 whole" >>"$out") &
         exit""")
     box.run(f"rankrun --shards 1 --shard-dir out {script}")
     assert_complete(box, 1)
+
+
+def test_a_daemon_that_a_command_has_started_is_only_stopped(box):
+    box.run("rankrun --shards 1 --shard-dir out " + command(box, "setsid sleep 600 &"))
+    assert_complete(box, 1)
+
+
+def test_without_a_folder_what_a_command_leaves_running_is_only_stopped(box):
+    box.run("rankrun --shards 1 " + command(box, "sleep 600 &"))
+    box.assert_no_process_left()
 
 
 def test_a_script_may_clean_up_with_kill_0(box):

@@ -55,9 +55,11 @@ class Line:
         return bytes(data)
 
 
-def ask(kind: int, number: int = 0, body: bytes = b"") -> "tuple[int, bytes]":
+def ask(
+    kind: int, number: int = 0, body: bytes = b"", variable: str = VARIABLE
+) -> "tuple[int, bytes]":
     """Each call has a line of its own, so threads and forks share nothing."""
-    line = Line()
+    line = Line(variable=variable)
     try:
         line.send(kind, number, body)
         return line.receive()

@@ -1,25 +1,69 @@
 """The queue of a --shards run. src/shards/calls.h has the calls."""
+import contextlib
 import os
+import stat
+import sys
 import threading
+import warnings
 from typing import Iterator, Optional
 
-from ._call import Error, Line
+from ._call import Error, Line, ask
 
 VARIABLE = "RANKRUN_SHARD_SOCKET"
-NEXT = 1010
-LEAVE = 1011
+NEXT, LEAVE, EXCEPTION = range(1010, 1013)
+RULE = "a shard is done when its loop asks for the next, so do its work inside the loop"
+
+_this_thread = threading.local()
+
+
+class ShardLoopError(Error):
+    """Any shard would fail this way, so the slot ends the run on seeing the name."""
 
 
 class Shard(int):
     """A shard's index, with its item and the path for its result."""
 
     index: int
-    item: str
-    out: Optional[str]
+    _item: str
+    _out: Optional[str]
+    _used = _done = False
+
+    @property
+    def item(self) -> str:
+        self._note_use()
+        return self._item
+
+    @property
+    def out(self) -> Optional[str]:
+        self._note_use()
+        return self._out
+
+    def _note_use(self) -> None:
+        if self._done and not self._used:
+            warnings.warn(f"this shard counts as done already: {RULE}", RuntimeWarning, 3)
+        self._used = True
 
 
-def _loop() -> Iterator[Shard]:
-    line, pid = Line(variable=VARIABLE), os.getpid()
+def _is_mapped(path: str) -> bool:
+    """As by numpy.memmap, which has no buffer and no way to be closed."""
+    with open("/proc/self/maps", "rb") as maps:
+        return os.fsencode(f" {path}\n") in maps.read()
+
+
+def _require_closed(out: str) -> None:
+    """Or the result would be shown with part of it still in a buffer."""
+    for fd in os.listdir("/proc/self/fd") if os.path.isdir("/proc/self/fd") else []:
+        link = f"/proc/self/fd/{fd}"
+        with contextlib.suppress(OSError):
+            path = os.readlink(link)
+            if (f"{path}/".startswith(f"{out}/") and os.lstat(link).st_mode & stat.S_IWUSR
+                    and os.path.exists(path) and not _is_mapped(path)):
+                raise ShardLoopError(f"shard.out{path[len(out):]} is still open for writing; "
+                                     "close it before the loop asks for the next shard")
+
+
+def _take_shards() -> Iterator[Shard]:
+    line, pid, place = Line(variable=VARIABLE), os.getpid(), ""
     try:
         while True:
             line.send(NEXT)
@@ -27,17 +71,35 @@ def _loop() -> Iterator[Shard]:
             if index < 0:
                 return
             item, _, out = os.fsdecode(body).partition("\0")
-            shard = Shard(index)
-            shard.index, shard.item, shard.out = index, item, out or None
+            shard = _this_thread.shard = Shard(index)
+            shard.index, shard._item, shard._out = index, item, out or None
             yield shard
+            if out:
+                _require_closed(out)
+            shard._done, _this_thread.shard = True, None
+    except GeneratorExit:
+        frame = sys._getframe().f_back
+        if frame:
+            place = f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}"
+        raise
     finally:
         # A forked child may hold the socket open, so closing is not enough.
-        try:
+        with contextlib.suppress(OSError, Error):
             if os.getpid() == pid:
-                line.send(LEAVE)
-        except (OSError, Error):
-            pass
+                line.send(LEAVE, body=os.fsencode(place))
         line.close()
+
+
+class _Loop(Iterator[Shard]):
+    def __init__(self) -> None:
+        self._shards = _take_shards()
+
+    def __next__(self) -> Shard:
+        return next(self._shards)
+
+    def __length_hint__(self) -> int:
+        """Only list and its like ask an iterator that they are about to empty."""
+        raise ShardLoopError(f"rankrun.shards() cannot be made a list: {RULE}")
 
 
 class _Shards(Iterator[Shard]):
@@ -47,13 +109,32 @@ class _Shards(Iterator[Shard]):
         self._threads = threading.local()
 
     def __iter__(self) -> Iterator[Shard]:
+        self._threads.iterating = True
         # Nothing else keeps it, so a break or an exception ends it at once.
-        begun = vars(self._threads).pop("loop", None)
-        return begun or _loop()
+        return vars(self._threads).pop("loop", None) or _Loop()
 
     def __next__(self) -> Shard:
-        loop: Iterator[Shard] = vars(self._threads).setdefault("loop", _loop())
+        loop: _Loop = vars(self._threads).setdefault("loop", _Loop())
         return next(loop)
+
+    def __length_hint__(self) -> int:
+        """A progress bar asks before it iterates, and list afterwards."""
+        return _Loop().__length_hint__() if hasattr(self._threads, "iterating") else 0
+
+
+class _ThreadHook:
+    """A thread's exception does not end the process, so the slot would not hear of it."""
+
+    def __init__(self) -> None:
+        self._next_hook = threading.excepthook
+
+    def __call__(self, failure: "threading.ExceptHookArgs") -> None:
+        self._next_hook(failure)
+        shard, _this_thread.shard = getattr(_this_thread, "shard", None), None
+        if shard is not None:
+            with contextlib.suppress(Exception):
+                text = f"{failure.exc_type.__name__}: {failure.exc_value}".splitlines()[0]
+                ask(EXCEPTION, shard, text[:500].encode(errors="replace"), VARIABLE)
 
 
 def shards() -> Iterator[Shard]:
@@ -64,4 +145,6 @@ def shards() -> Iterator[Shard]:
     """
     if VARIABLE not in os.environ:
         raise Error("rankrun.shards() needs a run with --shards")
+    if sys.version_info >= (3, 8) and not isinstance(threading.excepthook, _ThreadHook):
+        threading.excepthook = _ThreadHook()
     return _Shards()

@@ -1,0 +1,10 @@
+/* Whether what a shard has made would be a whole result. It blocks. */
+#ifndef SHARDS_DRAFT_CHECK_H
+#define SHARDS_DRAFT_CHECK_H
+
+#include "util/error.h"
+
+/* The draft is about to move into the folder. */
+int draft_check(const char *draft, const char *folder, struct error *error);
+
+#endif

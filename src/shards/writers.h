@@ -1,0 +1,8 @@
+/* Whether what a command has left running may still add to its result. */
+#ifndef SHARDS_WRITERS_H
+#define SHARDS_WRITERS_H
+
+/* The name of such a process below this one, or NULL. Free it. */
+char *writers_find(const char *draft);
+
+#endif
