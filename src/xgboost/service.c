@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "collective/lane_link.h"
+#include "launcher/command.h"
 #include "util/log.h"
 #include "util/text.h"
 #include "util/xalloc.h"
@@ -96,18 +97,49 @@ static void agree_on_tracker(struct xgboost *xgboost)
             i == 0 && chosen ? place_pack(&place) : (struct bytes){0}, NULL);
 }
 
+static bool is_mode(const char *word)
+{
+    return text_equal(word, "env") || text_equal(word, "serve") ||
+           text_equal(word, "off");
+}
+
+/* As in --no-python --xgboost env NAME=VALUE ./train. */
+static bool runs_env_itself(const struct plan *plan)
+{
+    char *const *words = plan->command.items;
+
+    return !command_uses_python(plan) && text_equal(words[0], "env") &&
+           (!words[1] || *words[1] == '-' || strchr(words[1], '='));
+}
+
+/* The mode is optional, so a word after a space is the script. */
+static int check(const struct plan *plan, struct error *error)
+{
+    const char *script = plan->command.items[0];
+    char *const *word = plan->around->argv;
+
+    while (*word && !text_equal(*word, "--xgboost"))
+        word++;
+    if (*word && text_equal(word[1], script) && is_mode(script) &&
+        plan->command.count > 1 && !runs_env_itself(plan))
+        return error_set(error,
+                         "write --xgboost=%s, with no space; if %s is what you "
+                         "want to run, put -- before it",
+                         script, script);
+    return 0;
+}
+
 static void *create(const struct service_context *context)
 {
     const struct plan *plan = context->setup->plan;
-    const char *mode = plan_text(plan, OPT_XGBOOST);
 
-    if (text_equal(mode, "off") || plan->workers == 0)
+    if (!plan_on(plan, OPT_XGBOOST) || plan->workers == 0)
         return NULL;
 
     struct xgboost *xgboost = xcalloc(1, sizeof(*xgboost));
     *xgboost = (struct xgboost){
         .context = context,
-        .serves = text_equal(mode, "serve"),
+        .serves = text_equal(plan_text(plan, OPT_XGBOOST), "serve"),
         .own = place_own_address(context->setup, &context->order->placement),
         .ranks = xcalloc(plan->workers, sizeof(struct rank)),
         .count = plan->workers};
@@ -195,7 +227,8 @@ static void reconnected(void *state)
     lane_link_reconnected(((struct xgboost *)state)->link);
 }
 
-const struct service xgboost_service = {.create = create,
+const struct service xgboost_service = {.check = check,
+                                        .create = create,
                                         .destroy = destroy,
                                         .delays_start = delays_start,
                                         .amend_worker = amend_worker,

@@ -1,7 +1,8 @@
 /*
  * Each command comes on a connection of its own, a visit, and begins by waiting
  * for an echo. Visits get theirs one at a time, so a worker's lines are printed
- * in order, and all before it has left its context.
+ * in order, and all before it has left its context. A visit that dawdles loses
+ * its turn, but is still heard.
  */
 #include "xgboost/tracker.h"
 
@@ -18,10 +19,13 @@
 #include "net/door.h"
 #include "net/peer_uid.h"
 #include "util/background.h"
+#include "util/clock.h"
 #include "util/file.h"
 #include "util/log.h"
 #include "util/xalloc.h"
 #include "xgboost/frame.h"
+
+#define TURN_MS 1000
 
 static const int32_t magic = 0xff99;
 
@@ -38,7 +42,8 @@ struct tracker_visit {
     struct event *readable;
     struct evbuffer *input;
     bool introduced; /* the message before the command has come */
-    bool waiting;    /* for tracker_answer */
+    bool echoed;
+    int64_t arrived_ms;
     struct tracker_visit *prev, *next;
 };
 
@@ -46,7 +51,7 @@ struct tracker_visit {
 struct printout {
     struct tracker *tracker; /* or NULL */
     int fd;
-    char *line;
+    char *lines;
 };
 
 struct tracker {
@@ -55,20 +60,35 @@ struct tracker {
     struct door *door;
     struct tracker_visit *visits; /* oldest first */
     struct tracker_visit *served;
+    struct event *turn_over;
     struct printout *printout;
+    struct evbuffer *unprinted;
+    int64_t printed_ms;
+    bool warned;
 };
 
+/* A turn counts from the arrival, so a crowd of silent ones costs only one. */
 static void serve_next(struct tracker *tracker)
 {
-    struct tracker_visit *visit = tracker->visits;
+    struct tracker_visit *visit;
 
-    while (visit && visit->waiting)
-        visit = visit->next;
+    DL_SEARCH_SCALAR(tracker->visits, visit, echoed, false);
     if (!visit || tracker->served || tracker->printout)
         return;
     tracker->served = visit;
+    visit->echoed = true;
     send(visit->fd, &magic, sizeof(magic), MSG_NOSIGNAL);
     event_add(visit->readable, NULL);
+    timer_start_at(tracker->turn_over,
+                   MAX(visit->arrived_ms, tracker->printed_ms) + TURN_MS);
+}
+
+static void turn_over_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct tracker *tracker = arg;
+
+    tracker->served = NULL;
+    serve_next(tracker);
 }
 
 static void visit_destroy(struct tracker_visit *visit)
@@ -84,31 +104,39 @@ static void print_job(void *arg)
 {
     const struct printout *printout = arg;
 
-    file_write_all(printout->fd, printout->line, strlen(printout->line));
+    file_write_all(printout->fd, printout->lines, strlen(printout->lines));
     close(printout->fd);
 }
+
+static void print_pending(struct tracker *tracker);
 
 static void printed_cb(void *arg)
 {
     struct printout *printout = arg;
+    struct tracker *tracker = printout->tracker;
 
-    if (printout->tracker) {
-        printout->tracker->printout = NULL;
-        serve_next(printout->tracker);
-    }
-    free(printout->line);
+    free(printout->lines);
     free(printout);
+    if (!tracker)
+        return;
+    tracker->printout = NULL;
+    tracker->printed_ms = clock_now_ms();
+    print_pending(tracker);
+    serve_next(tracker);
 }
 
-static void print_line(struct tracker *tracker, const char *text)
+static void print_pending(struct tracker *tracker)
 {
-    int fd = fcntl(tracker->config.output_fd, F_DUPFD_CLOEXEC, 0);
+    size_t length = evbuffer_get_length(tracker->unprinted);
+    int fd = length > 0 && !tracker->printout
+                 ? fcntl(tracker->config.output_fd, F_DUPFD_CLOEXEC, 0)
+                 : -1;
 
     if (fd < 0)
         return;
     tracker->printout = xcalloc(1, sizeof(*tracker->printout));
-    *tracker->printout =
-        (struct printout){tracker, fd, xasprintf("%s\n", text)};
+    *tracker->printout = (struct printout){tracker, fd, xcalloc(length + 1, 1)};
+    evbuffer_remove(tracker->unprinted, tracker->printout->lines, length);
     background_run(tracker->base, print_job, printed_cb, tracker->printout);
 }
 
@@ -120,16 +148,17 @@ static void obey(struct tracker_visit *visit, const json_t *command)
     json_int_t port = json_integer_value(json_object_get(command, "port"));
     const char *text = json_string_value(json_object_get(command, "msg"));
 
-    tracker->served = NULL;
+    if (tracker->served == visit)
+        tracker->served = NULL;
     if (kind == COMMAND_START && port > 0 && port <= UINT16_MAX) {
-        visit->waiting = true;
         event_del(visit->readable);
         tracker->config.started(visit, (int)port, tracker->config.arg);
     } else {
         visit_destroy(visit);
     }
     if (kind == COMMAND_PRINT && text)
-        print_line(tracker, text);
+        evbuffer_add_printf(tracker->unprinted, "%s\n", text);
+    print_pending(tracker);
     if (kind == COMMAND_ERROR)
         log_warning("XGBoost on rank %d signals an error: %.500s",
                     tracker->config.rank, text ? text : "");
@@ -151,10 +180,12 @@ static void readable_cb(evutil_socket_t fd, short events, void *arg)
         json_decref(message);
         valid = frame_take(visit->input, &message);
     }
-    if (!valid && got > 0)
+    if (!valid && got > 0 && !visit->tracker->warned) {
+        visit->tracker->warned = true;
         log_warning("rank %d sent the tracker what it cannot read; --xgboost "
                     "needs XGBoost 2.1 or later, and text in UTF-8",
                     visit->tracker->config.rank);
+    }
     if (!valid || message)
         obey(visit, message);
     json_decref(message);
@@ -184,7 +215,8 @@ static void greeted_cb(int fd, const unsigned char *greeting, void *arg)
     }
 
     struct tracker_visit *visit = xcalloc(1, sizeof(*visit));
-    *visit = (struct tracker_visit){.tracker = tracker, .fd = fd};
+    *visit = (struct tracker_visit){
+        .tracker = tracker, .fd = fd, .arrived_ms = clock_now_ms()};
     visit->input = xcheck(evbuffer_new());
     visit->readable = xcheck(
         event_new(tracker->base, fd, EV_READ | EV_PERSIST, readable_cb, visit));
@@ -205,6 +237,8 @@ struct tracker *tracker_create(struct event_base *base,
         free(tracker);
         return NULL;
     }
+    tracker->turn_over = xcheck(evtimer_new(base, turn_over_cb, tracker));
+    tracker->unprinted = xcheck(evbuffer_new());
     tracker->config.output_fd = fcntl(config->output_fd, F_DUPFD_CLOEXEC, 0);
     return tracker;
 }
@@ -233,5 +267,7 @@ void tracker_destroy(struct tracker *tracker)
         visit_destroy(visit);
     tracker_close_output(tracker);
     door_close(tracker->door);
+    event_free(tracker->turn_over);
+    evbuffer_free(tracker->unprinted);
     free(tracker);
 }

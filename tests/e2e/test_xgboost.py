@@ -6,6 +6,7 @@ import pytest
 
 from harness.nodes import all_exit, start_static
 from harness.pytorch import TORCH_TIMEOUT_SECS
+from harness.shards import Gate
 
 
 def boosters(box):
@@ -67,3 +68,39 @@ def test_printed_lines_go_in_order_where_the_ranks_output_goes(box, flags):
     logs = [path.read_text() for path in box.dir.glob("logs/**/stdout.log")]
     expected = "x" * 100000 + "\nshort\n"
     assert [launcher.out, *logs] == (["", expected] if flags else [expected])
+
+
+@pytest.mark.parametrize("files", [None, 256])
+def test_crowds_at_the_trackers_ports_do_not_disturb_training(box, new_torch, files):
+    limit = ["prlimit", f"--nofile={files}"] if files else []
+    box.write("job.sh", '#!/bin/sh\necho $DMLC_TRACKER_PORT >port$RANK.new\n'
+                        'mv port$RANK.new port$RANK\n'
+                        'exec flock --shared gate python boost.py bare given\n')
+    gate = Gate(box)
+    launcher = box.start("rankrun --xgboost --nproc-per-node 2 --no-python ./job.sh", under=limit)
+    ports = [box.wait_for_file(f"port{rank}").read_text().strip() for rank in (0, 1)]
+    crowd = box.start(["python3", "tracker_crowd.py", *ports])
+    crowd.prints("holding")
+    gate.open()
+    launcher.exits(0, timeout=TORCH_TIMEOUT_SECS)
+    assert len(boosters(box)) == 4 and len(set(boosters(box).values())) == 1
+    assert re.findall(r"^\[(\d)\]", launcher.out, re.MULTILINE) == list("012012")
+    assert len(launcher.messages) < 6
+
+
+@pytest.mark.parametrize("flags", ["env", "env --no-python", "serve", "off"])
+def test_a_mode_after_a_space_is_not_taken_for_the_script(box, flags):
+    box.run(f"rankrun --xgboost {flags} record.py", code=2).says(f"--xgboost={flags.split()[0]}")
+
+
+@pytest.mark.parametrize("words", ["env", "env A=1 env", "-- env env"])
+def test_the_program_env_can_still_be_run(box, words):
+    assert "DMLC_TASK_ID=0" in box.run(f"rankrun --no-python --xgboost {words}").out
+
+
+@pytest.mark.parametrize("off", ["false", "no", "0"])
+def test_a_config_turns_the_services_off(box, off):
+    keys = "xgboost", "pmi", "stragglers", "hang_timeout"
+    box.write("job.yaml", "launch:\n" + "".join(f"  {key}: {off}\n" for key in keys))
+    launcher = box.run("rankrun --config job.yaml --shards 1 --no-python env")
+    assert not re.search("DMLC_|PMI_|XGBOOST", launcher.out) and len(launcher.messages) == 1
