@@ -202,3 +202,14 @@ open("done", "w").close()
 def test_the_module_imports_without_the_probe(box):
     box.write("job.py", "import rankrun\nprint(rankrun.all_gather(b'x'))\n")
     assert box.run("rankrun --no-probe job.py").out == "[b'x']\n"
+
+
+@pytest.mark.parametrize("flags", ["", "--no-probe"])
+def test_a_subprocess_imports_the_module_with_child_env(box, flags):
+    box.write("lib/mine.py", "")
+    box.write("child.py", "import os, mine, rankrun\n"
+                          "assert os.environ['PYTHONPATH'] == 'lib'\n"
+                          "assert rankrun.all_gather(b'%d' % rankrun.rank()) == [b'0', b'1']")
+    box.write("parent.py", "import subprocess, sys, rankrun\n"
+              "subprocess.run([sys.executable, 'child.py'], env=rankrun.child_env(), check=True)")
+    box.run(f"rankrun --nproc-per-node 2 {flags} parent.py", env={"PYTHONPATH": "lib"})

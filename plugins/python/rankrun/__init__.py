@@ -4,13 +4,15 @@ Every rank must call barrier, all_gather and broadcast in the same order, and
 each call waits for all ranks. They raise Error if a rank has exited, if the
 ranks disagree, or past the limits: 1 MiB a value, and 4 MiB for all together.
 """
+import os
+
 from . import _call
 from ._call import Error
 from ._shards import Shard, shards
 
 __all__ = [
-    "Error", "Shard", "all_gather", "barrier", "broadcast", "progress", "rank", "shards",
-    "world_size",
+    "Error", "Shard", "all_gather", "barrier", "broadcast", "child_env", "progress", "rank",
+    "shards", "world_size",
 ]
 
 Error.__module__ = __name__
@@ -48,6 +50,14 @@ def broadcast(value: "bytes | None" = None, root: int = 0) -> bytes:
 def progress() -> None:
     """Say that this rank has done a step. Outside rankrun it does nothing."""
     _call.notify(_call.PROGRESS)
+
+
+def child_env() -> "dict[str, str]":
+    """Return os.environ, and what another Python needs to import this module."""
+    folder = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+    path = os.pathsep.join(filter(None, [folder, os.environ.get("PYTHONPATH")]))
+    # As under --no-probe, so that the child's failures are not taken for the worker's.
+    return {**os.environ, "PYTHONPATH": path, "RANKRUN_PROBE": "-", "RANKRUN_PROBE_OFF": "1"}
 
 
 def _checked(value: "bytes | None") -> bytes:
