@@ -8,7 +8,8 @@ import pytest
 def build_with_librankrun(box, prefix, name):
     folder = next(path for path in [*prefix.glob("lib*/pkgconfig"), *prefix.glob("lib/*/pkgconfig")]
                   if (path / "rankrun.pc").exists())
-    box.run(["sh", "-c", f"gcc -Wall -Werror -o {name} {name}.c -Wl,-rpath,{folder.parent} "
+    box.run(["sh", "-c", f"gcc -Wall -Werror -o {name} {name}.c "
+             "-Wl,-rpath,$(pkg-config --variable=libdir rankrun) "
              "$(pkg-config --cflags --libs rankrun)"], env={"PKG_CONFIG_PATH": str(folder)})
 
 
