@@ -108,6 +108,9 @@ struct spawn preload_interpreter(const struct setup *setup, const char *folder,
     probe_lead_path(&spawn.env, folder);
     env_set(&spawn.env, "RANKRUN_PRELOAD", "%s", names);
     env_set(&spawn.env, "RANKRUN_PRELOAD_FD", "%d", socket);
+    /* Its program takes the working folder off sys.path. */
+    if (command_uses_python(setup->plan) && plan_on(setup->plan, OPT_RUN_PATH))
+        env_set(&spawn.env, "RANKRUN_PRELOAD_RUN_PATH", "1");
     free(names);
     strv_clear(&modules);
     return spawn;

@@ -1,24 +1,14 @@
 """The checks that forked workers will be as good as fresh ones."""
-import contextlib
 import os
 import sys
 import warnings
 
+from .files import open_files
 from .imports import Imports
 from .request import Request, Unfit, Worker
 
 # Open once CUDA or ROCm has started; merely counting GPUs does not open them.
 DRIVER_DEVICES = {"/dev/nvidia-uvm", "/dev/kfd"}
-# sitecustomize has already taken the preloader's own folder out of these.
-PROBE_PATH_VARIABLES = {"PYTHONPATH", "RANKRUN_PROBE_EMPTY_PATH"}
-
-
-def open_files() -> "dict[int, str]":
-    files = {}
-    for number in os.listdir("/proc/self/fd"):
-        with contextlib.suppress(OSError):
-            files[int(number)] = os.readlink(f"/proc/self/fd/{number}")
-    return files
 
 
 def count_threads() -> int:
@@ -51,9 +41,7 @@ def check_worker(worker: Worker, request: Request, imports: Imports) -> None:
     fixed = len(request.preloaders_argv) - imports.argument_count
     if worker.argv[:fixed] != request.preloaders_argv[:fixed]:
         raise Unfit("the workers do not all run the same script")
-    stale = imports.variables_read & {*worker.changes} - PROBE_PATH_VARIABLES
-    if stale:
-        raise Unfit(f"a module read {min(stale)} before the workers had theirs")
+    imports.variables.check(worker)
     if worker.cpus and imports.pinned:
         raise Unfit("a module chose its CPUs before --numa-binding did (OMP_PROC_BIND?)")
 

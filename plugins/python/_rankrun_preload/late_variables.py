@@ -32,7 +32,7 @@ def watch(imports: Imports) -> None:
         putenv(name, value)
         text = os.fsdecode(name)
         if (
-            (text in imports.variables_read or text.startswith(READ_IN_C))
+            (text in imports.variables.read or text.startswith(READ_IN_C))
             and os.environ.get(text) != os.fsdecode(value)
             and is_above_imports(imports.modules)
         ):

@@ -2,12 +2,15 @@
 PRELOAD_FILES = \
 	plugins/python/_rankrun_preload/__init__.py \
 	plugins/python/_rankrun_preload/ending.py \
+	plugins/python/_rankrun_preload/files.py \
 	plugins/python/_rankrun_preload/hazards.py \
+	plugins/python/_rankrun_preload/heap.py \
 	plugins/python/_rankrun_preload/imports.py \
 	plugins/python/_rankrun_preload/late_variables.py \
 	plugins/python/_rankrun_preload/request.py \
 	plugins/python/_rankrun_preload/seeds.py \
 	plugins/python/_rankrun_preload/server.py \
+	plugins/python/_rankrun_preload/variables.py \
 	plugins/python/_rankrun_preload/worker.py
 nodist_rankrun_SOURCES = plugins/python/preload_files.c
 EXTRA_DIST += $(PRELOAD_FILES)

@@ -30,7 +30,7 @@ class Worker:
         preloaders_env: "dict[str, str]",
     ) -> None:
         self.argv = next(lists)
-        env = parse_env(next(lists))
+        self.env = env = parse_env(next(lists))
         # Only the difference, to keep what wrappers and modules have exported.
         self.changes = {
             name: env.get(name)

@@ -9,7 +9,6 @@ import os
 import resource
 import signal
 import socket
-import sys
 from typing import NoReturn
 
 from _rankrun_probe.imports import offer_module
@@ -66,8 +65,6 @@ def fork_workers(request: Request, imports: Imports, control: socket.socket) -> 
 def serve(modules: "list[str]", control: socket.socket) -> None:
     offer_module()
     imports = Imports(modules)
-    for stream in sys.stdout, sys.stderr:
-        stream.flush()
 
     # Signals for the whole job are no reason to end; each worker undoes all this.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())

@@ -6,7 +6,6 @@ import signal
 import sys
 
 from . import late_variables
-from .hazards import PROBE_PATH_VARIABLES
 from .imports import Imports
 from .request import Request, Worker
 
@@ -38,15 +37,6 @@ def take_arguments(arguments: "list[str]") -> None:
     getattr(sys, "orig_argv", [])[-len(arguments):] = arguments
 
 
-def take_variables(worker: Worker) -> None:
-    for name in {*worker.changes} - PROBE_PATH_VARIABLES:
-        value = worker.changes[name]
-        if value is None:
-            os.environ.pop(name, None)
-        else:
-            os.environ[name] = value
-
-
 def take_cpus(cpus: "set[int]") -> None:
     os.sched_setaffinity(0, cpus)
     torch = sys.modules.get("torch")
@@ -64,10 +54,11 @@ def prepare(worker: Worker, request: Request, imports: Imports) -> None:
             take_stream(number, worker.descriptors.pop(number))
     if worker.argv != request.preloaders_argv:
         take_arguments(worker.argv[-imports.argument_count:])
-    take_variables(worker)
+    imports.variables.give(worker)
     if worker.cpus:
         take_cpus(worker.cpus)
     imports.seeds.renew()
+    imports.files.reopen()
     # Files may have come and gone since the imports.
     sys.path_importer_cache.clear()
     if worker is request.workers[0]:

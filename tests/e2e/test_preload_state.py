@@ -1,0 +1,112 @@
+"""What a preloaded module has made or copied is each worker's own."""
+
+import pytest
+
+from harness.preload import assert_no_warning, importers, preload
+
+TWO = "rankrun --nproc-per-node 2"
+
+
+def printed(box, code, expression, flags="", **options):
+    """The launcher, and the expression's value on each rank."""
+    box.write("s.py", "import os\nfrom library import *\n"
+                      f"os.write(1, f'{{os.environ[\"RANK\"]}} {{{expression}}}\\n'.encode())\n")
+    launcher = box.run(f"{TWO} {flags} {preload(box, code)} s.py", **options)
+    return launcher, [line[2:] for line in sorted(launcher.out.splitlines())]
+
+
+def printed_when_forked(box, code, expression, **options):
+    launcher, values = printed(box, code, expression, **options)
+    assert_no_warning(launcher)
+    assert len(importers(box)) == 1
+    return values
+
+
+@pytest.mark.parametrize("outer", [{}, {"RANK": "7"}], ids=["unset", "launchers"])
+@pytest.mark.parametrize("copy", [
+    "dict(os.environ)", "os.environ.copy()", "{**os.environ, 'EXTRA': '1'}",
+    "__import__('copy').deepcopy(dict(os.environ))",
+    "{name: value for name, value in os.environ.items() if name.startswith('RANK')}",
+])
+def test_a_kept_copy_of_the_variables_becomes_the_workers(box, copy, outer):
+    assert printed_when_forked(box, f"env = {copy}", 'env["RANK"]', env=outer) == ["0", "1"]
+
+
+def test_a_kept_copy_holds_what_the_worker_has_and_no_more(box):
+    assert printed_when_forked(
+        box, "env = dict(os.environ)", "env.items() ^ os.environ.items()") == ["set()"] * 2
+
+
+@pytest.mark.parametrize("code", [
+    "rank = dict(os.environ).get('RANK')",
+    "rank = os.environ.copy().get('RANK')",
+    "rank = next((value for name, value in os.environ.items() if name == 'RANK'), None)",
+    "env = list(os.environ.items())\nrank = ''.join(v for n, v in env if n[:5] == 'RANK')",
+])
+def test_a_rank_taken_from_a_copy_means_fresh_interpreters(box, code):
+    launcher, ranks = printed(box, code, "rank", env={"RANK": "7"})
+    launcher.says("(RANK|variables) before the workers had theirs.*fresh interpreters")
+    assert ranks == ["0", "1"]
+
+
+def test_a_harmless_copy_costs_nothing(box):
+    code = """import subprocess
+subprocess.run(["true"], env={**os.environ, "LC_ALL": "C"}, check=True)
+home = os.environ.copy().get("HOME")
+for name in os.environ: pass
+saved = dict(os.environ); os.environ.clear(); os.environ.update(saved)
+"""
+    assert printed_when_forked(box, code, '[n for n in os.environ if "PRELOAD" in n], home',
+                               env={"RANK": "7"}) == [str(([], str(box.dir)))] * 2
+
+
+def test_only_generators_without_a_seed_differ(box):
+    code = """import copy, random
+from numpy.random import MT19937, PCG64, Generator, Philox, RandomState, default_rng
+unseeded = [random.Random(), default_rng(), Generator(Philox()), RandomState()]
+for used in unseeded[:3]: used.random()
+seeded = [random.Random(1), copy.deepcopy(random.Random(1)), default_rng(2**127 + 1),
+          RandomState(1), copy.deepcopy(RandomState(1)), copy.deepcopy(default_rng(1)),
+          Generator(PCG64(1).jumped()), Generator(MT19937(1).jumped())]
+"""
+    one, other = map(str.split, printed_when_forked(
+        box, code, '" ".join(str(each.random()) for each in unseeded + seeded)'))
+    assert [a == b for a, b in zip(one, other)] == [False] * 4 + [True] * 8
+
+
+def test_what_is_written_at_import_is_written_once(box):
+    printed_when_forked(box, """import ctypes
+log = open('log', 'w')
+log.write('once')
+libc = ctypes.CDLL(None)
+libc.fopen.restype = ctypes.c_void_p
+libc.fputs(b'once', ctypes.c_void_p(libc.fopen(b'c', b'w')))
+""", "0")
+    assert [(box / name).read_text() for name in ("log", "c")] == ["once"] * 2
+
+
+def test_each_worker_reads_all_of_a_file_opened_at_import(box):
+    box.write("data", "x" * 100_000)
+    assert printed_when_forked(
+        box, "data = open('data')\ndata.read(1)", "len(data.read())") == ["99999"] * 2
+
+
+@pytest.mark.parametrize("kind", ["TemporaryDirectory", "NamedTemporaryFile"])
+def test_a_temporary_file_is_not_shared(box, kind):
+    launcher, names = printed(box, f"import tempfile\nscratch = tempfile.{kind}()", "scratch.name")
+    launcher.says("temporary file or folder.*fresh interpreters")
+    assert len({*names}) == 2 and not list(box.tmp.iterdir())
+
+
+def test_a_temporary_file_that_is_gone_costs_nothing(box):
+    code = "import tempfile\nwith (scratch := tempfile.TemporaryDirectory()): pass"
+    assert printed_when_forked(box, code, "os.path.exists(scratch.name)") == ["False"] * 2
+
+
+def test_a_module_in_the_working_folder_is_found_as_by_python(box):
+    flag = preload(box)
+    launcher = box.run(f"{TWO} {flag} --no-python python3 -c 'import library'")
+    assert_no_warning(launcher)
+    assert len(importers(box)) == 1
+    box.write("s.py", "import library")
+    box.run(f"rankrun {flag} --run-path s.py", 1).says("importing library raised ModuleNotFound")
