@@ -302,6 +302,8 @@ static int read_model(struct yaml_file *file, const yaml_node_t *model,
     if (yaml_file_get(file, model, "gpu", &gpu) < 0 ||
         yaml_file_get(file, model, "num_gpus", &count) < 0)
         return -1;
+    gpu = is_word(gpu, "") ? NULL : gpu;
+    count = is_word(count, "") ? NULL : count;
     config->model_is_single = is_word(gpu, "single");
     if (!yaml_is_null(gpu) && !config->model_is_single &&
         !is_word(gpu, "multi"))

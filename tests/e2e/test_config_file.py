@@ -67,10 +67,18 @@ def test_the_way_of_writing_makes_no_difference(box, way):
         "4", "3", "café", "true", "LEVEL=2"]
 
 
+@pytest.mark.parametrize("model, workers", [
+    ("gpu: '', num_gpus: 2", "2"), ("gpu: , num_gpus: ''", "1")])
+def test_an_empty_value_of_a_model_is_unset(box, model, workers):
+    assert plan_of(box, f"models: [{{{model}}}]")["nproc_per_node"] == workers
+
+
 def test_a_row_of_nines_means_without_end(box):
     config = "launch: {max_restarts: 99999999999, rdzv_conf: {join_timeout: 9999999999}}"
     assert plan_of(box, config)["join_timeout"] == "8760h"
-    box.run("rankrun --config c.yaml --node-timeout inf record.py")
+    box.run("rankrun --config c.yaml --node-timeout inf --hang-timeout inf --rdzv-endpoint "
+            f"{box.start_daemon().endpoint} record.py")
+    assert box.workers(1)[0]["TORCHELASTIC_MAX_RESTARTS"] == str(2**31 - 1)
 
 
 def test_the_daemon_reads_its_file_as_it_was_saved(box):
