@@ -7,6 +7,7 @@ dist_doc_DATA += \
 	docs/elastic.md \
 	docs/failures.md \
 	docs/install.md \
+	docs/limits.md \
 	docs/output.md \
 	docs/performance.md \
 	docs/pipeline.md \

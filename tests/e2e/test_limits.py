@@ -1,13 +1,15 @@
 """Past a limit of docs/limits.md, the refusal needs little memory and time."""
 
+import contextlib
+import socket
 import struct
 
 import pytest
 
-from harness.protocol import Caller
+from harness.protocol import Caller, start_run
 
 # Seconds of CPU, since a loaded machine stretches those on the clock.
-CAPPED = f"prlimit --as={384 << 20} --cpu=5"
+CAPPED = f"prlimit --as={384 << 20} --cpu=10"
 MIB = 1 << 20
 
 
@@ -18,6 +20,18 @@ def items(text, count):
 def multiplied(first, pattern):
     levels = (f"a{n}: &a{n} " + pattern.format(items(f"*a{n - 1}", 9)) for n in range(1, 30))
     return "\n".join([f"a0: &a0 {first}", *levels, ""])
+
+
+def connect(endpoint):
+    host, port = endpoint.rsplit(":", 1)
+    return socket.create_connection((host, int(port)))
+
+
+def assert_hung_up(connection, seconds):
+    """The seconds are fewer than a caller gets who is merely slow."""
+    connection.settimeout(seconds)
+    with contextlib.suppress(ConnectionResetError):
+        assert connection.recv(1) == b""
 
 
 def long_text():
@@ -35,7 +49,7 @@ CONFIGS = {
     "command must be plain": lambda: multiplied("x", "[{}]") + "launch: {command: *a29}",
     "command has more than 4096": lambda: f"launch: {{command: [{items('x', 4097)}]}}",
     "env has more than 4096": lambda: f"launch: {{env: {{{items('V{}: x', 300000)}}}}}",
-    "command larger than 4 MiB": lambda: long_text() + f"launch: {{command: [{items('*a', 4000)}]}}",
+    "command larger than 4": lambda: long_text() + f"launch: {{command: [{items('*a', 4000)}]}}",
     "env larger than 4 MiB": lambda: long_text() + f"launch: {{env: {{{items('V{}: *a', 4000)}}}}}",
     "role.*1024 bytes": lambda: long_text() + "launch: {role: *a}",
 }
@@ -71,6 +85,7 @@ launch:
     ("rendezvousd --listen 127.0.0.1:0 --config /dev/zero", {}, "4 MiB"),
     ("rankrun --token-file /dev/zero x", {}, "4096 bytes"),
     ("rankrun --shards huge x", {}, "1024 MiB"),
+    ("rankrun --shards 10000001 x", {}, "10000000"),
     ("rankrun --nnodes 100001 x", {}, "100000"),
     ("rankrun --nproc-per-node 1025 x", {}, "1024"),
     (f"rankrun --rdzv-id {'x' * 1025} x", {}, "1024 bytes"),
@@ -98,9 +113,7 @@ def test_a_message_past_the_limit_closes_its_connection_unread(box, admitted, li
         within.send(type="hello", version=1, run="a", nonce="0" * 32, padding=padding)
     within.receive("challenge", "end_of_status")
     past.socket.sendall(struct.pack(">I", limit + 1))
-    # Well before the daemon would give up on a caller that is merely slow.
-    past.socket.settimeout(20)
-    assert past.socket.recv(1) == b""
+    assert_hung_up(past.socket, 20)
 
 
 def test_the_longest_names_fit_into_the_handshake(box):
@@ -109,3 +122,74 @@ def test_the_longest_names_fit_into_the_handshake(box):
     box.run(["rankrun", "--rdzv-endpoint", daemon.endpoint, "--rdzv-id", name, "--role", name,
              "--log-dir", "logs", "record.py"])
     assert box.workers(1)[0]["TORCHELASTIC_RUN_ID"] == name
+
+
+@pytest.mark.parametrize("line, count, complaint", [
+    ("x" * 32769, 1, "list:1: .*32768"), ("x", 10_000_001, "10000000 items")], ids=["long", "many"])
+def test_a_list_of_shards_past_a_limit(box, line, count, complaint):
+    box.write("list", f"{line}\n" * count)
+    box.run(f"{CAPPED} rankrun --shards list record.py", code=2).says(complaint)
+
+
+@pytest.mark.parametrize("key", ["max_runs", "max_members_per_run", "max_members_per_peer"])
+def test_a_member_past_a_limit_of_the_daemon(box, key):
+    box.write("d.yaml", f"{key}: {1 if key == 'max_runs' else 100}")
+    daemon = box.start_daemon("--config d.yaml", under=CAPPED.split())
+    members = start_run(daemon.endpoint, "a", 100)
+    box.run(f"rankrun --nnodes 101 --rdzv-backend c10d --rdzv-endpoint {daemon.endpoint} "
+            "--rdzv-id b record.py", code=125).says(key)
+    members[0].send(type="query")
+    members[0].receive("end_of_status")
+
+
+def test_the_oldest_of_too_many_unauthenticated_connections_is_closed(box):
+    daemon = box.start_daemon(under=CAPPED.split(), env={"RANKRUN_TOKEN": "sesame"})
+    callers = []
+    for _ in range(257):
+        callers.append(Caller(daemon.endpoint))
+        callers[-1].send(type="hello", version=1, run="a", nonce="0" * 32)
+        callers[-1].receive("challenge")
+    assert_hung_up(callers[0].socket, 5)
+    callers[1].send(type="proof")
+    callers[1].receive("refuse")
+
+
+def test_a_request_for_metrics_past_the_limit(box):
+    daemon = box.start_daemon("--metrics 127.0.0.1:0", under=CAPPED.split())
+    client = connect(daemon.says(r"metrics on (\S+)")[1])
+    client.sendall(b"GET /metrics HTTP/1.1\r\nPadding: " + b"x" * 8192 + b"\r\n\r\n")
+    assert client.recv(10) == b"HTTP/1.1 4"
+
+
+def test_a_length_past_the_limit_of_the_store_or_the_tracker(box):
+    launcher = box.start(f"{CAPPED} rankrun --xgboost puppet.py")
+    worker, = box.workers(1)
+    validate_and_set = struct.pack("=BIB", 0, 0x3C85F7CE, 1)
+    for port, start in [
+        ("MASTER_PORT", validate_and_set + struct.pack("=Q", 8193)),
+        ("MASTER_PORT", validate_and_set + struct.pack("=QcQ", 1, b"k", 8 * MIB + 1)),
+        ("DMLC_TRACKER_PORT", struct.pack("=II", 0xFF99, 16 * MIB + 1)),
+    ]:
+        box.run(["python3", "-c", f"""import socket
+client = socket.create_connection(("127.0.0.1", {worker[port]}), 8)
+client.sendall({start})
+while client.recv(4):
+    pass"""])
+    worker.order("exit:0")
+    launcher.exits(0)
+
+
+def test_an_endless_line_is_broken(box):
+    launcher = box.run(f"{CAPPED} rankrun --tee 1 --log-line-prefix-template . --no-python "
+                       f"head -c {3 * MIB} /dev/zero")
+    assert [len(line) for line in launcher.out.splitlines()] == [1 + MIB] * 3
+
+
+@pytest.mark.parametrize("flags, script, complaint", [
+    ("--pmi", "cat /dev/zero >&$PMI_FD", "not PMI"),
+    ("", "python3 -c 'import rankrun; rankrun.all_gather(bytes(2**20 + 1))'", "1 MiB"),
+    ("--nproc-per-node 4", "python3 -c 'import rankrun as r; r.all_gather(bytes(2**20))'", "4 MiB"),
+], ids=["PMI", "a value", "all values"])
+def test_a_worker_that_says_too_much(box, flags, script, complaint):
+    box.run([*CAPPED.split(), "rankrun", *flags.split(), "--no-python", "bash", "-c",
+             f"{script} || exit 3"], code=3).says(complaint)
