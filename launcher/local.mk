@@ -35,6 +35,7 @@ rankrun_SOURCES = \
 	launcher/srun.c launcher/srun.h \
 	launcher/srun_watch.c launcher/srun_watch.h \
 	launcher/switchboard.c launcher/switchboard.h \
+	launcher/temporary.c launcher/temporary.h \
 	launcher/time_limit.c launcher/time_limit.h \
 	launcher/uplink.c launcher/uplink.h \
 	launcher/verdict.c launcher/verdict.h \

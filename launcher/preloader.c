@@ -11,8 +11,7 @@
 
 #include "launcher/preload_command.h"
 #include "launcher/preload_request.h"
-#include "launcher/workspace.h"
-#include "plugins/python/probe.h"
+#include "launcher/temporary.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/log.h"
@@ -254,9 +253,9 @@ static int start(struct preloader *preloader)
     int ends[2];
     pid_t keeper_pid;
 
-    preloader->folder = temporary_folder_create(setup->plan, "rankrun-");
-    if (!preloader->folder || probe_install(preloader->folder) < 0 ||
-        probe_install_files(preloader->folder, preload_files) < 0 ||
+    preloader->folder =
+        temporary_probe_folder(setup->plan, NULL, preload_files);
+    if (!preloader->folder ||
         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return -1;
     preloader->words = watch(preloader, ends[0], words_cb);

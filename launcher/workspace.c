@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "plugins/python/probe.h"
+#include "launcher/temporary.h"
 #include "postmortem/postmortem.h"
 #include "util/file.h"
 #include "util/log.h"
@@ -18,26 +18,6 @@
 static bool logs_are_off(const struct plan *plan)
 {
     return text_equal(plan_text(plan, OPT_LOG_DIR), "/dev/null");
-}
-
-/* Absolute, since workers may change their folder. */
-static char *make_private_folder(const char *parent, const char *prefix)
-{
-    char *pattern = xasprintf("%s/%sXXXXXX", parent, prefix);
-    char *folder = mkdtemp(pattern) ? realpath(pattern, NULL) : NULL;
-
-    free(pattern);
-    return folder;
-}
-
-/* On clusters TMPDIR often names a folder that only the login host has. */
-char *temporary_folder_create(const struct plan *plan, const char *prefix)
-{
-    const char *chosen = env_get(plan->around->env, "TMPDIR");
-    char *folder =
-        chosen && *chosen ? make_private_folder(chosen, prefix) : NULL;
-
-    return folder ? folder : make_private_folder("/tmp", prefix);
 }
 
 static char *make_run_folder(const struct plan *plan, const char *parent)
@@ -85,14 +65,13 @@ int log_folder_create(const struct plan *plan, char **folder,
     if (logs_are_off(plan) || (!chosen && !files_are_wanted(plan)))
         return 0;
 
-    char *parent = chosen ? xstrdup(chosen)
-                          : temporary_folder_create(plan, "rankrun-logs-");
+    char *parent = chosen ? xstrdup(chosen) : temporary_log_folder(plan);
     *folder = parent ? make_run_folder(plan, parent) : NULL;
 
-    /* A job that is requeued onto a full disk has no typing error to mend. */
-    bool disk_full = !*folder && (errno == ENOSPC || errno == EDQUOT);
+    /* Only a typing error is worth ending a job that may have been requeued. */
+    bool excused = !*folder && (!chosen || errno == ENOSPC || errno == EDQUOT);
     const char *place = chosen ? chosen : "the temporary directory";
-    if (disk_full)
+    if (excused)
         log_warning("cannot make a log folder in %s: %m; no logs are kept",
                     place);
     else if (!*folder)
@@ -101,7 +80,7 @@ int log_folder_create(const struct plan *plan, char **folder,
     else if (!chosen)
         log_info("logs go to %s; --log-dir chooses the place", *folder);
     free(parent);
-    return *folder || disk_full ? 0 : -1;
+    return *folder || excused ? 0 : -1;
 }
 
 static char *make_prefix(const struct setup *setup, int rank, int local_rank)
@@ -199,16 +178,18 @@ static int open_logs(struct workspace *workspace, const struct setup *setup,
     return workspace->output ? 0 : -1;
 }
 
-static void install_probe(struct workspace *workspace, int workers)
+static void install_probe(struct workspace *workspace, const struct plan *plan)
 {
-    if (probe_install(workspace->temporary) < 0) {
-        log_warning("cannot write in %s: %m; Python's exceptions will be "
-                    "missing from the report",
-                    workspace->temporary);
+    workspace->temporary =
+        temporary_probe_folder(plan, workspace->within, NULL);
+    if (!workspace->temporary) {
+        log_warning(
+            "cannot write in any temporary directory: %m; Python workers "
+            "lack the probe and `import rankrun`; set TMPDIR");
         return;
     }
     workspace->probe_folder = workspace->temporary;
-    for (int i = 0; i < workers; i++)
+    for (int i = 0; i < plan->workers; i++)
         strv_pushf(&workspace->probe_stems, "%s/worker%d", workspace->temporary,
                    i);
 }
@@ -221,12 +202,7 @@ int workspace_open(struct workspace *workspace, const struct setup *setup,
 
     workspace->oom_kills = postmortem_count_oom_kills("");
     workspace->stderr_hidden = xcalloc(plan->workers + 1, sizeof(bool));
-    if (workspace->within)
-        workspace->temporary = make_private_folder(workspace->within, "");
-    if (!workspace->temporary)
-        workspace->temporary = temporary_folder_create(plan, "rankrun-");
-    if (workspace->temporary)
-        install_probe(workspace, plan->workers);
+    install_probe(workspace, plan);
     if (logs_are_off(plan))
         return 0;
 
@@ -234,7 +210,8 @@ int workspace_open(struct workspace *workspace, const struct setup *setup,
                        ? make_attempt_folder(log_folder, order, plan->workers)
                        : NULL;
     workspace->logs_stay = folder != NULL;
-    if (!folder && workspace->temporary)
+    if (!folder && workspace->temporary &&
+        !temporary_is_last_resort(plan, workspace->temporary))
         folder =
             make_attempt_folder(workspace->temporary, order, plan->workers);
 

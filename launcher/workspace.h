@@ -13,9 +13,6 @@
 int log_folder_create(const struct plan *plan, char **folder,
                       struct error *error);
 
-/* A private folder under TMPDIR or /tmp, or NULL. */
-char *temporary_folder_create(const struct plan *plan, const char *prefix);
-
 /* Texts are NULL, and lists empty, for what there is no place for. */
 struct workspace {
     const char *within; /* if set before opening, temporary goes in there */

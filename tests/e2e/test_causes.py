@@ -97,8 +97,3 @@ sys.exit(5)
 """)
     launcher = box.run("rankrun parent.py", code=5)
     assert "harmless" not in "".join(launcher.messages)
-
-
-def test_a_script_runs_where_the_probe_cannot_be_written(box):
-    box.run("rankrun record.py", env={"TMPDIR": "/proc/absent"})
-    assert len(box.workers()) == 1

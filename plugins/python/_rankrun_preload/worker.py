@@ -5,6 +5,8 @@ import os
 import signal
 import sys
 
+import _rankrun_probe.imports
+
 from . import late_variables
 from .imports import Imports
 from .request import Request, Worker
@@ -45,6 +47,13 @@ def take_cpus(cpus: "set[int]") -> None:
         torch.set_num_threads(min(torch.get_num_threads(), len(cpus)))
 
 
+def take_probe_folder(worker: Worker) -> None:
+    """In a long job, a cleaner of old temporary files may have had the preloader's."""
+    if "RANKRUN_PROBE" in worker.env:
+        _rankrun_probe.imports.FOLDER = folder = os.path.dirname(worker.env["RANKRUN_PROBE"])
+        _rankrun_probe.__path__[:] = [os.path.join(folder, "_rankrun_probe")]
+
+
 def prepare(worker: Worker, request: Request, imports: Imports) -> None:
     os.setsid()
     prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
@@ -55,6 +64,7 @@ def prepare(worker: Worker, request: Request, imports: Imports) -> None:
     if worker.argv != request.preloaders_argv:
         take_arguments(worker.argv[-imports.argument_count:])
     imports.variables.give(worker)
+    take_probe_folder(worker)
     if worker.cpus:
         take_cpus(worker.cpus)
     imports.seeds.renew()

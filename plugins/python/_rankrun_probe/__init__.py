@@ -22,7 +22,10 @@ def start(stem: str, store_port: "str | None") -> None:
         if port and os.environ.get("TORCHELASTIC_USE_AGENT_STORE") == "True":
             when_imported("torch.distributed.rendezvous",
                           lambda module: load("own_port").patch(module, port))
-        load("failure").Recorder(stem).install()
+        try:
+            load("failure").Recorder(stem).install()
+        except OSError:  # a full disk
+            pass
         if timing:
             offer = load("stacks").Offer(os.environ["RANKRUN_SOCKET"])
             when_imported("torch", lambda torch: load("hooks").Hooks(
