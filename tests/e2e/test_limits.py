@@ -192,4 +192,4 @@ def test_an_endless_line_is_broken(box):
 ], ids=["PMI", "a value", "all values"])
 def test_a_worker_that_says_too_much(box, flags, script, complaint):
     box.run([*CAPPED.split(), "rankrun", *flags.split(), "--no-python", "bash", "-c",
-             f"{script} || exit 3"], code=3).says(complaint)
+             f"{script} || exit 1"], code=1).says(complaint)
