@@ -13,6 +13,7 @@
 #include "launcher/command.h"
 #include "launcher/descendants.h"
 #include "util/clock.h"
+#include "util/descriptors.h"
 #include "util/file.h"
 #include "util/xalloc.h"
 

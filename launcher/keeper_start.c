@@ -13,6 +13,7 @@
 
 #include "config/options.h"
 #include "launcher/keeper_spawn.h"
+#include "util/descriptors.h"
 #include "util/exit_codes.h"
 #include "util/file.h"
 #include "util/parse.h"

@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "util/descriptors.h"
 #include "util/file.h"
 
 #define CHUNK_BYTES 16384

@@ -3,13 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
-#include <limits.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "util/random.h"
@@ -66,8 +64,8 @@ int file_write_all(int fd, const void *bytes, size_t length)
 
         if (wrote >= 0)
             done += wrote;
-        else if (errno ==
-                 EAGAIN) /* a worker made a shared stream non-blocking */
+        /* A worker may have made a shared stream non-blocking. */
+        else if (errno == EAGAIN)
             poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
         else if (errno != EINTR)
             return -1;
@@ -159,32 +157,5 @@ char *program_find(const char *name, const char *search_path)
         if (!folder[length])
             return NULL;
         folder += length + 1;
-    }
-}
-
-static void close_between(int first, int last)
-{
-#ifdef SYS_close_range
-    if (first > last || syscall(SYS_close_range, first, last, 0) == 0)
-        return;
-#endif
-    /* Linux before 5.9. */
-    long limit = sysconf(_SC_OPEN_MAX);
-    for (int fd = first; fd <= last && fd < limit; fd++)
-        close(fd);
-}
-
-void descriptors_close_except(const int *keep, size_t count)
-{
-    for (int first = STDERR_FILENO + 1;;) {
-        int kept = INT_MAX;
-
-        for (size_t i = 0; i < count; i++)
-            if (keep[i] >= first)
-                kept = MIN(kept, keep[i]);
-        close_between(first, kept - 1);
-        if (kept == INT_MAX)
-            return;
-        first = kept + 1;
     }
 }

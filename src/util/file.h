@@ -22,7 +22,4 @@ int folder_remove(const char *path);
 /* The first executable of that name in a PATH-like list, which may be NULL. */
 char *program_find(const char *name, const char *search_path);
 
-/* Closes every descriptor from 3 up, but for those listed. */
-void descriptors_close_except(const int *keep, size_t count);
-
 #endif

@@ -2,6 +2,7 @@ noinst_LIBRARIES += libutil.a
 libutil_a_SOURCES = \
 	src/util/background.c src/util/background.h \
 	src/util/clock.c src/util/clock.h \
+	src/util/descriptors.c src/util/descriptors.h \
 	src/util/error.c src/util/error.h \
 	src/util/exit_codes.h \
 	src/util/file.c src/util/file.h \

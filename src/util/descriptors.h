@@ -1,0 +1,20 @@
+/* This process's file descriptors as a whole. */
+#ifndef UTIL_DESCRIPTORS_H
+#define UTIL_DESCRIPTORS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Read afresh, since prlimit(1) can change it at any time. */
+int descriptors_limit(void);
+
+/* How many more can be opened, counting no further than enough. */
+int descriptors_spare(int enough);
+
+/* Whether an errno says that there are none. */
+bool descriptors_ran_out(int reason);
+
+/* Closes every descriptor from 3 up, but for those listed. */
+void descriptors_close_except(const int *keep, size_t count);
+
+#endif
