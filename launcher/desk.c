@@ -1,6 +1,5 @@
 #include "launcher/desk.h"
 
-#include <errno.h>
 #include <event2/event.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,7 +30,7 @@ struct desk {
     const struct setup *setup;
     bool (*ask)(const struct message *query, void *arg);
     void *arg;
-    struct event *beacon;
+    struct local_listener *beacon;
     struct door *door;
     struct gate gate;
     char *label;
@@ -133,12 +132,9 @@ static struct visitor *receive(struct desk *desk, int fd)
     return visitor;
 }
 
-/* Edge-triggered, so that running out of descriptors cannot spin the loop. */
-static void beacon_cb(evutil_socket_t beacon, short events, void *desk)
+static void own_user_cb(int fd, void *desk)
 {
-    for (int fd; (fd = beacon_accept(beacon)) >= 0 || errno == EACCES;)
-        if (fd >= 0)
-            receive(desk, fd);
+    receive(desk, fd);
 }
 
 static void handshake_cb(const struct outcome *outcome, void *arg)
@@ -204,7 +200,6 @@ struct desk *desk_create(struct event_base *base, const struct setup *setup,
                          void *arg)
 {
     struct desk *desk = xcalloc(1, sizeof(*desk));
-    int fd = beacon_open();
 
     *desk = (struct desk){.base = base,
                           .setup = setup,
@@ -212,11 +207,7 @@ struct desk *desk_create(struct event_base *base, const struct setup *setup,
                           .arg = arg,
                           .gate = setup->gate};
     desk->gate.observers_only = true;
-    if (fd >= 0) {
-        desk->beacon = xcheck(
-            event_new(base, fd, EV_READ | EV_PERSIST | EV_ET, beacon_cb, desk));
-        event_add(desk->beacon, NULL);
-    }
+    desk->beacon = beacon_open(base, own_user_cb, desk);
     /* A step's own coordinator has the first pick of these ports. */
     if (setup->plan->meeting != MEET_SLURM)
         open_step_port(desk);
@@ -229,12 +220,7 @@ void desk_destroy(struct desk *desk)
 
     DL_FOREACH_SAFE (desk->visitors, visitor, next)
         dismiss(visitor);
-    if (desk->beacon) {
-        int fd = event_get_fd(desk->beacon);
-
-        event_free(desk->beacon);
-        close(fd);
-    }
+    local_listener_close(desk->beacon);
     door_close(desk->door);
     free(desk->label);
     free(desk);

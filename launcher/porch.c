@@ -159,8 +159,9 @@ struct ports porch_prepare_store(struct porch *porch)
     if (first)
         porch->store_port = porch_port(porch);
     if (porch->setup->serves_store) {
-        if (porch->store)
-            store_destroy(porch->store);
+        /* They were the last store's, and would pile up over the attempts. */
+        door_dismiss_trusted(porch->door);
+        store_destroy(porch->store);
         porch->store = store_create(porch->base);
     } else if (first && porch_open(porch, 0) < 0) {
         log_warning("cannot leave port %d to rank 0: %m", porch->store_port);
@@ -174,6 +175,7 @@ struct porch *porch_create(struct event_base *base, const struct setup *setup)
 
     porch->base = base;
     porch->setup = setup;
+    peer_uid_prepare();
     return porch;
 }
 
@@ -181,8 +183,7 @@ void porch_destroy(struct porch *porch)
 {
     door_close(porch->door);
     server_destroy(porch->server);
-    if (porch->store)
-        store_destroy(porch->store);
+    store_destroy(porch->store);
     tdestroy(porch->allowed, free);
     free(porch);
 }

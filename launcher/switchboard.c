@@ -6,18 +6,15 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 #include <utlist.h>
 
-#include "net/beacon.h"
-#include "util/clock.h"
+#include "net/local_socket.h"
 #include "util/log.h"
 #include "util/random.h"
 #include "util/xalloc.h"
 
 #define PREFIX "rankrun-calls-"
-#define ACCEPT_RETRY_MS 100
 #define CATCH_UP_MAX_READS 256
 #define UNKNOWN_WORKER (-1)
 
@@ -37,8 +34,7 @@ struct switchboard {
     struct switchboard_handlers handlers;
     int workers;
     char name[sizeof(PREFIX) + 16];
-    int fd;
-    struct event *ringing, *retry;
+    struct local_listener *listener;
     struct caller *callers;
 };
 
@@ -114,8 +110,9 @@ static void writable_cb(evutil_socket_t fd, short events, void *arg)
         event_add(caller->writable, NULL);
 }
 
-static void receive(struct switchboard *board, int fd)
+static void accepted_cb(int fd, void *arg)
 {
+    struct switchboard *board = arg;
     struct caller *caller = xcalloc(1, sizeof(*caller));
 
     caller->board = board;
@@ -131,34 +128,6 @@ static void receive(struct switchboard *board, int fd)
     DL_APPEND(board->callers, caller);
 }
 
-/* Without a descriptor to spare, a level-triggered event would spin. */
-static void ringing_cb(evutil_socket_t unused, short events, void *arg)
-{
-    struct switchboard *board = arg;
-
-    for (int fd; (fd = beacon_accept(board->fd)) >= 0 || errno == EACCES;)
-        if (fd >= 0)
-            receive(board, fd);
-    if (errno != EAGAIN)
-        timer_start(board->retry, ACCEPT_RETRY_MS);
-}
-
-static int listen_at(const char *name)
-{
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    socklen_t size = offsetof(struct sockaddr_un, sun_path) + 1 + strlen(name);
-    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-
-    memcpy(address.sun_path + 1, name, strlen(name));
-    if (fd >= 0 && bind(fd, (struct sockaddr *)&address, size) == 0 &&
-        listen(fd, SOMAXCONN) == 0)
-        return fd;
-    log_warning("the workers cannot call their launcher: %m");
-    if (fd >= 0)
-        close(fd);
-    return -1;
-}
-
 struct switchboard *switchboard_create(struct event_base *base, int workers,
                                        struct switchboard_handlers handlers)
 {
@@ -168,13 +137,9 @@ struct switchboard *switchboard_create(struct event_base *base, int workers,
         .base = base, .handlers = handlers, .workers = workers, .name = PREFIX};
     random_hex(board->name + strlen(PREFIX),
                sizeof(board->name) - strlen(PREFIX));
-    board->fd = listen_at(board->name);
-    if (board->fd < 0)
-        return board;
-    board->retry = xcheck(evtimer_new(base, ringing_cb, board));
-    board->ringing = xcheck(event_new(
-        base, board->fd, EV_READ | EV_PERSIST | EV_ET, ringing_cb, board));
-    event_add(board->ringing, NULL);
+    board->listener = local_listen(base, board->name, accepted_cb, board);
+    if (!board->listener)
+        log_warning("the workers cannot call their launcher: %m");
     return board;
 }
 
@@ -184,11 +149,7 @@ void switchboard_destroy(struct switchboard *board)
 
     DL_FOREACH_SAFE (board->callers, caller, next)
         caller_destroy(caller);
-    if (board->fd >= 0) {
-        event_free(board->ringing);
-        event_free(board->retry);
-        close(board->fd);
-    }
+    local_listener_close(board->listener);
     free(board);
 }
 
@@ -202,8 +163,8 @@ void switchboard_catch_up(struct switchboard *board, int worker)
 {
     struct caller *caller, *next;
 
-    if (board->fd >= 0)
-        ringing_cb(board->fd, EV_READ, board);
+    if (board->listener)
+        local_accept_all(board->listener);
     DL_FOREACH_SAFE (board->callers, caller, next) {
         int reads = 0;
 

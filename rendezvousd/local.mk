@@ -1,5 +1,6 @@
 sbin_PROGRAMS += rendezvousd/rendezvousd
 rendezvousd_rendezvousd_SOURCES = \
+	rendezvousd/http_port.c rendezvousd/http_port.h \
 	rendezvousd/main.c \
 	rendezvousd/metrics.c rendezvousd/metrics.h \
 	rendezvousd/run_metrics.c rendezvousd/run_metrics.h \

@@ -1,6 +1,5 @@
 /* rendezvousd: the coordinator as a daemon, for any number of runs. */
 #include <event2/event.h>
-#include <event2/http.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
@@ -13,6 +12,7 @@
 #include "auth/token.h"
 #include "net/door.h"
 #include "net/lookup.h"
+#include "rendezvousd/http_port.h"
 #include "rendezvousd/metrics.h"
 #include "rendezvousd/settings.h"
 #include "util/exit_codes.h"
@@ -143,7 +143,7 @@ static int serve(const struct daemon_settings *settings,
     if (door)
         event_base_dispatch(base);
     if (http)
-        evhttp_free(http);
+        http_port_close(http);
     door_close(door);
     server_destroy(server);
     for (size_t i = 0; i < COUNT_OF(stops); i++)

@@ -1,13 +1,11 @@
 #include "rendezvousd/metrics.h"
 
-#include <errno.h>
 #include <event2/buffer.h>
 #include <event2/http.h>
 
-#include "net/address.h"
 #include "rendezvous/status.h"
+#include "rendezvousd/http_port.h"
 #include "rendezvousd/run_metrics.h"
-#include "util/xalloc.h"
 
 #define REQUEST_MAX_BYTES 8192
 #define REQUEST_PATIENCE_SECONDS 10
@@ -82,21 +80,10 @@ static void health_cb(struct evhttp_request *request, void *unused)
 struct evhttp *metrics_serve(struct event_base *base, const char *host,
                              int *port, struct server *server)
 {
-    struct evhttp *http = xcheck(evhttp_new(base));
-    struct evhttp_bound_socket *bound =
-        evhttp_bind_socket_with_handle(http, host, *port);
+    struct evhttp *http = http_port_open(base, host, port);
 
-    if (!bound) {
-        int reason = errno;
-
-        evhttp_free(http);
-        errno = reason;
+    if (!http)
         return NULL;
-    }
-
-    union address address =
-        address_of_socket(evhttp_bound_socket_get_fd(bound));
-    *port = address_port(&address);
     evhttp_set_allowed_methods(http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
     evhttp_set_max_headers_size(http, REQUEST_MAX_BYTES);
     evhttp_set_max_body_size(http, REQUEST_MAX_BYTES);

@@ -6,7 +6,7 @@
 
 struct evhttp;
 
-/* host is numeric. Sets the port that it got. Fails with errno. */
+/* As http_port_open, and http_port_close ends it. */
 struct evhttp *metrics_serve(struct event_base *base, const char *host,
                              int *port, struct server *server);
 

@@ -1,17 +1,15 @@
-/*
- * How rankctl finds this user's launchers on this host. A beacon is an abstract
- * socket, so it leaves no file behind however its launcher ends.
- */
+/* How rankctl finds this user's launchers on this host. */
 #ifndef NET_BEACON_H
 #define NET_BEACON_H
 
+#include "net/local_socket.h"
 #include "util/strv.h"
 
-/* Each returns a non-blocking socket, or -1. Another uid gives EACCES. */
-int beacon_open(void);
-int beacon_accept(int beacon);
-int beacon_connect(const char *name);
+/* Listens under a fresh name that beacon_list will find. */
+struct local_listener *beacon_open(struct event_base *base,
+                                   local_accepted_f accepted, void *arg);
 
+/* Adds names for local_connect. */
 void beacon_list(struct strv *names);
 
 #endif

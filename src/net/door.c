@@ -5,12 +5,13 @@
 #include <limits.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <unistd.h>
 #include <utlist.h>
 
 #include "net/address.h"
+#include "net/lobby.h"
 #include "util/clock.h"
+#include "util/descriptors.h"
 #include "util/log.h"
 #include "util/text.h"
 #include "util/xalloc.h"
@@ -18,7 +19,6 @@
 #define FAMILIES 2
 #define FREE_PORT_TRIES 16
 #define STRANGER_PATIENCE_SECONDS 10
-#define MAX_STRANGERS 512
 #define ACCEPTS_PER_TURN 64
 #define FULL_PAUSE_MS 100
 
@@ -28,7 +28,8 @@ struct caller {
     struct event *readable;
     unsigned char greeting[DOOR_GREETING_BYTES];
     size_t received;
-    bool trusted;
+    struct guest guest;
+    bool settled; /* trusted, and not in the lobby */
     struct caller *prev, *next;
 };
 
@@ -38,8 +39,8 @@ struct door {
     struct event *listeners[FAMILIES];
     struct event *pause;
     int port;
-    struct caller *callers; /* oldest first */
-    int strangers;
+    struct caller *callers;
+    int settled;
     bool warned;
 };
 
@@ -48,11 +49,17 @@ static int caller_release(struct caller *caller)
 {
     int fd = event_get_fd(caller->readable);
 
-    caller->door->strangers -= !caller->trusted;
+    caller->door->settled -= caller->settled;
+    lobby_leave(&caller->guest);
     DL_DELETE(caller->door->callers, caller);
     event_free(caller->readable);
     free(caller);
     return fd;
+}
+
+static void caller_close(void *caller)
+{
+    close(caller_release(caller));
 }
 
 static void caller_cb(evutil_socket_t fd, short events, void *arg)
@@ -64,7 +71,7 @@ static void caller_cb(evutil_socket_t fd, short events, void *arg)
     if (got < 0 && errno == EAGAIN && !(events & EV_TIMEOUT))
         return;
     if (got <= 0) {
-        close(caller_release(caller));
+        caller_close(caller);
         return;
     }
     caller->received += got;
@@ -76,36 +83,25 @@ static void caller_cb(evutil_socket_t fd, short events, void *arg)
     }
 }
 
-static bool evict_stranger(struct door *door)
-{
-    struct caller *caller;
-
-    DL_FOREACH (door->callers, caller) {
-        if (!caller->trusted) {
-            close(caller_release(caller));
-            return true;
-        }
-    }
-    return false;
-}
-
 static void await_greeting(struct caller start, int fd)
 {
     struct door *door = start.door;
     const struct door_handlers *handlers = &door->handlers;
     struct caller *caller = xcalloc(1, sizeof(*caller));
     struct timeval patience = {.tv_sec = STRANGER_PATIENCE_SECONDS};
+    bool trusted =
+        handlers->is_trusted && handlers->is_trusted(fd, handlers->arg);
 
     *caller = start;
-    caller->trusted =
-        handlers->is_trusted && handlers->is_trusted(fd, handlers->arg);
     caller->readable = xcheck(
         event_new(door->base, fd, EV_READ | EV_PERSIST, caller_cb, caller));
-    event_add(caller->readable, caller->trusted ? NULL : &patience);
+    event_add(caller->readable, trusted ? NULL : &patience);
     DL_APPEND(door->callers, caller);
-    door->strangers += !caller->trusted;
-    if (door->strangers > MAX_STRANGERS)
-        evict_stranger(door);
+    /* An old PyTorch keeps one silent connection beside each that it uses. */
+    caller->settled = trusted && door->settled < descriptors_limit() / 2;
+    door->settled += caller->settled;
+    if (!caller->settled)
+        lobby_enter(&caller->guest, caller_close, caller);
 }
 
 /* In a crowd, the greeting is there before the caller's turn comes. */
@@ -138,15 +134,24 @@ static void resume_cb(evutil_socket_t fd, short events, void *door)
 
 static void warn_of_limit(struct door *door)
 {
-    struct rlimit files;
-
-    if (door->warned || getrlimit(RLIMIT_NOFILE, &files) < 0)
-        return;
+    if (!door->warned)
+        log_warning(
+            "port %d can take no more connections: the limit on open files "
+            "is %d, and each launcher and rank that calls here needs "
+            "one; raise `ulimit -Hn` (LimitNOFILE under systemd)",
+            door->port, descriptors_limit());
     door->warned = true;
-    log_warning("port %d can take no more connections: the limit on open files "
-                "is %llu, and each launcher and rank that calls here needs "
-                "one; raise `ulimit -Hn` (LimitNOFILE under systemd)",
-                door->port, (unsigned long long)files.rlim_cur);
+}
+
+/* Out of descriptors, the port would stay readable and spin the loop. */
+static void make_room_or_pause(struct door *door, int reason)
+{
+    if (lobby_evict_oldest())
+        return;
+    if (reason == EMFILE)
+        warn_of_limit(door);
+    set_listening(door, false);
+    timer_start(door->pause, FULL_PAUSE_MS);
 }
 
 static void accept_cb(evutil_socket_t listener, short events, void *arg)
@@ -160,16 +165,9 @@ static void accept_cb(evutil_socket_t listener, short events, void *arg)
             welcome(door, fd);
             continue;
         }
-        /*
-         * Out of descriptors, the port would stay readable and spin the loop.
-         */
-        bool at_limit = errno == EMFILE;
-        if (errno != EAGAIN && errno != ECONNABORTED && !evict_stranger(door)) {
-            if (at_limit)
-                warn_of_limit(door);
-            set_listening(door, false);
-            timer_start(door->pause, FULL_PAUSE_MS);
-        }
+        /* EMFILE comes even if nobody waits, so only the first call tells. */
+        if (i == 0 && errno != EAGAIN && errno != ECONNABORTED)
+            make_room_or_pause(door, errno);
         return;
     }
 }
@@ -226,9 +224,10 @@ static int listen_on_all(struct door *door, const char *const *hosts, int port)
     for (int i = 0; i < FAMILIES && hosts[i]; i++) {
         int fd = listen_at(hosts[i], door->port);
 
-        if (fd < 0 && errno == EADDRINUSE) {
+        if (fd < 0 && (errno == EADDRINUSE || descriptors_ran_out(errno))) {
+            reason = errno;
             stop_listening(door);
-            return EADDRINUSE;
+            return reason;
         }
         if (fd < 0) {
             reason = reason ? reason : errno;
@@ -276,6 +275,15 @@ int door_port(const struct door *door)
     return door->port;
 }
 
+void door_dismiss_trusted(struct door *door)
+{
+    struct caller *caller, *next;
+
+    DL_FOREACH_SAFE (door->callers, caller, next)
+        if (caller->settled)
+            caller_close(caller);
+}
+
 void door_close(struct door *door)
 {
     struct caller *caller, *next;
@@ -283,7 +291,7 @@ void door_close(struct door *door)
     if (!door)
         return;
     DL_FOREACH_SAFE (door->callers, caller, next)
-        close(caller_release(caller));
+        caller_close(caller);
     stop_listening(door);
     event_free(door->pause);
     free(door);

@@ -28,6 +28,9 @@ struct door *door_open(struct event_base *base, const char *host, int port,
                        const struct door_handlers *handlers);
 int door_port(const struct door *door);
 
+/* Closes the silent connections that would else stay for good. */
+void door_dismiss_trusted(struct door *door);
+
 /* Accepts NULL. Not to be called from the door's own handlers. */
 void door_close(struct door *door);
 

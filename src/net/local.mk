@@ -5,6 +5,8 @@ libnet_a_SOURCES = \
 	src/net/door.c src/net/door.h \
 	src/net/endpoint.c src/net/endpoint.h \
 	src/net/interface.c src/net/interface.h \
+	src/net/lobby.c src/net/lobby.h \
+	src/net/local_socket.c src/net/local_socket.h \
 	src/net/lookup.c src/net/lookup.h \
 	src/net/peer_uid.c src/net/peer_uid.h
 

@@ -1,5 +1,6 @@
 #include "net/peer_uid.h"
 
+#include <errno.h>
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
@@ -8,6 +9,16 @@
 #include <unistd.h>
 
 #include "net/address.h"
+#include "util/descriptors.h"
+
+static int kernel = -1;
+
+void peer_uid_prepare(void)
+{
+    if (kernel < 0)
+        kernel =
+            socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+}
 
 /* Finds the socket of this host that has these two ends. */
 static bool describe_socket(const union address *own, const union address *peer,
@@ -38,17 +49,12 @@ static bool describe_socket(const union address *own, const union address *peer,
     memcpy(request.body.id.idiag_src, own_bytes, length);
     memcpy(request.body.id.idiag_dst, peer_bytes, length);
 
-    int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
-    if (fd < 0)
-        return false;
-
     /* Where there is no such connection, a listener on the port answers. */
     bool found =
-        send(fd, &request, sizeof(request), 0) > 0 &&
-        recv(fd, &reply, sizeof(reply), MSG_DONTWAIT) == sizeof(reply) &&
+        send(kernel, &request, sizeof(request), 0) > 0 &&
+        recv(kernel, &reply, sizeof(reply), MSG_DONTWAIT) == sizeof(reply) &&
         reply.header.nlmsg_type == SOCK_DIAG_BY_FAMILY &&
         reply.body.idiag_state != TCP_LISTEN;
-    close(fd);
     if (found)
         *description = reply.body;
     return found;
@@ -59,7 +65,9 @@ bool peer_is_own_user(int fd)
     union address own = address_of_socket(fd), peer = address_of_peer(fd);
     struct inet_diag_msg other;
 
-    if (peer.any.sa_family == AF_UNSPEC)
+    peer_uid_prepare();
+    if (peer.any.sa_family == AF_UNSPEC ||
+        (kernel < 0 && descriptors_ran_out(errno)))
         return false;
     /* A closed socket has no inode, and its uid reads as root's. */
     if (describe_socket(&peer, &own, &other))

@@ -4,6 +4,9 @@
 
 #include <stdbool.h>
 
+/* Opens the line to the kernel now, as descriptors may be short later. */
+void peer_uid_prepare(void);
+
 /*
  * Whether it is on this host, and ours or root's. Where the kernel does not
  * tell (gVisor, WSL 1), being on this host is enough.

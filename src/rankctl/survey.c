@@ -207,7 +207,7 @@ void survey_add_beacons(struct survey *survey)
 
     beacon_list(&names);
     for (size_t i = 0; i < names.count; i++) {
-        int fd = beacon_connect(names.items[i]);
+        int fd = local_connect(names.items[i]);
 
         if (fd < 0)
             continue;

@@ -8,6 +8,7 @@
 
 #include "auth/greeter.h"
 #include "net/address.h"
+#include "net/lobby.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/xalloc.h"
@@ -31,6 +32,7 @@ struct connection {
     struct peer *peer;
     struct channel *channel;
     struct greeter *greeter;
+    struct guest guest; /* during the handshake */
     struct event *deadline;
     char *key;
     uid_t uid;
@@ -60,6 +62,7 @@ static void connection_destroy(struct connection *connection)
     server->figures.connections--;
     server->figures.members -= connection->seat != NULL;
     DL_DELETE(server->connections, connection);
+    lobby_leave(&connection->guest);
     greeter_cancel(connection->greeter);
     channel_destroy(connection->channel);
     event_free(connection->deadline);
@@ -239,6 +242,7 @@ static void greeted_cb(const struct outcome *outcome, void *arg)
     struct server *server = connection->server;
 
     connection->greeter = NULL;
+    lobby_leave(&connection->guest);
     if (outcome->step == HANDSHAKE_REFUSED) {
         log_debug("refused %s: %s", connection->peer->address.text,
                   outcome->reason.text);
@@ -256,6 +260,11 @@ static void greeted_cb(const struct outcome *outcome, void *arg)
 }
 
 static void deadline_cb(evutil_socket_t fd, short events, void *connection)
+{
+    connection_destroy(connection);
+}
+
+static void evict(void *connection)
 {
     connection_destroy(connection);
 }
@@ -301,6 +310,7 @@ void server_adopt(struct server *server, int fd)
     connection->greeter = greeter_admit(server->base, connection->channel,
                                         &server->gate, greeted_cb, connection);
     timer_start(connection->deadline, VISIT_PATIENCE_MS);
+    lobby_enter(&connection->guest, evict, connection);
     /* The oldest gives way, so that idle callers cannot lock a member out. */
     if (peer->connections - peer->members > MAX_VISITS_PER_PEER)
         connection_destroy(peer->visitors);

@@ -72,7 +72,7 @@ def test_a_limit_on_open_files_that_is_too_low_is_named(box):
     callers = []
     for _ in range(60):
         callers.append(socket.create_connection(("127.0.0.1", port)))
-        callers[-1].sendall(b"RRUN")
+        callers[-1].sendall(bytes.fromhex("00cef7853c"))  # a store client's greeting
     launcher.says(r"open files is 60\b.*ulimit -Hn")
     for caller in callers:
         caller.close()

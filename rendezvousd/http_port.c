@@ -1,0 +1,110 @@
+#include "rendezvousd/http_port.h"
+
+#include <errno.h>
+#include <event2/bufferevent.h>
+#include <event2/event.h>
+#include <event2/http.h>
+#include <event2/listener.h>
+#include <limits.h>
+#include <stdlib.h>
+
+#include "net/address.h"
+#include "net/lobby.h"
+#include "util/clock.h"
+#include "util/xalloc.h"
+
+#define FULL_PAUSE_MS 100
+
+/* Static, as a listener's error callback gets no argument of ours. */
+static struct evconnlistener *listener;
+static struct event *resume;
+static struct bufferevent *newcomer;
+
+static void closed_cb(struct evhttp_connection *connection, void *guest)
+{
+    lobby_leave(guest);
+    free(guest);
+}
+
+static void evict(void *connection)
+{
+    evhttp_connection_free(connection);
+}
+
+/* A silent connection shows only as its socket's callback argument. */
+static void take_newcomer(void)
+{
+    void *connection = NULL;
+
+    if (!newcomer)
+        return;
+    bufferevent_getcb(newcomer, NULL, NULL, NULL, &connection);
+    if (connection) {
+        struct guest *guest = xcalloc(1, sizeof(*guest));
+
+        evhttp_connection_set_closecb(connection, closed_cb, guest);
+        lobby_enter(guest, evict, connection);
+    }
+    bufferevent_decref(newcomer);
+    newcomer = NULL;
+}
+
+static void resume_cb(evutil_socket_t fd, short events, void *unused)
+{
+    take_newcomer();
+    evconnlistener_enable(listener);
+}
+
+/* The connection is made only after this returns. */
+static struct bufferevent *accepted_cb(struct event_base *base, void *unused)
+{
+    /* In libevent 2.1.8, a listener that is disabled here goes on accepting. */
+    take_newcomer();
+    newcomer = xcheck(bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE));
+    bufferevent_incref(newcomer);
+    evconnlistener_disable(listener);
+    event_active(resume, EV_TIMEOUT, 0);
+    return newcomer;
+}
+
+static void cannot_accept_cb(struct evconnlistener *same, void *unused)
+{
+    if (lobby_evict_oldest())
+        return;
+    evconnlistener_disable(listener);
+    timer_start(resume, FULL_PAUSE_MS);
+}
+
+struct evhttp *http_port_open(struct event_base *base, const char *host,
+                              int *port)
+{
+    struct evhttp *http = xcheck(evhttp_new(base));
+    struct evhttp_bound_socket *bound =
+        evhttp_bind_socket_with_handle(http, host, *port);
+
+    if (!bound) {
+        int reason = errno;
+
+        evhttp_free(http);
+        errno = reason;
+        return NULL;
+    }
+
+    int fd = evhttp_bound_socket_get_fd(bound);
+    union address address = address_of_socket(fd);
+    *port = address_port(&address);
+    /* libevent's own backlog is 128. */
+    listen(fd, INT_MAX);
+    listener = evhttp_bound_socket_get_listener(bound);
+    resume = xcheck(evtimer_new(base, resume_cb, NULL));
+    evconnlistener_set_error_cb(listener, cannot_accept_cb);
+    evhttp_set_bevcb(http, accepted_cb, NULL);
+    return http;
+}
+
+void http_port_close(struct evhttp *http)
+{
+    take_newcomer();
+    evhttp_free(http);
+    event_free(resume);
+}

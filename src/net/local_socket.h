@@ -1,0 +1,27 @@
+/*
+ * Abstract Unix sockets between processes of one user. They leave no file
+ * behind, however their owner ends.
+ */
+#ifndef NET_LOCAL_SOCKET_H
+#define NET_LOCAL_SOCKET_H
+
+struct event_base;
+struct local_listener;
+
+/* Takes over the socket, which is non-blocking. */
+typedef void (*local_accepted_f)(int fd, void *arg);
+
+/* Fails with errno. */
+struct local_listener *local_listen(struct event_base *base, const char *name,
+                                    local_accepted_f accepted, void *arg);
+
+/* Takes those who have called by now, without waiting for the loop. */
+void local_accept_all(struct local_listener *listener);
+
+/* Accepts NULL. */
+void local_listener_close(struct local_listener *listener);
+
+/* A non-blocking socket, or -1. */
+int local_connect(const char *name);
+
+#endif
