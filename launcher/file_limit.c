@@ -1,21 +1,27 @@
 #include "launcher/file_limit.h"
 
+#include "util/descriptors.h"
 #include "util/log.h"
 
-#define FOR_THE_LAUNCHER 32
+#define FOR_THE_LAUNCHER 16
+#define FOR_AN_ATTEMPT 16
 /* A file and both ends of a pipe, for each of two streams. */
 #define FOR_A_WORKERS_LOGS 6
 /* Its probe's connection, and one more for the rankrun module or PMI. */
 #define FOR_A_WORKERS_CALLS 2
 
+int file_limit_for_attempt(const struct plan *plan)
+{
+    bool logs = plan_given(plan, OPT_REDIRECTS) || plan_given(plan, OPT_TEE);
+
+    return FOR_AN_ATTEMPT +
+           plan->workers * (FOR_A_WORKERS_CALLS + logs * FOR_A_WORKERS_LOGS);
+}
+
 static long count_needed(const struct setup *setup,
                          const struct placement *placement)
 {
-    const struct plan *plan = setup->plan;
-    bool logs = plan_given(plan, OPT_REDIRECTS) || plan_given(plan, OPT_TEE);
-    long needed =
-        FOR_THE_LAUNCHER +
-        (long)plan->workers * (FOR_A_WORKERS_CALLS + logs * FOR_A_WORKERS_LOGS);
+    long needed = FOR_THE_LAUNCHER + file_limit_for_attempt(setup->plan);
 
     if (placement->first_rank == 0 && setup->serves_store)
         needed += placement->world_size;
@@ -28,13 +34,11 @@ void file_limit_check(const struct setup *setup,
                       const struct placement *placement)
 {
     long needed = count_needed(setup, placement);
-    struct rlimit limit;
+    int limit = descriptors_limit();
 
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
-        limit.rlim_cur < (rlim_t)needed)
+    if (limit < needed)
         log_warning("%d ranks can take %ld descriptors on %s, but the hard "
-                    "limit of open files is %lu; raise it (ulimit -Hn%s)",
-                    placement->world_size, needed, setup->node,
-                    (unsigned long)limit.rlim_cur,
+                    "limit of open files is %d; raise it (ulimit -Hn%s)",
+                    placement->world_size, needed, setup->node, limit,
                     setup->plan->slurm.id ? ", or slurmd's LimitNOFILE" : "");
 }

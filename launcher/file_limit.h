@@ -5,6 +5,9 @@
 #include "launcher/setup.h"
 #include "wire/message.h"
 
+/* What its own workers can take. */
+int file_limit_for_attempt(const struct plan *plan);
+
 /* It only warns, since not every job uses the store or calls its launcher. */
 void file_limit_check(const struct setup *setup,
                       const struct placement *placement);

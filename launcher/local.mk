@@ -11,6 +11,7 @@ rankrun_SOURCES = \
 	launcher/file_limit.c launcher/file_limit.h \
 	launcher/finder.c launcher/finder.h \
 	launcher/gloo.c launcher/gloo.h \
+	launcher/headroom.c launcher/headroom.h \
 	launcher/herald.c launcher/herald.h \
 	launcher/inquest.c launcher/inquest.h \
 	launcher/introduction.c launcher/introduction.h \

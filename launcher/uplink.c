@@ -1,14 +1,18 @@
 #include "launcher/uplink.h"
 
+#include <errno.h>
 #include <event2/event.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 
 #include "launcher/finder.h"
+#include "launcher/headroom.h"
 #include "launcher/herald.h"
 #include "launcher/introduction.h"
 #include "rendezvous/stopwatch.h"
 #include "util/clock.h"
+#include "util/descriptors.h"
 #include "util/log.h"
 #include "util/xalloc.h"
 
@@ -37,6 +41,7 @@ struct uplink {
     struct herald *herald;
 
     struct channel *channel;
+    struct headroom *headroom;
     int64_t connected_ms;
     union address peer; /* none if it is our own coordinator */
     union address own_address;
@@ -71,6 +76,7 @@ static void drop_channel(void *arg)
 
     channel_destroy(uplink->channel);
     uplink->channel = NULL;
+    headroom_forget(uplink->headroom);
     uplink->listener.heard(NULL, uplink->listener.arg);
 }
 
@@ -88,12 +94,22 @@ static void stop_looking(struct uplink *uplink)
         call_off(&uplink->errands[i]);
 }
 
-static void send_effect(const struct message *message, void *arg)
+static void transmit(const struct message *message, void *arg)
 {
     struct uplink *uplink = arg;
 
     if (uplink->channel)
         channel_send(uplink->channel, message);
+}
+
+static void send_effect(const struct message *message, void *arg)
+{
+    struct uplink *uplink = arg;
+
+    if (message->type == MESSAGE_REPORT)
+        headroom_send_report(uplink->headroom, message);
+    else
+        transmit(message, uplink);
 }
 
 static void adopt_effect(void *arg)
@@ -213,16 +229,29 @@ static void connect_to_other(struct uplink *uplink,
                             .route = route});
 }
 
+static void take_lack_of_port(struct uplink *uplink, int reason)
+{
+    struct error error;
+
+    if (descriptors_ran_out(reason) &&
+        now(uplink) < member_join_due(uplink->member)) {
+        stop_looking(uplink);
+        uplink->connected_ms = clock_now_ms();
+        settle(uplink);
+        return;
+    }
+    error_set(&error, "%s cannot listen on any port: %s", uplink->setup->node,
+              strerror(reason));
+    failed_cb(CAUSE_REFUSED, error.text, uplink);
+}
+
 static void found_cb(const struct dial_success *success, void *arg)
 {
     struct uplink *uplink = arg;
-    struct error error;
 
     if (!porch_port(uplink->porch) && porch_open(uplink->porch, 0) < 0) {
-        error_set(&error, "%s cannot listen on any port: %m",
-                  uplink->setup->node);
+        take_lack_of_port(uplink, errno);
         channel_destroy(success->channel);
-        failed_cb(CAUSE_REFUSED, error.text, uplink);
         return;
     }
     stop_looking(uplink);
@@ -258,6 +287,9 @@ static void errand_failed_cb(enum dial_failure failure, const char *reason,
     struct uplink *uplink = errand->uplink;
 
     if (uplink->daemon || errand != &uplink->errands[ROUTE_HOME])
+        return;
+    /* MUNGE also refuses while a munged restarts, or while a clock is wrong. */
+    if (uplink->rule == RULE_MUNGE && failure != DIAL_CLOSED_PORT)
         return;
     call_off(errand);
     member_coordinator_exited(uplink->member, now(uplink));
@@ -340,6 +372,7 @@ struct uplink *uplink_create(struct event_base *base, const struct setup *setup,
     uplink->porch = porch;
     uplink->listener = listener;
     uplink->steer = xcheck(evtimer_new(base, steer_cb, uplink));
+    uplink->headroom = headroom_create(base, setup, transmit, uplink);
     stopwatch_init(&uplink->watch, base, due_cb, uplink);
     uplink->member = member_create(
         &join,
@@ -364,6 +397,7 @@ void uplink_destroy(struct uplink *uplink)
 {
     uplink_hang_up(uplink);
     member_destroy(uplink->member);
+    headroom_destroy(uplink->headroom);
     stopwatch_clear(&uplink->watch);
     event_free(uplink->steer);
     free(uplink);
@@ -395,7 +429,7 @@ void uplink_workers_stopped(struct uplink *uplink, int count, bool clean)
 
 bool uplink_send(struct uplink *uplink, const struct message *message)
 {
-    send_effect(message, uplink);
+    transmit(message, uplink);
     return uplink->channel != NULL;
 }
 

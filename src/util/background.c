@@ -8,12 +8,15 @@
 
 #include "util/xalloc.h"
 
+#define LOOK_GAP_US 10000
+
 struct job {
+    struct event_base *base;
     background_f work;
     background_f done;
     void *arg;
     pthread_t thread;
-    int finished_fd; /* -1 if the work ran in the loop */
+    int finished_fd; /* may be -1 */
 };
 
 int thread_start(pthread_t *thread, void *(*body)(void *), void *arg)
@@ -32,20 +35,43 @@ static void *job_thread(void *arg)
     struct job *job = arg;
 
     job->work(job->arg);
-    eventfd_write(job->finished_fd, 1);
+    if (job->finished_fd >= 0)
+        eventfd_write(job->finished_fd, 1);
     return NULL;
+}
+
+static void finish(struct job *job)
+{
+    if (job->finished_fd >= 0)
+        close(job->finished_fd);
+    job->done(job->arg);
+    free(job);
 }
 
 static void finished_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct job *job = arg;
 
-    if (job->finished_fd >= 0) {
-        pthread_join(job->thread, NULL);
-        close(job->finished_fd);
-    }
-    job->done(job->arg);
-    free(job);
+    pthread_join(job->thread, NULL);
+    finish(job);
+}
+
+/* For want of a descriptor to wait on. */
+static void look_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct job *job = arg;
+
+    if (pthread_tryjoin_np(job->thread, NULL) == 0)
+        finish(job);
+    else
+        event_base_once(job->base, -1, EV_TIMEOUT, look_cb, job,
+                        &(struct timeval){.tv_usec = LOOK_GAP_US});
+}
+
+static void work_here_cb(evutil_socket_t fd, short events, void *arg)
+{
+    job_thread(arg);
+    finish(arg);
 }
 
 void background_run(struct event_base *base, background_f work,
@@ -53,18 +79,14 @@ void background_run(struct event_base *base, background_f work,
 {
     struct job *job = xcalloc(1, sizeof(*job));
 
-    *job = (struct job){.work = work, .done = done, .arg = arg};
-    job->finished_fd = eventfd(0, EFD_CLOEXEC);
-    if (job->finished_fd >= 0 &&
-        thread_start(&job->thread, job_thread, job) == 0) {
+    *job = (struct job){base, work, done, arg,
+                        .finished_fd = eventfd(0, EFD_CLOEXEC)};
+    /* Out of threads, a pause is better than a dead job. */
+    if (thread_start(&job->thread, job_thread, job) != 0)
+        event_base_once(base, -1, EV_TIMEOUT, work_here_cb, job, NULL);
+    else if (job->finished_fd < 0)
+        event_base_once(base, -1, EV_TIMEOUT, look_cb, job, NULL);
+    else
         event_base_once(base, job->finished_fd, EV_READ, finished_cb, job,
                         NULL);
-        return;
-    }
-    /* Out of threads or descriptors: a pause is better than a dead job. */
-    if (job->finished_fd >= 0)
-        close(job->finished_fd);
-    job->finished_fd = -1;
-    work(arg);
-    event_base_once(base, -1, EV_TIMEOUT, finished_cb, job, NULL);
 }
