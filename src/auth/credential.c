@@ -14,8 +14,9 @@ char *credential_create(const char *statement)
     return credential;
 }
 
-int credential_verify(const char *credential, const char *statement, uid_t *uid,
-                      struct error *error)
+enum credential_verdict credential_verify(const char *credential,
+                                          const char *statement, uid_t *uid,
+                                          struct error *error)
 {
     void *payload = NULL;
     int length = 0;
@@ -25,11 +26,14 @@ int credential_verify(const char *credential, const char *statement, uid_t *uid,
                    memcmp(payload, statement, length) == 0;
 
     free(payload);
-    if (result != EMUNGE_SUCCESS)
-        return error_set(error, "MUNGE says: %s", munge_strerror(result));
-    return matches
-               ? 0
-               : error_set(error, "the credential is from another handshake");
+    if (result == EMUNGE_SUCCESS && matches)
+        return CREDENTIAL_GOOD;
+    if (result == EMUNGE_SUCCESS)
+        error_set(error, "the credential is from another handshake");
+    else
+        error_set(error, "MUNGE says: %s", munge_strerror(result));
+    /* Its socket is missing, or its backlog full, or it is slow. */
+    return result == EMUNGE_SOCKET ? CREDENTIAL_UNCHECKED : CREDENTIAL_BAD;
 }
 #else
 char *credential_create(const char *statement)
@@ -37,10 +41,12 @@ char *credential_create(const char *statement)
     return NULL;
 }
 
-int credential_verify(const char *credential, const char *statement, uid_t *uid,
-                      struct error *error)
+enum credential_verdict credential_verify(const char *credential,
+                                          const char *statement, uid_t *uid,
+                                          struct error *error)
 {
-    return error_set(error, "this build has no MUNGE");
+    error_set(error, "this build has no MUNGE");
+    return CREDENTIAL_BAD;
 }
 #endif
 
@@ -49,8 +55,8 @@ bool credential_own_uid(uid_t *uid)
     static const char statement[] = "rankrun: who am I?";
     char *credential = credential_create(statement);
     struct error unused;
-    bool known = credential &&
-                 credential_verify(credential, statement, uid, &unused) == 0;
+    bool known = credential && credential_verify(credential, statement, uid,
+                                                 &unused) == CREDENTIAL_GOOD;
 
     free(credential);
     return known;

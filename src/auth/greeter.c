@@ -1,17 +1,22 @@
 #include "auth/greeter.h"
 
 #include <stdlib.h>
+#include <utlist.h>
 
 #include "net/peer_uid.h"
 #include "util/background.h"
 #include "util/strv.h"
 #include "util/xalloc.h"
 
+/* munged itself has two threads by default, and a backlog of 256. */
+#define MAX_MUNGE_CALLS 8
+
 struct greeter {
     struct event_base *base;
     struct channel *channel;
     greeted_f done; /* NULL once cancelled */
     void *arg;
+    struct greeter *prev, *next; /* prev is NULL unless it waits its turn */
     bool busy; /* all that follows belongs to a background thread */
 
     bool admits;
@@ -22,8 +27,19 @@ struct greeter {
     struct message received;
 };
 
+static struct greeter *waiting;
+static int munge_calls;
+
+static void leave_queue(struct greeter *greeter)
+{
+    if (greeter->prev)
+        DL_DELETE(waiting, greeter);
+    greeter->prev = NULL;
+}
+
 static void greeter_free(struct greeter *greeter)
 {
+    leave_queue(greeter);
     exchange_clear(&greeter->exchange);
     message_clear(&greeter->received);
     strv_clear(&greeter->texts);
@@ -50,12 +66,10 @@ static void step_job(void *arg)
     message_clear(&greeter->received);
 }
 
-static void stepped_cb(void *arg)
+static void conclude_step(struct greeter *greeter)
 {
-    struct greeter *greeter = arg;
     struct exchange *exchange = &greeter->exchange;
 
-    greeter->busy = false;
     if (greeter->done && exchange->reply.type != MESSAGE_UNKNOWN)
         channel_send(greeter->channel, &exchange->reply);
     message_clear(&exchange->reply);
@@ -64,6 +78,30 @@ static void stepped_cb(void *arg)
     if (greeter->done)
         greeter->done(&exchange->outcome, greeter->arg);
     greeter_free(greeter);
+}
+
+static void called_munge_cb(void *arg);
+
+static void call_munge_in_turn(void)
+{
+    struct greeter *greeter = waiting;
+
+    if (!greeter || munge_calls == MAX_MUNGE_CALLS)
+        return;
+    leave_queue(greeter);
+    greeter->busy = true;
+    munge_calls++;
+    background_run(greeter->base, step_job, called_munge_cb, greeter);
+}
+
+static void called_munge_cb(void *arg)
+{
+    struct greeter *greeter = arg;
+
+    greeter->busy = false;
+    munge_calls--;
+    conclude_step(greeter);
+    call_munge_in_turn();
 }
 
 static void closed_cb(void *arg)
@@ -92,17 +130,17 @@ static void received_cb(const struct message *message, void *arg)
 {
     struct greeter *greeter = arg;
 
-    if (greeter->busy) {
+    if (greeter->busy || greeter->prev) {
         closed_cb(greeter);
         return;
     }
     message_copy(&greeter->received, message);
-    greeter->busy = may_block(greeter, message);
-    if (greeter->busy) {
-        background_run(greeter->base, step_job, stepped_cb, greeter);
+    if (may_block(greeter, message)) {
+        DL_APPEND(waiting, greeter);
+        call_munge_in_turn();
     } else {
         step_job(greeter);
-        stepped_cb(greeter);
+        conclude_step(greeter);
     }
 }
 

@@ -82,6 +82,16 @@ static void refuse(struct exchange *exchange, enum handshake_step step,
                                               step == HANDSHAKE_REFUSED}});
 }
 
+/* No refusal, so the caller tries again. */
+static void put_off(struct exchange *exchange)
+{
+    exchange->outcome.step = HANDSHAKE_BROKEN;
+    message_copy(
+        &exchange->reply,
+        &(struct message){.type = MESSAGE_NOTICE,
+                          .remark.text = exchange->outcome.reason.text});
+}
+
 static bool is_meant_for(const struct gate *gate, const struct handshake *hello)
 {
     if (gate->observers_only && !hello->observer)
@@ -123,8 +133,10 @@ static void answer_hello(struct exchange *exchange, const struct gate *gate,
 }
 
 /* Sets the uid if the credential holds, and the reason if it is not enough. */
-static bool munge_admits(struct exchange *exchange, const struct gate *gate,
-                         const char *credential, const char *statement)
+static enum credential_verdict judge_credential(struct exchange *exchange,
+                                                const struct gate *gate,
+                                                const char *credential,
+                                                const char *statement)
 {
     struct outcome *outcome = &exchange->outcome;
     uid_t uid;
@@ -132,14 +144,20 @@ static bool munge_admits(struct exchange *exchange, const struct gate *gate,
     error_set(&outcome->reason,
               "it admits by MUNGE, which does not answer on this "
               "side; use a token on every node (--token-file)");
-    if (!exchange->uses_munge || !credential ||
-        credential_verify(credential, statement, &uid, &outcome->reason) < 0)
-        return false;
+    if (!exchange->uses_munge || !credential)
+        return CREDENTIAL_BAD;
+
+    enum credential_verdict verdict =
+        credential_verify(credential, statement, &uid, &outcome->reason);
+    if (verdict != CREDENTIAL_GOOD)
+        return verdict;
     outcome->uid = uid;
     error_set(&outcome->reason, "the run is another user's, not that of uid %u",
               uid);
     return !gate->only_run || uid == gate->owner ||
-           (outcome->observer && uid == 0);
+                   (outcome->observer && uid == 0)
+               ? CREDENTIAL_GOOD
+               : CREDENTIAL_BAD;
 }
 
 static const char *explain_refusal(const struct exchange *exchange,
@@ -169,8 +187,14 @@ static void answer_proof(struct exchange *exchange, const struct gate *gate,
     outcome->uid = NO_UID;
     outcome->rule = gate->rule;
 
-    bool by_munge = munge_admits(exchange, gate, proof->credential, statement);
+    enum credential_verdict verdict =
+        judge_credential(exchange, gate, proof->credential, statement);
+    bool by_munge = verdict == CREDENTIAL_GOOD;
     free(statement);
+    if (gate->rule == RULE_MUNGE && verdict == CREDENTIAL_UNCHECKED) {
+        put_off(exchange);
+        return;
+    }
     outcome->passed_rule = by_token || gate->rule == RULE_NONE ||
                            (gate->rule == RULE_UID && exchange->is_own_user) ||
                            (gate->rule == RULE_MUNGE && by_munge);
@@ -241,7 +265,8 @@ static bool is_of_our_uid(const char *credential, const char *statement)
     uid_t theirs, ours;
 
     return credential &&
-           credential_verify(credential, statement, &theirs, &unused) == 0 &&
+           credential_verify(credential, statement, &theirs, &unused) ==
+               CREDENTIAL_GOOD &&
            credential_own_uid(&ours) && theirs == ours;
 }
 
@@ -279,6 +304,8 @@ void handshake_apply(struct exchange *exchange,
         end(exchange,
             message->remark.serious ? HANDSHAKE_REFUSED : HANDSHAKE_ELSEWHERE,
             message->remark.text);
+    else if (message->type == MESSAGE_NOTICE)
+        end(exchange, HANDSHAKE_BROKEN, message->remark.text);
     else if (message->type == MESSAGE_CHALLENGE && !challenged)
         answer_challenge(exchange, applicant, &message->handshake);
     else if (message->type == MESSAGE_WELCOME && challenged)
