@@ -3,16 +3,21 @@
 #include <netdb.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <utlist.h>
 
 #include "util/background.h"
+#include "util/text.h"
 #include "util/xalloc.h"
 
 struct lookup {
     char *host;
     struct lookup_result result;
-    lookup_f done;
+    lookup_f done; /* NULL once cancelled */
     void *arg;
+    struct lookup *next;
 };
+
+static struct lookup *under_way;
 
 void lookup_now(const char *host, struct lookup_result *result)
 {
@@ -48,6 +53,7 @@ static void resolved_cb(void *arg)
 {
     struct lookup *lookup = arg;
 
+    LL_DELETE(under_way, lookup);
     if (lookup->done)
         lookup->done(&lookup->result, lookup->arg);
     free(lookup->host);
@@ -57,10 +63,20 @@ static void resolved_cb(void *arg)
 struct lookup *lookup_start(struct event_base *base, const char *host,
                             lookup_f done, void *arg)
 {
-    struct lookup *lookup = xcalloc(1, sizeof(*lookup));
+    struct lookup *lookup;
 
-    *lookup = (struct lookup){.host = xstrdup(host), .done = done, .arg = arg};
-    background_run(base, resolve_job, resolved_cb, lookup);
+    /* Where DNS is silent, cancelled ones would pile up, each with a thread. */
+    LL_FOREACH (under_way, lookup)
+        if (!lookup->done && text_equal(lookup->host, host))
+            break;
+    if (!lookup) {
+        lookup = xcalloc(1, sizeof(*lookup));
+        lookup->host = xstrdup(host);
+        LL_PREPEND(under_way, lookup);
+        background_run(base, resolve_job, resolved_cb, lookup);
+    }
+    lookup->done = done;
+    lookup->arg = arg;
     return lookup;
 }
 

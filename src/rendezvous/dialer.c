@@ -232,6 +232,8 @@ void dialer_add_host(struct dialer *dialer, const char *host)
     }
 
     struct name *name = xcalloc(1, sizeof(*name));
+    note_problem(dialer, INSIGHT_NONE, host,
+                 "the name is still being looked up");
     name->dialer = dialer;
     name->host = xstrdup(host);
     name->timer = xcheck(evtimer_new(dialer->base, name_timer_cb, name));
