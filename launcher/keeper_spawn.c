@@ -6,24 +6,24 @@
 #include "launcher/keeper_spawn.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
-#include <semaphore.h>
 #include <stdatomic.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "launcher/command.h"
 #include "util/xalloc.h"
 
-#define VFORK_PATIENCE_SECONDS 1
+#define VFORK_PATIENCE_MS 1000
 
 /* Never freed, as the thread may wake at any time. */
 struct spawner {
     const struct keeper_job *job;
     pid_t keeper;
     int socket;
-    sem_t finished;
+    int finished; /* an eventfd, as sem_timedwait follows the wall clock */
     atomic_int next;
     _Atomic pid_t pids[];
 };
@@ -65,7 +65,7 @@ static void *vfork_thread(void *arg)
 
     for (int index; (index = spawner->next++) < spawner->job->count;)
         vfork_worker(spawner, index);
-    sem_post(&spawner->finished);
+    eventfd_write(spawner->finished, 1);
     /* PR_SET_PDEATHSIG would take this thread's end for the keeper's. */
     for (;;)
         pause();
@@ -77,18 +77,16 @@ pid_t *keeper_spawn_workers(const struct keeper_job *job, int socket)
     struct spawner *spawner =
         xcalloc(1, sizeof(*spawner) + job->count * sizeof(*spawner->pids));
     pid_t *pids = xcalloc(job->count + 1, sizeof(*pids));
-    struct timespec due;
     pthread_t thread;
 
     spawner->job = job;
     spawner->keeper = getpid();
     spawner->socket = socket;
-    sem_init(&spawner->finished, 0, 0);
+    spawner->finished = eventfd(0, EFD_CLOEXEC);
     spawn_reset_signal_actions();
-    clock_gettime(CLOCK_REALTIME, &due);
-    due.tv_sec += VFORK_PATIENCE_SECONDS;
     if (pthread_create(&thread, NULL, vfork_thread, spawner) == 0)
-        sem_timedwait(&spawner->finished, &due);
+        poll(&(struct pollfd){.fd = spawner->finished, .events = POLLIN}, 1,
+             VFORK_PATIENCE_MS);
     for (int index; (index = spawner->next++) < job->count;)
         fork_worker(spawner, index);
     /* The thread's last child notes its pid before anything that can hang. */

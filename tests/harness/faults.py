@@ -4,6 +4,7 @@ import contextlib
 import glob
 import os
 import resource
+import shlex
 from pathlib import Path
 
 import pytest
@@ -38,19 +39,21 @@ class SmallDisk:
 
 
 class WallClock:
-    """The time of day of commands that get env. Their monotonic clock stays true."""
+    """The time of day of commands that follow prefix. Their monotonic clock stays true."""
 
     def __init__(self, box):
         libraries = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")
         if not libraries:
             pytest.skip("needs libfaketime; run contrib/setup.sh")
         self._box = box
-        self.env = {
+        variables = {
             "LD_PRELOAD": libraries[0], "FAKETIME_TIMESTAMP_FILE": str(box / "clock"),
             "FAKETIME_NO_CACHE": "1", "FAKETIME_DONT_FAKE_MONOTONIC": "1",
             "FAKETIME_FORCE_MONOTONIC_FIX": "0", "NO_FAKE_STAT": "1",
             "ASAN_OPTIONS": "verify_asan_link_order=0",
         }
+        # Loaded before root is given up, the library would lock the user out of its files.
+        self.prefix = shlex.join(["env", *map("=".join, variables.items())])
         self.set_off_by(0)
 
     def set_off_by(self, seconds):
