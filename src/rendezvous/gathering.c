@@ -12,6 +12,8 @@
 
 /* For the keeper of a launcher that was killed. */
 #define CLEAN_UP_MS 200
+/* A successor takes office without the spares, which may be dialling still. */
+#define SPARES_RETURN_MS 3000
 
 struct tally {
     const struct join *newest;
@@ -97,6 +99,8 @@ static void take_over(struct run *run, const struct tally *tally,
     inherit(run, tally);
     if (has_quorum && !quorum_is_possible(run))
         quorum_enrol(run, tally->votes);
+    if (has_quorum && run->roster.spares > 0)
+        run->electorate.return_due_ms = run->now_ms + SPARES_RETURN_MS;
     run->took_over = true;
     run->progress.lost_node = true;
     cause.final = false;

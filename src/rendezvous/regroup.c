@@ -272,7 +272,7 @@ void regroup_next(struct run *run)
         run->signal = run->roster.seats->goodbye_signal;
     if (run->no_restart || over_budget || run->signal) {
         run_enter(run, PHASE_OVER);
-    } else if (!quorum_is_possible(run) &&
+    } else if ((!quorum_is_possible(run) || usable < least_nodes(run)) &&
                run->now_ms < run->electorate.return_due_ms) {
         run_wake_at(run, run->electorate.return_due_ms);
     } else if (!quorum_is_possible(run)) {

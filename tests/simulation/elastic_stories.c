@@ -82,6 +82,21 @@ START_TEST(a_killed_coordinator_is_succeeded_at_once)
 }
 END_TEST
 
+/* The spare is cut off for a moment, as its coordinator is killed. */
+START_TEST(a_successor_waits_for_the_spare)
+{
+    scenario.min_nodes = scenario.max_nodes = 2;
+    scenario.spares = 1;
+    scenario.numbered = true;
+    scenario.host = 1;
+    scenario.faults[0] =
+        (struct fault){FAULT_PARTITION, 10 * SECONDS, 2, SECONDS};
+    scenario.faults[1] = (struct fault){FAULT_KILL, 10 * SECONDS, 1, 0};
+    play_to_success();
+    assert_ends(2, 0, 2);
+}
+END_TEST
+
 START_TEST(a_fresh_launcher_at_the_first_endpoint_joins_the_successor)
 {
     scenario.last_call_ms = 5 * SECONDS;
@@ -188,6 +203,7 @@ void unit_add_tests(TCase *tests)
         0, 100);
     tcase_add_loop_test(tests, of_two_halves_only_the_lowest_goes_on, 0, 2);
     tcase_add_test(tests, a_killed_coordinator_is_succeeded_at_once);
+    tcase_add_test(tests, a_successor_waits_for_the_spare);
     tcase_add_test(tests,
                    a_fresh_launcher_at_the_first_endpoint_joins_the_successor);
     tcase_add_loop_test(tests, a_stopped_launcher_costs_no_restart, 0, 20);
