@@ -90,6 +90,18 @@ def test_the_daemon_reads_its_file_as_it_was_saved(box):
         "max_members_per_run")
 
 
+@pytest.mark.parametrize("config, complaint", [
+    ("auth: none\nmax_runs: 0", "d.yaml:2: .*max_runs"),
+    ("auth: none\nlisten: [a]", "d.yaml:2: .*listen"),
+    ("auth: none\nmax_run: 1", "d.yaml:2: .*max_run.*max_runs"),
+    ("max_runs: 1\nmax-runs: 2", "d.yaml:2: max_runs is given twice"),
+    ("&a\n<<: *a", "d.yaml:1: .*circle"),
+])
+def test_the_daemon_names_what_is_wrong_in_its_file(box, config, complaint):
+    box.write("d.yaml", config)
+    box.run("rendezvousd --listen 127.0.0.1:0 --config d.yaml", code=2).says(complaint)
+
+
 @pytest.mark.parametrize("saved", ["sesame\n", "\ufeffsesame\r\n", " sesame \n\n"], ids=ascii)
 def test_a_token_is_the_same_however_it_was_saved(box, saved):
     daemon = box.start_daemon(env={"RANKRUN_TOKEN": "sesame"})

@@ -1,6 +1,7 @@
 """Past a limit of docs/limits.md, the refusal needs little memory and time."""
 
 import contextlib
+import json
 import socket
 import struct
 
@@ -193,3 +194,32 @@ def test_an_endless_line_is_broken(box):
 def test_a_worker_that_says_too_much(box, flags, script, complaint):
     box.run([*CAPPED.split(), "rankrun", *flags.split(), "--no-python", "bash", "-c",
              f"{script} || exit 1"], code=1).says(complaint)
+
+
+def test_a_peer_that_asks_and_never_reads_is_closed(box):
+    daemon = box.start_daemon(under=CAPPED.split())
+    members = start_run(daemon.endpoint, "a", 100)
+    observer = Caller(daemon.endpoint)
+    observer.greet("", observer=True)
+    with pytest.raises(ConnectionError):
+        for _ in range(10**6):
+            observer.send(type="query")
+    members[0].send(type="query")
+    members[0].receive("end_of_status")
+
+
+def test_a_key_or_value_of_pmi_past_the_limit(box):
+    puts = [(64, 1024), (65, 1), (1, 1025)]
+    script = "".join(f"echo cmd=put kvsname=x key={'k' * key} value={'v' * value} >&$PMI_FD; "
+                     "head -n1 <&$PMI_FD; " for key, value in puts)
+    launcher = box.run([*CAPPED.split(), "rankrun", "--pmi", "--no-python", "bash", "-c", script])
+    assert [line.split()[1] for line in launcher.out.splitlines()] == ["rc=0", "rc=-1", "rc=-1"]
+
+
+@pytest.mark.parametrize("size, message", [
+    (16 * MIB - 99, "x" * 2042 + "[...]"), (16 * MIB, "exit 3")], ids=["within", "past"])
+def test_a_huge_error_file_is_shortened_or_ignored(box, size, message):
+    box.write("error.json", json.dumps({"message": "x" * size}))
+    box.run(f"{CAPPED} rankrun --report r.json --no-python sh -c "
+            "'cp error.json $TORCHELASTIC_ERROR_FILE; exit 3'", code=3)
+    assert box.json("r.json")["cause"]["message"] == message
