@@ -71,10 +71,12 @@ char *caged_credential_create(const char *statement)
     return NULL;
 }
 
-int caged_credential_verify(const char *credential, const char *statement,
-                            uid_t *uid, struct error *error)
+enum credential_verdict caged_credential_verify(const char *credential,
+                                                const char *statement,
+                                                uid_t *uid, struct error *error)
 {
-    return error_set(error, "there is no MUNGE");
+    error_set(error, "there is no MUNGE");
+    return CREDENTIAL_BAD;
 }
 
 /* Formatting reads every argument, which is what the sanitizers need. */
