@@ -2,7 +2,7 @@
  * Each command comes on a connection of its own, a visit, and begins by waiting
  * for an echo. Visits get theirs one at a time, so a worker's lines are printed
  * in order, and all before it has left its context. A visit that dawdles loses
- * its turn, but is still heard.
+ * its turn, but is still heard unless a crowd pushes it out of the lobby.
  */
 #include "xgboost/tracker.h"
 
@@ -17,6 +17,7 @@
 #include <utlist.h>
 
 #include "net/door.h"
+#include "net/lobby.h"
 #include "net/peer_uid.h"
 #include "util/background.h"
 #include "util/clock.h"
@@ -26,6 +27,7 @@
 #include "xgboost/frame.h"
 
 #define TURN_MS 1000
+#define SILENT_SECONDS 1
 
 static const int32_t magic = 0xff99;
 
@@ -44,6 +46,7 @@ struct tracker_visit {
     bool introduced; /* the message before the command has come */
     bool echoed;
     int64_t arrived_ms;
+    struct guest guest; /* once it has been silent after its echo */
     struct tracker_visit *prev, *next;
 };
 
@@ -78,7 +81,7 @@ static void serve_next(struct tracker *tracker)
     tracker->served = visit;
     visit->echoed = true;
     send(visit->fd, &magic, sizeof(magic), MSG_NOSIGNAL);
-    event_add(visit->readable, NULL);
+    event_add(visit->readable, &(struct timeval){.tv_sec = SILENT_SECONDS});
     timer_start_at(tracker->turn_over,
                    MAX(visit->arrived_ms, tracker->printed_ms) + TURN_MS);
 }
@@ -93,6 +96,7 @@ static void turn_over_cb(evutil_socket_t fd, short events, void *arg)
 
 static void visit_destroy(struct tracker_visit *visit)
 {
+    lobby_leave(&visit->guest);
     DL_DELETE(visit->tracker->visits, visit);
     event_free(visit->readable);
     evbuffer_free(visit->input);
@@ -151,6 +155,7 @@ static void obey(struct tracker_visit *visit, const json_t *command)
     if (tracker->served == visit)
         tracker->served = NULL;
     if (kind == COMMAND_START && port > 0 && port <= UINT16_MAX) {
+        lobby_leave(&visit->guest);
         event_del(visit->readable);
         tracker->config.started(visit, (int)port, tracker->config.arg);
     } else {
@@ -165,14 +170,24 @@ static void obey(struct tracker_visit *visit, const json_t *command)
     serve_next(tracker);
 }
 
+static void evict_cb(void *visit)
+{
+    obey(visit, NULL);
+}
+
 static void readable_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct tracker_visit *visit = arg;
     int got = evbuffer_read(visit->input, fd, -1);
     json_t *message = NULL;
 
-    if (got < 0 && errno == EAGAIN)
+    if (got < 0 && errno == EAGAIN) {
+        if ((events & EV_TIMEOUT) && !visit->guest.evict) {
+            event_remove_timer(visit->readable);
+            lobby_enter(&visit->guest, evict_cb, visit);
+        }
         return;
+    }
 
     bool valid = got > 0 && frame_take(visit->input, &message);
     if (message && !visit->introduced) {

@@ -3,6 +3,7 @@
 import contextlib
 import random
 import resource
+import signal
 import socket
 import struct
 import sys
@@ -37,3 +38,4 @@ with contextlib.suppress(ConnectionError):
     while len(held) < 3000:
         visit_all()
         time.sleep(0.3)
+signal.pause()
