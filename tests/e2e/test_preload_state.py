@@ -5,6 +5,7 @@ import pytest
 from harness.preload import assert_no_warning, importers, preload
 
 TWO = "rankrun --nproc-per-node 2"
+OUTER_RANK = pytest.mark.parametrize("outer", [{}, {"RANK": "7"}], ids=["unset", "launchers"])
 
 
 def printed(box, code, expression, flags="", **options):
@@ -22,7 +23,7 @@ def printed_when_forked(box, code, expression, **options):
     return values
 
 
-@pytest.mark.parametrize("outer", [{}, {"RANK": "7"}], ids=["unset", "launchers"])
+@OUTER_RANK
 @pytest.mark.parametrize("copy", [
     "dict(os.environ)", "os.environ.copy()", "{**os.environ, 'EXTRA': '1'}",
     "__import__('copy').deepcopy(dict(os.environ))",
@@ -37,14 +38,15 @@ def test_a_kept_copy_holds_what_the_worker_has_and_no_more(box):
         box, "env = dict(os.environ)", "env.items() ^ os.environ.items()") == ["set()"] * 2
 
 
+@OUTER_RANK
 @pytest.mark.parametrize("code", [
     "rank = dict(os.environ).get('RANK')",
     "rank = os.environ.copy().get('RANK')",
     "rank = next((value for name, value in os.environ.items() if name == 'RANK'), None)",
     "env = list(os.environ.items())\nrank = ''.join(v for n, v in env if n[:5] == 'RANK')",
 ])
-def test_a_rank_taken_from_a_copy_means_fresh_interpreters(box, code):
-    launcher, ranks = printed(box, code, "rank", env={"RANK": "7"})
+def test_a_rank_taken_from_a_copy_means_fresh_interpreters(box, code, outer):
+    launcher, ranks = printed(box, code, "rank", env=outer)
     launcher.says("(RANK|variables) before the workers had theirs.*fresh interpreters")
     assert ranks == ["0", "1"]
 
