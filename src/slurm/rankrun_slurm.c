@@ -10,6 +10,7 @@
 #include <signal.h>
 #include <slurm/slurm.h>
 #include <slurm/slurm_errno.h>
+#include <slurm/slurm_version.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,13 +44,24 @@ static int print_address(const char *name)
     return status;
 }
 
+static int load_steps(uint32_t job, job_step_info_response_msg_t **answer)
+{
+#if SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(25, 11, 0)
+    slurm_step_id_t all = {
+        .job_id = job, .step_id = NO_VAL, .step_het_comp = NO_VAL};
+
+    return slurm_get_job_steps(&all, answer, SHOW_ALL);
+#else
+    return slurm_get_job_steps(0, job, NO_VAL, answer, SHOW_ALL);
+#endif
+}
+
 /* One line for each: its id and its list of nodes. */
 static int print_steps(const char *job)
 {
     job_step_info_response_msg_t *answer;
 
-    if (slurm_get_job_steps(0, strtoul(job, NULL, 10), NO_VAL, &answer,
-                            SHOW_ALL) != SLURM_SUCCESS) {
+    if (load_steps(strtoul(job, NULL, 10), &answer) != SLURM_SUCCESS) {
         slurm_perror("rankrun-slurm: cannot ask slurmctld");
         return EXIT_FAILURE;
     }
@@ -85,7 +97,7 @@ static int print_ports(const char *unused)
     strv_clear(&ranges);
     free(path);
     free(slurm_conf);
-    slurm_free_ctl_conf(conf);
+    /* conf is left to the exit, as 26.05 has renamed the call that frees it. */
     return EXIT_SUCCESS;
 }
 
