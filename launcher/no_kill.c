@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "slurm/helper.h"
 #include "util/log.h"
@@ -9,7 +10,7 @@
 
 static bool means_on(const char *value)
 {
-    return !text_equal(value, "off") && !text_equal(value, "no");
+    return strcasecmp(value, "off") != 0 && strcasecmp(value, "no") != 0;
 }
 
 /* The last mention wins. */
@@ -29,6 +30,12 @@ static void read_directive(const char *directive, bool *no_kill)
     strv_clear(&words);
 }
 
+static bool is_command(const char *line)
+{
+    line += strspn(line, " \t\v\f");
+    return *line && *line != '#';
+}
+
 /* sbatch stops reading at the first command. */
 static bool script_has_no_kill(const char *script)
 {
@@ -36,7 +43,7 @@ static bool script_has_no_kill(const char *script)
     bool no_kill = false;
 
     strv_split(&lines, script, "\n");
-    for (size_t i = 0; i < lines.count && *lines.items[i] == '#'; i++) {
+    for (size_t i = 0; i < lines.count && !is_command(lines.items[i]); i++) {
         const char *directive = text_after(lines.items[i], "#SBATCH");
 
         if (directive)

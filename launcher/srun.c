@@ -30,7 +30,7 @@ struct strv srun_command(const struct plan *plan)
     if (plan->slurm.het_groups > 1)
         strv_pushf(&argv, "--het-group=0-%d", plan->slurm.het_groups - 1);
     else if (cpus && *cpus && !env_get(env, "SRUN_CPUS_PER_TASK"))
-        /* Since 22.05, srun does not take this over from sbatch. */
+        /* In 22.05 and 23.02, srun does not take this over from sbatch. */
         strv_pushf(&argv, "--cpus-per-task=%s", cpus);
     strv_push(&argv, own ? own : plan->around->argv[0]);
     strv_extend(&argv, plan->around->argv + 1);

@@ -74,9 +74,11 @@ def test_a_verdict_without_the_token_is_ignored(box, slurm):
     ("", {}, True),
     ("#SBATCH --no-kill=off\ntrue\n#SBATCH -k\n", {}, True),
     ("# Why not?\n\n#SBATCH --time=5 -k # so\n", {}, False),
+    (" \t\n  # indented\n#SBATCH -k\n", {}, False),
+    ("#SBATCH --no-kill=OFF\n", {}, True),
     ("", {"SBATCH_NO_KILL": "set"}, False),
     (NO_KILL, {"SBATCH_NO_KILL": "off"}, True),
-], ids=["none", "off", "directive", "variable", "variable off"])
+], ids=["none", "off", "directive", "after blanks", "capitals", "variable", "variable off"])
 def test_a_job_without_no_kill_is_warned(slurm, header, env, warns):
     job = slurm.batch("-N2", f"{header}rankrun --spares 1 record.py", env=env)
     assert job.err.count("#SBATCH --no-kill") == warns
