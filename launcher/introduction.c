@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "net/endpoint.h"
 #include "shards/job.h"
 #include "slurm/hostlist.h"
 #include "util/random.h"
@@ -40,8 +41,7 @@ static const char *advertised_address(const struct setup *setup,
     const char *name = plan_text(setup->plan, OPT_LOCAL_ADDR);
 
     if (name)
-        return strv_take(texts, xstrndup(name + (*name == '['),
-                                         strcspn(name + (*name == '['), "]")));
+        return strv_push(texts, endpoint_of_host(name).host);
     if (*setup->interface.name)
         return strv_push(texts, address_label(&setup->interface.address).text);
     return NULL;

@@ -83,7 +83,8 @@ static bool stays_on_loopback(const struct plan *plan)
     const char *local_name = plan_text(plan, OPT_LOCAL_ADDR);
 
     return plan->all_nodes == 1 && host_is_localhost(plan->hosts.items[0]) &&
-           (!local_name || host_is_localhost(local_name)) &&
+           (!local_name ||
+            host_is_localhost(endpoint_of_host(local_name).host)) &&
            !plan_text(plan, OPT_INTERFACE);
 }
 

@@ -17,7 +17,6 @@ int plan_read_address(const struct plan *plan, struct endpoint *address,
                       struct error *error)
 {
     const struct setting *endpoint = &plan->settings[OPT_RDZV_ENDPOINT];
-    const char *host = plan_text(plan, OPT_MASTER_ADDR);
 
     *address = (struct endpoint){.port = NO_PORT};
     if (plan_on(plan, OPT_STANDALONE))
@@ -38,9 +37,7 @@ int plan_read_address(const struct plan *plan, struct endpoint *address,
     if (is_c10d(plan))
         return 0;
     if (plan_given(plan, OPT_MASTER_ADDR))
-        snprintf(address->host, sizeof(address->host), "%.*s",
-                 (int)strcspn(host + (*host == '['), "]"),
-                 host + (*host == '['));
+        *address = endpoint_of_host(plan_text(plan, OPT_MASTER_ADDR));
     if (plan_given(plan, OPT_MASTER_PORT))
         address->port = (int)plan_number(plan, OPT_MASTER_PORT);
     return 0;

@@ -24,6 +24,21 @@ bool host_is_localhost(const char *host)
            text_equal(host, "127.0.0.1") || text_equal(host, "::1");
 }
 
+bool host_is_loopback(const char *address)
+{
+    return text_after(address, "127.") || text_equal(address, "::1");
+}
+
+struct endpoint endpoint_of_host(const char *text)
+{
+    struct endpoint endpoint = {.port = NO_PORT};
+
+    text += *text == '[';
+    snprintf(endpoint.host, sizeof(endpoint.host), "%.*s",
+             (int)strcspn(text, "]"), text);
+    return endpoint;
+}
+
 bool endpoint_parse(const char *text, struct endpoint *endpoint)
 {
     const char *close = *text == '[' ? strchr(text, ']') : NULL;

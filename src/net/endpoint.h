@@ -14,11 +14,17 @@ struct endpoint {
 
 bool endpoint_parse(const char *text, struct endpoint *endpoint);
 
+/* For a host alone, which may be in brackets. */
+struct endpoint endpoint_of_host(const char *text);
+
 /* Whether the text could be a host's name or address. */
 bool host_is_valid(const char *host);
 
 /* localhost, 127.0.0.1 or ::1, told without a look-up. */
 bool host_is_localhost(const char *host);
+
+/* For a numeric address: 127.0.0.0/8 or ::1. */
+bool host_is_loopback(const char *address);
 
 struct endpoint_label {
     char text[272];

@@ -4,6 +4,7 @@
  */
 #include <stdlib.h>
 
+#include "net/endpoint.h"
 #include "rendezvous/run_state.h"
 #include "rendezvous/timing.h"
 #include "util/clock.h"
@@ -207,9 +208,8 @@ static bool is_behind_nat(const struct join *join)
     struct strv own = {0};
 
     strv_split(&own, join->addresses ? join->addresses : "", ",");
-    bool hidden = !strv_contains(&own, join->seen) &&
-                  !text_after(join->seen, "127.") &&
-                  !text_equal(join->seen, "::1");
+    bool hidden =
+        !strv_contains(&own, join->seen) && !host_is_loopback(join->seen);
     strv_clear(&own);
     return hidden;
 }

@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "net/endpoint.h"
 #include "rendezvous/roster.h"
 #include "util/strv.h"
 #include "util/text.h"
@@ -86,8 +87,7 @@ static void number_roles(struct roster *roster)
 /* Whether other hosts could use a numeric address, which may be NULL. */
 static bool is_outward(const char *address)
 {
-    return address && !text_after(address, "127.") &&
-           !text_equal(address, "::1");
+    return address && !host_is_loopback(address);
 }
 
 /* NULL for a member on the coordinator's own host. */

@@ -23,9 +23,10 @@ def start_node(box):
     return start
 
 
-def test_one_node_listens_only_on_loopback(box):
-    box.start("rankrun puppet.py")
-    assert box.workers(1)[0]["MASTER_ADDR"] == "localhost"
+@pytest.mark.parametrize("flags, address", [("", "localhost"), ("--local-addr [::1]", "::1")])
+def test_one_node_listens_only_on_loopback(box, flags, address):
+    box.start(f"rankrun {flags} puppet.py")
+    assert box.workers(1)[0]["MASTER_ADDR"] == address
     assert {ipaddress.ip_address(address).is_loopback
             for address, _ in box.listening_ports()} == {True}
 
