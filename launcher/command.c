@@ -116,8 +116,8 @@ char *command_find_program(const struct plan *plan)
     return path ? path : xstrdup(program);
 }
 
-struct strv command_build_with(const struct plan *plan, const char *program,
-                               int local_rank)
+struct strv command_build(const struct plan *plan, const char *program,
+                          int local_rank)
 {
     char *const *words = plan->command.items + 1;
     struct strv argv = {0}, macro = {0};
@@ -142,15 +142,6 @@ struct strv command_build_with(const struct plan *plan, const char *program,
     for (; *words; words++)
         strv_take(&argv, text_expand(*words, macro.items));
     strv_clear(&macro);
-    return argv;
-}
-
-struct strv command_build(const struct plan *plan, int local_rank)
-{
-    char *program = command_find_program(plan);
-    struct strv argv = command_build_with(plan, program, local_rank);
-
-    free(program);
     return argv;
 }
 
@@ -185,13 +176,10 @@ static const char *advice_for(const struct plan *plan, const char *program,
                                 : "; it is not on PATH, so put ./ in front";
 }
 
-char *command_explain_failure(const struct plan *plan, int reason)
+char *command_explain_failure(const struct plan *plan, const char *program,
+                              int reason)
 {
-    struct strv argv = command_build(plan, 0);
-    char *text = xasprintf("cannot run %.1000s: %s%s", argv.items[0],
-                           reason == ENOENT ? "not found" : strerror(reason),
-                           advice_for(plan, argv.items[0], reason));
-
-    strv_clear(&argv);
-    return text;
+    return xasprintf("cannot run %.1000s: %s%s", program,
+                     reason == ENOENT ? "not found" : strerror(reason),
+                     advice_for(plan, program, reason));
 }

@@ -18,17 +18,15 @@ char *command_find_python(const struct plan *plan, const char **source);
 /* The first word of each worker's command. It searches PATH, so it blocks. */
 char *command_find_program(const struct plan *plan);
 
-struct strv command_build_with(const struct plan *plan, const char *program,
-                               int local_rank);
-
-/* Both of those. */
-struct strv command_build(const struct plan *plan, int local_rank);
+struct strv command_build(const struct plan *plan, const char *program,
+                          int local_rank);
 
 /* Returns only if the program cannot be run, with the errno. */
 int command_exec(const struct strv *argv, const struct strv *env);
 
 /* For that errno: 126 or 127, and what to tell the user. */
 int command_failure_code(int reason);
-char *command_explain_failure(const struct plan *plan, int reason);
+char *command_explain_failure(const struct plan *plan, const char *program,
+                              int reason);
 
 #endif

@@ -137,7 +137,8 @@ void inquest_hold(struct inquest *inquest)
     read_status(cause, exit->value);
     if (inquest->start_error) {
         cause->final = true;
-        cause->message = command_explain_failure(plan, inquest->start_error);
+        cause->message = command_explain_failure(plan, inquest->setup->program,
+                                                 inquest->start_error);
     } else if (ran_out_of_memory(inquest)) {
         cause->kind = CAUSE_OOM;
         cause->message =

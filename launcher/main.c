@@ -76,14 +76,16 @@ static int run_in_place(const struct plan *plan)
 
     parse_int(getenv("LOCAL_RANK"), 0, INT_MAX, &local_rank);
 
-    struct strv argv = command_build(plan, local_rank),
+    char *program = command_find_program(plan);
+    struct strv argv = command_build(plan, program, local_rank),
                 env = command_base_env(plan);
     log_flush(LOG_EXIT_PATIENCE_MS);
 
     int reason = command_exec(&argv, &env);
-    char *explanation = command_explain_failure(plan, reason);
+    char *explanation = command_explain_failure(plan, program, reason);
     log_error("%s", explanation);
     free(explanation);
+    free(program);
     strv_clear(&argv);
     strv_clear(&env);
     return command_failure_code(reason);

@@ -66,7 +66,7 @@ const char *preload_obstacle(const struct setup *setup)
         !text_after(basename(setup->program), "python"))
         return "the command is not Python";
 
-    struct strv argv = command_build_with(plan, setup->program, 0);
+    struct strv argv = command_build(plan, setup->program, 0);
     bool plain = has_plain_options(argv.items + 1);
     strv_clear(&argv);
     return plain ? NULL
@@ -77,9 +77,8 @@ struct spawn preload_model_worker(const struct setup *setup)
 {
     const struct plan *plan = setup->plan;
     struct spawn model = {
-        .argv =
-            command_build_with(plan, setup->program,
-                               setup_device_index(setup, plan->first_worker)),
+        .argv = command_build(plan, setup->program,
+                              setup_device_index(setup, plan->first_worker)),
         .env =
             worker_env_shared(plan, (int)plan_number(plan, OPT_NPROC_PER_NODE)),
         .streams = {-1, -1},

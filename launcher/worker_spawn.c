@@ -12,7 +12,7 @@ struct spawn worker_spawn_build(const struct setup *setup,
     const struct strv *error_files = &workspace->error_files;
     int device = setup_device_index(setup, setup->plan->first_worker + index);
     struct spawn spawn = {
-        .argv = command_build_with(setup->plan, setup->program, device),
+        .argv = command_build(setup->plan, setup->program, device),
         .env = worker_env_build(setup, order, index,
                                 error_files->count ? error_files->items[index]
                                                    : NULL,

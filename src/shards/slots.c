@@ -192,8 +192,10 @@ static void give_up(const struct shards *shards, const struct slot_line *slot,
 {
     bool has_run = call->kind == CALL_SHARD_HOPELESS;
     int number = (int)call->number;
-    char *text = has_run ? xstrndup(call->body, call->length)
-                         : command_explain_failure(shards->plan, number);
+    char *text =
+        has_run ? xstrndup(call->body, call->length)
+                : command_explain_failure(
+                      shards->plan, shards->context->setup->program, number);
 
     shards_fail_run(shards, slot,
                     has_run ? number & UINT8_MAX : command_failure_code(number),
