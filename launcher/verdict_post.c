@@ -14,6 +14,7 @@
 #include "net/address.h"
 #include "net/door.h"
 #include "net/endpoint.h"
+#include "net/lobby.h"
 #include "util/log.h"
 #include "util/parse.h"
 #include "util/xalloc.h"
@@ -48,6 +49,12 @@ struct mailbox {
     void *arg;
     struct letter best;
     int agreeing; /* letters that are equal to it */
+};
+
+struct sender {
+    struct mailbox *mailbox;
+    struct bufferevent *connection;
+    struct guest guest;
 };
 
 static enum standing standing_of(const struct order *verdict)
@@ -156,9 +163,19 @@ static void take_letter(struct mailbox *mailbox, const struct letter *letter)
         mailbox->ended(mailbox->arg);
 }
 
+static void hang_up(void *arg)
+{
+    struct sender *sender = arg;
+
+    lobby_leave(&sender->guest);
+    bufferevent_free(sender->connection);
+    free(sender);
+}
+
 static void readable_cb(struct bufferevent *caller, void *arg)
 {
-    struct mailbox *mailbox = arg;
+    struct sender *sender = arg;
+    struct mailbox *mailbox = sender->mailbox;
     struct evbuffer *input = bufferevent_get_input(caller);
     char *line = evbuffer_readln(input, NULL, EVBUFFER_EOL_LF);
     struct letter letter;
@@ -166,13 +183,13 @@ static void readable_cb(struct bufferevent *caller, void *arg)
     if (line && parse_letter(line, mailbox->token, &letter))
         take_letter(mailbox, &letter);
     if (line || evbuffer_get_length(input) > LETTER_MAX_BYTES)
-        bufferevent_free(caller);
+        hang_up(sender);
     free(line);
 }
 
-static void gone_cb(struct bufferevent *caller, short events, void *mailbox)
+static void gone_cb(struct bufferevent *caller, short events, void *sender)
 {
-    bufferevent_free(caller);
+    hang_up(sender);
 }
 
 static void greeted_cb(int fd, const unsigned char *greeting, void *arg)
@@ -186,7 +203,11 @@ static void greeted_cb(int fd, const unsigned char *greeting, void *arg)
 
     struct bufferevent *caller = xcheck(
         bufferevent_socket_new(mailbox->base, fd, BEV_OPT_CLOSE_ON_FREE));
-    bufferevent_setcb(caller, readable_cb, NULL, gone_cb, mailbox);
+    struct sender *sender = xcalloc(1, sizeof(*sender));
+
+    *sender = (struct sender){.mailbox = mailbox, .connection = caller};
+    lobby_enter(&sender->guest, hang_up, sender);
+    bufferevent_setcb(caller, readable_cb, NULL, gone_cb, sender);
     bufferevent_set_timeouts(
         caller, &(struct timeval){.tv_sec = PATIENCE_SECONDS}, NULL);
     bufferevent_enable(caller, EV_READ);

@@ -22,6 +22,7 @@ EXTRA_DIST += \
 	tests/conftest.py \
 	tests/count_results.py \
 	tests/run.sh \
+	tests/soak.sh \
 	tests/steps.sh \
 	tests/bench \
 	tests/e2e \

@@ -21,6 +21,8 @@ def openings(kind):
     dice = random.Random(1)
     if kind == "silent":
         return [b""]
+    if kind == "letters":
+        return [b"RVER"]
     if kind == "forged":
         return [b"RRUN" + frame(type="hello", version=1, run="job", nonce="0" * 32)]
     return [b"", b"R", b"RRUN", b"RRUN\0\0\0\x20{", b"GET /metrics HTTP/1.1\r\n",
