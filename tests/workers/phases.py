@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 import time
 
 import torch
@@ -54,6 +55,33 @@ def write():
         for _ in for_a_while():
             file.write(bytes(100000))
             time.sleep(0.05)
+
+
+def read():
+    with open("/dev/zero", "rb", buffering=0) as file:
+        for _ in for_a_while():
+            file.read(400000)
+            time.sleep(0.05)
+
+
+def in_thread(work):
+    thread = threading.Thread(target=work, daemon=True)
+    thread.start()
+    thread.join()
+
+
+def evaluate_in_thread():
+    in_thread(evaluate)
+
+
+def wait_for_monitor():
+    def monitor():
+        while True:
+            with open("/dev/zero", "rb", buffering=0) as file:
+                file.read(20000)
+            time.sleep(0.1)
+
+    in_thread(monitor)
 
 
 def compile():

@@ -23,6 +23,8 @@ STACK_ENDS, BUSY, ON_DUTY = b"\1", b"\2", b"\3"
 MAX_FRAMES = 100
 MIN_CPU_SHARE = 0.05
 MIN_BYTES_WRITTEN = 256 << 10
+# A rate, or a thread that watches /proc would hide every hang.
+MIN_BYTES_READ_PER_SECOND = 1 << 20
 GLANCES, GLANCE_GAP_SECONDS = 10, 0.003
 LOADER = "/torch/utils/data/dataloader.py"
 # These may sit still for long, in an fsync or while a compiler runs.
@@ -34,12 +36,13 @@ SLOW_PLACES = (
 SLOW_PLACE_MAX_SECONDS = 3600
 
 
-def bytes_written() -> int:
+def bytes_read_and_written() -> "tuple[int, int]":
     try:
         with open("/proc/self/io", "rb") as counters:
-            return int(counters.read().split()[3])
+            fields = counters.read().split()
     except OSError:
-        return 0
+        return 0, 0
+    return int(fields[1]), int(fields[3])
 
 
 def place_of(frames: "list[FrameType]") -> object:
@@ -59,14 +62,25 @@ def only_jumps(frame: "FrameType") -> bool:
     return "JUMP" in opcode.opname[frame.f_code.co_code[frame.f_lasti]]
 
 
+class CpuGauge:
+    def __init__(self, clock: int) -> None:
+        self.clock = clock
+        self.seconds = 0.0
+
+    def has_run(self, elapsed: float) -> bool:
+        """Since the last call, which was `elapsed` seconds ago."""
+        before, self.seconds = self.seconds, time.clock_gettime(self.clock)
+        return self.seconds - before >= MIN_CPU_SHARE * elapsed
+
+
 class Lookout:
     def __init__(self, link: "Link") -> None:
         self.link = link
         self.thread = threading.main_thread().ident or 0
-        self.cpu_clock = time.pthread_getcpuclockid(self.thread)
+        self.main_cpu = CpuGauge(time.pthread_getcpuclockid(self.thread))
+        self.all_cpu = CpuGauge(time.CLOCK_PROCESS_CPUTIME_ID)
         self.stepped_at = self.looked_at = time.monotonic()
-        self.cpu_seconds = 0.0
-        self.written = 0
+        self.read = self.written = 0
         self.place: object = None
         self.batch: object = None
         # Unlike threading's, this thread is hidden from the script's lists.
@@ -111,18 +125,22 @@ class Lookout:
 
     def is_busy(self) -> bool:
         now, before = time.monotonic(), self.looked_at
-        cpu_seconds = time.clock_gettime(self.cpu_clock)
-        uses_cpu = (
-            cpu_seconds - self.cpu_seconds >= MIN_CPU_SHARE * (now - before))
-        self.looked_at, self.cpu_seconds = now, cpu_seconds
-        signs = [self.stepped_at > before, self.has_written(),
+        self.looked_at, elapsed = now, now - before
+        main_runs, any_runs = self.main_cpu.has_run(elapsed), self.all_cpu.has_run(elapsed)
+        uses_cpu = main_runs or (any_runs and self.waits_for_thread())
+        signs = [self.stepped_at > before, self.has_moved_bytes(elapsed),
                  self.has_new_batch(), self.is_in_slow_place(now)]
         return any(signs) or (uses_cpu and self.is_computing())
 
-    def has_written(self) -> bool:
-        written = bytes_written()
+    def waits_for_thread(self) -> bool:
+        """A queue's get and a future's result also wait in this module."""
+        return any(frame.f_globals is vars(threading) for frame in self.frames()[:1])
+
+    def has_moved_bytes(self, elapsed: float) -> bool:
+        read_before = self.read
+        self.read, written = bytes_read_and_written()
         if written - self.written < MIN_BYTES_WRITTEN:
-            return False
+            return self.read - read_before >= MIN_BYTES_READ_PER_SECOND * elapsed
         self.written = written
         return True
 
@@ -135,6 +153,11 @@ class Lookout:
             place in frame.f_code.co_filename
             for frame in self.frames() for place in SLOW_PLACES)
 
+    def working_frames(self) -> "list[FrameType]":
+        if self.waits_for_thread():
+            return list(sys._current_frames().values())
+        return self.frames()
+
     def is_computing(self) -> bool:
         """A spin is no work. CUDA's waits spin in C, so there it must move."""
         if self.batch:
@@ -143,7 +166,7 @@ class Lookout:
             if not any(map(only_jumps, self.frames()[:1])):
                 return True
         for _ in range(GLANCES):
-            before, self.place = self.place, place_of(self.frames())
+            before, self.place = self.place, place_of(self.working_frames())
             if self.place != before:
                 return True
             time.sleep(GLANCE_GAP_SECONDS)
