@@ -1,50 +1,52 @@
 bin_PROGRAMS += rankrun
 rankrun_SOURCES = \
-	launcher/attempt.c launcher/attempt.h \
-	launcher/chronicle.c launcher/chronicle.h \
-	launcher/attempt_news.c launcher/attempt_state.h \
-	launcher/command.c launcher/command.h \
-	launcher/descendants.c launcher/descendants.h \
-	launcher/desk.c launcher/desk.h \
-	launcher/dry_run.c launcher/dry_run.h \
-	launcher/event_log.c launcher/event_log.h \
-	launcher/file_limit.c launcher/file_limit.h \
-	launcher/finder.c launcher/finder.h \
-	launcher/gloo.c launcher/gloo.h \
-	launcher/headroom.c launcher/headroom.h \
-	launcher/herald.c launcher/herald.h \
-	launcher/inquest.c launcher/inquest.h \
-	launcher/introduction.c launcher/introduction.h \
-	launcher/job_flags.c launcher/job_flags.h \
-	launcher/journal.c launcher/journal.h \
-	launcher/keeper.c launcher/keeper.h \
-	launcher/keeper_link.c launcher/keeper_link.h \
-	launcher/keeper_spawn.c launcher/keeper_spawn.h \
-	launcher/keeper_start.c \
 	launcher/launcher.c launcher/launcher.h \
-	launcher/no_kill.c launcher/no_kill.h \
-	launcher/porch.c launcher/porch.h \
-	launcher/preload_command.c launcher/preload_command.h \
-	launcher/preload_request.c launcher/preload_request.h \
-	launcher/preloader.c launcher/preloader.h \
-	launcher/requeue.c launcher/requeue.h \
-	launcher/script.c launcher/script.h \
-	launcher/service.h launcher/services.c launcher/services.h \
+	launcher/main.c \
 	launcher/setup.c launcher/setup.h \
 	launcher/signals.c launcher/signals.h \
-	launcher/spawn.c launcher/spawn.h \
-	launcher/srun.c launcher/srun.h \
-	launcher/srun_watch.c launcher/srun_watch.h \
-	launcher/switchboard.c launcher/switchboard.h \
-	launcher/temporary.c launcher/temporary.h \
-	launcher/time_limit.c launcher/time_limit.h \
-	launcher/uplink.c launcher/uplink.h \
-	launcher/verdict.c launcher/verdict.h \
-	launcher/verdict_post.c launcher/verdict_post.h \
-	launcher/worker_env.c launcher/worker_env.h \
-	launcher/worker_spawn.c launcher/worker_spawn.h \
-	launcher/workspace.c launcher/workspace.h \
-	launcher/main.c
+	launcher/meeting/desk.c launcher/meeting/desk.h \
+	launcher/meeting/finder.c launcher/meeting/finder.h \
+	launcher/meeting/gloo.c launcher/meeting/gloo.h \
+	launcher/meeting/headroom.c launcher/meeting/headroom.h \
+	launcher/meeting/herald.c launcher/meeting/herald.h \
+	launcher/meeting/introduction.c launcher/meeting/introduction.h \
+	launcher/meeting/porch.c launcher/meeting/porch.h \
+	launcher/meeting/uplink.c launcher/meeting/uplink.h \
+	launcher/preload/preload_command.c launcher/preload/preload_command.h \
+	launcher/preload/preload_request.c launcher/preload/preload_request.h \
+	launcher/preload/preloader.c launcher/preload/preloader.h \
+	launcher/reports/chronicle.c launcher/reports/chronicle.h \
+	launcher/reports/dry_run.c launcher/reports/dry_run.h \
+	launcher/reports/event_log.c launcher/reports/event_log.h \
+	launcher/reports/journal.c launcher/reports/journal.h \
+	launcher/reports/verdict.c launcher/reports/verdict.h \
+	launcher/services/service.h \
+	launcher/services/services.c launcher/services/services.h \
+	launcher/services/switchboard.c launcher/services/switchboard.h \
+	launcher/slurm/job_flags.c launcher/slurm/job_flags.h \
+	launcher/slurm/no_kill.c launcher/slurm/no_kill.h \
+	launcher/slurm/requeue.c launcher/slurm/requeue.h \
+	launcher/slurm/srun.c launcher/slurm/srun.h \
+	launcher/slurm/srun_watch.c launcher/slurm/srun_watch.h \
+	launcher/slurm/time_limit.c launcher/slurm/time_limit.h \
+	launcher/slurm/verdict_post.c launcher/slurm/verdict_post.h \
+	launcher/workers/attempt.c launcher/workers/attempt.h \
+	launcher/workers/attempt_news.c \
+	launcher/workers/attempt_state.h \
+	launcher/workers/command.c launcher/workers/command.h \
+	launcher/workers/descendants.c launcher/workers/descendants.h \
+	launcher/workers/file_limit.c launcher/workers/file_limit.h \
+	launcher/workers/inquest.c launcher/workers/inquest.h \
+	launcher/workers/keeper.c launcher/workers/keeper.h \
+	launcher/workers/keeper_link.c launcher/workers/keeper_link.h \
+	launcher/workers/keeper_spawn.c launcher/workers/keeper_spawn.h \
+	launcher/workers/keeper_start.c \
+	launcher/workers/script.c launcher/workers/script.h \
+	launcher/workers/spawn.c launcher/workers/spawn.h \
+	launcher/workers/temporary.c launcher/workers/temporary.h \
+	launcher/workers/worker_env.c launcher/workers/worker_env.h \
+	launcher/workers/worker_spawn.c launcher/workers/worker_spawn.h \
+	launcher/workers/workspace.c launcher/workers/workspace.h
 rankrun_LDADD = libconfig.a libstore.a liboutput.a libdevices.a \
 	libpostmortem.a libprobe.a libcall.a \
 	$(CONTROL_LIBS) $(YAML_LIBS) $(DEVICES_LIBS)

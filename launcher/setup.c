@@ -11,7 +11,7 @@
 #include "auth/token.h"
 #include "devices/devices.h"
 #include "devices/numa.h"
-#include "launcher/command.h"
+#include "launcher/workers/command.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/parse.h"

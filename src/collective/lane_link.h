@@ -3,7 +3,7 @@
 #define COLLECTIVE_LANE_LINK_H
 
 #include "collective/lane.h"
-#include "launcher/service.h"
+#include "launcher/services/service.h"
 
 struct lane_link;
 

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "collective/lane_link.h"
-#include "launcher/script.h"
+#include "launcher/workers/script.h"
 #include "pmi/session.h"
 #include "util/clock.h"
 #include "util/exit_codes.h"

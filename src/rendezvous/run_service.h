@@ -1,6 +1,6 @@
 /*
- * The coordinator's half of a service: see launcher/service.h. Like the rest of
- * the coordinator, it touches no socket, clock or process.
+ * The coordinator's half of a service: see launcher/services/service.h. Like
+ * the rest of the coordinator, it touches no socket, clock or process.
  */
 #ifndef RENDEZVOUS_RUN_SERVICE_H
 #define RENDEZVOUS_RUN_SERVICE_H

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "launcher/descendants.h"
+#include "launcher/workers/descendants.h"
 #include "shards/writers.h"
 #include "util/clock.h"
 #include "util/xalloc.h"

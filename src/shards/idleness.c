@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "launcher/descendants.h"
+#include "launcher/workers/descendants.h"
 #include "util/clock.h"
 #include "util/file.h"
 #include "util/xalloc.h"

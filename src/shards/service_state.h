@@ -2,7 +2,7 @@
 #ifndef SHARDS_SERVICE_STATE_H
 #define SHARDS_SERVICE_STATE_H
 
-#include "launcher/service.h"
+#include "launcher/services/service.h"
 #include "shards/bar.h"
 #include "shards/calls.h"
 #include "shards/job.h"

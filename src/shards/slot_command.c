@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "launcher/script.h"
+#include "launcher/workers/script.h"
 #include "shards/calls.h"
 #include "shards/slot_state.h"
 #include "util/exit_codes.h"

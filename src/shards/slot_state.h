@@ -4,7 +4,7 @@
 
 #include <signal.h>
 
-#include "launcher/switchboard.h"
+#include "launcher/services/switchboard.h"
 #include "shards/child.h"
 #include "shards/idleness.h"
 

@@ -6,8 +6,8 @@
 #include <unistd.h>
 #include <utlist.h>
 
-#include "launcher/command.h"
-#include "launcher/script.h"
+#include "launcher/workers/command.h"
+#include "launcher/workers/script.h"
 #include "shards/service_state.h"
 #include "shards/slot.h"
 #include "util/clock.h"

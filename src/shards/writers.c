@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "launcher/descendants.h"
+#include "launcher/workers/descendants.h"
 #include "util/text.h"
 #include "util/xalloc.h"
 

@@ -28,9 +28,9 @@ static struct attempt_watch *attempt_watch_create(const struct run *run)
     for (EACH_SEAT(seat, &run->roster))
         for (int i = 0;
              watch_covers(watch, seat) && i < seat->joined.join.workers; i++)
-            watch->facts[seat->placement.first_rank + i] = (struct rank_facts){
-                seat->joined.join.node, seat->node->key,
-                seat->placement.first_local_rank + i, 0};
+            watch->facts[seat->placement.first_rank + i] =
+                (struct rank_facts){seat->joined.join.node, seat->node->key,
+                                    seat->placement.first_local_rank + i, 0};
     return watch;
 }
 

@@ -5,7 +5,7 @@
 #ifndef STALLS_INFORMANT_H
 #define STALLS_INFORMANT_H
 
-#include "launcher/switchboard.h"
+#include "launcher/services/switchboard.h"
 
 struct informant;
 

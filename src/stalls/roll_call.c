@@ -116,7 +116,8 @@ static struct whereabouts hear(const struct roll_call *call,
 
     if (!stack.place)
         return observe(informant->pid, "no answer");
-    if (informant->has_lookout && !stack.waits_for_ranks && !text_after(informant_dump(informant), LOOKOUT_HEADING))
+    if (informant->has_lookout && !stack.waits_for_ranks &&
+        !text_after(informant_dump(informant), LOOKOUT_HEADING))
         append(&seen.place, xstrdup(", with the interpreter lock held"));
     add_busy_child(call, informant->worker, &seen);
     return seen;

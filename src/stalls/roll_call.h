@@ -2,7 +2,7 @@
 #ifndef STALLS_ROLL_CALL_H
 #define STALLS_ROLL_CALL_H
 
-#include "launcher/service.h"
+#include "launcher/services/service.h"
 #include "stalls/informant.h"
 
 struct roll_call;

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "config/values.h"
-#include "launcher/service.h"
+#include "launcher/services/service.h"
 #include "rendezvous/stopwatch.h"
 #include "stalls/roll_call.h"
 #include "stalls/tally.h"
@@ -46,7 +46,8 @@ static void report(struct watch *watch, int round)
     char *windows = tally_take_windows(watch->tally);
     struct checkpoint_signal checkpoint;
 
-    checkpoint_signal_parse(plan_text(plan, OPT_CHECKPOINT_SIGNAL), &checkpoint);
+    checkpoint_signal_parse(plan_text(plan, OPT_CHECKPOINT_SIGNAL),
+                            &checkpoint);
     watch->reported_ms = stopwatch_read(&watch->clock);
     watch->has_news = false;
 
@@ -215,10 +216,11 @@ static void take_complaint(const struct watch *watch, const struct call *call)
     bool relied_on =
         plan_given(plan, OPT_HANG_TIMEOUT) || plan_given(plan, OPT_STRAGGLERS);
 
-    if (!said && plan_speaks_for_run(plan, watch->context->order->placement.index))
-        (relied_on ? log_warning : log_info)(
-            "%.*s; hangs and stragglers may go unnoticed", (int)call->length,
-            call->body);
+    if (!said &&
+        plan_speaks_for_run(plan, watch->context->order->placement.index))
+        (relied_on ? log_warning
+                   : log_info)("%.*s; hangs and stragglers may go unnoticed",
+                               (int)call->length, call->body);
     said = true;
 }
 
@@ -277,8 +279,8 @@ static void reconnected(void *watch)
 static int check(const struct plan *plan, struct error *error)
 {
     if (plan_number(plan, OPT_STRAGGLERS) == STRAGGLERS_REPLACE &&
-        plan_number(plan, OPT_SPARES) == 0 && plan->min_nodes == plan->max_nodes &&
-        plan->action == ACTION_LAUNCH)
+        plan_number(plan, OPT_SPARES) == 0 &&
+        plan->min_nodes == plan->max_nodes && plan->action == ACTION_LAUNCH)
         log_warning("--stragglers replace has no node to use, and will only "
                     "report; give --spares");
     return 0;

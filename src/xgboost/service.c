@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "collective/lane_link.h"
-#include "launcher/command.h"
+#include "launcher/workers/command.h"
 #include "util/log.h"
 #include "util/text.h"
 #include "util/xalloc.h"

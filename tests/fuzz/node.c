@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "cage.h"
-#include "launcher/services.h"
+#include "launcher/services/services.h"
 #include "rendezvous/server.h"
 #include "script.h"
 #include "shards/job.h"

@@ -3,7 +3,7 @@
 #ifndef TESTS_NODE_H
 #define TESTS_NODE_H
 
-#include "launcher/spawn.h"
+#include "launcher/workers/spawn.h"
 
 #define NODE_WORKERS 2
 

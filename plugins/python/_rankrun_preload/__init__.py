@@ -3,7 +3,7 @@
 All of this happens inside sitecustomize, in an interpreter that was started
 with the workers' own command line. Each worker returns from there, and Python
 itself then reads and runs the script. So __main__, tracebacks and exit codes
-need no imitation. launcher/preloader.h describes the launcher's side.
+need no imitation. launcher/preload/preloader.h describes the launcher's side.
 """
 import os
 import sys

@@ -1,4 +1,4 @@
-"""The launcher's request for one attempt; see launcher/preload_request.c."""
+"""The launcher's request for one attempt; see launcher/preload/preload_request.c."""
 import array
 import os
 import socket

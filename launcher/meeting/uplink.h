@@ -1,0 +1,38 @@
+/* Gives the member state machine its clock and its connection. */
+#ifndef LAUNCHER_UPLINK_H
+#define LAUNCHER_UPLINK_H
+
+#include "launcher/meeting/porch.h"
+
+struct uplink;
+
+/* Hears each message before the member does, and NULL when a connection ends.
+ */
+struct uplink_listener {
+    void (*heard)(const struct message *message, void *arg);
+    void *arg;
+};
+
+struct uplink *uplink_create(struct event_base *base, const struct setup *setup,
+                             struct porch *porch, struct member_effects effects,
+                             struct uplink_listener listener);
+void uplink_destroy(struct uplink *uplink);
+
+/* After the verdict. Safe from within the member's effects. */
+void uplink_hang_up(struct uplink *uplink);
+
+/* As the member's functions of the same names. */
+void uplink_signalled(struct uplink *uplink, int signal);
+void uplink_worker_failed(struct uplink *uplink, const struct cause *failure);
+void uplink_workers_exited(struct uplink *uplink);
+void uplink_workers_stopped(struct uplink *uplink, int count, bool clean);
+
+/* Fails while there is no connection. */
+bool uplink_send(struct uplink *uplink, const struct message *message);
+
+enum rule uplink_rule(const struct uplink *uplink);
+
+/* Our end of the connection. None if the coordinator is our own. */
+union address uplink_own_address(const struct uplink *uplink);
+
+#endif

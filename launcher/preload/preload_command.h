@@ -1,0 +1,21 @@
+/* How the preloading interpreter starts. */
+#ifndef LAUNCHER_PRELOAD_COMMAND_H
+#define LAUNCHER_PRELOAD_COMMAND_H
+
+#include "launcher/setup.h"
+#include "launcher/workers/spawn.h"
+
+/* Refuses a --preload that is not a list of modules' names. */
+int preload_check_modules(const struct plan *plan, struct error *error);
+
+/* Why this run's workers cannot be forked from an interpreter, or NULL. */
+const char *preload_obstacle(const struct setup *setup);
+
+/* The command and variables that the preloader has in common with a worker. */
+struct spawn preload_model_worker(const struct setup *setup);
+
+/* folder has the built-in Python sources; the preloader gets the socket. */
+struct spawn preload_interpreter(const struct setup *setup, const char *folder,
+                                 int socket);
+
+#endif

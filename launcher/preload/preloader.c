@@ -1,0 +1,337 @@
+#include "launcher/preload/preloader.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "launcher/preload/preload_command.h"
+#include "launcher/preload/preload_request.h"
+#include "launcher/workers/temporary.h"
+#include "util/clock.h"
+#include "util/file.h"
+#include "util/log.h"
+#include "util/parse.h"
+#include "util/text.h"
+#include "util/xalloc.h"
+
+/* From a cold network file system, PyTorch can take over a minute. */
+#define IMPORT_PATIENCE_MS 120000
+#define FORK_PATIENCE_MS 10000
+#define FORK_PATIENCE_PER_WORKER_MS 250
+/* If the launcher is killed, the attempt's keeper needs a moment to clean up.
+ */
+#define GRACE_MS 1000
+#define FAREWELL_SECONDS 1
+
+enum state {
+    IMPORTING,
+    READY,
+    USELESS,
+};
+
+struct preloader {
+    struct event_base *base;
+    const struct setup *setup;
+    enum state state;
+    char *folder;
+    pid_t pid; /* 0 unless it is known to run */
+    struct event *words, *keeper_news;
+    struct event *overdue;
+
+    const struct keeper_job *job; /* that waits, or NULL */
+    struct event *answer;         /* from its keeper, once we have asked */
+    preloader_forked_f forked;
+    void *arg;
+};
+
+static void close_event(struct event **event)
+{
+    if (!*event)
+        return;
+
+    int fd = event_get_fd(*event);
+    event_free(*event);
+    close(fd);
+    *event = NULL;
+}
+
+static struct event *watch(struct preloader *preloader, int fd,
+                           event_callback_fn readable)
+{
+    struct event *event = xcheck(event_new(
+        preloader->base, fd, EV_READ | EV_PERSIST, readable, preloader));
+
+    event_add(event, NULL);
+    return event;
+}
+
+void preloader_cancel(struct preloader *preloader)
+{
+    preloader->job = NULL;
+    event_del(preloader->overdue);
+    close_event(&preloader->answer);
+}
+
+static void conclude(struct preloader *preloader, int keeper)
+{
+    bool awaited = preloader->job != NULL;
+
+    preloader_cancel(preloader);
+    if (awaited)
+        preloader->forked(keeper, preloader->arg);
+}
+
+static void warn(const struct setup *setup, const char *reason)
+{
+    log_warning("--preload on %s: %s; workers will start in fresh interpreters",
+                setup->node, reason);
+}
+
+/* Its group holds no worker that has started, nor their keeper. */
+static void end_process(const struct preloader *preloader)
+{
+    if (preloader->pid && kill(-preloader->pid, SIGKILL) < 0)
+        kill(preloader->pid, SIGKILL);
+}
+
+static void give_up(struct preloader *preloader, const char *reason)
+{
+    if (preloader->state == USELESS)
+        return;
+    preloader->state = USELESS;
+    warn(preloader->setup, reason);
+    close_event(&preloader->words);
+    end_process(preloader);
+    conclude(preloader, -1);
+}
+
+static int64_t patience_ms(const struct preloader *preloader)
+{
+    const struct plan *plan = preloader->setup->plan;
+    int64_t usual_ms = preloader->state == IMPORTING
+                           ? IMPORT_PATIENCE_MS
+                           : FORK_PATIENCE_MS + (int64_t)plan->workers *
+                                                    FORK_PATIENCE_PER_WORKER_MS;
+
+    return MIN(usual_ms, plan_number(plan, OPT_JOIN_TIMEOUT));
+}
+
+static void hear(struct preloader *preloader);
+
+static void answer_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct preloader *preloader = arg;
+
+    if (!keeper_accept(fd, preloader->job)) {
+        hear(preloader);
+        give_up(preloader, "the preloader could not fork them");
+        return;
+    }
+    log_debug("the workers were forked from the preloader");
+    event_free(preloader->answer);
+    preloader->answer = NULL;
+    conclude(preloader, fd);
+}
+
+static void ask(struct preloader *preloader)
+{
+    int fd = preload_request_send(event_get_fd(preloader->words),
+                                  preloader->setup, preloader->job);
+    struct error error;
+
+    if (fd < 0) {
+        error_set(&error, "cannot reach the preloader: %m");
+        give_up(preloader, error.text);
+        return;
+    }
+    preloader->answer = watch(preloader, fd, answer_cb);
+    timer_start(preloader->overdue, patience_ms(preloader));
+}
+
+/* It says "ready" once. Anything else is why it cannot go on. */
+static void hear(struct preloader *preloader)
+{
+    struct error said = {""};
+
+    if (!preloader->words)
+        return;
+
+    ssize_t got = recv(event_get_fd(preloader->words), said.text,
+                       sizeof(said.text) - 1, MSG_DONTWAIT);
+    if (got == 0)
+        event_del(preloader->words); /* its keeper will tell why */
+    if (got <= 0)
+        return;
+    if (!text_equal(said.text, "ready")) {
+        give_up(preloader, said.text);
+        return;
+    }
+    log_debug("the preloader is ready");
+    preloader->state = READY;
+    if (preloader->job)
+        ask(preloader);
+}
+
+static void words_cb(evutil_socket_t fd, short events, void *preloader)
+{
+    hear(preloader);
+}
+
+static void take_exit(struct preloader *preloader, int status)
+{
+    struct error error;
+
+    preloader->pid = 0;
+    hear(preloader);
+    if (WIFSIGNALED(status))
+        error_set(&error, "the preloader died of %s",
+                  signal_label(WTERMSIG(status)).text);
+    else if (status == 0)
+        error_set(&error, "the interpreter skipped sitecustomize");
+    else
+        error_set(&error, "the preloader exited with %d", WEXITSTATUS(status));
+    give_up(preloader, error.text);
+}
+
+static void keeper_news_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct preloader *preloader = arg;
+    struct keeper_news news;
+
+    if (recv(fd, &news, sizeof(news), 0) != sizeof(news)) {
+        close_event(&preloader->keeper_news);
+        take_exit(preloader, W_EXITCODE(0, SIGKILL));
+    } else if (news.kind == KEEPER_STARTED) {
+        preloader->pid = news.pid;
+        log_debug("the preloader has pid %d", news.pid);
+    } else if (news.kind == KEEPER_EXITED) {
+        take_exit(preloader, news.value);
+    }
+}
+
+/* Imports that are only slow may still serve the next attempt. */
+static void overdue_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct preloader *preloader = arg;
+    struct error error;
+
+    error_set(&error, "%s taken over %s",
+              preloader->state == IMPORTING ? "the imports have"
+                                            : "forking has",
+              duration_label(patience_ms(preloader)).text);
+    if (preloader->state == READY) {
+        give_up(preloader, error.text);
+        return;
+    }
+    warn(preloader->setup, error.text);
+    conclude(preloader, -1);
+}
+
+void preloader_fork(struct preloader *preloader, const struct keeper_job *job,
+                    preloader_forked_f forked, void *arg)
+{
+    preloader->job = job;
+    preloader->forked = forked;
+    preloader->arg = arg;
+    if (preloader->state == USELESS)
+        conclude(preloader, -1);
+    else if (preloader->state == READY)
+        ask(preloader);
+    else
+        timer_start_at(preloader->overdue,
+                       preloader->setup->started_ms + patience_ms(preloader));
+}
+
+static int start(struct preloader *preloader)
+{
+    const struct setup *setup = preloader->setup;
+    int ends[2];
+    pid_t keeper_pid;
+
+    preloader->folder =
+        temporary_probe_folder(setup->plan, NULL, preload_files);
+    if (!preloader->folder ||
+        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return -1;
+    preloader->words = watch(preloader, ends[0], words_cb);
+
+    struct spawn python =
+        preload_interpreter(setup, preloader->folder, ends[1]);
+    int keeper = keeper_start(
+        &(struct keeper_job){&python, 1, GRACE_MS, preloader->folder,
+                             setup->plan->around->argv, .gentle = true},
+        &keeper_pid);
+    int reason = errno;
+    close(ends[1]);
+    spawn_clear(&python);
+    if (keeper >= 0)
+        preloader->keeper_news = watch(preloader, keeper, keeper_news_cb);
+    errno = reason;
+    return keeper;
+}
+
+struct preloader *preloader_create(struct event_base *base,
+                                   const struct setup *setup)
+{
+    const char *modules = plan_text(setup->plan, OPT_PRELOAD);
+    struct error error;
+
+    if (!modules || !*modules || setup->plan->workers == 0)
+        return NULL;
+
+    const char *obstacle = preload_obstacle(setup);
+    if (obstacle) {
+        log_warning("--preload has no effect: %s", obstacle);
+        return NULL;
+    }
+
+    struct preloader *preloader = xcalloc(1, sizeof(*preloader));
+    preloader->base = base;
+    preloader->setup = setup;
+    preloader->overdue = xcheck(evtimer_new(base, overdue_cb, preloader));
+    if (start(preloader) < 0) {
+        error_set(&error, "cannot start the preloader: %m");
+        give_up(preloader, error.text);
+    }
+    return preloader;
+}
+
+/* Closing its socket first could cost it the order. */
+static void dismiss_keeper(int keeper, enum keeper_order_kind kind)
+{
+    struct keeper_order order = {.kind = kind};
+    struct timeval patience = {.tv_sec = FAREWELL_SECONDS};
+    struct keeper_news news;
+
+    setsockopt(keeper, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+    send(keeper, &order, sizeof(order), MSG_NOSIGNAL);
+    while (recv(keeper, &news, sizeof(news), 0) > 0)
+        continue;
+}
+
+void preloader_destroy(struct preloader *preloader, bool success)
+{
+    if (!preloader)
+        return;
+    end_process(preloader);
+    if (preloader->keeper_news)
+        dismiss_keeper(event_get_fd(preloader->keeper_news),
+                       success ? KEEPER_RELEASE : KEEPER_KILL);
+    close_event(&preloader->keeper_news);
+    close_event(&preloader->words);
+    event_free(preloader->overdue);
+    if (preloader->folder)
+        folder_remove(preloader->folder);
+    free(preloader->folder);
+    free(preloader);
+}
+
+const char *preloader_folder(const struct preloader *preloader)
+{
+    return preloader ? preloader->folder : NULL;
+}

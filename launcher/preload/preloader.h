@@ -1,0 +1,39 @@
+/*
+ * --preload: a Python that imports some modules as the launcher starts, and
+ * forks the workers of each attempt. It runs under a keeper of its own. Nothing
+ * depends on it once workers have started, and whatever goes wrong before that
+ * costs a warning and a fresh start.
+ *
+ *   rankrun - keeper - preloader - the attempt's keeper - workers
+ */
+#ifndef LAUNCHER_PRELOADER_H
+#define LAUNCHER_PRELOADER_H
+
+#include "launcher/setup.h"
+#include "launcher/workers/keeper.h"
+
+struct event_base;
+struct preloader;
+
+/* NULL where there is to be none. It blocks, so call it before the loop runs.
+ */
+struct preloader *preloader_create(struct event_base *base,
+                                   const struct setup *setup);
+
+/* Blocks, and accepts NULL. Only success spares what workers left running. */
+void preloader_destroy(struct preloader *preloader, bool success);
+
+/* Its temporary folder. NULL gives NULL. */
+const char *preloader_folder(const struct preloader *preloader);
+
+/* keeper is as keeper_start returns it, or -1 if no worker has started. */
+typedef void (*preloader_forked_f)(int keeper, void *arg);
+
+/* The job must last until forked is called, which may be at once. */
+void preloader_fork(struct preloader *preloader, const struct keeper_job *job,
+                    preloader_forked_f forked, void *arg);
+
+/* After this, forked is not called and no worker of that job starts. */
+void preloader_cancel(struct preloader *preloader);
+
+#endif

@@ -1,0 +1,73 @@
+/*
+ * A service does something for the workers of one attempt, such as watching
+ * their progress or serving PMI. Its other half, if it has one, is in the
+ * coordinator: see rendezvous/run_service.h.
+ */
+#ifndef LAUNCHER_SERVICE_H
+#define LAUNCHER_SERVICE_H
+
+#include "launcher/services/switchboard.h"
+#include "launcher/setup.h"
+#include "launcher/workers/spawn.h"
+#include "wire/message.h"
+
+/* None calls back into a service, but for delays_start. */
+struct service_links {
+    /* To the coordinator. Without a connection, the message is lost. */
+    void (*send)(const struct message *message, void *arg);
+    /* Ends the attempt as a failed worker would. at_ms is minus its age. */
+    void (*fail)(const struct cause *cause, void *arg);
+    /* It no longer delays the start. */
+    void (*ready)(void *arg);
+    void *arg;
+};
+
+/* It outlives the service. */
+struct service_context {
+    struct event_base *base;
+    const struct setup *setup;
+    const struct order *order; /* that started the attempt */
+    struct switchboard *switchboard;
+    struct service_links links;
+};
+
+/* Any but create and destroy may be NULL. */
+struct service {
+    /* Before anything starts, also under --dry-run. It may block. */
+    int (*check)(const struct plan *plan, struct error *error);
+
+    /* Returns the state for the calls below, or NULL to stay out. */
+    void *(*create)(const struct service_context *context);
+    void (*destroy)(void *state);
+
+    bool (*delays_start)(const void *state);
+    void (*amend_worker)(void *state, int worker, struct spawn *spawn);
+    /* The keeper has its own copy of each descriptor now. */
+    void (*workers_started)(void *state);
+    void (*worker_started)(void *state, int worker, pid_t pid);
+    /* status is as wait gives it. All its calls have been delivered. */
+    void (*worker_exited)(void *state, int worker, int status);
+
+    /* Returns whether the call was its own. */
+    bool (*called)(void *state, const struct call *call);
+    void (*hung_up)(void *state, struct caller *caller);
+
+    /* Any message, also one about another attempt. */
+    void (*receive)(void *state, const struct message *message);
+    /*
+     * The attempt runs on after a new connection, perhaps to a coordinator that
+     * knows nothing. Messages may have been lost in both directions.
+     */
+    void (*reconnected)(void *state);
+};
+
+extern const struct service stalls_service, collective_service, pmi_service,
+    xgboost_service, shards_service;
+
+static inline void service_send(const struct service_context *context,
+                                const struct message *message)
+{
+    context->links.send(message, context->links.arg);
+}
+
+#endif

@@ -1,0 +1,26 @@
+/* All the services of one attempt, as one. See service.h for the calls. */
+#ifndef LAUNCHER_SERVICES_H
+#define LAUNCHER_SERVICES_H
+
+#include "launcher/services/service.h"
+
+struct services;
+
+int services_check(const struct plan *plan, struct error *error);
+
+struct services *services_create(struct event_base *base,
+                                 const struct setup *setup,
+                                 const struct order *order,
+                                 struct service_links links);
+void services_destroy(struct services *services);
+
+bool services_delay_start(const struct services *services);
+void services_amend_worker(struct services *services, int worker,
+                           struct spawn *spawn);
+void services_workers_started(struct services *services);
+void services_worker_started(struct services *services, int worker, pid_t pid);
+void services_worker_exited(struct services *services, int worker, int status);
+void services_receive(struct services *services, const struct message *message);
+void services_disconnected(struct services *services);
+
+#endif

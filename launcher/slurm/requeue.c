@@ -1,0 +1,145 @@
+#include "launcher/slurm/requeue.h"
+
+#include <unistd.h>
+
+#include "slurm/job_control.h"
+#include "util/background.h"
+#include "util/log.h"
+
+#define STATUS_TRIES 3
+#define RETRY_SECONDS 1
+
+static bool is_our_task(const struct plan *plan, const struct order *order)
+{
+    if (!plan_on(plan, OPT_REQUEUE) || order->standby || order->dismissed)
+        return false;
+    return plan->spans_step && order->placement.members > 0
+               ? order->placement.index == 0
+               : plan->slurm.task_id == 0;
+}
+
+static void start_errand(struct errand *errand, void *(*body)(void *),
+                         struct requeue *requeue)
+{
+    errand->started = thread_start(&errand->thread, body, requeue) == 0;
+}
+
+static void join_errand(const struct errand *errand)
+{
+    if (errand->started)
+        pthread_join(errand->thread, NULL);
+}
+
+static void *check_thread(void *arg)
+{
+    const char *job = ((struct requeue *)arg)->plan->slurm.id;
+    struct job_status status;
+
+    if (job_get_status(job, &status) && !status.may_requeue)
+        log_warning("--requeue will fail, as Slurm does not let job %s be "
+                    "requeued; submit it with sbatch --requeue",
+                    job);
+    return NULL;
+}
+
+void requeue_check(struct requeue *requeue, const struct order *order)
+{
+    if (!requeue->check.started && is_our_task(requeue->plan, order))
+        start_errand(&requeue->check, check_thread, requeue);
+}
+
+static void ask(struct requeue *requeue, const char *reason)
+{
+    const char *job = requeue->plan->slurm.id;
+    struct error error;
+
+    requeue->asked = true;
+    log_info("requeueing job %s %s", job, reason);
+    if (job_requeue(job, &error) < 0)
+        log_error("cannot requeue job %s: %s", job, error.text);
+}
+
+/* NULL unless Slurm has ended the job for a reason that calls for a requeue. */
+static const char *reason_once_ended(enum job_stage stage, bool checkpointed)
+{
+    if (stage == JOB_IS_PREEMPTED)
+        return "after preemption";
+    return stage == JOB_IS_TIMED_OUT && checkpointed ? "at its time limit"
+                                                     : NULL;
+}
+
+static void *early_thread(void *arg)
+{
+    struct requeue *requeue = arg;
+    struct job_status status;
+
+    if (!job_get_status(requeue->plan->slurm.id, &status))
+        return NULL;
+
+    const char *reason = reason_once_ended(status.stage, requeue->checkpointed);
+    if (reason)
+        ask(requeue, reason);
+    return NULL;
+}
+
+void requeue_early(struct requeue *requeue, const struct order *order,
+                   bool checkpointed)
+{
+    if (requeue->early.started || !is_our_task(requeue->plan, order))
+        return;
+    requeue->checkpointed = checkpointed;
+    start_errand(&requeue->early, early_thread, requeue);
+}
+
+static bool insist_on_status(const char *job, struct job_status *status)
+{
+    for (int tries = 1; !job_get_status(job, status); tries++) {
+        if (tries == STATUS_TRIES)
+            return false;
+        sleep(RETRY_SECONDS);
+    }
+    return true;
+}
+
+static const char *reason_after_verdict(enum job_stage stage,
+                                        const struct order *verdict,
+                                        bool checkpointed)
+{
+    /* A node that is lost while they save is no failure of the workers. */
+    bool saved = checkpointed && !verdict->signal &&
+                 (verdict->cause.kind == CAUSE_NONE ||
+                  verdict->cause.kind == CAUSE_NODE_LOST);
+
+    /* The grace begins with a signal, so any end within it is Slurm's doing. */
+    if (stage == JOB_IS_IN_GRACE)
+        return "after preemption";
+    if (stage == JOB_IS_RUNNING && saved)
+        return "after the checkpoint signal";
+    return reason_once_ended(stage, checkpointed);
+}
+
+void requeue_finish(struct requeue *requeue, const struct order *verdict,
+                    bool checkpointed)
+{
+    const char *job = requeue->plan->slurm.id;
+    struct job_status status;
+
+    join_errand(&requeue->check);
+    join_errand(&requeue->early);
+    if (requeue->asked || !is_our_task(requeue->plan, verdict))
+        return;
+    if (!insist_on_status(job, &status)) {
+        log_error("not requeueing job %s: Slurm does not tell its state", job);
+        return;
+    }
+
+    const char *reason =
+        reason_after_verdict(status.stage, verdict, checkpointed);
+    if (reason)
+        ask(requeue, reason);
+    else if (checkpointed && status.stage == JOB_IS_RUNNING)
+        log_error("not requeueing job %s: %s", job,
+                  verdict->signal ? "it was told to stop"
+                                  : "not every worker exited 0 after the "
+                                    "checkpoint signal");
+}

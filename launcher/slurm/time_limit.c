@@ -1,0 +1,248 @@
+#include "launcher/slurm/time_limit.h"
+
+#include <event2/event.h>
+#include <stdlib.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "slurm/job_control.h"
+#include "util/background.h"
+#include "util/clock.h"
+#include "util/log.h"
+#include "util/parse.h"
+#include "util/xalloc.h"
+
+/* A shortened limit is seen within this part of the notice. */
+#define LOOKS_PER_NOTICE 10
+#define LOOK_INTERVAL_MIN_MS 2000
+#define LOOK_INTERVAL_MAX_MS 60000
+#define NUDGE_RETRY_MS 5000
+/* Slurm counts in whole seconds. */
+#define PRECISION_MS 1000
+
+struct time_limit {
+    struct event_base *base;
+    const struct plan *plan;
+    void (*signal_workers)(int signal, void *arg);
+    void *arg;
+    struct checkpoint_signal wish;
+    struct event *timer;
+    struct event *nudged; /* NULL where each launcher watches for itself */
+    int64_t due_ms;       /* NEVER until Slurm has answered */
+    bool watching;
+    bool calling;
+    bool warned;
+    bool signalled;
+    bool dismissed;
+};
+
+/* Its thread may outlive the launcher's loop, so it owns what that reads. */
+struct call {
+    struct time_limit *limit;
+    char *subject;
+    bool succeeded;
+    struct job_status status;
+    struct error error;
+};
+
+static void start_call(struct time_limit *limit, char *subject,
+                       background_f work, background_f done)
+{
+    struct call *call = xcalloc(1, sizeof(*call));
+
+    call->limit = limit;
+    call->subject = subject;
+    limit->calling = true;
+    background_run(limit->base, work, done, call);
+}
+
+static struct call end_call(struct call *call)
+{
+    struct call result = *call;
+
+    call->limit->calling = false;
+    result.subject = NULL;
+    free(call->subject);
+    free(call);
+    return result;
+}
+
+static bool is_on_duty(const struct time_limit *limit)
+{
+    return limit->watching && !limit->signalled && !limit->dismissed;
+}
+
+static void warn_once(struct time_limit *limit, const char *reason)
+{
+    if (!limit->warned)
+        log_warning("--checkpoint-signal may come late for job %s: %s; trying "
+                    "again",
+                    limit->plan->slurm.id, reason);
+    limit->warned = true;
+}
+
+static void signal_once(struct time_limit *limit)
+{
+    if (limit->signalled || limit->dismissed)
+        return;
+    limit->signalled = true;
+    if (limit->watching)
+        log_info("job %s nears its time limit: sending %s to the workers",
+                 limit->plan->slurm.id, signal_label(limit->wish.signal).text);
+    limit->signal_workers(limit->wish.signal, limit->arg);
+}
+
+static void nudged_cb(evutil_socket_t fd, short events, void *limit)
+{
+    struct signalfd_siginfo info;
+
+    while (read(fd, &info, sizeof(info)) == sizeof(info))
+        signal_once(limit);
+}
+
+static void nudge_job(void *arg)
+{
+    struct call *call = arg;
+
+    call->succeeded = job_nudge_step(call->subject, &call->error) == 0;
+}
+
+/* Our own workers wait for the nudge too, so that none is ahead of the rest. */
+static void nudge_done_cb(void *arg)
+{
+    struct call call = end_call(arg);
+
+    if (!call.succeeded)
+        warn_once(call.limit, call.error.text);
+    timer_start(call.limit->timer, NUDGE_RETRY_MS);
+}
+
+/* However many launchers watch, slurmctld sees the same rate. */
+static int64_t look_interval_ms(const struct time_limit *limit)
+{
+    int64_t interval_ms =
+        MIN(MAX(limit->wish.notice_ms / LOOKS_PER_NOTICE, LOOK_INTERVAL_MIN_MS),
+            LOOK_INTERVAL_MAX_MS);
+
+    return limit->nudged ? interval_ms : interval_ms * limit->plan->slurm.tasks;
+}
+
+/* A signal to workers that have only just started would kill them. */
+static void shorten_notice(struct time_limit *limit, int64_t left_ms)
+{
+    limit->wish.notice_ms = left_ms / 2;
+    log_warning("job %s has only %s left, too little for --checkpoint-signal "
+                "%s; the signal comes after half of that",
+                limit->plan->slurm.id, duration_label(left_ms).text,
+                plan_text(limit->plan, OPT_CHECKPOINT_SIGNAL));
+}
+
+static void look_job(void *arg)
+{
+    struct call *call = arg;
+
+    call->succeeded = job_get_status(call->subject, &call->status);
+}
+
+static void look_done_cb(void *arg)
+{
+    struct call call = end_call(arg);
+    struct time_limit *limit = call.limit;
+    int64_t now_ms = clock_now_ms(), next_ms = now_ms + look_interval_ms(limit);
+
+    if (!is_on_duty(limit))
+        return;
+    if (!call.succeeded) {
+        warn_once(limit, "Slurm does not tell its time limit");
+    } else if (call.status.stage != JOB_IS_RUNNING &&
+               call.status.stage != JOB_IS_IN_GRACE) {
+        /* Its end time means nothing for now. */
+        timer_start_at(limit->timer, next_ms);
+        return;
+    } else {
+        if (limit->due_ms == NEVER &&
+            call.status.left_ms <= limit->wish.notice_ms)
+            shorten_notice(limit, call.status.left_ms);
+        limit->due_ms = now_ms + call.status.left_ms - limit->wish.notice_ms;
+    }
+    if (limit->due_ms >= now_ms + PRECISION_MS)
+        timer_start_at(limit->timer, MIN(next_ms, limit->due_ms));
+    else if (limit->nudged)
+        start_call(limit, slurm_job_label(&limit->plan->slurm), nudge_job,
+                   nudge_done_cb);
+    else
+        signal_once(limit);
+}
+
+/* Even when the signal seems due: a suspension or an admin moves the limit. */
+static void look_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct time_limit *limit = arg;
+
+    if (is_on_duty(limit) && !limit->calling)
+        start_call(limit, xstrdup(limit->plan->slurm.id), look_job,
+                   look_done_cb);
+}
+
+static void await_nudge(struct time_limit *limit)
+{
+    sigset_t nudge;
+
+    sigemptyset(&nudge);
+    sigaddset(&nudge, JOB_NUDGE_SIGNAL);
+    pthread_sigmask(SIG_BLOCK, &nudge, NULL);
+    limit->nudged = xcheck(
+        event_new(limit->base, signalfd(-1, &nudge, SFD_NONBLOCK | SFD_CLOEXEC),
+                  EV_READ | EV_PERSIST, nudged_cb, limit));
+    event_add(limit->nudged, NULL);
+}
+
+struct time_limit *
+time_limit_create(struct event_base *base, const struct plan *plan,
+                  void (*signal_workers)(int signal, void *arg), void *arg)
+{
+    struct time_limit *limit = xcalloc(1, sizeof(*limit));
+
+    *limit =
+        (struct time_limit){base, plan, signal_workers, arg, .due_ms = NEVER};
+    checkpoint_signal_parse(plan_text(plan, OPT_CHECKPOINT_SIGNAL),
+                            &limit->wish);
+    limit->timer = xcheck(evtimer_new(base, look_cb, limit));
+    if (limit->wish.signal && plan->spans_step && plan->slurm.step_id &&
+        plan->slurm.tasks > 1)
+        await_nudge(limit);
+    return limit;
+}
+
+void time_limit_destroy(struct time_limit *limit)
+{
+    if (limit->nudged) {
+        int fd = event_get_fd(limit->nudged);
+
+        event_free(limit->nudged);
+        close(fd);
+    }
+    event_free(limit->timer);
+    free(limit);
+}
+
+void time_limit_watch(struct time_limit *limit,
+                      const struct placement *placement)
+{
+    bool was_watching = limit->watching;
+
+    limit->watching =
+        limit->wish.signal && (!limit->nudged || placement->index == 0);
+    if (limit->watching && !was_watching)
+        timer_start(limit->timer, 0);
+}
+
+void time_limit_dismiss(struct time_limit *limit)
+{
+    limit->dismissed = true;
+}
+
+bool time_limit_has_signalled(const struct time_limit *limit)
+{
+    return limit->signalled;
+}

@@ -1,0 +1,21 @@
+/* Works out why a worker failed, and how much it is to blame. */
+#ifndef LAUNCHER_INQUEST_H
+#define LAUNCHER_INQUEST_H
+
+#include "launcher/workers/keeper.h"
+#include "launcher/workers/workspace.h"
+
+struct inquest {
+    const struct setup *setup;
+    const struct workspace *workspace;
+    const struct placement *placement;
+    struct keeper_news exit;
+    int start_error;    /* the errno, if it never ran */
+    int64_t stop_ms;    /* when it was told to stop, or NEVER */
+    struct cause cause; /* the result; owns its texts; on clock_now_ms() */
+};
+
+/* Reads files, so it blocks. */
+void inquest_hold(struct inquest *inquest);
+
+#endif
