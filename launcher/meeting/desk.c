@@ -9,6 +9,7 @@
 #include "auth/greeter.h"
 #include "net/beacon.h"
 #include "net/door.h"
+#include "net/lobby.h"
 #include "util/clock.h"
 #include "util/text.h"
 #include "util/xalloc.h"
@@ -20,6 +21,7 @@ struct visitor {
     struct desk *desk;
     struct channel *channel;
     struct greeter *greeter;
+    struct guest guest; /* until it has passed the gate */
     struct event *deadline;
     long ticket; /* the number of its question, or 0 */
     struct visitor *prev, *next;
@@ -45,6 +47,7 @@ static void dismiss(void *arg)
 
     visitor->desk->count--;
     DL_DELETE(visitor->desk->visitors, visitor);
+    lobby_leave(&visitor->guest);
     greeter_cancel(visitor->greeter);
     channel_destroy(visitor->channel);
     event_free(visitor->deadline);
@@ -142,6 +145,7 @@ static void handshake_cb(const struct outcome *outcome, void *arg)
     struct visitor *visitor = arg;
 
     visitor->greeter = NULL;
+    lobby_leave(&visitor->guest);
     if (outcome->step == HANDSHAKE_DONE)
         channel_hand_over(visitor->channel, (struct channel_handlers){
                                                 received_cb, dismiss, visitor});
@@ -159,6 +163,7 @@ static void greeted_cb(int fd, const unsigned char *greeting, void *arg)
     }
 
     struct visitor *visitor = receive(desk, fd);
+    lobby_enter(&visitor->guest, dismiss, visitor);
     visitor->greeter = greeter_admit(desk->base, visitor->channel, &desk->gate,
                                      handshake_cb, visitor);
 }

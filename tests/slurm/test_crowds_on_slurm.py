@@ -19,7 +19,7 @@ def test_the_verdict_gets_through(box, slurm, kind):
         "-N3", "#SBATCH --no-kill\nulimit -n 128\nrankrun --spares 1 puppet.py")
     workers = box.workers(2)
     ports = crowd_launchers_ports(box, slurm.cluster.host("node1"), kind)
-    assert workers[0]["SLURM_RANKRUN_VERDICT_PORT"] in ports
+    assert len(ports) == 2, "the coordinator's and the verdict's"
     order_all(workers, "exit:0")
     assert "warning" not in job.exits(0).err
 
