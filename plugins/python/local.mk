@@ -11,6 +11,7 @@ PROBE_FILES = \
 	plugins/python/_rankrun_probe/clocks.py \
 	plugins/python/_rankrun_probe/hooks.py \
 	plugins/python/_rankrun_probe/link.py \
+	plugins/python/_rankrun_probe/loaders.py \
 	plugins/python/_rankrun_probe/lookout.py \
 	plugins/python/_rankrun_probe/meter.py \
 	plugins/python/_rankrun_probe/stacks.py \

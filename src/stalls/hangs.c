@@ -44,10 +44,11 @@ static bool is_watching(const struct run *run,
 
 bool hangs_is_advancing(const struct attempt_watch *watch, int64_t now_ms)
 {
-    return now_ms - watch->progress_ms <
-           MAX(ADVANCING_MIN_MS,
-               ADVANCING_STEPS * watch->wishes.step_us / 1000) +
-               report_gap_ms(watch->members);
+    return !watch->warned &&
+           now_ms - watch->progress_ms <
+               MAX(ADVANCING_MIN_MS,
+                   ADVANCING_STEPS * watch->wishes.step_us / 1000) +
+                   report_gap_ms(watch->members);
 }
 
 void hangs_ask_for_stacks(struct run *run)

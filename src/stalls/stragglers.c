@@ -54,7 +54,8 @@ static void stop_for_replacement(struct run *run, struct attempt_watch *watch,
     watch->replace_due_ms = run->now_ms + checkpoint_ms;
     run_wake_at(run, watch->replace_due_ms);
     if (checkpoint_ms == 0) {
-        run_notify(run, true, "a spare replaces %s", node->name);
+        run_notify(run, true, "a spare replaces %s, the straggler's node",
+                   node->name);
         return;
     }
     run_notify(run, true,

@@ -1,5 +1,6 @@
 """--hang-warn and --hang-timeout, with workers that report their own progress."""
 
+import json
 import signal
 
 import pytest
@@ -111,3 +112,8 @@ def test_a_bad_value_is_refused(box, flag):
 def test_yaml_may_say_off(box):
     box.write("job.yaml", "launch:\n  hang_warn: off\n  hang_timeout: 0\n  stragglers: false\n")
     box.run("rankrun --config job.yaml record.py")
+
+
+def test_stacks_agree_with_a_warning(box):
+    box.start("rankrun --nproc-per-node 2 --hang-warn 300ms puppet.py progress").says("no progress")
+    assert json.loads(box.run("rankctl stacks --json").out)["stalled"]

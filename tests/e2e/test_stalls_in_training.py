@@ -61,8 +61,8 @@ def test_slow_phases_are_no_hang_but_an_empty_loop_is(box):
     launcher.says("is in spin, phases.py")
 
 
-def test_reading_and_a_working_thread_are_no_hang_but_an_idle_thread_is(box):
-    phases = "read evaluate_in_thread wait_for_monitor"
+def test_batches_reading_and_a_working_thread_are_no_hang_but_an_idle_thread_is(box):
+    phases = "pause_between_batches read evaluate_in_thread wait_for_monitor"
     launcher = run(box, f"--hang-timeout 2 phases.py 4 {phases}", 124)
     assert launcher.out.split() == phases.split()
     launcher.says("wait_for_monitor, .*phases.py")

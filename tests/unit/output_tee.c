@@ -31,10 +31,7 @@ static struct filter filter;
 
 static void open_console(void)
 {
-    struct error error;
-
-    console.sink = sink_open(".", "console", &warned, &error);
-    ck_assert_ptr_nonnull(console.sink);
+    console.sink = sink_open(".", "console", &warned);
 }
 
 static void feed(struct tee *tee, const char *text)

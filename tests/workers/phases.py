@@ -37,6 +37,11 @@ def evaluate_slow_data():
     list(torch.utils.data.DataLoader(Slow()))
 
 
+def pause_between_batches():
+    for _ in zip(torch.utils.data.DataLoader(range(10000)), for_a_while()):
+        time.sleep(0.2)
+
+
 def score_in_python():
     return sum(len(sorted(range(1000), key=str)) for _ in for_a_while())
 

@@ -11,6 +11,8 @@ import sys
 import threading
 import time
 
+from . import loaders
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
@@ -26,7 +28,6 @@ MIN_BYTES_WRITTEN = 256 << 10
 # A rate, or a thread that watches /proc would hide every hang.
 MIN_BYTES_READ_PER_SECOND = 1 << 20
 GLANCES, GLANCE_GAP_SECONDS = 10, 0.003
-LOADER = "/torch/utils/data/dataloader.py"
 # These may sit still for long, in an fsync or while a compiler runs.
 SLOW_PLACES = (
     "/torch/serialization.py", "/torch/distributed/checkpoint/",
@@ -47,15 +48,6 @@ def bytes_read_and_written() -> "tuple[int, int]":
 
 def place_of(frames: "list[FrameType]") -> object:
     return [(frame.f_code, frame.f_lasti) for frame in frames]
-
-
-def loader_position(frames: "list[FrameType]") -> object:
-    for frame in frames:
-        code = frame.f_code
-        if code.co_name == "__next__" and code.co_filename.endswith(LOADER):
-            batches = frame.f_locals.get("self")
-            return id(batches), getattr(batches, "_num_yielded", None)
-    return None
 
 
 def only_jumps(frame: "FrameType") -> bool:
@@ -82,6 +74,7 @@ class Lookout:
         self.stepped_at = self.looked_at = time.monotonic()
         self.read = self.written = 0
         self.place: object = None
+        self.loaders = loaders.Loaders()
         self.batch: object = None
         # Unlike threading's, this thread is hidden from the script's lists.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
@@ -145,7 +138,7 @@ class Lookout:
         return True
 
     def has_new_batch(self) -> bool:
-        before, self.batch = self.batch, loader_position(self.frames())
+        before, self.batch = self.batch, self.loaders.position(self.frames())
         return self.batch != before
 
     def is_in_slow_place(self, now: float) -> bool:
@@ -160,7 +153,7 @@ class Lookout:
 
     def is_computing(self) -> bool:
         """A spin is no work. CUDA's waits spin in C, so there it must move."""
-        if self.batch:
+        if loaders.awaited_iterator(self.frames()) is not None:
             return False
         if not sys.modules["torch"].cuda.is_initialized():
             if not any(map(only_jumps, self.frames()[:1])):

@@ -1,0 +1,45 @@
+"""Count the batches that the script takes from its DataLoaders."""
+import collections
+import functools
+import sys
+import weakref
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import FrameType
+    from typing import Any
+
+SOURCE = "/torch/utils/data/dataloader.py"
+MAX_ITERATORS = 32
+
+
+def awaited_iterator(frames: "list[FrameType]") -> "Any":
+    for frame in frames:
+        code = frame.f_code
+        if code.co_name == "__next__" and code.co_filename.endswith(SOURCE):
+            return frame.f_locals.get("self")
+    return None
+
+
+class Loaders:
+    """Wraps the start of an epoch, so that a batch costs nothing more."""
+
+    def __init__(self) -> None:
+        self.iterators: "collections.deque[Any]" = collections.deque(maxlen=MAX_ITERATORS)
+        loader = sys.modules["torch.utils.data"].DataLoader
+        original = loader.__iter__
+
+        @functools.wraps(original)
+        def __iter__(loader: "Any") -> "Any":
+            iterator = original(loader)
+            if hasattr(iterator, "_num_yielded"):
+                self.iterators.append(weakref.ref(iterator))
+            return iterator
+
+        loader.__iter__ = __iter__
+
+    def position(self, frames: "list[FrameType]") -> object:
+        """An iterator from before the first step shows only on the stack."""
+        iterators = [each() for each in self.iterators.copy()] + [awaited_iterator(frames)]
+        return {id(each): getattr(each, "_num_yielded", None)
+                for each in iterators if each is not None}
