@@ -24,7 +24,7 @@ EXTRA_DIST += \
 	tests/run.sh \
 	tests/soak.sh \
 	tests/steps.sh \
-	tests/bench \
+	$(srcdir)/tests/bench/*.py \
 	tests/e2e \
 	tests/harness \
 	tests/slurm \

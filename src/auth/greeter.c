@@ -123,7 +123,9 @@ static bool may_block(const struct greeter *greeter,
 {
     if (message->type == MESSAGE_CHALLENGE)
         return message->handshake.munge;
-    return message->type != MESSAGE_REFUSE && greeter->exchange.uses_munge;
+    /* These two are last words, which the close behind them would overtake. */
+    return message->type != MESSAGE_REFUSE && message->type != MESSAGE_NOTICE &&
+           greeter->exchange.uses_munge;
 }
 
 static void received_cb(const struct message *message, void *arg)

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 #include <utlist.h>
 
@@ -14,6 +15,7 @@
 #include "util/xalloc.h"
 
 #define DUMP_MAX_BYTES (128 << 10)
+#define MIN_CPU_PERCENT 5
 
 /* As in lookout.py. All other bytes are the text of a stack. */
 #define ASK_IF_BUSY "B"
@@ -21,7 +23,8 @@
 enum {
     STACK_ENDS = 1,
     BUSY,
-    ON_DUTY
+    ON_DUTY,
+    EXITING
 };
 
 static void informant_destroy(struct informant *informant)
@@ -45,6 +48,8 @@ static void sift(struct informant *informant, char *bytes, size_t length)
             informant->all->busy(informant->all->arg);
         else if (bytes[i] == ON_DUTY)
             informant->has_lookout = true;
+        else if (bytes[i] == EXITING)
+            informant->exiting = true;
         else if (informant->asked && bytes[i] == STACK_ENDS)
             informant->whole = true;
         else if (informant->asked && !informant->whole)
@@ -109,13 +114,37 @@ static void tell(const struct informant *informant, const char *question,
     send(event_get_fd(informant->readable), question, length, MSG_NOSIGNAL);
 }
 
-void informants_ask_if_busy(const struct informants *all)
+/* Since the last call. To begin to exit counts too. */
+static bool has_computed(struct informant *informant)
 {
-    const struct informant *informant;
+    int64_t cpu_before_ms = informant->cpu_ms;
+    int64_t elapsed_ms = clock_now_ms() - informant->gauged_ms;
+    bool is_first = informant->gauged_ms == 0;
+    struct timespec used;
+    clockid_t clock;
 
-    DL_FOREACH (all->list, informant)
+    if (informant->pid <= 0 ||
+        clock_getcpuclockid(informant->pid, &clock) != 0 ||
+        clock_gettime(clock, &used) < 0)
+        return false;
+    informant->cpu_ms = used.tv_sec * 1000 + used.tv_nsec / 1000000;
+    informant->gauged_ms += elapsed_ms;
+    return is_first || 100 * (informant->cpu_ms - cpu_before_ms) >
+                           MIN_CPU_PERCENT * elapsed_ms;
+}
+
+bool informants_ask_if_busy(const struct informants *all)
+{
+    struct informant *informant;
+    bool busy = false;
+
+    DL_FOREACH (all->list, informant) {
         if (informant->has_lookout)
             tell(informant, ASK_IF_BUSY, sizeof(ASK_IF_BUSY) - 1);
+        if (informant->exiting)
+            busy |= has_computed(informant);
+    }
+    return busy;
 }
 
 struct informant *informants_find(const struct informants *all, int worker)

@@ -27,6 +27,9 @@ struct informant {
     bool has_lookout;
     struct event *readable;
 
+    bool exiting; /* so its lookout falls silent, and its CPU time speaks */
+    int64_t cpu_ms, gauged_ms;
+
     /* Since it was last asked for its stack. */
     char *dump; /* or NULL */
 
@@ -39,8 +42,8 @@ struct informant {
 void informants_add(struct informants *all, const struct call *offer);
 void informants_clear(struct informants *all);
 
-/* Whichever is busy calls back, soon. */
-void informants_ask_if_busy(const struct informants *all);
+/* Whichever is busy calls back, soon. Returns whether an exiting one is. */
+bool informants_ask_if_busy(const struct informants *all);
 
 /* The process that does a worker's training, or NULL. */
 struct informant *informants_find(const struct informants *all, int worker);

@@ -96,7 +96,10 @@ static void settle(struct watch *watch)
         report(watch, 0);
     if (now_ms >= look_due_ms(watch)) {
         watch->looked_ms = now_ms;
-        informants_ask_if_busy(&watch->informants);
+        if (informants_ask_if_busy(&watch->informants)) {
+            watch->progress_ms = now_ms;
+            watch->has_news = true;
+        }
     }
 
     int64_t due_ms = look_due_ms(watch);

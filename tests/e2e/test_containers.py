@@ -80,7 +80,8 @@ WORKER = "--no-python /rankrun --version"
 def test_the_static_launcher_runs_in_an_empty_root(root):
     launcher = root.start(f"--nproc-per-node 2 {WORKER}").exits(0)
     assert launcher.out.count("rankrun") == 2
-    assert len(launcher.err.splitlines()) == 1
+    launcher.says("cannot write in any temporary directory")
+    assert len(launcher.err.splitlines()) == 2
 
 
 def test_the_static_launcher_forms_a_step_in_empty_roots(root, network):

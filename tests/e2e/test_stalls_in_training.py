@@ -68,6 +68,13 @@ def test_batches_reading_and_a_working_thread_are_no_hang_but_an_idle_thread_is(
     launcher.says("wait_for_monitor, .*phases.py")
 
 
+def test_a_slow_exit_is_no_hang_but_an_idle_one_is(box):
+    launcher = run(box, "--hang-timeout 2 phases.py 4 exit_slowly")
+    launcher.prints("torn down")
+    assert_no_alarm(launcher)
+    run(box, "--hang-timeout 2 phases.py 0 hang_at_exit", 124)
+
+
 def test_a_wrapper_may_go_on_after_its_training(box):
     assert_no_alarm(run(box, "--hang-timeout 2 --no-python sh -c 'python phases.py 0; sleep 4'"))
 

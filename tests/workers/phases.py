@@ -1,5 +1,6 @@
 """Takes a step, spends some seconds in each named phase, and takes another."""
 
+import atexit
 import os
 import sys
 import threading
@@ -95,6 +96,21 @@ def compile():
         return graph
 
     torch.compile(model, backend=slow_backend)(torch.ones(64))
+
+
+def exit_slowly():
+    class Heavy:
+        def __del__(self, now=time.monotonic, seconds=SECS):
+            end = now() + seconds
+            while now() < end:
+                pass
+            print("torn down", flush=True)
+
+    sys.modules["__main__"].heavy = Heavy()
+
+
+def hang_at_exit():
+    atexit.register(time.sleep, 900)
 
 
 def spin():

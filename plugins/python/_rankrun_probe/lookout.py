@@ -4,6 +4,7 @@ It tells an evaluation or a checkpoint from a hang, and gives the stack without
 a signal, which could interrupt a system call. src/stalls/informant.c asks.
 """
 import _thread
+import atexit
 import opcode
 import os
 import signal
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from .link import Link
 
 ASK_IF_BUSY, ASK_FOR_STACK = b"B", b"S"
-STACK_ENDS, BUSY, ON_DUTY = b"\1", b"\2", b"\3"
+STACK_ENDS, BUSY, ON_DUTY, EXITING = b"\1", b"\2", b"\3", b"\4"
 
 MAX_FRAMES = 100
 MIN_CPU_SHARE = 0.05
@@ -76,12 +77,18 @@ class Lookout:
         self.place: object = None
         self.loaders = loaders.Loaders()
         self.batch: object = None
+        atexit.register(self.hand_over, os.getpid())
         # Unlike threading's, this thread is hidden from the script's lists.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         try:
             _thread.start_new_thread(self.serve, ())
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    def hand_over(self, pid: int) -> None:
+        """Python stops this thread before it tears its modules down."""
+        if pid == os.getpid():
+            self.link.write(EXITING)
 
     def serve(self) -> None:
         try:
