@@ -17,9 +17,11 @@ struct services {
     bool out_of_touch;
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared. */
 #define EACH_WITH(hook, i, services)             \
     for (size_t i = 0; i < COUNT_OF(table); i++) \
         if ((services)->states[i] && table[i]->hook)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 int services_check(const struct plan *plan, struct error *error)
 {

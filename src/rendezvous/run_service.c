@@ -6,9 +6,11 @@ static const struct run_service *const table[RUN_SERVICE_COUNT] = {
     [RUN_SERVICE_SHARDS] = &shards_run_service,
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared. */
 #define EACH_WITH(hook, id, run)                   \
     for (int id = 0; id < RUN_SERVICE_COUNT; id++) \
         if ((run)->services[id] && table[id]->hook)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 void run_services_receive(struct run *run, struct seat *seat,
                           const struct message *message)
