@@ -21,6 +21,7 @@ EXTRA_DIST += \
 	tests/README.md \
 	tests/conftest.py \
 	tests/count_results.py \
+	tests/coverage.sh \
 	tests/run.sh \
 	tests/soak.sh \
 	tests/steps.sh \
