@@ -20,6 +20,7 @@
 #include "launcher/workers/attempt.h"
 #include "rendezvous/timing.h"
 #include "util/clock.h"
+#include "util/descriptors.h"
 #include "util/log.h"
 #include "util/parse.h"
 #include "util/text.h"
@@ -406,10 +407,8 @@ int launcher_run(const struct setup *setup, const char *log_folder)
 {
     struct launcher launcher = {.setup = setup, .log_folder = log_folder};
     const struct order *verdict = &launcher.latest.order;
-    rlim_t most_files = setup->file_limit.rlim_max;
 
-    /* The store holds a connection for each rank. */
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){most_files, most_files});
+    descriptors_raise_limit();
     assemble(&launcher);
     event_base_dispatch(launcher.base);
 

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "util/watch.h"
 #include "util/xalloc.h"
 
 /* systemd and the like go through a list of processes at once. */
@@ -109,17 +110,12 @@ struct signals *signals_create(struct event_base *base, const struct plan *plan,
     pthread_sigmask(SIG_SETMASK, &blocked, NULL);
 
     int fd = signalfd(-1, &watched, SFD_NONBLOCK | SFD_CLOEXEC);
-    signals->readable =
-        xcheck(event_new(base, fd, EV_READ | EV_PERSIST, readable_cb, signals));
-    event_add(signals->readable, NULL);
+    signals->readable = watch_readable(base, fd, readable_cb, signals);
     return signals;
 }
 
 void signals_destroy(struct signals *signals)
 {
-    int fd = event_get_fd(signals->readable);
-
-    event_free(signals->readable);
-    close(fd);
+    watch_close(&signals->readable);
     free(signals);
 }

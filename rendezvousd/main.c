@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "auth/credential.h"
@@ -15,6 +14,7 @@
 #include "rendezvousd/http_port.h"
 #include "rendezvousd/metrics.h"
 #include "rendezvousd/settings.h"
+#include "util/descriptors.h"
 #include "util/exit_codes.h"
 #include "util/log.h"
 #include "util/xalloc.h"
@@ -155,7 +155,6 @@ static int serve(const struct daemon_settings *settings,
 static int start(const struct daemon_settings *settings, struct error *error)
 {
     char node[HOST_NAME_MAX + 1] = "", *token;
-    struct rlimit files;
 
     if (settings->wants_help || settings->wants_version) {
         fputs(settings->wants_help ? help : "rendezvousd " PACKAGE_VERSION "\n",
@@ -166,9 +165,7 @@ static int start(const struct daemon_settings *settings, struct error *error)
         return EXIT_USAGE;
     log_setup("rendezvousd", settings->verbose ? LOG_VERBOSE : LOG_NORMAL);
     gethostname(node, sizeof(node) - 1);
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE,
-                  &(struct rlimit){files.rlim_max, files.rlim_max});
+    descriptors_raise_limit();
 
     struct gate gate = {.token = token, .node = node};
     int status = choose_rule(&gate, settings->auth, error) < 0

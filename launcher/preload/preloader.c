@@ -17,6 +17,7 @@
 #include "util/log.h"
 #include "util/parse.h"
 #include "util/text.h"
+#include "util/watch.h"
 #include "util/xalloc.h"
 
 /* From a cold network file system, PyTorch can take over a minute. */
@@ -49,32 +50,11 @@ struct preloader {
     void *arg;
 };
 
-static void close_event(struct event **event)
-{
-    if (!*event)
-        return;
-
-    int fd = event_get_fd(*event);
-    event_free(*event);
-    close(fd);
-    *event = NULL;
-}
-
-static struct event *watch(struct preloader *preloader, int fd,
-                           event_callback_fn readable)
-{
-    struct event *event = xcheck(event_new(
-        preloader->base, fd, EV_READ | EV_PERSIST, readable, preloader));
-
-    event_add(event, NULL);
-    return event;
-}
-
 void preloader_cancel(struct preloader *preloader)
 {
     preloader->job = NULL;
     event_del(preloader->overdue);
-    close_event(&preloader->answer);
+    watch_close(&preloader->answer);
 }
 
 static void conclude(struct preloader *preloader, int keeper)
@@ -105,7 +85,7 @@ static void give_up(struct preloader *preloader, const char *reason)
         return;
     preloader->state = USELESS;
     warn(preloader->setup, reason);
-    close_event(&preloader->words);
+    watch_close(&preloader->words);
     end_process(preloader);
     conclude(preloader, -1);
 }
@@ -149,7 +129,8 @@ static void ask(struct preloader *preloader)
         give_up(preloader, error.text);
         return;
     }
-    preloader->answer = watch(preloader, fd, answer_cb);
+    preloader->answer =
+        watch_readable(preloader->base, fd, answer_cb, preloader);
     timer_start(preloader->overdue, patience_ms(preloader));
 }
 
@@ -204,7 +185,7 @@ static void keeper_news_cb(evutil_socket_t fd, short events, void *arg)
     struct keeper_news news;
 
     if (recv(fd, &news, sizeof(news), 0) != sizeof(news)) {
-        close_event(&preloader->keeper_news);
+        watch_close(&preloader->keeper_news);
         take_exit(preloader, W_EXITCODE(0, SIGKILL));
     } else if (news.kind == KEEPER_STARTED) {
         preloader->pid = news.pid;
@@ -258,7 +239,8 @@ static int start(struct preloader *preloader)
     if (!preloader->folder ||
         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return -1;
-    preloader->words = watch(preloader, ends[0], words_cb);
+    preloader->words =
+        watch_readable(preloader->base, ends[0], words_cb, preloader);
 
     struct spawn python =
         preload_interpreter(setup, preloader->folder, ends[1]);
@@ -270,7 +252,8 @@ static int start(struct preloader *preloader)
     close(ends[1]);
     spawn_clear(&python);
     if (keeper >= 0)
-        preloader->keeper_news = watch(preloader, keeper, keeper_news_cb);
+        preloader->keeper_news =
+            watch_readable(preloader->base, keeper, keeper_news_cb, preloader);
     errno = reason;
     return keeper;
 }
@@ -304,12 +287,11 @@ struct preloader *preloader_create(struct event_base *base,
 /* Closing its socket first could cost it the order. */
 static void dismiss_keeper(int keeper, enum keeper_order_kind kind)
 {
-    struct keeper_order order = {.kind = kind};
     struct timeval patience = {.tv_sec = FAREWELL_SECONDS};
     struct keeper_news news;
 
     setsockopt(keeper, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
-    send(keeper, &order, sizeof(order), MSG_NOSIGNAL);
+    keeper_send(keeper, (struct keeper_order){.kind = kind});
     while (recv(keeper, &news, sizeof(news), 0) > 0)
         continue;
 }
@@ -322,8 +304,8 @@ void preloader_destroy(struct preloader *preloader, bool success)
     if (preloader->keeper_news)
         dismiss_keeper(event_get_fd(preloader->keeper_news),
                        success ? KEEPER_RELEASE : KEEPER_KILL);
-    close_event(&preloader->keeper_news);
-    close_event(&preloader->words);
+    watch_close(&preloader->keeper_news);
+    watch_close(&preloader->words);
     event_free(preloader->overdue);
     if (preloader->folder)
         folder_remove(preloader->folder);

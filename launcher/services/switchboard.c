@@ -12,6 +12,7 @@
 #include "net/local_socket.h"
 #include "util/log.h"
 #include "util/random.h"
+#include "util/watch.h"
 #include "util/xalloc.h"
 
 #define PREFIX "rankrun-calls-"
@@ -120,11 +121,9 @@ static void accepted_cb(int fd, void *arg)
     caller->worker = UNKNOWN_WORKER;
     caller->input = xcheck(evbuffer_new());
     caller->output = xcheck(evbuffer_new());
-    caller->readable = xcheck(
-        event_new(board->base, fd, EV_READ | EV_PERSIST, readable_cb, caller));
+    caller->readable = watch_readable(board->base, fd, readable_cb, caller);
     caller->writable =
         xcheck(event_new(board->base, fd, EV_WRITE, writable_cb, caller));
-    event_add(caller->readable, NULL);
     DL_APPEND(board->callers, caller);
 }
 

@@ -13,8 +13,6 @@
 #include "util/random.h"
 #include "util/text.h"
 
-#define TOKEN_SIZE 65
-
 /* The step takes the job's own layout of tasks, as a plain srun does. */
 struct strv srun_command(const struct plan *plan)
 {
@@ -42,7 +40,7 @@ static struct strv step_env(const struct plan *plan)
 {
     const struct strv *nodes = &plan->slurm.node_names;
     char *address = nodes->count ? slurm_node_address(nodes->items[0]) : NULL;
-    char token[TOKEN_SIZE];
+    char token[STEP_TOKEN_SIZE];
     struct strv env = {0};
 
     strv_extend(&env, plan->around->env);

@@ -18,6 +18,7 @@
 #include "util/clock.h"
 #include "util/exit_codes.h"
 #include "util/log.h"
+#include "util/watch.h"
 #include "util/xalloc.h"
 
 /* For srun to pass on the last output, and again to heed our TERM. */
@@ -34,7 +35,7 @@ struct watch {
 
 static void order_keeper(const struct watch *watch, struct keeper_order order)
 {
-    send(watch->keeper, &order, sizeof(order), MSG_NOSIGNAL | MSG_DONTWAIT);
+    keeper_send(watch->keeper, order);
 }
 
 static void pass_on_cb(int signal, int window_ms, void *watch)
@@ -100,12 +101,10 @@ static void run_srun(struct watch *watch, const struct strv *argv,
         return;
     }
 
-    struct event *news = xcheck(event_new(
-        watch->base, watch->keeper, EV_READ | EV_PERSIST, news_cb, watch));
-    event_add(news, NULL);
+    struct event *news =
+        watch_readable(watch->base, watch->keeper, news_cb, watch);
     event_base_dispatch(watch->base);
-    event_free(news);
-    close(watch->keeper);
+    watch_close(&news);
 }
 
 /* With --no-kill, srun may return 0 for a step whose tasks were lost. */

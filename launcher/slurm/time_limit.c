@@ -10,6 +10,7 @@
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/parse.h"
+#include "util/watch.h"
 #include "util/xalloc.h"
 
 /* A shortened limit is seen within this part of the notice. */
@@ -191,10 +192,9 @@ static void await_nudge(struct time_limit *limit)
     sigemptyset(&nudge);
     sigaddset(&nudge, JOB_NUDGE_SIGNAL);
     pthread_sigmask(SIG_BLOCK, &nudge, NULL);
-    limit->nudged = xcheck(
-        event_new(limit->base, signalfd(-1, &nudge, SFD_NONBLOCK | SFD_CLOEXEC),
-                  EV_READ | EV_PERSIST, nudged_cb, limit));
-    event_add(limit->nudged, NULL);
+    limit->nudged = watch_readable(
+        limit->base, signalfd(-1, &nudge, SFD_NONBLOCK | SFD_CLOEXEC),
+        nudged_cb, limit);
 }
 
 struct time_limit *
@@ -216,12 +216,7 @@ time_limit_create(struct event_base *base, const struct plan *plan,
 
 void time_limit_destroy(struct time_limit *limit)
 {
-    if (limit->nudged) {
-        int fd = event_get_fd(limit->nudged);
-
-        event_free(limit->nudged);
-        close(fd);
-    }
+    watch_close(&limit->nudged);
     event_free(limit->timer);
     free(limit);
 }

@@ -62,6 +62,9 @@ struct keeper_job {
 /* Returns a socket that carries the two structs above, or -1 and errno. */
 int keeper_start(const struct keeper_job *job, pid_t *pid);
 
+/* Never waits. */
+void keeper_send(int socket, struct keeper_order order);
+
 /*
  * The main function of "KEEPER_NAME SOCKET GATE PID...", as which a preloader's
  * child runs this program once it has forked the workers. They wait at the

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "launcher/workers/descendants.h"
+#include "util/watch.h"
 #include "util/xalloc.h"
 
 #define SWEEPS_WITHOUT_KEEPER 10
@@ -57,8 +58,7 @@ static void readable_cb(evutil_socket_t fd, short events, void *arg)
     }
     if (got < 0 && errno == EAGAIN)
         return;
-    event_free(link->readable);
-    close(fd);
+    watch_close(&link->readable);
     if (link->child)
         waitpid(link->child, NULL, 0);
     if (!link->done)
@@ -83,11 +83,8 @@ static void connect_cb(int preloaded, void *arg)
 
     link->awaited = NULL;
     forget_workers(&link->job);
-    if (fd >= 0) {
-        link->readable = xcheck(
-            event_new(link->base, fd, EV_READ | EV_PERSIST, readable_cb, link));
-        event_add(link->readable, NULL);
-    }
+    if (fd >= 0)
+        link->readable = watch_readable(link->base, fd, readable_cb, link);
     link->handlers.started(reason, link->handlers.arg);
 }
 
@@ -124,6 +121,5 @@ void keeper_link_start(struct keeper_link *link, struct preloader *preloader,
 
 void keeper_link_order(struct keeper_link *link, struct keeper_order order)
 {
-    send(event_get_fd(link->readable), &order, sizeof(order),
-         MSG_NOSIGNAL | MSG_DONTWAIT);
+    keeper_send(event_get_fd(link->readable), order);
 }

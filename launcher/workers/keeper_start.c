@@ -90,6 +90,11 @@ int keeper_start(const struct keeper_job *job, pid_t *pid)
     return -1;
 }
 
+void keeper_send(int socket, struct keeper_order order)
+{
+    send(socket, &order, sizeof(order), MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
 int keeper_adopt(int argc, char **argv)
 {
     struct keeper_news ready = {.kind = KEEPER_READY};

@@ -13,8 +13,6 @@
 #include "util/random.h"
 #include "util/text.h"
 
-#define TOKEN_SIZE 65
-
 static int check_value(const struct call *call, struct error *error)
 {
     struct setting settings[OPT_COUNT];
@@ -52,7 +50,7 @@ static int pass_on(const char *name, const char *value, struct error *error)
 int submit_prepare_step(const struct call *call, struct error *error)
 {
     /* This runs for each component of a heterogeneous step; they share one. */
-    static char token[TOKEN_SIZE];
+    static char token[STEP_TOKEN_SIZE];
 
     if (submit_check(call, error) < 0)
         return -1;

@@ -13,13 +13,11 @@
 #include "util/xalloc.h"
 
 #define TOKEN_MAX_BYTES 4096
-#define UTF8_MARK "\xef\xbb\xbf"
 
 /* Editors and echo add these, and they differ from node to node. */
 static char *without_padding(char *text)
 {
-    char *token = xstrdup(text_trim(
-        text + (text_after(text, UTF8_MARK) ? strlen(UTF8_MARK) : 0)));
+    char *token = xstrdup(text_trim((char *)text_skip_mark(text)));
 
     free(text);
     return token;

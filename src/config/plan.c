@@ -12,7 +12,6 @@
 
 #define TORCHRUN_KEEP_ALIVE_MS 5000
 #define TORCHRUN_KEEP_ALIVE_ATTEMPTS 3
-#define NODE_TIMEOUT_MAX_MS (365 * 24 * 3600e3)
 
 static bool only_informs(const struct plan *plan)
 {
@@ -177,7 +176,7 @@ static int apply_rdzv_conf(struct plan *plan, struct error *error)
             (attempts > 0 ? attempts : TORCHRUN_KEEP_ALIVE_ATTEMPTS);
 
         derive_duration(plan, OPT_NODE_TIMEOUT,
-                        MIN(product_ms, (int64_t)NODE_TIMEOUT_MAX_MS));
+                        MIN(product_ms, DURATION_MAX_MS));
     }
     return 0;
 }

@@ -16,6 +16,7 @@
 /* For the launchers of a step. srun passes on SLURM_* under every --export. */
 #define STEP_ADDRESS_VARIABLE "SLURM_RANKRUN_ADDRESS"
 #define STEP_TOKEN_VARIABLE "SLURM_RANKRUN_TOKEN"
+#define STEP_TOKEN_SIZE 65
 
 /* In the order of --nproc-per-node's choices. */
 enum device {

@@ -14,6 +14,7 @@
 #include "util/descriptors.h"
 #include "util/log.h"
 #include "util/text.h"
+#include "util/watch.h"
 #include "util/xalloc.h"
 
 #define FAMILIES 2
@@ -203,15 +204,8 @@ static int listen_at(const char *host, int port)
 
 static void stop_listening(struct door *door)
 {
-    for (int i = 0; i < FAMILIES; i++) {
-        if (!door->listeners[i])
-            continue;
-
-        int fd = event_get_fd(door->listeners[i]);
-        event_free(door->listeners[i]);
-        close(fd);
-        door->listeners[i] = NULL;
-    }
+    for (int i = 0; i < FAMILIES; i++)
+        watch_close(&door->listeners[i]);
 }
 
 /* A family may be missing, but must not belong to someone else. */

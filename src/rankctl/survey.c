@@ -13,6 +13,7 @@
 #include "net/lookup.h"
 #include "util/clock.h"
 #include "util/text.h"
+#include "util/watch.h"
 #include "util/xalloc.h"
 
 #define PATIENCE_MS 5000
@@ -69,12 +70,7 @@ static void hang_up(struct call *call, const char *problem)
 
     if (problem)
         note_problem(survey, call->place.text, problem);
-    if (call->connecting) {
-        int fd = event_get_fd(call->connecting);
-
-        event_free(call->connecting);
-        close(fd);
-    }
+    watch_close(&call->connecting);
     greeter_cancel(call->greeter);
     channel_destroy(call->channel);
     free_runs(call->runs);

@@ -11,6 +11,7 @@
 #include "net/endpoint.h"
 #include "net/lookup.h"
 #include "util/clock.h"
+#include "util/watch.h"
 #include "util/xalloc.h"
 
 #define FIRST_RETRY_MS 10
@@ -77,16 +78,10 @@ static void note_problem(struct dialer *dialer, enum insight insight,
 
 static void target_hang_up(struct target *target)
 {
-    if (target->connecting) {
-        int fd = event_get_fd(target->connecting);
-
-        event_free(target->connecting);
-        close(fd);
-    }
+    watch_close(&target->connecting);
     greeter_cancel(target->greeter);
     channel_destroy(target->channel);
     target->greeter = NULL;
-    target->connecting = NULL;
     target->channel = NULL;
 }
 

@@ -11,6 +11,7 @@
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/text.h"
+#include "util/watch.h"
 #include "util/xalloc.h"
 
 #define PROBE_PATIENCE_SECONDS 5
@@ -26,11 +27,8 @@ struct probe {
 
 static void probe_destroy(struct probe *probe)
 {
-    int fd = event_get_fd(probe->writable);
-
     DL_DELETE(probe->session->probes, probe);
-    event_free(probe->writable);
-    close(fd);
+    watch_close(&probe->writable);
     free(probe->id);
     free(probe);
 }

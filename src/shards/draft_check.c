@@ -8,10 +8,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "util/file.h"
 #include "util/text.h"
 #include "util/xalloc.h"
-
-#define WALK_DESCRIPTORS 16
 
 /* nftw passes no argument along. */
 static struct {

@@ -17,7 +17,6 @@
 #define LIST_MAX_MIB 1024
 #define STANDARD_INPUT "-"
 #define DIGEST_BYTES 12
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static int take_count(struct shard_list *list, const char *source,
                       struct error *error)
@@ -62,8 +61,7 @@ static int split_lines(struct shard_list *list, const char *path,
 
     for (long line = 1; *rest; line++) {
         /* Files that were joined with cat have a mark each. */
-        const char *unmarked = text_after(rest, BYTE_ORDER_MARK);
-        const char *item = unmarked ? unmarked : rest;
+        const char *item = text_skip_mark(rest);
         size_t length = strcspn(item, "\r\n");
 
         rest = item + length;

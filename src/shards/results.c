@@ -18,7 +18,6 @@
 
 #define LIST_FILE ".rankrun-list"
 #define DRAFTS_FOLDER ".rankrun-drafts"
-#define WALK_DESCRIPTORS 16
 
 static bool exists(const char *path)
 {

@@ -16,6 +16,7 @@
 #include "util/exit_codes.h"
 #include "util/log.h"
 #include "util/parse.h"
+#include "util/watch.h"
 #include "util/xalloc.h"
 #include "wire/shard_message.h"
 
@@ -164,12 +165,9 @@ static void serve(struct slot *slot)
     loops_open(slot);
 
     int signals = signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC);
-    struct event *ordered = xcheck(event_new(
-        slot->base, slot->line.fd, EV_READ | EV_PERSIST, ordered_cb, slot));
-    slot->signalled = xcheck(event_new(
-        slot->base, signals, EV_READ | EV_PERSIST, signalled_cb, slot));
-    event_add(ordered, NULL);
-    event_add(slot->signalled, NULL);
+    struct event *ordered =
+        watch_readable(slot->base, slot->line.fd, ordered_cb, slot);
+    slot->signalled = watch_readable(slot->base, signals, signalled_cb, slot);
     slot_steer(slot);
     event_base_dispatch(slot->base);
 

@@ -12,6 +12,7 @@
 #include <utlist.h>
 
 #include "util/clock.h"
+#include "util/watch.h"
 #include "util/xalloc.h"
 
 #define DUMP_MAX_BYTES (128 << 10)
@@ -29,12 +30,9 @@ enum {
 
 static void informant_destroy(struct informant *informant)
 {
-    int fd = event_get_fd(informant->readable);
-
     DL_DELETE(informant->all->list, informant);
-    event_free(informant->readable);
+    watch_close(&informant->readable);
     free(informant->dump);
-    close(fd);
     free(informant);
 }
 
@@ -93,10 +91,8 @@ void informants_add(struct informants *all, const struct call *offer)
     informant->pid = caller_pid(offer->caller);
     informant->forked = offer->number != 0;
 
-    informant->readable =
-        xcheck(event_new(all->base, caller_take_socket(offer->caller),
-                         EV_READ | EV_PERSIST, readable_cb, informant));
-    event_add(informant->readable, NULL);
+    informant->readable = watch_readable(
+        all->base, caller_take_socket(offer->caller), readable_cb, informant);
     DL_PREPEND(all->list, informant);
 }
 

@@ -17,6 +17,15 @@ int descriptors_limit(void)
     return (int)MIN(limit.rlim_cur, INT_MAX);
 }
 
+void descriptors_raise_limit(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE,
+                  &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
 /* From the top, since the kernel hands out the lowest first. */
 int descriptors_spare(int enough)
 {

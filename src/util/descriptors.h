@@ -8,6 +8,9 @@
 /* Read afresh, since prlimit(1) can change it at any time. */
 int descriptors_limit(void);
 
+/* To the hard limit, since each launcher and rank that calls takes one. */
+void descriptors_raise_limit(void);
+
 /* How many more can be opened, counting no further than enough. */
 int descriptors_spare(int enough);
 

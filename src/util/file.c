@@ -15,7 +15,6 @@
 #include "util/xalloc.h"
 
 #define READ_STEP_BYTES 4096
-#define WALK_DESCRIPTORS 16
 
 char *file_read_rest(int fd, size_t limit, size_t *length)
 {

@@ -4,6 +4,9 @@
 
 #include <stddef.h>
 
+/* For nftw. */
+#define WALK_DESCRIPTORS 16
+
 /* Adds a NUL. Fails with EFBIG past the limit. length may be NULL. */
 char *file_read(const char *path, size_t limit, size_t *length);
 char *file_read_rest(int fd, size_t limit, size_t *length);

@@ -12,6 +12,7 @@ libutil_a_SOURCES = \
 	src/util/random.c src/util/random.h \
 	src/util/strv.c src/util/strv.h \
 	src/util/text.c src/util/text.h \
+	src/util/watch.c src/util/watch.h \
 	src/util/xalloc.c src/util/xalloc.h
 
 check_PROGRAMS += tests/unit/util

@@ -11,7 +11,6 @@
 #include "util/macros.h"
 
 #define BLANKS " \t\r\n"
-#define YEAR_MS (365 * 24 * 3600e3)
 
 static const struct {
     const char *suffix;
@@ -68,7 +67,7 @@ bool parse_duration(const char *text, int64_t *ms)
 
         if (strcasecmp(suffix, units[i].suffix) == 0) {
             /* Rounds up, so that only zero means zero. */
-            *ms = (int64_t)(MIN(total, YEAR_MS) + 0.999);
+            *ms = (int64_t)(MIN(total, (double)DURATION_MAX_MS) + 0.999);
             return true;
         }
     }

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define DURATION_MAX_MS (365 * 24 * INT64_C(3600000))
+
 /* A decimal number within the bounds; blanks may surround it. NULL fails. */
 bool parse_long(const char *text, long min, long max, long *value);
 bool parse_int(const char *text, int min, int max, int *value);

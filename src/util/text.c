@@ -32,6 +32,13 @@ const char *text_after(const char *text, const char *prefix)
     return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
+const char *text_skip_mark(const char *text)
+{
+    const char *rest = text_after(text, "\xef\xbb\xbf");
+
+    return rest ? rest : text;
+}
+
 char *text_trim(char *text)
 {
     size_t length = strlen(text);

@@ -21,6 +21,9 @@ bool text_equal(const char *a, const char *b);
 /* What follows the prefix, or NULL if the text starts otherwise. */
 const char *text_after(const char *text, const char *prefix);
 
+/* What follows UTF-8's byte-order mark, or the text if it has none. */
+const char *text_skip_mark(const char *text);
+
 /* Cuts white space off both ends, in place. */
 char *text_trim(char *text);
 

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "util/watch.h"
 #include "util/xalloc.h"
 
 #define STRANGER_MAX_BYTES (8 << 10)
@@ -173,9 +174,7 @@ struct channel *channel_create(struct event_base *base, int fd,
     channel->fd = fd;
     channel->handlers = handlers;
     channel->limit = STRANGER_MAX_BYTES;
-    channel->readable =
-        xcheck(event_new(base, fd, EV_READ | EV_PERSIST, readable_cb, channel));
-    event_add(channel->readable, NULL);
+    channel->readable = watch_readable(base, fd, readable_cb, channel);
     return channel;
 }
 
