@@ -1,5 +1,6 @@
 #include "postmortem/frames.h"
 
+#include <fnmatch.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,17 +9,23 @@
 #include "util/text.h"
 #include "util/xalloc.h"
 
-static const char *const library_folders[] = {
-    "/site-packages/", "/dist-packages/",  "/lib/python3.",
-    "/lib64/python3.", "/_rankrun_probe/", "/probe/rankrun/",
+static const char *const library_files[] = {
+    "*/site-packages/*",
+    "*/dist-packages/*",
+    "*/lib/python3.*",
+    "*/lib64/python3.*",
+    "<*", /* frozen or generated code */
+    "*/_rankrun_probe/*",
+    /* A folder of launcher/workers/temporary.c, spelled without a trigraph. */
+    "*/rankrun-?????[!/]/rankrun/*",
 };
 
 bool frames_is_users(const char *file)
 {
-    for (size_t i = 0; i < COUNT_OF(library_folders); i++)
-        if (strstr(file, library_folders[i]))
+    for (size_t i = 0; i < COUNT_OF(library_files); i++)
+        if (fnmatch(library_files[i], file, 0) == 0)
             return false;
-    return file[0] != '<'; /* frozen or generated code */
+    return true;
 }
 
 void frames_offer(struct blame *blame, const char *file, int line,

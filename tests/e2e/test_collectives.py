@@ -177,7 +177,7 @@ del os.environ["RANKRUN_SOCKET"]
 rankrun.progress()
 rankrun.barrier()
 """)
-    box.run("rankrun job.py", code=1).says("rankrun.Error: .*not started by rankrun", "line 4")
+    box.run("rankrun job.py", code=1).says("job.py:4: Error: .*not started by rankrun")
 
 
 def test_progress_never_waits_for_a_stopped_launcher(box):

@@ -23,6 +23,13 @@ def test_a_shell_worker_that_stops_reporting_is_named(box, between, said):
     box.assert_no_process_left()
 
 
+def test_a_wait_in_the_rankrun_module_is_placed_in_the_script(box):
+    box.write("s.py", "import rankrun, time\nrankrun.progress()\n"
+                      "if rankrun.rank() == 1:\n    time.sleep(900)\nrankrun.barrier()\n")
+    box.run(f"rankrun {FLAGS} --hang-timeout 1 s.py", 124).says(
+        r"ranks 0,2 wait in barrier, from <module>, s\.py:5")
+
+
 def test_of_ranks_that_all_look_alike_the_one_with_fewest_steps_is_named(box):
     box.write("w.sh", "#!/bin/sh\nrankctl progress; [ $RANK = 2 ] || rankctl progress; sleep 900")
     box.run(f"rankrun {FLAGS} --hang-timeout 1 --no-python ./w.sh", 124).says(
