@@ -21,12 +21,18 @@ static bool is_part_of(const slurm_job_info_t *record, uint32_t job)
     return record->job_id == job || record->het_job_id == job;
 }
 
+/* Preemption by QOS sets its time also in a job that it only suspends. */
+static bool is_in_grace(const slurm_job_info_t *record)
+{
+    return record->preempt_time >= record->start_time &&
+           record->preempt_time > record->suspend_time;
+}
+
 static enum job_stage stage_of(const slurm_job_info_t *record)
 {
     switch (record->job_state & JOB_STATE_BASE) {
     case JOB_RUNNING:
-        return record->preempt_time >= record->start_time ? JOB_IS_IN_GRACE
-                                                          : JOB_IS_RUNNING;
+        return is_in_grace(record) ? JOB_IS_IN_GRACE : JOB_IS_RUNNING;
     case JOB_SUSPENDED:
         return JOB_IS_SUSPENDED;
     case JOB_PREEMPTED:

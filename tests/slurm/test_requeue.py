@@ -1,5 +1,6 @@
 """--checkpoint-signal and --requeue, at the time limit and under preemption."""
 
+import contextlib
 import re
 import time
 
@@ -20,6 +21,11 @@ PreemptType=preempt/partition_prio
 PreemptMode=CANCEL
 PartitionName=abrupt Nodes=ALL PriorityTier=1
 PartitionName=gentle Nodes=ALL PriorityTier=1 GraceTime=600
+PartitionName=urgent Nodes=ALL PriorityTier=9
+"""
+SUSPENSION = """\
+PreemptType=preempt/partition_prio
+PreemptMode=SUSPEND,GANG
 PartitionName=urgent Nodes=ALL PriorityTier=9
 """
 
@@ -227,3 +233,18 @@ def test_a_preempted_job_is_requeued_though_its_workers_are_killed(box, preempti
     wait_until(lambda: "still saving" in (box / f"batch1.{job.id}.out").read_text(),
                "a worker that the requeue has not cut short")
     job.comes_to("PENDING")
+
+
+def test_a_job_that_preemption_once_suspended_is_not_requeued_when_it_finishes(box, scratch):
+    folder = scratch / "suspending-cluster"
+    folder.mkdir()
+    (folder / "extra.conf").write_text(SUSPENSION)
+    with contextlib.closing(Cluster(folder, nodes=1)) as cluster:
+        slurm = Login(box, cluster)
+        job = Job(box, slurm, f"srun rankrun --requeue {PUPPET}", "-c64 --mem=1G", workers=1)
+        slurm.run("sbatch -p urgent -c64 --mem=1G --wrap 'sleep 900'")
+        wait_until(lambda: job.field("JobState") == "SUSPENDED", "the suspension")
+        slurm.run("scancel -p urgent")
+        wait_until(lambda: job.field("JobState") == "RUNNING", "the job to resume")
+        order_all(job.workers, "exit:0")
+        job.comes_to("COMPLETED")
