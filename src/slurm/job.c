@@ -199,7 +199,9 @@ static int read_gpus(struct slurm_job *job, char *const *env,
                          request, job->gpus_variable);
 
     const char *visible = get(
-        env, first_set(env, "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"));
+        env,
+        first_set(env, "CUDA_VISIBLE_DEVICES",
+                  first_set(env, "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK")));
     if (visible && job->local_tasks > 1) {
         struct strv devices = {0};
 

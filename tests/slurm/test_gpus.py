@@ -27,6 +27,14 @@ def test_a_task_that_sees_one_gpu_has_local_rank_0(box, slurm):
     assert values(workers, "CUDA_VISIBLE_DEVICES") == list("01230123")
 
 
+@pytest.mark.parametrize("variable", ["ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"])
+def test_a_tasks_own_gpu_may_be_amds_or_intels(box, slurm, variable):
+    box.write("task.sh", "#!/bin/sh\nexec env -u CUDA_VISIBLE_DEVICES -u ROCR_VISIBLE_DEVICES "
+                         f"{variable}=$CUDA_VISIBLE_DEVICES rankrun record.py")
+    slurm.run("srun -N1 --ntasks-per-node=2 --gpus-per-task=1 ./task.sh")
+    assert values(box.workers(2), "LOCAL_RANK") == ["0", "0"]
+
+
 def test_nodes_with_different_numbers_of_gpus(box, slurm):
     step = slurm.run("srun -N2 --gpus=6 sh -c "
                      "'echo $SLURM_NODEID $SLURM_GPUS_ON_NODE; rankrun reach_master.py'")
