@@ -59,8 +59,7 @@ static int supply_address(const struct call *call, uint32_t step_id,
 
 static bool is_launcher(const char *program)
 {
-    const char *slash = strrchr(program, '/');
-    const char *name = slash ? slash + 1 : program;
+    const char *name = basename(program);
 
     return text_equal(name, "rankrun") || text_equal(name, "torchrun");
 }
@@ -80,6 +79,14 @@ static int wrap(const struct call *call, const struct site *site, char **argv,
                 struct error *error)
 {
     const char *chosen = env_get(call_env(call), LAUNCHER_VARIABLE);
+
+    /* Slurm would add the file's name later, and to the launcher's. */
+    if (!*basename(argv[0]))
+        return error_set(error,
+                         "the command is the folder %.200s; with --rankrun, "
+                         "name the copy, as in --bcast=FOLDER/NAME",
+                         argv[0]);
+
     char *launcher = xstrdup(chosen && *chosen ? chosen : site->launcher);
 
 #if SLURM_CAN_PREPEND

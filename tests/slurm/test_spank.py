@@ -168,6 +168,12 @@ def test_a_step_that_a_worker_starts_is_not_wrapped(box, spank):
     assert values(box.workers(), "RANK") == ["0", "1"]
 
 
+def test_bcast_works_with_a_file_name_and_is_refused_without(box, spank):
+    box.write("work.sh", "#!/bin/sh\necho $RANK")
+    assert spank.run(f"srun -N1 --bcast={box.dir}/copy.sh --rankrun ./work.sh").out == "0\n"
+    spank.run("srun -N1 --bcast --rankrun ./work.sh", code=1).says("--bcast=FOLDER/NAME")
+
+
 def test_multi_prog_works_or_is_refused(box, spank):
     box.write("tasks.conf", f"0 {REACH} a\n1 {REACH} b\n")
     step = spank.start("srun -N2 --rankrun --multi-prog tasks.conf")
