@@ -1,12 +1,15 @@
 """Hangs and stragglers in PyTorch scripts that know nothing of rankrun."""
 
 import json
+import re
+import runpy
 import subprocess
 
 import pytest
 
 from harness.nodes import all_exit, start_static
-from harness.pytorch import TORCH_TIMEOUT_SECS, use_torch
+from harness.pytorch import NEW_TORCH, TORCH_TIMEOUT_SECS, use_torch
+from harness.sandbox import SOURCE
 from harness.stalls import WARM, assert_no_alarm, ranks_of, status_when
 
 pytestmark = pytest.mark.usefixtures("new_torch")
@@ -109,6 +112,14 @@ def test_on_a_gpu_steps_are_only_counted_unless_timing_is_asked_for(box):
     status = status_when(box, lambda status: status["step"] == 40)
     assert ranks_of(status)[0]["own_seconds"] == pytest.approx(0.007, abs=2e-6)
     assert_no_alarm(release(launcher))
+
+
+def test_every_collective_that_pytorch_may_run_without_a_work_is_timed():
+    meter = runpy.run_path(SOURCE / "plugins/python/_rankrun_probe/meter.py")
+    c10d = next(NEW_TORCH.glob("lib/python3*/site-packages/torch/distributed/distributed_c10d.py"))
+    called = set(re.findall(r"\bgroup\.(\w*(?:gather|scatter|reduce|broadcast|to_?all)\w*)\(",
+                            c10d.read_text()))
+    assert "allreduce" in called and called <= set(meter["STREAM_COLLECTIVES"])
 
 
 def test_a_pytorch_that_is_too_old_gets_one_line_and_no_timeout(box):

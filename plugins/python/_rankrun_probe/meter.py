@@ -18,9 +18,13 @@ MAX_MARKS = 20000
 MAX_UNREAD_STEPS = 100
 # Without async_op, NCCL runs these on the caller's stream and gives no Work.
 STREAM_COLLECTIVES = (
-    "allreduce", "allgather", "_allgather_base", "broadcast", "reduce",
-    "reduce_scatter", "_reduce_scatter_base", "alltoall", "alltoall_base",
-    "gather", "scatter")
+    "allreduce", "allreduce_coalesced", "reduce", "broadcast", "scatter",
+    "allgather", "allgather_coalesced", "all_gather_single",
+    "all_gather_single_coalesced", "gather", "gather_single", "reduce_scatter",
+    "reduce_scatter_single", "reduce_scatter_single_coalesced", "alltoall",
+    "all_to_all_single",
+    # What older releases call in place of those with "single".
+    "_allgather_base", "_reduce_scatter_base", "alltoall_base")
 
 
 class Meter:
