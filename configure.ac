@@ -14,7 +14,7 @@ AC_SYS_LARGEFILE
 AM_PROG_AR
 LT_INIT([disable-static])
 
-PKG_CHECK_MODULES([EVENT], [libevent_core >= 2.1])
+PKG_CHECK_MODULES([EVENT], [libevent_core >= 2.1.8])
 PKG_CHECK_MODULES([HTTP], [libevent_extra])
 PKG_CHECK_MODULES([YAML], [yaml-0.1])
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11])
