@@ -68,12 +68,22 @@ static const char *reason_once_ended(enum job_stage stage, bool checkpointed)
                                                      : NULL;
 }
 
+static bool insist_on_status(const char *job, struct job_status *status)
+{
+    for (int tries = 1; !job_get_status(job, status); tries++) {
+        if (tries == STATUS_TRIES)
+            return false;
+        sleep(RETRY_SECONDS);
+    }
+    return true;
+}
+
 static void *early_thread(void *arg)
 {
     struct requeue *requeue = arg;
     struct job_status status;
 
-    if (!job_get_status(requeue->plan->slurm.id, &status))
+    if (!insist_on_status(requeue->plan->slurm.id, &status))
         return NULL;
 
     const char *reason = reason_once_ended(status.stage, requeue->checkpointed);
@@ -89,16 +99,6 @@ void requeue_early(struct requeue *requeue, const struct order *order,
         return;
     requeue->checkpointed = checkpointed;
     start_errand(&requeue->early, early_thread, requeue);
-}
-
-static bool insist_on_status(const char *job, struct job_status *status)
-{
-    for (int tries = 1; !job_get_status(job, status); tries++) {
-        if (tries == STATUS_TRIES)
-            return false;
-        sleep(RETRY_SECONDS);
-    }
-    return true;
 }
 
 static const char *reason_after_verdict(enum job_stage stage,

@@ -51,12 +51,14 @@ static pid_t spawn_quietly(char *const *argv, int out_fd)
 {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
-    sigset_t none;
+    sigset_t blocked;
     pid_t pid;
 
-    sigemptyset(&none);
+    /* Slurm's signals to a job reach it too, just when an answer is needed. */
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGALRM);
     posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigmask(&attributes, &blocked);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, out_fd, STDOUT_FILENO);

@@ -101,15 +101,9 @@ static int print_ports(const char *unused)
     return EXIT_SUCCESS;
 }
 
-/* Slurm's signals to a job reach us too, just when an answer is needed. */
+/* Our caller has blocked every other signal. */
 static void limit_life(void)
 {
-    sigset_t blocked;
-
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGALRM);
-    sigdelset(&blocked, SIGINT);
-    sigprocmask(SIG_SETMASK, &blocked, NULL);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     alarm(PATIENCE_SECONDS);
 }

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import shutil
 import time
 
 import pytest
@@ -233,6 +234,15 @@ def test_a_preempted_job_is_requeued_though_its_workers_are_killed(box, preempti
     wait_until(lambda: "still saving" in (box / f"batch1.{job.id}.out").read_text(),
                "a worker that the requeue has not cut short")
     job.comes_to("PENDING")
+
+
+def test_slurms_term_may_meet_the_helper_as_it_starts(box, preempting, prefix):
+    shutil.copy(prefix / "bin/rankrun", box.dir)
+    box.write("rankrun-slurm", "#!/usr/bin/python3\nimport os, sys\nos.kill(os.getpid(), 15)\n"
+                               f"os.execv('{prefix}/libexec/rankrun/rankrun-slurm', sys.argv)")
+    job = Job(box, preempting, f"srun ./rankrun --requeue {PUPPET}:TERM", f"{TWO_BY_TWO} -p abrupt")
+    preempt(preempting, job)
+    wait_until(lambda: job.field("Restarts") == "1", "the requeue")
 
 
 def test_a_job_that_preemption_once_suspended_is_not_requeued_when_it_finishes(box, scratch):
