@@ -19,7 +19,7 @@ def test_a_cancelled_job_is_finished_by_a_second_which_loses_a_launcher(box, slu
 
     for path in box.dir.glob("slot.*"):
         path.unlink()
-    job = slurm.start_batch("-N2 --no-kill", f"rankrun {FLAGS} {script}")
+    job = slurm.start_batch("-w node1,node2 --no-kill", f"rankrun {FLAGS} {script}")
     wait_until(lambda: len(list(box.dir.glob("slot.*"))) == 2, "both nodes")
     # The slot's parent is the keeper, and the keeper's is the launcher.
     slurm.cluster.host("node2").admin(
