@@ -27,13 +27,14 @@ class ClusterHost:
 class Cluster:
     """login, and node1 to nodeN at 10.77.0.N with four GPUs each."""
 
-    def __init__(self, folder, nodes=4, gpus=4, switches=()):
+    def __init__(self, folder, nodes=4, gpus=4, switches=(), extra_conf=""):
         """switches are variables of slurm-lab, such as SLURM_LAB_ALIAS."""
         require_root("a Slurm cluster")
         for program in "slurmctld", "slurmd", "srun", "munged":
             if not shutil.which(program, path=ADMIN_PATH):
                 pytest.skip(f"needs {program}; run contrib/setup.sh")
         self.dir = folder
+        (folder / "extra.conf").write_text(extra_conf)
         admin(LAB, "up", folder, nodes, gpus,
               env={"PATH": ADMIN_PATH, **dict.fromkeys(switches, "1")})
         self.login = self.host("login")

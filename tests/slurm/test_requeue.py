@@ -1,6 +1,5 @@
 """--checkpoint-signal and --requeue, at the time limit and under preemption."""
 
-import contextlib
 import re
 import shutil
 import time
@@ -199,8 +198,7 @@ def test_a_job_that_slurm_will_not_requeue_is_told_so(box, slurm):
 def preempting_cluster(scratch):
     folder = scratch / "preempting-cluster"
     folder.mkdir()
-    (folder / "extra.conf").write_text(PREEMPTION)
-    cluster = Cluster(folder, nodes=2)
+    cluster = Cluster(folder, nodes=2, extra_conf=PREEMPTION)
     yield cluster
     cluster.close()
 
@@ -245,16 +243,12 @@ def test_slurms_term_may_meet_the_helper_as_it_starts(box, preempting, prefix):
     wait_until(lambda: job.field("Restarts") == "1", "the requeue")
 
 
-def test_a_job_that_preemption_once_suspended_is_not_requeued_when_it_finishes(box, scratch):
-    folder = scratch / "suspending-cluster"
-    folder.mkdir()
-    (folder / "extra.conf").write_text(SUSPENSION)
-    with contextlib.closing(Cluster(folder, nodes=1)) as cluster:
-        slurm = Login(box, cluster)
-        job = Job(box, slurm, f"srun rankrun --requeue {PUPPET}", "-c64 --mem=1G", workers=1)
-        slurm.run("sbatch -p urgent -c64 --mem=1G --wrap 'sleep 900'")
-        wait_until(lambda: job.field("JobState") == "SUSPENDED", "the suspension")
-        slurm.run("scancel -p urgent")
-        wait_until(lambda: job.field("JobState") == "RUNNING", "the job to resume")
-        order_all(job.workers, "exit:0")
-        job.comes_to("COMPLETED")
+def test_a_job_that_preemption_once_suspended_is_not_requeued_when_it_finishes(box, make_slurm):
+    slurm = make_slurm(nodes=1, extra_conf=SUSPENSION)
+    job = Job(box, slurm, f"srun rankrun --requeue {PUPPET}", "-c64 --mem=1G", workers=1)
+    slurm.run("sbatch -p urgent -c64 --mem=1G --wrap 'sleep 900'")
+    wait_until(lambda: job.field("JobState") == "SUSPENDED", "the suspension")
+    slurm.run("scancel -p urgent")
+    wait_until(lambda: job.field("JobState") == "RUNNING", "the job to resume")
+    order_all(job.workers, "exit:0")
+    job.comes_to("COMPLETED")
