@@ -10,7 +10,6 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include "launcher/signals.h"
 #include "launcher/slurm/verdict_post.h"
