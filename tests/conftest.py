@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -14,6 +15,13 @@ from harness.network import Network
 from harness.pytorch import use_torch
 from harness.sandbox import Sandbox
 from harness.terminal import Terminal
+
+
+def pytest_configure():
+    # nohup and a script's & ignore these, which every command would inherit.
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.hookimpl(hookwrapper=True)
