@@ -10,6 +10,8 @@ from .pytorch import TORCH_TIMEOUT_SECS
 
 # Set by importing torch into the agent, not by any choice of torchrun's.
 AGENT_SIDE_EFFECTS = ("KMP_", "TORCHINDUCTOR_CACHE_DIR")
+# Set by any program that coverage.sh has built.
+COVERAGE_VARIABLE = "__LLVM_PROFILE_RT_INIT_ONCE"
 RANDOM_RUN_ID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d{8,}"
 
 
@@ -30,7 +32,7 @@ def without_random_parts(path):
 
 def comparable_env(env, case):
     env = {name: value for name, value in env.items()
-           if not name.startswith(("RANKRUN_", *AGENT_SIDE_EFFECTS))}
+           if not name.startswith(("RANKRUN_", COVERAGE_VARIABLE, *AGENT_SIDE_EFFECTS))}
     for name in case.chosen:
         env[name] = bool(env[name])
     if re.fullmatch(RANDOM_RUN_ID, env["TORCHELASTIC_RUN_ID"]):

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from harness.comparison import COVERAGE_VARIABLE
 from harness.isolation import USER_ID, admin
 from harness.sandbox import SOURCE
 from harness.spank import build_library
@@ -32,7 +33,8 @@ def test_unused_it_changes_nothing(box, spank, option):
         box.forget_workers()
         spank.run(f"srun -w node1 {option} {RECORD} a")
         worker, = box.workers()
-        return worker.args, {name for name in worker.env if "SPANK_OPTION" not in name}
+        return worker.args, {name for name in worker.env
+                             if "SPANK_OPTION" not in name and name != COVERAGE_VARIABLE}
 
     spank.configure("ports=21000-21009 interface=eth0 flags=--quiet")
     with_plugin = task()
