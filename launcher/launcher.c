@@ -18,6 +18,7 @@
 #include "launcher/slurm/time_limit.h"
 #include "launcher/slurm/verdict_post.h"
 #include "launcher/workers/attempt.h"
+#include "launcher/workers/file_limit.h"
 #include "rendezvous/timing.h"
 #include "util/clock.h"
 #include "util/descriptors.h"
@@ -409,6 +410,7 @@ int launcher_run(const struct setup *setup, const char *log_folder)
     const struct order *verdict = &launcher.latest.order;
 
     descriptors_raise_limit();
+    file_limit_check_at_start(setup);
     assemble(&launcher);
     event_base_dispatch(launcher.base);
 

@@ -12,6 +12,7 @@
 #include "slurm/helper.h"
 #include "util/background.h"
 #include "util/clock.h"
+#include "util/descriptors.h"
 #include "util/log.h"
 #include "util/parse.h"
 #include "util/xalloc.h"
@@ -65,8 +66,10 @@ static bool may_take_any_port(const struct finder *finder)
 static void fail_to_listen(struct finder *finder, int reason)
 {
     char *where = plan_describe_coordinator(finder->plan);
-    char *message = xasprintf("%s cannot listen at %s: %s; choose another port",
-                              finder->setup->node, where, strerror(reason));
+    char *message =
+        xasprintf("%s cannot listen at %s: %s%s", finder->setup->node, where,
+                  strerror(reason),
+                  descriptors_ran_out(reason) ? "" : "; choose another port");
 
     free(where);
     fail(finder, CAUSE_REFUSED, message);

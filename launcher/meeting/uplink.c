@@ -186,13 +186,32 @@ static void attach(struct uplink *uplink, struct channel *channel,
     settle(uplink);
 }
 
+/* A member that is placed has timeouts of its own. */
+static void take_shortage(struct uplink *uplink, const char *deed, int reason)
+{
+    struct error error;
+
+    if (member_is_placed(uplink->member) ||
+        (descriptors_ran_out(reason) &&
+         now(uplink) < member_join_due(uplink->member))) {
+        uplink->connected_ms = clock_now_ms();
+        settle(uplink);
+        return;
+    }
+    error_set(&error, "%s cannot %s: %s", uplink->setup->node, deed,
+              strerror(reason));
+    failed_cb(CAUSE_REFUSED, error.text, uplink);
+}
+
 static void connect_to_own(struct uplink *uplink, int route)
 {
     int ends[2];
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0,
-                   ends) < 0)
+                   ends) < 0) {
+        take_shortage(uplink, "connect to its own coordinator", errno);
         return;
+    }
     if (route != ROUTE_HOME && !uplink->stands_for_office) {
         porch_take_office(uplink->porch, uplink->rule);
         uplink->stands_for_office = true;
@@ -229,29 +248,16 @@ static void connect_to_other(struct uplink *uplink,
                             .route = route});
 }
 
-static void take_lack_of_port(struct uplink *uplink, int reason)
-{
-    struct error error;
-
-    if (descriptors_ran_out(reason) &&
-        now(uplink) < member_join_due(uplink->member)) {
-        stop_looking(uplink);
-        uplink->connected_ms = clock_now_ms();
-        settle(uplink);
-        return;
-    }
-    error_set(&error, "%s cannot listen on any port: %s", uplink->setup->node,
-              strerror(reason));
-    failed_cb(CAUSE_REFUSED, error.text, uplink);
-}
-
 static void found_cb(const struct dial_success *success, void *arg)
 {
     struct uplink *uplink = arg;
 
     if (!porch_port(uplink->porch) && porch_open(uplink->porch, 0) < 0) {
-        take_lack_of_port(uplink, errno);
+        int reason = errno;
+
         channel_destroy(success->channel);
+        stop_looking(uplink);
+        take_shortage(uplink, "listen on any port", reason);
         return;
     }
     stop_looking(uplink);

@@ -30,6 +30,16 @@ static long count_needed(const struct setup *setup,
     return needed;
 }
 
+void file_limit_check_at_start(const struct setup *setup)
+{
+    int limit = descriptors_limit();
+
+    if (limit < FOR_THE_LAUNCHER + FOR_AN_ATTEMPT)
+        log_warning("the hard limit of open files on %s is only %d; "
+                    "raise it (ulimit -Hn)",
+                    setup->node, limit);
+}
+
 void file_limit_check(const struct setup *setup,
                       const struct placement *placement)
 {

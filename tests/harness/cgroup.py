@@ -43,6 +43,11 @@ class Cgroup:
         if (self.dir / swap).exists():
             (self.dir / swap).write_text("0")
 
+    def limit_tasks(self, count):
+        if not (self.dir / "pids.max").exists():
+            pytest.skip("the pids controller is not delegated")
+        (self.dir / "pids.max").write_text(str(count))
+
     def make_unkillable(self, pid):
         """Like a process stuck in a driver, a frozen one outlives SIGKILL."""
         if not self.is_v1:
