@@ -20,7 +20,11 @@ librendezvous_a_SOURCES += \
 	src/shards/pace.c src/shards/pace.h \
 	src/shards/queue.c src/shards/queue.h
 
-check_PROGRAMS += tests/unit/shard_queue tests/unit/shard_results
+check_PROGRAMS += \
+	tests/unit/shard_bar tests/unit/shard_queue tests/unit/shard_results
+tests_unit_shard_bar_SOURCES = \
+	$(UNIT_MAIN) src/shards/bar.c tests/unit/shard_bar.c
+tests_unit_shard_bar_LDADD = libutil.a $(EVENT_LIBS) $(CHECK_LIBS)
 tests_unit_shard_queue_SOURCES = \
 	$(UNIT_MAIN) $(UNIT_DICE) tests/unit/shard_queue.c
 tests_unit_shard_queue_LDADD = librendezvous.a libutil.a $(CHECK_LIBS)

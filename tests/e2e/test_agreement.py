@@ -55,6 +55,26 @@ def test_a_launcher_that_states_no_flags_gets_in_and_hides_no_difference(box):
     assert older.receive("order", "refuse")["type"] == "order"
 
 
+@pytest.mark.parametrize("fields, fact", [
+    ({"spares": 1}, "--spares"), ({"node_rank": -1}, "static")])
+def test_a_member_that_would_shape_the_run_otherwise_is_refused(box, fields, fact):
+    daemon = box.start_daemon()
+    first, second = Caller(daemon.endpoint), Caller(daemon.endpoint)
+    for caller in first, second:
+        caller.greet("job")
+    first.join(0, 2)
+    first.send(type="beat")
+    first.receive("beat")
+    second.join(1, 2, **fields)
+    assert fact in second.receive("refuse")["text"]
+
+
+def test_a_release_with_another_protocol_is_told_so(box):
+    caller = Caller(box.start_daemon().endpoint)
+    caller.send(type="hello", version=2, run="job", nonce="0" * 32)
+    assert "one release" in caller.receive("challenge", "refuse")["text"]
+
+
 def run_with_mount(box, source, target, folder):
     """The second node sees the source at the target, and names the folder."""
     require_root("a mount namespace")

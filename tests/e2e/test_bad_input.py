@@ -2,6 +2,8 @@
 
 import pytest
 
+from harness.nodes import step_variables
+
 
 def assert_refused(box, arguments, *facts, env=None):
     launcher = box.run(f"rankrun {arguments}", code=2, env=env)
@@ -63,6 +65,10 @@ def test_a_bad_value(box, flag, value, accepted):
     ("--rdzv-backend etcd record.py", ["etcd", "c10d"]),
     ("--rdzv-backend etcd-v2 record.py", ["etcd-v2", "c10d"]),
     ("--config absent.yaml record.py", ["absent.yaml"]),
+    ("--rdzv-backend c10d --rdzv-conf store_type=file record.py", ["store_type", "HOST:PORT"]),
+    ("--rdzv-backend c10d --rdzv-endpoint /tmp/store record.py", ["/tmp/store", "HOST:PORT"]),
+    ("--interface ib7 record.py", ["ib7", "--interface"]),
+    ("--report . record.py", ["--report", "folder"]),
 ])
 def test_a_bad_command_line(box, arguments, facts):
     assert_refused(box, arguments, *facts)
@@ -84,6 +90,28 @@ def test_a_bad_variable_of_slurms(box, name, value):
     assert_refused(box, "record.py", name, value, env={
         "SLURM_JOB_ID": "7", "SLURM_NNODES": "2", "SLURM_NODEID": "0",
         "SLURM_LAUNCH_NODE_IPADDR": "127.0.0.1", name: value})
+
+
+@pytest.mark.parametrize("changes, facts", [
+    ({"SLURM_NODEID": None}, ["SLURM_NODEID", "container"]),
+    ({"SLURM_STEP_NODELIST": None}, ["SLURM_STEP_NODELIST", "--rdzv-endpoint"]),
+    ({"SLURM_STEP_NODELIST": "node[1-"}, ["SLURM_STEP_NODELIST", "node[1-"]),
+    ({"SLURM_STEP_TASKS_PER_NODE": "1"}, ["SLURM_STEP_TASKS_PER_NODE", "node 1"]),
+    ({"SLURM_STEP_TASKS_PER_NODE": "1(x0)"}, ["SLURM_STEP_TASKS_PER_NODE", "1(x0)"]),
+    ({"SLURM_PROCID": "last"}, ["SLURM_PROCID", "last"]),
+])
+def test_a_step_whose_variables_are_damaged(box, changes, facts):
+    env = {**step_variables(1, 2, "node[1-2]"), **changes}
+    assert_refused(box, "record.py", *facts,
+                   env={name: value for name, value in env.items() if value})
+
+
+@pytest.mark.parametrize("content, fact", [(b" \r\n", "empty"), ("ab".encode("utf-16"), "UTF-16")])
+def test_a_token_file_without_a_token(box, content, fact):
+    path = box.write("token", "")
+    path.write_bytes(content)
+    path.chmod(0o600)
+    assert_refused(box, "--token-file token record.py", "token", fact)
 
 
 @pytest.mark.parametrize("text, facts", [
@@ -115,6 +143,8 @@ def test_a_bad_variable_of_slurms(box, name, value):
     ("launch:\n  role:\xa0a\n  nnodes: 1\n", ["c.yaml:2", "no-break space"]),
     ("models: {gpu: single}\nlaunch:\n\xa0\xa0role: a\n", ["c.yaml:3", "no-break space"]),
     ("launch:\n  token_file: ''\n", ["c.yaml:2", "token_file"]),
+    ("launch:\n  config: other.yaml\n", ["c.yaml:2", "another", "command"]),
+    ("launch:\n  env:\n    A:\xa0a\n    B: b\n", ["c.yaml:3", "no-break space"]),
     ("launch: 3\n", ["c.yaml:1", "launch"]),
     ("launch:\n  report: true\n", ["c.yaml:2", "report", "FILE"]),
     ("models:\n  - gpu: several\n", ["c.yaml:2", "several", "multi"]),

@@ -16,6 +16,15 @@ TYPED_AND_COMPLETED = [
 ]
 
 
+def assert_tab_completes(box, terminal, shell_command):
+    box.write("bin/rankrun", '#!/bin/sh\necho "got <$*>"\n')
+    terminal.enter(f"PATH=$HOME/bin:$PATH {shell_command}")
+    for typed, completed in TYPED_AND_COMPLETED:
+        terminal.shows("inner> ")
+        terminal.enter(f"rankrun {typed}\t")
+        assert terminal.shows("got <(.*)>")[1].rstrip("=") == completed
+
+
 @pytest.mark.parametrize("shell", INSTALLED)
 def test_the_installed_script_is_the_printed_one_and_has_every_flag(box, prefix, shell):
     script = box.run(f"rankrun --print-completion {shell}").out
@@ -31,10 +40,11 @@ def test_tab_completes_flags_values_and_files(box, prefix, terminal, shell):
     box.write("bashrc", f"PS1='inner> '; source {script}\n")
     box.write(".zshrc", f"PS1='inner> '; fpath=({script.parent} $fpath)\n"
                         "autoload -U compinit; compinit -u -D\n")
-    box.write("bin/rankrun", '#!/bin/sh\necho "got <$*>"\n')
-    terminal.enter("PATH=$HOME/bin:$PATH " + {
+    assert_tab_completes(box, terminal, {
         "bash": "bash --rcfile bashrc", "zsh": "zsh --no-globalrcs"}[shell])
-    for typed, completed in TYPED_AND_COMPLETED:
-        terminal.shows("inner> ")
-        terminal.enter(f"rankrun {typed}\t")
-        assert terminal.shows("got <(.*)>")[1].rstrip("=") == completed
+
+
+def test_tcsh_completes_them_too(box, terminal):
+    script = box.run("rankrun --print-completion tcsh").out
+    box.write(".tcshrc", f"set edit prompt='inner> '\n{script}")
+    assert_tab_completes(box, terminal, "tcsh")

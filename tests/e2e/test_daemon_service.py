@@ -5,10 +5,10 @@ import re
 import shutil
 import signal
 import subprocess
-import urllib.request
 
 import pytest
 
+from harness.metrics import fetch
 from harness.nodes import all_exit
 from harness.ports import free_port
 from harness.protocol import Caller, start_run
@@ -29,13 +29,6 @@ def runs_at(box, daemon):
 
 def need(program):
     return shutil.which(program) or pytest.skip(f"needs {program}; run contrib/setup.sh")
-
-
-def fetch(daemon, path, method="GET"):
-    address = daemon.says(r"metrics on (\S+)")[1]
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with opener.open(urllib.request.Request(f"http://{address}{path}", method=method)) as response:
-        return response.read().decode()
 
 
 def test_ten_runs_share_one_daemon(box):
@@ -140,8 +133,10 @@ def test_a_token_file_that_others_can_read_is_refused(box, command, mode):
     box.run(f"{command} --token-file token {script}", code=2).says("chmod 600")
 
 
-def test_a_rule_that_cannot_be_kept_stops_the_daemon(box):
-    box.run("rendezvousd --listen 127.0.0.1:0 --auth token", code=2).says("--token-file")
+@pytest.mark.parametrize("rule, env, fact", [
+    ("token", {}, "--token-file"), ("none", {"RANKRUN_TOKEN": TOKEN}, "there is a token")])
+def test_a_rule_that_cannot_be_kept_stops_the_daemon(box, rule, env, fact):
+    box.run(f"rendezvousd --listen 127.0.0.1:0 --auth {rule}", code=2, env=env).says(fact)
 
 
 def test_the_unit_is_valid_and_hardened(prefix):

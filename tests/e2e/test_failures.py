@@ -51,6 +51,12 @@ def test_a_command_that_cannot_start(box, command, code):
     box.run(f"rankrun --nproc-per-node 2 --no-python {command}", code).says(command)
 
 
+@pytest.mark.parametrize("command, advice", [("run.sh", r"put \./"), ("./run.sh", "line end")])
+def test_a_script_that_is_there_and_yet_not_found(box, command, advice):
+    box.write("run.sh", "#!/bin/sh\r\ntrue\r\n")
+    box.run(f"rankrun --no-python {command}", 127).says(advice)
+
+
 def test_a_missing_interpreter(box):
     box.run("rankrun record.py", 127, env={"PYTHON_EXEC": "python9"}).says("python9")
 

@@ -124,6 +124,23 @@ def test_a_named_port_that_is_taken_is_in_the_error(box, flags):
     launcher.says(rf"\b{port}\b")
 
 
+@pytest.mark.parametrize("run_id", ["same", "other"])
+def test_a_c10d_run_of_one_node_gives_way_to_a_run_at_its_endpoint(box, run_id):
+    flags = f"--rdzv-backend c10d --rdzv-endpoint localhost:{free_port()} --rdzv-id"
+    first = box.start(f"rankrun {flags} same puppet.py")
+    worker, = box.workers(1)
+    box.run(f"rankrun {flags} {run_id} record.py")
+    worker.order("exit:0")
+    first.exits(0)
+    assert values(box.workers(), "WORLD_SIZE") == ["1", "1"]
+
+
+def test_a_c10d_run_of_one_node_gives_way_to_another_program(box):
+    with hold_port() as other:
+        box.run("rankrun --rdzv-backend c10d "
+                f"--rdzv-endpoint localhost:{other.getsockname()[1]} reach_master.py")
+
+
 def test_two_jobs_on_one_host_run_apart(box):
     launchers = [box.start("rankrun --nproc-per-node 2 puppet.py") for _ in range(2)]
     workers = box.workers(4)

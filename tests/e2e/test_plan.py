@@ -1,9 +1,10 @@
-"""Where each value comes from, outside Slurm."""
+"""Where each value comes from, without a cluster."""
 
 import os
 
 import pytest
 
+from harness.nodes import step_variables
 from harness.plan import dry_run
 from harness.workers import assert_world, values
 
@@ -155,3 +156,23 @@ def test_a_tilde_in_a_path_is_the_home_folder(box):
 
 def test_a_flag_that_is_half_remembered_finds_its_name(box):
     box.run("rankrun --nprocs 2 record.py", code=2).says("mean --nproc-per-node")
+
+
+@pytest.mark.parametrize("name, value", [
+    ("TORCHELASTIC_ENABLE_FILE_TIMER", "1"), ("TORCHELASTIC_HEALTH_CHECK_PORT", "8080")])
+def test_a_variable_of_torchruns_that_has_no_effect_gets_a_warning(box, name, value):
+    box.run("rankrun record.py", env={name: value}).says(f"warning: {name}")
+
+
+def test_slurms_gpus_overrule_a_single_model_with_a_warning(box):
+    box.write("c.yaml", "models:\n  - gpu: single\n")
+    env = {**step_variables(0, 1, "localhost"), "SLURM_GPUS_ON_NODE": "2"}
+    box.run("rankrun --config c.yaml record.py", env=env).says("warning: c.yaml.*NPROC=1")
+    assert_world(box.workers(), 2)
+
+
+def test_a_dry_run_shows_the_share_of_one_task_among_several(box):
+    plan = dry_run(box, env={
+        **step_variables(0, 1, "localhost"), "SLURM_GPUS_ON_NODE": "4", "SLURM_LOCALID": "1",
+        "SLURM_PROCID": "1", "SLURM_STEP_NUM_TASKS": "2", "SLURM_STEP_TASKS_PER_NODE": "2"})
+    assert plan["workers_of_this_task"].value == "2, from local rank 2"

@@ -8,7 +8,7 @@ import pytest
 
 from harness.isolation import OTHER_USER_ID, require_root
 from harness.nodes import all_exit, start_static
-from harness.ports import free_port
+from harness.ports import free_port, hold_port
 from harness.protocol import Caller, allow_many_sockets, start_run
 from harness.waiting import wait_until
 from harness.workers import order_all
@@ -162,6 +162,17 @@ def test_nothing_to_show(box):
     box.run("rankctl status", code=1).says("no run")
     port = free_port()
     box.run(f"rankctl list --endpoint 127.0.0.1:{port}", code=1).says(str(port))
+
+
+def test_an_unknown_run_is_named(box):
+    box.run(f"rankctl status --endpoint {box.start_daemon().endpoint} --run absent",
+            code=1).says("no run.*absent")
+
+
+def test_a_port_that_never_answers_is_given_up(box):
+    with hold_port() as other:
+        box.run(f"rankctl list --endpoint 127.0.0.1:{other.getsockname()[1]}",
+                code=1).says("no answer")
 
 
 @pytest.mark.parametrize("arguments, fact", [

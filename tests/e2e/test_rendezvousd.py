@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from harness.isolation import require_root
 from harness.nodes import all_exit
 from harness.ports import hold_port
 from harness.pytorch import TORCH_TIMEOUT_SECS
@@ -101,9 +102,18 @@ def test_bad_input_exits_2(box, flags, fact):
     box.run(f"rendezvousd {flags}", code=2).says(fact)
 
 
-def test_a_port_that_is_taken_is_in_the_error(box):
+@pytest.mark.parametrize("flags", ["--listen", "--listen 127.0.0.1:0 --metrics"])
+def test_a_port_that_is_taken_is_in_the_error(box, flags):
     with hold_port() as other:
         port = other.getsockname()[1]
-        daemon = box.start(f"rendezvousd --listen 127.0.0.1:{port}")
+        daemon = box.start(f"rendezvousd {flags} 127.0.0.1:{port}")
         assert daemon.wait() > 0
-    daemon.says(str(port))
+    daemon.says(f"cannot .*:{port}")
+
+
+@pytest.mark.parametrize("flags", ["--listen", "--listen 127.0.0.1:0 --metrics"])
+def test_a_name_that_is_unknown_is_in_the_error(box, flags):
+    require_root("a resolver that asks no server")
+    daemon = box.start(f"rendezvousd {flags} nowhere.invalid:0")
+    assert daemon.wait() > 0
+    daemon.says("cannot listen on nowhere.invalid")

@@ -69,6 +69,16 @@ def test_bad_input_starts_nothing(box, flags, content, complaint):
     assert not starts(box)
 
 
+def test_commands_cannot_be_preloaded(box):
+    box.run("rankrun --shards 1 --preload json record.py", code=2).says("--preload")
+
+
+def test_a_long_list_of_failures_is_cut_short(box):
+    script = "exit $((RANKRUN_SHARD % 2 * 7))"
+    launcher = box.run(f"rankrun --shards 1000 --no-python sh -c '{script}'", code=7)
+    launcher.says(r"500 of 1000 shards failed: 1, 3, 5, .*, \.\.\.")
+
+
 def test_a_failed_shard_is_retried_and_then_listed(box):
     box.write("list", "".join(f"item{shard}\n" for shard in range(9)))
     script = command(box, "case $shard:$TORCHELASTIC_RESTART_COUNT in\n"

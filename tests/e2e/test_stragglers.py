@@ -1,12 +1,14 @@
 """--stragglers, and the figures behind it, with puppets that report set times."""
 
+import re
 import subprocess
-import urllib.request
 
 import pytest
 
 from harness.attempts import next_attempt
+from harness.metrics import fetch
 from harness.nodes import all_exit, start_static
+from harness.protocol import start_run
 from harness.stalls import ranks_of, status_when
 from harness.workers import order_all
 
@@ -87,12 +89,28 @@ def test_status_and_metrics_show_steps_and_own_time(box):
     box.run("rankctl status").prints(
         "^step 200, ", r"^0 +\S+ +200 +#{10} +10.0 ms$", "#{20} 20.0 ms, straggler")
 
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with opener.open("http://" + daemon.says(r"metrics on (\S+)")[1] + "/metrics") as response:
-        text = response.read().decode()
+    text = fetch(daemon, "/metrics")
     samples = {line.rpartition(" ")[0]: line.rpartition(" ")[2]
                for line in text.splitlines() if r'{run="a\"b\\"' in line}
     assert sorted(value for name, value in samples.items() if "own_seconds" in name) == [
         "0.01", "0.02"]
     assert [value for name, value in samples.items() if "_step{" in name] == ["200"] * 3
     subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
+
+
+def test_a_large_run_shows_only_the_slowest_rank_of_each_node(box):
+    daemon = box.start_daemon("--metrics 127.0.0.1:0")
+    members = start_run(daemon.endpoint, "big", 130)
+    for node, member in enumerate(members):
+        own_us = [10000 + node * 10 * (local == node % 8) for local in range(8)]
+        member.send(type="progress", attempt=0, steps=" ".join(["20"] * 8),
+                    windows=" ".join(map(str, [1, 20000, *own_us])) + "\n")
+        member.send(type="beat")
+        member.receive("beat")
+    slowest = [str(node * 8 + node % 8) for node in range(130)]
+
+    table = box.run(f"rankctl status --endpoint {daemon.endpoint}").out
+    assert re.findall(r"^(\d+) +gpu\d+ +20 +#", table, re.M) == slowest[::-1][:32]
+    assert "and 98 nodes" in table
+    metrics = fetch(daemon, "/metrics")
+    assert sorted(re.findall(r'own_seconds{.*rank="(\d+)"', metrics), key=int) == slowest

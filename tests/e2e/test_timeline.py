@@ -3,6 +3,7 @@
 import json
 
 from harness.nodes import all_exit, start_static
+from harness.workers import order_all
 
 WORKER = """#!/bin/sh
 rankctl progress
@@ -36,6 +37,21 @@ def test_the_trace_shows_attempts_failures_restarts_and_stalls_by_node(box, netw
         "attempt 1", "restart after hang: rank 1 (node2)", "attempt 2", "exit 0"]
     slices = [event for event in own if event["ph"] == "X"]
     assert all(a["ts"] + a["dur"] == b["ts"] for a, b in zip(slices, slices[1:]))
+
+
+def test_the_trace_shows_a_straggler_and_a_stall_that_passed(box):
+    launcher = box.start("rankrun --nproc-per-node 2 --log-dir logs --hang-warn 1 puppet.py")
+    workers = box.workers(2)
+    workers[0].order("train:10:10000")
+    workers[1].order("train:10:20000")
+    launcher.says("straggler", "no progress")
+    order_all(workers, "progress")
+    launcher.says("progress again")
+    order_all(workers, "exit:0")
+    launcher.exits(0)
+    names = [event["name"] for event in events_of(box)]
+    assert [name for name in names if name.startswith("straggler: rank 1")]
+    assert [name for name in names if name.startswith("stall")]
 
 
 def test_a_file_that_was_cut_short_gives_what_it_has(box):

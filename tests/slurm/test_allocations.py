@@ -24,6 +24,16 @@ def test_a_batch_script_that_exports_nothing(box, slurm, prefix):
     assert values(box.workers(), "MINE") == ["kept"] * 2
 
 
+def test_the_step_gets_the_cpus_that_the_batch_script_asked_for(box, slurm):
+    slurm.batch("-N2 --cpus-per-task=3", "rankrun record.py")
+    assert values(box.workers(), "SLURM_CPUS_ON_NODE") == ["3"] * 2
+
+
+def test_a_step_without_its_variables_does_not_call_srun_again(box, slurm):
+    box.write("prolog", "#!/bin/sh\necho export SLURM_STEP_ID=none\n")
+    slurm.batch("-N2", "SLURM_TASK_PROLOG=$PWD/prolog rankrun record.py", 125).says("task prolog")
+
+
 def test_a_batch_script_on_one_node_needs_no_step(box, slurm):
     slurm.batch("-N1 --gpus-per-node=4 --ntasks-per-node=4", "rankrun reach_master.py")
     assert_world(box.workers(), 4)

@@ -55,6 +55,12 @@ def test_a_node_waits_for_the_coordinators_munged(box, slurm):
     all_exit([first, second], 0)
 
 
+def test_a_daemon_that_is_to_use_munge_does_not_start_without_it(box, slurm):
+    host = slurm.cluster.host("node1")
+    with munged_away(host):
+        box.run("rendezvousd --listen 127.0.0.1:0 --auth munge", on=host, code=2).says("munged")
+
+
 def test_forged_credentials_take_few_threads_of_a_daemon_whose_munged_hangs(box, slurm):
     host = slurm.cluster.host("node1")
     daemon = box.start_daemon("--auth munge", on=host)

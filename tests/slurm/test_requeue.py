@@ -194,6 +194,27 @@ def test_a_job_that_slurm_will_not_requeue_is_told_so(box, slurm):
     wait_until(lambda: "cannot requeue" in job.err, "Slurm's refusal")
 
 
+def launcher_with_helper(box, prefix, first_lines):
+    """A copy of rankrun whose rankrun-slurm runs these lines of Python first."""
+    shutil.copy(prefix / "bin/rankrun", box.dir)
+    box.write("rankrun-slurm", f"#!/usr/bin/python3\nimport os, sys\n{first_lines}\n"
+                               f"os.execv('{prefix}/libexec/rankrun/rankrun-slurm', sys.argv)")
+    return "./rankrun"
+
+
+def test_the_signal_comes_once_slurmctld_answers_again(box, slurm, prefix):
+    outage = box.write("outage", "")
+    launcher = launcher_with_helper(box, prefix, "if os.path.exists('outage'): sys.exit(1)")
+    job = Job(box, slurm, f"srun {launcher} --checkpoint-signal USR1@20 --requeue {PUPPET}")
+    wait_until(lambda: "may come late" in job.err, "the warning")
+    outage.unlink()
+    job.draw_signal()
+    outage.touch()
+    order_all(job.workers, "exit:0")
+    job.comes_to("COMPLETED")
+    assert job.err.count("may come late") == 1 and "not requeueing" in job.err
+
+
 @pytest.fixture(scope="module")
 def preempting_cluster(scratch):
     folder = scratch / "preempting-cluster"
@@ -235,10 +256,9 @@ def test_a_preempted_job_is_requeued_though_its_workers_are_killed(box, preempti
 
 
 def test_slurms_term_may_meet_the_helper_as_it_starts(box, preempting, prefix):
-    shutil.copy(prefix / "bin/rankrun", box.dir)
-    box.write("rankrun-slurm", "#!/usr/bin/python3\nimport os, sys\nos.kill(os.getpid(), 15)\n"
-                               f"os.execv('{prefix}/libexec/rankrun/rankrun-slurm', sys.argv)")
-    job = Job(box, preempting, f"srun ./rankrun --requeue {PUPPET}:TERM", f"{TWO_BY_TWO} -p abrupt")
+    launcher = launcher_with_helper(box, prefix, "os.kill(os.getpid(), 15)")
+    job = Job(box, preempting, f"srun {launcher} --requeue {PUPPET}:TERM",
+              f"{TWO_BY_TWO} -p abrupt")
     preempt(preempting, job)
     wait_until(lambda: job.field("Restarts") == "1", "the requeue")
 

@@ -216,13 +216,17 @@ def test_the_sites_launcher_ports_and_interface(box, spank, prefix):
         r"^coordinator .* ports( 2100\d){8} ", "^interface +10.77.0.0/24 ")
 
 
-@pytest.mark.parametrize("arguments, env", [
-    ("", {}), ("ports=31000-31099", {})])
-def test_rankctl_finds_the_run_from_the_login_host(box, spank, arguments, env):
+@pytest.mark.parametrize("arguments, included", [
+    ("", False), ("ports=31000-31099", False), ("ports=31000-31099", True)])
+def test_rankctl_finds_the_run_from_the_login_host(box, spank, arguments, included):
     spank.configure(arguments)
+    if included:
+        stack = spank.cluster.dir / "plugstack.conf"
+        stack.rename(stack.with_name("rankrun.stack"))
+        stack.write_text("include *.stack\n")
     spank.start("srun -N2 --rankrun python3 puppet.py")
     job = box.workers(2)[0]["SLURM_JOB_ID"]
-    spank.run(f"rankctl status --job {job}", env=env).prints(rf"{job}\.0", r"node(1|\[1-2\])")
+    spank.run(f"rankctl status --job {job}").prints(rf"{job}\.0", r"node(1|\[1-2\])")
 
 
 def test_a_step_with_a_terminal(box, spank):

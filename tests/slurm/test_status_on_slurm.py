@@ -49,6 +49,20 @@ def test_a_job_that_is_not_running_is_named(slurm):
     slurm.run("rankctl status --job 99999", code=1).says("99999")
 
 
+def test_a_job_without_a_launcher_is_named(box, slurm):
+    slurm.start("srun python3 puppet.py")
+    job = box.workers(1)[0]["SLURM_JOB_ID"]
+    slurm.run(f"rankctl status --job {job}", code=1).says(f"no rankrun answers in job {job}")
+
+
+def test_a_range_of_ports_that_the_user_chose_is_searched(box, slurm):
+    env = {"SLURM_RANKRUN_PORTS": "32000-32099"}
+    slurm.start("srun -N2 rankrun puppet.py", env=env)
+    job = box.workers(2)[0]["SLURM_JOB_ID"]
+    slurm.run(f"rankctl status --job {job}", code=1)
+    assert status_of(slurm, job, env=env)["world_size"] == 2
+
+
 def test_users_of_one_daemon_neither_see_nor_disturb_each_other(box, slurm):
     box.write("d.yaml", "auth: munge\nmax_runs_per_user: 1\n")
     daemon = box.start_daemon("--config d.yaml", "10.77.0.254:0", on=slurm.cluster.login)
