@@ -14,9 +14,10 @@ def test_allgather_where_some_tasks_have_no_worker(box, slurm):
 def test_mpi_needs_no_mpiexec(box, slurm):
     build_with_mpich(box, "mpi_ranks")
     command = "srun -N2 rankrun --pmi --no-python ./mpi_ranks"
-    assert sorted(slurm.run(command).out.splitlines()) == [
-        f"RANK {rank} is {rank}, one of 1 here: 0 1" for rank in range(2)]
     slurm.run(f"{command} 7", code=7).says("MPI_Abort")
+    # Over TCP, MPICH 4.0 may never leave MPI_Finalize; see docs/pipeline.md.
+    slurm.start(command).prints(*[f"^RANK {rank} is {rank}, one of 1 here: 0 1$"
+                                  for rank in range(2)])
 
 
 def test_the_two_phase_example_saves_both_models(box, slurm, new_torch):

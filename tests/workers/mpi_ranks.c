@@ -28,5 +28,6 @@ int main(int argc, char **argv)
         end += sprintf(end, " %d", squares[i]);
     sprintf(end, "\n");
     fputs(line, stdout);
+    fflush(stdout);
     return MPI_Finalize();
 }
