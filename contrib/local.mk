@@ -1,8 +1,11 @@
 EXTRA_DIST += \
 	contrib/build.sh \
 	contrib/run-example.sh \
-	contrib/setup.sh \
-	contrib/examples/entrypoint.sh \
+	contrib/setup.sh
+
+jobexamplesdir = $(docdir)/examples/jobs
+dist_jobexamples_SCRIPTS = contrib/examples/entrypoint.sh
+dist_jobexamples_DATA = \
 	contrib/examples/job.sbatch \
 	contrib/examples/job.yaml \
 	contrib/examples/resumable.py \

@@ -10,6 +10,7 @@ PACKAGES=(
     slurmctld slurmd slurm-client munge iproute2 procps zsh tcsh parallel libfaketime
     python3-torch python3-pytest python3-pytest-xdist mpich libmpich-dev
     shellcheck mypy flake8 clang-format clang-tidy bear mandoc prometheus systemd
+    debhelper build-essential rpm
 )
 SERVICES=(slurmctld slurmd munge prometheus)
 POLICY=/usr/sbin/policy-rc.d

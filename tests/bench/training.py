@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from figures import print_gain, print_row
-from harness.sandbox import EXAMPLES
+from harness.sandbox import SOURCE
 from launching import QUIET, WORKERS, median_for_each, run_msecs
 
 TRAINER = Path(__file__).resolve().with_name("failing_trainer.py")
@@ -22,7 +22,8 @@ def commands(rankrun, torchrun, *arguments):
 
 
 def short_job_row(*launchers):
-    times = median_for_each(run_msecs, commands(*launchers, EXAMPLES / "train.py"), ROUNDS)
+    script = SOURCE / "contrib/examples/train.py"
+    times = median_for_each(run_msecs, commands(*launchers, script), ROUNDS)
     print_gain(f"a short DDP job of {WORKERS} workers, ms", *times, 4)
 
 

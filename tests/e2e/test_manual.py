@@ -1,4 +1,4 @@
-"""The man pages keep up with the programs."""
+"""The installed manual keeps up with the programs."""
 
 import re
 
@@ -13,3 +13,10 @@ def test_every_flag_is_in_the_man_page(box, prefix, program, section):
     flags = set(re.findall(rf"^  (?:-\w, )?({flag})", box.run(f"{program} --help").out, re.M))
     assert flags and flags == set(re.findall(flag, "".join(
         re.findall(r"^\.TP\n(.*\n)", page.replace("\\-", "-"), re.M))))
+
+
+def test_every_link_leads_to_an_installed_file(prefix):
+    manual = prefix / "share/doc/rankrun"
+    links = {link for page in manual.glob("*.md")
+             for link in re.findall(r"\]\((?!https:)([^#)]+)", page.read_text())}
+    assert links and [link for link in links if not (manual / link).exists()] == []

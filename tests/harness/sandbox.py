@@ -17,7 +17,6 @@ from .workers import Worker
 
 SOURCE = Path(__file__).resolve().parents[2]
 WORKERS = SOURCE / "tests/workers"
-EXAMPLES = SOURCE / "contrib/examples"
 
 
 class Sandbox:
@@ -27,6 +26,7 @@ class Sandbox:
         self.dir = folder / "work"
         self.tmp = folder / "tmp"
         self._captures = folder / "captures"
+        self._examples = prefix / "share/doc/rankrun/examples/jobs"
         self._processes = []
         self._numbers = itertools.count()
         shutil.copytree(WORKERS, self.dir, ignore=shutil.ignore_patterns("__pycache__"))
@@ -59,7 +59,7 @@ class Sandbox:
         return path
 
     def copy_examples(self):
-        for example in EXAMPLES.glob("*.*"):
+        for example in self._examples.iterdir():
             self.write(example.name, example.read_text())
 
     def start(self, command, env=None, on=None, under=(), uid=USER_ID, **options):
