@@ -53,7 +53,8 @@ AC_DEFUN([RANKRUN_OPTIONAL], [
     AC_DEFINE([HAVE_$2], [1], [Define if lib$4 is available.])
     AC_SUBST([$2_LIBS], [-l$4])
   ], [test "$with_$1" = yes], [AC_MSG_ERROR([$3 or lib$4 was not found])],
-  [left_out="$left_out${left_out:+; }$6 (needs $3)"])
+  [left_out="$left_out${left_out:+; }$6"
+   test "$with_$1" = no || left_out="$left_out (needs $3)"])
   AM_CONDITIONAL([HAVE_$2], [test $have_$1 = yes])
 ])
 RANKRUN_OPTIONAL([slurm], [SLURM], [slurm/slurm.h], [slurm], [slurm_init],
