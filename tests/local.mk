@@ -7,6 +7,10 @@ check_PROGRAMS += tests/unit/channel
 tests_unit_channel_SOURCES = $(UNIT_MAIN) tests/unit/channel.c
 tests_unit_channel_LDADD = $(CONTROL_LIBS) $(CHECK_LIBS)
 
+check_PROGRAMS += tests/unit/stopwatch
+tests_unit_stopwatch_SOURCES = $(UNIT_MAIN) tests/unit/stopwatch.c
+tests_unit_stopwatch_LDADD = $(CONTROL_LIBS) $(CHECK_LIBS)
+
 check_PROGRAMS += tests/unit/ranks
 tests_unit_ranks_SOURCES = $(UNIT_MAIN) $(UNIT_DICE) tests/unit/ranks.c
 tests_unit_ranks_LDADD = $(CONTROL_LIBS) $(CHECK_LIBS)

@@ -46,6 +46,9 @@ struct keeper {
     int64_t give_up_ms; /* NEVER until the killing begins */
     int64_t lease_due_ms;
 
+    int64_t read_ms; /* the last reading of the clock */
+    int sleep_ms;    /* what it has meant to sleep since */
+
     bool orphaned;
 };
 
@@ -221,9 +224,27 @@ static int64_t advance_stop(struct keeper *keeper, int64_t now_ms)
     return keeper->kill_due_ms;
 }
 
-static void obey(struct keeper *keeper, const struct keeper_order *order)
+/*
+ * Time spent suspended is no part of the grace, or of the lease. It can fall
+ * between any two readings, since a worker's own stop wakes us.
+ */
+static int64_t read_clock(struct keeper *keeper)
 {
     int64_t now_ms = clock_now_ms();
+    int64_t late_ms = now_ms - keeper->read_ms - keeper->sleep_ms;
+
+    if (late_ms > SLEEP_MAX_MS && keeper->kill_due_ms != NEVER)
+        keeper->kill_due_ms += late_ms;
+    if (late_ms > SLEEP_MAX_MS && keeper->lease_due_ms != NEVER)
+        keeper->lease_due_ms += late_ms + keeper->sleep_ms;
+    keeper->read_ms = now_ms;
+    keeper->sleep_ms = 0;
+    return now_ms;
+}
+
+static void obey(struct keeper *keeper, const struct keeper_order *order)
+{
+    int64_t now_ms = read_clock(keeper);
 
     switch (order->kind) {
     case KEEPER_PASS_ON:
@@ -273,21 +294,14 @@ static void read_orders(struct keeper *keeper)
     }
 }
 
-/* Time spent suspended is no part of the grace, or of the lease. */
 static void wait_until(struct keeper *keeper, int64_t due_ms)
 {
     struct pollfd sources[] = {{.fd = keeper->signals, .events = POLLIN},
                                {.fd = keeper->socket, .events = POLLIN}};
-    int64_t before_ms = clock_now_ms();
-    int sleep_ms = (int)MAX(MIN(due_ms - before_ms, SLEEP_MAX_MS), 0);
+    int sleep_ms = (int)MAX(MIN(due_ms - read_clock(keeper), SLEEP_MAX_MS), 0);
 
+    keeper->sleep_ms = sleep_ms;
     poll(sources, keeper->orphaned ? 1 : 2, due_ms == NEVER ? -1 : sleep_ms);
-
-    int64_t late_ms = clock_now_ms() - before_ms - sleep_ms;
-    if (late_ms > SLEEP_MAX_MS && keeper->kill_due_ms != NEVER)
-        keeper->kill_due_ms += late_ms;
-    if (late_ms > SLEEP_MAX_MS && keeper->lease_due_ms != NEVER)
-        keeper->lease_due_ms += late_ms + sleep_ms;
 }
 
 __attribute__((noreturn)) static void watch(struct keeper *keeper)
@@ -301,7 +315,7 @@ __attribute__((noreturn)) static void watch(struct keeper *keeper)
         if (!keeper->orphaned)
             read_orders(keeper);
 
-        int64_t now_ms = clock_now_ms();
+        int64_t now_ms = read_clock(keeper);
         if (now_ms >= keeper->lease_due_ms)
             obey(keeper, &(struct keeper_order){.kind = KEEPER_KILL});
         else

@@ -43,7 +43,10 @@ int64_t stopwatch_take_lost(struct stopwatch *watch)
 
 void stopwatch_wake_at(struct stopwatch *watch, int64_t due_ms)
 {
+    /* The process may have stood still since the caller's own reading. */
+    int64_t now_ms = stopwatch_read(watch);
+
     watch->expected_ms =
-        due_ms == NEVER ? NEVER : MAX(due_ms + watch->lost_ms, clock_now_ms());
+        due_ms == NEVER ? NEVER : MAX(due_ms, now_ms) + watch->lost_ms;
     timer_start_at(watch->timer, watch->expected_ms);
 }

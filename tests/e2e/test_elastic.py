@@ -1,12 +1,14 @@
 """Runs that grow, shrink and outlast their coordinator, on a small network."""
 
 import json
+import os
 import signal
 
 import pytest
 
 from harness.attempts import next_attempt, watchman
 from harness.nodes import all_exit
+from harness.process import process_state
 from harness.pytorch import TORCH_TIMEOUT_SECS
 from harness.waiting import let_time_pass, wait_until
 from harness.workers import order_all, values
@@ -82,6 +84,22 @@ def test_the_workers_of_a_stopped_launcher_are_fenced_and_it_comes_back(job):
     second = job.runs_on("node1", "node2", after=first)
     job.launchers["node3"].signal(signal.SIGCONT)
     job.finishes(job.runs_on("node1", "node2", "node3", after=second), *job.launchers)
+
+
+def test_a_suspension_that_finds_a_keeper_awake_costs_nothing(box, job):
+    box.run("gcc -shared -fPIC -o stop_awake.so stop_awake.c")
+    box.env["LD_PRELOAD"] = str(box / "stop_awake.so")
+    job.start("--nnodes 1:2", "node1", "node2")
+    workers = job.runs_on("node1", "node2")
+    pids = set(box.survivors())
+    box.write("suspend", "")
+    wait_until(lambda: "T" in map(process_state, pids), "a keeper to stop")
+    for number, pause in (signal.SIGSTOP, 2 * TIMEOUT), (signal.SIGCONT, 1):
+        for pid in pids:
+            os.kill(pid, number)
+        let_time_pass(pause)
+    job.finishes(workers, *job.launchers)
+    assert len(box.workers()) == 2
 
 
 @pytest.mark.parametrize("node", ["node1", "node3"])
