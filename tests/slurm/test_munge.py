@@ -1,9 +1,11 @@
 """Without a token, MUNGE admits only the job's own user."""
 
 import contextlib
+import re
 
 import pytest
 
+from harness.attempts import next_attempt
 from harness.faults import threads_of
 from harness.isolation import OTHER_USER_ID
 from harness.nodes import all_exit, step_variables
@@ -23,15 +25,29 @@ def munged_away(host):
         host.admin(f"mv {SOCKET}.away {SOCKET}")
 
 
-def start_node(box, slurm, node, arguments, **options):
+def start_node(box, slurm, node, arguments, count=2, **options):
     return box.start(f"rankrun {arguments}", on=slurm.cluster.host(f"node{node + 1}"),
-                     env=step_variables(node, 2, "node[1-2]"), **options)
+                     env=step_variables(node, count, f"node[1-{count}]"), **options)
 
 
 def test_another_user_cannot_take_a_place(box, slurm):
     first = start_node(box, slurm, 0, "--no-python true")
     start_node(box, slurm, 1, "--no-python true", uid=OTHER_USER_ID).exits(125)
     all_exit([start_node(box, slurm, 1, "--no-python true"), first], 0)
+
+
+def test_a_successor_refuses_another_user_too(box, slurm):
+    for node in range(3):
+        start_node(box, slurm, node, "--nnodes 2:3 puppet.py", count=3)
+    first = next_attempt(box, ["node1", "node2", "node3"])
+    slurm.cluster.host("node1").admin("pkill -KILL --oldest --exact rankrun")
+    second = next_attempt(box, ["node3", "node2"], after=first)
+    ports = re.findall(r':(\d+) .*"rankrun"', slurm.cluster.host("node2").admin("ss -Hltnp"))
+    assert ports
+    for port in ports:
+        slurm.run(f"rankctl status --endpoint node2:{port}", code=125, uid=OTHER_USER_ID)
+        slurm.run(f"rankctl status --endpoint node2:{port}").prints("running")
+    order_all(second, "exit:0")
 
 
 @pytest.mark.parametrize("name", ["node1", "node2"])

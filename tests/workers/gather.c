@@ -1,7 +1,9 @@
 /* Prints what librankrun gives this rank. */
 #include <rankrun.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static int fail(void)
 {
@@ -16,6 +18,10 @@ int main(void)
 
     rankrun_progress();
     if (rank < 0 || rankrun_barrier() < 0)
+        return fail();
+
+    if (rankrun_all_gather(letters, SIZE_MAX) ||
+        !strstr(rankrun_error(), "limit"))
         return fail();
 
     struct rankrun_value *all = rankrun_all_gather(letters, rank);
