@@ -9,6 +9,7 @@ import pytest
 from harness.attempts import next_attempt, watchman
 from harness.nodes import all_exit
 from harness.process import process_state
+from harness.programs import build_library
 from harness.pytorch import TORCH_TIMEOUT_SECS
 from harness.waiting import let_time_pass, wait_until
 from harness.workers import order_all, values
@@ -87,8 +88,7 @@ def test_the_workers_of_a_stopped_launcher_are_fenced_and_it_comes_back(job):
 
 
 def test_a_suspension_that_finds_a_keeper_awake_costs_nothing(box, job):
-    box.run("gcc -shared -fPIC -o stop_awake.so stop_awake.c")
-    box.env["LD_PRELOAD"] = str(box / "stop_awake.so")
+    box.env["LD_PRELOAD"] = str(build_library(box / "stop_awake.c", box.dir))
     job.start("--nnodes 1:2", "node1", "node2")
     workers = job.runs_on("node1", "node2")
     pids = set(box.survivors())

@@ -1,8 +1,16 @@
-"""Builds the workers that are written in C, as their users would."""
+"""Builds the tests' C code: libraries to load, and workers as their users would."""
 
 import shutil
 
 import pytest
+
+from .isolation import admin
+
+
+def build_library(source, folder):
+    library = folder / source.with_suffix(".so").name
+    admin("gcc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, source)
+    return library
 
 
 def build_with_librankrun(box, prefix, name):

@@ -1,14 +1,7 @@
 """A cluster whose plugin stack a test can change."""
 
 from .cluster import Login
-from .isolation import admin
 from .waiting import wait_until
-
-
-def build_library(source, folder):
-    library = folder / source.with_suffix(".so").name
-    admin("gcc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, source)
-    return library
 
 
 class PluginLogin(Login):

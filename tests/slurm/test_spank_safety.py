@@ -7,8 +7,8 @@ import pytest
 
 from harness.comparison import COVERAGE_VARIABLE
 from harness.isolation import USER_ID, admin
+from harness.programs import build_library
 from harness.sandbox import SOURCE
-from harness.spank import build_library
 from harness.workers import assert_world, values
 
 RECORD = "/usr/bin/python3 record.py"
