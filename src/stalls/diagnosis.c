@@ -98,6 +98,7 @@ static void enrol(struct diagnosis *diagnosis, long rank,
         *group = group_for(diagnosis, stack);
     diagnosis->group_of[rank] = *group;
     (*group)->size++;
+    (*group)->stack.spins |= stack->spins;
 }
 
 void diagnosis_add(struct diagnosis *diagnosis, const struct stack *stack)
@@ -146,13 +147,20 @@ static bool is_at_large(const struct diagnosis *diagnosis, int rank,
            state_of(diagnosis, rank) != STACK_EXITED;
 }
 
+/* On a GPU the others pass the collective, and spin where they next read. */
+static bool is_at_large_and_not_spinning(const struct diagnosis *diagnosis,
+                                         int rank, int64_t unused)
+{
+    return is_at_large(diagnosis, rank, 0) &&
+           !diagnosis->group_of[rank]->stack.spins;
+}
+
 static bool is_behind(const struct diagnosis *diagnosis, int rank,
                       int64_t fewest_steps)
 {
     return diagnosis->facts[rank].steps == fewest_steps;
 }
 
-/* On a GPU the others wait wherever they next read a result. */
 static bool is_odd(const struct diagnosis *diagnosis, int rank, int64_t unused)
 {
     return 2 * diagnosis->group_of[rank]->size < diagnosis->world_size;
@@ -169,12 +177,9 @@ static evidence_f choose_evidence(const struct diagnosis *diagnosis,
          group = group->hh.next)
         has_stacks |= group->stack.frames != NULL;
 
-    const evidence_f kinds[] = {is_frozen,
-                                is_at_large,
-                                is_awaited,
-                                is_odd,
-                                has_stacks ? NULL : is_behind,
-                                NULL};
+    const evidence_f kinds[] = {
+        is_frozen, is_at_large_and_not_spinning,  is_at_large, is_awaited,
+        is_odd,    has_stacks ? NULL : is_behind, NULL};
     for (const evidence_f *kind = kinds; *kind; kind++) {
         int marked = 0;
 

@@ -11,6 +11,7 @@ struct informant;
 
 /* Else the dump is a signal's, which came before the lookout got the lock. */
 #define LOOKOUT_HEADING "Stack (with the lock):"
+#define LOOKOUT_HEADING_IF_SPINNING LOOKOUT_HEADING " spins"
 
 struct informants {
     struct event_base *base;

@@ -31,6 +31,7 @@ struct roll_call {
 struct whereabouts {
     enum stack_state state;
     char *place, *frames;
+    bool spins;
 };
 
 static char *read_proc(pid_t pid, const char *name)
@@ -109,15 +110,18 @@ static void add_busy_child(const struct roll_call *call, int worker,
 static struct whereabouts hear(const struct roll_call *call,
                                struct informant *informant)
 {
-    struct python_stack stack = python_stack_read(informant_dump(informant));
-    struct whereabouts seen = {stack.waits_for_ranks ? STACK_WAITING
-                                                     : STACK_WORKING,
-                               stack.place, stack.frames};
+    const char *dump = informant_dump(informant);
+    struct python_stack stack = python_stack_read(dump);
+    struct whereabouts seen = {
+        .state = stack.waits_for_ranks ? STACK_WAITING : STACK_WORKING,
+        .place = stack.place,
+        .frames = stack.frames,
+        .spins = text_after(dump, LOOKOUT_HEADING_IF_SPINNING) != NULL};
 
     if (!stack.place)
         return observe(informant->pid, "no answer");
     if (informant->has_lookout && !stack.waits_for_ranks &&
-        !text_after(informant_dump(informant), LOOKOUT_HEADING))
+        !text_after(dump, LOOKOUT_HEADING))
         append(&seen.place, xstrdup(", with the interpreter lock held"));
     add_busy_child(call, informant->worker, &seen);
     return seen;
@@ -140,7 +144,8 @@ static struct whereabouts locate(const struct roll_call *call, int worker)
                                 caller ? caller : "");
 
         free(seen.place);
-        seen = (struct whereabouts){STACK_WAITING, place, seen.frames};
+        seen.state = STACK_WAITING;
+        seen.place = place;
     }
     return seen;
 }
@@ -159,6 +164,7 @@ static void send_stacks(const struct roll_call *call,
 
     for (int first = 0; first < workers; first++) {
         struct text ranks;
+        bool spins = false;
 
         if (sent[first])
             continue;
@@ -167,17 +173,18 @@ static void send_stacks(const struct roll_call *call,
             if (!are_alike(&seen[first], &seen[i]))
                 continue;
             sent[i] = true;
+            spins |= seen[i].spins;
             fprintf(ranks.stream, "%d ", order->placement.first_rank + i);
         }
-        service_send(
-            call->context,
-            &(struct message){.type = MESSAGE_STACK,
-                              .stack = {.attempt = order->attempt,
-                                        .round = call->round,
-                                        .state = seen[first].state,
-                                        .ranks = text_close(&ranks),
-                                        .place = seen[first].place,
-                                        .frames = seen[first].frames}});
+        service_send(call->context,
+                     &(struct message){.type = MESSAGE_STACK,
+                                       .stack = {.attempt = order->attempt,
+                                                 .round = call->round,
+                                                 .state = seen[first].state,
+                                                 .ranks = text_close(&ranks),
+                                                 .place = seen[first].place,
+                                                 .frames = seen[first].frames,
+                                                 .spins = spins}});
         free(ranks.bytes);
     }
     free(sent);

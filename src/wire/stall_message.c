@@ -23,7 +23,7 @@ const struct field stall_fields[] = {
 #define OWNER stack
 const struct field stack_fields[] = {
     COUNT(attempt), COUNT(round), COUNT(state), NEEDED_TEXT(ranks), TEXT(place),
-    TEXT(frames), TEXT(nodes), TEXT(summary), BOOL(suspect), {0}};
+    TEXT(frames), BOOL(spins), TEXT(nodes), TEXT(summary), BOOL(suspect), {0}};
 #undef OWNER
 /* clang-format on */
 

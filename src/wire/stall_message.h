@@ -63,6 +63,7 @@ struct stack {
     const char *ranks;  /* a member lists them; rankctl gets 0-1,3 */
     const char *place;  /* "all_reduce, from main, train.py:9"; may be NULL */
     const char *frames; /* a line each, innermost first; may be NULL */
+    bool spins; /* one of them does, in a single call: as waits for a GPU do */
 
     /* For rankctl. */
     const char *nodes;

@@ -1,39 +1,21 @@
 """Hangs and stragglers in PyTorch scripts that know nothing of rankrun."""
 
-import json
 import re
 import runpy
-import subprocess
 
 import pytest
 
 from harness.nodes import all_exit, start_static
 from harness.pytorch import NEW_TORCH, TORCH_TIMEOUT_SECS, use_torch
 from harness.sandbox import SOURCE
-from harness.stalls import WARM, assert_no_alarm, ranks_of, status_when
+from harness.stalls import (
+    HANGS, STYLES, WARM, assert_no_alarm, ranks_of, release, start_and_hold, status_when)
 
 pytestmark = pytest.mark.usefixtures("new_torch")
-HANGS = {
-    "loader": r"is in load_batch, ddp.py:\d+$",
-    "loader_child": r"is in train_step, ddp.py:\d+; its loader is in load_batch, ddp.py:\d+$",
-    "lock": r"is in decode_in_c, ddp.py:\d+, with the interpreter lock held$",
-    "stop": "is stopped",
-}
 
 
 def run(box, arguments, code=0):
     return box.run(f"rankrun {arguments}", code, TORCH_TIMEOUT_SECS)
-
-
-def start_and_hold(box, arguments):
-    """For scripts that print a line of JSON, and then wait for input."""
-    launcher = box.start(f"rankrun {arguments}", stdin=subprocess.PIPE)
-    return launcher, json.loads(launcher.prints("^{.*}\n", timeout=TORCH_TIMEOUT_SECS)[0])
-
-
-def release(launcher):
-    launcher.popen.communicate(b"\n")
-    return launcher.exits(0)
 
 
 @pytest.mark.parametrize("hang", HANGS)
@@ -71,6 +53,19 @@ def test_batches_reading_and_a_working_thread_are_no_hang_but_an_idle_thread_is(
     launcher.says("wait_for_monitor, .*phases.py")
 
 
+def test_a_loop_of_waits_for_the_gpu_is_no_hang(box):
+    assert_no_alarm(run(box, "--hang-timeout 2 spinning_waits.py feed_gpu"))
+
+
+@pytest.mark.parametrize("places, culprit", [
+    ("read_loss", 0), ("empty_loop", 0), ("copy_batch load_batch", 1),
+    ("read_loss load_batch copy_batch copy_batch", 1), ("copy_batch copy_batch read_loss", 2)])
+def test_a_rank_that_waits_for_the_gpu_is_the_last_to_be_named(box, places, culprit):
+    ranks = places.split()
+    run(box, f"--nproc-per-node {len(ranks)} {WARM} --hang-timeout 3 spinning_waits.py {places}",
+        124).says(rf"hang-timeout\): rank {culprit} \(\S+\) is in {ranks[culprit]}, ")
+
+
 def test_a_slow_exit_is_no_hang_but_an_idle_one_is(box):
     launcher = run(box, "--hang-timeout 2 phases.py 4 exit_slowly")
     launcher.prints("torn down")
@@ -83,8 +78,7 @@ def test_a_wrapper_may_go_on_after_its_training(box):
 
 
 # How small a slowdown is found, and how often, is for tests/bench/stalls.py.
-@pytest.mark.parametrize("style", [
-    "plain", "batchnorm", "logging", "accumulation", "two_optimizers", "fsdp"])
+@pytest.mark.parametrize("style", STYLES)
 def test_only_the_slow_rank_is_a_straggler(box, style):
     run(box, f"--nproc-per-node 2 {WARM} --report r.json "
         f"ddp.py --style {style} --slow 1 --factor 3 --steps 160 --chores")

@@ -1,10 +1,20 @@
 """What the tests of hangs and stragglers share."""
 
 import json
+import subprocess
 
+from .pytorch import TORCH_TIMEOUT_SECS
 from .waiting import wait_until
 
 WARM = "--preload torch,torch._dynamo"
+# Those of ddp.py.
+STYLES = ["plain", "batchnorm", "logging", "accumulation", "two_optimizers", "fsdp"]
+HANGS = {
+    "loader": r"is in load_batch, ddp.py:\d+$",
+    "loader_child": r"is in train_step, ddp.py:\d+; its loader is in load_batch, ddp.py:\d+$",
+    "lock": r"is in decode_in_c, ddp.py:\d+, with the interpreter lock held$",
+    "stop": "is stopped",
+}
 SHELL_WORKER = """#!/bin/sh
 for step in 1 2 3 4 5; do
     [ "$RANK$step$TORCHELASTIC_RESTART_COUNT" = "$1"30 ] && exec sleep 900
@@ -18,6 +28,17 @@ def shell_worker(box, hangs, between="true"):
     """A command whose given rank hangs at the third step of the first attempt."""
     box.write("steps.sh", SHELL_WORKER)
     return f"--no-python ./steps.sh {hangs} '{between}'"
+
+
+def start_and_hold(box, arguments):
+    """For scripts that print a line of JSON, and then wait for input."""
+    launcher = box.start(f"rankrun {arguments}", stdin=subprocess.PIPE)
+    return launcher, json.loads(launcher.prints("^{.*}\n", timeout=TORCH_TIMEOUT_SECS)[0])
+
+
+def release(launcher):
+    launcher.popen.communicate(b"\n")
+    return launcher.exits(0)
 
 
 def status_when(box, condition, flags=""):

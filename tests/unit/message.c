@@ -49,7 +49,7 @@ static const struct message samples[] = {
     {MESSAGE_MEMBER_STATUS, .member_status = {"node", "state", -1, 1, 2, 3,
         "7 8 0"}},
     {MESSAGE_STACK_GROUP, .stack = {1, 2, STACK_WAITING, "0-1", "barrier",
-        "main, a.py:1", "n[1-2]", "summary", true}},
+        "main, a.py:1", true, "n[1-2]", "summary", true}},
     {MESSAGE_STACK, .stack = {.ranks = "0 1"}},
     {MESSAGE_PROGRESS, .progress = {1, 2, true, 3, 4, "5 6", "0 7 8 9", 10, 11,
         true, 12}},

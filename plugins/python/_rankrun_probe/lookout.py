@@ -12,7 +12,7 @@ import sys
 import threading
 import time
 
-from . import loaders
+from . import loaders, pulse
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -71,6 +71,7 @@ class Lookout:
         self.link = link
         self.thread = threading.main_thread().ident or 0
         self.main_cpu = CpuGauge(time.pthread_getcpuclockid(self.thread))
+        self.pulse = pulse.Pulse(self.main_cpu.clock)
         self.all_cpu = CpuGauge(time.CLOCK_PROCESS_CPUTIME_ID)
         self.stepped_at = self.looked_at = time.monotonic()
         self.read = self.written = 0
@@ -117,7 +118,8 @@ class Lookout:
 
     def describe_stack(self) -> bytes:
         """As faulthandler does, so that equal stacks compare equal."""
-        return b"Stack (with the lock):\n" + "".join(
+        spins = b" spins" if self.pulse.spins_in_one_call() else b""
+        return b"Stack (with the lock):" + spins + b"\n" + "".join(
             f'  File "{frame.f_code.co_filename}", line {frame.f_lineno} '
             f"in {frame.f_code.co_name}\n"
             for frame in self.frames()[:MAX_FRAMES]
@@ -159,10 +161,11 @@ class Lookout:
         return self.frames()
 
     def is_computing(self) -> bool:
-        """A spin is no work. CUDA's waits spin in C, so there it must move."""
+        """A spin is no work. CUDA's waits spin in C, so there Python must run too."""
         if loaders.awaited_iterator(self.frames()) is not None:
             return False
-        if not sys.modules["torch"].cuda.is_initialized():
+        if not sys.modules["torch"].cuda.is_initialized() or (
+                not self.waits_for_thread() and self.pulse.has_beaten()):
             if not any(map(only_jumps, self.frames()[:1])):
                 return True
         for _ in range(GLANCES):
