@@ -134,25 +134,25 @@ static bool is_frozen(const struct diagnosis *diagnosis, int rank,
            state_of(diagnosis, rank) == STACK_UNINTERRUPTIBLE;
 }
 
+/* On a GPU the others pass the collective, and spin where they next read. */
 static bool is_awaited(const struct diagnosis *diagnosis, int rank,
                        int64_t unused)
 {
-    return state_of(diagnosis, rank) != STACK_WAITING;
+    return state_of(diagnosis, rank) != STACK_WAITING &&
+           !diagnosis->group_of[rank]->stack.spins;
 }
 
 static bool is_at_large(const struct diagnosis *diagnosis, int rank,
                         int64_t unused)
 {
-    return is_awaited(diagnosis, rank, 0) &&
+    return state_of(diagnosis, rank) != STACK_WAITING &&
            state_of(diagnosis, rank) != STACK_EXITED;
 }
 
-/* On a GPU the others pass the collective, and spin where they next read. */
-static bool is_at_large_and_not_spinning(const struct diagnosis *diagnosis,
-                                         int rank, int64_t unused)
+static bool is_awaited_at_large(const struct diagnosis *diagnosis, int rank,
+                                int64_t unused)
 {
-    return is_at_large(diagnosis, rank, 0) &&
-           !diagnosis->group_of[rank]->stack.spins;
+    return is_awaited(diagnosis, rank, 0) && is_at_large(diagnosis, rank, 0);
 }
 
 static bool is_behind(const struct diagnosis *diagnosis, int rank,
@@ -178,7 +178,7 @@ static evidence_f choose_evidence(const struct diagnosis *diagnosis,
         has_stacks |= group->stack.frames != NULL;
 
     const evidence_f kinds[] = {
-        is_frozen, is_at_large_and_not_spinning,  is_at_large, is_awaited,
+        is_frozen, is_awaited_at_large,           is_at_large, is_awaited,
         is_odd,    has_stacks ? NULL : is_behind, NULL};
     for (const evidence_f *kind = kinds; *kind; kind++) {
         int marked = 0;

@@ -59,11 +59,12 @@ def test_a_loop_of_waits_for_the_gpu_is_no_hang(box):
 
 @pytest.mark.parametrize("places, culprit", [
     ("read_loss", 0), ("empty_loop", 0), ("copy_batch load_batch", 1),
-    ("read_loss load_batch copy_batch copy_batch", 1), ("copy_batch copy_batch read_loss", 2)])
+    ("read_loss load_batch copy_batch copy_batch", 1), ("copy_batch copy_batch read_loss", 2),
+    ("read_loss leave copy_batch copy_batch", 1)])
 def test_a_rank_that_waits_for_the_gpu_is_the_last_to_be_named(box, places, culprit):
     ranks = places.split()
     run(box, f"--nproc-per-node {len(ranks)} {WARM} --hang-timeout 3 spinning_waits.py {places}",
-        124).says(rf"hang-timeout\): rank {culprit} \(\S+\) is in {ranks[culprit]}, ")
+        124).says(rf"hang-timeout\): rank {culprit} \(\S+\) (is in {ranks[culprit]},|has exited)")
 
 
 def test_a_slow_exit_is_no_hang_but_an_idle_one_is(box):

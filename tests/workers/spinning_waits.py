@@ -37,6 +37,10 @@ def load_batch():
     time.sleep(900)
 
 
+def leave():
+    os._exit(0)
+
+
 def empty_loop():
     while True:
         pass
