@@ -14,9 +14,10 @@
 #include "launcher/reports/event_log.h"
 #include "launcher/reports/verdict.h"
 #include "launcher/signals.h"
+#include "launcher/slurm/failed_start.h"
+#include "launcher/slurm/parent_link.h"
 #include "launcher/slurm/requeue.h"
 #include "launcher/slurm/time_limit.h"
-#include "launcher/slurm/verdict_post.h"
 #include "launcher/workers/attempt.h"
 #include "launcher/workers/file_limit.h"
 #include "rendezvous/timing.h"
@@ -43,6 +44,8 @@ struct launcher {
     struct gloo *gloo;
     struct time_limit *time_limit;
     struct requeue requeue;
+    struct failed_tasks failed_tasks;
+    struct parent_link *parent; /* or NULL */
     struct preloader *preloader;
     struct attempt *attempt;
     struct services *services; /* for as long as there is an attempt */
@@ -50,6 +53,7 @@ struct launcher {
     struct message
         latest;    /* the order that started the attempt, or the verdict */
     int window_ms; /* of the stop signal at hand */
+    bool paused;
     char *stop_reason;
     struct event *slow_stop;
     struct event *linger;
@@ -221,6 +225,8 @@ static void start_effect(const struct order *order, void *arg)
         (struct attempt_handlers){worker_failed_cb, workers_exited_cb,
                                   attempt_closed_cb, launcher});
     attempt_use_preloader(launcher->attempt, launcher->preloader);
+    if (launcher->paused)
+        order_keeper(launcher, (struct keeper_order){.kind = KEEPER_PAUSE});
     let_workers_go(launcher);
 }
 
@@ -322,8 +328,22 @@ static void checkpoint_cb(int signal, void *launcher)
     pass_on_cb(signal, 0, launcher);
 }
 
-static void pause_cb(bool paused, void *launcher)
+static void checkpoint_due_cb(void *arg)
 {
+    uplink_checkpoint_due(((struct launcher *)arg)->uplink);
+}
+
+static void relayed_cb(struct relayed_signal signal, void *arg)
+{
+    signals_relay(((struct launcher *)arg)->signals, signal.number,
+                  signal.window_ms);
+}
+
+static void pause_cb(bool paused, void *arg)
+{
+    struct launcher *launcher = arg;
+
+    launcher->paused = paused;
     order_keeper(launcher, (struct keeper_order){
                                .kind = paused ? KEEPER_PAUSE : KEEPER_RESUME});
 }
@@ -354,10 +374,21 @@ static void heard_cb(const struct message *message, void *arg)
         desk_relay(message, launcher->desk);
     else if (message->type == MESSAGE_STALL)
         take_stall_news(launcher, &message->stall);
+    else if (message->type == MESSAGE_ORDER && message->order.checkpoint_due)
+        time_limit_signal_workers(launcher->time_limit);
     if (launcher->services && message)
         services_receive(launcher->services, message);
     else if (launcher->services)
         services_disconnected(launcher->services);
+}
+
+static bool task_failed_cb(const struct task_failure *failure, void *arg)
+{
+    struct launcher *launcher = arg;
+    struct failed_tasks *failed = &launcher->failed_tasks;
+
+    return failed_tasks_add(failed, launcher->setup->plan, failure) ||
+           !uplink_give_up_joining(launcher->uplink, failed->reason);
 }
 
 static void assemble(struct launcher *launcher)
@@ -372,12 +403,16 @@ static void assemble(struct launcher *launcher)
                                                 pause_cb, launcher});
     launcher->preloader = preloader_create(base, setup);
     launcher->time_limit =
-        time_limit_create(base, setup->plan, checkpoint_cb, launcher);
+        time_limit_create(base, setup->plan,
+                          (struct time_limit_handlers){
+                              checkpoint_due_cb, checkpoint_cb, launcher});
+    launcher->parent =
+        parent_link_create(base, setup->plan, relayed_cb, launcher);
     launcher->requeue.plan = setup->plan;
     launcher->chronicle = chronicle_create(setup, launcher->log_folder);
     launcher->slow_stop = xcheck(evtimer_new(base, slow_stop_cb, launcher));
     launcher->linger = xcheck(evtimer_new(base, linger_cb, launcher));
-    launcher->porch = porch_create(base, setup);
+    launcher->porch = porch_create(base, setup, task_failed_cb, launcher);
     launcher->gloo = gloo_create(base, setup, let_workers_go, launcher);
     launcher->desk = desk_create(base, setup, ask_cb, launcher);
     launcher->uplink = uplink_create(
@@ -394,6 +429,7 @@ static void dismantle(struct launcher *launcher)
     desk_destroy(launcher->desk);
     gloo_destroy(launcher->gloo);
     porch_destroy(launcher->porch);
+    parent_link_destroy(launcher->parent);
     time_limit_destroy(launcher->time_limit);
     preloader_destroy(launcher->preloader,
                       launcher->latest.order.cause.exit_code == EXIT_SUCCESS);
@@ -402,6 +438,20 @@ static void dismantle(struct launcher *launcher)
     event_free(launcher->slow_stop);
     event_base_free(launcher->base);
     free(launcher->stop_reason);
+}
+
+/* The step's other tasks must not go on waiting for this one. */
+static void end_unformed_step(const struct launcher *launcher)
+{
+    const struct plan *plan = launcher->setup->plan;
+    const struct order *verdict = &launcher->latest.order;
+
+    if (verdict->cause.kind != CAUSE_REFUSED || verdict->placement.members > 0)
+        return;
+    if (launcher->failed_tasks.reason)
+        failed_start_refuse_all(plan, launcher->failed_tasks.reason);
+    else
+        failed_start_report(plan, FAILED_BY_REFUSAL);
 }
 
 int launcher_run(const struct setup *setup, const char *log_folder)
@@ -415,14 +465,20 @@ int launcher_run(const struct setup *setup, const char *log_folder)
     event_base_dispatch(launcher.base);
 
     bool checkpointed = time_limit_has_signalled(launcher.time_limit);
+    /* Behind a firewall, srun's own exit code will do unless a node is lost. */
+    bool tells_parent = parent_link_is_connected(launcher.parent) ||
+                        plan_is_flexible(setup->plan);
     dismantle(&launcher);
 
     int status = verdict->cause.exit_code;
     log_event(&launcher, status == EXIT_SUCCESS ? "SUCCEEDED" : "FAILED");
     verdict_print(verdict);
     chronicle_finish(launcher.chronicle, verdict);
-    verdict_post(setup->plan, verdict);
+    if (tells_parent)
+        parent_tell_verdict(setup->plan, verdict);
     requeue_finish(&launcher.requeue, verdict, checkpointed);
+    end_unformed_step(&launcher);
+    failed_tasks_clear(&launcher.failed_tasks);
     message_clear(&launcher.latest);
     return status;
 }

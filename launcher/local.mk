@@ -23,13 +23,19 @@ rankrun_SOURCES = \
 	launcher/services/service.h \
 	launcher/services/services.c launcher/services/services.h \
 	launcher/services/switchboard.c launcher/services/switchboard.h \
+	launcher/slurm/batch_step.c launcher/slurm/batch_step.h \
+	launcher/slurm/failed_start.c launcher/slurm/failed_start.h \
+	launcher/slurm/handover.c launcher/slurm/handover.h \
+	launcher/slurm/job_control.c launcher/slurm/job_control.h \
 	launcher/slurm/job_flags.c launcher/slurm/job_flags.h \
 	launcher/slurm/no_kill.c launcher/slurm/no_kill.h \
+	launcher/slurm/parent_link.c launcher/slurm/parent_link.h \
+	launcher/slurm/parent_server.c launcher/slurm/parent_server.h \
 	launcher/slurm/requeue.c launcher/slurm/requeue.h \
 	launcher/slurm/srun.c launcher/slurm/srun.h \
 	launcher/slurm/srun_watch.c launcher/slurm/srun_watch.h \
+	launcher/slurm/task_process.c launcher/slurm/task_process.h \
 	launcher/slurm/time_limit.c launcher/slurm/time_limit.h \
-	launcher/slurm/verdict_post.c launcher/slurm/verdict_post.h \
 	launcher/workers/attempt.c launcher/workers/attempt.h \
 	launcher/workers/attempt_news.c \
 	launcher/workers/attempt_state.h \

@@ -15,8 +15,11 @@
 #include "launcher/preload/preload_command.h"
 #include "launcher/reports/dry_run.h"
 #include "launcher/services/services.h"
+#include "launcher/slurm/batch_step.h"
+#include "launcher/slurm/failed_start.h"
 #include "launcher/slurm/job_flags.h"
 #include "launcher/slurm/srun.h"
+#include "launcher/slurm/task_process.h"
 #include "launcher/workers/command.h"
 #include "launcher/workers/keeper.h"
 #include "launcher/workers/workspace.h"
@@ -91,56 +94,83 @@ static int run_in_place(const struct plan *plan)
     return command_failure_code(reason);
 }
 
-static int refuse(const struct error *error)
+static int refuse(const struct plan *plan, const struct error *error)
 {
     log_error("%s", error->text);
+    failed_start_report(plan, FAILED_BEFORE_CALLING);
     return EXIT_USAGE;
 }
 
-static int launch(const struct plan *plan)
+static int launch(const struct plan *plan, bool in_batch_step)
 {
     struct setup setup;
     struct error error;
     char *log_folder = NULL;
     int status = EXIT_SUCCESS;
 
-    if (setup_gather(&setup, plan, &error) < 0)
-        status = refuse(&error);
-    else if (plan_on(plan, OPT_DRY_RUN))
+    if (setup_gather(&setup, plan, &error) < 0) {
+        status = refuse(plan, &error);
+    } else if (plan_on(plan, OPT_DRY_RUN)) {
         dry_run_print(plan);
-    else
-        status = log_folder_create(plan, &log_folder, &error) < 0
-                     ? refuse(&error)
-                     : launcher_run(&setup, log_folder);
+    } else if (log_folder_create(plan, &log_folder, &error) < 0) {
+        status = refuse(plan, &error);
+    } else {
+        if (!in_batch_step)
+            warn_if_task_dies_of_term(plan);
+        status = launcher_run(&setup, log_folder);
+    }
     free(log_folder);
     setup_clear(&setup);
     return status;
 }
 
-static int follow(const struct plan *plan)
+static int follow(const struct plan *plan, bool in_batch_step)
 {
-    log_setup("rankrun", plan_on(plan, OPT_VERBOSE) ? LOG_VERBOSE
-                         : plan_on(plan, OPT_QUIET) ? LOG_QUIET
-                                                    : LOG_NORMAL);
+    struct error error;
+    int status = in_batch_step ? NO_BATCH_STEP : batch_step_run(plan);
+
+    if (status != NO_BATCH_STEP)
+        return status;
+    if (job_flags_check(plan, &error) < 0 || services_check(plan, &error) < 0 ||
+        preload_check_modules(plan, &error) < 0)
+        return refuse(plan, &error);
     for (size_t i = 0; i < plan->warnings.count; i++)
         log_warning("%s", plan->warnings.items[i]);
     if (plan->action == ACTION_INFORM)
         return inform(plan);
     if (plan->action == ACTION_LAUNCH)
-        return launch(plan);
+        return launch(plan, in_batch_step);
     if (plan_on(plan, OPT_DRY_RUN)) {
         dry_run_print(plan);
         return EXIT_SUCCESS;
     }
-    return plan->action == ACTION_SRUN ? srun_exec(plan) : run_in_place(plan);
+    return plan->action == ACTION_SRUN ? srun_run(plan) : run_in_place(plan);
+}
+
+static int run(const struct surroundings *around, bool in_batch_step)
+{
+    struct error error;
+    struct plan plan;
+    int status = EXIT_USAGE;
+
+    if (plan_resolve(&plan, around, &error) == 0) {
+        log_setup("rankrun", plan_on(&plan, OPT_VERBOSE) ? LOG_VERBOSE
+                             : plan_on(&plan, OPT_QUIET) ? LOG_QUIET
+                                                         : LOG_NORMAL);
+        status = follow(&plan, in_batch_step);
+    } else {
+        log_error("%s", error.text);
+        if (plan_resolve_meeting_only(&plan) == 0)
+            failed_start_report(&plan, FAILED_BEFORE_CALLING);
+    }
+    plan_clear(&plan);
+    return status;
 }
 
 int main(int argc, char **argv)
 {
     char hostname[HOST_NAME_MAX + 1] = "";
     struct uuid uuid = make_uuid();
-    struct error error;
-    struct plan plan;
 
     if (argc < 1)
         return EXIT_USAGE;
@@ -159,6 +189,10 @@ int main(int argc, char **argv)
     __nss_configure_lookup("hosts", "files dns");
 #endif
 
+    enum batch_step_role role = batch_step_enter();
+    if (role == BATCH_STEP_DECLINED)
+        return EXIT_SUCCESS;
+
     struct surroundings around = {
         .argv = argv,
         .env = environ,
@@ -168,13 +202,7 @@ int main(int argc, char **argv)
         .typed_at_prompt = isatty(STDIN_FILENO) && getpgrp() != getsid(0),
         .count_devices = count_devices,
     };
-    int status = plan_resolve(&plan, &around, &error) < 0 ||
-                         job_flags_check(&plan, &error) < 0 ||
-                         services_check(&plan, &error) < 0 ||
-                         preload_check_modules(&plan, &error) < 0
-                     ? refuse(&error)
-                     : follow(&plan);
-    plan_clear(&plan);
+    int status = run(&around, role == BATCH_STEP_ENTERED);
     log_flush(LOG_EXIT_PATIENCE_MS);
     return status;
 }

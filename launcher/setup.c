@@ -38,16 +38,14 @@ static int devices_needed(const struct setup *setup)
     return needed;
 }
 
-static int choose_token(struct setup *setup, struct error *error)
+int setup_load_token(const struct plan *plan, char **token, struct error *error)
 {
-    const struct plan *plan = setup->plan;
     const char *step_token = env_get(plan->around->env, STEP_TOKEN_VARIABLE);
 
-    if (token_load(plan_text(plan, OPT_TOKEN_FILE), &setup->token, error) < 0)
+    if (token_load(plan_text(plan, OPT_TOKEN_FILE), token, error) < 0)
         return -1;
-    if (!setup->token && plan->meeting == MEET_SLURM && step_token &&
-        *step_token)
-        setup->token = xstrdup(step_token);
+    if (!*token && plan->meeting == MEET_SLURM && step_token && *step_token)
+        *token = xstrdup(step_token);
     return 0;
 }
 
@@ -67,6 +65,7 @@ static void choose_rule(struct setup *setup)
     setup->applicant =
         (struct applicant){.run = plan->run_key,
                            .token = setup->token,
+                           .task = plan->slurm.task_id + 1,
                            .no_daemon = plan->meeting == MEET_SLURM &&
                                         !plan_given(plan, OPT_MASTER_ADDR)};
 }
@@ -202,7 +201,8 @@ int setup_gather(struct setup *setup, const struct plan *plan,
          !text_equal(env_get(env, "TORCH_DISABLE_SHARE_RDZV_TCP_STORE"), "1"));
     setup->started_ms = clock_now_ms();
     getrlimit(RLIMIT_NOFILE, &setup->file_limit);
-    if (choose_token(setup, error) < 0 || choose_interface(setup, error) < 0 ||
+    if (setup_load_token(plan, &setup->token, error) < 0 ||
+        choose_interface(setup, error) < 0 ||
         list_visible_gpus(setup, error) < 0 || choose_cpus(setup, error) < 0 ||
         check_report(plan_text(plan, OPT_REPORT), error) < 0)
         return -1;

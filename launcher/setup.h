@@ -31,6 +31,10 @@ int setup_gather(struct setup *setup, const struct plan *plan,
                  struct error *error);
 void setup_clear(struct setup *setup);
 
+/* The user's token, else the step's, else NULL. */
+int setup_load_token(const struct plan *plan, char **token,
+                     struct error *error);
+
 /* A worker's GPU, among those that this launcher sees. */
 int setup_device_index(const struct setup *setup, int local_rank);
 

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "util/clock.h"
 #include "util/watch.h"
 #include "util/xalloc.h"
 
@@ -21,6 +22,10 @@ struct signals {
     struct event *readable;
     sigset_t stopping;
     bool under_slurm;
+    bool paused_by_slurm;
+    struct event *relay_timer;
+    int64_t direct_ms[NSIG];    /* when it last came directly, or 0 */
+    int64_t relay_due_ms[NSIG]; /* 0 unless a relayed one is waiting */
 };
 
 int signals_window_ms(const struct signals *signals, bool on_another_node)
@@ -44,27 +49,83 @@ static void suspend(const struct signals *signals)
     signals->handlers.pause(false, signals->handlers.arg);
 }
 
-static void dispatch(const struct signals *signals,
-                     const struct signalfd_siginfo *info)
+static void deliver(const struct signals *signals, int number, int window_ms)
 {
     const struct signal_handlers *handlers = &signals->handlers;
+
+    if (sigismember(&signals->stopping, number))
+        handlers->stop(number, window_ms, handlers->arg);
+    else
+        handlers->pass_on(number, window_ms, handlers->arg);
+}
+
+static void relay_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct signals *signals = arg;
+    int64_t next_ms = NEVER;
+
+    for (int number = 1; number < NSIG; number++) {
+        int64_t due_ms = signals->relay_due_ms[number];
+
+        if (due_ms > clock_now_ms()) {
+            next_ms = MIN(next_ms, due_ms);
+        } else if (due_ms) {
+            signals->relay_due_ms[number] = 0;
+            deliver(signals, number, 0);
+        }
+    }
+    timer_start_at(signals->relay_timer, next_ms);
+}
+
+void signals_relay(struct signals *signals, int number, int window_ms)
+{
+    int64_t now_ms = clock_now_ms(), direct_ms = signals->direct_ms[number];
+
+    signals->direct_ms[number] = 0;
+    if (direct_ms && now_ms - direct_ms < window_ms)
+        return;
+    if (signals->relay_due_ms[number])
+        deliver(signals, number, 0);
+    signals->relay_due_ms[number] = now_ms + window_ms;
+    timer_start(signals->relay_timer, 0);
+}
+
+/*
+ * scontrol suspend sends TSTP, and stops the job two seconds later. Under
+ * proctrack/pgid that stop misses the workers, which have groups of their own.
+ */
+static void follow_slurm(struct signals *signals, bool paused)
+{
+    if (paused != signals->paused_by_slurm)
+        signals->handlers.pause(paused, signals->handlers.arg);
+    signals->paused_by_slurm = paused;
+}
+
+static void dispatch(struct signals *signals,
+                     const struct signalfd_siginfo *info)
+{
     int number = (int)info->ssi_signo;
     /*
      * The terminal reaches only us, as the workers have sessions of their own.
      */
     bool from_terminal = info->ssi_code == SI_KERNEL;
-    int window_ms = from_terminal ? 0 : signals_window_ms(signals, false);
 
     if (number == SIGCHLD) {
         while (waitpid(-1, NULL, WNOHANG) > 0)
             continue;
-    } else if (sigismember(&signals->stopping, number)) {
-        handlers->stop(number, window_ms, handlers->arg);
-    } else if (number != SIGTSTP) {
-        handlers->pass_on(number, window_ms, handlers->arg);
+    } else if (number == SIGCONT) {
+        follow_slurm(signals, false);
+    } else if (number != SIGTSTP || sigismember(&signals->stopping, number)) {
+        /* One direct signal stands for one that is relayed. */
+        signals->direct_ms[number] =
+            signals->relay_due_ms[number] ? 0 : clock_now_ms();
+        signals->relay_due_ms[number] = 0;
+        deliver(signals, number,
+                from_terminal ? 0 : signals_window_ms(signals, false));
     } else if (from_terminal || !signals->under_slurm) {
-        /* scontrol suspend follows its TSTP with a STOP to every process. */
         suspend(signals);
+    } else {
+        follow_slurm(signals, true);
     }
 }
 
@@ -87,7 +148,8 @@ static bool is_ignored(int number)
 struct signals *signals_create(struct event_base *base, const struct plan *plan,
                                struct signal_handlers handlers)
 {
-    static const int always[] = {SIGCHLD, SIGUSR1, SIGUSR2, SIGWINCH, SIGTSTP};
+    static const int always[] = {SIGCHLD,  SIGUSR1, SIGUSR2,
+                                 SIGWINCH, SIGTSTP, SIGCONT};
     struct signals *signals = xcalloc(1, sizeof(*signals));
 
     signals->handlers = handlers;
@@ -111,11 +173,13 @@ struct signals *signals_create(struct event_base *base, const struct plan *plan,
 
     int fd = signalfd(-1, &watched, SFD_NONBLOCK | SFD_CLOEXEC);
     signals->readable = watch_readable(base, fd, readable_cb, signals);
+    signals->relay_timer = xcheck(evtimer_new(base, relay_cb, signals));
     return signals;
 }
 
 void signals_destroy(struct signals *signals)
 {
     watch_close(&signals->readable);
+    event_free(signals->relay_timer);
     free(signals);
 }

@@ -14,7 +14,7 @@ struct signals;
 struct signal_handlers {
     void (*stop)(int signal, int window_ms, void *arg);
     void (*pass_on)(int signal, int window_ms, void *arg);
-    /* Before Ctrl-Z suspends the launcher, and after fg. */
+    /* Before Ctrl-Z or Slurm suspends the launcher, and when it goes on. */
     void (*pause)(bool paused, void *arg);
     void *arg;
 };
@@ -23,6 +23,12 @@ struct signal_handlers {
 struct signals *signals_create(struct event_base *base, const struct plan *plan,
                                struct signal_handlers handlers);
 void signals_destroy(struct signals *signals);
+
+/*
+ * Handles a signal that another process has passed on, unless the same one
+ * comes directly within window_ms before or after, as from scancel --full.
+ */
+void signals_relay(struct signals *signals, int number, int window_ms);
 
 /* The window for a signal that has so far reached some other process. */
 int signals_window_ms(const struct signals *signals, bool on_another_node);

@@ -25,6 +25,8 @@ struct porch {
     int store_port;
     void *allowed; /* a tsearch tree of addresses as text */
     bool refusal_logged;
+    task_failed_f task_failed;
+    void *arg;
 };
 
 static int compare_texts(const void *a, const void *b)
@@ -108,6 +110,7 @@ int porch_host(struct porch *porch, int port)
         return -1;
     if (!porch->server)
         porch->server = server_create(porch->base, &porch->setup->gate, NULL);
+    server_on_task_failure(porch->server, porch->task_failed, porch->arg);
     return 0;
 }
 
@@ -170,12 +173,15 @@ struct ports porch_prepare_store(struct porch *porch)
     return (struct ports){porch->store_port, porch_port(porch)};
 }
 
-struct porch *porch_create(struct event_base *base, const struct setup *setup)
+struct porch *porch_create(struct event_base *base, const struct setup *setup,
+                           task_failed_f task_failed, void *arg)
 {
     struct porch *porch = xcalloc(1, sizeof(*porch));
 
     porch->base = base;
     porch->setup = setup;
+    porch->task_failed = task_failed;
+    porch->arg = arg;
     peer_uid_prepare();
     return porch;
 }

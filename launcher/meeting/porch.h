@@ -12,7 +12,8 @@
 
 struct porch;
 
-struct porch *porch_create(struct event_base *base, const struct setup *setup);
+struct porch *porch_create(struct event_base *base, const struct setup *setup,
+                           task_failed_f task_failed, void *arg);
 void porch_destroy(struct porch *porch);
 
 /* Moves to that port, or a free one for 0. Both fail with errno. */

@@ -415,6 +415,12 @@ void uplink_signalled(struct uplink *uplink, int signal)
     settle(uplink);
 }
 
+void uplink_checkpoint_due(struct uplink *uplink)
+{
+    member_checkpoint_due(uplink->member, now(uplink));
+    settle(uplink);
+}
+
 void uplink_worker_failed(struct uplink *uplink, const struct cause *failure)
 {
     member_worker_failed(uplink->member, failure, now(uplink));
@@ -431,6 +437,14 @@ void uplink_workers_stopped(struct uplink *uplink, int count, bool clean)
 {
     member_workers_stopped(uplink->member, count, clean, now(uplink));
     settle(uplink);
+}
+
+bool uplink_give_up_joining(struct uplink *uplink, const char *reason)
+{
+    if (member_is_placed(uplink->member))
+        return false;
+    failed_cb(CAUSE_REFUSED, reason, uplink);
+    return true;
 }
 
 bool uplink_send(struct uplink *uplink, const struct message *message)

@@ -23,9 +23,14 @@ void uplink_hang_up(struct uplink *uplink);
 
 /* As the member's functions of the same names. */
 void uplink_signalled(struct uplink *uplink, int signal);
+void uplink_checkpoint_due(struct uplink *uplink);
 void uplink_worker_failed(struct uplink *uplink, const struct cause *failure);
 void uplink_workers_exited(struct uplink *uplink);
 void uplink_workers_stopped(struct uplink *uplink, int count, bool clean);
+
+/* Ends this launcher's part, unless it has its ranks. Returns whether it did.
+ */
+bool uplink_give_up_joining(struct uplink *uplink, const char *reason);
 
 /* Fails while there is no connection. */
 bool uplink_send(struct uplink *uplink, const struct message *message);

@@ -1,22 +1,18 @@
 #include "launcher/slurm/job_flags.h"
 
-#include "slurm/helper.h"
+#include "launcher/slurm/job_control.h"
 
-static int require_slurm(const struct plan *plan, enum option_id id,
-                         struct error *error)
+static int require_job(const struct plan *plan, enum option_id id,
+                       struct error *error)
 {
-    const char *name = options[id].name, *source = plan->settings[id].source;
-
-    if (!plan->slurm.id)
-        return error_set(error, "%s (from %s) needs a Slurm job, but %s", name,
-                         source,
-                         plan->as_torchrun ? "torchrun ignores Slurm; call "
-                                             "rankrun by its own name"
-                         : plan->nested    ? "a worker started this launcher"
-                                           : "SLURM_JOB_ID is not set");
-    if (slurm_helper_require(error) < 0)
-        return error_set(error, "%s (from %s) %s", name, source, error->text);
-    return 0;
+    if (plan->slurm.id)
+        return 0;
+    return error_set(error, "%s (from %s) needs a Slurm job, but %s",
+                     options[id].name, plan->settings[id].source,
+                     plan->as_torchrun ? "torchrun ignores Slurm; call "
+                                         "rankrun by its own name"
+                     : plan->nested    ? "a worker started this launcher"
+                                       : "SLURM_JOB_ID is not set");
 }
 
 static bool step_has_other_runs(const struct plan *plan)
@@ -25,19 +21,41 @@ static bool step_has_other_runs(const struct plan *plan)
            plan->slurm.tasks > plan->tasks;
 }
 
+static int require_access(const struct plan *plan, struct error *error)
+{
+    enum job_access access = job_control_open(plan, error);
+
+    if (plan_on(plan, OPT_REQUEUE) && access != JOB_ACCESS_FULL)
+        return error_set(error,
+                         "requeue (from %s) cannot reach Slurm; put a working "
+                         "scontrol on PATH, or start rankrun outside the "
+                         "container; %s",
+                         plan->settings[OPT_REQUEUE].source, error->text);
+    if (access == JOB_ACCESS_NONE)
+        return error_set(
+            error,
+            "checkpoint-signal (from %s) cannot learn the time "
+            "limit; set SLURM_JOB_END_TIME, put a working scontrol "
+            "on PATH, or start rankrun outside the container; %s",
+            plan->settings[OPT_CHECKPOINT_SIGNAL].source, error->text);
+    return 0;
+}
+
 int job_flags_check(const struct plan *plan, struct error *error)
 {
-    if (plan->action != ACTION_LAUNCH && plan->action != ACTION_SRUN)
+    bool signals = plan_text(plan, OPT_CHECKPOINT_SIGNAL) != NULL;
+    bool requeues = plan_on(plan, OPT_REQUEUE);
+
+    if ((plan->action != ACTION_LAUNCH && plan->action != ACTION_SRUN) ||
+        (!signals && !requeues))
         return 0;
-    if (plan_text(plan, OPT_CHECKPOINT_SIGNAL) &&
-        require_slurm(plan, OPT_CHECKPOINT_SIGNAL, error) < 0)
+    if (require_job(plan, signals ? OPT_CHECKPOINT_SIGNAL : OPT_REQUEUE,
+                    error) < 0)
         return -1;
-    if (!plan_on(plan, OPT_REQUEUE))
-        return 0;
-    if (step_has_other_runs(plan))
+    if (requeues && step_has_other_runs(plan))
         return error_set(error,
                          "requeue (from %s) would end the other runs of this "
                          "step; leave out --standalone or --nnodes=1",
                          plan->settings[OPT_REQUEUE].source);
-    return require_slurm(plan, OPT_REQUEUE, error);
+    return require_access(plan, error);
 }

@@ -4,6 +4,7 @@
 
 #include "config/plan.h"
 
+/* Blocks. If either is given, this also opens job_control.h. */
 int job_flags_check(const struct plan *plan, struct error *error);
 
 #endif

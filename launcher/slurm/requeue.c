@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "slurm/job_control.h"
+#include "launcher/slurm/job_control.h"
 #include "util/background.h"
 #include "util/log.h"
 
@@ -35,7 +35,7 @@ static void *check_thread(void *arg)
     const char *job = ((struct requeue *)arg)->plan->slurm.id;
     struct job_status status;
 
-    if (job_get_status(job, &status) && !status.may_requeue)
+    if (job_get_status(&status) && !status.may_requeue)
         log_warning("--requeue will fail, as Slurm does not let job %s be "
                     "requeued; submit it with sbatch --requeue",
                     job);
@@ -55,7 +55,7 @@ static void ask(struct requeue *requeue, const char *reason)
 
     requeue->asked = true;
     log_info("requeueing job %s %s", job, reason);
-    if (job_requeue(job, &error) < 0)
+    if (job_requeue(&error) < 0)
         log_error("cannot requeue job %s: %s", job, error.text);
 }
 
@@ -68,9 +68,9 @@ static const char *reason_once_ended(enum job_stage stage, bool checkpointed)
                                                      : NULL;
 }
 
-static bool insist_on_status(const char *job, struct job_status *status)
+static bool insist_on_status(struct job_status *status)
 {
-    for (int tries = 1; !job_get_status(job, status); tries++) {
+    for (int tries = 1; !job_get_status(status); tries++) {
         if (tries == STATUS_TRIES)
             return false;
         sleep(RETRY_SECONDS);
@@ -83,7 +83,7 @@ static void *early_thread(void *arg)
     struct requeue *requeue = arg;
     struct job_status status;
 
-    if (!insist_on_status(requeue->plan->slurm.id, &status))
+    if (!insist_on_status(&status))
         return NULL;
 
     const char *reason = reason_once_ended(status.stage, requeue->checkpointed);
@@ -128,7 +128,7 @@ void requeue_finish(struct requeue *requeue, const struct order *verdict,
     join_errand(&requeue->early);
     if (requeue->asked || !is_our_task(requeue->plan, verdict))
         return;
-    if (!insist_on_status(job, &status)) {
+    if (!insist_on_status(&status)) {
         log_error("not requeueing job %s: Slurm does not tell its state", job);
         return;
     }

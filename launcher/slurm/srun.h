@@ -10,9 +10,10 @@
 /* The command that runs this same launcher on the allocation's nodes. */
 struct strv srun_command(const struct plan *plan);
 
-/*
- * Becomes srun, unless the run can lose a node. Else returns the exit status.
- */
-int srun_exec(const struct plan *plan);
+/* Adds this program and its arguments to a command line of srun's. */
+void srun_add_launcher(struct strv *argv, const struct plan *plan);
+
+/* Runs that command to its end, and returns the run's exit code. */
+int srun_run(const struct plan *plan);
 
 #endif

@@ -1,14 +1,26 @@
-/* Runs srun as a child, to exit with the run's verdict in place of srun's. */
+/*
+ * Runs srun as a child, to exit with the run's verdict in place of srun's, and
+ * to pass signals on to the step's launchers.
+ */
 #ifndef LAUNCHER_SRUN_WATCH_H
 #define LAUNCHER_SRUN_WATCH_H
 
 #include "config/plan.h"
 
+struct event_base;
+
+struct srun_call {
+    struct event_base *base; /* whose other events are served meanwhile */
+    struct strv argv, env;
+    int stop_signals; /* counted by srun_watch */
+};
+
 /*
- * env holds the step's token, and gains the mailbox's port. Returns the exit
- * status, or -1 and errno if srun cannot be run.
+ * Adds the step's token and our port to env. Returns the exit status, or -1 and
+ * errno if srun cannot be run.
  */
-int srun_watch(const struct plan *plan, const struct strv *argv,
-               struct strv *env);
+int srun_watch(const struct plan *plan, struct srun_call *call);
+
+void srun_call_clear(struct srun_call *call);
 
 #endif

@@ -2,34 +2,28 @@
 
 #include <event2/event.h>
 #include <stdlib.h>
-#include <sys/signalfd.h>
-#include <unistd.h>
 
-#include "slurm/job_control.h"
+#include "launcher/slurm/job_control.h"
 #include "util/background.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/parse.h"
-#include "util/watch.h"
 #include "util/xalloc.h"
 
 /* A shortened limit is seen within this part of the notice. */
 #define LOOKS_PER_NOTICE 10
 #define LOOK_INTERVAL_MIN_MS 2000
 #define LOOK_INTERVAL_MAX_MS 60000
-#define NUDGE_RETRY_MS 5000
 /* Slurm counts in whole seconds. */
 #define PRECISION_MS 1000
 
 struct time_limit {
     struct event_base *base;
     const struct plan *plan;
-    void (*signal_workers)(int signal, void *arg);
-    void *arg;
+    struct time_limit_handlers handlers;
     struct checkpoint_signal wish;
     struct event *timer;
-    struct event *nudged; /* NULL where each launcher watches for itself */
-    int64_t due_ms;       /* NEVER until Slurm has answered */
+    int64_t due_ms; /* NEVER until Slurm has answered */
     bool watching;
     bool calling;
     bool warned;
@@ -37,85 +31,36 @@ struct time_limit {
     bool dismissed;
 };
 
-/* Its thread may outlive the launcher's loop, so it owns what that reads. */
+/* Its thread may outlive the launcher's loop, so it writes only in here. */
 struct call {
     struct time_limit *limit;
-    char *subject;
     bool succeeded;
     struct job_status status;
-    struct error error;
 };
-
-static void start_call(struct time_limit *limit, char *subject,
-                       background_f work, background_f done)
-{
-    struct call *call = xcalloc(1, sizeof(*call));
-
-    call->limit = limit;
-    call->subject = subject;
-    limit->calling = true;
-    background_run(limit->base, work, done, call);
-}
-
-static struct call end_call(struct call *call)
-{
-    struct call result = *call;
-
-    call->limit->calling = false;
-    result.subject = NULL;
-    free(call->subject);
-    free(call);
-    return result;
-}
 
 static bool is_on_duty(const struct time_limit *limit)
 {
     return limit->watching && !limit->signalled && !limit->dismissed;
 }
 
-static void warn_once(struct time_limit *limit, const char *reason)
+static void warn_once(struct time_limit *limit)
 {
     if (!limit->warned)
-        log_warning("--checkpoint-signal may come late for job %s: %s; trying "
-                    "again",
-                    limit->plan->slurm.id, reason);
+        log_warning("--checkpoint-signal may come late for job %s: Slurm does "
+                    "not tell its time limit; trying again",
+                    limit->plan->slurm.id);
     limit->warned = true;
 }
 
-static void signal_once(struct time_limit *limit)
+void time_limit_signal_workers(struct time_limit *limit)
 {
-    if (limit->signalled || limit->dismissed)
+    if (!limit->wish.signal || limit->signalled || limit->dismissed)
         return;
     limit->signalled = true;
     if (limit->watching)
         log_info("job %s nears its time limit: sending %s to the workers",
                  limit->plan->slurm.id, signal_label(limit->wish.signal).text);
-    limit->signal_workers(limit->wish.signal, limit->arg);
-}
-
-static void nudged_cb(evutil_socket_t fd, short events, void *limit)
-{
-    struct signalfd_siginfo info;
-
-    while (read(fd, &info, sizeof(info)) == sizeof(info))
-        signal_once(limit);
-}
-
-static void nudge_job(void *arg)
-{
-    struct call *call = arg;
-
-    call->succeeded = job_nudge_step(call->subject, &call->error) == 0;
-}
-
-/* Our own workers wait for the nudge too, so that none is ahead of the rest. */
-static void nudge_done_cb(void *arg)
-{
-    struct call call = end_call(arg);
-
-    if (!call.succeeded)
-        warn_once(call.limit, call.error.text);
-    timer_start(call.limit->timer, NUDGE_RETRY_MS);
+    limit->handlers.signal_workers(limit->wish.signal, limit->handlers.arg);
 }
 
 /* However many launchers watch, slurmctld sees the same rate. */
@@ -125,7 +70,8 @@ static int64_t look_interval_ms(const struct time_limit *limit)
         MIN(MAX(limit->wish.notice_ms / LOOKS_PER_NOTICE, LOOK_INTERVAL_MIN_MS),
             LOOK_INTERVAL_MAX_MS);
 
-    return limit->nudged ? interval_ms : interval_ms * limit->plan->slurm.tasks;
+    return limit->plan->spans_step ? interval_ms
+                                   : interval_ms * limit->plan->slurm.tasks;
 }
 
 /* A signal to workers that have only just started would kill them. */
@@ -142,19 +88,21 @@ static void look_job(void *arg)
 {
     struct call *call = arg;
 
-    call->succeeded = job_get_status(call->subject, &call->status);
+    call->succeeded = job_get_status(&call->status);
 }
 
 static void look_done_cb(void *arg)
 {
-    struct call call = end_call(arg);
+    struct call call = *(struct call *)arg;
     struct time_limit *limit = call.limit;
     int64_t now_ms = clock_now_ms(), next_ms = now_ms + look_interval_ms(limit);
 
+    free(arg);
+    limit->calling = false;
     if (!is_on_duty(limit))
         return;
     if (!call.succeeded) {
-        warn_once(limit, "Slurm does not tell its time limit");
+        warn_once(limit);
     } else if (call.status.stage != JOB_IS_RUNNING &&
                call.status.stage != JOB_IS_IN_GRACE) {
         /* Its end time means nothing for now. */
@@ -168,11 +116,11 @@ static void look_done_cb(void *arg)
     }
     if (limit->due_ms >= now_ms + PRECISION_MS)
         timer_start_at(limit->timer, MIN(next_ms, limit->due_ms));
-    else if (limit->nudged)
-        start_call(limit, slurm_job_label(&limit->plan->slurm), nudge_job,
-                   nudge_done_cb);
+    else if (limit->plan->spans_step)
+        /* Our own workers wait for the answer, so as not to be ahead. */
+        limit->handlers.tell_all_launchers(limit->handlers.arg);
     else
-        signal_once(limit);
+        time_limit_signal_workers(limit);
 }
 
 /* Even when the signal seems due: a suspension or an admin moves the limit. */
@@ -180,43 +128,30 @@ static void look_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct time_limit *limit = arg;
 
-    if (is_on_duty(limit) && !limit->calling)
-        start_call(limit, xstrdup(limit->plan->slurm.id), look_job,
-                   look_done_cb);
+    if (!is_on_duty(limit) || limit->calling)
+        return;
+
+    struct call *call = xcalloc(1, sizeof(*call));
+    call->limit = limit;
+    limit->calling = true;
+    background_run(limit->base, look_job, look_done_cb, call);
 }
 
-static void await_nudge(struct time_limit *limit)
-{
-    sigset_t nudge;
-
-    sigemptyset(&nudge);
-    sigaddset(&nudge, JOB_NUDGE_SIGNAL);
-    pthread_sigmask(SIG_BLOCK, &nudge, NULL);
-    limit->nudged = watch_readable(
-        limit->base, signalfd(-1, &nudge, SFD_NONBLOCK | SFD_CLOEXEC),
-        nudged_cb, limit);
-}
-
-struct time_limit *
-time_limit_create(struct event_base *base, const struct plan *plan,
-                  void (*signal_workers)(int signal, void *arg), void *arg)
+struct time_limit *time_limit_create(struct event_base *base,
+                                     const struct plan *plan,
+                                     struct time_limit_handlers handlers)
 {
     struct time_limit *limit = xcalloc(1, sizeof(*limit));
 
-    *limit =
-        (struct time_limit){base, plan, signal_workers, arg, .due_ms = NEVER};
+    *limit = (struct time_limit){base, plan, handlers, .due_ms = NEVER};
     checkpoint_signal_parse(plan_text(plan, OPT_CHECKPOINT_SIGNAL),
                             &limit->wish);
     limit->timer = xcheck(evtimer_new(base, look_cb, limit));
-    if (limit->wish.signal && plan->spans_step && plan->slurm.step_id &&
-        plan->slurm.tasks > 1)
-        await_nudge(limit);
     return limit;
 }
 
 void time_limit_destroy(struct time_limit *limit)
 {
-    watch_close(&limit->nudged);
     event_free(limit->timer);
     free(limit);
 }
@@ -226,8 +161,9 @@ void time_limit_watch(struct time_limit *limit,
 {
     bool was_watching = limit->watching;
 
-    limit->watching =
-        limit->wish.signal && (!limit->nudged || placement->index == 0);
+    /* A run that is not exactly one step may span jobs with other limits. */
+    limit->watching = limit->wish.signal &&
+                      (!limit->plan->spans_step || placement->index == 0);
     if (limit->watching && !was_watching)
         timer_start(limit->timer, 0);
 }

@@ -1,6 +1,6 @@
 /*
- * --checkpoint-signal. One launcher of a step watches the job's time limit, and
- * has Slurm nudge all of them when the signal is due.
+ * --checkpoint-signal. One launcher of a step watches the job's time limit.
+ * When the signal is due, it tells all of them through the coordinator.
  */
 #ifndef LAUNCHER_TIME_LIMIT_H
 #define LAUNCHER_TIME_LIMIT_H
@@ -11,15 +11,25 @@
 struct event_base;
 struct time_limit;
 
-/* Call after signals_create. signal_workers is called once at most. */
-struct time_limit *
-time_limit_create(struct event_base *base, const struct plan *plan,
-                  void (*signal_workers)(int signal, void *arg), void *arg);
+struct time_limit_handlers {
+    /* Must lead to time_limit_signal_workers in every launcher of the run. */
+    void (*tell_all_launchers)(void *arg);
+    /* Called once at most. */
+    void (*signal_workers)(int signal, void *arg);
+    void *arg;
+};
+
+struct time_limit *time_limit_create(struct event_base *base,
+                                     const struct plan *plan,
+                                     struct time_limit_handlers handlers);
 void time_limit_destroy(struct time_limit *limit);
 
 /* At each attempt, since the ranks decide who watches. */
 void time_limit_watch(struct time_limit *limit,
                       const struct placement *placement);
+
+/* Sends the checkpoint signal, unless it has been sent or is not needed. */
+void time_limit_signal_workers(struct time_limit *limit);
 
 /* The run is ending, so the workers need no warning. */
 void time_limit_dismiss(struct time_limit *limit);

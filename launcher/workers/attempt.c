@@ -50,6 +50,8 @@ static void keeper_started_cb(int reason, void *arg)
     attempt->alive = attempt->setup->plan->workers;
     if (attempt->lease.window_ms)
         attempt_order(attempt, attempt->lease);
+    if (attempt->paused)
+        attempt_order(attempt, (struct keeper_order){.kind = KEEPER_PAUSE});
     if (attempt->workspace.output)
         output_start(attempt->workspace.output);
 }
@@ -238,6 +240,8 @@ void attempt_order(struct attempt *attempt, struct keeper_order order)
     }
     if (order.kind == KEEPER_LEASE)
         attempt->lease = order;
+    if (order.kind == KEEPER_PAUSE || order.kind == KEEPER_RESUME)
+        attempt->paused = order.kind == KEEPER_PAUSE;
     attempt->ending |=
         order.kind == KEEPER_STOP || order.kind == KEEPER_RELEASE;
     if (attempt->stage == STAGE_RUNNING)

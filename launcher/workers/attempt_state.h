@@ -45,7 +45,8 @@ struct attempt {
     int64_t stop_ms;
     int stop_signal;
     struct keeper_order lease; /* the last, if its window is not 0 */
-    bool ending;               /* stopped or released */
+    bool paused;
+    bool ending; /* stopped or released */
     int stopped_workers;
     bool stuck;
 

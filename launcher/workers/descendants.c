@@ -22,7 +22,9 @@ enum {
     FIRST_CPU_TIME = 14,
     LAST_CPU_TIME = 17,
     THREADS = 20,
-    CAUGHT = 34
+    BLOCKED = 32,
+    IGNORED,
+    CAUGHT
 };
 
 /* The name is in brackets, and may hold brackets and blanks itself. */
@@ -43,6 +45,7 @@ static bool parse_stat(char *line, struct process *process)
     process->group = (pid_t)fields[GROUP];
     process->session = (pid_t)fields[SESSION];
     process->caught = fields[CAUGHT];
+    process->ignored = fields[IGNORED] | fields[BLOCKED];
     process->cpu_ticks = 0;
     for (int i = FIRST_CPU_TIME; i <= LAST_CPU_TIME; i++)
         process->cpu_ticks += fields[i];
@@ -50,11 +53,8 @@ static bool parse_stat(char *line, struct process *process)
     return state != 'Z' || fields[THREADS] > 1;
 }
 
-static bool read_process(const char *entry, struct process *process)
+static bool read_stat(struct process *process)
 {
-    if (!parse_int(entry, 1, INT_MAX, &process->pid))
-        return false;
-
     char *path = xasprintf("/proc/%d/stat", process->pid);
     char *line = file_read(path, STAT_MAX_BYTES, NULL);
     bool alive = line && parse_stat(line, process);
@@ -70,6 +70,12 @@ static bool proc_is_ours(void)
 
     return readlink("/proc/self", own, sizeof(own) - 1) > 0 &&
            parse_int(own, 1, INT_MAX, &pid) && pid == getpid();
+}
+
+bool process_read(pid_t pid, struct process *process)
+{
+    process->pid = pid;
+    return proc_is_ours() && read_stat(process);
 }
 
 /* Moves the children of each process found so far to the front. */
@@ -106,8 +112,10 @@ bool descendants_list(struct descendants *found)
             found->items =
                 xreallocarray(found->items, room, sizeof(struct process));
         }
-        found->count +=
-            read_process(entry->d_name, &found->items[found->count]);
+
+        struct process *process = &found->items[found->count];
+        found->count += parse_int(entry->d_name, 1, INT_MAX, &process->pid) &&
+                        read_stat(process);
     }
     closedir(proc);
     keep_descendants(found);

@@ -9,6 +9,7 @@
 struct process {
     pid_t pid, parent, group, session;
     unsigned long caught;    /* bit n - 1 for a handler of signal n */
+    unsigned long ignored;   /* likewise, if it is ignored or blocked */
     unsigned long cpu_ticks; /* with those of the children it has reaped */
     char name[16];
 };
@@ -20,5 +21,8 @@ struct descendants {
 
 /* Fails where /proc is missing, or belongs to another PID namespace. */
 bool descendants_list(struct descendants *found);
+
+/* Any living process. It fails in the same cases. */
+bool process_read(pid_t pid, struct process *process);
 
 #endif

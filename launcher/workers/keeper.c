@@ -49,6 +49,7 @@ struct keeper {
     int64_t read_ms; /* the last reading of the clock */
     int sleep_ms;    /* what it has meant to sleep since */
 
+    bool paused;
     bool orphaned;
 };
 
@@ -254,12 +255,16 @@ static void obey(struct keeper *keeper, const struct keeper_order *order)
     case KEEPER_PAUSE:
         /* A group in a session of its own ignores TSTP. */
         signal_groups(keeper, SIGSTOP);
+        keeper->paused = true;
         keeper->lease_due_ms = NEVER;
         break;
     case KEEPER_LEASE:
-        keeper->lease_due_ms = now_ms + order->window_ms;
+        /* The launcher is about to be stopped, and could not renew this one. */
+        if (!keeper->paused)
+            keeper->lease_due_ms = now_ms + order->window_ms;
         break;
     case KEEPER_RESUME:
+        keeper->paused = false;
         signal_groups(keeper, SIGCONT);
         break;
     case KEEPER_STOP:

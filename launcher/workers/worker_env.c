@@ -1,8 +1,8 @@
 #include "launcher/workers/worker_env.h"
 
 #include "config/wrapped.h"
+#include "launcher/slurm/parent_link.h"
 #include "launcher/slurm/srun.h"
-#include "launcher/slurm/verdict_post.h"
 #include "launcher/workers/command.h"
 #include "util/log.h"
 
@@ -58,7 +58,9 @@ struct strv worker_env_shared(const struct plan *plan, int local_world_size)
     env_unset(env, STEP_TOKEN_VARIABLE);
     env_unset(env, STEP_ADDRESS_VARIABLE);
     env_unset(env, SRUN_CALLED_VARIABLE);
-    env_unset(env, MAILBOX_PORT_VARIABLE);
+    env_unset(env, STEP_END_TIME_VARIABLE);
+    env_unset(env, PARENT_PORT_VARIABLE);
+    env_unset(env, PARENT_TOKEN_VARIABLE);
     wrapped_hide_variables(env, plan->wrapped);
     return list;
 }

@@ -2,6 +2,7 @@
 #include "plugins/spank/master.h"
 
 #include <slurm/slurm.h>
+#include <slurm/slurm_version.h>
 
 #include "slurm/hostlist.h"
 #include "util/xalloc.h"
@@ -50,4 +51,15 @@ char *master_of_step(uint32_t job_id, uint32_t step_id, bool of_first_task)
                                of_first_task ? node_of_first_task(layout) : 0);
     slurm_job_step_layout_free(layout);
     return address;
+}
+
+char *end_time_of_job(uint32_t job_id)
+{
+#if SLURM_VERSION_NUMBER < SLURM_VERSION_NUM(23, 2, 0)
+    time_t end_time;
+
+    if (slurm_get_end_time(job_id, &end_time) == SLURM_SUCCESS)
+        return xasprintf("%lld", (long long)end_time);
+#endif
+    return NULL;
 }

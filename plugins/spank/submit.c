@@ -56,8 +56,9 @@ int submit_prepare_step(const struct call *call, struct error *error)
         return -1;
     if (!*token && !random_try_hex(token, sizeof(token)))
         return error_set(error, "cannot make a token: %m");
-    /* An inherited address is that of another step. */
+    /* What is inherited belongs to another step. */
     unsetenv(STEP_ADDRESS_VARIABLE);
+    unsetenv(STEP_END_TIME_VARIABLE);
     return pass_on(STEP_TOKEN_VARIABLE, token, error);
 }
 
@@ -96,7 +97,12 @@ int submit_launch_step(const struct call *call, struct error *error)
         return 0;
 
     char *address = master_of_step(job_id, step_id, call_wants_env(call));
+    char *end_time = end_time_of_job(job_id);
     int result = address ? pass_on(STEP_ADDRESS_VARIABLE, address, error) : 0;
+
+    if (result == 0 && end_time)
+        result = pass_on(STEP_END_TIME_VARIABLE, end_time, error);
+    free(end_time);
     free(address);
     return result;
 }

@@ -57,6 +57,22 @@ static int supply_address(const struct call *call, uint32_t step_id,
     return result;
 }
 
+static int supply_end_time(const struct call *call, struct error *error)
+{
+    uint32_t job_id;
+
+    if (env_get(call_env(call), STEP_END_TIME_VARIABLE) ||
+        spank_get_item(call->spank, S_JOB_ID, &job_id) != ESPANK_SUCCESS)
+        return 0;
+
+    char *end_time = end_time_of_job(job_id);
+    int result =
+        end_time ? call_setenv(call, STEP_END_TIME_VARIABLE, end_time, error)
+                 : 0;
+    free(end_time);
+    return result;
+}
+
 static bool is_launcher(const char *program)
 {
     const char *name = basename(program);
@@ -136,7 +152,7 @@ static int prepare(const struct call *call, const struct site *site,
     if (site->ports && !env_get(call_env(call), STEP_PORTS_VARIABLE) &&
         call_setenv(call, STEP_PORTS_VARIABLE, site->ports, error) < 0)
         return -1;
-    if (pass_flags(call, site, error) < 0)
+    if (supply_end_time(call, error) < 0 || pass_flags(call, site, error) < 0)
         return -1;
     return is_launcher(argv[0]) ? 0 : wrap(call, site, argv, error);
 }

@@ -234,6 +234,7 @@ void handshake_begin(struct exchange *exchange,
           (struct handshake){.version = PROTOCOL_VERSION,
                              .run = applicant->run,
                              .nonce = exchange->caller_nonce,
+                             .task = applicant->task,
                              .observer = applicant->observer});
 }
 

@@ -35,6 +35,7 @@ struct gate {
 struct applicant {
     const char *run; /* an observer may give "" */
     const char *token;
+    int task; /* as in a hello */
     bool observer;
     bool no_daemon; /* only a launcher, so one of our own uid, will do */
 };

@@ -248,6 +248,28 @@ int plan_resolve(struct plan *plan, const struct surroundings *around,
                                        : plan_meeting(plan, &address, error);
 }
 
+int plan_resolve_meeting_only(struct plan *plan)
+{
+    struct endpoint address;
+    struct error unused;
+
+    if (plan->run_key || plan->hosts.count > 0)
+        return -1;
+    if (!plan->worker_mark) {
+        slurm_job_clear(&plan->slurm);
+        if (read_slurm(plan, &unused) < 0)
+            return -1;
+    }
+    /* This node's GPUs may be what it has failed on. */
+    setting_derive(&plan->settings[OPT_NPROC_PER_NODE], 1, "the default", "1");
+    plan->action = ACTION_LAUNCH;
+    return !plan->slurm.in_step ||
+                   plan_read_address(plan, &address, &unused) < 0 ||
+                   plan_size(plan, &address, &unused) < 0
+               ? -1
+               : plan_meeting(plan, &address, &unused);
+}
+
 void plan_clear(struct plan *plan)
 {
     settings_clear(plan->settings);

@@ -17,6 +17,8 @@
 #define STEP_ADDRESS_VARIABLE "SLURM_RANKRUN_ADDRESS"
 #define STEP_TOKEN_VARIABLE "SLURM_RANKRUN_TOKEN"
 #define STEP_TOKEN_SIZE 65
+/* From the SPANK plugin: the job's time limit, in seconds since the epoch. */
+#define STEP_END_TIME_VARIABLE "SLURM_RANKRUN_END_TIME"
 
 /* In the order of --nproc-per-node's choices. */
 enum device {
@@ -98,6 +100,13 @@ struct plan {
 /* Whether it fails or not, the plan needs plan_clear. */
 int plan_resolve(struct plan *plan, const struct surroundings *around,
                  struct error *error);
+
+/*
+ * After plan_resolve has failed: works out where the step's other launchers
+ * meet, from the settings that could be read. Fails if that cannot be known.
+ */
+int plan_resolve_meeting_only(struct plan *plan);
+
 void plan_clear(struct plan *plan);
 
 static inline const char *plan_text(const struct plan *plan, enum option_id id)

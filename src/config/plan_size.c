@@ -19,11 +19,14 @@ static bool names_other_host(const struct endpoint *address)
     return *address->host && !host_is_localhost(address->host);
 }
 
-/* In the shell of srun --pty, no other task runs what the user types. */
+/*
+ * In the shell of srun --pty, no other task runs what the user types. salloc's
+ * interactive step has a pty too, but srun can reach the whole job from there.
+ */
 static bool acts_alone(const struct plan *plan, const struct endpoint *address)
 {
     return plan_on(plan, OPT_STANDALONE) || address->port == 0 ||
-           (plan->around->typed_at_prompt &&
+           (plan->around->typed_at_prompt && plan->slurm.in_step &&
             env_get(plan->around->env, "SLURM_PTY_PORT"));
 }
 

@@ -5,7 +5,6 @@
 #include <string.h>
 #include <strings.h>
 
-#include "slurm/job_control.h"
 #include "util/parse.h"
 #include "util/text.h"
 #include "util/xalloc.h"
@@ -93,12 +92,13 @@ bool checkpoint_signal_parse(const char *text, struct checkpoint_signal *wish)
     if (!text || !*text)
         return true;
 
+    /* URG is taken: the probe answers it with the worker's stack. */
     const char *at = strchr(text, '@');
     char *name = xstrndup(text, strcspn(text, "@"));
-    bool valid =
-        at && parse_signal(name, &wish->signal) && can_stop_job(wish->signal) &&
-        wish->signal != JOB_NUDGE_SIGNAL &&
-        parse_duration(at + 1, &wish->notice_ms) && wish->notice_ms > 0;
+    bool valid = at && parse_signal(name, &wish->signal) &&
+                 can_stop_job(wish->signal) && wish->signal != SIGURG &&
+                 parse_duration(at + 1, &wish->notice_ms) &&
+                 wish->notice_ms > 0;
 
     free(name);
     return valid;

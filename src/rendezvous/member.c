@@ -190,6 +190,13 @@ void member_signalled(struct member *member, int signal, int64_t now_ms)
     member_catch_up(member);
 }
 
+void member_checkpoint_due(struct member *member, int64_t now_ms)
+{
+    member->now_ms = now_ms;
+    member->report.checkpoint_due = true;
+    member_send_report(member);
+}
+
 /* The others may have gone on while this process was stopped. */
 static int64_t sure_lease_left(const struct member *member)
 {
@@ -285,6 +292,8 @@ static void obey(struct member *member, const struct message *message)
     order_keep(&member->ordered, *message);
     member->veteran |= order->attempt > 0 || order->phase > PHASE_PREPARING;
     tether_take_order(member, order);
+    /* A coordinator that takes over learns it from any member that knows. */
+    report->checkpoint_due |= order->checkpoint_due;
     /* Workers of an attempt that the run has left behind. */
     if (!report->stopped &&
         (order->standby ||

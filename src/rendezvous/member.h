@@ -99,6 +99,9 @@ void member_give_up(struct member *member, enum cause_kind kind,
 /* A second SIGINT kills the workers. */
 void member_signalled(struct member *member, int signal, int64_t now_ms);
 
+/* Has the coordinator tell every member, in its orders, that this is so. */
+void member_checkpoint_due(struct member *member, int64_t now_ms);
+
 /* failure->at_ms is minus its age, as in a message. */
 void member_worker_failed(struct member *member, const struct cause *failure,
                           int64_t now_ms);

@@ -99,6 +99,7 @@ static struct order order_for(const struct run *run, const struct seat *seat)
         .signal_node = run->signal_node,
         .goodbye = run->progress.goodbye_signal != 0,
         .impatient = run->impatience_due_ms != NEVER,
+        .checkpoint_due = run->checkpoint_due,
         .stopped_workers = run->progress.stopped_workers,
         .standby = !seat->active,
         .placement =

@@ -220,7 +220,6 @@ char *roster_describe(const struct roster *roster)
     print_list(text.stream, ": ", &whole);
     if (roster->numbered)
         print_missing(text.stream, roster);
-    print_list(text.stream, "; some Slurm tasks have started no rankrun on ",
-               &partial);
+    print_list(text.stream, "; some Slurm tasks have not joined on ", &partial);
     return text_close(&text);
 }

@@ -283,6 +283,13 @@ static void take_progress(struct run *run, struct seat *seat,
         run_settle_seat(run, seat, report->stopped);
 }
 
+static void announce_checkpoint(struct run *run)
+{
+    run->checkpoint_due = true;
+    for (EACH_SEAT(seat, &run->roster))
+        run_send_order(run, seat);
+}
+
 static void take_report(struct run *run, struct seat *seat,
                         const struct report *report)
 {
@@ -295,6 +302,8 @@ static void take_report(struct run *run, struct seat *seat,
         return;
     if (report->signal)
         take_signal(run, seat, report);
+    if (report->checkpoint_due && !run->checkpoint_due)
+        announce_checkpoint(run);
     /* It may still be killing workers that another coordinator started. */
     if (report->prepared == run->attempt &&
         (report->stopped || report->attempt == run->attempt))

@@ -78,6 +78,7 @@ struct run {
     int signal;
     char *signal_node;
     bool no_restart;
+    bool checkpoint_due;
     int told_seats;
     struct message sent_cause; /* an order with only the last that was sent */
     int causes_sent;

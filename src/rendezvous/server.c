@@ -211,6 +211,13 @@ static void received_cb(const struct message *message, void *arg)
         answer_query(connection, &message->query);
         /* One answer for each visit, so that asking cannot starve the runs. */
         connection->observer = false;
+    } else if (message->type == MESSAGE_TASK_FAILURE && connection->observer) {
+        if (!server->task_failed ||
+            server->task_failed(&message->task_failure,
+                                server->task_failed_arg))
+            channel_send(connection->channel,
+                         &(struct message){.type = MESSAGE_END_OF_STATUS});
+        connection_destroy(connection);
     } else if (session) {
         run_receive(session->run, connection->seat, message,
                     session_now(session));
@@ -336,6 +343,13 @@ void server_when_deserted(struct server *server, void (*deserted)(void *arg),
     server->deserted = deserted;
     server->deserted_arg = arg;
     server_check_deserted(server);
+}
+
+void server_on_task_failure(struct server *server, task_failed_f failed,
+                            void *arg)
+{
+    server->task_failed = failed;
+    server->task_failed_arg = arg;
 }
 
 void server_check_deserted(struct server *server)

@@ -32,6 +32,14 @@ void server_adopt_own(struct server *server, int fd);
 void server_when_deserted(struct server *server, void (*deserted)(void *arg),
                           void *arg);
 
+/*
+ * For tasks of a Slurm step that report that they will never join. The callback
+ * returns whether the run can do without the task, which is then told so.
+ */
+typedef bool (*task_failed_f)(const struct task_failure *failure, void *arg);
+void server_on_task_failure(struct server *server, task_failed_f failed,
+                            void *arg);
+
 struct server_figures {
     long runs[PHASE_OVER + 1]; /* by phase */
     long members;

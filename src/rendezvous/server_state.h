@@ -49,6 +49,8 @@ struct server {
     struct event *deserted_timer;
     void (*deserted)(void *arg);
     void *deserted_arg;
+    task_failed_f task_failed; /* or NULL */
+    void *task_failed_arg;
 };
 
 /* The run's effects. A link is a connection. */

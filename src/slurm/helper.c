@@ -1,15 +1,15 @@
 #include "slurm/helper.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <libgen.h>
-#include <signal.h>
-#include <spawn.h>
+#include <limits.h>
 #include <stdlib.h>
-#include <sys/wait.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "net/endpoint.h"
+#include "slurm/capture.h"
+#include "util/parse.h"
+#include "util/strv.h"
 #include "util/text.h"
 #include "util/xalloc.h"
 
@@ -33,68 +33,37 @@ static char *find_helper(void)
     return path ? path : xstrdup(PKGLIBEXECDIR "/" HELPER);
 }
 
-int slurm_helper_require(struct error *error)
+int slurm_helper_check(struct error *error)
 {
-    char *path = find_helper();
-    int result = access(path, X_OK);
+    char *argv[] = {find_helper(), "ready", NULL};
+    char *output = capture_output(argv, environ, true);
+    int result = 0;
 
-    if (result < 0)
-        error_set(error,
-                  "needs %s: %m; it is built where Slurm's headers are, and a "
-                  "container must have it too",
-                  path);
-    free(path);
+    if (!output) {
+        result = error_set(error, "%s: %m", argv[0]);
+    } else {
+        /* libslurm may complain of its config first, and still work. */
+        const char *text = text_trim(output), *last_line = strrchr(text, '\n');
+
+        last_line = last_line ? last_line + 1 : text;
+        if (!text_equal(last_line, SLURM_HELPER_DONE))
+            result = error_set(error, HELPER " does not start: %.300s",
+                               *last_line ? last_line : "it gives no reason");
+    }
+    free(output);
+    free(argv[0]);
     return result;
-}
-
-static pid_t spawn_quietly(char *const *argv, int out_fd)
-{
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    sigset_t blocked;
-    pid_t pid;
-
-    /* Slurm's signals to a job reach it too, just when an answer is needed. */
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGALRM);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &blocked);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, out_fd, STDOUT_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null",
-                                     O_WRONLY, 0);
-    if (posix_spawn(&pid, argv[0], &actions, &attributes, argv, environ) != 0)
-        pid = -1;
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    return pid;
 }
 
 char *slurm_helper_ask(const char *question, const char *subject)
 {
-    struct text answer;
-    char bytes[512];
-    int ends[2];
-
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return NULL;
-
     char *argv[] = {find_helper(), (char *)question, (char *)subject, NULL};
-    pid_t pid = spawn_quietly(argv, ends[1]);
-    close(ends[1]);
-    text_open(&answer);
-    for (ssize_t got;
-         (got = TEMP_FAILURE_RETRY(read(ends[0], bytes, sizeof(bytes)))) > 0;)
-        fwrite(bytes, 1, got, answer.stream);
-    close(ends[0]);
-    /* The launcher's loop may reap it first, so its status tells nothing. */
-    if (pid > 0)
-        waitpid(pid, NULL, 0);
+    char *answer = capture_output(argv, environ, false);
+
     free(argv[0]);
-    if (*text_close(&answer))
-        return answer.bytes;
-    free(answer.bytes);
+    if (answer && *answer)
+        return answer;
+    free(answer);
     return NULL;
 }
 
@@ -106,4 +75,37 @@ char *slurm_node_address(const char *node)
 
     free(answer);
     return address;
+}
+
+bool slurm_helper_job_status(const char *job, struct job_status *status)
+{
+    char *answer = slurm_helper_ask("status", job);
+    struct strv words = {0};
+    int stage, left_seconds;
+
+    strv_split(&words, answer ? answer : "", " ");
+
+    bool valid = words.count == 3 &&
+                 parse_int(words.items[0], 0, JOB_IS_OTHER, &stage) &&
+                 parse_int(words.items[1], 0, INT_MAX, &left_seconds) &&
+                 parse_bool(words.items[2], &status->may_requeue);
+    if (valid) {
+        status->stage = (enum job_stage)stage;
+        status->left_ms = (int64_t)left_seconds * 1000;
+    }
+    strv_clear(&words);
+    free(answer);
+    return valid;
+}
+
+int slurm_helper_requeue(const char *job, struct error *error)
+{
+    char *answer = slurm_helper_ask("requeue", job);
+    const char *outcome = answer ? text_trim(answer) : "Slurm does not answer";
+    int result = text_equal(outcome, SLURM_HELPER_DONE)
+                     ? 0
+                     : error_set(error, "%s", outcome);
+
+    free(answer);
+    return result;
 }

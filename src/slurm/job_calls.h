@@ -1,6 +1,4 @@
-/*
- * rankrun-slurm's side of job_control.h. Each prints, and returns an exit
- * status.
+/* rankrun-slurm's calls about a job. Each prints, and returns an exit status.
  */
 #ifndef SLURM_JOB_CALLS_H
 #define SLURM_JOB_CALLS_H
@@ -11,8 +9,7 @@ int call_status(const char *job);
 /* The batch script, or nothing if the job has none. */
 int call_script(const char *job);
 
-/* These print JOB_CONTROL_DONE, or Slurm's reason. */
-int call_nudge(const char *job_and_step);
+/* Prints SLURM_HELPER_DONE, or Slurm's reason. */
 int call_requeue(const char *job);
 
 #endif

@@ -1,17 +1,19 @@
 noinst_LIBRARIES += libslurmjob.a
 libslurmjob_a_SOURCES = \
+	src/slurm/capture.c src/slurm/capture.h \
 	src/slurm/hostlist.c src/slurm/hostlist.h \
 	src/slurm/helper.c src/slurm/helper.h \
 	src/slurm/job.c src/slurm/job.h \
-	src/slurm/job_control.c src/slurm/job_control.h \
-	src/slurm/ports.c src/slurm/ports.h
+	src/slurm/job_status.c src/slurm/job_status.h \
+	src/slurm/ports.c src/slurm/ports.h \
+	src/slurm/scontrol.c src/slurm/scontrol.h
 
 if HAVE_SLURM
 pkglibexec_PROGRAMS += rankrun-slurm
 rankrun_slurm_SOURCES = \
 	src/slurm/job_calls.c src/slurm/job_calls.h \
 	src/slurm/plugstack.c src/slurm/plugstack.h src/slurm/rankrun_slurm.c
-rankrun_slurm_LDADD = libutil.a $(SLURM_LIBS)
+rankrun_slurm_LDADD = libslurmjob.a libutil.a $(SLURM_LIBS)
 endif
 
 check_PROGRAMS += tests/unit/hostlist

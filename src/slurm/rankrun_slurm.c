@@ -17,6 +17,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "slurm/helper.h"
 #include "slurm/job_calls.h"
 #include "slurm/plugstack.h"
 #include "util/exit_codes.h"
@@ -101,6 +102,13 @@ static int print_ports(const char *unused)
     return EXIT_SUCCESS;
 }
 
+/* To get this far, libslurm has been loaded and has read its config. */
+static int print_ready(const char *unused)
+{
+    puts(SLURM_HELPER_DONE);
+    return EXIT_SUCCESS;
+}
+
 /* Our caller has blocked every other signal. */
 static void limit_life(void)
 {
@@ -117,7 +125,7 @@ int main(int argc, char **argv)
     } commands[] = {
         {"address", 3, print_address}, {"steps", 3, print_steps},
         {"ports", 2, print_ports},     {"status", 3, call_status},
-        {"nudge", 3, call_nudge},      {"requeue", 3, call_requeue},
+        {"ready", 2, print_ready},     {"requeue", 3, call_requeue},
         {"script", 3, call_script},
     };
 
@@ -130,7 +138,7 @@ int main(int argc, char **argv)
         }
     }
     fputs("usage: rankrun-slurm address NODE | steps JOB | ports | status JOB "
-          "| nudge JOB.STEP | requeue JOB | script JOB\n",
+          "| ready | requeue JOB | script JOB\n",
           stderr);
     return EXIT_USAGE;
 }

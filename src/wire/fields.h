@@ -46,6 +46,8 @@ struct field {
 
 /* Each is beside its struct. */
 extern const struct field collective_fields[], shard_fields[],
-    progress_fields[], stall_fields[], stack_fields[];
+    progress_fields[], stall_fields[], stack_fields[], step_result_fields[],
+    relayed_signal_fields[], job_request_fields[], job_answer_fields[],
+    task_failure_fields[];
 
 #endif

@@ -32,7 +32,8 @@ static const struct field placement_fields[] = {
 
 #define OWNER handshake
 static const struct field hello_fields[] = {
-    COUNT(version), NEEDED_TEXT(run), NEEDED_TEXT(nonce), BOOL(observer), {0}};
+    COUNT(version), NEEDED_TEXT(run), NEEDED_TEXT(nonce), BOOL(observer),
+    COUNT(task), {0}};
 static const struct field challenge_fields[] = {
     NEEDED_TEXT(rule), NEEDED_TEXT(nonce), BOOL(munge), {0}};
 static const struct field proof_fields[] = {TEXT(mac), TEXT(credential), {0}};
@@ -79,7 +80,7 @@ static const struct field redirect_fields[] = {TEXT(address), PORT(port), {0}};
 static const struct field report_fields[] = {
     INT(attempt, -1, MAX_COUNT), INT(prepared, -1, MAX_COUNT), PORT(store_port),
     PORT(door_port), INT(signal, 0, MAX_SIGNAL), BOOL(impatient), BOOL(idle),
-    BOOL(stopping), BOOL(finished),
+    BOOL(stopping), BOOL(finished), BOOL(checkpoint_due),
     BOOL(stopped), BOOL(spent), INT(stopped_workers, 0, MAX_WORKERS),
     STRUCT(failure, cause_fields), {0}};
 #undef OWNER
@@ -91,7 +92,7 @@ static const struct field order_fields[] = {
     TEXT(lineage), TEXT(epoch), COUNT(restarts), MS(timeout_ms, 0),
     TEXT(successors), BOOL(standby), BOOL(goodbye), BOOL(dismissed),
     TEXT(signal_node), BOOL(impatient), COUNT(stopped_workers),
-    BOOL(same_placement), BOOL(same_cause),
+    BOOL(checkpoint_due), BOOL(same_placement), BOOL(same_cause),
     STRUCT(placement, placement_fields), STRUCT(cause, cause_fields), {0}};
 #undef OWNER
 
@@ -153,6 +154,11 @@ static const struct {
     [MESSAGE_RUN_STATUS] = {"run_status", run_status_fields},
     [MESSAGE_MEMBER_STATUS] = {"member_status", member_status_fields},
     [MESSAGE_END_OF_STATUS] = {"end_of_status", no_fields},
+    [MESSAGE_STEP_RESULT] = {"step_result", step_result_fields},
+    [MESSAGE_SIGNAL] = {"signal", relayed_signal_fields},
+    [MESSAGE_JOB_REQUEST] = {"job_request", job_request_fields},
+    [MESSAGE_JOB_ANSWER] = {"job_answer", job_answer_fields},
+    [MESSAGE_TASK_FAILURE] = {"task_failure", task_failure_fields},
 };
 
 /* Every body starts where the union does. */

@@ -13,8 +13,9 @@
 #include "wire/collective_message.h"
 #include "wire/shard_message.h"
 #include "wire/stall_message.h"
+#include "wire/step_message.h"
 
-#define PROTOCOL_VERSION 1
+#define PROTOCOL_VERSION 2
 #define PROTOCOL_GREETING "RRUN"
 #define MAX_SUCCESSORS 5
 
@@ -53,6 +54,12 @@ enum message_type {
     MESSAGE_PROGRESS,
     MESSAGE_STALL,
     MESSAGE_STACK,
+    /* About a Slurm step. */
+    MESSAGE_STEP_RESULT,
+    MESSAGE_SIGNAL,
+    MESSAGE_JOB_REQUEST,
+    MESSAGE_JOB_ANSWER,
+    MESSAGE_TASK_FAILURE,
     MESSAGE_TYPE_COUNT,
 };
 
@@ -64,6 +71,7 @@ struct handshake {
     const char *mac;
     const char *credential; /* MUNGE's */
     const char *node;       /* the coordinator's */
+    int task;               /* in a hello: SLURM_PROCID + 1, or 0 */
     bool observer;          /* it only asks for status */
     bool munge;             /* a credential is welcome, whatever the rule */
     bool daemon;
@@ -177,13 +185,14 @@ struct report {
     int prepared; /* the last whose membership it has acknowledged, or -1 */
     int store_port;
     int door_port;
-    int signal;     /* that told it to stop */
-    bool impatient; /* a second Ctrl-C */
-    bool stopping;  /* its workers have been told to */
-    bool finished;  /* it has its verdict */
-    bool idle;      /* its workers have exited */
-    bool stopped;   /* after a stop: and so have their children */
-    bool spent;     /* it cannot take part in another attempt */
+    int signal;          /* that told it to stop */
+    bool impatient;      /* a second Ctrl-C */
+    bool stopping;       /* its workers have been told to */
+    bool finished;       /* it has its verdict */
+    bool idle;           /* its workers have exited */
+    bool stopped;        /* after a stop: and so have their children */
+    bool spent;          /* it cannot take part in another attempt */
+    bool checkpoint_due; /* the time for --checkpoint-signal has come */
     int stopped_workers;
     struct cause failure;
 };
@@ -215,6 +224,7 @@ struct order {
     int signal;       /* if a signal stops the run */
     const char *signal_node;
     bool impatient;
+    bool checkpoint_due; /* as some member has reported */
     int stopped_workers;
     struct placement placement;
     struct cause cause; /* while running: what ended the last attempt */
@@ -290,6 +300,11 @@ struct message {
         struct progress_report progress;
         struct stall_news stall;
         struct stack stack;
+        struct step_result step_result;
+        struct relayed_signal signal;
+        struct job_request job_request;
+        struct job_answer job_answer;
+        struct task_failure task_failure;
     };
 };
 

@@ -71,7 +71,7 @@ def test_a_member_that_would_shape_the_run_otherwise_is_refused(box, fields, fac
 
 def test_a_release_with_another_protocol_is_told_so(box):
     caller = Caller(box.start_daemon().endpoint)
-    caller.send(type="hello", version=2, run="job", nonce="0" * 32)
+    caller.send(type="hello", version=1, run="job", nonce="0" * 32)
     assert "one release" in caller.receive("challenge", "refuse")["text"]
 
 

@@ -48,7 +48,7 @@ class Caller:
     def greet(self, run, token=None, observer=False):
         """Returns the welcome or the refusal."""
         nonce = secrets.token_hex(16)
-        self.send(type="hello", version=1, run=run, nonce=nonce, observer=observer)
+        self.send(type="hello", version=2, run=run, nonce=nonce, observer=observer)
         side = "observer" if observer else "member"
         statement = f"rankrun {side} {nonce} {self.receive('challenge')['nonce']} {run}"
         mac = token and hmac.digest(token.encode(), statement.encode(), "sha256").hex()

@@ -1,0 +1,128 @@
+#include "launcher/slurm/batch_step.h"
+
+#include <event2/event.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "launcher/slurm/handover.h"
+#include "launcher/slurm/parent_link.h"
+#include "launcher/slurm/srun.h"
+#include "launcher/slurm/srun_watch.h"
+#include "launcher/slurm/task_process.h"
+#include "net/local_socket.h"
+#include "util/log.h"
+#include "util/random.h"
+#include "util/text.h"
+#include "util/xalloc.h"
+
+/* The name of the abstract socket at which the task finds its parent. */
+#define SOCKET_VARIABLE "SLURM_RANKRUN_HANDOVER"
+
+struct offer {
+    struct handover *handover;
+    int task; /* the connection, or -1 */
+};
+
+/* The rest would make srun repeat the job's layout, binding and plugin options.
+ */
+static bool is_for_srun(const char *entry)
+{
+    if (text_after(entry, "SLURM_CONF") || text_after(entry, "SLURM_JOB_ID="))
+        return true;
+    return !text_after(entry, "SLURM") && !text_after(entry, "_SLURM_") &&
+           !text_after(entry, "SRUN_");
+}
+
+/* It overlaps, so that it neither waits for other steps nor holds them up. */
+static void build_call(struct srun_call *call, const struct plan *plan)
+{
+    const char *gpus = env_get(plan->around->env, "SLURM_GPUS_ON_NODE");
+
+    strv_split(
+        &call->argv,
+        "srun --nodes=1 --ntasks=1 --overlap --whole --mem=0 --mpi=none "
+        "--cpu-bind=none --export=ALL --input=none --immediate=30 --quiet",
+        " ");
+    strv_pushf(&call->argv, "--nodelist=%s", plan->slurm.node_name);
+    if (gpus && plan->slurm.gpus > 0)
+        strv_pushf(&call->argv, "--gres=gpu:%s", gpus);
+    srun_add_launcher(&call->argv, plan);
+    for (char *const *entry = plan->around->env; *entry; entry++)
+        if (is_for_srun(*entry))
+            strv_push(&call->env, *entry);
+}
+
+/* We have read the config, and a pipe gives its text only once. */
+static bool can_be_repeated(const struct plan *plan)
+{
+    const char *config = plan_text(plan, OPT_CONFIG);
+    struct stat status;
+
+    return !config || (!text_after(config, "/dev/") &&
+                       stat(config, &status) == 0 && S_ISREG(status.st_mode));
+}
+
+static void task_called_cb(int fd, void *arg)
+{
+    struct offer *offer = arg;
+
+    if (offer->task < 0 && handover_send(offer->handover, fd))
+        offer->task = fd;
+    else
+        close(fd);
+}
+
+int batch_step_run(const struct plan *plan)
+{
+    if (plan->action != ACTION_LAUNCH || plan_on(plan, OPT_DRY_RUN) ||
+        !runs_in_batch_script(plan) || !can_be_repeated(plan))
+        return NO_BATCH_STEP;
+
+    struct offer offer = {handover_create(), .task = -1};
+    struct srun_call call = {.base = xcheck(event_base_new())};
+    char name[48] = "rankrun-handover-";
+
+    random_hex(name + strlen(name), sizeof(name) - strlen(name));
+
+    struct local_listener *listener =
+        offer.handover ? local_listen(call.base, name, task_called_cb, &offer)
+                       : NULL;
+    build_call(&call, plan);
+    env_set(&call.env, SOCKET_VARIABLE, "%s", name);
+
+    int status = listener ? srun_watch(plan, &call) : NO_BATCH_STEP;
+    bool has_run = offer.task >= 0 && handover_was_taken(offer.task);
+    if (!has_run && call.stop_signals == 0) {
+        log_debug("no step of its own could be had for this launcher");
+        status = NO_BATCH_STEP;
+    }
+    if (offer.task >= 0)
+        close(offer.task);
+    local_listener_close(listener);
+    srun_call_clear(&call);
+    free(offer.handover);
+    return status;
+}
+
+enum batch_step_role batch_step_enter(void)
+{
+    static const char *const kept[] = {PARENT_PORT_VARIABLE,
+                                       PARENT_TOKEN_VARIABLE};
+    static struct strv env;
+    const char *name = getenv(SOCKET_VARIABLE);
+
+    if (!name)
+        return BATCH_STEP_NONE;
+
+    int parent = local_connect(name);
+    if (parent < 0 || !handover_take(parent, &env))
+        return BATCH_STEP_DECLINED;
+    for (size_t i = 0; i < COUNT_OF(kept); i++)
+        if (getenv(kept[i]))
+            env_set(&env, kept[i], "%s", getenv(kept[i]));
+    environ = env.items;
+    return BATCH_STEP_ENTERED;
+}

@@ -1,0 +1,295 @@
+#include "launcher/slurm/failed_start.h"
+
+#include <event2/event.h>
+#include <stdlib.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#include "launcher/setup.h"
+#include "net/door.h"
+#include "net/lobby.h"
+#include "rendezvous/dialer.h"
+#include "slurm/helper.h"
+#include "util/clock.h"
+#include "util/descriptors.h"
+#include "util/text.h"
+#include "util/xalloc.h"
+
+/* Slurm starts a step's tasks together, but a container may take a while. */
+#define LATE_TASKS_TIMEOUT_MS 10000
+/* The coordinator has just answered, so if it no longer does, it has gone. */
+#define AFTER_REFUSAL_TIMEOUT_MS 1500
+#define ASK_SLURM_AFTER_MS 200
+
+struct connection {
+    struct step_ending *ending;
+    struct channel *channel;
+    struct guest guest;
+    struct connection *prev, *next;
+};
+
+/* The last thing that a launcher does in a step that cannot form. */
+struct step_ending {
+    const struct plan *plan;
+    const char *reason;
+    struct event_base *base;
+    struct connection *connections;
+
+    /* Where the coordinator would listen. */
+    struct door *door;
+    bool *has_called; /* by task */
+    int tasks_left;
+
+    /* Calling the coordinator. Both are NULL once it has answered. */
+    struct dialer *dialer;
+    struct channel *channel;
+    char *token;
+};
+
+static char *describe(const struct task_failure *failure)
+{
+    return xasprintf("task %d on %s could not start, so this step cannot form "
+                     "its run; that task's own message says why",
+                     failure->task, failure->node);
+}
+
+bool failed_tasks_add(struct failed_tasks *failed, const struct plan *plan,
+                      const struct task_failure *failure)
+{
+    char id[16];
+
+    snprintf(id, sizeof(id), "%d", failure->node_id);
+    if (!strv_contains(&failed->nodes, id))
+        strv_push(&failed->nodes, id);
+    if (!plan->spans_step ||
+        (int)failed->nodes.count <= plan->all_nodes - plan->min_nodes)
+        return true;
+    if (!failed->reason)
+        failed->reason = describe(failure);
+    return false;
+}
+
+void failed_tasks_clear(struct failed_tasks *failed)
+{
+    strv_clear(&failed->nodes);
+    free(failed->reason);
+}
+
+static void connection_destroy(void *arg)
+{
+    struct connection *connection = arg;
+
+    DL_DELETE(connection->ending->connections, connection);
+    lobby_leave(&connection->guest);
+    channel_destroy(connection->channel);
+    free(connection);
+}
+
+static void note_call(struct step_ending *ending, int task)
+{
+    if (task < 0 || task >= ending->plan->slurm.tasks ||
+        ending->has_called[task])
+        return;
+    ending->has_called[task] = true;
+    ending->tasks_left--;
+}
+
+/* There is no handshake: a stranger learns no secret, and can end no run. */
+static void hello_cb(const struct message *message, void *arg)
+{
+    struct connection *connection = arg;
+    struct step_ending *ending = connection->ending;
+
+    if (message->type == MESSAGE_HELLO &&
+        text_equal(message->handshake.run, ending->plan->run_key)) {
+        channel_send(connection->channel,
+                     &(struct message){.type = MESSAGE_REFUSE,
+                                       .remark = {ending->reason, true}});
+        note_call(ending, message->handshake.task - 1);
+    }
+    connection_destroy(connection);
+}
+
+static void greeted_cb(int fd, const unsigned char *greeting, void *arg)
+{
+    struct step_ending *ending = arg;
+
+    if (!channel_is_greeting(greeting)) {
+        close(fd);
+        return;
+    }
+
+    struct connection *connection = xcalloc(1, sizeof(*connection));
+    connection->ending = ending;
+    connection->channel = channel_create(
+        ending->base, fd,
+        (struct channel_handlers){hello_cb, connection_destroy, connection});
+    DL_APPEND(ending->connections, connection);
+    lobby_enter(&connection->guest, connection_destroy, connection);
+}
+
+static void start_refusing(struct step_ending *ending)
+{
+    const struct plan *plan = ending->plan;
+
+    descriptors_raise_limit();
+    for (int i = 0; i < plan->port_count && !ending->door; i++)
+        ending->door =
+            door_open(ending->base, DOOR_EVERYWHERE, plan->ports[i],
+                      &(struct door_handlers){greeted_cb, .arg = ending});
+}
+
+static void stop_calling(struct step_ending *ending)
+{
+    dialer_destroy(ending->dialer);
+    channel_destroy(ending->channel);
+    ending->dialer = NULL;
+    ending->channel = NULL;
+}
+
+static void acknowledged_cb(const struct message *message, void *ending)
+{
+    stop_calling(ending);
+}
+
+static void start_calling(struct step_ending *ending);
+
+/* The coordinator has given up, and now waits for one more call from each task.
+ */
+static void closed_cb(void *ending)
+{
+    stop_calling(ending);
+    start_calling(ending);
+}
+
+static struct task_failure own_failure(const struct plan *plan)
+{
+    return (struct task_failure){
+        plan->slurm.node_name ? plan->slurm.node_name : plan->around->hostname,
+        plan->slurm.task_id, MAX(plan->slurm_order, 0)};
+}
+
+static void connected_cb(const struct dial_success *success, void *arg)
+{
+    struct step_ending *ending = arg;
+
+    stop_calling(ending);
+    ending->channel = success->channel;
+    channel_admit(ending->channel, (struct channel_handlers){
+                                       acknowledged_cb, closed_cb, ending});
+    channel_send(ending->channel,
+                 &(struct message){.type = MESSAGE_TASK_FAILURE,
+                                   .task_failure = own_failure(ending->plan)});
+}
+
+static void dial_failed_cb(enum dial_failure failure, const char *reason,
+                           void *ending)
+{
+    if (failure == DIAL_REFUSED)
+        stop_calling(ending);
+}
+
+static void start_calling(struct step_ending *ending)
+{
+    const struct plan *plan = ending->plan;
+
+    ending->dialer = dialer_create(
+        ending->base,
+        &(struct applicant){plan->run_key, ending->token,
+                            .task = plan->slurm.task_id + 1, .observer = true},
+        plan->ports, plan->port_count,
+        (struct dialer_handlers){connected_cb, dial_failed_cb, ending});
+    for (size_t i = 0; i < plan->hosts.count; i++)
+        dialer_add_host(ending->dialer, plan->hosts.items[i]);
+}
+
+/* It blocks the loop, which by now has nothing else to do. */
+static void ask_slurm_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct step_ending *ending = arg;
+    const char *node = ending->plan->first_node;
+    char *address = node && ending->dialer ? slurm_node_address(node) : NULL;
+
+    if (address)
+        dialer_add_host(ending->dialer, address);
+    free(address);
+}
+
+/* A launcher is the coordinator's if its own call has arrived at its own port.
+ */
+static bool has_more_to_do(const struct step_ending *ending)
+{
+    return ending->dialer || ending->channel ||
+           (ending->door && ending->has_called[ending->plan->slurm.task_id] &&
+            ending->tasks_left > 0);
+}
+
+static void see_through(struct step_ending *ending, int64_t timeout_ms)
+{
+    struct event *ask_slurm =
+        xcheck(evtimer_new(ending->base, ask_slurm_cb, ending));
+    struct connection *connection, *next;
+
+    timer_start(ask_slurm, ASK_SLURM_AFTER_MS);
+    event_base_loopexit(
+        ending->base,
+        &(struct timeval){timeout_ms / 1000, timeout_ms % 1000 * 1000});
+    while (has_more_to_do(ending) && !event_base_got_exit(ending->base))
+        event_base_loop(ending->base, EVLOOP_ONCE);
+    stop_calling(ending);
+    DL_FOREACH_SAFE (ending->connections, connection, next)
+        connection_destroy(connection);
+    door_close(ending->door);
+    event_free(ask_slurm);
+    event_base_free(ending->base);
+    free(ending->has_called);
+    free(ending->token);
+}
+
+static bool begin(struct step_ending *ending, const struct plan *plan,
+                  const char *reason)
+{
+    const struct slurm_job *job = &plan->slurm;
+
+    if (plan->action != ACTION_LAUNCH || plan_on(plan, OPT_DRY_RUN) ||
+        !plan->spans_step || plan->meeting == MEET_ALONE || job->tasks < 2 ||
+        job->task_id >= job->tasks)
+        return false;
+    *ending = (struct step_ending){plan, reason, event_base_new(),
+                                   .tasks_left = job->tasks};
+    if (ending->base)
+        ending->has_called = xcalloc(job->tasks, sizeof(bool));
+    return ending->base != NULL;
+}
+
+void failed_start_report(const struct plan *plan, enum failed_start how)
+{
+    struct task_failure failure = own_failure(plan);
+    char *reason = describe(&failure);
+    struct step_ending ending;
+    struct error unused;
+
+    if (begin(&ending, plan, reason)) {
+        if (plan->hosting != HOST_NEVER && how == FAILED_BEFORE_CALLING)
+            start_refusing(&ending);
+        setup_load_token(plan, &ending.token, &unused);
+        if (plan->hosting == HOST_ALWAYS)
+            note_call(&ending, plan->slurm.task_id);
+        else
+            start_calling(&ending);
+        see_through(&ending, how == FAILED_BY_REFUSAL ? AFTER_REFUSAL_TIMEOUT_MS
+                                                      : LATE_TASKS_TIMEOUT_MS);
+    }
+    free(reason);
+}
+
+void failed_start_refuse_all(const struct plan *plan, const char *reason)
+{
+    struct step_ending ending;
+
+    if (!begin(&ending, plan, reason))
+        return;
+    start_refusing(&ending);
+    note_call(&ending, plan->slurm.task_id);
+    see_through(&ending, LATE_TASKS_TIMEOUT_MS);
+}

@@ -1,0 +1,25 @@
+/*
+ * Gives another process of this host what a child would have inherited from
+ * this one: variables, open descriptors, CPUs and resource limits.
+ */
+#ifndef LAUNCHER_HANDOVER_H
+#define LAUNCHER_HANDOVER_H
+
+#include "util/strv.h"
+
+struct handover;
+
+/* Free the result. NULL if this process has too many descriptors to pass on. */
+struct handover *handover_create(void);
+
+/* socket is a Unix socket. Neither of these waits. */
+bool handover_send(const struct handover *handover, int socket);
+bool handover_was_taken(int socket);
+
+/*
+ * The other end. It blocks, and closes the socket. It fails where this process
+ * has fewer CPUs or devices, or is outside the sender's container.
+ */
+bool handover_take(int socket, struct strv *env);
+
+#endif

@@ -1,0 +1,96 @@
+#include "launcher/slurm/job_control.h"
+
+#include <limits.h>
+
+#include "launcher/slurm/parent_link.h"
+#include "slurm/helper.h"
+#include "slurm/scontrol.h"
+#include "util/log.h"
+#include "util/parse.h"
+
+/* Best first. The parent is last of those that ask, as it dies with its shell.
+ */
+static enum {
+    BY_NOTHING,
+    BY_HELPER,
+    BY_SCONTROL,
+    BY_PARENT,
+    BY_END_TIME,
+} way;
+static char job[32];
+static struct parent_address parent;
+static long end_time;
+
+/* A time that has passed is from before the limit was raised. */
+static bool read_end_time(char *const *env, const char *name)
+{
+    return parse_long(env_get(env, name), time(NULL) + 1, LONG_MAX, &end_time);
+}
+
+enum job_access job_control_open(const struct plan *plan, struct error *error)
+{
+    char *const *env = plan->around->env;
+
+    snprintf(job, sizeof(job), "%s", plan->slurm.id);
+    if (slurm_helper_check(error) == 0)
+        way = BY_HELPER;
+    else if (scontrol_runs())
+        way = BY_SCONTROL;
+    else if (parent_find(plan, &parent))
+        way = BY_PARENT;
+    else if (read_end_time(env, STEP_END_TIME_VARIABLE) ||
+             read_end_time(env, "SLURM_JOB_END_TIME"))
+        way = BY_END_TIME;
+    if (way != BY_HELPER)
+        log_debug("doing without the helper: %s", error->text);
+    return way == BY_NOTHING    ? JOB_ACCESS_NONE
+           : way == BY_END_TIME ? JOB_ACCESS_END_TIME
+                                : JOB_ACCESS_FULL;
+}
+
+static bool ask_parent_for_status(struct job_status *status)
+{
+    struct job_answer answer;
+    struct error error;
+
+    if (parent_ask(&parent, &(struct message){.type = MESSAGE_JOB_REQUEST},
+                   &answer, &error) < 0)
+        return false;
+    *status = (struct job_status){(enum job_stage)answer.stage, answer.left_ms,
+                                  answer.may_requeue};
+    return true;
+}
+
+bool job_get_status(struct job_status *status)
+{
+    switch (way) {
+    case BY_HELPER:
+        return slurm_helper_job_status(job, status);
+    case BY_SCONTROL:
+        return scontrol_job_status(job, status);
+    case BY_PARENT:
+        return ask_parent_for_status(status);
+    case BY_END_TIME:
+        job_status_add(status, &(struct job_record){.end = end_time}, true);
+        return true;
+    default:
+        return false;
+    }
+}
+
+int job_requeue(struct error *error)
+{
+    struct message request = {.type = MESSAGE_JOB_REQUEST,
+                              .job_request.requeue = true};
+
+    switch (way) {
+    case BY_HELPER:
+        return slurm_helper_requeue(job, error);
+    case BY_SCONTROL:
+        return scontrol_requeue(job, error);
+    case BY_PARENT:
+        return parent_ask(&parent, &request, NULL, error);
+    default:
+        return error_set(error, "Slurm cannot be reached from here");
+    }
+}

@@ -1,0 +1,28 @@
+/*
+ * Reads the state of this process's Slurm job and requeues it, by the best way
+ * that there is. In a container, rankrun-slurm is usually not among them.
+ */
+#ifndef LAUNCHER_JOB_CONTROL_H
+#define LAUNCHER_JOB_CONTROL_H
+
+#include "config/plan.h"
+#include "slurm/job_status.h"
+
+enum job_access {
+    JOB_ACCESS_NONE,
+    JOB_ACCESS_END_TIME, /* only the time limit, as it was at the step's start
+                          */
+    JOB_ACCESS_FULL,
+};
+
+/*
+ * Blocks. Call it once, before the others. Short of full access, the error says
+ * why rankrun-slurm cannot be used.
+ */
+enum job_access job_control_open(const struct plan *plan, struct error *error);
+
+/* These block. Any thread may call them, also after the plan is gone. */
+bool job_get_status(struct job_status *status);
+int job_requeue(struct error *error);
+
+#endif

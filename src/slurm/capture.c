@@ -1,0 +1,64 @@
+#include "slurm/capture.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "util/text.h"
+
+/* Returns 0, or the errno. */
+static int spawn(pid_t *pid, char *const *argv, char *const *env, int out_fd,
+                 bool with_stderr)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t blocked;
+
+    /* Slurm's signals to a job reach it too, just when an answer is needed. */
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGALRM);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &blocked);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, out_fd, STDOUT_FILENO);
+    if (with_stderr)
+        posix_spawn_file_actions_adddup2(&actions, out_fd, STDERR_FILENO);
+    else
+        posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null",
+                                         O_WRONLY, 0);
+
+    int reason = posix_spawnp(pid, argv[0], &actions, &attributes, argv, env);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    return reason;
+}
+
+char *capture_output(char *const *argv, char *const *env, bool with_stderr)
+{
+    struct text output;
+    char bytes[512];
+    int ends[2];
+    pid_t pid;
+
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return NULL;
+
+    int reason = spawn(&pid, argv, env, ends[1], with_stderr);
+    close(ends[1]);
+    if (reason) {
+        close(ends[0]);
+        errno = reason;
+        return NULL;
+    }
+    text_open(&output);
+    for (ssize_t got;
+         (got = TEMP_FAILURE_RETRY(read(ends[0], bytes, sizeof(bytes)))) > 0;)
+        fwrite(bytes, 1, got, output.stream);
+    close(ends[0]);
+    waitpid(pid, NULL, 0);
+    return text_close(&output);
+}

@@ -1,0 +1,13 @@
+/* Runs a program that talks to Slurm, and collects what it prints. */
+#ifndef SLURM_CAPTURE_H
+#define SLURM_CAPTURE_H
+
+#include <stdbool.h>
+
+/*
+ * Blocks. Returns NULL and errno if the program cannot be started. There is no
+ * exit status, since the launcher's loop may reap the program first.
+ */
+char *capture_output(char *const *argv, char *const *env, bool with_stderr);
+
+#endif

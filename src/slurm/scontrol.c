@@ -1,0 +1,138 @@
+#include "slurm/scontrol.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "slurm/capture.h"
+#include "util/strv.h"
+#include "util/text.h"
+#include "util/xalloc.h"
+
+static char *run(char *const *argv, bool with_stderr)
+{
+    struct strv env = {0};
+
+    strv_extend(&env, environ);
+    env_set(&env, "SLURM_TIME_FORMAT", "%%s");
+    env_unset(&env, "SLURM_JSON");
+    env_unset(&env, "SLURM_YAML");
+
+    char *output = capture_output(argv, env.items, with_stderr);
+    strv_clear(&env);
+    return output;
+}
+
+bool scontrol_runs(void)
+{
+    char *output =
+        run((char *[]){"scontrol", "show", "hostnames", "n[1]", NULL}, false);
+    bool runs = text_equal(output, "n1\n");
+
+    free(output);
+    return runs;
+}
+
+/* 0 for a field that is missing, or says None or Unknown. */
+static long number_of(char *const *fields, const char *name)
+{
+    const char *value = env_get(fields, name);
+
+    return value ? strtol(value, NULL, 10) : 0;
+}
+
+/*
+ * While Slurm ends a job's processes, scontrol shows COMPLETING in place of the
+ * state that says why, so other fields have to tell.
+ */
+static enum job_stage stage_of(char *const *fields,
+                               const struct job_record *record)
+{
+    const char *state = env_get(fields, "JobState");
+
+    if (text_equal(state, "RUNNING"))
+        return JOB_IS_RUNNING;
+    if (text_equal(state, "SUSPENDED"))
+        return JOB_IS_SUSPENDED;
+    if (!text_equal(state, "COMPLETING") || record->start == 0)
+        return JOB_IS_OTHER;
+    if (job_record_is_preempted(record))
+        return JOB_IS_PREEMPTED;
+    return text_equal(env_get(fields, "Reason"), "TimeLimit") ? JOB_IS_TIMED_OUT
+                                                              : JOB_IS_OTHER;
+}
+
+/* The answer for one job may hold the other elements of its array too. */
+static bool read_record(const char *line, const char *job,
+                        struct job_record *record)
+{
+    struct strv words = {0};
+
+    strv_split(&words, line, " ");
+
+    char *const *fields = words.items;
+    bool is_ours = text_equal(env_get(fields, "JobId"), job) ||
+                   text_equal(env_get(fields, "HetJobId"), job);
+    *record = (struct job_record){
+        .start = number_of(fields, "StartTime"),
+        .end = number_of(fields, "EndTime"),
+        .preempted = number_of(fields, "PreemptTime"),
+        .suspended = number_of(fields, "SuspendTime"),
+        .may_requeue =
+            number_of(fields, "BatchFlag") && number_of(fields, "Requeue"),
+    };
+    /* A job without a time limit has no end time on some releases. */
+    if (record->end == 0)
+        record->end = INT64_MAX;
+    record->stage = stage_of(fields, record);
+    strv_clear(&words);
+    return is_ours;
+}
+
+bool scontrol_job_status(const char *job, struct job_status *status)
+{
+    char *output = run((char *[]){"scontrol", "--oneliner", "--all", "show",
+                                  "job", (char *)job, NULL},
+                       false);
+    struct strv lines = {0};
+    bool found = false;
+
+    strv_split(&lines, output ? output : "", "\n");
+    for (size_t i = 0; i < lines.count; i++) {
+        struct job_record record;
+
+        if (!read_record(lines.items[i], job, &record))
+            continue;
+        job_status_add(status, &record, !found);
+        found = true;
+    }
+    strv_clear(&lines);
+    free(output);
+    return found;
+}
+
+/*
+ * scontrol takes the id of an array's last element for the whole array, so an
+ * element is named by its index.
+ */
+static char *name_for_requeue(const char *job)
+{
+    const char *array = getenv("SLURM_ARRAY_JOB_ID");
+    const char *index = getenv("SLURM_ARRAY_TASK_ID");
+
+    return text_equal(array, job) && index ? xasprintf("%s_%s", array, index)
+                                           : xstrdup(job);
+}
+
+int scontrol_requeue(const char *job, struct error *error)
+{
+    char *name = name_for_requeue(job);
+    char *complaint = run((char *[]){"scontrol", "requeue", name, NULL}, true);
+    int result = !complaint ? error_set(error, "cannot run scontrol: %m")
+                 : *text_trim(complaint) ? error_set(error, "%s", complaint)
+                                         : 0;
+
+    free(complaint);
+    free(name);
+    return result;
+}

@@ -1,0 +1,15 @@
+/* Asks Slurm through scontrol, for where rankrun-slurm is missing. It blocks.
+ */
+#ifndef SLURM_SCONTROL_H
+#define SLURM_SCONTROL_H
+
+#include "slurm/job_status.h"
+#include "util/error.h"
+
+/* Whether it is on PATH and can read its config. slurmctld is not asked. */
+bool scontrol_runs(void);
+
+bool scontrol_job_status(const char *job, struct job_status *status);
+int scontrol_requeue(const char *job, struct error *error);
+
+#endif
