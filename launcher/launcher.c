@@ -34,6 +34,7 @@
 
 struct launcher {
     const struct setup *setup;
+    struct plan *plan; /* the same as setup's */
     const char *log_folder;
     struct event_base *base;
     struct signals *signals;
@@ -207,6 +208,11 @@ static void start_effect(const struct order *order, void *arg)
 {
     struct launcher *launcher = arg;
 
+    /* The GPUs that this task has been given may decide its workers. */
+    if (order->placement.own_gpus) {
+        launcher->plan->workers = order->placement.workers;
+        launcher->plan->first_worker = order->placement.first_local_rank;
+    }
     announce_attempt(launcher, order);
     keep_order(launcher, order);
     chronicle_attempt_began(launcher->chronicle, order);
@@ -449,14 +455,16 @@ static void end_unformed_step(const struct launcher *launcher)
     if (verdict->cause.kind != CAUSE_REFUSED || verdict->placement.members > 0)
         return;
     if (launcher->failed_tasks.reason)
-        failed_start_refuse_all(plan, launcher->failed_tasks.reason);
+        failed_start_refuse_all(plan, &launcher->failed_tasks);
     else
         failed_start_report(plan, FAILED_BY_REFUSAL);
 }
 
-int launcher_run(const struct setup *setup, const char *log_folder)
+int launcher_run(const struct setup *setup, struct plan *plan,
+                 const char *log_folder)
 {
-    struct launcher launcher = {.setup = setup, .log_folder = log_folder};
+    struct launcher launcher = {
+        .setup = setup, .plan = plan, .log_folder = log_folder};
     const struct order *verdict = &launcher.latest.order;
 
     descriptors_raise_limit();

@@ -3,7 +3,12 @@
 
 #include "launcher/setup.h"
 
-/* Joins the run and sees it through. Returns the exit status. */
-int launcher_run(const struct setup *setup, const char *log_folder);
+/*
+ * Joins the run and sees it through. Returns the exit status. plan is setup's
+ * own, in which the coordinator may change this launcher's share of the
+ * workers.
+ */
+int launcher_run(const struct setup *setup, struct plan *plan,
+                 const char *log_folder);
 
 #endif

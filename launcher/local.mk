@@ -4,6 +4,7 @@ rankrun_SOURCES = \
 	launcher/main.c \
 	launcher/setup.c launcher/setup.h \
 	launcher/signals.c launcher/signals.h \
+	launcher/worker_gpus.c launcher/worker_gpus.h \
 	launcher/meeting/desk.c launcher/meeting/desk.h \
 	launcher/meeting/finder.c launcher/meeting/finder.h \
 	launcher/meeting/gloo.c launcher/meeting/gloo.h \

@@ -30,12 +30,12 @@
 #include "util/random.h"
 #include "util/text.h"
 
-static int count_devices(enum device kind)
+static int count_devices(enum device kind, char *const *env)
 {
     if (kind == DEVICE_CPU)
         return devices_count_cpus();
-    return kind == DEVICE_XPU ? devices_count_xpus("", environ)
-                              : devices_count_gpus("", environ);
+    return kind == DEVICE_XPU ? devices_count_xpus("", env)
+                              : devices_count_gpus("", env);
 }
 
 struct uuid {
@@ -101,7 +101,7 @@ static int refuse(const struct plan *plan, const struct error *error)
     return EXIT_USAGE;
 }
 
-static int launch(const struct plan *plan, bool in_batch_step)
+static int launch(struct plan *plan, bool in_batch_step)
 {
     struct setup setup;
     struct error error;
@@ -117,14 +117,14 @@ static int launch(const struct plan *plan, bool in_batch_step)
     } else {
         if (!in_batch_step)
             warn_if_task_dies_of_term(plan);
-        status = launcher_run(&setup, log_folder);
+        status = launcher_run(&setup, plan, log_folder);
     }
     free(log_folder);
     setup_clear(&setup);
     return status;
 }
 
-static int follow(const struct plan *plan, bool in_batch_step)
+static int follow(struct plan *plan, bool in_batch_step)
 {
     struct error error;
     int status = in_batch_step ? NO_BATCH_STEP : batch_step_run(plan);

@@ -11,32 +11,13 @@
 #include "auth/token.h"
 #include "devices/devices.h"
 #include "devices/numa.h"
+#include "launcher/worker_gpus.h"
 #include "launcher/workers/command.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/parse.h"
 #include "util/text.h"
 #include "util/xalloc.h"
-
-int setup_device_index(const struct setup *setup, int local_rank)
-{
-    const struct plan *plan = setup->plan;
-
-    return plan->tasks > 1 && plan->slurm.own_gpus
-               ? local_rank % plan->slurm.own_gpus
-               : local_rank;
-}
-
-static int devices_needed(const struct setup *setup)
-{
-    const struct plan *plan = setup->plan;
-    int needed = 0;
-
-    for (int i = 0; i < plan->workers; i++)
-        needed =
-            MAX(needed, setup_device_index(setup, plan->first_worker + i) + 1);
-    return needed;
-}
 
 int setup_load_token(const struct plan *plan, char **token, struct error *error)
 {
@@ -82,33 +63,14 @@ static int choose_interface(struct setup *setup, struct error *error)
                      choice->text, choice->source, setup->node);
 }
 
-static int list_visible_gpus(struct setup *setup, struct error *error)
-{
-    const struct plan *plan = setup->plan;
-    const char *visible = command_getenv(plan, "CUDA_VISIBLE_DEVICES");
-    int needed = devices_needed(setup);
-
-    if (!plan_on(plan, OPT_VIRTUAL_LOCAL_RANK))
-        return 0;
-    for (int i = 0; !visible && i < needed; i++)
-        strv_pushf(&setup->visible_gpus, "%d", i);
-    if (visible)
-        strv_split(&setup->visible_gpus, visible, ",");
-    if ((int)setup->visible_gpus.count >= needed)
-        return 0;
-    return error_set(error,
-                     "--virtual-local-rank needs %d entries in "
-                     "CUDA_VISIBLE_DEVICES, which is '%.200s'",
-                     needed, visible);
-}
-
 static int choose_cpus(struct setup *setup, struct error *error)
 {
     const struct plan *plan = setup->plan;
-    int needed = devices_needed(setup);
+    int needed = worker_gpus_needed(plan);
 
     if (!plan_given(plan, OPT_NUMA_BINDING) || needed == 0)
         return 0;
+    setup->cpu_set_count = needed;
     setup->cpus = xcalloc(needed, sizeof(cpu_set_t));
     if (numa_choose_cpus(NUMA_NODE + (int)plan_number(plan, OPT_NUMA_BINDING),
                          "", plan->around->env, needed, setup->cpus,
@@ -138,27 +100,28 @@ static int check_report(const char *path, struct error *error)
     return result;
 }
 
-static void warn_of_crowding(const struct setup *setup)
+/* Where the mask has all of the machine's CPUs, to ask Slurm for more is no
+ * cure. */
+static void warn_of_few_cpus(const struct setup *setup)
 {
     const struct plan *plan = setup->plan;
-    const struct slurm_job *job = &plan->slurm;
     const struct setting *setting = &plan->settings[OPT_NPROC_PER_NODE];
-    int workers = (int)setting->number, gpus = job->gpus, cpus;
+    int workers = plan->workers, allocated;
 
-    if (workers == 1 || plan->task != 0)
+    if (!plan->slurm.id || plan->slurm.task_id != 0 || setting->number == 1)
         return;
-    if (gpus == 0)
-        gpus = devices_count_gpus("", plan->around->env);
-    if (gpus > 0 && workers > gpus)
-        log_warning("%d workers (from %s) share %d GPU%s on %s%s", workers,
-                    setting->source, gpus, text_plural(gpus), setup->node,
-                    job->id ? "; raise --gpus-per-node" : "");
-    if (job->id && job->node_id == 0 &&
-        parse_int(env_get(plan->around->env, "SLURM_CPUS_ON_NODE"), 1, INT_MAX,
-                  &cpus) &&
-        workers > cpus)
+
+    int cpus = devices_count_cpus();
+    if (cpus >= sysconf(_SC_NPROCESSORS_ONLN))
+        return;
+    /* Tasks that are not bound share one mask, which holds the allocation. */
+    if (parse_int(env_get(plan->around->env, "SLURM_CPUS_ON_NODE"), 1, INT_MAX,
+                  &allocated) &&
+        allocated == cpus)
+        workers = (int)setting->number;
+    if (workers > cpus)
         log_warning("%d workers (from %s) share %d CPU%s on %s; raise "
-                    "--cpus-per-task",
+                    "--cpus-per-task, or give srun --cpu-bind=none",
                     workers, setting->source, cpus, text_plural(cpus),
                     setup->node);
 }
@@ -192,9 +155,7 @@ int setup_gather(struct setup *setup, const struct plan *plan,
 {
     char *const *env = plan->around->env;
 
-    *setup = (struct setup){.plan = plan, .node = plan->slurm.node_name};
-    if (!setup->node)
-        setup->node = plan->around->hostname;
+    *setup = (struct setup){.plan = plan, .node = plan_node_name(plan)};
     setup->serves_store =
         !plan_on(plan, OPT_NO_STORE) &&
         (plan->meeting == MEET_STATIC ||
@@ -203,12 +164,13 @@ int setup_gather(struct setup *setup, const struct plan *plan,
     getrlimit(RLIMIT_NOFILE, &setup->file_limit);
     if (setup_load_token(plan, &setup->token, error) < 0 ||
         choose_interface(setup, error) < 0 ||
-        list_visible_gpus(setup, error) < 0 || choose_cpus(setup, error) < 0 ||
+        worker_gpus_check(plan, error) < 0 || choose_cpus(setup, error) < 0 ||
         check_report(plan_text(plan, OPT_REPORT), error) < 0)
         return -1;
     setup->program = command_find_program(plan);
     choose_rule(setup);
-    warn_of_crowding(setup);
+    worker_gpus_warn(plan);
+    warn_of_few_cpus(setup);
     warn_of_empty_filter(plan);
     warn_of_missing_features(env);
     return 0;
@@ -219,5 +181,4 @@ void setup_clear(struct setup *setup)
     free(setup->token);
     free(setup->program);
     free(setup->cpus);
-    strv_clear(&setup->visible_gpus);
 }

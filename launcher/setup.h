@@ -20,7 +20,7 @@ struct setup {
     struct gate gate;           /* for the coordinator, should it be ours */
     struct interface interface; /* from --interface; else it has no name */
     cpu_set_t *cpus;            /* by device index, or NULL */
-    struct strv visible_gpus;   /* for --virtual-local-rank */
+    int cpu_set_count;
     bool serves_store;
     int64_t started_ms;
     struct rlimit file_limit; /* as we found it */
@@ -34,8 +34,5 @@ void setup_clear(struct setup *setup);
 /* The user's token, else the step's, else NULL. */
 int setup_load_token(const struct plan *plan, char **token,
                      struct error *error);
-
-/* A worker's GPU, among those that this launcher sees. */
-int setup_device_index(const struct setup *setup, int local_rank);
 
 #endif

@@ -15,6 +15,10 @@ check_PROGRAMS += tests/unit/ranks
 tests_unit_ranks_SOURCES = $(UNIT_MAIN) $(UNIT_DICE) tests/unit/ranks.c
 tests_unit_ranks_LDADD = $(CONTROL_LIBS) $(CHECK_LIBS)
 
+check_PROGRAMS += tests/unit/gpu_division
+tests_unit_gpu_division_SOURCES = $(UNIT_MAIN) $(UNIT_DICE) tests/unit/gpu_division.c
+tests_unit_gpu_division_LDADD = $(CONTROL_LIBS) $(CHECK_LIBS)
+
 if HAVE_CHECK
 TESTS = $(check_PROGRAMS)
 endif

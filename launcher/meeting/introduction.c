@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "launcher/worker_gpus.h"
 #include "net/endpoint.h"
 #include "shards/job.h"
 #include "slurm/hostlist.h"
@@ -113,7 +114,12 @@ struct join introduction_build(const struct setup *setup, struct strv *texts)
         .node_rank = plan->node_rank,
         .task = plan->task,
         .tasks = plan->tasks,
+        .rank_order = plan->slurm.is_arbitrary && plan->spans_step &&
+                              !plan_given(plan, OPT_NODE_RANK)
+                          ? plan->slurm.task_id + 1
+                          : 0,
         .workers = plan->workers,
+        .gpus = worker_gpus_request(plan, texts),
         .min_nodes = plan->min_nodes,
         .max_nodes = plan->max_nodes,
         /* With shards, each has that many, and the run has none. */

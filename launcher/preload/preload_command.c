@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "client/call.h"
+#include "launcher/worker_gpus.h"
 #include "launcher/workers/command.h"
 #include "launcher/workers/worker_env.h"
 #include "plugins/python/probe.h"
@@ -78,7 +79,7 @@ struct spawn preload_model_worker(const struct setup *setup)
     const struct plan *plan = setup->plan;
     struct spawn model = {
         .argv = command_build(plan, setup->program,
-                              setup_device_index(setup, plan->first_worker)),
+                              worker_gpu_planned(plan, plan->first_worker)),
         .env =
             worker_env_shared(plan, (int)plan_number(plan, OPT_NPROC_PER_NODE)),
         .streams = {-1, -1},

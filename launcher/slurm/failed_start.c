@@ -62,8 +62,10 @@ bool failed_tasks_add(struct failed_tasks *failed, const struct plan *plan,
     if (!strv_contains(&failed->nodes, id))
         strv_push(&failed->nodes, id);
     if (!plan->spans_step ||
-        (int)failed->nodes.count <= plan->all_nodes - plan->min_nodes)
+        (int)failed->nodes.count <= plan->all_nodes - plan->min_nodes) {
+        strv_pushf(&failed->gone, "%d", failure->task);
         return true;
+    }
     if (!failed->reason)
         failed->reason = describe(failure);
     return false;
@@ -72,6 +74,7 @@ bool failed_tasks_add(struct failed_tasks *failed, const struct plan *plan,
 void failed_tasks_clear(struct failed_tasks *failed)
 {
     strv_clear(&failed->nodes);
+    strv_clear(&failed->gone);
     free(failed->reason);
 }
 
@@ -164,9 +167,8 @@ static void closed_cb(void *ending)
 
 static struct task_failure own_failure(const struct plan *plan)
 {
-    return (struct task_failure){
-        plan->slurm.node_name ? plan->slurm.node_name : plan->around->hostname,
-        plan->slurm.task_id, MAX(plan->slurm_order, 0)};
+    return (struct task_failure){plan_node_name(plan), plan->slurm.task_id,
+                                 MAX(plan->slurm_order, 0)};
 }
 
 static void connected_cb(const struct dial_success *success, void *arg)
@@ -283,12 +285,15 @@ void failed_start_report(const struct plan *plan, enum failed_start how)
     free(reason);
 }
 
-void failed_start_refuse_all(const struct plan *plan, const char *reason)
+void failed_start_refuse_all(const struct plan *plan,
+                             const struct failed_tasks *failed)
 {
     struct step_ending ending;
 
-    if (!begin(&ending, plan, reason))
+    if (!begin(&ending, plan, failed->reason))
         return;
+    for (size_t i = 0; i < failed->gone.count; i++)
+        note_call(&ending, (int)strtol(failed->gone.items[i], NULL, 10));
     start_refusing(&ending);
     note_call(&ending, plan->slurm.task_id);
     see_through(&ending, LATE_TASKS_TIMEOUT_MS);

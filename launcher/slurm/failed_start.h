@@ -13,9 +13,10 @@
 #include "config/plan.h"
 #include "wire/message.h"
 
-/* The coordinator's launcher's count of such tasks. Start with zeroes. */
+/* What the coordinator's launcher knows of such tasks. Start with zeroes. */
 struct failed_tasks {
-    struct strv nodes; /* their ids, once each */
+    struct strv nodes; /* the ids of their nodes, once each */
+    struct strv gone;  /* the ids of those that have been let go */
     char *reason;      /* set once the run cannot form without them */
 };
 
@@ -35,6 +36,7 @@ enum failed_start {
  * the second for a coordinator's launcher that has heard of one.
  */
 void failed_start_report(const struct plan *plan, enum failed_start how);
-void failed_start_refuse_all(const struct plan *plan, const char *reason);
+void failed_start_refuse_all(const struct plan *plan,
+                             const struct failed_tasks *failed);
 
 #endif

@@ -1,8 +1,11 @@
 #include "launcher/workers/worker_env.h"
 
+#include <stdlib.h>
+
 #include "config/wrapped.h"
 #include "launcher/slurm/parent_link.h"
 #include "launcher/slurm/srun.h"
+#include "launcher/worker_gpus.h"
 #include "launcher/workers/command.h"
 #include "util/log.h"
 
@@ -27,14 +30,12 @@ static void set_default(struct strv *env, const char *name, const char *value)
 static void set_ranks(struct strv *env, const struct setup *setup,
                       const struct placement *placement, int index)
 {
-    int device = setup_device_index(setup, placement->first_local_rank + index);
+    struct worker_gpu gpu = worker_gpu_choose(setup->plan, placement, index);
 
-    if (device < (int)setup->visible_gpus.count) {
-        env_set(env, "CUDA_VISIBLE_DEVICES", "%s",
-                setup->visible_gpus.items[device]);
-        device = 0;
-    }
-    env_set(env, "LOCAL_RANK", "%d", device);
+    if (gpu.visible)
+        env_set(env, gpu.variable, "%s", gpu.visible);
+    free(gpu.visible);
+    env_set(env, "LOCAL_RANK", "%d", gpu.local_rank);
     env_set(env, "LOCAL_WORLD_SIZE", "%d", placement->local_world_size);
     env_set(env, "RANK", "%d", placement->first_rank + index);
     env_set(env, "WORLD_SIZE", "%d", placement->world_size);

@@ -1,5 +1,8 @@
 #include "launcher/workers/worker_spawn.h"
 
+#include <stdlib.h>
+
+#include "launcher/worker_gpus.h"
 #include "launcher/workers/command.h"
 #include "launcher/workers/worker_env.h"
 #include "plugins/python/probe.h"
@@ -10,17 +13,23 @@ struct spawn worker_spawn_build(const struct setup *setup,
                                 const char *gloo_interface)
 {
     const struct strv *error_files = &workspace->error_files;
-    int device = setup_device_index(setup, setup->plan->first_worker + index);
+    const struct plan *plan = setup->plan;
+    struct worker_gpu gpu = worker_gpu_choose(plan, &order->placement, index);
+    /* Under torchrun, --virtual-local-rank changes only the variable. */
+    int argument =
+        plan_on(plan, OPT_VIRTUAL_LOCAL_RANK) ? gpu.device : gpu.local_rank;
     struct spawn spawn = {
-        .argv = command_build(setup->plan, setup->program, device),
+        .argv = command_build(plan, setup->program, argument),
         .env = worker_env_build(setup, order, index,
                                 error_files->count ? error_files->items[index]
                                                    : NULL,
                                 gloo_interface),
-        .cpus = setup->cpus ? &setup->cpus[device] : NULL,
+        .cpus = setup->cpus ? &setup->cpus[gpu.device % setup->cpu_set_count]
+                            : NULL,
         .file_limit = &setup->file_limit,
     };
 
+    free(gpu.visible);
     if (workspace->probe_folder)
         probe_enable(&spawn.env, workspace->probe_folder,
                      workspace->probe_stems.items[index]);

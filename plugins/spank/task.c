@@ -147,8 +147,10 @@ static int prepare(const struct call *call, const struct site *site,
     bool is_worker = call_wants_env(call) && !is_launcher(argv[0]);
     if (supply_address(call, step_id, is_worker, error) < 0)
         return -1;
-    if (is_worker)
+    if (is_worker) {
+        spank_unsetenv(call->spank, STEP_END_TIME_VARIABLE);
         return torch_env_set(call, site, error);
+    }
     if (site->ports && !env_get(call_env(call), STEP_PORTS_VARIABLE) &&
         call_setenv(call, STEP_PORTS_VARIABLE, site->ports, error) < 0)
         return -1;

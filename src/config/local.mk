@@ -5,6 +5,7 @@ libconfig_a_SOURCES = \
 	src/config/options.c src/config/options.h \
 	src/config/plan.c src/config/plan.h \
 	src/config/plan_meeting.c src/config/plan_size.c src/config/plan_steps.h \
+	src/config/plan_workers.c \
 	src/config/settings.c src/config/settings.h \
 	src/config/usage.c src/config/usage.h \
 	src/config/values.c src/config/values.h \

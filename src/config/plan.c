@@ -275,6 +275,7 @@ void plan_clear(struct plan *plan)
     settings_clear(plan->settings);
     config_file_clear(&plan->config);
     slurm_job_clear(&plan->slurm);
+    strv_clear(&plan->gpus.entries);
     strv_clear(&plan->warnings);
     strv_clear(&plan->command);
     strv_clear(&plan->hosts);

@@ -35,7 +35,7 @@ struct surroundings {
     const char *hostname;
     const char *fresh_id; /* a new UUID */
     bool typed_at_prompt; /* started by an interactive shell */
-    int (*count_devices)(enum device kind);
+    int (*count_devices)(enum device kind, char *const *env);
 };
 
 enum action {
@@ -60,12 +60,27 @@ enum hosting {
     HOST_ALWAYS,   /* on the first free port */
 };
 
+/* The GPUs that this launcher's workers can open. */
+struct plan_gpus {
+    int count;            /* 0 if there are none, or nothing tells */
+    const char *source;   /* of the count */
+    const char *variable; /* CUDA_VISIBLE_DEVICES or its like; NULL if unset */
+    struct strv entries;  /* of that variable */
+    bool are_mig_instances;
+    bool decide_workers; /* there is to be one worker for each */
+    /* Its node's other tasks are other nodes or runs, and need GPUs too. */
+    bool are_divided;
+    int first_own,
+        own; /* this task's part, until the coordinator says better */
+};
+
 struct plan {
     const struct surroundings *around;
     struct setting settings[OPT_COUNT];
     struct config_file config;
     struct rdzv_conf rdzv;
     struct slurm_job slurm; /* empty where Slurm has no say */
+    struct plan_gpus gpus;
     struct strv warnings;
 
     enum action action;
@@ -127,6 +142,13 @@ static inline bool plan_on(const struct plan *plan, enum option_id id)
 static inline bool plan_given(const struct plan *plan, enum option_id id)
 {
     return setting_given(&plan->settings[id]);
+}
+
+/* This node's name, for people. */
+static inline const char *plan_node_name(const struct plan *plan)
+{
+    return plan->slurm.node_name ? plan->slurm.node_name
+                                 : plan->around->hostname;
 }
 
 /* Whether the run can go on without some of its nodes. */

@@ -1,18 +1,6 @@
-/*
- * How many nodes and workers there are, and which of them are this launcher's.
- */
-#include <inttypes.h>
-#include <string.h>
-
+/* How many nodes there are, and which of them is this launcher's. */
 #include "config/plan_steps.h"
-#include "util/parse.h"
 #include "util/text.h"
-
-static void derive_count(struct plan *plan, enum option_id id, int count,
-                         const char *source)
-{
-    setting_derive(&plan->settings[id], count, source, "%d", count);
-}
 
 static bool names_other_host(const struct endpoint *address)
 {
@@ -60,7 +48,7 @@ static void consider_srun(struct plan *plan, const struct endpoint *address)
         !*address->host) {
         plan->action = ACTION_SRUN;
         if (!setting_given(nodes))
-            derive_count(plan, OPT_NNODES, working, job->nodes_variable);
+            plan_derive_count(plan, OPT_NNODES, working, job->nodes_variable);
     } else if (nodes->upper > 1) {
         strv_pushf(&plan->warnings,
                    "this is one launcher, outside any step of job %s, and "
@@ -111,8 +99,8 @@ static int place_in_step(struct plan *plan, const struct endpoint *address,
     plan->task = job->local_id;
     /* Nobody else could find a coordinator on localhost. */
     if (!setting_given(nodes) && (!*address->host || names_other_host(address)))
-        derive_count(plan, OPT_NNODES, job->nodes - plan->spares,
-                     job->nodes_variable);
+        plan_derive_count(plan, OPT_NNODES, job->nodes - plan->spares,
+                          job->nodes_variable);
     if (nodes->upper + plan->spares == 1) {
         plan->spans_step = job->nodes == 1;
         return 0;
@@ -130,7 +118,7 @@ static int place_in_step(struct plan *plan, const struct endpoint *address,
             return -1;
     }
     if (!plan_given(plan, OPT_NODE_RANK))
-        derive_count(plan, OPT_NODE_RANK, plan->slurm_order, rank_source);
+        plan_derive_count(plan, OPT_NODE_RANK, plan->slurm_order, rank_source);
     return 0;
 }
 
@@ -211,116 +199,6 @@ static int size_nodes(struct plan *plan, const struct endpoint *address,
     return 0;
 }
 
-static int count_devices(struct plan *plan, struct error *error)
-{
-    struct setting *workers = &plan->settings[OPT_NPROC_PER_NODE];
-    int (*count_of)(enum device) = plan->around->count_devices;
-    enum device kind = (enum device)(-1 - workers->number);
-    int count = count_of(kind == DEVICE_AUTO ? DEVICE_GPU : kind);
-
-    if (kind == DEVICE_AUTO && count == 0)
-        count = count_of(DEVICE_XPU);
-    if (kind == DEVICE_AUTO && count == 0)
-        count = count_of(DEVICE_CPU);
-    if (count == 0)
-        return error_set(error,
-                         "nproc_per_node is %s (from %s), but no such device "
-                         "is visible here; give a number, cpu or auto",
-                         workers->text, workers->source);
-    derive_count(plan, OPT_NPROC_PER_NODE, MIN(count, MAX_WORKERS_PER_NODE),
-                 workers->source);
-    return 0;
-}
-
-/* The part of a total that falls to the launchers before this one. */
-static int share_before(int total, int index, int count)
-{
-    return total / count * index + MIN(index, total % count);
-}
-
-static int share_of(int total, int index, int count)
-{
-    return share_before(total, index + 1, count) -
-           share_before(total, index, count);
-}
-
-static void take_slurm_gpus(struct plan *plan, bool alone)
-{
-    const struct slurm_job *job = &plan->slurm;
-    int gpus = job->gpus;
-
-    if (plan->tasks < job->local_tasks && job->own_gpus)
-        gpus = job->own_gpus;
-    else if (plan->tasks < job->local_tasks && !alone)
-        gpus = MAX(share_of(gpus, job->local_id, job->local_tasks), 1);
-    derive_count(plan, OPT_NPROC_PER_NODE, MIN(gpus, MAX_WORKERS_PER_NODE),
-                 job->gpus_variable);
-    if (plan->config.model_is_single && gpus > 1 && job->task_id == 0)
-        strv_pushf(&plan->warnings,
-                   "%s says gpu: single, but Slurm gave this node %d GPUs and "
-                   "each gets a worker; set NPROC=1 for one",
-                   plan->config.model_source, gpus);
-}
-
-static void take_all_gpus(struct plan *plan)
-{
-    int gpus = plan->around->count_devices(DEVICE_GPU);
-
-    derive_count(plan, OPT_NPROC_PER_NODE,
-                 MIN(MAX(gpus, 1), MAX_WORKERS_PER_NODE),
-                 plan->config.model_source);
-    if (gpus == 0)
-        strv_pushf(&plan->warnings,
-                   "%s says gpu: multi, but there is no num_gpus and no GPU is "
-                   "visible, so there is one worker",
-                   plan->config.model_source);
-}
-
-static void choose_workers(struct plan *plan, bool alone)
-{
-    const struct config_file *config = &plan->config;
-
-    if (plan->slurm.gpus > 0)
-        take_slurm_gpus(plan, alone);
-    else if (plan->tasks > 1)
-        derive_count(plan, OPT_NPROC_PER_NODE, plan->tasks,
-                     "SLURM_STEP_TASKS_PER_NODE");
-    else if (!plan->slurm.id && config->model_workers == MODEL_ALL_GPUS)
-        take_all_gpus(plan);
-    else if (!plan->slurm.id && config->model_workers > 0)
-        derive_count(plan, OPT_NPROC_PER_NODE, config->model_workers,
-                     config->model_source);
-}
-
-static int size_workers(struct plan *plan, bool alone, struct error *error)
-{
-    const struct setting *workers = &plan->settings[OPT_NPROC_PER_NODE];
-
-    if (!setting_given(workers)) {
-        choose_workers(plan, alone);
-    } else if (workers->number < 0) {
-        bool counts_gpus = -1 - workers->number != DEVICE_CPU;
-
-        /* Tasks that share a node must agree, though each sees only a part. */
-        if (plan->tasks > 1 && plan->slurm.own_gpus && counts_gpus)
-            derive_count(plan, OPT_NPROC_PER_NODE,
-                         MIN(plan->slurm.gpus, MAX_WORKERS_PER_NODE),
-                         workers->source);
-        else if (count_devices(plan, error) < 0)
-            return -1;
-    }
-
-    int total = (int)workers->number;
-    plan->first_worker = share_before(total, plan->task, plan->tasks);
-    plan->workers = share_of(total, plan->task, plan->tasks);
-    if (total < plan->tasks && plan->slurm.task_id == 0)
-        strv_pushf(&plan->warnings,
-                   "%d tasks share %d worker%s (from %s) on this node, so some "
-                   "start none; --ntasks-per-node=1 is enough",
-                   plan->tasks, total, text_plural(total), workers->source);
-    return 0;
-}
-
 int plan_size(struct plan *plan, const struct endpoint *address,
               struct error *error)
 {
@@ -328,5 +206,5 @@ int plan_size(struct plan *plan, const struct endpoint *address,
         return -1;
     if (plan->action == ACTION_SRUN)
         return 0;
-    return size_workers(plan, acts_alone(plan, address), error);
+    return plan_workers(plan, error);
 }

@@ -10,7 +10,15 @@ int plan_read_address(const struct plan *plan, struct endpoint *address,
                       struct error *error);
 int plan_size(struct plan *plan, const struct endpoint *address,
               struct error *error);
+/* The last part of plan_size. */
+int plan_workers(struct plan *plan, struct error *error);
 int plan_meeting(struct plan *plan, const struct endpoint *address,
                  struct error *error);
+
+static inline void plan_derive_count(struct plan *plan, enum option_id id,
+                                     int count, const char *source)
+{
+    setting_derive(&plan->settings[id], count, source, "%d", count);
+}
 
 #endif

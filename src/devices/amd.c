@@ -22,6 +22,8 @@ static struct gpu describe(const char *facts)
              "%04llx:%02llx:%02llx.0", number(facts, "domain "),
              location >> 8 & 0xff, location >> 3 & 0x1f);
     snprintf(gpu.uuid.text, sizeof(gpu.uuid.text), "GPU-%016llx", id);
+    snprintf(gpu.device_file.text, sizeof(gpu.device_file.text), "renderD%llu",
+             number(facts, "drm_render_minor "));
     return gpu;
 }
 
@@ -36,12 +38,12 @@ void amd_find_gpus(struct gpus *gpus, const char *root, char *const *env)
     for (size_t i = 0; i < nodes.count; i++) {
         char *facts =
             sysfs_read(root, NODES_FOLDER "/%s/properties", nodes.items[i]);
+        struct gpu gpu = describe(facts);
 
         /* CPUs are nodes too. */
         if (number(facts, "simd_count ") > 0 &&
-            sysfs_may_open(root, "/dev/dri/renderD%llu",
-                           number(facts, "drm_render_minor ")))
-            gpus_add(gpus, describe(facts));
+            sysfs_may_open(root, "/dev/dri/%s", gpu.device_file.text))
+            gpus_add(gpus, gpu);
         free(facts);
     }
     strv_clear(&nodes);

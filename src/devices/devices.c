@@ -34,3 +34,20 @@ int devices_count_xpus(const char *root, char *const *env)
     intel_find_gpus(&gpus, root, env);
     return gpus.count;
 }
+
+void devices_name_gpus(const char *root, char *const *env, struct strv *names)
+{
+    struct gpus gpus = {0};
+
+    nvidia_find_gpus(&gpus, root, env);
+    if (gpus.count == 0)
+        amd_find_gpus(&gpus, root, env);
+    if (gpus.count == 0)
+        intel_find_gpus(&gpus, root, env);
+    for (int i = 0; i < gpus.count; i++) {
+        const struct gpu *gpu = &gpus.items[i];
+
+        if (*gpu->device_file.text)
+            strv_pushf(names, "%s.%d", gpu->device_file.text, gpu->tile);
+    }
+}

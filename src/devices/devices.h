@@ -2,6 +2,8 @@
 #ifndef DEVICES_DEVICES_H
 #define DEVICES_DEVICES_H
 
+#include "util/strv.h"
+
 /* CPUs in the affinity mask. */
 int devices_count_cpus(void);
 
@@ -11,5 +13,11 @@ int devices_count_cpus(void);
  */
 int devices_count_gpus(const char *root, char *const *env);
 int devices_count_xpus(const char *root, char *const *env);
+
+/*
+ * Adds a name for each of those GPUs that is the same in every process of this
+ * host. Their numbers are not, since each cgroup counts its own from 0.
+ */
+void devices_name_gpus(const char *root, char *const *env, struct strv *names);
 
 #endif

@@ -17,7 +17,9 @@ static int compare_addresses(const void *left, const void *right)
 {
     const struct gpu *a = left, *b = right;
 
-    return strcmp(a->pci_address.text, b->pci_address.text);
+    int order = strcmp(a->pci_address.text, b->pci_address.text);
+
+    return order ? order : strverscmp(a->device_file.text, b->device_file.text);
 }
 
 void gpus_sort_by_address(struct gpus *gpus)

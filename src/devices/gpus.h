@@ -10,6 +10,8 @@
 struct gpu {
     struct field pci_address; /* as in /sys/bus/pci/devices */
     struct field uuid;
+    struct field device_file; /* its name alone, such as nvidia3 */
+    int tile;                 /* tells apart the GPUs of one Intel card */
 };
 
 /* A zeroed struct is an empty list. */

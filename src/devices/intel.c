@@ -19,6 +19,8 @@ static void add_cards(struct gpus *cards, const char *root)
         char *facts = sysfs_read(root, "/sys/class/drm/%s/device/uevent", name);
         struct gpu card = {.pci_address = sysfs_field(facts, "PCI_SLOT_NAME=")};
 
+        snprintf(card.device_file.text, sizeof(card.device_file.text), "%s",
+                 name);
         if (sysfs_field(facts, "PCI_ID=8086:").text[0] &&
             sysfs_may_open(root, "/dev/dri/%s", name))
             gpus_add(cards, card);
@@ -97,9 +99,13 @@ void intel_find_gpus(struct gpus *gpus, const char *root, char *const *env)
         const struct gpu *card = &cards.items[(first + i) % cards.count];
         int tiles = count_tiles(card, root);
 
-        for (int left = whole_cards ? 1 : tiles; left > 0; left--)
+        for (int left = whole_cards ? 1 : tiles; left > 0; left--) {
+            struct gpu gpu = *card;
+
+            gpu.tile = left;
             if (mask_has(&mask, device++, whole_cards ? tiles : 0))
-                gpus_add(gpus, *card);
+                gpus_add(gpus, gpu);
+        }
     }
     strv_clear(&mask);
     prefer_discrete(gpus);

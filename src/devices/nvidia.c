@@ -19,12 +19,13 @@ static void add_described(struct gpus *gpus, const char *root,
     struct gpu gpu = {.uuid = sysfs_field(facts, "GPU UUID:")};
 
     snprintf(gpu.pci_address.text, sizeof(gpu.pci_address.text), "%s", address);
+    snprintf(gpu.device_file.text, sizeof(gpu.device_file.text), "nvidia%.16s",
+             sysfs_field(facts, "Device Minor:").text);
     /* The driver prints question marks for a GPU that it has not started. */
     if (strchr(gpu.uuid.text, '?'))
         gpu.uuid.text[0] = '\0';
     if (!text_equal(sysfs_field(facts, "GPU Excluded:").text, "Yes") &&
-        sysfs_may_open(root, "/dev/nvidia%s",
-                       sysfs_field(facts, "Device Minor:").text))
+        sysfs_may_open(root, "/dev/%s", gpu.device_file.text))
         gpus_add(gpus, gpu);
     free(facts);
 }
@@ -35,9 +36,14 @@ static void add_undescribed(struct gpus *gpus, const char *root)
     struct strv devices = {0};
 
     sysfs_list(&devices, "nvidia[0-9]*", root, "/dev");
-    for (size_t i = 0; i < devices.count; i++)
-        if (sysfs_may_open(root, "/dev/%s", devices.items[i]))
-            gpus_add(gpus, (struct gpu){0});
+    for (size_t i = 0; i < devices.count; i++) {
+        struct gpu gpu = {0};
+
+        snprintf(gpu.device_file.text, sizeof(gpu.device_file.text), "%s",
+                 devices.items[i]);
+        if (sysfs_may_open(root, "/dev/%s", gpu.device_file.text))
+            gpus_add(gpus, gpu);
+    }
     strv_clear(&devices);
 }
 

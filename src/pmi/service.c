@@ -130,7 +130,8 @@ static void closed_cb(void *arg)
 static void describe_nodes(struct pmi_job *job,
                            const struct placement *placement)
 {
-    if (placement->fewest_workers != placement->most_workers)
+    if (placement->fewest_workers != placement->most_workers ||
+        placement->interleaved)
         return;
 
     char *mapping = xasprintf("(vector,(0,%d,%d))", placement->group_world_size,

@@ -3,6 +3,7 @@ librendezvous_a_SOURCES = \
 	src/rendezvous/agreement.c src/rendezvous/agreement.h \
 	src/rendezvous/dialer.c src/rendezvous/dialer.h \
 	src/rendezvous/gathering.c \
+	src/rendezvous/gpu_division.c \
 	src/rendezvous/joining.c \
 	src/rendezvous/liveness.c \
 	src/rendezvous/member.c src/rendezvous/member.h \

@@ -16,10 +16,13 @@ struct role {
 
 static int compare_seats(const struct seat *a, const struct seat *b)
 {
-    int order = a->active != b->active ? b->active - a->active
-                : a->active            ? a->node->slot - b->node->slot
-                                       : strcmp(a->node->key, b->node->key);
+    int order = b->active - a->active;
 
+    if (order == 0)
+        order = a->joined.join.rank_order - b->joined.join.rank_order;
+    if (order == 0)
+        order = a->active ? a->node->slot - b->node->slot
+                          : strcmp(a->node->key, b->node->key);
     return order ? order : a->joined.join.task - b->joined.join.task;
 }
 
@@ -37,26 +40,32 @@ static struct placement number_seats(struct roster *roster)
 {
     struct placement total = {.fewest_workers = INT_MAX};
 
-    for (struct seat *seat = roster->seats; seat && seat->active;
-         total.group_world_size++) {
-        struct seat *first = seat;
-        int local = 0;
+    for (EACH_NODE(node, roster)) {
+        node->group_rank = NO_SLOT;
+        node->workers = 0;
+    }
+    for (EACH_ACTIVE(seat, roster)) {
+        const struct join *join = &seat->joined.join;
+        struct roster_node *node = seat->node;
 
-        for (int task = 0; task < first->joined.join.tasks; task++) {
-            seat->placement = (struct placement){
-                .index = total.members++,
-                .first_rank = total.world_size + local,
-                .first_local_rank = local,
-                .group_rank = total.group_world_size,
-            };
-            local += seat->joined.join.workers;
-            seat = seat->hh.next;
-        }
-        for (; first != seat; first = first->hh.next)
-            first->placement.local_world_size = local;
-        total.world_size += local;
-        total.fewest_workers = MIN(total.fewest_workers, local);
-        total.most_workers = MAX(total.most_workers, local);
+        if (node->group_rank == NO_SLOT)
+            node->group_rank = total.group_world_size++;
+        total.interleaved |= node->group_rank < total.group_world_size - 1;
+        seat->placement = (struct placement){
+            .index = total.members++,
+            .first_rank = total.world_size,
+            .first_local_rank = node->workers,
+            .group_rank = node->group_rank,
+            .workers = join->workers,
+            .own_gpus = join->gpus.own_gpus,
+        };
+        node->workers += join->workers;
+        total.world_size += join->workers;
+    }
+    for (EACH_ACTIVE(seat, roster)) {
+        seat->placement.local_world_size = seat->node->workers;
+        total.fewest_workers = MIN(total.fewest_workers, seat->node->workers);
+        total.most_workers = MAX(total.most_workers, seat->node->workers);
     }
     return total;
 }
@@ -126,6 +135,7 @@ void roster_place(struct roster *roster)
         seat->has_placement = false;
     }
     strv_clear(&roster->addresses);
+    roster_divide_gpus(roster);
     roster_sort(roster);
 
     const struct join *master = &roster->seats->joined.join;
@@ -150,6 +160,7 @@ void roster_place(struct roster *roster)
         own->group_world_size = total.group_world_size;
         own->fewest_workers = total.fewest_workers;
         own->most_workers = total.most_workers;
+        own->interleaved = total.interleaved;
         own->many_hosts = total.many_hosts;
         own->hub_address = total.hub_address;
         own->master_hosts = master->hosts;

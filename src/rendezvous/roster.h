@@ -18,8 +18,9 @@ struct roster_node {
     int rank; /* as it joined */
     int slot; /* its group rank in this attempt, or NO_SLOT */
     int present, tasks;
-    struct seat **holders; /* by task */
-    int failures;          /* of attempts in a row, that began here */
+    struct seat **holders;   /* by task */
+    int group_rank, workers; /* while ranks are handed out */
+    int failures;            /* of attempts in a row, that began here */
     bool set_aside;
     UT_hash_handle hh;
 };
@@ -89,8 +90,15 @@ static inline bool node_is_whole(const struct roster_node *node)
     return node->present == node->tasks;
 }
 
-/* Sorts the seats by their nodes' slots. */
+/* Sorts the seats by their nodes' slots, or by rank_order where they have one.
+ */
 void roster_sort(struct roster *roster);
+
+/*
+ * Answers each gpu_request that has no answer yet, and may change the number of
+ * workers in its join. An answer holds for good, so a spare's GPUs stay free.
+ */
+void roster_divide_gpus(struct roster *roster);
 
 /* Hands out ranks to the nodes that have slots, which must be whole. */
 void roster_place(struct roster *roster);

@@ -138,6 +138,10 @@ static void add_history(const struct member *member, struct join *join)
     join->timeout_ms = order->timeout_ms;
     join->standby = order->standby || may_be_replaced(member);
     join->placement = order->placement;
+    if (!order->standby && order->placement.own_gpus) {
+        join->workers = order->placement.workers;
+        join->gpus.own_gpus = order->placement.own_gpus;
+    }
     join->confirmed = member->confirmed == order->attempt;
     join->silent_ms = member->now_ms - tether->heard_ms;
     join->coordinator_node = tether->coordinator_node;

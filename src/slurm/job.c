@@ -1,5 +1,6 @@
 #include "slurm/job.h"
 
+#include <ctype.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -86,6 +87,7 @@ static int read_tasks(struct slurm_job *job, char *const *env,
                          "expected a list such as 5,1(x2) that covers node %d",
                          layout, job->node_id);
     job->local_tasks = (int)count;
+    job->is_arbitrary = text_equal(get(env, "SLURM_DISTRIBUTION"), "arbitrary");
     if (read_number(env, first_set(env, "SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"),
                     1, INT_MAX, &job->tasks, error) < 0 ||
         read_number(env, "SLURM_PROCID", 0, INT_MAX, &job->task_id, error) < 0)
@@ -184,32 +186,68 @@ static int count_requested_gpus(const char *request)
     return total;
 }
 
+/* As in CUDA, the list ends at an entry such as -1 or Slurm's NoDevFiles. */
+static bool names_gpu(const char *entry)
+{
+    return isdigit((unsigned char)*entry) || text_after(entry, "GPU-") ||
+           text_after(entry, "MIG-");
+}
+
+const char *visible_gpus_read(char *const *env, struct strv *entries)
+{
+    static const char *const variables[] = {
+        "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES",
+        "ZE_AFFINITY_MASK"};
+    const char *variable = NULL;
+    struct strv all = {0};
+
+    /* CUDA's hides every GPU if it is set but empty. */
+    for (size_t i = 0; i < COUNT_OF(variables) && !variable; i++)
+        if (text_after(variables[i], "CUDA") ? env_get(env, variables[i])
+                                             : get(env, variables[i]))
+            variable = variables[i];
+    if (variable)
+        strv_split(&all, env_get(env, variable), ",");
+    for (size_t i = 0; i < all.count && names_gpu(all.items[i]); i++)
+        strv_push(entries, all.items[i]);
+    strv_clear(&all);
+    return variable;
+}
+
+/*
+ * A step without GPUs inherits the job's SLURM_GPUS_PER_NODE. Only where a
+ * container hides the rest is that variable the best that there is.
+ */
+static bool step_has_no_gpus(const struct slurm_job *job, char *const *env,
+                             int visible)
+{
+    return job->step_id && visible == 0 && !get(env, "SLURM_GPUS_ON_NODE") &&
+           !get(env, "SLURM_STEP_GPUS") && get(env, "SLURM_CPUS_ON_NODE");
+}
+
 static int read_gpus(struct slurm_job *job, char *const *env,
                      struct error *error)
 {
+    struct strv entries = {0};
+
+    visible_gpus_read(env, &entries);
+
+    int visible = (int)entries.count;
+    strv_clear(&entries);
     job->gpus_variable =
         first_set(env, "SLURM_GPUS_ON_NODE", "SLURM_GPUS_PER_NODE");
 
     const char *request = get(env, job->gpus_variable);
-    job->gpus = request ? count_requested_gpus(request) : 0;
+    job->gpus = request && !step_has_no_gpus(job, env, visible)
+                    ? count_requested_gpus(request)
+                    : 0;
     if (job->gpus < 0)
         return error_set(error,
                          "bad value '%s' for %s: expected a count such as 4 or "
                          "a100:4",
                          request, job->gpus_variable);
-
-    const char *visible = get(
-        env,
-        first_set(env, "CUDA_VISIBLE_DEVICES",
-                  first_set(env, "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK")));
-    if (visible && job->local_tasks > 1) {
-        struct strv devices = {0};
-
-        strv_split(&devices, visible, ",");
-        if ((int)devices.count < job->gpus)
-            job->own_gpus = (int)devices.count;
-        strv_clear(&devices);
-    }
+    if (job->local_tasks > 1 && visible < job->gpus)
+        job->own_gpus = visible;
     return 0;
 }
 

@@ -29,6 +29,7 @@ struct slurm_job {
     int task_id;
     int local_tasks;
     int local_id;
+    bool is_arbitrary; /* the user has chosen the order of the tasks */
 
     int gpus; /* on this node; 0 if none */
     const char *gpus_variable;
@@ -38,6 +39,12 @@ struct slurm_job {
 int slurm_job_read(struct slurm_job *job, char *const *env,
                    struct error *error);
 void slurm_job_clear(struct slurm_job *job);
+
+/*
+ * Adds the entries of CUDA_VISIBLE_DEVICES, or of its like for another vendor.
+ * Returns that variable's name, or NULL if none is set.
+ */
+const char *visible_gpus_read(char *const *env, struct strv *entries);
 
 /* JOB.STEP, or JOB where the step is unknown, or "" outside Slurm. */
 char *slurm_job_label(const struct slurm_job *job);

@@ -26,7 +26,8 @@ static const struct field placement_fields[] = {
     COUNT(first_local_rank), COUNT(local_world_size), COUNT(group_rank),
     COUNT(group_world_size), COUNT(first_role_rank), COUNT(role_world_size),
     COUNT(fewest_workers), COUNT(most_workers), BOOL(many_hosts),
-    BOOL(master_hosts),
+    BOOL(master_hosts), BOOL(interleaved), INT(workers, 0, MAX_WORKERS),
+    TEXT(own_gpus),
     BOOL(host_is_member), TEXT(master_address), TEXT(hub_address), {0}};
 #undef OWNER
 
@@ -47,6 +48,12 @@ static const struct field job_kind_fields[] = {
     TEXT(shard_dir_stamp), {0}};
 #undef OWNER
 
+#define OWNER gpu_request
+static const struct field gpu_request_fields[] = {
+    TEXT(visible), BOOL(maybe_renumbered), BOOL(decide_workers), TEXT(own_gpus),
+    {0}};
+#undef OWNER
+
 #define OWNER join
 static const struct field join_fields[] = {
     NEEDED_TEXT(id), NEEDED_TEXT(node), NEEDED_TEXT(node_key),
@@ -58,7 +65,8 @@ static const struct field join_fields[] = {
     INT(max_restarts, 0, INT_MAX), PORT(door_port), MS(join_timeout_ms, 0),
     MS(last_call_ms, 0), MS(node_timeout_ms, 1), BOOL(hosts), BOOL(default_id),
     BOOL(under_daemon), INT(spares, 0, MAX_NODES), MS(short_timeout_ms, 1),
-    TEXT(shards), STRUCT(kind, job_kind_fields),
+    TEXT(shards), STRUCT(kind, job_kind_fields), COUNT(rank_order),
+    STRUCT(gpus, gpu_request_fields),
     BOOL(veteran), TEXT(lineage), TEXT(epoch), COUNT(attempt), COUNT(restarts),
     MS(timeout_ms, 0), BOOL(standby), BOOL(confirmed),
     STRUCT(placement, placement_fields), TEXT(coordinator_node),

@@ -92,8 +92,11 @@ struct placement {
     int fewest_workers; /* on any node */
     int most_workers;
     bool many_hosts;
-    bool master_hosts;   /* rank 0's launcher is the coordinator */
-    bool host_is_member; /* the coordinator's launcher has ranks */
+    bool master_hosts;    /* rank 0's launcher is the coordinator */
+    bool host_is_member;  /* the coordinator's launcher has ranks */
+    bool interleaved;     /* some node's ranks are not consecutive */
+    int workers;          /* of this member */
+    const char *own_gpus; /* see struct gpu_request; or NULL */
     const char *master_address;
     const char *hub_address; /* the coordinator's, as other hosts reach it */
 };
@@ -105,6 +108,18 @@ struct job_kind {
     const char *xgboost;         /* the mode; NULL for off */
     const char *shard_dir;       /* absolute; or NULL */
     const char *shard_dir_stamp; /* equal for one folder, wherever mounted */
+};
+
+/*
+ * From a task that shares its host's GPUs with other tasks. Only the
+ * coordinator sees which of them each task can open, so it divides them. Its
+ * answer, own_gpus, lists places in visible, as in "0,1".
+ */
+struct gpu_request {
+    const char *visible;   /* a name for each, separated by commas; or NULL */
+    bool maybe_renumbered; /* another task may use these names for other GPUs */
+    bool decide_workers;   /* there is to be one worker for each that it gets */
+    const char *own_gpus;  /* the answer, once it has had one */
 };
 
 struct join {
@@ -121,6 +136,7 @@ struct join {
     const char *seen;       /* where it called from; the server fills this in */
     int node_rank;          /* -1 where the key alone decides */
     int task, tasks;
+    int rank_order; /* SLURM_PROCID + 1 if the ranks follow that; else 0 */
     int workers;
     int min_nodes, max_nodes;
     int max_restarts;
@@ -136,6 +152,7 @@ struct join {
     int64_t short_timeout_ms; /* for where the run can do without a node */
     const char *shards;       /* what its --shards are; or NULL */
     struct job_kind kind;
+    struct gpu_request gpus;
 
     /* A veteran has been in the run before, and brings enough to rebuild it. */
     bool veteran;

@@ -11,7 +11,7 @@
 #include "util/text.h"
 #include "util/xalloc.h"
 
-static int count_devices(enum device kind)
+static int count_devices(enum device kind, char *const *env)
 {
     return kind == DEVICE_XPU ? 0 : 4;
 }

@@ -3,4 +3,5 @@
 import pytest
 
 pytest.register_assert_rewrite(
-    "harness.comparison", "harness.plan", "harness.process", "harness.workers")
+    "harness.comparison", "harness.jobs", "harness.plan", "harness.process",
+    "harness.workers")

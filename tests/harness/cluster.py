@@ -1,5 +1,6 @@
 """A real Slurm cluster, made by slurm-lab."""
 
+import os
 import shutil
 
 import pytest
@@ -27,16 +28,19 @@ class ClusterHost:
 class Cluster:
     """login, and node1 to nodeN at 10.77.0.N with four GPUs each."""
 
-    def __init__(self, folder, nodes=4, gpus=4, switches=(), extra_conf=""):
+    def __init__(self, folder, nodes=4, gpus=4, switches=(), extra_conf="", proctrack="cgroup"):
         """switches are variables of slurm-lab, such as SLURM_LAB_ALIAS."""
         require_root("a Slurm cluster")
         for program in "slurmctld", "slurmd", "srun", "munged":
             if not shutil.which(program, path=ADMIN_PATH):
                 pytest.skip(f"needs {program}; run contrib/setup.sh")
-        self.dir = folder
+        if proctrack == "cgroup" and not os.access("/sys/fs/cgroup/freezer", os.W_OK):
+            proctrack = "pgid"
+        self.dir, self.proctrack = folder, proctrack
         (folder / "extra.conf").write_text(extra_conf)
         admin(LAB, "up", folder, nodes, gpus,
-              env={"PATH": ADMIN_PATH, **dict.fromkeys(switches, "1")})
+              env={"PATH": ADMIN_PATH, "SLURM_LAB_PROCTRACK": proctrack,
+                   **dict.fromkeys(switches, "1")})
         self.login = self.host("login")
 
     def host(self, name):
@@ -46,6 +50,18 @@ class Cluster:
         """Kills every process of a host, too late for any goodbye to get out."""
         self.host("switch").admin(f"ip link set {name} down")
         admin("kill", "-KILL", (self.dir / "lab-pids" / name).read_text().split()[0])
+
+    def show_gpus_in_dev(self, name):
+        """Gives a node a /dev of its own, in which rankrun finds Slurm's GPUs."""
+        self.host(name).admin("""
+            mkdir -m 755 /run/dev /run/dev/shm /run/dev/pts
+            cp -a /dev/null /dev/zero /dev/urandom /dev/ptmx /dev/fd /dev/std* /run/gpu/* /run/dev
+            mount --bind /dev/shm /run/dev/shm; mount --bind /dev/pts /run/dev/pts
+            mount --rbind /run/dev /dev""")
+
+    def require_cgroups(self):
+        if self.proctrack != "cgroup":
+            pytest.skip("the test cluster needs cgroup version 1 for proctrack/cgroup")
 
     def cancel_jobs(self):
         self.login.admin("scancel --user=alice --full --signal=KILL || true;"

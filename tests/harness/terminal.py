@@ -12,7 +12,7 @@ PROMPT = "ready> "
 
 
 class Terminal:
-    def __init__(self, box):
+    def __init__(self, box, on=None):
         self._master, slave = os.openpty()
         os.fchown(slave, USER_ID, -1)
         self.screen = ""
@@ -20,7 +20,9 @@ class Terminal:
         # setsid forks here, as the command already leads a process group.
         self.shell = box.start(
             "setsid --ctty --wait bash --norc --noediting -i",
-            env={"PS1": PROMPT, "TERM": "dumb", "HISTFILE": ""},
+            env={"PS1": PROMPT, "TERM": "dumb", "HISTFILE": ""}, on=on,
+            # slurm-lab would take the terminal for itself if it led the session.
+            under=["timeout", "--foreground", "900"] if on else (),
             stdin=slave, stdout=slave, stderr=slave)
         os.close(slave)
         self.shows(PROMPT)

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.workers import assert_world, values
+from harness.terminal import CTRL_C, Terminal
+from harness.workers import assert_world, order_all, values
 
 NODES = ["node1", "node2", "node3", "node4"]
 
@@ -34,7 +35,7 @@ def test_a_step_without_its_variables_does_not_call_srun_again(box, slurm):
     slurm.batch("-N2", "SLURM_TASK_PROLOG=$PWD/prolog rankrun record.py", 125).says("task prolog")
 
 
-def test_a_batch_script_on_one_node_needs_no_step(box, slurm):
+def test_a_batch_script_on_one_node_keeps_its_variables(box, slurm):
     slurm.batch("-N1 --gpus-per-node=4 --ntasks-per-node=4", "rankrun reach_master.py")
     assert_world(box.workers(), 4)
     assert values(box.workers(), "SLURM_STEP_ID") == [None] * 4
@@ -49,6 +50,23 @@ def test_a_heterogeneous_batch_script_runs_on_every_group(box, slurm):
 def test_an_salloc_shell_runs_on_its_nodes_not_the_login_host(box, slurm, nodes):
     slurm.run(f"salloc -N{nodes} --gpus-per-node=4 rankrun reach_master.py")
     assert_world(box.workers(), *[4] * nodes, hosts=NODES)
+
+
+def test_the_shell_of_an_interactive_step_runs_on_every_node(box, make_slurm):
+    slurm = make_slurm(nodes=2, extra_conf="LaunchParameters=use_interactive_step\n")
+    terminal = Terminal(box, on=slurm.cluster.login)
+    terminal.enter("SHELL=/bin/sh salloc -N2 --gpus-per-node=2")
+    terminal.shows("Granted job")
+    terminal.enter("echo step $SLURM_STEP_ID; rankrun puppet.py count:INT; echo status=$?")
+    terminal.shows("step 4294967290")
+    workers = box.workers(4)
+    assert_world(workers, 2, 2, hosts=NODES)
+    terminal.press(CTRL_C)
+    for worker in workers:
+        worker.wait_for_signals("INT")
+    order_all(workers, "exit:0")
+    terminal.shows("status=0")
+    terminal.hang_up()
 
 
 @pytest.mark.parametrize("flag", ["--standalone", "--nnodes=1"])

@@ -62,10 +62,12 @@ def test_a_verdict_without_the_token_is_ignored(box, slurm):
     workers = box.workers(2)
     spare = slurm.cluster.host("node3")
     launcher = wait_until(lambda: launcher_on(spare), "the spare")
-    port = re.search(r"_MAILBOX=(\d+)", spare.admin(f"cat /proc/{launcher}/environ"))[1]
-    letter = f"RVER0 0 2 3:{'0' * 64}"
-    box.run(["bash", "-c", f"exec 3<>/dev/tcp/127.0.0.1/{port}; echo '{letter}' >&3; cat <&3"],
-            on=slurm.cluster.host("node1"))
+    port = re.search(r"_PARENT_PORT=(\d+)", spare.admin(f"cat /proc/{launcher}/environ"))[1]
+    stranger = box.run(
+        "rankrun --nnodes 1:2 --rdzv-backend c10d --rdzv-conf last_call_timeout=0 --no-python true",
+        env={"SLURM_RANKRUN_PARENT_PORT": port, "SLURM_RANKRUN_PARENT_TOKEN": "0" * 64},
+        on=slurm.cluster.host("node1"))
+    stranger.says("cannot tell the verdict.*token is wrong")
     order_all(workers, "exit:42")
     job.exits(42)
 

@@ -7,65 +7,17 @@ import time
 import pytest
 
 from harness.cluster import Cluster, Login
-from harness.waiting import TIMEOUT_SECS, let_time_pass, wait_until
+from harness.jobs import NOTICE_SECS, PREEMPTION, TWO_BY_TWO, Job, preempt
+from harness.waiting import let_time_pass, wait_until
 from harness.workers import order_all, values
 
-TWO_BY_TWO = "-N2 --gpus-per-node=2"
-NOTICE_SECS = 20
-# slurmctld looks at the time limits only this often.
-LIMIT_CHECK_SECS = 30
 RANKRUN = f"rankrun --checkpoint-signal USR1@{NOTICE_SECS} --requeue"
 PUPPET = "puppet.py count:USR1:USR2"
-PREEMPTION = """\
-PreemptType=preempt/partition_prio
-PreemptMode=CANCEL
-PartitionName=abrupt Nodes=ALL PriorityTier=1
-PartitionName=gentle Nodes=ALL PriorityTier=1 GraceTime=600
-PartitionName=urgent Nodes=ALL PriorityTier=9
-"""
 SUSPENSION = """\
 PreemptType=preempt/partition_prio
 PreemptMode=SUSPEND,GANG
 PartitionName=urgent Nodes=ALL PriorityTier=9
 """
-
-
-class Job:
-    """A batch job whose workers have started."""
-
-    def __init__(self, box, slurm, body, header=TWO_BY_TWO, workers=4):
-        self._box, self._admin = box, slurm.cluster.login.admin
-        slurm.start_batch(f"--time=10 --open-mode=append {header}", body)
-        self.workers = box.workers(workers)
-        self.id = self.workers[0]["SLURM_JOB_ID"]
-
-    @property
-    def err(self):
-        return (self._box / f"batch1.{self.id}.err").read_text()
-
-    def field(self, name):
-        return re.search(rf"\b{name}=(\S+)", self._admin(f"scontrol show job {self.id}"))[1]
-
-    def end_in(self, seconds):
-        self._admin(f"scontrol update job {self.id} EndTime=now+{seconds}")
-
-    def draw_signal(self):
-        self.end_in(NOTICE_SECS)
-        for worker in self.workers:
-            worker.wait_for_signals("USR1")
-
-    def comes_to(self, state):
-        __tracebackhide__ = True
-        wait_until(lambda: self.field("JobState") not in ("RUNNING", "COMPLETING"),
-                   "the job to leave its nodes", TIMEOUT_SECS + LIMIT_CHECK_SECS)
-        assert self.field("JobState") == state, self.err
-        assert self.err.count("rankrun: requeueing") == (state == "PENDING"), self.err
-
-    def start_again(self):
-        """Sooner than Slurm would, but not in the second that revoked its credential."""
-        self._box.forget_workers()
-        self._admin(f"scontrol update job {self.id} StartTime=now+2")
-        return self._box.workers(len(self.workers))
 
 
 def test_checkpoint_then_requeue(box, slurm):
@@ -87,7 +39,8 @@ def test_checkpoint_then_requeue(box, slurm):
     (f"{TWO_BY_TWO} --ntasks-per-node=2", "srun"),
     ("-N1 --gpus-per-node=4", ""),
     ("-N1 --gpus-per-node=2 : -N1 --gpus-per-node=2", ""),
-], ids=["no srun", "tasks", "no step", "heterogeneous"])
+    (TWO_BY_TWO, "srun sh -c '\"$@\"; true' sh"),
+], ids=["no srun", "tasks", "one node", "heterogeneous", "under a shell"])
 def test_each_kind_of_job_is_signalled_and_requeued_once(box, slurm, header, srun):
     job = Job(box, slurm, f"{srun} {RANKRUN} {PUPPET}", header)
     job.draw_signal()
@@ -183,6 +136,16 @@ def test_workers_that_run_on_into_the_limit_are_requeued(box, slurm):
     job = Job(box, slurm, f"srun {RANKRUN} {PUPPET}")
     job.draw_signal()
     job.end_in(1)
+    job.comes_to("PENDING", output_is_whole=False)
+
+
+def test_a_one_node_batch_script_gets_its_grace_and_is_requeued_at_the_limit(box, slurm):
+    job = Job(box, slurm, f"{RANKRUN} {PUPPET}:TERM; echo done", "-N1 --gpus-per-node=4")
+    job.draw_signal()
+    job.end_in(1)
+    wait_until(lambda: "TERM" in job.workers[0].signals, "the time limit", 70)
+    job.workers[0].order("say:still saving")
+    wait_until(lambda: "still saving" in (box / f"batch1.{job.id}.out").read_text(), "the grace")
     job.comes_to("PENDING")
 
 
@@ -204,7 +167,8 @@ def launcher_with_helper(box, prefix, first_lines):
 
 def test_the_signal_comes_once_slurmctld_answers_again(box, slurm, prefix):
     outage = box.write("outage", "")
-    launcher = launcher_with_helper(box, prefix, "if os.path.exists('outage'): sys.exit(1)")
+    launcher = launcher_with_helper(
+        box, prefix, "if os.path.exists('outage') and sys.argv[1] != 'ready': sys.exit(1)")
     job = Job(box, slurm, f"srun {launcher} --checkpoint-signal USR1@20 --requeue {PUPPET}")
     wait_until(lambda: "may come late" in job.err, "the warning")
     outage.unlink()
@@ -230,11 +194,6 @@ def preempting(box, preempting_cluster):
     preempting_cluster.cancel_jobs()
 
 
-def preempt(slurm, job):
-    slurm.run("sbatch -p urgent -N2 --exclusive --wrap true")
-    wait_until(lambda: all("TERM" in worker.signals for worker in job.workers), "Slurm's TERM")
-
-
 def test_a_job_is_requeued_once_it_has_used_its_grace(box, preempting):
     job = Job(box, preempting, f"srun rankrun --requeue {PUPPET}:TERM", f"{TWO_BY_TWO} -p gentle")
     preempt(preempting, job)
@@ -249,10 +208,21 @@ def test_a_preempted_job_is_requeued_though_its_workers_are_killed(box, preempti
     job = Job(box, preempting, f"srun rankrun --requeue {PUPPET}:TERM", f"{TWO_BY_TWO} -p abrupt")
     preempt(preempting, job)
     wait_until(lambda: job.field("Restarts") == "1", "the requeue")
-    job.workers[0].order("say:still saving")
-    wait_until(lambda: "still saving" in (box / f"batch1.{job.id}.out").read_text(),
-               "a worker that the requeue has not cut short")
-    job.comes_to("PENDING")
+    # A worker that still takes orders has not been cut short by the requeue.
+    job.workers[0].order("kill:USR1")
+    job.workers[0].wait_for_signals("TERM", "USR1")
+    job.comes_to("PENDING", output_is_whole=False)
+
+
+@pytest.mark.parametrize("partition", ["abrupt", "gentle"])
+def test_a_one_node_batch_script_saves_and_is_requeued_at_preemption(box, preempting, partition):
+    job = Job(box, preempting, f"rankrun --requeue {PUPPET}:TERM; echo done",
+              f"-N1 --gpus-per-node=4 -p {partition}")
+    preempt(preempting, job)
+    job.workers[0].order("kill:USR1")
+    job.workers[0].wait_for_signals("TERM", "USR1")
+    order_all(job.workers, "exit:0")
+    wait_until(lambda: job.field("Restarts") == "1", "the requeue")
 
 
 def test_slurms_term_may_meet_the_helper_as_it_starts(box, preempting, prefix):

@@ -8,9 +8,10 @@
 #define MUTATIONS 2000
 
 /* By position, so that the compiler asks for each field that is added. */
-#define PLACEMENT                                                         \
-    {                                                                     \
-        1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, true, true, true, "m", "h" \
+#define PLACEMENT                                                          \
+    {                                                                      \
+        1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, true, true, true, true, 13, \
+            "0,1", "m", "h"                                                \
     }
 #define CAUSE                                                            \
     {                                                                    \
@@ -21,25 +22,25 @@
 /* clang-format off */
 static const struct message samples[] = {
     {MESSAGE_HELLO, .handshake = {.version = 1, .run = "4711.0", .nonce = "ab",
-        .observer = true}},
+        .task = 3, .observer = true}},
     {MESSAGE_CHALLENGE, .handshake = {.rule = "token", .nonce = "cd",
         .munge = true}},
     {MESSAGE_PROOF, .handshake = {.mac = "ef", .credential = "c"}},
     {MESSAGE_WELCOME, .handshake = {.mac = "01", .node = "n", .daemon = true,
         .credential = "c"}},
     {MESSAGE_JOIN, .join = {"id", "node", "key", "role", "a.py", "n[1-2]",
-        "192.0.2.1,::1", "run", "advertised", "dialled", "seen", -1, 1, 2, 3, 4,
+        "192.0.2.1,::1", "run", "advertised", "dialled", "seen", -1, 1, 2, 16, 3, 4,
         5, 6, 65535, 5000000000, 8, 9, true, true, true, true, 10, 11, "60",
-        {true, true, "env", "/out", "7 8.9"},
+        {true, true, "env", "/out", "7 8.9"}, {"nvidia0.0", true, true, "0"},
         true, "lineage", "epoch", 12, 13, 14, true, true, PLACEMENT, "coordinator",
         15, true, true}},
     {MESSAGE_REPORT, .report = {-1, 2, 3, 4, 15, true, true, true, true, true,
-        true, 5, CAUSE}},
+        true, true, 5, CAUSE}},
     {MESSAGE_REFUSE, .remark = {"no", true}},
     {MESSAGE_NOTICE, .remark = {"", false}},
     {MESSAGE_ALLOW, .remark = {"192.0.2.1", false}},
     {MESSAGE_ORDER, .order = {PHASE_OVER, "lineage", "epoch", 1, 2, 3, 4,
-        "id 192.0.2.1 7", true, true, true, 5, 6, 15, "node", true, 7,
+        "id 192.0.2.1 7", true, true, true, 5, 6, 15, "node", true, true, 7,
         PLACEMENT, CAUSE, true, true}},
     {MESSAGE_BEAT, .beat = {-5000000000, 5000000000, 1, true, true}},
     {MESSAGE_QUERY, .query = {"run", true, true, 1}},
@@ -60,6 +61,11 @@ static const struct message samples[] = {
     {MESSAGE_COLLECTIVE, .collective = {1, 2, 3, 5000000000, "barrier", "none",
         4, 5, "eA=="}},
     {.type = MESSAGE_SHARD},
+    {MESSAGE_STEP_RESULT, .step_result = {42, 1, CERTAINTY_CERTAIN, 3}},
+    {MESSAGE_SIGNAL, .signal = {15, 1000}},
+    {MESSAGE_JOB_REQUEST, .job_request = {true}},
+    {MESSAGE_JOB_ANSWER, .job_answer = {"problem", 1, 5000000000, true}},
+    {MESSAGE_TASK_FAILURE, .task_failure = {"node", 1, 2}},
 };
 /* clang-format on */
 

@@ -49,7 +49,7 @@ static const struct {
     {OPT_MAX_RESTARTS, "0 2147483647"},
 };
 
-static int count_devices(enum device kind)
+static int count_devices(enum device kind, char *const *env)
 {
     return kind == DEVICE_XPU ? 0 : 4;
 }
