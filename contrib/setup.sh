@@ -9,6 +9,7 @@ PACKAGES=(
     libmunge-dev libhwloc-dev libslurm-dev check
     slurmctld slurmd slurm-client munge iproute2 procps zsh tcsh parallel libfaketime
     python3-torch python3-pytest python3-pytest-xdist mpich libmpich-dev
+    charliecloud-runtime
     shellcheck mypy flake8 clang-format clang-tidy bear mandoc prometheus systemd
     debhelper build-essential rpm
 )
@@ -71,6 +72,16 @@ install_xgboost() {
         'py-xgboost=3.*=cpu*')
 }
 
+# Debian 12 has no Apptainer. Only tests that need root use it.
+install_apptainer() {
+    [[ ! -x $1/bin/apptainer ]] && ((EUID == 0)) || return 0
+    if command -v micromamba >/dev/null; then
+        (umask 022 && micromamba create -y -q -p "$1" -c conda-forge 'apptainer=1.*')
+    else
+        echo "setup: without micromamba, Apptainer is not installed"
+    fi
+}
+
 if ((EUID == 0)); then
     torch_env=${RANKRUN_TORCH_ENV:-/opt/rankrun-torch}
 else
@@ -79,4 +90,5 @@ fi
 install_packages >&2
 install_pytorch "$torch_env" >&2
 install_xgboost "$torch_env" >&2
+install_apptainer "${RANKRUN_APPTAINER_ENV:-/opt/rankrun-apptainer}" >&2
 [[ ! -x $torch_env/bin/torchrun ]] || echo "$torch_env"

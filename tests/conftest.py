@@ -10,7 +10,8 @@ import pytest
 
 from harness.cgroup import Cgroup
 from harness.cluster import Cluster, Login
-from harness.isolation import IS_ROOT, isolate_names, isolate_network, require_root
+from harness.containers import Image, build_image
+from harness.isolation import IS_ROOT, admin, isolate_names, isolate_network, require_root
 from harness.network import Network
 from harness.pytorch import use_torch
 from harness.sandbox import Sandbox
@@ -84,6 +85,21 @@ def new_torch(box):
 @pytest.fixture(params=["2.14", "debian"])
 def each_torch(box, request):
     use_torch(box, request.param)
+
+
+@pytest.fixture(scope="session")
+def image_files(scratch, static_launcher):
+    folder = new_folder(scratch)
+    build_image(folder, static_launcher)
+    return folder
+
+
+@pytest.fixture
+def image(box, image_files):
+    """A container image. Add or remove files, but edit none: they are hard links."""
+    folder = box.dir.parent / "image"
+    admin("cp", "--archive", "--link", image_files, folder)
+    return Image(box, folder)
 
 
 @pytest.fixture
