@@ -4,10 +4,10 @@
 
 #include "util/xalloc.h"
 
-/* Shards come first, to overhear the progress that stalls_service takes. */
+/* The first two listen to calls that stalls_service then takes. */
 static const struct service *const table[] = {
-    &shards_service, &stalls_service,  &collective_service,
-    &pmi_service,    &xgboost_service,
+    &shards_service,     &unwatched_service, &stalls_service,
+    &collective_service, &pmi_service,       &xgboost_service,
 };
 
 struct services {

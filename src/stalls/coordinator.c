@@ -42,7 +42,7 @@ bool watch_covers(const struct attempt_watch *watch, const struct seat *seat)
                watch->world_size;
 }
 
-struct attempt_watch *watch_open(struct run *run)
+static struct run_watch *run_watch_open(struct run *run)
 {
     struct run_watch *all = run->services[RUN_SERVICE_STALLS];
 
@@ -50,6 +50,13 @@ struct attempt_watch *watch_open(struct run *run)
         all = run->services[RUN_SERVICE_STALLS] = xcalloc(1, sizeof(*all));
         all->replaced_slot = NO_SLOT;
     }
+    return all;
+}
+
+struct attempt_watch *watch_open(struct run *run)
+{
+    struct run_watch *all = run_watch_open(run);
+
     if (!all->attempt)
         all->attempt = attempt_watch_create(run);
     return all->attempt;
@@ -73,6 +80,7 @@ static void take_report(struct run *run, const struct seat *seat,
         watch->facts[seat->placement.first_rank + i].steps =
             strtoll(at, &at, 10);
     if (report->expected) {
+        run_watch_open(run)->has_progress = true;
         watch->wishes = *report;
         watch->wishes.steps = watch->wishes.windows = NULL;
     }
@@ -80,11 +88,29 @@ static void take_report(struct run *run, const struct seat *seat,
     hangs_take_report(run, seat, report);
 }
 
+/* Every node may have the same warning from unwatched.c. One prints it. */
+static void take_warning(struct run *run, const struct seat *seat,
+                         const struct stall_news *news)
+{
+    struct run_watch *all = run_watch_open(run);
+    bool holds = news->kind == STALL_NO_PROBE ||
+                 (news->kind == STALL_NO_STEPS && !all->has_progress);
+
+    if (!holds || !news->text || all->warned_of_unwatched)
+        return;
+    all->warned_of_unwatched = true;
+    run_send(run, seat,
+             &(struct message){.type = MESSAGE_NOTICE,
+                               .remark = {news->text, true}});
+}
+
 static void receive(struct run *run, struct seat *seat,
                     const struct message *message)
 {
     bool is_report = message->type == MESSAGE_PROGRESS;
 
+    if (message->type == MESSAGE_STALL)
+        take_warning(run, seat, &message->stall);
     if ((!is_report && message->type != MESSAGE_STACK) ||
         (run->phase != PHASE_RUNNING && run->phase != PHASE_STOPPING) ||
         (is_report ? message->progress.attempt : message->stack.attempt) !=

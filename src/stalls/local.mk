@@ -3,7 +3,8 @@ rankrun_SOURCES += \
 	src/stalls/python_stack.c src/stalls/python_stack.h \
 	src/stalls/roll_call.c src/stalls/roll_call.h \
 	src/stalls/service.c \
-	src/stalls/tally.c src/stalls/tally.h
+	src/stalls/tally.c src/stalls/tally.h \
+	src/stalls/unwatched.c
 librendezvous_a_SOURCES += \
 	src/stalls/coordinator.c \
 	src/stalls/diagnosis.c src/stalls/diagnosis.h \

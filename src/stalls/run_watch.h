@@ -58,6 +58,8 @@ struct attempt_watch {
 struct run_watch {
     struct attempt_watch *attempt; /* or NULL */
     int replaced_slot;             /* last, or NO_SLOT */
+    bool has_progress;             /* in any attempt */
+    bool warned_of_unwatched;
 };
 
 /* coordinator.c */

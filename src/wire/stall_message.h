@@ -28,9 +28,12 @@ enum stall_news_kind {
     STALL_ENDED,
     STALL_STRAGGLER,
     STALL_WANTS_CHECKPOINT,
+    /* A member sends these two, with a warning as the text. */
+    STALL_NO_PROBE,
+    STALL_NO_STEPS,
 };
 
-/* From the coordinator. */
+/* From the coordinator, unless the kind says otherwise. */
 struct stall_news {
     int kind;
     int attempt;
