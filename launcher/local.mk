@@ -37,6 +37,8 @@ rankrun_SOURCES = \
 	launcher/slurm/srun_watch.c launcher/slurm/srun_watch.h \
 	launcher/slurm/task_process.c launcher/slurm/task_process.h \
 	launcher/slurm/time_limit.c launcher/slurm/time_limit.h \
+	launcher/workers/apptainer.c launcher/workers/apptainer.h \
+	launcher/workers/apptainer_flags.c launcher/workers/apptainer_flags.h \
 	launcher/workers/attempt.c launcher/workers/attempt.h \
 	launcher/workers/attempt_news.c \
 	launcher/workers/attempt_state.h \

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "launcher/workers/apptainer.h"
 #include "launcher/workers/attempt_state.h"
 #include "launcher/workers/file_limit.h"
 #include "launcher/workers/worker_spawn.h"
@@ -66,6 +67,8 @@ static void start_workers(struct attempt *attempt)
             worker_spawn_build(attempt->setup, &attempt->ordered.order, i,
                                &attempt->workspace, attempt->gloo_interface);
         services_amend_worker(attempt->services, i, &workers[i]);
+        apptainer_amend_worker(plan, attempt->workspace.probe_folder,
+                               &workers[i]);
     }
     attempt->keeper = keeper_link_create(
         attempt->base,

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "launcher/workers/apptainer.h"
 #include "launcher/workers/temporary.h"
 #include "postmortem/postmortem.h"
 #include "util/file.h"
@@ -181,7 +182,7 @@ static int open_logs(struct workspace *workspace, const struct setup *setup,
 static void install_probe(struct workspace *workspace, const struct plan *plan)
 {
     workspace->temporary =
-        temporary_probe_folder(plan, workspace->within, NULL);
+        temporary_probe_folder(plan, workspace->within, apptainer_files(plan));
     if (!workspace->temporary) {
         log_warning(
             "cannot write in any temporary directory: %m; Python workers "

@@ -46,8 +46,13 @@ static int read_slurm(struct plan *plan, struct error *error)
     char *label = slurm_job_label(&plan->slurm);
     plan->worker_mark = xasprintf("%s@%s", label, around->hostname);
     free(label);
-    plan->nested =
-        text_equal(env_get(around->env, WORKER_VARIABLE), plan->worker_mark);
+
+    const char *mark = env_get(around->env, WORKER_VARIABLE);
+    /* A worker's container may hide Slurm's variables, which leaves the host.
+     */
+    if (mark && !plan->slurm.id)
+        mark = strchr(mark, '@');
+    plan->nested = text_equal(mark, plan->worker_mark);
     if (plan->nested || plan->as_torchrun)
         slurm_job_clear(&plan->slurm);
     return 0;

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "launcher/workers/apptainer.h"
 #include "launcher/workers/script.h"
 #include "shards/calls.h"
 #include "shards/slot_state.h"
@@ -179,6 +180,9 @@ static void idle_cb(int64_t idle_ms, void *arg)
 
 void slot_command_start(struct slot *slot, struct task *task)
 {
+    static const char *const shard_variables[] = {
+        "RANKRUN_SHARD", "RANKRUN_SHARD_ITEM", "RANKRUN_SHARD_OUT",
+        "TORCHELASTIC_RESTART_COUNT", NULL};
     struct strv *env = &slot->env;
     struct error error;
 
@@ -187,6 +191,7 @@ void slot_command_start(struct slot *slot, struct task *task)
     env_set(env, "TORCHELASTIC_RESTART_COUNT", "%d", task->failures);
     if (task->draft)
         env_set(env, "RANKRUN_SHARD_OUT", "%s", task->draft);
+    apptainer_pass_variables(slot->command, env, shard_variables);
 
     int reason = child_start(&slot->child, slot->command, env, task->draft);
     /* A stop that came just now may have missed the new process. */
