@@ -39,6 +39,7 @@ rankrun_SOURCES = \
 	launcher/slurm/time_limit.c launcher/slurm/time_limit.h \
 	launcher/workers/apptainer.c launcher/workers/apptainer.h \
 	launcher/workers/apptainer_flags.c launcher/workers/apptainer_flags.h \
+	launcher/workers/apptainer_signal.c launcher/workers/apptainer_signal.h \
 	launcher/workers/attempt.c launcher/workers/attempt.h \
 	launcher/workers/attempt_news.c \
 	launcher/workers/attempt_state.h \

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "launcher/workers/apptainer_signal.h"
 #include "launcher/workers/command.h"
 #include "launcher/workers/descendants.h"
 #include "util/clock.h"
@@ -60,12 +61,17 @@ static void tell(const struct keeper *keeper, struct keeper_news news)
 }
 
 /* A new worker may not have made its group yet. */
+static void signal_group(pid_t worker, int signal)
+{
+    if (kill(-worker, signal) < 0)
+        kill(worker, signal);
+}
+
 static void signal_groups(struct keeper *keeper, int signal)
 {
     for (int i = 0; i < keeper->job->count; i++)
-        if (keeper->workers[i].alive &&
-            kill(-keeper->workers[i].pid, signal) < 0)
-            kill(keeper->workers[i].pid, signal);
+        if (keeper->workers[i].alive)
+            signal_group(keeper->workers[i].pid, signal);
 }
 
 static int worker_of(const struct keeper *keeper, pid_t pid)
@@ -143,9 +149,14 @@ static void deliver_stop(struct keeper *keeper, int64_t now_ms)
         MIN(keeper->kill_due_ms, now_ms + keeper->job->grace_ms);
     if (keeper->stop_witnessed)
         return;
-    for (int i = 0; i < keeper->job->count; i++)
-        keeper->workers[i].signalled = keeper->workers[i].alive;
-    signal_groups(keeper, keeper->stop_signal);
+    for (int i = 0; i < keeper->job->count; i++) {
+        struct worker *worker = &keeper->workers[i];
+
+        worker->signalled = worker->alive;
+        if (worker->alive &&
+            !apptainer_signal_group(worker->pid, keeper->stop_signal))
+            signal_group(worker->pid, keeper->stop_signal);
+    }
     signal_groups(keeper, SIGCONT);
 }
 
