@@ -27,6 +27,7 @@ rankrun_SOURCES = \
 	launcher/slurm/batch_step.c launcher/slurm/batch_step.h \
 	launcher/slurm/failed_start.c launcher/slurm/failed_start.h \
 	launcher/slurm/handover.c launcher/slurm/handover.h \
+	launcher/slurm/hidden_step.c launcher/slurm/hidden_step.h \
 	launcher/slurm/job_control.c launcher/slurm/job_control.h \
 	launcher/slurm/job_flags.c launcher/slurm/job_flags.h \
 	launcher/slurm/no_kill.c launcher/slurm/no_kill.h \

@@ -17,6 +17,7 @@
 #include "launcher/services/services.h"
 #include "launcher/slurm/batch_step.h"
 #include "launcher/slurm/failed_start.h"
+#include "launcher/slurm/hidden_step.h"
 #include "launcher/slurm/job_flags.h"
 #include "launcher/slurm/srun.h"
 #include "launcher/slurm/task_process.h"
@@ -131,7 +132,8 @@ static int follow(struct plan *plan, bool in_batch_step)
 
     if (status != NO_BATCH_STEP)
         return status;
-    if (job_flags_check(plan, &error) < 0 || services_check(plan, &error) < 0 ||
+    if (hidden_step_check(plan, &error) < 0 ||
+        job_flags_check(plan, &error) < 0 || services_check(plan, &error) < 0 ||
         preload_check_modules(plan, &error) < 0)
         return refuse(plan, &error);
     for (size_t i = 0; i < plan->warnings.count; i++)

@@ -1,0 +1,131 @@
+/*
+ * Under "srun apptainer exec --cleanenv IMAGE rankrun", no launcher sees a
+ * SLURM_* variable, and each would train alone and write the same files. The
+ * variables cannot be recovered: the container's user namespace may not read
+ * the environment of a process outside, and ch-run leaves no such process. Nor
+ * does anything tell how many tasks the step has. So we can only refuse.
+ */
+#include "launcher/slurm/hidden_step.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "util/file.h"
+#include "util/text.h"
+#include "util/xalloc.h"
+
+#define PROC_FILE_MAX_BYTES 65536
+#define MAX_ANCESTORS 64
+
+/* The runtimes set these even in an environment that they have emptied. */
+static bool in_container(char *const *env)
+{
+    return env_get(env, "APPTAINER_CONTAINER") ||
+           env_get(env, "SINGULARITY_CONTAINER") || env_get(env, "CH_RUNNING");
+}
+
+static bool user_chose_nodes(const struct plan *plan)
+{
+    return plan_on(plan, OPT_STANDALONE) || plan_given(plan, OPT_NNODES) ||
+           plan_given(plan, OPT_RDZV_ENDPOINT) ||
+           plan_given(plan, OPT_MASTER_ADDR);
+}
+
+/* Only under srun --pty has a task one, and there a person types the command.
+ */
+static bool has_terminal(void)
+{
+    int fd = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+    if (fd >= 0)
+        close(fd);
+    return fd >= 0;
+}
+
+/* The other steps are called batch, extern and interactive, or have high ids.
+ */
+static bool names_srun_step(const char *step)
+{
+    return isdigit((unsigned char)*step) &&
+           strtoull(step, NULL, 10) <= LAST_REAL_STEP_ID;
+}
+
+static char *read_proc(pid_t pid, const char *name)
+{
+    char *path = pid ? xasprintf("/proc/%d/%s", pid, name)
+                     : xasprintf("/proc/self/%s", name);
+    char *text = file_read(path, PROC_FILE_MAX_BYTES, NULL);
+
+    free(path);
+    return text;
+}
+
+/*
+ * With cgroup v1 the path is /slurm/uid_U/job_J/step_S. With v2 it is
+ * .../slurmstepd.scope/job_J/step_S/..., and newer releases name the job's
+ * folder differently.
+ */
+static bool cgroup_shows_step(void)
+{
+    char *lines = read_proc(0, "cgroup");
+    bool found = false;
+
+    for (char *rest = lines; rest && !found;) {
+        const char *slurm = strstr(strsep(&rest, "\n"), "slurm");
+        const char *step = slurm ? strstr(slurm, "/step_") : NULL;
+
+        found = step && names_srun_step(step + strlen("/step_"));
+    }
+    free(lines);
+    return found;
+}
+
+/* Returns 0 if there is none, or if it is in another PID namespace. */
+static pid_t parent_of(pid_t pid)
+{
+    char *status = read_proc(pid, "status");
+    const char *line = status ? strstr(status, "\nPPid:") : NULL;
+    long parent = line ? strtol(line + strlen("\nPPid:"), NULL, 10) : 0;
+
+    free(status);
+    return (pid_t)parent;
+}
+
+/* For sites without cgroups. A step's daemon is "slurmstepd: [JOB.STEP]". */
+static bool ancestor_shows_step(void)
+{
+    pid_t pid = getppid();
+
+    for (int i = 0; i < MAX_ANCESTORS && pid > 0; i++, pid = parent_of(pid)) {
+        char *title = read_proc(pid, "cmdline");
+        const char *dot = title && text_after(title, "slurmstepd: [")
+                              ? strchr(title, '.')
+                              : NULL;
+        bool is_daemon = dot != NULL, found = dot && names_srun_step(dot + 1);
+
+        free(title);
+        if (is_daemon)
+            return found;
+    }
+    return false;
+}
+
+int hidden_step_check(const struct plan *plan, struct error *error)
+{
+    if (plan->action != ACTION_LAUNCH || plan->slurm.id || plan->nested ||
+        plan->as_torchrun || !in_container(plan->around->env) ||
+        user_chose_nodes(plan) || has_terminal() ||
+        !(cgroup_shows_step() || ancestor_shows_step()))
+        return 0;
+    return error_set(
+        error,
+        "srun started this container on %s, but SLURM_JOB_ID is not set in it, "
+        "so each task would train alone; pass the SLURM_* variables in (leave "
+        "out --cleanenv, --containall or --unset-env), or start rankrun "
+        "outside, as in srun rankrun --no-python apptainer exec ...; give "
+        "--standalone if each task is meant to have its own run",
+        plan->around->hostname);
+}

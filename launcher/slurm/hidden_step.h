@@ -1,0 +1,11 @@
+/* Notices a container that hides the variables of the Slurm step around it. */
+#ifndef LAUNCHER_HIDDEN_STEP_H
+#define LAUNCHER_HIDDEN_STEP_H
+
+#include "config/plan.h"
+
+/* Fails if each task of the step would start a run of its own. It reads /proc.
+ */
+int hidden_step_check(const struct plan *plan, struct error *error);
+
+#endif
