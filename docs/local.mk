@@ -4,6 +4,7 @@ dist_man_MANS += man/rankrun.1 man/rankctl.1 man/rankrun.yaml.5 \
 dist_doc_DATA += \
 	docs/admin.md \
 	docs/architecture.md \
+	docs/containers.md \
 	docs/elastic.md \
 	docs/failures.md \
 	docs/install.md \
