@@ -20,7 +20,7 @@ dist_man_MANS =
 dist_doc_DATA =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = LICENSE
+EXTRA_DIST = CHANGELOG.md LICENSE
 
 # The coordinator and all that it rests on, in link order.
 CONTROL_LIBS = librendezvous.a libauth.a libwire.a libslurmjob.a libnet.a \

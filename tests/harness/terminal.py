@@ -19,8 +19,8 @@ class Terminal:
         self._seen = 0
         # setsid forks here, as the command already leads a process group.
         self.shell = box.start(
-            "setsid --ctty --wait bash --norc --noediting -i",
-            env={"PS1": PROMPT, "TERM": "dumb", "HISTFILE": ""}, on=on,
+            f"env PS1='{PROMPT}' setsid --ctty --wait bash --norc --noediting -i",
+            env={"TERM": "dumb", "HISTFILE": ""}, on=on,
             # slurm-lab would take the terminal for itself if it led the session.
             under=["timeout", "--foreground", "900"] if on else (),
             stdin=slave, stdout=slave, stderr=slave)

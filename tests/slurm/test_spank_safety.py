@@ -140,8 +140,10 @@ def test_another_plugin_enters_a_container(box, spank, prefix, place, step):
     container = build_library(SOURCE / "tests/slurm/spank_container.c", box.dir.parent)
     image = box.write("image/train", f"#!/bin/sh\nexec {RECORD}\n").parent
     shutil.copy(prefix / "bin/rankrun", image)
-    spank.configure("launcher=/mnt/rankrun", **{place: [f"{container} {image}"]})
-    spank.run(f"srun --rankrun {step}")
+    no_munge = box.write("empty/.keep", "").parent
+    spank.configure("launcher=/mnt/rankrun",
+                    **{place: [f"{container} {image}:/mnt {no_munge}:/run/munge"]})
+    spank.run(f"srun --rankrun {step}", env={"IN_CONTAINER": "1"})
     assert_world(box.workers(), 2, 2)
 
 

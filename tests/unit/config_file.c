@@ -36,7 +36,7 @@ static const char *const samples[] = {
     " models: {gpu: single}}\n",
 };
 
-static int count_devices(enum device kind)
+static int count_devices(enum device kind, char *const *env)
 {
     return 2;
 }
