@@ -73,6 +73,11 @@ def on_any_rank(condition: bool, device: torch.device) -> bool:
     return bool(votes)
 
 
+def say(line: str) -> None:
+    """Print with one write, so that a kill cannot separate a line from its newline."""
+    print(f"{line}\n", end="", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--checkpoint", type=Path, default="checkpoint.pt",
@@ -87,7 +92,7 @@ def main() -> None:
     if arguments.checkpoint.exists():
         training.load(arguments.checkpoint)
     if dist.get_rank() == 0:
-        print(f"starting at step {training.step}", flush=True)
+        say(f"starting at step {training.step}")
 
     stopping = training.step >= arguments.steps
     while not stopping:
@@ -97,7 +102,7 @@ def main() -> None:
                                training.device)
         if dist.get_rank() == 0 and (stopping or training.step % arguments.save_every == 0):
             training.save(arguments.checkpoint)
-            print(f"saved step {training.step}", flush=True)
+            say(f"saved step {training.step}")
     # PyTorch 1.13 can deadlock if the model outlives its process group.
     del training
     dist.barrier()

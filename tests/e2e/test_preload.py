@@ -80,7 +80,7 @@ def test_modules_are_imported_once_and_the_script_is_read_at_each_attempt(box):
     box.write("s.py", "import library, puppet\npuppet.main()\n")
     launcher = box.start(f"{TWO} --max-restarts 1 {preload(box)} s.py")
     first = next_attempt(box, [HOSTNAME], each=2)
-    box.write("s.py", "import library, puppet\nprint('edited')\npuppet.main()\n")
+    box.write("s.py", "import library, os, puppet\nos.write(1, b'edited\\n')\npuppet.main()\n")
     first[1].order("fail:boom")
     second = next_attempt(box, [HOSTNAME], first, each=2)
     assert all(map(was_forked, first + second)) and len(importers(box)) == 1
@@ -182,7 +182,8 @@ def test_import_time_variables_reach_the_modules_and_a_late_one_is_named(box):
     flag = preload(box, "seen = [os.getenv(name) for name in ('OMP_NUM_THREADS', 'EARLY', 'LATE')]")
     box.write("job.yaml", "launch:\n  env: {EARLY: soon}\n")
     box.write("s.py", "import os\nos.environ.setdefault('LATE', '1')\nos.environ['OTHER'] = '1'\n"
-                      "import library\nos.environ['MKL_AFTER'] = '1'\nprint(library.seen)\n")
+                      "import library\nos.environ['MKL_AFTER'] = '1'\n"
+                      "os.write(1, f'{library.seen}\\n'.encode())\n")
     launcher = box.run(f"{TWO} --config job.yaml --quiet {flag} s.py")
     assert launcher.out.count("['1', 'soon', None]") == 2
     assert len(launcher.messages) == 1 and "LATE" in launcher.messages[0]

@@ -53,7 +53,8 @@ import os
 answer = 6 * 7
 if os.environ["RANK"] == "1":
     breakpoint()
-print("done")
+# pdb stops at this line. It prints nothing that could come between pdb's lines.
+del answer
 """)
     terminal.enter("rankrun --nproc-per-node 2 debug.py")
     terminal.shows(r"\(Pdb\) ")

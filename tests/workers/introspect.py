@@ -54,4 +54,5 @@ if os.path.basename(sys.orig_argv[1]) == "-c":
     notes.close()
 else:
     atexit.register(lambda: json.dump({**facts, "pickle": len(pickle.dumps(Ours()))}, notes))
-print("out of", os.environ["RANK"])
+# One write, so that it is not mixed with another rank's line.
+sys.stdout.write(f"out of {os.environ['RANK']}\n")
