@@ -161,12 +161,81 @@ static void derive_duration(struct plan *plan, enum option_id id, int64_t ms)
                        duration_label(ms).text);
 }
 
+/* torchrun turns a static run into a c10d one if it has one node and no port.
+ */
+static bool torchrun_would_use_c10d(const struct plan *plan)
+{
+    return plan_number(plan, OPT_RDZV_BACKEND) == BACKEND_C10D ||
+           plan_on(plan, OPT_STANDALONE) ||
+           (plan->settings[OPT_NNODES].upper == 1 &&
+            !plan_text(plan, OPT_RDZV_ENDPOINT) &&
+            !plan_given(plan, OPT_MASTER_PORT));
+}
+
+/* Whether a valid value would have an effect on this run. */
+static bool rankrun_uses(const struct plan *plan, enum rdzv_key key)
+{
+    if (key == RDZV_TIMEOUT)
+        return plan_number(plan, OPT_RDZV_BACKEND) == BACKEND_STATIC &&
+               !plan_on(plan, OPT_STANDALONE);
+    return key == RDZV_JOIN_TIMEOUT || key == RDZV_LAST_CALL_TIMEOUT ||
+           key == RDZV_KEEP_ALIVE_INTERVAL ||
+           key == RDZV_KEEP_ALIVE_MAX_ATTEMPT;
+}
+
+static const char *expected_value(enum rdzv_key key)
+{
+    switch (key) {
+    case RDZV_KEEP_ALIVE_MAX_ATTEMPT:
+        return "a whole number above 0";
+    case RDZV_IS_HOST:
+        return "true or false";
+    case RDZV_STORE_TYPE:
+        return "tcp";
+    case RDZV_LAST_CALL_TIMEOUT:
+        return "a number of seconds";
+    default:
+        return "a number of seconds above 0";
+    }
+}
+
+struct conf_check {
+    struct plan *plan;
+    struct error *error;
+};
+
+/* A bad value only stops a launch where torchrun would read it too. */
+static bool bad_conf_value_cb(enum rdzv_key key, const char *value, void *arg)
+{
+    const struct conf_check *check = arg;
+    struct plan *plan = check->plan;
+    const char *source = plan->settings[OPT_RDZV_CONF].source;
+    struct error warning;
+
+    if (torchrun_would_use_c10d(plan) != (key == RDZV_TIMEOUT)) {
+        error_set(check->error,
+                  "bad value '%.200s' for %s in rdzv_conf (from %s): "
+                  "expected %s",
+                  value, rdzv_key_names[key], source, expected_value(key));
+        return false;
+    }
+    error_set(&warning, "%s=%.200s (from %s) is ignored: expected %s",
+              rdzv_key_names[key], value, source, expected_value(key));
+    /* The site's flags make us read the same text a second time. */
+    if (rankrun_uses(plan, key) &&
+        !strv_contains(&plan->warnings, warning.text))
+        strv_push(&plan->warnings, warning.text);
+    return true;
+}
+
 static int apply_rdzv_conf(struct plan *plan, struct error *error)
 {
     struct rdzv_conf *conf = &plan->rdzv;
 
-    rdzv_conf_parse(plan_text(plan, OPT_RDZV_CONF), conf);
-    if (conf->wants_file_store)
+    if (!rdzv_conf_parse(plan_text(plan, OPT_RDZV_CONF), conf,
+                         bad_conf_value_cb, &(struct conf_check){plan, error}))
+        return -1;
+    if (conf->wants_file_store && torchrun_would_use_c10d(plan))
         return error_set(error, "store_type=file in --rdzv-conf is not "
                                 "supported; use --rdzv-endpoint HOST:PORT");
     if (plan_number(plan, OPT_RDZV_BACKEND) == BACKEND_STATIC)

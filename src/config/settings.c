@@ -37,8 +37,7 @@ static const char *const accepted[] = {
     [VALUE_ENDPOINT] =
         "HOST, HOST:PORT or [IPV6]:PORT, with a port up to " TEXT_OF(PORT_MAX),
     [VALUE_INTERFACE] = "a name such as ib0, or a network such as 10.1.0.0/16",
-    [VALUE_RDZV_CONF] = "KEY=VALUE,... with timeouts in seconds, and is_host "
-                        "true or false",
+    [VALUE_RDZV_CONF] = "KEY=VALUE,...",
     [VALUE_SIGNALS] = "signals that can be handled, such as SIGTERM,SIGUSR1",
     [VALUE_CHECKPOINT_SIGNAL] = "a signal that can be handled, other than URG, "
                                 "and a duration above 0, as in USR1@5m",
@@ -183,7 +182,7 @@ static bool parse_value(const struct option_spec *option, const char *text,
     case VALUE_INTERFACE:
         return interface_is_valid(text);
     case VALUE_RDZV_CONF:
-        return rdzv_conf_parse(text, &conf);
+        return rdzv_conf_parse(text, &conf, NULL, NULL);
     case VALUE_SIGNALS:
         return signals_parse(text, &signals);
     case VALUE_CHECKPOINT_SIGNAL:

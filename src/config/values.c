@@ -12,6 +12,19 @@
 #define ALL_STREAMS (STREAMS_STDOUT | STREAMS_STDERR)
 #define KEEP_ALIVE_MAX_ATTEMPTS 1000000
 
+const char *const rdzv_key_names[RDZV_KEY_COUNT] = {
+    [RDZV_TIMEOUT] = "timeout",
+    [RDZV_JOIN_TIMEOUT] = "join_timeout",
+    [RDZV_LAST_CALL_TIMEOUT] = "last_call_timeout",
+    [RDZV_KEEP_ALIVE_INTERVAL] = "keep_alive_interval",
+    [RDZV_KEEP_ALIVE_MAX_ATTEMPT] = "keep_alive_max_attempt",
+    [RDZV_IS_HOST] = "is_host",
+    [RDZV_STORE_TYPE] = "store_type",
+    [RDZV_CLOSE_TIMEOUT] = "close_timeout",
+    [RDZV_HEARTBEAT_TIMEOUT] = "heartbeat_timeout",
+    [RDZV_READ_TIMEOUT] = "read_timeout",
+};
+
 static struct strv split_list(const char *text)
 {
     struct strv items = {0};
@@ -119,59 +132,75 @@ void filters_parse(const char *text, struct strv *filters)
     }
 }
 
-static bool parse_conf_entry(const char *key, const char *value,
+static bool parse_timeout(const char *value, int64_t least_ms, int64_t *ms)
+{
+    int64_t parsed_ms;
+
+    if (!parse_duration(value, &parsed_ms) || parsed_ms < least_ms)
+        return false;
+    *ms = parsed_ms;
+    return true;
+}
+
+/* Leaves conf as it is if the value is bad. */
+static bool parse_conf_value(enum rdzv_key key, const char *value,
                              struct rdzv_conf *conf)
 {
-    int64_t unused;
-    const struct {
-        const char *key;
-        int64_t *ms;
-    } durations[] = {
-        {"timeout", &conf->timeout_ms},
-        {"join_timeout", &conf->join_timeout_ms},
-        {"last_call_timeout", &conf->last_call_ms},
-        {"keep_alive_interval", &conf->keep_alive_interval_ms},
-        {"close_timeout", &unused},
-        {"heartbeat_timeout", &unused},
-        {"read_timeout", &unused},
-    };
+    int64_t unused_ms;
+    int attempts;
     bool is_host;
 
-    for (size_t i = 0; i < COUNT_OF(durations); i++)
-        if (text_equal(key, durations[i].key))
-            return parse_duration(value, durations[i].ms) &&
-                   (*durations[i].ms > 0 ||
-                    durations[i].ms == &conf->last_call_ms);
-    if (text_equal(key, "keep_alive_max_attempt"))
-        return parse_int(value, 1, KEEP_ALIVE_MAX_ATTEMPTS,
-                         &conf->keep_alive_attempts);
-    if (text_equal(key, "is_host")) {
+    switch (key) {
+    case RDZV_TIMEOUT:
+        return parse_timeout(value, 1, &conf->timeout_ms);
+    case RDZV_JOIN_TIMEOUT:
+        return parse_timeout(value, 1, &conf->join_timeout_ms);
+    case RDZV_LAST_CALL_TIMEOUT:
+        return parse_timeout(value, 0, &conf->last_call_ms);
+    case RDZV_KEEP_ALIVE_INTERVAL:
+        return parse_timeout(value, 1, &conf->keep_alive_interval_ms);
+    case RDZV_KEEP_ALIVE_MAX_ATTEMPT:
+        if (!parse_int(value, 1, KEEP_ALIVE_MAX_ATTEMPTS, &attempts))
+            return false;
+        conf->keep_alive_attempts = attempts;
+        return true;
+    case RDZV_IS_HOST:
         if (!parse_bool(value, &is_host))
             return false;
         conf->is_host = is_host;
-    }
-    if (text_equal(key, "store_type")) {
+        return true;
+    case RDZV_STORE_TYPE:
         conf->wants_file_store = strcasecmp(value, "file") == 0;
         return conf->wants_file_store || strcasecmp(value, "tcp") == 0;
+    default:
+        return parse_timeout(value, 1, &unused_ms);
     }
-    /* torchrun ignores unknown keys, and scripts rely on it. */
-    return *key && *value;
 }
 
-bool rdzv_conf_parse(const char *text, struct rdzv_conf *conf)
+bool rdzv_conf_parse(const char *text, struct rdzv_conf *conf,
+                     rdzv_bad_value_f bad_value, void *arg)
 {
     struct strv entries = split_list(text);
+    const char *values[RDZV_KEY_COUNT] = {0};
     bool valid = true;
 
     *conf = (struct rdzv_conf){RDZV_UNSET, RDZV_UNSET, RDZV_UNSET, RDZV_UNSET,
                                RDZV_UNSET, RDZV_UNSET, false};
+    /* As under torchrun, unknown keys are ignored and the last repeat wins. */
     for (size_t i = 0; valid && i < entries.count; i++) {
-        char *value = entries.items[i];
-        char *key = strsep(&value, "=");
+        char *rest = entries.items[i];
+        const char *name = text_trim(strsep(&rest, "="));
+        const char *value = rest ? text_trim(rest) : "";
 
-        valid =
-            value && parse_conf_entry(text_trim(key), text_trim(value), conf);
+        valid = *name && *value;
+        for (enum rdzv_key key = 0; key < RDZV_KEY_COUNT; key++)
+            if (text_equal(name, rdzv_key_names[key]))
+                values[key] = value;
     }
+    for (enum rdzv_key key = 0; valid && key < RDZV_KEY_COUNT; key++)
+        if (values[key] && !parse_conf_value(key, values[key], conf) &&
+            bad_value)
+            valid = bad_value(key, values[key], arg);
     strv_clear(&entries);
     return valid;
 }

@@ -34,7 +34,24 @@ bool checkpoint_signal_parse(const char *text, struct checkpoint_signal *wish);
 /* Splits at commas; two in a row stand for a literal one. */
 void filters_parse(const char *text, struct strv *filters);
 
-/* Numbers are RDZV_UNSET where the key is missing. */
+/* torchrun reads the first under static, and the others under c10d. */
+enum rdzv_key {
+    RDZV_TIMEOUT,
+    RDZV_JOIN_TIMEOUT,
+    RDZV_LAST_CALL_TIMEOUT,
+    RDZV_KEEP_ALIVE_INTERVAL,
+    RDZV_KEEP_ALIVE_MAX_ATTEMPT,
+    RDZV_IS_HOST,
+    RDZV_STORE_TYPE,
+    RDZV_CLOSE_TIMEOUT,
+    RDZV_HEARTBEAT_TIMEOUT,
+    RDZV_READ_TIMEOUT,
+    RDZV_KEY_COUNT,
+};
+
+extern const char *const rdzv_key_names[RDZV_KEY_COUNT];
+
+/* Numbers are RDZV_UNSET where the key is missing or its value is bad. */
 struct rdzv_conf {
     int64_t timeout_ms;
     int64_t join_timeout_ms;
@@ -47,6 +64,15 @@ struct rdzv_conf {
 
 #define RDZV_UNSET (-1)
 
-bool rdzv_conf_parse(const char *text, struct rdzv_conf *conf);
+/* Returns whether to go on without that value. */
+typedef bool (*rdzv_bad_value_f)(enum rdzv_key key, const char *value,
+                                 void *arg);
+
+/*
+ * Fails if the text is not KEY=VALUE,... Whether a bad value matters depends on
+ * the backend, so bad_value decides that. If it is NULL, none matters.
+ */
+bool rdzv_conf_parse(const char *text, struct rdzv_conf *conf,
+                     rdzv_bad_value_f bad_value, void *arg);
 
 #endif

@@ -176,3 +176,22 @@ def test_a_dry_run_shows_the_share_of_one_task_among_several(box):
         **step_variables(0, 1, "localhost"), "SLURM_GPUS_ON_NODE": "4", "SLURM_LOCALID": "1",
         "SLURM_PROCID": "1", "SLURM_STEP_NUM_TASKS": "2", "SLURM_STEP_TASKS_PER_NODE": "2"})
     assert plan["workers_of_this_task"].value == "2, from local rank 2"
+
+
+@pytest.mark.parametrize("flags", [
+    """--rdzv-backend c10d --rdzv-conf="'join_timeout=5,last_call_timeout=1,timeout=5'" """,
+    "--standalone --rdzv-conf timeout=soon",
+    "--rdzv-backend c10d --rdzv-conf join_timeout=soon,join_timeout=5",
+    "--master-port 0 --rdzv-conf is_host=maybe,store_type=file,read_timeout=0,close_timeout=x",
+])
+def test_an_rdzv_conf_value_that_torchrun_does_not_read_is_not_checked(box, flags):
+    assert len(box.run(f"rankrun {flags} record.py").messages) == 1
+    assert_world(box.workers(), 1)
+
+
+def test_a_static_run_takes_c10ds_timeouts_and_warns_of_a_bad_one(box):
+    plan = dry_run(box, "--nnodes 2 --rdzv-conf join_timeout=7,keep_alive_interval=2 train.py")
+    assert (plan["join_timeout"].value, plan["node_timeout"].value) == ("7s", "6s")
+    flags = "--master-port 0 --rdzv-conf timeout=9,join_timeout=soon"
+    assert dry_run(box, f"{flags} train.py")["join_timeout"].value == "9s"
+    box.run(f"rankrun {flags} record.py").says("join_timeout=soon.*ignored")
