@@ -23,6 +23,10 @@
 /* A name may appear, or move, while we wait: a pod's does. */
 #define LOOKUP_RETRY_MS 1000
 #define LOOKUP_REFRESH_MS 10000
+/* How long a connection over IPv6 waits for IPv4 to connect, and to greet. */
+#define IPV4_CONNECT_WAIT_MS 250
+#define IPV4_HANDSHAKE_WAIT_MS 2000
+#define IPV4_CHECK_MS 10
 #define MAX_TARGETS 256
 
 /* One address and port. */
@@ -34,6 +38,8 @@ struct target {
     struct channel *channel;
     struct greeter *greeter;
     int64_t retry_ms;
+    bool waits_for_ipv4; /* it has connected, but has sent nothing yet */
+    int64_t connected_ms;
     struct target *next;
 };
 
@@ -82,6 +88,7 @@ static void target_hang_up(struct target *target)
     channel_destroy(target->channel);
     target->greeter = NULL;
     target->channel = NULL;
+    target->waits_for_ipv4 = false;
 }
 
 static void target_fail(struct target *target, enum insight insight,
@@ -123,23 +130,28 @@ static void greeted_cb(const struct outcome *outcome, void *arg)
                         outcome->reason.text, handlers.arg);
 }
 
-static void connected_cb(evutil_socket_t fd, short events, void *arg)
+static void target_fail_to_connect(struct target *target, int reason)
 {
-    struct target *target = arg;
-    struct dialer *dialer = target->dialer;
-    int reason = connect_result(fd);
+    struct dialer_handlers handlers = target->dialer->handlers;
 
-    if (reason == 0)
-        reason = channel_send_greeting(fd);
+    target_fail(target, INSIGHT_ADDRESS, strerror(reason));
+    if (reason == ECONNREFUSED)
+        handlers.failed(DIAL_CLOSED_PORT, strerror(reason), handlers.arg);
+}
+
+static void target_greet(struct target *target)
+{
+    struct dialer *dialer = target->dialer;
+    int fd = event_get_fd(target->connecting);
+    int reason = channel_send_greeting(fd);
+
     if (reason) {
-        target_fail(target, INSIGHT_ADDRESS, strerror(reason));
-        if (reason == ECONNREFUSED)
-            dialer->handlers.failed(DIAL_CLOSED_PORT, strerror(reason),
-                                    dialer->handlers.arg);
+        target_fail_to_connect(target, reason);
         return;
     }
     event_free(target->connecting);
     target->connecting = NULL;
+    target->waits_for_ipv4 = false;
     target->channel =
         channel_create(dialer->base, fd, (struct channel_handlers){0});
     target->greeter = greeter_apply(dialer->base, target->channel,
@@ -147,16 +159,64 @@ static void connected_cb(evutil_socket_t fd, short events, void *arg)
     timer_start(target->timer, HANDSHAKE_PATIENCE_MS);
 }
 
-static void target_timer_cb(evutil_socket_t unused, short events, void *arg)
+static bool is_ipv4_alternative(const struct target *other,
+                                const struct target *target)
+{
+    return target->address.any.sa_family == AF_INET6 &&
+           other->address.any.sa_family == AF_INET &&
+           address_port(&other->address) == address_port(&target->address);
+}
+
+static void target_greet_unless_ipv4_may(struct target *target)
+{
+    int64_t waited_ms = clock_now_ms() - target->connected_ms;
+    const struct target *other;
+
+    LL_FOREACH (target->dialer->targets, other) {
+        if (is_ipv4_alternative(other, target) &&
+            ((other->connecting && waited_ms < IPV4_CONNECT_WAIT_MS) ||
+             (other->channel && waited_ms < IPV4_HANDSHAKE_WAIT_MS))) {
+            target->waits_for_ipv4 = true;
+            timer_start(target->timer, IPV4_CHECK_MS);
+            return;
+        }
+    }
+    target_greet(target);
+}
+
+static void target_connect(struct target *target);
+
+/* Their last try may date from before the coordinator began to listen. */
+static void retry_ipv4_now(const struct target *target)
+{
+    struct target *other;
+
+    LL_FOREACH (target->dialer->targets, other) {
+        if (is_ipv4_alternative(other, target) && !other->channel) {
+            target_hang_up(other);
+            target_connect(other);
+        }
+    }
+}
+
+static void connected_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct target *target = arg;
+    int reason = connect_result(fd);
 
-    if (target->connecting || target->channel) {
-        target_fail(target, INSIGHT_ADDRESS,
-                    "no answer; is a firewall in the way?");
-        return;
+    if (reason) {
+        target_fail_to_connect(target, reason);
+    } else if (target->dialer->urgent) {
+        target_greet(target);
+    } else {
+        target->connected_ms = clock_now_ms();
+        retry_ipv4_now(target);
+        target_greet_unless_ipv4_may(target);
     }
+}
 
+static void target_connect(struct target *target)
+{
     int fd = address_connect(&target->address);
     if (fd < 0) {
         /* Often only a family that this host lacks. */
@@ -170,6 +230,19 @@ static void target_timer_cb(evutil_socket_t unused, short events, void *arg)
     timer_start(target->timer, target->dialer->urgent
                                    ? URGENT_CONNECT_PATIENCE_MS
                                    : CONNECT_PATIENCE_MS);
+}
+
+static void target_timer_cb(evutil_socket_t unused, short events, void *arg)
+{
+    struct target *target = arg;
+
+    if (target->waits_for_ipv4)
+        target_greet_unless_ipv4_may(target);
+    else if (target->connecting || target->channel)
+        target_fail(target, INSIGHT_ADDRESS,
+                    "no answer; is a firewall in the way?");
+    else
+        target_connect(target);
 }
 
 static void add_address(struct dialer *dialer, const union address *address,

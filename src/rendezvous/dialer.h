@@ -1,6 +1,10 @@
 /*
  * Finds the coordinator. Every address of every name is tried on every port,
  * side by side and again and again, so no dead end delays another way.
+ *
+ * The address that carries the connection may become MASTER_ADDR, and an IPv6
+ * address does not fit a script's tcp://HOST:PORT. So a connection over IPv6
+ * first gives IPv4 a fresh try, and is only used if that fails or is slow.
  */
 #ifndef RENDEZVOUS_DIALER_H
 #define RENDEZVOUS_DIALER_H
@@ -40,6 +44,7 @@ void dialer_add_host(struct dialer *dialer, const char *host);
 
 /*
  * For workers that run: each moment of delay shortens the stall they outlast.
+ * So this also ends the preference for IPv4.
  */
 void dialer_hurry(struct dialer *dialer);
 
