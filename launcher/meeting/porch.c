@@ -62,11 +62,33 @@ static void refuse_at_store(struct porch *porch, int fd)
     }
 }
 
+/* Whether the run has one node, and the user has named no outward address. */
+static bool is_private_to_host(const struct plan *plan)
+{
+    const char *local_name = plan_text(plan, OPT_LOCAL_ADDR);
+
+    return plan->all_nodes == 1 && host_is_localhost(plan->hosts.items[0]) &&
+           (!local_name ||
+            host_is_localhost(endpoint_of_host(local_name).host)) &&
+           !plan_text(plan, OPT_INTERFACE);
+}
+
+/* Other hosts have no business with a private run, so they get no handshake. */
+static bool may_call_coordinator(const struct porch *porch, int fd)
+{
+    if (!is_private_to_host(porch->setup->plan))
+        return true;
+
+    union address peer = address_of_peer(fd);
+    return peer.any.sa_family != AF_UNSPEC && address_is_local(&peer);
+}
+
 static void greeted_cb(int fd, const unsigned char *greeting, void *arg)
 {
     struct porch *porch = arg;
 
-    if (porch->server && channel_is_greeting(greeting)) {
+    if (porch->server && channel_is_greeting(greeting) &&
+        may_call_coordinator(porch, fd)) {
         server_adopt(porch->server, fd);
         return;
     }
@@ -80,22 +102,12 @@ static void greeted_cb(int fd, const unsigned char *greeting, void *arg)
     close(fd);
 }
 
-static bool stays_on_loopback(const struct plan *plan)
-{
-    const char *local_name = plan_text(plan, OPT_LOCAL_ADDR);
-
-    return plan->all_nodes == 1 && host_is_localhost(plan->hosts.items[0]) &&
-           (!local_name ||
-            host_is_localhost(endpoint_of_host(local_name).host)) &&
-           !plan_text(plan, OPT_INTERFACE);
-}
-
 int porch_open(struct porch *porch, int port)
 {
-    struct door *door = door_open(
-        porch->base,
-        stays_on_loopback(porch->setup->plan) ? "localhost" : DOOR_EVERYWHERE,
-        port, &(struct door_handlers){greeted_cb, may_use_store, porch});
+    /* On one node too: scripts replace MASTER_ADDR with the node's own name. */
+    struct door *door =
+        door_open(porch->base, DOOR_EVERYWHERE, port,
+                  &(struct door_handlers){greeted_cb, may_use_store, porch});
 
     if (!door)
         return -1;

@@ -1,7 +1,5 @@
 """Who gets into a run, and what a stray connection does to it."""
 
-import ipaddress
-
 import pytest
 
 from harness.isolation import OTHER_USER_ID, require_root
@@ -24,11 +22,35 @@ def start_node(box):
 
 
 @pytest.mark.parametrize("flags, address", [("", "localhost"), ("--local-addr [::1]", "::1")])
-def test_one_node_listens_only_on_loopback(box, flags, address):
-    box.start(f"rankrun {flags} puppet.py")
+def test_master_addr_is_loopback_on_one_node(box, flags, address):
+    box.run(f"rankrun {flags} reach_master.py")
     assert box.workers(1)[0]["MASTER_ADDR"] == address
-    assert {ipaddress.ip_address(address).is_loopback
-            for address, _ in box.listening_ports()} == {True}
+
+
+def test_one_node_serves_only_its_own_user_under_its_own_name(box, network):
+    own, other = network.hosts(2)
+    launcher = box.start("rankrun puppet.py", on=own)
+    [worker] = box.workers(1)
+    endpoint = f"node1:{worker['MASTER_PORT']}"
+    ping, status = f"python3 knock.py {endpoint} ping", f"rankctl status --endpoint {endpoint}"
+    for stranger in {"on": own, "uid": OTHER_USER_ID}, {"on": other}, {"on": other, "uid": 0}:
+        assert box.run(ping, **stranger).out == "refused\n"
+        answer = box.start(status, **stranger)
+        assert answer.wait() != 0 and "puppet.py" not in answer.out
+    assert box.run(ping, on=own).out == "served\n"
+    box.run(status, on=own).prints("puppet.py")
+    worker.order("exit:0")
+    launcher.exits(0)
+
+
+def test_a_token_does_not_open_a_run_of_one_node_to_other_hosts(box, network):
+    own, other = network.hosts(2)
+    env = {"RANKRUN_TOKEN": TOKEN}
+    box.start("rankrun puppet.py", on=own, env=env)
+    status = f"rankctl status --endpoint node1:{box.workers(1)[0]['MASTER_PORT']}"
+    answer = box.start(status, on=other, env=env)
+    assert answer.wait() != 0 and "puppet.py" not in answer.out
+    box.run(status, on=own, env=env).prints("puppet.py")
 
 
 def test_the_store_of_one_node_refuses_another_user(box):
