@@ -9,6 +9,7 @@
 #include "config/values.h"
 #include "launcher/meeting/desk.h"
 #include "launcher/meeting/gloo.h"
+#include "launcher/meeting/master_addr.h"
 #include "launcher/meeting/uplink.h"
 #include "launcher/reports/chronicle.h"
 #include "launcher/reports/event_log.h"
@@ -43,6 +44,7 @@ struct launcher {
     struct desk *desk;
     struct chronicle *chronicle;
     struct gloo *gloo;
+    struct master_addr *master_addr;
     struct time_limit *time_limit;
     struct requeue requeue;
     struct failed_tasks failed_tasks;
@@ -155,10 +157,12 @@ static void let_workers_go(void *arg)
 {
     struct launcher *launcher = arg;
     const struct placement *placement = &launcher->latest.order.placement;
+    const char *master_addr = master_addr_get(launcher->master_addr);
 
-    if (launcher->attempt && !services_delay_start(launcher->services) &&
+    if (launcher->attempt && master_addr &&
+        !services_delay_start(launcher->services) &&
         (gloo_is_settled(launcher->gloo) || !placement->many_hosts))
-        attempt_go(launcher->attempt,
+        attempt_go(launcher->attempt, master_addr,
                    gloo_interface(launcher->gloo, placement,
                                   uplink_own_address(launcher->uplink)));
 }
@@ -215,6 +219,7 @@ static void start_effect(const struct order *order, void *arg)
     }
     announce_attempt(launcher, order);
     keep_order(launcher, order);
+    master_addr_choose(launcher->master_addr, launcher->setup->plan, order);
     chronicle_attempt_began(launcher->chronicle, order);
     desk_run_started(launcher->desk);
     time_limit_watch(launcher->time_limit, &order->placement);
@@ -420,6 +425,7 @@ static void assemble(struct launcher *launcher)
     launcher->linger = xcheck(evtimer_new(base, linger_cb, launcher));
     launcher->porch = porch_create(base, setup, task_failed_cb, launcher);
     launcher->gloo = gloo_create(base, setup, let_workers_go, launcher);
+    launcher->master_addr = master_addr_create(base, let_workers_go, launcher);
     launcher->desk = desk_create(base, setup, ask_cb, launcher);
     launcher->uplink = uplink_create(
         base, setup, launcher->porch,
@@ -434,6 +440,7 @@ static void dismantle(struct launcher *launcher)
     uplink_destroy(launcher->uplink);
     desk_destroy(launcher->desk);
     gloo_destroy(launcher->gloo);
+    master_addr_destroy(launcher->master_addr);
     porch_destroy(launcher->porch);
     parent_link_destroy(launcher->parent);
     time_limit_destroy(launcher->time_limit);

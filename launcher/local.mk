@@ -11,6 +11,7 @@ rankrun_SOURCES = \
 	launcher/meeting/headroom.c launcher/meeting/headroom.h \
 	launcher/meeting/herald.c launcher/meeting/herald.h \
 	launcher/meeting/introduction.c launcher/meeting/introduction.h \
+	launcher/meeting/master_addr.c launcher/meeting/master_addr.h \
 	launcher/meeting/porch.c launcher/meeting/porch.h \
 	launcher/meeting/uplink.c launcher/meeting/uplink.h \
 	launcher/preload/preload_command.c launcher/preload/preload_command.h \

@@ -19,6 +19,10 @@ check_PROGRAMS += tests/unit/gpu_division
 tests_unit_gpu_division_SOURCES = $(UNIT_MAIN) $(UNIT_DICE) tests/unit/gpu_division.c
 tests_unit_gpu_division_LDADD = $(CONTROL_LIBS) $(CHECK_LIBS)
 
+check_PROGRAMS += tests/unit/addresses
+tests_unit_addresses_SOURCES = $(UNIT_MAIN) tests/unit/addresses.c
+tests_unit_addresses_LDADD = $(CONTROL_LIBS) $(CHECK_LIBS)
+
 if HAVE_CHECK
 TESTS = $(check_PROGRAMS)
 endif

@@ -85,7 +85,7 @@ const char *gloo_interface(struct gloo *gloo, const struct placement *placement,
     if (*gloo->by_name.name)
         return NULL;
     if ((own.any.sa_family == AF_UNSPEC || address_is_loopback(&own)) &&
-        !address_parse(placement->hub_address, &own))
+        !address_parse(placement->own_address, &own))
         return NULL;
     return interface_holding(&own, &gloo->by_route) ? gloo->by_route.name
                                                     : NULL;

@@ -240,9 +240,13 @@ static void connect_to_other(struct uplink *uplink,
     uplink->stands_for_office = false;
     uplink->peer = success->address;
     uplink->own_address = address_of_socket(channel_fd(success->channel));
+    /* A call that stays on this host does not show the way to the others. */
+    if (address_same_host(&uplink->own_address, &uplink->peer))
+        uplink->own_address = (union address){0};
     attach(uplink, success->channel,
            (struct contact){.node = success->welcome->node,
                             .dialled = address_label(&success->address).text,
+                            .dialled_port = address_port(&success->address),
                             .hosts = hosts,
                             .daemon = daemon,
                             .route = route});

@@ -37,7 +37,7 @@ bool uplink_send(struct uplink *uplink, const struct message *message);
 
 enum rule uplink_rule(const struct uplink *uplink);
 
-/* Our end of the connection. None if the coordinator is our own. */
+/* Our end of the connection. None if the connection stays on this host. */
 union address uplink_own_address(const struct uplink *uplink);
 
 #endif

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "launcher/workers/worker_env.h"
+#include "launcher/meeting/master_addr.h"
 #include "net/endpoint.h"
 #include "util/file.h"
 #include "util/log.h"
@@ -50,8 +50,7 @@ void verdict_print_start(const struct setup *setup, const struct order *order,
             text_plural(placement->group_world_size));
     print_layout(line.stream, plan, placement);
     fprintf(line.stream, ", master %s%s",
-            endpoint_label(worker_master_address(plan, placement),
-                           order->store_port)
+            endpoint_label(master_addr_presumed(plan, order), order->store_port)
                 .text,
             rule == RULE_NONE ? ", unauthenticated" : "");
     log_info("%s", text_close(&line));

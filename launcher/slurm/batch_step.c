@@ -33,7 +33,7 @@ static bool is_for_srun(const char *entry)
     if (text_after(entry, "SLURM_CONF") || text_after(entry, "SLURM_JOB_ID="))
         return true;
     return !text_after(entry, "SLURM") && !text_after(entry, "_SLURM_") &&
-           !text_after(entry, "SRUN_");
+           !text_after(entry, "SRUN_") && !text_after(entry, "PYXIS_");
 }
 
 /* It overlaps, so that it neither waits for other steps nor holds them up. */

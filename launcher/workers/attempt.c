@@ -61,11 +61,12 @@ static void start_workers(struct attempt *attempt)
 {
     const struct plan *plan = attempt->setup->plan;
     struct spawn *workers = xcalloc(plan->workers + 1, sizeof(*workers));
+    struct worker_network network = {attempt->master_addr,
+                                     attempt->gloo_interface};
 
     for (int i = 0; i < plan->workers; i++) {
-        workers[i] =
-            worker_spawn_build(attempt->setup, &attempt->ordered.order, i,
-                               &attempt->workspace, attempt->gloo_interface);
+        workers[i] = worker_spawn_build(attempt->setup, &attempt->ordered.order,
+                                        i, &attempt->workspace, &network);
         services_amend_worker(attempt->services, i, &workers[i]);
         apptainer_amend_worker(plan, attempt->workspace.probe_folder,
                                &workers[i]);
@@ -215,6 +216,7 @@ void attempt_destroy(struct attempt *attempt)
     message_clear(&attempt->ordered);
     cause_clear(&attempt->first_failure);
     free(attempt->start_errors);
+    free(attempt->master_addr);
     free(attempt->gloo_interface);
     free(attempt);
 }
@@ -226,11 +228,13 @@ void attempt_use_preloader(struct attempt *attempt, struct preloader *preloader)
     attempt->workspace.within = preloader_folder(preloader);
 }
 
-void attempt_go(struct attempt *attempt, const char *gloo_interface)
+void attempt_go(struct attempt *attempt, const char *master_addr,
+                const char *gloo_interface)
 {
     if (attempt->may_start)
         return;
     attempt->may_start = true;
+    attempt->master_addr = xstrdup(master_addr);
     attempt->gloo_interface = xstrdup(gloo_interface);
     timer_start(attempt->step, 0);
 }

@@ -39,7 +39,8 @@ void attempt_use_preloader(struct attempt *attempt,
                            struct preloader *preloader);
 
 /* Lets the workers start. gloo_interface may be NULL. */
-void attempt_go(struct attempt *attempt, const char *gloo_interface);
+void attempt_go(struct attempt *attempt, const char *master_addr,
+                const char *gloo_interface);
 
 void attempt_order(struct attempt *attempt, struct keeper_order order);
 

@@ -32,6 +32,7 @@ struct attempt {
     struct error open_error;
     bool open_failed;
     bool may_start;
+    char *master_addr;
     char *gloo_interface;
 
     struct preloader *preloader; /* or NULL */

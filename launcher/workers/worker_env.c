@@ -9,18 +9,6 @@
 #include "launcher/workers/command.h"
 #include "util/log.h"
 
-const char *worker_master_address(const struct plan *plan,
-                                  const struct placement *placement)
-{
-    bool named = plan->meeting == MEET_STATIC ||
-                 (plan->meeting == MEET_SLURM && plan->all_nodes > 1 &&
-                  plan_given(plan, OPT_MASTER_ADDR));
-
-    if (named && placement->master_hosts)
-        return plan->hosts.items[0];
-    return placement->master_address ? placement->master_address : "localhost";
-}
-
 static void set_default(struct strv *env, const char *name, const char *value)
 {
     if (!env_get(env->items, name))
@@ -68,7 +56,8 @@ struct strv worker_env_shared(const struct plan *plan, int local_world_size)
 
 struct strv worker_env_build(const struct setup *setup,
                              const struct order *order, int index,
-                             const char *error_file, const char *gloo_interface)
+                             const char *error_file,
+                             const struct worker_network *network)
 {
     const struct plan *plan = setup->plan;
     struct strv list =
@@ -79,8 +68,7 @@ struct strv worker_env_build(const struct setup *setup,
         !command_getenv(plan, "OMP_NUM_THREADS"))
         log_debug("OMP_NUM_THREADS is unset, so each worker gets 1");
     set_ranks(env, setup, &order->placement, index);
-    env_set(env, "MASTER_ADDR", "%s",
-            worker_master_address(plan, &order->placement));
+    env_set(env, "MASTER_ADDR", "%s", network->master_addr);
     env_set(env, "MASTER_PORT", "%d", order->store_port);
     env_set(env, "TORCHELASTIC_RUN_ID", "%s", plan_text(plan, OPT_RDZV_ID));
     env_set(env, "TORCHELASTIC_RESTART_COUNT", "%d", order->attempt);
@@ -90,8 +78,8 @@ struct strv worker_env_build(const struct setup *setup,
     env_set(env, "TORCHELASTIC_ERROR_FILE", "%s", error_file ? error_file : "");
     env_set(env, "TORCHELASTIC_SIGNALS_TO_HANDLE", "%s",
             plan_text(plan, OPT_SIGNALS_TO_HANDLE));
-    if (gloo_interface)
-        set_default(env, "GLOO_SOCKET_IFNAME", gloo_interface);
+    if (network->gloo_interface)
+        set_default(env, "GLOO_SOCKET_IFNAME", network->gloo_interface);
     /* Python still gets the rankrun module, and XGBoost its tracker. */
     if (plan_on(plan, OPT_NO_PROBE))
         env_set(env, "RANKRUN_PROBE_OFF", "1");

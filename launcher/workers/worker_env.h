@@ -5,17 +5,19 @@
 #include "launcher/setup.h"
 #include "wire/message.h"
 
-/* The user's own spelling where that names rank 0's host, as under torchrun. */
-const char *worker_master_address(const struct plan *plan,
-                                  const struct placement *placement);
+/* How an attempt's workers reach the other ranks. */
+struct worker_network {
+    const char *master_addr;
+    const char *gloo_interface; /* NULL leaves the choice to gloo */
+};
 
 /* Those that are the same for every worker and attempt. */
 struct strv worker_env_shared(const struct plan *plan, int local_world_size);
 
-/* index counts this launcher's workers. gloo_interface may be NULL. */
+/* index counts this launcher's workers. */
 struct strv worker_env_build(const struct setup *setup,
                              const struct order *order, int index,
                              const char *error_file,
-                             const char *gloo_interface);
+                             const struct worker_network *network);
 
 #endif

@@ -4,13 +4,12 @@
 
 #include "launcher/worker_gpus.h"
 #include "launcher/workers/command.h"
-#include "launcher/workers/worker_env.h"
 #include "plugins/python/probe.h"
 
 struct spawn worker_spawn_build(const struct setup *setup,
                                 const struct order *order, int index,
                                 const struct workspace *workspace,
-                                const char *gloo_interface)
+                                const struct worker_network *network)
 {
     const struct strv *error_files = &workspace->error_files;
     const struct plan *plan = setup->plan;
@@ -20,10 +19,9 @@ struct spawn worker_spawn_build(const struct setup *setup,
         plan_on(plan, OPT_VIRTUAL_LOCAL_RANK) ? gpu.device : gpu.local_rank;
     struct spawn spawn = {
         .argv = command_build(plan, setup->program, argument),
-        .env = worker_env_build(setup, order, index,
-                                error_files->count ? error_files->items[index]
-                                                   : NULL,
-                                gloo_interface),
+        .env = worker_env_build(
+            setup, order, index,
+            error_files->count ? error_files->items[index] : NULL, network),
         .cpus = setup->cpus ? &setup->cpus[gpu.device % setup->cpu_set_count]
                             : NULL,
         .file_limit = &setup->file_limit,

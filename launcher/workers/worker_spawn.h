@@ -3,12 +3,12 @@
 #define LAUNCHER_WORKER_SPAWN_H
 
 #include "launcher/workers/spawn.h"
+#include "launcher/workers/worker_env.h"
 #include "launcher/workers/workspace.h"
 
-/* gloo_interface may be NULL. */
 struct spawn worker_spawn_build(const struct setup *setup,
                                 const struct order *order, int index,
                                 const struct workspace *workspace,
-                                const char *gloo_interface);
+                                const struct worker_network *network);
 
 #endif

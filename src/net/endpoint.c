@@ -29,6 +29,20 @@ bool host_is_loopback(const char *address)
     return text_after(address, "127.") || text_equal(address, "::1");
 }
 
+bool host_stays_local(const char *host)
+{
+    return host_is_localhost(host) || host_is_loopback(host) ||
+           text_after(host, "::ffff:127.") || text_equal(host, "0.0.0.0") ||
+           text_equal(host, "::");
+}
+
+bool host_is_numeric(const char *host)
+{
+    struct in_addr unused;
+
+    return strchr(host, ':') || inet_pton(AF_INET, host, &unused) == 1;
+}
+
 struct endpoint endpoint_of_host(const char *text)
 {
     struct endpoint endpoint = {.port = NO_PORT};

@@ -26,6 +26,14 @@ bool host_is_localhost(const char *host);
 /* For a numeric address: 127.0.0.0/8 or ::1. */
 bool host_is_loopback(const char *address);
 
+/*
+ * Whether every host takes it to mean itself: localhost, a loopback address, or
+ * a wildcard such as 0.0.0.0. Other names are not looked up.
+ */
+bool host_stays_local(const char *host);
+
+bool host_is_numeric(const char *host);
+
 struct endpoint_label {
     char text[272];
 };

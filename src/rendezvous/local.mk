@@ -1,5 +1,6 @@
 noinst_LIBRARIES += librendezvous.a
 librendezvous_a_SOURCES = \
+	src/rendezvous/addresses.c src/rendezvous/addresses.h \
 	src/rendezvous/agreement.c src/rendezvous/agreement.h \
 	src/rendezvous/dialer.c src/rendezvous/dialer.h \
 	src/rendezvous/gathering.c \

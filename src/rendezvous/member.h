@@ -61,6 +61,7 @@ void member_destroy(struct member *member);
 struct contact {
     const char *node; /* the coordinator's */
     const char *dialled;
+    int dialled_port;
     int door_port;
     bool hosts;
     bool daemon;

@@ -1,11 +1,10 @@
-/* Hands out ranks, and chooses the address at which each finds rank 0. */
+/* Hands out ranks. */
 #include <limits.h>
 #include <stdlib.h>
 
-#include "net/endpoint.h"
+#include "rendezvous/addresses.h"
 #include "rendezvous/roster.h"
 #include "util/strv.h"
-#include "util/text.h"
 #include "util/xalloc.h"
 
 struct role {
@@ -30,11 +29,6 @@ void roster_sort(struct roster *roster)
 {
     HASH_SORT(roster->seats, compare_seats);
 }
-
-#define EACH_ACTIVE(seat, roster)        \
-    struct seat *seat = (roster)->seats; \
-    (seat) && (seat)->active;            \
-    (seat) = (seat)->hh.next
 
 static struct placement number_seats(struct roster *roster)
 {
@@ -93,40 +87,6 @@ static void number_roles(struct roster *roster)
     free(pool);
 }
 
-/* Whether other hosts could use a numeric address, which may be NULL. */
-static bool is_outward(const char *address)
-{
-    return address && !host_is_loopback(address);
-}
-
-/* NULL for a member on the coordinator's own host. */
-static const char *remote_address(const struct join *join)
-{
-    return is_outward(join->seen) && join->dialled &&
-                   !text_equal(join->seen, join->dialled)
-               ? join->seen
-               : NULL;
-}
-
-/*
- * Names are not trusted, since a host's own often means 127.0.1.1. Only
- * addresses that have carried a connection are handed out.
- */
-static const char *master_address(const struct join *master,
-                                  const struct join *member,
-                                  const struct placement *placement)
-{
-    if (master->advertised)
-        return master->advertised;
-    if (placement->group_world_size == 1)
-        return "localhost";
-    if (remote_address(master))
-        return remote_address(master);
-    if (remote_address(member) && is_outward(member->dialled))
-        return member->dialled;
-    return placement->hub_address ? placement->hub_address : "localhost";
-}
-
 void roster_place(struct roster *roster)
 {
     for (EACH_SEAT(seat, roster)) {
@@ -134,24 +94,12 @@ void roster_place(struct roster *roster)
         seat->placement = (struct placement){0};
         seat->has_placement = false;
     }
-    strv_clear(&roster->addresses);
     roster_divide_gpus(roster);
     roster_sort(roster);
 
-    const struct join *master = &roster->seats->joined.join;
     struct placement total = number_seats(roster);
 
     number_roles(roster);
-    for (EACH_ACTIVE(seat, roster)) {
-        const struct join *join = &seat->joined.join;
-
-        total.many_hosts |=
-            !text_equal(remote_address(join), remote_address(master));
-    }
-    for (EACH_SEAT(seat, roster))
-        if (!total.hub_address && remote_address(&seat->joined.join))
-            total.hub_address =
-                strv_push(&roster->addresses, seat->joined.join.dialled);
     for (EACH_ACTIVE(seat, roster)) {
         struct placement *own = &seat->placement;
 
@@ -161,34 +109,28 @@ void roster_place(struct roster *roster)
         own->fewest_workers = total.fewest_workers;
         own->most_workers = total.most_workers;
         own->interleaved = total.interleaved;
-        own->many_hosts = total.many_hosts;
-        own->hub_address = total.hub_address;
-        own->master_hosts = master->hosts;
-        own->master_address =
-            strv_push(&roster->addresses,
-                      master_address(master, &seat->joined.join, own));
+        own->master_hosts = roster->seats->joined.join.hosts;
     }
+    addresses_assign(roster);
 }
 
 char *roster_list_successors(const struct roster *roster, int most)
 {
     const struct roster_node *host = NULL;
-    const char *hub = "127.0.0.1";
     struct strv entries = {0};
 
-    for (EACH_SEAT(seat, roster)) {
+    for (EACH_SEAT(seat, roster))
         if (seat->joined.join.hosts)
             host = seat->node;
-        if (remote_address(&seat->joined.join))
-            hub = seat->joined.join.dialled;
-    }
     for (EACH_ACTIVE(seat, roster)) {
         const struct join *join = &seat->joined.join;
 
-        if (join->task == 0 && seat->node != host && (int)entries.count < most)
-            strv_pushf(&entries, "%s %s %d", join->id,
-                       remote_address(join) ? remote_address(join) : hub,
-                       seat->door_port);
+        if (join->task != 0 || seat->node == host || (int)entries.count >= most)
+            continue;
+
+        char *address = addresses_of_member(roster, join);
+        strv_pushf(&entries, "%s %s %d", join->id, address, seat->door_port);
+        free(address);
     }
 
     char *list = entries.count ? strv_join(&entries, " ") : NULL;

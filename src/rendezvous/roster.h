@@ -71,6 +71,12 @@ struct roster {
     (seat);                              \
     (seat) = (seat)->hh.next
 
+/* Once they are sorted. */
+#define EACH_ACTIVE(seat, roster)        \
+    struct seat *seat = (roster)->seats; \
+    (seat) && (seat)->active;            \
+    (seat) = (seat)->hh.next
+
 #define EACH_NODE(node, roster)                 \
     struct roster_node *node = (roster)->nodes; \
     (node);                                     \

@@ -96,7 +96,9 @@ void status_send(const struct run *run, const struct status_request *request)
         .script = first->joined.join.script,
         .state = status_phase_name(run->phase),
         .note = note,
-        .master_address = first->placement.master_address,
+        .master_address = first->placement.master_name
+                              ? first->placement.master_name
+                              : first->placement.master_address,
         .store_port = run->store_port,
         .attempt = run->attempt,
         .max_restarts = run->max_restarts,

@@ -171,6 +171,7 @@ void member_connected(struct member *member, const struct contact *contact,
     }
     member->report.door_port = contact->door_port;
     message.join.dialled = contact->dialled;
+    message.join.dialled_port = contact->dialled_port;
     message.join.door_port = contact->door_port;
     message.join.hosts = contact->hosts;
     message.join.reads_same = true;

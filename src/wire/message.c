@@ -28,7 +28,8 @@ static const struct field placement_fields[] = {
     COUNT(fewest_workers), COUNT(most_workers), BOOL(many_hosts),
     BOOL(master_hosts), BOOL(interleaved), INT(workers, 0, MAX_WORKERS),
     TEXT(own_gpus),
-    BOOL(host_is_member), TEXT(master_address), TEXT(hub_address), {0}};
+    BOOL(host_is_member), TEXT(master_address), TEXT(own_address),
+    TEXT(master_name), TEXT(master_node), TEXT(master_interfaces), {0}};
 #undef OWNER
 
 #define OWNER handshake
@@ -59,6 +60,7 @@ static const struct field join_fields[] = {
     NEEDED_TEXT(id), NEEDED_TEXT(node), NEEDED_TEXT(node_key),
     NEEDED_TEXT(role), NEEDED_TEXT(script), TEXT(node_list), TEXT(addresses),
     TEXT(run_id), TEXT(advertised), TEXT(dialled), TEXT(seen),
+    PORT(dialled_port),
     INT(node_rank, -1, MAX_NODES - 1), INT(task, 0, MAX_TASKS - 1),
     INT(tasks, 1, MAX_TASKS), INT(workers, 0, MAX_WORKERS),
     INT(min_nodes, 1, MAX_NODES), INT(max_nodes, 1, MAX_NODES),

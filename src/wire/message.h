@@ -98,7 +98,12 @@ struct placement {
     int workers;          /* of this member */
     const char *own_gpus; /* see struct gpu_request; or NULL */
     const char *master_address;
-    const char *hub_address; /* the coordinator's, as other hosts reach it */
+    /* The rest is only set with many_hosts. */
+    const char *own_address; /* of this member's host, for the other hosts */
+    const char *master_name; /* rank 0's --local-addr, if that is a name */
+    /* If master_address is IPv6: its host's name, and its host's addresses. */
+    const char *master_node;
+    const char *master_interfaces; /* IPv4 first, separated by commas */
 };
 
 /* The flags with which a launcher relies on the same from every other. */
@@ -141,6 +146,7 @@ struct join {
     int min_nodes, max_nodes;
     int max_restarts;
     int door_port;
+    int dialled_port;
     int64_t join_timeout_ms; /* what is left of it */
     int64_t last_call_ms;
     int64_t node_timeout_ms;

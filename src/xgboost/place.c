@@ -29,16 +29,18 @@ static bool find_source(union address target, union address *source)
     return found;
 }
 
-/* As for gloo, it is the address that carries the control connection. */
 union address place_own_address(const struct setup *setup,
                                 const struct placement *placement)
 {
-    union address hub, own;
+    union address master, own;
 
     if (placement->many_hosts && *setup->interface.name)
         return setup->interface.address;
+    if (address_parse(placement->own_address, &own))
+        return own;
     if (!placement->many_hosts ||
-        !address_parse(placement->hub_address, &hub) || !find_source(hub, &own))
+        !address_parse(placement->master_address, &master) ||
+        !find_source(master, &own))
         address_parse("127.0.0.1", &own);
     return own;
 }

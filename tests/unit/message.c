@@ -11,7 +11,7 @@
 #define PLACEMENT                                                          \
     {                                                                      \
         1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, true, true, true, true, 13, \
-            "0,1", "m", "h"                                                \
+            "0,1", "m", "h", "name", "node", "192.0.2.1,::2"               \
     }
 #define CAUSE                                                            \
     {                                                                    \
@@ -30,7 +30,7 @@ static const struct message samples[] = {
         .credential = "c"}},
     {MESSAGE_JOIN, .join = {"id", "node", "key", "role", "a.py", "n[1-2]",
         "192.0.2.1,::1", "run", "advertised", "dialled", "seen", -1, 1, 2, 16, 3, 4,
-        5, 6, 65535, 5000000000, 8, 9, true, true, true, true, 10, 11, "60",
+        5, 6, 65535, 7, 5000000000, 8, 9, true, true, true, true, 10, 11, "60",
         {true, true, "env", "/out", "7 8.9"}, {"nvidia0.0", true, true, "0"},
         true, "lineage", "epoch", 12, 13, 14, true, true, PLACEMENT, "coordinator",
         15, true, true}},
