@@ -47,6 +47,7 @@ include src/collective/local.mk
 include src/pmi/local.mk
 include src/xgboost/local.mk
 include src/shards/local.mk
+include launcher/static/local.mk
 include etc/local.mk
 include docs/local.mk
 include rendezvousd/local.mk

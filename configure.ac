@@ -27,20 +27,55 @@ AC_ARG_ENABLE([werror],
   [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 
+AC_ARG_WITH([static-file],
+  [AS_HELP_STRING([--without-static-file],
+    [build without LIBEXECDIR/rankrun/static/rankrun, for containers])])
 AC_ARG_ENABLE([static-launcher],
   [AS_HELP_STRING([--enable-static-launcher],
-    [link rankrun statically, to copy it into containers])],
+    [link BINDIR/rankrun statically too])],
   [], [enable_static_launcher=no])
 AM_CONDITIONAL([STATIC_LAUNCHER], [test $enable_static_launcher = yes])
-AS_IF([test $enable_static_launcher = yes], [
-  AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[#include <stdlib.h>
-#if defined __GLIBC__ && __GLIBC__ == 2 && __GLIBC_MINOR__ < 34
-#error
-#endif]])], [],
-    [AC_MSG_ERROR([before 2.34, glibc cannot look up hosts without its shared libraries])])
-  AC_DEFINE([STATIC_LAUNCHER], [1], [Define if rankrun is linked statically.])
-  # Both of these load shared libraries or come only as one.
-  : ${with_hwloc=no} ${with_munge=no}
+AS_IF([test $enable_static_launcher = yes], [with_static_file=yes])
+
+# RANKRUN_LINK_STATIC(description, libraries, program, variable to set to yes)
+AC_DEFUN([RANKRUN_LINK_STATIC], [
+  AC_MSG_CHECKING([for $1])
+  saved_LIBS=$LIBS
+  LIBS="-static $2 $LIBS"
+  AC_LINK_IFELSE([$3], [$4=yes])
+  LIBS=$saved_LIBS
+  AC_MSG_RESULT([$$4])
+])
+have_static_file=no have_static_munge=no
+AS_IF([test "$with_static_file" != no], [
+  RANKRUN_LINK_STATIC([the static libraries],
+    [$EVENT_LIBS $YAML_LIBS $JANSSON_LIBS $NETTLE_LIBS],
+    [AC_LANG_PROGRAM([[#include <nss.h>
+#if !defined __GLIBC__ || (__GLIBC__ == 2 && __GLIBC_MINOR__ < 34)
+#error Before 2.34, glibc cannot look up hosts without its shared libraries.
+#endif]])], [have_static_file])])
+static_needs="static libraries of glibc 2.34 or later, libevent, libyaml, Jansson and Nettle"
+AS_IF([test $have_static_file = yes], [
+  AS_IF([test "$with_munge" != no],
+    [RANKRUN_LINK_STATIC([libmunge.a], [-lmunge],
+      [AC_LANG_PROGRAM([[#include <munge.h>]], [[return munge_encode(0, 0, 0, 0);]])],
+      [have_static_munge])])
+], [test "$with_static_file" = yes],
+  [AC_MSG_ERROR([a static rankrun needs $static_needs])],
+  [left_out="the static file"
+   test "$with_static_file" = no || left_out="$left_out (needs $static_needs)"])
+AM_CONDITIONAL([STATIC_FILE], [test $have_static_file = yes])
+
+AS_IF([test $have_static_munge = yes], [
+  AC_DEFINE([HAVE_STATIC_MUNGE], [1], [Define if libmunge.a is available.])
+  AC_SUBST([STATIC_MUNGE_LIBS], [-lmunge])
+], [test $have_static_file = yes && test "$with_munge" != no], [
+  warn_of_static_munge=yes
+  # BINDIR/rankrun is linked with $MUNGE_LIBS, which must then stay empty.
+  AS_IF([test $enable_static_launcher = yes], [
+    AS_IF([test "$with_munge" = yes],
+      [AC_MSG_ERROR([--enable-static-launcher --with-munge needs libmunge.a])])
+    with_munge=no])
 ])
 
 # RANKRUN_OPTIONAL(name, NAME, header, library, function, purpose)
@@ -76,3 +111,6 @@ AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
 
 AS_IF([test -n "$left_out"], [AC_MSG_NOTICE([building without: $left_out])])
+AS_IF([test "$warn_of_static_munge" = yes],
+  [AC_MSG_WARN([libmunge.a was not found, so the static file has no MUNGE. Only a
+token authenticates its runs on several nodes, and rankctl --job needs that token.])])

@@ -64,9 +64,6 @@ rankrun_LDADD = libconfig.a libstore.a liboutput.a libdevices.a \
 	$(CONTROL_LIBS) $(YAML_LIBS) $(DEVICES_LIBS)
 # Or each forked process would look up the same symbols again.
 rankrun_LDFLAGS = $(AM_LDFLAGS) -Wl,-z,now
-if STATIC_LAUNCHER
-rankrun_LDFLAGS += -all-static
-endif
 
 include plugins/python/_rankrun_preload/local.mk
 
@@ -91,4 +88,4 @@ install-exec-hook:
 	ln -sfr "$(DESTDIR)$(bindir)/rankrun" "$(torchrun_link)"
 
 uninstall-hook:
-	rm -f "$(torchrun_link)"
+	rm -f "$(torchrun_link)" "$(DESTDIR)$(pkglibexecdir)/static/rankctl"

@@ -5,9 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#ifdef STATIC_LAUNCHER
-#include <nss.h>
-#endif
 
 #include "config/usage.h"
 #include "devices/devices.h"
@@ -186,10 +183,6 @@ int main(int argc, char **argv)
 #endif
     fill_closed_streams();
     gethostname(hostname, sizeof(hostname) - 1);
-#ifdef STATIC_LAUNCHER
-    /* Any other source would load a library of the container's own glibc. */
-    __nss_configure_lookup("hosts", "files dns");
-#endif
 
     enum batch_step_role role = batch_step_enter();
     if (role == BATCH_STEP_DECLINED)

@@ -62,8 +62,13 @@ def prefix():
 
 
 @pytest.fixture(scope="session")
-def static_launcher():
-    return installed("RANKRUN_STATIC")
+def static_launcher(prefix):
+    if os.environ.get("RANKRUN_STATIC"):
+        return installed("RANKRUN_STATIC")
+    path = prefix / "libexec/rankrun/static/rankrun"
+    if not path.exists():
+        pytest.skip("needs a build with the static file; run contrib/setup.sh")
+    return path
 
 
 @pytest.fixture

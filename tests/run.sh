@@ -16,8 +16,7 @@ run_pytest() {
     # Only root can give each process the network that keeps its ports apart.
     # Most tests spend their time waiting, hence more processes than cores.
     ((EUID != 0)) || processes=$(($(nproc) < 2 ? 2 : 5))
-    RANKRUN_PREFIX=$work/shared/install RANKRUN_STATIC=$work/static/install/bin/rankrun \
-        RANKRUN_BUILD=$work/shared/build \
+    RANKRUN_PREFIX=$work/shared/install RANKRUN_BUILD=$work/shared/build \
         /usr/bin/python3 -m pytest --quiet --numprocesses="$processes" \
         --junit-xml="$work/pytest.xml" "$@" || status=$?
     /usr/bin/python3 tests/count_results.py "$work/pytest.xml" >>"$RANKRUN_TALLY"
@@ -25,9 +24,7 @@ run_pytest() {
 }
 
 step "set-up" set_up || finish
-step "build" contrib/build.sh "$work/shared" --enable-werror || finish
-step "static build" contrib/build.sh "$work/static" --enable-werror \
-    --enable-static-launcher
+step "build" contrib/build.sh "$work/shared" --enable-werror --with-static-file || finish
 counted run_unit_tests "$work/shared/build"
 counted run_pytest "$@"
 finish

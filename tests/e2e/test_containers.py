@@ -108,6 +108,12 @@ def test_a_flag_whose_part_is_missing_exits_2(root):
     assert launcher.out == ""
 
 
+def test_the_static_file_is_rankctl_under_that_name(root):
+    (root.dir / "rankctl").symlink_to("rankrun")
+    launcher = root.start("--nproc-per-node 2 --no-python /rankctl allgather hello").exits(0)
+    assert launcher.out.split() == ["hello"] * 4
+
+
 def test_the_static_launcher_carries_the_probe(box, static_launcher):
     box.run(f"{static_launcher} puppet.py fail:boom", code=1).says(
         "^rankrun:.*ValueError: boom")

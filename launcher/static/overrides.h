@@ -1,0 +1,19 @@
+/*
+ * The compiler reads this after config.h for the few files that it compiles a
+ * second time for the static file. launcher/static/local.mk lists them.
+ */
+#ifndef LAUNCHER_STATIC_OVERRIDES_H
+#define LAUNCHER_STATIC_OVERRIDES_H
+
+/* hwloc is loaded with dlopen, and would bring a second glibc with it. */
+#undef HAVE_HWLOC
+
+#ifndef HAVE_STATIC_MUNGE
+#undef HAVE_MUNGE
+#endif
+
+/* The launcher keeps the name main, so rankctl's main needs another. */
+#define main rankctl_main
+int rankctl_main(int argc, char **argv);
+
+#endif
