@@ -3,7 +3,7 @@
 # machine, runs jobs with them on the test cluster, and purges them. Needs root.
 set -euo pipefail
 
-PACKAGES=(rankrun-spank rankrun-slurm rankrun librankrun-dev librankrun0)
+PACKAGES=(rankrun-spank rankrun-slurm rankrun-static rankrun librankrun-dev librankrun0)
 dir=$(realpath "${1:?usage: test-deb.sh DIR}")
 cd "$(dirname "$0")/../.."
 
@@ -22,6 +22,7 @@ use_packages() {
         /usr/bin/python3 -m pytest --quiet \
         tests/slurm/test_spank.py::test_each_form_trains \
         tests/slurm/test_allocations.py::test_the_torchrun_link_never_calls_srun \
+        tests/slurm/test_static_file.py \
         tests/e2e/test_collectives.py::test_a_c_program_gathers_bytes \
         tests/e2e/test_rendezvousd.py
 }
@@ -30,10 +31,12 @@ for package in "${PACKAGES[@]}"; do
     ! dpkg --status "$package" &>/dev/null || fail "$package is installed already"
 done
 trap purge EXIT
-for package in rankrun rankrun-slurm rankrun-spank librankrun0 librankrun-dev; do
+for package in rankrun rankrun-slurm rankrun-spank rankrun-static librankrun0 librankrun-dev; do
     dpkg --install "$dir/$package"_*.deb
 done
 [[ $(dpkg-query -W -f '${Depends}' rankrun) != *slurm* ]] || fail "rankrun depends on Slurm"
+[[ -z $(dpkg-query -W -f '${Depends}' rankrun-static) ]] || fail "rankrun-static has dependencies"
+[[ $(/usr/libexec/rankrun/static/rankctl --version) == rankctl* ]] || fail "no static rankctl"
 ! compgen -G '/etc/systemd/system/*.wants/rendezvousd.service' || fail "the daemon is enabled"
 mapfile -t files < <(dpkg --listfiles "${PACKAGES[@]}" | grep -E 'rankrun|rankctl|rendezvousd')
 use_packages
