@@ -11,7 +11,7 @@ PACKAGES=(
     python3-torch python3-pytest python3-pytest-xdist mpich libmpich-dev
     charliecloud-runtime
     shellcheck mypy flake8 clang-format clang-tidy bear mandoc prometheus systemd
-    debhelper build-essential rpm
+    debhelper build-essential rpm debootstrap
 )
 SERVICES=(slurmctld slurmd munge prometheus)
 POLICY=/usr/sbin/policy-rc.d
