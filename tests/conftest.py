@@ -17,6 +17,9 @@ from harness.pytorch import use_torch
 from harness.sandbox import Sandbox
 from harness.terminal import Terminal
 
+# These need real GPUs, so pytest collects them only if it is given their folder.
+collect_ignore = ["gpu"]
+
 
 def pytest_configure():
     # nohup and a script's & ignore these, which every command would inherit.

@@ -39,6 +39,7 @@ EXTRA_DIST += \
 	tests/steps.sh \
 	$(srcdir)/tests/bench/*.py \
 	tests/e2e \
+	tests/gpu \
 	tests/harness \
 	tests/slurm \
 	tests/workers

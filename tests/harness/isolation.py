@@ -6,7 +6,9 @@ import subprocess
 
 import pytest
 
-IS_ROOT = os.geteuid() == 0
+# In a container, root often may not make namespaces. With RANKRUN_NO_ISOLATION,
+# the tests treat root as an ordinary user.
+IS_ROOT = os.geteuid() == 0 and not os.environ.get("RANKRUN_NO_ISOLATION")
 # The same id as slurm-lab's alice, so that one folder serves both.
 USER_ID = 61234 if IS_ROOT else os.geteuid()
 OTHER_USER_ID = 61235
