@@ -3,7 +3,7 @@
 import pytest
 
 from harness.pytorch import TORCH_TIMEOUT_SECS
-from harness.workers import assert_world, values
+from harness.workers import assert_world, order_all, values
 
 RECORD = "/usr/bin/python3 record.py"
 
@@ -31,8 +31,12 @@ def test_local_rank_is_a_device_that_the_task_sees(box, spank, request_, local_r
     ("-w node1 : -w node3 : -w node2", "--het-group=1,2"),
 ])
 def test_the_master_is_the_node_of_rank_0(box, spank, job, step):
-    spank.batch(job, f"srun {step} --rankrun=env {RECORD}", env={"MASTER_ADDR": "stale"})
-    workers = box.workers(2)
+    # Slurm forgets a component whose tasks have exited, so rank 0 must outlive every start.
+    batch = spank.start_batch(job, f"srun {step} --rankrun=env /usr/bin/python3 puppet.py",
+                              env={"MASTER_ADDR": "stale"})
+    workers = box.workers(int(box.workers(2)[0]["WORLD_SIZE"]))
+    order_all(workers, "exit:0")
+    batch.exits(0)
     assert [worker.rank for worker in workers] == list(range(len(workers)))
     assert set(values(workers, "WORLD_SIZE")) == {str(len(workers))}
     assert set(values(workers, "MASTER_ADDR")) == {f"10.77.0.{workers[0].host[-1]}"}
