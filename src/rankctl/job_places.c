@@ -86,6 +86,11 @@ int job_places_find(struct job_places *places, const char *job,
     strv_clear(&lines);
     free(answer);
     free(id);
+    if (places->hosts.count == 0 && slurm_helper_check(error) < 0)
+        return error_set(error,
+                         "--job cannot ask Slurm from here; run rankctl "
+                         "outside the container, or give --endpoint; %s",
+                         error->text);
     if (places->hosts.count == 0)
         return error_set(error,
                          "Slurm shows no running step of job %s: it is "

@@ -98,6 +98,11 @@ def test_the_plugin_tells_the_limit(box, spank, launcher, step):
         worker.wait_for_signals("USR1")
 
 
+def test_rankctl_says_that_it_cannot_ask_slurm(box, slurm, prefix, launcher):
+    shutil.copy(prefix / "bin/rankctl", box.dir)
+    slurm.run("srun ./rankctl status --job 1", code=1).says(f"--endpoint.*{LOADER_ERROR}")
+
+
 @pytest.mark.parametrize("variables, flag, cure", [
     ("", "--checkpoint-signal=USR1@5m", "SLURM_JOB_END_TIME"),
     ("SLURM_JOB_END_TIME=1000", "--checkpoint-signal=USR1@5m", "SLURM_JOB_END_TIME"),
