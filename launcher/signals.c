@@ -16,6 +16,8 @@
 #define WINDOW_MS 20
 #define SLURM_WINDOW_MS 500
 #define SLURM_CROSS_NODE_WINDOW_MS 1000
+/* Slurm stops a job two seconds after its TSTP. */
+#define SLURM_PAUSE_MAX_MS 10000
 
 struct signals {
     struct signal_handlers handlers;
@@ -23,6 +25,7 @@ struct signals {
     sigset_t stopping;
     bool under_slurm;
     bool paused_by_slurm;
+    struct event *pause_timer;
     struct event *relay_timer;
     int64_t direct_ms[NSIG];    /* when it last came directly, or 0 */
     int64_t relay_due_ms[NSIG]; /* 0 unless a relayed one is waiting */
@@ -99,6 +102,14 @@ static void follow_slurm(struct signals *signals, bool paused)
     if (paused != signals->paused_by_slurm)
         signals->handlers.pause(paused, signals->handlers.arg);
     signals->paused_by_slurm = paused;
+    timer_start_at(signals->pause_timer,
+                   paused ? clock_now_ms() + SLURM_PAUSE_MAX_MS : NEVER);
+}
+
+/* If this runs, we are not stopped. A wrapper may have kept CONT from us. */
+static void pause_over_cb(evutil_socket_t fd, short events, void *signals)
+{
+    follow_slurm(signals, false);
 }
 
 static void dispatch(struct signals *signals,
@@ -173,6 +184,7 @@ struct signals *signals_create(struct event_base *base, const struct plan *plan,
 
     int fd = signalfd(-1, &watched, SFD_NONBLOCK | SFD_CLOEXEC);
     signals->readable = watch_readable(base, fd, readable_cb, signals);
+    signals->pause_timer = xcheck(evtimer_new(base, pause_over_cb, signals));
     signals->relay_timer = xcheck(evtimer_new(base, relay_cb, signals));
     return signals;
 }
@@ -180,6 +192,7 @@ struct signals *signals_create(struct event_base *base, const struct plan *plan,
 void signals_destroy(struct signals *signals)
 {
     watch_close(&signals->readable);
+    event_free(signals->pause_timer);
     event_free(signals->relay_timer);
     free(signals);
 }

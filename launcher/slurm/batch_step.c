@@ -13,7 +13,9 @@
 #include "launcher/slurm/srun_watch.h"
 #include "launcher/slurm/task_process.h"
 #include "net/local_socket.h"
+#include "util/exit_codes.h"
 #include "util/log.h"
+#include "util/parse.h"
 #include "util/random.h"
 #include "util/text.h"
 #include "util/xalloc.h"
@@ -98,6 +100,10 @@ int batch_step_run(const struct plan *plan)
     if (!has_run && call.stop_signals == 0) {
         log_debug("no step of its own could be had for this launcher");
         status = NO_BATCH_STEP;
+    } else if (!has_run) {
+        log_error("stopped by %s before the workers had started",
+                  signal_label(call.last_stop_signal).text);
+        status = EXIT_SIGNAL_BASE + call.last_stop_signal;
     }
     if (offer.task >= 0)
         close(offer.task);

@@ -60,6 +60,7 @@ static void stop_cb(int signal, int window_ms, void *arg)
 {
     struct watch *watch = arg;
 
+    watch->call->last_stop_signal = signal;
     if (++watch->call->stop_signals <= STOP_SIGNALS_TO_RELAY)
         pass_on_cb(signal, window_ms, watch);
     else

@@ -12,7 +12,9 @@ struct event_base;
 struct srun_call {
     struct event_base *base; /* whose other events are served meanwhile */
     struct strv argv, env;
-    int stop_signals; /* counted by srun_watch */
+    /* Set by srun_watch. */
+    int stop_signals;
+    int last_stop_signal;
 };
 
 /*

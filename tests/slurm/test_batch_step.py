@@ -74,6 +74,13 @@ def test_without_a_step_it_runs_in_place_and_gives_the_cure(box, slurm, prefix, 
     assert_world(box.workers(), 1)
 
 
+def test_a_signal_while_srun_waits_is_no_success(box, slurm):
+    box.write("slow/srun", "#!/bin/sh\ntrap 'exit 0' TERM; touch waiting; sleep 900 & wait\n")
+    slurm.batch("-N1", """PATH=$PWD/slow:$PATH rankrun record.py &
+        until [ -e waiting ]; do sleep 0.1; done; kill $!; wait $!""", code=143)
+    assert not box.workers()
+
+
 def test_killing_the_scripts_launcher_ends_the_workers(box, slurm):
     slurm.start_batch("-N1", "rankrun puppet.py & echo $! >pid; sleep 600")
     [worker] = box.workers(1)

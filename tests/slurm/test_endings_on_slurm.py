@@ -1,5 +1,6 @@
 """Failures of workers and nodes in a step."""
 
+from harness.waiting import wait_until
 from harness.workers import order_all
 
 
@@ -18,6 +19,16 @@ def test_a_node_that_crashes_is_named(box, make_slurm):
     step.says("^rankrun:.*node3")
     box.wait_for_file("r.json")
     assert box.json("r.json")["exit_code"] == 125
+
+
+def test_workers_go_on_if_no_suspension_follows_tstp(box, slurm):
+    step = slurm.start("srun -N1 sh -c 'echo $$; exec rankrun puppet.py'")
+    [worker], launcher = box.workers(1), step.prints(r"^\d+$")[0]
+    host = slurm.cluster.host(worker.host)
+    box.run(f"kill -TSTP {launcher}", on=host)
+    wait_until(lambda: "T" in host.admin(f"ps -o state= {worker.pid}"), "the worker to pause")
+    worker.order("exit:0")
+    step.exits(0)
 
 
 def test_a_run_that_recovers_from_a_lack_of_memory_exits_0(box, make_slurm):
