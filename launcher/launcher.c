@@ -47,6 +47,7 @@ struct launcher {
     struct master_addr *master_addr;
     struct time_limit *time_limit;
     struct requeue requeue;
+    struct local_listener *requeue_hold; /* or NULL */
     struct failed_tasks failed_tasks;
     struct parent_link *parent; /* or NULL */
     struct preloader *preloader;
@@ -420,6 +421,7 @@ static void assemble(struct launcher *launcher)
     launcher->parent =
         parent_link_create(base, setup->plan, relayed_cb, launcher);
     launcher->requeue.plan = setup->plan;
+    launcher->requeue_hold = requeue_hold_off_others(base, setup->plan);
     launcher->chronicle = chronicle_create(setup, launcher->log_folder);
     launcher->slow_stop = xcheck(evtimer_new(base, slow_stop_cb, launcher));
     launcher->linger = xcheck(evtimer_new(base, linger_cb, launcher));
@@ -442,6 +444,7 @@ static void dismantle(struct launcher *launcher)
     gloo_destroy(launcher->gloo);
     master_addr_destroy(launcher->master_addr);
     porch_destroy(launcher->porch);
+    local_listener_close(launcher->requeue_hold);
     parent_link_destroy(launcher->parent);
     time_limit_destroy(launcher->time_limit);
     preloader_destroy(launcher->preloader,

@@ -113,8 +113,11 @@ static void dial_failed_cb(enum dial_failure failure, const char *reason,
     }
 
     char *where = plan_describe_coordinator(finder->plan);
+    /* A step's many candidate addresses and ports would bury the reason. */
     char *message =
-        xasprintf("refused by the coordinator at %s: %s", where, reason);
+        finder->plan->meeting == MEET_SLURM
+            ? xasprintf("the step's coordinator answers: %s", reason)
+            : xasprintf("refused by the coordinator at %s: %s", where, reason);
     free(where);
     fail(finder, CAUSE_REFUSED, message);
 }

@@ -43,11 +43,10 @@ static void build_call(struct srun_call *call, const struct plan *plan)
 {
     const char *gpus = env_get(plan->around->env, "SLURM_GPUS_ON_NODE");
 
-    strv_split(
-        &call->argv,
-        "srun --nodes=1 --ntasks=1 --overlap --whole --mem=0 --mpi=none "
-        "--cpu-bind=none --export=ALL --input=none --immediate=30 --quiet",
-        " ");
+    strv_split(&call->argv,
+               "srun --nodes=1 --ntasks=1 --overlap --whole --mem=0 --mpi=none "
+               "--export=ALL --input=none --immediate=30 --quiet",
+               " ");
     strv_pushf(&call->argv, "--nodelist=%s", plan->slurm.node_name);
     if (gpus && plan->slurm.gpus > 0)
         strv_pushf(&call->argv, "--gres=gpu:%s", gpus);

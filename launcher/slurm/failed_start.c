@@ -48,9 +48,10 @@ struct step_ending {
 
 static char *describe(const struct task_failure *failure)
 {
-    return xasprintf("task %d on %s could not start, so this step cannot form "
-                     "its run; that task's own message says why",
-                     failure->task, failure->node);
+    return xasprintf(
+        "task %d on %s could not start or was refused, so this step cannot "
+        "form its run; the message of that task says why",
+        failure->task, failure->node);
 }
 
 bool failed_tasks_add(struct failed_tasks *failed, const struct plan *plan,

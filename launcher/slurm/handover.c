@@ -32,6 +32,7 @@ struct handover {
     int devices; /* that it may open */
     cpu_set_t cpus[MAX_CPUS / CPU_SETSIZE];
     struct rlimit limits[RLIM_NLIMITS];
+    int niceness;
     int descriptors[MAX_DESCRIPTORS];
     int descriptor_count;
 };
@@ -64,6 +65,7 @@ static void describe_self(struct handover *self)
     nftw("/dev", count_device, WALK_DESCRIPTORS, FTW_PHYS | FTW_MOUNT);
     self->devices = devices_counted;
     sched_getaffinity(0, sizeof(self->cpus), self->cpus);
+    self->niceness = getpriority(PRIO_PROCESS, 0);
     for (int resource = 0; resource < RLIM_NLIMITS; resource++)
         getrlimit(resource, &self->limits[resource]);
 }
@@ -200,6 +202,7 @@ static void take_limits(const struct handover *sender)
 {
     for (int resource = 0; resource < RLIM_NLIMITS; resource++)
         setrlimit(resource, &sender->limits[resource]);
+    setpriority(PRIO_PROCESS, 0, sender->niceness);
 }
 
 bool handover_take(int socket, struct strv *env)

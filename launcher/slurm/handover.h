@@ -1,6 +1,6 @@
 /*
  * Gives another process of this host what a child would have inherited from
- * this one: variables, open descriptors, CPUs and resource limits.
+ * this one: variables, open descriptors, CPUs, niceness and resource limits.
  */
 #ifndef LAUNCHER_HANDOVER_H
 #define LAUNCHER_HANDOVER_H

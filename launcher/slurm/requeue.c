@@ -1,13 +1,19 @@
 #include "launcher/slurm/requeue.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "launcher/slurm/job_control.h"
 #include "util/background.h"
 #include "util/log.h"
+#include "util/random.h"
+#include "util/xalloc.h"
 
 #define STATUS_TRIES 3
 #define RETRY_SECONDS 1
+#define HOLD_PREFIX "rankrun-may-save-%s-"
+#define LOOK_INTERVAL_MS 100
+#define LOOKS_PER_STATUS 20
 
 static bool is_our_task(const struct plan *plan, const struct order *order)
 {
@@ -118,6 +124,67 @@ static const char *reason_after_verdict(enum job_stage stage,
     return reason_once_ended(stage, checkpointed);
 }
 
+static void hang_up_cb(int fd, void *unused)
+{
+    close(fd);
+}
+
+struct local_listener *requeue_hold_off_others(struct event_base *base,
+                                               const struct plan *plan)
+{
+    if (!plan_on(plan, OPT_REQUEUE) && !plan_text(plan, OPT_CHECKPOINT_SIGNAL))
+        return NULL;
+
+    char *name = xasprintf(HOLD_PREFIX "%u", plan->slurm.id, random_u32());
+    struct local_listener *listener =
+        local_listen(base, name, hang_up_cb, NULL);
+    free(name);
+    return listener;
+}
+
+/* Only a connection shows that a name is held by this user. */
+static bool others_may_save(const char *job)
+{
+    char *prefix = xasprintf(HOLD_PREFIX, job);
+    struct strv names = {0};
+    int fd = -1;
+
+    local_list(prefix, &names);
+    for (size_t i = 0; i < names.count && fd < 0; i++)
+        fd = local_connect(names.items[i]);
+    if (fd >= 0)
+        close(fd);
+    strv_clear(&names);
+    free(prefix);
+    return fd >= 0;
+}
+
+static bool is_running(const struct job_status *status)
+{
+    return status->stage == JOB_IS_RUNNING || status->stage == JOB_IS_IN_GRACE;
+}
+
+/*
+ * Keeps the status fresh. Once Slurm itself ends the job, a requeue costs the
+ * others nothing, and has to come before the KILL.
+ */
+static void wait_for_others(const char *job, struct job_status *status)
+{
+    int looks = 0;
+
+    while (is_running(status) && others_may_save(job)) {
+        usleep(LOOK_INTERVAL_MS * 1000);
+        if (++looks == LOOKS_PER_STATUS)
+            log_info("the requeue of job %s waits for its other launches on "
+                     "this node to end",
+                     job);
+        if (looks % LOOKS_PER_STATUS == 0)
+            job_get_status(status);
+    }
+    if (looks > 0)
+        job_get_status(status);
+}
+
 void requeue_finish(struct requeue *requeue, const struct order *verdict,
                     bool checkpointed)
 {
@@ -132,6 +199,8 @@ void requeue_finish(struct requeue *requeue, const struct order *verdict,
         log_error("not requeueing job %s: Slurm does not tell its state", job);
         return;
     }
+    if (reason_after_verdict(status.stage, verdict, checkpointed))
+        wait_for_others(job, &status);
 
     const char *reason =
         reason_after_verdict(status.stage, verdict, checkpointed);

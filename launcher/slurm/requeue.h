@@ -8,6 +8,7 @@
 #include <pthread.h>
 
 #include "config/plan.h"
+#include "net/local_socket.h"
 #include "wire/message.h"
 
 /* Needs only its plan to be set. */
@@ -22,6 +23,15 @@ struct requeue {
     bool checkpointed;
     bool asked;
 };
+
+/*
+ * A requeue ends the whole job. So a launcher with --checkpoint-signal or
+ * --requeue holds this listener while it may have workers, and the job's other
+ * launchers on this host put their requeue off until it is closed. NULL without
+ * those flags.
+ */
+struct local_listener *requeue_hold_off_others(struct event_base *base,
+                                               const struct plan *plan);
 
 /* As an attempt starts: warns if Slurm would refuse. */
 void requeue_check(struct requeue *requeue, const struct order *order);

@@ -52,9 +52,8 @@ void warn_if_task_dies_of_term(const struct plan *plan)
         !find_task(plan, &task) || task.pid == getpid() ||
         ((task.caught | task.ignored) >> (SIGTERM - 1) & 1))
         return;
-    log_warning(
-        "at scancel, preemption or the time limit, the workers will get "
-        "no time to save: Slurm's TERM ends %s, which started rankrun, "
-        "and Slurm then kills the rest; write `exec rankrun` there",
-        plan->slurm.in_step ? task.name : "the batch script");
+    log_warning("at scancel, preemption or the time limit, the workers may get "
+                "no time to save: Slurm's TERM ends %s, which started rankrun, "
+                "and Slurm then kills the rest; write `exec rankrun` there",
+                plan->slurm.in_step ? task.name : "the batch script");
 }

@@ -322,26 +322,39 @@ int plan_resolve(struct plan *plan, const struct surroundings *around,
                                        : plan_meeting(plan, &address, error);
 }
 
-int plan_resolve_meeting_only(struct plan *plan)
+static int find_step_meeting(struct plan *plan)
 {
     struct endpoint address;
     struct error unused;
 
-    if (plan->run_key || plan->hosts.count > 0)
+    /* This node's GPUs may be what it has failed on. */
+    setting_derive(&plan->settings[OPT_NPROC_PER_NODE], 1, "the default", "1");
+    plan->action = ACTION_LAUNCH;
+    if (plan_read_address(plan, &address, &unused) < 0 ||
+        plan_size(plan, &address, &unused) < 0)
         return -1;
+    return plan_meeting(plan, &address, &unused);
+}
+
+int plan_resolve_meeting_only(struct plan *plan)
+{
+    struct error unused;
+
     if (!plan->worker_mark) {
         slurm_job_clear(&plan->slurm);
         if (read_slurm(plan, &unused) < 0)
             return -1;
     }
-    /* This node's GPUs may be what it has failed on. */
-    setting_derive(&plan->settings[OPT_NPROC_PER_NODE], 1, "the default", "1");
-    plan->action = ACTION_LAUNCH;
-    return !plan->slurm.in_step ||
-                   plan_read_address(plan, &address, &unused) < 0 ||
-                   plan_size(plan, &address, &unused) < 0
-               ? -1
-               : plan_meeting(plan, &address, &unused);
+    if (!plan->slurm.in_step || plan->run_key)
+        return -1;
+    if (find_step_meeting(plan) == 0)
+        return 0;
+    if (plan->run_key || plan_on(plan, OPT_DRY_RUN))
+        return -1;
+    /* Our size or address is the fault, so the others likely give none. */
+    settings_clear(plan->settings);
+    settings_init(plan->settings);
+    return find_step_meeting(plan);
 }
 
 void plan_clear(struct plan *plan)

@@ -13,6 +13,7 @@
 #include "net/lobby.h"
 #include "util/clock.h"
 #include "util/descriptors.h"
+#include "util/text.h"
 #include "util/xalloc.h"
 
 #define SOCKET_FLAGS (SOCK_NONBLOCK | SOCK_CLOEXEC)
@@ -109,4 +110,22 @@ int local_connect(const char *name)
         return fd;
     close(fd);
     return -1;
+}
+
+void local_list(const char *prefix, struct strv *names)
+{
+    FILE *table = fopen("/proc/net/unix", "re");
+    char *line = NULL;
+    size_t room = 0;
+
+    while (table && getline(&line, &room, table) > 0) {
+        char *found = strstr(line, " @");
+        const char *name = found ? text_trim(found + strlen(" @")) : NULL;
+
+        if (name && text_after(name, prefix) && !strv_contains(names, name))
+            strv_push(names, name);
+    }
+    free(line);
+    if (table)
+        fclose(table);
 }

@@ -5,6 +5,8 @@
 #ifndef NET_LOCAL_SOCKET_H
 #define NET_LOCAL_SOCKET_H
 
+#include "util/strv.h"
+
 struct event_base;
 struct local_listener;
 
@@ -23,5 +25,9 @@ void local_listener_close(struct local_listener *listener);
 
 /* A non-blocking socket, or -1. */
 int local_connect(const char *name);
+
+/* Adds the names on this host that start with the prefix, whoever holds them.
+ */
+void local_list(const char *prefix, struct strv *names);
 
 #endif

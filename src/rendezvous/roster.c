@@ -214,9 +214,15 @@ char *roster_describe(const struct roster *roster)
     for (EACH_NODE(node, roster))
         strv_push(node_is_whole(node) ? &whole : &partial, node->name);
     text_open(&text);
-    fprintf(text.stream, "%d of %s%d nodes joined", roster->whole_nodes,
-            roster->min_nodes < roster->max_nodes ? "at least " : "",
-            roster->min_nodes);
+    if (roster->whole_nodes >= roster->min_nodes)
+        fprintf(text.stream, "%d of up to %d nodes joined", roster->whole_nodes,
+                roster->max_nodes + roster->spares);
+    else
+        fprintf(text.stream, "%d of %s%d nodes joined", roster->whole_nodes,
+                roster->min_nodes < roster->max_nodes + roster->spares
+                    ? "at least "
+                    : "",
+                roster->min_nodes);
     print_list(text.stream, ": ", &whole);
     if (roster->numbered)
         print_missing(text.stream, roster);

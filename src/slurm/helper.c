@@ -3,7 +3,6 @@
 #include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "net/endpoint.h"
@@ -37,19 +36,19 @@ int slurm_helper_check(struct error *error)
 {
     char *argv[] = {find_helper(), "ready", NULL};
     char *output = capture_output(argv, environ, true);
-    int result = 0;
+    int result = output ? 0 : error_set(error, "%s: %m", argv[0]);
+    struct strv lines = {0};
 
-    if (!output) {
-        result = error_set(error, "%s: %m", argv[0]);
-    } else {
-        /* libslurm may complain of its config first, and still work. */
-        const char *text = text_trim(output), *last_line = strrchr(text, '\n');
+    /* libslurm may complain of its config first, and still work. */
+    strv_split(&lines, output ? output : "", "\n");
+    if (output && !strv_contains(&lines, SLURM_HELPER_DONE)) {
+        char *words = strv_join(&lines, "; ");
 
-        last_line = last_line ? last_line + 1 : text;
-        if (!text_equal(last_line, SLURM_HELPER_DONE))
-            result = error_set(error, HELPER " does not start: %.300s",
-                               *last_line ? last_line : "it gives no reason");
+        result = error_set(error, HELPER " does not start: %.400s",
+                           *words ? words : "it gives no reason");
+        free(words);
     }
+    strv_clear(&lines);
     free(output);
     free(argv[0]);
     return result;

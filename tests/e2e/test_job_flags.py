@@ -16,10 +16,10 @@ def test_outside_slurm(box, flag):
 @pytest.mark.parametrize("flag", FLAGS)
 def test_without_rankrun_slurm(box, prefix, flag):
     require_root("a mount namespace")
-    hide = f'/bin/mount -t tmpfs none {prefix}/libexec && exec "$@"'
-    launcher = box.run(f"rankrun {flag} record.py", code=2,
-                       env={"SLURM_JOB_ID": "7", "PATH": f"{prefix}/bin"},
-                       under=["/usr/bin/unshare", "--mount", "/bin/sh", "-c", hide, "sh"])
+    hide = f'mount -t tmpfs none {prefix}/libexec && exec "$@"'
+    launcher = box.run(f"env PATH={prefix}/bin rankrun {flag} record.py", code=2,
+                       env={"SLURM_JOB_ID": "7"},
+                       under=["unshare", "--mount", "sh", "-c", hide, "sh"])
     launcher.says(f"{flag[2:9]}.*rankrun-slurm")
     assert not box.workers()
 

@@ -36,11 +36,12 @@ def test_the_step_inherits_descriptors_limits_and_cpus(box, slurm):
     box.write("lines", "one\ntwo\nthree\nfour\n")
     job = slurm.batch("-N1", """ulimit -Sn 321
         while read -r line; do
-            taskset -c 0 rankrun --no-python sh -c 'read next; echo $next $(ulimit -n) $(nproc)'
+            taskset -c 0 nice -n 19 rankrun --no-python \\
+                sh -c 'read next; echo $next $(ulimit -n) $(nproc) $(nice)'
         done <lines
         rankrun --shards <(echo piped) --no-python sh -c 'echo $RANKRUN_SHARD_ITEM'
         srun printenv SLURM_STEP_ID""")
-    assert job.out == "two 321 1\nfour 321 1\npiped\n3\n"
+    assert job.out == "two 321 1 19\nfour 321 1 19\npiped\n3\n"
 
 
 def test_launches_side_by_side_keep_their_own_gpus(box, slurm):

@@ -14,6 +14,7 @@ FAULTS = {
     "log folder": ("--log-dir /proc/none", "", "log folder"),
     "config": ("--config none.yaml", "", "none.yaml"),
     "flag": ("--no-such-flag", "", "no-such-flag"),
+    "size": ("--nnodes 5", "", "nnodes is 5"),
     "token file": ("--token-file none", "--token-file token", "none"),
     "wrong token": ("--token-file other", "--token-file token", "token is wrong"),
     "other kind": ("--xgboost=env", "", "--xgboost"),

@@ -106,7 +106,8 @@ ROUND_THE_SOCKETS = "--gres=gpu:4 --gpu-bind=mask_gpu:0x3,0xc"
     ("--ntasks-per-node=2 --gres=gpu:4", "--standalone", 4),
     ("--gres=gpu:4 env CUDA_VISIBLE_DEVICES=3,1", "", 2),
     ("--ntasks-per-node=4 --gres=gpu:4 env CUDA_VISIBLE_DEVICES=3,1", "", 2),
-    ("--gres=gpu:2 env -u CUDA_VISIBLE_DEVICES -u ROCR_VISIBLE_DEVICES SLURM_GPUS_ON_NODE=4", "", 2),
+    ("--gres=gpu:2 env -u CUDA_VISIBLE_DEVICES -u ROCR_VISIBLE_DEVICES SLURM_GPUS_ON_NODE=4",
+     "", 2),
 ])
 def test_each_worker_has_a_gpu_of_its_own(box, confined, srun, flags, per_node):
     confined.run(f"srun -N2 {srun} rankrun {flags} which_gpu.py")
@@ -117,8 +118,10 @@ def test_each_worker_has_a_gpu_of_its_own(box, confined, srun, flags, per_node):
 
 
 def test_a_restart_keeps_the_division(box, confined):
-    box.write("twice.sh", "#!/bin/sh\n[ $TORCHELASTIC_RESTART_COUNT = 1 ] && exec python3 which_gpu.py")
-    confined.run(f"srun -N1 -n3 {ROUND_THE_SOCKETS} rankrun --max-restarts 1 --no-python ./twice.sh")
+    box.write("twice.sh",
+              "#!/bin/sh\n[ $TORCHELASTIC_RESTART_COUNT = 1 ] && exec python3 which_gpu.py")
+    confined.run(f"srun -N1 -n3 {ROUND_THE_SOCKETS} "
+                 "rankrun --max-restarts 1 --no-python ./twice.sh")
     assert len(set(gpus_used(box))) == len(gpus_used(box)) == 4
 
 

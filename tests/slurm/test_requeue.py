@@ -49,6 +49,17 @@ def test_each_kind_of_job_is_signalled_and_requeued_once(box, slurm, header, sru
     assert [worker.signals for worker in job.workers] == [["USR1"]] * 4
 
 
+def test_a_requeue_waits_for_a_launch_beside_it_to_save(box, slurm):
+    job = Job(box, slurm, f"{RANKRUN} {PUPPET} & {RANKRUN} {PUPPET} & wait", "-N1", workers=2)
+    job.draw_signal()
+    job.workers[0].order("exit:0")
+    wait_until(lambda: "waits for its other launches" in job.err, "the first to be done")
+    assert job.field("JobState") == "RUNNING"
+    job.workers[1].order("exit:0")
+    wait_until(lambda: job.field("Restarts") == "1", "the requeue")
+    assert job.workers[1].signals == ["USR1"]
+
+
 def test_the_signal_spares_the_workers_children(box, slurm):
     job = Job(box, slurm, f"srun {RANKRUN} puppet.py child count:USR1")
     job.draw_signal()

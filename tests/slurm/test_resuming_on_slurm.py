@@ -57,8 +57,9 @@ def test_with_each_worker_in_apptainer(box, slurm, image, new_torch):
 
 
 def test_with_rankrun_in_apptainer_and_slurms_commands_bound_in(box, slurm, image, new_torch):
-    binds = f"/usr/bin/scontrol,{LIBRARIES},/run/munge,{slurm.cluster.dir}"
-    container = image.apptainer(f"--bind {binds} --env SLURM_CONF=$SLURM_CONF", torch=True)
+    binds = f"/usr/bin/scontrol,{LIBRARIES},/etc/passwd,/run/munge,{slurm.cluster.dir}"
+    container = image.apptainer(f"--contain --bind {binds} --env SLURM_CONF=$SLURM_CONF",
+                                torch=True)
     save_requeue_and_resume(box, slurm, "-N2", f"srun {container} rankrun {FLAGS} {TRAIN}")
 
 

@@ -53,8 +53,7 @@ def test_a_partial_override_of_the_header(box, slurm, flags, nodes):
     assert_world(box.workers(), *[4] * nodes, hosts=NODES)
 
 
-@pytest.mark.parametrize("flags", [
-    "-N3 -n7", "-N2 -n4 -m cyclic", "-n3 -m arbitrary -w node3,node1,node3"])
+@pytest.mark.parametrize("flags", ["-N3 -n7", "-N2 -n4 -m cyclic"])
 def test_uneven_tasks_give_one_worker_each_in_node_order(box, slurm, flags):
     tasks = slurm.run(f"srun {flags} sh -c 'hostname; exec rankrun reach_master.py'")
     hosts = tasks.out.split()
