@@ -129,5 +129,10 @@ enum batch_step_role batch_step_enter(void)
         if (getenv(kept[i]))
             env_set(&env, kept[i], "%s", getenv(kept[i]));
     environ = env.items;
+    /* We are outside any container, or else the handover would have failed. */
+    if (getenv("PYXIS_CONTAINER_IMAGE"))
+        log_warning(
+            "PYXIS_CONTAINER_IMAGE has no effect on a run that stays on the "
+            "batch script's node; write `srun rankrun` to use the container");
     return BATCH_STEP_ENTERED;
 }

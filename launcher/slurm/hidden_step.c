@@ -14,14 +14,21 @@
 #include <unistd.h>
 
 #include "util/file.h"
+#include "util/log.h"
 #include "util/text.h"
 #include "util/xalloc.h"
 
 #define PROC_FILE_MAX_BYTES 65536
 #define MAX_ANCESTORS 64
 
+enum step_kind {
+    STEP_NONE, /* or one that concerns nobody here, such as salloc's shell */
+    STEP_BATCH,
+    STEP_SRUN,
+};
+
 /* The runtimes set these even in an environment that they have emptied. */
-static bool in_container(char *const *env)
+bool container_is_around(char *const *env)
 {
     return env_get(env, "APPTAINER_CONTAINER") ||
            env_get(env, "SINGULARITY_CONTAINER") || env_get(env, "CH_RUNNING");
@@ -45,12 +52,15 @@ static bool has_terminal(void)
     return fd >= 0;
 }
 
-/* The other steps are called batch, extern and interactive, or have high ids.
- */
-static bool names_srun_step(const char *step)
+/* Steps that are not srun's have names, or high ids. */
+static enum step_kind kind_of_step(const char *step)
 {
+    if (text_after(step, "batch"))
+        return STEP_BATCH;
     return isdigit((unsigned char)*step) &&
-           strtoull(step, NULL, 10) <= LAST_REAL_STEP_ID;
+                   strtoull(step, NULL, 10) <= LAST_REAL_STEP_ID
+               ? STEP_SRUN
+               : STEP_NONE;
 }
 
 static char *read_proc(pid_t pid, const char *name)
@@ -68,16 +78,17 @@ static char *read_proc(pid_t pid, const char *name)
  * .../slurmstepd.scope/job_J/step_S/..., and newer releases name the job's
  * folder differently.
  */
-static bool cgroup_shows_step(void)
+static enum step_kind step_by_cgroup(void)
 {
     char *lines = read_proc(0, "cgroup");
-    bool found = false;
+    enum step_kind found = STEP_NONE;
 
-    for (char *rest = lines; rest && !found;) {
+    for (char *rest = lines; rest && found == STEP_NONE;) {
         const char *slurm = strstr(strsep(&rest, "\n"), "slurm");
         const char *step = slurm ? strstr(slurm, "/step_") : NULL;
 
-        found = step && names_srun_step(step + strlen("/step_"));
+        if (step)
+            found = kind_of_step(step + strlen("/step_"));
     }
     free(lines);
     return found;
@@ -95,7 +106,7 @@ static pid_t parent_of(pid_t pid)
 }
 
 /* For sites without cgroups. A step's daemon is "slurmstepd: [JOB.STEP]". */
-static bool ancestor_shows_step(void)
+static enum step_kind step_by_ancestor(void)
 {
     pid_t pid = getppid();
 
@@ -104,21 +115,35 @@ static bool ancestor_shows_step(void)
         const char *dot = title && text_after(title, "slurmstepd: [")
                               ? strchr(title, '.')
                               : NULL;
-        bool is_daemon = dot != NULL, found = dot && names_srun_step(dot + 1);
+        bool is_daemon = dot != NULL;
+        enum step_kind found = dot ? kind_of_step(dot + 1) : STEP_NONE;
 
         free(title);
         if (is_daemon)
             return found;
     }
-    return false;
+    return STEP_NONE;
 }
 
 int hidden_step_check(const struct plan *plan, struct error *error)
 {
     if (plan->action != ACTION_LAUNCH || plan->slurm.id || plan->nested ||
-        plan->as_torchrun || !in_container(plan->around->env) ||
-        user_chose_nodes(plan) || has_terminal() ||
-        !(cgroup_shows_step() || ancestor_shows_step()))
+        plan->as_torchrun || !container_is_around(plan->around->env) ||
+        user_chose_nodes(plan) || has_terminal())
+        return 0;
+
+    enum step_kind step = step_by_cgroup();
+    if (step == STEP_NONE)
+        step = step_by_ancestor();
+    if (step == STEP_BATCH)
+        log_warning(
+            "a batch script started this container, but SLURM_JOB_ID is not "
+            "set in it, "
+            "so the run uses only %s and may get no time to save; start "
+            "rankrun "
+            "outside, as in srun rankrun --no-python apptainer exec ...",
+            plan->around->hostname);
+    if (step != STEP_SRUN)
         return 0;
     return error_set(
         error,

@@ -8,4 +8,7 @@
  */
 int hidden_step_check(const struct plan *plan, struct error *error);
 
+/* Whether Apptainer, Singularity or Charliecloud has started this process. */
+bool container_is_around(char *const *env);
+
 #endif

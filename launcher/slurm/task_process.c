@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "launcher/slurm/hidden_step.h"
 #include "launcher/workers/descendants.h"
 #include "util/log.h"
 #include "util/parse.h"
@@ -12,6 +13,7 @@
 /* SLURM_STEP_ID in salloc's shell, under LaunchParameters=use_interactive_step.
  */
 #define INTERACTIVE_STEP_ID "4294967290"
+#define BATCH_SCRIPT_NAME "slurm_script"
 
 /* Fails where the variable is inherited from elsewhere, or the process hidden.
  */
@@ -43,17 +45,50 @@ bool runs_in_batch_script(const struct plan *plan)
     return is_batch_step(plan) && find_task(plan, &task);
 }
 
+static bool dies_of_term(const struct process *process)
+{
+    return !((process->caught | process->ignored) >> (SIGTERM - 1) & 1);
+}
+
+/*
+ * Looks from our parent up to the task. One that handles TERM, as Apptainer
+ * does, is taken to pass it on, so a shell below it would die of it just the
+ * same. In a container with its own PID namespace, all that can be seen is
+ * below the task.
+ */
+static bool find_wrapper_that_dies(const struct plan *plan,
+                                   struct process *wrapper)
+{
+    struct process task = {0}, process;
+
+    if (!find_task(plan, &task) && !container_is_around(plan->around->env))
+        return false;
+    if (task.pid == getpid())
+        return false;
+    for (pid_t pid = getppid(); process_read(pid, &process);
+         pid = process.parent) {
+        *wrapper = process;
+        if (dies_of_term(&process))
+            return true;
+        if (pid == task.pid)
+            break;
+    }
+    return false;
+}
+
 void warn_if_task_dies_of_term(const struct plan *plan)
 {
-    struct process task;
+    struct process wrapper;
 
-    if (plan->slurm.task_id != 0 ||
+    /* A person at a terminal stops the run with Ctrl-C. */
+    if (!plan->slurm.id || plan->slurm.task_id != 0 || isatty(STDIN_FILENO) ||
         !(plan->slurm.in_step || is_batch_step(plan)) ||
-        !find_task(plan, &task) || task.pid == getpid() ||
-        ((task.caught | task.ignored) >> (SIGTERM - 1) & 1))
+        !find_wrapper_that_dies(plan, &wrapper))
         return;
-    log_warning("at scancel, preemption or the time limit, the workers may get "
-                "no time to save: Slurm's TERM ends %s, which started rankrun, "
-                "and Slurm then kills the rest; write `exec rankrun` there",
-                plan->slurm.in_step ? task.name : "the batch script");
+    log_warning(
+        "at scancel, preemption or the time limit, the workers may get no "
+        "time to save: Slurm's TERM ends %s, and Slurm then kills the "
+        "rest; there, put `exec` in front of the command that starts rankrun",
+        text_equal(wrapper.name, BATCH_SCRIPT_NAME) ? "the batch script"
+                                                    : wrapper.name);
 }

@@ -139,7 +139,7 @@ static bool is_fact(const struct plan *plan, const char *name,
            !text_equal(value, env_get(plan->around->env, name));
 }
 
-/* Sorts out what must get past --cleanenv, apart from PYTHONPATH. */
+/* Sorts out what must reach the container, apart from PYTHONPATH. */
 static void choose_variables(const struct plan *plan, const struct strv *env,
                              struct strv *overrides, struct strv *defaults)
 {
@@ -266,8 +266,10 @@ void apptainer_amend_worker(const struct plan *plan, const char *probe_folder,
 
     if (!read_flags(plan, env->items, &flags))
         return;
-    if (flags.drops_env)
-        choose_variables(plan, env, &overrides, &defaults);
+    /* Even without --cleanenv, a RANK in the image would beat the host's. */
+    choose_variables(plan, env, &overrides, &defaults);
+    if (!flags.drops_env)
+        strv_clear(&defaults);
     /* --no-probe is the way out where a site lets Apptainer make no mount
      * point. */
     if (flags.can_bind && can_be_bound(probe_folder) &&

@@ -143,7 +143,8 @@ static enum credential_verdict judge_credential(struct exchange *exchange,
 
     error_set(&outcome->reason,
               "it admits by MUNGE, which does not answer on this "
-              "side; use a token on every node (--token-file)");
+              "side; mount /run/munge if this is a container, or use a token "
+              "on every node (--token-file)");
     if (!exchange->uses_munge || !credential)
         return CREDENTIAL_BAD;
 

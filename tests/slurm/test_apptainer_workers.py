@@ -113,3 +113,11 @@ def test_each_shard_gets_its_item(box, slurm, image):
 def test_an_entrypoints_rankrun_is_a_worker_already(box, slurm, image):
     slurm.run(f"srun -N2 rankrun --no-python {image.apptainer('-C')} rankrun record.py")
     assert_world(box.workers(), 1, 1)
+
+
+@pytest.mark.parametrize("flags", ["", "--no-probe"])
+def test_ranks_that_an_image_defines_do_not_split_the_run(box, slurm, image, flags):
+    image.set_environment("export RANK=0 WORLD_SIZE=1 MASTER_ADDR=localhost\n")
+    slurm.run(f"srun -N2 rankrun {flags} --no-python {image.apptainer()} python record.py")
+    assert_world(box.workers(), 1, 1)
+    assert values(box.workers(), "MASTER_ADDR") == ["10.77.0.1"] * 2

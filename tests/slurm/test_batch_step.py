@@ -5,7 +5,7 @@ import pytest
 from harness.waiting import wait_until
 from harness.workers import assert_world, order_all, values
 
-NO_GRACE = "no time to save.*exec rankrun"
+NO_GRACE = "no time to save.*`exec`"
 
 
 def steps(slurm):
@@ -82,6 +82,10 @@ def test_a_signal_while_srun_waits_is_no_success(box, slurm):
     assert not box.workers()
 
 
+def test_an_image_for_pyxis_is_not_ignored_in_silence(slurm):
+    slurm.batch("-N1", "PYXIS_CONTAINER_IMAGE=x rankrun record.py").says("warning: PYXIS.*srun")
+
+
 def test_killing_the_scripts_launcher_ends_the_workers(box, slurm):
     slurm.start_batch("-N1", "rankrun puppet.py & echo $! >pid; sleep 600")
     [worker] = box.workers(1)
@@ -99,3 +103,11 @@ def test_a_wrapper_that_would_die_of_term_gets_one_line(slurm, wrapper, warnings
     assert len(step.messages) == 1 + warnings
     if warnings:
         step.says(f"{NO_GRACE}", "ends bash")
+
+
+@pytest.mark.parametrize("flags", ["", "--pid"])
+@pytest.mark.parametrize("wrapper, warnings", [
+    ("rankrun record.py; true", 1), ("exec rankrun record.py", 0)], ids=["dies of TERM", "exec"])
+def test_so_does_a_wrapper_inside_apptainer(slurm, image, flags, wrapper, warnings):
+    step = slurm.run(f"srun -N2 {image.apptainer(flags)} bash -c '{wrapper}'")
+    assert step.err.count("TERM ends bash") == warnings == len(step.messages) - 1

@@ -65,6 +65,6 @@ def test_separate_runs_can_be_asked_for(box, slurm, image, launcher):
 
 def test_a_batch_script_and_a_terminal_have_one_launcher(box, slurm, image):
     command = f"{image.apptainer('-C')} rankrun record.py"
-    slurm.batch("", command)
+    slurm.batch("", command).says("warning: .*uses only node1.*srun rankrun")
     slurm.run(["script", "--quiet", "--return", "--command", f"srun --pty {command}", "/dev/null"])
     assert values(box.workers(), "WORLD_SIZE") == ["1", "1"]
