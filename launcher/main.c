@@ -105,13 +105,13 @@ static int launch(struct plan *plan, bool in_batch_step)
     struct error error;
     char *log_folder = NULL;
     int status = EXIT_SUCCESS;
+    bool is_dry_run = plan_on(plan, OPT_DRY_RUN);
 
-    if (setup_gather(&setup, plan, &error) < 0) {
+    if (setup_gather(&setup, plan, &error) < 0 ||
+        (!is_dry_run && log_folder_create(plan, &log_folder, &error) < 0)) {
         status = refuse(plan, &error);
-    } else if (plan_on(plan, OPT_DRY_RUN)) {
+    } else if (is_dry_run) {
         dry_run_print(plan);
-    } else if (log_folder_create(plan, &log_folder, &error) < 0) {
-        status = refuse(plan, &error);
     } else {
         if (!in_batch_step)
             warn_if_task_dies_of_term(plan);

@@ -36,11 +36,12 @@ make_root() ( # SUITE
         debootstrap --variant=minbase --include="${PACKAGES[*]}" "$1" "$root"
 )
 
+# With their own times, files could look older than the last run's objects.
 copy_sources() {
     rm -rf "$root/src"
     mkdir "$root/src"
     git -C "$source_dir" ls-files -z --cached --others --exclude-standard |
-        tar -C "$source_dir" --null -T - -c | tar -C "$root/src" -x
+        tar -C "$source_dir" --null -T - -c | tar -C "$root/src" -x --touch
 }
 
 # chroot would not do: the lab's hosts start from their mount namespace's root.
