@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "launcher/slurm/hidden_step.h"
@@ -12,7 +13,7 @@
 
 /* SLURM_STEP_ID in salloc's shell, under LaunchParameters=use_interactive_step.
  */
-#define INTERACTIVE_STEP_ID "4294967290"
+#define INTERACTIVE_STEP_ID 0xfffffffaU
 #define BATCH_SCRIPT_NAME "slurm_script"
 
 /* Fails where the variable is inherited from elsewhere, or the process hidden.
@@ -33,9 +34,11 @@ static bool find_task(const struct plan *plan, struct process *task)
 
 static bool is_batch_step(const struct plan *plan)
 {
+    const char *step = env_get(plan->around->env, "SLURM_STEP_ID");
+
+    /* Slurm 22.05 writes that id as 4294967290, and 26.05 as -6. */
     return !plan->slurm.in_step && plan->slurm.node_name &&
-           !text_equal(env_get(plan->around->env, "SLURM_STEP_ID"),
-                       INTERACTIVE_STEP_ID);
+           (!step || (uint32_t)strtoll(step, NULL, 10) != INTERACTIVE_STEP_ID);
 }
 
 bool runs_in_batch_script(const struct plan *plan)

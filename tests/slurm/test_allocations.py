@@ -38,7 +38,7 @@ def test_a_step_without_its_variables_does_not_call_srun_again(box, slurm):
 def test_a_batch_script_on_one_node_keeps_its_variables(box, slurm):
     slurm.batch("-N1 --gpus-per-node=4 --ntasks-per-node=4", "rankrun reach_master.py")
     assert_world(box.workers(), 4)
-    assert values(box.workers(), "SLURM_STEP_ID") == [None] * 4
+    assert values(box.workers(), "SLURM_STEP_NODELIST") == [None] * 4
 
 
 def test_a_heterogeneous_batch_script_runs_on_every_group(box, slurm):
@@ -58,7 +58,7 @@ def test_the_shell_of_an_interactive_step_runs_on_every_node(box, make_slurm):
     terminal.enter("SHELL=/bin/sh salloc -N2 --gpus-per-node=2")
     terminal.shows("Granted job")
     terminal.enter("echo step $SLURM_STEP_ID; rankrun puppet.py count:INT; echo status=$?")
-    terminal.shows("step 4294967290")
+    terminal.shows("step (4294967290|-6)")
     workers = box.workers(4)
     assert_world(workers, 2, 2, hosts=NODES)
     terminal.press(CTRL_C)
@@ -66,6 +66,11 @@ def test_the_shell_of_an_interactive_step_runs_on_every_node(box, make_slurm):
         worker.wait_for_signals("INT")
     order_all(workers, "exit:0")
     terminal.shows("status=0")
+
+    box.forget_workers()
+    terminal.enter("rankrun --standalone puppet.py")
+    box.workers(2)
+    assert "rankrun" not in slurm.cluster.login.admin("squeue --steps --noheader --format=%j")
     terminal.hang_up()
 
 

@@ -27,7 +27,7 @@ def test_the_workers_have_all_that_the_script_has(box, make_slurm, header, flags
     assert_world(workers, 4)
     for name in script.env.keys() - {"_"}:
         assert values(workers, name) == [script[name]] * 4, name
-    assert "SLURM_STEP_ID" not in workers[0].env
+    assert values(workers, "SLURM_STEP_ID") == [script.env.get("SLURM_STEP_ID")] * 4
     order_all(workers, "exit:0")
     assert len(job.exits(0).messages) == 1
 
