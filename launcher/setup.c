@@ -100,8 +100,10 @@ static int check_report(const char *path, struct error *error)
     return result;
 }
 
-/* Where the mask has all of the machine's CPUs, to ask Slurm for more is no
- * cure. */
+/*
+ * Where the mask has all of the machine's CPUs, to ask Slurm for more is no
+ * cure.
+ */
 static void warn_of_few_cpus(const struct setup *setup)
 {
     const struct plan *plan = setup->plan;

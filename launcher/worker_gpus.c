@@ -95,7 +95,8 @@ int worker_gpus_check(const struct plan *plan, struct error *error)
         needed, gpus->variable, command_getenv(plan, gpus->variable));
 }
 
-/* The places of this launcher's own GPUs. Returns their count, which may be 0.
+/*
+ * The places of this launcher's own GPUs. Returns their count, which may be 0.
  */
 static int list_own(const struct plan *plan, const struct placement *placement,
                     int places[MAX_WORKERS_PER_NODE])

@@ -24,8 +24,10 @@ int worker_gpu_planned(const struct plan *plan, int local_rank);
 struct worker_gpu {
     int device; /* its place among the GPUs that this launcher sees */
     int local_rank;
-    /* If the worker is to see fewer than that: the variable, and a value to
-     * free. */
+    /*
+     * If the worker is to see fewer than that: the variable, and a value to
+     * free.
+     */
     const char *variable;
     char *visible;
 };

@@ -28,7 +28,8 @@ void uplink_worker_failed(struct uplink *uplink, const struct cause *failure);
 void uplink_workers_exited(struct uplink *uplink);
 void uplink_workers_stopped(struct uplink *uplink, int count, bool clean);
 
-/* Ends this launcher's part, unless it has its ranks. Returns whether it did.
+/*
+ * Ends this launcher's part, unless it has its ranks. Returns whether it did.
  */
 bool uplink_give_up_joining(struct uplink *uplink, const char *reason);
 

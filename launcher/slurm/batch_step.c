@@ -28,7 +28,8 @@ struct offer {
     int task; /* the connection, or -1 */
 };
 
-/* The rest would make srun repeat the job's layout, binding and plugin options.
+/*
+ * The rest would make srun repeat the job's layout, binding and plugin options.
  */
 static bool is_for_srun(const char *entry)
 {

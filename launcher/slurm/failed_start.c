@@ -158,7 +158,8 @@ static void acknowledged_cb(const struct message *message, void *ending)
 
 static void start_calling(struct step_ending *ending);
 
-/* The coordinator has given up, and now waits for one more call from each task.
+/*
+ * The coordinator has given up, and now waits for one more call from each task.
  */
 static void closed_cb(void *ending)
 {
@@ -218,7 +219,8 @@ static void ask_slurm_cb(evutil_socket_t fd, short events, void *arg)
     free(address);
 }
 
-/* A launcher is the coordinator's if its own call has arrived at its own port.
+/*
+ * A launcher is the coordinator's if its own call has arrived at its own port.
  */
 static bool has_more_to_do(const struct step_ending *ending)
 {

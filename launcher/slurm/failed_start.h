@@ -1,6 +1,6 @@
 /*
  * Ends a step in which one task cannot start, as for a file that its node
- * lacks. The other tasks would else hold their nodes until --join-timeout.
+ * lacks. The other tasks would otherwise hold their nodes until --join-timeout.
  *
  * The task tells the coordinator, as an observer, since MUNGE admits the user's
  * observers also where a wrong token is the fault. The coordinator's launcher

@@ -41,7 +41,8 @@ static bool user_chose_nodes(const struct plan *plan)
            plan_given(plan, OPT_MASTER_ADDR);
 }
 
-/* Only under srun --pty has a task one, and there a person types the command.
+/*
+ * A task has a terminal only under srun --pty, where a person types commands.
  */
 static bool has_terminal(void)
 {

@@ -4,7 +4,8 @@
 
 #include "config/plan.h"
 
-/* Fails if each task of the step would start a run of its own. It reads /proc.
+/*
+ * Fails if each task of the step would start a run of its own. It reads /proc.
  */
 int hidden_step_check(const struct plan *plan, struct error *error);
 

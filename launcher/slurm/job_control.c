@@ -8,7 +8,8 @@
 #include "util/log.h"
 #include "util/parse.h"
 
-/* Best first. The parent is last of those that ask, as it dies with its shell.
+/*
+ * Best first. The parent is last of those that ask, as it dies with its shell.
  */
 static enum {
     BY_NOTHING,

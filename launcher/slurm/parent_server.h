@@ -15,8 +15,8 @@ struct event_base;
 struct parent_server;
 
 /*
- * Admits only those who hold the token. Once the run is known to be
- * over, it calls ended at each verdict. Fails with errno.
+ * Admits only those who hold the token. Once the run is known to be over, it
+ * calls ended at each verdict. Fails with errno.
  */
 struct parent_server *parent_server_create(struct event_base *base,
                                            const char *token,

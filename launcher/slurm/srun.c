@@ -55,7 +55,8 @@ struct strv srun_command(const struct plan *plan)
     else if (cpus && *cpus && !env_get(env, "SRUN_CPUS_PER_TASK"))
         /* In 22.05 and 23.02, srun does not take this over from sbatch. */
         strv_pushf(&argv, "--cpus-per-task=%s", cpus);
-    /* NCCL fails where a rank cannot open the GPUs of its node's other ranks.
+    /*
+     * NCCL fails where a rank cannot open the GPUs of its node's other ranks.
      */
     if (binds_gpus_per_task(env))
         strv_push(&argv, "--gpu-bind=none");

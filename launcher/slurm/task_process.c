@@ -11,12 +11,14 @@
 #include "util/parse.h"
 #include "util/text.h"
 
-/* SLURM_STEP_ID in salloc's shell, under LaunchParameters=use_interactive_step.
+/*
+ * SLURM_STEP_ID in salloc's shell, under LaunchParameters=use_interactive_step.
  */
 #define INTERACTIVE_STEP_ID 0xfffffffaU
 #define BATCH_SCRIPT_NAME "slurm_script"
 
-/* Fails where the variable is inherited from elsewhere, or the process hidden.
+/*
+ * Fails where the variable is inherited from elsewhere, or the process hidden.
  */
 static bool find_task(const struct plan *plan, struct process *task)
 {

@@ -11,8 +11,10 @@
 /* Whether this launcher is a batch script's shell, or descends from it. */
 bool runs_in_batch_script(const struct plan *plan);
 
-/* Warns, with the cure, if that process or one between it and us would die of
- * TERM. */
+/*
+ * Warns, with the cure, if that process or one between it and us would die of
+ * TERM.
+ */
 void warn_if_task_dies_of_term(const struct plan *plan);
 
 #endif

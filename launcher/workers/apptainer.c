@@ -270,8 +270,10 @@ void apptainer_amend_worker(const struct plan *plan, const char *probe_folder,
     choose_variables(plan, env, &overrides, &defaults);
     if (!flags.drops_env)
         strv_clear(&defaults);
-    /* --no-probe is the way out where a site lets Apptainer make no mount
-     * point. */
+    /*
+     * --no-probe is the way out where a site lets Apptainer make no mount
+     * point.
+     */
     if (flags.can_bind && can_be_bound(probe_folder) &&
         !plan_on(plan, OPT_NO_PROBE)) {
         const char *python_path =

@@ -13,7 +13,8 @@
 /* The files that the command needs in the probe's folder, or NULL. */
 const struct embedded_file *apptainer_files(const struct plan *plan);
 
-/* Call it last, when the worker has all its variables. The folder may be NULL.
+/*
+ * Call it last, when the worker has all its variables. The folder may be NULL.
  */
 void apptainer_amend_worker(const struct plan *plan, const char *probe_folder,
                             struct spawn *spawn);

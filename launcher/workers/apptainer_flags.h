@@ -13,7 +13,8 @@ struct apptainer_flags {
     bool can_bind;       /* to a path that the image does not have */
 };
 
-/* Returns false unless the command is exec or run of apptainer or singularity.
+/*
+ * Returns false unless the command is exec or run of apptainer or singularity.
  */
 bool apptainer_flags_read(char *const *command, char *const *env,
                           struct apptainer_flags *flags);

@@ -1,5 +1,7 @@
-/* Signals the process group of a worker that is Apptainer, once for each
- * process. */
+/*
+ * Signals the process group of a worker that is Apptainer, once for each
+ * process.
+ */
 #ifndef LAUNCHER_APPTAINER_SIGNAL_H
 #define LAUNCHER_APPTAINER_SIGNAL_H
 

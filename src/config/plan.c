@@ -48,7 +48,8 @@ static int read_slurm(struct plan *plan, struct error *error)
     free(label);
 
     const char *mark = env_get(around->env, WORKER_VARIABLE);
-    /* A worker's container may hide Slurm's variables, which leaves the host.
+    /*
+     * A worker's container may hide Slurm's variables, which leaves the host.
      */
     if (mark && !plan->slurm.id)
         mark = strchr(mark, '@');
@@ -161,7 +162,8 @@ static void derive_duration(struct plan *plan, enum option_id id, int64_t ms)
                        duration_label(ms).text);
 }
 
-/* torchrun turns a static run into a c10d one if it has one node and no port.
+/*
+ * torchrun turns a static run into a c10d one if it has one node and no port.
  */
 static bool torchrun_would_use_c10d(const struct plan *plan)
 {

@@ -26,7 +26,8 @@ void local_listener_close(struct local_listener *listener);
 /* A non-blocking socket, or -1. */
 int local_connect(const char *name);
 
-/* Adds the names on this host that start with the prefix, whoever holds them.
+/*
+ * Adds the names on this host that start with the prefix, whoever holds them.
  */
 void local_list(const char *prefix, struct strv *names);
 

@@ -256,7 +256,8 @@ static const char *choose_master_address(const struct sample *others,
         (came_through_same_port(member, master) &&
          (behind_nat || !own.reachable)))
         return member->dialled;
-    /* If nothing else tells its host apart, it takes the way the others came.
+    /*
+     * If nothing else tells its host apart, it takes the way the others came.
      */
     if (!own.text && others->count &&
         came_through_same_port(others->hosts[0], master))

@@ -26,7 +26,8 @@ struct gpu_host {
     int *users;        /* of each */
 };
 
-/* Tasks that see few GPUs choose first, since they have no others to turn to.
+/*
+ * Tasks that see few GPUs choose first, since they have no others to turn to.
  */
 static int compare_tasks(const void *left, const void *right)
 {
@@ -99,7 +100,8 @@ static void count_earlier_answers(struct gpu_host *host)
     }
 }
 
-/* A task that is a node by itself keeps its part, however many workers it has.
+/*
+ * A task that is a node by itself keeps its part, however many workers it has.
  */
 static bool wants_another(const struct gpu_host *host,
                           const struct gpu_task *task)

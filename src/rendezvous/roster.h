@@ -96,7 +96,8 @@ static inline bool node_is_whole(const struct roster_node *node)
     return node->present == node->tasks;
 }
 
-/* Sorts the seats by their nodes' slots, or by rank_order where they have one.
+/*
+ * Sorts the seats by their nodes' slots, or by rank_order where they have one.
  */
 void roster_sort(struct roster *roster);
 

@@ -8,7 +8,8 @@
 /* What rankrun-slurm prints once it has carried out a request. */
 #define SLURM_HELPER_DONE "done"
 
-/* Tries whether it starts. The error names the file, and gives its own words.
+/*
+ * Tries whether it starts. The error names the file, and gives its own words.
  */
 int slurm_helper_check(struct error *error);
 

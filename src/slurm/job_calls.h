@@ -1,4 +1,5 @@
-/* rankrun-slurm's calls about a job. Each prints, and returns an exit status.
+/*
+ * rankrun-slurm's calls about a job. Each prints, and returns an exit status.
  */
 #ifndef SLURM_JOB_CALLS_H
 #define SLURM_JOB_CALLS_H

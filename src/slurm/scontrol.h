@@ -1,4 +1,5 @@
-/* Asks Slurm through scontrol, for where rankrun-slurm is missing. It blocks.
+/*
+ * Asks Slurm through scontrol, for where rankrun-slurm is missing. It blocks.
  */
 #ifndef SLURM_SCONTROL_H
 #define SLURM_SCONTROL_H

@@ -62,7 +62,8 @@ static bool names_python(const char *path)
     return version && (!*version || strchr("23", *version));
 }
 
-/* A script with a #! line gives the process its own name, so ask for the file.
+/*
+ * A script with a #! line gives the process its own name, so ask for the file.
  */
 static bool runs_python(const struct process *process)
 {
