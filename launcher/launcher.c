@@ -483,7 +483,11 @@ int launcher_run(const struct setup *setup, struct plan *plan,
     event_base_dispatch(launcher.base);
 
     bool checkpointed = time_limit_has_signalled(launcher.time_limit);
-    /* Behind a firewall, srun's own exit code will do unless a node is lost. */
+    /*
+     * If a firewall hides the parent, calling it would only delay our exit.
+     * That is worth it only in a run that can lose a node, where srun's own
+     * exit code may be wrong.
+     */
     bool tells_parent = parent_link_is_connected(launcher.parent) ||
                         plan_is_flexible(setup->plan);
     dismantle(&launcher);

@@ -101,8 +101,8 @@ static int check_report(const char *path, struct error *error)
 }
 
 /*
- * Where the mask has all of the machine's CPUs, to ask Slurm for more is no
- * cure.
+ * There is no warning if the affinity mask has all of the machine's CPUs, since
+ * asking Slurm for more could not help.
  */
 static void warn_of_few_cpus(const struct setup *setup)
 {

@@ -97,7 +97,7 @@ void signals_relay(struct signals *signals, int number, int window_ms)
  * scontrol suspend sends TSTP, and stops the job two seconds later. Under
  * proctrack/pgid that stop misses the workers, which have groups of their own.
  */
-static void follow_slurm(struct signals *signals, bool paused)
+static void set_paused_by_slurm(struct signals *signals, bool paused)
 {
     if (paused != signals->paused_by_slurm)
         signals->handlers.pause(paused, signals->handlers.arg);
@@ -106,10 +106,13 @@ static void follow_slurm(struct signals *signals, bool paused)
                    paused ? clock_now_ms() + SLURM_PAUSE_MAX_MS : NEVER);
 }
 
-/* If this runs, we are not stopped. A wrapper may have kept CONT from us. */
+/*
+ * This timer can fire only while the job is not suspended. It resumes the
+ * workers in case a wrapper passed TSTP on to us but not CONT.
+ */
 static void pause_over_cb(evutil_socket_t fd, short events, void *signals)
 {
-    follow_slurm(signals, false);
+    set_paused_by_slurm(signals, false);
 }
 
 static void dispatch(struct signals *signals,
@@ -125,9 +128,9 @@ static void dispatch(struct signals *signals,
         while (waitpid(-1, NULL, WNOHANG) > 0)
             continue;
     } else if (number == SIGCONT) {
-        follow_slurm(signals, false);
+        set_paused_by_slurm(signals, false);
     } else if (number != SIGTSTP || sigismember(&signals->stopping, number)) {
-        /* One direct signal stands for one that is relayed. */
+        /* A direct signal cancels its relayed copy, whichever comes first. */
         signals->direct_ms[number] =
             signals->relay_due_ms[number] ? 0 : clock_now_ms();
         signals->relay_due_ms[number] = 0;
@@ -136,7 +139,7 @@ static void dispatch(struct signals *signals,
     } else if (from_terminal || !signals->under_slurm) {
         suspend(signals);
     } else {
-        follow_slurm(signals, true);
+        set_paused_by_slurm(signals, true);
     }
 }
 

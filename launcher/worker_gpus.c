@@ -20,7 +20,8 @@ static char *entry_at(const struct plan *plan, int place)
                                        : xasprintf("%d", place);
 }
 
-/* Else the task sees all of the step's, or the user has hidden some. */
+/* Whether Slurm, and not the user, has limited this task to some of the GPUs.
+ */
 static bool is_bound_by_slurm(const struct plan *plan)
 {
     const char *list = env_get(plan->around->env, "SLURM_STEP_GPUS");

@@ -29,7 +29,9 @@ struct offer {
 };
 
 /*
- * The rest would make srun repeat the job's layout, binding and plugin options.
+ * srun reads options from Slurm's and pyxis's variables, and would apply the
+ * job's task layout, binding and plugin options to this step. So it gets only
+ * those that it needs to find the job.
  */
 static bool is_for_srun(const char *entry)
 {
@@ -39,7 +41,7 @@ static bool is_for_srun(const char *entry)
            !text_after(entry, "SRUN_") && !text_after(entry, "PYXIS_");
 }
 
-/* It overlaps, so that it neither waits for other steps nor holds them up. */
+/* With --overlap, the step neither waits for other steps nor holds them up. */
 static void build_call(struct srun_call *call, const struct plan *plan)
 {
     const char *gpus = env_get(plan->around->env, "SLURM_GPUS_ON_NODE");
@@ -57,8 +59,8 @@ static void build_call(struct srun_call *call, const struct plan *plan)
             strv_push(&call->env, *entry);
 }
 
-/* We have read the config, and a pipe gives its text only once. */
-static bool can_be_repeated(const struct plan *plan)
+/* The step's task reads the config too, and we have already emptied a pipe. */
+static bool config_can_be_read_again(const struct plan *plan)
 {
     const char *config = plan_text(plan, OPT_CONFIG);
     struct stat status;
@@ -80,7 +82,7 @@ static void task_called_cb(int fd, void *arg)
 int batch_step_run(const struct plan *plan)
 {
     if (plan->action != ACTION_LAUNCH || plan_on(plan, OPT_DRY_RUN) ||
-        !runs_in_batch_script(plan) || !can_be_repeated(plan))
+        !runs_in_batch_script(plan) || !config_can_be_read_again(plan))
         return NO_BATCH_STEP;
 
     struct offer offer = {handover_create(), .task = -1};

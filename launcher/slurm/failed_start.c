@@ -46,7 +46,7 @@ struct step_ending {
     char *token;
 };
 
-static char *describe(const struct task_failure *failure)
+static char *describe_failure(const struct task_failure *failure)
 {
     return xasprintf(
         "task %d on %s could not start or was refused, so this step cannot "
@@ -68,7 +68,7 @@ bool failed_tasks_add(struct failed_tasks *failed, const struct plan *plan,
         return true;
     }
     if (!failed->reason)
-        failed->reason = describe(failure);
+        failed->reason = describe_failure(failure);
     return false;
 }
 
@@ -98,7 +98,8 @@ static void note_call(struct step_ending *ending, int task)
     ending->tasks_left--;
 }
 
-/* There is no handshake: a stranger learns no secret, and can end no run. */
+/* Callers need not authenticate: the reason is no secret, and no run is left.
+ */
 static void hello_cb(const struct message *message, void *arg)
 {
     struct connection *connection = arg;
@@ -220,7 +221,9 @@ static void ask_slurm_cb(evutil_socket_t fd, short events, void *arg)
 }
 
 /*
- * A launcher is the coordinator's if its own call has arrived at its own port.
+ * Under c10d, every launcher opens the endpoint's port, since none knows
+ * whether the endpoint is its host. The one whose own call arrives at its own
+ * port is there, and stays until all tasks have called.
  */
 static bool has_more_to_do(const struct step_ending *ending)
 {
@@ -229,7 +232,7 @@ static bool has_more_to_do(const struct step_ending *ending)
             ending->tasks_left > 0);
 }
 
-static void see_through(struct step_ending *ending, int64_t timeout_ms)
+static void run_until_done(struct step_ending *ending, int64_t timeout_ms)
 {
     struct event *ask_slurm =
         xcheck(evtimer_new(ending->base, ask_slurm_cb, ending));
@@ -251,8 +254,8 @@ static void see_through(struct step_ending *ending, int64_t timeout_ms)
     free(ending->token);
 }
 
-static bool begin(struct step_ending *ending, const struct plan *plan,
-                  const char *reason)
+static bool step_ending_init(struct step_ending *ending,
+                             const struct plan *plan, const char *reason)
 {
     const struct slurm_job *job = &plan->slurm;
 
@@ -270,11 +273,11 @@ static bool begin(struct step_ending *ending, const struct plan *plan,
 void failed_start_report(const struct plan *plan, enum failed_start how)
 {
     struct task_failure failure = own_failure(plan);
-    char *reason = describe(&failure);
+    char *reason = describe_failure(&failure);
     struct step_ending ending;
     struct error unused;
 
-    if (begin(&ending, plan, reason)) {
+    if (step_ending_init(&ending, plan, reason)) {
         if (plan->hosting != HOST_NEVER && how == FAILED_BEFORE_CALLING)
             start_refusing(&ending);
         setup_load_token(plan, &ending.token, &unused);
@@ -282,8 +285,9 @@ void failed_start_report(const struct plan *plan, enum failed_start how)
             note_call(&ending, plan->slurm.task_id);
         else
             start_calling(&ending);
-        see_through(&ending, how == FAILED_BY_REFUSAL ? AFTER_REFUSAL_TIMEOUT_MS
-                                                      : LATE_TASKS_TIMEOUT_MS);
+        run_until_done(&ending, how == FAILED_BY_REFUSAL
+                                    ? AFTER_REFUSAL_TIMEOUT_MS
+                                    : LATE_TASKS_TIMEOUT_MS);
     }
     free(reason);
 }
@@ -293,11 +297,11 @@ void failed_start_refuse_all(const struct plan *plan,
 {
     struct step_ending ending;
 
-    if (!begin(&ending, plan, failed->reason))
+    if (!step_ending_init(&ending, plan, failed->reason))
         return;
     for (size_t i = 0; i < failed->gone.count; i++)
         note_call(&ending, (int)strtol(failed->gone.items[i], NULL, 10));
     start_refusing(&ending);
     note_call(&ending, plan->slurm.task_id);
-    see_through(&ending, LATE_TASKS_TIMEOUT_MS);
+    run_until_done(&ending, LATE_TASKS_TIMEOUT_MS);
 }

@@ -16,7 +16,7 @@
 /* What the coordinator's launcher knows of such tasks. Start with zeroes. */
 struct failed_tasks {
     struct strv nodes; /* the ids of their nodes, once each */
-    struct strv gone;  /* the ids of those that have been let go */
+    struct strv gone;  /* ids of tasks that were told they may exit */
     char *reason;      /* set once the run cannot form without them */
 };
 

@@ -13,6 +13,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "launcher/workers/descendants.h"
 #include "util/file.h"
 #include "util/log.h"
 #include "util/text.h"
@@ -28,7 +29,7 @@ enum step_kind {
 };
 
 /* The runtimes set these even in an environment that they have emptied. */
-bool container_is_around(char *const *env)
+bool runs_in_container(char *const *env)
 {
     return env_get(env, "APPTAINER_CONTAINER") ||
            env_get(env, "SINGULARITY_CONTAINER") || env_get(env, "CH_RUNNING");
@@ -95,24 +96,14 @@ static enum step_kind step_by_cgroup(void)
     return found;
 }
 
-/* Returns 0 if there is none, or if it is in another PID namespace. */
-static pid_t parent_of(pid_t pid)
-{
-    char *status = read_proc(pid, "status");
-    const char *line = status ? strstr(status, "\nPPid:") : NULL;
-    long parent = line ? strtol(line + strlen("\nPPid:"), NULL, 10) : 0;
-
-    free(status);
-    return (pid_t)parent;
-}
-
 /* For sites without cgroups. A step's daemon is "slurmstepd: [JOB.STEP]". */
 static enum step_kind step_by_ancestor(void)
 {
-    pid_t pid = getppid();
+    struct process ancestor = {.parent = getppid()};
 
-    for (int i = 0; i < MAX_ANCESTORS && pid > 0; i++, pid = parent_of(pid)) {
-        char *title = read_proc(pid, "cmdline");
+    for (int i = 0;
+         i < MAX_ANCESTORS && process_read(ancestor.parent, &ancestor); i++) {
+        char *title = read_proc(ancestor.pid, "cmdline");
         const char *dot = title && text_after(title, "slurmstepd: [")
                               ? strchr(title, '.')
                               : NULL;
@@ -129,7 +120,7 @@ static enum step_kind step_by_ancestor(void)
 int hidden_step_check(const struct plan *plan, struct error *error)
 {
     if (plan->action != ACTION_LAUNCH || plan->slurm.id || plan->nested ||
-        plan->as_torchrun || !container_is_around(plan->around->env) ||
+        plan->as_torchrun || !runs_in_container(plan->around->env) ||
         user_chose_nodes(plan) || has_terminal())
         return 0;
 
@@ -139,10 +130,9 @@ int hidden_step_check(const struct plan *plan, struct error *error)
     if (step == STEP_BATCH)
         log_warning(
             "a batch script started this container, but SLURM_JOB_ID is not "
-            "set in it, "
-            "so the run uses only %s and may get no time to save; start "
-            "rankrun "
-            "outside, as in srun rankrun --no-python apptainer exec ...",
+            "set in it, so the run uses only %s and may get no time to save; "
+            "start rankrun outside, as in srun rankrun --no-python apptainer "
+            "exec ...",
             plan->around->hostname);
     if (step != STEP_SRUN)
         return 0;

@@ -10,6 +10,6 @@
 int hidden_step_check(const struct plan *plan, struct error *error);
 
 /* Whether Apptainer, Singularity or Charliecloud has started this process. */
-bool container_is_around(char *const *env);
+bool runs_in_container(char *const *env);
 
 #endif

@@ -11,7 +11,7 @@
 
 #define STATUS_TRIES 3
 #define RETRY_SECONDS 1
-#define HOLD_PREFIX "rankrun-may-save-%s-"
+#define MAY_SAVE_SOCKET_PREFIX "rankrun-may-save-%s-"
 #define LOOK_INTERVAL_MS 100
 #define LOOKS_PER_STATUS 20
 
@@ -135,7 +135,8 @@ struct local_listener *requeue_hold_off_others(struct event_base *base,
     if (!plan_on(plan, OPT_REQUEUE) && !plan_text(plan, OPT_CHECKPOINT_SIGNAL))
         return NULL;
 
-    char *name = xasprintf(HOLD_PREFIX "%u", plan->slurm.id, random_u32());
+    char *name =
+        xasprintf(MAY_SAVE_SOCKET_PREFIX "%u", plan->slurm.id, random_u32());
     struct local_listener *listener =
         local_listen(base, name, hang_up_cb, NULL);
     free(name);
@@ -145,7 +146,7 @@ struct local_listener *requeue_hold_off_others(struct event_base *base,
 /* Only a connection shows that a name is held by this user. */
 static bool others_may_save(const char *job)
 {
-    char *prefix = xasprintf(HOLD_PREFIX, job);
+    char *prefix = xasprintf(MAY_SAVE_SOCKET_PREFIX, job);
     struct strv names = {0};
     int fd = -1;
 
@@ -165,8 +166,9 @@ static bool is_running(const struct job_status *status)
 }
 
 /*
- * Keeps the status fresh. Once Slurm itself ends the job, a requeue costs the
- * others nothing, and has to come before the KILL.
+ * Updates the status as it waits. It stops waiting once Slurm itself ends the
+ * job: a requeue then takes no time from the others, and has to come before
+ * Slurm's KILL.
  */
 static void wait_for_others(const char *job, struct job_status *status)
 {

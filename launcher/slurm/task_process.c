@@ -18,20 +18,24 @@
 #define BATCH_SCRIPT_NAME "slurm_script"
 
 /*
- * Fails where the variable is inherited from elsewhere, or the process hidden.
+ * SLURM_TASK_PID, if that is this process or one of its ancestors. It is
+ * neither if the variable is inherited from another job, or a container hides
+ * the process. Then this returns 0.
  */
-static bool find_task(const struct plan *plan, struct process *task)
+static pid_t find_task(const struct plan *plan)
 {
+    struct process process;
     int task_pid;
 
     if (!plan->slurm.id ||
         !parse_int(env_get(plan->around->env, "SLURM_TASK_PID"), 2, INT_MAX,
                    &task_pid))
-        return false;
-    for (pid_t pid = getpid(); process_read(pid, task); pid = task->parent)
+        return 0;
+    for (pid_t pid = getpid(); process_read(pid, &process);
+         pid = process.parent)
         if (pid == task_pid)
-            return true;
-    return false;
+            return pid;
+    return 0;
 }
 
 static bool is_batch_step(const struct plan *plan)
@@ -45,9 +49,7 @@ static bool is_batch_step(const struct plan *plan)
 
 bool runs_in_batch_script(const struct plan *plan)
 {
-    struct process task;
-
-    return is_batch_step(plan) && find_task(plan, &task);
+    return is_batch_step(plan) && find_task(plan) != 0;
 }
 
 static bool dies_of_term(const struct process *process)
@@ -56,26 +58,23 @@ static bool dies_of_term(const struct process *process)
 }
 
 /*
- * Looks from our parent up to the task. One that handles TERM, as Apptainer
- * does, is taken to pass it on, so a shell below it would die of it just the
- * same. In a container with its own PID namespace, all that can be seen is
- * below the task.
+ * Checks each process from our parent up to the task. We assume that one which
+ * handles TERM passes it on, as Apptainer does, so a shell that it has started
+ * would still die of the signal. A container with its own PID namespace hides
+ * the task, and there we check every ancestor that we can see.
  */
 static bool find_wrapper_that_dies(const struct plan *plan,
                                    struct process *wrapper)
 {
-    struct process task = {0}, process;
+    pid_t task = find_task(plan);
 
-    if (!find_task(plan, &task) && !container_is_around(plan->around->env))
+    if (task == getpid() || (!task && !runs_in_container(plan->around->env)))
         return false;
-    if (task.pid == getpid())
-        return false;
-    for (pid_t pid = getppid(); process_read(pid, &process);
-         pid = process.parent) {
-        *wrapper = process;
-        if (dies_of_term(&process))
+    for (pid_t pid = getppid(); process_read(pid, wrapper);
+         pid = wrapper->parent) {
+        if (dies_of_term(wrapper))
             return true;
-        if (pid == task.pid)
+        if (pid == task)
             break;
     }
     return false;

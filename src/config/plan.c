@@ -49,7 +49,8 @@ static int read_slurm(struct plan *plan, struct error *error)
 
     const char *mark = env_get(around->env, WORKER_VARIABLE);
     /*
-     * A worker's container may hide Slurm's variables, which leaves the host.
+     * A worker's container may hide Slurm's variables. Our own mark then has no
+     * step, so only the hosts can be compared.
      */
     if (mark && !plan->slurm.id)
         mark = strchr(mark, '@');
@@ -214,7 +215,10 @@ static bool bad_conf_value_cb(enum rdzv_key key, const char *value, void *arg)
     const char *source = plan->settings[OPT_RDZV_CONF].source;
     struct error warning;
 
-    if (torchrun_would_use_c10d(plan) != (key == RDZV_TIMEOUT)) {
+    /* torchrun's static backend reads only timeout, and c10d all but that. */
+    bool torchrun_reads = torchrun_would_use_c10d(plan) ? key != RDZV_TIMEOUT
+                                                        : key == RDZV_TIMEOUT;
+    if (torchrun_reads) {
         error_set(check->error,
                   "bad value '%.200s' for %s in rdzv_conf (from %s): "
                   "expected %s",

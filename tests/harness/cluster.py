@@ -1,5 +1,6 @@
 """A real Slurm cluster, made by slurm-lab."""
 
+import contextlib
 import os
 import shutil
 
@@ -70,6 +71,14 @@ class Cluster:
 
     def close(self):
         admin(LAB, "down", self.dir)
+
+
+@contextlib.contextmanager
+def cluster_in(folder, **options):
+    """For a fixture whose tests share a cluster. The folder must not exist yet."""
+    folder.mkdir()
+    with contextlib.closing(Cluster(folder, **options)) as cluster:
+        yield cluster
 
 
 class Login:

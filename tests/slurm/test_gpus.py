@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from harness.cluster import Cluster, Login
+from harness.cluster import Login, cluster_in
 from harness.workers import assert_world, values
 
 
@@ -67,13 +67,10 @@ def test_the_warning_about_cpus_goes_by_the_affinity_mask(slurm, command, warns)
 
 @pytest.fixture(scope="module")
 def confining_cluster(scratch):
-    folder = scratch / "confining-cluster"
-    folder.mkdir()
-    cluster = Cluster(folder, nodes=2)
-    for node in "node1", "node2":
-        cluster.show_gpus_in_dev(node)
-    yield cluster
-    cluster.close()
+    with cluster_in(scratch / "confining-cluster", nodes=2) as cluster:
+        for node in "node1", "node2":
+            cluster.show_gpus_in_dev(node)
+        yield cluster
 
 
 @pytest.fixture
@@ -123,6 +120,12 @@ def test_a_restart_keeps_the_division(box, confined):
     confined.run(f"srun -N1 -n3 {ROUND_THE_SOCKETS} "
                  "rankrun --max-restarts 1 --no-python ./twice.sh")
     assert len(set(gpus_used(box))) == len(gpus_used(box)) == 4
+
+
+def test_the_configs_visible_gpus_count_too(box, confined):
+    box.write("job.yaml", 'launch: {env: {CUDA_VISIBLE_DEVICES: "3,1"}}')
+    confined.run("srun -N1 --gres=gpu:4 rankrun --config job.yaml which_gpu.py")
+    assert [worker.args for worker in box.workers()] == [["/dev/nvidia3"], ["/dev/nvidia1"]]
 
 
 def test_a_step_without_gpus_does_not_inherit_the_jobs(box, slurm):

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from harness.cluster import Cluster, Login
+from harness.cluster import Login, cluster_in
 from harness.jobs import NOTICE_SECS, PREEMPTION, TWO_BY_TWO, Job, preempt
 from harness.waiting import let_time_pass, wait_until
 from harness.workers import order_all, values
@@ -192,11 +192,8 @@ def test_the_signal_comes_once_slurmctld_answers_again(box, slurm, prefix):
 
 @pytest.fixture(scope="module")
 def preempting_cluster(scratch):
-    folder = scratch / "preempting-cluster"
-    folder.mkdir()
-    cluster = Cluster(folder, nodes=2, extra_conf=PREEMPTION)
-    yield cluster
-    cluster.close()
+    with cluster_in(scratch / "preempting-cluster", nodes=2, extra_conf=PREEMPTION) as cluster:
+        yield cluster
 
 
 @pytest.fixture

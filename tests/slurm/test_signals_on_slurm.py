@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from harness.cluster import Cluster, Login
+from harness.cluster import Login, cluster_in
 from harness.jobs import TWO_BY_TWO
 from harness.process import children_of
 from harness.waiting import let_time_pass, wait_until
@@ -17,11 +17,8 @@ ONE_BY_FOUR = "-N1 --gpus-per-node=4"
 
 @pytest.fixture(scope="module", params=["cgroup", "pgid", "linuxproc"])
 def tracking_cluster(scratch, request):
-    folder = scratch / f"{request.param}-cluster"
-    folder.mkdir()
-    cluster = Cluster(folder, nodes=3, proctrack=request.param)
-    yield cluster
-    cluster.close()
+    with cluster_in(scratch / request.param, nodes=3, proctrack=request.param) as cluster:
+        yield cluster
 
 
 @pytest.fixture
