@@ -7,7 +7,7 @@ PACKAGES=(
     gcc libc6-dev make autoconf automake libtool pkg-config git
     libevent-dev libyaml-dev libjansson-dev nettle-dev uthash-dev
     libmunge-dev libhwloc-dev libslurm-dev check
-    slurmctld slurmd slurm-client munge iproute2 procps zsh tcsh parallel libfaketime
+    slurmctld slurmd slurm-client munge iproute2 nftables procps zsh tcsh parallel libfaketime
     python3-torch python3-pytest python3-pytest-xdist mpich libmpich-dev
     charliecloud-runtime
     shellcheck mypy flake8 clang-format clang-tidy bear mandoc prometheus systemd

@@ -10,6 +10,7 @@
 #include "launcher/meeting/desk.h"
 #include "launcher/meeting/gloo.h"
 #include "launcher/meeting/master_addr.h"
+#include "launcher/meeting/store_vouch.h"
 #include "launcher/meeting/uplink.h"
 #include "launcher/reports/chronicle.h"
 #include "launcher/reports/event_log.h"
@@ -40,6 +41,8 @@ struct launcher {
     struct event_base *base;
     struct signals *signals;
     struct porch *porch;
+    struct store_access *store_access;
+    struct store_vouch store_vouch;
     struct uplink *uplink;
     struct desk *desk;
     struct chronicle *chronicle;
@@ -181,7 +184,7 @@ static void notice_effect(const char *text, bool warning, void *arg)
 
 static void allow_effect(const char *addresses, void *arg)
 {
-    porch_allow(((struct launcher *)arg)->porch, addresses);
+    store_access_allow(((struct launcher *)arg)->store_access, addresses);
 }
 
 static struct ports prepare_effect(const struct order *order, void *arg)
@@ -220,6 +223,7 @@ static void start_effect(const struct order *order, void *arg)
     }
     announce_attempt(launcher, order);
     keep_order(launcher, order);
+    launcher->store_vouch = (struct store_vouch){0};
     master_addr_choose(launcher->master_addr, launcher->setup->plan, order);
     chronicle_attempt_began(launcher->chronicle, order);
     desk_run_started(launcher->desk);
@@ -377,6 +381,15 @@ static void take_stall_news(struct launcher *launcher,
     chronicle_stall(launcher->chronicle, news);
 }
 
+static void vouch(struct launcher *launcher, const struct store_check *question)
+{
+    struct message answer =
+        store_vouch_answer(&launcher->store_vouch, question);
+
+    uplink_send(launcher->uplink, &answer);
+    message_clear(&answer);
+}
+
 static void heard_cb(const struct message *message, void *arg)
 {
     struct launcher *launcher = arg;
@@ -386,6 +399,10 @@ static void heard_cb(const struct message *message, void *arg)
         desk_relay(message, launcher->desk);
     else if (message->type == MESSAGE_STALL)
         take_stall_news(launcher, &message->stall);
+    else if (message->type == MESSAGE_STORE_QUESTION)
+        vouch(launcher, &message->store_check);
+    else if (message->type == MESSAGE_STORE_ANSWER)
+        store_access_take_answer(launcher->store_access, &message->store_check);
     else if (message->type == MESSAGE_ORDER && message->order.checkpoint_due)
         time_limit_signal_workers(launcher->time_limit);
     if (launcher->services && message)
@@ -425,7 +442,9 @@ static void assemble(struct launcher *launcher)
     launcher->chronicle = chronicle_create(setup, launcher->log_folder);
     launcher->slow_stop = xcheck(evtimer_new(base, slow_stop_cb, launcher));
     launcher->linger = xcheck(evtimer_new(base, linger_cb, launcher));
-    launcher->porch = porch_create(base, setup, task_failed_cb, launcher);
+    launcher->store_access = store_access_create(base, send_cb, launcher);
+    launcher->porch = porch_create(base, setup, launcher->store_access,
+                                   task_failed_cb, launcher);
     launcher->gloo = gloo_create(base, setup, let_workers_go, launcher);
     launcher->master_addr = master_addr_create(base, let_workers_go, launcher);
     launcher->desk = desk_create(base, setup, ask_cb, launcher);
@@ -444,6 +463,7 @@ static void dismantle(struct launcher *launcher)
     gloo_destroy(launcher->gloo);
     master_addr_destroy(launcher->master_addr);
     porch_destroy(launcher->porch);
+    store_access_destroy(launcher->store_access);
     local_listener_close(launcher->requeue_hold);
     parent_link_destroy(launcher->parent);
     time_limit_destroy(launcher->time_limit);

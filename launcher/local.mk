@@ -1,5 +1,6 @@
 bin_PROGRAMS += rankrun
 rankrun_SOURCES = \
+	launcher/authentication.c launcher/authentication.h \
 	launcher/launcher.c launcher/launcher.h \
 	launcher/main.c \
 	launcher/setup.c launcher/setup.h \
@@ -13,6 +14,9 @@ rankrun_SOURCES = \
 	launcher/meeting/introduction.c launcher/meeting/introduction.h \
 	launcher/meeting/master_addr.c launcher/meeting/master_addr.h \
 	launcher/meeting/porch.c launcher/meeting/porch.h \
+	launcher/meeting/step_addresses.c launcher/meeting/step_addresses.h \
+	launcher/meeting/store_access.c launcher/meeting/store_access.h \
+	launcher/meeting/store_vouch.c launcher/meeting/store_vouch.h \
 	launcher/meeting/uplink.c launcher/meeting/uplink.h \
 	launcher/preload/preload_command.c launcher/preload/preload_command.h \
 	launcher/preload/preload_request.c launcher/preload/preload_request.h \

@@ -111,7 +111,7 @@ static int launch(struct plan *plan, bool in_batch_step)
         (!is_dry_run && log_folder_create(plan, &log_folder, &error) < 0)) {
         status = refuse(plan, &error);
     } else if (is_dry_run) {
-        dry_run_print(plan);
+        dry_run_print(plan, &setup.auth.gate);
     } else {
         if (!in_batch_step)
             warn_if_task_dies_of_term(plan);
@@ -140,7 +140,7 @@ static int follow(struct plan *plan, bool in_batch_step)
     if (plan->action == ACTION_LAUNCH)
         return launch(plan, in_batch_step);
     if (plan_on(plan, OPT_DRY_RUN)) {
-        dry_run_print(plan);
+        dry_run_print(plan, NULL);
         return EXIT_SUCCESS;
     }
     return plan->action == ACTION_SRUN ? srun_run(plan) : run_in_place(plan);

@@ -7,8 +7,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "auth/credential.h"
-#include "auth/token.h"
 #include "devices/devices.h"
 #include "devices/numa.h"
 #include "launcher/worker_gpus.h"
@@ -18,38 +16,6 @@
 #include "util/parse.h"
 #include "util/text.h"
 #include "util/xalloc.h"
-
-int setup_load_token(const struct plan *plan, char **token, struct error *error)
-{
-    const char *step_token = env_get(plan->around->env, STEP_TOKEN_VARIABLE);
-
-    if (token_load(plan_text(plan, OPT_TOKEN_FILE), token, error) < 0)
-        return -1;
-    if (!*token && plan->meeting == MEET_SLURM && step_token && *step_token)
-        *token = xstrdup(step_token);
-    return 0;
-}
-
-static void choose_rule(struct setup *setup)
-{
-    const struct plan *plan = setup->plan;
-    struct gate *gate = &setup->gate;
-
-    *gate = (struct gate){
-        .token = setup->token, .only_run = plan->run_key, .node = setup->node};
-    gate->munge =
-        plan->slurm.id && plan->task == 0 && credential_own_uid(&gate->owner);
-    gate->rule = setup->token           ? RULE_TOKEN
-                 : plan->all_nodes == 1 ? RULE_UID
-                 : gate->munge          ? RULE_MUNGE
-                                        : RULE_NONE;
-    setup->applicant =
-        (struct applicant){.run = plan->run_key,
-                           .token = setup->token,
-                           .task = plan->slurm.task_id + 1,
-                           .no_daemon = plan->meeting == MEET_SLURM &&
-                                        !plan_given(plan, OPT_MASTER_ADDR)};
-}
 
 static int choose_interface(struct setup *setup, struct error *error)
 {
@@ -164,13 +130,12 @@ int setup_gather(struct setup *setup, const struct plan *plan,
          !text_equal(env_get(env, "TORCH_DISABLE_SHARE_RDZV_TCP_STORE"), "1"));
     setup->started_ms = clock_now_ms();
     getrlimit(RLIMIT_NOFILE, &setup->file_limit);
-    if (setup_load_token(plan, &setup->token, error) < 0 ||
-        choose_interface(setup, error) < 0 ||
+    if (choose_interface(setup, error) < 0 ||
         worker_gpus_check(plan, error) < 0 || choose_cpus(setup, error) < 0 ||
-        check_report(plan_text(plan, OPT_REPORT), error) < 0)
+        check_report(plan_text(plan, OPT_REPORT), error) < 0 ||
+        authentication_choose(&setup->auth, plan, error) < 0)
         return -1;
     setup->program = command_find_program(plan);
-    choose_rule(setup);
     worker_gpus_warn(plan);
     warn_of_few_cpus(setup);
     warn_of_empty_filter(plan);
@@ -180,7 +145,7 @@ int setup_gather(struct setup *setup, const struct plan *plan,
 
 void setup_clear(struct setup *setup)
 {
-    free(setup->token);
+    authentication_clear(&setup->auth);
     free(setup->program);
     free(setup->cpus);
 }

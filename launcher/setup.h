@@ -7,17 +7,15 @@
 #include <sched.h>
 #include <sys/resource.h>
 
-#include "auth/handshake.h"
 #include "config/plan.h"
+#include "launcher/authentication.h"
 #include "net/interface.h"
 
 struct setup {
     const struct plan *plan;
     const char *node; /* this node's name, for people */
-    char *token;      /* or NULL */
     char *program;    /* the first word of each worker's command */
-    struct applicant applicant;
-    struct gate gate;           /* for the coordinator, should it be ours */
+    struct authentication auth;
     struct interface interface; /* from --interface; else it has no name */
     cpu_set_t *cpus;            /* by device index, or NULL */
     int cpu_set_count;
@@ -30,9 +28,5 @@ struct setup {
 int setup_gather(struct setup *setup, const struct plan *plan,
                  struct error *error);
 void setup_clear(struct setup *setup);
-
-/* The user's token, else the step's, else NULL. */
-int setup_load_token(const struct plan *plan, char **token,
-                     struct error *error);
 
 #endif

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "auth/credential.h"
-#include "auth/token.h"
+#include "auth/key_file.h"
 #include "net/door.h"
 #include "net/lookup.h"
 #include "rendezvousd/http_port.h"
@@ -30,26 +30,34 @@ static const char help[] =
     "  --metrics ADDR:PORT  serve /metrics and /healthz there\n"
     "  --token-file FILE    admit only those who hold this secret\n"
     "                       (or set " TOKEN_VARIABLE ")\n"
-    "  --auth RULE          token, munge or none (default: the first that "
-    "works)\n"
+    "  --auth RULE          token, munge, key or none (default: the first of\n"
+    "                       the three that works)\n"
     "  --verbose            log each node that joins or is refused\n"
     "  --version            print the version\n"
     "  -h, --help           print this help\n";
 
-static int choose_rule(struct gate *gate, enum auth auth, struct error *error)
+/* With auto, the first that works: the token, MUNGE, or the user's key. */
+static int choose_rule(struct gate *gate, enum auth auth, char **token,
+                       struct error *error)
 {
-    gate->munge = auth != AUTH_NONE && credential_own_uid(&gate->owner);
-    gate->rule = gate->token   ? RULE_TOKEN
-                 : gate->munge ? RULE_MUNGE
-                               : RULE_NONE;
-    if (gate->token && (auth == AUTH_MUNGE || auth == AUTH_NONE))
+    gate->munge =
+        auth != AUTH_NONE && auth != AUTH_KEY && credential_is_available();
+    gate->rule = *token              ? RULE_TOKEN
+                 : gate->munge       ? RULE_MUNGE
+                 : auth == AUTH_NONE ? RULE_NONE
+                                     : RULE_KEY;
+    if (*token && auth != AUTH_AUTO && auth != AUTH_TOKEN)
         return error_set(error,
                          "there is a token, but auth is not token; drop one");
-    if (auth == AUTH_TOKEN && !gate->token)
+    if (auth == AUTH_TOKEN && !*token)
         return error_set(error,
                          "auth is token, but there is none; give --token-file");
     if (auth == AUTH_MUNGE && !gate->munge)
         return error_set(error, "auth is munge, but munged does not answer");
+    if (gate->rule == RULE_KEY && key_file_load_or_create(token, error) < 0)
+        return error_set(error, "%s; give --token-file, or --auth none",
+                         error->text);
+    gate->token = *token;
     return 0;
 }
 
@@ -136,10 +144,13 @@ static int serve(const struct daemon_settings *settings,
                             : NULL;
     int status = door ? EXIT_SUCCESS : EXIT_FAILURE;
     if (door && gate->rule == RULE_NONE)
-        log_warning("unauthenticated: whoever reaches the port can join a run; "
-                    "see --token-file");
+        log_warning("unauthenticated: whoever reaches the port can join a run, "
+                    "so launchers come only with --no-auth; see --token-file");
     else if (door)
-        log_info("admitting by %s", gate->token ? "token" : "MUNGE");
+        log_info("admitting by %s", gate->rule == RULE_TOKEN ? "token"
+                                    : gate->rule == RULE_KEY
+                                        ? "the key in " KEY_FILE_LABEL
+                                        : "MUNGE");
     if (door)
         event_base_dispatch(base);
     if (http)
@@ -167,8 +178,8 @@ static int start(const struct daemon_settings *settings, struct error *error)
     gethostname(node, sizeof(node) - 1);
     descriptors_raise_limit();
 
-    struct gate gate = {.token = token, .node = node};
-    int status = choose_rule(&gate, settings->auth, error) < 0
+    struct gate gate = {.node = node};
+    int status = choose_rule(&gate, settings->auth, &token, error) < 0
                      ? EXIT_USAGE
                      : serve(settings, &gate);
     free(token);

@@ -40,7 +40,8 @@ static char *const keys[KEY_COUNT + 1] = {
 
 static bool parse_auth(const char *text, enum auth *auth)
 {
-    static const char *const names[] = {"auto", "token", "munge", "none"};
+    static const char *const names[] = {"auto", "token", "munge", "key",
+                                        "none"};
 
     for (*auth = 0; *auth < COUNT_OF(names); ++*auth)
         if (strcasecmp(text, names[*auth]) == 0)
@@ -74,8 +75,9 @@ static const char *apply(struct daemon_settings *settings, enum key key,
         settings->token_file = xstrdup(text);
         return NULL;
     case KEY_AUTH:
-        return parse_auth(text, &settings->auth) ? NULL
-                                                 : "auto, token, munge or none";
+        return parse_auth(text, &settings->auth)
+                   ? NULL
+                   : "auto, token, munge, key or none";
     case KEY_VERBOSE:
         return parse_bool(text, &settings->verbose) ? NULL : "true or false";
     case KEY_MAX_RUNS:

@@ -11,6 +11,7 @@ enum auth {
     AUTH_AUTO,
     AUTH_TOKEN,
     AUTH_MUNGE,
+    AUTH_KEY,
     AUTH_NONE
 };
 

@@ -172,13 +172,14 @@ static void greeted_cb(int fd, const unsigned char *greeting, void *arg)
 static void open_step_port(struct desk *desk)
 {
     const struct plan *plan = desk->setup->plan;
+    const struct slurm_job *job = &plan->enclosing_job;
     int ports[STEP_PORTS_MAX];
     struct error unused;
 
-    if (desk->label || !plan->slurm.id || plan->slurm.node_id != 0 ||
-        plan->task != 0 || (!desk->gate.munge && !desk->gate.token))
+    if (desk->label || !job->id || job->node_id != 0 || plan->task != 0 ||
+        plan->nested || (!desk->gate.munge && !desk->gate.token))
         return;
-    desk->gate.only_run = desk->label = slurm_job_label(&plan->slurm);
+    desk->gate.only_run = desk->label = slurm_job_label(job);
 
     int count = step_ports_derive(
         desk->label, env_get(plan->around->env, STEP_PORTS_VARIABLE), ports,
@@ -210,7 +211,7 @@ struct desk *desk_create(struct event_base *base, const struct setup *setup,
                           .setup = setup,
                           .ask = ask,
                           .arg = arg,
-                          .gate = setup->gate};
+                          .gate = setup->auth.gate};
     desk->gate.observers_only = true;
     desk->beacon = beacon_open(base, own_user_cb, desk);
     /* A step's own coordinator has the first pick of these ports. */

@@ -107,7 +107,8 @@ static void dial_failed_cb(enum dial_failure failure, const char *reason,
     if (failure == DIAL_CLOSED_PORT ||
         (failure == DIAL_ELSEWHERE && finder->plan->meeting == MEET_SLURM))
         return;
-    if (failure == DIAL_ELSEWHERE && may_take_any_port(finder)) {
+    /* Whoever's launcher holds the port, a one-node run can do without it. */
+    if (may_take_any_port(finder) && !dialer_has_met_daemon(finder->dialer)) {
         host_on_first_free(finder, &(int){0}, 1);
         return;
     }
@@ -129,7 +130,8 @@ static void dial(struct finder *finder)
     if (finder->dialer)
         return;
     finder->dialer = dialer_create(
-        finder->base, &finder->setup->applicant, plan->ports, plan->port_count,
+        finder->base, &finder->setup->auth.applicant, plan->ports,
+        plan->port_count,
         (struct dialer_handlers){dialled_cb, dial_failed_cb, finder});
     for (size_t i = 0; i < plan->hosts.count; i++)
         dialer_add_host(finder->dialer, plan->hosts.items[i]);
@@ -311,7 +313,7 @@ struct finder *finder_start(struct event_base *base, const struct setup *setup,
     };
     if (elsewhere) {
         finder->dialer = dialer_create(
-            base, &setup->applicant, &elsewhere->port, 1,
+            base, &setup->auth.applicant, &elsewhere->port, 1,
             (struct dialer_handlers){dialled_cb, dial_failed_cb, finder});
         dialer_add_host(finder->dialer, elsewhere->host);
     } else {

@@ -40,7 +40,7 @@ static void call_cb(evutil_socket_t fd, short events, void *arg)
     const struct plan *plan = herald->setup->plan;
 
     herald->dialer = dialer_create(
-        herald->base, &herald->setup->applicant, plan->ports, 1,
+        herald->base, &herald->setup->auth.applicant, plan->ports, 1,
         (struct dialer_handlers){connected_cb, failed_cb, herald});
     dialer_hurry(herald->dialer);
     dialer_add_host(herald->dialer, plan->hosts.items[0]);

@@ -1,14 +1,11 @@
 #include "launcher/meeting/porch.h"
 
-#include <search.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
+#include "launcher/meeting/step_addresses.h"
 #include "net/door.h"
 #include "net/endpoint.h"
-#include "net/peer_uid.h"
-#include "store/store.h"
 #include "util/log.h"
 #include "util/xalloc.h"
 #include "wire/channel.h"
@@ -21,45 +18,17 @@ struct porch {
     const struct setup *setup;
     struct door *door;
     struct server *server;
+    struct step_addresses *step_addresses; /* or NULL */
     struct store *store;
     int store_port;
-    void *allowed; /* a tsearch tree of addresses as text */
-    bool refusal_logged;
+    struct store_access *store_access;
     task_failed_f task_failed;
     void *arg;
 };
 
-static int compare_texts(const void *a, const void *b)
+static bool is_trusted_cb(int fd, void *arg)
 {
-    return strcmp(a, b);
-}
-
-/* PyTorch's client cannot authenticate, so its origin has to do. */
-static bool may_use_store(int fd, void *arg)
-{
-    const struct porch *porch = arg;
-
-    if (!porch->store)
-        return false;
-
-    union address own = address_of_socket(fd), peer = address_of_peer(fd);
-    if (!address_is_loopback(&peer) && !address_same_host(&own, &peer) &&
-        tfind(address_label(&peer).text, &porch->allowed, compare_texts))
-        return true;
-    return peer_is_own_user(fd);
-}
-
-static void refuse_at_store(struct porch *porch, int fd)
-{
-    union address peer = address_of_peer(fd);
-
-    if (porch->store && !porch->refusal_logged) {
-        porch->refusal_logged = true;
-        log_warning("the store turned away a client at %s, which is another "
-                    "user's or on no node of this run; if it is yours, give "
-                    "--no-store",
-                    address_label(&peer).text);
-    }
+    return store_access_is_possible(((struct porch *)arg)->store_access, fd);
 }
 
 /* Whether the run has one node, and the user has named no outward address. */
@@ -88,18 +57,12 @@ static void greeted_cb(int fd, const unsigned char *greeting, void *arg)
     struct porch *porch = arg;
 
     if (porch->server && channel_is_greeting(greeting) &&
-        may_call_coordinator(porch, fd)) {
+        may_call_coordinator(porch, fd))
         server_adopt(porch->server, fd);
-        return;
-    }
-    if (store_recognises(greeting)) {
-        if (may_use_store(fd, porch)) {
-            store_adopt(porch->store, fd, greeting);
-            return;
-        }
-        refuse_at_store(porch, fd);
-    }
-    close(fd);
+    else if (store_recognises(greeting))
+        store_access_check(porch->store_access, fd, greeting);
+    else
+        close(fd);
 }
 
 int porch_open(struct porch *porch, int port)
@@ -107,7 +70,7 @@ int porch_open(struct porch *porch, int port)
     /* On one node too: scripts replace MASTER_ADDR with the node's own name. */
     struct door *door =
         door_open(porch->base, DOOR_EVERYWHERE, port,
-                  &(struct door_handlers){greeted_cb, may_use_store, porch});
+                  &(struct door_handlers){greeted_cb, is_trusted_cb, porch});
 
     if (!door)
         return -1;
@@ -116,25 +79,42 @@ int porch_open(struct porch *porch, int port)
     return 0;
 }
 
+static void start_first_coordinator(struct porch *porch)
+{
+    struct gate gate = porch->setup->auth.gate;
+
+    if (gate.rule == RULE_STEP) {
+        step_addresses_destroy(porch->step_addresses);
+        gate.step.origin_of = step_addresses_origin_of;
+        gate.step.arg = porch->step_addresses =
+            step_addresses_create(porch->base, porch->setup->plan);
+    }
+    porch->server = server_create(porch->base, &gate, NULL);
+}
+
 int porch_host(struct porch *porch, int port)
 {
     if (porch_open(porch, port) < 0)
         return -1;
     if (!porch->server)
-        porch->server = server_create(porch->base, &porch->setup->gate, NULL);
+        start_first_coordinator(porch);
     server_on_task_failure(porch->server, porch->task_failed, porch->arg);
     return 0;
 }
 
 /* A successor is no laxer than the coordinator that admitted it. */
-void porch_take_office(struct porch *porch, enum rule admitted_by)
+void porch_take_office(struct porch *porch, enum rule admitted_by,
+                       const char *step_secret)
 {
-    struct gate gate = porch->setup->gate;
+    struct gate gate = porch->setup->auth.gate;
 
-    if (admitted_by == RULE_MUNGE && gate.rule == RULE_NONE) {
+    if (admitted_by == RULE_STEP && step_secret) {
+        gate.rule = RULE_STEP;
+        gate.step = (struct step_gate){.secret = step_secret};
+    } else if (admitted_by == RULE_MUNGE &&
+               (gate.rule == RULE_NONE || gate.rule == RULE_STEP)) {
         gate.rule = RULE_MUNGE;
         gate.munge = true;
-        gate.owner = getuid();
     }
     server_destroy(porch->server);
     porch->server = server_create(porch->base, &gate, NULL);
@@ -156,18 +136,6 @@ struct server *porch_server(const struct porch *porch)
     return porch->server;
 }
 
-void porch_allow(struct porch *porch, const char *addresses)
-{
-    struct strv list = {0};
-
-    strv_split(&list, addresses, ",");
-    for (size_t i = 0; i < list.count; i++)
-        if (!tfind(list.items[i], &porch->allowed, compare_texts))
-            xcheck(tsearch(xstrdup(list.items[i]), &porch->allowed,
-                           compare_texts));
-    strv_clear(&list);
-}
-
 struct ports porch_prepare_store(struct porch *porch)
 {
     bool first = porch->store_port == 0;
@@ -179,6 +147,7 @@ struct ports porch_prepare_store(struct porch *porch)
         door_dismiss_trusted(porch->door);
         store_destroy(porch->store);
         porch->store = store_create(porch->base);
+        store_access_use(porch->store_access, porch->store);
     } else if (first && porch_open(porch, 0) < 0) {
         log_warning("cannot leave port %d to rank 0: %m", porch->store_port);
     }
@@ -186,15 +155,16 @@ struct ports porch_prepare_store(struct porch *porch)
 }
 
 struct porch *porch_create(struct event_base *base, const struct setup *setup,
+                           struct store_access *store_access,
                            task_failed_f task_failed, void *arg)
 {
     struct porch *porch = xcalloc(1, sizeof(*porch));
 
     porch->base = base;
     porch->setup = setup;
+    porch->store_access = store_access;
     porch->task_failed = task_failed;
     porch->arg = arg;
-    peer_uid_prepare();
     return porch;
 }
 
@@ -202,7 +172,7 @@ void porch_destroy(struct porch *porch)
 {
     door_close(porch->door);
     server_destroy(porch->server);
+    step_addresses_destroy(porch->step_addresses);
     store_destroy(porch->store);
-    tdestroy(porch->allowed, free);
     free(porch);
 }

@@ -6,6 +6,7 @@
 #ifndef LAUNCHER_PORCH_H
 #define LAUNCHER_PORCH_H
 
+#include "launcher/meeting/store_access.h"
 #include "launcher/setup.h"
 #include "rendezvous/member.h"
 #include "rendezvous/server.h"
@@ -13,6 +14,7 @@
 struct porch;
 
 struct porch *porch_create(struct event_base *base, const struct setup *setup,
+                           struct store_access *store_access,
                            task_failed_f task_failed, void *arg);
 void porch_destroy(struct porch *porch);
 
@@ -20,16 +22,17 @@ void porch_destroy(struct porch *porch);
 int porch_open(struct porch *porch, int port);
 int porch_host(struct porch *porch, int port);
 
-/* Serves as a new coordinator on the port that it has, and stops again. */
-void porch_take_office(struct porch *porch, enum rule admitted_by);
+/*
+ * Serves as a new coordinator on the port that it has, and stops again.
+ * step_secret may be NULL, and must otherwise outlive the porch's server.
+ */
+void porch_take_office(struct porch *porch, enum rule admitted_by,
+                       const char *step_secret);
 void porch_leave_office(struct porch *porch);
 
 int porch_port(const struct porch *porch); /* 0 until it is open */
 struct server *
 porch_server(const struct porch *porch); /* NULL unless hosting */
-
-/* Lets other hosts use the store. The addresses are separated by commas. */
-void porch_allow(struct porch *porch, const char *addresses);
 
 /* Makes an empty store, or frees a port for rank 0 to serve one. */
 struct ports porch_prepare_store(struct porch *porch);

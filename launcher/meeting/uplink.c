@@ -50,6 +50,7 @@ struct uplink {
     bool stands_for_office; /* its porch serves a run that is not yet home */
     bool daemon;
     enum rule rule;
+    char step_secret[STEP_SECRET_SIZE]; /* from the coordinator, or "" */
     bool hung_up;
 };
 
@@ -154,6 +155,9 @@ static void received_cb(const struct message *message, void *arg)
     uplink->listener.heard(message, uplink->listener.arg);
     if (message->type == MESSAGE_REDIRECT) {
         follow(uplink, &message->redirect);
+    } else if (message->type == MESSAGE_STEP_SECRET) {
+        snprintf(uplink->step_secret, sizeof(uplink->step_secret), "%s",
+                 message->remark.text);
     } else {
         if (message->type == MESSAGE_ORDER && message->order.control_port &&
             !uplink->setup->serves_store && !uplink->daemon)
@@ -213,7 +217,8 @@ static void connect_to_own(struct uplink *uplink, int route)
         return;
     }
     if (route != ROUTE_HOME && !uplink->stands_for_office) {
-        porch_take_office(uplink->porch, uplink->rule);
+        porch_take_office(uplink->porch, uplink->rule,
+                          *uplink->step_secret ? uplink->step_secret : NULL);
         uplink->stands_for_office = true;
     }
     server_adopt_own(porch_server(uplink->porch), ends[1]);
@@ -267,7 +272,8 @@ static void found_cb(const struct dial_success *success, void *arg)
     stop_looking(uplink);
     uplink->home_is_own = !success;
     uplink->daemon = success && success->welcome->daemon;
-    uplink->rule = success ? success->welcome->rule : uplink->setup->gate.rule;
+    uplink->rule =
+        success ? success->welcome->rule : uplink->setup->auth.gate.rule;
     if (success) {
         uplink->home = success->address;
         connect_to_other(uplink, success, ROUTE_HOME);
@@ -306,6 +312,22 @@ static void errand_failed_cb(enum dial_failure failure, const char *reason,
     settle(uplink);
 }
 
+/* The terms on which a member that has been in the run calls a coordinator. */
+static struct applicant returning_applicant(const struct uplink *uplink)
+{
+    struct applicant applicant = uplink->setup->auth.applicant;
+
+    /* The members of a rendezvousd or a Slurm job need not share a key. */
+    applicant.uses_munge = true;
+    if (uplink->rule != RULE_STEP) {
+        applicant.step = NULL;
+    } else if (*uplink->step_secret) {
+        applicant.step_secret = uplink->step_secret;
+        applicant.needs_step_secret = true;
+    }
+    return applicant;
+}
+
 static void try_route(struct uplink *uplink, int index)
 {
     struct errand *errand = &uplink->errands[index];
@@ -320,9 +342,11 @@ static void try_route(struct uplink *uplink, int index)
         connect_to_own(uplink, index);
         return;
     }
+
+    struct applicant applicant = returning_applicant(uplink);
     errand->uplink = uplink;
     errand->dialer = dialer_create(
-        uplink->base, &uplink->setup->applicant, &route.port, 1,
+        uplink->base, &applicant, &route.port, 1,
         (struct dialer_handlers){errand_done_cb, errand_failed_cb, errand});
     dialer_hurry(errand->dialer);
     dialer_add_host(errand->dialer, route.address);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "auth/key_file.h"
 #include "launcher/slurm/srun.h"
 #include "launcher/workers/command.h"
 #include "util/text.h"
@@ -66,7 +67,24 @@ static void print_meeting(const struct plan *plan)
     }
 }
 
-void dry_run_print(const struct plan *plan)
+static void print_authentication(const struct plan *plan, enum rule rule)
+{
+    const char *token_source = plan_text(plan, OPT_TOKEN_FILE)
+                                   ? plan->settings[OPT_TOKEN_FILE].source
+                                   : "the environment";
+    const char *const rows[RULE_COUNT][2] = {
+        [RULE_NONE] = {"none", plan->settings[OPT_NO_AUTH].source},
+        [RULE_UID] = {"the same user and host", "the default"},
+        [RULE_MUNGE] = {"MUNGE", "SLURM_JOB_ID"},
+        [RULE_TOKEN] = {"a token", token_source},
+        [RULE_KEY] = {KEY_FILE_LABEL, "the default"},
+        [RULE_STEP] = {"each task once", "SLURM_JOB_ID"},
+    };
+
+    print_row("authentication", rows[rule][0], rows[rule][1]);
+}
+
+void dry_run_print(const struct plan *plan, const struct gate *gate)
 {
     for (enum option_id id = 0; id < OPT_COUNT; id++)
         if (matters(plan, id))
@@ -74,6 +92,9 @@ void dry_run_print(const struct plan *plan)
                       plan->settings[id].source);
     if (plan->action == ACTION_LAUNCH)
         print_meeting(plan);
+    /* A node's other tasks do not ask munged, so they do not know the rule. */
+    if (gate && plan->task == 0)
+        print_authentication(plan, gate->rule);
     if (plan->action == ACTION_IN_PLACE)
         print_row("in_place", "true", WORKER_VARIABLE);
     if (plan->action == ACTION_SRUN) {

@@ -52,7 +52,11 @@ void verdict_print_start(const struct setup *setup, const struct order *order,
     fprintf(line.stream, ", master %s%s",
             endpoint_label(master_addr_presumed(plan, order), order->store_port)
                 .text,
-            rule == RULE_NONE ? ", unauthenticated" : "");
+            rule == RULE_NONE   ? ", unauthenticated"
+            : rule == RULE_STEP ? ", unauthenticated: with no token and no "
+                                  "MUNGE, each of the step's tasks is "
+                                  "admitted once"
+                                : "");
     log_info("%s", text_close(&line));
     free(line.bytes);
 }

@@ -5,7 +5,7 @@
 #include <unistd.h>
 #include <utlist.h>
 
-#include "launcher/setup.h"
+#include "launcher/authentication.h"
 #include "net/door.h"
 #include "net/lobby.h"
 #include "rendezvous/dialer.h"
@@ -43,7 +43,7 @@ struct step_ending {
     /* Calling the coordinator. Both are NULL once it has answered. */
     struct dialer *dialer;
     struct channel *channel;
-    char *token;
+    struct authentication auth;
 };
 
 static char *describe_failure(const struct task_failure *failure)
@@ -199,10 +199,7 @@ static void start_calling(struct step_ending *ending)
     const struct plan *plan = ending->plan;
 
     ending->dialer = dialer_create(
-        ending->base,
-        &(struct applicant){plan->run_key, ending->token,
-                            .task = plan->slurm.task_id + 1, .observer = true},
-        plan->ports, plan->port_count,
+        ending->base, &ending->auth.applicant, plan->ports, plan->port_count,
         (struct dialer_handlers){connected_cb, dial_failed_cb, ending});
     for (size_t i = 0; i < plan->hosts.count; i++)
         dialer_add_host(ending->dialer, plan->hosts.items[i]);
@@ -251,7 +248,7 @@ static void run_until_done(struct step_ending *ending, int64_t timeout_ms)
     event_free(ask_slurm);
     event_base_free(ending->base);
     free(ending->has_called);
-    free(ending->token);
+    authentication_clear(&ending->auth);
 }
 
 static bool step_ending_init(struct step_ending *ending,
@@ -280,7 +277,8 @@ void failed_start_report(const struct plan *plan, enum failed_start how)
     if (step_ending_init(&ending, plan, reason)) {
         if (plan->hosting != HOST_NEVER && how == FAILED_BEFORE_CALLING)
             start_refusing(&ending);
-        setup_load_token(plan, &ending.token, &unused);
+        authentication_choose_for_task(&ending.auth, plan, &unused);
+        ending.auth.applicant.observer = true;
         if (plan->hosting == HOST_ALWAYS)
             note_call(&ending, plan->slurm.task_id);
         else

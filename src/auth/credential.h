@@ -7,6 +7,8 @@
 
 #include "util/error.h"
 
+#define NO_UID ((uid_t)-1)
+
 /* NULL where munged does not answer, or in a build without MUNGE. */
 char *credential_create(const char *statement);
 
@@ -20,7 +22,13 @@ enum credential_verdict credential_verify(const char *credential,
                                           const char *statement, uid_t *uid,
                                           struct error *error);
 
-/* Our uid as MUNGE sees it, which in a user namespace is not geteuid(). */
+/*
+ * Our uid as MUNGE sees it, which in a user namespace is not geteuid(). It is
+ * remembered, so munged is asked only until it has answered once.
+ */
 bool credential_own_uid(uid_t *uid);
+
+/* Whether munged answers, or has answered this process before. */
+bool credential_is_available(void);
 
 #endif

@@ -118,16 +118,6 @@ static void closed_cb(void *arg)
         arg);
 }
 
-static bool may_block(const struct greeter *greeter,
-                      const struct message *message)
-{
-    if (message->type == MESSAGE_CHALLENGE)
-        return message->handshake.munge;
-    /* These two are last words, which the close behind them would overtake. */
-    return message->type != MESSAGE_REFUSE && message->type != MESSAGE_NOTICE &&
-           greeter->exchange.uses_munge;
-}
-
 static void received_cb(const struct message *message, void *arg)
 {
     struct greeter *greeter = arg;
@@ -137,7 +127,7 @@ static void received_cb(const struct message *message, void *arg)
         return;
     }
     message_copy(&greeter->received, message);
-    if (may_block(greeter, message)) {
+    if (handshake_may_block(&greeter->exchange, message)) {
         DL_APPEND(waiting, greeter);
         call_munge_in_turn();
     } else {
@@ -170,14 +160,21 @@ struct greeter *greeter_admit(struct event_base *base, struct channel *channel,
                               void *arg)
 {
     struct greeter *greeter = greeter_create(base, channel, done, arg);
+    int fd = channel_fd(channel);
 
     greeter->admits = true;
     greeter->gate = *gate;
     own_text(greeter, &greeter->gate.token);
     own_text(greeter, &greeter->gate.only_run);
     own_text(greeter, &greeter->gate.node);
+    own_text(greeter, &greeter->gate.step.label);
+    own_text(greeter, &greeter->gate.step.secret);
     greeter->exchange.is_own_user =
-        gate->rule == RULE_UID && peer_is_own_user(channel_fd(channel));
+        (gate->rule == RULE_UID || gate->rule == RULE_KEY ||
+         gate->rule == RULE_STEP) &&
+        peer_is_own_user(fd);
+    if (gate->rule == RULE_STEP && gate->step.origin_of)
+        greeter->exchange.origin = gate->step.origin_of(fd, gate->step.arg);
     return greeter;
 }
 
@@ -190,6 +187,9 @@ struct greeter *greeter_apply(struct event_base *base, struct channel *channel,
     greeter->applicant = *applicant;
     own_text(greeter, &greeter->applicant.run);
     own_text(greeter, &greeter->applicant.token);
+    own_text(greeter, &greeter->applicant.key);
+    own_text(greeter, &greeter->applicant.step);
+    own_text(greeter, &greeter->applicant.step_secret);
     handshake_begin(&greeter->exchange, &greeter->applicant);
     channel_send(channel, &greeter->exchange.reply);
     message_clear(&greeter->exchange.reply);

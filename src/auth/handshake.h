@@ -1,12 +1,15 @@
 /*
  * Who gets in: hello, challenge, proof, welcome. The coordinator names the
- * rule, and each proof covers a nonce from both sides.
+ * rule, and each proof covers a nonce from both sides. A launcher checks the
+ * coordinator too, because whoever holds the port chooses its workers' peers.
  */
 #ifndef AUTH_HANDSHAKE_H
 #define AUTH_HANDSHAKE_H
 
 #include <sys/types.h>
 
+#include "auth/credential.h"
+#include "auth/token.h"
 #include "util/error.h"
 #include "wire/message.h"
 
@@ -14,30 +17,63 @@ enum rule {
     RULE_NONE,
     RULE_UID,
     RULE_MUNGE,
-    RULE_TOKEN
+    RULE_TOKEN,
+    /* The user's key. A Slurm step has none, and may use MUNGE instead. */
+    RULE_KEY,
+    /* For a step with no token and no MUNGE: see rendezvous/step_tasks.h. */
+    RULE_STEP,
+    RULE_COUNT
 };
 
-#define NO_UID ((uid_t)-1)
 #define NONCE_SIZE 33
+#define STEP_SECRET_SIZE 65
+
+/* Ends a refusal that no key can cure, since a Slurm step uses none. */
+#define STEP_ADVICE                                                        \
+    "set the same " TOKEN_VARIABLE " on every node, or give --no-auth on " \
+    "every node"
+
+/* Where a call comes from, under RULE_STEP. */
+enum call_origin {
+    CALL_MAY_BE_FROM_STEP,
+    CALL_IS_FROM_OUTSIDE,
+    CALL_NOT_YET_KNOWN, /* the step's nodes are still being looked up */
+};
+
+/* What a coordinator needs for RULE_STEP. */
+struct step_gate {
+    const char *label; /* JOB.STEP */
+    const char *secret;
+    int tasks; /* 0 in a successor, which admits only those with the secret */
+    int own_task;
+    enum call_origin (*origin_of)(int fd, void *arg); /* may be NULL */
+    void *arg;
+};
 
 /* The coordinator's terms. */
 struct gate {
     enum rule rule;
-    const char *token;
+    const char *token;    /* or the key */
     const char *only_run; /* NULL in a daemon */
     const char *node;
-    bool munge;  /* it answers here */
-    uid_t owner; /* if so, our uid */
+    bool munge; /* it answers here */
     bool observers_only;
+    struct step_gate step;
 };
 
-/* The caller's. A member that holds a token accepts no other rule. */
+/* The caller's terms. A member that holds a token accepts nothing else. */
 struct applicant {
     const char *run; /* an observer may give "" */
     const char *token;
+    const char *key;
+    const char *step; /* JOB.STEP, if the caller is a task of a Slurm step */
+    const char *step_secret;
     int task; /* as in a hello */
     bool observer;
-    bool no_daemon; /* only a launcher, so one of our own uid, will do */
+    bool no_daemon;  /* only a launcher, so one of our own uid, will do */
+    bool uses_munge; /* with launchers. Every caller does so with a daemon */
+    bool accepts_any_rule;
+    bool needs_step_secret; /* from the coordinator, which gave it to us */
 };
 
 enum handshake_step {
@@ -51,12 +87,15 @@ enum handshake_step {
 struct outcome {
     enum handshake_step step;
     struct error reason;
-    enum rule rule;
+    enum rule rule; /* by which the caller got in */
     /* What the coordinator has learnt. */
     char *run;
     bool observer;
     bool passed_rule; /* else it is an observer with only a credential */
     uid_t uid;        /* by MUNGE, or NO_UID */
+    /* Under RULE_STEP: it has proved nothing, and says that it is this task. */
+    bool only_claims_task;
+    int task;
     /* What the caller has learnt. */
     char *node;
     bool daemon;
@@ -68,18 +107,27 @@ struct exchange {
     struct message reply; /* to send, unless its type is unknown */
     char caller_nonce[NONCE_SIZE];
     char gate_nonce[NONCE_SIZE];
-    bool uses_munge;  /* so the next step may block */
-    bool is_own_user; /* by the kernel; the gate's side is told this first */
+    bool uses_munge; /* a credential is asked for, or has been sent */
+    bool names_our_step;
+    /* The coordinator's side is told these two before the first message. */
+    bool is_own_user; /* by the kernel */
+    enum call_origin origin;
 };
 
+/* The coordinator's side. */
 void handshake_admit(struct exchange *exchange, const struct gate *gate,
                      const struct message *message);
 
+/* The caller's side. */
 void handshake_begin(struct exchange *exchange,
                      const struct applicant *applicant);
 void handshake_apply(struct exchange *exchange,
                      const struct applicant *applicant,
                      const struct message *message);
+
+/* Whether the answer to this message may have to wait for munged. */
+bool handshake_may_block(const struct exchange *exchange,
+                         const struct message *message);
 
 void exchange_clear(struct exchange *exchange);
 

@@ -23,7 +23,8 @@ static char *without_padding(char *text)
     return token;
 }
 
-static int read_token_file(const char *path, char **token, struct error *error)
+int token_read_file(const char *path, const char *kind, char **token,
+                    struct error *error)
 {
     struct stat status;
     size_t length;
@@ -31,18 +32,18 @@ static int read_token_file(const char *path, char **token, struct error *error)
     if (stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
         (status.st_mode & (S_IRWXG | S_IRWXO)))
         return error_set(error,
-                         "others have access to the token file %s; run chmod "
+                         "others have access to the %s file %s; run chmod "
                          "600 on it",
-                         path);
+                         kind, path);
 
     char *text = file_read(path, TOKEN_MAX_BYTES, &length);
     if (!text && errno == EFBIG)
         return error_set(error,
-                         "the token file %s is larger than %d bytes, the "
+                         "the %s file %s is larger than %d bytes, the "
                          "limit for a token",
-                         path, TOKEN_MAX_BYTES);
+                         kind, path, TOKEN_MAX_BYTES);
     if (!text)
-        return error_set(error, "cannot read --token-file %s: %m", path);
+        return error_set(error, "cannot read the %s file %s: %m", kind, path);
 
     bool is_text = strlen(text) == length;
     *token = without_padding(text);
@@ -51,9 +52,9 @@ static int read_token_file(const char *path, char **token, struct error *error)
     free(*token);
     *token = NULL;
     return error_set(error,
-                     "the token file %s is %s; write a line of plain text into "
+                     "the %s file %s is %s; write a line of plain text into "
                      "it, such as the output of openssl rand -hex 32",
-                     path, is_text ? "empty" : "binary or UTF-16");
+                     kind, path, is_text ? "empty" : "binary or UTF-16");
 }
 
 int token_load(const char *path, char **token, struct error *error)
@@ -61,8 +62,10 @@ int token_load(const char *path, char **token, struct error *error)
     const char *value = getenv(TOKEN_VARIABLE);
 
     *token = NULL;
+    if (path && token_read_file(path, "token", token, error) < 0)
+        return error_set(error, "--token-file: %s", error->text);
     if (path)
-        return read_token_file(path, token, error);
+        return 0;
     if (value && value[strspn(value, " \t\r\n")])
         *token = without_padding(xstrdup(value));
     return 0;

@@ -11,6 +11,10 @@
 /* From the file, or without one from the variable. NULL if there is neither. */
 int token_load(const char *path, char **token, struct error *error);
 
+/* kind is the word for the file in errors: "token" or "key". */
+int token_read_file(const char *path, const char *kind, char **token,
+                    struct error *error);
+
 struct token_proof {
     char text[65];
 };

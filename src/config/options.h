@@ -25,6 +25,7 @@ enum option_id {
     OPT_LOCAL_ADDR,
     OPT_INTERFACE,
     OPT_TOKEN_FILE,
+    OPT_NO_AUTH,
     OPT_NO_STORE,
     OPT_JOIN_TIMEOUT,
     OPT_NODE_TIMEOUT,

@@ -42,6 +42,7 @@ static int read_slurm(struct plan *plan, struct error *error)
     if (slurm_job_read(&plan->slurm, around->env, error) < 0 &&
         !plan->as_torchrun && !plan_on(plan, OPT_STANDALONE))
         return -1;
+    slurm_job_read(&plan->enclosing_job, around->env, error);
 
     char *label = slurm_job_label(&plan->slurm);
     plan->worker_mark = xasprintf("%s@%s", label, around->hostname);
@@ -368,6 +369,7 @@ void plan_clear(struct plan *plan)
     settings_clear(plan->settings);
     config_file_clear(&plan->config);
     slurm_job_clear(&plan->slurm);
+    slurm_job_clear(&plan->enclosing_job);
     strv_clear(&plan->gpus.entries);
     strv_clear(&plan->warnings);
     strv_clear(&plan->command);

@@ -80,6 +80,9 @@ struct plan {
     struct config_file config;
     struct rdzv_conf rdzv;
     struct slurm_job slurm; /* empty where Slurm has no say */
+    /* The same, but also where it has no say in the size. For authentication.
+     */
+    struct slurm_job enclosing_job;
     struct plan_gpus gpus;
     struct strv warnings;
 

@@ -7,6 +7,7 @@
 #include <utlist.h>
 
 #include "auth/greeter.h"
+#include "auth/key_file.h"
 #include "net/beacon.h"
 #include "net/endpoint.h"
 #include "net/lookup.h"
@@ -35,6 +36,7 @@ struct survey {
     struct event *deadline;
     struct query query;
     const char *token;
+    char *key; /* or NULL */
     struct call *calls;
     struct findings findings;
 };
@@ -181,6 +183,7 @@ static void connected_cb(evutil_socket_t fd, short events, void *arg)
     call->greeter = greeter_apply(survey->base, call->channel,
                                   &(struct applicant){.run = call->label,
                                                       .token = survey->token,
+                                                      .key = survey->key,
                                                       .observer = true},
                                   greeted_cb, call);
 }
@@ -268,6 +271,7 @@ struct survey *survey_create(struct query query, const char *token)
     survey->deadline = xcheck(evtimer_new(survey->base, deadline_cb, survey));
     survey->query = query;
     survey->token = token;
+    survey->key = token ? NULL : key_file_load();
     return survey;
 }
 
@@ -281,6 +285,7 @@ struct findings survey_finish(struct survey *survey)
     LL_SORT(findings.runs, compare_runs);
     event_free(survey->deadline);
     event_base_free(survey->base);
+    free(survey->key);
     free(survey);
     return findings;
 }

@@ -70,6 +70,7 @@ struct dialer {
     struct error problem;
     enum insight insight;
     bool urgent;
+    bool has_met_daemon;
 };
 
 static void note_problem(struct dialer *dialer, enum insight insight,
@@ -115,6 +116,7 @@ static void greeted_cb(const struct outcome *outcome, void *arg)
     struct dialer_handlers handlers = target->dialer->handlers;
 
     target->greeter = NULL;
+    target->dialer->has_met_daemon |= outcome->daemon;
     if (outcome->step == HANDSHAKE_DONE) {
         struct dial_success success = {target->channel, target->address,
                                        outcome};
@@ -350,6 +352,11 @@ void dialer_destroy(struct dialer *dialer)
 void dialer_hurry(struct dialer *dialer)
 {
     dialer->urgent = true;
+}
+
+bool dialer_has_met_daemon(const struct dialer *dialer)
+{
+    return dialer->has_met_daemon;
 }
 
 const char *dialer_problem(const struct dialer *dialer)

@@ -48,6 +48,9 @@ void dialer_add_host(struct dialer *dialer, const char *host);
  */
 void dialer_hurry(struct dialer *dialer);
 
+/* Whether a rendezvousd has answered, if only with a refusal. */
+bool dialer_has_met_daemon(const struct dialer *dialer);
+
 /* The most telling thing that has gone wrong so far. */
 const char *dialer_problem(const struct dialer *dialer);
 

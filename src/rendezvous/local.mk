@@ -19,6 +19,8 @@ librendezvous_a_SOURCES = \
 	src/rendezvous/server.c src/rendezvous/server.h \
 	src/rendezvous/server_state.h src/rendezvous/session.c \
 	src/rendezvous/status.c src/rendezvous/status.h \
+	src/rendezvous/step_tasks.c src/rendezvous/step_tasks.h \
 	src/rendezvous/stopwatch.c src/rendezvous/stopwatch.h \
+	src/rendezvous/store_relay.c \
 	src/rendezvous/tether.c \
 	src/rendezvous/timing.h

@@ -60,20 +60,34 @@ static void send_addresses(struct run *run, const struct seat *master,
     strv_clear(addresses);
 }
 
+void store_client_addresses(const struct seat *seat, struct strv *addresses)
+{
+    const struct join *join = &seat->joined.join;
+    struct strv own = {0};
+
+    /* One launcher answers for a node, and the store checks its own itself. */
+    if (join->task != 0 || !seat->active || seat->lost ||
+        seat->placement.index == 0)
+        return;
+    if (join->addresses)
+        strv_split(&own, join->addresses, ",");
+    if (join->seen && !strv_contains(&own, join->seen))
+        strv_push(addresses, join->seen);
+    strv_extend(addresses, own.items);
+    strv_clear(&own);
+}
+
 static void send_allowances(struct run *run, const struct seat *master)
 {
     struct strv addresses = {0};
     size_t bytes = 0;
 
     for (EACH_SEAT(seat, &run->roster)) {
-        const struct join *join = &seat->joined.join;
+        size_t known = addresses.count;
 
-        if (join->task != 0 || seat == master || !seat->active)
-            continue;
-        if (join->seen && !text_equal(join->seen, join->addresses))
-            bytes += strlen(strv_push(&addresses, join->seen)) + 1;
-        if (join->addresses)
-            bytes += strlen(strv_push(&addresses, join->addresses)) + 1;
+        store_client_addresses(seat, &addresses);
+        for (; known < addresses.count; known++)
+            bytes += strlen(addresses.items[known]) + 1;
         if (bytes >= ALLOWANCE_BYTES) {
             send_addresses(run, master, &addresses);
             bytes = 0;

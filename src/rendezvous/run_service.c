@@ -4,6 +4,7 @@ static const struct run_service *const table[RUN_SERVICE_COUNT] = {
     [RUN_SERVICE_STALLS] = &stalls_run_service,
     [RUN_SERVICE_COLLECTIVE] = &collective_run_service,
     [RUN_SERVICE_SHARDS] = &shards_run_service,
+    [RUN_SERVICE_STORE] = &store_run_service,
 };
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared. */

@@ -14,6 +14,7 @@ enum run_service_id {
     RUN_SERVICE_STALLS,
     RUN_SERVICE_COLLECTIVE,
     RUN_SERVICE_SHARDS,
+    RUN_SERVICE_STORE,
     RUN_SERVICE_COUNT,
 };
 
@@ -34,7 +35,7 @@ struct run_service {
 };
 
 extern const struct run_service stalls_run_service, collective_run_service,
-    shards_run_service;
+    shards_run_service, store_run_service;
 
 void run_services_receive(struct run *run, struct seat *seat,
                           const struct message *message);

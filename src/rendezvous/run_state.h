@@ -111,6 +111,8 @@ void run_notify(struct run *run, bool warning, const char *format, ...)
     PRINTF_LIKE(3);
 void run_send_order(struct run *run, struct seat *seat);
 void run_send_dismissal(struct run *run, const struct seat *seat);
+/* Adds those for which this member's launcher can vouch, each once. */
+void store_client_addresses(const struct seat *seat, struct strv *addresses);
 
 /* joining.c: until ranks are handed out, and late comers. */
 struct seat *joining_admit(struct run *run, void *link,

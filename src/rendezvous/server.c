@@ -17,6 +17,7 @@
 #define VISIT_PATIENCE_MS 30000
 #define MAX_VISITS_PER_PEER 256
 #define SIGNPOST_MS 5000
+#define NO_TASK (-1)
 
 /* One address that has connections. */
 struct peer {
@@ -36,7 +37,8 @@ struct connection {
     struct event *deadline;
     char *key;
     uid_t uid;
-    bool observer; /* and has not asked yet */
+    int claimed_task; /* all that it has shown under RULE_STEP; or NO_TASK */
+    bool observer;    /* and has not asked yet */
     bool may_join;
     bool sees_all;
     struct session *session;
@@ -131,6 +133,46 @@ static void take_redirect(struct connection *caller, int port)
         session_destroy(session);
 }
 
+static bool claims_taken_task(const struct connection *connection,
+                              const char *member_id)
+{
+    return connection->claimed_task != NO_TASK &&
+           step_tasks_is_taken(&connection->server->step_tasks,
+                               connection->claimed_task, member_id);
+}
+
+static void refuse_taken_task(struct connection *connection)
+{
+    const struct session *session = connection->server->sessions;
+    /* A task may start its next launcher while this run is still ending. */
+    bool for_good = !session || run_phase(session->run) != PHASE_OVER;
+    struct error reason;
+
+    error_set(&reason,
+              "a launcher has joined as task %d already, and a Slurm step that "
+              "has no token and no MUNGE admits each task once. If that "
+              "launcher was not yours, or to let a task join again, set the "
+              "same " TOKEN_VARIABLE " on every node",
+              connection->claimed_task);
+    channel_send(connection->channel,
+                 &(struct message){.type = MESSAGE_REFUSE,
+                                   .remark = {reason.text, for_good}});
+    connection_destroy(connection);
+}
+
+static void give_step_secret(struct connection *connection,
+                             const char *member_id)
+{
+    struct server *server = connection->server;
+
+    if (connection->claimed_task != NO_TASK)
+        step_tasks_take(&server->step_tasks, connection->claimed_task,
+                        member_id);
+    channel_send(connection->channel,
+                 &(struct message){.type = MESSAGE_STEP_SECRET,
+                                   .remark.text = server->gate.step.secret});
+}
+
 static void take_join(struct connection *connection, struct join join)
 {
     struct server *server = connection->server;
@@ -138,6 +180,10 @@ static void take_join(struct connection *connection, struct join join)
     struct session *session = NULL;
     struct error error;
 
+    if (claims_taken_task(connection, join.id)) {
+        refuse_taken_task(connection);
+        return;
+    }
     /* A member that comes back must not pay for the limit with its job. */
     if (peer->members >= server->limits.members_per_peer && !join.veteran)
         error_set(&error,
@@ -162,6 +208,8 @@ static void take_join(struct connection *connection, struct join join)
         peer->members++;
         server->figures.members++;
         event_del(connection->deadline);
+        if (server->gate.rule == RULE_STEP)
+            give_step_secret(connection, join.id);
     } else {
         server->figures.refused_by_run++;
         connection_destroy(connection);
@@ -207,12 +255,14 @@ static void received_cb(const struct message *message, void *arg)
     struct server *server = connection->server;
     struct session *session = connection->session;
 
-    if (message->type == MESSAGE_QUERY && (session || connection->observer)) {
+    if (message->type == MESSAGE_QUERY &&
+        (session ||
+         (connection->observer && connection->claimed_task == NO_TASK))) {
         answer_query(connection, &message->query);
         /* One answer for each visit, so that asking cannot starve the runs. */
         connection->observer = false;
     } else if (message->type == MESSAGE_TASK_FAILURE && connection->observer) {
-        if (!server->task_failed ||
+        if (!server->task_failed || claims_taken_task(connection, NULL) ||
             server->task_failed(&message->task_failure,
                                 server->task_failed_arg))
             channel_send(connection->channel,
@@ -260,6 +310,8 @@ static void greeted_cb(const struct outcome *outcome, void *arg)
         return;
     }
     connection->uid = outcome->uid;
+    if (outcome->only_claims_task)
+        connection->claimed_task = outcome->task;
     connection->sees_all =
         server->gate.only_run || outcome->uid == 0 ||
         (outcome->passed_rule && outcome->rule != RULE_MUNGE);
@@ -297,6 +349,7 @@ static struct connection *connection_create(struct server *server, int fd)
 
     connection->server = server;
     connection->uid = NO_UID;
+    connection->claimed_task = NO_TASK;
     connection->peer = peer_at(server, fd);
     connection->peer->connections++;
     server->figures.connections++;
@@ -406,6 +459,8 @@ struct server *server_create(struct event_base *base, const struct gate *gate,
 
     server->base = base;
     server->gate = *gate;
+    if (gate->rule == RULE_STEP)
+        step_tasks_init(&server->step_tasks, &gate->step);
     server->limits =
         limits ? *limits
                : (struct server_limits){INT_MAX, INT_MAX, INT_MAX, INT_MAX};
@@ -428,6 +483,7 @@ void server_destroy(struct server *server)
         session_destroy(session);
     message_clear(&server->signpost);
     message_clear(&server->last_sent);
+    step_tasks_clear(&server->step_tasks);
     free(server->last_sent_text);
     event_free(server->deserted_timer);
     free(server);

@@ -9,6 +9,7 @@
 
 #include "rendezvous/run.h"
 #include "rendezvous/server.h"
+#include "rendezvous/step_tasks.h"
 #include "rendezvous/stopwatch.h"
 
 struct connection;
@@ -35,6 +36,7 @@ struct session {
 struct server {
     struct event_base *base;
     struct gate gate;
+    struct step_tasks step_tasks; /* under RULE_STEP */
     struct server_limits limits;
     struct server_figures
         figures; /* but for runs, which are counted on demand */

@@ -12,6 +12,7 @@ enum field_type {
     FIELD_MS,
     FIELD_BOOL,
     FIELD_TEXT,
+    FIELD_INTS,
     FIELD_STRUCT
 };
 
@@ -41,6 +42,7 @@ struct field {
 #define BOOL(name) {FIELD(FIELD_BOOL, name), 0, 1, NULL}
 #define TEXT(name) {FIELD(FIELD_TEXT, name), 0, 0, NULL}
 #define NEEDED_TEXT(name) {FIELD(FIELD_TEXT, name), 1, 0, NULL}
+#define INTS(name, min, max) {FIELD(FIELD_INTS, name), min, max, NULL}
 #define STRUCT(name, fields) {FIELD(FIELD_STRUCT, name), 0, 0, fields}
 /* clang-format on */
 
@@ -48,6 +50,6 @@ struct field {
 extern const struct field collective_fields[], shard_fields[],
     progress_fields[], stall_fields[], stack_fields[], step_result_fields[],
     relayed_signal_fields[], job_request_fields[], job_answer_fields[],
-    task_failure_fields[];
+    task_failure_fields[], store_check_fields[];
 
 #endif

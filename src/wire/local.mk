@@ -7,6 +7,8 @@ libwire_a_SOURCES = \
 	src/wire/shard_message.c src/wire/shard_message.h \
 	src/wire/stall_message.c src/wire/stall_message.h \
 	src/wire/step_message.c src/wire/step_message.h \
+	src/wire/store_message.c src/wire/store_message.h \
+	src/wire/int_list.h \
 	src/wire/json_text.c src/wire/json_text.h \
 	src/wire/message.c src/wire/message.h
 

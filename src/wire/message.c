@@ -35,12 +35,13 @@ static const struct field placement_fields[] = {
 #define OWNER handshake
 static const struct field hello_fields[] = {
     COUNT(version), NEEDED_TEXT(run), NEEDED_TEXT(nonce), BOOL(observer),
-    COUNT(task), {0}};
+    TEXT(step), COUNT(task), {0}};
 static const struct field challenge_fields[] = {
-    NEEDED_TEXT(rule), NEEDED_TEXT(nonce), BOOL(munge), {0}};
-static const struct field proof_fields[] = {TEXT(mac), TEXT(credential), {0}};
+    NEEDED_TEXT(rule), NEEDED_TEXT(nonce), BOOL(munge), BOOL(daemon), {0}};
+static const struct field proof_fields[] = {
+    TEXT(mac), TEXT(credential), BOOL(by_key), {0}};
 static const struct field welcome_fields[] = {
-    TEXT(mac), TEXT(credential), NEEDED_TEXT(node), BOOL(daemon), {0}};
+    TEXT(mac), TEXT(credential), NEEDED_TEXT(node), {0}};
 #undef OWNER
 
 #define OWNER job_kind
@@ -151,6 +152,7 @@ static const struct {
     [MESSAGE_REFUSE] = {"refuse", remark_fields},
     [MESSAGE_NOTICE] = {"notice", remark_fields},
     [MESSAGE_ALLOW] = {"allow", remark_fields},
+    [MESSAGE_STEP_SECRET] = {"step_secret", remark_fields},
     [MESSAGE_ORDER] = {"order", order_fields},
     [MESSAGE_BEAT] = {"beat", beat_fields},
     [MESSAGE_REDIRECT] = {"redirect", redirect_fields},
@@ -160,6 +162,8 @@ static const struct {
     [MESSAGE_STALL] = {"stall", stall_fields},
     [MESSAGE_STACK] = {"stack", stack_fields},
     [MESSAGE_STACK_GROUP] = {"stack_group", stack_fields},
+    [MESSAGE_STORE_QUESTION] = {"store_question", store_check_fields},
+    [MESSAGE_STORE_ANSWER] = {"store_answer", store_check_fields},
     [MESSAGE_QUERY] = {"query", query_fields},
     [MESSAGE_RUN_STATUS] = {"run_status", run_status_fields},
     [MESSAGE_MEMBER_STATUS] = {"member_status", member_status_fields},
@@ -182,6 +186,16 @@ static json_t *encode_number(int64_t number, const struct field *field)
     return json_integer(MAX(field->min, MIN(number, field->max)));
 }
 
+static json_t *encode_list(const struct int_list *list,
+                           const struct field *field)
+{
+    json_t *array = list->count ? xcheck(json_array()) : NULL;
+
+    for (size_t i = 0; i < list->count; i++)
+        json_array_append_new(array, encode_number(list->items[i], field));
+    return array;
+}
+
 /* NULL for what a reader assumes anyway. */
 static json_t *encode_value(const void *value, const struct field *field)
 {
@@ -197,6 +211,8 @@ static json_t *encode_value(const void *value, const struct field *field)
         return *(const bool *)value ? json_true() : NULL;
     case FIELD_TEXT:
         return *(char *const *)value ? json_text(*(char *const *)value) : NULL;
+    case FIELD_INTS:
+        return encode_list(value, field);
     default:
         return encode_fields(value, field->fields);
     }
@@ -235,6 +251,29 @@ char *message_encode(const struct message *message)
 static bool decode_fields(char *body, const struct field *field,
                           const json_t *object);
 
+static bool is_in_range(const json_t *json, const struct field *field)
+{
+    json_int_t number = json_integer_value(json);
+
+    return (!json || json_is_integer(json)) && number >= field->min &&
+           number <= field->max;
+}
+
+static bool decode_list(struct int_list *list, const struct field *field,
+                        const json_t *array)
+{
+    size_t count = json_array_size(array);
+    int *items = count ? xcalloc(count, sizeof(int)) : NULL;
+
+    *list = (struct int_list){items, count};
+    for (size_t i = 0; i < count; i++) {
+        if (!is_in_range(json_array_get(array, i), field))
+            return false;
+        items[i] = (int)json_integer_value(json_array_get(array, i));
+    }
+    return !array || json_is_array(array);
+}
+
 static bool decode_value(void *value, const struct field *field,
                          const json_t *json)
 {
@@ -243,8 +282,7 @@ static bool decode_value(void *value, const struct field *field,
     switch (field->type) {
     case FIELD_INT:
     case FIELD_MS:
-        if ((json && !json_is_integer(json)) || number < field->min ||
-            number > field->max)
+        if (!is_in_range(json, field))
             return false;
         if (field->type == FIELD_INT)
             *(int *)value = (int)number;
@@ -257,6 +295,8 @@ static bool decode_value(void *value, const struct field *field,
     case FIELD_TEXT:
         *(char **)value = xstrdup(json_string_value(json));
         return json ? json_is_string(json) : field->min == 0;
+    case FIELD_INTS:
+        return decode_list(value, field, json);
     default:
         return (!json || json_is_object(json)) &&
                decode_fields(value, field->fields, json);
@@ -294,6 +334,13 @@ bool message_decode(struct message *message, const char *bytes, size_t length)
 static bool fields_equal(const char *a, const char *b,
                          const struct field *field);
 
+static bool lists_equal(const struct int_list *a, const struct int_list *b)
+{
+    return a->count == b->count &&
+           (a->count == 0 ||
+            memcmp(a->items, b->items, a->count * sizeof(int)) == 0);
+}
+
 static bool values_equal(const void *a, const void *b,
                          const struct field *field)
 {
@@ -306,6 +353,8 @@ static bool values_equal(const void *a, const void *b,
         return *(const bool *)a == *(const bool *)b;
     case FIELD_TEXT:
         return text_equal(*(char *const *)a, *(char *const *)b);
+    case FIELD_INTS:
+        return lists_equal(a, b);
     default:
         return fields_equal(a, b, field->fields);
     }
@@ -326,35 +375,47 @@ bool message_equal(const struct message *a, const struct message *b)
            fields_equal(BODY(a), BODY(b), types[a->type].fields);
 }
 
-static void each_text(char *body, const struct field *field,
-                      void (*visit)(char **text))
+/* Visits the fields that point to memory of their own. */
+static void each_field(char *body, const struct field *field,
+                       void (*visit)(void *value, enum field_type type))
 {
     for (; field->type != FIELD_END; field++) {
-        if (field->type == FIELD_TEXT)
-            visit((char **)(body + field->offset));
-        else if (field->type == FIELD_STRUCT)
-            each_text(body + field->offset, field->fields, visit);
+        if (field->type == FIELD_STRUCT)
+            each_field(body + field->offset, field->fields, visit);
+        else if (field->type == FIELD_TEXT || field->type == FIELD_INTS)
+            visit(body + field->offset, field->type);
     }
 }
 
-static void duplicate_text(char **text)
+static void duplicate_value(void *value, enum field_type type)
 {
-    *text = xstrdup(*text);
+    struct int_list *list = value;
+
+    if (type == FIELD_TEXT)
+        *(char **)value = xstrdup(*(char **)value);
+    else if (list->count == 0)
+        list->items = NULL;
+    else
+        list->items = memcpy(xcalloc(list->count, sizeof(int)), list->items,
+                             list->count * sizeof(int));
 }
 
-static void free_text(char **text)
+static void free_value(void *value, enum field_type type)
 {
-    free(*text);
+    if (type == FIELD_TEXT)
+        free(*(char **)value);
+    else
+        free((int *)((struct int_list *)value)->items);
 }
 
 void message_copy(struct message *copy, const struct message *message)
 {
     *copy = *message;
-    each_text(BODY(copy), types[copy->type].fields, duplicate_text);
+    each_field(BODY(copy), types[copy->type].fields, duplicate_value);
 }
 
 void message_clear(struct message *message)
 {
-    each_text(BODY(message), types[message->type].fields, free_text);
+    each_field(BODY(message), types[message->type].fields, free_value);
     memset(message, 0, sizeof(*message));
 }

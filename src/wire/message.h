@@ -14,6 +14,7 @@
 #include "wire/shard_message.h"
 #include "wire/stall_message.h"
 #include "wire/step_message.h"
+#include "wire/store_message.h"
 
 #define PROTOCOL_VERSION 2
 #define PROTOCOL_GREETING "RRUN"
@@ -33,6 +34,7 @@ enum message_type {
     MESSAGE_REFUSE,
     MESSAGE_NOTICE,
     MESSAGE_ALLOW,
+    MESSAGE_STEP_SECRET,
     MESSAGE_ORDER,
     /* From a member, and echoed. */
     MESSAGE_BEAT,
@@ -54,6 +56,8 @@ enum message_type {
     MESSAGE_PROGRESS,
     MESSAGE_STALL,
     MESSAGE_STACK,
+    MESSAGE_STORE_QUESTION,
+    MESSAGE_STORE_ANSWER,
     /* About a Slurm step. */
     MESSAGE_STEP_RESULT,
     MESSAGE_SIGNAL,
@@ -71,10 +75,12 @@ struct handshake {
     const char *mac;
     const char *credential; /* MUNGE's */
     const char *node;       /* the coordinator's */
+    const char *step;       /* in a hello: the caller's JOB.STEP, or NULL */
     int task;               /* in a hello: SLURM_PROCID + 1, or 0 */
     bool observer;          /* it only asks for status */
     bool munge;             /* a credential is welcome, whatever the rule */
     bool daemon;
+    bool by_key; /* in a proof: the mac is made with a key, not a token */
 };
 
 /* A member's part in an attempt. */
@@ -256,7 +262,7 @@ struct order {
 };
 
 struct remark {
-    const char *text; /* a reason, a notice, or addresses to allow */
+    const char *text; /* a reason, a notice, addresses to allow, or a secret */
     bool serious;     /* a refusal for good; a warning */
 };
 
@@ -323,6 +329,7 @@ struct message {
         struct progress_report progress;
         struct stall_news stall;
         struct stack stack;
+        struct store_check store_check;
         struct step_result step_result;
         struct relayed_signal signal;
         struct job_request job_request;

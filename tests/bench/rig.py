@@ -20,6 +20,7 @@ PORT = 29400
 TOKEN = "the benchmark's own"
 RANKS_PER_NODE = 8
 LARGEST = 16384
+DESCRIPTORS = LARGEST + LARGEST // RANKS_PER_NODE + 100
 STEP_TIMEOUT_SECS = 120
 
 
@@ -27,8 +28,8 @@ STEP_TIMEOUT_SECS = 120
 def isolated():
     if not IS_ROOT:
         sys.exit(f"{sys.argv[0]}: needs root, to make network namespaces")
-    if resource.getrlimit(resource.RLIMIT_NOFILE)[1] < LARGEST + 100:
-        sys.exit(f"{sys.argv[0]}: needs `ulimit -Hn` of {LARGEST + 100} or more")
+    if resource.getrlimit(resource.RLIMIT_NOFILE)[1] < DESCRIPTORS:
+        sys.exit(f"{sys.argv[0]}: needs `ulimit -Hn` of {DESCRIPTORS} or more")
     allow_many_sockets()
     with tempfile.TemporaryDirectory() as folder:
         os.environ.update(TMPDIR=folder, RANKRUN_TOKEN=TOKEN)

@@ -2,9 +2,11 @@
 
 import contextlib
 import ipaddress
+import selectors
 import statistics
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness.protocol import Caller
@@ -14,6 +16,8 @@ from rig import (LARGEST, PORT, RANKS_PER_NODE, SERVER, TOKEN, cpu_secs, isolate
                  new_network, next_line, peak_mib, print_heading, print_row, running)
 
 ROUNDS = 3
+NODES = LARGEST // RANKS_PER_NODE
+OWN_USER = 3
 PYTORCH_SERVER = f"""
 import torch.distributed
 store = torch.distributed.TCPStore("localhost", {PORT}, is_master=True, wait_for_workers=False)
@@ -27,21 +31,41 @@ def call():
         return Caller(f"{SERVER}:{PORT}")
 
 
+def join_as_node(node):
+    member = wait_until(call, "the launcher's port")
+    member.greet("load", TOKEN)
+    member.join(node + 1, NODES + 1, node_rank=-1, node_key=f"~{node:08}", under_daemon=False,
+                addresses=str(ipaddress.ip_address(SERVER) + 1 + node))
+    return member
+
+
+def vouch_for_all(members):
+    """Answers as each node's launcher would, until the store's launcher has gone."""
+    with selectors.DefaultSelector() as selector, contextlib.suppress(EOFError, ConnectionError):
+        for member in members:
+            selector.register(member.socket, selectors.EVENT_READ, member)
+        while True:
+            for key, _ in selector.select():
+                asked = key.data.receive()
+                if asked["type"] == "store_question":
+                    key.data.send(type="store_answer", id=asked["id"], parts=asked["parts"],
+                                  owners=[OWN_USER] * len(asked["client_ports"]))
+
+
 @contextlib.contextmanager
 def our_server(build):
-    """Rank 0's launcher. One other member answers for all the ranks' addresses."""
-    with running(build / "rankrun", "--nnodes=2", "--rdzv-backend=c10d", "--rdzv-id=load",
-                 f"--rdzv-endpoint={SERVER}:{PORT}", "--no-python", "sh", "-c", "echo; exec cat",
-                 stderr=subprocess.DEVNULL) as launcher:
-        member = wait_until(call, "the launcher's port")
-        member.greet("load", TOKEN)
-        member.join(1, 2, node_rank=-1, node_key="~", under_daemon=False, addresses=",".join(
-            str(ipaddress.ip_address(SERVER) + 1 + node)
-            for node in range(LARGEST // RANKS_PER_NODE)))
-        member.receive("order")
-        member.send(type="report", attempt=-1, prepared=0, stopped=True)
-        with member.socket:
-            yield launcher
+    """Rank 0's launcher, as the coordinator of one more member for each node."""
+    with contextlib.ExitStack() as sockets, ThreadPoolExecutor() as pool, running(
+            build / "rankrun", f"--nnodes={NODES + 1}", "--rdzv-backend=c10d", "--rdzv-id=load",
+            f"--rdzv-endpoint={SERVER}:{PORT}", "--no-python", "sh", "-c", "echo; exec cat",
+            stderr=subprocess.DEVNULL) as launcher:
+        members = [join_as_node(node) for node in range(NODES)]
+        for member in members:
+            sockets.enter_context(member.socket)
+            member.receive("order")
+            member.send(type="report", attempt=-1, prepared=0, stopped=True)
+        pool.submit(vouch_for_all, members)
+        yield launcher
 
 
 def pytorch_server(build):

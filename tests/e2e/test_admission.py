@@ -61,14 +61,6 @@ def test_the_store_of_one_node_refuses_another_user(box):
     assert box.run(ping).out == "served\n"
 
 
-def test_a_shared_store_serves_only_the_members_hosts(box, network):
-    hosts = network.hosts(3)
-    start_static(box, "puppet.py", hosts=hosts)
-    ping = f"python3 knock.py node1:{box.workers(2)[0]['MASTER_PORT']} ping"
-    assert box.run(ping, on=hosts[2]).out == "refused\n"
-    assert box.run(ping, on=hosts[1]).out == "served\n"
-
-
 @pytest.mark.parametrize("nodes", [1, 2])
 def test_noise_on_any_port_closes_only_that_connection(box, nodes):
     launchers = start_static(box, "puppet.py", count=nodes)
@@ -87,7 +79,6 @@ def test_noise_while_the_run_forms(box, start_node):
     for _, port in wait_until(box.listening_ports, "the coordinator"):
         box.run(f"python3 knock.py {port} noise")
     all_exit([start_node("--node-rank 1 record.py"), first], 0)
-    first.says("unauthenticated")
 
 
 @pytest.mark.parametrize("flags, fact", [

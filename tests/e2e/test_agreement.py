@@ -41,7 +41,7 @@ def test_a_node_with_other_flags_is_refused(box, network, first, second, complai
 
 
 def test_a_launcher_that_states_no_flags_gets_in_and_hides_no_difference(box):
-    daemon = box.start_daemon()
+    daemon = box.start_daemon("--auth none")
     members = [Caller(daemon.endpoint) for _ in range(3)]
     kinds = [{}, {"kind": {"stated": True, "pmi": True}}, {"kind": {"stated": True}}]
     for rank, (member, kind) in enumerate(zip(members, kinds)):
@@ -58,7 +58,7 @@ def test_a_launcher_that_states_no_flags_gets_in_and_hides_no_difference(box):
 @pytest.mark.parametrize("fields, fact", [
     ({"spares": 1}, "--spares"), ({"node_rank": -1}, "static")])
 def test_a_member_that_would_shape_the_run_otherwise_is_refused(box, fields, fact):
-    daemon = box.start_daemon()
+    daemon = box.start_daemon("--auth none")
     first, second = Caller(daemon.endpoint), Caller(daemon.endpoint)
     for caller in first, second:
         caller.greet("job")

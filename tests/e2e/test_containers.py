@@ -99,7 +99,8 @@ def test_the_static_launcher_reads_etc_hosts(root, network):
     (root.dir / "etc").mkdir()
     (root.dir / "etc/hosts").write_text(f"{hosts[0].address} head\n")
     all_exit([root.start(f"--nnodes 2 --node-rank {node} --master-addr head {WORKER}",
-                         on=host) for node, host in enumerate(hosts)], 0)
+                         on=host, env={"RANKRUN_TOKEN": "sesame"})
+              for node, host in enumerate(hosts)], 0)
 
 
 def test_a_flag_whose_part_is_missing_exits_2(root):

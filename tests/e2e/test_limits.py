@@ -103,7 +103,7 @@ def test_other_input_past_a_limit(box, command, env, complaint):
 
 @pytest.mark.parametrize("admitted, limit", [(False, 8 << 10), (True, 256 << 10)])
 def test_a_message_past_the_limit_closes_its_connection_unread(box, admitted, limit):
-    daemon = box.start_daemon(under=CAPPED.split())
+    daemon = box.start_daemon("--auth none", under=CAPPED.split())
     within, past = Caller(daemon.endpoint), Caller(daemon.endpoint)
     padding = "x" * (limit - 200)
     if admitted:
@@ -135,10 +135,10 @@ def test_a_list_of_shards_past_a_limit(box, line, count, complaint):
 @pytest.mark.parametrize("key", ["max_runs", "max_members_per_run", "max_members_per_peer"])
 def test_a_member_past_a_limit_of_the_daemon(box, key):
     box.write("d.yaml", f"{key}: {1 if key == 'max_runs' else 100}")
-    daemon = box.start_daemon("--config d.yaml", under=CAPPED.split())
+    daemon = box.start_daemon("--auth none --config d.yaml", under=CAPPED.split())
     members = start_run(daemon.endpoint, "a", 100)
     box.run(f"rankrun --nnodes 101 --rdzv-backend c10d --rdzv-endpoint {daemon.endpoint} "
-            "--rdzv-id b record.py", code=125).says(key)
+            "--rdzv-id b --no-auth record.py", code=125).says(key)
     members[0].send(type="query")
     members[0].receive("end_of_status")
 
@@ -197,7 +197,7 @@ def test_a_worker_that_says_too_much(box, flags, script, complaint):
 
 
 def test_a_peer_that_asks_and_never_reads_is_closed(box):
-    daemon = box.start_daemon(under=CAPPED.split())
+    daemon = box.start_daemon("--auth none", under=CAPPED.split())
     members = start_run(daemon.endpoint, "a", 100)
     observer = Caller(daemon.endpoint)
     observer.greet("", observer=True)

@@ -111,7 +111,7 @@ def test_the_token_is_needed_at_an_endpoint(box):
 
 
 def test_an_observer_cannot_join(box):
-    daemon = box.start_daemon()
+    daemon = box.start_daemon("--auth none")
     observer = Caller(daemon.endpoint)
     observer.greet("job", observer=True)
     observer.join(0, 1)
@@ -121,7 +121,7 @@ def test_an_observer_cannot_join(box):
 
 def test_a_thousand_nodes_fit_a_screen(box):
     allow_many_sockets()
-    daemon = box.start_daemon()
+    daemon = box.start_daemon("--auth none")
     members = start_run(daemon.endpoint, "big", 1000)
     members[500].socket.close()
     where = f"status --endpoint {daemon.endpoint} --run big"

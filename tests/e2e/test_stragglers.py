@@ -99,7 +99,7 @@ def test_status_and_metrics_show_steps_and_own_time(box):
 
 
 def test_a_large_run_shows_only_the_slowest_rank_of_each_node(box):
-    daemon = box.start_daemon("--metrics 127.0.0.1:0")
+    daemon = box.start_daemon("--auth none --metrics 127.0.0.1:0")
     members = start_run(daemon.endpoint, "big", 130)
     for node, member in enumerate(members):
         own_us = [10000 + node * 10 * (local == node % 8) for local in range(8)]

@@ -1,5 +1,6 @@
-"""Members without workers, which speak the control protocol themselves."""
+"""Members without workers, and coordinators, which speak the control protocol themselves."""
 
+import contextlib
 import hmac
 import json
 import resource
@@ -17,12 +18,10 @@ def allow_many_sockets():
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
-class Caller:
-    def __init__(self, endpoint):
-        host, port = endpoint.rsplit(":", 1)
-        self.socket = socket.create_connection((host, int(port)), TIMEOUT_SECS)
+class Peer:
+    def __init__(self, connection):
+        self.socket = connection
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self.socket.sendall(b"RRUN")
         self.sent = []
 
     def send(self, **message):
@@ -34,16 +33,44 @@ class Caller:
         data = b""
         while len(data) < count:
             if not (part := self.socket.recv(count - len(data))):
-                raise EOFError("the coordinator hung up")
+                raise EOFError("the other side hung up")
             data += part
         return data
 
     def receive(self, *types):
-        """Skips messages until one of these types comes."""
+        """Skips messages until one of these types comes. Without types, any will do."""
         while True:
             message = json.loads(self._read(*struct.unpack(">I", self._read(4))))
-            if message["type"] in types:
+            if not types or message["type"] in types:
                 return message
+
+
+class Impostor(Peer):
+    """A coordinator that has no secret, for the next launcher that calls the listener."""
+
+    def __init__(self, listener):
+        listener.settimeout(TIMEOUT_SECS)
+        super().__init__(listener.accept()[0])
+        self.socket.settimeout(TIMEOUT_SECS)
+
+    def welcome_anyone(self, **challenge):
+        """Returns the types of what the launcher sends, until it joins or hangs up."""
+        assert self._read(4) == b"RRUN"
+        types = [self.receive("hello")["type"]]
+        with self.socket, contextlib.suppress(EOFError, ConnectionError):
+            self.send(type="challenge", nonce=secrets.token_hex(16), **challenge)
+            proof = self.receive("proof")
+            self.send(type="welcome", node="impostor", mac=proof.get("mac", ""),
+                      credential="MUNGE:forged:")
+            types += ["proof", self.receive()["type"]]
+        return types
+
+
+class Caller(Peer):
+    def __init__(self, endpoint):
+        host, port = endpoint.rsplit(":", 1)
+        super().__init__(socket.create_connection((host, int(port)), TIMEOUT_SECS))
+        self.socket.sendall(b"RRUN")
 
     def greet(self, run, token=None, observer=False):
         """Returns the welcome or the refusal."""

@@ -58,6 +58,12 @@ class Sandbox:
         os.chown(path, USER_ID, -1)
         return path
 
+    def other_home(self, name="home", uid=USER_ID):
+        """The variables of a user who does not share the test's home, or its key."""
+        (self.dir / name).mkdir(exist_ok=True)
+        os.chown(self.dir / name, uid, -1)
+        return {"HOME": str(self.dir / name)}
+
     def copy_examples(self):
         for example in self._examples.iterdir():
             self.write(example.name, example.read_text())

@@ -2,12 +2,14 @@
 
 import contextlib
 import re
+import signal
+from pathlib import Path
 
 import pytest
 
 from harness.attempts import next_attempt
 from harness.faults import threads_of
-from harness.isolation import OTHER_USER_ID
+from harness.isolation import OTHER_USER_ID, admin
 from harness.nodes import all_exit, step_variables
 from harness.waiting import let_time_pass
 from harness.workers import order_all
@@ -25,8 +27,8 @@ def munged_away(host):
         host.admin(f"mv {SOCKET}.away {SOCKET}")
 
 
-def start_node(box, slurm, node, arguments, count=2, **options):
-    return box.start(f"rankrun {arguments}", on=slurm.cluster.host(f"node{node + 1}"),
+def start_node(box, slurm, node, arguments, count=2, program="rankrun", **options):
+    return box.start(f"{program} {arguments}", on=slurm.cluster.host(f"node{node + 1}"),
                      env=step_variables(node, count, f"node[1-{count}]"), **options)
 
 
@@ -90,3 +92,84 @@ def test_forged_credentials_take_few_threads_of_a_daemon_whose_munged_hangs(box,
         host.admin("kill -CONT $(cat /run/munge/munged.pid)")
     all_exit([box.start(f"rankrun --nnodes 2 --rdzv-backend c10d --rdzv-endpoint "
                         f"{daemon.endpoint} record.py", on=host) for _ in range(2)], 0)
+
+
+TORCHRUN = "--nnodes 2 --rdzv-backend c10d --rdzv-endpoint node1 --no-python true"
+
+
+def test_under_the_name_torchrun_a_step_uses_munge_too(box, slurm, prefix):
+    torchrun = prefix / "libexec/rankrun/torchrun/torchrun"
+    step = slurm.run(f"srun -w node[1-2] env HOME={box.dir} {torchrun} {TORCHRUN}")
+    assert "2 ranks" in step.err and "unauthenticated" not in step.err
+    first = start_node(box, slurm, 0, TORCHRUN, program=torchrun)
+    start_node(box, slurm, 1, TORCHRUN, program=torchrun, uid=OTHER_USER_ID).exits(125).says(
+        "another user's")
+    all_exit([start_node(box, slurm, 1, TORCHRUN, program=torchrun), first], 0)
+    assert not (box / ".config").exists()
+
+
+def test_rankctl_finds_a_job_that_runs_under_the_name_torchrun(box, slurm, prefix):
+    slurm.start(f"srun -w node[1-2] {prefix}/libexec/rankrun/torchrun/torchrun --nnodes 2 "
+                "--rdzv-backend c10d --rdzv-endpoint node1 puppet.py")
+    slurm.run(f"rankctl status --job {box.workers(2)[0]['SLURM_JOB_ID']}").prints("running")
+
+
+def test_a_libmunge_for_another_prefix_finds_the_systems_socket(box, slurm, prefix):
+    linked = re.search(r"libmunge\S* => (\S+)", admin("ldd", prefix / "bin/rankrun"))[1]
+    library = Path(linked).read_bytes()
+    assert SOCKET.encode() in library
+    (box / Path(linked).name).write_bytes(library.replace(b"/run/munge/", b"/opt/conda/"))
+    step = slurm.run(f"srun -N2 env LD_LIBRARY_PATH={box.dir} rankrun --no-python true")
+    assert "2 ranks" in step.err and "unauthenticated" not in step.err
+
+
+def test_a_step_without_munge_runs_with_no_flags(box, slurm):
+    with munged_away(slurm.cluster.host("node1")):
+        first = start_node(box, slurm, 0, "--verbose --no-python true")
+        first.says("reached")
+    # Its claim to have no MUNGE could be a stranger's.
+    start_node(box, slurm, 1, "--no-python true").exits(125).says("/run/munge")
+    first.exits(125)
+    hide = "unshare --map-root-user --mount sh -c 'mount -t tmpfs none /run/munge && exec \"$@\"' _"
+    for wrapper in f"env HOME={box.dir}", "./container.sh":
+        slurm.batch("-N3", f"srun {hide} {wrapper} rankrun --no-python true").says(
+            "3 ranks on 3 nodes.*unauthenticated.*once")
+    assert not (box / ".config").exists()
+
+
+def test_launchers_outside_slurm_need_no_common_key_at_a_daemon_under_munge(box, slurm):
+    login = slurm.cluster.login
+    daemon = box.start_daemon("--auth munge", "10.77.0.254:29400", on=login)
+    command = "rankrun --nnodes 2 --rdzv-backend c10d --node-timeout 3 --rdzv-endpoint"
+    slurm.run(f"env HOME=/usr {command} login:29401 puppet.py", code=2).says("--no-auth")
+    launchers = [box.start(f"env HOME={home} {command} {daemon.endpoint} puppet.py",
+                           on=slurm.cluster.host(name))
+                 for name, home in (("node1", box.dir), ("node2", "/usr"))]
+    workers = box.workers(2)
+    daemon.signal(signal.SIGKILL)
+    # Only a launcher that has stood in for the daemon can give the verdict.
+    order_all(workers, "exit:0")
+    all_exit(launchers, 0)
+
+
+def test_a_run_with_a_key_admits_its_users_step_but_no_other_key(box, slurm):
+    flags = "--nnodes 2 --master-addr node1 --no-python --node-rank"
+    first = box.start(f"rankrun {flags} 0 true", on=slurm.cluster.host("node1"))
+    box.run(f"env HOME={box.other_home()['HOME']} rankrun {flags} 1 true", code=125,
+            on=slurm.cluster.host("node2")).says("key differs")
+    start_node(box, slurm, 1, f"{flags} 1 true", uid=OTHER_USER_ID).exits(125)
+    slurm.run(f"srun -w node2 rankrun {flags} 1 true")
+    first.exits(0)
+
+
+def test_a_launcher_with_a_key_joins_no_step(box, slurm):
+    flags = "--nnodes 2 --master-addr node1 --master-port 29500 --no-python --node-rank"
+    slurm.start(f"srun -w node1 rankrun {flags} 0 true")
+    box.run(f"rankrun {flags} 1 true", code=125, on=slurm.cluster.host("node2")).says(
+        "outside Slurm", "RANKRUN_TOKEN")
+
+
+def test_batch_jobs_whose_homes_hold_no_key_meet_by_munge(box, slurm):
+    jobs = [slurm.start_batch(f"-w {node}", f"HOME=/usr rankrun {TORCHRUN}")
+            for node in ("node1", "node2")]
+    all_exit(jobs, 0)

@@ -19,15 +19,17 @@
             "node", "\"caf\xc3\xa9\"\n", "a.py", 88, "back\\trace"       \
     }
 
+static const int ports[] = {32768, 65535};
+static const int owners[] = {OWNER_OWN_USER, OWNER_NOT_HERE};
+
 /* clang-format off */
 static const struct message samples[] = {
     {MESSAGE_HELLO, .handshake = {.version = 1, .run = "4711.0", .nonce = "ab",
-        .task = 3, .observer = true}},
+        .step = "4711.0", .task = 3, .observer = true}},
     {MESSAGE_CHALLENGE, .handshake = {.rule = "token", .nonce = "cd",
-        .munge = true}},
-    {MESSAGE_PROOF, .handshake = {.mac = "ef", .credential = "c"}},
-    {MESSAGE_WELCOME, .handshake = {.mac = "01", .node = "n", .daemon = true,
-        .credential = "c"}},
+        .munge = true, .daemon = true}},
+    {MESSAGE_PROOF, .handshake = {.mac = "ef", .credential = "c", .by_key = true}},
+    {MESSAGE_WELCOME, .handshake = {.mac = "01", .node = "n", .credential = "c"}},
     {MESSAGE_JOIN, .join = {"id", "node", "key", "role", "a.py", "n[1-2]",
         "192.0.2.1,::1", "run", "advertised", "dialled", "seen", -1, 1, 2, 16, 3, 4,
         5, 6, 65535, 7, 5000000000, 8, 9, true, true, true, true, 10, 11, "60",
@@ -39,6 +41,7 @@ static const struct message samples[] = {
     {MESSAGE_REFUSE, .remark = {"no", true}},
     {MESSAGE_NOTICE, .remark = {"", false}},
     {MESSAGE_ALLOW, .remark = {"192.0.2.1", false}},
+    {MESSAGE_STEP_SECRET, .remark = {"0123", false}},
     {MESSAGE_ORDER, .order = {PHASE_OVER, "lineage", "epoch", 1, 2, 3, 4,
         "id 192.0.2.1 7", true, true, true, 5, 6, 15, "node", true, true, 7,
         PLACEMENT, CAUSE, true, true}},
@@ -61,6 +64,9 @@ static const struct message samples[] = {
     {MESSAGE_COLLECTIVE, .collective = {1, 2, 3, 5000000000, "barrier", "none",
         4, 5, "eA=="}},
     {.type = MESSAGE_SHARD},
+    {MESSAGE_STORE_QUESTION, .store_check = {1, "192.0.2.1", "192.0.2.2", 2,
+        {ports, 2}, 3, 4, {owners, 2}}},
+    {MESSAGE_STORE_ANSWER, .store_check = {.owners = {owners, 2}}},
     {MESSAGE_STEP_RESULT, .step_result = {42, 1, CERTAINTY_CERTAIN, 3}},
     {MESSAGE_SIGNAL, .signal = {15, 1000}},
     {MESSAGE_JOB_REQUEST, .job_request = {true}},
@@ -113,6 +119,7 @@ START_TEST(every_field_survives_a_round_trip)
     message_copy(&copy, &samples[_i]);
     ck_assert(decode(&got, text));
     assert_same_fields(&samples[_i], &copy, &got);
+    ck_assert(message_equal(&samples[_i], &got));
     message_clear(&copy);
     message_clear(&got);
     free(text);
@@ -178,6 +185,9 @@ static const char *const malformed[] = {
     "{\"type\":\"order\",\"signal_node\":\"a\",\"cause\":{\"kind\":99}}",
     "{\"type\":\"report\",\"failure\":{\"exit_code\":256}}",
     "{\"type\":\"report\",\"failure\":\"exit 1\"}",
+    "{\"type\":\"store_question\",\"client_ports\":80}",
+    "{\"type\":\"store_question\",\"client_ports\":[80,65536]}",
+    "{\"type\":\"store_question\",\"client_ports\":[80,\"81\"]}",
 };
 
 START_TEST(a_malformed_message_is_refused)

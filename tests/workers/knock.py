@@ -1,4 +1,4 @@
-"""knock.py [HOST:]PORT ping|noise|hold: visits a port that is not meant for it."""
+"""knock.py [HOST:]PORT ping|ping_many|noise|hold: visits a port, perhaps uninvited."""
 
 import contextlib
 import random
@@ -16,6 +16,7 @@ NOISE = {
     "huge_key": STORE_GREETING + b"\x01" + b"\xff" * 8,
 }
 PING = b"\x0dping"
+CROWD = 300
 
 
 def reply_to(address, request):
@@ -25,6 +26,17 @@ def reply_to(address, request):
             connection.sendall(request)
             return connection.recv(64)
     return b""
+
+
+def count_served(address):
+    connections = [socket.create_connection(address, timeout=30) for _ in range(CROWD)]
+    served = 0
+    for connection in connections:
+        connection.sendall(STORE_GREETING + PING)
+    for connection in connections:
+        with contextlib.suppress(ConnectionError):
+            served += connection.recv(64) == b"ping"
+    return served
 
 
 def await_close(address, request):
@@ -38,6 +50,8 @@ def await_close(address, request):
 def main(address, kind):
     if kind == "ping":
         print("served" if reply_to(address, STORE_GREETING + PING) == b"ping" else "refused")
+    elif kind == "ping_many":
+        print(f"{count_served(address)} of {CROWD} served")
     elif kind == "noise":
         socket.create_connection(address).close()
         for request in NOISE.values():

@@ -1,0 +1,18 @@
+/* Tells the store who owns a connection that has come to it from this node. */
+#ifndef LAUNCHER_STORE_VOUCH_H
+#define LAUNCHER_STORE_VOUCH_H
+
+#include "wire/message.h"
+
+/* Start each attempt with zeroes, since the store may have moved. */
+struct store_vouch {
+    /* The store has seen one of this node's own addresses, so there is no NAT.
+     */
+    bool calls_directly;
+};
+
+/* The answer needs message_clear. */
+struct message store_vouch_answer(struct store_vouch *vouch,
+                                  const struct store_check *question);
+
+#endif
