@@ -2,7 +2,8 @@
 
 listen: ":29400"
 
-# With auto, a munged that starts late would leave the daemon open to anyone.
+# With auto, a munged that starts late would have the daemon admit by a key
+# of its own, which no user has.
 auth: munge
 
 # /metrics and /healthz have no authentication.
