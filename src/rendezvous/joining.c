@@ -63,6 +63,21 @@ static void compare_scripts(struct run *run, const struct join *join)
         first->node, first->script, join->node, join->script);
 }
 
+/*
+ * The nodes of one job may run different scripts, so that only gets a warning
+ * while the run forms. Once all have started with one script, a newcomer with
+ * another is a second job, and must not restart this one to take a rank in it.
+ */
+static bool is_another_job(const struct run *run, const struct join *join)
+{
+    if (run_is_empty(run) || join->veteran || !join->default_id)
+        return false;
+
+    const struct join *first = &run->roster.seats->joined.join;
+    return !run->scripts_differ && text_equal(first->role, join->role) &&
+           !text_equal(first->script, join->script);
+}
+
 static const char *lineage_of(const struct run *run)
 {
     if (run->lineage)
@@ -96,6 +111,9 @@ static const char *find_objection(const struct run *run,
                    ? "a run with this id is being rebuilt there"
                    : NULL;
     *for_good = !join->veteran;
+    if (is_another_job(run, join))
+        return "a run of another script has started there; give each job its "
+               "own --rdzv-id and port, or this job's nodes the same --rdzv-id";
     return may_stand_by
                ? NULL
                : "a run with this id has started there without this node; "

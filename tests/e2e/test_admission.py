@@ -91,6 +91,17 @@ def test_a_member_of_another_run_is_refused(box, start_node, flags, fact):
     assert_world(box.workers(), 1, 1)
 
 
+def test_a_second_job_does_not_join_an_elastic_run_that_has_started(box):
+    command = (f"rankrun --nnodes 1:2 --rdzv-backend c10d --rdzv-endpoint localhost:{free_port()} "
+               "--rdzv-conf last_call_timeout=0")
+    first = box.start(f"{command} puppet.py")
+    [worker] = box.workers(1)
+    box.run(f"{command} record.py", code=125).says("another script", "--rdzv-id")
+    worker.order("exit:0")
+    first.exits(0)
+    assert len(box.workers()) == 1
+
+
 def test_a_place_that_is_held_cannot_be_taken(box, start_node):
     launchers = [start_node(f"--node-rank {node} puppet.py") for node in (0, 1)]
     workers = box.workers(2)

@@ -45,13 +45,16 @@ void fuzz_control(const char *input, size_t size)
         return;
     }
     is_daemon = has_token || text_after(input, "daemon");
-    server =
-        server_create(cage_open_loop(),
-                      &(struct gate){.rule = has_token ? RULE_TOKEN : RULE_NONE,
-                                     .token = has_token ? "secret" : NULL,
-                                     .only_run = is_daemon ? NULL : "r",
-                                     .node = "n0"},
-                      is_daemon ? &limits : NULL);
+    server = server_create(
+        cage_open_loop(),
+        &(struct gate){.rule = has_token                   ? RULE_TOKEN
+                               : text_after(input, "step") ? RULE_STEP
+                                                           : RULE_NONE,
+                       .step = {"4711.0", "secret", .tasks = 3},
+                       .token = has_token ? "secret" : NULL,
+                       .only_run = is_daemon ? NULL : "r",
+                       .node = "n0"},
+        is_daemon ? &limits : NULL);
     script_play(input, size,
                 &(struct script_cast){call_server, script_frame_message, act});
 
