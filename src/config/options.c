@@ -120,8 +120,11 @@ const struct option_spec options[OPT_COUNT] = {
         .ours = true},
     [OPT_SHARD_DIR] = {"shard-dir", VALUE_FOLDER, "DIR",
         .help = "keep each shard's result there, and skip finished ones", .ours = true},
+    [OPT_SPECULATE] = {"speculate", VALUE_SWITCH, NULL,
+        .help = "start a second copy of a slow shard while the first still runs",
+        .ours = true},
     [OPT_NO_SPECULATE] = {"no-speculate", VALUE_SWITCH, NULL,
-        .help = "never start a second copy of a slow shard", .ours = true},
+        .help = "turn off a --speculate from a variable or the config", .ours = true},
 
     [OPT_CHECKPOINT_SIGNAL] = {"checkpoint-signal", VALUE_CHECKPOINT_SIGNAL,
         "SIG@DURATION", "signal the workers this long before the time limit",

@@ -268,6 +268,20 @@ static bool has_size_flags(const struct plan *plan)
            plan->settings[OPT_NPROC_PER_NODE].origin == ORIGIN_FLAG;
 }
 
+/* The stronger origin wins. Between equal ones, the safe choice does. */
+static void apply_no_speculate(struct plan *plan)
+{
+    struct setting *yes = &plan->settings[OPT_SPECULATE];
+    const struct setting *no = &plan->settings[OPT_NO_SPECULATE];
+
+    if (!no->number || no->origin < yes->origin)
+        return;
+    if (yes->number && yes->origin == no->origin && plan->slurm.task_id == 0)
+        strv_pushf(&plan->warnings, "%s has no effect, because %s turns it off",
+                   yes->source, no->source);
+    setting_derive(yes, 0, no->source, "false");
+}
+
 /* Last, so that all the user's choices win, and those that follow from them. */
 static int apply_site_flags(struct plan *plan, struct error *error)
 {
@@ -313,6 +327,7 @@ int plan_resolve(struct plan *plan, const struct surroundings *around,
         return -1;
     if (only_informs(plan))
         return 0;
+    apply_no_speculate(plan);
     if (choose_command(plan, error) < 0 || apply_rdzv_conf(plan, error) < 0 ||
         apply_site_flags(plan, error) < 0)
         return -1;

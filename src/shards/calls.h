@@ -19,7 +19,10 @@ enum shard_call {
     CALL_SHARD_HOPELESS,   /* every shard would fail: an exit code, and why */
     CALL_SHARD_IDLE,       /* for as long as --hang-warn */
 
-    /* From a loop: its last is done. The answer is -1, or ITEM, NUL and OUT. */
+    /*
+     * From a loop: its last is done. The answer is -1, or a shard with ITEM,
+     * OUT and SCRATCH, which NULs separate.
+     */
     CALL_SHARD_NEXT = 1010,
     CALL_SHARD_LEAVE,     /* FILE:LINE */
     CALL_SHARD_EXCEPTION, /* that ends the thread which had this shard */

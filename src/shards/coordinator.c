@@ -40,13 +40,14 @@ static void tell(struct run *run, const struct owner *owner,
 }
 
 static bool grant_effect(void *owner, int rank, int shard, int failures,
-                         void *run)
+                         bool is_copy, void *run)
 {
     tell(run, owner,
          (struct shard_message){.word = SHARD_GRANT,
                                 .rank = rank,
                                 .shard = shard,
-                                .failed = failures});
+                                .failed = failures,
+                                .is_copy = is_copy});
     return ((struct owner *)owner)->seat->link != NULL;
 }
 

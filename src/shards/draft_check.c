@@ -69,9 +69,11 @@ static int check_link_cb(const char *path, const struct stat *status, int type,
     return 1;
 }
 
-static int is_named(const struct dirent *entry)
+static int is_stray(const struct dirent *entry)
 {
-    return !text_equal(entry->d_name, ".") && !text_equal(entry->d_name, "..");
+    return !text_equal(entry->d_name, ".") &&
+           !text_equal(entry->d_name, "..") &&
+           !text_equal(entry->d_name, SCRATCH_FOLDER);
 }
 
 /* numpy.save and its like add a suffix to the name that they are given. */
@@ -79,7 +81,7 @@ static int explain_absence(const char *draft, const char *around,
                            struct error *error)
 {
     struct dirent **strays = NULL;
-    int count = scandir(around, &strays, is_named, alphasort);
+    int count = scandir(around, &strays, is_stray, alphasort);
 
     error_set(error, "it wrote nothing at RANKRUN_SHARD_OUT");
     if (count > 0)

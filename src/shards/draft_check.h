@@ -4,6 +4,9 @@
 
 #include "util/error.h"
 
+/* The name of the command's scratch folder, which lies beside its draft. */
+#define SCRATCH_FOLDER "scratch"
+
 /* The draft is about to move into the folder. */
 int draft_check(const char *draft, const char *folder, struct error *error);
 

@@ -22,6 +22,29 @@ static void found_cb(int shard, void *job)
     ((struct shard_job *)job)->found++;
 }
 
+/* A warning about the flags or the list is the same on every task of a step. */
+static bool warns_for_run(const struct plan *plan)
+{
+    return plan->action == ACTION_LAUNCH &&
+           plan_speaks_for_run(plan, plan->slurm.task_id);
+}
+
+static int check_speculation(const struct plan *plan, struct error *error)
+{
+    if (!plan_on(plan, OPT_SPECULATE))
+        return 0;
+    if (!plan_text(plan, OPT_SHARD_DIR))
+        return error_set(error,
+                         "--speculate (from %s) needs --shards and "
+                         "--shard-dir, which keeps the result of only one copy",
+                         plan->settings[OPT_SPECULATE].source);
+    if (warns_for_run(plan) && plan->max_nodes == 1 &&
+        plan_number(plan, OPT_NPROC_PER_NODE) == 1)
+        log_warning("--speculate has no effect with one worker, since a second "
+                    "copy needs a second slot; raise --nproc-per-node");
+    return 0;
+}
+
 static int check_company(const struct plan *plan, struct error *error)
 {
     if (plan_on(plan, OPT_PMI) || plan_on(plan, OPT_XGBOOST))
@@ -33,7 +56,7 @@ static int check_company(const struct plan *plan, struct error *error)
         return error_set(error, "--shards cannot go with --preload; to import "
                                 "only once, loop over rankrun.shards()");
     if (plan_given(plan, OPT_STRAGGLERS) && plan_on(plan, OPT_STRAGGLERS) &&
-        plan->action == ACTION_LAUNCH && plan->task == 0)
+        warns_for_run(plan))
         log_warning("--stragglers has no effect with --shards, where a slow "
                     "slot simply takes fewer");
     return 0;
@@ -45,6 +68,8 @@ int shard_job_open(const struct plan *plan, struct error *error)
     const char *folder = plan_text(plan, OPT_SHARD_DIR);
     struct shard_job *job = &the_job;
 
+    if (check_speculation(plan, error) < 0)
+        return -1;
     if (!source)
         return folder ? error_set(error, "--shard-dir needs --shards") : 0;
     if (check_company(plan, error) < 0)

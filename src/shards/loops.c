@@ -20,11 +20,12 @@ static void answer(struct caller *loop, struct task *task)
     }
 
     const char *out = task->draft ? task->draft : "";
-    char *body = xasprintf("%s%c%s", task->item, '\0', out);
+    const char *scratch = task->scratch ? task->scratch : "";
+    char *body = xasprintf("%s%c%s%c%s", task->item, '\0', out, '\0', scratch);
     task->looped = true;
     task->loop = loop;
     caller_answer(loop, task->shard, body,
-                  strlen(task->item) + 1 + strlen(out));
+                  strlen(task->item) + 1 + strlen(out) + 1 + strlen(scratch));
     free(body);
 }
 

@@ -271,9 +271,9 @@ void shard_queue_drop_owner(struct shard_queue *queue, const void *owner)
 static bool grant(struct shard_queue *queue, struct slot *slot, int shard,
                   int64_t now_ms)
 {
-    bool sent =
-        queue->effects.grant(slot->owner, slot->rank, shard,
-                             queue->failures[shard], queue->effects.arg);
+    bool sent = queue->effects.grant(
+        slot->owner, slot->rank, shard, queue->failures[shard],
+        queue->states[shard] == STATE_RUNNING, queue->effects.arg);
 
     set_wants(queue, slot, sent ? slot->wants - 1 : 0);
     if (sent)

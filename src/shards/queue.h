@@ -18,7 +18,8 @@ struct shard_queue;
 /* Neither may call back in. */
 struct shard_effects {
     /* Returns false if the owner is out of reach; its slot must ask again. */
-    bool (*grant)(void *owner, int rank, int shard, int failures, void *arg);
+    bool (*grant)(void *owner, int rank, int shard, int failures, bool is_copy,
+                  void *arg);
     /* Another copy has finished. */
     void (*cancel)(void *owner, int rank, int shard, void *arg);
     void *arg;

@@ -201,6 +201,17 @@ char *results_begin_draft(const char *folder, int shard)
     return draft;
 }
 
+char *results_make_scratch(const char *draft)
+{
+    char *scratch = xasprintf("%.*s/" SCRATCH_FOLDER,
+                              (int)(strrchr(draft, '/') - draft), draft);
+
+    if (folder_make(scratch) == 0)
+        return scratch;
+    free(scratch);
+    return NULL;
+}
+
 int results_publish(const char *folder, int shard, const char *draft,
                     struct error *error)
 {
@@ -218,10 +229,17 @@ int results_publish(const char *folder, int shard, const char *draft,
 
 void results_end_draft(const char *draft)
 {
-    char *own = draft ? xstrndup(draft, strrchr(draft, '/') - draft) : NULL;
+    if (!draft)
+        return;
 
-    if (own && rmdir(own) < 0)
+    char *own = xstrndup(draft, strrchr(draft, '/') - draft);
+    char *scratch = xasprintf("%s/" SCRATCH_FOLDER, own);
+
+    /* Both are usually empty, and a walk is slow on a shared file system. */
+    rmdir(scratch);
+    if (rmdir(own) < 0)
         folder_remove(own);
+    free(scratch);
     free(own);
 }
 

@@ -25,6 +25,12 @@ bool results_have(const char *folder, int shard);
 /* Returns the path to write, which does not exist yet; or NULL and errno. */
 char *results_begin_draft(const char *folder, int shard);
 
+/*
+ * Makes an empty folder beside the draft, which is removed with it. Returns its
+ * path; or NULL and errno.
+ */
+char *results_make_scratch(const char *draft);
+
 /* Also succeeds where another copy came first. */
 int results_publish(const char *folder, int shard, const char *draft,
                     struct error *error);

@@ -34,8 +34,8 @@ void shards_say_of(const struct shards *shards, const struct slot_line *slot,
                    .word = word,
                    .rank = shards_rank_of(shards, slot),
                    .shard = shard,
-                   .takes_copies = word == SHARD_WANT && shards->job->folder &&
-                                   !plan_on(shards->plan, OPT_NO_SPECULATE)});
+                   .takes_copies = word == SHARD_WANT &&
+                                   plan_on(shards->plan, OPT_SPECULATE)});
 }
 
 static void say_what_is_finished(const struct shards *shards)

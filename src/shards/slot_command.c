@@ -180,17 +180,22 @@ static void idle_cb(int64_t idle_ms, void *arg)
 
 void slot_command_start(struct slot *slot, struct task *task)
 {
-    static const char *const shard_variables[] = {
-        "RANKRUN_SHARD", "RANKRUN_SHARD_ITEM", "RANKRUN_SHARD_OUT",
-        "TORCHELASTIC_RESTART_COUNT", NULL};
+    static const char *const shard_variables[] = {"RANKRUN_SHARD",
+                                                  "RANKRUN_SHARD_ITEM",
+                                                  "RANKRUN_SHARD_OUT",
+                                                  "RANKRUN_SHARD_SCRATCH",
+                                                  "TORCHELASTIC_RESTART_COUNT",
+                                                  NULL};
     struct strv *env = &slot->env;
     struct error error;
 
     env_set(env, "RANKRUN_SHARD", "%d", task->shard);
     env_set(env, "RANKRUN_SHARD_ITEM", "%s", task->item);
     env_set(env, "TORCHELASTIC_RESTART_COUNT", "%d", task->failures);
-    if (task->draft)
+    if (task->draft) {
         env_set(env, "RANKRUN_SHARD_OUT", "%s", task->draft);
+        env_set(env, "RANKRUN_SHARD_SCRATCH", "%s", task->scratch);
+    }
     apptainer_pass_variables(slot->command, env, shard_variables);
 
     int reason = child_start(&slot->child, slot->command, env, task->draft);
@@ -212,6 +217,7 @@ void slot_command_open(struct slot *slot)
 
     strv_extend(&slot->env, environ);
     env_unset(&slot->env, "RANKRUN_SHARD_OUT");
+    env_unset(&slot->env, "RANKRUN_SHARD_SCRATCH");
     child_init(&slot->child, slot->base, ended_cb, slot);
     idleness_init(&slot->idleness, slot->base,
                   warn_ms && timeout_ms ? MIN(warn_ms, timeout_ms)

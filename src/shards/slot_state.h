@@ -13,6 +13,7 @@ struct task {
     int shard, failures;
     char *item;
     char *draft;         /* NULL without --shard-dir */
+    char *scratch;       /* NULL without --shard-dir */
     bool looped;         /* a loop over rankrun.shards() has taken it */
     struct caller *loop; /* NULL once that has been left */
     int64_t left_ms;

@@ -75,20 +75,6 @@ int slots_release(struct slot_line *slot, int shard)
     return failures;
 }
 
-void slots_grant(struct shards *shards, struct slot_line *slot,
-                 const struct shard_message *words)
-{
-    struct held *held = xcalloc(1, sizeof(*held));
-    char *item = shard_list_item(&shards->job->list, words->shard);
-
-    *held = (struct held){.shard = words->shard, .failures = words->failed};
-    DL_APPEND(slot->held, held);
-    slot->wants--;
-    slots_order(slot, (struct slot_order){SHARD_GRANT, words->failed},
-                words->shard, item);
-    free(item);
-}
-
 /* "shard 4 (e.csv) on node1" */
 static char *name_shard(const struct shards *shards, int shard)
 {
@@ -101,6 +87,28 @@ static char *name_shard(const struct shards *shards, int shard)
 
     free(item);
     return name;
+}
+
+void slots_grant(struct shards *shards, struct slot_line *slot,
+                 const struct shard_message *words)
+{
+    struct held *held = xcalloc(1, sizeof(*held));
+    char *item = shard_list_item(&shards->job->list, words->shard);
+
+    if (words->is_copy) {
+        char *name = name_shard(shards, words->shard);
+
+        log_info("starting another copy of %s, because it is slow "
+                 "(--speculate)",
+                 name);
+        free(name);
+    }
+    *held = (struct held){.shard = words->shard, .failures = words->failed};
+    DL_APPEND(slot->held, held);
+    slot->wants--;
+    slots_order(slot, (struct slot_order){SHARD_GRANT, words->failed},
+                words->shard, item);
+    free(item);
 }
 
 static void take_failure(struct shards *shards, struct slot_line *slot,

@@ -25,6 +25,7 @@ static void conclude(struct slot *slot, struct task *task, enum shard_call kind,
     /* NOLINTNEXTLINE(*NullDereference): it cannot know the task is listed. */
     DL_DELETE(slot->tasks, task);
     free(task->draft);
+    free(task->scratch);
     free(task->item);
     free(task->left_at);
     free(task->exception);
@@ -145,7 +146,8 @@ struct task *task_begin(struct slot *slot, int shard, int failures,
         return NULL;
     }
     task->draft = results_begin_draft(slot->folder, shard);
-    if (task->draft)
+    task->scratch = task->draft ? results_make_scratch(task->draft) : NULL;
+    if (task->scratch)
         return task;
     error_set(&error, "cannot write in %s: %m", slot->folder);
     task_fail(slot, task, 0, error.text);

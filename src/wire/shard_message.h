@@ -24,7 +24,7 @@ enum shard_word {
     SHARD_RETURN, /* rank, shard */
     SHARD_TALLY,  /* and back, with done and failed */
     /* From the coordinator. */
-    SHARD_GRANT,  /* round, rank, shard, failed: its tries so far */
+    SHARD_GRANT,  /* round, rank, shard, is_copy; failed: its tries so far */
     SHARD_CANCEL, /* rank, shard */
     SHARD_OVER,   /* done, failed, and for those exit_code and text */
 };
@@ -38,6 +38,7 @@ struct shard_message {
     int retries;
     int exit_code, signal;
     bool takes_copies;
+    bool is_copy; /* the shard is running in another slot too */
     const char *text;
 };
 

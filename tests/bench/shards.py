@@ -49,8 +49,8 @@ def times_the_ideal(launcher):
     nap = f"case SLOT in 1) sleep {SHARD_SECS * SLOWDOWN};; *) sleep {SHARD_SECS};; esac"
     script = nap.replace("SLOT", "$RANK") + '; : >"$RANKRUN_SHARD_OUT"'
     ours = statistics.median(
-        secs_of(rankrun(launcher, BALANCED_SHARDS, f"--shard-dir=out{turn}", "--no-python",
-                        "sh", "-c", script))
+        secs_of(rankrun(launcher, BALANCED_SHARDS, f"--shard-dir=out{turn}", "--speculate",
+                        "--no-python", "sh", "-c", script))
         for turn in range(ROUNDS))
     theirs = secs_of(parallel(write_list(BALANCED_SHARDS), nap.replace("SLOT", "{%}") + "; : {}"))
     return ours / ideal, theirs / ideal

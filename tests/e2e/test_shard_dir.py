@@ -10,7 +10,7 @@ import pytest
 from harness.shards import Gate, assert_complete, command, results, started, starts
 from harness.waiting import let_time_pass
 
-RUN = "rankrun --nproc-per-node 3 --shard-dir out --no-speculate"
+RUN = "rankrun --nproc-per-node 3 --shard-dir out"
 
 
 def test_a_second_run_does_only_what_is_missing(box):
@@ -101,7 +101,7 @@ def test_two_runs_at_once_share_a_folder(box):
 @pytest.mark.parametrize("seed", range(4))
 def test_sigkill_at_any_moment_leaves_whole_results_and_a_later_run_finishes(box, seed):
     dice = random.Random(seed)
-    run = f"rankrun --nproc-per-node 3 --shard-dir out --shards 150 {command(box)}"
+    run = f"rankrun --nproc-per-node 3 --shard-dir out --shards 150 --speculate {command(box)}"
     kept = {}
 
     def note_results():

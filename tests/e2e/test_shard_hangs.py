@@ -6,7 +6,7 @@ import signal
 from harness.shards import Gate, assert_complete, command, results, started, starts
 from harness.waiting import let_time_pass
 
-RUN = "rankrun --shard-dir out --no-speculate"
+RUN = "rankrun --shard-dir out"
 
 
 def test_a_hung_shard_is_stopped_and_tried_again(box):

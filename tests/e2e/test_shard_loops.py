@@ -161,13 +161,27 @@ def test_sound_uses_that_look_like_those_pass_in_silence(box):
 
 
 def test_a_worker_that_is_stuck_in_a_shard_is_overtaken_and_stopped(box):
-    box.run(f"{RUN} --shards 10 --nproc-per-node 2 " + worker(box, """
+    box.run(f"{RUN} --shards 10 --nproc-per-node 2 --speculate " + worker(box, """
         for shard in rankrun.shards():
             work(shard)
             if shard == 4 and first(shard):
                 time.sleep(600)
     """))
     assert_complete(box, 10)
+
+
+def test_each_shard_of_a_loop_has_an_empty_scratch_folder(box):
+    box.run(f"{RUN} --shards 3 " + worker(box, """
+        for shard in rankrun.shards():
+            assert os.listdir(shard.scratch) == []
+            os.mkdir(f"{shard.scratch}/parts")
+            work(shard)
+    """))
+    assert_complete(box, 3)
+    assert box.run("rankrun --shards 1 " + worker(box, """
+        for shard in rankrun.shards():
+            print(shard.scratch)
+    """)).out == "None\n"
 
 
 def test_a_failure_after_the_loop_fails_the_run(box):

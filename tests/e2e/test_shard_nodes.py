@@ -10,7 +10,7 @@ from harness.shards import Gate, assert_complete, command, results, started, sta
 from harness.waiting import wait_until
 
 COUNT = 12
-FLAGS = f"--shards {COUNT} --nproc-per-node 2 --no-speculate"
+FLAGS = f"--shards {COUNT} --nproc-per-node 2"
 # Four shards finish, and then each slot holds one.
 HOLD = "((shard < 4)) || pass gate"
 
@@ -51,8 +51,8 @@ def test_a_slow_shard_is_copied_to_another_node(box, network):
         first && touch slow.$HOSTNAME
         [[ ! -e slow.$HOSTNAME ]] || sleep 600
     fi""")
-    all_exit(start_static(box, f"--shards 8 --shard-dir out --nproc-per-node 2 {script}",
-                          hosts=network.hosts(2)), 0)
+    all_exit(start_static(box, f"--shards 8 --shard-dir out --nproc-per-node 2 --speculate "
+                          f"{script}", hosts=network.hosts(2)), 0)
     assert {start.host for start in starts(box) if start.shard == 1} == {"node1", "node2"}
     assert_complete(box, 8)
 

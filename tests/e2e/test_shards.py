@@ -60,6 +60,7 @@ def test_items_arrive_unchanged_however_the_list_was_saved(box, saved):
     ("--shards list", b"a\n\n" + b"x" * 40000, "list:3: .*32768"),
     ("--shard-dir out", None, "needs --shards"),
     ("--shards 1 --shard-dir list", b"", "--shard-dir list: Not a directory"),
+    ("--speculate", None, "needs --shards and --shard-dir"),
     ("--shards 1 --pmi", None, "--pmi"),
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_bad_input_starts_nothing(box, flags, content, complaint):
@@ -169,29 +170,64 @@ def test_a_script_may_clean_up_with_kill_0(box):
 @pytest.mark.parametrize("stall", ["sleep 600", "trap '' TERM; setsid sleep 600 & sleep 600"])
 def test_a_slow_shard_is_started_again_and_the_loser_is_stopped(box, stall):
     script = command(box, f"if ((shard == 2)) && first; then {stall}; fi")
-    box.run(f"rankrun --nproc-per-node 2 --shards 8 --shard-dir out {script}")
+    launcher = box.run(
+        f"rankrun --nproc-per-node 2 --shards 8 --shard-dir out --speculate {script}")
+    launcher.says("another copy of shard 2 ")
     assert len({start.rank for start in starts(box) if start.shard == 2}) == 2
     assert_complete(box, 8)
 
 
-def test_nothing_is_copied_without_a_folder_or_with_no_speculate(box):
+def test_each_copy_has_a_scratch_folder_of_its_own(box):
+    script = command(box, """
+        echo "$shard whole" >>"$RANKRUN_SHARD_SCRATCH/part"
+        if ((shard == 2)) && first; then sleep 600; fi
+        cat "$RANKRUN_SHARD_SCRATCH/part" >>"$out"
+        exit""")
+    box.run(f"rankrun --nproc-per-node 2 --shards 4 --shard-dir out --speculate {script}")
+    assert started(box).count(2) == 2
+    assert_complete(box, 4)
+
+
+def test_nothing_is_copied_by_default(box):
     gate = Gate(box)
-    script = command(box, "((shard)) || pass gate")
-    launchers = [box.start(f"rankrun --nproc-per-node 2 --shards 3 {flags} {script}")
-                 for flags in ("", "--shard-dir out --no-speculate")]
-    starts(box, 6)
+    launcher = box.start("rankrun --nproc-per-node 2 --shards 3 --shard-dir out "
+                         + command(box, "((shard)) || pass gate"))
+    wait_until(lambda: (box / "out/2").exists(), "the other shards")
+    # With --speculate, a copy would be due after half a second.
     let_time_pass(1.5)
     gate.open()
-    for launcher in launchers:
-        launcher.exits(0)
-    assert started(box) == [0, 0, 1, 1, 2, 2]
+    launcher.exits(0)
+    assert started(box) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("flags, variables, keys, is_on", [
+    ("", {}, "no_speculate: false", False),
+    ("", {}, "speculate: true", True),
+    ("", {"PET_NO_SPECULATE": "1"}, "speculate: true", False),
+    ("", {"PET_SPECULATE": "1"}, "no_speculate: true", True),
+    ("--no-speculate", {"PET_SPECULATE": "1"}, "quiet: false", False),
+    ("--speculate", {"PET_NO_SPECULATE": "1"}, "quiet: false", True),
+    ("--no-speculate --speculate", {}, "quiet: false", False),
+])
+def test_the_stronger_of_speculate_and_its_opposite_wins(box, flags, variables, keys, is_on):
+    """Without --shard-dir, the run is refused exactly if speculation is on."""
+    box.write("job.yaml", f"launch:\n  {keys}\n")
+    launcher = box.run(f"rankrun --config job.yaml --shards 1 {flags} --no-python true",
+                       env=variables, code=2 if is_on else 0)
+    assert ("needs --shards and --shard-dir" in launcher.err) == is_on
+    assert ("--speculate has no effect" in launcher.err) == (len(flags.split()) == 2)
+
+
+def test_speculate_says_that_one_slot_is_too_few(box):
+    box.run(f"rankrun --shards 1 --shard-dir out --speculate {command(box)}").says(
+        "--speculate has no effect with one worker")
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 @pytest.mark.parametrize("trap", ["", "trap 'exit 0' INT TERM"], ids=["dies", "exits 0"])
 def test_a_stop_signal_keeps_no_unfinished_result_and_is_no_success(box, number, trap):
     script = command(box, f"{trap}\nif ((shard >= 3)); then sleep 600; fi")
-    launcher = box.start("rankrun --nproc-per-node 2 --shards 9 --shard-dir out --no-speculate "
+    launcher = box.start("rankrun --nproc-per-node 2 --shards 9 --shard-dir out "
                          f"--max-restarts 3 --shutdown-timeout 600 {script}")
     wait_until(lambda: sum("sleep" in words for words in box.survivors().values()) == 2, "sleep")
     launcher.signal(number)

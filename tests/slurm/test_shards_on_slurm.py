@@ -3,7 +3,7 @@
 from harness.shards import Gate, assert_complete, command, results, starts
 from harness.waiting import wait_until
 
-FLAGS = "--nproc-per-node 2 --shards 12 --shard-dir out --no-speculate"
+FLAGS = "--nproc-per-node 2 --shards 12 --shard-dir out"
 HOLD = "((shard < 4)) || pass gate"
 
 
@@ -32,7 +32,7 @@ def test_a_cancelled_job_is_finished_by_a_second_which_loses_a_launcher(box, slu
 def test_the_tasks_of_a_step_are_slots(box, slurm):
     gate = Gate(box)
     step = slurm.start("srun -N2 --ntasks-per-node 2 rankrun --shards 12 --shard-dir out "
-                       f"--no-speculate {command(box, HOLD)}")
+                       f"{command(box, HOLD)}")
     assert {start.rank for start in starts(box, 8)} == {0, 1, 2, 3}
     gate.open()
     step.exits(0)

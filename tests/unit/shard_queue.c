@@ -19,8 +19,13 @@ static struct {
 static int grants[MOST_SHARDS];
 
 static bool grant_effect(void *owner, int rank, int shard, int failures,
-                         void *arg)
+                         bool is_copy, void *arg)
 {
+    bool is_running = false;
+
+    for (int other = 0; other < SLOTS; other++)
+        is_running |= slots[other].shard == shard;
+    ck_assert_int_eq(is_copy, is_running);
     ck_assert_ptr_eq(owner, &owners[rank / 2]);
     ck_assert(slots[rank].asked);
     slots[rank].asked = false;

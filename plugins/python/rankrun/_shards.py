@@ -21,11 +21,12 @@ class ShardLoopError(Error):
 
 
 class Shard(int):
-    """A shard's index, with its item and the path for its result."""
+    """A shard's index, with its item, the path for its result and its scratch folder."""
 
     index: int
     _item: str
     _out: Optional[str]
+    _scratch: Optional[str]
     _used = _done = False
 
     @property
@@ -37,6 +38,11 @@ class Shard(int):
     def out(self) -> Optional[str]:
         self._note_use()
         return self._out
+
+    @property
+    def scratch(self) -> Optional[str]:
+        self._note_use()
+        return self._scratch
 
     def _note_use(self) -> None:
         if self._done and not self._used:
@@ -70,9 +76,10 @@ def _take_shards() -> Iterator[Shard]:
             index, body = line.receive()
             if index < 0:
                 return
-            item, _, out = os.fsdecode(body).partition("\0")
+            item, out, scratch = os.fsdecode(body).split("\0")
             shard = _this_thread.shard = Shard(index)
-            shard.index, shard._item, shard._out = index, item, out or None
+            shard.index, shard._item = index, item
+            shard._out, shard._scratch = out or None, scratch or None
             yield shard
             if out:
                 _require_closed(out)
