@@ -18,6 +18,8 @@ enum shard_call {
     CALL_SHARD_CANNOT_RUN, /* the number is the errno */
     CALL_SHARD_HOPELESS,   /* every shard would fail: an exit code, and why */
     CALL_SHARD_IDLE,       /* for as long as --hang-warn */
+    CALL_SHARD_LOCKED,     /* it waits, since the shard is running elsewhere */
+    CALL_SHARD_STALE_LOCK, /* it has given up that wait, and starts the shard */
 
     /*
      * From a loop: its last is done. The answer is -1, or a shard with ITEM,

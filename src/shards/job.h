@@ -12,6 +12,7 @@ struct shard_job {
     char *description;  /* equal on the nodes of one run */
     uint8_t *finished;  /* a bit for each that it has found or run */
     int found;          /* finished before this run */
+    bool warned_of_lock;
 };
 
 /* Checks the flags, reads the list and opens the folder. It blocks. */

@@ -6,11 +6,13 @@ rankrun_SOURCES += \
 	src/shards/idleness.c src/shards/idleness.h \
 	src/shards/job.c src/shards/job.h \
 	src/shards/list.c src/shards/list.h \
+	src/shards/locks.c src/shards/locks.h \
 	src/shards/loops.c \
 	src/shards/results.c src/shards/results.h \
 	src/shards/service.c src/shards/service_state.h \
 	src/shards/slot.c src/shards/slot.h src/shards/slot_state.h \
 	src/shards/slot_command.c \
+	src/shards/slot_lock.c \
 	src/shards/slots.c \
 	src/shards/task.c \
 	src/shards/writers.c src/shards/writers.h

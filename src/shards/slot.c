@@ -94,8 +94,8 @@ void slot_steer(struct slot *slot)
         call_send(&slot->line, CALL_SHARD_WANT, 0, NULL, 0);
 }
 
-static void take_grant(struct slot *slot, int shard, int failures,
-                       const char *item)
+void slot_take_grant(struct slot *slot, int shard, int failures,
+                     const char *item)
 {
     struct task *task = task_begin(slot, shard, failures, item);
 
@@ -130,8 +130,8 @@ static void ordered_cb(evutil_socket_t fd, short events, void *arg)
     if (order.word == SLOT_PROGRESS)
         idleness_restart(&slot->idleness);
     if (order.word == SHARD_GRANT)
-        take_grant(slot, (int)header.number, order.failures,
-                   body + sizeof(order));
+        slot_lock_then_take(slot, (int)header.number, order.failures,
+                            body + sizeof(order));
     free(body);
     slot_steer(slot);
 }
@@ -145,6 +145,7 @@ static bool read_arguments(struct slot *slot, char **argv)
     slot->script = *argv[SLOT_SCRIPT] ? argv[SLOT_SCRIPT] : NULL;
     slot->hang_warn_ms = strtoll(argv[SLOT_HANG_WARN_MS], NULL, 10);
     slot->hang_timeout_ms = strtoll(argv[SLOT_HANG_TIMEOUT_MS], NULL, 10);
+    slot->lock_timeout_ms = strtoll(argv[SLOT_LOCK_TIMEOUT_MS], NULL, 10);
     slot->command = argv + SLOT_COMMAND;
     if (!signals_parse(argv[SLOT_STOP_SIGNALS], &slot->stop_signals))
         return false;
@@ -161,6 +162,7 @@ static void serve(struct slot *slot)
     sigprocmask(SIG_SETMASK, &all, NULL);
     slot->base = xcheck(event_base_new());
     slot_command_open(slot);
+    slot_lock_open(slot);
     tasks_open(slot);
     loops_open(slot);
 
@@ -172,6 +174,7 @@ static void serve(struct slot *slot)
     event_base_dispatch(slot->base);
 
     tasks_close(slot);
+    slot_lock_close(slot);
     event_free(ordered);
     event_free(slot->signalled);
     loops_close(slot);

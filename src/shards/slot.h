@@ -16,6 +16,7 @@ enum slot_argument {
     SLOT_SCRIPT,       /* script_path, or "" */
     SLOT_HANG_WARN_MS,
     SLOT_HANG_TIMEOUT_MS,
+    SLOT_LOCK_TIMEOUT_MS, /* or 0, if copies of a shard may run at once */
     SLOT_COMMAND,
 };
 

@@ -7,6 +7,7 @@
 #include "launcher/services/switchboard.h"
 #include "shards/child.h"
 #include "shards/idleness.h"
+#include "shards/locks.h"
 
 /* A shard that this slot has been granted. */
 struct task {
@@ -45,6 +46,11 @@ struct slot {
     bool over;
     int status; /* of a command that failed after the queue was over */
 
+    struct locks locks;
+    int64_t lock_timeout_ms;     /* 0 if it takes no locks */
+    struct locked_shard *locked; /* they still count as asked for */
+    struct event *lock_retry_due, *lock_renewal_due;
+
     struct idleness idleness;
     int64_t hang_warn_ms, hang_timeout_ms; /* 0 for off */
     bool hung;
@@ -68,6 +74,15 @@ struct slot {
 /* slot.c */
 void slot_read_signals(struct slot *slot);
 void slot_steer(struct slot *slot); /* follows every event */
+void slot_take_grant(struct slot *slot, int shard, int failures,
+                     const char *item);
+
+/* slot_lock.c */
+void slot_lock_open(struct slot *slot);
+void slot_lock_close(struct slot *slot);
+/* Calls slot_take_grant once the shard is running nowhere else. */
+void slot_lock_then_take(struct slot *slot, int shard, int failures,
+                         const char *item);
 
 /* slot_command.c */
 void slot_command_open(struct slot *slot);

@@ -19,6 +19,14 @@
 #define ITEM_SHOWN_BYTES 100
 #define PROGRESS_GAP_MS 50
 #define OWN_PROGRAM "/proc/self/exe"
+#define LOCK_TIMEOUT_MAX_MS 30000
+
+static int64_t lock_timeout_ms(const struct plan *plan)
+{
+    return plan_on(plan, OPT_SPECULATE)
+               ? 0
+               : MIN(plan_number(plan, OPT_NODE_TIMEOUT), LOCK_TIMEOUT_MAX_MS);
+}
 
 void slots_amend_worker(void *state, int worker, struct spawn *spawn)
 {
@@ -40,6 +48,7 @@ void slots_amend_worker(void *state, int worker, struct spawn *spawn)
     strv_push(&argv, script ? script : "");
     strv_pushf(&argv, "%lld", (long long)plan_number(plan, OPT_HANG_WARN));
     strv_pushf(&argv, "%lld", (long long)plan_number(plan, OPT_HANG_TIMEOUT));
+    strv_pushf(&argv, "%lld", (long long)lock_timeout_ms(plan));
     strv_extend(&argv, spawn->argv.items);
     strv_clear(&spawn->argv);
     spawn->argv = argv;
@@ -175,6 +184,23 @@ static void warn_of_idleness(const struct shards *shards, int shard)
     free(name);
 }
 
+static void warn_of_lock(const struct shards *shards, int shard, bool is_stale)
+{
+    char *name = name_shard(shards, shard);
+
+    if (is_stale)
+        log_warning("%s starts although it is locked, because the holder of "
+                    "the lock has been silent for %s; if a suspended or killed "
+                    "run still has processes at this shard, end them",
+                    name, duration_label(lock_timeout_ms(shards->plan)).text);
+    else if (!shards->job->warned_of_lock)
+        log_warning("%s waits, because it is still running elsewhere; another "
+                    "run may be using --shard-dir %s",
+                    name, plan_text(shards->plan, OPT_SHARD_DIR));
+    shards->job->warned_of_lock = true;
+    free(name);
+}
+
 static bool take_word_of_shard(struct shards *shards, struct slot_line *slot,
                                const struct call *call)
 {
@@ -189,6 +215,9 @@ static bool take_word_of_shard(struct shards *shards, struct slot_line *slot,
         shards_say_of(shards, slot, SHARD_RETURN, shard);
     } else if (call->kind == CALL_SHARD_IDLE) {
         warn_of_idleness(shards, shard);
+    } else if (call->kind == CALL_SHARD_LOCKED ||
+               call->kind == CALL_SHARD_STALE_LOCK) {
+        warn_of_lock(shards, shard, call->kind == CALL_SHARD_STALE_LOCK);
     } else {
         return false;
     }

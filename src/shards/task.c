@@ -19,6 +19,12 @@
 static void conclude(struct slot *slot, struct task *task, enum shard_call kind,
                      const void *body, size_t length)
 {
+    /*
+     * Unlock before the word that lets another slot try. After a stop, the
+     * command's children may still run, and the lock ends when they do.
+     */
+    if (!slot->stop_signal)
+        locks_release_shard(&slot->locks, task->shard);
     if (!task->beaten && !slot->stop_signal)
         call_send(&slot->line, kind, task->shard, body, length);
     results_end_draft(task->draft);

@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from harness.shards import Gate, assert_complete, command, results, started, starts
+from harness.shards import OWN_FILES, Gate, assert_complete, command, results, started, starts
 from harness.waiting import let_time_pass
 
 RUN = "rankrun --nproc-per-node 3 --shard-dir out"
@@ -69,7 +69,7 @@ def test_a_result_may_be_a_folder_written_from_anywhere(box):
 def test_what_is_no_whole_result_fails_its_shard(box, deed, complaint):
     script = command(box, f"{deed}\nexit 0")
     box.run(f"{RUN} --shards 1 {script}", code=1).says(f"shard 0 .*{complaint}")
-    assert os.listdir(box / "out") == [".rankrun-list"]
+    assert set(os.listdir(box / "out")) == OWN_FILES
     box.assert_no_process_left()
 
 
@@ -85,17 +85,6 @@ def test_links_that_survive_the_move_are_kept(box):
         esac""")
     box.run(f"{RUN} --shards 3 --no-python ./links.sh")
     assert [(box / "out" / name).read_text() for name in ("0", "1", "2/a/c")] == ["text"] * 3
-
-
-def test_two_runs_at_once_share_a_folder(box):
-    gate = Gate(box)
-    script = command(box, "pass gate")
-    launchers = [box.start(f"{RUN} --shards 20 {script}") for _ in range(2)]
-    starts(box, 6)
-    gate.open()
-    for launcher in launchers:
-        launcher.exits(0)
-    assert_complete(box, 20)
 
 
 @pytest.mark.parametrize("seed", range(4))

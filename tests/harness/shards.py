@@ -8,6 +8,8 @@ from .waiting import wait_until
 
 Start = collections.namedtuple("Start", "shard rank host pid")
 
+OWN_FILES = {".rankrun-list", ".rankrun-locks"}
+
 SCRIPT = """#!/bin/bash
 HOSTNAME=$(</proc/sys/kernel/hostname) # sbatch exports its own
 shard=$RANKRUN_SHARD out=${{RANKRUN_SHARD_OUT:-/dev/null}}
@@ -56,7 +58,7 @@ def results(box, folder="out"):
 def assert_complete(box, count, folder="out"):
     __tracebackhide__ = True
     assert results(box, folder) == list(range(count))
-    assert [path.name for path in (box / folder).glob(".*")] == [".rankrun-list"]
+    assert {path.name for path in (box / folder).glob(".*")} <= OWN_FILES
     box.assert_no_process_left()
 
 

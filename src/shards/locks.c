@@ -1,0 +1,85 @@
+/*
+ * Each shard has a region of the file, and its lock starts where that does. A
+ * renewal makes the lock longer. Others can read the length from the server,
+ * whereas a file's content or time could come from their cache.
+ */
+#include "shards/locks.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "util/xalloc.h"
+
+#define LOCKS_FILE ".rankrun-locks"
+#define REGION_BYTES ((int64_t)1 << 32)
+/* Shell scripts use the descriptors below this one for their own files. */
+#define FIRST_DESCRIPTOR 10
+
+void locks_open(struct locks *locks, const char *folder)
+{
+    *locks = (struct locks){.fd = -1};
+    if (!folder)
+        return;
+
+    char *path = xasprintf("%s/" LOCKS_FILE, folder);
+    int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+
+    free(path);
+    if (fd < 0)
+        return;
+    locks->fd = fcntl(fd, F_DUPFD, FIRST_DESCRIPTOR);
+    close(fd);
+}
+
+void locks_close(struct locks *locks)
+{
+    if (locks->fd >= 0)
+        close(locks->fd);
+    locks->fd = -1;
+}
+
+/* Returns false only if someone else's lock is in the way. */
+static bool set_lock(struct locks *locks, short type, int64_t start,
+                     int64_t length)
+{
+    struct flock range = {.l_type = type, .l_start = start, .l_len = length};
+
+    if (locks->fd < 0 || fcntl(locks->fd, F_OFD_SETLK, &range) == 0)
+        return true;
+    if (errno == EAGAIN || errno == EACCES)
+        return false;
+    /* Without a lock service, NFS may take seconds to fail each call. */
+    locks_close(locks);
+    return true;
+}
+
+/* The length of a lock that someone else has in the range, or 0. */
+static int64_t find_lock(const struct locks *locks, int64_t start,
+                         int64_t length)
+{
+    struct flock range = {.l_type = F_WRLCK, .l_start = start, .l_len = length};
+
+    return fcntl(locks->fd, F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK
+               ? range.l_len
+               : 0;
+}
+
+static int64_t region_of(int shard)
+{
+    return (shard + 1) * REGION_BYTES;
+}
+
+int64_t locks_take_shard(struct locks *locks, int shard)
+{
+    if (set_lock(locks, F_WRLCK, region_of(shard), 1 + locks->renewals))
+        return 0;
+    /* The sum is positive even if the holder has let go in between. */
+    return 1 + find_lock(locks, region_of(shard), 1);
+}
+
+void locks_release_shard(struct locks *locks, int shard)
+{
+    set_lock(locks, F_UNLCK, region_of(shard), REGION_BYTES);
+}

@@ -1,0 +1,31 @@
+/*
+ * Locks on byte ranges of one empty file in --shard-dir, by which runs that
+ * share the folder learn of each other. All of these calls block.
+ *
+ * A lock belongs to the open file, so it lasts until the last process that has
+ * inherited the descriptor ends. Where a file system has no locks, the calls
+ * act as if nobody else held any, so that the run still works there.
+ */
+#ifndef SHARDS_LOCKS_H
+#define SHARDS_LOCKS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct locks {
+    int fd;           /* -1 where there are no locks */
+    int64_t renewals; /* of all the shards' locks, so far */
+};
+
+/* Commands inherit the descriptor. A NULL folder means no locks. */
+void locks_open(struct locks *locks, const char *folder);
+void locks_close(struct locks *locks);
+
+/*
+ * Takes or renews the shard's lock, and returns 0. If another slot holds it,
+ * returns a positive number that changes whenever that slot renews it.
+ */
+int64_t locks_take_shard(struct locks *locks, int shard);
+void locks_release_shard(struct locks *locks, int shard);
+
+#endif
