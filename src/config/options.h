@@ -52,6 +52,7 @@ enum option_id {
     OPT_XGBOOST,
     OPT_SHARDS,
     OPT_SHARD_DIR,
+    OPT_ALLOW_NEW_COMMAND,
     OPT_SPECULATE,
     OPT_NO_SPECULATE,
 

@@ -20,12 +20,13 @@ enum shard_call {
     CALL_SHARD_IDLE,       /* for as long as --hang-warn */
     CALL_SHARD_LOCKED,     /* it waits, since the shard is running elsewhere */
     CALL_SHARD_STALE_LOCK, /* it has given up that wait, and starts the shard */
+    CALL_SHARD_LEFTOVER,   /* the name of a process that had to be stopped */
 
     /*
      * From a loop: its last is done. The answer is -1, or a shard with ITEM,
      * OUT and SCRATCH, which NULs separate.
      */
-    CALL_SHARD_NEXT = 1010,
+    CALL_SHARD_NEXT = 1020,
     CALL_SHARD_LEAVE,     /* FILE:LINE */
     CALL_SHARD_EXCEPTION, /* that ends the thread which had this shard */
 };

@@ -42,11 +42,11 @@ static void escalate(struct child *child)
 
 static bool waits_for_writer(struct child *child)
 {
-    if (!child->draft || child->signals_sent > 0)
+    if (child->signals_sent > 0)
         return false;
 
     char *writer = writers_find(child->draft);
-    if (writer && ++child->graces < GRACES_FOR_A_WRITER) {
+    if (writer && child->draft && ++child->graces < GRACES_FOR_A_WRITER) {
         free(writer);
         return true;
     }

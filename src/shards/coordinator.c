@@ -22,7 +22,8 @@ struct shard_run {
     struct failures failures;
     struct owner *owners;
     int ready_owners, told_owners;
-    bool stop_announced;
+    int found_results; /* by slots, of shards that had not finished */
+    bool old_results_announced, stop_announced;
 };
 
 static struct shard_run *state_of(const struct run *run)
@@ -131,12 +132,22 @@ static void take_failure(struct run *run, const struct seat *seat,
         failures_add(&state->failures, words->shard, &cause);
 }
 
+static void tell_all(struct run *run, struct shard_message words)
+{
+    for (struct owner *owner = state_of(run)->owners; owner;
+         owner = owner->hh.next)
+        tell(run, owner, words);
+}
+
 /* The run is not stopped: workers may have more to do after their loops. */
 static void announce_end(struct run *run, struct shard_tally tally)
 {
     struct shard_run *state = state_of(run);
     struct cause cause = failures_sum_up(&state->failures, state->queue);
 
+    if (state->found_results > 0)
+        tell_all(run, (struct shard_message){.word = SHARD_FOREIGN_RESULTS,
+                                             .done = state->found_results});
     run->no_restart |= cause.final;
     cause_keep_better(&run->progress.cause, &cause);
     for (struct owner *owner = state->owners; owner; owner = owner->hh.next) {
@@ -178,6 +189,10 @@ static void advance(struct run *run)
 
     if (run->phase != PHASE_RUNNING || state->ready_owners < run->active_seats)
         return;
+    if (!state->old_results_announced)
+        tell_all(run, (struct shard_message){.word = SHARD_OLD_RESULTS,
+                                             .done = tally.done});
+    state->old_results_announced = true;
     if (tally.done + tally.failed < tally.count)
         run_wake_at(run, shard_queue_dispatch(state->queue, run->now_ms));
     else if (state->told_owners < state->ready_owners)
@@ -209,6 +224,8 @@ static void take_words(struct run *run, struct owner *owner,
         break;
     case SHARD_DONE:
         shard_queue_finish(queue, words->rank, words->shard, run->now_ms);
+        if (words->rank == NO_RANK)
+            state->found_results += shard_queue_tally(queue).done - tally.done;
         break;
     case SHARD_FAILED:
         /* Once workers are being stopped, that is the likely reason. */

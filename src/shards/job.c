@@ -1,7 +1,9 @@
 #include "shards/job.h"
 
+#include "shards/command_record.h"
 #include "shards/results.h"
 #include "util/log.h"
+#include "util/text.h"
 #include "util/xalloc.h"
 
 static struct shard_job the_job;
@@ -19,7 +21,7 @@ void shard_job_note_finished(struct shard_job *job, int shard)
 static void found_cb(int shard, void *job)
 {
     shard_job_note_finished(job, shard);
-    ((struct shard_job *)job)->found++;
+    ((struct shard_job *)job)->has_old_results = true;
 }
 
 /* A warning about the flags or the list is the same on every task of a step. */
@@ -70,6 +72,8 @@ int shard_job_open(const struct plan *plan, struct error *error)
 
     if (check_speculation(plan, error) < 0)
         return -1;
+    if (plan_on(plan, OPT_ALLOW_NEW_COMMAND) && !folder)
+        return error_set(error, "--allow-new-command needs --shard-dir");
     if (!source)
         return folder ? error_set(error, "--shard-dir needs --shards") : 0;
     if (check_company(plan, error) < 0)
@@ -79,13 +83,20 @@ int shard_job_open(const struct plan *plan, struct error *error)
         return 0;
     if (shard_list_read(&job->list, source, error) < 0)
         return -1;
+    if (job->list.padded_items > 0 && warns_for_run(plan))
+        log_warning("%s:%ld: the item begins or ends in white space, which the "
+                    "command gets as part of it (%d such item%s in the list)",
+                    shard_list_label(source), job->list.first_padded_line,
+                    job->list.padded_items,
+                    text_plural(job->list.padded_items));
     job->finished = xcalloc(shard_job_bitmap_bytes(job), 1);
     job->description = xasprintf("%s %s --shard-dir", job->list.name,
                                  folder ? "with" : "without");
     if (!folder || plan_on(plan, OPT_DRY_RUN))
         return 0;
     job->folder = results_open(folder, &job->list, found_cb, job, error);
-    if (!job->folder)
+    if (!job->folder ||
+        command_record_check(plan, job->has_old_results, error) < 0)
         return -1;
     job->folder_stamp = results_stamp(job->folder);
     return 0;

@@ -11,8 +11,9 @@ struct shard_job {
     char *folder_stamp; /* see results_stamp */
     char *description;  /* equal on the nodes of one run */
     uint8_t *finished;  /* a bit for each that it has found or run */
-    int found;          /* finished before this run */
-    bool warned_of_lock;
+    bool has_old_results;
+    bool told_of_old_results;
+    bool warned_of_lock, warned_of_leftover;
 };
 
 /* Checks the flags, reads the list and opens the folder. It blocks. */

@@ -1,5 +1,6 @@
 #include "shards/list.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <nettle/base16.h>
 #include <nettle/sha2.h>
@@ -75,6 +76,10 @@ static int split_lines(struct shard_list *list, const char *path,
         if (list->count == SHARDS_MAX)
             return error_set(error, "%s has more than %d items", path,
                              SHARDS_MAX);
+        if ((isspace((unsigned char)item[0]) ||
+             isspace((unsigned char)item[length - 1])) &&
+            list->padded_items++ == 0)
+            list->first_padded_line = line;
         add_offset(list, packed);
         memmove(list->items + packed, item, length);
         packed += length;
@@ -100,11 +105,16 @@ static char *read_source(const char *path, size_t *length)
                : NULL;
 }
 
+const char *shard_list_label(const char *source)
+{
+    return text_equal(source, STANDARD_INPUT) ? "(standard input)" : source;
+}
+
 static int take_file(struct shard_list *list, const char *source,
                      struct error *error)
 {
     bool is_piped = text_equal(source, STANDARD_INPUT);
-    const char *path = is_piped ? "(standard input)" : source;
+    const char *path = shard_list_label(source);
     size_t length = 0;
 
     if (is_piped && isatty(STDIN_FILENO))

@@ -14,12 +14,17 @@ struct shard_list {
     char *items;       /* each ends with a NUL; NULL for a bare count */
     uint32_t *offsets; /* into the items */
     char name[80];     /* for people, and equal only for equal lists */
+    int padded_items;  /* that begin or end in white space */
+    long first_padded_line;
 };
 
 /* Whether it fails or not, the list needs shard_list_clear. */
 int shard_list_read(struct shard_list *list, const char *source,
                     struct error *error);
 void shard_list_clear(struct shard_list *list);
+
+/* What messages call the list's file. */
+const char *shard_list_label(const char *source);
 
 /* Free it. Without a file, a shard's item is its index. */
 char *shard_list_item(const struct shard_list *list, int shard);

@@ -2,6 +2,7 @@ rankrun_SOURCES += \
 	src/shards/bar.c src/shards/bar.h \
 	src/shards/calls.h \
 	src/shards/child.c src/shards/child.h \
+	src/shards/command_record.c src/shards/command_record.h \
 	src/shards/draft_check.c src/shards/draft_check.h \
 	src/shards/idleness.c src/shards/idleness.h \
 	src/shards/job.c src/shards/job.h \

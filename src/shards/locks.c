@@ -2,6 +2,8 @@
  * Each shard has a region of the file, and its lock starts where that does. A
  * renewal makes the lock longer. Others can read the length from the server,
  * whereas a file's content or time could come from their cache.
+ *
+ * The first region is for launchers, which share one byte for each command.
  */
 #include "shards/locks.h"
 
@@ -17,7 +19,7 @@
 /* Shell scripts use the descriptors below this one for their own files. */
 #define FIRST_DESCRIPTOR 10
 
-void locks_open(struct locks *locks, const char *folder)
+void locks_open(struct locks *locks, const char *folder, bool children_inherit)
 {
     *locks = (struct locks){.fd = -1};
     if (!folder)
@@ -29,7 +31,8 @@ void locks_open(struct locks *locks, const char *folder)
     free(path);
     if (fd < 0)
         return;
-    locks->fd = fcntl(fd, F_DUPFD, FIRST_DESCRIPTOR);
+    locks->fd = fcntl(fd, children_inherit ? F_DUPFD : F_DUPFD_CLOEXEC,
+                      FIRST_DESCRIPTOR);
     close(fd);
 }
 
@@ -82,4 +85,14 @@ int64_t locks_take_shard(struct locks *locks, int shard)
 void locks_release_shard(struct locks *locks, int shard)
 {
     set_lock(locks, F_UNLCK, region_of(shard), REGION_BYTES);
+}
+
+bool locks_mark_command(struct locks *locks, uint32_t hash)
+{
+    /* Neither side may be empty, since a length of 0 means the whole file. */
+    int64_t own = 1 + hash % (REGION_BYTES - 2);
+
+    set_lock(locks, F_RDLCK, own, 1);
+    return find_lock(locks, 0, own) ||
+           find_lock(locks, own + 1, REGION_BYTES - own - 1);
 }

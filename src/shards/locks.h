@@ -17,8 +17,8 @@ struct locks {
     int64_t renewals; /* of all the shards' locks, so far */
 };
 
-/* Commands inherit the descriptor. A NULL folder means no locks. */
-void locks_open(struct locks *locks, const char *folder);
+/* A NULL folder means no locks. */
+void locks_open(struct locks *locks, const char *folder, bool children_inherit);
 void locks_close(struct locks *locks);
 
 /*
@@ -27,5 +27,11 @@ void locks_close(struct locks *locks);
  */
 int64_t locks_take_shard(struct locks *locks, int shard);
 void locks_release_shard(struct locks *locks, int shard);
+
+/*
+ * Marks the folder as in use by a command, until the locks are closed. Returns
+ * whether it is also in use by a command with another hash.
+ */
+bool locks_mark_command(struct locks *locks, uint32_t hash);
 
 #endif

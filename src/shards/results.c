@@ -103,11 +103,10 @@ static int scan(const char *folder, int count,
     return results;
 }
 
-static int write_list_file(const char *folder, const char *path,
-                           const char *name)
+int results_write_once(const char *folder, const char *path, const char *text)
 {
     char *draft = results_begin_draft(folder, 0);
-    char *line = xasprintf("%s\n", name);
+    char *line = xasprintf("%s\n", text);
     int result = draft && file_replace(draft, line, strlen(line)) == 0
                      ? flush_and_move(draft, path)
                      : -1;
@@ -129,7 +128,7 @@ static int claim(const char *folder, const char *path,
                          "%s holds entries that look like results, but no %s "
                          "to say of which list; choose another --shard-dir",
                          folder, LIST_FILE);
-    if (!exists(path) && write_list_file(folder, path, list->name) < 0)
+    if (!exists(path) && results_write_once(folder, path, list->name) < 0)
         return error_set(error, "cannot write in --shard-dir %s: %m", folder);
 
     char *name = file_read(path, sizeof(list->name), NULL);

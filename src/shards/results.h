@@ -17,6 +17,12 @@ char *results_open(const char *folder, const struct shard_list *list,
                    void (*found)(int shard, void *arg), void *arg,
                    struct error *error);
 
+/*
+ * Makes one of the launcher's own files in the folder, with the text and a
+ * newline. Of many nodes that try at once, the first wins and all succeed.
+ */
+int results_write_once(const char *folder, const char *path, const char *text);
+
 /* Tells an open folder from others, under whatever path a node has it. */
 char *results_stamp(const char *folder);
 

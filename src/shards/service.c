@@ -111,6 +111,30 @@ static void take_end(struct shards *shards, const struct message *message)
     }
 }
 
+/* log_error shows this even under --quiet: old results could pass for new. */
+static void report_skipped(const struct shards *shards,
+                           const struct shard_message *words)
+{
+    const char *folder = plan_text(shards->plan, OPT_SHARD_DIR);
+    struct shard_job *job = shards->job;
+    bool is_old = words->word == SHARD_OLD_RESULTS;
+    /* A new coordinator would also count the shards that this run finished. */
+    bool is_repeat = is_old && job->told_of_old_results;
+
+    job->told_of_old_results = true;
+    if (is_repeat || words->done == 0 || !folder ||
+        !plan_speaks_for_run(shards->plan,
+                             shards->context->order->placement.index))
+        return;
+    if (is_old)
+        log_error("%d of %d shards are finished in %s, and are skipped",
+                  words->done, job->list.count, folder);
+    else
+        log_error("%d of %d shards were skipped, because another run or a lost "
+                  "node had put their results in %s meanwhile",
+                  words->done, job->list.count, folder);
+}
+
 /* The coordinator has this verdict, but one that is rebuilt would not. */
 static void insist_on_failures(const struct shards *shards)
 {
@@ -154,6 +178,9 @@ static void receive(void *state, const struct message *message)
         take_end(shards, message);
     } else if (words->word == SHARD_TALLY) {
         draw_bar(shards, words);
+    } else if (words->word == SHARD_OLD_RESULTS ||
+               words->word == SHARD_FOREIGN_RESULTS) {
+        report_skipped(shards, words);
     } else if (words->word == SHARD_GRANT && slot) {
         slots_grant(shards, slot, words);
     } else if (words->word == SHARD_CANCEL && slot) {
@@ -198,9 +225,6 @@ static void *create(const struct service_context *context)
         .slots = xcalloc(plan->workers + 1, sizeof(struct slot_line)),
         .living_slots = plan->workers,
     };
-    if (speaks && job->found > 0 && context->order->attempt == 0)
-        log_info("%d of %d shards are finished in %s, and are skipped",
-                 job->found, job->list.count, plan_text(plan, OPT_SHARD_DIR));
     hold_round(shards);
     if (speaks && bar_is_wanted() && !plan_on(plan, OPT_QUIET)) {
         shards->bar_due =

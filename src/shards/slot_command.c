@@ -128,13 +128,17 @@ static void take_success(struct slot *slot, struct task *task)
 
     if (task->looped) {
         task_abandon(slot, task);
-    } else if (slot->child.writer) {
+    } else if (slot->child.writer && task->draft) {
         error_set(&error,
                   "it left %s running, so its result may not be whole; wait "
                   "for that process, or stop it",
                   slot->child.writer);
         task_fail(slot, task, 0, error.text);
     } else {
+        /* Without a result to judge by, it may as well have been a monitor. */
+        if (slot->child.writer)
+            call_send(&slot->line, CALL_SHARD_LEFTOVER, task->shard,
+                      slot->child.writer, strlen(slot->child.writer));
         task_succeed(slot, task);
     }
 }

@@ -107,7 +107,7 @@ static void renewal_due_cb(evutil_socket_t fd, short events, void *arg)
 
 void slot_lock_open(struct slot *slot)
 {
-    locks_open(&slot->locks, slot->lock_timeout_ms ? slot->folder : NULL);
+    locks_open(&slot->locks, slot->lock_timeout_ms ? slot->folder : NULL, true);
     slot->lock_retry_due = xcheck(evtimer_new(slot->base, retry_due_cb, slot));
     slot->lock_renewal_due =
         xcheck(evtimer_new(slot->base, renewal_due_cb, slot));

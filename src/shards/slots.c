@@ -201,6 +201,19 @@ static void warn_of_lock(const struct shards *shards, int shard, bool is_stale)
     free(name);
 }
 
+static void warn_of_leftover(const struct shards *shards,
+                             const struct call *call)
+{
+    char *name = name_shard(shards, (int)call->number);
+
+    if (!shards->job->warned_of_leftover)
+        log_warning("%s left %.*s running, which was stopped; if that process "
+                    "does part of the work, make the command wait for it",
+                    name, (int)call->length, call->body);
+    shards->job->warned_of_leftover = true;
+    free(name);
+}
+
 static bool take_word_of_shard(struct shards *shards, struct slot_line *slot,
                                const struct call *call)
 {
@@ -215,6 +228,8 @@ static bool take_word_of_shard(struct shards *shards, struct slot_line *slot,
         shards_say_of(shards, slot, SHARD_RETURN, shard);
     } else if (call->kind == CALL_SHARD_IDLE) {
         warn_of_idleness(shards, shard);
+    } else if (call->kind == CALL_SHARD_LEFTOVER && call->length > 0) {
+        warn_of_leftover(shards, call);
     } else if (call->kind == CALL_SHARD_LOCKED ||
                call->kind == CALL_SHARD_STALE_LOCK) {
         warn_of_lock(shards, shard, call->kind == CALL_SHARD_STALE_LOCK);

@@ -38,7 +38,7 @@ char *writers_find(const char *draft)
 
     for (size_t i = 0; !name && i < found.count; i++)
         if (found.items[i].session == getsid(0) ||
-            has_open(found.items[i].pid, draft))
+            (draft && has_open(found.items[i].pid, draft)))
             name = xstrdup(found.items[i].name);
     free(found.items);
     return name;

@@ -2,7 +2,7 @@
 #ifndef SHARDS_WRITERS_H
 #define SHARDS_WRITERS_H
 
-/* The name of such a process below this one, or NULL. Free it. */
+/* The name of such a process below us, or NULL. Free it. Accepts NULL. */
 char *writers_find(const char *draft);
 
 #endif

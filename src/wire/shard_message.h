@@ -27,6 +27,8 @@ enum shard_word {
     SHARD_GRANT,  /* round, rank, shard, is_copy; failed: its tries so far */
     SHARD_CANCEL, /* rank, shard */
     SHARD_OVER,   /* done, failed, and for those exit_code and text */
+    SHARD_OLD_RESULTS,     /* done: on all nodes, before the first grant */
+    SHARD_FOREIGN_RESULTS, /* done: that slots have found since then */
 };
 
 struct shard_message {

@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from harness.shards import OWN_FILES, Gate, assert_complete, command, results, started, starts
+from harness.shards import OWN_FILES, assert_complete, command, results, started, starts
 from harness.waiting import let_time_pass
 
 RUN = "rankrun --nproc-per-node 3 --shard-dir out"

@@ -1,6 +1,7 @@
 """Without --speculate, a shard does not start while it is running elsewhere."""
 
 import os
+import re
 import signal
 
 from harness.shards import Gate, assert_complete, command, started, starts
@@ -23,6 +24,8 @@ def test_two_runs_at_once_share_a_folder_and_run_no_shard_twice(box):
     first.exits(0)
     assert second.exits(0).err.count("warning") == 1
     assert started(box) == list(range(20))
+    skipped = re.findall(r"(\d+) of 20 shards were skipped", first.err + second.err)
+    assert sum(map(int, skipped)) == 20
     assert_complete(box, 20)
 
 

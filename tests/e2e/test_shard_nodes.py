@@ -94,6 +94,7 @@ def test_another_node_takes_over_from_the_coordinator(box, network, nodes, kille
     gate.open()
     all_exit(launchers, 0)
     assert started(box)[:5] == [0, 1, 2, 3, 4]
+    assert not any("are finished in" in launcher.err for launcher in launchers)
     assert_complete(box, COUNT)
 
 

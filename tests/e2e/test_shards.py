@@ -47,7 +47,14 @@ def test_items_arrive_unchanged_however_the_list_was_saved(box, saved):
     box.run(f"{run} ./item.sh")
     assert [path.read_text() for path in sorted((box / "out").glob("[0-9]*"))] == ITEMS
     (box / "list").write_bytes(CLEAN)
-    box.run(f"{run} false")
+    box.run(f"{run} ./item.sh").says("9 of 9 shards")
+
+
+def test_white_space_around_an_item_gets_one_warning(box):
+    box.write("list", "a b\r\n\r\nc \r\n\td\r\n")
+    launcher = box.run("rankrun --nproc-per-node 2 --shards list --no-python true")
+    launcher.says(r"warning: list:3: .*white space.*\(2 such items")
+    assert launcher.err.count("white space") == 1
 
 
 @pytest.mark.parametrize("flags, content, complaint", [
@@ -60,6 +67,7 @@ def test_items_arrive_unchanged_however_the_list_was_saved(box, saved):
     ("--shards list", b"a\n\n" + b"x" * 40000, "list:3: .*32768"),
     ("--shard-dir out", None, "needs --shards"),
     ("--shards 1 --shard-dir list", b"", "--shard-dir list: Not a directory"),
+    ("--shards 1 --allow-new-command", None, "needs --shard-dir"),
     ("--speculate", None, "needs --shards and --shard-dir"),
     ("--shards 1 --pmi", None, "--pmi"),
 ], ids=lambda value: value if isinstance(value, str) else "")
@@ -157,8 +165,10 @@ def test_a_daemon_that_a_command_has_started_is_only_stopped(box):
     assert_complete(box, 1)
 
 
-def test_without_a_folder_what_a_command_leaves_running_is_only_stopped(box):
-    box.run("rankrun --shards 1 " + command(box, "sleep 600 &"))
+def test_without_a_folder_what_a_command_leaves_running_is_stopped_with_a_warning(box):
+    launcher = box.run("rankrun --shards 2 " + command(box, "sleep 600 &"))
+    launcher.says("warning: shard 0 .*left sleep running")
+    assert launcher.err.count("warning") == 1
     box.assert_no_process_left()
 
 

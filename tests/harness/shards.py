@@ -8,7 +8,7 @@ from .waiting import wait_until
 
 Start = collections.namedtuple("Start", "shard rank host pid")
 
-OWN_FILES = {".rankrun-list", ".rankrun-locks"}
+OWN_FILES = {".rankrun-command", ".rankrun-list", ".rankrun-locks"}
 
 SCRIPT = """#!/bin/bash
 HOSTNAME=$(</proc/sys/kernel/hostname) # sbatch exports its own

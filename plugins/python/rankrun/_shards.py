@@ -10,7 +10,7 @@ from typing import Iterator, Optional
 from ._call import Error, Line, ask
 
 VARIABLE = "RANKRUN_SHARD_SOCKET"
-NEXT, LEAVE, EXCEPTION = range(1010, 1013)
+NEXT, LEAVE, EXCEPTION = range(1020, 1023)
 RULE = "a shard is done when its loop asks for the next, so do its work inside the loop"
 
 _this_thread = threading.local()

@@ -1,0 +1,201 @@
+/*
+ * The record has two lines, and a command is the same if either of them is:
+ *
+ * 1. The command as typed. So a script may be mended and the run resumed.
+ * 2. A digest, in which the script's content takes the place of its folder. So
+ *    the script may have another path on another node, or in the next job.
+ */
+#include "shards/command_record.h"
+
+#include <errno.h>
+#include <nettle/base16.h>
+#include <nettle/sha2.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "shards/locks.h"
+#include "shards/results.h"
+#include "util/file.h"
+#include "util/log.h"
+#include "util/text.h"
+#include "util/xalloc.h"
+
+#define RECORD_FILE ".rankrun-command"
+#define RECORD_MAX_BYTES (64 << 20)
+#define SCRIPT_MAX_BYTES (16 << 20)
+#define DIGEST_BYTES 12
+#define READ_TRIES 5
+/* A message shows this much of a command before the first difference. */
+#define CONTEXT_BYTES 120
+
+struct record {
+    char *typed;
+    char digest[BASE16_ENCODE_LENGTH(DIGEST_BYTES) + 1];
+    uint32_t hash; /* the start of the digest */
+};
+
+static char *quote_command(const struct strv *command)
+{
+    struct strv words = {0};
+
+    for (size_t i = 0; i < command->count; i++)
+        strv_take(&words, text_shell_quote(command->items[i]));
+
+    char *joined = strv_join(&words, " ");
+    char *line = text_printable(joined);
+    free(joined);
+    strv_clear(&words);
+    return line;
+}
+
+static void hash_word(struct sha256_ctx *hash, const char *word)
+{
+    sha256_update(hash, strlen(word) + 1, (const uint8_t *)word);
+}
+
+static void hash_script(struct sha256_ctx *hash, const char *path)
+{
+    struct stat status;
+    size_t length = 0;
+    /* Reading a pipe would take the script away from the workers. */
+    char *content = stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+                            status.st_size <= SCRIPT_MAX_BYTES
+                        ? file_read(path, SCRIPT_MAX_BYTES, &length)
+                        : NULL;
+
+    hash_word(hash, content ? basename(path) : path);
+    if (content)
+        sha256_update(hash, length, (const uint8_t *)content);
+    free(content);
+}
+
+static struct record record_of(const struct strv *command)
+{
+    struct record record = {.typed = quote_command(command)};
+    uint8_t digest[DIGEST_BYTES];
+    struct sha256_ctx hash;
+
+    sha256_init(&hash);
+    hash_script(&hash, command->items[0]);
+    for (size_t i = 1; i < command->count; i++)
+        hash_word(&hash, command->items[i]);
+    sha256_digest(&hash, sizeof(digest), digest);
+    base16_encode_update(record.digest, sizeof(digest), digest);
+    memcpy(&record.hash, digest, sizeof(record.hash));
+    return record;
+}
+
+static int read_record(const char *path, struct record *record)
+{
+    int tries = 0;
+
+    /* NFS fails the read if another node replaces the file meanwhile. */
+    do
+        record->typed = file_read(path, RECORD_MAX_BYTES, NULL);
+    while (!record->typed && errno == ESTALE && ++tries < READ_TRIES);
+    if (!record->typed)
+        return -1;
+
+    char *rest = record->typed;
+    strsep(&rest, "\n");
+    snprintf(record->digest, sizeof(record->digest), "%s", rest ? rest : "");
+    return 0;
+}
+
+static int write_record(const char *folder, const char *path,
+                        const struct record *record, bool replaces)
+{
+    char *text = xasprintf("%s\n%s%s", record->typed, record->digest,
+                           replaces ? "\n" : "");
+    int result = replaces ? file_replace(path, text, strlen(text))
+                          : results_write_once(folder, path, text);
+    int reason = errno;
+
+    free(text);
+    errno = reason;
+    return result;
+}
+
+static int refuse(const char *folder, bool has_results, const char *old,
+                  const char *new, struct error *error)
+{
+    size_t same = 0;
+
+    while (old[same] && old[same] == new[same])
+        same++;
+
+    size_t skipped = same > CONTEXT_BYTES ? same - CONTEXT_BYTES : 0;
+    const char *dots = skipped ? "..." : "";
+    return error_set(error,
+                     "%.150s %s a different command: that is `%s%.200s`, and "
+                     "this one is `%s%.200s`; choose another --shard-dir, or "
+                     "give --allow-new-command to keep its results and go on",
+                     folder,
+                     has_results ? "holds the results of" : "is in use by",
+                     dots, old + skipped, dots, new + skipped);
+}
+
+/* Earlier releases kept no record. The folder may be finished and read-only. */
+static void adopt_results(const struct plan *plan, const char *path,
+                          const struct record *own)
+{
+    const char *folder = plan_text(plan, OPT_SHARD_DIR);
+
+    /* Only one launcher writes the record, so that the warning comes once. */
+    if (!plan_speaks_for_run(plan, plan->slurm.task_id))
+        return;
+    write_record(folder, path, own, false);
+    if (!plan_on(plan, OPT_ALLOW_NEW_COMMAND))
+        log_warning("%s does not say which command made its results, so they "
+                    "are taken to be this command's; if they are not, choose "
+                    "another --shard-dir",
+                    folder);
+}
+
+static int claim(const struct plan *plan, const char *path,
+                 const struct record *own, bool has_results,
+                 struct error *error)
+{
+    const char *folder = plan_text(plan, OPT_SHARD_DIR);
+    struct record old = {0};
+    struct locks locks;
+
+    /* The locks stay open, so that a run that starts later sees our mark. */
+    locks_open(&locks, folder, false);
+
+    bool has_rival = locks_mark_command(&locks, own->hash);
+    bool has_record = access(path, F_OK) == 0;
+    if (!has_record && has_results) {
+        adopt_results(plan, path, own);
+        return 0;
+    }
+    if ((!has_record && write_record(folder, path, own, false) < 0) ||
+        read_record(path, &old) < 0)
+        return error_set(error, "cannot use %s: %m", path);
+
+    bool differs = !text_equal(old.typed, own->typed) &&
+                   !text_equal(old.digest, own->digest);
+    int result = 0;
+    /* A command that has ended without a result, as after a typo, gives way. */
+    if (differs && (has_results || has_rival) &&
+        !plan_on(plan, OPT_ALLOW_NEW_COMMAND))
+        result = refuse(folder, has_results, old.typed, own->typed, error);
+    else if (differs && write_record(folder, path, own, true) < 0)
+        result = error_set(error, "cannot write %s: %m", path);
+    free(old.typed);
+    return result;
+}
+
+int command_record_check(const struct plan *plan, bool has_results,
+                         struct error *error)
+{
+    char *path = xasprintf("%s/" RECORD_FILE, plan_text(plan, OPT_SHARD_DIR));
+    struct record own = record_of(&plan->command);
+    int result = claim(plan, path, &own, has_results, error);
+
+    free(own.typed);
+    free(path);
+    return result;
+}

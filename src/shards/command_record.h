@@ -1,0 +1,19 @@
+/*
+ * Ties --shard-dir to the command that makes its results, so that those of
+ * another command do not pass for finished. The command is the script and its
+ * arguments. The launcher's flags do not count, since a run may be resumed on
+ * other nodes and with other limits.
+ */
+#ifndef SHARDS_COMMAND_RECORD_H
+#define SHARDS_COMMAND_RECORD_H
+
+#include "config/plan.h"
+
+/*
+ * Records the plan's command in its --shard-dir, or refuses a folder that is
+ * another command's. The folder counts as in use until we exit. It blocks.
+ */
+int command_record_check(const struct plan *plan, bool has_results,
+                         struct error *error);
+
+#endif
