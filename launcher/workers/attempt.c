@@ -120,8 +120,8 @@ static void last_wait_cb(evutil_socket_t fd, short events, void *arg)
 
     if (attempt->stage == STAGE_RUNNING)
         return;
-    log_warning("the console or the log folder takes no more, so the last "
-                "output is lost");
+    log_warning("the console or the log folder takes no more, so rankrun does "
+                "not wait for the last output, which may come late or be lost");
     if (attempt->stage == STAGE_OPENING || attempt->inquests > 0)
         attempt_fail_here(attempt, "the log folder does not answer");
     attempt->abandoned = true;

@@ -25,7 +25,8 @@ struct keeper_link {
 };
 
 /*
- * Its orphans have come to us. Our own session is a wrapper's, such as tee's.
+ * Its orphans have come to us. What runs in our own session is no worker: it is
+ * rr-output, or belongs to a wrapper, as a tee does.
  */
 static void sweep_without_keeper(void)
 {

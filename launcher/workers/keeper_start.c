@@ -6,7 +6,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -17,6 +16,7 @@
 #include "util/exit_codes.h"
 #include "util/file.h"
 #include "util/parse.h"
+#include "util/process_name.h"
 #include "util/xalloc.h"
 
 /* What a keeper that was not forked from the launcher has yet to learn. */
@@ -24,17 +24,6 @@ struct terms {
     int64_t grace_ms;
     char temporary_folder[PATH_MAX];
 };
-
-static void take_name(char *const *argv)
-{
-    size_t room = 0;
-
-    prctl(PR_SET_NAME, KEEPER_NAME);
-    for (char *const *word = argv; *word == argv[0] + room; word++)
-        room += strlen(*word) + 1;
-    memset(argv[0], 0, room);
-    snprintf(argv[0], room, "%s", KEEPER_NAME);
-}
 
 static void keep_only_our_descriptors(const struct keeper_job *job, int socket)
 {
@@ -59,7 +48,7 @@ static void take_office(char *const *argv)
     sigprocmask(SIG_SETMASK, &all, NULL);
     setsid();
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    take_name(argv);
+    process_name_set(KEEPER_NAME, argv);
 }
 
 /* The launcher has threads, so nothing here may log or use its event loop. */

@@ -170,8 +170,10 @@ static int open_logs(struct workspace *workspace, const struct setup *setup,
                   &filters[STREAM_STDOUT]);
     filters_parse(plan_text(plan, OPT_DUPLICATE_STDERR_FILTERS),
                   &filters[STREAM_STDERR]);
-    workspace->output = output_create(
-        &(struct output_config){routes, plan->workers, folder, filters}, error);
+    workspace->output =
+        output_create(&(struct output_config){routes, plan->workers, folder,
+                                              filters, plan->around->argv},
+                      error);
     for (int stream = 0; stream < STREAM_COUNT; stream++)
         strv_clear(&filters[stream]);
     strv_clear(&texts);

@@ -2,6 +2,9 @@
  * Even a plain redirect goes through a pipe: a worker that wrote to the file
  * itself would die of a full disk. Each console has a pump of its own, and so
  * have the plain redirects, so a stalled console holds up only its writers.
+ *
+ * The launcher opens the pipes and files, and the pumps run in a process that
+ * it then forks. The launcher keeps only the workers' ends of the pipes.
  */
 #include "output/output.h"
 
@@ -13,7 +16,7 @@
 #include <unistd.h>
 #include <utlist.h>
 
-#include "output/drain.h"
+#include "output/output_process.h"
 #include "output/pump.h"
 #include "util/log.h"
 #include "util/xalloc.h"
@@ -47,6 +50,7 @@ struct output {
     bool one_console; /* stdout and stderr are the same file */
     struct filter filters[STREAM_COUNT];
     atomic_bool disk_warned;
+    struct output_process *process; /* NULL if no stream needs a pipe */
 };
 
 static bool same_file(int fd, int other_fd)
@@ -121,20 +125,98 @@ static int open_route(struct output *output, const struct output_route *route,
     return 0;
 }
 
-static int start_pumps(struct output *output, struct error *error)
+static int start_pumps_cb(void *arg)
 {
+    struct output *output = arg;
+
     for (int i = 0; i < LANE_COUNT; i++) {
         struct lane *lane = &output->lanes[i];
 
-        if (!lane->captures)
-            continue;
-        lane->pump = pump_start(lane->captures);
-        if (!lane->pump)
-            return error_set(error,
-                             "cannot start a thread for the workers' logs: %s",
-                             strerror(errno));
+        if (lane->captures && !(lane->pump = pump_start(lane->captures)))
+            return -1;
     }
     return 0;
+}
+
+static bool catch_up_cb(void *arg)
+{
+    struct output *output = arg;
+    bool has_writers[LANE_COUNT], any = false;
+
+    /* Files first, since a console may keep us waiting. */
+    for (int i = LANE_FILES_ONLY; i >= 0; i--) {
+        struct pump *pump = output->lanes[i].pump;
+
+        has_writers[i] = pump && pump_catch_up(pump);
+        any |= has_writers[i];
+    }
+    log_flush(LOG_EXIT_PATIENCE_MS);
+    /* Whoever reads a console that gets no more lines must see it end. */
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        if (!has_writers[stream])
+            close(streams[stream].fd);
+    return any;
+}
+
+static void finish_cb(void *arg)
+{
+    struct output *output = arg;
+
+    for (int i = 0; i < LANE_COUNT; i++)
+        if (output->lanes[i].pump)
+            pump_finish(output->lanes[i].pump);
+    log_flush(LOG_EXIT_PATIENCE_MS);
+}
+
+static int start_process(struct output *output,
+                         const struct output_config *config,
+                         struct error *error)
+{
+    /* A pipe and a file for each stream of a worker, and the filters' files. */
+    int *fds = xcalloc(2 * config->count + 1, STREAM_COUNT * sizeof(*fds));
+    const struct capture *capture;
+    size_t count = 0;
+    int result = 0;
+
+    for (int i = 0; i < LANE_COUNT; i++) {
+        LL_FOREACH (output->lanes[i].captures, capture) {
+            fds[count++] = capture->pipe_fd;
+            fds[count++] = sink_fd(capture->file);
+        }
+    }
+
+    bool has_pipes = count > 0;
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        if (output->filters[stream].sink)
+            fds[count++] = sink_fd(output->filters[stream].sink);
+
+    struct output_process_job job = {start_pumps_cb, catch_up_cb, finish_cb,
+                                     output,         fds,         count,
+                                     config->argv};
+    if (has_pipes && !(output->process = output_process_start(&job)))
+        result = error_set(error,
+                           "cannot start a process for the workers' output: %s",
+                           strerror(errno));
+    free(fds);
+    return result;
+}
+
+/* Closes the launcher's copies of what the pumps use. */
+static void close_lanes(struct output *output)
+{
+    struct capture *capture, *next;
+
+    for (int i = 0; i < LANE_COUNT; i++) {
+        LL_FOREACH_SAFE (output->lanes[i].captures, capture, next) {
+            capture_close(capture);
+            free(capture);
+        }
+        sink_close(output->lanes[i].console.sink);
+    }
+    for (int stream = 0; stream < STREAM_COUNT; stream++) {
+        sink_close(output->filters[stream].sink);
+        strv_clear(&output->filters[stream].strings);
+    }
 }
 
 struct output *output_create(const struct output_config *config,
@@ -155,9 +237,12 @@ struct output *output_create(const struct output_config *config,
                 goto fail;
         }
     }
-    if (start_pumps(output, error) == 0)
-        return output;
+    if (start_process(output, config, error) < 0)
+        goto fail;
+    close_lanes(output);
+    return output;
 fail:
+    close_lanes(output);
     output_destroy(output);
     return NULL;
 }
@@ -182,39 +267,12 @@ void output_start(struct output *output)
     close_worker_fds(output);
 }
 
-static void close_lane(struct lane *lane)
-{
-    struct capture *capture, *next;
-    bool was_pumped = lane->pump != NULL;
-
-    pump_stop(lane->pump);
-    LL_FOREACH_SAFE (lane->captures, capture, next) {
-        if (capture->pipe_fd >= 0) {
-            if (was_pumped &&
-                drain_start(capture->pipe_fd, sink_fd(capture->file)) < 0)
-                log_warning("cannot go on logging for a worker's child: %s",
-                            strerror(errno));
-            close(capture->pipe_fd);
-        }
-        tee_destroy(capture->tee);
-        sink_close(capture->file);
-        free(capture);
-    }
-    sink_close(lane->console.sink);
-}
-
 void output_destroy(struct output *output)
 {
     if (!output)
         return;
     close_worker_fds(output);
-    /* Files first, since a console may keep us waiting. */
-    for (int lane = LANE_FILES_ONLY; lane >= 0; lane--)
-        close_lane(&output->lanes[lane]);
-    for (int stream = 0; stream < STREAM_COUNT; stream++) {
-        sink_close(output->filters[stream].sink);
-        strv_clear(&output->filters[stream].strings);
-    }
+    output_process_release(output->process);
     free(output->worker_fds);
     free(output);
 }

@@ -27,11 +27,15 @@ struct output_config {
     int count;
     const char *folder; /* likewise, for filtered_stdout.log and its twin */
     const struct strv *filters; /* STREAM_COUNT lists of strings to look for */
+    char *const *argv; /* the launcher's own, for the forked process; or NULL */
 };
 
 struct output;
 
-/* Opens files, so it may block. Keeps no pointer into the config. */
+/*
+ * Opens files, so it may block, and forks a process if any stream goes through
+ * a pipe. Keeps no pointer into the config.
+ */
 struct output *output_create(const struct output_config *config,
                              struct error *error);
 
@@ -44,7 +48,8 @@ void output_start(struct output *output);
 
 /*
  * Call once the workers have exited. Blocks until all that they wrote has
- * been passed on, but does not wait for their children. Accepts NULL.
+ * been passed on. It does not wait for their children, whose output goes on to
+ * the same places. Accepts NULL.
  */
 void output_destroy(struct output *output);
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <semaphore.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
@@ -17,17 +18,23 @@
 
 struct pump {
     struct capture *captures;
-    struct pollfd *watched; /* the stop request, then each capture */
+    struct pollfd *watched; /* the request, then each capture */
     size_t watched_count;
-    int stop_fd;
+    int request_fd; /* readable once pump_catch_up has been called */
+    sem_t caught_up;
+    bool had_writers; /* when it had caught up */
     pthread_t thread;
     char chunk[CHUNK_BYTES];
 };
 
-static void end_tee(struct capture *capture)
+void capture_close(struct capture *capture)
 {
+    if (capture->pipe_fd < 0)
+        return;
+    close(capture->pipe_fd);
     tee_destroy(capture->tee);
-    capture->tee = NULL;
+    sink_close(capture->file);
+    *capture = (struct capture){.pipe_fd = -1, .next = capture->next};
 }
 
 /* Returns how many bytes were passed on. */
@@ -38,9 +45,7 @@ static size_t pass_chunk(struct pump *pump, struct capture *capture)
     if (got < 0 && (errno == EAGAIN || errno == EINTR))
         return 0;
     if (got <= 0) {
-        close(capture->pipe_fd);
-        capture->pipe_fd = -1;
-        end_tee(capture);
+        capture_close(capture);
         return 0;
     }
     sink_write(capture->file, pump->chunk, got);
@@ -60,7 +65,7 @@ static bool pass_ready(struct pump *pump, bool try_all)
 
     LL_FOREACH (pump->captures, capture) {
         watch++;
-        if ((watch->revents || (try_all && capture->pipe_fd >= 0)) &&
+        if (capture->pipe_fd >= 0 && (watch->revents || try_all) &&
             pass_chunk(pump, capture) >= BUSY_BYTES)
             busy = true;
         watch->fd = capture->pipe_fd;
@@ -82,27 +87,47 @@ static void pass_rest(struct pump *pump, struct capture *capture)
             break;
         waiting -= (int)passed;
     }
-    end_tee(capture);
+    tee_end_line(capture->tee);
+}
+
+static void wait_and_pass(struct pump *pump)
+{
+    /* poll refuses more descriptors than the process may now open. */
+    bool blind = poll(pump->watched, pump->watched_count, -1) < 0;
+
+    /* Waking for every line would cost far more than the line does. */
+    if (!pass_ready(pump, blind))
+        poll(pump->watched, 1, GATHER_MS);
+}
+
+static bool has_writers(const struct pump *pump)
+{
+    const struct capture *capture;
+
+    LL_FOREACH (pump->captures, capture) {
+        if (capture->pipe_fd >= 0)
+            return true;
+    }
+    return false;
 }
 
 static void *pump_thread(void *arg)
 {
     struct pump *pump = arg;
-    struct pollfd *stop = &pump->watched[0];
+    struct pollfd *request = &pump->watched[0];
     struct capture *capture;
 
-    while (!stop->revents) {
-        /* poll refuses more descriptors than the process may now open. */
-        bool blind = poll(pump->watched, pump->watched_count, -1) < 0;
-
-        /* Waking for every line would cost far more than the line does. */
-        if (!pass_ready(pump, blind))
-            poll(stop, 1, GATHER_MS);
-    }
+    while (!request->revents)
+        wait_and_pass(pump);
+    request->fd = -1;
     LL_FOREACH (pump->captures, capture) {
         if (capture->pipe_fd >= 0)
             pass_rest(pump, capture);
     }
+    pump->had_writers = has_writers(pump);
+    sem_post(&pump->caught_up);
+    while (has_writers(pump))
+        wait_and_pass(pump);
     return NULL;
 }
 
@@ -116,23 +141,25 @@ static void watch(struct pump *pump, int fd)
 
 static void pump_free(struct pump *pump)
 {
-    close(pump->stop_fd);
+    close(pump->request_fd);
+    sem_destroy(&pump->caught_up);
     free(pump->watched);
     free(pump);
 }
 
 struct pump *pump_start(struct capture *captures)
 {
-    int stop_fd = eventfd(0, EFD_CLOEXEC);
+    int request_fd = eventfd(0, EFD_CLOEXEC);
     struct capture *capture;
 
-    if (stop_fd < 0)
+    if (request_fd < 0)
         return NULL;
 
     struct pump *pump = xcalloc(1, sizeof(*pump));
     pump->captures = captures;
-    pump->stop_fd = stop_fd;
-    watch(pump, stop_fd);
+    pump->request_fd = request_fd;
+    sem_init(&pump->caught_up, 0, 0);
+    watch(pump, request_fd);
     LL_FOREACH (captures, capture)
         watch(pump, capture->pipe_fd);
 
@@ -145,11 +172,15 @@ struct pump *pump_start(struct capture *captures)
     return pump;
 }
 
-void pump_stop(struct pump *pump)
+bool pump_catch_up(struct pump *pump)
 {
-    if (!pump)
-        return;
-    eventfd_write(pump->stop_fd, 1);
+    eventfd_write(pump->request_fd, 1);
+    TEMP_FAILURE_RETRY(sem_wait(&pump->caught_up));
+    return pump->had_writers;
+}
+
+void pump_finish(struct pump *pump)
+{
     pthread_join(pump->thread, NULL);
     pump_free(pump);
 }

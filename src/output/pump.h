@@ -2,25 +2,34 @@
 #ifndef OUTPUT_PUMP_H
 #define OUTPUT_PUMP_H
 
-#include <stddef.h>
+#include <stdbool.h>
 
 #include "output/sink.h"
 #include "output/tee.h"
 
 /* One stream of one worker. */
 struct capture {
-    int pipe_fd; /* non-blocking; the pump closes it at its end and sets -1 */
+    int pipe_fd; /* non-blocking; -1 once the capture is closed */
     struct sink *file;
-    struct tee *tee; /* may be NULL; the pump destroys it, and sets NULL */
+    struct tee *tee; /* may be NULL */
     struct capture *next;
 };
 
+/* Closes the pipe, the file and the tee, unless that has been done. */
+void capture_close(struct capture *capture);
+
 struct pump;
 
-/* The list is the pump's until it is stopped. Fails with errno. */
+/* It closes each capture of the list at its pipe's end. Fails with errno. */
 struct pump *pump_start(struct capture *captures);
 
-/* Waits until what is in the pipes now has been passed on. Accepts NULL. */
-void pump_stop(struct pump *pump);
+/*
+ * Waits until what is in the pipes now has been passed on. Returns whether any
+ * of them still has a writer, for which the pump goes on. Call it once.
+ */
+bool pump_catch_up(struct pump *pump);
+
+/* After pump_catch_up: waits for the end of every pipe, and frees the pump. */
+void pump_finish(struct pump *pump);
 
 #endif

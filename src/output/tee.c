@@ -170,13 +170,20 @@ void tee_flush(struct tee *tee)
         sink_flush(tee->filter->sink);
 }
 
-void tee_destroy(struct tee *tee)
+void tee_end_line(struct tee *tee)
 {
     if (!tee)
         return;
     if (tee->held_length > 0 || tee->console->row_owner == tee)
         end_line(tee, tee->held, tee->held_length, "\n", 1);
     tee_flush(tee);
+}
+
+void tee_destroy(struct tee *tee)
+{
+    if (!tee)
+        return;
+    tee_end_line(tee);
     free(tee->held);
     free(tee->prefix);
     free(tee);

@@ -32,6 +32,9 @@ void tee_feed(struct tee *tee, const char *bytes, size_t length);
 /* Writes out what tee_feed has queued. */
 void tee_flush(struct tee *tee);
 
+/* Ends an unfinished line, and flushes. Accepts NULL. */
+void tee_end_line(struct tee *tee);
+
 /* Ends an unfinished line first. Accepts NULL. */
 void tee_destroy(struct tee *tee);
 

@@ -9,6 +9,7 @@ libutil_a_SOURCES = \
 	src/util/log.c src/util/log.h \
 	src/util/macros.h \
 	src/util/parse.c src/util/parse.h \
+	src/util/process_name.c src/util/process_name.h \
 	src/util/random.c src/util/random.h \
 	src/util/strv.c src/util/strv.h \
 	src/util/text.c src/util/text.h \

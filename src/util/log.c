@@ -36,6 +36,14 @@ void log_setup(const char *program, enum log_level level)
     verbosity = level;
 }
 
+void log_reset_after_fork(void)
+{
+    pthread_mutex_init(&lock, NULL);
+    backlog = NULL;
+    backlog_lines = 0;
+    has_writer = false;
+}
+
 static void *writer_thread(void *unused)
 {
     pthread_mutex_lock(&lock);

@@ -17,6 +17,9 @@ enum log_level {
 
 void log_setup(const char *program, enum log_level level);
 
+/* For a forked child that logs, since the writing thread is the parent's. */
+void log_reset_after_fork(void);
+
 void log_error(const char *format, ...) PRINTF_LIKE(1);
 void log_warning(const char *format, ...) PRINTF_LIKE(1);
 void log_info(const char *format, ...) PRINTF_LIKE(1);

@@ -9,7 +9,14 @@ from pathlib import Path
 
 import pytest
 
+from harness.process import children_of
 from harness.waiting import TIMEOUT_SECS
+
+WITH_AND_WITHOUT_LOG_DIR = pytest.mark.parametrize("log_dir", ["", "--log-dir logs"])
+
+
+def stdout_logs(box):
+    return [log.read_text() for log in box.dir.glob("logs/*/attempt_0/0/stdout.log")]
 
 
 def test_without_flags_workers_hold_the_launchers_descriptors_and_no_others(box):
@@ -55,6 +62,45 @@ def test_nothing_is_lost_at_exit(box, code):
 def test_a_child_that_holds_the_stream_does_not_hold_up_the_launcher(box):
     launcher = box.run("rankrun --tee 3 puppet.py child say:last exit:0")
     assert launcher.out == "[default0]:last\n"
+
+
+@WITH_AND_WITHOUT_LOG_DIR
+def test_what_a_child_prints_after_the_run_reaches_the_console(box, log_dir):
+    box.run("mkfifo go")
+    launcher = box.run(f"rankrun --tee 3 {log_dir} --no-python "
+                       "sh -c '(read x <go; echo uploaded; echo slowly >&2) &'")
+    box.run("sh -c 'echo >go'")
+    box.assert_no_process_left()
+    assert launcher.out == "[default0]:uploaded\n"
+    assert launcher.err.endswith("[default0]:slowly\n")
+    assert stdout_logs(box) == ["uploaded\n"] * bool(log_dir)
+    assert not list(box.tmp.iterdir())
+
+
+@WITH_AND_WITHOUT_LOG_DIR
+def test_a_killed_launcher_loses_no_output(box, log_dir):
+    """With their prefixes the lines overfill the console, so some are still on their way."""
+    launcher = box.start(f"rankrun --tee 1 {log_dir} --no-python "
+                         "sh -c 'seq 12000; printf unfinished; exec python3 puppet.py'",
+                         stdout=subprocess.PIPE)
+    [worker] = box.workers(1)
+    os.killpg(launcher.pid, signal.SIGKILL)
+    worker.wait_for_end()
+    expected = [*map(str, range(1, 12001)), "unfinished"]
+    shown = launcher.popen.communicate(timeout=TIMEOUT_SECS)[0].decode()
+    assert shown.splitlines() == [f"[default0]:{line}" for line in expected]
+    box.assert_no_process_left()
+    assert stdout_logs(box) == ["\n".join(expected)] * bool(log_dir)
+    assert not list(box.tmp.iterdir())
+
+
+def test_the_output_process_is_hidden_from_pkill_and_missed_if_killed(box):
+    launcher = box.start("rankrun --tee 1 puppet.py")
+    [worker] = box.workers(1)
+    commands = {box.survivors()[pid].strip(): pid for pid in children_of(launcher.pid)}
+    os.kill(commands["rr-output"], signal.SIGKILL)
+    worker.order("exit:0")
+    launcher.exits(0).says("warning: rr-output.*killed")
 
 
 def test_a_line_reaches_a_pipe_while_the_worker_runs(box):
@@ -114,10 +160,11 @@ def test_a_stalled_console_cannot_keep_a_signalled_launcher_alive(box):
                          stdout=console)
     box.wait_for_file("full")
     launcher.signal(signal.SIGTERM)
-    launcher.exits(143).says("last output is lost")
+    launcher.exits(143).says("not wait for the last output")
     assert not list(box.tmp.iterdir())
-    os.close(unread)
     os.close(console)
+    assert box.run("cat", stdin=unread).out == "[default0]:\n" * 20000
+    os.close(unread)
 
 
 def test_a_failure_whose_stderr_is_hidden_names_the_file(box):

@@ -60,7 +60,7 @@ static void set_up(void)
 
 static struct output *create(void)
 {
-    struct output_config config = {routes, WORKERS, ".", filters};
+    struct output_config config = {routes, WORKERS, ".", filters, NULL};
     struct error error;
     struct output *output = output_create(&config, &error);
 
@@ -225,12 +225,14 @@ START_TEST(a_stalled_console_holds_up_only_its_own_writers)
     output_destroy(output);
 }
 
-START_TEST(a_child_that_outlives_the_launcher_still_reaches_the_file)
+START_TEST(a_child_that_outlives_the_launcher_reaches_console_and_files)
 {
     int console = point_at_pipe(STDOUT_FILENO);
+    int unused_console = point_at_pipe(STDERR_FILENO);
     char byte;
 
-    routes[0].tee[STREAM_STDOUT] = true;
+    routes[0].tee[STREAM_STDOUT] = routes[0].tee[STREAM_STDERR] = true;
+    strv_push(&filters[STREAM_STDOUT], "late");
 
     struct output *output = create();
     int childs_fd = dup(output_worker_fd(output, 0, STREAM_STDOUT));
@@ -239,13 +241,17 @@ START_TEST(a_child_that_outlives_the_launcher_still_reaches_the_file)
     output_destroy(output);
 
     point_at_file(STDOUT_FILENO, "out");
+    point_at_file(STDERR_FILENO, "err");
     assert_reads(console, "[0]early\n");
-    ck_assert_int_eq(read(console, &byte, 1), 0);
+    ck_assert_int_eq(read(unused_console, &byte, 1), 0);
 
     ck_assert_int_eq(write(childs_fd, " late", 5), 5);
     close(childs_fd);
+    assert_reads(console, "[0] late\n");
+    ck_assert_int_eq(read(console, &byte, 1), 0);
     assert_succeeds(-1);
     ck_assert_str_eq(scratch_read("0/stdout.log"), "early late");
+    ck_assert_str_eq(scratch_read("filtered_stdout.log"), "[0] late\n");
 }
 
 START_TEST(a_child_that_never_stops_writing_does_not_hold_up_the_end)
@@ -267,7 +273,7 @@ START_TEST(a_child_that_never_stops_writing_does_not_hold_up_the_end)
     assert_succeeds(-1);
 }
 
-START_TEST(no_drain_is_left_when_the_streams_have_ended)
+START_TEST(no_process_is_left_when_the_streams_have_ended)
 {
     routes[0].tee[STREAM_STDOUT] = true;
     run_workers(1, MORE_THAN_A_PIPE);
@@ -305,7 +311,7 @@ START_TEST(memory_does_not_grow_with_a_line)
     routes[0].tee[STREAM_STDOUT] = true;
     getrusage(RUSAGE_SELF, &before);
     run_workers(1, "head -c 200000000 /dev/zero");
-    getrusage(RUSAGE_SELF, &after);
+    getrusage(RUSAGE_CHILDREN, &after);
     ck_assert_int_lt(after.ru_maxrss - before.ru_maxrss, 20000 /* KiB */);
 }
 
@@ -328,11 +334,11 @@ void unit_add_tests(TCase *tests)
     tcase_add_loop_test(
         tests, no_line_is_lost_or_cut_when_both_streams_share_a_pipe, 0, 2);
     tcase_add_test(tests, a_stalled_console_holds_up_only_its_own_writers);
-    tcase_add_test(tests,
-                   a_child_that_outlives_the_launcher_still_reaches_the_file);
+    tcase_add_test(
+        tests, a_child_that_outlives_the_launcher_reaches_console_and_files);
     tcase_add_test(tests,
                    a_child_that_never_stops_writing_does_not_hold_up_the_end);
-    tcase_add_test(tests, no_drain_is_left_when_the_streams_have_ended);
+    tcase_add_test(tests, no_process_is_left_when_the_streams_have_ended);
     tcase_add_test(tests,
                    a_full_disk_warns_once_and_spares_workers_and_console);
     tcase_add_test(tests, a_closed_console_warns_once_and_spares_the_file);
