@@ -56,6 +56,7 @@ struct launcher {
     struct preloader *preloader;
     struct attempt *attempt;
     struct services *services; /* for as long as there is an attempt */
+    struct error_records error_records;
 
     struct message
         latest;    /* the order that started the attempt, or the verdict */
@@ -237,7 +238,7 @@ static void start_effect(const struct order *order, void *arg)
                                                let_workers_go, launcher});
     launcher->attempt = attempt_create(
         launcher->base, launcher->setup, launcher->log_folder, order,
-        launcher->services,
+        launcher->services, &launcher->error_records,
         (struct attempt_handlers){worker_failed_cb, workers_exited_cb,
                                   attempt_closed_cb, launcher});
     attempt_use_preloader(launcher->attempt, launcher->preloader);
@@ -501,6 +502,9 @@ int launcher_run(const struct setup *setup, struct plan *plan,
     file_limit_check_at_start(setup);
     assemble(&launcher);
     event_base_dispatch(launcher.base);
+    /* At once, since Slurm may kill this task when another has exited. */
+    error_file_write(plan, &launcher.error_records, verdict);
+    error_records_clear(&launcher.error_records);
 
     bool checkpointed = time_limit_has_signalled(launcher.time_limit);
     /*

@@ -51,6 +51,7 @@ rankrun_SOURCES = \
 	launcher/workers/attempt_state.h \
 	launcher/workers/command.c launcher/workers/command.h \
 	launcher/workers/descendants.c launcher/workers/descendants.h \
+	launcher/workers/error_file.c launcher/workers/error_file.h \
 	launcher/workers/file_limit.c launcher/workers/file_limit.h \
 	launcher/workers/inquest.c launcher/workers/inquest.h \
 	launcher/workers/keeper.c launcher/workers/keeper.h \

@@ -99,9 +99,6 @@ static void close_job(void *arg)
 {
     struct attempt *attempt = arg;
 
-    workspace_copy_error_file(&attempt->workspace, attempt->setup->plan,
-                              &attempt->first_failure,
-                              attempt->ordered.order.placement.first_rank);
     workspace_close(&attempt->workspace);
 }
 
@@ -140,6 +137,7 @@ static void open_job(void *arg)
 {
     struct attempt *attempt = arg;
 
+    error_file_remove_old(attempt->setup->plan);
     attempt->open_failed =
         workspace_open(&attempt->workspace, attempt->setup, attempt->log_folder,
                        &attempt->ordered.order, &attempt->open_error) < 0;
@@ -185,7 +183,8 @@ static void advance_cb(evutil_socket_t fd, short events, void *arg)
 struct attempt *
 attempt_create(struct event_base *base, const struct setup *setup,
                const char *log_folder, const struct order *order,
-               struct services *services, struct attempt_handlers handlers)
+               struct services *services, struct error_records *error_records,
+               struct attempt_handlers handlers)
 {
     struct attempt *attempt = xcalloc(1, sizeof(*attempt));
 
@@ -193,6 +192,7 @@ attempt_create(struct event_base *base, const struct setup *setup,
     attempt->setup = setup;
     attempt->log_folder = log_folder;
     attempt->services = services;
+    attempt->error_records = error_records;
     attempt->handlers = handlers;
     attempt->stop_ms = attempt->wait_limit_ms = NEVER;
     attempt->last_wait = xcheck(evtimer_new(base, last_wait_cb, attempt));
@@ -214,7 +214,6 @@ void attempt_destroy(struct attempt *attempt)
         return;
     event_free(attempt->step);
     message_clear(&attempt->ordered);
-    cause_clear(&attempt->first_failure);
     free(attempt->start_errors);
     free(attempt->master_addr);
     free(attempt->gloo_interface);

@@ -7,6 +7,7 @@
 #include "launcher/preload/preloader.h"
 #include "launcher/services/services.h"
 #include "launcher/setup.h"
+#include "launcher/workers/error_file.h"
 #include "launcher/workers/keeper.h"
 #include "wire/message.h"
 
@@ -31,7 +32,8 @@ struct attempt_handlers {
 struct attempt *
 attempt_create(struct event_base *base, const struct setup *setup,
                const char *log_folder, const struct order *order,
-               struct services *services, struct attempt_handlers handlers);
+               struct services *services, struct error_records *error_records,
+               struct attempt_handlers handlers);
 void attempt_destroy(struct attempt *attempt);
 
 /* Call right after attempt_create, if at all. The preloader may be NULL. */

@@ -26,7 +26,6 @@ void attempt_tell_failure(struct attempt *attempt, const struct cause *failure)
 {
     struct cause aged = *failure;
 
-    cause_keep_better(&attempt->first_failure, failure);
     aged.at_ms -= clock_now_ms();
     attempt->handlers.failed(&aged, attempt->handlers.arg);
 }
@@ -60,6 +59,8 @@ static void inquest_done_cb(void *arg)
         pending->inquest.exit.after_stop && cause->blame == BLAME_PRIMARY;
     log_event(attempt, cause->blame == BLAME_INDUCED ? "TERMINATED" : "FAILED",
               &pending->inquest.exit, cause->message);
+    error_records_add(attempt->error_records, attempt->ordered.order.attempt,
+                      cause->rank, pending->inquest.error_record);
     attempt_tell_failure(attempt, cause);
     cause_clear(cause);
     free(pending);

@@ -40,7 +40,7 @@ struct attempt {
     int *start_errors;           /* by worker */
     int alive;
     int inquests;
-    struct cause first_failure;
+    struct error_records *error_records; /* the launcher's */
     bool exit_told;
 
     int64_t stop_ms;

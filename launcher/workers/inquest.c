@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "launcher/workers/command.h"
+#include "launcher/workers/error_file.h"
 #include "launcher/workers/script.h"
 #include "postmortem/postmortem.h"
 #include "util/clock.h"
@@ -151,4 +152,7 @@ void inquest_hold(struct inquest *inquest)
         cause->message = explain_kill(inquest);
     if (!cause->message && !exit->after_stop)
         cause->message = point_to_log(inquest);
+    if (error_file_path(plan))
+        inquest->error_record = postmortem_load_error_file(
+            item_or_null(&inquest->workspace->error_files, exit->worker));
 }

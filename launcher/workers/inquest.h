@@ -13,6 +13,7 @@ struct inquest {
     int start_error;    /* the errno, if it never ran */
     int64_t stop_ms;    /* when it was told to stop, or NEVER */
     struct cause cause; /* the result; owns its texts; on clock_now_ms() */
+    char *error_record; /* the worker's error file, if ours may need it */
 };
 
 /* Reads files, so it blocks. */

@@ -223,23 +223,6 @@ int workspace_open(struct workspace *workspace, const struct setup *setup,
     return result;
 }
 
-void workspace_copy_error_file(const struct workspace *workspace,
-                               const struct plan *plan,
-                               const struct cause *cause, int first_rank)
-{
-    const struct strv *files = &workspace->error_files;
-    const char *copy = env_get(plan->around->env, "TORCHELASTIC_ERROR_FILE");
-    int worker = cause->rank - first_rank;
-
-    if (!copy || !*copy || cause->kind == CAUSE_NONE ||
-        cause->rank == NO_RANK || worker >= (int)files->count)
-        return;
-    if (postmortem_copy_error_file(files->items[worker], copy,
-                                   cause->signal ? -cause->signal
-                                                 : cause->exit_code) < 0)
-        log_warning("cannot write TORCHELASTIC_ERROR_FILE, %s: %m", copy);
-}
-
 void workspace_close(struct workspace *workspace)
 {
     /* First, as the console may stall; again, as NFS keeps open files. */

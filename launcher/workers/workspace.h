@@ -31,11 +31,6 @@ int workspace_open(struct workspace *workspace, const struct setup *setup,
                    const char *log_folder, const struct order *order,
                    struct error *error);
 
-/* Whoever started us may ask for the error file of our first failure. */
-void workspace_copy_error_file(const struct workspace *workspace,
-                               const struct plan *plan,
-                               const struct cause *cause, int first_rank);
-
 /* Waits for the workers' last output, and removes the temporary folder. */
 void workspace_close(struct workspace *workspace);
 

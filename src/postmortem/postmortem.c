@@ -254,9 +254,15 @@ void postmortem_clear(struct postmortem *result)
     *result = (struct postmortem){0};
 }
 
-int postmortem_copy_error_file(const char *from, const char *to, int exit_code)
+char *postmortem_load_error_file(const char *path)
 {
-    json_t *record = from ? load_json(from, NULL) : NULL;
+    return path ? load_text(path, NULL, NULL) : NULL;
+}
+
+int postmortem_write_error_file(const char *path, const char *text,
+                                int exit_code)
+{
+    json_t *record = json_loads(text, JSON_ALLOW_NUL, NULL);
     json_t *message = json_object_get(record, "message");
 
     if (!message) {
@@ -267,10 +273,10 @@ int postmortem_copy_error_file(const char *from, const char *to, int exit_code)
     if (json_is_object(message))
         json_object_set_new(message, "errorCode", json_integer(exit_code));
 
-    char *text = xcheck(json_dumps(record, JSON_ENSURE_ASCII));
-    int result = file_replace(to, text, strlen(text));
+    char *amended = xcheck(json_dumps(record, JSON_ENSURE_ASCII));
+    int result = file_replace(path, amended, strlen(amended));
     int reason = errno;
-    free(text);
+    free(amended);
     json_decref(record);
     errno = reason;
     return result;

@@ -26,12 +26,16 @@ void postmortem_read(struct postmortem *result, const char *probe_stem,
                      const char *error_file);
 void postmortem_clear(struct postmortem *result);
 
+/* The text of a worker's error file, or NULL. The path may be NULL. */
+char *postmortem_load_error_file(const char *path);
+
 /*
- * Copies a worker's error file with message.errorCode added, as torchrun does
- * for its own TORCHELASTIC_ERROR_FILE. A missing or broken one is skipped.
- * Fails with errno only if the copy cannot be written.
+ * Writes that text with message.errorCode added, as torchrun does for its own
+ * TORCHELASTIC_ERROR_FILE. A broken text is skipped. Fails with errno only if
+ * the file cannot be written.
  */
-int postmortem_copy_error_file(const char *from, const char *to, int exit_code);
+int postmortem_write_error_file(const char *path, const char *text,
+                                int exit_code);
 
 /*
  * How many processes of our cgroup the kernel has killed for lack of memory,

@@ -165,19 +165,21 @@ START_TEST(only_a_lost_peer_is_collateral)
 
 START_TEST(the_copy_gains_the_exit_code)
 {
-    ck_assert_int_eq(postmortem_copy_error_file("error.json", "copy", 3), 0);
-    scratch_write("error.json", "{\"message\": {");
-    ck_assert_int_eq(postmortem_copy_error_file("error.json", "copy", 3), 0);
+    ck_assert_ptr_null(postmortem_load_error_file("error.json"));
+    ck_assert_int_eq(postmortem_write_error_file("copy", "{\"message\": {", 3),
+                     0);
     ck_assert_int_eq(access("copy", F_OK), -1);
 
     scratch_write("error.json", "{\"message\": {\"message\": \"boom\"}}");
-    ck_assert_int_eq(postmortem_copy_error_file("error.json", "copy", 3), 0);
+
+    char *text = postmortem_load_error_file("error.json");
+    ck_assert_int_eq(postmortem_write_error_file("copy", text, 3), 0);
     ck_assert_str_eq(
         scratch_read("copy"),
         "{\"message\": {\"message\": \"boom\", \"errorCode\": 3}}");
-    ck_assert_int_eq(postmortem_copy_error_file("error.json", "no/copy", 3),
-                     -1);
+    ck_assert_int_eq(postmortem_write_error_file("no/copy", text, 3), -1);
     ck_assert_int_eq(errno, ENOENT);
+    free(text);
 }
 
 START_TEST(oom_kills_come_from_the_nearest_version_2_counter)
