@@ -122,6 +122,17 @@ static int launch(struct plan *plan, bool in_batch_step)
     return status;
 }
 
+/*
+ * A rankrun that leaves the workers to a step may lack variables that the step
+ * has. A batch script's dry run stands for such a rankrun too.
+ */
+static bool needs_config_variables(const struct plan *plan)
+{
+    if (plan->action != ACTION_LAUNCH)
+        return plan->action == ACTION_IN_PLACE;
+    return !plan_on(plan, OPT_DRY_RUN) || !runs_in_batch_script(plan);
+}
+
 static int follow(struct plan *plan, bool in_batch_step)
 {
     struct error error;
@@ -129,6 +140,8 @@ static int follow(struct plan *plan, bool in_batch_step)
 
     if (status != NO_BATCH_STEP)
         return status;
+    if (*plan->config.unset_error.text && needs_config_variables(plan))
+        return refuse(plan, &plan->config.unset_error);
     if (hidden_step_check(plan, &error) < 0 ||
         job_flags_check(plan, &error) < 0 || services_check(plan, &error) < 0 ||
         preload_check_modules(plan, &error) < 0)
@@ -184,6 +197,7 @@ int main(int argc, char **argv)
     fill_closed_streams();
     gethostname(hostname, sizeof(hostname) - 1);
 
+    char *const *first_env = environ;
     enum batch_step_role role = batch_step_enter();
     if (role == BATCH_STEP_DECLINED)
         return EXIT_SUCCESS;
@@ -196,6 +210,7 @@ int main(int argc, char **argv)
         /* Only an interactive shell gives each command a group of its own. */
         .typed_at_prompt = isatty(STDIN_FILENO) && getpgrp() != getsid(0),
         .count_devices = count_devices,
+        .step_env = role == BATCH_STEP_ENTERED ? first_env : NULL,
     };
     int status = run(&around, role == BATCH_STEP_ENTERED);
     log_flush(LOG_EXIT_PATIENCE_MS);

@@ -43,6 +43,8 @@ struct strv command_base_env(const struct plan *plan)
         strv_push(&env, entry);
         free(name);
     }
+    if (plan->config.env_digest)
+        env_set(&env, ENV_DIGEST_VARIABLE, "%s", plan->config.env_digest);
     return env;
 }
 

@@ -1,17 +1,27 @@
 #include "config/config_file.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
+#include "config/config_models.h"
+#include "config/expansion.h"
 #include "config/yaml_file.h"
-#include "util/parse.h"
 #include "util/text.h"
 #include "util/xalloc.h"
 
 #define MAX_ITEMS 4096
 /* Aliases can repeat one long text in every item. */
 #define ITEMS_MAX_MIB 4
+
+struct reader {
+    struct yaml_file file;
+    const struct config_context *context;
+    struct config_file *config;
+    struct setting *settings;
+    struct expansion expansion;
+    struct strv written_env; /* before its variables are replaced */
+};
 
 struct entry {
     const yaml_node_t *key;
@@ -28,6 +38,7 @@ struct collection {
     const char *name;
     struct strv *items;
     size_t bytes;
+    struct strv *places; /* NAME=job.yaml:4 for pairs with a dollar; or NULL */
 };
 
 static int refuse_many(struct yaml_file *file, const yaml_node_t *node,
@@ -52,7 +63,7 @@ static int make_room(struct yaml_file *file, struct collection *collection,
 static int read_list(struct yaml_file *file, const yaml_node_t *list,
                      const char *name, struct strv *items)
 {
-    struct collection collection = {name, items, 0};
+    struct collection collection = {name, items, 0, NULL};
     const yaml_node_t *item;
 
     for (size_t i = 0; (item = yaml_file_item(file, list, i)); i++) {
@@ -68,18 +79,93 @@ static int read_list(struct yaml_file *file, const yaml_node_t *list,
     return 0;
 }
 
-static int read_command(struct yaml_file *file, const yaml_node_t *value,
-                        struct config_file *config)
+/* Someone who is used to export would expect the value under env. */
+static void warn_of_names_under_env(struct reader *reader, const char *place,
+                                    const char *name)
 {
+    const struct strv *used = &reader->expansion.names;
+
+    for (size_t i = 0; i < used->count; i++) {
+        const char *other = used->items[i];
+        const char *written = env_get(reader->written_env.items, other);
+
+        if (!written || text_equal(other, name) ||
+            text_equal(written, env_get(reader->context->env, other)))
+            continue;
+        strv_pushf(&reader->config->warnings,
+                   "%s: in %.100s, ${%.100s} is the launcher's own value, and "
+                   "not the one under env; to use that one, write it out",
+                   place, name, other);
+        return;
+    }
+}
+
+/*
+ * Takes the result of an expansion, which replaces the text unless it is NULL.
+ * A variable without a value is only noted, since a step may still have it.
+ */
+static int take_expansion(struct reader *reader, char **text, char *result,
+                          const char *place, const char *name)
+{
+    struct error *unset = &reader->config->unset_error;
+    struct error *error =
+        reader->expansion.is_unset ? unset : reader->file.error;
+
+    if (result) {
+        free(*text);
+        *text = result;
+        warn_of_names_under_env(reader, place, name);
+        return 0;
+    }
+    if (error != unset || !*unset->text)
+        error_set(error, "%s: in %.100s, %s", place, name,
+                  reader->expansion.problem.text);
+    return error == unset ? 0 : -1;
+}
+
+/* After the command is split, so that a value with blanks stays one word. */
+static int expand_command(struct reader *reader, const yaml_node_t *value)
+{
+    struct strv *command = &reader->config->command;
+    bool starts_with_script = reader->settings[OPT_RUN_PATH].number ||
+                              !reader->settings[OPT_NO_PYTHON].number;
+
+    int result = 0;
+
+    for (size_t i = 0; i < command->count && result == 0; i++) {
+        char **word = &command->items[i];
+
+        if (!strchr(*word, '$') || expansion_is_left_to_shell(command, i))
+            continue;
+
+        char *place = yaml_file_place(
+            &reader->file,
+            yaml_text(value) ? value : yaml_file_item(&reader->file, value, i));
+        result = take_expansion(reader, word,
+                                expansion_of_word(&reader->expansion, *word,
+                                                  i > 0 || starts_with_script),
+                                place, "command");
+        free(place);
+    }
+    return result;
+}
+
+static int read_command(struct reader *reader, const yaml_node_t *value)
+{
+    struct yaml_file *file = &reader->file;
+    struct config_file *config = reader->config;
+
     config->command_source = yaml_file_place(file, value);
-    if (value->type == YAML_SEQUENCE_NODE)
-        return read_list(file, value, "command", &config->command);
-    if (!yaml_text(value))
+    if (value->type == YAML_SEQUENCE_NODE) {
+        if (read_list(file, value, "command", &config->command) < 0)
+            return -1;
+    } else if (!yaml_text(value)) {
         return yaml_file_fail(
             file, value, "command must be a list such as [train.py, --lr, 1]");
-    if (!strv_split_words(&config->command, yaml_text(value)))
+    } else if (!strv_split_words(&config->command, yaml_text(value))) {
         return yaml_file_fail(file, value, "command has an unclosed quote");
-    return 0;
+    }
+    return expand_command(reader, value);
 }
 
 static int pair_cb(struct yaml_file *file, yaml_node_t *key, yaml_node_t *value,
@@ -97,26 +183,77 @@ static int pair_cb(struct yaml_file *file, yaml_node_t *key, yaml_node_t *value,
         return -1;
     env_set(pairs->items, name, "%s",
             yaml_is_null(value) ? "" : yaml_text(value));
+    if (pairs->places && strchr(yaml_text(value), '$')) {
+        char *place = yaml_file_place(file, key);
+
+        env_set(pairs->places, name, "%s", place);
+        free(place);
+    }
     return yaml_file_check_unique(file, key);
 }
 
 static int read_pairs(struct yaml_file *file, const yaml_node_t *mapping,
-                      const char *name, struct strv *pairs)
+                      const char *name, struct strv *pairs, struct strv *places)
 {
     /* The search for repeated keys takes quadratic time. */
     if (yaml_count_keys(mapping) > MAX_ITEMS)
         return refuse_many(file, mapping, name);
     return yaml_file_each(file, mapping, pair_cb,
-                          &(struct collection){name, pairs, 0});
+                          &(struct collection){name, pairs, 0, places});
 }
 
-static int read_env(struct yaml_file *file, yaml_node_t *value,
-                    struct config_file *config)
+/* FNV-1a. */
+static char *digest_of(const struct strv *entries)
 {
+    uint64_t digest = 0xcbf29ce484222325;
+
+    for (size_t i = 0; i < entries->count; i++)
+        for (const char *at = entries->items[i]; *at; at++)
+            digest = (digest ^ (unsigned char)*at) * 0x100000001b3;
+    return xasprintf("%" PRIx64, digest);
+}
+
+static int expand_variable(struct reader *reader, const char *entry,
+                           const struct strv *places)
+{
+    const struct config_context *context = reader->context;
+    struct config_file *config = reader->config;
+    char *name = xstrndup(entry, strcspn(entry, "="));
+    char *value = xstrdup(strchr(entry, '=') + 1);
+    const char *inherited = NULL;
+    int result = 0;
+
+    if (strchr(value, '$') && !config->env_digest)
+        config->env_digest = digest_of(&reader->written_env);
+    /* The launcher above has applied this env, so PATH would grow twice. */
+    if (strchr(value, '$') && context->nested &&
+        text_equal(env_get(context->env, ENV_DIGEST_VARIABLE),
+                   config->env_digest))
+        inherited = env_get(context->env, name);
+    if (strchr(value, '$') && !inherited)
+        result = take_expansion(reader, &value,
+                                expansion_of_value(&reader->expansion, value),
+                                env_get(places->items, name), name);
+    strv_pushf(&config->env, "%s=%s", name, inherited ? inherited : value);
+    free(value);
+    free(name);
+    return result;
+}
+
+static int read_env(struct reader *reader, yaml_node_t *value)
+{
+    struct strv *written = &reader->written_env, places = {0};
+
     if (value->type != YAML_MAPPING_NODE)
         return yaml_file_fail(
-            file, value, "env must be a mapping such as {NCCL_DEBUG: INFO}");
-    return read_pairs(file, value, "env", &config->env);
+            &reader->file, value,
+            "env must be a mapping such as {NCCL_DEBUG: INFO}");
+
+    int result = read_pairs(&reader->file, value, "env", written, &places);
+    for (size_t i = 0; i < written->count && result == 0; i++)
+        result = expand_variable(reader, written->items[i], &places);
+    strv_clear(&places);
+    return result;
 }
 
 static void double_commas(struct strv *filters)
@@ -143,7 +280,7 @@ static bool takes_list(enum value_type type)
 static int read_streams(struct yaml_file *file, const yaml_node_t *mapping,
                         const char *name, struct strv *items)
 {
-    int result = read_pairs(file, mapping, name, items);
+    int result = read_pairs(file, mapping, name, items, NULL);
 
     for (size_t i = 0; i < items->count; i++)
         items->items[i][strcspn(items->items[i], "=")] = ':';
@@ -161,7 +298,7 @@ static int read_items(struct yaml_file *file, enum option_id id,
         return 0;
     }
     if (value->type == YAML_MAPPING_NODE && type == VALUE_RDZV_CONF)
-        return read_pairs(file, value, option_key(id).text, items);
+        return read_pairs(file, value, option_key(id).text, items, NULL);
     if (value->type == YAML_MAPPING_NODE && type == VALUE_STREAMS)
         return read_streams(file, value, option_key(id).text, items);
     if (value->type != YAML_SEQUENCE_NODE || !takes_list(type))
@@ -177,10 +314,47 @@ static int read_items(struct yaml_file *file, enum option_id id,
     return 0;
 }
 
-static int read_option(struct yaml_file *file, enum option_id id,
-                       const yaml_node_t *key, yaml_node_t *value,
-                       struct setting *settings)
+/* The run id is one of them, since it names the log folder and the run. */
+static bool takes_variables(enum option_id id)
 {
+    return options[id].type == VALUE_FILE || options[id].type == VALUE_FOLDER ||
+           id == OPT_RDZV_ID;
+}
+
+static int expand_option(struct reader *reader, enum option_id id, char **text,
+                         const char *place)
+{
+    if (takes_variables(id))
+        return take_expansion(reader, text,
+                              expansion_of_path(&reader->expansion, *text),
+                              place, option_key(id).text);
+    /* The prefix has names of its own, and a filter may look for any text. */
+    if (!strstr(*text, "${") || id == OPT_LOG_LINE_PREFIX_TEMPLATE ||
+        options[id].type == VALUE_FILTERS)
+        return 0;
+    return error_set(reader->file.error,
+                     "%s: bad value '%.200s' for %s: ${NAME} is replaced only "
+                     "in paths, rdzv_id and env; write the value itself, or "
+                     "give --%s",
+                     place, *text, option_key(id).text, options[id].name);
+}
+
+/* Such a key may hold what only the trainer understands, as in ${trainer.n}. */
+static bool is_overridden(const struct setting *settings, enum option_id id)
+{
+    const struct setting *standalone = &settings[OPT_STANDALONE];
+
+    return settings[id].origin > ORIGIN_FILE ||
+           (standalone->number && standalone->origin > ORIGIN_FILE &&
+            (id == OPT_RDZV_ENDPOINT || id == OPT_RDZV_ID ||
+             id == OPT_MASTER_ADDR || id == OPT_MASTER_PORT));
+}
+
+static int read_option(struct reader *reader, enum option_id id,
+                       const yaml_node_t *key, yaml_node_t *value)
+{
+    struct yaml_file *file = &reader->file;
+    struct setting *settings = reader->settings;
     const struct option_spec *option = &options[id];
     struct strv items = {0};
     bool truth;
@@ -206,8 +380,10 @@ static int read_option(struct yaml_file *file, enum option_id id,
         char *text = strv_join(&items, ",");
         char *place = yaml_file_place(file, key);
 
-        result =
-            settings_offer(settings, id, text, ORIGIN_FILE, place, file->error);
+        result = expand_option(reader, id, &text, place);
+        if (result == 0)
+            result = settings_offer(settings, id, text, ORIGIN_FILE, place,
+                                    file->error);
         free(place);
         free(text);
     }
@@ -257,9 +433,9 @@ static int launch_entry_cb(struct yaml_file *file, yaml_node_t *key,
     return yaml_file_check_unique(file, key);
 }
 
-static int read_launch(struct yaml_file *file, const yaml_node_t *node,
-                       struct config_file *config, struct setting *settings)
+static int read_launch(struct reader *reader, const yaml_node_t *node)
 {
+    struct yaml_file *file = &reader->file;
     struct launch launch = {0};
 
     if (yaml_is_null(node))
@@ -268,69 +444,28 @@ static int read_launch(struct yaml_file *file, const yaml_node_t *node,
         return yaml_file_fail(file, node,
                               "launch must hold lines such as 'nnodes: 2', "
                               "with a space after each colon");
-    config->has_launch = true;
+    reader->config->has_launch = true;
     if (yaml_file_each(file, node, launch_entry_cb, &launch) < 0)
+        return -1;
+    if (launch.env.value && read_env(reader, launch.env.value) < 0)
         return -1;
     for (enum option_id id = 0; id < OPT_COUNT; id++) {
         const struct entry *entry = &launch.options[id];
 
-        if (entry->value &&
-            read_option(file, id, entry->key, entry->value, settings) < 0)
+        if (entry->value && !is_overridden(reader->settings, id) &&
+            read_option(reader, id, entry->key, entry->value) < 0)
             return -1;
     }
-    if (launch.command.value &&
-        read_command(file, launch.command.value, config) < 0)
-        return -1;
-    return launch.env.value ? read_env(file, launch.env.value, config) : 0;
+    if (!launch.command.value || reader->context->has_command)
+        return 0;
+    return read_command(reader, launch.command.value);
 }
 
-static bool is_word(const yaml_node_t *node, const char *word)
+static int read_root(struct reader *reader)
 {
-    return yaml_text(node) && strcasecmp(yaml_text(node), word) == 0;
-}
-
-static const char *shown(const yaml_node_t *node)
-{
-    return yaml_text(node) ? yaml_text(node) : "...";
-}
-
-static int read_model(struct yaml_file *file, const yaml_node_t *model,
-                      struct config_file *config)
-{
-    yaml_node_t *gpu, *count;
-
-    if (yaml_file_get(file, model, "gpu", &gpu) < 0 ||
-        yaml_file_get(file, model, "num_gpus", &count) < 0)
-        return -1;
-    gpu = is_word(gpu, "") ? NULL : gpu;
-    count = is_word(count, "") ? NULL : count;
-    config->model_is_single = is_word(gpu, "single");
-    if (!yaml_is_null(gpu) && !config->model_is_single &&
-        !is_word(gpu, "multi"))
-        return yaml_file_fail(
-            file, gpu, "bad value '%.200s' for gpu: expected single or multi",
-            shown(gpu));
-    if (config->model_is_single ||
-        (yaml_is_null(count) && !yaml_is_null(gpu))) {
-        config->model_workers = config->model_is_single ? 1 : MODEL_ALL_GPUS;
-        config->model_source = yaml_file_place(file, gpu);
-    } else if (!yaml_is_null(count)) {
-        if (!parse_int(yaml_text(count), 1, MAX_WORKERS_PER_NODE,
-                       &config->model_workers))
-            return yaml_file_fail(file, count,
-                                  "bad value '%.200s' for num_gpus: expected a "
-                                  "number from 1 to %d",
-                                  shown(count), MAX_WORKERS_PER_NODE);
-        config->model_source = yaml_file_place(file, count);
-    }
-    return 0;
-}
-
-static int read_root(struct yaml_file *file, struct config_file *config,
-                     struct setting *settings)
-{
+    struct yaml_file *file = &reader->file;
     const yaml_node_t *root = yaml_document_get_root_node(&file->document);
-    yaml_node_t *launch, *models;
+    yaml_node_t *launch;
 
     if (yaml_is_null(root))
         return 0;
@@ -339,27 +474,28 @@ static int read_root(struct yaml_file *file, struct config_file *config,
                               "expected a YAML mapping, with keys such as "
                               "launch: and models:");
     if (yaml_file_get(file, root, "launch", &launch) < 0 ||
-        yaml_file_get(file, root, "models", &models) < 0 ||
-        read_launch(file, launch, config, settings) < 0)
+        read_launch(reader, launch) < 0)
         return -1;
-
-    /* A trainer's own file may give models any other shape. */
-    if (models && models->type == YAML_SEQUENCE_NODE)
-        models = yaml_file_item(file, models, 0);
-    if (!models || models->type != YAML_MAPPING_NODE)
-        return 0;
-    return read_model(file, models, config);
+    config_models_read(file, root, reader->config);
+    return 0;
 }
 
 int config_file_read(struct config_file *config, const char *path,
+                     const struct config_context *context,
                      struct setting settings[OPT_COUNT], struct error *error)
 {
-    struct yaml_file file;
-    int result = yaml_file_load(&file, path, error);
+    struct reader reader = {
+        .config = config,
+        .context = context,
+        .settings = settings,
+        .expansion = {.env = context->env, .step_env = context->step_env}};
+    int result = yaml_file_load(&reader.file, path, error);
 
     if (result == 0)
-        result = read_root(&file, config, settings);
-    yaml_file_clear(&file);
+        result = read_root(&reader);
+    expansion_clear(&reader.expansion);
+    strv_clear(&reader.written_env);
+    yaml_file_clear(&reader.file);
     return result;
 }
 
@@ -367,6 +503,8 @@ void config_file_clear(struct config_file *config)
 {
     strv_clear(&config->command);
     strv_clear(&config->env);
+    strv_clear(&config->warnings);
+    free(config->env_digest);
     free(config->command_source);
     free(config->model_source);
 }

@@ -2,6 +2,8 @@ noinst_LIBRARIES += libconfig.a
 libconfig_a_SOURCES = \
 	src/config/command_line.c src/config/command_line.h \
 	src/config/config_file.c src/config/config_file.h \
+	src/config/config_models.c src/config/config_models.h \
+	src/config/expansion.c src/config/expansion.h \
 	src/config/options.c src/config/options.h \
 	src/config/plan.c src/config/plan.h \
 	src/config/plan_meeting.c src/config/plan_size.c src/config/plan_steps.h \

@@ -101,7 +101,11 @@ static int read_config(struct plan *plan, struct error *error)
     const char *path = plan_text(plan, OPT_CONFIG);
     if (!path)
         return 0;
-    if (config_file_read(&plan->config, path, plan->settings, error) < 0)
+
+    struct config_context context = {plan->around->env, plan->around->step_env,
+                                     plan->command.count > 0, plan->nested};
+    if (config_file_read(&plan->config, path, &context, plan->settings, error) <
+        0)
         return -1;
     if (!plan->config.has_launch && !plan->config.model_source)
         strv_pushf(&plan->warnings,

@@ -36,6 +36,8 @@ struct surroundings {
     const char *fresh_id; /* a new UUID */
     bool typed_at_prompt; /* started by an interactive shell */
     int (*count_devices)(enum device kind, char *const *env);
+    /* Of the step that a batch script's launcher has moved into, or NULL. */
+    char *const *step_env;
 };
 
 enum action {

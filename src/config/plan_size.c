@@ -202,9 +202,21 @@ static int size_nodes(struct plan *plan, const struct endpoint *address,
 int plan_size(struct plan *plan, const struct endpoint *address,
               struct error *error)
 {
+    const struct config_file *config = &plan->config;
+
     if (size_nodes(plan, address, error) < 0)
         return -1;
     if (plan->action == ACTION_SRUN)
         return 0;
-    return plan_workers(plan, error);
+    if (plan->slurm.task_id == 0)
+        strv_extend(&plan->warnings, config->warnings.items);
+    if (*config->model_error.text && !plan->slurm.id &&
+        !plan_given(plan, OPT_NPROC_PER_NODE))
+        return error_set(error, "%s", config->model_error.text);
+    if (plan_workers(plan, error) == 0)
+        return 0;
+    /* An unexpanded CUDA_VISIBLE_DEVICES would hide every GPU. */
+    if (*config->unset_error.text)
+        *error = config->unset_error;
+    return -1;
 }

@@ -57,6 +57,16 @@ static size_t line_at(struct source source, size_t offset)
     return line;
 }
 
+/* Lines count from 0, as libyaml's do. */
+static bool line_has(struct source source, size_t line, const char *part)
+{
+    const char *text = (const char *)source.bytes;
+
+    for (; line > 0 && *text; text++)
+        line -= *text == '\n';
+    return memmem(text, strcspn(text, "\n"), part, strlen(part)) != NULL;
+}
+
 static int explain(struct yaml_file *file, const yaml_parser_t *parser,
                    struct source source)
 {
@@ -76,6 +86,12 @@ static int explain(struct yaml_file *file, const yaml_parser_t *parser,
                          "%s:%zu: a backquote; delete a code fence, or put "
                          "quotes around the value",
                          file->path, parser->mark.line + 1);
+    if (parser->context && strstr(parser->context, "flow") &&
+        line_has(source, mark->line, "${"))
+        return error_set(file->error,
+                         "%s:%zu: bad YAML: %s; inside [ ] or { }, put quotes "
+                         "around text that has ${NAME} in it",
+                         file->path, mark->line + 1, problem);
     if (source.pasted_line && source.pasted_line <= mark->line + 1)
         return error_set(file->error, "%s:%zu: " NO_BREAK_ADVICE, file->path,
                          source.pasted_line);

@@ -139,7 +139,6 @@ def test_a_token_file_without_a_token(box, content, fact):
     ("a: &a\n  role: a\n  role: b\nlaunch: {<<: *a}\n", ["c.yaml:3", "role", "twice"]),
     ("models:\n  - gpu: multi\n    gpu: single\n", ["c.yaml:3", "gpu", "twice"]),
     ("launch: &a\n  <<: *a\n", ["c.yaml:1", "circle"]),
-    ("launch:\n  command: &a [*a]\n", ["c.yaml:2", "command"]),
     ("launch:\n  role: *absent\n", ["c.yaml:2", "alias"]),
     ("launch: {}\n---\nlaunch: {}\n", ["c.yaml:3", "second"]),
     ("```yaml\nlaunch: {}\n```\n", ["c.yaml:1", "code fence"]),
@@ -152,10 +151,21 @@ def test_a_token_file_without_a_token(box, content, fact):
     ("launch:\n  report: true\n", ["c.yaml:2", "report", "FILE"]),
     ("models:\n  - gpu: several\n", ["c.yaml:2", "several", "multi"]),
     ("models:\n  - gpu: multi\n    num_gpus: 0\n", ["c.yaml:3", "num_gpus"]),
+    ("models:\n  - gpu: 0\n", ["c.yaml:2", "gpu", "--nproc-per-node"]),
+    ("launch:\n  log_dir: ${paths.out}/logs\n", ["c.yaml:2", "log_dir", "${paths.out}"]),
+    ("launch:\n  log_dir: ${OUT}/logs\n", ["c.yaml:2", "log_dir", "OUT is not set"]),
+    ("launch:\n  env: {A: ${HOME}}\n", ["c.yaml:2", "quotes"]),
+    ("launch:\n  nproc_per_node: gpu\n  env:\n    CUDA_VISIBLE_DEVICES: ${GPUS}\n",
+     ["c.yaml:4", "GPUS is not set"]),
 ])
 def test_a_bad_config(box, text, facts):
     box.write("c.yaml", text)
     assert_refused(box, "--config c.yaml record.py", *facts)
+
+
+def test_a_bad_command_in_a_config(box):
+    box.write("c.yaml", "launch:\n  command: &a [*a]\n")
+    assert_refused(box, "--config c.yaml", "c.yaml:2", "command")
 
 
 @pytest.mark.parametrize("flag, value", [

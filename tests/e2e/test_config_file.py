@@ -158,3 +158,47 @@ def test_a_key_replaces_a_merged_one_even_with_nothing(box):
     plan = plan_of(box, "base: &base {preload: json, max_restarts: 3, role: a, nnodes: x}\n"
                         "launch: {<<: *base, preload: false, max_restarts: ~, nnodes: 1}\n")
     assert (plan.get("preload"), plan["max_restarts"], plan["role"]) == (None, "0", "a")
+
+
+JOB = {"SLURM_JOB_NAME": "my 'run' $$ ${local_rank} ${HOME}", "SLURM_ARRAY_TASK_ID": "7"}
+
+
+@pytest.mark.parametrize("join", [json.dumps, " ".join], ids=["list", "text"])
+def test_a_command_gets_only_the_variables_that_name_the_job(box, join):
+    words = {
+        "name=${SLURM_JOB_NAME}": "name=" + JOB["SLURM_JOB_NAME"],
+        "$SLURM_ARRAY_TASK_ID/${local_rank}": "7/0",
+        "$local_rank${SLURM_ARRAY_TASK_ID}": "07",
+        "$${SLURM_JOB_NAME}": "${SLURM_JOB_NAME}",
+        "${HOME},$HOME,${paths.out},${oc.env:X}": "${HOME},$HOME,${paths.out},${oc.env:X}",
+    }
+    box.write("c.yaml", f"launch:\n  command: {join(['record.py', *words])}\n")
+    box.run("rankrun --config c.yaml", env=JOB)
+    assert box.workers(1)[0].args == list(words.values())
+
+
+def test_a_program_may_be_named_after_the_job(box):
+    box.write(JOB["SLURM_JOB_NAME"], "#!/bin/sh\necho found\n")
+    box.write("c.yaml", "launch:\n  no_python: true\n  command: ./${SLURM_JOB_NAME}\n")
+    assert box.run("rankrun --config c.yaml", env=JOB).out == "found\n"
+
+
+@pytest.mark.parametrize("shell", ["sh -c", "env /bin/bash -o pipefail -ec"])
+def test_a_shell_expands_its_own_script(box, shell):
+    box.write("c.yaml", f"""launch:
+  no_python: true
+  tee: 1
+  log_line_prefix_template: '${{rank}}> '
+  command: {shell} 'echo "${{SLURM_JOB_NAME}}${{SLURM_JOB_ID}}" $0' $SLURM_ARRAY_TASK_ID
+""")
+    assert box.run("rankrun --config c.yaml", env=JOB).out == f"0> {JOB['SLURM_JOB_NAME']} 7\n"
+
+
+@pytest.mark.parametrize("inner, value", [
+    ("c.yaml", "a+c"), ("c.yaml --nproc-per-node 1", "a+c"), ("d.yaml", "a+c+d")])
+def test_a_workers_own_rankrun_does_not_apply_the_same_env_again(box, inner, value):
+    for name in "cd":
+        box.write(f"{name}.yaml", f"launch:\n  env:\n    GROWS: ${{GROWS}}+{name}\n")
+    box.run(f"rankrun --config c.yaml --no-python rankrun --config {inner} record.py",
+            env={"GROWS": "a"})
+    assert box.workers(1)[0]["GROWS"] == value

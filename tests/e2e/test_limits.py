@@ -59,7 +59,7 @@ CONFIGS = {
 @pytest.mark.parametrize("complaint", CONFIGS)
 def test_a_config_past_a_limit(box, complaint):
     box.write("c.yaml", CONFIGS[complaint]())
-    box.run(f"{CAPPED} rankrun --config c.yaml record.py", code=2).says(f"c.yaml.*{complaint}")
+    box.run(f"{CAPPED} rankrun --config c.yaml", code=2).says(f"c.yaml.*{complaint}")
 
 
 def test_a_long_key_that_aliases_repeat(box):

@@ -18,8 +18,8 @@ static int count_devices(enum device kind, char *const *env)
 
 static void make_plan(char *const *argv, char *const *env)
 {
-    struct surroundings around = {argv,       env,   "n0",
-                                  "0123abcd", false, count_devices};
+    struct surroundings around = {argv,  env,           "n0", "0123abcd",
+                                  false, count_devices, NULL};
     struct error error = {""};
     struct plan plan;
 

@@ -46,8 +46,8 @@ static int resolve_among(struct plan *plan, char *const *argv, char *const *env,
 {
     static struct surroundings around;
 
-    around = (struct surroundings){argv,       env,   "n0",
-                                   "0123abcd", false, count_devices};
+    around = (struct surroundings){argv,  env,           "n0", "0123abcd",
+                                   false, count_devices, NULL};
     /* Replacing a file makes ext4 wait for the disk. */
     remove("job.yaml");
     scratch_write("job.yaml", config);
@@ -63,10 +63,29 @@ static int resolve(struct plan *plan, const char *config, struct error *error)
 
 START_TEST(a_mutant_gives_a_plan_or_a_reason)
 {
-    static const char *const words[] = {
-        "\n",    "\n  ",        ": ", "- ",        "[",       "]",   "{}",
-        "[]",    "~",           "\"", "\t",        "\\0",     "\\f", "&base ",
-        "*base", "<<: *base\n", "? ", "!!binary ", "\n---\n", "|\n"};
+    static const char *const words[] = {"\n",
+                                        "\n  ",
+                                        ": ",
+                                        "- ",
+                                        "[",
+                                        "]",
+                                        "{}",
+                                        "[]",
+                                        "~",
+                                        "\"",
+                                        "\t",
+                                        "\\0",
+                                        "\\f",
+                                        "&base ",
+                                        "*base",
+                                        "<<: *base\n",
+                                        "? ",
+                                        "!!binary ",
+                                        "\n---\n",
+                                        "|\n",
+                                        "$",
+                                        "${",
+                                        "${SLURM_JOB_ID}"};
     int planned = 0;
 
     dice_seed(_i);
@@ -221,6 +240,163 @@ START_TEST(the_strongest_source_gives_each_value)
 }
 END_TEST
 
+static char *const variables[] = {
+    "HOME=/h", "OUT=/o", "TILDE=~/t", "EMPTY=", "ODD=a ${OUT} $$ $OUT", NULL};
+
+/* Returns why the launcher of the workers would stop, or "". */
+static const char *read_launch(struct plan *plan, const char *flags,
+                               const char *lines)
+{
+    static struct error error;
+    static struct strv argv;
+    char *config = xasprintf("launch:\n  %s\n", lines);
+
+    strv_clear(&argv);
+    strv_split(&argv, "rankrun --config job.yaml", " ");
+    strv_split(&argv, flags, " ");
+    if (resolve_among(plan, argv.items, variables, config, &error) == 0)
+        error = plan->config.unset_error;
+    free(config);
+    return error.text;
+}
+
+static const char *const expanded[][2] = {
+    {"${OUT}/logs", "/o/logs"},
+    {"${OUT}${OUT}x${EMPTY}", "/o/ox"},
+    {"${EMPTY}${OUT}", "/o"},
+    {"${ODD}", "a ${OUT} $$ $OUT"},
+    {"$${OUT} $$$$ $$OUT $$${OUT}", "${OUT} $$ $OUT $/o"},
+    {"^a$|$1 5$", "^a$|$1 5$"},
+};
+
+START_TEST(variables_are_replaced_once_in_paths_and_env)
+{
+    static const enum option_id ids[] = {OPT_LOG_DIR,    OPT_REPORT,
+                                         OPT_SHARDS,     OPT_SHARD_DIR,
+                                         OPT_TOKEN_FILE, OPT_RDZV_ID};
+
+    for (size_t i = 0; i < COUNT_OF(ids); i++) {
+        char *lines =
+            xasprintf("%s: %s\n  env: {A: '%s'}", option_key(ids[i]).text,
+                      expanded[_i][0], expanded[_i][0]);
+        struct plan plan;
+
+        ck_assert_str_eq(read_launch(&plan, "--master-port 1 t.py", lines), "");
+        ck_assert_str_eq(plan_text(&plan, ids[i]), expanded[_i][1]);
+        ck_assert_str_eq(env_get(plan.config.env.items, "A"), expanded[_i][1]);
+        plan_clear(&plan);
+        free(lines);
+    }
+}
+END_TEST
+
+START_TEST(a_tilde_from_a_variable_is_the_home_folder)
+{
+    struct plan plan;
+
+    ck_assert_str_eq(read_launch(&plan, "t.py", "log_dir: ${TILDE}/l"), "");
+    ck_assert_str_eq(plan_text(&plan, OPT_LOG_DIR), "/h/t/l");
+    plan_clear(&plan);
+}
+END_TEST
+
+static const struct {
+    const char *lines, *complaint, *overriding_flags;
+} refused[] = {
+    {"log_dir: ${NONE}/x", "job.yaml:2: in log_dir, NONE is not",
+     "--log-dir x t.py"},
+    {"log_dir: ${EMPTY}/x", "job.yaml:2: in log_dir, EMPTY is empty",
+     "--log-dir x t.py"},
+    {"report: ${EMPTY}", "job.yaml:2: in report, EMPTY is empty",
+     "--report x t.py"},
+    {"log_dir: ${paths.out}/x", "understand ${paths.out},", "--log-dir x t.py"},
+    {"log_dir: ${oc.env:OUT}", "understand ${oc.env:OUT},", "--log-dir x t.py"},
+    {"log_dir: ${OUT:-y}", "understand ${OUT:-y},", "--log-dir x t.py"},
+    {"log_dir: a${OUT", "understand ${OUT,", "--log-dir x t.py"},
+    {"log_dir: $(pwd)/x", "understand $(pwd),", "--log-dir x t.py"},
+    {"log_dir: $OUT/x", "write ${OUT} for the variable, or $$OUT",
+     "--log-dir x t.py"},
+    {"nnodes: ${n}", "job.yaml:2: bad value '${n}' for nnodes",
+     "--nnodes 1 t.py"},
+    {"role: ${OUT}", "give --role", "--role x t.py"},
+    {"rdzv_endpoint: ${HEAD}:1", "give --rdzv-endpoint", "--standalone t.py"},
+    {"command:\n  - t.py\n  - ${SLURM_JOB_ID}",
+     "job.yaml:4: in command, SLURM_JOB_ID is not", "t.py"},
+    {"command: bash run.sh -c $SLURM_JOB_ID", "SLURM_JOB_ID is not", "t.py"},
+    {"env:\n    A: a\n    B: ${A}", "job.yaml:4: in B, A is not", NULL},
+    {"env:\n    PATH: /x:$PATH", "job.yaml:3: in PATH, write ${PATH}", NULL},
+};
+
+START_TEST(a_bad_reference_stops_the_run_unless_it_is_overridden)
+{
+    bool has_command = text_after(refused[_i].lines, "command");
+    struct plan plan;
+
+    assert_contains(
+        read_launch(&plan, has_command ? "" : "t.py", refused[_i].lines),
+        refused[_i].complaint);
+    plan_clear(&plan);
+    if (!refused[_i].overriding_flags)
+        return;
+    ck_assert_str_eq(
+        read_launch(&plan, refused[_i].overriding_flags, refused[_i].lines),
+        "");
+    plan_clear(&plan);
+}
+END_TEST
+
+START_TEST(a_name_that_env_also_sets_gets_a_warning)
+{
+    struct plan plan;
+
+    ck_assert_str_eq(read_launch(&plan, "t.py",
+                                 "env:\n    OUT: /new\n    A: ${OUT}\n"
+                                 "    <<: {A: '${a.b}', HOME: '${HOME}/x'}"),
+                     "");
+    ck_assert_int_eq(plan.warnings.count, 1);
+    assert_contains(plan.warnings.items[0], "job.yaml:4: in A, ${OUT}");
+    plan_clear(&plan);
+}
+END_TEST
+
+static const char *const foreign_models[] = {
+    "[{gpu: 0}]",     "[{num_gpus: '${n}'}]", "{gpu: [0, 1]}",
+    "{num_gpus: -1}", "{gpu: a, gpu: b}",     "{<<: 1}",
+    "{}\nmodels: {}"};
+
+START_TEST(a_trainers_models_matter_only_if_they_give_the_size)
+{
+    static const struct {
+        char *flag, *variable, *launch;
+        int workers;
+    } sizes[] = {
+        {"--nproc-per-node=3", NULL, "", 3},
+        {"--quiet", "NPROC=3", "", 3},
+        {"--quiet", NULL, "launch: {nproc_per_node: 3}", 3},
+        {"--standalone", "SLURM_JOB_ID=1", "", 1},
+        {"--quiet", NULL, "", 0},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        char *argv[] = {"rankrun", "--config=job.yaml", sizes[i].flag, "t.py",
+                        NULL};
+        char *env[] = {"SLURM_JOB_NUM_NODES=1", sizes[i].variable, NULL};
+        char *config =
+            xasprintf("models: %s\n%s", foreign_models[_i], sizes[i].launch);
+        struct error error = {""};
+        struct plan plan;
+        int result = resolve_among(&plan, argv, env, config, &error);
+
+        ck_assert_msg(result == (sizes[i].workers ? 0 : -1), "%zu: %s", i,
+                      error.text);
+        ck_assert_int_eq(plan.workers, sizes[i].workers);
+        ck_assert_int_eq(plan.warnings.count, 0);
+        plan_clear(&plan);
+        free(config);
+    }
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
     scratch_use(tests);
@@ -228,4 +404,14 @@ void unit_add_tests(TCase *tests)
                         COUNT_OF(samples));
     tcase_add_test(tests, the_strongest_source_gives_each_value);
     tcase_add_test(tests, any_white_space_splits_a_command);
+    tcase_add_loop_test(tests, variables_are_replaced_once_in_paths_and_env, 0,
+                        COUNT_OF(expanded));
+    tcase_add_test(tests, a_tilde_from_a_variable_is_the_home_folder);
+    tcase_add_loop_test(tests,
+                        a_bad_reference_stops_the_run_unless_it_is_overridden,
+                        0, COUNT_OF(refused));
+    tcase_add_test(tests, a_name_that_env_also_sets_gets_a_warning);
+    tcase_add_loop_test(tests,
+                        a_trainers_models_matter_only_if_they_give_the_size, 0,
+                        COUNT_OF(foreign_models));
 }

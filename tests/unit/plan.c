@@ -158,7 +158,8 @@ static void resolve(struct task *task, const struct trial *trial, int index)
                               env_get(task->env.items, "SLURMD_NODENAME"),
                               "0123abcd",
                               false,
-                              count_devices};
+                              count_devices,
+                              NULL};
     task->resolved = plan_resolve(&task->plan, &task->around, &error) == 0;
     ck_assert_msg(task->resolved || *error.text, "no reason: %s", trial->label);
 }

@@ -1,0 +1,43 @@
+/* Replaces ${NAME} in the values under launch: with the launcher's variables.
+ */
+#ifndef CONFIG_EXPANSION_H
+#define CONFIG_EXPANSION_H
+
+#include "util/error.h"
+#include "util/strv.h"
+
+struct expansion {
+    char *const *env;
+    char *const *step_env; /* for names that env lacks; or NULL */
+    size_t added_bytes;    /* by all values so far, to enforce a limit */
+
+    /* These describe the last call. */
+    struct error problem; /* empty if there was none */
+    bool is_unset;     /* it is only a missing value, which a step may have */
+    struct strv names; /* of the variables that were used */
+};
+
+/*
+ * Each returns a new string, or NULL after setting the problem. The value of a
+ * variable is never searched for further references.
+ */
+
+/* $$ is a dollar. $NAME and the syntax of other tools are refused. */
+char *expansion_of_value(struct expansion *expansion, const char *text);
+
+/* The same, but an empty variable may not leave it empty or at the root. */
+char *expansion_of_path(struct expansion *expansion, const char *text);
+
+/*
+ * Replaces only the variables that name a Slurm job. If the word is a template,
+ * each worker's launch will still replace ${local_rank} and $$ in the result.
+ */
+char *expansion_of_word(struct expansion *expansion, const char *text,
+                        bool is_template);
+
+/* Whether the word is the script of sh -c, which expands variables itself. */
+bool expansion_is_left_to_shell(const struct strv *command, size_t index);
+
+void expansion_clear(struct expansion *expansion);
+
+#endif
