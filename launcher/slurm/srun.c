@@ -4,6 +4,7 @@
 #include <event2/event.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "launcher/slurm/no_kill.h"
 #include "launcher/slurm/srun_watch.h"
@@ -79,6 +80,17 @@ static struct strv step_env(const struct plan *plan)
 
 int srun_run(const struct plan *plan)
 {
+    const char *config = plan_text(plan, OPT_CONFIG);
+    struct stat status_of_config;
+
+    /* We have emptied the pipe, so the nodes would run without its settings. */
+    if (config && stat(config, &status_of_config) == 0 &&
+        S_ISFIFO(status_of_config.st_mode)) {
+        log_error("the config %s is a pipe, but each node of job %s must read "
+                  "it again; write it to a file that the nodes share",
+                  config, plan->slurm.id);
+        return EXIT_USAGE;
+    }
     if (text_equal(env_get(plan->around->env, SRUN_CALLED_VARIABLE),
                    plan->slurm.id)) {
         log_error("srun started this launcher, but its SLURM_* variables show "

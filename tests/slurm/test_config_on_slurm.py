@@ -49,3 +49,9 @@ def test_a_name_that_the_step_lacks_too_ends_the_job(box, slurm, nodes):
     box.write("c.yaml", CONFIG)
     slurm.batch(f"-N{nodes}", "rankrun --config c.yaml", 2).says("c.yaml:5: .*ONCE is not set")
     assert not box.workers() and not (box / "logs").exists()
+
+
+def test_a_piped_config_is_refused_where_the_nodes_would_find_it_empty(box, slurm):
+    slurm.batch("-N2", "echo 'launch: {role: a}' | rankrun --config /dev/stdin record.py",
+                2).says("/dev/stdin is a pipe")
+    assert not box.workers()
