@@ -105,19 +105,13 @@ static char *explain_kill(const struct inquest *inquest)
 static char *point_to_log(const struct inquest *inquest)
 {
     int worker = inquest->exit.worker;
-    const char *error_file =
-        item_or_null(&inquest->workspace->error_files, worker);
 
-    if (!error_file || !inquest->workspace->stderr_hidden[worker] ||
-        inquest->cause.traceback)
+    if (!inquest->workspace->stderr_hidden[worker] || inquest->cause.traceback)
         return NULL;
 
     char *path =
-        xasprintf("%.*s/stderr.log",
-                  (int)(strrchr(error_file, '/') - error_file), error_file);
-    char *message = inquest->workspace->logs_stay && access(path, F_OK) == 0
-                        ? xasprintf("see %s", path)
-                        : NULL;
+        workspace_keep_stderr(inquest->workspace, inquest->setup->plan, worker);
+    char *message = path ? xasprintf("see %s", path) : NULL;
     free(path);
     return message;
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "launcher/workers/apptainer.h"
 #include "launcher/workers/temporary.h"
@@ -73,7 +74,8 @@ int log_folder_create(const struct plan *plan, char **folder,
     bool excused = !*folder && (!chosen || errno == ENOSPC || errno == EDQUOT);
     const char *place = chosen ? chosen : "the temporary directory";
     if (excused)
-        log_warning("cannot make a log folder in %s: %m; no logs are kept",
+        log_warning("cannot make a log folder in %s: %m; no logs are kept, and "
+                    "redirected streams go to the console",
                     place);
     else if (!*folder)
         error_set(error, "cannot make a log folder in %s: %m; change --log-dir",
@@ -136,7 +138,8 @@ static char *make_attempt_folder(const char *parent, const struct order *order,
     if (result == 0)
         return folder;
     log_warning(
-        "cannot make the log folder %s: %m; this attempt's logs are not kept",
+        "cannot make the log folder %s: %m; this attempt's logs are not kept, "
+        "and redirected streams go to the console",
         folder);
     free(folder);
     return NULL;
@@ -156,6 +159,11 @@ static int open_logs(struct workspace *workspace, const struct setup *setup,
         struct output_route *route = &routes[i];
 
         *route = route_for(plan, local_rank);
+        /* Where the log folder could not be made, the console is all there is.
+         */
+        for (int stream = 0; stream < STREAM_COUNT; stream++)
+            route->tee[stream] |=
+                route->redirect[stream] && !workspace->logs_stay;
         route->prefix = strv_take(
             &texts, make_prefix(setup, placement->first_rank + i, local_rank));
         workspace->stderr_hidden[i] =
@@ -221,6 +229,36 @@ int workspace_open(struct workspace *workspace, const struct setup *setup,
     int result = open_logs(workspace, setup, folder, &order->placement, error);
     free(folder);
     return result;
+}
+
+char *workspace_keep_stderr(const struct workspace *workspace,
+                            const struct plan *plan, int worker)
+{
+    if (worker >= (int)workspace->error_files.count)
+        return NULL;
+
+    const char *error_file = workspace->error_files.items[worker];
+    char *path =
+        xasprintf("%.*s/stderr.log",
+                  (int)(strrchr(error_file, '/') - error_file), error_file);
+    if (access(path, F_OK) < 0) {
+        free(path);
+        return NULL;
+    }
+    if (workspace->logs_stay)
+        return path;
+
+    /* A link also gets the lines that are still on their way to the file. */
+    char *folder = temporary_log_folder(plan);
+    char *kept = folder ? xasprintf("%s/stderr.log", folder) : NULL;
+    if (kept && link(path, kept) < 0) {
+        rmdir(folder);
+        free(kept);
+        kept = NULL;
+    }
+    free(folder);
+    free(path);
+    return kept;
 }
 
 void workspace_close(struct workspace *workspace)

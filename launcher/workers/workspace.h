@@ -31,6 +31,13 @@ int workspace_open(struct workspace *workspace, const struct setup *setup,
                    const char *log_folder, const struct order *order,
                    struct error *error);
 
+/*
+ * The path of a worker's stderr.log that outlasts the attempt, even if the
+ * other logs do not. NULL if there is no such file.
+ */
+char *workspace_keep_stderr(const struct workspace *workspace,
+                            const struct plan *plan, int worker);
+
 /* Waits for the workers' last output, and removes the temporary folder. */
 void workspace_close(struct workspace *workspace);
 

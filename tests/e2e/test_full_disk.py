@@ -31,6 +31,12 @@ def test_a_run_starts_on_a_full_disk(box, disk):
     launcher.says("warning: .*disk/logs.*No space")
 
 
+def test_a_redirected_stream_without_a_log_folder_goes_to_the_console(box, disk):
+    disk.fill()
+    launcher = box.run("rankrun --log-dir disk/logs --redirects 1 --no-python echo said")
+    assert launcher.out == "[default0]:said\n"
+
+
 def test_a_run_restarts_on_a_full_disk_and_logs_again_once_there_is_room(box, disk):
     launcher = box.start(f"rankrun {LOGS} --max-restarts 2 puppet.py say:said")
     workers = next_attempt(box, [HOSTNAME])

@@ -172,5 +172,14 @@ def test_a_failure_whose_stderr_is_hidden_names_the_file(box):
     assert Path(launcher.says(r"see (\S+)")[1]).read_text() == "bad\n"
 
 
+@pytest.mark.parametrize("code", [0, 3])
+def test_a_hidden_ranks_stderr_is_kept_only_if_it_fails(box, code):
+    launcher = box.run("rankrun --nproc-per-node 2 --tee 3 --local-ranks-filter 0 --no-python "
+                       f"sh -c 'echo from $RANK >&2; exit $((RANK * {code}))'", code)
+    kept = [Path(launcher.says(r"see (\S+)")[1])] if code else []
+    assert [path for path in box.tmp.rglob("*") if path.is_file()] == kept
+    assert [path.read_text() for path in kept] == ["from 1\n"] * bool(code)
+
+
 def test_a_filter_that_hides_every_rank_gets_a_warning(box):
     box.run("rankrun --local-ranks-filter 5 record.py").says("warning: --local-ranks-filter")
