@@ -86,8 +86,8 @@ def test_the_daemon_reads_its_file_as_it_was_saved(box):
     (box / "d.yaml").write_bytes(config.encode("utf-16"))
     daemon = box.start_daemon("--config d.yaml")
     assert len(box.listening_ports()) == 1
-    box.run(f"rankrun --nnodes 2 --rdzv-endpoint {daemon.endpoint} record.py", code=125).says(
-        "max_members_per_run")
+    box.run(f"rankrun --nnodes 2 --rdzv-endpoint {daemon.endpoint} --no-auth record.py",
+            code=125).says("max_members_per_run")
 
 
 @pytest.mark.parametrize("config, complaint", [
