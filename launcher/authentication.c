@@ -137,8 +137,7 @@ int authentication_choose(struct authentication *auth, const struct plan *plan,
     /* A task that serves no port would only cost munged two calls. */
     gate->munge = job->id && (plan->task == 0 || plan->hosting != HOST_NEVER) &&
                   credential_is_available();
-    /* A rendezvousd may ask for the key even where the run itself needs none.
-     */
+    /* A rendezvousd may ask for the key, though the run itself needs none. */
     if (auth->applicant.accepts_any_rule && !gate->token && !job->in_step &&
         plan->meeting != MEET_ALONE)
         auth->applicant.key = keep(auth, key_file_load());

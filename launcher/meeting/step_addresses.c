@@ -42,8 +42,7 @@ static void step_addresses_free(struct step_addresses *step)
     free(step);
 }
 
-/* To connect a UDP socket sends nothing. It only has the kernel pick a route.
- */
+/* Connecting a UDP socket sends nothing, but has the kernel pick a route. */
 static void note_route_to(struct step_addresses *step, union address node)
 {
     int fd = socket(node.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);

@@ -6,8 +6,7 @@
 
 /* Start each attempt with zeroes, since the store may have moved. */
 struct store_vouch {
-    /* The store has seen one of this node's own addresses, so there is no NAT.
-     */
+    /* The store has seen this node's own address, so there is no NAT. */
     bool calls_directly;
 };
 

@@ -159,8 +159,7 @@ static int open_logs(struct workspace *workspace, const struct setup *setup,
         struct output_route *route = &routes[i];
 
         *route = route_for(plan, local_rank);
-        /* Where the log folder could not be made, the console is all there is.
-         */
+        /* Without a log folder, the console is all that there is. */
         for (int stream = 0; stream < STREAM_COUNT; stream++)
             route->tee[stream] |=
                 route->redirect[stream] && !workspace->logs_stay;

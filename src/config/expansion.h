@@ -1,5 +1,4 @@
-/* Replaces ${NAME} in the values under launch: with the launcher's variables.
- */
+/* Replaces ${NAME} in values under launch: with the launcher's variables. */
 #ifndef CONFIG_EXPANSION_H
 #define CONFIG_EXPANSION_H
 

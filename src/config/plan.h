@@ -82,8 +82,7 @@ struct plan {
     struct config_file config;
     struct rdzv_conf rdzv;
     struct slurm_job slurm; /* empty where Slurm has no say */
-    /* The same, but also where it has no say in the size. For authentication.
-     */
+    /* For authentication: the job around us, even where Slurm has no say. */
     struct slurm_job enclosing_job;
     struct plan_gpus gpus;
     struct strv warnings;

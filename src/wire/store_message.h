@@ -24,8 +24,7 @@ struct store_check {
     const char *client_address;
     int store_port;
     struct int_list client_ports;
-    /* From the coordinator: this is number part of that many launchers asked.
-     */
+    /* The coordinator asks parts launchers, and numbers them from 0. */
     int part, parts;
     struct int_list owners; /* in an answer: one for each port */
 };
