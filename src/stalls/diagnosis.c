@@ -134,6 +134,12 @@ static bool is_frozen(const struct diagnosis *diagnosis, int rank,
            state_of(diagnosis, rank) == STACK_UNINTERRUPTIBLE;
 }
 
+/* Such a rank may be the culprit, or may wait like the others. */
+static bool is_unread(int state)
+{
+    return state == STACK_LOCKED || state == STACK_NO_LOOKOUT;
+}
+
 /* On a GPU the others pass the collective, and spin where they next read. */
 static bool is_awaited(const struct diagnosis *diagnosis, int rank,
                        int64_t unused)
@@ -152,7 +158,8 @@ static bool is_at_large(const struct diagnosis *diagnosis, int rank,
 static bool is_awaited_at_large(const struct diagnosis *diagnosis, int rank,
                                 int64_t unused)
 {
-    return is_awaited(diagnosis, rank, 0) && is_at_large(diagnosis, rank, 0);
+    return is_awaited(diagnosis, rank, 0) && is_at_large(diagnosis, rank, 0) &&
+           !is_unread(state_of(diagnosis, rank));
 }
 
 static bool is_behind(const struct diagnosis *diagnosis, int rank,
@@ -166,29 +173,82 @@ static bool is_odd(const struct diagnosis *diagnosis, int rank, int64_t unused)
     return 2 * diagnosis->group_of[rank]->size < diagnosis->world_size;
 }
 
-/* The probe reports steps with a delay, so stacks say more where there are any.
- */
+/* The evidence marks some ranks, and with `doubtful` more at most half. */
+static bool names_ranks(const struct diagnosis *diagnosis, evidence_f evidence,
+                        int64_t fewest_steps, int doubtful)
+{
+    int marked = 0;
+
+    for (int rank = 0; rank < diagnosis->world_size; rank++)
+        marked += evidence(diagnosis, rank, fewest_steps);
+    return marked > 0 && (2 * (marked + doubtful) <= diagnosis->world_size ||
+                          diagnosis->world_size == 1);
+}
+
+struct census {
+    int unread, locked, waiting; /* ranks */
+    bool has_stacks;
+};
+
+static struct census take_census(const struct diagnosis *diagnosis)
+{
+    struct census census = {0};
+
+    for (const struct group *group = diagnosis->groups; group;
+         group = group->hh.next) {
+        const struct stack *stack = &group->stack;
+
+        census.unread += is_unread(stack->state) ? group->size : 0;
+        census.locked += stack->state == STACK_LOCKED ? group->size : 0;
+        census.waiting +=
+            is_awaited(diagnosis, group->first_rank, 0) ? 0 : group->size;
+        census.has_stacks |= stack->frames != NULL;
+    }
+    return census;
+}
+
+/* A missing stack is no evidence, so only what holds without it may count. */
+static evidence_f choose_despite_unread(const struct diagnosis *diagnosis,
+                                        const struct census *census,
+                                        int64_t fewest_steps)
+{
+    if (names_ranks(diagnosis, is_awaited_at_large, 0, census->unread))
+        return is_awaited_at_large;
+    /*
+     * All others wait, and this one does not: a collective releases the lock.
+     * Without any stacks, the others wait in a call to rankrun, and the
+     * launcher would know if this one did too.
+     */
+    if (census->waiting == diagnosis->world_size - 1 &&
+        (census->locked || !census->has_stacks))
+        return is_awaited;
+    /* A rank without a step may be one that never reports any. */
+    if (!census->has_stacks && !census->locked && fewest_steps > 0 &&
+        names_ranks(diagnosis, is_behind, fewest_steps, 0))
+        return is_behind;
+    return NULL;
+}
+
 static evidence_f choose_evidence(const struct diagnosis *diagnosis,
                                   int64_t fewest_steps)
 {
-    bool has_stacks = false;
+    struct census census = take_census(diagnosis);
 
-    for (const struct group *group = diagnosis->groups; group;
-         group = group->hh.next)
-        has_stacks |= group->stack.frames != NULL;
+    if (names_ranks(diagnosis, is_frozen, 0, 0))
+        return is_frozen;
+    if (census.unread > 0)
+        return choose_despite_unread(diagnosis, &census, fewest_steps);
 
-    const evidence_f kinds[] = {
-        is_frozen, is_awaited_at_large,           is_at_large, is_awaited,
-        is_odd,    has_stacks ? NULL : is_behind, NULL};
-    for (const evidence_f *kind = kinds; *kind; kind++) {
-        int marked = 0;
-
-        for (int rank = 0; rank < diagnosis->world_size; rank++)
-            marked += (*kind)(diagnosis, rank, fewest_steps);
-        if (marked > 0 &&
-            (2 * marked <= diagnosis->world_size || diagnosis->world_size == 1))
+    /* The probe reports steps with a delay, so stacks say more than steps. */
+    const evidence_f kinds[] = {is_awaited_at_large,
+                                is_at_large,
+                                is_awaited,
+                                is_odd,
+                                census.has_stacks ? NULL : is_behind,
+                                NULL};
+    for (const evidence_f *kind = kinds; *kind; kind++)
+        if (names_ranks(diagnosis, *kind, fewest_steps, 0))
             return *kind;
-    }
     return NULL;
 }
 
@@ -243,13 +303,18 @@ static void print_predicate(FILE *out, const struct group *group)
         [STACK_STOPPED] = {"is", "are", " stopped, by a signal or a debugger"},
         [STACK_UNINTERRUPTIBLE] = {"is", "are", " in uninterruptible sleep"},
         [STACK_EXITED] = {"has", "have", " exited"},
+        [STACK_LOCKED] = {"shows", "show", " no Python stack"},
+        [STACK_NO_LOOKOUT] = {"shows", "show", " no Python stack"},
     };
     const struct stack *stack = &group->stack;
 
     fprintf(out, " %s%s", verbs[stack->state][group->size > 1],
             verbs[stack->state][2]);
     if (stack->place)
-        fprintf(out, "%s %.1000s", stack->state == STACK_UNKNOWN ? ":" : " in",
+        fprintf(out, "%s %.1000s",
+                stack->state == STACK_UNKNOWN || is_unread(stack->state)
+                    ? ":"
+                    : " in",
                 stack->place);
 }
 
@@ -390,5 +455,9 @@ char *diagnosis_details(const struct diagnosis *diagnosis)
     if (shown < count)
         fprintf(lines.stream, "and %zu more groups; see rankctl stacks\n",
                 count - shown);
+    if (take_census(diagnosis).unread > 0)
+        fputs("rankctl stacks reads the missing stacks, with a signal that can "
+              "end a C sleep or poll early\n",
+              lines.stream);
     return text_close(&lines);
 }

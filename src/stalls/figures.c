@@ -45,10 +45,11 @@ static bool has_workers(const struct run *run)
     return run->phase == PHASE_RUNNING || run->phase == PHASE_STOPPING;
 }
 
+/* A round without signals may lack stacks, so rankctl needs another. */
 static bool is_recent(const struct round *round, int64_t max_age_ms,
                       int64_t now_ms)
 {
-    return round->diagnosis && now_ms - round->began_ms <= max_age_ms;
+    return round->may_signal && now_ms - round->began_ms <= max_age_ms;
 }
 
 void figures_seek_stacks(struct run *run, int64_t max_age_ms, int64_t now_ms)
@@ -59,7 +60,7 @@ void figures_seek_stacks(struct run *run, int64_t max_age_ms, int64_t now_ms)
     const struct round *round = &watch_open(run)->round;
     run->now_ms = now_ms;
     if (!round->open && !is_recent(round, max_age_ms, now_ms))
-        hangs_ask_for_stacks(run);
+        hangs_ask_for_stacks(run, true);
 }
 
 bool figures_fill_stacks(const struct run *run, struct run_status *status,

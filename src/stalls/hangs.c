@@ -1,6 +1,10 @@
 /*
  * Decides that a run hangs. The coordinator's clock only says when to ask: it
  * takes every member's fresh word that nothing has moved.
+ *
+ * A signal can cut a healthy process's sleep or poll short. So a round that may
+ * only warn, or may yet find progress, sends none. Once --hang-timeout has been
+ * decided, one more round uses signals to get the stacks that were missing.
  */
 #include <stdlib.h>
 
@@ -35,6 +39,11 @@ static int64_t end_due_ms(const struct attempt_watch *watch)
                : NEVER;
 }
 
+static int64_t round_due_ms(const struct round *round)
+{
+    return round->began_ms + STACKS_PATIENCE_MS;
+}
+
 static bool is_watching(const struct run *run,
                         const struct attempt_watch *watch)
 {
@@ -51,7 +60,7 @@ bool hangs_is_advancing(const struct attempt_watch *watch, int64_t now_ms)
                    report_gap_ms(watch->members);
 }
 
-void hangs_ask_for_stacks(struct run *run)
+void hangs_ask_for_stacks(struct run *run, bool may_signal)
 {
     struct attempt_watch *watch = watch_open(run);
     struct round *round = &watch->round;
@@ -60,12 +69,14 @@ void hangs_ask_for_stacks(struct run *run)
     *round = (struct round){
         .number = round->number + 1,
         .open = true,
+        .may_signal = may_signal,
         .began_ms = run->now_ms,
         .diagnosis = diagnosis_create(watch->facts, watch->world_size),
     };
     watch_tell(run, (struct stall_news){.kind = STALL_WANTS_STACKS,
-                                        .round = round->number});
-    run_wake_at(run, round->began_ms + STACKS_PATIENCE_MS);
+                                        .round = round->number,
+                                        .may_signal = may_signal});
+    run_wake_at(run, round_due_ms(round));
 }
 
 static struct stall_news describe_stall(const struct run *run,
@@ -97,7 +108,8 @@ static void warn(struct run *run, struct attempt_watch *watch)
     free(details);
 }
 
-static void end_attempt(struct run *run, struct attempt_watch *watch)
+/* Makes the last round's finding the attempt's cause, and stops nothing. */
+static void record_hang(struct run *run, const struct attempt_watch *watch)
 {
     const struct diagnosis *diagnosis = watch->round.diagnosis;
     struct stall_news news = describe_stall(run, watch);
@@ -117,16 +129,37 @@ static void end_attempt(struct run *run, struct attempt_watch *watch)
         .traceback = details,
     };
 
+    free(run->progress.culprit);
+    run->progress.culprit = NULL;
     if (news.rank != NO_RANK) {
         cause.local_rank = watch->facts[news.rank].local_rank;
-        free(run->progress.culprit);
         run->progress.culprit = xstrdup(watch->facts[news.rank].node_key);
     }
-    if (!watch->warned)
-        watch_tell(run, news);
-    run_fail(run, &cause);
+    if (run->progress.cause.kind == CAUSE_HANG)
+        cause_clear(&run->progress.cause);
+    cause_keep_better(&run->progress.cause, &cause);
     free(message);
     free(details);
+}
+
+/*
+ * The cause is recorded before any signal is sent. A worker whose call is cut
+ * short may go on and exit, and that must not pass for a success or a failure
+ * of its own.
+ */
+static void time_out(struct run *run, struct attempt_watch *watch)
+{
+    watch->timed_out = true;
+    record_hang(run, watch);
+    hangs_ask_for_stacks(run, true);
+}
+
+static void end_attempt(struct run *run, const struct attempt_watch *watch)
+{
+    if (!watch->warned)
+        watch_tell(run, describe_stall(run, watch));
+    record_hang(run, watch);
+    run_stop(run);
 }
 
 static void close_round(struct run *run, struct attempt_watch *watch)
@@ -135,11 +168,13 @@ static void close_round(struct run *run, struct attempt_watch *watch)
 
     round->open = false;
     diagnosis_conclude(round->diagnosis);
+    if (watch->timed_out && run->phase == PHASE_RUNNING)
+        end_attempt(run, watch);
     /* A silent node is for --node-timeout to deal with. */
     if (round->answers < watch->members || !is_watching(run, watch))
         return;
     if (round->began_ms >= end_due_ms(watch))
-        end_attempt(run, watch);
+        time_out(run, watch);
     else if (round->began_ms >= warning_due_ms(watch))
         warn(run, watch);
 }
@@ -148,18 +183,17 @@ void hangs_tick(struct run *run)
 {
     struct attempt_watch *watch = watch_find(run);
     const struct round *round = &watch->round;
-    int64_t round_due_ms = round->began_ms + STACKS_PATIENCE_MS;
 
-    if (round->open &&
-        (round->answers == watch->members || run->now_ms >= round_due_ms))
+    if (round->open && (round->answers == watch->members ||
+                        run->now_ms >= round_due_ms(round)))
         close_round(run, watch);
 
-    int64_t due_ms = round->open ? round_due_ms
+    int64_t due_ms = round->open ? round_due_ms(round)
                      : is_watching(run, watch)
                          ? MIN(warning_due_ms(watch), end_due_ms(watch))
                          : NEVER;
     if (run->now_ms >= due_ms)
-        hangs_ask_for_stacks(run);
+        hangs_ask_for_stacks(run, false);
     else
         run_wake_at(run, due_ms);
 }
@@ -182,7 +216,9 @@ void hangs_take_report(struct run *run, const struct seat *seat,
 {
     struct attempt_watch *watch = watch_find(run);
     struct member_watch *member = &watch->by_member[seat->placement.index];
-    int64_t progress_ms = run->now_ms - report->quiet_ms;
+    /* Progress that comes after the timeout may be the work of our signal. */
+    int64_t progress_ms =
+        watch->timed_out ? watch->progress_ms : run->now_ms - report->quiet_ms;
 
     watch->expecting += report->expected - member->expects_progress;
     member->expects_progress = report->expected;

@@ -161,8 +161,6 @@ void informant_ask(struct informant *informant)
     informant->asked = true;
     if (informant->has_lookout)
         tell(informant, ASK_FOR_STACK, sizeof(ASK_FOR_STACK) - 1);
-    else
-        informant_signal(informant);
 }
 
 /* To the main thread, since the handler shows the thread that it runs in. */

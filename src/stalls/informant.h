@@ -51,6 +51,8 @@ struct informant *informants_find(const struct informants *all, int worker);
 
 /* Through its lookout, which needs the interpreter lock, if it has one. */
 void informant_ask(struct informant *informant);
+
+/* Works for any, but may end a sleep or a poll of its main thread early. */
 void informant_signal(struct informant *informant);
 void informant_forget(struct informant *informant);
 

@@ -25,6 +25,7 @@ struct roll_call {
     void *arg;
     struct event *check;
     int round;
+    bool may_signal;
     int64_t began_ms;
 };
 
@@ -70,6 +71,20 @@ static struct whereabouts observe(pid_t pid, const char *otherwise)
     return seen;
 }
 
+/* For a process whose stack only a signal would get. */
+static struct whereabouts observe_unread(const struct informant *informant)
+{
+    struct whereabouts seen =
+        observe(informant->pid,
+                !informant->has_lookout ? "no optimizer step has been seen"
+                : informant->exiting    ? "Python is exiting"
+                                        : "the interpreter lock is held");
+
+    if (seen.state == STACK_UNKNOWN)
+        seen.state = informant->has_lookout ? STACK_LOCKED : STACK_NO_LOOKOUT;
+    return seen;
+}
+
 static void append(char **text, char *more)
 {
     char *joined = xasprintf("%s%s", *text, more);
@@ -83,7 +98,7 @@ static void add_busy_child(const struct roll_call *call, int worker,
                            struct whereabouts *seen)
 {
     struct informant *child;
-    bool found = false;
+    bool found = false, unread = false;
 
     DL_FOREACH (call->informants->list, child) {
         if (found || child->worker != worker || !child->forked || !child->asked)
@@ -92,6 +107,7 @@ static void add_busy_child(const struct roll_call *call, int worker,
         struct python_stack stack = python_stack_read(informant_dump(child));
         enum stack_state state = process_state(child->pid);
 
+        unread |= !stack.place && !call->may_signal;
         found = stack.place ? stack.is_busy_loader : state != STACK_UNKNOWN;
         if (found && stack.place) {
             append(&seen->place,
@@ -105,6 +121,9 @@ static void add_busy_child(const struct roll_call *call, int worker,
         }
         python_stack_clear(&stack);
     }
+    if (unread && !found)
+        append(&seen->place, xstrdup("; it waits for its loader, whose stack "
+                                     "only rankctl stacks reads"));
 }
 
 static struct whereabouts hear(const struct roll_call *call,
@@ -119,7 +138,8 @@ static struct whereabouts hear(const struct roll_call *call,
         .spins = text_after(dump, LOOKOUT_HEADING_IF_SPINNING) != NULL};
 
     if (!stack.place)
-        return observe(informant->pid, "no answer");
+        return call->may_signal ? observe(informant->pid, "no answer")
+                                : observe_unread(informant);
     if (informant->has_lookout && !stack.waits_for_ranks &&
         !text_after(dump, LOOKOUT_HEADING))
         append(&seen.place, xstrdup(", with the interpreter lock held"));
@@ -236,7 +256,11 @@ static bool follow_up(const struct roll_call *call, struct informant *informant,
         return true;
     if (informant->heard_ms)
         return now_ms - informant->heard_ms >= DUMP_PAUSE_MS;
-    if (!informant->signalled && now_ms - call->began_ms >= LOOKOUT_PATIENCE_MS)
+    if (!call->may_signal)
+        return !informant->has_lookout;
+    if (!informant->signalled &&
+        (!informant->has_lookout ||
+         now_ms - call->began_ms >= LOOKOUT_PATIENCE_MS))
         informant_signal(informant);
     return false;
 }
@@ -259,9 +283,10 @@ static void check_cb(evutil_socket_t fd, short events, void *arg)
         timer_start(call->check, CHECK_GAP_MS);
 }
 
-void roll_call_begin(struct roll_call *call, int round)
+void roll_call_begin(struct roll_call *call, int round, bool may_signal)
 {
     call->round = round;
+    call->may_signal = may_signal;
     if (evtimer_pending(call->check, NULL))
         return;
     call->began_ms = clock_now_ms();

@@ -18,7 +18,10 @@ struct roll_call *roll_call_create(const struct service_context *context,
                                    void *arg);
 void roll_call_destroy(struct roll_call *call);
 
-/* Sends the stacks to the coordinator within ROLL_CALL_MAX_MS. */
-void roll_call_begin(struct roll_call *call, int round);
+/*
+ * Sends the stacks to the coordinator within ROLL_CALL_MAX_MS. Unless it may
+ * signal, it gets only those that the probe's thread can read.
+ */
+void roll_call_begin(struct roll_call *call, int round, bool may_signal);
 
 #endif

@@ -30,6 +30,7 @@ struct window {
 struct round {
     int number;
     bool open;
+    bool may_signal;
     int64_t began_ms;
     int answers;
     struct diagnosis *diagnosis;
@@ -47,6 +48,7 @@ struct attempt_watch {
     bool warned;
     int64_t warned_ms;
     int64_t longest_pause_ms; /* that was warned of, and ended */
+    bool timed_out; /* so the attempt ends once the open round is over */
     struct round round;
 
     struct window windows[OPEN_WINDOWS];
@@ -71,7 +73,7 @@ void watch_tell(struct run *run, struct stall_news news);
 /* hangs.c */
 void hangs_take_report(struct run *run, const struct seat *seat,
                        const struct progress_report *report);
-void hangs_ask_for_stacks(struct run *run);
+void hangs_ask_for_stacks(struct run *run, bool may_signal);
 bool hangs_is_advancing(const struct attempt_watch *watch, int64_t now_ms);
 void hangs_tick(struct run *run);
 

@@ -270,7 +270,8 @@ static void receive(void *state, const struct message *message)
     if (message->type == MESSAGE_STALL &&
         message->stall.kind == STALL_WANTS_STACKS &&
         message->stall.attempt == watch->context->order->attempt)
-        roll_call_begin(watch->roll_call, message->stall.round);
+        roll_call_begin(watch->roll_call, message->stall.round,
+                        message->stall.may_signal);
 }
 
 static void reconnected(void *watch)

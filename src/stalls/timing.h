@@ -6,7 +6,7 @@
 
 #include "util/macros.h"
 
-/* Then the interpreter lock is taken to be held, and a signal is sent. */
+/* Then the interpreter lock is taken to be held, and a signal may be sent. */
 #define LOOKOUT_PATIENCE_MS 1000
 #define ROLL_CALL_MAX_MS 2500
 /* For the slowest member's roll call to arrive. */

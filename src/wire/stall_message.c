@@ -17,7 +17,8 @@ const struct field progress_fields[] = {
 #define OWNER stall_news
 const struct field stall_fields[] = {
     COUNT(kind), COUNT(attempt), COUNT(round), INT(rank, NO_RANK, INT_MAX),
-    TEXT(node), MS(quiet_ms, 0), COUNT(slowdown_percent), TEXT(text), {0}};
+    TEXT(node), MS(quiet_ms, 0), COUNT(slowdown_percent), TEXT(text),
+    BOOL(may_signal), {0}};
 #undef OWNER
 
 #define OWNER stack
@@ -36,6 +37,8 @@ const char *stack_state_name(enum stack_state state)
         [STACK_STOPPED] = "stopped",
         [STACK_UNINTERRUPTIBLE] = "uninterruptible",
         [STACK_EXITED] = "exited",
+        [STACK_LOCKED] = "locked",
+        [STACK_NO_LOOKOUT] = "unread",
     };
 
     return names[state < STACK_STATE_COUNT ? state : STACK_UNKNOWN];

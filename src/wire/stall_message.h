@@ -43,6 +43,7 @@ struct stall_news {
     int64_t quiet_ms;
     int slowdown_percent; /* 130 for a rank that is 30% slower */
     const char *text;     /* lines for the user, or NULL */
+    bool may_signal;      /* to get the stacks that are wanted */
 };
 
 enum stack_state {
@@ -52,6 +53,9 @@ enum stack_state {
     STACK_STOPPED,
     STACK_UNINTERRUPTIBLE,
     STACK_EXITED,
+    /* A signal would get these two stacks, but none may be sent. */
+    STACK_LOCKED,     /* the probe's thread cannot get the interpreter lock */
+    STACK_NO_LOOKOUT, /* the probe starts that thread at the first step */
     STACK_STATE_COUNT,
 };
 

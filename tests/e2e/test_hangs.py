@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from harness.nodes import all_exit, start_static
-from harness.stalls import assert_no_alarm, shell_worker, status_when
+from harness.stalls import assert_no_alarm, shell_worker, status_when, wake
 from harness.waiting import let_time_pass
 from harness.workers import order_all
 
@@ -52,6 +52,43 @@ def test_a_warning_comes_once_and_ends_nothing(box):
     launcher.says("progress again, after [2-9]")
     order_all(workers, "exit:0")
     assert launcher.exits(0).err.count("no progress") == 1
+
+
+def test_a_warning_and_a_status_interrupt_no_c_call(box):
+    box.write("w.py", "import rankrun, c_poll\nrankrun.progress()\nc_poll.until_woken('fifo')")
+    launcher = box.start("rankrun --hang-warn 300ms w.py")
+    launcher.says("no progress", "shows no Python stack", "rankctl stacks reads the missing")
+    box.run("rankctl status")
+    assert launcher.out.split() == ["fifo"]
+    wake(box, "fifo")
+    assert launcher.exits(0).out.split() == ["fifo", "woken"]
+
+
+def test_a_worker_that_the_timeouts_signal_sets_free_has_still_hung(box):
+    box.write("w.py", "import rankrun, c_poll\nrankrun.progress()\nc_poll.until_woken('fifo')\n"
+                      "rankrun.progress()")
+    box.run("rankrun --hang-timeout 1 --report r.json w.py", 124).prints("interrupted")
+    assert box.json("r.json")["cause"]["kind"] == "hang"
+
+
+@pytest.mark.parametrize("ranks, finding", [
+    ("barrier sleep barrier", r"rank 1 \(\S+\) shows no Python stack"),
+    ("step+sleep step+sleep sleep", r"rank 2 \(\S+\) is behind, at step 1"),
+    ("barrier sleep sleep", "the evidence names no rank"),
+    ("leave sleep", "the evidence names no rank")])
+def test_a_warning_blames_no_rank_for_a_stack_that_it_could_not_read(box, ranks, finding):
+    box.write("w.py", """import sys, time, rankrun
+deeds = sys.argv[1 + rankrun.rank()]
+rankrun.barrier()
+for _ in range(1 + ("step" in deeds)):
+    rankrun.progress()
+if "barrier" in deeds:
+    rankrun.barrier()
+if deeds != "leave":
+    time.sleep(900)
+""")
+    box.start(f"rankrun --nproc-per-node {len(ranks.split())} --hang-warn 1 w.py {ranks}").says(
+        rf"no progress for \S+ {finding}")
 
 
 def test_equal_stacks_blame_nobody(box):
@@ -123,4 +160,5 @@ def test_yaml_may_say_off(box):
 
 def test_stacks_agree_with_a_warning(box):
     box.start("rankrun --nproc-per-node 2 --hang-warn 300ms puppet.py progress").says("no progress")
-    assert json.loads(box.run("rankctl stacks --json").out)["stalled"]
+    answer = json.loads(box.run("rankctl stacks --json").out)
+    assert answer["stalled"] and all(group["frames"] for group in answer["groups"])

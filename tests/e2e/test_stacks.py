@@ -109,8 +109,10 @@ def test_a_file_name_cannot_steer_the_terminal(box):
     assert "\033" not in box.run("rankctl stacks").prints(r"a\\x1b\[2Jb.py").string
 
 
-def test_a_warning_shows_only_some_of_many_stacks(box):
-    box.write("w.py", "import os, time, rankrun\nrankrun.progress()\n"
+def test_a_verdict_shows_only_some_of_many_stacks(box):
+    box.write("w.py", "import os, time, rankrun\nrankrun.barrier()\nrankrun.progress()\n"
               "exec(compile('time.sleep(900)', 'rank' + os.environ['RANK'] + '.py', 'exec'))")
-    box.start("rankrun --nproc-per-node 10 --hang-warn 3 w.py").says("more groups; see rankctl")
-    wait_until(lambda: len(stacks(box)["groups"]) == 10, "every rank's stack")
+    launcher = box.start("rankrun --nproc-per-node 10 --hang-timeout 5 w.py")
+    wait_until(lambda: box.start("rankctl stacks").wait() == 0
+               and len(stacks(box)["groups"]) == 10, "every rank's stack")
+    launcher.exits(124).says("more groups; see rankctl")

@@ -41,6 +41,11 @@ def release(launcher):
     return launcher.exits(0)
 
 
+def wake(box, name):
+    """Ends the poll of this name in workers/c_poll.py."""
+    (box / name).write_text("x")
+
+
 def status_when(box, condition, flags=""):
     __tracebackhide__ = True
 

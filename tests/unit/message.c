@@ -58,7 +58,7 @@ static const struct message samples[] = {
     {MESSAGE_PROGRESS, .progress = {1, 2, true, 3, 4, "5 6", "0 7 8 9", 10, 11,
         true, 12}},
     {MESSAGE_STALL, .stall = {STALL_STRAGGLER, 1, 2, NO_RANK, "node", 3, 130,
-        "text"}},
+        "text", true}},
     {.type = MESSAGE_END_OF_STATUS},
     {MESSAGE_REDIRECT, .redirect = {"192.0.2.1", 7}},
     {MESSAGE_COLLECTIVE, .collective = {1, 2, 3, 5000000000, "barrier", "none",
