@@ -14,6 +14,7 @@ PROBE_FILES = \
 	plugins/python/_rankrun_probe/loaders.py \
 	plugins/python/_rankrun_probe/lookout.py \
 	plugins/python/_rankrun_probe/meter.py \
+	plugins/python/_rankrun_probe/methods.py \
 	plugins/python/_rankrun_probe/pulse.py \
 	plugins/python/_rankrun_probe/stacks.py \
 	plugins/python/_rankrun_probe/steps.py \

@@ -5,7 +5,7 @@ import os
 import signal
 
 from harness.nodes import start_static
-from harness.stalls import status_when
+from harness.stalls import status_when, wake
 from harness.waiting import wait_until
 from harness.workers import order_all
 
@@ -116,3 +116,13 @@ def test_a_verdict_shows_only_some_of_many_stacks(box):
     wait_until(lambda: box.start("rankctl stacks").wait() == 0
                and len(stacks(box)["groups"]) == 10, "every rank's stack")
     launcher.exits(124).says("more groups; see rankctl")
+
+
+def test_the_probe_raises_no_sigpipe_in_a_script_that_outlives_the_launcher(box):
+    box.write("w.py", "import os, signal, sys, c_poll\n"
+              "signal.signal(signal.SIGPIPE, signal.SIG_DFL)\n"
+              "link = sys.modules['_rankrun_probe.link'].Link(os.environ['RANKRUN_SOCKET'])\n"
+              "c_poll.until_woken('fifo')\nprint('sent', link.send(11))")
+    box.run("rankrun --no-python sh -c 'python3 w.py >out & until [ -s out ]; do sleep .1; done'")
+    wake(box, "fifo")
+    wait_until(lambda: "sent False" in (box / "out").read_text(), "the script to go on")

@@ -1,7 +1,6 @@
 """Hangs and stragglers in PyTorch scripts that know nothing of rankrun."""
 
 import re
-import runpy
 
 import pytest
 
@@ -9,7 +8,7 @@ from harness.nodes import all_exit, start_static
 from harness.pytorch import NEW_TORCH, TORCH_TIMEOUT_SECS, use_torch
 from harness.sandbox import SOURCE
 from harness.stalls import (
-    HANGS, STYLES, WARM, assert_no_alarm, ranks_of, release, start_and_hold, status_when)
+    HANGS, STYLES, WARM, assert_no_alarm, ranks_of, release, start_and_hold, status_when, wake)
 
 pytestmark = pytest.mark.usefixtures("new_torch")
 
@@ -37,6 +36,23 @@ def test_it_is_named_across_nodes(box, network, hang, style, wait):
                       rf"rank 0 \(node1\) waits in {wait}")
         assert box.json(f"r{node}.json")["cause"].items() >= {
             "kind": "hang", "rank": 1, "node": "node2"}.items()
+
+
+def test_a_warning_names_a_rank_without_signalling_it(box):
+    launcher = box.start(f"rankrun --nproc-per-node 2 {WARM} --hang-warn 2 quiet_ranks.py")
+    launcher.says(r"no progress for \S+ rank 1 \(\S+\) shows no Python stack: the interpreter "
+                  "lock is held", r"rank 0 \(\S+\) waits in barrier", timeout=TORCH_TIMEOUT_SECS)
+    wake(box, "lock")
+    launcher.says(r"no progress for \S+ rank 1 \(\S+\) is in wait_for_loader, quiet_ranks.py:\d+;"
+                  " it waits for its loader", timeout=TORCH_TIMEOUT_SECS)
+    wake(box, "loader")
+    assert launcher.exits(0).out.split() == ["lock", "woken", "loader", "woken"]
+
+
+def test_a_warning_does_not_blame_the_only_rank_whose_stack_it_could_read(box):
+    box.start(f"rankrun --nproc-per-node 2 {WARM} --hang-warn 2 "
+              "spinning_waits.py load_batch hold_lock").says(
+        "the evidence names no rank", "is in load_batch", timeout=TORCH_TIMEOUT_SECS)
 
 
 def test_slow_phases_are_no_hang_but_an_empty_loop_is(box):
@@ -86,11 +102,12 @@ def test_only_the_slow_rank_is_a_straggler(box, style):
     assert [each["rank"] for each in box.json("r.json")["stragglers"]] == [1]
 
 
-def test_compiled_training_has_the_same_graphs_and_the_same_result(box):
+def test_the_probe_changes_no_graph_no_result_and_nothing_that_a_script_inspects(box):
     bare, expected = start_and_hold(box, "--no-probe compiled.py")
     release(bare)
     launcher, seen = start_and_hold(box, "compiled.py")
     assert seen == expected
+    assert all("timed out" in outcome for outcome in seen["waits"])
     status_when(box, lambda status: status["step"] == 40)
     assert_no_alarm(release(launcher))
     assert b"rankrun" not in (box / "whole_model.pt").read_bytes()
@@ -110,11 +127,11 @@ def test_on_a_gpu_steps_are_only_counted_unless_timing_is_asked_for(box):
 
 
 def test_every_collective_that_pytorch_may_run_without_a_work_is_timed():
-    meter = runpy.run_path(SOURCE / "plugins/python/_rankrun_probe/meter.py")
+    meter = (SOURCE / "plugins/python/_rankrun_probe/meter.py").read_text()
     c10d = next(NEW_TORCH.glob("lib/python3*/site-packages/torch/distributed/distributed_c10d.py"))
     called = set(re.findall(r"\bgroup\.(\w*(?:gather|scatter|reduce|broadcast|to_?all)\w*)\(",
                             c10d.read_text()))
-    assert "allreduce" in called and called <= set(meter["STREAM_COLLECTIVES"])
+    assert "allreduce" in called and called <= set(re.findall(r'"(\w+)"', meter))
 
 
 def test_a_pytorch_that_is_too_old_gets_one_line_and_no_timeout(box):

@@ -6,8 +6,10 @@ own     as bare, but rank 0 first starts XGBoost's tracker where the variables s
 shared  ignores them: rank 0 starts XGBoost's tracker, and shares its address
 """
 
+import inspect
 import json
 import os
+import pickle
 import sys
 
 import numpy
@@ -17,6 +19,9 @@ from xgboost.tracker import RabitTracker
 import rankrun
 
 RANK, WORLD_SIZE = rankrun.rank(), rankrun.world_size()
+# The probe wraps this function, which must still pass for XGBoost's own.
+assert pickle.loads(pickle.dumps(xgboost.collective.init)) is xgboost.collective.init
+assert "XGCommunicatorInit" in inspect.getsource(xgboost.collective.init)
 
 
 def train(way, **arguments):

@@ -4,6 +4,7 @@ import collections
 import json
 
 import torch
+import torch.distributed as dist
 
 calls = collections.Counter()
 device = {"ms": 0.0, "done_ms": -1.0, "capturing": False}
@@ -29,6 +30,10 @@ class Event:
         return end.ms - self.ms
 
 
+class OwnGroup(dist.ProcessGroup):
+    pass
+
+
 model = torch.nn.Linear(2, 2)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 torch.cuda.is_initialized = lambda: True
@@ -40,5 +45,10 @@ for step in range(40):
     device.update(done_ms=device["ms"], ms=device["ms"] + 7, capturing=step == 25)
     model(torch.ones(2)).sum().backward()
     optimizer.step()
+# On a GPU the probe wraps a group's collectives too, but must leave a subclass alone.
+try:
+    OwnGroup(0, 1).allreduce([torch.ones(1)])
+except RuntimeError as problem:
+    assert "backend" in str(problem).lower(), problem
 print(json.dumps(calls), flush=True)
 input()

@@ -37,6 +37,10 @@ def load_batch():
     time.sleep(900)
 
 
+def hold_lock():
+    ctypes.PyDLL(None).sleep(900)
+
+
 def leave():
     os._exit(0)
 

@@ -84,7 +84,6 @@ class Recorder:
         self.crash_fd = -1
         self.pid = os.getpid()
         self.search_path = list(sys.path)
-        self.next_hook = sys.excepthook
         # Not the exception itself, which would keep the script's files open.
         self.has_last_value = False
 
@@ -95,7 +94,7 @@ class Recorder:
                 os.truncate(path, 0)
             except FileNotFoundError:
                 pass
-        sys.excepthook = self.excepthook
+        self.wrap_excepthook()
         atexit.register(self.record_missed_exception)
         # It has one destination, and the user's choice comes first.
         if not faulthandler.is_enabled():
@@ -123,14 +122,24 @@ class Recorder:
             os.fstat(self.crash_fd), os.stat(self.crash_path)
         )
 
-    def excepthook(
-        self,
-        kind: "type[BaseException]",
-        error: BaseException,
-        trace: "TracebackType | None",
-    ) -> None:
-        self.record(error, trace)
-        self.next_hook(kind, error, trace)
+    def wrap_excepthook(self) -> None:
+        original = sys.excepthook
+
+        def excepthook(
+            kind: "type[BaseException]",
+            error: BaseException,
+            trace: "TracebackType | None",
+        ) -> None:
+            self.record(error, trace)
+            original(kind, error, trace)
+
+        # As functools.wraps would, which may not be imported yet.
+        vars(excepthook)["__wrapped__"] = original
+        excepthook.__module__, excepthook.__qualname__ = "sys", "excepthook"
+        # Libraries compare the two, and behave otherwise if the script has a hook.
+        if original is sys.__excepthook__:
+            setattr(sys, "__excepthook__", excepthook)
+        sys.excepthook = excepthook
 
     def record_missed_exception(self) -> None:
         """Some scripts replace sys.excepthook, and never call ours."""

@@ -15,11 +15,15 @@ FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
 
 class ActingLoader:
+    """A script that calls find_spec gets this, so it passes for the real loader."""
+
     def __init__(self, loader: "Loader", action: "Action") -> None:
         self.loader = loader
         self.action = action
 
-    def __getattr__(self, name: str) -> "Any":
+    def __getattribute__(self, name: str) -> "Any":
+        if name in ("loader", "action", "exec_module"):
+            return object.__getattribute__(self, name)
         return getattr(self.loader, name)
 
     def exec_module(self, module: "ModuleType") -> None:

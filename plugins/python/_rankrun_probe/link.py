@@ -1,27 +1,31 @@
 """A connection to the launcher that the script cannot trip over.
 
-It is a bare descriptor, since a socket object warns if it is never closed.
 src/client/call.h has the format.
 """
+import _socket
 import os
 import sys
 
 STEPS, OFFER_STACKS, PROBE_OFF = 11, 12, 13
 
 
+class Socket(_socket.socket):
+    def __del__(self) -> None:
+        """The base class would warn, and close a number that may be the script's by now."""
+
+
 class Link:
     def __init__(self, address: str) -> None:
-        import _socket
-
         name, _, worker = address.rpartition(":")
         self.worker = int(worker)
-        connection = _socket.socket(_socket.AF_UNIX)
+        self.socket = Socket(_socket.AF_UNIX)
         try:
-            connection.setblocking(False)
-            connection.connect("\0" + name)
-            self.fd = connection.detach()
-        finally:
-            connection.close()
+            self.socket.setblocking(False)
+            self.socket.connect("\0" + name)
+        except OSError:
+            self.socket.close()
+            raise
+        self.fd = self.socket.fileno()
         self.status = os.fstat(self.fd)
 
     def is_intact(self) -> bool:
@@ -32,8 +36,9 @@ class Link:
             return False
 
     def write(self, data: bytes) -> bool:
+        """A script that does not ignore SIGPIPE must survive the launcher's exit."""
         try:
-            return self.is_intact() and os.write(self.fd, data) > 0
+            return self.is_intact() and self.socket.send(data, _socket.MSG_NOSIGNAL) > 0
         except OSError:
             return False
 
@@ -46,4 +51,4 @@ class Link:
 
     def close(self) -> None:
         if self.is_intact():
-            os.close(self.fd)
+            self.socket.close()

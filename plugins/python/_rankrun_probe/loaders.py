@@ -1,13 +1,16 @@
 """Count the batches that the script takes from its DataLoaders."""
 import collections
-import functools
 import sys
 import weakref
+
+from . import methods
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
-    from typing import Any
+    from typing import Any, Callable
+
+    from .hooks import Hooks
 
 SOURCE = "/torch/utils/data/dataloader.py"
 MAX_ITERATORS = 32
@@ -24,19 +27,18 @@ def awaited_iterator(frames: "list[FrameType]") -> "Any":
 class Loaders:
     """Wraps the start of an epoch, so that a batch costs nothing more."""
 
-    def __init__(self) -> None:
+    def __init__(self, hooks: "Hooks") -> None:
         self.iterators: "collections.deque[Any]" = collections.deque(maxlen=MAX_ITERATORS)
-        loader = sys.modules["torch.utils.data"].DataLoader
-        original = loader.__iter__
+        methods.wrap(hooks, sys.modules["torch.utils.data"].DataLoader, "__iter__", self.tracked)
 
-        @functools.wraps(original)
+    def tracked(self, original: "Callable[[Any], Any]") -> "Callable[[Any], Any]":
         def __iter__(loader: "Any") -> "Any":
             iterator = original(loader)
             if hasattr(iterator, "_num_yielded"):
                 self.iterators.append(weakref.ref(iterator))
             return iterator
 
-        loader.__iter__ = __iter__
+        return __iter__
 
     def position(self, frames: "list[FrameType]") -> object:
         """An iterator from before the first step shows only on the stack."""

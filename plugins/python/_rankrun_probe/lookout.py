@@ -3,7 +3,6 @@
 It tells an evaluation or a checkpoint from a hang, and gives the stack without
 a signal, which could interrupt a system call. src/stalls/informant.c asks.
 """
-import _thread
 import atexit
 import opcode
 import os
@@ -18,7 +17,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
 
-    from .link import Link
+    from .hooks import Hooks
 
 ASK_IF_BUSY, ASK_FOR_STACK = b"B", b"S"
 STACK_ENDS, BUSY, ON_DUTY, EXITING = b"\1", b"\2", b"\3", b"\4"
@@ -67,8 +66,8 @@ class CpuGauge:
 
 
 class Lookout:
-    def __init__(self, link: "Link") -> None:
-        self.link = link
+    def __init__(self, hooks: "Hooks") -> None:
+        self.link = hooks.offer.link
         self.thread = threading.main_thread().ident or 0
         self.main_cpu = CpuGauge(time.pthread_getcpuclockid(self.thread))
         self.pulse = pulse.Pulse(self.main_cpu.clock)
@@ -76,13 +75,13 @@ class Lookout:
         self.stepped_at = self.looked_at = time.monotonic()
         self.read = self.written = 0
         self.place: object = None
-        self.loaders = loaders.Loaders()
+        self.loaders = loaders.Loaders(hooks)
         self.batch: object = None
         atexit.register(self.hand_over, os.getpid())
         # Unlike threading's, this thread is hidden from the script's lists.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         try:
-            _thread.start_new_thread(self.serve, ())
+            hooks.offer.start_thread(self.serve, ())
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 

@@ -4,6 +4,8 @@ All ranks take equally long over a step, so only own time names a slow one. A
 wait that goes unseen makes them look alike, which hides a straggler and
 invents none.
 """
+from . import methods
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable
@@ -48,21 +50,21 @@ class Meter:
         self.on_wait = hooks.eager(self.begin_wait)
         self.on_wait_over = hooks.eager(self.end_wait)
         if torch.distributed.is_available():
-            self.time_collectives(torch.distributed)
+            self.time_collectives(torch)
 
     def stop(self) -> None:
         self.running = False
 
-    def time_collectives(self, dist: "Any") -> None:
-        self.time_calls(dist.Work, "wait")
+    def time_collectives(self, torch: "Any") -> None:
+        dist = torch.distributed
+        methods.wrap(self.hooks, dist.Work, "wait", self.timed)
         # DDP sends its buffers, such as BatchNorm's, before each forward pass.
-        self.time_calls(dist, "_broadcast_coalesced")
+        methods.wrap(self.hooks, torch.nn.parallel.DistributedDataParallel,
+                     "_distributed_broadcast_coalesced", self.timed)
         for name in STREAM_COLLECTIVES if self.clock.is_device else ():
-            if hasattr(dist.ProcessGroup, name):
-                self.time_calls(dist.ProcessGroup, name)
+            methods.wrap(self.hooks, dist.ProcessGroup, name, self.timed)
 
-    def time_calls(self, owner: "Any", name: str) -> None:
-        original: "Callable[..., Any]" = getattr(owner, name)
+    def timed(self, original: "Callable[..., Any]") -> "Callable[..., Any]":
         before, after = self.on_wait, self.on_wait_over
 
         def wait(*args: "Any", **kwargs: "Any") -> "Any":
@@ -72,8 +74,7 @@ class Meter:
             finally:
                 after()
 
-        self.hooks.hide(wait)
-        setattr(owner, name, wait)
+        return wait
 
     def hook_parameters(self, optimizer: "Any") -> None:
         self.hooked.add(id(optimizer))

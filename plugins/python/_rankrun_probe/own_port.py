@@ -32,6 +32,9 @@ def patch(module: "ModuleType", store_port: str) -> None:
     if not code or code.co_varnames[:2] != ("hostname", "port"):
         return
 
+    import functools  # PyTorch has loaded it by now.
+
+    @functools.wraps(original)
     def create_store(
         hostname: str, port: int, *args: "Any", **kwargs: "Any"
     ) -> "Any":

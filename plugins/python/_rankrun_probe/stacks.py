@@ -1,7 +1,9 @@
 """Let the launcher ask for the main thread's stack: src/stalls/informant.c.
 
+It sends URG only for rankctl stacks, or once --hang-timeout has been decided.
 URG is ignored by default, so one that finds the handler gone does no harm.
 """
+import _thread
 import faulthandler
 import os
 
@@ -13,6 +15,9 @@ SIGURG: int = __import__("_signal").SIGURG
 class Offer:
     def __init__(self, address: str) -> None:
         self.address = address
+        # Taken before gevent can replace it: as a greenlet, lookout.py's
+        # blocking read would stop the whole script.
+        self.start_thread = _thread.start_new_thread
         self.link = self.register(forked=False)
         os.register_at_fork(after_in_child=self.renew)
 

@@ -35,7 +35,7 @@ class Steps:
         self.steps = self.reported_steps = 0
         self.reported_at = 0.0
         self.meter = self.choose_meter(hooks)
-        self.lookout = imports.load("lookout").Lookout(hooks.offer.link)
+        self.lookout = imports.load("lookout").Lookout(hooks)
         os.register_at_fork(after_in_child=self.give_up)
 
     def choose_meter(self, hooks: "Hooks") -> "Any":

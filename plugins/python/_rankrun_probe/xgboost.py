@@ -24,10 +24,12 @@ def missing_arguments(given: "dict[str, Any]") -> "dict[str, Any]":
 
 
 def patch(module: "ModuleType") -> None:
+    import functools  # XGBoost has loaded it by now.
+
     original = module.init
 
+    @functools.wraps(original)
     def init(**given: "Any") -> None:
         original(**{**given, **missing_arguments(given)})
 
-    init.__doc__ = original.__doc__
     setattr(module, "init", init)
