@@ -1,11 +1,13 @@
 #include "launcher/workers/command.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "config/expansion.h"
 #include "util/exit_codes.h"
 #include "util/file.h"
 #include "util/text.h"
@@ -118,15 +120,51 @@ char *command_find_program(const struct plan *plan)
     return path ? path : xstrdup(program);
 }
 
+/*
+ * As under torchrun, $$ in an argument becomes $. In a shard's shell script,
+ * that would give every shard the same tmp.$$. So there it stays the process
+ * id, unless the single $ would start something for the shell to expand.
+ */
+static char *protect_process_id(const char *script)
+{
+    struct text result;
+
+    text_open(&result);
+    while (*script) {
+        size_t dollars = strspn(script, "$"), length = MAX(dollars, 1);
+        unsigned char next = script[length];
+
+        if (dollars == 2 && !isalnum(next) &&
+            !(next && strchr("{(@*#?!", next)))
+            fputs("$$", result.stream);
+        fwrite(script, 1, length, result.stream);
+        script += length;
+    }
+    return text_close(&result);
+}
+
+static char *expand_argument(const struct plan *plan, size_t index,
+                             char *const *macros)
+{
+    const char *word = plan->command.items[index];
+    char *script = plan_text(plan, OPT_SHARDS) &&
+                           expansion_is_left_to_shell(&plan->command, index)
+                       ? protect_process_id(word)
+                       : NULL;
+    char *expanded = text_expand(script ? script : word, macros);
+
+    free(script);
+    return expanded;
+}
+
 struct strv command_build(const struct plan *plan, const char *program,
                           int local_rank)
 {
-    char *const *words = plan->command.items + 1;
     struct strv argv = {0}, macro = {0};
 
     strv_push(&argv, program);
     if (plan->wrapped) {
-        strv_extend(&argv, words);
+        strv_extend(&argv, plan->command.items + 1);
         return argv;
     }
     strv_pushf(&macro, "local_rank=%d", local_rank);
@@ -141,8 +179,8 @@ struct strv command_build(const struct plan *plan, const char *program,
     }
     if (plan_on(plan, OPT_LEGACY_LAUNCH) && !plan_on(plan, OPT_USE_ENV))
         strv_pushf(&argv, "--local-rank=%d", local_rank);
-    for (; *words; words++)
-        strv_take(&argv, text_expand(*words, macro.items));
+    for (size_t i = 1; i < plan->command.count; i++)
+        strv_take(&argv, expand_argument(plan, i, macro.items));
     strv_clear(&macro);
     return argv;
 }

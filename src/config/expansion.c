@@ -69,8 +69,9 @@ static const char *look_up(struct expansion *expansion, const char *name)
     if (!value) {
         expansion->is_unset = true;
         error_set(&expansion->problem,
-                  "%.100s is not set in the launcher's environment; export "
-                  "it before rankrun starts, or write $$ for a dollar",
+                  "%.100s is not set in the launcher's environment, which has "
+                  "neither a worker's variables nor those of env; export it "
+                  "before rankrun starts, or write $$ for a dollar",
                   name);
         return "";
     }

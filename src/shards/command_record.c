@@ -1,7 +1,8 @@
 /*
  * The record has two lines, and a command is the same if either of them is:
  *
- * 1. The command as typed. So a script may be mended and the run resumed.
+ * 1. The command, with the script's full path. So a script may be mended and
+ * the run resumed.
  * 2. A digest, in which the script's content takes the place of its folder. So
  *    the script may have another path on another node, or in the next job.
  */
@@ -36,12 +37,31 @@ struct record {
     uint32_t hash; /* the start of the digest */
 };
 
-static char *quote_command(const struct strv *command)
+/* The script's file, or NULL for a module or a program that is on PATH. */
+static char *script_path(const struct plan *plan)
 {
+    const char *word = plan->command.items[0];
+    bool is_on_path = !strchr(word, '/') && plan_on(plan, OPT_NO_PYTHON) &&
+                      !plan_on(plan, OPT_RUN_PATH);
+    struct stat status;
+
+    /* Reading a pipe would take the script away from the workers. */
+    if (plan_on(plan, OPT_MODULE) || is_on_path || stat(word, &status) < 0 ||
+        !S_ISREG(status.st_mode))
+        return NULL;
+    return realpath(word, NULL);
+}
+
+static char *quote_command(const struct plan *plan, const char *script)
+{
+    const struct strv *command = &plan->command;
     struct strv words = {0};
 
+    if (plan_on(plan, OPT_MODULE))
+        strv_push(&words, "-m");
     for (size_t i = 0; i < command->count; i++)
-        strv_take(&words, text_shell_quote(command->items[i]));
+        strv_take(&words, text_shell_quote(
+                              i == 0 && script ? script : command->items[i]));
 
     char *joined = strv_join(&words, " ");
     char *line = text_printable(joined);
@@ -55,30 +75,30 @@ static void hash_word(struct sha256_ctx *hash, const char *word)
     sha256_update(hash, strlen(word) + 1, (const uint8_t *)word);
 }
 
-static void hash_script(struct sha256_ctx *hash, const char *path)
+static void hash_script(struct sha256_ctx *hash, const char *word,
+                        const char *script)
 {
-    struct stat status;
     size_t length = 0;
-    /* Reading a pipe would take the script away from the workers. */
-    char *content = stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-                            status.st_size <= SCRIPT_MAX_BYTES
-                        ? file_read(path, SCRIPT_MAX_BYTES, &length)
-                        : NULL;
+    char *content =
+        script ? file_read(script, SCRIPT_MAX_BYTES, &length) : NULL;
 
-    hash_word(hash, content ? basename(path) : path);
+    hash_word(hash, content ? basename(word) : word);
     if (content)
         sha256_update(hash, length, (const uint8_t *)content);
     free(content);
 }
 
-static struct record record_of(const struct strv *command)
+static struct record record_of(const struct plan *plan)
 {
-    struct record record = {.typed = quote_command(command)};
+    const struct strv *command = &plan->command;
+    char *script = script_path(plan);
+    struct record record = {.typed = quote_command(plan, script)};
     uint8_t digest[DIGEST_BYTES];
     struct sha256_ctx hash;
 
     sha256_init(&hash);
-    hash_script(&hash, command->items[0]);
+    hash_script(&hash, command->items[0], script);
+    free(script);
     for (size_t i = 1; i < command->count; i++)
         hash_word(&hash, command->items[i]);
     sha256_digest(&hash, sizeof(digest), digest);
@@ -192,7 +212,7 @@ int command_record_check(const struct plan *plan, bool has_results,
                          struct error *error)
 {
     char *path = xasprintf("%s/" RECORD_FILE, plan_text(plan, OPT_SHARD_DIR));
-    struct record own = record_of(&plan->command);
+    struct record own = record_of(plan);
     int result = claim(plan, path, &own, has_results, error);
 
     free(own.typed);

@@ -53,6 +53,19 @@ static void add_offset(struct shard_list *list, size_t offset)
     list->offsets[list->count++] = (uint32_t)offset;
 }
 
+/* Spreadsheets and web pages add the no-break space, here in UTF-8. */
+static bool is_padded(const char *item, size_t length)
+{
+    static const char no_break[] = "\xc2\xa0";
+    const size_t size = sizeof(no_break) - 1;
+
+    return isspace((unsigned char)item[0]) ||
+           isspace((unsigned char)item[length - 1]) ||
+           (length >= size &&
+            (memcmp(item, no_break, size) == 0 ||
+             memcmp(item + length - size, no_break, size) == 0));
+}
+
 /* Packs the items to the front of the file's own bytes. */
 static int split_lines(struct shard_list *list, const char *path,
                        struct error *error)
@@ -76,9 +89,7 @@ static int split_lines(struct shard_list *list, const char *path,
         if (list->count == SHARDS_MAX)
             return error_set(error, "%s has more than %d items", path,
                              SHARDS_MAX);
-        if ((isspace((unsigned char)item[0]) ||
-             isspace((unsigned char)item[length - 1])) &&
-            list->padded_items++ == 0)
+        if (is_padded(item, length) && list->padded_items++ == 0)
             list->first_padded_line = line;
         add_offset(list, packed);
         memmove(list->items + packed, item, length);

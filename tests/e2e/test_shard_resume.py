@@ -32,7 +32,8 @@ def test_other_arguments_are_refused_and_both_commands_are_shown(box, old, new):
 def test_another_script_of_the_same_name_is_refused(box):
     leave_unfinished(box)
     box.write("v2/shard.sh", "#!/bin/sh\n")
-    box.run(f"{RUN} --no-python v2/shard.sh", code=2).says(r"`\./shard.sh`.*`v2/shard.sh`")
+    for launch in f"{RUN} --no-python v2/", f"env -C v2 {RUN} --shard-dir ../out --no-python ./":
+        box.run(f"{launch}shard.sh", code=2).says("work/shard.sh`.*work/v2/shard.sh`")
 
 
 def test_a_command_with_control_characters_is_kept_and_shown_as_text(box):

@@ -50,10 +50,17 @@ def test_items_arrive_unchanged_however_the_list_was_saved(box, saved):
     box.run(f"{run} ./item.sh").says("9 of 9 shards")
 
 
+def test_a_shell_script_keeps_its_process_id(box):
+    script = 'echo "tmp.$$ $$$$ $$RANKRUN_SHARD ${local_rank}"'
+    launcher = box.run(["rankrun", "--shards", "1", "--no-python", "sh", "-c", script])
+    name, pid, shard, local_rank = launcher.out.split()
+    assert (name, shard, local_rank) == (f"tmp.{int(pid)}", "0", "0")
+
+
 def test_white_space_around_an_item_gets_one_warning(box):
-    box.write("list", "a b\r\n\r\nc \r\n\td\r\n")
+    box.write("list", "a b\r\n\r\nc \r\n\td\r\ne\xa0\r\n")
     launcher = box.run("rankrun --nproc-per-node 2 --shards list --no-python true")
-    launcher.says(r"warning: list:3: .*white space.*\(2 such items")
+    launcher.says(r"warning: list:3: .*white space.*\(3 such items")
     assert launcher.err.count("white space") == 1
 
 
