@@ -212,7 +212,9 @@ static evidence_f choose_despite_unread(const struct diagnosis *diagnosis,
                                         const struct census *census,
                                         int64_t fewest_steps)
 {
-    if (names_ranks(diagnosis, is_awaited_at_large, 0, census->unread))
+    /* A rank that seems to work may be waiting for one that holds the lock. */
+    if (!census->locked &&
+        names_ranks(diagnosis, is_awaited_at_large, 0, census->unread))
         return is_awaited_at_large;
     /*
      * All others wait, and this one does not: a collective releases the lock.

@@ -55,6 +55,47 @@ def test_a_warning_does_not_blame_the_only_rank_whose_stack_it_could_read(box):
         "the evidence names no rank", "is in load_batch", timeout=TORCH_TIMEOUT_SECS)
 
 
+WAITS_AT_THE_STORE = """\
+import ctypes, torch, torch.distributed as dist, c_poll
+dist.init_process_group("gloo")
+torch.optim.SGD([torch.ones(1, requires_grad=True)]).step()
+dist.barrier()
+if dist.get_rank() == 3:
+    c_poll.until_woken("lock", ctypes.PyDLL)
+if dist.get_rank() == 0:
+    dist.distributed_c10d._get_default_store().get("from rank 3")
+dist.barrier()
+"""
+
+
+def test_a_warning_does_not_blame_a_rank_that_may_wait_for_the_locks_holder(box):
+    box.write("w.py", WAITS_AT_THE_STORE)
+    box.start(f"rankrun --nproc-per-node 4 {WARM} --hang-warn 2 w.py").says(
+        "the evidence names no rank", "rank 3 .*lock is held", timeout=TORCH_TIMEOUT_SECS)
+
+
+MOCKS = """\
+import time, torch, torch.distributed as dist
+from unittest import mock
+dist.init_process_group("gloo")
+optimizer = torch.optim.SGD([torch.ones(1, requires_grad=True)])
+optimizer.step()
+with mock.patch.object(dist.Work, "wait", autospec=True):
+    dist.all_reduce(torch.ones(1))
+with mock.patch("time.monotonic") as clock, mock.patch("builtins.open") as files:
+    optimizer.step()
+    end = time.time() + 4
+    while time.time() < end:
+        torch.ones(200, 200) @ torch.ones(200, 200)
+print(clock.call_count, files.call_count)
+"""
+
+
+def test_the_probe_uses_none_of_a_scripts_mocks(box):
+    box.write("w.py", MOCKS)
+    assert box.run("rankrun --hang-timeout 2 w.py", timeout=TORCH_TIMEOUT_SECS).out == "0 0\n"
+
+
 def test_slow_phases_are_no_hang_but_an_empty_loop_is(box):
     phases = "evaluate evaluate_slow_data score_in_python save write compile spin"
     launcher = run(box, f"--hang-timeout 2 phases.py 4 {phases}", 124)

@@ -8,6 +8,11 @@ if TYPE_CHECKING:
     from typing import Any
 
 
+def now() -> float:
+    """Scripts mock time.monotonic, and our calls would use up the mock's values."""
+    return time.clock_gettime(time.CLOCK_MONOTONIC)
+
+
 class HostClock:
     """Leaves out time spent queueing for a CPU, which is chance where ranks
     share their cores."""
@@ -28,7 +33,7 @@ class HostClock:
         return int(os.pread(self.fd, 64, 0).split()[1]) if self.fd >= 0 else 0
 
     def mark(self) -> int:
-        return time.monotonic_ns() - self.queued_nanoseconds()
+        return time.clock_gettime_ns(time.CLOCK_MONOTONIC) - self.queued_nanoseconds()
 
     def has_passed(self, mark: int) -> bool:
         return True

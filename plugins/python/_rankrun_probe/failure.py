@@ -160,7 +160,7 @@ class Recorder:
         # The script's folder may hold a json.py or token.py of its own.
         scripts_path, sys.path = sys.path, self.search_path + sys.path
         try:
-            monotonic_ms = int(time.monotonic() * 1000)
+            monotonic_ms = int(time.clock_gettime(time.CLOCK_MONOTONIC) * 1000)
             self.ensure_free_descriptor()
             record = describe(error, trace, monotonic_ms)
             with open(self.exception_path, "wb") as file:

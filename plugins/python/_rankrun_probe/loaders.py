@@ -32,10 +32,12 @@ class Loaders:
         methods.wrap(hooks, sys.modules["torch.utils.data"].DataLoader, "__iter__", self.tracked)
 
     def tracked(self, original: "Callable[[Any], Any]") -> "Callable[[Any], Any]":
-        def __iter__(loader: "Any") -> "Any":
-            iterator = original(loader)
+        iterators = self.iterators
+
+        def __iter__(self: "Any") -> "Any":
+            iterator = original(self)
             if hasattr(iterator, "_num_yielded"):
-                self.iterators.append(weakref.ref(iterator))
+                iterators.append(weakref.ref(iterator))
             return iterator
 
         return __iter__

@@ -4,14 +4,16 @@ It tells an evaluation or a checkpoint from a hang, and gives the stack without
 a signal, which could interrupt a system call. src/stalls/informant.c asks.
 """
 import atexit
+import io
 import opcode
 import os
 import signal
 import sys
 import threading
 import time
+from time import sleep
 
-from . import loaders, pulse
+from . import clocks, loaders, pulse
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,8 +41,9 @@ SLOW_PLACE_MAX_SECONDS = 3600
 
 def bytes_read_and_written() -> "tuple[int, int]":
     try:
-        with open("/proc/self/io", "rb") as counters:
-            fields = counters.read().split()
+        # The built-in open is another thing that scripts mock.
+        with io.FileIO("/proc/self/io") as counters:
+            fields = counters.readall().split()
     except OSError:
         return 0, 0
     return int(fields[1]), int(fields[3])
@@ -72,7 +75,7 @@ class Lookout:
         self.main_cpu = CpuGauge(time.pthread_getcpuclockid(self.thread))
         self.pulse = pulse.Pulse(self.main_cpu.clock)
         self.all_cpu = CpuGauge(time.CLOCK_PROCESS_CPUTIME_ID)
-        self.stepped_at = self.looked_at = time.monotonic()
+        self.stepped_at = self.looked_at = clocks.now()
         self.read = self.written = 0
         self.place: object = None
         self.loaders = loaders.Loaders(hooks)
@@ -99,7 +102,7 @@ class Lookout:
                 questions = os.read(self.link.fd, 64)
                 if not questions:
                     return
-                if ASK_IF_BUSY in questions and self.is_busy():
+                if ASK_IF_BUSY in questions and self.may_be_busy():
                     self.link.write(BUSY)
                 if ASK_FOR_STACK in questions:
                     self.link.write(self.describe_stack() + STACK_ENDS)
@@ -124,8 +127,15 @@ class Lookout:
             for frame in self.frames()[:MAX_FRAMES]
         ).encode("ascii", "backslashreplace")
 
+    def may_be_busy(self) -> bool:
+        """A fault in here must not end a healthy job as a hang."""
+        try:
+            return self.is_busy()
+        except Exception:
+            return True
+
     def is_busy(self) -> bool:
-        now, before = time.monotonic(), self.looked_at
+        now, before = clocks.now(), self.looked_at
         self.looked_at, elapsed = now, now - before
         main_runs, any_runs = self.main_cpu.has_run(elapsed), self.all_cpu.has_run(elapsed)
         uses_cpu = main_runs or (any_runs and self.waits_for_thread())
@@ -171,5 +181,5 @@ class Lookout:
             before, self.place = self.place, place_of(self.working_frames())
             if self.place != before:
                 return True
-            time.sleep(GLANCE_GAP_SECONDS)
+            sleep(GLANCE_GAP_SECONDS)
         return False

@@ -23,6 +23,10 @@ class WrappedCppMethod:
         self.original = original
         self.wrapper = wrapper
 
+    def __call__(self, *args: "Any", **kwargs: "Any") -> "Any":
+        """For whoever takes the method from the class's __dict__, as mock does."""
+        return self.original(*args, **kwargs)
+
     def __get__(self, instance: "Any", owner: "Any" = None) -> "Any":
         if instance is None:
             return self.original

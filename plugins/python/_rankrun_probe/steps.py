@@ -1,9 +1,8 @@
 """Count the script's steps, and report them to src/stalls/service.c."""
 import os
 import sys
-import time
 
-from . import imports
+from . import clocks, imports
 from .link import STEPS, Link
 
 TYPE_CHECKING = False
@@ -47,7 +46,6 @@ class Steps:
         if on_other_device or hooks.timing not in (
                 ("all",) if on_gpu else ("all", "cpu")):
             return None
-        clocks = imports.load("clocks")
         clock = clocks.CudaClock(torch.cuda) if on_gpu else clocks.HostClock()
         return imports.load("meter").Meter(hooks, torch, clock)
 
@@ -69,7 +67,7 @@ class Steps:
         return True
 
     def count(self, optimizer: "Any") -> None:
-        now = self.lookout.stepped_at = time.monotonic()
+        now = self.lookout.stepped_at = clocks.now()
         leads = self.leads(optimizer)
         self.steps += leads
         if self.meter:
