@@ -120,7 +120,11 @@ static int use_key(struct authentication *auth, const struct plan *plan,
     auth->gate.rule = RULE_MUNGE;
     if (auth->gate.munge || meets_at_munge_daemon(plan, &auth->applicant))
         return 0;
-    return error_set(error, "%s; " KEY_ADVICE, error->text);
+    return error_set(error,
+                     "%s. To do without this file, " STEP_ADVICE
+                     "; or copy another node's key to " KEY_FILE_LABEL
+                     " in a HOME that this node can read",
+                     error->text);
 }
 
 int authentication_choose(struct authentication *auth, const struct plan *plan,

@@ -15,19 +15,29 @@
 #define LOOKUP_TIMEOUT_MS 2000
 #define ANY_PORT 9
 
-/* Until is_ready, all but the last three belong to the background thread. */
+enum stage {
+    RESOLVING_NAMES,
+    NAMES_RESOLVED,
+    /* Without MUNGE this takes seconds, so it waits until a call needs it. */
+    ASKING_FOR_NODE_ADDR,
+    ALL_KNOWN,
+};
+
+/* While the names are being resolved, only the last group is the loop's. */
 struct step_addresses {
     struct strv node_names;
     struct strv dialled_hosts; /* at which the launchers seek the coordinator */
-    char *own_name;            /* for which they may ask Slurm too; or NULL */
+    char *own_name;            /* whose NodeAddr they may call too; or NULL */
+    struct strv own_dialled;   /* the addresses of those two */
 
+    /* The thread that asks for NodeAddr leaves these alone. */
     bool are_known;
     struct strv of_nodes;
     struct strv own_toward_nodes; /* by which this host reaches those */
-    struct strv own_dialled;
 
+    struct event_base *base;
     int64_t deadline_ms;
-    bool is_ready;
+    enum stage stage;
     bool is_destroyed;
 };
 
@@ -73,7 +83,16 @@ static bool look_up_node(struct step_addresses *step, const char *name)
     return found.count > 0;
 }
 
-static void look_up_job(void *arg)
+static void add_dialled(struct step_addresses *step, const char *host)
+{
+    struct lookup_result found;
+
+    lookup_now(host, &found);
+    for (int i = 0; i < found.count; i++)
+        strv_push(&step->own_dialled, address_label(&found.addresses[i]).text);
+}
+
+static void resolve_names_job(void *arg)
 {
     struct step_addresses *step = arg;
 
@@ -81,32 +100,32 @@ static void look_up_job(void *arg)
         if (!look_up_node(step, step->node_names.items[i]))
             return;
     step->are_known = step->node_names.count > 0;
-
-    char *node_addr = step->are_known && step->own_name
-                          ? slurm_node_address(step->own_name)
-                          : NULL;
-    if (node_addr)
-        strv_take(&step->dialled_hosts, node_addr);
-    for (size_t i = 0; step->are_known && i < step->dialled_hosts.count; i++) {
-        struct lookup_result found;
-
-        lookup_now(step->dialled_hosts.items[i], &found);
-        for (int j = 0; j < found.count; j++)
-            strv_push(&step->own_dialled,
-                      address_label(&found.addresses[j]).text);
-    }
+    for (size_t i = 0; step->are_known && i < step->dialled_hosts.count; i++)
+        add_dialled(step, step->dialled_hosts.items[i]);
 }
 
-static void looked_up_cb(void *arg)
+static void ask_for_node_addr_job(void *arg)
+{
+    struct step_addresses *step = arg;
+    char *host = slurm_node_address(step->own_name);
+
+    if (host)
+        add_dialled(step, host);
+    free(host);
+}
+
+static void job_done_cb(void *arg)
 {
     struct step_addresses *step = arg;
 
-    step->is_ready = true;
-    if (step->is_destroyed)
-        step_addresses_free(step);
-    else
+    if (step->stage == RESOLVING_NAMES)
         log_debug("the addresses of the step's nodes are %s",
                   step->are_known ? "known" : "not known, so any may call");
+    step->stage = step->stage == RESOLVING_NAMES && step->own_name
+                      ? NAMES_RESOLVED
+                      : ALL_KNOWN;
+    if (step->is_destroyed)
+        step_addresses_free(step);
 }
 
 struct step_addresses *step_addresses_create(struct event_base *base,
@@ -119,38 +138,51 @@ struct step_addresses *step_addresses_create(struct event_base *base,
     strv_extend(&step->dialled_hosts, plan->hosts.items);
     step->own_name = xstrdup(plan->first_node);
     step->deadline_ms = clock_now_ms() + LOOKUP_TIMEOUT_MS;
-    background_run(base, look_up_job, looked_up_cb, step);
+    step->base = base;
+    background_run(base, resolve_names_job, job_done_cb, step);
     return step;
 }
 
 void step_addresses_destroy(struct step_addresses *step)
 {
-    if (step && step->is_ready)
+    if (step && (step->stage == NAMES_RESOLVED || step->stage == ALL_KNOWN))
         step_addresses_free(step);
     else if (step)
         step->is_destroyed = true;
 }
 
+/* For a caller that has none of the nodes' addresses. */
+static enum call_origin origin_by_network(struct step_addresses *step,
+                                          const char *arrival)
+{
+    if (step->of_nodes.count == 0 ||
+        strv_contains(&step->own_toward_nodes, arrival))
+        return CALL_IS_FROM_OUTSIDE;
+    if (step->stage == ASKING_FOR_NODE_ADDR)
+        return CALL_NOT_YET_KNOWN;
+    if (strv_contains(&step->own_dialled, arrival))
+        return CALL_MAY_BE_FROM_STEP;
+    if (step->stage == ALL_KNOWN)
+        return CALL_IS_FROM_OUTSIDE;
+    step->stage = ASKING_FOR_NODE_ADDR;
+    background_run(step->base, ask_for_node_addr_job, job_done_cb, step);
+    return CALL_NOT_YET_KNOWN;
+}
+
 enum call_origin step_addresses_origin_of(int fd, void *arg)
 {
-    const struct step_addresses *step = arg;
+    struct step_addresses *step = arg;
     union address own = address_of_socket(fd), peer = address_of_peer(fd);
 
+    if (peer_is_own_user(fd))
+        return CALL_MAY_BE_FROM_STEP;
     if (address_is_loopback(&peer) || address_same_host(&own, &peer))
-        return peer_is_own_user(fd) ? CALL_MAY_BE_FROM_STEP
-                                    : CALL_IS_FROM_OUTSIDE;
-    if (!step->is_ready)
+        return CALL_IS_FROM_OUTSIDE;
+    if (step->stage == RESOLVING_NAMES)
         return clock_now_ms() < step->deadline_ms ? CALL_NOT_YET_KNOWN
                                                   : CALL_MAY_BE_FROM_STEP;
-
-    struct address_label arrival = address_label(&own);
-    bool is_other_network =
-        step->of_nodes.count > 0 &&
-        strv_contains(&step->own_dialled, arrival.text) &&
-        !strv_contains(&step->own_toward_nodes, arrival.text);
-    return !step->are_known || is_other_network ||
-                   strv_contains(&step->of_nodes, address_label(&peer).text) ||
-                   peer_is_own_user(fd)
-               ? CALL_MAY_BE_FROM_STEP
-               : CALL_IS_FROM_OUTSIDE;
+    if (!step->are_known ||
+        strv_contains(&step->of_nodes, address_label(&peer).text))
+        return CALL_MAY_BE_FROM_STEP;
+    return origin_by_network(step, address_label(&own).text);
 }

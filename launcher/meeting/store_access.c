@@ -18,6 +18,7 @@
  * whose coordinator is away for a moment.
  */
 #define ASK_AGAIN_MS 1000
+#define TELL_OF_WAIT_AFTER_ROUNDS 5
 #define MAX_CLIENTS_PER_QUESTION 64
 #define MAX_ID (1 << 30)
 
@@ -37,6 +38,7 @@ struct question {
     bool *has_answered; /* by part */
     int parts;
     int64_t sent_ms;
+    int repeats;
     struct question *next_unsent;
     UT_hash_handle hh;
 };
@@ -50,7 +52,7 @@ struct store_access {
     struct question *unsent;    /* of those; newest first */
     struct event *send_new, *send_again;
     int last_id;
-    bool has_warned;
+    bool has_warned, has_told_of_wait;
 };
 
 static int compare_hosts(const void *a, const void *b)
@@ -101,7 +103,7 @@ static void refuse(struct store_access *access, int fd,
     if (!access->has_warned)
         log_warning("the store turned away a client at %s, which is another "
                     "user's or on no node of this run; if it is yours, give "
-                    "--no-store",
+                    "--no-store, with which rank 0 serves anyone",
                     address_label(peer).text);
     access->has_warned = true;
     close(fd);
@@ -158,6 +160,18 @@ static void send_new_cb(evutil_socket_t fd, short events, void *arg)
         timer_start(access->send_again, ASK_AGAIN_MS);
 }
 
+static void ask_again(struct store_access *access, struct question *question)
+{
+    if (++question->repeats == TELL_OF_WAIT_AFTER_ROUNDS &&
+        !access->has_told_of_wait) {
+        access->has_told_of_wait = true;
+        log_info("a client of the store at %s is waiting, because the "
+                 "coordinator or that node's launcher does not answer",
+                 address_label(&question->client_address).text);
+    }
+    question_send(access, question);
+}
+
 static void send_again_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct store_access *access = arg;
@@ -166,7 +180,7 @@ static void send_again_cb(evutil_socket_t fd, short events, void *arg)
     for (struct question *question = access->questions; question;
          question = question->hh.next)
         if (question->sent_ms <= stale_ms)
-            question_send(access, question);
+            ask_again(access, question);
     if (access->questions)
         timer_start(access->send_again, ASK_AGAIN_MS);
 }

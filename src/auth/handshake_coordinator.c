@@ -147,13 +147,17 @@ static const char *explain_refusal(const struct exchange *exchange,
                "copy " KEY_FILE_LABEL " from one of its nodes";
     if (has_token)
         return "it has no token, and this node has; use the same on every node";
-    if (!gate->only_run)
-        return "it admits only holders of its key; if it is your rendezvousd, "
+    if (!gate->only_run && proof->mac)
+        return "its key differs from this node's; if it is your rendezvousd, "
                "copy " KEY_FILE_LABEL " from its host, or give it and every "
-               "node the same " TOKEN_VARIABLE ", which a Slurm step needs";
+               "node the same " TOKEN_VARIABLE;
+    if (!gate->only_run)
+        return "it admits only holders of its key, which this launcher lacks "
+               "or, in a Slurm step, does not use; if it is your rendezvousd, "
+               "give it and every node the same " TOKEN_VARIABLE;
     if (proof->mac)
-        return "its key differs from this node's; if it is your "
-               "run, " KEY_ADVICE;
+        return "its key differs from this node's. If that is another user's "
+               "run, choose another port. If it is yours, " KEY_ADVICE;
     return "it admits only holders of its key, which a launcher does not use "
            "in a Slurm step or with --no-auth; if it is your run, " STEP_ADVICE;
 }

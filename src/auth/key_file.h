@@ -10,7 +10,7 @@
 #define KEY_FILE_IN_HOME ".config/rankrun/key"
 #define KEY_FILE_LABEL "~/" KEY_FILE_IN_HOME
 
-/* Ends each message about a key that is missing or wrong. */
+/* Ends a refusal for a wrong key. */
 #define KEY_ADVICE                                 \
     "copy one node's " KEY_FILE_LABEL              \
     " to the others, set the same " TOKEN_VARIABLE \

@@ -50,9 +50,17 @@ static int read_names(char *const *env, const char *name, struct strv *names,
     return 0;
 }
 
-/* One node's entry in a list such as 5,1(x2), or 0 if there is none. */
-static long count_for_node(const char *list, long node)
+struct layout {
+    long own;    /* tasks on this node; 0 if the list is bad or too short */
+    long before; /* on the nodes before it */
+    long total;
+};
+
+/* Reads a list such as 5,1(x2). */
+static struct layout read_layout(const char *list, long node)
 {
+    struct layout layout = {0};
+
     for (char *end;; list = end + 1) {
         long count = strtol(list, &end, 10), repeats = 1;
 
@@ -60,40 +68,48 @@ static long count_for_node(const char *list, long node)
             repeats = strtol(end + 2, &end, 10);
             end += *end == ')';
         }
-        if (repeats < 1 || (*end && *end != ','))
-            return 0;
-        if (node < repeats)
-            return count;
-        if (!*end)
-            return 0;
+        if (count < 0 || count > SHRT_MAX || repeats < 1 ||
+            repeats > HOSTLIST_MAX_NAMES || (*end && *end != ','))
+            return (struct layout){0};
+        if (node >= 0 && node < repeats) {
+            layout.own = count;
+            layout.before = layout.total + node * count;
+        }
         node -= repeats;
+        layout.total += count * repeats;
+        if (!*end)
+            return layout;
     }
 }
 
 static int read_tasks(struct slurm_job *job, char *const *env,
                       struct error *error)
 {
-    const char *layout = get(env, "SLURM_STEP_TASKS_PER_NODE");
+    const char *list = get(env, "SLURM_STEP_TASKS_PER_NODE");
 
     job->tasks = job->nodes;
     job->task_id = job->node_id;
-    if (!layout || !get(env, "SLURM_LOCALID"))
+    if (!list || !get(env, "SLURM_LOCALID"))
         return 0;
 
-    long count = count_for_node(layout, job->node_id);
-    if (count < 1 || count > SHRT_MAX)
+    struct layout layout = read_layout(list, job->node_id);
+    if (layout.own < 1 || layout.total > INT_MAX)
         return error_set(error,
                          "bad value '%.200s' for SLURM_STEP_TASKS_PER_NODE: "
                          "expected a list such as 5,1(x2) that covers node %d",
-                         layout, job->node_id);
-    job->local_tasks = (int)count;
+                         list, job->node_id);
+    job->local_tasks = (int)layout.own;
     job->is_arbitrary = text_equal(get(env, "SLURM_DISTRIBUTION"), "arbitrary");
-    if (read_number(env, first_set(env, "SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"),
-                    1, INT_MAX, &job->tasks, error) < 0 ||
-        read_number(env, "SLURM_PROCID", 0, INT_MAX, &job->task_id, error) < 0)
+    if (read_number(env, "SLURM_LOCALID", 0, job->local_tasks - 1,
+                    &job->local_id, error) < 0)
         return -1;
-    return read_number(env, "SLURM_LOCALID", 0, job->local_tasks - 1,
-                       &job->local_id, error);
+    /* A container may hide the next variables, and each task needs an id. */
+    job->tasks = (int)layout.total;
+    job->task_id = (int)layout.before + job->local_id;
+    if (read_number(env, first_set(env, "SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"),
+                    1, INT_MAX, &job->tasks, error) < 0)
+        return -1;
+    return read_number(env, "SLURM_PROCID", 0, INT_MAX, &job->task_id, error);
 }
 
 static bool claims_step(const struct slurm_job *job)

@@ -93,7 +93,7 @@ def test_a_node_may_be_given_the_key_as_its_token(box, start_node, with_token):
 
 @pytest.mark.parametrize("home", ["/usr", "/nonexistent", ""])
 def test_a_home_that_cannot_hold_a_key_exits_2(box, start_node, home):
-    start_node(0, env={"HOME": home}).exits(2).says(*ADVICE)
+    start_node(0, env={"HOME": home}).exits(2).says(KEY, *ADVICE[1:])
     first, _ = all_exit([start_node(rank, "--no-auth record.py", env={"HOME": home})
                          for rank in (0, 1)], 0)
     first.says("2 ranks on 2 nodes.*unauthenticated")

@@ -51,6 +51,19 @@ def test_the_place_of_a_task_that_has_gone_stays_closed(box, network, start):
     all_exit(launchers, 0)
 
 
+def test_tasks_are_told_apart_where_a_container_hides_their_ids(box, network):
+    hosts = network.hosts(2)
+    launchers = []
+    for node, local_id in (0, 0), (0, 1), (0, 2), (1, 0), (1, 1):
+        env = {**step_variables(node, 2, "node[1-2]"), "SLURM_LOCALID": str(local_id),
+               "SLURM_STEP_TASKS_PER_NODE": "3,2"}
+        for name in "SLURM_PROCID", "SLURM_NTASKS", "SLURM_STEP_NUM_TASKS":
+            del env[name]
+        launchers.append(box.start("rankrun record.py", on=hosts[node], env=env))
+    all_exit(launchers, 0)
+    assert_world(box.workers(), 3, 2)
+
+
 def test_a_task_whose_connection_breaks_gets_in_again(box, network):
     hosts = network.hosts(2)
     launchers = [start_in_container(box, task, hosts[task], "--verbose puppet.py")

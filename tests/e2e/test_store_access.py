@@ -65,11 +65,23 @@ def test_a_client_waits_while_the_coordinator_is_away(box, network):
     *nodes, head = network.hosts(3)
     daemon = box.start_daemon(listen=":29400", on=head)
     for node in nodes:
-        box.start("rankrun --nnodes 2 --rdzv-backend c10d --rdzv-endpoint node3 puppet.py", on=node)
+        box.start("rankrun --nnodes 2 --rdzv-backend c10d --rdzv-endpoint node3 "
+                  "--node-timeout 10 puppet.py", on=node)
     endpoint = f"node1:{box.workers(2)[0]['MASTER_PORT']}"
     assert_only_the_owner_is_served(box, endpoint, nodes[1])
     daemon.signal(signal.SIGKILL)
     assert_only_the_owner_is_served(box, endpoint, nodes[1])
+
+
+def test_a_client_waits_for_a_launcher_that_is_stopped_and_a_line_says_so(box, network):
+    hosts = network.hosts(2)
+    first, second = start_static(box, "puppet.py", hosts=hosts)
+    ping = f"python3 knock.py node1:{box.workers(2)[0]['MASTER_PORT']} ping"
+    second.signal(signal.SIGSTOP)
+    client = box.start(ping, on=hosts[1])
+    first.says(f"client of the store at {hosts[1].address} is waiting")
+    second.signal(signal.SIGCONT)
+    assert client.exits(0).out == "served\n"
 
 
 def test_a_node_that_has_left_the_run_loses_the_store(box, network):

@@ -123,16 +123,18 @@ def test_a_libmunge_for_another_prefix_finds_the_systems_socket(box, slurm, pref
     assert "2 ranks" in step.err and "unauthenticated" not in step.err
 
 
+HIDE_MUNGE = """#!/bin/sh
+exec unshare --map-root-user --mount sh -ec 'mount -t tmpfs none /run/munge; exec "$@"' sh "$@"
+"""
+
+
 def test_a_step_without_munge_runs_with_no_flags(box, slurm):
-    with munged_away(slurm.cluster.host("node1")):
-        first = start_node(box, slurm, 0, "--verbose --no-python true")
-        first.says("reached")
-    # Its claim to have no MUNGE could be a stranger's.
-    start_node(box, slurm, 1, "--no-python true").exits(125).says("/run/munge")
-    first.exits(125)
-    hide = "unshare --map-root-user --mount sh -c 'mount -t tmpfs none /run/munge && exec \"$@\"' _"
+    box.write("hide-munge", HIDE_MUNGE)
+    # A coordinator's claim to have no MUNGE could be a stranger's.
+    slurm.run(["srun", "-N2", "sh", "-c", "[ $SLURM_NODEID = 1 ] || hide=./hide-munge; "
+               "exec $hide rankrun --no-python true"], code=125).says("mount /run/munge")
     for wrapper in f"env HOME={box.dir}", "./container.sh":
-        slurm.batch("-N3", f"srun {hide} {wrapper} rankrun --no-python true").says(
+        slurm.batch("-N3", f"srun ./hide-munge {wrapper} rankrun --no-python true").says(
             "3 ranks on 3 nodes.*unauthenticated.*once")
     assert not (box / ".config").exists()
 
