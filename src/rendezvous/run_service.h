@@ -23,7 +23,10 @@ enum run_service_id {
  * one. The others are called only while there is one, and may be NULL.
  */
 struct run_service {
-    /* Any message of a seat's, also one about another attempt. */
+    /*
+     * Any message of a seat's, also one about another attempt. Check its type
+     * first: a report may have made the run free the seat.
+     */
     void (*receive)(struct run *run, struct seat *seat,
                     const struct message *message);
     /* It must call run_wake_at again for each time that is still to come. */

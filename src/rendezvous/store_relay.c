@@ -105,7 +105,9 @@ static void pass_question_on(struct run *run, const struct seat *asker,
 static void receive(struct run *run, struct seat *seat,
                     const struct message *message)
 {
-    if (!seat->active ||
+    if ((message->type != MESSAGE_STORE_QUESTION &&
+         message->type != MESSAGE_STORE_ANSWER) ||
+        !seat->active ||
         (run->phase != PHASE_RUNNING && run->phase != PHASE_STOPPING))
         return;
     if (message->type == MESSAGE_STORE_QUESTION &&
