@@ -125,6 +125,7 @@ static void admit(struct store_access *access, struct client *client)
 static void question_destroy(struct store_access *access,
                              struct question *question)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misreads HASH_DEL. */
     HASH_DEL(access->questions, question);
     free(question->has_answered);
     free(question->clients);

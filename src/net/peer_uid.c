@@ -98,13 +98,14 @@ bool peer_is_own_user(int fd)
 static union address address_of_end(int family, const uint32_t words[4],
                                     uint16_t port)
 {
-    union address address = {.v6 = {AF_INET6, port}};
+    union address address = {
+        .v6 = {.sin6_family = AF_INET6, .sin6_port = port}};
 
     memcpy(&address.v6.sin6_addr, words, sizeof(address.v6.sin6_addr));
     if (family == AF_INET6 && !IN6_IS_ADDR_V4MAPPED(&address.v6.sin6_addr))
         return address;
     return (union address){
-        .v4 = {AF_INET, port, {words[family == AF_INET ? 0 : 3]}}};
+        .v4 = {AF_INET, port, .sin_addr = {words[family == AF_INET ? 0 : 3]}}};
 }
 
 /* The kernel fills each part while we read the one before, so nothing waits. */
