@@ -63,7 +63,7 @@ def test_pythonpath_is_what_it_would_be_without_rankrun(
 def test_the_image_and_the_user_have_the_last_word(box, slurm, image, flags):
     image.set_environment("export OMP_NUM_THREADS=7\n")
     box.write("c.yaml", json.dumps({"launch": {"role": ODD_TEXT, "env": {
-        "ODD": ODD_TEXT, "CHOSEN": "config", "PYTHONPATH": "/config"}}}))
+        "ODD": ODD_TEXT.replace("$", "$$"), "CHOSEN": "config", "PYTHONPATH": "/config"}}}))
     slurm.run("srun rankrun --config c.yaml --nproc-per-node 2 --no-python "
               f"{image.apptainer(flags + ' --env CHOSEN=flag,MASTER_PORT=1')} python record.py",
               env={"APPTAINERENV_MASTER_ADDR": "mine", "UNRELATED": "1"})
