@@ -16,6 +16,7 @@
  */
 #define INTERACTIVE_STEP_ID 0xfffffffaU
 #define BATCH_SCRIPT_NAME "slurm_script"
+#define SETTLE_MAX_MS 500
 
 /*
  * SLURM_TASK_PID, if that is this process or one of its ancestors. It is
@@ -52,8 +53,19 @@ bool runs_in_batch_script(const struct plan *plan)
     return is_batch_step(plan) && find_task(plan) != 0;
 }
 
-static bool dies_of_term(const struct process *process)
+/*
+ * bash blocks TERM while it forks a command. On a busy node it may not have run
+ * since then, so we give a process a moment to settle into its wait.
+ */
+static bool dies_of_term(struct process *process)
 {
+    for (int waited_ms = 0; !process->is_asleep && waited_ms < SETTLE_MAX_MS &&
+                            process->ignored >> (SIGTERM - 1) & 1;
+         waited_ms++) {
+        usleep(1000);
+        if (!process_read(process->pid, process))
+            return false;
+    }
     return !((process->caught | process->ignored) >> (SIGTERM - 1) & 1);
 }
 

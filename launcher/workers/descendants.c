@@ -46,6 +46,7 @@ static bool parse_stat(char *line, struct process *process)
     process->session = (pid_t)fields[SESSION];
     process->caught = fields[CAUGHT];
     process->ignored = fields[IGNORED] | fields[BLOCKED];
+    process->is_asleep = state == 'S';
     process->cpu_ticks = 0;
     for (int i = FIRST_CPU_TIME; i <= LAST_CPU_TIME; i++)
         process->cpu_ticks += fields[i];

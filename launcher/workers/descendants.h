@@ -11,6 +11,7 @@ struct process {
     unsigned long caught;    /* bit n - 1 for a handler of signal n */
     unsigned long ignored;   /* likewise, if it is ignored or blocked */
     unsigned long cpu_ticks; /* with those of the children it has reaped */
+    bool is_asleep;
     char name[16];
 };
 
