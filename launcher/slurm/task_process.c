@@ -16,7 +16,7 @@
  */
 #define INTERACTIVE_STEP_ID 0xfffffffaU
 #define BATCH_SCRIPT_NAME "slurm_script"
-#define SETTLE_MAX_MS 500
+#define REREAD_MAX_MS 500
 
 /*
  * SLURM_TASK_PID, if that is this process or one of its ancestors. It is
@@ -55,11 +55,12 @@ bool runs_in_batch_script(const struct plan *plan)
 
 /*
  * bash blocks TERM while it forks a command. On a busy node it may not have run
- * since then, so we give a process a moment to settle into its wait.
+ * since then, and would seem safe from the signal. So while a process blocks
+ * TERM and is not asleep, we read its state again, for a limited time.
  */
 static bool dies_of_term(struct process *process)
 {
-    for (int waited_ms = 0; !process->is_asleep && waited_ms < SETTLE_MAX_MS &&
+    for (int waited_ms = 0; !process->is_asleep && waited_ms < REREAD_MAX_MS &&
                             process->ignored >> (SIGTERM - 1) & 1;
          waited_ms++) {
         usleep(1000);
