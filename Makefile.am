@@ -2,7 +2,7 @@
 ACLOCAL_AMFLAGS = -I m4
 AM_DISTCHECK_CONFIGURE_FLAGS = --enable-werror
 
-AM_CPPFLAGS = -include config.h -I$(srcdir)/src -I$(srcdir) \
+AM_CPPFLAGS = -include config.h -I$(srcdir) \
 	-DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
 	$(EVENT_CFLAGS) $(YAML_CFLAGS) $(JANSSON_CFLAGS) $(NETTLE_CFLAGS) \
 	$(CHECK_CFLAGS)
@@ -23,8 +23,9 @@ CLEANFILES =
 EXTRA_DIST = CHANGELOG.md LICENSE
 
 # The coordinator and all that it rests on, in link order.
-CONTROL_LIBS = librendezvous.a libauth.a libwire.a libslurmjob.a libnet.a \
-	libutil.a $(EVENT_LIBS) $(JANSSON_LIBS) $(NETTLE_LIBS) $(MUNGE_LIBS)
+CONTROL_LIBS = libcontrol.a libcoordinator.a libmember.a libcollective.a \
+	libauth.a libwire.a libslurmjob.a libnet.a libutil.a \
+	$(EVENT_LIBS) $(JANSSON_LIBS) $(NETTLE_LIBS) $(MUNGE_LIBS)
 
 include src/util/local.mk
 include src/net/local.mk
@@ -32,21 +33,21 @@ include src/slurm/local.mk
 include src/config/local.mk
 include src/wire/local.mk
 include src/auth/local.mk
-include src/rendezvous/local.mk
+include src/collective/local.mk
+include src/member/local.mk
+include src/coordinator/local.mk
+include src/control/local.mk
+include src/shards/local.mk
 include src/store/local.mk
 include src/output/local.mk
 include src/devices/local.mk
 include src/postmortem/local.mk
 include plugins/python/local.mk
-include src/rankctl/local.mk
+include src/cmd/rankctl/local.mk
+include src/cmd/rankrun-slurm/local.mk
 include plugins/spank/local.mk
 include launcher/local.mk
 include src/client/local.mk
-include src/stalls/local.mk
-include src/collective/local.mk
-include src/pmi/local.mk
-include src/xgboost/local.mk
-include src/shards/local.mk
 include launcher/static/local.mk
 include etc/local.mk
 include docs/local.mk

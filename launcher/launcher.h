@@ -1,7 +1,7 @@
-#ifndef LAUNCHER_LAUNCHER_H
-#define LAUNCHER_LAUNCHER_H
+#ifndef RANKRUN_LAUNCHER_LAUNCHER_H
+#define RANKRUN_LAUNCHER_LAUNCHER_H
 
-#include "launcher/setup.h"
+#include "launcher/common/node_context.h"
 
 /*
  * Joins the run and sees it through. Returns the exit status. plan is setup's

@@ -8,10 +8,10 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "net/address.h"
-#include "net/lobby.h"
-#include "util/clock.h"
-#include "util/xalloc.h"
+#include "src/net/address.h"
+#include "src/net/pending_connections.h"
+#include "src/util/clock.h"
+#include "src/util/xalloc.h"
 
 #define FULL_PAUSE_MS 100
 

@@ -2,8 +2,8 @@
  * libevent 2.1's HTTP server takes any number of connections, and spins when it
  * is out of descriptors. This one's connections stay in the lobby.
  */
-#ifndef RENDEZVOUSD_HTTP_PORT_H
-#define RENDEZVOUSD_HTTP_PORT_H
+#ifndef RANKRUN_RENDEZVOUSD_HTTP_PORT_H
+#define RANKRUN_RENDEZVOUSD_HTTP_PORT_H
 
 struct event_base;
 struct evhttp;

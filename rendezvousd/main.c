@@ -7,18 +7,18 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "auth/credential.h"
-#include "auth/key_file.h"
-#include "net/door.h"
-#include "net/lookup.h"
 #include "rendezvousd/http_port.h"
 #include "rendezvousd/metrics.h"
 #include "rendezvousd/settings.h"
-#include "util/descriptors.h"
-#include "util/exit_codes.h"
-#include "util/log.h"
-#include "util/xalloc.h"
-#include "wire/channel.h"
+#include "src/auth/key_file.h"
+#include "src/auth/munge.h"
+#include "src/net/listener.h"
+#include "src/net/resolve.h"
+#include "src/util/exit_codes.h"
+#include "src/util/fd.h"
+#include "src/util/log.h"
+#include "src/util/xalloc.h"
+#include "src/wire/channel.h"
 
 static const char help[] =
     "usage: rendezvousd [FLAGS]\n"

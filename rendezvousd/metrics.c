@@ -3,9 +3,9 @@
 #include <event2/buffer.h>
 #include <event2/http.h>
 
-#include "rendezvous/status.h"
 #include "rendezvousd/http_port.h"
 #include "rendezvousd/run_metrics.h"
+#include "src/coordinator/status.h"
 
 #define REQUEST_MAX_BYTES 8192
 #define REQUEST_PATIENCE_SECONDS 10

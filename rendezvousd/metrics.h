@@ -1,8 +1,8 @@
 /* /metrics and /healthz. Anyone may read them, so they name no run or user. */
-#ifndef RENDEZVOUSD_METRICS_H
-#define RENDEZVOUSD_METRICS_H
+#ifndef RANKRUN_RENDEZVOUSD_METRICS_H
+#define RANKRUN_RENDEZVOUSD_METRICS_H
 
-#include "rendezvous/server.h"
+#include "src/control/server.h"
 
 struct evhttp;
 

@@ -3,8 +3,8 @@
 #include <event2/buffer.h>
 #include <stdlib.h>
 
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
 
 /* In a larger run, only each launcher's slowest rank gets a series. */
 #define ALL_RANKS_UP_TO 1024

@@ -1,8 +1,8 @@
 /* The part of /metrics that is about single runs: those that report steps. */
-#ifndef RENDEZVOUSD_RUN_METRICS_H
-#define RENDEZVOUSD_RUN_METRICS_H
+#ifndef RANKRUN_RENDEZVOUSD_RUN_METRICS_H
+#define RANKRUN_RENDEZVOUSD_RUN_METRICS_H
 
-#include "rendezvous/server.h"
+#include "src/control/server.h"
 
 struct evbuffer;
 

@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "config/options.h"
-#include "config/yaml_file.h"
-#include "util/parse.h"
-#include "util/xalloc.h"
+#include "src/config/options.h"
+#include "src/config/yaml_file.h"
+#include "src/util/parse.h"
+#include "src/util/xalloc.h"
 
 enum key {
     KEY_LISTEN,

@@ -1,9 +1,9 @@
 /* The daemon's settings: flags, then its YAML file, then defaults. */
-#ifndef RENDEZVOUSD_SETTINGS_H
-#define RENDEZVOUSD_SETTINGS_H
+#ifndef RANKRUN_RENDEZVOUSD_SETTINGS_H
+#define RANKRUN_RENDEZVOUSD_SETTINGS_H
 
-#include "net/endpoint.h"
-#include "rendezvous/server.h"
+#include "src/control/server.h"
+#include "src/net/endpoint.h"
 
 #define DEFAULT_PORT 29400
 

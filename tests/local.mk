@@ -1,15 +1,15 @@
 # Each library's local.mk adds its own Check program to check_PROGRAMS.
-UNIT_MAIN = tests/unit/main.c tests/unit/unit.h
-UNIT_SCRATCH = tests/unit/scratch.c tests/unit/scratch.h
-UNIT_DICE = tests/unit/dice.c tests/unit/dice.h
+UNIT_MAIN = tests/support/main.c tests/support/unit.h
+UNIT_SCRATCH = tests/support/scratch.c tests/support/scratch.h
+UNIT_DICE = tests/support/seeded_random.c tests/support/seeded_random.h
 
 check_PROGRAMS += tests/unit/channel
 tests_unit_channel_SOURCES = $(UNIT_MAIN) tests/unit/channel.c
 tests_unit_channel_LDADD = $(CONTROL_LIBS) $(CHECK_LIBS)
 
-check_PROGRAMS += tests/unit/stopwatch
-tests_unit_stopwatch_SOURCES = $(UNIT_MAIN) tests/unit/stopwatch.c
-tests_unit_stopwatch_LDADD = $(CONTROL_LIBS) $(CHECK_LIBS)
+check_PROGRAMS += tests/unit/suspend_clock
+tests_unit_suspend_clock_SOURCES = $(UNIT_MAIN) tests/unit/suspend_clock.c
+tests_unit_suspend_clock_LDADD = $(CONTROL_LIBS) $(CHECK_LIBS)
 
 check_PROGRAMS += tests/unit/ranks
 tests_unit_ranks_SOURCES = $(UNIT_MAIN) $(UNIT_DICE) tests/unit/ranks.c

@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/call.h"
-#include "launcher/worker_gpus.h"
-#include "launcher/workers/command.h"
-#include "launcher/workers/worker_env.h"
-#include "plugins/python/probe.h"
-#include "util/text.h"
+#include "launcher/common/command.h"
+#include "launcher/common/python_files.h"
+#include "launcher/common/worker_env.h"
+#include "launcher/common/worker_gpus.h"
+#include "src/client/call.h"
+#include "src/util/str.h"
 
 /* plugins/python/_rankrun_preload/__init__.py says what this is for. */
 #define MARK "#preload"

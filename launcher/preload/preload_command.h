@@ -1,9 +1,9 @@
 /* How the preloading interpreter starts. */
-#ifndef LAUNCHER_PRELOAD_COMMAND_H
-#define LAUNCHER_PRELOAD_COMMAND_H
+#ifndef RANKRUN_LAUNCHER_PRELOAD_PRELOAD_COMMAND_H
+#define RANKRUN_LAUNCHER_PRELOAD_PRELOAD_COMMAND_H
 
-#include "launcher/setup.h"
-#include "launcher/workers/spawn.h"
+#include "launcher/common/node_context.h"
+#include "launcher/common/spawn.h"
 
 /* Refuses a --preload that is not a list of modules' names. */
 int preload_check_modules(const struct plan *plan, struct error *error);

@@ -15,9 +15,9 @@
 #include <unistd.h>
 
 #include "launcher/preload/preload_command.h"
-#include "util/file.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/util/file.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
 
 #define DESCRIPTORS_PER_MESSAGE 253 /* the kernel's limit */
 

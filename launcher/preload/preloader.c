@@ -9,16 +9,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "launcher/common/tmpdir.h"
 #include "launcher/preload/preload_command.h"
 #include "launcher/preload/preload_request.h"
-#include "launcher/workers/temporary.h"
-#include "util/clock.h"
-#include "util/file.h"
-#include "util/log.h"
-#include "util/parse.h"
-#include "util/text.h"
-#include "util/watch.h"
-#include "util/xalloc.h"
+#include "src/util/clock.h"
+#include "src/util/fd_event.h"
+#include "src/util/file.h"
+#include "src/util/log.h"
+#include "src/util/parse.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
 
 /* From a cold network file system, PyTorch can take over a minute. */
 #define IMPORT_PATIENCE_MS 120000

@@ -6,11 +6,11 @@
  *
  *   rankrun - keeper - preloader - the attempt's keeper - workers
  */
-#ifndef LAUNCHER_PRELOADER_H
-#define LAUNCHER_PRELOADER_H
+#ifndef RANKRUN_LAUNCHER_PRELOAD_PRELOADER_H
+#define RANKRUN_LAUNCHER_PRELOAD_PRELOADER_H
 
-#include "launcher/setup.h"
-#include "launcher/workers/keeper.h"
+#include "launcher/common/node_context.h"
+#include "launcher/keeper/keeper.h"
 
 struct event_base;
 struct preloader;

@@ -3,13 +3,13 @@
  * their progress or serving PMI. Its other half, if it has one, is in the
  * coordinator: see rendezvous/run_service.h.
  */
-#ifndef LAUNCHER_SERVICE_H
-#define LAUNCHER_SERVICE_H
+#ifndef RANKRUN_LAUNCHER_SERVICE_H
+#define RANKRUN_LAUNCHER_SERVICE_H
 
-#include "launcher/services/switchboard.h"
-#include "launcher/setup.h"
-#include "launcher/workers/spawn.h"
-#include "wire/message.h"
+#include "launcher/common/node_context.h"
+#include "launcher/common/spawn.h"
+#include "launcher/services/worker_api.h"
+#include "src/wire/message.h"
 
 /* None calls back into a service, but for delays_start. */
 struct service_links {

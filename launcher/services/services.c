@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "util/xalloc.h"
+#include "src/util/xalloc.h"
 
 /* The first two listen to calls that stalls_service then takes. */
 static const struct service *const table[] = {

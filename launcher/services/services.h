@@ -1,6 +1,6 @@
 /* All the services of one attempt, as one. See service.h for the calls. */
-#ifndef LAUNCHER_SERVICES_H
-#define LAUNCHER_SERVICES_H
+#ifndef RANKRUN_LAUNCHER_SERVICES_H
+#define RANKRUN_LAUNCHER_SERVICES_H
 
 #include "launcher/services/service.h"
 

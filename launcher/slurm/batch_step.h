@@ -7,10 +7,10 @@
  * The step changes nothing else: its task takes over the variables,
  * descriptors, CPUs and limits of the rankrun that the script started.
  */
-#ifndef LAUNCHER_BATCH_STEP_H
-#define LAUNCHER_BATCH_STEP_H
+#ifndef RANKRUN_LAUNCHER_SLURM_BATCH_STEP_H
+#define RANKRUN_LAUNCHER_SLURM_BATCH_STEP_H
 
-#include "config/plan.h"
+#include "src/config/plan.h"
 
 #define NO_BATCH_STEP (-1)
 

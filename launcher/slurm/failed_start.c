@@ -5,15 +5,15 @@
 #include <unistd.h>
 #include <utlist.h>
 
-#include "launcher/authentication.h"
-#include "net/door.h"
-#include "net/lobby.h"
-#include "rendezvous/dialer.h"
-#include "slurm/helper.h"
-#include "util/clock.h"
-#include "util/descriptors.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "launcher/common/authentication.h"
+#include "src/control/dialer.h"
+#include "src/net/listener.h"
+#include "src/net/pending_connections.h"
+#include "src/slurm/helper.h"
+#include "src/util/clock.h"
+#include "src/util/fd.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
 
 /* Slurm starts a step's tasks together, but a container may take a while. */
 #define LATE_TASKS_TIMEOUT_MS 10000

@@ -7,11 +7,11 @@
  * then gives up, and refuses all who call, with the reason, until every task
  * has called. It does the same if it is itself the task that cannot start.
  */
-#ifndef LAUNCHER_FAILED_START_H
-#define LAUNCHER_FAILED_START_H
+#ifndef RANKRUN_LAUNCHER_SLURM_FAILED_START_H
+#define RANKRUN_LAUNCHER_SLURM_FAILED_START_H
 
-#include "config/plan.h"
-#include "wire/message.h"
+#include "src/config/plan.h"
+#include "src/wire/message.h"
 
 /* What the coordinator's launcher knows of such tasks. Start with zeroes. */
 struct failed_tasks {

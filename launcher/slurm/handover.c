@@ -12,9 +12,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "util/file.h"
-#include "util/parse.h"
-#include "util/xalloc.h"
+#include "src/util/file.h"
+#include "src/util/parse.h"
+#include "src/util/xalloc.h"
 
 #define MAX_DESCRIPTORS 64
 #define MAX_CPUS 8192

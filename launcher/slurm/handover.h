@@ -2,10 +2,10 @@
  * Gives another process of this host what a child would have inherited from
  * this one: variables, open descriptors, CPUs, niceness and resource limits.
  */
-#ifndef LAUNCHER_HANDOVER_H
-#define LAUNCHER_HANDOVER_H
+#ifndef RANKRUN_LAUNCHER_SLURM_HANDOVER_H
+#define RANKRUN_LAUNCHER_SLURM_HANDOVER_H
 
-#include "util/strv.h"
+#include "src/util/strv.h"
 
 struct handover;
 

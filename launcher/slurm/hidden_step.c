@@ -13,11 +13,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "launcher/workers/descendants.h"
-#include "util/file.h"
-#include "util/log.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/util/file.h"
+#include "src/util/log.h"
+#include "src/util/proc.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
 
 #define PROC_FILE_MAX_BYTES 65536
 #define MAX_ANCESTORS 64

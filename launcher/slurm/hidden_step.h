@@ -1,8 +1,8 @@
 /* Notices a container that hides the variables of the Slurm step around it. */
-#ifndef LAUNCHER_HIDDEN_STEP_H
-#define LAUNCHER_HIDDEN_STEP_H
+#ifndef RANKRUN_LAUNCHER_SLURM_HIDDEN_STEP_H
+#define RANKRUN_LAUNCHER_SLURM_HIDDEN_STEP_H
 
-#include "config/plan.h"
+#include "src/config/plan.h"
 
 /*
  * Fails if each task of the step would start a run of its own. It reads /proc.

@@ -3,10 +3,10 @@
 #include <limits.h>
 
 #include "launcher/slurm/parent_link.h"
-#include "slurm/helper.h"
-#include "slurm/scontrol.h"
-#include "util/log.h"
-#include "util/parse.h"
+#include "src/slurm/helper.h"
+#include "src/slurm/scontrol.h"
+#include "src/util/log.h"
+#include "src/util/parse.h"
 
 /*
  * Best first. The parent is last of those that ask, as it dies with its shell.

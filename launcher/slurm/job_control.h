@@ -2,11 +2,11 @@
  * Reads the state of this process's Slurm job and requeues it, by the best way
  * that there is. In a container, rankrun-slurm is usually not among them.
  */
-#ifndef LAUNCHER_JOB_CONTROL_H
-#define LAUNCHER_JOB_CONTROL_H
+#ifndef RANKRUN_LAUNCHER_SLURM_JOB_CONTROL_H
+#define RANKRUN_LAUNCHER_SLURM_JOB_CONTROL_H
 
-#include "config/plan.h"
-#include "slurm/job_status.h"
+#include "src/config/plan.h"
+#include "src/slurm/job_status.h"
 
 enum job_access {
     JOB_ACCESS_NONE,

@@ -3,11 +3,11 @@
 #include <event2/event.h>
 #include <stdlib.h>
 
-#include "rendezvous/dialer.h"
-#include "util/clock.h"
-#include "util/log.h"
-#include "util/parse.h"
-#include "util/xalloc.h"
+#include "src/control/dialer.h"
+#include "src/util/clock.h"
+#include "src/util/log.h"
+#include "src/util/parse.h"
+#include "src/util/xalloc.h"
 
 /* A firewall may hide srun's host for good, and the run can do without it. */
 #define LINK_TIMEOUT_MS 60000

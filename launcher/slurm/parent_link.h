@@ -2,19 +2,14 @@
  * A step's side of its connections to the parent, which is the rankrun that
  * called srun. parent_server.h has the other side.
  */
-#ifndef LAUNCHER_PARENT_LINK_H
-#define LAUNCHER_PARENT_LINK_H
+#ifndef RANKRUN_LAUNCHER_SLURM_PARENT_LINK_H
+#define RANKRUN_LAUNCHER_SLURM_PARENT_LINK_H
 
-#include "config/plan.h"
-#include "net/endpoint.h"
-#include "wire/message.h"
+#include "src/config/env_names.h"
+#include "src/config/plan.h"
+#include "src/net/endpoint.h"
+#include "src/wire/message.h"
 
-/*
- * The parent's port on srun's host, and its token. That is the step's token
- * too, unless the SPANK plugin replaces the step's.
- */
-#define PARENT_PORT_VARIABLE "SLURM_RANKRUN_PARENT_PORT"
-#define PARENT_TOKEN_VARIABLE "SLURM_RANKRUN_PARENT_TOKEN"
 /* What stands for the run id in the handshake. */
 #define PARENT_RUN_KEY "parent of a step"
 

@@ -5,13 +5,13 @@
 #include <unistd.h>
 #include <utlist.h>
 
-#include "auth/greeter.h"
 #include "launcher/slurm/job_control.h"
 #include "launcher/slurm/parent_link.h"
-#include "net/door.h"
-#include "net/lobby.h"
-#include "util/background.h"
-#include "util/xalloc.h"
+#include "src/auth/handshake_io.h"
+#include "src/net/listener.h"
+#include "src/net/pending_connections.h"
+#include "src/util/background.h"
+#include "src/util/xalloc.h"
 
 struct client {
     struct parent_server *server;

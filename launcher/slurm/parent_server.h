@@ -4,10 +4,10 @@
  * out-of-memory kill. It relays signals to them, since srun answers TERM by
  * killing the step. And it asks Slurm for those that cannot, as in a container.
  */
-#ifndef LAUNCHER_PARENT_SERVER_H
-#define LAUNCHER_PARENT_SERVER_H
+#ifndef RANKRUN_LAUNCHER_SLURM_PARENT_SERVER_H
+#define RANKRUN_LAUNCHER_SLURM_PARENT_SERVER_H
 
-#include "wire/message.h"
+#include "src/wire/message.h"
 
 #define NO_VERDICT (-1)
 

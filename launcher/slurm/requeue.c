@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include "launcher/slurm/job_control.h"
-#include "util/background.h"
-#include "util/log.h"
-#include "util/random.h"
-#include "util/xalloc.h"
+#include "src/util/background.h"
+#include "src/util/log.h"
+#include "src/util/random.h"
+#include "src/util/xalloc.h"
 
 #define STATUS_TRIES 3
 #define RETRY_SECONDS 1

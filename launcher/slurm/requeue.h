@@ -2,14 +2,14 @@
  * --requeue. Every launcher makes these calls, and one of them acts. A signal
  * does not tell scancel from preemption, so Slurm is asked which it was.
  */
-#ifndef LAUNCHER_REQUEUE_H
-#define LAUNCHER_REQUEUE_H
+#ifndef RANKRUN_LAUNCHER_SLURM_REQUEUE_H
+#define RANKRUN_LAUNCHER_SLURM_REQUEUE_H
 
 #include <pthread.h>
 
-#include "config/plan.h"
-#include "net/local_socket.h"
-#include "wire/message.h"
+#include "src/config/plan.h"
+#include "src/net/unix_socket.h"
+#include "src/wire/message.h"
 
 /* Needs only its plan to be set. */
 struct requeue {

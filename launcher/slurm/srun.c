@@ -6,14 +6,14 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "launcher/slurm/no_kill.h"
-#include "launcher/slurm/srun_watch.h"
-#include "launcher/workers/command.h"
-#include "slurm/helper.h"
-#include "util/exit_codes.h"
-#include "util/log.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "launcher/common/command.h"
+#include "launcher/slurm/check_no_kill.h"
+#include "launcher/slurm/srun_child.h"
+#include "src/slurm/helper.h"
+#include "src/util/exit_codes.h"
+#include "src/util/log.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
 
 void srun_add_launcher(struct strv *argv, const struct plan *plan)
 {

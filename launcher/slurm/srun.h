@@ -1,11 +1,9 @@
 /* Outside a step, the launcher runs itself through srun. */
-#ifndef LAUNCHER_SRUN_H
-#define LAUNCHER_SRUN_H
+#ifndef RANKRUN_LAUNCHER_SLURM_SRUN_H
+#define RANKRUN_LAUNCHER_SLURM_SRUN_H
 
-#include "config/plan.h"
-
-/* Keeps a launcher that cannot see its step from calling srun again. */
-#define SRUN_CALLED_VARIABLE "SLURM_RANKRUN_CALLED"
+#include "src/config/env_names.h"
+#include "src/config/plan.h"
 
 /* The command that runs this same launcher on the allocation's nodes. */
 struct strv srun_command(const struct plan *plan);

@@ -6,10 +6,10 @@
 #include <unistd.h>
 
 #include "launcher/slurm/hidden_step.h"
-#include "launcher/workers/descendants.h"
-#include "util/log.h"
-#include "util/parse.h"
-#include "util/text.h"
+#include "src/util/log.h"
+#include "src/util/parse.h"
+#include "src/util/proc.h"
+#include "src/util/str.h"
 
 /*
  * SLURM_STEP_ID in salloc's shell, under LaunchParameters=use_interactive_step.

@@ -3,10 +3,10 @@
  * Under proctrack/cgroup only that process gets Slurm's TERM, and once it has
  * died Slurm kills all that it started, with no grace.
  */
-#ifndef LAUNCHER_TASK_PROCESS_H
-#define LAUNCHER_TASK_PROCESS_H
+#ifndef RANKRUN_LAUNCHER_SLURM_TASK_PROCESS_H
+#define RANKRUN_LAUNCHER_SLURM_TASK_PROCESS_H
 
-#include "config/plan.h"
+#include "src/config/plan.h"
 
 /* Whether this launcher is a batch script's shell, or descends from it. */
 bool runs_in_batch_script(const struct plan *plan);

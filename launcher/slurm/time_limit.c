@@ -4,11 +4,11 @@
 #include <stdlib.h>
 
 #include "launcher/slurm/job_control.h"
-#include "util/background.h"
-#include "util/clock.h"
-#include "util/log.h"
-#include "util/parse.h"
-#include "util/xalloc.h"
+#include "src/util/background.h"
+#include "src/util/clock.h"
+#include "src/util/log.h"
+#include "src/util/parse.h"
+#include "src/util/xalloc.h"
 
 /* A shortened limit is seen within this part of the notice. */
 #define LOOKS_PER_NOTICE 10

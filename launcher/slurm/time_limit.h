@@ -2,11 +2,11 @@
  * --checkpoint-signal. One launcher of a step watches the job's time limit.
  * When the signal is due, it tells all of them through the coordinator.
  */
-#ifndef LAUNCHER_TIME_LIMIT_H
-#define LAUNCHER_TIME_LIMIT_H
+#ifndef RANKRUN_LAUNCHER_SLURM_TIME_LIMIT_H
+#define RANKRUN_LAUNCHER_SLURM_TIME_LIMIT_H
 
-#include "config/plan.h"
-#include "wire/message.h"
+#include "src/config/plan.h"
+#include "src/wire/message.h"
 
 struct event_base;
 struct time_limit;

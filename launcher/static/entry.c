@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "launcher/static/overrides.h"
-#include "util/text.h"
+#include "src/util/str.h"
 
 /* The linker's --wrap=main gives these two symbols their meaning. */
 int static_main(int argc, char **argv) __asm__("__wrap_main");

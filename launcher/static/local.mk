@@ -4,7 +4,7 @@ if STATIC_FILE
 noinst_LIBRARIES += libstatic.a
 libstatic_a_SOURCES = \
 	launcher/static/entry.c launcher/static/overrides.h \
-	src/auth/credential.c \
+	src/auth/munge.c \
 	src/devices/topology.c \
 	$(rankctl_SOURCES)
 libstatic_a_CPPFLAGS = $(AM_CPPFLAGS) -include launcher/static/overrides.h

@@ -2,8 +2,8 @@
  * The compiler reads this after config.h for the few files that it compiles a
  * second time for the static file. launcher/static/local.mk lists them.
  */
-#ifndef LAUNCHER_STATIC_OVERRIDES_H
-#define LAUNCHER_STATIC_OVERRIDES_H
+#ifndef RANKRUN_LAUNCHER_STATIC_OVERRIDES_H
+#define RANKRUN_LAUNCHER_STATIC_OVERRIDES_H
 
 /* hwloc is loaded with dlopen, and would bring a second glibc with it. */
 #undef HAVE_HWLOC

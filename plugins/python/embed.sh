@@ -7,7 +7,7 @@ table=$1
 cd "$2"
 shift 2
 
-echo '#include "plugins/python/embedded.h"'
+echo '#include "launcher/common/embedded.h"'
 echo "const struct embedded_file ${table}[] = {"
 for file; do
     bytes=$(od -An -v -tx1 "$file")

@@ -1,7 +1,7 @@
 noinst_LIBRARIES += libprobe.a
 libprobe_a_SOURCES = \
-	plugins/python/embedded.h \
-	plugins/python/probe.c plugins/python/probe.h
+	launcher/common/embedded.h \
+	launcher/common/python_files.c launcher/common/python_files.h
 nodist_libprobe_a_SOURCES = plugins/python/probe_files.c
 
 PROBE_FILES = \
@@ -12,14 +12,14 @@ PROBE_FILES = \
 	plugins/python/_rankrun_probe/hooks.py \
 	plugins/python/_rankrun_probe/link.py \
 	plugins/python/_rankrun_probe/loaders.py \
-	plugins/python/_rankrun_probe/lookout.py \
-	plugins/python/_rankrun_probe/meter.py \
+	plugins/python/_rankrun_probe/activity_monitor.py \
+	plugins/python/_rankrun_probe/step_timer.py \
 	plugins/python/_rankrun_probe/methods.py \
-	plugins/python/_rankrun_probe/pulse.py \
-	plugins/python/_rankrun_probe/stacks.py \
+	plugins/python/_rankrun_probe/gpu_spin.py \
+	plugins/python/_rankrun_probe/stack_dump.py \
 	plugins/python/_rankrun_probe/steps.py \
 	plugins/python/_rankrun_probe/imports.py \
-	plugins/python/_rankrun_probe/own_port.py \
+	plugins/python/_rankrun_probe/custom_store_port.py \
 	plugins/python/_rankrun_probe/xgboost.py \
 	plugins/python/rankrun/__init__.py \
 	plugins/python/rankrun/_call.py \

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "plugins/spank/guard.h"
+#include "plugins/spank/oom_guard.h"
 #include "plugins/spank/submit.h"
 #include "plugins/spank/task.h"
 

@@ -14,9 +14,9 @@ dist_spankman_DATA = man/spank_rankrun.8
 
 spank_LTLIBRARIES = spank_rankrun.la
 spank_rankrun_la_SOURCES = \
-	plugins/spank/call.c plugins/spank/call.h \
-	plugins/spank/guard.c plugins/spank/guard.h \
-	plugins/spank/master.c plugins/spank/master.h \
+	plugins/spank/context.c plugins/spank/context.h \
+	plugins/spank/oom_guard.c plugins/spank/oom_guard.h \
+	plugins/spank/master_addr.c plugins/spank/master_addr.h \
 	plugins/spank/site.c plugins/spank/site.h \
 	plugins/spank/submit.c plugins/spank/submit.h \
 	plugins/spank/task.c plugins/spank/task.h \
@@ -26,11 +26,11 @@ spank_rankrun_la_SOURCES = \
 # Compiled again, as position-independent code. They may need only libc.
 SPANK_SHARED_SOURCES = \
 	src/config/command_line.c src/config/options.c src/config/settings.c \
-	src/config/values.c src/config/wrapped.c \
+	src/config/values.c src/config/spank_handoff.c \
 	src/net/address.c src/net/endpoint.c src/net/interface.c \
 	src/slurm/hostlist.c src/slurm/job.c src/slurm/ports.c \
 	src/util/error.c src/util/file.c src/util/parse.c src/util/random.c \
-	src/util/strv.c src/util/text.c src/util/xalloc.c
+	src/util/strv.c src/util/str.c src/util/xalloc.c
 spank_rankrun_la_CPPFLAGS = $(AM_CPPFLAGS) \
 	-DDEFAULT_LAUNCHER='"$(bindir)/rankrun"'
 spank_rankrun_la_CFLAGS = $(AM_CFLAGS) -ffunction-sections

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "config/wrapped.h"
-#include "slurm/ports.h"
-#include "util/text.h"
+#include "src/config/spank_handoff.h"
+#include "src/slurm/ports.h"
+#include "src/util/str.h"
 
 static int take_argument(struct site *site, const char *argument, FILE *flags,
                          struct error *error)

@@ -1,8 +1,8 @@
 /* The site's defaults: the plugin's arguments in plugstack.conf. */
-#ifndef SPANK_SITE_H
-#define SPANK_SITE_H
+#ifndef RANKRUN_PLUGINS_SPANK_SITE_H
+#define RANKRUN_PLUGINS_SPANK_SITE_H
 
-#include "plugins/spank/call.h"
+#include "plugins/spank/context.h"
 
 struct site {
     const char *launcher;

@@ -5,13 +5,13 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "config/plan.h"
-#include "config/wrapped.h"
-#include "plugins/spank/master.h"
+#include "plugins/spank/master_addr.h"
 #include "plugins/spank/site.h"
-#include "util/file.h"
-#include "util/random.h"
-#include "util/text.h"
+#include "src/config/plan.h"
+#include "src/config/spank_handoff.h"
+#include "src/util/file.h"
+#include "src/util/random.h"
+#include "src/util/str.h"
 
 static int check_value(const struct call *call, struct error *error)
 {

@@ -1,8 +1,8 @@
 /* The plugin's work in srun, sbatch and salloc. A failure starts nothing. */
-#ifndef SPANK_SUBMIT_H
-#define SPANK_SUBMIT_H
+#ifndef RANKRUN_PLUGINS_SPANK_SUBMIT_H
+#define RANKRUN_PLUGINS_SPANK_SUBMIT_H
 
-#include "plugins/spank/call.h"
+#include "plugins/spank/context.h"
 
 /* Refuses a bad value or a bad plugstack.conf. */
 hook_f submit_check;

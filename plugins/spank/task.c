@@ -4,14 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "config/plan.h"
-#include "config/wrapped.h"
-#include "plugins/spank/master.h"
+#include "plugins/spank/master_addr.h"
 #include "plugins/spank/site.h"
 #include "plugins/spank/torch_env.h"
-#include "util/parse.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/config/plan.h"
+#include "src/config/spank_handoff.h"
+#include "src/util/parse.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
 
 /* For a container in which the launcher is elsewhere than on the host. */
 #define LAUNCHER_VARIABLE "SLURM_RANKRUN_LAUNCHER"

@@ -1,8 +1,8 @@
 /* The plugin's work on the nodes. */
-#ifndef SPANK_TASK_H
-#define SPANK_TASK_H
+#ifndef RANKRUN_PLUGINS_SPANK_TASK_H
+#define RANKRUN_PLUGINS_SPANK_TASK_H
 
-#include "plugins/spank/call.h"
+#include "plugins/spank/context.h"
 
 /* In the task, as the user. A failure ends only that task. */
 hook_f task_prepare;

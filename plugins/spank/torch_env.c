@@ -5,12 +5,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "config/plan.h"
-#include "config/wrapped.h"
-#include "net/endpoint.h"
-#include "net/interface.h"
-#include "util/parse.h"
-#include "util/xalloc.h"
+#include "src/config/plan.h"
+#include "src/config/spank_handoff.h"
+#include "src/net/endpoint.h"
+#include "src/net/interface.h"
+#include "src/util/parse.h"
+#include "src/util/xalloc.h"
 
 /* A prime, so that neighbouring jobs and their first steps get other ports. */
 #define PORTS_PER_JOB 101

@@ -1,6 +1,6 @@
 /* --rankrun=env: each task is a worker, and rank 0 serves the store. */
-#ifndef SPANK_TORCH_ENV_H
-#define SPANK_TORCH_ENV_H
+#ifndef RANKRUN_PLUGINS_SPANK_TORCH_ENV_H
+#define RANKRUN_PLUGINS_SPANK_TORCH_ENV_H
 
 #include "plugins/spank/site.h"
 

@@ -1,11 +1,11 @@
-#include "auth/handshake_internal.h"
+#include "src/auth/handshake_internal.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "auth/token.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/auth/token.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
 
 const char *const rule_names[RULE_COUNT] = {
     [RULE_NONE] = "none",   [RULE_UID] = "uid", [RULE_MUNGE] = "munge",

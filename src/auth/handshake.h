@@ -3,15 +3,15 @@
  * rule, and each proof covers a nonce from both sides. A launcher checks the
  * coordinator too, because whoever holds the port chooses its workers' peers.
  */
-#ifndef AUTH_HANDSHAKE_H
-#define AUTH_HANDSHAKE_H
+#ifndef RANKRUN_AUTH_HANDSHAKE_H
+#define RANKRUN_AUTH_HANDSHAKE_H
 
 #include <sys/types.h>
 
-#include "auth/credential.h"
-#include "auth/token.h"
-#include "util/error.h"
-#include "wire/message.h"
+#include "src/auth/munge.h"
+#include "src/auth/token.h"
+#include "src/util/error.h"
+#include "src/wire/message.h"
 
 enum rule {
     RULE_NONE,

@@ -1,9 +1,9 @@
 /* The caller's side of the handshake: which coordinators it accepts. */
-#include "auth/handshake_internal.h"
-#include "auth/key_file.h"
-#include "util/random.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/auth/handshake_internal.h"
+#include "src/auth/key_file.h"
+#include "src/util/random.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
 
 void handshake_begin(struct exchange *exchange,
                      const struct applicant *applicant)

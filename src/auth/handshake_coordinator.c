@@ -1,9 +1,9 @@
 /* The coordinator's side of the handshake: whom it admits. */
-#include "auth/handshake_internal.h"
-#include "auth/key_file.h"
-#include "util/random.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/auth/handshake_internal.h"
+#include "src/auth/key_file.h"
+#include "src/util/random.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
 
 static void refuse(struct exchange *exchange, enum handshake_step step,
                    const char *reason)

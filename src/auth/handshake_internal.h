@@ -1,8 +1,8 @@
 /* What the coordinator's side of the handshake shares with the caller's. */
-#ifndef AUTH_HANDSHAKE_INTERNAL_H
-#define AUTH_HANDSHAKE_INTERNAL_H
+#ifndef RANKRUN_AUTH_HANDSHAKE_INTERNAL_H
+#define RANKRUN_AUTH_HANDSHAKE_INTERNAL_H
 
-#include "auth/handshake.h"
+#include "src/auth/handshake.h"
 
 extern const char *const rule_names[RULE_COUNT];
 

@@ -1,4 +1,4 @@
-#include "auth/key_file.h"
+#include "src/auth/key_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,9 +9,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "util/file.h"
-#include "util/random.h"
-#include "util/xalloc.h"
+#include "src/util/file.h"
+#include "src/util/random.h"
+#include "src/util/xalloc.h"
 
 #define KEY_DIGITS 64
 

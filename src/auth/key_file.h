@@ -2,10 +2,10 @@
  * The user's key: a random token in their home folder. It keeps other users out
  * of a run that has neither Slurm nor a token to do that.
  */
-#ifndef AUTH_KEY_FILE_H
-#define AUTH_KEY_FILE_H
+#ifndef RANKRUN_AUTH_KEY_FILE_H
+#define RANKRUN_AUTH_KEY_FILE_H
 
-#include "auth/token.h"
+#include "src/auth/token.h"
 
 #define KEY_FILE_IN_HOME ".config/rankrun/key"
 #define KEY_FILE_LABEL "~/" KEY_FILE_IN_HOME

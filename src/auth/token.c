@@ -1,4 +1,4 @@
-#include "auth/token.h"
+#include "src/auth/token.h"
 
 #include <errno.h>
 #include <nettle/base16.h>
@@ -8,9 +8,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "util/file.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/util/file.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
 
 #define TOKEN_MAX_BYTES 4096
 

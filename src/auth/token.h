@@ -1,10 +1,10 @@
 /* A shared secret, and proofs of holding it that are good for one handshake. */
-#ifndef AUTH_TOKEN_H
-#define AUTH_TOKEN_H
+#ifndef RANKRUN_AUTH_TOKEN_H
+#define RANKRUN_AUTH_TOKEN_H
 
 #include <stdbool.h>
 
-#include "util/error.h"
+#include "src/util/error.h"
 
 #define TOKEN_VARIABLE "RANKRUN_TOKEN"
 

@@ -1,4 +1,4 @@
-#include "client/call.h"
+#include "src/client/call.h"
 
 #include <errno.h>
 #include <stddef.h>

@@ -3,8 +3,8 @@
  * librankrun may meet a new launcher, so kinds are only ever added.
  * plugins/python/rankrun/_call.py says the same in Python.
  */
-#ifndef CLIENT_CALL_H
-#define CLIENT_CALL_H
+#ifndef RANKRUN_CLIENT_CALL_H
+#define RANKRUN_CLIENT_CALL_H
 
 #include <stdint.h>
 

@@ -1,5 +1,5 @@
 /* A guest in the user's process: it keeps no connection, and never exits. */
-#include "client/rankrun.h"
+#include "src/client/rankrun.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -10,8 +10,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "client/call.h"
-#include "util/macros.h"
+#include "src/client/call.h"
+#include "src/util/macros.h"
 
 struct answer {
     struct call_header header;

@@ -1,11 +1,11 @@
-#include "config/command_line.h"
+#include "src/config/command_line.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
 
 struct parser {
     char *const *next;

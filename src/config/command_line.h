@@ -1,9 +1,9 @@
 /* Reads flags by torchrun's rules, which are those of Python's argparse. */
-#ifndef CONFIG_COMMAND_LINE_H
-#define CONFIG_COMMAND_LINE_H
+#ifndef RANKRUN_CONFIG_COMMAND_LINE_H
+#define RANKRUN_CONFIG_COMMAND_LINE_H
 
-#include "config/settings.h"
-#include "util/strv.h"
+#include "src/config/settings.h"
+#include "src/util/strv.h"
 
 /* words follow the program's name. The script and its own go to command. */
 int command_line_parse(char *const *words, struct setting settings[OPT_COUNT],

@@ -1,14 +1,14 @@
-#include "config/config_file.h"
+#include "src/config/config_file.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "config/config_models.h"
-#include "config/expansion.h"
-#include "config/yaml_file.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/config/config_models.h"
+#include "src/config/expansion.h"
+#include "src/config/yaml_file.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
 
 #define MAX_ITEMS 4096
 /* Aliases can repeat one long text in every item. */

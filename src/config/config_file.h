@@ -1,9 +1,9 @@
 /* The parts of a config that are ours: launch, and the first model's GPUs. */
-#ifndef CONFIG_CONFIG_FILE_H
-#define CONFIG_CONFIG_FILE_H
+#ifndef RANKRUN_CONFIG_CONFIG_FILE_H
+#define RANKRUN_CONFIG_CONFIG_FILE_H
 
-#include "config/settings.h"
-#include "util/strv.h"
+#include "src/config/settings.h"
+#include "src/util/strv.h"
 
 #define MODEL_ALL_GPUS (-1)
 

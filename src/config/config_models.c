@@ -1,8 +1,8 @@
-#include "config/config_models.h"
+#include "src/config/config_models.h"
 
 #include <strings.h>
 
-#include "util/parse.h"
+#include "src/util/parse.h"
 
 static bool is_word(const yaml_node_t *node, const char *word)
 {

@@ -1,9 +1,9 @@
 /* Replaces ${NAME} in values under launch: with the launcher's variables. */
-#ifndef CONFIG_EXPANSION_H
-#define CONFIG_EXPANSION_H
+#ifndef RANKRUN_CONFIG_EXPANSION_H
+#define RANKRUN_CONFIG_EXPANSION_H
 
-#include "util/error.h"
-#include "util/strv.h"
+#include "src/util/error.h"
+#include "src/util/strv.h"
 
 struct expansion {
     char *const *env;

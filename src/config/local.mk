@@ -3,15 +3,18 @@ libconfig_a_SOURCES = \
 	src/config/command_line.c src/config/command_line.h \
 	src/config/config_file.c src/config/config_file.h \
 	src/config/config_models.c src/config/config_models.h \
+	src/config/env_names.h \
 	src/config/expansion.c src/config/expansion.h \
 	src/config/options.c src/config/options.h \
 	src/config/plan.c src/config/plan.h \
-	src/config/plan_meeting.c src/config/plan_size.c src/config/plan_steps.h \
+	src/config/plan_internal.h \
+	src/config/plan_rendezvous.c \
+	src/config/plan_size.c \
 	src/config/plan_workers.c \
 	src/config/settings.c src/config/settings.h \
+	src/config/spank_handoff.c src/config/spank_handoff.h \
 	src/config/usage.c src/config/usage.h \
 	src/config/values.c src/config/values.h \
-	src/config/wrapped.c src/config/wrapped.h \
 	src/config/yaml_file.c src/config/yaml_file.h
 
 check_PROGRAMS += tests/unit/plan

@@ -1,12 +1,12 @@
-#include "config/options.h"
+#include "src/config/options.h"
 
 #include <ctype.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "util/macros.h"
-#include "util/text.h"
+#include "src/util/macros.h"
+#include "src/util/str.h"
 
 #define TELLING_PREFIX 5
 

@@ -1,6 +1,6 @@
 /* The one table behind flags, PET_* variables, YAML keys, help, completion. */
-#ifndef CONFIG_OPTIONS_H
-#define CONFIG_OPTIONS_H
+#ifndef RANKRUN_CONFIG_OPTIONS_H
+#define RANKRUN_CONFIG_OPTIONS_H
 
 #include <stdbool.h>
 

@@ -1,14 +1,14 @@
-#include "config/plan.h"
+#include "src/config/plan.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "config/command_line.h"
-#include "config/plan_steps.h"
-#include "config/wrapped.h"
-#include "util/parse.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/config/command_line.h"
+#include "src/config/plan_internal.h"
+#include "src/config/spank_handoff.h"
+#include "src/util/parse.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
 
 #define TORCHRUN_KEEP_ALIVE_MS 5000
 #define TORCHRUN_KEEP_ALIVE_ATTEMPTS 3

@@ -1,14 +1,14 @@
 /* What this launcher will do, worked out from flags, variables and config. */
-#ifndef CONFIG_PLAN_H
-#define CONFIG_PLAN_H
+#ifndef RANKRUN_CONFIG_PLAN_H
+#define RANKRUN_CONFIG_PLAN_H
 
 #include <stdio.h>
 
-#include "config/config_file.h"
-#include "config/settings.h"
-#include "config/values.h"
-#include "slurm/job.h"
-#include "slurm/ports.h"
+#include "src/config/config_file.h"
+#include "src/config/settings.h"
+#include "src/config/values.h"
+#include "src/slurm/job.h"
+#include "src/slurm/ports.h"
 
 /* Set for workers, so that a rankrun started by one knows where it is. */
 #define WORKER_VARIABLE "RANKRUN_WORKER"

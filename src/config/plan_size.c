@@ -1,6 +1,6 @@
 /* How many nodes there are, and which of them is this launcher's. */
-#include "config/plan_steps.h"
-#include "util/text.h"
+#include "src/config/plan_internal.h"
+#include "src/util/str.h"
 
 static bool names_other_host(const struct endpoint *address)
 {

@@ -1,8 +1,8 @@
 /* How many workers a node has, and which of them are this launcher's. */
 #include <stdlib.h>
 
-#include "config/plan_steps.h"
-#include "util/text.h"
+#include "src/config/plan_internal.h"
+#include "src/util/str.h"
 
 static void derive_workers(struct plan *plan, int count, const char *source)
 {

@@ -1,4 +1,4 @@
-#include "config/settings.h"
+#include "src/config/settings.h"
 
 #include <limits.h>
 #include <net/if.h>
@@ -6,13 +6,13 @@
 #include <string.h>
 #include <strings.h>
 
-#include "config/values.h"
-#include "net/endpoint.h"
-#include "net/interface.h"
-#include "util/parse.h"
-#include "util/strv.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/config/values.h"
+#include "src/net/endpoint.h"
+#include "src/net/interface.h"
+#include "src/util/parse.h"
+#include "src/util/str.h"
+#include "src/util/strv.h"
+#include "src/util/xalloc.h"
 
 #define QUOTE(number) #number
 #define TEXT_OF(number) QUOTE(number)

@@ -1,12 +1,12 @@
 /* Each option's checked value, and where it came from. */
-#ifndef CONFIG_SETTINGS_H
-#define CONFIG_SETTINGS_H
+#ifndef RANKRUN_CONFIG_SETTINGS_H
+#define RANKRUN_CONFIG_SETTINGS_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "config/options.h"
-#include "util/error.h"
+#include "src/config/options.h"
+#include "src/util/error.h"
 
 /* Weakest first. */
 enum origin {

@@ -1,9 +1,9 @@
-#include "config/usage.h"
+#include "src/config/usage.h"
 
 #include <string.h>
 
-#include "config/options.h"
-#include "util/strv.h"
+#include "src/config/options.h"
+#include "src/util/strv.h"
 
 static void print_option(FILE *out, const struct option_spec *option)
 {

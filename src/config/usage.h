@@ -1,6 +1,6 @@
 /* Help and shell completion, printed from the option table. */
-#ifndef CONFIG_USAGE_H
-#define CONFIG_USAGE_H
+#ifndef RANKRUN_CONFIG_USAGE_H
+#define RANKRUN_CONFIG_USAGE_H
 
 #include <stdio.h>
 

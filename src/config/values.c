@@ -1,13 +1,13 @@
-#include "config/values.h"
+#include "src/config/values.h"
 
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-#include "util/parse.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/util/parse.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
 
 #define ALL_STREAMS (STREAMS_STDOUT | STREAMS_STDERR)
 #define KEEP_ALIVE_MAX_ATTEMPTS 1000000

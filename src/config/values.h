@@ -1,12 +1,12 @@
 /* The small languages of torchrun's flags. Each parser fails on bad text. */
-#ifndef CONFIG_VALUES_H
-#define CONFIG_VALUES_H
+#ifndef RANKRUN_CONFIG_VALUES_H
+#define RANKRUN_CONFIG_VALUES_H
 
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "util/strv.h"
+#include "src/util/strv.h"
 
 /* Every parser takes NULL or "" for a flag that was not given. */
 

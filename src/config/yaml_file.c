@@ -1,14 +1,14 @@
-#include "config/yaml_file.h"
+#include "src/config/yaml_file.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-#include "util/file.h"
-#include "util/parse.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/util/file.h"
+#include "src/util/parse.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
 
 /* libyaml takes quadratic time in the depth and in the number of anchors. */
 #define FILE_MAX_MIB 4

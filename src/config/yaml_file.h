@@ -1,11 +1,11 @@
 /* A YAML file as a tree whose nodes know their lines. */
-#ifndef CONFIG_YAML_FILE_H
-#define CONFIG_YAML_FILE_H
+#ifndef RANKRUN_CONFIG_YAML_FILE_H
+#define RANKRUN_CONFIG_YAML_FILE_H
 
 #include <stdbool.h>
 #include <yaml.h>
 
-#include "util/error.h"
+#include "src/util/error.h"
 
 struct yaml_file {
     const char *path;

@@ -1,5 +1,5 @@
 /* AMD GPUs, in the order of the kernel's KFD topology, as ROCm has them. */
-#include "devices/vendors.h"
+#include "src/devices/vendors.h"
 
 #include <stdio.h>
 #include <stdlib.h>

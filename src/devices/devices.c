@@ -1,9 +1,9 @@
-#include "devices/devices.h"
+#include "src/devices/devices.h"
 
 #include <sched.h>
 #include <unistd.h>
 
-#include "devices/vendors.h"
+#include "src/devices/vendors.h"
 
 /* The most that Linux can be built for. A smaller mask may be refused. */
 #define KERNEL_MAX_CPUS 8192

@@ -1,8 +1,8 @@
 /* Counts what this process may use, without starting CUDA or any driver. */
-#ifndef DEVICES_DEVICES_H
-#define DEVICES_DEVICES_H
+#ifndef RANKRUN_DEVICES_DEVICES_H
+#define RANKRUN_DEVICES_DEVICES_H
 
-#include "util/strv.h"
+#include "src/util/strv.h"
 
 /* CPUs in the affinity mask. */
 int devices_count_cpus(void);

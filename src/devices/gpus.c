@@ -1,11 +1,11 @@
-#include "devices/gpus.h"
+#include "src/devices/gpus.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/parse.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/util/parse.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
 
 void gpus_add(struct gpus *gpus, struct gpu gpu)
 {

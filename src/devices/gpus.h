@@ -1,8 +1,8 @@
 /* Lists of GPUs, in the order in which a worker numbers them. */
-#ifndef DEVICES_GPUS_H
-#define DEVICES_GPUS_H
+#ifndef RANKRUN_DEVICES_GPUS_H
+#define RANKRUN_DEVICES_GPUS_H
 
-#include "devices/sysfs.h"
+#include "src/devices/sysfs.h"
 
 #define GPUS_MAX 256
 

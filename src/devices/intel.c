@@ -1,10 +1,10 @@
 /* Intel GPUs, in PCI order, as Level Zero shows them to PyTorch. */
-#include "devices/vendors.h"
+#include "src/devices/vendors.h"
 
 #include <stdlib.h>
 
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
 
 #define PCI_FOLDER "/sys/bus/pci/devices"
 #define INTEGRATED_ADDRESS "0000:00:02.0"

@@ -1,12 +1,12 @@
 noinst_LIBRARIES += libdevices.a
 libdevices_a_SOURCES = \
 	src/devices/amd.c \
+	src/devices/cpu_binding.c src/devices/cpu_binding.h \
 	src/devices/devices.c src/devices/devices.h \
 	src/devices/gpus.c src/devices/gpus.h \
 	src/devices/intel.c \
 	src/devices/numa.c src/devices/numa.h \
 	src/devices/nvidia.c \
-	src/devices/placement.c src/devices/placement.h \
 	src/devices/sysfs.c src/devices/sysfs.h \
 	src/devices/topology.c src/devices/topology.h \
 	src/devices/vendors.h
@@ -17,7 +17,7 @@ DEVICES_LIBS = -ldl
 endif
 
 DEVICES_TEST_SOURCES = \
-	$(UNIT_MAIN) tests/unit/devices_rig.c tests/unit/devices_rig.h
+	$(UNIT_MAIN) tests/unit/devices_fixture.c tests/unit/devices_fixture.h
 DEVICES_TEST_LIBS = libdevices.a libutil.a $(DEVICES_LIBS) $(CHECK_LIBS)
 
 check_PROGRAMS += tests/unit/devices

@@ -1,14 +1,14 @@
-#include "devices/numa.h"
+#include "src/devices/numa.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "devices/placement.h"
-#include "devices/vendors.h"
-#include "util/parse.h"
-#include "util/text.h"
+#include "src/devices/cpu_binding.h"
+#include "src/devices/vendors.h"
+#include "src/util/parse.h"
+#include "src/util/str.h"
 
 static void find_accelerators(struct gpus *gpus, const char *root,
                               char *const *env)

@@ -1,10 +1,10 @@
 /* --numa-binding: the CPUs that lie near each worker's GPU. */
-#ifndef DEVICES_NUMA_H
-#define DEVICES_NUMA_H
+#ifndef RANKRUN_DEVICES_NUMA_H
+#define RANKRUN_DEVICES_NUMA_H
 
 #include <sched.h>
 
-#include "util/error.h"
+#include "src/util/error.h"
 
 enum numa_binding {
     NUMA_NONE,

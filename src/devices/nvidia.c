@@ -2,13 +2,13 @@
  * NVIDIA GPUs, in PCI order. CUDA puts faster models first unless
  * CUDA_DEVICE_ORDER says otherwise, but only the driver knows their speed.
  */
-#include "devices/vendors.h"
+#include "src/devices/vendors.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
 
 #define GPUS_FOLDER "/proc/driver/nvidia/gpus"
 

@@ -1,4 +1,4 @@
-#include "devices/sysfs.h"
+#include "src/devices/sysfs.h"
 
 #include <dirent.h>
 #include <fnmatch.h>
@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "util/file.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/util/file.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
 
 #define FILE_MAX_BYTES (64 << 10)
 

@@ -1,10 +1,10 @@
 /* Reads what the kernel says of devices. Each path is a format, under root. */
-#ifndef DEVICES_SYSFS_H
-#define DEVICES_SYSFS_H
+#ifndef RANKRUN_DEVICES_SYSFS_H
+#define RANKRUN_DEVICES_SYSFS_H
 
 #include <stdbool.h>
 
-#include "util/strv.h"
+#include "src/util/strv.h"
 
 /* The whole file, to be freed. One that cannot be read is empty. */
 char *sysfs_read(const char *root, const char *path, ...) PRINTF_LIKE(2);

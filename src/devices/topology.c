@@ -2,7 +2,7 @@
  * hwloc is loaded only for as long as it is needed. Linked in, it would cost
  * every launcher 0.4 MiB, and no node or container could do without it.
  */
-#include "devices/topology.h"
+#include "src/devices/topology.h"
 
 #include <stdlib.h>
 
@@ -27,7 +27,7 @@ void topology_clear(struct topology *topology)
 #include <stdbool.h>
 #include <string.h>
 
-#include "util/xalloc.h"
+#include "src/util/xalloc.h"
 
 /* Every hwloc 2 has this name. */
 #define HWLOC_LIBRARY "libhwloc.so.15"

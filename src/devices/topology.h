@@ -1,10 +1,10 @@
 /* Which CPUs belong together, according to hwloc. */
-#ifndef DEVICES_TOPOLOGY_H
-#define DEVICES_TOPOLOGY_H
+#ifndef RANKRUN_DEVICES_TOPOLOGY_H
+#define RANKRUN_DEVICES_TOPOLOGY_H
 
 #include <sched.h>
 
-#include "util/error.h"
+#include "src/util/error.h"
 
 /* Sets of CPUs, such as one for each core. */
 struct cpu_groups {

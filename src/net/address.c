@@ -1,11 +1,11 @@
-#include "net/address.h"
+#include "src/net/address.h"
 
 #include <errno.h>
 #include <netdb.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "net/interface.h"
+#include "src/net/interface.h"
 
 union address address_from(const struct sockaddr *socket_address)
 {

@@ -1,6 +1,6 @@
 /* Socket addresses of either family. */
-#ifndef NET_ADDRESS_H
-#define NET_ADDRESS_H
+#ifndef RANKRUN_NET_ADDRESS_H
+#define RANKRUN_NET_ADDRESS_H
 
 #include <netinet/in.h>
 #include <stdbool.h>

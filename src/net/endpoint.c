@@ -1,4 +1,4 @@
-#include "net/endpoint.h"
+#include "src/net/endpoint.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>
@@ -6,8 +6,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "util/parse.h"
-#include "util/text.h"
+#include "src/util/parse.h"
+#include "src/util/str.h"
 
 bool host_is_valid(const char *host)
 {

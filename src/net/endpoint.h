@@ -1,6 +1,6 @@
 /* A host and port as users write them: host, host:port, [v6] or [v6]:port. */
-#ifndef NET_ENDPOINT_H
-#define NET_ENDPOINT_H
+#ifndef RANKRUN_NET_ENDPOINT_H
+#define RANKRUN_NET_ENDPOINT_H
 
 #include <stdbool.h>
 

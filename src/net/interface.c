@@ -1,4 +1,4 @@
-#include "net/interface.h"
+#include "src/net/interface.h"
 
 #include <ifaddrs.h>
 #include <limits.h>
@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/parse.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/util/parse.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
 
 struct network {
     union address base;

@@ -1,12 +1,12 @@
 /* This host's network interfaces. */
-#ifndef NET_INTERFACE_H
-#define NET_INTERFACE_H
+#ifndef RANKRUN_NET_INTERFACE_H
+#define RANKRUN_NET_INTERFACE_H
 
 #include <net/if.h>
 #include <stdbool.h>
 
-#include "net/address.h"
-#include "util/strv.h"
+#include "src/net/address.h"
+#include "src/util/strv.h"
 
 struct interface {
     char name[IF_NAMESIZE];

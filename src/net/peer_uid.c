@@ -1,4 +1,4 @@
-#include "net/peer_uid.h"
+#include "src/net/peer_uid.h"
 
 #include <errno.h>
 #include <linux/inet_diag.h>
@@ -8,8 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "net/address.h"
-#include "util/descriptors.h"
+#include "src/net/address.h"
+#include "src/util/fd.h"
 
 /* The kernel sends no larger part of a dump than we have offered room for. */
 #define DUMP_PART_BYTES 8192

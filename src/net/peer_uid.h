@@ -1,10 +1,10 @@
 /* Asks the kernel whose process has a TCP connection of this host. */
-#ifndef NET_PEER_UID_H
-#define NET_PEER_UID_H
+#ifndef RANKRUN_NET_PEER_UID_H
+#define RANKRUN_NET_PEER_UID_H
 
 #include <stdbool.h>
 
-#include "net/address.h"
+#include "src/net/address.h"
 
 /* Opens the line to the kernel now, as descriptors may be short later. */
 void peer_uid_prepare(void);

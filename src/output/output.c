@@ -6,7 +6,7 @@
  * The launcher opens the pipes and files, and the pumps run in a process that
  * it then forks. The launcher keeps only the workers' ends of the pipes.
  */
-#include "output/output.h"
+#include "src/output/output.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,10 +16,10 @@
 #include <unistd.h>
 #include <utlist.h>
 
-#include "output/output_process.h"
-#include "output/pump.h"
-#include "util/log.h"
-#include "util/xalloc.h"
+#include "src/output/output_process.h"
+#include "src/output/pump.h"
+#include "src/util/log.h"
+#include "src/util/xalloc.h"
 
 enum {
     LANE_FILES_ONLY = STREAM_COUNT, /* the others are named by their stream */

@@ -1,11 +1,11 @@
 /* Where the workers' stdout and stderr go during one attempt. */
-#ifndef OUTPUT_OUTPUT_H
-#define OUTPUT_OUTPUT_H
+#ifndef RANKRUN_OUTPUT_OUTPUT_H
+#define RANKRUN_OUTPUT_OUTPUT_H
 
 #include <stdbool.h>
 
-#include "util/error.h"
-#include "util/strv.h"
+#include "src/util/error.h"
+#include "src/util/strv.h"
 
 enum stream {
     STREAM_STDOUT,

@@ -3,7 +3,7 @@
  * whether writers remain. It catches up when the launcher's end of the socket
  * shuts, which also happens if the launcher is killed.
  */
-#include "output/output_process.h"
+#include "src/output/output_process.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -13,10 +13,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "util/descriptors.h"
-#include "util/log.h"
-#include "util/process_name.h"
-#include "util/xalloc.h"
+#include "src/util/fd.h"
+#include "src/util/log.h"
+#include "src/util/process_name.h"
+#include "src/util/xalloc.h"
 
 /* Without "rankrun" in it, so that pkill spares the last output. */
 #define PROCESS_NAME "rr-output"

@@ -3,8 +3,8 @@
  * no output is lost when the launcher is killed, or exits before a worker's
  * background child does. It ends when every pipe has lost its last writer.
  */
-#ifndef OUTPUT_OUTPUT_PROCESS_H
-#define OUTPUT_OUTPUT_PROCESS_H
+#ifndef RANKRUN_OUTPUT_OUTPUT_PROCESS_H
+#define RANKRUN_OUTPUT_OUTPUT_PROCESS_H
 
 #include <stdbool.h>
 #include <stddef.h>

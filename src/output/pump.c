@@ -1,4 +1,4 @@
-#include "output/pump.h"
+#include "src/output/pump.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -9,8 +9,8 @@
 #include <unistd.h>
 #include <utlist.h>
 
-#include "util/background.h"
-#include "util/xalloc.h"
+#include "src/util/background.h"
+#include "src/util/xalloc.h"
 
 #define CHUNK_BYTES 65536 /* what a pipe holds */
 #define BUSY_BYTES (CHUNK_BYTES / 2)

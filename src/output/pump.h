@@ -1,11 +1,11 @@
 /* A thread that empties workers' pipes into their files and tees. */
-#ifndef OUTPUT_PUMP_H
-#define OUTPUT_PUMP_H
+#ifndef RANKRUN_OUTPUT_PUMP_H
+#define RANKRUN_OUTPUT_PUMP_H
 
 #include <stdbool.h>
 
-#include "output/sink.h"
-#include "output/tee.h"
+#include "src/output/sink.h"
+#include "src/output/tee.h"
 
 /* One stream of one worker. */
 struct capture {

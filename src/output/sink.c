@@ -1,4 +1,4 @@
-#include "output/sink.h"
+#include "src/output/sink.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,9 +8,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "util/file.h"
-#include "util/log.h"
-#include "util/xalloc.h"
+#include "src/util/file.h"
+#include "src/util/log.h"
+#include "src/util/xalloc.h"
 
 #define QUEUE_BYTES 65536
 

@@ -1,6 +1,6 @@
 /* A descriptor whose failure costs one warning, and never the job. */
-#ifndef OUTPUT_SINK_H
-#define OUTPUT_SINK_H
+#ifndef RANKRUN_OUTPUT_SINK_H
+#define RANKRUN_OUTPUT_SINK_H
 
 #include <stdatomic.h>
 #include <stdbool.h>

@@ -3,12 +3,12 @@
  * Text next to a carriage return is a progress bar instead: it shows at once,
  * other bars draw over it, and other lines start below it.
  */
-#include "output/tee.h"
+#include "src/output/tee.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/xalloc.h"
+#include "src/util/xalloc.h"
 
 #define HELD_START_BYTES 256
 

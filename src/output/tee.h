@@ -1,12 +1,12 @@
 /* Turns one stream's bytes into prefixed lines on a console that it shares. */
-#ifndef OUTPUT_TEE_H
-#define OUTPUT_TEE_H
+#ifndef RANKRUN_OUTPUT_TEE_H
+#define RANKRUN_OUTPUT_TEE_H
 
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "output/sink.h"
-#include "util/strv.h"
+#include "src/output/sink.h"
+#include "src/util/strv.h"
 
 /* A longer line is broken, so that memory stays bounded. */
 #define TEE_LINE_MAX_BYTES ((size_t)1 << 20)

@@ -1,13 +1,13 @@
-#include "postmortem/frames.h"
+#include "src/postmortem/frames.h"
 
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/strv.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/util/str.h"
+#include "src/util/strv.h"
+#include "src/util/xalloc.h"
 
 static const char *const library_files[] = {
     "*/site-packages/*",
@@ -16,7 +16,7 @@ static const char *const library_files[] = {
     "*/lib64/python3.*",
     "<*", /* frozen or generated code */
     "*/_rankrun_probe/*",
-    /* A folder of launcher/workers/temporary.c, spelled without a trigraph. */
+    /* A folder of launcher/common/tmpdir.c, spelled without a trigraph. */
     "*/rankrun-?????[!/]/rankrun/*",
 };
 

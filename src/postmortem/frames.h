@@ -1,6 +1,6 @@
 /* Picks the frame to blame: the innermost of the user's own, if any is. */
-#ifndef POSTMORTEM_FRAMES_H
-#define POSTMORTEM_FRAMES_H
+#ifndef RANKRUN_POSTMORTEM_FRAMES_H
+#define RANKRUN_POSTMORTEM_FRAMES_H
 
 #include <stdbool.h>
 

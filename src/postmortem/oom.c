@@ -1,15 +1,15 @@
 /* Finds our memory cgroup, of either version, and reads its kill counter. */
-#include "postmortem/postmortem.h"
+#include "src/postmortem/postmortem.h"
 
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/file.h"
-#include "util/parse.h"
-#include "util/strv.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/util/file.h"
+#include "src/util/parse.h"
+#include "src/util/str.h"
+#include "src/util/strv.h"
+#include "src/util/xalloc.h"
 
 #define PROC_FILE_MAX_BYTES ((size_t)16 << 20)
 

@@ -1,5 +1,5 @@
 /* The probe's two files are described in plugins/python/_rankrun_probe. */
-#include "postmortem/postmortem.h"
+#include "src/postmortem/postmortem.h"
 
 #include <errno.h>
 #include <jansson.h>
@@ -8,13 +8,13 @@
 #include <sys/stat.h>
 #include <time.h>
 
-#include "postmortem/collateral.h"
-#include "postmortem/frames.h"
-#include "util/clock.h"
-#include "util/file.h"
-#include "util/parse.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/postmortem/frames.h"
+#include "src/postmortem/peer_errors.h"
+#include "src/util/clock.h"
+#include "src/util/file.h"
+#include "src/util/parse.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
 
 #define RECORD_MAX_BYTES ((size_t)16 << 20)
 #define TIMESTAMP_MAX_SECS (INT64_MAX / 1000)

@@ -1,6 +1,6 @@
 /* What a failed worker left behind to say why. These calls read files. */
-#ifndef POSTMORTEM_POSTMORTEM_H
-#define POSTMORTEM_POSTMORTEM_H
+#ifndef RANKRUN_POSTMORTEM_POSTMORTEM_H
+#define RANKRUN_POSTMORTEM_POSTMORTEM_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -2,8 +2,8 @@
  * What a slot says to its launcher, and rankrun.shards() to its slot. All three
  * come from one binary, so unlike client/call.h this may change freely.
  */
-#ifndef SHARDS_CALLS_H
-#define SHARDS_CALLS_H
+#ifndef RANKRUN_SHARDS_CALLS_H
+#define RANKRUN_SHARDS_CALLS_H
 
 /* As CALL_VARIABLE, for the slot's own switchboard. */
 #define SLOT_VARIABLE "RANKRUN_SHARD_SOCKET"

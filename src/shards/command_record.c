@@ -6,7 +6,7 @@
  * 2. A digest, in which the script's content takes the place of its folder. So
  *    the script may have another path on another node, or in the next job.
  */
-#include "shards/command_record.h"
+#include "src/shards/command_record.h"
 
 #include <errno.h>
 #include <nettle/base16.h>
@@ -16,12 +16,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "shards/locks.h"
-#include "shards/results.h"
-#include "util/file.h"
-#include "util/log.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/shards/locks.h"
+#include "src/shards/results.h"
+#include "src/util/file.h"
+#include "src/util/log.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
 
 #define RECORD_FILE ".rankrun-command"
 #define RECORD_MAX_BYTES (64 << 20)

@@ -4,10 +4,10 @@
  * arguments. The launcher's flags do not count, since a run may be resumed on
  * other nodes and with other limits.
  */
-#ifndef SHARDS_COMMAND_RECORD_H
-#define SHARDS_COMMAND_RECORD_H
+#ifndef RANKRUN_SHARDS_COMMAND_RECORD_H
+#define RANKRUN_SHARDS_COMMAND_RECORD_H
 
-#include "config/plan.h"
+#include "src/config/plan.h"
 
 /*
  * Records the plan's command in its --shard-dir, or refuses a folder that is

@@ -1,4 +1,4 @@
-#include "shards/list.h"
+#include "src/shards/list.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -10,10 +10,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "util/file.h"
-#include "util/parse.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/util/file.h"
+#include "src/util/parse.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
 
 #define LIST_MAX_MIB 1024
 #define STANDARD_INPUT "-"

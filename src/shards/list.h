@@ -1,11 +1,11 @@
 /* What --shards names: a count, or a file with one item a line. */
-#ifndef SHARDS_LIST_H
-#define SHARDS_LIST_H
+#ifndef RANKRUN_SHARDS_LIST_H
+#define RANKRUN_SHARDS_LIST_H
 
 #include <stdint.h>
 
-#include "util/error.h"
-#include "wire/shard_message.h"
+#include "src/util/error.h"
+#include "src/wire/shard_message.h"
 
 #define SHARD_ITEM_MAX_BYTES 32768
 

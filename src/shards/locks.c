@@ -5,14 +5,14 @@
  *
  * The first region is for launchers, which share one byte for each command.
  */
-#include "shards/locks.h"
+#include "src/shards/locks.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "util/xalloc.h"
+#include "src/util/xalloc.h"
 
 #define LOCKS_FILE ".rankrun-locks"
 #define REGION_BYTES ((int64_t)1 << 32)

@@ -6,8 +6,8 @@
  * inherited the descriptor ends. Where a file system has no locks, the calls
  * act as if nobody else held any, so that the run still works there.
  */
-#ifndef SHARDS_LOCKS_H
-#define SHARDS_LOCKS_H
+#ifndef RANKRUN_SHARDS_LOCKS_H
+#define RANKRUN_SHARDS_LOCKS_H
 
 #include <stdbool.h>
 #include <stdint.h>

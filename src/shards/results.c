@@ -1,4 +1,4 @@
-#include "shards/results.h"
+#include "src/shards/results.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -10,11 +10,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "shards/draft_check.h"
-#include "util/file.h"
-#include "util/random.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/shards/result_check.h"
+#include "src/util/file.h"
+#include "src/util/random.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
 
 #define LIST_FILE ".rankrun-list"
 #define DRAFTS_FOLDER ".rankrun-drafts"

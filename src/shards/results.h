@@ -2,12 +2,12 @@
  * The folder that --shard-dir names. A shard writes into a draft, which is a
  * folder of its own below a hidden one. All of these calls block.
  */
-#ifndef SHARDS_RESULTS_H
-#define SHARDS_RESULTS_H
+#ifndef RANKRUN_SHARDS_RESULTS_H
+#define RANKRUN_SHARDS_RESULTS_H
 
 #include <stdbool.h>
 
-#include "shards/list.h"
+#include "src/shards/list.h"
 
 /*
  * Makes the folder and ties it to the list, or refuses one that is another

@@ -1,4 +1,4 @@
-#include "slurm/capture.h"
+#include "src/slurm/capture.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "util/text.h"
+#include "src/util/str.h"
 
 /* Returns 0, or the errno. */
 static int spawn(pid_t *pid, char *const *argv, char *const *env, int out_fd,

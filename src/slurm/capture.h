@@ -1,6 +1,6 @@
 /* Runs a program that talks to Slurm, and collects what it prints. */
-#ifndef SLURM_CAPTURE_H
-#define SLURM_CAPTURE_H
+#ifndef RANKRUN_SLURM_CAPTURE_H
+#define RANKRUN_SLURM_CAPTURE_H
 
 #include <stdbool.h>
 

@@ -1,16 +1,16 @@
-#include "slurm/helper.h"
+#include "src/slurm/helper.h"
 
 #include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "net/endpoint.h"
-#include "slurm/capture.h"
-#include "util/parse.h"
-#include "util/strv.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/net/endpoint.h"
+#include "src/slurm/capture.h"
+#include "src/util/parse.h"
+#include "src/util/str.h"
+#include "src/util/strv.h"
+#include "src/util/xalloc.h"
 
 #define HELPER "rankrun-slurm"
 

@@ -1,9 +1,9 @@
 /* Runs rankrun-slurm. Its calls block. */
-#ifndef SLURM_HELPER_H
-#define SLURM_HELPER_H
+#ifndef RANKRUN_SLURM_HELPER_H
+#define RANKRUN_SLURM_HELPER_H
 
-#include "slurm/job_status.h"
-#include "util/error.h"
+#include "src/slurm/job_status.h"
+#include "src/util/error.h"
 
 /* What rankrun-slurm prints once it has carried out a request. */
 #define SLURM_HELPER_DONE "done"

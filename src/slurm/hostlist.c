@@ -1,11 +1,11 @@
-#include "slurm/hostlist.h"
+#include "src/slurm/hostlist.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
 
 #define DIGITS "0123456789"
 #define NUMBER_MAX_DIGITS 9

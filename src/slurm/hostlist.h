@@ -2,12 +2,12 @@
  * Slurm's notation for lists of nodes, gpu[008-011,020],big-a[1-2]. It is read
  * here because containers have neither scontrol nor libslurm.
  */
-#ifndef SLURM_HOSTLIST_H
-#define SLURM_HOSTLIST_H
+#ifndef RANKRUN_SLURM_HOSTLIST_H
+#define RANKRUN_SLURM_HOSTLIST_H
 
 #include <stdbool.h>
 
-#include "util/strv.h"
+#include "src/util/strv.h"
 
 #define HOSTLIST_MAX_NAMES 100000
 

@@ -1,14 +1,14 @@
-#include "slurm/job.h"
+#include "src/slurm/job.h"
 
 #include <ctype.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "slurm/hostlist.h"
-#include "util/parse.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/slurm/hostlist.h"
+#include "src/util/parse.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
 
 /* Containers pass on variables that are unset outside as empty ones. */
 static const char *get(char *const *env, const char *name)

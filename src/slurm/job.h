@@ -1,11 +1,11 @@
 /* What the SLURM_* variables say about the job and step around a process. */
-#ifndef SLURM_JOB_H
-#define SLURM_JOB_H
+#ifndef RANKRUN_SLURM_JOB_H
+#define RANKRUN_SLURM_JOB_H
 
 #include <stdbool.h>
 
-#include "util/error.h"
-#include "util/strv.h"
+#include "src/util/error.h"
+#include "src/util/strv.h"
 
 /* Higher ids mark the batch script, salloc's shell and ssh logins. */
 #define LAST_REAL_STEP_ID 0xffffffefL

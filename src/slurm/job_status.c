@@ -1,8 +1,8 @@
-#include "slurm/job_status.h"
+#include "src/slurm/job_status.h"
 
 #include <limits.h>
 
-#include "util/macros.h"
+#include "src/util/macros.h"
 
 /* Preemption by QOS sets its time also in a job that it only suspends. */
 bool job_record_is_preempted(const struct job_record *record)

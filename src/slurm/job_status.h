@@ -1,6 +1,6 @@
 /* A running job, as slurmctld has it. */
-#ifndef SLURM_JOB_STATUS_H
-#define SLURM_JOB_STATUS_H
+#ifndef RANKRUN_SLURM_JOB_STATUS_H
+#define RANKRUN_SLURM_JOB_STATUS_H
 
 #include <stdbool.h>
 #include <stdint.h>

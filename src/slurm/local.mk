@@ -8,14 +8,6 @@ libslurmjob_a_SOURCES = \
 	src/slurm/ports.c src/slurm/ports.h \
 	src/slurm/scontrol.c src/slurm/scontrol.h
 
-if HAVE_SLURM
-pkglibexec_PROGRAMS += rankrun-slurm
-rankrun_slurm_SOURCES = \
-	src/slurm/job_calls.c src/slurm/job_calls.h \
-	src/slurm/plugstack.c src/slurm/plugstack.h src/slurm/rankrun_slurm.c
-rankrun_slurm_LDADD = libslurmjob.a libutil.a $(SLURM_LIBS)
-endif
-
 check_PROGRAMS += tests/unit/hostlist
 tests_unit_hostlist_SOURCES = \
 	$(UNIT_MAIN) $(UNIT_DICE) tests/unit/hostlist.c

@@ -1,11 +1,11 @@
-#include "slurm/ports.h"
+#include "src/slurm/ports.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "net/endpoint.h"
-#include "util/parse.h"
-#include "util/xalloc.h"
+#include "src/net/endpoint.h"
+#include "src/util/parse.h"
+#include "src/util/xalloc.h"
 
 /* Below Linux's ephemeral ports, which outgoing connections take. */
 #define DEFAULT_RANGE "20000-29999"

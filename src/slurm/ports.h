@@ -1,8 +1,8 @@
 /* The ports of a Slurm step, which every host works out for itself. */
-#ifndef SLURM_PORTS_H
-#define SLURM_PORTS_H
+#ifndef RANKRUN_SLURM_PORTS_H
+#define RANKRUN_SLURM_PORTS_H
 
-#include "util/error.h"
+#include "src/util/error.h"
 
 #define STEP_PORTS_VARIABLE "SLURM_RANKRUN_PORTS"
 #define STEP_PORTS_MAX 8

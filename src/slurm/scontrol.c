@@ -1,13 +1,13 @@
-#include "slurm/scontrol.h"
+#include "src/slurm/scontrol.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "slurm/capture.h"
-#include "util/strv.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/slurm/capture.h"
+#include "src/util/str.h"
+#include "src/util/strv.h"
+#include "src/util/xalloc.h"
 
 static char *run(char *const *argv, bool with_stderr)
 {

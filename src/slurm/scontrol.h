@@ -1,11 +1,11 @@
 /*
  * Asks Slurm through scontrol, for where rankrun-slurm is missing. It blocks.
  */
-#ifndef SLURM_SCONTROL_H
-#define SLURM_SCONTROL_H
+#ifndef RANKRUN_SLURM_SCONTROL_H
+#define RANKRUN_SLURM_SCONTROL_H
 
-#include "slurm/job_status.h"
-#include "util/error.h"
+#include "src/slurm/job_status.h"
+#include "src/util/error.h"
 
 /* Whether it is on PATH and can read its config. slurmctld is not asked. */
 bool scontrol_runs(void);

@@ -1,9 +1,9 @@
-#include "store/blob.h"
+#include "src/store/blob.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/xalloc.h"
+#include "src/util/xalloc.h"
 
 static struct blob *reserve(struct blob *blob, size_t capacity)
 {

@@ -2,8 +2,8 @@
  * Counted, growable bytes. A value that a thousand slow clients are reading
  * is held once, and each of them gets it as it was when they asked.
  */
-#ifndef STORE_BLOB_H
-#define STORE_BLOB_H
+#ifndef RANKRUN_STORE_BLOB_H
+#define RANKRUN_STORE_BLOB_H
 
 #include <stddef.h>
 

@@ -1,4 +1,4 @@
-#include "store/client.h"
+#include "src/store/client.h"
 
 #include <string.h>
 

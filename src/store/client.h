@@ -1,10 +1,10 @@
 /* What each request means: its effect on the table, and its reply. */
-#ifndef STORE_CLIENT_H
-#define STORE_CLIENT_H
+#ifndef RANKRUN_STORE_CLIENT_H
+#define RANKRUN_STORE_CLIENT_H
 
-#include "store/replies.h"
-#include "store/request.h"
-#include "store/table.h"
+#include "src/store/replies.h"
+#include "src/store/request.h"
+#include "src/store/table.h"
 
 /* The reply to a WAIT or BARRIER, which the waiter's wake must add. */
 #define CLIENT_STOP_WAITING 0

@@ -7,7 +7,7 @@ libstore_a_SOURCES = \
 	src/store/store.c src/store/store.h \
 	src/store/table.c src/store/table.h
 
-STORE_TEST_SOURCES = $(UNIT_MAIN) tests/unit/store_rig.c tests/unit/store_rig.h
+STORE_TEST_SOURCES = $(UNIT_MAIN) tests/unit/store_fixture.c tests/unit/store_fixture.h
 STORE_TEST_LIBS = libstore.a libutil.a $(EVENT_LIBS) $(CHECK_LIBS)
 
 check_PROGRAMS += tests/unit/store tests/unit/store_limits tests/unit/store_model

@@ -1,4 +1,4 @@
-#include "store/replies.h"
+#include "src/store/replies.h"
 
 #include <endian.h>
 #include <errno.h>
@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 #include <utlist.h>
 
-#include "util/xalloc.h"
+#include "src/util/xalloc.h"
 
 /*
  * A number, and perhaps a value after it. An evbuffer would spend a kilobyte

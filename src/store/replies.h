@@ -2,12 +2,12 @@
  * Replies on their way to one client. Values are held, not copied, so a short
  * request for many of them cannot claim much memory.
  */
-#ifndef STORE_REPLIES_H
-#define STORE_REPLIES_H
+#ifndef RANKRUN_STORE_REPLIES_H
+#define RANKRUN_STORE_REPLIES_H
 
 #include <stdint.h>
 
-#include "store/blob.h"
+#include "src/store/blob.h"
 
 /* A zeroed struct has none. */
 struct replies {

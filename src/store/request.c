@@ -1,4 +1,4 @@
-#include "store/request.h"
+#include "src/store/request.h"
 
 #include <endian.h>
 #include <string.h>

@@ -2,12 +2,12 @@
  * Finds TCPStore requests in a stream of bytes, with no allocation or I/O.
  * A request is an opcode and its fields; nothing gives its total length.
  */
-#ifndef STORE_REQUEST_H
-#define STORE_REQUEST_H
+#ifndef RANKRUN_STORE_REQUEST_H
+#define RANKRUN_STORE_REQUEST_H
 
 #include <stdint.h>
 
-#include "store/blob.h"
+#include "src/store/blob.h"
 
 #define REQUEST_MAGIC 0x3C85F7CE
 #define REQUEST_MAX_KEY_BYTES 8192

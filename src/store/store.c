@@ -3,7 +3,7 @@
  * it could not use yet, so an idle one holds no buffer. A connection is not
  * read while its replies are stuck.
  */
-#include "store/store.h"
+#include "src/store/store.h"
 
 #include <errno.h>
 #include <event2/event.h>
@@ -12,9 +12,9 @@
 #include <unistd.h>
 #include <utlist.h>
 
-#include "store/client.h"
-#include "util/log.h"
-#include "util/xalloc.h"
+#include "src/store/client.h"
+#include "src/util/log.h"
+#include "src/util/xalloc.h"
 
 #define READ_BYTES (64 << 10)
 #define REPLY_BYTES_PER_TURN (64 << 10)

@@ -1,6 +1,6 @@
 /* The key-value store that PyTorch's ranks connect to: a TCPStore server. */
-#ifndef STORE_STORE_H
-#define STORE_STORE_H
+#ifndef RANKRUN_STORE_STORE_H
+#define RANKRUN_STORE_STORE_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,11 +1,11 @@
-#include "store/table.h"
+#include "src/store/table.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "util/xalloc.h"
+#include "src/util/xalloc.h"
 
 #define uthash_malloc(size) xcalloc(1, size)
 #include <uthash.h>

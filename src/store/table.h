@@ -1,11 +1,11 @@
 /* The store's values and queues, and who waits for them. It does no I/O. */
-#ifndef STORE_TABLE_H
-#define STORE_TABLE_H
+#ifndef RANKRUN_STORE_TABLE_H
+#define RANKRUN_STORE_TABLE_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "store/blob.h"
+#include "src/store/blob.h"
 
 /* A zeroed struct is an empty table. */
 struct table {

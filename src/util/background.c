@@ -1,4 +1,4 @@
-#include "util/background.h"
+#include "src/util/background.h"
 
 #include <event2/event.h>
 #include <signal.h>
@@ -6,7 +6,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "util/xalloc.h"
+#include "src/util/xalloc.h"
 
 #define LOOK_GAP_US 10000
 

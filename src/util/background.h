@@ -1,6 +1,6 @@
 /* Calls that may block (DNS, files, MUNGE) run here, off the event loop. */
-#ifndef UTIL_BACKGROUND_H
-#define UTIL_BACKGROUND_H
+#ifndef RANKRUN_UTIL_BACKGROUND_H
+#define RANKRUN_UTIL_BACKGROUND_H
 
 #include <pthread.h>
 

@@ -1,9 +1,9 @@
-#include "util/clock.h"
+#include "src/util/clock.h"
 
 #include <event2/event.h>
 #include <time.h>
 
-#include "util/macros.h"
+#include "src/util/macros.h"
 
 int64_t clock_now_ms(void)
 {

@@ -1,5 +1,5 @@
-#ifndef UTIL_CLOCK_H
-#define UTIL_CLOCK_H
+#ifndef RANKRUN_UTIL_CLOCK_H
+#define RANKRUN_UTIL_CLOCK_H
 
 #include <stdint.h>
 

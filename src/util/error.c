@@ -1,4 +1,4 @@
-#include "util/error.h"
+#include "src/util/error.h"
 
 #include <stdarg.h>
 #include <stdio.h>

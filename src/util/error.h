@@ -1,8 +1,8 @@
 /* A reason for a person to read. Libraries fill it in; programs print it. */
-#ifndef UTIL_ERROR_H
-#define UTIL_ERROR_H
+#ifndef RANKRUN_UTIL_ERROR_H
+#define RANKRUN_UTIL_ERROR_H
 
-#include "util/macros.h"
+#include "src/util/macros.h"
 
 struct error {
     char text[768];

@@ -1,5 +1,5 @@
-#ifndef UTIL_EXIT_CODES_H
-#define UTIL_EXIT_CODES_H
+#ifndef RANKRUN_UTIL_EXIT_CODES_H
+#define RANKRUN_UTIL_EXIT_CODES_H
 
 enum {
     EXIT_USAGE = 2,

@@ -1,4 +1,4 @@
-#include "util/file.h"
+#include "src/util/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,9 +10,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "util/random.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/util/random.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
 
 #define READ_STEP_BYTES 4096
 

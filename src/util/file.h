@@ -1,6 +1,6 @@
 /* Whole-file helpers. They block, and fail with -1 or NULL and errno. */
-#ifndef UTIL_FILE_H
-#define UTIL_FILE_H
+#ifndef RANKRUN_UTIL_FILE_H
+#define RANKRUN_UTIL_FILE_H
 
 #include <stddef.h>
 

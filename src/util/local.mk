@@ -2,18 +2,20 @@ noinst_LIBRARIES += libutil.a
 libutil_a_SOURCES = \
 	src/util/background.c src/util/background.h \
 	src/util/clock.c src/util/clock.h \
-	src/util/descriptors.c src/util/descriptors.h \
 	src/util/error.c src/util/error.h \
 	src/util/exit_codes.h \
+	src/util/fd.c src/util/fd.h \
+	src/util/fd_event.c src/util/fd_event.h \
 	src/util/file.c src/util/file.h \
 	src/util/log.c src/util/log.h \
 	src/util/macros.h \
 	src/util/parse.c src/util/parse.h \
+	src/util/proc.c src/util/proc.h \
 	src/util/process_name.c src/util/process_name.h \
 	src/util/random.c src/util/random.h \
+	src/util/str.c src/util/str.h \
 	src/util/strv.c src/util/strv.h \
-	src/util/text.c src/util/text.h \
-	src/util/watch.c src/util/watch.h \
+	src/util/suspend_clock.c src/util/suspend_clock.h \
 	src/util/xalloc.c src/util/xalloc.h
 
 check_PROGRAMS += tests/unit/util

@@ -1,4 +1,4 @@
-#include "util/log.h"
+#include "src/util/log.h"
 
 #include <stdbool.h>
 #include <stdlib.h>
@@ -7,11 +7,11 @@
 #include <unistd.h>
 #include <utlist.h>
 
-#include "util/background.h"
-#include "util/clock.h"
-#include "util/file.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/util/background.h"
+#include "src/util/clock.h"
+#include "src/util/file.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
 
 /* Past this, with nobody reading stderr, new lines are dropped. */
 #define BACKLOG_MAX_LINES 10000

@@ -2,12 +2,12 @@
  * The program's own lines on stderr. Each is one line of printable text,
  * whatever the arguments hold. Any thread may log, and none waits for stderr.
  */
-#ifndef UTIL_LOG_H
-#define UTIL_LOG_H
+#ifndef RANKRUN_UTIL_LOG_H
+#define RANKRUN_UTIL_LOG_H
 
 #include <stdint.h>
 
-#include "util/macros.h"
+#include "src/util/macros.h"
 
 enum log_level {
     LOG_QUIET, /* errors and warnings */

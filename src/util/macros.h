@@ -1,5 +1,5 @@
-#ifndef UTIL_MACROS_H
-#define UTIL_MACROS_H
+#ifndef RANKRUN_UTIL_MACROS_H
+#define RANKRUN_UTIL_MACROS_H
 
 #include <sys/param.h> /* MIN and MAX */
 

@@ -1,4 +1,4 @@
-#include "util/parse.h"
+#include "src/util/parse.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -8,7 +8,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "util/macros.h"
+#include "src/util/macros.h"
 
 #define BLANKS " \t\r\n"
 

@@ -1,6 +1,6 @@
 /* Values as users type them. Each parser returns false for anything else. */
-#ifndef UTIL_PARSE_H
-#define UTIL_PARSE_H
+#ifndef RANKRUN_UTIL_PARSE_H
+#define RANKRUN_UTIL_PARSE_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,4 +1,4 @@
-#include "util/process_name.h"
+#include "src/util/process_name.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,10 +1,10 @@
-#include "util/random.h"
+#include "src/util/random.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "util/exit_codes.h"
+#include "src/util/exit_codes.h"
 
 static void require(bool got_entropy)
 {

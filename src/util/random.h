@@ -1,5 +1,5 @@
-#ifndef UTIL_RANDOM_H
-#define UTIL_RANDOM_H
+#ifndef RANKRUN_UTIL_RANDOM_H
+#define RANKRUN_UTIL_RANDOM_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,11 +1,11 @@
-#include "util/strv.h"
+#include "src/util/strv.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
 
 char *strv_take(struct strv *list, char *item)
 {

@@ -1,11 +1,11 @@
 /* A growing list of owned strings. A zeroed struct is an empty list. */
-#ifndef UTIL_STRV_H
-#define UTIL_STRV_H
+#ifndef RANKRUN_UTIL_STRV_H
+#define RANKRUN_UTIL_STRV_H
 
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "util/macros.h"
+#include "src/util/macros.h"
 
 struct strv {
     char **items; /* ends with NULL, once there is an item */

@@ -1,4 +1,4 @@
-#include "util/xalloc.h"
+#include "src/util/xalloc.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "util/exit_codes.h"
+#include "src/util/exit_codes.h"
 
 _Thread_local void (*xalloc_escape)(void);
 

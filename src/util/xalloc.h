@@ -1,11 +1,11 @@
 /* Allocation for programs that own their process: without memory, they exit. */
-#ifndef UTIL_XALLOC_H
-#define UTIL_XALLOC_H
+#ifndef RANKRUN_UTIL_XALLOC_H
+#define RANKRUN_UTIL_XALLOC_H
 
 #include <stdarg.h>
 #include <stddef.h>
 
-#include "util/macros.h"
+#include "src/util/macros.h"
 
 /* For a guest in another's process: this is called first, to jump away. */
 extern _Thread_local void (*xalloc_escape)(void);

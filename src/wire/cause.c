@@ -1,10 +1,10 @@
-#include "wire/cause.h"
+#include "src/wire/cause.h"
 
 #include <stdlib.h>
 
-#include "util/exit_codes.h"
-#include "util/parse.h"
-#include "util/xalloc.h"
+#include "src/util/exit_codes.h"
+#include "src/util/parse.h"
+#include "src/util/xalloc.h"
 
 struct cause cause_of_run(enum cause_kind kind, const char *node,
                           const char *message, int64_t at_ms)

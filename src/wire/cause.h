@@ -1,6 +1,6 @@
 /* Why an attempt ended badly, and which of two reasons to believe. */
-#ifndef WIRE_CAUSE_H
-#define WIRE_CAUSE_H
+#ifndef RANKRUN_WIRE_CAUSE_H
+#define RANKRUN_WIRE_CAUSE_H
 
 #include <stdbool.h>
 #include <stdint.h>

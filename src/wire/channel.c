@@ -1,4 +1,4 @@
-#include "wire/channel.h"
+#include "src/wire/channel.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -8,8 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "util/watch.h"
-#include "util/xalloc.h"
+#include "src/util/fd_event.h"
+#include "src/util/xalloc.h"
 
 #define STRANGER_MAX_BYTES (8 << 10)
 #define MESSAGE_MAX_BYTES (256 << 10)

@@ -1,8 +1,8 @@
 /* Messages over a socket, each led by its length in four big-endian bytes. */
-#ifndef WIRE_CHANNEL_H
-#define WIRE_CHANNEL_H
+#ifndef RANKRUN_WIRE_CHANNEL_H
+#define RANKRUN_WIRE_CHANNEL_H
 
-#include "wire/message.h"
+#include "src/wire/message.h"
 
 struct event_base;
 struct channel;

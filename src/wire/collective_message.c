@@ -1,6 +1,6 @@
-#include "wire/collective_message.h"
+#include "src/wire/collective_message.h"
 
-#include "wire/fields.h"
+#include "src/wire/fields.h"
 
 /* clang-format off */
 #define OWNER collective_message

@@ -1,6 +1,6 @@
 /* Between a launcher's lanes and the coordinator: see collective/lane.h. */
-#ifndef WIRE_COLLECTIVE_MESSAGE_H
-#define WIRE_COLLECTIVE_MESSAGE_H
+#ifndef RANKRUN_WIRE_COLLECTIVE_MESSAGE_H
+#define RANKRUN_WIRE_COLLECTIVE_MESSAGE_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
 /* Tables that tie a message's struct to its JSON. Define OWNER around each. */
-#ifndef WIRE_FIELDS_H
-#define WIRE_FIELDS_H
+#ifndef RANKRUN_WIRE_FIELDS_H
+#define RANKRUN_WIRE_FIELDS_H
 
 #include <limits.h>
 #include <stddef.h>

@@ -1,5 +1,5 @@
-#ifndef WIRE_INT_LIST_H
-#define WIRE_INT_LIST_H
+#ifndef RANKRUN_WIRE_INT_LIST_H
+#define RANKRUN_WIRE_INT_LIST_H
 
 #include <stddef.h>
 

@@ -1,8 +1,8 @@
-#include "wire/json_text.h"
+#include "src/wire/json_text.h"
 
 #include <stdlib.h>
 
-#include "util/text.h"
+#include "src/util/str.h"
 
 json_t *json_text(const char *text)
 {

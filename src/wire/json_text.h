@@ -1,5 +1,5 @@
-#ifndef WIRE_JSON_TEXT_H
-#define WIRE_JSON_TEXT_H
+#ifndef RANKRUN_WIRE_JSON_TEXT_H
+#define RANKRUN_WIRE_JSON_TEXT_H
 
 #include <jansson.h>
 

@@ -4,13 +4,15 @@ libwire_a_SOURCES = \
 	src/wire/channel.c src/wire/channel.h \
 	src/wire/collective_message.c src/wire/collective_message.h \
 	src/wire/fields.h \
-	src/wire/shard_message.c src/wire/shard_message.h \
-	src/wire/stall_message.c src/wire/stall_message.h \
-	src/wire/step_message.c src/wire/step_message.h \
-	src/wire/store_message.c src/wire/store_message.h \
 	src/wire/int_list.h \
 	src/wire/json_text.c src/wire/json_text.h \
-	src/wire/message.c src/wire/message.h
+	src/wire/message.c src/wire/message.h \
+	src/wire/shard_message.c src/wire/shard_message.h \
+	src/wire/stall_message.c src/wire/stall_message.h \
+	src/wire/stall_timing.h \
+	src/wire/step_message.c src/wire/step_message.h \
+	src/wire/store_message.c src/wire/store_message.h \
+	src/wire/timing.h
 
 check_PROGRAMS += tests/unit/message
 tests_unit_message_SOURCES = \

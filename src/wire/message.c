@@ -1,14 +1,14 @@
-#include "wire/message.h"
+#include "src/wire/message.h"
 
 #include <jansson.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/text.h"
-#include "util/xalloc.h"
-#include "wire/fields.h"
-#include "wire/json_text.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
+#include "src/wire/fields.h"
+#include "src/wire/json_text.h"
 
 /* clang-format off */
 #define OWNER cause

@@ -3,18 +3,18 @@
  * types and fields that it does not know, and takes missing ones as 0 or NULL,
  * so both can be added without a new version. See docs/architecture.md.
  */
-#ifndef WIRE_MESSAGE_H
-#define WIRE_MESSAGE_H
+#ifndef RANKRUN_WIRE_MESSAGE_H
+#define RANKRUN_WIRE_MESSAGE_H
 
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "wire/cause.h"
-#include "wire/collective_message.h"
-#include "wire/shard_message.h"
-#include "wire/stall_message.h"
-#include "wire/step_message.h"
-#include "wire/store_message.h"
+#include "src/wire/cause.h"
+#include "src/wire/collective_message.h"
+#include "src/wire/shard_message.h"
+#include "src/wire/stall_message.h"
+#include "src/wire/step_message.h"
+#include "src/wire/store_message.h"
 
 #define PROTOCOL_VERSION 2
 #define PROTOCOL_GREETING "RRUN"

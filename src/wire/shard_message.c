@@ -1,6 +1,6 @@
-#include "wire/shard_message.h"
+#include "src/wire/shard_message.h"
 
-#include "wire/fields.h"
+#include "src/wire/fields.h"
 
 /* clang-format off */
 #define OWNER shard_message

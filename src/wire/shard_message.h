@@ -3,8 +3,8 @@
  * connection with a round: BEGIN, then all that it has and wants, then READY.
  * That puts right whatever was lost, and lets a new coordinator rebuild.
  */
-#ifndef WIRE_SHARD_MESSAGE_H
-#define WIRE_SHARD_MESSAGE_H
+#ifndef RANKRUN_WIRE_SHARD_MESSAGE_H
+#define RANKRUN_WIRE_SHARD_MESSAGE_H
 
 #include <stdbool.h>
 #include <stdint.h>

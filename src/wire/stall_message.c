@@ -1,10 +1,10 @@
-#include "wire/stall_message.h"
+#include "src/wire/stall_message.h"
 
 #include <stdlib.h>
 
-#include "util/macros.h"
-#include "wire/cause.h"
-#include "wire/fields.h"
+#include "src/util/macros.h"
+#include "src/wire/cause.h"
+#include "src/wire/fields.h"
 
 /* clang-format off */
 #define OWNER progress_report

@@ -1,6 +1,6 @@
 /* What the two halves of src/stalls say to each other, and to rankctl. */
-#ifndef WIRE_STALL_MESSAGE_H
-#define WIRE_STALL_MESSAGE_H
+#ifndef RANKRUN_WIRE_STALL_MESSAGE_H
+#define RANKRUN_WIRE_STALL_MESSAGE_H
 
 #include <stdbool.h>
 #include <stdint.h>

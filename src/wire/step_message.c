@@ -1,7 +1,7 @@
-#include "wire/step_message.h"
+#include "src/wire/step_message.h"
 
-#include "slurm/job_status.h"
-#include "wire/fields.h"
+#include "src/slurm/job_status.h"
+#include "src/wire/fields.h"
 
 /* clang-format off */
 #define OWNER step_result

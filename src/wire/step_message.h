@@ -1,6 +1,6 @@
 /* Messages that concern a Slurm step as a whole, and not the run in it. */
-#ifndef WIRE_STEP_MESSAGE_H
-#define WIRE_STEP_MESSAGE_H
+#ifndef RANKRUN_WIRE_STEP_MESSAGE_H
+#define RANKRUN_WIRE_STEP_MESSAGE_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
-#include "wire/store_message.h"
+#include "src/wire/store_message.h"
 
-#include "wire/fields.h"
+#include "src/wire/fields.h"
 
 /* clang-format off */
 #define OWNER store_check

@@ -3,10 +3,10 @@
  * node from which a connection comes who owns it. The question and the answer
  * both pass through the coordinator.
  */
-#ifndef WIRE_STORE_MESSAGE_H
-#define WIRE_STORE_MESSAGE_H
+#ifndef RANKRUN_WIRE_STORE_MESSAGE_H
+#define RANKRUN_WIRE_STORE_MESSAGE_H
 
-#include "wire/int_list.h"
+#include "src/wire/int_list.h"
 
 /* Where several launchers answer for one address, the highest value counts. */
 enum connection_owner {

@@ -11,7 +11,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "util/parse.h"
+#include "src/util/parse.h"
 
 #define MAX_COUNT 100000
 

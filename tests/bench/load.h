@@ -1,11 +1,11 @@
 /* What the load generators share. */
-#ifndef BENCH_LOAD_H
-#define BENCH_LOAD_H
+#ifndef RANKRUN_TESTS_BENCH_LOAD_H
+#define RANKRUN_TESTS_BENCH_LOAD_H
 
 #include <stdnoreturn.h>
 
-#include "net/address.h"
-#include "util/macros.h"
+#include "src/net/address.h"
+#include "src/util/macros.h"
 
 #define RANKS_PER_NODE 8
 

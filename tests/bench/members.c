@@ -20,15 +20,15 @@
 #include <unistd.h>
 #include <utlist.h>
 
-#include "auth/greeter.h"
-#include "auth/token.h"
-#include "rendezvous/member.h"
+#include "src/auth/handshake_io.h"
+#include "src/auth/token.h"
+#include "src/member/member.h"
+#include "src/util/clock.h"
+#include "src/util/parse.h"
+#include "src/util/random.h"
+#include "src/util/strv.h"
+#include "src/util/xalloc.h"
 #include "tests/bench/load.h"
-#include "util/clock.h"
-#include "util/parse.h"
-#include "util/random.h"
-#include "util/strv.h"
-#include "util/xalloc.h"
 
 #define REDIAL_MS 200
 #define SENDS_PER_TURN 16

@@ -11,10 +11,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "store/request.h"
+#include "src/store/request.h"
+#include "src/util/clock.h"
+#include "src/util/xalloc.h"
 #include "tests/bench/load.h"
-#include "util/clock.h"
-#include "util/xalloc.h"
 
 /* The size of a gloo address. */
 #define VALUE_BYTES 170

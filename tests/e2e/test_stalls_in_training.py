@@ -168,7 +168,7 @@ def test_on_a_gpu_steps_are_only_counted_unless_timing_is_asked_for(box):
 
 
 def test_every_collective_that_pytorch_may_run_without_a_work_is_timed():
-    meter = (SOURCE / "plugins/python/_rankrun_probe/meter.py").read_text()
+    meter = (SOURCE / "plugins/python/_rankrun_probe/step_timer.py").read_text()
     c10d = next(NEW_TORCH.glob("lib/python3*/site-packages/torch/distributed/distributed_c10d.py"))
     called = set(re.findall(r"\bgroup\.(\w*(?:gather|scatter|reduce|broadcast|to_?all)\w*)\(",
                             c10d.read_text()))

@@ -2,10 +2,10 @@
  * The peers call a coordinator, which the first line chooses: "daemon", "token"
  * for a daemon that has one, or else a launcher's, whose own member is peer 0.
  */
-#include "cage.h"
-#include "rendezvous/server.h"
-#include "script.h"
-#include "util/text.h"
+#include "src/control/server.h"
+#include "src/util/str.h"
+#include "tests/fuzz/fake_system.h"
+#include "tests/fuzz/script.h"
 
 static struct server *server;
 static bool is_daemon;

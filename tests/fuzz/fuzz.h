@@ -1,6 +1,6 @@
 /* The fuzz targets. tests/README.md says how to run them. */
-#ifndef TESTS_FUZZ_H
-#define TESTS_FUZZ_H
+#ifndef RANKRUN_TESTS_FUZZ_FUZZ_H
+#define RANKRUN_TESTS_FUZZ_FUZZ_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,9 +1,9 @@
 /* The input is a list in Slurm's notation, and then names between blanks. */
 #include <string.h>
 
-#include "fuzz.h"
-#include "slurm/hostlist.h"
-#include "util/text.h"
+#include "src/slurm/hostlist.h"
+#include "src/util/str.h"
+#include "tests/fuzz/fuzz.h"
 
 static void require_round_trip(const struct strv *names)
 {

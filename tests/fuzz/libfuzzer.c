@@ -3,10 +3,10 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "fuzz.h"
-#include "tests/unit/dice.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
+#include "tests/fuzz/fuzz.h"
+#include "tests/support/seeded_random.h"
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

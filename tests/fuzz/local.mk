@@ -3,7 +3,7 @@ check_LIBRARIES = tests/fuzz/libprograms.a
 tests_fuzz_libprograms_a_SOURCES = $(rankrun_SOURCES) rendezvousd/settings.c
 
 FUZZ_SOURCES = \
-	tests/fuzz/cage.c tests/fuzz/cage.h \
+	tests/fuzz/fake_system.c tests/fuzz/fake_system.h \
 	tests/fuzz/control.c \
 	tests/fuzz/fuzz.h \
 	tests/fuzz/hostlist.c \

@@ -2,13 +2,13 @@
 #include <event2/event.h>
 #include <signal.h>
 
-#include "auth/greeter.h"
-#include "cage.h"
-#include "rendezvous/member.h"
-#include "script.h"
-#include "util/clock.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/auth/handshake_io.h"
+#include "src/member/member.h"
+#include "src/util/clock.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
+#include "tests/fuzz/fake_system.h"
+#include "tests/fuzz/script.h"
 
 static struct event_base *base;
 static struct event *due;

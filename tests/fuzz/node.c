@@ -1,16 +1,16 @@
-#include "node.h"
+#include "tests/fuzz/node.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "cage.h"
 #include "launcher/services/services.h"
-#include "rendezvous/server.h"
-#include "script.h"
-#include "shards/job.h"
-#include "util/text.h"
-#include "util/xalloc.h"
-#include "wire/channel.h"
+#include "launcher/services/shards/job.h"
+#include "src/control/server.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
+#include "src/wire/channel.h"
+#include "tests/fuzz/fake_system.h"
+#include "tests/fuzz/script.h"
 
 #define DAY_MS (24 * 3600000L)
 

@@ -1,9 +1,9 @@
 /* A running attempt: a launcher's services and their coordinator, no process.
  */
-#ifndef TESTS_NODE_H
-#define TESTS_NODE_H
+#ifndef RANKRUN_TESTS_FUZZ_NODE_H
+#define RANKRUN_TESTS_FUZZ_NODE_H
 
-#include "launcher/workers/spawn.h"
+#include "launcher/common/spawn.h"
 
 #define NODE_WORKERS 2
 

@@ -2,9 +2,9 @@
 #include <glob.h>
 #include <sys/stat.h>
 
-#include "fuzz.h"
-#include "tests/unit/unit.h"
-#include "util/xalloc.h"
+#include "src/util/xalloc.h"
+#include "tests/fuzz/fuzz.h"
+#include "tests/support/unit.h"
 
 /* file_read is in the cage. */
 static void replay(fuzz_f *run, const char *path)

@@ -1,4 +1,4 @@
-#include "script.h"
+#include "tests/fuzz/script.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>
@@ -6,10 +6,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "cage.h"
-#include "util/macros.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/util/macros.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
+#include "tests/fuzz/fake_system.h"
 
 #define PAUSE_MAX_MS (24 * 3600000L)
 #define HEAD_BYTES 3

@@ -7,12 +7,12 @@
  *   0.        hangs up; the peer's next line opens a new connection
  *   0+ 500    lets that many milliseconds pass
  */
-#ifndef TESTS_SCRIPT_H
-#define TESTS_SCRIPT_H
+#ifndef RANKRUN_TESTS_FUZZ_SCRIPT_H
+#define RANKRUN_TESTS_FUZZ_SCRIPT_H
 
 #include <stdio.h>
 
-#include "fuzz.h"
+#include "tests/fuzz/fuzz.h"
 
 #define SCRIPT_PEERS 4
 

@@ -2,14 +2,14 @@
 #include <getopt.h>
 #include <string.h>
 
-#include "auth/token.h"
-#include "cage.h"
-#include "config/plan.h"
-#include "fuzz.h"
 #include "rendezvousd/settings.h"
-#include "shards/list.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/auth/token.h"
+#include "src/config/plan.h"
+#include "src/shards/list.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
+#include "tests/fuzz/fake_system.h"
+#include "tests/fuzz/fuzz.h"
 
 static int count_devices(enum device kind, char *const *env)
 {

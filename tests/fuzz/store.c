@@ -5,10 +5,10 @@
 #include <endian.h>
 #include <string.h>
 
-#include "cage.h"
-#include "script.h"
-#include "store/store.h"
-#include "util/strv.h"
+#include "src/store/store.h"
+#include "src/util/strv.h"
+#include "tests/fuzz/fake_system.h"
+#include "tests/fuzz/script.h"
 
 #define OLD_PEER 3
 

@@ -1,5 +1,5 @@
-#include "fuzz.h"
-#include "util/macros.h"
+#include "src/util/macros.h"
+#include "tests/fuzz/fuzz.h"
 
 const struct fuzz_target fuzz_targets[] = {
     {"calls", fuzz_calls},       {"command_line", fuzz_command_line},

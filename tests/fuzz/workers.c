@@ -4,10 +4,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "client/call.h"
-#include "node.h"
-#include "script.h"
-#include "util/text.h"
+#include "src/client/call.h"
+#include "src/util/str.h"
+#include "tests/fuzz/node.h"
+#include "tests/fuzz/script.h"
 
 static const char *variable_of(int peer, const char *name)
 {

@@ -1,9 +1,9 @@
 /* Simulated time: a heap of events, and timers on top of it. */
 #include <stdlib.h>
 
-#include "util/clock.h"
-#include "util/xalloc.h"
-#include "world.h"
+#include "src/util/clock.h"
+#include "src/util/xalloc.h"
+#include "tests/simulation/world.h"
 
 #define MAX_FIRINGS_PER_SECOND 300
 #define USUAL_LATENESS_MS 20

@@ -2,12 +2,12 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-#include "rendezvous/roster.h"
-#include "tests/unit/dice.h"
-#include "util/clock.h"
-#include "util/text.h"
-#include "util/xalloc.h"
-#include "world.h"
+#include "src/coordinator/roster.h"
+#include "src/util/clock.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
+#include "tests/simulation/world.h"
+#include "tests/support/seeded_random.h"
 
 #define SIGNPOST_MS 5000
 

@@ -1,7 +1,7 @@
 /* Written scenarios of runs that outlast a node or their coordinator. */
-#include "tests/unit/unit.h"
-#include "util/exit_codes.h"
-#include "world.h"
+#include "src/util/exit_codes.h"
+#include "tests/simulation/world.h"
+#include "tests/support/unit.h"
 
 #define SECONDS 1000
 

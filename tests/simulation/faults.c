@@ -1,9 +1,9 @@
 /* Carries out a scenario's faults, and notes whom they excuse. */
 #include <signal.h>
 
-#include "rendezvous/timing.h"
-#include "tests/unit/dice.h"
-#include "world.h"
+#include "src/wire/timing.h"
+#include "tests/simulation/world.h"
+#include "tests/support/seeded_random.h"
 
 #define COLLATERAL_SPREAD_MS 500
 

@@ -1,6 +1,6 @@
 /* What must hold of the ranks with which a launcher starts its workers. */
-#include "util/text.h"
-#include "world.h"
+#include "src/util/str.h"
+#include "tests/simulation/world.h"
 
 static bool overlap(int first_a, int count_a, int first_b, int count_b)
 {

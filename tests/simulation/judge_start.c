@@ -1,9 +1,9 @@
 /* What must hold whenever a launcher starts its workers. */
 #include <stdio.h>
 
-#include "util/text.h"
-#include "util/xalloc.h"
-#include "world.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
+#include "tests/simulation/world.h"
 
 static int cohort_of(const char *lineage)
 {

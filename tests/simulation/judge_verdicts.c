@@ -1,8 +1,8 @@
 /* What must hold once nothing more happens. */
-#include "rendezvous/timing.h"
-#include "util/clock.h"
-#include "util/text.h"
-#include "world.h"
+#include "src/util/clock.h"
+#include "src/util/str.h"
+#include "src/wire/timing.h"
+#include "tests/simulation/world.h"
 
 static bool blames_a_worker(const struct cause *cause)
 {

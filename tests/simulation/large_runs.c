@@ -4,10 +4,10 @@
  */
 #include <stdlib.h>
 
-#include "rendezvous/run.h"
-#include "rendezvous/timing.h"
-#include "tests/unit/unit.h"
-#include "util/xalloc.h"
+#include "src/coordinator/coordinator.h"
+#include "src/util/xalloc.h"
+#include "src/wire/timing.h"
+#include "tests/support/unit.h"
 
 #define SIZE 4096
 #define TIMEOUT_MS 300000

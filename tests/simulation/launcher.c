@@ -1,8 +1,8 @@
 /* Drives the real member as the launcher does. */
 #include <stdio.h>
 
-#include "tests/unit/dice.h"
-#include "world.h"
+#include "tests/simulation/world.h"
+#include "tests/support/seeded_random.h"
 
 int64_t launcher_now(struct launcher *launcher)
 {

@@ -3,9 +3,9 @@
 #include <string.h>
 #include <utlist.h>
 
-#include "tests/unit/dice.h"
-#include "util/xalloc.h"
-#include "world.h"
+#include "src/util/xalloc.h"
+#include "tests/simulation/world.h"
+#include "tests/support/seeded_random.h"
 
 /* Beats are most of the traffic, and the codec would take most of the time. */
 #define BEATS_PER_ENCODED 64

@@ -1,7 +1,7 @@
-#include "scenario.h"
+#include "tests/simulation/scenario.h"
 
-#include "rendezvous/timing.h"
-#include "tests/unit/dice.h"
+#include "src/wire/timing.h"
+#include "tests/support/seeded_random.h"
 
 #define RECONNECTION_MS (DIAL_GAP_MAX_MS + 10 * MAX_LATENCY_MS)
 

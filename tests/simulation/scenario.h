@@ -1,6 +1,6 @@
 /* A run and what befalls it, as plain data: drawn from a seed, or by hand. */
-#ifndef SIMULATION_SCENARIO_H
-#define SIMULATION_SCENARIO_H
+#ifndef RANKRUN_TESTS_SIMULATION_SCENARIO_H
+#define RANKRUN_TESTS_SIMULATION_SCENARIO_H
 
 #include <stdbool.h>
 

@@ -2,9 +2,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "tests/unit/unit.h"
-#include "util/parse.h"
-#include "world.h"
+#include "src/util/parse.h"
+#include "tests/simulation/world.h"
+#include "tests/support/unit.h"
 
 #define USUAL_SCHEDULES 1000
 #define MAX_REPORTED 100

@@ -1,10 +1,10 @@
 /* Scenarios that seeds reach too rarely, each with the ending that it needs. */
 #include <signal.h>
 
-#include "rendezvous/timing.h"
-#include "tests/unit/unit.h"
-#include "util/exit_codes.h"
-#include "world.h"
+#include "src/util/exit_codes.h"
+#include "src/wire/timing.h"
+#include "tests/simulation/world.h"
+#include "tests/support/unit.h"
 
 #define SECONDS 1000
 

@@ -1,5 +1,5 @@
 /* What a run is bound to survive, worked out apart from the code under test. */
-#include "world.h"
+#include "tests/simulation/world.h"
 
 /* For word of an attempt, and of who may succeed, to reach everyone. */
 #define SETTLING_MS 1000

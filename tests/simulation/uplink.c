@@ -1,6 +1,6 @@
 /* Finds and keeps a coordinator, as the launcher's uplink and herald do. */
-#include "tests/unit/dice.h"
-#include "world.h"
+#include "tests/simulation/world.h"
+#include "tests/support/seeded_random.h"
 
 #define REDIAL_GAP_MS 100
 #define CLOSED_PORT_RETRY_MS 1000

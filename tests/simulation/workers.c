@@ -1,10 +1,10 @@
 /* A launcher's workers, and what attempt.c would tell the member of them. */
 #include <signal.h>
 
-#include "rendezvous/timing.h"
-#include "tests/unit/dice.h"
-#include "util/exit_codes.h"
-#include "world.h"
+#include "src/util/exit_codes.h"
+#include "src/wire/timing.h"
+#include "tests/simulation/world.h"
+#include "tests/support/seeded_random.h"
 
 #define KILL_MS 50
 #define NOTICING_MS 500

@@ -1,13 +1,13 @@
 /* Sets a scenario up, and plays it to its end. */
-#include "world.h"
+#include "tests/simulation/world.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <utlist.h>
 
-#include "tests/unit/dice.h"
-#include "util/clock.h"
-#include "util/xalloc.h"
+#include "src/util/clock.h"
+#include "src/util/xalloc.h"
+#include "tests/support/seeded_random.h"
 
 /* Far beyond the last fault and every timeout that can follow it. */
 #define END_OF_TIME_MS (6 * 3600 * 1000)

@@ -1,12 +1,12 @@
 /* What the parts of the simulation share. One world exists at a time. */
-#ifndef SIMULATION_WORLD_H
-#define SIMULATION_WORLD_H
+#ifndef RANKRUN_TESTS_SIMULATION_WORLD_H
+#define RANKRUN_TESTS_SIMULATION_WORLD_H
 
-#include "rendezvous/member.h"
-#include "rendezvous/run.h"
-#include "scenario.h"
-#include "util/error.h"
-#include "util/strv.h"
+#include "src/coordinator/coordinator.h"
+#include "src/member/member.h"
+#include "src/util/error.h"
+#include "src/util/strv.h"
+#include "tests/simulation/scenario.h"
 
 #define MAX_FAILURES 8192
 #define MAX_ATTEMPTS 128

@@ -1,8 +1,8 @@
 /* The choice of addresses where NAT lies between two hosts of a run. */
-#include "rendezvous/run.h"
-#include "unit.h"
-#include "util/macros.h"
-#include "util/text.h"
+#include "src/coordinator/coordinator.h"
+#include "src/util/macros.h"
+#include "src/util/str.h"
+#include "tests/support/unit.h"
 
 #define PORT 29400
 

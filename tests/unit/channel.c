@@ -1,12 +1,12 @@
-#include "wire/channel.h"
+#include "src/wire/channel.h"
 
 #include <arpa/inet.h>
 #include <event2/event.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "unit.h"
-#include "util/xalloc.h"
+#include "src/util/xalloc.h"
+#include "tests/support/unit.h"
 
 #define MESSAGES 40
 

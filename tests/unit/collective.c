@@ -2,11 +2,11 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-#include "collective/lane.h"
-#include "collective/rounds.h"
-#include "tests/unit/dice.h"
-#include "tests/unit/unit.h"
-#include "util/xalloc.h"
+#include "launcher/services/collective/allgather.h"
+#include "src/coordinator/services/collective/allgather_rounds.h"
+#include "src/util/xalloc.h"
+#include "tests/support/seeded_random.h"
+#include "tests/support/unit.h"
 
 #define MEMBERS 4
 #define CALLS 5

@@ -1,13 +1,13 @@
 /* A config file in the plan: what wins over it, and that none does harm. */
 #include <stdlib.h>
 
-#include "config/plan.h"
-#include "config/wrapped.h"
-#include "dice.h"
-#include "scratch.h"
-#include "unit.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/config/plan.h"
+#include "src/config/spank_handoff.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
+#include "tests/support/scratch.h"
+#include "tests/support/seeded_random.h"
+#include "tests/support/unit.h"
 
 #define ROUNDS 1000
 

@@ -1,8 +1,8 @@
-#include "devices_rig.h"
+#include "tests/unit/devices_fixture.h"
 
 #include <sched.h>
 
-#include "devices/devices.h"
+#include "src/devices/devices.h"
 
 #define CUDA "CUDA_VISIBLE_DEVICES="
 #define HIP "HIP_VISIBLE_DEVICES="

@@ -1,8 +1,8 @@
 #include <stdlib.h>
 
-#include "dice.h"
-#include "net/endpoint.h"
-#include "unit.h"
+#include "src/net/endpoint.h"
+#include "tests/support/seeded_random.h"
+#include "tests/support/unit.h"
 
 #define ROUNDS 5000
 

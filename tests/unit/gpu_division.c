@@ -5,10 +5,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "dice.h"
-#include "rendezvous/roster.h"
-#include "unit.h"
-#include "util/parse.h"
+#include "src/coordinator/roster.h"
+#include "src/util/parse.h"
+#include "tests/support/seeded_random.h"
+#include "tests/support/unit.h"
 
 #define SEEDS 2000
 #define GPUS 8

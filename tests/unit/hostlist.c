@@ -1,9 +1,9 @@
 #include <stdlib.h>
 
-#include "dice.h"
-#include "slurm/hostlist.h"
-#include "unit.h"
-#include "util/text.h"
+#include "src/slurm/hostlist.h"
+#include "src/util/str.h"
+#include "tests/support/seeded_random.h"
+#include "tests/support/unit.h"
 
 #define ROUNDS 3000
 

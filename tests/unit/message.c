@@ -1,9 +1,9 @@
 /* The control protocol's codec. */
 #include <stdlib.h>
 
-#include "dice.h"
-#include "unit.h"
-#include "wire/message.h"
+#include "src/wire/message.h"
+#include "tests/support/seeded_random.h"
+#include "tests/support/unit.h"
 
 #define MUTATIONS 2000
 

@@ -1,10 +1,10 @@
-#include "devices_rig.h"
+#include "tests/unit/devices_fixture.h"
 
 #include <stdint.h>
 #include <stdlib.h>
 
-#include "devices/placement.h"
-#include "util/strv.h"
+#include "src/devices/cpu_binding.h"
+#include "src/util/strv.h"
 
 /* 32 CPUs: 16 to a socket, 8 to a node, 4 to a cache and 2 to a core. */
 #define SERVER "package:2 numa:2 l3:2 l2:2 core:1 pu:2"

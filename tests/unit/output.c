@@ -1,5 +1,5 @@
 /* Check ends a test that waits too long, so the reads and waits here block. */
-#include "unit.h"
+#include "tests/support/unit.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -10,11 +10,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "output/output.h"
-#include "scratch.h"
-#include "util/file.h"
-#include "util/log.h"
-#include "util/xalloc.h"
+#include "src/output/output.h"
+#include "src/util/file.h"
+#include "src/util/log.h"
+#include "src/util/xalloc.h"
+#include "tests/support/scratch.h"
 
 #define WORKERS 4
 #define LINES 500

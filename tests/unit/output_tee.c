@@ -1,10 +1,10 @@
-#include "unit.h"
+#include "tests/support/unit.h"
 
 #include <stdlib.h>
 
-#include "output/tee.h"
-#include "scratch.h"
-#include "util/xalloc.h"
+#include "src/output/tee.h"
+#include "src/util/xalloc.h"
+#include "tests/support/scratch.h"
 
 /* Each write starts with the letter of its worker, which is also the prefix. */
 static const struct {

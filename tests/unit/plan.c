@@ -1,12 +1,12 @@
 /* Any mix of flags and variables gives an error or a plan that can work. */
 #include <stdlib.h>
 
-#include "config/plan.h"
-#include "dice.h"
-#include "net/endpoint.h"
-#include "unit.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/config/plan.h"
+#include "src/net/endpoint.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
+#include "tests/support/seeded_random.h"
+#include "tests/support/unit.h"
 
 #define ROUNDS 3000
 #define MAX_STEP_NODES 3

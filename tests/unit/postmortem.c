@@ -1,4 +1,4 @@
-#include "unit.h"
+#include "tests/support/unit.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -6,11 +6,11 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "postmortem/collateral.h"
-#include "postmortem/postmortem.h"
-#include "scratch.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/postmortem/peer_errors.h"
+#include "src/postmortem/postmortem.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
+#include "tests/support/scratch.h"
 
 static struct postmortem found;
 

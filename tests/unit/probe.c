@@ -1,15 +1,15 @@
-#include "unit.h"
+#include "tests/support/unit.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 
-#include "plugins/python/probe.h"
-#include "probe_worker.h"
-#include "scratch.h"
-#include "util/exit_codes.h"
-#include "util/file.h"
-#include "util/xalloc.h"
+#include "launcher/common/python_files.h"
+#include "src/util/exit_codes.h"
+#include "src/util/file.h"
+#include "src/util/xalloc.h"
+#include "tests/support/scratch.h"
+#include "tests/unit/probe_worker.h"
 
 #define RUN "exec $PY script.py"
 #define SEGFAULT "import ctypes; ctypes.string_at(0)\n"

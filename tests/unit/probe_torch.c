@@ -1,5 +1,5 @@
 /* The probe under each PyTorch, in a network that holds only loopback. */
-#include "unit.h"
+#include "tests/support/unit.h"
 
 #include <net/if.h>
 #include <sched.h>
@@ -11,8 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "probe_worker.h"
-#include "scratch.h"
+#include "tests/support/scratch.h"
+#include "tests/unit/probe_worker.h"
 
 #define TORCH_TIMEOUT_SECS 300
 #define EXIT_SKIPPED 77 /* as automake knows it */

@@ -1,4 +1,4 @@
-#include "probe_worker.h"
+#include "tests/unit/probe_worker.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -7,12 +7,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "plugins/python/probe.h"
-#include "scratch.h"
-#include "util/exit_codes.h"
-#include "util/file.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "launcher/common/python_files.h"
+#include "src/util/exit_codes.h"
+#include "src/util/file.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
+#include "tests/support/scratch.h"
 
 #define SHOWN_OUTPUT_BYTES 3000
 

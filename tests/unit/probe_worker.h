@@ -1,11 +1,11 @@
 /* Runs script.py in the scratch folder as a worker, under a real Python. */
-#ifndef TESTS_PROBE_WORKER_H
-#define TESTS_PROBE_WORKER_H
+#ifndef RANKRUN_TESTS_UNIT_PROBE_WORKER_H
+#define RANKRUN_TESTS_UNIT_PROBE_WORKER_H
 
 #include <sys/types.h>
 
-#include "postmortem/postmortem.h"
-#include "util/strv.h"
+#include "src/postmortem/postmortem.h"
+#include "src/util/strv.h"
 
 /*
  * The interpreters in RANKRUN_TEST_PYTHONS, a list like PATH, or else the

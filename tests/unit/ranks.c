@@ -4,9 +4,9 @@
  */
 #include <stdio.h>
 
-#include "dice.h"
-#include "rendezvous/run.h"
-#include "unit.h"
+#include "src/coordinator/coordinator.h"
+#include "tests/support/seeded_random.h"
+#include "tests/support/unit.h"
 
 #define SEEDS 2000
 #define MOST_NODES 12

@@ -1,9 +1,9 @@
 /* The bar's text, at paces that no test could wait for. */
 #include <stdio.h>
 
-#include "shards/bar.h"
-#include "unit.h"
-#include "util/macros.h"
+#include "launcher/services/shards/progress_bar.h"
+#include "src/util/macros.h"
+#include "tests/support/unit.h"
 
 /* Each bar starts with 10 of 100 shards done by an earlier run. */
 static const struct {

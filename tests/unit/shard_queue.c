@@ -1,8 +1,8 @@
 /* Drives the queue with slots that hold one shard each, on a made-up clock. */
-#include "dice.h"
-#include "shards/queue.h"
-#include "unit.h"
-#include "util/clock.h"
+#include "src/coordinator/services/shards/queue.h"
+#include "src/util/clock.h"
+#include "tests/support/seeded_random.h"
+#include "tests/support/unit.h"
 
 #define SLOTS 4
 #define MOST_SHARDS 60

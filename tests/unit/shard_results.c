@@ -6,10 +6,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "scratch.h"
-#include "shards/results.h"
-#include "unit.h"
-#include "util/xalloc.h"
+#include "src/shards/results.h"
+#include "src/util/xalloc.h"
+#include "tests/support/scratch.h"
+#include "tests/support/unit.h"
 
 static bool lacks_no_replace, lacks_links;
 

@@ -1,10 +1,10 @@
 /* The corners of the protocol, one at a time. */
-#include "store_rig.h"
+#include "tests/unit/store_fixture.h"
 
 #include <unistd.h>
 
-#include "store/store.h"
-#include "util/macros.h"
+#include "src/store/store.h"
+#include "src/util/macros.h"
 
 enum {
     OLD_SET,

@@ -1,11 +1,11 @@
 /* Clients that send too much, read too little or make no sense. */
-#include "store_rig.h"
+#include "tests/unit/store_fixture.h"
 
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "util/xalloc.h"
+#include "src/util/xalloc.h"
 
 #define GARBAGE_SEEDS 8
 #define GARBAGE_CLIENTS 500

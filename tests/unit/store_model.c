@@ -2,12 +2,12 @@
  * Several clients send random requests in random pieces. After each, every
  * client must have got exactly the bytes that a naive model predicts.
  */
-#include "store_rig.h"
+#include "tests/unit/store_fixture.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "util/macros.h"
+#include "src/util/macros.h"
 
 #define SEEDS 20
 #define STEPS 2000

@@ -1,14 +1,14 @@
-#include "unit.h"
+#include "tests/support/unit.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 
-#include "util/file.h"
-#include "util/parse.h"
-#include "util/strv.h"
-#include "util/text.h"
-#include "util/xalloc.h"
+#include "src/util/file.h"
+#include "src/util/parse.h"
+#include "src/util/str.h"
+#include "src/util/strv.h"
+#include "src/util/xalloc.h"
 
 static void assert_result(char *result, const char *expected)
 {

@@ -5,7 +5,7 @@ import sys
 from typing import Iterator
 
 from . import heap
-from .ending import Ending
+from .fast_exit import Ending
 from .files import Files
 from .request import Unfit
 from .seeds import Seeds

@@ -1,9 +1,9 @@
 # Apart from the probe, since only a launcher with --preload writes them out.
 PRELOAD_FILES = \
 	plugins/python/_rankrun_preload/__init__.py \
-	plugins/python/_rankrun_preload/ending.py \
+	plugins/python/_rankrun_preload/fast_exit.py \
 	plugins/python/_rankrun_preload/files.py \
-	plugins/python/_rankrun_preload/hazards.py \
+	plugins/python/_rankrun_preload/fork_safety.py \
 	plugins/python/_rankrun_preload/heap.py \
 	plugins/python/_rankrun_preload/imports.py \
 	plugins/python/_rankrun_preload/late_variables.py \

@@ -13,7 +13,7 @@ from typing import NoReturn
 
 from _rankrun_probe.imports import offer_module
 
-from . import hazards, worker
+from . import fork_safety, worker
 from .imports import Imports
 from .request import Request, Unfit, receive
 
@@ -72,13 +72,13 @@ def serve(modules: "list[str]", control: socket.socket) -> None:
     file_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (file_limit[1], file_limit[1]))
 
-    hazards.check_interpreter()
+    fork_safety.check_interpreter()
     control.send(READY)
     while True:
         request = receive(control)
         if not request:
             os._exit(0)
-        hazards.check_request(request, imports, control.fileno())
+        fork_safety.check_request(request, imports, control.fileno())
         keeper = os.fork()
         if keeper == 0:
             break

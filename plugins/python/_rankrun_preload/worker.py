@@ -1,4 +1,4 @@
-"""Turn a forked interpreter into a worker, as launcher/workers/spawn.c does for others."""
+"""Turn a forked interpreter into a worker, as launcher/common/spawn.c does for others."""
 import ctypes
 import io
 import os

@@ -21,13 +21,13 @@ def start(stem: str, store_port: "str | None") -> None:
             return
         if port and os.environ.get("TORCHELASTIC_USE_AGENT_STORE") == "True":
             when_imported("torch.distributed.rendezvous",
-                          lambda module: load("own_port").patch(module, port))
+                          lambda module: load("custom_store_port").patch(module, port))
         try:
             load("failure").Recorder(stem).install()
         except OSError:  # a full disk
             pass
         if timing:
-            offer = load("stacks").Offer(os.environ["RANKRUN_SOCKET"])
+            offer = load("stack_dump").Offer(os.environ["RANKRUN_SOCKET"])
             when_imported("torch", lambda torch: load("hooks").Hooks(
                 offer, timing).install(torch))
     except Exception:

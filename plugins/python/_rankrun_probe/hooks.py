@@ -8,7 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable
 
-    from .stacks import Offer
+    from .stack_dump import Offer
 
 
 class Tripwire:

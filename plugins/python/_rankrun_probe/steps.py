@@ -1,4 +1,4 @@
-"""Count the script's steps, and report them to src/stalls/service.c."""
+"""Count the script's steps, and report them to launcher/services/stalls/service.c."""
 import os
 import sys
 
@@ -34,7 +34,7 @@ class Steps:
         self.steps = self.reported_steps = 0
         self.reported_at = 0.0
         self.meter = self.choose_meter(hooks)
-        self.lookout = imports.load("lookout").Lookout(hooks)
+        self.lookout = imports.load("activity_monitor").Lookout(hooks)
         os.register_at_fork(after_in_child=self.give_up)
 
     def choose_meter(self, hooks: "Hooks") -> "Any":
@@ -47,7 +47,7 @@ class Steps:
                 ("all",) if on_gpu else ("all", "cpu")):
             return None
         clock = clocks.CudaClock(torch.cuda) if on_gpu else clocks.HostClock()
-        return imports.load("meter").Meter(hooks, torch, clock)
+        return imports.load("step_timer").Meter(hooks, torch, clock)
 
     def give_up(self) -> None:
         """The launcher then no longer expects steps."""

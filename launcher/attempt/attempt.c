@@ -1,0 +1,265 @@
+#include "launcher/attempt/attempt.h"
+
+#include <event2/event.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "launcher/attempt/state.h"
+#include "launcher/attempt/worker_spawn.h"
+#include "launcher/common/file_limit.h"
+#include "launcher/containers/apptainer.h"
+#include "src/util/background.h"
+#include "src/util/clock.h"
+#include "src/util/log.h"
+#include "src/util/xalloc.h"
+
+#define LAST_WAIT_MS 1000
+
+static void arm_last_wait(struct attempt *attempt)
+{
+    if (attempt->wait_limit_ms != NEVER)
+        timer_start_at(attempt->last_wait, MAX(attempt->wait_limit_ms,
+                                               clock_now_ms() + LAST_WAIT_MS));
+}
+
+static void keeper_gone_cb(bool done, void *arg)
+{
+    struct attempt *attempt = arg;
+
+    attempt->stage = STAGE_DRAINING;
+    arm_last_wait(attempt);
+    if (!done && attempt->alive > 0)
+        attempt_fail_here(attempt, "the workers' parent process was killed");
+    attempt->alive = 0;
+    timer_start(attempt->step, 0);
+}
+
+static void keeper_started_cb(int reason, void *arg)
+{
+    struct attempt *attempt = arg;
+
+    attempt->stage = reason ? STAGE_DRAINING : STAGE_RUNNING;
+    services_workers_started(attempt->services);
+    timer_start(attempt->step, 0);
+    if (reason) {
+        error_set(&attempt->open_error, "cannot start a process: %s",
+                  strerror(reason));
+        attempt_fail_here(attempt, attempt->open_error.text);
+        return;
+    }
+    attempt->alive = attempt->setup->plan->workers;
+    if (attempt->lease.window_ms)
+        attempt_order(attempt, attempt->lease);
+    if (attempt->paused)
+        attempt_order(attempt, (struct keeper_order){.kind = KEEPER_PAUSE});
+    if (attempt->workspace.output)
+        output_start(attempt->workspace.output);
+}
+
+static void start_workers(struct attempt *attempt)
+{
+    const struct plan *plan = attempt->setup->plan;
+    struct spawn *workers = xcalloc(plan->workers + 1, sizeof(*workers));
+    struct worker_network network = {attempt->master_addr,
+                                     attempt->gloo_interface};
+
+    for (int i = 0; i < plan->workers; i++) {
+        workers[i] = worker_spawn_build(attempt->setup, &attempt->ordered.order,
+                                        i, &attempt->workspace, &network);
+        services_amend_worker(attempt->services, i, &workers[i]);
+        apptainer_amend_worker(plan, attempt->workspace.probe_folder,
+                               &workers[i]);
+    }
+    attempt->keeper = keeper_link_create(
+        attempt->base,
+        (struct keeper_link_handlers){keeper_started_cb, attempt_take_news,
+                                      keeper_gone_cb, attempt});
+    keeper_link_start(
+        attempt->keeper, attempt->preloader,
+        (struct keeper_job){
+            workers, plan->workers, plan_number(plan, OPT_SHUTDOWN_TIMEOUT),
+            attempt->workspace.temporary, .argv = plan->around->argv});
+}
+
+static void skip_workers(struct attempt *attempt)
+{
+    attempt->stage = STAGE_DRAINING;
+    if (attempt->open_failed) {
+        attempt_fail_here(attempt, attempt->open_error.text);
+    } else {
+        struct cause cause = cause_of_early_stop(
+            attempt->setup->node, attempt->stop_signal, clock_now_ms());
+
+        attempt_tell_failure(attempt, &cause);
+    }
+}
+
+static void close_job(void *arg)
+{
+    struct attempt *attempt = arg;
+
+    workspace_close(&attempt->workspace);
+}
+
+static void closed_cb(void *arg)
+{
+    struct attempt *attempt = arg;
+
+    if (!attempt->abandoned)
+        attempt->handlers.closed(attempt->stopped_workers, !attempt->stuck,
+                                 attempt->handlers.arg);
+}
+
+static void last_wait_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct attempt *attempt = arg;
+
+    if (attempt->stage == STAGE_RUNNING)
+        return;
+    log_warning("the console or the log folder takes no more, so rankrun does "
+                "not wait for the last output, which may come late or be lost");
+    if (attempt->stage == STAGE_OPENING || attempt->inquests > 0)
+        attempt_fail_here(attempt, "the log folder does not answer");
+    attempt->abandoned = true;
+    attempt->handlers.closed(attempt->stopped_workers, false,
+                             attempt->handlers.arg);
+}
+
+void attempt_limit_wait(struct attempt *attempt, int64_t patience_ms)
+{
+    attempt->wait_limit_ms =
+        MIN(attempt->wait_limit_ms, clock_now_ms() + patience_ms);
+    arm_last_wait(attempt);
+}
+
+static void open_job(void *arg)
+{
+    struct attempt *attempt = arg;
+
+    error_file_remove_old(attempt->setup->plan);
+    attempt->open_failed =
+        workspace_open(&attempt->workspace, attempt->setup, attempt->log_folder,
+                       &attempt->ordered.order, &attempt->open_error) < 0;
+}
+
+static void opened_cb(void *arg)
+{
+    struct attempt *attempt = arg;
+
+    attempt->stage = STAGE_READY;
+    timer_start(attempt->step, 0);
+}
+
+static void advance_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct attempt *attempt = arg;
+
+    if (attempt->abandoned)
+        return;
+    if (attempt->stage == STAGE_NEW) {
+        attempt->stage = STAGE_OPENING;
+        background_run(attempt->base, open_job, opened_cb, attempt);
+    }
+    if (attempt->stage == STAGE_READY &&
+        (attempt->open_failed || attempt->ending))
+        skip_workers(attempt);
+    else if (attempt->stage == STAGE_READY && attempt->may_start &&
+             !attempt->keeper)
+        start_workers(attempt);
+    if (attempt->stage < STAGE_RUNNING || attempt->alive > 0 ||
+        attempt->inquests > 0)
+        return;
+    if (!attempt->exit_told) {
+        attempt->exit_told = true;
+        attempt->handlers.exited(attempt->handlers.arg);
+    }
+    if (attempt->stage == STAGE_DRAINING && attempt->ending) {
+        attempt->stage = STAGE_CLOSING;
+        background_run(attempt->base, close_job, closed_cb, attempt);
+    }
+}
+
+struct attempt *
+attempt_create(struct event_base *base, const struct setup *setup,
+               const char *log_folder, const struct order *order,
+               struct services *services, struct error_records *error_records,
+               struct attempt_handlers handlers)
+{
+    struct attempt *attempt = xcalloc(1, sizeof(*attempt));
+
+    attempt->base = base;
+    attempt->setup = setup;
+    attempt->log_folder = log_folder;
+    attempt->services = services;
+    attempt->error_records = error_records;
+    attempt->handlers = handlers;
+    attempt->stop_ms = attempt->wait_limit_ms = NEVER;
+    attempt->last_wait = xcheck(evtimer_new(base, last_wait_cb, attempt));
+    attempt->stop_signal = SIGTERM;
+    attempt->start_errors = xcalloc(setup->plan->workers + 1, sizeof(int));
+    attempt->step = xcheck(evtimer_new(base, advance_cb, attempt));
+    message_copy(&attempt->ordered,
+                 &(struct message){.type = MESSAGE_ORDER, .order = *order});
+    file_limit_check(setup, &order->placement);
+    timer_start(attempt->step, 0);
+    return attempt;
+}
+
+void attempt_destroy(struct attempt *attempt)
+{
+    event_free(attempt->last_wait);
+    keeper_link_destroy(attempt->keeper);
+    if (attempt->abandoned)
+        return;
+    event_free(attempt->step);
+    message_clear(&attempt->ordered);
+    free(attempt->start_errors);
+    free(attempt->master_addr);
+    free(attempt->gloo_interface);
+    free(attempt);
+}
+
+void attempt_use_preloader(struct attempt *attempt, struct preloader *preloader)
+{
+    attempt->preloader = preloader;
+    /* Its keeper cleans up if we are killed before the attempt has one. */
+    attempt->workspace.within = preloader_folder(preloader);
+}
+
+void attempt_go(struct attempt *attempt, const char *master_addr,
+                const char *gloo_interface)
+{
+    if (attempt->may_start)
+        return;
+    attempt->may_start = true;
+    attempt->master_addr = xstrdup(master_addr);
+    attempt->gloo_interface = xstrdup(gloo_interface);
+    timer_start(attempt->step, 0);
+}
+
+void attempt_order(struct attempt *attempt, struct keeper_order order)
+{
+    if (order.kind == KEEPER_STOP && attempt->stop_ms == NEVER) {
+        attempt->stop_ms = clock_now_ms();
+        attempt->stop_signal = order.signal;
+    }
+    if (order.kind == KEEPER_LEASE)
+        attempt->lease = order;
+    if (order.kind == KEEPER_PAUSE || order.kind == KEEPER_RESUME)
+        attempt->paused = order.kind == KEEPER_PAUSE;
+    attempt->ending |=
+        order.kind == KEEPER_STOP || order.kind == KEEPER_RELEASE;
+    if (attempt->stage == STAGE_RUNNING)
+        keeper_link_order(attempt->keeper, order);
+    if (attempt->stage == STAGE_READY && attempt->ending) {
+        keeper_link_destroy(attempt->keeper);
+        attempt->keeper = NULL;
+    }
+    timer_start(attempt->step, 0);
+}
+
+int attempt_workers_alive(const struct attempt *attempt)
+{
+    return attempt->alive;
+}

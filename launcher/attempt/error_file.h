@@ -1,0 +1,34 @@
+/*
+ * The launcher's own TORCHELASTIC_ERROR_FILE, which tells whoever started it
+ * why the run failed. Only the launcher of the worker that the verdict blames
+ * writes it: nodes may share the path, and the others know only of victims.
+ */
+#ifndef RANKRUN_LAUNCHER_ATTEMPT_ERROR_FILE_H
+#define RANKRUN_LAUNCHER_ATTEMPT_ERROR_FILE_H
+
+#include "src/config/plan.h"
+#include "src/wire/message.h"
+
+/* What this launcher's failed workers wrote in one attempt. Zeroed is empty. */
+struct error_records {
+    int attempt;
+    struct error_record *list;
+};
+
+/* NULL if the launcher has none. */
+const char *error_file_path(const struct plan *plan);
+
+/* Removes what an earlier run has left, as before a requeue. It blocks. */
+void error_file_remove_old(const struct plan *plan);
+
+/* Takes the text, which may be NULL. A new attempt replaces the last one's. */
+void error_records_add(struct error_records *records, int attempt, int rank,
+                       char *text);
+void error_records_clear(struct error_records *records);
+
+/* Does nothing unless the verdict blames one of these workers. It blocks. */
+void error_file_write(const struct plan *plan,
+                      const struct error_records *records,
+                      const struct order *verdict);
+
+#endif

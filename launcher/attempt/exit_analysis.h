@@ -1,0 +1,22 @@
+/* Works out why a worker failed, and how much it is to blame. */
+#ifndef RANKRUN_LAUNCHER_ATTEMPT_EXIT_ANALYSIS_H
+#define RANKRUN_LAUNCHER_ATTEMPT_EXIT_ANALYSIS_H
+
+#include "launcher/attempt/workspace.h"
+#include "launcher/keeper/keeper.h"
+
+struct inquest {
+    const struct setup *setup;
+    const struct workspace *workspace;
+    const struct placement *placement;
+    struct keeper_news exit;
+    int start_error;    /* the errno, if it never ran */
+    int64_t stop_ms;    /* when it was told to stop, or NEVER */
+    struct cause cause; /* the result; owns its texts; on clock_now_ms() */
+    char *error_record; /* the worker's error file, if ours may need it */
+};
+
+/* Reads files, so it blocks. */
+void inquest_hold(struct inquest *inquest);
+
+#endif

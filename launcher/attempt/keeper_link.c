@@ -1,0 +1,126 @@
+#include "launcher/attempt/keeper_link.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "src/util/fd_event.h"
+#include "src/util/proc.h"
+#include "src/util/xalloc.h"
+
+#define SWEEPS_WITHOUT_KEEPER 10
+
+struct keeper_link {
+    struct event_base *base;
+    struct keeper_link_handlers handlers;
+    struct keeper_job job;
+    struct preloader *awaited;
+    pid_t child; /* 0 where the keeper is the preloader's */
+    struct event *readable;
+    bool done;
+};
+
+/*
+ * Its orphans have come to us. What runs in our own session is no worker: it is
+ * rr-output, or belongs to a wrapper, as a tee does.
+ */
+static void sweep_without_keeper(void)
+{
+    for (int sweep = 0, killed = 1; killed && sweep < SWEEPS_WITHOUT_KEEPER;
+         sweep++) {
+        struct descendants found;
+
+        descendants_list(&found);
+        killed = 0;
+        for (size_t i = 0; i < found.count; i++)
+            if (found.items[i].session != getsid(0))
+                killed += kill(found.items[i].pid, SIGKILL) == 0;
+        free(found.items);
+    }
+}
+
+static void readable_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct keeper_link *link = arg;
+    struct keeper_news news;
+    ssize_t got;
+
+    /* ECONNRESET comes first if it exits with an order unread. */
+    while ((got = recv(fd, &news, sizeof(news), MSG_DONTWAIT)) > 0 ||
+           (got < 0 && errno == ECONNRESET)) {
+        if (got > 0 && news.kind == KEEPER_DONE)
+            link->done = true;
+        else if (got > 0)
+            link->handlers.news(&news, link->handlers.arg);
+    }
+    if (got < 0 && errno == EAGAIN)
+        return;
+    watch_close(&link->readable);
+    if (link->child)
+        waitpid(link->child, NULL, 0);
+    if (!link->done)
+        sweep_without_keeper();
+    link->handlers.gone(link->done, link->handlers.arg);
+}
+
+static void forget_workers(struct keeper_job *job)
+{
+    for (int i = 0; job->workers && i < job->count; i++)
+        spawn_clear(&job->workers[i]);
+    free(job->workers);
+    job->workers = NULL;
+}
+
+static void connect_cb(int preloaded, void *arg)
+{
+    struct keeper_link *link = arg;
+    int fd =
+        preloaded >= 0 ? preloaded : keeper_start(&link->job, &link->child);
+    int reason = fd < 0 ? errno : 0;
+
+    link->awaited = NULL;
+    forget_workers(&link->job);
+    if (fd >= 0)
+        link->readable = watch_readable(link->base, fd, readable_cb, link);
+    link->handlers.started(reason, link->handlers.arg);
+}
+
+struct keeper_link *keeper_link_create(struct event_base *base,
+                                       struct keeper_link_handlers handlers)
+{
+    struct keeper_link *link = xcalloc(1, sizeof(*link));
+
+    link->base = base;
+    link->handlers = handlers;
+    return link;
+}
+
+void keeper_link_destroy(struct keeper_link *link)
+{
+    if (!link)
+        return;
+    if (link->awaited)
+        preloader_cancel(link->awaited);
+    forget_workers(&link->job);
+    free(link);
+}
+
+void keeper_link_start(struct keeper_link *link, struct preloader *preloader,
+                       struct keeper_job job)
+{
+    link->job = job;
+    link->awaited = preloader;
+    if (preloader)
+        preloader_fork(preloader, &link->job, connect_cb, link);
+    else
+        connect_cb(-1, link);
+}
+
+void keeper_link_order(struct keeper_link *link, struct keeper_order order)
+{
+    keeper_send(event_get_fd(link->readable), order);
+}

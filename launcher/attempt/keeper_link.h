@@ -1,0 +1,36 @@
+/* The launcher's end of an attempt's keeper. */
+#ifndef RANKRUN_LAUNCHER_ATTEMPT_KEEPER_LINK_H
+#define RANKRUN_LAUNCHER_ATTEMPT_KEEPER_LINK_H
+
+#include "launcher/keeper/keeper.h"
+#include "launcher/preload/preloader.h"
+
+struct keeper_link;
+
+/* None may destroy the link. */
+struct keeper_link_handlers {
+    /* reason is 0, or the errno for which there is no keeper. */
+    void (*started)(int reason, void *arg);
+    void (*news)(const struct keeper_news *news, void *arg);
+    /* Unless it was done, it was killed, and so now is all that it kept. */
+    void (*gone)(bool done, void *arg);
+    void *arg;
+};
+
+struct keeper_link *keeper_link_create(struct event_base *base,
+                                       struct keeper_link_handlers handlers);
+
+/* Accepts NULL. Before started has been called, no worker will start. */
+void keeper_link_destroy(struct keeper_link *link);
+
+/*
+ * Takes over the job's workers, and has the preloader fork them if there is one
+ * that can. started may be called before this returns.
+ */
+void keeper_link_start(struct keeper_link *link, struct preloader *preloader,
+                       struct keeper_job job);
+
+/* Only between started and gone. */
+void keeper_link_order(struct keeper_link *link, struct keeper_order order);
+
+#endif

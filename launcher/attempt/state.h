@@ -1,0 +1,65 @@
+/*
+ * Private to attempt.c, which moves through the stages, and attempt_news.c,
+ * which turns the keeper's news into events and failures.
+ */
+#ifndef RANKRUN_LAUNCHER_ATTEMPT_STATE_H
+#define RANKRUN_LAUNCHER_ATTEMPT_STATE_H
+
+#include "launcher/attempt/attempt.h"
+#include "launcher/attempt/keeper_link.h"
+#include "launcher/attempt/workspace.h"
+
+enum stage {
+    STAGE_NEW,
+    STAGE_OPENING, /* the workspace belongs to a background thread */
+    STAGE_READY,
+    STAGE_RUNNING,
+    STAGE_DRAINING, /* the keeper has gone, or never came */
+    STAGE_CLOSING,  /* as STAGE_OPENING */
+};
+
+struct attempt {
+    struct event_base *base;
+    const struct setup *setup;
+    const char *log_folder;
+    struct message ordered;
+    struct services *services;
+    struct attempt_handlers handlers;
+    enum stage stage;
+    struct event *step; /* runs advance_cb */
+
+    struct workspace workspace;
+    struct error open_error;
+    bool open_failed;
+    bool may_start;
+    char *master_addr;
+    char *gloo_interface;
+
+    struct preloader *preloader; /* or NULL */
+    struct keeper_link *keeper;  /* from the wish to start the workers on */
+    int *start_errors;           /* by worker */
+    int alive;
+    int inquests;
+    struct error_records *error_records; /* the launcher's */
+    bool exit_told;
+
+    int64_t stop_ms;
+    int stop_signal;
+    struct keeper_order lease; /* the last, if its window is not 0 */
+    bool paused;
+    bool ending; /* stopped or released */
+    int stopped_workers;
+    bool stuck;
+
+    struct event *last_wait;
+    int64_t wait_limit_ms;
+    bool abandoned; /* to a thread that may never return */
+};
+
+void attempt_take_news(const struct keeper_news *news, void *arg);
+void attempt_tell_failure(struct attempt *attempt, const struct cause *failure);
+
+/* For faults of our own, which no worker is to blame for. */
+void attempt_fail_here(struct attempt *attempt, const char *reason);
+
+#endif

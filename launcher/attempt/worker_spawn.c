@@ -1,0 +1,40 @@
+#include "launcher/attempt/worker_spawn.h"
+
+#include <stdlib.h>
+
+#include "launcher/common/command.h"
+#include "launcher/common/python_files.h"
+#include "launcher/common/worker_gpus.h"
+
+struct spawn worker_spawn_build(const struct setup *setup,
+                                const struct order *order, int index,
+                                const struct workspace *workspace,
+                                const struct worker_network *network)
+{
+    const struct strv *error_files = &workspace->error_files;
+    const struct plan *plan = setup->plan;
+    struct worker_gpu gpu = worker_gpu_choose(plan, &order->placement, index);
+    /* Under torchrun, --virtual-local-rank changes only the variable. */
+    int argument =
+        plan_on(plan, OPT_VIRTUAL_LOCAL_RANK) ? gpu.device : gpu.local_rank;
+    struct spawn spawn = {
+        .argv = command_build(plan, setup->program, argument),
+        .env = worker_env_build(
+            setup, order, index,
+            error_files->count ? error_files->items[index] : NULL, network),
+        .cpus = setup->cpus ? &setup->cpus[gpu.device % setup->cpu_set_count]
+                            : NULL,
+        .file_limit = &setup->file_limit,
+    };
+
+    free(gpu.visible);
+    if (workspace->probe_folder)
+        probe_enable(&spawn.env, workspace->probe_folder,
+                     workspace->probe_stems.items[index]);
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        spawn.streams[stream] =
+            workspace->output
+                ? output_worker_fd(workspace->output, index, stream)
+                : -1;
+    return spawn;
+}

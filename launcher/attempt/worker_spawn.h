@@ -1,0 +1,14 @@
+/* All that decides how one worker of an attempt starts. */
+#ifndef RANKRUN_LAUNCHER_ATTEMPT_WORKER_SPAWN_H
+#define RANKRUN_LAUNCHER_ATTEMPT_WORKER_SPAWN_H
+
+#include "launcher/attempt/workspace.h"
+#include "launcher/common/spawn.h"
+#include "launcher/common/worker_env.h"
+
+struct spawn worker_spawn_build(const struct setup *setup,
+                                const struct order *order, int index,
+                                const struct workspace *workspace,
+                                const struct worker_network *network);
+
+#endif

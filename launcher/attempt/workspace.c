@@ -1,0 +1,277 @@
+#include "launcher/attempt/workspace.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "launcher/common/tmpdir.h"
+#include "launcher/containers/apptainer.h"
+#include "src/postmortem/postmortem.h"
+#include "src/util/file.h"
+#include "src/util/log.h"
+#include "src/util/random.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
+
+#define RUN_ID_IN_NAME_MAX_BYTES 200
+
+static bool logs_are_off(const struct plan *plan)
+{
+    return text_equal(plan_text(plan, OPT_LOG_DIR), "/dev/null");
+}
+
+static char *make_run_folder(const struct plan *plan, const char *parent)
+{
+    char *id = text_printable(plan_text(plan, OPT_RDZV_ID));
+    char suffix[9];
+
+    text_cut(id, RUN_ID_IN_NAME_MAX_BYTES);
+    for (char *slash = id; (slash = strchr(slash, '/'));)
+        *slash = '_';
+    random_hex(suffix, sizeof(suffix));
+
+    char *path = xasprintf("%s/%s_%s", parent, id, suffix);
+    char *folder = folder_make(parent) == 0 && mkdir(path, S_IRWXU) == 0
+                       ? realpath(path, NULL)
+                       : NULL;
+    free(path);
+    free(id);
+    return folder;
+}
+
+/* Whether some output would exist nowhere but in a file. */
+static bool files_are_wanted(const struct plan *plan)
+{
+    for (int i = 0; i < plan->workers; i++) {
+        int redirected, teed;
+
+        streams_parse(plan_text(plan, OPT_REDIRECTS), plan->first_worker + i,
+                      &redirected);
+        streams_parse(plan_text(plan, OPT_TEE), plan->first_worker + i, &teed);
+        if ((redirected & ~teed) ||
+            (teed && (plan_text(plan, OPT_DUPLICATE_STDOUT_FILTERS) ||
+                      plan_text(plan, OPT_DUPLICATE_STDERR_FILTERS))))
+            return true;
+    }
+    return false;
+}
+
+int log_folder_create(const struct plan *plan, char **folder,
+                      struct error *error)
+{
+    const char *chosen = plan_text(plan, OPT_LOG_DIR);
+
+    *folder = NULL;
+    if (logs_are_off(plan) || (!chosen && !files_are_wanted(plan)))
+        return 0;
+
+    char *parent = chosen ? xstrdup(chosen) : temporary_log_folder(plan);
+    *folder = parent ? make_run_folder(plan, parent) : NULL;
+
+    /* Only a typing error is worth ending a job that may have been requeued. */
+    bool excused = !*folder && (!chosen || errno == ENOSPC || errno == EDQUOT);
+    const char *place = chosen ? chosen : "the temporary directory";
+    if (excused)
+        log_warning("cannot make a log folder in %s: %m; no logs are kept, and "
+                    "redirected streams go to the console",
+                    place);
+    else if (!*folder)
+        error_set(error, "cannot make a log folder in %s: %m; change --log-dir",
+                  place);
+    else if (!chosen)
+        log_info("logs go to %s; --log-dir chooses the place", *folder);
+    free(parent);
+    return *folder || excused ? 0 : -1;
+}
+
+static char *make_prefix(const struct setup *setup, int rank, int local_rank)
+{
+    const struct plan *plan = setup->plan;
+    char *role = text_printable(plan_text(plan, OPT_ROLE));
+    char *hostname = text_printable(plan->around->hostname);
+    struct strv values = {0};
+
+    strv_pushf(&values, "role_name=%s", role);
+    strv_pushf(&values, "local_rank=%d", local_rank);
+    strv_pushf(&values, "rank=%d", rank);
+    strv_pushf(&values, "hostname=%s", hostname);
+
+    char *prefix = text_expand(plan_text(plan, OPT_LOG_LINE_PREFIX_TEMPLATE),
+                               values.items);
+    strv_clear(&values);
+    free(hostname);
+    free(role);
+    return prefix;
+}
+
+static struct output_route route_for(const struct plan *plan, int local_rank)
+{
+    int redirected, teed;
+    bool shown;
+
+    streams_parse(plan_text(plan, OPT_REDIRECTS), local_rank, &redirected);
+    streams_parse(plan_text(plan, OPT_TEE), local_rank, &teed);
+    ranks_parse(plan_text(plan, OPT_LOCAL_RANKS_FILTER), local_rank, &shown);
+    return (struct output_route){
+        .redirect = {redirected & STREAMS_STDOUT, redirected & STREAMS_STDERR},
+        .tee = {teed & STREAMS_STDOUT, teed & STREAMS_STDERR},
+        .muted = !shown,
+    };
+}
+
+/* With a folder for each worker in it. Warns and returns NULL on failure. */
+static char *make_attempt_folder(const char *parent, const struct order *order,
+                                 int workers)
+{
+    char *folder = xasprintf("%s/attempt_%d", parent, order->attempt);
+    int result = folder_make(folder);
+
+    for (int i = 0; i < workers && result == 0; i++) {
+        char *own =
+            xasprintf("%s/%d", folder, order->placement.first_local_rank + i);
+
+        result = folder_make(own);
+        free(own);
+    }
+    if (result == 0)
+        return folder;
+    log_warning(
+        "cannot make the log folder %s: %m; this attempt's logs are not kept, "
+        "and redirected streams go to the console",
+        folder);
+    free(folder);
+    return NULL;
+}
+
+/* Without a folder, only the console gets the workers' lines. */
+static int open_logs(struct workspace *workspace, const struct setup *setup,
+                     const char *folder, const struct placement *placement,
+                     struct error *error)
+{
+    const struct plan *plan = setup->plan;
+    struct output_route *routes = xcalloc(plan->workers + 1, sizeof(*routes));
+    struct strv texts = {0}, filters[STREAM_COUNT] = {{0}};
+
+    for (int i = 0; i < plan->workers; i++) {
+        int local_rank = placement->first_local_rank + i;
+        struct output_route *route = &routes[i];
+
+        *route = route_for(plan, local_rank);
+        /* Without a log folder, the console is all that there is. */
+        for (int stream = 0; stream < STREAM_COUNT; stream++)
+            route->tee[stream] |=
+                route->redirect[stream] && !workspace->logs_stay;
+        route->prefix = strv_take(
+            &texts, make_prefix(setup, placement->first_rank + i, local_rank));
+        workspace->stderr_hidden[i] =
+            route->muted ||
+            (route->redirect[STREAM_STDERR] && !route->tee[STREAM_STDERR]);
+        if (!folder)
+            continue;
+        route->folder = strv_pushf(&texts, "%s/%d", folder, local_rank);
+        strv_pushf(&workspace->error_files, "%s/error.json", route->folder);
+    }
+    filters_parse(plan_text(plan, OPT_DUPLICATE_STDOUT_FILTERS),
+                  &filters[STREAM_STDOUT]);
+    filters_parse(plan_text(plan, OPT_DUPLICATE_STDERR_FILTERS),
+                  &filters[STREAM_STDERR]);
+    workspace->output =
+        output_create(&(struct output_config){routes, plan->workers, folder,
+                                              filters, plan->around->argv},
+                      error);
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        strv_clear(&filters[stream]);
+    strv_clear(&texts);
+    free(routes);
+    return workspace->output ? 0 : -1;
+}
+
+static void install_probe(struct workspace *workspace, const struct plan *plan)
+{
+    workspace->temporary =
+        temporary_probe_folder(plan, workspace->within, apptainer_files(plan));
+    if (!workspace->temporary) {
+        log_warning(
+            "cannot write in any temporary directory: %m; Python workers "
+            "lack the probe and `import rankrun`; set TMPDIR");
+        return;
+    }
+    workspace->probe_folder = workspace->temporary;
+    for (int i = 0; i < plan->workers; i++)
+        strv_pushf(&workspace->probe_stems, "%s/worker%d", workspace->temporary,
+                   i);
+}
+
+int workspace_open(struct workspace *workspace, const struct setup *setup,
+                   const char *log_folder, const struct order *order,
+                   struct error *error)
+{
+    const struct plan *plan = setup->plan;
+
+    workspace->oom_kills = postmortem_count_oom_kills("");
+    workspace->stderr_hidden = xcalloc(plan->workers + 1, sizeof(bool));
+    install_probe(workspace, plan);
+    if (logs_are_off(plan))
+        return 0;
+
+    char *folder = log_folder
+                       ? make_attempt_folder(log_folder, order, plan->workers)
+                       : NULL;
+    workspace->logs_stay = folder != NULL;
+    if (!folder && workspace->temporary &&
+        !temporary_is_last_resort(plan, workspace->temporary))
+        folder =
+            make_attempt_folder(workspace->temporary, order, plan->workers);
+
+    int result = open_logs(workspace, setup, folder, &order->placement, error);
+    free(folder);
+    return result;
+}
+
+char *workspace_keep_stderr(const struct workspace *workspace,
+                            const struct plan *plan, int worker)
+{
+    if (worker >= (int)workspace->error_files.count)
+        return NULL;
+
+    const char *error_file = workspace->error_files.items[worker];
+    char *path =
+        xasprintf("%.*s/stderr.log",
+                  (int)(strrchr(error_file, '/') - error_file), error_file);
+    if (access(path, F_OK) < 0) {
+        free(path);
+        return NULL;
+    }
+    if (workspace->logs_stay)
+        return path;
+
+    /* A link also gets the lines that are still on their way to the file. */
+    char *folder = temporary_log_folder(plan);
+    char *kept = folder ? xasprintf("%s/stderr.log", folder) : NULL;
+    if (kept && link(path, kept) < 0) {
+        rmdir(folder);
+        free(kept);
+        kept = NULL;
+    }
+    free(folder);
+    free(path);
+    return kept;
+}
+
+void workspace_close(struct workspace *workspace)
+{
+    /* First, as the console may stall; again, as NFS keeps open files. */
+    bool remains =
+        workspace->temporary && folder_remove(workspace->temporary) < 0;
+
+    output_destroy(workspace->output);
+    if (remains)
+        folder_remove(workspace->temporary);
+    free(workspace->temporary);
+    free(workspace->stderr_hidden);
+    strv_clear(&workspace->probe_stems);
+    strv_clear(&workspace->error_files);
+    *workspace = (struct workspace){0};
+}

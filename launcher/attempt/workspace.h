@@ -1,0 +1,44 @@
+/* An attempt's folders, files and streams. These calls block. */
+#ifndef RANKRUN_LAUNCHER_ATTEMPT_WORKSPACE_H
+#define RANKRUN_LAUNCHER_ATTEMPT_WORKSPACE_H
+
+#include "launcher/common/node_context.h"
+#include "src/output/output.h"
+#include "src/wire/message.h"
+
+/*
+ * Makes the folder that holds this launcher's logs over all attempts. Sets it
+ * to NULL where no file is to be kept.
+ */
+int log_folder_create(const struct plan *plan, char **folder,
+                      struct error *error);
+
+/* Texts are NULL, and lists empty, for what there is no place for. */
+struct workspace {
+    const char *within; /* if set before opening, temporary goes in there */
+    char *temporary;
+    const char *probe_folder;
+    struct strv probe_stems; /* by worker */
+    struct strv error_files;
+    struct output *output;
+    bool *stderr_hidden;
+    bool logs_stay;
+    long oom_kills; /* before the workers started */
+};
+
+/* Whether it fails or not, the workspace needs workspace_close. */
+int workspace_open(struct workspace *workspace, const struct setup *setup,
+                   const char *log_folder, const struct order *order,
+                   struct error *error);
+
+/*
+ * The path of a worker's stderr.log that outlasts the attempt, even if the
+ * other logs do not. NULL if there is no such file.
+ */
+char *workspace_keep_stderr(const struct workspace *workspace,
+                            const struct plan *plan, int worker);
+
+/* Waits for the workers' last output, and removes the temporary folder. */
+void workspace_close(struct workspace *workspace);
+
+#endif

@@ -1,0 +1,28 @@
+/*
+ * Chooses how this launcher proves itself, and whom it admits if it serves as
+ * the coordinator. docs/security.md has the rules.
+ */
+#ifndef RANKRUN_LAUNCHER_COMMON_AUTHENTICATION_H
+#define RANKRUN_LAUNCHER_COMMON_AUTHENTICATION_H
+
+#include "src/auth/handshake.h"
+#include "src/config/plan.h"
+
+struct authentication {
+    struct applicant applicant;
+    struct gate gate;
+    struct strv texts; /* of those two */
+};
+
+/* It may ask munged, and make the user's key. It always needs the clear. */
+int authentication_choose(struct authentication *auth, const struct plan *plan,
+                          struct error *error);
+
+/* The applicant alone, without a key, for a task that reports its failure. */
+int authentication_choose_for_task(struct authentication *auth,
+                                   const struct plan *plan,
+                                   struct error *error);
+
+void authentication_clear(struct authentication *auth);
+
+#endif

@@ -1,0 +1,32 @@
+/* What a worker runs. */
+#ifndef RANKRUN_LAUNCHER_COMMON_COMMAND_H
+#define RANKRUN_LAUNCHER_COMMON_COMMAND_H
+
+#include "src/config/plan.h"
+
+/* Our own variables, with launch.env over them. */
+struct strv command_base_env(const struct plan *plan);
+
+/* One variable of those, or NULL. */
+const char *command_getenv(const struct plan *plan, const char *name);
+
+bool command_uses_python(const struct plan *plan);
+
+/* The interpreter, and where that choice came from. */
+char *command_find_python(const struct plan *plan, const char **source);
+
+/* The first word of each worker's command. It searches PATH, so it blocks. */
+char *command_find_program(const struct plan *plan);
+
+struct strv command_build(const struct plan *plan, const char *program,
+                          int local_rank);
+
+/* Returns only if the program cannot be run, with the errno. */
+int command_exec(const struct strv *argv, const struct strv *env);
+
+/* For that errno: 126 or 127, and what to tell the user. */
+int command_failure_code(int reason);
+char *command_explain_failure(const struct plan *plan, const char *program,
+                              int reason);
+
+#endif

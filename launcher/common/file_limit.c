@@ -1,0 +1,54 @@
+#include "launcher/common/file_limit.h"
+
+#include "src/util/fd.h"
+#include "src/util/log.h"
+
+#define FOR_THE_LAUNCHER 16
+#define FOR_AN_ATTEMPT 16
+/* A file and both ends of a pipe, for each of two streams. */
+#define FOR_A_WORKERS_LOGS 6
+/* Its probe's connection, and one more for the rankrun module or PMI. */
+#define FOR_A_WORKERS_CALLS 2
+
+int file_limit_for_attempt(const struct plan *plan)
+{
+    bool logs = plan_given(plan, OPT_REDIRECTS) || plan_given(plan, OPT_TEE);
+
+    return FOR_AN_ATTEMPT +
+           plan->workers * (FOR_A_WORKERS_CALLS + logs * FOR_A_WORKERS_LOGS);
+}
+
+static long count_needed(const struct setup *setup,
+                         const struct placement *placement)
+{
+    long needed = FOR_THE_LAUNCHER + file_limit_for_attempt(setup->plan);
+
+    if (placement->first_rank == 0 && setup->serves_store)
+        needed += placement->world_size;
+    if (placement->first_rank == 0 && placement->master_hosts)
+        needed += placement->members;
+    return needed;
+}
+
+void file_limit_check_at_start(const struct setup *setup)
+{
+    int limit = descriptors_limit();
+
+    if (limit < FOR_THE_LAUNCHER + FOR_AN_ATTEMPT)
+        log_warning("the hard limit of open files on %s is only %d; "
+                    "raise it (ulimit -Hn)",
+                    setup->node, limit);
+}
+
+void file_limit_check(const struct setup *setup,
+                      const struct placement *placement)
+{
+    long needed = count_needed(setup, placement);
+    int limit = descriptors_limit();
+
+    if (limit < needed)
+        log_warning("%d ranks can take %ld descriptors on %s, but the hard "
+                    "limit of open files is %d; raise it (ulimit -Hn%s)",
+                    placement->world_size, needed, setup->node, limit,
+                    setup->plan->slurm.id ? ", or slurmd's LimitNOFILE" : "");
+}

@@ -1,0 +1,151 @@
+#include "launcher/common/node_context.h"
+
+#include <libgen.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "launcher/common/command.h"
+#include "launcher/common/worker_gpus.h"
+#include "src/devices/devices.h"
+#include "src/devices/numa.h"
+#include "src/util/clock.h"
+#include "src/util/log.h"
+#include "src/util/parse.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
+
+static int choose_interface(struct setup *setup, struct error *error)
+{
+    const struct setting *choice = &setup->plan->settings[OPT_INTERFACE];
+
+    if (!choice->text || interface_find(choice->text, &setup->interface))
+        return 0;
+    return error_set(error,
+                     "interface is %s (from %s), but %s has none such that is "
+                     "up and has an address",
+                     choice->text, choice->source, setup->node);
+}
+
+static int choose_cpus(struct setup *setup, struct error *error)
+{
+    const struct plan *plan = setup->plan;
+    int needed = worker_gpus_needed(plan);
+
+    if (!plan_given(plan, OPT_NUMA_BINDING) || needed == 0)
+        return 0;
+    setup->cpu_set_count = needed;
+    setup->cpus = xcalloc(needed, sizeof(cpu_set_t));
+    if (numa_choose_cpus(NUMA_NODE + (int)plan_number(plan, OPT_NUMA_BINDING),
+                         "", plan->around->env, needed, setup->cpus,
+                         error) == 0)
+        return 0;
+    return error_set(error, "--numa-binding: %s", error->text);
+}
+
+/* Better now than after a week. */
+static int check_report(const char *path, struct error *error)
+{
+    struct stat status;
+
+    if (!path)
+        return 0;
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return error_set(error, "--report needs a file, but %s is a folder",
+                         path);
+    if (text_after(path, "/dev/") && access(path, W_OK) == 0)
+        return 0;
+
+    char *copy = xstrdup(path);
+    int result = access(dirname(copy), W_OK | X_OK);
+    if (result < 0)
+        error_set(error, "cannot write --report %s: %m", path);
+    free(copy);
+    return result;
+}
+
+/*
+ * There is no warning if the affinity mask has all of the machine's CPUs, since
+ * asking Slurm for more could not help.
+ */
+static void warn_of_few_cpus(const struct setup *setup)
+{
+    const struct plan *plan = setup->plan;
+    const struct setting *setting = &plan->settings[OPT_NPROC_PER_NODE];
+    int workers = plan->workers, allocated;
+
+    if (!plan->slurm.id || plan->slurm.task_id != 0 || setting->number == 1)
+        return;
+
+    int cpus = devices_count_cpus();
+    if (cpus >= sysconf(_SC_NPROCESSORS_ONLN))
+        return;
+    /* Tasks that are not bound share one mask, which holds the allocation. */
+    if (parse_int(env_get(plan->around->env, "SLURM_CPUS_ON_NODE"), 1, INT_MAX,
+                  &allocated) &&
+        allocated == cpus)
+        workers = (int)setting->number;
+    if (workers > cpus)
+        log_warning("%d workers (from %s) share %d CPU%s on %s; raise "
+                    "--cpus-per-task, or give srun --cpu-bind=none",
+                    workers, setting->source, cpus, text_plural(cpus),
+                    setup->node);
+}
+
+static void warn_of_empty_filter(const struct plan *plan)
+{
+    const char *filter = plan_text(plan, OPT_LOCAL_RANKS_FILTER);
+    int workers = (int)plan_number(plan, OPT_NPROC_PER_NODE);
+    bool shown = false;
+
+    for (int rank = 0; rank < workers && !shown; rank++)
+        ranks_parse(filter, rank, &shown);
+    if (!shown && plan->task == 0)
+        log_warning(
+            "--local-ranks-filter %s hides all output: local ranks end at %d",
+            filter, workers - 1);
+}
+
+static void warn_of_missing_features(char *const *env)
+{
+    if (text_equal(env_get(env, "TORCHELASTIC_ENABLE_FILE_TIMER"), "1"))
+        log_warning("TORCHELASTIC_ENABLE_FILE_TIMER has no effect: rankrun "
+                    "enforces no timers that workers set");
+    if (env_get(env, "TORCHELASTIC_HEALTH_CHECK_PORT"))
+        log_warning("TORCHELASTIC_HEALTH_CHECK_PORT has no effect: rankrun "
+                    "serves no health check");
+}
+
+int setup_gather(struct setup *setup, const struct plan *plan,
+                 struct error *error)
+{
+    char *const *env = plan->around->env;
+
+    *setup = (struct setup){.plan = plan, .node = plan_node_name(plan)};
+    setup->serves_store =
+        !plan_on(plan, OPT_NO_STORE) &&
+        (plan->meeting == MEET_STATIC ||
+         !text_equal(env_get(env, "TORCH_DISABLE_SHARE_RDZV_TCP_STORE"), "1"));
+    setup->started_ms = clock_now_ms();
+    getrlimit(RLIMIT_NOFILE, &setup->file_limit);
+    if (choose_interface(setup, error) < 0 ||
+        worker_gpus_check(plan, error) < 0 || choose_cpus(setup, error) < 0 ||
+        check_report(plan_text(plan, OPT_REPORT), error) < 0 ||
+        authentication_choose(&setup->auth, plan, error) < 0)
+        return -1;
+    setup->program = command_find_program(plan);
+    worker_gpus_warn(plan);
+    warn_of_few_cpus(setup);
+    warn_of_empty_filter(plan);
+    warn_of_missing_features(env);
+    return 0;
+}
+
+void setup_clear(struct setup *setup)
+{
+    authentication_clear(&setup->auth);
+    free(setup->program);
+    free(setup->cpus);
+}

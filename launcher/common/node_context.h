@@ -1,0 +1,32 @@
+/*
+ * What a launch needs from this machine, gathered and checked before it starts.
+ */
+#ifndef RANKRUN_LAUNCHER_COMMON_NODE_CONTEXT_H
+#define RANKRUN_LAUNCHER_COMMON_NODE_CONTEXT_H
+
+#include <sched.h>
+#include <sys/resource.h>
+
+#include "launcher/common/authentication.h"
+#include "src/config/plan.h"
+#include "src/net/interface.h"
+
+struct setup {
+    const struct plan *plan;
+    const char *node; /* this node's name, for people */
+    char *program;    /* the first word of each worker's command */
+    struct authentication auth;
+    struct interface interface; /* from --interface; else it has no name */
+    cpu_set_t *cpus;            /* by device index, or NULL */
+    int cpu_set_count;
+    bool serves_store;
+    int64_t started_ms;
+    struct rlimit file_limit; /* as we found it */
+};
+
+/* Prints the warnings. Whether it fails or not, it needs setup_clear. */
+int setup_gather(struct setup *setup, const struct plan *plan,
+                 struct error *error);
+void setup_clear(struct setup *setup);
+
+#endif

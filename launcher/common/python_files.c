@@ -1,0 +1,69 @@
+#include "launcher/common/python_files.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "src/util/file.h"
+#include "src/util/xalloc.h"
+
+static int install_file(const char *folder, const struct embedded_file *file)
+{
+    char *path = xasprintf("%s/%s", folder, file->path);
+    char *parent = xstrdup(path);
+    int result = file_create(path, file->text, strlen(file->text));
+
+    if (result < 0 && errno == ENOENT && folder_make(dirname(parent)) == 0)
+        result = file_create(path, file->text, strlen(file->text));
+
+    int reason = errno;
+    free(parent);
+    free(path);
+    errno = reason;
+    return result;
+}
+
+int probe_install_files(const char *folder, const struct embedded_file *files)
+{
+    /* PYTHONPATH has no way to quote its separator. */
+    if (strchr(folder, ':')) {
+        errno = EINVAL;
+        return -1;
+    }
+    for (const struct embedded_file *file = files; file->path; file++)
+        if (install_file(folder, file) < 0)
+            return -1;
+    return 0;
+}
+
+int probe_install(const char *folder)
+{
+    return probe_install_files(folder, probe_files);
+}
+
+void probe_lead_path(struct strv *env, const char *folder)
+{
+    char *users_path = xstrdup(env_get(env->items, "PYTHONPATH"));
+
+    /* An empty entry would put the working directory on sys.path. */
+    if (users_path && *users_path)
+        env_set(env, "PYTHONPATH", "%s:%s", folder, users_path);
+    else
+        env_set(env, "PYTHONPATH", "%s", folder);
+    if (users_path && !*users_path)
+        env_set(env, "RANKRUN_PROBE_EMPTY_PATH", "1");
+    free(users_path);
+}
+
+void probe_enable(struct strv *env, const char *folder, const char *stem)
+{
+    char *store_port = xstrdup(env_get(env->items, "MASTER_PORT"));
+
+    env_set(env, "RANKRUN_PROBE", "%s", stem);
+    probe_lead_path(env, folder);
+    /* A wrapper script may overwrite MASTER_PORT before Python starts. */
+    if (store_port)
+        env_set(env, "RANKRUN_PROBE_STORE_PORT", "%s", store_port);
+    free(store_port);
+}

@@ -1,0 +1,86 @@
+#include "launcher/common/worker_env.h"
+
+#include <stdlib.h>
+
+#include "launcher/common/command.h"
+#include "launcher/common/worker_gpus.h"
+#include "src/config/env_names.h"
+#include "src/config/spank_handoff.h"
+#include "src/util/log.h"
+
+static void set_default(struct strv *env, const char *name, const char *value)
+{
+    if (!env_get(env->items, name))
+        env_set(env, name, "%s", value);
+}
+
+static void set_ranks(struct strv *env, const struct setup *setup,
+                      const struct placement *placement, int index)
+{
+    struct worker_gpu gpu = worker_gpu_choose(setup->plan, placement, index);
+
+    if (gpu.visible)
+        env_set(env, gpu.variable, "%s", gpu.visible);
+    free(gpu.visible);
+    env_set(env, "LOCAL_RANK", "%d", gpu.local_rank);
+    env_set(env, "LOCAL_WORLD_SIZE", "%d", placement->local_world_size);
+    env_set(env, "RANK", "%d", placement->first_rank + index);
+    env_set(env, "WORLD_SIZE", "%d", placement->world_size);
+    env_set(env, "GROUP_RANK", "%d", placement->group_rank);
+    env_set(env, "GROUP_WORLD_SIZE", "%d", placement->group_world_size);
+    env_set(env, "ROLE_NAME", "%s", plan_text(setup->plan, OPT_ROLE));
+    env_set(env, "ROLE_RANK", "%d", placement->first_role_rank + index);
+    env_set(env, "ROLE_WORLD_SIZE", "%d", placement->role_world_size);
+}
+
+struct strv worker_env_shared(const struct plan *plan, int local_world_size)
+{
+    struct strv list = command_base_env(plan), *env = &list;
+
+    set_default(env, "TORCH_NCCL_ASYNC_ERROR_HANDLING", "1");
+    if (local_world_size > 1)
+        set_default(env, "OMP_NUM_THREADS", "1");
+
+    env_set(env, WORKER_VARIABLE, "%s", plan->worker_mark);
+    /* These belong to this step, not to one that a worker starts. */
+    env_unset(env, STEP_TOKEN_VARIABLE);
+    env_unset(env, STEP_ADDRESS_VARIABLE);
+    env_unset(env, SRUN_CALLED_VARIABLE);
+    env_unset(env, STEP_END_TIME_VARIABLE);
+    env_unset(env, PARENT_PORT_VARIABLE);
+    env_unset(env, PARENT_TOKEN_VARIABLE);
+    wrapped_hide_variables(env, plan->wrapped);
+    return list;
+}
+
+struct strv worker_env_build(const struct setup *setup,
+                             const struct order *order, int index,
+                             const char *error_file,
+                             const struct worker_network *network)
+{
+    const struct plan *plan = setup->plan;
+    struct strv list =
+                    worker_env_shared(plan, order->placement.local_world_size),
+                *env = &list;
+
+    if (index == 0 && order->placement.local_world_size > 1 &&
+        !command_getenv(plan, "OMP_NUM_THREADS"))
+        log_debug("OMP_NUM_THREADS is unset, so each worker gets 1");
+    set_ranks(env, setup, &order->placement, index);
+    env_set(env, "MASTER_ADDR", "%s", network->master_addr);
+    env_set(env, "MASTER_PORT", "%d", order->store_port);
+    env_set(env, "TORCHELASTIC_RUN_ID", "%s", plan_text(plan, OPT_RDZV_ID));
+    env_set(env, "TORCHELASTIC_RESTART_COUNT", "%d", order->attempt);
+    env_set(env, "TORCHELASTIC_MAX_RESTARTS", "%d", order->max_restarts);
+    env_set(env, "TORCHELASTIC_USE_AGENT_STORE", "%s",
+            setup->serves_store ? "True" : "False");
+    env_set(env, "TORCHELASTIC_ERROR_FILE", "%s", error_file ? error_file : "");
+    env_set(env, "TORCHELASTIC_SIGNALS_TO_HANDLE", "%s",
+            plan_text(plan, OPT_SIGNALS_TO_HANDLE));
+    if (network->gloo_interface)
+        set_default(env, "GLOO_SOCKET_IFNAME", network->gloo_interface);
+    /* Python still gets the rankrun module, and XGBoost its tracker. */
+    if (plan_on(plan, OPT_NO_PROBE))
+        env_set(env, "RANKRUN_PROBE_OFF", "1");
+    return list;
+}

@@ -1,0 +1,57 @@
+/*
+ * Apptainer's own process passes each signal on to the container's command,
+ * under --pid through an init process that does the same. All of them share a
+ * process group, so a signal to the group would reach the command two or three
+ * times. We therefore leave out the children of these two. That also spares the
+ * FUSE programs that serve the image while the command saves its state.
+ */
+#include "launcher/containers/apptainer_signal.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+#include "src/util/file.h"
+#include "src/util/proc.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
+
+#define COMMAND_LINE_MAX_BYTES 4096
+
+static bool is_runtime(pid_t pid)
+{
+    char *path = xasprintf("/proc/%d/cmdline", pid);
+    char *title = file_read(path, COMMAND_LINE_MAX_BYTES, NULL);
+    bool found = title && (text_after(title, "Apptainer runtime parent") ||
+                           text_after(title, "Singularity runtime parent"));
+
+    free(title);
+    free(path);
+    return found;
+}
+
+static bool is_init_of(pid_t worker, const struct process *process)
+{
+    return process->parent == worker && (text_equal(process->name, "appinit") ||
+                                         text_equal(process->name, "sinit"));
+}
+
+bool apptainer_signal_group(pid_t worker, int signal)
+{
+    struct descendants found;
+    pid_t init = worker;
+
+    if (!is_runtime(worker) || !descendants_list(&found))
+        return false;
+    for (size_t i = 0; i < found.count; i++)
+        if (is_init_of(worker, &found.items[i]))
+            init = found.items[i].pid;
+    for (size_t i = 0; i < found.count; i++) {
+        const struct process *process = &found.items[i];
+
+        if (process->group == worker && process->parent != worker &&
+            process->parent != init)
+            kill(process->pid, signal);
+    }
+    free(found.items);
+    return true;
+}

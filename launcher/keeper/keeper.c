@@ -1,0 +1,388 @@
+#include "launcher/keeper/keeper.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "launcher/common/command.h"
+#include "launcher/containers/apptainer_signal.h"
+#include "src/util/clock.h"
+#include "src/util/fd.h"
+#include "src/util/file.h"
+#include "src/util/proc.h"
+#include "src/util/xalloc.h"
+
+#define WITNESS_VALID_MS 5000
+#define KILL_REPEAT_MS 50
+/* Tearing down a large GPU process can take several seconds. */
+#define KILL_PATIENCE_MS 10000
+#define SLEEP_MAX_MS 250
+
+struct worker {
+    pid_t pid;
+    bool alive;
+    bool signalled; /* its group has had the stop signal */
+};
+
+struct keeper {
+    const struct keeper_job *job;
+    struct worker *workers;
+    int alive;
+    int socket, signals;
+    int64_t witnessed_ms[NSIG]; /* 0 if not seen */
+    int64_t pass_on_ms[NSIG];   /* 0 if not due */
+
+    int stop_signal;
+    int64_t stop_due_ms;
+    bool stop_delivered;
+    bool stop_witnessed;
+    bool strays_signalled;
+    int64_t kill_due_ms;
+    int64_t give_up_ms; /* NEVER until the killing begins */
+    int64_t lease_due_ms;
+
+    int64_t read_ms; /* the last reading of the clock */
+    int sleep_ms;    /* what it has meant to sleep since */
+
+    bool paused;
+    bool orphaned;
+};
+
+static void tell(const struct keeper *keeper, struct keeper_news news)
+{
+    news.at_ms = clock_now_ms();
+    send(keeper->socket, &news, sizeof(news), MSG_NOSIGNAL);
+}
+
+/* A new worker may not have made its group yet. */
+static void signal_group(pid_t worker, int signal)
+{
+    if (kill(-worker, signal) < 0)
+        kill(worker, signal);
+}
+
+static void signal_groups(struct keeper *keeper, int signal)
+{
+    for (int i = 0; i < keeper->job->count; i++)
+        if (keeper->workers[i].alive)
+            signal_group(keeper->workers[i].pid, signal);
+}
+
+static int worker_of(const struct keeper *keeper, pid_t pid)
+{
+    for (int i = 0; i < keeper->job->count; i++)
+        if (keeper->workers[i].pid == pid)
+            return i;
+    return -1;
+}
+
+static void note_exit(struct keeper *keeper, int index, int status)
+{
+    keeper->workers[index].alive = false;
+    keeper->alive--;
+    tell(keeper,
+         (struct keeper_news){KEEPER_EXITED, index, keeper->workers[index].pid,
+                              status, .after_stop = keeper->stop_signal != 0,
+                              .killed = keeper->give_up_ms != NEVER});
+}
+
+/* Returns whether any child is left. */
+static bool reap(struct keeper *keeper)
+{
+    int status;
+    pid_t pid;
+
+    while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
+        int index = worker_of(keeper, pid);
+
+        if (index >= 0 && keeper->workers[index].alive)
+            note_exit(keeper, index, status);
+    }
+    return pid == 0;
+}
+
+static void read_signals(struct keeper *keeper)
+{
+    struct signalfd_siginfo info;
+
+    while (read(keeper->signals, &info, sizeof(info)) == sizeof(info))
+        keeper->witnessed_ms[info.ssi_signo] = clock_now_ms();
+}
+
+/* One sighting stands for one signal. */
+static bool take_witness(struct keeper *keeper, int signal, int64_t now_ms)
+{
+    int64_t seen_ms = keeper->witnessed_ms[signal];
+
+    keeper->witnessed_ms[signal] = 0;
+    return seen_ms && now_ms - seen_ms <= WITNESS_VALID_MS;
+}
+
+static void pass_on(struct keeper *keeper, int signal, int64_t now_ms,
+                    bool hurry)
+{
+    if (!keeper->pass_on_ms[signal])
+        return;
+    if (!take_witness(keeper, signal, now_ms)) {
+        if (!hurry && now_ms < keeper->pass_on_ms[signal])
+            return;
+        for (int i = 0; i < keeper->job->count; i++)
+            if (keeper->workers[i].alive)
+                kill(keeper->workers[i].pid, signal);
+    }
+    keeper->pass_on_ms[signal] = 0;
+}
+
+static void deliver_stop(struct keeper *keeper, int64_t now_ms)
+{
+    keeper->stop_witnessed = take_witness(keeper, keeper->stop_signal, now_ms);
+    if (!keeper->stop_witnessed && now_ms < keeper->stop_due_ms)
+        return;
+    keeper->stop_delivered = true;
+    keeper->kill_due_ms =
+        MIN(keeper->kill_due_ms, now_ms + keeper->job->grace_ms);
+    if (keeper->stop_witnessed)
+        return;
+    for (int i = 0; i < keeper->job->count; i++) {
+        struct worker *worker = &keeper->workers[i];
+
+        worker->signalled = worker->alive;
+        if (worker->alive &&
+            !apptainer_signal_group(worker->pid, keeper->stop_signal))
+            signal_group(worker->pid, keeper->stop_signal);
+    }
+    signal_groups(keeper, SIGCONT);
+}
+
+/* A child that is already saving its work must not get a second signal. */
+static bool is_heeding_stop(const struct keeper *keeper,
+                            const struct process *process)
+{
+    int leader = worker_of(keeper, process->group);
+    bool has_had_it = keeper->stop_witnessed ||
+                      (leader >= 0 && keeper->workers[leader].signalled);
+
+    return has_had_it && (keeper->stop_signal == SIGTERM ||
+                          (process->caught >> (keeper->stop_signal - 1) & 1));
+}
+
+static void signal_strays(struct keeper *keeper, int signal)
+{
+    struct descendants found;
+
+    if (!descendants_list(&found))
+        for (int i = 0; i < keeper->job->count; i++)
+            if (keeper->workers[i].pid > 0)
+                kill(-keeper->workers[i].pid, signal);
+    for (size_t i = 0; i < found.count; i++)
+        if (signal == SIGKILL || !is_heeding_stop(keeper, &found.items[i]))
+            kill(found.items[i].pid, signal);
+    free(found.items);
+}
+
+__attribute__((noreturn)) static void finish(struct keeper *keeper)
+{
+    if (keeper->orphaned && keeper->job->temporary_folder)
+        folder_remove(keeper->job->temporary_folder);
+    tell(keeper, (struct keeper_news){.kind = KEEPER_DONE});
+    _exit(EXIT_SUCCESS);
+}
+
+__attribute__((noreturn)) static void give_up(struct keeper *keeper)
+{
+    struct descendants found;
+
+    if (!descendants_list(&found))
+        tell(keeper, (struct keeper_news){KEEPER_STUCK, .worker = -1});
+    for (size_t i = 0; i < found.count; i++) {
+        pid_t pid = found.items[i].pid;
+        struct keeper_news news = {KEEPER_STUCK, worker_of(keeper, pid),
+                                   .pid = pid};
+
+        memcpy(news.name, found.items[i].name, sizeof(news.name));
+        tell(keeper, news);
+    }
+    for (int i = 0; i < keeper->job->count; i++)
+        if (keeper->workers[i].alive)
+            note_exit(keeper, i, W_EXITCODE(0, SIGKILL));
+    finish(keeper);
+}
+
+/* Returns when it next needs a turn. */
+static int64_t advance_stop(struct keeper *keeper, int64_t now_ms)
+{
+    if (!keeper->stop_delivered)
+        deliver_stop(keeper, now_ms);
+    if (now_ms >= keeper->give_up_ms)
+        give_up(keeper);
+    if (now_ms >= keeper->kill_due_ms) {
+        keeper->give_up_ms = MIN(keeper->give_up_ms, now_ms + KILL_PATIENCE_MS);
+        signal_groups(keeper, SIGKILL);
+        signal_strays(keeper, SIGKILL);
+        return now_ms + KILL_REPEAT_MS;
+    }
+    if (!keeper->stop_delivered)
+        return keeper->stop_due_ms;
+    if (keeper->alive == 0 && !keeper->strays_signalled) {
+        keeper->strays_signalled = true;
+        signal_strays(keeper, SIGTERM);
+    }
+    return keeper->kill_due_ms;
+}
+
+/*
+ * Time spent suspended is no part of the grace, or of the lease. It can fall
+ * between any two readings, since a worker's own stop wakes us.
+ */
+static int64_t read_clock(struct keeper *keeper)
+{
+    int64_t now_ms = clock_now_ms();
+    int64_t late_ms = now_ms - keeper->read_ms - keeper->sleep_ms;
+
+    if (late_ms > SLEEP_MAX_MS && keeper->kill_due_ms != NEVER)
+        keeper->kill_due_ms += late_ms;
+    if (late_ms > SLEEP_MAX_MS && keeper->lease_due_ms != NEVER)
+        keeper->lease_due_ms += late_ms + keeper->sleep_ms;
+    keeper->read_ms = now_ms;
+    keeper->sleep_ms = 0;
+    return now_ms;
+}
+
+static void obey(struct keeper *keeper, const struct keeper_order *order)
+{
+    int64_t now_ms = read_clock(keeper);
+
+    switch (order->kind) {
+    case KEEPER_PASS_ON:
+        pass_on(keeper, order->signal, now_ms, true);
+        keeper->pass_on_ms[order->signal] = now_ms + order->window_ms;
+        break;
+    case KEEPER_PAUSE:
+        /* A group in a session of its own ignores TSTP. */
+        signal_groups(keeper, SIGSTOP);
+        keeper->paused = true;
+        keeper->lease_due_ms = NEVER;
+        break;
+    case KEEPER_LEASE:
+        /* The launcher is about to be stopped, and could not renew this one. */
+        if (!keeper->paused)
+            keeper->lease_due_ms = now_ms + order->window_ms;
+        break;
+    case KEEPER_RESUME:
+        keeper->paused = false;
+        signal_groups(keeper, SIGCONT);
+        break;
+    case KEEPER_STOP:
+        if (!keeper->stop_signal) {
+            keeper->stop_signal = order->signal;
+            keeper->stop_due_ms = now_ms + order->window_ms;
+        }
+        break;
+    case KEEPER_KILL:
+        keeper->stop_signal = SIGKILL;
+        keeper->stop_delivered = true;
+        keeper->kill_due_ms = now_ms;
+        break;
+    case KEEPER_RELEASE:
+        finish(keeper);
+    }
+}
+
+static void read_orders(struct keeper *keeper)
+{
+    struct keeper_order order;
+    ssize_t got;
+
+    while ((got = recv(keeper->socket, &order, sizeof(order), MSG_DONTWAIT)) >
+           0)
+        obey(keeper, &order);
+    if (got == 0 || errno != EAGAIN) {
+        keeper->orphaned = true;
+        obey(keeper, &(struct keeper_order){keeper->job->gentle ? KEEPER_STOP
+                                                                : KEEPER_KILL,
+                                            .signal = SIGTERM});
+    }
+}
+
+static void wait_until(struct keeper *keeper, int64_t due_ms)
+{
+    struct pollfd sources[] = {{.fd = keeper->signals, .events = POLLIN},
+                               {.fd = keeper->socket, .events = POLLIN}};
+    int sleep_ms = (int)MAX(MIN(due_ms - read_clock(keeper), SLEEP_MAX_MS), 0);
+
+    keeper->sleep_ms = sleep_ms;
+    poll(sources, keeper->orphaned ? 1 : 2, due_ms == NEVER ? -1 : sleep_ms);
+}
+
+__attribute__((noreturn)) static void watch(struct keeper *keeper)
+{
+    for (;;) {
+        int64_t due_ms = NEVER;
+
+        /* Exits first: one that came before an order did not follow from it. */
+        read_signals(keeper);
+        bool has_children = reap(keeper);
+        if (!keeper->orphaned)
+            read_orders(keeper);
+
+        int64_t now_ms = read_clock(keeper);
+        if (now_ms >= keeper->lease_due_ms)
+            obey(keeper, &(struct keeper_order){.kind = KEEPER_KILL});
+        else
+            due_ms = keeper->lease_due_ms;
+        for (int signal = 1; signal < NSIG; signal++) {
+            pass_on(keeper, signal, now_ms, false);
+            if (keeper->pass_on_ms[signal])
+                due_ms = MIN(due_ms, keeper->pass_on_ms[signal]);
+        }
+        if (keeper->stop_signal && !has_children)
+            finish(keeper);
+        if (keeper->stop_signal) {
+            int64_t stop_ms = advance_stop(keeper, now_ms);
+
+            due_ms = MIN(due_ms, stop_ms);
+        }
+        wait_until(keeper, due_ms);
+    }
+}
+
+static void take_worker(struct keeper *keeper, int index, pid_t pid)
+{
+    keeper->workers[index] = (struct worker){MAX(pid, -1), .alive = true};
+    keeper->alive++;
+    if (pid > 0) {
+        tell(keeper, (struct keeper_news){KEEPER_STARTED, index, .pid = pid});
+        return;
+    }
+    tell(keeper,
+         (struct keeper_news){KEEPER_CANNOT_START, index, .value = -pid});
+    note_exit(keeper, index, W_EXITCODE(command_failure_code(-pid), 0));
+}
+
+void keeper_watch(const struct keeper_job *job, int socket, const pid_t *pids)
+{
+    struct keeper keeper = {.job = job,
+                            .socket = socket,
+                            .kill_due_ms = NEVER,
+                            .give_up_ms = NEVER,
+                            .lease_due_ms = NEVER};
+    sigset_t all;
+
+    descriptors_close_except(&socket, 1);
+    /* A signal from before this point may have missed some workers. */
+    sigfillset(&all);
+    keeper.signals = signalfd(-1, &all, SFD_NONBLOCK);
+    read_signals(&keeper);
+    memset(keeper.witnessed_ms, 0, sizeof(keeper.witnessed_ms));
+
+    keeper.workers = xcalloc(job->count + 1, sizeof(struct worker));
+    for (int i = 0; i < job->count; i++)
+        take_worker(&keeper, i, pids[i]);
+    watch(&keeper);
+}

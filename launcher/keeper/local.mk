@@ -1,0 +1,4 @@
+rankrun_SOURCES += \
+	launcher/keeper/keeper.c launcher/keeper/keeper.h \
+	launcher/keeper/spawn_workers.c launcher/keeper/spawn_workers.h \
+	launcher/keeper/start.c

@@ -1,0 +1,124 @@
+/* The two ways in which a process becomes a keeper. */
+#include "launcher/keeper/keeper.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "launcher/keeper/spawn_workers.h"
+#include "src/config/options.h"
+#include "src/util/exit_codes.h"
+#include "src/util/fd.h"
+#include "src/util/file.h"
+#include "src/util/parse.h"
+#include "src/util/process_name.h"
+#include "src/util/xalloc.h"
+
+/* What a keeper that was not forked from the launcher has yet to learn. */
+struct terms {
+    int64_t grace_ms;
+    char temporary_folder[PATH_MAX];
+};
+
+static void keep_only_our_descriptors(const struct keeper_job *job, int socket)
+{
+    int *keep = xcalloc((STREAM_COUNT + 1) * job->count + 1, sizeof(int));
+    size_t count = 0;
+
+    keep[count++] = socket;
+    for (int i = 0; i < job->count; i++) {
+        keep[count++] = job->workers[i].descriptor;
+        for (int stream = 0; stream < STREAM_COUNT; stream++)
+            keep[count++] = job->workers[i].streams[stream];
+    }
+    descriptors_close_except(keep, count);
+    free(keep);
+}
+
+static void take_office(char *const *argv)
+{
+    sigset_t all;
+
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    setsid();
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    process_name_set(KEEPER_NAME, argv);
+}
+
+/* The launcher has threads, so nothing here may log or use its event loop. */
+__attribute__((noreturn)) static void start_afresh(const struct keeper_job *job,
+                                                   int socket)
+{
+    take_office(job->argv);
+    keep_only_our_descriptors(job, socket);
+    keeper_watch(job, socket, keeper_spawn_workers(job, socket));
+}
+
+int keeper_start(const struct keeper_job *job, pid_t *pid)
+{
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return -1;
+    *pid = fork();
+    if (*pid == 0)
+        start_afresh(job, ends[1]);
+
+    int reason = errno;
+    close(ends[1]);
+    if (*pid > 0)
+        return ends[0];
+    close(ends[0]);
+    errno = reason;
+    return -1;
+}
+
+void keeper_send(int socket, struct keeper_order order)
+{
+    send(socket, &order, sizeof(order), MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+int keeper_adopt(int argc, char **argv)
+{
+    struct keeper_news ready = {.kind = KEEPER_READY};
+    struct keeper_job job = {.count = argc - 3};
+    pid_t pids[MAX_WORKERS_PER_NODE];
+    struct terms terms;
+    int socket, gate;
+
+    if (job.count < 1 || job.count > MAX_WORKERS_PER_NODE ||
+        !parse_int(argv[1], 0, INT_MAX, &socket) ||
+        !parse_int(argv[2], 0, INT_MAX, &gate))
+        return EXIT_USAGE;
+    for (int i = 0; i < job.count; i++)
+        if (!parse_int(argv[3 + i], 2, INT_MAX, &pids[i]))
+            return EXIT_USAGE;
+    take_office(argv);
+    if (send(socket, &ready, sizeof(ready), MSG_NOSIGNAL) < 0 ||
+        recv(socket, &terms, sizeof(terms), 0) != sizeof(terms))
+        return EXIT_FAILURE;
+    job.grace_ms = terms.grace_ms;
+    if (*terms.temporary_folder)
+        job.temporary_folder = terms.temporary_folder;
+    /* Each worker waits for a byte. */
+    file_write_all(gate, pids, job.count);
+    keeper_watch(&job, socket, pids);
+}
+
+bool keeper_accept(int socket, const struct keeper_job *job)
+{
+    struct terms terms = {.grace_ms = job->grace_ms};
+    struct keeper_news news;
+
+    if (job->temporary_folder)
+        snprintf(terms.temporary_folder, PATH_MAX, "%s", job->temporary_folder);
+    return recv(socket, &news, sizeof(news), MSG_DONTWAIT) == sizeof(news) &&
+           news.kind == KEEPER_READY &&
+           send(socket, &terms, sizeof(terms), MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
+}

@@ -1,0 +1,138 @@
+#include "launcher/rendezvous/join_request.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "launcher/common/worker_gpus.h"
+#include "launcher/services/shards/job.h"
+#include "src/net/endpoint.h"
+#include "src/slurm/hostlist.h"
+#include "src/util/random.h"
+#include "src/util/xalloc.h"
+
+#define ID_SIZE 33
+#define LAST_CALL_MS 30000
+#define SHORT_TIMEOUT_MS 30000
+#define SCRIPT_MAX_BYTES 200
+#define LIST_MAX_BYTES 32768
+
+/* Sorted as text, these keys put the nodes in order. */
+static char *node_key(const struct plan *plan, const char *id)
+{
+    const struct slurm_job *job = &plan->slurm;
+    const char *name = plan_text(plan, OPT_LOCAL_ADDR);
+
+    if (plan->node_rank >= 0)
+        return xasprintf("%08d", plan->node_rank);
+    /* Steps go by their first nodes, since their ids depend on timing. */
+    if (plan->slurm_order >= 0 || plan->tasks > 1)
+        return xasprintf("%s %s.%s %08d",
+                         job->node_names.count ? job->node_names.items[0] : "",
+                         job->id, job->step_id ? job->step_id : "",
+                         plan->slurm_order >= 0 ? plan->slurm_order
+                                                : job->node_id);
+    return xasprintf("%s %010d %s", name ? name : plan->around->hostname,
+                     getpid(), id);
+}
+
+static const char *advertised_address(const struct setup *setup,
+                                      struct strv *texts)
+{
+    const char *name = plan_text(setup->plan, OPT_LOCAL_ADDR);
+
+    if (name)
+        return strv_push(texts, endpoint_of_host(name).host);
+    if (*setup->interface.name)
+        return strv_push(texts, address_label(&setup->interface.address).text);
+    return NULL;
+}
+
+static const char *if_short(struct strv *texts, char *list)
+{
+    return strlen(strv_take(texts, list)) <= LIST_MAX_BYTES ? list : NULL;
+}
+
+static const char *own_addresses(const struct plan *plan, struct strv *texts)
+{
+    struct strv addresses = {0};
+
+    if (plan->meeting != MEET_ALONE)
+        interface_list_addresses(&addresses);
+
+    const char *list = if_short(texts, strv_join(&addresses, ","));
+    strv_clear(&addresses);
+    return list;
+}
+
+static int64_t short_timeout_ms(const struct plan *plan)
+{
+    const struct setting *timeout = &plan->settings[OPT_NODE_TIMEOUT];
+
+    return plan_is_flexible(plan) && timeout->origin == ORIGIN_DEFAULT
+               ? SHORT_TIMEOUT_MS
+               : timeout->number;
+}
+
+static struct job_kind kind_of(const struct plan *plan)
+{
+    const struct shard_job *shards = shard_job_get();
+
+    return (struct job_kind){
+        .stated = true,
+        .pmi = plan_on(plan, OPT_PMI),
+        .xgboost =
+            plan_on(plan, OPT_XGBOOST) ? plan_text(plan, OPT_XGBOOST) : NULL,
+        .shard_dir = shards ? shards->folder : NULL,
+        .shard_dir_stamp = shards ? shards->folder_stamp : NULL,
+    };
+}
+
+struct join introduction_build(const struct setup *setup, struct strv *texts)
+{
+    const struct plan *plan = setup->plan;
+    bool names_nodes =
+        plan->meeting == MEET_SLURM && plan->hosting == HOST_ALWAYS;
+    const struct shard_job *shards = shard_job_get();
+    char id[ID_SIZE];
+
+    random_hex(id, sizeof(id));
+    return (struct join){
+        .id = strv_push(texts, id),
+        .node = setup->node,
+        .node_key = strv_take(texts, node_key(plan, id)),
+        .run_id = plan_text(plan, OPT_RDZV_ID),
+        .role = plan_text(plan, OPT_ROLE),
+        .script = strv_take(texts, xstrndup(basename(plan->command.items[0]),
+                                            SCRIPT_MAX_BYTES)),
+        .node_list =
+            names_nodes
+                ? if_short(texts, hostlist_fold(&plan->slurm.node_names))
+                : NULL,
+        .addresses = own_addresses(plan, texts),
+        .advertised = advertised_address(setup, texts),
+        .node_rank = plan->node_rank,
+        .task = plan->task,
+        .tasks = plan->tasks,
+        .rank_order = plan->slurm.is_arbitrary && plan->spans_step &&
+                              !plan_given(plan, OPT_NODE_RANK)
+                          ? plan->slurm.task_id + 1
+                          : 0,
+        .workers = plan->workers,
+        .gpus = worker_gpus_request(plan, texts),
+        .min_nodes = plan->min_nodes,
+        .max_nodes = plan->max_nodes,
+        /* With shards, each has that many, and the run has none. */
+        .max_restarts = shards ? 0 : (int)plan_number(plan, OPT_MAX_RESTARTS),
+        .join_timeout_ms = plan_number(plan, OPT_JOIN_TIMEOUT),
+        .last_call_ms = plan->rdzv.last_call_ms == RDZV_UNSET
+                            ? LAST_CALL_MS
+                            : plan->rdzv.last_call_ms,
+        .node_timeout_ms = plan_number(plan, OPT_NODE_TIMEOUT),
+        .short_timeout_ms = short_timeout_ms(plan),
+        .spares = plan->spares,
+        .shards = shards ? shards->description : NULL,
+        .kind = kind_of(plan),
+        .default_id = plan->settings[OPT_RDZV_ID].origin == ORIGIN_DEFAULT,
+    };
+}

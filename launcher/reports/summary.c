@@ -1,0 +1,175 @@
+#include "launcher/reports/summary.h"
+
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "launcher/rendezvous/master_addr.h"
+#include "src/net/endpoint.h"
+#include "src/util/file.h"
+#include "src/util/log.h"
+#include "src/util/parse.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
+#include "src/wire/json_text.h"
+
+#define REPORT_VERSION 1
+#define MESSAGE_MAX_LINES 8
+
+static void print_layout(FILE *out, const struct plan *plan,
+                         const struct placement *placement)
+{
+    const struct setting *workers = &plan->settings[OPT_NPROC_PER_NODE];
+    bool several = placement->group_world_size > 1;
+    bool sourced = workers->origin != ORIGIN_DEFAULT;
+
+    if (!several && !sourced)
+        return;
+    fputs(" (", out);
+    if (placement->fewest_workers != placement->most_workers)
+        fprintf(out, "%d to ", placement->fewest_workers);
+    if (several)
+        fprintf(out, "%d each%s", placement->most_workers, sourced ? ", " : "");
+    if (sourced)
+        fprintf(out, "from %s", workers->source);
+    fputs(")", out);
+}
+
+void verdict_print_start(const struct setup *setup, const struct order *order,
+                         enum rule rule)
+{
+    const struct plan *plan = setup->plan;
+    const struct placement *placement = &order->placement;
+    struct text line;
+
+    if (!plan_speaks_for_run(plan, placement->index))
+        return;
+    text_open(&line);
+    fprintf(line.stream, "%d rank%s on %d node%s", placement->world_size,
+            text_plural(placement->world_size), placement->group_world_size,
+            text_plural(placement->group_world_size));
+    print_layout(line.stream, plan, placement);
+    fprintf(line.stream, ", master %s%s",
+            endpoint_label(master_addr_presumed(plan, order), order->store_port)
+                .text,
+            rule == RULE_NONE   ? ", unauthenticated"
+            : rule == RULE_STEP ? ", unauthenticated: with no token and no "
+                                  "MUNGE, each of the step's tasks is "
+                                  "admitted once"
+                                : "");
+    log_info("%s", text_close(&line));
+    free(line.bytes);
+}
+
+static void print_indented(const char *lead, const char *text, int max_lines)
+{
+    for (int shown = 0; *text && shown < max_lines; shown++) {
+        int length = (int)strcspn(text, "\n");
+
+        log_error("  %s%.*s", shown == 0 ? lead : "", length, text);
+        text += length + (text[length] == '\n');
+    }
+}
+
+void verdict_print_lines(const char *text)
+{
+    print_indented("", text, INT32_MAX);
+}
+
+void verdict_print_cause(const struct cause *cause)
+{
+    char *headline = cause_headline(cause);
+    char *place = cause->file ? xasprintf("%s:%d: ", cause->file, cause->line)
+                              : xstrdup("");
+
+    log_error("%s", headline);
+    if (cause->rank != NO_RANK && cause->kind != CAUSE_HANG &&
+        (cause->message || cause->file))
+        print_indented(place,
+                       cause->message ? cause->message : "Python was here",
+                       MESSAGE_MAX_LINES);
+    if (cause->traceback)
+        verdict_print_lines(cause->traceback);
+    if (cause->blame == BLAME_COLLATERAL)
+        log_error("  this only says that a peer went away, so the fault is "
+                  "likely another rank's, which had not yet exited");
+    free(place);
+    free(headline);
+}
+
+void verdict_print(const struct order *verdict)
+{
+    struct cause shown = verdict->cause, *cause = &shown;
+    int stopped = verdict->stopped_workers;
+
+    /* A rank that calls MPI_Abort waits to be stopped with the others. */
+    if (cause->kind == CAUSE_EXIT && cause->rank != NO_RANK)
+        stopped = MIN(stopped, verdict->placement.world_size - 1);
+
+    /* Slurm's signal may reach a worker before it reaches its launcher. */
+    if (verdict->signal && cause->signal == verdict->signal)
+        cause->blame = BLAME_INDUCED;
+
+    if (verdict->signal && cause->kind == CAUSE_NONE)
+        log_info("stopped by %s on %s%s", signal_label(verdict->signal).text,
+                 verdict->signal_node,
+                 verdict->standby ? "" : "; every worker exited 0");
+    else if (verdict->signal)
+        log_error("stopped by %s on %s", signal_label(verdict->signal).text,
+                  verdict->signal_node);
+    if (cause->kind == CAUSE_NONE)
+        return;
+    verdict_print_cause(cause);
+    if (stopped > 0 && !verdict->signal)
+        log_error(
+            "stopped %d %srank%s", stopped,
+            cause->rank == NO_RANK || cause->kind == CAUSE_HANG ? "" : "other ",
+            text_plural(stopped));
+}
+
+static json_t *number_if(bool known, int number)
+{
+    return known ? json_integer(number) : json_null();
+}
+
+json_t *verdict_describe_cause(const struct cause *cause)
+{
+    if (cause->kind == CAUSE_NONE)
+        return json_null();
+
+    char *ending = cause_ending(cause);
+    json_t *object = json_pack(
+        "{ss so so so so so so so}", "kind", cause_kind_name(cause->kind),
+        "rank", number_if(cause->rank != NO_RANK, cause->rank), "node",
+        json_text(cause->node), "message",
+        json_text(cause->message ? cause->message : ending), "local_rank",
+        number_if(cause->rank != NO_RANK, cause->local_rank), "signal",
+        number_if(cause->signal, cause->signal), "file", json_text(cause->file),
+        "line", number_if(cause->file, cause->line));
+    free(ending);
+    return object;
+}
+
+void verdict_write_report(const struct plan *plan, const struct order *verdict,
+                          json_t *stragglers)
+{
+    const char *path = plan_text(plan, OPT_REPORT);
+
+    if (!path)
+        return;
+
+    json_t *report = xcheck(json_pack(
+        "{si so si si si so sO}", "version", REPORT_VERSION, "run_id",
+        json_text(plan_text(plan, OPT_RDZV_ID)), "world_size",
+        verdict->placement.world_size, "exit_code", verdict->cause.exit_code,
+        "restarts", verdict->attempt, "cause",
+        verdict_describe_cause(&verdict->cause), "stragglers", stragglers));
+    char *text = xcheck(json_dumps(report, JSON_REAL_PRECISION(6)));
+    char *line = xasprintf("%s\n", text);
+
+    if (file_replace(path, line, strlen(line)) < 0)
+        log_warning("cannot write the report %s: %m", path);
+    free(line);
+    free(text);
+    json_decref(report);
+}

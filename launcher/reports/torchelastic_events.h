@@ -1,0 +1,23 @@
+/*
+ * --event-log-handler console: torchelastic's JSON line for a change of state.
+ */
+#ifndef RANKRUN_LAUNCHER_REPORTS_TORCHELASTIC_EVENTS_H
+#define RANKRUN_LAUNCHER_REPORTS_TORCHELASTIC_EVENTS_H
+
+#include <sys/types.h>
+
+#include "launcher/common/node_context.h"
+#include "src/wire/message.h"
+
+struct logged_event {
+    const char *state;
+    const struct order *order;
+    int worker; /* -1 for the launcher itself */
+    pid_t pid;
+    const char *error; /* or NULL */
+};
+
+/* Does nothing unless the flag asks for it. */
+void event_log_write(const struct setup *setup, struct logged_event event);
+
+#endif

@@ -1,0 +1,163 @@
+/* Serves the calls of rankctl, librankrun and the Python module. */
+#include <arpa/inet.h>
+#include <stdlib.h>
+#include <utlist.h>
+
+#include "launcher/services/collective/allgather_service.h"
+#include "src/util/xalloc.h"
+
+/* A call counts even if its caller gives up, so the lane may hold this long. */
+struct waiter {
+    struct caller *caller; /* NULL once it has hung up */
+    struct waiter *prev, *next;
+};
+
+struct collective {
+    const struct service_context *context;
+    struct lane_link *link;
+    struct waiter *waiters;
+};
+
+static void answer_cb(const struct lane_answer *answer, void *arg)
+{
+    struct collective *collective = arg;
+    struct waiter *waiter = answer->caller;
+
+    if (waiter->caller && answer->problem)
+        caller_refuse(waiter->caller, "%s", answer->problem);
+    else if (waiter->caller)
+        caller_answer(waiter->caller,
+                      collective->context->order->placement.world_size,
+                      answer->result->data, answer->result->size);
+    DL_DELETE(collective->waiters, waiter);
+    free(waiter);
+}
+
+static void *create(const struct service_context *context)
+{
+    struct collective *collective = xcalloc(1, sizeof(*collective));
+
+    collective->context = context;
+    collective->link =
+        lane_link_create(context, COLLECTIVE_LANE_USER, answer_cb, collective);
+    return collective;
+}
+
+static void destroy(void *state)
+{
+    struct collective *collective = state;
+    struct waiter *waiter, *next;
+
+    lane_link_destroy(collective->link);
+    DL_FOREACH_SAFE (collective->waiters, waiter, next)
+        free(waiter);
+    free(collective);
+}
+
+static void enter(struct collective *collective, const struct call *call,
+                  const char *label, const char *name, struct bytes bytes)
+{
+    struct waiter *waiter = xcalloc(1, sizeof(*waiter));
+
+    waiter->caller = call->caller;
+    DL_APPEND(collective->waiters, waiter);
+    caller_hold(call->caller, label);
+    lane_link_call(collective->link, call->worker, name, bytes, waiter);
+}
+
+static void enter_allgather(struct collective *collective,
+                            const struct call *call)
+{
+    uint32_t length = htonl(call->length);
+    struct bytes bytes = {0};
+
+    bytes_append(&bytes, &length, sizeof(length));
+    bytes_append(&bytes, call->body, call->length);
+    enter(collective, call, "allgather", "allgather", bytes);
+}
+
+static void enter_broadcast(struct collective *collective,
+                            const struct call *call)
+{
+    const struct placement *placement = &collective->context->order->placement;
+    struct bytes bytes = {0};
+
+    if (call->number < 0 || call->number >= placement->world_size) {
+        caller_refuse(call->caller,
+                      "the root is %lld, but the ranks are 0 to %d",
+                      (long long)call->number, placement->world_size - 1);
+        return;
+    }
+    if (call->number == placement->first_rank + call->worker)
+        bytes_append(&bytes, call->body, call->length);
+
+    char *name = xasprintf("broadcast from rank %d", (int)call->number);
+    enter(collective, call, "broadcast", name, bytes);
+    free(name);
+}
+
+static bool called(void *state, const struct call *call)
+{
+    struct collective *collective = state;
+    const struct placement *placement = &collective->context->order->placement;
+
+    /* The other slots are at other shards, and would never come. */
+    if (plan_text(collective->context->setup->plan, OPT_SHARDS) &&
+        call->kind >= CALL_BARRIER && call->kind <= CALL_BROADCAST) {
+        caller_refuse(call->caller, "with --shards, the ranks are no group "
+                                    "and cannot wait for each other");
+        return true;
+    }
+    switch (call->kind) {
+    case CALL_RANK:
+        caller_answer(call->caller, placement->first_rank + call->worker, NULL,
+                      0);
+        return true;
+    case CALL_WORLD_SIZE:
+        caller_answer(call->caller, placement->world_size, NULL, 0);
+        return true;
+    case CALL_BARRIER:
+        enter(collective, call, "barrier", "barrier", (struct bytes){0});
+        return true;
+    case CALL_ALL_GATHER:
+        enter_allgather(collective, call);
+        return true;
+    case CALL_BROADCAST:
+        enter_broadcast(collective, call);
+        return true;
+    default:
+        return false;
+    }
+}
+
+static void hung_up(void *state, struct caller *caller)
+{
+    struct waiter *waiter;
+
+    DL_FOREACH (((struct collective *)state)->waiters, waiter)
+        if (waiter->caller == caller)
+            waiter->caller = NULL;
+}
+
+static void worker_exited(void *state, int worker, int status)
+{
+    lane_link_worker_exited(((struct collective *)state)->link, worker, status);
+}
+
+static void receive(void *state, const struct message *message)
+{
+    lane_link_receive(((struct collective *)state)->link, message);
+}
+
+static void reconnected(void *state)
+{
+    lane_link_reconnected(((struct collective *)state)->link);
+}
+
+const struct service collective_service = {.create = create,
+                                           .destroy = destroy,
+                                           .worker_exited = worker_exited,
+                                           .called = called,
+                                           .hung_up = hung_up,
+                                           .receive = receive,
+                                           .reconnected = reconnected};

@@ -1,0 +1,279 @@
+/* --pmi: a socket for each rank, and barriers that carry the keys. */
+#include <errno.h>
+#include <event2/event.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "launcher/common/script.h"
+#include "launcher/services/collective/allgather_service.h"
+#include "launcher/services/pmi/session.h"
+#include "src/util/clock.h"
+#include "src/util/exit_codes.h"
+#include "src/util/log.h"
+#include "src/util/xalloc.h"
+
+/* A rank that dies closes its socket first, but its exit explains more. */
+#define EXIT_PATIENCE_MS 5000
+/* Enough for a program whose ranks all end without MPI_Finalize. */
+#define UNFINALIZED_PATIENCE_MS 3000
+
+struct rank {
+    struct pmi *pmi;
+    int worker;
+    struct pmi_session *session;
+    int worker_fd; /* until the keeper has it; else -1 */
+    bool exited;
+};
+
+struct pmi {
+    const struct service_context *context;
+    struct lane_link *link;
+    struct pmi_job job;
+    struct rank *ranks;
+    int count, exits;
+    bool stopping;
+    bool told_of_second;  /* MPI program */
+    int unfinalized_rank; /* the first that exited 0 that way, or NO_RANK */
+    struct event *unfinalized_timer;
+};
+
+static void fail(struct pmi *pmi, const struct cause *cause)
+{
+    pmi->stopping = true;
+    pmi->context->links.fail(cause, pmi->context->links.arg);
+}
+
+static void give_up(struct pmi *pmi, const char *what, const char *why)
+{
+    char *message = xasprintf("%s: %s", what, why);
+    struct cause cause =
+        cause_of_run(CAUSE_EXIT, pmi->context->setup->node, message, 0);
+
+    cause.final = false;
+    if (!pmi->stopping)
+        fail(pmi, &cause);
+    free(message);
+}
+
+/* The others would wait for it inside MPI, where we cannot see them. */
+static void unfinalized_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct pmi *pmi = arg;
+    char *why = xasprintf("rank %d (%s) has exited without MPI_Finalize",
+                          pmi->unfinalized_rank, pmi->context->setup->node);
+
+    give_up(pmi, "MPI cannot go on", why);
+    free(why);
+}
+
+static void answer_cb(const struct lane_answer *answer, void *arg)
+{
+    struct pmi *pmi = arg;
+    const struct rank *rank = answer->caller;
+
+    if (answer->problem) {
+        if (!rank->exited)
+            give_up(pmi, "MPI's barrier cannot complete", answer->problem);
+        return;
+    }
+    if (answer->worker == 0)
+        pmi_keys_unpack(&pmi->job.keys, answer->result);
+    pmi_session_end_barrier(rank->session);
+}
+
+static void barrier_cb(struct bytes puts, void *arg)
+{
+    struct rank *rank = arg;
+
+    lane_link_call(rank->pmi->link, rank->worker, "barrier", puts, rank);
+}
+
+/* As with exit, only the low byte counts; but a failure stays a failure. */
+static int exit_code_of_abort(int code)
+{
+    return code == 0 || (code & 0xff) ? code & 0xff : EXIT_FAILURE;
+}
+
+static void abort_cb(int code, void *arg)
+{
+    const struct rank *rank = arg;
+    const struct service_context *context = rank->pmi->context;
+    const struct placement *placement = &context->order->placement;
+    char *message = xasprintf("it called MPI_Abort with code %d", code);
+
+    fail(rank->pmi,
+         &(struct cause){
+             .kind = CAUSE_EXIT,
+             .blame = rank->pmi->stopping ? BLAME_INDUCED : BLAME_PRIMARY,
+             .exit_code = exit_code_of_abort(code),
+             .rank = placement->first_rank + rank->worker,
+             .local_rank = placement->first_local_rank + rank->worker,
+             .final = code == 0,
+             .node = context->setup->node,
+             .message = message});
+    free(message);
+}
+
+static void closed_cb(void *arg)
+{
+    const struct rank *rank = arg;
+
+    if (!rank->exited)
+        lane_link_leave(rank->pmi->link, rank->worker, EXIT_PATIENCE_MS,
+                        "has closed PMI_FD");
+}
+
+/* Without the mapping, MPICH finds its neighbours by their host names. */
+static void describe_nodes(struct pmi_job *job,
+                           const struct placement *placement)
+{
+    if (placement->fewest_workers != placement->most_workers ||
+        placement->interleaved)
+        return;
+
+    char *mapping = xasprintf("(vector,(0,%d,%d))", placement->group_world_size,
+                              placement->most_workers);
+    pmi_keys_put(&job->keys, "PMI_process_mapping", mapping);
+    free(mapping);
+}
+
+/* Or the blame would fall on Open MPI, as no rank would speak. */
+static int check(const struct plan *plan, struct error *error)
+{
+    return plan_on(plan, OPT_PMI)
+               ? script_refuse_binary(script_path(plan), error)
+               : 0;
+}
+
+static void *create(const struct service_context *context)
+{
+    const struct order *order = context->order;
+
+    if (!plan_on(context->setup->plan, OPT_PMI))
+        return NULL;
+
+    struct pmi *pmi = xcalloc(1, sizeof(*pmi));
+    pmi->context = context;
+    pmi->link = lane_link_create(context, COLLECTIVE_LANE_PMI, answer_cb, pmi);
+    pmi->count = context->setup->plan->workers;
+    pmi->ranks = xcalloc(pmi->count + 1, sizeof(*pmi->ranks));
+    for (int i = 0; i < pmi->count; i++)
+        pmi->ranks[i] = (struct rank){pmi, i, .worker_fd = -1};
+    pmi->unfinalized_rank = NO_RANK;
+    pmi->unfinalized_timer =
+        xcheck(evtimer_new(context->base, unfinalized_cb, pmi));
+    pmi->job.world_size = order->placement.world_size;
+    snprintf(pmi->job.name, sizeof(pmi->job.name), "rankrun_%d_%d",
+             order->store_port, order->attempt);
+    describe_nodes(&pmi->job, &order->placement);
+    return pmi;
+}
+
+static void amend_worker(void *state, int worker, struct spawn *spawn)
+{
+    struct pmi *pmi = state;
+    struct rank *rank = &pmi->ranks[worker];
+    int number = pmi->context->order->placement.first_rank + worker;
+    int ends[2] = {-1, -1};
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        give_up(pmi, "cannot make a socket for PMI", strerror(errno));
+    else
+        rank->session = pmi_session_create(
+            pmi->context->base, ends[0], number, &pmi->job,
+            (struct pmi_handlers){barrier_cb, abort_cb, closed_cb, rank});
+    rank->worker_fd = ends[1];
+    spawn->descriptor = MAX(ends[1], 0);
+    env_set(&spawn->env, "PMI_FD", "%d", ends[1]);
+    env_set(&spawn->env, "PMI_RANK", "%d", number);
+    env_set(&spawn->env, "PMI_SIZE", "%d", pmi->job.world_size);
+}
+
+static void workers_started(void *state)
+{
+    struct pmi *pmi = state;
+
+    for (int i = 0; i < pmi->count; i++) {
+        if (pmi->ranks[i].worker_fd >= 0)
+            close(pmi->ranks[i].worker_fd);
+        pmi->ranks[i].worker_fd = -1;
+    }
+}
+
+static void destroy(void *state)
+{
+    struct pmi *pmi = state;
+
+    lane_link_destroy(pmi->link);
+    for (int i = 0; i < pmi->count; i++)
+        pmi_session_destroy(pmi->ranks[i].session);
+    pmi_keys_clear(&pmi->job.keys);
+    event_free(pmi->unfinalized_timer);
+    free(pmi->ranks);
+    free(pmi);
+}
+
+/* A shell turns the signal into an exit code. */
+static bool died_of_sigpipe(int status)
+{
+    return WIFSIGNALED(status)
+               ? WTERMSIG(status) == SIGPIPE
+               : WEXITSTATUS(status) == EXIT_SIGNAL_BASE + SIGPIPE;
+}
+
+static void worker_exited(void *state, int worker, int status)
+{
+    struct pmi *pmi = state;
+    const struct service_context *context = pmi->context;
+    int rank = context->order->placement.first_rank + worker;
+    enum pmi_stage stage = pmi_session_stage(pmi->ranks[worker].session);
+
+    pmi->ranks[worker].exited = true;
+    lane_link_worker_exited(pmi->link, worker, status);
+    if (status == 0 && pmi->unfinalized_rank == NO_RANK &&
+        stage == PMI_INITIALIZED) {
+        pmi->unfinalized_rank = rank;
+        timer_start(pmi->unfinalized_timer, UNFINALIZED_PATIENCE_MS);
+    }
+    /* MPI_Finalize shuts the socket down, for the wrapper too. */
+    if (!pmi->told_of_second && stage == PMI_FINALIZED &&
+        died_of_sigpipe(status)) {
+        pmi->told_of_second = true;
+        log_error("rank %d got SIGPIPE after MPI_Finalize, as a second MPI "
+                  "program does; each rank can run only one, so start the next "
+                  "with a rankrun of its own",
+                  rank);
+    }
+    /* MPI starts on every rank or on none, so rank 0's launcher can tell. */
+    if (++pmi->exits == pmi->count && !pmi->job.spoken &&
+        context->order->placement.first_rank == 0)
+        log_warning("--pmi: no rank on %s ever spoke PMI. If this is Open MPI, "
+                    "each rank ran as a world of one; use MPICH, or mpirun",
+                    context->setup->node);
+}
+
+static void receive(void *state, const struct message *message)
+{
+    struct pmi *pmi = state;
+
+    pmi->stopping |=
+        message->type == MESSAGE_ORDER && message->order.phase > PHASE_RUNNING;
+    lane_link_receive(pmi->link, message);
+}
+
+static void reconnected(void *state)
+{
+    lane_link_reconnected(((struct pmi *)state)->link);
+}
+
+const struct service pmi_service = {.check = check,
+                                    .create = create,
+                                    .destroy = destroy,
+                                    .amend_worker = amend_worker,
+                                    .workers_started = workers_started,
+                                    .worker_exited = worker_exited,
+                                    .receive = receive,
+                                    .reconnected = reconnected};

@@ -1,0 +1,21 @@
+/* The progress bar on a terminal. */
+#ifndef RANKRUN_LAUNCHER_SHARDS_PROGRESS_BAR_H
+#define RANKRUN_LAUNCHER_SHARDS_PROGRESS_BAR_H
+
+#include "src/coordinator/services/shards/queue.h"
+
+/* Start with zeroes. */
+struct bar {
+    bool has_start;
+    int64_t start_ms;
+    int start_ended; /* shards that do not count for the rate */
+    char *shown;     /* NULL if the cursor is at the start of a line */
+};
+
+bool bar_is_wanted(void);
+void bar_draw(struct bar *bar, struct shard_tally tally, int64_t now_ms);
+
+/* Leaves the last bar on its line. */
+void bar_end(struct bar *bar);
+
+#endif

@@ -1,0 +1,262 @@
+/* Stands between this launcher's slots and the coordinator's queue. */
+#include <event2/event.h>
+#include <nettle/base16.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "launcher/services/shards/state.h"
+#include "src/util/clock.h"
+#include "src/util/log.h"
+#include "src/util/xalloc.h"
+
+#define BITMAP_PIECE_BYTES 4096
+#define BAR_GAP_MS 250
+#define ECHOES_UNTIL_WARNING 4
+
+void shards_say(const struct shards *shards, struct shard_message words)
+{
+    words.attempt = shards->context->order->attempt;
+    service_send(shards->context,
+                 &(struct message){.type = MESSAGE_SHARD, .shard = words});
+}
+
+int shards_rank_of(const struct shards *shards, const struct slot_line *slot)
+{
+    return shards->context->order->placement.first_rank +
+           (int)(slot - shards->slots);
+}
+
+void shards_say_of(const struct shards *shards, const struct slot_line *slot,
+                   enum shard_word word, int shard)
+{
+    shards_say(shards,
+               (struct shard_message){
+                   .word = word,
+                   .rank = shards_rank_of(shards, slot),
+                   .shard = shard,
+                   .takes_copies = word == SHARD_WANT &&
+                                   plan_on(shards->plan, OPT_SPECULATE)});
+}
+
+static void say_what_is_finished(const struct shards *shards)
+{
+    size_t size = shard_job_bitmap_bytes(shards->job);
+
+    for (size_t first = 0; first < size; first += BITMAP_PIECE_BYTES) {
+        char hex[BASE16_ENCODE_LENGTH(BITMAP_PIECE_BYTES) + 1] = "";
+
+        base16_encode_update(hex, MIN(size - first, BITMAP_PIECE_BYTES),
+                             shards->job->finished + first);
+        if (hex[strspn(hex, "0")])
+            shards_say(shards, (struct shard_message){.word = SHARD_FINISHED,
+                                                      .shard = (int)(8 * first),
+                                                      .text = hex});
+    }
+}
+
+static void hold_round(void *state)
+{
+    struct shards *shards = state;
+
+    shards_say(shards,
+               (struct shard_message){.word = SHARD_BEGIN,
+                                      .round = ++shards->round,
+                                      .count = shards->job->list.count});
+    say_what_is_finished(shards);
+    for (int i = 0; i < shards->plan->workers; i++) {
+        const struct slot_line *slot = &shards->slots[i];
+
+        for (const struct held *held = slot->held; held; held = held->next)
+            shards_say_of(shards, slot, SHARD_HOLD, held->shard);
+        for (int want = 0; want < slot->wants; want++)
+            shards_say_of(shards, slot, SHARD_WANT, 0);
+    }
+    shards_say(shards, (struct shard_message){.word = SHARD_READY});
+}
+
+void shards_fail_run(const struct shards *shards, const struct slot_line *slot,
+                     int exit_code, const char *message)
+{
+    const struct service_context *context = shards->context;
+    struct cause cause =
+        cause_of_run(CAUSE_EXIT, context->setup->node, message, 0);
+
+    cause.exit_code = exit_code;
+    if (slot) {
+        cause.rank = shards_rank_of(shards, slot);
+        cause.local_rank = context->order->placement.first_local_rank +
+                           (int)(slot - shards->slots);
+    }
+    context->links.fail(&cause, context->links.arg);
+}
+
+static void draw_bar(struct shards *shards, const struct shard_message *words)
+{
+    if (shards->bar_due)
+        bar_draw(&shards->bar,
+                 (struct shard_tally){shards->job->list.count, words->done,
+                                      words->failed},
+                 clock_now_ms());
+}
+
+static void take_end(struct shards *shards, const struct message *message)
+{
+    message_copy(&shards->ending, message);
+    draw_bar(shards, &message->shard);
+    bar_end(&shards->bar);
+    for (int i = 0; i < shards->plan->workers; i++) {
+        shards->slots[i].wants = 0;
+        slots_order(&shards->slots[i], (struct slot_order){.word = SHARD_OVER},
+                    0, "");
+    }
+}
+
+/* log_error shows this even under --quiet: old results could pass for new. */
+static void report_skipped(const struct shards *shards,
+                           const struct shard_message *words)
+{
+    const char *folder = plan_text(shards->plan, OPT_SHARD_DIR);
+    struct shard_job *job = shards->job;
+    bool is_old = words->word == SHARD_OLD_RESULTS;
+    /* A new coordinator would also count the shards that this run finished. */
+    bool is_repeat = is_old && job->told_of_old_results;
+
+    job->told_of_old_results = true;
+    if (is_repeat || words->done == 0 || !folder ||
+        !plan_speaks_for_run(shards->plan,
+                             shards->context->order->placement.index))
+        return;
+    if (is_old)
+        log_error("%d of %d shards are finished in %s, and are skipped",
+                  words->done, job->list.count, folder);
+    else
+        log_error("%d of %d shards were skipped, because another run or a lost "
+                  "node had put their results in %s meanwhile",
+                  words->done, job->list.count, folder);
+}
+
+/* The coordinator has this verdict, but one that is rebuilt would not. */
+static void insist_on_failures(const struct shards *shards)
+{
+    const struct shard_message *ending = &shards->ending.shard;
+
+    if (ending->failed > 0)
+        shards_fail_run(shards, NULL, ending->exit_code, ending->text);
+}
+
+/* An older one ignores what it does not know, and the slots wait for ever. */
+static void watch_for_answer(struct shards *shards,
+                             const struct message *message)
+{
+    shards->answered |= message->type == MESSAGE_SHARD;
+    if (!shards->answered && message->type == MESSAGE_BEAT &&
+        !message->beat.provisional && ++shards->echoes == ECHOES_UNTIL_WARNING)
+        log_warning("the coordinator hands out no shards; if it is a "
+                    "rendezvousd, it may be older than this rankrun");
+}
+
+static void receive(void *state, const struct message *message)
+{
+    struct shards *shards = state;
+    const struct order *order = shards->context->order;
+    const struct shard_message *words = &message->shard;
+
+    watch_for_answer(shards, message);
+    if (message->type == MESSAGE_ORDER &&
+        message->order.phase == PHASE_PREPARING)
+        insist_on_failures(shards);
+    if (message->type != MESSAGE_SHARD || words->attempt != order->attempt ||
+        words->round != shards->round || shards->ending.type == MESSAGE_SHARD ||
+        words->shard >= shards->job->list.count)
+        return;
+
+    int worker = words->rank - order->placement.first_rank;
+    struct slot_line *slot = worker >= 0 && worker < shards->plan->workers
+                                 ? &shards->slots[worker]
+                                 : NULL;
+    if (words->word == SHARD_OVER) {
+        take_end(shards, message);
+    } else if (words->word == SHARD_TALLY) {
+        draw_bar(shards, words);
+    } else if (words->word == SHARD_OLD_RESULTS ||
+               words->word == SHARD_FOREIGN_RESULTS) {
+        report_skipped(shards, words);
+    } else if (words->word == SHARD_GRANT && slot) {
+        slots_grant(shards, slot, words);
+    } else if (words->word == SHARD_CANCEL && slot) {
+        slots_release(slot, words->shard);
+        slots_order(slot, (struct slot_order){.word = SHARD_CANCEL},
+                    words->shard, "");
+    }
+}
+
+static void worker_exited(void *state, int worker, int status)
+{
+    struct shards *shards = state;
+
+    if (--shards->living_slots == 0 &&
+        shards->context->order->placement.members == 1)
+        insist_on_failures(shards);
+}
+
+static void bar_due_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct shards *shards = arg;
+
+    shards_say(shards, (struct shard_message){.word = SHARD_TALLY});
+    if (shards->ending.type != MESSAGE_SHARD)
+        timer_start(shards->bar_due, BAR_GAP_MS);
+}
+
+static void *create(const struct service_context *context)
+{
+    const struct plan *plan = context->setup->plan;
+    struct shard_job *job = shard_job_get();
+    bool speaks = plan_speaks_for_run(plan, context->order->placement.index);
+
+    if (!job)
+        return NULL;
+
+    struct shards *shards = xcalloc(1, sizeof(*shards));
+    *shards = (struct shards){
+        .context = context,
+        .plan = plan,
+        .job = job,
+        .slots = xcalloc(plan->workers + 1, sizeof(struct slot_line)),
+        .living_slots = plan->workers,
+    };
+    hold_round(shards);
+    if (speaks && bar_is_wanted() && !plan_on(plan, OPT_QUIET)) {
+        shards->bar_due =
+            xcheck(evtimer_new(context->base, bar_due_cb, shards));
+        timer_start(shards->bar_due, 0);
+    }
+    return shards;
+}
+
+static void destroy(void *state)
+{
+    struct shards *shards = state;
+
+    for (int i = 0; i < shards->plan->workers; i++)
+        while (shards->slots[i].held)
+            slots_release(&shards->slots[i], shards->slots[i].held->shard);
+    if (shards->bar_due)
+        event_free(shards->bar_due);
+    bar_end(&shards->bar);
+    message_clear(&shards->ending);
+    free(shards->slots);
+    free(shards);
+}
+
+const struct service shards_service = {
+    .check = shard_job_open,
+    .create = create,
+    .destroy = destroy,
+    .amend_worker = slots_amend_worker,
+    .worker_exited = worker_exited,
+    .called = slots_called,
+    .hung_up = slots_hung_up,
+    .receive = receive,
+    .reconnected = hold_round,
+};

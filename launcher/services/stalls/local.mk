@@ -1,0 +1,11 @@
+rankrun_SOURCES += \
+	launcher/services/stalls/probe_connection.c \
+	launcher/services/stalls/probe_connection.h \
+	launcher/services/stalls/python_stack.c \
+	launcher/services/stalls/python_stack.h \
+	launcher/services/stalls/service.c \
+	launcher/services/stalls/stack_collector.c \
+	launcher/services/stalls/stack_collector.h \
+	launcher/services/stalls/step_counts.c \
+	launcher/services/stalls/step_counts.h \
+	launcher/services/stalls/unwatched.c

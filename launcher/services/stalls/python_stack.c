@@ -1,0 +1,136 @@
+#include "launcher/services/stalls/python_stack.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "src/postmortem/frames.h"
+#include "src/util/str.h"
+#include "src/util/strv.h"
+#include "src/util/xalloc.h"
+#include "src/wire/stall_message.h"
+
+#define MAX_FRAMES 100
+#define FRAMES_MAX_BYTES (16 << 10)
+
+struct frame {
+    const char *file, *line, *function;
+};
+
+/* Cuts up a row such as: File "train.py", line 9 in main */
+static bool split_row(char *row, struct frame *frame)
+{
+    char *file_end = strstr(row, "\", line ");
+    char *line_end = file_end ? strstr(file_end, " in ") : NULL;
+
+    frame->file = text_after(row, "File \"");
+    if (!frame->file || !line_end || file_end < frame->file)
+        return false;
+    frame->line = file_end + strlen("\", line ");
+    frame->function = line_end + strlen(" in ");
+    *file_end = *line_end = '\0';
+    return true;
+}
+
+static bool is_in(const struct frame *frame, const char *path)
+{
+    return strstr(frame->file, path) != NULL;
+}
+
+/* The public call in which the innermost frame waits for other ranks. */
+static const char *find_collective(const struct frame *frames, size_t count)
+{
+    const char *name = frames->function;
+
+    if (is_in(frames, "/torch/autograd/"))
+        return strstr(name, "backward") ? "backward" : NULL;
+    if (is_in(frames, "/torch/nn/parallel/distributed.py"))
+        return "DDP";
+    if (!is_in(frames, "/torch/distributed/"))
+        return NULL;
+    for (size_t i = 0; i < count && is_in(&frames[i], "/torch/"); i++)
+        if (is_in(&frames[i], "/distributed_c10d.py"))
+            name = frames[i].function;
+    return name;
+}
+
+static char *describe_own_frame(const struct frame *frames, size_t count)
+{
+    const struct frame *own = frames;
+
+    for (size_t i = count; i-- > 0;)
+        if (frames_is_users(frames[i].file))
+            own = &frames[i];
+    return xasprintf("%.200s, %.200s:%.10s", own->function, basename(own->file),
+                     own->line);
+}
+
+static char *list_frames(const struct frame *frames, size_t count)
+{
+    struct text list;
+
+    text_open(&list);
+    for (size_t i = 0; i < count && ftell(list.stream) < FRAMES_MAX_BYTES; i++)
+        fprintf(list.stream, "%s%.200s, %.500s:%.10s\n",
+                frames_is_users(frames[i].file) ? "" : LIBRARY_FRAME_MARK,
+                frames[i].function, frames[i].file, frames[i].line);
+    return text_close(&list);
+}
+
+static struct python_stack describe(const struct frame *frames, size_t count,
+                                    bool in_timed_wait)
+{
+    const char *collective = find_collective(frames, count);
+    struct python_stack stack = {
+        .place = describe_own_frame(frames, count),
+        .frames = list_frames(frames, count),
+        .waits_for_ranks = collective || in_timed_wait,
+    };
+
+    if (stack.waits_for_ranks) {
+        char *caller = stack.place;
+
+        stack.place = xasprintf("%.200s, from %s",
+                                collective ? collective : "Work.wait", caller);
+        free(caller);
+    }
+    for (size_t i = 1; i < count; i++)
+        stack.is_busy_loader |=
+            text_equal(frames[i].function, "_worker_loop") &&
+            !is_in(&frames[i - 1], "/queues.py");
+    return stack;
+}
+
+struct python_stack python_stack_read(const char *dump)
+{
+    struct frame frames[MAX_FRAMES];
+    struct strv rows = {0};
+    size_t count = 0;
+    bool in_timed_wait = false;
+
+    strv_split(&rows, dump, "\n");
+    for (size_t i = 0; i < rows.count && count < MAX_FRAMES; i++) {
+        struct frame *frame = &frames[count];
+
+        /* A heading begins a second dump, as where both ways answer. */
+        if (count > 0 && text_after(rows.items[i], "Stack ("))
+            break;
+        if (!split_row(rows.items[i], frame))
+            continue;
+        if (!is_in(frame, "/_rankrun_probe/"))
+            count++;
+        else if (count == 0)
+            in_timed_wait = text_equal(frame->function, "wait");
+    }
+
+    struct python_stack stack = count > 0
+                                    ? describe(frames, count, in_timed_wait)
+                                    : (struct python_stack){0};
+    strv_clear(&rows);
+    return stack;
+}
+
+void python_stack_clear(struct python_stack *stack)
+{
+    free(stack->place);
+    free(stack->frames);
+}

@@ -1,0 +1,232 @@
+#include "launcher/services/worker_api.h"
+
+#include <errno.h>
+#include <event2/buffer.h>
+#include <event2/event.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#include "src/net/unix_socket.h"
+#include "src/util/fd_event.h"
+#include "src/util/log.h"
+#include "src/util/random.h"
+#include "src/util/xalloc.h"
+
+#define PREFIX "rankrun-calls-"
+#define CATCH_UP_MAX_READS 256
+#define UNKNOWN_WORKER (-1)
+
+struct caller {
+    struct switchboard *board;
+    int fd;
+    int worker;
+    const char *waits_in;
+    bool taken;
+    struct event *readable, *writable;
+    struct evbuffer *input, *output;
+    struct caller *prev, *next;
+};
+
+struct switchboard {
+    struct event_base *base;
+    struct switchboard_handlers handlers;
+    int workers;
+    char name[sizeof(PREFIX) + 16];
+    struct local_listener *listener;
+    struct caller *callers;
+};
+
+static void caller_destroy(struct caller *caller)
+{
+    DL_DELETE(caller->board->callers, caller);
+    event_free(caller->readable);
+    event_free(caller->writable);
+    evbuffer_free(caller->input);
+    evbuffer_free(caller->output);
+    if (!caller->taken)
+        close(caller->fd);
+    free(caller);
+}
+
+/* Returns false if the input is no frame of ours. */
+static bool deliver_all(struct caller *caller)
+{
+    const struct switchboard *board = caller->board;
+    struct call_header header;
+
+    while (!caller->taken &&
+           evbuffer_copyout(caller->input, &header, sizeof(header)) ==
+               sizeof(header)) {
+        size_t framed = sizeof(header) + header.length;
+
+        if (header.length > CALL_MAX_BYTES ||
+            header.worker >= (uint32_t)board->workers)
+            return false;
+        if (evbuffer_get_length(caller->input) < framed)
+            break;
+
+        const char *bytes =
+            xcheck(evbuffer_pullup(caller->input, (ev_ssize_t)framed));
+        caller->worker = (int)header.worker;
+        board->handlers.called(
+            &(struct call){caller, header.kind, caller->worker, header.number,
+                           bytes + sizeof(header), header.length},
+            board->handlers.arg);
+        evbuffer_drain(caller->input, framed);
+    }
+    return !caller->taken;
+}
+
+/* Returns whether it is worth reading again. */
+static bool listen_to(struct caller *caller)
+{
+    const struct switchboard *board = caller->board;
+    int got = evbuffer_read(caller->input, caller->fd, -1);
+
+    if (got < 0 && (errno == EAGAIN || errno == EINTR))
+        return false;
+    if (got > 0 && deliver_all(caller))
+        return true;
+    board->handlers.hung_up(caller, board->handlers.arg);
+    caller_destroy(caller);
+    return false;
+}
+
+static void readable_cb(evutil_socket_t fd, short events, void *caller)
+{
+    listen_to(caller);
+}
+
+/* A failure is left for the reading side to find. */
+static void writable_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct caller *caller = arg;
+
+    if (evbuffer_write(caller->output, fd) < 0 && errno != EAGAIN)
+        evbuffer_drain(caller->output, evbuffer_get_length(caller->output));
+    if (evbuffer_get_length(caller->output) > 0)
+        event_add(caller->writable, NULL);
+}
+
+static void accepted_cb(int fd, void *arg)
+{
+    struct switchboard *board = arg;
+    struct caller *caller = xcalloc(1, sizeof(*caller));
+
+    caller->board = board;
+    caller->fd = fd;
+    caller->worker = UNKNOWN_WORKER;
+    caller->input = xcheck(evbuffer_new());
+    caller->output = xcheck(evbuffer_new());
+    caller->readable = watch_readable(board->base, fd, readable_cb, caller);
+    caller->writable =
+        xcheck(event_new(board->base, fd, EV_WRITE, writable_cb, caller));
+    DL_APPEND(board->callers, caller);
+}
+
+struct switchboard *switchboard_create(struct event_base *base, int workers,
+                                       struct switchboard_handlers handlers)
+{
+    struct switchboard *board = xcalloc(1, sizeof(*board));
+
+    *board = (struct switchboard){
+        .base = base, .handlers = handlers, .workers = workers, .name = PREFIX};
+    random_hex(board->name + strlen(PREFIX),
+               sizeof(board->name) - strlen(PREFIX));
+    board->listener = local_listen(base, board->name, accepted_cb, board);
+    if (!board->listener)
+        log_warning("the workers cannot call their launcher: %m");
+    return board;
+}
+
+void switchboard_destroy(struct switchboard *board)
+{
+    struct caller *caller, *next;
+
+    DL_FOREACH_SAFE (board->callers, caller, next)
+        caller_destroy(caller);
+    local_listener_close(board->listener);
+    free(board);
+}
+
+void switchboard_announce(const struct switchboard *board, int worker,
+                          struct strv *env)
+{
+    env_set(env, CALL_VARIABLE, "%s:%d", board->name, worker);
+}
+
+void switchboard_catch_up(struct switchboard *board, int worker)
+{
+    struct caller *caller, *next;
+
+    if (board->listener)
+        local_accept_all(board->listener);
+    DL_FOREACH_SAFE (board->callers, caller, next) {
+        int reads = 0;
+
+        if (caller->worker == worker || caller->worker == UNKNOWN_WORKER)
+            while (reads < CATCH_UP_MAX_READS && listen_to(caller))
+                reads++;
+    }
+}
+
+const char *switchboard_waits_in(const struct switchboard *board, int worker)
+{
+    const struct caller *caller;
+
+    DL_FOREACH (board->callers, caller)
+        if (caller->worker == worker && caller->waits_in)
+            return caller->waits_in;
+    return NULL;
+}
+
+static void reply(struct caller *caller, struct call_header header,
+                  const void *body)
+{
+    caller->waits_in = NULL;
+    evbuffer_add(caller->output, &header, sizeof(header));
+    if (header.length > 0)
+        evbuffer_add(caller->output, body, header.length);
+    writable_cb(caller->fd, EV_WRITE, caller);
+}
+
+void caller_answer(struct caller *caller, int64_t number, const void *body,
+                   size_t length)
+{
+    reply(caller, (struct call_header){CALL_ANSWER, 0, number, length}, body);
+}
+
+void caller_refuse(struct caller *caller, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    char *text = xvasprintf(format, args);
+    va_end(args);
+    reply(caller, (struct call_header){CALL_REFUSAL, 0, 0, strlen(text)}, text);
+    free(text);
+}
+
+void caller_hold(struct caller *caller, const char *label)
+{
+    caller->waits_in = label;
+}
+
+pid_t caller_pid(const struct caller *caller)
+{
+    struct ucred peer = {0};
+    socklen_t size = sizeof(peer);
+
+    getsockopt(caller->fd, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+    return peer.pid;
+}
+
+int caller_take_socket(struct caller *caller)
+{
+    caller->taken = true;
+    event_del(caller->readable);
+    return caller->fd;
+}

@@ -1,0 +1,96 @@
+#include "launcher/services/xgboost/address.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "src/util/parse.h"
+#include "src/util/random.h"
+
+/*
+ * XGBoost cannot bind a port that we hold for it. So these are below the ones
+ * that the kernel hands out while the script is busy with something else.
+ */
+#define FIRST_PORT 10000
+#define PORT_COUNT 10000
+#define PORT_TRIES 100
+
+/* Connecting a datagram socket only chooses a route, and sends nothing. */
+static bool find_source(union address target, union address *source)
+{
+    int fd = socket(target.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+    if (fd < 0)
+        return false;
+    address_set_port(&target, 1);
+
+    bool found = connect(fd, &target.any, address_size(&target)) == 0;
+    *source = address_of_socket(fd);
+    close(fd);
+    return found;
+}
+
+union address place_own_address(const struct setup *setup,
+                                const struct placement *placement)
+{
+    union address master, own;
+
+    if (placement->many_hosts && *setup->interface.name)
+        return setup->interface.address;
+    if (address_parse(placement->own_address, &own))
+        return own;
+    if (!placement->many_hosts ||
+        !address_parse(placement->master_address, &master) ||
+        !find_source(master, &own))
+        address_parse("127.0.0.1", &own);
+    return own;
+}
+
+static bool is_free(union address address, int port)
+{
+    int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+    if (fd < 0)
+        return false;
+    address_set_port(&address, port);
+
+    bool bound = bind(fd, &address.any, address_size(&address)) == 0;
+    close(fd);
+    return bound;
+}
+
+bool place_find_free(const union address *address, struct place *place)
+{
+    place->host = address_label(address);
+    for (int i = 0; i < PORT_TRIES; i++) {
+        place->port = FIRST_PORT + (int)(random_u32() % PORT_COUNT);
+        if (is_free(*address, place->port))
+            return true;
+    }
+    return false;
+}
+
+struct bytes place_pack(const struct place *place)
+{
+    struct bytes packed = {0};
+    char text[sizeof(place->host.text) + 16];
+    int length = snprintf(text, sizeof(text), "%s%c%d", place->host.text, 0,
+                          place->port);
+
+    bytes_append(&packed, text, length + 1);
+    return packed;
+}
+
+bool place_unpack(const struct bytes *joined, int index, struct place *place)
+{
+    const char *host = NULL, *port = NULL;
+    size_t offset = 0;
+
+    for (int i = 0; i <= index; i++) {
+        host = bytes_next_text(joined, &offset);
+        port = bytes_next_text(joined, &offset);
+    }
+    if (!host || !parse_int(port, 1, UINT16_MAX, &place->port))
+        return false;
+    snprintf(place->host.text, sizeof(place->host.text), "%s", host);
+    return true;
+}

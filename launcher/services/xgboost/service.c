@@ -1,0 +1,237 @@
+/*
+ * --xgboost=serve makes a round of each context, in which the ranks swap their
+ * places. --xgboost=env makes one before the workers start, in which rank 0's
+ * launcher names the place for that rank's own tracker.
+ */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "launcher/common/command.h"
+#include "launcher/services/collective/allgather_service.h"
+#include "launcher/services/xgboost/address.h"
+#include "launcher/services/xgboost/tracker.h"
+#include "src/util/log.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
+
+struct rank {
+    struct xgboost *xgboost;
+    int worker;
+    struct tracker *tracker;
+};
+
+struct xgboost {
+    const struct service_context *context;
+    struct lane_link *link;
+    bool serves;
+    union address own;
+    struct rank *ranks;
+    int count;
+
+    struct place tracker_place; /* under env; it has a port once known */
+};
+
+static void give_up(const struct xgboost *xgboost, const char *why)
+{
+    const struct service_context *context = xgboost->context;
+    char *message = xasprintf("%s has no port for XGBoost's tracker: %s",
+                              context->setup->node, why);
+    struct cause cause =
+        cause_of_run(CAUSE_NODE_LOST, context->setup->node, message, 0);
+
+    context->links.fail(&cause, context->links.arg);
+    free(message);
+}
+
+static void started_cb(struct tracker_visit *visit, int port, void *arg)
+{
+    const struct rank *rank = arg;
+    struct place place = {address_label(&rank->xgboost->own), port};
+
+    lane_link_call(rank->xgboost->link, rank->worker, "--xgboost=serve",
+                   place_pack(&place), visit);
+}
+
+static void ring_known_cb(const struct lane_answer *answer, void *arg)
+{
+    const struct xgboost *xgboost = arg;
+    const struct placement *placement = &xgboost->context->order->placement;
+    int rank = placement->first_rank + answer->worker;
+    struct place next = {0};
+    bool found =
+        answer->result &&
+        place_unpack(answer->result, (rank + 1) % placement->world_size, &next);
+
+    if (answer->problem)
+        log_error("rank %d cannot open XGBoost's context: %s", rank,
+                  answer->problem);
+    tracker_answer(answer->caller, found ? next.host.text : NULL, next.port);
+}
+
+static void tracker_known_cb(const struct lane_answer *answer, void *arg)
+{
+    struct xgboost *xgboost = arg;
+    const struct service_links *links = &xgboost->context->links;
+
+    if (answer->worker > 0)
+        return;
+    if (answer->problem)
+        give_up(xgboost, answer->problem);
+    else if (place_unpack(answer->result, 0, &xgboost->tracker_place))
+        links->ready(links->arg);
+    else
+        give_up(xgboost, "rank 0's launcher could not find a free one");
+}
+
+static void agree_on_tracker(struct xgboost *xgboost)
+{
+    struct place place;
+    bool chosen = xgboost->context->order->placement.first_rank == 0 &&
+                  place_find_free(&xgboost->own, &place);
+
+    for (int i = 0; i < xgboost->count; i++)
+        lane_link_call(
+            xgboost->link, i, "--xgboost=env",
+            i == 0 && chosen ? place_pack(&place) : (struct bytes){0}, NULL);
+}
+
+static bool is_mode(const char *word)
+{
+    return text_equal(word, "env") || text_equal(word, "serve") ||
+           text_equal(word, "off");
+}
+
+/* As in --no-python --xgboost env NAME=VALUE ./train. */
+static bool runs_env_itself(const struct plan *plan)
+{
+    char *const *words = plan->command.items;
+
+    return !command_uses_python(plan) && text_equal(words[0], "env") &&
+           (!words[1] || *words[1] == '-' || strchr(words[1], '='));
+}
+
+/* The mode is optional, so a word after a space is the script. */
+static int check(const struct plan *plan, struct error *error)
+{
+    const char *script = plan->command.items[0];
+    char *const *word = plan->around->argv;
+
+    while (*word && !text_equal(*word, "--xgboost"))
+        word++;
+    if (*word && text_equal(word[1], script) && is_mode(script) &&
+        plan->command.count > 1 && !runs_env_itself(plan))
+        return error_set(error,
+                         "write --xgboost=%s, with no space; if %s is what you "
+                         "want to run, put -- before it",
+                         script, script);
+    return 0;
+}
+
+static void *create(const struct service_context *context)
+{
+    const struct plan *plan = context->setup->plan;
+
+    if (!plan_on(plan, OPT_XGBOOST) || plan->workers == 0)
+        return NULL;
+
+    struct xgboost *xgboost = xcalloc(1, sizeof(*xgboost));
+    *xgboost = (struct xgboost){
+        .context = context,
+        .serves = text_equal(plan_text(plan, OPT_XGBOOST), "serve"),
+        .own = place_own_address(context->setup, &context->order->placement),
+        .ranks = xcalloc(plan->workers, sizeof(struct rank)),
+        .count = plan->workers};
+    xgboost->link = lane_link_create(
+        context, COLLECTIVE_LANE_XGBOOST,
+        xgboost->serves ? ring_known_cb : tracker_known_cb, xgboost);
+    if (!xgboost->serves)
+        agree_on_tracker(xgboost);
+    return xgboost;
+}
+
+static void destroy(void *state)
+{
+    struct xgboost *xgboost = state;
+
+    lane_link_destroy(xgboost->link);
+    for (int i = 0; i < xgboost->count; i++)
+        tracker_destroy(xgboost->ranks[i].tracker);
+    free(xgboost->ranks);
+    free(xgboost);
+}
+
+static bool delays_start(const void *state)
+{
+    const struct xgboost *xgboost = state;
+
+    return !xgboost->serves && !xgboost->tracker_place.port;
+}
+
+static struct place open_tracker(struct xgboost *xgboost, int worker,
+                                 int output_fd)
+{
+    const struct placement *placement = &xgboost->context->order->placement;
+    struct rank *rank = &xgboost->ranks[worker];
+    struct place place = {.host = {"127.0.0.1"}};
+
+    if (xgboost->own.any.sa_family == AF_INET6)
+        place.host = (struct address_label){"::1"};
+    *rank = (struct rank){xgboost, worker, NULL};
+    rank->tracker = tracker_create(
+        xgboost->context->base,
+        &(struct tracker_config){
+            place.host.text, placement->first_rank + worker,
+            placement->world_size, output_fd < 0 ? STDOUT_FILENO : output_fd,
+            started_cb, rank});
+    if (rank->tracker)
+        place.port = tracker_port(rank->tracker);
+    else
+        give_up(xgboost, strerror(errno));
+    return place;
+}
+
+static void amend_worker(void *state, int worker, struct spawn *spawn)
+{
+    struct xgboost *xgboost = state;
+    const struct placement *placement = &xgboost->context->order->placement;
+    struct place place =
+        xgboost->serves
+            ? open_tracker(xgboost, worker, spawn->streams[STREAM_STDOUT])
+            : xgboost->tracker_place;
+
+    env_set(&spawn->env, "DMLC_TRACKER_URI", "%s", place.host.text);
+    env_set(&spawn->env, "DMLC_TRACKER_PORT", "%d", place.port);
+    env_set(&spawn->env, "DMLC_TASK_ID", "%d", placement->first_rank + worker);
+    env_set(&spawn->env, "DMLC_NUM_WORKER", "%d", placement->world_size);
+    env_set(&spawn->env, "RANKRUN_PROBE_XGBOOST", "1");
+}
+
+static void worker_exited(void *state, int worker, int status)
+{
+    struct xgboost *xgboost = state;
+
+    if (xgboost->ranks[worker].tracker)
+        tracker_close_output(xgboost->ranks[worker].tracker);
+    lane_link_worker_exited(xgboost->link, worker, status);
+}
+
+static void receive(void *state, const struct message *message)
+{
+    lane_link_receive(((struct xgboost *)state)->link, message);
+}
+
+static void reconnected(void *state)
+{
+    lane_link_reconnected(((struct xgboost *)state)->link);
+}
+
+const struct service xgboost_service = {.check = check,
+                                        .create = create,
+                                        .destroy = destroy,
+                                        .delays_start = delays_start,
+                                        .amend_worker = amend_worker,
+                                        .worker_exited = worker_exited,
+                                        .receive = receive,
+                                        .reconnected = reconnected};

@@ -1,0 +1,91 @@
+#include "launcher/shard_worker/idle.h"
+
+#include <event2/event.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "src/util/clock.h"
+#include "src/util/file.h"
+#include "src/util/proc.h"
+#include "src/util/xalloc.h"
+
+#define LOOKS_PER_LIMIT 8
+#define GAP_MIN_MS 50
+#define WORKING_PERCENT 5
+#define WORKING_BYTES (256 << 10)
+#define IO_FILE_MAX_BYTES 4096
+
+static int64_t number_after(const char *text, const char *label)
+{
+    const char *found = text ? strstr(text, label) : NULL;
+
+    return found ? strtoll(found + strlen(label), NULL, 10) : 0;
+}
+
+static int64_t bytes_moved_by(pid_t pid)
+{
+    char *path = xasprintf("/proc/%d/io", pid);
+    char *text = file_read(path, IO_FILE_MAX_BYTES, NULL);
+    int64_t bytes = number_after(text, "rchar:") + number_after(text, "wchar:");
+
+    free(text);
+    free(path);
+    return bytes;
+}
+
+static bool measure(struct usage *usage)
+{
+    struct descendants found;
+    bool listed = descendants_list(&found);
+
+    for (size_t i = 0; i < found.count; i++) {
+        usage->cpu_ms +=
+            (int64_t)found.items[i].cpu_ticks * 1000 / sysconf(_SC_CLK_TCK);
+        usage->bytes += bytes_moved_by(found.items[i].pid);
+    }
+    free(found.items);
+    return listed;
+}
+
+/* The sums also fall, when a process ends, and that is a sign of life too. */
+static void look_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct idleness *idleness = arg;
+    struct usage now = {0}, *last = &idleness->usage;
+
+    if (!measure(&now) || llabs(now.bytes - last->bytes) >= WORKING_BYTES ||
+        llabs(now.cpu_ms - last->cpu_ms) * 100 >=
+            idleness->gap_ms * WORKING_PERCENT) {
+        *last = now;
+        idleness_restart(idleness);
+        return;
+    }
+    last->cpu_ms = now.cpu_ms;
+    idleness->idle_ms += idleness->gap_ms;
+    timer_start(idleness->due, idleness->gap_ms);
+    idleness->idle(idleness->idle_ms, idleness->arg);
+}
+
+void idleness_init(struct idleness *idleness, struct event_base *base,
+                   int64_t limit_ms, void (*idle)(int64_t idle_ms, void *arg),
+                   void *arg)
+{
+    *idleness = (struct idleness){.idle = idle, .arg = arg};
+    if (limit_ms > 0)
+        idleness->gap_ms =
+            MAX((limit_ms + LOOKS_PER_LIMIT - 1) / LOOKS_PER_LIMIT, GAP_MIN_MS);
+    idleness->due = xcheck(evtimer_new(base, look_cb, idleness));
+}
+
+void idleness_clear(struct idleness *idleness)
+{
+    event_free(idleness->due);
+}
+
+void idleness_restart(struct idleness *idleness)
+{
+    idleness->idle_ms = 0;
+    if (idleness->gap_ms > 0)
+        timer_start(idleness->due, idleness->gap_ms);
+}

@@ -1,0 +1,35 @@
+/*
+ * Notices when the processes below this one do nothing. It counts its looks and
+ * not the time, so a job that was suspended has not been idle.
+ */
+#ifndef RANKRUN_LAUNCHER_SHARD_WORKER_IDLE_H
+#define RANKRUN_LAUNCHER_SHARD_WORKER_IDLE_H
+
+#include <stdint.h>
+
+struct event;
+struct event_base;
+
+struct usage {
+    int64_t cpu_ms, bytes;
+};
+
+struct idleness {
+    int64_t gap_ms; /* 0 if it never looks */
+    int64_t idle_ms;
+    struct usage usage; /* CPU time at the last look; bytes at the last work */
+    struct event *due;
+    void (*idle)(int64_t idle_ms, void *arg); /* after each look at no work */
+    void *arg;
+};
+
+/* The limit is the shortest time that matters, or 0. */
+void idleness_init(struct idleness *idleness, struct event_base *base,
+                   int64_t limit_ms, void (*idle)(int64_t idle_ms, void *arg),
+                   void *arg);
+void idleness_clear(struct idleness *idleness);
+
+/* Counts from now. */
+void idleness_restart(struct idleness *idleness);
+
+#endif

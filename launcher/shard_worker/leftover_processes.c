@@ -1,0 +1,45 @@
+#include "launcher/shard_worker/leftover_processes.h"
+
+#include <dirent.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "src/util/proc.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
+
+static bool has_open(pid_t pid, const char *draft)
+{
+    char *path = xasprintf("/proc/%d/fd", pid);
+    DIR *descriptors = opendir(path);
+    bool found = false;
+
+    free(path);
+    if (!descriptors)
+        return false;
+    for (const struct dirent *entry;
+         !found && (entry = readdir(descriptors));) {
+        char target[PATH_MAX] = "";
+
+        found = readlinkat(dirfd(descriptors), entry->d_name, target,
+                           sizeof(target) - 1) > 0 &&
+                text_after(target, draft);
+    }
+    closedir(descriptors);
+    return found;
+}
+
+/* A daemon, such as ssh's shared connection, has a session of its own. */
+char *writers_find(const char *draft)
+{
+    struct descendants found;
+    char *name = descendants_list(&found) ? NULL : xstrdup("a process");
+
+    for (size_t i = 0; !name && i < found.count; i++)
+        if (found.items[i].session == getsid(0) ||
+            (draft && has_open(found.items[i].pid, draft)))
+            name = xstrdup(found.items[i].name);
+    free(found.items);
+    return name;
+}

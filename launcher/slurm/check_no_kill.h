@@ -1,0 +1,13 @@
+/*
+ * Slurm does not tell whether a job has --no-kill, so this reads what can be
+ * read: the batch script's directives and sbatch's variable.
+ */
+#ifndef RANKRUN_LAUNCHER_SLURM_CHECK_NO_KILL_H
+#define RANKRUN_LAUNCHER_SLURM_CHECK_NO_KILL_H
+
+#include "src/config/plan.h"
+
+/* Blocks. Says nothing where there is no script to read, as under salloc. */
+void no_kill_warn_if_missing(const struct plan *plan);
+
+#endif

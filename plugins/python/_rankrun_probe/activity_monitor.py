@@ -1,0 +1,185 @@
+"""A thread that sleeps until the launcher asks what the script is doing.
+
+It tells an evaluation or a checkpoint from a hang, and gives the stack without
+a signal, which could interrupt a system call. launcher/services/stalls/probe_connection.c asks.
+"""
+import atexit
+import io
+import opcode
+import os
+import signal
+import sys
+import threading
+import time
+from time import sleep
+
+from . import clocks, gpu_spin, loaders
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import FrameType
+
+    from .hooks import Hooks
+
+ASK_IF_BUSY, ASK_FOR_STACK = b"B", b"S"
+STACK_ENDS, BUSY, ON_DUTY, EXITING = b"\1", b"\2", b"\3", b"\4"
+
+MAX_FRAMES = 100
+MIN_CPU_SHARE = 0.05
+MIN_BYTES_WRITTEN = 256 << 10
+# A rate, or a thread that watches /proc would hide every hang.
+MIN_BYTES_READ_PER_SECOND = 1 << 20
+GLANCES, GLANCE_GAP_SECONDS = 10, 0.003
+# These may sit still for long, in an fsync or while a compiler runs.
+SLOW_PLACES = (
+    "/torch/serialization.py", "/torch/distributed/checkpoint/",
+    "/safetensors/", "/torch/_dynamo/convert_frame.py",
+    "/torch/_inductor/compile_fx.py", "/torch/_inductor/async_compile.py",
+    "/torch/utils/cpp_extension.py")
+SLOW_PLACE_MAX_SECONDS = 3600
+
+
+def bytes_read_and_written() -> "tuple[int, int]":
+    try:
+        # The built-in open is another thing that scripts mock.
+        with io.FileIO("/proc/self/io") as counters:
+            fields = counters.readall().split()
+    except OSError:
+        return 0, 0
+    return int(fields[1]), int(fields[3])
+
+
+def place_of(frames: "list[FrameType]") -> object:
+    return [(frame.f_code, frame.f_lasti) for frame in frames]
+
+
+def only_jumps(frame: "FrameType") -> bool:
+    return "JUMP" in opcode.opname[frame.f_code.co_code[frame.f_lasti]]
+
+
+class CpuGauge:
+    def __init__(self, clock: int) -> None:
+        self.clock = clock
+        self.seconds = 0.0
+
+    def has_run(self, elapsed: float) -> bool:
+        """Since the last call, which was `elapsed` seconds ago."""
+        before, self.seconds = self.seconds, time.clock_gettime(self.clock)
+        return self.seconds - before >= MIN_CPU_SHARE * elapsed
+
+
+class Lookout:
+    def __init__(self, hooks: "Hooks") -> None:
+        self.link = hooks.offer.link
+        self.thread = threading.main_thread().ident or 0
+        self.main_cpu = CpuGauge(time.pthread_getcpuclockid(self.thread))
+        self.pulse = gpu_spin.Pulse(self.main_cpu.clock)
+        self.all_cpu = CpuGauge(time.CLOCK_PROCESS_CPUTIME_ID)
+        self.stepped_at = self.looked_at = clocks.now()
+        self.read = self.written = 0
+        self.place: object = None
+        self.loaders = loaders.Loaders(hooks)
+        self.batch: object = None
+        atexit.register(self.hand_over, os.getpid())
+        # Unlike threading's, this thread is hidden from the script's lists.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        try:
+            hooks.offer.start_thread(self.serve, ())
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    def hand_over(self, pid: int) -> None:
+        """Python stops this thread before it tears its modules down."""
+        if pid == os.getpid():
+            self.link.write(EXITING)
+
+    def serve(self) -> None:
+        try:
+            self.link.write(ON_DUTY)
+            if self.link.is_intact():
+                os.set_blocking(self.link.fd, True)
+            while self.link.is_intact():
+                questions = os.read(self.link.fd, 64)
+                if not questions:
+                    return
+                if ASK_IF_BUSY in questions and self.may_be_busy():
+                    self.link.write(BUSY)
+                if ASK_FOR_STACK in questions:
+                    self.link.write(self.describe_stack() + STACK_ENDS)
+        except Exception:
+            pass
+
+    def frames(self) -> "list[FrameType]":
+        """Innermost first. Drop them soon, since they keep tensors alive."""
+        frames = []
+        frame: "FrameType | None" = sys._current_frames().get(self.thread)
+        while frame:
+            frames.append(frame)
+            frame = frame.f_back
+        return frames
+
+    def describe_stack(self) -> bytes:
+        """As faulthandler does, so that equal stacks compare equal."""
+        spins = b" spins" if self.pulse.spins_in_one_call() else b""
+        return b"Stack (with the lock):" + spins + b"\n" + "".join(
+            f'  File "{frame.f_code.co_filename}", line {frame.f_lineno} '
+            f"in {frame.f_code.co_name}\n"
+            for frame in self.frames()[:MAX_FRAMES]
+        ).encode("ascii", "backslashreplace")
+
+    def may_be_busy(self) -> bool:
+        """A fault in here must not end a healthy job as a hang."""
+        try:
+            return self.is_busy()
+        except Exception:
+            return True
+
+    def is_busy(self) -> bool:
+        now, before = clocks.now(), self.looked_at
+        self.looked_at, elapsed = now, now - before
+        main_runs, any_runs = self.main_cpu.has_run(elapsed), self.all_cpu.has_run(elapsed)
+        uses_cpu = main_runs or (any_runs and self.waits_for_thread())
+        signs = [self.stepped_at > before, self.has_moved_bytes(elapsed),
+                 self.has_new_batch(), self.is_in_slow_place(now)]
+        return any(signs) or (uses_cpu and self.is_computing())
+
+    def waits_for_thread(self) -> bool:
+        """A queue's get and a future's result also wait in this module."""
+        return any(frame.f_globals is vars(threading) for frame in self.frames()[:1])
+
+    def has_moved_bytes(self, elapsed: float) -> bool:
+        read_before = self.read
+        self.read, written = bytes_read_and_written()
+        if written - self.written < MIN_BYTES_WRITTEN:
+            return self.read - read_before >= MIN_BYTES_READ_PER_SECOND * elapsed
+        self.written = written
+        return True
+
+    def has_new_batch(self) -> bool:
+        before, self.batch = self.batch, self.loaders.position(self.frames())
+        return self.batch != before
+
+    def is_in_slow_place(self, now: float) -> bool:
+        return now - self.stepped_at < SLOW_PLACE_MAX_SECONDS and any(
+            place in frame.f_code.co_filename
+            for frame in self.frames() for place in SLOW_PLACES)
+
+    def working_frames(self) -> "list[FrameType]":
+        if self.waits_for_thread():
+            return list(sys._current_frames().values())
+        return self.frames()
+
+    def is_computing(self) -> bool:
+        """A spin is no work. CUDA's waits spin in C, so there Python must run too."""
+        if loaders.awaited_iterator(self.frames()) is not None:
+            return False
+        if not sys.modules["torch"].cuda.is_initialized() or (
+                not self.waits_for_thread() and self.pulse.has_beaten()):
+            if not any(map(only_jumps, self.frames()[:1])):
+                return True
+        for _ in range(GLANCES):
+            before, self.place = self.place, place_of(self.working_frames())
+            if self.place != before:
+                return True
+            sleep(GLANCE_GAP_SECONDS)
+        return False

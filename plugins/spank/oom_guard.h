@@ -1,0 +1,12 @@
+#ifndef RANKRUN_PLUGINS_SPANK_OOM_GUARD_H
+#define RANKRUN_PLUGINS_SPANK_OOM_GUARD_H
+
+#include "plugins/spank/context.h"
+
+/*
+ * Runs a hook and logs its failure. Code shared with the launcher would exit
+ * when memory runs out; here the hook fails instead, and leaks what it held.
+ */
+int guard_run(hook_f *hook, const struct call *call);
+
+#endif

@@ -1,0 +1,124 @@
+#include "src/cmd/rankctl/job_endpoints.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "src/slurm/helper.h"
+#include "src/slurm/hostlist.h"
+#include "src/slurm/job.h"
+#include "src/slurm/ports.h"
+#include "src/util/parse.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
+
+#define DIGITS "0123456789"
+
+bool job_is_valid(const char *job)
+{
+    const char *rest = job + strspn(job, DIGITS);
+
+    if (rest == job || rest - job > 10)
+        return false;
+    return !*rest ||
+           (*rest == '.' && rest[1] && !rest[1 + strspn(rest + 1, DIGITS)]);
+}
+
+static void add_place(struct job_places *places, const char *host,
+                      const char *label)
+{
+    for (size_t i = 0; i < places->hosts.count; i++)
+        if (text_equal(places->hosts.items[i], host) &&
+            text_equal(places->labels.items[i], label))
+            return;
+    strv_push(&places->hosts, host);
+    strv_push(&places->labels, label);
+}
+
+/*
+ * Outside a step, and in a container that hides it, the label is the job alone.
+ */
+static void add_step(struct job_places *places, const char *id,
+                     const char *only_step, char *line)
+{
+    const char *step = strsep(&line, " ");
+    struct strv nodes = {0};
+    long number;
+
+    if (line && (!only_step || text_equal(step, only_step)) &&
+        hostlist_expand(line, &nodes) && nodes.count > 0) {
+        char *address = slurm_node_address(nodes.items[0]);
+        const char *host = address ? address : nodes.items[0];
+        char *label = xasprintf("%s.%s", id, step);
+
+        if (parse_long(step, 0, LAST_REAL_STEP_ID, &number))
+            add_place(places, host, label);
+        add_place(places, host, id);
+        free(label);
+        free(address);
+    }
+    strv_clear(&nodes);
+}
+
+static void find_ranges(struct strv *ranges)
+{
+    char *of_site = slurm_helper_ask("ports", NULL);
+    const char *of_user = getenv(STEP_PORTS_VARIABLE);
+
+    strv_push(ranges, "");
+    strv_split(ranges, of_site ? of_site : "", "\n");
+    if (of_user && !strv_contains(ranges, of_user))
+        strv_push(ranges, of_user);
+    free(of_site);
+}
+
+int job_places_find(struct job_places *places, const char *job,
+                    struct error *error)
+{
+    const char *dot = strchr(job, '.');
+    char *id = xstrndup(job, strcspn(job, "."));
+    char *answer = slurm_helper_ask("steps", id);
+    struct strv lines = {0};
+
+    strv_split(&lines, answer ? answer : "", "\n");
+    for (size_t i = 0; i < lines.count; i++)
+        add_step(places, id, dot ? dot + 1 : NULL, lines.items[i]);
+    strv_clear(&lines);
+    free(answer);
+    free(id);
+    if (places->hosts.count == 0 && slurm_helper_check(error) < 0)
+        return error_set(error,
+                         "--job cannot ask Slurm from here; run rankctl "
+                         "outside the container, or give --endpoint; %s",
+                         error->text);
+    if (places->hosts.count == 0)
+        return error_set(error,
+                         "Slurm shows no running step of job %s: it is "
+                         "pending, has ended or is unknown; see squeue",
+                         job);
+    find_ranges(&places->ranges);
+    return 0;
+}
+
+void job_places_add_to(const struct job_places *places, struct survey *survey)
+{
+    for (size_t i = 0; i < places->hosts.count; i++) {
+        for (size_t j = 0; j < places->ranges.count; j++) {
+            const char *label = places->labels.items[i];
+            int ports[STEP_PORTS_MAX];
+            struct error unused;
+            int count = step_ports_derive(label, places->ranges.items[j], ports,
+                                          &unused);
+
+            survey_add_ports(survey, places->hosts.items[i], ports, count,
+                             label);
+        }
+    }
+}
+
+void job_places_clear(struct job_places *places)
+{
+    strv_clear(&places->hosts);
+    strv_clear(&places->labels);
+    strv_clear(&places->ranges);
+}

@@ -1,0 +1,328 @@
+/* rankctl: asks runs what they are doing. */
+#include <getopt.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "src/auth/token.h"
+#include "src/cmd/rankctl/job_endpoints.h"
+#include "src/cmd/rankctl/render.h"
+#include "src/cmd/rankctl/timeline.h"
+#include "src/cmd/rankctl/worker_commands.h"
+#include "src/net/endpoint.h"
+#include "src/util/clock.h"
+#include "src/util/exit_codes.h"
+#include "src/util/log.h"
+#include "src/util/str.h"
+
+#define WATCH_SECONDS 2
+#define STACKS_ASK_GAP_MS 100
+/* A question may reach the coordinator sooner than the one before it did. */
+#define STACKS_SLACK_MS 1000
+#define WAIT_MAX_SECONDS 30
+#define CLEAR_SCREEN "\033[H\033[2J"
+
+static const char help[] =
+    "usage: rankctl list | status | stacks [FLAGS]\n"
+    "       rankctl timeline LOG_DIR... >trace.json\n"
+    "       rankctl barrier | allgather VALUE | broadcast [VALUE] | progress\n"
+    "\n"
+    "list shows your runs, status the nodes and steps of one, and stacks\n"
+    "where its ranks are. Without --job or --endpoint, they look on this\n"
+    "host. The commands of the last line are for workers. See rankctl(1).\n"
+    "\n"
+    "  --job ID[.STEP]       the runs of a Slurm job, from any host\n"
+    "  --endpoint ADDR:PORT  the runs of that coordinator or rendezvousd\n"
+    "  --run ID              only the run with this id\n"
+    "  --token-file FILE     the run's secret (or set " TOKEN_VARIABLE ")\n"
+    "  --json                print JSON\n"
+    "  --watch               print again every 2 seconds\n"
+    "  --version             print the version\n"
+    "  -h, --help            print this help\n";
+
+enum flag {
+    FLAG_JOB,
+    FLAG_ENDPOINT,
+    FLAG_RUN,
+    FLAG_TOKEN_FILE,
+    FLAG_JSON,
+    FLAG_WATCH,
+    FLAG_VERSION,
+    FLAG_HELP = 'h'
+};
+
+enum command {
+    COMMAND_LIST,
+    COMMAND_STATUS,
+    COMMAND_STACKS,
+    COMMAND_TIMELINE,
+    COMMAND_COUNT
+};
+
+struct request {
+    const char *given[FLAG_HELP + 1];
+    enum command command;
+    char *const *paths; /* for timeline */
+
+    struct endpoint endpoint;
+    struct job_places places;
+    char *token;
+};
+
+static int check_arguments(struct request *request, char *const *words,
+                           struct error *error)
+{
+    static const char *const names[COMMAND_COUNT] = {"list", "status", "stacks",
+                                                     "timeline"};
+    const char *job = request->given[FLAG_JOB],
+               *endpoint = request->given[FLAG_ENDPOINT];
+
+    while (request->command < COMMAND_COUNT &&
+           !text_equal(words[0], names[request->command]))
+        request->command++;
+    if (!words[0])
+        return error_set(error,
+                         "say list, status or stacks; see rankctl --help");
+    if (request->command == COMMAND_COUNT)
+        return error_set(error, "unknown command '%.200s'; see rankctl --help",
+                         words[0]);
+    request->paths = words + 1;
+    if (request->command == COMMAND_TIMELINE)
+        return words[1] && *words[1]
+                   ? 0
+                   : error_set(error, "timeline needs the run's --log-dir");
+    if (words[1])
+        return error_set(
+            error, "unexpected argument '%.200s'; a job's id goes after --job",
+            words[1]);
+    if (job && endpoint)
+        return error_set(error, "give --job or --endpoint, not both");
+    if (job && !job_is_valid(job))
+        return error_set(
+            error,
+            "bad value '%.200s' for --job: expected ID or ID.STEP, with the id "
+            "that squeue -o %%A gives",
+            job);
+    if (endpoint &&
+        (!endpoint_parse(endpoint, &request->endpoint) ||
+         !*request->endpoint.host || request->endpoint.port == NO_PORT))
+        return error_set(
+            error, "bad value '%.200s' for --endpoint: expected ADDR:PORT",
+            endpoint);
+    return token_load(request->given[FLAG_TOKEN_FILE], &request->token, error);
+}
+
+static int parse_arguments(struct request *request, int argc, char **argv,
+                           struct error *error)
+{
+    static const struct option flags[] = {
+        {"job", required_argument, NULL, FLAG_JOB},
+        {"endpoint", required_argument, NULL, FLAG_ENDPOINT},
+        {"run", required_argument, NULL, FLAG_RUN},
+        {"token-file", required_argument, NULL, FLAG_TOKEN_FILE},
+        {"json", no_argument, NULL, FLAG_JSON},
+        {"watch", no_argument, NULL, FLAG_WATCH},
+        {"version", no_argument, NULL, FLAG_VERSION},
+        {"help", no_argument, NULL, FLAG_HELP},
+        {0},
+    };
+
+    for (int flag; (flag = getopt_long(argc, argv, ":h", flags, NULL)) != -1;) {
+        if (flag == '?' || flag == ':')
+            return error_set(error, "%s %s; see rankctl --help",
+                             flag == '?' ? "unknown flag" : "no value for",
+                             argv[optind - 1]);
+        request->given[flag] = optarg ? optarg : "";
+    }
+    if (request->given[FLAG_HELP] || request->given[FLAG_VERSION])
+        return 0;
+    return check_arguments(request, argv + optind, error);
+}
+
+static struct findings ask(const struct request *request, int64_t waited_ms)
+{
+    struct survey *survey = survey_create(
+        (struct query){request->given[FLAG_RUN],
+                       request->command == COMMAND_STATUS,
+                       request->command == COMMAND_STACKS, waited_ms},
+        request->token);
+
+    if (request->given[FLAG_JOB])
+        job_places_add_to(&request->places, survey);
+    else if (request->given[FLAG_ENDPOINT])
+        survey_add_ports(survey, request->endpoint.host,
+                         &request->endpoint.port, 1, "");
+    else
+        survey_add_beacons(survey);
+    return survey_finish(survey);
+}
+
+static bool is_pending(const struct found_run *runs)
+{
+    while (runs && !runs->status.run_status.stacks_pending)
+        runs = runs->next;
+    return runs != NULL;
+}
+
+static struct findings gather(const struct request *request)
+{
+    int64_t began_ms = clock_now_ms();
+    struct findings findings = ask(request, 0);
+
+    while (is_pending(findings.runs)) {
+        findings_clear(&findings);
+        usleep(STACKS_ASK_GAP_MS * 1000);
+        findings = ask(request, clock_now_ms() - began_ms + STACKS_SLACK_MS);
+    }
+    return findings;
+}
+
+static void print_run(const struct request *request,
+                      const struct found_run *run)
+{
+    bool json = request->given[FLAG_JSON];
+
+    if (request->command == COMMAND_STATUS)
+        (json ? json_print_status : table_print_status)(run);
+    else
+        (json ? json_print_stacks : table_print_stacks)(run);
+}
+
+static int explain_nothing(const struct request *request,
+                           const struct findings *findings)
+{
+    const char *run = request->given[FLAG_RUN];
+
+    if (findings->refused) {
+        log_error("refused by %s", findings->problem.text);
+        return EXIT_NO_RUN;
+    }
+    if (findings->answers > 0)
+        log_error("no run of yours%s%s is there", run ? " with the id " : "",
+                  run ? run : "");
+    else if (request->given[FLAG_JOB])
+        log_error("no rankrun answers in job %s; it has not started one yet, "
+                  "or uses --rankrun=env (%s)",
+                  request->given[FLAG_JOB], findings->problem.text);
+    else if (*findings->problem.text)
+        log_error("cannot ask %s", findings->problem.text);
+    else
+        log_error("you have no run on this host; see --job and --endpoint");
+    return EXIT_FAILURE;
+}
+
+static int show(const struct request *request, const struct findings *findings)
+{
+    const struct found_run *runs = findings->runs;
+    bool json = request->given[FLAG_JSON];
+    bool looked_here =
+        !request->given[FLAG_JOB] && !request->given[FLAG_ENDPOINT];
+
+    if (!runs && (request->command != COMMAND_LIST ||
+                  (findings->answers == 0 && !looked_here)))
+        return explain_nothing(request, findings);
+    if (request->command == COMMAND_LIST) {
+        (json ? json_print_list : table_print_list)(runs);
+    } else if (json && runs->next) {
+        log_error("there are several runs; see rankctl list, and choose with "
+                  "--run or --job ID.STEP");
+        return EXIT_FAILURE;
+    } else {
+        for (; runs; runs = runs->next) {
+            print_run(request, runs);
+            fputs(runs->next ? "\n" : "", stdout);
+        }
+    }
+    return EXIT_SUCCESS;
+}
+
+/*
+ * A job gains steps as time passes, so this is asked again until one answers.
+ */
+static int locate(struct request *request, struct error *error)
+{
+    if (!request->given[FLAG_JOB])
+        return 0;
+    job_places_clear(&request->places);
+    return job_places_find(&request->places, request->given[FLAG_JOB], error);
+}
+
+static int show_once(struct request *request)
+{
+    struct error error;
+
+    if (locate(request, &error) < 0) {
+        log_error("%s", error.text);
+        return EXIT_FAILURE;
+    }
+
+    struct findings findings = gather(request);
+    int status = show(request, &findings);
+    findings_clear(&findings);
+    return status;
+}
+
+static int watch(struct request *request)
+{
+    bool seen = false;
+    struct error unused;
+
+    for (long round = 0;; round++) {
+        if (!seen)
+            locate(request, &unused);
+
+        struct findings findings = gather(request);
+        bool nothing = !findings.runs && !findings.refused &&
+                       request->command != COMMAND_LIST;
+        int status = EXIT_SUCCESS;
+
+        if (nothing && seen) {
+            log_info("the run has ended, or no longer answers");
+            return EXIT_SUCCESS;
+        }
+        if (nothing && round == 0)
+            log_info("waiting for a run to appear");
+        if (!nothing && !request->given[FLAG_JSON])
+            fputs(isatty(STDOUT_FILENO) ? CLEAR_SCREEN
+                  : seen                ? "\n"
+                                        : "",
+                  stdout);
+        if (!nothing)
+            status = show(request, &findings);
+        seen |= findings.runs != NULL;
+        findings_clear(&findings);
+        if (status != EXIT_SUCCESS || fflush(stdout) != 0)
+            return status ? status : EXIT_FAILURE;
+        /* The longer a job is pending, the less often slurmctld is asked. */
+        sleep(seen ? WATCH_SECONDS
+                   : (unsigned)MIN(WATCH_SECONDS + round, WAIT_MAX_SECONDS));
+    }
+}
+
+int main(int argc, char **argv)
+{
+    struct request request = {0};
+    struct error error = {""};
+    int status = EXIT_SUCCESS;
+
+    signal(SIGPIPE, SIG_IGN);
+    log_setup("rankctl", LOG_NORMAL);
+    if (argc > 1 && worker_command_exists(argv[1]))
+        status = worker_command_run(argv + 1);
+    else if (parse_arguments(&request, argc, argv, &error) < 0)
+        status = EXIT_USAGE;
+    else if (request.given[FLAG_HELP] || request.given[FLAG_VERSION])
+        fputs(request.given[FLAG_HELP] ? help : "rankctl " PACKAGE_VERSION "\n",
+              stdout);
+    else if (request.command == COMMAND_TIMELINE)
+        status = timeline_print(request.paths);
+    else
+        status =
+            request.given[FLAG_WATCH] ? watch(&request) : show_once(&request);
+    if (*error.text)
+        log_error("%s", error.text);
+    job_places_clear(&request.places);
+    free(request.token);
+    log_flush(LOG_EXIT_PATIENCE_MS);
+    return status;
+}

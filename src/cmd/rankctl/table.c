@@ -1,0 +1,53 @@
+#include "src/cmd/rankctl/table.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "src/util/str.h"
+
+#define MAX_COLUMNS 8
+
+void table_print(struct strv *cells, size_t columns)
+{
+    int widths[MAX_COLUMNS] = {0};
+
+    for (size_t i = 0; i < cells->count; i++) {
+        char *safe = text_printable(cells->items[i]);
+
+        free(cells->items[i]);
+        cells->items[i] = safe;
+        widths[i % columns] = MAX(widths[i % columns], (int)strlen(safe));
+    }
+    for (size_t i = 0; i < cells->count; i++) {
+        if (i % columns == columns - 1)
+            printf("%s\n", cells->items[i]);
+        else
+            printf("%-*s  ", widths[i % columns], cells->items[i]);
+    }
+    strv_clear(cells);
+}
+
+struct label age_label(int64_t ms)
+{
+    int64_t seconds = ms / 1000, minutes = seconds / 60;
+    struct label label;
+
+    if (minutes >= 60)
+        snprintf(label.text, sizeof(label.text), "%" PRId64 "h%02dm",
+                 minutes / 60, (int)(minutes % 60));
+    else if (minutes > 0)
+        snprintf(label.text, sizeof(label.text), "%dm%02ds", (int)minutes,
+                 (int)(seconds % 60));
+    else
+        snprintf(label.text, sizeof(label.text), "%ds", (int)seconds);
+    return label;
+}
+
+void table_print_line(const char *text)
+{
+    char *safe = text_printable(text);
+
+    puts(safe);
+    free(safe);
+}

@@ -1,0 +1,24 @@
+/* The steps of plan_resolve, in order. */
+#ifndef RANKRUN_CONFIG_PLAN_INTERNAL_H
+#define RANKRUN_CONFIG_PLAN_INTERNAL_H
+
+#include "src/config/plan.h"
+#include "src/net/endpoint.h"
+
+/* The coordinator's host and port, as far as the user gave them. */
+int plan_read_address(const struct plan *plan, struct endpoint *address,
+                      struct error *error);
+int plan_size(struct plan *plan, const struct endpoint *address,
+              struct error *error);
+/* The last part of plan_size. */
+int plan_workers(struct plan *plan, struct error *error);
+int plan_meeting(struct plan *plan, const struct endpoint *address,
+                 struct error *error);
+
+static inline void plan_derive_count(struct plan *plan, enum option_id id,
+                                     int count, const char *source)
+{
+    setting_derive(&plan->settings[id], count, source, "%d", count);
+}
+
+#endif

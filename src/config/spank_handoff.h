@@ -1,0 +1,36 @@
+/*
+ * What the SPANK plugin hands to the launcher. Before 23.11 Slurm cannot
+ * lengthen a task's command line, so it all travels in variables.
+ */
+#ifndef RANKRUN_CONFIG_SPANK_HANDOFF_H
+#define RANKRUN_CONFIG_SPANK_HANDOFF_H
+
+#include "src/config/settings.h"
+#include "src/util/strv.h"
+
+/* The arguments are a whole command, to be run as it is. */
+#define WRAPPED_VARIABLE "SLURM_RANKRUN_WRAPPED"
+/* That command's first word, where the launcher's path has taken its place. */
+#define WRAPPED_PROGRAM_VARIABLE "SLURM_RANKRUN_PROGRAM"
+#define USER_FLAGS_VARIABLE "SLURM_RANKRUN_FLAGS"
+#define SITE_FLAGS_VARIABLE "SLURM_RANKRUN_SITE_FLAGS"
+
+/* Set for workers in place of those: their number is settled. */
+#define WRAPPED_WORKER_VARIABLE "RANKRUN_WORKER_IS_WRAPPED"
+
+/* Offers the flags of --rankrun="FLAGS". Quotes work as in a shell. */
+int wrapped_offer_user_flags(struct setting settings[OPT_COUNT],
+                             const char *flags, struct error *error);
+
+/* Offers those of plugstack.conf, only where nothing else has spoken. */
+int wrapped_offer_site_flags(struct setting settings[OPT_COUNT],
+                             const char *flags, struct error *error);
+
+/* Returns whether the launcher was put in front of a command, and adds that. */
+bool wrapped_read_command(char *const *argv, char *const *env,
+                          struct strv *command);
+
+/* Turns the launcher's variables into a worker's. */
+void wrapped_hide_variables(struct strv *env, bool wrapped);
+
+#endif

@@ -1,0 +1,365 @@
+#include "src/control/dialer.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <utlist.h>
+
+#include "src/net/endpoint.h"
+#include "src/net/resolve.h"
+#include "src/util/clock.h"
+#include "src/util/fd_event.h"
+#include "src/util/xalloc.h"
+
+#define FIRST_RETRY_MS 10
+#define RETRY_MAX_MS 1000
+#define PORT_STAGGER_MS 50
+#define CONNECT_PATIENCE_MS 2500
+#define HANDSHAKE_PATIENCE_MS 15000
+#define URGENT_RETRY_MAX_MS 200
+#define URGENT_CONNECT_PATIENCE_MS 1100
+/* A name may appear, or move, while we wait: a pod's does. */
+#define LOOKUP_RETRY_MS 1000
+#define LOOKUP_REFRESH_MS 10000
+/* How long a connection over IPv6 waits for IPv4 to connect, and to greet. */
+#define IPV4_CONNECT_WAIT_MS 250
+#define IPV4_HANDSHAKE_WAIT_MS 2000
+#define IPV4_CHECK_MS 10
+#define MAX_TARGETS 256
+
+/* One address and port. */
+struct target {
+    struct dialer *dialer;
+    union address address;
+    struct event *timer; /* the next try, or the end of this one */
+    struct event *connecting;
+    struct channel *channel;
+    struct greeter *greeter;
+    int64_t retry_ms;
+    bool waits_for_ipv4; /* it has connected, but has sent nothing yet */
+    int64_t connected_ms;
+    struct target *next;
+};
+
+struct name {
+    struct dialer *dialer;
+    char *host;
+    struct lookup *lookup;
+    struct event *timer;
+    struct name *next;
+};
+
+/* The higher, the more it tells. */
+enum insight {
+    INSIGHT_NONE,
+    INSIGHT_NAME,
+    INSIGHT_ADDRESS,
+    INSIGHT_PEER
+};
+
+struct dialer {
+    struct event_base *base;
+    struct dialer_handlers handlers;
+    struct applicant applicant;
+    int *ports;
+    int port_count;
+    struct name *names;
+    struct target *targets;
+    struct error problem;
+    enum insight insight;
+    bool urgent;
+    bool has_met_daemon;
+};
+
+static void note_problem(struct dialer *dialer, enum insight insight,
+                         const char *subject, const char *problem)
+{
+    if (insight < dialer->insight)
+        return;
+    dialer->insight = insight;
+    error_set(&dialer->problem, "%s: %s", subject, problem);
+}
+
+static void target_hang_up(struct target *target)
+{
+    watch_close(&target->connecting);
+    greeter_cancel(target->greeter);
+    channel_destroy(target->channel);
+    target->greeter = NULL;
+    target->channel = NULL;
+    target->waits_for_ipv4 = false;
+}
+
+static void target_fail(struct target *target, enum insight insight,
+                        const char *problem)
+{
+    int port = address_port(&target->address);
+
+    /* The later ports are closed as a rule, which says nothing. */
+    if (port == target->dialer->ports[0] || insight == INSIGHT_PEER)
+        note_problem(
+            target->dialer, insight,
+            endpoint_label(address_label(&target->address).text, port).text,
+            problem);
+    target_hang_up(target);
+    timer_start(target->timer, target->retry_ms);
+    target->retry_ms =
+        MIN(target->retry_ms * 3 / 2,
+            target->dialer->urgent ? URGENT_RETRY_MAX_MS : RETRY_MAX_MS);
+}
+
+static void greeted_cb(const struct outcome *outcome, void *arg)
+{
+    struct target *target = arg;
+    struct dialer_handlers handlers = target->dialer->handlers;
+
+    target->greeter = NULL;
+    target->dialer->has_met_daemon |= outcome->daemon;
+    if (outcome->step == HANDSHAKE_DONE) {
+        struct dial_success success = {target->channel, target->address,
+                                       outcome};
+
+        target->channel = NULL;
+        handlers.connected(&success, handlers.arg);
+        return;
+    }
+    target_fail(target, INSIGHT_PEER, outcome->reason.text);
+    if (outcome->step != HANDSHAKE_BROKEN)
+        handlers.failed(outcome->step == HANDSHAKE_REFUSED ? DIAL_REFUSED
+                                                           : DIAL_ELSEWHERE,
+                        outcome->reason.text, handlers.arg);
+}
+
+static void target_fail_to_connect(struct target *target, int reason)
+{
+    struct dialer_handlers handlers = target->dialer->handlers;
+
+    target_fail(target, INSIGHT_ADDRESS, strerror(reason));
+    if (reason == ECONNREFUSED)
+        handlers.failed(DIAL_CLOSED_PORT, strerror(reason), handlers.arg);
+}
+
+static void target_greet(struct target *target)
+{
+    struct dialer *dialer = target->dialer;
+    int fd = event_get_fd(target->connecting);
+    int reason = channel_send_greeting(fd);
+
+    if (reason) {
+        target_fail_to_connect(target, reason);
+        return;
+    }
+    event_free(target->connecting);
+    target->connecting = NULL;
+    target->waits_for_ipv4 = false;
+    target->channel =
+        channel_create(dialer->base, fd, (struct channel_handlers){0});
+    target->greeter = greeter_apply(dialer->base, target->channel,
+                                    &dialer->applicant, greeted_cb, target);
+    timer_start(target->timer, HANDSHAKE_PATIENCE_MS);
+}
+
+static bool is_ipv4_alternative(const struct target *other,
+                                const struct target *target)
+{
+    return target->address.any.sa_family == AF_INET6 &&
+           other->address.any.sa_family == AF_INET &&
+           address_port(&other->address) == address_port(&target->address);
+}
+
+static void target_greet_unless_ipv4_may(struct target *target)
+{
+    int64_t waited_ms = clock_now_ms() - target->connected_ms;
+    const struct target *other;
+
+    LL_FOREACH (target->dialer->targets, other) {
+        if (is_ipv4_alternative(other, target) &&
+            ((other->connecting && waited_ms < IPV4_CONNECT_WAIT_MS) ||
+             (other->channel && waited_ms < IPV4_HANDSHAKE_WAIT_MS))) {
+            target->waits_for_ipv4 = true;
+            timer_start(target->timer, IPV4_CHECK_MS);
+            return;
+        }
+    }
+    target_greet(target);
+}
+
+static void target_connect(struct target *target);
+
+/* Their last try may date from before the coordinator began to listen. */
+static void retry_ipv4_now(const struct target *target)
+{
+    struct target *other;
+
+    LL_FOREACH (target->dialer->targets, other) {
+        if (is_ipv4_alternative(other, target) && !other->channel) {
+            target_hang_up(other);
+            target_connect(other);
+        }
+    }
+}
+
+static void connected_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct target *target = arg;
+    int reason = connect_result(fd);
+
+    if (reason) {
+        target_fail_to_connect(target, reason);
+    } else if (target->dialer->urgent) {
+        target_greet(target);
+    } else {
+        target->connected_ms = clock_now_ms();
+        retry_ipv4_now(target);
+        target_greet_unless_ipv4_may(target);
+    }
+}
+
+static void target_connect(struct target *target)
+{
+    int fd = address_connect(&target->address);
+    if (fd < 0) {
+        /* Often only a family that this host lacks. */
+        target_fail(target, INSIGHT_NAME, strerror(errno));
+        return;
+    }
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    target->connecting = xcheck(
+        event_new(target->dialer->base, fd, EV_WRITE, connected_cb, target));
+    event_add(target->connecting, NULL);
+    timer_start(target->timer, target->dialer->urgent
+                                   ? URGENT_CONNECT_PATIENCE_MS
+                                   : CONNECT_PATIENCE_MS);
+}
+
+static void target_timer_cb(evutil_socket_t unused, short events, void *arg)
+{
+    struct target *target = arg;
+
+    if (target->waits_for_ipv4)
+        target_greet_unless_ipv4_may(target);
+    else if (target->connecting || target->channel)
+        target_fail(target, INSIGHT_ADDRESS,
+                    "no answer; is a firewall in the way?");
+    else
+        target_connect(target);
+}
+
+static void add_address(struct dialer *dialer, const union address *address,
+                        int64_t delay_ms)
+{
+    struct target *target;
+    int count = 0;
+
+    LL_FOREACH (dialer->targets, target)
+        if (address_same_host(&target->address, address) ||
+            ++count >= MAX_TARGETS)
+            return;
+    for (int i = 0; i < dialer->port_count; i++) {
+        target = xcalloc(1, sizeof(*target));
+        target->dialer = dialer;
+        target->address = *address;
+        address_set_port(&target->address, dialer->ports[i]);
+        target->retry_ms = FIRST_RETRY_MS + i * PORT_STAGGER_MS;
+        target->timer =
+            xcheck(evtimer_new(dialer->base, target_timer_cb, target));
+        timer_start(target->timer, delay_ms + i * PORT_STAGGER_MS);
+        LL_APPEND(dialer->targets, target);
+    }
+}
+
+static void resolved_cb(const struct lookup_result *result, void *arg)
+{
+    struct name *name = arg;
+
+    name->lookup = NULL;
+    for (int i = 0; i < result->count; i++)
+        add_address(name->dialer, &result->addresses[i], i * PORT_STAGGER_MS);
+    if (result->count == 0)
+        note_problem(name->dialer, INSIGHT_NAME, name->host, result->problem);
+    timer_start(name->timer,
+                result->count ? LOOKUP_REFRESH_MS : LOOKUP_RETRY_MS);
+}
+
+static void name_timer_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct name *name = arg;
+
+    name->lookup =
+        lookup_start(name->dialer->base, name->host, resolved_cb, name);
+}
+
+void dialer_add_host(struct dialer *dialer, const char *host)
+{
+    union address address;
+
+    if (address_parse(host, &address)) {
+        add_address(dialer, &address, 0);
+        return;
+    }
+
+    struct name *name = xcalloc(1, sizeof(*name));
+    note_problem(dialer, INSIGHT_NONE, host,
+                 "the name is still being looked up");
+    name->dialer = dialer;
+    name->host = xstrdup(host);
+    name->timer = xcheck(evtimer_new(dialer->base, name_timer_cb, name));
+    LL_APPEND(dialer->names, name);
+    timer_start(name->timer, 0);
+}
+
+struct dialer *dialer_create(struct event_base *base,
+                             const struct applicant *applicant,
+                             const int *ports, int port_count,
+                             struct dialer_handlers handlers)
+{
+    struct dialer *dialer = xcalloc(1, sizeof(*dialer));
+
+    *dialer = (struct dialer){.base = base,
+                              .handlers = handlers,
+                              .applicant = *applicant,
+                              .ports = xcalloc(port_count, sizeof(int)),
+                              .port_count = port_count,
+                              .problem = {"no answer yet"}};
+    memcpy(dialer->ports, ports, port_count * sizeof(int));
+    return dialer;
+}
+
+void dialer_destroy(struct dialer *dialer)
+{
+    struct target *target, *next_target;
+    struct name *name, *next_name;
+
+    if (!dialer)
+        return;
+    LL_FOREACH_SAFE (dialer->targets, target, next_target) {
+        target_hang_up(target);
+        event_free(target->timer);
+        free(target);
+    }
+    LL_FOREACH_SAFE (dialer->names, name, next_name) {
+        lookup_cancel(name->lookup);
+        event_free(name->timer);
+        free(name->host);
+        free(name);
+    }
+    free(dialer->ports);
+    free(dialer);
+}
+
+void dialer_hurry(struct dialer *dialer)
+{
+    dialer->urgent = true;
+}
+
+bool dialer_has_met_daemon(const struct dialer *dialer)
+{
+    return dialer->has_met_daemon;
+}
+
+const char *dialer_problem(const struct dialer *dialer)
+{
+    return dialer->problem.text;
+}

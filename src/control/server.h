@@ -1,0 +1,61 @@
+/*
+ * Connects sockets and timers to coordinators: one in a launcher, many in a
+ * daemon.
+ */
+#ifndef RANKRUN_CONTROL_SERVER_H
+#define RANKRUN_CONTROL_SERVER_H
+
+#include "src/auth/handshake.h"
+
+struct event_base;
+struct server;
+
+struct server_limits {
+    int runs;
+    int runs_per_user; /* where MUNGE tells users apart */
+    int members_per_run;
+    int members_per_peer;
+};
+
+/* The gate's texts must outlive the server. limits may be NULL. */
+struct server *server_create(struct event_base *base, const struct gate *gate,
+                             const struct server_limits *limits);
+void server_destroy(struct server *server);
+
+/* Takes over a socket from which the protocol's greeting has been read. */
+void server_adopt(struct server *server, int fd);
+
+/* For the launcher's own member, which needs no handshake. */
+void server_adopt_own(struct server *server, int fd);
+
+/* Calls back once, from the loop, when no member waits for a verdict. */
+void server_when_deserted(struct server *server, void (*deserted)(void *arg),
+                          void *arg);
+
+/*
+ * For tasks of a Slurm step that report that they will never join. The callback
+ * returns whether the run can do without the task, which is then told so.
+ */
+typedef bool (*task_failed_f)(const struct task_failure *failure, void *arg);
+void server_on_task_failure(struct server *server, task_failed_f failed,
+                            void *arg);
+
+struct server_figures {
+    long runs[PHASE_OVER + 1]; /* by phase */
+    long members;
+    long connections;
+    long runs_ended[CAUSE_KIND_COUNT]; /* by cause, since the start */
+    long refused_at_gate;
+    long refused_by_run;
+    long refused_by_limit;
+};
+
+struct server_figures server_figures(const struct server *server);
+
+/* Gives each unfinished run's status, and then its members'. */
+void server_survey(struct server *server,
+                   void (*take)(const char *key, const struct message *message,
+                                void *arg),
+                   void *arg);
+
+#endif

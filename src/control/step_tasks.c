@@ -1,0 +1,35 @@
+#include "src/control/step_tasks.h"
+
+#include <stdlib.h>
+
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
+
+void step_tasks_init(struct step_tasks *tasks, const struct step_gate *gate)
+{
+    tasks->count = gate->tasks;
+    tasks->member_ids = xcalloc(gate->tasks + 1, sizeof(char *));
+    /* Our own member has the secret, so no id must match here. */
+    if (gate->own_task < gate->tasks)
+        step_tasks_take(tasks, gate->own_task, gate->secret);
+}
+
+void step_tasks_clear(struct step_tasks *tasks)
+{
+    for (int task = 0; task < tasks->count; task++)
+        free(tasks->member_ids[task]);
+    free(tasks->member_ids);
+}
+
+bool step_tasks_is_taken(const struct step_tasks *tasks, int task,
+                         const char *member_id)
+{
+    return tasks->member_ids[task] &&
+           !text_equal(tasks->member_ids[task], member_id);
+}
+
+void step_tasks_take(struct step_tasks *tasks, int task, const char *member_id)
+{
+    free(tasks->member_ids[task]);
+    tasks->member_ids[task] = xstrdup(member_id);
+}

@@ -1,0 +1,349 @@
+/*
+ * A host's name is no help here, since it often resolves to 127.0.1.1. The
+ * evidence is in each member's join: the addresses of its interfaces, the
+ * address that it dialled, and the one that the coordinator saw it call from.
+ *
+ * An address of the host's own that has carried a control connection is best.
+ * Behind a tunnel or a proxy there is none, and we choose among the host's
+ * interfaces: not an address that another host has too, such as docker0's, and
+ * if possible one in a network that another host is in.
+ */
+#include "src/coordinator/addresses.h"
+
+#include <arpa/inet.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "src/net/endpoint.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
+
+/* A host is compared with this many others, however large the run is. */
+#define SAMPLE_HOSTS 8
+/* Addresses that agree in this many bytes are taken to be in one network. */
+#define IPV4_NETWORK_BYTES 2
+#define IPV6_NETWORK_BYTES 6
+#define MASTER_ADDRESSES_MAX 16
+
+/* One member from each of the run's first few hosts. */
+struct sample {
+    const struct join *hosts[SAMPLE_HOSTS];
+    int count;
+};
+
+/* The best address among a host's interfaces. */
+struct own_address {
+    const char *text; /* NULL if it has none that tells it from other hosts */
+    bool reachable;   /* there is evidence that other hosts have a way to it */
+};
+
+/* Whether other hosts could use an address, which may be NULL. */
+static bool is_outward(const char *address)
+{
+    return address && !host_stays_local(address);
+}
+
+static bool has_address(const struct join *join, const char *address)
+{
+    if (!join->addresses || !address || !*address)
+        return false;
+
+    size_t length = strlen(address);
+    for (const char *at = join->addresses; (at = strstr(at, address)); at++)
+        if ((at == join->addresses || at[-1] == ',') &&
+            (at[length] == ',' || at[length] == '\0'))
+            return true;
+    return false;
+}
+
+/* NULL if the call came from the host that was dialled, or from a tunnel. */
+static const char *remote_source(const struct join *join)
+{
+    return is_outward(join->seen) && join->dialled &&
+                   !text_equal(join->seen, join->dialled)
+               ? join->seen
+               : NULL;
+}
+
+static bool calls_directly(const struct join *join)
+{
+    return has_address(join, remote_source(join));
+}
+
+/* The address that NAT or a proxy gave to its call, or NULL. */
+static const char *translated_source(const struct join *join)
+{
+    return calls_directly(join) ? NULL : remote_source(join);
+}
+
+/* Containers on two hosts may have equal addresses, but call from two. */
+static bool on_same_host(const struct join *a, const struct join *b)
+{
+    return text_equal(a->addresses, b->addresses) &&
+           text_equal(translated_source(a), translated_source(b));
+}
+
+static bool dialled_address_of(const struct join *caller,
+                               const struct join *owner)
+{
+    return has_address(owner, caller->dialled) &&
+           !has_address(caller, caller->dialled);
+}
+
+static struct sample take_sample(const struct roster *roster)
+{
+    struct sample sample = {0};
+
+    for (EACH_SEAT(seat, roster)) {
+        int i = 0;
+
+        while (i < sample.count &&
+               !on_same_host(sample.hosts[i], &seat->joined.join))
+            i++;
+        if (i == sample.count)
+            sample.hosts[sample.count++] = &seat->joined.join;
+        if (sample.count == SAMPLE_HOSTS)
+            break;
+    }
+    return sample;
+}
+
+static struct sample other_hosts(const struct sample *sample,
+                                 const struct join *join)
+{
+    struct sample others = {0};
+
+    for (int i = 0; i < sample->count; i++)
+        if (!on_same_host(sample->hosts[i], join))
+            others.hosts[others.count++] = sample->hosts[i];
+    return others;
+}
+
+static bool is_used_by(const struct sample *others, const char *address)
+{
+    for (int i = 0; i < others->count; i++)
+        if (has_address(others->hosts[i], address) ||
+            text_equal(others->hosts[i]->seen, address))
+            return true;
+    return false;
+}
+
+/* Adds the member's addresses that no other host has, IPv4 first. */
+static void list_unique(const struct sample *others, const struct join *join,
+                        struct strv *unique)
+{
+    struct strv all = {0};
+
+    strv_split(&all, join->addresses ? join->addresses : "", ",");
+    for (size_t i = 0; i < all.count; i++) {
+        bool shared = false;
+
+        for (int host = 0; host < others->count && !shared; host++)
+            shared = has_address(others->hosts[host], all.items[i]);
+        if (!shared)
+            strv_push(unique, all.items[i]);
+    }
+    strv_clear(&all);
+}
+
+static bool in_same_network(const char *a, const char *b)
+{
+    int family = strchr(a, ':') ? AF_INET6 : AF_INET;
+    unsigned char first[sizeof(struct in6_addr)], second[sizeof(first)];
+
+    return inet_pton(family, a, first) == 1 &&
+           inet_pton(family, b, second) == 1 &&
+           memcmp(first, second,
+                  family == AF_INET ? IPV4_NETWORK_BYTES
+                                    : IPV6_NETWORK_BYTES) == 0;
+}
+
+/* Of a host that calls directly, only the address that it calls from counts. */
+static void list_networks(const struct sample *others, struct strv *addresses)
+{
+    for (int i = 0; i < others->count; i++) {
+        const struct join *other = others->hosts[i];
+
+        if (calls_directly(other))
+            strv_push(addresses, other->seen);
+        else if (other->addresses)
+            strv_split(addresses, other->addresses, ",");
+    }
+}
+
+static struct own_address choose_by_network(const struct sample *others,
+                                            const struct join *join,
+                                            struct strv *texts)
+{
+    struct strv unique = {0}, theirs = {0};
+    const char *near = NULL;
+
+    list_unique(others, join, &unique);
+    list_networks(others, &theirs);
+    for (size_t i = 0; i < unique.count && !near; i++)
+        for (size_t j = 0; j < theirs.count && !near; j++)
+            if (in_same_network(unique.items[i], theirs.items[j]))
+                near = unique.items[i];
+
+    struct own_address own = {.reachable = near != NULL};
+    if (unique.count)
+        own.text = strv_push(texts, near ? near : unique.items[0]);
+    strv_clear(&unique);
+    strv_clear(&theirs);
+    return own;
+}
+
+/* The text is kept in texts. */
+static struct own_address choose_own(const struct sample *others,
+                                     const struct join *join,
+                                     struct strv *texts)
+{
+    if (calls_directly(join))
+        return (struct own_address){strv_push(texts, join->seen), true};
+    for (int i = 0; i < others->count; i++)
+        if (dialled_address_of(others->hosts[i], join))
+            return (struct own_address){
+                strv_push(texts, others->hosts[i]->dialled), true};
+    return choose_by_network(others, join, texts);
+}
+
+/* Whether the member was seen at an address that NAT gives to it alone. */
+static bool has_public_address(const struct sample *others,
+                               const struct join *join)
+{
+    if (join->hosts || !is_outward(join->seen) ||
+        is_used_by(others, join->seen))
+        return false;
+    /* A caller that is seen at the address it dialled may be behind a proxy. */
+    return remote_source(join) ||
+           (others->count && text_equal(others->hosts[0]->dialled, join->seen));
+}
+
+static const char *choose_for_others(const struct sample *others,
+                                     const struct join *join,
+                                     struct own_address own)
+{
+    if (!own.reachable && has_public_address(others, join))
+        return join->seen;
+    if (own.text)
+        return own.text;
+    return remote_source(join) ? remote_source(join) : join->node;
+}
+
+/*
+ * Whether the member came to the master's port through another host's port of
+ * the same number, as with docker run -p. The store shares that port.
+ */
+static bool came_through_same_port(const struct join *member,
+                                   const struct join *master)
+{
+    return master->hosts && is_outward(member->dialled) &&
+           !has_address(member, member->dialled) &&
+           member->dialled_port == master->door_port;
+}
+
+static const char *choose_master_address(const struct sample *others,
+                                         const struct join *master,
+                                         struct own_address own,
+                                         const struct join *member)
+{
+    /* Behind NAT, a network that looks like the master's may be another one. */
+    bool behind_nat = translated_source(member) != NULL;
+
+    if (calls_directly(master))
+        return master->seen;
+    if (dialled_address_of(member, master) ||
+        (came_through_same_port(member, master) &&
+         (behind_nat || !own.reachable)))
+        return member->dialled;
+    /*
+     * If nothing else tells its host apart, it takes the way the others came.
+     */
+    if (!own.text && others->count &&
+        came_through_same_port(others->hosts[0], master))
+        return others->hosts[0]->dialled;
+    return choose_for_others(others, master, own);
+}
+
+static char *join_unique(const struct sample *others, const struct join *join)
+{
+    struct strv unique = {0}, first = {0};
+
+    list_unique(others, join, &unique);
+    for (size_t i = 0; i < MIN(unique.count, MASTER_ADDRESSES_MAX); i++)
+        strv_push(&first, unique.items[i]);
+
+    char *list = strv_join(&first, ",");
+    strv_clear(&unique);
+    strv_clear(&first);
+    return list;
+}
+
+static void assign_on_many_hosts(struct roster *roster)
+{
+    struct strv *texts = &roster->addresses;
+    const struct join *master = &roster->seats->joined.join;
+    struct sample sample = take_sample(roster);
+    struct sample others = other_hosts(&sample, master);
+    struct own_address own = choose_own(&others, master, texts);
+    const char *wish = is_outward(master->advertised)
+                           ? strv_push(texts, master->advertised)
+                           : NULL;
+    bool wish_is_numeric = wish && host_is_numeric(wish);
+    const char *node = strv_push(texts, master->node);
+    const char *unique = strv_take(texts, join_unique(&others, master));
+
+    for (EACH_ACTIVE(seat, roster)) {
+        const struct join *join = &seat->joined.join;
+        struct sample its_others = other_hosts(&sample, join);
+        struct placement *placement = &seat->placement;
+
+        placement->many_hosts = true;
+        placement->own_address = choose_own(&its_others, join, texts).text;
+        if (wish_is_numeric) {
+            placement->master_address = wish;
+            continue;
+        }
+        placement->master_name = wish;
+        placement->master_address =
+            strv_push(texts, choose_master_address(&others, master, own, join));
+        if (strchr(placement->master_address, ':')) {
+            placement->master_node = node;
+            placement->master_interfaces = unique;
+        }
+    }
+}
+
+void addresses_assign(struct roster *roster)
+{
+    const struct join *master = &roster->seats->joined.join;
+
+    strv_clear(&roster->addresses);
+    for (EACH_ACTIVE(seat, roster)) {
+        if (!on_same_host(master, &seat->joined.join)) {
+            assign_on_many_hosts(roster);
+            return;
+        }
+    }
+
+    const char *address =
+        strv_push(&roster->addresses,
+                  master->advertised ? master->advertised : "localhost");
+    for (EACH_ACTIVE(seat, roster))
+        seat->placement.master_address = address;
+}
+
+char *addresses_of_member(const struct roster *roster, const struct join *join)
+{
+    struct sample sample = take_sample(roster);
+    struct sample others = other_hosts(&sample, join);
+    struct strv texts = {0};
+
+    if (others.count == 0 && !remote_source(join))
+        return xstrdup("127.0.0.1");
+
+    char *address = xstrdup(
+        choose_for_others(&others, join, choose_own(&others, join, &texts)));
+    strv_clear(&texts);
+    return address;
+}

@@ -1,0 +1,16 @@
+/* Chooses the addresses at which the hosts of a run reach each other. */
+#ifndef RANKRUN_COORDINATOR_ADDRESSES_H
+#define RANKRUN_COORDINATOR_ADDRESSES_H
+
+#include "src/coordinator/roster.h"
+
+/*
+ * Fills in many_hosts and the addresses of each active seat's placement. The
+ * seats must be in rank order.
+ */
+void addresses_assign(struct roster *roster);
+
+/* Where the other members can call this one. The caller frees it. */
+char *addresses_of_member(const struct roster *roster, const struct join *join);
+
+#endif

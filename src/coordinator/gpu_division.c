@@ -1,0 +1,207 @@
+/*
+ * Divides a host's GPUs among the Slurm tasks on it, so that no two workers get
+ * the same one. With --gpu-bind=closest, tasks 0 and 2 may both see GPUs 0-1,
+ * and tasks 1 and 3 GPUs 2-3. Then tasks 0 and 1 get the first that they see,
+ * and tasks 2 and 3 the second.
+ */
+#include <stdlib.h>
+
+#include "src/coordinator/roster.h"
+#include "src/util/parse.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
+#include "src/wire/fields.h"
+
+struct gpu_task {
+    struct join *join;
+    struct strv visible;
+    int *gpus; /* each visible one's place in the host's list */
+    int share; /* how many it is to get */
+};
+
+struct gpu_host {
+    struct gpu_task *tasks;
+    int task_count;
+    struct strv names; /* of all its tasks' GPUs */
+    int *users;        /* of each */
+};
+
+/*
+ * Tasks that see few GPUs choose first, since they have no others to turn to.
+ */
+static int compare_tasks(const void *left, const void *right)
+{
+    const struct gpu_task *a = left, *b = right;
+    int order = strcmp(a->join->node, b->join->node);
+
+    if (order == 0)
+        order = (int)a->visible.count - (int)b->visible.count;
+    if (order == 0)
+        order = strcmp(a->join->node_key, b->join->node_key);
+    return order ? order : a->join->task - b->join->task;
+}
+
+static void list_gpus(struct gpu_host *host)
+{
+    for (int i = 0; i < host->task_count; i++) {
+        struct gpu_task *task = &host->tasks[i];
+
+        task->gpus = xcalloc(task->visible.count, sizeof(int));
+        for (size_t j = 0; j < task->visible.count; j++) {
+            size_t place = 0;
+
+            while (
+                place < host->names.count &&
+                !text_equal(host->names.items[place], task->visible.items[j]))
+                place++;
+            if (place == host->names.count)
+                strv_push(&host->names, task->visible.items[j]);
+            task->gpus[j] = (int)place;
+        }
+    }
+    host->users = xcalloc(host->names.count, sizeof(int));
+}
+
+/* Returns a place in the task's own list. */
+static int least_used(const struct gpu_host *host, const struct gpu_task *task)
+{
+    int best = 0;
+
+    for (int i = 1; i < (int)task->visible.count; i++)
+        if (host->users[task->gpus[i]] < host->users[task->gpus[best]])
+            best = i;
+    return best;
+}
+
+static int take_gpu(struct gpu_host *host, const struct gpu_task *task)
+{
+    int place = least_used(host, task);
+
+    host->users[task->gpus[place]]++;
+    return place;
+}
+
+/* Forgets all but the GPUs that earlier answers have given away. */
+static void count_earlier_answers(struct gpu_host *host)
+{
+    memset(host->users, 0, host->names.count * sizeof(int));
+    for (int i = 0; i < host->task_count; i++) {
+        const struct gpu_task *task = &host->tasks[i];
+        const char *answer = task->join->gpus.own_gpus;
+        struct strv places = {0};
+        int place;
+
+        strv_split(&places, answer ? answer : "", ",");
+        for (size_t j = 0; j < places.count; j++)
+            if (parse_int(places.items[j], 0, (int)task->visible.count - 1,
+                          &place))
+                host->users[task->gpus[place]]++;
+        strv_clear(&places);
+    }
+}
+
+/*
+ * A task that is a node by itself keeps its part, however many workers it has.
+ */
+static bool wants_another(const struct gpu_host *host,
+                          const struct gpu_task *task)
+{
+    const struct join *join = task->join;
+
+    if (join->gpus.own_gpus)
+        return false;
+    if (join->tasks > 1 && !join->gpus.decide_workers)
+        return task->share < join->workers;
+    return host->users[task->gpus[least_used(host, task)]] == 0 ||
+           (join->tasks == 1 && task->share == 0);
+}
+
+/* Deals the GPUs out one at a time, only to learn how many each task gets. */
+static void choose_shares(struct gpu_host *host)
+{
+    count_earlier_answers(host);
+    for (bool dealt = true; dealt;) {
+        dealt = false;
+        for (int i = 0; i < host->task_count; i++) {
+            if (!wants_another(host, &host->tasks[i]))
+                continue;
+            take_gpu(host, &host->tasks[i]);
+            host->tasks[i].share++;
+            dealt = true;
+        }
+    }
+}
+
+/* Each task takes its whole share in turn, so that its GPUs are neighbours. */
+static void answer_tasks(struct gpu_host *host)
+{
+    count_earlier_answers(host);
+    for (int i = 0; i < host->task_count; i++) {
+        const struct gpu_task *task = &host->tasks[i];
+        struct strv places = {0};
+
+        if (task->join->gpus.own_gpus)
+            continue;
+        for (int j = 0; j < task->share; j++)
+            strv_pushf(&places, "%d", take_gpu(host, task));
+        task->join->gpus.own_gpus = strv_join(&places, ",");
+        if (task->join->gpus.decide_workers)
+            task->join->workers = task->share;
+        strv_clear(&places);
+    }
+}
+
+/* Then the names tell nothing, and each launcher follows its own plan. */
+static bool are_all_renumbered(const struct gpu_host *host)
+{
+    for (int i = 0; i < host->task_count; i++) {
+        const struct gpu_request *request = &host->tasks[i].join->gpus;
+
+        if (!request->maybe_renumbered ||
+            !text_equal(request->visible, host->tasks[0].join->gpus.visible))
+            return false;
+    }
+    return true;
+}
+
+static void divide_host(struct gpu_host host)
+{
+    if (are_all_renumbered(&host))
+        return;
+    list_gpus(&host);
+    choose_shares(&host);
+    answer_tasks(&host);
+    strv_clear(&host.names);
+    free(host.users);
+}
+
+void roster_divide_gpus(struct roster *roster)
+{
+    struct gpu_task *tasks = xcalloc(roster_count(roster), sizeof(*tasks));
+    int count = 0;
+
+    for (EACH_SEAT(seat, roster)) {
+        struct gpu_task *task = &tasks[count];
+
+        task->join = &seat->joined.join;
+        if (task->join->gpus.visible)
+            strv_split(&task->visible, task->join->gpus.visible, ",");
+        if (task->visible.count > 0 && task->visible.count <= MAX_WORKERS)
+            count++;
+        else
+            strv_clear(&task->visible);
+    }
+    qsort(tasks, count, sizeof(*tasks), compare_tasks);
+    for (int first = 0, end = 0; first < count; first = end) {
+        while (end < count &&
+               text_equal(tasks[end].join->node, tasks[first].join->node))
+            end++;
+        divide_host(
+            (struct gpu_host){&tasks[first], .task_count = end - first});
+    }
+    for (int i = 0; i < count; i++) {
+        strv_clear(&tasks[i].visible);
+        free(tasks[i].gpus);
+    }
+    free(tasks);
+}

@@ -1,0 +1,14 @@
+/* Whether a launcher has come for the same kind of job as the others. */
+#ifndef RANKRUN_COORDINATOR_JOB_CHECK_H
+#define RANKRUN_COORDINATOR_JOB_CHECK_H
+
+#include "src/util/error.h"
+#include "src/wire/message.h"
+
+struct run;
+
+/* Those who wait are told of a refusal too: the mistake may be theirs. */
+int agreement_check(struct run *run, const struct join *join,
+                    struct error *error);
+
+#endif

@@ -1,0 +1,119 @@
+/*
+ * A run's members and nodes: who may join, who is missing, who has which rank.
+ */
+#ifndef RANKRUN_COORDINATOR_ROSTER_H
+#define RANKRUN_COORDINATOR_ROSTER_H
+
+#include <uthash.h>
+
+#include "src/util/error.h"
+#include "src/util/strv.h"
+#include "src/wire/message.h"
+
+#define NO_SLOT (-1)
+
+struct roster_node {
+    char *key;
+    char *name;
+    int rank; /* as it joined */
+    int slot; /* its group rank in this attempt, or NO_SLOT */
+    int present, tasks;
+    struct seat **holders;   /* by task */
+    int group_rank, workers; /* while ranks are handed out */
+    int failures;            /* of attempts in a row, that began here */
+    bool set_aside;
+    UT_hash_handle hh;
+};
+
+/* The coordinator's record of one member. */
+struct seat {
+    struct message joined; /* owns the texts of its join */
+    struct roster_node *node;
+    struct placement placement;
+    bool active; /* it has ranks in this attempt; else it stands by */
+    UT_hash_handle hh;
+
+    /* The rest is for the run to keep. */
+    void *link; /* NULL while it is not connected */
+    int64_t heard_ms;
+    int64_t contact_ms;  /* when we last said what it is known to have heard */
+    int64_t orphaned_ms; /* when a veteran last heard another coordinator */
+    int64_t join_due_ms;
+    int64_t probe_due_ms;
+    int64_t probe_gap_ms;
+    int64_t goodbye_ms;
+    int goodbye_signal; /* that makes it leave, or 0 */
+    int door_port;
+    bool has_placement; /* it has been sent on this link */
+    int cause_sent;     /* likewise: the number of a cause, or 0 */
+    int stopped_workers;
+    bool voter, lowest_voter;
+    bool acked; /* this attempt's membership */
+    bool idle, stopped;
+    bool quiet; /* the others have been warned */
+    bool lost;
+    bool told; /* the verdict */
+};
+
+/* Start with zeroes. */
+struct roster {
+    struct seat *seats; /* by id; once placed, in rank order, then the rest */
+    struct roster_node *nodes;
+    int whole_nodes;  /* that have all their tasks */
+    int whole_spares; /* of those, the ones that are numbered as spares */
+    int min_nodes, max_nodes, spares;
+    bool numbered;         /* by --node-rank or by Slurm */
+    struct strv addresses; /* of the placements, which outlive seats */
+};
+
+#define EACH_SEAT(seat, roster)          \
+    struct seat *seat = (roster)->seats; \
+    (seat);                              \
+    (seat) = (seat)->hh.next
+
+/* Once they are sorted. */
+#define EACH_ACTIVE(seat, roster)        \
+    struct seat *seat = (roster)->seats; \
+    (seat) && (seat)->active;            \
+    (seat) = (seat)->hh.next
+
+#define EACH_NODE(node, roster)                 \
+    struct roster_node *node = (roster)->nodes; \
+    (node);                                     \
+    (node) = (node)->hh.next
+
+/* Fails, with a reason for the applicant, if it does not fit the others. */
+struct seat *roster_add(struct roster *roster, const struct join *join,
+                        struct error *error);
+void roster_remove(struct roster *roster, struct seat *seat);
+void roster_clear(struct roster *roster);
+
+struct seat *roster_find(const struct roster *roster, const char *id);
+int roster_count(const struct roster *roster);
+
+static inline bool node_is_whole(const struct roster_node *node)
+{
+    return node->present == node->tasks;
+}
+
+/*
+ * Sorts the seats by their nodes' slots, or by rank_order where they have one.
+ */
+void roster_sort(struct roster *roster);
+
+/*
+ * Answers each gpu_request that has no answer yet, and may change the number of
+ * workers in its join. An answer holds for good, so a spare's GPUs stay free.
+ */
+void roster_divide_gpus(struct roster *roster);
+
+/* Hands out ranks to the nodes that have slots, which must be whole. */
+void roster_place(struct roster *roster);
+
+/* "ID ADDRESS PORT" for the first few nodes but the coordinator's, or NULL. */
+char *roster_list_successors(const struct roster *roster, int most);
+
+/* "2 of 3 nodes joined: node[1-2]; missing: node rank 2, that is node3" */
+char *roster_describe(const struct roster *roster);
+
+#endif

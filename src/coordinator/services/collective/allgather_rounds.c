@@ -1,0 +1,231 @@
+#include "src/coordinator/services/collective/allgather_rounds.h"
+
+#include <stdlib.h>
+
+#include "src/collective/chunks.h"
+#include "src/collective/errors.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
+
+/* Nobody begins round n + 2 before everybody has the result of round n. */
+#define ROUNDS_KEPT 2
+
+struct part {
+    char *name; /* NULL until the member has begun to send */
+    char *problem;
+    int first_rank;
+    size_t size;
+    struct bytes bytes;
+    bool whole;
+};
+
+struct round {
+    int64_t number;
+    struct part *parts; /* by member; NULL unless it is filling */
+    int ranks;          /* in whole parts */
+    size_t size;        /* that the parts have announced */
+    bool full;
+    char *problem;
+    struct bytes result;
+};
+
+struct rounds {
+    int members;
+    int world_size;
+    rounds_send_f send;
+    void *arg;
+    struct round kept[ROUNDS_KEPT];
+    int64_t closed_round;
+    char *closed_problem;
+};
+
+struct rounds *rounds_create(int members, int world_size, rounds_send_f send,
+                             void *arg)
+{
+    struct rounds *rounds = xcalloc(1, sizeof(*rounds));
+
+    *rounds = (struct rounds){members, world_size, send, arg,
+                              .closed_round = INT64_MAX};
+    for (int i = 0; i < ROUNDS_KEPT; i++)
+        rounds->kept[i].number = -1;
+    return rounds;
+}
+
+static void free_parts(const struct rounds *rounds, struct round *round)
+{
+    for (int i = 0; round->parts && i < rounds->members; i++) {
+        free(round->parts[i].name);
+        free(round->parts[i].problem);
+        bytes_clear(&round->parts[i].bytes);
+    }
+    free(round->parts);
+    round->parts = NULL;
+}
+
+static void clear_round(const struct rounds *rounds, struct round *round)
+{
+    free_parts(rounds, round);
+    free(round->problem);
+    bytes_clear(&round->result);
+    *round = (struct round){0};
+}
+
+void rounds_destroy(struct rounds *rounds)
+{
+    if (!rounds)
+        return;
+    for (int i = 0; i < ROUNDS_KEPT; i++)
+        clear_round(rounds, &rounds->kept[i]);
+    free(rounds->closed_problem);
+    free(rounds);
+}
+
+/* The caller frees its piece. */
+static struct collective_message result_message(const struct round *round,
+                                                int offset)
+{
+    return (struct collective_message){
+        .step = COLLECTIVE_RESULT,
+        .round = round->number,
+        .problem = round->problem,
+        .size = (int)round->result.size,
+        .offset = offset,
+        .piece = piece_encode(&round->result, offset)};
+}
+
+static char *find_problem(const struct rounds *rounds,
+                          const struct round *round)
+{
+    const struct part *first = NULL;
+
+    for (int i = 0; i < rounds->members; i++) {
+        const struct part *part = &round->parts[i];
+
+        if (!part->whole)
+            continue;
+        first = first ? first : part;
+        if (!text_equal(part->name, first->name))
+            return problem_of_mismatch(round->number, first->first_rank,
+                                       first->name, part->first_rank,
+                                       part->name);
+        if (part->problem)
+            return xstrdup(part->problem);
+    }
+    return round->size > COLLECTIVE_MAX_BYTES ? problem_of_size() : NULL;
+}
+
+/* Members ask for the pieces after the first, so none pile up here. */
+static void complete(struct rounds *rounds, struct round *round)
+{
+    round->full = true;
+    round->problem = find_problem(rounds, round);
+    for (int i = 0; i < rounds->members && !round->problem; i++)
+        bytes_append(&round->result, round->parts[i].bytes.data,
+                     round->parts[i].bytes.size);
+
+    struct collective_message message = result_message(round, 0);
+    for (int i = 0; i < rounds->members; i++)
+        if (round->parts[i].whole)
+            rounds->send(i, &message, rounds->arg);
+    free((char *)message.piece);
+    free_parts(rounds, round);
+}
+
+/* NULL for one that needs no more parts. */
+static struct round *open_round(struct rounds *rounds, int64_t number)
+{
+    struct round *round = &rounds->kept[number % ROUNDS_KEPT];
+
+    if (number > round->number) {
+        clear_round(rounds, round);
+        round->number = number;
+        round->parts = xcalloc(rounds->members, sizeof(*round->parts));
+    }
+    return number == round->number && !round->full ? round : NULL;
+}
+
+/* Returns whether that was the last piece. */
+static bool add_piece(const struct round *round, struct part *part,
+                      const struct collective_message *message)
+{
+    if (round->size > COLLECTIVE_MAX_BYTES)
+        return true;
+    if (message->offset == 0)
+        bytes_clear(&part->bytes);
+    return (size_t)message->offset == part->bytes.size &&
+           piece_decode(&part->bytes, message->piece, part->size) &&
+           part->bytes.size == part->size;
+}
+
+static void take_part(struct rounds *rounds, struct rounds_sender sender,
+                      const struct collective_message *message)
+{
+    struct round *round = open_round(rounds, message->round);
+    struct part *part = round ? &round->parts[sender.member] : NULL;
+
+    if (!part || part->whole || !message->name)
+        return;
+    if (!part->name) {
+        *part = (struct part){.name = xstrdup(message->name),
+                              .problem = xstrdup(message->problem),
+                              .first_rank = sender.first_rank,
+                              .size = message->size};
+        round->size += part->size;
+    }
+    part->whole = add_piece(round, part, message);
+    round->ranks += part->whole ? sender.workers : 0;
+    if (round->ranks == rounds->world_size)
+        complete(rounds, round);
+}
+
+static void send_piece(struct rounds *rounds, int member,
+                       const struct collective_message *request)
+{
+    const struct round *round = &rounds->kept[request->round % ROUNDS_KEPT];
+
+    if (round->number != request->round || !round->full ||
+        (size_t)request->offset > round->result.size)
+        return;
+
+    struct collective_message message = result_message(round, request->offset);
+    rounds->send(member, &message, rounds->arg);
+    free((char *)message.piece);
+}
+
+static void send_closing(struct rounds *rounds, int member)
+{
+    rounds->send(
+        member,
+        &(struct collective_message){.step = COLLECTIVE_CLOSED,
+                                     .round = rounds->closed_round,
+                                     .problem = rounds->closed_problem},
+        rounds->arg);
+}
+
+/* All are told, since a member says nothing while only some workers wait. */
+static void take_closing(struct rounds *rounds,
+                         const struct collective_message *message)
+{
+    if (message->round >= rounds->closed_round || !message->problem)
+        return;
+    rounds->closed_round = message->round;
+    free(rounds->closed_problem);
+    rounds->closed_problem = xstrdup(message->problem);
+    for (int i = 0; i < rounds->members; i++)
+        send_closing(rounds, i);
+}
+
+void rounds_receive(struct rounds *rounds, struct rounds_sender sender,
+                    const struct collective_message *message)
+{
+    if (sender.member >= rounds->members)
+        return;
+    if (message->step == COLLECTIVE_PART)
+        take_part(rounds, sender, message);
+    if (message->step == COLLECTIVE_CLOSED)
+        take_closing(rounds, message);
+    if (message->step == COLLECTIVE_MORE || message->step == COLLECTIVE_RESUME)
+        send_piece(rounds, sender.member, message);
+    if (message->step == COLLECTIVE_RESUME && rounds->closed_problem)
+        send_closing(rounds, sender.member);
+}

@@ -1,0 +1,88 @@
+#include "src/coordinator/services/shards/failures.h"
+
+#include <stdlib.h>
+
+#include "src/util/str.h"
+
+/* The verdict goes to every member, in one message. */
+#define INDICES_MAX_BYTES 2000
+#define LINE_MAX_BYTES 300
+
+void failures_add(struct failures *failures, int shard,
+                  const struct cause *cause)
+{
+    if (failures->count == FAILURES_EXPLAINED)
+        return;
+
+    struct failure *failure = &failures->first[failures->count++];
+    failure->shard = shard;
+    cause_keep_better(&failure->cause, cause);
+}
+
+void failures_clear(struct failures *failures)
+{
+    for (int i = 0; i < failures->count; i++)
+        cause_clear(&failures->first[i].cause);
+    failures->count = 0;
+}
+
+/* "3 of 60 shards failed: 4, 17-18" */
+static char *list_indices(const struct shard_queue *queue)
+{
+    struct shard_tally tally = shard_queue_tally(queue);
+    const char *separator = ": ";
+    struct text text;
+
+    text_open(&text);
+    fprintf(text.stream, "%d of %d shard%s failed", tally.failed, tally.count,
+            text_plural(tally.count));
+    for (int shard = 0; shard < tally.count; shard++) {
+        int first = shard;
+
+        if (!shard_queue_has_failed(queue, shard))
+            continue;
+        if (ftell(text.stream) > INDICES_MAX_BYTES) {
+            fputs(", ...", text.stream);
+            break;
+        }
+        while (shard + 1 < tally.count &&
+               shard_queue_has_failed(queue, shard + 1))
+            shard++;
+        fprintf(text.stream, "%s%d", separator, first);
+        if (shard > first)
+            fprintf(text.stream, "-%d", shard);
+        separator = ", ";
+    }
+    return text_close(&text);
+}
+
+struct cause failures_sum_up(const struct failures *failures,
+                             const struct shard_queue *queue)
+{
+    struct cause sum = {0},
+                 first = cause_of_run(CAUSE_EXIT, NULL, NULL, INT32_MIN);
+    struct text lines;
+
+    if (shard_queue_tally(queue).failed == 0)
+        return sum;
+    text_open(&lines);
+    for (int i = 0; i < failures->count; i++) {
+        const struct failure *failure = &failures->first[i];
+
+        /* A node that was out of touch may have finished it after all. */
+        if (!shard_queue_has_failed(queue, failure->shard))
+            continue;
+        if (ftell(lines.stream) == 0)
+            first = failure->cause;
+        fprintf(lines.stream, "%.*s\n", LINE_MAX_BYTES,
+                failure->cause.message ? failure->cause.message : "");
+    }
+
+    char *indices = list_indices(queue);
+    first.message = indices;
+    first.traceback = text_close(&lines);
+    cause_keep_better(&sum, &first);
+    free(indices);
+    free(lines.bytes);
+    return sum;
+}

@@ -1,0 +1,465 @@
+#include "src/coordinator/services/stalls/diagnosis.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <uthash.h>
+
+#include "src/slurm/hostlist.h"
+#include "src/util/str.h"
+#include "src/util/strv.h"
+#include "src/util/xalloc.h"
+#include "src/wire/cause.h"
+
+#define LIST_MAX_BYTES 200
+#define DETAILED_GROUPS 8
+#define DETAILED_FRAMES 12
+#define DETAILS_MAX_BYTES (32 << 10)
+
+struct group {
+    char *key;
+    struct stack stack; /* its texts belong to the diagnosis */
+    int size, first_rank;
+    struct strv ranks, nodes;
+    UT_hash_handle hh;
+};
+
+struct diagnosis {
+    const struct rank_facts *facts;
+    int world_size;
+    struct group *groups;
+    struct group **group_of; /* by rank */
+    struct group **sorted;
+    struct strv texts;
+    int culprit;
+    const char *finding;
+};
+
+struct diagnosis *diagnosis_create(const struct rank_facts *facts,
+                                   int world_size)
+{
+    struct diagnosis *diagnosis = xcalloc(1, sizeof(*diagnosis));
+
+    diagnosis->facts = facts;
+    diagnosis->world_size = world_size;
+    diagnosis->group_of = xcalloc(world_size + 1, sizeof(struct group *));
+    diagnosis->culprit = NO_RANK;
+    return diagnosis;
+}
+
+void diagnosis_destroy(struct diagnosis *diagnosis)
+{
+    if (!diagnosis)
+        return;
+
+    struct group *group = diagnosis->groups;
+    HASH_CLEAR(hh, diagnosis->groups);
+    while (group) {
+        struct group *next = group->hh.next;
+
+        free(group);
+        group = next;
+    }
+    strv_clear(&diagnosis->texts);
+    free(diagnosis->sorted);
+    free(diagnosis->group_of);
+    free(diagnosis);
+}
+
+static struct group *group_for(struct diagnosis *diagnosis,
+                               const struct stack *stack)
+{
+    struct strv *texts = &diagnosis->texts;
+    int state = stack->state < STACK_STATE_COUNT ? stack->state : STACK_UNKNOWN;
+    char *key = xasprintf("%d %s\n%s", state, stack->place ? stack->place : "",
+                          stack->frames ? stack->frames : "");
+    struct group *group;
+
+    HASH_FIND_STR(diagnosis->groups, key, group);
+    if (group) {
+        free(key);
+        return group;
+    }
+    group = xcalloc(1, sizeof(*group));
+    group->key = strv_take(texts, key);
+    group->stack = (struct stack){
+        .state = state,
+        .place = stack->place ? strv_push(texts, stack->place) : NULL,
+        .frames = stack->frames ? strv_push(texts, stack->frames) : NULL};
+    HASH_ADD_STR(diagnosis->groups, key, group);
+    return group;
+}
+
+static void enrol(struct diagnosis *diagnosis, long rank,
+                  const struct stack *stack, struct group **group)
+{
+    if (rank < 0 || rank >= diagnosis->world_size || diagnosis->group_of[rank])
+        return;
+    if (!*group)
+        *group = group_for(diagnosis, stack);
+    diagnosis->group_of[rank] = *group;
+    (*group)->size++;
+    (*group)->stack.spins |= stack->spins;
+}
+
+void diagnosis_add(struct diagnosis *diagnosis, const struct stack *stack)
+{
+    struct group *group = NULL;
+    char *end;
+
+    for (const char *at = stack->ranks;; at = end) {
+        long rank = strtol(at, &end, 10);
+
+        if (end == at)
+            return;
+        enrol(diagnosis, rank, stack, &group);
+    }
+}
+
+/*
+ * Each kind of evidence marks some ranks. It names them if it marks some, and
+ * at most half: what most ranks do is no fault of one's.
+ */
+typedef bool (*evidence_f)(const struct diagnosis *diagnosis, int rank,
+                           int64_t fewest_steps);
+
+static int state_of(const struct diagnosis *diagnosis, int rank)
+{
+    return diagnosis->group_of[rank]->stack.state;
+}
+
+static bool is_frozen(const struct diagnosis *diagnosis, int rank,
+                      int64_t unused)
+{
+    return state_of(diagnosis, rank) == STACK_STOPPED ||
+           state_of(diagnosis, rank) == STACK_UNINTERRUPTIBLE;
+}
+
+/* Such a rank may be the culprit, or may wait like the others. */
+static bool is_unread(int state)
+{
+    return state == STACK_LOCKED || state == STACK_NO_LOOKOUT;
+}
+
+/* On a GPU the others pass the collective, and spin where they next read. */
+static bool is_awaited(const struct diagnosis *diagnosis, int rank,
+                       int64_t unused)
+{
+    return state_of(diagnosis, rank) != STACK_WAITING &&
+           !diagnosis->group_of[rank]->stack.spins;
+}
+
+static bool is_at_large(const struct diagnosis *diagnosis, int rank,
+                        int64_t unused)
+{
+    return state_of(diagnosis, rank) != STACK_WAITING &&
+           state_of(diagnosis, rank) != STACK_EXITED;
+}
+
+static bool is_awaited_at_large(const struct diagnosis *diagnosis, int rank,
+                                int64_t unused)
+{
+    return is_awaited(diagnosis, rank, 0) && is_at_large(diagnosis, rank, 0) &&
+           !is_unread(state_of(diagnosis, rank));
+}
+
+static bool is_behind(const struct diagnosis *diagnosis, int rank,
+                      int64_t fewest_steps)
+{
+    return diagnosis->facts[rank].steps == fewest_steps;
+}
+
+static bool is_odd(const struct diagnosis *diagnosis, int rank, int64_t unused)
+{
+    return 2 * diagnosis->group_of[rank]->size < diagnosis->world_size;
+}
+
+/* The evidence marks some ranks, and with `doubtful` more at most half. */
+static bool names_ranks(const struct diagnosis *diagnosis, evidence_f evidence,
+                        int64_t fewest_steps, int doubtful)
+{
+    int marked = 0;
+
+    for (int rank = 0; rank < diagnosis->world_size; rank++)
+        marked += evidence(diagnosis, rank, fewest_steps);
+    return marked > 0 && (2 * (marked + doubtful) <= diagnosis->world_size ||
+                          diagnosis->world_size == 1);
+}
+
+struct census {
+    int unread, locked, waiting; /* ranks */
+    bool has_stacks;
+};
+
+static struct census take_census(const struct diagnosis *diagnosis)
+{
+    struct census census = {0};
+
+    for (const struct group *group = diagnosis->groups; group;
+         group = group->hh.next) {
+        const struct stack *stack = &group->stack;
+
+        census.unread += is_unread(stack->state) ? group->size : 0;
+        census.locked += stack->state == STACK_LOCKED ? group->size : 0;
+        census.waiting +=
+            is_awaited(diagnosis, group->first_rank, 0) ? 0 : group->size;
+        census.has_stacks |= stack->frames != NULL;
+    }
+    return census;
+}
+
+/* A missing stack is no evidence, so only what holds without it may count. */
+static evidence_f choose_despite_unread(const struct diagnosis *diagnosis,
+                                        const struct census *census,
+                                        int64_t fewest_steps)
+{
+    /* A rank that seems to work may be waiting for one that holds the lock. */
+    if (!census->locked &&
+        names_ranks(diagnosis, is_awaited_at_large, 0, census->unread))
+        return is_awaited_at_large;
+    /*
+     * All others wait, and this one does not: a collective releases the lock.
+     * Without any stacks, the others wait in a call to rankrun, and the
+     * launcher would know if this one did too.
+     */
+    if (census->waiting == diagnosis->world_size - 1 &&
+        (census->locked || !census->has_stacks))
+        return is_awaited;
+    /* A rank without a step may be one that never reports any. */
+    if (!census->has_stacks && !census->locked && fewest_steps > 0 &&
+        names_ranks(diagnosis, is_behind, fewest_steps, 0))
+        return is_behind;
+    return NULL;
+}
+
+static evidence_f choose_evidence(const struct diagnosis *diagnosis,
+                                  int64_t fewest_steps)
+{
+    struct census census = take_census(diagnosis);
+
+    if (names_ranks(diagnosis, is_frozen, 0, 0))
+        return is_frozen;
+    if (census.unread > 0)
+        return choose_despite_unread(diagnosis, &census, fewest_steps);
+
+    /* The probe reports steps with a delay, so stacks say more than steps. */
+    const evidence_f kinds[] = {is_awaited_at_large,
+                                is_at_large,
+                                is_awaited,
+                                is_odd,
+                                census.has_stacks ? NULL : is_behind,
+                                NULL};
+    for (const evidence_f *kind = kinds; *kind; kind++)
+        if (names_ranks(diagnosis, *kind, fewest_steps, 0))
+            return *kind;
+    return NULL;
+}
+
+static const char *keep_folded(struct diagnosis *diagnosis, struct strv *names)
+{
+    const char *list = strv_take(&diagnosis->texts, hostlist_fold(names));
+
+    strv_clear(names);
+    return strlen(list) <= 100 * LIST_MAX_BYTES
+               ? list
+               : strv_pushf(&diagnosis->texts, "%.*s...", 100 * LIST_MAX_BYTES,
+                            list);
+}
+
+static void add_rank(const struct diagnosis *diagnosis, struct group *group,
+                     int rank)
+{
+    const char *node = diagnosis->facts[rank].node;
+    struct strv *nodes = &group->nodes;
+
+    if (group->ranks.count == 0)
+        group->first_rank = rank;
+    strv_pushf(&group->ranks, "%d", rank);
+    if (node && (nodes->count == 0 ||
+                 !text_equal(nodes->items[nodes->count - 1], node)))
+        strv_push(nodes, node);
+}
+
+static void print_shortened(FILE *out, const char *list)
+{
+    fprintf(out, "%.*s%s", LIST_MAX_BYTES, list,
+            strlen(list) > LIST_MAX_BYTES ? "..." : "");
+}
+
+static void print_subject(FILE *out, const struct group *group, bool with_nodes)
+{
+    fprintf(out, "rank%s ", text_plural(group->size));
+    print_shortened(out, group->stack.ranks);
+    if (with_nodes && *group->stack.nodes) {
+        fputs(" (", out);
+        print_shortened(out, group->stack.nodes);
+        fputs(")", out);
+    }
+}
+
+static void print_predicate(FILE *out, const struct group *group)
+{
+    static const char *const verbs[STACK_STATE_COUNT][3] = {
+        [STACK_UNKNOWN] = {"shows", "show", " no Python stack"},
+        [STACK_WORKING] = {"is", "are", ""},
+        [STACK_WAITING] = {"waits", "wait", ""},
+        [STACK_STOPPED] = {"is", "are", " stopped, by a signal or a debugger"},
+        [STACK_UNINTERRUPTIBLE] = {"is", "are", " in uninterruptible sleep"},
+        [STACK_EXITED] = {"has", "have", " exited"},
+        [STACK_LOCKED] = {"shows", "show", " no Python stack"},
+        [STACK_NO_LOOKOUT] = {"shows", "show", " no Python stack"},
+    };
+    const struct stack *stack = &group->stack;
+
+    fprintf(out, " %s%s", verbs[stack->state][group->size > 1],
+            verbs[stack->state][2]);
+    if (stack->place)
+        fprintf(out, "%s %.1000s",
+                stack->state == STACK_UNKNOWN || is_unread(stack->state)
+                    ? ":"
+                    : " in",
+                stack->place);
+}
+
+static const char *keep_line(struct diagnosis *diagnosis, struct text *line)
+{
+    char *safe = text_printable(text_close(line));
+
+    free(line->bytes);
+    return strv_take(&diagnosis->texts, safe);
+}
+
+static void fold(struct diagnosis *diagnosis, struct group *group)
+{
+    group->stack.ranks = keep_folded(diagnosis, &group->ranks);
+    group->stack.nodes = keep_folded(diagnosis, &group->nodes);
+}
+
+static void summarize(struct diagnosis *diagnosis, struct group *group)
+{
+    struct text line;
+
+    fold(diagnosis, group);
+    text_open(&line);
+    print_subject(line.stream, group, group->stack.suspect || group->size == 1);
+    print_predicate(line.stream, group);
+    group->stack.summary = keep_line(diagnosis, &line);
+}
+
+static int compare_groups(const struct group *a, const struct group *b)
+{
+    if (a->stack.suspect != b->stack.suspect)
+        return b->stack.suspect - a->stack.suspect;
+    return a->size != b->size ? a->size - b->size
+                              : a->first_rank - b->first_rank;
+}
+
+static const char *describe_laggards(struct diagnosis *diagnosis,
+                                     int64_t fewest_steps)
+{
+    struct group laggards = {0};
+    struct text line;
+
+    for (int rank = 0; rank < diagnosis->world_size; rank++)
+        if (is_behind(diagnosis, rank, fewest_steps))
+            add_rank(diagnosis, &laggards, rank);
+    laggards.size = (int)laggards.ranks.count;
+    diagnosis->culprit = laggards.first_rank;
+    fold(diagnosis, &laggards);
+    text_open(&line);
+    print_subject(line.stream, &laggards, true);
+    fprintf(line.stream, " %s behind, at step %lld",
+            laggards.size > 1 ? "are" : "is", (long long)fewest_steps);
+    return keep_line(diagnosis, &line);
+}
+
+void diagnosis_conclude(struct diagnosis *diagnosis)
+{
+    struct group *silent = NULL;
+    int64_t fewest_steps = INT64_MAX;
+    size_t count = 0;
+
+    for (int rank = 0; rank < diagnosis->world_size; rank++) {
+        enrol(diagnosis, rank,
+              &(struct stack){.place = "no answer from the node"}, &silent);
+        add_rank(diagnosis, diagnosis->group_of[rank], rank);
+        fewest_steps = MIN(fewest_steps, diagnosis->facts[rank].steps);
+    }
+
+    evidence_f evidence = choose_evidence(diagnosis, fewest_steps);
+    for (struct group *group = diagnosis->groups; group;
+         group = group->hh.next) {
+        group->stack.suspect = evidence && evidence != is_behind &&
+                               evidence(diagnosis, group->first_rank, 0);
+        summarize(diagnosis, group);
+    }
+    HASH_SORT(diagnosis->groups, compare_groups);
+    diagnosis->sorted =
+        xcalloc(HASH_COUNT(diagnosis->groups) + 1, sizeof(struct group *));
+    for (struct group *group = diagnosis->groups; group; group = group->hh.next)
+        diagnosis->sorted[count++] = group;
+    diagnosis->finding = "the evidence names no rank";
+    if (evidence == is_behind) {
+        diagnosis->finding = describe_laggards(diagnosis, fewest_steps);
+    } else if (evidence && diagnosis->groups) {
+        diagnosis->culprit = diagnosis->groups->first_rank;
+        diagnosis->finding = diagnosis->groups->stack.summary;
+    }
+}
+
+int diagnosis_culprit(const struct diagnosis *diagnosis)
+{
+    return diagnosis->culprit;
+}
+
+const char *diagnosis_finding(const struct diagnosis *diagnosis)
+{
+    return diagnosis->finding;
+}
+
+const struct stack *diagnosis_group(const struct diagnosis *diagnosis,
+                                    size_t index)
+{
+    return index < HASH_COUNT(diagnosis->groups)
+               ? &diagnosis->sorted[index]->stack
+               : NULL;
+}
+
+/* The innermost, and the user's own. */
+static void print_frames(FILE *out, const char *frames)
+{
+    for (int shown = 0; frames && *frames && shown < DETAILED_FRAMES;) {
+        const char *library = text_after(frames, LIBRARY_FRAME_MARK);
+        const char *frame = library ? library : frames;
+        int length = (int)strcspn(frame, "\n");
+
+        if (!library || shown == 0) {
+            fprintf(out, "    %.*s\n", MIN(length, 800), frame);
+            shown++;
+        }
+        frames = frame + length + (frame[length] == '\n');
+    }
+}
+
+char *diagnosis_details(const struct diagnosis *diagnosis)
+{
+    size_t count = HASH_COUNT(diagnosis->groups), shown = 0;
+    struct text lines;
+
+    text_open(&lines);
+    for (; shown < MIN(count, DETAILED_GROUPS) &&
+           ftell(lines.stream) < DETAILS_MAX_BYTES;
+         shown++) {
+        const struct stack *group = diagnosis_group(diagnosis, shown);
+
+        fprintf(lines.stream, "%s\n", group->summary);
+        print_frames(lines.stream, group->frames);
+    }
+    if (shown < count)
+        fprintf(lines.stream, "and %zu more groups; see rankctl stacks\n",
+                count - shown);
+    if (take_census(diagnosis).unread > 0)
+        fputs("rankctl stacks reads the missing stacks, with a signal that can "
+              "end a C sleep or poll early\n",
+              lines.stream);
+    return text_close(&lines);
+}

@@ -1,0 +1,100 @@
+#include "src/coordinator/services/stalls/status.h"
+
+#include <inttypes.h>
+
+#include "src/coordinator/services/stalls/state.h"
+#include "src/util/str.h"
+
+#define MAX_GROUPS_SENT 500
+
+void figures_fill_run(const struct run *run, struct run_status *status,
+                      int64_t now_ms)
+{
+    const struct attempt_watch *watch = watch_find(run);
+
+    for (int rank = 0; watch && rank < watch->world_size; rank++)
+        status->step = MAX(status->step, watch->facts[rank].steps);
+    if (!watch || status->step == 0)
+        return;
+    status->quiet_ms = MAX(now_ms - watch->progress_ms, 0);
+    status->step_us =
+        hangs_is_advancing(watch, now_ms) ? watch->wishes.step_us : 0;
+}
+
+char *figures_fill_member(const struct run *run, const struct seat *seat,
+                          struct member_status *status)
+{
+    const struct attempt_watch *watch = watch_find(run);
+    struct text rows;
+
+    if (!watch || !watch_covers(watch, seat))
+        return NULL;
+    text_open(&rows);
+    for (int i = 0; i < seat->joined.join.workers; i++) {
+        int rank = seat->placement.first_rank + i;
+
+        fprintf(rows.stream, "%" PRId64 " %d %d\n", watch->facts[rank].steps,
+                watch->ranks[rank].own_us, watch->ranks[rank].named);
+    }
+    status->ranks = text_close(&rows);
+    return rows.bytes;
+}
+
+static bool has_workers(const struct run *run)
+{
+    return run->phase == PHASE_RUNNING || run->phase == PHASE_STOPPING;
+}
+
+/* A round without signals may lack stacks, so rankctl needs another. */
+static bool is_recent(const struct round *round, int64_t max_age_ms,
+                      int64_t now_ms)
+{
+    return round->may_signal && now_ms - round->began_ms <= max_age_ms;
+}
+
+void figures_seek_stacks(struct run *run, int64_t max_age_ms, int64_t now_ms)
+{
+    if (!has_workers(run))
+        return;
+
+    const struct round *round = &watch_open(run)->round;
+    run->now_ms = now_ms;
+    if (!round->open && !is_recent(round, max_age_ms, now_ms))
+        hangs_ask_for_stacks(run, true);
+}
+
+bool figures_fill_stacks(const struct run *run, struct run_status *status,
+                         const struct status_request *request)
+{
+    const struct attempt_watch *watch = watch_find(run);
+
+    if (!has_workers(run) || !watch) {
+        status->finding = "no workers are running";
+        return false;
+    }
+    status->stacks_pending = watch->round.open;
+    if (status->stacks_pending)
+        return false;
+    /* A snapshot of a healthy run always has an odd one. */
+    status->stalled =
+        !hangs_is_advancing(watch, request->now_ms) && watch->expecting > 0;
+    status->finding =
+        status->stalled        ? diagnosis_finding(watch->round.diagnosis)
+        : watch->expecting > 0 ? "the run is making progress"
+                               : "the run reports no progress, so these stacks "
+                                 "blame no rank";
+    return true;
+}
+
+void figures_send_stacks(const struct run *run,
+                         const struct status_request *request)
+{
+    const struct diagnosis *diagnosis = watch_find(run)->round.diagnosis;
+    const struct stack *group;
+
+    for (size_t i = 0;
+         i < MAX_GROUPS_SENT && (group = diagnosis_group(diagnosis, i)); i++)
+        request->send(
+            &(struct message){.type = MESSAGE_STACK_GROUP, .stack = *group},
+            request->arg);
+}

@@ -1,0 +1,20 @@
+/* The rules of each --numa-binding. They look at nothing but their input. */
+#ifndef RANKRUN_DEVICES_CPU_BINDING_H
+#define RANKRUN_DEVICES_CPU_BINDING_H
+
+#include "src/devices/numa.h"
+#include "src/devices/topology.h"
+
+struct placement {
+    enum numa_binding binding;
+    const struct topology *topology;
+    cpu_set_t allowed;
+    const int *gpu_nodes; /* the NUMA node of every visible GPU */
+    int gpu_count;
+};
+
+/* Fails rather than choose no CPU. */
+int placement_choose(const struct placement *placement, int gpu,
+                     cpu_set_t *cpus, struct error *error);
+
+#endif

@@ -1,0 +1,292 @@
+#include "src/net/listener.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <limits.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#include "src/net/address.h"
+#include "src/net/pending_connections.h"
+#include "src/util/clock.h"
+#include "src/util/fd.h"
+#include "src/util/fd_event.h"
+#include "src/util/log.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
+
+#define FAMILIES 2
+#define FREE_PORT_TRIES 16
+#define STRANGER_PATIENCE_SECONDS 10
+#define ACCEPTS_PER_TURN 64
+#define FULL_PAUSE_MS 100
+
+/* Has connected, but has not yet sent a whole greeting. */
+struct caller {
+    struct door *door;
+    struct event *readable;
+    unsigned char greeting[DOOR_GREETING_BYTES];
+    size_t received;
+    struct guest guest;
+    bool settled; /* trusted, and not in the lobby */
+    struct caller *prev, *next;
+};
+
+struct door {
+    struct event_base *base;
+    struct door_handlers handlers;
+    struct event *listeners[FAMILIES];
+    struct event *pause;
+    int port;
+    struct caller *callers;
+    int settled;
+    bool warned;
+};
+
+/* Returns the socket. */
+static int caller_release(struct caller *caller)
+{
+    int fd = event_get_fd(caller->readable);
+
+    caller->door->settled -= caller->settled;
+    lobby_leave(&caller->guest);
+    DL_DELETE(caller->door->callers, caller);
+    event_free(caller->readable);
+    free(caller);
+    return fd;
+}
+
+static void caller_close(void *caller)
+{
+    close(caller_release(caller));
+}
+
+static void caller_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct caller *caller = arg;
+    ssize_t got = recv(fd, caller->greeting + caller->received,
+                       DOOR_GREETING_BYTES - caller->received, 0);
+
+    if (got < 0 && errno == EAGAIN && !(events & EV_TIMEOUT))
+        return;
+    if (got <= 0) {
+        caller_close(caller);
+        return;
+    }
+    caller->received += got;
+    if (caller->received == DOOR_GREETING_BYTES) {
+        struct caller done = *caller;
+
+        caller_release(caller);
+        done.door->handlers.greeted(fd, done.greeting, done.door->handlers.arg);
+    }
+}
+
+static void await_greeting(struct caller start, int fd)
+{
+    struct door *door = start.door;
+    const struct door_handlers *handlers = &door->handlers;
+    struct caller *caller = xcalloc(1, sizeof(*caller));
+    struct timeval patience = {.tv_sec = STRANGER_PATIENCE_SECONDS};
+    bool trusted =
+        handlers->is_trusted && handlers->is_trusted(fd, handlers->arg);
+
+    *caller = start;
+    caller->readable = xcheck(
+        event_new(door->base, fd, EV_READ | EV_PERSIST, caller_cb, caller));
+    event_add(caller->readable, trusted ? NULL : &patience);
+    DL_APPEND(door->callers, caller);
+    /* An old PyTorch keeps one silent connection beside each that it uses. */
+    caller->settled = trusted && door->settled < descriptors_limit() / 2;
+    door->settled += caller->settled;
+    if (!caller->settled)
+        lobby_enter(&caller->guest, caller_close, caller);
+}
+
+/* In a crowd, the greeting is there before the caller's turn comes. */
+static void welcome(struct door *door, int fd)
+{
+    struct caller caller = {.door = door};
+    ssize_t got = recv(fd, caller.greeting, DOOR_GREETING_BYTES, 0);
+
+    caller.received = MAX(got, 0);
+    if (got == DOOR_GREETING_BYTES)
+        door->handlers.greeted(fd, caller.greeting, door->handlers.arg);
+    else
+        await_greeting(caller, fd);
+}
+
+static void set_listening(struct door *door, bool listening)
+{
+    for (int i = 0; i < FAMILIES; i++) {
+        if (door->listeners[i] && listening)
+            event_add(door->listeners[i], NULL);
+        else if (door->listeners[i])
+            event_del(door->listeners[i]);
+    }
+}
+
+static void resume_cb(evutil_socket_t fd, short events, void *door)
+{
+    set_listening(door, true);
+}
+
+static void warn_of_limit(struct door *door)
+{
+    if (!door->warned)
+        log_warning(
+            "port %d can take no more connections: the limit on open files "
+            "is %d, and each launcher and rank that calls here needs "
+            "one; raise `ulimit -Hn` (LimitNOFILE under systemd)",
+            door->port, descriptors_limit());
+    door->warned = true;
+}
+
+/* Out of descriptors, the port would stay readable and spin the loop. */
+static void make_room_or_pause(struct door *door, int reason)
+{
+    if (lobby_evict_oldest())
+        return;
+    if (reason == EMFILE)
+        warn_of_limit(door);
+    set_listening(door, false);
+    timer_start(door->pause, FULL_PAUSE_MS);
+}
+
+static void accept_cb(evutil_socket_t listener, short events, void *arg)
+{
+    struct door *door = arg;
+
+    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+        int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+        if (fd >= 0) {
+            welcome(door, fd);
+            continue;
+        }
+        /* EMFILE comes even if nobody waits, so only the first call tells. */
+        if (i == 0 && errno != EAGAIN && errno != ECONNABORTED)
+            make_room_or_pause(door, errno);
+        return;
+    }
+}
+
+static int listen_at(const char *host, int port)
+{
+    union address address;
+
+    if (!address_parse(host, &address)) {
+        errno = EADDRNOTAVAIL;
+        return -1;
+    }
+    address_set_port(&address, port);
+
+    int fd = socket(address.any.sa_family,
+                    SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return -1;
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+    /* Accepted sockets inherit it. */
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    if (address.any.sa_family == AF_INET6)
+        setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){1}, sizeof(int));
+    if (bind(fd, &address.any, address_size(&address)) == 0 &&
+        listen(fd, INT_MAX) == 0)
+        return fd;
+
+    int reason = errno;
+    close(fd);
+    errno = reason;
+    return -1;
+}
+
+static void stop_listening(struct door *door)
+{
+    for (int i = 0; i < FAMILIES; i++)
+        watch_close(&door->listeners[i]);
+}
+
+/* A family may be missing, but must not belong to someone else. */
+static int listen_on_all(struct door *door, const char *const *hosts, int port)
+{
+    int reason = 0;
+    bool listening = false;
+
+    door->port = port;
+    for (int i = 0; i < FAMILIES && hosts[i]; i++) {
+        int fd = listen_at(hosts[i], door->port);
+
+        if (fd < 0 && (errno == EADDRINUSE || descriptors_ran_out(errno))) {
+            reason = errno;
+            stop_listening(door);
+            return reason;
+        }
+        if (fd < 0) {
+            reason = reason ? reason : errno;
+            continue;
+        }
+
+        union address bound = address_of_socket(fd);
+        door->port = address_port(&bound);
+        door->listeners[i] = xcheck(
+            event_new(door->base, fd, EV_READ | EV_PERSIST, accept_cb, door));
+        listening = true;
+    }
+    return listening ? 0 : reason;
+}
+
+struct door *door_open(struct event_base *base, const char *host, int port,
+                       const struct door_handlers *handlers)
+{
+    static const char *const everywhere[FAMILIES] = {"0.0.0.0", "::"};
+    static const char *const loopback[FAMILIES] = {"127.0.0.1", "::1"};
+    const char *const named[FAMILIES] = {host};
+    const char *const *hosts = !host                           ? everywhere
+                               : text_equal(host, "localhost") ? loopback
+                                                               : named;
+    struct door *door = xcalloc(1, sizeof(*door));
+    int reason = EADDRINUSE;
+
+    door->base = base;
+    door->handlers = *handlers;
+    door->pause = xcheck(evtimer_new(base, resume_cb, door));
+    for (int tries = port ? 1 : FREE_PORT_TRIES;
+         reason == EADDRINUSE && tries--;)
+        reason = listen_on_all(door, hosts, port);
+    if (reason) {
+        door_close(door);
+        errno = reason;
+        return NULL;
+    }
+    set_listening(door, true);
+    return door;
+}
+
+int door_port(const struct door *door)
+{
+    return door->port;
+}
+
+void door_dismiss_trusted(struct door *door)
+{
+    struct caller *caller, *next;
+
+    DL_FOREACH_SAFE (door->callers, caller, next)
+        if (caller->settled)
+            caller_close(caller);
+}
+
+void door_close(struct door *door)
+{
+    struct caller *caller, *next;
+
+    if (!door)
+        return;
+    DL_FOREACH_SAFE (door->callers, caller, next)
+        caller_close(caller);
+    stop_listening(door);
+    event_free(door->pause);
+    free(door);
+}

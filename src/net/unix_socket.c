@@ -1,0 +1,131 @@
+#include "src/net/unix_socket.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "src/net/pending_connections.h"
+#include "src/util/clock.h"
+#include "src/util/fd.h"
+#include "src/util/str.h"
+#include "src/util/xalloc.h"
+
+#define SOCKET_FLAGS (SOCK_NONBLOCK | SOCK_CLOEXEC)
+#define ACCEPT_RETRY_MS 100
+
+struct local_listener {
+    int fd;
+    struct event *readable, *retry;
+    local_accepted_f accepted;
+    void *arg;
+};
+
+static socklen_t address_for(const char *name, struct sockaddr_un *address)
+{
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    snprintf(address->sun_path + 1, sizeof(address->sun_path) - 1, "%s", name);
+    return offsetof(struct sockaddr_un, sun_path) + 1 +
+           strlen(address->sun_path + 1);
+}
+
+/* Anyone may take any name, and call it. */
+static bool is_own_user(int fd)
+{
+    struct ucred peer;
+    socklen_t size = sizeof(peer);
+
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+           peer.uid == geteuid();
+}
+
+void local_accept_all(struct local_listener *listener)
+{
+    for (int fd; (fd = accept4(listener->fd, NULL, NULL, SOCKET_FLAGS)) >= 0;) {
+        if (is_own_user(fd))
+            listener->accepted(fd, listener->arg);
+        else
+            close(fd);
+    }
+    /* Out of descriptors, it would stay readable and spin the loop. */
+    if (errno == EAGAIN)
+        event_add(listener->readable, NULL);
+    else if (descriptors_ran_out(errno) && lobby_evict_oldest())
+        timer_start(listener->retry, 0);
+    else
+        timer_start(listener->retry, ACCEPT_RETRY_MS);
+}
+
+static void accept_cb(evutil_socket_t fd, short events, void *listener)
+{
+    local_accept_all(listener);
+}
+
+struct local_listener *local_listen(struct event_base *base, const char *name,
+                                    local_accepted_f accepted, void *arg)
+{
+    struct sockaddr_un address;
+    socklen_t size = address_for(name, &address);
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCKET_FLAGS, 0);
+
+    if (fd < 0)
+        return NULL;
+    if (bind(fd, (struct sockaddr *)&address, size) < 0 ||
+        listen(fd, SOMAXCONN) < 0) {
+        close(fd);
+        return NULL;
+    }
+
+    struct local_listener *listener = xcalloc(1, sizeof(*listener));
+    *listener = (struct local_listener){
+        fd, xcheck(event_new(base, fd, EV_READ, accept_cb, listener)),
+        xcheck(evtimer_new(base, accept_cb, listener)), accepted, arg};
+    event_add(listener->readable, NULL);
+    return listener;
+}
+
+void local_listener_close(struct local_listener *listener)
+{
+    if (!listener)
+        return;
+    event_free(listener->readable);
+    event_free(listener->retry);
+    close(listener->fd);
+    free(listener);
+}
+
+int local_connect(const char *name)
+{
+    struct sockaddr_un address;
+    socklen_t size = address_for(name, &address);
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCKET_FLAGS, 0);
+
+    if (fd < 0 || (connect(fd, (struct sockaddr *)&address, size) == 0 &&
+                   is_own_user(fd)))
+        return fd;
+    close(fd);
+    return -1;
+}
+
+void local_list(const char *prefix, struct strv *names)
+{
+    FILE *table = fopen("/proc/net/unix", "re");
+    char *line = NULL;
+    size_t room = 0;
+
+    while (table && getline(&line, &room, table) > 0) {
+        char *found = strstr(line, " @");
+        const char *name = found ? text_trim(found + strlen(" @")) : NULL;
+
+        if (name && text_after(name, prefix) && !strv_contains(names, name))
+            strv_push(names, name);
+    }
+    free(line);
+    if (table)
+        fclose(table);
+}

@@ -1,0 +1,9 @@
+#ifndef RANKRUN_POSTMORTEM_PEER_ERRORS_H
+#define RANKRUN_POSTMORTEM_PEER_ERRORS_H
+
+#include <stdbool.h>
+
+/* Whether "Type: text" is PyTorch's way to say that a peer went away. */
+bool collateral_matches(const char *message);
+
+#endif

@@ -1,8 +1,0 @@
-/* Turns launchers' events.jsonl into a trace that Perfetto opens. */
-#ifndef RANKCTL_TIMELINE_H
-#define RANKCTL_TIMELINE_H
-
-/* Each path is such a file, or a folder to search. Returns the exit status. */
-int timeline_print(char *const *paths);
-
-#endif

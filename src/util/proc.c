@@ -1,0 +1,124 @@
+#include "src/util/proc.h"
+
+#include <dirent.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "src/util/file.h"
+#include "src/util/parse.h"
+#include "src/util/xalloc.h"
+
+#define STAT_MAX_BYTES 4096
+
+/* Fields of /proc/PID/stat, numbered as in proc(5). */
+enum {
+    STATE = 3,
+    PARENT,
+    GROUP,
+    SESSION,
+    FIRST_CPU_TIME = 14,
+    LAST_CPU_TIME = 17,
+    THREADS = 20,
+    BLOCKED = 32,
+    IGNORED,
+    CAUGHT
+};
+
+/* The name is in brackets, and may hold brackets and blanks itself. */
+static bool parse_stat(char *line, struct process *process)
+{
+    char *open = strchr(line, '('), *close = strrchr(line, ')');
+    unsigned long fields[CAUGHT + 1] = {0};
+
+    if (!open || !close || strlen(close) < sizeof(") S"))
+        return false;
+
+    char state = close[2], *rest = close + 3;
+    for (int i = PARENT; i <= CAUGHT; i++)
+        fields[i] = strtoul(rest, &rest, 10);
+    snprintf(process->name, sizeof(process->name), "%.*s",
+             (int)(close - open - 1), open + 1);
+    process->parent = (pid_t)fields[PARENT];
+    process->group = (pid_t)fields[GROUP];
+    process->session = (pid_t)fields[SESSION];
+    process->caught = fields[CAUGHT];
+    process->ignored = fields[IGNORED] | fields[BLOCKED];
+    process->is_asleep = state == 'S';
+    process->cpu_ticks = 0;
+    for (int i = FIRST_CPU_TIME; i <= LAST_CPU_TIME; i++)
+        process->cpu_ticks += fields[i];
+    /* A process whose main thread alone has ended shows as a zombie too. */
+    return state != 'Z' || fields[THREADS] > 1;
+}
+
+static bool read_stat(struct process *process)
+{
+    char *path = xasprintf("/proc/%d/stat", process->pid);
+    char *line = file_read(path, STAT_MAX_BYTES, NULL);
+    bool alive = line && parse_stat(line, process);
+    free(line);
+    free(path);
+    return alive;
+}
+
+static bool proc_is_ours(void)
+{
+    char own[32] = "";
+    int pid;
+
+    return readlink("/proc/self", own, sizeof(own) - 1) > 0 &&
+           parse_int(own, 1, INT_MAX, &pid) && pid == getpid();
+}
+
+bool process_read(pid_t pid, struct process *process)
+{
+    process->pid = pid;
+    return proc_is_ours() && read_stat(process);
+}
+
+/* Moves the children of each process found so far to the front. */
+static void keep_descendants(struct descendants *all)
+{
+    size_t kept = 0;
+
+    for (size_t next = 0; next <= kept; next++) {
+        pid_t parent = next == 0 ? getpid() : all->items[next - 1].pid;
+
+        for (size_t i = kept; i < all->count; i++) {
+            struct process process = all->items[i];
+
+            if (process.parent != parent)
+                continue;
+            all->items[i] = all->items[kept];
+            all->items[kept++] = process;
+        }
+    }
+    all->count = kept;
+}
+
+bool descendants_list(struct descendants *found)
+{
+    DIR *proc = proc_is_ours() ? opendir("/proc") : NULL;
+    size_t room = 0;
+
+    *found = (struct descendants){0};
+    if (!proc)
+        return false;
+    for (const struct dirent *entry; (entry = readdir(proc));) {
+        if (found->count == room) {
+            room = 2 * room + 64;
+            found->items =
+                xreallocarray(found->items, room, sizeof(struct process));
+        }
+
+        struct process *process = &found->items[found->count];
+        found->count += parse_int(entry->d_name, 1, INT_MAX, &process->pid) &&
+                        read_stat(process);
+    }
+    closedir(proc);
+    keep_descendants(found);
+    return true;
+}

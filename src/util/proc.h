@@ -1,0 +1,29 @@
+/* The living processes below this one, as /proc shows them. */
+#ifndef RANKRUN_UTIL_PROC_H
+#define RANKRUN_UTIL_PROC_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+struct process {
+    pid_t pid, parent, group, session;
+    unsigned long caught;    /* bit n - 1 for a handler of signal n */
+    unsigned long ignored;   /* likewise, if it is ignored or blocked */
+    unsigned long cpu_ticks; /* with those of the children it has reaped */
+    bool is_asleep;
+    char name[16];
+};
+
+struct descendants {
+    struct process *items; /* free it */
+    size_t count;
+};
+
+/* Fails where /proc is missing, or belongs to another PID namespace. */
+bool descendants_list(struct descendants *found);
+
+/* Any living process. It fails in the same cases. */
+bool process_read(pid_t pid, struct process *process);
+
+#endif

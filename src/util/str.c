@@ -1,0 +1,178 @@
+#include "src/util/str.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "src/util/strv.h"
+#include "src/util/xalloc.h"
+
+#define NAME_CHARACTERS \
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
+
+void text_open(struct text *text)
+{
+    text->stream = xcheck(open_memstream(&text->bytes, &text->length));
+}
+
+char *text_close(struct text *text)
+{
+    return xcheck(fclose(text->stream) == 0 ? text->bytes : NULL);
+}
+
+bool text_equal(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+const char *text_after(const char *text, const char *prefix)
+{
+    size_t length = strlen(prefix);
+
+    return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}
+
+const char *text_skip_mark(const char *text)
+{
+    const char *rest = text_after(text, "\xef\xbb\xbf");
+
+    return rest ? rest : text;
+}
+
+char *text_trim(char *text)
+{
+    size_t length = strlen(text);
+
+    while (length > 0 && isspace((unsigned char)text[length - 1]))
+        text[--length] = '\0';
+    while (isspace((unsigned char)*text))
+        text++;
+    return text;
+}
+
+const char *text_plural(long count)
+{
+    return count == 1 ? "" : "s";
+}
+
+/*
+ * Length of the UTF-8 character at the start, or 0 if there is none. mbrtowc
+ * would need a locale, which a static launcher in a bare root does not have.
+ */
+static size_t character_length(const unsigned char *bytes)
+{
+    unsigned lead = bytes[0];
+    size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
+    unsigned low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
+    unsigned high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
+
+    if (lead < 0x80)
+        return 1;
+    if (lead < 0xc2 || lead > 0xf4 || bytes[1] < low || bytes[1] > high)
+        return 0;
+    for (size_t i = 2; i < length; i++)
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+    return length;
+}
+
+static bool is_control(const unsigned char *bytes)
+{
+    return bytes[0] < ' ' || bytes[0] == 0x7f ||
+           (bytes[0] == 0xc2 && bytes[1] < 0xa0);
+}
+
+static char *escape(const char *text, bool controls_too)
+{
+    char *copy = xcalloc(strlen(text) + 1, sizeof("\\xNN") - 1);
+    char *end = copy;
+
+    for (const unsigned char *at = (const unsigned char *)text; *at;) {
+        size_t length = character_length(at);
+
+        if (length == 0 || (controls_too && is_control(at))) {
+            end += sprintf(end, "\\x%02x", *at++);
+        } else {
+            end = mempcpy(end, at, length);
+            at += length;
+        }
+    }
+    return copy;
+}
+
+char *text_utf8(const char *text)
+{
+    return escape(text, false);
+}
+
+char *text_printable(const char *text)
+{
+    return escape(text, true);
+}
+
+void text_cut(char *text, size_t size)
+{
+    if (strlen(text) <= size)
+        return;
+    while (size > 0 && (text[size] & 0xc0) == 0x80)
+        size--;
+    text[size] = '\0';
+}
+
+char *text_shell_quote(const char *word)
+{
+    struct text quoted;
+
+    if (*word && !word[strspn(word, NAME_CHARACTERS "%+,-./:=@")])
+        return xstrdup(word);
+    text_open(&quoted);
+    fputc('\'', quoted.stream);
+    for (; *word; word++) {
+        if (*word == '\'')
+            fputs("'\\'", quoted.stream);
+        fputc(*word, quoted.stream);
+    }
+    fputc('\'', quoted.stream);
+    return text_close(&quoted);
+}
+
+/* The value of the reference after a $; moves *cursor past a known one. */
+static const char *take_reference(const char **cursor, char *const *values)
+{
+    bool braced = **cursor == '{';
+    const char *start = *cursor + braced;
+    size_t length = strspn(start, NAME_CHARACTERS);
+
+    if (**cursor == '$') {
+        ++*cursor;
+        return "$";
+    }
+    if (braced && start[length] != '}')
+        return "$";
+
+    char *name = xstrndup(start, length);
+    const char *value = env_get(values, name);
+    free(name);
+    if (!value)
+        return "$";
+    *cursor = start + length + braced;
+    return value;
+}
+
+char *text_expand(const char *pattern, char *const *values)
+{
+    struct text expanded;
+
+    if (!strchr(pattern, '$'))
+        return xstrdup(pattern);
+    text_open(&expanded);
+    while (*pattern) {
+        char next = *pattern++;
+
+        if (next == '$')
+            fputs(take_reference(&pattern, values), expanded.stream);
+        else
+            fputc(next, expanded.stream);
+    }
+    return text_close(&expanded);
+}

@@ -1,0 +1,23 @@
+/*
+ * Seeded chance, the same on every machine, so that a failure can be replayed.
+ */
+#ifndef RANKRUN_TESTS_SUPPORT_SEEDED_RANDOM_H
+#define RANKRUN_TESTS_SUPPORT_SEEDED_RANDOM_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "src/util/macros.h"
+
+void dice_seed(uint64_t seed);
+
+/* Both ends are included. */
+int dice_between(int least, int most);
+bool dice_one_in(int count);
+
+#define DICE_PICK(array) ((array)[dice_between(0, (int)COUNT_OF(array) - 1)])
+
+/* A copy with a few slips, some of which insert one of the words. */
+char *dice_mutate(const char *text, const char *const *words, int word_count);
+
+#endif
