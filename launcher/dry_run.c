@@ -10,8 +10,8 @@
 
 static void print_row(const char *name, const char *value, const char *source)
 {
-    char *safe_value = text_printable(*value ? value : "''");
-    char *safe_source = text_printable(source);
+    char *safe_value = str_printable(*value ? value : "''");
+    char *safe_source = str_printable(source);
 
     printf("%-24s  %-20s  from %s\n", name, safe_value, safe_source);
     free(safe_source);
@@ -24,7 +24,7 @@ static void print_words(const char *name, const struct strv *words,
     struct strv quoted = {0};
 
     for (size_t i = 0; i < words->count; i++)
-        strv_take(&quoted, text_shell_quote(words->items[i]));
+        strv_take(&quoted, str_shell_quote(words->items[i]));
 
     char *line = strv_join(&quoted, " ");
     print_row(name, line, source);
@@ -42,17 +42,17 @@ static bool matters(const struct plan *plan, enum option_id id)
     if (plan->action != ACTION_LAUNCH)
         return false;
     if (id == OPT_NODE_RANK)
-        return plan->meeting != MEET_C10D;
+        return plan->rdzv_mode != RDZV_MODE_C10D;
     if (id == OPT_RDZV_BACKEND || id == OPT_MASTER_ADDR ||
         id == OPT_MASTER_PORT)
-        return plan->meeting == MEET_STATIC &&
+        return plan->rdzv_mode == RDZV_MODE_STATIC &&
                !plan_text(plan, OPT_RDZV_ENDPOINT);
     return true;
 }
 
-static void print_meeting(const struct plan *plan)
+static void print_rendezvous(const struct plan *plan)
 {
-    char *where = plan->meeting == MEET_ALONE
+    char *where = plan->rdzv_mode == RDZV_MODE_ALONE
                       ? xstrdup("this launcher, on a free port")
                       : plan_describe_coordinator(plan);
 
@@ -67,34 +67,35 @@ static void print_meeting(const struct plan *plan)
     }
 }
 
-static void print_authentication(const struct plan *plan, enum rule rule)
+static void print_authentication(const struct plan *plan,
+                                 enum auth_method method)
 {
     const char *token_source = plan_text(plan, OPT_TOKEN_FILE)
                                    ? plan->settings[OPT_TOKEN_FILE].source
                                    : "the environment";
-    const char *const rows[RULE_COUNT][2] = {
-        [RULE_NONE] = {"none", plan->settings[OPT_NO_AUTH].source},
-        [RULE_UID] = {"the same user and host", "the default"},
-        [RULE_MUNGE] = {"MUNGE", "SLURM_JOB_ID"},
-        [RULE_TOKEN] = {"a token", token_source},
-        [RULE_KEY] = {KEY_FILE_LABEL, "the default"},
-        [RULE_STEP] = {"each task once", "SLURM_JOB_ID"},
+    const char *const rows[AUTH_COUNT][2] = {
+        [AUTH_NONE] = {"none", plan->settings[OPT_NO_AUTH].source},
+        [AUTH_UID] = {"the same user and host", "the default"},
+        [AUTH_MUNGE] = {"MUNGE", "SLURM_JOB_ID"},
+        [AUTH_TOKEN] = {"a token", token_source},
+        [AUTH_KEY] = {KEY_FILE_LABEL, "the default"},
+        [AUTH_STEP] = {"each task once", "SLURM_JOB_ID"},
     };
 
-    print_row("authentication", rows[rule][0], rows[rule][1]);
+    print_row("authentication", rows[method][0], rows[method][1]);
 }
 
-void dry_run_print(const struct plan *plan, const struct gate *gate)
+void dry_run_print(const struct plan *plan, const struct auth_policy *policy)
 {
     for (enum option_id id = 0; id < OPT_COUNT; id++)
         if (matters(plan, id))
             print_row(option_key(id).text, plan_text(plan, id),
                       plan->settings[id].source);
     if (plan->action == ACTION_LAUNCH)
-        print_meeting(plan);
+        print_rendezvous(plan);
     /* A node's other tasks do not ask munged, so they do not know the rule. */
-    if (gate && plan->task == 0)
-        print_authentication(plan, gate->rule);
+    if (policy && plan->task == 0)
+        print_authentication(plan, policy->method);
     if (plan->action == ACTION_IN_PLACE)
         print_row("in_place", "true", WORKER_VARIABLE);
     if (plan->action == ACTION_SRUN) {

@@ -8,6 +8,6 @@
  * Prints each value of the plan and where it came from, on stdout. gate is NULL
  * unless this process would start the workers.
  */
-void dry_run_print(const struct plan *plan, const struct gate *gate);
+void dry_run_print(const struct plan *plan, const struct auth_policy *policy);
 
 #endif

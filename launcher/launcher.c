@@ -35,22 +35,22 @@
 #define CHATTY_STEP_MAX_NODES 8
 
 struct launcher {
-    const struct setup *setup;
+    const struct node_context *node;
     struct plan *plan; /* the same as setup's */
     const char *log_folder;
     struct event_base *base;
     struct signals *signals;
-    struct porch *porch;
+    struct shared_port *shared_port;
     struct store_access *store_access;
     struct store_vouch store_vouch;
-    struct uplink *uplink;
-    struct desk *desk;
-    struct chronicle *chronicle;
+    struct member_io *member_io;
+    struct status_server *status_server;
+    struct run_events *run_events;
     struct gloo *gloo;
     struct master_addr *master_addr;
     struct time_limit *time_limit;
     struct requeue requeue;
-    struct local_listener *requeue_hold; /* or NULL */
+    struct unix_listener *requeue_hold; /* or NULL */
     struct failed_tasks failed_tasks;
     struct parent_link *parent; /* or NULL */
     struct preloader *preloader;
@@ -69,31 +69,32 @@ struct launcher {
 
 static bool has_verdict(const struct launcher *launcher)
 {
-    return launcher->latest.order.phase == PHASE_OVER;
+    return launcher->latest.run_state.phase == PHASE_OVER;
 }
 
-static void keep_order(struct launcher *launcher, const struct order *order)
+static void keep_order(struct launcher *launcher, const struct run_state *run)
 {
     message_clear(&launcher->latest);
-    message_copy(&launcher->latest,
-                 &(struct message){.type = MESSAGE_ORDER, .order = *order});
+    message_copy(&launcher->latest, &(struct message){.type = MESSAGE_RUN_STATE,
+                                                      .run_state = *run});
 }
 
 static void log_event(const struct launcher *launcher, const char *state)
 {
-    const struct order *order = &launcher->latest.order;
+    const struct run_state *run = &launcher->latest.run_state;
 
-    event_log_write(launcher->setup,
-                    (struct logged_event){state, order, .worker = -1,
-                                          .error = has_verdict(launcher)
-                                                       ? order->cause.message
-                                                       : NULL});
+    torchelastic_event_write(
+        launcher->node, (struct logged_event){state, run, .worker = -1,
+                                              .error = has_verdict(launcher)
+                                                           ? run->cause.message
+                                                           : NULL});
 }
 
-static void order_keeper(struct launcher *launcher, struct keeper_order order)
+static void command_keeper(struct launcher *launcher,
+                           struct keeper_command command)
 {
     if (launcher->attempt)
-        attempt_order(launcher->attempt, order);
+        attempt_command_keeper(launcher->attempt, command);
 }
 
 static void limit_wait(struct launcher *launcher, bool at_once)
@@ -102,7 +103,7 @@ static void limit_wait(struct launcher *launcher, bool at_once)
         attempt_limit_wait(
             launcher->attempt,
             at_once ? 0
-                    : plan_number(launcher->setup->plan, OPT_SHUTDOWN_TIMEOUT));
+                    : plan_number(launcher->node->plan, OPT_SHUTDOWN_TIMEOUT));
 }
 
 static void leave(void *arg)
@@ -117,11 +118,11 @@ static void linger_cb(evutil_socket_t fd, short events, void *launcher)
 
 static void wind_up(struct launcher *launcher)
 {
-    struct server *server = porch_server(launcher->porch);
+    struct server *server = shared_port_server(launcher->shared_port);
 
     /* The other members must first take the verdict from our coordinator. */
     if (server)
-        server_when_deserted(server, leave, launcher);
+        server_when_all_have_verdict(server, leave, launcher);
     else
         timer_start(launcher->linger, 0);
 }
@@ -133,13 +134,13 @@ static void worker_failed_cb(const struct cause *failure, void *arg)
 
     /* Too little time is left for another attempt. */
     judged.final |= time_limit_has_signalled(launcher->time_limit);
-    chronicle_worker_failed(launcher->chronicle, failure);
-    uplink_worker_failed(launcher->uplink, &judged);
+    run_events_worker_failed(launcher->run_events, failure);
+    member_io_worker_failed(launcher->member_io, &judged);
 }
 
 static void workers_exited_cb(void *arg)
 {
-    uplink_workers_exited(((struct launcher *)arg)->uplink);
+    member_io_workers_exited(((struct launcher *)arg)->member_io);
 }
 
 static void attempt_closed_cb(int count, bool clean, void *arg)
@@ -150,18 +151,18 @@ static void attempt_closed_cb(int count, bool clean, void *arg)
     launcher->attempt = NULL;
     services_destroy(launcher->services);
     launcher->services = NULL;
-    chronicle_attempt_ended(launcher->chronicle);
+    run_events_attempt_ended(launcher->run_events);
     event_del(launcher->slow_stop);
     if (has_verdict(launcher))
         wind_up(launcher);
     else
-        uplink_workers_stopped(launcher->uplink, count, clean);
+        member_io_workers_stopped(launcher->member_io, count, clean);
 }
 
 static void let_workers_go(void *arg)
 {
     struct launcher *launcher = arg;
-    const struct placement *placement = &launcher->latest.order.placement;
+    const struct placement *placement = &launcher->latest.run_state.placement;
     const char *master_addr = master_addr_get(launcher->master_addr);
 
     if (launcher->attempt && master_addr &&
@@ -169,16 +170,17 @@ static void let_workers_go(void *arg)
         (gloo_is_settled(launcher->gloo) || !placement->many_hosts))
         attempt_go(launcher->attempt, master_addr,
                    gloo_interface(launcher->gloo, placement,
-                                  uplink_own_address(launcher->uplink)));
+                                  member_io_own_address(launcher->member_io)));
 }
 
 static void notice_effect(const char *text, bool warning, void *arg)
 {
-    const struct plan *plan = ((struct launcher *)arg)->setup->plan;
+    const struct plan *plan = ((struct launcher *)arg)->node->plan;
 
     if (warning)
         log_warning("%s", text);
-    else if (plan->meeting != MEET_SLURM || plan->hosting == HOST_ALWAYS ||
+    else if (plan->rdzv_mode != RDZV_MODE_SLURM ||
+             plan->hosting == HOST_ALWAYS ||
              plan->all_nodes <= CHATTY_STEP_MAX_NODES)
         log_info("%s", text);
 }
@@ -188,62 +190,63 @@ static void allow_effect(const char *addresses, void *arg)
     store_access_allow(((struct launcher *)arg)->store_access, addresses);
 }
 
-static struct ports prepare_effect(const struct order *order, void *arg)
+static struct ports prepare_effect(const struct run_state *run, void *arg)
 {
-    return porch_prepare_store(((struct launcher *)arg)->porch);
+    return shared_port_prepare_store(((struct launcher *)arg)->shared_port);
 }
 
 static void announce_attempt(const struct launcher *launcher,
-                             const struct order *order)
+                             const struct run_state *run)
 {
-    const struct order *last = &launcher->latest.order;
-    bool paid = order->restarts > last->restarts && last->placement.members > 0;
+    const struct run_state *last = &launcher->latest.run_state;
+    bool paid = run->restarts > last->restarts && last->placement.members > 0;
 
-    if (order->cause.kind != CAUSE_NONE && order->cause.blame != BLAME_INDUCED)
-        verdict_print_cause(&order->cause);
+    if (run->cause.kind != CAUSE_NONE &&
+        run->cause.blame != BLAME_STOPPED_BY_US)
+        summary_print_cause(&run->cause);
     if (paid)
-        log_error("restart %d of %d", order->restarts, order->max_restarts);
-    if (!paid || order->placement.world_size != last->placement.world_size)
-        verdict_print_start(launcher->setup, order,
-                            uplink_rule(launcher->uplink));
+        log_error("restart %d of %d", run->restarts, run->max_restarts);
+    if (!paid || run->placement.world_size != last->placement.world_size)
+        summary_print_start(launcher->node, run,
+                            member_io_auth_method(launcher->member_io));
 }
 
 static void send_cb(const struct message *message, void *arg)
 {
-    uplink_send(((struct launcher *)arg)->uplink, message);
+    member_io_send(((struct launcher *)arg)->member_io, message);
 }
 
-static void start_effect(const struct order *order, void *arg)
+static void start_effect(const struct run_state *run, void *arg)
 {
     struct launcher *launcher = arg;
 
     /* The GPUs that this task has been given may decide its workers. */
-    if (order->placement.own_gpus) {
-        launcher->plan->workers = order->placement.workers;
-        launcher->plan->first_worker = order->placement.first_local_rank;
+    if (run->placement.own_gpus) {
+        launcher->plan->workers = run->placement.workers;
+        launcher->plan->first_worker = run->placement.first_local_rank;
     }
-    announce_attempt(launcher, order);
-    keep_order(launcher, order);
+    announce_attempt(launcher, run);
+    keep_order(launcher, run);
     launcher->store_vouch = (struct store_vouch){0};
-    master_addr_choose(launcher->master_addr, launcher->setup->plan, order);
-    chronicle_attempt_began(launcher->chronicle, order);
-    desk_run_started(launcher->desk);
-    time_limit_watch(launcher->time_limit, &order->placement);
-    requeue_check(&launcher->requeue, order);
+    master_addr_choose(launcher->master_addr, launcher->node->plan, run);
+    run_events_attempt_began(launcher->run_events, run);
+    status_server_run_started(launcher->status_server);
+    time_limit_watch(launcher->time_limit, &run->placement);
+    requeue_check(&launcher->requeue, run);
     log_event(launcher, "RENDEZVOUS");
     log_event(launcher, "ASSIGN_WORKER_RANKS");
     launcher->services =
-        services_create(launcher->base, launcher->setup, order,
+        services_create(launcher->base, launcher->node, run,
                         (struct service_links){send_cb, worker_failed_cb,
                                                let_workers_go, launcher});
     launcher->attempt = attempt_create(
-        launcher->base, launcher->setup, launcher->log_folder, order,
+        launcher->base, launcher->node, launcher->log_folder, run,
         launcher->services, &launcher->error_records,
         (struct attempt_handlers){worker_failed_cb, workers_exited_cb,
                                   attempt_closed_cb, launcher});
     attempt_use_preloader(launcher->attempt, launcher->preloader);
     if (launcher->paused)
-        order_keeper(launcher, (struct keeper_order){.kind = KEEPER_PAUSE});
+        command_keeper(launcher, (struct keeper_command){.kind = KEEPER_PAUSE});
     let_workers_go(launcher);
 }
 
@@ -268,8 +271,8 @@ static void stop_effect(int signal, enum stop_reason reason,
         : reason == STOP_FAILURE
             ? cause_headline(cause)
             : xasprintf("stopping on %s", signal_label(signal).text);
-    order_keeper(launcher,
-                 (struct keeper_order){KEEPER_STOP, signal, window_ms});
+    command_keeper(launcher,
+                   (struct keeper_command){KEEPER_STOP, signal, window_ms});
     timer_start(launcher->slow_stop, SLOW_STOP_MS);
     if (reason == STOP_PEER_SIGNAL)
         limit_wait(launcher, false);
@@ -287,14 +290,14 @@ static void slow_stop_cb(evutil_socket_t fd, short events, void *arg)
         alive == 0   ? "the workers' children"
         : alive == 1 ? "the last worker"
                      : "the workers",
-        duration_label(plan_number(launcher->setup->plan, OPT_SHUTDOWN_TIMEOUT))
+        duration_label(plan_number(launcher->node->plan, OPT_SHUTDOWN_TIMEOUT))
             .text,
-        launcher->setup->node);
+        launcher->node->name);
 }
 
 static void kill_effect(void *launcher)
 {
-    order_keeper(launcher, (struct keeper_order){.kind = KEEPER_KILL});
+    command_keeper(launcher, (struct keeper_command){.kind = KEEPER_KILL});
     limit_wait(launcher, true);
 }
 
@@ -303,19 +306,20 @@ static void lease_effect(int64_t left_ms, void *launcher)
 {
     int window_ms = (int)MIN(MAX(left_ms, 0) + FENCE_MARGIN_MS / 2, INT_MAX);
 
-    order_keeper(launcher,
-                 (struct keeper_order){KEEPER_LEASE, .window_ms = window_ms});
+    command_keeper(launcher, (struct keeper_command){KEEPER_LEASE,
+                                                     .window_ms = window_ms});
 }
 
-static void finish_effect(const struct order *verdict, void *arg)
+static void finish_effect(const struct run_state *verdict, void *arg)
 {
     struct launcher *launcher = arg;
 
     keep_order(launcher, verdict);
     time_limit_dismiss(launcher->time_limit);
-    uplink_hang_up(launcher->uplink);
+    member_io_hang_up(launcher->member_io);
     if (launcher->attempt)
-        order_keeper(launcher, (struct keeper_order){.kind = KEEPER_RELEASE});
+        command_keeper(launcher,
+                       (struct keeper_command){.kind = KEEPER_RELEASE});
     else
         wind_up(launcher);
 }
@@ -329,15 +333,15 @@ static void stop_signal_cb(int signal, int window_ms, void *arg)
         timer_start(launcher->linger, SLOW_STOP_MS);
     limit_wait(launcher, has_verdict(launcher));
     time_limit_dismiss(launcher->time_limit);
-    requeue_early(&launcher->requeue, &launcher->latest.order,
+    requeue_early(&launcher->requeue, &launcher->latest.run_state,
                   time_limit_has_signalled(launcher->time_limit));
-    uplink_signalled(launcher->uplink, signal);
+    member_io_signalled(launcher->member_io, signal);
 }
 
 static void pass_on_cb(int signal, int window_ms, void *launcher)
 {
-    order_keeper(launcher,
-                 (struct keeper_order){KEEPER_PASS_ON, signal, window_ms});
+    command_keeper(launcher,
+                   (struct keeper_command){KEEPER_PASS_ON, signal, window_ms});
 }
 
 static void checkpoint_cb(int signal, void *launcher)
@@ -347,7 +351,7 @@ static void checkpoint_cb(int signal, void *launcher)
 
 static void checkpoint_due_cb(void *arg)
 {
-    uplink_checkpoint_due(((struct launcher *)arg)->uplink);
+    member_io_checkpoint_due(((struct launcher *)arg)->member_io);
 }
 
 static void relayed_cb(struct relayed_signal signal, void *arg)
@@ -361,25 +365,26 @@ static void pause_cb(bool paused, void *arg)
     struct launcher *launcher = arg;
 
     launcher->paused = paused;
-    order_keeper(launcher, (struct keeper_order){
-                               .kind = paused ? KEEPER_PAUSE : KEEPER_RESUME});
+    command_keeper(
+        launcher,
+        (struct keeper_command){.kind = paused ? KEEPER_PAUSE : KEEPER_RESUME});
 }
 
 static bool ask_cb(const struct message *query, void *arg)
 {
-    return uplink_send(((struct launcher *)arg)->uplink, query);
+    return member_io_send(((struct launcher *)arg)->member_io, query);
 }
 
 static void take_stall_news(struct launcher *launcher,
-                            const struct stall_news *news)
+                            const struct stall_event *news)
 {
     struct checkpoint_signal wish;
 
     checkpoint_signal_parse(
-        plan_text(launcher->setup->plan, OPT_CHECKPOINT_SIGNAL), &wish);
+        plan_text(launcher->node->plan, OPT_CHECKPOINT_SIGNAL), &wish);
     if (news->kind == STALL_WANTS_CHECKPOINT && wish.signal)
         checkpoint_cb(wish.signal, launcher);
-    chronicle_stall(launcher->chronicle, news);
+    run_events_stall(launcher->run_events, news);
 }
 
 static void vouch(struct launcher *launcher, const struct store_check *question)
@@ -387,7 +392,7 @@ static void vouch(struct launcher *launcher, const struct store_check *question)
     struct message answer =
         store_vouch_answer(&launcher->store_vouch, question);
 
-    uplink_send(launcher->uplink, &answer);
+    member_io_send(launcher->member_io, &answer);
     message_clear(&answer);
 }
 
@@ -397,14 +402,15 @@ static void heard_cb(const struct message *message, void *arg)
 
     if (!message || (message->type >= MESSAGE_RUN_STATUS &&
                      message->type <= MESSAGE_END_OF_STATUS))
-        desk_relay(message, launcher->desk);
+        status_server_relay(message, launcher->status_server);
     else if (message->type == MESSAGE_STALL)
         take_stall_news(launcher, &message->stall);
     else if (message->type == MESSAGE_STORE_QUESTION)
         vouch(launcher, &message->store_check);
     else if (message->type == MESSAGE_STORE_ANSWER)
         store_access_take_answer(launcher->store_access, &message->store_check);
-    else if (message->type == MESSAGE_ORDER && message->order.checkpoint_due)
+    else if (message->type == MESSAGE_RUN_STATE &&
+             message->run_state.checkpoint_due)
         time_limit_signal_workers(launcher->time_limit);
     if (launcher->services && message)
         services_receive(launcher->services, message);
@@ -417,59 +423,61 @@ static bool task_failed_cb(const struct task_failure *failure, void *arg)
     struct launcher *launcher = arg;
     struct failed_tasks *failed = &launcher->failed_tasks;
 
-    return failed_tasks_add(failed, launcher->setup->plan, failure) ||
-           !uplink_give_up_joining(launcher->uplink, failed->reason);
+    return failed_tasks_add(failed, launcher->node->plan, failure) ||
+           !member_io_give_up_joining(launcher->member_io, failed->reason);
 }
 
 static void assemble(struct launcher *launcher)
 {
-    const struct setup *setup = launcher->setup;
+    const struct node_context *node = launcher->node;
     struct event_base *base = xcheck(event_base_new());
 
     launcher->base = base;
     launcher->signals =
-        signals_create(base, setup->plan,
+        signals_create(base, node->plan,
                        (struct signal_handlers){stop_signal_cb, pass_on_cb,
                                                 pause_cb, launcher});
-    launcher->preloader = preloader_create(base, setup);
+    launcher->preloader = preloader_create(base, node);
     launcher->time_limit =
-        time_limit_create(base, setup->plan,
+        time_limit_create(base, node->plan,
                           (struct time_limit_handlers){
                               checkpoint_due_cb, checkpoint_cb, launcher});
     launcher->parent =
-        parent_link_create(base, setup->plan, relayed_cb, launcher);
-    launcher->requeue.plan = setup->plan;
-    launcher->requeue_hold = requeue_hold_off_others(base, setup->plan);
-    launcher->chronicle = chronicle_create(setup, launcher->log_folder);
+        parent_link_create(base, node->plan, relayed_cb, launcher);
+    launcher->requeue.plan = node->plan;
+    launcher->requeue_hold = requeue_hold_off_others(base, node->plan);
+    launcher->run_events = run_events_create(node, launcher->log_folder);
     launcher->slow_stop = xcheck(evtimer_new(base, slow_stop_cb, launcher));
     launcher->linger = xcheck(evtimer_new(base, linger_cb, launcher));
     launcher->store_access = store_access_create(base, send_cb, launcher);
-    launcher->porch = porch_create(base, setup, launcher->store_access,
-                                   task_failed_cb, launcher);
-    launcher->gloo = gloo_create(base, setup, let_workers_go, launcher);
+    launcher->shared_port = shared_port_create(
+        base, node, launcher->store_access, task_failed_cb, launcher);
+    launcher->gloo = gloo_create(base, node, let_workers_go, launcher);
     launcher->master_addr = master_addr_create(base, let_workers_go, launcher);
-    launcher->desk = desk_create(base, setup, ask_cb, launcher);
-    launcher->uplink = uplink_create(
-        base, setup, launcher->porch,
+    launcher->status_server =
+        status_server_create(base, node, ask_cb, launcher);
+    launcher->member_io = member_io_create(
+        base, node, launcher->shared_port,
         (struct member_effects){notice_effect, allow_effect, prepare_effect,
                                 start_effect, stop_effect, kill_effect,
                                 finish_effect, lease_effect, launcher},
-        (struct uplink_listener){heard_cb, launcher});
+        (struct member_io_listener){heard_cb, launcher});
 }
 
 static void dismantle(struct launcher *launcher)
 {
-    uplink_destroy(launcher->uplink);
-    desk_destroy(launcher->desk);
+    member_io_destroy(launcher->member_io);
+    status_server_destroy(launcher->status_server);
     gloo_destroy(launcher->gloo);
     master_addr_destroy(launcher->master_addr);
-    porch_destroy(launcher->porch);
+    shared_port_destroy(launcher->shared_port);
     store_access_destroy(launcher->store_access);
-    local_listener_close(launcher->requeue_hold);
+    unix_listener_close(launcher->requeue_hold);
     parent_link_destroy(launcher->parent);
     time_limit_destroy(launcher->time_limit);
     preloader_destroy(launcher->preloader,
-                      launcher->latest.order.cause.exit_code == EXIT_SUCCESS);
+                      launcher->latest.run_state.cause.exit_code ==
+                          EXIT_SUCCESS);
     signals_destroy(launcher->signals);
     event_free(launcher->linger);
     event_free(launcher->slow_stop);
@@ -480,8 +488,8 @@ static void dismantle(struct launcher *launcher)
 /* The step's other tasks must not go on waiting for this one. */
 static void end_unformed_step(const struct launcher *launcher)
 {
-    const struct plan *plan = launcher->setup->plan;
-    const struct order *verdict = &launcher->latest.order;
+    const struct plan *plan = launcher->node->plan;
+    const struct run_state *verdict = &launcher->latest.run_state;
 
     if (verdict->cause.kind != CAUSE_REFUSED || verdict->placement.members > 0)
         return;
@@ -491,15 +499,15 @@ static void end_unformed_step(const struct launcher *launcher)
         failed_start_report(plan, FAILED_BY_REFUSAL);
 }
 
-int launcher_run(const struct setup *setup, struct plan *plan,
+int launcher_run(const struct node_context *node, struct plan *plan,
                  const char *log_folder)
 {
     struct launcher launcher = {
-        .setup = setup, .plan = plan, .log_folder = log_folder};
-    const struct order *verdict = &launcher.latest.order;
+        .node = node, .plan = plan, .log_folder = log_folder};
+    const struct run_state *verdict = &launcher.latest.run_state;
 
-    descriptors_raise_limit();
-    file_limit_check_at_start(setup);
+    fd_raise_limit();
+    file_limit_check_at_start(node);
     assemble(&launcher);
     event_base_dispatch(launcher.base);
     /* At once, since Slurm may kill this task when another has exited. */
@@ -513,15 +521,15 @@ int launcher_run(const struct setup *setup, struct plan *plan,
      * exit code may be wrong.
      */
     bool tells_parent = parent_link_is_connected(launcher.parent) ||
-                        plan_is_flexible(setup->plan);
+                        plan_tolerates_node_loss(node->plan);
     dismantle(&launcher);
 
     int status = verdict->cause.exit_code;
     log_event(&launcher, status == EXIT_SUCCESS ? "SUCCEEDED" : "FAILED");
-    verdict_print(verdict);
-    chronicle_finish(launcher.chronicle, verdict);
+    summary_print(verdict);
+    run_events_finish(launcher.run_events, verdict);
     if (tells_parent)
-        parent_tell_verdict(setup->plan, verdict);
+        parent_tell_verdict(node->plan, verdict);
     requeue_finish(&launcher.requeue, verdict, checkpointed);
     end_unformed_step(&launcher);
     failed_tasks_clear(&launcher.failed_tasks);

@@ -8,7 +8,7 @@
  * own, in which the coordinator may change this launcher's share of the
  * workers.
  */
-int launcher_run(const struct setup *setup, struct plan *plan,
+int launcher_run(const struct node_context *node, struct plan *plan,
                  const char *log_folder);
 
 #endif

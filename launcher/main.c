@@ -80,7 +80,7 @@ static int run_in_place(const struct plan *plan)
     char *program = command_find_program(plan);
     struct strv argv = command_build(plan, program, local_rank),
                 env = command_base_env(plan);
-    log_flush(LOG_EXIT_PATIENCE_MS);
+    log_flush(LOG_EXIT_TIMEOUT_MS);
 
     int reason = command_exec(&argv, &env);
     char *explanation = command_explain_failure(plan, program, reason);
@@ -101,24 +101,24 @@ static int refuse(const struct plan *plan, const struct error *error)
 
 static int launch(struct plan *plan, bool in_batch_step)
 {
-    struct setup setup;
+    struct node_context node;
     struct error error;
     char *log_folder = NULL;
     int status = EXIT_SUCCESS;
     bool is_dry_run = plan_on(plan, OPT_DRY_RUN);
 
-    if (setup_gather(&setup, plan, &error) < 0 ||
+    if (node_context_gather(&node, plan, &error) < 0 ||
         (!is_dry_run && log_folder_create(plan, &log_folder, &error) < 0)) {
         status = refuse(plan, &error);
     } else if (is_dry_run) {
-        dry_run_print(plan, &setup.auth.gate);
+        dry_run_print(plan, &node.auth.policy);
     } else {
         if (!in_batch_step)
             warn_if_task_dies_of_term(plan);
-        status = launcher_run(&setup, plan, log_folder);
+        status = launcher_run(&node, plan, log_folder);
     }
     free(log_folder);
-    setup_clear(&setup);
+    node_context_clear(&node);
     return status;
 }
 
@@ -159,20 +159,20 @@ static int follow(struct plan *plan, bool in_batch_step)
     return plan->action == ACTION_SRUN ? srun_run(plan) : run_in_place(plan);
 }
 
-static int run(const struct surroundings *around, bool in_batch_step)
+static int run(const struct process_info *process, bool in_batch_step)
 {
     struct error error;
     struct plan plan;
     int status = EXIT_USAGE;
 
-    if (plan_resolve(&plan, around, &error) == 0) {
+    if (plan_resolve(&plan, process, &error) == 0) {
         log_setup("rankrun", plan_on(&plan, OPT_VERBOSE) ? LOG_VERBOSE
                              : plan_on(&plan, OPT_QUIET) ? LOG_QUIET
                                                          : LOG_NORMAL);
         status = follow(&plan, in_batch_step);
     } else {
         log_error("%s", error.text);
-        if (plan_resolve_meeting_only(&plan) == 0)
+        if (plan_resolve_rendezvous_only(&plan) == 0)
             failed_start_report(&plan, FAILED_BEFORE_CALLING);
     }
     plan_clear(&plan);
@@ -186,9 +186,9 @@ int main(int argc, char **argv)
 
     if (argc < 1)
         return EXIT_USAGE;
-    if (text_equal(argv[0], KEEPER_NAME))
+    if (streq(argv[0], KEEPER_NAME))
         return keeper_adopt(argc, argv);
-    if (text_equal(argv[1], SHARD_SLOT_ARGUMENT))
+    if (streq(argv[1], SHARD_SLOT_ARGUMENT))
         return shard_slot_main(argv + 2);
 #ifdef M_ARENA_MAX
     /* Our threads allocate little, and each arena makes a fork slower. */
@@ -202,7 +202,7 @@ int main(int argc, char **argv)
     if (role == BATCH_STEP_DECLINED)
         return EXIT_SUCCESS;
 
-    struct surroundings around = {
+    struct process_info process = {
         .argv = argv,
         .env = environ,
         .hostname = hostname,
@@ -212,7 +212,7 @@ int main(int argc, char **argv)
         .count_devices = count_devices,
         .step_env = role == BATCH_STEP_ENTERED ? first_env : NULL,
     };
-    int status = run(&around, role == BATCH_STEP_ENTERED);
-    log_flush(LOG_EXIT_PATIENCE_MS);
+    int status = run(&process, role == BATCH_STEP_ENTERED);
+    log_flush(LOG_EXIT_TIMEOUT_MS);
     return status;
 }

@@ -20,10 +20,10 @@ static struct evconnlistener *listener;
 static struct event *resume;
 static struct bufferevent *newcomer;
 
-static void closed_cb(struct evhttp_connection *connection, void *guest)
+static void closed_cb(struct evhttp_connection *connection, void *pending)
 {
-    lobby_leave(guest);
-    free(guest);
+    pending_connections_remove(pending);
+    free(pending);
 }
 
 static void evict(void *connection)
@@ -40,10 +40,10 @@ static void take_newcomer(void)
         return;
     bufferevent_getcb(newcomer, NULL, NULL, NULL, &connection);
     if (connection) {
-        struct guest *guest = xcalloc(1, sizeof(*guest));
+        struct pending_connection *pending = xcalloc(1, sizeof(*pending));
 
-        evhttp_connection_set_closecb(connection, closed_cb, guest);
-        lobby_enter(guest, evict, connection);
+        evhttp_connection_set_closecb(connection, closed_cb, pending);
+        pending_connections_add(pending, evict, connection);
     }
     bufferevent_decref(newcomer);
     newcomer = NULL;
@@ -69,7 +69,7 @@ static struct bufferevent *accepted_cb(struct event_base *base, void *unused)
 
 static void cannot_accept_cb(struct evconnlistener *same, void *unused)
 {
-    if (lobby_evict_oldest())
+    if (pending_connections_evict_oldest())
         return;
     evconnlistener_disable(listener);
     timer_start(resume, FULL_PAUSE_MS);

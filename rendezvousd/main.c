@@ -37,27 +37,27 @@ static const char help[] =
     "  -h, --help           print this help\n";
 
 /* With auto, the first that works: the token, MUNGE, or the user's key. */
-static int choose_rule(struct gate *gate, enum auth auth, char **token,
-                       struct error *error)
+static int choose_method(struct auth_policy *policy, enum daemon_auth auth,
+                         char **token, struct error *error)
 {
-    gate->munge =
-        auth != AUTH_NONE && auth != AUTH_KEY && credential_is_available();
-    gate->rule = *token              ? RULE_TOKEN
-                 : gate->munge       ? RULE_MUNGE
-                 : auth == AUTH_NONE ? RULE_NONE
-                                     : RULE_KEY;
-    if (*token && auth != AUTH_AUTO && auth != AUTH_TOKEN)
+    policy->munge = auth != DAEMON_AUTH_NONE && auth != DAEMON_AUTH_KEY &&
+                    credential_is_available();
+    policy->method = *token                     ? AUTH_TOKEN
+                     : policy->munge            ? AUTH_MUNGE
+                     : auth == DAEMON_AUTH_NONE ? AUTH_NONE
+                                                : AUTH_KEY;
+    if (*token && auth != DAEMON_AUTH_AUTO && auth != DAEMON_AUTH_TOKEN)
         return error_set(error,
                          "there is a token, but auth is not token; drop one");
-    if (auth == AUTH_TOKEN && !*token)
+    if (auth == DAEMON_AUTH_TOKEN && !*token)
         return error_set(error,
                          "auth is token, but there is none; give --token-file");
-    if (auth == AUTH_MUNGE && !gate->munge)
+    if (auth == DAEMON_AUTH_MUNGE && !policy->munge)
         return error_set(error, "auth is munge, but munged does not answer");
-    if (gate->rule == RULE_KEY && key_file_load_or_create(token, error) < 0)
+    if (policy->method == AUTH_KEY && key_file_load_or_create(token, error) < 0)
         return error_set(error, "%s; give --token-file, or --auth none",
                          error->text);
-    gate->token = *token;
+    policy->token = *token;
     return 0;
 }
 
@@ -71,9 +71,9 @@ static void greeted_cb(int fd, const unsigned char *greeting, void *server)
 
 static bool resolve(const struct endpoint *at, struct address_label *numeric)
 {
-    struct lookup_result found;
+    struct resolve_result found;
 
-    lookup_now(*at->host ? at->host : "0.0.0.0", &found);
+    resolve_now(*at->host ? at->host : "0.0.0.0", &found);
     if (found.count == 0)
         log_error("cannot listen on %s: %s", at->host, found.problem);
     else
@@ -81,24 +81,25 @@ static bool resolve(const struct endpoint *at, struct address_label *numeric)
     return found.count > 0;
 }
 
-static struct door *open_door(struct event_base *base,
-                              const struct endpoint *at, struct server *server)
+static struct listener *open_listener(struct event_base *base,
+                                      const struct endpoint *at,
+                                      struct server *server)
 {
     struct address_label host;
 
     if (!resolve(at, &host))
         return NULL;
 
-    struct door *door =
-        door_open(base, *at->host ? host.text : DOOR_EVERYWHERE, at->port,
-                  &(struct door_handlers){greeted_cb, NULL, server});
-    if (door)
+    struct listener *listener =
+        listener_open(base, *at->host ? host.text : LISTEN_ON_ALL, at->port,
+                      &(struct listener_handlers){greeted_cb, NULL, server});
+    if (listener)
         log_info("listening on %s",
-                 endpoint_label(host.text, door_port(door)).text);
+                 endpoint_label(host.text, listen_port(listener)).text);
     else
         log_error("cannot listen on %s: %m",
                   endpoint_label(host.text, at->port).text);
-    return door;
+    return listener;
 }
 
 static struct evhttp *open_metrics(struct event_base *base,
@@ -126,12 +127,12 @@ static void stop_cb(evutil_socket_t signal, short events, void *base)
 }
 
 static int serve(const struct daemon_settings *settings,
-                 const struct gate *gate)
+                 const struct auth_policy *policy)
 {
     struct event_base *base = xcheck(event_base_new());
     struct event *stops[] = {xcheck(evsignal_new(base, SIGTERM, stop_cb, base)),
                              xcheck(evsignal_new(base, SIGINT, stop_cb, base))};
-    struct server *server = server_create(base, gate, &settings->limits);
+    struct server *server = server_create(base, policy, &settings->limits);
     bool wants_metrics = settings->metrics.port != NO_PORT;
 
     for (size_t i = 0; i < COUNT_OF(stops); i++)
@@ -139,23 +140,23 @@ static int serve(const struct daemon_settings *settings,
 
     struct evhttp *http =
         wants_metrics ? open_metrics(base, &settings->metrics, server) : NULL;
-    struct door *door = http || !wants_metrics
-                            ? open_door(base, &settings->listen, server)
-                            : NULL;
-    int status = door ? EXIT_SUCCESS : EXIT_FAILURE;
-    if (door && gate->rule == RULE_NONE)
+    struct listener *listener =
+        http || !wants_metrics ? open_listener(base, &settings->listen, server)
+                               : NULL;
+    int status = listener ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (listener && policy->method == AUTH_NONE)
         log_warning("unauthenticated: whoever reaches the port can join a run, "
                     "so launchers come only with --no-auth; see --token-file");
-    else if (door)
-        log_info("admitting by %s", gate->rule == RULE_TOKEN ? "token"
-                                    : gate->rule == RULE_KEY
+    else if (listener)
+        log_info("admitting by %s", policy->method == AUTH_TOKEN ? "token"
+                                    : policy->method == AUTH_KEY
                                         ? "the key in " KEY_FILE_LABEL
                                         : "MUNGE");
-    if (door)
+    if (listener)
         event_base_dispatch(base);
     if (http)
         http_port_close(http);
-    door_close(door);
+    listener_close(listener);
     server_destroy(server);
     for (size_t i = 0; i < COUNT_OF(stops); i++)
         event_free(stops[i]);
@@ -176,12 +177,12 @@ static int start(const struct daemon_settings *settings, struct error *error)
         return EXIT_USAGE;
     log_setup("rendezvousd", settings->verbose ? LOG_VERBOSE : LOG_NORMAL);
     gethostname(node, sizeof(node) - 1);
-    descriptors_raise_limit();
+    fd_raise_limit();
 
-    struct gate gate = {.node = node};
-    int status = choose_rule(&gate, settings->auth, &token, error) < 0
+    struct auth_policy policy = {.node = node};
+    int status = choose_method(&policy, settings->auth, &token, error) < 0
                      ? EXIT_USAGE
-                     : serve(settings, &gate);
+                     : serve(settings, &policy);
     free(token);
     return status;
 }
@@ -202,6 +203,6 @@ int main(int argc, char **argv)
     if (status == EXIT_USAGE)
         log_error("%s", error.text);
     free(settings.token_file);
-    log_flush(LOG_EXIT_PATIENCE_MS);
+    log_flush(LOG_EXIT_TIMEOUT_MS);
     return status;
 }

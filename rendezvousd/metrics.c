@@ -8,7 +8,7 @@
 #include "src/coordinator/status.h"
 
 #define REQUEST_MAX_BYTES 8192
-#define REQUEST_PATIENCE_SECONDS 10
+#define REQUEST_TIMEOUT_SECONDS 10
 
 static void declare(struct evbuffer *out, const char *name, const char *type,
                     const char *help)
@@ -46,7 +46,7 @@ static void reply(struct evhttp_request *request)
 static void metrics_cb(struct evhttp_request *request, void *server)
 {
     struct evbuffer *out = evhttp_request_get_output_buffer(request);
-    struct server_figures figures = server_figures(server);
+    struct server_counters figures = server_counters(server);
 
     declare(out, "build_info", "gauge", "The release that is running.");
     sample(out, "build_info", "version", PACKAGE_VERSION, 1);
@@ -63,7 +63,7 @@ static void metrics_cb(struct evhttp_request *request, void *server)
                figures.runs_ended[kind]);
     declare(out, "refusals_total", "counter", "Callers that were turned away.");
     sample(out, "refusals_total", "reason", "authentication",
-           figures.refused_at_gate);
+           figures.refused_by_auth);
     sample(out, "refusals_total", "reason", "mismatch", figures.refused_by_run);
     sample(out, "refusals_total", "reason", "limit", figures.refused_by_limit);
     run_metrics_write(out, server);
@@ -87,7 +87,7 @@ struct evhttp *metrics_serve(struct event_base *base, const char *host,
     evhttp_set_allowed_methods(http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
     evhttp_set_max_headers_size(http, REQUEST_MAX_BYTES);
     evhttp_set_max_body_size(http, REQUEST_MAX_BYTES);
-    evhttp_set_timeout(http, REQUEST_PATIENCE_SECONDS);
+    evhttp_set_timeout(http, REQUEST_TIMEOUT_SECONDS);
     evhttp_set_cb(http, "/metrics", metrics_cb, server);
     evhttp_set_cb(http, "/healthz", health_cb, NULL);
     return http;

@@ -37,7 +37,7 @@ struct page {
 
 static void print_label(FILE *out, const char *name, const char *value)
 {
-    char *safe = text_printable(value);
+    char *safe = str_printable(value);
 
     fprintf(out, "%s=\"", name);
     for (const char *at = safe; *at; at++)
@@ -56,17 +56,17 @@ static void add(struct page *page, enum family family, const char *labels,
 static void add_run(struct page *page, const char *key,
                     const struct run_status *run)
 {
-    struct text labels;
+    struct strbuf labels;
 
     free(page->run_labels);
     page->run_labels = NULL;
     if (run->step == 0)
         return;
-    text_open(&labels);
+    strbuf_open(&labels);
     print_label(labels.stream, "run", key);
     if (run->uid)
         print_label(labels.stream, ",uid", run->uid);
-    page->run_labels = text_close(&labels);
+    page->run_labels = strbuf_close(&labels);
     page->all_ranks = run->world_size <= ALL_RANKS_UP_TO;
     add(page, RUN_STEP, page->run_labels, (double)run->step);
     add(page, RUN_PACE, page->run_labels,
@@ -75,14 +75,14 @@ static void add_run(struct page *page, const char *key,
 }
 
 static void add_rank(struct page *page, const char *node, int rank,
-                     const struct rank_figures *figures)
+                     const struct rank_status *figures)
 {
-    struct text labels;
+    struct strbuf labels;
 
-    text_open(&labels);
+    strbuf_open(&labels);
     fprintf(labels.stream, "%s,rank=\"%d\"", page->run_labels, rank);
     print_label(labels.stream, ",node", node);
-    add(page, RANK_STEP, text_close(&labels), (double)figures->step);
+    add(page, RANK_STEP, strbuf_close(&labels), (double)figures->step);
     if (figures->own_us)
         add(page, RANK_OWN, labels.bytes, (double)figures->own_us / 1e6);
     free(labels.bytes);
@@ -90,10 +90,10 @@ static void add_rank(struct page *page, const char *node, int rank,
 
 static void add_member(struct page *page, const struct member_status *member)
 {
-    struct rank_figures figures, slowest = {0};
+    struct rank_status figures, slowest = {0};
     int rank = member->first_rank, slowest_rank = NO_RANK;
 
-    for (const char *at = member->ranks; rank_figures_next(&at, &figures);
+    for (const char *at = member->ranks; rank_status_next(&at, &figures);
          rank++) {
         if (page->all_ranks) {
             add_rank(page, member->node, rank, &figures);
@@ -122,7 +122,7 @@ void run_metrics_write(struct evbuffer *out, struct server *server)
 
     for (int i = 0; i < FAMILIES; i++)
         page.samples[i] = xcheck(evbuffer_new());
-    server_survey(server, take, &page);
+    server_send_all_status(server, take, &page);
     for (int i = 0; i < FAMILIES; i++) {
         evbuffer_add_printf(
             out, "# HELP rendezvousd_%s %s\n# TYPE rendezvousd_%s gauge\n",

@@ -38,7 +38,7 @@ static char *const keys[KEY_COUNT + 1] = {
     "max_members_per_peer",
 };
 
-static bool parse_auth(const char *text, enum auth *auth)
+static bool parse_auth(const char *text, enum daemon_auth *auth)
 {
     static const char *const names[] = {"auto", "token", "munge", "key",
                                         "none"};

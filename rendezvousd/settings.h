@@ -7,19 +7,19 @@
 
 #define DEFAULT_PORT 29400
 
-enum auth {
-    AUTH_AUTO,
-    AUTH_TOKEN,
-    AUTH_MUNGE,
-    AUTH_KEY,
-    AUTH_NONE
+enum daemon_auth {
+    DAEMON_AUTH_AUTO,
+    DAEMON_AUTH_TOKEN,
+    DAEMON_AUTH_MUNGE,
+    DAEMON_AUTH_KEY,
+    DAEMON_AUTH_NONE
 };
 
 struct daemon_settings {
     struct endpoint listen;
     struct endpoint metrics; /* has no port if they are off */
     char *token_file;        /* free it */
-    enum auth auth;
+    enum daemon_auth auth;
     struct server_limits limits;
     bool verbose;
     bool wants_help, wants_version;

@@ -1,7 +1,7 @@
 # Each library's local.mk adds its own Check program to check_PROGRAMS.
 UNIT_MAIN = tests/support/main.c tests/support/unit.h
 UNIT_SCRATCH = tests/support/scratch.c tests/support/scratch.h
-UNIT_DICE = tests/support/seeded_random.c tests/support/seeded_random.h
+UNIT_RANDOM = tests/support/seeded_random.c tests/support/seeded_random.h
 
 check_PROGRAMS += tests/unit/channel
 tests_unit_channel_SOURCES = $(UNIT_MAIN) tests/unit/channel.c
@@ -12,11 +12,11 @@ tests_unit_suspend_clock_SOURCES = $(UNIT_MAIN) tests/unit/suspend_clock.c
 tests_unit_suspend_clock_LDADD = $(CONTROL_LIBS) $(CHECK_LIBS)
 
 check_PROGRAMS += tests/unit/ranks
-tests_unit_ranks_SOURCES = $(UNIT_MAIN) $(UNIT_DICE) tests/unit/ranks.c
+tests_unit_ranks_SOURCES = $(UNIT_MAIN) $(UNIT_RANDOM) tests/unit/ranks.c
 tests_unit_ranks_LDADD = $(CONTROL_LIBS) $(CHECK_LIBS)
 
 check_PROGRAMS += tests/unit/gpu_division
-tests_unit_gpu_division_SOURCES = $(UNIT_MAIN) $(UNIT_DICE) tests/unit/gpu_division.c
+tests_unit_gpu_division_SOURCES = $(UNIT_MAIN) $(UNIT_RANDOM) tests/unit/gpu_division.c
 tests_unit_gpu_division_LDADD = $(CONTROL_LIBS) $(CHECK_LIBS)
 
 check_PROGRAMS += tests/unit/addresses

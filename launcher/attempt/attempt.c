@@ -48,38 +48,40 @@ static void keeper_started_cb(int reason, void *arg)
         attempt_fail_here(attempt, attempt->open_error.text);
         return;
     }
-    attempt->alive = attempt->setup->plan->workers;
+    attempt->alive = attempt->node->plan->workers;
     if (attempt->lease.window_ms)
-        attempt_order(attempt, attempt->lease);
+        attempt_command_keeper(attempt, attempt->lease);
     if (attempt->paused)
-        attempt_order(attempt, (struct keeper_order){.kind = KEEPER_PAUSE});
+        attempt_command_keeper(attempt,
+                               (struct keeper_command){.kind = KEEPER_PAUSE});
     if (attempt->workspace.output)
         output_start(attempt->workspace.output);
 }
 
 static void start_workers(struct attempt *attempt)
 {
-    const struct plan *plan = attempt->setup->plan;
+    const struct plan *plan = attempt->node->plan;
     struct spawn *workers = xcalloc(plan->workers + 1, sizeof(*workers));
     struct worker_network network = {attempt->master_addr,
                                      attempt->gloo_interface};
 
     for (int i = 0; i < plan->workers; i++) {
-        workers[i] = worker_spawn_build(attempt->setup, &attempt->ordered.order,
-                                        i, &attempt->workspace, &network);
+        workers[i] =
+            worker_spawn_build(attempt->node, &attempt->ordered.run_state, i,
+                               &attempt->workspace, &network);
         services_amend_worker(attempt->services, i, &workers[i]);
         apptainer_amend_worker(plan, attempt->workspace.probe_folder,
                                &workers[i]);
     }
     attempt->keeper = keeper_link_create(
-        attempt->base,
-        (struct keeper_link_handlers){keeper_started_cb, attempt_take_news,
-                                      keeper_gone_cb, attempt});
+        attempt->base, (struct keeper_link_handlers){
+                           keeper_started_cb, attempt_handle_keeper_event,
+                           keeper_gone_cb, attempt});
     keeper_link_start(
         attempt->keeper, attempt->preloader,
         (struct keeper_job){
             workers, plan->workers, plan_number(plan, OPT_SHUTDOWN_TIMEOUT),
-            attempt->workspace.temporary, .argv = plan->around->argv});
+            attempt->workspace.temporary, .argv = plan->process->argv});
 }
 
 static void skip_workers(struct attempt *attempt)
@@ -89,7 +91,7 @@ static void skip_workers(struct attempt *attempt)
         attempt_fail_here(attempt, attempt->open_error.text);
     } else {
         struct cause cause = cause_of_early_stop(
-            attempt->setup->node, attempt->stop_signal, clock_now_ms());
+            attempt->node->name, attempt->stop_signal, clock_now_ms());
 
         attempt_tell_failure(attempt, &cause);
     }
@@ -119,7 +121,7 @@ static void last_wait_cb(evutil_socket_t fd, short events, void *arg)
         return;
     log_warning("the console or the log folder takes no more, so rankrun does "
                 "not wait for the last output, which may come late or be lost");
-    if (attempt->stage == STAGE_OPENING || attempt->inquests > 0)
+    if (attempt->stage == STAGE_OPENING || attempt->open_analyses > 0)
         attempt_fail_here(attempt, "the log folder does not answer");
     attempt->abandoned = true;
     attempt->handlers.closed(attempt->stopped_workers, false,
@@ -137,10 +139,10 @@ static void open_job(void *arg)
 {
     struct attempt *attempt = arg;
 
-    error_file_remove_old(attempt->setup->plan);
+    error_file_remove_old(attempt->node->plan);
     attempt->open_failed =
-        workspace_open(&attempt->workspace, attempt->setup, attempt->log_folder,
-                       &attempt->ordered.order, &attempt->open_error) < 0;
+        workspace_open(&attempt->workspace, attempt->node, attempt->log_folder,
+                       &attempt->ordered.run_state, &attempt->open_error) < 0;
 }
 
 static void opened_cb(void *arg)
@@ -168,7 +170,7 @@ static void advance_cb(evutil_socket_t fd, short events, void *arg)
              !attempt->keeper)
         start_workers(attempt);
     if (attempt->stage < STAGE_RUNNING || attempt->alive > 0 ||
-        attempt->inquests > 0)
+        attempt->open_analyses > 0)
         return;
     if (!attempt->exit_told) {
         attempt->exit_told = true;
@@ -181,15 +183,15 @@ static void advance_cb(evutil_socket_t fd, short events, void *arg)
 }
 
 struct attempt *
-attempt_create(struct event_base *base, const struct setup *setup,
-               const char *log_folder, const struct order *order,
+attempt_create(struct event_base *base, const struct node_context *node,
+               const char *log_folder, const struct run_state *run,
                struct services *services, struct error_records *error_records,
                struct attempt_handlers handlers)
 {
     struct attempt *attempt = xcalloc(1, sizeof(*attempt));
 
     attempt->base = base;
-    attempt->setup = setup;
+    attempt->node = node;
     attempt->log_folder = log_folder;
     attempt->services = services;
     attempt->error_records = error_records;
@@ -197,11 +199,11 @@ attempt_create(struct event_base *base, const struct setup *setup,
     attempt->stop_ms = attempt->wait_limit_ms = NEVER;
     attempt->last_wait = xcheck(evtimer_new(base, last_wait_cb, attempt));
     attempt->stop_signal = SIGTERM;
-    attempt->start_errors = xcalloc(setup->plan->workers + 1, sizeof(int));
+    attempt->start_errors = xcalloc(node->plan->workers + 1, sizeof(int));
     attempt->step = xcheck(evtimer_new(base, advance_cb, attempt));
-    message_copy(&attempt->ordered,
-                 &(struct message){.type = MESSAGE_ORDER, .order = *order});
-    file_limit_check(setup, &order->placement);
+    message_copy(&attempt->ordered, &(struct message){.type = MESSAGE_RUN_STATE,
+                                                      .run_state = *run});
+    file_limit_check(node, &run->placement);
     timer_start(attempt->step, 0);
     return attempt;
 }
@@ -238,20 +240,21 @@ void attempt_go(struct attempt *attempt, const char *master_addr,
     timer_start(attempt->step, 0);
 }
 
-void attempt_order(struct attempt *attempt, struct keeper_order order)
+void attempt_command_keeper(struct attempt *attempt,
+                            struct keeper_command command)
 {
-    if (order.kind == KEEPER_STOP && attempt->stop_ms == NEVER) {
+    if (command.kind == KEEPER_STOP && attempt->stop_ms == NEVER) {
         attempt->stop_ms = clock_now_ms();
-        attempt->stop_signal = order.signal;
+        attempt->stop_signal = command.signal;
     }
-    if (order.kind == KEEPER_LEASE)
-        attempt->lease = order;
-    if (order.kind == KEEPER_PAUSE || order.kind == KEEPER_RESUME)
-        attempt->paused = order.kind == KEEPER_PAUSE;
+    if (command.kind == KEEPER_LEASE)
+        attempt->lease = command;
+    if (command.kind == KEEPER_PAUSE || command.kind == KEEPER_RESUME)
+        attempt->paused = command.kind == KEEPER_PAUSE;
     attempt->ending |=
-        order.kind == KEEPER_STOP || order.kind == KEEPER_RELEASE;
+        command.kind == KEEPER_STOP || command.kind == KEEPER_RELEASE;
     if (attempt->stage == STAGE_RUNNING)
-        keeper_link_order(attempt->keeper, order);
+        keeper_link_send(attempt->keeper, command);
     if (attempt->stage == STAGE_READY && attempt->ending) {
         keeper_link_destroy(attempt->keeper);
         attempt->keeper = NULL;

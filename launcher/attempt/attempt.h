@@ -30,8 +30,8 @@ struct attempt_handlers {
 };
 
 struct attempt *
-attempt_create(struct event_base *base, const struct setup *setup,
-               const char *log_folder, const struct order *order,
+attempt_create(struct event_base *base, const struct node_context *node,
+               const char *log_folder, const struct run_state *run,
                struct services *services, struct error_records *error_records,
                struct attempt_handlers handlers);
 void attempt_destroy(struct attempt *attempt);
@@ -44,7 +44,8 @@ void attempt_use_preloader(struct attempt *attempt,
 void attempt_go(struct attempt *attempt, const char *master_addr,
                 const char *gloo_interface);
 
-void attempt_order(struct attempt *attempt, struct keeper_order order);
+void attempt_command_keeper(struct attempt *attempt,
+                            struct keeper_command command);
 
 /* After a signal, a stalled console or disk may hold it up only this long. */
 void attempt_limit_wait(struct attempt *attempt, int64_t patience_ms);

@@ -17,7 +17,7 @@ struct error_record {
 
 const char *error_file_path(const struct plan *plan)
 {
-    const char *path = env_get(plan->around->env, "TORCHELASTIC_ERROR_FILE");
+    const char *path = env_get(plan->process->env, "TORCHELASTIC_ERROR_FILE");
 
     return path && *path ? path : NULL;
 }
@@ -64,7 +64,7 @@ void error_records_clear(struct error_records *records)
 
 void error_file_write(const struct plan *plan,
                       const struct error_records *records,
-                      const struct order *verdict)
+                      const struct run_state *verdict)
 {
     const struct cause *cause = &verdict->cause;
     const char *path = error_file_path(plan);

@@ -29,6 +29,6 @@ void error_records_clear(struct error_records *records);
 /* Does nothing unless the verdict blames one of these workers. It blocks. */
 void error_file_write(const struct plan *plan,
                       const struct error_records *records,
-                      const struct order *verdict);
+                      const struct run_state *verdict);
 
 #endif

@@ -24,7 +24,7 @@ static const char *item_or_null(const struct strv *list, int index)
 static char *shorten_path(const char *path)
 {
     char *here = getcwd(NULL, 0);
-    const char *rest = path && here ? text_after(path, here) : NULL;
+    const char *rest = path && here ? str_skip_prefix(path, here) : NULL;
     char *shortened = xstrdup(rest && *rest == '/' ? rest + 1 : path);
 
     free(here);
@@ -40,45 +40,45 @@ static void read_status(struct cause *cause, int status)
 }
 
 /* Behind a shell wrapper, the kill shows only as exit code 137. */
-static bool ran_out_of_memory(const struct inquest *inquest)
+static bool ran_out_of_memory(const struct exit_analysis *analysis)
 {
-    long before = inquest->workspace->oom_kills;
+    long before = analysis->workspace->oom_kills;
 
-    return inquest->cause.exit_code == EXIT_SIGNAL_BASE + SIGKILL &&
-           !inquest->exit.killed && before >= 0 &&
+    return analysis->cause.exit_code == EXIT_SIGNAL_BASE + SIGKILL &&
+           !analysis->exit.killed && before >= 0 &&
            postmortem_count_oom_kills("") > before;
 }
 
 /* Python may still be winding down from an exception when we stop it. */
-static void weigh_exception(struct inquest *inquest,
+static void weigh_exception(struct exit_analysis *analysis,
                             const struct postmortem *found)
 {
-    struct cause *cause = &inquest->cause;
+    struct cause *cause = &analysis->cause;
 
     int64_t raised_ms = clock_now_ms() - found->age_ms;
 
     /* A script may write any timestamp into its error file. */
-    if (found->age_ms > 0 && raised_ms >= inquest->setup->started_ms)
+    if (found->age_ms > 0 && raised_ms >= analysis->node->started_ms)
         cause->at_ms = MIN(cause->at_ms, raised_ms);
-    if (inquest->exit.after_stop && cause->at_ms >= inquest->stop_ms)
+    if (analysis->exit.after_stop && cause->at_ms >= analysis->stop_ms)
         return;
-    cause->blame = found->collateral ? BLAME_COLLATERAL : BLAME_PRIMARY;
-    if (inquest->exit.after_stop && cause->kind == CAUSE_SIGNAL)
+    cause->blame = found->peer_error ? BLAME_PEER_ERROR : BLAME_ROOT_CAUSE;
+    if (analysis->exit.after_stop && cause->kind == CAUSE_SIGNAL)
         read_status(cause, W_EXITCODE(EXIT_FAILURE, 0));
 }
 
-static void examine(struct inquest *inquest)
+static void examine(struct exit_analysis *analysis)
 {
-    const struct workspace *workspace = inquest->workspace;
-    struct cause *cause = &inquest->cause;
-    int worker = inquest->exit.worker;
+    const struct workspace *workspace = analysis->workspace;
+    struct cause *cause = &analysis->cause;
+    int worker = analysis->exit.worker;
     struct postmortem found;
 
     postmortem_read(&found, item_or_null(&workspace->probe_stems, worker),
                     item_or_null(&workspace->error_files, worker));
     if (found.message)
-        weigh_exception(inquest, &found);
-    cause->message = script_explain_failure(script_path(inquest->setup->plan),
+        weigh_exception(analysis, &found);
+    cause->message = script_explain_failure(script_path(analysis->node->plan),
                                             cause->exit_code, &found);
     if (!cause->message) {
         cause->message = xstrdup(found.message);
@@ -91,62 +91,63 @@ static void examine(struct inquest *inquest)
     postmortem_clear(&found);
 }
 
-static char *explain_kill(const struct inquest *inquest)
+static char *explain_kill(const struct exit_analysis *analysis)
 {
-    int64_t grace_ms = plan_number(inquest->setup->plan, OPT_SHUTDOWN_TIMEOUT);
+    int64_t grace_ms = plan_number(analysis->node->plan, OPT_SHUTDOWN_TIMEOUT);
 
-    if (inquest->exit.at_ms - grace_ms < inquest->stop_ms)
+    if (analysis->exit.at_ms - grace_ms < analysis->stop_ms)
         return xstrdup("rankrun killed it without waiting");
     return xasprintf("it was still running after it was told to stop "
                      "(--shutdown-timeout is %s)",
                      duration_label(grace_ms).text);
 }
 
-static char *point_to_log(const struct inquest *inquest)
+static char *point_to_log(const struct exit_analysis *analysis)
 {
-    int worker = inquest->exit.worker;
+    int worker = analysis->exit.worker;
 
-    if (!inquest->workspace->stderr_hidden[worker] || inquest->cause.traceback)
+    if (!analysis->workspace->stderr_hidden[worker] ||
+        analysis->cause.traceback)
         return NULL;
 
-    char *path =
-        workspace_keep_stderr(inquest->workspace, inquest->setup->plan, worker);
+    char *path = workspace_keep_stderr(analysis->workspace,
+                                       analysis->node->plan, worker);
     char *message = path ? xasprintf("see %s", path) : NULL;
     free(path);
     return message;
 }
 
-void inquest_hold(struct inquest *inquest)
+void exit_analyze(struct exit_analysis *analysis)
 {
-    const struct plan *plan = inquest->setup->plan;
-    const struct keeper_news *exit = &inquest->exit;
-    struct cause *cause = &inquest->cause;
+    const struct plan *plan = analysis->node->plan;
+    const struct keeper_event *exit = &analysis->exit;
+    struct cause *cause = &analysis->cause;
 
     *cause = (struct cause){
-        .blame = exit->after_stop ? BLAME_INDUCED : BLAME_PRIMARY,
+        .blame = exit->after_stop ? BLAME_STOPPED_BY_US : BLAME_ROOT_CAUSE,
         .at_ms = exit->at_ms,
-        .rank = inquest->placement->first_rank + exit->worker,
-        .local_rank = inquest->placement->first_local_rank + exit->worker,
-        .node = xstrdup(inquest->setup->node),
+        .rank = analysis->placement->first_rank + exit->worker,
+        .local_rank = analysis->placement->first_local_rank + exit->worker,
+        .node = xstrdup(analysis->node->name),
     };
     read_status(cause, exit->value);
-    if (inquest->start_error) {
+    if (analysis->start_error) {
         cause->final = true;
-        cause->message = command_explain_failure(plan, inquest->setup->program,
-                                                 inquest->start_error);
-    } else if (ran_out_of_memory(inquest)) {
+        cause->message = command_explain_failure(plan, analysis->node->program,
+                                                 analysis->start_error);
+    } else if (ran_out_of_memory(analysis)) {
         cause->kind = CAUSE_OOM;
         cause->message =
             xasprintf("the kernel killed it for lack of memory%s",
                       plan->slurm.id ? "; raise the job's --mem" : "");
     } else {
-        examine(inquest);
+        examine(analysis);
     }
     if (!cause->message && exit->killed && cause->signal == SIGKILL)
-        cause->message = explain_kill(inquest);
+        cause->message = explain_kill(analysis);
     if (!cause->message && !exit->after_stop)
-        cause->message = point_to_log(inquest);
+        cause->message = point_to_log(analysis);
     if (error_file_path(plan))
-        inquest->error_record = postmortem_load_error_file(
-            item_or_null(&inquest->workspace->error_files, exit->worker));
+        analysis->error_record = postmortem_load_error_file(
+            item_or_null(&analysis->workspace->error_files, exit->worker));
 }

@@ -5,11 +5,11 @@
 #include "launcher/attempt/workspace.h"
 #include "launcher/keeper/keeper.h"
 
-struct inquest {
-    const struct setup *setup;
+struct exit_analysis {
+    const struct node_context *node;
     const struct workspace *workspace;
     const struct placement *placement;
-    struct keeper_news exit;
+    struct keeper_event exit;
     int start_error;    /* the errno, if it never ran */
     int64_t stop_ms;    /* when it was told to stop, or NEVER */
     struct cause cause; /* the result; owns its texts; on clock_now_ms() */
@@ -17,6 +17,6 @@ struct inquest {
 };
 
 /* Reads files, so it blocks. */
-void inquest_hold(struct inquest *inquest);
+void exit_analyze(struct exit_analysis *analysis);
 
 #endif

@@ -9,17 +9,17 @@
 #include "src/util/log.h"
 #include "src/util/xalloc.h"
 
-struct pending_inquest {
+struct pending_analysis {
     struct attempt *attempt;
-    struct inquest inquest;
+    struct exit_analysis analysis;
 };
 
 static void log_event(const struct attempt *attempt, const char *state,
-                      const struct keeper_news *news, const char *error)
+                      const struct keeper_event *event, const char *error)
 {
-    event_log_write(attempt->setup,
-                    (struct logged_event){state, &attempt->ordered.order,
-                                          news->worker, news->pid, error});
+    torchelastic_event_write(
+        attempt->node, (struct logged_event){state, &attempt->ordered.run_state,
+                                             event->worker, event->pid, error});
 }
 
 void attempt_tell_failure(struct attempt *attempt, const struct cause *failure)
@@ -32,7 +32,7 @@ void attempt_tell_failure(struct attempt *attempt, const struct cause *failure)
 
 void attempt_fail_here(struct attempt *attempt, const char *reason)
 {
-    const char *node = attempt->setup->node;
+    const char *node = attempt->node->name;
     char *message = xasprintf("%s cannot go on: %s", node, reason);
     struct cause cause =
         cause_of_run(CAUSE_NODE_LOST, node, message, clock_now_ms());
@@ -41,92 +41,97 @@ void attempt_fail_here(struct attempt *attempt, const char *reason)
     free(message);
 }
 
-static void inquest_job(void *arg)
+static void analysis_job(void *arg)
 {
-    inquest_hold(&((struct pending_inquest *)arg)->inquest);
+    exit_analyze(&((struct pending_analysis *)arg)->analysis);
 }
 
-static void inquest_done_cb(void *arg)
+static void analysis_done_cb(void *arg)
 {
-    struct pending_inquest *pending = arg;
+    struct pending_analysis *pending = arg;
     struct attempt *attempt = pending->attempt;
-    struct cause *cause = &pending->inquest.cause;
+    struct cause *cause = &pending->analysis.cause;
 
     if (attempt->abandoned)
         return;
-    attempt->inquests--;
+    attempt->open_analyses--;
     attempt->stopped_workers -=
-        pending->inquest.exit.after_stop && cause->blame == BLAME_PRIMARY;
-    log_event(attempt, cause->blame == BLAME_INDUCED ? "TERMINATED" : "FAILED",
-              &pending->inquest.exit, cause->message);
-    error_records_add(attempt->error_records, attempt->ordered.order.attempt,
-                      cause->rank, pending->inquest.error_record);
+        pending->analysis.exit.after_stop && cause->blame == BLAME_ROOT_CAUSE;
+    log_event(attempt,
+              cause->blame == BLAME_STOPPED_BY_US ? "TERMINATED" : "FAILED",
+              &pending->analysis.exit, cause->message);
+    error_records_add(attempt->error_records,
+                      attempt->ordered.run_state.attempt, cause->rank,
+                      pending->analysis.error_record);
     attempt_tell_failure(attempt, cause);
     cause_clear(cause);
     free(pending);
     timer_start(attempt->step, 0);
 }
 
-static void take_exit(struct attempt *attempt, const struct keeper_news *news)
+static void take_exit(struct attempt *attempt, const struct keeper_event *event)
 {
     attempt->alive--;
-    services_worker_exited(attempt->services, news->worker, news->value);
-    attempt->stopped_workers += news->after_stop;
-    if (news->value == 0) {
-        log_event(attempt, "SUCCEEDED", news, NULL);
+    services_worker_exited(attempt->services, event->worker, event->value);
+    attempt->stopped_workers += event->after_stop;
+    if (event->value == 0) {
+        log_event(attempt, "SUCCEEDED", event, NULL);
         return;
     }
 
-    struct pending_inquest *pending = xcalloc(1, sizeof(*pending));
+    struct pending_analysis *pending = xcalloc(1, sizeof(*pending));
     pending->attempt = attempt;
-    pending->inquest = (struct inquest){
-        .setup = attempt->setup,
+    pending->analysis = (struct exit_analysis){
+        .node = attempt->node,
         .workspace = &attempt->workspace,
-        .placement = &attempt->ordered.order.placement,
-        .exit = *news,
-        .start_error = attempt->start_errors[news->worker],
+        .placement = &attempt->ordered.run_state.placement,
+        .exit = *event,
+        .start_error = attempt->start_errors[event->worker],
         .stop_ms = attempt->stop_ms,
     };
-    attempt->inquests++;
-    background_run(attempt->base, inquest_job, inquest_done_cb, pending);
+    attempt->open_analyses++;
+    background_run(attempt->base, analysis_job, analysis_done_cb, pending);
 }
 
-static void take_stuck(struct attempt *attempt, const struct keeper_news *news)
+static void take_stuck(struct attempt *attempt,
+                       const struct keeper_event *event)
 {
     char *who =
-        news->worker < 0
+        event->worker < 0
             ? xstrdup("a worker's child")
-            : xasprintf("rank %d", attempt->ordered.order.placement.first_rank +
-                                       news->worker);
+            : xasprintf("rank %d",
+                        attempt->ordered.run_state.placement.first_rank +
+                            event->worker);
 
     attempt->stuck = true;
     log_error("%s (pid %d, %.15s) on %s cannot be killed and is left behind; "
               "a driver or a file system may be stuck",
-              who, news->pid, news->name, attempt->setup->node);
+              who, event->pid, event->name, attempt->node->name);
     free(who);
 }
 
-void attempt_take_news(const struct keeper_news *news, void *arg)
+void attempt_handle_keeper_event(const struct keeper_event *event, void *arg)
 {
     struct attempt *attempt = arg;
 
     timer_start(attempt->step, 0);
-    switch (news->kind) {
+    switch (event->kind) {
     case KEEPER_STARTED:
         log_debug("rank %d has pid %d",
-                  attempt->ordered.order.placement.first_rank + news->worker,
-                  news->pid);
-        log_event(attempt, "START", news, NULL);
-        services_worker_started(attempt->services, news->worker, news->pid);
+                  attempt->ordered.run_state.placement.first_rank +
+                      event->worker,
+                  event->pid);
+        log_event(attempt, "START", event, NULL);
+        services_worker_started(attempt->services, event->worker, event->pid);
         break;
     case KEEPER_CANNOT_START:
-        attempt->start_errors[news->worker] = news->value;
+        attempt->start_errors[event->worker] = event->value;
         break;
     case KEEPER_EXITED:
-        take_exit(attempt, news);
+        take_exit(attempt, event);
         break;
     case KEEPER_STUCK:
-        take_stuck(attempt, news);
+        take_stuck(attempt, event);
         break;
     default:
         break;

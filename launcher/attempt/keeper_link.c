@@ -32,9 +32,9 @@ static void sweep_without_keeper(void)
 {
     for (int sweep = 0, killed = 1; killed && sweep < SWEEPS_WITHOUT_KEEPER;
          sweep++) {
-        struct descendants found;
+        struct proc_list found;
 
-        descendants_list(&found);
+        proc_list_descendants(&found);
         killed = 0;
         for (size_t i = 0; i < found.count; i++)
             if (found.items[i].session != getsid(0))
@@ -46,20 +46,20 @@ static void sweep_without_keeper(void)
 static void readable_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct keeper_link *link = arg;
-    struct keeper_news news;
+    struct keeper_event event;
     ssize_t got;
 
     /* ECONNRESET comes first if it exits with an order unread. */
-    while ((got = recv(fd, &news, sizeof(news), MSG_DONTWAIT)) > 0 ||
+    while ((got = recv(fd, &event, sizeof(event), MSG_DONTWAIT)) > 0 ||
            (got < 0 && errno == ECONNRESET)) {
-        if (got > 0 && news.kind == KEEPER_DONE)
+        if (got > 0 && event.kind == KEEPER_DONE)
             link->done = true;
         else if (got > 0)
-            link->handlers.news(&news, link->handlers.arg);
+            link->handlers.event(&event, link->handlers.arg);
     }
     if (got < 0 && errno == EAGAIN)
         return;
-    watch_close(&link->readable);
+    fd_event_close(&link->readable);
     if (link->child)
         waitpid(link->child, NULL, 0);
     if (!link->done)
@@ -85,7 +85,7 @@ static void connect_cb(int preloaded, void *arg)
     link->awaited = NULL;
     forget_workers(&link->job);
     if (fd >= 0)
-        link->readable = watch_readable(link->base, fd, readable_cb, link);
+        link->readable = fd_event_readable(link->base, fd, readable_cb, link);
     link->handlers.started(reason, link->handlers.arg);
 }
 
@@ -120,7 +120,7 @@ void keeper_link_start(struct keeper_link *link, struct preloader *preloader,
         connect_cb(-1, link);
 }
 
-void keeper_link_order(struct keeper_link *link, struct keeper_order order)
+void keeper_link_send(struct keeper_link *link, struct keeper_command command)
 {
-    keeper_send(event_get_fd(link->readable), order);
+    keeper_send(event_get_fd(link->readable), command);
 }

@@ -11,7 +11,7 @@ struct keeper_link;
 struct keeper_link_handlers {
     /* reason is 0, or the errno for which there is no keeper. */
     void (*started)(int reason, void *arg);
-    void (*news)(const struct keeper_news *news, void *arg);
+    void (*event)(const struct keeper_event *event, void *arg);
     /* Unless it was done, it was killed, and so now is all that it kept. */
     void (*gone)(bool done, void *arg);
     void *arg;
@@ -31,6 +31,6 @@ void keeper_link_start(struct keeper_link *link, struct preloader *preloader,
                        struct keeper_job job);
 
 /* Only between started and gone. */
-void keeper_link_order(struct keeper_link *link, struct keeper_order order);
+void keeper_link_send(struct keeper_link *link, struct keeper_command command);
 
 #endif

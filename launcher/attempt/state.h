@@ -20,7 +20,7 @@ enum stage {
 
 struct attempt {
     struct event_base *base;
-    const struct setup *setup;
+    const struct node_context *node;
     const char *log_folder;
     struct message ordered;
     struct services *services;
@@ -39,13 +39,13 @@ struct attempt {
     struct keeper_link *keeper;  /* from the wish to start the workers on */
     int *start_errors;           /* by worker */
     int alive;
-    int inquests;
+    int open_analyses;
     struct error_records *error_records; /* the launcher's */
     bool exit_told;
 
     int64_t stop_ms;
     int stop_signal;
-    struct keeper_order lease; /* the last, if its window is not 0 */
+    struct keeper_command lease; /* the last, if its window is not 0 */
     bool paused;
     bool ending; /* stopped or released */
     int stopped_workers;
@@ -56,7 +56,7 @@ struct attempt {
     bool abandoned; /* to a thread that may never return */
 };
 
-void attempt_take_news(const struct keeper_news *news, void *arg);
+void attempt_handle_keeper_event(const struct keeper_event *event, void *arg);
 void attempt_tell_failure(struct attempt *attempt, const struct cause *failure);
 
 /* For faults of our own, which no worker is to blame for. */

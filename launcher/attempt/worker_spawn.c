@@ -6,25 +6,25 @@
 #include "launcher/common/python_files.h"
 #include "launcher/common/worker_gpus.h"
 
-struct spawn worker_spawn_build(const struct setup *setup,
-                                const struct order *order, int index,
+struct spawn worker_spawn_build(const struct node_context *node,
+                                const struct run_state *run, int index,
                                 const struct workspace *workspace,
                                 const struct worker_network *network)
 {
     const struct strv *error_files = &workspace->error_files;
-    const struct plan *plan = setup->plan;
-    struct worker_gpu gpu = worker_gpu_choose(plan, &order->placement, index);
+    const struct plan *plan = node->plan;
+    struct worker_gpu gpu = worker_gpu_choose(plan, &run->placement, index);
     /* Under torchrun, --virtual-local-rank changes only the variable. */
     int argument =
         plan_on(plan, OPT_VIRTUAL_LOCAL_RANK) ? gpu.device : gpu.local_rank;
     struct spawn spawn = {
-        .argv = command_build(plan, setup->program, argument),
+        .argv = command_build(plan, node->program, argument),
         .env = worker_env_build(
-            setup, order, index,
+            node, run, index,
             error_files->count ? error_files->items[index] : NULL, network),
-        .cpus = setup->cpus ? &setup->cpus[gpu.device % setup->cpu_set_count]
-                            : NULL,
-        .file_limit = &setup->file_limit,
+        .cpus =
+            node->cpus ? &node->cpus[gpu.device % node->cpu_set_count] : NULL,
+        .file_limit = &node->file_limit,
     };
 
     free(gpu.visible);

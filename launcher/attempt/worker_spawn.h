@@ -6,8 +6,8 @@
 #include "launcher/common/spawn.h"
 #include "launcher/common/worker_env.h"
 
-struct spawn worker_spawn_build(const struct setup *setup,
-                                const struct order *order, int index,
+struct spawn worker_spawn_build(const struct node_context *node,
+                                const struct run_state *run, int index,
                                 const struct workspace *workspace,
                                 const struct worker_network *network);
 

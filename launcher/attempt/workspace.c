@@ -19,21 +19,21 @@
 
 static bool logs_are_off(const struct plan *plan)
 {
-    return text_equal(plan_text(plan, OPT_LOG_DIR), "/dev/null");
+    return streq(plan_text(plan, OPT_LOG_DIR), "/dev/null");
 }
 
 static char *make_run_folder(const struct plan *plan, const char *parent)
 {
-    char *id = text_printable(plan_text(plan, OPT_RDZV_ID));
+    char *id = str_printable(plan_text(plan, OPT_RDZV_ID));
     char suffix[9];
 
-    text_cut(id, RUN_ID_IN_NAME_MAX_BYTES);
+    str_truncate(id, RUN_ID_IN_NAME_MAX_BYTES);
     for (char *slash = id; (slash = strchr(slash, '/'));)
         *slash = '_';
     random_hex(suffix, sizeof(suffix));
 
     char *path = xasprintf("%s/%s_%s", parent, id, suffix);
-    char *folder = folder_make(parent) == 0 && mkdir(path, S_IRWXU) == 0
+    char *folder = dir_make(parent) == 0 && mkdir(path, S_IRWXU) == 0
                        ? realpath(path, NULL)
                        : NULL;
     free(path);
@@ -67,7 +67,7 @@ int log_folder_create(const struct plan *plan, char **folder,
     if (logs_are_off(plan) || (!chosen && !files_are_wanted(plan)))
         return 0;
 
-    char *parent = chosen ? xstrdup(chosen) : temporary_log_folder(plan);
+    char *parent = chosen ? xstrdup(chosen) : tmpdir_log_folder(plan);
     *folder = parent ? make_run_folder(plan, parent) : NULL;
 
     /* Only a typing error is worth ending a job that may have been requeued. */
@@ -86,11 +86,12 @@ int log_folder_create(const struct plan *plan, char **folder,
     return *folder || excused ? 0 : -1;
 }
 
-static char *make_prefix(const struct setup *setup, int rank, int local_rank)
+static char *make_prefix(const struct node_context *node, int rank,
+                         int local_rank)
 {
-    const struct plan *plan = setup->plan;
-    char *role = text_printable(plan_text(plan, OPT_ROLE));
-    char *hostname = text_printable(plan->around->hostname);
+    const struct plan *plan = node->plan;
+    char *role = str_printable(plan_text(plan, OPT_ROLE));
+    char *hostname = str_printable(plan->process->hostname);
     struct strv values = {0};
 
     strv_pushf(&values, "role_name=%s", role);
@@ -98,8 +99,8 @@ static char *make_prefix(const struct setup *setup, int rank, int local_rank)
     strv_pushf(&values, "rank=%d", rank);
     strv_pushf(&values, "hostname=%s", hostname);
 
-    char *prefix = text_expand(plan_text(plan, OPT_LOG_LINE_PREFIX_TEMPLATE),
-                               values.items);
+    char *prefix =
+        str_expand(plan_text(plan, OPT_LOG_LINE_PREFIX_TEMPLATE), values.items);
     strv_clear(&values);
     free(hostname);
     free(role);
@@ -122,17 +123,17 @@ static struct output_route route_for(const struct plan *plan, int local_rank)
 }
 
 /* With a folder for each worker in it. Warns and returns NULL on failure. */
-static char *make_attempt_folder(const char *parent, const struct order *order,
-                                 int workers)
+static char *make_attempt_folder(const char *parent,
+                                 const struct run_state *run, int workers)
 {
-    char *folder = xasprintf("%s/attempt_%d", parent, order->attempt);
-    int result = folder_make(folder);
+    char *folder = xasprintf("%s/attempt_%d", parent, run->attempt);
+    int result = dir_make(folder);
 
     for (int i = 0; i < workers && result == 0; i++) {
         char *own =
-            xasprintf("%s/%d", folder, order->placement.first_local_rank + i);
+            xasprintf("%s/%d", folder, run->placement.first_local_rank + i);
 
-        result = folder_make(own);
+        result = dir_make(own);
         free(own);
     }
     if (result == 0)
@@ -146,11 +147,11 @@ static char *make_attempt_folder(const char *parent, const struct order *order,
 }
 
 /* Without a folder, only the console gets the workers' lines. */
-static int open_logs(struct workspace *workspace, const struct setup *setup,
-                     const char *folder, const struct placement *placement,
-                     struct error *error)
+static int open_logs(struct workspace *workspace,
+                     const struct node_context *node, const char *folder,
+                     const struct placement *placement, struct error *error)
 {
-    const struct plan *plan = setup->plan;
+    const struct plan *plan = node->plan;
     struct output_route *routes = xcalloc(plan->workers + 1, sizeof(*routes));
     struct strv texts = {0}, filters[STREAM_COUNT] = {{0}};
 
@@ -164,7 +165,7 @@ static int open_logs(struct workspace *workspace, const struct setup *setup,
             route->tee[stream] |=
                 route->redirect[stream] && !workspace->logs_stay;
         route->prefix = strv_take(
-            &texts, make_prefix(setup, placement->first_rank + i, local_rank));
+            &texts, make_prefix(node, placement->first_rank + i, local_rank));
         workspace->stderr_hidden[i] =
             route->muted ||
             (route->redirect[STREAM_STDERR] && !route->tee[STREAM_STDERR]);
@@ -179,7 +180,7 @@ static int open_logs(struct workspace *workspace, const struct setup *setup,
                   &filters[STREAM_STDERR]);
     workspace->output =
         output_create(&(struct output_config){routes, plan->workers, folder,
-                                              filters, plan->around->argv},
+                                              filters, plan->process->argv},
                       error);
     for (int stream = 0; stream < STREAM_COUNT; stream++)
         strv_clear(&filters[stream]);
@@ -191,7 +192,7 @@ static int open_logs(struct workspace *workspace, const struct setup *setup,
 static void install_probe(struct workspace *workspace, const struct plan *plan)
 {
     workspace->temporary =
-        temporary_probe_folder(plan, workspace->within, apptainer_files(plan));
+        tmpdir_probe_folder(plan, workspace->within, apptainer_files(plan));
     if (!workspace->temporary) {
         log_warning(
             "cannot write in any temporary directory: %m; Python workers "
@@ -204,11 +205,11 @@ static void install_probe(struct workspace *workspace, const struct plan *plan)
                    i);
 }
 
-int workspace_open(struct workspace *workspace, const struct setup *setup,
-                   const char *log_folder, const struct order *order,
+int workspace_open(struct workspace *workspace, const struct node_context *node,
+                   const char *log_folder, const struct run_state *run,
                    struct error *error)
 {
-    const struct plan *plan = setup->plan;
+    const struct plan *plan = node->plan;
 
     workspace->oom_kills = postmortem_count_oom_kills("");
     workspace->stderr_hidden = xcalloc(plan->workers + 1, sizeof(bool));
@@ -216,16 +217,14 @@ int workspace_open(struct workspace *workspace, const struct setup *setup,
     if (logs_are_off(plan))
         return 0;
 
-    char *folder = log_folder
-                       ? make_attempt_folder(log_folder, order, plan->workers)
-                       : NULL;
+    char *folder =
+        log_folder ? make_attempt_folder(log_folder, run, plan->workers) : NULL;
     workspace->logs_stay = folder != NULL;
     if (!folder && workspace->temporary &&
-        !temporary_is_last_resort(plan, workspace->temporary))
-        folder =
-            make_attempt_folder(workspace->temporary, order, plan->workers);
+        !tmpdir_is_last_resort(plan, workspace->temporary))
+        folder = make_attempt_folder(workspace->temporary, run, plan->workers);
 
-    int result = open_logs(workspace, setup, folder, &order->placement, error);
+    int result = open_logs(workspace, node, folder, &run->placement, error);
     free(folder);
     return result;
 }
@@ -248,7 +247,7 @@ char *workspace_keep_stderr(const struct workspace *workspace,
         return path;
 
     /* A link also gets the lines that are still on their way to the file. */
-    char *folder = temporary_log_folder(plan);
+    char *folder = tmpdir_log_folder(plan);
     char *kept = folder ? xasprintf("%s/stderr.log", folder) : NULL;
     if (kept && link(path, kept) < 0) {
         rmdir(folder);
@@ -263,12 +262,11 @@ char *workspace_keep_stderr(const struct workspace *workspace,
 void workspace_close(struct workspace *workspace)
 {
     /* First, as the console may stall; again, as NFS keeps open files. */
-    bool remains =
-        workspace->temporary && folder_remove(workspace->temporary) < 0;
+    bool remains = workspace->temporary && dir_remove(workspace->temporary) < 0;
 
     output_destroy(workspace->output);
     if (remains)
-        folder_remove(workspace->temporary);
+        dir_remove(workspace->temporary);
     free(workspace->temporary);
     free(workspace->stderr_hidden);
     strv_clear(&workspace->probe_stems);

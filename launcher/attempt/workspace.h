@@ -27,8 +27,8 @@ struct workspace {
 };
 
 /* Whether it fails or not, the workspace needs workspace_close. */
-int workspace_open(struct workspace *workspace, const struct setup *setup,
-                   const char *log_folder, const struct order *order,
+int workspace_open(struct workspace *workspace, const struct node_context *node,
+                   const char *log_folder, const struct run_state *run,
                    struct error *error);
 
 /*

@@ -18,20 +18,21 @@ static const char *keep(struct authentication *auth, char *text)
 static int load_token(struct authentication *auth, const struct plan *plan,
                       struct error *error)
 {
-    const char *step_token = env_get(plan->around->env, STEP_TOKEN_VARIABLE);
+    const char *step_token = env_get(plan->process->env, STEP_TOKEN_VARIABLE);
     const char *file = plan_text(plan, OPT_TOKEN_FILE);
     char *token;
 
     if (token_load(file, &token, error) < 0)
         return -1;
-    auth->applicant.token = keep(auth, token);
+    auth->client.token = keep(auth, token);
     if (token && plan_on(plan, OPT_NO_AUTH))
         return error_set(
             error, "no_auth (from %s) and a token (from %s) exclude each other",
             plan->settings[OPT_NO_AUTH].source,
             file ? plan->settings[OPT_TOKEN_FILE].source : TOKEN_VARIABLE);
-    if (!token && plan->meeting == MEET_SLURM && step_token && *step_token)
-        auth->applicant.token = step_token;
+    if (!token && plan->rdzv_mode == RDZV_MODE_SLURM && step_token &&
+        *step_token)
+        auth->client.token = step_token;
     return 0;
 }
 
@@ -42,16 +43,16 @@ int authentication_choose_for_task(struct authentication *auth,
     bool no_auth = plan_on(plan, OPT_NO_AUTH);
 
     *auth = (struct authentication){0};
-    auth->applicant = (struct applicant){
+    auth->client = (struct auth_client){
         .run = plan->run_key,
         .step =
             job->in_step ? strv_take(&auth->texts, slurm_job_label(job)) : NULL,
         .task = job->task_id + 1,
-        .no_daemon =
-            plan->meeting == MEET_SLURM && !plan_given(plan, OPT_MASTER_ADDR),
+        .no_daemon = plan->rdzv_mode == RDZV_MODE_SLURM &&
+                     !plan_given(plan, OPT_MASTER_ADDR),
         .uses_munge = job->id && !no_auth,
         /* No other node can join a one-node run, whoever coordinates it. */
-        .accepts_any_rule = no_auth || plan->all_nodes == 1,
+        .accepts_any_method = no_auth || plan->all_nodes == 1,
     };
     return load_token(auth, plan, error);
 }
@@ -62,12 +63,12 @@ static void use_step_rule(struct authentication *auth,
     char secret[STEP_SECRET_SIZE];
 
     random_hex(secret, sizeof(secret));
-    auth->applicant.step_secret = strv_push(&auth->texts, secret);
-    auth->gate.rule = RULE_STEP;
-    auth->gate.step = (struct step_gate){.label = auth->applicant.step,
-                                         .secret = auth->applicant.step_secret,
-                                         .tasks = job->tasks,
-                                         .own_task = job->task_id};
+    auth->client.step_secret = strv_push(&auth->texts, secret);
+    auth->policy.method = AUTH_STEP;
+    auth->policy.step = (struct step_policy){.label = auth->client.step,
+                                             .secret = auth->client.step_secret,
+                                             .tasks = job->tasks,
+                                             .own_task = job->task_id};
 }
 
 static void daemon_answered_cb(const struct dial_success *success, void *base)
@@ -85,14 +86,14 @@ static void dial_failed_cb(enum dial_failure failure, const char *reason,
 
 /* An applicant that has no key and is in no job accepts only such a daemon. */
 static bool meets_at_munge_daemon(const struct plan *plan,
-                                  const struct applicant *applicant)
+                                  const struct auth_client *client)
 {
     if (!credential_is_available())
         return false;
 
     struct event_base *base = xcheck(event_base_new());
     struct dialer *dialer = dialer_create(
-        base, applicant, plan->ports, plan->port_count,
+        base, client, plan->ports, plan->port_count,
         (struct dialer_handlers){daemon_answered_cb, dial_failed_cb, base});
     dialer_add_host(dialer, plan->hosts.items[0]);
     event_base_loopexit(base, &(struct timeval){DAEMON_TIMEOUT_SECONDS, 0});
@@ -109,16 +110,16 @@ static int use_key(struct authentication *auth, const struct plan *plan,
 {
     char *key;
 
-    auth->gate.rule = RULE_KEY;
+    auth->policy.method = AUTH_KEY;
     if (plan_on(plan, OPT_DRY_RUN))
         return 0;
     if (key_file_load_or_create(&key, error) == 0) {
-        auth->gate.token = auth->applicant.key = keep(auth, key);
+        auth->policy.token = auth->client.key = keep(auth, key);
         return 0;
     }
     /* In a Slurm job, or at a site's daemon, MUNGE can do without the key. */
-    auth->gate.rule = RULE_MUNGE;
-    if (auth->gate.munge || meets_at_munge_daemon(plan, &auth->applicant))
+    auth->policy.method = AUTH_MUNGE;
+    if (auth->policy.munge || meets_at_munge_daemon(plan, &auth->client))
         return 0;
     return error_set(error,
                      "%s. To do without this file, " STEP_ADVICE
@@ -131,30 +132,31 @@ int authentication_choose(struct authentication *auth, const struct plan *plan,
                           struct error *error)
 {
     const struct slurm_job *job = &plan->enclosing_job;
-    struct gate *gate = &auth->gate;
+    struct auth_policy *policy = &auth->policy;
 
     if (authentication_choose_for_task(auth, plan, error) < 0)
         return -1;
-    gate->token = auth->applicant.token;
-    gate->only_run = plan->run_key;
-    gate->node = plan_node_name(plan);
+    policy->token = auth->client.token;
+    policy->only_run = plan->run_key;
+    policy->node = plan_node_name(plan);
     /* A task that serves no port would only cost munged two calls. */
-    gate->munge = job->id && (plan->task == 0 || plan->hosting != HOST_NEVER) &&
-                  credential_is_available();
+    policy->munge = job->id &&
+                    (plan->task == 0 || plan->hosting != HOST_NEVER) &&
+                    credential_is_available();
     /* A rendezvousd may ask for the key, though the run itself needs none. */
-    if (auth->applicant.accepts_any_rule && !gate->token && !job->in_step &&
-        plan->meeting != MEET_ALONE)
-        auth->applicant.key = keep(auth, key_file_load());
-    if (gate->token)
-        gate->rule = RULE_TOKEN;
+    if (auth->client.accepts_any_method && !policy->token && !job->in_step &&
+        plan->rdzv_mode != RDZV_MODE_ALONE)
+        auth->client.key = keep(auth, key_file_load());
+    if (policy->token)
+        policy->method = AUTH_TOKEN;
     else if (plan->all_nodes == 1)
-        gate->rule = RULE_UID;
+        policy->method = AUTH_UID;
     else if (plan_on(plan, OPT_NO_AUTH))
-        gate->rule = RULE_NONE;
+        policy->method = AUTH_NONE;
     else if (!job->in_step)
         return use_key(auth, plan, error);
-    else if (gate->munge)
-        gate->rule = RULE_MUNGE;
+    else if (policy->munge)
+        policy->method = AUTH_MUNGE;
     else
         use_step_rule(auth, job);
     return 0;

@@ -9,8 +9,8 @@
 #include "src/config/plan.h"
 
 struct authentication {
-    struct applicant applicant;
-    struct gate gate;
+    struct auth_client client;
+    struct auth_policy policy;
     struct strv texts; /* of those two */
 };
 

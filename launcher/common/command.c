@@ -36,7 +36,7 @@ struct strv command_base_env(const struct plan *plan)
 {
     struct strv env = {0};
 
-    strv_extend(&env, plan->around->env);
+    strv_extend(&env, plan->process->env);
     for (size_t i = 0; i < plan->config.env.count; i++) {
         const char *entry = plan->config.env.items[i];
         char *name = xstrndup(entry, strcspn(entry, "="));
@@ -54,7 +54,7 @@ const char *command_getenv(const struct plan *plan, const char *name)
 {
     const char *value = env_get(plan->config.env.items, name);
 
-    return value ? value : env_get(plan->around->env, name);
+    return value ? value : env_get(plan->process->env, name);
 }
 
 bool command_uses_python(const struct plan *plan)
@@ -127,9 +127,9 @@ char *command_find_program(const struct plan *plan)
  */
 static char *protect_process_id(const char *script)
 {
-    struct text result;
+    struct strbuf result;
 
-    text_open(&result);
+    strbuf_open(&result);
     while (*script) {
         size_t dollars = strspn(script, "$"), length = MAX(dollars, 1);
         unsigned char next = script[length];
@@ -140,7 +140,7 @@ static char *protect_process_id(const char *script)
         fwrite(script, 1, length, result.stream);
         script += length;
     }
-    return text_close(&result);
+    return strbuf_close(&result);
 }
 
 static char *expand_argument(const struct plan *plan, size_t index,
@@ -151,7 +151,7 @@ static char *expand_argument(const struct plan *plan, size_t index,
                            expansion_is_left_to_shell(&plan->command, index)
                        ? protect_process_id(word)
                        : NULL;
-    char *expanded = text_expand(script ? script : word, macros);
+    char *expanded = str_expand(script ? script : word, macros);
 
     free(script);
     return expanded;
@@ -175,7 +175,7 @@ struct strv command_build(const struct plan *plan, const char *program,
         } else {
             strv_split(&argv, plan_on(plan, OPT_MODULE) ? "-u -m" : "-u", " ");
         }
-        strv_take(&argv, text_expand(plan->command.items[0], macro.items));
+        strv_take(&argv, str_expand(plan->command.items[0], macro.items));
     }
     if (plan_on(plan, OPT_LEGACY_LAUNCH) && !plan_on(plan, OPT_USE_ENV))
         strv_pushf(&argv, "--local-rank=%d", local_rank);

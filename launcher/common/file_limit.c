@@ -18,37 +18,37 @@ int file_limit_for_attempt(const struct plan *plan)
            plan->workers * (FOR_A_WORKERS_CALLS + logs * FOR_A_WORKERS_LOGS);
 }
 
-static long count_needed(const struct setup *setup,
+static long count_needed(const struct node_context *node,
                          const struct placement *placement)
 {
-    long needed = FOR_THE_LAUNCHER + file_limit_for_attempt(setup->plan);
+    long needed = FOR_THE_LAUNCHER + file_limit_for_attempt(node->plan);
 
-    if (placement->first_rank == 0 && setup->serves_store)
+    if (placement->first_rank == 0 && node->serves_store)
         needed += placement->world_size;
-    if (placement->first_rank == 0 && placement->master_hosts)
+    if (placement->first_rank == 0 && placement->rank0_runs_coordinator)
         needed += placement->members;
     return needed;
 }
 
-void file_limit_check_at_start(const struct setup *setup)
+void file_limit_check_at_start(const struct node_context *node)
 {
-    int limit = descriptors_limit();
+    int limit = fd_limit();
 
     if (limit < FOR_THE_LAUNCHER + FOR_AN_ATTEMPT)
         log_warning("the hard limit of open files on %s is only %d; "
                     "raise it (ulimit -Hn)",
-                    setup->node, limit);
+                    node->name, limit);
 }
 
-void file_limit_check(const struct setup *setup,
+void file_limit_check(const struct node_context *node,
                       const struct placement *placement)
 {
-    long needed = count_needed(setup, placement);
-    int limit = descriptors_limit();
+    long needed = count_needed(node, placement);
+    int limit = fd_limit();
 
     if (limit < needed)
         log_warning("%d ranks can take %ld descriptors on %s, but the hard "
                     "limit of open files is %d; raise it (ulimit -Hn%s)",
-                    placement->world_size, needed, setup->node, limit,
-                    setup->plan->slurm.id ? ", or slurmd's LimitNOFILE" : "");
+                    placement->world_size, needed, node->name, limit,
+                    node->plan->slurm.id ? ", or slurmd's LimitNOFILE" : "");
 }

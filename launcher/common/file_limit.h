@@ -9,10 +9,10 @@
 int file_limit_for_attempt(const struct plan *plan);
 
 /* Under such a limit the launcher may not even reach its own coordinator. */
-void file_limit_check_at_start(const struct setup *setup);
+void file_limit_check_at_start(const struct node_context *node);
 
 /* It only warns, since not every job uses the store or calls its launcher. */
-void file_limit_check(const struct setup *setup,
+void file_limit_check(const struct node_context *node,
                       const struct placement *placement);
 
 #endif

@@ -17,29 +17,29 @@
 #include "src/util/str.h"
 #include "src/util/xalloc.h"
 
-static int choose_interface(struct setup *setup, struct error *error)
+static int choose_interface(struct node_context *node, struct error *error)
 {
-    const struct setting *choice = &setup->plan->settings[OPT_INTERFACE];
+    const struct setting *choice = &node->plan->settings[OPT_INTERFACE];
 
-    if (!choice->text || interface_find(choice->text, &setup->interface))
+    if (!choice->text || interface_find(choice->text, &node->interface))
         return 0;
     return error_set(error,
                      "interface is %s (from %s), but %s has none such that is "
                      "up and has an address",
-                     choice->text, choice->source, setup->node);
+                     choice->text, choice->source, node->name);
 }
 
-static int choose_cpus(struct setup *setup, struct error *error)
+static int choose_cpus(struct node_context *node, struct error *error)
 {
-    const struct plan *plan = setup->plan;
+    const struct plan *plan = node->plan;
     int needed = worker_gpus_needed(plan);
 
     if (!plan_given(plan, OPT_NUMA_BINDING) || needed == 0)
         return 0;
-    setup->cpu_set_count = needed;
-    setup->cpus = xcalloc(needed, sizeof(cpu_set_t));
+    node->cpu_set_count = needed;
+    node->cpus = xcalloc(needed, sizeof(cpu_set_t));
     if (numa_choose_cpus(NUMA_NODE + (int)plan_number(plan, OPT_NUMA_BINDING),
-                         "", plan->around->env, needed, setup->cpus,
+                         "", plan->process->env, needed, node->cpus,
                          error) == 0)
         return 0;
     return error_set(error, "--numa-binding: %s", error->text);
@@ -55,7 +55,7 @@ static int check_report(const char *path, struct error *error)
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
         return error_set(error, "--report needs a file, but %s is a folder",
                          path);
-    if (text_after(path, "/dev/") && access(path, W_OK) == 0)
+    if (str_skip_prefix(path, "/dev/") && access(path, W_OK) == 0)
         return 0;
 
     char *copy = xstrdup(path);
@@ -70,9 +70,9 @@ static int check_report(const char *path, struct error *error)
  * There is no warning if the affinity mask has all of the machine's CPUs, since
  * asking Slurm for more could not help.
  */
-static void warn_of_few_cpus(const struct setup *setup)
+static void warn_of_few_cpus(const struct node_context *node)
 {
-    const struct plan *plan = setup->plan;
+    const struct plan *plan = node->plan;
     const struct setting *setting = &plan->settings[OPT_NPROC_PER_NODE];
     int workers = plan->workers, allocated;
 
@@ -83,15 +83,15 @@ static void warn_of_few_cpus(const struct setup *setup)
     if (cpus >= sysconf(_SC_NPROCESSORS_ONLN))
         return;
     /* Tasks that are not bound share one mask, which holds the allocation. */
-    if (parse_int(env_get(plan->around->env, "SLURM_CPUS_ON_NODE"), 1, INT_MAX,
+    if (parse_int(env_get(plan->process->env, "SLURM_CPUS_ON_NODE"), 1, INT_MAX,
                   &allocated) &&
         allocated == cpus)
         workers = (int)setting->number;
     if (workers > cpus)
         log_warning("%d workers (from %s) share %d CPU%s on %s; raise "
                     "--cpus-per-task, or give srun --cpu-bind=none",
-                    workers, setting->source, cpus, text_plural(cpus),
-                    setup->node);
+                    workers, setting->source, cpus, str_plural(cpus),
+                    node->name);
 }
 
 static void warn_of_empty_filter(const struct plan *plan)
@@ -110,7 +110,7 @@ static void warn_of_empty_filter(const struct plan *plan)
 
 static void warn_of_missing_features(char *const *env)
 {
-    if (text_equal(env_get(env, "TORCHELASTIC_ENABLE_FILE_TIMER"), "1"))
+    if (streq(env_get(env, "TORCHELASTIC_ENABLE_FILE_TIMER"), "1"))
         log_warning("TORCHELASTIC_ENABLE_FILE_TIMER has no effect: rankrun "
                     "enforces no timers that workers set");
     if (env_get(env, "TORCHELASTIC_HEALTH_CHECK_PORT"))
@@ -118,34 +118,34 @@ static void warn_of_missing_features(char *const *env)
                     "serves no health check");
 }
 
-int setup_gather(struct setup *setup, const struct plan *plan,
-                 struct error *error)
+int node_context_gather(struct node_context *node, const struct plan *plan,
+                        struct error *error)
 {
-    char *const *env = plan->around->env;
+    char *const *env = plan->process->env;
 
-    *setup = (struct setup){.plan = plan, .node = plan_node_name(plan)};
-    setup->serves_store =
+    *node = (struct node_context){.plan = plan, .name = plan_node_name(plan)};
+    node->serves_store =
         !plan_on(plan, OPT_NO_STORE) &&
-        (plan->meeting == MEET_STATIC ||
-         !text_equal(env_get(env, "TORCH_DISABLE_SHARE_RDZV_TCP_STORE"), "1"));
-    setup->started_ms = clock_now_ms();
-    getrlimit(RLIMIT_NOFILE, &setup->file_limit);
-    if (choose_interface(setup, error) < 0 ||
-        worker_gpus_check(plan, error) < 0 || choose_cpus(setup, error) < 0 ||
+        (plan->rdzv_mode == RDZV_MODE_STATIC ||
+         !streq(env_get(env, "TORCH_DISABLE_SHARE_RDZV_TCP_STORE"), "1"));
+    node->started_ms = clock_now_ms();
+    getrlimit(RLIMIT_NOFILE, &node->file_limit);
+    if (choose_interface(node, error) < 0 ||
+        worker_gpus_check(plan, error) < 0 || choose_cpus(node, error) < 0 ||
         check_report(plan_text(plan, OPT_REPORT), error) < 0 ||
-        authentication_choose(&setup->auth, plan, error) < 0)
+        authentication_choose(&node->auth, plan, error) < 0)
         return -1;
-    setup->program = command_find_program(plan);
+    node->program = command_find_program(plan);
     worker_gpus_warn(plan);
-    warn_of_few_cpus(setup);
+    warn_of_few_cpus(node);
     warn_of_empty_filter(plan);
     warn_of_missing_features(env);
     return 0;
 }
 
-void setup_clear(struct setup *setup)
+void node_context_clear(struct node_context *node)
 {
-    authentication_clear(&setup->auth);
-    free(setup->program);
-    free(setup->cpus);
+    authentication_clear(&node->auth);
+    free(node->program);
+    free(node->cpus);
 }

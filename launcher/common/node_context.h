@@ -11,9 +11,9 @@
 #include "src/config/plan.h"
 #include "src/net/interface.h"
 
-struct setup {
+struct node_context {
     const struct plan *plan;
-    const char *node; /* this node's name, for people */
+    const char *name; /* this node's name, for people */
     char *program;    /* the first word of each worker's command */
     struct authentication auth;
     struct interface interface; /* from --interface; else it has no name */
@@ -24,9 +24,9 @@ struct setup {
     struct rlimit file_limit; /* as we found it */
 };
 
-/* Prints the warnings. Whether it fails or not, it needs setup_clear. */
-int setup_gather(struct setup *setup, const struct plan *plan,
-                 struct error *error);
-void setup_clear(struct setup *setup);
+/* Prints the warnings. Whether it fails or not, it needs node_context_clear. */
+int node_context_gather(struct node_context *node, const struct plan *plan,
+                        struct error *error);
+void node_context_clear(struct node_context *node);
 
 #endif

@@ -14,7 +14,7 @@ static int install_file(const char *folder, const struct embedded_file *file)
     char *parent = xstrdup(path);
     int result = file_create(path, file->text, strlen(file->text));
 
-    if (result < 0 && errno == ENOENT && folder_make(dirname(parent)) == 0)
+    if (result < 0 && errno == ENOENT && dir_make(dirname(parent)) == 0)
         result = file_create(path, file->text, strlen(file->text));
 
     int reason = errno;

@@ -37,7 +37,7 @@ bool script_was_rejected(const struct postmortem *found)
         strstr(found->traceback, "Traceback (most recent call last)"))
         return false;
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (text_after(found->message, kinds[i]))
+        if (str_skip_prefix(found->message, kinds[i]))
             return true;
     return false;
 }
@@ -54,8 +54,8 @@ static bool is_other_program(const char *path, const char *magic)
     if (!file)
         return false;
 
-    bool found = fgets(line, sizeof(line), file) && text_after(line, magic) &&
-                 !strstr(line, "python");
+    bool found = fgets(line, sizeof(line), file) &&
+                 str_skip_prefix(line, magic) && !strstr(line, "python");
     fclose(file);
     return found;
 }
@@ -75,7 +75,7 @@ static char *explain_absence(const char *path)
 char *script_explain_failure(const char *path, int exit_code,
                              const struct postmortem *found)
 {
-    if (!path || text_equal(path, SCRIPT_WITHOUT_PATH))
+    if (!path || streq(path, SCRIPT_WITHOUT_PATH))
         return NULL;
     if (exit_code == PYTHON_CANNOT_OPEN && !found->message &&
         access(path, F_OK) < 0 && errno == ENOENT)

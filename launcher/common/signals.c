@@ -27,8 +27,8 @@ struct signals {
     bool paused_by_slurm;
     struct event *pause_timer;
     struct event *relay_timer;
-    int64_t direct_ms[NSIG];    /* when it last came directly, or 0 */
-    int64_t relay_due_ms[NSIG]; /* 0 unless a relayed one is waiting */
+    int64_t direct_ms[NSIG];         /* when it last came directly, or 0 */
+    int64_t relay_deadline_ms[NSIG]; /* 0 unless a relayed one is waiting */
 };
 
 int signals_window_ms(const struct signals *signals, bool on_another_node)
@@ -68,12 +68,12 @@ static void relay_cb(evutil_socket_t fd, short events, void *arg)
     int64_t next_ms = NEVER;
 
     for (int number = 1; number < NSIG; number++) {
-        int64_t due_ms = signals->relay_due_ms[number];
+        int64_t deadline_ms = signals->relay_deadline_ms[number];
 
-        if (due_ms > clock_now_ms()) {
-            next_ms = MIN(next_ms, due_ms);
-        } else if (due_ms) {
-            signals->relay_due_ms[number] = 0;
+        if (deadline_ms > clock_now_ms()) {
+            next_ms = MIN(next_ms, deadline_ms);
+        } else if (deadline_ms) {
+            signals->relay_deadline_ms[number] = 0;
             deliver(signals, number, 0);
         }
     }
@@ -87,9 +87,9 @@ void signals_relay(struct signals *signals, int number, int window_ms)
     signals->direct_ms[number] = 0;
     if (direct_ms && now_ms - direct_ms < window_ms)
         return;
-    if (signals->relay_due_ms[number])
+    if (signals->relay_deadline_ms[number])
         deliver(signals, number, 0);
-    signals->relay_due_ms[number] = now_ms + window_ms;
+    signals->relay_deadline_ms[number] = now_ms + window_ms;
     timer_start(signals->relay_timer, 0);
 }
 
@@ -132,8 +132,8 @@ static void dispatch(struct signals *signals,
     } else if (number != SIGTSTP || sigismember(&signals->stopping, number)) {
         /* A direct signal cancels its relayed copy, whichever comes first. */
         signals->direct_ms[number] =
-            signals->relay_due_ms[number] ? 0 : clock_now_ms();
-        signals->relay_due_ms[number] = 0;
+            signals->relay_deadline_ms[number] ? 0 : clock_now_ms();
+        signals->relay_deadline_ms[number] = 0;
         deliver(signals, number,
                 from_terminal ? 0 : signals_window_ms(signals, false));
     } else if (from_terminal || !signals->under_slurm) {
@@ -167,7 +167,7 @@ struct signals *signals_create(struct event_base *base, const struct plan *plan,
     struct signals *signals = xcalloc(1, sizeof(*signals));
 
     signals->handlers = handlers;
-    signals->under_slurm = env_get(plan->around->env, "SLURM_JOB_ID") != NULL;
+    signals->under_slurm = env_get(plan->process->env, "SLURM_JOB_ID") != NULL;
     signals_parse(plan_text(plan, OPT_SIGNALS_TO_HANDLE), &signals->stopping);
     if (is_ignored(SIGHUP)) /* nohup */
         sigdelset(&signals->stopping, SIGHUP);
@@ -186,7 +186,7 @@ struct signals *signals_create(struct event_base *base, const struct plan *plan,
     pthread_sigmask(SIG_SETMASK, &blocked, NULL);
 
     int fd = signalfd(-1, &watched, SFD_NONBLOCK | SFD_CLOEXEC);
-    signals->readable = watch_readable(base, fd, readable_cb, signals);
+    signals->readable = fd_event_readable(base, fd, readable_cb, signals);
     signals->pause_timer = xcheck(evtimer_new(base, pause_over_cb, signals));
     signals->relay_timer = xcheck(evtimer_new(base, relay_cb, signals));
     return signals;
@@ -194,7 +194,7 @@ struct signals *signals_create(struct event_base *base, const struct plan *plan,
 
 void signals_destroy(struct signals *signals)
 {
-    watch_close(&signals->readable);
+    fd_event_close(&signals->readable);
     event_free(signals->pause_timer);
     event_free(signals->relay_timer);
     free(signals);

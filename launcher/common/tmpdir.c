@@ -13,7 +13,7 @@
 /* On clusters it often names a folder that only the login host has. */
 static const char *chosen_place(const struct plan *plan)
 {
-    const char *chosen = env_get(plan->around->env, "TMPDIR");
+    const char *chosen = env_get(plan->process->env, "TMPDIR");
 
     return chosen ? chosen : "";
 }
@@ -31,7 +31,7 @@ static char *make_private_folder(const char *place, const char *prefix)
     return folder;
 }
 
-char *temporary_log_folder(const struct plan *plan)
+char *tmpdir_log_folder(const struct plan *plan)
 {
     const char *places[] = {chosen_place(plan), "/tmp", "/var/tmp"};
     char *folder = NULL;
@@ -51,14 +51,14 @@ static char *make_probe_folder(const char *place,
         return folder;
 
     int reason = errno;
-    folder_remove(folder);
+    dir_remove(folder);
     free(folder);
     errno = reason;
     return NULL;
 }
 
-char *temporary_probe_folder(const struct plan *plan, const char *within,
-                             const struct embedded_file *extra)
+char *tmpdir_probe_folder(const struct plan *plan, const char *within,
+                          const struct embedded_file *extra)
 {
     const char *places[] = {within, chosen_place(plan), "/tmp", "/var/tmp",
                             LAST_RESORT};
@@ -69,8 +69,8 @@ char *temporary_probe_folder(const struct plan *plan, const char *within,
     return folder;
 }
 
-bool temporary_is_last_resort(const struct plan *plan, const char *folder)
+bool tmpdir_is_last_resort(const struct plan *plan, const char *folder)
 {
-    return text_after(folder, LAST_RESORT "/") &&
-           !text_after(chosen_place(plan), LAST_RESORT);
+    return str_skip_prefix(folder, LAST_RESORT "/") &&
+           !str_skip_prefix(chosen_place(plan), LAST_RESORT);
 }

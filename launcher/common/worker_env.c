@@ -14,10 +14,10 @@ static void set_default(struct strv *env, const char *name, const char *value)
         env_set(env, name, "%s", value);
 }
 
-static void set_ranks(struct strv *env, const struct setup *setup,
+static void set_ranks(struct strv *env, const struct node_context *node,
                       const struct placement *placement, int index)
 {
-    struct worker_gpu gpu = worker_gpu_choose(setup->plan, placement, index);
+    struct worker_gpu gpu = worker_gpu_choose(node->plan, placement, index);
 
     if (gpu.visible)
         env_set(env, gpu.variable, "%s", gpu.visible);
@@ -28,7 +28,7 @@ static void set_ranks(struct strv *env, const struct setup *setup,
     env_set(env, "WORLD_SIZE", "%d", placement->world_size);
     env_set(env, "GROUP_RANK", "%d", placement->group_rank);
     env_set(env, "GROUP_WORLD_SIZE", "%d", placement->group_world_size);
-    env_set(env, "ROLE_NAME", "%s", plan_text(setup->plan, OPT_ROLE));
+    env_set(env, "ROLE_NAME", "%s", plan_text(node->plan, OPT_ROLE));
     env_set(env, "ROLE_RANK", "%d", placement->first_role_rank + index);
     env_set(env, "ROLE_WORLD_SIZE", "%d", placement->role_world_size);
 }
@@ -49,31 +49,30 @@ struct strv worker_env_shared(const struct plan *plan, int local_world_size)
     env_unset(env, STEP_END_TIME_VARIABLE);
     env_unset(env, PARENT_PORT_VARIABLE);
     env_unset(env, PARENT_TOKEN_VARIABLE);
-    wrapped_hide_variables(env, plan->wrapped);
+    spank_handoff_hide_variables(env, plan->wrapped);
     return list;
 }
 
-struct strv worker_env_build(const struct setup *setup,
-                             const struct order *order, int index,
+struct strv worker_env_build(const struct node_context *node,
+                             const struct run_state *run, int index,
                              const char *error_file,
                              const struct worker_network *network)
 {
-    const struct plan *plan = setup->plan;
-    struct strv list =
-                    worker_env_shared(plan, order->placement.local_world_size),
+    const struct plan *plan = node->plan;
+    struct strv list = worker_env_shared(plan, run->placement.local_world_size),
                 *env = &list;
 
-    if (index == 0 && order->placement.local_world_size > 1 &&
+    if (index == 0 && run->placement.local_world_size > 1 &&
         !command_getenv(plan, "OMP_NUM_THREADS"))
         log_debug("OMP_NUM_THREADS is unset, so each worker gets 1");
-    set_ranks(env, setup, &order->placement, index);
+    set_ranks(env, node, &run->placement, index);
     env_set(env, "MASTER_ADDR", "%s", network->master_addr);
-    env_set(env, "MASTER_PORT", "%d", order->store_port);
+    env_set(env, "MASTER_PORT", "%d", run->store_port);
     env_set(env, "TORCHELASTIC_RUN_ID", "%s", plan_text(plan, OPT_RDZV_ID));
-    env_set(env, "TORCHELASTIC_RESTART_COUNT", "%d", order->attempt);
-    env_set(env, "TORCHELASTIC_MAX_RESTARTS", "%d", order->max_restarts);
+    env_set(env, "TORCHELASTIC_RESTART_COUNT", "%d", run->attempt);
+    env_set(env, "TORCHELASTIC_MAX_RESTARTS", "%d", run->max_restarts);
     env_set(env, "TORCHELASTIC_USE_AGENT_STORE", "%s",
-            setup->serves_store ? "True" : "False");
+            node->serves_store ? "True" : "False");
     env_set(env, "TORCHELASTIC_ERROR_FILE", "%s", error_file ? error_file : "");
     env_set(env, "TORCHELASTIC_SIGNALS_TO_HANDLE", "%s",
             plan_text(plan, OPT_SIGNALS_TO_HANDLE));

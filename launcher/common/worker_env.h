@@ -15,8 +15,8 @@ struct worker_network {
 struct strv worker_env_shared(const struct plan *plan, int local_world_size);
 
 /* index counts this launcher's workers. */
-struct strv worker_env_build(const struct setup *setup,
-                             const struct order *order, int index,
+struct strv worker_env_build(const struct node_context *node,
+                             const struct run_state *run, int index,
                              const char *error_file,
                              const struct worker_network *network);
 

@@ -24,7 +24,7 @@ static char *entry_at(const struct plan *plan, int place)
  */
 static bool is_bound_by_slurm(const struct plan *plan)
 {
-    const char *list = env_get(plan->around->env, "SLURM_STEP_GPUS");
+    const char *list = env_get(plan->process->env, "SLURM_STEP_GPUS");
     struct strv given = {0};
 
     strv_split(&given, list ? list : "", ",");
@@ -175,11 +175,11 @@ static void warn_of_sharing(const struct plan *plan)
     if (gpus == 0)
         gpus = plan->gpus.are_mig_instances
                    ? (int)plan->gpus.entries.count
-                   : devices_count_gpus("", plan->around->env);
+                   : devices_count_gpus("", plan->process->env);
     if (gpus > 0 && workers > gpus)
         log_warning(
             "%d workers (from %s) share %d GPU%s on %s%s", workers,
-            setting->source, gpus, text_plural(gpus), plan_node_name(plan),
+            setting->source, gpus, str_plural(gpus), plan_node_name(plan),
             job->id && gpus >= job->gpus ? "; raise --gpus-per-node" : "");
 }
 
@@ -191,7 +191,7 @@ static bool is_confined_to_own(const struct plan *plan)
     if (can_open > 0)
         return can_open < plan->slurm.gpus;
     return is_bound_by_slurm(plan) && plan->slurm.own_gpus == 1 &&
-           text_equal(plan->gpus.entries.items[0], "0");
+           streq(plan->gpus.entries.items[0], "0");
 }
 
 static void warn_of_confinement(const struct plan *plan)

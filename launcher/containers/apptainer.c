@@ -71,16 +71,16 @@ static const char *const host_only[] = {
 
 static bool is_listed(const char *const *names, const char *name)
 {
-    while (*names && !text_equal(*names, name))
+    while (*names && !streq(*names, name))
         names++;
     return *names != NULL;
 }
 
 static char *escape_for_shell(const char *value)
 {
-    struct text escaped;
+    struct strbuf escaped;
 
-    text_open(&escaped);
+    strbuf_open(&escaped);
     for (; *value; value++) {
         if (strchr("$`\\", *value))
             fputc('\\', escaped.stream);
@@ -89,7 +89,7 @@ static char *escape_for_shell(const char *value)
         if (*value == '\\')
             fputs("${RANKRUN_UNSET-}", escaped.stream);
     }
-    return text_close(&escaped);
+    return strbuf_close(&escaped);
 }
 
 /*
@@ -128,15 +128,16 @@ static bool can_be_passed(const char *name)
 {
     return !name[strspn(name, NAME_CHARACTERS)] &&
            !strchr("0123456789", *name) && !is_listed(host_only, name) &&
-           !text_after(name, "APPTAINER") && !text_after(name, "SINGULARITY");
+           !str_skip_prefix(name, "APPTAINER") &&
+           !str_skip_prefix(name, "SINGULARITY");
 }
 
 static bool is_fact(const struct plan *plan, const char *name,
                     const char *value)
 {
-    return is_listed(facts, name) || text_after(name, "TORCHELASTIC_") ||
-           (text_after(name, "PMI_") && plan_on(plan, OPT_PMI)) ||
-           !text_equal(value, env_get(plan->around->env, name));
+    return is_listed(facts, name) || str_skip_prefix(name, "TORCHELASTIC_") ||
+           (str_skip_prefix(name, "PMI_") && plan_on(plan, OPT_PMI)) ||
+           !streq(value, env_get(plan->process->env, name));
 }
 
 /* Sorts out what must reach the container, apart from PYTHONPATH. */
@@ -147,7 +148,7 @@ static void choose_variables(const struct plan *plan, const struct strv *env,
         char *name = xstrndup(env->items[i], strcspn(env->items[i], "="));
         const char *value = env_get(env->items, name);
 
-        if (value && can_be_passed(name) && !text_equal(name, "PYTHONPATH")) {
+        if (value && can_be_passed(name) && !streq(name, "PYTHONPATH")) {
             if (is_listed(tunables, name) ||
                 env_get(plan->config.env.items, name))
                 strv_push(defaults, env->items[i]);
@@ -220,9 +221,9 @@ static char *bind_folders(const char *probe_folder, const struct strv *env,
                           struct strv *overrides, struct strv *defaults)
 {
     const char *error_file = env_get(env->items, ERROR_FILE_VARIABLE);
-    struct text flag;
+    struct strbuf flag;
 
-    text_open(&flag);
+    strbuf_open(&flag);
     fprintf(flag.stream,
             "--bind=%s:" PROBE_INSIDE ",%s/" SCRIPT_NAME ":" SCRIPT_INSIDE,
             probe_folder, probe_folder);
@@ -232,7 +233,7 @@ static char *bind_folders(const char *probe_folder, const struct strv *env,
                 (int)(strrchr(error_file, '/') - error_file), error_file);
         move_file(ERROR_FILE_VARIABLE, LOGS_INSIDE, env, overrides, defaults);
     }
-    return text_close(&flag);
+    return strbuf_close(&flag);
 }
 
 static void insert_word(struct strv *words, size_t index, char *word)
@@ -255,7 +256,7 @@ const struct embedded_file *apptainer_files(const struct plan *plan)
     static const struct embedded_file files[] = {{SCRIPT_NAME, script}, {0}};
     struct apptainer_flags flags;
 
-    return read_flags(plan, plan->around->env, &flags) ? files : NULL;
+    return read_flags(plan, plan->process->env, &flags) ? files : NULL;
 }
 
 void apptainer_amend_worker(const struct plan *plan, const char *probe_folder,

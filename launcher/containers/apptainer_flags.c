@@ -66,7 +66,7 @@ static unsigned read_variables(char *const *env)
 static bool read_long_flag(const char *flag, unsigned *effects)
 {
     for (size_t i = 0; i < COUNT_OF(switches); i++) {
-        const char *rest = text_after(flag, switches[i].name);
+        const char *rest = str_skip_prefix(flag, switches[i].name);
 
         if (rest && (!*rest || (*rest == '=' && means_true(rest + 1))))
             *effects |= switches[i].effects;
@@ -95,8 +95,7 @@ static bool read_short_flags(const char *letters, unsigned *effects)
 static char *const *find_subcommand(char *const *word)
 {
     for (; *word && **word == '-'; word++)
-        if (word[1] &&
-            (text_equal(*word, "-c") || text_equal(*word, "--config")))
+        if (word[1] && (streq(*word, "-c") || streq(*word, "--config")))
             word++;
     return word;
 }
@@ -106,12 +105,12 @@ bool apptainer_flags_read(char *const *command, char *const *env,
 {
     const char *program = basename(command[0]);
 
-    flags->is_singularity = text_equal(program, "singularity");
-    if (!flags->is_singularity && !text_equal(program, "apptainer"))
+    flags->is_singularity = streq(program, "singularity");
+    if (!flags->is_singularity && !streq(program, "apptainer"))
         return false;
 
     char *const *word = find_subcommand(command + 1);
-    if (!text_equal(*word, "exec") && !text_equal(*word, "run"))
+    if (!streq(*word, "exec") && !streq(*word, "run"))
         return false;
     word++;
     flags->first_flag = word - command;
@@ -128,7 +127,7 @@ bool apptainer_flags_read(char *const *command, char *const *env,
     flags->drops_env = effects & DROPS_ENV;
     flags->evaluates_env = !(effects & NO_EVAL);
     /* An instance got its mounts when it started. */
-    flags->can_bind = *word && !text_after(*word, "instance://") &&
+    flags->can_bind = *word && !str_skip_prefix(*word, "instance://") &&
                       !(effects & NO_MOUNT_POINTS);
     return true;
 }

@@ -21,32 +21,33 @@ static bool is_runtime(pid_t pid)
 {
     char *path = xasprintf("/proc/%d/cmdline", pid);
     char *title = file_read(path, COMMAND_LINE_MAX_BYTES, NULL);
-    bool found = title && (text_after(title, "Apptainer runtime parent") ||
-                           text_after(title, "Singularity runtime parent"));
+    bool found =
+        title && (str_skip_prefix(title, "Apptainer runtime parent") ||
+                  str_skip_prefix(title, "Singularity runtime parent"));
 
     free(title);
     free(path);
     return found;
 }
 
-static bool is_init_of(pid_t worker, const struct process *process)
+static bool is_init_of(pid_t worker, const struct proc *process)
 {
-    return process->parent == worker && (text_equal(process->name, "appinit") ||
-                                         text_equal(process->name, "sinit"));
+    return process->parent == worker &&
+           (streq(process->name, "appinit") || streq(process->name, "sinit"));
 }
 
 bool apptainer_signal_group(pid_t worker, int signal)
 {
-    struct descendants found;
+    struct proc_list found;
     pid_t init = worker;
 
-    if (!is_runtime(worker) || !descendants_list(&found))
+    if (!is_runtime(worker) || !proc_list_descendants(&found))
         return false;
     for (size_t i = 0; i < found.count; i++)
         if (is_init_of(worker, &found.items[i]))
             init = found.items[i].pid;
     for (size_t i = 0; i < found.count; i++) {
-        const struct process *process = &found.items[i];
+        const struct proc *process = &found.items[i];
 
         if (process->group == worker && process->parent != worker &&
             process->parent != init)

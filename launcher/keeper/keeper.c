@@ -21,7 +21,7 @@
 #define WITNESS_VALID_MS 5000
 #define KILL_REPEAT_MS 50
 /* Tearing down a large GPU process can take several seconds. */
-#define KILL_PATIENCE_MS 10000
+#define KILL_TIMEOUT_MS 10000
 #define SLEEP_MAX_MS 250
 
 struct worker {
@@ -39,13 +39,13 @@ struct keeper {
     int64_t pass_on_ms[NSIG];   /* 0 if not due */
 
     int stop_signal;
-    int64_t stop_due_ms;
+    int64_t stop_deadline_ms;
     bool stop_delivered;
     bool stop_witnessed;
     bool strays_signalled;
-    int64_t kill_due_ms;
+    int64_t kill_deadline_ms;
     int64_t give_up_ms; /* NEVER until the killing begins */
-    int64_t lease_due_ms;
+    int64_t lease_deadline_ms;
 
     int64_t read_ms; /* the last reading of the clock */
     int sleep_ms;    /* what it has meant to sleep since */
@@ -54,10 +54,10 @@ struct keeper {
     bool orphaned;
 };
 
-static void tell(const struct keeper *keeper, struct keeper_news news)
+static void tell(const struct keeper *keeper, struct keeper_event event)
 {
-    news.at_ms = clock_now_ms();
-    send(keeper->socket, &news, sizeof(news), MSG_NOSIGNAL);
+    event.at_ms = clock_now_ms();
+    send(keeper->socket, &event, sizeof(event), MSG_NOSIGNAL);
 }
 
 /* A new worker may not have made its group yet. */
@@ -87,9 +87,9 @@ static void note_exit(struct keeper *keeper, int index, int status)
     keeper->workers[index].alive = false;
     keeper->alive--;
     tell(keeper,
-         (struct keeper_news){KEEPER_EXITED, index, keeper->workers[index].pid,
-                              status, .after_stop = keeper->stop_signal != 0,
-                              .killed = keeper->give_up_ms != NEVER});
+         (struct keeper_event){KEEPER_EXITED, index, keeper->workers[index].pid,
+                               status, .after_stop = keeper->stop_signal != 0,
+                               .killed = keeper->give_up_ms != NEVER});
 }
 
 /* Returns whether any child is left. */
@@ -142,11 +142,11 @@ static void pass_on(struct keeper *keeper, int signal, int64_t now_ms,
 static void deliver_stop(struct keeper *keeper, int64_t now_ms)
 {
     keeper->stop_witnessed = take_witness(keeper, keeper->stop_signal, now_ms);
-    if (!keeper->stop_witnessed && now_ms < keeper->stop_due_ms)
+    if (!keeper->stop_witnessed && now_ms < keeper->stop_deadline_ms)
         return;
     keeper->stop_delivered = true;
-    keeper->kill_due_ms =
-        MIN(keeper->kill_due_ms, now_ms + keeper->job->grace_ms);
+    keeper->kill_deadline_ms =
+        MIN(keeper->kill_deadline_ms, now_ms + keeper->job->grace_ms);
     if (keeper->stop_witnessed)
         return;
     for (int i = 0; i < keeper->job->count; i++) {
@@ -162,7 +162,7 @@ static void deliver_stop(struct keeper *keeper, int64_t now_ms)
 
 /* A child that is already saving its work must not get a second signal. */
 static bool is_heeding_stop(const struct keeper *keeper,
-                            const struct process *process)
+                            const struct proc *process)
 {
     int leader = worker_of(keeper, process->group);
     bool has_had_it = keeper->stop_witnessed ||
@@ -174,9 +174,9 @@ static bool is_heeding_stop(const struct keeper *keeper,
 
 static void signal_strays(struct keeper *keeper, int signal)
 {
-    struct descendants found;
+    struct proc_list found;
 
-    if (!descendants_list(&found))
+    if (!proc_list_descendants(&found))
         for (int i = 0; i < keeper->job->count; i++)
             if (keeper->workers[i].pid > 0)
                 kill(-keeper->workers[i].pid, signal);
@@ -189,24 +189,24 @@ static void signal_strays(struct keeper *keeper, int signal)
 __attribute__((noreturn)) static void finish(struct keeper *keeper)
 {
     if (keeper->orphaned && keeper->job->temporary_folder)
-        folder_remove(keeper->job->temporary_folder);
-    tell(keeper, (struct keeper_news){.kind = KEEPER_DONE});
+        dir_remove(keeper->job->temporary_folder);
+    tell(keeper, (struct keeper_event){.kind = KEEPER_DONE});
     _exit(EXIT_SUCCESS);
 }
 
 __attribute__((noreturn)) static void give_up(struct keeper *keeper)
 {
-    struct descendants found;
+    struct proc_list found;
 
-    if (!descendants_list(&found))
-        tell(keeper, (struct keeper_news){KEEPER_STUCK, .worker = -1});
+    if (!proc_list_descendants(&found))
+        tell(keeper, (struct keeper_event){KEEPER_STUCK, .worker = -1});
     for (size_t i = 0; i < found.count; i++) {
         pid_t pid = found.items[i].pid;
-        struct keeper_news news = {KEEPER_STUCK, worker_of(keeper, pid),
-                                   .pid = pid};
+        struct keeper_event event = {KEEPER_STUCK, worker_of(keeper, pid),
+                                     .pid = pid};
 
-        memcpy(news.name, found.items[i].name, sizeof(news.name));
-        tell(keeper, news);
+        memcpy(event.name, found.items[i].name, sizeof(event.name));
+        tell(keeper, event);
     }
     for (int i = 0; i < keeper->job->count; i++)
         if (keeper->workers[i].alive)
@@ -221,19 +221,19 @@ static int64_t advance_stop(struct keeper *keeper, int64_t now_ms)
         deliver_stop(keeper, now_ms);
     if (now_ms >= keeper->give_up_ms)
         give_up(keeper);
-    if (now_ms >= keeper->kill_due_ms) {
-        keeper->give_up_ms = MIN(keeper->give_up_ms, now_ms + KILL_PATIENCE_MS);
+    if (now_ms >= keeper->kill_deadline_ms) {
+        keeper->give_up_ms = MIN(keeper->give_up_ms, now_ms + KILL_TIMEOUT_MS);
         signal_groups(keeper, SIGKILL);
         signal_strays(keeper, SIGKILL);
         return now_ms + KILL_REPEAT_MS;
     }
     if (!keeper->stop_delivered)
-        return keeper->stop_due_ms;
+        return keeper->stop_deadline_ms;
     if (keeper->alive == 0 && !keeper->strays_signalled) {
         keeper->strays_signalled = true;
         signal_strays(keeper, SIGTERM);
     }
-    return keeper->kill_due_ms;
+    return keeper->kill_deadline_ms;
 }
 
 /*
@@ -245,34 +245,34 @@ static int64_t read_clock(struct keeper *keeper)
     int64_t now_ms = clock_now_ms();
     int64_t late_ms = now_ms - keeper->read_ms - keeper->sleep_ms;
 
-    if (late_ms > SLEEP_MAX_MS && keeper->kill_due_ms != NEVER)
-        keeper->kill_due_ms += late_ms;
-    if (late_ms > SLEEP_MAX_MS && keeper->lease_due_ms != NEVER)
-        keeper->lease_due_ms += late_ms + keeper->sleep_ms;
+    if (late_ms > SLEEP_MAX_MS && keeper->kill_deadline_ms != NEVER)
+        keeper->kill_deadline_ms += late_ms;
+    if (late_ms > SLEEP_MAX_MS && keeper->lease_deadline_ms != NEVER)
+        keeper->lease_deadline_ms += late_ms + keeper->sleep_ms;
     keeper->read_ms = now_ms;
     keeper->sleep_ms = 0;
     return now_ms;
 }
 
-static void obey(struct keeper *keeper, const struct keeper_order *order)
+static void obey(struct keeper *keeper, const struct keeper_command *command)
 {
     int64_t now_ms = read_clock(keeper);
 
-    switch (order->kind) {
+    switch (command->kind) {
     case KEEPER_PASS_ON:
-        pass_on(keeper, order->signal, now_ms, true);
-        keeper->pass_on_ms[order->signal] = now_ms + order->window_ms;
+        pass_on(keeper, command->signal, now_ms, true);
+        keeper->pass_on_ms[command->signal] = now_ms + command->window_ms;
         break;
     case KEEPER_PAUSE:
         /* A group in a session of its own ignores TSTP. */
         signal_groups(keeper, SIGSTOP);
         keeper->paused = true;
-        keeper->lease_due_ms = NEVER;
+        keeper->lease_deadline_ms = NEVER;
         break;
     case KEEPER_LEASE:
         /* The launcher is about to be stopped, and could not renew this one. */
         if (!keeper->paused)
-            keeper->lease_due_ms = now_ms + order->window_ms;
+            keeper->lease_deadline_ms = now_ms + command->window_ms;
         break;
     case KEEPER_RESUME:
         keeper->paused = false;
@@ -280,14 +280,14 @@ static void obey(struct keeper *keeper, const struct keeper_order *order)
         break;
     case KEEPER_STOP:
         if (!keeper->stop_signal) {
-            keeper->stop_signal = order->signal;
-            keeper->stop_due_ms = now_ms + order->window_ms;
+            keeper->stop_signal = command->signal;
+            keeper->stop_deadline_ms = now_ms + command->window_ms;
         }
         break;
     case KEEPER_KILL:
         keeper->stop_signal = SIGKILL;
         keeper->stop_delivered = true;
-        keeper->kill_due_ms = now_ms;
+        keeper->kill_deadline_ms = now_ms;
         break;
     case KEEPER_RELEASE:
         finish(keeper);
@@ -296,34 +296,36 @@ static void obey(struct keeper *keeper, const struct keeper_order *order)
 
 static void read_orders(struct keeper *keeper)
 {
-    struct keeper_order order;
+    struct keeper_command command;
     ssize_t got;
 
-    while ((got = recv(keeper->socket, &order, sizeof(order), MSG_DONTWAIT)) >
-           0)
-        obey(keeper, &order);
+    while ((got = recv(keeper->socket, &command, sizeof(command),
+                       MSG_DONTWAIT)) > 0)
+        obey(keeper, &command);
     if (got == 0 || errno != EAGAIN) {
         keeper->orphaned = true;
-        obey(keeper, &(struct keeper_order){keeper->job->gentle ? KEEPER_STOP
-                                                                : KEEPER_KILL,
-                                            .signal = SIGTERM});
+        obey(keeper, &(struct keeper_command){keeper->job->gentle ? KEEPER_STOP
+                                                                  : KEEPER_KILL,
+                                              .signal = SIGTERM});
     }
 }
 
-static void wait_until(struct keeper *keeper, int64_t due_ms)
+static void wait_until(struct keeper *keeper, int64_t deadline_ms)
 {
     struct pollfd sources[] = {{.fd = keeper->signals, .events = POLLIN},
                                {.fd = keeper->socket, .events = POLLIN}};
-    int sleep_ms = (int)MAX(MIN(due_ms - read_clock(keeper), SLEEP_MAX_MS), 0);
+    int sleep_ms =
+        (int)MAX(MIN(deadline_ms - read_clock(keeper), SLEEP_MAX_MS), 0);
 
     keeper->sleep_ms = sleep_ms;
-    poll(sources, keeper->orphaned ? 1 : 2, due_ms == NEVER ? -1 : sleep_ms);
+    poll(sources, keeper->orphaned ? 1 : 2,
+         deadline_ms == NEVER ? -1 : sleep_ms);
 }
 
 __attribute__((noreturn)) static void watch(struct keeper *keeper)
 {
     for (;;) {
-        int64_t due_ms = NEVER;
+        int64_t deadline_ms = NEVER;
 
         /* Exits first: one that came before an order did not follow from it. */
         read_signals(keeper);
@@ -332,23 +334,23 @@ __attribute__((noreturn)) static void watch(struct keeper *keeper)
             read_orders(keeper);
 
         int64_t now_ms = read_clock(keeper);
-        if (now_ms >= keeper->lease_due_ms)
-            obey(keeper, &(struct keeper_order){.kind = KEEPER_KILL});
+        if (now_ms >= keeper->lease_deadline_ms)
+            obey(keeper, &(struct keeper_command){.kind = KEEPER_KILL});
         else
-            due_ms = keeper->lease_due_ms;
+            deadline_ms = keeper->lease_deadline_ms;
         for (int signal = 1; signal < NSIG; signal++) {
             pass_on(keeper, signal, now_ms, false);
             if (keeper->pass_on_ms[signal])
-                due_ms = MIN(due_ms, keeper->pass_on_ms[signal]);
+                deadline_ms = MIN(deadline_ms, keeper->pass_on_ms[signal]);
         }
         if (keeper->stop_signal && !has_children)
             finish(keeper);
         if (keeper->stop_signal) {
             int64_t stop_ms = advance_stop(keeper, now_ms);
 
-            due_ms = MIN(due_ms, stop_ms);
+            deadline_ms = MIN(deadline_ms, stop_ms);
         }
-        wait_until(keeper, due_ms);
+        wait_until(keeper, deadline_ms);
     }
 }
 
@@ -357,11 +359,11 @@ static void take_worker(struct keeper *keeper, int index, pid_t pid)
     keeper->workers[index] = (struct worker){MAX(pid, -1), .alive = true};
     keeper->alive++;
     if (pid > 0) {
-        tell(keeper, (struct keeper_news){KEEPER_STARTED, index, .pid = pid});
+        tell(keeper, (struct keeper_event){KEEPER_STARTED, index, .pid = pid});
         return;
     }
     tell(keeper,
-         (struct keeper_news){KEEPER_CANNOT_START, index, .value = -pid});
+         (struct keeper_event){KEEPER_CANNOT_START, index, .value = -pid});
     note_exit(keeper, index, W_EXITCODE(command_failure_code(-pid), 0));
 }
 
@@ -369,12 +371,12 @@ void keeper_watch(const struct keeper_job *job, int socket, const pid_t *pids)
 {
     struct keeper keeper = {.job = job,
                             .socket = socket,
-                            .kill_due_ms = NEVER,
+                            .kill_deadline_ms = NEVER,
                             .give_up_ms = NEVER,
-                            .lease_due_ms = NEVER};
+                            .lease_deadline_ms = NEVER};
     sigset_t all;
 
-    descriptors_close_except(&socket, 1);
+    fd_close_except(&socket, 1);
     /* A signal from before this point may have missed some workers. */
     sigfillset(&all);
     keeper.signals = signalfd(-1, &all, SFD_NONBLOCK);

@@ -14,7 +14,7 @@
 /* Without "rankrun" in it, so that pkill spares the one who cleans up. */
 #define KEEPER_NAME "rr-keeper"
 
-enum keeper_order_kind {
+enum keeper_command_kind {
     KEEPER_PASS_ON, /* a signal, to each worker alone */
     KEEPER_PAUSE,
     KEEPER_RESUME,
@@ -24,13 +24,13 @@ enum keeper_order_kind {
     KEEPER_RELEASE, /* leave what still runs alone, and exit */
 };
 
-struct keeper_order {
-    enum keeper_order_kind kind;
+struct keeper_command {
+    enum keeper_command_kind kind;
     int signal;
     int window_ms; /* how long to watch for the same signal from outside */
 };
 
-enum keeper_news_kind {
+enum keeper_event_kind {
     KEEPER_READY, /* for keeper_accept */
     KEEPER_STARTED,
     KEEPER_CANNOT_START, /* value is the errno; KEEPER_EXITED follows */
@@ -39,8 +39,8 @@ enum keeper_news_kind {
     KEEPER_DONE,         /* after a stop; the keeper's last word */
 };
 
-struct keeper_news {
-    enum keeper_news_kind kind;
+struct keeper_event {
+    enum keeper_event_kind kind;
     int worker;
     pid_t pid;
     int value;
@@ -63,7 +63,7 @@ struct keeper_job {
 int keeper_start(const struct keeper_job *job, pid_t *pid);
 
 /* Never waits. */
-void keeper_send(int socket, struct keeper_order order);
+void keeper_send(int socket, struct keeper_command command);
 
 /*
  * The main function of "KEEPER_NAME SOCKET GATE PID...", as which a preloader's

@@ -16,7 +16,7 @@
 #include "launcher/common/command.h"
 #include "src/util/xalloc.h"
 
-#define VFORK_PATIENCE_MS 1000
+#define VFORK_TIMEOUT_MS 1000
 
 /* Never freed, as the thread may wake at any time. */
 struct spawner {
@@ -31,12 +31,12 @@ struct spawner {
 __attribute__((noreturn)) static void become_worker(struct spawner *spawner,
                                                     int index)
 {
-    struct keeper_news news = {KEEPER_CANNOT_START, .worker = index};
+    struct keeper_event event = {KEEPER_CANNOT_START, .worker = index};
 
     spawner->pids[index] = getpid();
-    news.value = spawn_become(&spawner->job->workers[index], spawner->keeper);
-    send(spawner->socket, &news, sizeof(news), MSG_NOSIGNAL);
-    _exit(command_failure_code(news.value));
+    event.value = spawn_become(&spawner->job->workers[index], spawner->keeper);
+    send(spawner->socket, &event, sizeof(event), MSG_NOSIGNAL);
+    _exit(command_failure_code(event.value));
 }
 
 static void vfork_worker(struct spawner *spawner, int index)
@@ -86,7 +86,7 @@ pid_t *keeper_spawn_workers(const struct keeper_job *job, int socket)
     spawn_reset_signal_actions();
     if (pthread_create(&thread, NULL, vfork_thread, spawner) == 0)
         poll(&(struct pollfd){.fd = spawner->finished, .events = POLLIN}, 1,
-             VFORK_PATIENCE_MS);
+             VFORK_TIMEOUT_MS);
     for (int index; (index = spawner->next++) < job->count;)
         fork_worker(spawner, index);
     /* The thread's last child notes its pid before anything that can hang. */

@@ -36,7 +36,7 @@ static void keep_only_our_descriptors(const struct keeper_job *job, int socket)
         for (int stream = 0; stream < STREAM_COUNT; stream++)
             keep[count++] = job->workers[i].streams[stream];
     }
-    descriptors_close_except(keep, count);
+    fd_close_except(keep, count);
     free(keep);
 }
 
@@ -79,22 +79,22 @@ int keeper_start(const struct keeper_job *job, pid_t *pid)
     return -1;
 }
 
-void keeper_send(int socket, struct keeper_order order)
+void keeper_send(int socket, struct keeper_command command)
 {
-    send(socket, &order, sizeof(order), MSG_NOSIGNAL | MSG_DONTWAIT);
+    send(socket, &command, sizeof(command), MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 int keeper_adopt(int argc, char **argv)
 {
-    struct keeper_news ready = {.kind = KEEPER_READY};
+    struct keeper_event ready = {.kind = KEEPER_READY};
     struct keeper_job job = {.count = argc - 3};
     pid_t pids[MAX_WORKERS_PER_NODE];
     struct terms terms;
-    int socket, gate;
+    int socket, policy;
 
     if (job.count < 1 || job.count > MAX_WORKERS_PER_NODE ||
         !parse_int(argv[1], 0, INT_MAX, &socket) ||
-        !parse_int(argv[2], 0, INT_MAX, &gate))
+        !parse_int(argv[2], 0, INT_MAX, &policy))
         return EXIT_USAGE;
     for (int i = 0; i < job.count; i++)
         if (!parse_int(argv[3 + i], 2, INT_MAX, &pids[i]))
@@ -107,18 +107,18 @@ int keeper_adopt(int argc, char **argv)
     if (*terms.temporary_folder)
         job.temporary_folder = terms.temporary_folder;
     /* Each worker waits for a byte. */
-    file_write_all(gate, pids, job.count);
+    file_write_all(policy, pids, job.count);
     keeper_watch(&job, socket, pids);
 }
 
 bool keeper_accept(int socket, const struct keeper_job *job)
 {
     struct terms terms = {.grace_ms = job->grace_ms};
-    struct keeper_news news;
+    struct keeper_event event;
 
     if (job->temporary_folder)
         snprintf(terms.temporary_folder, PATH_MAX, "%s", job->temporary_folder);
-    return recv(socket, &news, sizeof(news), MSG_DONTWAIT) == sizeof(news) &&
-           news.kind == KEEPER_READY &&
+    return recv(socket, &event, sizeof(event), MSG_DONTWAIT) == sizeof(event) &&
+           event.kind == KEEPER_READY &&
            send(socket, &terms, sizeof(terms), MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
 }

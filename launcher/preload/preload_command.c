@@ -31,7 +31,7 @@ static bool is_module_name(const char *name)
         if (isascii(*c) && !isalnum(*c) && !strchr("_.", *c))
             return false;
     return name[0] != '.' && name[length - 1] != '.' &&
-           !(length > 3 && text_equal(name + length - 3, ".py"));
+           !(length > 3 && streq(name + length - 3, ".py"));
 }
 
 int preload_check_modules(const struct plan *plan, struct error *error)
@@ -53,37 +53,37 @@ int preload_check_modules(const struct plan *plan, struct error *error)
 /* Other options, such as -I, could keep Python from loading the preloader. */
 static bool has_plain_options(char *const *arguments)
 {
-    while (text_equal(*arguments, "-u"))
+    while (streq(*arguments, "-u"))
         arguments++;
-    return *arguments && (**arguments != '-' || text_equal(*arguments, "-m") ||
-                          text_equal(*arguments, "-c"));
+    return *arguments && (**arguments != '-' || streq(*arguments, "-m") ||
+                          streq(*arguments, "-c"));
 }
 
-const char *preload_obstacle(const struct setup *setup)
+const char *preload_obstacle(const struct node_context *node)
 {
-    const struct plan *plan = setup->plan;
+    const struct plan *plan = node->plan;
 
     if (!command_uses_python(plan) &&
-        !text_after(basename(setup->program), "python"))
+        !str_skip_prefix(basename(node->program), "python"))
         return "the command is not Python";
 
-    struct strv argv = command_build(plan, setup->program, 0);
+    struct strv argv = command_build(plan, node->program, 0);
     bool plain = has_plain_options(argv.items + 1);
     strv_clear(&argv);
     return plain ? NULL
                  : "Python needs a script, and no option but -u, -m or -c";
 }
 
-struct spawn preload_model_worker(const struct setup *setup)
+struct spawn preload_model_worker(const struct node_context *node)
 {
-    const struct plan *plan = setup->plan;
+    const struct plan *plan = node->plan;
     struct spawn model = {
-        .argv = command_build(plan, setup->program,
+        .argv = command_build(plan, node->program,
                               worker_gpu_planned(plan, plan->first_worker)),
         .env =
             worker_env_shared(plan, (int)plan_number(plan, OPT_NPROC_PER_NODE)),
         .streams = {-1, -1},
-        .file_limit = &setup->file_limit,
+        .file_limit = &node->file_limit,
     };
 
     /* It would lead to a launcher that has started this one. */
@@ -91,14 +91,14 @@ struct spawn preload_model_worker(const struct setup *setup)
     return model;
 }
 
-struct spawn preload_interpreter(const struct setup *setup, const char *folder,
-                                 int socket)
+struct spawn preload_interpreter(const struct node_context *node,
+                                 const char *folder, int socket)
 {
-    struct spawn spawn = preload_model_worker(setup);
-    struct strv argv = {0}, modules = list_modules(setup->plan);
+    struct spawn spawn = preload_model_worker(node);
+    struct strv argv = {0}, modules = list_modules(node->plan);
     char *names = strv_join(&modules, " ");
 
-    strv_push(&argv, setup->program);
+    strv_push(&argv, node->program);
     strv_push(&argv, "-c");
     strv_push(&argv, MARK);
     strv_extend(&argv, spawn.argv.items + 1);
@@ -109,7 +109,7 @@ struct spawn preload_interpreter(const struct setup *setup, const char *folder,
     env_set(&spawn.env, "RANKRUN_PRELOAD", "%s", names);
     env_set(&spawn.env, "RANKRUN_PRELOAD_FD", "%d", socket);
     /* Its program takes the working folder off sys.path. */
-    if (command_uses_python(setup->plan) && plan_on(setup->plan, OPT_RUN_PATH))
+    if (command_uses_python(node->plan) && plan_on(node->plan, OPT_RUN_PATH))
         env_set(&spawn.env, "RANKRUN_PRELOAD_RUN_PATH", "1");
     free(names);
     strv_clear(&modules);

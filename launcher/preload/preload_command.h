@@ -9,13 +9,13 @@
 int preload_check_modules(const struct plan *plan, struct error *error);
 
 /* Why this run's workers cannot be forked from an interpreter, or NULL. */
-const char *preload_obstacle(const struct setup *setup);
+const char *preload_obstacle(const struct node_context *node);
 
 /* The command and variables that the preloader has in common with a worker. */
-struct spawn preload_model_worker(const struct setup *setup);
+struct spawn preload_model_worker(const struct node_context *node);
 
 /* folder has the built-in Python sources; the preloader gets the socket. */
-struct spawn preload_interpreter(const struct setup *setup, const char *folder,
-                                 int socket);
+struct spawn preload_interpreter(const struct node_context *node,
+                                 const char *folder, int socket);
 
 #endif

@@ -29,7 +29,7 @@ enum {
 };
 
 struct request {
-    struct text text;
+    struct strbuf text;
     int *descriptors;
     size_t count;
 };
@@ -74,23 +74,23 @@ static void put_worker(struct request *request, const struct spawn *worker)
     put_and_clear(request, &numbers);
 }
 
-static int write_text(struct request *request, const struct setup *setup,
+static int write_text(struct request *request, const struct node_context *node,
                       const struct keeper_job *job)
 {
-    struct spawn model = preload_model_worker(setup);
+    struct spawn model = preload_model_worker(node);
     struct strv heading = {0};
 
-    text_open(&request->text);
+    strbuf_open(&request->text);
     strv_push(&heading, KEEPER_NAME);
     strv_pushf(&heading, "%d", job->count);
     put_and_clear(request, &heading);
-    put_list(request, setup->plan->around->env);
+    put_list(request, node->plan->process->env);
     put_and_clear(request, &model.argv);
     put_and_clear(request, &model.env);
     for (int i = 0; i < job->count; i++)
         put_worker(request, &job->workers[i]);
 
-    char *bytes = text_close(&request->text);
+    char *bytes = strbuf_close(&request->text);
     int result =
         file_write_all(request->descriptors[TEXT], bytes, request->text.length);
     free(bytes);
@@ -129,7 +129,7 @@ static int send_all(int socket, const struct request *request)
     return 0;
 }
 
-int preload_request_send(int preloader, const struct setup *setup,
+int preload_request_send(int preloader, const struct node_context *node,
                          const struct keeper_job *job)
 {
     int ends[2];
@@ -146,7 +146,7 @@ int preload_request_send(int preloader, const struct setup *setup,
     fds[TEXT] = memfd_create("request", MFD_CLOEXEC);
 
     bool sent = fds[PROGRAM] >= 0 && fds[TEXT] >= 0 &&
-                write_text(&request, setup, job) == 0 &&
+                write_text(&request, node, job) == 0 &&
                 send_all(preloader, &request) == 0;
     int reason = errno;
     for (int i = 0; i < FIXED_DESCRIPTORS; i++)

@@ -6,7 +6,7 @@
 #include "launcher/keeper/keeper.h"
 
 /* Returns our end of the keeper's socket, or -1 and errno. It never waits. */
-int preload_request_send(int preloader, const struct setup *setup,
+int preload_request_send(int preloader, const struct node_context *node,
                          const struct keeper_job *job);
 
 #endif

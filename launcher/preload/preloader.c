@@ -21,9 +21,9 @@
 #include "src/util/xalloc.h"
 
 /* From a cold network file system, PyTorch can take over a minute. */
-#define IMPORT_PATIENCE_MS 120000
-#define FORK_PATIENCE_MS 10000
-#define FORK_PATIENCE_PER_WORKER_MS 250
+#define IMPORT_TIMEOUT_MS 120000
+#define FORK_TIMEOUT_MS 10000
+#define FORK_TIMEOUT_PER_WORKER_MS 250
 /* If the launcher is killed, the attempt's keeper needs a moment to clean up.
  */
 #define GRACE_MS 1000
@@ -37,11 +37,11 @@ enum state {
 
 struct preloader {
     struct event_base *base;
-    const struct setup *setup;
+    const struct node_context *node;
     enum state state;
     char *folder;
     pid_t pid; /* 0 unless it is known to run */
-    struct event *words, *keeper_news;
+    struct event *words, *keeper_event;
     struct event *overdue;
 
     const struct keeper_job *job; /* that waits, or NULL */
@@ -54,7 +54,7 @@ void preloader_cancel(struct preloader *preloader)
 {
     preloader->job = NULL;
     event_del(preloader->overdue);
-    watch_close(&preloader->answer);
+    fd_event_close(&preloader->answer);
 }
 
 static void conclude(struct preloader *preloader, int keeper)
@@ -66,10 +66,10 @@ static void conclude(struct preloader *preloader, int keeper)
         preloader->forked(keeper, preloader->arg);
 }
 
-static void warn(const struct setup *setup, const char *reason)
+static void warn(const struct node_context *node, const char *reason)
 {
     log_warning("--preload on %s: %s; workers will start in fresh interpreters",
-                setup->node, reason);
+                node->name, reason);
 }
 
 /* Its group holds no worker that has started, nor their keeper. */
@@ -84,19 +84,19 @@ static void give_up(struct preloader *preloader, const char *reason)
     if (preloader->state == USELESS)
         return;
     preloader->state = USELESS;
-    warn(preloader->setup, reason);
-    watch_close(&preloader->words);
+    warn(preloader->node, reason);
+    fd_event_close(&preloader->words);
     end_process(preloader);
     conclude(preloader, -1);
 }
 
 static int64_t patience_ms(const struct preloader *preloader)
 {
-    const struct plan *plan = preloader->setup->plan;
+    const struct plan *plan = preloader->node->plan;
     int64_t usual_ms = preloader->state == IMPORTING
-                           ? IMPORT_PATIENCE_MS
-                           : FORK_PATIENCE_MS + (int64_t)plan->workers *
-                                                    FORK_PATIENCE_PER_WORKER_MS;
+                           ? IMPORT_TIMEOUT_MS
+                           : FORK_TIMEOUT_MS + (int64_t)plan->workers *
+                                                   FORK_TIMEOUT_PER_WORKER_MS;
 
     return MIN(usual_ms, plan_number(plan, OPT_JOIN_TIMEOUT));
 }
@@ -121,7 +121,7 @@ static void answer_cb(evutil_socket_t fd, short events, void *arg)
 static void ask(struct preloader *preloader)
 {
     int fd = preload_request_send(event_get_fd(preloader->words),
-                                  preloader->setup, preloader->job);
+                                  preloader->node, preloader->job);
     struct error error;
 
     if (fd < 0) {
@@ -130,7 +130,7 @@ static void ask(struct preloader *preloader)
         return;
     }
     preloader->answer =
-        watch_readable(preloader->base, fd, answer_cb, preloader);
+        fd_event_readable(preloader->base, fd, answer_cb, preloader);
     timer_start(preloader->overdue, patience_ms(preloader));
 }
 
@@ -148,7 +148,7 @@ static void hear(struct preloader *preloader)
         event_del(preloader->words); /* its keeper will tell why */
     if (got <= 0)
         return;
-    if (!text_equal(said.text, "ready")) {
+    if (!streq(said.text, "ready")) {
         give_up(preloader, said.text);
         return;
     }
@@ -182,16 +182,16 @@ static void take_exit(struct preloader *preloader, int status)
 static void keeper_news_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct preloader *preloader = arg;
-    struct keeper_news news;
+    struct keeper_event event;
 
-    if (recv(fd, &news, sizeof(news), 0) != sizeof(news)) {
-        watch_close(&preloader->keeper_news);
+    if (recv(fd, &event, sizeof(event), 0) != sizeof(event)) {
+        fd_event_close(&preloader->keeper_event);
         take_exit(preloader, W_EXITCODE(0, SIGKILL));
-    } else if (news.kind == KEEPER_STARTED) {
-        preloader->pid = news.pid;
-        log_debug("the preloader has pid %d", news.pid);
-    } else if (news.kind == KEEPER_EXITED) {
-        take_exit(preloader, news.value);
+    } else if (event.kind == KEEPER_STARTED) {
+        preloader->pid = event.pid;
+        log_debug("the preloader has pid %d", event.pid);
+    } else if (event.kind == KEEPER_EXITED) {
+        take_exit(preloader, event.value);
     }
 }
 
@@ -209,7 +209,7 @@ static void overdue_cb(evutil_socket_t fd, short events, void *arg)
         give_up(preloader, error.text);
         return;
     }
-    warn(preloader->setup, error.text);
+    warn(preloader->node, error.text);
     conclude(preloader, -1);
 }
 
@@ -225,49 +225,47 @@ void preloader_fork(struct preloader *preloader, const struct keeper_job *job,
         ask(preloader);
     else
         timer_start_at(preloader->overdue,
-                       preloader->setup->started_ms + patience_ms(preloader));
+                       preloader->node->started_ms + patience_ms(preloader));
 }
 
 static int start(struct preloader *preloader)
 {
-    const struct setup *setup = preloader->setup;
+    const struct node_context *node = preloader->node;
     int ends[2];
     pid_t keeper_pid;
 
-    preloader->folder =
-        temporary_probe_folder(setup->plan, NULL, preload_files);
+    preloader->folder = tmpdir_probe_folder(node->plan, NULL, preload_files);
     if (!preloader->folder ||
         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return -1;
     preloader->words =
-        watch_readable(preloader->base, ends[0], words_cb, preloader);
+        fd_event_readable(preloader->base, ends[0], words_cb, preloader);
 
-    struct spawn python =
-        preload_interpreter(setup, preloader->folder, ends[1]);
+    struct spawn python = preload_interpreter(node, preloader->folder, ends[1]);
     int keeper = keeper_start(
         &(struct keeper_job){&python, 1, GRACE_MS, preloader->folder,
-                             setup->plan->around->argv, .gentle = true},
+                             node->plan->process->argv, .gentle = true},
         &keeper_pid);
     int reason = errno;
     close(ends[1]);
     spawn_clear(&python);
     if (keeper >= 0)
-        preloader->keeper_news =
-            watch_readable(preloader->base, keeper, keeper_news_cb, preloader);
+        preloader->keeper_event = fd_event_readable(preloader->base, keeper,
+                                                    keeper_news_cb, preloader);
     errno = reason;
     return keeper;
 }
 
 struct preloader *preloader_create(struct event_base *base,
-                                   const struct setup *setup)
+                                   const struct node_context *node)
 {
-    const char *modules = plan_text(setup->plan, OPT_PRELOAD);
+    const char *modules = plan_text(node->plan, OPT_PRELOAD);
     struct error error;
 
-    if (!modules || !*modules || setup->plan->workers == 0)
+    if (!modules || !*modules || node->plan->workers == 0)
         return NULL;
 
-    const char *obstacle = preload_obstacle(setup);
+    const char *obstacle = preload_obstacle(node);
     if (obstacle) {
         log_warning("--preload has no effect: %s", obstacle);
         return NULL;
@@ -275,7 +273,7 @@ struct preloader *preloader_create(struct event_base *base,
 
     struct preloader *preloader = xcalloc(1, sizeof(*preloader));
     preloader->base = base;
-    preloader->setup = setup;
+    preloader->node = node;
     preloader->overdue = xcheck(evtimer_new(base, overdue_cb, preloader));
     if (start(preloader) < 0) {
         error_set(&error, "cannot start the preloader: %m");
@@ -285,14 +283,14 @@ struct preloader *preloader_create(struct event_base *base,
 }
 
 /* Closing its socket first could cost it the order. */
-static void dismiss_keeper(int keeper, enum keeper_order_kind kind)
+static void dismiss_keeper(int keeper, enum keeper_command_kind kind)
 {
     struct timeval patience = {.tv_sec = FAREWELL_SECONDS};
-    struct keeper_news news;
+    struct keeper_event event;
 
     setsockopt(keeper, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
-    keeper_send(keeper, (struct keeper_order){.kind = kind});
-    while (recv(keeper, &news, sizeof(news), 0) > 0)
+    keeper_send(keeper, (struct keeper_command){.kind = kind});
+    while (recv(keeper, &event, sizeof(event), 0) > 0)
         continue;
 }
 
@@ -301,14 +299,14 @@ void preloader_destroy(struct preloader *preloader, bool success)
     if (!preloader)
         return;
     end_process(preloader);
-    if (preloader->keeper_news)
-        dismiss_keeper(event_get_fd(preloader->keeper_news),
+    if (preloader->keeper_event)
+        dismiss_keeper(event_get_fd(preloader->keeper_event),
                        success ? KEEPER_RELEASE : KEEPER_KILL);
-    watch_close(&preloader->keeper_news);
-    watch_close(&preloader->words);
+    fd_event_close(&preloader->keeper_event);
+    fd_event_close(&preloader->words);
     event_free(preloader->overdue);
     if (preloader->folder)
-        folder_remove(preloader->folder);
+        dir_remove(preloader->folder);
     free(preloader->folder);
     free(preloader);
 }

@@ -18,7 +18,7 @@ struct preloader;
 /* NULL where there is to be none. It blocks, so call it before the loop runs.
  */
 struct preloader *preloader_create(struct event_base *base,
-                                   const struct setup *setup);
+                                   const struct node_context *node);
 
 /* Blocks, and accepts NULL. Only success spares what workers left running. */
 void preloader_destroy(struct preloader *preloader, bool success);

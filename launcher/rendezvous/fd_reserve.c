@@ -13,8 +13,8 @@
 
 #define RETRY_MS 100
 
-struct headroom {
-    const struct setup *setup;
+struct fd_reserve {
+    const struct node_context *node;
     void (*send)(const struct message *message, void *arg);
     void *arg;
     int needed;
@@ -24,86 +24,87 @@ struct headroom {
     int64_t give_up_ms; /* for that one */
 };
 
-static bool make_room(const struct headroom *headroom)
+static bool make_room(const struct fd_reserve *fd_reserve)
 {
-    while (descriptors_spare(headroom->needed) < headroom->needed)
-        if (!lobby_evict_oldest())
+    while (fd_count_free(fd_reserve->needed) < fd_reserve->needed)
+        if (!pending_connections_evict_oldest())
             return false;
     return true;
 }
 
-static bool must_wait(struct headroom *headroom, const struct report *report)
+static bool must_wait(struct fd_reserve *fd_reserve,
+                      const struct member_state *state)
 {
-    if (report->prepared <= report->attempt || report->signal ||
-        report->finished || make_room(headroom))
+    if (state->prepared <= state->attempt || state->signal || state->finished ||
+        make_room(fd_reserve))
         return false;
-    if (report->prepared != headroom->attempt) {
+    if (state->prepared != fd_reserve->attempt) {
         int64_t patience_ms =
-            plan_number(headroom->setup->plan, OPT_JOIN_TIMEOUT);
+            plan_number(fd_reserve->node->plan, OPT_JOIN_TIMEOUT);
 
-        headroom->attempt = report->prepared;
-        headroom->give_up_ms = clock_now_ms() + patience_ms;
+        fd_reserve->attempt = state->prepared;
+        fd_reserve->give_up_ms = clock_now_ms() + patience_ms;
         log_warning("%s waits up to %s for %d free descriptors to start its "
                     "workers: the limit on open files is %d",
-                    headroom->setup->node, duration_label(patience_ms).text,
-                    headroom->needed, descriptors_limit());
+                    fd_reserve->node->name, duration_label(patience_ms).text,
+                    fd_reserve->needed, fd_limit());
     }
-    return clock_now_ms() < headroom->give_up_ms;
+    return clock_now_ms() < fd_reserve->give_up_ms;
 }
 
 static void retry_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct headroom *headroom = arg;
+    struct fd_reserve *fd_reserve = arg;
 
-    if (must_wait(headroom, &headroom->held.report))
-        timer_start(headroom->retry, RETRY_MS);
+    if (must_wait(fd_reserve, &fd_reserve->held.member_state))
+        timer_start(fd_reserve->retry, RETRY_MS);
     else
-        headroom->send(&headroom->held, headroom->arg);
+        fd_reserve->send(&fd_reserve->held, fd_reserve->arg);
 }
 
-void headroom_forget(struct headroom *headroom)
+void fd_reserve_forget(struct fd_reserve *fd_reserve)
 {
-    event_del(headroom->retry);
-    message_clear(&headroom->held);
+    event_del(fd_reserve->retry);
+    message_clear(&fd_reserve->held);
 }
 
-void headroom_send_report(struct headroom *headroom,
-                          const struct message *message)
+void fd_reserve_send_state(struct fd_reserve *fd_reserve,
+                           const struct message *message)
 {
     struct message sent = *message;
 
-    headroom_forget(headroom);
-    if (must_wait(headroom, &message->report)) {
-        message_copy(&headroom->held, message);
-        timer_start(headroom->retry, RETRY_MS);
-        sent.report.prepared = -1;
+    fd_reserve_forget(fd_reserve);
+    if (must_wait(fd_reserve, &message->member_state)) {
+        message_copy(&fd_reserve->held, message);
+        timer_start(fd_reserve->retry, RETRY_MS);
+        sent.member_state.prepared = -1;
     }
-    headroom->send(&sent, headroom->arg);
+    fd_reserve->send(&sent, fd_reserve->arg);
 }
 
-struct headroom *
-headroom_create(struct event_base *base, const struct setup *setup,
-                void (*send)(const struct message *message, void *arg),
-                void *arg)
+struct fd_reserve *
+fd_reserve_create(struct event_base *base, const struct node_context *node,
+                  void (*send)(const struct message *message, void *arg),
+                  void *arg)
 {
-    struct headroom *headroom = xcalloc(1, sizeof(*headroom));
-    int wanted = file_limit_for_attempt(setup->plan);
+    struct fd_reserve *fd_reserve = xcalloc(1, sizeof(*fd_reserve));
+    int wanted = file_limit_for_attempt(node->plan);
 
-    *headroom = (struct headroom){
-        .setup = setup,
+    *fd_reserve = (struct fd_reserve){
+        .node = node,
         .send = send,
         .arg = arg,
         /* The estimate is generous, and a low limit must not stall a job. */
-        .needed = descriptors_spare(2 * wanted) / 2,
-        .retry = xcheck(evtimer_new(base, retry_cb, headroom)),
+        .needed = fd_count_free(2 * wanted) / 2,
+        .retry = xcheck(evtimer_new(base, retry_cb, fd_reserve)),
         .attempt = -1,
     };
-    return headroom;
+    return fd_reserve;
 }
 
-void headroom_destroy(struct headroom *headroom)
+void fd_reserve_destroy(struct fd_reserve *fd_reserve)
 {
-    headroom_forget(headroom);
-    event_free(headroom->retry);
-    free(headroom);
+    fd_reserve_forget(fd_reserve);
+    event_free(fd_reserve->retry);
+    free(fd_reserve);
 }

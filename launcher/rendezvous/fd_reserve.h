@@ -10,19 +10,19 @@
 #include "src/wire/message.h"
 
 struct event_base;
-struct headroom;
+struct fd_reserve;
 
-struct headroom *
-headroom_create(struct event_base *base, const struct setup *setup,
-                void (*send)(const struct message *message, void *arg),
-                void *arg);
-void headroom_destroy(struct headroom *headroom);
+struct fd_reserve *
+fd_reserve_create(struct event_base *base, const struct node_context *node,
+                  void (*send)(const struct message *message, void *arg),
+                  void *arg);
+void fd_reserve_destroy(struct fd_reserve *fd_reserve);
 
 /* Sends it at once; if need be without that word, and later again with it. */
-void headroom_send_report(struct headroom *headroom,
-                          const struct message *message);
+void fd_reserve_send_state(struct fd_reserve *fd_reserve,
+                           const struct message *message);
 
 /* The connection has gone, and the member will report anew on the next. */
-void headroom_forget(struct headroom *headroom);
+void fd_reserve_forget(struct fd_reserve *fd_reserve);
 
 #endif

@@ -10,11 +10,11 @@
 #include "src/util/xalloc.h"
 
 /* A look-up that hangs here would hang in every worker too. */
-#define LOOKUP_PATIENCE_MS 200
+#define RESOLVE_WAIT_MS 200
 
 struct gloo {
-    const struct setup *setup;
-    struct lookup *lookup;
+    const struct node_context *node;
+    struct resolver *resolver;
     struct event *deadline;
     void (*settled)(void *arg);
     void *arg;
@@ -32,11 +32,11 @@ static void deadline_cb(evutil_socket_t fd, short events, void *arg)
 }
 
 /* Like gloo, this takes the first address that can be bound. */
-static void resolved_cb(const struct lookup_result *result, void *arg)
+static void resolved_cb(const struct resolve_result *result, void *arg)
 {
     struct gloo *gloo = arg;
 
-    gloo->lookup = NULL;
+    gloo->resolver = NULL;
     for (int i = 0; i < result->count; i++)
         if (address_is_loopback(&result->addresses[i]) ||
             interface_holding(&result->addresses[i], &gloo->by_name))
@@ -44,26 +44,28 @@ static void resolved_cb(const struct lookup_result *result, void *arg)
     timer_start(gloo->deadline, 0);
 }
 
-struct gloo *gloo_create(struct event_base *base, const struct setup *setup,
+struct gloo *gloo_create(struct event_base *base,
+                         const struct node_context *node,
                          void (*settled)(void *arg), void *arg)
 {
     struct gloo *gloo = xcalloc(1, sizeof(*gloo));
-    const struct surroundings *around = setup->plan->around;
+    const struct process_info *process = node->plan->process;
 
-    *gloo = (struct gloo){.setup = setup, .settled = settled, .arg = arg};
+    *gloo = (struct gloo){.node = node, .settled = settled, .arg = arg};
     gloo->deadline = xcheck(evtimer_new(base, deadline_cb, gloo));
-    if (setup->plan->all_nodes > 1 &&
-        !env_get(around->env, "GLOO_SOCKET_IFNAME")) {
+    if (node->plan->all_nodes > 1 &&
+        !env_get(process->env, "GLOO_SOCKET_IFNAME")) {
         gloo->waiting = true;
-        gloo->lookup = lookup_start(base, around->hostname, resolved_cb, gloo);
-        timer_start(gloo->deadline, LOOKUP_PATIENCE_MS);
+        gloo->resolver =
+            resolve_start(base, process->hostname, resolved_cb, gloo);
+        timer_start(gloo->deadline, RESOLVE_WAIT_MS);
     }
     return gloo;
 }
 
 void gloo_destroy(struct gloo *gloo)
 {
-    lookup_cancel(gloo->lookup);
+    resolve_cancel(gloo->resolver);
     event_free(gloo->deadline);
     free(gloo);
 }
@@ -76,12 +78,12 @@ bool gloo_is_settled(const struct gloo *gloo)
 const char *gloo_interface(struct gloo *gloo, const struct placement *placement,
                            union address own)
 {
-    const char *chosen = gloo->setup->interface.name;
+    const char *chosen = gloo->node->interface.name;
 
     if (!placement->many_hosts)
         return NULL;
     if (*chosen)
-        return text_equal(chosen, gloo->by_name.name) ? NULL : chosen;
+        return streq(chosen, gloo->by_name.name) ? NULL : chosen;
     if (*gloo->by_name.name)
         return NULL;
     if ((own.any.sa_family == AF_UNSPEC || address_is_loopback(&own)) &&

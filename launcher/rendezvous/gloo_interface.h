@@ -12,7 +12,8 @@ struct event_base;
 struct gloo;
 
 /* Starts to look up the host's name. Calls settled when the wait is over. */
-struct gloo *gloo_create(struct event_base *base, const struct setup *setup,
+struct gloo *gloo_create(struct event_base *base,
+                         const struct node_context *node,
                          void (*settled)(void *arg), void *arg);
 void gloo_destroy(struct gloo *gloo);
 

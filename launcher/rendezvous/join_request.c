@@ -32,19 +32,19 @@ static char *node_key(const struct plan *plan, const char *id)
                          job->id, job->step_id ? job->step_id : "",
                          plan->slurm_order >= 0 ? plan->slurm_order
                                                 : job->node_id);
-    return xasprintf("%s %010d %s", name ? name : plan->around->hostname,
+    return xasprintf("%s %010d %s", name ? name : plan->process->hostname,
                      getpid(), id);
 }
 
-static const char *advertised_address(const struct setup *setup,
+static const char *advertised_address(const struct node_context *node,
                                       struct strv *texts)
 {
-    const char *name = plan_text(setup->plan, OPT_LOCAL_ADDR);
+    const char *name = plan_text(node->plan, OPT_LOCAL_ADDR);
 
     if (name)
         return strv_push(texts, endpoint_of_host(name).host);
-    if (*setup->interface.name)
-        return strv_push(texts, address_label(&setup->interface.address).text);
+    if (*node->interface.name)
+        return strv_push(texts, address_label(&node->interface.address).text);
     return NULL;
 }
 
@@ -57,7 +57,7 @@ static const char *own_addresses(const struct plan *plan, struct strv *texts)
 {
     struct strv addresses = {0};
 
-    if (plan->meeting != MEET_ALONE)
+    if (plan->rdzv_mode != RDZV_MODE_ALONE)
         interface_list_addresses(&addresses);
 
     const char *list = if_short(texts, strv_join(&addresses, ","));
@@ -69,7 +69,7 @@ static int64_t short_timeout_ms(const struct plan *plan)
 {
     const struct setting *timeout = &plan->settings[OPT_NODE_TIMEOUT];
 
-    return plan_is_flexible(plan) && timeout->origin == ORIGIN_DEFAULT
+    return plan_tolerates_node_loss(plan) && timeout->origin == ORIGIN_DEFAULT
                ? SHORT_TIMEOUT_MS
                : timeout->number;
 }
@@ -88,18 +88,19 @@ static struct job_kind kind_of(const struct plan *plan)
     };
 }
 
-struct join introduction_build(const struct setup *setup, struct strv *texts)
+struct join join_request_build(const struct node_context *node,
+                               struct strv *texts)
 {
-    const struct plan *plan = setup->plan;
+    const struct plan *plan = node->plan;
     bool names_nodes =
-        plan->meeting == MEET_SLURM && plan->hosting == HOST_ALWAYS;
+        plan->rdzv_mode == RDZV_MODE_SLURM && plan->hosting == HOST_ALWAYS;
     const struct shard_job *shards = shard_job_get();
     char id[ID_SIZE];
 
     random_hex(id, sizeof(id));
     return (struct join){
         .id = strv_push(texts, id),
-        .node = setup->node,
+        .node = node->name,
         .node_key = strv_take(texts, node_key(plan, id)),
         .run_id = plan_text(plan, OPT_RDZV_ID),
         .role = plan_text(plan, OPT_ROLE),
@@ -110,7 +111,7 @@ struct join introduction_build(const struct setup *setup, struct strv *texts)
                 ? if_short(texts, hostlist_fold(&plan->slurm.node_names))
                 : NULL,
         .addresses = own_addresses(plan, texts),
-        .advertised = advertised_address(setup, texts),
+        .advertised = advertised_address(node, texts),
         .node_rank = plan->node_rank,
         .task = plan->task,
         .tasks = plan->tasks,

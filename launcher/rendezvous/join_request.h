@@ -5,6 +5,7 @@
 #include "src/wire/message.h"
 
 /* What this launcher tells the coordinator. New texts are added to the list. */
-struct join introduction_build(const struct setup *setup, struct strv *texts);
+struct join join_request_build(const struct node_context *node,
+                               struct strv *texts);
 
 #endif

@@ -20,145 +20,147 @@
 /* Most steps meet sooner, and then slurmctld is spared the question. */
 #define ASK_SLURM_AFTER_MS 200
 #define BIND_RETRY_MS 100
-#define LOOKUP_RETRY_MS 1000
+#define RESOLVE_RETRY_MS 1000
 /* For whoever holds our port to show that it is a coordinator, or to leave. */
-#define BUSY_PORT_PATIENCE_MS 3000
+#define BUSY_PORT_TIMEOUT_MS 3000
 
 struct slurm_query {
-    struct finder *finder; /* NULL once it is gone */
+    struct locator *locator; /* NULL once it is gone */
     char *node;
     char *address;
 };
 
-struct finder {
+struct locator {
     struct event_base *base;
-    const struct setup *setup;
+    const struct node_context *node;
     const struct plan *plan;
-    struct porch *porch;
-    struct finder_handlers handlers;
+    struct shared_port *shared_port;
+    struct locator_handlers handlers;
     struct dialer *dialer;
-    struct lookup *lookup;
+    struct resolver *resolver;
     struct slurm_query *query;
     struct event *step, *ask_slurm, *reminder, *deadline;
-    int64_t reminder_gap_ms;
+    int64_t reminder_interval_ms;
     bool owns_address;
     int64_t busy_since_ms;
 };
 
-static void fail(struct finder *finder, enum cause_kind kind, char *message)
+static void fail(struct locator *locator, enum cause_kind kind, char *message)
 {
-    finder->handlers.failed(kind, message, finder->handlers.arg);
+    locator->handlers.failed(kind, message, locator->handlers.arg);
     free(message);
 }
 
-static void host_here(struct finder *finder)
+static void host_here(struct locator *locator)
 {
-    finder->handlers.found(NULL, finder->handlers.arg);
+    locator->handlers.found(NULL, locator->handlers.arg);
 }
 
 /* Workers of a one-node c10d run are never promised the endpoint's port. */
-static bool may_take_any_port(const struct finder *finder)
+static bool may_take_any_port(const struct locator *locator)
 {
-    return finder->owns_address && finder->plan->meeting == MEET_C10D &&
-           finder->plan->all_nodes == 1 && finder->plan->tasks == 1;
+    return locator->owns_address &&
+           locator->plan->rdzv_mode == RDZV_MODE_C10D &&
+           locator->plan->all_nodes == 1 && locator->plan->tasks == 1;
 }
 
-static void fail_to_listen(struct finder *finder, int reason)
+static void fail_to_listen(struct locator *locator, int reason)
 {
-    char *where = plan_describe_coordinator(finder->plan);
-    char *message =
-        xasprintf("%s cannot listen at %s: %s%s", finder->setup->node, where,
-                  strerror(reason),
-                  descriptors_ran_out(reason) ? "" : "; choose another port");
+    char *where = plan_describe_coordinator(locator->plan);
+    char *message = xasprintf(
+        "%s cannot listen at %s: %s%s", locator->node->name, where,
+        strerror(reason), fd_ran_out(reason) ? "" : "; choose another port");
 
     free(where);
-    fail(finder, CAUSE_REFUSED, message);
+    fail(locator, CAUSE_REFUSED, message);
 }
 
-static void host_on_first_free(struct finder *finder, const int *ports,
+static void host_on_first_free(struct locator *locator, const int *ports,
                                int count)
 {
     for (int i = 0; i < count; i++) {
-        if (porch_host(finder->porch, ports[i]) == 0) {
-            host_here(finder);
+        if (shared_port_host_coordinator(locator->shared_port, ports[i]) == 0) {
+            host_here(locator);
             return;
         }
     }
-    fail_to_listen(finder, errno);
+    fail_to_listen(locator, errno);
 }
 
-static void dialled_cb(const struct dial_success *success, void *arg)
+static void dialed_cb(const struct dial_success *success, void *arg)
 {
-    struct finder *finder = arg;
+    struct locator *locator = arg;
 
-    if (may_take_any_port(finder) && !success->welcome->daemon) {
+    if (may_take_any_port(locator) && !success->welcome->daemon) {
         channel_destroy(success->channel);
-        host_on_first_free(finder, &(int){0}, 1);
+        host_on_first_free(locator, &(int){0}, 1);
     } else {
-        finder->handlers.found(success, finder->handlers.arg);
+        locator->handlers.found(success, locator->handlers.arg);
     }
 }
 
 static void dial_failed_cb(enum dial_failure failure, const char *reason,
                            void *arg)
 {
-    struct finder *finder = arg;
+    struct locator *locator = arg;
 
     if (failure == DIAL_CLOSED_PORT ||
-        (failure == DIAL_ELSEWHERE && finder->plan->meeting == MEET_SLURM))
+        (failure == DIAL_ELSEWHERE &&
+         locator->plan->rdzv_mode == RDZV_MODE_SLURM))
         return;
     /* Whoever's launcher holds the port, a one-node run can do without it. */
-    if (may_take_any_port(finder) && !dialer_has_met_daemon(finder->dialer)) {
-        host_on_first_free(finder, &(int){0}, 1);
+    if (may_take_any_port(locator) && !dialer_has_met_daemon(locator->dialer)) {
+        host_on_first_free(locator, &(int){0}, 1);
         return;
     }
 
-    char *where = plan_describe_coordinator(finder->plan);
+    char *where = plan_describe_coordinator(locator->plan);
     /* A step's many candidate addresses and ports would bury the reason. */
     char *message =
-        finder->plan->meeting == MEET_SLURM
+        locator->plan->rdzv_mode == RDZV_MODE_SLURM
             ? xasprintf("the step's coordinator answers: %s", reason)
             : xasprintf("refused by the coordinator at %s: %s", where, reason);
     free(where);
-    fail(finder, CAUSE_REFUSED, message);
+    fail(locator, CAUSE_REFUSED, message);
 }
 
-static void dial(struct finder *finder)
+static void dial(struct locator *locator)
 {
-    const struct plan *plan = finder->plan;
+    const struct plan *plan = locator->plan;
 
-    if (finder->dialer)
+    if (locator->dialer)
         return;
-    finder->dialer = dialer_create(
-        finder->base, &finder->setup->auth.applicant, plan->ports,
+    locator->dialer = dialer_create(
+        locator->base, &locator->node->auth.client, plan->ports,
         plan->port_count,
-        (struct dialer_handlers){dialled_cb, dial_failed_cb, finder});
+        (struct dialer_handlers){dialed_cb, dial_failed_cb, locator});
     for (size_t i = 0; i < plan->hosts.count; i++)
-        dialer_add_host(finder->dialer, plan->hosts.items[i]);
+        dialer_add_host(locator->dialer, plan->hosts.items[i]);
     if (plan->first_node)
-        timer_start(finder->ask_slurm, ASK_SLURM_AFTER_MS);
+        timer_start(locator->ask_slurm, ASK_SLURM_AFTER_MS);
 }
 
 /* The port may be a daemon's, or that of another launcher of this run. */
-static void claim_port(struct finder *finder)
+static void claim_port(struct locator *locator)
 {
     int64_t now_ms = clock_now_ms();
 
-    if (porch_server(finder->porch) ||
-        porch_host(finder->porch, finder->plan->ports[0]) == 0) {
-        host_here(finder);
+    if (shared_port_server(locator->shared_port) ||
+        shared_port_host_coordinator(locator->shared_port,
+                                     locator->plan->ports[0]) == 0) {
+        host_here(locator);
         return;
     }
 
     int reason = errno;
-    finder->busy_since_ms = MIN(finder->busy_since_ms, now_ms);
-    if (now_ms - finder->busy_since_ms < BUSY_PORT_PATIENCE_MS) {
-        dial(finder);
-        timer_start(finder->step, BIND_RETRY_MS);
-    } else if (may_take_any_port(finder)) {
-        host_on_first_free(finder, &(int){0}, 1);
+    locator->busy_since_ms = MIN(locator->busy_since_ms, now_ms);
+    if (now_ms - locator->busy_since_ms < BUSY_PORT_TIMEOUT_MS) {
+        dial(locator);
+        timer_start(locator->step, BIND_RETRY_MS);
+    } else if (may_take_any_port(locator)) {
+        host_on_first_free(locator, &(int){0}, 1);
     } else {
-        fail_to_listen(finder, reason);
+        fail_to_listen(locator, reason);
     }
 }
 
@@ -170,47 +172,50 @@ static bool is_short_for(const char *name, const char *full_name)
            (full_name[length] == '\0' || full_name[length] == '.');
 }
 
-static void resolved_cb(const struct lookup_result *result, void *arg)
+static void resolved_cb(const struct resolve_result *result, void *arg)
 {
-    struct finder *finder = arg;
-    const struct plan *plan = finder->plan;
+    struct locator *locator = arg;
+    const struct plan *plan = locator->plan;
 
-    finder->lookup = NULL;
-    finder->owns_address =
+    locator->resolver = NULL;
+    locator->owns_address =
         result->count == 0 &&
-        is_short_for(plan->around->hostname, plan->hosts.items[0]);
+        is_short_for(plan->process->hostname, plan->hosts.items[0]);
     for (int i = 0; i < result->count; i++)
-        finder->owns_address |= address_is_local(&result->addresses[i]);
-    if (finder->owns_address) {
-        claim_port(finder);
+        locator->owns_address |= address_is_local(&result->addresses[i]);
+    if (locator->owns_address) {
+        claim_port(locator);
         return;
     }
     /* The address may be a daemon's, or one that is forwarded to us. */
-    if (plan->hosting == HOST_IF_FREE && !porch_server(finder->porch))
-        porch_host(finder->porch, plan->ports[0]);
-    dial(finder);
+    if (plan->hosting == HOST_IF_FREE &&
+        !shared_port_server(locator->shared_port))
+        shared_port_host_coordinator(locator->shared_port, plan->ports[0]);
+    dial(locator);
     if (result->count == 0)
-        timer_start(finder->step, LOOKUP_RETRY_MS);
+        timer_start(locator->step, RESOLVE_RETRY_MS);
 }
 
 static void step_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct finder *finder = arg;
-    const struct plan *plan = finder->plan;
+    struct locator *locator = arg;
+    const struct plan *plan = locator->plan;
     const char *host = plan->hosts.items[0];
 
-    finder->owns_address |=
+    locator->owns_address |=
         plan->hosting != HOST_NEVER &&
-        ((plan->meeting == MEET_C10D && plan->hosting == HOST_IF_FREE) ||
-         host_is_localhost(host) || is_short_for(host, plan->around->hostname));
+        ((plan->rdzv_mode == RDZV_MODE_C10D && plan->hosting == HOST_IF_FREE) ||
+         host_is_localhost(host) ||
+         is_short_for(host, plan->process->hostname));
     if (plan->hosting == HOST_ALWAYS)
-        host_on_first_free(finder, plan->ports, plan->port_count);
+        host_on_first_free(locator, plan->ports, plan->port_count);
     else if (plan->hosting == HOST_NEVER)
-        dial(finder);
-    else if (finder->owns_address)
-        claim_port(finder);
+        dial(locator);
+    else if (locator->owns_address)
+        claim_port(locator);
     else
-        finder->lookup = lookup_start(finder->base, host, resolved_cb, finder);
+        locator->resolver =
+            resolve_start(locator->base, host, resolved_cb, locator);
 }
 
 static void query_job(void *arg)
@@ -224,11 +229,11 @@ static void answered_cb(void *arg)
 {
     struct slurm_query *query = arg;
 
-    if (query->finder)
-        query->finder->query = NULL;
-    if (query->finder && query->address) {
+    if (query->locator)
+        query->locator->query = NULL;
+    if (query->locator && query->address) {
         log_debug("Slurm has %s at %s", query->node, query->address);
-        dialer_add_host(query->finder->dialer, query->address);
+        dialer_add_host(query->locator->dialer, query->address);
     }
     free(query->address);
     free(query->node);
@@ -237,25 +242,25 @@ static void answered_cb(void *arg)
 
 static void ask_slurm_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct finder *finder = arg;
+    struct locator *locator = arg;
 
-    finder->query = xcalloc(1, sizeof(*finder->query));
-    *finder->query =
-        (struct slurm_query){finder, xstrdup(finder->plan->first_node), NULL};
-    background_run(finder->base, query_job, answered_cb, finder->query);
+    locator->query = xcalloc(1, sizeof(*locator->query));
+    *locator->query =
+        (struct slurm_query){locator, xstrdup(locator->plan->first_node), NULL};
+    background_run(locator->base, query_job, answered_cb, locator->query);
 }
 
-static char *describe_wait(const struct finder *finder)
+static char *describe_wait(const struct locator *locator)
 {
-    const struct plan *plan = finder->plan;
+    const struct plan *plan = locator->plan;
     char *where = plan_describe_coordinator(plan);
-    bool guessing = plan->meeting == MEET_SLURM && plan->all_nodes > 1 &&
+    bool guessing = plan->rdzv_mode == RDZV_MODE_SLURM && plan->all_nodes > 1 &&
                     !plan->first_node && !plan_given(plan, OPT_MASTER_ADDR);
     char *text = xasprintf(
         "the coordinator%s at %s (%s)%s",
         plan->node_rank > 0 ? ", node rank 0," : "", where,
-        finder->dialer ? dialer_problem(finder->dialer)
-                       : "the name is still being looked up",
+        locator->dialer ? dialer_problem(locator->dialer)
+                        : "the name is still being looked up",
         guessing
             ? "; that is srun's host: if node 0 is another, pass "
               "SLURM_STEP_NODELIST into the container, or give --master-addr"
@@ -267,74 +272,73 @@ static char *describe_wait(const struct finder *finder)
 
 static void reminder_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct finder *finder = arg;
-    char *wait = describe_wait(finder);
+    struct locator *locator = arg;
+    char *wait = describe_wait(locator);
 
-    if (finder->plan->task <= 1)
-        log_info("%s is waiting for %s", finder->setup->node, wait);
+    if (locator->plan->task <= 1)
+        log_info("%s is waiting for %s", locator->node->name, wait);
     free(wait);
-    finder->reminder_gap_ms *= 2;
-    timer_start(finder->reminder, finder->reminder_gap_ms);
+    locator->reminder_interval_ms *= 2;
+    timer_start(locator->reminder, locator->reminder_interval_ms);
 }
 
 static void deadline_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct finder *finder = arg;
-    char *wait = describe_wait(finder);
+    struct locator *locator = arg;
+    char *wait = describe_wait(locator);
     char *message = xasprintf(
         "the join timeout (%s) has passed: %s did not reach %s",
-        duration_label(plan_number(finder->plan, OPT_JOIN_TIMEOUT)).text,
-        finder->setup->node, wait);
+        duration_label(plan_number(locator->plan, OPT_JOIN_TIMEOUT)).text,
+        locator->node->name, wait);
 
     free(wait);
-    fail(finder, CAUSE_JOIN_TIMEOUT, message);
+    fail(locator, CAUSE_JOIN_TIMEOUT, message);
 }
 
-struct finder *finder_start(struct event_base *base, const struct setup *setup,
-                            struct porch *porch,
-                            const struct endpoint *elsewhere,
-                            int64_t patience_ms,
-                            struct finder_handlers handlers)
+struct locator *
+locator_start(struct event_base *base, const struct node_context *node,
+              struct shared_port *shared_port, const struct endpoint *elsewhere,
+              int64_t patience_ms, struct locator_handlers handlers)
 {
-    struct finder *finder = xcalloc(1, sizeof(*finder));
+    struct locator *locator = xcalloc(1, sizeof(*locator));
 
-    *finder = (struct finder){
+    *locator = (struct locator){
         .base = base,
-        .setup = setup,
-        .plan = setup->plan,
-        .porch = porch,
+        .node = node,
+        .plan = node->plan,
+        .shared_port = shared_port,
         .handlers = handlers,
-        .step = xcheck(evtimer_new(base, step_cb, finder)),
-        .ask_slurm = xcheck(evtimer_new(base, ask_slurm_cb, finder)),
-        .reminder = xcheck(evtimer_new(base, reminder_cb, finder)),
-        .deadline = xcheck(evtimer_new(base, deadline_cb, finder)),
-        .reminder_gap_ms = FIRST_REMINDER_MS,
+        .step = xcheck(evtimer_new(base, step_cb, locator)),
+        .ask_slurm = xcheck(evtimer_new(base, ask_slurm_cb, locator)),
+        .reminder = xcheck(evtimer_new(base, reminder_cb, locator)),
+        .deadline = xcheck(evtimer_new(base, deadline_cb, locator)),
+        .reminder_interval_ms = FIRST_REMINDER_MS,
         .busy_since_ms = NEVER,
     };
     if (elsewhere) {
-        finder->dialer = dialer_create(
-            base, &setup->auth.applicant, &elsewhere->port, 1,
-            (struct dialer_handlers){dialled_cb, dial_failed_cb, finder});
-        dialer_add_host(finder->dialer, elsewhere->host);
+        locator->dialer = dialer_create(
+            base, &node->auth.client, &elsewhere->port, 1,
+            (struct dialer_handlers){dialed_cb, dial_failed_cb, locator});
+        dialer_add_host(locator->dialer, elsewhere->host);
     } else {
-        timer_start(finder->step, 0);
+        timer_start(locator->step, 0);
     }
-    timer_start(finder->reminder, FIRST_REMINDER_MS + BIND_RETRY_MS * 2);
-    timer_start(finder->deadline, MAX(patience_ms, 0));
-    return finder;
+    timer_start(locator->reminder, FIRST_REMINDER_MS + BIND_RETRY_MS * 2);
+    timer_start(locator->deadline, MAX(patience_ms, 0));
+    return locator;
 }
 
-void finder_destroy(struct finder *finder)
+void locator_destroy(struct locator *locator)
 {
-    if (!finder)
+    if (!locator)
         return;
-    if (finder->query)
-        finder->query->finder = NULL;
-    dialer_destroy(finder->dialer);
-    lookup_cancel(finder->lookup);
-    event_free(finder->step);
-    event_free(finder->ask_slurm);
-    event_free(finder->reminder);
-    event_free(finder->deadline);
-    free(finder);
+    if (locator->query)
+        locator->query->locator = NULL;
+    dialer_destroy(locator->dialer);
+    resolve_cancel(locator->resolver);
+    event_free(locator->step);
+    event_free(locator->ask_slurm);
+    event_free(locator->reminder);
+    event_free(locator->deadline);
+    free(locator);
 }

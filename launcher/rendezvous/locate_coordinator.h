@@ -6,10 +6,10 @@
 #include "src/control/dialer.h"
 #include "src/net/endpoint.h"
 
-struct finder;
+struct locator;
 
 /* One of them is called, once, and must destroy the finder. */
-struct finder_handlers {
+struct locator_handlers {
     /* success is NULL if this launcher's own porch is the place. */
     void (*found)(const struct dial_success *success, void *arg);
     void (*failed)(enum cause_kind kind, const char *message, void *arg);
@@ -17,11 +17,10 @@ struct finder_handlers {
 };
 
 /* elsewhere is NULL, or the place to which the planned one has sent us. */
-struct finder *finder_start(struct event_base *base, const struct setup *setup,
-                            struct porch *porch,
-                            const struct endpoint *elsewhere,
-                            int64_t patience_ms,
-                            struct finder_handlers handlers);
-void finder_destroy(struct finder *finder); /* accepts NULL */
+struct locator *
+locator_start(struct event_base *base, const struct node_context *node,
+              struct shared_port *shared_port, const struct endpoint *elsewhere,
+              int64_t patience_ms, struct locator_handlers handlers);
+void locator_destroy(struct locator *locator); /* accepts NULL */
 
 #endif

@@ -11,14 +11,14 @@
 #include "src/util/str.h"
 #include "src/util/xalloc.h"
 
-#define LOOKUP_PATIENCE_MS 1000
+#define RESOLVE_WAIT_MS 1000
 
 struct master_addr {
     struct event_base *base;
     void (*settled)(void *arg);
     void *arg;
     struct event *deadline;
-    struct lookup *lookup; /* it may outlast the deadline */
+    struct resolver *resolver; /* it may outlast the deadline */
     bool waiting;
 
     char *name;           /* to look up; NULL if the choice needs no look-up */
@@ -29,20 +29,20 @@ struct master_addr {
 
 /* The host that the user gave as the endpoint, if the store is there too. */
 static const char *endpoint_host(const struct plan *plan,
-                                 const struct order *order)
+                                 const struct run_state *run)
 {
-    bool named = plan->meeting == MEET_STATIC ||
-                 (plan->meeting == MEET_SLURM && plan->all_nodes > 1 &&
+    bool named = plan->rdzv_mode == RDZV_MODE_STATIC ||
+                 (plan->rdzv_mode == RDZV_MODE_SLURM && plan->all_nodes > 1 &&
                   plan_given(plan, OPT_MASTER_ADDR));
 
-    if (!named || !order->placement.master_hosts)
+    if (!named || !run->placement.rank0_runs_coordinator)
         return NULL;
 
     const char *host = plan->hosts.items[0];
     /* Another port than the store's is the entrance of a tunnel or a proxy. */
-    bool forwarded =
-        plan->meeting == MEET_STATIC && plan->ports[0] != order->store_port;
-    if (order->placement.many_hosts && (forwarded || host_stays_local(host)))
+    bool forwarded = plan->rdzv_mode == RDZV_MODE_STATIC &&
+                     plan->ports[0] != run->store_port;
+    if (run->placement.many_hosts && (forwarded || host_stays_local(host)))
         return NULL;
     return host;
 }
@@ -53,19 +53,19 @@ static const char *numeric_address(const struct placement *placement)
 }
 
 static const char *users_choice(const struct plan *plan,
-                                const struct order *order)
+                                const struct run_state *run)
 {
-    const char *host = endpoint_host(plan, order);
+    const char *host = endpoint_host(plan, run);
 
-    return host ? host : order->placement.master_name;
+    return host ? host : run->placement.master_name;
 }
 
 const char *master_addr_presumed(const struct plan *plan,
-                                 const struct order *order)
+                                 const struct run_state *run)
 {
-    const char *host = users_choice(plan, order);
+    const char *host = users_choice(plan, run);
 
-    return host ? host : numeric_address(&order->placement);
+    return host ? host : numeric_address(&run->placement);
 }
 
 static void deadline_cb(evutil_socket_t fd, short events, void *arg)
@@ -77,7 +77,7 @@ static void deadline_cb(evutil_socket_t fd, short events, void *arg)
 }
 
 static bool name_is_usable(const struct master_addr *master,
-                           const struct lookup_result *result)
+                           const struct resolve_result *result)
 {
     bool usable = master->expected.count == 0;
 
@@ -91,11 +91,11 @@ static bool name_is_usable(const struct master_addr *master,
     return usable;
 }
 
-static void resolved_cb(const struct lookup_result *result, void *arg)
+static void resolved_cb(const struct resolve_result *result, void *arg)
 {
     struct master_addr *master = arg;
 
-    master->lookup = NULL;
+    master->resolver = NULL;
     if (!master->waiting)
         return;
     master->use_name = name_is_usable(master, result);
@@ -108,12 +108,12 @@ static void resolved_cb(const struct lookup_result *result, void *arg)
 
 static void forget_choice(struct master_addr *master)
 {
-    lookup_cancel(master->lookup);
+    resolve_cancel(master->resolver);
     event_del(master->deadline);
     free(master->name);
     free(master->fallback);
     strv_clear(&master->expected);
-    master->lookup = NULL;
+    master->resolver = NULL;
     master->name = master->fallback = NULL;
     master->waiting = master->use_name = false;
 }
@@ -130,18 +130,18 @@ static char *choose_fallback(const struct placement *placement)
 }
 
 void master_addr_choose(struct master_addr *master, const struct plan *plan,
-                        const struct order *order)
+                        const struct run_state *run)
 {
-    const struct placement *placement = &order->placement;
-    const char *chosen = users_choice(plan, order);
+    const struct placement *placement = &run->placement;
+    const char *chosen = users_choice(plan, run);
     const char *name = chosen ? chosen : placement->master_node;
     /* A name server that has yet to answer must not delay every restart. */
-    bool unanswered = master->lookup && !master->waiting;
+    bool unanswered = master->resolver && !master->waiting;
 
     forget_choice(master);
     if (!placement->many_hosts || !name || !host_is_valid(name) ||
         host_is_numeric(name)) {
-        master->fallback = xstrdup(master_addr_presumed(plan, order));
+        master->fallback = xstrdup(master_addr_presumed(plan, run));
         return;
     }
     master->name = xstrdup(name);
@@ -153,8 +153,8 @@ void master_addr_choose(struct master_addr *master, const struct plan *plan,
             strv_split(&master->expected, placement->master_interfaces, ",");
     }
     master->waiting = true;
-    master->lookup = lookup_start(master->base, name, resolved_cb, master);
-    timer_start(master->deadline, unanswered ? 0 : LOOKUP_PATIENCE_MS);
+    master->resolver = resolve_start(master->base, name, resolved_cb, master);
+    timer_start(master->deadline, unanswered ? 0 : RESOLVE_WAIT_MS);
 }
 
 const char *master_addr_get(const struct master_addr *master)

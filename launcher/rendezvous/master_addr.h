@@ -19,7 +19,7 @@ struct master_addr;
 
 /* The choice that stands unless a look-up changes it. */
 const char *master_addr_presumed(const struct plan *plan,
-                                 const struct order *order);
+                                 const struct run_state *run);
 
 /* Calls settled from the loop whenever a wait for a look-up has ended. */
 struct master_addr *master_addr_create(struct event_base *base,
@@ -28,7 +28,7 @@ void master_addr_destroy(struct master_addr *master);
 
 /* Starts to choose for a new attempt. */
 void master_addr_choose(struct master_addr *master, const struct plan *plan,
-                        const struct order *order);
+                        const struct run_state *run);
 
 /* NULL while it waits for a look-up. */
 const char *master_addr_get(const struct master_addr *master);

@@ -17,476 +17,490 @@
 #include "src/util/xalloc.h"
 
 /* Keeps a coordinator that closes every connection from spinning us. */
-#define REDIAL_GAP_MS 100
-#define ROUTES (MAX_SUCCESSORS + 1)
+#define REDIAL_INTERVAL_MS 100
+#define CANDIDATES (MAX_FAILOVER_CANDIDATES + 1)
 
 /* A route that is being tried. */
-struct errand {
-    struct uplink *uplink;
+struct dial {
+    struct member_io *io;
     struct dialer *dialer;
 };
 
-struct uplink {
+struct member_io {
     struct event_base *base;
-    const struct setup *setup;
-    struct porch *porch;
+    const struct node_context *node;
+    struct shared_port *shared_port;
     struct member *member;
-    struct stopwatch watch;
-    struct uplink_listener listener;
+    struct suspend_clock clock;
+    struct member_io_listener listener;
 
-    struct event *steer;   /* runs steer_cb */
-    struct finder *finder; /* until it is placed */
-    struct errand errands[ROUTES];
-    struct endpoint elsewhere; /* where it was sent, if that has a host */
-    struct herald *herald;
+    struct event *reconcile_timer; /* runs reconcile_dials_cb */
+    struct locator *locator;       /* until it is placed */
+    struct dial dials[CANDIDATES];
+    struct endpoint redirected_to; /* where it was sent, if that has a host */
+    struct redirector *redirector;
 
     struct channel *channel;
-    struct headroom *headroom;
+    struct fd_reserve *fd_reserve;
     int64_t connected_ms;
     union address peer; /* none if it is our own coordinator */
     union address own_address;
-    union address home; /* likewise */
-    bool home_is_own;
-    bool stands_for_office; /* its porch serves a run that is not yet home */
+    union address current_coordinator; /* likewise */
+    bool current_is_own;
+    bool is_candidate; /* its porch serves a run that is not yet home */
     bool daemon;
-    enum rule rule;
+    enum auth_method method;
     char step_secret[STEP_SECRET_SIZE]; /* from the coordinator, or "" */
     bool hung_up;
 };
 
-static int64_t now(struct uplink *uplink)
+static int64_t now(struct member_io *io)
 {
-    int64_t now_ms = stopwatch_read(&uplink->watch);
+    int64_t now_ms = suspend_clock_read(&io->clock);
 
-    if (uplink->member)
-        member_stood_still(uplink->member, stopwatch_take_lost(&uplink->watch));
+    if (io->member)
+        member_was_suspended(io->member,
+                             suspend_clock_take_suspended(&io->clock));
     return now_ms;
 }
 
 /* Follows every call into the member. */
-static void settle(struct uplink *uplink)
+static void rearm_timers(struct member_io *io)
 {
-    stopwatch_wake_at(&uplink->watch, member_due(uplink->member));
-    if (!uplink->hung_up && !evtimer_pending(uplink->steer, NULL))
-        timer_start_at(uplink->steer, uplink->connected_ms + REDIAL_GAP_MS);
+    suspend_clock_wake_at(&io->clock, member_deadline(io->member));
+    if (!io->hung_up && !evtimer_pending(io->reconcile_timer, NULL))
+        timer_start_at(io->reconcile_timer,
+                       io->connected_ms + REDIAL_INTERVAL_MS);
 }
 
 static void drop_channel(void *arg)
 {
-    struct uplink *uplink = arg;
+    struct member_io *io = arg;
 
-    channel_destroy(uplink->channel);
-    uplink->channel = NULL;
-    headroom_forget(uplink->headroom);
-    uplink->listener.heard(NULL, uplink->listener.arg);
+    channel_destroy(io->channel);
+    io->channel = NULL;
+    fd_reserve_forget(io->fd_reserve);
+    io->listener.heard(NULL, io->listener.arg);
 }
 
-static void call_off(struct errand *errand)
+static void cancel_dial(struct dial *dial)
 {
-    dialer_destroy(errand->dialer);
-    errand->dialer = NULL;
+    dialer_destroy(dial->dialer);
+    dial->dialer = NULL;
 }
 
-static void stop_looking(struct uplink *uplink)
+static void stop_looking(struct member_io *io)
 {
-    finder_destroy(uplink->finder);
-    uplink->finder = NULL;
-    for (int i = 0; i < ROUTES; i++)
-        call_off(&uplink->errands[i]);
+    locator_destroy(io->locator);
+    io->locator = NULL;
+    for (int i = 0; i < CANDIDATES; i++)
+        cancel_dial(&io->dials[i]);
 }
 
 static void transmit(const struct message *message, void *arg)
 {
-    struct uplink *uplink = arg;
+    struct member_io *io = arg;
 
-    if (uplink->channel)
-        channel_send(uplink->channel, message);
+    if (io->channel)
+        channel_send(io->channel, message);
 }
 
 static void send_effect(const struct message *message, void *arg)
 {
-    struct uplink *uplink = arg;
+    struct member_io *io = arg;
 
-    if (message->type == MESSAGE_REPORT)
-        headroom_send_report(uplink->headroom, message);
+    if (message->type == MESSAGE_MEMBER_STATE)
+        fd_reserve_send_state(io->fd_reserve, message);
     else
-        transmit(message, uplink);
+        transmit(message, io);
 }
 
-static void adopt_effect(void *arg)
+static void make_current_effect(void *arg)
 {
-    struct uplink *uplink = arg;
+    struct member_io *io = arg;
 
-    stop_looking(uplink);
-    uplink->home = uplink->peer;
-    uplink->home_is_own = uplink->stands_for_office;
-    uplink->stands_for_office = false;
-    if (uplink->home_is_own && uplink->setup->plan->meeting != MEET_SLURM &&
-        !uplink->herald)
-        uplink->herald = herald_create(uplink->base, uplink->setup,
-                                       porch_port(uplink->porch));
+    stop_looking(io);
+    io->current_coordinator = io->peer;
+    io->current_is_own = io->is_candidate;
+    io->is_candidate = false;
+    if (io->current_is_own && io->node->plan->rdzv_mode != RDZV_MODE_SLURM &&
+        !io->redirector)
+        io->redirector = redirector_create(io->base, io->node,
+                                           shared_port_number(io->shared_port));
 }
 
 static void closed_cb(void *arg)
 {
-    struct uplink *uplink = arg;
+    struct member_io *io = arg;
 
     log_debug("the connection to the coordinator has closed");
-    drop_channel(uplink);
-    member_disconnected(uplink->member, now(uplink));
-    settle(uplink);
+    drop_channel(io);
+    member_disconnected(io->member, now(io));
+    rearm_timers(io);
 }
 
-static void follow(struct uplink *uplink, const struct redirect *redirect)
+static void follow_redirect(struct member_io *io,
+                            const struct redirect *redirect)
 {
-    if (member_is_placed(uplink->member) || !redirect->address)
+    if (member_is_placed(io->member) || !redirect->address)
         return;
     log_info("the run's coordinator has moved to %s", redirect->address);
-    snprintf(uplink->elsewhere.host, sizeof(uplink->elsewhere.host), "%s",
+    snprintf(io->redirected_to.host, sizeof(io->redirected_to.host), "%s",
              redirect->address);
-    uplink->elsewhere.port = redirect->port;
-    closed_cb(uplink);
+    io->redirected_to.port = redirect->port;
+    closed_cb(io);
 }
 
 static void received_cb(const struct message *message, void *arg)
 {
-    struct uplink *uplink = arg;
+    struct member_io *io = arg;
 
-    uplink->listener.heard(message, uplink->listener.arg);
+    io->listener.heard(message, io->listener.arg);
     if (message->type == MESSAGE_REDIRECT) {
-        follow(uplink, &message->redirect);
+        follow_redirect(io, &message->redirect);
     } else if (message->type == MESSAGE_STEP_SECRET) {
-        snprintf(uplink->step_secret, sizeof(uplink->step_secret), "%s",
+        snprintf(io->step_secret, sizeof(io->step_secret), "%s",
                  message->remark.text);
     } else {
-        if (message->type == MESSAGE_ORDER && message->order.control_port &&
-            !uplink->setup->serves_store && !uplink->daemon)
-            address_set_port(&uplink->home, message->order.control_port);
-        member_receive(uplink->member, message, now(uplink));
-        settle(uplink);
+        if (message->type == MESSAGE_RUN_STATE &&
+            message->run_state.control_port && !io->node->serves_store &&
+            !io->daemon)
+            address_set_port(&io->current_coordinator,
+                             message->run_state.control_port);
+        member_receive(io->member, message, now(io));
+        rearm_timers(io);
     }
 }
 
 static void failed_cb(enum cause_kind kind, const char *message, void *arg)
 {
-    struct uplink *uplink = arg;
+    struct member_io *io = arg;
 
-    stop_looking(uplink);
-    member_give_up(uplink->member, kind, message, now(uplink));
-    settle(uplink);
+    stop_looking(io);
+    member_give_up(io->member, kind, message, now(io));
+    rearm_timers(io);
 }
 
-static void attach(struct uplink *uplink, struct channel *channel,
-                   struct contact contact)
+static void attach(struct member_io *io, struct channel *channel,
+                   struct coordinator_contact contact)
 {
-    drop_channel(uplink);
-    uplink->channel = channel;
-    uplink->connected_ms = clock_now_ms();
+    drop_channel(io);
+    io->channel = channel;
+    io->connected_ms = clock_now_ms();
     channel_admit(channel,
-                  (struct channel_handlers){received_cb, closed_cb, uplink});
+                  (struct channel_handlers){received_cb, closed_cb, io});
     log_debug("reached the coordinator on %s", contact.node);
-    contact.door_port = porch_port(uplink->porch);
-    member_connected(uplink->member, &contact, now(uplink));
-    settle(uplink);
+    contact.listen_port = shared_port_number(io->shared_port);
+    member_connected(io->member, &contact, now(io));
+    rearm_timers(io);
 }
 
 /* A member that is placed has timeouts of its own. */
-static void take_shortage(struct uplink *uplink, const char *deed, int reason)
+static void handle_shortage(struct member_io *io, const char *action,
+                            int reason)
 {
     struct error error;
 
-    if (member_is_placed(uplink->member) ||
-        (descriptors_ran_out(reason) &&
-         now(uplink) < member_join_due(uplink->member))) {
-        uplink->connected_ms = clock_now_ms();
-        settle(uplink);
+    if (member_is_placed(io->member) ||
+        (fd_ran_out(reason) && now(io) < member_join_deadline(io->member))) {
+        io->connected_ms = clock_now_ms();
+        rearm_timers(io);
         return;
     }
-    error_set(&error, "%s cannot %s: %s", uplink->setup->node, deed,
+    error_set(&error, "%s cannot %s: %s", io->node->name, action,
               strerror(reason));
-    failed_cb(CAUSE_REFUSED, error.text, uplink);
+    failed_cb(CAUSE_REFUSED, error.text, io);
 }
 
-static void connect_to_own(struct uplink *uplink, int route)
+static void connect_to_own(struct member_io *io, int candidate)
 {
     int ends[2];
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0,
                    ends) < 0) {
-        take_shortage(uplink, "connect to its own coordinator", errno);
+        handle_shortage(io, "connect to its own coordinator", errno);
         return;
     }
-    if (route != ROUTE_HOME && !uplink->stands_for_office) {
-        porch_take_office(uplink->porch, uplink->rule,
-                          *uplink->step_secret ? uplink->step_secret : NULL);
-        uplink->stands_for_office = true;
+    if (candidate != CURRENT_COORDINATOR && !io->is_candidate) {
+        shared_port_become_coordinator(io->shared_port, io->method,
+                                       *io->step_secret ? io->step_secret
+                                                        : NULL);
+        io->is_candidate = true;
     }
-    server_adopt_own(porch_server(uplink->porch), ends[1]);
-    uplink->peer = uplink->own_address = (union address){0};
-    attach(uplink,
-           channel_create(uplink->base, ends[0], (struct channel_handlers){0}),
-           (struct contact){
-               .node = uplink->setup->node, .hosts = true, .route = route});
+    server_adopt_own(shared_port_server(io->shared_port), ends[1]);
+    io->peer = io->own_address = (union address){0};
+    attach(io, channel_create(io->base, ends[0], (struct channel_handlers){0}),
+           (struct coordinator_contact){.node = io->node->name,
+                                        .runs_coordinator = true,
+                                        .candidate = candidate});
 }
 
-static void connect_to_other(struct uplink *uplink,
-                             const struct dial_success *success, int route)
+static void connect_to_other(struct member_io *io,
+                             const struct dial_success *success, int candidate)
 {
-    const struct plan *plan = uplink->setup->plan;
+    const struct plan *plan = io->node->plan;
     bool daemon = success->welcome->daemon;
     /* Its own port, reached through an address that is forwarded to it. */
-    bool hosts = porch_server(uplink->porch) && !daemon &&
-                 route == ROUTE_HOME && plan->hosting == HOST_IF_FREE &&
-                 !*uplink->elsewhere.host && !uplink->stands_for_office &&
-                 address_port(&success->address) == plan->ports[0];
+    bool runs_coordinator = shared_port_server(io->shared_port) && !daemon &&
+                            candidate == CURRENT_COORDINATOR &&
+                            plan->hosting == HOST_IF_FREE &&
+                            !*io->redirected_to.host && !io->is_candidate &&
+                            address_port(&success->address) == plan->ports[0];
 
-    if (uplink->stands_for_office)
-        porch_leave_office(uplink->porch);
-    uplink->stands_for_office = false;
-    uplink->peer = success->address;
-    uplink->own_address = address_of_socket(channel_fd(success->channel));
+    if (io->is_candidate)
+        shared_port_stop_coordinator(io->shared_port);
+    io->is_candidate = false;
+    io->peer = success->address;
+    io->own_address = address_of_socket(channel_fd(success->channel));
     /* A call that stays on this host does not show the way to the others. */
-    if (address_same_host(&uplink->own_address, &uplink->peer))
-        uplink->own_address = (union address){0};
-    attach(uplink, success->channel,
-           (struct contact){.node = success->welcome->node,
-                            .dialled = address_label(&success->address).text,
-                            .dialled_port = address_port(&success->address),
-                            .hosts = hosts,
-                            .daemon = daemon,
-                            .route = route});
+    if (address_same_host(&io->own_address, &io->peer))
+        io->own_address = (union address){0};
+    attach(io, success->channel,
+           (struct coordinator_contact){
+               .node = success->welcome->node,
+               .dialed_address = address_label(&success->address).text,
+               .dialed_port = address_port(&success->address),
+               .runs_coordinator = runs_coordinator,
+               .daemon = daemon,
+               .candidate = candidate});
 }
 
 static void found_cb(const struct dial_success *success, void *arg)
 {
-    struct uplink *uplink = arg;
+    struct member_io *io = arg;
 
-    if (!porch_port(uplink->porch) && porch_open(uplink->porch, 0) < 0) {
+    if (!shared_port_number(io->shared_port) &&
+        shared_port_open(io->shared_port, 0) < 0) {
         int reason = errno;
 
         channel_destroy(success->channel);
-        stop_looking(uplink);
-        take_shortage(uplink, "listen on any port", reason);
+        stop_looking(io);
+        handle_shortage(io, "listen on any port", reason);
         return;
     }
-    stop_looking(uplink);
-    uplink->home_is_own = !success;
-    uplink->daemon = success && success->welcome->daemon;
-    uplink->rule =
-        success ? success->welcome->rule : uplink->setup->auth.gate.rule;
+    stop_looking(io);
+    io->current_is_own = !success;
+    io->daemon = success && success->welcome->daemon;
+    io->method =
+        success ? success->welcome->method : io->node->auth.policy.method;
     if (success) {
-        uplink->home = success->address;
-        connect_to_other(uplink, success, ROUTE_HOME);
+        io->current_coordinator = success->address;
+        connect_to_other(io, success, CURRENT_COORDINATOR);
     } else {
-        connect_to_own(uplink, ROUTE_HOME);
+        connect_to_own(io, CURRENT_COORDINATOR);
     }
 }
 
-static void errand_done_cb(const struct dial_success *success, void *arg)
+static void dial_connected_cb(const struct dial_success *success, void *arg)
 {
-    struct errand *errand = arg;
-    struct uplink *uplink = errand->uplink;
-    int route = (int)(errand - uplink->errands);
+    struct dial *dial = arg;
+    struct member_io *io = dial->io;
+    int candidate = (int)(dial - io->dials);
 
-    call_off(errand);
-    if (member_wants_route(uplink->member, route))
-        connect_to_other(uplink, success, route);
+    cancel_dial(dial);
+    if (member_wants_candidate(io->member, candidate))
+        connect_to_other(io, success, candidate);
     else
         channel_destroy(success->channel);
 }
 
 /* A daemon may come back. A launcher whose port is closed or taken will not. */
-static void errand_failed_cb(enum dial_failure failure, const char *reason,
-                             void *arg)
+static void dial_failed_cb(enum dial_failure failure, const char *reason,
+                           void *arg)
 {
-    struct errand *errand = arg;
-    struct uplink *uplink = errand->uplink;
+    struct dial *dial = arg;
+    struct member_io *io = dial->io;
 
-    if (uplink->daemon || errand != &uplink->errands[ROUTE_HOME])
+    if (io->daemon || dial != &io->dials[CURRENT_COORDINATOR])
         return;
     /* MUNGE also refuses while a munged restarts, or while a clock is wrong. */
-    if (uplink->rule == RULE_MUNGE && failure != DIAL_CLOSED_PORT)
+    if (io->method == AUTH_MUNGE && failure != DIAL_CLOSED_PORT)
         return;
-    call_off(errand);
-    member_coordinator_exited(uplink->member, now(uplink));
-    settle(uplink);
+    cancel_dial(dial);
+    member_coordinator_exited(io->member, now(io));
+    rearm_timers(io);
 }
 
 /* The terms on which a member that has been in the run calls a coordinator. */
-static struct applicant returning_applicant(const struct uplink *uplink)
+static struct auth_client returning_client(const struct member_io *io)
 {
-    struct applicant applicant = uplink->setup->auth.applicant;
+    struct auth_client client = io->node->auth.client;
 
     /* The members of a rendezvousd or a Slurm job need not share a key. */
-    applicant.uses_munge = true;
-    if (uplink->rule != RULE_STEP) {
-        applicant.step = NULL;
-    } else if (*uplink->step_secret) {
-        applicant.step_secret = uplink->step_secret;
-        applicant.needs_step_secret = true;
+    client.uses_munge = true;
+    if (io->method != AUTH_STEP) {
+        client.step = NULL;
+    } else if (*io->step_secret) {
+        client.step_secret = io->step_secret;
+        client.needs_step_secret = true;
     }
-    return applicant;
+    return client;
 }
 
-static void try_route(struct uplink *uplink, int index)
+static void dial_candidate(struct member_io *io, int index)
 {
-    struct errand *errand = &uplink->errands[index];
-    struct address_label home = address_label(&uplink->home);
-    struct route route =
-        index == ROUTE_HOME
-            ? (struct route){home.text, address_port(&uplink->home),
-                             uplink->home_is_own}
-            : member_route(uplink->member, index);
+    struct dial *dial = &io->dials[index];
+    struct address_label current_coordinator =
+        address_label(&io->current_coordinator);
+    struct candidate candidate =
+        index == CURRENT_COORDINATOR
+            ? (struct candidate){current_coordinator.text,
+                                 address_port(&io->current_coordinator),
+                                 io->current_is_own}
+            : member_candidate(io->member, index);
 
-    if (route.own) {
-        connect_to_own(uplink, index);
+    if (candidate.own) {
+        connect_to_own(io, index);
         return;
     }
 
-    struct applicant applicant = returning_applicant(uplink);
-    errand->uplink = uplink;
-    errand->dialer = dialer_create(
-        uplink->base, &applicant, &route.port, 1,
-        (struct dialer_handlers){errand_done_cb, errand_failed_cb, errand});
-    dialer_hurry(errand->dialer);
-    dialer_add_host(errand->dialer, route.address);
-    if (uplink->daemon && index == ROUTE_HOME)
-        dialer_add_host(errand->dialer, uplink->setup->plan->hosts.items[0]);
+    struct auth_client client = returning_client(io);
+    dial->io = io;
+    dial->dialer = dialer_create(
+        io->base, &client, &candidate.port, 1,
+        (struct dialer_handlers){dial_connected_cb, dial_failed_cb, dial});
+    dialer_hurry(dial->dialer);
+    dialer_add_host(dial->dialer, candidate.address);
+    if (io->daemon && index == CURRENT_COORDINATOR)
+        dialer_add_host(dial->dialer, io->node->plan->hosts.items[0]);
 }
 
-static void look_for_run(struct uplink *uplink)
+static void look_for_run(struct member_io *io)
 {
-    if (uplink->channel || uplink->finder)
+    if (io->channel || io->locator)
         return;
-    if (uplink->home_is_own && !*uplink->elsewhere.host)
-        connect_to_own(uplink, ROUTE_HOME);
+    if (io->current_is_own && !*io->redirected_to.host)
+        connect_to_own(io, CURRENT_COORDINATOR);
     else
-        uplink->finder =
-            finder_start(uplink->base, uplink->setup, uplink->porch,
-                         *uplink->elsewhere.host ? &uplink->elsewhere : NULL,
-                         member_join_due(uplink->member) - now(uplink),
-                         (struct finder_handlers){found_cb, failed_cb, uplink});
+        io->locator =
+            locator_start(io->base, io->node, io->shared_port,
+                          *io->redirected_to.host ? &io->redirected_to : NULL,
+                          member_join_deadline(io->member) - now(io),
+                          (struct locator_handlers){found_cb, failed_cb, io});
 }
 
 /* Brings what is being tried in line with what the member wants. */
-static void steer_cb(evutil_socket_t fd, short events, void *arg)
+static void reconcile_dials_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct uplink *uplink = arg;
+    struct member_io *io = arg;
 
-    if (!member_is_placed(uplink->member)) {
-        look_for_run(uplink);
+    if (!member_is_placed(io->member)) {
+        look_for_run(io);
         return;
     }
-    for (int i = 0; i < ROUTES; i++) {
-        if (!member_wants_route(uplink->member, i))
-            call_off(&uplink->errands[i]);
-        else if (!uplink->errands[i].dialer)
-            try_route(uplink, i);
+    for (int i = 0; i < CANDIDATES; i++) {
+        if (!member_wants_candidate(io->member, i))
+            cancel_dial(&io->dials[i]);
+        else if (!io->dials[i].dialer)
+            dial_candidate(io, i);
     }
 }
 
-static void due_cb(evutil_socket_t fd, short events, void *arg)
+static void deadline_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct uplink *uplink = arg;
+    struct member_io *io = arg;
 
-    member_tick(uplink->member, now(uplink));
-    settle(uplink);
+    member_tick(io->member, now(io));
+    rearm_timers(io);
 }
 
-struct uplink *uplink_create(struct event_base *base, const struct setup *setup,
-                             struct porch *porch, struct member_effects effects,
-                             struct uplink_listener listener)
+struct member_io *member_io_create(struct event_base *base,
+                                   const struct node_context *node,
+                                   struct shared_port *shared_port,
+                                   struct member_effects effects,
+                                   struct member_io_listener listener)
 {
-    struct uplink *uplink = xcalloc(1, sizeof(*uplink));
+    struct member_io *io = xcalloc(1, sizeof(*io));
     struct strv texts = {0};
-    struct join join = introduction_build(setup, &texts);
+    struct join join = join_request_build(node, &texts);
 
-    uplink->base = base;
-    uplink->setup = setup;
-    uplink->porch = porch;
-    uplink->listener = listener;
-    uplink->steer = xcheck(evtimer_new(base, steer_cb, uplink));
-    uplink->headroom = headroom_create(base, setup, transmit, uplink);
-    stopwatch_init(&uplink->watch, base, due_cb, uplink);
-    uplink->member = member_create(
-        &join,
-        (struct member_link){send_effect, drop_channel, adopt_effect, uplink},
-        effects, now(uplink));
+    io->base = base;
+    io->node = node;
+    io->shared_port = shared_port;
+    io->listener = listener;
+    io->reconcile_timer = xcheck(evtimer_new(base, reconcile_dials_cb, io));
+    io->fd_reserve = fd_reserve_create(base, node, transmit, io);
+    suspend_clock_init(&io->clock, base, deadline_cb, io);
+    io->member =
+        member_create(&join,
+                      (struct member_transport){send_effect, drop_channel,
+                                                make_current_effect, io},
+                      effects, now(io));
     strv_clear(&texts);
-    settle(uplink);
-    return uplink;
+    rearm_timers(io);
+    return io;
 }
 
-void uplink_hang_up(struct uplink *uplink)
+void member_io_hang_up(struct member_io *io)
 {
-    uplink->hung_up = true;
-    event_del(uplink->steer);
-    stop_looking(uplink);
-    drop_channel(uplink);
-    herald_destroy(uplink->herald);
-    uplink->herald = NULL;
+    io->hung_up = true;
+    event_del(io->reconcile_timer);
+    stop_looking(io);
+    drop_channel(io);
+    redirector_destroy(io->redirector);
+    io->redirector = NULL;
 }
 
-void uplink_destroy(struct uplink *uplink)
+void member_io_destroy(struct member_io *io)
 {
-    uplink_hang_up(uplink);
-    member_destroy(uplink->member);
-    headroom_destroy(uplink->headroom);
-    stopwatch_clear(&uplink->watch);
-    event_free(uplink->steer);
-    free(uplink);
+    member_io_hang_up(io);
+    member_destroy(io->member);
+    fd_reserve_destroy(io->fd_reserve);
+    suspend_clock_clear(&io->clock);
+    event_free(io->reconcile_timer);
+    free(io);
 }
 
-void uplink_signalled(struct uplink *uplink, int signal)
+void member_io_signalled(struct member_io *io, int signal)
 {
-    member_signalled(uplink->member, signal, now(uplink));
-    settle(uplink);
+    member_signalled(io->member, signal, now(io));
+    rearm_timers(io);
 }
 
-void uplink_checkpoint_due(struct uplink *uplink)
+void member_io_checkpoint_due(struct member_io *io)
 {
-    member_checkpoint_due(uplink->member, now(uplink));
-    settle(uplink);
+    member_checkpoint_due(io->member, now(io));
+    rearm_timers(io);
 }
 
-void uplink_worker_failed(struct uplink *uplink, const struct cause *failure)
+void member_io_worker_failed(struct member_io *io, const struct cause *failure)
 {
-    member_worker_failed(uplink->member, failure, now(uplink));
-    settle(uplink);
+    member_worker_failed(io->member, failure, now(io));
+    rearm_timers(io);
 }
 
-void uplink_workers_exited(struct uplink *uplink)
+void member_io_workers_exited(struct member_io *io)
 {
-    member_workers_exited(uplink->member, now(uplink));
-    settle(uplink);
+    member_workers_exited(io->member, now(io));
+    rearm_timers(io);
 }
 
-void uplink_workers_stopped(struct uplink *uplink, int count, bool clean)
+void member_io_workers_stopped(struct member_io *io, int count, bool clean)
 {
-    member_workers_stopped(uplink->member, count, clean, now(uplink));
-    settle(uplink);
+    member_workers_stopped(io->member, count, clean, now(io));
+    rearm_timers(io);
 }
 
-bool uplink_give_up_joining(struct uplink *uplink, const char *reason)
+bool member_io_give_up_joining(struct member_io *io, const char *reason)
 {
-    if (member_is_placed(uplink->member))
+    if (member_is_placed(io->member))
         return false;
-    failed_cb(CAUSE_REFUSED, reason, uplink);
+    failed_cb(CAUSE_REFUSED, reason, io);
     return true;
 }
 
-bool uplink_send(struct uplink *uplink, const struct message *message)
+bool member_io_send(struct member_io *io, const struct message *message)
 {
-    transmit(message, uplink);
-    return uplink->channel != NULL;
+    transmit(message, io);
+    return io->channel != NULL;
 }
 
-enum rule uplink_rule(const struct uplink *uplink)
+enum auth_method member_io_auth_method(const struct member_io *io)
 {
-    return uplink->rule;
+    return io->method;
 }
 
-union address uplink_own_address(const struct uplink *uplink)
+union address member_io_own_address(const struct member_io *io)
 {
-    return uplink->own_address;
+    return io->own_address;
 }

@@ -4,41 +4,43 @@
 
 #include "launcher/rendezvous/shared_port.h"
 
-struct uplink;
+struct member_io;
 
 /* Hears each message before the member does, and NULL when a connection ends.
  */
-struct uplink_listener {
+struct member_io_listener {
     void (*heard)(const struct message *message, void *arg);
     void *arg;
 };
 
-struct uplink *uplink_create(struct event_base *base, const struct setup *setup,
-                             struct porch *porch, struct member_effects effects,
-                             struct uplink_listener listener);
-void uplink_destroy(struct uplink *uplink);
+struct member_io *member_io_create(struct event_base *base,
+                                   const struct node_context *node,
+                                   struct shared_port *shared_port,
+                                   struct member_effects effects,
+                                   struct member_io_listener listener);
+void member_io_destroy(struct member_io *io);
 
 /* After the verdict. Safe from within the member's effects. */
-void uplink_hang_up(struct uplink *uplink);
+void member_io_hang_up(struct member_io *io);
 
 /* As the member's functions of the same names. */
-void uplink_signalled(struct uplink *uplink, int signal);
-void uplink_checkpoint_due(struct uplink *uplink);
-void uplink_worker_failed(struct uplink *uplink, const struct cause *failure);
-void uplink_workers_exited(struct uplink *uplink);
-void uplink_workers_stopped(struct uplink *uplink, int count, bool clean);
+void member_io_signalled(struct member_io *io, int signal);
+void member_io_checkpoint_due(struct member_io *io);
+void member_io_worker_failed(struct member_io *io, const struct cause *failure);
+void member_io_workers_exited(struct member_io *io);
+void member_io_workers_stopped(struct member_io *io, int count, bool clean);
 
 /*
  * Ends this launcher's part, unless it has its ranks. Returns whether it did.
  */
-bool uplink_give_up_joining(struct uplink *uplink, const char *reason);
+bool member_io_give_up_joining(struct member_io *io, const char *reason);
 
 /* Fails while there is no connection. */
-bool uplink_send(struct uplink *uplink, const struct message *message);
+bool member_io_send(struct member_io *io, const struct message *message);
 
-enum rule uplink_rule(const struct uplink *uplink);
+enum auth_method member_io_auth_method(const struct member_io *io);
 
 /* Our end of the connection. None if the connection stays on this host. */
-union address uplink_own_address(const struct uplink *uplink);
+union address member_io_own_address(const struct member_io *io);
 
 #endif

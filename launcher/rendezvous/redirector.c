@@ -9,9 +9,9 @@
 
 #define REPEAT_MS 1000
 
-struct herald {
+struct redirector {
     struct event_base *base;
-    const struct setup *setup;
+    const struct node_context *node;
     int port;
     struct event *timer;
     struct dialer *dialer;
@@ -19,15 +19,15 @@ struct herald {
 
 static void connected_cb(const struct dial_success *success, void *arg)
 {
-    struct herald *herald = arg;
+    struct redirector *redirector = arg;
 
     channel_send(success->channel,
                  &(struct message){.type = MESSAGE_REDIRECT,
-                                   .redirect.port = herald->port});
+                                   .redirect.port = redirector->port});
     channel_destroy(success->channel);
-    dialer_destroy(herald->dialer);
-    herald->dialer = NULL;
-    timer_start(herald->timer, REPEAT_MS);
+    dialer_destroy(redirector->dialer);
+    redirector->dialer = NULL;
+    timer_start(redirector->timer, REPEAT_MS);
 }
 
 static void failed_cb(enum dial_failure failure, const char *reason, void *arg)
@@ -36,32 +36,32 @@ static void failed_cb(enum dial_failure failure, const char *reason, void *arg)
 
 static void call_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct herald *herald = arg;
-    const struct plan *plan = herald->setup->plan;
+    struct redirector *redirector = arg;
+    const struct plan *plan = redirector->node->plan;
 
-    herald->dialer = dialer_create(
-        herald->base, &herald->setup->auth.applicant, plan->ports, 1,
-        (struct dialer_handlers){connected_cb, failed_cb, herald});
-    dialer_hurry(herald->dialer);
-    dialer_add_host(herald->dialer, plan->hosts.items[0]);
+    redirector->dialer = dialer_create(
+        redirector->base, &redirector->node->auth.client, plan->ports, 1,
+        (struct dialer_handlers){connected_cb, failed_cb, redirector});
+    dialer_hurry(redirector->dialer);
+    dialer_add_host(redirector->dialer, plan->hosts.items[0]);
 }
 
-struct herald *herald_create(struct event_base *base, const struct setup *setup,
-                             int port)
+struct redirector *redirector_create(struct event_base *base,
+                                     const struct node_context *node, int port)
 {
-    struct herald *herald = xcalloc(1, sizeof(*herald));
+    struct redirector *redirector = xcalloc(1, sizeof(*redirector));
 
-    *herald = (struct herald){.base = base, .setup = setup, .port = port};
-    herald->timer = xcheck(evtimer_new(base, call_cb, herald));
-    timer_start(herald->timer, 0);
-    return herald;
+    *redirector = (struct redirector){.base = base, .node = node, .port = port};
+    redirector->timer = xcheck(evtimer_new(base, call_cb, redirector));
+    timer_start(redirector->timer, 0);
+    return redirector;
 }
 
-void herald_destroy(struct herald *herald)
+void redirector_destroy(struct redirector *redirector)
 {
-    if (!herald)
+    if (!redirector)
         return;
-    dialer_destroy(herald->dialer);
-    event_free(herald->timer);
-    free(herald);
+    dialer_destroy(redirector->dialer);
+    event_free(redirector->timer);
+    free(redirector);
 }

@@ -8,11 +8,11 @@
 #include "launcher/common/node_context.h"
 
 struct event_base;
-struct herald;
+struct redirector;
 
 /* port is where the run is now, on this host. */
-struct herald *herald_create(struct event_base *base, const struct setup *setup,
-                             int port);
-void herald_destroy(struct herald *herald); /* accepts NULL */
+struct redirector *redirector_create(struct event_base *base,
+                                     const struct node_context *node, int port);
+void redirector_destroy(struct redirector *redirector); /* accepts NULL */
 
 #endif

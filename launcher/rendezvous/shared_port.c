@@ -10,13 +10,13 @@
 #include "src/util/xalloc.h"
 #include "src/wire/channel.h"
 
-_Static_assert(DOOR_GREETING_BYTES == STORE_GREETING_BYTES,
+_Static_assert(LISTENER_GREETING_BYTES == STORE_GREETING_BYTES,
                "the store takes over the greeting that the door has read");
 
-struct porch {
+struct shared_port {
     struct event_base *base;
-    const struct setup *setup;
-    struct door *door;
+    const struct node_context *node;
+    struct listener *listener;
     struct server *server;
     struct step_addresses *step_addresses; /* or NULL */
     struct store *store;
@@ -28,7 +28,8 @@ struct porch {
 
 static bool is_trusted_cb(int fd, void *arg)
 {
-    return store_access_is_possible(((struct porch *)arg)->store_access, fd);
+    return store_access_is_possible(((struct shared_port *)arg)->store_access,
+                                    fd);
 }
 
 /* Whether the run has one node, and the user has named no outward address. */
@@ -43,9 +44,9 @@ static bool is_private_to_host(const struct plan *plan)
 }
 
 /* Other hosts have no business with a private run, so they get no handshake. */
-static bool may_call_coordinator(const struct porch *porch, int fd)
+static bool may_call_coordinator(const struct shared_port *shared_port, int fd)
 {
-    if (!is_private_to_host(porch->setup->plan))
+    if (!is_private_to_host(shared_port->node->plan))
         return true;
 
     union address peer = address_of_peer(fd);
@@ -54,125 +55,130 @@ static bool may_call_coordinator(const struct porch *porch, int fd)
 
 static void greeted_cb(int fd, const unsigned char *greeting, void *arg)
 {
-    struct porch *porch = arg;
+    struct shared_port *shared_port = arg;
 
-    if (porch->server && channel_is_greeting(greeting) &&
-        may_call_coordinator(porch, fd))
-        server_adopt(porch->server, fd);
+    if (shared_port->server && channel_is_greeting(greeting) &&
+        may_call_coordinator(shared_port, fd))
+        server_adopt(shared_port->server, fd);
     else if (store_recognises(greeting))
-        store_access_check(porch->store_access, fd, greeting);
+        store_access_check(shared_port->store_access, fd, greeting);
     else
         close(fd);
 }
 
-int porch_open(struct porch *porch, int port)
+int shared_port_open(struct shared_port *shared_port, int port)
 {
     /* On one node too: scripts replace MASTER_ADDR with the node's own name. */
-    struct door *door =
-        door_open(porch->base, DOOR_EVERYWHERE, port,
-                  &(struct door_handlers){greeted_cb, is_trusted_cb, porch});
+    struct listener *listener = listener_open(
+        shared_port->base, LISTEN_ON_ALL, port,
+        &(struct listener_handlers){greeted_cb, is_trusted_cb, shared_port});
 
-    if (!door)
+    if (!listener)
         return -1;
-    door_close(porch->door);
-    porch->door = door;
+    listener_close(shared_port->listener);
+    shared_port->listener = listener;
     return 0;
 }
 
-static void start_first_coordinator(struct porch *porch)
+static void start_first_coordinator(struct shared_port *shared_port)
 {
-    struct gate gate = porch->setup->auth.gate;
+    struct auth_policy policy = shared_port->node->auth.policy;
 
-    if (gate.rule == RULE_STEP) {
-        step_addresses_destroy(porch->step_addresses);
-        gate.step.origin_of = step_addresses_origin_of;
-        gate.step.arg = porch->step_addresses =
-            step_addresses_create(porch->base, porch->setup->plan);
+    if (policy.method == AUTH_STEP) {
+        step_addresses_destroy(shared_port->step_addresses);
+        policy.step.origin_of = step_addresses_origin_of;
+        policy.step.arg = shared_port->step_addresses =
+            step_addresses_create(shared_port->base, shared_port->node->plan);
     }
-    porch->server = server_create(porch->base, &gate, NULL);
+    shared_port->server = server_create(shared_port->base, &policy, NULL);
 }
 
-int porch_host(struct porch *porch, int port)
+int shared_port_host_coordinator(struct shared_port *shared_port, int port)
 {
-    if (porch_open(porch, port) < 0)
+    if (shared_port_open(shared_port, port) < 0)
         return -1;
-    if (!porch->server)
-        start_first_coordinator(porch);
-    server_on_task_failure(porch->server, porch->task_failed, porch->arg);
+    if (!shared_port->server)
+        start_first_coordinator(shared_port);
+    server_on_task_failure(shared_port->server, shared_port->task_failed,
+                           shared_port->arg);
     return 0;
 }
 
 /* A successor is no laxer than the coordinator that admitted it. */
-void porch_take_office(struct porch *porch, enum rule admitted_by,
-                       const char *step_secret)
+void shared_port_become_coordinator(struct shared_port *shared_port,
+                                    enum auth_method admitted_by,
+                                    const char *step_secret)
 {
-    struct gate gate = porch->setup->auth.gate;
+    struct auth_policy policy = shared_port->node->auth.policy;
 
-    if (admitted_by == RULE_STEP && step_secret) {
-        gate.rule = RULE_STEP;
-        gate.step = (struct step_gate){.secret = step_secret};
-    } else if (admitted_by == RULE_MUNGE &&
-               (gate.rule == RULE_NONE || gate.rule == RULE_STEP)) {
-        gate.rule = RULE_MUNGE;
-        gate.munge = true;
+    if (admitted_by == AUTH_STEP && step_secret) {
+        policy.method = AUTH_STEP;
+        policy.step = (struct step_policy){.secret = step_secret};
+    } else if (admitted_by == AUTH_MUNGE &&
+               (policy.method == AUTH_NONE || policy.method == AUTH_STEP)) {
+        policy.method = AUTH_MUNGE;
+        policy.munge = true;
     }
-    server_destroy(porch->server);
-    porch->server = server_create(porch->base, &gate, NULL);
+    server_destroy(shared_port->server);
+    shared_port->server = server_create(shared_port->base, &policy, NULL);
 }
 
-void porch_leave_office(struct porch *porch)
+void shared_port_stop_coordinator(struct shared_port *shared_port)
 {
-    server_destroy(porch->server);
-    porch->server = NULL;
+    server_destroy(shared_port->server);
+    shared_port->server = NULL;
 }
 
-int porch_port(const struct porch *porch)
+int shared_port_number(const struct shared_port *shared_port)
 {
-    return porch->door ? door_port(porch->door) : 0;
+    return shared_port->listener ? listen_port(shared_port->listener) : 0;
 }
 
-struct server *porch_server(const struct porch *porch)
+struct server *shared_port_server(const struct shared_port *shared_port)
 {
-    return porch->server;
+    return shared_port->server;
 }
 
-struct ports porch_prepare_store(struct porch *porch)
+struct ports shared_port_prepare_store(struct shared_port *shared_port)
 {
-    bool first = porch->store_port == 0;
+    bool first = shared_port->store_port == 0;
 
     if (first)
-        porch->store_port = porch_port(porch);
-    if (porch->setup->serves_store) {
+        shared_port->store_port = shared_port_number(shared_port);
+    if (shared_port->node->serves_store) {
         /* They were the last store's, and would pile up over the attempts. */
-        door_dismiss_trusted(porch->door);
-        store_destroy(porch->store);
-        porch->store = store_create(porch->base);
-        store_access_use(porch->store_access, porch->store);
-    } else if (first && porch_open(porch, 0) < 0) {
-        log_warning("cannot leave port %d to rank 0: %m", porch->store_port);
+        listener_close_trusted(shared_port->listener);
+        store_destroy(shared_port->store);
+        shared_port->store = store_create(shared_port->base);
+        store_access_use(shared_port->store_access, shared_port->store);
+    } else if (first && shared_port_open(shared_port, 0) < 0) {
+        log_warning("cannot leave port %d to rank 0: %m",
+                    shared_port->store_port);
     }
-    return (struct ports){porch->store_port, porch_port(porch)};
+    return (struct ports){shared_port->store_port,
+                          shared_port_number(shared_port)};
 }
 
-struct porch *porch_create(struct event_base *base, const struct setup *setup,
-                           struct store_access *store_access,
-                           task_failed_f task_failed, void *arg)
+struct shared_port *shared_port_create(struct event_base *base,
+                                       const struct node_context *node,
+                                       struct store_access *store_access,
+                                       task_failed_f task_failed, void *arg)
 {
-    struct porch *porch = xcalloc(1, sizeof(*porch));
+    struct shared_port *shared_port = xcalloc(1, sizeof(*shared_port));
 
-    porch->base = base;
-    porch->setup = setup;
-    porch->store_access = store_access;
-    porch->task_failed = task_failed;
-    porch->arg = arg;
-    return porch;
+    shared_port->base = base;
+    shared_port->node = node;
+    shared_port->store_access = store_access;
+    shared_port->task_failed = task_failed;
+    shared_port->arg = arg;
+    return shared_port;
 }
 
-void porch_destroy(struct porch *porch)
+void shared_port_destroy(struct shared_port *shared_port)
 {
-    door_close(porch->door);
-    server_destroy(porch->server);
-    step_addresses_destroy(porch->step_addresses);
-    store_destroy(porch->store);
-    free(porch);
+    listener_close(shared_port->listener);
+    server_destroy(shared_port->server);
+    step_addresses_destroy(shared_port->step_addresses);
+    store_destroy(shared_port->store);
+    free(shared_port);
 }

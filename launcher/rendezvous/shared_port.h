@@ -11,30 +11,33 @@
 #include "src/control/server.h"
 #include "src/member/member.h"
 
-struct porch;
+struct shared_port;
 
-struct porch *porch_create(struct event_base *base, const struct setup *setup,
-                           struct store_access *store_access,
-                           task_failed_f task_failed, void *arg);
-void porch_destroy(struct porch *porch);
+struct shared_port *shared_port_create(struct event_base *base,
+                                       const struct node_context *node,
+                                       struct store_access *store_access,
+                                       task_failed_f task_failed, void *arg);
+void shared_port_destroy(struct shared_port *shared_port);
 
 /* Moves to that port, or a free one for 0. Both fail with errno. */
-int porch_open(struct porch *porch, int port);
-int porch_host(struct porch *porch, int port);
+int shared_port_open(struct shared_port *shared_port, int port);
+int shared_port_host_coordinator(struct shared_port *shared_port, int port);
 
 /*
  * Serves as a new coordinator on the port that it has, and stops again.
  * step_secret may be NULL, and must otherwise outlive the porch's server.
  */
-void porch_take_office(struct porch *porch, enum rule admitted_by,
-                       const char *step_secret);
-void porch_leave_office(struct porch *porch);
+void shared_port_become_coordinator(struct shared_port *shared_port,
+                                    enum auth_method admitted_by,
+                                    const char *step_secret);
+void shared_port_stop_coordinator(struct shared_port *shared_port);
 
-int porch_port(const struct porch *porch); /* 0 until it is open */
-struct server *
-porch_server(const struct porch *porch); /* NULL unless hosting */
+int shared_port_number(
+    const struct shared_port *shared_port); /* 0 until it is open */
+struct server *shared_port_server(
+    const struct shared_port *shared_port); /* NULL unless hosting */
 
 /* Makes an empty store, or frees a port for rank 0 to serve one. */
-struct ports porch_prepare_store(struct porch *porch);
+struct ports shared_port_prepare_store(struct shared_port *shared_port);
 
 #endif

@@ -15,26 +15,26 @@
 #include "src/util/xalloc.h"
 
 #define MAX_VISITORS 32
-#define VISIT_PATIENCE_MS 30000
+#define VISIT_TIMEOUT_MS 30000
 
 struct visitor {
-    struct desk *desk;
+    struct status_server *status_server;
     struct channel *channel;
-    struct greeter *greeter;
-    struct guest guest; /* until it has passed the gate */
+    struct handshake_io *handshake_io;
+    struct pending_connection pending; /* until it has passed the gate */
     struct event *deadline;
     long ticket; /* the number of its question, or 0 */
     struct visitor *prev, *next;
 };
 
-struct desk {
+struct status_server {
     struct event_base *base;
-    const struct setup *setup;
+    const struct node_context *node;
     bool (*ask)(const struct message *query, void *arg);
     void *arg;
-    struct local_listener *beacon;
-    struct door *door;
-    struct gate gate;
+    struct unix_listener *discovery;
+    struct listener *listener;
+    struct auth_policy policy;
     char *label;
     struct visitor *visitors; /* oldest first */
     int count;
@@ -45,10 +45,10 @@ static void dismiss(void *arg)
 {
     struct visitor *visitor = arg;
 
-    visitor->desk->count--;
-    DL_DELETE(visitor->desk->visitors, visitor);
-    lobby_leave(&visitor->guest);
-    greeter_cancel(visitor->greeter);
+    visitor->status_server->count--;
+    DL_DELETE(visitor->status_server->visitors, visitor);
+    pending_connections_remove(&visitor->pending);
+    handshake_io_cancel(visitor->handshake_io);
     channel_destroy(visitor->channel);
     event_free(visitor->deadline);
     free(visitor);
@@ -62,11 +62,11 @@ static void deadline_cb(evutil_socket_t fd, short events, void *visitor)
 static void answer_alone(const struct visitor *visitor,
                          const struct query *query)
 {
-    const struct setup *setup = visitor->desk->setup;
-    const struct plan *plan = setup->plan;
+    const struct node_context *node = visitor->status_server->node;
+    const struct plan *plan = node->plan;
     char *where = plan_describe_coordinator(plan);
     char *note = xasprintf("%s is not in touch with the coordinator at %s",
-                           setup->node, where);
+                           node->name, where);
     struct run_status status = {
         .identity = note,
         .run_id = plan_text(plan, OPT_RDZV_ID),
@@ -75,10 +75,10 @@ static void answer_alone(const struct visitor *visitor,
         .note = note,
         .min_nodes = plan->min_nodes,
         .max_nodes = plan->max_nodes,
-        .age_ms = clock_now_ms() - setup->started_ms,
+        .age_ms = clock_now_ms() - node->started_ms,
     };
 
-    if (!query->run || text_equal(query->run, status.run_id))
+    if (!query->run || streq(query->run, status.run_id))
         channel_send(visitor->channel,
                      &(struct message){.type = MESSAGE_RUN_STATUS,
                                        .run_status = status});
@@ -91,62 +91,63 @@ static void answer_alone(const struct visitor *visitor,
 static void received_cb(const struct message *message, void *arg)
 {
     struct visitor *visitor = arg;
-    struct desk *desk = visitor->desk;
+    struct status_server *status_server = visitor->status_server;
 
     if (message->type != MESSAGE_QUERY || visitor->ticket)
         dismiss(visitor);
-    else if (desk->ask(message, desk->arg))
-        visitor->ticket = ++desk->asked;
+    else if (status_server->ask(message, status_server->arg))
+        visitor->ticket = ++status_server->asked;
     else
         answer_alone(visitor, &message->query);
 }
 
-void desk_relay(const struct message *message, void *arg)
+void status_server_relay(const struct message *message, void *arg)
 {
-    struct desk *desk = arg;
+    struct status_server *status_server = arg;
     struct visitor *visitor, *next;
 
-    DL_FOREACH_SAFE (desk->visitors, visitor, next) {
-        if (message && visitor->ticket == desk->answered + 1)
+    DL_FOREACH_SAFE (status_server->visitors, visitor, next) {
+        if (message && visitor->ticket == status_server->answered + 1)
             channel_send(visitor->channel, message);
-        else if (!message && visitor->ticket > desk->answered)
+        else if (!message && visitor->ticket > status_server->answered)
             dismiss(visitor);
     }
     if (!message)
-        desk->answered = desk->asked;
+        status_server->answered = status_server->asked;
     else if (message->type == MESSAGE_END_OF_STATUS)
-        desk->answered++;
+        status_server->answered++;
 }
 
-static struct visitor *receive(struct desk *desk, int fd)
+static struct visitor *receive(struct status_server *status_server, int fd)
 {
     struct visitor *visitor = xcalloc(1, sizeof(*visitor));
 
-    if (desk->count >= MAX_VISITORS)
-        dismiss(desk->visitors);
-    visitor->desk = desk;
+    if (status_server->count >= MAX_VISITORS)
+        dismiss(status_server->visitors);
+    visitor->status_server = status_server;
     visitor->channel = channel_create(
-        desk->base, fd,
+        status_server->base, fd,
         (struct channel_handlers){received_cb, dismiss, visitor});
-    visitor->deadline = xcheck(evtimer_new(desk->base, deadline_cb, visitor));
-    timer_start(visitor->deadline, VISIT_PATIENCE_MS);
-    DL_APPEND(desk->visitors, visitor);
-    desk->count++;
+    visitor->deadline =
+        xcheck(evtimer_new(status_server->base, deadline_cb, visitor));
+    timer_start(visitor->deadline, VISIT_TIMEOUT_MS);
+    DL_APPEND(status_server->visitors, visitor);
+    status_server->count++;
     return visitor;
 }
 
-static void own_user_cb(int fd, void *desk)
+static void own_user_cb(int fd, void *status_server)
 {
-    receive(desk, fd);
+    receive(status_server, fd);
 }
 
-static void handshake_cb(const struct outcome *outcome, void *arg)
+static void handshake_cb(const struct auth_result *result, void *arg)
 {
     struct visitor *visitor = arg;
 
-    visitor->greeter = NULL;
-    lobby_leave(&visitor->guest);
-    if (outcome->step == HANDSHAKE_DONE)
+    visitor->handshake_io = NULL;
+    pending_connections_remove(&visitor->pending);
+    if (result->step == HANDSHAKE_DONE)
         channel_hand_over(visitor->channel, (struct channel_handlers){
                                                 received_cb, dismiss, visitor});
     else
@@ -155,79 +156,84 @@ static void handshake_cb(const struct outcome *outcome, void *arg)
 
 static void greeted_cb(int fd, const unsigned char *greeting, void *arg)
 {
-    struct desk *desk = arg;
+    struct status_server *status_server = arg;
 
     if (!channel_is_greeting(greeting)) {
         close(fd);
         return;
     }
 
-    struct visitor *visitor = receive(desk, fd);
-    lobby_enter(&visitor->guest, dismiss, visitor);
-    visitor->greeter = greeter_admit(desk->base, visitor->channel, &desk->gate,
-                                     handshake_cb, visitor);
+    struct visitor *visitor = receive(status_server, fd);
+    pending_connections_add(&visitor->pending, dismiss, visitor);
+    visitor->handshake_io =
+        handshake_io_accept(status_server->base, visitor->channel,
+                            &status_server->policy, handshake_cb, visitor);
 }
 
 /* rankctl --job looks on the first node of each step. */
-static void open_step_port(struct desk *desk)
+static void open_step_port(struct status_server *status_server)
 {
-    const struct plan *plan = desk->setup->plan;
+    const struct plan *plan = status_server->node->plan;
     const struct slurm_job *job = &plan->enclosing_job;
     int ports[STEP_PORTS_MAX];
     struct error unused;
 
-    if (desk->label || !job->id || job->node_id != 0 || plan->task != 0 ||
-        plan->nested || (!desk->gate.munge && !desk->gate.token))
+    if (status_server->label || !job->id || job->node_id != 0 ||
+        plan->task != 0 || plan->nested ||
+        (!status_server->policy.munge && !status_server->policy.token))
         return;
-    desk->gate.only_run = desk->label = slurm_job_label(job);
+    status_server->policy.only_run = status_server->label =
+        slurm_job_label(job);
 
     int count = step_ports_derive(
-        desk->label, env_get(plan->around->env, STEP_PORTS_VARIABLE), ports,
-        &unused);
-    for (int i = 0; i < count && !desk->door; i++)
-        desk->door = door_open(desk->base, DOOR_EVERYWHERE, ports[i],
-                               &(struct door_handlers){greeted_cb, NULL, desk});
+        status_server->label, env_get(plan->process->env, STEP_PORTS_VARIABLE),
+        ports, &unused);
+    for (int i = 0; i < count && !status_server->listener; i++)
+        status_server->listener = listener_open(
+            status_server->base, LISTEN_ON_ALL, ports[i],
+            &(struct listener_handlers){greeted_cb, NULL, status_server});
 }
 
-void desk_run_started(struct desk *desk)
+void status_server_run_started(struct status_server *status_server)
 {
-    const struct plan *plan = desk->setup->plan;
+    const struct plan *plan = status_server->node->plan;
     bool coordinator_answers = plan->all_nodes > 1 &&
-                               desk->setup->serves_store &&
+                               status_server->node->serves_store &&
                                !plan_given(plan, OPT_MASTER_PORT) &&
                                !plan_given(plan, OPT_RDZV_ENDPOINT);
 
     if (!coordinator_answers)
-        open_step_port(desk);
+        open_step_port(status_server);
 }
 
-struct desk *desk_create(struct event_base *base, const struct setup *setup,
-                         bool (*ask)(const struct message *query, void *arg),
-                         void *arg)
+struct status_server *
+status_server_create(struct event_base *base, const struct node_context *node,
+                     bool (*ask)(const struct message *query, void *arg),
+                     void *arg)
 {
-    struct desk *desk = xcalloc(1, sizeof(*desk));
+    struct status_server *status_server = xcalloc(1, sizeof(*status_server));
 
-    *desk = (struct desk){.base = base,
-                          .setup = setup,
-                          .ask = ask,
-                          .arg = arg,
-                          .gate = setup->auth.gate};
-    desk->gate.observers_only = true;
-    desk->beacon = beacon_open(base, own_user_cb, desk);
+    *status_server = (struct status_server){.base = base,
+                                            .node = node,
+                                            .ask = ask,
+                                            .arg = arg,
+                                            .policy = node->auth.policy};
+    status_server->policy.observers_only = true;
+    status_server->discovery = discovery_open(base, own_user_cb, status_server);
     /* A step's own coordinator has the first pick of these ports. */
-    if (setup->plan->meeting != MEET_SLURM)
-        open_step_port(desk);
-    return desk;
+    if (node->plan->rdzv_mode != RDZV_MODE_SLURM)
+        open_step_port(status_server);
+    return status_server;
 }
 
-void desk_destroy(struct desk *desk)
+void status_server_destroy(struct status_server *status_server)
 {
     struct visitor *visitor, *next;
 
-    DL_FOREACH_SAFE (desk->visitors, visitor, next)
+    DL_FOREACH_SAFE (status_server->visitors, visitor, next)
         dismiss(visitor);
-    local_listener_close(desk->beacon);
-    door_close(desk->door);
-    free(desk->label);
-    free(desk);
+    unix_listener_close(status_server->discovery);
+    listener_close(status_server->listener);
+    free(status_server->label);
+    free(status_server);
 }

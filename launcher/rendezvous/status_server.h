@@ -7,18 +7,19 @@
 
 #include "launcher/common/node_context.h"
 
-struct desk;
+struct status_server;
 struct event_base;
 
 /* ask fails while the coordinator is out of reach. */
-struct desk *desk_create(struct event_base *base, const struct setup *setup,
-                         bool (*ask)(const struct message *query, void *arg),
-                         void *arg);
-void desk_destroy(struct desk *desk);
+struct status_server *
+status_server_create(struct event_base *base, const struct node_context *node,
+                     bool (*ask)(const struct message *query, void *arg),
+                     void *arg);
+void status_server_destroy(struct status_server *status_server);
 
-void desk_run_started(struct desk *desk);
+void status_server_run_started(struct status_server *status_server);
 
 /* Takes a part of an answer, or NULL if the connection has gone. */
-void desk_relay(const struct message *message, void *desk);
+void status_server_relay(const struct message *message, void *status_server);
 
 #endif

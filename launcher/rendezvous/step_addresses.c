@@ -12,7 +12,7 @@
 #include "src/util/xalloc.h"
 
 /* A name server that is silent must not hold the step up for longer. */
-#define LOOKUP_TIMEOUT_MS 2000
+#define RESOLVE_TIMEOUT_MS 2000
 #define ANY_PORT 9
 
 enum stage {
@@ -26,9 +26,9 @@ enum stage {
 /* While the names are being resolved, only the last group is the loop's. */
 struct step_addresses {
     struct strv node_names;
-    struct strv dialled_hosts; /* at which the launchers seek the coordinator */
-    char *own_name;            /* whose NodeAddr they may call too; or NULL */
-    struct strv own_dialled;   /* the addresses of those two */
+    struct strv dialed_hosts; /* at which the launchers seek the coordinator */
+    char *own_name;           /* whose NodeAddr they may call too; or NULL */
+    struct strv own_dialed;   /* the addresses of those two */
 
     /* The thread that asks for NodeAddr leaves these alone. */
     bool are_known;
@@ -44,10 +44,10 @@ struct step_addresses {
 static void step_addresses_free(struct step_addresses *step)
 {
     strv_clear(&step->node_names);
-    strv_clear(&step->dialled_hosts);
+    strv_clear(&step->dialed_hosts);
     strv_clear(&step->of_nodes);
     strv_clear(&step->own_toward_nodes);
-    strv_clear(&step->own_dialled);
+    strv_clear(&step->own_dialed);
     free(step->own_name);
     free(step);
 }
@@ -71,9 +71,9 @@ static void note_route_to(struct step_addresses *step, union address node)
 
 static bool look_up_node(struct step_addresses *step, const char *name)
 {
-    struct lookup_result found;
+    struct resolve_result found;
 
-    lookup_now(name, &found);
+    resolve_now(name, &found);
     for (int i = 0; i < found.count; i++) {
         if (address_is_local(&found.addresses[i]))
             continue;
@@ -83,13 +83,13 @@ static bool look_up_node(struct step_addresses *step, const char *name)
     return found.count > 0;
 }
 
-static void add_dialled(struct step_addresses *step, const char *host)
+static void add_dialed(struct step_addresses *step, const char *host)
 {
-    struct lookup_result found;
+    struct resolve_result found;
 
-    lookup_now(host, &found);
+    resolve_now(host, &found);
     for (int i = 0; i < found.count; i++)
-        strv_push(&step->own_dialled, address_label(&found.addresses[i]).text);
+        strv_push(&step->own_dialed, address_label(&found.addresses[i]).text);
 }
 
 static void resolve_names_job(void *arg)
@@ -100,8 +100,8 @@ static void resolve_names_job(void *arg)
         if (!look_up_node(step, step->node_names.items[i]))
             return;
     step->are_known = step->node_names.count > 0;
-    for (size_t i = 0; step->are_known && i < step->dialled_hosts.count; i++)
-        add_dialled(step, step->dialled_hosts.items[i]);
+    for (size_t i = 0; step->are_known && i < step->dialed_hosts.count; i++)
+        add_dialed(step, step->dialed_hosts.items[i]);
 }
 
 static void ask_for_node_addr_job(void *arg)
@@ -110,7 +110,7 @@ static void ask_for_node_addr_job(void *arg)
     char *host = slurm_node_address(step->own_name);
 
     if (host)
-        add_dialled(step, host);
+        add_dialed(step, host);
     free(host);
 }
 
@@ -135,9 +135,9 @@ struct step_addresses *step_addresses_create(struct event_base *base,
     struct step_addresses *step = xcalloc(1, sizeof(*step));
 
     strv_extend(&step->node_names, job->node_names.items);
-    strv_extend(&step->dialled_hosts, plan->hosts.items);
+    strv_extend(&step->dialed_hosts, plan->hosts.items);
     step->own_name = xstrdup(plan->first_node);
-    step->deadline_ms = clock_now_ms() + LOOKUP_TIMEOUT_MS;
+    step->deadline_ms = clock_now_ms() + RESOLVE_TIMEOUT_MS;
     step->base = base;
     background_run(base, resolve_names_job, job_done_cb, step);
     return step;
@@ -160,7 +160,7 @@ static enum call_origin origin_by_network(struct step_addresses *step,
         return CALL_IS_FROM_OUTSIDE;
     if (step->stage == ASKING_FOR_NODE_ADDR)
         return CALL_NOT_YET_KNOWN;
-    if (strv_contains(&step->own_dialled, arrival))
+    if (strv_contains(&step->own_dialed, arrival))
         return CALL_MAY_BE_FROM_STEP;
     if (step->stage == ALL_KNOWN)
         return CALL_IS_FROM_OUTSIDE;

@@ -11,90 +11,92 @@
 
 #define MAX_STRAGGLERS 1024
 
-struct chronicle {
+struct run_events {
     const struct plan *plan;
-    struct journal *journal;
+    struct timeline_log *timeline;
     int attempt;
     bool speaks;        /* for the launchers that share its output */
     json_t *stragglers; /* as in the report */
 };
 
-struct chronicle *chronicle_create(const struct setup *setup,
-                                   const char *log_folder)
+struct run_events *run_events_create(const struct node_context *node,
+                                     const char *log_folder)
 {
-    struct chronicle *chronicle = xcalloc(1, sizeof(*chronicle));
+    struct run_events *run_events = xcalloc(1, sizeof(*run_events));
 
-    chronicle->plan = setup->plan;
-    chronicle->journal = journal_open(setup, log_folder);
-    chronicle->stragglers = xcheck(json_array());
-    return chronicle;
+    run_events->plan = node->plan;
+    run_events->timeline = timeline_log_open(node, log_folder);
+    run_events->stragglers = xcheck(json_array());
+    return run_events;
 }
 
-static void record(const struct chronicle *chronicle, const char *event,
+static void record(const struct run_events *run_events, const char *event,
                    json_t *details)
 {
-    journal_write(chronicle->journal, event, chronicle->attempt,
-                  xcheck(details));
+    timeline_log_write(run_events->timeline, event, run_events->attempt,
+                       xcheck(details));
 }
 
-void chronicle_attempt_began(struct chronicle *chronicle,
-                             const struct order *order)
+void run_events_attempt_began(struct run_events *run_events,
+                              const struct run_state *run)
 {
-    const struct placement *placement = &order->placement;
-    bool after_failure = order->cause.blame != BLAME_INDUCED;
+    const struct placement *placement = &run->placement;
+    bool after_failure = run->cause.blame != BLAME_STOPPED_BY_US;
 
-    chronicle->attempt = order->attempt;
-    chronicle->speaks = plan_speaks_for_run(chronicle->plan, placement->index);
-    record(chronicle, "attempt_began",
+    run_events->attempt = run->attempt;
+    run_events->speaks =
+        plan_speaks_for_run(run_events->plan, placement->index);
+    record(run_events, "attempt_began",
            json_pack("{si si si so}", "world_size", placement->world_size,
                      "first_rank", placement->first_rank, "workers",
-                     chronicle->plan->workers, "cause",
-                     after_failure ? verdict_describe_cause(&order->cause)
+                     run_events->plan->workers, "cause",
+                     after_failure ? summary_describe_cause(&run->cause)
                                    : json_null()));
 }
 
-void chronicle_worker_failed(struct chronicle *chronicle,
-                             const struct cause *failure)
+void run_events_worker_failed(struct run_events *run_events,
+                              const struct cause *failure)
 {
-    if (failure->blame != BLAME_INDUCED)
-        record(chronicle, "failure",
-               json_pack("{so}", "cause", verdict_describe_cause(failure)));
+    if (failure->blame != BLAME_STOPPED_BY_US)
+        record(run_events, "failure",
+               json_pack("{so}", "cause", summary_describe_cause(failure)));
 }
 
-void chronicle_attempt_ended(struct chronicle *chronicle)
+void run_events_attempt_ended(struct run_events *run_events)
 {
-    record(chronicle, "attempt_ended", json_object());
+    record(run_events, "attempt_ended", json_object());
 }
 
 /* Returns whether the rank is new to the list. */
-static bool note_straggler(struct chronicle *chronicle, json_t *straggler)
+static bool note_straggler(struct run_events *run_events, json_t *straggler)
 {
     json_t *known;
     size_t i;
 
-    json_array_foreach (chronicle->stragglers, i, known)
+    json_array_foreach (run_events->stragglers, i, known)
         if (json_equal(json_object_get(known, "rank"),
                        json_object_get(straggler, "rank")) &&
             json_equal(json_object_get(known, "node"),
                        json_object_get(straggler, "node")))
             return false;
     return i < MAX_STRAGGLERS &&
-           json_array_append(chronicle->stragglers, straggler) == 0;
+           json_array_append(run_events->stragglers, straggler) == 0;
 }
 
-static void say(const struct chronicle *chronicle,
-                const struct stall_news *news)
+static void say(const struct run_events *run_events,
+                const struct stall_event *news)
 {
-    if (!news->text || !chronicle->speaks)
+    if (!news->text || !run_events->speaks)
         return;
 
     int length = (int)strcspn(news->text, "\n");
     (news->kind == STALL_ENDED ? log_info : log_warning)("%.*s", length,
                                                          news->text);
-    verdict_print_lines(news->text + length + (news->text[length] == '\n'));
+    summary_print_lines(news->text + length + (news->text[length] == '\n'));
 }
 
-void chronicle_stall(struct chronicle *chronicle, const struct stall_news *news)
+void run_events_stall(struct run_events *run_events,
+                      const struct stall_event *news)
 {
     json_t *subject = xcheck(json_pack(
         "{so so}", "rank",
@@ -104,30 +106,31 @@ void chronicle_stall(struct chronicle *chronicle, const struct stall_news *news)
     if (news->kind == STALL_STRAGGLER) {
         json_object_set_new(subject, "slowdown",
                             json_real(news->slowdown_percent / 100.0));
-        if (note_straggler(chronicle, subject)) {
-            say(chronicle, news);
-            record(chronicle, "straggler",
+        if (note_straggler(run_events, subject)) {
+            say(run_events, news);
+            record(run_events, "straggler",
                    json_pack("{sO}", "suspect", subject));
         }
     } else if (news->kind == STALL_BEGAN) {
-        say(chronicle, news);
-        record(chronicle, "stall_began",
+        say(run_events, news);
+        record(run_events, "stall_began",
                json_pack("{sf sO}", "quiet_seconds",
                          (double)news->quiet_ms / 1000, "suspect", subject));
     } else if (news->kind == STALL_ENDED) {
-        say(chronicle, news);
-        record(chronicle, "stall_ended", json_object());
+        say(run_events, news);
+        record(run_events, "stall_ended", json_object());
     }
     json_decref(subject);
 }
 
-void chronicle_finish(struct chronicle *chronicle, const struct order *verdict)
+void run_events_finish(struct run_events *run_events,
+                       const struct run_state *verdict)
 {
-    record(chronicle, "run_ended",
+    record(run_events, "run_ended",
            json_pack("{si so}", "exit_code", verdict->cause.exit_code, "cause",
-                     verdict_describe_cause(&verdict->cause)));
-    verdict_write_report(chronicle->plan, verdict, chronicle->stragglers);
-    journal_close(chronicle->journal);
-    json_decref(chronicle->stragglers);
-    free(chronicle);
+                     summary_describe_cause(&verdict->cause)));
+    summary_write_report(run_events->plan, verdict, run_events->stragglers);
+    timeline_log_close(run_events->timeline);
+    json_decref(run_events->stragglers);
+    free(run_events);
 }

@@ -7,20 +7,21 @@
 #include "launcher/common/node_context.h"
 #include "src/wire/message.h"
 
-struct chronicle;
+struct run_events;
 
-struct chronicle *chronicle_create(const struct setup *setup,
-                                   const char *log_folder);
+struct run_events *run_events_create(const struct node_context *node,
+                                     const char *log_folder);
 
-void chronicle_attempt_began(struct chronicle *chronicle,
-                             const struct order *order);
-void chronicle_worker_failed(struct chronicle *chronicle,
-                             const struct cause *failure);
-void chronicle_attempt_ended(struct chronicle *chronicle);
-void chronicle_stall(struct chronicle *chronicle,
-                     const struct stall_news *news);
+void run_events_attempt_began(struct run_events *run_events,
+                              const struct run_state *run);
+void run_events_worker_failed(struct run_events *run_events,
+                              const struct cause *failure);
+void run_events_attempt_ended(struct run_events *run_events);
+void run_events_stall(struct run_events *run_events,
+                      const struct stall_event *news);
 
 /* Also writes the report, and destroys the chronicle. */
-void chronicle_finish(struct chronicle *chronicle, const struct order *verdict);
+void run_events_finish(struct run_events *run_events,
+                       const struct run_state *verdict);
 
 #endif

@@ -35,29 +35,29 @@ static void print_layout(FILE *out, const struct plan *plan,
     fputs(")", out);
 }
 
-void verdict_print_start(const struct setup *setup, const struct order *order,
-                         enum rule rule)
+void summary_print_start(const struct node_context *node,
+                         const struct run_state *run, enum auth_method method)
 {
-    const struct plan *plan = setup->plan;
-    const struct placement *placement = &order->placement;
-    struct text line;
+    const struct plan *plan = node->plan;
+    const struct placement *placement = &run->placement;
+    struct strbuf line;
 
     if (!plan_speaks_for_run(plan, placement->index))
         return;
-    text_open(&line);
+    strbuf_open(&line);
     fprintf(line.stream, "%d rank%s on %d node%s", placement->world_size,
-            text_plural(placement->world_size), placement->group_world_size,
-            text_plural(placement->group_world_size));
+            str_plural(placement->world_size), placement->group_world_size,
+            str_plural(placement->group_world_size));
     print_layout(line.stream, plan, placement);
-    fprintf(line.stream, ", master %s%s",
-            endpoint_label(master_addr_presumed(plan, order), order->store_port)
-                .text,
-            rule == RULE_NONE   ? ", unauthenticated"
-            : rule == RULE_STEP ? ", unauthenticated: with no token and no "
-                                  "MUNGE, each of the step's tasks is "
-                                  "admitted once"
-                                : "");
-    log_info("%s", text_close(&line));
+    fprintf(
+        line.stream, ", master %s%s",
+        endpoint_label(master_addr_presumed(plan, run), run->store_port).text,
+        method == AUTH_NONE   ? ", unauthenticated"
+        : method == AUTH_STEP ? ", unauthenticated: with no token and no "
+                                "MUNGE, each of the step's tasks is "
+                                "admitted once"
+                              : "");
+    log_info("%s", strbuf_close(&line));
     free(line.bytes);
 }
 
@@ -71,12 +71,12 @@ static void print_indented(const char *lead, const char *text, int max_lines)
     }
 }
 
-void verdict_print_lines(const char *text)
+void summary_print_lines(const char *text)
 {
     print_indented("", text, INT32_MAX);
 }
 
-void verdict_print_cause(const struct cause *cause)
+void summary_print_cause(const struct cause *cause)
 {
     char *headline = cause_headline(cause);
     char *place = cause->file ? xasprintf("%s:%d: ", cause->file, cause->line)
@@ -89,15 +89,15 @@ void verdict_print_cause(const struct cause *cause)
                        cause->message ? cause->message : "Python was here",
                        MESSAGE_MAX_LINES);
     if (cause->traceback)
-        verdict_print_lines(cause->traceback);
-    if (cause->blame == BLAME_COLLATERAL)
+        summary_print_lines(cause->traceback);
+    if (cause->blame == BLAME_PEER_ERROR)
         log_error("  this only says that a peer went away, so the fault is "
                   "likely another rank's, which had not yet exited");
     free(place);
     free(headline);
 }
 
-void verdict_print(const struct order *verdict)
+void summary_print(const struct run_state *verdict)
 {
     struct cause shown = verdict->cause, *cause = &shown;
     int stopped = verdict->stopped_workers;
@@ -108,7 +108,7 @@ void verdict_print(const struct order *verdict)
 
     /* Slurm's signal may reach a worker before it reaches its launcher. */
     if (verdict->signal && cause->signal == verdict->signal)
-        cause->blame = BLAME_INDUCED;
+        cause->blame = BLAME_STOPPED_BY_US;
 
     if (verdict->signal && cause->kind == CAUSE_NONE)
         log_info("stopped by %s on %s%s", signal_label(verdict->signal).text,
@@ -119,12 +119,12 @@ void verdict_print(const struct order *verdict)
                   verdict->signal_node);
     if (cause->kind == CAUSE_NONE)
         return;
-    verdict_print_cause(cause);
+    summary_print_cause(cause);
     if (stopped > 0 && !verdict->signal)
         log_error(
             "stopped %d %srank%s", stopped,
             cause->rank == NO_RANK || cause->kind == CAUSE_HANG ? "" : "other ",
-            text_plural(stopped));
+            str_plural(stopped));
 }
 
 static json_t *number_if(bool known, int number)
@@ -132,7 +132,7 @@ static json_t *number_if(bool known, int number)
     return known ? json_integer(number) : json_null();
 }
 
-json_t *verdict_describe_cause(const struct cause *cause)
+json_t *summary_describe_cause(const struct cause *cause)
 {
     if (cause->kind == CAUSE_NONE)
         return json_null();
@@ -150,8 +150,8 @@ json_t *verdict_describe_cause(const struct cause *cause)
     return object;
 }
 
-void verdict_write_report(const struct plan *plan, const struct order *verdict,
-                          json_t *stragglers)
+void summary_write_report(const struct plan *plan,
+                          const struct run_state *verdict, json_t *stragglers)
 {
     const char *path = plan_text(plan, OPT_REPORT);
 
@@ -163,7 +163,7 @@ void verdict_write_report(const struct plan *plan, const struct order *verdict,
         json_text(plan_text(plan, OPT_RDZV_ID)), "world_size",
         verdict->placement.world_size, "exit_code", verdict->cause.exit_code,
         "restarts", verdict->attempt, "cause",
-        verdict_describe_cause(&verdict->cause), "stragglers", stragglers));
+        summary_describe_cause(&verdict->cause), "stragglers", stragglers));
     char *text = xcheck(json_dumps(report, JSON_REAL_PRECISION(6)));
     char *line = xasprintf("%s\n", text);
 

@@ -7,17 +7,17 @@
 #include "launcher/common/node_context.h"
 #include "src/auth/handshake.h"
 
-void verdict_print_start(const struct setup *setup, const struct order *order,
-                         enum rule rule);
+void summary_print_start(const struct node_context *node,
+                         const struct run_state *run, enum auth_method method);
 
-void verdict_print_cause(const struct cause *cause);
-void verdict_print(const struct order *verdict);
+void summary_print_cause(const struct cause *cause);
+void summary_print(const struct run_state *verdict);
 
 /* Indented, as the details of the line before. */
-void verdict_print_lines(const char *text);
+void summary_print_lines(const char *text);
 
-json_t *verdict_describe_cause(const struct cause *cause);
-void verdict_write_report(const struct plan *plan, const struct order *verdict,
-                          json_t *stragglers);
+json_t *summary_describe_cause(const struct cause *cause);
+void summary_write_report(const struct plan *plan,
+                          const struct run_state *verdict, json_t *stragglers);
 
 #endif

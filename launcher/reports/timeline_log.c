@@ -14,10 +14,10 @@
 
 #define FORMAT_VERSION 1
 #define LINE_MAX_BYTES (128 << 10)
-#define CLOSE_PATIENCE_SECONDS 2
+#define CLOSE_TIMEOUT_SECONDS 2
 
-struct journal {
-    const struct setup *setup;
+struct timeline_log {
+    const struct node_context *node;
     char *folder;
     int ends[2]; /* lines queue up between these, each whole or not at all */
     pthread_t scribe;
@@ -26,13 +26,13 @@ struct journal {
 static void *write_lines(void *arg)
 {
     static atomic_bool warned;
-    const struct journal *journal = arg;
+    const struct timeline_log *timeline = arg;
     char *line = xcalloc(LINE_MAX_BYTES, 1);
-    struct sink *sink = sink_open(journal->folder, "events.jsonl", &warned);
+    struct sink *sink = sink_open(timeline->folder, "events.jsonl", &warned);
     off_t whole = 0;
 
     for (ssize_t got;
-         (got = read(journal->ends[1], line, LINE_MAX_BYTES)) > 0;) {
+         (got = read(timeline->ends[1], line, LINE_MAX_BYTES)) > 0;) {
         if (sink_write(sink, line, got))
             whole += got;
         /* Half a line would spoil the next one, once there is room again. */
@@ -44,50 +44,52 @@ static void *write_lines(void *arg)
     return NULL;
 }
 
-static void journal_free(struct journal *journal)
+static void timeline_log_free(struct timeline_log *timeline)
 {
-    close(journal->ends[0]);
-    close(journal->ends[1]);
-    free(journal->folder);
-    free(journal);
+    close(timeline->ends[0]);
+    close(timeline->ends[1]);
+    free(timeline->folder);
+    free(timeline);
 }
 
-struct journal *journal_open(const struct setup *setup, const char *log_folder)
+struct timeline_log *timeline_log_open(const struct node_context *node,
+                                       const char *log_folder)
 {
-    if (!log_folder || !plan_text(setup->plan, OPT_LOG_DIR))
+    if (!log_folder || !plan_text(node->plan, OPT_LOG_DIR))
         return NULL;
 
-    struct journal *journal = xcalloc(1, sizeof(*journal));
-    *journal = (struct journal){setup, xstrdup(log_folder), .ends = {-1, -1}};
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, journal->ends) ==
+    struct timeline_log *timeline = xcalloc(1, sizeof(*timeline));
+    *timeline =
+        (struct timeline_log){node, xstrdup(log_folder), .ends = {-1, -1}};
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, timeline->ends) ==
             0 &&
-        thread_start(&journal->scribe, write_lines, journal) == 0)
-        return journal;
+        thread_start(&timeline->scribe, write_lines, timeline) == 0)
+        return timeline;
     log_warning("cannot keep events.jsonl: out of descriptors or threads");
-    journal_free(journal);
+    timeline_log_free(timeline);
     return NULL;
 }
 
-void journal_close(struct journal *journal)
+void timeline_log_close(struct timeline_log *timeline)
 {
     struct timespec deadline;
 
-    if (!journal)
+    if (!timeline)
         return;
-    shutdown(journal->ends[0], SHUT_WR);
+    shutdown(timeline->ends[0], SHUT_WR);
     clock_gettime(CLOCK_MONOTONIC, &deadline);
-    deadline.tv_sec += CLOSE_PATIENCE_SECONDS;
-    if (pthread_clockjoin_np(journal->scribe, NULL, CLOCK_MONOTONIC,
+    deadline.tv_sec += CLOSE_TIMEOUT_SECONDS;
+    if (pthread_clockjoin_np(timeline->scribe, NULL, CLOCK_MONOTONIC,
                              &deadline) == 0)
-        journal_free(journal);
+        timeline_log_free(timeline);
 }
 
-void journal_write(struct journal *journal, const char *event, int attempt,
-                   json_t *details)
+void timeline_log_write(struct timeline_log *timeline, const char *event,
+                        int attempt, json_t *details)
 {
     struct timespec now;
 
-    if (!journal) {
+    if (!timeline) {
         json_decref(details);
         return;
     }
@@ -96,14 +98,15 @@ void journal_write(struct journal *journal, const char *event, int attempt,
     json_t *record = xcheck(json_pack(
         "{si sf ss so so si}", "version", FORMAT_VERSION, "time",
         (double)now.tv_sec + (double)now.tv_nsec / 1e9, "event", event,
-        "run_id", json_text(plan_text(journal->setup->plan, OPT_RDZV_ID)),
-        "node", json_text(journal->setup->node), "attempt", attempt));
+        "run_id", json_text(plan_text(timeline->node->plan, OPT_RDZV_ID)),
+        "node", json_text(timeline->node->name), "attempt", attempt));
     json_object_update(record, details);
 
     char *text = xcheck(json_dumps(record, JSON_REAL_PRECISION(14)));
     char *line = xasprintf("%s\n", text);
     if (strlen(line) <= LINE_MAX_BYTES)
-        send(journal->ends[0], line, strlen(line), MSG_DONTWAIT | MSG_NOSIGNAL);
+        send(timeline->ends[0], line, strlen(line),
+             MSG_DONTWAIT | MSG_NOSIGNAL);
     free(line);
     free(text);
     json_decref(record);

@@ -6,14 +6,15 @@
 
 #include "launcher/common/node_context.h"
 
-struct journal;
+struct timeline_log;
 
 /* Returns NULL without --log-dir. The other calls accept that. */
-struct journal *journal_open(const struct setup *setup, const char *log_folder);
-void journal_close(struct journal *journal);
+struct timeline_log *timeline_log_open(const struct node_context *node,
+                                       const char *log_folder);
+void timeline_log_close(struct timeline_log *timeline);
 
 /* Takes over details, an object. Never waits for the disk. */
-void journal_write(struct journal *journal, const char *event, int attempt,
-                   json_t *details);
+void timeline_log_write(struct timeline_log *timeline, const char *event,
+                        int attempt, json_t *details);
 
 #endif

@@ -12,7 +12,7 @@
 static json_t *describe_group(const struct plan *plan,
                               const struct logged_event *event)
 {
-    const struct placement *placement = &event->order->placement;
+    const struct placement *placement = &event->run->placement;
     json_t *group = xcheck(json_pack("{si so}", "group_world_size",
                                      placement->group_world_size, "entry_point",
                                      json_text(plan->command.items[0])));
@@ -35,10 +35,11 @@ static json_t *describe_group(const struct plan *plan,
     return string;
 }
 
-void event_log_write(const struct setup *setup, struct logged_event event)
+void torchelastic_event_write(const struct node_context *node,
+                              struct logged_event event)
 {
-    const struct plan *plan = setup->plan;
-    const struct placement *placement = &event.order->placement;
+    const struct plan *plan = node->plan;
+    const struct placement *placement = &event.run->placement;
     bool of_worker = event.worker >= 0;
 
     if (plan_number(plan, OPT_EVENT_LOG_HANDLER) != EVENTS_CONSOLE)
@@ -52,12 +53,12 @@ void event_log_write(const struct setup *setup, struct logged_event event)
         "group_rank", placement->group_rank, "worker_id",
         of_worker ? json_sprintf("%d", event.pid) : json_null(), "role",
         json_text(plan_text(plan, OPT_ROLE)), "hostname",
-        json_text(plan->around->hostname), "state", event.state,
+        json_text(plan->process->hostname), "state", event.state,
         "total_run_time",
-        (json_int_t)(clock_now_ms() - setup->started_ms) / 1000, "rdzv_backend",
-        plan->meeting == MEET_STATIC ? "static" : "c10d", "raw_error",
+        (json_int_t)(clock_now_ms() - node->started_ms) / 1000, "rdzv_backend",
+        plan->rdzv_mode == RDZV_MODE_STATIC ? "static" : "c10d", "raw_error",
         json_text(event.error), "metadata", describe_group(plan, &event),
-        "agent_restarts", event.order->attempt, "duration_ms");
+        "agent_restarts", event.run->attempt, "duration_ms");
     json_t *record = xcheck(
         json_pack("{ss+ ss si so}", "name", "torchelastic.worker.status.",
                   event.state, "source", of_worker ? "WORKER" : "AGENT",

@@ -11,13 +11,14 @@
 
 struct logged_event {
     const char *state;
-    const struct order *order;
+    const struct run_state *run;
     int worker; /* -1 for the launcher itself */
     pid_t pid;
     const char *error; /* or NULL */
 };
 
 /* Does nothing unless the flag asks for it. */
-void event_log_write(const struct setup *setup, struct logged_event event);
+void torchelastic_event_write(const struct node_context *node,
+                              struct logged_event event);
 
 #endif

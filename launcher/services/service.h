@@ -25,9 +25,9 @@ struct service_links {
 /* It outlives the service. */
 struct service_context {
     struct event_base *base;
-    const struct setup *setup;
-    const struct order *order; /* that started the attempt */
-    struct switchboard *switchboard;
+    const struct node_context *node;
+    const struct run_state *run; /* that started the attempt */
+    struct worker_api *worker_api;
     struct service_links links;
 };
 

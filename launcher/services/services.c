@@ -54,19 +54,20 @@ static void hung_up_cb(struct caller *caller, void *arg)
 }
 
 struct services *services_create(struct event_base *base,
-                                 const struct setup *setup,
-                                 const struct order *order,
+                                 const struct node_context *node,
+                                 const struct run_state *run,
                                  struct service_links links)
 {
     struct services *services = xcalloc(1, sizeof(*services));
 
-    message_copy(&services->ordered,
-                 &(struct message){.type = MESSAGE_ORDER, .order = *order});
+    message_copy(
+        &services->ordered,
+        &(struct message){.type = MESSAGE_RUN_STATE, .run_state = *run});
     services->context = (struct service_context){
-        base, setup, &services->ordered.order,
-        switchboard_create(
-            base, setup->plan->workers,
-            (struct switchboard_handlers){called_cb, hung_up_cb, services}),
+        base, node, &services->ordered.run_state,
+        worker_api_create(
+            base, node->plan->workers,
+            (struct worker_api_handlers){called_cb, hung_up_cb, services}),
         links};
     for (size_t i = 0; i < COUNT_OF(table); i++)
         services->states[i] = table[i]->create(&services->context);
@@ -77,7 +78,7 @@ void services_destroy(struct services *services)
 {
     EACH_WITH (destroy, i, services)
         table[i]->destroy(services->states[i]);
-    switchboard_destroy(services->context.switchboard);
+    worker_api_destroy(services->context.worker_api);
     message_clear(&services->ordered);
     free(services);
 }
@@ -93,7 +94,7 @@ bool services_delay_start(const struct services *services)
 void services_amend_worker(struct services *services, int worker,
                            struct spawn *spawn)
 {
-    switchboard_announce(services->context.switchboard, worker, &spawn->env);
+    worker_api_announce(services->context.worker_api, worker, &spawn->env);
     EACH_WITH (amend_worker, i, services)
         table[i]->amend_worker(services->states[i], worker, spawn);
 }
@@ -112,7 +113,7 @@ void services_worker_started(struct services *services, int worker, pid_t pid)
 
 void services_worker_exited(struct services *services, int worker, int status)
 {
-    switchboard_catch_up(services->context.switchboard, worker);
+    worker_api_catch_up(services->context.worker_api, worker);
     EACH_WITH (worker_exited, i, services)
         table[i]->worker_exited(services->states[i], worker, status);
 }
@@ -121,9 +122,9 @@ void services_worker_exited(struct services *services, int worker, int status)
 static bool resumes(const struct services *services,
                     const struct message *message)
 {
-    return services->out_of_touch && message->type == MESSAGE_ORDER &&
-           message->order.phase >= PHASE_RUNNING &&
-           message->order.attempt == services->ordered.order.attempt;
+    return services->out_of_touch && message->type == MESSAGE_RUN_STATE &&
+           message->run_state.phase >= PHASE_RUNNING &&
+           message->run_state.attempt == services->ordered.run_state.attempt;
 }
 
 void services_receive(struct services *services, const struct message *message)

@@ -9,8 +9,8 @@ struct services;
 int services_check(const struct plan *plan, struct error *error);
 
 struct services *services_create(struct event_base *base,
-                                 const struct setup *setup,
-                                 const struct order *order,
+                                 const struct node_context *node,
+                                 const struct run_state *run,
                                  struct service_links links);
 void services_destroy(struct services *services);
 

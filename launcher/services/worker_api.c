@@ -20,7 +20,7 @@
 #define UNKNOWN_WORKER (-1)
 
 struct caller {
-    struct switchboard *board;
+    struct worker_api *board;
     int fd;
     int worker;
     const char *waits_in;
@@ -30,12 +30,12 @@ struct caller {
     struct caller *prev, *next;
 };
 
-struct switchboard {
+struct worker_api {
     struct event_base *base;
-    struct switchboard_handlers handlers;
+    struct worker_api_handlers handlers;
     int workers;
     char name[sizeof(PREFIX) + 16];
-    struct local_listener *listener;
+    struct unix_listener *listener;
     struct caller *callers;
 };
 
@@ -54,7 +54,7 @@ static void caller_destroy(struct caller *caller)
 /* Returns false if the input is no frame of ours. */
 static bool deliver_all(struct caller *caller)
 {
-    const struct switchboard *board = caller->board;
+    const struct worker_api *board = caller->board;
     struct call_header header;
 
     while (!caller->taken &&
@@ -83,7 +83,7 @@ static bool deliver_all(struct caller *caller)
 /* Returns whether it is worth reading again. */
 static bool listen_to(struct caller *caller)
 {
-    const struct switchboard *board = caller->board;
+    const struct worker_api *board = caller->board;
     int got = evbuffer_read(caller->input, caller->fd, -1);
 
     if (got < 0 && (errno == EAGAIN || errno == EINTR))
@@ -113,7 +113,7 @@ static void writable_cb(evutil_socket_t fd, short events, void *arg)
 
 static void accepted_cb(int fd, void *arg)
 {
-    struct switchboard *board = arg;
+    struct worker_api *board = arg;
     struct caller *caller = xcalloc(1, sizeof(*caller));
 
     caller->board = board;
@@ -121,49 +121,49 @@ static void accepted_cb(int fd, void *arg)
     caller->worker = UNKNOWN_WORKER;
     caller->input = xcheck(evbuffer_new());
     caller->output = xcheck(evbuffer_new());
-    caller->readable = watch_readable(board->base, fd, readable_cb, caller);
+    caller->readable = fd_event_readable(board->base, fd, readable_cb, caller);
     caller->writable =
         xcheck(event_new(board->base, fd, EV_WRITE, writable_cb, caller));
     DL_APPEND(board->callers, caller);
 }
 
-struct switchboard *switchboard_create(struct event_base *base, int workers,
-                                       struct switchboard_handlers handlers)
+struct worker_api *worker_api_create(struct event_base *base, int workers,
+                                     struct worker_api_handlers handlers)
 {
-    struct switchboard *board = xcalloc(1, sizeof(*board));
+    struct worker_api *board = xcalloc(1, sizeof(*board));
 
-    *board = (struct switchboard){
+    *board = (struct worker_api){
         .base = base, .handlers = handlers, .workers = workers, .name = PREFIX};
     random_hex(board->name + strlen(PREFIX),
                sizeof(board->name) - strlen(PREFIX));
-    board->listener = local_listen(base, board->name, accepted_cb, board);
+    board->listener = unix_listen(base, board->name, accepted_cb, board);
     if (!board->listener)
         log_warning("the workers cannot call their launcher: %m");
     return board;
 }
 
-void switchboard_destroy(struct switchboard *board)
+void worker_api_destroy(struct worker_api *board)
 {
     struct caller *caller, *next;
 
     DL_FOREACH_SAFE (board->callers, caller, next)
         caller_destroy(caller);
-    local_listener_close(board->listener);
+    unix_listener_close(board->listener);
     free(board);
 }
 
-void switchboard_announce(const struct switchboard *board, int worker,
-                          struct strv *env)
+void worker_api_announce(const struct worker_api *board, int worker,
+                         struct strv *env)
 {
     env_set(env, CALL_VARIABLE, "%s:%d", board->name, worker);
 }
 
-void switchboard_catch_up(struct switchboard *board, int worker)
+void worker_api_catch_up(struct worker_api *board, int worker)
 {
     struct caller *caller, *next;
 
     if (board->listener)
-        local_accept_all(board->listener);
+        unix_accept_all(board->listener);
     DL_FOREACH_SAFE (board->callers, caller, next) {
         int reads = 0;
 
@@ -173,7 +173,7 @@ void switchboard_catch_up(struct switchboard *board, int worker)
     }
 }
 
-const char *switchboard_waits_in(const struct switchboard *board, int worker)
+const char *worker_api_waits_in(const struct worker_api *board, int worker)
 {
     const struct caller *caller;
 

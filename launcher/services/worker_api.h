@@ -11,7 +11,7 @@
 #include "src/util/strv.h"
 
 struct event_base;
-struct switchboard;
+struct worker_api;
 
 /* One connection. A worker and its children may have many. */
 struct caller;
@@ -25,7 +25,7 @@ struct call {
     size_t length;
 };
 
-struct switchboard_handlers {
+struct worker_api_handlers {
     void (*called)(const struct call *call, void *arg);
     /* The caller must not be used again. */
     void (*hung_up)(struct caller *caller, void *arg);
@@ -33,20 +33,20 @@ struct switchboard_handlers {
 };
 
 /* Without a socket, it warns and takes no calls. */
-struct switchboard *switchboard_create(struct event_base *base, int workers,
-                                       struct switchboard_handlers handlers);
+struct worker_api *worker_api_create(struct event_base *base, int workers,
+                                     struct worker_api_handlers handlers);
 
 /* Calls no handler. */
-void switchboard_destroy(struct switchboard *board);
+void worker_api_destroy(struct worker_api *board);
 
-void switchboard_announce(const struct switchboard *board, int worker,
-                          struct strv *env);
+void worker_api_announce(const struct worker_api *board, int worker,
+                         struct strv *env);
 
 /* Takes all that has been sent by now, as by a worker that has just exited. */
-void switchboard_catch_up(struct switchboard *board, int worker);
+void worker_api_catch_up(struct worker_api *board, int worker);
 
 /* The label that caller_hold gave to a call of this worker's, or NULL. */
-const char *switchboard_waits_in(const struct switchboard *board, int worker);
+const char *worker_api_waits_in(const struct worker_api *board, int worker);
 
 /* Neither blocks, nor calls a handler. */
 void caller_answer(struct caller *caller, int64_t number, const void *body,

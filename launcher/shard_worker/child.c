@@ -30,9 +30,9 @@ static void escalate(struct child *child)
 {
     bool first = child->signals_sent++ == 0;
     int signal = first ? SIGTERM : SIGKILL;
-    struct descendants found;
+    struct proc_list found;
 
-    if (!descendants_list(&found))
+    if (!proc_list_descendants(&found))
         child_signal(child, signal);
     for (size_t i = 0; i < found.count; i++)
         kill(found.items[i].pid, signal);

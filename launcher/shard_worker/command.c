@@ -84,8 +84,9 @@ static char *find_common_fault(const struct slot *slot, int status,
 
     char *text =
         script_explain_failure(slot->script, WEXITSTATUS(status), found);
-    if (!text && ((slot->script && script_was_rejected(found)) ||
-                  (found->message && text_after(found->message, MISUSED_LOOP))))
+    if (!text &&
+        ((slot->script && script_was_rejected(found)) ||
+         (found->message && str_skip_prefix(found->message, MISUSED_LOOP))))
         text = xstrdup(found->message);
     return text;
 }

@@ -36,8 +36,8 @@ static int64_t bytes_moved_by(pid_t pid)
 
 static bool measure(struct usage *usage)
 {
-    struct descendants found;
-    bool listed = descendants_list(&found);
+    struct proc_list found;
+    bool listed = proc_list_descendants(&found);
 
     for (size_t i = 0; i < found.count; i++) {
         usage->cpu_ms +=

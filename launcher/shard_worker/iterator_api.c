@@ -10,7 +10,7 @@
 #include "src/util/xalloc.h"
 
 /* If an exception has ended the loop, the command's exit will say more. */
-#define EXIT_PATIENCE_MS 2000
+#define EXIT_TIMEOUT_MS 2000
 
 static void answer(struct caller *loop, struct task *task)
 {
@@ -123,17 +123,17 @@ static void left_due_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct slot *slot = arg;
     struct task *task, *next;
-    int64_t due_ms = NEVER;
+    int64_t deadline_ms = NEVER;
 
     DL_FOREACH_SAFE (slot->tasks, task, next) {
         if (!task->looped || task->loop)
             continue;
-        if (clock_now_ms() >= task->left_ms + EXIT_PATIENCE_MS)
+        if (clock_now_ms() >= task->left_ms + EXIT_TIMEOUT_MS)
             task_abandon(slot, task);
         else
-            due_ms = MIN(due_ms, task->left_ms + EXIT_PATIENCE_MS);
+            deadline_ms = MIN(deadline_ms, task->left_ms + EXIT_TIMEOUT_MS);
     }
-    timer_start_at(slot->left_due, due_ms);
+    timer_start_at(slot->left_due, deadline_ms);
     slot_steer(slot);
 }
 
@@ -148,10 +148,10 @@ void loops_open(struct slot *slot)
     struct strv announced = {0};
 
     slot->left_due = xcheck(evtimer_new(slot->base, left_due_cb, slot));
-    slot->loops = switchboard_create(
+    slot->loops = worker_api_create(
         slot->base, 1,
-        (struct switchboard_handlers){called_cb, hung_up_cb, slot});
-    switchboard_announce(slot->loops, 0, &announced);
+        (struct worker_api_handlers){called_cb, hung_up_cb, slot});
+    worker_api_announce(slot->loops, 0, &announced);
     env_set(&slot->env, SLOT_VARIABLE, "%s",
             env_get(announced.items, CALL_VARIABLE));
     strv_clear(&announced);
@@ -160,6 +160,6 @@ void loops_open(struct slot *slot)
 void loops_close(struct slot *slot)
 {
     loops_forget(slot);
-    switchboard_destroy(slot->loops);
+    worker_api_destroy(slot->loops);
     event_free(slot->left_due);
 }

@@ -24,7 +24,7 @@ static bool has_open(pid_t pid, const char *draft)
 
         found = readlinkat(dirfd(descriptors), entry->d_name, target,
                            sizeof(target) - 1) > 0 &&
-                text_after(target, draft);
+                str_skip_prefix(target, draft);
     }
     closedir(descriptors);
     return found;
@@ -33,8 +33,8 @@ static bool has_open(pid_t pid, const char *draft)
 /* A daemon, such as ssh's shared connection, has a session of its own. */
 char *writers_find(const char *draft)
 {
-    struct descendants found;
-    char *name = descendants_list(&found) ? NULL : xstrdup("a process");
+    struct proc_list found;
+    char *name = proc_list_descendants(&found) ? NULL : xstrdup("a process");
 
     for (size_t i = 0; !name && i < found.count; i++)
         if (found.items[i].session == getsid(0) ||

@@ -123,13 +123,13 @@ static void ordered_cb(evutil_socket_t fd, short events, void *arg)
         header.kind != CALL_ANSWER || header.length < sizeof(order))
         _exit(EXIT_NO_RUN);
     memcpy(&order, body, sizeof(order));
-    slot->over |= order.word == SHARD_OVER;
+    slot->over |= order.op == SHARD_OVER;
     for (struct task *task = slot->tasks; task; task = task->next)
-        task->beaten |= slot->over || (order.word == SHARD_CANCEL &&
+        task->beaten |= slot->over || (order.op == SHARD_CANCEL &&
                                        task->shard == header.number);
-    if (order.word == SLOT_PROGRESS)
+    if (order.op == SLOT_PROGRESS)
         idleness_restart(&slot->idleness);
-    if (order.word == SHARD_GRANT)
+    if (order.op == SHARD_GRANT)
         slot_lock_then_take(slot, (int)header.number, order.failures,
                             body + sizeof(order));
     free(body);
@@ -168,8 +168,9 @@ static void serve(struct slot *slot)
 
     int signals = signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC);
     struct event *ordered =
-        watch_readable(slot->base, slot->line.fd, ordered_cb, slot);
-    slot->signalled = watch_readable(slot->base, signals, signalled_cb, slot);
+        fd_event_readable(slot->base, slot->line.fd, ordered_cb, slot);
+    slot->signalled =
+        fd_event_readable(slot->base, signals, signalled_cb, slot);
     slot_steer(slot);
     event_base_dispatch(slot->base);
 
@@ -201,14 +202,14 @@ int shard_slot_main(char **argv)
 
     if (!read_arguments(&slot, argv) || call_connect(&slot.line) < 0) {
         log_error("a shard slot cannot reach its launcher");
-        log_flush(LOG_EXIT_PATIENCE_MS);
+        log_flush(LOG_EXIT_TIMEOUT_MS);
         return EXIT_NO_RUN;
     }
     prctl(PR_SET_NAME, SLOT_NAME);
     serve(&slot);
     if (slot.over && slot.folder)
         results_sweep(slot.folder);
-    log_flush(LOG_EXIT_PATIENCE_MS);
+    log_flush(LOG_EXIT_TIMEOUT_MS);
     if (!slot.over)
         return die_of(slot.stop_signal);
     return WIFSIGNALED(slot.status) ? die_of(WTERMSIG(slot.status))

@@ -59,7 +59,7 @@ struct slot {
     struct event *trust_due;
     int64_t doubt_ms;
 
-    struct switchboard *loops;
+    struct worker_api *loops;
     struct waiter *waiters;
     int waiting;
     struct event *left_due;

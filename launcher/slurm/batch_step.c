@@ -35,16 +35,19 @@ struct offer {
  */
 static bool is_for_srun(const char *entry)
 {
-    if (text_after(entry, "SLURM_CONF") || text_after(entry, "SLURM_JOB_ID="))
+    if (str_skip_prefix(entry, "SLURM_CONF") ||
+        str_skip_prefix(entry, "SLURM_JOB_ID="))
         return true;
-    return !text_after(entry, "SLURM") && !text_after(entry, "_SLURM_") &&
-           !text_after(entry, "SRUN_") && !text_after(entry, "PYXIS_");
+    return !str_skip_prefix(entry, "SLURM") &&
+           !str_skip_prefix(entry, "_SLURM_") &&
+           !str_skip_prefix(entry, "SRUN_") &&
+           !str_skip_prefix(entry, "PYXIS_");
 }
 
 /* With --overlap, the step neither waits for other steps nor holds them up. */
 static void build_call(struct srun_call *call, const struct plan *plan)
 {
-    const char *gpus = env_get(plan->around->env, "SLURM_GPUS_ON_NODE");
+    const char *gpus = env_get(plan->process->env, "SLURM_GPUS_ON_NODE");
 
     strv_split(&call->argv,
                "srun --nodes=1 --ntasks=1 --overlap --whole --mem=0 --mpi=none "
@@ -54,7 +57,7 @@ static void build_call(struct srun_call *call, const struct plan *plan)
     if (gpus && plan->slurm.gpus > 0)
         strv_pushf(&call->argv, "--gres=gpu:%s", gpus);
     srun_add_launcher(&call->argv, plan);
-    for (char *const *entry = plan->around->env; *entry; entry++)
+    for (char *const *entry = plan->process->env; *entry; entry++)
         if (is_for_srun(*entry))
             strv_push(&call->env, *entry);
 }
@@ -65,7 +68,7 @@ static bool config_can_be_read_again(const struct plan *plan)
     const char *config = plan_text(plan, OPT_CONFIG);
     struct stat status;
 
-    return !config || (!text_after(config, "/dev/") &&
+    return !config || (!str_skip_prefix(config, "/dev/") &&
                        stat(config, &status) == 0 && S_ISREG(status.st_mode));
 }
 
@@ -91,13 +94,13 @@ int batch_step_run(const struct plan *plan)
 
     random_hex(name + strlen(name), sizeof(name) - strlen(name));
 
-    struct local_listener *listener =
-        offer.handover ? local_listen(call.base, name, task_called_cb, &offer)
+    struct unix_listener *listener =
+        offer.handover ? unix_listen(call.base, name, task_called_cb, &offer)
                        : NULL;
     build_call(&call, plan);
     env_set(&call.env, SOCKET_VARIABLE, "%s", name);
 
-    int status = listener ? srun_watch(plan, &call) : NO_BATCH_STEP;
+    int status = listener ? srun_child_run(plan, &call) : NO_BATCH_STEP;
     bool has_run = offer.task >= 0 && handover_was_taken(offer.task);
     if (!has_run && call.stop_signals == 0) {
         log_debug("no step of its own could be had for this launcher");
@@ -109,7 +112,7 @@ int batch_step_run(const struct plan *plan)
     }
     if (offer.task >= 0)
         close(offer.task);
-    local_listener_close(listener);
+    unix_listener_close(listener);
     srun_call_clear(&call);
     free(offer.handover);
     return status;
@@ -125,7 +128,7 @@ enum batch_step_role batch_step_enter(void)
     if (!name)
         return BATCH_STEP_NONE;
 
-    int parent = local_connect(name);
+    int parent = unix_connect(name);
     if (parent < 0 || !handover_take(parent, &env))
         return BATCH_STEP_DECLINED;
     for (size_t i = 0; i < COUNT_OF(kept); i++)

@@ -20,10 +20,10 @@ static void read_directive(const char *directive, bool *no_kill)
 
     strv_split(&words, directive, " \t");
     for (size_t i = 0; i < words.count && *words.items[i] != '#'; i++) {
-        const char *value = text_after(words.items[i], "--no-kill");
+        const char *value = str_skip_prefix(words.items[i], "--no-kill");
 
         if (!value)
-            value = text_after(words.items[i], "-k");
+            value = str_skip_prefix(words.items[i], "-k");
         if (value)
             *no_kill = means_on(value + (*value == '='));
     }
@@ -44,7 +44,7 @@ static bool script_has_no_kill(const char *script)
 
     strv_split(&lines, script, "\n");
     for (size_t i = 0; i < lines.count && !is_command(lines.items[i]); i++) {
-        const char *directive = text_after(lines.items[i], "#SBATCH");
+        const char *directive = str_skip_prefix(lines.items[i], "#SBATCH");
 
         if (directive)
             read_directive(directive, &no_kill);
@@ -53,9 +53,9 @@ static bool script_has_no_kill(const char *script)
     return no_kill;
 }
 
-void no_kill_warn_if_missing(const struct plan *plan)
+void check_no_kill_and_warn(const struct plan *plan)
 {
-    const char *variable = env_get(plan->around->env, "SBATCH_NO_KILL");
+    const char *variable = env_get(plan->process->env, "SBATCH_NO_KILL");
 
     if (variable && means_on(variable))
         return;

@@ -8,6 +8,6 @@
 #include "src/config/plan.h"
 
 /* Blocks. Says nothing where there is no script to read, as under salloc. */
-void no_kill_warn_if_missing(const struct plan *plan);
+void check_no_kill_and_warn(const struct plan *plan);
 
 #endif

@@ -24,7 +24,7 @@
 struct connection {
     struct step_ending *ending;
     struct channel *channel;
-    struct guest guest;
+    struct pending_connection pending;
     struct connection *prev, *next;
 };
 
@@ -36,7 +36,7 @@ struct step_ending {
     struct connection *connections;
 
     /* Where the coordinator would listen. */
-    struct door *door;
+    struct listener *listener;
     bool *has_called; /* by task */
     int tasks_left;
 
@@ -84,7 +84,7 @@ static void connection_destroy(void *arg)
     struct connection *connection = arg;
 
     DL_DELETE(connection->ending->connections, connection);
-    lobby_leave(&connection->guest);
+    pending_connections_remove(&connection->pending);
     channel_destroy(connection->channel);
     free(connection);
 }
@@ -106,7 +106,7 @@ static void hello_cb(const struct message *message, void *arg)
     struct step_ending *ending = connection->ending;
 
     if (message->type == MESSAGE_HELLO &&
-        text_equal(message->handshake.run, ending->plan->run_key)) {
+        streq(message->handshake.run, ending->plan->run_key)) {
         channel_send(connection->channel,
                      &(struct message){.type = MESSAGE_REFUSE,
                                        .remark = {ending->reason, true}});
@@ -130,18 +130,19 @@ static void greeted_cb(int fd, const unsigned char *greeting, void *arg)
         ending->base, fd,
         (struct channel_handlers){hello_cb, connection_destroy, connection});
     DL_APPEND(ending->connections, connection);
-    lobby_enter(&connection->guest, connection_destroy, connection);
+    pending_connections_add(&connection->pending, connection_destroy,
+                            connection);
 }
 
 static void start_refusing(struct step_ending *ending)
 {
     const struct plan *plan = ending->plan;
 
-    descriptors_raise_limit();
-    for (int i = 0; i < plan->port_count && !ending->door; i++)
-        ending->door =
-            door_open(ending->base, DOOR_EVERYWHERE, plan->ports[i],
-                      &(struct door_handlers){greeted_cb, .arg = ending});
+    fd_raise_limit();
+    for (int i = 0; i < plan->port_count && !ending->listener; i++)
+        ending->listener = listener_open(
+            ending->base, LISTEN_ON_ALL, plan->ports[i],
+            &(struct listener_handlers){greeted_cb, .arg = ending});
 }
 
 static void stop_calling(struct step_ending *ending)
@@ -199,7 +200,7 @@ static void start_calling(struct step_ending *ending)
     const struct plan *plan = ending->plan;
 
     ending->dialer = dialer_create(
-        ending->base, &ending->auth.applicant, plan->ports, plan->port_count,
+        ending->base, &ending->auth.client, plan->ports, plan->port_count,
         (struct dialer_handlers){connected_cb, dial_failed_cb, ending});
     for (size_t i = 0; i < plan->hosts.count; i++)
         dialer_add_host(ending->dialer, plan->hosts.items[i]);
@@ -225,7 +226,8 @@ static void ask_slurm_cb(evutil_socket_t fd, short events, void *arg)
 static bool has_more_to_do(const struct step_ending *ending)
 {
     return ending->dialer || ending->channel ||
-           (ending->door && ending->has_called[ending->plan->slurm.task_id] &&
+           (ending->listener &&
+            ending->has_called[ending->plan->slurm.task_id] &&
             ending->tasks_left > 0);
 }
 
@@ -244,7 +246,7 @@ static void run_until_done(struct step_ending *ending, int64_t timeout_ms)
     stop_calling(ending);
     DL_FOREACH_SAFE (ending->connections, connection, next)
         connection_destroy(connection);
-    door_close(ending->door);
+    listener_close(ending->listener);
     event_free(ask_slurm);
     event_base_free(ending->base);
     free(ending->has_called);
@@ -257,8 +259,8 @@ static bool step_ending_init(struct step_ending *ending,
     const struct slurm_job *job = &plan->slurm;
 
     if (plan->action != ACTION_LAUNCH || plan_on(plan, OPT_DRY_RUN) ||
-        !plan->spans_step || plan->meeting == MEET_ALONE || job->tasks < 2 ||
-        job->task_id >= job->tasks)
+        !plan->spans_step || plan->rdzv_mode == RDZV_MODE_ALONE ||
+        job->tasks < 2 || job->task_id >= job->tasks)
         return false;
     *ending = (struct step_ending){plan, reason, event_base_new(),
                                    .tasks_left = job->tasks};
@@ -278,7 +280,7 @@ void failed_start_report(const struct plan *plan, enum failed_start how)
         if (plan->hosting != HOST_NEVER && how == FAILED_BEFORE_CALLING)
             start_refusing(&ending);
         authentication_choose_for_task(&ending.auth, plan, &unused);
-        ending.auth.applicant.observer = true;
+        ending.auth.client.observer = true;
         if (plan->hosting == HOST_ALWAYS)
             note_call(&ending, plan->slurm.task_id);
         else

@@ -57,7 +57,7 @@ static bool has_terminal(void)
 /* Steps that are not srun's have names, or high ids. */
 static enum step_kind kind_of_step(const char *step)
 {
-    if (text_after(step, "batch"))
+    if (str_skip_prefix(step, "batch"))
         return STEP_BATCH;
     return isdigit((unsigned char)*step) &&
                    strtoull(step, NULL, 10) <= LAST_REAL_STEP_ID
@@ -99,12 +99,12 @@ static enum step_kind step_by_cgroup(void)
 /* For sites without cgroups. A step's daemon is "slurmstepd: [JOB.STEP]". */
 static enum step_kind step_by_ancestor(void)
 {
-    struct process ancestor = {.parent = getppid()};
+    struct proc ancestor = {.parent = getppid()};
 
-    for (int i = 0;
-         i < MAX_ANCESTORS && process_read(ancestor.parent, &ancestor); i++) {
+    for (int i = 0; i < MAX_ANCESTORS && proc_read(ancestor.parent, &ancestor);
+         i++) {
         char *title = read_proc(ancestor.pid, "cmdline");
-        const char *dot = title && text_after(title, "slurmstepd: [")
+        const char *dot = title && str_skip_prefix(title, "slurmstepd: [")
                               ? strchr(title, '.')
                               : NULL;
         bool is_daemon = dot != NULL;
@@ -120,7 +120,7 @@ static enum step_kind step_by_ancestor(void)
 int hidden_step_check(const struct plan *plan, struct error *error)
 {
     if (plan->action != ACTION_LAUNCH || plan->slurm.id || plan->nested ||
-        plan->as_torchrun || !runs_in_container(plan->around->env) ||
+        plan->as_torchrun || !runs_in_container(plan->process->env) ||
         user_chose_nodes(plan) || has_terminal())
         return 0;
 
@@ -133,7 +133,7 @@ int hidden_step_check(const struct plan *plan, struct error *error)
             "set in it, so the run uses only %s and may get no time to save; "
             "start rankrun outside, as in srun rankrun --no-python apptainer "
             "exec ...",
-            plan->around->hostname);
+            plan->process->hostname);
     if (step != STEP_SRUN)
         return 0;
     return error_set(
@@ -143,5 +143,5 @@ int hidden_step_check(const struct plan *plan, struct error *error)
         "out --cleanenv, --containall or --unset-env), or start rankrun "
         "outside, as in srun rankrun --no-python apptainer exec ...; give "
         "--standalone if each task is meant to have its own run",
-        plan->around->hostname);
+        plan->process->hostname);
 }

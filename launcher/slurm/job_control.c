@@ -30,7 +30,7 @@ static bool read_end_time(char *const *env, const char *name)
 
 enum job_access job_control_open(const struct plan *plan, struct error *error)
 {
-    char *const *env = plan->around->env;
+    char *const *env = plan->process->env;
 
     snprintf(job, sizeof(job), "%s", plan->slurm.id);
     if (slurm_helper_check(error) == 0)

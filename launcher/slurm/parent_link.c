@@ -31,7 +31,7 @@ struct parent_link {
 
 bool parent_find(const struct plan *plan, struct parent_address *address)
 {
-    char *const *env = plan->around->env;
+    char *const *env = plan->process->env;
     const char *token = env_get(env, PARENT_TOKEN_VARIABLE);
     /* A batch script's own step has the script's variables, and its host. */
     const char *host =
@@ -118,8 +118,8 @@ static struct parent_link *dial(struct event_base *base,
     link->deadline = xcheck(evtimer_new(base, deadline_cb, link));
     link->dialer =
         dialer_create(base,
-                      &(struct applicant){.run = PARENT_RUN_KEY,
-                                          .token = link->address.token},
+                      &(struct auth_client){.run = PARENT_RUN_KEY,
+                                            .token = link->address.token},
                       &address->endpoint.port, 1,
                       (struct dialer_handlers){connected_cb, failed_cb, link});
     dialer_add_host(link->dialer, address->endpoint.host);
@@ -186,9 +186,9 @@ int parent_ask(const struct parent_address *address,
     return result;
 }
 
-static enum certainty certainty_of(const struct order *verdict)
+static enum certainty certainty_of(const struct run_state *verdict)
 {
-    if (verdict->dismissed || verdict->cause.kind == CAUSE_NODE_LOST ||
+    if (verdict->removed || verdict->cause.kind == CAUSE_NODE_LOST ||
         verdict->placement.members == 0)
         return CERTAINTY_PRIVATE;
     return verdict->cause.kind == CAUSE_NONE && !verdict->signal
@@ -197,7 +197,8 @@ static enum certainty certainty_of(const struct order *verdict)
 }
 
 /* It waits for the answer, or else srun's exit could overtake the verdict. */
-void parent_tell_verdict(const struct plan *plan, const struct order *verdict)
+void parent_tell_verdict(const struct plan *plan,
+                         const struct run_state *verdict)
 {
     struct message message = {
         .type = MESSAGE_STEP_RESULT,

@@ -43,6 +43,7 @@ int parent_ask(const struct parent_address *address,
                struct error *error);
 
 /* Blocks for a few seconds at most. Does nothing if there is no parent. */
-void parent_tell_verdict(const struct plan *plan, const struct order *verdict);
+void parent_tell_verdict(const struct plan *plan,
+                         const struct run_state *verdict);
 
 #endif

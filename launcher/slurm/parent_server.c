@@ -16,8 +16,8 @@
 struct client {
     struct parent_server *server;
     struct channel *channel;
-    struct greeter *greeter; /* NULL once it is admitted */
-    struct guest guest;
+    struct handshake_io *handshake_io; /* NULL once it is admitted */
+    struct pending_connection pending;
     struct slurm_call *call; /* or NULL */
     struct client *prev, *next;
 };
@@ -33,7 +33,7 @@ struct slurm_call {
 
 struct parent_server {
     struct event_base *base;
-    struct door *door;
+    struct listener *listener;
     char *token;
     struct client *clients;
     void (*ended)(void *arg);
@@ -49,8 +49,8 @@ static void client_destroy(void *arg)
     if (client->call)
         client->call->client = NULL;
     DL_DELETE(client->server->clients, client);
-    lobby_leave(&client->guest);
-    greeter_cancel(client->greeter);
+    pending_connections_remove(&client->pending);
+    handshake_io_cancel(client->handshake_io);
     channel_destroy(client->channel);
     free(client);
 }
@@ -132,13 +132,13 @@ static void received_cb(const struct message *message, void *arg)
     }
 }
 
-static void handshake_done_cb(const struct outcome *outcome, void *arg)
+static void handshake_done_cb(const struct auth_result *result, void *arg)
 {
     struct client *client = arg;
 
-    client->greeter = NULL;
-    lobby_leave(&client->guest);
-    if (outcome->step == HANDSHAKE_DONE)
+    client->handshake_io = NULL;
+    pending_connections_remove(&client->pending);
+    if (result->step == HANDSHAKE_DONE)
         channel_admit(
             client->channel,
             (struct channel_handlers){received_cb, client_destroy, client});
@@ -149,8 +149,8 @@ static void handshake_done_cb(const struct outcome *outcome, void *arg)
 static void greeted_cb(int fd, const unsigned char *greeting, void *arg)
 {
     struct parent_server *server = arg;
-    struct gate gate = {RULE_TOKEN, server->token, PARENT_RUN_KEY,
-                        .node = "srun's host"};
+    struct auth_policy policy = {AUTH_TOKEN, server->token, PARENT_RUN_KEY,
+                                 .node = "srun's host"};
 
     if (!channel_is_greeting(greeting)) {
         close(fd);
@@ -161,10 +161,10 @@ static void greeted_cb(int fd, const unsigned char *greeting, void *arg)
     client->server = server;
     client->channel =
         channel_create(server->base, fd, (struct channel_handlers){0});
-    client->greeter = greeter_admit(server->base, client->channel, &gate,
-                                    handshake_done_cb, client);
+    client->handshake_io = handshake_io_accept(
+        server->base, client->channel, &policy, handshake_done_cb, client);
     DL_APPEND(server->clients, client);
-    lobby_enter(&client->guest, client_destroy, client);
+    pending_connections_add(&client->pending, client_destroy, client);
 }
 
 struct parent_server *parent_server_create(struct event_base *base,
@@ -172,16 +172,16 @@ struct parent_server *parent_server_create(struct event_base *base,
                                            void (*ended)(void *arg), void *arg)
 {
     struct parent_server *server = xcalloc(1, sizeof(*server));
-    struct door *door =
-        door_open(base, DOOR_EVERYWHERE, 0,
-                  &(struct door_handlers){greeted_cb, .arg = server});
+    struct listener *listener =
+        listener_open(base, LISTEN_ON_ALL, 0,
+                      &(struct listener_handlers){greeted_cb, .arg = server});
 
-    if (!door) {
+    if (!listener) {
         free(server);
         return NULL;
     }
     *server = (struct parent_server){
-        base,           door,       xstrdup(token),
+        base,           listener,   xstrdup(token),
         .ended = ended, .arg = arg, .best.exit_code = NO_VERDICT};
     return server;
 }
@@ -192,14 +192,14 @@ void parent_server_destroy(struct parent_server *server)
 
     DL_FOREACH_SAFE (server->clients, client, next)
         client_destroy(client);
-    door_close(server->door);
+    listener_close(server->listener);
     free(server->token);
     free(server);
 }
 
 int parent_server_port(const struct parent_server *server)
 {
-    return door_port(server->door);
+    return listen_port(server->listener);
 }
 
 bool parent_server_relay(struct parent_server *server,
@@ -209,7 +209,7 @@ bool parent_server_relay(struct parent_server *server,
     bool sent = false;
 
     DL_FOREACH (server->clients, client) {
-        if (client->greeter)
+        if (client->handshake_io)
             continue;
         channel_send(client->channel, &(struct message){.type = MESSAGE_SIGNAL,
                                                         .signal = signal});

@@ -15,12 +15,12 @@
 #define LOOK_INTERVAL_MS 100
 #define LOOKS_PER_STATUS 20
 
-static bool is_our_task(const struct plan *plan, const struct order *order)
+static bool is_our_task(const struct plan *plan, const struct run_state *run)
 {
-    if (!plan_on(plan, OPT_REQUEUE) || order->standby || order->dismissed)
+    if (!plan_on(plan, OPT_REQUEUE) || run->standby || run->removed)
         return false;
-    return plan->spans_step && order->placement.members > 0
-               ? order->placement.index == 0
+    return plan->spans_step && run->placement.members > 0
+               ? run->placement.index == 0
                : plan->slurm.task_id == 0;
 }
 
@@ -48,9 +48,9 @@ static void *check_thread(void *arg)
     return NULL;
 }
 
-void requeue_check(struct requeue *requeue, const struct order *order)
+void requeue_check(struct requeue *requeue, const struct run_state *run)
 {
-    if (!requeue->check.started && is_our_task(requeue->plan, order))
+    if (!requeue->check.started && is_our_task(requeue->plan, run))
         start_errand(&requeue->check, check_thread, requeue);
 }
 
@@ -98,17 +98,17 @@ static void *early_thread(void *arg)
     return NULL;
 }
 
-void requeue_early(struct requeue *requeue, const struct order *order,
+void requeue_early(struct requeue *requeue, const struct run_state *run,
                    bool checkpointed)
 {
-    if (requeue->early.started || !is_our_task(requeue->plan, order))
+    if (requeue->early.started || !is_our_task(requeue->plan, run))
         return;
     requeue->checkpointed = checkpointed;
     start_errand(&requeue->early, early_thread, requeue);
 }
 
 static const char *reason_after_verdict(enum job_stage stage,
-                                        const struct order *verdict,
+                                        const struct run_state *verdict,
                                         bool checkpointed)
 {
     /* A node that is lost while they save is no failure of the workers. */
@@ -129,16 +129,15 @@ static void hang_up_cb(int fd, void *unused)
     close(fd);
 }
 
-struct local_listener *requeue_hold_off_others(struct event_base *base,
-                                               const struct plan *plan)
+struct unix_listener *requeue_hold_off_others(struct event_base *base,
+                                              const struct plan *plan)
 {
     if (!plan_on(plan, OPT_REQUEUE) && !plan_text(plan, OPT_CHECKPOINT_SIGNAL))
         return NULL;
 
     char *name =
         xasprintf(MAY_SAVE_SOCKET_PREFIX "%u", plan->slurm.id, random_u32());
-    struct local_listener *listener =
-        local_listen(base, name, hang_up_cb, NULL);
+    struct unix_listener *listener = unix_listen(base, name, hang_up_cb, NULL);
     free(name);
     return listener;
 }
@@ -150,9 +149,9 @@ static bool others_may_save(const char *job)
     struct strv names = {0};
     int fd = -1;
 
-    local_list(prefix, &names);
+    unix_list_names(prefix, &names);
     for (size_t i = 0; i < names.count && fd < 0; i++)
-        fd = local_connect(names.items[i]);
+        fd = unix_connect(names.items[i]);
     if (fd >= 0)
         close(fd);
     strv_clear(&names);
@@ -187,7 +186,7 @@ static void wait_for_others(const char *job, struct job_status *status)
         job_get_status(status);
 }
 
-void requeue_finish(struct requeue *requeue, const struct order *verdict,
+void requeue_finish(struct requeue *requeue, const struct run_state *verdict,
                     bool checkpointed)
 {
     const char *job = requeue->plan->slurm.id;

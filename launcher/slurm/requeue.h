@@ -30,21 +30,21 @@ struct requeue {
  * launchers on this host put their requeue off until it is closed. NULL without
  * those flags.
  */
-struct local_listener *requeue_hold_off_others(struct event_base *base,
-                                               const struct plan *plan);
+struct unix_listener *requeue_hold_off_others(struct event_base *base,
+                                              const struct plan *plan);
 
 /* As an attempt starts: warns if Slurm would refuse. */
-void requeue_check(struct requeue *requeue, const struct order *order);
+void requeue_check(struct requeue *requeue, const struct run_state *run);
 
 /*
  * At a stop signal. If Slurm has ended the job, its KILL may precede the
  * verdict.
  */
-void requeue_early(struct requeue *requeue, const struct order *order,
+void requeue_early(struct requeue *requeue, const struct run_state *run,
                    bool checkpointed);
 
 /* Blocks. Call it last, since Slurm answers by ending the job. */
-void requeue_finish(struct requeue *requeue, const struct order *verdict,
+void requeue_finish(struct requeue *requeue, const struct run_state *verdict,
                     bool checkpointed);
 
 #endif

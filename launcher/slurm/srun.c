@@ -19,8 +19,8 @@ void srun_add_launcher(struct strv *argv, const struct plan *plan)
 {
     char *own = realpath("/proc/self/exe", NULL);
 
-    strv_push(argv, own ? own : plan->around->argv[0]);
-    strv_extend(argv, plan->around->argv + 1);
+    strv_push(argv, own ? own : plan->process->argv[0]);
+    strv_extend(argv, plan->process->argv + 1);
     free(own);
 }
 
@@ -43,13 +43,13 @@ static bool binds_gpus_per_task(char *const *env)
 /* The step takes the job's own layout of tasks, as a plain srun does. */
 struct strv srun_command(const struct plan *plan)
 {
-    char *const *env = plan->around->env;
+    char *const *env = plan->process->env;
     const char *cpus = env_get(env, "SLURM_CPUS_PER_TASK");
     struct strv argv = {0};
 
     strv_split(&argv, "srun --export=ALL", " ");
     /* The last two undo a site's KillOnBadExit and WaitTime. */
-    if (plan_is_flexible(plan))
+    if (plan_tolerates_node_loss(plan))
         strv_split(&argv, "--no-kill --kill-on-bad-exit=0 --wait=0", " ");
     if (plan->slurm.het_groups > 1)
         strv_pushf(&argv, "--het-group=0-%d", plan->slurm.het_groups - 1);
@@ -71,7 +71,7 @@ static struct strv step_env(const struct plan *plan)
     char *address = nodes->count ? slurm_node_address(nodes->items[0]) : NULL;
     struct strv env = {0};
 
-    strv_extend(&env, plan->around->env);
+    strv_extend(&env, plan->process->env);
     env_set(&env, STEP_ADDRESS_VARIABLE, "%s", address ? address : "");
     env_set(&env, SRUN_CALLED_VARIABLE, "%s", plan->slurm.id);
     free(address);
@@ -91,8 +91,8 @@ int srun_run(const struct plan *plan)
                   config, plan->slurm.id);
         return EXIT_USAGE;
     }
-    if (text_equal(env_get(plan->around->env, SRUN_CALLED_VARIABLE),
-                   plan->slurm.id)) {
+    if (streq(env_get(plan->process->env, SRUN_CALLED_VARIABLE),
+              plan->slurm.id)) {
         log_error("srun started this launcher, but its SLURM_* variables show "
                   "no step; see whether a task prolog changes them");
         return EXIT_NO_RUN;
@@ -101,10 +101,10 @@ int srun_run(const struct plan *plan)
     struct srun_call call = {xcheck(event_base_new()), srun_command(plan),
                              .env = step_env(plan)};
     log_debug("running on the nodes of job %s through srun", plan->slurm.id);
-    if (plan_is_flexible(plan))
-        no_kill_warn_if_missing(plan);
+    if (plan_tolerates_node_loss(plan))
+        check_no_kill_and_warn(plan);
 
-    int status = srun_watch(plan, &call);
+    int status = srun_child_run(plan, &call);
     if (status < 0) {
         status = command_failure_code(errno);
         log_error(

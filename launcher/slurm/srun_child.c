@@ -39,9 +39,10 @@ struct watch {
     int wait_status;
 };
 
-static void order_keeper(const struct watch *watch, struct keeper_order order)
+static void command_keeper(const struct watch *watch,
+                           struct keeper_command command)
 {
-    keeper_send(watch->keeper, order);
+    keeper_send(watch->keeper, command);
 }
 
 /* Before any launcher has connected, srun is the only way to the step. */
@@ -52,8 +53,8 @@ static void pass_on_cb(int signal, int window_ms, void *arg)
         signal, window_ms ? signals_window_ms(watch->signals, true) : 0};
 
     if (!parent_server_relay(watch->server, relayed))
-        order_keeper(watch,
-                     (struct keeper_order){KEEPER_PASS_ON, signal, window_ms});
+        command_keeper(
+            watch, (struct keeper_command){KEEPER_PASS_ON, signal, window_ms});
 }
 
 static void stop_cb(int signal, int window_ms, void *arg)
@@ -64,21 +65,21 @@ static void stop_cb(int signal, int window_ms, void *arg)
     if (++watch->call->stop_signals <= STOP_SIGNALS_TO_RELAY)
         pass_on_cb(signal, window_ms, watch);
     else
-        order_keeper(watch,
-                     (struct keeper_order){KEEPER_STOP, .signal = SIGTERM});
+        command_keeper(watch,
+                       (struct keeper_command){KEEPER_STOP, .signal = SIGTERM});
 }
 
 static void pause_cb(bool paused, void *watch)
 {
-    order_keeper(watch, (struct keeper_order){.kind = paused ? KEEPER_PAUSE
-                                                             : KEEPER_RESUME});
+    command_keeper(watch, (struct keeper_command){
+                              .kind = paused ? KEEPER_PAUSE : KEEPER_RESUME});
 }
 
 static void run_ended_cb(void *arg)
 {
     struct watch *watch = arg;
 
-    if (plan_is_flexible(watch->plan))
+    if (plan_tolerates_node_loss(watch->plan))
         timer_start(watch->overdue,
                     plan_number(watch->plan, OPT_SHUTDOWN_TIMEOUT) +
                         SRUN_GRACE_MS);
@@ -88,21 +89,22 @@ static void run_ended_cb(void *arg)
 static void overdue_cb(evutil_socket_t fd, short events, void *watch)
 {
     log_info("the run is over, but srun still waits for a node; ending it");
-    order_keeper(watch, (struct keeper_order){KEEPER_STOP, .signal = SIGTERM});
+    command_keeper(watch,
+                   (struct keeper_command){KEEPER_STOP, .signal = SIGTERM});
 }
 
 static void news_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct watch *watch = arg;
-    struct keeper_news news;
+    struct keeper_event event;
 
-    if (recv(fd, &news, sizeof(news), 0) != sizeof(news)) {
+    if (recv(fd, &event, sizeof(event), 0) != sizeof(event)) {
         event_base_loopbreak(watch->call->base);
-    } else if (news.kind == KEEPER_CANNOT_START) {
-        watch->start_error = news.value;
-    } else if (news.kind == KEEPER_EXITED) {
-        watch->wait_status = news.value;
-        order_keeper(watch, (struct keeper_order){.kind = KEEPER_RELEASE});
+    } else if (event.kind == KEEPER_CANNOT_START) {
+        watch->start_error = event.value;
+    } else if (event.kind == KEEPER_EXITED) {
+        watch->wait_status = event.value;
+        command_keeper(watch, (struct keeper_command){.kind = KEEPER_RELEASE});
     }
 }
 
@@ -121,7 +123,7 @@ static void run_srun(struct watch *watch)
                                           .grace_ms = SRUN_GRACE_MS,
                                           /* Or srun could not end its step. */
                                           .gentle = true,
-                                          .argv = watch->plan->around->argv},
+                                          .argv = watch->plan->process->argv},
                      &keeper_pid);
     if (watch->keeper < 0) {
         watch->start_error = errno;
@@ -129,12 +131,12 @@ static void run_srun(struct watch *watch)
     }
     /* Each launcher of the step holds a connection to us. */
     if (watch->plan->action == ACTION_SRUN)
-        descriptors_raise_limit();
+        fd_raise_limit();
 
-    struct event *news =
-        watch_readable(call->base, watch->keeper, news_cb, watch);
+    struct event *event =
+        fd_event_readable(call->base, watch->keeper, news_cb, watch);
     event_base_dispatch(call->base);
-    watch_close(&news);
+    fd_event_close(&event);
 }
 
 static int status_without_verdict(const struct watch *watch)
@@ -143,7 +145,8 @@ static int status_without_verdict(const struct watch *watch)
         return EXIT_SIGNAL_BASE + WTERMSIG(watch->wait_status);
     /* With --no-kill, srun may return 0 for a step whose tasks were lost. */
     if (WEXITSTATUS(watch->wait_status) != EXIT_SUCCESS ||
-        watch->plan->action != ACTION_SRUN || !plan_is_flexible(watch->plan))
+        watch->plan->action != ACTION_SRUN ||
+        !plan_tolerates_node_loss(watch->plan))
         return WEXITSTATUS(watch->wait_status);
     log_error("srun has ended, but no node told the run's verdict");
     return EXIT_NO_RUN;
@@ -174,7 +177,7 @@ static int serve_step(struct watch *watch)
     return exit_code == NO_VERDICT ? status_without_verdict(watch) : exit_code;
 }
 
-int srun_watch(const struct plan *plan, struct srun_call *call)
+int srun_child_run(const struct plan *plan, struct srun_call *call)
 {
     /* If the keeper is killed, so is srun. */
     struct watch watch = {plan, call, .wait_status = W_EXITCODE(0, SIGKILL)};

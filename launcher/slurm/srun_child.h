@@ -12,7 +12,7 @@ struct event_base;
 struct srun_call {
     struct event_base *base; /* whose other events are served meanwhile */
     struct strv argv, env;
-    /* Set by srun_watch. */
+    /* Set by srun_child_run. */
     int stop_signals;
     int last_stop_signal;
 };
@@ -21,7 +21,7 @@ struct srun_call {
  * Adds the step's token and our port to env. Returns the exit status, or -1 and
  * errno if srun cannot be run.
  */
-int srun_watch(const struct plan *plan, struct srun_call *call);
+int srun_child_run(const struct plan *plan, struct srun_call *call);
 
 void srun_call_clear(struct srun_call *call);
 

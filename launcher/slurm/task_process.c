@@ -25,15 +25,14 @@
  */
 static pid_t find_task(const struct plan *plan)
 {
-    struct process process;
+    struct proc process;
     int task_pid;
 
     if (!plan->slurm.id ||
-        !parse_int(env_get(plan->around->env, "SLURM_TASK_PID"), 2, INT_MAX,
+        !parse_int(env_get(plan->process->env, "SLURM_TASK_PID"), 2, INT_MAX,
                    &task_pid))
         return 0;
-    for (pid_t pid = getpid(); process_read(pid, &process);
-         pid = process.parent)
+    for (pid_t pid = getpid(); proc_read(pid, &process); pid = process.parent)
         if (pid == task_pid)
             return pid;
     return 0;
@@ -41,7 +40,7 @@ static pid_t find_task(const struct plan *plan)
 
 static bool is_batch_step(const struct plan *plan)
 {
-    const char *step = env_get(plan->around->env, "SLURM_STEP_ID");
+    const char *step = env_get(plan->process->env, "SLURM_STEP_ID");
 
     /* Slurm 22.05 writes that id as 4294967290, and 26.05 as -6. */
     return !plan->slurm.in_step && plan->slurm.node_name &&
@@ -58,13 +57,13 @@ bool runs_in_batch_script(const struct plan *plan)
  * since then, and would seem safe from the signal. So while a process blocks
  * TERM and is not asleep, we read its state again, for a limited time.
  */
-static bool dies_of_term(struct process *process)
+static bool dies_of_term(struct proc *process)
 {
     for (int waited_ms = 0; !process->is_asleep && waited_ms < REREAD_MAX_MS &&
                             process->ignored >> (SIGTERM - 1) & 1;
          waited_ms++) {
         usleep(1000);
-        if (!process_read(process->pid, process))
+        if (!proc_read(process->pid, process))
             return false;
     }
     return !((process->caught | process->ignored) >> (SIGTERM - 1) & 1);
@@ -77,13 +76,13 @@ static bool dies_of_term(struct process *process)
  * the task, and there we check every ancestor that we can see.
  */
 static bool find_wrapper_that_dies(const struct plan *plan,
-                                   struct process *wrapper)
+                                   struct proc *wrapper)
 {
     pid_t task = find_task(plan);
 
-    if (task == getpid() || (!task && !runs_in_container(plan->around->env)))
+    if (task == getpid() || (!task && !runs_in_container(plan->process->env)))
         return false;
-    for (pid_t pid = getppid(); process_read(pid, wrapper);
+    for (pid_t pid = getppid(); proc_read(pid, wrapper);
          pid = wrapper->parent) {
         if (dies_of_term(wrapper))
             return true;
@@ -95,7 +94,7 @@ static bool find_wrapper_that_dies(const struct plan *plan,
 
 void warn_if_task_dies_of_term(const struct plan *plan)
 {
-    struct process wrapper;
+    struct proc wrapper;
 
     /* A person at a terminal stops the run with Ctrl-C. */
     if (!plan->slurm.id || plan->slurm.task_id != 0 || isatty(STDIN_FILENO) ||
@@ -106,6 +105,6 @@ void warn_if_task_dies_of_term(const struct plan *plan)
         "at scancel, preemption or the time limit, the workers may get no "
         "time to save: Slurm's TERM ends %s, and Slurm then kills the "
         "rest; there, put `exec` in front of the command that starts rankrun",
-        text_equal(wrapper.name, BATCH_SCRIPT_NAME) ? "the batch script"
-                                                    : wrapper.name);
+        streq(wrapper.name, BATCH_SCRIPT_NAME) ? "the batch script"
+                                               : wrapper.name);
 }

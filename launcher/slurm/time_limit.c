@@ -23,12 +23,12 @@ struct time_limit {
     struct time_limit_handlers handlers;
     struct checkpoint_signal wish;
     struct event *timer;
-    int64_t due_ms; /* NEVER until Slurm has answered */
+    int64_t deadline_ms; /* NEVER until Slurm has answered */
     bool watching;
     bool calling;
     bool warned;
     bool signalled;
-    bool dismissed;
+    bool removed;
 };
 
 /* Its thread may outlive the launcher's loop, so it writes only in here. */
@@ -40,7 +40,7 @@ struct call {
 
 static bool is_on_duty(const struct time_limit *limit)
 {
-    return limit->watching && !limit->signalled && !limit->dismissed;
+    return limit->watching && !limit->signalled && !limit->removed;
 }
 
 static void warn_once(struct time_limit *limit)
@@ -54,7 +54,7 @@ static void warn_once(struct time_limit *limit)
 
 void time_limit_signal_workers(struct time_limit *limit)
 {
-    if (!limit->wish.signal || limit->signalled || limit->dismissed)
+    if (!limit->wish.signal || limit->signalled || limit->removed)
         return;
     limit->signalled = true;
     if (limit->watching)
@@ -109,13 +109,14 @@ static void look_done_cb(void *arg)
         timer_start_at(limit->timer, next_ms);
         return;
     } else {
-        if (limit->due_ms == NEVER &&
+        if (limit->deadline_ms == NEVER &&
             call.status.left_ms <= limit->wish.notice_ms)
             shorten_notice(limit, call.status.left_ms);
-        limit->due_ms = now_ms + call.status.left_ms - limit->wish.notice_ms;
+        limit->deadline_ms =
+            now_ms + call.status.left_ms - limit->wish.notice_ms;
     }
-    if (limit->due_ms >= now_ms + PRECISION_MS)
-        timer_start_at(limit->timer, MIN(next_ms, limit->due_ms));
+    if (limit->deadline_ms >= now_ms + PRECISION_MS)
+        timer_start_at(limit->timer, MIN(next_ms, limit->deadline_ms));
     else if (limit->plan->spans_step)
         /* Our own workers wait for the answer, so as not to be ahead. */
         limit->handlers.tell_all_launchers(limit->handlers.arg);
@@ -143,7 +144,7 @@ struct time_limit *time_limit_create(struct event_base *base,
 {
     struct time_limit *limit = xcalloc(1, sizeof(*limit));
 
-    *limit = (struct time_limit){base, plan, handlers, .due_ms = NEVER};
+    *limit = (struct time_limit){base, plan, handlers, .deadline_ms = NEVER};
     checkpoint_signal_parse(plan_text(plan, OPT_CHECKPOINT_SIGNAL),
                             &limit->wish);
     limit->timer = xcheck(evtimer_new(base, look_cb, limit));
@@ -170,7 +171,7 @@ void time_limit_watch(struct time_limit *limit,
 
 void time_limit_dismiss(struct time_limit *limit)
 {
-    limit->dismissed = true;
+    limit->removed = true;
 }
 
 bool time_limit_has_signalled(const struct time_limit *limit)

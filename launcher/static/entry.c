@@ -16,7 +16,7 @@ int static_main(int argc, char **argv)
 {
     /* Any other source would load a library of the container's own glibc. */
     __nss_configure_lookup("hosts", "files dns");
-    if (argc > 0 && text_equal(basename(argv[0]), "rankctl"))
+    if (argc > 0 && streq(basename(argv[0]), "rankctl"))
         return rankctl_main(argc, argv);
     return launcher_main(argc, argv);
 }

@@ -5,7 +5,7 @@
 
 bool call_wants_env(const struct call *call)
 {
-    return text_equal(call->value, "env");
+    return streq(call->value, "env");
 }
 
 bool call_step_id(const struct call *call, uint32_t *step_id)

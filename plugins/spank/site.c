@@ -11,14 +11,14 @@ static int take_argument(struct site *site, const char *argument, FILE *flags,
 {
     const char *value;
 
-    if ((value = text_after(argument, "launcher=")) && *value) {
+    if ((value = str_skip_prefix(argument, "launcher=")) && *value) {
         site->launcher = value;
-    } else if ((value = text_after(argument, "ports=")) && *value) {
+    } else if ((value = str_skip_prefix(argument, "ports=")) && *value) {
         site->ports = value;
-    } else if ((value = text_after(argument, "interface=")) && *value) {
+    } else if ((value = str_skip_prefix(argument, "interface=")) && *value) {
         site->interface = value;
         fprintf(flags, " --interface=%s", value);
-    } else if ((value = text_after(argument, "flags="))) {
+    } else if ((value = str_skip_prefix(argument, "flags="))) {
         fprintf(flags, " %s", value);
     } else {
         return error_set(error,
@@ -39,22 +39,22 @@ static int check(const struct site *site, struct error *error)
         return error_set(error, "plugstack.conf: %s", error->text);
     settings_init(settings);
 
-    int result = wrapped_offer_site_flags(settings, site->flags, error);
+    int result = spank_handoff_offer_site_flags(settings, site->flags, error);
     settings_clear(settings);
     return result;
 }
 
 int site_read(struct site *site, const struct call *call, struct error *error)
 {
-    struct text flags;
+    struct strbuf flags;
     int result = 0;
 
     *site = (struct site){.launcher = DEFAULT_LAUNCHER};
-    text_open(&flags);
+    strbuf_open(&flags);
     for (int i = 0; result == 0 && i < call->site_count; i++)
         result =
             take_argument(site, call->site_arguments[i], flags.stream, error);
-    site->flags = text_close(&flags);
+    site->flags = strbuf_close(&flags);
     return result < 0 ? -1 : check(site, error);
 }
 

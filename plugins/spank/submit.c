@@ -26,7 +26,7 @@ static int check_value(const struct call *call, struct error *error)
                          call->value);
     settings_init(settings);
 
-    int result = wrapped_offer_user_flags(settings, call->value, error);
+    int result = spank_handoff_offer_user_flags(settings, call->value, error);
     settings_clear(settings);
     return result;
 }
@@ -75,7 +75,7 @@ static bool is_multi_prog(const struct call *call)
         return false;
 
     char *text = file_read(argv[0], strlen(argv[1]), NULL);
-    bool same = text_equal(text, argv[1]);
+    bool same = streq(text, argv[1]);
     free(text);
     return same;
 }

@@ -77,7 +77,7 @@ static bool is_launcher(const char *program)
 {
     const char *name = basename(program);
 
-    return text_equal(name, "rankrun") || text_equal(name, "torchrun");
+    return streq(name, "rankrun") || streq(name, "torchrun");
 }
 
 static int pass_flags(const struct call *call, const struct site *site,

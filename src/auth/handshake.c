@@ -7,29 +7,28 @@
 #include "src/util/str.h"
 #include "src/util/xalloc.h"
 
-const char *const rule_names[RULE_COUNT] = {
-    [RULE_NONE] = "none",   [RULE_UID] = "uid", [RULE_MUNGE] = "munge",
-    [RULE_TOKEN] = "token", [RULE_KEY] = "key", [RULE_STEP] = "step",
+const char *const method_names[AUTH_COUNT] = {
+    [AUTH_NONE] = "none",   [AUTH_UID] = "uid", [AUTH_MUNGE] = "munge",
+    [AUTH_TOKEN] = "token", [AUTH_KEY] = "key", [AUTH_STEP] = "step",
 };
 
-void exchange_reply(struct exchange *exchange, enum message_type type,
-                    struct handshake body)
+void handshake_reply(struct handshake_state *state, enum message_type type,
+                     struct handshake body)
 {
-    message_copy(&exchange->reply,
+    message_copy(&state->reply,
                  &(struct message){.type = type, .handshake = body});
 }
 
-void exchange_end(struct exchange *exchange, enum handshake_step step,
-                  const char *reason)
+void handshake_end(struct handshake_state *state, enum handshake_step step,
+                   const char *reason)
 {
-    exchange->outcome.step = step;
-    error_set(&exchange->outcome.reason, "%s", reason);
+    state->result.step = step;
+    error_set(&state->result.reason, "%s", reason);
 }
 
-void exchange_break_off(struct exchange *exchange)
+void handshake_break_off(struct handshake_state *state)
 {
-    exchange_end(exchange, HANDSHAKE_BROKEN,
-                 "what listens there is not rankrun");
+    handshake_end(state, HANDSHAKE_BROKEN, "what listens there is not rankrun");
 }
 
 bool nonce_copy(char nonce[NONCE_SIZE], const char *text)
@@ -41,34 +40,36 @@ bool nonce_copy(char nonce[NONCE_SIZE], const char *text)
 }
 
 /* Only the last part varies in length, so no two statements read the same. */
-char *exchange_statement(const struct exchange *exchange, enum signer signer)
+char *handshake_statement(const struct handshake_state *state,
+                          enum signer signer)
 {
     return xasprintf("rankrun %s %s %s %s",
                      signer == SIGNED_BY_COORDINATOR ? "coordinator"
-                     : exchange->outcome.observer    ? "observer"
+                     : state->result.observer        ? "observer"
                                                      : "member",
-                     exchange->caller_nonce, exchange->gate_nonce,
-                     exchange->outcome.run);
+                     state->caller_nonce, state->coordinator_nonce,
+                     state->result.run);
 }
 
-bool exchange_verify_mac(const struct exchange *exchange, enum signer signer,
-                         const char *token, const char *mac)
+bool handshake_verify_mac(const struct handshake_state *state,
+                          enum signer signer, const char *token,
+                          const char *mac)
 {
-    char *statement = exchange_statement(exchange, signer);
+    char *statement = handshake_statement(state, signer);
     bool is_right = token && token_verify(token, statement, mac);
 
     free(statement);
     return is_right;
 }
 
-enum credential_verdict exchange_verify_credential(struct exchange *exchange,
-                                                   enum signer signer,
-                                                   const char *credential,
-                                                   uid_t *theirs, uid_t *ours)
+enum credential_check handshake_verify_credential(struct handshake_state *state,
+                                                  enum signer signer,
+                                                  const char *credential,
+                                                  uid_t *theirs, uid_t *ours)
 {
-    struct error *reason = &exchange->outcome.reason;
-    char *statement = exchange_statement(exchange, signer);
-    enum credential_verdict verdict =
+    struct error *reason = &state->result.reason;
+    char *statement = handshake_statement(state, signer);
+    enum credential_check verdict =
         credential_verify(credential, statement, theirs, reason);
 
     free(statement);
@@ -78,11 +79,11 @@ enum credential_verdict exchange_verify_credential(struct exchange *exchange,
     return CREDENTIAL_UNCHECKED;
 }
 
-bool exchange_reply_signed(struct exchange *exchange, enum signer signer,
-                           struct handshake body, const char *token,
-                           bool with_credential)
+bool handshake_reply_signed(struct handshake_state *state, enum signer signer,
+                            struct handshake body, const char *token,
+                            bool with_credential)
 {
-    char *statement = exchange_statement(exchange, signer);
+    char *statement = handshake_statement(state, signer);
     char *credential = with_credential ? credential_create(statement) : NULL;
     bool is_complete = credential || !with_credential;
     struct token_proof proof;
@@ -92,29 +93,29 @@ bool exchange_reply_signed(struct exchange *exchange, enum signer signer,
         body.mac = proof.text;
     }
     body.credential = credential;
-    exchange_reply(exchange,
-                   signer == SIGNED_BY_CALLER ? MESSAGE_PROOF : MESSAGE_WELCOME,
-                   body);
+    handshake_reply(
+        state, signer == SIGNED_BY_CALLER ? MESSAGE_PROOF : MESSAGE_WELCOME,
+        body);
     free(credential);
     free(statement);
     return is_complete;
 }
 
-bool handshake_may_block(const struct exchange *exchange,
+bool handshake_may_block(const struct handshake_state *state,
                          const struct message *message)
 {
     const struct handshake *body = &message->handshake;
 
     if (message->type == MESSAGE_CHALLENGE)
-        return body->munge || text_equal(body->rule, rule_names[RULE_STEP]);
+        return body->munge || streq(body->method, method_names[AUTH_STEP]);
     return (message->type == MESSAGE_PROOF ||
             message->type == MESSAGE_WELCOME) &&
-           exchange->uses_munge && body->credential;
+           state->uses_munge && body->credential;
 }
 
-void exchange_clear(struct exchange *exchange)
+void handshake_clear(struct handshake_state *state)
 {
-    message_clear(&exchange->reply);
-    free(exchange->outcome.run);
-    free(exchange->outcome.node);
+    message_clear(&state->reply);
+    free(state->result.run);
+    free(state->result.node);
 }

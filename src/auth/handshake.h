@@ -13,16 +13,16 @@
 #include "src/util/error.h"
 #include "src/wire/message.h"
 
-enum rule {
-    RULE_NONE,
-    RULE_UID,
-    RULE_MUNGE,
-    RULE_TOKEN,
+enum auth_method {
+    AUTH_NONE,
+    AUTH_UID,
+    AUTH_MUNGE,
+    AUTH_TOKEN,
     /* The user's key. A Slurm step has none, and may use MUNGE instead. */
-    RULE_KEY,
+    AUTH_KEY,
     /* For a step with no token and no MUNGE: see rendezvous/step_tasks.h. */
-    RULE_STEP,
-    RULE_COUNT
+    AUTH_STEP,
+    AUTH_COUNT
 };
 
 #define NONCE_SIZE 33
@@ -33,15 +33,15 @@ enum rule {
     "set the same " TOKEN_VARIABLE " on every node, or give --no-auth on " \
     "every node"
 
-/* Where a call comes from, under RULE_STEP. */
+/* Where a call comes from, under AUTH_STEP. */
 enum call_origin {
     CALL_MAY_BE_FROM_STEP,
     CALL_IS_FROM_OUTSIDE,
     CALL_NOT_YET_KNOWN, /* the step's nodes are still being looked up */
 };
 
-/* What a coordinator needs for RULE_STEP. */
-struct step_gate {
+/* What a coordinator needs for AUTH_STEP. */
+struct step_policy {
     const char *label; /* JOB.STEP */
     const char *secret;
     int tasks; /* 0 in a successor, which admits only those with the secret */
@@ -51,18 +51,18 @@ struct step_gate {
 };
 
 /* The coordinator's terms. */
-struct gate {
-    enum rule rule;
+struct auth_policy {
+    enum auth_method method;
     const char *token;    /* or the key */
     const char *only_run; /* NULL in a daemon */
     const char *node;
     bool munge; /* it answers here */
     bool observers_only;
-    struct step_gate step;
+    struct step_policy step;
 };
 
 /* The caller's terms. A member that holds a token accepts nothing else. */
-struct applicant {
+struct auth_client {
     const char *run; /* an observer may give "" */
     const char *token;
     const char *key;
@@ -72,7 +72,7 @@ struct applicant {
     bool observer;
     bool no_daemon;  /* only a launcher, so one of our own uid, will do */
     bool uses_munge; /* with launchers. Every caller does so with a daemon */
-    bool accepts_any_rule;
+    bool accepts_any_method;
     bool needs_step_secret; /* from the coordinator, which gave it to us */
 };
 
@@ -84,16 +84,16 @@ enum handshake_step {
     HANDSHAKE_BROKEN,
 };
 
-struct outcome {
+struct auth_result {
     enum handshake_step step;
     struct error reason;
-    enum rule rule; /* by which the caller got in */
+    enum auth_method method; /* by which the caller got in */
     /* What the coordinator has learnt. */
     char *run;
     bool observer;
-    bool passed_rule; /* else it is an observer with only a credential */
-    uid_t uid;        /* by MUNGE, or NO_UID */
-    /* Under RULE_STEP: it has proved nothing, and says that it is this task. */
+    bool authenticated; /* else it is an observer with only a credential */
+    uid_t uid;          /* by MUNGE, or NO_UID */
+    /* Under AUTH_STEP: it has proved nothing, and says that it is this task. */
     bool only_claims_task;
     int task;
     /* What the caller has learnt. */
@@ -102,11 +102,11 @@ struct outcome {
 };
 
 /* One side of one handshake. Start with zeroes. */
-struct exchange {
-    struct outcome outcome;
+struct handshake_state {
+    struct auth_result result;
     struct message reply; /* to send, unless its type is unknown */
     char caller_nonce[NONCE_SIZE];
-    char gate_nonce[NONCE_SIZE];
+    char coordinator_nonce[NONCE_SIZE];
     bool uses_munge; /* a credential is asked for, or has been sent */
     bool names_our_step;
     /* The coordinator's side is told these two before the first message. */
@@ -115,20 +115,21 @@ struct exchange {
 };
 
 /* The coordinator's side. */
-void handshake_admit(struct exchange *exchange, const struct gate *gate,
-                     const struct message *message);
+void handshake_answer_client(struct handshake_state *state,
+                             const struct auth_policy *policy,
+                             const struct message *message);
 
 /* The caller's side. */
-void handshake_begin(struct exchange *exchange,
-                     const struct applicant *applicant);
-void handshake_apply(struct exchange *exchange,
-                     const struct applicant *applicant,
-                     const struct message *message);
+void handshake_begin(struct handshake_state *state,
+                     const struct auth_client *client);
+void handshake_answer_coordinator(struct handshake_state *state,
+                                  const struct auth_client *client,
+                                  const struct message *message);
 
 /* Whether the answer to this message may have to wait for munged. */
-bool handshake_may_block(const struct exchange *exchange,
+bool handshake_may_block(const struct handshake_state *state,
                          const struct message *message);
 
-void exchange_clear(struct exchange *exchange);
+void handshake_clear(struct handshake_state *state);
 
 #endif

@@ -5,116 +5,120 @@
 #include "src/util/str.h"
 #include "src/util/xalloc.h"
 
-static void refuse(struct exchange *exchange, enum handshake_step step,
+static void refuse(struct handshake_state *state, enum handshake_step step,
                    const char *reason)
 {
-    exchange_end(exchange, step, reason);
-    message_copy(&exchange->reply,
+    handshake_end(state, step, reason);
+    message_copy(&state->reply,
                  &(struct message){.type = MESSAGE_REFUSE,
-                                   .remark = {exchange->outcome.reason.text,
+                                   .remark = {state->result.reason.text,
                                               step == HANDSHAKE_REFUSED}});
 }
 
 /* A notice is no refusal, so the caller tries again. */
-static void put_off(struct exchange *exchange, const char *reason)
+static void put_off(struct handshake_state *state, const char *reason)
 {
-    exchange_end(exchange, HANDSHAKE_BROKEN, reason);
-    message_clear(&exchange->reply);
-    message_copy(
-        &exchange->reply,
-        &(struct message){.type = MESSAGE_NOTICE,
-                          .remark.text = exchange->outcome.reason.text});
+    handshake_end(state, HANDSHAKE_BROKEN, reason);
+    message_clear(&state->reply);
+    message_copy(&state->reply,
+                 &(struct message){.type = MESSAGE_NOTICE,
+                                   .remark.text = state->result.reason.text});
 }
 
-static bool is_meant_for(const struct gate *gate, const struct handshake *hello)
+static bool is_meant_for(const struct auth_policy *policy,
+                         const struct handshake *hello)
 {
-    if (gate->observers_only && !hello->observer)
+    if (policy->observers_only && !hello->observer)
         return false;
-    return !gate->only_run || text_equal(gate->only_run, hello->run) ||
+    return !policy->only_run || streq(policy->only_run, hello->run) ||
            (hello->observer && !*hello->run);
 }
 
-static bool asks_for_credential(const struct gate *gate, bool of_observer)
+static bool asks_for_credential(const struct auth_policy *policy,
+                                bool of_observer)
 {
-    if (gate->rule == RULE_MUNGE || (gate->rule == RULE_KEY && gate->only_run))
+    if (policy->method == AUTH_MUNGE ||
+        (policy->method == AUTH_KEY && policy->only_run))
         return true;
     /* A daemon learns the owner even under a token, for rankctl's sake. */
-    return gate->munge && gate->rule != RULE_NONE &&
-           (of_observer || !gate->only_run);
+    return policy->munge && policy->method != AUTH_NONE &&
+           (of_observer || !policy->only_run);
 }
 
-static void answer_hello(struct exchange *exchange, const struct gate *gate,
+static void answer_hello(struct handshake_state *state,
+                         const struct auth_policy *policy,
                          const struct handshake *hello)
 {
-    struct outcome *outcome = &exchange->outcome;
+    struct auth_result *result = &state->result;
 
-    if (!is_meant_for(gate, hello)) {
-        error_set(&outcome->reason,
+    if (!is_meant_for(policy, hello)) {
+        error_set(&result->reason,
                   "that port serves a run whose id is not '%.200s'; give every "
                   "node the same --rdzv-id, and each run a port of its own",
                   hello->run);
-        refuse(exchange, HANDSHAKE_ELSEWHERE, outcome->reason.text);
+        refuse(state, HANDSHAKE_ELSEWHERE, result->reason.text);
     } else if (hello->version != PROTOCOL_VERSION) {
-        refuse(exchange, HANDSHAKE_REFUSED,
+        refuse(state, HANDSHAKE_REFUSED,
                "it is release " PACKAGE_VERSION
                ", whose protocol differs; use one release on all nodes");
-    } else if (!nonce_copy(exchange->caller_nonce, hello->nonce)) {
-        exchange_break_off(exchange);
+    } else if (!nonce_copy(state->caller_nonce, hello->nonce)) {
+        handshake_break_off(state);
     } else {
-        outcome->run = xstrdup(hello->run);
-        outcome->observer = hello->observer;
-        outcome->task = hello->task - 1;
-        exchange->names_our_step =
-            hello->step && text_equal(hello->step, gate->step.label);
-        exchange->uses_munge = asks_for_credential(gate, hello->observer);
-        random_hex(exchange->gate_nonce, NONCE_SIZE);
-        exchange_reply(exchange, MESSAGE_CHALLENGE,
-                       (struct handshake){.rule = rule_names[gate->rule],
-                                          .nonce = exchange->gate_nonce,
-                                          .munge = exchange->uses_munge,
-                                          .daemon = !gate->only_run});
+        result->run = xstrdup(hello->run);
+        result->observer = hello->observer;
+        result->task = hello->task - 1;
+        state->names_our_step =
+            hello->step && streq(hello->step, policy->step.label);
+        state->uses_munge = asks_for_credential(policy, hello->observer);
+        random_hex(state->coordinator_nonce, NONCE_SIZE);
+        handshake_reply(
+            state, MESSAGE_CHALLENGE,
+            (struct handshake){.method = method_names[policy->method],
+                               .nonce = state->coordinator_nonce,
+                               .munge = state->uses_munge,
+                               .daemon = !policy->only_run});
     }
 }
 
 /* Sets the uid if the credential holds, and the reason if it is not enough. */
-static enum credential_verdict judge_credential(struct exchange *exchange,
-                                                const struct gate *gate,
-                                                const char *credential)
+static enum credential_check judge_credential(struct handshake_state *state,
+                                              const struct auth_policy *policy,
+                                              const char *credential)
 {
-    struct outcome *outcome = &exchange->outcome;
+    struct auth_result *result = &state->result;
     uid_t uid, owner;
 
-    outcome->uid = NO_UID;
-    error_set(&outcome->reason,
+    result->uid = NO_UID;
+    error_set(&result->reason,
               "it admits by MUNGE, which does not answer on this "
               "side; mount /run/munge if this is a container, or use a token "
               "on every node (--token-file)");
-    if (!exchange->uses_munge || !credential)
+    if (!state->uses_munge || !credential)
         return CREDENTIAL_BAD;
 
-    enum credential_verdict verdict = exchange_verify_credential(
-        exchange, SIGNED_BY_CALLER, credential, &uid, &owner);
+    enum credential_check verdict = handshake_verify_credential(
+        state, SIGNED_BY_CALLER, credential, &uid, &owner);
     if (verdict != CREDENTIAL_GOOD)
         return verdict;
-    outcome->uid = uid;
-    error_set(&outcome->reason, "the run is another user's, not that of uid %u",
+    result->uid = uid;
+    error_set(&result->reason, "the run is another user's, not that of uid %u",
               uid);
-    return !gate->only_run || uid == owner || (outcome->observer && uid == 0)
+    return !policy->only_run || uid == owner || (result->observer && uid == 0)
                ? CREDENTIAL_GOOD
                : CREDENTIAL_BAD;
 }
 
-static const char *explain_step_refusal(const struct exchange *exchange,
-                                        const struct gate *gate)
+static const char *explain_step_refusal(const struct handshake_state *state,
+                                        const struct auth_policy *policy)
 {
-    if (exchange->outcome.observer && exchange->outcome.task < 0)
+    if (state->result.observer && state->result.task < 0)
         return "that Slurm step has no token and no MUNGE, so it cannot tell "
                "who asks; run rankctl on one of its nodes, without --job or "
                "--endpoint, as through srun --overlap --jobid";
-    if (gate->step.tasks == 0)
+    if (policy->step.tasks == 0)
         return "that run admits no new launcher since its coordinator has "
                "moved, because its Slurm step has no token and no MUNGE";
-    return exchange->names_our_step
+    return state->names_our_step
                ? "that Slurm step has no token and no MUNGE, so it admits only "
                  "its own user's tasks from its nodes' addresses; if this is "
                  "one, " STEP_ADVICE
@@ -122,36 +126,36 @@ static const char *explain_step_refusal(const struct exchange *exchange,
                  "so it admits only that step's tasks; " STEP_ADVICE;
 }
 
-static const char *explain_refusal(const struct exchange *exchange,
-                                   const struct gate *gate,
+static const char *explain_refusal(const struct handshake_state *state,
+                                   const struct auth_policy *policy,
                                    const struct handshake *proof)
 {
-    const struct outcome *outcome = &exchange->outcome;
+    const struct auth_result *result = &state->result;
     bool has_token = proof->mac && !proof->by_key;
 
-    if (gate->rule == RULE_MUNGE ||
-        (outcome->observer && proof->credential && !has_token &&
-         (gate->munge || outcome->uid != NO_UID)))
-        return outcome->reason.text;
-    if (gate->rule == RULE_UID)
+    if (policy->method == AUTH_MUNGE ||
+        (result->observer && proof->credential && !has_token &&
+         (policy->munge || result->uid != NO_UID)))
+        return result->reason.text;
+    if (policy->method == AUTH_UID)
         return "that port serves a one-node run, which admits only its own "
                "user on its own host";
-    if (gate->rule == RULE_STEP)
-        return explain_step_refusal(exchange, gate);
-    if (gate->rule == RULE_TOKEN)
+    if (policy->method == AUTH_STEP)
+        return explain_step_refusal(state, policy);
+    if (policy->method == AUTH_TOKEN)
         return has_token ? "the token is wrong; use the same on every node"
                          : "a token is needed; give --token-file or "
                            "set " TOKEN_VARIABLE;
-    if (outcome->observer)
+    if (result->observer)
         return "the run has a key that this host lacks; if it is your run, "
                "copy " KEY_FILE_LABEL " from one of its nodes";
     if (has_token)
         return "it has no token, and this node has; use the same on every node";
-    if (!gate->only_run && proof->mac)
+    if (!policy->only_run && proof->mac)
         return "its key differs from this node's; if it is your rendezvousd, "
                "copy " KEY_FILE_LABEL " from its host, or give it and every "
                "node the same " TOKEN_VARIABLE;
-    if (!gate->only_run)
+    if (!policy->only_run)
         return "it admits only holders of its key, which this launcher lacks "
                "or, in a Slurm step, does not use; if it is your rendezvousd, "
                "give it and every node the same " TOKEN_VARIABLE;
@@ -163,77 +167,79 @@ static const char *explain_refusal(const struct exchange *exchange,
 }
 
 /* Whether a caller without the step's secret may try to take a task's place. */
-static bool may_claim_task(const struct exchange *exchange,
-                           const struct gate *gate)
+static bool may_claim_task(const struct handshake_state *state,
+                           const struct auth_policy *policy)
 {
-    int task = exchange->outcome.task;
+    int task = state->result.task;
 
-    return gate->rule == RULE_STEP && exchange->names_our_step && task >= 0 &&
-           task < gate->step.tasks && exchange->origin != CALL_IS_FROM_OUTSIDE;
+    return policy->method == AUTH_STEP && state->names_our_step && task >= 0 &&
+           task < policy->step.tasks && state->origin != CALL_IS_FROM_OUTSIDE;
 }
 
 /* Whether it is enough that the kernel knows the caller as our own user. */
-static bool own_user_suffices(const struct exchange *exchange,
-                              const struct gate *gate)
+static bool own_user_suffices(const struct handshake_state *state,
+                              const struct auth_policy *policy)
 {
-    const struct outcome *outcome = &exchange->outcome;
+    const struct auth_result *result = &state->result;
 
-    if (gate->rule == RULE_KEY)
-        return outcome->observer;
-    if (gate->rule != RULE_STEP)
-        return gate->rule == RULE_UID;
+    if (policy->method == AUTH_KEY)
+        return result->observer;
+    if (policy->method != AUTH_STEP)
+        return policy->method == AUTH_UID;
     /* This is rankctl, or our own task has started more than one launcher. */
-    return (outcome->observer && outcome->task < 0) ||
-           (exchange->names_our_step && outcome->task == gate->step.own_task);
+    return (result->observer && result->task < 0) ||
+           (state->names_our_step && result->task == policy->step.own_task);
 }
 
-static void answer_proof(struct exchange *exchange, const struct gate *gate,
+static void answer_proof(struct handshake_state *state,
+                         const struct auth_policy *policy,
                          const struct handshake *proof)
 {
-    struct outcome *outcome = &exchange->outcome;
+    struct auth_result *result = &state->result;
     const char *token =
-        gate->rule == RULE_STEP ? gate->step.secret : gate->token;
+        policy->method == AUTH_STEP ? policy->step.secret : policy->token;
     bool by_token =
-        exchange_verify_mac(exchange, SIGNED_BY_CALLER, token, proof->mac);
-    enum credential_verdict verdict =
-        judge_credential(exchange, gate, proof->credential);
-    bool by_munge = verdict == CREDENTIAL_GOOD && !by_token &&
-                    (gate->rule == RULE_MUNGE || gate->rule == RULE_KEY);
+        handshake_verify_mac(state, SIGNED_BY_CALLER, token, proof->mac);
+    enum credential_check verdict =
+        judge_credential(state, policy, proof->credential);
+    bool by_munge =
+        verdict == CREDENTIAL_GOOD && !by_token &&
+        (policy->method == AUTH_MUNGE || policy->method == AUTH_KEY);
 
-    outcome->rule = by_munge ? RULE_MUNGE : gate->rule;
-    outcome->passed_rule =
-        by_token || by_munge || gate->rule == RULE_NONE ||
-        (exchange->is_own_user && own_user_suffices(exchange, gate));
-    outcome->only_claims_task =
-        !outcome->passed_rule && may_claim_task(exchange, gate);
-    if (gate->rule == RULE_MUNGE && verdict == CREDENTIAL_UNCHECKED) {
-        put_off(exchange, outcome->reason.text);
-    } else if (outcome->only_claims_task &&
-               exchange->origin == CALL_NOT_YET_KNOWN) {
-        put_off(exchange, "it is still looking up the step's nodes");
-    } else if (outcome->passed_rule || outcome->only_claims_task ||
-               (outcome->observer && verdict == CREDENTIAL_GOOD)) {
-        outcome->step = HANDSHAKE_DONE;
-        if (!exchange_reply_signed(exchange, SIGNED_BY_COORDINATOR,
-                                   (struct handshake){.node = gate->node},
-                                   by_token ? token : NULL,
-                                   by_munge && !outcome->observer))
-            put_off(exchange, "MUNGE has stopped answering there");
+    result->method = by_munge ? AUTH_MUNGE : policy->method;
+    result->authenticated =
+        by_token || by_munge || policy->method == AUTH_NONE ||
+        (state->is_own_user && own_user_suffices(state, policy));
+    result->only_claims_task =
+        !result->authenticated && may_claim_task(state, policy);
+    if (policy->method == AUTH_MUNGE && verdict == CREDENTIAL_UNCHECKED) {
+        put_off(state, result->reason.text);
+    } else if (result->only_claims_task &&
+               state->origin == CALL_NOT_YET_KNOWN) {
+        put_off(state, "it is still looking up the step's nodes");
+    } else if (result->authenticated || result->only_claims_task ||
+               (result->observer && verdict == CREDENTIAL_GOOD)) {
+        result->step = HANDSHAKE_DONE;
+        if (!handshake_reply_signed(state, SIGNED_BY_COORDINATOR,
+                                    (struct handshake){.node = policy->node},
+                                    by_token ? token : NULL,
+                                    by_munge && !result->observer))
+            put_off(state, "MUNGE has stopped answering there");
     } else {
-        refuse(exchange, HANDSHAKE_REFUSED,
-               explain_refusal(exchange, gate, proof));
+        refuse(state, HANDSHAKE_REFUSED, explain_refusal(state, policy, proof));
     }
 }
 
-void handshake_admit(struct exchange *exchange, const struct gate *gate,
-                     const struct message *message)
+void handshake_answer_client(struct handshake_state *state,
+                             const struct auth_policy *policy,
+                             const struct message *message)
 {
-    bool challenged = *exchange->gate_nonce;
+    bool challenged = *state->coordinator_nonce;
 
     if (message->type == MESSAGE_HELLO && !challenged)
-        answer_hello(exchange, gate, &message->handshake);
+        answer_hello(state, policy, &message->handshake);
     else if (message->type == MESSAGE_PROOF && challenged)
-        answer_proof(exchange, gate, &message->handshake);
+        answer_proof(state, policy, &message->handshake);
     else
-        exchange_break_off(exchange);
+        handshake_break_off(state);
 }

@@ -11,108 +11,111 @@
 /* munged itself has two threads by default, and a backlog of 256. */
 #define MAX_MUNGE_CALLS 8
 
-struct greeter {
+struct handshake_io {
     struct event_base *base;
     struct channel *channel;
-    greeted_f done; /* NULL once cancelled */
+    handshake_done_f done; /* NULL once cancelled */
     void *arg;
-    struct greeter *prev, *next; /* prev is NULL unless it waits its turn */
+    struct handshake_io *prev,
+        *next; /* prev is NULL unless it waits its turn */
     bool busy; /* all that follows belongs to a background thread */
 
     bool admits;
-    struct gate gate;
-    struct applicant applicant;
+    struct auth_policy policy;
+    struct auth_client client;
     struct strv texts; /* of those two, since the thread may outlive them */
-    struct exchange exchange;
+    struct handshake_state state;
     struct message received;
 };
 
-static struct greeter *waiting;
+static struct handshake_io *waiting;
 static int munge_calls;
 
-static void leave_queue(struct greeter *greeter)
+static void leave_queue(struct handshake_io *handshake_io)
 {
-    if (greeter->prev)
-        DL_DELETE(waiting, greeter);
-    greeter->prev = NULL;
+    if (handshake_io->prev)
+        DL_DELETE(waiting, handshake_io);
+    handshake_io->prev = NULL;
 }
 
-static void greeter_free(struct greeter *greeter)
+static void handshake_io_free(struct handshake_io *handshake_io)
 {
-    leave_queue(greeter);
-    exchange_clear(&greeter->exchange);
-    message_clear(&greeter->received);
-    strv_clear(&greeter->texts);
-    free(greeter);
+    leave_queue(handshake_io);
+    handshake_clear(&handshake_io->state);
+    message_clear(&handshake_io->received);
+    strv_clear(&handshake_io->texts);
+    free(handshake_io);
 }
 
-void greeter_cancel(struct greeter *greeter)
+void handshake_io_cancel(struct handshake_io *handshake_io)
 {
-    if (greeter && greeter->busy)
-        greeter->done = NULL;
-    else if (greeter)
-        greeter_free(greeter);
+    if (handshake_io && handshake_io->busy)
+        handshake_io->done = NULL;
+    else if (handshake_io)
+        handshake_io_free(handshake_io);
 }
 
 static void step_job(void *arg)
 {
-    struct greeter *greeter = arg;
+    struct handshake_io *handshake_io = arg;
 
-    if (greeter->admits)
-        handshake_admit(&greeter->exchange, &greeter->gate, &greeter->received);
+    if (handshake_io->admits)
+        handshake_answer_client(&handshake_io->state, &handshake_io->policy,
+                                &handshake_io->received);
     else
-        handshake_apply(&greeter->exchange, &greeter->applicant,
-                        &greeter->received);
-    message_clear(&greeter->received);
+        handshake_answer_coordinator(&handshake_io->state,
+                                     &handshake_io->client,
+                                     &handshake_io->received);
+    message_clear(&handshake_io->received);
 }
 
-static void conclude_step(struct greeter *greeter)
+static void conclude_step(struct handshake_io *handshake_io)
 {
-    struct exchange *exchange = &greeter->exchange;
+    struct handshake_state *state = &handshake_io->state;
 
-    if (greeter->done && exchange->reply.type != MESSAGE_UNKNOWN)
-        channel_send(greeter->channel, &exchange->reply);
-    message_clear(&exchange->reply);
-    if (greeter->done && exchange->outcome.step == HANDSHAKE_GOES_ON)
+    if (handshake_io->done && state->reply.type != MESSAGE_UNKNOWN)
+        channel_send(handshake_io->channel, &state->reply);
+    message_clear(&state->reply);
+    if (handshake_io->done && state->result.step == HANDSHAKE_GOES_ON)
         return;
-    if (greeter->done)
-        greeter->done(&exchange->outcome, greeter->arg);
-    greeter_free(greeter);
+    if (handshake_io->done)
+        handshake_io->done(&state->result, handshake_io->arg);
+    handshake_io_free(handshake_io);
 }
 
 static void called_munge_cb(void *arg);
 
 static void call_munge_in_turn(void)
 {
-    struct greeter *greeter = waiting;
+    struct handshake_io *handshake_io = waiting;
 
-    if (!greeter || munge_calls == MAX_MUNGE_CALLS)
+    if (!handshake_io || munge_calls == MAX_MUNGE_CALLS)
         return;
-    leave_queue(greeter);
-    greeter->busy = true;
+    leave_queue(handshake_io);
+    handshake_io->busy = true;
     munge_calls++;
-    background_run(greeter->base, step_job, called_munge_cb, greeter);
+    background_run(handshake_io->base, step_job, called_munge_cb, handshake_io);
 }
 
 static void called_munge_cb(void *arg)
 {
-    struct greeter *greeter = arg;
+    struct handshake_io *handshake_io = arg;
 
-    greeter->busy = false;
+    handshake_io->busy = false;
     munge_calls--;
-    conclude_step(greeter);
+    conclude_step(handshake_io);
     call_munge_in_turn();
 }
 
 static void closed_cb(void *arg)
 {
-    struct greeter *greeter = arg;
-    greeted_f done = greeter->done;
+    struct handshake_io *handshake_io = arg;
+    handshake_done_f done = handshake_io->done;
 
-    arg = greeter->arg;
-    greeter_cancel(greeter);
+    arg = handshake_io->arg;
+    handshake_io_cancel(handshake_io);
     done(
-        &(struct outcome){
+        &(struct auth_result){
             .step = HANDSHAKE_BROKEN,
             .reason = {"it hung up; is it rankrun that listens there?"}},
         arg);
@@ -120,78 +123,84 @@ static void closed_cb(void *arg)
 
 static void received_cb(const struct message *message, void *arg)
 {
-    struct greeter *greeter = arg;
+    struct handshake_io *handshake_io = arg;
 
-    if (greeter->busy || greeter->prev) {
-        closed_cb(greeter);
+    if (handshake_io->busy || handshake_io->prev) {
+        closed_cb(handshake_io);
         return;
     }
-    message_copy(&greeter->received, message);
-    if (handshake_may_block(&greeter->exchange, message)) {
-        DL_APPEND(waiting, greeter);
+    message_copy(&handshake_io->received, message);
+    if (handshake_may_block(&handshake_io->state, message)) {
+        DL_APPEND(waiting, handshake_io);
         call_munge_in_turn();
     } else {
-        step_job(greeter);
-        conclude_step(greeter);
+        step_job(handshake_io);
+        conclude_step(handshake_io);
     }
 }
 
-static struct greeter *greeter_create(struct event_base *base,
-                                      struct channel *channel, greeted_f done,
-                                      void *arg)
+static struct handshake_io *handshake_io_create(struct event_base *base,
+                                                struct channel *channel,
+                                                handshake_done_f done,
+                                                void *arg)
 {
-    struct greeter *greeter = xcalloc(1, sizeof(*greeter));
+    struct handshake_io *handshake_io = xcalloc(1, sizeof(*handshake_io));
 
-    *greeter = (struct greeter){
+    *handshake_io = (struct handshake_io){
         .base = base, .channel = channel, .done = done, .arg = arg};
-    channel_hand_over(
-        channel, (struct channel_handlers){received_cb, closed_cb, greeter});
-    return greeter;
+    channel_hand_over(channel, (struct channel_handlers){received_cb, closed_cb,
+                                                         handshake_io});
+    return handshake_io;
 }
 
-static void own_text(struct greeter *greeter, const char **text)
+static void own_text(struct handshake_io *handshake_io, const char **text)
 {
     if (*text)
-        *text = strv_push(&greeter->texts, *text);
+        *text = strv_push(&handshake_io->texts, *text);
 }
 
-struct greeter *greeter_admit(struct event_base *base, struct channel *channel,
-                              const struct gate *gate, greeted_f done,
-                              void *arg)
+struct handshake_io *handshake_io_accept(struct event_base *base,
+                                         struct channel *channel,
+                                         const struct auth_policy *policy,
+                                         handshake_done_f done, void *arg)
 {
-    struct greeter *greeter = greeter_create(base, channel, done, arg);
+    struct handshake_io *handshake_io =
+        handshake_io_create(base, channel, done, arg);
     int fd = channel_fd(channel);
 
-    greeter->admits = true;
-    greeter->gate = *gate;
-    own_text(greeter, &greeter->gate.token);
-    own_text(greeter, &greeter->gate.only_run);
-    own_text(greeter, &greeter->gate.node);
-    own_text(greeter, &greeter->gate.step.label);
-    own_text(greeter, &greeter->gate.step.secret);
-    greeter->exchange.is_own_user =
-        (gate->rule == RULE_UID || gate->rule == RULE_KEY ||
-         gate->rule == RULE_STEP) &&
+    handshake_io->admits = true;
+    handshake_io->policy = *policy;
+    own_text(handshake_io, &handshake_io->policy.token);
+    own_text(handshake_io, &handshake_io->policy.only_run);
+    own_text(handshake_io, &handshake_io->policy.node);
+    own_text(handshake_io, &handshake_io->policy.step.label);
+    own_text(handshake_io, &handshake_io->policy.step.secret);
+    handshake_io->state.is_own_user =
+        (policy->method == AUTH_UID || policy->method == AUTH_KEY ||
+         policy->method == AUTH_STEP) &&
         peer_is_own_user(fd);
-    if (gate->rule == RULE_STEP && gate->step.origin_of)
-        greeter->exchange.origin = gate->step.origin_of(fd, gate->step.arg);
-    return greeter;
+    if (policy->method == AUTH_STEP && policy->step.origin_of)
+        handshake_io->state.origin =
+            policy->step.origin_of(fd, policy->step.arg);
+    return handshake_io;
 }
 
-struct greeter *greeter_apply(struct event_base *base, struct channel *channel,
-                              const struct applicant *applicant, greeted_f done,
-                              void *arg)
+struct handshake_io *handshake_io_connect(struct event_base *base,
+                                          struct channel *channel,
+                                          const struct auth_client *client,
+                                          handshake_done_f done, void *arg)
 {
-    struct greeter *greeter = greeter_create(base, channel, done, arg);
+    struct handshake_io *handshake_io =
+        handshake_io_create(base, channel, done, arg);
 
-    greeter->applicant = *applicant;
-    own_text(greeter, &greeter->applicant.run);
-    own_text(greeter, &greeter->applicant.token);
-    own_text(greeter, &greeter->applicant.key);
-    own_text(greeter, &greeter->applicant.step);
-    own_text(greeter, &greeter->applicant.step_secret);
-    handshake_begin(&greeter->exchange, &greeter->applicant);
-    channel_send(channel, &greeter->exchange.reply);
-    message_clear(&greeter->exchange.reply);
-    return greeter;
+    handshake_io->client = *client;
+    own_text(handshake_io, &handshake_io->client.run);
+    own_text(handshake_io, &handshake_io->client.token);
+    own_text(handshake_io, &handshake_io->client.key);
+    own_text(handshake_io, &handshake_io->client.step);
+    own_text(handshake_io, &handshake_io->client.step_secret);
+    handshake_begin(&handshake_io->state, &handshake_io->client);
+    channel_send(channel, &handshake_io->state.reply);
+    message_clear(&handshake_io->state.reply);
+    return handshake_io;
 }

@@ -5,22 +5,24 @@
 #include "src/auth/handshake.h"
 #include "src/wire/channel.h"
 
-struct greeter;
+struct handshake_io;
 
 /*
  * Called once, from the loop; then the greeter is gone. The channel is still
  * the caller's, who must admit or destroy it.
  */
-typedef void (*greeted_f)(const struct outcome *outcome, void *arg);
+typedef void (*handshake_done_f)(const struct auth_result *result, void *arg);
 
-struct greeter *greeter_admit(struct event_base *base, struct channel *channel,
-                              const struct gate *gate, greeted_f done,
-                              void *arg);
-struct greeter *greeter_apply(struct event_base *base, struct channel *channel,
-                              const struct applicant *applicant, greeted_f done,
-                              void *arg);
+struct handshake_io *handshake_io_accept(struct event_base *base,
+                                         struct channel *channel,
+                                         const struct auth_policy *policy,
+                                         handshake_done_f done, void *arg);
+struct handshake_io *handshake_io_connect(struct event_base *base,
+                                          struct channel *channel,
+                                          const struct auth_client *client,
+                                          handshake_done_f done, void *arg);
 
 /* Accepts NULL. Destroy the channel next. */
-void greeter_cancel(struct greeter *greeter);
+void handshake_io_cancel(struct handshake_io *handshake_io);
 
 #endif

@@ -26,7 +26,7 @@ static int make_private_folder(const char *key)
 {
     char *copy = xstrdup(key);
     mode_t mask = umask(S_IRWXG | S_IRWXO);
-    int result = folder_make(dirname(copy)), reason = errno;
+    int result = dir_make(dirname(copy)), reason = errno;
 
     umask(mask);
     free(copy);

@@ -43,9 +43,9 @@ char *credential_create(const char *statement)
     return credential;
 }
 
-enum credential_verdict credential_verify(const char *credential,
-                                          const char *statement, uid_t *uid,
-                                          struct error *error)
+enum credential_check credential_verify(const char *credential,
+                                        const char *statement, uid_t *uid,
+                                        struct error *error)
 {
     munge_ctx_t context = context_create();
     void *payload = NULL;
@@ -72,9 +72,9 @@ char *credential_create(const char *statement)
     return NULL;
 }
 
-enum credential_verdict credential_verify(const char *credential,
-                                          const char *statement, uid_t *uid,
-                                          struct error *error)
+enum credential_check credential_verify(const char *credential,
+                                        const char *statement, uid_t *uid,
+                                        struct error *error)
 {
     error_set(error, "this build has no MUNGE");
     return CREDENTIAL_BAD;

@@ -12,15 +12,15 @@
 /* NULL where munged does not answer, or in a build without MUNGE. */
 char *credential_create(const char *statement);
 
-enum credential_verdict {
+enum credential_check {
     CREDENTIAL_GOOD,
     CREDENTIAL_BAD,
     CREDENTIAL_UNCHECKED, /* munged does not answer just now */
 };
 
-enum credential_verdict credential_verify(const char *credential,
-                                          const char *statement, uid_t *uid,
-                                          struct error *error);
+enum credential_check credential_verify(const char *credential,
+                                        const char *statement, uid_t *uid,
+                                        struct error *error);
 
 /*
  * Our uid as MUNGE sees it, which in a user namespace is not geteuid(). It is

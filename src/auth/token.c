@@ -17,7 +17,7 @@
 /* Editors and echo add these, and they differ from node to node. */
 static char *without_padding(char *text)
 {
-    char *token = xstrdup(text_trim((char *)text_skip_mark(text)));
+    char *token = xstrdup(str_trim((char *)str_skip_bom(text)));
 
     free(text);
     return token;

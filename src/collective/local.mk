@@ -5,6 +5,6 @@ libcollective_a_SOURCES = \
 
 check_PROGRAMS += tests/unit/collective
 tests_unit_collective_SOURCES = \
-	$(UNIT_MAIN) $(UNIT_DICE) tests/unit/collective.c \
+	$(UNIT_MAIN) $(UNIT_RANDOM) tests/unit/collective.c \
 	launcher/services/collective/allgather.c
 tests_unit_collective_LDADD = $(CONTROL_LIBS) $(CHECK_LIBS)

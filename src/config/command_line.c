@@ -48,9 +48,9 @@ static int find_long_flag(const char *name, enum option_id *found,
 
         if (options[id].ours)
             continue;
-        if (text_after(options[id].name, name))
+        if (str_skip_prefix(options[id].name, name))
             strv_pushf(&matches, "--%s", options[id].name);
-        if (text_after(key.text, name) && strchr(key.text, '_'))
+        if (str_skip_prefix(key.text, name) && strchr(key.text, '_'))
             strv_pushf(&matches, "--%s", key.text);
         if (matches.count > before)
             *found = id;
@@ -130,7 +130,7 @@ static int take_short_flags(struct parser *parser, const char *word)
 
 static bool skip_separator(struct parser *parser)
 {
-    bool present = text_equal(*parser->next, "--");
+    bool present = streq(*parser->next, "--");
 
     parser->next += present;
     return present;
@@ -142,7 +142,7 @@ int command_line_parse(char *const *words, struct setting settings[OPT_COUNT],
     struct parser parser = {words, settings, error};
 
     while (*parser.next && **parser.next == '-' && (*parser.next)[1] &&
-           !text_equal(*parser.next, "--")) {
+           !streq(*parser.next, "--")) {
         const char *word = *parser.next++;
 
         if ((word[1] == '-' ? take_long_flag(&parser, word + 2)

@@ -89,8 +89,8 @@ static void warn_of_names_under_env(struct reader *reader, const char *place,
         const char *other = used->items[i];
         const char *written = env_get(reader->written_env.items, other);
 
-        if (!written || text_equal(other, name) ||
-            text_equal(written, env_get(reader->context->env, other)))
+        if (!written || streq(other, name) ||
+            streq(written, env_get(reader->context->env, other)))
             continue;
         strv_pushf(&reader->config->warnings,
                    "%s: in %.100s, ${%.100s} is the launcher's own value, and "
@@ -227,8 +227,7 @@ static int expand_variable(struct reader *reader, const char *entry,
         config->env_digest = digest_of(&reader->written_env);
     /* The launcher above has applied this env, so PATH would grow twice. */
     if (strchr(value, '$') && context->nested &&
-        text_equal(env_get(context->env, ENV_DIGEST_VARIABLE),
-                   config->env_digest))
+        streq(env_get(context->env, ENV_DIGEST_VARIABLE), config->env_digest))
         inherited = env_get(context->env, name);
     if (strchr(value, '$') && !inherited)
         result = take_expansion(reader, &value,
@@ -259,13 +258,13 @@ static int read_env(struct reader *reader, yaml_node_t *value)
 static void double_commas(struct strv *filters)
 {
     for (size_t i = 0; i < filters->count; i++) {
-        struct text doubled;
+        struct strbuf doubled;
 
-        text_open(&doubled);
+        strbuf_open(&doubled);
         for (const char *at = filters->items[i]; *at; at++)
             fprintf(doubled.stream, *at == ',' ? ",%c" : "%c", *at);
         free(filters->items[i]);
-        filters->items[i] = text_close(&doubled);
+        filters->items[i] = strbuf_close(&doubled);
     }
 }
 
@@ -360,7 +359,7 @@ static int read_option(struct reader *reader, enum option_id id,
     bool truth;
 
     /* A template leaves '' for what is unset. A lost token is worth a stop. */
-    if (text_equal(yaml_text(value), "") && option->type != VALUE_TEXT &&
+    if (streq(yaml_text(value), "") && option->type != VALUE_TEXT &&
         id != OPT_TOKEN_FILE)
         return 0;
     /* Or report: false would write a file of that name. */
@@ -418,8 +417,8 @@ static int launch_entry_cb(struct yaml_file *file, yaml_node_t *key,
                               "keys under launch must be plain text");
 
     enum option_id id = option_find(name);
-    bool is_command = text_equal(name, "command");
-    if (id == OPT_COUNT && !is_command && !text_equal(name, "env"))
+    bool is_command = streq(name, "command");
+    if (id == OPT_COUNT && !is_command && !streq(name, "env"))
         return refuse_unknown(file, key);
     if (id == OPT_CONFIG)
         return yaml_file_fail(file, key,

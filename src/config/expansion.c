@@ -36,12 +36,12 @@ static struct reference read_reference(const char *text)
                               length + strlen(braced ? "${}" : "$")};
 }
 
-static void begin(struct expansion *expansion, struct text *result)
+static void begin(struct expansion *expansion, struct strbuf *result)
 {
     *expansion->problem.text = '\0';
     expansion->is_unset = false;
     strv_clear(&expansion->names);
-    text_open(result);
+    strbuf_open(result);
 }
 
 static bool has_failed(const struct expansion *expansion)
@@ -49,9 +49,9 @@ static bool has_failed(const struct expansion *expansion)
     return *expansion->problem.text;
 }
 
-static char *end(const struct expansion *expansion, struct text *result)
+static char *end(const struct expansion *expansion, struct strbuf *result)
 {
-    char *text = text_close(result);
+    char *text = strbuf_close(result);
 
     if (!has_failed(expansion))
         return text;
@@ -120,7 +120,7 @@ static size_t replace_in_value(struct expansion *expansion, const char *text,
 
 char *expansion_of_value(struct expansion *expansion, const char *text)
 {
-    struct text result;
+    struct strbuf result;
 
     begin(expansion, &result);
     while (*text && !has_failed(expansion)) {
@@ -154,9 +154,8 @@ char *expansion_of_path(struct expansion *expansion, const char *text)
 
 static bool names_job(const char *name)
 {
-    return text_equal(name, "SLURM_JOB_ID") ||
-           text_equal(name, "SLURM_JOB_NAME") ||
-           (name && text_after(name, "SLURM_ARRAY_"));
+    return streq(name, "SLURM_JOB_ID") || streq(name, "SLURM_JOB_NAME") ||
+           (name && str_skip_prefix(name, "SLURM_ARRAY_"));
 }
 
 static void put_doubling_dollars(const char *value, FILE *out)
@@ -168,14 +167,14 @@ static void put_doubling_dollars(const char *value, FILE *out)
 char *expansion_of_word(struct expansion *expansion, const char *text,
                         bool is_template)
 {
-    struct text result;
+    struct strbuf result;
 
     begin(expansion, &result);
     while (*text && !has_failed(expansion)) {
         struct reference reference = read_reference(text);
-        size_t length = reference.name           ? reference.length
-                        : text_after(text, "$$") ? 2
-                                                 : 1;
+        size_t length = reference.name                ? reference.length
+                        : str_skip_prefix(text, "$$") ? 2
+                                                      : 1;
 
         if (names_job(reference.name) && is_template)
             put_doubling_dollars(look_up(expansion, reference.name),
@@ -183,7 +182,7 @@ char *expansion_of_word(struct expansion *expansion, const char *text,
         else if (names_job(reference.name))
             fputs(look_up(expansion, reference.name), result.stream);
         /* Or the value that follows would become a part of the name. */
-        else if (text_after(text, "$local_rank$") && is_template)
+        else if (str_skip_prefix(text, "$local_rank$") && is_template)
             fputs("${local_rank}", result.stream);
         else
             fwrite(text, 1, length, result.stream);
@@ -199,7 +198,7 @@ static bool is_shell(const char *word)
                                          "ksh", "zsh", "csh",  "tcsh"};
 
     for (size_t i = 0; i < COUNT_OF(shells); i++)
-        if (text_equal(basename(word), shells[i]))
+        if (streq(basename(word), shells[i]))
             return true;
     return false;
 }

@@ -19,12 +19,12 @@ libconfig_a_SOURCES = \
 
 check_PROGRAMS += tests/unit/plan
 tests_unit_plan_SOURCES = \
-	$(UNIT_MAIN) $(UNIT_DICE) tests/unit/plan.c
+	$(UNIT_MAIN) $(UNIT_RANDOM) tests/unit/plan.c
 tests_unit_plan_LDADD = \
 	libconfig.a libslurmjob.a libnet.a libutil.a $(YAML_LIBS) $(CHECK_LIBS)
 
 check_PROGRAMS += tests/unit/config_file
 tests_unit_config_file_SOURCES = \
-	$(UNIT_MAIN) $(UNIT_DICE) $(UNIT_SCRATCH) tests/unit/config_file.c
+	$(UNIT_MAIN) $(UNIT_RANDOM) $(UNIT_SCRATCH) tests/unit/config_file.c
 tests_unit_config_file_LDADD = \
 	libconfig.a libslurmjob.a libnet.a libutil.a $(YAML_LIBS) $(CHECK_LIBS)

@@ -208,8 +208,8 @@ enum option_id option_find(const char *name)
 {
     enum option_id id = 0;
 
-    while (id < OPT_COUNT && !text_equal(name, options[id].name) &&
-           !text_equal(name, option_key(id).text))
+    while (id < OPT_COUNT && !streq(name, options[id].name) &&
+           !streq(name, option_key(id).text))
         id++;
     return id;
 }

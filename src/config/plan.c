@@ -21,14 +21,14 @@ static bool only_informs(const struct plan *plan)
 
 static int read_flags(struct plan *plan, struct error *error)
 {
-    char *const *argv = plan->around->argv, *const *env = plan->around->env;
+    char *const *argv = plan->process->argv, *const *env = plan->process->env;
 
-    plan->wrapped = wrapped_read_command(argv, env, &plan->command);
+    plan->wrapped = spank_handoff_read_command(argv, env, &plan->command);
     if (!plan->wrapped &&
         command_line_parse(argv + 1, plan->settings, &plan->command, error) < 0)
         return -1;
-    return wrapped_offer_user_flags(plan->settings,
-                                    env_get(env, USER_FLAGS_VARIABLE), error);
+    return spank_handoff_offer_user_flags(
+        plan->settings, env_get(env, USER_FLAGS_VARIABLE), error);
 }
 
 /*
@@ -37,25 +37,25 @@ static int read_flags(struct plan *plan, struct error *error)
  */
 static int read_slurm(struct plan *plan, struct error *error)
 {
-    const struct surroundings *around = plan->around;
+    const struct process_info *process = plan->process;
 
-    if (slurm_job_read(&plan->slurm, around->env, error) < 0 &&
+    if (slurm_job_read(&plan->slurm, process->env, error) < 0 &&
         !plan->as_torchrun && !plan_on(plan, OPT_STANDALONE))
         return -1;
-    slurm_job_read(&plan->enclosing_job, around->env, error);
+    slurm_job_read(&plan->enclosing_job, process->env, error);
 
     char *label = slurm_job_label(&plan->slurm);
-    plan->worker_mark = xasprintf("%s@%s", label, around->hostname);
+    plan->worker_mark = xasprintf("%s@%s", label, process->hostname);
     free(label);
 
-    const char *mark = env_get(around->env, WORKER_VARIABLE);
+    const char *mark = env_get(process->env, WORKER_VARIABLE);
     /*
      * A worker's container may hide Slurm's variables. Our own mark then has no
      * step, so only the hosts can be compared.
      */
     if (mark && !plan->slurm.id)
         mark = strchr(mark, '@');
-    plan->nested = text_equal(mark, plan->worker_mark);
+    plan->nested = streq(mark, plan->worker_mark);
     if (plan->nested || plan->as_torchrun)
         slurm_job_clear(&plan->slurm);
     return 0;
@@ -63,12 +63,12 @@ static int read_slurm(struct plan *plan, struct error *error)
 
 static int read_variables(struct plan *plan, struct error *error)
 {
-    const char *nproc = env_get(plan->around->env, "NPROC");
+    const char *nproc = env_get(plan->process->env, "NPROC");
 
     /* They were meant for the launcher above us. */
     if (plan->nested)
         return 0;
-    if (settings_read_variables(plan->settings, plan->around->env, error) < 0)
+    if (settings_read_variables(plan->settings, plan->process->env, error) < 0)
         return -1;
     if (!nproc || !*nproc || plan->as_torchrun ||
         plan_given(plan, OPT_NPROC_PER_NODE))
@@ -80,12 +80,12 @@ static int read_variables(struct plan *plan, struct error *error)
 /* Neither YAML nor --flag=~/x expands it, and a folder named ~ is a trap. */
 static void expand_home(struct plan *plan)
 {
-    const char *home = env_get(plan->around->env, "HOME");
+    const char *home = env_get(plan->process->env, "HOME");
 
     for (enum option_id id = 0; home && id < OPT_COUNT; id++) {
         struct setting *setting = &plan->settings[id];
         const char *rest =
-            setting->text ? text_after(setting->text, "~") : NULL;
+            setting->text ? str_skip_prefix(setting->text, "~") : NULL;
 
         if (rest && (*rest == '/' || !*rest) &&
             (options[id].type == VALUE_FILE ||
@@ -102,7 +102,8 @@ static int read_config(struct plan *plan, struct error *error)
     if (!path)
         return 0;
 
-    struct config_context context = {plan->around->env, plan->around->step_env,
+    struct config_context context = {plan->process->env,
+                                     plan->process->step_env,
                                      plan->command.count > 0, plan->nested};
     if (config_file_read(&plan->config, path, &context, plan->settings, error) <
         0)
@@ -122,10 +123,10 @@ static void warn_of_missing_equals(struct plan *plan)
     const char *word =
         plan->command.count > 1 ? basename(plan->command.items[0]) : "";
     bool bare_env =
-        text_equal(word, "env") && !strpbrk(plan->command.items[1], "=-");
+        streq(word, "env") && !strpbrk(plan->command.items[1], "=-");
 
     if (plan->wrapped && plan->slurm.task_id == 0 &&
-        (bare_env || text_equal(word, "off")))
+        (bare_env || streq(word, "off")))
         strv_pushf(&plan->warnings,
                    "the command is %s; did you mean --rankrun=%s?", word, word);
 }
@@ -289,9 +290,9 @@ static void apply_no_speculate(struct plan *plan)
 /* Last, so that all the user's choices win, and those that follow from them. */
 static int apply_site_flags(struct plan *plan, struct error *error)
 {
-    const char *flags = env_get(plan->around->env, SITE_FLAGS_VARIABLE);
+    const char *flags = env_get(plan->process->env, SITE_FLAGS_VARIABLE);
 
-    if (wrapped_offer_site_flags(plan->settings, flags, error) < 0)
+    if (spank_handoff_offer_site_flags(plan->settings, flags, error) < 0)
         return -1;
     return flags ? apply_rdzv_conf(plan, error) : 0;
 }
@@ -299,13 +300,13 @@ static int apply_site_flags(struct plan *plan, struct error *error)
 /* Under the plugin, an entrypoint's size flags were not meant for a worker. */
 static bool runs_in_place(struct plan *plan)
 {
-    char *const *env = plan->around->env;
+    char *const *env = plan->process->env;
 
     if (!plan->nested || !has_size_flags(plan))
         return plan->nested;
     if (!env_get(env, WRAPPED_WORKER_VARIABLE))
         return false;
-    if (text_equal(env_get(env, "RANK"), "0"))
+    if (streq(env_get(env, "RANK"), "0"))
         strv_push(&plan->warnings,
                   "srun --rankrun has started the workers, so this command's "
                   "flags have no effect; move them into --rankrun=\"FLAGS\", "
@@ -313,13 +314,13 @@ static bool runs_in_place(struct plan *plan)
     return true;
 }
 
-int plan_resolve(struct plan *plan, const struct surroundings *around,
+int plan_resolve(struct plan *plan, const struct process_info *process,
                  struct error *error)
 {
     struct endpoint address;
 
-    *plan = (struct plan){.around = around, .action = ACTION_INFORM};
-    plan->as_torchrun = text_equal(basename(around->argv[0]), "torchrun");
+    *plan = (struct plan){.process = process, .action = ACTION_INFORM};
+    plan->as_torchrun = streq(basename(process->argv[0]), "torchrun");
     settings_init(plan->settings);
     if (read_flags(plan, error) < 0)
         return -1;
@@ -345,10 +346,10 @@ int plan_resolve(struct plan *plan, const struct surroundings *around,
         plan_size(plan, &address, error) < 0)
         return -1;
     return plan->action == ACTION_SRUN ? 0
-                                       : plan_meeting(plan, &address, error);
+                                       : plan_rendezvous(plan, &address, error);
 }
 
-static int find_step_meeting(struct plan *plan)
+static int find_step_endpoint(struct plan *plan)
 {
     struct endpoint address;
     struct error unused;
@@ -359,10 +360,10 @@ static int find_step_meeting(struct plan *plan)
     if (plan_read_address(plan, &address, &unused) < 0 ||
         plan_size(plan, &address, &unused) < 0)
         return -1;
-    return plan_meeting(plan, &address, &unused);
+    return plan_rendezvous(plan, &address, &unused);
 }
 
-int plan_resolve_meeting_only(struct plan *plan)
+int plan_resolve_rendezvous_only(struct plan *plan)
 {
     struct error unused;
 
@@ -373,14 +374,14 @@ int plan_resolve_meeting_only(struct plan *plan)
     }
     if (!plan->slurm.in_step || plan->run_key)
         return -1;
-    if (find_step_meeting(plan) == 0)
+    if (find_step_endpoint(plan) == 0)
         return 0;
     if (plan->run_key || plan_on(plan, OPT_DRY_RUN))
         return -1;
     /* Our size or address is the fault, so the others likely give none. */
     settings_clear(plan->settings);
     settings_init(plan->settings);
-    return find_step_meeting(plan);
+    return find_step_endpoint(plan);
 }
 
 void plan_clear(struct plan *plan)

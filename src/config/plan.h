@@ -29,7 +29,7 @@ enum device {
 };
 
 /* The plan's inputs, apart from the config file. They outlive the plan. */
-struct surroundings {
+struct process_info {
     char *const *argv;
     char *const *env;
     const char *hostname;
@@ -47,11 +47,11 @@ enum action {
     ACTION_INFORM,   /* --help and the like */
 };
 
-enum meeting {
-    MEET_ALONE,
-    MEET_STATIC,
-    MEET_C10D,
-    MEET_SLURM, /* at the step's first node */
+enum rdzv_mode {
+    RDZV_MODE_ALONE,
+    RDZV_MODE_STATIC,
+    RDZV_MODE_C10D,
+    RDZV_MODE_SLURM, /* at the step's first node */
 };
 
 /* Whether this launcher serves as the coordinator. */
@@ -77,7 +77,7 @@ struct plan_gpus {
 };
 
 struct plan {
-    const struct surroundings *around;
+    const struct process_info *process;
     struct setting settings[OPT_COUNT];
     struct config_file config;
     struct rdzv_conf rdzv;
@@ -106,7 +106,7 @@ struct plan {
     int first_worker; /* the local rank of its first */
     bool spans_step;  /* the run is exactly this step's nodes */
 
-    enum meeting meeting;
+    enum rdzv_mode rdzv_mode;
     enum hosting hosting;
     struct strv hosts;      /* names for the coordinator's host */
     const char *first_node; /* whose NodeAddr is worth asking for, or NULL */
@@ -117,14 +117,14 @@ struct plan {
 };
 
 /* Whether it fails or not, the plan needs plan_clear. */
-int plan_resolve(struct plan *plan, const struct surroundings *around,
+int plan_resolve(struct plan *plan, const struct process_info *process,
                  struct error *error);
 
 /*
  * After plan_resolve has failed: works out where the step's other launchers
  * meet, from the settings that could be read. Fails if that cannot be known.
  */
-int plan_resolve_meeting_only(struct plan *plan);
+int plan_resolve_rendezvous_only(struct plan *plan);
 
 void plan_clear(struct plan *plan);
 
@@ -152,11 +152,11 @@ static inline bool plan_given(const struct plan *plan, enum option_id id)
 static inline const char *plan_node_name(const struct plan *plan)
 {
     return plan->slurm.node_name ? plan->slurm.node_name
-                                 : plan->around->hostname;
+                                 : plan->process->hostname;
 }
 
 /* Whether the run can go on without some of its nodes. */
-static inline bool plan_is_flexible(const struct plan *plan)
+static inline bool plan_tolerates_node_loss(const struct plan *plan)
 {
     return plan->spares > 0 || plan->min_nodes < plan->max_nodes ||
            (plan_text(plan, OPT_SHARDS) && plan->max_nodes > 1);

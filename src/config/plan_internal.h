@@ -12,8 +12,8 @@ int plan_size(struct plan *plan, const struct endpoint *address,
               struct error *error);
 /* The last part of plan_size. */
 int plan_workers(struct plan *plan, struct error *error);
-int plan_meeting(struct plan *plan, const struct endpoint *address,
-                 struct error *error);
+int plan_rendezvous(struct plan *plan, const struct endpoint *address,
+                    struct error *error);
 
 static inline void plan_derive_count(struct plan *plan, enum option_id id,
                                      int count, const char *source)

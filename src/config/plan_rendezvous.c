@@ -66,7 +66,7 @@ static void find_first_node(struct plan *plan, const struct endpoint *address)
     } else {
         plan->first_node =
             job->node_names.count ? job->node_names.items[0] : NULL;
-        add_host(plan, env_get(plan->around->env, STEP_ADDRESS_VARIABLE));
+        add_host(plan, env_get(plan->process->env, STEP_ADDRESS_VARIABLE));
         add_host(plan, plan->first_node);
         add_host(plan, job->launch_address);
     }
@@ -78,7 +78,7 @@ static int meet_in_step(struct plan *plan, const struct endpoint *address,
     const struct slurm_job *job = &plan->slurm;
     bool on_first_node = plan->all_nodes == 1 || job->node_id == 0;
 
-    plan->meeting = MEET_SLURM;
+    plan->rdzv_mode = RDZV_MODE_SLURM;
     plan->hosting =
         on_first_node && job->local_id == 0 ? HOST_ALWAYS : HOST_NEVER;
     plan->coordinator_source = xstrdup("the Slurm step");
@@ -94,14 +94,14 @@ static int meet_in_step(struct plan *plan, const struct endpoint *address,
         return 0;
     }
     plan->port_count = step_ports_derive(
-        plan->run_key, env_get(plan->around->env, STEP_PORTS_VARIABLE),
+        plan->run_key, env_get(plan->process->env, STEP_PORTS_VARIABLE),
         plan->ports, error);
     return plan->port_count < 0 ? -1 : 0;
 }
 
 static void meet_alone(struct plan *plan)
 {
-    plan->meeting = MEET_ALONE;
+    plan->rdzv_mode = RDZV_MODE_ALONE;
     plan->hosting = HOST_ALWAYS;
     plan->coordinator_source = xstrdup(
         plan_on(plan, OPT_STANDALONE) ? plan->settings[OPT_STANDALONE].source
@@ -120,7 +120,7 @@ static void meet_at_address(struct plan *plan, const struct endpoint *address)
     plan->coordinator_source = xstrdup(plan->settings[named].source);
     add_host(plan, address->host);
     if (is_c10d(plan)) {
-        plan->meeting = MEET_C10D;
+        plan->rdzv_mode = RDZV_MODE_C10D;
         plan->hosting = plan->rdzv.is_host == RDZV_UNSET ? HOST_IF_OWNER
                         : plan->rdzv.is_host             ? HOST_IF_FREE
                                                          : HOST_NEVER;
@@ -128,7 +128,7 @@ static void meet_at_address(struct plan *plan, const struct endpoint *address)
             add_host(plan, "localhost");
         use_port(plan, address->port == NO_PORT ? C10D_PORT : address->port);
     } else {
-        plan->meeting = MEET_STATIC;
+        plan->rdzv_mode = RDZV_MODE_STATIC;
         plan->hosting =
             plan->node_rank == 0 && plan->task == 0 ? HOST_IF_FREE : HOST_NEVER;
         if (plan->hosts.count == 0)
@@ -169,7 +169,7 @@ static int choose_node_rank(struct plan *plan, bool by_name,
 static void name_run(struct plan *plan)
 {
     struct setting *id = &plan->settings[OPT_RDZV_ID];
-    const char *fresh = plan->around->fresh_id;
+    const char *fresh = plan->process->fresh_id;
 
     if (plan_on(plan, OPT_STANDALONE)) {
         setting_derive(id, 0, plan->settings[OPT_STANDALONE].source, "%s",
@@ -182,15 +182,15 @@ static void name_run(struct plan *plan)
 
         setting_derive(id, 0, "SLURM_JOB_ID", "%s", label);
         free(label);
-    } else if (!setting_given(id) && plan->meeting == MEET_ALONE) {
+    } else if (!setting_given(id) && plan->rdzv_mode == RDZV_MODE_ALONE) {
         setting_derive(id, 0, "the default", "%s", fresh);
     }
     if (!plan->run_key)
-        plan->run_key = text_utf8(id->text);
+        plan->run_key = str_utf8(id->text);
 }
 
-int plan_meeting(struct plan *plan, const struct endpoint *address,
-                 struct error *error)
+int plan_rendezvous(struct plan *plan, const struct endpoint *address,
+                    struct error *error)
 {
     bool has_endpoint = plan_text(plan, OPT_RDZV_ENDPOINT) && *address->host;
     bool single = plan->all_nodes == 1 && plan->tasks == 1;
@@ -214,7 +214,8 @@ int plan_meeting(struct plan *plan, const struct endpoint *address,
     else if (meet_in_step(plan, address, error) < 0)
         return -1;
     /* As under torchrun, a static run waits for all its nodes. */
-    if (plan->meeting == MEET_STATIC || plan->meeting == MEET_ALONE)
+    if (plan->rdzv_mode == RDZV_MODE_STATIC ||
+        plan->rdzv_mode == RDZV_MODE_ALONE)
         plan->min_nodes = plan->max_nodes;
     name_run(plan);
     return 0;
@@ -222,17 +223,17 @@ int plan_meeting(struct plan *plan, const struct endpoint *address,
 
 char *plan_describe_coordinator(const struct plan *plan)
 {
-    struct text description;
+    struct strbuf description;
 
     if (plan->hosts.count == 1 && plan->port_count == 1)
         return xstrdup(
             endpoint_label(plan->hosts.items[0], plan->ports[0]).text);
-    text_open(&description);
+    strbuf_open(&description);
     for (size_t i = 0; i < plan->hosts.count; i++)
         fprintf(description.stream, "%s%s", i ? " or " : "",
                 plan->hosts.items[i]);
-    fprintf(description.stream, ", port%s", text_plural(plan->port_count));
+    fprintf(description.stream, ", port%s", str_plural(plan->port_count));
     for (int i = 0; i < plan->port_count; i++)
         fprintf(description.stream, " %d", plan->ports[i]);
-    return text_close(&description);
+    return strbuf_close(&description);
 }

@@ -14,21 +14,21 @@ static bool names_other_host(const struct endpoint *address)
 static bool acts_alone(const struct plan *plan, const struct endpoint *address)
 {
     return plan_on(plan, OPT_STANDALONE) || address->port == 0 ||
-           (plan->around->typed_at_prompt && plan->slurm.in_step &&
-            env_get(plan->around->env, "SLURM_PTY_PORT"));
+           (plan->process->typed_at_prompt && plan->slurm.in_step &&
+            env_get(plan->process->env, "SLURM_PTY_PORT"));
 }
 
 static bool on_allocated_node(const struct plan *plan)
 {
     const struct slurm_job *job = &plan->slurm;
-    const char *hostname = plan->around->hostname;
+    const char *hostname = plan->process->hostname;
 
     if (job->node_names.count == 0)
         return true;
     if (job->node_name)
         return strv_contains(&job->node_names, job->node_name);
 
-    const char *rest = text_after(hostname, job->node_names.items[0]);
+    const char *rest = str_skip_prefix(hostname, job->node_names.items[0]);
     return rest && (*rest == '\0' || *rest == '.');
 }
 
@@ -74,7 +74,7 @@ static int match_step(struct plan *plan, const struct endpoint *address,
         return 0;
     }
     error_set(error, "nnodes is %s (from %s), but this step has %d node%s (%s)",
-              nodes->text, nodes->source, job->nodes, text_plural(job->nodes),
+              nodes->text, nodes->source, job->nodes, str_plural(job->nodes),
               job->nodes_variable);
     if (plan->spares)
         error_set(error, "%s, %d of them spare", error->text, plan->spares);
@@ -142,7 +142,7 @@ static int check_spares(const struct plan *plan, const struct endpoint *address,
     if (sized_by_slurm ? plan->spares >= nodes : plan->spares > nodes)
         return error_set(
             error, "spares is %s (from %s), which is too many for %d node%s",
-            spares->text, spares->source, nodes, text_plural(nodes));
+            spares->text, spares->source, nodes, str_plural(nodes));
     return 0;
 }
 
@@ -156,7 +156,7 @@ static void warn_of_surprises(struct plan *plan, const struct endpoint *address)
         strv_pushf(&plan->warnings,
                    "the workers start on %s, which is no node of job %s; put "
                    "srun in front to use the job's nodes",
-                   plan->around->hostname, job->id);
+                   plan->process->hostname, job->id);
     if (job->in_step && job->nodes > 1 && job->task_id == 0 && by_localhost &&
         !plan_given(plan, OPT_NNODES))
         strv_pushf(&plan->warnings,

@@ -28,14 +28,14 @@ static struct strv workers_variables(const struct plan *plan)
     struct strv env = {0};
 
     strv_extend(&env, plan->config.env.items);
-    strv_extend(&env, plan->around->env);
+    strv_extend(&env, plan->process->env);
     return env;
 }
 
 static int count_devices(const struct plan *plan, enum device kind)
 {
     struct strv env = workers_variables(plan);
-    int count = plan->around->count_devices(kind, env.items);
+    int count = plan->process->count_devices(kind, env.items);
 
     strv_clear(&env);
     return count;
@@ -58,15 +58,15 @@ static void find_gpus(struct plan *plan)
     strv_clear(&gpus->entries);
     gpus->variable = visible_gpus_read(env.items, &gpus->entries);
     strv_clear(&env);
-    gpus->are_mig_instances =
-        gpus->entries.count > 0 && text_after(gpus->entries.items[0], "MIG-");
+    gpus->are_mig_instances = gpus->entries.count > 0 &&
+                              str_skip_prefix(gpus->entries.items[0], "MIG-");
     gpus->count = plan->slurm.gpus;
     gpus->source = plan->slurm.gpus_variable;
     if (gpus->variable)
         limit_gpus(gpus, (int)gpus->entries.count, gpus->variable);
     /* Where no device shows at all, the GPUs may be of a make that we miss. */
     if (gpus->count > 0 && !gpus->are_mig_instances &&
-        plan->around->count_devices(DEVICE_GPU, NULL) > 0)
+        plan->process->count_devices(DEVICE_GPU, NULL) > 0)
         limit_gpus(gpus, count_devices(plan, DEVICE_GPU),
                    "the GPUs that can be opened");
 }
@@ -79,7 +79,7 @@ static void divide_gpus(struct plan *plan)
 
     gpus->own = gpus->count;
     gpus->are_divided = plan->tasks < job->local_tasks && gpus->count > 0 &&
-                        !plan->around->typed_at_prompt;
+                        !plan->process->typed_at_prompt;
     if (!gpus->are_divided || job->own_gpus)
         return;
     gpus->own = MAX(share_of(gpus->count, job->local_id, job->local_tasks), 1);
@@ -184,6 +184,6 @@ int plan_workers(struct plan *plan, struct error *error)
         strv_pushf(&plan->warnings,
                    "%d tasks share %d worker%s (from %s) on this node, so some "
                    "start none; --ntasks-per-node=1 is enough",
-                   plan->tasks, total, text_plural(total), workers->source);
+                   plan->tasks, total, str_plural(total), workers->source);
     return 0;
 }

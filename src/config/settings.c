@@ -155,7 +155,8 @@ static bool parse_value(const struct option_spec *option, const char *text,
         return true;
     case VALUE_CHOICE:
         /* YAML's users write true and false for on and off. */
-        if (text_after(option->choices, "off ") && parse_bool(text, &truth))
+        if (str_skip_prefix(option->choices, "off ") &&
+            parse_bool(text, &truth))
             text = !truth            ? "off"
                    : option->implied ? option->implied
                                      : option->fallback;

@@ -61,8 +61,8 @@ static int parse_flags(const char *flags, struct setting parsed[OPT_COUNT],
     return result < 0 ? -1 : refuse_unfit_flags(parsed, error);
 }
 
-int wrapped_offer_user_flags(struct setting settings[OPT_COUNT],
-                             const char *flags, struct error *error)
+int spank_handoff_offer_user_flags(struct setting settings[OPT_COUNT],
+                                   const char *flags, struct error *error)
 {
     struct setting parsed[OPT_COUNT];
     int result = parse_flags(flags, parsed, error);
@@ -75,8 +75,8 @@ int wrapped_offer_user_flags(struct setting settings[OPT_COUNT],
     return result < 0 ? error_set(error, "--rankrun: %s", error->text) : 0;
 }
 
-int wrapped_offer_site_flags(struct setting settings[OPT_COUNT],
-                             const char *flags, struct error *error)
+int spank_handoff_offer_site_flags(struct setting settings[OPT_COUNT],
+                                   const char *flags, struct error *error)
 {
     struct setting parsed[OPT_COUNT];
     int result = parse_flags(flags, parsed, error);
@@ -92,12 +92,12 @@ int wrapped_offer_site_flags(struct setting settings[OPT_COUNT],
     return result < 0 ? error_set(error, "plugstack.conf: %s", error->text) : 0;
 }
 
-bool wrapped_read_command(char *const *argv, char *const *env,
-                          struct strv *command)
+bool spank_handoff_read_command(char *const *argv, char *const *env,
+                                struct strv *command)
 {
     const char *program = env_get(env, WRAPPED_PROGRAM_VARIABLE);
 
-    if (!text_equal(env_get(env, WRAPPED_VARIABLE), "1"))
+    if (!streq(env_get(env, WRAPPED_VARIABLE), "1"))
         return false;
     if (program)
         strv_push(command, program);
@@ -105,7 +105,7 @@ bool wrapped_read_command(char *const *argv, char *const *env,
     return true;
 }
 
-void wrapped_hide_variables(struct strv *env, bool wrapped)
+void spank_handoff_hide_variables(struct strv *env, bool wrapped)
 {
     env_unset(env, WRAPPED_VARIABLE);
     env_unset(env, WRAPPED_PROGRAM_VARIABLE);

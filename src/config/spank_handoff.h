@@ -19,18 +19,18 @@
 #define WRAPPED_WORKER_VARIABLE "RANKRUN_WORKER_IS_WRAPPED"
 
 /* Offers the flags of --rankrun="FLAGS". Quotes work as in a shell. */
-int wrapped_offer_user_flags(struct setting settings[OPT_COUNT],
-                             const char *flags, struct error *error);
+int spank_handoff_offer_user_flags(struct setting settings[OPT_COUNT],
+                                   const char *flags, struct error *error);
 
 /* Offers those of plugstack.conf, only where nothing else has spoken. */
-int wrapped_offer_site_flags(struct setting settings[OPT_COUNT],
-                             const char *flags, struct error *error);
+int spank_handoff_offer_site_flags(struct setting settings[OPT_COUNT],
+                                   const char *flags, struct error *error);
 
 /* Returns whether the launcher was put in front of a command, and adds that. */
-bool wrapped_read_command(char *const *argv, char *const *env,
-                          struct strv *command);
+bool spank_handoff_read_command(char *const *argv, char *const *env,
+                                struct strv *command);
 
 /* Turns the launcher's variables into a worker's. */
-void wrapped_hide_variables(struct strv *env, bool wrapped);
+void spank_handoff_hide_variables(struct strv *env, bool wrapped);
 
 #endif

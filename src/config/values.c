@@ -120,15 +120,15 @@ bool checkpoint_signal_parse(const char *text, struct checkpoint_signal *wish)
 void filters_parse(const char *text, struct strv *filters)
 {
     while (text && *text) {
-        struct text filter;
+        struct strbuf filter;
 
-        text_open(&filter);
+        strbuf_open(&filter);
         for (; *text && (*text != ',' || text[1] == ','); text++) {
             fputc(*text, filter.stream);
             text += *text == ',';
         }
         text += *text == ',';
-        strv_take(filters, text_close(&filter));
+        strv_take(filters, strbuf_close(&filter));
     }
 }
 
@@ -189,12 +189,12 @@ bool rdzv_conf_parse(const char *text, struct rdzv_conf *conf,
     /* As under torchrun, unknown keys are ignored and the last repeat wins. */
     for (size_t i = 0; valid && i < entries.count; i++) {
         char *rest = entries.items[i];
-        const char *name = text_trim(strsep(&rest, "="));
-        const char *value = rest ? text_trim(rest) : "";
+        const char *name = str_trim(strsep(&rest, "="));
+        const char *value = rest ? str_trim(rest) : "";
 
         valid = *name && *value;
         for (enum rdzv_key key = 0; key < RDZV_KEY_COUNT; key++)
-            if (text_equal(name, rdzv_key_names[key]))
+            if (streq(name, rdzv_key_names[key]))
                 values[key] = value;
     }
     for (enum rdzv_key key = 0; valid && key < RDZV_KEY_COUNT; key++)

@@ -39,8 +39,8 @@ static size_t find_pasted_line(const char *text)
     for (size_t line = 1; *text; line++) {
         const char *key = text + strspn(text, " -");
 
-        if (text_after(key, NO_BREAK_SPACE) ||
-            text_after(key + strcspn(key, ":# \n"), ":" NO_BREAK_SPACE))
+        if (str_skip_prefix(key, NO_BREAK_SPACE) ||
+            str_skip_prefix(key + strcspn(key, ":# \n"), ":" NO_BREAK_SPACE))
             return line;
         text += strcspn(text, "\n");
         text += *text == '\n';
@@ -284,7 +284,7 @@ bool yaml_is_null(const yaml_node_t *node)
 
     if (!text || node->data.scalar.style != YAML_PLAIN_SCALAR_STYLE)
         return !node;
-    return !*text || text_equal(text, "~") || strcasecmp(text, "null") == 0;
+    return !*text || streq(text, "~") || strcasecmp(text, "null") == 0;
 }
 
 bool yaml_bool(const yaml_node_t *node, bool *truth)
@@ -354,7 +354,7 @@ int yaml_file_each(struct yaml_file *file, const yaml_node_t *mapping,
             yaml_node_t *value =
                 yaml_document_get_node(&file->document, pair->value);
 
-            if (text_equal(yaml_text(key), "<<") != merging)
+            if (streq(yaml_text(key), "<<") != merging)
                 continue;
             file->visited = mapping;
             if ((merging ? merge(file, value, visit, arg)

@@ -16,13 +16,13 @@
 #define FIRST_RETRY_MS 10
 #define RETRY_MAX_MS 1000
 #define PORT_STAGGER_MS 50
-#define CONNECT_PATIENCE_MS 2500
-#define HANDSHAKE_PATIENCE_MS 15000
+#define CONNECT_TIMEOUT_MS 2500
+#define HANDSHAKE_TIMEOUT_MS 15000
 #define URGENT_RETRY_MAX_MS 200
-#define URGENT_CONNECT_PATIENCE_MS 1100
+#define URGENT_CONNECT_TIMEOUT_MS 1100
 /* A name may appear, or move, while we wait: a pod's does. */
-#define LOOKUP_RETRY_MS 1000
-#define LOOKUP_REFRESH_MS 10000
+#define RESOLVE_RETRY_MS 1000
+#define RESOLVE_REFRESH_MS 10000
 /* How long a connection over IPv6 waits for IPv4 to connect, and to greet. */
 #define IPV4_CONNECT_WAIT_MS 250
 #define IPV4_HANDSHAKE_WAIT_MS 2000
@@ -36,7 +36,7 @@ struct target {
     struct event *timer; /* the next try, or the end of this one */
     struct event *connecting;
     struct channel *channel;
-    struct greeter *greeter;
+    struct handshake_io *handshake_io;
     int64_t retry_ms;
     bool waits_for_ipv4; /* it has connected, but has sent nothing yet */
     int64_t connected_ms;
@@ -46,7 +46,7 @@ struct target {
 struct name {
     struct dialer *dialer;
     char *host;
-    struct lookup *lookup;
+    struct resolver *resolver;
     struct event *timer;
     struct name *next;
 };
@@ -62,7 +62,7 @@ enum insight {
 struct dialer {
     struct event_base *base;
     struct dialer_handlers handlers;
-    struct applicant applicant;
+    struct auth_client client;
     int *ports;
     int port_count;
     struct name *names;
@@ -84,10 +84,10 @@ static void note_problem(struct dialer *dialer, enum insight insight,
 
 static void target_hang_up(struct target *target)
 {
-    watch_close(&target->connecting);
-    greeter_cancel(target->greeter);
+    fd_event_close(&target->connecting);
+    handshake_io_cancel(target->handshake_io);
     channel_destroy(target->channel);
-    target->greeter = NULL;
+    target->handshake_io = NULL;
     target->channel = NULL;
     target->waits_for_ipv4 = false;
 }
@@ -110,26 +110,26 @@ static void target_fail(struct target *target, enum insight insight,
             target->dialer->urgent ? URGENT_RETRY_MAX_MS : RETRY_MAX_MS);
 }
 
-static void greeted_cb(const struct outcome *outcome, void *arg)
+static void greeted_cb(const struct auth_result *result, void *arg)
 {
     struct target *target = arg;
     struct dialer_handlers handlers = target->dialer->handlers;
 
-    target->greeter = NULL;
-    target->dialer->has_met_daemon |= outcome->daemon;
-    if (outcome->step == HANDSHAKE_DONE) {
+    target->handshake_io = NULL;
+    target->dialer->has_met_daemon |= result->daemon;
+    if (result->step == HANDSHAKE_DONE) {
         struct dial_success success = {target->channel, target->address,
-                                       outcome};
+                                       result};
 
         target->channel = NULL;
         handlers.connected(&success, handlers.arg);
         return;
     }
-    target_fail(target, INSIGHT_PEER, outcome->reason.text);
-    if (outcome->step != HANDSHAKE_BROKEN)
-        handlers.failed(outcome->step == HANDSHAKE_REFUSED ? DIAL_REFUSED
-                                                           : DIAL_ELSEWHERE,
-                        outcome->reason.text, handlers.arg);
+    target_fail(target, INSIGHT_PEER, result->reason.text);
+    if (result->step != HANDSHAKE_BROKEN)
+        handlers.failed(result->step == HANDSHAKE_REFUSED ? DIAL_REFUSED
+                                                          : DIAL_ELSEWHERE,
+                        result->reason.text, handlers.arg);
 }
 
 static void target_fail_to_connect(struct target *target, int reason)
@@ -156,9 +156,9 @@ static void target_greet(struct target *target)
     target->waits_for_ipv4 = false;
     target->channel =
         channel_create(dialer->base, fd, (struct channel_handlers){0});
-    target->greeter = greeter_apply(dialer->base, target->channel,
-                                    &dialer->applicant, greeted_cb, target);
-    timer_start(target->timer, HANDSHAKE_PATIENCE_MS);
+    target->handshake_io = handshake_io_connect(
+        dialer->base, target->channel, &dialer->client, greeted_cb, target);
+    timer_start(target->timer, HANDSHAKE_TIMEOUT_MS);
 }
 
 static bool is_ipv4_alternative(const struct target *other,
@@ -230,8 +230,8 @@ static void target_connect(struct target *target)
         event_new(target->dialer->base, fd, EV_WRITE, connected_cb, target));
     event_add(target->connecting, NULL);
     timer_start(target->timer, target->dialer->urgent
-                                   ? URGENT_CONNECT_PATIENCE_MS
-                                   : CONNECT_PATIENCE_MS);
+                                   ? URGENT_CONNECT_TIMEOUT_MS
+                                   : CONNECT_TIMEOUT_MS);
 }
 
 static void target_timer_cb(evutil_socket_t unused, short events, void *arg)
@@ -270,25 +270,25 @@ static void add_address(struct dialer *dialer, const union address *address,
     }
 }
 
-static void resolved_cb(const struct lookup_result *result, void *arg)
+static void resolved_cb(const struct resolve_result *result, void *arg)
 {
     struct name *name = arg;
 
-    name->lookup = NULL;
+    name->resolver = NULL;
     for (int i = 0; i < result->count; i++)
         add_address(name->dialer, &result->addresses[i], i * PORT_STAGGER_MS);
     if (result->count == 0)
         note_problem(name->dialer, INSIGHT_NAME, name->host, result->problem);
     timer_start(name->timer,
-                result->count ? LOOKUP_REFRESH_MS : LOOKUP_RETRY_MS);
+                result->count ? RESOLVE_REFRESH_MS : RESOLVE_RETRY_MS);
 }
 
 static void name_timer_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct name *name = arg;
 
-    name->lookup =
-        lookup_start(name->dialer->base, name->host, resolved_cb, name);
+    name->resolver =
+        resolve_start(name->dialer->base, name->host, resolved_cb, name);
 }
 
 void dialer_add_host(struct dialer *dialer, const char *host)
@@ -311,15 +311,14 @@ void dialer_add_host(struct dialer *dialer, const char *host)
 }
 
 struct dialer *dialer_create(struct event_base *base,
-                             const struct applicant *applicant,
-                             const int *ports, int port_count,
-                             struct dialer_handlers handlers)
+                             const struct auth_client *client, const int *ports,
+                             int port_count, struct dialer_handlers handlers)
 {
     struct dialer *dialer = xcalloc(1, sizeof(*dialer));
 
     *dialer = (struct dialer){.base = base,
                               .handlers = handlers,
-                              .applicant = *applicant,
+                              .client = *client,
                               .ports = xcalloc(port_count, sizeof(int)),
                               .port_count = port_count,
                               .problem = {"no answer yet"}};
@@ -340,7 +339,7 @@ void dialer_destroy(struct dialer *dialer)
         free(target);
     }
     LL_FOREACH_SAFE (dialer->names, name, next_name) {
-        lookup_cancel(name->lookup);
+        resolve_cancel(name->resolver);
         event_free(name->timer);
         free(name->host);
         free(name);

@@ -23,7 +23,7 @@ enum dial_failure {
 struct dial_success {
     struct channel *channel; /* now the caller's, who must call channel_admit */
     union address address;
-    const struct outcome *welcome;
+    const struct auth_result *welcome;
 };
 
 /* Both may destroy the dialer. Until that happens, it keeps trying. */
@@ -35,9 +35,8 @@ struct dialer_handlers {
 
 /* The applicant's texts must outlive the dialer. */
 struct dialer *dialer_create(struct event_base *base,
-                             const struct applicant *applicant,
-                             const int *ports, int port_count,
-                             struct dialer_handlers handlers);
+                             const struct auth_client *client, const int *ports,
+                             int port_count, struct dialer_handlers handlers);
 void dialer_destroy(struct dialer *dialer); /* accepts NULL */
 
 void dialer_add_host(struct dialer *dialer, const char *host);

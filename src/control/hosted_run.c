@@ -13,39 +13,41 @@
 #include "src/util/str.h"
 #include "src/util/xalloc.h"
 
-#define PROBE_PATIENCE_SECONDS 5
+#define PORT_CHECK_TIMEOUT_SECONDS 5
 /* For members that missed the verdict and come back for it. */
 #define FINISHED_KEPT_MS 60000
 
-struct probe {
-    struct session *session;
+struct port_check {
+    struct hosted_run *run;
     char *id;
     struct event *writable;
-    struct probe *prev, *next;
+    struct port_check *prev, *next;
 };
 
-static void probe_destroy(struct probe *probe)
+static void port_check_destroy(struct port_check *check)
 {
-    DL_DELETE(probe->session->probes, probe);
-    watch_close(&probe->writable);
-    free(probe->id);
-    free(probe);
+    DL_DELETE(check->run->port_checks, check);
+    fd_event_close(&check->writable);
+    free(check->id);
+    free(check);
 }
 
-static void probe_cb(evutil_socket_t fd, short events, void *arg)
+static void port_check_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct probe *probe = arg;
-    struct session *session = probe->session;
+    struct port_check *check = arg;
+    struct hosted_run *run = check->run;
 
     if (connect_result(fd) == ECONNREFUSED)
-        run_member_exited(session->run, probe->id, session_now(session));
-    probe_destroy(probe);
-    session_settle(session);
+        coordinator_member_exited(run->coordinator, check->id,
+                                  hosted_run_now(run));
+    port_check_destroy(check);
+    hosted_run_rearm_timer(run);
 }
 
-static void probe_effect(const char *id, const char *host, int port, void *arg)
+static void port_check_effect(const char *id, const char *host, int port,
+                              void *arg)
 {
-    struct session *session = arg;
+    struct hosted_run *run = arg;
     union address address;
 
     if (!address_parse(host, &address))
@@ -56,82 +58,83 @@ static void probe_effect(const char *id, const char *host, int port, void *arg)
     if (fd < 0)
         return;
 
-    struct probe *probe = xcalloc(1, sizeof(*probe));
-    probe->session = session;
-    probe->id = xstrdup(id);
-    probe->writable =
-        xcheck(event_new(session->server->base, fd, EV_WRITE, probe_cb, probe));
-    event_add(probe->writable,
-              &(struct timeval){.tv_sec = PROBE_PATIENCE_SECONDS});
-    DL_APPEND(session->probes, probe);
+    struct port_check *check = xcalloc(1, sizeof(*check));
+    check->run = run;
+    check->id = xstrdup(id);
+    check->writable = xcheck(
+        event_new(run->server->base, fd, EV_WRITE, port_check_cb, check));
+    event_add(check->writable,
+              &(struct timeval){.tv_sec = PORT_CHECK_TIMEOUT_SECONDS});
+    DL_APPEND(run->port_checks, check);
 }
 
-void session_destroy(struct session *session)
+void hosted_run_destroy(struct hosted_run *run)
 {
-    struct server *server = session->server;
-    struct probe *probe, *next;
+    struct server *server = run->server;
+    struct port_check *check, *next;
 
-    connections_drop_all(session);
-    DL_FOREACH_SAFE (session->probes, probe, next)
-        probe_destroy(probe);
-    if (session->forget_ms == NEVER)
-        HASH_DEL(server->sessions, session);
+    connections_drop_all(run);
+    DL_FOREACH_SAFE (run->port_checks, check, next)
+        port_check_destroy(check);
+    if (run->forget_ms == NEVER)
+        HASH_DEL(server->runs, run);
     else
-        DL_DELETE(server->finished, session);
-    stopwatch_clear(&session->watch);
-    run_destroy(session->run);
-    free(session->name);
-    free(session);
+        DL_DELETE(server->finished, run);
+    suspend_clock_clear(&run->clock);
+    coordinator_destroy(run->coordinator);
+    free(run->name);
+    free(run);
 }
 
-int64_t session_now(struct session *session)
+int64_t hosted_run_now(struct hosted_run *run)
 {
-    int64_t now_ms = stopwatch_read(&session->watch);
+    int64_t now_ms = suspend_clock_read(&run->clock);
 
-    run_stood_still(session->run, stopwatch_take_lost(&session->watch));
+    coordinator_was_suspended(run->coordinator,
+                              suspend_clock_take_suspended(&run->clock));
     return now_ms;
 }
 
 /* In a daemon, a finished run frees its id at once. */
-static void retire(struct session *session)
+static void retire(struct hosted_run *run)
 {
-    struct server *server = session->server;
-    enum cause_kind kind = status_cause_kind(session->run);
+    struct server *server = run->server;
+    enum cause_kind kind = status_cause_kind(run->coordinator);
 
-    log_info("run %s%s%s is over: %s", session->key,
-             *session->uid_text ? " of uid " : "", session->uid_text,
+    log_info("run %s%s%s is over: %s", run->key,
+             *run->uid_text ? " of uid " : "", run->uid_text,
              kind == CAUSE_NONE ? "success" : cause_kind_name(kind));
-    server->figures.runs_ended[kind]++;
-    HASH_DEL(server->sessions, session);
-    DL_APPEND(server->finished, session);
-    session->forget_ms = session_now(session) + FINISHED_KEPT_MS;
+    server->counters.runs_ended[kind]++;
+    HASH_DEL(server->runs, run);
+    DL_APPEND(server->finished, run);
+    run->forget_ms = hosted_run_now(run) + FINISHED_KEPT_MS;
 }
 
-void session_settle(struct session *session)
+void hosted_run_rearm_timer(struct hosted_run *run)
 {
-    struct server *server = session->server;
-    bool aged = session_now(session) >= session->forget_ms;
+    struct server *server = run->server;
+    bool aged = hosted_run_now(run) >= run->forget_ms;
 
-    if (run_is_empty(session->run) ||
-        (aged && run_has_told_all(session->run))) {
-        session_destroy(session);
+    if (coordinator_is_empty(run->coordinator) ||
+        (aged && coordinator_all_have_verdict(run->coordinator))) {
+        hosted_run_destroy(run);
     } else {
-        if (!server->gate.only_run && session->forget_ms == NEVER &&
-            run_phase(session->run) == PHASE_OVER)
-            retire(session);
-        stopwatch_wake_at(
-            &session->watch,
-            MIN(run_due(session->run), aged ? NEVER : session->forget_ms));
+        if (!server->policy.only_run && run->forget_ms == NEVER &&
+            coordinator_phase(run->coordinator) == PHASE_OVER)
+            retire(run);
+        suspend_clock_wake_at(&run->clock,
+                              MIN(coordinator_deadline(run->coordinator),
+                                  aged ? NEVER : run->forget_ms));
     }
-    server_check_deserted(server);
+    server_check_all_have_verdict(server);
 }
 
-static void due_cb(evutil_socket_t fd, short events, void *arg)
+static void deadline_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct session *session = arg;
+    struct hosted_run *run = arg;
 
-    run_tick(session->run, session_now(session));
-    session_settle(session);
+    coordinator_tick(run->coordinator, hosted_run_now(run));
+    hosted_run_rearm_timer(run);
 }
 
 static int check_limits(const struct server *server, uid_t uid,
@@ -140,10 +143,10 @@ static int check_limits(const struct server *server, uid_t uid,
     const struct server_limits *limits = &server->limits;
     int own = 0;
 
-    if ((int)HASH_COUNT(server->sessions) >= limits->runs)
+    if ((int)HASH_COUNT(server->runs) >= limits->runs)
         return error_set(error, "the daemon has %d runs, its limit (max_runs)",
                          limits->runs);
-    for (const struct session *other = server->sessions; other && uid != NO_UID;
+    for (const struct hosted_run *other = server->runs; other && uid != NO_UID;
          other = other->hh.next)
         own += other->owner == uid;
     if (own >= limits->runs_per_user)
@@ -153,43 +156,46 @@ static int check_limits(const struct server *server, uid_t uid,
     return 0;
 }
 
-static struct session *session_create(struct server *server, const char *name,
-                                      uid_t uid)
+static struct hosted_run *hosted_run_create(struct server *server,
+                                            const char *name, uid_t uid)
 {
-    struct session *session = xcalloc(1, sizeof(*session));
+    struct hosted_run *run = xcalloc(1, sizeof(*run));
 
-    session->server = server;
-    session->name = xstrdup(name);
-    session->key = strchr(session->name, ' ') + 1;
-    session->owner = uid;
+    run->server = server;
+    run->name = xstrdup(name);
+    run->key = strchr(run->name, ' ') + 1;
+    run->owner = uid;
     if (uid != NO_UID)
-        snprintf(session->uid_text, sizeof(session->uid_text), "%u", uid);
-    session->created_ms = clock_now_ms();
-    session->forget_ms = NEVER;
-    session->run = run_create((struct run_effects){
-        connection_send, connection_drop, probe_effect, session});
-    stopwatch_init(&session->watch, server->base, due_cb, session);
-    HASH_ADD_STR(server->sessions, name, session);
-    return session;
+        snprintf(run->uid_text, sizeof(run->uid_text), "%u", uid);
+    run->created_ms = clock_now_ms();
+    run->forget_ms = NEVER;
+    run->coordinator = coordinator_create((struct coordinator_effects){
+        connection_send, connection_drop, port_check_effect, run});
+    suspend_clock_init(&run->clock, server->base, deadline_cb, run);
+    HASH_ADD_STR(server->runs, name, run);
+    return run;
 }
 
-static struct session *find(const struct server *server, const char *name,
-                            const char *member_id)
+static struct hosted_run *find(const struct server *server, const char *name,
+                               const char *member_id)
 {
-    struct session *session;
+    struct hosted_run *run;
 
-    DL_FOREACH (server->finished, session)
-        if (text_equal(session->name, name) &&
-            run_knows(session->run, member_id))
-            return session;
-    HASH_FIND_STR(server->sessions, name, session);
-    return session;
+    DL_FOREACH (server->finished, run)
+        if (streq(run->name, name) &&
+            coordinator_has_member(run->coordinator, member_id))
+            return run;
+    HASH_FIND_STR(server->runs, name, run);
+    return run;
 }
 
-struct session *session_for(struct server *server, const char *key, uid_t uid,
-                            const struct join *join, struct error *error)
+struct hosted_run *hosted_run_find_or_create(struct server *server,
+                                             const char *key, uid_t uid,
+                                             const struct join *join,
+                                             struct error *error)
 {
-    bool by_user = !server->gate.only_run && server->gate.rule == RULE_MUNGE;
+    bool by_user =
+        !server->policy.only_run && server->policy.method == AUTH_MUNGE;
     long members = (long)join->max_nodes * join->tasks;
 
     if (members > server->limits.members_per_run) {
@@ -201,29 +207,31 @@ struct session *session_for(struct server *server, const char *key, uid_t uid,
     }
 
     char *name = xasprintf("%u %s", by_user ? uid : NO_UID, key);
-    struct session *session = find(server, name, join->id);
-    if (!session && check_limits(server, by_user ? uid : NO_UID, error) == 0)
-        session = session_create(server, name, uid);
+    struct hosted_run *run = find(server, name, join->id);
+    if (!run && check_limits(server, by_user ? uid : NO_UID, error) == 0)
+        run = hosted_run_create(server, name, uid);
     free(name);
-    return session;
+    return run;
 }
 
-void session_send_status(struct session *session, const struct query *query,
-                         void (*send)(const struct message *message, void *arg),
-                         void *arg)
+void hosted_run_send_status(struct hosted_run *run, const struct query *query,
+                            void (*send)(const struct message *message,
+                                         void *arg),
+                            void *arg)
 {
-    if (query->run && !text_equal(query->run, session->key) &&
-        !text_equal(query->run, status_run_id(session->run, session->key)))
+    if (query->run && !streq(query->run, run->key) &&
+        !streq(query->run, status_run_id(run->coordinator, run->key)))
         return;
     if (query->stacks) {
-        figures_seek_stacks(session->run, query->stacks_max_age_ms,
-                            session_now(session));
-        stopwatch_wake_at(&session->watch,
-                          MIN(run_due(session->run), session->forget_ms));
+        stalls_request_stacks(run->coordinator, query->stacks_max_age_ms,
+                              hosted_run_now(run));
+        suspend_clock_wake_at(
+            &run->clock,
+            MIN(coordinator_deadline(run->coordinator), run->forget_ms));
     }
-    status_send(session->run,
+    status_send(run->coordinator,
                 &(struct status_request){
-                    session->key, clock_now_ms() - session->created_ms,
-                    session_now(session), query->members, query->stacks,
-                    *session->uid_text ? session->uid_text : NULL, send, arg});
+                    run->key, clock_now_ms() - run->created_ms,
+                    hosted_run_now(run), query->members, query->stacks,
+                    *run->uid_text ? run->uid_text : NULL, send, arg});
 }

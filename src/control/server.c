@@ -14,9 +14,9 @@
 #include "src/util/xalloc.h"
 
 /* To join, or to ask and take the answer. */
-#define VISIT_PATIENCE_MS 30000
-#define MAX_VISITS_PER_PEER 256
-#define SIGNPOST_MS 5000
+#define CLIENT_TIMEOUT_MS 30000
+#define MAX_CLIENTS_PER_PEER 256
+#define REDIRECT_VALID_MS 5000
 #define NO_TASK (-1)
 
 /* One address that has connections. */
@@ -24,7 +24,7 @@ struct peer {
     struct address_label address; /* "" for the launcher's own member */
     int connections;
     int members;
-    struct connection *visitors; /* the rest, oldest first */
+    struct connection *clients; /* the rest, oldest first */
     UT_hash_handle hh;
 };
 
@@ -32,17 +32,17 @@ struct connection {
     struct server *server;
     struct peer *peer;
     struct channel *channel;
-    struct greeter *greeter;
-    struct guest guest; /* during the handshake */
+    struct handshake_io *handshake_io;
+    struct pending_connection pending; /* during the handshake */
     struct event *deadline;
     char *key;
     uid_t uid;
-    int claimed_task; /* all that it has shown under RULE_STEP; or NO_TASK */
+    int claimed_task; /* all that it has shown under AUTH_STEP; or NO_TASK */
     bool observer;    /* and has not asked yet */
     bool may_join;
     bool sees_all;
-    struct session *session;
-    struct seat *seat;
+    struct hosted_run *run;
+    struct member_record *member;
     struct connection *prev, *next;
     struct connection *older, *newer; /* of its run's members, or of visitors */
 };
@@ -52,20 +52,20 @@ static void connection_destroy(struct connection *connection)
     struct server *server = connection->server;
     struct peer *peer = connection->peer;
 
-    if (connection->session)
-        DL_DELETE2(connection->session->members, connection, older, newer);
+    if (connection->run)
+        DL_DELETE2(connection->run->members, connection, older, newer);
     else
-        DL_DELETE2(peer->visitors, connection, older, newer);
-    peer->members -= connection->seat != NULL;
+        DL_DELETE2(peer->clients, connection, older, newer);
+    peer->members -= connection->member != NULL;
     if (--peer->connections == 0) {
         HASH_DEL(server->peers, peer);
         free(peer);
     }
-    server->figures.connections--;
-    server->figures.members -= connection->seat != NULL;
+    server->counters.connections--;
+    server->counters.members -= connection->member != NULL;
     DL_DELETE(server->connections, connection);
-    lobby_leave(&connection->guest);
-    greeter_cancel(connection->greeter);
+    pending_connections_remove(&connection->pending);
+    handshake_io_cancel(connection->handshake_io);
     channel_destroy(connection->channel);
     event_free(connection->deadline);
     free(connection->key);
@@ -73,7 +73,7 @@ static void connection_destroy(struct connection *connection)
 }
 
 /* Most orders are the same for every member, and are encoded once. */
-void connection_send(void *link, const struct message *message, void *session)
+void connection_send(void *link, const struct message *message, void *run)
 {
     struct connection *connection = link;
     struct server *server = connection->server;
@@ -87,14 +87,14 @@ void connection_send(void *link, const struct message *message, void *session)
     channel_send_encoded(connection->channel, server->last_sent_text);
 }
 
-void connection_drop(void *link, void *session)
+void connection_drop(void *link, void *run)
 {
     connection_destroy(link);
 }
 
-void connections_drop_all(struct session *session)
+void connections_drop_all(struct hosted_run *run)
 {
-    for (struct connection *member = session->members, *next; member;
+    for (struct connection *member = run->members, *next; member;
          member = next) {
         next = member->newer;
         connection_destroy(member);
@@ -104,7 +104,7 @@ void connections_drop_all(struct session *session)
 static void refuse_at_limit(struct connection *connection, const char *reason)
 {
     log_warning("refused %s: %s", connection->peer->address.text, reason);
-    connection->server->figures.refused_by_limit++;
+    connection->server->counters.refused_by_limit++;
     channel_send(
         connection->channel,
         &(struct message){.type = MESSAGE_REFUSE, .remark = {reason, true}});
@@ -112,25 +112,26 @@ static void refuse_at_limit(struct connection *connection, const char *reason)
 }
 
 /* A successor says where the run has gone that new launchers seek here. */
-static void take_redirect(struct connection *caller, int port)
+static void handle_redirect(struct connection *caller, int port)
 {
     struct server *server = caller->server;
-    struct session *session = server->sessions;
+    struct hosted_run *run = server->runs;
     struct connection *connection;
 
-    if (!server->gate.only_run || (session && !run_is_unbegun(session->run)))
+    if (!server->policy.only_run ||
+        (run && !coordinator_is_new(run->coordinator)))
         return;
-    message_clear(&server->signpost);
+    message_clear(&server->redirect);
     message_copy(
-        &server->signpost,
+        &server->redirect,
         &(struct message){.type = MESSAGE_REDIRECT,
                           .redirect = {caller->peer->address.text, port}});
-    server->signpost_due_ms = clock_now_ms() + SIGNPOST_MS;
+    server->redirect_deadline_ms = clock_now_ms() + REDIRECT_VALID_MS;
     DL_FOREACH (server->connections, connection)
-        if (connection->seat)
-            channel_send(connection->channel, &server->signpost);
-    if (session)
-        session_destroy(session);
+        if (connection->member)
+            channel_send(connection->channel, &server->redirect);
+    if (run)
+        hosted_run_destroy(run);
 }
 
 static bool claims_taken_task(const struct connection *connection,
@@ -143,9 +144,9 @@ static bool claims_taken_task(const struct connection *connection,
 
 static void refuse_taken_task(struct connection *connection)
 {
-    const struct session *session = connection->server->sessions;
+    const struct hosted_run *run = connection->server->runs;
     /* A task may start its next launcher while this run is still ending. */
-    bool for_good = !session || run_phase(session->run) != PHASE_OVER;
+    bool permanent = !run || coordinator_phase(run->coordinator) != PHASE_OVER;
     struct error reason;
 
     error_set(&reason,
@@ -156,7 +157,7 @@ static void refuse_taken_task(struct connection *connection)
               connection->claimed_task);
     channel_send(connection->channel,
                  &(struct message){.type = MESSAGE_REFUSE,
-                                   .remark = {reason.text, for_good}});
+                                   .remark = {reason.text, permanent}});
     connection_destroy(connection);
 }
 
@@ -170,14 +171,14 @@ static void give_step_secret(struct connection *connection,
                         member_id);
     channel_send(connection->channel,
                  &(struct message){.type = MESSAGE_STEP_SECRET,
-                                   .remark.text = server->gate.step.secret});
+                                   .remark.text = server->policy.step.secret});
 }
 
-static void take_join(struct connection *connection, struct join join)
+static void handle_join(struct connection *connection, struct join join)
 {
     struct server *server = connection->server;
     struct peer *peer = connection->peer;
-    struct session *session = NULL;
+    struct hosted_run *run = NULL;
     struct error error;
 
     if (claims_taken_task(connection, join.id)) {
@@ -185,36 +186,36 @@ static void take_join(struct connection *connection, struct join join)
         return;
     }
     /* A member that comes back must not pay for the limit with its job. */
-    if (peer->members >= server->limits.members_per_peer && !join.veteran)
+    if (peer->members >= server->limits.members_per_peer && !join.rejoining)
         error_set(&error,
                   "this address has %d launchers, the daemon's limit "
                   "(max_members_per_peer)",
                   peer->members);
     else
-        session = session_for(server, connection->key, connection->uid, &join,
-                              &error);
-    if (!session) {
+        run = hosted_run_find_or_create(server, connection->key,
+                                        connection->uid, &join, &error);
+    if (!run) {
         refuse_at_limit(connection, error.text);
         return;
     }
-    join.seen = *peer->address.text ? peer->address.text : NULL;
-    connection->seat =
-        run_join(session->run, connection, &join, session_now(session));
-    if (connection->seat) {
-        log_debug("%s joined run %s", join.node, session->key);
-        connection->session = session;
-        DL_DELETE2(peer->visitors, connection, older, newer);
-        DL_APPEND2(session->members, connection, older, newer);
+    join.source_address = *peer->address.text ? peer->address.text : NULL;
+    connection->member = coordinator_join(run->coordinator, connection, &join,
+                                          hosted_run_now(run));
+    if (connection->member) {
+        log_debug("%s joined run %s", join.node, run->key);
+        connection->run = run;
+        DL_DELETE2(peer->clients, connection, older, newer);
+        DL_APPEND2(run->members, connection, older, newer);
         peer->members++;
-        server->figures.members++;
+        server->counters.members++;
         event_del(connection->deadline);
-        if (server->gate.rule == RULE_STEP)
+        if (server->policy.method == AUTH_STEP)
             give_step_secret(connection, join.id);
     } else {
-        server->figures.refused_by_run++;
+        server->counters.refused_by_run++;
         connection_destroy(connection);
     }
-    session_settle(session);
+    hosted_run_rearm_timer(run);
 }
 
 static void send_status(const struct message *message, void *connection)
@@ -225,14 +226,13 @@ static void send_status(const struct message *message, void *connection)
 static void answer_query(struct connection *connection,
                          const struct query *query)
 {
-    if (connection->session)
-        session_send_status(connection->session, query, send_status,
-                            connection);
+    if (connection->run)
+        hosted_run_send_status(connection->run, query, send_status, connection);
     else
-        for (struct session *session = connection->server->sessions; session;
-             session = session->hh.next)
-            if (connection->sees_all || session->owner == connection->uid)
-                session_send_status(session, query, send_status, connection);
+        for (struct hosted_run *run = connection->server->runs; run;
+             run = run->hh.next)
+            if (connection->sees_all || run->owner == connection->uid)
+                hosted_run_send_status(run, query, send_status, connection);
     channel_send(connection->channel,
                  &(struct message){.type = MESSAGE_END_OF_STATUS});
 }
@@ -240,23 +240,24 @@ static void answer_query(struct connection *connection,
 static void closed_cb(void *arg)
 {
     struct connection *connection = arg;
-    struct session *session = connection->session;
+    struct hosted_run *run = connection->run;
 
-    if (session)
-        run_disconnected(session->run, connection->seat, session_now(session));
+    if (run)
+        coordinator_disconnected(run->coordinator, connection->member,
+                                 hosted_run_now(run));
     connection_destroy(connection);
-    if (session)
-        session_settle(session);
+    if (run)
+        hosted_run_rearm_timer(run);
 }
 
 static void received_cb(const struct message *message, void *arg)
 {
     struct connection *connection = arg;
     struct server *server = connection->server;
-    struct session *session = connection->session;
+    struct hosted_run *run = connection->run;
 
     if (message->type == MESSAGE_QUERY &&
-        (session ||
+        (run ||
          (connection->observer && connection->claimed_task == NO_TASK))) {
         answer_query(connection, &message->query);
         /* One answer for each visit, so that asking cannot starve the runs. */
@@ -268,18 +269,18 @@ static void received_cb(const struct message *message, void *arg)
             channel_send(connection->channel,
                          &(struct message){.type = MESSAGE_END_OF_STATUS});
         connection_destroy(connection);
-    } else if (session) {
-        run_receive(session->run, connection->seat, message,
-                    session_now(session));
-        session_settle(session);
+    } else if (run) {
+        coordinator_receive(run->coordinator, connection->member, message,
+                            hosted_run_now(run));
+        hosted_run_rearm_timer(run);
     } else if (message->type == MESSAGE_JOIN && connection->may_join &&
-               clock_now_ms() >= server->signpost_due_ms) {
-        take_join(connection, message->join);
+               clock_now_ms() >= server->redirect_deadline_ms) {
+        handle_join(connection, message->join);
     } else {
         if (message->type == MESSAGE_JOIN && connection->may_join)
-            channel_send(connection->channel, &server->signpost);
+            channel_send(connection->channel, &server->redirect);
         if (message->type == MESSAGE_REDIRECT && connection->may_join)
-            take_redirect(connection, message->redirect.port);
+            handle_redirect(connection, message->redirect.port);
         connection_destroy(connection);
     }
 }
@@ -293,29 +294,29 @@ static void admit(struct connection *connection, const char *key, bool observer)
                                            received_cb, closed_cb, connection});
 }
 
-static void greeted_cb(const struct outcome *outcome, void *arg)
+static void handshake_done_cb(const struct auth_result *result, void *arg)
 {
     struct connection *connection = arg;
     struct server *server = connection->server;
 
-    connection->greeter = NULL;
-    lobby_leave(&connection->guest);
-    if (outcome->step == HANDSHAKE_REFUSED) {
+    connection->handshake_io = NULL;
+    pending_connections_remove(&connection->pending);
+    if (result->step == HANDSHAKE_REFUSED) {
         log_debug("refused %s: %s", connection->peer->address.text,
-                  outcome->reason.text);
-        server->figures.refused_at_gate++;
+                  result->reason.text);
+        server->counters.refused_by_auth++;
     }
-    if (outcome->step != HANDSHAKE_DONE) {
+    if (result->step != HANDSHAKE_DONE) {
         connection_destroy(connection);
         return;
     }
-    connection->uid = outcome->uid;
-    if (outcome->only_claims_task)
-        connection->claimed_task = outcome->task;
+    connection->uid = result->uid;
+    if (result->only_claims_task)
+        connection->claimed_task = result->task;
     connection->sees_all =
-        server->gate.only_run || outcome->uid == 0 ||
-        (outcome->passed_rule && outcome->rule != RULE_MUNGE);
-    admit(connection, outcome->run, outcome->observer);
+        server->policy.only_run || result->uid == 0 ||
+        (result->authenticated && result->method != AUTH_MUNGE);
+    admit(connection, result->run, result->observer);
 }
 
 static void deadline_cb(evutil_socket_t fd, short events, void *connection)
@@ -352,13 +353,13 @@ static struct connection *connection_create(struct server *server, int fd)
     connection->claimed_task = NO_TASK;
     connection->peer = peer_at(server, fd);
     connection->peer->connections++;
-    server->figures.connections++;
+    server->counters.connections++;
     connection->channel =
         channel_create(server->base, fd, (struct channel_handlers){0});
     connection->deadline =
         xcheck(evtimer_new(server->base, deadline_cb, connection));
     DL_APPEND(server->connections, connection);
-    DL_APPEND2(connection->peer->visitors, connection, older, newer);
+    DL_APPEND2(connection->peer->clients, connection, older, newer);
     return connection;
 }
 
@@ -367,35 +368,37 @@ void server_adopt(struct server *server, int fd)
     struct connection *connection = connection_create(server, fd);
     const struct peer *peer = connection->peer;
 
-    connection->greeter = greeter_admit(server->base, connection->channel,
-                                        &server->gate, greeted_cb, connection);
-    timer_start(connection->deadline, VISIT_PATIENCE_MS);
-    lobby_enter(&connection->guest, evict, connection);
+    connection->handshake_io =
+        handshake_io_accept(server->base, connection->channel, &server->policy,
+                            handshake_done_cb, connection);
+    timer_start(connection->deadline, CLIENT_TIMEOUT_MS);
+    pending_connections_add(&connection->pending, evict, connection);
     /* The oldest gives way, so that idle callers cannot lock a member out. */
-    if (peer->connections - peer->members > MAX_VISITS_PER_PEER)
-        connection_destroy(peer->visitors);
+    if (peer->connections - peer->members > MAX_CLIENTS_PER_PEER)
+        connection_destroy(peer->clients);
 }
 
 void server_adopt_own(struct server *server, int fd)
 {
-    admit(connection_create(server, fd), server->gate.only_run, false);
+    admit(connection_create(server, fd), server->policy.only_run, false);
 }
 
-static void deserted_cb(evutil_socket_t fd, short events, void *arg)
+static void all_have_verdict_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct server *server = arg;
-    void (*deserted)(void *) = server->deserted;
+    void (*all_have_verdict)(void *) = server->all_have_verdict;
 
-    server->deserted = NULL;
-    deserted(server->deserted_arg);
+    server->all_have_verdict = NULL;
+    all_have_verdict(server->all_have_verdict_arg);
 }
 
-void server_when_deserted(struct server *server, void (*deserted)(void *arg),
-                          void *arg)
+void server_when_all_have_verdict(struct server *server,
+                                  void (*all_have_verdict)(void *arg),
+                                  void *arg)
 {
-    server->deserted = deserted;
-    server->deserted_arg = arg;
-    server_check_deserted(server);
+    server->all_have_verdict = all_have_verdict;
+    server->all_have_verdict_arg = arg;
+    server_check_all_have_verdict(server);
 }
 
 void server_on_task_failure(struct server *server, task_failed_f failed,
@@ -405,86 +408,87 @@ void server_on_task_failure(struct server *server, task_failed_f failed,
     server->task_failed_arg = arg;
 }
 
-void server_check_deserted(struct server *server)
+void server_check_all_have_verdict(struct server *server)
 {
-    const struct session *only = server->sessions;
+    const struct hosted_run *only = server->runs;
 
-    if (server->deserted && (!only || run_phase(only->run) != PHASE_OVER ||
-                             run_has_told_all(only->run)))
-        timer_start(server->deserted_timer, 0);
+    if (server->all_have_verdict &&
+        (!only || coordinator_phase(only->coordinator) != PHASE_OVER ||
+         coordinator_all_have_verdict(only->coordinator)))
+        timer_start(server->all_have_verdict_timer, 0);
 }
 
-struct server_figures server_figures(const struct server *server)
+struct server_counters server_counters(const struct server *server)
 {
-    struct server_figures figures = server->figures;
+    struct server_counters counters = server->counters;
 
-    for (const struct session *session = server->sessions; session;
-         session = session->hh.next)
-        figures.runs[run_phase(session->run)]++;
-    for (const struct session *session = server->finished; session;
-         session = session->next)
-        figures.runs[PHASE_OVER]++;
-    return figures;
+    for (const struct hosted_run *run = server->runs; run; run = run->hh.next)
+        counters.runs[coordinator_phase(run->coordinator)]++;
+    for (const struct hosted_run *run = server->finished; run; run = run->next)
+        counters.runs[PHASE_OVER]++;
+    return counters;
 }
 
-struct surveyor {
+struct status_sink {
     void (*take)(const char *key, const struct message *message, void *arg);
     void *arg;
     const char *key;
 };
 
-static void pass_to_surveyor(const struct message *message, void *arg)
+static void pass_to_sink(const struct message *message, void *arg)
 {
-    const struct surveyor *surveyor = arg;
+    const struct status_sink *sink = arg;
 
-    surveyor->take(surveyor->key, message, surveyor->arg);
+    sink->take(sink->key, message, sink->arg);
 }
 
-void server_survey(struct server *server,
-                   void (*take)(const char *key, const struct message *message,
-                                void *arg),
-                   void *arg)
+void server_send_all_status(struct server *server,
+                            void (*take)(const char *key,
+                                         const struct message *message,
+                                         void *arg),
+                            void *arg)
 {
-    for (struct session *session = server->sessions; session;
-         session = session->hh.next)
-        session_send_status(session, &(struct query){.members = true},
-                            pass_to_surveyor,
-                            &(struct surveyor){take, arg, session->key});
+    for (struct hosted_run *run = server->runs; run; run = run->hh.next)
+        hosted_run_send_status(run, &(struct query){.members = true},
+                               pass_to_sink,
+                               &(struct status_sink){take, arg, run->key});
 }
 
-struct server *server_create(struct event_base *base, const struct gate *gate,
+struct server *server_create(struct event_base *base,
+                             const struct auth_policy *policy,
                              const struct server_limits *limits)
 {
     struct server *server = xcalloc(1, sizeof(*server));
 
     server->base = base;
-    server->gate = *gate;
-    if (gate->rule == RULE_STEP)
-        step_tasks_init(&server->step_tasks, &gate->step);
+    server->policy = *policy;
+    if (policy->method == AUTH_STEP)
+        step_tasks_init(&server->step_tasks, &policy->step);
     server->limits =
         limits ? *limits
                : (struct server_limits){INT_MAX, INT_MAX, INT_MAX, INT_MAX};
-    server->deserted_timer = xcheck(evtimer_new(base, deserted_cb, server));
+    server->all_have_verdict_timer =
+        xcheck(evtimer_new(base, all_have_verdict_cb, server));
     return server;
 }
 
 void server_destroy(struct server *server)
 {
     struct connection *connection, *next_connection;
-    struct session *session, *next;
+    struct hosted_run *run, *next;
 
     if (!server)
         return;
     DL_FOREACH_SAFE (server->connections, connection, next_connection)
         connection_destroy(connection);
-    HASH_ITER (hh, server->sessions, session, next)
-        session_destroy(session);
-    DL_FOREACH_SAFE (server->finished, session, next)
-        session_destroy(session);
-    message_clear(&server->signpost);
+    HASH_ITER (hh, server->runs, run, next)
+        hosted_run_destroy(run);
+    DL_FOREACH_SAFE (server->finished, run, next)
+        hosted_run_destroy(run);
+    message_clear(&server->redirect);
     message_clear(&server->last_sent);
     step_tasks_clear(&server->step_tasks);
     free(server->last_sent_text);
-    event_free(server->deserted_timer);
+    event_free(server->all_have_verdict_timer);
     free(server);
 }

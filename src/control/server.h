@@ -18,7 +18,8 @@ struct server_limits {
 };
 
 /* The gate's texts must outlive the server. limits may be NULL. */
-struct server *server_create(struct event_base *base, const struct gate *gate,
+struct server *server_create(struct event_base *base,
+                             const struct auth_policy *policy,
                              const struct server_limits *limits);
 void server_destroy(struct server *server);
 
@@ -29,8 +30,9 @@ void server_adopt(struct server *server, int fd);
 void server_adopt_own(struct server *server, int fd);
 
 /* Calls back once, from the loop, when no member waits for a verdict. */
-void server_when_deserted(struct server *server, void (*deserted)(void *arg),
-                          void *arg);
+void server_when_all_have_verdict(struct server *server,
+                                  void (*all_have_verdict)(void *arg),
+                                  void *arg);
 
 /*
  * For tasks of a Slurm step that report that they will never join. The callback
@@ -40,22 +42,23 @@ typedef bool (*task_failed_f)(const struct task_failure *failure, void *arg);
 void server_on_task_failure(struct server *server, task_failed_f failed,
                             void *arg);
 
-struct server_figures {
+struct server_counters {
     long runs[PHASE_OVER + 1]; /* by phase */
     long members;
     long connections;
     long runs_ended[CAUSE_KIND_COUNT]; /* by cause, since the start */
-    long refused_at_gate;
+    long refused_by_auth;
     long refused_by_run;
     long refused_by_limit;
 };
 
-struct server_figures server_figures(const struct server *server);
+struct server_counters server_counters(const struct server *server);
 
 /* Gives each unfinished run's status, and then its members'. */
-void server_survey(struct server *server,
-                   void (*take)(const char *key, const struct message *message,
-                                void *arg),
-                   void *arg);
+void server_send_all_status(struct server *server,
+                            void (*take)(const char *key,
+                                         const struct message *message,
+                                         void *arg),
+                            void *arg);
 
 #endif

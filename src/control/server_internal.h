@@ -14,66 +14,69 @@
 
 struct connection;
 struct peer;
-struct probe;
+struct port_check;
 
 /* One run, with its clock. */
-struct session {
+struct hosted_run {
     struct server *server;
     char *name; /* its user and its key */
     const char *key;
     uid_t owner; /* or NO_UID */
     char uid_text[sizeof("4294967295")];
-    struct run *run;
-    struct stopwatch watch;
+    struct coordinator *coordinator;
+    struct suspend_clock clock;
     struct connection *members;
-    struct probe *probes;
+    struct port_check *port_checks;
     int64_t created_ms;
     int64_t forget_ms; /* NEVER until it has finished */
     UT_hash_handle hh;
-    struct session *prev, *next;
+    struct hosted_run *prev, *next;
 };
 
 struct server {
     struct event_base *base;
-    struct gate gate;
-    struct step_tasks step_tasks; /* under RULE_STEP */
+    struct auth_policy policy;
+    struct step_tasks step_tasks; /* under AUTH_STEP */
     struct server_limits limits;
-    struct server_figures
-        figures; /* but for runs, which are counted on demand */
+    struct server_counters
+        counters; /* but for runs, which are counted on demand */
     struct connection *connections;
     struct peer *peers;
-    struct session *sessions; /* by name */
-    struct session *finished;
-    struct message signpost; /* a MESSAGE_REDIRECT */
-    int64_t signpost_due_ms;
+    struct hosted_run *runs; /* by name */
+    struct hosted_run *finished;
+    struct message redirect; /* a MESSAGE_REDIRECT */
+    int64_t redirect_deadline_ms;
     struct message last_sent;
     char *last_sent_text;
-    struct event *deserted_timer;
-    void (*deserted)(void *arg);
-    void *deserted_arg;
+    struct event *all_have_verdict_timer;
+    void (*all_have_verdict)(void *arg);
+    void *all_have_verdict_arg;
     task_failed_f task_failed; /* or NULL */
     void *task_failed_arg;
 };
 
 /* The run's effects. A link is a connection. */
-void connection_send(void *link, const struct message *message, void *session);
-void connection_drop(void *link, void *session);
-void connections_drop_all(struct session *session);
+void connection_send(void *link, const struct message *message, void *run);
+void connection_drop(void *link, void *run);
+void connections_drop_all(struct hosted_run *run);
 
-void server_check_deserted(struct server *server);
+void server_check_all_have_verdict(struct server *server);
 
 /* Finds or creates the run that a member belongs to. Fails at a limit. */
-struct session *session_for(struct server *server, const char *key, uid_t uid,
-                            const struct join *join, struct error *error);
-void session_destroy(struct session *session);
+struct hosted_run *hosted_run_find_or_create(struct server *server,
+                                             const char *key, uid_t uid,
+                                             const struct join *join,
+                                             struct error *error);
+void hosted_run_destroy(struct hosted_run *run);
 
-int64_t session_now(struct session *session);
+int64_t hosted_run_now(struct hosted_run *run);
 
 /* Must follow every event, and may destroy the session. */
-void session_settle(struct session *session);
+void hosted_run_rearm_timer(struct hosted_run *run);
 
-void session_send_status(struct session *session, const struct query *query,
-                         void (*send)(const struct message *message, void *arg),
-                         void *arg);
+void hosted_run_send_status(struct hosted_run *run, const struct query *query,
+                            void (*send)(const struct message *message,
+                                         void *arg),
+                            void *arg);
 
 #endif

@@ -5,13 +5,13 @@
 #include "src/util/str.h"
 #include "src/util/xalloc.h"
 
-void step_tasks_init(struct step_tasks *tasks, const struct step_gate *gate)
+void step_tasks_init(struct step_tasks *tasks, const struct step_policy *policy)
 {
-    tasks->count = gate->tasks;
-    tasks->member_ids = xcalloc(gate->tasks + 1, sizeof(char *));
+    tasks->count = policy->tasks;
+    tasks->member_ids = xcalloc(policy->tasks + 1, sizeof(char *));
     /* Our own member has the secret, so no id must match here. */
-    if (gate->own_task < gate->tasks)
-        step_tasks_take(tasks, gate->own_task, gate->secret);
+    if (policy->own_task < policy->tasks)
+        step_tasks_take(tasks, policy->own_task, policy->secret);
 }
 
 void step_tasks_clear(struct step_tasks *tasks)
@@ -25,7 +25,7 @@ bool step_tasks_is_taken(const struct step_tasks *tasks, int task,
                          const char *member_id)
 {
     return tasks->member_ids[task] &&
-           !text_equal(tasks->member_ids[task], member_id);
+           !streq(tasks->member_ids[task], member_id);
 }
 
 void step_tasks_take(struct step_tasks *tasks, int task, const char *member_id)

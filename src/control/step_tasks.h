@@ -17,7 +17,8 @@ struct step_tasks {
 };
 
 /* The coordinator's own task counts as joined. */
-void step_tasks_init(struct step_tasks *tasks, const struct step_gate *gate);
+void step_tasks_init(struct step_tasks *tasks,
+                     const struct step_policy *policy);
 void step_tasks_clear(struct step_tasks *tasks);
 
 /*

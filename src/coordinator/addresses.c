@@ -59,9 +59,9 @@ static bool has_address(const struct join *join, const char *address)
 /* NULL if the call came from the host that was dialled, or from a tunnel. */
 static const char *remote_source(const struct join *join)
 {
-    return is_outward(join->seen) && join->dialled &&
-                   !text_equal(join->seen, join->dialled)
-               ? join->seen
+    return is_outward(join->source_address) && join->dialed_address &&
+                   !streq(join->source_address, join->dialed_address)
+               ? join->source_address
                : NULL;
 }
 
@@ -79,29 +79,29 @@ static const char *translated_source(const struct join *join)
 /* Containers on two hosts may have equal addresses, but call from two. */
 static bool on_same_host(const struct join *a, const struct join *b)
 {
-    return text_equal(a->addresses, b->addresses) &&
-           text_equal(translated_source(a), translated_source(b));
+    return streq(a->addresses, b->addresses) &&
+           streq(translated_source(a), translated_source(b));
 }
 
-static bool dialled_address_of(const struct join *caller,
-                               const struct join *owner)
+static bool dialed_address_of(const struct join *caller,
+                              const struct join *owner)
 {
-    return has_address(owner, caller->dialled) &&
-           !has_address(caller, caller->dialled);
+    return has_address(owner, caller->dialed_address) &&
+           !has_address(caller, caller->dialed_address);
 }
 
 static struct sample take_sample(const struct roster *roster)
 {
     struct sample sample = {0};
 
-    for (EACH_SEAT(seat, roster)) {
+    for (EACH_MEMBER(member, roster)) {
         int i = 0;
 
         while (i < sample.count &&
-               !on_same_host(sample.hosts[i], &seat->joined.join))
+               !on_same_host(sample.hosts[i], &member->joined.join))
             i++;
         if (i == sample.count)
-            sample.hosts[sample.count++] = &seat->joined.join;
+            sample.hosts[sample.count++] = &member->joined.join;
         if (sample.count == SAMPLE_HOSTS)
             break;
     }
@@ -123,7 +123,7 @@ static bool is_used_by(const struct sample *others, const char *address)
 {
     for (int i = 0; i < others->count; i++)
         if (has_address(others->hosts[i], address) ||
-            text_equal(others->hosts[i]->seen, address))
+            streq(others->hosts[i]->source_address, address))
             return true;
     return false;
 }
@@ -165,7 +165,7 @@ static void list_networks(const struct sample *others, struct strv *addresses)
         const struct join *other = others->hosts[i];
 
         if (calls_directly(other))
-            strv_push(addresses, other->seen);
+            strv_push(addresses, other->source_address);
         else if (other->addresses)
             strv_split(addresses, other->addresses, ",");
     }
@@ -199,11 +199,12 @@ static struct own_address choose_own(const struct sample *others,
                                      struct strv *texts)
 {
     if (calls_directly(join))
-        return (struct own_address){strv_push(texts, join->seen), true};
+        return (struct own_address){strv_push(texts, join->source_address),
+                                    true};
     for (int i = 0; i < others->count; i++)
-        if (dialled_address_of(others->hosts[i], join))
+        if (dialed_address_of(others->hosts[i], join))
             return (struct own_address){
-                strv_push(texts, others->hosts[i]->dialled), true};
+                strv_push(texts, others->hosts[i]->dialed_address), true};
     return choose_by_network(others, join, texts);
 }
 
@@ -211,12 +212,13 @@ static struct own_address choose_own(const struct sample *others,
 static bool has_public_address(const struct sample *others,
                                const struct join *join)
 {
-    if (join->hosts || !is_outward(join->seen) ||
-        is_used_by(others, join->seen))
+    if (join->runs_coordinator || !is_outward(join->source_address) ||
+        is_used_by(others, join->source_address))
         return false;
     /* A caller that is seen at the address it dialled may be behind a proxy. */
     return remote_source(join) ||
-           (others->count && text_equal(others->hosts[0]->dialled, join->seen));
+           (others->count &&
+            streq(others->hosts[0]->dialed_address, join->source_address));
 }
 
 static const char *choose_for_others(const struct sample *others,
@@ -224,7 +226,7 @@ static const char *choose_for_others(const struct sample *others,
                                      struct own_address own)
 {
     if (!own.reachable && has_public_address(others, join))
-        return join->seen;
+        return join->source_address;
     if (own.text)
         return own.text;
     return remote_source(join) ? remote_source(join) : join->node;
@@ -237,9 +239,9 @@ static const char *choose_for_others(const struct sample *others,
 static bool came_through_same_port(const struct join *member,
                                    const struct join *master)
 {
-    return master->hosts && is_outward(member->dialled) &&
-           !has_address(member, member->dialled) &&
-           member->dialled_port == master->door_port;
+    return master->runs_coordinator && is_outward(member->dialed_address) &&
+           !has_address(member, member->dialed_address) &&
+           member->dialed_port == master->listen_port;
 }
 
 static const char *choose_master_address(const struct sample *others,
@@ -251,17 +253,17 @@ static const char *choose_master_address(const struct sample *others,
     bool behind_nat = translated_source(member) != NULL;
 
     if (calls_directly(master))
-        return master->seen;
-    if (dialled_address_of(member, master) ||
+        return master->source_address;
+    if (dialed_address_of(member, master) ||
         (came_through_same_port(member, master) &&
          (behind_nat || !own.reachable)))
-        return member->dialled;
+        return member->dialed_address;
     /*
      * If nothing else tells its host apart, it takes the way the others came.
      */
     if (!own.text && others->count &&
         came_through_same_port(others->hosts[0], master))
-        return others->hosts[0]->dialled;
+        return others->hosts[0]->dialed_address;
     return choose_for_others(others, master, own);
 }
 
@@ -282,7 +284,7 @@ static char *join_unique(const struct sample *others, const struct join *join)
 static void assign_on_many_hosts(struct roster *roster)
 {
     struct strv *texts = &roster->addresses;
-    const struct join *master = &roster->seats->joined.join;
+    const struct join *master = &roster->members->joined.join;
     struct sample sample = take_sample(roster);
     struct sample others = other_hosts(&sample, master);
     struct own_address own = choose_own(&others, master, texts);
@@ -293,10 +295,10 @@ static void assign_on_many_hosts(struct roster *roster)
     const char *node = strv_push(texts, master->node);
     const char *unique = strv_take(texts, join_unique(&others, master));
 
-    for (EACH_ACTIVE(seat, roster)) {
-        const struct join *join = &seat->joined.join;
+    for (EACH_ACTIVE(member, roster)) {
+        const struct join *join = &member->joined.join;
         struct sample its_others = other_hosts(&sample, join);
-        struct placement *placement = &seat->placement;
+        struct placement *placement = &member->placement;
 
         placement->many_hosts = true;
         placement->own_address = choose_own(&its_others, join, texts).text;
@@ -316,11 +318,11 @@ static void assign_on_many_hosts(struct roster *roster)
 
 void addresses_assign(struct roster *roster)
 {
-    const struct join *master = &roster->seats->joined.join;
+    const struct join *master = &roster->members->joined.join;
 
     strv_clear(&roster->addresses);
-    for (EACH_ACTIVE(seat, roster)) {
-        if (!on_same_host(master, &seat->joined.join)) {
+    for (EACH_ACTIVE(member, roster)) {
+        if (!on_same_host(master, &member->joined.join)) {
             assign_on_many_hosts(roster);
             return;
         }
@@ -329,8 +331,8 @@ void addresses_assign(struct roster *roster)
     const char *address =
         strv_push(&roster->addresses,
                   master->advertised ? master->advertised : "localhost");
-    for (EACH_ACTIVE(seat, roster))
-        seat->placement.master_address = address;
+    for (EACH_ACTIVE(member, roster))
+        member->placement.master_address = address;
 }
 
 char *addresses_of_member(const struct roster *roster, const struct join *join)

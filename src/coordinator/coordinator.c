@@ -7,387 +7,405 @@
 #include "src/wire/timing.h"
 
 /* Stands in for a daemon whose members all wait for it. */
-#define STAND_IN_SUCCESSORS 1
-#define SEATS_PER_MS_OF_GAP 256
+#define DAEMON_SUBSTITUTES 1
+#define MEMBERS_PER_MS_BETWEEN_TICKS 256
 
-static void init(struct run *run, struct run_effects effects)
+static void init(struct coordinator *coord, struct coordinator_effects effects)
 {
-    *run = (struct run){.effects = effects, .now_ms = run->now_ms};
-    run->ticked_ms = NO_CONTACT;
-    run->due_ms = run->last_call_due_ms = run->reminder_due_ms = NEVER;
-    run->collateral_due_ms = run->impatience_due_ms = NEVER;
-    run->growth_due_ms = run->vacancy_due_ms = NEVER;
+    *coord = (struct coordinator){.effects = effects, .now_ms = coord->now_ms};
+    coord->ticked_ms = NO_CONTACT;
+    coord->deadline_ms = coord->last_call_deadline_ms =
+        coord->reminder_deadline_ms = NEVER;
+    coord->peer_error_deadline_ms = coord->force_quit_deadline_ms = NEVER;
+    coord->growth_deadline_ms = coord->wait_for_nodes_deadline_ms = NEVER;
 }
 
-static void clear(struct run *run)
+static void clear(struct coordinator *coord)
 {
-    run_forget_attempt(run);
-    run_services_destroy(run);
-    roster_clear(&run->roster);
-    cause_clear(&run->last_cause);
-    message_clear(&run->sent_cause);
-    strv_clear(&run->electorate.absent);
-    free(run->lineage);
-    free(run->epoch);
-    free(run->successors);
-    free(run->signal_node);
+    membership_forget_attempt(coord);
+    coordinator_services_destroy(coord);
+    roster_clear(&coord->roster);
+    cause_clear(&coord->last_cause);
+    message_clear(&coord->sent_cause);
+    strv_clear(&coord->voters.absent);
+    free(coord->run_instance_id);
+    free(coord->membership_id);
+    free(coord->failover_candidates);
+    free(coord->signal_node);
 }
 
-struct run *run_create(struct run_effects effects)
+struct coordinator *coordinator_create(struct coordinator_effects effects)
 {
-    struct run *run = xcalloc(1, sizeof(*run));
+    struct coordinator *coord = xcalloc(1, sizeof(*coord));
 
-    init(run, effects);
-    return run;
+    init(coord, effects);
+    return coord;
 }
 
-void run_destroy(struct run *run)
+void coordinator_destroy(struct coordinator *coord)
 {
-    clear(run);
-    free(run);
+    clear(coord);
+    free(coord);
 }
 
 /* The members will call again, and bring what they know. */
-void run_reset(struct run *run)
+void membership_reset_run(struct coordinator *coord)
 {
-    for (EACH_SEAT(seat, &run->roster))
-        if (seat->link)
-            run->effects.drop(seat->link, run->effects.arg);
-    clear(run);
-    init(run, run->effects);
+    for (EACH_MEMBER(member, &coord->roster))
+        if (member->link)
+            coord->effects.drop(member->link, coord->effects.arg);
+    clear(coord);
+    init(coord, coord->effects);
 }
 
-void run_wake_at(struct run *run, int64_t due_ms)
+void coordinator_wake_at(struct coordinator *coord, int64_t deadline_ms)
 {
-    run->due_ms = MIN(run->due_ms, due_ms);
+    coord->deadline_ms = MIN(coord->deadline_ms, deadline_ms);
 }
 
 /*
  * A tick looks at every seat. If each seat's event could have a tick of its
  * own, the cost would grow with the square of the run.
  */
-int64_t run_tick_gap_ms(const struct run *run)
+int64_t coordinator_tick_interval_ms(const struct coordinator *coord)
 {
-    return roster_count(&run->roster) / SEATS_PER_MS_OF_GAP;
+    return roster_count(&coord->roster) / MEMBERS_PER_MS_BETWEEN_TICKS;
 }
 
 /* For the same reason, one tick considers all who have come since the last. */
-void run_note_newcomer(struct run *run)
+void coordinator_note_newcomer(struct coordinator *coord)
 {
-    run->has_newcomers = true;
-    run_wake_at(run, run->now_ms);
+    coord->has_newcomers = true;
+    coordinator_wake_at(coord, coord->now_ms);
 }
 
-bool run_is_stand_in(const struct run *run)
+bool coordinator_is_substitute(const struct coordinator *coord)
 {
-    return run->under_daemon && run->host;
+    return coord->under_daemon && coord->embedding_member;
 }
 
-void run_enter(struct run *run, enum phase phase)
+void phase_enter(struct coordinator *coord, enum phase phase)
 {
-    run->phase = phase;
-    run->collateral_due_ms = run->growth_due_ms = run->vacancy_due_ms = NEVER;
-    for (EACH_SEAT(seat, &run->roster))
-        run_send_order(run, seat);
+    coord->phase = phase;
+    coord->peer_error_deadline_ms = coord->growth_deadline_ms =
+        coord->wait_for_nodes_deadline_ms = NEVER;
+    for (EACH_MEMBER(member, &coord->roster))
+        send_run_state(coord, member);
     /* Patience with silent members depends on the phase. */
-    run_wake_at(run, run->now_ms);
+    coordinator_wake_at(coord, coord->now_ms);
 }
 
-void run_stop(struct run *run)
+void coordinator_stop_attempt(struct coordinator *coord)
 {
-    if (run->phase == PHASE_PREPARING || run->phase == PHASE_RUNNING)
-        run_enter(run, PHASE_STOPPING);
+    if (coord->phase == PHASE_PREPARING || coord->phase == PHASE_RUNNING)
+        phase_enter(coord, PHASE_STOPPING);
 }
 
-void run_fail(struct run *run, const struct cause *cause)
+void coordinator_fail_attempt(struct coordinator *coord,
+                              const struct cause *cause)
 {
-    run->no_restart |= cause->final;
-    cause_keep_better(&run->progress.cause, cause);
-    if (cause->blame != BLAME_COLLATERAL) {
-        run_stop(run);
-    } else if (run->phase != PHASE_STOPPING &&
-               run->collateral_due_ms == NEVER) {
-        run->collateral_due_ms = run->now_ms + COLLATERAL_PATIENCE_MS;
-        run_wake_at(run, run->collateral_due_ms);
+    coord->no_restart |= cause->final;
+    cause_keep_better(&coord->current.cause, cause);
+    if (cause->blame != BLAME_PEER_ERROR) {
+        coordinator_stop_attempt(coord);
+    } else if (coord->phase != PHASE_STOPPING &&
+               coord->peer_error_deadline_ms == NEVER) {
+        coord->peer_error_deadline_ms = coord->now_ms + PEER_ERROR_GRACE_MS;
+        coordinator_wake_at(coord, coord->peer_error_deadline_ms);
     }
 }
 
-void run_forget_attempt(struct run *run)
+void membership_forget_attempt(struct coordinator *coord)
 {
-    run_services_attempt_over(run);
-    cause_clear(&run->progress.cause);
-    free(run->progress.culprit);
-    run->progress = (struct progress){0};
-    for (EACH_SEAT(seat, &run->roster)) {
-        seat->acked = seat->idle = seat->stopped = false;
-        seat->stopped_workers = 0;
+    coordinator_services_attempt_over(coord);
+    cause_clear(&coord->current.cause);
+    free(coord->current.culprit);
+    coord->current = (struct attempt_state){0};
+    for (EACH_MEMBER(member, &coord->roster)) {
+        member->acked = member->workers_exited = member->all_processes_gone =
+            false;
+        member->stopped_workers = 0;
     }
 }
 
-bool run_may_restart(const struct run *run)
+bool coordinator_may_restart(const struct coordinator *coord)
 {
-    return !run->no_restart &&
-           (run->flexible || run->restarts < run->max_restarts);
+    return !coord->no_restart && (coord->tolerates_node_loss ||
+                                  coord->restarts < coord->max_restarts);
 }
 
-static void start_workers(struct run *run)
+static void start_workers(struct coordinator *coord)
 {
-    int successors = run->under_daemon ? STAND_IN_SUCCESSORS
-                     : run->flexible   ? MAX_SUCCESSORS
-                                       : 0;
+    int failover_candidates = coord->under_daemon ? DAEMON_SUBSTITUTES
+                              : coord->tolerates_node_loss
+                                  ? MAX_FAILOVER_CANDIDATES
+                                  : 0;
 
     /* A daemon could not tell its own isolation from the loss of one node. */
-    if (run->under_daemon && run->flexible &&
-        run->roster.seats->placement.group_world_size == 1)
-        successors = 0;
-    if (!run_is_stand_in(run)) {
-        free(run->successors);
-        run->successors = roster_list_successors(&run->roster, successors);
+    if (coord->under_daemon && coord->tolerates_node_loss &&
+        coord->roster.members->placement.group_world_size == 1)
+        failover_candidates = 0;
+    if (!coordinator_is_substitute(coord)) {
+        free(coord->failover_candidates);
+        coord->failover_candidates = roster_list_failover_candidates(
+            &coord->roster, failover_candidates);
     }
-    quorum_enrol(run, run->active_seats);
-    run_enter(run, PHASE_RUNNING);
-    regroup_consider_growth(run);
+    quorum_set_voters(coord, coord->active_members);
+    phase_enter(coord, PHASE_RUNNING);
+    next_attempt_plan_growth(coord);
 }
 
-void run_advance(struct run *run)
+void next_attempt_advance(struct coordinator *coord)
 {
-    struct progress *progress = &run->progress;
+    struct attempt_state *current = &coord->current;
 
-    if (run->phase == PHASE_PREPARING &&
-        progress->acked_seats == run->active_seats && quorum_has_acked(run)) {
-        start_workers(run);
+    if (coord->phase == PHASE_PREPARING &&
+        current->acked_members == coord->active_members &&
+        quorum_has_acked(coord)) {
+        start_workers(coord);
         /* A rebuilt run may have heard of a failure already. */
-        if (progress->cause.kind != CAUSE_NONE)
-            run_fail(run, &progress->cause);
+        if (current->cause.kind != CAUSE_NONE)
+            coordinator_fail_attempt(coord, &current->cause);
     }
-    if (run->phase == PHASE_RUNNING &&
-        progress->idle_seats == run->active_seats)
-        run_enter(run,
-                  progress->cause.kind == CAUSE_NONE && !progress->regrouping
-                      ? PHASE_OVER
-                      : PHASE_STOPPING);
-    if (run->phase == PHASE_STOPPING &&
-        progress->stopped_seats == run->active_seats)
-        regroup_next(run);
+    if (coord->phase == PHASE_RUNNING &&
+        current->exited_members == coord->active_members)
+        phase_enter(coord, current->cause.kind == CAUSE_NONE &&
+                                   !current->restart_requested
+                               ? PHASE_OVER
+                               : PHASE_STOPPING);
+    if (coord->phase == PHASE_STOPPING &&
+        current->stopped_members == coord->active_members)
+        next_attempt_decide(coord);
 }
 
-void run_settle_seat(struct run *run, struct seat *seat, bool stopped)
+void membership_mark_exited(struct coordinator *coord,
+                            struct member_record *member,
+                            bool all_processes_gone)
 {
-    run->progress.idle_seats += !seat->idle;
-    seat->idle = true;
-    run->progress.stopped_seats += stopped && !seat->stopped;
-    seat->stopped |= stopped;
+    coord->current.exited_members += !member->workers_exited;
+    member->workers_exited = true;
+    coord->current.stopped_members +=
+        all_processes_gone && !member->all_processes_gone;
+    member->all_processes_gone |= all_processes_gone;
 }
 
-void run_mark_told(struct run *run, struct seat *seat)
+void membership_mark_has_verdict(struct coordinator *coord,
+                                 struct member_record *member)
 {
-    run->told_seats += !seat->told;
-    seat->told = true;
+    coord->members_with_verdict += !member->has_verdict;
+    member->has_verdict = true;
 }
 
-void run_unseat(struct run *run, struct seat *seat)
+void membership_remove(struct coordinator *coord, struct member_record *member)
 {
-    run_services_seat_gone(run, seat);
-    if (seat->link)
-        run->effects.drop(seat->link, run->effects.arg);
-    if (seat->active) {
-        run->active_seats--;
-        run->progress.acked_seats -= seat->acked;
-        run->progress.idle_seats -= seat->idle;
-        run->progress.stopped_seats -= seat->stopped;
+    coordinator_services_member_removed(coord, member);
+    if (member->link)
+        coord->effects.drop(member->link, coord->effects.arg);
+    if (member->active) {
+        coord->active_members--;
+        coord->current.acked_members -= member->acked;
+        coord->current.exited_members -= member->workers_exited;
+        coord->current.stopped_members -= member->all_processes_gone;
     }
-    quorum_note_leaving(run, seat);
-    run->told_seats -= seat->told;
-    run->veterans -= seat->joined.join.veteran;
-    if (seat == run->host)
-        run->host = NULL;
-    roster_remove(&run->roster, seat);
+    quorum_note_leaving(coord, member);
+    coord->members_with_verdict -= member->has_verdict;
+    coord->rejoined -= member->joined.join.rejoining;
+    if (member == coord->embedding_member)
+        coord->embedding_member = NULL;
+    roster_remove(&coord->roster, member);
 }
 
 /* In an elastic run, a signal to one launcher takes only its node away. */
-static void take_goodbye(struct run *run, struct seat *seat, int signal)
+static void take_goodbye(struct coordinator *coord,
+                         struct member_record *member, int signal)
 {
-    if (seat->goodbye_signal)
+    if (member->leaving_signal)
         return;
-    seat->goodbye_signal = signal;
-    seat->goodbye_ms = run->now_ms;
-    run_wake_at(run, run->now_ms);
-    if (!seat->active)
+    member->leaving_signal = signal;
+    member->leaving_since_ms = coord->now_ms;
+    coordinator_wake_at(coord, coord->now_ms);
+    if (!member->active)
         return;
-    run->progress.goodbye_signal = signal;
-    run->progress.lost_node = true;
-    free(run->signal_node);
-    run->signal_node = xstrdup(seat->joined.join.node);
-    run_stop(run);
+    coord->current.leaving_signal = signal;
+    coord->current.lost_node = true;
+    free(coord->signal_node);
+    coord->signal_node = xstrdup(member->joined.join.node);
+    coordinator_stop_attempt(coord);
 }
 
-static void take_signal(struct run *run, struct seat *seat,
-                        const struct report *report)
+static void take_signal(struct coordinator *coord, struct member_record *member,
+                        const struct member_state *state)
 {
-    bool news = !run->signal;
+    bool news = !coord->signal;
 
-    if (run->flexible && (run->elastic || !seat->active) && !run->signal &&
-        seat != run->host && (!seat->active || !run_is_stand_in(run))) {
-        take_goodbye(run, seat, report->signal);
+    if (coord->tolerates_node_loss && (coord->elastic || !member->active) &&
+        !coord->signal && member != coord->embedding_member &&
+        (!member->active || !coordinator_is_substitute(coord))) {
+        take_goodbye(coord, member, state->signal);
         return;
     }
-    run->no_restart = true;
+    coord->no_restart = true;
     if (news) {
-        run->signal = report->signal;
-        free(run->signal_node);
-        run->signal_node = xstrdup(seat->joined.join.node);
+        coord->signal = state->signal;
+        free(coord->signal_node);
+        coord->signal_node = xstrdup(member->joined.join.node);
     }
-    if (report->impatient && run->impatience_due_ms == NEVER) {
-        run->impatience_due_ms = run->now_ms + IMPATIENCE_MS;
+    if (state->force_quit && coord->force_quit_deadline_ms == NEVER) {
+        coord->force_quit_deadline_ms = coord->now_ms + FORCE_QUIT_TIMEOUT_MS;
         news = true;
     }
     if (news)
-        run_enter(run, PHASE_STOPPING);
+        phase_enter(coord, PHASE_STOPPING);
 }
 
-static void take_ack(struct run *run, struct seat *seat,
-                     const struct report *report)
+static void take_ack(struct coordinator *coord, struct member_record *member,
+                     const struct member_state *state)
 {
-    run->progress.acked_seats += seat->active && !seat->acked;
-    seat->acked = true;
-    if (seat->active && seat->placement.index == 0)
-        run->store_port = report->store_port;
+    coord->current.acked_members += member->active && !member->acked;
+    member->acked = true;
+    if (member->active && member->placement.index == 0)
+        coord->store_port = state->store_port;
 }
 
-static void take_failure(struct run *run, const struct seat *seat,
+static void take_failure(struct coordinator *coord,
+                         const struct member_record *member,
                          struct cause failure)
 {
-    failure.at_ms += run->now_ms;
-    if (cause_keep_better(&run->progress.cause, &failure)) {
-        free(run->progress.culprit);
-        run->progress.culprit = xstrdup(seat->node->key);
+    failure.at_ms += coord->now_ms;
+    if (cause_keep_better(&coord->current.cause, &failure)) {
+        free(coord->current.culprit);
+        coord->current.culprit = xstrdup(member->node->key);
     }
-    run_fail(run, &failure);
+    coordinator_fail_attempt(coord, &failure);
 }
 
-static void take_progress(struct run *run, struct seat *seat,
-                          const struct report *report)
+static void take_progress(struct coordinator *coord,
+                          struct member_record *member,
+                          const struct member_state *state)
 {
-    run->no_restart |= report->spent;
-    run->progress.stopped_workers +=
-        report->stopped_workers - seat->stopped_workers;
-    seat->stopped_workers = report->stopped_workers;
-    if (report->failure.kind != CAUSE_NONE)
-        take_failure(run, seat, report->failure);
+    coord->no_restart |= state->cannot_restart;
+    coord->current.stopped_workers +=
+        state->stopped_workers - member->stopped_workers;
+    member->stopped_workers = state->stopped_workers;
+    if (state->failure.kind != CAUSE_NONE)
+        take_failure(coord, member, state->failure);
     /* Another coordinator stopped them, so exit 0 does not mean success. */
-    if (report->stopping && run->phase < PHASE_STOPPING) {
-        run->progress.regrouping = true;
-        run_stop(run);
+    if (state->stopping && coord->phase < PHASE_STOPPING) {
+        coord->current.restart_requested = true;
+        coordinator_stop_attempt(coord);
     }
-    if (report->idle)
-        run_settle_seat(run, seat, report->stopped);
+    if (state->workers_exited)
+        membership_mark_exited(coord, member, state->all_processes_gone);
 }
 
-static void announce_checkpoint(struct run *run)
+static void announce_checkpoint(struct coordinator *coord)
 {
-    run->checkpoint_due = true;
-    for (EACH_SEAT(seat, &run->roster))
-        run_send_order(run, seat);
+    coord->checkpoint_due = true;
+    for (EACH_MEMBER(member, &coord->roster))
+        send_run_state(coord, member);
 }
 
-static void take_report(struct run *run, struct seat *seat,
-                        const struct report *report)
+static void take_report(struct coordinator *coord, struct member_record *member,
+                        const struct member_state *state)
 {
-    seat->door_port = report->door_port;
-    if (seat == run->host)
-        run->control_port = report->door_port;
-    if (run->phase == PHASE_OVER && report->finished)
-        run_mark_told(run, seat);
-    if (run->phase == PHASE_OVER || run->phase == PHASE_JOINING)
+    member->listen_port = state->listen_port;
+    if (member == coord->embedding_member)
+        coord->control_port = state->listen_port;
+    if (coord->phase == PHASE_OVER && state->finished)
+        membership_mark_has_verdict(coord, member);
+    if (coord->phase == PHASE_OVER || coord->phase == PHASE_JOINING)
         return;
-    if (report->signal)
-        take_signal(run, seat, report);
-    if (report->checkpoint_due && !run->checkpoint_due)
-        announce_checkpoint(run);
+    if (state->signal)
+        take_signal(coord, member, state);
+    if (state->checkpoint_due && !coord->checkpoint_due)
+        announce_checkpoint(coord);
     /* It may still be killing workers that another coordinator started. */
-    if (report->prepared == run->attempt &&
-        (report->stopped || report->attempt == run->attempt))
-        take_ack(run, seat, report);
-    if (seat->active && report->attempt == run->attempt)
-        take_progress(run, seat, report);
-    run_advance(run);
+    if (state->prepared == coord->attempt &&
+        (state->all_processes_gone || state->attempt == coord->attempt))
+        take_ack(coord, member, state);
+    if (member->active && state->attempt == coord->attempt)
+        take_progress(coord, member, state);
+    next_attempt_advance(coord);
 }
 
-void run_receive(struct run *run, struct seat *seat,
-                 const struct message *message, int64_t now_ms)
+void coordinator_receive(struct coordinator *coord,
+                         struct member_record *member,
+                         const struct message *message, int64_t now_ms)
 {
-    run->now_ms = now_ms;
-    liveness_heard(run, seat);
-    if (message->type == MESSAGE_BEAT)
-        liveness_answer_beat(run, seat, &message->beat);
-    else if (message->type == MESSAGE_REPORT)
-        take_report(run, seat, &message->report);
-    run_services_receive(run, seat, message);
+    coord->now_ms = now_ms;
+    liveness_heard(coord, member);
+    if (message->type == MESSAGE_HEARTBEAT)
+        liveness_reply_to_heartbeat(coord, member, &message->heartbeat);
+    else if (message->type == MESSAGE_MEMBER_STATE)
+        take_report(coord, member, &message->member_state);
+    coordinator_services_receive(coord, member, message);
 }
 
 /* Workers that are not known to have exited 0 make no success. */
-static void stop_waiting(struct run *run)
+static void stop_waiting(struct coordinator *coord)
 {
-    for (EACH_SEAT(seat, &run->roster)) {
-        struct cause cause = cause_of_early_stop(seat->joined.join.node,
-                                                 run->signal, run->now_ms);
+    for (EACH_MEMBER(member, &coord->roster)) {
+        struct cause cause = cause_of_early_stop(member->joined.join.node,
+                                                 coord->signal, coord->now_ms);
 
         cause.message = "its workers had not exited after a second Ctrl-C";
-        if (seat->active && !seat->idle)
-            cause_keep_better(&run->progress.cause, &cause);
+        if (member->active && !member->workers_exited)
+            cause_keep_better(&coord->current.cause, &cause);
     }
-    run_enter(run, PHASE_OVER);
+    phase_enter(coord, PHASE_OVER);
 }
 
-void run_tick(struct run *run, int64_t now_ms)
+void coordinator_tick(struct coordinator *coord, int64_t now_ms)
 {
-    run->now_ms = run->ticked_ms = now_ms;
-    run->due_ms = NEVER;
-    if (run->has_newcomers)
-        regroup_consider_growth(run);
-    run->has_newcomers = false;
-    liveness_tick(run);
-    run_services_tick(run);
-    if (run->phase == PHASE_JOINING)
-        joining_tick(run);
-    else if (run->phase != PHASE_OVER)
-        regroup_tick(run);
-    if (now_ms >= run->collateral_due_ms)
-        run_stop(run);
-    if (run->phase == PHASE_STOPPING && now_ms >= run->impatience_due_ms)
-        stop_waiting(run);
-    if (run->phase == PHASE_STOPPING)
-        run_wake_at(run, run->impatience_due_ms);
-    run_wake_at(run, run->collateral_due_ms);
+    coord->now_ms = coord->ticked_ms = now_ms;
+    coord->deadline_ms = NEVER;
+    if (coord->has_newcomers)
+        next_attempt_plan_growth(coord);
+    coord->has_newcomers = false;
+    liveness_tick(coord);
+    coordinator_services_tick(coord);
+    if (coord->phase == PHASE_JOINING)
+        join_tick(coord);
+    else if (coord->phase != PHASE_OVER)
+        next_attempt_tick(coord);
+    if (now_ms >= coord->peer_error_deadline_ms)
+        coordinator_stop_attempt(coord);
+    if (coord->phase == PHASE_STOPPING &&
+        now_ms >= coord->force_quit_deadline_ms)
+        stop_waiting(coord);
+    if (coord->phase == PHASE_STOPPING)
+        coordinator_wake_at(coord, coord->force_quit_deadline_ms);
+    coordinator_wake_at(coord, coord->peer_error_deadline_ms);
 }
 
-int64_t run_due(const struct run *run)
+int64_t coordinator_deadline(const struct coordinator *coord)
 {
-    return MAX(run->due_ms, run->ticked_ms + run_tick_gap_ms(run));
+    return MAX(coord->deadline_ms,
+               coord->ticked_ms + coordinator_tick_interval_ms(coord));
 }
 
-enum phase run_phase(const struct run *run)
+enum phase coordinator_phase(const struct coordinator *coord)
 {
-    return run->phase;
+    return coord->phase;
 }
 
-bool run_knows(const struct run *run, const char *id)
+bool coordinator_has_member(const struct coordinator *coord, const char *id)
 {
-    return roster_find(&run->roster, id) != NULL;
+    return roster_find(&coord->roster, id) != NULL;
 }
 
-bool run_is_empty(const struct run *run)
+bool coordinator_is_empty(const struct coordinator *coord)
 {
-    return !run->roster.seats;
+    return !coord->roster.members;
 }
 
-bool run_is_unbegun(const struct run *run)
+bool coordinator_is_new(const struct coordinator *coord)
 {
-    return run->phase == PHASE_JOINING && run->veterans == 0;
+    return coord->phase == PHASE_JOINING && coord->rejoined == 0;
 }
 
-bool run_has_told_all(const struct run *run)
+bool coordinator_all_have_verdict(const struct coordinator *coord)
 {
-    return run->phase == PHASE_OVER &&
-           run->told_seats == roster_count(&run->roster);
+    return coord->phase == PHASE_OVER &&
+           coord->members_with_verdict == roster_count(&coord->roster);
 }

@@ -50,9 +50,8 @@ static void list_gpus(struct gpu_host *host)
         for (size_t j = 0; j < task->visible.count; j++) {
             size_t place = 0;
 
-            while (
-                place < host->names.count &&
-                !text_equal(host->names.items[place], task->visible.items[j]))
+            while (place < host->names.count &&
+                   !streq(host->names.items[place], task->visible.items[j]))
                 place++;
             if (place == host->names.count)
                 strv_push(&host->names, task->visible.items[j]);
@@ -158,7 +157,7 @@ static bool are_all_renumbered(const struct gpu_host *host)
         const struct gpu_request *request = &host->tasks[i].join->gpus;
 
         if (!request->maybe_renumbered ||
-            !text_equal(request->visible, host->tasks[0].join->gpus.visible))
+            !streq(request->visible, host->tasks[0].join->gpus.visible))
             return false;
     }
     return true;
@@ -180,10 +179,10 @@ void roster_divide_gpus(struct roster *roster)
     struct gpu_task *tasks = xcalloc(roster_count(roster), sizeof(*tasks));
     int count = 0;
 
-    for (EACH_SEAT(seat, roster)) {
+    for (EACH_MEMBER(member, roster)) {
         struct gpu_task *task = &tasks[count];
 
-        task->join = &seat->joined.join;
+        task->join = &member->joined.join;
         if (task->join->gpus.visible)
             strv_split(&task->visible, task->join->gpus.visible, ",");
         if (task->visible.count > 0 && task->visible.count <= MAX_WORKERS)
@@ -194,7 +193,7 @@ void roster_divide_gpus(struct roster *roster)
     qsort(tasks, count, sizeof(*tasks), compare_tasks);
     for (int first = 0, end = 0; first < count; first = end) {
         while (end < count &&
-               text_equal(tasks[end].join->node, tasks[first].join->node))
+               streq(tasks[end].join->node, tasks[first].join->node))
             end++;
         divide_host(
             (struct gpu_host){&tasks[first], .task_count = end - first});

@@ -22,11 +22,10 @@ static int compare_kinds(const struct join *one, const struct join *other,
     if (a->pmi != b->pmi)
         return differ("--pmi", one, a->pmi ? "given" : NULL, other,
                       b->pmi ? "given" : NULL, error);
-    if (!text_equal(a->xgboost, b->xgboost))
+    if (!streq(a->xgboost, b->xgboost))
         return differ("--xgboost", one, a->xgboost, other, b->xgboost, error);
-    if (one->shards && other->shards &&
-        !text_equal(a->shard_dir, b->shard_dir) &&
-        !text_equal(a->shard_dir_stamp, b->shard_dir_stamp))
+    if (one->shards && other->shards && !streq(a->shard_dir, b->shard_dir) &&
+        !streq(a->shard_dir_stamp, b->shard_dir_stamp))
         return differ("--shard-dir", one, a->shard_dir, other, b->shard_dir,
                       error);
     return 0;
@@ -34,58 +33,60 @@ static int compare_kinds(const struct join *one, const struct join *other,
 
 static const struct join *first_to_state_its_kind(const struct roster *roster)
 {
-    for (EACH_SEAT(seat, roster))
-        if (seat->joined.join.kind.stated)
-            return &seat->joined.join;
+    for (EACH_MEMBER(member, roster))
+        if (member->joined.join.kind.stated)
+            return &member->joined.join;
     return NULL;
 }
 
 static int compare(const struct roster *roster, const struct join *join,
                    struct error *error)
 {
-    const struct join *first = &roster->seats->joined.join;
+    const struct join *first = &roster->members->joined.join;
     const struct join *peer =
         join->kind.stated ? first_to_state_its_kind(roster) : NULL;
 
     if (peer && compare_kinds(join, peer, error) < 0)
         return -1;
-    return text_equal(join->shards, first->shards)
+    return streq(join->shards, first->shards)
                ? 0
                : differ("--shards", join, join->shards, first, first->shards,
                         error);
 }
 
 /* That works, if poorly, and some file systems give no stamp to rely on. */
-static void warn_of_separate_folders(struct run *run, const struct join *join)
+static void warn_of_separate_folders(struct coordinator *coord,
+                                     const struct join *join)
 {
-    const struct join *peer = first_to_state_its_kind(&run->roster);
+    const struct join *peer = first_to_state_its_kind(&coord->roster);
 
-    if (!peer ||
-        text_equal(join->kind.shard_dir_stamp, peer->kind.shard_dir_stamp))
+    if (!peer || streq(join->kind.shard_dir_stamp, peer->kind.shard_dir_stamp))
         return;
     /* Once is enough. */
-    for (EACH_SEAT(seat, &run->roster))
-        if (seat->joined.join.kind.stated &&
-            !text_equal(seat->joined.join.kind.shard_dir_stamp,
-                        peer->kind.shard_dir_stamp))
+    for (EACH_MEMBER(member, &coord->roster))
+        if (member->joined.join.kind.stated &&
+            !streq(member->joined.join.kind.shard_dir_stamp,
+                   peer->kind.shard_dir_stamp))
             return;
-    run_notify(run, true,
-               "--shard-dir %.250s seems to be one folder on %s and another "
-               "on %s, so each will hold only its own node's results",
-               join->kind.shard_dir, peer->node, join->node);
+    coordinator_notify(
+        coord, true,
+        "--shard-dir %.250s seems to be one folder on %s and another "
+        "on %s, so each will hold only its own node's results",
+        join->kind.shard_dir, peer->node, join->node);
 }
 
-int agreement_check(struct run *run, const struct join *join,
-                    struct error *error)
+int job_check_join(struct coordinator *coord, const struct join *join,
+                   struct error *error)
 {
-    if (run_is_empty(run))
+    if (coordinator_is_empty(coord))
         return 0;
-    if (compare(&run->roster, join, error) < 0) {
-        if (!join->veteran)
-            run_notify(run, true, "refused %s: %s", join->node, error->text);
+    if (compare(&coord->roster, join, error) < 0) {
+        if (!join->rejoining)
+            coordinator_notify(coord, true, "refused %s: %s", join->node,
+                               error->text);
         return -1;
     }
-    if (join->kind.shard_dir && !join->veteran)
-        warn_of_separate_folders(run, join);
+    if (join->kind.shard_dir && !join->rejoining)
+        warn_of_separate_folders(coord, join);
     return 0;
 }

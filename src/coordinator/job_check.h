@@ -5,10 +5,10 @@
 #include "src/util/error.h"
 #include "src/wire/message.h"
 
-struct run;
+struct coordinator;
 
 /* Those who wait are told of a refusal too: the mistake may be theirs. */
-int agreement_check(struct run *run, const struct join *join,
-                    struct error *error);
+int job_check_join(struct coordinator *coord, const struct join *join,
+                   struct error *error);
 
 #endif

@@ -9,15 +9,15 @@
 #include "src/wire/timing.h"
 
 /* A short run could else end before its spares come, and leave them waiting. */
-#define SPARE_PATIENCE_MS 5000
+#define SPARE_TIMEOUT_MS 5000
 
-static struct seat *refuse(struct run *run, void *link, const char *reason,
-                           bool for_good)
+static struct member_record *refuse(struct coordinator *coord, void *link,
+                                    const char *reason, bool for_good)
 {
-    run->effects.send(
+    coord->effects.send(
         link,
         &(struct message){.type = MESSAGE_REFUSE, .remark = {reason, for_good}},
-        run->effects.arg);
+        coord->effects.arg);
     return NULL;
 }
 
@@ -27,37 +27,36 @@ static bool is_full(const struct roster *roster)
     return roster->whole_nodes - roster->whole_spares >= roster->max_nodes;
 }
 
-static void consider_start(struct run *run)
+static void consider_start(struct coordinator *coord)
 {
-    const struct roster *roster = &run->roster;
+    const struct roster *roster = &coord->roster;
 
-    if (run->veterans > 0 || roster->whole_nodes < roster->min_nodes ||
-        run_is_empty(run))
-        run->last_call_due_ms = NEVER;
+    if (coord->rejoined > 0 || roster->whole_nodes < roster->min_nodes ||
+        coordinator_is_empty(coord))
+        coord->last_call_deadline_ms = NEVER;
     else if (is_full(roster) && roster->numbered &&
              roster->whole_nodes < roster->max_nodes + roster->spares)
-        run->last_call_due_ms =
-            MIN(run->last_call_due_ms,
-                run->now_ms + MIN(run->last_call_ms, SPARE_PATIENCE_MS));
+        coord->last_call_deadline_ms =
+            MIN(coord->last_call_deadline_ms,
+                coord->now_ms + MIN(coord->last_call_ms, SPARE_TIMEOUT_MS));
     else if (is_full(roster))
-        regroup_first(run);
-    else if (run->last_call_due_ms == NEVER)
-        run->last_call_due_ms = run->now_ms + run->last_call_ms;
-    if (run->phase == PHASE_JOINING)
-        run_wake_at(run, run->last_call_due_ms);
+        next_attempt_begin_first(coord);
+    else if (coord->last_call_deadline_ms == NEVER)
+        coord->last_call_deadline_ms = coord->now_ms + coord->last_call_ms;
+    if (coord->phase == PHASE_JOINING)
+        coordinator_wake_at(coord, coord->last_call_deadline_ms);
 }
 
-static void compare_scripts(struct run *run, const struct join *join)
+static void compare_scripts(struct coordinator *coord, const struct join *join)
 {
-    const struct join *first = &run->roster.seats->joined.join;
+    const struct join *first = &coord->roster.members->joined.join;
 
-    if (run->scripts_differ || !join->default_id ||
-        text_equal(first->script, join->script) ||
-        !text_equal(first->role, join->role))
+    if (coord->scripts_differ || !join->default_id ||
+        streq(first->script, join->script) || !streq(first->role, join->role))
         return;
-    run->scripts_differ = true;
-    run_notify(
-        run, true,
+    coord->scripts_differ = true;
+    coordinator_notify(
+        coord, true,
         "%s runs %s and %s runs %s, at one endpoint and with no "
         "--rdzv-id; if these are two jobs, give each its own id and port",
         first->node, first->script, join->node, join->script);
@@ -68,50 +67,54 @@ static void compare_scripts(struct run *run, const struct join *join)
  * while the run forms. Once all have started with one script, a newcomer with
  * another is a second job, and must not restart this one to take a rank in it.
  */
-static bool is_another_job(const struct run *run, const struct join *join)
+static bool is_another_job(const struct coordinator *coord,
+                           const struct join *join)
 {
-    if (run_is_empty(run) || join->veteran || !join->default_id)
+    if (coordinator_is_empty(coord) || join->rejoining || !join->default_id)
         return false;
 
-    const struct join *first = &run->roster.seats->joined.join;
-    return !run->scripts_differ && text_equal(first->role, join->role) &&
-           !text_equal(first->script, join->script);
+    const struct join *first = &coord->roster.members->joined.join;
+    return !coord->scripts_differ && streq(first->role, join->role) &&
+           !streq(first->script, join->script);
 }
 
-static const char *lineage_of(const struct run *run)
+static const char *lineage_of(const struct coordinator *coord)
 {
-    if (run->lineage)
-        return run->lineage;
-    for (EACH_SEAT(seat, &run->roster))
-        if (seat->joined.join.veteran)
-            return seat->joined.join.lineage;
+    if (coord->run_instance_id)
+        return coord->run_instance_id;
+    for (EACH_MEMBER(member, &coord->roster))
+        if (member->joined.join.rejoining)
+            return member->joined.join.run_instance_id;
     return NULL;
 }
 
 /* Returns NULL if it may come in. */
-static const char *find_objection(const struct run *run,
+static const char *find_objection(const struct coordinator *coord,
                                   const struct join *join, bool *for_good)
 {
-    const char *lineage =
-        run->lineage || run->veterans ? lineage_of(run) : NULL;
+    const char *run_instance_id =
+        coord->run_instance_id || coord->rejoined ? lineage_of(coord) : NULL;
     bool may_stand_by =
-        join->veteran ? run->flexible : run->elastic && !run_is_stand_in(run);
+        join->rejoining ? coord->tolerates_node_loss
+                        : coord->elastic && !coordinator_is_substitute(coord);
 
     *for_good = false;
-    if (run->phase == PHASE_OVER ||
-        (run->phase == PHASE_STOPPING && (!may_stand_by || run->no_restart)))
+    if (coord->phase == PHASE_OVER || (coord->phase == PHASE_STOPPING &&
+                                       (!may_stand_by || coord->no_restart)))
         return "a run with this id is still ending there";
-    if (join->veteran && lineage && !text_equal(lineage, join->lineage))
+    if (join->rejoining && run_instance_id &&
+        !streq(run_instance_id, join->run_instance_id))
         return "another run has taken this id there";
-    if (join->veteran && run->host && !run->host->joined.join.veteran &&
-        !run->flexible)
+    if (join->rejoining && coord->embedding_member &&
+        !coord->embedding_member->joined.join.rejoining &&
+        !coord->tolerates_node_loss)
         return "another run has taken that port";
-    if (run->phase == PHASE_JOINING)
-        return run->veterans && !join->veteran && !may_stand_by
+    if (coord->phase == PHASE_JOINING)
+        return coord->rejoined && !join->rejoining && !may_stand_by
                    ? "a run with this id is being rebuilt there"
                    : NULL;
-    *for_good = !join->veteran;
-    if (is_another_job(run, join))
+    *for_good = !join->rejoining;
+    if (is_another_job(coord, join))
         return "a run of another script has started there; give each job its "
                "own --rdzv-id and port, or this job's nodes the same --rdzv-id";
     return may_stand_by
@@ -123,134 +126,141 @@ static const char *find_objection(const struct run *run,
 /*
  * Workers that run come before launchers that wait, and these will call again.
  */
-static void make_way(struct run *run, const struct join *join)
+static void make_way(struct coordinator *coord, const struct join *join)
 {
-    if (run->phase == PHASE_JOINING && join->veteran && !run->veterans &&
-        !run->host)
-        run_reset(run);
+    if (coord->phase == PHASE_JOINING && join->rejoining && !coord->rejoined &&
+        !coord->embedding_member)
+        membership_reset_run(coord);
 }
 
-static void open_run(struct run *run, const struct join *join)
+static void open_run(struct coordinator *coord, const struct join *join)
 {
-    run->flexible = join_is_flexible(join);
-    run->elastic = join_is_elastic(join);
-    run->has_shards = join->shards != NULL;
-    run->under_daemon = join->under_daemon;
-    run->max_restarts = join->max_restarts;
-    run->last_call_ms = join->last_call_ms;
-    run->reminder_gap_ms = FIRST_REMINDER_MS;
-    run->reminder_due_ms = run->now_ms + FIRST_REMINDER_MS;
+    coord->tolerates_node_loss = join_tolerates_node_loss(join);
+    coord->elastic = join_is_elastic(join);
+    coord->has_shards = join->shards != NULL;
+    coord->under_daemon = join->under_daemon;
+    coord->max_restarts = join->max_restarts;
+    coord->last_call_ms = join->last_call_ms;
+    coord->reminder_interval_ms = FIRST_REMINDER_MS;
+    coord->reminder_deadline_ms = coord->now_ms + FIRST_REMINDER_MS;
 }
 
 /* It counts every seat, so a large run leaves it to a tick until all are in. */
-static void consider_gathering(struct run *run, const struct join *join)
+static void consider_gathering(struct coordinator *coord,
+                               const struct join *join)
 {
-    if (run_tick_gap_ms(run) == 0 || run->veterans == join->placement.members)
-        gathering_consider(run);
+    if (coordinator_tick_interval_ms(coord) == 0 ||
+        coord->rejoined == join->placement.members)
+        recovery_maybe_resume(coord);
     else
-        run_wake_at(run, run->now_ms);
+        coordinator_wake_at(coord, coord->now_ms);
 }
 
-struct seat *joining_admit(struct run *run, void *link, const struct join *join)
+struct member_record *join_admit(struct coordinator *coord, void *link,
+                                 const struct join *join)
 {
     struct error error;
     bool for_good;
-    const char *objection = find_objection(run, join, &for_good);
+    const char *objection = find_objection(coord, join, &for_good);
 
     if (objection)
-        return refuse(run, link, objection, for_good);
-    make_way(run, join);
+        return refuse(coord, link, objection, for_good);
+    make_way(coord, join);
 
-    bool first = run_is_empty(run);
-    struct seat *seat = agreement_check(run, join, &error) < 0
-                            ? NULL
-                            : roster_add(&run->roster, join, &error);
-    if (!seat)
-        return refuse(run, link, error.text, !join->veteran);
+    bool first = coordinator_is_empty(coord);
+    struct member_record *member =
+        job_check_join(coord, join, &error) < 0
+            ? NULL
+            : roster_add(&coord->roster, join, &error);
+    if (!member)
+        return refuse(coord, link, error.text, !join->rejoining);
     if (first)
-        open_run(run, join);
-    if (join->hosts)
-        run->host = seat;
-    run->veterans += join->veteran;
-    run->vacancy_ms = MAX(run->vacancy_ms, join->join_timeout_ms);
-    seat->link = link;
-    seat->door_port = join->door_port;
-    seat->contact_ms = NO_CONTACT;
-    seat->orphaned_ms = run->now_ms - join->silent_ms;
-    seat->join_due_ms =
-        join->veteran ? NEVER : run->now_ms + join->join_timeout_ms;
-    liveness_heard(run, seat);
-    compare_scripts(run, join);
-    if (run->phase != PHASE_JOINING) {
-        run_send_order(run, seat);
-        run_note_newcomer(run);
-        return seat;
+        open_run(coord, join);
+    if (join->runs_coordinator)
+        coord->embedding_member = member;
+    coord->rejoined += join->rejoining;
+    coord->wait_for_nodes_ms =
+        MAX(coord->wait_for_nodes_ms, join->join_timeout_ms);
+    member->link = link;
+    member->listen_port = join->listen_port;
+    member->contact_ms = NO_CONTACT;
+    member->last_coordinator_heard_ms = coord->now_ms - join->silent_ms;
+    member->join_deadline_ms =
+        join->rejoining ? NEVER : coord->now_ms + join->join_timeout_ms;
+    liveness_heard(coord, member);
+    compare_scripts(coord, join);
+    if (coord->phase != PHASE_JOINING) {
+        send_run_state(coord, member);
+        coordinator_note_newcomer(coord);
+        return member;
     }
     /* One budget for the run, and nobody is restarted against their wish. */
-    run->max_restarts = MIN(run->max_restarts, join->max_restarts);
-    run_wake_at(run, MIN(seat->join_due_ms, run->reminder_due_ms));
-    consider_start(run);
-    if (run->veterans > 0)
-        consider_gathering(run, join);
-    return seat;
+    coord->max_restarts = MIN(coord->max_restarts, join->max_restarts);
+    coordinator_wake_at(
+        coord, MIN(member->join_deadline_ms, coord->reminder_deadline_ms));
+    consider_start(coord);
+    if (coord->rejoined > 0)
+        consider_gathering(coord, join);
+    return member;
 }
 
-void joining_leave(struct run *run, struct seat *seat)
+void membership_remove_while_joining(struct coordinator *coord,
+                                     struct member_record *member)
 {
-    run_unseat(run, seat);
-    if (run->roster.whole_nodes < run->roster.min_nodes)
-        run->last_call_due_ms = NEVER;
+    membership_remove(coord, member);
+    if (coord->roster.whole_nodes < coord->roster.min_nodes)
+        coord->last_call_deadline_ms = NEVER;
 }
 
-static void give_up(struct run *run)
+static void give_up(struct coordinator *coord)
 {
-    char *roll = roster_describe(&run->roster);
+    char *roll = roster_describe(&coord->roster);
     char *message = xasprintf("the join timeout has passed: %s", roll);
     struct cause cause =
-        cause_of_run(CAUSE_JOIN_TIMEOUT, NULL, message, run->now_ms);
+        cause_of_run(CAUSE_JOIN_TIMEOUT, NULL, message, coord->now_ms);
 
-    run_fail(run, &cause);
-    run_enter(run, PHASE_OVER);
+    coordinator_fail_attempt(coord, &cause);
+    phase_enter(coord, PHASE_OVER);
     free(message);
     free(roll);
 }
 
-static void remind(struct run *run)
+static void remind(struct coordinator *coord)
 {
-    char *roll = roster_describe(&run->roster);
+    char *roll = roster_describe(&coord->roster);
 
-    run_notify(run, false, "waiting%s: %s",
-               run->last_call_due_ms != NEVER
-                   ? " for more nodes, until last_call_timeout"
-                   : "",
-               roll);
+    coordinator_notify(coord, false, "waiting%s: %s",
+                       coord->last_call_deadline_ms != NEVER
+                           ? " for more nodes, until last_call_timeout"
+                           : "",
+                       roll);
     free(roll);
-    run->reminder_gap_ms *= 2;
-    run->reminder_due_ms = run->now_ms + run->reminder_gap_ms;
+    coord->reminder_interval_ms *= 2;
+    coord->reminder_deadline_ms = coord->now_ms + coord->reminder_interval_ms;
 }
 
-void joining_tick(struct run *run)
+void join_tick(struct coordinator *coord)
 {
     int64_t deadline_ms = NEVER;
 
     /* Veterans keep their own time, since they may yet go elsewhere. */
-    if (run->veterans > 0) {
-        gathering_consider(run);
+    if (coord->rejoined > 0) {
+        recovery_maybe_resume(coord);
         return;
     }
-    consider_start(run);
-    if (run_is_empty(run) || run->phase != PHASE_JOINING)
+    consider_start(coord);
+    if (coordinator_is_empty(coord) || coord->phase != PHASE_JOINING)
         return;
-    for (EACH_SEAT(seat, &run->roster))
-        deadline_ms = MIN(deadline_ms, seat->join_due_ms);
-    if (run->now_ms >= MIN(deadline_ms, run->last_call_due_ms)) {
-        if (run->last_call_due_ms != NEVER)
-            regroup_first(run);
+    for (EACH_MEMBER(member, &coord->roster))
+        deadline_ms = MIN(deadline_ms, member->join_deadline_ms);
+    if (coord->now_ms >= MIN(deadline_ms, coord->last_call_deadline_ms)) {
+        if (coord->last_call_deadline_ms != NEVER)
+            next_attempt_begin_first(coord);
         else
-            give_up(run);
+            give_up(coord);
         return;
     }
-    if (run->now_ms >= run->reminder_due_ms)
-        remind(run);
-    run_wake_at(run, MIN(deadline_ms, run->reminder_due_ms));
+    if (coord->now_ms >= coord->reminder_deadline_ms)
+        remind(coord);
+    coordinator_wake_at(coord, MIN(deadline_ms, coord->reminder_deadline_ms));
 }

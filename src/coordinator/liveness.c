@@ -14,193 +14,212 @@
 #include "src/wire/timing.h"
 
 /* Time to reconnect first, since a firewall can refuse a connection too. */
-#define FIRST_PROBE_MS 200
-#define FIRST_PROBE_BEHIND_NAT_MS 5000
-#define PROBE_GAP_MAX_MS 10000
+#define FIRST_PORT_CHECK_MS 200
+#define FIRST_PORT_CHECK_BEHIND_NAT_MS 5000
+#define PORT_CHECK_INTERVAL_MAX_MS 10000
 /* A partition may heal just as we give up on those behind it. */
 #define RETURN_MS 1500
 #define BEATS_UNTIL_DEAF 3
 /* A member that misses word of a failure still ends with one. */
 #define FAILURE_TOLD_MS 2000
 
-static int64_t timeout_of(const struct run *run, const struct seat *seat)
+static int64_t timeout_of(const struct coordinator *coord,
+                          const struct member_record *member)
 {
-    return run->timeout_ms ? run->timeout_ms
-                           : seat->joined.join.node_timeout_ms;
+    return coord->timeout_ms ? coord->timeout_ms
+                             : member->joined.join.node_timeout_ms;
 }
 
 /* That of a small run: ticks must not add to the lag of a large one's leases.
  */
-int64_t liveness_interval_ms(const struct run *run, const struct seat *seat)
+int64_t liveness_interval_ms(const struct coordinator *coord,
+                             const struct member_record *member)
 {
-    return heartbeat_interval_ms(timeout_of(run, seat), run->flexible, 1);
+    return heartbeat_interval_ms(timeout_of(coord, member),
+                                 coord->tolerates_node_loss, 1);
 }
 
 /* A daemon that hears nobody may be the one who is cut off. */
-static bool is_deaf(const struct run *run, const struct seat *seat)
+static bool is_deaf(const struct coordinator *coord,
+                    const struct member_record *member)
 {
-    return !run->host && run->successors && run->active_seats > 0 &&
-           run->phase != PHASE_OVER &&
-           run->now_ms - run->active_heard_ms >
-               BEATS_UNTIL_DEAF * heartbeat_interval_ms(timeout_of(run, seat),
-                                                        run->flexible,
-                                                        run->active_seats);
+    return !coord->embedding_member && coord->failover_candidates &&
+           coord->active_members > 0 && coord->phase != PHASE_OVER &&
+           coord->now_ms - coord->active_heard_ms >
+               BEATS_UNTIL_DEAF *
+                   heartbeat_interval_ms(timeout_of(coord, member),
+                                         coord->tolerates_node_loss,
+                                         coord->active_members);
 }
 
-static void forgive_silence(struct run *run)
+static void forgive_silence(struct coordinator *coord)
 {
-    for (EACH_SEAT(seat, &run->roster))
-        seat->heard_ms = run->now_ms;
+    for (EACH_MEMBER(member, &coord->roster))
+        member->heard_ms = coord->now_ms;
 }
 
-void liveness_heard(struct run *run, struct seat *seat)
+void liveness_heard(struct coordinator *coord, struct member_record *member)
 {
-    if (seat->active && is_deaf(run, seat))
-        forgive_silence(run);
-    if (seat->active)
-        run->active_heard_ms = run->now_ms;
-    seat->heard_ms = run->now_ms;
-    seat->probe_due_ms = NEVER;
-    if (seat->quiet)
-        run_notify(run, false, "%s answers again", seat->joined.join.node);
-    seat->quiet = false;
+    if (member->active && is_deaf(coord, member))
+        forgive_silence(coord);
+    if (member->active)
+        coord->active_heard_ms = coord->now_ms;
+    member->heard_ms = coord->now_ms;
+    member->port_check_deadline_ms = NEVER;
+    if (member->silence_warned)
+        coordinator_notify(coord, false, "%s answers again",
+                           member->joined.join.node);
+    member->silence_warned = false;
     /* Waking this often lets the caller's clock notice a suspension. */
-    run_wake_at(run, run->now_ms + liveness_interval_ms(run, seat));
+    coordinator_wake_at(coord,
+                        coord->now_ms + liveness_interval_ms(coord, member));
 }
 
-void run_stood_still(struct run *run, int64_t lost_ms)
+void coordinator_was_suspended(struct coordinator *coord, int64_t suspended_ms)
 {
-    run->lost_ms += lost_ms;
+    coord->suspended_ms += suspended_ms;
 }
 
-void liveness_answer_beat(struct run *run, struct seat *seat,
-                          const struct beat *beat)
+void liveness_reply_to_heartbeat(struct coordinator *coord,
+                                 struct member_record *member,
+                                 const struct heartbeat *heartbeat)
 {
-    int64_t real_ms = run->now_ms + run->lost_ms;
-    struct beat echo = {
-        .member_ms = beat->member_ms,
+    int64_t real_ms = coord->now_ms + coord->suspended_ms;
+    struct heartbeat echo = {
+        .member_ms = heartbeat->member_ms,
         .coordinator_ms = real_ms,
-        .provisional = run->phase == PHASE_JOINING && run->veterans > 0,
+        .provisional = coord->phase == PHASE_JOINING && coord->rejoined > 0,
     };
 
-    if (beat->has_heard)
-        seat->contact_ms =
-            MAX(seat->contact_ms, MIN(beat->coordinator_ms, real_ms));
-    if (run->phase != PHASE_JOINING && run->electorate.contact_ms < real_ms)
-        echo.quorum_age_ms = real_ms - run->electorate.contact_ms;
-    run_send(run, seat, &(struct message){.type = MESSAGE_BEAT, .beat = echo});
+    if (heartbeat->has_heard)
+        member->contact_ms =
+            MAX(member->contact_ms, MIN(heartbeat->coordinator_ms, real_ms));
+    if (coord->phase != PHASE_JOINING && coord->voters.contact_ms < real_ms)
+        echo.quorum_age_ms = real_ms - coord->voters.contact_ms;
+    coordinator_send(
+        coord, member,
+        &(struct message){.type = MESSAGE_HEARTBEAT, .heartbeat = echo});
 }
 
-static void lose_from_flexible(struct run *run, struct seat *seat,
+static void lose_from_flexible(struct coordinator *coord,
+                               struct member_record *member,
                                struct cause *cause)
 {
-    bool was_working = seat->active && !seat->idle;
+    bool was_working = member->active && !member->workers_exited;
 
-    run_unseat(run, seat);
-    if (run_is_empty(run)) {
-        run_reset(run);
+    membership_remove(coord, member);
+    if (coordinator_is_empty(coord)) {
+        membership_reset_run(coord);
         return;
     }
     if (!was_working)
-        run_notify(run, true, "%s; it had no workers running", cause->message);
-    if (was_working || !quorum_is_possible(run)) {
-        cause->final = run_is_stand_in(run);
-        run->progress.lost_node = true;
-        run_fail(run, cause);
+        coordinator_notify(coord, true, "%s; it had no workers running",
+                           cause->message);
+    if (was_working || !quorum_is_possible(coord)) {
+        cause->final = coordinator_is_substitute(coord);
+        coord->current.lost_node = true;
+        coordinator_fail_attempt(coord, cause);
     }
 }
 
-static void lose_from_fixed(struct run *run, struct seat *seat,
+static void lose_from_fixed(struct coordinator *coord,
+                            struct member_record *member,
                             const struct cause *cause)
 {
-    bool had_finished = seat->idle;
+    bool had_finished = member->workers_exited;
 
-    run_services_seat_gone(run, seat);
-    seat->lost = true;
-    seat->quiet = false;
-    run->no_restart = true;
-    run_mark_told(run, seat);
-    run_settle_seat(run, seat, true);
+    coordinator_services_member_removed(coord, member);
+    member->lost = true;
+    member->silence_warned = false;
+    coord->no_restart = true;
+    membership_mark_has_verdict(coord, member);
+    membership_mark_exited(coord, member, true);
     if (had_finished)
-        run_notify(run, true, "%s; its workers had finished", cause->message);
+        coordinator_notify(coord, true, "%s; its workers had finished",
+                           cause->message);
     else
-        run_fail(run, cause);
+        coordinator_fail_attempt(coord, cause);
 }
 
-/* May free the seat. run_advance is left to the next tick, which is at once. */
-static void lose(struct run *run, struct seat *seat, const char *reason)
+/* May free the seat. next_attempt_advance is left to the next tick, which is at
+ * once. */
+static void lose(struct coordinator *coord, struct member_record *member,
+                 const char *reason)
 {
-    char *node = xstrdup(seat->joined.join.node);
+    char *node = xstrdup(member->joined.join.node);
     char *message = xasprintf("lost %s: %s", node, reason);
     struct cause cause =
-        cause_of_run(CAUSE_NODE_LOST, node, message, seat->heard_ms);
+        cause_of_run(CAUSE_NODE_LOST, node, message, member->heard_ms);
 
-    if (run->phase == PHASE_JOINING)
-        joining_leave(run, seat);
-    else if (run->phase == PHASE_OVER)
-        run_mark_told(run, seat);
-    else if (regroup_spares_the_rest(run, seat,
-                                     text_equal(reason, LAUNCHER_EXITED)))
-        run_notify(run, true, "%s; its shards go back in the queue", message);
-    else if (run->flexible)
-        lose_from_flexible(run, seat, &cause);
+    if (coord->phase == PHASE_JOINING)
+        membership_remove_while_joining(coord, member);
+    else if (coord->phase == PHASE_OVER)
+        membership_mark_has_verdict(coord, member);
+    else if (next_attempt_continue_without(coord, member,
+                                           streq(reason, LAUNCHER_EXITED)))
+        coordinator_notify(coord, true, "%s; its shards go back in the queue",
+                           message);
+    else if (coord->tolerates_node_loss)
+        lose_from_flexible(coord, member, &cause);
     else
-        lose_from_fixed(run, seat, &cause);
-    run_wake_at(run, run->now_ms);
+        lose_from_fixed(coord, member, &cause);
+    coordinator_wake_at(coord, coord->now_ms);
     free(message);
     free(node);
 }
 
 /* It has acknowledged an attempt that is none of ours. */
-static bool has_moved_on(const struct run *run, const struct join *join)
+static bool has_moved_on(const struct coordinator *coord,
+                         const struct join *join)
 {
-    return join->veteran && (join->attempt > run->attempt ||
-                             (join->attempt == run->attempt && run->flexible &&
-                              !text_equal(join->epoch, run->epoch)));
+    return join->rejoining &&
+           (join->attempt > coord->attempt ||
+            (join->attempt == coord->attempt && coord->tolerates_node_loss &&
+             !streq(join->membership_id, coord->membership_id)));
 }
 
 /* Its stand-in may have renewed the leases of those whom a daemon has lost. */
-static void take_back_stray(struct run *run)
+static void take_back_stray(struct coordinator *coord)
 {
-    forgive_silence(run);
-    if (run->progress.lost_node)
-        run->fenced_ms = run->now_ms + fenced_after_ms(run->timeout_ms);
+    forgive_silence(coord);
+    if (coord->current.lost_node)
+        coord->fenced_ms = coord->now_ms + fenced_after_ms(coord->timeout_ms);
 }
 
-struct seat *run_join(struct run *run, void *link, const struct join *join,
-                      int64_t now_ms)
+struct member_record *coordinator_join(struct coordinator *coord, void *link,
+                                       const struct join *join, int64_t now_ms)
 {
-    struct seat *seat = roster_find(&run->roster, join->id);
-    bool is_ours =
-        text_equal(join->lineage, run->lineage) && run->phase != PHASE_OVER;
+    struct member_record *member = roster_find(&coord->roster, join->id);
+    bool is_ours = streq(join->run_instance_id, coord->run_instance_id) &&
+                   coord->phase != PHASE_OVER;
 
-    run->now_ms = now_ms;
-    if (is_ours && !run->host && has_moved_on(run, join)) {
-        run_reset(run);
-        seat = NULL;
-    } else if (seat && (run->phase == PHASE_JOINING ||
-                        (is_ours && has_moved_on(run, join)))) {
-        lose(run, seat, "it has followed another coordinator");
-        seat = NULL;
+    coord->now_ms = now_ms;
+    if (is_ours && !coord->embedding_member && has_moved_on(coord, join)) {
+        membership_reset_run(coord);
+        member = NULL;
+    } else if (member && (coord->phase == PHASE_JOINING ||
+                          (is_ours && has_moved_on(coord, join)))) {
+        lose(coord, member, "it has followed another coordinator");
+        member = NULL;
     }
-    if (is_ours && !run->host && join->strayed)
-        take_back_stray(run);
-    if (!seat) {
-        seat = joining_admit(run, link, join);
-        if (seat && is_ours && !has_moved_on(run, join))
-            quorum_note_return(run, seat);
-        return seat;
+    if (is_ours && !coord->embedding_member && join->used_substitute)
+        take_back_stray(coord);
+    if (!member) {
+        member = join_admit(coord, link, join);
+        if (member && is_ours && !has_moved_on(coord, join))
+            quorum_note_return(coord, member);
+        return member;
     }
-    if (seat->link)
-        run->effects.drop(seat->link, run->effects.arg);
-    seat->link = link;
-    seat->has_placement = false;
-    seat->cause_sent = 0;
-    liveness_heard(run, seat);
-    run_send_order(run, seat);
-    if (!seat->active)
-        run_note_newcomer(run);
-    return seat;
+    if (member->link)
+        coord->effects.drop(member->link, coord->effects.arg);
+    member->link = link;
+    member->has_placement = false;
+    member->cause_sent = 0;
+    liveness_heard(coord, member);
+    send_run_state(coord, member);
+    if (!member->active)
+        coordinator_note_newcomer(coord);
+    return member;
 }
 
 static bool is_behind_nat(const struct join *join)
@@ -208,118 +227,135 @@ static bool is_behind_nat(const struct join *join)
     struct strv own = {0};
 
     strv_split(&own, join->addresses ? join->addresses : "", ",");
-    bool hidden =
-        !strv_contains(&own, join->seen) && !host_is_loopback(join->seen);
+    bool hidden = !strv_contains(&own, join->source_address) &&
+                  !host_is_loopback(join->source_address);
     strv_clear(&own);
     return hidden;
 }
 
-void run_disconnected(struct run *run, struct seat *seat, int64_t now_ms)
+void coordinator_disconnected(struct coordinator *coord,
+                              struct member_record *member, int64_t now_ms)
 {
-    const struct join *join = &seat->joined.join;
+    const struct join *join = &member->joined.join;
 
-    run->now_ms = now_ms;
-    seat->link = NULL;
-    if (run->phase == PHASE_JOINING) {
-        joining_leave(run, seat);
-    } else if (join->seen && seat->door_port) {
+    coord->now_ms = now_ms;
+    member->link = NULL;
+    if (coord->phase == PHASE_JOINING) {
+        membership_remove_while_joining(coord, member);
+    } else if (join->source_address && member->listen_port) {
         /*
          * A close is a sign of life, but it may come from one who gave up on
          * us.
          */
-        if (!run->flexible)
-            seat->heard_ms = now_ms;
-        seat->probe_gap_ms =
-            is_behind_nat(join) ? FIRST_PROBE_BEHIND_NAT_MS : FIRST_PROBE_MS;
-        seat->probe_due_ms = now_ms + seat->probe_gap_ms;
-        run_wake_at(run, seat->probe_due_ms);
+        if (!coord->tolerates_node_loss)
+            member->heard_ms = now_ms;
+        member->port_check_interval_ms = is_behind_nat(join)
+                                             ? FIRST_PORT_CHECK_BEHIND_NAT_MS
+                                             : FIRST_PORT_CHECK_MS;
+        member->port_check_deadline_ms =
+            now_ms + member->port_check_interval_ms;
+        coordinator_wake_at(coord, member->port_check_deadline_ms);
     }
 }
 
-void run_member_exited(struct run *run, const char *id, int64_t now_ms)
+void coordinator_member_exited(struct coordinator *coord, const char *id,
+                               int64_t now_ms)
 {
-    struct seat *seat = roster_find(&run->roster, id);
+    struct member_record *member = roster_find(&coord->roster, id);
 
-    run->now_ms = now_ms;
-    if (seat && !seat->link && !seat->told)
-        lose(run, seat, LAUNCHER_EXITED);
+    coord->now_ms = now_ms;
+    if (member && !member->link && !member->has_verdict)
+        lose(coord, member, LAUNCHER_EXITED);
 }
 
-static int64_t patience_with(const struct run *run, const struct seat *seat)
+static int64_t patience_with(const struct coordinator *coord,
+                             const struct member_record *member)
 {
-    int64_t timeout_ms = timeout_of(run, seat);
+    int64_t timeout_ms = timeout_of(coord, member);
     bool failed =
-        run->phase == PHASE_OVER && run->progress.cause.kind != CAUSE_NONE;
+        coord->phase == PHASE_OVER && coord->current.cause.kind != CAUSE_NONE;
 
     /* Those who miss the verdict would choose a successor, and go on. */
-    if (failed && run->successors && !run->under_daemon && !run->signal)
-        return MIN(timeout_ms, QUIET_MS) + liveness_interval_ms(run, seat);
+    if (failed && coord->failover_candidates && !coord->under_daemon &&
+        !coord->signal)
+        return MIN(timeout_ms, SILENCE_WARNING_MS) +
+               liveness_interval_ms(coord, member);
     if (failed)
         return MIN(timeout_ms,
-                   FAILURE_TOLD_MS + liveness_interval_ms(run, seat));
-    if (run->phase == PHASE_STOPPING && !run_may_restart(run))
-        timeout_ms = MIN(timeout_ms, QUIET_MS);
-    return run->flexible ? fenced_after_ms(timeout_ms)
-                         : timeout_ms + liveness_interval_ms(run, seat);
+                   FAILURE_TOLD_MS + liveness_interval_ms(coord, member));
+    if (coord->phase == PHASE_STOPPING && !coordinator_may_restart(coord))
+        timeout_ms = MIN(timeout_ms, SILENCE_WARNING_MS);
+    return coord->tolerates_node_loss
+               ? fenced_after_ms(timeout_ms)
+               : timeout_ms + liveness_interval_ms(coord, member);
 }
 
-static void warn_of_silence(struct run *run, struct seat *seat)
+static void warn_of_silence(struct coordinator *coord,
+                            struct member_record *member)
 {
-    int64_t timeout_ms = timeout_of(run, seat);
+    int64_t timeout_ms = timeout_of(coord, member);
 
-    if (seat->quiet || timeout_ms <= QUIET_MS || run->phase == PHASE_OVER)
+    if (member->silence_warned || timeout_ms <= SILENCE_WARNING_MS ||
+        coord->phase == PHASE_OVER)
         return;
-    seat->quiet = run->now_ms - seat->heard_ms >= QUIET_MS;
-    if (seat->quiet)
-        run_notify(run, true,
-                   "%s has been silent for %s; it counts as lost after %s "
-                   "(--node-timeout)",
-                   seat->joined.join.node, duration_label(QUIET_MS).text,
-                   duration_label(timeout_ms).text);
+    member->silence_warned =
+        coord->now_ms - member->heard_ms >= SILENCE_WARNING_MS;
+    if (member->silence_warned)
+        coordinator_notify(
+            coord, true,
+            "%s has been silent for %s; it counts as lost after %s "
+            "(--node-timeout)",
+            member->joined.join.node, duration_label(SILENCE_WARNING_MS).text,
+            duration_label(timeout_ms).text);
     else
-        run_wake_at(run, seat->heard_ms + QUIET_MS);
+        coordinator_wake_at(coord, member->heard_ms + SILENCE_WARNING_MS);
 }
 
-static void watch(struct run *run, struct seat *seat)
+static void watch(struct coordinator *coord, struct member_record *member)
 {
-    const struct join *join = &seat->joined.join;
-    int64_t due_ms = seat->heard_ms + patience_with(run, seat);
+    const struct join *join = &member->joined.join;
+    int64_t deadline_ms = member->heard_ms + patience_with(coord, member);
 
-    if (run->now_ms >= due_ms && !is_deaf(run, seat)) {
+    if (coord->now_ms >= deadline_ms && !is_deaf(coord, member)) {
         char *reason = xasprintf(
             "silent for %s",
-            duration_label((run->now_ms - seat->heard_ms) / 1000 * 1000).text);
+            duration_label((coord->now_ms - member->heard_ms) / 1000 * 1000)
+                .text);
 
-        run->electorate.return_due_ms = run->now_ms + RETURN_MS;
-        lose(run, seat, reason);
+        coord->voters.return_deadline_ms = coord->now_ms + RETURN_MS;
+        lose(coord, member, reason);
         free(reason);
         return;
     }
-    warn_of_silence(run, seat);
-    if (run->now_ms >= seat->probe_due_ms) {
-        run->effects.probe(join->id, join->seen, seat->door_port,
-                           run->effects.arg);
-        seat->probe_gap_ms = MIN(2 * seat->probe_gap_ms, PROBE_GAP_MAX_MS);
-        seat->probe_due_ms = run->now_ms + seat->probe_gap_ms;
+    warn_of_silence(coord, member);
+    if (coord->now_ms >= member->port_check_deadline_ms) {
+        coord->effects.check_port(join->id, join->source_address,
+                                  member->listen_port, coord->effects.arg);
+        member->port_check_interval_ms =
+            MIN(2 * member->port_check_interval_ms, PORT_CHECK_INTERVAL_MAX_MS);
+        member->port_check_deadline_ms =
+            coord->now_ms + member->port_check_interval_ms;
     }
-    run_wake_at(run, MIN(seat->probe_due_ms,
-                         run->now_ms + liveness_interval_ms(run, seat)));
-    if (due_ms > run->now_ms)
-        run_wake_at(run, due_ms);
+    coordinator_wake_at(
+        coord, MIN(member->port_check_deadline_ms,
+                   coord->now_ms + liveness_interval_ms(coord, member)));
+    if (deadline_ms > coord->now_ms)
+        coordinator_wake_at(coord, deadline_ms);
 }
 
-void liveness_tick(struct run *run)
+void liveness_tick(struct coordinator *coord)
 {
-    struct seat *seat = run->roster.seats, *next;
+    struct member_record *member = coord->roster.members, *next;
 
-    if (seat && is_deaf(run, seat) &&
-        run->now_ms - run->active_heard_ms >= 2 * patience_with(run, seat)) {
-        run_reset(run);
+    if (member && is_deaf(coord, member) &&
+        coord->now_ms - coord->active_heard_ms >=
+            2 * patience_with(coord, member)) {
+        membership_reset_run(coord);
         return;
     }
-    HASH_ITER (hh, run->roster.seats, seat, next)
-        if (!seat->told)
-            watch(run, seat);
-    if (run->phase != PHASE_JOINING)
-        quorum_measure_contact(run);
+    HASH_ITER (hh, coord->roster.members, member, next)
+        if (!member->has_verdict)
+            watch(coord, member);
+    if (coord->phase != PHASE_JOINING)
+        quorum_measure_contact(coord);
 }

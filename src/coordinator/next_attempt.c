@@ -18,27 +18,27 @@ static bool is_usable(const struct roster_node *node)
     if (!node_is_whole(node))
         return false;
     for (int task = 0; task < node->tasks; task++) {
-        const struct seat *seat = node->holders[task];
+        const struct member_record *member = node->members_by_task[task];
 
-        if (seat->goodbye_signal || (!seat->active && !seat->link))
+        if (member->leaving_signal || (!member->active && !member->link))
             return false;
     }
     return true;
 }
 
-static int count_usable(const struct run *run, bool also_set_aside)
+static int count_usable(const struct coordinator *coord, bool also_set_aside)
 {
     int count = 0;
 
-    for (EACH_NODE(node, &run->roster))
-        count += is_usable(node) && (also_set_aside || !node->set_aside);
+    for (EACH_NODE(node, &coord->roster))
+        count += is_usable(node) && (also_set_aside || !node->excluded);
     return count;
 }
 
 /* Once a run with shards has begun, one node is enough to finish it. */
-static int least_nodes(const struct run *run)
+static int least_nodes(const struct coordinator *coord)
 {
-    return run->has_shards ? 1 : run->roster.min_nodes;
+    return coord->has_shards ? 1 : coord->roster.min_nodes;
 }
 
 static int compare_nodes(const struct roster_node *a,
@@ -50,14 +50,14 @@ static int compare_nodes(const struct roster_node *a,
 /* Those that stay come first, then those that wait, then those set aside. */
 static int preference(const struct roster_node *node)
 {
-    return node->set_aside ? 2 : node->slot == NO_SLOT ? 1 : 0;
+    return node->excluded ? 2 : node->group_rank_slot == NO_GROUP_RANK ? 1 : 0;
 }
 
 /* A node keeps its slot if that still exists; the others fill the gaps. */
-static void choose_slots(struct run *run)
+static void choose_slots(struct coordinator *coord)
 {
-    struct roster *roster = &run->roster;
-    int size = MIN(MAX(count_usable(run, false), roster->min_nodes),
+    struct roster *roster = &coord->roster;
+    int size = MIN(MAX(count_usable(coord, false), roster->min_nodes),
                    roster->max_nodes);
     struct roster_node **chosen = xcalloc(size, sizeof(struct roster_node *));
     bool *taken = xcalloc(size, sizeof(bool));
@@ -71,16 +71,17 @@ static void choose_slots(struct run *run)
 
     int *kept = xcalloc(size, sizeof(int));
     for (int i = 0; i < count; i++) {
-        kept[i] = chosen[i]->slot < size ? chosen[i]->slot : NO_SLOT;
-        if (kept[i] != NO_SLOT)
+        kept[i] = chosen[i]->group_rank_slot < size ? chosen[i]->group_rank_slot
+                                                    : NO_GROUP_RANK;
+        if (kept[i] != NO_GROUP_RANK)
             taken[kept[i]] = true;
     }
     for (EACH_NODE(node, roster))
-        node->slot = NO_SLOT;
+        node->group_rank_slot = NO_GROUP_RANK;
     for (int i = 0; i < count; i++) {
-        while (kept[i] == NO_SLOT && taken[gap])
+        while (kept[i] == NO_GROUP_RANK && taken[gap])
             gap++;
-        chosen[i]->slot = kept[i] == NO_SLOT ? gap++ : kept[i];
+        chosen[i]->group_rank_slot = kept[i] == NO_GROUP_RANK ? gap++ : kept[i];
     }
     free(kept);
     free(taken);
@@ -88,15 +89,15 @@ static void choose_slots(struct run *run)
 }
 
 /* Where giving up on a node would only end the run, patience costs less. */
-static int64_t choose_timeout(const struct run *run)
+static int64_t choose_timeout(const struct coordinator *coord)
 {
-    const struct roster *roster = &run->roster;
-    bool can_lose_one = count_usable(run, true) > least_nodes(run) ||
-                        (run->attempt == 0 && roster->spares > 0);
+    const struct roster *roster = &coord->roster;
+    bool can_lose_one = count_usable(coord, true) > least_nodes(coord) ||
+                        (coord->attempt == 0 && roster->spares > 0);
     int64_t timeout_ms = 0;
 
-    for (EACH_SEAT(seat, roster)) {
-        const struct join *join = &seat->joined.join;
+    for (EACH_MEMBER(member, roster)) {
+        const struct join *join = &member->joined.join;
 
         timeout_ms = MAX(timeout_ms, can_lose_one ? join->short_timeout_ms
                                                   : join->node_timeout_ms);
@@ -105,287 +106,299 @@ static int64_t choose_timeout(const struct run *run)
 }
 
 /* Under a daemon, attempts with the same members can be rebuilt together. */
-static char *name_epoch(const struct run *run)
+static char *name_epoch(const struct coordinator *coord)
 {
     uint64_t digest = 0;
 
-    if (run->host)
-        return xstrdup(run->host->joined.join.id);
-    for (EACH_SEAT(seat, &run->roster))
-        for (const char *c = seat->joined.join.id; seat->active && *c; c++)
+    if (coord->embedding_member)
+        return xstrdup(coord->embedding_member->joined.join.id);
+    for (EACH_MEMBER(member, &coord->roster))
+        for (const char *c = member->joined.join.id; member->active && *c; c++)
             digest = (digest ^ (unsigned char)*c) * FNV_PRIME;
     return xasprintf("%016" PRIx64, digest);
 }
 
-static void place(struct run *run)
+static void place(struct coordinator *coord)
 {
-    choose_slots(run);
-    roster_place(&run->roster);
-    run->active_seats = run->roster.seats->placement.members;
-    for (EACH_SEAT(seat, &run->roster)) {
-        seat->placement.master_hosts &= !run->took_over;
-        seat->placement.host_is_member = run->host && run->host->active;
+    choose_slots(coord);
+    roster_place(&coord->roster);
+    coord->active_members = coord->roster.members->placement.members;
+    for (EACH_MEMBER(member, &coord->roster)) {
+        member->placement.rank0_runs_coordinator &= !coord->took_over;
+        member->placement.coordinator_has_ranks =
+            coord->embedding_member && coord->embedding_member->active;
     }
-    run->timeout_ms = run->flexible ? choose_timeout(run) : 0;
-    free(run->epoch);
-    run->epoch = name_epoch(run);
+    coord->timeout_ms = coord->tolerates_node_loss ? choose_timeout(coord) : 0;
+    free(coord->membership_id);
+    coord->membership_id = name_epoch(coord);
 }
 
-void regroup_first(struct run *run)
+void next_attempt_begin_first(struct coordinator *coord)
 {
     /* The same member may come first in another run, if it misses this one. */
-    run->lineage = xasprintf("%s.%lld", run->roster.seats->joined.join.id,
-                             (long long)run->now_ms);
-    run->active_heard_ms = run->now_ms;
-    place(run);
-    quorum_measure_contact(run);
-    run_enter(run, PHASE_PREPARING);
+    coord->run_instance_id =
+        xasprintf("%s.%lld", coord->roster.members->joined.join.id,
+                  (long long)coord->now_ms);
+    coord->active_heard_ms = coord->now_ms;
+    place(coord);
+    quorum_measure_contact(coord);
+    phase_enter(coord, PHASE_PREPARING);
 }
 
-static void dismiss(struct run *run, struct seat *seat)
+static void dismiss(struct coordinator *coord, struct member_record *member)
 {
-    if (seat->joined.join.task == 0)
-        run_notify(run, false, "%s leaves the run on %s",
-                   seat->joined.join.node,
-                   signal_label(seat->goodbye_signal).text);
-    run_send_dismissal(run, seat);
-    run_unseat(run, seat);
+    if (member->joined.join.task == 0)
+        coordinator_notify(coord, false, "%s leaves the run on %s",
+                           member->joined.join.node,
+                           signal_label(member->leaving_signal).text);
+    send_removal(coord, member);
+    membership_remove(coord, member);
 }
 
-static void dismiss_leavers(struct run *run)
+static void dismiss_leavers(struct coordinator *coord)
 {
-    struct seat *seat, *next;
+    struct member_record *member, *next;
 
-    HASH_ITER (hh, run->roster.seats, seat, next)
-        if (seat->goodbye_signal)
-            dismiss(run, seat);
+    HASH_ITER (hh, coord->roster.members, member, next)
+        if (member->leaving_signal)
+            dismiss(coord, member);
 }
 
-static void blame_culprit(struct run *run)
+static void blame_culprit(struct coordinator *coord)
 {
-    for (EACH_NODE(node, &run->roster)) {
-        node->failures = text_equal(node->key, run->progress.culprit)
-                             ? node->failures + 1
-                             : 0;
-        if (node->failures < FAILURES_TO_SET_ASIDE || node->set_aside ||
-            count_usable(run, false) <= run->roster.min_nodes)
+    for (EACH_NODE(node, &coord->roster)) {
+        node->failures =
+            streq(node->key, coord->current.culprit) ? node->failures + 1 : 0;
+        if (node->failures < FAILURES_TO_SET_ASIDE || node->excluded ||
+            count_usable(coord, false) <= coord->roster.min_nodes)
             continue;
-        node->set_aside = true;
-        run_notify(run, true,
-                   "%s is set aside: %d attempts in a row failed there",
-                   node->name, node->failures);
+        node->excluded = true;
+        coordinator_notify(coord, true,
+                           "%s is set aside: %d attempts in a row failed there",
+                           node->name, node->failures);
     }
 }
 
 /* Growing, shrinking and what follows from a lost node are free. */
-static bool costs_a_restart(const struct progress *progress)
+static bool costs_a_restart(const struct attempt_state *current)
 {
-    const struct cause *cause = &progress->cause;
+    const struct cause *cause = &current->cause;
 
-    if (progress->lost_node || cause->kind == CAUSE_NONE ||
+    if (current->lost_node || cause->kind == CAUSE_NONE ||
         cause->kind == CAUSE_NODE_LOST)
         return false;
-    return cause->blame == BLAME_PRIMARY ||
-           (cause->blame == BLAME_COLLATERAL && !progress->regrouping);
+    return cause->blame == BLAME_ROOT_CAUSE ||
+           (cause->blame == BLAME_PEER_ERROR && !current->restart_requested);
 }
 
-static void begin_next(struct run *run)
+static void begin_next(struct coordinator *coord)
 {
-    bool regroups = run->flexible && !run_is_stand_in(run);
+    bool regroups =
+        coord->tolerates_node_loss && !coordinator_is_substitute(coord);
 
-    if (costs_a_restart(&run->progress)) {
-        run->restarts++;
+    if (costs_a_restart(&coord->current)) {
+        coord->restarts++;
         if (regroups)
-            blame_culprit(run);
+            blame_culprit(coord);
     }
-    cause_clear(&run->last_cause);
-    cause_keep_better(&run->last_cause, &run->progress.cause);
-    run_forget_attempt(run);
+    cause_clear(&coord->last_cause);
+    cause_keep_better(&coord->last_cause, &coord->current.cause);
+    membership_forget_attempt(coord);
     /* Members may have acknowledged later numbers to another coordinator. */
-    for (EACH_SEAT(seat, &run->roster))
-        run->attempt = MAX(run->attempt, seat->joined.join.attempt);
-    run->attempt++;
+    for (EACH_MEMBER(member, &coord->roster))
+        coord->attempt = MAX(coord->attempt, member->joined.join.attempt);
+    coord->attempt++;
     if (regroups)
-        place(run);
-    run_enter(run, PHASE_PREPARING);
+        place(coord);
+    phase_enter(coord, PHASE_PREPARING);
 }
 
 /* With no word of a lost node, the end would look like a success. */
-static void end_for_want_of_nodes(struct run *run, const char *reason)
+static void end_for_want_of_nodes(struct coordinator *coord, const char *reason)
 {
     struct cause cause =
-        cause_of_run(CAUSE_NODE_LOST, NULL, reason, run->now_ms);
+        cause_of_run(CAUSE_NODE_LOST, NULL, reason, coord->now_ms);
 
-    run_notify(run, true, "%s", reason);
-    if (run->progress.goodbye_signal)
-        run->signal = run->progress.goodbye_signal;
+    coordinator_notify(coord, true, "%s", reason);
+    if (coord->current.leaving_signal)
+        coord->signal = coord->current.leaving_signal;
     else
-        cause_keep_better(&run->progress.cause, &cause);
-    run_enter(run, PHASE_OVER);
+        cause_keep_better(&coord->current.cause, &cause);
+    phase_enter(coord, PHASE_OVER);
 }
 
-static bool anyone_stays(const struct run *run)
+static bool anyone_stays(const struct coordinator *coord)
 {
-    for (EACH_SEAT(seat, &run->roster))
-        if (!seat->goodbye_signal)
+    for (EACH_MEMBER(member, &coord->roster))
+        if (!member->leaving_signal)
             return true;
     return false;
 }
 
-static bool awaits_a_spare(const struct run *run)
+static bool awaits_a_spare(const struct coordinator *coord)
 {
-    for (EACH_SEAT(seat, &run->roster))
-        if (!seat->active && !seat->link && !seat->goodbye_signal)
+    for (EACH_MEMBER(member, &coord->roster))
+        if (!member->active && !member->link && !member->leaving_signal)
             return true;
     return false;
 }
 
 /* Under c10d a new node may yet come, as torchrun's users expect. */
-static void await_nodes(struct run *run, int usable)
+static void await_nodes(struct coordinator *coord, int usable)
 {
-    const struct roster *roster = &run->roster;
+    const struct roster *roster = &coord->roster;
     bool open = !roster->numbered && roster->min_nodes < roster->max_nodes;
     char *reason = xasprintf("%d of at least %d nodes %s left", usable,
-                             least_nodes(run), usable == 1 ? "is" : "are");
+                             least_nodes(coord), usable == 1 ? "is" : "are");
 
-    if (!open || run->now_ms >= run->vacancy_due_ms) {
-        end_for_want_of_nodes(run, reason);
-    } else if (run->vacancy_due_ms == NEVER) {
-        run->vacancy_due_ms = run->now_ms + run->vacancy_ms;
-        run_notify(run, true, "%s; waiting for more until --join-timeout",
-                   reason);
-        run_wake_at(run, run->vacancy_due_ms);
+    if (!open || coord->now_ms >= coord->wait_for_nodes_deadline_ms) {
+        end_for_want_of_nodes(coord, reason);
+    } else if (coord->wait_for_nodes_deadline_ms == NEVER) {
+        coord->wait_for_nodes_deadline_ms =
+            coord->now_ms + coord->wait_for_nodes_ms;
+        coordinator_notify(coord, true,
+                           "%s; waiting for more until --join-timeout", reason);
+        coordinator_wake_at(coord, coord->wait_for_nodes_deadline_ms);
     }
-    if (run->phase != PHASE_OVER)
-        dismiss_leavers(run);
+    if (coord->phase != PHASE_OVER)
+        dismiss_leavers(coord);
     free(reason);
 }
 
-void regroup_next(struct run *run)
+void next_attempt_decide(struct coordinator *coord)
 {
-    bool over_budget =
-        costs_a_restart(&run->progress) && run->restarts >= run->max_restarts;
-    int usable =
-        run->flexible ? count_usable(run, true) : run->roster.min_nodes;
+    bool over_budget = costs_a_restart(&coord->current) &&
+                       coord->restarts >= coord->max_restarts;
+    int usable = coord->tolerates_node_loss ? count_usable(coord, true)
+                                            : coord->roster.min_nodes;
 
-    if (!anyone_stays(run) && !run->signal)
-        run->signal = run->roster.seats->goodbye_signal;
-    if (run->no_restart || over_budget || run->signal) {
-        run_enter(run, PHASE_OVER);
-    } else if ((!quorum_is_possible(run) || usable < least_nodes(run)) &&
-               run->now_ms < run->electorate.return_due_ms) {
-        run_wake_at(run, run->electorate.return_due_ms);
-    } else if (!quorum_is_possible(run)) {
+    if (!anyone_stays(coord) && !coord->signal)
+        coord->signal = coord->roster.members->leaving_signal;
+    if (coord->no_restart || over_budget || coord->signal) {
+        phase_enter(coord, PHASE_OVER);
+    } else if ((!quorum_is_possible(coord) || usable < least_nodes(coord)) &&
+               coord->now_ms < coord->voters.return_deadline_ms) {
+        coordinator_wake_at(coord, coord->voters.return_deadline_ms);
+    } else if (!quorum_is_possible(coord)) {
         end_for_want_of_nodes(
-            run, "too few nodes are left to be sure that the others "
-                 "do not go on too; a rendezvousd can outlast such a loss");
-    } else if (usable < least_nodes(run)) {
+            coord, "too few nodes are left to be sure that the others "
+                   "do not go on too; a rendezvousd can outlast such a loss");
+    } else if (usable < least_nodes(coord)) {
         /* It will be back, or be lost. */
-        if (!awaits_a_spare(run))
-            await_nodes(run, usable);
-    } else if (run->now_ms < run->fenced_ms) {
-        run_wake_at(run, run->fenced_ms);
+        if (!awaits_a_spare(coord))
+            await_nodes(coord, usable);
+    } else if (coord->now_ms < coord->fenced_ms) {
+        coordinator_wake_at(coord, coord->fenced_ms);
     } else {
-        dismiss_leavers(run);
-        begin_next(run);
+        dismiss_leavers(coord);
+        begin_next(coord);
     }
 }
 
-static bool others_have_workers(const struct run *run, const struct seat *lost)
+static bool others_have_workers(const struct coordinator *coord,
+                                const struct member_record *lost)
 {
-    for (EACH_SEAT(seat, &run->roster))
-        if (seat != lost && seat->active && seat->joined.join.workers > 0)
+    for (EACH_MEMBER(member, &coord->roster))
+        if (member != lost && member->active && member->joined.join.workers > 0)
             return true;
     return false;
 }
 
 /* Whoever rebuilds the run must not wait for those that it went on without. */
-static void recount_members(struct run *run)
+static void recount_members(struct coordinator *coord)
 {
-    if (!run->has_shards || run->phase != PHASE_RUNNING)
+    if (!coord->has_shards || coord->phase != PHASE_RUNNING)
         return;
-    for (EACH_SEAT(seat, &run->roster)) {
-        if (!seat->active || seat->placement.members == run->active_seats)
+    for (EACH_MEMBER(member, &coord->roster)) {
+        if (!member->active ||
+            member->placement.members == coord->active_members)
             continue;
-        seat->placement.members = run->active_seats;
-        seat->has_placement = false;
-        run_send_order(run, seat);
+        member->placement.members = coord->active_members;
+        member->has_placement = false;
+        send_run_state(coord, member);
     }
 }
 
 /* Shards do not depend on each other, so the attempt can run on. */
-bool regroup_spares_the_rest(struct run *run, struct seat *lost, bool exited)
+bool next_attempt_continue_without(struct coordinator *coord,
+                                   struct member_record *lost, bool exited)
 {
-    if (!run->has_shards || !run->flexible || run->phase != PHASE_RUNNING ||
-        !lost->active || run_is_stand_in(run) ||
-        !others_have_workers(run, lost) ||
-        !quorum_strike_off(run, lost, exited))
+    if (!coord->has_shards || !coord->tolerates_node_loss ||
+        coord->phase != PHASE_RUNNING || !lost->active ||
+        coordinator_is_substitute(coord) || !others_have_workers(coord, lost) ||
+        !quorum_remove_voter(coord, lost, exited))
         return false;
-    run_unseat(run, lost);
+    membership_remove(coord, lost);
     /* Silent ones come by the rack, and one tick then speaks for them all. */
     if (exited)
-        recount_members(run);
-    regroup_consider_growth(run);
+        recount_members(coord);
+    next_attempt_plan_growth(coord);
     return true;
 }
 
-static int count_working(const struct run *run)
+static int count_working(const struct coordinator *coord)
 {
     int count = 0;
 
-    for (EACH_NODE(node, &run->roster))
-        count += node->slot != NO_SLOT;
+    for (EACH_NODE(node, &coord->roster))
+        count += node->group_rank_slot != NO_GROUP_RANK;
     return count;
 }
 
 /* The workers run on until the last call, or until the run is full. */
-void regroup_consider_growth(struct run *run)
+void next_attempt_plan_growth(struct coordinator *coord)
 {
-    if (run->phase != PHASE_RUNNING || !run->elastic || run_is_stand_in(run))
+    if (coord->phase != PHASE_RUNNING || !coord->elastic ||
+        coordinator_is_substitute(coord))
         return;
 
-    int size = run->has_shards ? count_working(run)
-                               : run->roster.seats->placement.group_world_size;
-    int possible = MIN(count_usable(run, false), run->roster.max_nodes);
+    int size = coord->has_shards
+                   ? count_working(coord)
+                   : coord->roster.members->placement.group_world_size;
+    int possible = MIN(count_usable(coord, false), coord->roster.max_nodes);
     if (possible <= size)
-        run->growth_due_ms = NEVER;
-    else if (possible == run->roster.max_nodes)
-        run->growth_due_ms = run->now_ms;
+        coord->growth_deadline_ms = NEVER;
+    else if (possible == coord->roster.max_nodes)
+        coord->growth_deadline_ms = coord->now_ms;
     else
-        run->growth_due_ms =
-            MIN(run->growth_due_ms, run->now_ms + run->last_call_ms);
-    run_wake_at(run, run->growth_due_ms);
+        coord->growth_deadline_ms =
+            MIN(coord->growth_deadline_ms, coord->now_ms + coord->last_call_ms);
+    coordinator_wake_at(coord, coord->growth_deadline_ms);
 }
 
-static void grow(struct run *run)
+static void grow(struct coordinator *coord)
 {
-    regroup_consider_growth(run);
+    next_attempt_plan_growth(coord);
     /* Once workers finish, a restart would only repeat their work. */
-    if (run->growth_due_ms == NEVER || run->progress.idle_seats > 0) {
-        run->growth_due_ms = NEVER;
+    if (coord->growth_deadline_ms == NEVER ||
+        coord->current.exited_members > 0) {
+        coord->growth_deadline_ms = NEVER;
         return;
     }
-    run->progress.regrouping = true;
-    run_notify(run, false, "restarting the workers, to take in new nodes");
-    run_stop(run);
+    coord->current.restart_requested = true;
+    coordinator_notify(coord, false,
+                       "restarting the workers, to take in new nodes");
+    coordinator_stop_attempt(coord);
 }
 
-void regroup_tick(struct run *run)
+void next_attempt_tick(struct coordinator *coord)
 {
-    struct seat *seat, *next;
+    struct member_record *member, *next;
 
-    HASH_ITER (hh, run->roster.seats, seat, next) {
-        if (!seat->goodbye_signal || run->phase == PHASE_STOPPING)
+    HASH_ITER (hh, coord->roster.members, member, next) {
+        if (!member->leaving_signal || coord->phase == PHASE_STOPPING)
             continue;
-        if (run->now_ms >= seat->goodbye_ms + GOODBYE_LINGER_MS)
-            dismiss(run, seat);
+        if (coord->now_ms >= member->leaving_since_ms + GOODBYE_LINGER_MS)
+            dismiss(coord, member);
         else
-            run_wake_at(run, seat->goodbye_ms + GOODBYE_LINGER_MS);
+            coordinator_wake_at(coord,
+                                member->leaving_since_ms + GOODBYE_LINGER_MS);
     }
-    recount_members(run);
-    if (run->now_ms >= run->growth_due_ms)
-        grow(run);
-    if (!run_is_empty(run))
-        run_advance(run);
-    run_wake_at(run, MIN(run->growth_due_ms, run->vacancy_due_ms));
+    recount_members(coord);
+    if (coord->now_ms >= coord->growth_deadline_ms)
+        grow(coord);
+    if (!coordinator_is_empty(coord))
+        next_attempt_advance(coord);
+    coordinator_wake_at(coord, MIN(coord->growth_deadline_ms,
+                                   coord->wait_for_nodes_deadline_ms));
 }

@@ -9,107 +9,112 @@
 #include "src/util/xalloc.h"
 
 /* Nobody takes over from a daemon, and a fixed run restarts only with all. */
-static bool is_needed(const struct run *run)
+static bool is_needed(const struct coordinator *coord)
 {
-    return run->flexible && run->host && run->electorate.size > 0;
+    return coord->tolerates_node_loss && coord->embedding_member &&
+           coord->voters.size > 0;
 }
 
 /* Its stand-in may have ended the run, which spares must not then repeat. */
-static bool needs_a_witness(const struct run *run)
+static bool needs_a_witness(const struct coordinator *coord)
 {
-    return run->flexible && !run->host && run->successors;
+    return coord->tolerates_node_loss && !coord->embedding_member &&
+           coord->failover_candidates;
 }
 
-bool quorum_is(const struct run *run, int votes, bool with_lowest)
+bool quorum_is_reached(const struct coordinator *coord, int votes,
+                       bool with_tie_breaker)
 {
-    int size = run->electorate.size;
+    int size = coord->voters.size;
 
     /* The daemon may go on with any one member, so its stand-in needs all. */
-    if (run->under_daemon)
-        return run->host ? votes == size : votes > 0;
-    return 2 * votes > size || (2 * votes == size && with_lowest);
+    if (coord->under_daemon)
+        return coord->embedding_member ? votes == size : votes > 0;
+    return 2 * votes > size || (2 * votes == size && with_tie_breaker);
 }
 
-void quorum_enrol(struct run *run, int size)
+void quorum_set_voters(struct coordinator *coord, int size)
 {
-    strv_clear(&run->electorate.absent);
-    run->electorate = (struct electorate){.size = size};
-    for (EACH_SEAT(seat, &run->roster)) {
-        seat->voter = seat->active;
-        seat->lowest_voter = seat->active && seat->placement.index == 0;
+    strv_clear(&coord->voters.absent);
+    coord->voters = (struct voters){.size = size};
+    for (EACH_MEMBER(member, &coord->roster)) {
+        member->voter = member->active;
+        member->tie_breaker = member->active && member->placement.index == 0;
     }
-    quorum_measure_contact(run);
+    quorum_measure_contact(coord);
 }
 
-void quorum_note_leaving(struct run *run, const struct seat *seat)
+void quorum_note_leaving(struct coordinator *coord,
+                         const struct member_record *member)
 {
-    struct electorate *electorate = &run->electorate;
+    struct voters *voters = &coord->voters;
 
-    if (!seat->voter)
+    if (!member->voter)
         return;
-    if (seat->goodbye_signal) {
-        electorate->handed++;
-        electorate->lowest_handed |= seat->lowest_voter;
+    if (member->leaving_signal) {
+        voters->delegated_votes++;
+        voters->tie_breaker_delegated |= member->tie_breaker;
         return;
     }
 
-    const char *id = strv_push(&electorate->absent, seat->joined.join.id);
-    if (seat->lowest_voter)
-        electorate->lowest_absent = id;
+    const char *id = strv_push(&voters->absent, member->joined.join.id);
+    if (member->tie_breaker)
+        voters->absent_tie_breaker = id;
 }
 
 /* Each absence gives the vote back once. */
-void quorum_note_return(struct run *run, struct seat *seat)
+void quorum_note_return(struct coordinator *coord, struct member_record *member)
 {
-    struct electorate *electorate = &run->electorate;
+    struct voters *voters = &coord->voters;
 
-    for (size_t i = 0; i < electorate->absent.count; i++) {
-        char *id = electorate->absent.items[i];
+    for (size_t i = 0; i < voters->absent.count; i++) {
+        char *id = voters->absent.items[i];
 
-        if (!text_equal(id, seat->joined.join.id))
+        if (!streq(id, member->joined.join.id))
             continue;
-        seat->voter = true;
-        seat->lowest_voter = id == electorate->lowest_absent;
+        member->voter = true;
+        member->tie_breaker = id == voters->absent_tie_breaker;
         *id = '\0';
     }
 }
 
-static bool count(const struct run *run, bool only_acked)
+static bool count(const struct coordinator *coord, bool only_acked)
 {
-    int votes = run->electorate.handed;
-    bool with_lowest = run->electorate.lowest_handed;
+    int votes = coord->voters.delegated_votes;
+    bool with_tie_breaker = coord->voters.tie_breaker_delegated;
 
-    for (EACH_SEAT(seat, &run->roster)) {
-        if (!seat->voter ||
-            (only_acked && !seat->acked && !seat->goodbye_signal))
+    for (EACH_MEMBER(member, &coord->roster)) {
+        if (!member->voter ||
+            (only_acked && !member->acked && !member->leaving_signal))
             continue;
         votes++;
-        with_lowest |= seat->lowest_voter;
+        with_tie_breaker |= member->tie_breaker;
     }
-    return quorum_is(run, votes, with_lowest);
+    return quorum_is_reached(coord, votes, with_tie_breaker);
 }
 
-bool quorum_has_acked(const struct run *run)
+bool quorum_has_acked(const struct coordinator *coord)
 {
-    return !(is_needed(run) || needs_a_witness(run)) || count(run, true);
+    return !(is_needed(coord) || needs_a_witness(coord)) || count(coord, true);
 }
 
-bool quorum_is_possible(const struct run *run)
+bool quorum_is_possible(const struct coordinator *coord)
 {
-    return !(is_needed(run) || needs_a_witness(run)) || count(run, false);
+    return !(is_needed(coord) || needs_a_witness(coord)) || count(coord, false);
 }
 
 /* So that a run can lose its nodes one by one. A minority may not do this. */
-bool quorum_strike_off(struct run *run, struct seat *seat, bool exited)
+bool quorum_remove_voter(struct coordinator *coord,
+                         struct member_record *member, bool exited)
 {
-    bool voter = seat->voter;
+    bool voter = member->voter;
 
-    seat->voter = false;
-    if (!exited && !quorum_is_possible(run)) {
-        seat->voter = voter;
+    member->voter = false;
+    if (!exited && !quorum_is_possible(coord)) {
+        member->voter = voter;
         return false;
     }
-    run->electorate.size -= voter;
+    coord->voters.size -= voter;
     return true;
 }
 
@@ -126,30 +131,30 @@ static int compare_latest_first(const void *a, const void *b)
     return (first < second) - (first > second);
 }
 
-void quorum_measure_contact(struct run *run)
+void quorum_measure_contact(struct coordinator *coord)
 {
-    struct electorate *electorate = &run->electorate;
-    int votes = electorate->handed, count = 0;
-    bool with_lowest = electorate->lowest_handed;
+    struct voters *voters = &coord->voters;
+    int votes = voters->delegated_votes, count = 0;
+    bool with_tie_breaker = voters->tie_breaker_delegated;
 
-    electorate->contact_ms = INT64_MAX;
-    if (!is_needed(run) || quorum_is(run, votes, with_lowest))
+    voters->contact_ms = INT64_MAX;
+    if (!is_needed(coord) || quorum_is_reached(coord, votes, with_tie_breaker))
         return;
 
     struct contact_time *times =
-        xcalloc(roster_count(&run->roster), sizeof(*times));
-    for (EACH_SEAT(seat, &run->roster))
-        if (seat->voter)
+        xcalloc(roster_count(&coord->roster), sizeof(*times));
+    for (EACH_MEMBER(member, &coord->roster))
+        if (member->voter)
             times[count++] = (struct contact_time){
-                seat->goodbye_signal ? run->now_ms + run->lost_ms
-                                     : seat->contact_ms,
-                seat->lowest_voter};
+                member->leaving_signal ? coord->now_ms + coord->suspended_ms
+                                       : member->contact_ms,
+                member->tie_breaker};
     qsort(times, count, sizeof(*times), compare_latest_first);
-    electorate->contact_ms = NO_CONTACT;
-    for (int i = 0; i < count && electorate->contact_ms == NO_CONTACT; i++) {
-        with_lowest |= times[i].lowest;
-        if (quorum_is(run, ++votes, with_lowest))
-            electorate->contact_ms = times[i].ms;
+    voters->contact_ms = NO_CONTACT;
+    for (int i = 0; i < count && voters->contact_ms == NO_CONTACT; i++) {
+        with_tie_breaker |= times[i].lowest;
+        if (quorum_is_reached(coord, ++votes, with_tie_breaker))
+            voters->contact_ms = times[i].ms;
     }
     free(times);
 }

@@ -13,21 +13,22 @@ struct role {
     UT_hash_handle hh;
 };
 
-static int compare_seats(const struct seat *a, const struct seat *b)
+static int compare_seats(const struct member_record *a,
+                         const struct member_record *b)
 {
     int order = b->active - a->active;
 
     if (order == 0)
         order = a->joined.join.rank_order - b->joined.join.rank_order;
     if (order == 0)
-        order = a->active ? a->node->slot - b->node->slot
+        order = a->active ? a->node->group_rank_slot - b->node->group_rank_slot
                           : strcmp(a->node->key, b->node->key);
     return order ? order : a->joined.join.task - b->joined.join.task;
 }
 
 void roster_sort(struct roster *roster)
 {
-    HASH_SORT(roster->seats, compare_seats);
+    HASH_SORT(roster->members, compare_seats);
 }
 
 static struct placement number_seats(struct roster *roster)
@@ -35,17 +36,17 @@ static struct placement number_seats(struct roster *roster)
     struct placement total = {.fewest_workers = INT_MAX};
 
     for (EACH_NODE(node, roster)) {
-        node->group_rank = NO_SLOT;
+        node->group_rank = NO_GROUP_RANK;
         node->workers = 0;
     }
-    for (EACH_ACTIVE(seat, roster)) {
-        const struct join *join = &seat->joined.join;
-        struct roster_node *node = seat->node;
+    for (EACH_ACTIVE(member, roster)) {
+        const struct join *join = &member->joined.join;
+        struct roster_node *node = member->node;
 
-        if (node->group_rank == NO_SLOT)
+        if (node->group_rank == NO_GROUP_RANK)
             node->group_rank = total.group_world_size++;
         total.interleaved |= node->group_rank < total.group_world_size - 1;
-        seat->placement = (struct placement){
+        member->placement = (struct placement){
             .index = total.members++,
             .first_rank = total.world_size,
             .first_local_rank = node->workers,
@@ -56,10 +57,10 @@ static struct placement number_seats(struct roster *roster)
         node->workers += join->workers;
         total.world_size += join->workers;
     }
-    for (EACH_ACTIVE(seat, roster)) {
-        seat->placement.local_world_size = seat->node->workers;
-        total.fewest_workers = MIN(total.fewest_workers, seat->node->workers);
-        total.most_workers = MAX(total.most_workers, seat->node->workers);
+    for (EACH_ACTIVE(member, roster)) {
+        member->placement.local_world_size = member->node->workers;
+        total.fewest_workers = MIN(total.fewest_workers, member->node->workers);
+        total.most_workers = MAX(total.most_workers, member->node->workers);
     }
     return total;
 }
@@ -69,19 +70,19 @@ static void number_roles(struct roster *roster)
     struct role *pool = xcalloc(roster_count(roster), sizeof(*pool));
     struct role *roles = NULL, *role;
 
-    for (EACH_ACTIVE(seat, roster)) {
-        HASH_FIND_STR(roles, seat->joined.join.role, role);
+    for (EACH_ACTIVE(member, roster)) {
+        HASH_FIND_STR(roles, member->joined.join.role, role);
         if (!role) {
-            role = &pool[seat->placement.index];
-            role->name = seat->joined.join.role;
+            role = &pool[member->placement.index];
+            role->name = member->joined.join.role;
             HASH_ADD_STR(roles, name, role);
         }
-        seat->placement.first_role_rank = role->workers;
-        role->workers += seat->joined.join.workers;
+        member->placement.first_role_rank = role->workers;
+        role->workers += member->joined.join.workers;
     }
-    for (EACH_ACTIVE(seat, roster)) {
-        HASH_FIND_STR(roles, seat->joined.join.role, role);
-        seat->placement.role_world_size = role ? role->workers : 0;
+    for (EACH_ACTIVE(member, roster)) {
+        HASH_FIND_STR(roles, member->joined.join.role, role);
+        member->placement.role_world_size = role ? role->workers : 0;
     }
     HASH_CLEAR(hh, roles);
     free(pool);
@@ -89,10 +90,10 @@ static void number_roles(struct roster *roster)
 
 void roster_place(struct roster *roster)
 {
-    for (EACH_SEAT(seat, roster)) {
-        seat->active = seat->node->slot != NO_SLOT;
-        seat->placement = (struct placement){0};
-        seat->has_placement = false;
+    for (EACH_MEMBER(member, roster)) {
+        member->active = member->node->group_rank_slot != NO_GROUP_RANK;
+        member->placement = (struct placement){0};
+        member->has_placement = false;
     }
     roster_divide_gpus(roster);
     roster_sort(roster);
@@ -100,8 +101,8 @@ void roster_place(struct roster *roster)
     struct placement total = number_seats(roster);
 
     number_roles(roster);
-    for (EACH_ACTIVE(seat, roster)) {
-        struct placement *own = &seat->placement;
+    for (EACH_ACTIVE(member, roster)) {
+        struct placement *own = &member->placement;
 
         own->members = total.members;
         own->world_size = total.world_size;
@@ -109,27 +110,30 @@ void roster_place(struct roster *roster)
         own->fewest_workers = total.fewest_workers;
         own->most_workers = total.most_workers;
         own->interleaved = total.interleaved;
-        own->master_hosts = roster->seats->joined.join.hosts;
+        own->rank0_runs_coordinator =
+            roster->members->joined.join.runs_coordinator;
     }
     addresses_assign(roster);
 }
 
-char *roster_list_successors(const struct roster *roster, int most)
+char *roster_list_failover_candidates(const struct roster *roster, int most)
 {
     const struct roster_node *host = NULL;
     struct strv entries = {0};
 
-    for (EACH_SEAT(seat, roster))
-        if (seat->joined.join.hosts)
-            host = seat->node;
-    for (EACH_ACTIVE(seat, roster)) {
-        const struct join *join = &seat->joined.join;
+    for (EACH_MEMBER(member, roster))
+        if (member->joined.join.runs_coordinator)
+            host = member->node;
+    for (EACH_ACTIVE(member, roster)) {
+        const struct join *join = &member->joined.join;
 
-        if (join->task != 0 || seat->node == host || (int)entries.count >= most)
+        if (join->task != 0 || member->node == host ||
+            (int)entries.count >= most)
             continue;
 
         char *address = addresses_of_member(roster, join);
-        strv_pushf(&entries, "%s %s %d", join->id, address, seat->door_port);
+        strv_pushf(&entries, "%s %s %d", join->id, address,
+                   member->listen_port);
         free(address);
     }
 

@@ -18,20 +18,20 @@
 struct tally {
     const struct join *newest;
     int votes;
-    bool with_lowest;
+    bool with_tie_breaker;
     bool coordinator_exited;
     int64_t heard_ms; /* the latest that a voter had from a coordinator */
 };
 
 /* A successor cannot know whether an attempt that nobody saw run has begun. */
-static const struct join *find_newest(const struct run *run)
+static const struct join *find_newest(const struct coordinator *coord)
 {
     const struct join *newest = NULL;
 
-    for (EACH_SEAT(seat, &run->roster)) {
-        const struct join *join = &seat->joined.join;
+    for (EACH_MEMBER(member, &coord->roster)) {
+        const struct join *join = &member->joined.join;
 
-        if (join->veteran && !join->standby &&
+        if (join->rejoining && !join->standby &&
             (join->confirmed || join->under_daemon) &&
             (!newest || join->attempt > newest->attempt ||
              (join->attempt == newest->attempt && join->confirmed)))
@@ -40,53 +40,53 @@ static const struct join *find_newest(const struct run *run)
     return newest;
 }
 
-static bool took_part(const struct run *run, const struct join *join,
+static bool took_part(const struct coordinator *coord, const struct join *join,
                       const struct join *newest)
 {
-    return join->veteran && !join->standby &&
-           (!run->flexible ||
-            (text_equal(join->epoch, newest->epoch) &&
+    return join->rejoining && !join->standby &&
+           (!coord->tolerates_node_loss ||
+            (streq(join->membership_id, newest->membership_id) &&
              (join->under_daemon || join->attempt == newest->attempt)));
 }
 
-static struct tally count_votes(const struct run *run)
+static struct tally count_votes(const struct coordinator *coord)
 {
-    struct tally tally = {find_newest(run), .heard_ms = NO_CONTACT};
+    struct tally tally = {find_newest(coord), .heard_ms = NO_CONTACT};
 
-    for (EACH_SEAT(seat, &run->roster)) {
-        const struct join *join = &seat->joined.join;
+    for (EACH_MEMBER(member, &coord->roster)) {
+        const struct join *join = &member->joined.join;
 
-        if (!tally.newest || !took_part(run, join, tally.newest))
+        if (!tally.newest || !took_part(coord, join, tally.newest))
             continue;
         tally.votes++;
-        tally.with_lowest |= join->placement.index == 0;
+        tally.with_tie_breaker |= join->placement.index == 0;
         tally.coordinator_exited |= join->coordinator_exited;
-        tally.heard_ms = MAX(tally.heard_ms, seat->orphaned_ms);
+        tally.heard_ms = MAX(tally.heard_ms, member->last_coordinator_heard_ms);
     }
     return tally;
 }
 
-static void inherit(struct run *run, const struct tally *tally)
+static void inherit(struct coordinator *coord, const struct tally *tally)
 {
     const struct join *newest = tally->newest;
 
-    run->attempt = newest->attempt;
-    run->restarts = newest->restarts;
-    run->timeout_ms = newest->timeout_ms;
-    run->lineage = xstrdup(newest->lineage);
-    run->epoch = xstrdup(newest->epoch);
-    run->active_seats = tally->votes;
-    run->active_heard_ms = run->now_ms;
-    for (EACH_SEAT(seat, &run->roster)) {
-        seat->active = took_part(run, &seat->joined.join, newest);
-        if (seat->active)
-            seat->node->slot = seat->placement.group_rank;
+    coord->attempt = newest->attempt;
+    coord->restarts = newest->restarts;
+    coord->timeout_ms = newest->timeout_ms;
+    coord->run_instance_id = xstrdup(newest->run_instance_id);
+    coord->membership_id = xstrdup(newest->membership_id);
+    coord->active_members = tally->votes;
+    coord->active_heard_ms = coord->now_ms;
+    for (EACH_MEMBER(member, &coord->roster)) {
+        member->active = took_part(coord, &member->joined.join, newest);
+        if (member->active)
+            member->node->group_rank_slot = member->placement.group_rank;
     }
-    roster_sort(&run->roster);
-    quorum_enrol(run, newest->placement.members);
+    roster_sort(&coord->roster);
+    quorum_set_voters(coord, newest->placement.members);
 }
 
-static void take_over(struct run *run, const struct tally *tally,
+static void take_over(struct coordinator *coord, const struct tally *tally,
                       bool has_quorum)
 {
     const char *node = tally->newest->coordinator_node;
@@ -96,60 +96,62 @@ static void take_over(struct run *run, const struct tally *tally,
     struct cause cause =
         cause_of_run(CAUSE_NODE_LOST, node, message, tally->heard_ms);
 
-    inherit(run, tally);
-    if (has_quorum && !quorum_is_possible(run))
-        quorum_enrol(run, tally->votes);
-    if (has_quorum && run->roster.spares > 0)
-        run->electorate.return_due_ms = run->now_ms + SPARES_RETURN_MS;
-    run->took_over = true;
-    run->progress.lost_node = true;
+    inherit(coord, tally);
+    if (has_quorum && !quorum_is_possible(coord))
+        quorum_set_voters(coord, tally->votes);
+    if (has_quorum && coord->roster.spares > 0)
+        coord->voters.return_deadline_ms = coord->now_ms + SPARES_RETURN_MS;
+    coord->took_over = true;
+    coord->current.lost_node = true;
     cause.final = false;
-    cause_keep_better(&run->progress.cause, &cause);
+    cause_keep_better(&coord->current.cause, &cause);
     if (has_quorum)
-        run_notify(run, true, "%s takes over as the coordinator",
-                   run->host->joined.join.node);
-    run_enter(run, PHASE_STOPPING);
+        coordinator_notify(coord, true, "%s takes over as the coordinator",
+                           coord->embedding_member->joined.join.node);
+    phase_enter(coord, PHASE_STOPPING);
     free(message);
 }
 
-static void consider_taking_over(struct run *run, const struct tally *tally)
+static void consider_taking_over(struct coordinator *coord,
+                                 const struct tally *tally)
 {
     const struct placement *placement = &tally->newest->placement;
     bool rest_is_dead =
         tally->coordinator_exited &&
-        tally->votes >= placement->members - placement->host_is_member;
-    int64_t due_ms =
+        tally->votes >= placement->members - placement->coordinator_has_ranks;
+    int64_t deadline_ms =
         tally->heard_ms + (rest_is_dead
                                ? CLEAN_UP_MS
                                : fenced_after_ms(tally->newest->timeout_ms));
 
-    run->electorate.size = placement->members;
+    coord->voters.size = placement->members;
 
-    bool has_quorum = quorum_is(run, tally->votes, tally->with_lowest);
-    run->electorate.size = 0;
+    bool has_quorum =
+        quorum_is_reached(coord, tally->votes, tally->with_tie_breaker);
+    coord->voters.size = 0;
     /* No other side can exist, and shards can do with any number of nodes. */
-    has_quorum |= run->has_shards && rest_is_dead;
+    has_quorum |= coord->has_shards && rest_is_dead;
     /* Without a quorum there is no next attempt, but a prompt verdict. */
     if (!has_quorum && !rest_is_dead)
         return;
-    if (run->now_ms >= due_ms)
-        take_over(run, tally, has_quorum);
+    if (coord->now_ms >= deadline_ms)
+        take_over(coord, tally, has_quorum);
     else
-        run_wake_at(run, due_ms);
+        coordinator_wake_at(coord, deadline_ms);
 }
 
-void gathering_consider(struct run *run)
+void recovery_maybe_resume(struct coordinator *coord)
 {
-    struct tally tally = count_votes(run);
+    struct tally tally = count_votes(coord);
 
     if (!tally.newest)
         return;
-    run->under_daemon = tally.newest->under_daemon;
-    if (!run->under_daemon) {
-        if (run->flexible && run->host)
-            consider_taking_over(run, &tally);
+    coord->under_daemon = tally.newest->under_daemon;
+    if (!coord->under_daemon) {
+        if (coord->tolerates_node_loss && coord->embedding_member)
+            consider_taking_over(coord, &tally);
     } else if (tally.votes == tally.newest->placement.members) {
-        inherit(run, &tally);
-        run_enter(run, PHASE_PREPARING);
+        inherit(coord, &tally);
+        phase_enter(coord, PHASE_PREPARING);
     }
 }

@@ -25,10 +25,10 @@ static int check_size(const struct roster *roster, const struct join *join,
         join->min_nodes > join->max_nodes)
         return error_set(error,
                          "this node's own numbers contradict each other");
-    if (!roster->seats)
+    if (!roster->members)
         return 0;
 
-    const char *first = roster->seats->joined.join.node;
+    const char *first = roster->members->joined.join.node;
     if (join->min_nodes != roster->min_nodes ||
         join->max_nodes != roster->max_nodes)
         return error_set(
@@ -55,7 +55,8 @@ static int check_place(const struct roster *roster,
 
     if (!node && (int)HASH_COUNT(roster->nodes) >= most)
         return error_set(error, "the run has all its %d nodes", most);
-    if (!node || (node->tasks == join->tasks && !node->holders[join->task]))
+    if (!node ||
+        (node->tasks == join->tasks && !node->members_by_task[join->task]))
         return 0;
     if (join->node_rank < 0)
         return error_set(error, "this node's place is held by %s", node->name);
@@ -73,9 +74,10 @@ static struct roster_node *add_node(struct roster *roster,
     node->key = xstrdup(join->node_key);
     node->name = xstrdup(join->node);
     node->rank = join->node_rank;
-    node->slot = NO_SLOT;
+    node->group_rank_slot = NO_GROUP_RANK;
     node->tasks = join->tasks;
-    node->holders = xcalloc(join->tasks, sizeof(struct seat *));
+    node->members_by_task =
+        xcalloc(join->tasks, sizeof(struct member_record *));
     HASH_ADD_STR(roster->nodes, key, node);
     return node;
 }
@@ -90,8 +92,8 @@ static void count_if_whole(struct roster *roster,
         roster->whole_spares += change;
 }
 
-struct seat *roster_add(struct roster *roster, const struct join *join,
-                        struct error *error)
+struct member_record *roster_add(struct roster *roster, const struct join *join,
+                                 struct error *error)
 {
     struct roster_node *node = find_node(roster, join->node_key);
 
@@ -103,60 +105,60 @@ struct seat *roster_add(struct roster *roster, const struct join *join,
     roster->spares = join->spares;
     roster->numbered = join->node_rank >= 0;
 
-    struct seat *seat = xcalloc(1, sizeof(*seat));
-    message_copy(&seat->joined,
+    struct member_record *member = xcalloc(1, sizeof(*member));
+    message_copy(&member->joined,
                  &(struct message){.type = MESSAGE_JOIN, .join = *join});
-    seat->placement = seat->joined.join.placement;
-    HASH_ADD_STR(roster->seats, joined.join.id, seat);
+    member->placement = member->joined.join.placement;
+    HASH_ADD_STR(roster->members, joined.join.id, member);
     if (!node)
         node = add_node(roster, join);
-    node->holders[join->task] = seat;
-    seat->node = node;
+    node->members_by_task[join->task] = member;
+    member->node = node;
     node->present++;
     count_if_whole(roster, node, 1);
-    return seat;
+    return member;
 }
 
-void roster_remove(struct roster *roster, struct seat *seat)
+void roster_remove(struct roster *roster, struct member_record *member)
 {
-    struct roster_node *node = seat->node;
+    struct roster_node *node = member->node;
 
     count_if_whole(roster, node, -1);
     node->present--;
-    node->holders[seat->joined.join.task] = NULL;
+    node->members_by_task[member->joined.join.task] = NULL;
     if (node->present == 0) {
         HASH_DEL(roster->nodes, node);
-        free(node->holders);
+        free(node->members_by_task);
         free(node->name);
         free(node->key);
         free(node);
     }
     /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misreads HASH_DEL. */
-    HASH_DEL(roster->seats, seat);
-    message_clear(&seat->joined);
-    free(seat);
+    HASH_DEL(roster->members, member);
+    message_clear(&member->joined);
+    free(member);
 }
 
 void roster_clear(struct roster *roster)
 {
-    struct seat *seat, *next;
+    struct member_record *member, *next;
 
-    HASH_ITER (hh, roster->seats, seat, next)
-        roster_remove(roster, seat);
+    HASH_ITER (hh, roster->members, member, next)
+        roster_remove(roster, member);
     strv_clear(&roster->addresses);
 }
 
-struct seat *roster_find(const struct roster *roster, const char *id)
+struct member_record *roster_find(const struct roster *roster, const char *id)
 {
-    struct seat *seat;
+    struct member_record *member;
 
-    HASH_FIND_STR(roster->seats, id, seat);
-    return seat;
+    HASH_FIND_STR(roster->members, id, member);
+    return member;
 }
 
 int roster_count(const struct roster *roster)
 {
-    return (int)HASH_COUNT(roster->seats);
+    return (int)HASH_COUNT(roster->members);
 }
 
 static int compare_names(const void *a, const void *b)
@@ -183,8 +185,8 @@ static void print_missing(FILE *out, const struct roster *roster)
     bool *present = xcalloc(roster->max_nodes + roster->spares, sizeof(bool));
     struct strv step = {0}, names = {0}, ranks = {0};
 
-    for (EACH_SEAT(seat, roster)) {
-        const struct join *join = &seat->joined.join;
+    for (EACH_MEMBER(member, roster)) {
+        const struct join *join = &member->joined.join;
 
         present[join->node_rank] = true;
         if (join->node_list && step.count == 0)
@@ -209,11 +211,11 @@ static void print_missing(FILE *out, const struct roster *roster)
 char *roster_describe(const struct roster *roster)
 {
     struct strv whole = {0}, partial = {0};
-    struct text text;
+    struct strbuf text;
 
     for (EACH_NODE(node, roster))
         strv_push(node_is_whole(node) ? &whole : &partial, node->name);
-    text_open(&text);
+    strbuf_open(&text);
     if (roster->whole_nodes >= roster->min_nodes)
         fprintf(text.stream, "%d of up to %d nodes joined", roster->whole_nodes,
                 roster->max_nodes + roster->spares);
@@ -227,5 +229,5 @@ char *roster_describe(const struct roster *roster)
     if (roster->numbered)
         print_missing(text.stream, roster);
     print_list(text.stream, "; some Slurm tasks have not joined on ", &partial);
-    return text_close(&text);
+    return strbuf_close(&text);
 }

@@ -10,23 +10,23 @@
 #include "src/util/strv.h"
 #include "src/wire/message.h"
 
-#define NO_SLOT (-1)
+#define NO_GROUP_RANK (-1)
 
 struct roster_node {
     char *key;
     char *name;
-    int rank; /* as it joined */
-    int slot; /* its group rank in this attempt, or NO_SLOT */
+    int rank;            /* as it joined */
+    int group_rank_slot; /* its group rank in this attempt, or NO_GROUP_RANK */
     int present, tasks;
-    struct seat **holders;   /* by task */
-    int group_rank, workers; /* while ranks are handed out */
-    int failures;            /* of attempts in a row, that began here */
-    bool set_aside;
+    struct member_record **members_by_task; /* by task */
+    int group_rank, workers;                /* while ranks are handed out */
+    int failures; /* of attempts in a row, that began here */
+    bool excluded;
     UT_hash_handle hh;
 };
 
 /* The coordinator's record of one member. */
-struct seat {
+struct member_record {
     struct message joined; /* owns the texts of its join */
     struct roster_node *node;
     struct placement placement;
@@ -36,28 +36,30 @@ struct seat {
     /* The rest is for the run to keep. */
     void *link; /* NULL while it is not connected */
     int64_t heard_ms;
-    int64_t contact_ms;  /* when we last said what it is known to have heard */
-    int64_t orphaned_ms; /* when a veteran last heard another coordinator */
-    int64_t join_due_ms;
-    int64_t probe_due_ms;
-    int64_t probe_gap_ms;
-    int64_t goodbye_ms;
-    int goodbye_signal; /* that makes it leave, or 0 */
-    int door_port;
+    int64_t contact_ms; /* when we last said what it is known to have heard */
+    int64_t last_coordinator_heard_ms; /* when a veteran last heard another
+                                          coordinator */
+    int64_t join_deadline_ms;
+    int64_t port_check_deadline_ms;
+    int64_t port_check_interval_ms;
+    int64_t leaving_since_ms;
+    int leaving_signal; /* that makes it leave, or 0 */
+    int listen_port;
     bool has_placement; /* it has been sent on this link */
     int cause_sent;     /* likewise: the number of a cause, or 0 */
     int stopped_workers;
-    bool voter, lowest_voter;
+    bool voter, tie_breaker;
     bool acked; /* this attempt's membership */
-    bool idle, stopped;
-    bool quiet; /* the others have been warned */
+    bool workers_exited, all_processes_gone;
+    bool silence_warned; /* the others have been warned */
     bool lost;
-    bool told; /* the verdict */
+    bool has_verdict; /* the verdict */
 };
 
 /* Start with zeroes. */
 struct roster {
-    struct seat *seats; /* by id; once placed, in rank order, then the rest */
+    struct member_record
+        *members; /* by id; once placed, in rank order, then the rest */
     struct roster_node *nodes;
     int whole_nodes;  /* that have all their tasks */
     int whole_spares; /* of those, the ones that are numbered as spares */
@@ -66,16 +68,16 @@ struct roster {
     struct strv addresses; /* of the placements, which outlive seats */
 };
 
-#define EACH_SEAT(seat, roster)          \
-    struct seat *seat = (roster)->seats; \
-    (seat);                              \
-    (seat) = (seat)->hh.next
+#define EACH_MEMBER(member, roster)                   \
+    struct member_record *member = (roster)->members; \
+    (member);                                         \
+    (member) = (member)->hh.next
 
 /* Once they are sorted. */
-#define EACH_ACTIVE(seat, roster)        \
-    struct seat *seat = (roster)->seats; \
-    (seat) && (seat)->active;            \
-    (seat) = (seat)->hh.next
+#define EACH_ACTIVE(member, roster)                   \
+    struct member_record *member = (roster)->members; \
+    (member) && (member)->active;                     \
+    (member) = (member)->hh.next
 
 #define EACH_NODE(node, roster)                 \
     struct roster_node *node = (roster)->nodes; \
@@ -83,12 +85,12 @@ struct roster {
     (node) = (node)->hh.next
 
 /* Fails, with a reason for the applicant, if it does not fit the others. */
-struct seat *roster_add(struct roster *roster, const struct join *join,
-                        struct error *error);
-void roster_remove(struct roster *roster, struct seat *seat);
+struct member_record *roster_add(struct roster *roster, const struct join *join,
+                                 struct error *error);
+void roster_remove(struct roster *roster, struct member_record *member);
 void roster_clear(struct roster *roster);
 
-struct seat *roster_find(const struct roster *roster, const char *id);
+struct member_record *roster_find(const struct roster *roster, const char *id);
 int roster_count(const struct roster *roster);
 
 static inline bool node_is_whole(const struct roster_node *node)
@@ -111,7 +113,7 @@ void roster_divide_gpus(struct roster *roster);
 void roster_place(struct roster *roster);
 
 /* "ID ADDRESS PORT" for the first few nodes but the coordinator's, or NULL. */
-char *roster_list_successors(const struct roster *roster, int most);
+char *roster_list_failover_candidates(const struct roster *roster, int most);
 
 /* "2 of 3 nodes joined: node[1-2]; missing: node rank 2, that is node3" */
 char *roster_describe(const struct roster *roster);

@@ -10,11 +10,12 @@
 #define NOTICE_PERIOD_MS 10000
 #define ALLOWANCE_BYTES 8192
 
-void run_send(struct run *run, const struct seat *seat,
-              const struct message *message)
+void coordinator_send(struct coordinator *coord,
+                      const struct member_record *member,
+                      const struct message *message)
 {
-    if (seat->link)
-        run->effects.send(seat->link, message, run->effects.arg);
+    if (member->link)
+        coord->effects.send(member->link, message, coord->effects.arg);
 }
 
 /*
@@ -22,7 +23,8 @@ void run_send(struct run *run, const struct seat *seat,
  * rack falls silent, telling every node of every other would stall the run, so
  * past a budget only one node is told.
  */
-void run_notify(struct run *run, bool warning, const char *format, ...)
+void coordinator_notify(struct coordinator *coord, bool warning,
+                        const char *format, ...)
 {
     va_list args;
 
@@ -31,95 +33,103 @@ void run_notify(struct run *run, bool warning, const char *format, ...)
     va_end(args);
 
     struct message notice = {.type = MESSAGE_NOTICE, .remark = {text, warning}};
-    if (run->notices_sent == 0 ||
-        run->now_ms - run->notices_from_ms >= NOTICE_PERIOD_MS) {
-        run->notices_from_ms = run->now_ms;
-        run->notices_sent = 0;
+    if (coord->notices_sent == 0 ||
+        coord->now_ms - coord->notices_from_ms >= NOTICE_PERIOD_MS) {
+        coord->notices_from_ms = coord->now_ms;
+        coord->notices_sent = 0;
     }
-    if (run->notices_sent < NOTICES_PER_PERIOD) {
-        run->notices_sent += roster_count(&run->roster);
-        for (EACH_SEAT(seat, &run->roster))
-            if (seat->joined.join.task == 0)
-                run_send(run, seat, &notice);
-    } else if (!run_is_empty(run)) {
-        run_send(run, run->host ? run->host : run->roster.seats, &notice);
+    if (coord->notices_sent < NOTICES_PER_PERIOD) {
+        coord->notices_sent += roster_count(&coord->roster);
+        for (EACH_MEMBER(member, &coord->roster))
+            if (member->joined.join.task == 0)
+                coordinator_send(coord, member, &notice);
+    } else if (!coordinator_is_empty(coord)) {
+        coordinator_send(coord,
+                         coord->embedding_member ? coord->embedding_member
+                                                 : coord->roster.members,
+                         &notice);
     }
     free(text);
 }
 
-static void send_addresses(struct run *run, const struct seat *master,
+static void send_addresses(struct coordinator *coord,
+                           const struct member_record *master,
                            struct strv *addresses)
 {
     char *list = strv_join(addresses, ",");
 
     if (*list)
-        run_send(
-            run, master,
-            &(struct message){.type = MESSAGE_ALLOW, .remark = {.text = list}});
+        coordinator_send(coord, master,
+                         &(struct message){.type = MESSAGE_STORE_ACL,
+                                           .remark = {.text = list}});
     free(list);
     strv_clear(addresses);
 }
 
-void store_client_addresses(const struct seat *seat, struct strv *addresses)
+void store_client_addresses(const struct member_record *member,
+                            struct strv *addresses)
 {
-    const struct join *join = &seat->joined.join;
+    const struct join *join = &member->joined.join;
     struct strv own = {0};
 
     /* One launcher answers for a node, and the store checks its own itself. */
-    if (join->task != 0 || !seat->active || seat->lost ||
-        seat->placement.index == 0)
+    if (join->task != 0 || !member->active || member->lost ||
+        member->placement.index == 0)
         return;
     if (join->addresses)
         strv_split(&own, join->addresses, ",");
-    if (join->seen && !strv_contains(&own, join->seen))
-        strv_push(addresses, join->seen);
+    if (join->source_address && !strv_contains(&own, join->source_address))
+        strv_push(addresses, join->source_address);
     strv_extend(addresses, own.items);
     strv_clear(&own);
 }
 
-static void send_allowances(struct run *run, const struct seat *master)
+static void send_allowances(struct coordinator *coord,
+                            const struct member_record *master)
 {
     struct strv addresses = {0};
     size_t bytes = 0;
 
-    for (EACH_SEAT(seat, &run->roster)) {
+    for (EACH_MEMBER(member, &coord->roster)) {
         size_t known = addresses.count;
 
-        store_client_addresses(seat, &addresses);
+        store_client_addresses(member, &addresses);
         for (; known < addresses.count; known++)
             bytes += strlen(addresses.items[known]) + 1;
         if (bytes >= ALLOWANCE_BYTES) {
-            send_addresses(run, master, &addresses);
+            send_addresses(coord, master, &addresses);
             bytes = 0;
         }
     }
-    send_addresses(run, master, &addresses);
+    send_addresses(coord, master, &addresses);
 }
 
-static struct order order_for(const struct run *run, const struct seat *seat)
+static struct run_state order_for(const struct coordinator *coord,
+                                  const struct member_record *member)
 {
-    struct order order = {
-        .phase = run->phase,
-        .attempt = run->attempt,
-        .lineage = run->lineage,
-        .epoch = run->epoch,
-        .restarts = run->restarts,
-        .max_restarts = run->max_restarts,
-        .timeout_ms = run->timeout_ms,
-        .store_port = run->store_port,
-        .control_port = run->control_port,
-        .successors = run->phase == PHASE_RUNNING ? run->successors : NULL,
-        .signal = run->signal,
-        .signal_node = run->signal_node,
-        .goodbye = run->progress.goodbye_signal != 0,
-        .impatient = run->impatience_due_ms != NEVER,
-        .checkpoint_due = run->checkpoint_due,
-        .stopped_workers = run->progress.stopped_workers,
-        .standby = !seat->active,
-        .placement =
-            seat->active ? seat->placement : run->roster.seats->placement,
-        .cause =
-            run->phase < PHASE_STOPPING ? run->last_cause : run->progress.cause,
+    struct run_state order = {
+        .phase = coord->phase,
+        .attempt = coord->attempt,
+        .run_instance_id = coord->run_instance_id,
+        .membership_id = coord->membership_id,
+        .restarts = coord->restarts,
+        .max_restarts = coord->max_restarts,
+        .timeout_ms = coord->timeout_ms,
+        .store_port = coord->store_port,
+        .control_port = coord->control_port,
+        .failover_candidates =
+            coord->phase == PHASE_RUNNING ? coord->failover_candidates : NULL,
+        .signal = coord->signal,
+        .signal_node = coord->signal_node,
+        .node_is_leaving = coord->current.leaving_signal != 0,
+        .force_quit = coord->force_quit_deadline_ms != NEVER,
+        .checkpoint_due = coord->checkpoint_due,
+        .stopped_workers = coord->current.stopped_workers,
+        .standby = !member->active,
+        .placement = member->active ? member->placement
+                                    : coord->roster.members->placement,
+        .cause = coord->phase < PHASE_STOPPING ? coord->last_cause
+                                               : coord->current.cause,
     };
 
     order.cause.at_ms = 0;
@@ -127,55 +137,59 @@ static struct order order_for(const struct run *run, const struct seat *seat)
 }
 
 /* The number goes up whenever the cause is not that of the order before. */
-static int number_cause(struct run *run, const struct cause *cause)
+static int number_cause(struct coordinator *coord, const struct cause *cause)
 {
-    struct message bare = {.type = MESSAGE_ORDER, .order.cause = *cause};
+    struct message bare = {.type = MESSAGE_RUN_STATE,
+                           .run_state.cause = *cause};
 
-    if (!message_equal(&bare, &run->sent_cause)) {
-        message_clear(&run->sent_cause);
-        message_copy(&run->sent_cause, &bare);
-        run->causes_sent++;
+    if (!message_equal(&bare, &coord->sent_cause)) {
+        message_clear(&coord->sent_cause);
+        message_copy(&coord->sent_cause, &bare);
+        coord->causes_sent++;
     }
-    return run->causes_sent;
+    return coord->causes_sent;
 }
 
 /* These two are most of an order's bytes, and so of what a restart costs. */
-static void leave_out_repeats(struct run *run, struct seat *seat,
-                              struct order *order)
+static void leave_out_repeats(struct coordinator *coord,
+                              struct member_record *member,
+                              struct run_state *order)
 {
-    int cause = number_cause(run, &order->cause);
+    int cause = number_cause(coord, &order->cause);
 
-    order->same_placement = seat->active && seat->has_placement;
-    order->same_cause = seat->cause_sent == cause;
+    order->same_placement = member->active && member->has_placement;
+    order->same_cause = member->cause_sent == cause;
     if (order->same_placement)
         order->placement = (struct placement){0};
     if (order->same_cause)
         order->cause = (struct cause){0};
-    seat->has_placement = seat->active;
-    seat->cause_sent = cause;
+    member->has_placement = member->active;
+    member->cause_sent = cause;
 }
 
-void run_send_order(struct run *run, struct seat *seat)
+void send_run_state(struct coordinator *coord, struct member_record *member)
 {
-    if (run->phase == PHASE_JOINING)
+    if (coord->phase == PHASE_JOINING)
         return;
-    if (run->phase == PHASE_PREPARING && seat->active &&
-        seat->placement.index == 0 && (run->attempt == 0 || run->flexible))
-        send_allowances(run, seat);
+    if (coord->phase == PHASE_PREPARING && member->active &&
+        member->placement.index == 0 &&
+        (coord->attempt == 0 || coord->tolerates_node_loss))
+        send_allowances(coord, member);
 
-    struct message message = {.type = MESSAGE_ORDER,
-                              .order = order_for(run, seat)};
-    if (seat->joined.join.reads_same)
-        leave_out_repeats(run, seat, &message.order);
-    run_send(run, seat, &message);
+    struct message message = {.type = MESSAGE_RUN_STATE,
+                              .run_state = order_for(coord, member)};
+    if (member->joined.join.reads_same)
+        leave_out_repeats(coord, member, &message.run_state);
+    coordinator_send(coord, member, &message);
 }
 
-void run_send_dismissal(struct run *run, const struct seat *seat)
+void send_removal(struct coordinator *coord, const struct member_record *member)
 {
-    struct order order = order_for(run, seat);
+    struct run_state order = order_for(coord, member);
 
     order.phase = PHASE_OVER;
-    order.dismissed = true;
-    run_send(run, seat,
-             &(struct message){.type = MESSAGE_ORDER, .order = order});
+    order.removed = true;
+    coordinator_send(
+        coord, member,
+        &(struct message){.type = MESSAGE_RUN_STATE, .run_state = order});
 }

@@ -7,8 +7,8 @@
 
 #include "src/wire/message.h"
 
-struct run;
-struct seat;
+struct coordinator;
+struct member_record;
 
 enum run_service_id {
     RUN_SERVICE_STALLS,
@@ -22,29 +22,31 @@ enum run_service_id {
  * Its state is run->services[id], which receive creates when it first needs
  * one. The others are called only while there is one, and may be NULL.
  */
-struct run_service {
-    /*
-     * Any message of a seat's, also one about another attempt. Check its type
-     * first: a report may have made the run free the seat.
-     */
-    void (*receive)(struct run *run, struct seat *seat,
+struct coordinator_service {
+    /* Any message of a seat's, also one about another attempt. */
+    void (*receive)(struct coordinator *coord, struct member_record *member,
                     const struct message *message);
-    /* It must call run_wake_at again for each time that is still to come. */
-    void (*tick)(struct run *run);
+    /* It must call coordinator_wake_at again for each time that is still to
+     * come. */
+    void (*tick)(struct coordinator *coord);
     /* The seat is about to be freed, or has been given up on. */
-    void (*seat_gone)(struct run *run, struct seat *seat);
-    void (*attempt_over)(struct run *run);
-    void (*destroy)(struct run *run);
+    void (*member_removed)(struct coordinator *coord,
+                           struct member_record *member);
+    void (*attempt_over)(struct coordinator *coord);
+    void (*destroy)(struct coordinator *coord);
 };
 
-extern const struct run_service stalls_run_service, collective_run_service,
-    shards_run_service, store_run_service;
+extern const struct coordinator_service stalls_coordinator_service,
+    collective_coordinator_service, shards_coordinator_service,
+    store_coordinator_service;
 
-void run_services_receive(struct run *run, struct seat *seat,
-                          const struct message *message);
-void run_services_tick(struct run *run);
-void run_services_seat_gone(struct run *run, struct seat *seat);
-void run_services_attempt_over(struct run *run);
-void run_services_destroy(struct run *run);
+void coordinator_services_receive(struct coordinator *coord,
+                                  struct member_record *member,
+                                  const struct message *message);
+void coordinator_services_tick(struct coordinator *coord);
+void coordinator_services_member_removed(struct coordinator *coord,
+                                         struct member_record *member);
+void coordinator_services_attempt_over(struct coordinator *coord);
+void coordinator_services_destroy(struct coordinator *coord);
 
 #endif

@@ -7,16 +7,16 @@
 
 #define SILENT_MIN_MS 2000
 
-const char *status_run_id(const struct run *run, const char *key)
+const char *status_run_id(const struct coordinator *coord, const char *key)
 {
-    const char *id = run->roster.seats->joined.join.run_id;
+    const char *id = coord->roster.members->joined.join.run_id;
 
     return id ? id : key;
 }
 
-enum cause_kind status_cause_kind(const struct run *run)
+enum cause_kind status_cause_kind(const struct coordinator *coord)
 {
-    return run->progress.cause.kind;
+    return coord->current.cause.kind;
 }
 
 const char *status_phase_name(enum phase phase)
@@ -30,41 +30,43 @@ const char *status_phase_name(enum phase phase)
     return names[phase];
 }
 
-static const char *state_of(const struct run *run, const struct seat *seat,
+static const char *state_of(const struct coordinator *coord,
+                            const struct member_record *member,
                             int64_t silent_ms)
 {
-    if (seat->lost)
+    if (member->lost)
         return "lost";
-    if (!seat->link)
+    if (!member->link)
         return "disconnected";
-    if (silent_ms > MAX(2 * liveness_interval_ms(run, seat), SILENT_MIN_MS))
+    if (silent_ms > MAX(2 * liveness_interval_ms(coord, member), SILENT_MIN_MS))
         return "silent";
-    if (run->phase != PHASE_JOINING && !seat->active)
-        return seat->node->set_aside ? "set aside" : "spare";
-    if (seat->stopped)
+    if (coord->phase != PHASE_JOINING && !member->active)
+        return member->node->excluded ? "set aside" : "spare";
+    if (member->all_processes_gone)
         return "stopped";
-    if (seat->idle)
+    if (member->workers_exited)
         return "finished";
-    return run->phase == PHASE_JOINING ? "joined"
-                                       : status_phase_name(run->phase);
+    return coord->phase == PHASE_JOINING ? "joined"
+                                         : status_phase_name(coord->phase);
 }
 
-static void send_member(const struct run *run, const struct seat *seat,
+static void send_member(const struct coordinator *coord,
+                        const struct member_record *member,
                         const struct status_request *request)
 {
-    const struct join *join = &seat->joined.join;
-    bool placed = seat->active;
-    int64_t silent_ms = MAX(request->now_ms - seat->heard_ms, 0);
+    const struct join *join = &member->joined.join;
+    bool placed = member->active;
+    int64_t silent_ms = MAX(request->now_ms - member->heard_ms, 0);
     struct member_status status = {
         .node = join->node,
-        .state = state_of(run, seat, silent_ms),
-        .node_rank = placed ? seat->placement.group_rank : join->node_rank,
-        .first_rank = placed ? seat->placement.first_rank : -1,
+        .state = state_of(coord, member, silent_ms),
+        .node_rank = placed ? member->placement.group_rank : join->node_rank,
+        .first_rank = placed ? member->placement.first_rank : -1,
         .workers = join->workers,
         .silent_ms = silent_ms,
     };
 
-    char *figures = figures_fill_member(run, seat, &status);
+    char *figures = stalls_fill_member_status(coord, member, &status);
 
     request->send(&(struct message){.type = MESSAGE_MEMBER_STATUS,
                                     .member_status = status},
@@ -72,39 +74,41 @@ static void send_member(const struct run *run, const struct seat *seat,
     free(figures);
 }
 
-static char *note_on(const struct run *run)
+static char *note_on(const struct coordinator *coord)
 {
-    const struct cause *cause = run->progress.cause.kind != CAUSE_NONE
-                                    ? &run->progress.cause
-                                    : &run->last_cause;
+    const struct cause *cause = coord->current.cause.kind != CAUSE_NONE
+                                    ? &coord->current.cause
+                                    : &coord->last_cause;
 
-    if (run->phase == PHASE_JOINING)
-        return roster_describe(&run->roster);
-    return cause->kind == CAUSE_NONE || cause->blame == BLAME_INDUCED
+    if (coord->phase == PHASE_JOINING)
+        return roster_describe(&coord->roster);
+    return cause->kind == CAUSE_NONE || cause->blame == BLAME_STOPPED_BY_US
                ? NULL
                : cause_headline(cause);
 }
 
-void status_send(const struct run *run, const struct status_request *request)
+void status_send(const struct coordinator *coord,
+                 const struct status_request *request)
 {
-    const struct roster *roster = &run->roster;
-    const struct seat *first = roster->seats;
-    char *note = note_on(run);
+    const struct roster *roster = &coord->roster;
+    const struct member_record *first = roster->members;
+    char *note = note_on(coord);
     struct run_status status = {
-        .identity = run->lineage ? run->lineage : first->joined.join.id,
-        .run_id = status_run_id(run, request->key),
+        .identity = coord->run_instance_id ? coord->run_instance_id
+                                           : first->joined.join.id,
+        .run_id = status_run_id(coord, request->key),
         .script = first->joined.join.script,
-        .state = status_phase_name(run->phase),
+        .state = status_phase_name(coord->phase),
         .note = note,
         .master_address = first->placement.master_name
                               ? first->placement.master_name
                               : first->placement.master_address,
-        .store_port = run->store_port,
-        .attempt = run->attempt,
-        .max_restarts = run->max_restarts,
+        .store_port = coord->store_port,
+        .attempt = coord->attempt,
+        .max_restarts = coord->max_restarts,
         .nodes = first->active ? first->placement.group_world_size
                                : roster->whole_nodes,
-        .restarts = run->restarts,
+        .restarts = coord->restarts,
         .min_nodes = roster->min_nodes,
         .max_nodes = roster->max_nodes,
         .world_size = first->placement.world_size,
@@ -112,17 +116,17 @@ void status_send(const struct run *run, const struct status_request *request)
         .uid = request->uid,
     };
 
-    figures_fill_run(run, &status, request->now_ms);
+    stalls_fill_run_status(coord, &status, request->now_ms);
 
     bool has_stacks =
-        request->stacks && figures_fill_stacks(run, &status, request);
+        request->stacks && stalls_fill_stack_status(coord, &status, request);
     request->send(
         &(struct message){.type = MESSAGE_RUN_STATUS, .run_status = status},
         request->arg);
     free(note);
     if (has_stacks)
-        figures_send_stacks(run, request);
+        stalls_send_stacks(coord, request);
     if (request->members)
-        for (EACH_SEAT(seat, roster))
-            send_member(run, seat, request);
+        for (EACH_MEMBER(member, roster))
+            send_member(coord, member, request);
 }

@@ -11,7 +11,7 @@
 
 struct route {
     char *address;
-    struct seat *seat;
+    struct member_record *member;
 };
 
 /* Sorted by address. Behind NAT, many nodes have the same one. */
@@ -26,15 +26,15 @@ static int compare_routes(const void *a, const void *b)
                   ((const struct route *)b)->address);
 }
 
-static struct routes *routes_create(struct run *run)
+static struct routes *routes_create(struct coordinator *coord)
 {
     struct routes *routes = xcalloc(1, sizeof(*routes));
     size_t room = 0;
 
-    for (EACH_SEAT(seat, &run->roster)) {
+    for (EACH_MEMBER(member, &coord->roster)) {
         struct strv addresses = {0};
 
-        store_client_addresses(seat, &addresses);
+        store_client_addresses(member, &addresses);
         for (size_t i = 0; i < addresses.count; i++) {
             if (routes->count == room) {
                 room = 2 * room + 1;
@@ -42,7 +42,7 @@ static struct routes *routes_create(struct run *run)
                     xreallocarray(routes->items, room, sizeof(struct route));
             }
             routes->items[routes->count++] =
-                (struct route){xstrdup(addresses.items[i]), seat};
+                (struct route){xstrdup(addresses.items[i]), member};
         }
         strv_clear(&addresses);
     }
@@ -52,15 +52,15 @@ static struct routes *routes_create(struct run *run)
     return routes;
 }
 
-static void forget_routes(struct run *run)
+static void forget_routes(struct coordinator *coord)
 {
-    struct routes *routes = run->services[RUN_SERVICE_STORE];
+    struct routes *routes = coord->services[RUN_SERVICE_STORE];
 
     for (size_t i = 0; i < routes->count; i++)
         free(routes->items[i].address);
     free(routes->items);
     free(routes);
-    run->services[RUN_SERVICE_STORE] = NULL;
+    coord->services[RUN_SERVICE_STORE] = NULL;
 }
 
 /* The index of the first route whose address is not below this one. */
@@ -79,52 +79,54 @@ static size_t first_route_to(const struct routes *routes, const char *address)
     return low;
 }
 
-static void pass_question_on(struct run *run, const struct seat *asker,
+static void pass_question_on(struct coordinator *coord,
+                             const struct member_record *asker,
                              struct message message)
 {
     struct store_check *check = &message.store_check;
 
-    if (!run->services[RUN_SERVICE_STORE])
-        run->services[RUN_SERVICE_STORE] = routes_create(run);
+    if (!coord->services[RUN_SERVICE_STORE])
+        coord->services[RUN_SERVICE_STORE] = routes_create(coord);
 
-    const struct routes *routes = run->services[RUN_SERVICE_STORE];
+    const struct routes *routes = coord->services[RUN_SERVICE_STORE];
     size_t first = first_route_to(routes, check->client_address), end = first;
     while (end < routes->count &&
            strcmp(routes->items[end].address, check->client_address) == 0)
         end++;
     check->parts = (int)(end - first);
     for (check->part = 0; check->part < check->parts; check->part++)
-        run_send(run, routes->items[first + check->part].seat, &message);
+        coordinator_send(coord, routes->items[first + check->part].member,
+                         &message);
     /* That node has left the run. An answer without owners vouches for none. */
     if (check->parts == 0)
-        run_send(run, asker,
-                 &(struct message){.type = MESSAGE_STORE_ANSWER,
-                                   .store_check = {check->id, .parts = 1}});
+        coordinator_send(
+            coord, asker,
+            &(struct message){.type = MESSAGE_STORE_ANSWER,
+                              .store_check = {check->id, .parts = 1}});
 }
 
-static void receive(struct run *run, struct seat *seat,
+static void receive(struct coordinator *coord, struct member_record *member,
                     const struct message *message)
 {
-    if ((message->type != MESSAGE_STORE_QUESTION &&
-         message->type != MESSAGE_STORE_ANSWER) ||
-        !seat->active ||
-        (run->phase != PHASE_RUNNING && run->phase != PHASE_STOPPING))
+    if (!member->active ||
+        (coord->phase != PHASE_RUNNING && coord->phase != PHASE_STOPPING))
         return;
     if (message->type == MESSAGE_STORE_QUESTION &&
         message->store_check.client_address)
-        pass_question_on(run, seat, *message);
+        pass_question_on(coord, member, *message);
     else if (message->type == MESSAGE_STORE_ANSWER)
-        run_send(run, run->roster.seats, message);
+        coordinator_send(coord, coord->roster.members, message);
 }
 
-static void seat_gone(struct run *run, struct seat *seat)
+static void member_removed(struct coordinator *coord,
+                           struct member_record *member)
 {
-    forget_routes(run);
+    forget_routes(coord);
 }
 
-const struct run_service store_run_service = {
+const struct coordinator_service store_coordinator_service = {
     .receive = receive,
-    .seat_gone = seat_gone,
+    .member_removed = member_removed,
     .attempt_over = forget_routes,
     .destroy = forget_routes,
 };

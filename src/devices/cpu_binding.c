@@ -97,7 +97,7 @@ static int narrow_to_own_cores(cpu_set_t *cpus, const struct cpu_groups *cores,
                          "NUMA node %d has %d GPUs, but this process may use "
                          "only %d core%s there",
                          node, turn.total, parts.count,
-                         text_plural(parts.count));
+                         str_plural(parts.count));
     return 0;
 }
 

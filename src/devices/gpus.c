@@ -31,7 +31,7 @@ int gpus_find(const struct gpus *gpus, const char *name)
 {
     int found = -1;
 
-    if (!text_after(name, "GPU-"))
+    if (!str_skip_prefix(name, "GPU-"))
         return parse_int(name, 0, gpus->count - 1, &found) ? found : -1;
     for (int i = 0; i < gpus->count; i++) {
         if (strncasecmp(gpus->items[i].uuid.text, name, strlen(name)) != 0)
@@ -65,7 +65,7 @@ void gpus_select(struct gpus *gpus, const char *list)
 
     gpus->count = 0;
     for (char *rest = names; rest;) {
-        const char *name = text_trim(strsep(&rest, ","));
+        const char *name = str_trim(strsep(&rest, ","));
         int index = gpus_find(&all, name);
 
         if (index >= 0 && taken[index]) {
@@ -75,7 +75,7 @@ void gpus_select(struct gpus *gpus, const char *list)
         if (index >= 0) {
             taken[index] = true;
             gpus_add(gpus, all.items[index]);
-        } else if (text_after(name, "GPU-") && unidentified-- > 0) {
+        } else if (str_skip_prefix(name, "GPU-") && unidentified-- > 0) {
             gpus_add(gpus, (struct gpu){0});
         } else {
             break;

@@ -32,7 +32,7 @@ static void add_cards(struct gpus *cards, const char *root)
 
 static bool is_integrated(const struct gpu *gpu)
 {
-    return text_equal(gpu->pci_address.text, INTEGRATED_ADDRESS);
+    return streq(gpu->pci_address.text, INTEGRATED_ADDRESS);
 }
 
 /* The xe driver lists tiles by that name, and i915 as GTs. */
@@ -86,7 +86,7 @@ void intel_find_gpus(struct gpus *gpus, const char *root, char *const *env)
 {
     const char *mask_text = env_get(env, "ZE_AFFINITY_MASK");
     bool whole_cards =
-        text_equal(env_get(env, "ZE_FLAT_DEVICE_HIERARCHY"), "COMPOSITE");
+        streq(env_get(env, "ZE_FLAT_DEVICE_HIERARCHY"), "COMPOSITE");
     struct gpus cards = {0};
     struct strv mask = {0};
     int device = 0;

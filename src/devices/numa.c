@@ -26,7 +26,7 @@ static int node_of(const struct gpu *gpu, const char *root)
     char *text = sysfs_read(root, "/sys/bus/pci/devices/%s/numa_node",
                             gpu->pci_address.text);
     int node;
-    bool known = parse_int(text_trim(text), -1, INT_MAX, &node);
+    bool known = parse_int(str_trim(text), -1, INT_MAX, &node);
 
     free(text);
     /* Firmware commonly says -1 where there is only one node. */

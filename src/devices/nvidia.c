@@ -24,7 +24,7 @@ static void add_described(struct gpus *gpus, const char *root,
     /* The driver prints question marks for a GPU that it has not started. */
     if (strchr(gpu.uuid.text, '?'))
         gpu.uuid.text[0] = '\0';
-    if (!text_equal(sysfs_field(facts, "GPU Excluded:").text, "Yes") &&
+    if (!streq(sysfs_field(facts, "GPU Excluded:").text, "Yes") &&
         sysfs_may_open(root, "/dev/%s", gpu.device_file.text))
         gpus_add(gpus, gpu);
     free(facts);
@@ -64,7 +64,7 @@ static void select_mig_instance(struct gpus *gpus, const char *name)
 void nvidia_find_gpus(struct gpus *gpus, const char *root, char *const *env)
 {
     const char *visible = env_get(env, "CUDA_VISIBLE_DEVICES");
-    const char *instance = visible ? text_after(visible, "MIG-") : NULL;
+    const char *instance = visible ? str_skip_prefix(visible, "MIG-") : NULL;
     struct strv addresses = {0};
 
     sysfs_list(&addresses, "*", root, GPUS_FOLDER);

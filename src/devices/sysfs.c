@@ -74,7 +74,7 @@ struct field sysfs_field(const char *text, const char *label)
     struct field field = {""};
     const char *value;
 
-    while (!(value = text_after(text, label))) {
+    while (!(value = str_skip_prefix(text, label))) {
         if (!(text = strchr(text, '\n')))
             return field;
         text++;

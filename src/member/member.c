@@ -10,64 +10,68 @@
 /* The coordinator's own deadline comes first, since it knows more. */
 #define MARGIN_MS 1000
 
-struct member *member_create(const struct join *join, struct member_link link,
+struct member *member_create(const struct join *join,
+                             struct member_transport transport,
                              struct member_effects effects, int64_t now_ms)
 {
     struct member *member = xcalloc(1, sizeof(*member));
 
-    member->link = link;
+    member->transport = transport;
     member->effects = effects;
     message_copy(&member->joined,
                  &(struct message){.type = MESSAGE_JOIN, .join = *join});
-    member->flexible = join_is_flexible(join);
-    member->report = (struct report){
-        .attempt = -1, .prepared = -1, .idle = true, .stopped = true};
+    member->tolerates_node_loss = join_tolerates_node_loss(join);
+    member->state = (struct member_state){.attempt = -1,
+                                          .prepared = -1,
+                                          .workers_exited = true,
+                                          .all_processes_gone = true};
     member->confirmed = member->store_attempt = -1;
-    member->now_ms = member->tether.heard_ms = member->tether.beat_due_ms =
-        now_ms;
-    member->tether.home_shunned_ms = now_ms;
-    member->join_due_ms = now_ms + join->join_timeout_ms;
-    member->collateral_due_ms = member->impatience_due_ms = NEVER;
+    member->now_ms = member->link.heard_ms =
+        member->link.heartbeat_deadline_ms = now_ms;
+    member->link.backoff_until_ms = now_ms;
+    member->join_deadline_ms = now_ms + join->join_timeout_ms;
+    member->peer_error_deadline_ms = member->force_quit_deadline_ms = NEVER;
     return member;
 }
 
 void member_destroy(struct member *member)
 {
     message_clear(&member->joined);
-    message_clear(&member->ordered);
-    cause_clear(&member->report.failure);
+    message_clear(&member->latest);
+    cause_clear(&member->state.failure);
     cause_clear(&member->loss);
-    tether_clear(&member->tether);
+    link_clear(&member->link);
     free(member);
 }
 
 bool member_is_placed(const struct member *member)
 {
-    return member->ordered.type == MESSAGE_ORDER;
+    return member->latest.type == MESSAGE_RUN_STATE;
 }
 
-int64_t member_join_due(const struct member *member)
+int64_t member_join_deadline(const struct member *member)
 {
-    return member->join_due_ms;
+    return member->join_deadline_ms;
 }
 
 /* Whether the coordinator has nothing more to say to it. */
 bool member_is_decided(const struct member *member)
 {
-    return member->ordered.order.phase == PHASE_OVER ||
+    return member->latest.run_state.phase == PHASE_OVER ||
            member->loss.kind != CAUSE_NONE;
 }
 
 void member_send(struct member *member, const struct message *message)
 {
-    if (member->tether.connected)
-        member->link.send(message, member->link.arg);
+    if (member->link.connected)
+        member->transport.send(message, member->transport.arg);
 }
 
-void member_send_report(struct member *member)
+void member_send_state(struct member *member)
 {
-    struct message message = {.type = MESSAGE_REPORT, .report = member->report};
-    struct cause *failure = &message.report.failure;
+    struct message message = {.type = MESSAGE_MEMBER_STATE,
+                              .member_state = member->state};
+    struct cause *failure = &message.member_state.failure;
 
     failure->at_ms =
         failure->kind == CAUSE_NONE ? 0 : failure->at_ms - member->now_ms;
@@ -77,16 +81,16 @@ void member_send_report(struct member *member)
 static void stop_workers(struct member *member, int signal,
                          enum stop_reason reason, const struct cause *cause)
 {
-    member->collateral_due_ms = NEVER;
-    if (member->report.stopping || member->report.stopped)
+    member->peer_error_deadline_ms = NEVER;
+    if (member->state.stopping || member->state.all_processes_gone)
         return;
-    member->report.stopping = true;
+    member->state.stopping = true;
     member->effects.stop(signal, reason, cause, member->effects.arg);
 }
 
 static void kill_workers(struct member *member)
 {
-    if (!member->report.stopped && !member->killed)
+    if (!member->state.all_processes_gone && !member->killed)
         member->effects.kill(member->effects.arg);
     member->killed = true;
 }
@@ -94,57 +98,58 @@ static void kill_workers(struct member *member)
 /* No grace, since the others may be about to start without us. */
 void member_fence(struct member *member, const struct cause *cause)
 {
-    if (!member->report.idle && !member->report.stopping)
-        cause_keep_better(&member->report.failure, cause);
+    if (!member->state.workers_exited && !member->state.stopping)
+        cause_keep_better(&member->state.failure, cause);
     stop_workers(member, SIGKILL, STOP_FAILURE, cause);
     kill_workers(member);
-    member_send_report(member);
+    member_send_state(member);
 }
 
 /* Without the coordinator, the verdict rests on what this node has seen. */
 static void finish_alone(struct member *member)
 {
-    struct order verdict = member->ordered.order;
+    struct run_state verdict = member->latest.run_state;
 
-    if (!member->report.signal || !member_is_placed(member))
-        cause_keep_better(&member->report.failure, &member->loss);
+    if (!member->state.signal || !member_is_placed(member))
+        cause_keep_better(&member->state.failure, &member->loss);
     verdict.phase = PHASE_OVER;
-    verdict.cause = member->report.failure;
-    verdict.signal = member->report.signal;
+    verdict.cause = member->state.failure;
+    verdict.signal = member->state.signal;
     verdict.signal_node = member->joined.join.node;
-    verdict.stopped_workers = member->report.stopped_workers;
+    verdict.stopped_workers = member->state.stopped_workers;
     member->effects.finish(&verdict, member->effects.arg);
 }
 
 /* After a success, what the workers left running is not stopped. */
-static void consider_finishing(struct member *member)
+static void maybe_finish(struct member *member)
 {
-    const struct order *order = &member->ordered.order;
-    bool over = order->phase == PHASE_OVER;
-    bool succeeded = over && !order->signal && !order->dismissed &&
-                     !order->standby && order->cause.kind == CAUSE_NONE;
+    const struct run_state *run = &member->latest.run_state;
+    bool over = run->phase == PHASE_OVER;
+    bool succeeded = over && !run->signal && !run->removed && !run->standby &&
+                     run->cause.kind == CAUSE_NONE;
 
-    if (member->report.finished || !member_is_decided(member))
+    if (member->state.finished || !member_is_decided(member))
         return;
-    if (!succeeded && !member->report.stopped) {
+    if (!succeeded && !member->state.all_processes_gone) {
         stop_workers(member, SIGTERM, STOP_FAILURE,
-                     over ? &order->cause : &member->loss);
+                     over ? &run->cause : &member->loss);
         return;
     }
-    member->report.finished = true;
-    member_send_report(member);
-    member->tether.connected = false;
-    if (over && !order->dismissed)
-        member->effects.finish(order, member->effects.arg);
+    member->state.finished = true;
+    member_send_state(member);
+    member->link.connected = false;
+    if (over && !run->removed)
+        member->effects.finish(run, member->effects.arg);
     else
         finish_alone(member);
 }
 
-void member_go_on_alone(struct member *member, const struct cause *cause)
+void member_end_without_coordinator(struct member *member,
+                                    const struct cause *cause)
 {
     if (!member_is_decided(member))
         cause_keep_better(&member->loss, cause);
-    consider_finishing(member);
+    maybe_finish(member);
 }
 
 void member_give_up(struct member *member, enum cause_kind kind,
@@ -154,37 +159,38 @@ void member_give_up(struct member *member, enum cause_kind kind,
         cause_of_run(kind, member->joined.join.node, message, now_ms);
 
     member->now_ms = now_ms;
-    member_go_on_alone(member, &cause);
+    member_end_without_coordinator(member, &cause);
 }
 
-static void lose_patience(struct member *member)
+static void force_quit(struct member *member)
 {
-    member->impatience_due_ms = MIN(member->impatience_due_ms,
-                                    member->now_ms + IMPATIENCE_MS + MARGIN_MS);
+    member->force_quit_deadline_ms =
+        MIN(member->force_quit_deadline_ms,
+            member->now_ms + FORCE_QUIT_TIMEOUT_MS + MARGIN_MS);
     kill_workers(member);
 }
 
 void member_signalled(struct member *member, int signal, int64_t now_ms)
 {
-    struct report *report = &member->report;
+    struct member_state *state = &member->state;
 
     member->now_ms = now_ms;
-    if (report->finished)
+    if (state->finished)
         return;
-    if (report->signal && signal == SIGINT) {
-        report->impatient = true;
-        lose_patience(member);
+    if (state->signal && signal == SIGINT) {
+        state->force_quit = true;
+        force_quit(member);
     }
-    if (!report->signal)
-        report->signal = signal;
-    stop_workers(member, signal, STOP_OWN_SIGNAL, &report->failure);
-    member_send_report(member);
+    if (!state->signal)
+        state->signal = signal;
+    stop_workers(member, signal, STOP_OWN_SIGNAL, &state->failure);
+    member_send_state(member);
     if (!member_is_placed(member)) {
         struct cause cause = cause_of_early_stop(member->joined.join.node,
                                                  signal, member->now_ms);
 
-        member_go_on_alone(member, &cause);
-    } else if (member->tether.coordinator_exited && !member->tether.connected) {
+        member_end_without_coordinator(member, &cause);
+    } else if (member->link.coordinator_exited && !member->link.connected) {
         member_coordinator_exited(member, now_ms);
     }
     member_catch_up(member);
@@ -193,36 +199,36 @@ void member_signalled(struct member *member, int signal, int64_t now_ms)
 void member_checkpoint_due(struct member *member, int64_t now_ms)
 {
     member->now_ms = now_ms;
-    member->report.checkpoint_due = true;
-    member_send_report(member);
+    member->state.checkpoint_due = true;
+    member_send_state(member);
 }
 
 /* The others may have gone on while this process was stopped. */
 static int64_t sure_lease_left(const struct member *member)
 {
-    return tether_lease_left(member) - member->tether.unseen_ms;
+    return link_lease_left_ms(member) - member->link.suspended_since_renewal_ms;
 }
 
-static void begin_attempt(struct member *member, const struct order *order,
+static void begin_attempt(struct member *member, const struct run_state *run,
                           bool runs)
 {
-    struct report *report = &member->report;
-    int signal = report->signal ? report->signal : order->signal;
+    struct member_state *state = &member->state;
+    int signal = state->signal ? state->signal : run->signal;
 
-    cause_clear(&report->failure);
-    report->attempt = order->attempt;
-    report->idle = report->stopped = report->stopping = !runs;
-    report->stopped_workers = 0;
+    cause_clear(&state->failure);
+    state->attempt = run->attempt;
+    state->workers_exited = state->all_processes_gone = state->stopping = !runs;
+    state->stopped_workers = 0;
     member->killed = false;
     if (runs) {
-        member->effects.start(order, member->effects.arg);
-        if (member->flexible)
+        member->effects.start(run, member->effects.arg);
+        if (member->tolerates_node_loss)
             member->effects.lease(sure_lease_left(member), member->effects.arg);
     } else if (signal) {
         struct cause cause = cause_of_early_stop(member->joined.join.node,
                                                  signal, member->now_ms);
 
-        cause_keep_better(&report->failure, &cause);
+        cause_keep_better(&state->failure, &cause);
     }
 }
 
@@ -231,32 +237,32 @@ static void begin_attempt(struct member *member, const struct order *order,
  */
 void member_catch_up(struct member *member)
 {
-    const struct order *order = &member->ordered.order;
-    const struct report *report = &member->report;
-    bool runs =
-        order->phase == PHASE_RUNNING && !report->signal && !order->signal;
+    const struct run_state *run = &member->latest.run_state;
+    const struct member_state *state = &member->state;
+    bool runs = run->phase == PHASE_RUNNING && !state->signal && !run->signal;
 
-    if (member_is_decided(member) || order->standby ||
-        order->phase < PHASE_RUNNING || order->attempt <= report->attempt ||
-        !report->stopped || (runs && sure_lease_left(member) <= LEASE_SLACK_MS))
+    if (member_is_decided(member) || run->standby ||
+        run->phase < PHASE_RUNNING || run->attempt <= state->attempt ||
+        !state->all_processes_gone ||
+        (runs && sure_lease_left(member) <= LEASE_SLACK_MS))
         return;
-    begin_attempt(member, order, runs);
-    member_send_report(member);
+    begin_attempt(member, run, runs);
+    member_send_state(member);
 }
 
-static void prepare(struct member *member, const struct order *order)
+static void prepare(struct member *member, const struct run_state *run)
 {
-    struct report *report = &member->report;
+    struct member_state *state = &member->state;
 
-    report->prepared = order->attempt;
-    if (order->standby || order->placement.index != 0 ||
-        member->store_attempt == order->attempt)
+    state->prepared = run->attempt;
+    if (run->standby || run->placement.index != 0 ||
+        member->store_attempt == run->attempt)
         return;
 
-    struct ports ports = member->effects.prepare(order, member->effects.arg);
-    member->store_attempt = order->attempt;
-    report->store_port = ports.store;
-    report->door_port = ports.door;
+    struct ports ports = member->effects.prepare(run, member->effects.arg);
+    member->store_attempt = run->attempt;
+    state->store_port = ports.store;
+    state->listen_port = ports.listener;
 }
 
 static void announce_standby(struct member *member)
@@ -268,60 +274,61 @@ static void announce_standby(struct member *member)
     free(text);
 }
 
-void order_keep(struct message *kept, struct message message)
+void run_state_update(struct message *kept, struct message message)
 {
     struct message last = *kept;
 
-    if (message.order.same_placement)
-        message.order.placement = last.order.placement;
-    if (message.order.same_cause)
-        message.order.cause = last.order.cause;
+    if (message.run_state.same_placement)
+        message.run_state.placement = last.run_state.placement;
+    if (message.run_state.same_cause)
+        message.run_state.cause = last.run_state.cause;
     message_copy(kept, &message);
     message_clear(&last);
 }
 
-static void obey(struct member *member, const struct message *message)
+static void handle_run_state(struct member *member,
+                             const struct message *message)
 {
-    const struct order *order = &member->ordered.order;
-    struct report *report = &member->report;
-    bool was_standing_by = order->standby;
+    const struct run_state *run = &member->latest.run_state;
+    struct member_state *state = &member->state;
+    bool was_standing_by = run->standby;
     /* Until its first order, a coordinator takes no notice of reports. */
-    bool must_answer =
-        !member->tether.ordered || message->order.phase == PHASE_PREPARING;
+    bool must_answer = !member->link.has_run_state ||
+                       message->run_state.phase == PHASE_PREPARING;
 
-    order_keep(&member->ordered, *message);
-    member->veteran |= order->attempt > 0 || order->phase > PHASE_PREPARING;
-    tether_take_order(member, order);
+    run_state_update(&member->latest, *message);
+    member->rejoining |= run->attempt > 0 || run->phase > PHASE_PREPARING;
+    link_handle_run_state(member, run);
     /* A coordinator that takes over learns it from any member that knows. */
-    report->checkpoint_due |= order->checkpoint_due;
+    state->checkpoint_due |= run->checkpoint_due;
     /* Workers of an attempt that the run has left behind. */
-    if (!report->stopped &&
-        (order->standby ||
-         (member->flexible && order->attempt > report->attempt)))
-        member_fence(member, &order->cause);
-    if (order->phase == PHASE_OVER) {
-        consider_finishing(member);
+    if (!state->all_processes_gone &&
+        (run->standby ||
+         (member->tolerates_node_loss && run->attempt > state->attempt)))
+        member_fence(member, &run->cause);
+    if (run->phase == PHASE_OVER) {
+        maybe_finish(member);
         return;
     }
-    if (order->standby) {
-        cause_clear(&report->failure);
+    if (run->standby) {
+        cause_clear(&state->failure);
         if (!was_standing_by && member->joined.join.task == 0)
             announce_standby(member);
     }
-    if (order->phase == PHASE_PREPARING)
-        prepare(member, order);
-    if (order->phase == PHASE_RUNNING)
-        member->confirmed = order->attempt;
-    if (order->phase == PHASE_STOPPING || order->attempt > report->attempt)
-        stop_workers(member, order->signal ? order->signal : SIGTERM,
-                     order->signal || order->goodbye ? STOP_PEER_SIGNAL
-                                                     : STOP_FAILURE,
-                     &order->cause);
-    if (order->impatient)
-        lose_patience(member);
+    if (run->phase == PHASE_PREPARING)
+        prepare(member, run);
+    if (run->phase == PHASE_RUNNING)
+        member->confirmed = run->attempt;
+    if (run->phase == PHASE_STOPPING || run->attempt > state->attempt)
+        stop_workers(member, run->signal ? run->signal : SIGTERM,
+                     run->signal || run->node_is_leaving ? STOP_PEER_SIGNAL
+                                                         : STOP_FAILURE,
+                     &run->cause);
+    if (run->force_quit)
+        force_quit(member);
     member_catch_up(member);
     if (must_answer)
-        member_send_report(member);
+        member_send_state(member);
 }
 
 void member_receive(struct member *member, const struct message *message,
@@ -331,16 +338,16 @@ void member_receive(struct member *member, const struct message *message,
     if (member_is_decided(member))
         return;
     if (message->type == MESSAGE_REFUSE)
-        tether_take_refusal(member, &message->remark);
-    else if (message->type == MESSAGE_BEAT)
-        tether_take_echo(member, &message->beat);
+        link_handle_refusal(member, &message->remark);
+    else if (message->type == MESSAGE_HEARTBEAT)
+        link_handle_heartbeat_reply(member, &message->heartbeat);
     else if (message->type == MESSAGE_NOTICE)
         member->effects.notice(message->remark.text, message->remark.serious,
                                member->effects.arg);
-    else if (message->type == MESSAGE_ALLOW)
+    else if (message->type == MESSAGE_STORE_ACL)
         member->effects.allow(message->remark.text, member->effects.arg);
-    else if (message->type == MESSAGE_ORDER)
-        obey(member, message);
+    else if (message->type == MESSAGE_RUN_STATE)
+        handle_run_state(member, message);
 }
 
 void member_worker_failed(struct member *member, const struct cause *failure,
@@ -350,64 +357,65 @@ void member_worker_failed(struct member *member, const struct cause *failure,
 
     member->now_ms = now_ms;
     /* The keeper has ended the lease, while this process was stopped. */
-    if (member->flexible && !member->report.stopping &&
-        failure->blame == BLAME_INDUCED && failure->signal == SIGKILL)
-        tether_end_lease(member);
+    if (member->tolerates_node_loss && !member->state.stopping &&
+        failure->blame == BLAME_STOPPED_BY_US && failure->signal == SIGKILL)
+        link_end_lease(member);
     dated.at_ms += now_ms;
-    if (!cause_keep_better(&member->report.failure, &dated))
+    if (!cause_keep_better(&member->state.failure, &dated))
         return;
-    if (failure->blame != BLAME_COLLATERAL)
+    if (failure->blame != BLAME_PEER_ERROR)
         stop_workers(member, SIGTERM, STOP_FAILURE, failure);
-    else if (!member->report.stopping && member->collateral_due_ms == NEVER)
-        member->collateral_due_ms = now_ms + COLLATERAL_PATIENCE_MS + MARGIN_MS;
-    member_send_report(member);
+    else if (!member->state.stopping && member->peer_error_deadline_ms == NEVER)
+        member->peer_error_deadline_ms =
+            now_ms + PEER_ERROR_GRACE_MS + MARGIN_MS;
+    member_send_state(member);
 }
 
 /* The attempt has failed, so how its workers exit changes nothing. */
 static bool only_the_stop_is_awaited(const struct member *member)
 {
-    const struct order *order = &member->ordered.order;
+    const struct run_state *run = &member->latest.run_state;
 
-    return order->phase == PHASE_STOPPING && member->report.stopping &&
-           order->cause.kind != CAUSE_NONE && !order->signal &&
-           !member->report.signal;
+    return run->phase == PHASE_STOPPING && member->state.stopping &&
+           run->cause.kind != CAUSE_NONE && !run->signal &&
+           !member->state.signal;
 }
 
 void member_workers_exited(struct member *member, int64_t now_ms)
 {
     member->now_ms = now_ms;
-    member->report.idle = true;
+    member->state.workers_exited = true;
     if (!only_the_stop_is_awaited(member))
-        member_send_report(member);
+        member_send_state(member);
 }
 
 void member_workers_stopped(struct member *member, int count, bool clean,
                             int64_t now_ms)
 {
     member->now_ms = now_ms;
-    member->report.idle = member->report.stopped = true;
-    member->report.stopped_workers = count;
-    member->report.spent |= !clean;
-    member_send_report(member);
+    member->state.workers_exited = member->state.all_processes_gone = true;
+    member->state.stopped_workers = count;
+    member->state.cannot_restart |= !clean;
+    member_send_state(member);
     member_catch_up(member);
-    consider_finishing(member);
+    maybe_finish(member);
 }
 
 void member_tick(struct member *member, int64_t now_ms)
 {
     member->now_ms = now_ms;
-    if (member->report.finished)
+    if (member->state.finished)
         return;
-    if (now_ms >= member->collateral_due_ms)
-        stop_workers(member, SIGTERM, STOP_FAILURE, &member->report.failure);
-    tether_tick(member);
+    if (now_ms >= member->peer_error_deadline_ms)
+        stop_workers(member, SIGTERM, STOP_FAILURE, &member->state.failure);
+    link_tick(member);
 }
 
-int64_t member_due(const struct member *member)
+int64_t member_deadline(const struct member *member)
 {
-    if (member->report.finished)
+    if (member->state.finished)
         return NEVER;
 
-    int64_t due_ms = tether_due(member);
-    return MIN(due_ms, member->collateral_due_ms);
+    int64_t deadline_ms = link_deadline(member);
+    return MIN(deadline_ms, member->peer_error_deadline_ms);
 }

@@ -19,16 +19,16 @@ enum stop_reason {
 
 struct ports {
     int store;
-    int door;
+    int listener;
 };
 
 /* None of these, or of the effects, may call back in. */
-struct member_link {
+struct member_transport {
     void (*send)(const struct message *message, void *arg);
     /* Give up the connection, and make a new one. */
     void (*redial)(void *arg);
-    /* The other end of this connection is ROUTE_HOME from now on. */
-    void (*adopt)(void *arg);
+    /* The other end of this connection is CURRENT_COORDINATOR from now on. */
+    void (*make_current)(void *arg);
     void *arg;
 };
 
@@ -39,54 +39,56 @@ struct member_effects {
      * For rank 0's launcher: addresses that may use the store; an empty store.
      */
     void (*allow)(const char *addresses, void *arg);
-    struct ports (*prepare)(const struct order *order, void *arg);
-    void (*start)(const struct order *order, void *arg);
+    struct ports (*prepare)(const struct run_state *run, void *arg);
+    void (*start)(const struct run_state *run, void *arg);
     /* Answer with member_workers_stopped. cause may be of no kind. */
     void (*stop)(int signal, enum stop_reason reason, const struct cause *cause,
                  void *arg);
     void (*kill)(void *arg);
     /* The verdict. Nothing follows it. */
-    void (*finish)(const struct order *verdict, void *arg);
+    void (*finish)(const struct run_state *verdict, void *arg);
     /* The workers must die after this long, even if this process is stopped. */
     void (*lease)(int64_t left_ms, void *arg);
     void *arg;
 };
 
 /* Copies the join. */
-struct member *member_create(const struct join *join, struct member_link link,
+struct member *member_create(const struct join *join,
+                             struct member_transport transport,
                              struct member_effects effects, int64_t now_ms);
 void member_destroy(struct member *member);
 
 /* What is only known once the coordinator has been reached. */
-struct contact {
+struct coordinator_contact {
     const char *node; /* the coordinator's */
-    const char *dialled;
-    int dialled_port;
-    int door_port;
-    bool hosts;
+    const char *dialed_address;
+    int dialed_port;
+    int listen_port;
+    bool runs_coordinator;
     bool daemon;
-    int route;
+    int candidate;
 };
 
 /*
  * Once it is placed, the member says where to call: at home, which is its
- * coordinator, and at successors 1 to MAX_SUCCESSORS. Lower is better. Ask
- * after every call into it, and keep trying each route for as long as it is
+ * coordinator, and at successors 1 to MAX_FAILOVER_CANDIDATES. Lower is better.
+ * Ask after every call into it, and keep trying each route for as long as it is
  * wanted.
  */
-#define ROUTE_HOME 0
+#define CURRENT_COORDINATOR 0
 
-struct route {
+struct candidate {
     const char *address;
     int port;
     bool own; /* serve as the coordinator, and connect to that */
 };
 
-bool member_wants_route(const struct member *member, int index);
-struct route member_route(const struct member *member,
-                          int index); /* not home */
+bool member_wants_candidate(const struct member *member, int index);
+struct candidate member_candidate(const struct member *member,
+                                  int index); /* not home */
 
-void member_connected(struct member *member, const struct contact *contact,
+void member_connected(struct member *member,
+                      const struct coordinator_contact *contact,
                       int64_t now_ms);
 void member_disconnected(struct member *member, int64_t now_ms);
 void member_receive(struct member *member, const struct message *message,
@@ -113,16 +115,16 @@ void member_workers_stopped(struct member *member, int count, bool clean,
                             int64_t now_ms);
 
 /* The clock has left this much out. Leases pass all the same. */
-void member_stood_still(struct member *member, int64_t lost_ms);
+void member_was_suspended(struct member *member, int64_t suspended_ms);
 
 void member_tick(struct member *member, int64_t now_ms);
-int64_t member_due(const struct member *member);
+int64_t member_deadline(const struct member *member);
 
 /* Replaces the last order, and takes from it what the new one leaves out. */
-void order_keep(struct message *kept, struct message message);
+void run_state_update(struct message *kept, struct message message);
 
 /* Whether it has been given its ranks. */
 bool member_is_placed(const struct member *member);
-int64_t member_join_due(const struct member *member);
+int64_t member_join_deadline(const struct member *member);
 
 #endif

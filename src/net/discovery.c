@@ -7,16 +7,16 @@
 #define PREFIX "rankrun-beacon-"
 #define RANDOM_DIGITS 16
 
-struct local_listener *beacon_open(struct event_base *base,
-                                   local_accepted_f accepted, void *arg)
+struct unix_listener *discovery_open(struct event_base *base,
+                                     unix_accepted_f accepted, void *arg)
 {
     char name[sizeof(PREFIX) + RANDOM_DIGITS] = PREFIX;
 
     random_hex(name + strlen(PREFIX), RANDOM_DIGITS + 1);
-    return local_listen(base, name, accepted, arg);
+    return unix_listen(base, name, accepted, arg);
 }
 
-void beacon_list(struct strv *names)
+void discovery_list(struct strv *names)
 {
-    local_list(PREFIX, names);
+    unix_list_names(PREFIX, names);
 }

@@ -5,11 +5,11 @@
 #include "src/net/unix_socket.h"
 #include "src/util/strv.h"
 
-/* Listens under a fresh name that beacon_list will find. */
-struct local_listener *beacon_open(struct event_base *base,
-                                   local_accepted_f accepted, void *arg);
+/* Listens under a fresh name that discovery_list will find. */
+struct unix_listener *discovery_open(struct event_base *base,
+                                     unix_accepted_f accepted, void *arg);
 
-/* Adds names for local_connect. */
-void beacon_list(struct strv *names);
+/* Adds names for unix_connect. */
+void discovery_list(struct strv *names);
 
 #endif

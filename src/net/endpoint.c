@@ -20,20 +20,20 @@ bool host_is_valid(const char *host)
 
 bool host_is_localhost(const char *host)
 {
-    return strcasecmp(host, "localhost") == 0 ||
-           text_equal(host, "127.0.0.1") || text_equal(host, "::1");
+    return strcasecmp(host, "localhost") == 0 || streq(host, "127.0.0.1") ||
+           streq(host, "::1");
 }
 
 bool host_is_loopback(const char *address)
 {
-    return text_after(address, "127.") || text_equal(address, "::1");
+    return str_skip_prefix(address, "127.") || streq(address, "::1");
 }
 
 bool host_stays_local(const char *host)
 {
     return host_is_localhost(host) || host_is_loopback(host) ||
-           text_after(host, "::ffff:127.") || text_equal(host, "0.0.0.0") ||
-           text_equal(host, "::");
+           str_skip_prefix(host, "::ffff:127.") || streq(host, "0.0.0.0") ||
+           streq(host, "::");
 }
 
 bool host_is_numeric(const char *host)

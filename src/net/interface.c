@@ -91,7 +91,7 @@ static bool find(const char *name, const struct network *network,
     struct interface *list = list_interfaces(), *entry = list;
 
     while (*entry->name && !(network ? network_has(network, &entry->address)
-                                     : text_equal(entry->name, name)))
+                                     : streq(entry->name, name)))
         entry++;
     *found = *entry;
     free(list);

@@ -19,24 +19,24 @@
 
 #define FAMILIES 2
 #define FREE_PORT_TRIES 16
-#define STRANGER_PATIENCE_SECONDS 10
+#define STRANGER_TIMEOUT_SECONDS 10
 #define ACCEPTS_PER_TURN 64
 #define FULL_PAUSE_MS 100
 
 /* Has connected, but has not yet sent a whole greeting. */
 struct caller {
-    struct door *door;
+    struct listener *listener;
     struct event *readable;
-    unsigned char greeting[DOOR_GREETING_BYTES];
+    unsigned char greeting[LISTENER_GREETING_BYTES];
     size_t received;
-    struct guest guest;
+    struct pending_connection pending;
     bool settled; /* trusted, and not in the lobby */
     struct caller *prev, *next;
 };
 
-struct door {
+struct listener {
     struct event_base *base;
-    struct door_handlers handlers;
+    struct listener_handlers handlers;
     struct event *listeners[FAMILIES];
     struct event *pause;
     int port;
@@ -50,9 +50,9 @@ static int caller_release(struct caller *caller)
 {
     int fd = event_get_fd(caller->readable);
 
-    caller->door->settled -= caller->settled;
-    lobby_leave(&caller->guest);
-    DL_DELETE(caller->door->callers, caller);
+    caller->listener->settled -= caller->settled;
+    pending_connections_remove(&caller->pending);
+    DL_DELETE(caller->listener->callers, caller);
     event_free(caller->readable);
     free(caller);
     return fd;
@@ -67,7 +67,7 @@ static void caller_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct caller *caller = arg;
     ssize_t got = recv(fd, caller->greeting + caller->received,
-                       DOOR_GREETING_BYTES - caller->received, 0);
+                       LISTENER_GREETING_BYTES - caller->received, 0);
 
     if (got < 0 && errno == EAGAIN && !(events & EV_TIMEOUT))
         return;
@@ -76,99 +76,101 @@ static void caller_cb(evutil_socket_t fd, short events, void *arg)
         return;
     }
     caller->received += got;
-    if (caller->received == DOOR_GREETING_BYTES) {
+    if (caller->received == LISTENER_GREETING_BYTES) {
         struct caller done = *caller;
 
         caller_release(caller);
-        done.door->handlers.greeted(fd, done.greeting, done.door->handlers.arg);
+        done.listener->handlers.greeted(fd, done.greeting,
+                                        done.listener->handlers.arg);
     }
 }
 
 static void await_greeting(struct caller start, int fd)
 {
-    struct door *door = start.door;
-    const struct door_handlers *handlers = &door->handlers;
+    struct listener *listener = start.listener;
+    const struct listener_handlers *handlers = &listener->handlers;
     struct caller *caller = xcalloc(1, sizeof(*caller));
-    struct timeval patience = {.tv_sec = STRANGER_PATIENCE_SECONDS};
+    struct timeval patience = {.tv_sec = STRANGER_TIMEOUT_SECONDS};
     bool trusted =
         handlers->is_trusted && handlers->is_trusted(fd, handlers->arg);
 
     *caller = start;
     caller->readable = xcheck(
-        event_new(door->base, fd, EV_READ | EV_PERSIST, caller_cb, caller));
+        event_new(listener->base, fd, EV_READ | EV_PERSIST, caller_cb, caller));
     event_add(caller->readable, trusted ? NULL : &patience);
-    DL_APPEND(door->callers, caller);
+    DL_APPEND(listener->callers, caller);
     /* An old PyTorch keeps one silent connection beside each that it uses. */
-    caller->settled = trusted && door->settled < descriptors_limit() / 2;
-    door->settled += caller->settled;
+    caller->settled = trusted && listener->settled < fd_limit() / 2;
+    listener->settled += caller->settled;
     if (!caller->settled)
-        lobby_enter(&caller->guest, caller_close, caller);
+        pending_connections_add(&caller->pending, caller_close, caller);
 }
 
 /* In a crowd, the greeting is there before the caller's turn comes. */
-static void welcome(struct door *door, int fd)
+static void welcome(struct listener *listener, int fd)
 {
-    struct caller caller = {.door = door};
-    ssize_t got = recv(fd, caller.greeting, DOOR_GREETING_BYTES, 0);
+    struct caller caller = {.listener = listener};
+    ssize_t got = recv(fd, caller.greeting, LISTENER_GREETING_BYTES, 0);
 
     caller.received = MAX(got, 0);
-    if (got == DOOR_GREETING_BYTES)
-        door->handlers.greeted(fd, caller.greeting, door->handlers.arg);
+    if (got == LISTENER_GREETING_BYTES)
+        listener->handlers.greeted(fd, caller.greeting, listener->handlers.arg);
     else
         await_greeting(caller, fd);
 }
 
-static void set_listening(struct door *door, bool listening)
+static void set_listening(struct listener *listener, bool listening)
 {
     for (int i = 0; i < FAMILIES; i++) {
-        if (door->listeners[i] && listening)
-            event_add(door->listeners[i], NULL);
-        else if (door->listeners[i])
-            event_del(door->listeners[i]);
+        if (listener->listeners[i] && listening)
+            event_add(listener->listeners[i], NULL);
+        else if (listener->listeners[i])
+            event_del(listener->listeners[i]);
     }
 }
 
-static void resume_cb(evutil_socket_t fd, short events, void *door)
+static void resume_cb(evutil_socket_t fd, short events, void *listener)
 {
-    set_listening(door, true);
+    set_listening(listener, true);
 }
 
-static void warn_of_limit(struct door *door)
+static void warn_of_limit(struct listener *listener)
 {
-    if (!door->warned)
+    if (!listener->warned)
         log_warning(
             "port %d can take no more connections: the limit on open files "
             "is %d, and each launcher and rank that calls here needs "
             "one; raise `ulimit -Hn` (LimitNOFILE under systemd)",
-            door->port, descriptors_limit());
-    door->warned = true;
+            listener->port, fd_limit());
+    listener->warned = true;
 }
 
 /* Out of descriptors, the port would stay readable and spin the loop. */
-static void make_room_or_pause(struct door *door, int reason)
+static void make_room_or_pause(struct listener *listener, int reason)
 {
-    if (lobby_evict_oldest())
+    if (pending_connections_evict_oldest())
         return;
     if (reason == EMFILE)
-        warn_of_limit(door);
-    set_listening(door, false);
-    timer_start(door->pause, FULL_PAUSE_MS);
+        warn_of_limit(listener);
+    set_listening(listener, false);
+    timer_start(listener->pause, FULL_PAUSE_MS);
 }
 
-static void accept_cb(evutil_socket_t listener, short events, void *arg)
+static void accept_cb(evutil_socket_t listening_fd, short events, void *arg)
 {
-    struct door *door = arg;
+    struct listener *listener = arg;
 
     for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
-        int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        int fd =
+            accept4(listening_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
         if (fd >= 0) {
-            welcome(door, fd);
+            welcome(listener, fd);
             continue;
         }
         /* EMFILE comes even if nobody waits, so only the first call tells. */
         if (i == 0 && errno != EAGAIN && errno != ECONNABORTED)
-            make_room_or_pause(door, errno);
+            make_room_or_pause(listener, errno);
         return;
     }
 }
@@ -202,25 +204,26 @@ static int listen_at(const char *host, int port)
     return -1;
 }
 
-static void stop_listening(struct door *door)
+static void stop_listening(struct listener *listener)
 {
     for (int i = 0; i < FAMILIES; i++)
-        watch_close(&door->listeners[i]);
+        fd_event_close(&listener->listeners[i]);
 }
 
 /* A family may be missing, but must not belong to someone else. */
-static int listen_on_all(struct door *door, const char *const *hosts, int port)
+static int listen_on_all(struct listener *listener, const char *const *hosts,
+                         int port)
 {
     int reason = 0;
     bool listening = false;
 
-    door->port = port;
+    listener->port = port;
     for (int i = 0; i < FAMILIES && hosts[i]; i++) {
-        int fd = listen_at(hosts[i], door->port);
+        int fd = listen_at(hosts[i], listener->port);
 
-        if (fd < 0 && (errno == EADDRINUSE || descriptors_ran_out(errno))) {
+        if (fd < 0 && (errno == EADDRINUSE || fd_ran_out(errno))) {
             reason = errno;
-            stop_listening(door);
+            stop_listening(listener);
             return reason;
         }
         if (fd < 0) {
@@ -229,64 +232,65 @@ static int listen_on_all(struct door *door, const char *const *hosts, int port)
         }
 
         union address bound = address_of_socket(fd);
-        door->port = address_port(&bound);
-        door->listeners[i] = xcheck(
-            event_new(door->base, fd, EV_READ | EV_PERSIST, accept_cb, door));
+        listener->port = address_port(&bound);
+        listener->listeners[i] = xcheck(event_new(
+            listener->base, fd, EV_READ | EV_PERSIST, accept_cb, listener));
         listening = true;
     }
     return listening ? 0 : reason;
 }
 
-struct door *door_open(struct event_base *base, const char *host, int port,
-                       const struct door_handlers *handlers)
+struct listener *listener_open(struct event_base *base, const char *host,
+                               int port,
+                               const struct listener_handlers *handlers)
 {
     static const char *const everywhere[FAMILIES] = {"0.0.0.0", "::"};
     static const char *const loopback[FAMILIES] = {"127.0.0.1", "::1"};
     const char *const named[FAMILIES] = {host};
-    const char *const *hosts = !host                           ? everywhere
-                               : text_equal(host, "localhost") ? loopback
-                                                               : named;
-    struct door *door = xcalloc(1, sizeof(*door));
+    const char *const *hosts = !host                      ? everywhere
+                               : streq(host, "localhost") ? loopback
+                                                          : named;
+    struct listener *listener = xcalloc(1, sizeof(*listener));
     int reason = EADDRINUSE;
 
-    door->base = base;
-    door->handlers = *handlers;
-    door->pause = xcheck(evtimer_new(base, resume_cb, door));
+    listener->base = base;
+    listener->handlers = *handlers;
+    listener->pause = xcheck(evtimer_new(base, resume_cb, listener));
     for (int tries = port ? 1 : FREE_PORT_TRIES;
          reason == EADDRINUSE && tries--;)
-        reason = listen_on_all(door, hosts, port);
+        reason = listen_on_all(listener, hosts, port);
     if (reason) {
-        door_close(door);
+        listener_close(listener);
         errno = reason;
         return NULL;
     }
-    set_listening(door, true);
-    return door;
+    set_listening(listener, true);
+    return listener;
 }
 
-int door_port(const struct door *door)
+int listen_port(const struct listener *listener)
 {
-    return door->port;
+    return listener->port;
 }
 
-void door_dismiss_trusted(struct door *door)
+void listener_close_trusted(struct listener *listener)
 {
     struct caller *caller, *next;
 
-    DL_FOREACH_SAFE (door->callers, caller, next)
+    DL_FOREACH_SAFE (listener->callers, caller, next)
         if (caller->settled)
             caller_close(caller);
 }
 
-void door_close(struct door *door)
+void listener_close(struct listener *listener)
 {
     struct caller *caller, *next;
 
-    if (!door)
+    if (!listener)
         return;
-    DL_FOREACH_SAFE (door->callers, caller, next)
+    DL_FOREACH_SAFE (listener->callers, caller, next)
         caller_close(caller);
-    stop_listening(door);
-    event_free(door->pause);
-    free(door);
+    stop_listening(listener);
+    event_free(listener->pause);
+    free(listener);
 }

@@ -7,15 +7,15 @@
 
 #include <stdbool.h>
 
-#define DOOR_GREETING_BYTES 4
+#define LISTENER_GREETING_BYTES 4
 
 /* As a host: every address. */
-#define DOOR_EVERYWHERE NULL
+#define LISTEN_ON_ALL NULL
 
 struct event_base;
-struct door;
+struct listener;
 
-struct door_handlers {
+struct listener_handlers {
     /* Takes over the socket, which is non-blocking. */
     void (*greeted)(int fd, const unsigned char *greeting, void *arg);
     /* Whether a caller may stay silent for good. May be NULL. */
@@ -24,14 +24,15 @@ struct door_handlers {
 };
 
 /* host is numeric or localhost; port 0 takes a free one. Fails with errno. */
-struct door *door_open(struct event_base *base, const char *host, int port,
-                       const struct door_handlers *handlers);
-int door_port(const struct door *door);
+struct listener *listener_open(struct event_base *base, const char *host,
+                               int port,
+                               const struct listener_handlers *handlers);
+int listen_port(const struct listener *listener);
 
 /* Closes the silent connections that would else stay for good. */
-void door_dismiss_trusted(struct door *door);
+void listener_close_trusted(struct listener *listener);
 
 /* Accepts NULL. Not to be called from the door's own handlers. */
-void door_close(struct door *door);
+void listener_close(struct listener *listener);
 
 #endif

@@ -12,6 +12,6 @@ libnet_a_SOURCES = \
 
 check_PROGRAMS += tests/unit/endpoint
 tests_unit_endpoint_SOURCES = \
-	$(UNIT_MAIN) $(UNIT_DICE) tests/unit/endpoint.c
+	$(UNIT_MAIN) $(UNIT_RANDOM) tests/unit/endpoint.c
 tests_unit_endpoint_LDADD = \
 	libnet.a libutil.a $(CHECK_LIBS)

@@ -87,8 +87,7 @@ bool peer_is_own_user(int fd)
     struct inet_diag_msg other;
 
     peer_uid_prepare();
-    if (peer.any.sa_family == AF_UNSPEC ||
-        (kernel < 0 && descriptors_ran_out(errno)))
+    if (peer.any.sa_family == AF_UNSPEC || (kernel < 0 && fd_ran_out(errno)))
         return false;
     if (describe_socket(&peer, &own, &other))
         return is_own_user(&other);

@@ -8,36 +8,37 @@
 #define SHARE_OF_LIMIT 4
 #define MAX_GUESTS 8192
 
-static struct guest *guests; /* oldest first */
+static struct pending_connection *all_pending; /* oldest first */
 static int count;
 
-void lobby_enter(struct guest *guest, void (*evict)(void *arg), void *arg)
+void pending_connections_add(struct pending_connection *pending,
+                             void (*evict)(void *arg), void *arg)
 {
-    int room = MIN(descriptors_limit() / SHARE_OF_LIMIT, MAX_GUESTS);
+    int room = MIN(fd_limit() / SHARE_OF_LIMIT, MAX_GUESTS);
 
-    while (count >= room && lobby_evict_oldest())
+    while (count >= room && pending_connections_evict_oldest())
         continue;
-    *guest = (struct guest){.evict = evict, .arg = arg};
-    DL_APPEND(guests, guest);
+    *pending = (struct pending_connection){.evict = evict, .arg = arg};
+    DL_APPEND(all_pending, pending);
     count++;
 }
 
-void lobby_leave(struct guest *guest)
+void pending_connections_remove(struct pending_connection *pending)
 {
-    if (!guest->evict)
+    if (!pending->evict)
         return;
-    DL_DELETE(guests, guest);
-    guest->evict = NULL;
+    DL_DELETE(all_pending, pending);
+    pending->evict = NULL;
     count--;
 }
 
-bool lobby_evict_oldest(void)
+bool pending_connections_evict_oldest(void)
 {
-    if (!guests)
+    if (!all_pending)
         return false;
 
-    struct guest oldest = *guests;
-    lobby_leave(guests);
+    struct pending_connection oldest = *all_pending;
+    pending_connections_remove(all_pending);
     oldest.evict(oldest.arg);
     return true;
 }

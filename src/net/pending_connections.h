@@ -9,19 +9,20 @@
 #include <stdbool.h>
 
 /* A part of its connection. A zeroed one is not in the lobby. */
-struct guest {
+struct pending_connection {
     void (*evict)(void *arg); /* closes the connection */
     void *arg;
-    struct guest *prev, *next;
+    struct pending_connection *prev, *next;
 };
 
 /* May evict others. */
-void lobby_enter(struct guest *guest, void (*evict)(void *arg), void *arg);
+void pending_connections_add(struct pending_connection *pending,
+                             void (*evict)(void *arg), void *arg);
 
 /* Accepts a guest that is not in it. */
-void lobby_leave(struct guest *guest);
+void pending_connections_remove(struct pending_connection *pending);
 
 /* Fails if it is empty. */
-bool lobby_evict_oldest(void);
+bool pending_connections_evict_oldest(void);
 
 #endif

@@ -9,21 +9,21 @@
 #include "src/util/str.h"
 #include "src/util/xalloc.h"
 
-struct lookup {
+struct resolver {
     char *host;
-    struct lookup_result result;
-    lookup_f done; /* NULL once cancelled */
+    struct resolve_result result;
+    resolved_f done; /* NULL once cancelled */
     void *arg;
-    struct lookup *next;
+    struct resolver *next;
 };
 
-static struct lookup *under_way;
+static struct resolver *under_way;
 
-void lookup_now(const char *host, struct lookup_result *result)
+void resolve_now(const char *host, struct resolve_result *result)
 {
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM}, *found;
 
-    *result = (struct lookup_result){0};
+    *result = (struct resolve_result){0};
     /* A bare container has no /etc/hosts. */
     if (strcasecmp(host, "localhost") == 0) {
         address_parse("127.0.0.1", &result->addresses[result->count++]);
@@ -37,51 +37,51 @@ void lookup_now(const char *host, struct lookup_result *result)
         return;
     }
     for (const struct addrinfo *entry = found;
-         entry && result->count < LOOKUP_MAX_ADDRESSES; entry = entry->ai_next)
+         entry && result->count < RESOLVE_MAX_ADDRESSES; entry = entry->ai_next)
         result->addresses[result->count++] = address_from(entry->ai_addr);
     freeaddrinfo(found);
 }
 
 static void resolve_job(void *arg)
 {
-    struct lookup *lookup = arg;
+    struct resolver *resolver = arg;
 
-    lookup_now(lookup->host, &lookup->result);
+    resolve_now(resolver->host, &resolver->result);
 }
 
 static void resolved_cb(void *arg)
 {
-    struct lookup *lookup = arg;
+    struct resolver *resolver = arg;
 
-    LL_DELETE(under_way, lookup);
-    if (lookup->done)
-        lookup->done(&lookup->result, lookup->arg);
-    free(lookup->host);
-    free(lookup);
+    LL_DELETE(under_way, resolver);
+    if (resolver->done)
+        resolver->done(&resolver->result, resolver->arg);
+    free(resolver->host);
+    free(resolver);
 }
 
-struct lookup *lookup_start(struct event_base *base, const char *host,
-                            lookup_f done, void *arg)
+struct resolver *resolve_start(struct event_base *base, const char *host,
+                               resolved_f done, void *arg)
 {
-    struct lookup *lookup;
+    struct resolver *resolver;
 
     /* Where DNS is silent, cancelled ones would pile up, each with a thread. */
-    LL_FOREACH (under_way, lookup)
-        if (!lookup->done && text_equal(lookup->host, host))
+    LL_FOREACH (under_way, resolver)
+        if (!resolver->done && streq(resolver->host, host))
             break;
-    if (!lookup) {
-        lookup = xcalloc(1, sizeof(*lookup));
-        lookup->host = xstrdup(host);
-        LL_PREPEND(under_way, lookup);
-        background_run(base, resolve_job, resolved_cb, lookup);
+    if (!resolver) {
+        resolver = xcalloc(1, sizeof(*resolver));
+        resolver->host = xstrdup(host);
+        LL_PREPEND(under_way, resolver);
+        background_run(base, resolve_job, resolved_cb, resolver);
     }
-    lookup->done = done;
-    lookup->arg = arg;
-    return lookup;
+    resolver->done = done;
+    resolver->arg = arg;
+    return resolver;
 }
 
-void lookup_cancel(struct lookup *lookup)
+void resolve_cancel(struct resolver *resolver)
 {
-    if (lookup)
-        lookup->done = NULL;
+    if (resolver)
+        resolver->done = NULL;
 }

@@ -4,27 +4,27 @@
 
 #include "src/net/address.h"
 
-#define LOOKUP_MAX_ADDRESSES 8
+#define RESOLVE_MAX_ADDRESSES 8
 
 struct event_base;
-struct lookup;
+struct resolver;
 
-struct lookup_result {
-    union address addresses[LOOKUP_MAX_ADDRESSES];
+struct resolve_result {
+    union address addresses[RESOLVE_MAX_ADDRESSES];
     int count;
     const char *problem; /* why the count is 0 */
 };
 
 /* Called once, from the loop. After that the look-up is gone. */
-typedef void (*lookup_f)(const struct lookup_result *result, void *arg);
+typedef void (*resolved_f)(const struct resolve_result *result, void *arg);
 
-struct lookup *lookup_start(struct event_base *base, const char *host,
-                            lookup_f done, void *arg);
+struct resolver *resolve_start(struct event_base *base, const char *host,
+                               resolved_f done, void *arg);
 
 /* Accepts NULL. */
-void lookup_cancel(struct lookup *lookup);
+void resolve_cancel(struct resolver *resolver);
 
 /* Blocks. */
-void lookup_now(const char *host, struct lookup_result *result);
+void resolve_now(const char *host, struct resolve_result *result);
 
 #endif

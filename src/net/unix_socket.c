@@ -19,10 +19,10 @@
 #define SOCKET_FLAGS (SOCK_NONBLOCK | SOCK_CLOEXEC)
 #define ACCEPT_RETRY_MS 100
 
-struct local_listener {
+struct unix_listener {
     int fd;
     struct event *readable, *retry;
-    local_accepted_f accepted;
+    unix_accepted_f accepted;
     void *arg;
 };
 
@@ -44,7 +44,7 @@ static bool is_own_user(int fd)
            peer.uid == geteuid();
 }
 
-void local_accept_all(struct local_listener *listener)
+void unix_accept_all(struct unix_listener *listener)
 {
     for (int fd; (fd = accept4(listener->fd, NULL, NULL, SOCKET_FLAGS)) >= 0;) {
         if (is_own_user(fd))
@@ -55,7 +55,7 @@ void local_accept_all(struct local_listener *listener)
     /* Out of descriptors, it would stay readable and spin the loop. */
     if (errno == EAGAIN)
         event_add(listener->readable, NULL);
-    else if (descriptors_ran_out(errno) && lobby_evict_oldest())
+    else if (fd_ran_out(errno) && pending_connections_evict_oldest())
         timer_start(listener->retry, 0);
     else
         timer_start(listener->retry, ACCEPT_RETRY_MS);
@@ -63,11 +63,11 @@ void local_accept_all(struct local_listener *listener)
 
 static void accept_cb(evutil_socket_t fd, short events, void *listener)
 {
-    local_accept_all(listener);
+    unix_accept_all(listener);
 }
 
-struct local_listener *local_listen(struct event_base *base, const char *name,
-                                    local_accepted_f accepted, void *arg)
+struct unix_listener *unix_listen(struct event_base *base, const char *name,
+                                  unix_accepted_f accepted, void *arg)
 {
     struct sockaddr_un address;
     socklen_t size = address_for(name, &address);
@@ -81,15 +81,15 @@ struct local_listener *local_listen(struct event_base *base, const char *name,
         return NULL;
     }
 
-    struct local_listener *listener = xcalloc(1, sizeof(*listener));
-    *listener = (struct local_listener){
+    struct unix_listener *listener = xcalloc(1, sizeof(*listener));
+    *listener = (struct unix_listener){
         fd, xcheck(event_new(base, fd, EV_READ, accept_cb, listener)),
         xcheck(evtimer_new(base, accept_cb, listener)), accepted, arg};
     event_add(listener->readable, NULL);
     return listener;
 }
 
-void local_listener_close(struct local_listener *listener)
+void unix_listener_close(struct unix_listener *listener)
 {
     if (!listener)
         return;
@@ -99,7 +99,7 @@ void local_listener_close(struct local_listener *listener)
     free(listener);
 }
 
-int local_connect(const char *name)
+int unix_connect(const char *name)
 {
     struct sockaddr_un address;
     socklen_t size = address_for(name, &address);
@@ -112,7 +112,7 @@ int local_connect(const char *name)
     return -1;
 }
 
-void local_list(const char *prefix, struct strv *names)
+void unix_list_names(const char *prefix, struct strv *names)
 {
     FILE *table = fopen("/proc/net/unix", "re");
     char *line = NULL;
@@ -120,9 +120,10 @@ void local_list(const char *prefix, struct strv *names)
 
     while (table && getline(&line, &room, table) > 0) {
         char *found = strstr(line, " @");
-        const char *name = found ? text_trim(found + strlen(" @")) : NULL;
+        const char *name = found ? str_trim(found + strlen(" @")) : NULL;
 
-        if (name && text_after(name, prefix) && !strv_contains(names, name))
+        if (name && str_skip_prefix(name, prefix) &&
+            !strv_contains(names, name))
             strv_push(names, name);
     }
     free(line);

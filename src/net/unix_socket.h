@@ -8,27 +8,27 @@
 #include "src/util/strv.h"
 
 struct event_base;
-struct local_listener;
+struct unix_listener;
 
 /* Takes over the socket, which is non-blocking. */
-typedef void (*local_accepted_f)(int fd, void *arg);
+typedef void (*unix_accepted_f)(int fd, void *arg);
 
 /* Fails with errno. */
-struct local_listener *local_listen(struct event_base *base, const char *name,
-                                    local_accepted_f accepted, void *arg);
+struct unix_listener *unix_listen(struct event_base *base, const char *name,
+                                  unix_accepted_f accepted, void *arg);
 
 /* Takes those who have called by now, without waiting for the loop. */
-void local_accept_all(struct local_listener *listener);
+void unix_accept_all(struct unix_listener *listener);
 
 /* Accepts NULL. */
-void local_listener_close(struct local_listener *listener);
+void unix_listener_close(struct unix_listener *listener);
 
 /* A non-blocking socket, or -1. */
-int local_connect(const char *name);
+int unix_connect(const char *name);
 
 /*
  * Adds the names on this host that start with the prefix, whoever holds them.
  */
-void local_list(const char *prefix, struct strv *names);
+void unix_list_names(const char *prefix, struct strv *names);
 
 #endif

@@ -150,7 +150,7 @@ static bool catch_up_cb(void *arg)
         has_writers[i] = pump && pump_catch_up(pump);
         any |= has_writers[i];
     }
-    log_flush(LOG_EXIT_PATIENCE_MS);
+    log_flush(LOG_EXIT_TIMEOUT_MS);
     /* Whoever reads a console that gets no more lines must see it end. */
     for (int stream = 0; stream < STREAM_COUNT; stream++)
         if (!has_writers[stream])
@@ -165,7 +165,7 @@ static void finish_cb(void *arg)
     for (int i = 0; i < LANE_COUNT; i++)
         if (output->lanes[i].pump)
             pump_finish(output->lanes[i].pump);
-    log_flush(LOG_EXIT_PATIENCE_MS);
+    log_flush(LOG_EXIT_TIMEOUT_MS);
 }
 
 static int start_process(struct output *output,

@@ -44,7 +44,7 @@ static void close_other_descriptors(const struct output_process_job *job,
 
     memcpy(keep, job->descriptors, job->descriptor_count * sizeof(*keep));
     keep[job->descriptor_count] = socket;
-    descriptors_close_except(keep, job->descriptor_count + 1);
+    fd_close_except(keep, job->descriptor_count + 1);
     close(STDIN_FILENO);
     free(keep);
 }

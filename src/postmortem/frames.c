@@ -47,7 +47,7 @@ void frames_scan(struct blame *blame, const char *text, enum frame_order order)
 
     strv_split(&rows, text, "\n");
     for (size_t i = 0; i < rows.count; i++) {
-        const char *file = text_after(rows.items[i], "File \"");
+        const char *file = str_skip_prefix(rows.items[i], "File \"");
         char *file_end = strstr(rows.items[i], separator);
 
         if (!file || !file_end || file_end < file)

@@ -78,7 +78,7 @@ static bool mounts_hierarchy(const struct strv *fields,
                              const struct hierarchy *kind)
 {
     return fields->count >= MOUNTINFO_MIN_FIELDS &&
-           text_equal(fields->items[fields->count - 3], kind->filesystem) &&
+           streq(fields->items[fields->count - 3], kind->filesystem) &&
            (!kind->controller ||
             list_has(fields->items[fields->count - 1], kind->controller));
 }
@@ -87,7 +87,7 @@ static bool mounts_hierarchy(const struct strv *fields,
 static const char *path_within(const char *cgroup, const char *branch)
 {
     const char *rest =
-        text_equal(branch, "/") ? cgroup : text_after(cgroup, branch);
+        streq(branch, "/") ? cgroup : str_skip_prefix(cgroup, branch);
 
     return rest && (!*rest || *rest == '/') ? rest : NULL;
 }
@@ -100,7 +100,7 @@ static long read_counter(const char *folder, const struct hierarchy *kind)
     for (size_t i = 0; i < rows.count; i++) {
         long value;
 
-        if (parse_long(text_after(rows.items[i], "oom_kill "), 0, LONG_MAX,
+        if (parse_long(str_skip_prefix(rows.items[i], "oom_kill "), 0, LONG_MAX,
                        &value))
             count = value;
     }

@@ -50,10 +50,10 @@ static bool mentions_any(const char *message, const char *const *phrases)
     return false;
 }
 
-bool collateral_matches(const char *message)
+bool peer_errors_match(const char *message)
 {
     for (const char *const *bare = bare_store_errors; *bare; bare++)
-        if (text_equal(message, *bare))
+        if (streq(message, *bare))
             return true;
     return mentions_any(message, transports) && mentions_any(message, symptoms);
 }

@@ -4,6 +4,6 @@
 #include <stdbool.h>
 
 /* Whether "Type: text" is PyTorch's way to say that a peer went away. */
-bool collateral_matches(const char *message);
+bool peer_errors_match(const char *message);
 
 #endif

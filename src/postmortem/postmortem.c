@@ -28,7 +28,7 @@ static bool continues_character(char byte)
 /* Both of these keep whole characters, and count the NUL within the size. */
 static char *keep_start(const char *raw, size_t size)
 {
-    char *text = text_utf8(raw);
+    char *text = str_utf8(raw);
 
     if (strlen(text) >= size) {
         size_t kept = size - sizeof(CUT_MARK);
@@ -42,7 +42,7 @@ static char *keep_start(const char *raw, size_t size)
 
 static char *keep_end(const char *raw, size_t size)
 {
-    char *text = text_utf8(raw);
+    char *text = str_utf8(raw);
     size_t length = strlen(text);
 
     if (length < size)
@@ -100,7 +100,7 @@ static void set_exception(struct postmortem *result, const char *message,
                           const char *traceback)
 {
     result->message = keep_start(message, POSTMORTEM_MESSAGE_MAX_BYTES);
-    result->collateral = collateral_matches(message);
+    result->peer_error = peer_errors_match(message);
     if (traceback && *traceback)
         result->traceback = keep_end(traceback, POSTMORTEM_TRACEBACK_MAX_BYTES);
 }
@@ -130,14 +130,14 @@ static void read_frames(struct postmortem *result, json_t *frames)
     take_blame(result, &blame);
 }
 
-static bool any_is_collateral(json_t *messages)
+static bool any_is_peer_error(json_t *messages)
 {
     json_t *message;
     size_t i;
 
     json_array_foreach (messages, i, message) {
         if (json_is_string(message) &&
-            collateral_matches(json_string_value(message)))
+            peer_errors_match(json_string_value(message)))
             return true;
     }
     return false;
@@ -155,8 +155,8 @@ static bool read_exception(struct postmortem *result, const char *stem)
 
         set_exception(result, message, string_at(record, "traceback"));
         read_frames(result, json_object_get(record, "frames"));
-        if (any_is_collateral(json_object_get(record, "causes")))
-            result->collateral = true;
+        if (any_is_peer_error(json_object_get(record, "causes")))
+            result->peer_error = true;
         if (raised_ms > 0)
             result->age_ms = MAX(clock_now_ms() - raised_ms, 0);
     }

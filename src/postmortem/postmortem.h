@@ -14,7 +14,7 @@ struct postmortem {
     char *file;      /* the innermost frame of the user's own code */
     int line;        /* 0 if unknown */
     char *traceback; /* of the exception, or the stack at a fatal signal */
-    bool collateral; /* the exception only says that a peer went away */
+    bool peer_error; /* the exception only says that a peer went away */
     int64_t age_ms;  /* since the exception; 0 if unknown */
 };
 

@@ -36,7 +36,7 @@ enum shard_call {
 
 /* The launcher sends these at any time, as answers. A grant's item follows. */
 struct slot_order {
-    int word; /* SHARD_GRANT, SHARD_CANCEL, SHARD_OVER or SLOT_PROGRESS */
+    int op; /* SHARD_GRANT, SHARD_CANCEL, SHARD_OVER or SLOT_PROGRESS */
     int failures;
 };
 

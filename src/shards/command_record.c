@@ -60,11 +60,11 @@ static char *quote_command(const struct plan *plan, const char *script)
     if (plan_on(plan, OPT_MODULE))
         strv_push(&words, "-m");
     for (size_t i = 0; i < command->count; i++)
-        strv_take(&words, text_shell_quote(
+        strv_take(&words, str_shell_quote(
                               i == 0 && script ? script : command->items[i]));
 
     char *joined = strv_join(&words, " ");
-    char *line = text_printable(joined);
+    char *line = str_printable(joined);
     free(joined);
     strv_clear(&words);
     return line;
@@ -195,8 +195,8 @@ static int claim(const struct plan *plan, const char *path,
         read_record(path, &old) < 0)
         return error_set(error, "cannot use %s: %m", path);
 
-    bool differs = !text_equal(old.typed, own->typed) &&
-                   !text_equal(old.digest, own->digest);
+    bool differs =
+        !streq(old.typed, own->typed) && !streq(old.digest, own->digest);
     int result = 0;
     /* A command that has ended without a result, as after a typo, gives way. */
     if (differs && (has_results || has_rival) &&

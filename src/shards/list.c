@@ -26,7 +26,7 @@ static int take_count(struct shard_list *list, const char *source,
         return error_set(error, "--shards is %s, but a count runs from 1 to %d",
                          source, SHARDS_MAX);
     snprintf(list->name, sizeof(list->name), "%d numbered shard%s", list->count,
-             text_plural(list->count));
+             str_plural(list->count));
     return 0;
 }
 
@@ -41,7 +41,7 @@ static void name_by_content(struct shard_list *list, size_t length)
     sha256_digest(&hash, sizeof(digest), digest);
     base16_encode_update(hex, sizeof(digest), digest);
     snprintf(list->name, sizeof(list->name), "%d item%s (digest %s)",
-             list->count, text_plural(list->count), hex);
+             list->count, str_plural(list->count), hex);
 }
 
 static void add_offset(struct shard_list *list, size_t offset)
@@ -75,7 +75,7 @@ static int split_lines(struct shard_list *list, const char *path,
 
     for (long line = 1; *rest; line++) {
         /* Files that were joined with cat have a mark each. */
-        const char *item = text_skip_mark(rest);
+        const char *item = str_skip_bom(rest);
         size_t length = strcspn(item, "\r\n");
 
         rest = item + length;
@@ -108,7 +108,7 @@ static char *read_source(const char *path, size_t *length)
     size_t limit = (size_t)LIST_MAX_MIB << 20;
     struct stat status;
 
-    if (text_equal(path, STANDARD_INPUT))
+    if (streq(path, STANDARD_INPUT))
         return file_read_rest(STDIN_FILENO, limit, length);
     errno = EFBIG;
     return stat(path, &status) < 0 || (size_t)status.st_size <= limit
@@ -118,13 +118,13 @@ static char *read_source(const char *path, size_t *length)
 
 const char *shard_list_label(const char *source)
 {
-    return text_equal(source, STANDARD_INPUT) ? "(standard input)" : source;
+    return streq(source, STANDARD_INPUT) ? "(standard input)" : source;
 }
 
 static int take_file(struct shard_list *list, const char *source,
                      struct error *error)
 {
-    bool is_piped = text_equal(source, STANDARD_INPUT);
+    bool is_piped = streq(source, STANDARD_INPUT);
     const char *path = shard_list_label(source);
     size_t length = 0;
 

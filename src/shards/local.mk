@@ -14,7 +14,7 @@ tests_unit_shard_bar_SOURCES = \
 	launcher/services/shards/progress_bar.c
 tests_unit_shard_bar_LDADD = libutil.a $(EVENT_LIBS) $(CHECK_LIBS)
 tests_unit_shard_queue_SOURCES = \
-	$(UNIT_MAIN) $(UNIT_DICE) tests/unit/shard_queue.c
+	$(UNIT_MAIN) $(UNIT_RANDOM) tests/unit/shard_queue.c
 tests_unit_shard_queue_LDADD = libcoordinator.a libutil.a $(CHECK_LIBS)
 tests_unit_shard_results_SOURCES = \
 	$(UNIT_MAIN) $(UNIT_SCRATCH) tests/unit/shard_results.c

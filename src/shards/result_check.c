@@ -15,7 +15,7 @@
 /* nftw passes no argument along. */
 static struct {
     const char *draft, *folder;
-    char *around; /* the draft's own folder, with a slash */
+    char *process; /* the draft's own folder, with a slash */
     struct error *error;
 } walk;
 
@@ -25,7 +25,7 @@ static const char *after_climbing(const char *target, int levels)
     while (levels > 0 && *target) {
         size_t length = strcspn(target, "/");
 
-        if (length == 2 && text_after(target, ".."))
+        if (length == 2 && str_skip_prefix(target, ".."))
             levels--;
         else if (length > 1 || *target != '.')
             levels++;
@@ -49,7 +49,7 @@ static bool works_after_move(const char *link, const char *target, int level)
 
     if (outside)
         return leads_somewhere(walk.folder, outside);
-    return !text_after(target, walk.around) && access(link, F_OK) == 0;
+    return !str_skip_prefix(target, walk.process) && access(link, F_OK) == 0;
 }
 
 /* Within a folder, a link that never led anywhere is data like any other. */
@@ -71,17 +71,16 @@ static int check_link_cb(const char *path, const struct stat *status, int type,
 
 static int is_stray(const struct dirent *entry)
 {
-    return !text_equal(entry->d_name, ".") &&
-           !text_equal(entry->d_name, "..") &&
-           !text_equal(entry->d_name, SCRATCH_FOLDER);
+    return !streq(entry->d_name, ".") && !streq(entry->d_name, "..") &&
+           !streq(entry->d_name, SCRATCH_FOLDER);
 }
 
 /* numpy.save and its like add a suffix to the name that they are given. */
-static int explain_absence(const char *draft, const char *around,
+static int explain_absence(const char *draft, const char *process,
                            struct error *error)
 {
     struct dirent **strays = NULL;
-    int count = scandir(around, &strays, is_stray, alphasort);
+    int count = scandir(process, &strays, is_stray, alphasort);
 
     error_set(error, "it wrote nothing at RANKRUN_SHARD_OUT");
     if (count > 0)
@@ -90,7 +89,7 @@ static int explain_absence(const char *draft, const char *around,
             "it wrote %.60s%s, but nothing at RANKRUN_SHARD_OUT, which is "
             "named %s; rename it, or pass an open file",
             strays[0]->d_name, count > 1 ? " and more" : "",
-            draft + strlen(around));
+            draft + strlen(process));
     for (int i = 0; i < count; i++)
         free(strays[i]);
     free(strays);
@@ -104,16 +103,16 @@ int draft_check(const char *draft, const char *folder, struct error *error)
 
     walk.draft = draft;
     walk.folder = folder;
-    walk.around = xstrndup(draft, strrchr(draft, '/') + 1 - draft);
+    walk.process = xstrndup(draft, strrchr(draft, '/') + 1 - draft);
     walk.error = error;
     if (lstat(draft, &status) < 0)
-        result = explain_absence(draft, walk.around, error);
+        result = explain_absence(draft, walk.process, error);
     else if (S_ISDIR(status.st_mode) || S_ISLNK(status.st_mode))
         result =
             nftw(draft, check_link_cb, WALK_DESCRIPTORS, FTW_PHYS) > 0 ? -1 : 0;
     else if (!S_ISREG(status.st_mode))
         result = error_set(error,
                            "RANKRUN_SHARD_OUT is neither a file nor a folder");
-    free(walk.around);
+    free(walk.process);
     return result;
 }

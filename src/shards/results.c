@@ -135,12 +135,12 @@ static int claim(const char *folder, const char *path,
     if (!name)
         return error_set(error, "cannot read %s: %m", path);
 
-    int result = text_equal(text_trim(name), list->name)
+    int result = streq(str_trim(name), list->name)
                      ? 0
                      : error_set(error,
                                  "%s belongs to a different list, of %s, and "
                                  "this one has %s; choose another --shard-dir",
-                                 folder, text_trim(name), list->name);
+                                 folder, str_trim(name), list->name);
     free(name);
     return result;
 }
@@ -150,7 +150,7 @@ char *results_open(const char *folder, const struct shard_list *list,
                    struct error *error)
 {
     int results =
-        folder_make(folder) < 0 ? -1 : scan(folder, list->count, found, arg);
+        dir_make(folder) < 0 ? -1 : scan(folder, list->count, found, arg);
     char *absolute = results < 0 ? NULL : realpath(folder, NULL);
 
     if (!absolute) {
@@ -195,7 +195,7 @@ char *results_begin_draft(const char *folder, int shard)
     random_hex(suffix, sizeof(suffix));
 
     char *own = xasprintf("%s/" DRAFTS_FOLDER "/%d.%s", folder, shard, suffix);
-    char *draft = folder_make(own) == 0 ? xasprintf("%s/%d", own, shard) : NULL;
+    char *draft = dir_make(own) == 0 ? xasprintf("%s/%d", own, shard) : NULL;
     free(own);
     return draft;
 }
@@ -205,7 +205,7 @@ char *results_make_scratch(const char *draft)
     char *scratch = xasprintf("%.*s/" SCRATCH_FOLDER,
                               (int)(strrchr(draft, '/') - draft), draft);
 
-    if (folder_make(scratch) == 0)
+    if (dir_make(scratch) == 0)
         return scratch;
     free(scratch);
     return NULL;
@@ -237,7 +237,7 @@ void results_end_draft(const char *draft)
     /* Both are usually empty, and a walk is slow on a shared file system. */
     rmdir(scratch);
     if (rmdir(own) < 0)
-        folder_remove(own);
+        dir_remove(own);
     free(scratch);
     free(own);
 }
@@ -253,7 +253,7 @@ void results_sweep(const char *folder)
         char *path = xasprintf("%s/%s", drafts, entry->d_name);
 
         if (shard >= 0 && results_have(folder, shard))
-            folder_remove(path);
+            dir_remove(path);
         free(path);
     }
     if (entries)

@@ -39,7 +39,7 @@ static int spawn(pid_t *pid, char *const *argv, char *const *env, int out_fd,
 
 char *capture_output(char *const *argv, char *const *env, bool with_stderr)
 {
-    struct text output;
+    struct strbuf output;
     char bytes[512];
     int ends[2];
     pid_t pid;
@@ -54,11 +54,11 @@ char *capture_output(char *const *argv, char *const *env, bool with_stderr)
         errno = reason;
         return NULL;
     }
-    text_open(&output);
+    strbuf_open(&output);
     for (ssize_t got;
          (got = TEMP_FAILURE_RETRY(read(ends[0], bytes, sizeof(bytes)))) > 0;)
         fwrite(bytes, 1, got, output.stream);
     close(ends[0]);
     waitpid(pid, NULL, 0);
-    return text_close(&output);
+    return strbuf_close(&output);
 }

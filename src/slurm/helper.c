@@ -70,7 +70,7 @@ char *slurm_node_address(const char *node)
 {
     char *answer = slurm_helper_ask("address", node);
     char *address =
-        answer && host_is_valid(text_trim(answer)) ? xstrdup(answer) : NULL;
+        answer && host_is_valid(str_trim(answer)) ? xstrdup(answer) : NULL;
 
     free(answer);
     return address;
@@ -100,10 +100,9 @@ bool slurm_helper_job_status(const char *job, struct job_status *status)
 int slurm_helper_requeue(const char *job, struct error *error)
 {
     char *answer = slurm_helper_ask("requeue", job);
-    const char *outcome = answer ? text_trim(answer) : "Slurm does not answer";
-    int result = text_equal(outcome, SLURM_HELPER_DONE)
-                     ? 0
-                     : error_set(error, "%s", outcome);
+    const char *reply = answer ? str_trim(answer) : "Slurm does not answer";
+    int result =
+        streq(reply, SLURM_HELPER_DONE) ? 0 : error_set(error, "%s", reply);
 
     free(answer);
     return result;

@@ -131,9 +131,9 @@ static void print_group(FILE *out, char *const *names, size_t count)
 
 char *hostlist_fold(const struct strv *names)
 {
-    struct text folded;
+    struct strbuf folded;
 
-    text_open(&folded);
+    strbuf_open(&folded);
     for (size_t first = 0, end; first < names->count; first = end) {
         for (end = first + 1; end < names->count; end++)
             if (!share_stem(names->items[first], names->items[end]))
@@ -141,5 +141,5 @@ char *hostlist_fold(const struct strv *names)
         fputs(first ? "," : "", folded.stream);
         print_group(folded.stream, names->items + first, end - first);
     }
-    return text_close(&folded);
+    return strbuf_close(&folded);
 }

@@ -64,7 +64,7 @@ static struct layout read_layout(const char *list, long node)
     for (char *end;; list = end + 1) {
         long count = strtol(list, &end, 10), repeats = 1;
 
-        if (text_after(end, "(x")) {
+        if (str_skip_prefix(end, "(x")) {
             repeats = strtol(end + 2, &end, 10);
             end += *end == ')';
         }
@@ -99,7 +99,7 @@ static int read_tasks(struct slurm_job *job, char *const *env,
                          "expected a list such as 5,1(x2) that covers node %d",
                          list, job->node_id);
     job->local_tasks = (int)layout.own;
-    job->is_arbitrary = text_equal(get(env, "SLURM_DISTRIBUTION"), "arbitrary");
+    job->is_arbitrary = streq(get(env, "SLURM_DISTRIBUTION"), "arbitrary");
     if (read_number(env, "SLURM_LOCALID", 0, job->local_tasks - 1,
                     &job->local_id, error) < 0)
         return -1;
@@ -127,8 +127,7 @@ static bool step_is_stale(const struct slurm_job *job, char *const *env)
     const char *step_nodes = get(env, "SLURM_STEP_NUM_NODES");
     const char *nodes = get(env, "SLURM_NNODES");
 
-    if (step_nodes && nodes && !job->het_groups &&
-        !text_equal(step_nodes, nodes))
+    if (step_nodes && nodes && !job->het_groups && !streq(step_nodes, nodes))
         return true;
     return job->node_name && job->node_names.count > 0 &&
            !strv_contains(&job->node_names, job->node_name);
@@ -143,7 +142,7 @@ static void number_by_list(struct slurm_job *job)
     if (!job->het_groups || (int)job->node_names.count != job->nodes)
         return;
     for (int i = 0; i < job->nodes; i++)
-        if (text_equal(job->node_names.items[i], job->node_name))
+        if (streq(job->node_names.items[i], job->node_name))
             job->node_id = i;
 }
 
@@ -205,8 +204,8 @@ static int count_requested_gpus(const char *request)
 /* As in CUDA, the list ends at an entry such as -1 or Slurm's NoDevFiles. */
 static bool names_gpu(const char *entry)
 {
-    return isdigit((unsigned char)*entry) || text_after(entry, "GPU-") ||
-           text_after(entry, "MIG-");
+    return isdigit((unsigned char)*entry) || str_skip_prefix(entry, "GPU-") ||
+           str_skip_prefix(entry, "MIG-");
 }
 
 const char *visible_gpus_read(char *const *env, struct strv *entries)
@@ -219,8 +218,8 @@ const char *visible_gpus_read(char *const *env, struct strv *entries)
 
     /* CUDA's hides every GPU if it is set but empty. */
     for (size_t i = 0; i < COUNT_OF(variables) && !variable; i++)
-        if (text_after(variables[i], "CUDA") ? env_get(env, variables[i])
-                                             : get(env, variables[i]))
+        if (str_skip_prefix(variables[i], "CUDA") ? env_get(env, variables[i])
+                                                  : get(env, variables[i]))
             variable = variables[i];
     if (variable)
         strv_split(&all, env_get(env, variable), ",");

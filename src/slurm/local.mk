@@ -10,6 +10,6 @@ libslurmjob_a_SOURCES = \
 
 check_PROGRAMS += tests/unit/hostlist
 tests_unit_hostlist_SOURCES = \
-	$(UNIT_MAIN) $(UNIT_DICE) tests/unit/hostlist.c
+	$(UNIT_MAIN) $(UNIT_RANDOM) tests/unit/hostlist.c
 tests_unit_hostlist_LDADD = \
 	libslurmjob.a libutil.a $(CHECK_LIBS)

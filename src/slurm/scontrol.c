@@ -27,7 +27,7 @@ bool scontrol_runs(void)
 {
     char *output =
         run((char *[]){"scontrol", "show", "hostnames", "n[1]", NULL}, false);
-    bool runs = text_equal(output, "n1\n");
+    bool runs = streq(output, "n1\n");
 
     free(output);
     return runs;
@@ -50,16 +50,16 @@ static enum job_stage stage_of(char *const *fields,
 {
     const char *state = env_get(fields, "JobState");
 
-    if (text_equal(state, "RUNNING"))
+    if (streq(state, "RUNNING"))
         return JOB_IS_RUNNING;
-    if (text_equal(state, "SUSPENDED"))
+    if (streq(state, "SUSPENDED"))
         return JOB_IS_SUSPENDED;
-    if (!text_equal(state, "COMPLETING") || record->start == 0)
+    if (!streq(state, "COMPLETING") || record->start == 0)
         return JOB_IS_OTHER;
     if (job_record_is_preempted(record))
         return JOB_IS_PREEMPTED;
-    return text_equal(env_get(fields, "Reason"), "TimeLimit") ? JOB_IS_TIMED_OUT
-                                                              : JOB_IS_OTHER;
+    return streq(env_get(fields, "Reason"), "TimeLimit") ? JOB_IS_TIMED_OUT
+                                                         : JOB_IS_OTHER;
 }
 
 /* The answer for one job may hold the other elements of its array too. */
@@ -71,8 +71,8 @@ static bool read_record(const char *line, const char *job,
     strv_split(&words, line, " ");
 
     char *const *fields = words.items;
-    bool is_ours = text_equal(env_get(fields, "JobId"), job) ||
-                   text_equal(env_get(fields, "HetJobId"), job);
+    bool is_ours = streq(env_get(fields, "JobId"), job) ||
+                   streq(env_get(fields, "HetJobId"), job);
     *record = (struct job_record){
         .start = number_of(fields, "StartTime"),
         .end = number_of(fields, "EndTime"),
@@ -120,8 +120,8 @@ static char *name_for_requeue(const char *job)
     const char *array = getenv("SLURM_ARRAY_JOB_ID");
     const char *index = getenv("SLURM_ARRAY_TASK_ID");
 
-    return text_equal(array, job) && index ? xasprintf("%s_%s", array, index)
-                                           : xstrdup(job);
+    return streq(array, job) && index ? xasprintf("%s_%s", array, index)
+                                      : xstrdup(job);
 }
 
 int scontrol_requeue(const char *job, struct error *error)
@@ -129,8 +129,8 @@ int scontrol_requeue(const char *job, struct error *error)
     char *name = name_for_requeue(job);
     char *complaint = run((char *[]){"scontrol", "requeue", name, NULL}, true);
     int result = !complaint ? error_set(error, "cannot run scontrol: %m")
-                 : *text_trim(complaint) ? error_set(error, "%s", complaint)
-                                         : 0;
+                 : *str_trim(complaint) ? error_set(error, "%s", complaint)
+                                        : 0;
 
     free(complaint);
     free(name);

@@ -8,7 +8,7 @@
 
 #include "src/util/xalloc.h"
 
-#define LOOK_GAP_US 10000
+#define LOOK_INTERVAL_US 10000
 
 struct job {
     struct event_base *base;
@@ -65,7 +65,7 @@ static void look_cb(evutil_socket_t fd, short events, void *arg)
         finish(job);
     else
         event_base_once(job->base, -1, EV_TIMEOUT, look_cb, job,
-                        &(struct timeval){.tv_usec = LOOK_GAP_US});
+                        &(struct timeval){.tv_usec = LOOK_INTERVAL_US});
 }
 
 static void work_here_cb(evutil_socket_t fd, short events, void *arg)

@@ -20,12 +20,12 @@ void timer_start(struct event *timer, int64_t delay_ms)
     evtimer_add(timer, &delay);
 }
 
-void timer_start_at(struct event *timer, int64_t due_ms)
+void timer_start_at(struct event *timer, int64_t deadline_ms)
 {
     int64_t now = clock_now_ms();
 
-    if (due_ms == NEVER)
+    if (deadline_ms == NEVER)
         evtimer_del(timer);
     else
-        timer_start(timer, MAX(due_ms - now, 0));
+        timer_start(timer, MAX(deadline_ms - now, 0));
 }

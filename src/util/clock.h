@@ -14,6 +14,6 @@ int64_t clock_now_ms(void);
 void timer_start(struct event *timer, int64_t delay_ms);
 
 /* Sets it to fire at a time on clock_now_ms(), which may be NEVER. */
-void timer_start_at(struct event *timer, int64_t due_ms);
+void timer_start_at(struct event *timer, int64_t deadline_ms);
 
 #endif

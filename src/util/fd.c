@@ -9,7 +9,7 @@
 
 #include "src/util/macros.h"
 
-int descriptors_limit(void)
+int fd_limit(void)
 {
     struct rlimit limit = {.rlim_cur = INT_MAX};
 
@@ -17,7 +17,7 @@ int descriptors_limit(void)
     return (int)MIN(limit.rlim_cur, INT_MAX);
 }
 
-void descriptors_raise_limit(void)
+void fd_raise_limit(void)
 {
     struct rlimit limit;
 
@@ -27,16 +27,16 @@ void descriptors_raise_limit(void)
 }
 
 /* From the top, since the kernel hands out the lowest first. */
-int descriptors_spare(int enough)
+int fd_count_free(int enough)
 {
     int spare = 0;
 
-    for (int fd = descriptors_limit() - 1; fd >= 0 && spare < enough; fd--)
+    for (int fd = fd_limit() - 1; fd >= 0 && spare < enough; fd--)
         spare += fcntl(fd, F_GETFD) < 0;
     return spare;
 }
 
-bool descriptors_ran_out(int reason)
+bool fd_ran_out(int reason)
 {
     return reason == EMFILE || reason == ENFILE;
 }
@@ -48,12 +48,12 @@ static void close_between(int first, int last)
         return;
 #endif
     /* Linux before 5.9. */
-    int limit = descriptors_limit();
+    int limit = fd_limit();
     for (int fd = first; fd <= last && fd < limit; fd++)
         close(fd);
 }
 
-void descriptors_close_except(const int *keep, size_t count)
+void fd_close_except(const int *keep, size_t count)
 {
     for (int first = STDERR_FILENO + 1;;) {
         int kept = INT_MAX;

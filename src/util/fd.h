@@ -6,18 +6,18 @@
 #include <stddef.h>
 
 /* Read afresh, since prlimit(1) can change it at any time. */
-int descriptors_limit(void);
+int fd_limit(void);
 
 /* To the hard limit, since each launcher and rank that calls takes one. */
-void descriptors_raise_limit(void);
+void fd_raise_limit(void);
 
 /* How many more can be opened, counting no further than enough. */
-int descriptors_spare(int enough);
+int fd_count_free(int enough);
 
 /* Whether an errno says that there are none. */
-bool descriptors_ran_out(int reason);
+bool fd_ran_out(int reason);
 
 /* Closes every descriptor from 3 up, but for those listed. */
-void descriptors_close_except(const int *keep, size_t count);
+void fd_close_except(const int *keep, size_t count);
 
 #endif

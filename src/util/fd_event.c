@@ -4,8 +4,8 @@
 
 #include "src/util/xalloc.h"
 
-struct event *watch_readable(struct event_base *base, int fd,
-                             event_callback_fn readable, void *arg)
+struct event *fd_event_readable(struct event_base *base, int fd,
+                                event_callback_fn readable, void *arg)
 {
     struct event *watch =
         xcheck(event_new(base, fd, EV_READ | EV_PERSIST, readable, arg));
@@ -14,7 +14,7 @@ struct event *watch_readable(struct event_base *base, int fd,
     return watch;
 }
 
-void watch_close(struct event **watch)
+void fd_event_close(struct event **watch)
 {
     if (!*watch)
         return;

@@ -5,10 +5,10 @@
 #include <event2/event.h>
 
 /* Calls back for as long as there is something to read. */
-struct event *watch_readable(struct event_base *base, int fd,
-                             event_callback_fn readable, void *arg);
+struct event *fd_event_readable(struct event_base *base, int fd,
+                                event_callback_fn readable, void *arg);
 
 /* Frees the event, closes its descriptor and leaves NULL, which it accepts. */
-void watch_close(struct event **watch);
+void fd_event_close(struct event **watch);
 
 #endif

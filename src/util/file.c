@@ -95,7 +95,7 @@ int file_replace(const char *path, const void *bytes, size_t length)
 
     /* Renaming over /dev/stdout or a FIFO would destroy it. */
     if (stat(path, &status) == 0 &&
-        (!S_ISREG(status.st_mode) || text_after(path, "/dev/std")))
+        (!S_ISREG(status.st_mode) || str_skip_prefix(path, "/dev/std")))
         return write_file(path, O_APPEND, bytes, length);
 
     /* Random, since several hosts may write one shared path at once. */
@@ -113,7 +113,7 @@ int file_replace(const char *path, const void *bytes, size_t length)
     return result;
 }
 
-int folder_make(const char *path)
+int dir_make(const char *path)
 {
     const char *slash = strrchr(path, '/');
 
@@ -123,7 +123,7 @@ int folder_make(const char *path)
         return -1;
 
     char *parent = xstrndup(path, slash - path);
-    int result = folder_make(parent);
+    int result = dir_make(parent);
     free(parent);
     return result == 0 && (mkdir(path, 0777) == 0 || errno == EEXIST) ? 0 : -1;
 }
@@ -134,7 +134,7 @@ static int remove_cb(const char *path, const struct stat *status, int type,
     return remove(path);
 }
 
-int folder_remove(const char *path)
+int dir_remove(const char *path)
 {
     return nftw(path, remove_cb, WALK_DESCRIPTORS, FTW_DEPTH | FTW_PHYS);
 }

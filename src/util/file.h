@@ -19,8 +19,8 @@ int file_create(const char *path, const void *bytes, size_t length);
 int file_replace(const char *path, const void *bytes, size_t length);
 
 /* As mkdir -p and rm -r. */
-int folder_make(const char *path);
-int folder_remove(const char *path);
+int dir_make(const char *path);
+int dir_remove(const char *path);
 
 /* The first executable of that name in a PATH-like list, which may be NULL. */
 char *program_find(const char *name, const char *search_path);

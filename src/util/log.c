@@ -94,8 +94,8 @@ void log_verbatim(const char *lines)
 
 void log_flush(int64_t patience_ms)
 {
-    int64_t due_ms = clock_now_ms() + patience_ms;
-    struct timespec due = {due_ms / 1000, due_ms % 1000 * 1000000};
+    int64_t deadline_ms = clock_now_ms() + patience_ms;
+    struct timespec due = {deadline_ms / 1000, deadline_ms % 1000 * 1000000};
 
     pthread_mutex_lock(&lock);
     while (backlog && pthread_cond_timedwait(&changed, &lock, &due) == 0)
@@ -112,7 +112,7 @@ __attribute__((format(printf, 3, 0))) static void log_line(enum log_level level,
         return;
 
     char *raw = xvasprintf(format, args);
-    char *safe = text_printable(raw);
+    char *safe = str_printable(raw);
     char *line = xasprintf("%s: %s%s\n", program_name, tag, safe);
     log_verbatim(line);
     free(line);

@@ -31,6 +31,6 @@ void log_verbatim(const char *lines);
 /* Waits until all is written. Call it before exit or exec. */
 void log_flush(int64_t patience_ms);
 
-#define LOG_EXIT_PATIENCE_MS 10000
+#define LOG_EXIT_TIMEOUT_MS 10000
 
 #endif

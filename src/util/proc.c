@@ -28,7 +28,7 @@ enum {
 };
 
 /* The name is in brackets, and may hold brackets and blanks itself. */
-static bool parse_stat(char *line, struct process *process)
+static bool parse_stat(char *line, struct proc *process)
 {
     char *open = strchr(line, '('), *close = strrchr(line, ')');
     unsigned long fields[CAUGHT + 1] = {0};
@@ -54,7 +54,7 @@ static bool parse_stat(char *line, struct process *process)
     return state != 'Z' || fields[THREADS] > 1;
 }
 
-static bool read_stat(struct process *process)
+static bool read_stat(struct proc *process)
 {
     char *path = xasprintf("/proc/%d/stat", process->pid);
     char *line = file_read(path, STAT_MAX_BYTES, NULL);
@@ -73,14 +73,14 @@ static bool proc_is_ours(void)
            parse_int(own, 1, INT_MAX, &pid) && pid == getpid();
 }
 
-bool process_read(pid_t pid, struct process *process)
+bool proc_read(pid_t pid, struct proc *process)
 {
     process->pid = pid;
     return proc_is_ours() && read_stat(process);
 }
 
 /* Moves the children of each process found so far to the front. */
-static void keep_descendants(struct descendants *all)
+static void keep_descendants(struct proc_list *all)
 {
     size_t kept = 0;
 
@@ -88,7 +88,7 @@ static void keep_descendants(struct descendants *all)
         pid_t parent = next == 0 ? getpid() : all->items[next - 1].pid;
 
         for (size_t i = kept; i < all->count; i++) {
-            struct process process = all->items[i];
+            struct proc process = all->items[i];
 
             if (process.parent != parent)
                 continue;
@@ -99,22 +99,22 @@ static void keep_descendants(struct descendants *all)
     all->count = kept;
 }
 
-bool descendants_list(struct descendants *found)
+bool proc_list_descendants(struct proc_list *found)
 {
     DIR *proc = proc_is_ours() ? opendir("/proc") : NULL;
     size_t room = 0;
 
-    *found = (struct descendants){0};
+    *found = (struct proc_list){0};
     if (!proc)
         return false;
     for (const struct dirent *entry; (entry = readdir(proc));) {
         if (found->count == room) {
             room = 2 * room + 64;
             found->items =
-                xreallocarray(found->items, room, sizeof(struct process));
+                xreallocarray(found->items, room, sizeof(struct proc));
         }
 
-        struct process *process = &found->items[found->count];
+        struct proc *process = &found->items[found->count];
         found->count += parse_int(entry->d_name, 1, INT_MAX, &process->pid) &&
                         read_stat(process);
     }

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <sys/types.h>
 
-struct process {
+struct proc {
     pid_t pid, parent, group, session;
     unsigned long caught;    /* bit n - 1 for a handler of signal n */
     unsigned long ignored;   /* likewise, if it is ignored or blocked */
@@ -15,15 +15,15 @@ struct process {
     char name[16];
 };
 
-struct descendants {
-    struct process *items; /* free it */
+struct proc_list {
+    struct proc *items; /* free it */
     size_t count;
 };
 
 /* Fails where /proc is missing, or belongs to another PID namespace. */
-bool descendants_list(struct descendants *found);
+bool proc_list_descendants(struct proc_list *found);
 
 /* Any living process. It fails in the same cases. */
-bool process_read(pid_t pid, struct process *process);
+bool proc_read(pid_t pid, struct proc *process);
 
 #endif

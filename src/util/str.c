@@ -10,36 +10,36 @@
 #define NAME_CHARACTERS \
     "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 
-void text_open(struct text *text)
+void strbuf_open(struct strbuf *text)
 {
     text->stream = xcheck(open_memstream(&text->bytes, &text->length));
 }
 
-char *text_close(struct text *text)
+char *strbuf_close(struct strbuf *text)
 {
     return xcheck(fclose(text->stream) == 0 ? text->bytes : NULL);
 }
 
-bool text_equal(const char *a, const char *b)
+bool streq(const char *a, const char *b)
 {
     return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
-const char *text_after(const char *text, const char *prefix)
+const char *str_skip_prefix(const char *text, const char *prefix)
 {
     size_t length = strlen(prefix);
 
     return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
-const char *text_skip_mark(const char *text)
+const char *str_skip_bom(const char *text)
 {
-    const char *rest = text_after(text, "\xef\xbb\xbf");
+    const char *rest = str_skip_prefix(text, "\xef\xbb\xbf");
 
     return rest ? rest : text;
 }
 
-char *text_trim(char *text)
+char *str_trim(char *text)
 {
     size_t length = strlen(text);
 
@@ -50,7 +50,7 @@ char *text_trim(char *text)
     return text;
 }
 
-const char *text_plural(long count)
+const char *str_plural(long count)
 {
     return count == 1 ? "" : "s";
 }
@@ -100,17 +100,17 @@ static char *escape(const char *text, bool controls_too)
     return copy;
 }
 
-char *text_utf8(const char *text)
+char *str_utf8(const char *text)
 {
     return escape(text, false);
 }
 
-char *text_printable(const char *text)
+char *str_printable(const char *text)
 {
     return escape(text, true);
 }
 
-void text_cut(char *text, size_t size)
+void str_truncate(char *text, size_t size)
 {
     if (strlen(text) <= size)
         return;
@@ -119,13 +119,13 @@ void text_cut(char *text, size_t size)
     text[size] = '\0';
 }
 
-char *text_shell_quote(const char *word)
+char *str_shell_quote(const char *word)
 {
-    struct text quoted;
+    struct strbuf quoted;
 
     if (*word && !word[strspn(word, NAME_CHARACTERS "%+,-./:=@")])
         return xstrdup(word);
-    text_open(&quoted);
+    strbuf_open(&quoted);
     fputc('\'', quoted.stream);
     for (; *word; word++) {
         if (*word == '\'')
@@ -133,7 +133,7 @@ char *text_shell_quote(const char *word)
         fputc(*word, quoted.stream);
     }
     fputc('\'', quoted.stream);
-    return text_close(&quoted);
+    return strbuf_close(&quoted);
 }
 
 /* The value of the reference after a $; moves *cursor past a known one. */
@@ -159,13 +159,13 @@ static const char *take_reference(const char **cursor, char *const *values)
     return value;
 }
 
-char *text_expand(const char *pattern, char *const *values)
+char *str_expand(const char *pattern, char *const *values)
 {
-    struct text expanded;
+    struct strbuf expanded;
 
     if (!strchr(pattern, '$'))
         return xstrdup(pattern);
-    text_open(&expanded);
+    strbuf_open(&expanded);
     while (*pattern) {
         char next = *pattern++;
 
@@ -174,5 +174,5 @@ char *text_expand(const char *pattern, char *const *values)
         else
             fputc(next, expanded.stream);
     }
-    return text_close(&expanded);
+    return strbuf_close(&expanded);
 }

@@ -5,47 +5,47 @@
 #include <stddef.h>
 #include <stdio.h>
 
-/* A string under construction: print to stream, and text_close returns it. */
-struct text {
+/* A string under construction: print to stream, and strbuf_close returns it. */
+struct strbuf {
     FILE *stream;
     char *bytes;
     size_t length;
 };
 
-void text_open(struct text *text);
-char *text_close(struct text *text);
+void strbuf_open(struct strbuf *text);
+char *strbuf_close(struct strbuf *text);
 
 /* NULL equals only NULL. */
-bool text_equal(const char *a, const char *b);
+bool streq(const char *a, const char *b);
 
 /* What follows the prefix, or NULL if the text starts otherwise. */
-const char *text_after(const char *text, const char *prefix);
+const char *str_skip_prefix(const char *text, const char *prefix);
 
 /* What follows UTF-8's byte-order mark, or the text if it has none. */
-const char *text_skip_mark(const char *text);
+const char *str_skip_bom(const char *text);
 
 /* Cuts white space off both ends, in place. */
-char *text_trim(char *text);
+char *str_trim(char *text);
 
 /* "s" unless the count is 1. */
-const char *text_plural(long count);
+const char *str_plural(long count);
 
 /* A copy that is valid UTF-8, as JSON needs: stray bytes become \xNN. */
-char *text_utf8(const char *text);
+char *str_utf8(const char *text);
 
-/* As text_utf8, and control characters become \xNN too: one harmless line. */
-char *text_printable(const char *text);
+/* As str_utf8, and control characters become \xNN too: one harmless line. */
+char *str_printable(const char *text);
 
 /* Shortens UTF-8 in place to at most size bytes, between two characters. */
-void text_cut(char *text, size_t size);
+void str_truncate(char *text, size_t size);
 
 /* The word as a shell would need it typed. */
-char *text_shell_quote(const char *word);
+char *str_shell_quote(const char *word);
 
 /*
  * Replaces $name and ${name} from a list of name=value, and $$ with $.
  * Unknown names stay, as in Python's Template.safe_substitute.
  */
-char *text_expand(const char *pattern, char *const *values);
+char *str_expand(const char *pattern, char *const *values);
 
 #endif

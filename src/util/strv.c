@@ -44,7 +44,7 @@ void strv_split(struct strv *list, const char *text, const char *separators)
     char *copy = xstrdup(text);
 
     for (char *rest = copy; rest;) {
-        const char *field = text_trim(strsep(&rest, separators));
+        const char *field = str_trim(strsep(&rest, separators));
 
         if (*field)
             strv_push(list, field);
@@ -78,15 +78,15 @@ bool strv_split_words(struct strv *list, const char *text)
     bool closed = true;
 
     while (*text && closed) {
-        struct text word;
+        struct strbuf word;
 
         if (isspace((unsigned char)*text)) {
             text++;
             continue;
         }
-        text_open(&word);
+        strbuf_open(&word);
         closed = copy_word(&text, word.stream);
-        strv_take(list, text_close(&word));
+        strv_take(list, strbuf_close(&word));
     }
     return closed;
 }
@@ -94,19 +94,19 @@ bool strv_split_words(struct strv *list, const char *text)
 bool strv_contains(const struct strv *list, const char *item)
 {
     for (size_t i = 0; i < list->count; i++)
-        if (text_equal(list->items[i], item))
+        if (streq(list->items[i], item))
             return true;
     return false;
 }
 
 char *strv_join(const struct strv *list, const char *separator)
 {
-    struct text joined;
+    struct strbuf joined;
 
-    text_open(&joined);
+    strbuf_open(&joined);
     for (size_t i = 0; i < list->count; i++)
         fprintf(joined.stream, "%s%s", i ? separator : "", list->items[i]);
-    return text_close(&joined);
+    return strbuf_close(&joined);
 }
 
 void strv_clear(struct strv *list)
@@ -119,7 +119,7 @@ void strv_clear(struct strv *list)
 
 static const char *value_if_named(const char *entry, const char *name)
 {
-    const char *rest = text_after(entry, name);
+    const char *rest = str_skip_prefix(entry, name);
 
     return rest && *rest == '=' ? rest + 1 : NULL;
 }

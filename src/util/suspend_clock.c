@@ -7,19 +7,19 @@
 
 #define USUAL_LATENESS_MS 20
 
-void stopwatch_init(struct stopwatch *watch, struct event_base *base,
-                    void (*due_cb)(int, short, void *), void *arg)
+void suspend_clock_init(struct suspend_clock *watch, struct event_base *base,
+                        void (*due_cb)(int, short, void *), void *arg)
 {
-    *watch =
-        (struct stopwatch){xcheck(evtimer_new(base, due_cb, arg)), NEVER, 0, 0};
+    *watch = (struct suspend_clock){xcheck(evtimer_new(base, due_cb, arg)),
+                                    NEVER, 0, 0};
 }
 
-void stopwatch_clear(struct stopwatch *watch)
+void suspend_clock_clear(struct suspend_clock *watch)
 {
     event_free(watch->timer);
 }
 
-int64_t stopwatch_read(struct stopwatch *watch)
+int64_t suspend_clock_read(struct suspend_clock *watch)
 {
     int64_t real_ms = clock_now_ms();
 
@@ -33,7 +33,7 @@ int64_t stopwatch_read(struct stopwatch *watch)
     return real_ms - watch->lost_ms;
 }
 
-int64_t stopwatch_take_lost(struct stopwatch *watch)
+int64_t suspend_clock_take_suspended(struct suspend_clock *watch)
 {
     int64_t lost_ms = watch->untold_ms;
 
@@ -41,12 +41,13 @@ int64_t stopwatch_take_lost(struct stopwatch *watch)
     return lost_ms;
 }
 
-void stopwatch_wake_at(struct stopwatch *watch, int64_t due_ms)
+void suspend_clock_wake_at(struct suspend_clock *watch, int64_t deadline_ms)
 {
     /* The process may have stood still since the caller's own reading. */
-    int64_t now_ms = stopwatch_read(watch);
+    int64_t now_ms = suspend_clock_read(watch);
 
-    watch->expected_ms =
-        due_ms == NEVER ? NEVER : MAX(due_ms, now_ms) + watch->lost_ms;
+    watch->expected_ms = deadline_ms == NEVER
+                             ? NEVER
+                             : MAX(deadline_ms, now_ms) + watch->lost_ms;
     timer_start_at(watch->timer, watch->expected_ms);
 }

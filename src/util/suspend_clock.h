@@ -11,23 +11,23 @@
 struct event;
 struct event_base;
 
-struct stopwatch {
+struct suspend_clock {
     struct event *timer;
     int64_t expected_ms; /* when the timer should fire, on the real clock */
     int64_t lost_ms;
     int64_t untold_ms;
 };
 
-void stopwatch_init(struct stopwatch *watch, struct event_base *base,
-                    void (*due_cb)(int, short, void *), void *arg);
-void stopwatch_clear(struct stopwatch *watch);
+void suspend_clock_init(struct suspend_clock *watch, struct event_base *base,
+                        void (*due_cb)(int, short, void *), void *arg);
+void suspend_clock_clear(struct suspend_clock *watch);
 
-int64_t stopwatch_read(struct stopwatch *watch);
+int64_t suspend_clock_read(struct suspend_clock *watch);
 
 /* How long it has stood still since the last call. */
-int64_t stopwatch_take_lost(struct stopwatch *watch);
+int64_t suspend_clock_take_suspended(struct suspend_clock *watch);
 
-/* due_ms is on this clock, or NEVER. */
-void stopwatch_wake_at(struct stopwatch *watch, int64_t due_ms);
+/* deadline_ms is on this clock, or NEVER. */
+void suspend_clock_wake_at(struct suspend_clock *watch, int64_t deadline_ms);
 
 #endif

@@ -10,7 +10,7 @@ struct cause cause_of_run(enum cause_kind kind, const char *node,
                           const char *message, int64_t at_ms)
 {
     return (struct cause){.kind = kind,
-                          .blame = BLAME_PRIMARY,
+                          .blame = BLAME_ROOT_CAUSE,
                           .at_ms = at_ms,
                           .exit_code = EXIT_NO_RUN,
                           .rank = NO_RANK,
@@ -25,7 +25,7 @@ struct cause cause_of_early_stop(const char *node, int signal, int64_t at_ms)
     struct cause cause = cause_of_run(
         CAUSE_SIGNAL, node, "stopped before the workers started", at_ms);
 
-    cause.blame = BLAME_INDUCED;
+    cause.blame = BLAME_STOPPED_BY_US;
     cause.signal = signal;
     cause.exit_code = EXIT_SIGNAL_BASE + signal;
     cause.final = false;
@@ -89,10 +89,10 @@ char *cause_headline(const struct cause *cause)
                                       : cause_kind_name(cause->kind));
 
     char *ending = cause_ending(cause);
-    char *headline =
-        xasprintf("rank %d (%s, local rank %d) %s first: %s", cause->rank,
-                  cause->node ? cause->node : "?", cause->local_rank,
-                  cause->blame == BLAME_INDUCED ? "ended" : "failed", ending);
+    char *headline = xasprintf(
+        "rank %d (%s, local rank %d) %s first: %s", cause->rank,
+        cause->node ? cause->node : "?", cause->local_rank,
+        cause->blame == BLAME_STOPPED_BY_US ? "ended" : "failed", ending);
     free(ending);
     return headline;
 }

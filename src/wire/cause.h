@@ -19,9 +19,9 @@ enum cause_kind {
 };
 
 enum blame {
-    BLAME_INDUCED,    /* it followed an order to stop */
-    BLAME_COLLATERAL, /* it only says that a peer went away */
-    BLAME_PRIMARY,
+    BLAME_STOPPED_BY_US, /* it followed an order to stop */
+    BLAME_PEER_ERROR,    /* it only says that a peer went away */
+    BLAME_ROOT_CAUSE,
 };
 
 #define NO_RANK (-1)

@@ -174,7 +174,7 @@ struct channel *channel_create(struct event_base *base, int fd,
     channel->fd = fd;
     channel->handlers = handlers;
     channel->limit = STRANGER_MAX_BYTES;
-    channel->readable = watch_readable(base, fd, readable_cb, channel);
+    channel->readable = fd_event_readable(base, fd, readable_cb, channel);
     return channel;
 }
 

@@ -9,11 +9,11 @@
 #define COLLECTIVE_MAX_BYTES (4 << 20)
 
 /* These numbers go over the wire: add to the end only. */
-enum collective_lane {
-    COLLECTIVE_LANE_USER,
-    COLLECTIVE_LANE_PMI,
-    COLLECTIVE_LANE_XGBOOST,
-    COLLECTIVE_LANE_COUNT,
+enum communicator {
+    COMMUNICATOR_USER,
+    COMMUNICATOR_PMI,
+    COMMUNICATOR_XGBOOST,
+    COMMUNICATOR_COUNT,
 };
 
 /* And these. */
@@ -27,7 +27,7 @@ enum collective_step {
 
 struct collective_message {
     int attempt;
-    int lane;
+    int communicator;
     int step;
     int64_t round;
     const char *name;    /* of the call */

@@ -6,7 +6,7 @@
 
 json_t *json_text(const char *text)
 {
-    char *valid = text ? text_utf8(text) : NULL;
+    char *valid = text ? str_utf8(text) : NULL;
     json_t *json = valid ? json_string(valid) : json_null();
 
     free(valid);

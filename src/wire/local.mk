@@ -16,6 +16,6 @@ libwire_a_SOURCES = \
 
 check_PROGRAMS += tests/unit/message
 tests_unit_message_SOURCES = \
-	$(UNIT_MAIN) $(UNIT_DICE) tests/unit/message.c
+	$(UNIT_MAIN) $(UNIT_RANDOM) tests/unit/message.c
 tests_unit_message_LDADD = \
 	libwire.a libutil.a $(JANSSON_LIBS) $(CHECK_LIBS)

@@ -13,7 +13,7 @@
 /* clang-format off */
 #define OWNER cause
 static const struct field cause_fields[] = {
-    INT(kind, 0, CAUSE_KIND_COUNT - 1), INT(blame, 0, BLAME_PRIMARY),
+    INT(kind, 0, CAUSE_KIND_COUNT - 1), INT(blame, 0, BLAME_ROOT_CAUSE),
     MS(at_ms, -MAX_MS), INT(exit_code, 0, 255), INT(signal, 0, MAX_SIGNAL),
     INT(rank, NO_RANK, INT_MAX), INT(local_rank, NO_RANK, INT_MAX), BOOL(final),
     TEXT(node), TEXT(message), TEXT(file), INT(line, INT_MIN, INT_MAX),
@@ -26,9 +26,9 @@ static const struct field placement_fields[] = {
     COUNT(first_local_rank), COUNT(local_world_size), COUNT(group_rank),
     COUNT(group_world_size), COUNT(first_role_rank), COUNT(role_world_size),
     COUNT(fewest_workers), COUNT(most_workers), BOOL(many_hosts),
-    BOOL(master_hosts), BOOL(interleaved), INT(workers, 0, MAX_WORKERS),
+    BOOL(rank0_runs_coordinator), BOOL(interleaved), INT(workers, 0, MAX_WORKERS),
     TEXT(own_gpus),
-    BOOL(host_is_member), TEXT(master_address), TEXT(own_address),
+    BOOL(coordinator_has_ranks), TEXT(master_address), TEXT(own_address),
     TEXT(master_name), TEXT(master_node), TEXT(master_interfaces), {0}};
 #undef OWNER
 
@@ -37,7 +37,7 @@ static const struct field hello_fields[] = {
     COUNT(version), NEEDED_TEXT(run), NEEDED_TEXT(nonce), BOOL(observer),
     TEXT(step), COUNT(task), {0}};
 static const struct field challenge_fields[] = {
-    NEEDED_TEXT(rule), NEEDED_TEXT(nonce), BOOL(munge), BOOL(daemon), {0}};
+    NEEDED_TEXT(method), NEEDED_TEXT(nonce), BOOL(munge), BOOL(daemon), {0}};
 static const struct field proof_fields[] = {
     TEXT(mac), TEXT(credential), BOOL(by_key), {0}};
 static const struct field welcome_fields[] = {
@@ -60,25 +60,25 @@ static const struct field gpu_request_fields[] = {
 static const struct field join_fields[] = {
     NEEDED_TEXT(id), NEEDED_TEXT(node), NEEDED_TEXT(node_key),
     NEEDED_TEXT(role), NEEDED_TEXT(script), TEXT(node_list), TEXT(addresses),
-    TEXT(run_id), TEXT(advertised), TEXT(dialled), TEXT(seen),
-    PORT(dialled_port),
+    TEXT(run_id), TEXT(advertised), TEXT(dialed_address), TEXT(source_address),
+    PORT(dialed_port),
     INT(node_rank, -1, MAX_NODES - 1), INT(task, 0, MAX_TASKS - 1),
     INT(tasks, 1, MAX_TASKS), INT(workers, 0, MAX_WORKERS),
     INT(min_nodes, 1, MAX_NODES), INT(max_nodes, 1, MAX_NODES),
-    INT(max_restarts, 0, INT_MAX), PORT(door_port), MS(join_timeout_ms, 0),
-    MS(last_call_ms, 0), MS(node_timeout_ms, 1), BOOL(hosts), BOOL(default_id),
+    INT(max_restarts, 0, INT_MAX), PORT(listen_port), MS(join_timeout_ms, 0),
+    MS(last_call_ms, 0), MS(node_timeout_ms, 1), BOOL(runs_coordinator), BOOL(default_id),
     BOOL(under_daemon), INT(spares, 0, MAX_NODES), MS(short_timeout_ms, 1),
     TEXT(shards), STRUCT(kind, job_kind_fields), COUNT(rank_order),
     STRUCT(gpus, gpu_request_fields),
-    BOOL(veteran), TEXT(lineage), TEXT(epoch), COUNT(attempt), COUNT(restarts),
+    BOOL(rejoining), TEXT(run_instance_id), TEXT(membership_id), COUNT(attempt), COUNT(restarts),
     MS(timeout_ms, 0), BOOL(standby), BOOL(confirmed),
     STRUCT(placement, placement_fields), TEXT(coordinator_node),
-    MS(silent_ms, 0), BOOL(coordinator_exited), BOOL(strayed),
+    MS(silent_ms, 0), BOOL(coordinator_exited), BOOL(used_substitute),
     BOOL(reads_same), {0}};
 #undef OWNER
 
-#define OWNER beat
-static const struct field beat_fields[] = {
+#define OWNER heartbeat
+static const struct field heartbeat_fields[] = {
     MS(member_ms, -MAX_MS), MS(coordinator_ms, -MAX_MS), MS(quorum_age_ms, 0),
     BOOL(has_heard), BOOL(provisional), {0}};
 #undef OWNER
@@ -87,22 +87,22 @@ static const struct field beat_fields[] = {
 static const struct field redirect_fields[] = {TEXT(address), PORT(port), {0}};
 #undef OWNER
 
-#define OWNER report
-static const struct field report_fields[] = {
+#define OWNER member_state
+static const struct field member_state_fields[] = {
     INT(attempt, -1, MAX_COUNT), INT(prepared, -1, MAX_COUNT), PORT(store_port),
-    PORT(door_port), INT(signal, 0, MAX_SIGNAL), BOOL(impatient), BOOL(idle),
+    PORT(listen_port), INT(signal, 0, MAX_SIGNAL), BOOL(force_quit), BOOL(workers_exited),
     BOOL(stopping), BOOL(finished), BOOL(checkpoint_due),
-    BOOL(stopped), BOOL(spent), INT(stopped_workers, 0, MAX_WORKERS),
+    BOOL(all_processes_gone), BOOL(cannot_restart), INT(stopped_workers, 0, MAX_WORKERS),
     STRUCT(failure, cause_fields), {0}};
 #undef OWNER
 
-#define OWNER order
-static const struct field order_fields[] = {
+#define OWNER run_state
+static const struct field run_state_fields[] = {
     INT(phase, 0, PHASE_OVER), COUNT(attempt), INT(max_restarts, 0, INT_MAX),
     PORT(store_port), PORT(control_port), INT(signal, 0, MAX_SIGNAL),
-    TEXT(lineage), TEXT(epoch), COUNT(restarts), MS(timeout_ms, 0),
-    TEXT(successors), BOOL(standby), BOOL(goodbye), BOOL(dismissed),
-    TEXT(signal_node), BOOL(impatient), COUNT(stopped_workers),
+    TEXT(run_instance_id), TEXT(membership_id), COUNT(restarts), MS(timeout_ms, 0),
+    TEXT(failover_candidates), BOOL(standby), BOOL(node_is_leaving), BOOL(removed),
+    TEXT(signal_node), BOOL(force_quit), COUNT(stopped_workers),
     BOOL(checkpoint_due), BOOL(same_placement), BOOL(same_cause),
     STRUCT(placement, placement_fields), STRUCT(cause, cause_fields), {0}};
 #undef OWNER
@@ -148,13 +148,13 @@ static const struct {
     [MESSAGE_PROOF] = {"proof", proof_fields},
     [MESSAGE_WELCOME] = {"welcome", welcome_fields},
     [MESSAGE_JOIN] = {"join", join_fields},
-    [MESSAGE_REPORT] = {"report", report_fields},
+    [MESSAGE_MEMBER_STATE] = {"member_state", member_state_fields},
     [MESSAGE_REFUSE] = {"refuse", remark_fields},
     [MESSAGE_NOTICE] = {"notice", remark_fields},
-    [MESSAGE_ALLOW] = {"allow", remark_fields},
+    [MESSAGE_STORE_ACL] = {"store_acl", remark_fields},
     [MESSAGE_STEP_SECRET] = {"step_secret", remark_fields},
-    [MESSAGE_ORDER] = {"order", order_fields},
-    [MESSAGE_BEAT] = {"beat", beat_fields},
+    [MESSAGE_RUN_STATE] = {"run_state", run_state_fields},
+    [MESSAGE_HEARTBEAT] = {"heartbeat", heartbeat_fields},
     [MESSAGE_REDIRECT] = {"redirect", redirect_fields},
     [MESSAGE_COLLECTIVE] = {"collective", collective_fields},
     [MESSAGE_SHARD] = {"shard", shard_fields},
@@ -320,7 +320,7 @@ bool message_decode(struct message *message, const char *bytes, size_t length)
 
     memset(message, 0, sizeof(*message));
     for (enum message_type type = 0; type < MESSAGE_TYPE_COUNT; type++)
-        if (text_equal(name, types[type].name))
+        if (streq(name, types[type].name))
             message->type = type;
 
     bool valid = name && decode_fields(BODY(message),
@@ -352,7 +352,7 @@ static bool values_equal(const void *a, const void *b,
     case FIELD_BOOL:
         return *(const bool *)a == *(const bool *)b;
     case FIELD_TEXT:
-        return text_equal(*(char *const *)a, *(char *const *)b);
+        return streq(*(char *const *)a, *(char *const *)b);
     case FIELD_INTS:
         return lists_equal(a, b);
     default:

@@ -18,7 +18,7 @@
 
 #define PROTOCOL_VERSION 2
 #define PROTOCOL_GREETING "RRUN"
-#define MAX_SUCCESSORS 5
+#define MAX_FAILOVER_CANDIDATES 5
 
 enum message_type {
     MESSAGE_UNKNOWN,
@@ -29,15 +29,15 @@ enum message_type {
     MESSAGE_WELCOME,
     /* From a member. */
     MESSAGE_JOIN,
-    MESSAGE_REPORT,
+    MESSAGE_MEMBER_STATE,
     /* From the coordinator. */
     MESSAGE_REFUSE,
     MESSAGE_NOTICE,
-    MESSAGE_ALLOW,
+    MESSAGE_STORE_ACL,
     MESSAGE_STEP_SECRET,
-    MESSAGE_ORDER,
+    MESSAGE_RUN_STATE,
     /* From a member, and echoed. */
-    MESSAGE_BEAT,
+    MESSAGE_HEARTBEAT,
     /*
      * From an observer, or a member on its behalf; then the answer, in order.
      */
@@ -70,7 +70,7 @@ enum message_type {
 struct handshake {
     int version;
     const char *run;
-    const char *rule;
+    const char *method;
     const char *nonce;
     const char *mac;
     const char *credential; /* MUNGE's */
@@ -98,11 +98,11 @@ struct placement {
     int fewest_workers; /* on any node */
     int most_workers;
     bool many_hosts;
-    bool master_hosts;    /* rank 0's launcher is the coordinator */
-    bool host_is_member;  /* the coordinator's launcher has ranks */
-    bool interleaved;     /* some node's ranks are not consecutive */
-    int workers;          /* of this member */
-    const char *own_gpus; /* see struct gpu_request; or NULL */
+    bool rank0_runs_coordinator; /* rank 0's launcher is the coordinator */
+    bool coordinator_has_ranks;  /* the coordinator's launcher has ranks */
+    bool interleaved;            /* some node's ranks are not consecutive */
+    int workers;                 /* of this member */
+    const char *own_gpus;        /* see struct gpu_request; or NULL */
     const char *master_address;
     /* The rest is only set with many_hosts. */
     const char *own_address; /* of this member's host, for the other hosts */
@@ -143,20 +143,21 @@ struct join {
     const char *node_list;  /* only from the member that hosts a Slurm step */
     const char *addresses;  /* of its interfaces, separated by commas */
     const char *advertised; /* its wish for MASTER_ADDR */
-    const char *dialled;    /* where it reached the coordinator */
-    const char *seen;       /* where it called from; the server fills this in */
-    int node_rank;          /* -1 where the key alone decides */
+    const char *dialed_address; /* where it reached the coordinator */
+    const char
+        *source_address; /* where it called from; the server fills this in */
+    int node_rank;       /* -1 where the key alone decides */
     int task, tasks;
     int rank_order; /* SLURM_PROCID + 1 if the ranks follow that; else 0 */
     int workers;
     int min_nodes, max_nodes;
     int max_restarts;
-    int door_port;
-    int dialled_port;
+    int listen_port;
+    int dialed_port;
     int64_t join_timeout_ms; /* what is left of it */
     int64_t last_call_ms;
     int64_t node_timeout_ms;
-    bool hosts;
+    bool runs_coordinator;
     bool default_id; /* nobody chose the run id */
     bool reads_same; /* it understands an order's same_ fields */
     bool under_daemon;
@@ -167,9 +168,9 @@ struct join {
     struct gpu_request gpus;
 
     /* A veteran has been in the run before, and brings enough to rebuild it. */
-    bool veteran;
-    const char *lineage;
-    const char *epoch;
+    bool rejoining;
+    const char *run_instance_id;
+    const char *membership_id;
     int attempt;
     int restarts;
     int64_t timeout_ms;
@@ -179,7 +180,7 @@ struct join {
     const char *coordinator_node;
     int64_t silent_ms; /* since it last heard a coordinator in office */
     bool coordinator_exited;
-    bool strayed; /* it has been with a stand-in for the daemon */
+    bool used_substitute; /* it has been with a stand-in for the daemon */
 };
 
 /* Whether nodes may come and go as they please. */
@@ -189,13 +190,13 @@ static inline bool join_is_elastic(const struct join *join)
 }
 
 /* Whether the run can go on without some of its nodes. */
-static inline bool join_is_flexible(const struct join *join)
+static inline bool join_tolerates_node_loss(const struct join *join)
 {
     return join_is_elastic(join) || (join->shards && join->max_nodes > 1);
 }
 
 /* Each side returns the other's time, and so learns what has been heard. */
-struct beat {
+struct heartbeat {
     int64_t member_ms;
     int64_t coordinator_ms;
     int64_t quorum_age_ms; /* in an echo: how much of the lease is used up */
@@ -209,19 +210,19 @@ struct redirect {
 };
 
 /* All that the coordinator needs to know of a member; sent at each change. */
-struct report {
+struct member_state {
     int attempt;  /* the last that it began, or -1 */
     int prepared; /* the last whose membership it has acknowledged, or -1 */
     int store_port;
-    int door_port;
-    int signal;          /* that told it to stop */
-    bool impatient;      /* a second Ctrl-C */
-    bool stopping;       /* its workers have been told to */
-    bool finished;       /* it has its verdict */
-    bool idle;           /* its workers have exited */
-    bool stopped;        /* after a stop: and so have their children */
-    bool spent;          /* it cannot take part in another attempt */
-    bool checkpoint_due; /* the time for --checkpoint-signal has come */
+    int listen_port;
+    int signal;              /* that told it to stop */
+    bool force_quit;         /* a second Ctrl-C */
+    bool stopping;           /* its workers have been told to */
+    bool finished;           /* it has its verdict */
+    bool workers_exited;     /* its workers have exited */
+    bool all_processes_gone; /* after a stop: and so have their children */
+    bool cannot_restart;     /* it cannot take part in another attempt */
+    bool checkpoint_due;     /* the time for --checkpoint-signal has come */
     int stopped_workers;
     struct cause failure;
 };
@@ -236,23 +237,26 @@ enum phase {
 };
 
 /* All that a member needs to know of the run; sent at each change. */
-struct order {
+struct run_state {
     int phase;
-    const char *lineage; /* the same under every coordinator of the run */
-    const char *epoch;   /* tells apart attempts that have the same number */
+    const char
+        *run_instance_id; /* the same under every coordinator of the run */
+    const char
+        *membership_id; /* tells apart attempts that have the same number */
     int attempt;
     int restarts; /* that have been spent */
     int max_restarts;
-    int64_t timeout_ms;     /* of a flexible run's nodes; else 0 */
-    const char *successors; /* "ID ADDRESS PORT" for each, best first */
-    bool standby;           /* the placement is rank 0's, not its own */
-    bool goodbye;   /* the stop follows a signal to a node that leaves */
-    bool dismissed; /* it is over for this member alone */
+    int64_t timeout_ms; /* of a flexible run's nodes; else 0 */
+    const char
+        *failover_candidates; /* "ID ADDRESS PORT" for each, best first */
+    bool standby;             /* the placement is rank 0's, not its own */
+    bool node_is_leaving; /* the stop follows a signal to a node that leaves */
+    bool removed;         /* it is over for this member alone */
     int store_port;
     int control_port; /* of an embedded coordinator, which may have moved */
     int signal;       /* if a signal stops the run */
     const char *signal_node;
-    bool impatient;
+    bool force_quit;
     bool checkpoint_due; /* as some member has reported */
     int stopped_workers;
     struct placement placement;
@@ -308,7 +312,7 @@ struct member_status {
     int first_rank; /* likewise */
     int workers;
     int64_t silent_ms;
-    const char *ranks; /* for rank_figures_next, or NULL */
+    const char *ranks; /* for rank_status_next, or NULL */
 };
 
 struct message {
@@ -316,10 +320,10 @@ struct message {
     union {
         struct handshake handshake;
         struct join join;
-        struct report report;
-        struct order order;
+        struct member_state member_state;
+        struct run_state run_state;
         struct remark remark;
-        struct beat beat;
+        struct heartbeat heartbeat;
         struct redirect redirect;
         struct query query;
         struct run_status run_status;
@@ -327,7 +331,7 @@ struct message {
         struct collective_message collective;
         struct shard_message shard;
         struct progress_report progress;
-        struct stall_news stall;
+        struct stall_event stall;
         struct stack stack;
         struct store_check store_check;
         struct step_result step_result;

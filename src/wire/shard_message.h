@@ -12,7 +12,7 @@
 #define SHARDS_MAX 10000000
 
 /* These numbers go over the wire: add to the end only. */
-enum shard_word {
+enum shard_op {
     /* From a launcher. */
     SHARD_BEGIN,    /* round, count; and back, as a sign of life */
     SHARD_FINISHED, /* text: a bitmap in hexadecimal, from shard on */
@@ -22,7 +22,7 @@ enum shard_word {
     SHARD_DONE,   /* rank or -1, shard */
     SHARD_FAILED, /* rank, shard, retries, exit_code, signal, text */
     SHARD_RETURN, /* rank, shard */
-    SHARD_TALLY,  /* and back, with done and failed */
+    SHARD_COUNTS, /* and back, with done and failed */
     /* From the coordinator. */
     SHARD_GRANT,  /* round, rank, shard, is_copy; failed: its tries so far */
     SHARD_CANCEL, /* rank, shard */
@@ -33,8 +33,8 @@ enum shard_word {
 
 struct shard_message {
     int attempt;
-    int word;
-    int round;
+    int op;
+    int sync_id;
     int count, done, failed;
     int rank, shard;
     int retries;

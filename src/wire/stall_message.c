@@ -14,7 +14,7 @@ const struct field progress_fields[] = {
     MS(timeout_ms, 0), BOOL(replaces), MS(checkpoint_ms, 0), {0}};
 #undef OWNER
 
-#define OWNER stall_news
+#define OWNER stall_event
 const struct field stall_fields[] = {
     COUNT(kind), COUNT(attempt), COUNT(round), INT(rank, NO_RANK, INT_MAX),
     TEXT(node), MS(quiet_ms, 0), COUNT(slowdown_percent), TEXT(text),
@@ -38,13 +38,13 @@ const char *stack_state_name(enum stack_state state)
         [STACK_UNINTERRUPTIBLE] = "uninterruptible",
         [STACK_EXITED] = "exited",
         [STACK_LOCKED] = "locked",
-        [STACK_NO_LOOKOUT] = "unread",
+        [STACK_NO_MONITOR] = "unread",
     };
 
     return names[state < STACK_STATE_COUNT ? state : STACK_UNKNOWN];
 }
 
-bool rank_figures_next(const char **at, struct rank_figures *figures)
+bool rank_status_next(const char **at, struct rank_status *figures)
 {
     char *end;
 

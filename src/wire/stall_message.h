@@ -22,7 +22,7 @@ struct progress_report {
 };
 
 /* These numbers go over the wire. */
-enum stall_news_kind {
+enum stall_event_kind {
     STALL_WANTS_STACKS,
     STALL_BEGAN,
     STALL_ENDED,
@@ -34,7 +34,7 @@ enum stall_news_kind {
 };
 
 /* From the coordinator, unless the kind says otherwise. */
-struct stall_news {
+struct stall_event {
     int kind;
     int attempt;
     int round;
@@ -55,7 +55,7 @@ enum stack_state {
     STACK_EXITED,
     /* A signal would get these two stacks, but none may be sent. */
     STACK_LOCKED,     /* the probe's thread cannot get the interpreter lock */
-    STACK_NO_LOOKOUT, /* the probe starts that thread at the first step */
+    STACK_NO_MONITOR, /* the probe starts that thread at the first step */
     STACK_STATE_COUNT,
 };
 
@@ -80,13 +80,13 @@ struct stack {
 
 const char *stack_state_name(enum stack_state state);
 
-struct rank_figures {
+struct rank_status {
     int64_t step;
     long own_us; /* 0 where it is not known */
     bool straggler;
 };
 
 /* Reads a line of a member_status, and moves on. *at may be NULL. */
-bool rank_figures_next(const char **at, struct rank_figures *figures);
+bool rank_status_next(const char **at, struct rank_status *figures);
 
 #endif

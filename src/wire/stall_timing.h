@@ -7,16 +7,16 @@
 #include "src/util/macros.h"
 
 /* Then the interpreter lock is taken to be held, and a signal may be sent. */
-#define LOOKOUT_PATIENCE_MS 1000
+#define LOOKOUT_TIMEOUT_MS 1000
 #define ROLL_CALL_MAX_MS 2500
 /* For the slowest member's roll call to arrive. */
-#define STACKS_PATIENCE_MS (ROLL_CALL_MAX_MS + 2500)
+#define STACKS_TIMEOUT_MS (ROLL_CALL_MAX_MS + 2500)
 
 /* Windows of own time that may be incomplete at once. */
 #define OPEN_WINDOWS 128
 
 /* The coordinator gets at most 4,000 reports a second. */
-static inline int64_t report_gap_ms(int members)
+static inline int64_t report_interval_ms(int members)
 {
     return MAX(500, members / 4);
 }

@@ -8,13 +8,13 @@
 #include "src/util/macros.h"
 
 /* Then silence gets a warning, or ends the wait in a run that is ending. */
-#define QUIET_MS 30000
+#define SILENCE_WARNING_MS 30000
 
 /* A rank that raised may close its sockets well before it exits. */
-#define COLLATERAL_PATIENCE_MS 3000
+#define PEER_ERROR_GRACE_MS 3000
 
 /* From a second Ctrl-C to the verdict. */
-#define IMPATIENCE_MS 2000
+#define FORCE_QUIT_TIMEOUT_MS 2000
 
 /* Reminders of who is missing come after this, and ever more rarely. */
 #define FIRST_REMINDER_MS 3000
@@ -32,12 +32,13 @@
 /* More would swamp the coordinator. Rarer ones only make a lease end sooner. */
 #define HEARTBEATS_PER_MS 8
 
-static inline int64_t heartbeat_interval_ms(int64_t timeout_ms, bool flexible,
+static inline int64_t heartbeat_interval_ms(int64_t timeout_ms,
+                                            bool tolerates_node_loss,
                                             int64_t members)
 {
-    int64_t wanted_ms =
-        flexible ? MAX(LEASE_HEARTBEAT_MS, members / HEARTBEATS_PER_MS)
-                 : HEARTBEAT_MAX_MS;
+    int64_t wanted_ms = tolerates_node_loss ? MAX(LEASE_HEARTBEAT_MS,
+                                                  members / HEARTBEATS_PER_MS)
+                                            : HEARTBEAT_MAX_MS;
 
     return MAX(MIN(timeout_ms / 10, MIN(wanted_ms, HEARTBEAT_MAX_MS)), 1);
 }

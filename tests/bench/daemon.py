@@ -33,8 +33,8 @@ def main():
         # An echo from each shows that the daemon still holds them all.
         for members in runs:
             for member in members:
-                member.send(type="beat")
-                member.receive("beat")
+                member.send(type="heartbeat")
+                member.receive("heartbeat")
         print(f"rendezvousd, peak resident MiB: {idle_mib:.1f} idle, {peak_mib(daemon.pid):.1f} "
               f"with {RUNS} runs of {MEMBERS} members, formed in {seconds:.1f} s")
     finally:

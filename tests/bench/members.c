@@ -32,13 +32,13 @@
 
 #define REDIAL_MS 200
 #define SENDS_PER_TURN 16
-#define DOOR_PORT 29500
+#define LISTEN_PORT 29500
 
 struct node {
     int number;
     struct member *member;
     struct channel *channel;
-    struct event *due, *redial, *stopped;
+    struct event *due, *redial, *all_processes_gone;
     int attempt; /* the last that it has started, or -1 */
     int hang_ups;
     bool echoed;
@@ -54,7 +54,7 @@ struct letter {
 
 static struct load load;
 static struct event_base *base;
-static struct applicant applicant = {.run = "load"};
+static struct auth_client client = {.run = "load"};
 static struct node *nodes;
 static int first, min_nodes, created;
 
@@ -76,7 +76,7 @@ static void count_for(char what)
 
 static void settle(struct node *node)
 {
-    timer_start_at(node->due, member_due(node->member));
+    timer_start_at(node->due, member_deadline(node->member));
 }
 
 static void hang_up(void *arg)
@@ -87,7 +87,7 @@ static void hang_up(void *arg)
     node->channel = NULL;
     node->hang_ups++;
     node->ordered_to_run = false;
-    if (member_wants_route(node->member, ROUTE_HOME))
+    if (member_wants_candidate(node->member, CURRENT_COORDINATOR))
         timer_start(node->redial, REDIAL_MS);
 }
 
@@ -108,40 +108,41 @@ static void received_cb(const struct message *message, void *arg)
 
     member_receive(node->member, message, clock_now_ms());
     settle(node);
-    if (message->type == MESSAGE_BEAT && !node->echoed) {
+    if (message->type == MESSAGE_HEARTBEAT && !node->echoed) {
         node->echoed = true;
         if (created < load.count - 1)
             create_node();
         count_for('g');
     }
-    if (message->type == MESSAGE_ORDER &&
-        message->order.phase == PHASE_PREPARING)
+    if (message->type == MESSAGE_RUN_STATE &&
+        message->run_state.phase == PHASE_PREPARING)
         placed_ms = clock_now_ms();
-    if (message->type == MESSAGE_ORDER && !node->ordered_to_run &&
-        message->order.phase == PHASE_RUNNING) {
+    if (message->type == MESSAGE_RUN_STATE && !node->ordered_to_run &&
+        message->run_state.phase == PHASE_RUNNING) {
         node->ordered_to_run = true;
         count_for('b');
     }
 }
 
-static void greeted_cb(const struct outcome *outcome, void *arg)
+static void greeted_cb(const struct auth_result *result, void *arg)
 {
     struct node *node = arg;
 
-    if (outcome->step == HANDSHAKE_BROKEN) {
+    if (result->step == HANDSHAKE_BROKEN) {
         hang_up(node);
         return;
     }
-    if (outcome->step != HANDSHAKE_DONE)
-        load_fail("node %d is refused: %s", node->number, outcome->reason.text);
+    if (result->step != HANDSHAKE_DONE)
+        load_fail("node %d is refused: %s", node->number, result->reason.text);
     channel_admit(node->channel,
                   (struct channel_handlers){received_cb, closed_cb, node});
     member_connected(
         node->member,
-        &(struct contact){.node = outcome->node,
-                          .dialled = address_label(&load.server).text,
-                          .door_port = DOOR_PORT + node->number % DOOR_PORT,
-                          .daemon = outcome->daemon},
+        &(struct coordinator_contact){
+            .node = result->node,
+            .dialed_address = address_label(&load.server).text,
+            .listen_port = LISTEN_PORT + node->number % LISTEN_PORT,
+            .daemon = result->daemon},
         clock_now_ms());
     settle(node);
 }
@@ -157,7 +158,7 @@ static void dial_cb(evutil_socket_t unused, short events, void *arg)
     }
     channel_send_greeting(fd);
     node->channel = channel_create(base, fd, (struct channel_handlers){0});
-    greeter_apply(base, node->channel, &applicant, greeted_cb, node);
+    handshake_io_connect(base, node->channel, &client, greeted_cb, node);
 }
 
 static void due_cb(evutil_socket_t fd, short events, void *arg)
@@ -211,7 +212,7 @@ static void redial_effect(void *arg)
               ((struct node *)arg)->number);
 }
 
-static void start_effect(const struct order *order, void *arg)
+static void start_effect(const struct run_state *order, void *arg)
 {
     const struct placement *own = &order->placement;
     struct node *node = arg;
@@ -232,19 +233,19 @@ static void stop_effect(int signal, enum stop_reason reason,
     if (step != 'r')
         load_fail("node %d is stopped: %s", node->number,
                   cause->message ? cause->message : "no cause");
-    event_active(node->stopped, EV_TIMEOUT, 0);
+    event_active(node->all_processes_gone, EV_TIMEOUT, 0);
 }
 
-static void finish_effect(const struct order *verdict, void *node)
+static void finish_effect(const struct run_state *verdict, void *node)
 {
     if (verdict->cause.kind != CAUSE_NONE)
         load_fail("the run has failed: %s", cause_headline(&verdict->cause));
     count_for('f');
 }
 
-static struct ports prepare_effect(const struct order *order, void *node)
+static struct ports prepare_effect(const struct run_state *order, void *node)
 {
-    return (struct ports){DOOR_PORT, DOOR_PORT};
+    return (struct ports){LISTEN_PORT, LISTEN_PORT};
 }
 
 /* clang-format off */
@@ -272,7 +273,7 @@ static void create_node(void)
             strv_push(&texts, load_node_address(&load, node->number).text),
         .role = "default",
         .script = "train.py",
-        .run_id = applicant.run,
+        .run_id = client.run,
         .node_rank = -1,
         .tasks = 1,
         .workers = RANKS_PER_NODE,
@@ -285,7 +286,8 @@ static void create_node(void)
         .short_timeout_ms = min_nodes < load.count ? 30000 : 300000,
     };
     node->member = member_create(
-        &join, (struct member_link){send_effect, redial_effect, ignore, node},
+        &join,
+        (struct member_transport){send_effect, redial_effect, ignore, node},
         (struct member_effects){.notice = ignore_notice,
                                 .allow = ignore_addresses,
                                 .prepare = prepare_effect,
@@ -299,7 +301,7 @@ static void create_node(void)
     strv_clear(&texts);
     node->due = xcheck(evtimer_new(base, due_cb, node));
     node->redial = xcheck(evtimer_new(base, dial_cb, node));
-    node->stopped = xcheck(evtimer_new(base, stopped_cb, node));
+    node->all_processes_gone = xcheck(evtimer_new(base, stopped_cb, node));
     event_active(node->redial, EV_TIMEOUT, 0);
 }
 
@@ -309,7 +311,7 @@ static void fail_a_worker(void)
     int attempt = nodes[first].attempt;
     struct node *node = &nodes[first + attempt % (load.count - first)];
     struct cause cause = {.kind = CAUSE_EXIT,
-                          .blame = BLAME_PRIMARY,
+                          .blame = BLAME_ROOT_CAUSE,
                           .exit_code = 1,
                           .rank = node->number * RANKS_PER_NODE,
                           .node = "gpu000001",
@@ -349,7 +351,7 @@ int main(int argc, char **argv)
     if (!parse_int(argv[4], 1, load.count, &min_nodes) ||
         !parse_int(argv[5], 0, load.count - 2, &first))
         load_fail("MIN_NODES or FIRST is out of range");
-    applicant.token = getenv(TOKEN_VARIABLE);
+    client.token = getenv(TOKEN_VARIABLE);
     base = xcheck(event_base_new());
     nodes = xcalloc(load.count, sizeof(*nodes));
     created = first;

@@ -62,8 +62,8 @@ def our_server(build):
         members = [join_as_node(node) for node in range(NODES)]
         for member in members:
             sockets.enter_context(member.socket)
-            member.receive("order")
-            member.send(type="report", attempt=-1, prepared=0, stopped=True)
+            member.receive("run_state")
+            member.send(type="member_state", attempt=-1, prepared=0, all_processes_gone=True)
         pool.submit(vouch_for_all, members)
         yield launcher
 

@@ -47,12 +47,12 @@ def test_a_launcher_that_states_no_flags_gets_in_and_hides_no_difference(box):
     for rank, (member, kind) in enumerate(zip(members, kinds)):
         member.greet("job")
         member.join(rank, 3, **kind)
-        member.send(type="beat")
-        assert member.receive("beat", "refuse")["type"] == ("refuse" if rank == 2 else "beat")
+        member.send(type="heartbeat")
+        assert member.receive("heartbeat", "refuse")["type"] == ("refuse" if rank == 2 else "heartbeat")
     older = Caller(daemon.endpoint)
     older.greet("job")
     older.join(2, 3)
-    assert older.receive("order", "refuse")["type"] == "order"
+    assert older.receive("run_state", "refuse")["type"] == "run_state"
 
 
 @pytest.mark.parametrize("fields, fact", [
@@ -63,8 +63,8 @@ def test_a_member_that_would_shape_the_run_otherwise_is_refused(box, fields, fac
     for caller in first, second:
         caller.greet("job")
     first.join(0, 2)
-    first.send(type="beat")
-    first.receive("beat")
+    first.send(type="heartbeat")
+    first.receive("heartbeat")
     second.join(1, 2, **fields)
     assert fact in second.receive("refuse")["text"]
 

@@ -120,10 +120,10 @@ def test_no_auth_and_a_token_exclude_each_other(start_node):
 
 
 @pytest.mark.parametrize("challenge", [
-    {"rule": "none"}, {"rule": "uid"}, {"rule": "step"}, {"rule": "invented"},
-    {"rule": "key"}, {"rule": "token"}, {"rule": "key", "munge": True},
-    {"rule": "munge", "munge": True}, {"rule": "munge", "munge": True, "daemon": True},
-    {"rule": "munge", "daemon": True}, {"rule": "none", "daemon": True},
+    {"method": "none"}, {"method": "uid"}, {"method": "step"}, {"method": "invented"},
+    {"method": "key"}, {"method": "token"}, {"method": "key", "munge": True},
+    {"method": "munge", "munge": True}, {"method": "munge", "munge": True, "daemon": True},
+    {"method": "munge", "daemon": True}, {"method": "none", "daemon": True},
 ], ids=str)
 def test_a_coordinator_that_proves_nothing_is_not_joined(box, port, start_node, challenge):
     with socket.create_server(("127.0.0.1", port)) as listener:

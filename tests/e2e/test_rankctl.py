@@ -116,7 +116,7 @@ def test_an_observer_cannot_join(box):
     observer.greet("job", observer=True)
     observer.join(0, 1)
     with pytest.raises(EOFError):
-        observer.receive("order")
+        observer.receive("run_state")
 
 
 def test_a_thousand_nodes_fit_a_screen(box):
@@ -128,7 +128,7 @@ def test_a_thousand_nodes_fit_a_screen(box):
 
     def table_after_heartbeats():
         for member in members[:500] + members[501:]:
-            member.send(type="beat")
+            member.send(type="heartbeat")
         table = box.run(f"rankctl {where}")
         return "disconnected" in table.out and "silent" not in table.out and table
 

@@ -31,38 +31,39 @@ static void act(int peer, char verb, const char *rest, size_t size)
 {
     if (verb != '?')
         return;
-    server_survey(server, encode_cb, NULL);
-    REQUIRE(server_figures(server).members <= SCRIPT_PEERS);
+    server_send_all_status(server, encode_cb, NULL);
+    REQUIRE(server_counters(server).members <= SCRIPT_PEERS);
 }
 
 void fuzz_control(const char *input, size_t size)
 {
     static const struct server_limits limits = {2, 2, 16384, 3};
-    bool has_token = text_after(input, "token");
+    bool has_token = str_skip_prefix(input, "token");
 
-    if (text_after(input, "member")) {
+    if (str_skip_prefix(input, "member")) {
         fuzz_member(input, size);
         return;
     }
-    is_daemon = has_token || text_after(input, "daemon");
+    is_daemon = has_token || str_skip_prefix(input, "daemon");
     server = server_create(
-        cage_open_loop(),
-        &(struct gate){.rule = has_token                   ? RULE_TOKEN
-                               : text_after(input, "step") ? RULE_STEP
-                                                           : RULE_NONE,
-                       .step = {"4711.0", "secret", .tasks = 3},
-                       .token = has_token ? "secret" : NULL,
-                       .only_run = is_daemon ? NULL : "r",
-                       .node = "n0"},
+        fake_system_open_loop(),
+        &(struct auth_policy){.method = has_token ? AUTH_TOKEN
+                                        : str_skip_prefix(input, "step")
+                                            ? AUTH_STEP
+                                            : AUTH_NONE,
+                              .step = {"4711.0", "secret", .tasks = 3},
+                              .token = has_token ? "secret" : NULL,
+                              .only_run = is_daemon ? NULL : "r",
+                              .node = "n0"},
         is_daemon ? &limits : NULL);
     script_play(input, size,
                 &(struct script_cast){call_server, script_frame_message, act});
 
-    struct server_figures figures = server_figures(server);
+    struct server_counters figures = server_counters(server);
     REQUIRE(figures.connections == 0 && figures.members == 0);
     /* No input knows the token. */
     for (int phase = 0; has_token && phase <= PHASE_OVER; phase++)
         REQUIRE(figures.runs[phase] == 0);
     server_destroy(server);
-    cage_close_loop();
+    fake_system_close_loop();
 }

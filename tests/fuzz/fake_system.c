@@ -19,7 +19,7 @@
 /* Bounds the work of one step, since an input may ask for a 1 ms heartbeat. */
 #define MAX_TIMERS_AT_ONCE 200
 
-#define STAND_IN(real) __typeof__(real) caged_##real __asm__("__wrap_" #real)
+#define STAND_IN(real) __typeof__(real) fake_##real __asm__("__wrap_" #real)
 STAND_IN(address_connect);
 STAND_IN(background_run);
 STAND_IN(clock_now_ms);
@@ -34,7 +34,7 @@ STAND_IN(timer_start_at);
 
 struct alarm {
     const struct event *timer;
-    int64_t due_ms;
+    int64_t deadline_ms;
     UT_hash_handle hh;
 };
 
@@ -44,13 +44,13 @@ static struct event_base *loop;
 static struct alarm *alarms;
 static int64_t now_ms;
 
-void cage_set_file(const char *bytes, size_t size)
+void fake_system_set_file(const char *bytes, size_t size)
 {
     file_bytes = bytes;
     file_size = size;
 }
 
-char *caged_file_read(const char *path, size_t limit, size_t *length)
+char *fake_file_read(const char *path, size_t limit, size_t *length)
 {
     errno = file_bytes ? EFBIG : ENOENT;
     if (!file_bytes || file_size > limit)
@@ -60,20 +60,20 @@ char *caged_file_read(const char *path, size_t limit, size_t *length)
     return memcpy(xcalloc(file_size + 1, 1), file_bytes, file_size);
 }
 
-int caged_address_connect(const union address *address)
+int fake_address_connect(const union address *address)
 {
     errno = ENETUNREACH;
     return -1;
 }
 
-char *caged_credential_create(const char *statement)
+char *fake_credential_create(const char *statement)
 {
     return NULL;
 }
 
-enum credential_verdict caged_credential_verify(const char *credential,
-                                                const char *statement,
-                                                uid_t *uid, struct error *error)
+enum credential_check fake_credential_verify(const char *credential,
+                                             const char *statement, uid_t *uid,
+                                             struct error *error)
 {
     error_set(error, "there is no MUNGE");
     return CREDENTIAL_BAD;
@@ -89,9 +89,9 @@ enum credential_verdict caged_credential_verify(const char *credential,
         va_end(args);                                 \
     }
 
-DEFINE_LOGGER(caged_log_error)
-DEFINE_LOGGER(caged_log_warning)
-DEFINE_LOGGER(caged_log_info)
+DEFINE_LOGGER(fake_log_error)
+DEFINE_LOGGER(fake_log_warning)
+DEFINE_LOGGER(fake_log_info)
 
 struct job {
     background_f done;
@@ -107,8 +107,8 @@ static void job_done_cb(evutil_socket_t fd, short events, void *arg)
 }
 
 /* Without a thread, an input takes the same course every time. */
-void caged_background_run(struct event_base *base, background_f work,
-                          background_f done, void *arg)
+void fake_background_run(struct event_base *base, background_f work,
+                         background_f done, void *arg)
 {
     struct job *job = xcalloc(1, sizeof(*job));
 
@@ -117,13 +117,13 @@ void caged_background_run(struct event_base *base, background_f work,
     event_base_once(base, -1, EV_TIMEOUT, job_done_cb, job, NULL);
 }
 
-int64_t caged_clock_now_ms(void)
+int64_t fake_clock_now_ms(void)
 {
     return now_ms;
 }
 
 /* The timer is pending, as its owner may check, but only we make it fire. */
-void caged_timer_start(struct event *timer, int64_t delay_ms)
+void fake_timer_start(struct event *timer, int64_t delay_ms)
 {
     struct alarm *alarm;
 
@@ -133,16 +133,16 @@ void caged_timer_start(struct event *timer, int64_t delay_ms)
         alarm->timer = timer;
         HASH_ADD_PTR(alarms, timer, alarm);
     }
-    alarm->due_ms = now_ms + delay_ms;
+    alarm->deadline_ms = now_ms + delay_ms;
     evtimer_add(timer, &(struct timeval){.tv_sec = INT32_MAX / 2});
 }
 
-void caged_timer_start_at(struct event *timer, int64_t due_ms)
+void fake_timer_start_at(struct event *timer, int64_t deadline_ms)
 {
-    if (due_ms == NEVER)
+    if (deadline_ms == NEVER)
         evtimer_del(timer);
     else
-        caged_timer_start(timer, MAX(due_ms - now_ms, 0));
+        fake_timer_start(timer, MAX(deadline_ms - now_ms, 0));
 }
 
 static int find_earliest_cb(const struct event_base *base,
@@ -151,30 +151,31 @@ static int find_earliest_cb(const struct event_base *base,
     struct alarm *earliest = arg, *alarm;
 
     HASH_FIND_PTR(alarms, &event, alarm);
-    if (alarm && event_get_fd(event) < 0 && alarm->due_ms < earliest->due_ms)
+    if (alarm && event_get_fd(event) < 0 &&
+        alarm->deadline_ms < earliest->deadline_ms)
         *earliest = *alarm;
     return 0;
 }
 
-void cage_pass_time(int64_t ms)
+void fake_system_pass_time(int64_t ms)
 {
     int64_t end_ms = now_ms + ms;
 
     event_base_loop(loop, EVLOOP_NONBLOCK);
     for (int fired = 0; fired < MAX_TIMERS_AT_ONCE; fired++) {
-        struct alarm earliest = {.due_ms = end_ms + 1};
+        struct alarm earliest = {.deadline_ms = end_ms + 1};
 
         event_base_foreach_event(loop, find_earliest_cb, &earliest);
         if (!earliest.timer)
             break;
-        now_ms = MAX(now_ms, earliest.due_ms);
+        now_ms = MAX(now_ms, earliest.deadline_ms);
         event_active((struct event *)earliest.timer, EV_TIMEOUT, 0);
         event_base_loop(loop, EVLOOP_NONBLOCK);
     }
     now_ms = end_ms;
 }
 
-struct event_base *cage_open_loop(void)
+struct event_base *fake_system_open_loop(void)
 {
     /* As the programs do. */
     signal(SIGPIPE, SIG_IGN);
@@ -183,7 +184,7 @@ struct event_base *cage_open_loop(void)
     return loop;
 }
 
-void cage_close_loop(void)
+void fake_system_close_loop(void)
 {
     struct alarm *alarm = alarms, *next;
 

@@ -12,13 +12,13 @@
 struct event_base;
 
 /* Every file holds these bytes from now on. With NULL, there is none. */
-void cage_set_file(const char *bytes, size_t size);
+void fake_system_set_file(const char *bytes, size_t size);
 
 /* A loop whose clock starts afresh. There is one at a time. */
-struct event_base *cage_open_loop(void);
-void cage_close_loop(void);
+struct event_base *fake_system_open_loop(void);
+void fake_system_close_loop(void);
 
 /* Runs the loop until nothing is ready, and fires the timers of this long. */
-void cage_pass_time(int64_t ms);
+void fake_system_pass_time(int64_t ms);
 
 #endif

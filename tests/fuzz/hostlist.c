@@ -12,7 +12,7 @@ static void require_round_trip(const struct strv *names)
 
     REQUIRE(hostlist_expand(folded, &again) && again.count == names->count);
     for (size_t i = 0; i < names->count; i++)
-        REQUIRE(text_equal(names->items[i], again.items[i]));
+        REQUIRE(streq(names->items[i], again.items[i]));
     strv_clear(&again);
     free(folded);
 }

@@ -23,7 +23,7 @@ static fuzz_f *run;
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
     for (int i = 0; i < fuzz_target_count; i++)
-        if (text_equal(fuzz_targets[i].name, getenv("FUZZ_TARGET")))
+        if (streq(fuzz_targets[i].name, getenv("FUZZ_TARGET")))
             run = fuzz_targets[i].run;
     if (!run) {
         fputs("set FUZZ_TARGET to a name in tests/fuzz/corpus\n", stderr);
@@ -49,7 +49,7 @@ static int is_in_line(int byte)
 /* The first run of such bytes at or after a random place. */
 static struct range pick(const uint8_t *data, size_t size, int (*belongs)(int))
 {
-    size_t start = dice_between(0, (int)size);
+    size_t start = seeded_between(0, (int)size);
 
     while (start < size && !belongs(data[start]))
         start++;
@@ -91,13 +91,13 @@ static size_t change_number(uint8_t *data, size_t size, size_t room)
     struct range number = pick(data, size, isdigit);
 
     return replace(data, size, room, number,
-                   dice_one_in(3) ? DICE_PICK(edges) : DICE_PICK(small));
+                   seeded_one_in(3) ? SEEDED_PICK(edges) : SEEDED_PICK(small));
 }
 
 static size_t change_truth(uint8_t *data, size_t size, size_t room)
 {
-    size_t from = dice_between(0, (int)size);
-    bool truth = dice_one_in(2);
+    size_t from = seeded_between(0, (int)size);
+    bool truth = seeded_one_in(2);
     const char *old = truth ? "false" : "true";
     const uint8_t *at = memmem(data + from, size - from, old, strlen(old));
 
@@ -124,8 +124,8 @@ static size_t copy_line(uint8_t *data, size_t size, size_t room)
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room,
                                unsigned seed)
 {
-    dice_seed(seed);
-    switch (dice_between(0, 7)) {
+    seeded_seed(seed);
+    switch (seeded_between(0, 7)) {
     case 0:
     case 1:
         return change_number(data, size, room);

@@ -15,7 +15,7 @@ FUZZ_SOURCES = \
 	tests/fuzz/targets.c \
 	tests/fuzz/workers.c
 FUZZ_LIBS = tests/fuzz/libprograms.a $(rankrun_LDADD)
-FUZZ_CAGE = -Wl,--wrap=address_connect,--wrap=background_run \
+FUZZ_WRAP_FLAGS = -Wl,--wrap=address_connect,--wrap=background_run \
 	-Wl,--wrap=clock_now_ms,--wrap=file_read \
 	-Wl,--wrap=credential_create,--wrap=credential_verify \
 	-Wl,--wrap=log_error,--wrap=log_info,--wrap=log_warning \
@@ -25,13 +25,13 @@ check_PROGRAMS += tests/fuzz/replay
 tests_fuzz_replay_SOURCES = $(UNIT_MAIN) $(FUZZ_SOURCES) tests/fuzz/replay.c
 tests_fuzz_replay_CPPFLAGS = $(AM_CPPFLAGS) \
 	-DCORPUS='"$(abs_srcdir)/tests/fuzz/corpus"'
-tests_fuzz_replay_LDFLAGS = $(AM_LDFLAGS) $(FUZZ_CAGE)
+tests_fuzz_replay_LDFLAGS = $(AM_LDFLAGS) $(FUZZ_WRAP_FLAGS)
 tests_fuzz_replay_LDADD = $(FUZZ_LIBS) $(CHECK_LIBS)
 
 # It needs clang, so only tests/fuzz/run.sh builds it.
 EXTRA_PROGRAMS = tests/fuzz/fuzzer
-tests_fuzz_fuzzer_SOURCES = $(UNIT_DICE) $(FUZZ_SOURCES) tests/fuzz/libfuzzer.c
-tests_fuzz_fuzzer_LDFLAGS = $(AM_LDFLAGS) $(FUZZ_CAGE) -fsanitize=fuzzer
+tests_fuzz_fuzzer_SOURCES = $(UNIT_RANDOM) $(FUZZ_SOURCES) tests/fuzz/libfuzzer.c
+tests_fuzz_fuzzer_LDFLAGS = $(AM_LDFLAGS) $(FUZZ_WRAP_FLAGS) -fsanitize=fuzzer
 tests_fuzz_fuzzer_LDADD = $(FUZZ_LIBS)
 
 EXTRA_DIST += tests/fuzz/corpus tests/fuzz/run.sh

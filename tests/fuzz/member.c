@@ -14,20 +14,20 @@ static struct event_base *base;
 static struct event *due;
 static struct member *member;
 static struct channel *channel;
-static struct greeter *greeter;
+static struct handshake_io *handshake_io;
 static bool has_workers;
 
 static void drop_channel(void *unused)
 {
-    greeter_cancel(greeter);
-    greeter = NULL;
+    handshake_io_cancel(handshake_io);
+    handshake_io = NULL;
     channel_destroy(channel);
     channel = NULL;
 }
 
 static void send_effect(const struct message *message, void *unused)
 {
-    if (channel && !greeter)
+    if (channel && !handshake_io)
         channel_send(channel, message);
 }
 
@@ -43,20 +43,20 @@ static void no_effect(void *unused)
 
 static void notice_effect(const char *text, bool warning, void *unused)
 {
-    free(text_printable(text));
+    free(str_printable(text));
 }
 
 static void allow_effect(const char *addresses, void *unused)
 {
-    free(text_printable(addresses));
+    free(str_printable(addresses));
 }
 
-static struct ports prepare_effect(const struct order *order, void *unused)
+static struct ports prepare_effect(const struct run_state *order, void *unused)
 {
     return (struct ports){1, 2};
 }
 
-static void start_effect(const struct order *order, void *unused)
+static void start_effect(const struct run_state *order, void *unused)
 {
     REQUIRE(!has_workers);
     has_workers = true;
@@ -68,7 +68,7 @@ static void stop_effect(int signal, enum stop_reason reason,
     describe(cause);
 }
 
-static void finish_effect(const struct order *verdict, void *unused)
+static void finish_effect(const struct run_state *verdict, void *unused)
 {
     describe(&verdict->cause);
 }
@@ -79,10 +79,12 @@ static void lease_effect(int64_t left_ms, void *unused)
 
 static void settle(void)
 {
-    for (int route = ROUTE_HOME + 1; route <= MAX_SUCCESSORS; route++)
-        if (member_is_placed(member) && member_wants_route(member, route))
-            REQUIRE(member_route(member, route).address);
-    timer_start_at(due, member_due(member));
+    for (int candidate = CURRENT_COORDINATOR + 1;
+         candidate <= MAX_FAILOVER_CANDIDATES; candidate++)
+        if (member_is_placed(member) &&
+            member_wants_candidate(member, candidate))
+            REQUIRE(member_candidate(member, candidate).address);
+    timer_start_at(due, member_deadline(member));
 }
 
 static void due_cb(evutil_socket_t fd, short events, void *unused)
@@ -104,19 +106,19 @@ static void closed_cb(void *unused)
     settle();
 }
 
-static void greeted_cb(const struct outcome *outcome, void *unused)
+static void greeted_cb(const struct auth_result *result, void *unused)
 {
-    greeter = NULL;
-    if (outcome->step != HANDSHAKE_DONE) {
+    handshake_io = NULL;
+    if (result->step != HANDSHAKE_DONE) {
         drop_channel(NULL);
         return;
     }
     channel_admit(channel,
                   (struct channel_handlers){received_cb, closed_cb, NULL});
-    member_connected(
-        member,
-        &(struct contact){.node = outcome->node, .daemon = outcome->daemon},
-        clock_now_ms());
+    member_connected(member,
+                     &(struct coordinator_contact){.node = result->node,
+                                                   .daemon = result->daemon},
+                     clock_now_ms());
     settle();
 }
 
@@ -129,8 +131,8 @@ static int take_call(int peer)
 
     int fd = script_socket_pair(&other);
     channel = channel_create(base, other, (struct channel_handlers){0});
-    greeter = greeter_apply(base, channel, &(struct applicant){.run = "r"},
-                            greeted_cb, NULL);
+    handshake_io = handshake_io_connect(
+        base, channel, &(struct auth_client){.run = "r"}, greeted_cb, NULL);
     return fd;
 }
 
@@ -158,17 +160,18 @@ void fuzz_member(const char *input, size_t size)
                         .tasks = 1,
                         .workers = 2,
                         .min_nodes =
-                            text_after(input, "member elastic") ? 1 : 2,
+                            str_skip_prefix(input, "member elastic") ? 1 : 2,
                         .max_nodes = 2,
                         .join_timeout_ms = 60000,
                         .node_timeout_ms = 30000,
                         .short_timeout_ms = 30000};
 
-    base = cage_open_loop();
+    base = fake_system_open_loop();
     due = xcheck(evtimer_new(base, due_cb, NULL));
     has_workers = false;
     member = member_create(
-        &join, (struct member_link){send_effect, drop_channel, no_effect, NULL},
+        &join,
+        (struct member_transport){send_effect, drop_channel, no_effect, NULL},
         (struct member_effects){.notice = notice_effect,
                                 .allow = allow_effect,
                                 .prepare = prepare_effect,
@@ -183,5 +186,5 @@ void fuzz_member(const char *input, size_t size)
     drop_channel(NULL);
     member_destroy(member);
     event_free(due);
-    cage_close_loop();
+    fake_system_close_loop();
 }

@@ -17,9 +17,9 @@
 static struct node {
     struct event_base *base;
     char *argv[5];
-    struct surroundings around;
+    struct process_info process;
     struct plan plan;
-    struct setup setup;
+    struct node_context node;
     struct server *server;
     struct channel *channel;
     struct services *services;
@@ -48,7 +48,7 @@ static void received_cb(const struct message *message, void *unused)
 {
     if (node.services) {
         services_receive(node.services, message);
-    } else if (message->type == MESSAGE_ORDER) {
+    } else if (message->type == MESSAGE_RUN_STATE) {
         message_clear(&node.running);
         message_copy(&node.running, message);
     }
@@ -62,13 +62,14 @@ static void closed_cb(void *unused)
 
 static void send_report(int attempt)
 {
-    send_cb(&(struct message){.type = MESSAGE_REPORT,
-                              .report = {.attempt = attempt,
-                                         .store_port = 1,
-                                         .idle = attempt < 0,
-                                         .stopped = attempt < 0}},
-            NULL);
-    cage_pass_time(0);
+    send_cb(
+        &(struct message){.type = MESSAGE_MEMBER_STATE,
+                          .member_state = {.attempt = attempt,
+                                           .store_port = 1,
+                                           .workers_exited = attempt < 0,
+                                           .all_processes_gone = attempt < 0}},
+        NULL);
+    fake_system_pass_time(0);
 }
 
 static void join_coordinator(void)
@@ -83,7 +84,7 @@ static void join_coordinator(void)
                         .workers = NODE_WORKERS,
                         .min_nodes = 1,
                         .max_nodes = 1,
-                        .hosts = true,
+                        .runs_coordinator = true,
                         .join_timeout_ms = DAY_MS,
                         .node_timeout_ms = DAY_MS,
                         .short_timeout_ms = DAY_MS,
@@ -91,14 +92,14 @@ static void join_coordinator(void)
     int other, fd = script_socket_pair(&other);
 
     node.server = server_create(
-        node.base, &(struct gate){.only_run = "r", .node = "n0"}, NULL);
+        node.base, &(struct auth_policy){.only_run = "r", .node = "n0"}, NULL);
     server_adopt_own(node.server, other);
     node.channel = channel_create(node.base, fd, (struct channel_handlers){0});
     channel_admit(node.channel,
                   (struct channel_handlers){received_cb, closed_cb, NULL});
     send_cb(&(struct message){.type = MESSAGE_JOIN, .join = join}, NULL);
     send_report(-1);
-    REQUIRE(node.running.order.phase == PHASE_RUNNING);
+    REQUIRE(node.running.run_state.phase == PHASE_RUNNING);
     send_report(0);
 }
 
@@ -107,17 +108,19 @@ void node_start(const char *flag)
     struct error error;
 
     node = (struct node){
-        .base = cage_open_loop(),
+        .base = fake_system_open_loop(),
         .argv = {"rankrun", "--nproc-per-node=2", (char *)flag, "train.py"},
-        .around = {.argv = node.argv, .hostname = "n0", .fresh_id = "0123abcd"},
-        .setup = {.plan = &node.plan, .node = "n0", .program = "python"},
+        .process = {.argv = node.argv,
+                    .hostname = "n0",
+                    .fresh_id = "0123abcd"},
+        .node = {.plan = &node.plan, .name = "n0", .program = "python"},
         .output = open("/dev/null", O_WRONLY | O_CLOEXEC),
     };
-    REQUIRE(plan_resolve(&node.plan, &node.around, &error) == 0);
+    REQUIRE(plan_resolve(&node.plan, &node.process, &error) == 0);
     REQUIRE(services_check(&node.plan, &error) == 0);
     join_coordinator();
     node.services = services_create(
-        node.base, &node.setup, &node.running.order,
+        node.base, &node.node, &node.running.run_state,
         (struct service_links){send_cb, fail_cb, ready_cb, NULL});
     for (int i = 0; i < NODE_WORKERS; i++) {
         node.workers[i].streams[STREAM_STDOUT] = node.output;
@@ -178,5 +181,5 @@ void node_stop(void)
     message_clear(&node.running);
     plan_clear(&node.plan);
     close(node.output);
-    cage_close_loop();
+    fake_system_close_loop();
 }

@@ -60,16 +60,16 @@ static void say(int fd, const struct script_cast *cast, int peer, bool framed,
                 const char *rest, size_t size)
 {
     char answers[1 << 14];
-    struct text bytes;
+    struct strbuf bytes;
 
     while (recv(fd, answers, sizeof(answers), MSG_DONTWAIT) > 0)
         continue;
-    text_open(&bytes);
+    strbuf_open(&bytes);
     if (framed)
         cast->frame(bytes.stream, peer, rest, size);
     else
         fwrite(rest, 1, size, bytes.stream);
-    text_close(&bytes);
+    strbuf_close(&bytes);
     send(fd, bytes.bytes, bytes.length, MSG_DONTWAIT | MSG_NOSIGNAL);
     free(bytes.bytes);
 }
@@ -95,7 +95,7 @@ static void play_line(int *fds, const struct script_cast *cast,
         cast->act(peer, verb, rest, size);
     }
     free(rest);
-    cage_pass_time(MAX(0, MIN(pause_ms, PAUSE_MAX_MS)));
+    fake_system_pass_time(MAX(0, MIN(pause_ms, PAUSE_MAX_MS)));
 }
 
 void script_play(const char *input, size_t size, const struct script_cast *cast)
@@ -112,5 +112,5 @@ void script_play(const char *input, size_t size, const struct script_cast *cast)
     }
     for (int peer = 0; peer < SCRIPT_PEERS; peer++)
         hang_up(&fds[peer]);
-    cage_pass_time(0);
+    fake_system_pass_time(0);
 }

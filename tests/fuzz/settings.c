@@ -18,12 +18,12 @@ static int count_devices(enum device kind, char *const *env)
 
 static void make_plan(char *const *argv, char *const *env)
 {
-    struct surroundings around = {argv,  env,           "n0", "0123abcd",
-                                  false, count_devices, NULL};
+    struct process_info process = {argv,  env,           "n0", "0123abcd",
+                                   false, count_devices, NULL};
     struct error error = {""};
     struct plan plan;
 
-    if (plan_resolve(&plan, &around, &error) < 0) {
+    if (plan_resolve(&plan, &process, &error) < 0) {
         REQUIRE(*error.text);
     } else if (plan.action == ACTION_LAUNCH) {
         REQUIRE(plan.command.count > 0);
@@ -60,7 +60,7 @@ void fuzz_command_line(const char *input, size_t size)
 
         strv_push(argv.count == 0 && strchr(word, '=') ? &env : &argv, word);
     }
-    if (argv.count > 0 && text_equal(argv.items[0], "rendezvousd"))
+    if (argv.count > 0 && streq(argv.items[0], "rendezvousd"))
         configure_daemon((int)argv.count, argv.items);
     else if (argv.count > 0)
         make_plan(argv.items, env.items);
@@ -76,7 +76,7 @@ void fuzz_config(const char *input, size_t size)
     struct error error;
     char *token;
 
-    cage_set_file(input, size);
+    fake_system_set_file(input, size);
     make_plan((char *[]){"rankrun", "--config", "~/job.yaml", NULL},
               (char *[]){"HOME=/home", NULL});
     configure_daemon(3, (char *[]){"rendezvousd", "--config", "d.yaml", NULL});
@@ -90,5 +90,5 @@ void fuzz_config(const char *input, size_t size)
         free(last);
     }
     shard_list_clear(&shards);
-    cage_set_file(NULL, 0);
+    fake_system_set_file(NULL, 0);
 }

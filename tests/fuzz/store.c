@@ -49,9 +49,9 @@ void fuzz_store(const char *input, size_t size)
 {
     if (size >= STORE_GREETING_BYTES)
         store_recognises((const unsigned char *)input);
-    store = store_create(cage_open_loop());
+    store = store_create(fake_system_open_loop());
     script_play(input, size,
                 &(struct script_cast){call_store, frame_request, NULL});
     store_destroy(store);
-    cage_close_loop();
+    fake_system_close_loop();
 }

@@ -26,7 +26,7 @@ static void play(const char *flag, const char *input, size_t size,
     node_stop();
 }
 
-static int call_switchboard(int peer)
+static int call_worker_api(int peer)
 {
     static char entry[128];
     struct call_line line;
@@ -55,9 +55,9 @@ static void frame_call(FILE *out, int peer, const char *rest, size_t size)
 
 void fuzz_calls(const char *input, size_t size)
 {
-    play(text_after(input, "shards") ? "--shards=4" : "--hang-timeout=10m",
+    play(str_skip_prefix(input, "shards") ? "--shards=4" : "--hang-timeout=10m",
          input, size,
-         (struct script_cast){call_switchboard, frame_call, node_act});
+         (struct script_cast){call_worker_api, frame_call, node_act});
 }
 
 static int use_pmi_descriptor(int peer)

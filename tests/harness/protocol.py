@@ -100,8 +100,8 @@ def start_run(endpoint, run, nodes, token=None):
         assert members[-1].greet(run, token)["type"] == "welcome"
         members[-1].join(rank, nodes)
     for member in members:
-        member.receive("order")
-        member.send(type="report", attempt=-1, prepared=0, stopped=True, store_port=29500)
+        member.receive("run_state")
+        member.send(type="member_state", attempt=-1, prepared=0, all_processes_gone=True, store_port=29500)
     for member in members:
-        assert member.receive("order")["phase"] == RUNNING
+        assert member.receive("run_state")["phase"] == RUNNING
     return members

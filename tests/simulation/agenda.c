@@ -115,10 +115,12 @@ int64_t watch_catch_up(struct watch *watch)
     return lost_ms;
 }
 
-void watch_wake_at(struct watch *watch, int64_t due_ms,
+void watch_wake_at(struct watch *watch, int64_t deadline_ms,
                    void (*fire_cb)(void *arg), void *arg)
 {
     watch->expected_ms =
-        due_ms == NEVER ? NEVER : MAX(due_ms - watch->offset_ms, world.now_ms);
+        deadline_ms == NEVER
+            ? NEVER
+            : MAX(deadline_ms - watch->offset_ms, world.now_ms);
     timer_set(&watch->timer, watch->expected_ms, fire_cb, arg);
 }

@@ -9,7 +9,7 @@
 #include "tests/simulation/world.h"
 #include "tests/support/seeded_random.h"
 
-#define SIGNPOST_MS 5000
+#define REDIRECT_VALID_MS 5000
 
 struct refusal {
     struct session *session;
@@ -25,7 +25,7 @@ int coordinator_node(const struct server *server)
 
 static int64_t now(struct session *session)
 {
-    run_stood_still(session->run, watch_catch_up(&session->watch));
+    coordinator_was_suspended(session->run, watch_catch_up(&session->watch));
     return world.now_ms + session->watch.offset_ms;
 }
 
@@ -37,7 +37,7 @@ static void forget(struct session *session)
         if (connection->session == session && connection->coordinator_open)
             network_close(connection, TO_LAUNCHER);
     timer_cancel(&session->watch.timer);
-    run_destroy(session->run);
+    coordinator_destroy(session->run);
     session->run = NULL;
 }
 
@@ -46,7 +46,8 @@ static void settle(struct session *session)
     struct launcher *owner = session->server->owner;
     int64_t now_ms = now(session);
 
-    if (session->over_ms == NEVER && run_phase(session->run) == PHASE_OVER) {
+    if (session->over_ms == NEVER &&
+        coordinator_phase(session->run) == PHASE_OVER) {
         session->over_ms = now_ms;
         world.first_verdict_ms = MIN(world.first_verdict_ms, world.now_ms);
     }
@@ -55,12 +56,14 @@ static void settle(struct session *session)
                             ? session->over_ms + FINISHED_KEPT_MS
                             : NEVER;
     bool aged = now_ms >= forget_ms;
-    if (run_is_empty(session->run) || (aged && run_has_told_all(session->run)))
+    if (coordinator_is_empty(session->run) ||
+        (aged && coordinator_all_have_verdict(session->run)))
         forget(session);
     else
-        watch_wake_at(&session->watch,
-                      MIN(run_due(session->run), aged ? NEVER : forget_ms),
-                      tick, session);
+        watch_wake_at(
+            &session->watch,
+            MIN(coordinator_deadline(session->run), aged ? NEVER : forget_ms),
+            tick, session);
     if (owner)
         launcher_consider_leaving(owner);
 }
@@ -69,12 +72,12 @@ static void tick(void *arg)
 {
     struct session *session = arg;
 
-    run_tick(session->run, now(session));
+    coordinator_tick(session->run, now(session));
     settle(session);
 }
 
 static bool is_for_rank_0(const struct connection *connection,
-                          const struct order *order)
+                          const struct run_state *order)
 {
     return (order->same_placement ? connection->seat->placement.index
                                   : order->placement.index) == 0;
@@ -84,10 +87,11 @@ static void send_effect(void *link, const struct message *message, void *arg)
 {
     require(((struct connection *)link)->coordinator_open,
             "the coordinator uses a link that it has given up");
-    world.success_told |= message->type == MESSAGE_ORDER &&
-                          message->order.phase == PHASE_OVER &&
-                          message->order.cause.kind == CAUSE_NONE;
-    if (message->type == MESSAGE_ORDER && is_for_rank_0(link, &message->order))
+    world.success_told |= message->type == MESSAGE_RUN_STATE &&
+                          message->run_state.phase == PHASE_OVER &&
+                          message->run_state.cause.kind == CAUSE_NONE;
+    if (message->type == MESSAGE_RUN_STATE &&
+        is_for_rank_0(link, &message->run_state))
         fault_spring_one();
     network_send(link, TO_LAUNCHER, message);
 }
@@ -105,7 +109,7 @@ static void probe_refused(void *arg)
 
     if (session->run && !*world.violation.text &&
         !(owner && launcher_is_frozen(owner))) {
-        run_member_exited(session->run, refusal->id, now(session));
+        coordinator_member_exited(session->run, refusal->id, now(session));
         settle(session);
     }
     free(refusal);
@@ -123,7 +127,7 @@ static void probe_effect(const char *id, const char *address, int port,
 
     struct refusal *refusal = xcalloc(1, sizeof(*refusal));
     for (EACH_LAUNCHER(launcher))
-        if (text_equal(launcher->id, id))
+        if (streq(launcher->id, id))
             *refusal = (struct refusal){session, launcher->id};
     agenda_add(world.now_ms + network_latency_ms(), probe_refused, refusal);
 }
@@ -134,7 +138,7 @@ static struct session *session_for(struct server *server, const char *id)
 
     LL_FOREACH (server->sessions, session)
         if (session->run && session->over_ms != NEVER &&
-            run_knows(session->run, id))
+            coordinator_has_member(session->run, id))
             return session;
     if (newest && newest->run && (newest->over_ms == NEVER || server->owner))
         return newest;
@@ -142,9 +146,9 @@ static struct session *session_for(struct server *server, const char *id)
     session->server = server;
     session->over_ms = NEVER;
     session->watch = (struct watch){
-        {.owner = server->owner}, dice_between(0, 1 << 30), NEVER};
-    session->run = run_create(
-        (struct run_effects){send_effect, drop_effect, probe_effect, session});
+        {.owner = server->owner}, seeded_between(0, 1 << 30), NEVER};
+    session->run = coordinator_create((struct coordinator_effects){
+        send_effect, drop_effect, probe_effect, session});
     LL_PREPEND(server->sessions, session);
     return session;
 }
@@ -154,7 +158,7 @@ static void send_away(struct connection *connection)
     network_send(
         connection, TO_LAUNCHER,
         &(struct message){.type = MESSAGE_REDIRECT,
-                          .redirect.port = connection->server->signpost_port});
+                          .redirect.port = connection->server->redirect_port});
     network_close(connection, TO_LAUNCHER);
 }
 
@@ -163,28 +167,30 @@ static void take_join(struct connection *connection, struct join join)
     const struct launcher *launcher = connection->launcher;
     struct session *session = session_for(connection->server, join.id);
 
-    join.seen =
+    join.source_address =
         connection->server->owner == launcher ? NULL : launcher->address;
     /* Some launchers are of a release that needs whole orders. */
     join.reads_same &= launcher->node % 4 != 3;
-    connection->seat = run_join(session->run, connection, &join, now(session));
+    connection->seat =
+        coordinator_join(session->run, connection, &join, now(session));
     connection->session = session;
     if (!connection->seat)
         network_close(connection, TO_LAUNCHER);
     settle(session);
 }
 
-void coordinator_receive(struct connection *connection,
+void server_side_receive(struct connection *connection,
                          const struct message *message)
 {
     struct session *session = connection->session;
 
     if (session) {
-        run_receive(session->run, connection->seat, message, now(session));
+        coordinator_receive(session->run, connection->seat, message,
+                            now(session));
         settle(session);
     } else if (message->type != MESSAGE_JOIN) {
         require(false, "%s speaks before it joins", connection->launcher->id);
-    } else if (world.now_ms < connection->server->signpost_due_ms) {
+    } else if (world.now_ms < connection->server->redirect_deadline_ms) {
         send_away(connection);
     } else {
         take_join(connection, message->join);
@@ -198,7 +204,7 @@ void coordinator_closed(struct connection *connection)
     connection->coordinator_open = false;
     if (!session)
         return;
-    run_disconnected(session->run, connection->seat, now(session));
+    coordinator_disconnected(session->run, connection->seat, now(session));
     settle(session);
 }
 
@@ -208,10 +214,10 @@ void coordinator_redirect(struct server *server, int port)
     struct connection *connection;
 
     if (!server->owner ||
-        (session && session->run && !run_is_unbegun(session->run)))
+        (session && session->run && !coordinator_is_new(session->run)))
         return;
-    server->signpost_port = port;
-    server->signpost_due_ms = world.now_ms + SIGNPOST_MS;
+    server->redirect_port = port;
+    server->redirect_deadline_ms = world.now_ms + REDIRECT_VALID_MS;
     LL_FOREACH (world.connections, connection)
         if (connection->server == server && connection->coordinator_open &&
             connection->seat)
@@ -222,9 +228,11 @@ void coordinator_redirect(struct server *server, int port)
 
 bool coordinator_is_deserted(const struct server *server)
 {
-    const struct run *run = server->sessions ? server->sessions->run : NULL;
+    const struct coordinator *run =
+        server->sessions ? server->sessions->run : NULL;
 
-    return !run || run_phase(run) != PHASE_OVER || run_has_told_all(run);
+    return !run || coordinator_phase(run) != PHASE_OVER ||
+           coordinator_all_have_verdict(run);
 }
 
 void coordinator_exit(struct server *server)

@@ -28,14 +28,14 @@ static void play_to_success(void)
 {
     play();
     for (EACH_LAUNCHER(launcher))
-        ck_assert_int_eq(launcher->verdict.order.cause.exit_code, 0);
+        ck_assert_int_eq(launcher->verdict.run_state.cause.exit_code, 0);
 }
 
 static void assert_ends(int index, int exit_code, int nodes)
 {
     const struct launcher *launcher = &world.launchers[index];
 
-    ck_assert_int_eq(launcher->verdict.order.cause.exit_code, exit_code);
+    ck_assert_int_eq(launcher->verdict.run_state.cause.exit_code, exit_code);
     ck_assert_int_eq(launcher->placement.group_world_size, nodes);
 }
 
@@ -115,7 +115,7 @@ START_TEST(a_stopped_launcher_costs_no_restart)
     scenario.faults[0] =
         (struct fault){FAULT_FREEZE, 10 * SECONDS, 1, 11 * SECONDS + 50 * _i};
     play();
-    ck_assert_int_eq(world.launchers[0].verdict.order.cause.exit_code, 0);
+    ck_assert_int_eq(world.launchers[0].verdict.run_state.cause.exit_code, 0);
 }
 END_TEST
 

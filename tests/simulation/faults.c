@@ -5,7 +5,7 @@
 #include "tests/simulation/world.h"
 #include "tests/support/seeded_random.h"
 
-#define COLLATERAL_SPREAD_MS 500
+#define PEER_ERROR_SPREAD_MS 500
 
 static void trouble(struct launcher *launcher, const struct fault *fault)
 {
@@ -24,8 +24,9 @@ static void trouble_nodes(const bool *nodes, const struct fault *fault)
     bool all = nodes[DAEMON_NODE];
 
     for (EACH_LAUNCHER(launcher))
-        all |= nodes[launcher->node] &&
-               (launcher->server.open || launcher->door_port == ENDPOINT_PORT);
+        all |=
+            nodes[launcher->node] &&
+            (launcher->server.open || launcher->listen_port == ENDPOINT_PORT);
     for (EACH_LAUNCHER(launcher))
         if (all || nodes[launcher->node])
             trouble(launcher, fault);
@@ -36,21 +37,21 @@ static void fail_worker(struct launcher *victim, const struct fault *fault)
 {
     int known = world.failure_count;
 
-    workers_fail(victim, BLAME_PRIMARY, fault->kind == FAULT_FINAL_WORKER,
+    workers_fail(victim, BLAME_ROOT_CAUSE, fault->kind == FAULT_FINAL_WORKER,
                  fault->length_ms);
-    if (world.failure_count == known || dice_one_in(2))
+    if (world.failure_count == known || seeded_one_in(2))
         return;
     for (EACH_LAUNCHER(peer))
-        if (peer->attempt == victim->attempt && dice_one_in(2))
-            workers_fail(peer, BLAME_COLLATERAL, false,
-                         dice_between(0, COLLATERAL_SPREAD_MS));
+        if (peer->attempt == victim->attempt && seeded_one_in(2))
+            workers_fail(peer, BLAME_PEER_ERROR, false,
+                         seeded_between(0, PEER_ERROR_SPREAD_MS));
 }
 
 static void send_signal(struct launcher *launcher, int signal)
 {
     if (!launcher->member || launcher_is_frozen(launcher))
         return;
-    world.impatient |= launcher->signalled && signal == SIGINT;
+    world.force_quit |= launcher->signalled && signal == SIGINT;
     launcher->signalled = true;
     member_signalled(launcher->member, signal, launcher_now(launcher));
     uplink_settle(launcher);
@@ -59,7 +60,7 @@ static void send_signal(struct launcher *launcher, int signal)
 static void crash(struct launcher *launcher)
 {
     world.coordinator_died |=
-        launcher->server.open || launcher->door_port == ENDPOINT_PORT;
+        launcher->server.open || launcher->listen_port == ENDPOINT_PORT;
     launcher->crashed = true;
     launcher_exit(launcher);
 }
@@ -95,15 +96,15 @@ static void start_daemon(void *arg)
 static void look_for_half_told_news(void *arg)
 {
     for (EACH_LAUNCHER(told)) {
-        const struct order *order = &told->ordered.order;
+        const struct run_state *order = &told->ordered.run_state;
         int peers = 0, decided = 0, undecided = 0;
 
         for (EACH_LAUNCHER(peer)) {
             if (peer->cohort != told->cohort)
                 continue;
-            peers += !peer->ordered.order.standby &&
-                     (peer->ordered.order.attempt == order->attempt ||
-                      !scenario_is_flexible(world.scenario));
+            peers += !peer->ordered.run_state.standby &&
+                     (peer->ordered.run_state.attempt == order->attempt ||
+                      !scenario_tolerates_node_loss(world.scenario));
             decided += peer->has_verdict;
             undecided += !peer->has_verdict && !peer->forsaken;
         }
@@ -158,7 +159,7 @@ static void choose_nodes(bool *nodes, const struct fault *fault,
     for (int node = 0; node <= DAEMON_NODE; node++)
         nodes[node] = fault->kind == FAULT_BLACKOUT ||
                       (fault->kind == FAULT_SPLIT && node < DAEMON_NODE &&
-                       dice_one_in(3));
+                       seeded_one_in(3));
     nodes[hits_daemon ? DAEMON_NODE : victim->node] = true;
 }
 
@@ -214,8 +215,8 @@ static void carry_out(const struct fault *fault, struct launcher *victim,
     case FAULT_FINAL_WORKER:
         fail_worker(victim, fault);
         break;
-    case FAULT_COLLATERAL:
-        workers_fail(victim, BLAME_COLLATERAL, false, 0);
+    case FAULT_PEER_ERROR:
+        workers_fail(victim, BLAME_PEER_ERROR, false, 0);
         break;
     case FAULT_STUCK_WORKER:
         victim->workers.stuck |=
@@ -276,7 +277,7 @@ void fault_lurk(void *arg)
 
 void fault_spring_one(void)
 {
-    if (world.lurking_count > 0 && dice_one_in(2))
+    if (world.lurking_count > 0 && seeded_one_in(2))
         agenda_add(world.now_ms + network_latency_ms(), fault_strike,
                    (void *)world.lurking[--world.lurking_count]);
 }
@@ -287,12 +288,12 @@ void fault_strike(void *arg)
     struct launcher *victim = fault.launcher == THE_COORDINATOR
                                   ? find_coordinator()
                                   : &world.launchers[fault.launcher];
-    int64_t due_ms =
+    int64_t deadline_ms =
         fault.kind >= FAULT_RESET ? world.calm_ms : world.loss_until_ms;
     bool nodes[DAEMON_NODE + 1];
 
-    if (world.scenario->tame && world.now_ms < due_ms) {
-        agenda_add(due_ms, fault_strike, arg);
+    if (world.scenario->tame && world.now_ms < deadline_ms) {
+        agenda_add(deadline_ms, fault_strike, arg);
         return;
     }
     if (!victim)

@@ -20,7 +20,7 @@ static void judge_pair(const struct launcher *launcher,
     require(!overlap(own->first_rank, launcher->worker_count, other->first_rank,
                      peer->worker_count),
             "%s and %s share a rank", launcher->id, peer->id);
-    require(!text_equal(launcher->role, peer->role) ||
+    require(!streq(launcher->role, peer->role) ||
                 !overlap(own->first_role_rank, launcher->worker_count,
                          other->first_role_rank, peer->worker_count),
             "%s and %s share a role rank", launcher->id, peer->id);
@@ -61,7 +61,7 @@ void judge_ranks(const struct launcher *launcher, const struct attempt *attempt,
     require(own->group_world_size >= scenario->min_nodes &&
                 own->group_world_size <= scenario->max_nodes,
             "the run starts with %d nodes", own->group_world_size);
-    require(!scenario->numbered || scenario_is_flexible(scenario) ||
+    require(!scenario->numbered || scenario_tolerates_node_loss(scenario) ||
                 own->group_rank == launcher->node,
             "%s is not at its node rank", launcher->id);
     if (!launcher->attempt || launcher->attempt->number != attempt->number - 1)
@@ -70,7 +70,7 @@ void judge_ranks(const struct launcher *launcher, const struct attempt *attempt,
                 launcher->placement.group_rank >= own->group_world_size ||
                 launcher->forsaken || launcher->stood_by || !scenario->tame,
             "%s has not kept its slot", launcher->id);
-    require(scenario_is_flexible(scenario) ||
+    require(scenario_tolerates_node_loss(scenario) ||
                 own->first_rank == launcher->placement.first_rank,
             "the ranks of %s have changed", launcher->id);
 }

@@ -5,13 +5,13 @@
 #include "src/util/xalloc.h"
 #include "tests/simulation/world.h"
 
-static int cohort_of(const char *lineage)
+static int cohort_of(const char *run_instance_id)
 {
-    for (size_t i = 0; i < world.lineages.count; i++)
-        if (text_equal(world.lineages.items[i], lineage))
+    for (size_t i = 0; i < world.run_instance_ids.count; i++)
+        if (streq(world.run_instance_ids.items[i], run_instance_id))
             return (int)i + 1;
-    strv_push(&world.lineages, lineage);
-    return (int)world.lineages.count;
+    strv_push(&world.run_instance_ids, run_instance_id);
+    return (int)world.run_instance_ids.count;
 }
 
 /* Late comers that start a run at a new daemon take the id of the old run. */
@@ -26,28 +26,29 @@ static void join_cohort(struct launcher *launcher, int cohort)
 
 void judge_order(struct launcher *launcher, const struct message *message)
 {
-    const struct order *order = &message->order;
+    const struct run_state *order = &message->run_state;
 
-    if (!order->lineage ||
+    if (!order->run_instance_id ||
         (order->attempt == 0 && order->phase < PHASE_RUNNING))
         return;
     if (!launcher->cohort)
-        join_cohort(launcher, cohort_of(order->lineage));
-    require(launcher->cohort == cohort_of(order->lineage),
+        join_cohort(launcher, cohort_of(order->run_instance_id));
+    require(launcher->cohort == cohort_of(order->run_instance_id),
             "%s gets orders from another run", launcher->id);
     message_clear(&launcher->ordered);
     message_copy(&launcher->ordered, message);
     launcher->stood_by |= order->standby;
-    launcher->has_verdict = order->phase == PHASE_OVER && !order->dismissed;
+    launcher->has_verdict = order->phase == PHASE_OVER && !order->removed;
 }
 
-struct attempt *judge_find_attempt(int cohort, const struct order *order)
+struct attempt *judge_find_attempt(int cohort, const struct run_state *order)
 {
     for (int i = 0; i < world.attempt_count; i++) {
         struct attempt *attempt = world.attempts[i];
 
         if (attempt->cohort == cohort && attempt->number == order->attempt &&
-            text_equal(attempt->epoch, order->epoch ? order->epoch : ""))
+            streq(attempt->membership_id,
+                  order->membership_id ? order->membership_id : ""))
             return attempt;
     }
     return NULL;
@@ -57,7 +58,7 @@ static bool has_true_failure(const struct attempt *attempt)
 {
     for (int i = 0; i < world.failure_count; i++)
         if (world.failures[i].attempt == attempt &&
-            world.failures[i].blame != BLAME_INDUCED &&
+            world.failures[i].blame != BLAME_STOPPED_BY_US &&
             !world.failures[i].from_loss)
             return true;
     return false;
@@ -80,7 +81,7 @@ static void judge_succession(const struct attempt *last,
                              const struct attempt *next)
 {
     const struct scenario *scenario = world.scenario;
-    bool all_stay = !scenario_is_flexible(scenario) ||
+    bool all_stay = !scenario_tolerates_node_loss(scenario) ||
                     (scenario->tame && !world.loss_until_ms && !world.doomed);
 
     require(next->number > last->number, "attempt %d follows attempt %d",
@@ -95,7 +96,7 @@ static void judge_succession(const struct attempt *last,
                 "a restart follows a final failure");
 }
 
-static struct attempt *open_attempt(int cohort, const struct order *order)
+static struct attempt *open_attempt(int cohort, const struct run_state *order)
 {
     struct attempt *attempt = xcalloc(1, sizeof(*attempt));
     const struct attempt *last = NULL;
@@ -106,7 +107,8 @@ static struct attempt *open_attempt(int cohort, const struct order *order)
     attempt->restarts = order->restarts;
     attempt->members = order->placement.members;
     attempt->nodes = order->placement.group_world_size;
-    snprintf(attempt->epoch, NAME_SIZE, "%s", order->epoch ? order->epoch : "");
+    snprintf(attempt->membership_id, NAME_SIZE, "%s",
+             order->membership_id ? order->membership_id : "");
     for (int i = 0; i < world.attempt_count; i++) {
         if (world.attempts[i]->cohort != cohort)
             continue;
@@ -130,13 +132,13 @@ static bool may_be_writing(const struct launcher *launcher)
 
     /* Nothing can be done about a lost node's process that outlives SIGKILL. */
     if (workers->stuck && !workers->running && launcher->troubled_until_ms &&
-        scenario_is_flexible(world.scenario))
+        scenario_tolerates_node_loss(world.scenario))
         return false;
     return workers->left_processes && !workers->reaped;
 }
 
 struct attempt *judge_start(const struct launcher *launcher,
-                            const struct order *order)
+                            const struct run_state *order)
 {
     struct attempt *attempt = judge_find_attempt(launcher->cohort, order);
     bool has_store = false;

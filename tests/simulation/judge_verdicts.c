@@ -12,23 +12,23 @@ static bool blames_a_worker(const struct cause *cause)
 /* Whether the coordinator must have waited for its last word. */
 static bool stayed_in_touch(const struct launcher *launcher)
 {
-    int patience_ms = MIN(world.scenario->node_timeout_ms, QUIET_MS);
+    int patience_ms = MIN(world.scenario->node_timeout_ms, SILENCE_WARNING_MS);
 
-    if (launcher->ordered.order.standby &&
+    if (launcher->ordered.run_state.standby &&
         launcher->troubled_until_ms >= world.first_verdict_ms)
         return false;
     if (launcher->crashed || launcher->forsaken || world.coordinator_died ||
         world.beyond_rebuilding)
         return false;
     return !launcher->troubled_until_ms ||
-           (world.scenario->mild && !world.impatient &&
+           (world.scenario->mild && !world.force_quit &&
             launcher->longest_outage_ms <= harmless_outage_ms(patience_ms));
 }
 
 static bool could_miss_verdict(const struct launcher *launcher)
 {
     /* A rebuilt run does not know of those who stand by until they call. */
-    if (launcher->ordered.order.standby)
+    if (launcher->ordered.run_state.standby)
         return launcher->troubled_until_ms >= world.first_verdict_ms;
     return launcher->troubled_until_ms >= world.first_verdict_ms &&
            (!world.scenario->daemon ||
@@ -37,13 +37,14 @@ static bool could_miss_verdict(const struct launcher *launcher)
 
 static void judge_agreement(const struct launcher *a, const struct launcher *b)
 {
-    const struct order *x = &a->verdict.order, *y = &b->verdict.order;
+    const struct run_state *x = &a->verdict.run_state,
+                           *y = &b->verdict.run_state;
 
     require(x->attempt == y->attempt && x->signal == y->signal &&
                 x->cause.kind == y->cause.kind &&
                 x->cause.exit_code == y->cause.exit_code &&
                 x->cause.rank == y->cause.rank &&
-                text_equal(x->cause.message, y->cause.message),
+                streq(x->cause.message, y->cause.message),
             "%s and %s have different verdicts", a->id, b->id);
 }
 
@@ -59,12 +60,12 @@ static bool explains_more(const struct failure *failure,
 
 static void judge_blame(const struct launcher *launcher)
 {
-    const struct order *verdict = &launcher->verdict.order;
+    const struct run_state *verdict = &launcher->verdict.run_state;
     const struct failure *blamed = &world.failures[verdict->cause.line];
 
     require(blamed->attempt->number == verdict->attempt,
             "the verdict blames an earlier attempt");
-    for (int i = 0; i < world.failure_count && !world.impatient; i++) {
+    for (int i = 0; i < world.failure_count && !world.force_quit; i++) {
         const struct failure *failure = &world.failures[i];
 
         require(failure->attempt != blamed->attempt ||
@@ -78,7 +79,7 @@ static void judge_blame(const struct launcher *launcher)
 static void judge_success(const struct launcher *launcher)
 {
     const struct attempt *attempt =
-        judge_find_attempt(launcher->cohort, &launcher->verdict.order);
+        judge_find_attempt(launcher->cohort, &launcher->verdict.run_state);
 
     require(attempt && attempt->succeeded == attempt->members,
             "%s exits 0, but not every worker did", launcher->id);
@@ -86,14 +87,14 @@ static void judge_success(const struct launcher *launcher)
 
 static void judge_stopped_count(const struct launcher *launcher)
 {
-    const struct order *verdict = &launcher->verdict.order;
+    const struct run_state *verdict = &launcher->verdict.run_state;
     const struct attempt *attempt =
         judge_find_attempt(launcher->cohort, verdict);
-    int stopped = attempt ? attempt->stopped_workers : 0;
+    int all_processes_gone = attempt ? attempt->stopped_workers : 0;
 
-    require(verdict->stopped_workers <= stopped,
+    require(verdict->stopped_workers <= all_processes_gone,
             "the verdict counts %d stopped workers of %d",
-            verdict->stopped_workers, stopped);
+            verdict->stopped_workers, all_processes_gone);
 }
 
 /* Whether the run would have ended badly on a perfect network too. */
@@ -104,7 +105,7 @@ static bool was_doomed(void)
     for (int i = 0; i < world.failure_count; i++) {
         const struct failure *failure = &world.failures[i];
 
-        if (failure->blame == BLAME_INDUCED || failure->from_loss)
+        if (failure->blame == BLAME_STOPPED_BY_US || failure->from_loss)
             continue;
         failed = true;
         if (failure->final ||
@@ -114,12 +115,12 @@ static bool was_doomed(void)
     for (EACH_LAUNCHER(peer))
         stuck |= peer->workers.stuck;
     return world.doomed ||
-           (stuck && (failed || scenario_is_flexible(world.scenario)));
+           (stuck && (failed || scenario_tolerates_node_loss(world.scenario)));
 }
 
 static void judge_tame_run(const struct launcher *launcher)
 {
-    const struct cause *cause = &launcher->verdict.order.cause;
+    const struct cause *cause = &launcher->verdict.run_state.cause;
     bool may_be_left_out = world.scenario->min_nodes < world.scenario->nodes;
 
     if (cause->kind == CAUSE_NONE || was_doomed() ||
@@ -132,28 +133,31 @@ static void judge_tame_run(const struct launcher *launcher)
 
 static void judge_loss(const struct launcher *launcher)
 {
-    const char *node = launcher->verdict.order.cause.node;
+    const char *node = launcher->verdict.run_state.cause.node;
     bool excused = !node;
 
     for (EACH_LAUNCHER(peer))
-        excused |= text_equal(peer->node_name, node) &&
+        excused |= streq(peer->node_name, node) &&
                    (!stayed_in_touch(peer) || !peer->has_verdict);
     require(excused, "%s counts as lost, but was in touch", node);
 }
 
 static void judge_shared_verdict(const struct launcher *launcher)
 {
-    const struct cause *cause = &launcher->verdict.order.cause;
+    const struct cause *cause = &launcher->verdict.run_state.cause;
 
     for (EACH_LAUNCHER(peer))
         if (peer->cohort == launcher->cohort && stayed_in_touch(peer) &&
             !(world.doomed && world.stand_ins &&
-              peer->ordered.order.attempt != launcher->ordered.order.attempt) &&
-            !(peer->signalled && scenario_is_flexible(world.scenario)) &&
+              peer->ordered.run_state.attempt !=
+                  launcher->ordered.run_state.attempt) &&
+            !(peer->signalled &&
+              scenario_tolerates_node_loss(world.scenario)) &&
             (peer->has_verdict || !could_miss_verdict(peer)))
             judge_agreement(launcher, peer);
     judge_stopped_count(launcher);
-    if (cause->kind == CAUSE_NODE_LOST && !scenario_is_flexible(world.scenario))
+    if (cause->kind == CAUSE_NODE_LOST &&
+        !scenario_tolerates_node_loss(world.scenario))
         judge_loss(launcher);
     else if (blames_a_worker(cause))
         judge_blame(launcher);
@@ -168,8 +172,8 @@ void judge_verdicts(void)
         if (!launcher->finished)
             continue;
         if (launcher->has_verdict &&
-            launcher->verdict.order.cause.kind == CAUSE_NONE &&
-            !launcher->verdict.order.signal)
+            launcher->verdict.run_state.cause.kind == CAUSE_NONE &&
+            !launcher->verdict.run_state.signal)
             judge_success(launcher);
         if (launcher->has_verdict && stayed_in_touch(launcher))
             judge_shared_verdict(launcher);

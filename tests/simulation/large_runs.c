@@ -13,13 +13,13 @@
 #define TIMEOUT_MS 300000
 
 struct link {
-    struct seat *seat;
-    struct order order; /* the last, without its texts */
+    struct member_record *seat;
+    struct run_state run; /* the last, without its texts */
     int notices;
 };
 
 static struct link links[SIZE];
-static struct run *run;
+static struct coordinator *run;
 static int64_t now_ms;
 static int ticks, sent[MESSAGE_TYPE_COUNT], allowed;
 
@@ -29,9 +29,9 @@ static void send_effect(void *arg, const struct message *message, void *unused)
 
     sent[message->type]++;
     link->notices += message->type == MESSAGE_NOTICE;
-    if (message->type == MESSAGE_ORDER)
-        link->order = message->order;
-    if (message->type == MESSAGE_ALLOW)
+    if (message->type == MESSAGE_RUN_STATE)
+        link->run = message->run_state;
+    if (message->type == MESSAGE_STORE_ACL)
         for (const char *at = message->remark.text; (at = strstr(at, "10."));
              at = strchrnul(at, ','))
             allowed++;
@@ -44,22 +44,22 @@ static void drop_effect(void *link, void *arg)
 
 static void set_up(void)
 {
-    run =
-        run_create((struct run_effects){send_effect, drop_effect, NULL, NULL});
+    run = coordinator_create(
+        (struct coordinator_effects){send_effect, drop_effect, NULL, NULL});
 }
 
 static void tear_down(void)
 {
-    run_destroy(run);
+    coordinator_destroy(run);
 }
 
 static void pass(int64_t span_ms)
 {
     int64_t end_ms = now_ms + span_ms;
 
-    for (; run_due(run) <= end_ms; ticks++) {
-        now_ms = MAX(now_ms, run_due(run));
-        run_tick(run, now_ms);
+    for (; coordinator_deadline(run) <= end_ms; ticks++) {
+        now_ms = MAX(now_ms, coordinator_deadline(run));
+        coordinator_tick(run, now_ms);
     }
     now_ms = end_ms;
 }
@@ -71,7 +71,7 @@ static void join(int number, struct join own)
     char *address = xasprintf("10.0.%d.%d", number / 256, number % 256);
 
     own.id = own.node = own.node_key = name;
-    own.addresses = own.seen = address;
+    own.addresses = own.source_address = address;
     own.role = own.script = "any";
     own.node_rank = -1;
     own.tasks = own.workers = 1;
@@ -79,7 +79,7 @@ static void join(int number, struct join own)
     own.max_nodes = SIZE;
     own.join_timeout_ms = own.node_timeout_ms = own.short_timeout_ms =
         TIMEOUT_MS;
-    links[number].seat = run_join(run, &links[number], &own, now_ms);
+    links[number].seat = coordinator_join(run, &links[number], &own, now_ms);
     ck_assert_ptr_nonnull(links[number].seat);
     free(address);
     free(name);
@@ -87,7 +87,7 @@ static void join(int number, struct join own)
 
 static void tell(int number, struct message message)
 {
-    run_receive(run, links[number].seat, &message, now_ms);
+    coordinator_receive(run, links[number].seat, &message, now_ms);
 }
 
 static void start(int count, struct join own)
@@ -96,27 +96,28 @@ static void start(int count, struct join own)
         join(i, own);
     pass(100);
     for (int i = 0; i < count; i++)
-        tell(i, (struct message){MESSAGE_REPORT,
-                                 .report = {.attempt = -1, .stopped = true}});
-    ck_assert_int_eq(run_phase(run), PHASE_RUNNING);
+        tell(i, (struct message){MESSAGE_MEMBER_STATE,
+                                 .member_state = {.attempt = -1,
+                                                  .all_processes_gone = true}});
+    ck_assert_int_eq(coordinator_phase(run), PHASE_RUNNING);
 }
 
 START_TEST(rank_0_learns_every_address_from_few_messages)
 {
     start(SIZE, (struct join){0});
     ck_assert_int_eq(allowed, SIZE - 1);
-    ck_assert_int_lt(sent[MESSAGE_ALLOW], SIZE / 100);
+    ck_assert_int_lt(sent[MESSAGE_STORE_ACL], SIZE / 100);
 }
 END_TEST
 
 START_TEST(only_those_who_can_read_them_get_short_orders)
 {
-    const struct order *order = &links[7].order;
+    const struct run_state *order = &links[7].run;
 
     start(SIZE, (struct join){.reads_same = _i});
     ck_assert_int_eq(order->same_placement, _i);
     ck_assert_int_eq(order->placement.first_rank, _i ? 0 : 7);
-    run_disconnected(run, links[7].seat, now_ms);
+    coordinator_disconnected(run, links[7].seat, now_ms);
     join(7, (struct join){.reads_same = _i});
     ck_assert(!order->same_placement && !order->same_cause);
     ck_assert_int_eq(order->placement.first_rank, 7);
@@ -125,23 +126,23 @@ END_TEST
 
 START_TEST(half_a_run_falls_silent_without_a_storm)
 {
-    struct message beat = {.type = MESSAGE_BEAT};
+    struct message heartbeat = {.type = MESSAGE_HEARTBEAT};
 
     start(SIZE, (struct join){0});
     for (int i = SIZE / 2; i < SIZE; i++) {
-        tell(i, beat);
+        tell(i, heartbeat);
         pass(1);
     }
-    for (int second = 0; second <= QUIET_MS / 1000; second++) {
+    for (int second = 0; second <= SILENCE_WARNING_MS / 1000; second++) {
         for (int i = 0; i < SIZE / 2; i++)
-            tell(i, beat);
+            tell(i, heartbeat);
         pass(1000);
     }
     ck_assert_int_eq(links[0].notices, SIZE / 2);
     ck_assert_int_gt(links[1].notices, 0);
     ck_assert_int_lt(sent[MESSAGE_NOTICE], 10 * SIZE);
     ck_assert_int_lt(ticks, SIZE / 16);
-    ck_assert_int_eq(run_phase(run), PHASE_RUNNING);
+    ck_assert_int_eq(coordinator_phase(run), PHASE_RUNNING);
 }
 END_TEST
 
@@ -154,7 +155,7 @@ START_TEST(newcomers_share_their_ticks)
         join(i, elastic);
         pass(1);
     }
-    ck_assert_int_eq(run_phase(run), PHASE_STOPPING);
+    ck_assert_int_eq(coordinator_phase(run), PHASE_STOPPING);
     ck_assert_int_lt(ticks, SIZE / 16);
 }
 END_TEST
@@ -162,21 +163,22 @@ END_TEST
 /* A spare among them makes the count of veterans pass the run's size. */
 START_TEST(a_daemon_rebuilds_the_run)
 {
-    struct join veteran = {.min_nodes = SIZE - 1,
-                           .under_daemon = true,
-                           .veteran = true,
-                           .lineage = "l",
-                           .epoch = "e",
-                           .placement.members = SIZE - 1};
+    struct join rejoining = {.min_nodes = SIZE - 1,
+                             .under_daemon = true,
+                             .rejoining = true,
+                             .run_instance_id = "l",
+                             .membership_id = "e",
+                             .placement.members = SIZE - 1};
 
     for (int i = !_i; i < SIZE; i++) {
-        ck_assert_int_eq(run_phase(run), PHASE_JOINING);
-        veteran.standby = i == 0;
-        veteran.placement.index = veteran.placement.group_rank = MAX(i - 1, 0);
-        join(i, veteran);
+        ck_assert_int_eq(coordinator_phase(run), PHASE_JOINING);
+        rejoining.standby = i == 0;
+        rejoining.placement.index = rejoining.placement.group_rank =
+            MAX(i - 1, 0);
+        join(i, rejoining);
     }
     pass(_i ? 100 : 0);
-    ck_assert_int_eq(links[SIZE - 1].order.phase, PHASE_PREPARING);
+    ck_assert_int_eq(links[SIZE - 1].run.phase, PHASE_PREPARING);
 }
 END_TEST
 

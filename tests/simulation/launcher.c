@@ -7,7 +7,8 @@
 int64_t launcher_now(struct launcher *launcher)
 {
     if (launcher->member)
-        member_stood_still(launcher->member, watch_catch_up(&launcher->watch));
+        member_was_suspended(launcher->member,
+                             watch_catch_up(&launcher->watch));
     return world.now_ms + launcher->watch.offset_ms;
 }
 
@@ -24,19 +25,19 @@ static void allow_effect(const char *addresses, void *arg)
 {
 }
 
-static struct ports prepare_effect(const struct order *order, void *arg)
+static struct ports prepare_effect(const struct run_state *order, void *arg)
 {
     struct launcher *launcher = arg;
 
     require(!launcher->workers.running || launcher->forsaken ||
                 !world.scenario->tame,
             "%s empties a store that is in use", launcher->id);
-    launcher->store_port = dice_between(1024, 65535);
+    launcher->store_port = seeded_between(1024, 65535);
     launcher->store_attempt = order->attempt;
-    return (struct ports){launcher->store_port, launcher->door_port};
+    return (struct ports){launcher->store_port, launcher->listen_port};
 }
 
-static void start_effect(const struct order *order, void *arg)
+static void start_effect(const struct run_state *order, void *arg)
 {
     struct launcher *launcher = arg;
 
@@ -74,7 +75,7 @@ void launcher_consider_leaving(struct launcher *launcher)
         timer_set(&launcher->linger, world.now_ms, linger_over, launcher);
 }
 
-static void finish_effect(const struct order *verdict, void *arg)
+static void finish_effect(const struct run_state *verdict, void *arg)
 {
     struct launcher *launcher = arg;
 
@@ -86,8 +87,9 @@ static void finish_effect(const struct order *verdict, void *arg)
             launcher->id);
     launcher->finished = true;
     launcher->finished_ms = world.now_ms;
-    message_copy(&launcher->verdict,
-                 &(struct message){.type = MESSAGE_ORDER, .order = *verdict});
+    message_copy(
+        &launcher->verdict,
+        &(struct message){.type = MESSAGE_RUN_STATE, .run_state = *verdict});
     workers_vanish(launcher);
     uplink_hang_up(launcher);
     launcher_consider_leaving(launcher);
@@ -130,7 +132,7 @@ void launcher_arrive(void *arg)
                                 start_effect, stop_effect, kill_effect,
                                 finish_effect, lease_effect, launcher},
         launcher_now(launcher));
-    launcher->server.open = launcher->door_port == ENDPOINT_PORT;
+    launcher->server.open = launcher->listen_port == ENDPOINT_PORT;
     uplink_settle(launcher);
 }
 

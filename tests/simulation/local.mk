@@ -12,7 +12,7 @@ SIMULATED_WORLD = \
 	tests/simulation/uplink.c \
 	tests/simulation/workers.c \
 	tests/simulation/world.c tests/simulation/world.h \
-	$(UNIT_MAIN) $(UNIT_DICE)
+	$(UNIT_MAIN) $(UNIT_RANDOM)
 
 check_PROGRAMS += tests/simulation/schedules
 tests_simulation_schedules_SOURCES = \

@@ -13,14 +13,14 @@
 struct packet {
     bool closes;
     char *bytes; /* NULL for a beat that goes as it is */
-    struct beat beat;
-    int64_t sent_ms, due_ms;
+    struct heartbeat heartbeat;
+    int64_t sent_ms, deadline_ms;
     struct packet *prev, *next;
 };
 
 int network_latency_ms(void)
 {
-    return dice_between(0, dice_one_in(4) ? MAX_LATENCY_MS : 2);
+    return seeded_between(0, seeded_one_in(4) ? MAX_LATENCY_MS : 2);
 }
 
 /* When the partitions that are now in the way will have healed. */
@@ -40,7 +40,7 @@ enum answer network_knock(int from_node, int port, struct server **server)
     int node = DAEMON_NODE;
 
     for (EACH_LAUNCHER(launcher)) {
-        if (launcher->door_port != port)
+        if (launcher->listen_port != port)
             continue;
         node = launcher->node;
         if (launcher->member)
@@ -77,23 +77,24 @@ static void hand_over(struct connection *connection, bool to_launcher,
 {
     struct launcher *launcher = connection->launcher;
     const struct launcher *host = connection->server->owner;
-    struct message message = {.type = MESSAGE_BEAT, .beat = packet->beat};
+    struct message message = {.type = MESSAGE_HEARTBEAT,
+                              .heartbeat = packet->heartbeat};
 
     if (packet->bytes &&
         !message_decode(&message, packet->bytes, strlen(packet->bytes))) {
         require(false, "the codec refuses %s", packet->bytes);
         return;
     }
-    if (message.type != MESSAGE_BEAT)
+    if (message.type != MESSAGE_HEARTBEAT)
         world_trace("%s %s %s %s", launcher->id, to_launcher ? "<-" : "->",
                     host ? host->id : "daemon", packet->bytes);
-    if (message.type == MESSAGE_REPORT)
+    if (message.type == MESSAGE_MEMBER_STATE)
         launcher->slowest_report_ms =
             MAX(launcher->slowest_report_ms, world.now_ms - packet->sent_ms);
     if (to_launcher)
         uplink_receive(launcher, &message);
     else
-        coordinator_receive(connection, &message);
+        server_side_receive(connection, &message);
     message_clear(&message);
 }
 
@@ -127,7 +128,7 @@ static void arrive(void *arg)
 
     /* Retransmission backs off, by up to as long again. */
     if (held_ms > 0) {
-        agenda_add(world.now_ms + held_ms + dice_between(0, held_ms), arrive,
+        agenda_add(world.now_ms + held_ms + seeded_between(0, held_ms), arrive,
                    pipe);
         return;
     }
@@ -137,7 +138,7 @@ static void arrive(void *arg)
     }
     DL_DELETE(pipe->packets, packet);
     if (pipe->packets)
-        agenda_add(pipe->packets->due_ms, arrive, pipe);
+        agenda_add(pipe->packets->deadline_ms, arrive, pipe);
     if (!world.powered_off[near] && !world.powered_off[far] &&
         !*world.violation.text)
         deliver(connection, to_launcher, packet);
@@ -153,9 +154,9 @@ static struct packet *transmit(struct connection *connection,
     bool own = connection->server->owner == connection->launcher;
 
     packet->sent_ms = world.now_ms;
-    packet->due_ms = world.now_ms + (own ? 0 : network_latency_ms());
+    packet->deadline_ms = world.now_ms + (own ? 0 : network_latency_ms());
     if (!pipe->packets)
-        agenda_add(packet->due_ms, arrive, pipe);
+        agenda_add(packet->deadline_ms, arrive, pipe);
     DL_APPEND(pipe->packets, packet);
     return packet;
 }
@@ -165,8 +166,8 @@ void network_send(struct connection *connection, enum direction direction,
 {
     struct packet *packet = transmit(connection, direction);
 
-    if (message->type == MESSAGE_BEAT && !dice_one_in(BEATS_PER_ENCODED))
-        packet->beat = message->beat;
+    if (message->type == MESSAGE_HEARTBEAT && !seeded_one_in(BEATS_PER_ENCODED))
+        packet->heartbeat = message->heartbeat;
     else
         packet->bytes = message_encode(message);
 }
@@ -184,8 +185,8 @@ void network_close(struct connection *connection, enum direction direction)
 void network_reset(struct connection *connection)
 {
     connection->reset = true;
-    if (!dice_one_in(4))
+    if (!seeded_one_in(4))
         transmit(connection, TO_LAUNCHER)->closes = true;
-    if (!dice_one_in(4))
+    if (!seeded_one_in(4))
         transmit(connection, TO_COORDINATOR)->closes = true;
 }

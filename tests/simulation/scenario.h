@@ -9,7 +9,7 @@
 #define JOIN_TIMEOUT_MS 600000
 #define MAX_LATENCY_MS 40
 /* The dialer's longest time between two tries on a dead network. */
-#define DIAL_GAP_MAX_MS 2500
+#define DIAL_INTERVAL_MAX_MS 2500
 /* In place of a launcher: whichever coordinates when the fault strikes. */
 #define THE_COORDINATOR (-1)
 
@@ -17,7 +17,7 @@ enum fault_kind {
     FAULT_NONE,
     FAULT_WORKER,       /* it raises now, and exits after length_ms */
     FAULT_FINAL_WORKER, /* as a command that is not found */
-    FAULT_COLLATERAL,   /* a worker says that a peer went away */
+    FAULT_PEER_ERROR,   /* a worker says that a peer went away */
     FAULT_STUCK_WORKER, /* it will outlive even SIGKILL */
     FAULT_SIGTERM,
     FAULT_CTRL_C,
@@ -69,7 +69,7 @@ struct scenario {
 };
 
 struct scenario scenario_draw(int seed);
-bool scenario_is_flexible(const struct scenario *scenario);
+bool scenario_tolerates_node_loss(const struct scenario *scenario);
 
 /* The shortest silence for which a node may be lost. */
 int scenario_patience_ms(const struct scenario *scenario);

@@ -26,38 +26,43 @@ struct coverage {
     int takeovers, stand_ins, redirects, keeper_kills, survivable_losses;
 };
 
-static void note_coverage(struct coverage *seen)
+static void note_coverage(struct coverage *source_address)
 {
     for (EACH_LAUNCHER(launcher))
-        seen->endings[launcher->verdict.order.cause.kind] += launcher->finished;
+        source_address->endings[launcher->verdict.run_state.cause.kind] +=
+            launcher->finished;
     for (int i = 1; i < world.attempt_count; i++) {
         const struct attempt *last = world.attempts[i - 1];
         const struct attempt *next = world.attempts[i];
 
-        seen->restarted += next->restarts > last->restarts;
-        seen->grown += next->nodes > last->nodes;
-        seen->shrunk += next->nodes < last->nodes;
-        seen->replaced +=
+        source_address->restarted += next->restarts > last->restarts;
+        source_address->grown += next->nodes > last->nodes;
+        source_address->shrunk += next->nodes < last->nodes;
+        source_address->replaced +=
             world.scenario->spares && next->restarts == last->restarts;
     }
-    seen->takeovers += world.takeovers;
-    seen->stand_ins += world.stand_ins;
-    seen->redirects += world.redirects;
-    seen->keeper_kills += world.keeper_kills;
-    seen->survivable_losses += world.loss_until_ms > 0;
+    source_address->takeovers += world.takeovers;
+    source_address->stand_ins += world.stand_ins;
+    source_address->redirects += world.redirects;
+    source_address->keeper_kills += world.keeper_kills;
+    source_address->survivable_losses += world.loss_until_ms > 0;
 }
 
-static void check_coverage(const struct coverage *seen)
+static void check_coverage(const struct coverage *source_address)
 {
     printf("%d restarts, %d growths, %d shrinkings, %d spares used, %d "
            "takeovers, %d stand-ins\n",
-           seen->restarted, seen->grown, seen->shrunk, seen->replaced,
-           seen->takeovers, seen->stand_ins);
-    ck_assert(seen->restarted && seen->grown && seen->shrunk && seen->replaced);
-    ck_assert(seen->takeovers && seen->stand_ins && seen->redirects);
-    ck_assert(seen->keeper_kills && seen->survivable_losses);
+           source_address->restarted, source_address->grown,
+           source_address->shrunk, source_address->replaced,
+           source_address->takeovers, source_address->stand_ins);
+    ck_assert(source_address->restarted && source_address->grown &&
+              source_address->shrunk && source_address->replaced);
+    ck_assert(source_address->takeovers && source_address->stand_ins &&
+              source_address->redirects);
+    ck_assert(source_address->keeper_kills &&
+              source_address->survivable_losses);
     for (int kind = CAUSE_NONE; kind <= CAUSE_REFUSED; kind++)
-        ck_assert_msg(seen->endings[kind] > 0 || kind == CAUSE_OOM,
+        ck_assert_msg(source_address->endings[kind] > 0 || kind == CAUSE_OOM,
                       "no run ends in %s", cause_kind_name(kind));
 }
 
@@ -66,7 +71,7 @@ START_TEST(no_schedule_breaks_a_rule)
     int first = variable("SIMULATION_SEED", 0);
     int count = variable("SIMULATION_SCHEDULES",
                          getenv("SIMULATION_SEED") ? 1 : USUAL_SCHEDULES);
-    struct coverage seen = {0};
+    struct coverage source_address = {0};
     int broken = 0;
 
     for (int seed = first; seed < first + count && broken < MAX_REPORTED;
@@ -77,11 +82,11 @@ START_TEST(no_schedule_breaks_a_rule)
         if (violation)
             fprintf(stderr, "SIMULATION_SEED=%d: %s\n", seed, violation);
         broken += violation != NULL;
-        note_coverage(&seen);
+        note_coverage(&source_address);
         world_clear();
     }
     if (count >= USUAL_SCHEDULES && broken < MAX_REPORTED)
-        check_coverage(&seen);
+        check_coverage(&source_address);
     ck_assert_int_eq(broken, 0);
 }
 END_TEST

@@ -29,7 +29,7 @@ static void play_to(int exit_code)
     ck_assert_msg(!violation, "%s", violation);
     for (EACH_LAUNCHER(launcher))
         if (!launcher->crashed)
-            ck_assert_int_eq(launcher->verdict.order.cause.exit_code,
+            ck_assert_int_eq(launcher->verdict.run_state.cause.exit_code,
                              exit_code);
 }
 
@@ -41,7 +41,7 @@ START_TEST(a_restart_waits_out_a_partition)
         (struct fault){FAULT_PARTITION, 10 * SECONDS, 1, 100 * SECONDS};
     scenario.faults[1] = (struct fault){FAULT_WORKER, 20 * SECONDS, _i, 0};
     play_to(0);
-    ck_assert_int_eq(world.launchers[1].verdict.order.attempt, 1);
+    ck_assert_int_eq(world.launchers[1].verdict.run_state.attempt, 1);
 }
 END_TEST
 
@@ -52,18 +52,19 @@ START_TEST(a_run_that_is_ending_waits_briefly_for_a_silent_node)
         (struct fault){FAULT_WORKER, 10 * SECONDS, 0, 5 * SECONDS};
     scenario.faults[1] = (struct fault){FAULT_POWER_CUT, 14 * SECONDS, 1, 0};
     ck_assert_pstr_eq(world_play(&scenario), NULL);
-    ck_assert_int_le(world.launchers[0].finished_ms, 15 * SECONDS + QUIET_MS);
+    ck_assert_int_le(world.launchers[0].finished_ms,
+                     15 * SECONDS + SILENCE_WARNING_MS);
 }
 END_TEST
 
 START_TEST(a_collateral_failure_leaves_time_for_its_cause_to_show)
 {
-    const int due_ms = 10 * SECONDS + COLLATERAL_PATIENCE_MS;
+    const int deadline_ms = 10 * SECONDS + PEER_ERROR_GRACE_MS;
 
-    scenario.faults[0] = (struct fault){FAULT_COLLATERAL, 10 * SECONDS, 1, 0};
+    scenario.faults[0] = (struct fault){FAULT_PEER_ERROR, 10 * SECONDS, 1, 0};
     play_to(1);
-    ck_assert_int_ge(world.launchers[0].finished_ms, due_ms);
-    ck_assert_int_lt(world.launchers[0].finished_ms, due_ms + SECONDS);
+    ck_assert_int_ge(world.launchers[0].finished_ms, deadline_ms);
+    ck_assert_int_lt(world.launchers[0].finished_ms, deadline_ms + SECONDS);
 }
 END_TEST
 
@@ -108,7 +109,7 @@ START_TEST(a_rebuilt_run_counts_stopped_workers_once)
     scenario.faults[3] = (struct fault){FAULT_RESET, 13 * SECONDS, 0, 0};
     scenario.faults[4] = (struct fault){FAULT_RESET, 15 * SECONDS, 1, 0};
     ck_assert_pstr_eq(world_play(&scenario), NULL);
-    ck_assert_int_eq(world.launchers[0].verdict.order.stopped_workers,
+    ck_assert_int_eq(world.launchers[0].verdict.run_state.stopped_workers,
                      world.launchers[0].placement.world_size);
 }
 END_TEST
@@ -126,7 +127,7 @@ START_TEST(a_newcomer_does_not_lock_a_run_out_of_a_new_daemon)
     scenario.faults[2] =
         (struct fault){FAULT_DAEMON_RESTART, 11 * SECONDS, 0, 0};
     ck_assert_pstr_eq(world_play(&scenario), NULL);
-    ck_assert_int_eq(world.launchers[2].verdict.order.cause.kind,
+    ck_assert_int_eq(world.launchers[2].verdict.run_state.cause.kind,
                      CAUSE_REFUSED);
 }
 END_TEST

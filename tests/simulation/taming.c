@@ -23,7 +23,7 @@ bool taming_is_steady(void)
         /* One that has yet to come in could make the run grow. */
         if (!attempt->parts[launcher->index].started) {
             if (!launcher->finished && !launcher->crashed &&
-                !launcher->ordered.order.standby)
+                !launcher->ordered.run_state.standby)
                 return false;
         } else if (!workers->running || workers->stopping || workers->failed ||
                    workers->stuck) {
@@ -58,7 +58,7 @@ bool taming_can_lose(const bool *nodes, bool by_goodbye)
     int votes = 0;
     bool with_lowest = false, coordinator_goes = false, has_successor = false;
 
-    if (!scenario_is_flexible(world.scenario) || !taming_is_steady() ||
+    if (!scenario_tolerates_node_loss(world.scenario) || !taming_is_steady() ||
         would_grow() || count_whole_nodes(nodes) < world.scenario->min_nodes)
         return false;
     for (EACH_LAUNCHER(launcher)) {
@@ -70,7 +70,7 @@ bool taming_can_lose(const bool *nodes, bool by_goodbye)
             continue;
         votes++;
         with_lowest |= own->index == 0;
-        has_successor |= own->group_rank < MAX_SUCCESSORS;
+        has_successor |= own->group_rank < MAX_FAILOVER_CANDIDATES;
     }
     if (by_goodbye)
         return !coordinator_goes;
@@ -86,5 +86,5 @@ bool taming_can_lose_daemon(void)
 {
     return taming_is_steady() && !would_grow() &&
            (current_attempt()->nodes > 1 ||
-            !scenario_is_flexible(world.scenario));
+            !scenario_tolerates_node_loss(world.scenario));
 }

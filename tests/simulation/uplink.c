@@ -2,10 +2,10 @@
 #include "tests/simulation/world.h"
 #include "tests/support/seeded_random.h"
 
-#define REDIAL_GAP_MS 100
+#define REDIAL_INTERVAL_MS 100
 #define CLOSED_PORT_RETRY_MS 1000
 #define URGENT_RETRY_MS 200
-#define URGENT_DIAL_GAP_MS 1300
+#define URGENT_DIAL_INTERVAL_MS 1300
 #define HERALD_REPEAT_MS 1000
 
 static void steer(void *arg);
@@ -22,11 +22,11 @@ void uplink_settle(struct launcher *launcher)
 {
     struct uplink *uplink = &launcher->uplink;
 
-    watch_wake_at(&launcher->watch, member_due(launcher->member), tick,
+    watch_wake_at(&launcher->watch, member_deadline(launcher->member), tick,
                   launcher);
     if (!launcher->finished && !uplink->steer.ticket)
-        timer_set(&uplink->steer, uplink->connected_ms + REDIAL_GAP_MS, steer,
-                  launcher);
+        timer_set(&uplink->steer, uplink->connected_ms + REDIAL_INTERVAL_MS,
+                  steer, launcher);
 }
 
 static void drop_connection(void *arg)
@@ -46,25 +46,27 @@ static void call_off(struct errand *errand)
 
 static void stop_looking(struct uplink *uplink)
 {
-    timer_cancel(&uplink->finder);
-    for (int i = 0; i < ROUTES; i++)
+    timer_cancel(&uplink->locator);
+    for (int i = 0; i < CANDIDATES; i++)
         call_off(&uplink->errands[i]);
 }
 
-static void attach(struct launcher *launcher, struct server *server, int route)
+static void attach(struct launcher *launcher, struct server *server,
+                   int candidate)
 {
     struct uplink *uplink = &launcher->uplink;
     const struct launcher *host = server->owner;
     bool own = host == launcher;
-    struct contact contact = {.node = host ? host->node_name : "daemon",
-                              .door_port = launcher->door_port,
-                              .hosts = own,
-                              .daemon = !host,
-                              .route = route};
+    struct coordinator_contact contact = {.node =
+                                              host ? host->node_name : "daemon",
+                                          .listen_port = launcher->listen_port,
+                                          .runs_coordinator = own,
+                                          .daemon = !host,
+                                          .candidate = candidate};
 
     if (!own)
-        contact.dialled = host ? host->address : "192.0.2.200";
-    if (own && route != ROUTE_HOME && !uplink->stands_for_office) {
+        contact.dialed_address = host ? host->address : "192.0.2.200";
+    if (own && candidate != CURRENT_COORDINATOR && !uplink->stands_for_office) {
         coordinator_exit(server);
         server->open = uplink->stands_for_office = true;
         world.stand_ins += world.scenario->daemon;
@@ -73,7 +75,7 @@ static void attach(struct launcher *launcher, struct server *server, int route)
         uplink->stands_for_office = false;
     }
     drop_connection(launcher);
-    uplink->peer_port = host ? host->door_port : ENDPOINT_PORT;
+    uplink->peer_port = host ? host->listen_port : ENDPOINT_PORT;
     uplink->connection = network_connect(launcher, server);
     uplink->connected_ms = world.now_ms;
     member_connected(launcher->member, &contact, launcher_now(launcher));
@@ -89,20 +91,20 @@ static void find_run(void *arg)
     struct server *server;
     enum answer answer = network_knock(launcher->node, port, &server);
 
-    if (now_ms >= member_join_due(launcher->member)) {
+    if (now_ms >= member_join_deadline(launcher->member)) {
         member_give_up(launcher->member, CAUSE_JOIN_TIMEOUT, "no answer",
                        now_ms);
         uplink_settle(launcher);
     } else if (answer == ANSWER_WELCOME) {
         uplink->home_port = port;
         uplink->home_is_own = server->owner == launcher;
-        attach(launcher, server, ROUTE_HOME);
+        attach(launcher, server, CURRENT_COORDINATOR);
     } else {
-        timer_set(&uplink->finder,
-                  world.now_ms +
-                      dice_between(REDIAL_GAP_MS, answer == ANSWER_NONE
-                                                      ? DIAL_GAP_MAX_MS
-                                                      : CLOSED_PORT_RETRY_MS),
+        timer_set(&uplink->locator,
+                  world.now_ms + seeded_between(REDIAL_INTERVAL_MS,
+                                                answer == ANSWER_NONE
+                                                    ? DIAL_INTERVAL_MAX_MS
+                                                    : CLOSED_PORT_RETRY_MS),
                   find_run, launcher);
     }
 }
@@ -111,25 +113,25 @@ static void run_errand(void *arg)
 {
     struct errand *errand = arg;
     struct launcher *launcher = errand->launcher;
-    int route = (int)(errand - launcher->uplink.errands);
+    int candidate = (int)(errand - launcher->uplink.errands);
     struct server *server;
     enum answer answer = network_knock(launcher->node, errand->port, &server);
 
     if (answer == ANSWER_WELCOME) {
         call_off(errand);
-        if (member_wants_route(launcher->member, route))
-            attach(launcher, server, route);
-    } else if (answer == ANSWER_REFUSED && route == ROUTE_HOME &&
+        if (member_wants_candidate(launcher->member, candidate))
+            attach(launcher, server, candidate);
+    } else if (answer == ANSWER_REFUSED && candidate == CURRENT_COORDINATOR &&
                !world.scenario->daemon) {
         call_off(errand);
         member_coordinator_exited(launcher->member, launcher_now(launcher));
         uplink_settle(launcher);
     } else {
         timer_set(&errand->timer,
-                  world.now_ms +
-                      dice_between(REDIAL_GAP_MS, answer == ANSWER_NONE
-                                                      ? URGENT_DIAL_GAP_MS
-                                                      : URGENT_RETRY_MS),
+                  world.now_ms + seeded_between(REDIAL_INTERVAL_MS,
+                                                answer == ANSWER_NONE
+                                                    ? URGENT_DIAL_INTERVAL_MS
+                                                    : URGENT_RETRY_MS),
                   run_errand, errand);
     }
 }
@@ -138,16 +140,16 @@ static void try_route(struct launcher *launcher, int index)
 {
     struct uplink *uplink = &launcher->uplink;
     struct errand *errand = &uplink->errands[index];
-    struct route route =
-        index == ROUTE_HOME
-            ? (struct route){NULL, uplink->home_port, uplink->home_is_own}
-            : member_route(launcher->member, index);
+    struct candidate candidate =
+        index == CURRENT_COORDINATOR
+            ? (struct candidate){NULL, uplink->home_port, uplink->home_is_own}
+            : member_candidate(launcher->member, index);
 
-    if (route.own) {
+    if (candidate.own) {
         attach(launcher, &launcher->server, index);
         return;
     }
-    errand->port = route.port;
+    errand->port = candidate.port;
     timer_set(&errand->timer, world.now_ms + 3 * network_latency_ms(),
               run_errand, errand);
 }
@@ -160,12 +162,12 @@ static void steer(void *arg)
     /* It runs after each message, so only a call out can be a spin. */
     uplink->steer.firings = 0;
     if (!member_is_placed(launcher->member)) {
-        if (!uplink->connection && !uplink->finder.ticket)
+        if (!uplink->connection && !uplink->locator.ticket)
             find_run(launcher);
         return;
     }
-    for (int i = 0; i < ROUTES; i++) {
-        if (!member_wants_route(launcher->member, i))
+    for (int i = 0; i < CANDIDATES; i++) {
+        if (!member_wants_candidate(launcher->member, i))
             call_off(&uplink->errands[i]);
         else if (!uplink->errands[i].port)
             try_route(launcher, i);
@@ -178,8 +180,8 @@ static void proclaim(void *arg)
     struct server *server;
 
     if (network_knock(launcher->node, ENDPOINT_PORT, &server) == ANSWER_WELCOME)
-        coordinator_redirect(server, launcher->door_port);
-    timer_set(&launcher->uplink.herald, world.now_ms + HERALD_REPEAT_MS,
+        coordinator_redirect(server, launcher->listen_port);
+    timer_set(&launcher->uplink.redirector, world.now_ms + HERALD_REPEAT_MS,
               proclaim, launcher);
 }
 
@@ -202,19 +204,19 @@ static void adopt_effect(void *arg)
     uplink->stands_for_office = false;
     world.takeovers += uplink->home_is_own;
     if (uplink->home_is_own && !world.scenario->numbered)
-        timer_set(&uplink->herald, world.now_ms, proclaim, launcher);
+        timer_set(&uplink->redirector, world.now_ms, proclaim, launcher);
 }
 
-struct member_link uplink_link(struct launcher *launcher)
+struct member_transport uplink_link(struct launcher *launcher)
 {
     struct uplink *uplink = &launcher->uplink;
 
-    uplink->steer.owner = uplink->finder.owner = launcher;
-    uplink->herald.owner = launcher;
-    for (int i = 0; i < ROUTES; i++)
+    uplink->steer.owner = uplink->locator.owner = launcher;
+    uplink->redirector.owner = launcher;
+    for (int i = 0; i < CANDIDATES; i++)
         uplink->errands[i] = (struct errand){launcher, .timer.owner = launcher};
-    return (struct member_link){send_effect, drop_connection, adopt_effect,
-                                launcher};
+    return (struct member_transport){send_effect, drop_connection, adopt_effect,
+                                     launcher};
 }
 
 void uplink_closed(struct launcher *launcher)
@@ -226,8 +228,8 @@ void uplink_closed(struct launcher *launcher)
 
 void uplink_receive(struct launcher *launcher, const struct message *message)
 {
-    if (message->type == MESSAGE_ORDER) {
-        order_keep(&launcher->last_order, *message);
+    if (message->type == MESSAGE_RUN_STATE) {
+        run_state_update(&launcher->last_order, *message);
         judge_order(launcher, &launcher->last_order);
     }
     if (message->type != MESSAGE_REDIRECT) {
@@ -243,7 +245,7 @@ void uplink_receive(struct launcher *launcher, const struct message *message)
 void uplink_hang_up(struct launcher *launcher)
 {
     timer_cancel(&launcher->uplink.steer);
-    timer_cancel(&launcher->uplink.herald);
+    timer_cancel(&launcher->uplink.redirector);
     stop_looking(&launcher->uplink);
     drop_connection(launcher);
 }

@@ -8,7 +8,7 @@
 
 #define KILL_MS 50
 #define NOTICING_MS 500
-#define STUCK_PATIENCE_MS 5000
+#define STUCK_TIMEOUT_MS 5000
 
 static const struct failure *record(struct launcher *launcher, enum blame blame,
                                     bool final)
@@ -23,7 +23,7 @@ static const struct failure *record(struct launcher *launcher, enum blame blame,
 
 static void tell(struct launcher *launcher, const struct failure *failure)
 {
-    bool induced = failure->blame == BLAME_INDUCED;
+    bool induced = failure->blame == BLAME_STOPPED_BY_US;
     struct cause cause = {
         .kind = induced ? CAUSE_SIGNAL : CAUSE_EXIT,
         .blame = failure->blame,
@@ -42,7 +42,7 @@ static void tell(struct launcher *launcher, const struct failure *failure)
     uplink_settle(launcher);
 }
 
-static void hold_inquest(void *arg)
+static void analyze_exit(void *arg)
 {
     struct launcher *launcher = arg;
     const struct failure *failure = launcher->workers.untold;
@@ -58,7 +58,7 @@ static void exit_all(void *arg)
 
     launcher->workers.running = false;
     launcher->attempt->succeeded += !launcher->workers.failed;
-    hold_inquest(launcher);
+    analyze_exit(launcher);
     member_workers_exited(launcher->member, launcher_now(launcher));
     uplink_settle(launcher);
 }
@@ -67,12 +67,13 @@ static void end_stop(void *arg)
 {
     struct launcher *launcher = arg;
     struct workers *workers = &launcher->workers;
-    bool handles_signal = !workers->stuck && !workers->reaped && dice_one_in(3);
+    bool handles_signal =
+        !workers->stuck && !workers->reaped && seeded_one_in(3);
     int count = workers->running ? launcher->worker_count : 0;
 
     launcher->attempt->stopped_workers += count;
     if (workers->running && !handles_signal)
-        tell(launcher, record(launcher, BLAME_INDUCED, false));
+        tell(launcher, record(launcher, BLAME_STOPPED_BY_US, false));
     if (workers->running)
         exit_all(launcher);
     timer_cancel(&workers->end);
@@ -90,9 +91,9 @@ void workers_start(struct launcher *launcher)
 
     workers->running = workers->left_processes = true;
     workers->stopping = workers->failed = workers->reaped = false;
-    workers->end.owner = workers->inquest.owner = launcher;
+    workers->end.owner = workers->analysis.owner = launcher;
     timer_set(&workers->end,
-              world.now_ms + work_ms + dice_between(0, work_ms / 4), exit_all,
+              world.now_ms + work_ms + seeded_between(0, work_ms / 4), exit_all,
               launcher);
 }
 
@@ -107,22 +108,22 @@ void workers_stop(struct launcher *launcher)
     if (workers->reaped)
         return;
     timer_set(&workers->end,
-              world.now_ms + dice_between(0, world.scenario->stop_ms) +
-                  (workers->stuck ? STUCK_PATIENCE_MS : 0),
+              world.now_ms + seeded_between(0, world.scenario->stop_ms) +
+                  (workers->stuck ? STUCK_TIMEOUT_MS : 0),
               end_stop, launcher);
 }
 
 /* Workers that are in a collective with the lost ones fail too. */
 static void upset_peers(const struct launcher *lost)
 {
-    if (!lost->workers.running || lost->workers.reaped || dice_one_in(2))
+    if (!lost->workers.running || lost->workers.reaped || seeded_one_in(2))
         return;
     for (EACH_LAUNCHER(peer)) {
         int known = world.failure_count;
 
-        if (peer != lost && peer->attempt == lost->attempt && dice_one_in(2))
-            workers_fail(peer, BLAME_COLLATERAL, false,
-                         dice_between(0, NOTICING_MS));
+        if (peer != lost && peer->attempt == lost->attempt && seeded_one_in(2))
+            workers_fail(peer, BLAME_PEER_ERROR, false,
+                         seeded_between(0, NOTICING_MS));
         if (world.failure_count > known)
             world.failures[known].from_loss = true;
     }
@@ -134,7 +135,7 @@ static void reap(struct launcher *launcher)
 
     if (!workers->reaped)
         timer_set(&workers->end,
-                  world.now_ms + (workers->stuck ? STUCK_PATIENCE_MS : KILL_MS),
+                  world.now_ms + (workers->stuck ? STUCK_TIMEOUT_MS : KILL_MS),
                   end_stop, launcher);
     upset_peers(launcher);
     workers->reaped = true;
@@ -143,12 +144,12 @@ static void reap(struct launcher *launcher)
 void workers_kill(struct launcher *launcher)
 {
     const struct scenario *scenario = world.scenario;
-    bool may_be_fenced = scenario_is_flexible(scenario) &&
+    bool may_be_fenced = scenario_tolerates_node_loss(scenario) &&
                          (!scenario->tame || world.loss_until_ms ||
                           world.doomed || world.beyond_rebuilding);
 
     require(launcher->workers.stopping &&
-                (world.impatient || may_be_fenced || world.success_told),
+                (world.force_quit || may_be_fenced || world.success_told),
             "%s kills its workers without grace", launcher->id);
     reap(launcher);
 }
@@ -177,7 +178,7 @@ void workers_vanish(struct launcher *launcher)
     workers->running = workers->left_processes = false;
     timer_cancel(&workers->lease);
     timer_cancel(&workers->end);
-    timer_cancel(&workers->inquest);
+    timer_cancel(&workers->analysis);
 }
 
 void workers_fail(struct launcher *launcher, enum blame blame, bool final,
@@ -189,6 +190,6 @@ void workers_fail(struct launcher *launcher, enum blame blame, bool final,
         workers->untold)
         return;
     workers->untold = record(launcher, blame, final);
-    timer_set(&workers->inquest, world.now_ms + exit_delay_ms, hold_inquest,
+    timer_set(&workers->analysis, world.now_ms + exit_delay_ms, analyze_exit,
               launcher);
 }

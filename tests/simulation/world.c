@@ -11,7 +11,7 @@
 
 /* Far beyond the last fault and every timeout that can follow it. */
 #define END_OF_TIME_MS (6 * 3600 * 1000)
-#define FIRST_DOOR_PORT 20000
+#define FIRST_LISTEN_PORT 20000
 
 struct world world;
 static bool tracing;
@@ -50,14 +50,14 @@ struct launcher *world_add_launcher(int node, int task, int64_t arrival_ms)
                                   .node = node,
                                   .task = task,
                                   .server.owner = launcher};
-    launcher->door_port =
+    launcher->listen_port =
         !scenario->daemon && node * scenario->tasks + task == scenario->host
             ? ENDPOINT_PORT
-            : FIRST_DOOR_PORT + launcher->index;
+            : FIRST_LISTEN_PORT + launcher->index;
     launcher->role = node % 3 ? "trainer" : "reader";
-    launcher->worker_count = dice_between(1, 8);
+    launcher->worker_count = seeded_between(1, 8);
     launcher->watch =
-        (struct watch){{.owner = launcher}, dice_between(0, 1 << 30), NEVER};
+        (struct watch){{.owner = launcher}, seeded_between(0, 1 << 30), NEVER};
     snprintf(launcher->id, NAME_SIZE, "launcher%d", launcher->index);
     snprintf(launcher->node_name, NAME_SIZE, "node%d", node);
     snprintf(launcher->address, NAME_SIZE, "192.0.2.%d", node + 1);
@@ -71,7 +71,7 @@ const char *world_play(const struct scenario *scenario)
                            .daemon.open = scenario->daemon,
                            .first_verdict_ms = NEVER};
     tracing = getenv("SIMULATION_TRACE");
-    dice_seed(~(uint64_t)scenario->seed);
+    seeded_seed(~(uint64_t)scenario->seed);
     world_trace(
         "%d nodes of %d tasks, --nnodes %d:%d, --spares %d, %s, host %d, "
         "--max-restarts %d, --node-timeout %dms%s%s",
@@ -84,7 +84,7 @@ const char *world_play(const struct scenario *scenario)
     for (int i = 0; i < scenario->nodes * scenario->tasks; i++)
         world_add_launcher(
             i / scenario->tasks, i % scenario->tasks,
-            dice_between(0, scenario->arrival_ms) +
+            seeded_between(0, scenario->arrival_ms) +
                 (i == scenario->latecomer ? scenario->lateness_ms : 0));
     for (int i = 0; i < MAX_FAULTS && scenario->faults[i].kind; i++)
         agenda_add(scenario->faults[i].at_ms,
@@ -102,7 +102,7 @@ static void clear_sessions(struct server *server)
 
     LL_FOREACH_SAFE (server->sessions, session, next) {
         if (session->run)
-            run_destroy(session->run);
+            coordinator_destroy(session->run);
         free(session);
     }
 }
@@ -124,5 +124,5 @@ void world_clear(void)
         free(connection);
     for (int i = 0; i < world.attempt_count; i++)
         free(world.attempts[i]);
-    strv_clear(&world.lineages);
+    strv_clear(&world.run_instance_ids);
 }

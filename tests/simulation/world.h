@@ -11,7 +11,7 @@
 #define MAX_FAILURES 8192
 #define MAX_ATTEMPTS 128
 #define NAME_SIZE 24
-#define ROUTES (MAX_SUCCESSORS + 1)
+#define CANDIDATES (MAX_FAILOVER_CANDIDATES + 1)
 #define DAEMON_NODE MAX_LAUNCHERS
 #define ENDPOINT_PORT 29400
 /* As in session.c. */
@@ -48,7 +48,7 @@ struct failure {
 /* What truly happened in an attempt in which any worker started. */
 struct attempt {
     int cohort, number, restarts;
-    char epoch[NAME_SIZE];
+    char membership_id[NAME_SIZE];
     int members, nodes;
     int started, succeeded, stopped_workers;
     int64_t last_start_ms;
@@ -66,12 +66,12 @@ struct workers {
     bool reaped; /* by the keeper, though the launcher may not know yet */
     bool failed;
     const struct failure *untold;
-    struct timer end, inquest, lease;
+    struct timer end, analysis, lease;
 };
 
 struct session {
     struct server *server;
-    struct run *run; /* NULL once it is forgotten */
+    struct coordinator *run; /* NULL once it is forgotten */
     struct watch watch;
     int64_t over_ms;
     struct session *next;
@@ -81,8 +81,8 @@ struct server {
     struct launcher *owner; /* NULL for the daemon */
     bool open;
     struct session *sessions; /* the newest first */
-    int signpost_port;
-    int64_t signpost_due_ms;
+    int redirect_port;
+    int64_t redirect_deadline_ms;
 };
 
 struct errand {
@@ -94,8 +94,8 @@ struct errand {
 struct uplink {
     struct connection *connection;
     int64_t connected_ms;
-    struct timer steer, finder, herald;
-    struct errand errands[ROUTES];
+    struct timer steer, locator, redirector;
+    struct errand errands[CANDIDATES];
     int peer_port, home_port, elsewhere_port;
     bool home_is_own, stands_for_office;
 };
@@ -105,7 +105,7 @@ struct launcher {
     int generation; /* how many came before it on its node */
     char id[NAME_SIZE], node_name[NAME_SIZE], address[NAME_SIZE];
     const char *role;
-    int door_port;
+    int listen_port;
     struct member *member; /* NULL before it starts and after it exits */
     struct watch watch;
     struct uplink uplink;
@@ -144,7 +144,7 @@ struct connection {
     bool launcher_open, coordinator_open, reset;
     struct pipe pipes[2];
     struct session *session;
-    struct seat *seat;
+    struct member_record *seat;
     struct connection *next;
 };
 
@@ -171,13 +171,13 @@ struct world {
     int64_t loss_until_ms; /* likewise, of those that may cost a node */
 
     /* For the judge. */
-    struct strv lineages; /* a cohort is an index of these, from 1 */
+    struct strv run_instance_ids; /* a cohort is an index of these, from 1 */
     struct attempt *attempts[MAX_ATTEMPTS];
     int attempt_count;
     struct failure failures[MAX_FAILURES];
     int failure_count;
     int64_t first_verdict_ms;
-    bool coordinator_died, impatient, success_told;
+    bool coordinator_died, force_quit, success_told;
     bool beyond_rebuilding;
     bool doomed; /* by a signal */
     int takeovers, stand_ins, redirects, keeper_kills;
@@ -208,7 +208,7 @@ void timer_set(struct timer *timer, int64_t at_ms, void (*fire_cb)(void *arg),
 void timer_cancel(struct timer *timer);
 /* Returns for how long it has stood still since the last call. */
 int64_t watch_catch_up(struct watch *watch);
-void watch_wake_at(struct watch *watch, int64_t due_ms,
+void watch_wake_at(struct watch *watch, int64_t deadline_ms,
                    void (*fire_cb)(void *arg), void *arg);
 
 /* network.c: TCP, with the real codec at both ends. */
@@ -234,7 +234,7 @@ void network_reset(struct connection *connection);
 
 /* coordinator.c: drives run.h as server.c and session.c do. */
 int coordinator_node(const struct server *server);
-void coordinator_receive(struct connection *connection,
+void server_side_receive(struct connection *connection,
                          const struct message *message);
 void coordinator_closed(struct connection *connection);
 void coordinator_redirect(struct server *server, int port);
@@ -242,7 +242,7 @@ bool coordinator_is_deserted(const struct server *server);
 void coordinator_exit(struct server *server);
 
 /* uplink.c: finds and keeps a coordinator, as uplink.c and herald.c do. */
-struct member_link uplink_link(struct launcher *launcher);
+struct member_transport uplink_link(struct launcher *launcher);
 void uplink_settle(struct launcher *launcher);
 void uplink_receive(struct launcher *launcher, const struct message *message);
 void uplink_closed(struct launcher *launcher);
@@ -276,9 +276,9 @@ bool taming_can_lose_daemon(void);
 
 /* judge_*.c: the rules. */
 void judge_order(struct launcher *launcher, const struct message *message);
-struct attempt *judge_find_attempt(int cohort, const struct order *order);
+struct attempt *judge_find_attempt(int cohort, const struct run_state *order);
 struct attempt *judge_start(const struct launcher *launcher,
-                            const struct order *order);
+                            const struct run_state *order);
 void judge_ranks(const struct launcher *launcher, const struct attempt *attempt,
                  const struct placement *own);
 void judge_verdicts(void);

@@ -20,7 +20,7 @@ static void make_root(void)
 
 static void remove_root(void)
 {
-    folder_remove(root);
+    dir_remove(root);
 }
 
 static void enter_folder(void)
@@ -48,7 +48,7 @@ void scratch_write(const char *path, const char *text)
 {
     char *parent = xstrdup(path);
 
-    ck_assert_int_eq(folder_make(dirname(parent)), 0);
+    ck_assert_int_eq(dir_make(dirname(parent)), 0);
     ck_assert_int_eq(file_replace(path, text, strlen(text)), 0);
     free(parent);
 }

@@ -10,7 +10,7 @@
 
 static uint64_t state;
 
-void dice_seed(uint64_t seed)
+void seeded_seed(uint64_t seed)
 {
     state = seed;
 }
@@ -25,29 +25,29 @@ static uint64_t next(void)
     return bits ^ (bits >> 31);
 }
 
-int dice_between(int least, int most)
+int seeded_between(int least, int most)
 {
     return least + (int)(next() % ((uint64_t)most - least + 1));
 }
 
-bool dice_one_in(int count)
+bool seeded_one_in(int count)
 {
-    return dice_between(1, count) == 1;
+    return seeded_between(1, count) == 1;
 }
 
 static char *slip(const char *text, const char *word)
 {
     int length = (int)strlen(text);
-    int at = dice_between(0, length);
-    int span = dice_between(0, MIN(length - at, SLIP_MAX_BYTES));
+    int at = seeded_between(0, length);
+    int span = seeded_between(0, MIN(length - at, SLIP_MAX_BYTES));
 
-    switch (dice_between(0, 4)) {
+    switch (seeded_between(0, 4)) {
     case 0:
         return xasprintf("%.*s%s", at, text, text + at + span);
     case 1:
         return xasprintf("%.*s%s", at + span, text, text + at);
     case 2:
-        return xasprintf("%.*s%c%s", at, text, dice_between(1, UINT8_MAX),
+        return xasprintf("%.*s%c%s", at, text, seeded_between(1, UINT8_MAX),
                          text + MIN(at + 1, length));
     case 3:
         return xasprintf("%.*s%s%s", at, text, word, text + at + span);
@@ -56,14 +56,14 @@ static char *slip(const char *text, const char *word)
     }
 }
 
-char *dice_mutate(const char *text, const char *const *words, int word_count)
+char *seeded_mutate(const char *text, const char *const *words, int word_count)
 {
     char *mutant = xstrdup(text);
 
-    for (int slips = dice_between(1, MAX_SLIPS); slips > 0; slips--) {
+    for (int slips = seeded_between(1, MAX_SLIPS); slips > 0; slips--) {
         char *before = mutant;
 
-        mutant = slip(before, words[dice_between(0, word_count - 1)]);
+        mutant = slip(before, words[seeded_between(0, word_count - 1)]);
         free(before);
     }
     return mutant;

@@ -9,15 +9,16 @@
 
 #include "src/util/macros.h"
 
-void dice_seed(uint64_t seed);
+void seeded_seed(uint64_t seed);
 
 /* Both ends are included. */
-int dice_between(int least, int most);
-bool dice_one_in(int count);
+int seeded_between(int least, int most);
+bool seeded_one_in(int count);
 
-#define DICE_PICK(array) ((array)[dice_between(0, (int)COUNT_OF(array) - 1)])
+#define SEEDED_PICK(array) \
+    ((array)[seeded_between(0, (int)COUNT_OF(array) - 1)])
 
 /* A copy with a few slips, some of which insert one of the words. */
-char *dice_mutate(const char *text, const char *const *words, int word_count);
+char *seeded_mutate(const char *text, const char *const *words, int word_count);
 
 #endif

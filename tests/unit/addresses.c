@@ -8,9 +8,10 @@
 
 struct member {
     const char *addresses;
-    const char *dialled; /* NULL for the launcher that is the coordinator */
-    int dialled_port;
-    const char *seen;
+    const char
+        *dialed_address; /* NULL for the launcher that is the coordinator */
+    int dialed_port;
+    const char *source_address;
     const char *expected_master, *expected_own;
 };
 
@@ -45,15 +46,16 @@ static const struct {
 
 static void send_cb(void *link, const struct message *message, void *arg)
 {
-    if (message->type == MESSAGE_ORDER)
-        *(struct placement *)link = message->order.placement;
+    if (message->type == MESSAGE_RUN_STATE)
+        *(struct placement *)link = message->run_state.placement;
 }
 
 START_TEST(each_member_gets_addresses_that_it_can_use)
 {
     static const char *const names[] = {"node1", "node2"};
     const struct member *members = cases[_i].members;
-    struct run *run = run_create((struct run_effects){.send = send_cb});
+    struct coordinator *run =
+        coordinator_create((struct coordinator_effects){.send = send_cb});
     struct placement got[2] = {0};
 
     for (int i = 0; i < 2; i++) {
@@ -63,11 +65,11 @@ START_TEST(each_member_gets_addresses_that_it_can_use)
                             .role = "default",
                             .script = "train.py",
                             .addresses = members[i].addresses,
-                            .dialled = members[i].dialled,
-                            .dialled_port = members[i].dialled_port,
-                            .seen = members[i].seen,
-                            .hosts = !members[i].dialled,
-                            .door_port = PORT,
+                            .dialed_address = members[i].dialed_address,
+                            .dialed_port = members[i].dialed_port,
+                            .source_address = members[i].source_address,
+                            .runs_coordinator = !members[i].dialed_address,
+                            .listen_port = PORT,
                             .node_rank = i,
                             .tasks = 1,
                             .workers = 1,
@@ -77,16 +79,15 @@ START_TEST(each_member_gets_addresses_that_it_can_use)
                             .node_timeout_ms = 1000,
                             .short_timeout_ms = 1000};
 
-        ck_assert(run_join(run, &got[i], &join, 0));
+        ck_assert(coordinator_join(run, &got[i], &join, 0));
     }
     for (int i = 0; i < 2; i++) {
-        ck_assert_msg(
-            text_equal(got[i].master_address, members[i].expected_master),
-            "%s: %s has master %s", cases[_i].title, names[i],
-            got[i].master_address);
+        ck_assert_msg(streq(got[i].master_address, members[i].expected_master),
+                      "%s: %s has master %s", cases[_i].title, names[i],
+                      got[i].master_address);
         ck_assert_pstr_eq(got[i].own_address, members[i].expected_own);
     }
-    run_destroy(run);
+    coordinator_destroy(run);
 }
 END_TEST
 

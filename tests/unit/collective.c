@@ -21,7 +21,7 @@ struct letter {
 };
 
 static struct member {
-    struct lane *lane;
+    struct allgather *allgather;
     struct letter *up, *down;
     bool connected;
 } members[MEMBERS];
@@ -31,7 +31,7 @@ static struct rank {
     bool left;
 } ranks[RANKS];
 
-static struct rounds *rounds;
+static struct allgather_rounds *rounds;
 static size_t sizes[CALLS][RANKS];
 static const char *expected_problem;
 static int letters_up;
@@ -86,7 +86,7 @@ static void add_value(struct bytes *bytes, int call, int rank)
     free(data);
 }
 
-static void answer_cb(const struct lane_answer *answer, void *arg)
+static void answer_cb(const struct allgather_answer *answer, void *arg)
 {
     struct rank *rank = answer->caller;
     struct bytes expected = {0};
@@ -125,12 +125,12 @@ static void set_up(void)
     memset(sizes, 0, sizeof(sizes));
     expected_problem = "no problem at all";
     letters_up = 0;
-    rounds = rounds_create(MEMBERS, RANKS, send_down_cb, NULL);
+    rounds = allgather_rounds_create(MEMBERS, RANKS, send_down_cb, NULL);
     for (int i = 0; i < MEMBERS; i++)
         members[i] = (struct member){
-            lane_create(
-                first_ranks[i], workers_of(i),
-                (struct lane_handlers){send_up_cb, answer_cb, &members[i]}),
+            allgather_create(first_ranks[i], workers_of(i),
+                             (struct allgather_handlers){send_up_cb, answer_cb,
+                                                         &members[i]}),
             .connected = true};
 }
 
@@ -147,9 +147,9 @@ static void tear_down(void)
 {
     for (int i = 0; i < MEMBERS; i++) {
         disconnect(&members[i]);
-        lane_destroy(members[i].lane);
+        allgather_destroy(members[i].allgather);
     }
-    rounds_destroy(rounds);
+    allgather_rounds_destroy(rounds);
 }
 
 static void call(int rank, const char *name)
@@ -158,8 +158,8 @@ static void call(int rank, const char *name)
     struct bytes bytes = {0};
 
     add_value(&bytes, ranks[rank].calls++, rank);
-    lane_call(members[member].lane, rank - first_ranks[member], name, bytes,
-              &ranks[rank]);
+    allgather_call(members[member].allgather, rank - first_ranks[member], name,
+                   bytes, &ranks[rank]);
 }
 
 static void leave(int rank)
@@ -167,7 +167,8 @@ static void leave(int rank)
     int member = member_of(rank);
 
     ranks[rank].left = true;
-    lane_leave(members[member].lane, rank - first_ranks[member], "has gone");
+    allgather_leave(members[member].allgather, rank - first_ranks[member],
+                    "has gone");
 }
 
 /* Returns whether there was anything to do. */
@@ -178,18 +179,19 @@ static bool deliver(int index, bool upward)
 
     if (!member->connected) {
         member->connected = true;
-        lane_resume(member->lane);
+        allgather_resume(member->allgather);
         return true;
     }
     if (!*queue)
         return false;
     if (upward)
-        rounds_receive(rounds,
-                       (struct rounds_sender){index, first_ranks[index],
-                                              workers_of(index)},
-                       &(*queue)->message);
+        allgather_rounds_receive(rounds,
+                                 (struct allgather_sender){index,
+                                                           first_ranks[index],
+                                                           workers_of(index)},
+                                 &(*queue)->message);
     else
-        lane_receive(member->lane, &(*queue)->message);
+        allgather_receive(member->allgather, &(*queue)->message);
     discard_first(queue);
     return true;
 }
@@ -207,8 +209,8 @@ static void replace_coordinator(void)
 {
     for (int i = 0; i < MEMBERS; i++)
         disconnect(&members[i]);
-    rounds_destroy(rounds);
-    rounds = rounds_create(MEMBERS, RANKS, send_down_cb, NULL);
+    allgather_rounds_destroy(rounds);
+    rounds = allgather_rounds_create(MEMBERS, RANKS, send_down_cb, NULL);
 }
 
 /* The leaver makes fewer calls than the rest. Any call may come early. */
@@ -224,16 +226,16 @@ static void play(int leaver, int leavers_calls)
 {
     for (int i = 0; i < CALLS * RANKS; i++)
         sizes[i / RANKS][i % RANKS] =
-            dice_between(0, dice_one_in(12) ? 2 * PIECE_BYTES : 9);
-    for (int step = dice_between(0, 900); step > 0; step--) {
-        if (dice_one_in(70))
+            seeded_between(0, seeded_one_in(12) ? 2 * PIECE_BYTES : 9);
+    for (int step = seeded_between(0, 900); step > 0; step--) {
+        if (seeded_one_in(70))
             replace_coordinator();
-        else if (dice_one_in(40))
-            disconnect(&members[dice_between(0, MEMBERS - 1)]);
-        else if (dice_one_in(8))
-            advance_rank(dice_between(0, RANKS - 1), leaver, leavers_calls);
+        else if (seeded_one_in(40))
+            disconnect(&members[seeded_between(0, MEMBERS - 1)]);
+        else if (seeded_one_in(8))
+            advance_rank(seeded_between(0, RANKS - 1), leaver, leavers_calls);
         else
-            deliver(dice_between(0, MEMBERS - 1), dice_one_in(2));
+            deliver(seeded_between(0, MEMBERS - 1), seeded_one_in(2));
     }
     for (int i = 0; i < (CALLS + 1) * RANKS; i++)
         advance_rank(i % RANKS, leaver, leavers_calls);
@@ -243,7 +245,7 @@ static void play(int leaver, int leavers_calls)
 START_TEST(every_call_completes_through_outages_and_new_coordinators)
 {
     for (int seed = 0; seed < 200; seed++) {
-        dice_seed(seed);
+        seeded_seed(seed);
         set_up();
         play(NOBODY, 0);
         for (int i = 0; i < RANKS; i++)
@@ -256,11 +258,11 @@ END_TEST
 START_TEST(only_the_calls_that_a_leaver_misses_fail)
 {
     for (int seed = 0; seed < 200; seed++) {
-        dice_seed(seed);
+        seeded_seed(seed);
         set_up();
 
-        int leaver = dice_between(0, RANKS - 1);
-        int made = dice_between(0, CALLS - 1);
+        int leaver = seeded_between(0, RANKS - 1);
+        int made = seeded_between(0, CALLS - 1);
         expected_problem = "has gone";
         play(leaver, made);
         for (int i = 0; i < RANKS; i++)

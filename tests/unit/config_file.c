@@ -44,14 +44,14 @@ static int count_devices(enum device kind, char *const *env)
 static int resolve_among(struct plan *plan, char *const *argv, char *const *env,
                          const char *config, struct error *error)
 {
-    static struct surroundings around;
+    static struct process_info process;
 
-    around = (struct surroundings){argv,  env,           "n0", "0123abcd",
-                                   false, count_devices, NULL};
+    process = (struct process_info){argv,  env,           "n0", "0123abcd",
+                                    false, count_devices, NULL};
     /* Replacing a file makes ext4 wait for the disk. */
     remove("job.yaml");
     scratch_write("job.yaml", config);
-    return plan_resolve(plan, &around, error);
+    return plan_resolve(plan, &process, error);
 }
 
 static int resolve(struct plan *plan, const char *config, struct error *error)
@@ -88,9 +88,9 @@ START_TEST(a_mutant_gives_a_plan_or_a_reason)
                                         "${SLURM_JOB_ID}"};
     int planned = 0;
 
-    dice_seed(_i);
+    seeded_seed(_i);
     for (int round = 0; round < ROUNDS; round++) {
-        char *config = dice_mutate(samples[_i], words, COUNT_OF(words));
+        char *config = seeded_mutate(samples[_i], words, COUNT_OF(words));
         struct error error = {""};
         struct plan plan;
 
@@ -168,12 +168,12 @@ static int64_t draw_layers(struct strv layers[LAYERS], size_t row)
     int64_t expected = layered[row].fallback;
 
     for (enum layer layer = 0; layer < LAYERS; layer++) {
-        struct spelling value = DICE_PICK(layered[row].values);
+        struct spelling value = SEEDED_PICK(layered[row].values);
         struct option_name key = option_key(id);
-        const char *name = dice_one_in(2) ? key.text : options[id].name;
-        const char *quote = dice_one_in(2) ? "'" : "";
+        const char *name = seeded_one_in(2) ? key.text : options[id].name;
+        const char *quote = seeded_one_in(2) ? "'" : "";
 
-        if (!dice_one_in(4))
+        if (!seeded_one_in(4))
             continue;
         expected = value.number;
         if (layer == LAYER_MERGED || layer == LAYER_FILE)
@@ -205,7 +205,7 @@ static void check_layers(int seed)
     struct error error;
     struct plan plan;
 
-    dice_seed(seed);
+    seeded_seed(seed);
     strv_split(argv, "rankrun --config job.yaml", " ");
     strv_push(&layers[LAYER_FILE], "command: train.py");
     for (size_t row = 0; row < COUNT_OF(layered); row++)
@@ -224,7 +224,7 @@ static void check_layers(int seed)
                       "seed %d: %s is wrong", seed,
                       options[layered[row].id].name);
     ck_assert(plan_on(&plan, OPT_XGBOOST) !=
-              text_equal(plan_text(&plan, OPT_XGBOOST), "off"));
+              streq(plan_text(&plan, OPT_XGBOOST), "off"));
     plan_clear(&plan);
     free(config);
     free(merged);
@@ -329,7 +329,7 @@ static const struct {
 
 START_TEST(a_bad_reference_stops_the_run_unless_it_is_overridden)
 {
-    bool has_command = text_after(refused[_i].lines, "command");
+    bool has_command = str_skip_prefix(refused[_i].lines, "command");
     struct plan plan;
 
     assert_contains(

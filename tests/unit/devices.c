@@ -140,7 +140,7 @@ START_TEST(an_integrated_gpu_counts_only_alone)
 
 void unit_add_tests(TCase *tests)
 {
-    rig_attach(tests);
+    fixture_attach(tests);
     tcase_add_test(tests, cpus_follow_the_affinity_mask);
     tcase_add_test(tests, a_variable_alone_makes_no_device);
     tcase_add_test(tests, cuda_lists_end_at_the_first_bad_entry);

@@ -18,11 +18,11 @@ static void set_up(void)
 
 static void tear_down(void)
 {
-    folder_remove(root);
+    dir_remove(root);
     free(root);
 }
 
-void rig_attach(TCase *tests)
+void fixture_attach(TCase *tests)
 {
     tcase_add_checked_fixture(tests, set_up, tear_down);
 }
@@ -37,7 +37,7 @@ void put(const char *content, const char *path, ...)
 
     char *file = xasprintf("%s%s", root, rest);
     char *folder = xstrndup(file, strrchr(file, '/') - file);
-    ck_assert_int_eq(folder_make(folder), 0);
+    ck_assert_int_eq(dir_make(folder), 0);
     ck_assert_int_eq(file_replace(file, content, strlen(content)), 0);
     free(folder);
     free(file);
@@ -48,7 +48,7 @@ void take_away(const char *path)
 {
     char *whole = xasprintf("%s%s", root, path);
 
-    ck_assert_int_eq(folder_remove(whole), 0);
+    ck_assert_int_eq(dir_remove(whole), 0);
     free(whole);
 }
 

@@ -8,7 +8,7 @@
 extern char *root;
 
 /* Makes each test start with an empty root. */
-void rig_attach(TCase *tests);
+void fixture_attach(TCase *tests);
 
 void put(const char *content, const char *path, ...) PRINTF_LIKE(2);
 void take_away(const char *path);

@@ -64,10 +64,10 @@ START_TEST(a_label_reads_back_as_what_was_parsed)
     static const char *const words[] = {"[", "]", ":", "::", "%", "9"};
     int accepted = 0;
 
-    dice_seed(0);
+    seeded_seed(0);
     for (int round = 0; round < ROUNDS; round++) {
         char *text =
-            dice_mutate(DICE_PICK(endpoints).text, words, COUNT_OF(words));
+            seeded_mutate(SEEDED_PICK(endpoints).text, words, COUNT_OF(words));
         struct endpoint first, again;
 
         if (endpoint_parse(text, &first) && first.port != NO_PORT) {

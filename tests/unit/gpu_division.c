@@ -21,12 +21,12 @@ static bool is_seen[GPUS];
 /* A task sees one GPU, or those of its NUMA node, its socket or its host. */
 static void add_task(int task, int tasks)
 {
-    int count = 1 << dice_between(0, 3);
+    int count = 1 << seeded_between(0, 3);
     struct strv names = {0};
     struct error error;
     char id[16];
 
-    first_seen[task] = dice_between(0, GPUS / count - 1) * count;
+    first_seen[task] = seeded_between(0, GPUS / count - 1) * count;
     for (int gpu = first_seen[task]; gpu < first_seen[task] + count; gpu++) {
         strv_pushf(&names, "nvidia%d", gpu);
         is_seen[gpu] = true;
@@ -67,17 +67,17 @@ START_TEST(each_visible_gpu_gets_one_worker)
     for (int seed = 0; seed < SEEDS; seed++) {
         int workers_on[GPUS] = {0};
 
-        dice_seed(seed);
+        seeded_seed(seed);
         roster = (struct roster){0};
         memset(is_seen, 0, sizeof(is_seen));
 
-        int tasks = dice_between(2, MOST_TASKS);
+        int tasks = seeded_between(2, MOST_TASKS);
         for (int task = 0; task < tasks; task++)
             add_task(task, tasks);
         roster_divide_gpus(&roster);
         /* A later attempt must not hand the same GPUs out again. */
         roster_divide_gpus(&roster);
-        for (EACH_SEAT(seat, &roster))
+        for (EACH_MEMBER(seat, &roster))
             count_workers(&seat->joined.join, workers_on);
         for (int gpu = 0; gpu < GPUS; gpu++)
             ck_assert_msg(workers_on[gpu] == is_seen[gpu],

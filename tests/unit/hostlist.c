@@ -80,24 +80,24 @@ static void add_run_of_names(struct strv *names)
 {
     static const char *const stems[] = {"n", "gpu-", "r1n", "10.0.0."};
     static const long starts[] = {0, 8, 98, 999999998, 20240101120000};
-    const char *stem = DICE_PICK(stems);
-    const char *tail = dice_one_in(8) ? "-ib" : "";
-    int width = dice_between(0, 3);
-    long number = DICE_PICK(starts);
+    const char *stem = SEEDED_PICK(stems);
+    const char *tail = seeded_one_in(8) ? "-ib" : "";
+    int width = seeded_between(0, 3);
+    long number = SEEDED_PICK(starts);
 
-    for (int count = dice_between(1, 5); count > 0; count--) {
+    for (int count = seeded_between(1, 5); count > 0; count--) {
         strv_pushf(names, "%s%0*ld%s", stem, width, number, tail);
-        number += dice_one_in(4) ? dice_between(0, 3) : 1;
+        number += seeded_one_in(4) ? seeded_between(0, 3) : 1;
     }
 }
 
 START_TEST(expanding_undoes_folding)
 {
-    dice_seed(0);
+    seeded_seed(0);
     for (int round = 0; round < ROUNDS; round++) {
         struct strv names = {0};
 
-        for (int runs = dice_between(1, 4); runs > 0; runs--)
+        for (int runs = seeded_between(1, 4); runs > 0; runs--)
             add_run_of_names(&names);
 
         char *folded = hostlist_fold(&names);
@@ -113,9 +113,9 @@ END_TEST
 /* Writes a bracket, and notes each number that it stands for. */
 static void draw_bracket(FILE *list, struct strv *numbers)
 {
-    for (int ranges = dice_between(1, 3); ranges > 0; ranges--) {
-        int width = dice_between(1, 3), first = dice_between(0, 110);
-        int last = first + dice_between(0, 3);
+    for (int ranges = seeded_between(1, 3); ranges > 0; ranges--) {
+        int width = seeded_between(1, 3), first = seeded_between(0, 110);
+        int last = first + seeded_between(0, 3);
 
         fprintf(list, "%c%0*d", numbers->count ? ',' : '[', width, first);
         if (last > first)
@@ -133,13 +133,13 @@ static void draw_pattern(FILE *list, struct strv *names)
     struct strv stems = {0};
 
     strv_push(&stems, "");
-    for (int parts = dice_between(1, 4), part = 0; part < parts; part++) {
+    for (int parts = seeded_between(1, 4), part = 0; part < parts; part++) {
         struct strv endings = {0}, longer = {0};
 
         if (part % 2)
             draw_bracket(list, &endings);
         else
-            fputs(strv_push(&endings, DICE_PICK(texts)), list);
+            fputs(strv_push(&endings, SEEDED_PICK(texts)), list);
         for (size_t i = 0; i < stems.count; i++)
             for (size_t j = 0; j < endings.count; j++)
                 strv_pushf(&longer, "%s%s", stems.items[i], endings.items[j]);
@@ -153,19 +153,19 @@ static void draw_pattern(FILE *list, struct strv *names)
 
 START_TEST(a_drawn_list_expands_as_the_model_says)
 {
-    dice_seed(0);
+    seeded_seed(0);
     for (int round = 0; round < ROUNDS / 10; round++) {
         struct strv names = {0};
-        struct text list;
+        struct strbuf list;
 
-        text_open(&list);
-        for (int patterns = dice_between(1, 3); patterns > 0; patterns--) {
+        strbuf_open(&list);
+        for (int patterns = seeded_between(1, 3); patterns > 0; patterns--) {
             draw_pattern(list.stream, &names);
             fputs(patterns > 1 ? "," : "", list.stream);
         }
 
         char *joined = strv_join(&names, " ");
-        assert_expands_to(text_close(&list), joined);
+        assert_expands_to(strbuf_close(&list), joined);
         free(joined);
         free(list.bytes);
         strv_clear(&names);
@@ -177,10 +177,10 @@ START_TEST(no_mutant_leaves_notation_in_a_name)
 {
     static const char *const words[] = {"[", "]", ",", "-", "0", "[1-3]"};
 
-    dice_seed(0);
+    seeded_seed(0);
     for (int round = 0; round < ROUNDS; round++) {
         char *list =
-            dice_mutate("a[08-11,2],r[1-2]n[3],b", words, COUNT_OF(words));
+            seeded_mutate("a[08-11,2],r[1-2]n[3],b", words, COUNT_OF(words));
         struct strv names = {0};
         bool clean = true;
 

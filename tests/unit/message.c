@@ -13,10 +13,10 @@
         1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, true, true, true, true, 13, \
             "0,1", "m", "h", "name", "node", "192.0.2.1,::2"               \
     }
-#define CAUSE                                                            \
-    {                                                                    \
-        CAUSE_OOM, BLAME_PRIMARY, -5000000000, 137, 9, NO_RANK, 3, true, \
-            "node", "\"caf\xc3\xa9\"\n", "a.py", 88, "back\\trace"       \
+#define CAUSE                                                               \
+    {                                                                       \
+        CAUSE_OOM, BLAME_ROOT_CAUSE, -5000000000, 137, 9, NO_RANK, 3, true, \
+            "node", "\"caf\xc3\xa9\"\n", "a.py", 88, "back\\trace"          \
     }
 
 static const int ports[] = {32768, 65535};
@@ -26,7 +26,7 @@ static const int owners[] = {OWNER_OWN_USER, OWNER_NOT_HERE};
 static const struct message samples[] = {
     {MESSAGE_HELLO, .handshake = {.version = 1, .run = "4711.0", .nonce = "ab",
         .step = "4711.0", .task = 3, .observer = true}},
-    {MESSAGE_CHALLENGE, .handshake = {.rule = "token", .nonce = "cd",
+    {MESSAGE_CHALLENGE, .handshake = {.method = "token", .nonce = "cd",
         .munge = true, .daemon = true}},
     {MESSAGE_PROOF, .handshake = {.mac = "ef", .credential = "c", .by_key = true}},
     {MESSAGE_WELCOME, .handshake = {.mac = "01", .node = "n", .credential = "c"}},
@@ -36,16 +36,16 @@ static const struct message samples[] = {
         {true, true, "env", "/out", "7 8.9"}, {"nvidia0.0", true, true, "0"},
         true, "lineage", "epoch", 12, 13, 14, true, true, PLACEMENT, "coordinator",
         15, true, true}},
-    {MESSAGE_REPORT, .report = {-1, 2, 3, 4, 15, true, true, true, true, true,
+    {MESSAGE_MEMBER_STATE, .member_state = {-1, 2, 3, 4, 15, true, true, true, true, true,
         true, true, 5, CAUSE}},
     {MESSAGE_REFUSE, .remark = {"no", true}},
     {MESSAGE_NOTICE, .remark = {"", false}},
-    {MESSAGE_ALLOW, .remark = {"192.0.2.1", false}},
+    {MESSAGE_STORE_ACL, .remark = {"192.0.2.1", false}},
     {MESSAGE_STEP_SECRET, .remark = {"0123", false}},
-    {MESSAGE_ORDER, .order = {PHASE_OVER, "lineage", "epoch", 1, 2, 3, 4,
+    {MESSAGE_RUN_STATE, .run_state = {PHASE_OVER, "lineage", "epoch", 1, 2, 3, 4,
         "id 192.0.2.1 7", true, true, true, 5, 6, 15, "node", true, true, 7,
         PLACEMENT, CAUSE, true, true}},
-    {MESSAGE_BEAT, .beat = {-5000000000, 5000000000, 1, true, true}},
+    {MESSAGE_HEARTBEAT, .heartbeat = {-5000000000, 5000000000, 1, true, true}},
     {MESSAGE_QUERY, .query = {"run", true, true, 1}},
     {MESSAGE_RUN_STATUS, .run_status = {"identity", "run", "a.py", "state",
         "note", "master", 1, 2, 3, 4, 5, 6, 7, 8, 9, "1000", 10, 11, 12, true,
@@ -145,9 +145,9 @@ START_TEST(a_mutant_is_refused_or_can_be_passed_on)
     char *text = message_encode(&samples[_i]);
     int accepted = 0;
 
-    dice_seed(_i);
+    seeded_seed(_i);
     for (int i = 0; i < MUTATIONS; i++) {
-        char *mutant = dice_mutate(text, words, COUNT_OF(words));
+        char *mutant = seeded_mutate(text, words, COUNT_OF(words));
         struct message got, again;
 
         if (decode(&got, mutant)) {
@@ -205,7 +205,7 @@ START_TEST(what_a_later_release_adds_is_ignored)
     ck_assert(decode(&got, "{\"type\":\"news\",\"text\":[1]}"));
     ck_assert_int_eq(got.type, MESSAGE_UNKNOWN);
     ck_assert(decode(&got, "{\"type\":\"order\",\"news\":{},\"attempt\":2}"));
-    ck_assert_int_eq(got.order.attempt, 2);
+    ck_assert_int_eq(got.run_state.attempt, 2);
     message_clear(&got);
 }
 END_TEST

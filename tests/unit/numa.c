@@ -184,7 +184,7 @@ START_TEST(this_machine_has_a_node_for_the_running_cpu)
 
 void unit_add_tests(TCase *tests)
 {
-    rig_attach(tests);
+    fixture_attach(tests);
     tcase_add_test(tests, node_gives_the_allowed_cpus_of_the_node);
     tcase_add_test(tests, socket_gives_every_node_of_the_socket);
     tcase_add_test(tests, exclusive_deals_out_whole_cores);

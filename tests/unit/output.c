@@ -52,7 +52,7 @@ static void set_up(void)
     for (int i = 0; i < WORKERS; i++) {
         routes[i].folder = folders[i];
         routes[i].prefix = prefixes[i];
-        ck_assert_int_eq(folder_make(folders[i]), 0);
+        ck_assert_int_eq(dir_make(folders[i]), 0);
     }
     point_at_file(STDOUT_FILENO, "out");
     point_at_file(STDERR_FILENO, "err");
@@ -106,7 +106,7 @@ static void run_workers(int count, const char *script)
     for (int i = 0; i < count; i++)
         assert_succeeds(pids[i]);
     output_destroy(output);
-    log_flush(LOG_EXIT_PATIENCE_MS);
+    log_flush(LOG_EXIT_TIMEOUT_MS);
 }
 
 static int count_of(const char *text, const char *part)

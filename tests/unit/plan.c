@@ -22,7 +22,7 @@ struct trial {
 
 struct task {
     struct strv env;
-    struct surroundings around;
+    struct process_info process;
     struct plan plan;
     bool resolved;
 };
@@ -62,9 +62,10 @@ static char *draw_value(const char *values)
 
     strv_split(&list, values, " ");
 
-    const char *value = list.items[dice_between(0, (int)list.count - 1)];
-    char *drawn = dice_one_in(12) ? dice_mutate(value, words, COUNT_OF(words))
-                                  : xstrdup(value);
+    const char *value = list.items[seeded_between(0, (int)list.count - 1)];
+    char *drawn = seeded_one_in(12)
+                      ? seeded_mutate(value, words, COUNT_OF(words))
+                      : xstrdup(value);
     strv_clear(&list);
     return drawn;
 }
@@ -84,38 +85,38 @@ static void draw_options(struct trial *trial)
         enum option_id id = choices[i].id;
         const char *values = choices[i].values;
 
-        if (dice_one_in(12))
+        if (seeded_one_in(12))
             draw_variable(trial, option_pet_variable(id).text,
                           values ? values : "0 1");
-        if (!dice_one_in(values ? 4 : 12))
+        if (!seeded_one_in(values ? 4 : 12))
             continue;
         strv_pushf(&trial->argv, "--%s", options[id].name);
         if (values)
             strv_take(&trial->argv, draw_value(values));
     }
-    if (dice_one_in(8))
+    if (seeded_one_in(8))
         draw_variable(trial, "NPROC", "1 3 gpu");
 }
 
 static void draw_slurm(struct trial *trial)
 {
     struct strv *env = &trial->env;
-    int nodes = dice_between(1, MAX_STEP_NODES);
+    int nodes = seeded_between(1, MAX_STEP_NODES);
 
     env_set(env, "SLURM_JOB_ID", "4711");
     env_set(env, "SLURM_JOB_NUM_NODES", "%d", nodes);
     env_set(env, "SLURM_JOB_NODELIST", "n[0-%d]", nodes - 1);
-    if (dice_one_in(2))
+    if (seeded_one_in(2))
         draw_variable(trial, "SLURM_GPUS_ON_NODE", "1 2 8 a100:4 2000");
-    if (dice_one_in(3))
+    if (seeded_one_in(3))
         env_set(env, "CUDA_VISIBLE_DEVICES", "0");
-    if (dice_one_in(6))
+    if (seeded_one_in(6))
         draw_variable(trial, STEP_PORTS_VARIABLE, "7007 7007-7009 1024-65535");
-    trial->in_step = !dice_one_in(4);
+    trial->in_step = !seeded_one_in(4);
     if (!trial->in_step)
         return;
     trial->nodes = nodes;
-    trial->tasks_per_node = dice_between(1, MAX_NODE_TASKS);
+    trial->tasks_per_node = seeded_between(1, MAX_NODE_TASKS);
     env_set(env, "SLURM_STEP_ID", "0");
     env_set(env, "SLURM_STEP_NUM_NODES", "%d", nodes);
     env_set(env, "SLURM_STEP_NODELIST", "n[0-%d]", nodes - 1);
@@ -127,11 +128,11 @@ static void draw_slurm(struct trial *trial)
 static void draw_trial(struct trial *trial)
 {
     *trial = (struct trial){.nodes = 1, .tasks_per_node = 1};
-    strv_push(&trial->argv, dice_one_in(10) ? "torchrun" : "rankrun");
+    strv_push(&trial->argv, seeded_one_in(10) ? "torchrun" : "rankrun");
     strv_push(&trial->env, "HOME=/");
     draw_options(trial);
     strv_push(&trial->argv, "train.py");
-    if (!dice_one_in(4))
+    if (!seeded_one_in(4))
         draw_slurm(trial);
 
     char *env = strv_join(&trial->env, " "),
@@ -152,15 +153,15 @@ static void resolve(struct task *task, const struct trial *trial, int index)
     env_set(&task->env, "SLURM_NODEID", "%d", node);
     env_set(&task->env, "SLURM_LOCALID", "%d", index % trial->tasks_per_node);
     env_set(&task->env, "SLURM_PROCID", "%d", index);
-    task->around =
-        (struct surroundings){trial->argv.items,
+    task->process =
+        (struct process_info){trial->argv.items,
                               task->env.items,
                               env_get(task->env.items, "SLURMD_NODENAME"),
                               "0123abcd",
                               false,
                               count_devices,
                               NULL};
-    task->resolved = plan_resolve(&task->plan, &task->around, &error) == 0;
+    task->resolved = plan_resolve(&task->plan, &task->process, &error) == 0;
     ck_assert_msg(task->resolved || *error.text, "no reason: %s", trial->label);
 }
 
@@ -180,13 +181,13 @@ static void check_launcher(const struct trial *trial, const struct plan *plan)
     EXPECT(node_workers >= 1 && node_workers <= MAX_WORKERS_PER_NODE);
     EXPECT(plan->workers >= 0 &&
            plan->first_worker + plan->workers <= node_workers);
-    EXPECT(plan->meeting != MEET_ALONE ||
+    EXPECT(plan->rdzv_mode != RDZV_MODE_ALONE ||
            (plan->all_nodes == 1 && plan->tasks == 1));
     EXPECT(plan->hosts.count > 0 && *plan->run_key);
     EXPECT(plan->port_count >= 1 && plan->port_count <= STEP_PORTS_MAX);
     for (int i = 0; i < plan->port_count; i++)
         EXPECT(plan->ports[i] <= PORT_MAX &&
-               (plan->ports[i] > 0) == (plan->meeting != MEET_ALONE));
+               (plan->ports[i] > 0) == (plan->rdzv_mode != RDZV_MODE_ALONE));
     EXPECT(plan_number(plan, OPT_NODE_TIMEOUT) > 0);
     EXPECT(plan_number(plan, OPT_JOIN_TIMEOUT) >= 0);
 }
@@ -196,7 +197,7 @@ static void check_same_run(const struct trial *trial, const struct plan *a,
 {
     EXPECT(a->min_nodes == b->min_nodes && a->max_nodes == b->max_nodes);
     EXPECT(a->spares == b->spares);
-    EXPECT(a->meeting == b->meeting && text_equal(a->run_key, b->run_key));
+    EXPECT(a->rdzv_mode == b->rdzv_mode && streq(a->run_key, b->run_key));
     EXPECT(memcmp(a->ports, b->ports, sizeof(a->ports)) == 0);
 }
 
@@ -256,7 +257,7 @@ static bool check_trial(const struct trial *trial)
     for (int i = 0; i < count; i += trial->tasks_per_node)
         if (tasks[i].resolved && tasks[i].plan.tasks > 1)
             check_shared_node(trial, &tasks[i]);
-    if (launching && first->meeting == MEET_SLURM && first->spans_step)
+    if (launching && first->rdzv_mode == RDZV_MODE_SLURM && first->spans_step)
         check_step(trial, tasks, count);
     for (int i = 0; i < count; i++) {
         plan_clear(&tasks[i].plan);
@@ -272,7 +273,7 @@ START_TEST(any_input_gives_an_error_or_a_consistent_plan)
     for (int seed = 0; seed < ROUNDS; seed++) {
         struct trial trial;
 
-        dice_seed(seed);
+        seeded_seed(seed);
         draw_trial(&trial);
         launched += check_trial(&trial);
         strv_clear(&trial.argv);

@@ -43,7 +43,7 @@ START_TEST(torchelastics_record_gives_message_place_and_age)
     ck_assert_int_eq(found.line, 88);
     assert_contains(found.traceback, "Traceback");
     ck_assert(found.age_ms >= 100000 && found.age_ms < 170000);
-    ck_assert(!found.collateral);
+    ck_assert(!found.peer_error);
 }
 
 START_TEST(the_flat_record_is_read_too)
@@ -92,7 +92,7 @@ START_TEST(fields_of_the_wrong_kind_cost_only_themselves)
 
 static void assert_fits(const char *text, size_t size)
 {
-    char *valid = text_utf8(text);
+    char *valid = str_utf8(text);
 
     ck_assert(strcmp(valid, text) == 0);
     ck_assert(strlen(text) < size && strlen(text) > size - 8);
@@ -101,14 +101,14 @@ static void assert_fits(const char *text, size_t size)
 
 START_TEST(long_texts_are_cut_between_characters)
 {
-    struct text text;
+    struct strbuf text;
 
-    text_open(&text);
+    strbuf_open(&text);
     fprintf(text.stream, "first%*s", _i, "");
     for (int i = 0; i < POSTMORTEM_TRACEBACK_MAX_BYTES; i++)
         fputs("\xe2\x82\xac", text.stream);
     fprintf(text.stream, "%*slast", _i, "");
-    char *euros = text_close(&text);
+    char *euros = strbuf_close(&text);
     write_taken("probe.exception",
                 xasprintf("{\"message\": \"%s\", \"traceback\": \"%s\"}", euros,
                           euros));
@@ -157,10 +157,9 @@ START_TEST(only_a_lost_peer_is_collateral)
     };
 
     for (size_t i = 0; i < COUNT_OF(lost_peers); i++)
-        ck_assert_msg(collateral_matches(lost_peers[i]), "%s", lost_peers[i]);
+        ck_assert_msg(peer_errors_match(lost_peers[i]), "%s", lost_peers[i]);
     for (size_t i = 0; i < COUNT_OF(true_causes); i++)
-        ck_assert_msg(!collateral_matches(true_causes[i]), "%s",
-                      true_causes[i]);
+        ck_assert_msg(!peer_errors_match(true_causes[i]), "%s", true_causes[i]);
 }
 
 START_TEST(the_copy_gains_the_exit_code)

@@ -56,7 +56,7 @@ START_TEST(an_exception_is_blamed_on_the_innermost_user_frame)
     assert_blames(found, "model.py", 2);
     assert_contains(found->message, "JSONDecodeError: Expecting value");
     assert_contains(found->traceback, "line 2, in <module>");
-    ck_assert(!found->collateral);
+    ck_assert(!found->peer_error);
 }
 
 START_TEST(the_age_counts_from_the_exception_not_the_exit)
@@ -110,7 +110,7 @@ START_TEST(a_wrapped_connection_error_is_collateral)
                   "try: raise RuntimeError('gloo: Connection closed by peer')\n"
                   "except Exception: raise ValueError('step failed')\n",
                   1)
-                  ->collateral);
+                  ->peer_error);
 }
 
 START_TEST(a_segfault_leaves_the_stack)
@@ -203,7 +203,7 @@ START_TEST(a_probe_that_cannot_work_changes_nothing)
     static const char script[] = "import sys; print(sys.path); 1 / 0";
 
     worker_prepare(pythons.items[_i]);
-    ck_assert_int_eq(folder_make("probe/worker.exception"), 0);
+    ck_assert_int_eq(dir_make("probe/worker.exception"), 0);
     run_as_without_probe(RUN, script, 1);
     scratch_write("probe/_rankrun_probe/failure.py", "def (");
     run_as_without_probe(RUN, script, 1);
@@ -220,7 +220,7 @@ START_TEST(no_bytecode_is_left_outside_the_folder)
 
 START_TEST(an_unusable_folder_is_refused)
 {
-    ck_assert_int_eq(folder_make("a:b"), 0);
+    ck_assert_int_eq(dir_make("a:b"), 0);
     ck_assert_int_eq(probe_install("a:b"), -1);
     ck_assert_int_eq(errno, EINVAL);
     scratch_write("file", "");

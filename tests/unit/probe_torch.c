@@ -129,9 +129,9 @@ START_TEST(the_rank_that_raised_is_told_from_the_one_it_broke)
     const struct postmortem *found = worker_postmortem("1");
     ck_assert_str_eq(found->message, "ValueError: empty");
     ck_assert_int_eq(found->line, 4);
-    ck_assert(!found->collateral);
+    ck_assert(!found->peer_error);
     found = worker_postmortem("0");
-    ck_assert_msg(found->collateral, "%s", found->message);
+    ck_assert_msg(found->peer_error, "%s", found->message);
     assert_contains(found->file, "script.py");
 }
 
@@ -145,7 +145,7 @@ START_TEST(a_lost_store_is_collateral)
     worker_wait(worker_start("0", RUN), "0", 1);
 
     const struct postmortem *found = worker_postmortem("0");
-    ck_assert_msg(found->collateral, "%s", found->message);
+    ck_assert_msg(found->peer_error, "%s", found->message);
     ck_assert_int_eq(found->line, 5);
 }
 

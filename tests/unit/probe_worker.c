@@ -59,7 +59,7 @@ void worker_prepare(const char *python)
 {
     env_set(&worker_env, "PY", "%s", python);
     env_set(&worker_env, "PATH", "%s", getenv("PATH"));
-    ck_assert_int_eq(folder_make("probe"), 0);
+    ck_assert_int_eq(dir_make("probe"), 0);
     ck_assert_int_eq(probe_install("probe"), 0);
 }
 
@@ -69,7 +69,7 @@ static _Noreturn void become_worker(const char *name, const char *command)
     int out = open(xasprintf("%s.out", name),
                    O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 
-    if (!text_equal(name, "plain"))
+    if (!streq(name, "plain"))
         probe_enable(&worker_env, folder, xasprintf("%s/%s", folder, name));
     dup2(out, STDOUT_FILENO);
     dup2(out, STDERR_FILENO);

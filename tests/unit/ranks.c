@@ -27,20 +27,20 @@ static int count;
 static void draw_launchers(void)
 {
     static const char *const roles[ROLES] = {"trainer", "reader", ""};
-    int nodes = dice_between(1, MOST_NODES),
-        most_role = dice_between(0, ROLES - 1);
-    bool numbered = dice_one_in(2);
+    int nodes = seeded_between(1, MOST_NODES),
+        most_role = seeded_between(0, ROLES - 1);
+    bool numbered = seeded_one_in(2);
 
     count = 0;
     for (int node = 0; node < nodes; node++) {
-        int tasks = dice_between(1, MOST_TASKS);
+        int tasks = seeded_between(1, MOST_TASKS);
 
         for (int task = 0; task < tasks; task++) {
             struct launcher *own = &launchers[count];
 
             *own = (struct launcher){.node = node,
-                                     .role = dice_between(0, most_role)};
-            snprintf(own->id, sizeof(own->id), "%d-%d", dice_between(0, 99),
+                                     .role = seeded_between(0, most_role)};
+            snprintf(own->id, sizeof(own->id), "%d-%d", seeded_between(0, 99),
                      count++);
             snprintf(own->key, sizeof(own->key), "%08d", node);
             own->join = (struct join){.id = own->id,
@@ -51,7 +51,7 @@ static void draw_launchers(void)
                                       .node_rank = numbered ? node : -1,
                                       .task = task,
                                       .tasks = tasks,
-                                      .workers = dice_between(task == 0, 8),
+                                      .workers = seeded_between(task == 0, 8),
                                       .min_nodes = nodes,
                                       .max_nodes = nodes,
                                       .join_timeout_ms = 1000,
@@ -89,26 +89,27 @@ static void count_off(void)
 
 static void send_cb(void *link, const struct message *message, void *arg)
 {
-    if (message->type == MESSAGE_ORDER)
-        ((struct launcher *)link)->got = message->order.placement;
+    if (message->type == MESSAGE_RUN_STATE)
+        ((struct launcher *)link)->got = message->run_state.placement;
 }
 
 static void join_in_any_order(void)
 {
-    struct run *run = run_create((struct run_effects){.send = send_cb});
+    struct coordinator *run =
+        coordinator_create((struct coordinator_effects){.send = send_cb});
     int waiting[COUNT_OF(launchers)];
 
     for (int i = 0; i < count; i++)
         waiting[i] = i;
     for (int left = count; left > 0; left--) {
-        int place = dice_between(0, left - 1);
+        int place = seeded_between(0, left - 1);
         struct launcher *next = &launchers[waiting[place]];
 
         waiting[place] = waiting[left - 1];
-        ck_assert(run_phase(run) == PHASE_JOINING &&
-                  run_join(run, next, &next->join, 0));
+        ck_assert(coordinator_phase(run) == PHASE_JOINING &&
+                  coordinator_join(run, next, &next->join, 0));
     }
-    run_destroy(run);
+    coordinator_destroy(run);
 }
 
 #define EXPECT(field)                                                      \
@@ -120,7 +121,7 @@ static void join_in_any_order(void)
 START_TEST(ranks_are_those_of_the_model)
 {
     for (int seed = 0; seed < SEEDS; seed++) {
-        dice_seed(seed);
+        seeded_seed(seed);
         draw_launchers();
         count_off();
         join_in_any_order();

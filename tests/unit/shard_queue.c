@@ -79,7 +79,7 @@ static void finish(int rank)
 
 static bool is_over(void)
 {
-    struct shard_tally tally = shard_queue_tally(queue);
+    struct shard_counts tally = shard_queue_counts(queue);
 
     return tally.done + tally.failed == tally.count;
 }
@@ -125,7 +125,7 @@ START_TEST(copies_wait_for_a_peer_and_go_to_another_owner)
     ck_assert_int_eq(grants[0], SPECULATE_MAX_COPIES);
     ck_assert(!shard_queue_fail(queue, 0, let_go(0), 0));
     finish(2);
-    ck_assert_int_eq(shard_queue_tally(queue).done, 2);
+    ck_assert_int_eq(shard_queue_counts(queue).done, 2);
     for (int rank = 0; rank < SLOTS; rank++)
         ck_assert_int_eq(slots[rank].shard, NONE);
 }
@@ -141,7 +141,7 @@ START_TEST(a_broken_slot_gets_no_retries)
             for (int rank = 1; rank < SLOTS; rank++)
                 if (slots[rank].shard != NONE)
                     finish(rank);
-    ck_assert_int_eq(shard_queue_tally(queue).done, MOST_SHARDS);
+    ck_assert_int_eq(shard_queue_counts(queue).done, MOST_SHARDS);
 }
 END_TEST
 
@@ -164,16 +164,16 @@ START_TEST(every_shard_ends_once_under_seeded_faults)
     int ends[MOST_SHARDS] = {0}, failures[MOST_SHARDS] = {0};
     bool takes_copies = _i % 2;
 
-    dice_seed(_i);
+    seeded_seed(_i);
     open_queue(MOST_SHARDS);
     for (int step = 0; !is_over(); step++) {
-        int rank = dice_between(0, SLOTS - 1), shard = slots[rank].shard;
+        int rank = seeded_between(0, SLOTS - 1), shard = slots[rank].shard;
 
         ck_assert_int_lt(step, 100000);
-        now_ms += dice_one_in(10) ? 5000 : 10;
-        if (dice_one_in(10)) {
-            reconnect(rank / 2, dice_one_in(2));
-        } else if (shard != NONE && dice_one_in(10)) {
+        now_ms += seeded_one_in(10) ? 5000 : 10;
+        if (seeded_one_in(10)) {
+            reconnect(rank / 2, seeded_one_in(2));
+        } else if (shard != NONE && seeded_one_in(10)) {
             shard_queue_give_back(queue, rank, let_go(rank));
         } else if (shard != NONE && shard % 5 == 0) {
             failures[shard]++;

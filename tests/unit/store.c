@@ -23,7 +23,7 @@ static bool recognises(const char *greeting)
 
 static int connect_old(void)
 {
-    int client = rig_open("\x03\x05\x00\x00");
+    int client = fixture_open("\x03\x05\x00\x00");
 
     offer(client, (struct span){"\0\0\0\0\0init/", 10});
     say(client, "n", N(1));
@@ -39,12 +39,12 @@ START_TEST(only_pytorch_is_recognised)
     ck_assert(!recognises("GET "));
     ck_assert(!recognises("\x16\x03\x01\x02"));
     ck_assert(!recognises("\0\0\0\0"));
-    ck_assert(is_closed(rig_open("RRUN")));
+    ck_assert(is_closed(fixture_open("RRUN")));
 }
 
 START_TEST(a_wrong_or_repeated_handshake_closes)
 {
-    int wrong = rig_open("\x00\xce\xf7\x85"), repeated = rig_connect();
+    int wrong = fixture_open("\x00\xce\xf7\x85"), repeated = fixture_connect();
 
     say(wrong, "b", 0x3d);
     ck_assert(is_closed(wrong));
@@ -56,7 +56,7 @@ START_TEST(a_wrong_or_repeated_handshake_closes)
 
 START_TEST(old_clients_have_their_own_opcodes)
 {
-    int old = connect_old(), current = rig_connect();
+    int old = connect_old(), current = fixture_connect();
 
     say(old, "bns", OLD_CHECK, N(1), "k");
     expect(old, "b", 1);
@@ -73,7 +73,7 @@ START_TEST(old_clients_have_their_own_opcodes)
 
 START_TEST(add_reads_numbers_as_pytorch_does)
 {
-    int client = rig_connect();
+    int client = fixture_connect();
 
     say(client, "bssbsn", OP_SET, "k", " +7xy", OP_ADD, "k", N(-19));
     say(client, "bs", OP_GET, "k");
@@ -86,7 +86,7 @@ static const char *const not_numbers[] = {"", "x1", "9223372036854775808"};
 
 START_TEST(adding_to_text_closes_and_keeps_the_text)
 {
-    int client = rig_connect(), adder = rig_connect();
+    int client = fixture_connect(), adder = fixture_connect();
 
     say(adder, "bssbsn", OP_SET, "k", not_numbers[_i], OP_ADD, "k", N(1));
     ck_assert(is_closed(adder));
@@ -97,7 +97,7 @@ START_TEST(adding_to_text_closes_and_keeps_the_text)
 START_TEST(keys_and_values_hold_any_byte)
 {
     struct span key = {"a\0b", 3}, other = {"a\0c", 3}, value = {"\0\xff", 2};
-    int client = rig_connect();
+    int client = fixture_connect();
 
     say(client, "bvvbss", OP_SET, key, value, OP_SET, "", "empty");
     say(client, "bnvvs", OP_MULTI_GET, N(3), key, other, "");
@@ -106,9 +106,9 @@ START_TEST(keys_and_values_hold_any_byte)
 
 START_TEST(list_keys_leaves_out_queues_and_awaited_keys)
 {
-    int client = rig_connect();
+    int client = fixture_connect();
 
-    say(rig_connect(), "bns", OP_WAIT, N(1), "awaited");
+    say(fixture_connect(), "bns", OP_WAIT, N(1), "awaited");
     say(client, "bssbss", OP_SET, "k", "", OP_QUEUE_PUSH, "queue", "");
     say(client, "b", OP_LIST_KEYS);
     expect(client, "ns", N(1), "k");
@@ -116,7 +116,7 @@ START_TEST(list_keys_leaves_out_queues_and_awaited_keys)
 
 START_TEST(a_request_may_follow_a_wait_that_was_not_cancelled)
 {
-    int client = rig_connect(), writer = rig_connect();
+    int client = fixture_connect(), writer = fixture_connect();
 
     say(client, "bnsbsn", OP_WAIT, N(1), "a", OP_ADD, "count", N(4));
     expect(client, "n", N(4));
@@ -129,7 +129,8 @@ START_TEST(a_request_may_follow_a_wait_that_was_not_cancelled)
 
 START_TEST(a_barrier_opens_for_all_at_its_size)
 {
-    int quitter = rig_connect(), early = rig_connect(), last = rig_connect();
+    int quitter = fixture_connect(), early = fixture_connect(),
+        last = fixture_connect();
 
     say(quitter, "bsnb", OP_BARRIER, "k", N(4), OP_CANCEL_WAIT);
     expect(quitter, "b", 1);
@@ -147,43 +148,43 @@ START_TEST(a_barrier_opens_for_all_at_its_size)
 
 START_TEST(a_push_passes_over_a_waiter_that_left)
 {
-    int gone = rig_connect(), next = rig_connect();
+    int gone = fixture_connect(), next = fixture_connect();
 
     say(gone, "bns", OP_WAIT, N(1), "queue");
     say(next, "bns", OP_WAIT, N(1), "queue");
     close(gone);
-    say(rig_connect(), "bss", OP_QUEUE_PUSH, "queue", "item");
+    say(fixture_connect(), "bss", OP_QUEUE_PUSH, "queue", "item");
     expect(next, "b", 0);
 }
 
 START_TEST(a_write_counts_though_its_client_has_gone)
 {
     struct blob *last_words = encode("bsbss", OP_GET, "k", OP_SET, "k", "bye");
-    int leaver = rig_connect();
+    int leaver = fixture_connect();
 
     ck_assert_int_eq(write(leaver, last_words->bytes, last_words->length),
                      last_words->length);
     close(leaver);
     blob_release(last_words);
 
-    int client = rig_connect();
+    int client = fixture_connect();
     say(client, "bs", OP_GET, "k");
     expect(client, "s", "bye");
 }
 
 START_TEST(destroying_the_store_fails_its_waiters)
 {
-    int client = rig_connect();
+    int client = fixture_connect();
 
     say(client, "bns", OP_WAIT, N(1), "never");
     expect_silence(client);
-    rig_destroy_store();
+    fixture_destroy_store();
     ck_assert(is_closed(client));
 }
 
 void unit_add_tests(TCase *tests)
 {
-    rig_attach(tests);
+    fixture_attach(tests);
     tcase_add_test(tests, only_pytorch_is_recognised);
     tcase_add_test(tests, a_wrong_or_repeated_handshake_closes);
     tcase_add_test(tests, old_clients_have_their_own_opcodes);

@@ -20,27 +20,27 @@ static void set_up(void)
 
 static void tear_down(void)
 {
-    rig_destroy_store();
+    fixture_destroy_store();
     event_base_free(base);
 }
 
-void rig_attach(TCase *tests)
+void fixture_attach(TCase *tests)
 {
     tcase_add_checked_fixture(tests, set_up, tear_down);
 }
 
-void rig_destroy_store(void)
+void fixture_destroy_store(void)
 {
     store_destroy(store);
     store = NULL;
 }
 
-void rig_run(void)
+void fixture_run(void)
 {
     event_base_loop(base, EVLOOP_NONBLOCK);
 }
 
-int rig_open(const void *greeting)
+int fixture_open(const void *greeting)
 {
     int ends[2];
 
@@ -50,9 +50,9 @@ int rig_open(const void *greeting)
     return ends[1];
 }
 
-int rig_connect(void)
+int fixture_connect(void)
 {
-    int client = rig_open("\x00\xce\xf7\x85");
+    int client = fixture_open("\x00\xce\xf7\x85");
 
     say(client, "b", 0x3c);
     return client;
@@ -109,7 +109,7 @@ size_t offer(int client, struct span bytes)
         if (sent < 0)
             break;
         taken += sent;
-        rig_run();
+        fixture_run();
     }
     return taken;
 }
@@ -120,7 +120,7 @@ struct blob *receive(int client)
     char bytes[1 << 16];
 
     for (;;) {
-        rig_run();
+        fixture_run();
 
         ssize_t length = recv(client, bytes, sizeof(bytes), 0);
         if (length <= 0)
@@ -133,7 +133,7 @@ bool is_closed(int client)
 {
     char byte;
 
-    rig_run();
+    fixture_run();
 
     ssize_t length = recv(client, &byte, 1, MSG_PEEK);
     return length == 0 || (length < 0 && errno == ECONNRESET);

@@ -11,14 +11,14 @@
 #include "tests/support/unit.h"
 
 /* Makes each test start with an empty store. */
-void rig_attach(TCase *tests);
+void fixture_attach(TCase *tests);
 
-void rig_destroy_store(void);
-void rig_run(void);
+void fixture_destroy_store(void);
+void fixture_run(void);
 
-/* Both return the client's end. rig_connect sends the handshake. */
-int rig_open(const void *greeting);
-int rig_connect(void);
+/* Both return the client's end. fixture_connect sends the handshake. */
+int fixture_open(const void *greeting);
+int fixture_connect(void);
 
 /*
  * Builds bytes from a layout: b is a byte (int), n an int64_t, s a string with

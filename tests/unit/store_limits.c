@@ -45,7 +45,7 @@ static long peak_memory_mib(void)
 
 static void assert_refused(struct blob *start)
 {
-    int client = rig_connect();
+    int client = fixture_connect();
 
     say_blob(client, start);
     ck_assert(is_closed(client));
@@ -87,7 +87,7 @@ START_TEST(a_request_is_limited_as_a_whole)
 START_TEST(a_reply_keeps_the_value_that_was_asked_for)
 {
     struct blob *key = pattern(8192), *value = pattern(8 << 20);
-    int writer = rig_connect(), slow = rig_connect();
+    int writer = fixture_connect(), slow = fixture_connect();
 
     say(writer, "bvv", OP_SET, blob_span(key), blob_span(value));
     say(slow, "bv", OP_GET, blob_span(key));
@@ -102,7 +102,7 @@ START_TEST(a_reply_keeps_the_value_that_was_asked_for)
 START_TEST(a_client_that_does_not_read_is_not_read)
 {
     struct blob *flood = repeat(encode("b", OP_CANCEL_WAIT), 4 << 20);
-    int deaf = rig_connect(), other = rig_connect();
+    int deaf = fixture_connect(), other = fixture_connect();
     size_t taken = offer(deaf, blob_span(flood));
 
     ck_assert_uint_lt(taken, flood->length);
@@ -115,14 +115,14 @@ START_TEST(a_client_that_does_not_read_is_not_read)
 START_TEST(slow_readers_share_the_values)
 {
     struct blob *big = pattern(8 << 20), *small = pattern(2000);
-    int client = rig_connect();
+    int client = fixture_connect();
 
     say(client, "bsv", OP_SET, "big", blob_span(big));
     say(client, "bsv", OP_SET, "small", blob_span(small));
 
     long before_mib = peak_memory_mib();
     for (int i = 0; i < 100; i++)
-        say_blob(rig_connect(), repeat(encode("bs", OP_GET, "big"), 100));
+        say_blob(fixture_connect(), repeat(encode("bs", OP_GET, "big"), 100));
     say(client, "bn", OP_MULTI_GET, N(REQUEST_MAX_KEYS));
     say_blob(client, repeat(encode("s", "small"), REQUEST_MAX_KEYS));
     ck_assert(!is_closed(client));
@@ -156,13 +156,14 @@ static struct blob *garbage(unsigned *seed)
 
 START_TEST(garbage_disturbs_nobody_else)
 {
-    int bystander = rig_connect(), dropped = 0;
+    int bystander = fixture_connect(), dropped = 0;
     unsigned seed = _i;
 
     say(bystander, "bss", OP_SET, "precious", "intact");
     say(bystander, "bns", OP_WAIT, N(1), "finished");
     for (int i = 0; i < GARBAGE_CLIENTS; i++) {
-        int client = i % 4 ? rig_connect() : rig_open("\x02\x01\x00\x00");
+        int client =
+            i % 4 ? fixture_connect() : fixture_open("\x02\x01\x00\x00");
         struct blob *bytes = garbage(&seed);
 
         if (i % 4 == 0)
@@ -176,14 +177,14 @@ START_TEST(garbage_disturbs_nobody_else)
     ck_assert_int_gt(dropped, 0);
     ck_assert_int_lt(dropped, GARBAGE_CLIENTS);
     expect_silence(bystander);
-    say(rig_connect(), "bss", OP_SET, "finished", "");
+    say(fixture_connect(), "bss", OP_SET, "finished", "");
     say(bystander, "bs", OP_GET, "precious");
     expect(bystander, "bs", 0, "intact");
 }
 
 void unit_add_tests(TCase *tests)
 {
-    rig_attach(tests);
+    fixture_attach(tests);
     tcase_add_test(tests, a_length_past_its_limit_closes_before_the_body);
     tcase_add_test(tests, a_request_is_limited_as_a_whole);
     tcase_add_test(tests, a_reply_keeps_the_value_that_was_asked_for);

@@ -248,7 +248,7 @@ START_TEST(the_store_agrees_with_the_model)
     seed = _i;
     memset(keys, 0, sizeof(keys));
     for (int i = 0; i < CLIENTS; i++)
-        peers[i] = (struct peer){.fd = rig_connect(), .due = encode("")};
+        peers[i] = (struct peer){.fd = fixture_connect(), .due = encode("")};
     for (step = 0; step < STEPS; step++) {
         struct peer *actor = &peers[draw(CLIENTS)];
         int key = draw(KEYS);
@@ -263,6 +263,6 @@ START_TEST(the_store_agrees_with_the_model)
 
 void unit_add_tests(TCase *tests)
 {
-    rig_attach(tests);
+    fixture_attach(tests);
     tcase_add_loop_test(tests, the_store_agrees_with_the_model, 0, SEEDS);
 }

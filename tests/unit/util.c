@@ -58,21 +58,21 @@ START_TEST(numbers_are_whole_and_bounded)
 
 START_TEST(foreign_bytes_become_text)
 {
-    assert_result(text_printable("caf\xc3\xa9\x1b[2J\n"),
+    assert_result(str_printable("caf\xc3\xa9\x1b[2J\n"),
                   "caf\xc3\xa9\\x1b[2J\\x0a");
-    assert_result(text_printable("\xc2\x9b"), "\\xc2\\x9b");
-    assert_result(text_utf8("a\n\xff\xe2\x82"), "a\n\\xff\\xe2\\x82");
-    assert_result(text_utf8("\xed\xa0\x80"), "\\xed\\xa0\\x80");
-    assert_result(text_shell_quote("it's $x"), "'it'\\''s $x'");
+    assert_result(str_printable("\xc2\x9b"), "\\xc2\\x9b");
+    assert_result(str_utf8("a\n\xff\xe2\x82"), "a\n\\xff\\xe2\\x82");
+    assert_result(str_utf8("\xed\xa0\x80"), "\\xed\\xa0\\x80");
+    assert_result(str_shell_quote("it's $x"), "'it'\\''s $x'");
 }
 
 START_TEST(macros_expand_as_in_python)
 {
     char *values[] = {"local_rank=3", NULL};
 
-    assert_result(text_expand("${local_rank}x $local_rank. $$ $$$$", values),
+    assert_result(str_expand("${local_rank}x $local_rank. $$ $$$$", values),
                   "3x 3. $ $$");
-    assert_result(text_expand("${rank} $local_rankx ${local_rank $", values),
+    assert_result(str_expand("${rank} $local_rankx ${local_rank $", values),
                   "${rank} $local_rankx ${local_rank $");
 }
 
@@ -94,12 +94,12 @@ START_TEST(files_round_trip_within_a_limit)
     ck_assert_ptr_nonnull(mkdtemp(root));
     char *folder = xasprintf("%s/a/b", root);
     char *path = xasprintf("%s/file", folder);
-    ck_assert_int_eq(folder_make(folder), 0);
+    ck_assert_int_eq(dir_make(folder), 0);
     ck_assert_int_eq(file_replace(path, "hello", 5), 0);
     assert_result(file_read(path, 5, NULL), "hello");
     ck_assert_ptr_null(file_read(path, 4, NULL));
     ck_assert_int_eq(errno, EFBIG);
-    ck_assert_int_eq(folder_remove(root), 0);
+    ck_assert_int_eq(dir_remove(root), 0);
     ck_assert_ptr_null(file_read(path, 5, NULL));
     free(path);
     free(folder);

@@ -27,8 +27,8 @@ struct part {
     struct bytes bytes;
 };
 
-struct lane {
-    struct lane_handlers handlers;
+struct allgather {
+    struct allgather_handlers handlers;
     int first_rank;
     int worker_count;
     struct worker *workers;
@@ -43,17 +43,17 @@ struct lane {
     char *closed_problem;
 };
 
-struct lane *lane_create(int first_rank, int workers,
-                         struct lane_handlers handlers)
+struct allgather *allgather_create(int first_rank, int workers,
+                                   struct allgather_handlers handlers)
 {
-    struct lane *lane = xcalloc(1, sizeof(*lane));
+    struct allgather *allgather = xcalloc(1, sizeof(*allgather));
 
-    lane->handlers = handlers;
-    lane->first_rank = first_rank;
-    lane->worker_count = workers;
-    lane->workers = xcalloc(workers + 1, sizeof(*lane->workers));
-    lane->closed_round = INT64_MAX;
-    return lane;
+    allgather->handlers = handlers;
+    allgather->first_rank = first_rank;
+    allgather->worker_count = workers;
+    allgather->workers = xcalloc(workers + 1, sizeof(*allgather->workers));
+    allgather->closed_round = INT64_MAX;
+    return allgather;
 }
 
 static void part_clear(struct part *part)
@@ -72,34 +72,36 @@ static void remove_call(struct worker *worker, struct call *call)
     free(call);
 }
 
-void lane_destroy(struct lane *lane)
+void allgather_destroy(struct allgather *allgather)
 {
     struct call *call, *next;
 
-    for (int i = 0; i < lane->worker_count; i++)
-        DL_FOREACH_SAFE (lane->workers[i].calls, call, next)
-            remove_call(&lane->workers[i], call);
-    part_clear(&lane->part);
-    part_clear(&lane->last_part);
-    bytes_clear(&lane->result);
-    free(lane->closed_problem);
-    free(lane->workers);
-    free(lane);
+    for (int i = 0; i < allgather->worker_count; i++)
+        DL_FOREACH_SAFE (allgather->workers[i].calls, call, next)
+            remove_call(&allgather->workers[i], call);
+    part_clear(&allgather->part);
+    part_clear(&allgather->last_part);
+    bytes_clear(&allgather->result);
+    free(allgather->closed_problem);
+    free(allgather->workers);
+    free(allgather);
 }
 
-static void send_message(struct lane *lane, struct collective_message message)
+static void send_message(struct allgather *allgather,
+                         struct collective_message message)
 {
-    lane->handlers.send(&message, lane->handlers.arg);
+    allgather->handlers.send(&message, allgather->handlers.arg);
 }
 
-static void send_part(struct lane *lane, const struct part *part, int64_t round)
+static void send_part(struct allgather *allgather, const struct part *part,
+                      int64_t round)
 {
     size_t offset = 0;
 
     do {
         char *piece = piece_encode(&part->bytes, offset);
 
-        send_message(lane,
+        send_message(allgather,
                      (struct collective_message){.step = COLLECTIVE_PART,
                                                  .round = round,
                                                  .name = part->name,
@@ -112,147 +114,152 @@ static void send_part(struct lane *lane, const struct part *part, int64_t round)
     } while (offset < part->bytes.size);
 }
 
-static char *find_problem(const struct lane *lane)
+static char *find_problem(const struct allgather *allgather)
 {
-    const char *name = lane->workers[0].calls->name;
+    const char *name = allgather->workers[0].calls->name;
     size_t size = 0;
 
-    for (int i = 0; i < lane->worker_count; i++) {
-        const struct call *call = lane->workers[i].calls;
+    for (int i = 0; i < allgather->worker_count; i++) {
+        const struct call *call = allgather->workers[i].calls;
 
-        if (!text_equal(call->name, name))
-            return problem_of_mismatch(lane->round, lane->first_rank, name,
-                                       lane->first_rank + i, call->name);
+        if (!streq(call->name, name))
+            return problem_of_mismatch(allgather->round, allgather->first_rank,
+                                       name, allgather->first_rank + i,
+                                       call->name);
         size += call->bytes.size;
     }
     return size > COLLECTIVE_MAX_BYTES ? problem_of_size() : NULL;
 }
 
-static void send_part_if_whole(struct lane *lane)
+static void send_part_if_whole(struct allgather *allgather)
 {
-    struct part *part = &lane->part;
+    struct part *part = &allgather->part;
 
     if (part->name)
         return;
-    for (int i = 0; i < lane->worker_count; i++)
-        if (!lane->workers[i].calls)
+    for (int i = 0; i < allgather->worker_count; i++)
+        if (!allgather->workers[i].calls)
             return;
-    part->name = xstrdup(lane->workers[0].calls->name);
-    part->problem = find_problem(lane);
-    for (int i = 0; i < lane->worker_count && !part->problem; i++) {
-        struct bytes *bytes = &lane->workers[i].calls->bytes;
+    part->name = xstrdup(allgather->workers[0].calls->name);
+    part->problem = find_problem(allgather);
+    for (int i = 0; i < allgather->worker_count && !part->problem; i++) {
+        struct bytes *bytes = &allgather->workers[i].calls->bytes;
 
         bytes_append(&part->bytes, bytes->data, bytes->size);
         bytes_clear(bytes);
     }
-    send_part(lane, part, lane->round);
+    send_part(allgather, part, allgather->round);
 }
 
-static void answer(struct lane *lane, int worker, struct call *call,
+static void answer(struct allgather *allgather, int worker, struct call *call,
                    const char *problem)
 {
-    lane->handlers.answer(&(struct lane_answer){worker, call->caller,
-                                                problem ? NULL : &lane->result,
-                                                problem},
-                          lane->handlers.arg);
-    remove_call(&lane->workers[worker], call);
+    allgather->handlers.answer(
+        &(struct allgather_answer){
+            worker, call->caller, problem ? NULL : &allgather->result, problem},
+        allgather->handlers.arg);
+    remove_call(&allgather->workers[worker], call);
 }
 
-void lane_call(struct lane *lane, int worker, const char *name,
-               struct bytes bytes, void *caller)
+void allgather_call(struct allgather *allgather, int worker, const char *name,
+                    struct bytes bytes, void *caller)
 {
     struct call *call = xcalloc(1, sizeof(*call));
 
-    *call = (struct call){.round = lane->workers[worker].calls_made++,
+    *call = (struct call){.round = allgather->workers[worker].calls_made++,
                           .name = xstrdup(name),
                           .bytes = bytes,
                           .caller = caller};
-    DL_APPEND(lane->workers[worker].calls, call);
-    if (call->round >= lane->closed_round)
-        answer(lane, worker, call, lane->closed_problem);
+    DL_APPEND(allgather->workers[worker].calls, call);
+    if (call->round >= allgather->closed_round)
+        answer(allgather, worker, call, allgather->closed_problem);
     else
-        send_part_if_whole(lane);
+        send_part_if_whole(allgather);
 }
 
 /* Returns whether that is news. */
-static bool close_from(struct lane *lane, int64_t round, const char *problem)
+static bool close_from(struct allgather *allgather, int64_t round,
+                       const char *problem)
 {
     struct call *call, *next;
 
-    if (round >= lane->closed_round || round < lane->round)
+    if (round >= allgather->closed_round || round < allgather->round)
         return false;
-    lane->closed_round = round;
-    free(lane->closed_problem);
-    lane->closed_problem = xstrdup(problem);
-    for (int i = 0; i < lane->worker_count; i++)
-        DL_FOREACH_SAFE (lane->workers[i].calls, call, next)
+    allgather->closed_round = round;
+    free(allgather->closed_problem);
+    allgather->closed_problem = xstrdup(problem);
+    for (int i = 0; i < allgather->worker_count; i++)
+        DL_FOREACH_SAFE (allgather->workers[i].calls, call, next)
             if (call->round >= round)
-                answer(lane, i, call, problem);
+                answer(allgather, i, call, problem);
     return true;
 }
 
-static void send_closing(struct lane *lane)
+static void send_closing(struct allgather *allgather)
 {
-    send_message(lane,
-                 (struct collective_message){.step = COLLECTIVE_CLOSED,
-                                             .round = lane->closed_round,
-                                             .problem = lane->closed_problem});
+    send_message(allgather, (struct collective_message){
+                                .step = COLLECTIVE_CLOSED,
+                                .round = allgather->closed_round,
+                                .problem = allgather->closed_problem});
 }
 
-void lane_leave(struct lane *lane, int worker, const char *problem)
+void allgather_leave(struct allgather *allgather, int worker,
+                     const char *problem)
 {
-    if (close_from(lane, lane->workers[worker].calls_made, problem))
-        send_closing(lane);
+    if (close_from(allgather, allgather->workers[worker].calls_made, problem))
+        send_closing(allgather);
 }
 
-static void finish_round(struct lane *lane, const char *problem)
+static void finish_round(struct allgather *allgather, const char *problem)
 {
-    for (int i = 0; i < lane->worker_count; i++)
-        answer(lane, i, lane->workers[i].calls, problem);
-    bytes_clear(&lane->result);
-    part_clear(&lane->last_part);
-    lane->last_part = lane->part;
-    lane->part = (struct part){0};
-    lane->round++;
-    send_part_if_whole(lane);
+    for (int i = 0; i < allgather->worker_count; i++)
+        answer(allgather, i, allgather->workers[i].calls, problem);
+    bytes_clear(&allgather->result);
+    part_clear(&allgather->last_part);
+    allgather->last_part = allgather->part;
+    allgather->part = (struct part){0};
+    allgather->round++;
+    send_part_if_whole(allgather);
 }
 
-static void take_result(struct lane *lane,
+static void take_result(struct allgather *allgather,
                         const struct collective_message *message)
 {
-    if (message->round != lane->round || !lane->part.name ||
-        lane->round >= lane->closed_round ||
-        (size_t)message->offset != lane->result.size ||
-        !piece_decode(&lane->result, message->piece, message->size))
+    if (message->round != allgather->round || !allgather->part.name ||
+        allgather->round >= allgather->closed_round ||
+        (size_t)message->offset != allgather->result.size ||
+        !piece_decode(&allgather->result, message->piece, message->size))
         return;
-    if (lane->result.size == (size_t)message->size)
-        finish_round(lane, message->problem);
+    if (allgather->result.size == (size_t)message->size)
+        finish_round(allgather, message->problem);
     else
-        send_message(lane, (struct collective_message){
-                               .step = COLLECTIVE_MORE,
-                               .round = lane->round,
-                               .offset = (int)lane->result.size});
+        send_message(allgather, (struct collective_message){
+                                    .step = COLLECTIVE_MORE,
+                                    .round = allgather->round,
+                                    .offset = (int)allgather->result.size});
 }
 
-void lane_receive(struct lane *lane, const struct collective_message *message)
+void allgather_receive(struct allgather *allgather,
+                       const struct collective_message *message)
 {
     if (message->step == COLLECTIVE_RESULT)
-        take_result(lane, message);
+        take_result(allgather, message);
     else if (message->step == COLLECTIVE_CLOSED && message->problem)
-        close_from(lane, message->round, message->problem);
+        close_from(allgather, message->round, message->problem);
 }
 
-void lane_resume(struct lane *lane)
+void allgather_resume(struct allgather *allgather)
 {
-    if (lane->worker_count == 0)
+    if (allgather->worker_count == 0)
         return;
-    bytes_clear(&lane->result);
-    send_message(lane, (struct collective_message){.step = COLLECTIVE_RESUME,
-                                                   .round = lane->round});
-    if (lane->last_part.name)
-        send_part(lane, &lane->last_part, lane->round - 1);
-    if (lane->part.name)
-        send_part(lane, &lane->part, lane->round);
-    if (lane->closed_problem)
-        send_closing(lane);
+    bytes_clear(&allgather->result);
+    send_message(allgather,
+                 (struct collective_message){.step = COLLECTIVE_RESUME,
+                                             .round = allgather->round});
+    if (allgather->last_part.name)
+        send_part(allgather, &allgather->last_part, allgather->round - 1);
+    if (allgather->part.name)
+        send_part(allgather, &allgather->part, allgather->round);
+    if (allgather->closed_problem)
+        send_closing(allgather);
 }

@@ -9,113 +9,121 @@
 /* Those who wait for a failed rank must not seem to have failed before it. */
 #define FAILURE_HEAD_START_MS 500
 
-struct departure {
-    struct lane_link *link;
+struct worker_exit {
+    struct allgather_service *service;
     int worker;
     char *problem;
     struct event *timer;
 };
 
-struct lane_link {
+struct allgather_service {
     const struct service_context *context;
-    enum collective_lane id;
-    struct lane *lane;
-    lane_answer_f answer;
+    enum communicator id;
+    struct allgather *allgather;
+    allgather_answer_f answer;
     void *arg;
-    struct departure *departures; /* by worker */
+    struct worker_exit *worker_exits; /* by worker */
 };
 
 static void send_cb(const struct collective_message *body, void *arg)
 {
-    const struct lane_link *link = arg;
+    const struct allgather_service *service = arg;
     struct message message = {.type = MESSAGE_COLLECTIVE, .collective = *body};
 
-    message.collective.attempt = link->context->order->attempt;
-    message.collective.lane = link->id;
-    service_send(link->context, &message);
+    message.collective.attempt = service->context->run->attempt;
+    message.collective.communicator = service->id;
+    service_send(service->context, &message);
 }
 
-static void answer_cb(const struct lane_answer *answer, void *arg)
+static void answer_cb(const struct allgather_answer *answer, void *arg)
 {
-    const struct lane_link *link = arg;
+    const struct allgather_service *service = arg;
 
-    link->answer(answer, link->arg);
+    service->answer(answer, service->arg);
 }
 
-struct lane_link *lane_link_create(const struct service_context *context,
-                                   enum collective_lane lane,
-                                   lane_answer_f answer, void *arg)
+struct allgather_service *
+allgather_service_create(const struct service_context *context,
+                         enum communicator communicator,
+                         allgather_answer_f answer, void *arg)
 {
-    struct lane_link *link = xcalloc(1, sizeof(*link));
-    int workers = context->setup->plan->workers;
+    struct allgather_service *service = xcalloc(1, sizeof(*service));
+    int workers = context->node->plan->workers;
 
-    *link = (struct lane_link){context, lane, .answer = answer, .arg = arg};
-    link->departures = xcalloc(workers + 1, sizeof(struct departure));
-    link->lane = lane_create(context->order->placement.first_rank, workers,
-                             (struct lane_handlers){send_cb, answer_cb, link});
-    return link;
+    *service = (struct allgather_service){context, communicator,
+                                          .answer = answer, .arg = arg};
+    service->worker_exits = xcalloc(workers + 1, sizeof(struct worker_exit));
+    service->allgather = allgather_create(
+        context->run->placement.first_rank, workers,
+        (struct allgather_handlers){send_cb, answer_cb, service});
+    return service;
 }
 
-void lane_link_destroy(struct lane_link *link)
+void allgather_service_destroy(struct allgather_service *service)
 {
-    for (int i = 0; i < link->context->setup->plan->workers; i++) {
-        if (link->departures[i].timer)
-            event_free(link->departures[i].timer);
-        free(link->departures[i].problem);
+    for (int i = 0; i < service->context->node->plan->workers; i++) {
+        if (service->worker_exits[i].timer)
+            event_free(service->worker_exits[i].timer);
+        free(service->worker_exits[i].problem);
     }
-    lane_destroy(link->lane);
-    free(link->departures);
-    free(link);
+    allgather_destroy(service->allgather);
+    free(service->worker_exits);
+    free(service);
 }
 
-void lane_link_call(struct lane_link *link, int worker, const char *name,
-                    struct bytes bytes, void *caller)
+void allgather_service_call(struct allgather_service *service, int worker,
+                            const char *name, struct bytes bytes, void *caller)
 {
-    lane_call(link->lane, worker, name, bytes, caller);
+    allgather_call(service->allgather, worker, name, bytes, caller);
 }
 
-static void departure_cb(evutil_socket_t fd, short events, void *arg)
+static void worker_exit_cb(evutil_socket_t fd, short events, void *arg)
 {
-    const struct departure *departure = arg;
+    const struct worker_exit *worker_exit = arg;
 
-    lane_leave(departure->link->lane, departure->worker, departure->problem);
+    allgather_leave(worker_exit->service->allgather, worker_exit->worker,
+                    worker_exit->problem);
 }
 
-void lane_link_leave(struct lane_link *link, int worker, int64_t delay_ms,
-                     const char *deed)
+void allgather_service_leave(struct allgather_service *service, int worker,
+                             int64_t delay_ms, const char *reason)
 {
-    const struct service_context *context = link->context;
-    struct departure *departure = &link->departures[worker];
+    const struct service_context *context = service->context;
+    struct worker_exit *worker_exit = &service->worker_exits[worker];
 
-    departure->link = link;
-    departure->worker = worker;
-    free(departure->problem);
-    departure->problem = xasprintf(
-        "rank %d (%s) %s", context->order->placement.first_rank + worker,
-        context->setup->node, deed);
-    if (!departure->timer)
-        departure->timer =
-            xcheck(evtimer_new(context->base, departure_cb, departure));
-    timer_start(departure->timer, delay_ms);
+    worker_exit->service = service;
+    worker_exit->worker = worker;
+    free(worker_exit->problem);
+    worker_exit->problem = xasprintf(
+        "rank %d (%s) %s", context->run->placement.first_rank + worker,
+        context->node->name, reason);
+    if (!worker_exit->timer)
+        worker_exit->timer =
+            xcheck(evtimer_new(context->base, worker_exit_cb, worker_exit));
+    timer_start(worker_exit->timer, delay_ms);
 }
 
-void lane_link_worker_exited(struct lane_link *link, int worker, int status)
+void allgather_service_worker_exited(struct allgather_service *service,
+                                     int worker, int status)
 {
     if (status == 0)
-        lane_link_leave(link, worker, 0, "has exited without taking part");
+        allgather_service_leave(service, worker, 0,
+                                "has exited without taking part");
     else
-        lane_link_leave(link, worker, FAILURE_HEAD_START_MS, "has failed");
+        allgather_service_leave(service, worker, FAILURE_HEAD_START_MS,
+                                "has failed");
 }
 
-void lane_link_receive(struct lane_link *link, const struct message *message)
+void allgather_service_receive(struct allgather_service *service,
+                               const struct message *message)
 {
     if (message->type == MESSAGE_COLLECTIVE &&
-        message->collective.attempt == link->context->order->attempt &&
-        message->collective.lane == (int)link->id)
-        lane_receive(link->lane, &message->collective);
+        message->collective.attempt == service->context->run->attempt &&
+        message->collective.communicator == (int)service->id)
+        allgather_receive(service->allgather, &message->collective);
 }
 
-void lane_link_reconnected(struct lane_link *link)
+void allgather_service_reconnected(struct allgather_service *service)
 {
-    lane_resume(link->lane);
+    allgather_resume(service->allgather);
 }

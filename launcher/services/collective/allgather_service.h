@@ -5,24 +5,27 @@
 #include "launcher/services/collective/allgather.h"
 #include "launcher/services/service.h"
 
-struct lane_link;
+struct allgather_service;
 
-struct lane_link *lane_link_create(const struct service_context *context,
-                                   enum collective_lane lane,
-                                   lane_answer_f answer, void *arg);
-void lane_link_destroy(struct lane_link *link);
+struct allgather_service *
+allgather_service_create(const struct service_context *context,
+                         enum communicator communicator,
+                         allgather_answer_f answer, void *arg);
+void allgather_service_destroy(struct allgather_service *service);
 
-/* As lane_call. */
-void lane_link_call(struct lane_link *link, int worker, const char *name,
-                    struct bytes bytes, void *caller);
+/* As allgather_call. */
+void allgather_service_call(struct allgather_service *service, int worker,
+                            const char *name, struct bytes bytes, void *caller);
 
 /* After the delay, it makes no more calls, because it "has exited", say. */
-void lane_link_leave(struct lane_link *link, int worker, int64_t delay_ms,
-                     const char *deed);
+void allgather_service_leave(struct allgather_service *service, int worker,
+                             int64_t delay_ms, const char *reason);
 
 /* For the service's hooks of the same names. */
-void lane_link_worker_exited(struct lane_link *link, int worker, int status);
-void lane_link_receive(struct lane_link *link, const struct message *message);
-void lane_link_reconnected(struct lane_link *link);
+void allgather_service_worker_exited(struct allgather_service *service,
+                                     int worker, int status);
+void allgather_service_receive(struct allgather_service *service,
+                               const struct message *message);
+void allgather_service_reconnected(struct allgather_service *service);
 
 #endif

@@ -14,11 +14,11 @@ struct waiter {
 
 struct collective {
     const struct service_context *context;
-    struct lane_link *link;
+    struct allgather_service *allgather;
     struct waiter *waiters;
 };
 
-static void answer_cb(const struct lane_answer *answer, void *arg)
+static void answer_cb(const struct allgather_answer *answer, void *arg)
 {
     struct collective *collective = arg;
     struct waiter *waiter = answer->caller;
@@ -27,7 +27,7 @@ static void answer_cb(const struct lane_answer *answer, void *arg)
         caller_refuse(waiter->caller, "%s", answer->problem);
     else if (waiter->caller)
         caller_answer(waiter->caller,
-                      collective->context->order->placement.world_size,
+                      collective->context->run->placement.world_size,
                       answer->result->data, answer->result->size);
     DL_DELETE(collective->waiters, waiter);
     free(waiter);
@@ -38,8 +38,8 @@ static void *create(const struct service_context *context)
     struct collective *collective = xcalloc(1, sizeof(*collective));
 
     collective->context = context;
-    collective->link =
-        lane_link_create(context, COLLECTIVE_LANE_USER, answer_cb, collective);
+    collective->allgather = allgather_service_create(context, COMMUNICATOR_USER,
+                                                     answer_cb, collective);
     return collective;
 }
 
@@ -48,7 +48,7 @@ static void destroy(void *state)
     struct collective *collective = state;
     struct waiter *waiter, *next;
 
-    lane_link_destroy(collective->link);
+    allgather_service_destroy(collective->allgather);
     DL_FOREACH_SAFE (collective->waiters, waiter, next)
         free(waiter);
     free(collective);
@@ -62,7 +62,8 @@ static void enter(struct collective *collective, const struct call *call,
     waiter->caller = call->caller;
     DL_APPEND(collective->waiters, waiter);
     caller_hold(call->caller, label);
-    lane_link_call(collective->link, call->worker, name, bytes, waiter);
+    allgather_service_call(collective->allgather, call->worker, name, bytes,
+                           waiter);
 }
 
 static void enter_allgather(struct collective *collective,
@@ -79,7 +80,7 @@ static void enter_allgather(struct collective *collective,
 static void enter_broadcast(struct collective *collective,
                             const struct call *call)
 {
-    const struct placement *placement = &collective->context->order->placement;
+    const struct placement *placement = &collective->context->run->placement;
     struct bytes bytes = {0};
 
     if (call->number < 0 || call->number >= placement->world_size) {
@@ -99,10 +100,10 @@ static void enter_broadcast(struct collective *collective,
 static bool called(void *state, const struct call *call)
 {
     struct collective *collective = state;
-    const struct placement *placement = &collective->context->order->placement;
+    const struct placement *placement = &collective->context->run->placement;
 
     /* The other slots are at other shards, and would never come. */
-    if (plan_text(collective->context->setup->plan, OPT_SHARDS) &&
+    if (plan_text(collective->context->node->plan, OPT_SHARDS) &&
         call->kind >= CALL_BARRIER && call->kind <= CALL_BROADCAST) {
         caller_refuse(call->caller, "with --shards, the ranks are no group "
                                     "and cannot wait for each other");
@@ -141,17 +142,18 @@ static void hung_up(void *state, struct caller *caller)
 
 static void worker_exited(void *state, int worker, int status)
 {
-    lane_link_worker_exited(((struct collective *)state)->link, worker, status);
+    allgather_service_worker_exited(((struct collective *)state)->allgather,
+                                    worker, status);
 }
 
 static void receive(void *state, const struct message *message)
 {
-    lane_link_receive(((struct collective *)state)->link, message);
+    allgather_service_receive(((struct collective *)state)->allgather, message);
 }
 
 static void reconnected(void *state)
 {
-    lane_link_reconnected(((struct collective *)state)->link);
+    allgather_service_reconnected(((struct collective *)state)->allgather);
 }
 
 const struct service collective_service = {.create = create,

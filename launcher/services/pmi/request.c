@@ -11,8 +11,8 @@ struct strv pmi_request_parse(const char *line)
 
     while (*(line += strspn(line, " "))) {
         /* These come last, and may hold spaces. */
-        bool is_last =
-            text_after(line, "value=") || text_after(line, "message=");
+        bool is_last = str_skip_prefix(line, "value=") ||
+                       str_skip_prefix(line, "message=");
         size_t length = is_last ? strlen(line) : strcspn(line, " ");
 
         strv_take(&words, xstrndup(line, length));

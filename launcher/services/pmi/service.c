@@ -16,9 +16,9 @@
 #include "src/util/xalloc.h"
 
 /* A rank that dies closes its socket first, but its exit explains more. */
-#define EXIT_PATIENCE_MS 5000
+#define EXIT_TIMEOUT_MS 5000
 /* Enough for a program whose ranks all end without MPI_Finalize. */
-#define UNFINALIZED_PATIENCE_MS 3000
+#define UNFINALIZED_TIMEOUT_MS 3000
 
 struct rank {
     struct pmi *pmi;
@@ -30,7 +30,7 @@ struct rank {
 
 struct pmi {
     const struct service_context *context;
-    struct lane_link *link;
+    struct allgather_service *allgather;
     struct pmi_job job;
     struct rank *ranks;
     int count, exits;
@@ -50,7 +50,7 @@ static void give_up(struct pmi *pmi, const char *what, const char *why)
 {
     char *message = xasprintf("%s: %s", what, why);
     struct cause cause =
-        cause_of_run(CAUSE_EXIT, pmi->context->setup->node, message, 0);
+        cause_of_run(CAUSE_EXIT, pmi->context->node->name, message, 0);
 
     cause.final = false;
     if (!pmi->stopping)
@@ -63,13 +63,13 @@ static void unfinalized_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct pmi *pmi = arg;
     char *why = xasprintf("rank %d (%s) has exited without MPI_Finalize",
-                          pmi->unfinalized_rank, pmi->context->setup->node);
+                          pmi->unfinalized_rank, pmi->context->node->name);
 
     give_up(pmi, "MPI cannot go on", why);
     free(why);
 }
 
-static void answer_cb(const struct lane_answer *answer, void *arg)
+static void answer_cb(const struct allgather_answer *answer, void *arg)
 {
     struct pmi *pmi = arg;
     const struct rank *rank = answer->caller;
@@ -88,7 +88,8 @@ static void barrier_cb(struct bytes puts, void *arg)
 {
     struct rank *rank = arg;
 
-    lane_link_call(rank->pmi->link, rank->worker, "barrier", puts, rank);
+    allgather_service_call(rank->pmi->allgather, rank->worker, "barrier", puts,
+                           rank);
 }
 
 /* As with exit, only the low byte counts; but a failure stays a failure. */
@@ -101,19 +102,20 @@ static void abort_cb(int code, void *arg)
 {
     const struct rank *rank = arg;
     const struct service_context *context = rank->pmi->context;
-    const struct placement *placement = &context->order->placement;
+    const struct placement *placement = &context->run->placement;
     char *message = xasprintf("it called MPI_Abort with code %d", code);
 
     fail(rank->pmi,
-         &(struct cause){
-             .kind = CAUSE_EXIT,
-             .blame = rank->pmi->stopping ? BLAME_INDUCED : BLAME_PRIMARY,
-             .exit_code = exit_code_of_abort(code),
-             .rank = placement->first_rank + rank->worker,
-             .local_rank = placement->first_local_rank + rank->worker,
-             .final = code == 0,
-             .node = context->setup->node,
-             .message = message});
+         &(struct cause){.kind = CAUSE_EXIT,
+                         .blame = rank->pmi->stopping ? BLAME_STOPPED_BY_US
+                                                      : BLAME_ROOT_CAUSE,
+                         .exit_code = exit_code_of_abort(code),
+                         .rank = placement->first_rank + rank->worker,
+                         .local_rank =
+                             placement->first_local_rank + rank->worker,
+                         .final = code == 0,
+                         .node = context->node->name,
+                         .message = message});
     free(message);
 }
 
@@ -122,8 +124,8 @@ static void closed_cb(void *arg)
     const struct rank *rank = arg;
 
     if (!rank->exited)
-        lane_link_leave(rank->pmi->link, rank->worker, EXIT_PATIENCE_MS,
-                        "has closed PMI_FD");
+        allgather_service_leave(rank->pmi->allgather, rank->worker,
+                                EXIT_TIMEOUT_MS, "has closed PMI_FD");
 }
 
 /* Without the mapping, MPICH finds its neighbours by their host names. */
@@ -150,25 +152,26 @@ static int check(const struct plan *plan, struct error *error)
 
 static void *create(const struct service_context *context)
 {
-    const struct order *order = context->order;
+    const struct run_state *run = context->run;
 
-    if (!plan_on(context->setup->plan, OPT_PMI))
+    if (!plan_on(context->node->plan, OPT_PMI))
         return NULL;
 
     struct pmi *pmi = xcalloc(1, sizeof(*pmi));
     pmi->context = context;
-    pmi->link = lane_link_create(context, COLLECTIVE_LANE_PMI, answer_cb, pmi);
-    pmi->count = context->setup->plan->workers;
+    pmi->allgather =
+        allgather_service_create(context, COMMUNICATOR_PMI, answer_cb, pmi);
+    pmi->count = context->node->plan->workers;
     pmi->ranks = xcalloc(pmi->count + 1, sizeof(*pmi->ranks));
     for (int i = 0; i < pmi->count; i++)
         pmi->ranks[i] = (struct rank){pmi, i, .worker_fd = -1};
     pmi->unfinalized_rank = NO_RANK;
     pmi->unfinalized_timer =
         xcheck(evtimer_new(context->base, unfinalized_cb, pmi));
-    pmi->job.world_size = order->placement.world_size;
+    pmi->job.world_size = run->placement.world_size;
     snprintf(pmi->job.name, sizeof(pmi->job.name), "rankrun_%d_%d",
-             order->store_port, order->attempt);
-    describe_nodes(&pmi->job, &order->placement);
+             run->store_port, run->attempt);
+    describe_nodes(&pmi->job, &run->placement);
     return pmi;
 }
 
@@ -176,7 +179,7 @@ static void amend_worker(void *state, int worker, struct spawn *spawn)
 {
     struct pmi *pmi = state;
     struct rank *rank = &pmi->ranks[worker];
-    int number = pmi->context->order->placement.first_rank + worker;
+    int number = pmi->context->run->placement.first_rank + worker;
     int ends[2] = {-1, -1};
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
@@ -207,7 +210,7 @@ static void destroy(void *state)
 {
     struct pmi *pmi = state;
 
-    lane_link_destroy(pmi->link);
+    allgather_service_destroy(pmi->allgather);
     for (int i = 0; i < pmi->count; i++)
         pmi_session_destroy(pmi->ranks[i].session);
     pmi_keys_clear(&pmi->job.keys);
@@ -228,15 +231,15 @@ static void worker_exited(void *state, int worker, int status)
 {
     struct pmi *pmi = state;
     const struct service_context *context = pmi->context;
-    int rank = context->order->placement.first_rank + worker;
+    int rank = context->run->placement.first_rank + worker;
     enum pmi_stage stage = pmi_session_stage(pmi->ranks[worker].session);
 
     pmi->ranks[worker].exited = true;
-    lane_link_worker_exited(pmi->link, worker, status);
+    allgather_service_worker_exited(pmi->allgather, worker, status);
     if (status == 0 && pmi->unfinalized_rank == NO_RANK &&
         stage == PMI_INITIALIZED) {
         pmi->unfinalized_rank = rank;
-        timer_start(pmi->unfinalized_timer, UNFINALIZED_PATIENCE_MS);
+        timer_start(pmi->unfinalized_timer, UNFINALIZED_TIMEOUT_MS);
     }
     /* MPI_Finalize shuts the socket down, for the wrapper too. */
     if (!pmi->told_of_second && stage == PMI_FINALIZED &&
@@ -249,24 +252,24 @@ static void worker_exited(void *state, int worker, int status)
     }
     /* MPI starts on every rank or on none, so rank 0's launcher can tell. */
     if (++pmi->exits == pmi->count && !pmi->job.spoken &&
-        context->order->placement.first_rank == 0)
+        context->run->placement.first_rank == 0)
         log_warning("--pmi: no rank on %s ever spoke PMI. If this is Open MPI, "
                     "each rank ran as a world of one; use MPICH, or mpirun",
-                    context->setup->node);
+                    context->node->name);
 }
 
 static void receive(void *state, const struct message *message)
 {
     struct pmi *pmi = state;
 
-    pmi->stopping |=
-        message->type == MESSAGE_ORDER && message->order.phase > PHASE_RUNNING;
-    lane_link_receive(pmi->link, message);
+    pmi->stopping |= message->type == MESSAGE_RUN_STATE &&
+                     message->run_state.phase > PHASE_RUNNING;
+    allgather_service_receive(pmi->allgather, message);
 }
 
 static void reconnected(void *state)
 {
-    lane_link_reconnected(((struct pmi *)state)->link);
+    allgather_service_reconnected(((struct pmi *)state)->allgather);
 }
 
 const struct service pmi_service = {.check = check,

@@ -36,7 +36,7 @@ static void serve_init(struct pmi_session *session, char *const *words)
     session->stage = PMI_INITIALIZED;
     REPLY(session,
           "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=%d\n",
-          text_equal(env_get(words, "pmi_version"), "1") ? 0 : -1);
+          streq(env_get(words, "pmi_version"), "1") ? 0 : -1);
 }
 
 static void serve_maxes(struct pmi_session *session, char *const *words)
@@ -151,7 +151,7 @@ static void serve(struct pmi_session *session, const char *line)
     const char *name = env_get(words.items, "cmd");
     size_t i = 0;
 
-    while (i < COUNT_OF(commands) && !text_equal(name, commands[i].name))
+    while (i < COUNT_OF(commands) && !streq(name, commands[i].name))
         i++;
     if (i < COUNT_OF(commands)) {
         commands[i].serve(session, words.items);

@@ -87,8 +87,7 @@ int shard_job_open(const struct plan *plan, struct error *error)
         log_warning("%s:%ld: the item begins or ends in white space, which the "
                     "command gets as part of it (%d such item%s in the list)",
                     shard_list_label(source), job->list.first_padded_line,
-                    job->list.padded_items,
-                    text_plural(job->list.padded_items));
+                    job->list.padded_items, str_plural(job->list.padded_items));
     job->finished = xcalloc(shard_job_bitmap_bytes(job), 1);
     job->description = xasprintf("%s %s --shard-dir", job->list.name,
                                  folder ? "with" : "without");

@@ -34,14 +34,14 @@ static void print_rate(FILE *out, double per_second, int remaining)
         fprintf(out, ", %lds left", left);
 }
 
-static char *describe(const struct bar *bar, struct shard_tally tally,
+static char *describe(const struct bar *bar, struct shard_counts tally,
                       int64_t now_ms)
 {
     int ended = tally.done + tally.failed;
     int filled = (int)((int64_t)BAR_CELLS * ended / tally.count);
-    struct text text;
+    struct strbuf text;
 
-    text_open(&text);
+    strbuf_open(&text);
     fputs("rankrun: [", text.stream);
     for (int cell = 0; cell < BAR_CELLS; cell++)
         fputc(cell < filled ? '#' : '.', text.stream);
@@ -53,7 +53,7 @@ static char *describe(const struct bar *bar, struct shard_tally tally,
                    1000.0 * (ended - bar->start_ended) /
                        (double)(now_ms - bar->start_ms),
                    tally.count - ended);
-    return text_close(&text);
+    return strbuf_close(&text);
 }
 
 /*
@@ -72,7 +72,7 @@ static void show(const char *text)
     free(line);
 }
 
-void bar_draw(struct bar *bar, struct shard_tally tally, int64_t now_ms)
+void bar_draw(struct bar *bar, struct shard_counts tally, int64_t now_ms)
 {
     pid_t foreground = tcgetpgrp(STDERR_FILENO);
 
@@ -85,7 +85,7 @@ void bar_draw(struct bar *bar, struct shard_tally tally, int64_t now_ms)
         return;
 
     char *text = describe(bar, tally, now_ms);
-    if (!text_equal(text, bar->shown))
+    if (!streq(text, bar->shown))
         show(text);
     free(bar->shown);
     bar->shown = text;

@@ -13,7 +13,7 @@ struct bar {
 };
 
 bool bar_is_wanted(void);
-void bar_draw(struct bar *bar, struct shard_tally tally, int64_t now_ms);
+void bar_draw(struct bar *bar, struct shard_counts tally, int64_t now_ms);
 
 /* Leaves the last bar on its line. */
 void bar_end(struct bar *bar);

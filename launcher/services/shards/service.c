@@ -10,31 +10,31 @@
 #include "src/util/xalloc.h"
 
 #define BITMAP_PIECE_BYTES 4096
-#define BAR_GAP_MS 250
+#define BAR_INTERVAL_MS 250
 #define ECHOES_UNTIL_WARNING 4
 
-void shards_say(const struct shards *shards, struct shard_message words)
+void shards_say(const struct shards *shards, struct shard_message body)
 {
-    words.attempt = shards->context->order->attempt;
+    body.attempt = shards->context->run->attempt;
     service_send(shards->context,
-                 &(struct message){.type = MESSAGE_SHARD, .shard = words});
+                 &(struct message){.type = MESSAGE_SHARD, .shard = body});
 }
 
 int shards_rank_of(const struct shards *shards, const struct slot_line *slot)
 {
-    return shards->context->order->placement.first_rank +
+    return shards->context->run->placement.first_rank +
            (int)(slot - shards->slots);
 }
 
 void shards_say_of(const struct shards *shards, const struct slot_line *slot,
-                   enum shard_word word, int shard)
+                   enum shard_op op, int shard)
 {
     shards_say(shards,
                (struct shard_message){
-                   .word = word,
+                   .op = op,
                    .rank = shards_rank_of(shards, slot),
                    .shard = shard,
-                   .takes_copies = word == SHARD_WANT &&
+                   .takes_copies = op == SHARD_WANT &&
                                    plan_on(shards->plan, OPT_SPECULATE)});
 }
 
@@ -48,7 +48,7 @@ static void say_what_is_finished(const struct shards *shards)
         base16_encode_update(hex, MIN(size - first, BITMAP_PIECE_BYTES),
                              shards->job->finished + first);
         if (hex[strspn(hex, "0")])
-            shards_say(shards, (struct shard_message){.word = SHARD_FINISHED,
+            shards_say(shards, (struct shard_message){.op = SHARD_FINISHED,
                                                       .shard = (int)(8 * first),
                                                       .text = hex});
     }
@@ -59,8 +59,8 @@ static void hold_round(void *state)
     struct shards *shards = state;
 
     shards_say(shards,
-               (struct shard_message){.word = SHARD_BEGIN,
-                                      .round = ++shards->round,
+               (struct shard_message){.op = SHARD_BEGIN,
+                                      .sync_id = ++shards->sync_id,
                                       .count = shards->job->list.count});
     say_what_is_finished(shards);
     for (int i = 0; i < shards->plan->workers; i++) {
@@ -71,7 +71,7 @@ static void hold_round(void *state)
         for (int want = 0; want < slot->wants; want++)
             shards_say_of(shards, slot, SHARD_WANT, 0);
     }
-    shards_say(shards, (struct shard_message){.word = SHARD_READY});
+    shards_say(shards, (struct shard_message){.op = SHARD_READY});
 }
 
 void shards_fail_run(const struct shards *shards, const struct slot_line *slot,
@@ -79,23 +79,23 @@ void shards_fail_run(const struct shards *shards, const struct slot_line *slot,
 {
     const struct service_context *context = shards->context;
     struct cause cause =
-        cause_of_run(CAUSE_EXIT, context->setup->node, message, 0);
+        cause_of_run(CAUSE_EXIT, context->node->name, message, 0);
 
     cause.exit_code = exit_code;
     if (slot) {
         cause.rank = shards_rank_of(shards, slot);
-        cause.local_rank = context->order->placement.first_local_rank +
+        cause.local_rank = context->run->placement.first_local_rank +
                            (int)(slot - shards->slots);
     }
     context->links.fail(&cause, context->links.arg);
 }
 
-static void draw_bar(struct shards *shards, const struct shard_message *words)
+static void draw_bar(struct shards *shards, const struct shard_message *body)
 {
     if (shards->bar_due)
         bar_draw(&shards->bar,
-                 (struct shard_tally){shards->job->list.count, words->done,
-                                      words->failed},
+                 (struct shard_counts){shards->job->list.count, body->done,
+                                       body->failed},
                  clock_now_ms());
 }
 
@@ -106,33 +106,33 @@ static void take_end(struct shards *shards, const struct message *message)
     bar_end(&shards->bar);
     for (int i = 0; i < shards->plan->workers; i++) {
         shards->slots[i].wants = 0;
-        slots_order(&shards->slots[i], (struct slot_order){.word = SHARD_OVER},
-                    0, "");
+        slots_order(&shards->slots[i], (struct slot_order){.op = SHARD_OVER}, 0,
+                    "");
     }
 }
 
 /* log_error shows this even under --quiet: old results could pass for new. */
 static void report_skipped(const struct shards *shards,
-                           const struct shard_message *words)
+                           const struct shard_message *body)
 {
     const char *folder = plan_text(shards->plan, OPT_SHARD_DIR);
     struct shard_job *job = shards->job;
-    bool is_old = words->word == SHARD_OLD_RESULTS;
+    bool is_old = body->op == SHARD_OLD_RESULTS;
     /* A new coordinator would also count the shards that this run finished. */
     bool is_repeat = is_old && job->told_of_old_results;
 
     job->told_of_old_results = true;
-    if (is_repeat || words->done == 0 || !folder ||
+    if (is_repeat || body->done == 0 || !folder ||
         !plan_speaks_for_run(shards->plan,
-                             shards->context->order->placement.index))
+                             shards->context->run->placement.index))
         return;
     if (is_old)
         log_error("%d of %d shards are finished in %s, and are skipped",
-                  words->done, job->list.count, folder);
+                  body->done, job->list.count, folder);
     else
         log_error("%d of %d shards were skipped, because another run or a lost "
                   "node had put their results in %s meanwhile",
-                  words->done, job->list.count, folder);
+                  body->done, job->list.count, folder);
 }
 
 /* The coordinator has this verdict, but one that is rebuilt would not. */
@@ -149,8 +149,9 @@ static void watch_for_answer(struct shards *shards,
                              const struct message *message)
 {
     shards->answered |= message->type == MESSAGE_SHARD;
-    if (!shards->answered && message->type == MESSAGE_BEAT &&
-        !message->beat.provisional && ++shards->echoes == ECHOES_UNTIL_WARNING)
+    if (!shards->answered && message->type == MESSAGE_HEARTBEAT &&
+        !message->heartbeat.provisional &&
+        ++shards->echoes == ECHOES_UNTIL_WARNING)
         log_warning("the coordinator hands out no shards; if it is a "
                     "rendezvousd, it may be older than this rankrun");
 }
@@ -158,35 +159,36 @@ static void watch_for_answer(struct shards *shards,
 static void receive(void *state, const struct message *message)
 {
     struct shards *shards = state;
-    const struct order *order = shards->context->order;
-    const struct shard_message *words = &message->shard;
+    const struct run_state *run = shards->context->run;
+    const struct shard_message *body = &message->shard;
 
     watch_for_answer(shards, message);
-    if (message->type == MESSAGE_ORDER &&
-        message->order.phase == PHASE_PREPARING)
+    if (message->type == MESSAGE_RUN_STATE &&
+        message->run_state.phase == PHASE_PREPARING)
         insist_on_failures(shards);
-    if (message->type != MESSAGE_SHARD || words->attempt != order->attempt ||
-        words->round != shards->round || shards->ending.type == MESSAGE_SHARD ||
-        words->shard >= shards->job->list.count)
+    if (message->type != MESSAGE_SHARD || body->attempt != run->attempt ||
+        body->sync_id != shards->sync_id ||
+        shards->ending.type == MESSAGE_SHARD ||
+        body->shard >= shards->job->list.count)
         return;
 
-    int worker = words->rank - order->placement.first_rank;
+    int worker = body->rank - run->placement.first_rank;
     struct slot_line *slot = worker >= 0 && worker < shards->plan->workers
                                  ? &shards->slots[worker]
                                  : NULL;
-    if (words->word == SHARD_OVER) {
+    if (body->op == SHARD_OVER) {
         take_end(shards, message);
-    } else if (words->word == SHARD_TALLY) {
-        draw_bar(shards, words);
-    } else if (words->word == SHARD_OLD_RESULTS ||
-               words->word == SHARD_FOREIGN_RESULTS) {
-        report_skipped(shards, words);
-    } else if (words->word == SHARD_GRANT && slot) {
-        slots_grant(shards, slot, words);
-    } else if (words->word == SHARD_CANCEL && slot) {
-        slots_release(slot, words->shard);
-        slots_order(slot, (struct slot_order){.word = SHARD_CANCEL},
-                    words->shard, "");
+    } else if (body->op == SHARD_COUNTS) {
+        draw_bar(shards, body);
+    } else if (body->op == SHARD_OLD_RESULTS ||
+               body->op == SHARD_FOREIGN_RESULTS) {
+        report_skipped(shards, body);
+    } else if (body->op == SHARD_GRANT && slot) {
+        slots_grant(shards, slot, body);
+    } else if (body->op == SHARD_CANCEL && slot) {
+        slots_release(slot, body->shard);
+        slots_order(slot, (struct slot_order){.op = SHARD_CANCEL}, body->shard,
+                    "");
     }
 }
 
@@ -195,7 +197,7 @@ static void worker_exited(void *state, int worker, int status)
     struct shards *shards = state;
 
     if (--shards->living_slots == 0 &&
-        shards->context->order->placement.members == 1)
+        shards->context->run->placement.members == 1)
         insist_on_failures(shards);
 }
 
@@ -203,16 +205,16 @@ static void bar_due_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct shards *shards = arg;
 
-    shards_say(shards, (struct shard_message){.word = SHARD_TALLY});
+    shards_say(shards, (struct shard_message){.op = SHARD_COUNTS});
     if (shards->ending.type != MESSAGE_SHARD)
-        timer_start(shards->bar_due, BAR_GAP_MS);
+        timer_start(shards->bar_due, BAR_INTERVAL_MS);
 }
 
 static void *create(const struct service_context *context)
 {
-    const struct plan *plan = context->setup->plan;
+    const struct plan *plan = context->node->plan;
     struct shard_job *job = shard_job_get();
-    bool speaks = plan_speaks_for_run(plan, context->order->placement.index);
+    bool speaks = plan_speaks_for_run(plan, context->run->placement.index);
 
     if (!job)
         return NULL;

@@ -25,7 +25,7 @@ struct shards {
     struct shard_job *job;
     struct slot_line *slots;
     int living_slots;
-    int round;
+    int sync_id;
     bool answered;         /* by a coordinator that knows of shards */
     int echoes;            /* of heartbeats, until then */
     struct message ending; /* SHARD_OVER, once that has come */
@@ -34,10 +34,10 @@ struct shards {
 };
 
 /* service.c */
-void shards_say(const struct shards *shards, struct shard_message words);
+void shards_say(const struct shards *shards, struct shard_message body);
 int shards_rank_of(const struct shards *shards, const struct slot_line *slot);
 void shards_say_of(const struct shards *shards, const struct slot_line *slot,
-                   enum shard_word word, int shard);
+                   enum shard_op op, int shard);
 void shards_fail_run(const struct shards *shards, const struct slot_line *slot,
                      int exit_code, const char *message);
 
@@ -47,7 +47,7 @@ void slots_order(const struct slot_line *slot, struct slot_order order,
                  int shard, const char *item);
 int slots_release(struct slot_line *slot, int shard);
 void slots_grant(struct shards *shards, struct slot_line *slot,
-                 const struct shard_message *words);
+                 const struct shard_message *body);
 bool slots_called(void *state, const struct call *call);
 void slots_hung_up(void *state, struct caller *caller);
 

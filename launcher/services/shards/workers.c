@@ -17,7 +17,7 @@
 #include "src/util/xalloc.h"
 
 #define ITEM_SHOWN_BYTES 100
-#define PROGRESS_GAP_MS 50
+#define PROGRESS_INTERVAL_MS 50
 #define OWN_PROGRAM "/proc/self/exe"
 #define LOCK_TIMEOUT_MAX_MS 30000
 
@@ -87,7 +87,7 @@ int slots_release(struct slot_line *slot, int shard)
 /* "shard 4 (e.csv) on node1" */
 static char *name_shard(const struct shards *shards, int shard)
 {
-    const char *node = shards->context->setup->node;
+    const char *node = shards->context->node->name;
     char *item = shard_list_item(&shards->job->list, shard);
     char *name = shards->job->list.items
                      ? xasprintf("shard %d (%.*s) on %s", shard,
@@ -99,24 +99,24 @@ static char *name_shard(const struct shards *shards, int shard)
 }
 
 void slots_grant(struct shards *shards, struct slot_line *slot,
-                 const struct shard_message *words)
+                 const struct shard_message *body)
 {
     struct held *held = xcalloc(1, sizeof(*held));
-    char *item = shard_list_item(&shards->job->list, words->shard);
+    char *item = shard_list_item(&shards->job->list, body->shard);
 
-    if (words->is_copy) {
-        char *name = name_shard(shards, words->shard);
+    if (body->is_copy) {
+        char *name = name_shard(shards, body->shard);
 
         log_info("starting another copy of %s, because it is slow "
                  "(--speculate)",
                  name);
         free(name);
     }
-    *held = (struct held){.shard = words->shard, .failures = words->failed};
+    *held = (struct held){.shard = body->shard, .failures = body->failed};
     DL_APPEND(slot->held, held);
     slot->wants--;
-    slots_order(slot, (struct slot_order){SHARD_GRANT, words->failed},
-                words->shard, item);
+    slots_order(slot, (struct slot_order){SHARD_GRANT, body->failed},
+                body->shard, item);
     free(item);
 }
 
@@ -138,7 +138,7 @@ static void take_failure(struct shards *shards, struct slot_line *slot,
     else
         log_warning("%s", text);
     shards_say(shards, (struct shard_message){
-                           .word = SHARD_FAILED,
+                           .op = SHARD_FAILED,
                            .rank = shards_rank_of(shards, slot),
                            .shard = shard,
                            .retries = retries,
@@ -155,7 +155,7 @@ static void take_want(struct shards *shards, struct slot_line *slot,
 {
     slot->caller = caller;
     if (shards->ending.type == MESSAGE_SHARD) {
-        slots_order(slot, (struct slot_order){.word = SHARD_OVER}, 0, "");
+        slots_order(slot, (struct slot_order){.op = SHARD_OVER}, 0, "");
         return;
     }
     slot->wants++;
@@ -170,7 +170,7 @@ static void take_result(struct shards *shards, struct slot_line *slot,
     /* How soon a result is found says nothing of how long one takes. */
     shards_say(shards,
                (struct shard_message){
-                   .word = SHARD_DONE,
+                   .op = SHARD_DONE,
                    .rank = was_found ? NO_RANK : shards_rank_of(shards, slot),
                    .shard = shard});
 }
@@ -247,7 +247,7 @@ static void give_up(const struct shards *shards, const struct slot_line *slot,
     char *text =
         has_run ? xstrndup(call->body, call->length)
                 : command_explain_failure(
-                      shards->plan, shards->context->setup->program, number);
+                      shards->plan, shards->context->node->program, number);
 
     shards_fail_run(shards, slot,
                     has_run ? number & UINT8_MAX : command_failure_code(number),
@@ -257,10 +257,10 @@ static void give_up(const struct shards *shards, const struct slot_line *slot,
 
 static void pass_progress_on(struct slot_line *slot)
 {
-    if (clock_now_ms() < slot->progress_ms + PROGRESS_GAP_MS)
+    if (clock_now_ms() < slot->progress_ms + PROGRESS_INTERVAL_MS)
         return;
     slot->progress_ms = clock_now_ms();
-    slots_order(slot, (struct slot_order){.word = SLOT_PROGRESS}, 0, "");
+    slots_order(slot, (struct slot_order){.op = SLOT_PROGRESS}, 0, "");
 }
 
 bool slots_called(void *state, const struct call *call)

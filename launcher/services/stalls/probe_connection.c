@@ -31,7 +31,7 @@ enum {
 static void informant_destroy(struct informant *informant)
 {
     DL_DELETE(informant->all->list, informant);
-    watch_close(&informant->readable);
+    fd_event_close(&informant->readable);
     free(informant->dump);
     free(informant);
 }
@@ -91,7 +91,7 @@ void informants_add(struct informants *all, const struct call *offer)
     informant->pid = caller_pid(offer->caller);
     informant->forked = offer->number != 0;
 
-    informant->readable = watch_readable(
+    informant->readable = fd_event_readable(
         all->base, caller_take_socket(offer->caller), readable_cb, informant);
     DL_PREPEND(all->list, informant);
 }

@@ -22,7 +22,7 @@ static bool split_row(char *row, struct frame *frame)
     char *file_end = strstr(row, "\", line ");
     char *line_end = file_end ? strstr(file_end, " in ") : NULL;
 
-    frame->file = text_after(row, "File \"");
+    frame->file = str_skip_prefix(row, "File \"");
     if (!frame->file || !line_end || file_end < frame->file)
         return false;
     frame->line = file_end + strlen("\", line ");
@@ -66,14 +66,14 @@ static char *describe_own_frame(const struct frame *frames, size_t count)
 
 static char *list_frames(const struct frame *frames, size_t count)
 {
-    struct text list;
+    struct strbuf list;
 
-    text_open(&list);
+    strbuf_open(&list);
     for (size_t i = 0; i < count && ftell(list.stream) < FRAMES_MAX_BYTES; i++)
         fprintf(list.stream, "%s%.200s, %.500s:%.10s\n",
                 frames_is_users(frames[i].file) ? "" : LIBRARY_FRAME_MARK,
                 frames[i].function, frames[i].file, frames[i].line);
-    return text_close(&list);
+    return strbuf_close(&list);
 }
 
 static struct python_stack describe(const struct frame *frames, size_t count,
@@ -94,9 +94,8 @@ static struct python_stack describe(const struct frame *frames, size_t count,
         free(caller);
     }
     for (size_t i = 1; i < count; i++)
-        stack.is_busy_loader |=
-            text_equal(frames[i].function, "_worker_loop") &&
-            !is_in(&frames[i - 1], "/queues.py");
+        stack.is_busy_loader |= streq(frames[i].function, "_worker_loop") &&
+                                !is_in(&frames[i - 1], "/queues.py");
     return stack;
 }
 
@@ -112,14 +111,14 @@ struct python_stack python_stack_read(const char *dump)
         struct frame *frame = &frames[count];
 
         /* A heading begins a second dump, as where both ways answer. */
-        if (count > 0 && text_after(rows.items[i], "Stack ("))
+        if (count > 0 && str_skip_prefix(rows.items[i], "Stack ("))
             break;
         if (!split_row(rows.items[i], frame))
             continue;
         if (!is_in(frame, "/_rankrun_probe/"))
             count++;
         else if (count == 0)
-            in_timed_wait = text_equal(frame->function, "wait");
+            in_timed_wait = streq(frame->function, "wait");
     }
 
     struct python_stack stack = count > 0

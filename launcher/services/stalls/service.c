@@ -15,13 +15,13 @@
 /* Read by _rankrun_probe/__init__.py: none, cpu or all. */
 #define TIMING_VARIABLE "RANKRUN_PROBE_TIMING"
 #define LOOKS_PER_LIMIT 8
-#define LOOK_GAP_MIN_MS 50
-#define LOOK_GAP_MAX_MS 5000
+#define LOOK_INTERVAL_MIN_MS 50
+#define LOOK_INTERVAL_MAX_MS 5000
 
 struct watch {
     const struct service_context *context;
     const struct plan *plan;
-    struct stopwatch clock; /* so that a suspended job has not hung */
+    struct suspend_clock clock; /* so that a suspended job has not hung */
     struct tally *tally;
     struct informants informants;
     struct roll_call *roll_call;
@@ -48,11 +48,11 @@ static void report(struct watch *watch, int round)
 
     checkpoint_signal_parse(plan_text(plan, OPT_CHECKPOINT_SIGNAL),
                             &checkpoint);
-    watch->reported_ms = stopwatch_read(&watch->clock);
+    watch->reported_ms = suspend_clock_read(&watch->clock);
     watch->has_news = false;
 
     struct progress_report progress = {
-        .attempt = watch->context->order->attempt,
+        .attempt = watch->context->run->attempt,
         .round = round,
         .expected = expects_progress(watch) && !plan_text(plan, OPT_SHARDS),
         .quiet_ms = watch->reported_ms - watch->progress_ms,
@@ -70,7 +70,7 @@ static void report(struct watch *watch, int round)
     free(steps);
 }
 
-static int64_t look_due_ms(const struct watch *watch)
+static int64_t look_deadline_ms(const struct watch *watch)
 {
     int64_t warn_ms = plan_number(watch->plan, OPT_HANG_WARN);
     int64_t timeout_ms = plan_number(watch->plan, OPT_HANG_TIMEOUT);
@@ -80,21 +80,21 @@ static int64_t look_due_ms(const struct watch *watch)
     if (limit_ms == NEVER)
         return NEVER;
     return MAX(watch->progress_ms, watch->looked_ms) +
-           MAX(MIN(limit_ms / LOOKS_PER_LIMIT, LOOK_GAP_MAX_MS),
-               LOOK_GAP_MIN_MS);
+           MAX(MIN(limit_ms / LOOKS_PER_LIMIT, LOOK_INTERVAL_MAX_MS),
+               LOOK_INTERVAL_MIN_MS);
 }
 
 /* The clock notices a suspension only by a late timer, so one is always set. */
 static void settle(struct watch *watch)
 {
-    int64_t now_ms = stopwatch_read(&watch->clock);
-    int64_t report_due_ms =
+    int64_t now_ms = suspend_clock_read(&watch->clock);
+    int64_t report_deadline_ms =
         watch->reported_ms +
-        report_gap_ms(watch->context->order->placement.members);
+        report_interval_ms(watch->context->run->placement.members);
 
-    if (watch->has_news && now_ms >= report_due_ms)
+    if (watch->has_news && now_ms >= report_deadline_ms)
         report(watch, 0);
-    if (now_ms >= look_due_ms(watch)) {
+    if (now_ms >= look_deadline_ms(watch)) {
         watch->looked_ms = now_ms;
         if (informants_ask_if_busy(&watch->informants)) {
             watch->progress_ms = now_ms;
@@ -102,9 +102,10 @@ static void settle(struct watch *watch)
         }
     }
 
-    int64_t due_ms = look_due_ms(watch);
-    stopwatch_wake_at(&watch->clock,
-                      watch->has_news ? MIN(due_ms, report_due_ms) : due_ms);
+    int64_t deadline_ms = look_deadline_ms(watch);
+    suspend_clock_wake_at(&watch->clock,
+                          watch->has_news ? MIN(deadline_ms, report_deadline_ms)
+                                          : deadline_ms);
 }
 
 static void due_cb(evutil_socket_t fd, short events, void *watch)
@@ -116,7 +117,7 @@ static void note_progress(void *arg)
 {
     struct watch *watch = arg;
 
-    watch->progress_ms = stopwatch_read(&watch->clock);
+    watch->progress_ms = suspend_clock_read(&watch->clock);
     watch->has_news = true;
     settle(watch);
 }
@@ -129,12 +130,12 @@ static void roll_call_done_cb(int round, void *watch)
 static void *create(const struct service_context *context)
 {
     struct watch *watch = xcalloc(1, sizeof(*watch));
-    int workers = context->setup->plan->workers;
+    int workers = context->node->plan->workers;
 
     watch->context = context;
-    watch->plan = context->setup->plan;
-    stopwatch_init(&watch->clock, context->base, due_cb, watch);
-    watch->progress_ms = stopwatch_read(&watch->clock);
+    watch->plan = context->node->plan;
+    suspend_clock_init(&watch->clock, context->base, due_cb, watch);
+    watch->progress_ms = suspend_clock_read(&watch->clock);
     watch->tally = tally_create(workers);
     watch->pids = xcalloc(workers + 1, sizeof(pid_t));
     watch->probes = xcalloc(workers + 1, sizeof(struct caller *));
@@ -142,7 +143,7 @@ static void *create(const struct service_context *context)
         (struct informants){context->base, .busy = note_progress, watch};
     watch->roll_call = roll_call_create(context, &watch->informants,
                                         watch->pids, roll_call_done_cb, watch);
-    stopwatch_wake_at(&watch->clock, look_due_ms(watch));
+    suspend_clock_wake_at(&watch->clock, look_deadline_ms(watch));
     return watch;
 }
 
@@ -153,7 +154,7 @@ static void destroy(void *state)
     roll_call_destroy(watch->roll_call);
     informants_clear(&watch->informants);
     tally_destroy(watch->tally);
-    stopwatch_clear(&watch->clock);
+    suspend_clock_clear(&watch->clock);
     free(watch->probes);
     free(watch->pids);
     free(watch);
@@ -192,7 +193,7 @@ static void take_steps(struct watch *watch, const struct call *call)
     watch->probe_count += !watch->probes[call->worker];
     watch->probes[call->worker] = call->caller;
     tally_add_steps(watch->tally, call->worker, call->number,
-                    stopwatch_read(&watch->clock));
+                    suspend_clock_read(&watch->clock));
     if (call->length > 0) {
         char *window = xstrndup(call->body, call->length);
 
@@ -207,7 +208,8 @@ static void take_progress(struct watch *watch, int worker)
 {
     if (!watch->probes[worker]) {
         watch->told_by_hand = true;
-        tally_add_steps(watch->tally, worker, 1, stopwatch_read(&watch->clock));
+        tally_add_steps(watch->tally, worker, 1,
+                        suspend_clock_read(&watch->clock));
     }
     note_progress(watch);
 }
@@ -220,7 +222,7 @@ static void take_complaint(const struct watch *watch, const struct call *call)
         plan_given(plan, OPT_HANG_TIMEOUT) || plan_given(plan, OPT_STRAGGLERS);
 
     if (!said &&
-        plan_speaks_for_run(plan, watch->context->order->placement.index))
+        plan_speaks_for_run(plan, watch->context->run->placement.index))
         (relied_on ? log_warning
                    : log_info)("%.*s; hangs and stragglers may go unnoticed",
                                (int)call->length, call->body);
@@ -269,7 +271,7 @@ static void receive(void *state, const struct message *message)
 
     if (message->type == MESSAGE_STALL &&
         message->stall.kind == STALL_WANTS_STACKS &&
-        message->stall.attempt == watch->context->order->attempt)
+        message->stall.attempt == watch->context->run->attempt)
         roll_call_begin(watch->roll_call, message->stall.round,
                         message->stall.may_signal);
 }

@@ -12,7 +12,7 @@
 #include "src/util/xalloc.h"
 #include "src/wire/stall_timing.h"
 
-#define CHECK_GAP_MS 50
+#define CHECK_INTERVAL_MS 50
 /* faulthandler marks no end, so a pause must do. */
 #define DUMP_PAUSE_MS 200
 #define PROC_FILE_MAX_BYTES 4096
@@ -63,7 +63,7 @@ static struct whereabouts observe(pid_t pid, const char *otherwise)
     char *channel =
         seen.state == STACK_UNINTERRUPTIBLE ? read_proc(pid, "wchan") : NULL;
 
-    if (channel && *channel && !text_equal(channel, "0"))
+    if (channel && *channel && !streq(channel, "0"))
         seen.place = xasprintf("the kernel's %.100s", channel);
     else if (seen.state == STACK_UNKNOWN)
         seen.place = xstrdup(otherwise);
@@ -81,7 +81,7 @@ static struct whereabouts observe_unread(const struct informant *informant)
                                         : "the interpreter lock is held");
 
     if (seen.state == STACK_UNKNOWN)
-        seen.state = informant->has_lookout ? STACK_LOCKED : STACK_NO_LOOKOUT;
+        seen.state = informant->has_lookout ? STACK_LOCKED : STACK_NO_MONITOR;
     return seen;
 }
 
@@ -135,13 +135,13 @@ static struct whereabouts hear(const struct roll_call *call,
         .state = stack.waits_for_ranks ? STACK_WAITING : STACK_WORKING,
         .place = stack.place,
         .frames = stack.frames,
-        .spins = text_after(dump, LOOKOUT_HEADING_IF_SPINNING) != NULL};
+        .spins = str_skip_prefix(dump, LOOKOUT_HEADING_IF_SPINNING) != NULL};
 
     if (!stack.place)
         return call->may_signal ? observe(informant->pid, "no answer")
                                 : observe_unread(informant);
     if (informant->has_lookout && !stack.waits_for_ranks &&
-        !text_after(dump, LOOKOUT_HEADING))
+        !str_skip_prefix(dump, LOOKOUT_HEADING))
         append(&seen.place, xstrdup(", with the interpreter lock held"));
     add_busy_child(call, informant->worker, &seen);
     return seen;
@@ -151,7 +151,7 @@ static struct whereabouts locate(const struct roll_call *call, int worker)
 {
     struct informant *informant = informants_find(call->informants, worker);
     const char *own_call =
-        switchboard_waits_in(call->context->switchboard, worker);
+        worker_api_waits_in(call->context->worker_api, worker);
 
     if (call->pids[worker] == WORKER_GONE)
         return (struct whereabouts){.state = STACK_EXITED};
@@ -172,36 +172,36 @@ static struct whereabouts locate(const struct roll_call *call, int worker)
 
 static bool are_alike(const struct whereabouts *a, const struct whereabouts *b)
 {
-    return a->state == b->state && text_equal(a->place, b->place) &&
-           text_equal(a->frames, b->frames);
+    return a->state == b->state && streq(a->place, b->place) &&
+           streq(a->frames, b->frames);
 }
 
 static void send_stacks(const struct roll_call *call,
                         const struct whereabouts *seen, int workers)
 {
-    const struct order *order = call->context->order;
+    const struct run_state *run = call->context->run;
     bool *sent = xcalloc(workers + 1, sizeof(bool));
 
     for (int first = 0; first < workers; first++) {
-        struct text ranks;
+        struct strbuf ranks;
         bool spins = false;
 
         if (sent[first])
             continue;
-        text_open(&ranks);
+        strbuf_open(&ranks);
         for (int i = first; i < workers; i++) {
             if (!are_alike(&seen[first], &seen[i]))
                 continue;
             sent[i] = true;
             spins |= seen[i].spins;
-            fprintf(ranks.stream, "%d ", order->placement.first_rank + i);
+            fprintf(ranks.stream, "%d ", run->placement.first_rank + i);
         }
         service_send(call->context,
                      &(struct message){.type = MESSAGE_STACK,
-                                       .stack = {.attempt = order->attempt,
+                                       .stack = {.attempt = run->attempt,
                                                  .round = call->round,
                                                  .state = seen[first].state,
-                                                 .ranks = text_close(&ranks),
+                                                 .ranks = strbuf_close(&ranks),
                                                  .place = seen[first].place,
                                                  .frames = seen[first].frames,
                                                  .spins = spins}});
@@ -212,7 +212,7 @@ static void send_stacks(const struct roll_call *call,
 
 static void finish(struct roll_call *call)
 {
-    int workers = call->context->setup->plan->workers;
+    int workers = call->context->node->plan->workers;
     struct whereabouts *seen = xcalloc(workers + 1, sizeof(*seen));
     struct informant *informant;
 
@@ -260,7 +260,7 @@ static bool follow_up(const struct roll_call *call, struct informant *informant,
         return !informant->has_lookout;
     if (!informant->signalled &&
         (!informant->has_lookout ||
-         now_ms - call->began_ms >= LOOKOUT_PATIENCE_MS))
+         now_ms - call->began_ms >= LOOKOUT_TIMEOUT_MS))
         informant_signal(informant);
     return false;
 }
@@ -280,7 +280,7 @@ static void check_cb(evutil_socket_t fd, short events, void *arg)
     if (all_in || now_ms - call->began_ms >= ROLL_CALL_MAX_MS)
         finish(call);
     else
-        timer_start(call->check, CHECK_GAP_MS);
+        timer_start(call->check, CHECK_INTERVAL_MS);
 }
 
 void roll_call_begin(struct roll_call *call, int round, bool may_signal)
@@ -290,13 +290,13 @@ void roll_call_begin(struct roll_call *call, int round, bool may_signal)
     if (evtimer_pending(call->check, NULL))
         return;
     call->began_ms = clock_now_ms();
-    for (int i = 0; i < call->context->setup->plan->workers; i++) {
+    for (int i = 0; i < call->context->node->plan->workers; i++) {
         struct informant *informant = informants_find(call->informants, i);
 
         if (informant)
             ask(informant);
     }
-    timer_start(call->check, CHECK_GAP_MS);
+    timer_start(call->check, CHECK_INTERVAL_MS);
 }
 
 struct roll_call *roll_call_create(const struct service_context *context,

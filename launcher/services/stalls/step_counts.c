@@ -84,24 +84,24 @@ int64_t tally_step_us(const struct tally *tally)
 
 char *tally_list_steps(const struct tally *tally)
 {
-    struct text list;
+    struct strbuf list;
 
-    text_open(&list);
+    strbuf_open(&list);
     for (int i = 0; i < tally->workers; i++)
         fprintf(list.stream, "%" PRId64 " ", tally->counts[i].steps);
-    return text_close(&list);
+    return strbuf_close(&list);
 }
 
 char *tally_take_windows(struct tally *tally)
 {
     int64_t fewest = tally->workers ? INT64_MAX : 0, most = 0;
-    struct text rows;
+    struct strbuf rows;
 
     for (int i = 0; i < tally->workers; i++) {
         fewest = MIN(fewest, tally->counts[i].windows);
         most = MAX(most, tally->counts[i].windows);
     }
-    text_open(&rows);
+    strbuf_open(&rows);
     tally->windows_taken = MAX(tally->windows_taken, most - OPEN_WINDOWS);
     while (tally->windows_taken < fewest &&
            ftell(rows.stream) < WINDOWS_MAX_BYTES) {
@@ -113,5 +113,5 @@ char *tally_take_windows(struct tally *tally)
             fprintf(rows.stream, " %d", tally->counts[i].recent[slot].own_us);
         fputc('\n', rows.stream);
     }
-    return text_close(&rows);
+    return strbuf_close(&rows);
 }

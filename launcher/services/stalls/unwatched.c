@@ -27,10 +27,10 @@
 #include "src/util/suspend_clock.h"
 #include "src/util/xalloc.h"
 
-#define SEARCH_GAP_MIN_MS 100
-#define SEARCH_GAP_MAX_MS 10000
+#define SEARCH_INTERVAL_MIN_MS 100
+#define SEARCH_INTERVAL_MAX_MS 10000
 /* Python may need this long to load the probe on a busy node. */
-#define PATIENCE_MIN_MS 5000
+#define TIMEOUT_MIN_MS 5000
 
 struct worker {
     pid_t pid;         /* 0 unless it runs */
@@ -41,13 +41,13 @@ struct worker {
 /* One look at the processes, on a thread. */
 struct search {
     struct unwatched *owner; /* NULL once the attempt is over */
-    struct descendants pythons;
+    struct proc_list pythons;
 };
 
 struct unwatched {
     const struct service_context *context;
     const struct plan *plan;
-    struct stopwatch clock;
+    struct suspend_clock clock;
     int64_t began_ms, patience_ms;
     struct worker *workers;
     int exited;
@@ -57,7 +57,7 @@ struct unwatched {
 
 static bool names_python(const char *path)
 {
-    const char *version = text_after(basename(path), "python");
+    const char *version = str_skip_prefix(basename(path), "python");
 
     return version && (!*version || strchr("23", *version));
 }
@@ -65,7 +65,7 @@ static bool names_python(const char *path)
 /*
  * A script with a #! line gives the process its own name, so ask for the file.
  */
-static bool runs_python(const struct process *process)
+static bool runs_python(const struct proc *process)
 {
     char *link = xasprintf("/proc/%d/exe", process->pid), path[PATH_MAX] = "";
     bool readable = readlink(link, path, sizeof(path) - 1) > 0;
@@ -76,21 +76,21 @@ static bool runs_python(const struct process *process)
 
 static void search_job(void *arg)
 {
-    struct descendants *found = &((struct search *)arg)->pythons;
+    struct proc_list *found = &((struct search *)arg)->pythons;
     size_t kept = 0;
 
-    descendants_list(found);
+    proc_list_descendants(found);
     for (size_t i = 0; i < found->count; i++)
         if (runs_python(&found->items[i]))
             found->items[kept++] = found->items[i];
     found->count = kept;
 }
 
-static void send_warning(struct unwatched *watch, enum stall_news_kind kind,
+static void send_warning(struct unwatched *watch, enum stall_event_kind kind,
                          const char *text)
 {
-    struct stall_news news = {
-        .kind = kind, .attempt = watch->context->order->attempt, .text = text};
+    struct stall_event news = {
+        .kind = kind, .attempt = watch->context->run->attempt, .text = text};
 
     if (!watch->has_warned)
         service_send(watch->context,
@@ -103,8 +103,8 @@ static void warn_of_missing_probe(struct unwatched *watch, int worker)
     char *text = xasprintf(
         "--hang-timeout does not cover rank %d (%s), which has reported no "
         "progress: %s, or call `rankctl progress` at each step",
-        watch->context->order->placement.first_rank + worker,
-        watch->context->setup->node,
+        watch->context->run->placement.first_rank + worker,
+        watch->context->node->name,
         plan_on(watch->plan, OPT_NO_PROBE)
             ? "--no-probe keeps rankrun from counting its steps; leave that out"
             : "its Python has not loaded rankrun's probe; start Python without "
@@ -122,17 +122,19 @@ static bool is_silent(const struct worker *worker)
 
 static void schedule_look(struct unwatched *watch)
 {
-    int64_t now_ms = stopwatch_read(&watch->clock);
-    int64_t gap_ms = MIN((now_ms - watch->began_ms) / 4, SEARCH_GAP_MAX_MS);
+    int64_t now_ms = suspend_clock_read(&watch->clock);
+    int64_t gap_ms =
+        MIN((now_ms - watch->began_ms) / 4, SEARCH_INTERVAL_MAX_MS);
 
-    stopwatch_wake_at(&watch->clock, now_ms + MAX(gap_ms, SEARCH_GAP_MIN_MS));
+    suspend_clock_wake_at(&watch->clock,
+                          now_ms + MAX(gap_ms, SEARCH_INTERVAL_MIN_MS));
 }
 
 /* Each worker leads a session, which its children inherit. */
 static void take_pythons(struct unwatched *watch,
-                         const struct descendants *pythons)
+                         const struct proc_list *pythons)
 {
-    int64_t now_ms = stopwatch_read(&watch->clock);
+    int64_t now_ms = suspend_clock_read(&watch->clock);
 
     for (int i = 0; i < watch->plan->workers; i++) {
         struct worker *worker = &watch->workers[i];
@@ -158,7 +160,7 @@ static void search_done_cb(void *arg)
 static void look_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct unwatched *watch = arg;
-    int64_t now_ms = stopwatch_read(&watch->clock);
+    int64_t now_ms = suspend_clock_read(&watch->clock);
     bool any_silent = false, any_unknown = false;
 
     for (int i = 0; i < watch->plan->workers; i++) {
@@ -173,7 +175,7 @@ static void look_cb(evutil_socket_t fd, short events, void *arg)
             warn_of_missing_probe(watch, i);
     }
     if (!any_silent || watch->has_warned) {
-        stopwatch_wake_at(&watch->clock, NEVER);
+        suspend_clock_wake_at(&watch->clock, NEVER);
         return;
     }
     if (any_unknown && !watch->search) {
@@ -188,7 +190,7 @@ static void look_cb(evutil_socket_t fd, short events, void *arg)
 /* Under --shards, the timeout needs no probe. */
 static void *create(const struct service_context *context)
 {
-    const struct plan *plan = context->setup->plan;
+    const struct plan *plan = context->node->plan;
     int64_t timeout_ms = plan_number(plan, OPT_HANG_TIMEOUT);
 
     if (timeout_ms == 0 || plan_text(plan, OPT_SHARDS))
@@ -197,9 +199,9 @@ static void *create(const struct service_context *context)
     struct unwatched *watch = xcalloc(1, sizeof(*watch));
     watch->context = context;
     watch->plan = plan;
-    watch->patience_ms = MAX(timeout_ms, PATIENCE_MIN_MS);
+    watch->patience_ms = MAX(timeout_ms, TIMEOUT_MIN_MS);
     watch->workers = xcalloc(plan->workers + 1, sizeof(*watch->workers));
-    stopwatch_init(&watch->clock, context->base, look_cb, watch);
+    suspend_clock_init(&watch->clock, context->base, look_cb, watch);
     return watch;
 }
 
@@ -209,7 +211,7 @@ static void destroy(void *state)
 
     if (watch->search)
         watch->search->owner = NULL;
-    stopwatch_clear(&watch->clock);
+    suspend_clock_clear(&watch->clock);
     free(watch->workers);
     free(watch);
 }
@@ -220,7 +222,7 @@ static void worker_started(void *state, int worker, pid_t pid)
     bool is_python = command_uses_python(watch->plan) ||
                      names_python(watch->plan->command.items[0]);
 
-    watch->began_ms = stopwatch_read(&watch->clock);
+    watch->began_ms = suspend_clock_read(&watch->clock);
     watch->workers[worker].pid = pid;
     watch->workers[worker].python_ms = is_python ? watch->began_ms : NEVER;
     schedule_look(watch);
@@ -231,8 +233,8 @@ static void worker_exited(void *state, int index, int status)
 {
     struct unwatched *watch = state;
     struct worker *worker = &watch->workers[index];
-    bool ran_long =
-        stopwatch_read(&watch->clock) - watch->began_ms >= watch->patience_ms;
+    bool ran_long = suspend_clock_read(&watch->clock) - watch->began_ms >=
+                    watch->patience_ms;
     bool ended_by_itself =
         WIFEXITED(status) && WEXITSTATUS(status) < EXIT_CANNOT_RUN;
 

@@ -29,13 +29,13 @@ static bool find_source(union address target, union address *source)
     return found;
 }
 
-union address place_own_address(const struct setup *setup,
+union address place_own_address(const struct node_context *node,
                                 const struct placement *placement)
 {
     union address master, own;
 
-    if (placement->many_hosts && *setup->interface.name)
-        return setup->interface.address;
+    if (placement->many_hosts && *node->interface.name)
+        return node->interface.address;
     if (address_parse(placement->own_address, &own))
         return own;
     if (!placement->many_hosts ||

@@ -12,7 +12,7 @@ struct place {
 };
 
 /* The address at which the other ranks reach this host. */
-union address place_own_address(const struct setup *setup,
+union address place_own_address(const struct node_context *node,
                                 const struct placement *placement);
 
 bool place_find_free(const union address *address, struct place *place);

@@ -24,7 +24,7 @@ struct rank {
 
 struct xgboost {
     const struct service_context *context;
-    struct lane_link *link;
+    struct allgather_service *allgather;
     bool serves;
     union address own;
     struct rank *ranks;
@@ -37,9 +37,9 @@ static void give_up(const struct xgboost *xgboost, const char *why)
 {
     const struct service_context *context = xgboost->context;
     char *message = xasprintf("%s has no port for XGBoost's tracker: %s",
-                              context->setup->node, why);
+                              context->node->name, why);
     struct cause cause =
-        cause_of_run(CAUSE_NODE_LOST, context->setup->node, message, 0);
+        cause_of_run(CAUSE_NODE_LOST, context->node->name, message, 0);
 
     context->links.fail(&cause, context->links.arg);
     free(message);
@@ -50,14 +50,14 @@ static void started_cb(struct tracker_visit *visit, int port, void *arg)
     const struct rank *rank = arg;
     struct place place = {address_label(&rank->xgboost->own), port};
 
-    lane_link_call(rank->xgboost->link, rank->worker, "--xgboost=serve",
-                   place_pack(&place), visit);
+    allgather_service_call(rank->xgboost->allgather, rank->worker,
+                           "--xgboost=serve", place_pack(&place), visit);
 }
 
-static void ring_known_cb(const struct lane_answer *answer, void *arg)
+static void ring_known_cb(const struct allgather_answer *answer, void *arg)
 {
     const struct xgboost *xgboost = arg;
-    const struct placement *placement = &xgboost->context->order->placement;
+    const struct placement *placement = &xgboost->context->run->placement;
     int rank = placement->first_rank + answer->worker;
     struct place next = {0};
     bool found =
@@ -70,7 +70,7 @@ static void ring_known_cb(const struct lane_answer *answer, void *arg)
     tracker_answer(answer->caller, found ? next.host.text : NULL, next.port);
 }
 
-static void tracker_known_cb(const struct lane_answer *answer, void *arg)
+static void tracker_known_cb(const struct allgather_answer *answer, void *arg)
 {
     struct xgboost *xgboost = arg;
     const struct service_links *links = &xgboost->context->links;
@@ -88,19 +88,18 @@ static void tracker_known_cb(const struct lane_answer *answer, void *arg)
 static void agree_on_tracker(struct xgboost *xgboost)
 {
     struct place place;
-    bool chosen = xgboost->context->order->placement.first_rank == 0 &&
+    bool chosen = xgboost->context->run->placement.first_rank == 0 &&
                   place_find_free(&xgboost->own, &place);
 
     for (int i = 0; i < xgboost->count; i++)
-        lane_link_call(
-            xgboost->link, i, "--xgboost=env",
+        allgather_service_call(
+            xgboost->allgather, i, "--xgboost=env",
             i == 0 && chosen ? place_pack(&place) : (struct bytes){0}, NULL);
 }
 
 static bool is_mode(const char *word)
 {
-    return text_equal(word, "env") || text_equal(word, "serve") ||
-           text_equal(word, "off");
+    return streq(word, "env") || streq(word, "serve") || streq(word, "off");
 }
 
 /* As in --no-python --xgboost env NAME=VALUE ./train. */
@@ -108,7 +107,7 @@ static bool runs_env_itself(const struct plan *plan)
 {
     char *const *words = plan->command.items;
 
-    return !command_uses_python(plan) && text_equal(words[0], "env") &&
+    return !command_uses_python(plan) && streq(words[0], "env") &&
            (!words[1] || *words[1] == '-' || strchr(words[1], '='));
 }
 
@@ -116,11 +115,11 @@ static bool runs_env_itself(const struct plan *plan)
 static int check(const struct plan *plan, struct error *error)
 {
     const char *script = plan->command.items[0];
-    char *const *word = plan->around->argv;
+    char *const *word = plan->process->argv;
 
-    while (*word && !text_equal(*word, "--xgboost"))
+    while (*word && !streq(*word, "--xgboost"))
         word++;
-    if (*word && text_equal(word[1], script) && is_mode(script) &&
+    if (*word && streq(word[1], script) && is_mode(script) &&
         plan->command.count > 1 && !runs_env_itself(plan))
         return error_set(error,
                          "write --xgboost=%s, with no space; if %s is what you "
@@ -131,7 +130,7 @@ static int check(const struct plan *plan, struct error *error)
 
 static void *create(const struct service_context *context)
 {
-    const struct plan *plan = context->setup->plan;
+    const struct plan *plan = context->node->plan;
 
     if (!plan_on(plan, OPT_XGBOOST) || plan->workers == 0)
         return NULL;
@@ -139,12 +138,12 @@ static void *create(const struct service_context *context)
     struct xgboost *xgboost = xcalloc(1, sizeof(*xgboost));
     *xgboost = (struct xgboost){
         .context = context,
-        .serves = text_equal(plan_text(plan, OPT_XGBOOST), "serve"),
-        .own = place_own_address(context->setup, &context->order->placement),
+        .serves = streq(plan_text(plan, OPT_XGBOOST), "serve"),
+        .own = place_own_address(context->node, &context->run->placement),
         .ranks = xcalloc(plan->workers, sizeof(struct rank)),
         .count = plan->workers};
-    xgboost->link = lane_link_create(
-        context, COLLECTIVE_LANE_XGBOOST,
+    xgboost->allgather = allgather_service_create(
+        context, COMMUNICATOR_XGBOOST,
         xgboost->serves ? ring_known_cb : tracker_known_cb, xgboost);
     if (!xgboost->serves)
         agree_on_tracker(xgboost);
@@ -155,7 +154,7 @@ static void destroy(void *state)
 {
     struct xgboost *xgboost = state;
 
-    lane_link_destroy(xgboost->link);
+    allgather_service_destroy(xgboost->allgather);
     for (int i = 0; i < xgboost->count; i++)
         tracker_destroy(xgboost->ranks[i].tracker);
     free(xgboost->ranks);
@@ -172,7 +171,7 @@ static bool delays_start(const void *state)
 static struct place open_tracker(struct xgboost *xgboost, int worker,
                                  int output_fd)
 {
-    const struct placement *placement = &xgboost->context->order->placement;
+    const struct placement *placement = &xgboost->context->run->placement;
     struct rank *rank = &xgboost->ranks[worker];
     struct place place = {.host = {"127.0.0.1"}};
 
@@ -195,7 +194,7 @@ static struct place open_tracker(struct xgboost *xgboost, int worker,
 static void amend_worker(void *state, int worker, struct spawn *spawn)
 {
     struct xgboost *xgboost = state;
-    const struct placement *placement = &xgboost->context->order->placement;
+    const struct placement *placement = &xgboost->context->run->placement;
     struct place place =
         xgboost->serves
             ? open_tracker(xgboost, worker, spawn->streams[STREAM_STDOUT])
@@ -214,17 +213,17 @@ static void worker_exited(void *state, int worker, int status)
 
     if (xgboost->ranks[worker].tracker)
         tracker_close_output(xgboost->ranks[worker].tracker);
-    lane_link_worker_exited(xgboost->link, worker, status);
+    allgather_service_worker_exited(xgboost->allgather, worker, status);
 }
 
 static void receive(void *state, const struct message *message)
 {
-    lane_link_receive(((struct xgboost *)state)->link, message);
+    allgather_service_receive(((struct xgboost *)state)->allgather, message);
 }
 
 static void reconnected(void *state)
 {
-    lane_link_reconnected(((struct xgboost *)state)->link);
+    allgather_service_reconnected(((struct xgboost *)state)->allgather);
 }
 
 const struct service xgboost_service = {.check = check,

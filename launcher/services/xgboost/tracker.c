@@ -46,7 +46,8 @@ struct tracker_visit {
     bool introduced; /* the message before the command has come */
     bool echoed;
     int64_t arrived_ms;
-    struct guest guest; /* once it has been silent after its echo */
+    struct pending_connection
+        pending; /* once it has been silent after its echo */
     struct tracker_visit *prev, *next;
 };
 
@@ -60,7 +61,7 @@ struct printout {
 struct tracker {
     struct event_base *base;
     struct tracker_config config;
-    struct door *door;
+    struct listener *listener;
     struct tracker_visit *visits; /* oldest first */
     struct tracker_visit *served;
     struct event *turn_over;
@@ -96,7 +97,7 @@ static void turn_over_cb(evutil_socket_t fd, short events, void *arg)
 
 static void visit_destroy(struct tracker_visit *visit)
 {
-    lobby_leave(&visit->guest);
+    pending_connections_remove(&visit->pending);
     DL_DELETE(visit->tracker->visits, visit);
     event_free(visit->readable);
     evbuffer_free(visit->input);
@@ -155,7 +156,7 @@ static void obey(struct tracker_visit *visit, const json_t *command)
     if (tracker->served == visit)
         tracker->served = NULL;
     if (kind == COMMAND_START && port > 0 && port <= UINT16_MAX) {
-        lobby_leave(&visit->guest);
+        pending_connections_remove(&visit->pending);
         event_del(visit->readable);
         tracker->config.started(visit, (int)port, tracker->config.arg);
     } else {
@@ -182,9 +183,9 @@ static void readable_cb(evutil_socket_t fd, short events, void *arg)
     json_t *message = NULL;
 
     if (got < 0 && errno == EAGAIN) {
-        if ((events & EV_TIMEOUT) && !visit->guest.evict) {
+        if ((events & EV_TIMEOUT) && !visit->pending.evict) {
             event_remove_timer(visit->readable);
-            lobby_enter(&visit->guest, evict_cb, visit);
+            pending_connections_add(&visit->pending, evict_cb, visit);
         }
         return;
     }
@@ -245,10 +246,10 @@ struct tracker *tracker_create(struct event_base *base,
     struct tracker *tracker = xcalloc(1, sizeof(*tracker));
 
     *tracker = (struct tracker){.base = base, .config = *config};
-    tracker->door =
-        door_open(base, config->host, 0,
-                  &(struct door_handlers){greeted_cb, .arg = tracker});
-    if (!tracker->door) {
+    tracker->listener =
+        listener_open(base, config->host, 0,
+                      &(struct listener_handlers){greeted_cb, .arg = tracker});
+    if (!tracker->listener) {
         free(tracker);
         return NULL;
     }
@@ -260,7 +261,7 @@ struct tracker *tracker_create(struct event_base *base,
 
 int tracker_port(const struct tracker *tracker)
 {
-    return door_port(tracker->door);
+    return listen_port(tracker->listener);
 }
 
 void tracker_close_output(struct tracker *tracker)
@@ -281,7 +282,7 @@ void tracker_destroy(struct tracker *tracker)
     DL_FOREACH_SAFE (tracker->visits, visit, next)
         visit_destroy(visit);
     tracker_close_output(tracker);
-    door_close(tracker->door);
+    listener_close(tracker->listener);
     event_free(tracker->turn_over);
     evbuffer_free(tracker->unprinted);
     free(tracker);

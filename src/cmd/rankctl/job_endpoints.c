@@ -28,8 +28,8 @@ static void add_place(struct job_places *places, const char *host,
                       const char *label)
 {
     for (size_t i = 0; i < places->hosts.count; i++)
-        if (text_equal(places->hosts.items[i], host) &&
-            text_equal(places->labels.items[i], label))
+        if (streq(places->hosts.items[i], host) &&
+            streq(places->labels.items[i], label))
             return;
     strv_push(&places->hosts, host);
     strv_push(&places->labels, label);
@@ -45,7 +45,7 @@ static void add_step(struct job_places *places, const char *id,
     struct strv nodes = {0};
     long number;
 
-    if (line && (!only_step || text_equal(step, only_step)) &&
+    if (line && (!only_step || streq(step, only_step)) &&
         hostlist_expand(line, &nodes) && nodes.count > 0) {
         char *address = slurm_node_address(nodes.items[0]);
         const char *host = address ? address : nodes.items[0];

@@ -16,7 +16,7 @@
 #include "src/util/str.h"
 
 #define WATCH_SECONDS 2
-#define STACKS_ASK_GAP_MS 100
+#define STACKS_ASK_INTERVAL_MS 100
 /* A question may reach the coordinator sooner than the one before it did. */
 #define STACKS_SLACK_MS 1000
 #define WAIT_MAX_SECONDS 30
@@ -78,7 +78,7 @@ static int check_arguments(struct request *request, char *const *words,
                *endpoint = request->given[FLAG_ENDPOINT];
 
     while (request->command < COMMAND_COUNT &&
-           !text_equal(words[0], names[request->command]))
+           !streq(words[0], names[request->command]))
         request->command++;
     if (!words[0])
         return error_set(error,
@@ -153,7 +153,7 @@ static struct findings ask(const struct request *request, int64_t waited_ms)
         survey_add_ports(survey, request->endpoint.host,
                          &request->endpoint.port, 1, "");
     else
-        survey_add_beacons(survey);
+        survey_add_local_launchers(survey);
     return survey_finish(survey);
 }
 
@@ -171,7 +171,7 @@ static struct findings gather(const struct request *request)
 
     while (is_pending(findings.runs)) {
         findings_clear(&findings);
-        usleep(STACKS_ASK_GAP_MS * 1000);
+        usleep(STACKS_ASK_INTERVAL_MS * 1000);
         findings = ask(request, clock_now_ms() - began_ms + STACKS_SLACK_MS);
     }
     return findings;
@@ -323,6 +323,6 @@ int main(int argc, char **argv)
         log_error("%s", error.text);
     job_places_clear(&request.places);
     free(request.token);
-    log_flush(LOG_EXIT_PATIENCE_MS);
+    log_flush(LOG_EXIT_TIMEOUT_MS);
     return status;
 }

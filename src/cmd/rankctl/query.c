@@ -16,9 +16,9 @@
 #include "src/util/str.h"
 #include "src/util/xalloc.h"
 
-#define PATIENCE_MS 5000
+#define TIMEOUT_MS 5000
 /* Once one place has answered, the silent ones are most likely not ours. */
-#define STRAGGLER_PATIENCE_MS 1000
+#define STRAGGLER_TIMEOUT_MS 1000
 
 struct call {
     struct survey *survey;
@@ -26,7 +26,7 @@ struct call {
     char *label;
     struct event *connecting;
     struct channel *channel;
-    struct greeter *greeter;
+    struct handshake_io *handshake_io;
     struct found_run *runs; /* newest first */
     struct call *prev, *next;
 };
@@ -71,8 +71,8 @@ static void hang_up(struct call *call, const char *problem)
 
     if (problem)
         note_problem(survey, call->place.text, problem);
-    watch_close(&call->connecting);
-    greeter_cancel(call->greeter);
+    fd_event_close(&call->connecting);
+    handshake_io_cancel(call->handshake_io);
     channel_destroy(call->channel);
     free_runs(call->runs);
     free(call->label);
@@ -98,7 +98,7 @@ static void keep_runs(struct call *call)
     struct findings *findings = &call->survey->findings;
 
     if (call->runs && !findings->runs)
-        timer_start(call->survey->deadline, STRAGGLER_PATIENCE_MS);
+        timer_start(call->survey->deadline, STRAGGLER_TIMEOUT_MS);
     while (call->runs) {
         struct found_run *run = call->runs, *twin;
 
@@ -149,19 +149,19 @@ static void ask(struct call *call)
         &(struct message){.type = MESSAGE_QUERY, .query = call->survey->query});
 }
 
-static void greeted_cb(const struct outcome *outcome, void *arg)
+static void greeted_cb(const struct auth_result *result, void *arg)
 {
     struct call *call = arg;
     struct findings *findings = &call->survey->findings;
 
-    call->greeter = NULL;
-    if (outcome->step == HANDSHAKE_DONE) {
+    call->handshake_io = NULL;
+    if (result->step == HANDSHAKE_DONE) {
         ask(call);
         return;
     }
     hang_up(call,
-            outcome->step == HANDSHAKE_ELSEWHERE ? NULL : outcome->reason.text);
-    findings->refused |= outcome->step == HANDSHAKE_REFUSED;
+            result->step == HANDSHAKE_ELSEWHERE ? NULL : result->reason.text);
+    findings->refused |= result->step == HANDSHAKE_REFUSED;
 }
 
 static void connected_cb(evutil_socket_t fd, short events, void *arg)
@@ -180,12 +180,13 @@ static void connected_cb(evutil_socket_t fd, short events, void *arg)
     call->connecting = NULL;
     call->channel =
         channel_create(survey->base, fd, (struct channel_handlers){0});
-    call->greeter = greeter_apply(survey->base, call->channel,
-                                  &(struct applicant){.run = call->label,
-                                                      .token = survey->token,
-                                                      .key = survey->key,
-                                                      .observer = true},
-                                  greeted_cb, call);
+    call->handshake_io =
+        handshake_io_connect(survey->base, call->channel,
+                             &(struct auth_client){.run = call->label,
+                                                   .token = survey->token,
+                                                   .key = survey->key,
+                                                   .observer = true},
+                             greeted_cb, call);
 }
 
 static struct call *call_create(struct survey *survey,
@@ -199,13 +200,13 @@ static struct call *call_create(struct survey *survey,
     return call;
 }
 
-void survey_add_beacons(struct survey *survey)
+void survey_add_local_launchers(struct survey *survey)
 {
     struct strv names = {0};
 
-    beacon_list(&names);
+    discovery_list(&names);
     for (size_t i = 0; i < names.count; i++) {
-        int fd = local_connect(names.items[i]);
+        int fd = unix_connect(names.items[i]);
 
         if (fd < 0)
             continue;
@@ -241,9 +242,9 @@ static void add_address(struct survey *survey, const union address *address,
 void survey_add_ports(struct survey *survey, const char *host, const int *ports,
                       int count, const char *label)
 {
-    struct lookup_result found;
+    struct resolve_result found;
 
-    lookup_now(host, &found);
+    resolve_now(host, &found);
     if (found.count == 0)
         note_problem(survey, host, found.problem);
     for (int i = 0; i < found.count; i++) {
@@ -277,7 +278,7 @@ struct survey *survey_create(struct query query, const char *token)
 
 struct findings survey_finish(struct survey *survey)
 {
-    timer_start(survey->deadline, PATIENCE_MS);
+    timer_start(survey->deadline, TIMEOUT_MS);
     if (survey->calls)
         event_base_dispatch(survey->base);
 

@@ -26,7 +26,7 @@ struct survey;
 /* The query's text and the token must outlive the survey. */
 struct survey *survey_create(struct query query, const char *token);
 
-void survey_add_beacons(struct survey *survey);
+void survey_add_local_launchers(struct survey *survey);
 
 /* label names the run to ask for, or is "". Blocks to look the host up. */
 void survey_add_ports(struct survey *survey, const char *host, const int *ports,

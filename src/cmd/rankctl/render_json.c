@@ -58,10 +58,10 @@ void json_print_list(const struct found_run *runs)
 static json_t *describe_ranks(const struct member_status *member)
 {
     json_t *ranks = xcheck(json_array());
-    struct rank_figures figures;
+    struct rank_status figures;
     int rank = member->first_rank;
 
-    for (const char *at = member->ranks; rank_figures_next(&at, &figures);)
+    for (const char *at = member->ranks; rank_status_next(&at, &figures);)
         json_array_append_new(
             ranks,
             json_pack("{si sI so sb}", "rank", rank++, "step",

@@ -16,7 +16,7 @@
 struct row {
     const char *node;
     int rank;
-    struct rank_figures figures;
+    struct rank_status figures;
 };
 
 struct rows {
@@ -28,7 +28,7 @@ static void add(struct rows *rows, struct row row, bool by_node)
 {
     struct row *last = rows->count ? &rows->items[rows->count - 1] : NULL;
 
-    if (by_node && last && text_equal(last->node, row.node)) {
+    if (by_node && last && streq(last->node, row.node)) {
         if (row.figures.own_us > last->figures.own_us ||
             (row.figures.own_us == last->figures.own_us &&
              row.figures.step < last->figures.step))
@@ -48,7 +48,7 @@ static struct rows list_rows(const struct found_run *run, bool by_node)
         struct row row = {.node = member->node, .rank = member->first_rank};
 
         for (const char *at = member->ranks;
-             rank_figures_next(&at, &row.figures); row.rank++)
+             rank_status_next(&at, &row.figures); row.rank++)
             add(&rows, row, by_node);
     }
     return rows;
@@ -65,7 +65,7 @@ static int compare_slowest_first(const void *a, const void *b)
 
 static void add_cells(struct strv *cells, const struct row *row, long most_us)
 {
-    const struct rank_figures *figures = &row->figures;
+    const struct rank_status *figures = &row->figures;
     char bar[BAR_WIDTH + 1] = "";
 
     strv_pushf(cells, "%d", row->rank);

@@ -66,7 +66,7 @@ static void group_add(struct group *group, const struct member_status *member)
     const struct strv *nodes = &group->nodes;
 
     if (nodes->count == 0 ||
-        !text_equal(nodes->items[nodes->count - 1], member->node))
+        !streq(nodes->items[nodes->count - 1], member->node))
         strv_push(&group->nodes, member->node);
     group->silent_ms = MAX(group->silent_ms, member->silent_ms);
     if (member->first_rank < 0)
@@ -103,9 +103,9 @@ static void add_row(struct strv *cells, struct group *group, int attempt)
 static bool belongs(const struct group *group,
                     const struct member_status *member, bool folded)
 {
-    return text_equal(group->state, member->state) &&
+    return streq(group->state, member->state) &&
            (folded || (group->node_rank == member->node_rank &&
-                       text_equal(group->nodes.items[0], member->node)));
+                       streq(group->nodes.items[0], member->node)));
 }
 
 static void print_members(const struct found_run *run)
@@ -139,19 +139,19 @@ static void print_members(const struct found_run *run)
 void table_print_status(const struct found_run *run)
 {
     const struct run_status *status = &run->status.run_status;
-    struct text line;
+    struct strbuf line;
 
-    text_open(&line);
+    strbuf_open(&line);
     fprintf(line.stream, "run %s (%s): %s, started %s ago", status->run_id,
             status->script, status->state, age_label(status->age_ms).text);
     if (status->world_size)
         fprintf(line.stream, "; %d rank%s on %d node%s", status->world_size,
-                text_plural(status->world_size), status->nodes,
-                text_plural(status->nodes));
+                str_plural(status->world_size), status->nodes,
+                str_plural(status->nodes));
     if (status->max_restarts)
         fprintf(line.stream, "; %d of %d restarts used", status->restarts,
                 status->max_restarts);
-    table_print_line(text_close(&line));
+    table_print_line(strbuf_close(&line));
     free(line.bytes);
     if (status->note)
         table_print_line(status->note);

@@ -13,7 +13,7 @@ void table_print(struct strv *cells, size_t columns)
     int widths[MAX_COLUMNS] = {0};
 
     for (size_t i = 0; i < cells->count; i++) {
-        char *safe = text_printable(cells->items[i]);
+        char *safe = str_printable(cells->items[i]);
 
         free(cells->items[i]);
         cells->items[i] = safe;
@@ -46,7 +46,7 @@ struct label age_label(int64_t ms)
 
 void table_print_line(const char *text)
 {
-    char *safe = text_printable(text);
+    char *safe = str_printable(text);
 
     puts(safe);
     free(safe);

@@ -144,25 +144,25 @@ static void take_event(struct trace *trace, const char *kind, json_t *event)
     const json_t *suspect = json_object_get(event, "suspect");
     double quiet = json_number_value(json_object_get(event, "quiet_seconds"));
 
-    if (text_equal(kind, "attempt_began")) {
+    if (streq(kind, "attempt_began")) {
         begin_attempt(trace, event);
-    } else if (text_equal(kind, "attempt_ended")) {
+    } else if (streq(kind, "attempt_ended")) {
         end_slice(trace, TRACK_STALLS);
         end_slice(trace, TRACK_ATTEMPTS);
         trace->restart_began = trace->latest;
-    } else if (text_equal(kind, "failure")) {
+    } else if (streq(kind, "failure")) {
         add_instant(trace, TRACK_ATTEMPTS,
                     name_subject("failure", json_object_get(event, "cause")),
                     event);
-    } else if (text_equal(kind, "stall_began")) {
+    } else if (streq(kind, "stall_began")) {
         begin_slice(trace, TRACK_STALLS, name_subject("stall", suspect),
                     trace->latest - MAX(quiet, 0), event);
-    } else if (text_equal(kind, "stall_ended")) {
+    } else if (streq(kind, "stall_ended")) {
         end_slice(trace, TRACK_STALLS);
-    } else if (text_equal(kind, "straggler")) {
+    } else if (streq(kind, "straggler")) {
         add_instant(trace, TRACK_STALLS, name_subject("straggler", suspect),
                     event);
-    } else if (text_equal(kind, "run_ended")) {
+    } else if (streq(kind, "run_ended")) {
         add_instant(trace, TRACK_ATTEMPTS,
                     xasprintf("exit %lld", json_integer_value(json_object_get(
                                                event, "exit_code"))),
@@ -212,7 +212,7 @@ static bool take_file(struct trace *trace, const char *path)
     }
     *trace = (struct trace){trace->events, trace->nodes, .files = trace->files};
     for (char *rest = text; rest;) {
-        const char *line = text_trim(strsep(&rest, "\n"));
+        const char *line = str_trim(strsep(&rest, "\n"));
 
         number++;
         if (*line && !take_line(trace, line) && bad++ == 0)
@@ -220,7 +220,7 @@ static bool take_file(struct trace *trace, const char *path)
     }
     if (bad)
         log_warning("%s:%d: not an event; skipped %d such line%s", path,
-                    first_bad, bad, text_plural(bad));
+                    first_bad, bad, str_plural(bad));
     end_slice(trace, TRACK_STALLS);
     end_slice(trace, TRACK_ATTEMPTS);
     trace->files++;
@@ -246,7 +246,7 @@ static bool take_paths(struct trace *trace, char *const *paths)
             good = false;
         } else if (entry->fts_info == FTS_F &&
                    (entry->fts_level == FTS_ROOTLEVEL ||
-                    text_equal(entry->fts_name, FILE_NAME))) {
+                    streq(entry->fts_name, FILE_NAME))) {
             good &= take_file(trace, entry->fts_path);
         }
     }

@@ -97,7 +97,7 @@ static const struct command {
 static const struct command *find_command(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (text_equal(name, commands[i].name))
+        if (streq(name, commands[i].name))
             return &commands[i];
     return NULL;
 }
@@ -113,7 +113,7 @@ int worker_command_run(char **words)
     const struct command *command = find_command(*words++);
     int count = 0;
 
-    if (text_equal(words[0], "--") && words[1])
+    if (streq(words[0], "--") && words[1])
         words++;
     while (words[count])
         count++;

@@ -23,7 +23,7 @@
 #include "src/util/exit_codes.h"
 #include "src/util/xalloc.h"
 
-#define PATIENCE_SECONDS 10
+#define TIMEOUT_SECONDS 10
 
 static int print_address(const char *name)
 {
@@ -113,7 +113,7 @@ static int print_ready(const char *unused)
 static void limit_life(void)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    alarm(PATIENCE_SECONDS);
+    alarm(TIMEOUT_SECONDS);
 }
 
 int main(int argc, char **argv)

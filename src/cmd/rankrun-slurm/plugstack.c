@@ -39,12 +39,12 @@ static void read_stack(const char *path, int depth, struct strv *ranges)
         struct strv words = {0};
 
         strv_split(&words, strsep(&line, "#"), " \t");
-        if (words.count > 1 && text_equal(words.items[0], "include"))
+        if (words.count > 1 && streq(words.items[0], "include"))
             include(words.items[1], path, depth, ranges);
         for (size_t i = 2; i < words.count; i++)
             if (strstr(words.items[1], "spank_rankrun") &&
-                text_after(words.items[i], "ports="))
-                strv_push(ranges, text_after(words.items[i], "ports="));
+                str_skip_prefix(words.items[i], "ports="))
+                strv_push(ranges, str_skip_prefix(words.items[i], "ports="));
         strv_clear(&words);
     }
     free(text);

@@ -29,29 +29,31 @@ struct round {
     struct bytes result;
 };
 
-struct rounds {
+struct allgather_rounds {
     int members;
     int world_size;
-    rounds_send_f send;
+    allgather_send_f send;
     void *arg;
     struct round kept[ROUNDS_KEPT];
     int64_t closed_round;
     char *closed_problem;
 };
 
-struct rounds *rounds_create(int members, int world_size, rounds_send_f send,
-                             void *arg)
+struct allgather_rounds *allgather_rounds_create(int members, int world_size,
+                                                 allgather_send_f send,
+                                                 void *arg)
 {
-    struct rounds *rounds = xcalloc(1, sizeof(*rounds));
+    struct allgather_rounds *rounds = xcalloc(1, sizeof(*rounds));
 
-    *rounds = (struct rounds){members, world_size, send, arg,
-                              .closed_round = INT64_MAX};
+    *rounds = (struct allgather_rounds){members, world_size, send, arg,
+                                        .closed_round = INT64_MAX};
     for (int i = 0; i < ROUNDS_KEPT; i++)
         rounds->kept[i].number = -1;
     return rounds;
 }
 
-static void free_parts(const struct rounds *rounds, struct round *round)
+static void free_parts(const struct allgather_rounds *rounds,
+                       struct round *round)
 {
     for (int i = 0; round->parts && i < rounds->members; i++) {
         free(round->parts[i].name);
@@ -62,7 +64,8 @@ static void free_parts(const struct rounds *rounds, struct round *round)
     round->parts = NULL;
 }
 
-static void clear_round(const struct rounds *rounds, struct round *round)
+static void clear_round(const struct allgather_rounds *rounds,
+                        struct round *round)
 {
     free_parts(rounds, round);
     free(round->problem);
@@ -70,7 +73,7 @@ static void clear_round(const struct rounds *rounds, struct round *round)
     *round = (struct round){0};
 }
 
-void rounds_destroy(struct rounds *rounds)
+void allgather_rounds_destroy(struct allgather_rounds *rounds)
 {
     if (!rounds)
         return;
@@ -93,7 +96,7 @@ static struct collective_message result_message(const struct round *round,
         .piece = piece_encode(&round->result, offset)};
 }
 
-static char *find_problem(const struct rounds *rounds,
+static char *find_problem(const struct allgather_rounds *rounds,
                           const struct round *round)
 {
     const struct part *first = NULL;
@@ -104,7 +107,7 @@ static char *find_problem(const struct rounds *rounds,
         if (!part->whole)
             continue;
         first = first ? first : part;
-        if (!text_equal(part->name, first->name))
+        if (!streq(part->name, first->name))
             return problem_of_mismatch(round->number, first->first_rank,
                                        first->name, part->first_rank,
                                        part->name);
@@ -115,7 +118,7 @@ static char *find_problem(const struct rounds *rounds,
 }
 
 /* Members ask for the pieces after the first, so none pile up here. */
-static void complete(struct rounds *rounds, struct round *round)
+static void complete(struct allgather_rounds *rounds, struct round *round)
 {
     round->full = true;
     round->problem = find_problem(rounds, round);
@@ -132,7 +135,7 @@ static void complete(struct rounds *rounds, struct round *round)
 }
 
 /* NULL for one that needs no more parts. */
-static struct round *open_round(struct rounds *rounds, int64_t number)
+static struct round *open_round(struct allgather_rounds *rounds, int64_t number)
 {
     struct round *round = &rounds->kept[number % ROUNDS_KEPT];
 
@@ -157,7 +160,8 @@ static bool add_piece(const struct round *round, struct part *part,
            part->bytes.size == part->size;
 }
 
-static void take_part(struct rounds *rounds, struct rounds_sender sender,
+static void take_part(struct allgather_rounds *rounds,
+                      struct allgather_sender sender,
                       const struct collective_message *message)
 {
     struct round *round = open_round(rounds, message->round);
@@ -178,7 +182,7 @@ static void take_part(struct rounds *rounds, struct rounds_sender sender,
         complete(rounds, round);
 }
 
-static void send_piece(struct rounds *rounds, int member,
+static void send_piece(struct allgather_rounds *rounds, int member,
                        const struct collective_message *request)
 {
     const struct round *round = &rounds->kept[request->round % ROUNDS_KEPT];
@@ -192,7 +196,7 @@ static void send_piece(struct rounds *rounds, int member,
     free((char *)message.piece);
 }
 
-static void send_closing(struct rounds *rounds, int member)
+static void send_closing(struct allgather_rounds *rounds, int member)
 {
     rounds->send(
         member,
@@ -203,7 +207,7 @@ static void send_closing(struct rounds *rounds, int member)
 }
 
 /* All are told, since a member says nothing while only some workers wait. */
-static void take_closing(struct rounds *rounds,
+static void take_closing(struct allgather_rounds *rounds,
                          const struct collective_message *message)
 {
     if (message->round >= rounds->closed_round || !message->problem)
@@ -215,8 +219,9 @@ static void take_closing(struct rounds *rounds,
         send_closing(rounds, i);
 }
 
-void rounds_receive(struct rounds *rounds, struct rounds_sender sender,
-                    const struct collective_message *message)
+void allgather_rounds_receive(struct allgather_rounds *rounds,
+                              struct allgather_sender sender,
+                              const struct collective_message *message)
 {
     if (sender.member >= rounds->members)
         return;

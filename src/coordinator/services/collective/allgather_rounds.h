@@ -7,24 +7,26 @@
 
 #include "src/wire/collective_message.h"
 
-struct rounds;
+struct allgather_rounds;
 
-struct rounds_sender {
+struct allgather_sender {
     int member; /* its index in the attempt */
     int first_rank;
     int workers;
 };
 
 /* It may not call back in. */
-typedef void (*rounds_send_f)(int member,
-                              const struct collective_message *message,
-                              void *arg);
+typedef void (*allgather_send_f)(int member,
+                                 const struct collective_message *message,
+                                 void *arg);
 
-struct rounds *rounds_create(int members, int world_size, rounds_send_f send,
-                             void *arg);
-void rounds_destroy(struct rounds *rounds);
+struct allgather_rounds *allgather_rounds_create(int members, int world_size,
+                                                 allgather_send_f send,
+                                                 void *arg);
+void allgather_rounds_destroy(struct allgather_rounds *rounds);
 
-void rounds_receive(struct rounds *rounds, struct rounds_sender sender,
-                    const struct collective_message *message);
+void allgather_rounds_receive(struct allgather_rounds *rounds,
+                              struct allgather_sender sender,
+                              const struct collective_message *message);
 
 #endif

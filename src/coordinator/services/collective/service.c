@@ -5,87 +5,94 @@
 #include "src/coordinator/state.h"
 #include "src/util/xalloc.h"
 
-struct lanes {
-    struct run *run;
-    int members;
-    struct seat **seats; /* by index; NULL once gone */
-    struct rounds *rounds[COLLECTIVE_LANE_COUNT];
-    int lane; /* of the message at hand */
+struct allgathers {
+    struct coordinator *coord;
+    int member_count;
+    struct member_record **members; /* by index; NULL once gone */
+    struct allgather_rounds *rounds[COMMUNICATOR_COUNT];
+    int communicator; /* of the message at hand */
 };
 
 static void send_cb(int member, const struct collective_message *body,
                     void *arg)
 {
-    struct lanes *lanes = arg;
+    struct allgathers *allgathers = arg;
     struct message message = {.type = MESSAGE_COLLECTIVE, .collective = *body};
 
-    message.collective.attempt = lanes->run->attempt;
-    message.collective.lane = lanes->lane;
-    if (lanes->seats[member])
-        run_send(lanes->run, lanes->seats[member], &message);
+    message.collective.attempt = allgathers->coord->attempt;
+    message.collective.communicator = allgathers->communicator;
+    if (allgathers->members[member])
+        coordinator_send(allgathers->coord, allgathers->members[member],
+                         &message);
 }
 
-static struct lanes *lanes_create(struct run *run)
+static struct allgathers *allgathers_create(struct coordinator *coord)
 {
-    struct lanes *lanes = xcalloc(1, sizeof(*lanes));
+    struct allgathers *allgathers = xcalloc(1, sizeof(*allgathers));
 
-    lanes->run = run;
-    lanes->members = run->active_seats;
-    lanes->seats = xcalloc(lanes->members + 1, sizeof(struct seat *));
-    for (EACH_SEAT(seat, &run->roster))
-        if (seat->active && seat->placement.index < lanes->members)
-            lanes->seats[seat->placement.index] = seat;
-    return lanes;
+    allgathers->coord = coord;
+    allgathers->member_count = coord->active_members;
+    allgathers->members =
+        xcalloc(allgathers->member_count + 1, sizeof(struct member_record *));
+    for (EACH_MEMBER(member, &coord->roster))
+        if (member->active &&
+            member->placement.index < allgathers->member_count)
+            allgathers->members[member->placement.index] = member;
+    return allgathers;
 }
 
-static void receive(struct run *run, struct seat *seat,
+static void receive(struct coordinator *coord, struct member_record *member,
                     const struct message *message)
 {
     const struct collective_message *body = &message->collective;
-    const struct placement *placement = &seat->placement;
+    const struct placement *placement = &member->placement;
 
-    if (message->type != MESSAGE_COLLECTIVE || !seat->active ||
-        (run->phase != PHASE_RUNNING && run->phase != PHASE_STOPPING) ||
-        body->attempt != run->attempt || body->lane >= COLLECTIVE_LANE_COUNT)
+    if (message->type != MESSAGE_COLLECTIVE || !member->active ||
+        (coord->phase != PHASE_RUNNING && coord->phase != PHASE_STOPPING) ||
+        body->attempt != coord->attempt ||
+        body->communicator >= COMMUNICATOR_COUNT)
         return;
-    if (!run->services[RUN_SERVICE_COLLECTIVE])
-        run->services[RUN_SERVICE_COLLECTIVE] = lanes_create(run);
+    if (!coord->services[RUN_SERVICE_COLLECTIVE])
+        coord->services[RUN_SERVICE_COLLECTIVE] = allgathers_create(coord);
 
-    struct lanes *lanes = run->services[RUN_SERVICE_COLLECTIVE];
-    struct rounds **rounds = &lanes->rounds[body->lane];
+    struct allgathers *allgathers = coord->services[RUN_SERVICE_COLLECTIVE];
+    struct allgather_rounds **rounds = &allgathers->rounds[body->communicator];
 
     if (!*rounds)
-        *rounds = rounds_create(lanes->members, placement->world_size, send_cb,
-                                lanes);
-    lanes->lane = body->lane;
-    rounds_receive(*rounds,
-                   (struct rounds_sender){placement->index,
-                                          placement->first_rank,
-                                          seat->joined.join.workers},
-                   body);
+        *rounds =
+            allgather_rounds_create(allgathers->member_count,
+                                    placement->world_size, send_cb, allgathers);
+    allgathers->communicator = body->communicator;
+    allgather_rounds_receive(
+        *rounds,
+        (struct allgather_sender){placement->index, placement->first_rank,
+                                  member->joined.join.workers},
+        body);
 }
 
-static void seat_gone(struct run *run, struct seat *seat)
+static void member_removed(struct coordinator *coord,
+                           struct member_record *member)
 {
-    struct lanes *lanes = run->services[RUN_SERVICE_COLLECTIVE];
+    struct allgathers *allgathers = coord->services[RUN_SERVICE_COLLECTIVE];
 
-    for (int i = 0; i < lanes->members; i++)
-        if (lanes->seats[i] == seat)
-            lanes->seats[i] = NULL;
+    for (int i = 0; i < allgathers->member_count; i++)
+        if (allgathers->members[i] == member)
+            allgathers->members[i] = NULL;
 }
 
-static void destroy(struct run *run)
+static void destroy(struct coordinator *coord)
 {
-    struct lanes *lanes = run->services[RUN_SERVICE_COLLECTIVE];
+    struct allgathers *allgathers = coord->services[RUN_SERVICE_COLLECTIVE];
 
-    for (int lane = 0; lane < COLLECTIVE_LANE_COUNT; lane++)
-        rounds_destroy(lanes->rounds[lane]);
-    free(lanes->seats);
-    free(lanes);
-    run->services[RUN_SERVICE_COLLECTIVE] = NULL;
+    for (int allgather = 0; allgather < COMMUNICATOR_COUNT; allgather++)
+        allgather_rounds_destroy(allgathers->rounds[allgather]);
+    free(allgathers->members);
+    free(allgathers);
+    coord->services[RUN_SERVICE_COLLECTIVE] = NULL;
 }
 
-const struct run_service collective_run_service = {.receive = receive,
-                                                   .seat_gone = seat_gone,
-                                                   .attempt_over = destroy,
-                                                   .destroy = destroy};
+const struct coordinator_service collective_coordinator_service = {
+    .receive = receive,
+    .member_removed = member_removed,
+    .attempt_over = destroy,
+    .destroy = destroy};

@@ -29,13 +29,13 @@ void failures_clear(struct failures *failures)
 /* "3 of 60 shards failed: 4, 17-18" */
 static char *list_indices(const struct shard_queue *queue)
 {
-    struct shard_tally tally = shard_queue_tally(queue);
+    struct shard_counts tally = shard_queue_counts(queue);
     const char *separator = ": ";
-    struct text text;
+    struct strbuf text;
 
-    text_open(&text);
+    strbuf_open(&text);
     fprintf(text.stream, "%d of %d shard%s failed", tally.failed, tally.count,
-            text_plural(tally.count));
+            str_plural(tally.count));
     for (int shard = 0; shard < tally.count; shard++) {
         int first = shard;
 
@@ -53,7 +53,7 @@ static char *list_indices(const struct shard_queue *queue)
             fprintf(text.stream, "-%d", shard);
         separator = ", ";
     }
-    return text_close(&text);
+    return strbuf_close(&text);
 }
 
 struct cause failures_sum_up(const struct failures *failures,
@@ -61,11 +61,11 @@ struct cause failures_sum_up(const struct failures *failures,
 {
     struct cause sum = {0},
                  first = cause_of_run(CAUSE_EXIT, NULL, NULL, INT32_MIN);
-    struct text lines;
+    struct strbuf lines;
 
-    if (shard_queue_tally(queue).failed == 0)
+    if (shard_queue_counts(queue).failed == 0)
         return sum;
-    text_open(&lines);
+    strbuf_open(&lines);
     for (int i = 0; i < failures->count; i++) {
         const struct failure *failure = &failures->first[i];
 
@@ -80,7 +80,7 @@ struct cause failures_sum_up(const struct failures *failures,
 
     char *indices = list_indices(queue);
     first.message = indices;
-    first.traceback = text_close(&lines);
+    first.traceback = strbuf_close(&lines);
     cause_keep_better(&sum, &first);
     free(indices);
     free(lines.bytes);

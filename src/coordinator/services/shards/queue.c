@@ -42,7 +42,7 @@ struct running {
 
 struct shard_queue {
     struct shard_effects effects;
-    struct shard_tally tally;
+    struct shard_counts tally;
     unsigned char *states;
     int *failures;
     int first[STATE_RETRY + 1]; /* no shard before it is in that state */
@@ -325,7 +325,7 @@ static int64_t speculate(struct shard_queue *queue, int64_t now_ms)
 {
     int64_t median_ms = pace_median_ms(&queue->pace);
     int64_t patience_ms = MAX(SPECULATE_FACTOR * median_ms, SPECULATE_AFTER_MS);
-    int64_t due_ms = NEVER;
+    int64_t deadline_ms = NEVER;
     struct running *running, *next;
     struct slot *slot;
 
@@ -336,15 +336,15 @@ static int64_t speculate(struct shard_queue *queue, int64_t now_ms)
             running->copies[running->started - 1].started_ms + patience_ms;
 
         if (now_ms < overdue_ms)
-            return MIN(due_ms, overdue_ms);
+            return MIN(deadline_ms, overdue_ms);
         while (running->started < SPECULATE_MAX_COPIES &&
                (slot = slot_for_copy(queue, running)))
             if (grant(queue, slot, running->shard, now_ms)) {
-                due_ms = now_ms + patience_ms;
+                deadline_ms = now_ms + patience_ms;
                 break;
             }
     }
-    return due_ms;
+    return deadline_ms;
 }
 
 int64_t shard_queue_dispatch(struct shard_queue *queue, int64_t now_ms)
@@ -358,7 +358,7 @@ int64_t shard_queue_dispatch(struct shard_queue *queue, int64_t now_ms)
     return queue->waiting ? speculate(queue, now_ms) : NEVER;
 }
 
-struct shard_tally shard_queue_tally(const struct shard_queue *queue)
+struct shard_counts shard_queue_counts(const struct shard_queue *queue)
 {
     return queue->tally;
 }

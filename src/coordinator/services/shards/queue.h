@@ -25,7 +25,7 @@ struct shard_effects {
     void *arg;
 };
 
-struct shard_tally {
+struct shard_counts {
     int count, done, failed;
 };
 
@@ -55,7 +55,7 @@ void shard_queue_drop_owner(struct shard_queue *queue, const void *owner);
 /* Makes the grants, and returns when it next wants to, or NEVER. */
 int64_t shard_queue_dispatch(struct shard_queue *queue, int64_t now_ms);
 
-struct shard_tally shard_queue_tally(const struct shard_queue *queue);
+struct shard_counts shard_queue_counts(const struct shard_queue *queue);
 bool shard_queue_has_failed(const struct shard_queue *queue, int shard);
 
 #endif

@@ -10,8 +10,8 @@
 
 /* A launcher that has begun a round in this attempt. It owns its slots. */
 struct owner {
-    struct seat *seat;
-    int round;
+    struct member_record *member;
+    int sync_id;
     bool ready;
     bool told; /* that the queue is over */
     UT_hash_handle hh;
@@ -26,46 +26,46 @@ struct shard_run {
     bool old_results_announced, stop_announced;
 };
 
-static struct shard_run *state_of(const struct run *run)
+static struct shard_run *state_of(const struct coordinator *coord)
 {
-    return run->services[RUN_SERVICE_SHARDS];
+    return coord->services[RUN_SERVICE_SHARDS];
 }
 
-static void tell(struct run *run, const struct owner *owner,
-                 struct shard_message words)
+static void tell(struct coordinator *coord, const struct owner *owner,
+                 struct shard_message body)
 {
-    words.attempt = run->attempt;
-    words.round = owner->round;
-    run_send(run, owner->seat,
-             &(struct message){.type = MESSAGE_SHARD, .shard = words});
+    body.attempt = coord->attempt;
+    body.sync_id = owner->sync_id;
+    coordinator_send(coord, owner->member,
+                     &(struct message){.type = MESSAGE_SHARD, .shard = body});
 }
 
 static bool grant_effect(void *owner, int rank, int shard, int failures,
-                         bool is_copy, void *run)
+                         bool is_copy, void *coord)
 {
-    tell(run, owner,
-         (struct shard_message){.word = SHARD_GRANT,
+    tell(coord, owner,
+         (struct shard_message){.op = SHARD_GRANT,
                                 .rank = rank,
                                 .shard = shard,
                                 .failed = failures,
                                 .is_copy = is_copy});
-    return ((struct owner *)owner)->seat->link != NULL;
+    return ((struct owner *)owner)->member->link != NULL;
 }
 
-static void cancel_effect(void *owner, int rank, int shard, void *run)
+static void cancel_effect(void *owner, int rank, int shard, void *coord)
 {
-    tell(run, owner,
+    tell(coord, owner,
          (struct shard_message){
-             .word = SHARD_CANCEL, .rank = rank, .shard = shard});
+             .op = SHARD_CANCEL, .rank = rank, .shard = shard});
 }
 
 static struct owner *find_owner(const struct shard_run *state,
-                                const struct seat *seat)
+                                const struct member_record *member)
 {
     struct owner *owner = NULL;
 
     if (state)
-        HASH_FIND_PTR(state->owners, &seat, owner);
+        HASH_FIND_PTR(state->owners, &member, owner);
     return owner;
 }
 
@@ -81,27 +81,28 @@ static void drop_owner(struct shard_run *state, struct owner *owner)
     free(owner);
 }
 
-static void begin_round(struct run *run, struct seat *seat,
-                        const struct shard_message *words)
+static void begin_round(struct coordinator *coord, struct member_record *member,
+                        const struct shard_message *body)
 {
-    struct shard_run *state = state_of(run);
+    struct shard_run *state = state_of(coord);
     struct owner *owner = xcalloc(1, sizeof(*owner));
 
     if (!state) {
-        state = run->services[RUN_SERVICE_SHARDS] = xcalloc(1, sizeof(*state));
+        state = coord->services[RUN_SERVICE_SHARDS] =
+            xcalloc(1, sizeof(*state));
         state->queue = shard_queue_create(
-            words->count,
-            (struct shard_effects){grant_effect, cancel_effect, run});
+            body->count,
+            (struct shard_effects){grant_effect, cancel_effect, coord});
     }
-    drop_owner(state, find_owner(state, seat));
-    *owner = (struct owner){.seat = seat, .round = words->round};
-    HASH_ADD_PTR(state->owners, seat, owner);
-    tell(run, owner, (struct shard_message){.word = SHARD_BEGIN});
+    drop_owner(state, find_owner(state, member));
+    *owner = (struct owner){.member = member, .sync_id = body->sync_id};
+    HASH_ADD_PTR(state->owners, member, owner);
+    tell(coord, owner, (struct shard_message){.op = SHARD_BEGIN});
 }
 
 static void take_bitmap(struct shard_queue *queue, int first, const char *hex)
 {
-    int count = shard_queue_tally(queue).count;
+    int count = shard_queue_counts(queue).count;
     struct base16_decode_ctx decoder;
     uint8_t bits;
 
@@ -113,47 +114,47 @@ static void take_bitmap(struct shard_queue *queue, int first, const char *hex)
                     shard_queue_finish(queue, NO_RANK, shard, 0);
 }
 
-static void take_failure(struct run *run, const struct seat *seat,
-                         const struct shard_message *words)
+static void take_failure(struct coordinator *coord,
+                         const struct member_record *member,
+                         const struct shard_message *body)
 {
-    const struct placement *placement = &seat->placement;
-    struct shard_run *state = state_of(run);
+    const struct placement *placement = &member->placement;
+    struct shard_run *state = state_of(coord);
     struct cause cause =
-        cause_of_run(words->signal ? CAUSE_SIGNAL : CAUSE_EXIT,
-                     seat->joined.join.node, words->text, run->now_ms);
+        cause_of_run(body->signal ? CAUSE_SIGNAL : CAUSE_EXIT,
+                     member->joined.join.node, body->text, coord->now_ms);
 
-    cause.exit_code = MAX(words->exit_code, EXIT_FAILURE);
-    cause.signal = words->signal;
-    cause.rank = words->rank;
+    cause.exit_code = MAX(body->exit_code, EXIT_FAILURE);
+    cause.signal = body->signal;
+    cause.rank = body->rank;
     cause.local_rank =
-        words->rank - placement->first_rank + placement->first_local_rank;
-    if (shard_queue_fail(state->queue, words->rank, words->shard,
-                         words->retries))
-        failures_add(&state->failures, words->shard, &cause);
+        body->rank - placement->first_rank + placement->first_local_rank;
+    if (shard_queue_fail(state->queue, body->rank, body->shard, body->retries))
+        failures_add(&state->failures, body->shard, &cause);
 }
 
-static void tell_all(struct run *run, struct shard_message words)
+static void tell_all(struct coordinator *coord, struct shard_message body)
 {
-    for (struct owner *owner = state_of(run)->owners; owner;
+    for (struct owner *owner = state_of(coord)->owners; owner;
          owner = owner->hh.next)
-        tell(run, owner, words);
+        tell(coord, owner, body);
 }
 
 /* The run is not stopped: workers may have more to do after their loops. */
-static void announce_end(struct run *run, struct shard_tally tally)
+static void announce_end(struct coordinator *coord, struct shard_counts tally)
 {
-    struct shard_run *state = state_of(run);
+    struct shard_run *state = state_of(coord);
     struct cause cause = failures_sum_up(&state->failures, state->queue);
 
     if (state->found_results > 0)
-        tell_all(run, (struct shard_message){.word = SHARD_FOREIGN_RESULTS,
-                                             .done = state->found_results});
-    run->no_restart |= cause.final;
-    cause_keep_better(&run->progress.cause, &cause);
+        tell_all(coord, (struct shard_message){.op = SHARD_FOREIGN_RESULTS,
+                                               .done = state->found_results});
+    coord->no_restart |= cause.final;
+    cause_keep_better(&coord->current.cause, &cause);
     for (struct owner *owner = state->owners; owner; owner = owner->hh.next) {
         if (!owner->told)
-            tell(run, owner,
-                 (struct shard_message){.word = SHARD_OVER,
+            tell(coord, owner,
+                 (struct shard_message){.op = SHARD_OVER,
                                         .done = tally.done,
                                         .failed = tally.failed,
                                         .exit_code = cause.exit_code,
@@ -164,81 +165,84 @@ static void announce_end(struct run *run, struct shard_tally tally)
     cause_clear(&cause);
 }
 
-static void announce_stop(struct run *run)
+static void announce_stop(struct coordinator *coord)
 {
-    struct shard_run *state = state_of(run);
+    struct shard_run *state = state_of(coord);
 
     if (!state || state->stop_announced || state->told_owners > 0)
         return;
 
-    struct shard_tally tally = shard_queue_tally(state->queue);
+    struct shard_counts tally = shard_queue_counts(state->queue);
     struct cause cause = failures_sum_up(&state->failures, state->queue);
 
     state->stop_announced = true;
-    run_notify(run, false, "stopping with %d of %d shards finished%s%s",
-               tally.done, tally.count, cause.message ? "; " : "",
-               cause.message ? cause.message : "");
+    coordinator_notify(coord, false,
+                       "stopping with %d of %d shards finished%s%s", tally.done,
+                       tally.count, cause.message ? "; " : "",
+                       cause.message ? cause.message : "");
     cause_clear(&cause);
 }
 
 /* A launcher that has not had its say may hold or have finished any shard. */
-static void advance(struct run *run)
+static void advance(struct coordinator *coord)
 {
-    struct shard_run *state = state_of(run);
-    struct shard_tally tally = shard_queue_tally(state->queue);
+    struct shard_run *state = state_of(coord);
+    struct shard_counts tally = shard_queue_counts(state->queue);
 
-    if (run->phase != PHASE_RUNNING || state->ready_owners < run->active_seats)
+    if (coord->phase != PHASE_RUNNING ||
+        state->ready_owners < coord->active_members)
         return;
     if (!state->old_results_announced)
-        tell_all(run, (struct shard_message){.word = SHARD_OLD_RESULTS,
-                                             .done = tally.done});
+        tell_all(coord, (struct shard_message){.op = SHARD_OLD_RESULTS,
+                                               .done = tally.done});
     state->old_results_announced = true;
     if (tally.done + tally.failed < tally.count)
-        run_wake_at(run, shard_queue_dispatch(state->queue, run->now_ms));
+        coordinator_wake_at(coord,
+                            shard_queue_dispatch(state->queue, coord->now_ms));
     else if (state->told_owners < state->ready_owners)
-        announce_end(run, tally);
+        announce_end(coord, tally);
 }
 
-static void take_words(struct run *run, struct owner *owner,
-                       const struct shard_message *words)
+static void take_words(struct coordinator *coord, struct owner *owner,
+                       const struct shard_message *body)
 {
-    struct shard_run *state = state_of(run);
+    struct shard_run *state = state_of(coord);
     struct shard_queue *queue = state->queue;
-    struct shard_tally tally = shard_queue_tally(queue);
+    struct shard_counts tally = shard_queue_counts(queue);
 
-    if (words->shard >= tally.count)
+    if (body->shard >= tally.count)
         return;
-    switch (words->word) {
+    switch (body->op) {
     case SHARD_FINISHED:
-        take_bitmap(queue, words->shard, words->text);
+        take_bitmap(queue, body->shard, body->text);
         break;
     case SHARD_HOLD:
-        shard_queue_adopt(queue, owner, words->rank, words->shard, run->now_ms);
+        shard_queue_adopt(queue, owner, body->rank, body->shard, coord->now_ms);
         break;
     case SHARD_READY:
         state->ready_owners += !owner->ready;
         owner->ready = true;
         break;
     case SHARD_WANT:
-        shard_queue_want(queue, owner, words->rank, words->takes_copies);
+        shard_queue_want(queue, owner, body->rank, body->takes_copies);
         break;
     case SHARD_DONE:
-        shard_queue_finish(queue, words->rank, words->shard, run->now_ms);
-        if (words->rank == NO_RANK)
-            state->found_results += shard_queue_tally(queue).done - tally.done;
+        shard_queue_finish(queue, body->rank, body->shard, coord->now_ms);
+        if (body->rank == NO_RANK)
+            state->found_results += shard_queue_counts(queue).done - tally.done;
         break;
     case SHARD_FAILED:
         /* Once workers are being stopped, that is the likely reason. */
-        if (run->phase == PHASE_RUNNING)
-            take_failure(run, owner->seat, words);
+        if (coord->phase == PHASE_RUNNING)
+            take_failure(coord, owner->member, body);
         break;
     case SHARD_RETURN:
-        shard_queue_give_back(queue, words->rank, words->shard);
+        shard_queue_give_back(queue, body->rank, body->shard);
         break;
-    case SHARD_TALLY:
-        if (state->ready_owners >= run->active_seats)
-            tell(run, owner,
-                 (struct shard_message){.word = SHARD_TALLY,
+    case SHARD_COUNTS:
+        if (state->ready_owners >= coord->active_members)
+            tell(coord, owner,
+                 (struct shard_message){.op = SHARD_COUNTS,
                                         .done = tally.done,
                                         .failed = tally.failed});
         break;
@@ -247,35 +251,36 @@ static void take_words(struct run *run, struct owner *owner,
     }
 }
 
-static void receive(struct run *run, struct seat *seat,
+static void receive(struct coordinator *coord, struct member_record *member,
                     const struct message *message)
 {
-    const struct shard_message *words = &message->shard;
+    const struct shard_message *body = &message->shard;
 
-    if (run->signal)
-        announce_stop(run);
-    if (message->type != MESSAGE_SHARD || !run->has_shards || !seat->active ||
-        words->attempt != run->attempt)
+    if (coord->signal)
+        announce_stop(coord);
+    if (message->type != MESSAGE_SHARD || !coord->has_shards ||
+        !member->active || body->attempt != coord->attempt)
         return;
-    if (words->word == SHARD_BEGIN && words->count > 0)
-        begin_round(run, seat, words);
+    if (body->op == SHARD_BEGIN && body->count > 0)
+        begin_round(coord, member, body);
 
-    struct owner *owner = find_owner(state_of(run), seat);
+    struct owner *owner = find_owner(state_of(coord), member);
     if (!owner)
         return;
-    take_words(run, owner, words);
-    advance(run);
+    take_words(coord, owner, body);
+    advance(coord);
 }
 
-static void seat_gone(struct run *run, struct seat *seat)
+static void member_removed(struct coordinator *coord,
+                           struct member_record *member)
 {
-    drop_owner(state_of(run), find_owner(state_of(run), seat));
-    run_wake_at(run, run->now_ms);
+    drop_owner(state_of(coord), find_owner(state_of(coord), member));
+    coordinator_wake_at(coord, coord->now_ms);
 }
 
-static void attempt_over(struct run *run)
+static void attempt_over(struct coordinator *coord)
 {
-    struct shard_run *state = state_of(run);
+    struct shard_run *state = state_of(coord);
     struct owner *owner, *next;
 
     shard_queue_drop_owner(state->queue, NULL);
@@ -283,21 +288,21 @@ static void attempt_over(struct run *run)
         drop_owner(state, owner);
 }
 
-static void destroy(struct run *run)
+static void destroy(struct coordinator *coord)
 {
-    struct shard_run *state = state_of(run);
+    struct shard_run *state = state_of(coord);
 
-    attempt_over(run);
+    attempt_over(coord);
     shard_queue_destroy(state->queue);
     failures_clear(&state->failures);
     free(state);
-    run->services[RUN_SERVICE_SHARDS] = NULL;
+    coord->services[RUN_SERVICE_SHARDS] = NULL;
 }
 
-const struct run_service shards_run_service = {
+const struct coordinator_service shards_coordinator_service = {
     .receive = receive,
     .tick = advance,
-    .seat_gone = seat_gone,
+    .member_removed = member_removed,
     .attempt_over = attempt_over,
     .destroy = destroy,
 };

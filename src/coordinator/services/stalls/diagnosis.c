@@ -137,7 +137,7 @@ static bool is_frozen(const struct diagnosis *diagnosis, int rank,
 /* Such a rank may be the culprit, or may wait like the others. */
 static bool is_unread(int state)
 {
-    return state == STACK_LOCKED || state == STACK_NO_LOOKOUT;
+    return state == STACK_LOCKED || state == STACK_NO_MONITOR;
 }
 
 /* On a GPU the others pass the collective, and spin where they next read. */
@@ -274,8 +274,8 @@ static void add_rank(const struct diagnosis *diagnosis, struct group *group,
     if (group->ranks.count == 0)
         group->first_rank = rank;
     strv_pushf(&group->ranks, "%d", rank);
-    if (node && (nodes->count == 0 ||
-                 !text_equal(nodes->items[nodes->count - 1], node)))
+    if (node &&
+        (nodes->count == 0 || !streq(nodes->items[nodes->count - 1], node)))
         strv_push(nodes, node);
 }
 
@@ -287,7 +287,7 @@ static void print_shortened(FILE *out, const char *list)
 
 static void print_subject(FILE *out, const struct group *group, bool with_nodes)
 {
-    fprintf(out, "rank%s ", text_plural(group->size));
+    fprintf(out, "rank%s ", str_plural(group->size));
     print_shortened(out, group->stack.ranks);
     if (with_nodes && *group->stack.nodes) {
         fputs(" (", out);
@@ -306,7 +306,7 @@ static void print_predicate(FILE *out, const struct group *group)
         [STACK_UNINTERRUPTIBLE] = {"is", "are", " in uninterruptible sleep"},
         [STACK_EXITED] = {"has", "have", " exited"},
         [STACK_LOCKED] = {"shows", "show", " no Python stack"},
-        [STACK_NO_LOOKOUT] = {"shows", "show", " no Python stack"},
+        [STACK_NO_MONITOR] = {"shows", "show", " no Python stack"},
     };
     const struct stack *stack = &group->stack;
 
@@ -320,9 +320,9 @@ static void print_predicate(FILE *out, const struct group *group)
                 stack->place);
 }
 
-static const char *keep_line(struct diagnosis *diagnosis, struct text *line)
+static const char *keep_line(struct diagnosis *diagnosis, struct strbuf *line)
 {
-    char *safe = text_printable(text_close(line));
+    char *safe = str_printable(strbuf_close(line));
 
     free(line->bytes);
     return strv_take(&diagnosis->texts, safe);
@@ -336,10 +336,10 @@ static void fold(struct diagnosis *diagnosis, struct group *group)
 
 static void summarize(struct diagnosis *diagnosis, struct group *group)
 {
-    struct text line;
+    struct strbuf line;
 
     fold(diagnosis, group);
-    text_open(&line);
+    strbuf_open(&line);
     print_subject(line.stream, group, group->stack.suspect || group->size == 1);
     print_predicate(line.stream, group);
     group->stack.summary = keep_line(diagnosis, &line);
@@ -357,7 +357,7 @@ static const char *describe_laggards(struct diagnosis *diagnosis,
                                      int64_t fewest_steps)
 {
     struct group laggards = {0};
-    struct text line;
+    struct strbuf line;
 
     for (int rank = 0; rank < diagnosis->world_size; rank++)
         if (is_behind(diagnosis, rank, fewest_steps))
@@ -365,7 +365,7 @@ static const char *describe_laggards(struct diagnosis *diagnosis,
     laggards.size = (int)laggards.ranks.count;
     diagnosis->culprit = laggards.first_rank;
     fold(diagnosis, &laggards);
-    text_open(&line);
+    strbuf_open(&line);
     print_subject(line.stream, &laggards, true);
     fprintf(line.stream, " %s behind, at step %lld",
             laggards.size > 1 ? "are" : "is", (long long)fewest_steps);
@@ -428,7 +428,7 @@ const struct stack *diagnosis_group(const struct diagnosis *diagnosis,
 static void print_frames(FILE *out, const char *frames)
 {
     for (int shown = 0; frames && *frames && shown < DETAILED_FRAMES;) {
-        const char *library = text_after(frames, LIBRARY_FRAME_MARK);
+        const char *library = str_skip_prefix(frames, LIBRARY_FRAME_MARK);
         const char *frame = library ? library : frames;
         int length = (int)strcspn(frame, "\n");
 
@@ -443,9 +443,9 @@ static void print_frames(FILE *out, const char *frames)
 char *diagnosis_details(const struct diagnosis *diagnosis)
 {
     size_t count = HASH_COUNT(diagnosis->groups), shown = 0;
-    struct text lines;
+    struct strbuf lines;
 
-    text_open(&lines);
+    strbuf_open(&lines);
     for (; shown < MIN(count, DETAILED_GROUPS) &&
            ftell(lines.stream) < DETAILS_MAX_BYTES;
          shown++) {
@@ -461,5 +461,5 @@ char *diagnosis_details(const struct diagnosis *diagnosis)
         fputs("rankctl stacks reads the missing stacks, with a signal that can "
               "end a C sleep or poll early\n",
               lines.stream);
-    return text_close(&lines);
+    return strbuf_close(&lines);
 }

@@ -5,138 +5,145 @@
 #include "src/util/clock.h"
 #include "src/util/xalloc.h"
 
-struct attempt_watch *watch_find(const struct run *run)
+struct attempt_watch *watch_find(const struct coordinator *coord)
 {
-    const struct run_watch *all = run->services[RUN_SERVICE_STALLS];
+    const struct run_watch *all = coord->services[RUN_SERVICE_STALLS];
 
     return all ? all->attempt : NULL;
 }
 
-static struct attempt_watch *attempt_watch_create(const struct run *run)
+static struct attempt_watch *
+attempt_watch_create(const struct coordinator *coord)
 {
     struct attempt_watch *watch = xcalloc(1, sizeof(*watch));
 
-    for (EACH_SEAT(seat, &run->roster)) {
-        watch->members += seat->active;
-        watch->world_size += seat->active ? seat->joined.join.workers : 0;
+    for (EACH_MEMBER(member, &coord->roster)) {
+        watch->members += member->active;
+        watch->world_size += member->active ? member->joined.join.workers : 0;
     }
     watch->facts = xcalloc(watch->world_size + 1, sizeof(*watch->facts));
     watch->ranks = xcalloc(watch->world_size + 1, sizeof(*watch->ranks));
     watch->by_member = xcalloc(watch->members + 1, sizeof(*watch->by_member));
     watch->progress_ms = NO_CONTACT;
-    watch->replace_due_ms = NEVER;
-    for (EACH_SEAT(seat, &run->roster))
+    watch->replace_deadline_ms = NEVER;
+    for (EACH_MEMBER(member, &coord->roster))
         for (int i = 0;
-             watch_covers(watch, seat) && i < seat->joined.join.workers; i++)
-            watch->facts[seat->placement.first_rank + i] =
-                (struct rank_facts){seat->joined.join.node, seat->node->key,
-                                    seat->placement.first_local_rank + i, 0};
+             watch_covers(watch, member) && i < member->joined.join.workers;
+             i++)
+            watch->facts[member->placement.first_rank + i] =
+                (struct rank_facts){member->joined.join.node, member->node->key,
+                                    member->placement.first_local_rank + i, 0};
     return watch;
 }
 
 /* Not so in a --shards run that has gone on without a node. */
-bool watch_covers(const struct attempt_watch *watch, const struct seat *seat)
+bool watch_covers(const struct attempt_watch *watch,
+                  const struct member_record *member)
 {
-    return seat->active && seat->placement.index < watch->members &&
-           seat->placement.first_rank + seat->joined.join.workers <=
+    return member->active && member->placement.index < watch->members &&
+           member->placement.first_rank + member->joined.join.workers <=
                watch->world_size;
 }
 
-static struct run_watch *run_watch_open(struct run *run)
+static struct run_watch *run_watch_open(struct coordinator *coord)
 {
-    struct run_watch *all = run->services[RUN_SERVICE_STALLS];
+    struct run_watch *all = coord->services[RUN_SERVICE_STALLS];
 
     if (!all) {
-        all = run->services[RUN_SERVICE_STALLS] = xcalloc(1, sizeof(*all));
-        all->replaced_slot = NO_SLOT;
+        all = coord->services[RUN_SERVICE_STALLS] = xcalloc(1, sizeof(*all));
+        all->replaced_slot = NO_GROUP_RANK;
     }
     return all;
 }
 
-struct attempt_watch *watch_open(struct run *run)
+struct attempt_watch *watch_open(struct coordinator *coord)
 {
-    struct run_watch *all = run_watch_open(run);
+    struct run_watch *all = run_watch_open(coord);
 
     if (!all->attempt)
-        all->attempt = attempt_watch_create(run);
+        all->attempt = attempt_watch_create(coord);
     return all->attempt;
 }
 
-void watch_tell(struct run *run, struct stall_news news)
+void watch_tell(struct coordinator *coord, struct stall_event news)
 {
-    news.attempt = run->attempt;
-    for (EACH_SEAT(seat, &run->roster))
-        run_send(run, seat,
-                 &(struct message){.type = MESSAGE_STALL, .stall = news});
+    news.attempt = coord->attempt;
+    for (EACH_MEMBER(member, &coord->roster))
+        coordinator_send(
+            coord, member,
+            &(struct message){.type = MESSAGE_STALL, .stall = news});
 }
 
-static void take_report(struct run *run, const struct seat *seat,
+static void take_report(struct coordinator *coord,
+                        const struct member_record *member,
                         const struct progress_report *report)
 {
-    struct attempt_watch *watch = watch_find(run);
+    struct attempt_watch *watch = watch_find(coord);
     char *at = (char *)report->steps;
 
-    for (int i = 0; at && i < seat->joined.join.workers; i++)
-        watch->facts[seat->placement.first_rank + i].steps =
+    for (int i = 0; at && i < member->joined.join.workers; i++)
+        watch->facts[member->placement.first_rank + i].steps =
             strtoll(at, &at, 10);
     if (report->expected) {
-        run_watch_open(run)->has_progress = true;
+        run_watch_open(coord)->has_progress = true;
         watch->wishes = *report;
         watch->wishes.steps = watch->wishes.windows = NULL;
     }
-    stragglers_take_windows(run, seat, report->windows ? report->windows : "");
-    hangs_take_report(run, seat, report);
+    stragglers_take_windows(coord, member,
+                            report->windows ? report->windows : "");
+    hangs_take_report(coord, member, report);
 }
 
 /* Every node may have the same warning from unwatched.c. One prints it. */
-static void take_warning(struct run *run, const struct seat *seat,
-                         const struct stall_news *news)
+static void take_warning(struct coordinator *coord,
+                         const struct member_record *member,
+                         const struct stall_event *news)
 {
-    struct run_watch *all = run_watch_open(run);
+    struct run_watch *all = run_watch_open(coord);
     bool holds = news->kind == STALL_NO_PROBE ||
                  (news->kind == STALL_NO_STEPS && !all->has_progress);
 
     if (!holds || !news->text || all->warned_of_unwatched)
         return;
     all->warned_of_unwatched = true;
-    run_send(run, seat,
-             &(struct message){.type = MESSAGE_NOTICE,
-                               .remark = {news->text, true}});
+    coordinator_send(coord, member,
+                     &(struct message){.type = MESSAGE_NOTICE,
+                                       .remark = {news->text, true}});
 }
 
-static void receive(struct run *run, struct seat *seat,
+static void receive(struct coordinator *coord, struct member_record *member,
                     const struct message *message)
 {
     bool is_report = message->type == MESSAGE_PROGRESS;
 
     if (message->type == MESSAGE_STALL)
-        take_warning(run, seat, &message->stall);
+        take_warning(coord, member, &message->stall);
     if ((!is_report && message->type != MESSAGE_STACK) ||
-        (run->phase != PHASE_RUNNING && run->phase != PHASE_STOPPING) ||
+        (coord->phase != PHASE_RUNNING && coord->phase != PHASE_STOPPING) ||
         (is_report ? message->progress.attempt : message->stack.attempt) !=
-            run->attempt)
+            coord->attempt)
         return;
 
-    struct attempt_watch *watch = watch_open(run);
-    if (!watch_covers(watch, seat))
+    struct attempt_watch *watch = watch_open(coord);
+    if (!watch_covers(watch, member))
         return;
     if (is_report)
-        take_report(run, seat, &message->progress);
+        take_report(coord, member, &message->progress);
     else if (watch->round.open && message->stack.round == watch->round.number)
         diagnosis_add(watch->round.diagnosis, &message->stack);
 }
 
-static void tick(struct run *run)
+static void tick(struct coordinator *coord)
 {
-    if (!watch_find(run))
+    if (!watch_find(coord))
         return;
-    stragglers_tick(run);
-    hangs_tick(run);
+    stragglers_tick(coord);
+    hangs_tick(coord);
 }
 
-static void attempt_over(struct run *run)
+static void attempt_over(struct coordinator *coord)
 {
-    struct run_watch *all = run->services[RUN_SERVICE_STALLS];
+    struct run_watch *all = coord->services[RUN_SERVICE_STALLS];
     struct attempt_watch *watch = all->attempt;
 
     if (!watch)
@@ -152,17 +159,18 @@ static void attempt_over(struct run *run)
 }
 
 /* The facts borrow the seat's texts. */
-static void seat_gone(struct run *run, struct seat *seat)
+static void member_removed(struct coordinator *coord,
+                           struct member_record *member)
 {
-    if (seat->active)
-        attempt_over(run);
+    if (member->active)
+        attempt_over(coord);
 }
 
-static void destroy(struct run *run)
+static void destroy(struct coordinator *coord)
 {
-    attempt_over(run);
-    free(run->services[RUN_SERVICE_STALLS]);
+    attempt_over(coord);
+    free(coord->services[RUN_SERVICE_STALLS]);
 }
 
-const struct run_service stalls_run_service = {receive, tick, seat_gone,
-                                               attempt_over, destroy};
+const struct coordinator_service stalls_coordinator_service = {
+    receive, tick, member_removed, attempt_over, destroy};

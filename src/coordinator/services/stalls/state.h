@@ -54,32 +54,35 @@ struct attempt_watch {
     struct window windows[OPEN_WINDOWS];
     int64_t windows_judged;
     int named;
-    int64_t replace_due_ms;
+    int64_t replace_deadline_ms;
 };
 
 struct run_watch {
     struct attempt_watch *attempt; /* or NULL */
-    int replaced_slot;             /* last, or NO_SLOT */
+    int replaced_slot;             /* last, or NO_GROUP_RANK */
     bool has_progress;             /* in any attempt */
     bool warned_of_unwatched;
 };
 
 /* coordinator.c */
-struct attempt_watch *watch_find(const struct run *run); /* or NULL */
-struct attempt_watch *watch_open(struct run *run);
-bool watch_covers(const struct attempt_watch *watch, const struct seat *seat);
-void watch_tell(struct run *run, struct stall_news news);
+struct attempt_watch *watch_find(const struct coordinator *coord); /* or NULL */
+struct attempt_watch *watch_open(struct coordinator *coord);
+bool watch_covers(const struct attempt_watch *watch,
+                  const struct member_record *member);
+void watch_tell(struct coordinator *coord, struct stall_event news);
 
 /* hangs.c */
-void hangs_take_report(struct run *run, const struct seat *seat,
+void hangs_take_report(struct coordinator *coord,
+                       const struct member_record *member,
                        const struct progress_report *report);
-void hangs_ask_for_stacks(struct run *run, bool may_signal);
+void hangs_ask_for_stacks(struct coordinator *coord, bool may_signal);
 bool hangs_is_advancing(const struct attempt_watch *watch, int64_t now_ms);
-void hangs_tick(struct run *run);
+void hangs_tick(struct coordinator *coord);
 
 /* stragglers.c */
-void stragglers_take_windows(struct run *run, const struct seat *seat,
+void stragglers_take_windows(struct coordinator *coord,
+                             const struct member_record *member,
                              const char *rows);
-void stragglers_tick(struct run *run);
+void stragglers_tick(struct coordinator *coord);
 
 #endif

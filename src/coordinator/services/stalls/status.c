@@ -7,10 +7,10 @@
 
 #define MAX_GROUPS_SENT 500
 
-void figures_fill_run(const struct run *run, struct run_status *status,
-                      int64_t now_ms)
+void stalls_fill_run_status(const struct coordinator *coord,
+                            struct run_status *status, int64_t now_ms)
 {
-    const struct attempt_watch *watch = watch_find(run);
+    const struct attempt_watch *watch = watch_find(coord);
 
     for (int rank = 0; watch && rank < watch->world_size; rank++)
         status->step = MAX(status->step, watch->facts[rank].steps);
@@ -21,28 +21,29 @@ void figures_fill_run(const struct run *run, struct run_status *status,
         hangs_is_advancing(watch, now_ms) ? watch->wishes.step_us : 0;
 }
 
-char *figures_fill_member(const struct run *run, const struct seat *seat,
-                          struct member_status *status)
+char *stalls_fill_member_status(const struct coordinator *coord,
+                                const struct member_record *member,
+                                struct member_status *status)
 {
-    const struct attempt_watch *watch = watch_find(run);
-    struct text rows;
+    const struct attempt_watch *watch = watch_find(coord);
+    struct strbuf rows;
 
-    if (!watch || !watch_covers(watch, seat))
+    if (!watch || !watch_covers(watch, member))
         return NULL;
-    text_open(&rows);
-    for (int i = 0; i < seat->joined.join.workers; i++) {
-        int rank = seat->placement.first_rank + i;
+    strbuf_open(&rows);
+    for (int i = 0; i < member->joined.join.workers; i++) {
+        int rank = member->placement.first_rank + i;
 
         fprintf(rows.stream, "%" PRId64 " %d %d\n", watch->facts[rank].steps,
                 watch->ranks[rank].own_us, watch->ranks[rank].named);
     }
-    status->ranks = text_close(&rows);
+    status->ranks = strbuf_close(&rows);
     return rows.bytes;
 }
 
-static bool has_workers(const struct run *run)
+static bool has_workers(const struct coordinator *coord)
 {
-    return run->phase == PHASE_RUNNING || run->phase == PHASE_STOPPING;
+    return coord->phase == PHASE_RUNNING || coord->phase == PHASE_STOPPING;
 }
 
 /* A round without signals may lack stacks, so rankctl needs another. */
@@ -52,23 +53,25 @@ static bool is_recent(const struct round *round, int64_t max_age_ms,
     return round->may_signal && now_ms - round->began_ms <= max_age_ms;
 }
 
-void figures_seek_stacks(struct run *run, int64_t max_age_ms, int64_t now_ms)
+void stalls_request_stacks(struct coordinator *coord, int64_t max_age_ms,
+                           int64_t now_ms)
 {
-    if (!has_workers(run))
+    if (!has_workers(coord))
         return;
 
-    const struct round *round = &watch_open(run)->round;
-    run->now_ms = now_ms;
+    const struct round *round = &watch_open(coord)->round;
+    coord->now_ms = now_ms;
     if (!round->open && !is_recent(round, max_age_ms, now_ms))
-        hangs_ask_for_stacks(run, true);
+        hangs_ask_for_stacks(coord, true);
 }
 
-bool figures_fill_stacks(const struct run *run, struct run_status *status,
-                         const struct status_request *request)
+bool stalls_fill_stack_status(const struct coordinator *coord,
+                              struct run_status *status,
+                              const struct status_request *request)
 {
-    const struct attempt_watch *watch = watch_find(run);
+    const struct attempt_watch *watch = watch_find(coord);
 
-    if (!has_workers(run) || !watch) {
+    if (!has_workers(coord) || !watch) {
         status->finding = "no workers are running";
         return false;
     }
@@ -86,10 +89,10 @@ bool figures_fill_stacks(const struct run *run, struct run_status *status,
     return true;
 }
 
-void figures_send_stacks(const struct run *run,
-                         const struct status_request *request)
+void stalls_send_stacks(const struct coordinator *coord,
+                        const struct status_request *request)
 {
-    const struct diagnosis *diagnosis = watch_find(run)->round.diagnosis;
+    const struct diagnosis *diagnosis = watch_find(coord)->round.diagnosis;
     const struct stack *group;
 
     for (size_t i = 0;

@@ -35,64 +35,72 @@ static int median(const int *values, int count)
     return middle;
 }
 
-static bool has_spare(const struct run *run)
+static bool has_spare(const struct coordinator *coord)
 {
-    for (EACH_NODE(node, &run->roster))
-        if (node->slot == NO_SLOT && !node->set_aside && node_is_whole(node) &&
-            node->holders[0]->link && !node->holders[0]->goodbye_signal)
+    for (EACH_NODE(node, &coord->roster))
+        if (node->group_rank_slot == NO_GROUP_RANK && !node->excluded &&
+            node_is_whole(node) && node->members_by_task[0]->link &&
+            !node->members_by_task[0]->leaving_signal)
             return true;
     return false;
 }
 
-static void stop_for_replacement(struct run *run, struct attempt_watch *watch,
+static void stop_for_replacement(struct coordinator *coord,
+                                 struct attempt_watch *watch,
                                  const struct roster_node *node)
 {
     int64_t checkpoint_ms = watch->wishes.checkpoint_ms;
 
     /* However the workers now end, another attempt follows, at no cost. */
-    run->progress.regrouping = run->progress.lost_node = true;
-    watch->replace_due_ms = run->now_ms + checkpoint_ms;
-    run_wake_at(run, watch->replace_due_ms);
+    coord->current.restart_requested = coord->current.lost_node = true;
+    watch->replace_deadline_ms = coord->now_ms + checkpoint_ms;
+    coordinator_wake_at(coord, watch->replace_deadline_ms);
     if (checkpoint_ms == 0) {
-        run_notify(run, true, "a spare replaces %s, the straggler's node",
-                   node->name);
+        coordinator_notify(coord, true,
+                           "a spare replaces %s, the straggler's node",
+                           node->name);
         return;
     }
-    run_notify(run, true,
-               "a spare replaces %s; the workers have %s to save their work",
-               node->name, duration_label(checkpoint_ms).text);
-    watch_tell(run, (struct stall_news){.kind = STALL_WANTS_CHECKPOINT});
+    coordinator_notify(
+        coord, true,
+        "a spare replaces %s; the workers have %s to save their work",
+        node->name, duration_label(checkpoint_ms).text);
+    watch_tell(coord, (struct stall_event){.kind = STALL_WANTS_CHECKPOINT});
 }
 
-static void replace(struct run *run, struct attempt_watch *watch, int rank)
+static void replace(struct coordinator *coord, struct attempt_watch *watch,
+                    int rank)
 {
-    struct run_watch *all = run->services[RUN_SERVICE_STALLS];
+    struct run_watch *all = coord->services[RUN_SERVICE_STALLS];
     struct roster_node *node;
 
-    HASH_FIND_STR(run->roster.nodes, watch->facts[rank].node_key, node);
-    if (!node || run->phase != PHASE_RUNNING || run_is_stand_in(run) ||
-        run->progress.idle_seats > 0 || watch->replace_due_ms != NEVER)
+    HASH_FIND_STR(coord->roster.nodes, watch->facts[rank].node_key, node);
+    if (!node || coord->phase != PHASE_RUNNING ||
+        coordinator_is_substitute(coord) || coord->current.exited_members > 0 ||
+        watch->replace_deadline_ms != NEVER)
         return;
-    if (node->slot == all->replaced_slot) {
-        run_notify(run, false,
-                   "%s stays: its ranks were slow on the node before it too",
-                   node->name);
-    } else if (!has_spare(run)) {
-        run_notify(run, false, "%s stays: no spare is free", node->name);
+    if (node->group_rank_slot == all->replaced_slot) {
+        coordinator_notify(
+            coord, false,
+            "%s stays: its ranks were slow on the node before it too",
+            node->name);
+    } else if (!has_spare(coord)) {
+        coordinator_notify(coord, false, "%s stays: no spare is free",
+                           node->name);
     } else {
-        all->replaced_slot = node->slot;
-        node->set_aside = true;
-        stop_for_replacement(run, watch, node);
+        all->replaced_slot = node->group_rank_slot;
+        node->excluded = true;
+        stop_for_replacement(coord, watch, node);
     }
 }
 
-static void name(struct run *run, struct attempt_watch *watch, int rank,
-                 int typical_us)
+static void name(struct coordinator *coord, struct attempt_watch *watch,
+                 int rank, int typical_us)
 {
     struct rank_watch *own = &watch->ranks[rank];
     int percent = median(own->slowdown_percent, RECENT_WINDOWS);
     const char *node = watch->facts[rank].node;
-    char *safe_node = text_printable(node);
+    char *safe_node = str_printable(node);
     char *text =
         xasprintf("rank %d (%s) is a straggler: its own work takes "
                   "%.2f times the %.1f ms a step that is usual",
@@ -100,11 +108,11 @@ static void name(struct run *run, struct attempt_watch *watch, int rank,
 
     own->named = true;
     watch->named++;
-    watch_tell(run, (struct stall_news){.kind = STALL_STRAGGLER,
-                                        .rank = rank,
-                                        .node = node,
-                                        .slowdown_percent = percent,
-                                        .text = text});
+    watch_tell(coord, (struct stall_event){.kind = STALL_STRAGGLER,
+                                           .rank = rank,
+                                           .node = node,
+                                           .slowdown_percent = percent,
+                                           .text = text});
     free(text);
     free(safe_node);
 }
@@ -118,7 +126,7 @@ static bool is_straggler(const struct rank_watch *rank)
     return slow_windows >= SLOW_WINDOWS_NEEDED;
 }
 
-static void judge(struct run *run, struct attempt_watch *watch,
+static void judge(struct coordinator *coord, struct attempt_watch *watch,
                   const int *own_us, long step_us)
 {
     int typical_us = median(own_us, watch->world_size), slowest = NO_RANK;
@@ -135,17 +143,18 @@ static void judge(struct run *run, struct attempt_watch *watch,
         own->slowdown_percent[slot] = (int)MIN(percent, INT_MAX);
         if (own->named || watch->named >= MAX_NAMED || !is_straggler(own))
             continue;
-        name(run, watch, rank, typical_us);
+        name(coord, watch, rank, typical_us);
         if (slowest == NO_RANK || own_us[rank] > own_us[slowest])
             slowest = rank;
     }
     if (slowest != NO_RANK && watch->wishes.replaces)
-        replace(run, watch, slowest);
+        replace(coord, watch, slowest);
 }
 
-static void take_row(struct run *run, const struct seat *seat, char *row)
+static void take_row(struct coordinator *coord,
+                     const struct member_record *member, char *row)
 {
-    struct attempt_watch *watch = watch_find(run);
+    struct attempt_watch *watch = watch_find(coord);
     int64_t number = strtoll(row, &row, 10);
     long step_us = strtol(row, &row, 10);
     struct window *window = &watch->windows[(uint64_t)number % OPEN_WINDOWS];
@@ -157,8 +166,8 @@ static void take_row(struct run *run, const struct seat *seat, char *row)
     window->number = number;
     if (!window->own_us)
         window->own_us = xcalloc(watch->world_size + 1, sizeof(int));
-    for (int i = 0; i < seat->joined.join.workers; i++) {
-        int rank = seat->placement.first_rank + i;
+    for (int i = 0; i < member->joined.join.workers; i++) {
+        int rank = member->placement.first_rank + i;
         long own_us = strtol(row, &row, 10);
 
         window->own_us[rank] = watch->ranks[rank].own_us =
@@ -167,28 +176,29 @@ static void take_row(struct run *run, const struct seat *seat, char *row)
     }
     if (window->ranks_in < watch->world_size || window->ranks_in == 0)
         return;
-    judge(run, watch, window->own_us, step_us);
+    judge(coord, watch, window->own_us, step_us);
     free(window->own_us);
     *window = (struct window){.number = number + 1};
 }
 
-void stragglers_take_windows(struct run *run, const struct seat *seat,
+void stragglers_take_windows(struct coordinator *coord,
+                             const struct member_record *member,
                              const char *rows)
 {
     struct strv lines = {0};
 
     strv_split(&lines, rows, "\n");
     for (size_t i = 0; i < lines.count; i++)
-        take_row(run, seat, lines.items[i]);
+        take_row(coord, member, lines.items[i]);
     strv_clear(&lines);
 }
 
-void stragglers_tick(struct run *run)
+void stragglers_tick(struct coordinator *coord)
 {
-    const struct attempt_watch *watch = watch_find(run);
+    const struct attempt_watch *watch = watch_find(coord);
 
-    if (run->now_ms >= watch->replace_due_ms)
-        run_stop(run);
+    if (coord->now_ms >= watch->replace_deadline_ms)
+        coordinator_stop_attempt(coord);
     else
-        run_wake_at(run, watch->replace_due_ms);
+        coordinator_wake_at(coord, watch->replace_deadline_ms);
 }
