@@ -74,9 +74,9 @@ static bool has_verdict(const struct launcher *launcher)
 
 static void keep_order(struct launcher *launcher, const struct run_state *run)
 {
-    message_clear(&launcher->latest);
-    message_copy(&launcher->latest, &(struct message){.type = MESSAGE_RUN_STATE,
-                                                      .run_state = *run});
+    message_replace(
+        &launcher->latest,
+        &(struct message){.type = MESSAGE_RUN_STATE, .run_state = *run});
 }
 
 static void log_event(const struct launcher *launcher, const char *state)
@@ -185,7 +185,7 @@ static void notice_effect(const char *text, bool warning, void *arg)
         log_info("%s", text);
 }
 
-static void allow_effect(const char *addresses, void *arg)
+static void allow_effect(struct str_list addresses, void *arg)
 {
     store_access_allow(((struct launcher *)arg)->store_access, addresses);
 }
@@ -221,7 +221,7 @@ static void start_effect(const struct run_state *run, void *arg)
     struct launcher *launcher = arg;
 
     /* The GPUs that this task has been given may decide its workers. */
-    if (run->placement.own_gpus) {
+    if (run->placement.gpu_share.decided) {
         launcher->plan->workers = run->placement.workers;
         launcher->plan->first_worker = run->placement.first_local_rank;
     }

@@ -90,20 +90,18 @@ static void add_rank(struct page *page, const char *node, int rank,
 
 static void add_member(struct page *page, const struct member_status *member)
 {
-    struct rank_status figures, slowest = {0};
-    int rank = member->first_rank, slowest_rank = NO_RANK;
+    const struct rank_status *ranks = member->ranks.items;
+    int slowest = 0;
 
-    for (const char *at = member->ranks; rank_status_next(&at, &figures);
-         rank++) {
-        if (page->all_ranks) {
-            add_rank(page, member->node, rank, &figures);
-        } else if (slowest_rank == NO_RANK || figures.own_us > slowest.own_us) {
-            slowest = figures;
-            slowest_rank = rank;
-        }
+    for (int i = 0; i < (int)member->ranks.count; i++) {
+        if (page->all_ranks)
+            add_rank(page, member->node, member->first_rank + i, &ranks[i]);
+        if (ranks[i].own_us > ranks[slowest].own_us)
+            slowest = i;
     }
-    if (slowest_rank != NO_RANK)
-        add_rank(page, member->node, slowest_rank, &slowest);
+    if (!page->all_ranks && member->ranks.count > 0)
+        add_rank(page, member->node, member->first_rank + slowest,
+                 &ranks[slowest]);
 }
 
 static void take(const char *key, const struct message *message, void *arg)

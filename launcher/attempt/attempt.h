@@ -16,7 +16,7 @@ struct event_base;
 
 /* All are called from the loop. */
 struct attempt_handlers {
-    /* at_ms is minus the failure's age. */
+    /* The failure's age_ms is set. */
     void (*failed)(const struct cause *failure, void *arg);
     /* Every worker has exited, and every failure has been told. */
     void (*exited)(void *arg);

@@ -26,7 +26,7 @@ void attempt_tell_failure(struct attempt *attempt, const struct cause *failure)
 {
     struct cause aged = *failure;
 
-    aged.at_ms -= clock_now_ms();
+    aged.age_ms = clock_now_ms() - failure->at_ms;
     attempt->handlers.failed(&aged, attempt->handlers.arg);
 }
 

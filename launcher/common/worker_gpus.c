@@ -35,11 +35,10 @@ static bool is_bound_by_slurm(const struct plan *plan)
 }
 
 struct gpu_request worker_gpus_request(const struct plan *plan,
-                                       struct strv *texts)
+                                       struct strv *names)
 {
     const struct plan_gpus *gpus = &plan->gpus;
     struct gpu_request request = {.decide_workers = gpus->decide_workers};
-    struct strv names = {0};
 
     if (plan->slurm.local_tasks == 1 || gpus->count == 0 ||
         (plan->tasks == 1 && !plan->spans_step))
@@ -47,16 +46,15 @@ struct gpu_request worker_gpus_request(const struct plan *plan,
 
     struct strv env = command_base_env(plan);
     if (!gpus->are_mig_instances)
-        devices_name_gpus("", env.items, &names);
+        devices_name_gpus("", env.items, names);
     strv_clear(&env);
-    if ((int)names.count != gpus->count) {
-        strv_clear(&names);
+    if ((int)names->count != gpus->count) {
+        strv_clear(names);
         for (int i = 0; i < gpus->count; i++)
-            strv_take(&names, entry_at(plan, i));
+            strv_take(names, entry_at(plan, i));
         request.maybe_renumbered = is_bound_by_slurm(plan);
     }
-    request.visible = strv_take(texts, strv_join(&names, ","));
-    strv_clear(&names);
+    request.visible = str_list_of(names);
     return request;
 }
 
@@ -103,14 +101,13 @@ static int list_own(const struct plan *plan, const struct placement *placement,
                     int places[MAX_WORKERS_PER_NODE])
 {
     const struct plan_gpus *gpus = &plan->gpus;
-    struct strv answer = {0};
+    struct int_list given = placement->gpu_share.indexes;
     int count = 0;
 
-    strv_split(&answer, placement->own_gpus ? placement->own_gpus : "", ",");
-    for (size_t i = 0; i < answer.count && count < MAX_WORKERS_PER_NODE; i++)
-        count += parse_int(answer.items[i], 0, gpus->count - 1, &places[count]);
-    strv_clear(&answer);
-    if (!placement->own_gpus && gpus->are_divided)
+    for (size_t i = 0; i < given.count && count < MAX_WORKERS_PER_NODE; i++)
+        if (given.items[i] < gpus->count)
+            places[count++] = given.items[i];
+    if (!placement->gpu_share.decided && gpus->are_divided)
         for (; count < MIN(gpus->own, MAX_WORKERS_PER_NODE); count++)
             places[count] = gpus->first_own + count;
     return count;

@@ -5,9 +5,10 @@
 #include "src/config/plan.h"
 #include "src/wire/message.h"
 
-/* Blocks. Its texts are added to the list. */
+/* This blocks. It fills the empty list with the names that the request borrows.
+ */
 struct gpu_request worker_gpus_request(const struct plan *plan,
-                                       struct strv *texts);
+                                       struct strv *names);
 
 /* Fails if --virtual-local-rank has too few GPUs. */
 int worker_gpus_check(const struct plan *plan, struct error *error);

@@ -1,28 +1,24 @@
 /*
- * Holds back a member's word that it is ready for an attempt, for as long as
- * this process is too short of descriptors to start one. The run waits for that
- * word, so no worker on any node starts in vain.
+ * Decides whether this process has enough free descriptors to start an
+ * attempt's workers. The member asks before it tells the coordinator that it is
+ * ready, and the run waits for every member. So a launcher that is short of
+ * descriptors for a while makes no worker on any node start in vain.
  */
 #ifndef RANKRUN_LAUNCHER_RENDEZVOUS_FD_RESERVE_H
 #define RANKRUN_LAUNCHER_RENDEZVOUS_FD_RESERVE_H
 
 #include "launcher/common/node_context.h"
-#include "src/wire/message.h"
 
-struct event_base;
-struct fd_reserve;
+struct fd_reserve {
+    const struct node_context *node;
+    int needed;
+    int attempt;        /* the last for which it had to wait, or -1 */
+    int64_t give_up_ms; /* after this it lets that attempt start, and fail */
+};
 
-struct fd_reserve *
-fd_reserve_create(struct event_base *base, const struct node_context *node,
-                  void (*send)(const struct message *message, void *arg),
-                  void *arg);
-void fd_reserve_destroy(struct fd_reserve *fd_reserve);
+struct fd_reserve fd_reserve_make(const struct node_context *node);
 
-/* Sends it at once; if need be without that word, and later again with it. */
-void fd_reserve_send_state(struct fd_reserve *fd_reserve,
-                           const struct message *message);
-
-/* The connection has gone, and the member will report anew on the next. */
-void fd_reserve_forget(struct fd_reserve *fd_reserve);
+/* It closes connections that have not authenticated, if that makes room. */
+bool fd_reserve_may_start(struct fd_reserve *reserve, int attempt);
 
 #endif

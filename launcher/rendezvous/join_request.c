@@ -15,7 +15,9 @@
 #define LAST_CALL_MS 30000
 #define SHORT_TIMEOUT_MS 30000
 #define SCRIPT_MAX_BYTES 200
+/* These two keep a join within the size of one message. */
 #define LIST_MAX_BYTES 32768
+#define MAX_ADDRESSES 1024
 
 /* Sorted as text, these keys put the nodes in order. */
 static char *node_key(const struct plan *plan, const char *id)
@@ -53,18 +55,6 @@ static const char *if_short(struct strv *texts, char *list)
     return strlen(strv_take(texts, list)) <= LIST_MAX_BYTES ? list : NULL;
 }
 
-static const char *own_addresses(const struct plan *plan, struct strv *texts)
-{
-    struct strv addresses = {0};
-
-    if (plan->rdzv_mode != RDZV_MODE_ALONE)
-        interface_list_addresses(&addresses);
-
-    const char *list = if_short(texts, strv_join(&addresses, ","));
-    strv_clear(&addresses);
-    return list;
-}
-
 static int64_t short_timeout_ms(const struct plan *plan)
 {
     const struct setting *timeout = &plan->settings[OPT_NODE_TIMEOUT];
@@ -74,32 +64,44 @@ static int64_t short_timeout_ms(const struct plan *plan)
                : timeout->number;
 }
 
-static struct job_kind kind_of(const struct plan *plan)
+static size_t list_job_options(const struct plan *plan,
+                               struct job_option *listed)
 {
     const struct shard_job *shards = shard_job_get();
+    size_t count = 0;
 
-    return (struct job_kind){
-        .stated = true,
-        .pmi = plan_on(plan, OPT_PMI),
-        .xgboost =
-            plan_on(plan, OPT_XGBOOST) ? plan_text(plan, OPT_XGBOOST) : NULL,
-        .shard_dir = shards ? shards->folder : NULL,
-        .shard_dir_stamp = shards ? shards->folder_stamp : NULL,
-    };
+    if (plan_on(plan, OPT_PMI))
+        listed[count++] = (struct job_option){"--pmi", .value = "given"};
+    if (plan_on(plan, OPT_XGBOOST))
+        listed[count++] = (struct job_option){
+            "--xgboost", .value = plan_text(plan, OPT_XGBOOST)};
+    if (shards)
+        listed[count++] =
+            (struct job_option){"--shards", .value = shards->description};
+    if (shards && shards->folder)
+        listed[count++] = (struct job_option){"--shard-dir", shards->folder,
+                                              shards->folder_stamp};
+    return count;
 }
 
-struct join join_request_build(const struct node_context *node,
-                               struct strv *texts)
+void join_request_build(const struct node_context *node,
+                        struct message *message)
 {
     const struct plan *plan = node->plan;
     bool names_nodes =
         plan->rdzv_mode == RDZV_MODE_SLURM && plan->hosting == HOST_ALWAYS;
     const struct shard_job *shards = shard_job_get();
+    struct strv strings = {0}, addresses = {0}, gpu_names = {0};
+    struct strv *texts = &strings;
+    struct job_option listed[4];
     char id[ID_SIZE];
 
     random_hex(id, sizeof(id));
-    return (struct join){
-        .id = strv_push(texts, id),
+    if (plan->rdzv_mode != RDZV_MODE_ALONE)
+        interface_list_addresses(&addresses);
+
+    struct join join = {
+        .id = id,
         .node = node->name,
         .node_key = strv_take(texts, node_key(plan, id)),
         .run_id = plan_text(plan, OPT_RDZV_ID),
@@ -110,7 +112,7 @@ struct join join_request_build(const struct node_context *node,
             names_nodes
                 ? if_short(texts, hostlist_fold(&plan->slurm.node_names))
                 : NULL,
-        .addresses = own_addresses(plan, texts),
+        .addresses = str_list_of(&addresses),
         .advertised = advertised_address(node, texts),
         .node_rank = plan->node_rank,
         .task = plan->task,
@@ -120,7 +122,7 @@ struct join join_request_build(const struct node_context *node,
                           ? plan->slurm.task_id + 1
                           : 0,
         .workers = plan->workers,
-        .gpus = worker_gpus_request(plan, texts),
+        .gpus = worker_gpus_request(plan, &gpu_names),
         .min_nodes = plan->min_nodes,
         .max_nodes = plan->max_nodes,
         /* With shards, each has that many, and the run has none. */
@@ -132,8 +134,13 @@ struct join join_request_build(const struct node_context *node,
         .node_timeout_ms = plan_number(plan, OPT_NODE_TIMEOUT),
         .short_timeout_ms = short_timeout_ms(plan),
         .spares = plan->spares,
-        .shards = shards ? shards->description : NULL,
-        .kind = kind_of(plan),
+        .independent_workers = shards != NULL,
+        .job_options = {listed, list_job_options(plan, listed)},
         .default_id = plan->settings[OPT_RDZV_ID].origin == ORIGIN_DEFAULT,
     };
+    join.addresses.count = MIN(join.addresses.count, MAX_ADDRESSES);
+    message_copy(message, &(struct message){MESSAGE_JOIN, .join = join});
+    strv_clear(&gpu_names);
+    strv_clear(&addresses);
+    strv_clear(&strings);
 }

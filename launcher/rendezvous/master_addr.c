@@ -121,11 +121,10 @@ static void forget_choice(struct master_addr *master)
 /* Rank 0's own node is sure to reach its IPv4 address, which fits a URL. */
 static char *choose_fallback(const struct placement *placement)
 {
-    const char *own = placement->master_interfaces;
-    size_t length = own ? strcspn(own, ",") : 0;
+    struct str_list own = placement->master_interfaces;
 
-    if (placement->group_rank == 0 && length > 0 && !memchr(own, ':', length))
-        return xstrndup(own, length);
+    if (placement->group_rank == 0 && own.count && !strchr(own.items[0], ':'))
+        return xstrdup(own.items[0]);
     return xstrdup(numeric_address(placement));
 }
 
@@ -149,8 +148,7 @@ void master_addr_choose(struct master_addr *master, const struct plan *plan,
     master->use_name = chosen != NULL;
     if (!chosen) {
         strv_push(&master->expected, numeric_address(placement));
-        if (placement->master_interfaces)
-            strv_split(&master->expected, placement->master_interfaces, ",");
+        strv_push_list(&master->expected, placement->master_interfaces);
     }
     master->waiting = true;
     master->resolver = resolve_start(master->base, name, resolved_cb, master);

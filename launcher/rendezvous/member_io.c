@@ -41,7 +41,7 @@ struct member_io {
     struct redirector *redirector;
 
     struct channel *channel;
-    struct fd_reserve *fd_reserve;
+    struct fd_reserve fd_reserve;
     int64_t connected_ms;
     union address peer; /* none if it is our own coordinator */
     union address own_address;
@@ -79,7 +79,6 @@ static void drop_channel(void *arg)
 
     channel_destroy(io->channel);
     io->channel = NULL;
-    fd_reserve_forget(io->fd_reserve);
     io->listener.heard(NULL, io->listener.arg);
 }
 
@@ -105,14 +104,10 @@ static void transmit(const struct message *message, void *arg)
         channel_send(io->channel, message);
 }
 
-static void send_effect(const struct message *message, void *arg)
+static bool may_start_cb(int attempt, void *arg)
 {
-    struct member_io *io = arg;
-
-    if (message->type == MESSAGE_MEMBER_STATE)
-        fd_reserve_send_state(io->fd_reserve, message);
-    else
-        transmit(message, io);
+    return fd_reserve_may_start(&((struct member_io *)arg)->fd_reserve,
+                                attempt);
 }
 
 static void make_current_effect(void *arg)
@@ -160,7 +155,7 @@ static void received_cb(const struct message *message, void *arg)
         follow_redirect(io, &message->redirect);
     } else if (message->type == MESSAGE_STEP_SECRET) {
         snprintf(io->step_secret, sizeof(io->step_secret), "%s",
-                 message->remark.text);
+                 message->step_secret.secret);
     } else {
         if (message->type == MESSAGE_RUN_STATE &&
             message->run_state.control_port && !io->node->serves_store &&
@@ -411,22 +406,25 @@ struct member_io *member_io_create(struct event_base *base,
                                    struct member_io_listener listener)
 {
     struct member_io *io = xcalloc(1, sizeof(*io));
-    struct strv texts = {0};
-    struct join join = join_request_build(node, &texts);
+    struct message join;
 
+    join_request_build(node, &join);
     io->base = base;
     io->node = node;
     io->shared_port = shared_port;
     io->listener = listener;
     io->reconcile_timer = xcheck(evtimer_new(base, reconcile_dials_cb, io));
-    io->fd_reserve = fd_reserve_create(base, node, transmit, io);
+    io->fd_reserve = fd_reserve_make(node);
     suspend_clock_init(&io->clock, base, deadline_cb, io);
-    io->member =
-        member_create(&join,
-                      (struct member_transport){send_effect, drop_channel,
-                                                make_current_effect, io},
-                      effects, now(io));
-    strv_clear(&texts);
+    io->member = member_create(
+        &join.join,
+        (struct member_transport){.send = transmit,
+                                  .redial = drop_channel,
+                                  .make_current = make_current_effect,
+                                  .may_start = may_start_cb,
+                                  .arg = io},
+        effects, now(io));
+    message_clear(&join);
     rearm_timers(io);
     return io;
 }
@@ -445,7 +443,6 @@ void member_io_destroy(struct member_io *io)
 {
     member_io_hang_up(io);
     member_destroy(io->member);
-    fd_reserve_destroy(io->fd_reserve);
     suspend_clock_clear(&io->clock);
     event_free(io->reconcile_timer);
     free(io);

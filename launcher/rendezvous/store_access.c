@@ -65,20 +65,16 @@ static int compare_hosts(const void *a, const void *b)
                                   : (int)length - (int)other_length;
 }
 
-void store_access_allow(struct store_access *access, const char *addresses)
+void store_access_allow(struct store_access *access, struct str_list addresses)
 {
-    struct strv list = {0};
-
-    strv_split(&list, addresses, ",");
-    for (size_t i = 0; i < list.count; i++) {
+    for (size_t i = 0; i < addresses.count; i++) {
         union address *address = xcalloc(1, sizeof(*address));
 
-        if (!address_parse(list.items[i], address) ||
+        if (!address_parse(addresses.items[i], address) ||
             *(void **)xcheck(
                 tsearch(address, &access->allowed, compare_hosts)) != address)
             free(address);
     }
-    strv_clear(&list);
 }
 
 static bool is_other_node(const struct store_access *access,

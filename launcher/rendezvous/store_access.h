@@ -19,7 +19,7 @@ struct store_access *store_access_create(struct event_base *base,
 void store_access_destroy(struct store_access *access);
 
 /* Adds addresses of the run's other nodes, separated by commas. */
-void store_access_allow(struct store_access *access, const char *addresses);
+void store_access_allow(struct store_access *access, struct str_list addresses);
 
 /* Clients go to this store from now on. Those that still wait are closed. */
 void store_access_use(struct store_access *access, struct store *store);

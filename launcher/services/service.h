@@ -15,7 +15,7 @@
 struct service_links {
     /* To the coordinator. Without a connection, the message is lost. */
     void (*send)(const struct message *message, void *arg);
-    /* Ends the attempt as a failed worker would. at_ms is minus its age. */
+    /* Ends the attempt as a failed worker would. */
     void (*fail)(const struct cause *cause, void *arg);
     /* It no longer delays the start. */
     void (*ready)(void *arg);

@@ -109,7 +109,7 @@ static void hello_cb(const struct message *message, void *arg)
         streq(message->handshake.run, ending->plan->run_key)) {
         channel_send(connection->channel,
                      &(struct message){.type = MESSAGE_REFUSE,
-                                       .remark = {ending->reason, true}});
+                                       .refusal = {ending->reason, true}});
         note_call(ending, message->handshake.task - 1);
     }
     connection_destroy(connection);

@@ -41,7 +41,7 @@ bool parent_find(const struct plan *plan, struct parent_address *address)
         return false;
     address->endpoint = endpoint_of_host(host);
     snprintf(address->token, sizeof(address->token), "%s", token);
-    return parse_int(env_get(env, PARENT_PORT_VARIABLE), 1, PORT_MAX,
+    return parse_int(env_get(env, PARENT_PORT_VARIABLE), 1, MAX_PORT,
                      &address->endpoint.port);
 }
 

@@ -40,12 +40,12 @@ static int add_port(struct strv *added, const struct slurm_job *job,
 
     /* One that came from a worker is taken by that worker's own run. */
     if (wish && *wish && !env_get(env, WORKER_VARIABLE))
-        return parse_int(wish, 1, PORT_MAX, &chosen)
+        return parse_int(wish, 1, MAX_PORT, &chosen)
                    ? 0
                    : error_set(error,
                                "bad value '%.200s' for MASTER_PORT: expected a "
                                "port from 1 to %d",
-                               wish, PORT_MAX);
+                               wish, MAX_PORT);
     if (step_ports_range(range ? range : site->ports, STEP_PORTS_VARIABLE, &low,
                          &high, error) < 0)
         return -1;

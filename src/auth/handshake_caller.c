@@ -158,6 +158,27 @@ static void take_welcome(struct handshake_state *state,
                       "it could not prove that it is of this run");
 }
 
+/*
+ * A coordinator refuses a hello for good only if its protocol version differs.
+ * It names its own release, and the user needs to know ours too.
+ */
+static void handle_refusal(struct handshake_state *state,
+                           const struct refusal *refusal, bool challenged)
+{
+    struct error reason;
+
+    if (refusal->permanent && !challenged)
+        error_set(&reason,
+                  "%.400s (this is release " PACKAGE_VERSION
+                  ", with protocol version %d)",
+                  refusal->reason, PROTOCOL_VERSION);
+    else
+        error_set(&reason, "%s", refusal->reason);
+    handshake_end(state,
+                  refusal->permanent ? HANDSHAKE_REFUSED : HANDSHAKE_ELSEWHERE,
+                  reason.text);
+}
+
 void handshake_answer_coordinator(struct handshake_state *state,
                                   const struct auth_client *client,
                                   const struct message *message)
@@ -165,12 +186,9 @@ void handshake_answer_coordinator(struct handshake_state *state,
     bool challenged = *state->coordinator_nonce;
 
     if (message->type == MESSAGE_REFUSE)
-        handshake_end(state,
-                      message->remark.serious ? HANDSHAKE_REFUSED
-                                              : HANDSHAKE_ELSEWHERE,
-                      message->remark.text);
+        handle_refusal(state, &message->refusal, challenged);
     else if (message->type == MESSAGE_NOTICE)
-        handshake_end(state, HANDSHAKE_BROKEN, message->remark.text);
+        handshake_end(state, HANDSHAKE_BROKEN, message->notice.text);
     else if (message->type == MESSAGE_CHALLENGE && !challenged)
         answer_challenge(state, client, &message->handshake);
     else if (message->type == MESSAGE_WELCOME && challenged)

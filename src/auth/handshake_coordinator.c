@@ -11,18 +11,18 @@ static void refuse(struct handshake_state *state, enum handshake_step step,
     handshake_end(state, step, reason);
     message_copy(&state->reply,
                  &(struct message){.type = MESSAGE_REFUSE,
-                                   .remark = {state->result.reason.text,
-                                              step == HANDSHAKE_REFUSED}});
+                                   .refusal = {state->result.reason.text,
+                                               step == HANDSHAKE_REFUSED}});
 }
 
 /* A notice is no refusal, so the caller tries again. */
 static void put_off(struct handshake_state *state, const char *reason)
 {
     handshake_end(state, HANDSHAKE_BROKEN, reason);
-    message_clear(&state->reply);
-    message_copy(&state->reply,
-                 &(struct message){.type = MESSAGE_NOTICE,
-                                   .remark.text = state->result.reason.text});
+    message_replace(
+        &state->reply,
+        &(struct message){.type = MESSAGE_NOTICE,
+                          .notice.text = state->result.reason.text});
 }
 
 static bool is_meant_for(const struct auth_policy *policy,
@@ -58,9 +58,12 @@ static void answer_hello(struct handshake_state *state,
                   hello->run);
         refuse(state, HANDSHAKE_ELSEWHERE, result->reason.text);
     } else if (hello->version != PROTOCOL_VERSION) {
-        refuse(state, HANDSHAKE_REFUSED,
-               "it is release " PACKAGE_VERSION
-               ", whose protocol differs; use one release on all nodes");
+        error_set(&result->reason,
+                  "it is release " PACKAGE_VERSION " and speaks protocol "
+                  "version %d, not version %d; upgrade the launchers and "
+                  "rendezvousd together",
+                  PROTOCOL_VERSION, hello->version);
+        refuse(state, HANDSHAKE_REFUSED, result->reason.text);
     } else if (!nonce_copy(state->caller_nonce, hello->nonce)) {
         handshake_break_off(state);
     } else {

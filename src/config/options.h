@@ -4,8 +4,7 @@
 
 #include <stdbool.h>
 
-#define MAX_NODES 100000
-#define MAX_WORKERS_PER_NODE 1024
+#include "src/util/limits.h"
 
 enum option_id {
     OPT_NNODES,

@@ -25,7 +25,7 @@ static const char *const accepted[] = {
     [VALUE_FILE] = "the name of a file",
     [VALUE_FOLDER] = "the name of a folder",
     [VALUE_COUNT] = "a whole number from 0 up",
-    [VALUE_PORT] = "a port from 0 to " TEXT_OF(PORT_MAX),
+    [VALUE_PORT] = "a port from 0 to " TEXT_OF(MAX_PORT),
     [VALUE_DURATION] = "a duration such as 90, 500ms, 30s, 10m or 2h",
     [VALUE_POSITIVE_DURATION] =
         "a duration above 0, such as 90, 500ms, 30s, 10m or 2h",
@@ -35,7 +35,7 @@ static const char *const accepted[] = {
         MAX_WORKERS_PER_NODE) ", or cpu, gpu, xpu or auto",
     [VALUE_HOST] = "a host's name or address, without a port",
     [VALUE_ENDPOINT] =
-        "HOST, HOST:PORT or [IPV6]:PORT, with a port up to " TEXT_OF(PORT_MAX),
+        "HOST, HOST:PORT or [IPV6]:PORT, with a port up to " TEXT_OF(MAX_PORT),
     [VALUE_INTERFACE] = "a name such as ib0, or a network such as 10.1.0.0/16",
     [VALUE_RDZV_CONF] = "KEY=VALUE,...",
     [VALUE_SIGNALS] = "signals that can be handled, such as SIGTERM,SIGUSR1",
@@ -164,7 +164,7 @@ static bool parse_value(const struct option_spec *option, const char *text,
     case VALUE_COUNT:
         return parse_count(text, &value->number);
     case VALUE_PORT:
-        return parse_number(text, 0, PORT_MAX, &value->number);
+        return parse_number(text, 0, MAX_PORT, &value->number);
     case VALUE_DURATION:
         return parse_duration(text, &value->number);
     case VALUE_POSITIVE_DURATION:

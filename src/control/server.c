@@ -79,8 +79,7 @@ void connection_send(void *link, const struct message *message, void *run)
     struct server *server = connection->server;
 
     if (!message_equal(message, &server->last_sent)) {
-        message_clear(&server->last_sent);
-        message_copy(&server->last_sent, message);
+        message_replace(&server->last_sent, message);
         free(server->last_sent_text);
         server->last_sent_text = message_encode(message);
     }
@@ -107,7 +106,7 @@ static void refuse_at_limit(struct connection *connection, const char *reason)
     connection->server->counters.refused_by_limit++;
     channel_send(
         connection->channel,
-        &(struct message){.type = MESSAGE_REFUSE, .remark = {reason, true}});
+        &(struct message){.type = MESSAGE_REFUSE, .refusal = {reason, true}});
     connection_destroy(connection);
 }
 
@@ -121,8 +120,7 @@ static void handle_redirect(struct connection *caller, int port)
     if (!server->policy.only_run ||
         (run && !coordinator_is_new(run->coordinator)))
         return;
-    message_clear(&server->redirect);
-    message_copy(
+    message_replace(
         &server->redirect,
         &(struct message){.type = MESSAGE_REDIRECT,
                           .redirect = {caller->peer->address.text, port}});
@@ -157,7 +155,7 @@ static void refuse_taken_task(struct connection *connection)
               connection->claimed_task);
     channel_send(connection->channel,
                  &(struct message){.type = MESSAGE_REFUSE,
-                                   .remark = {reason.text, permanent}});
+                                   .refusal = {reason.text, permanent}});
     connection_destroy(connection);
 }
 
@@ -169,9 +167,10 @@ static void give_step_secret(struct connection *connection,
     if (connection->claimed_task != NO_TASK)
         step_tasks_take(&server->step_tasks, connection->claimed_task,
                         member_id);
-    channel_send(connection->channel,
-                 &(struct message){.type = MESSAGE_STEP_SECRET,
-                                   .remark.text = server->policy.step.secret});
+    channel_send(
+        connection->channel,
+        &(struct message){.type = MESSAGE_STEP_SECRET,
+                          .step_secret.secret = server->policy.step.secret});
 }
 
 static void handle_join(struct connection *connection, struct join join)

@@ -45,15 +45,7 @@ static bool is_outward(const char *address)
 
 static bool has_address(const struct join *join, const char *address)
 {
-    if (!join->addresses || !address || !*address)
-        return false;
-
-    size_t length = strlen(address);
-    for (const char *at = join->addresses; (at = strstr(at, address)); at++)
-        if ((at == join->addresses || at[-1] == ',') &&
-            (at[length] == ',' || at[length] == '\0'))
-            return true;
-    return false;
+    return str_list_contains(join->addresses, address);
 }
 
 /* NULL if the call came from the host that was dialled, or from a tunnel. */
@@ -79,7 +71,7 @@ static const char *translated_source(const struct join *join)
 /* Containers on two hosts may have equal addresses, but call from two. */
 static bool on_same_host(const struct join *a, const struct join *b)
 {
-    return streq(a->addresses, b->addresses) &&
+    return str_list_equal(a->addresses, b->addresses) &&
            streq(translated_source(a), translated_source(b));
 }
 
@@ -132,18 +124,15 @@ static bool is_used_by(const struct sample *others, const char *address)
 static void list_unique(const struct sample *others, const struct join *join,
                         struct strv *unique)
 {
-    struct strv all = {0};
-
-    strv_split(&all, join->addresses ? join->addresses : "", ",");
-    for (size_t i = 0; i < all.count; i++) {
+    for (size_t i = 0; i < join->addresses.count; i++) {
+        const char *address = join->addresses.items[i];
         bool shared = false;
 
         for (int host = 0; host < others->count && !shared; host++)
-            shared = has_address(others->hosts[host], all.items[i]);
+            shared = has_address(others->hosts[host], address);
         if (!shared)
-            strv_push(unique, all.items[i]);
+            strv_push(unique, address);
     }
-    strv_clear(&all);
 }
 
 static bool in_same_network(const char *a, const char *b)
@@ -166,8 +155,8 @@ static void list_networks(const struct sample *others, struct strv *addresses)
 
         if (calls_directly(other))
             strv_push(addresses, other->source_address);
-        else if (other->addresses)
-            strv_split(addresses, other->addresses, ",");
+        else
+            strv_push_list(addresses, other->addresses);
     }
 }
 
@@ -267,20 +256,6 @@ static const char *choose_master_address(const struct sample *others,
     return choose_for_others(others, master, own);
 }
 
-static char *join_unique(const struct sample *others, const struct join *join)
-{
-    struct strv unique = {0}, first = {0};
-
-    list_unique(others, join, &unique);
-    for (size_t i = 0; i < MIN(unique.count, MASTER_ADDRESSES_MAX); i++)
-        strv_push(&first, unique.items[i]);
-
-    char *list = strv_join(&first, ",");
-    strv_clear(&unique);
-    strv_clear(&first);
-    return list;
-}
-
 static void assign_on_many_hosts(struct roster *roster)
 {
     struct strv *texts = &roster->addresses;
@@ -293,8 +268,11 @@ static void assign_on_many_hosts(struct roster *roster)
                            : NULL;
     bool wish_is_numeric = wish && host_is_numeric(wish);
     const char *node = strv_push(texts, master->node);
-    const char *unique = strv_take(texts, join_unique(&others, master));
 
+    list_unique(&others, master, &roster->master_interfaces);
+
+    struct str_list unique = str_list_of(&roster->master_interfaces);
+    unique.count = MIN(unique.count, MASTER_ADDRESSES_MAX);
     for (EACH_ACTIVE(member, roster)) {
         const struct join *join = &member->joined.join;
         struct sample its_others = other_hosts(&sample, join);
@@ -321,6 +299,7 @@ void addresses_assign(struct roster *roster)
     const struct join *master = &roster->members->joined.join;
 
     strv_clear(&roster->addresses);
+    strv_clear(&roster->master_interfaces);
     for (EACH_ACTIVE(member, roster)) {
         if (!on_same_host(master, &member->joined.join)) {
             assign_on_many_hosts(roster);

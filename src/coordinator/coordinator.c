@@ -30,7 +30,6 @@ static void clear(struct coordinator *coord)
     strv_clear(&coord->voters.absent);
     free(coord->run_instance_id);
     free(coord->membership_id);
-    free(coord->failover_candidates);
     free(coord->signal_node);
 }
 
@@ -145,11 +144,8 @@ static void start_workers(struct coordinator *coord)
     if (coord->under_daemon && coord->tolerates_node_loss &&
         coord->roster.members->placement.group_world_size == 1)
         failover_candidates = 0;
-    if (!coordinator_is_substitute(coord)) {
-        free(coord->failover_candidates);
-        coord->failover_candidates = roster_list_failover_candidates(
-            &coord->roster, failover_candidates);
-    }
+    if (!coordinator_is_substitute(coord))
+        roster_choose_failover_candidates(&coord->roster, failover_candidates);
     quorum_set_voters(coord, coord->active_members);
     phase_enter(coord, PHASE_RUNNING);
     next_attempt_plan_growth(coord);
@@ -271,7 +267,7 @@ static void take_failure(struct coordinator *coord,
                          const struct member_record *member,
                          struct cause failure)
 {
-    failure.at_ms += coord->now_ms;
+    failure.at_ms = coord->now_ms - failure.age_ms;
     if (cause_keep_better(&coord->current.cause, &failure)) {
         free(coord->current.culprit);
         coord->current.culprit = xstrdup(member->node->key);

@@ -7,14 +7,13 @@
 #include <stdlib.h>
 
 #include "src/coordinator/roster.h"
-#include "src/util/parse.h"
+#include "src/util/limits.h"
 #include "src/util/str.h"
 #include "src/util/xalloc.h"
-#include "src/wire/fields.h"
 
 struct gpu_task {
     struct join *join;
-    struct strv visible;
+    struct str_list visible;
     int *gpus; /* each visible one's place in the host's list */
     int share; /* how many it is to get */
 };
@@ -86,16 +85,11 @@ static void count_earlier_answers(struct gpu_host *host)
     memset(host->users, 0, host->names.count * sizeof(int));
     for (int i = 0; i < host->task_count; i++) {
         const struct gpu_task *task = &host->tasks[i];
-        const char *answer = task->join->gpus.own_gpus;
-        struct strv places = {0};
-        int place;
+        struct int_list given = task->join->gpus.share.indexes;
 
-        strv_split(&places, answer ? answer : "", ",");
-        for (size_t j = 0; j < places.count; j++)
-            if (parse_int(places.items[j], 0, (int)task->visible.count - 1,
-                          &place))
-                host->users[task->gpus[place]]++;
-        strv_clear(&places);
+        for (size_t j = 0; j < given.count; j++)
+            if (given.items[j] < (int)task->visible.count)
+                host->users[task->gpus[given.items[j]]]++;
     }
 }
 
@@ -107,7 +101,7 @@ static bool wants_another(const struct gpu_host *host,
 {
     const struct join *join = task->join;
 
-    if (join->gpus.own_gpus)
+    if (join->gpus.share.decided)
         return false;
     if (join->tasks > 1 && !join->gpus.decide_workers)
         return task->share < join->workers;
@@ -137,16 +131,19 @@ static void answer_tasks(struct gpu_host *host)
     count_earlier_answers(host);
     for (int i = 0; i < host->task_count; i++) {
         const struct gpu_task *task = &host->tasks[i];
-        struct strv places = {0};
+        struct gpu_request *request = &task->join->gpus;
 
-        if (task->join->gpus.own_gpus)
+        if (request->share.decided)
             continue;
+
+        /* The join owns the list, as it owns one that came in its message. */
+        int *indexes = xreallocarray((int *)request->share.indexes.items,
+                                     task->share + 1, sizeof(int));
         for (int j = 0; j < task->share; j++)
-            strv_pushf(&places, "%d", take_gpu(host, task));
-        task->join->gpus.own_gpus = strv_join(&places, ",");
-        if (task->join->gpus.decide_workers)
+            indexes[j] = take_gpu(host, task);
+        request->share = (struct gpu_share){true, {indexes, task->share}};
+        if (request->decide_workers)
             task->join->workers = task->share;
-        strv_clear(&places);
     }
 }
 
@@ -157,7 +154,8 @@ static bool are_all_renumbered(const struct gpu_host *host)
         const struct gpu_request *request = &host->tasks[i].join->gpus;
 
         if (!request->maybe_renumbered ||
-            !streq(request->visible, host->tasks[0].join->gpus.visible))
+            !str_list_equal(request->visible,
+                            host->tasks[0].join->gpus.visible))
             return false;
     }
     return true;
@@ -183,12 +181,9 @@ void roster_divide_gpus(struct roster *roster)
         struct gpu_task *task = &tasks[count];
 
         task->join = &member->joined.join;
-        if (task->join->gpus.visible)
-            strv_split(&task->visible, task->join->gpus.visible, ",");
-        if (task->visible.count > 0 && task->visible.count <= MAX_WORKERS)
-            count++;
-        else
-            strv_clear(&task->visible);
+        task->visible = task->join->gpus.visible;
+        count += task->visible.count > 0 &&
+                 task->visible.count <= MAX_WORKERS_PER_NODE;
     }
     qsort(tasks, count, sizeof(*tasks), compare_tasks);
     for (int first = 0, end = 0; first < count; first = end) {
@@ -198,9 +193,7 @@ void roster_divide_gpus(struct roster *roster)
         divide_host(
             (struct gpu_host){&tasks[first], .task_count = end - first});
     }
-    for (int i = 0; i < count; i++) {
-        strv_clear(&tasks[i].visible);
+    for (int i = 0; i < count; i++)
         free(tasks[i].gpus);
-    }
     free(tasks);
 }

@@ -14,10 +14,10 @@
 static struct member_record *refuse(struct coordinator *coord, void *link,
                                     const char *reason, bool for_good)
 {
-    coord->effects.send(
-        link,
-        &(struct message){.type = MESSAGE_REFUSE, .remark = {reason, for_good}},
-        coord->effects.arg);
+    coord->effects.send(link,
+                        &(struct message){.type = MESSAGE_REFUSE,
+                                          .refusal = {reason, for_good}},
+                        coord->effects.arg);
     return NULL;
 }
 
@@ -84,7 +84,7 @@ static const char *lineage_of(const struct coordinator *coord)
         return coord->run_instance_id;
     for (EACH_MEMBER(member, &coord->roster))
         if (member->joined.join.rejoining)
-            return member->joined.join.run_instance_id;
+            return member->joined.join.history.run_instance_id;
     return NULL;
 }
 
@@ -103,7 +103,7 @@ static const char *find_objection(const struct coordinator *coord,
                                        (!may_stand_by || coord->no_restart)))
         return "a run with this id is still ending there";
     if (join->rejoining && run_instance_id &&
-        !streq(run_instance_id, join->run_instance_id))
+        !streq(run_instance_id, join->history.run_instance_id))
         return "another run has taken this id there";
     if (join->rejoining && coord->embedding_member &&
         !coord->embedding_member->joined.join.rejoining &&
@@ -137,7 +137,7 @@ static void open_run(struct coordinator *coord, const struct join *join)
 {
     coord->tolerates_node_loss = join_tolerates_node_loss(join);
     coord->elastic = join_is_elastic(join);
-    coord->has_shards = join->shards != NULL;
+    coord->has_shards = join->independent_workers;
     coord->under_daemon = join->under_daemon;
     coord->max_restarts = join->max_restarts;
     coord->last_call_ms = join->last_call_ms;
@@ -150,7 +150,7 @@ static void consider_gathering(struct coordinator *coord,
                                const struct join *join)
 {
     if (coordinator_tick_interval_ms(coord) == 0 ||
-        coord->rejoined == join->placement.members)
+        coord->rejoined == join->history.placement.members)
         recovery_maybe_resume(coord);
     else
         coordinator_wake_at(coord, coord->now_ms);
@@ -184,7 +184,7 @@ struct member_record *join_admit(struct coordinator *coord, void *link,
     member->link = link;
     member->listen_port = join->listen_port;
     member->contact_ms = NO_CONTACT;
-    member->last_coordinator_heard_ms = coord->now_ms - join->silent_ms;
+    member->last_coordinator_heard_ms = coord->now_ms - join->history.silent_ms;
     member->join_deadline_ms =
         join->rejoining ? NEVER : coord->now_ms + join->join_timeout_ms;
     liveness_heard(coord, member);

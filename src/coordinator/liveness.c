@@ -43,7 +43,8 @@ int64_t liveness_interval_ms(const struct coordinator *coord,
 static bool is_deaf(const struct coordinator *coord,
                     const struct member_record *member)
 {
-    return !coord->embedding_member && coord->failover_candidates &&
+    return !coord->embedding_member &&
+           coord->roster.failover_candidate_count > 0 &&
            coord->active_members > 0 && coord->phase != PHASE_OVER &&
            coord->now_ms - coord->active_heard_ms >
                BEATS_UNTIL_DEAF *
@@ -173,9 +174,10 @@ static bool has_moved_on(const struct coordinator *coord,
                          const struct join *join)
 {
     return join->rejoining &&
-           (join->attempt > coord->attempt ||
-            (join->attempt == coord->attempt && coord->tolerates_node_loss &&
-             !streq(join->membership_id, coord->membership_id)));
+           (join->history.attempt > coord->attempt ||
+            (join->history.attempt == coord->attempt &&
+             coord->tolerates_node_loss &&
+             !streq(join->history.membership_id, coord->membership_id)));
 }
 
 /* Its stand-in may have renewed the leases of those whom a daemon has lost. */
@@ -190,8 +192,9 @@ struct member_record *coordinator_join(struct coordinator *coord, void *link,
                                        const struct join *join, int64_t now_ms)
 {
     struct member_record *member = roster_find(&coord->roster, join->id);
-    bool is_ours = streq(join->run_instance_id, coord->run_instance_id) &&
-                   coord->phase != PHASE_OVER;
+    bool is_ours =
+        streq(join->history.run_instance_id, coord->run_instance_id) &&
+        coord->phase != PHASE_OVER;
 
     coord->now_ms = now_ms;
     if (is_ours && !coord->embedding_member && has_moved_on(coord, join)) {
@@ -202,7 +205,7 @@ struct member_record *coordinator_join(struct coordinator *coord, void *link,
         lose(coord, member, "it has followed another coordinator");
         member = NULL;
     }
-    if (is_ours && !coord->embedding_member && join->used_substitute)
+    if (is_ours && !coord->embedding_member && join->history.used_substitute)
         take_back_stray(coord);
     if (!member) {
         member = join_admit(coord, link, join);
@@ -224,13 +227,8 @@ struct member_record *coordinator_join(struct coordinator *coord, void *link,
 
 static bool is_behind_nat(const struct join *join)
 {
-    struct strv own = {0};
-
-    strv_split(&own, join->addresses ? join->addresses : "", ",");
-    bool hidden = !strv_contains(&own, join->source_address) &&
-                  !host_is_loopback(join->source_address);
-    strv_clear(&own);
-    return hidden;
+    return !str_list_contains(join->addresses, join->source_address) &&
+           !host_is_loopback(join->source_address);
 }
 
 void coordinator_disconnected(struct coordinator *coord,
@@ -276,8 +274,8 @@ static int64_t patience_with(const struct coordinator *coord,
         coord->phase == PHASE_OVER && coord->current.cause.kind != CAUSE_NONE;
 
     /* Those who miss the verdict would choose a successor, and go on. */
-    if (failed && coord->failover_candidates && !coord->under_daemon &&
-        !coord->signal)
+    if (failed && coord->roster.failover_candidate_count > 0 &&
+        !coord->under_daemon && !coord->signal)
         return MIN(timeout_ms, SILENCE_WARNING_MS) +
                liveness_interval_ms(coord, member);
     if (failed)

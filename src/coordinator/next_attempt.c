@@ -206,7 +206,8 @@ static void begin_next(struct coordinator *coord)
     membership_forget_attempt(coord);
     /* Members may have acknowledged later numbers to another coordinator. */
     for (EACH_MEMBER(member, &coord->roster))
-        coord->attempt = MAX(coord->attempt, member->joined.join.attempt);
+        coord->attempt =
+            MAX(coord->attempt, member->joined.join.history.attempt);
     coord->attempt++;
     if (regroups)
         place(coord);

@@ -19,7 +19,7 @@ static bool is_needed(const struct coordinator *coord)
 static bool needs_a_witness(const struct coordinator *coord)
 {
     return coord->tolerates_node_loss && !coord->embedding_member &&
-           coord->failover_candidates;
+           coord->roster.failover_candidate_count > 0;
 }
 
 bool quorum_is_reached(const struct coordinator *coord, int votes,

@@ -52,7 +52,7 @@ static struct placement number_seats(struct roster *roster)
             .first_local_rank = node->workers,
             .group_rank = node->group_rank,
             .workers = join->workers,
-            .own_gpus = join->gpus.own_gpus,
+            .gpu_share = join->gpus.share,
         };
         node->workers += join->workers;
         total.world_size += join->workers;
@@ -116,28 +116,24 @@ void roster_place(struct roster *roster)
     addresses_assign(roster);
 }
 
-char *roster_list_failover_candidates(const struct roster *roster, int most)
+void roster_choose_failover_candidates(struct roster *roster, int most)
 {
-    const struct roster_node *host = NULL;
-    struct strv entries = {0};
+    const struct roster_node *coordinator_node = NULL;
+    struct strv *strings = &roster->candidate_strings;
+    int count = 0;
 
+    strv_clear(strings);
     for (EACH_MEMBER(member, roster))
         if (member->joined.join.runs_coordinator)
-            host = member->node;
+            coordinator_node = member->node;
     for (EACH_ACTIVE(member, roster)) {
         const struct join *join = &member->joined.join;
 
-        if (join->task != 0 || member->node == host ||
-            (int)entries.count >= most)
-            continue;
-
-        char *address = addresses_of_member(roster, join);
-        strv_pushf(&entries, "%s %s %d", join->id, address,
-                   member->listen_port);
-        free(address);
+        if (join->task == 0 && member->node != coordinator_node && count < most)
+            roster->failover_candidates[count++] = (struct failover_candidate){
+                strv_push(strings, join->id),
+                strv_take(strings, addresses_of_member(roster, join)),
+                member->listen_port};
     }
-
-    char *list = entries.count ? strv_join(&entries, " ") : NULL;
-    strv_clear(&entries);
-    return list;
+    roster->failover_candidate_count = count;
 }

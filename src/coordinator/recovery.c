@@ -31,10 +31,11 @@ static const struct join *find_newest(const struct coordinator *coord)
     for (EACH_MEMBER(member, &coord->roster)) {
         const struct join *join = &member->joined.join;
 
-        if (join->rejoining && !join->standby &&
-            (join->confirmed || join->under_daemon) &&
-            (!newest || join->attempt > newest->attempt ||
-             (join->attempt == newest->attempt && join->confirmed)))
+        if (join->rejoining && !join->history.standby &&
+            (join->history.attempt_ran || join->under_daemon) &&
+            (!newest || join->history.attempt > newest->history.attempt ||
+             (join->history.attempt == newest->history.attempt &&
+              join->history.attempt_ran)))
             newest = join;
     }
     return newest;
@@ -43,10 +44,12 @@ static const struct join *find_newest(const struct coordinator *coord)
 static bool took_part(const struct coordinator *coord, const struct join *join,
                       const struct join *newest)
 {
-    return join->rejoining && !join->standby &&
+    return join->rejoining && !join->history.standby &&
            (!coord->tolerates_node_loss ||
-            (streq(join->membership_id, newest->membership_id) &&
-             (join->under_daemon || join->attempt == newest->attempt)));
+            (streq(join->history.membership_id,
+                   newest->history.membership_id) &&
+             (join->under_daemon ||
+              join->history.attempt == newest->history.attempt)));
 }
 
 static struct tally count_votes(const struct coordinator *coord)
@@ -59,8 +62,8 @@ static struct tally count_votes(const struct coordinator *coord)
         if (!tally.newest || !took_part(coord, join, tally.newest))
             continue;
         tally.votes++;
-        tally.with_tie_breaker |= join->placement.index == 0;
-        tally.coordinator_exited |= join->coordinator_exited;
+        tally.with_tie_breaker |= join->history.placement.index == 0;
+        tally.coordinator_exited |= join->history.coordinator_exited;
         tally.heard_ms = MAX(tally.heard_ms, member->last_coordinator_heard_ms);
     }
     return tally;
@@ -70,11 +73,11 @@ static void inherit(struct coordinator *coord, const struct tally *tally)
 {
     const struct join *newest = tally->newest;
 
-    coord->attempt = newest->attempt;
-    coord->restarts = newest->restarts;
-    coord->timeout_ms = newest->timeout_ms;
-    coord->run_instance_id = xstrdup(newest->run_instance_id);
-    coord->membership_id = xstrdup(newest->membership_id);
+    coord->attempt = newest->history.attempt;
+    coord->restarts = newest->history.restarts;
+    coord->timeout_ms = newest->history.timeout_ms;
+    coord->run_instance_id = xstrdup(newest->history.run_instance_id);
+    coord->membership_id = xstrdup(newest->history.membership_id);
     coord->active_members = tally->votes;
     coord->active_heard_ms = coord->now_ms;
     for (EACH_MEMBER(member, &coord->roster)) {
@@ -83,13 +86,13 @@ static void inherit(struct coordinator *coord, const struct tally *tally)
             member->node->group_rank_slot = member->placement.group_rank;
     }
     roster_sort(&coord->roster);
-    quorum_set_voters(coord, newest->placement.members);
+    quorum_set_voters(coord, newest->history.placement.members);
 }
 
 static void take_over(struct coordinator *coord, const struct tally *tally,
                       bool has_quorum)
 {
-    const char *node = tally->newest->coordinator_node;
+    const char *node = tally->newest->history.coordinator_node;
     char *message = xasprintf(
         "lost the coordinator on %s: %s", node ? node : "its node",
         tally->coordinator_exited ? LAUNCHER_EXITED : "it has gone silent");
@@ -115,14 +118,14 @@ static void take_over(struct coordinator *coord, const struct tally *tally,
 static void consider_taking_over(struct coordinator *coord,
                                  const struct tally *tally)
 {
-    const struct placement *placement = &tally->newest->placement;
+    const struct placement *placement = &tally->newest->history.placement;
     bool rest_is_dead =
         tally->coordinator_exited &&
         tally->votes >= placement->members - placement->coordinator_has_ranks;
     int64_t deadline_ms =
-        tally->heard_ms + (rest_is_dead
-                               ? CLEAN_UP_MS
-                               : fenced_after_ms(tally->newest->timeout_ms));
+        tally->heard_ms +
+        (rest_is_dead ? CLEAN_UP_MS
+                      : fenced_after_ms(tally->newest->history.timeout_ms));
 
     coord->voters.size = placement->members;
 
@@ -150,7 +153,7 @@ void recovery_maybe_resume(struct coordinator *coord)
     if (!coord->under_daemon) {
         if (coord->tolerates_node_loss && coord->embedding_member)
             consider_taking_over(coord, &tally);
-    } else if (tally.votes == tally.newest->placement.members) {
+    } else if (tally.votes == tally.newest->history.placement.members) {
         inherit(coord, &tally);
         phase_enter(coord, PHASE_PREPARING);
     }

@@ -108,7 +108,7 @@ struct member_record *roster_add(struct roster *roster, const struct join *join,
     struct member_record *member = xcalloc(1, sizeof(*member));
     message_copy(&member->joined,
                  &(struct message){.type = MESSAGE_JOIN, .join = *join});
-    member->placement = member->joined.join.placement;
+    member->placement = member->joined.join.history.placement;
     HASH_ADD_STR(roster->members, joined.join.id, member);
     if (!node)
         node = add_node(roster, join);
@@ -146,6 +146,8 @@ void roster_clear(struct roster *roster)
     HASH_ITER (hh, roster->members, member, next)
         roster_remove(roster, member);
     strv_clear(&roster->addresses);
+    strv_clear(&roster->master_interfaces);
+    strv_clear(&roster->candidate_strings);
 }
 
 struct member_record *roster_find(const struct roster *roster, const char *id)

@@ -64,8 +64,13 @@ struct roster {
     int whole_nodes;  /* that have all their tasks */
     int whole_spares; /* of those, the ones that are numbered as spares */
     int min_nodes, max_nodes, spares;
-    bool numbered;         /* by --node-rank or by Slurm */
-    struct strv addresses; /* of the placements, which outlive seats */
+    bool numbered; /* by --node-rank or by Slurm */
+
+    /* The placements borrow these strings, which must outlive any member. */
+    struct strv addresses, master_interfaces;
+    struct failover_candidate failover_candidates[MAX_FAILOVER_CANDIDATES];
+    int failover_candidate_count;
+    struct strv candidate_strings;
 };
 
 #define EACH_MEMBER(member, roster)                   \
@@ -112,8 +117,8 @@ void roster_divide_gpus(struct roster *roster);
 /* Hands out ranks to the nodes that have slots, which must be whole. */
 void roster_place(struct roster *roster);
 
-/* "ID ADDRESS PORT" for the first few nodes but the coordinator's, or NULL. */
-char *roster_list_failover_candidates(const struct roster *roster, int most);
+/* Chooses the first nodes in rank order, apart from the coordinator's own. */
+void roster_choose_failover_candidates(struct roster *roster, int most);
 
 /* "2 of 3 nodes joined: node[1-2]; missing: node rank 2, that is node3" */
 char *roster_describe(const struct roster *roster);

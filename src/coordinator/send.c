@@ -32,7 +32,7 @@ void coordinator_notify(struct coordinator *coord, bool warning,
     char *text = xvasprintf(format, args);
     va_end(args);
 
-    struct message notice = {.type = MESSAGE_NOTICE, .remark = {text, warning}};
+    struct message notice = {.type = MESSAGE_NOTICE, .notice = {text, warning}};
     if (coord->notices_sent == 0 ||
         coord->now_ms - coord->notices_from_ms >= NOTICE_PERIOD_MS) {
         coord->notices_from_ms = coord->now_ms;
@@ -56,13 +56,11 @@ static void send_addresses(struct coordinator *coord,
                            const struct member_record *master,
                            struct strv *addresses)
 {
-    char *list = strv_join(addresses, ",");
-
-    if (*list)
-        coordinator_send(coord, master,
-                         &(struct message){.type = MESSAGE_STORE_ACL,
-                                           .remark = {.text = list}});
-    free(list);
+    if (addresses->count > 0)
+        coordinator_send(
+            coord, master,
+            &(struct message){.type = MESSAGE_STORE_ACL,
+                              .store_acl = {str_list_of(addresses)}});
     strv_clear(addresses);
 }
 
@@ -70,18 +68,15 @@ void store_client_addresses(const struct member_record *member,
                             struct strv *addresses)
 {
     const struct join *join = &member->joined.join;
-    struct strv own = {0};
 
     /* One launcher answers for a node, and the store checks its own itself. */
     if (join->task != 0 || !member->active || member->lost ||
         member->placement.index == 0)
         return;
-    if (join->addresses)
-        strv_split(&own, join->addresses, ",");
-    if (join->source_address && !strv_contains(&own, join->source_address))
+    if (join->source_address &&
+        !str_list_contains(join->addresses, join->source_address))
         strv_push(addresses, join->source_address);
-    strv_extend(addresses, own.items);
-    strv_clear(&own);
+    strv_push_list(addresses, join->addresses);
 }
 
 static void send_allowances(struct coordinator *coord,
@@ -117,8 +112,10 @@ static struct run_state order_for(const struct coordinator *coord,
         .timeout_ms = coord->timeout_ms,
         .store_port = coord->store_port,
         .control_port = coord->control_port,
-        .failover_candidates =
-            coord->phase == PHASE_RUNNING ? coord->failover_candidates : NULL,
+        .failover_candidates = {coord->roster.failover_candidates,
+                                coord->phase == PHASE_RUNNING
+                                    ? coord->roster.failover_candidate_count
+                                    : 0},
         .signal = coord->signal,
         .signal_node = coord->signal_node,
         .node_is_leaving = coord->current.leaving_signal != 0,
@@ -132,7 +129,7 @@ static struct run_state order_for(const struct coordinator *coord,
                                                : coord->current.cause,
     };
 
-    order.cause.at_ms = 0;
+    order.cause.age_ms = 0;
     return order;
 }
 
@@ -143,8 +140,7 @@ static int number_cause(struct coordinator *coord, const struct cause *cause)
                            .run_state.cause = *cause};
 
     if (!message_equal(&bare, &coord->sent_cause)) {
-        message_clear(&coord->sent_cause);
-        message_copy(&coord->sent_cause, &bare);
+        message_replace(&coord->sent_cause, &bare);
         coord->causes_sent++;
     }
     return coord->causes_sent;
@@ -178,8 +174,7 @@ void send_run_state(struct coordinator *coord, struct member_record *member)
 
     struct message message = {.type = MESSAGE_RUN_STATE,
                               .run_state = order_for(coord, member)};
-    if (member->joined.join.reads_same)
-        leave_out_repeats(coord, member, &message.run_state);
+    leave_out_repeats(coord, member, &message.run_state);
     coordinator_send(coord, member, &message);
 }
 

@@ -57,6 +57,7 @@ struct coordinator {
     int64_t reminder_interval_ms;
     int rejoined; /* seats that ran under another coordinator */
     bool scripts_differ;
+    bool warned_of_separate_dirs;
 
     int attempt;
     char *membership_id;
@@ -64,7 +65,6 @@ struct coordinator {
     int64_t timeout_ms; /* of a flexible run, for this attempt */
     int store_port;
     int control_port;
-    char *failover_candidates;
     int active_members;
     struct voters voters;
     struct attempt_state current;

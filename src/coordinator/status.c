@@ -66,7 +66,7 @@ static void send_member(const struct coordinator *coord,
         .silent_ms = silent_ms,
     };
 
-    char *figures = stalls_fill_member_status(coord, member, &status);
+    void *figures = stalls_fill_member_status(coord, member, &status);
 
     request->send(&(struct message){.type = MESSAGE_MEMBER_STATUS,
                                     .member_status = status},

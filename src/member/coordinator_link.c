@@ -11,7 +11,6 @@
 #include "src/util/xalloc.h"
 #include "src/wire/timing.h"
 
-#define SUCCESSOR_WORDS 3
 /* TCP backs off for minutes, so a link that stays mute is replaced. */
 #define MUTE_MAX_MS 10000
 /* For a successor to take office once the old leases have ended. */
@@ -23,7 +22,7 @@ void link_clear(struct coordinator_link *link)
 {
     free(link->coordinator_node);
     free(link->peer_node);
-    strv_clear(&link->failover_candidates);
+    message_clear(&link->last_running);
 }
 
 static int64_t timeout_ms(const struct member *member)
@@ -49,21 +48,22 @@ static int64_t mute_limit_ms(const struct member *member)
     return MIN(timeout_ms(member) / 3, MUTE_MAX_MS);
 }
 
+static struct failover_candidate_list candidates_of(const struct member *member)
+{
+    return member->link.last_running.run_state.failover_candidates;
+}
+
 static int candidate_count(const struct member *member)
 {
-    return (int)MIN(member->link.failover_candidates.count / SUCCESSOR_WORDS,
-                    MAX_FAILOVER_CANDIDATES);
+    return (int)MIN(candidates_of(member).count, MAX_FAILOVER_CANDIDATES);
 }
 
 struct candidate member_candidate(const struct member *member, int index)
 {
-    char *const *words =
-        member->link.failover_candidates.items + (index - 1) * SUCCESSOR_WORDS;
-    struct candidate candidate = {
-        .address = words[1], .own = streq(words[0], member->joined.join.id)};
+    struct failover_candidate listed = candidates_of(member).items[index - 1];
 
-    parse_int(words[2], 0, UINT16_MAX, &candidate.port);
-    return candidate;
+    return (struct candidate){listed.address, listed.port,
+                              .own = streq(listed.id, member->joined.join.id)};
 }
 
 static int64_t failover_from_ms(const struct member *member)
@@ -133,22 +133,24 @@ static void add_history(const struct member *member, struct join *join)
 
     join->rejoining = true;
     join->join_timeout_ms = member->joined.join.join_timeout_ms;
-    join->run_instance_id = run->run_instance_id;
-    join->membership_id = run->membership_id;
-    join->attempt = run->attempt;
-    join->restarts = run->restarts;
-    join->timeout_ms = run->timeout_ms;
-    join->standby = run->standby || may_be_replaced(member);
-    join->placement = run->placement;
-    if (!run->standby && run->placement.own_gpus) {
+    join->history = (struct run_history){
+        .run_instance_id = run->run_instance_id,
+        .membership_id = run->membership_id,
+        .attempt = run->attempt,
+        .restarts = run->restarts,
+        .timeout_ms = run->timeout_ms,
+        .standby = run->standby || may_be_replaced(member),
+        .attempt_ran = member->confirmed == run->attempt,
+        .placement = run->placement,
+        .coordinator_node = link->coordinator_node,
+        .silent_ms = member->now_ms - link->heard_ms,
+        .coordinator_exited = link->coordinator_exited,
+        .used_substitute = link->used_substitute,
+    };
+    if (!run->standby && run->placement.gpu_share.decided) {
         join->workers = run->placement.workers;
-        join->gpus.own_gpus = run->placement.own_gpus;
+        join->gpus.share = run->placement.gpu_share;
     }
-    join->confirmed = member->confirmed == run->attempt;
-    join->silent_ms = member->now_ms - link->heard_ms;
-    join->coordinator_node = link->coordinator_node;
-    join->coordinator_exited = link->coordinator_exited;
-    join->used_substitute = link->used_substitute;
 }
 
 void member_connected(struct member *member,
@@ -176,7 +178,6 @@ void member_connected(struct member *member,
     message.join.dialed_port = contact->dialed_port;
     message.join.listen_port = contact->listen_port;
     message.join.runs_coordinator = contact->runs_coordinator;
-    message.join.reads_same = true;
     message.join.under_daemon = link->under_daemon;
     message.join.join_timeout_ms = MAX(member->join_deadline_ms - now_ms, 0);
     if (member->rejoining)
@@ -295,21 +296,20 @@ void link_handle_run_state(struct member *member, const struct run_state *run)
 
     note_coordinator_heard(member);
     link->has_run_state = true;
-    if (run->phase == PHASE_RUNNING && link->candidate == CURRENT_COORDINATOR) {
-        strv_clear(&link->failover_candidates);
-        strv_split(&link->failover_candidates,
-                   run->failover_candidates ? run->failover_candidates : "",
-                   " ");
-    }
+    if (run->phase == PHASE_RUNNING && link->candidate == CURRENT_COORDINATOR)
+        message_replace(&link->last_running,
+                        &(struct message){MESSAGE_RUN_STATE,
+                                          .run_state.failover_candidates =
+                                              run->failover_candidates});
 }
 
-void link_handle_refusal(struct member *member, const struct remark *refusal)
+void link_handle_refusal(struct member *member, const struct refusal *refusal)
 {
     struct coordinator_link *link = &member->link;
     char *message = xasprintf("refused by the coordinator on %s: %s",
-                              link->peer_node, refusal->text);
+                              link->peer_node, refusal->reason);
 
-    if (member->confirmed < 0 && refusal->serious)
+    if (member->confirmed < 0 && refusal->permanent)
         member_give_up(member, CAUSE_REFUSED, message, member->now_ms);
     else if (link->candidate == CURRENT_COORDINATOR &&
              candidate_count(member) > 0)

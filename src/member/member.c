@@ -9,6 +9,7 @@
 
 /* The coordinator's own deadline comes first, since it knows more. */
 #define MARGIN_MS 1000
+#define READY_RETRY_MS 100
 
 struct member *member_create(const struct join *join,
                              struct member_transport transport,
@@ -31,6 +32,7 @@ struct member *member_create(const struct join *join,
     member->link.backoff_until_ms = now_ms;
     member->join_deadline_ms = now_ms + join->join_timeout_ms;
     member->peer_error_deadline_ms = member->force_quit_deadline_ms = NEVER;
+    member->ready_retry_ms = NEVER;
     return member;
 }
 
@@ -67,14 +69,30 @@ void member_send(struct member *member, const struct message *message)
         member->transport.send(message, member->transport.arg);
 }
 
+/* Whether it has prepared an attempt whose workers it could not start now. */
+static bool must_delay_ready(struct member *member)
+{
+    const struct member_state *state = &member->state;
+    bool must_delay =
+        state->prepared > state->attempt && !state->signal &&
+        !state->finished && member->link.connected &&
+        !member->transport.may_start(state->prepared, member->transport.arg);
+
+    member->ready_retry_ms =
+        must_delay ? member->now_ms + READY_RETRY_MS : NEVER;
+    return must_delay;
+}
+
 void member_send_state(struct member *member)
 {
     struct message message = {.type = MESSAGE_MEMBER_STATE,
                               .member_state = member->state};
     struct cause *failure = &message.member_state.failure;
 
-    failure->at_ms =
-        failure->kind == CAUSE_NONE ? 0 : failure->at_ms - member->now_ms;
+    failure->age_ms =
+        failure->kind == CAUSE_NONE ? 0 : member->now_ms - failure->at_ms;
+    if (must_delay_ready(member))
+        message.member_state.prepared = -1;
     member_send(member, &message);
 }
 
@@ -276,14 +294,11 @@ static void announce_standby(struct member *member)
 
 void run_state_update(struct message *kept, struct message message)
 {
-    struct message last = *kept;
-
     if (message.run_state.same_placement)
-        message.run_state.placement = last.run_state.placement;
+        message.run_state.placement = kept->run_state.placement;
     if (message.run_state.same_cause)
-        message.run_state.cause = last.run_state.cause;
-    message_copy(kept, &message);
-    message_clear(&last);
+        message.run_state.cause = kept->run_state.cause;
+    message_replace(kept, &message);
 }
 
 static void handle_run_state(struct member *member,
@@ -338,14 +353,15 @@ void member_receive(struct member *member, const struct message *message,
     if (member_is_decided(member))
         return;
     if (message->type == MESSAGE_REFUSE)
-        link_handle_refusal(member, &message->remark);
+        link_handle_refusal(member, &message->refusal);
     else if (message->type == MESSAGE_HEARTBEAT)
         link_handle_heartbeat_reply(member, &message->heartbeat);
     else if (message->type == MESSAGE_NOTICE)
-        member->effects.notice(message->remark.text, message->remark.serious,
+        member->effects.notice(message->notice.text, message->notice.warning,
                                member->effects.arg);
     else if (message->type == MESSAGE_STORE_ACL)
-        member->effects.allow(message->remark.text, member->effects.arg);
+        member->effects.allow(message->store_acl.addresses,
+                              member->effects.arg);
     else if (message->type == MESSAGE_RUN_STATE)
         handle_run_state(member, message);
 }
@@ -360,7 +376,7 @@ void member_worker_failed(struct member *member, const struct cause *failure,
     if (member->tolerates_node_loss && !member->state.stopping &&
         failure->blame == BLAME_STOPPED_BY_US && failure->signal == SIGKILL)
         link_end_lease(member);
-    dated.at_ms += now_ms;
+    dated.at_ms = now_ms - failure->age_ms;
     if (!cause_keep_better(&member->state.failure, &dated))
         return;
     if (failure->blame != BLAME_PEER_ERROR)
@@ -408,6 +424,8 @@ void member_tick(struct member *member, int64_t now_ms)
         return;
     if (now_ms >= member->peer_error_deadline_ms)
         stop_workers(member, SIGTERM, STOP_FAILURE, &member->state.failure);
+    if (now_ms >= member->ready_retry_ms && !must_delay_ready(member))
+        member_send_state(member);
     link_tick(member);
 }
 
@@ -416,6 +434,6 @@ int64_t member_deadline(const struct member *member)
     if (member->state.finished)
         return NEVER;
 
-    int64_t deadline_ms = link_deadline(member);
+    int64_t deadline_ms = MIN(link_deadline(member), member->ready_retry_ms);
     return MIN(deadline_ms, member->peer_error_deadline_ms);
 }

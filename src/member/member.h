@@ -29,6 +29,8 @@ struct member_transport {
     void (*redial)(void *arg);
     /* The other end of this connection is CURRENT_COORDINATOR from now on. */
     void (*make_current)(void *arg);
+    /* Whether the launcher could start this attempt's workers now. */
+    bool (*may_start)(int attempt, void *arg);
     void *arg;
 };
 
@@ -38,7 +40,7 @@ struct member_effects {
     /*
      * For rank 0's launcher: addresses that may use the store; an empty store.
      */
-    void (*allow)(const char *addresses, void *arg);
+    void (*allow)(struct str_list addresses, void *arg);
     struct ports (*prepare)(const struct run_state *run, void *arg);
     void (*start)(const struct run_state *run, void *arg);
     /* Answer with member_workers_stopped. cause may be of no kind. */
@@ -105,7 +107,7 @@ void member_signalled(struct member *member, int signal, int64_t now_ms);
 /* Has the coordinator tell every member, in its orders, that this is so. */
 void member_checkpoint_due(struct member *member, int64_t now_ms);
 
-/* failure->at_ms is minus its age, as in a message. */
+/* It reads the failure's age_ms, and not its at_ms. */
 void member_worker_failed(struct member *member, const struct cause *failure,
                           int64_t now_ms);
 void member_workers_exited(struct member *member, int64_t now_ms);

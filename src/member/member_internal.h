@@ -15,8 +15,8 @@ struct coordinator_link {
     bool heard_substitute; /* and no other coordinator since */
     char *coordinator_node;
     char *peer_node; /* at the other end; not yet the coordinator, perhaps */
-    struct strv failover_candidates; /* three words for each */
-    int64_t heard_ms;                /* from a coordinator that is in office */
+    struct message last_running; /* holds the failover candidates */
+    int64_t heard_ms;            /* from a coordinator that is in office */
     int64_t asked_ms; /* the oldest beat without an answer, or NEVER */
     int64_t heartbeat_deadline_ms; /* also set while it is not connected */
     int64_t backoff_until_ms;
@@ -45,7 +45,8 @@ struct member {
     int64_t join_deadline_ms;
     int64_t peer_error_deadline_ms;
     int64_t force_quit_deadline_ms;
-    bool killed; /* this attempt's workers */
+    int64_t ready_retry_ms; /* when to ask may_start again, or NEVER */
+    bool killed;            /* this attempt's workers */
 };
 
 /* member.c */
@@ -62,7 +63,7 @@ void link_clear(struct coordinator_link *link);
 void link_handle_heartbeat_reply(struct member *member,
                                  const struct heartbeat *reply);
 void link_handle_run_state(struct member *member, const struct run_state *run);
-void link_handle_refusal(struct member *member, const struct remark *refusal);
+void link_handle_refusal(struct member *member, const struct refusal *refusal);
 int64_t
 link_lease_left_ms(const struct member *member); /* NEVER if it needs none */
 void link_end_lease(struct member *member);

@@ -74,7 +74,7 @@ bool endpoint_parse(const char *text, struct endpoint *endpoint)
         inet_pton(AF_INET6, endpoint->host, &ignored) != 1)
         return false;
     return !*rest ||
-           (*rest == ':' && parse_int(rest + 1, 0, PORT_MAX, &endpoint->port));
+           (*rest == ':' && parse_int(rest + 1, 0, MAX_PORT, &endpoint->port));
 }
 
 struct endpoint_label endpoint_label(const char *host, int port)

@@ -4,7 +4,8 @@
 
 #include <stdbool.h>
 
-#define PORT_MAX 65535
+#include "src/util/limits.h"
+
 #define NO_PORT (-1)
 
 struct endpoint {

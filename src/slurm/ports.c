@@ -19,8 +19,8 @@ int step_ports_range(const char *range, const char *source, int *low, int *high,
 
     const char *dash = strchr(range, '-');
     char *first = xstrndup(range, strcspn(range, "-"));
-    bool valid = parse_int(first, FIRST_UNPRIVILEGED_PORT, PORT_MAX, low) &&
-                 parse_int(dash ? dash + 1 : range, *low, PORT_MAX, high);
+    bool valid = parse_int(first, FIRST_UNPRIVILEGED_PORT, MAX_PORT, low) &&
+                 parse_int(dash ? dash + 1 : range, *low, MAX_PORT, high);
 
     free(first);
     if (!valid)

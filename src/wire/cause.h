@@ -19,8 +19,8 @@ enum cause_kind {
 };
 
 enum blame {
-    BLAME_STOPPED_BY_US, /* it followed an order to stop */
-    BLAME_PEER_ERROR,    /* it only says that a peer went away */
+    BLAME_STOPPED_BY_US, /* the worker ended after we told it to stop */
+    BLAME_PEER_ERROR,    /* the error only says that a peer went away */
     BLAME_ROOT_CAUSE,
 };
 
@@ -29,11 +29,17 @@ enum blame {
 /* Why a node is lost, whichever side finds its port closed. */
 #define LAUNCHER_EXITED "its launcher has exited or was killed"
 
-/* A text that is not known is NULL. */
+/* A string that is not known is NULL. */
 struct cause {
     int kind;
     int blame;
-    int64_t at_ms; /* on the holder's clock; in a message, minus its age */
+    /*
+     * Clocks differ between nodes, and between the parts of a launcher. So a
+     * cause is handed over with age_ms, from which the receiver works out
+     * at_ms on its own clock.
+     */
+    int64_t at_ms;
+    int64_t age_ms;
     int exit_code;
     int signal;
     int rank;
@@ -46,14 +52,17 @@ struct cause {
     const char *traceback;
 };
 
-/* One that blames no rank, and ends the run with 125. It borrows the texts. */
+/* Makes a cause that blames no rank and exits 125. It borrows the strings. */
 struct cause cause_of_run(enum cause_kind kind, const char *node,
                           const char *message, int64_t at_ms);
 
-/* For workers that a stop kept from starting, which is no success. */
+/* Workers that a stop kept from starting must not count as a success. */
 struct cause cause_of_early_stop(const char *node, int signal, int64_t at_ms);
 
-/* Copies the candidate over kept, which owns its texts, if it explains more. */
+/*
+ * Copies the candidate over kept, which owns its strings, if its blame is
+ * higher, or is equal and it happened earlier. Returns whether it did.
+ */
 bool cause_keep_better(struct cause *kept, const struct cause *candidate);
 void cause_clear(struct cause *kept);
 

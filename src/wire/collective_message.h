@@ -1,22 +1,20 @@
-/* Between a launcher's lanes and the coordinator: see collective/lane.h. */
+/*
+ * The messages of an all-gather, between a launcher and the coordinator.
+ * launcher/services/collective/allgather.h describes the exchange.
+ */
 #ifndef RANKRUN_WIRE_COLLECTIVE_MESSAGE_H
 #define RANKRUN_WIRE_COLLECTIVE_MESSAGE_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Of a round. A member that resumes sends two, which a channel must hold. */
+/*
+ * The most that one round may gather. A member that reconnects sends two rounds
+ * at once, and a channel's backlog must hold both.
+ */
 #define COLLECTIVE_MAX_BYTES (4 << 20)
 
 /* These numbers go over the wire: add to the end only. */
-enum communicator {
-    COMMUNICATOR_USER,
-    COMMUNICATOR_PMI,
-    COMMUNICATOR_XGBOOST,
-    COMMUNICATOR_COUNT,
-};
-
-/* And these. */
 enum collective_step {
     COLLECTIVE_PART,   /* a piece of what a member's workers bring */
     COLLECTIVE_RESULT, /* a piece of what all have brought */
@@ -27,7 +25,8 @@ enum collective_step {
 
 struct collective_message {
     int attempt;
-    int communicator;
+    /* Each service that gathers has its own name, and its own rounds. */
+    const char *communicator;
     int step;
     int64_t round;
     const char *name;    /* of the call */

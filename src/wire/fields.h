@@ -1,55 +1,79 @@
-/* Tables that tie a message's struct to its JSON. Define OWNER around each. */
+/*
+ * A table of fields ties a message's struct to its JSON object. From that one
+ * table, codec.c encodes, decodes, compares, copies and frees the struct.
+ * Define OWNER as the struct's tag around each table. A field's name in C is
+ * its key in JSON, so renaming a field changes the protocol.
+ */
 #ifndef RANKRUN_WIRE_FIELDS_H
 #define RANKRUN_WIRE_FIELDS_H
 
 #include <limits.h>
 #include <stddef.h>
-#include <stdint.h>
+
+#include "src/util/limits.h"
+#include "src/wire/lists.h"
 
 enum field_type {
     FIELD_END,
     FIELD_INT,
-    FIELD_MS,
+    FIELD_INT64,
     FIELD_BOOL,
-    FIELD_TEXT,
-    FIELD_INTS,
-    FIELD_STRUCT
+    FIELD_STRING,
+    FIELD_STRUCT,
+    FIELD_LIST,
 };
 
 struct field {
     enum field_type type;
     const char *name;
     size_t offset;
-    int64_t min, max; /* of a number; of a text, min 1 makes it required */
-    const struct field *fields;
+    int64_t min, max;           /* the range of a number */
+    bool required;              /* a string that must be present */
+    const struct field *fields; /* a struct's table, or a list's item */
+    size_t item_size;           /* of a list */
 };
 
 #define MAX_MS (1LL << 40)
-#define MAX_PORT 65535
-#define MAX_SIGNAL 64
-#define MAX_NODES 100000
-#define MAX_TASKS 32767
-#define MAX_WORKERS 1024
-/* One below INT_MAX, so that counting on from it is safe. */
-#define MAX_COUNT (INT_MAX - MAX_WORKERS - 1)
+/* This leaves room to add a node's workers to a count without overflow. */
+#define MAX_COUNT (INT_MAX - MAX_WORKERS_PER_NODE - 1)
 
 /* clang-format off */
-#define FIELD(type, name) type, #name, offsetof(struct OWNER, name)
-#define INT(name, min, max) {FIELD(FIELD_INT, name), min, max, NULL}
-#define COUNT(name) INT(name, 0, MAX_COUNT)
-#define PORT(name) INT(name, 0, MAX_PORT)
-#define MS(name, min) {FIELD(FIELD_MS, name), min, MAX_MS, NULL}
-#define BOOL(name) {FIELD(FIELD_BOOL, name), 0, 1, NULL}
-#define TEXT(name) {FIELD(FIELD_TEXT, name), 0, 0, NULL}
-#define NEEDED_TEXT(name) {FIELD(FIELD_TEXT, name), 1, 0, NULL}
-#define INTS(name, min, max) {FIELD(FIELD_INTS, name), min, max, NULL}
-#define STRUCT(name, fields) {FIELD(FIELD_STRUCT, name), 0, 0, fields}
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and names. */
+#define MEMBER(key) (((struct OWNER *)0)->key)
+#define FIELD(key, kind) \
+    .type = kind, .name = #key, .offset = offsetof(struct OWNER, key)
+/* This does not compile unless the member has that C type. */
+#define TYPED(key, c_type, kind) FIELD(key, _Generic(MEMBER(key), c_type: kind))
+
+#define INT(key, low, high) {TYPED(key, int, FIELD_INT), .min = low, .max = high}
+#define COUNT(key) INT(key, 0, MAX_COUNT)
+#define PORT(key) INT(key, 0, MAX_PORT)
+#define INT64(key, low) \
+    {TYPED(key, int64_t, FIELD_INT64), .min = low, .max = MAX_MS}
+#define BOOL(key) {TYPED(key, bool, FIELD_BOOL)}
+#define STRING(key) {TYPED(key, const char *, FIELD_STRING)}
+#define REQUIRED_STRING(key) \
+    {TYPED(key, const char *, FIELD_STRING), .required = true}
+#define STRUCT(key, table) {FIELD(key, FIELD_STRUCT), .fields = table}
+
+#define ITEMS(key, ...) \
+    .fields = &(const struct field){__VA_ARGS__}, \
+    .item_size = sizeof(*MEMBER(key).items)
+#define INTS(key, low, high) {TYPED(key, struct int_list, FIELD_LIST), \
+    ITEMS(key, FIELD_INT, .min = low, .max = high)}
+#define INT64S(key) {TYPED(key, struct int64_list, FIELD_LIST), \
+    ITEMS(key, FIELD_INT64, .max = MAX_MS)}
+#define STRINGS(key) {TYPED(key, struct str_list, FIELD_LIST), \
+    ITEMS(key, FIELD_STRING, .required = true)}
+#define STRUCTS(key, table) {FIELD(key, FIELD_LIST), \
+    ITEMS(key, FIELD_STRUCT, .fields = table)}
+/* NOLINTEND(bugprone-macro-parentheses) */
 /* clang-format on */
 
-/* Each is beside its struct. */
+/* Each of these tables is in the file that is named for its message. */
 extern const struct field collective_fields[], shard_fields[],
-    progress_fields[], stall_fields[], stack_fields[], step_result_fields[],
-    relayed_signal_fields[], job_request_fields[], job_answer_fields[],
-    task_failure_fields[], store_check_fields[];
+    progress_fields[], stall_fields[], stack_fields[], rank_status_fields[],
+    step_result_fields[], relayed_signal_fields[], job_request_fields[],
+    job_answer_fields[], task_failure_fields[], store_check_fields[];
 
 #endif

@@ -2,10 +2,11 @@ noinst_LIBRARIES += libwire.a
 libwire_a_SOURCES = \
 	src/wire/cause.c src/wire/cause.h \
 	src/wire/channel.c src/wire/channel.h \
+	src/wire/codec.c src/wire/codec.h \
 	src/wire/collective_message.c src/wire/collective_message.h \
 	src/wire/fields.h \
-	src/wire/int_list.h \
 	src/wire/json_text.c src/wire/json_text.h \
+	src/wire/lists.h \
 	src/wire/message.c src/wire/message.h \
 	src/wire/shard_message.c src/wire/shard_message.h \
 	src/wire/stall_message.c src/wire/stall_message.h \

@@ -1,7 +1,9 @@
 /*
- * The control protocol's messages, as structs and as JSON. A reader ignores
- * types and fields that it does not know, and takes missing ones as 0 or NULL,
- * so both can be added without a new version. See docs/architecture.md.
+ * The messages of the control protocol, which launchers, coordinators and
+ * rankctl speak. Each is a struct here and a JSON object on the wire. A reader
+ * ignores types and fields that it does not know, and takes a missing field as
+ * 0 or NULL, so either can be added without a new version. Any other change
+ * needs one. docs/architecture.md describes the order of the messages.
  */
 #ifndef RANKRUN_WIRE_MESSAGE_H
 #define RANKRUN_WIRE_MESSAGE_H
@@ -11,46 +13,46 @@
 
 #include "src/wire/cause.h"
 #include "src/wire/collective_message.h"
+#include "src/wire/lists.h"
 #include "src/wire/shard_message.h"
 #include "src/wire/stall_message.h"
 #include "src/wire/step_message.h"
 #include "src/wire/store_message.h"
 
-#define PROTOCOL_VERSION 2
+#define PROTOCOL_VERSION 3
 #define PROTOCOL_GREETING "RRUN"
 #define MAX_FAILOVER_CANDIDATES 5
 
 enum message_type {
     MESSAGE_UNKNOWN,
-    /* The handshake, in order; the member begins. */
+    /* The handshake, in order. The caller sends the first and the third. */
     MESSAGE_HELLO,
     MESSAGE_CHALLENGE,
     MESSAGE_PROOF,
     MESSAGE_WELCOME,
-    /* From a member. */
+    /* From a member to the coordinator. */
     MESSAGE_JOIN,
     MESSAGE_MEMBER_STATE,
-    /* From the coordinator. */
+    /* From the coordinator to a member. */
     MESSAGE_REFUSE,
     MESSAGE_NOTICE,
     MESSAGE_STORE_ACL,
     MESSAGE_STEP_SECRET,
     MESSAGE_RUN_STATE,
-    /* From a member, and echoed. */
+    /* A member sends this, and the coordinator replies with the same type. */
     MESSAGE_HEARTBEAT,
-    /*
-     * From an observer, or a member on its behalf; then the answer, in order.
-     */
+    /* rankctl's question, and then the parts of the answer, in order. */
     MESSAGE_QUERY,
     MESSAGE_RUN_STATUS,
-    MESSAGE_MEMBER_STATUS,
     MESSAGE_STACK_GROUP,
+    MESSAGE_MEMBER_STATUS,
     MESSAGE_END_OF_STATUS,
     /*
-     * From a successor to the first endpoint, and on to those who wait there.
+     * After a failover, the new coordinator sends this to the run's first
+     * endpoint, which passes it on to the launchers that wait there.
      */
     MESSAGE_REDIRECT,
-    /* Between the two halves of a service, in both directions. */
+    /* Between a service in the launcher and its half in the coordinator. */
     MESSAGE_COLLECTIVE,
     MESSAGE_SHARD,
     MESSAGE_PROGRESS,
@@ -58,7 +60,7 @@ enum message_type {
     MESSAGE_STACK,
     MESSAGE_STORE_QUESTION,
     MESSAGE_STORE_ANSWER,
-    /* About a Slurm step. */
+    /* About a Slurm step as a whole. */
     MESSAGE_STEP_RESULT,
     MESSAGE_SIGNAL,
     MESSAGE_JOB_REQUEST,
@@ -67,25 +69,35 @@ enum message_type {
     MESSAGE_TYPE_COUNT,
 };
 
+/*
+ * The four messages of the handshake share this struct. A hello keeps its
+ * version, run and nonce in every version, so that any peer can refuse it.
+ */
 struct handshake {
     int version;
     const char *run;
     const char *method;
     const char *nonce;
     const char *mac;
-    const char *credential; /* MUNGE's */
-    const char *node;       /* the coordinator's */
+    const char *credential; /* a MUNGE credential */
+    const char *node;       /* in a welcome: the coordinator's node */
     const char *step;       /* in a hello: the caller's JOB.STEP, or NULL */
     int task;               /* in a hello: SLURM_PROCID + 1, or 0 */
-    bool observer;          /* it only asks for status */
-    bool munge;             /* a credential is welcome, whatever the rule */
-    bool daemon;
+    bool observer;          /* in a hello: the caller will not join */
+    bool munge;  /* in a challenge: send a credential, whatever the method */
+    bool daemon; /* in a challenge: the coordinator is a rendezvousd */
     bool by_key; /* in a proof: the mac is made with a key, not a token */
 };
 
-/* A member's part in an attempt. */
+/* The GPUs that the coordinator has given to a task: see gpu_request. */
+struct gpu_share {
+    bool decided;
+    struct int_list indexes; /* into the request's visible GPUs */
+};
+
+/* A member's ranks and addresses in one attempt. */
 struct placement {
-    int index; /* among the members */
+    int index; /* among the members that have ranks; rank 0 is on member 0 */
     int members;
     int first_rank;
     int world_size;
@@ -102,88 +114,105 @@ struct placement {
     bool coordinator_has_ranks;  /* the coordinator's launcher has ranks */
     bool interleaved;            /* some node's ranks are not consecutive */
     int workers;                 /* of this member */
-    const char *own_gpus;        /* see struct gpu_request; or NULL */
+    struct gpu_share gpu_share;
     const char *master_address;
-    /* The rest is only set with many_hosts. */
-    const char *own_address; /* of this member's host, for the other hosts */
+
+    /* These are set only with many_hosts. */
+    const char *own_address; /* at which other hosts reach this member's host */
     const char *master_name; /* rank 0's --local-addr, if that is a name */
-    /* If master_address is IPv6: its host's name, and its host's addresses. */
+
+    /* These are set only if master_address is an IPv6 address. */
     const char *master_node;
-    const char *master_interfaces; /* IPv4 first, separated by commas */
+    struct str_list master_interfaces; /* that host's addresses, IPv4 first */
 };
 
-/* The flags with which a launcher relies on the same from every other. */
-struct job_kind {
-    bool stated; /* an older launcher says none of this */
-    bool pmi;
-    const char *xgboost;         /* the mode; NULL for off */
-    const char *shard_dir;       /* absolute; or NULL */
-    const char *shard_dir_stamp; /* equal for one folder, wherever mounted */
+/* An option that every launcher of a run must give, with the same value. */
+struct job_option {
+    const char *flag;
+    const char *value;
+    /*
+     * If the value is a directory, this is equal for one directory wherever it
+     * is mounted, so that two paths to it count as the same value.
+     */
+    const char *dir_stamp;
+};
+struct job_option_list LIST_OF(struct job_option);
+
+/*
+ * A Slurm task sends this if it shares its host's GPUs with other tasks. Only
+ * the coordinator sees which GPUs each task can open, so it divides them.
+ */
+struct gpu_request {
+    struct str_list visible; /* a name for each GPU that the task can open */
+    bool maybe_renumbered; /* another task may use these names for other GPUs */
+    bool decide_workers;   /* the task wants a worker for each GPU it gets */
+    struct gpu_share share; /* what an earlier attempt gave it */
 };
 
 /*
- * From a task that shares its host's GPUs with other tasks. Only the
- * coordinator sees which of them each task can open, so it divides them. Its
- * answer, own_gpus, lists places in visible, as in "0,1".
+ * What a member remembers of the last run_state that it received. From the
+ * histories of the members, a new coordinator rebuilds the run.
  */
-struct gpu_request {
-    const char *visible;   /* a name for each, separated by commas; or NULL */
-    bool maybe_renumbered; /* another task may use these names for other GPUs */
-    bool decide_workers;   /* there is to be one worker for each that it gets */
-    const char *own_gpus;  /* the answer, once it has had one */
-};
-
-struct join {
-    const char *id;       /* random, and kept when it reconnects */
-    const char *node;     /* for people */
-    const char *node_key; /* equal for the tasks of a node; orders the nodes */
-    const char *role;
-    const char *script;
-    const char *run_id;     /* as the workers see it */
-    const char *node_list;  /* only from the member that hosts a Slurm step */
-    const char *addresses;  /* of its interfaces, separated by commas */
-    const char *advertised; /* its wish for MASTER_ADDR */
-    const char *dialed_address; /* where it reached the coordinator */
-    const char
-        *source_address; /* where it called from; the server fills this in */
-    int node_rank;       /* -1 where the key alone decides */
-    int task, tasks;
-    int rank_order; /* SLURM_PROCID + 1 if the ranks follow that; else 0 */
-    int workers;
-    int min_nodes, max_nodes;
-    int max_restarts;
-    int listen_port;
-    int dialed_port;
-    int64_t join_timeout_ms; /* what is left of it */
-    int64_t last_call_ms;
-    int64_t node_timeout_ms;
-    bool runs_coordinator;
-    bool default_id; /* nobody chose the run id */
-    bool reads_same; /* it understands an order's same_ fields */
-    bool under_daemon;
-    int spares;
-    int64_t short_timeout_ms; /* for where the run can do without a node */
-    const char *shards;       /* what its --shards are; or NULL */
-    struct job_kind kind;
-    struct gpu_request gpus;
-
-    /* A veteran has been in the run before, and brings enough to rebuild it. */
-    bool rejoining;
+struct run_history {
     const char *run_instance_id;
     const char *membership_id;
     int attempt;
     int restarts;
     int64_t timeout_ms;
     bool standby;
-    bool confirmed; /* it knows that this attempt has run */
+    bool attempt_ran; /* it saw this attempt reach PHASE_RUNNING */
     struct placement placement;
     const char *coordinator_node;
-    int64_t silent_ms; /* since it last heard a coordinator in office */
+    int64_t silent_ms; /* since it last heard an active coordinator */
     bool coordinator_exited;
-    bool used_substitute; /* it has been with a stand-in for the daemon */
+    bool used_substitute; /* it called a substitute since it heard the daemon */
 };
 
-/* Whether nodes may come and go as they please. */
+/* A member's first message on each connection. */
+struct join {
+    /* Who the member is. */
+    const char *id;       /* random, and kept when the member reconnects */
+    const char *node;     /* the name that messages show */
+    const char *node_key; /* equal for the tasks of a node; orders the nodes */
+    int node_rank;        /* -1 where node_key alone decides the order */
+    int task, tasks;      /* the Slurm tasks that make up its node */
+    int rank_order;       /* SLURM_PROCID + 1 if the ranks follow it; else 0 */
+    bool runs_coordinator;
+
+    /* Where it is. */
+    struct str_list addresses; /* of its host's interfaces */
+    const char *advertised;    /* MASTER_ADDR, should it get rank 0; or NULL */
+    int listen_port;
+    const char *dialed_address; /* at which it reached the coordinator */
+    int dialed_port;
+    const char *source_address; /* of the connection; the server fills it in */
+    bool under_daemon;          /* the run's own coordinator is a rendezvousd */
+
+    /* The job that it has come for. */
+    const char *run_id; /* as the workers see it */
+    bool default_id;    /* the user gave no --rdzv-id */
+    const char *role;
+    const char *script;
+    const char *node_list; /* the Slurm step's, from the coordinator's member */
+    int workers;
+    struct gpu_request gpus;
+    int min_nodes, max_nodes, spares;
+    int max_restarts;
+    /* No worker needs another, as with --shards, so a lost node stops none. */
+    bool independent_workers;
+    struct job_option_list job_options;
+
+    /* How long it will wait. */
+    int64_t join_timeout_ms; /* what is left of --join-timeout */
+    int64_t last_call_ms;
+    int64_t node_timeout_ms;
+    int64_t short_timeout_ms; /* the node timeout while a node can be spared */
+
+    bool rejoining; /* it has been in this run before, and history is set */
+    struct run_history history;
+};
+
+/* Whether nodes may join and leave while the run goes on. */
 static inline bool join_is_elastic(const struct join *join)
 {
     return join->min_nodes < join->max_nodes || join->spares > 0;
@@ -192,16 +221,22 @@ static inline bool join_is_elastic(const struct join *join)
 /* Whether the run can go on without some of its nodes. */
 static inline bool join_tolerates_node_loss(const struct join *join)
 {
-    return join_is_elastic(join) || (join->shards && join->max_nodes > 1);
+    return join_is_elastic(join) ||
+           (join->independent_workers && join->max_nodes > 1);
 }
 
-/* Each side returns the other's time, and so learns what has been heard. */
+/*
+ * Each side returns the last clock reading that it got from the other. So each
+ * learns, on its own clock, until when the other is known to have heard it, and
+ * the two clocks need not agree.
+ */
 struct heartbeat {
     int64_t member_ms;
     int64_t coordinator_ms;
-    int64_t quorum_age_ms; /* in an echo: how much of the lease is used up */
-    bool has_heard;        /* from a member: coordinator_ms is set */
-    bool provisional;      /* in an echo: the sender is not yet in office */
+    bool has_heard; /* from a member: coordinator_ms is set */
+    int64_t
+        quorum_age_ms; /* in a reply: since a quorum heard the coordinator */
+    bool provisional;  /* in a reply: the sender has yet to rebuild the run */
 };
 
 struct redirect {
@@ -209,25 +244,28 @@ struct redirect {
     int port;
 };
 
-/* All that the coordinator needs to know of a member; sent at each change. */
+/*
+ * All that the coordinator needs to know of a member. The member sends the
+ * whole state at each change, so one message makes up for any that were lost.
+ */
 struct member_state {
     int attempt;  /* the last that it began, or -1 */
-    int prepared; /* the last whose membership it has acknowledged, or -1 */
+    int prepared; /* the last that it is ready to begin, or -1 */
     int store_port;
     int listen_port;
-    int signal;              /* that told it to stop */
-    bool force_quit;         /* a second Ctrl-C */
-    bool stopping;           /* its workers have been told to */
-    bool finished;           /* it has its verdict */
-    bool workers_exited;     /* its workers have exited */
-    bool all_processes_gone; /* after a stop: and so have their children */
+    int signal;              /* the signal that told the launcher to stop */
+    bool force_quit;         /* it got a second Ctrl-C */
+    bool stopping;           /* it has told its workers to stop */
+    bool workers_exited;     /* with or without a stop */
+    bool all_processes_gone; /* after a stop: the workers' children too */
+    bool finished;           /* it has received the verdict */
     bool cannot_restart;     /* it cannot take part in another attempt */
     bool checkpoint_due;     /* the time for --checkpoint-signal has come */
     int stopped_workers;
     struct cause failure;
 };
 
-/* These numbers go over the wire. */
+/* These numbers go over the wire. src/coordinator/phase.c has the moves. */
 enum phase {
     PHASE_JOINING,
     PHASE_PREPARING,
@@ -236,44 +274,68 @@ enum phase {
     PHASE_OVER,
 };
 
-/* All that a member needs to know of the run; sent at each change. */
+/* A launcher that can become the coordinator if the present one is lost. */
+struct failover_candidate {
+    const char *id;
+    const char *address;
+    int port;
+};
+struct failover_candidate_list LIST_OF(struct failover_candidate);
+
+/* All that a member needs to know of the run, sent whole at each change. */
 struct run_state {
     int phase;
-    const char
-        *run_instance_id; /* the same under every coordinator of the run */
-    const char
-        *membership_id; /* tells apart attempts that have the same number */
+    const char *run_instance_id; /* the same under each of its coordinators */
+    const char *membership_id;   /* tells apart attempts with one number */
     int attempt;
-    int restarts; /* that have been spent */
+    int restarts; /* how many of max_restarts have been used */
     int max_restarts;
-    int64_t timeout_ms; /* of a flexible run's nodes; else 0 */
-    const char
-        *failover_candidates; /* "ID ADDRESS PORT" for each, best first */
-    bool standby;             /* the placement is rank 0's, not its own */
+    int64_t timeout_ms; /* the node timeout if nodes may be lost; else 0 */
+    struct failover_candidate_list failover_candidates; /* the best is first */
+    bool standby;         /* it has no ranks, and the placement is rank 0's */
     bool node_is_leaving; /* the stop follows a signal to a node that leaves */
-    bool removed;         /* it is over for this member alone */
+    bool removed;         /* the run is over for this member alone */
     int store_port;
-    int control_port; /* of an embedded coordinator, which may have moved */
-    int signal;       /* if a signal stops the run */
+    int control_port; /* of a coordinator in a launcher, which may have moved */
+    int signal;       /* the signal that stops the whole run, or 0 */
     const char *signal_node;
     bool force_quit;
     bool checkpoint_due; /* as some member has reported */
     int stopped_workers;
     struct placement placement;
-    struct cause cause; /* while running: what ended the last attempt */
-    /* That part is left out, and is as in the last order on this connection. */
+    struct cause cause; /* before PHASE_STOPPING: what ended the last attempt */
+    /*
+     * The placement or the cause is left out, because it equals that of the
+     * last run_state on this connection. See run_state_update.
+     */
     bool same_placement, same_cause;
 };
 
-struct remark {
-    const char *text; /* a reason, a notice, addresses to allow, or a secret */
-    bool serious;     /* a refusal for good; a warning */
+struct refusal {
+    const char *reason;
+    bool permanent; /* trying again will not help */
+};
+
+/* A line that the launcher prints for the user. */
+struct notice {
+    const char *text;
+    bool warning;
+};
+
+/* To rank 0's launcher: more addresses from which clients may use the store. */
+struct store_acl {
+    struct str_list addresses;
+};
+
+/* With this, a launcher rejoins a Slurm step that has no token and no MUNGE. */
+struct step_secret {
+    const char *secret;
 };
 
 struct query {
     const char *run; /* an id, or NULL for every run that the asker may see */
     bool members;
-    /* They take a while, so ask again for as long as they are pending. */
+    /* Stacks take a while, so ask again for as long as they are pending. */
     bool stacks;
     int64_t stacks_max_age_ms;
 };
@@ -291,15 +353,16 @@ struct run_status {
     int max_restarts;
     int nodes; /* that have joined */
     int min_nodes, max_nodes;
-    int world_size; /* 0 until ranks are out */
+    int world_size; /* 0 until ranks are assigned */
     int64_t age_ms;
-    const char *uid; /* of its owner, where a daemon knows it */
+    const char *uid; /* of the run's owner, where a daemon knows it */
 
-    int64_t step; /* of the foremost rank; without one, the next two are 0 */
+    /* The highest training step of any rank. If it is 0, so are the others. */
+    int64_t step;
     int64_t step_us;
     int64_t quiet_ms;
 
-    /* For a query of stacks. */
+    /* These answer a query for stacks. */
     bool stacks_pending;
     bool stalled;
     const char *finding;
@@ -309,10 +372,10 @@ struct member_status {
     const char *node;
     const char *state;
     int node_rank;  /* -1 until it is known */
-    int first_rank; /* likewise */
+    int first_rank; /* -1 while the member has no ranks */
     int workers;
     int64_t silent_ms;
-    const char *ranks; /* for rank_status_next, or NULL */
+    struct rank_status_list ranks; /* empty until some rank makes a step */
 };
 
 struct message {
@@ -322,7 +385,10 @@ struct message {
         struct join join;
         struct member_state member_state;
         struct run_state run_state;
-        struct remark remark;
+        struct refusal refusal;
+        struct notice notice;
+        struct store_acl store_acl;
+        struct step_secret step_secret;
         struct heartbeat heartbeat;
         struct redirect redirect;
         struct query query;
@@ -349,8 +415,12 @@ bool message_decode(struct message *message, const char *bytes, size_t length);
 
 bool message_equal(const struct message *a, const struct message *b);
 
-/* A copy and a decoded message own their texts, and need message_clear. */
+/* A copy or a decoded message owns its strings and lists, until it is cleared.
+ */
 void message_copy(struct message *copy, const struct message *message);
 void message_clear(struct message *message);
+
+/* Frees the kept copy for a copy of the message, which may borrow from it. */
+void message_replace(struct message *kept, const struct message *message);
 
 #endif

@@ -1,30 +1,39 @@
 #include "src/wire/stall_message.h"
 
-#include <stdlib.h>
-
-#include "src/util/macros.h"
 #include "src/wire/cause.h"
 #include "src/wire/fields.h"
 
 /* clang-format off */
+#define OWNER step_window
+static const struct field step_window_fields[] = {
+    INT64(number, 0), INT(step_us, 0, INT_MAX), INTS(own_us, 0, INT_MAX), {0}};
+#undef OWNER
+
+#define OWNER rank_status
+const struct field rank_status_fields[] = {
+    INT64(step, 0), INT(own_us, 0, INT_MAX), BOOL(straggler), {0}};
+#undef OWNER
+
 #define OWNER progress_report
 const struct field progress_fields[] = {
-    COUNT(attempt), COUNT(round), BOOL(expected), MS(quiet_ms, 0),
-    MS(step_us, 0), TEXT(steps), TEXT(windows), MS(warn_ms, 0),
-    MS(timeout_ms, 0), BOOL(replaces), MS(checkpoint_ms, 0), {0}};
+    COUNT(attempt), COUNT(round), BOOL(expected), INT64(quiet_ms, 0),
+    INT64(step_us, 0), INT64S(steps), STRUCTS(windows, step_window_fields),
+    INT64(warn_ms, 0),
+    INT64(timeout_ms, 0), BOOL(replaces), INT64(checkpoint_ms, 0), {0}};
 #undef OWNER
 
 #define OWNER stall_event
 const struct field stall_fields[] = {
     COUNT(kind), COUNT(attempt), COUNT(round), INT(rank, NO_RANK, INT_MAX),
-    TEXT(node), MS(quiet_ms, 0), COUNT(slowdown_percent), TEXT(text),
+    STRING(node), INT64(quiet_ms, 0), COUNT(slowdown_percent), STRING(text),
     BOOL(may_signal), {0}};
 #undef OWNER
 
 #define OWNER stack
 const struct field stack_fields[] = {
-    COUNT(attempt), COUNT(round), COUNT(state), NEEDED_TEXT(ranks), TEXT(place),
-    TEXT(frames), BOOL(spins), TEXT(nodes), TEXT(summary), BOOL(suspect), {0}};
+    COUNT(attempt), COUNT(round), COUNT(state), INTS(ranks, 0, MAX_COUNT),
+    STRING(place), STRING(frames), BOOL(spins), STRING(rank_ranges),
+    STRING(nodes), STRING(summary), BOOL(suspect), {0}};
 #undef OWNER
 /* clang-format on */
 
@@ -42,21 +51,4 @@ const char *stack_state_name(enum stack_state state)
     };
 
     return names[state < STACK_STATE_COUNT ? state : STACK_UNKNOWN];
-}
-
-bool rank_status_next(const char **at, struct rank_status *figures)
-{
-    char *end;
-
-    if (!*at)
-        return false;
-    figures->step = strtoll(*at, &end, 10);
-    if (end == *at)
-        return false;
-
-    long own_us = strtol(end, &end, 10);
-    figures->own_us = MAX(0, MIN(own_us, INT_MAX));
-    figures->straggler = strtol(end, &end, 10) != 0;
-    *at = end;
-    return true;
 }

@@ -1,24 +1,34 @@
-/* What the two halves of src/stalls say to each other, and to rankctl. */
+/*
+ * The messages of the stall service, which finds hung and slow ranks. They go
+ * between its halves in the launcher and the coordinator, and on to rankctl.
+ */
 #ifndef RANKRUN_WIRE_STALL_MESSAGE_H
 #define RANKRUN_WIRE_STALL_MESSAGE_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "src/wire/lists.h"
 
-/* From a member whose workers have made progress, or that was asked. */
+/* Mean times over a run of steps that is the same on every rank. */
+struct step_window {
+    int64_t number;
+    int step_us;            /* of a whole step */
+    struct int_list own_us; /* for each worker, without its waits for others */
+};
+struct step_window_list LIST_OF(struct step_window);
+
+/* A member sends this when its workers have made steps, and after stacks. */
 struct progress_report {
     int attempt;
-    int round;           /* of stacks, if this follows the last of them */
-    bool expected;       /* more progress is, so its lack may be a hang */
-    int64_t quiet_ms;    /* since the last progress */
-    int64_t step_us;     /* what a step takes lately, or 0 */
-    const char *steps;   /* of each worker, separated by blanks */
-    const char *windows; /* lines: number, whole step, each worker's own; us */
+    int round;        /* the round of stacks that this report completes, or 0 */
+    bool expected;    /* more steps are expected, so a pause may be a hang */
+    int64_t quiet_ms; /* since the last progress */
+    int64_t step_us;  /* what a step has taken lately, or 0 */
+    struct int64_list steps; /* how many each worker has made */
+    struct step_window_list windows;
 
-    /* The member's flags. */
+    /* The member's options. */
     int64_t warn_ms, timeout_ms;
-    bool replaces;
-    int64_t checkpoint_ms; /* that workers get for one, or 0 */
+    bool replaces;         /* --stragglers replace */
+    int64_t checkpoint_ms; /* the time that workers get to save, or 0 */
 };
 
 /* These numbers go over the wire. */
@@ -47,7 +57,7 @@ struct stall_event {
 };
 
 enum stack_state {
-    STACK_UNKNOWN, /* it offers none, or does not answer */
+    STACK_UNKNOWN, /* the worker has no probe, or does not answer */
     STACK_WORKING,
     STACK_WAITING, /* for other ranks */
     STACK_STOPPED,
@@ -59,20 +69,21 @@ enum stack_state {
     STACK_STATE_COUNT,
 };
 
-/* Begins the line of a frame that is not the user's own. */
+/* A frame that is not in the user's own code is indented by this. */
 #define LIBRARY_FRAME_MARK " "
 
-/* Ranks that are in the same place: a member's, or for rankctl the run's. */
+/* Ranks that have the same stack, among a member's ranks or the whole run's. */
 struct stack {
     int attempt;
     int round;
     int state;
-    const char *ranks;  /* a member lists them; rankctl gets 0-1,3 */
+    struct int_list ranks; /* from a member */
     const char *place;  /* "all_reduce, from main, train.py:9"; may be NULL */
     const char *frames; /* a line each, innermost first; may be NULL */
-    bool spins; /* one of them does, in a single call: as waits for a GPU do */
+    bool spins; /* one uses a CPU in a single call, as a wait for a GPU does */
 
-    /* For rankctl. */
+    /* These are for rankctl. */
+    const char *rank_ranges; /* "0-1,3" */
     const char *nodes;
     const char *summary;
     bool suspect;
@@ -82,11 +93,9 @@ const char *stack_state_name(enum stack_state state);
 
 struct rank_status {
     int64_t step;
-    long own_us; /* 0 where it is not known */
+    int own_us; /* 0 where it is not known */
     bool straggler;
 };
-
-/* Reads a line of a member_status, and moves on. *at may be NULL. */
-bool rank_status_next(const char **at, struct rank_status *figures);
+struct rank_status_list LIST_OF(struct rank_status);
 
 #endif

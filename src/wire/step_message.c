@@ -21,11 +21,11 @@ const struct field job_request_fields[] = {BOOL(requeue), {0}};
 
 #define OWNER job_answer
 const struct field job_answer_fields[] = {
-    TEXT(problem), INT(stage, 0, JOB_IS_OTHER), MS(left_ms, 0),
+    STRING(problem), INT(stage, 0, JOB_IS_OTHER), INT64(left_ms, 0),
     BOOL(may_requeue), {0}};
 #undef OWNER
 
 #define OWNER task_failure
 const struct field task_failure_fields[] = {
-    NEEDED_TEXT(node), COUNT(task), COUNT(node_id), {0}};
+    REQUIRED_STRING(node), COUNT(task), COUNT(node_id), {0}};
 /* clang-format on */

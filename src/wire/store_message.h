@@ -6,7 +6,7 @@
 #ifndef RANKRUN_WIRE_STORE_MESSAGE_H
 #define RANKRUN_WIRE_STORE_MESSAGE_H
 
-#include "src/wire/int_list.h"
+#include "src/wire/lists.h"
 
 /* Where several launchers answer for one address, the highest value counts. */
 enum connection_owner {

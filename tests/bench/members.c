@@ -251,7 +251,8 @@ static struct ports prepare_effect(const struct run_state *order, void *node)
 /* clang-format off */
 static void ignore(void *node) {}
 static void ignore_notice(const char *text, bool warning, void *node) {}
-static void ignore_addresses(const char *addresses, void *node) {}
+static void ignore_addresses(struct str_list addresses, void *node) {}
+static bool may_start(int attempt, void *node) { return true; }
 static void ignore_lease(int64_t left_ms, void *node) {}
 /* clang-format on */
 
@@ -264,13 +265,14 @@ static void create_node(void)
     random_hex(id, sizeof(id));
     *node = (struct node){.number = created++, .attempt = -1};
 
+    const char *address =
+        strv_push(&texts, load_node_address(&load, node->number).text);
     /* The key has a real one's size, and sorts after any host name. */
     struct join join = {
         .id = id,
         .node = strv_pushf(&texts, "gpu%06d", node->number),
         .node_key = strv_pushf(&texts, "~%019d %s", node->number, id),
-        .addresses =
-            strv_push(&texts, load_node_address(&load, node->number).text),
+        .addresses = {&address, 1},
         .role = "default",
         .script = "train.py",
         .run_id = client.run,
@@ -285,19 +287,20 @@ static void create_node(void)
         .node_timeout_ms = 300000,
         .short_timeout_ms = min_nodes < load.count ? 30000 : 300000,
     };
-    node->member = member_create(
-        &join,
-        (struct member_transport){send_effect, redial_effect, ignore, node},
-        (struct member_effects){.notice = ignore_notice,
-                                .allow = ignore_addresses,
-                                .prepare = prepare_effect,
-                                .start = start_effect,
-                                .stop = stop_effect,
-                                .kill = ignore,
-                                .finish = finish_effect,
-                                .lease = ignore_lease,
-                                .arg = node},
-        clock_now_ms());
+    node->member =
+        member_create(&join,
+                      (struct member_transport){send_effect, redial_effect,
+                                                ignore, may_start, node},
+                      (struct member_effects){.notice = ignore_notice,
+                                              .allow = ignore_addresses,
+                                              .prepare = prepare_effect,
+                                              .start = start_effect,
+                                              .stop = stop_effect,
+                                              .kill = ignore,
+                                              .finish = finish_effect,
+                                              .lease = ignore_lease,
+                                              .arg = node},
+                      clock_now_ms());
     strv_clear(&texts);
     node->due = xcheck(evtimer_new(base, due_cb, node));
     node->redial = xcheck(evtimer_new(base, dial_cb, node));

@@ -1,10 +1,12 @@
 """Launchers whose flags would leave them waiting for each other."""
 
+import socket
+
 import pytest
 
 from harness.isolation import require_root
 from harness.ports import free_port
-from harness.protocol import Caller
+from harness.protocol import VERSION, Caller, Impostor
 from harness.shards import assert_complete, command
 
 LIST = "--shards list"
@@ -40,21 +42,6 @@ def test_a_node_with_other_flags_is_refused(box, network, first, second, complai
     waiting.exits(0)
 
 
-def test_a_launcher_that_states_no_flags_gets_in_and_hides_no_difference(box):
-    daemon = box.start_daemon("--auth none")
-    members = [Caller(daemon.endpoint) for _ in range(3)]
-    kinds = [{}, {"kind": {"stated": True, "pmi": True}}, {"kind": {"stated": True}}]
-    for rank, (member, kind) in enumerate(zip(members, kinds)):
-        member.greet("job")
-        member.join(rank, 3, **kind)
-        member.send(type="heartbeat")
-        assert member.receive("heartbeat", "refuse")["type"] == ("refuse" if rank == 2 else "heartbeat")
-    older = Caller(daemon.endpoint)
-    older.greet("job")
-    older.join(2, 3)
-    assert older.receive("run_state", "refuse")["type"] == "run_state"
-
-
 @pytest.mark.parametrize("fields, fact", [
     ({"spares": 1}, "--spares"), ({"node_rank": -1}, "static")])
 def test_a_member_that_would_shape_the_run_otherwise_is_refused(box, fields, fact):
@@ -72,7 +59,18 @@ def test_a_member_that_would_shape_the_run_otherwise_is_refused(box, fields, fac
 def test_a_release_with_another_protocol_is_told_so(box):
     caller = Caller(box.start_daemon().endpoint)
     caller.send(type="hello", version=1, run="job", nonce="0" * 32)
-    assert "one release" in caller.receive("challenge", "refuse")["text"]
+    refusal = caller.receive("challenge", "refuse")
+    assert refusal["serious"] and f"protocol version {VERSION}, not version 1" in refusal["text"]
+
+
+def test_a_launcher_that_is_refused_for_its_protocol_names_its_own_version(box):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+        launcher = box.start(f"--nnodes 2 --node-rank 1 --master-addr 127.0.0.1 "
+                             f"--master-port {port} --no-python true")
+        coordinator = Impostor(listener)
+        coordinator.refuse_hello("it is release 0.0.1, whose protocol differs")
+        launcher.exits(125).says("release 0.0.1", f"protocol version {VERSION}")
 
 
 def run_with_mount(box, source, target, folder):

@@ -7,7 +7,7 @@ import struct
 
 import pytest
 
-from harness.protocol import Caller, start_run
+from harness.protocol import VERSION, Caller, start_run
 
 # Seconds of CPU, since a loaded machine stretches those on the clock.
 CAPPED = f"prlimit --as={384 << 20} --cpu=10"
@@ -111,7 +111,7 @@ def test_a_message_past_the_limit_closes_its_connection_unread(box, admitted, li
         past.greet("", observer=True)
         within.send(type="query", padding=padding)
     else:
-        within.send(type="hello", version=2, run="a", nonce="0" * 32, padding=padding)
+        within.send(type="hello", version=VERSION, run="a", nonce="0" * 32, padding=padding)
     within.receive("challenge", "end_of_status")
     past.socket.sendall(struct.pack(">I", limit + 1))
     assert_hung_up(past.socket, 20)
@@ -148,7 +148,7 @@ def test_the_oldest_of_too_many_unauthenticated_connections_is_closed(box):
     callers = []
     for _ in range(257):
         callers.append(Caller(daemon.endpoint))
-        callers[-1].send(type="hello", version=2, run="a", nonce="0" * 32)
+        callers[-1].send(type="hello", version=VERSION, run="a", nonce="0" * 32)
         callers[-1].receive("challenge")
     assert_hung_up(callers[0].socket, 5)
     callers[1].send(type="proof")

@@ -103,8 +103,8 @@ def test_a_large_run_shows_only_the_slowest_rank_of_each_node(box):
     members = start_run(daemon.endpoint, "big", 130)
     for node, member in enumerate(members):
         own_us = [10000 + node * 10 * (local == node % 8) for local in range(8)]
-        member.send(type="progress", attempt=0, steps=" ".join(["20"] * 8),
-                    windows=" ".join(map(str, [1, 20000, *own_us])) + "\n")
+        member.send(type="progress", attempt=0, steps=[20] * 8,
+                    windows=[{"number": 1, "step_us": 20000, "own_us": own_us}])
         member.send(type="heartbeat")
         member.receive("heartbeat")
     slowest = [str(node * 8 + node % 8) for node in range(130)]

@@ -46,9 +46,15 @@ static void notice_effect(const char *text, bool warning, void *unused)
     free(str_printable(text));
 }
 
-static void allow_effect(const char *addresses, void *unused)
+static bool may_start_cb(int attempt, void *arg)
 {
-    free(str_printable(addresses));
+    return true;
+}
+
+static void allow_effect(struct str_list addresses, void *unused)
+{
+    for (size_t i = 0; i < addresses.count; i++)
+        free(str_printable(addresses.items[i]));
 }
 
 static struct ports prepare_effect(const struct run_state *order, void *unused)
@@ -169,18 +175,19 @@ void fuzz_member(const char *input, size_t size)
     base = fake_system_open_loop();
     due = xcheck(evtimer_new(base, due_cb, NULL));
     has_workers = false;
-    member = member_create(
-        &join,
-        (struct member_transport){send_effect, drop_channel, no_effect, NULL},
-        (struct member_effects){.notice = notice_effect,
-                                .allow = allow_effect,
-                                .prepare = prepare_effect,
-                                .start = start_effect,
-                                .stop = stop_effect,
-                                .kill = no_effect,
-                                .finish = finish_effect,
-                                .lease = lease_effect},
-        clock_now_ms());
+    member =
+        member_create(&join,
+                      (struct member_transport){send_effect, drop_channel,
+                                                no_effect, may_start_cb, NULL},
+                      (struct member_effects){.notice = notice_effect,
+                                              .allow = allow_effect,
+                                              .prepare = prepare_effect,
+                                              .start = start_effect,
+                                              .stop = stop_effect,
+                                              .kill = no_effect,
+                                              .finish = finish_effect,
+                                              .lease = lease_effect},
+                      clock_now_ms());
     script_play(input, size,
                 &(struct script_cast){take_call, script_frame_message, act});
     drop_channel(NULL);

@@ -6,6 +6,7 @@
 #include "launcher/services/services.h"
 #include "launcher/services/shards/job.h"
 #include "src/control/server.h"
+#include "src/member/member.h"
 #include "src/util/str.h"
 #include "src/util/xalloc.h"
 #include "src/wire/channel.h"
@@ -49,8 +50,7 @@ static void received_cb(const struct message *message, void *unused)
     if (node.services) {
         services_receive(node.services, message);
     } else if (message->type == MESSAGE_RUN_STATE) {
-        message_clear(&node.running);
-        message_copy(&node.running, message);
+        run_state_update(&node.running, *message);
     }
 }
 
@@ -88,7 +88,7 @@ static void join_coordinator(void)
                         .join_timeout_ms = DAY_MS,
                         .node_timeout_ms = DAY_MS,
                         .short_timeout_ms = DAY_MS,
-                        .shards = shards ? shards->description : NULL};
+                        .independent_workers = shards != NULL};
     int other, fd = script_socket_pair(&other);
 
     node.server = server_create(

@@ -10,6 +10,7 @@ import struct
 
 from .waiting import TIMEOUT_SECS
 
+VERSION = 3
 RUNNING = 2
 
 
@@ -53,6 +54,11 @@ class Impostor(Peer):
         super().__init__(listener.accept()[0])
         self.socket.settimeout(TIMEOUT_SECS)
 
+    def refuse_hello(self, reason):
+        assert self._read(4) == b"RRUN"
+        self.receive("hello")
+        self.send(type="refuse", text=reason, serious=True)
+
     def welcome_anyone(self, **challenge):
         """Returns the types of what the launcher sends, until it joins or hangs up."""
         assert self._read(4) == b"RRUN"
@@ -75,7 +81,7 @@ class Caller(Peer):
     def greet(self, run, token=None, observer=False):
         """Returns the welcome or the refusal."""
         nonce = secrets.token_hex(16)
-        self.send(type="hello", version=2, run=run, nonce=nonce, observer=observer)
+        self.send(type="hello", version=VERSION, run=run, nonce=nonce, observer=observer)
         side = "observer" if observer else "member"
         statement = f"rankrun {side} {nonce} {self.receive('challenge')['nonce']} {run}"
         mac = token and hmac.digest(token.encode(), statement.encode(), "sha256").hex()
@@ -89,7 +95,7 @@ class Caller(Peer):
             "script": "train.py", "tasks": 1, "workers": workers, "min_nodes": nodes,
             "max_nodes": nodes, "join_timeout_ms": 600_000, "node_timeout_ms": 300_000,
             "short_timeout_ms": 300_000, "under_daemon": True,
-            "addresses": f"10.0.{rank // 256}.{rank % 256}", **fields})
+            "addresses": [f"10.0.{rank // 256}.{rank % 256}"], **fields})
 
 
 def start_run(endpoint, run, nodes, token=None):
@@ -101,7 +107,8 @@ def start_run(endpoint, run, nodes, token=None):
         members[-1].join(rank, nodes)
     for member in members:
         member.receive("run_state")
-        member.send(type="member_state", attempt=-1, prepared=0, all_processes_gone=True, store_port=29500)
+        member.send(type="member_state", attempt=-1, prepared=0, all_processes_gone=True,
+                    store_port=29500)
     for member in members:
         assert member.receive("run_state")["phase"] == RUNNING
     return members

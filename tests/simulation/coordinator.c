@@ -11,7 +11,7 @@
 
 #define REDIRECT_VALID_MS 5000
 
-struct refusal {
+struct closed_port {
     struct session *session;
     const char *id;
 };
@@ -103,7 +103,7 @@ static void drop_effect(void *link, void *arg)
 
 static void probe_refused(void *arg)
 {
-    struct refusal *refusal = arg;
+    struct closed_port *refusal = arg;
     struct session *session = refusal->session;
     const struct launcher *owner = session->server->owner;
 
@@ -125,10 +125,10 @@ static void probe_effect(const char *id, const char *address, int port,
         ANSWER_REFUSED)
         return;
 
-    struct refusal *refusal = xcalloc(1, sizeof(*refusal));
+    struct closed_port *refusal = xcalloc(1, sizeof(*refusal));
     for (EACH_LAUNCHER(launcher))
         if (streq(launcher->id, id))
-            *refusal = (struct refusal){session, launcher->id};
+            *refusal = (struct closed_port){session, launcher->id};
     agenda_add(world.now_ms + network_latency_ms(), probe_refused, refusal);
 }
 
@@ -169,8 +169,6 @@ static void take_join(struct connection *connection, struct join join)
 
     join.source_address =
         connection->server->owner == launcher ? NULL : launcher->address;
-    /* Some launchers are of a release that needs whole orders. */
-    join.reads_same &= launcher->node % 4 != 3;
     connection->seat =
         coordinator_join(session->run, connection, &join, now(session));
     connection->session = session;

@@ -32,9 +32,7 @@ static void send_effect(void *arg, const struct message *message, void *unused)
     if (message->type == MESSAGE_RUN_STATE)
         link->run = message->run_state;
     if (message->type == MESSAGE_STORE_ACL)
-        for (const char *at = message->remark.text; (at = strstr(at, "10."));
-             at = strchrnul(at, ','))
-            allowed++;
+        allowed += (int)message->store_acl.addresses.count;
 }
 
 static void drop_effect(void *link, void *arg)
@@ -71,7 +69,8 @@ static void join(int number, struct join own)
     char *address = xasprintf("10.0.%d.%d", number / 256, number % 256);
 
     own.id = own.node = own.node_key = name;
-    own.addresses = own.source_address = address;
+    own.source_address = address;
+    own.addresses = (struct str_list){&own.source_address, 1};
     own.role = own.script = "any";
     own.node_rank = -1;
     own.tasks = own.workers = 1;
@@ -110,15 +109,15 @@ START_TEST(rank_0_learns_every_address_from_few_messages)
 }
 END_TEST
 
-START_TEST(only_those_who_can_read_them_get_short_orders)
+START_TEST(a_placement_is_sent_once_on_each_connection)
 {
     const struct run_state *order = &links[7].run;
 
-    start(SIZE, (struct join){.reads_same = _i});
-    ck_assert_int_eq(order->same_placement, _i);
-    ck_assert_int_eq(order->placement.first_rank, _i ? 0 : 7);
+    start(SIZE, (struct join){0});
+    ck_assert(order->same_placement);
+    ck_assert_int_eq(order->placement.first_rank, 0);
     coordinator_disconnected(run, links[7].seat, now_ms);
-    join(7, (struct join){.reads_same = _i});
+    join(7, (struct join){0});
     ck_assert(!order->same_placement && !order->same_cause);
     ck_assert_int_eq(order->placement.first_rank, 7);
 }
@@ -166,15 +165,15 @@ START_TEST(a_daemon_rebuilds_the_run)
     struct join rejoining = {.min_nodes = SIZE - 1,
                              .under_daemon = true,
                              .rejoining = true,
-                             .run_instance_id = "l",
-                             .membership_id = "e",
-                             .placement.members = SIZE - 1};
+                             .history.run_instance_id = "l",
+                             .history.membership_id = "e",
+                             .history.placement.members = SIZE - 1};
 
     for (int i = !_i; i < SIZE; i++) {
         ck_assert_int_eq(coordinator_phase(run), PHASE_JOINING);
-        rejoining.standby = i == 0;
-        rejoining.placement.index = rejoining.placement.group_rank =
-            MAX(i - 1, 0);
+        rejoining.history.standby = i == 0;
+        rejoining.history.placement.index =
+            rejoining.history.placement.group_rank = MAX(i - 1, 0);
         join(i, rejoining);
     }
     pass(_i ? 100 : 0);
@@ -186,8 +185,7 @@ void unit_add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_test(tests, rank_0_learns_every_address_from_few_messages);
-    tcase_add_loop_test(tests, only_those_who_can_read_them_get_short_orders, 0,
-                        2);
+    tcase_add_test(tests, a_placement_is_sent_once_on_each_connection);
     tcase_add_test(tests, half_a_run_falls_silent_without_a_storm);
     tcase_add_test(tests, newcomers_share_their_ticks);
     tcase_add_loop_test(tests, a_daemon_rebuilds_the_run, 0, 2);

@@ -21,7 +21,7 @@ static void notice_effect(const char *text, bool warning, void *arg)
 {
 }
 
-static void allow_effect(const char *addresses, void *arg)
+static void allow_effect(struct str_list addresses, void *arg)
 {
 }
 
@@ -112,7 +112,7 @@ void launcher_arrive(void *arg)
         .node_key = key,
         .role = launcher->role,
         .script = "train.py",
-        .addresses = launcher->address,
+        .addresses = {(const char *[]){launcher->address}, 1},
         .node_rank = scenario->numbered ? launcher->node : -1,
         .task = launcher->task,
         .tasks = scenario->tasks,

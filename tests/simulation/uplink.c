@@ -207,6 +207,11 @@ static void adopt_effect(void *arg)
         timer_set(&uplink->redirector, world.now_ms, proclaim, launcher);
 }
 
+static bool may_start_cb(int attempt, void *arg)
+{
+    return true;
+}
+
 struct member_transport uplink_link(struct launcher *launcher)
 {
     struct uplink *uplink = &launcher->uplink;
@@ -216,7 +221,7 @@ struct member_transport uplink_link(struct launcher *launcher)
     for (int i = 0; i < CANDIDATES; i++)
         uplink->errands[i] = (struct errand){launcher, .timer.owner = launcher};
     return (struct member_transport){send_effect, drop_connection, adopt_effect,
-                                     launcher};
+                                     may_start_cb, launcher};
 }
 
 void uplink_closed(struct launcher *launcher)

@@ -27,7 +27,7 @@ static void tell(struct launcher *launcher, const struct failure *failure)
     struct cause cause = {
         .kind = induced ? CAUSE_SIGNAL : CAUSE_EXIT,
         .blame = failure->blame,
-        .at_ms = failure->at_ms - world.now_ms,
+        .age_ms = world.now_ms - failure->at_ms,
         .exit_code = induced ? EXIT_SIGNAL_BASE + SIGTERM : 1,
         .signal = !induced                   ? 0
                   : launcher->workers.reaped ? SIGKILL

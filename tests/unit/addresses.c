@@ -59,12 +59,16 @@ START_TEST(each_member_gets_addresses_that_it_can_use)
     struct placement got[2] = {0};
 
     for (int i = 0; i < 2; i++) {
+        struct strv addresses = {0};
+
+        strv_split(&addresses, members[i].addresses, ",");
+
         struct join join = {.id = names[i],
                             .node = names[i],
                             .node_key = names[i],
                             .role = "default",
                             .script = "train.py",
-                            .addresses = members[i].addresses,
+                            .addresses = str_list_of(&addresses),
                             .dialed_address = members[i].dialed_address,
                             .dialed_port = members[i].dialed_port,
                             .source_address = members[i].source_address,
@@ -80,6 +84,7 @@ START_TEST(each_member_gets_addresses_that_it_can_use)
                             .short_timeout_ms = 1000};
 
         ck_assert(coordinator_join(run, &got[i], &join, 0));
+        strv_clear(&addresses);
     }
     for (int i = 0; i < 2; i++) {
         ck_assert_msg(streq(got[i].master_address, members[i].expected_master),

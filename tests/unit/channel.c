@@ -22,7 +22,7 @@ static size_t length_of(int number)
 
 static void received_cb(const struct message *message, void *arg)
 {
-    ck_assert_uint_eq(strspn(message->remark.text, "x"), length_of(received++));
+    ck_assert_uint_eq(strspn(message->notice.text, "x"), length_of(received++));
 }
 
 static void closed_cb(void *arg)
@@ -45,7 +45,7 @@ static struct message notice(int number)
     char *text = xcalloc(length_of(number) + 1, 1);
 
     memset(text, 'x', length_of(number));
-    return (struct message){MESSAGE_NOTICE, .remark = {.text = text}};
+    return (struct message){MESSAGE_NOTICE, .notice = {.text = text}};
 }
 
 static void set_up(void)

@@ -53,9 +53,9 @@ START_TEST(the_longest_host_fits_its_label)
     ck_assert(!endpoint_parse(host, &endpoint));
     host[1] = ':';
     ck_assert(
-        endpoint_parse(endpoint_label(host + 1, PORT_MAX).text, &endpoint));
+        endpoint_parse(endpoint_label(host + 1, MAX_PORT).text, &endpoint));
     ck_assert_str_eq(endpoint.host, host + 1);
-    ck_assert_int_eq(endpoint.port, PORT_MAX);
+    ck_assert_int_eq(endpoint.port, MAX_PORT);
 }
 END_TEST
 

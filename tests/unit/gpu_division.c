@@ -33,7 +33,6 @@ static void add_task(int task, int tasks)
     }
     snprintf(id, sizeof(id), "%d", task);
 
-    char *visible = strv_join(&names, ",");
     struct join join = {.id = id,
                         .node = "node",
                         .node_key = "0",
@@ -41,25 +40,20 @@ static void add_task(int task, int tasks)
                         .tasks = tasks,
                         .min_nodes = 1,
                         .max_nodes = 1,
-                        .gpus = {visible, .decide_workers = true}};
+                        .gpus = {str_list_of(&names), .decide_workers = true}};
     ck_assert(roster_add(&roster, &join, &error));
-    free(visible);
     strv_clear(&names);
 }
 
 static void count_workers(const struct join *join, int workers_on[GPUS])
 {
-    struct strv places = {0};
-    int place;
+    struct int_list given = join->gpus.share.indexes;
 
-    strv_split(&places, join->gpus.own_gpus, ",");
-    ck_assert_int_eq(join->workers, places.count);
-    for (size_t i = 0; i < places.count; i++) {
-        ck_assert(parse_int(places.items[i], 0,
-                            GPUS - 1 - first_seen[join->task], &place));
-        workers_on[first_seen[join->task] + place]++;
+    ck_assert_int_eq(join->workers, given.count);
+    for (size_t i = 0; i < given.count; i++) {
+        ck_assert_int_lt(given.items[i], GPUS - first_seen[join->task]);
+        workers_on[first_seen[join->task] + given.items[i]]++;
     }
-    strv_clear(&places);
 }
 
 START_TEST(each_visible_gpu_gets_one_worker)

@@ -186,7 +186,7 @@ static void check_launcher(const struct trial *trial, const struct plan *plan)
     EXPECT(plan->hosts.count > 0 && *plan->run_key);
     EXPECT(plan->port_count >= 1 && plan->port_count <= STEP_PORTS_MAX);
     for (int i = 0; i < plan->port_count; i++)
-        EXPECT(plan->ports[i] <= PORT_MAX &&
+        EXPECT(plan->ports[i] <= MAX_PORT &&
                (plan->ports[i] > 0) == (plan->rdzv_mode != RDZV_MODE_ALONE));
     EXPECT(plan_number(plan, OPT_NODE_TIMEOUT) > 0);
     EXPECT(plan_number(plan, OPT_JOIN_TIMEOUT) >= 0);

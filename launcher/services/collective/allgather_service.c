@@ -18,7 +18,7 @@ struct worker_exit {
 
 struct allgather_service {
     const struct service_context *context;
-    enum communicator id;
+    const char *communicator;
     struct allgather *allgather;
     allgather_answer_f answer;
     void *arg;
@@ -31,7 +31,7 @@ static void send_cb(const struct collective_message *body, void *arg)
     struct message message = {.type = MESSAGE_COLLECTIVE, .collective = *body};
 
     message.collective.attempt = service->context->run->attempt;
-    message.collective.communicator = service->id;
+    message.collective.communicator = service->communicator;
     service_send(service->context, &message);
 }
 
@@ -44,8 +44,8 @@ static void answer_cb(const struct allgather_answer *answer, void *arg)
 
 struct allgather_service *
 allgather_service_create(const struct service_context *context,
-                         enum communicator communicator,
-                         allgather_answer_f answer, void *arg)
+                         const char *communicator, allgather_answer_f answer,
+                         void *arg)
 {
     struct allgather_service *service = xcalloc(1, sizeof(*service));
     int workers = context->node->plan->workers;
@@ -119,7 +119,7 @@ void allgather_service_receive(struct allgather_service *service,
 {
     if (message->type == MESSAGE_COLLECTIVE &&
         message->collective.attempt == service->context->run->attempt &&
-        message->collective.communicator == (int)service->id)
+        streq(message->collective.communicator, service->communicator))
         allgather_receive(service->allgather, &message->collective);
 }
 

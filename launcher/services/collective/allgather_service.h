@@ -9,8 +9,8 @@ struct allgather_service;
 
 struct allgather_service *
 allgather_service_create(const struct service_context *context,
-                         enum communicator communicator,
-                         allgather_answer_f answer, void *arg);
+                         const char *communicator, allgather_answer_f answer,
+                         void *arg);
 void allgather_service_destroy(struct allgather_service *service);
 
 /* As allgather_call. */

@@ -38,8 +38,8 @@ static void *create(const struct service_context *context)
     struct collective *collective = xcalloc(1, sizeof(*collective));
 
     collective->context = context;
-    collective->allgather = allgather_service_create(context, COMMUNICATOR_USER,
-                                                     answer_cb, collective);
+    collective->allgather =
+        allgather_service_create(context, "user", answer_cb, collective);
     return collective;
 }
 

@@ -159,8 +159,7 @@ static void *create(const struct service_context *context)
 
     struct pmi *pmi = xcalloc(1, sizeof(*pmi));
     pmi->context = context;
-    pmi->allgather =
-        allgather_service_create(context, COMMUNICATOR_PMI, answer_cb, pmi);
+    pmi->allgather = allgather_service_create(context, "pmi", answer_cb, pmi);
     pmi->count = context->node->plan->workers;
     pmi->ranks = xcalloc(pmi->count + 1, sizeof(*pmi->ranks));
     for (int i = 0; i < pmi->count; i++)

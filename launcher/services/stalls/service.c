@@ -42,8 +42,6 @@ static bool expects_progress(const struct watch *watch)
 static void report(struct watch *watch, int round)
 {
     const struct plan *plan = watch->plan;
-    char *steps = tally_list_steps(watch->tally);
-    char *windows = tally_take_windows(watch->tally);
     struct checkpoint_signal checkpoint;
 
     checkpoint_signal_parse(plan_text(plan, OPT_CHECKPOINT_SIGNAL),
@@ -57,8 +55,8 @@ static void report(struct watch *watch, int round)
         .expected = expects_progress(watch) && !plan_text(plan, OPT_SHARDS),
         .quiet_ms = watch->reported_ms - watch->progress_ms,
         .step_us = tally_step_us(watch->tally),
-        .steps = steps,
-        .windows = windows,
+        .steps = tally_steps(watch->tally),
+        .windows = tally_take_windows(watch->tally),
         .warn_ms = plan_number(plan, OPT_HANG_WARN),
         .timeout_ms = plan_number(plan, OPT_HANG_TIMEOUT),
         .replaces = plan_number(plan, OPT_STRAGGLERS) == STRAGGLERS_REPLACE,
@@ -66,8 +64,6 @@ static void report(struct watch *watch, int round)
     };
     service_send(watch->context, &(struct message){.type = MESSAGE_PROGRESS,
                                                    .progress = progress});
-    free(windows);
-    free(steps);
 }
 
 static int64_t look_deadline_ms(const struct watch *watch)

@@ -181,32 +181,32 @@ static void send_stacks(const struct roll_call *call,
 {
     const struct run_state *run = call->context->run;
     bool *sent = xcalloc(workers + 1, sizeof(bool));
+    int *ranks = xcalloc(workers + 1, sizeof(int));
 
     for (int first = 0; first < workers; first++) {
-        struct strbuf ranks;
+        size_t count = 0;
         bool spins = false;
 
         if (sent[first])
             continue;
-        strbuf_open(&ranks);
         for (int i = first; i < workers; i++) {
             if (!are_alike(&seen[first], &seen[i]))
                 continue;
             sent[i] = true;
             spins |= seen[i].spins;
-            fprintf(ranks.stream, "%d ", run->placement.first_rank + i);
+            ranks[count++] = run->placement.first_rank + i;
         }
         service_send(call->context,
                      &(struct message){.type = MESSAGE_STACK,
                                        .stack = {.attempt = run->attempt,
                                                  .round = call->round,
                                                  .state = seen[first].state,
-                                                 .ranks = strbuf_close(&ranks),
+                                                 .ranks = {ranks, count},
                                                  .place = seen[first].place,
                                                  .frames = seen[first].frames,
                                                  .spins = spins}});
-        free(ranks.bytes);
     }
+    free(ranks);
     free(sent);
 }
 

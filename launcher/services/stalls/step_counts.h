@@ -2,8 +2,7 @@
 #ifndef RANKRUN_LAUNCHER_STALLS_STEP_COUNTS_H
 #define RANKRUN_LAUNCHER_STALLS_STEP_COUNTS_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "src/wire/stall_message.h"
 
 struct tally;
 
@@ -16,9 +15,11 @@ void tally_add_steps(struct tally *tally, int worker, int64_t steps,
 /* "OWN WHOLE" in microseconds, for the worker's next window of steps. */
 void tally_add_window(struct tally *tally, int worker, const char *text);
 
-/* As in struct progress_report. The caller frees the texts. */
+/* These return the fields of a progress_report. */
 int64_t tally_step_us(const struct tally *tally);
-char *tally_list_steps(const struct tally *tally);
-char *tally_take_windows(struct tally *tally);
+struct int64_list tally_steps(const struct tally *tally);
+
+/* The windows that every worker has filled. They last until the next call. */
+struct step_window_list tally_take_windows(struct tally *tally);
 
 #endif

@@ -143,8 +143,8 @@ static void *create(const struct service_context *context)
         .ranks = xcalloc(plan->workers, sizeof(struct rank)),
         .count = plan->workers};
     xgboost->allgather = allgather_service_create(
-        context, COMMUNICATOR_XGBOOST,
-        xgboost->serves ? ring_known_cb : tracker_known_cb, xgboost);
+        context, "xgboost", xgboost->serves ? ring_known_cb : tracker_known_cb,
+        xgboost);
     if (!xgboost->serves)
         agree_on_tracker(xgboost);
     return xgboost;

@@ -58,16 +58,18 @@ void json_print_list(const struct found_run *runs)
 static json_t *describe_ranks(const struct member_status *member)
 {
     json_t *ranks = xcheck(json_array());
-    struct rank_status figures;
     int rank = member->first_rank;
 
-    for (const char *at = member->ranks; rank_status_next(&at, &figures);)
+    for (size_t i = 0; i < member->ranks.count; i++) {
+        struct rank_status figures = member->ranks.items[i];
+
         json_array_append_new(
             ranks,
             json_pack("{si sI so sb}", "rank", rank++, "step",
                       (json_int_t)figures.step, "own_seconds",
                       real_if(figures.own_us, (double)figures.own_us / 1e6),
                       "straggler", figures.straggler));
+    }
     return ranks;
 }
 
@@ -102,11 +104,11 @@ static json_t *describe_group(const struct stack *group, bool stalled)
     for (size_t i = 0; i < lines.count; i++)
         json_array_append_new(frames, json_text(lines.items[i]));
     strv_clear(&lines);
-    return json_pack("{so so ss sb so so}", "ranks", json_text(group->ranks),
-                     "nodes", json_text(group->nodes), "state",
-                     stack_state_name(group->state), "suspect",
-                     stalled && group->suspect, "summary",
-                     json_text(group->summary), "frames", frames);
+    return json_pack(
+        "{so so ss sb so so}", "ranks", json_text(group->rank_ranges), "nodes",
+        json_text(group->nodes), "state", stack_state_name(group->state),
+        "suspect", stalled && group->suspect, "summary",
+        json_text(group->summary), "frames", frames);
 }
 
 void json_print_stacks(const struct found_run *run)

@@ -47,9 +47,10 @@ static struct rows list_rows(const struct found_run *run, bool by_node)
         const struct member_status *member = &run->members[i].member_status;
         struct row row = {.node = member->node, .rank = member->first_rank};
 
-        for (const char *at = member->ranks;
-             rank_status_next(&at, &row.figures); row.rank++)
+        for (size_t j = 0; j < member->ranks.count; j++, row.rank++) {
+            row.figures = member->ranks.items[j];
             add(&rows, row, by_node);
+        }
     }
     return rows;
 }
@@ -133,7 +134,7 @@ void table_print_stacks(const struct found_run *run)
         struct strv frames = {0};
 
         putchar('\n');
-        table_print_line(group->summary ? group->summary : group->ranks);
+        table_print_line(group->summary ? group->summary : "");
         strv_split(&frames, group->frames ? group->frames : "", "\n");
         for (size_t j = 0; j < frames.count; j++) {
             fputs("    ", stdout);

@@ -5,12 +5,15 @@
 #include "src/coordinator/state.h"
 #include "src/util/xalloc.h"
 
+#define MAX_COMMUNICATORS 8
+
 struct allgathers {
     struct coordinator *coord;
     int member_count;
     struct member_record **members; /* by index; NULL once gone */
-    struct allgather_rounds *rounds[COMMUNICATOR_COUNT];
-    int communicator; /* of the message at hand */
+    struct strv communicators;
+    struct allgather_rounds *rounds[MAX_COMMUNICATORS];
+    const char *communicator; /* of the message at hand */
 };
 
 static void send_cb(int member, const struct collective_message *body,
@@ -49,22 +52,29 @@ static void receive(struct coordinator *coord, struct member_record *member,
 
     if (message->type != MESSAGE_COLLECTIVE || !member->active ||
         (coord->phase != PHASE_RUNNING && coord->phase != PHASE_STOPPING) ||
-        body->attempt != coord->attempt ||
-        body->communicator >= COMMUNICATOR_COUNT)
+        body->attempt != coord->attempt)
         return;
     if (!coord->services[RUN_SERVICE_COLLECTIVE])
         coord->services[RUN_SERVICE_COLLECTIVE] = allgathers_create(coord);
 
     struct allgathers *allgathers = coord->services[RUN_SERVICE_COLLECTIVE];
-    struct allgather_rounds **rounds = &allgathers->rounds[body->communicator];
+    struct strv *names = &allgathers->communicators;
+    size_t index = 0;
 
-    if (!*rounds)
-        *rounds =
+    while (index < names->count &&
+           !streq(names->items[index], body->communicator))
+        index++;
+    if (index == MAX_COMMUNICATORS)
+        return;
+    if (index == names->count) {
+        strv_push(names, body->communicator);
+        allgathers->rounds[index] =
             allgather_rounds_create(allgathers->member_count,
                                     placement->world_size, send_cb, allgathers);
-    allgathers->communicator = body->communicator;
+    }
+    allgathers->communicator = names->items[index];
     allgather_rounds_receive(
-        *rounds,
+        allgathers->rounds[index],
         (struct allgather_sender){placement->index, placement->first_rank,
                                   member->joined.join.workers},
         body);
@@ -84,8 +94,9 @@ static void destroy(struct coordinator *coord)
 {
     struct allgathers *allgathers = coord->services[RUN_SERVICE_COLLECTIVE];
 
-    for (int allgather = 0; allgather < COMMUNICATOR_COUNT; allgather++)
-        allgather_rounds_destroy(allgathers->rounds[allgather]);
+    for (size_t i = 0; i < allgathers->communicators.count; i++)
+        allgather_rounds_destroy(allgathers->rounds[i]);
+    strv_clear(&allgathers->communicators);
     free(allgathers->members);
     free(allgathers);
     coord->services[RUN_SERVICE_COLLECTIVE] = NULL;

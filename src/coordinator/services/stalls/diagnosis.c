@@ -89,10 +89,10 @@ static struct group *group_for(struct diagnosis *diagnosis,
     return group;
 }
 
-static void enrol(struct diagnosis *diagnosis, long rank,
+static void enrol(struct diagnosis *diagnosis, int rank,
                   const struct stack *stack, struct group **group)
 {
-    if (rank < 0 || rank >= diagnosis->world_size || diagnosis->group_of[rank])
+    if (rank >= diagnosis->world_size || diagnosis->group_of[rank])
         return;
     if (!*group)
         *group = group_for(diagnosis, stack);
@@ -104,15 +104,9 @@ static void enrol(struct diagnosis *diagnosis, long rank,
 void diagnosis_add(struct diagnosis *diagnosis, const struct stack *stack)
 {
     struct group *group = NULL;
-    char *end;
 
-    for (const char *at = stack->ranks;; at = end) {
-        long rank = strtol(at, &end, 10);
-
-        if (end == at)
-            return;
-        enrol(diagnosis, rank, stack, &group);
-    }
+    for (size_t i = 0; i < stack->ranks.count; i++)
+        enrol(diagnosis, stack->ranks.items[i], stack, &group);
 }
 
 /*
@@ -288,7 +282,7 @@ static void print_shortened(FILE *out, const char *list)
 static void print_subject(FILE *out, const struct group *group, bool with_nodes)
 {
     fprintf(out, "rank%s ", str_plural(group->size));
-    print_shortened(out, group->stack.ranks);
+    print_shortened(out, group->stack.rank_ranges);
     if (with_nodes && *group->stack.nodes) {
         fputs(" (", out);
         print_shortened(out, group->stack.nodes);
@@ -330,7 +324,7 @@ static const char *keep_line(struct diagnosis *diagnosis, struct strbuf *line)
 
 static void fold(struct diagnosis *diagnosis, struct group *group)
 {
-    group->stack.ranks = keep_folded(diagnosis, &group->ranks);
+    group->stack.rank_ranges = keep_folded(diagnosis, &group->ranks);
     group->stack.nodes = keep_folded(diagnosis, &group->nodes);
 }
 

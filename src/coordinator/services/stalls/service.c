@@ -79,18 +79,19 @@ static void take_report(struct coordinator *coord,
                         const struct progress_report *report)
 {
     struct attempt_watch *watch = watch_find(coord);
-    char *at = (char *)report->steps;
+    int workers = member->joined.join.workers;
 
-    for (int i = 0; at && i < member->joined.join.workers; i++)
+    for (int i = 0; i < workers && i < (int)report->steps.count; i++)
         watch->facts[member->placement.first_rank + i].steps =
-            strtoll(at, &at, 10);
+            report->steps.items[i];
     if (report->expected) {
         run_watch_open(coord)->has_progress = true;
         watch->wishes = *report;
-        watch->wishes.steps = watch->wishes.windows = NULL;
+        watch->wishes.steps = (struct int64_list){0};
+        watch->wishes.windows = (struct step_window_list){0};
     }
-    stragglers_take_windows(coord, member,
-                            report->windows ? report->windows : "");
+    for (size_t i = 0; i < report->windows.count; i++)
+        stragglers_add_window(coord, member, &report->windows.items[i]);
     hangs_take_report(coord, member, report);
 }
 
@@ -108,7 +109,7 @@ static void take_warning(struct coordinator *coord,
     all->warned_of_unwatched = true;
     coordinator_send(coord, member,
                      &(struct message){.type = MESSAGE_NOTICE,
-                                       .remark = {news->text, true}});
+                                       .notice = {news->text, true}});
 }
 
 static void receive(struct coordinator *coord, struct member_record *member,

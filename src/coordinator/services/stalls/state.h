@@ -80,9 +80,9 @@ bool hangs_is_advancing(const struct attempt_watch *watch, int64_t now_ms);
 void hangs_tick(struct coordinator *coord);
 
 /* stragglers.c */
-void stragglers_take_windows(struct coordinator *coord,
-                             const struct member_record *member,
-                             const char *rows);
+void stragglers_add_window(struct coordinator *coord,
+                           const struct member_record *member,
+                           const struct step_window *times);
 void stragglers_tick(struct coordinator *coord);
 
 #endif

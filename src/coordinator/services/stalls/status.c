@@ -1,9 +1,7 @@
 #include "src/coordinator/services/stalls/status.h"
 
-#include <inttypes.h>
-
 #include "src/coordinator/services/stalls/state.h"
-#include "src/util/str.h"
+#include "src/util/xalloc.h"
 
 #define MAX_GROUPS_SENT 500
 
@@ -21,24 +19,26 @@ void stalls_fill_run_status(const struct coordinator *coord,
         hangs_is_advancing(watch, now_ms) ? watch->wishes.step_us : 0;
 }
 
-char *stalls_fill_member_status(const struct coordinator *coord,
+void *stalls_fill_member_status(const struct coordinator *coord,
                                 const struct member_record *member,
                                 struct member_status *status)
 {
     const struct attempt_watch *watch = watch_find(coord);
-    struct strbuf rows;
+    int workers = member->joined.join.workers;
 
     if (!watch || !watch_covers(watch, member))
         return NULL;
-    strbuf_open(&rows);
-    for (int i = 0; i < member->joined.join.workers; i++) {
+
+    struct rank_status *ranks = xcalloc(workers + 1, sizeof(*ranks));
+    for (int i = 0; i < workers; i++) {
         int rank = member->placement.first_rank + i;
 
-        fprintf(rows.stream, "%" PRId64 " %d %d\n", watch->facts[rank].steps,
-                watch->ranks[rank].own_us, watch->ranks[rank].named);
+        ranks[i] = (struct rank_status){watch->facts[rank].steps,
+                                        watch->ranks[rank].own_us,
+                                        watch->ranks[rank].named};
     }
-    status->ranks = strbuf_close(&rows);
-    return rows.bytes;
+    status->ranks = (struct rank_status_list){ranks, workers};
+    return ranks;
 }
 
 static bool has_workers(const struct coordinator *coord)

@@ -7,8 +7,8 @@
 void stalls_fill_run_status(const struct coordinator *coord,
                             struct run_status *status, int64_t now_ms);
 
-/* Returns the text that status->ranks borrows, or NULL. */
-char *stalls_fill_member_status(const struct coordinator *coord,
+/* Returns the array that status->ranks borrows, or NULL. */
+void *stalls_fill_member_status(const struct coordinator *coord,
                                 const struct member_record *member,
                                 struct member_status *status);
 

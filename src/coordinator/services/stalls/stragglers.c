@@ -151,15 +151,16 @@ static void judge(struct coordinator *coord, struct attempt_watch *watch,
         replace(coord, watch, slowest);
 }
 
-static void take_row(struct coordinator *coord,
-                     const struct member_record *member, char *row)
+void stragglers_add_window(struct coordinator *coord,
+                           const struct member_record *member,
+                           const struct step_window *times)
 {
     struct attempt_watch *watch = watch_find(coord);
-    int64_t number = strtoll(row, &row, 10);
-    long step_us = strtol(row, &row, 10);
-    struct window *window = &watch->windows[(uint64_t)number % OPEN_WINDOWS];
+    int64_t number = times->number;
+    struct window *window = &watch->windows[number % OPEN_WINDOWS];
 
-    if (number < window->number)
+    if (number < window->number ||
+        (int)times->own_us.count != member->joined.join.workers)
         return;
     if (number > window->number)
         window->ranks_in = 0;
@@ -168,29 +169,16 @@ static void take_row(struct coordinator *coord,
         window->own_us = xcalloc(watch->world_size + 1, sizeof(int));
     for (int i = 0; i < member->joined.join.workers; i++) {
         int rank = member->placement.first_rank + i;
-        long own_us = strtol(row, &row, 10);
 
         window->own_us[rank] = watch->ranks[rank].own_us =
-            (int)MAX(0, MIN(own_us, INT_MAX));
+            times->own_us.items[i];
         window->ranks_in++;
     }
     if (window->ranks_in < watch->world_size || window->ranks_in == 0)
         return;
-    judge(coord, watch, window->own_us, step_us);
+    judge(coord, watch, window->own_us, times->step_us);
     free(window->own_us);
     *window = (struct window){.number = number + 1};
-}
-
-void stragglers_take_windows(struct coordinator *coord,
-                             const struct member_record *member,
-                             const char *rows)
-{
-    struct strv lines = {0};
-
-    strv_split(&lines, rows, "\n");
-    for (size_t i = 0; i < lines.count; i++)
-        take_row(coord, member, lines.items[i]);
-    strv_clear(&lines);
 }
 
 void stragglers_tick(struct coordinator *coord)
