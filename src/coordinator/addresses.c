@@ -273,7 +273,7 @@ static void assign_on_many_hosts(struct roster *roster)
 
     struct str_list unique = str_list_of(&roster->master_interfaces);
     unique.count = MIN(unique.count, MASTER_ADDRESSES_MAX);
-    for (EACH_ACTIVE(member, roster)) {
+    for (EACH_ACTIVE_MEMBER(member, roster)) {
         const struct join *join = &member->joined.join;
         struct sample its_others = other_hosts(&sample, join);
         struct placement *placement = &member->placement;
@@ -300,7 +300,7 @@ void addresses_assign(struct roster *roster)
 
     strv_clear(&roster->addresses);
     strv_clear(&roster->master_interfaces);
-    for (EACH_ACTIVE(member, roster)) {
+    for (EACH_ACTIVE_MEMBER(member, roster)) {
         if (!on_same_host(master, &member->joined.join)) {
             assign_on_many_hosts(roster);
             return;
@@ -310,7 +310,7 @@ void addresses_assign(struct roster *roster)
     const char *address =
         strv_push(&roster->addresses,
                   master->advertised ? master->advertised : "localhost");
-    for (EACH_ACTIVE(member, roster))
+    for (EACH_ACTIVE_MEMBER(member, roster))
         member->placement.master_address = address;
 }
 

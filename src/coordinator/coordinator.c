@@ -96,7 +96,7 @@ void phase_enter(struct coordinator *coord, enum phase phase)
 
 void coordinator_stop_attempt(struct coordinator *coord)
 {
-    if (coord->phase == PHASE_PREPARING || coord->phase == PHASE_RUNNING)
+    if (coord->phase == PHASE_STARTING || coord->phase == PHASE_RUNNING)
         phase_enter(coord, PHASE_STOPPING);
 }
 
@@ -155,7 +155,7 @@ void next_attempt_advance(struct coordinator *coord)
 {
     struct attempt_state *current = &coord->current;
 
-    if (coord->phase == PHASE_PREPARING &&
+    if (coord->phase == PHASE_STARTING &&
         current->acked_members == coord->active_members &&
         quorum_has_acked(coord)) {
         start_workers(coord);

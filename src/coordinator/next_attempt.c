@@ -50,7 +50,7 @@ static int compare_nodes(const struct roster_node *a,
 /* Those that stay come first, then those that wait, then those set aside. */
 static int preference(const struct roster_node *node)
 {
-    return node->excluded ? 2 : node->group_rank_slot == NO_GROUP_RANK ? 1 : 0;
+    return node->excluded ? 2 : node->position == NO_POSITION ? 1 : 0;
 }
 
 /* A node keeps its slot if that still exists; the others fill the gaps. */
@@ -71,17 +71,17 @@ static void choose_slots(struct coordinator *coord)
 
     int *kept = xcalloc(size, sizeof(int));
     for (int i = 0; i < count; i++) {
-        kept[i] = chosen[i]->group_rank_slot < size ? chosen[i]->group_rank_slot
-                                                    : NO_GROUP_RANK;
-        if (kept[i] != NO_GROUP_RANK)
+        kept[i] =
+            chosen[i]->position < size ? chosen[i]->position : NO_POSITION;
+        if (kept[i] != NO_POSITION)
             taken[kept[i]] = true;
     }
     for (EACH_NODE(node, roster))
-        node->group_rank_slot = NO_GROUP_RANK;
+        node->position = NO_POSITION;
     for (int i = 0; i < count; i++) {
-        while (kept[i] == NO_GROUP_RANK && taken[gap])
+        while (kept[i] == NO_POSITION && taken[gap])
             gap++;
-        chosen[i]->group_rank_slot = kept[i] == NO_GROUP_RANK ? gap++ : kept[i];
+        chosen[i]->position = kept[i] == NO_POSITION ? gap++ : kept[i];
     }
     free(kept);
     free(taken);
@@ -142,7 +142,7 @@ void next_attempt_begin_first(struct coordinator *coord)
     coord->active_heard_ms = coord->now_ms;
     place(coord);
     quorum_measure_contact(coord);
-    phase_enter(coord, PHASE_PREPARING);
+    phase_enter(coord, PHASE_STARTING);
 }
 
 static void dismiss(struct coordinator *coord, struct member_record *member)
@@ -211,7 +211,7 @@ static void begin_next(struct coordinator *coord)
     coord->attempt++;
     if (regroups)
         place(coord);
-    phase_enter(coord, PHASE_PREPARING);
+    phase_enter(coord, PHASE_STARTING);
 }
 
 /* With no word of a lost node, the end would look like a success. */
@@ -342,7 +342,7 @@ static int count_working(const struct coordinator *coord)
     int count = 0;
 
     for (EACH_NODE(node, &coord->roster))
-        count += node->group_rank_slot != NO_GROUP_RANK;
+        count += node->position != NO_POSITION;
     return count;
 }
 

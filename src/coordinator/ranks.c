@@ -21,7 +21,7 @@ static int compare_seats(const struct member_record *a,
     if (order == 0)
         order = a->joined.join.rank_order - b->joined.join.rank_order;
     if (order == 0)
-        order = a->active ? a->node->group_rank_slot - b->node->group_rank_slot
+        order = a->active ? a->node->position - b->node->position
                           : strcmp(a->node->key, b->node->key);
     return order ? order : a->joined.join.task - b->joined.join.task;
 }
@@ -36,14 +36,14 @@ static struct placement number_seats(struct roster *roster)
     struct placement total = {.fewest_workers = INT_MAX};
 
     for (EACH_NODE(node, roster)) {
-        node->group_rank = NO_GROUP_RANK;
+        node->group_rank = NO_POSITION;
         node->workers = 0;
     }
-    for (EACH_ACTIVE(member, roster)) {
+    for (EACH_ACTIVE_MEMBER(member, roster)) {
         const struct join *join = &member->joined.join;
         struct roster_node *node = member->node;
 
-        if (node->group_rank == NO_GROUP_RANK)
+        if (node->group_rank == NO_POSITION)
             node->group_rank = total.group_world_size++;
         total.interleaved |= node->group_rank < total.group_world_size - 1;
         member->placement = (struct placement){
@@ -57,7 +57,7 @@ static struct placement number_seats(struct roster *roster)
         node->workers += join->workers;
         total.world_size += join->workers;
     }
-    for (EACH_ACTIVE(member, roster)) {
+    for (EACH_ACTIVE_MEMBER(member, roster)) {
         member->placement.local_world_size = member->node->workers;
         total.fewest_workers = MIN(total.fewest_workers, member->node->workers);
         total.most_workers = MAX(total.most_workers, member->node->workers);
@@ -70,7 +70,7 @@ static void number_roles(struct roster *roster)
     struct role *pool = xcalloc(roster_count(roster), sizeof(*pool));
     struct role *roles = NULL, *role;
 
-    for (EACH_ACTIVE(member, roster)) {
+    for (EACH_ACTIVE_MEMBER(member, roster)) {
         HASH_FIND_STR(roles, member->joined.join.role, role);
         if (!role) {
             role = &pool[member->placement.index];
@@ -80,7 +80,7 @@ static void number_roles(struct roster *roster)
         member->placement.first_role_rank = role->workers;
         role->workers += member->joined.join.workers;
     }
-    for (EACH_ACTIVE(member, roster)) {
+    for (EACH_ACTIVE_MEMBER(member, roster)) {
         HASH_FIND_STR(roles, member->joined.join.role, role);
         member->placement.role_world_size = role ? role->workers : 0;
     }
@@ -91,7 +91,7 @@ static void number_roles(struct roster *roster)
 void roster_place(struct roster *roster)
 {
     for (EACH_MEMBER(member, roster)) {
-        member->active = member->node->group_rank_slot != NO_GROUP_RANK;
+        member->active = member->node->position != NO_POSITION;
         member->placement = (struct placement){0};
         member->has_placement = false;
     }
@@ -101,7 +101,7 @@ void roster_place(struct roster *roster)
     struct placement total = number_seats(roster);
 
     number_roles(roster);
-    for (EACH_ACTIVE(member, roster)) {
+    for (EACH_ACTIVE_MEMBER(member, roster)) {
         struct placement *own = &member->placement;
 
         own->members = total.members;
@@ -126,7 +126,7 @@ void roster_choose_failover_candidates(struct roster *roster, int most)
     for (EACH_MEMBER(member, roster))
         if (member->joined.join.runs_coordinator)
             coordinator_node = member->node;
-    for (EACH_ACTIVE(member, roster)) {
+    for (EACH_ACTIVE_MEMBER(member, roster)) {
         const struct join *join = &member->joined.join;
 
         if (join->task == 0 && member->node != coordinator_node && count < most)

@@ -83,7 +83,7 @@ static void inherit(struct coordinator *coord, const struct tally *tally)
     for (EACH_MEMBER(member, &coord->roster)) {
         member->active = took_part(coord, &member->joined.join, newest);
         if (member->active)
-            member->node->group_rank_slot = member->placement.group_rank;
+            member->node->position = member->placement.group_rank;
     }
     roster_sort(&coord->roster);
     quorum_set_voters(coord, newest->history.placement.members);
@@ -155,6 +155,6 @@ void recovery_maybe_resume(struct coordinator *coord)
             consider_taking_over(coord, &tally);
     } else if (tally.votes == tally.newest->history.placement.members) {
         inherit(coord, &tally);
-        phase_enter(coord, PHASE_PREPARING);
+        phase_enter(coord, PHASE_STARTING);
     }
 }

@@ -74,7 +74,7 @@ static struct roster_node *add_node(struct roster *roster,
     node->key = xstrdup(join->node_key);
     node->name = xstrdup(join->node);
     node->rank = join->node_rank;
-    node->group_rank_slot = NO_GROUP_RANK;
+    node->position = NO_POSITION;
     node->tasks = join->tasks;
     node->members_by_task =
         xcalloc(join->tasks, sizeof(struct member_record *));

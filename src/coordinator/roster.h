@@ -10,13 +10,13 @@
 #include "src/util/strv.h"
 #include "src/wire/message.h"
 
-#define NO_GROUP_RANK (-1)
+#define NO_POSITION (-1)
 
 struct roster_node {
     char *key;
     char *name;
-    int rank;            /* as it joined */
-    int group_rank_slot; /* its group rank in this attempt, or NO_GROUP_RANK */
+    int rank;     /* as it joined */
+    int position; /* its group rank in this attempt, or NO_GROUP_RANK */
     int present, tasks;
     struct member_record **members_by_task; /* by task */
     int group_rank, workers;                /* while ranks are handed out */
@@ -79,7 +79,7 @@ struct roster {
     (member) = (member)->hh.next
 
 /* Once they are sorted. */
-#define EACH_ACTIVE(member, roster)                   \
+#define EACH_ACTIVE_MEMBER(member, roster)            \
     struct member_record *member = (roster)->members; \
     (member) && (member)->active;                     \
     (member) = (member)->hh.next

@@ -167,7 +167,7 @@ void send_run_state(struct coordinator *coord, struct member_record *member)
 {
     if (coord->phase == PHASE_JOINING)
         return;
-    if (coord->phase == PHASE_PREPARING && member->active &&
+    if (coord->phase == PHASE_STARTING && member->active &&
         member->placement.index == 0 &&
         (coord->attempt == 0 || coord->tolerates_node_loss))
         send_allowances(coord, member);

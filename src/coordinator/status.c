@@ -22,7 +22,7 @@ enum cause_kind status_cause_kind(const struct coordinator *coord)
 const char *status_phase_name(enum phase phase)
 {
     static const char *const names[] = {
-        [PHASE_JOINING] = "joining", [PHASE_PREPARING] = "starting",
+        [PHASE_JOINING] = "joining", [PHASE_STARTING] = "starting",
         [PHASE_RUNNING] = "running", [PHASE_STOPPING] = "stopping",
         [PHASE_OVER] = "over",
     };

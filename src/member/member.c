@@ -309,10 +309,10 @@ static void handle_run_state(struct member *member,
     bool was_standing_by = run->standby;
     /* Until its first order, a coordinator takes no notice of reports. */
     bool must_answer = !member->link.has_run_state ||
-                       message->run_state.phase == PHASE_PREPARING;
+                       message->run_state.phase == PHASE_STARTING;
 
     run_state_update(&member->latest, *message);
-    member->rejoining |= run->attempt > 0 || run->phase > PHASE_PREPARING;
+    member->rejoining |= run->attempt > 0 || run->phase > PHASE_STARTING;
     link_handle_run_state(member, run);
     /* A coordinator that takes over learns it from any member that knows. */
     state->checkpoint_due |= run->checkpoint_due;
@@ -330,7 +330,7 @@ static void handle_run_state(struct member *member,
         if (!was_standing_by && member->joined.join.task == 0)
             announce_standby(member);
     }
-    if (run->phase == PHASE_PREPARING)
+    if (run->phase == PHASE_STARTING)
         prepare(member, run);
     if (run->phase == PHASE_RUNNING)
         member->confirmed = run->attempt;

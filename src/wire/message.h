@@ -268,7 +268,7 @@ struct member_state {
 /* These numbers go over the wire. src/coordinator/phase.c has the moves. */
 enum phase {
     PHASE_JOINING,
-    PHASE_PREPARING,
+    PHASE_STARTING,
     PHASE_RUNNING,
     PHASE_STOPPING,
     PHASE_OVER,

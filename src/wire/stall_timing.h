@@ -7,10 +7,10 @@
 #include "src/util/macros.h"
 
 /* Then the interpreter lock is taken to be held, and a signal may be sent. */
-#define LOOKOUT_TIMEOUT_MS 1000
-#define ROLL_CALL_MAX_MS 2500
+#define MONITOR_TIMEOUT_MS 1000
+#define STACK_COLLECTION_MAX_MS 2500
 /* For the slowest member's roll call to arrive. */
-#define STACKS_TIMEOUT_MS (ROLL_CALL_MAX_MS + 2500)
+#define STACKS_TIMEOUT_MS (STACK_COLLECTION_MAX_MS + 2500)
 
 /* Windows of own time that may be incomplete at once. */
 #define OPEN_WINDOWS 128

@@ -115,7 +115,7 @@ static void received_cb(const struct message *message, void *arg)
         count_for('g');
     }
     if (message->type == MESSAGE_RUN_STATE &&
-        message->run_state.phase == PHASE_PREPARING)
+        message->run_state.phase == PHASE_STARTING)
         placed_ms = clock_now_ms();
     if (message->type == MESSAGE_RUN_STATE && !node->ordered_to_run &&
         message->run_state.phase == PHASE_RUNNING) {

@@ -177,7 +177,7 @@ START_TEST(a_daemon_rebuilds_the_run)
         join(i, rejoining);
     }
     pass(_i ? 100 : 0);
-    ck_assert_int_eq(links[SIZE - 1].run.phase, PHASE_PREPARING);
+    ck_assert_int_eq(links[SIZE - 1].run.phase, PHASE_STARTING);
 }
 END_TEST
 

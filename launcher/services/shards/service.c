@@ -164,7 +164,7 @@ static void receive(void *state, const struct message *message)
 
     watch_for_answer(shards, message);
     if (message->type == MESSAGE_RUN_STATE &&
-        message->run_state.phase == PHASE_PREPARING)
+        message->run_state.phase == PHASE_STARTING)
         insist_on_failures(shards);
     if (message->type != MESSAGE_SHARD || body->attempt != run->attempt ||
         body->sync_id != shards->sync_id ||

@@ -260,7 +260,7 @@ static bool follow_up(const struct roll_call *call, struct informant *informant,
         return !informant->has_lookout;
     if (!informant->signalled &&
         (!informant->has_lookout ||
-         now_ms - call->began_ms >= LOOKOUT_TIMEOUT_MS))
+         now_ms - call->began_ms >= MONITOR_TIMEOUT_MS))
         informant_signal(informant);
     return false;
 }
@@ -277,7 +277,7 @@ static void check_cb(evutil_socket_t fd, short events, void *arg)
         DL_FOREACH (call->informants->list, informant)
             if (informant->asked && informant->forked == forked)
                 all_in &= follow_up(call, informant, now_ms);
-    if (all_in || now_ms - call->began_ms >= ROLL_CALL_MAX_MS)
+    if (all_in || now_ms - call->began_ms >= STACK_COLLECTION_MAX_MS)
         finish(call);
     else
         timer_start(call->check, CHECK_INTERVAL_MS);

@@ -51,7 +51,7 @@ static struct run_watch *run_watch_open(struct coordinator *coord)
 
     if (!all) {
         all = coord->services[RUN_SERVICE_STALLS] = xcalloc(1, sizeof(*all));
-        all->replaced_slot = NO_GROUP_RANK;
+        all->replaced_slot = NO_POSITION;
     }
     return all;
 }

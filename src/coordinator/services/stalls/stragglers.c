@@ -38,7 +38,7 @@ static int median(const int *values, int count)
 static bool has_spare(const struct coordinator *coord)
 {
     for (EACH_NODE(node, &coord->roster))
-        if (node->group_rank_slot == NO_GROUP_RANK && !node->excluded &&
+        if (node->position == NO_POSITION && !node->excluded &&
             node_is_whole(node) && node->members_by_task[0]->link &&
             !node->members_by_task[0]->leaving_signal)
             return true;
@@ -79,7 +79,7 @@ static void replace(struct coordinator *coord, struct attempt_watch *watch,
         coordinator_is_substitute(coord) || coord->current.exited_members > 0 ||
         watch->replace_deadline_ms != NEVER)
         return;
-    if (node->group_rank_slot == all->replaced_slot) {
+    if (node->position == all->replaced_slot) {
         coordinator_notify(
             coord, false,
             "%s stays: its ranks were slow on the node before it too",
@@ -88,7 +88,7 @@ static void replace(struct coordinator *coord, struct attempt_watch *watch,
         coordinator_notify(coord, false, "%s stays: no spare is free",
                            node->name);
     } else {
-        all->replaced_slot = node->group_rank_slot;
+        all->replaced_slot = node->position;
         node->excluded = true;
         stop_for_replacement(coord, watch, node);
     }
