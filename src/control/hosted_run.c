@@ -4,7 +4,6 @@
 #include <utlist.h>
 
 #include "src/control/server_internal.h"
-#include "src/coordinator/services/stalls/status.h"
 #include "src/coordinator/status.h"
 #include "src/net/address.h"
 #include "src/util/clock.h"
@@ -66,6 +65,15 @@ static void port_check_effect(const char *id, const char *host, int port,
     event_add(check->writable,
               &(struct timeval){.tv_sec = PORT_CHECK_TIMEOUT_SECONDS});
     DL_APPEND(run->port_checks, check);
+}
+
+static void trace_effect(enum phase from, enum phase to, const char *reason,
+                         void *arg)
+{
+    const struct hosted_run *run = arg;
+
+    log_debug("run %s goes from %s to %s: %s", run->key,
+              status_phase_name(from), status_phase_name(to), reason);
 }
 
 void hosted_run_destroy(struct hosted_run *run)
@@ -169,8 +177,12 @@ static struct hosted_run *hosted_run_create(struct server *server,
         snprintf(run->uid_text, sizeof(run->uid_text), "%u", uid);
     run->created_ms = clock_now_ms();
     run->forget_ms = NEVER;
-    run->coordinator = coordinator_create((struct coordinator_effects){
-        connection_send, connection_drop, port_check_effect, run});
+    run->coordinator = coordinator_create(
+        (struct coordinator_effects){.send = connection_send,
+                                     .drop = connection_drop,
+                                     .check_port = port_check_effect,
+                                     .trace = trace_effect,
+                                     .arg = run});
     suspend_clock_init(&run->clock, server->base, deadline_cb, run);
     HASH_ADD_STR(server->runs, name, run);
     return run;
@@ -219,19 +231,16 @@ void hosted_run_send_status(struct hosted_run *run, const struct query *query,
                                          void *arg),
                             void *arg)
 {
+    struct run_label label = {run->key, clock_now_ms() - run->created_ms,
+                              *run->uid_text ? run->uid_text : NULL};
+
     if (query->run && !streq(query->run, run->key) &&
         !streq(query->run, status_run_id(run->coordinator, run->key)))
         return;
-    if (query->stacks) {
-        stalls_request_stacks(run->coordinator, query->stacks_max_age_ms,
-                              hosted_run_now(run));
+    status_send(run->coordinator, query, label, (struct status_sink){send, arg},
+                hosted_run_now(run));
+    if (query->stacks)
         suspend_clock_wake_at(
             &run->clock,
             MIN(coordinator_deadline(run->coordinator), run->forget_ms));
-    }
-    status_send(run->coordinator,
-                &(struct status_request){
-                    run->key, clock_now_ms() - run->created_ms,
-                    hosted_run_now(run), query->members, query->stacks,
-                    *run->uid_text ? run->uid_text : NULL, send, arg});
 }

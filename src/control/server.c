@@ -428,7 +428,7 @@ struct server_counters server_counters(const struct server *server)
     return counters;
 }
 
-struct status_sink {
+struct keyed_sink {
     void (*take)(const char *key, const struct message *message, void *arg);
     void *arg;
     const char *key;
@@ -436,7 +436,7 @@ struct status_sink {
 
 static void pass_to_sink(const struct message *message, void *arg)
 {
-    const struct status_sink *sink = arg;
+    const struct keyed_sink *sink = arg;
 
     sink->take(sink->key, message, sink->arg);
 }
@@ -450,7 +450,7 @@ void server_send_all_status(struct server *server,
     for (struct hosted_run *run = server->runs; run; run = run->hh.next)
         hosted_run_send_status(run, &(struct query){.members = true},
                                pass_to_sink,
-                               &(struct status_sink){take, arg, run->key});
+                               &(struct keyed_sink){take, arg, run->key});
 }
 
 struct server *server_create(struct event_base *base,

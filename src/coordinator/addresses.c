@@ -1,7 +1,7 @@
 /*
  * A host's name is no help here, since it often resolves to 127.0.1.1. The
  * evidence is in each member's join: the addresses of its interfaces, the
- * address that it dialled, and the one that the coordinator saw it call from.
+ * address that it dialed, and the one that the coordinator saw it call from.
  *
  * An address of the host's own that has carried a control connection is best.
  * Behind a tunnel or a proxy there is none, and we choose among the host's
@@ -38,7 +38,7 @@ struct own_address {
 };
 
 /* Whether other hosts could use an address, which may be NULL. */
-static bool is_outward(const char *address)
+static bool is_routable(const char *address)
 {
     return address && !host_stays_local(address);
 }
@@ -48,10 +48,10 @@ static bool has_address(const struct join *join, const char *address)
     return str_list_contains(join->addresses, address);
 }
 
-/* NULL if the call came from the host that was dialled, or from a tunnel. */
+/* NULL if the call came from the host that was dialed, or from a tunnel. */
 static const char *remote_source(const struct join *join)
 {
-    return is_outward(join->source_address) && join->dialed_address &&
+    return is_routable(join->source_address) && join->dialed_address &&
                    !streq(join->source_address, join->dialed_address)
                ? join->source_address
                : NULL;
@@ -162,7 +162,7 @@ static void list_networks(const struct sample *others, struct strv *addresses)
 
 static struct own_address choose_by_network(const struct sample *others,
                                             const struct join *join,
-                                            struct strv *texts)
+                                            struct strv *strings)
 {
     struct strv unique = {0}, theirs = {0};
     const char *near = NULL;
@@ -176,35 +176,35 @@ static struct own_address choose_by_network(const struct sample *others,
 
     struct own_address own = {.reachable = near != NULL};
     if (unique.count)
-        own.text = strv_push(texts, near ? near : unique.items[0]);
+        own.text = strv_push(strings, near ? near : unique.items[0]);
     strv_clear(&unique);
     strv_clear(&theirs);
     return own;
 }
 
-/* The text is kept in texts. */
+/* The list of strings owns the address that this returns. */
 static struct own_address choose_own(const struct sample *others,
                                      const struct join *join,
-                                     struct strv *texts)
+                                     struct strv *strings)
 {
     if (calls_directly(join))
-        return (struct own_address){strv_push(texts, join->source_address),
+        return (struct own_address){strv_push(strings, join->source_address),
                                     true};
     for (int i = 0; i < others->count; i++)
         if (dialed_address_of(others->hosts[i], join))
             return (struct own_address){
-                strv_push(texts, others->hosts[i]->dialed_address), true};
-    return choose_by_network(others, join, texts);
+                strv_push(strings, others->hosts[i]->dialed_address), true};
+    return choose_by_network(others, join, strings);
 }
 
 /* Whether the member was seen at an address that NAT gives to it alone. */
 static bool has_public_address(const struct sample *others,
                                const struct join *join)
 {
-    if (join->runs_coordinator || !is_outward(join->source_address) ||
+    if (join->runs_coordinator || !is_routable(join->source_address) ||
         is_used_by(others, join->source_address))
         return false;
-    /* A caller that is seen at the address it dialled may be behind a proxy. */
+    /* A caller that is seen at the address it dialed may be behind a proxy. */
     return remote_source(join) ||
            (others->count &&
             streq(others->hosts[0]->dialed_address, join->source_address));
@@ -228,7 +228,7 @@ static const char *choose_for_others(const struct sample *others,
 static bool came_through_same_port(const struct join *member,
                                    const struct join *master)
 {
-    return master->runs_coordinator && is_outward(member->dialed_address) &&
+    return master->runs_coordinator && is_routable(member->dialed_address) &&
            !has_address(member, member->dialed_address) &&
            member->dialed_port == master->listen_port;
 }
@@ -248,7 +248,8 @@ static const char *choose_master_address(const struct sample *others,
          (behind_nat || !own.reachable)))
         return member->dialed_address;
     /*
-     * If nothing else tells its host apart, it takes the way the others came.
+     * No address tells the master's host apart, so use the one that others
+     * dialed.
      */
     if (!own.text && others->count &&
         came_through_same_port(others->hosts[0], master))
@@ -258,16 +259,16 @@ static const char *choose_master_address(const struct sample *others,
 
 static void assign_on_many_hosts(struct roster *roster)
 {
-    struct strv *texts = &roster->addresses;
+    struct strv *strings = &roster->addresses;
     const struct join *master = &roster->members->joined.join;
     struct sample sample = take_sample(roster);
     struct sample others = other_hosts(&sample, master);
-    struct own_address own = choose_own(&others, master, texts);
-    const char *wish = is_outward(master->advertised)
-                           ? strv_push(texts, master->advertised)
-                           : NULL;
-    bool wish_is_numeric = wish && host_is_numeric(wish);
-    const char *node = strv_push(texts, master->node);
+    struct own_address own = choose_own(&others, master, strings);
+    const char *advertised = is_routable(master->advertised)
+                                 ? strv_push(strings, master->advertised)
+                                 : NULL;
+    bool advertised_is_numeric = advertised && host_is_numeric(advertised);
+    const char *node = strv_push(strings, master->node);
 
     list_unique(&others, master, &roster->master_interfaces);
 
@@ -279,14 +280,14 @@ static void assign_on_many_hosts(struct roster *roster)
         struct placement *placement = &member->placement;
 
         placement->many_hosts = true;
-        placement->own_address = choose_own(&its_others, join, texts).text;
-        if (wish_is_numeric) {
-            placement->master_address = wish;
+        placement->own_address = choose_own(&its_others, join, strings).text;
+        if (advertised_is_numeric) {
+            placement->master_address = advertised;
             continue;
         }
-        placement->master_name = wish;
-        placement->master_address =
-            strv_push(texts, choose_master_address(&others, master, own, join));
+        placement->master_name = advertised;
+        placement->master_address = strv_push(
+            strings, choose_master_address(&others, master, own, join));
         if (strchr(placement->master_address, ':')) {
             placement->master_node = node;
             placement->master_interfaces = unique;
@@ -318,13 +319,13 @@ char *addresses_of_member(const struct roster *roster, const struct join *join)
 {
     struct sample sample = take_sample(roster);
     struct sample others = other_hosts(&sample, join);
-    struct strv texts = {0};
+    struct strv strings = {0};
 
     if (others.count == 0 && !remote_source(join))
         return xstrdup("127.0.0.1");
 
     char *address = xstrdup(
-        choose_for_others(&others, join, choose_own(&others, join, &texts)));
-    strv_clear(&texts);
+        choose_for_others(&others, join, choose_own(&others, join, &strings)));
+    strv_clear(&strings);
     return address;
 }

@@ -5,8 +5,8 @@
 #include "src/coordinator/roster.h"
 
 /*
- * Fills in many_hosts and the addresses of each active seat's placement. The
- * seats must be in rank order.
+ * Fills in many_hosts and the addresses in each active member's placement. The
+ * roster must be sorted.
  */
 void addresses_assign(struct roster *roster);
 

@@ -1,6 +1,10 @@
 /*
- * The coordinator of one run, as a pure state machine: events and the time go
- * in, messages come out. It touches no socket, clock or process.
+ * The coordinator of one run. It admits the launchers, which it calls members,
+ * gives them their ranks, and decides when an attempt starts, stops and is
+ * repeated. It runs inside one of the launchers or inside rendezvousd.
+ *
+ * It is a pure state machine: events and the time go in, and messages come out.
+ * src/control gives it sockets and timers. internal.h lists its files.
  */
 #ifndef RANKRUN_COORDINATOR_COORDINATOR_H
 #define RANKRUN_COORDINATOR_COORDINATOR_H
@@ -10,14 +14,20 @@
 struct coordinator;
 struct member_record;
 
-/* A link is the caller's name for a connection. None may call back in. */
+/*
+ * A link is the caller's own pointer for a connection. An effect must not call
+ * back into the coordinator.
+ */
 struct coordinator_effects {
     void (*send)(void *link, const struct message *message, void *arg);
-    /* The run has done with this link, and its seat must not be used again. */
+    /* Close this link. The caller must not use its member_record again. */
     void (*drop)(void *link, void *arg);
-    /* Try this port, and call coordinator_member_exited if it is refused. */
+    /* Connect to this port, and call coordinator_member_exited if refused. */
     void (*check_port)(const char *id, const char *address, int port,
                        void *arg);
+    /* The run has changed its phase. This effect may be NULL. */
+    void (*trace)(enum phase from, enum phase to, const char *reason,
+                  void *arg);
     void *arg;
 };
 
@@ -35,11 +45,14 @@ void coordinator_disconnected(struct coordinator *coord,
 void coordinator_member_exited(struct coordinator *coord, const char *id,
                                int64_t now_ms);
 
-/* The clock has left this much out. Leases pass all the same. */
+/*
+ * The caller's clock leaves out the time for which this process was stopped, so
+ * that no member is lost for our own pause. The members' leases have run on
+ * during that time, so the caller reports it here.
+ */
 void coordinator_was_suspended(struct coordinator *coord, int64_t suspended_ms);
 
-/* Call coordinator_tick at the time that coordinator_deadline gives, which any
- * event may change. */
+/* Call coordinator_tick at the deadline, which any other call may change. */
 void coordinator_tick(struct coordinator *coord, int64_t now_ms);
 int64_t coordinator_deadline(const struct coordinator *coord);
 
@@ -47,7 +60,7 @@ enum phase coordinator_phase(const struct coordinator *coord);
 bool coordinator_has_member(const struct coordinator *coord, const char *id);
 bool coordinator_is_empty(const struct coordinator *coord);
 
-/* Whether it is a new run that has handed out no ranks. */
+/* Whether the run has assigned no ranks yet, under any coordinator. */
 bool coordinator_is_new(const struct coordinator *coord);
 
 /* Whether each member has the verdict, or has been waited for long enough. */

@@ -14,7 +14,7 @@
 struct gpu_task {
     struct join *join;
     struct str_list visible;
-    int *gpus; /* each visible one's place in the host's list */
+    int *gpus; /* each visible one's index in the host's list */
     int share; /* how many it is to get */
 };
 
@@ -47,20 +47,20 @@ static void list_gpus(struct gpu_host *host)
 
         task->gpus = xcalloc(task->visible.count, sizeof(int));
         for (size_t j = 0; j < task->visible.count; j++) {
-            size_t place = 0;
+            size_t index = 0;
 
-            while (place < host->names.count &&
-                   !streq(host->names.items[place], task->visible.items[j]))
-                place++;
-            if (place == host->names.count)
+            while (index < host->names.count &&
+                   !streq(host->names.items[index], task->visible.items[j]))
+                index++;
+            if (index == host->names.count)
                 strv_push(&host->names, task->visible.items[j]);
-            task->gpus[j] = (int)place;
+            task->gpus[j] = (int)index;
         }
     }
     host->users = xcalloc(host->names.count, sizeof(int));
 }
 
-/* Returns a place in the task's own list. */
+/* Returns an index in the task's own list. */
 static int least_used(const struct gpu_host *host, const struct gpu_task *task)
 {
     int best = 0;
@@ -73,10 +73,10 @@ static int least_used(const struct gpu_host *host, const struct gpu_task *task)
 
 static int take_gpu(struct gpu_host *host, const struct gpu_task *task)
 {
-    int place = least_used(host, task);
+    int index = least_used(host, task);
 
-    host->users[task->gpus[place]]++;
-    return place;
+    host->users[task->gpus[index]]++;
+    return index;
 }
 
 /* Forgets all but the GPUs that earlier answers have given away. */
@@ -147,7 +147,11 @@ static void answer_tasks(struct gpu_host *host)
     }
 }
 
-/* Then the names tell nothing, and each launcher follows its own plan. */
+/*
+ * If Slurm has given each task other GPUs under the same names, the names tell
+ * nothing. The requests then get no answer, and each launcher uses what it
+ * sees.
+ */
 static bool are_all_renumbered(const struct gpu_host *host)
 {
     for (int i = 0; i < host->task_count; i++) {

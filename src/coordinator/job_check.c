@@ -1,6 +1,9 @@
-#include "src/coordinator/job_check.h"
-
-#include "src/coordinator/state.h"
+/*
+ * Refuses a launcher that has come for another kind of job than the others,
+ * since their workers would wait for each other for ever. The launcher's
+ * services list the options that must agree, and this file knows none of them.
+ */
+#include "src/coordinator/internal.h"
 
 static struct job_option option_of(const struct join *join, const char *flag)
 {
@@ -39,10 +42,10 @@ static void warn_of_separate_dirs(struct coordinator *coord,
     for (size_t i = 0; i < join->job_options.count; i++) {
         struct job_option option = join->job_options.items[i];
 
-        if (coord->warned_of_separate_dirs ||
+        if (coord->joining.warned_of_separate_dirs ||
             streq(option.dir_stamp, option_of(first, option.flag).dir_stamp))
             continue;
-        coord->warned_of_separate_dirs = true;
+        coord->joining.warned_of_separate_dirs = true;
         coordinator_notify(
             coord, true,
             "%.50s %.250s seems to be one folder on %s and another on %s, so "
@@ -51,6 +54,7 @@ static void warn_of_separate_dirs(struct coordinator *coord,
     }
 }
 
+/* The members are told of a refusal too, since the mistake may be theirs. */
 int job_check_join(struct coordinator *coord, const struct join *join,
                    struct error *error)
 {

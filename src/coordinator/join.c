@@ -1,60 +1,80 @@
-/* The coordinator until ranks are handed out, and its answer to late comers. */
+/*
+ * Admits or refuses each launcher that joins, and begins the first attempt when
+ * there are enough. A join is one of three things:
+ *
+ * - a member that we know, which has only lost its connection;
+ * - a new launcher, which waits for the start, or stands by in an elastic run;
+ * - a member of this run that comes from another coordinator, or that we have
+ *   given up on. Its join has a history, from which recovery.c can rebuild.
+ */
 #include <stdlib.h>
 
-#include "src/coordinator/job_check.h"
-#include "src/coordinator/state.h"
-#include "src/util/clock.h"
-#include "src/util/str.h"
+#include "src/coordinator/internal.h"
 #include "src/util/xalloc.h"
 #include "src/wire/timing.h"
 
-/* A short run could else end before its spares come, and leave them waiting. */
+/*
+ * A full run waits this long for its spares. A short run could otherwise end
+ * before they come, and leave them waiting for the join timeout.
+ */
 #define SPARE_TIMEOUT_MS 5000
 
 static struct member_record *refuse(struct coordinator *coord, void *link,
-                                    const char *reason, bool for_good)
+                                    struct refusal refusal)
 {
     coord->effects.send(link,
-                        &(struct message){.type = MESSAGE_REFUSE,
-                                          .refusal = {reason, for_good}},
+                        &(struct message){MESSAGE_REFUSE, .refusal = refusal},
                         coord->effects.arg);
     return NULL;
 }
 
-/* Numbered spares must not take the places of nodes that are merely slower. */
+/* Nodes that are numbered as spares must not replace nodes that are only late.
+ */
 static bool is_full(const struct roster *roster)
 {
     return roster->whole_nodes - roster->whole_spares >= roster->max_nodes;
 }
 
-static void consider_start(struct coordinator *coord)
+/* Starts a full run now. A run with its minimum waits for the last call. */
+static void maybe_start(struct coordinator *coord)
 {
     const struct roster *roster = &coord->roster;
+    int64_t *deadline_ms = &coord->joining.last_call_deadline_ms;
+    int64_t last_call_ms = coord->policy.last_call_ms;
 
-    if (coord->rejoined > 0 || roster->whole_nodes < roster->min_nodes ||
-        coordinator_is_empty(coord))
-        coord->last_call_deadline_ms = NEVER;
+    if (coord->joining.rejoined > 0 ||
+        roster->whole_nodes < roster->min_nodes || coordinator_is_empty(coord))
+        *deadline_ms = NEVER;
     else if (is_full(roster) && roster->numbered &&
              roster->whole_nodes < roster->max_nodes + roster->spares)
-        coord->last_call_deadline_ms =
-            MIN(coord->last_call_deadline_ms,
-                coord->now_ms + MIN(coord->last_call_ms, SPARE_TIMEOUT_MS));
+        *deadline_ms = MIN(*deadline_ms,
+                           coord->now_ms + MIN(last_call_ms, SPARE_TIMEOUT_MS));
     else if (is_full(roster))
-        next_attempt_begin_first(coord);
-    else if (coord->last_call_deadline_ms == NEVER)
-        coord->last_call_deadline_ms = coord->now_ms + coord->last_call_ms;
+        attempts_begin_first(coord, "every node has joined");
+    else if (*deadline_ms == NEVER)
+        *deadline_ms = coord->now_ms + last_call_ms;
     if (coord->phase == PHASE_JOINING)
-        coordinator_wake_at(coord, coord->last_call_deadline_ms);
+        coordinator_wake_at(coord, *deadline_ms);
 }
 
-static void compare_scripts(struct coordinator *coord, const struct join *join)
+/* Whether two jobs may have met by accident, under the default run id. */
+static bool runs_another_script(const struct coordinator *coord,
+                                const struct join *join)
+{
+    const struct member_record *first = coord->roster.members;
+
+    return first && join->default_id && !coord->joining.scripts_differ &&
+           streq(first->joined.join.role, join->role) &&
+           !streq(first->joined.join.script, join->script);
+}
+
+/* The nodes of one job may run different scripts, so this only warns. */
+static void warn_of_another_script(struct coordinator *coord,
+                                   const struct join *join)
 {
     const struct join *first = &coord->roster.members->joined.join;
 
-    if (coord->scripts_differ || !join->default_id ||
-        streq(first->script, join->script) || !streq(first->role, join->role))
-        return;
-    coord->scripts_differ = true;
+    coord->joining.scripts_differ = true;
     coordinator_notify(
         coord, true,
         "%s runs %s and %s runs %s, at one endpoint and with no "
@@ -62,25 +82,10 @@ static void compare_scripts(struct coordinator *coord, const struct join *join)
         first->node, first->script, join->node, join->script);
 }
 
-/*
- * The nodes of one job may run different scripts, so that only gets a warning
- * while the run forms. Once all have started with one script, a newcomer with
- * another is a second job, and must not restart this one to take a rank in it.
- */
-static bool is_another_job(const struct coordinator *coord,
-                           const struct join *join)
+/* The run that we hold or are rebuilding, or NULL before the first attempt. */
+static const char *known_run_instance_id(const struct coordinator *coord)
 {
-    if (coordinator_is_empty(coord) || join->rejoining || !join->default_id)
-        return false;
-
-    const struct join *first = &coord->roster.members->joined.join;
-    return !coord->scripts_differ && streq(first->role, join->role) &&
-           !streq(first->script, join->script);
-}
-
-static const char *lineage_of(const struct coordinator *coord)
-{
-    if (coord->run_instance_id)
+    if (coord->run_instance_id || coord->joining.rejoined == 0)
         return coord->run_instance_id;
     for (EACH_MEMBER(member, &coord->roster))
         if (member->joined.join.rejoining)
@@ -88,179 +93,254 @@ static const char *lineage_of(const struct coordinator *coord)
     return NULL;
 }
 
-/* Returns NULL if it may come in. */
-static const char *find_objection(const struct coordinator *coord,
-                                  const struct join *join, bool *for_good)
+/* The refusal has no reason if the run's state lets this launcher in. */
+static struct refusal find_refusal(const struct coordinator *coord,
+                                   const struct join *join)
 {
-    const char *run_instance_id =
-        coord->run_instance_id || coord->rejoined ? lineage_of(coord) : NULL;
+    const char *run_instance_id = known_run_instance_id(coord);
+    bool is_new = !join->rejoining;
     bool may_stand_by =
-        join->rejoining ? coord->tolerates_node_loss
-                        : coord->elastic && !coordinator_is_substitute(coord);
+        is_new ? coord->policy.elastic && !coordinator_is_substitute(coord)
+               : coord->policy.tolerates_node_loss;
 
-    *for_good = false;
     if (coord->phase == PHASE_OVER || (coord->phase == PHASE_STOPPING &&
                                        (!may_stand_by || coord->no_restart)))
-        return "a run with this id is still ending there";
-    if (join->rejoining && run_instance_id &&
+        return (struct refusal){"a run with this id is still ending there",
+                                false};
+    if (!is_new && run_instance_id &&
         !streq(run_instance_id, join->history.run_instance_id))
-        return "another run has taken this id there";
-    if (join->rejoining && coord->embedding_member &&
+        return (struct refusal){"another run has taken this id there", false};
+    if (!is_new && coord->embedding_member &&
         !coord->embedding_member->joined.join.rejoining &&
-        !coord->tolerates_node_loss)
-        return "another run has taken that port";
+        !coord->policy.tolerates_node_loss)
+        return (struct refusal){"another run has taken that port", false};
+    if (coord->phase == PHASE_JOINING && coord->joining.rejoined && is_new &&
+        !may_stand_by)
+        return (struct refusal){"a run with this id is being rebuilt there",
+                                false};
     if (coord->phase == PHASE_JOINING)
-        return coord->rejoined && !join->rejoining && !may_stand_by
-                   ? "a run with this id is being rebuilt there"
-                   : NULL;
-    *for_good = !join->rejoining;
-    if (is_another_job(coord, join))
-        return "a run of another script has started there; give each job its "
-               "own --rdzv-id and port, or this job's nodes the same --rdzv-id";
-    return may_stand_by
-               ? NULL
-               : "a run with this id has started there without this node; "
-                 "give another job its own --rdzv-id and port";
+        return (struct refusal){0};
+    /* A second job must not restart this one in order to take a rank in it. */
+    if (is_new && runs_another_script(coord, join))
+        return (struct refusal){
+            "a run of another script has started there; give each job its "
+            "own --rdzv-id and port, or this job's nodes the same --rdzv-id",
+            true};
+    if (!may_stand_by)
+        return (struct refusal){
+            "a run with this id has started there without this node; "
+            "give another job its own --rdzv-id and port",
+            is_new};
+    return (struct refusal){0};
 }
 
-/*
- * Workers that run come before launchers that wait, and these will call again.
- */
-static void make_way(struct coordinator *coord, const struct join *join)
+static void set_policy(struct coordinator *coord, const struct join *join)
 {
-    if (coord->phase == PHASE_JOINING && join->rejoining && !coord->rejoined &&
-        !coord->embedding_member)
-        membership_reset_run(coord);
+    coord->policy = (struct run_policy){
+        .elastic = join_is_elastic(join),
+        .independent_workers = join->independent_workers,
+        .tolerates_node_loss = join_tolerates_node_loss(join),
+        .under_daemon = join->under_daemon,
+        .max_restarts = join->max_restarts,
+        .last_call_ms = join->last_call_ms,
+    };
+    coord->joining.reminder_interval_ms = FIRST_REMINDER_MS;
+    coord->joining.reminder_deadline_ms = coord->now_ms + FIRST_REMINDER_MS;
 }
 
-static void open_run(struct coordinator *coord, const struct join *join)
-{
-    coord->tolerates_node_loss = join_tolerates_node_loss(join);
-    coord->elastic = join_is_elastic(join);
-    coord->has_shards = join->independent_workers;
-    coord->under_daemon = join->under_daemon;
-    coord->max_restarts = join->max_restarts;
-    coord->last_call_ms = join->last_call_ms;
-    coord->reminder_interval_ms = FIRST_REMINDER_MS;
-    coord->reminder_deadline_ms = coord->now_ms + FIRST_REMINDER_MS;
-}
-
-/* It counts every seat, so a large run leaves it to a tick until all are in. */
-static void consider_gathering(struct coordinator *coord,
-                               const struct join *join)
+/* Recovery counts every member, so a large run leaves it to a tick until all
+ * are in. */
+static void maybe_recover(struct coordinator *coord, const struct join *join)
 {
     if (coordinator_tick_interval_ms(coord) == 0 ||
-        coord->rejoined == join->history.placement.members)
+        coord->joining.rejoined == join->history.placement.members)
         recovery_maybe_resume(coord);
     else
         coordinator_wake_at(coord, coord->now_ms);
 }
 
-struct member_record *join_admit(struct coordinator *coord, void *link,
-                                 const struct join *join)
+static struct member_record *admit(struct coordinator *coord, void *link,
+                                   const struct join *join)
 {
+    struct run_policy *policy = &coord->policy;
+    struct refusal refusal = find_refusal(coord, join);
     struct error error;
-    bool for_good;
-    const char *objection = find_objection(coord, join, &for_good);
 
-    if (objection)
-        return refuse(coord, link, objection, for_good);
-    make_way(coord, join);
+    if (refusal.reason)
+        return refuse(coord, link, refusal);
+    /*
+     * After a daemon's restart, a new run may claim an id before the old run's
+     * members are back. Running workers come first, and the others will retry.
+     */
+    if (join->rejoining && coordinator_is_new(coord) &&
+        !coord->embedding_member)
+        coordinator_reset(coord);
 
-    bool first = coordinator_is_empty(coord);
+    bool is_first = coordinator_is_empty(coord);
     struct member_record *member =
         job_check_join(coord, join, &error) < 0
             ? NULL
             : roster_add(&coord->roster, join, &error);
     if (!member)
-        return refuse(coord, link, error.text, !join->rejoining);
-    if (first)
-        open_run(coord, join);
+        return refuse(coord, link,
+                      (struct refusal){error.text, !join->rejoining});
+    if (is_first)
+        set_policy(coord, join);
     if (join->runs_coordinator)
         coord->embedding_member = member;
-    coord->rejoined += join->rejoining;
-    coord->wait_for_nodes_ms =
-        MAX(coord->wait_for_nodes_ms, join->join_timeout_ms);
+    coord->joining.rejoined += join->rejoining;
+    policy->wait_for_nodes_ms =
+        MAX(policy->wait_for_nodes_ms, join->join_timeout_ms);
     member->link = link;
     member->listen_port = join->listen_port;
-    member->contact_ms = NO_CONTACT;
+    member->contact_ms = LONG_AGO_MS;
     member->last_coordinator_heard_ms = coord->now_ms - join->history.silent_ms;
     member->join_deadline_ms =
         join->rejoining ? NEVER : coord->now_ms + join->join_timeout_ms;
     liveness_heard(coord, member);
-    compare_scripts(coord, join);
+    if (runs_another_script(coord, join))
+        warn_of_another_script(coord, join);
     if (coord->phase != PHASE_JOINING) {
         send_run_state(coord, member);
-        coordinator_note_newcomer(coord);
+        growth_note_newcomer(coord);
         return member;
     }
-    /* One budget for the run, and nobody is restarted against their wish. */
-    coord->max_restarts = MIN(coord->max_restarts, join->max_restarts);
-    coordinator_wake_at(
-        coord, MIN(member->join_deadline_ms, coord->reminder_deadline_ms));
-    consider_start(coord);
-    if (coord->rejoined > 0)
-        consider_gathering(coord, join);
+    /* The lowest --max-restarts counts, so no node restarts more than it
+     * allows. */
+    policy->max_restarts = MIN(policy->max_restarts, join->max_restarts);
+    coordinator_wake_at(coord, MIN(member->join_deadline_ms,
+                                   coord->joining.reminder_deadline_ms));
+    maybe_start(coord);
+    if (coord->joining.rejoined > 0)
+        maybe_recover(coord, join);
     return member;
 }
 
-void membership_remove_while_joining(struct coordinator *coord,
-                                     struct member_record *member)
+static void reconnect(struct coordinator *coord, struct member_record *member,
+                      void *link)
 {
-    membership_remove(coord, member);
-    if (coord->roster.whole_nodes < coord->roster.min_nodes)
-        coord->last_call_deadline_ms = NEVER;
+    if (member->link)
+        coord->effects.drop(member->link, coord->effects.arg);
+    member->link = link;
+    member->has_placement = false;
+    member->cause_sent = 0;
+    liveness_heard(coord, member);
+    send_run_state(coord, member);
+    if (!member->active)
+        growth_note_newcomer(coord);
+}
+
+/* Whether the member has been in an attempt that another coordinator began. */
+static bool has_moved_on(const struct coordinator *coord,
+                         const struct join *join)
+{
+    const struct run_history *history = &join->history;
+
+    return join->rejoining &&
+           (history->attempt > coord->attempt ||
+            (history->attempt == coord->attempt &&
+             coord->policy.tolerates_node_loss &&
+             !streq(history->membership_id, coord->membership_id)));
+}
+
+/*
+ * While we counted members as silent, the substitute may have renewed their
+ * leases. So their timeouts start again, and if we have lost one already, the
+ * next attempt waits until even a lease that was renewed just now has ended.
+ */
+static void allow_for_substitute(struct coordinator *coord)
+{
+    liveness_forgive_silence(coord);
+    if (coord->current.lost_node)
+        coord->fenced_ms = coord->now_ms + fenced_after_ms(coord->timeout_ms);
+}
+
+struct member_record *coordinator_join(struct coordinator *coord, void *link,
+                                       const struct join *join, int64_t now_ms)
+{
+    struct member_record *member = roster_find(&coord->roster, join->id);
+    bool is_of_this_run =
+        coord->phase != PHASE_OVER &&
+        streq(join->history.run_instance_id, coord->run_instance_id);
+    bool moved_on = is_of_this_run && has_moved_on(coord, join);
+
+    coord->now_ms = now_ms;
+    if (moved_on && !coord->embedding_member) {
+        /* The run has restarted under our substitute, so our state is stale. */
+        coordinator_reset(coord);
+        member = NULL;
+    } else if (member && (moved_on || coord->phase == PHASE_JOINING)) {
+        member_loss_handle(coord, member, LOSS_MOVED_ON);
+        member = NULL;
+    }
+    if (is_of_this_run && !coord->embedding_member &&
+        join->history.used_substitute)
+        allow_for_substitute(coord);
+    if (member) {
+        reconnect(coord, member, link);
+        return member;
+    }
+    member = admit(coord, link, join);
+    if (member && is_of_this_run && !has_moved_on(coord, join))
+        quorum_note_return(coord, member);
+    return member;
 }
 
 static void give_up(struct coordinator *coord)
 {
-    char *roll = roster_describe(&coord->roster);
-    char *message = xasprintf("the join timeout has passed: %s", roll);
+    char *nodes = roster_describe(&coord->roster);
+    char *message = xasprintf("the join timeout has passed: %s", nodes);
     struct cause cause =
         cause_of_run(CAUSE_JOIN_TIMEOUT, NULL, message, coord->now_ms);
 
-    coordinator_fail_attempt(coord, &cause);
-    phase_enter(coord, PHASE_OVER);
+    coordinator_record_cause(coord, &cause, NULL);
+    phase_enter(coord, PHASE_OVER, message);
     free(message);
-    free(roll);
+    free(nodes);
 }
 
-static void remind(struct coordinator *coord)
+static void remind_of_missing_nodes(struct coordinator *coord)
 {
-    char *roll = roster_describe(&coord->roster);
+    struct joining *joining = &coord->joining;
+    char *nodes = roster_describe(&coord->roster);
 
     coordinator_notify(coord, false, "waiting%s: %s",
-                       coord->last_call_deadline_ms != NEVER
+                       joining->last_call_deadline_ms != NEVER
                            ? " for more nodes, until last_call_timeout"
                            : "",
-                       roll);
-    free(roll);
-    coord->reminder_interval_ms *= 2;
-    coord->reminder_deadline_ms = coord->now_ms + coord->reminder_interval_ms;
+                       nodes);
+    free(nodes);
+    joining->reminder_interval_ms *= 2;
+    joining->reminder_deadline_ms =
+        coord->now_ms + joining->reminder_interval_ms;
 }
 
 void join_tick(struct coordinator *coord)
 {
+    const struct joining *joining = &coord->joining;
     int64_t deadline_ms = NEVER;
 
-    /* Veterans keep their own time, since they may yet go elsewhere. */
-    if (coord->rejoined > 0) {
+    /* Members that rejoin time out by themselves, as they may yet go elsewhere.
+     */
+    if (joining->rejoined > 0) {
         recovery_maybe_resume(coord);
         return;
     }
-    consider_start(coord);
+    maybe_start(coord);
     if (coordinator_is_empty(coord) || coord->phase != PHASE_JOINING)
         return;
     for (EACH_MEMBER(member, &coord->roster))
         deadline_ms = MIN(deadline_ms, member->join_deadline_ms);
-    if (coord->now_ms >= MIN(deadline_ms, coord->last_call_deadline_ms)) {
-        if (coord->last_call_deadline_ms != NEVER)
-            next_attempt_begin_first(coord);
+    if (coord->now_ms >= MIN(deadline_ms, joining->last_call_deadline_ms)) {
+        if (joining->last_call_deadline_ms != NEVER)
+            attempts_begin_first(
+                coord,
+                "enough nodes have joined, and the wait for more is over");
         else
             give_up(coord);
         return;
     }
-    if (coord->now_ms >= coord->reminder_deadline_ms)
-        remind(coord);
-    coordinator_wake_at(coord, MIN(deadline_ms, coord->reminder_deadline_ms));
+    if (coord->now_ms >= joining->reminder_deadline_ms)
+        remind_of_missing_nodes(coord);
+    coordinator_wake_at(coord, MIN(deadline_ms, joining->reminder_deadline_ms));
 }

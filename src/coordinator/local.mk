@@ -1,21 +1,34 @@
 noinst_LIBRARIES += libcoordinator.a
 libcoordinator_a_SOURCES = \
-	src/coordinator/addresses.c src/coordinator/addresses.h \
-	src/coordinator/coordinator.c src/coordinator/coordinator.h \
+	src/coordinator/addresses.c \
+	src/coordinator/addresses.h \
+	src/coordinator/attempts.c \
+	src/coordinator/coordinator.c \
+	src/coordinator/coordinator.h \
 	src/coordinator/gpu_division.c \
-	src/coordinator/job_check.c src/coordinator/job_check.h \
+	src/coordinator/growth.c \
+	src/coordinator/internal.h \
+	src/coordinator/job_check.c \
 	src/coordinator/join.c \
+	src/coordinator/lifecycle.c \
 	src/coordinator/liveness.c \
-	src/coordinator/next_attempt.c \
+	src/coordinator/member_loss.c \
+	src/coordinator/member_state.c \
+	src/coordinator/membership.c \
+	src/coordinator/node_selection.c \
+	src/coordinator/phase.c \
 	src/coordinator/quorum.c \
 	src/coordinator/ranks.c \
 	src/coordinator/recovery.c \
-	src/coordinator/roster.c src/coordinator/roster.h \
+	src/coordinator/roster.c \
+	src/coordinator/roster.h \
 	src/coordinator/send.c \
-	src/coordinator/service.c src/coordinator/service.h \
-	src/coordinator/state.h \
-	src/coordinator/status.c src/coordinator/status.h \
-	src/coordinator/store_relay.c
+	src/coordinator/service.h \
+	src/coordinator/services.c \
+	src/coordinator/state.c \
+	src/coordinator/status.c \
+	src/coordinator/status.h \
+	src/coordinator/services/store_relay.c
 
 include src/coordinator/services/collective/local.mk
 include src/coordinator/services/shards/local.mk

@@ -1,41 +1,50 @@
 /*
- * Never two worlds. Where another launcher could take over from us, we need a
- * quorum of the last attempt both to start the next and to renew any lease.
+ * Keeps a network partition from splitting a run into two that both go on.
+ *
+ * The voters are the members of the last attempt that ran. Where another
+ * launcher could take over from us, we need a quorum of them both to start the
+ * next attempt and to renew any lease. A quorum is more than half, or exactly
+ * half with the tie breaker, which is rank 0's member. Two sides of a partition
+ * cannot both have one. docs/failover.md has the whole argument.
  */
 #include <stdlib.h>
 
-#include "src/coordinator/state.h"
-#include "src/util/str.h"
+#include "src/coordinator/internal.h"
 #include "src/util/xalloc.h"
 
-/* Nobody takes over from a daemon, and a fixed run restarts only with all. */
-static bool is_needed(const struct coordinator *coord)
+/*
+ * No launcher takes over from a daemon. A run that tolerates no loss restarts
+ * only with all its members, so it cannot split.
+ */
+static bool leases_need_quorum(const struct coordinator *coord)
 {
-    return coord->tolerates_node_loss && coord->embedding_member &&
+    return coord->policy.tolerates_node_loss && coord->embedding_member &&
            coord->voters.size > 0;
 }
 
-/* Its stand-in may have ended the run, which spares must not then repeat. */
-static bool needs_a_witness(const struct coordinator *coord)
+/*
+ * A daemon needs one voter too. The run may have ended under the substitute,
+ * and the daemon must not then repeat it on the spares.
+ */
+static bool attempts_need_quorum(const struct coordinator *coord)
 {
-    return coord->tolerates_node_loss && !coord->embedding_member &&
-           coord->roster.failover_candidate_count > 0;
+    return leases_need_quorum(coord) ||
+           (coord->policy.tolerates_node_loss && !coord->embedding_member &&
+            coord->roster.failover_candidate_count > 0);
 }
 
-bool quorum_is_reached(const struct coordinator *coord, int votes,
+bool quorum_is_reached(const struct coordinator *coord, int size, int votes,
                        bool with_tie_breaker)
 {
-    int size = coord->voters.size;
-
-    /* The daemon may go on with any one member, so its stand-in needs all. */
-    if (coord->under_daemon)
+    /* The daemon may go on with any one voter, so its substitute needs all. */
+    if (coord->policy.under_daemon)
         return coord->embedding_member ? votes == size : votes > 0;
     return 2 * votes > size || (2 * votes == size && with_tie_breaker);
 }
 
 void quorum_set_voters(struct coordinator *coord, int size)
 {
-    strv_clear(&coord->voters.absent);
+    strv_clear(&coord->voters.absent_ids);
     coord->voters = (struct voters){.size = size};
     for (EACH_MEMBER(member, &coord->roster)) {
         member->voter = member->active;
@@ -44,7 +53,7 @@ void quorum_set_voters(struct coordinator *coord, int size)
     quorum_measure_contact(coord);
 }
 
-void quorum_note_leaving(struct coordinator *coord,
+void quorum_note_removal(struct coordinator *coord,
                          const struct member_record *member)
 {
     struct voters *voters = &coord->voters;
@@ -57,18 +66,18 @@ void quorum_note_leaving(struct coordinator *coord,
         return;
     }
 
-    const char *id = strv_push(&voters->absent, member->joined.join.id);
+    const char *id = strv_push(&voters->absent_ids, member->joined.join.id);
     if (member->tie_breaker)
         voters->absent_tie_breaker = id;
 }
 
-/* Each absence gives the vote back once. */
+/* The id is erased, so that each absence gives the vote back only once. */
 void quorum_note_return(struct coordinator *coord, struct member_record *member)
 {
     struct voters *voters = &coord->voters;
 
-    for (size_t i = 0; i < voters->absent.count; i++) {
-        char *id = voters->absent.items[i];
+    for (size_t i = 0; i < voters->absent_ids.count; i++) {
+        char *id = voters->absent_ids.items[i];
 
         if (!streq(id, member->joined.join.id))
             continue;
@@ -78,7 +87,7 @@ void quorum_note_return(struct coordinator *coord, struct member_record *member)
     }
 }
 
-static bool count(const struct coordinator *coord, bool only_acked)
+static bool have_quorum(const struct coordinator *coord, bool only_acked)
 {
     int votes = coord->voters.delegated_votes;
     bool with_tie_breaker = coord->voters.tie_breaker_delegated;
@@ -90,20 +99,25 @@ static bool count(const struct coordinator *coord, bool only_acked)
         votes++;
         with_tie_breaker |= member->tie_breaker;
     }
-    return quorum_is_reached(coord, votes, with_tie_breaker);
+    return quorum_is_reached(coord, coord->voters.size, votes,
+                             with_tie_breaker);
 }
 
 bool quorum_has_acked(const struct coordinator *coord)
 {
-    return !(is_needed(coord) || needs_a_witness(coord)) || count(coord, true);
+    return !attempts_need_quorum(coord) || have_quorum(coord, true);
 }
 
 bool quorum_is_possible(const struct coordinator *coord)
 {
-    return !(is_needed(coord) || needs_a_witness(coord)) || count(coord, false);
+    return !attempts_need_quorum(coord) || have_quorum(coord, false);
 }
 
-/* So that a run can lose its nodes one by one. A minority may not do this. */
+/*
+ * Makes the voters fewer in the middle of an attempt, so that independent
+ * workers can lose their nodes one by one. This is refused if the member may
+ * still be alive and the rest are no quorum, since we may be the side cut off.
+ */
 bool quorum_remove_voter(struct coordinator *coord,
                          struct member_record *member, bool exited)
 {
@@ -120,7 +134,7 @@ bool quorum_remove_voter(struct coordinator *coord,
 
 struct contact_time {
     int64_t ms;
-    bool lowest;
+    bool tie_breaker;
 };
 
 static int compare_latest_first(const void *a, const void *b)
@@ -131,6 +145,10 @@ static int compare_latest_first(const void *a, const void *b)
     return (first < second) - (first > second);
 }
 
+/*
+ * Finds the latest time at which a quorum is known to have heard us. With five
+ * voters, that is the third latest of their contact times.
+ */
 void quorum_measure_contact(struct coordinator *coord)
 {
     struct voters *voters = &coord->voters;
@@ -138,7 +156,8 @@ void quorum_measure_contact(struct coordinator *coord)
     bool with_tie_breaker = voters->tie_breaker_delegated;
 
     voters->contact_ms = INT64_MAX;
-    if (!is_needed(coord) || quorum_is_reached(coord, votes, with_tie_breaker))
+    if (!leases_need_quorum(coord) ||
+        quorum_is_reached(coord, coord->voters.size, votes, with_tie_breaker))
         return;
 
     struct contact_time *times =
@@ -150,10 +169,10 @@ void quorum_measure_contact(struct coordinator *coord)
                                        : member->contact_ms,
                 member->tie_breaker};
     qsort(times, count, sizeof(*times), compare_latest_first);
-    voters->contact_ms = NO_CONTACT;
-    for (int i = 0; i < count && voters->contact_ms == NO_CONTACT; i++) {
-        with_tie_breaker |= times[i].lowest;
-        if (quorum_is_reached(coord, ++votes, with_tie_breaker))
+    voters->contact_ms = LONG_AGO_MS;
+    for (int i = 0; i < count && voters->contact_ms == LONG_AGO_MS; i++) {
+        with_tie_breaker |= times[i].tie_breaker;
+        if (quorum_is_reached(coord, voters->size, ++votes, with_tie_breaker))
             voters->contact_ms = times[i].ms;
     }
     free(times);

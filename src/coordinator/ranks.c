@@ -1,4 +1,7 @@
-/* Hands out ranks. */
+/*
+ * Assigns ranks as torchrun does: in the order of the nodes, and within a node
+ * in the order of its Slurm tasks. It also names the failover candidates.
+ */
 #include <limits.h>
 #include <stdlib.h>
 
@@ -13,8 +16,8 @@ struct role {
     UT_hash_handle hh;
 };
 
-static int compare_seats(const struct member_record *a,
-                         const struct member_record *b)
+static int compare_members(const struct member_record *a,
+                           const struct member_record *b)
 {
     int order = b->active - a->active;
 
@@ -28,22 +31,22 @@ static int compare_seats(const struct member_record *a,
 
 void roster_sort(struct roster *roster)
 {
-    HASH_SORT(roster->members, compare_seats);
+    HASH_SORT(roster->members, compare_members);
 }
 
-static struct placement number_seats(struct roster *roster)
+static struct placement number_members(struct roster *roster)
 {
     struct placement total = {.fewest_workers = INT_MAX};
 
     for (EACH_NODE(node, roster)) {
-        node->group_rank = NO_POSITION;
+        node->group_rank = -1;
         node->workers = 0;
     }
     for (EACH_ACTIVE_MEMBER(member, roster)) {
         const struct join *join = &member->joined.join;
         struct roster_node *node = member->node;
 
-        if (node->group_rank == NO_POSITION)
+        if (node->group_rank < 0)
             node->group_rank = total.group_world_size++;
         total.interleaved |= node->group_rank < total.group_world_size - 1;
         member->placement = (struct placement){
@@ -88,7 +91,7 @@ static void number_roles(struct roster *roster)
     free(pool);
 }
 
-void roster_place(struct roster *roster)
+void roster_assign_ranks(struct roster *roster)
 {
     for (EACH_MEMBER(member, roster)) {
         member->active = member->node->position != NO_POSITION;
@@ -98,7 +101,7 @@ void roster_place(struct roster *roster)
     roster_divide_gpus(roster);
     roster_sort(roster);
 
-    struct placement total = number_seats(roster);
+    struct placement total = number_members(roster);
 
     number_roles(roster);
     for (EACH_ACTIVE_MEMBER(member, roster)) {

@@ -1,84 +1,97 @@
 /*
- * Members that ran under another coordinator bring the run with them. A daemon
- * and its stand-in wait for all, and go on as before. A successor waits for a
- * quorum and for the leases of the rest to end, and starts another attempt.
+ * Rebuilds a run from the histories of members that ran under another
+ * coordinator. docs/failover.md has timelines. There are two cases:
+ *
+ * - A restarted daemon, or its substitute, waits for every member of the
+ *   attempt. The attempt then goes on, and no worker notices.
+ * - A launcher that takes over from another waits for a quorum, and for the
+ *   leases of the missing members to end. It then stops the attempt, so that
+ *   the next one begins without them.
  */
 #include <stdlib.h>
 
-#include "src/coordinator/state.h"
-#include "src/util/str.h"
+#include "src/coordinator/internal.h"
 #include "src/util/xalloc.h"
 #include "src/wire/timing.h"
 
-/* For the keeper of a launcher that was killed. */
+/* The keeper of a killed launcher needs this long to kill the workers. */
 #define CLEAN_UP_MS 200
-/* A successor takes office without the spares, which may be dialling still. */
+/* Spares do not vote, so they may still be dialing when we take over. */
 #define SPARES_RETURN_MS 3000
 
-struct tally {
+/* The members that have rejoined from the newest attempt. */
+struct votes {
     const struct join *newest;
-    int votes;
+    int count;
     bool with_tie_breaker;
     bool coordinator_exited;
-    int64_t heard_ms; /* the latest that a voter had from a coordinator */
+    int64_t heard_ms; /* when any of them last heard the old coordinator */
 };
 
-/* A successor cannot know whether an attempt that nobody saw run has begun. */
+/*
+ * An attempt that was only proposed may never have had a quorum. So a launcher
+ * counts only attempts that some member saw run. A daemon waits for every
+ * member anyway, and so may count any attempt.
+ */
 static const struct join *find_newest(const struct coordinator *coord)
 {
     const struct join *newest = NULL;
 
     for (EACH_MEMBER(member, &coord->roster)) {
         const struct join *join = &member->joined.join;
+        const struct run_history *history = &join->history;
 
-        if (join->rejoining && !join->history.standby &&
-            (join->history.attempt_ran || join->under_daemon) &&
-            (!newest || join->history.attempt > newest->history.attempt ||
-             (join->history.attempt == newest->history.attempt &&
-              join->history.attempt_ran)))
+        if (!join->rejoining || history->standby ||
+            !(history->attempt_ran || join->under_daemon))
+            continue;
+        if (!newest || history->attempt > newest->history.attempt ||
+            (history->attempt == newest->history.attempt &&
+             history->attempt_ran))
             newest = join;
     }
     return newest;
 }
 
 static bool took_part(const struct coordinator *coord, const struct join *join,
-                      const struct join *newest)
+                      const struct run_history *newest)
 {
-    return join->rejoining && !join->history.standby &&
-           (!coord->tolerates_node_loss ||
-            (streq(join->history.membership_id,
-                   newest->history.membership_id) &&
-             (join->under_daemon ||
-              join->history.attempt == newest->history.attempt)));
+    if (!join->rejoining || join->history.standby)
+        return false;
+    /* The members of a run that tolerates no loss are the same in every
+     * attempt. */
+    return !coord->policy.tolerates_node_loss ||
+           (streq(join->history.membership_id, newest->membership_id) &&
+            (join->under_daemon || join->history.attempt == newest->attempt));
 }
 
-static struct tally count_votes(const struct coordinator *coord)
+static struct votes count_votes(const struct coordinator *coord)
 {
-    struct tally tally = {find_newest(coord), .heard_ms = NO_CONTACT};
+    struct votes votes = {find_newest(coord), .heard_ms = LONG_AGO_MS};
 
     for (EACH_MEMBER(member, &coord->roster)) {
         const struct join *join = &member->joined.join;
 
-        if (!tally.newest || !took_part(coord, join, tally.newest))
+        if (!votes.newest || !took_part(coord, join, &votes.newest->history))
             continue;
-        tally.votes++;
-        tally.with_tie_breaker |= join->history.placement.index == 0;
-        tally.coordinator_exited |= join->history.coordinator_exited;
-        tally.heard_ms = MAX(tally.heard_ms, member->last_coordinator_heard_ms);
+        votes.count++;
+        votes.with_tie_breaker |= join->history.placement.index == 0;
+        votes.coordinator_exited |= join->history.coordinator_exited;
+        votes.heard_ms = MAX(votes.heard_ms, member->last_coordinator_heard_ms);
     }
-    return tally;
+    return votes;
 }
 
-static void inherit(struct coordinator *coord, const struct tally *tally)
+static void restore_attempt(struct coordinator *coord,
+                            const struct votes *votes)
 {
-    const struct join *newest = tally->newest;
+    const struct run_history *newest = &votes->newest->history;
 
-    coord->attempt = newest->history.attempt;
-    coord->restarts = newest->history.restarts;
-    coord->timeout_ms = newest->history.timeout_ms;
-    coord->run_instance_id = xstrdup(newest->history.run_instance_id);
-    coord->membership_id = xstrdup(newest->history.membership_id);
-    coord->active_members = tally->votes;
+    coord->attempt = newest->attempt;
+    coord->restarts = newest->restarts;
+    coord->timeout_ms = newest->timeout_ms;
+    coord->run_instance_id = xstrdup(newest->run_instance_id);
+    coord->membership_id = xstrdup(newest->membership_id);
+    coord->active_members = votes->count;
     coord->active_heard_ms = coord->now_ms;
     for (EACH_MEMBER(member, &coord->roster)) {
         member->active = took_part(coord, &member->joined.join, newest);
@@ -86,75 +99,74 @@ static void inherit(struct coordinator *coord, const struct tally *tally)
             member->node->position = member->placement.group_rank;
     }
     roster_sort(&coord->roster);
-    quorum_set_voters(coord, newest->history.placement.members);
+    quorum_set_voters(coord, newest->placement.members);
 }
 
-static void take_over(struct coordinator *coord, const struct tally *tally,
-                      bool has_quorum)
+static void take_over(struct coordinator *coord, const struct votes *votes,
+                      bool may_go_on)
 {
-    const char *node = tally->newest->history.coordinator_node;
+    const char *node = votes->newest->history.coordinator_node;
     char *message = xasprintf(
         "lost the coordinator on %s: %s", node ? node : "its node",
-        tally->coordinator_exited ? LAUNCHER_EXITED : "it has gone silent");
+        votes->coordinator_exited ? LAUNCHER_EXITED : "it has gone silent");
     struct cause cause =
-        cause_of_run(CAUSE_NODE_LOST, node, message, tally->heard_ms);
+        cause_of_run(CAUSE_NODE_LOST, node, message, votes->heard_ms);
 
-    inherit(coord, tally);
-    if (has_quorum && !quorum_is_possible(coord))
-        quorum_set_voters(coord, tally->votes);
-    if (has_quorum && coord->roster.spares > 0)
+    restore_attempt(coord, votes);
+    /* Independent workers go on without a quorum, and become the new voters. */
+    if (may_go_on && !quorum_is_possible(coord))
+        quorum_set_voters(coord, votes->count);
+    if (may_go_on && coord->roster.spares > 0)
         coord->voters.return_deadline_ms = coord->now_ms + SPARES_RETURN_MS;
     coord->took_over = true;
     coord->current.lost_node = true;
     cause.final = false;
-    cause_keep_better(&coord->current.cause, &cause);
-    if (has_quorum)
+    coordinator_record_cause(coord, &cause, NULL);
+    if (may_go_on)
         coordinator_notify(coord, true, "%s takes over as the coordinator",
                            coord->embedding_member->joined.join.node);
-    phase_enter(coord, PHASE_STOPPING);
+    phase_enter(coord, PHASE_STOPPING, message);
     free(message);
 }
 
-static void consider_taking_over(struct coordinator *coord,
-                                 const struct tally *tally)
+static void maybe_take_over(struct coordinator *coord,
+                            const struct votes *votes)
 {
-    const struct placement *placement = &tally->newest->history.placement;
+    const struct run_history *newest = &votes->newest->history;
+    int size = newest->placement.members;
+    /* The only missing member is known to have exited, so no worker is left. */
     bool rest_is_dead =
-        tally->coordinator_exited &&
-        tally->votes >= placement->members - placement->coordinator_has_ranks;
+        votes->coordinator_exited &&
+        votes->count >= size - newest->placement.coordinator_has_ranks;
+    bool may_go_on =
+        quorum_is_reached(coord, size, votes->count, votes->with_tie_breaker) ||
+        (rest_is_dead && coord->policy.independent_workers);
     int64_t deadline_ms =
-        tally->heard_ms +
-        (rest_is_dead ? CLEAN_UP_MS
-                      : fenced_after_ms(tally->newest->history.timeout_ms));
+        votes->heard_ms +
+        (rest_is_dead ? CLEAN_UP_MS : fenced_after_ms(newest->timeout_ms));
 
-    coord->voters.size = placement->members;
-
-    bool has_quorum =
-        quorum_is_reached(coord, tally->votes, tally->with_tie_breaker);
-    coord->voters.size = 0;
-    /* No other side can exist, and shards can do with any number of nodes. */
-    has_quorum |= coord->has_shards && rest_is_dead;
-    /* Without a quorum there is no next attempt, but a prompt verdict. */
-    if (!has_quorum && !rest_is_dead)
+    /* If the rest is dead and we cannot go on, we take over to end the run now.
+     */
+    if (!may_go_on && !rest_is_dead)
         return;
     if (coord->now_ms >= deadline_ms)
-        take_over(coord, tally, has_quorum);
+        take_over(coord, votes, may_go_on);
     else
         coordinator_wake_at(coord, deadline_ms);
 }
 
 void recovery_maybe_resume(struct coordinator *coord)
 {
-    struct tally tally = count_votes(coord);
+    struct votes votes = count_votes(coord);
 
-    if (!tally.newest)
+    if (!votes.newest)
         return;
-    coord->under_daemon = tally.newest->under_daemon;
-    if (!coord->under_daemon) {
-        if (coord->tolerates_node_loss && coord->embedding_member)
-            consider_taking_over(coord, &tally);
-    } else if (tally.votes == tally.newest->history.placement.members) {
-        inherit(coord, &tally);
-        phase_enter(coord, PHASE_STARTING);
+    coord->policy.under_daemon = votes.newest->under_daemon;
+    if (!coord->policy.under_daemon) {
+        if (coord->policy.tolerates_node_loss && coord->embedding_member)
+            maybe_take_over(coord, &votes);
+    } else if (votes.count == votes.newest->history.placement.members) {
+        restore_attempt(coord, &votes);
+        phase_enter(coord, PHASE_STARTING, "every node has rejoined");
     }
 }

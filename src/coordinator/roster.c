@@ -8,7 +8,7 @@
 
 #define LIST_MAX_BYTES 400
 
-static struct roster_node *find_node(const struct roster *roster,
+struct roster_node *roster_find_node(const struct roster *roster,
                                      const char *key)
 {
     struct roster_node *node;
@@ -45,11 +45,11 @@ static int check_size(const struct roster *roster, const struct join *join,
     return 0;
 }
 
-static int check_place(const struct roster *roster,
-                       const struct roster_node *node, const struct join *join,
-                       struct error *error)
+static int check_room(const struct roster *roster,
+                      const struct roster_node *node, const struct join *join,
+                      struct error *error)
 {
-    /* Nodes beyond the size of a flexible run stand by, within reason. */
+    /* An elastic run keeps extra nodes as spares, up to its own size again. */
     int most = join_is_elastic(join) ? 2 * join->max_nodes + join->spares
                                      : join->max_nodes;
 
@@ -95,10 +95,10 @@ static void count_if_whole(struct roster *roster,
 struct member_record *roster_add(struct roster *roster, const struct join *join,
                                  struct error *error)
 {
-    struct roster_node *node = find_node(roster, join->node_key);
+    struct roster_node *node = roster_find_node(roster, join->node_key);
 
     if (check_size(roster, join, error) < 0 ||
-        check_place(roster, node, join, error) < 0)
+        check_room(roster, node, join, error) < 0)
         return NULL;
     roster->min_nodes = join->min_nodes;
     roster->max_nodes = join->max_nodes;
@@ -161,6 +161,21 @@ struct member_record *roster_find(const struct roster *roster, const char *id)
 int roster_count(const struct roster *roster)
 {
     return (int)HASH_COUNT(roster->members);
+}
+
+void member_store_client_addresses(const struct member_record *member,
+                                   struct strv *addresses)
+{
+    const struct join *join = &member->joined.join;
+
+    /* The first task answers for a node, and the store checks its own node. */
+    if (join->task != 0 || !member->active || member->lost ||
+        member->placement.index == 0)
+        return;
+    if (join->source_address &&
+        !str_list_contains(join->addresses, join->source_address))
+        strv_push(addresses, join->source_address);
+    strv_push_list(addresses, join->addresses);
 }
 
 static int compare_names(const void *a, const void *b)

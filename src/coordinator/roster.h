@@ -1,5 +1,7 @@
 /*
- * A run's members and nodes: who may join, who is missing, who has which rank.
+ * A run's members and nodes: who may join, who is missing, and who has which
+ * rank. A member is one launcher. A node is the unit that --nnodes counts: one
+ * launcher, or all the Slurm tasks of a step on one host.
  */
 #ifndef RANKRUN_COORDINATOR_ROSTER_H
 #define RANKRUN_COORDINATOR_ROSTER_H
@@ -7,7 +9,6 @@
 #include <uthash.h>
 
 #include "src/util/error.h"
-#include "src/util/strv.h"
 #include "src/wire/message.h"
 
 #define NO_POSITION (-1)
@@ -15,56 +16,63 @@
 struct roster_node {
     char *key;
     char *name;
-    int rank;     /* as it joined */
-    int position; /* its group rank in this attempt, or NO_GROUP_RANK */
+    int rank; /* the node rank that it joined with, or -1 */
+    /* It orders the nodes that have ranks, and is NO_POSITION for a spare. */
+    int position;
     int present, tasks;
-    struct member_record **members_by_task; /* by task */
-    int group_rank, workers;                /* while ranks are handed out */
-    int failures; /* of attempts in a row, that began here */
-    bool excluded;
+    struct member_record **members_by_task;
+    int group_rank, workers; /* used by ranks.c while it counts */
+    int failures;            /* how many attempts in a row failed here first */
+    bool excluded;           /* see node_selection.c */
     UT_hash_handle hh;
 };
 
 /* The coordinator's record of one member. */
 struct member_record {
-    struct message joined; /* owns the texts of its join */
+    struct message joined; /* a copy of its join */
     struct roster_node *node;
     struct placement placement;
-    bool active; /* it has ranks in this attempt; else it stands by */
+    bool active; /* it has ranks in this attempt; otherwise it stands by */
     UT_hash_handle hh;
 
-    /* The rest is for the run to keep. */
+    /* Its connection. */
     void *link; /* NULL while it is not connected */
-    int64_t heard_ms;
-    int64_t contact_ms; /* when we last said what it is known to have heard */
-    int64_t last_coordinator_heard_ms; /* when a veteran last heard another
-                                          coordinator */
+    int listen_port;
+    bool has_placement; /* the placement has been sent on this link */
+    int cause_sent;     /* the number of the last cause on this link, or 0 */
+
+    /* Whether it is alive. */
+    int64_t heard_ms;   /* when we last heard it */
+    int64_t contact_ms; /* when we sent the last reply that it has confirmed */
+    int64_t
+        last_coordinator_heard_ms; /* when it last heard the one before us */
     int64_t join_deadline_ms;
     int64_t port_check_deadline_ms;
     int64_t port_check_interval_ms;
-    int64_t leaving_since_ms;
-    int leaving_signal; /* that makes it leave, or 0 */
-    int listen_port;
-    bool has_placement; /* it has been sent on this link */
-    int cause_sent;     /* likewise: the number of a cause, or 0 */
-    int stopped_workers;
-    bool voter, tie_breaker;
-    bool acked; /* this attempt's membership */
-    bool workers_exited, all_processes_gone;
-    bool silence_warned; /* the others have been warned */
+    bool silence_warned; /* the users have been warned of its silence */
     bool lost;
-    bool has_verdict; /* the verdict */
+
+    /* Its part in this attempt. */
+    bool voter, tie_breaker;
+    bool acked; /* it has answered that it is prepared for the attempt */
+    bool workers_exited, all_processes_gone;
+    int stopped_workers;
+
+    /* Its end. */
+    int leaving_signal; /* the signal on which it is leaving, or 0 */
+    int64_t leaving_since_ms;
+    bool has_verdict; /* or we no longer wait for it to get the verdict */
 };
 
-/* Start with zeroes. */
+/* A zeroed roster is empty. */
 struct roster {
-    struct member_record
-        *members; /* by id; once placed, in rank order, then the rest */
+    /* A hash by id. Once sorted, it lists the active ones first, by rank. */
+    struct member_record *members;
     struct roster_node *nodes;
-    int whole_nodes;  /* that have all their tasks */
-    int whole_spares; /* of those, the ones that are numbered as spares */
+    int whole_nodes;  /* nodes whose tasks have all joined */
+    int whole_spares; /* those of them whose node rank makes them spares */
     int min_nodes, max_nodes, spares;
-    bool numbered; /* by --node-rank or by Slurm */
+    bool numbered; /* the nodes have ranks from --node-rank or from Slurm */
 
     /* The placements borrow these strings, which must outlive any member. */
     struct strv addresses, master_interfaces;
@@ -73,12 +81,13 @@ struct roster {
     struct strv candidate_strings;
 };
 
+/* Use these as in: for (EACH_MEMBER(member, roster)). */
 #define EACH_MEMBER(member, roster)                   \
     struct member_record *member = (roster)->members; \
     (member);                                         \
     (member) = (member)->hh.next
 
-/* Once they are sorted. */
+/* This one needs a sorted roster. */
 #define EACH_ACTIVE_MEMBER(member, roster)            \
     struct member_record *member = (roster)->members; \
     (member) && (member)->active;                     \
@@ -89,13 +98,15 @@ struct roster {
     (node);                                     \
     (node) = (node)->hh.next
 
-/* Fails, with a reason for the applicant, if it does not fit the others. */
+/* Fails, with a reason for the launcher, if it does not fit the others. */
 struct member_record *roster_add(struct roster *roster, const struct join *join,
                                  struct error *error);
 void roster_remove(struct roster *roster, struct member_record *member);
 void roster_clear(struct roster *roster);
 
 struct member_record *roster_find(const struct roster *roster, const char *id);
+struct roster_node *roster_find_node(const struct roster *roster,
+                                     const char *key);
 int roster_count(const struct roster *roster);
 
 static inline bool node_is_whole(const struct roster_node *node)
@@ -103,9 +114,11 @@ static inline bool node_is_whole(const struct roster_node *node)
     return node->present == node->tasks;
 }
 
-/*
- * Sorts the seats by their nodes' slots, or by rank_order where they have one.
- */
+/* Adds the addresses from which this member's workers may call the store. */
+void member_store_client_addresses(const struct member_record *member,
+                                   struct strv *addresses);
+
+/* Sorts the members by rank_order where they have one, and else by position. */
 void roster_sort(struct roster *roster);
 
 /*
@@ -114,8 +127,8 @@ void roster_sort(struct roster *roster);
  */
 void roster_divide_gpus(struct roster *roster);
 
-/* Hands out ranks to the nodes that have slots, which must be whole. */
-void roster_place(struct roster *roster);
+/* Assigns ranks to the nodes that have positions, which must be whole. */
+void roster_assign_ranks(struct roster *roster);
 
 /* Chooses the first nodes in rank order, apart from the coordinator's own. */
 void roster_choose_failover_candidates(struct roster *roster, int most);

@@ -1,14 +1,12 @@
-/* What the coordinator tells its members. */
+/* Builds and sends the coordinator's messages to its members. */
 #include <stdlib.h>
 
-#include "src/coordinator/state.h"
-#include "src/util/clock.h"
-#include "src/util/str.h"
+#include "src/coordinator/internal.h"
 #include "src/util/xalloc.h"
 
 #define NOTICES_PER_PERIOD 16384
 #define NOTICE_PERIOD_MS 10000
-#define ALLOWANCE_BYTES 8192
+#define STORE_ACL_BYTES 8192
 
 void coordinator_send(struct coordinator *coord,
                       const struct member_record *member,
@@ -19,9 +17,9 @@ void coordinator_send(struct coordinator *coord,
 }
 
 /*
- * The tasks of a node write to one file, so one of them is enough. When a whole
- * rack falls silent, telling every node of every other would stall the run, so
- * past a budget only one node is told.
+ * The Slurm tasks of a node write to one file, so only the first is told. When
+ * a whole rack falls silent, telling every node about every other would stall
+ * the run. So once a budget is spent, only one node is told.
  */
 void coordinator_notify(struct coordinator *coord, bool warning,
                         const char *format, ...)
@@ -33,13 +31,13 @@ void coordinator_notify(struct coordinator *coord, bool warning,
     va_end(args);
 
     struct message notice = {.type = MESSAGE_NOTICE, .notice = {text, warning}};
-    if (coord->notices_sent == 0 ||
-        coord->now_ms - coord->notices_from_ms >= NOTICE_PERIOD_MS) {
-        coord->notices_from_ms = coord->now_ms;
-        coord->notices_sent = 0;
+    if (coord->sent.notices == 0 ||
+        coord->now_ms - coord->sent.notices_since_ms >= NOTICE_PERIOD_MS) {
+        coord->sent.notices_since_ms = coord->now_ms;
+        coord->sent.notices = 0;
     }
-    if (coord->notices_sent < NOTICES_PER_PERIOD) {
-        coord->notices_sent += roster_count(&coord->roster);
+    if (coord->sent.notices < NOTICES_PER_PERIOD) {
+        coord->sent.notices += roster_count(&coord->roster);
         for (EACH_MEMBER(member, &coord->roster))
             if (member->joined.join.task == 0)
                 coordinator_send(coord, member, &notice);
@@ -64,23 +62,10 @@ static void send_addresses(struct coordinator *coord,
     strv_clear(addresses);
 }
 
-void store_client_addresses(const struct member_record *member,
-                            struct strv *addresses)
-{
-    const struct join *join = &member->joined.join;
-
-    /* One launcher answers for a node, and the store checks its own itself. */
-    if (join->task != 0 || !member->active || member->lost ||
-        member->placement.index == 0)
-        return;
-    if (join->source_address &&
-        !str_list_contains(join->addresses, join->source_address))
-        strv_push(addresses, join->source_address);
-    strv_push_list(addresses, join->addresses);
-}
-
-static void send_allowances(struct coordinator *coord,
-                            const struct member_record *master)
+/* Tells rank 0's launcher where the store's clients are, in bounded messages.
+ */
+static void send_store_acl(struct coordinator *coord,
+                           const struct member_record *master)
 {
     struct strv addresses = {0};
     size_t bytes = 0;
@@ -88,10 +73,10 @@ static void send_allowances(struct coordinator *coord,
     for (EACH_MEMBER(member, &coord->roster)) {
         size_t known = addresses.count;
 
-        store_client_addresses(member, &addresses);
+        member_store_client_addresses(member, &addresses);
         for (; known < addresses.count; known++)
             bytes += strlen(addresses.items[known]) + 1;
-        if (bytes >= ALLOWANCE_BYTES) {
+        if (bytes >= STORE_ACL_BYTES) {
             send_addresses(coord, master, &addresses);
             bytes = 0;
         }
@@ -99,16 +84,16 @@ static void send_allowances(struct coordinator *coord,
     send_addresses(coord, master, &addresses);
 }
 
-static struct run_state order_for(const struct coordinator *coord,
-                                  const struct member_record *member)
+static struct run_state run_state_for(const struct coordinator *coord,
+                                      const struct member_record *member)
 {
-    struct run_state order = {
+    struct run_state run = {
         .phase = coord->phase,
         .attempt = coord->attempt,
         .run_instance_id = coord->run_instance_id,
         .membership_id = coord->membership_id,
         .restarts = coord->restarts,
-        .max_restarts = coord->max_restarts,
+        .max_restarts = coord->policy.max_restarts,
         .timeout_ms = coord->timeout_ms,
         .store_port = coord->store_port,
         .control_port = coord->control_port,
@@ -129,36 +114,39 @@ static struct run_state order_for(const struct coordinator *coord,
                                                : coord->current.cause,
     };
 
-    order.cause.age_ms = 0;
-    return order;
+    run.cause.age_ms = 0;
+    return run;
 }
 
-/* The number goes up whenever the cause is not that of the order before. */
+/* Gives equal causes in a row one number, so that repeats are cheap to find. */
 static int number_cause(struct coordinator *coord, const struct cause *cause)
 {
     struct message bare = {.type = MESSAGE_RUN_STATE,
                            .run_state.cause = *cause};
 
-    if (!message_equal(&bare, &coord->sent_cause)) {
-        message_replace(&coord->sent_cause, &bare);
-        coord->causes_sent++;
+    if (!message_equal(&bare, &coord->sent.cause)) {
+        message_replace(&coord->sent.cause, &bare);
+        coord->sent.cause_number++;
     }
-    return coord->causes_sent;
+    return coord->sent.cause_number;
 }
 
-/* These two are most of an order's bytes, and so of what a restart costs. */
+/*
+ * The placement and the cause are most of a run_state's bytes. Without them the
+ * message is also equal for all members, and the server encodes it only once.
+ */
 static void leave_out_repeats(struct coordinator *coord,
                               struct member_record *member,
-                              struct run_state *order)
+                              struct run_state *run)
 {
-    int cause = number_cause(coord, &order->cause);
+    int cause = number_cause(coord, &run->cause);
 
-    order->same_placement = member->active && member->has_placement;
-    order->same_cause = member->cause_sent == cause;
-    if (order->same_placement)
-        order->placement = (struct placement){0};
-    if (order->same_cause)
-        order->cause = (struct cause){0};
+    run->same_placement = member->active && member->has_placement;
+    run->same_cause = member->cause_sent == cause;
+    if (run->same_placement)
+        run->placement = (struct placement){0};
+    if (run->same_cause)
+        run->cause = (struct cause){0};
     member->has_placement = member->active;
     member->cause_sent = cause;
 }
@@ -169,22 +157,29 @@ void send_run_state(struct coordinator *coord, struct member_record *member)
         return;
     if (coord->phase == PHASE_STARTING && member->active &&
         member->placement.index == 0 &&
-        (coord->attempt == 0 || coord->tolerates_node_loss))
-        send_allowances(coord, member);
+        (coord->attempt == 0 || coord->policy.tolerates_node_loss))
+        send_store_acl(coord, member);
 
     struct message message = {.type = MESSAGE_RUN_STATE,
-                              .run_state = order_for(coord, member)};
+                              .run_state = run_state_for(coord, member)};
     leave_out_repeats(coord, member, &message.run_state);
     coordinator_send(coord, member, &message);
 }
 
+void send_run_state_to_all(struct coordinator *coord)
+{
+    for (EACH_MEMBER(member, &coord->roster))
+        send_run_state(coord, member);
+}
+
+/* Tells a member that is leaving that the run is over for it alone. */
 void send_removal(struct coordinator *coord, const struct member_record *member)
 {
-    struct run_state order = order_for(coord, member);
+    struct run_state run = run_state_for(coord, member);
 
-    order.phase = PHASE_OVER;
-    order.removed = true;
+    run.phase = PHASE_OVER;
+    run.removed = true;
     coordinator_send(
         coord, member,
-        &(struct message){.type = MESSAGE_RUN_STATE, .run_state = order});
+        &(struct message){.type = MESSAGE_RUN_STATE, .run_state = run});
 }

@@ -1,52 +1,104 @@
 /*
- * The coordinator's half of a service: see launcher/services/service.h. Like
- * the rest of the coordinator, it touches no socket, clock or process.
+ * What a service sees of the coordinator. A service is a feature that needs a
+ * view of the whole run, such as finding a hung rank. Its other half is in
+ * launcher/services, and the two exchange messages of their own types.
+ *
+ * To add one, define a struct coordinator_service in a folder of services/, and
+ * list it in services.c. Like the rest of the coordinator, it may use no
+ * socket, clock or process. It reads the roster, and changes the run only
+ * through the functions below.
+ *
+ * After a failover or a daemon's restart, a service starts with a new state in
+ * the middle of a run. So its launcher half must send again, on each new
+ * connection, whatever the service needs to know.
  */
 #ifndef RANKRUN_COORDINATOR_SERVICE_H
 #define RANKRUN_COORDINATOR_SERVICE_H
 
-#include "src/wire/message.h"
+#include "src/coordinator/roster.h"
+#include "src/coordinator/status.h"
 
-struct coordinator;
-struct member_record;
+/* A time before any reading of the clock, for what has not happened yet. */
+#define LONG_AGO_MS (-(1LL << 39))
 
-enum run_service_id {
-    RUN_SERVICE_STALLS,
-    RUN_SERVICE_COLLECTIVE,
-    RUN_SERVICE_SHARDS,
-    RUN_SERVICE_STORE,
-    RUN_SERVICE_COUNT,
-};
-
-/*
- * Its state is run->services[id], which receive creates when it first needs
- * one. The others are called only while there is one, and may be NULL.
+/* The first four are required. Each hook gets the state that create returned.
  */
 struct coordinator_service {
-    /* Any message of a seat's, also one about another attempt. */
-    void (*receive)(struct coordinator *coord, struct member_record *member,
-                    const struct message *message);
-    /* It must call coordinator_wake_at again for each time that is still to
-     * come. */
-    void (*tick)(struct coordinator *coord);
-    /* The seat is about to be freed, or has been given up on. */
-    void (*member_removed)(struct coordinator *coord,
-                           struct member_record *member);
-    void (*attempt_over)(struct coordinator *coord);
-    void (*destroy)(struct coordinator *coord);
+    uint64_t messages; /* a MESSAGE_BIT for each type that it receives */
+    void *(*create)(struct coordinator *coord);
+    void (*destroy)(void *state); /* on_attempt_over is called before it */
+    /* The message may be about an earlier attempt, or come from a spare. */
+    void (*on_message)(void *state, const struct member_record *member,
+                       const struct message *message);
+
+    /* A tick clears all deadlines, so call coordinator_wake_at again here. */
+    void (*on_tick)(void *state);
+    /* A signal has begun to stop the whole run. */
+    void (*on_signal)(void *state);
+    /* The member is lost or has left. Drop every pointer into its record. */
+    void (*on_member_removed)(void *state, const struct member_record *member);
+    void (*on_attempt_over)(void *state);
+
+    /*
+     * These answer rankctl, in this order. What they put in a status is only
+     * borrowed, and is sent before any hook is called again.
+     */
+    void (*on_query)(void *state, const struct query *query,
+                     struct run_status *status);
+    void (*send_details)(void *state, const struct query *query,
+                         struct status_sink sink);
+    void (*fill_member_status)(void *state, const struct member_record *member,
+                               struct member_status *status);
 };
 
-extern const struct coordinator_service stalls_coordinator_service,
-    collective_coordinator_service, shards_coordinator_service,
-    store_coordinator_service;
+/* Use it as in: for (EACH_MEMBER_OF(member, coord)). Active ones come first. */
+#define EACH_MEMBER_OF(member, coord)                                        \
+    const struct member_record *member = coordinator_roster(coord)->members; \
+    (member);                                                                \
+    (member) = (member)->hh.next
 
-void coordinator_services_receive(struct coordinator *coord,
-                                  struct member_record *member,
-                                  const struct message *message);
-void coordinator_services_tick(struct coordinator *coord);
-void coordinator_services_member_removed(struct coordinator *coord,
-                                         struct member_record *member);
-void coordinator_services_attempt_over(struct coordinator *coord);
-void coordinator_services_destroy(struct coordinator *coord);
+const struct roster *coordinator_roster(const struct coordinator *coord);
+int64_t coordinator_now_ms(const struct coordinator *coord);
+int coordinator_attempt(const struct coordinator *coord);
+int coordinator_active_members(const struct coordinator *coord);
+
+/* Whether workers may be running: the phase is running or stopping. */
+bool coordinator_has_workers(const struct coordinator *coord);
+
+/* Asks for a tick at this time or earlier. The time may be NEVER. */
+void coordinator_wake_at(struct coordinator *coord, int64_t deadline_ms);
+
+/* The message is lost if the member is not connected at this moment. */
+void coordinator_send(struct coordinator *coord,
+                      const struct member_record *member,
+                      const struct message *message);
+
+/* Has every node print a line. */
+void coordinator_notify(struct coordinator *coord, bool warning,
+                        const char *format, ...) PRINTF_LIKE(3);
+
+/*
+ * Records why the attempt has failed, unless a better cause is known, and stops
+ * no worker. node_key names the node that is to blame, or is NULL.
+ */
+void coordinator_record_cause(struct coordinator *coord,
+                              const struct cause *cause, const char *node_key);
+
+/* The same, but it first forgets a recorded cause of the same kind. */
+void coordinator_revise_cause(struct coordinator *coord,
+                              const struct cause *cause, const char *node_key);
+
+/* Stops all workers, unless they are stopping already. */
+void coordinator_stop_attempt(struct coordinator *coord, const char *reason);
+
+/* Whether it is not too late to change the nodes of this attempt. */
+bool coordinator_may_replace_node(const struct coordinator *coord);
+
+/*
+ * Gives this node's ranks to a spare in the next attempt, which then follows
+ * however the workers exit, and uses up no restart. The caller stops the
+ * attempt when it sees fit. Returns false if no spare is free.
+ */
+bool coordinator_replace_node(struct coordinator *coord, const char *node_key);
 
 #endif

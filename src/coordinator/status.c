@@ -2,8 +2,7 @@
 
 #include <stdlib.h>
 
-#include "src/coordinator/services/stalls/status.h"
-#include "src/coordinator/state.h"
+#include "src/coordinator/internal.h"
 
 #define SILENT_MIN_MS 2000
 
@@ -50,13 +49,13 @@ static const char *state_of(const struct coordinator *coord,
                                          : status_phase_name(coord->phase);
 }
 
-static void send_member(const struct coordinator *coord,
+static void send_member(struct coordinator *coord,
                         const struct member_record *member,
-                        const struct status_request *request)
+                        struct status_sink sink)
 {
     const struct join *join = &member->joined.join;
     bool placed = member->active;
-    int64_t silent_ms = MAX(request->now_ms - member->heard_ms, 0);
+    int64_t silent_ms = MAX(coord->now_ms - member->heard_ms, 0);
     struct member_status status = {
         .node = join->node,
         .state = state_of(coord, member, silent_ms),
@@ -66,12 +65,9 @@ static void send_member(const struct coordinator *coord,
         .silent_ms = silent_ms,
     };
 
-    void *figures = stalls_fill_member_status(coord, member, &status);
-
-    request->send(&(struct message){.type = MESSAGE_MEMBER_STATUS,
-                                    .member_status = status},
-                  request->arg);
-    free(figures);
+    services_fill_member_status(coord, member, &status);
+    sink.send(&(struct message){MESSAGE_MEMBER_STATUS, .member_status = status},
+              sink.arg);
 }
 
 static char *note_on(const struct coordinator *coord)
@@ -87,8 +83,9 @@ static char *note_on(const struct coordinator *coord)
                : cause_headline(cause);
 }
 
-void status_send(const struct coordinator *coord,
-                 const struct status_request *request)
+void status_send(struct coordinator *coord, const struct query *query,
+                 struct run_label label, struct status_sink sink,
+                 int64_t now_ms)
 {
     const struct roster *roster = &coord->roster;
     const struct member_record *first = roster->members;
@@ -96,7 +93,7 @@ void status_send(const struct coordinator *coord,
     struct run_status status = {
         .identity = coord->run_instance_id ? coord->run_instance_id
                                            : first->joined.join.id,
-        .run_id = status_run_id(coord, request->key),
+        .run_id = status_run_id(coord, label.key),
         .script = first->joined.join.script,
         .state = status_phase_name(coord->phase),
         .note = note,
@@ -105,28 +102,24 @@ void status_send(const struct coordinator *coord,
                               : first->placement.master_address,
         .store_port = coord->store_port,
         .attempt = coord->attempt,
-        .max_restarts = coord->max_restarts,
+        .max_restarts = coord->policy.max_restarts,
         .nodes = first->active ? first->placement.group_world_size
                                : roster->whole_nodes,
         .restarts = coord->restarts,
         .min_nodes = roster->min_nodes,
         .max_nodes = roster->max_nodes,
         .world_size = first->placement.world_size,
-        .age_ms = request->age_ms,
-        .uid = request->uid,
+        .age_ms = label.age_ms,
+        .uid = label.uid,
     };
 
-    stalls_fill_run_status(coord, &status, request->now_ms);
-
-    bool has_stacks =
-        request->stacks && stalls_fill_stack_status(coord, &status, request);
-    request->send(
-        &(struct message){.type = MESSAGE_RUN_STATUS, .run_status = status},
-        request->arg);
+    coord->now_ms = now_ms;
+    services_on_query(coord, query, &status);
+    sink.send(&(struct message){MESSAGE_RUN_STATUS, .run_status = status},
+              sink.arg);
     free(note);
-    if (has_stacks)
-        stalls_send_stacks(coord, request);
-    if (request->members)
+    services_send_details(coord, query, sink);
+    if (query->members)
         for (EACH_MEMBER(member, roster))
-            send_member(coord, member, request);
+            send_member(coord, member, sink);
 }

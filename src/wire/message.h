@@ -69,6 +69,10 @@ enum message_type {
     MESSAGE_TYPE_COUNT,
 };
 
+/* For sets of types, by which services say what they receive. */
+#define MESSAGE_BIT(type) (1ULL << (type))
+_Static_assert(MESSAGE_TYPE_COUNT <= 64, "a set of types is a uint64_t");
+
 /*
  * The four messages of the handshake share this struct. A hello keeps its
  * version, run and nonce in every version, so that any peer can refuse it.

@@ -148,7 +148,7 @@ static struct session *session_for(struct server *server, const char *id)
     session->watch = (struct watch){
         {.owner = server->owner}, seeded_between(0, 1 << 30), NEVER};
     session->run = coordinator_create((struct coordinator_effects){
-        send_effect, drop_effect, probe_effect, session});
+        send_effect, drop_effect, probe_effect, NULL, session});
     LL_PREPEND(server->sessions, session);
     return session;
 }

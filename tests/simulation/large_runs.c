@@ -43,7 +43,7 @@ static void drop_effect(void *link, void *arg)
 static void set_up(void)
 {
     run = coordinator_create(
-        (struct coordinator_effects){send_effect, drop_effect, NULL, NULL});
+        (struct coordinator_effects){.send = send_effect, .drop = drop_effect});
 }
 
 static void tear_down(void)

@@ -1,109 +1,111 @@
-/* Gives each lane's rounds the seats of the attempt. */
+/*
+ * The coordinator's half of every all-gather. It keeps one set of rounds for
+ * each communicator that the members name, for the length of an attempt.
+ */
 #include <stdlib.h>
 
+#include "src/coordinator/service.h"
 #include "src/coordinator/services/collective/allgather_rounds.h"
-#include "src/coordinator/state.h"
 #include "src/util/xalloc.h"
 
 #define MAX_COMMUNICATORS 8
 
 struct allgathers {
     struct coordinator *coord;
+    /* By placement index, from the first message on. A lost member is NULL. */
+    const struct member_record **members;
     int member_count;
-    struct member_record **members; /* by index; NULL once gone */
     struct strv communicators;
     struct allgather_rounds *rounds[MAX_COMMUNICATORS];
-    const char *communicator; /* of the message at hand */
+    const char *communicator; /* of the message that is being handled */
 };
 
 static void send_cb(int member, const struct collective_message *body,
                     void *arg)
 {
-    struct allgathers *allgathers = arg;
+    struct allgathers *all = arg;
     struct message message = {.type = MESSAGE_COLLECTIVE, .collective = *body};
 
-    message.collective.attempt = allgathers->coord->attempt;
-    message.collective.communicator = allgathers->communicator;
-    if (allgathers->members[member])
-        coordinator_send(allgathers->coord, allgathers->members[member],
-                         &message);
+    message.collective.attempt = coordinator_attempt(all->coord);
+    message.collective.communicator = all->communicator;
+    if (all->members[member])
+        coordinator_send(all->coord, all->members[member], &message);
 }
 
-static struct allgathers *allgathers_create(struct coordinator *coord)
+static void list_members(struct allgathers *all)
 {
-    struct allgathers *allgathers = xcalloc(1, sizeof(*allgathers));
-
-    allgathers->coord = coord;
-    allgathers->member_count = coord->active_members;
-    allgathers->members =
-        xcalloc(allgathers->member_count + 1, sizeof(struct member_record *));
-    for (EACH_MEMBER(member, &coord->roster))
-        if (member->active &&
-            member->placement.index < allgathers->member_count)
-            allgathers->members[member->placement.index] = member;
-    return allgathers;
+    all->member_count = coordinator_active_members(all->coord);
+    all->members =
+        xcalloc(all->member_count + 1, sizeof(struct member_record *));
+    for (EACH_MEMBER_OF(member, all->coord))
+        if (member->active && member->placement.index < all->member_count)
+            all->members[member->placement.index] = member;
 }
 
-static void receive(struct coordinator *coord, struct member_record *member,
-                    const struct message *message)
+static void on_message(void *state, const struct member_record *member,
+                       const struct message *message)
 {
+    struct allgathers *all = state;
     const struct collective_message *body = &message->collective;
     const struct placement *placement = &member->placement;
-
-    if (message->type != MESSAGE_COLLECTIVE || !member->active ||
-        (coord->phase != PHASE_RUNNING && coord->phase != PHASE_STOPPING) ||
-        body->attempt != coord->attempt)
-        return;
-    if (!coord->services[RUN_SERVICE_COLLECTIVE])
-        coord->services[RUN_SERVICE_COLLECTIVE] = allgathers_create(coord);
-
-    struct allgathers *allgathers = coord->services[RUN_SERVICE_COLLECTIVE];
-    struct strv *names = &allgathers->communicators;
+    struct strv *names = &all->communicators;
     size_t index = 0;
 
     while (index < names->count &&
            !streq(names->items[index], body->communicator))
         index++;
-    if (index == MAX_COMMUNICATORS)
+    if (!member->active || !coordinator_has_workers(all->coord) ||
+        body->attempt != coordinator_attempt(all->coord) ||
+        index == MAX_COMMUNICATORS)
         return;
+    if (!all->members)
+        list_members(all);
     if (index == names->count) {
         strv_push(names, body->communicator);
-        allgathers->rounds[index] =
-            allgather_rounds_create(allgathers->member_count,
-                                    placement->world_size, send_cb, allgathers);
+        all->rounds[index] = allgather_rounds_create(
+            all->member_count, placement->world_size, send_cb, all);
     }
-    allgathers->communicator = names->items[index];
+    all->communicator = names->items[index];
     allgather_rounds_receive(
-        allgathers->rounds[index],
+        all->rounds[index],
         (struct allgather_sender){placement->index, placement->first_rank,
                                   member->joined.join.workers},
         body);
 }
 
-static void member_removed(struct coordinator *coord,
-                           struct member_record *member)
+static void on_member_removed(void *state, const struct member_record *member)
 {
-    struct allgathers *allgathers = coord->services[RUN_SERVICE_COLLECTIVE];
+    struct allgathers *all = state;
 
-    for (int i = 0; i < allgathers->member_count; i++)
-        if (allgathers->members[i] == member)
-            allgathers->members[i] = NULL;
+    for (int i = 0; i < all->member_count; i++)
+        if (all->members[i] == member)
+            all->members[i] = NULL;
 }
 
-static void destroy(struct coordinator *coord)
+static void on_attempt_over(void *state)
 {
-    struct allgathers *allgathers = coord->services[RUN_SERVICE_COLLECTIVE];
+    struct allgathers *all = state;
 
-    for (size_t i = 0; i < allgathers->communicators.count; i++)
-        allgather_rounds_destroy(allgathers->rounds[i]);
-    strv_clear(&allgathers->communicators);
-    free(allgathers->members);
-    free(allgathers);
-    coord->services[RUN_SERVICE_COLLECTIVE] = NULL;
+    for (size_t i = 0; i < all->communicators.count; i++)
+        allgather_rounds_destroy(all->rounds[i]);
+    strv_clear(&all->communicators);
+    free(all->members);
+    *all = (struct allgathers){.coord = all->coord};
+}
+
+static void *create(struct coordinator *coord)
+{
+    struct allgathers *all = xcalloc(1, sizeof(*all));
+
+    all->coord = coord;
+    return all;
 }
 
 const struct coordinator_service collective_coordinator_service = {
-    .receive = receive,
-    .member_removed = member_removed,
-    .attempt_over = destroy,
-    .destroy = destroy};
+    .messages = MESSAGE_BIT(MESSAGE_COLLECTIVE),
+    .create = create,
+    .destroy = free,
+    .on_message = on_message,
+    .on_member_removed = on_member_removed,
+    .on_attempt_over = on_attempt_over,
+};

@@ -1,106 +1,119 @@
-/* Ties the queue to the run's seats. The queue outlasts an attempt. */
+/*
+ * The coordinator's half of --shards: it connects the queue to the members. The
+ * queue lasts for the whole run, across attempts.
+ *
+ * On each connection a member first syncs: it sends what it has finished and
+ * what it is running. No shard is granted until every active member has synced,
+ * since one that has not may hold any shard. So a new coordinator rebuilds the
+ * queue without running a shard twice. wire/shard_message.h lists the messages.
+ */
 #include <nettle/base16.h>
 #include <stdlib.h>
 
+#include "src/coordinator/service.h"
 #include "src/coordinator/services/shards/failures.h"
 #include "src/coordinator/services/shards/queue.h"
-#include "src/coordinator/state.h"
-#include "src/util/clock.h"
 #include "src/util/xalloc.h"
 
-/* A launcher that has begun a round in this attempt. It owns its slots. */
+/* A member that has begun to sync in this attempt. It owns its slots. */
 struct owner {
-    struct member_record *member;
+    const struct member_record *member;
     int sync_id;
-    bool ready;
-    bool told; /* that the queue is over */
+    bool synced;
+    bool told_of_end;
     UT_hash_handle hh;
 };
 
-struct shard_run {
-    struct shard_queue *queue;
-    struct failures failures;
+struct shards {
+    struct coordinator *coord;
+    struct shard_queue *queue; /* NULL until the first sync */
+    struct failures *failures; /* likewise */
     struct owner *owners;
-    int ready_owners, told_owners;
-    int found_results; /* by slots, of shards that had not finished */
-    bool old_results_announced, stop_announced;
+    int synced_owners, owners_told_of_end;
+    int foreign_results; /* that slots found on disk, for unfinished shards */
+    bool old_results_announced;
 };
 
-static struct shard_run *state_of(const struct coordinator *coord)
+static void send_to(const struct shards *shards, const struct owner *owner,
+                    struct shard_message body)
 {
-    return coord->services[RUN_SERVICE_SHARDS];
-}
-
-static void tell(struct coordinator *coord, const struct owner *owner,
-                 struct shard_message body)
-{
-    body.attempt = coord->attempt;
+    body.attempt = coordinator_attempt(shards->coord);
     body.sync_id = owner->sync_id;
-    coordinator_send(coord, owner->member,
+    coordinator_send(shards->coord, owner->member,
                      &(struct message){.type = MESSAGE_SHARD, .shard = body});
 }
 
-static bool grant_effect(void *owner, int rank, int shard, int failures,
-                         bool is_copy, void *coord)
+static void send_to_all(const struct shards *shards, struct shard_message body)
 {
-    tell(coord, owner,
-         (struct shard_message){.op = SHARD_GRANT,
-                                .rank = rank,
-                                .shard = shard,
-                                .failed = failures,
-                                .is_copy = is_copy});
+    for (struct owner *owner = shards->owners; owner; owner = owner->hh.next)
+        send_to(shards, owner, body);
+}
+
+static bool grant_effect(void *owner, int rank, int shard, int failures,
+                         bool is_copy, void *shards)
+{
+    send_to(shards, owner,
+            (struct shard_message){.op = SHARD_GRANT,
+                                   .rank = rank,
+                                   .shard = shard,
+                                   .failed = failures,
+                                   .is_copy = is_copy});
     return ((struct owner *)owner)->member->link != NULL;
 }
 
-static void cancel_effect(void *owner, int rank, int shard, void *coord)
+static void cancel_effect(void *owner, int rank, int shard, void *shards)
 {
-    tell(coord, owner,
-         (struct shard_message){
-             .op = SHARD_CANCEL, .rank = rank, .shard = shard});
+    send_to(shards, owner,
+            (struct shard_message){
+                .op = SHARD_CANCEL, .rank = rank, .shard = shard});
 }
 
-static struct owner *find_owner(const struct shard_run *state,
+static struct owner *find_owner(const struct shards *shards,
                                 const struct member_record *member)
 {
-    struct owner *owner = NULL;
+    struct owner *owner;
 
-    if (state)
-        HASH_FIND_PTR(state->owners, &member, owner);
+    HASH_FIND_PTR(shards->owners, &member, owner);
     return owner;
 }
 
-static void drop_owner(struct shard_run *state, struct owner *owner)
+/* This puts the owner's shards back in the queue. It accepts NULL. */
+static void drop_owner(struct shards *shards, struct owner *owner)
 {
     if (!owner)
         return;
-    shard_queue_drop_owner(state->queue, owner);
-    state->ready_owners -= owner->ready;
-    state->told_owners -= owner->told;
+    shard_queue_drop_owner(shards->queue, owner);
+    shards->synced_owners -= owner->synced;
+    shards->owners_told_of_end -= owner->told_of_end;
     /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misreads HASH_DEL. */
-    HASH_DEL(state->owners, owner);
+    HASH_DEL(shards->owners, owner);
     free(owner);
 }
 
-static void begin_round(struct coordinator *coord, struct member_record *member,
-                        const struct shard_message *body)
+static void begin_sync(struct shards *shards,
+                       const struct member_record *member,
+                       const struct shard_message *body)
 {
-    struct shard_run *state = state_of(coord);
     struct owner *owner = xcalloc(1, sizeof(*owner));
 
-    if (!state) {
-        state = coord->services[RUN_SERVICE_SHARDS] =
-            xcalloc(1, sizeof(*state));
-        state->queue = shard_queue_create(
+    if (!shards->queue) {
+        shards->failures = xcalloc(1, sizeof(*shards->failures));
+        shards->queue = shard_queue_create(
             body->count,
-            (struct shard_effects){grant_effect, cancel_effect, coord});
+            (struct shard_effects){grant_effect, cancel_effect, shards});
     }
-    drop_owner(state, find_owner(state, member));
+    drop_owner(shards, find_owner(shards, member));
     *owner = (struct owner){.member = member, .sync_id = body->sync_id};
-    HASH_ADD_PTR(state->owners, member, owner);
-    tell(coord, owner, (struct shard_message){.op = SHARD_BEGIN});
+    HASH_ADD_PTR(shards->owners, member, owner);
+    send_to(shards, owner, (struct shard_message){.op = SHARD_BEGIN});
 }
 
-static void take_bitmap(struct shard_queue *queue, int first, const char *hex)
+static bool all_have_synced(const struct shards *shards)
+{
+    return shards->synced_owners >= coordinator_active_members(shards->coord);
+}
+
+static void mark_finished(struct shard_queue *queue, int first, const char *hex)
 {
     int count = shard_queue_counts(queue).count;
     struct base16_decode_ctx decoder;
@@ -114,195 +127,201 @@ static void take_bitmap(struct shard_queue *queue, int first, const char *hex)
                     shard_queue_finish(queue, NO_RANK, shard, 0);
 }
 
-static void take_failure(struct coordinator *coord,
-                         const struct member_record *member,
-                         const struct shard_message *body)
+static void handle_failure(struct shards *shards,
+                           const struct member_record *member,
+                           const struct shard_message *body)
 {
     const struct placement *placement = &member->placement;
-    struct shard_run *state = state_of(coord);
-    struct cause cause =
-        cause_of_run(body->signal ? CAUSE_SIGNAL : CAUSE_EXIT,
-                     member->joined.join.node, body->text, coord->now_ms);
+    struct cause cause = cause_of_run(body->signal ? CAUSE_SIGNAL : CAUSE_EXIT,
+                                      member->joined.join.node, body->text,
+                                      coordinator_now_ms(shards->coord));
 
     cause.exit_code = MAX(body->exit_code, EXIT_FAILURE);
     cause.signal = body->signal;
     cause.rank = body->rank;
     cause.local_rank =
         body->rank - placement->first_rank + placement->first_local_rank;
-    if (shard_queue_fail(state->queue, body->rank, body->shard, body->retries))
-        failures_add(&state->failures, body->shard, &cause);
+    if (shard_queue_fail(shards->queue, body->rank, body->shard, body->retries))
+        failures_add(shards->failures, body->shard, &cause);
 }
 
-static void tell_all(struct coordinator *coord, struct shard_message body)
+/* This stops no worker, since a script may have more to do after its loop. */
+static void announce_end(struct shards *shards, struct shard_counts counts)
 {
-    for (struct owner *owner = state_of(coord)->owners; owner;
-         owner = owner->hh.next)
-        tell(coord, owner, body);
-}
+    struct cause cause = failures_sum_up(shards->failures, shards->queue);
 
-/* The run is not stopped: workers may have more to do after their loops. */
-static void announce_end(struct coordinator *coord, struct shard_counts tally)
-{
-    struct shard_run *state = state_of(coord);
-    struct cause cause = failures_sum_up(&state->failures, state->queue);
-
-    if (state->found_results > 0)
-        tell_all(coord, (struct shard_message){.op = SHARD_FOREIGN_RESULTS,
-                                               .done = state->found_results});
-    coord->no_restart |= cause.final;
-    cause_keep_better(&coord->current.cause, &cause);
-    for (struct owner *owner = state->owners; owner; owner = owner->hh.next) {
-        if (!owner->told)
-            tell(coord, owner,
-                 (struct shard_message){.op = SHARD_OVER,
-                                        .done = tally.done,
-                                        .failed = tally.failed,
-                                        .exit_code = cause.exit_code,
-                                        .text = cause.message});
-        state->told_owners += !owner->told;
-        owner->told = true;
+    if (shards->foreign_results > 0)
+        send_to_all(shards,
+                    (struct shard_message){.op = SHARD_FOREIGN_RESULTS,
+                                           .done = shards->foreign_results});
+    coordinator_record_cause(shards->coord, &cause, NULL);
+    for (struct owner *owner = shards->owners; owner; owner = owner->hh.next) {
+        if (!owner->told_of_end)
+            send_to(shards, owner,
+                    (struct shard_message){.op = SHARD_OVER,
+                                           .done = counts.done,
+                                           .failed = counts.failed,
+                                           .exit_code = cause.exit_code,
+                                           .text = cause.message});
+        shards->owners_told_of_end += !owner->told_of_end;
+        owner->told_of_end = true;
     }
     cause_clear(&cause);
 }
 
-static void announce_stop(struct coordinator *coord)
+static void dispatch(void *state)
 {
-    struct shard_run *state = state_of(coord);
+    struct shards *shards = state;
 
-    if (!state || state->stop_announced || state->told_owners > 0)
+    if (!shards->queue || coordinator_phase(shards->coord) != PHASE_RUNNING ||
+        !all_have_synced(shards))
         return;
 
-    struct shard_counts tally = shard_queue_counts(state->queue);
-    struct cause cause = failures_sum_up(&state->failures, state->queue);
-
-    state->stop_announced = true;
-    coordinator_notify(coord, false,
-                       "stopping with %d of %d shards finished%s%s", tally.done,
-                       tally.count, cause.message ? "; " : "",
-                       cause.message ? cause.message : "");
-    cause_clear(&cause);
+    struct shard_counts counts = shard_queue_counts(shards->queue);
+    if (!shards->old_results_announced)
+        send_to_all(shards, (struct shard_message){.op = SHARD_OLD_RESULTS,
+                                                   .done = counts.done});
+    shards->old_results_announced = true;
+    if (counts.done + counts.failed < counts.count)
+        coordinator_wake_at(
+            shards->coord,
+            shard_queue_dispatch(shards->queue,
+                                 coordinator_now_ms(shards->coord)));
+    else if (shards->owners_told_of_end < shards->synced_owners)
+        announce_end(shards, counts);
 }
 
-/* A launcher that has not had its say may hold or have finished any shard. */
-static void advance(struct coordinator *coord)
+static void handle_op(struct shards *shards, struct owner *owner,
+                      const struct shard_message *body)
 {
-    struct shard_run *state = state_of(coord);
-    struct shard_counts tally = shard_queue_counts(state->queue);
+    struct shard_queue *queue = shards->queue;
+    struct shard_counts counts = shard_queue_counts(queue);
+    int64_t now_ms = coordinator_now_ms(shards->coord);
 
-    if (coord->phase != PHASE_RUNNING ||
-        state->ready_owners < coord->active_members)
-        return;
-    if (!state->old_results_announced)
-        tell_all(coord, (struct shard_message){.op = SHARD_OLD_RESULTS,
-                                               .done = tally.done});
-    state->old_results_announced = true;
-    if (tally.done + tally.failed < tally.count)
-        coordinator_wake_at(coord,
-                            shard_queue_dispatch(state->queue, coord->now_ms));
-    else if (state->told_owners < state->ready_owners)
-        announce_end(coord, tally);
-}
-
-static void take_words(struct coordinator *coord, struct owner *owner,
-                       const struct shard_message *body)
-{
-    struct shard_run *state = state_of(coord);
-    struct shard_queue *queue = state->queue;
-    struct shard_counts tally = shard_queue_counts(queue);
-
-    if (body->shard >= tally.count)
+    if (body->shard >= counts.count)
         return;
     switch (body->op) {
     case SHARD_FINISHED:
-        take_bitmap(queue, body->shard, body->text);
+        mark_finished(queue, body->shard, body->text);
         break;
     case SHARD_HOLD:
-        shard_queue_adopt(queue, owner, body->rank, body->shard, coord->now_ms);
+        shard_queue_adopt(queue, owner, body->rank, body->shard, now_ms);
         break;
     case SHARD_READY:
-        state->ready_owners += !owner->ready;
-        owner->ready = true;
+        shards->synced_owners += !owner->synced;
+        owner->synced = true;
         break;
     case SHARD_WANT:
         shard_queue_want(queue, owner, body->rank, body->takes_copies);
         break;
     case SHARD_DONE:
-        shard_queue_finish(queue, body->rank, body->shard, coord->now_ms);
+        shard_queue_finish(queue, body->rank, body->shard, now_ms);
         if (body->rank == NO_RANK)
-            state->found_results += shard_queue_counts(queue).done - tally.done;
+            shards->foreign_results +=
+                shard_queue_counts(queue).done - counts.done;
         break;
     case SHARD_FAILED:
-        /* Once workers are being stopped, that is the likely reason. */
-        if (coord->phase == PHASE_RUNNING)
-            take_failure(coord, owner->member, body);
+        /* While the run is stopping, our own signal is the likely reason. */
+        if (coordinator_phase(shards->coord) == PHASE_RUNNING)
+            handle_failure(shards, owner->member, body);
         break;
     case SHARD_RETURN:
         shard_queue_give_back(queue, body->rank, body->shard);
         break;
     case SHARD_COUNTS:
-        if (state->ready_owners >= coord->active_members)
-            tell(coord, owner,
-                 (struct shard_message){.op = SHARD_COUNTS,
-                                        .done = tally.done,
-                                        .failed = tally.failed});
+        if (all_have_synced(shards))
+            send_to(shards, owner,
+                    (struct shard_message){.op = SHARD_COUNTS,
+                                           .done = counts.done,
+                                           .failed = counts.failed});
         break;
     default:
         break;
     }
 }
 
-static void receive(struct coordinator *coord, struct member_record *member,
-                    const struct message *message)
+static void on_message(void *state, const struct member_record *member,
+                       const struct message *message)
 {
+    struct shards *shards = state;
     const struct shard_message *body = &message->shard;
 
-    if (coord->signal)
-        announce_stop(coord);
-    if (message->type != MESSAGE_SHARD || !coord->has_shards ||
-        !member->active || body->attempt != coord->attempt)
+    if (!member->joined.join.independent_workers || !member->active ||
+        body->attempt != coordinator_attempt(shards->coord))
         return;
     if (body->op == SHARD_BEGIN && body->count > 0)
-        begin_round(coord, member, body);
+        begin_sync(shards, member, body);
 
-    struct owner *owner = find_owner(state_of(coord), member);
+    struct owner *owner = find_owner(shards, member);
     if (!owner)
         return;
-    take_words(coord, owner, body);
-    advance(coord);
+    handle_op(shards, owner, body);
+    dispatch(shards);
 }
 
-static void member_removed(struct coordinator *coord,
-                           struct member_record *member)
+static void on_signal(void *state)
 {
-    drop_owner(state_of(coord), find_owner(state_of(coord), member));
-    coordinator_wake_at(coord, coord->now_ms);
+    const struct shards *shards = state;
+
+    if (!shards->queue || shards->owners_told_of_end > 0)
+        return;
+
+    struct shard_counts counts = shard_queue_counts(shards->queue);
+    struct cause cause = failures_sum_up(shards->failures, shards->queue);
+    coordinator_notify(shards->coord, false,
+                       "stopping with %d of %d shards finished%s%s",
+                       counts.done, counts.count, cause.message ? "; " : "",
+                       cause.message ? cause.message : "");
+    cause_clear(&cause);
 }
 
-static void attempt_over(struct coordinator *coord)
+static void on_member_removed(void *state, const struct member_record *member)
 {
-    struct shard_run *state = state_of(coord);
+    struct shards *shards = state;
+
+    drop_owner(shards, find_owner(shards, member));
+    if (shards->queue)
+        coordinator_wake_at(shards->coord, coordinator_now_ms(shards->coord));
+}
+
+static void on_attempt_over(void *state)
+{
+    struct shards *shards = state;
     struct owner *owner, *next;
 
-    shard_queue_drop_owner(state->queue, NULL);
-    HASH_ITER (hh, state->owners, owner, next)
-        drop_owner(state, owner);
+    if (shards->queue)
+        shard_queue_drop_owner(shards->queue, NULL);
+    HASH_ITER (hh, shards->owners, owner, next)
+        drop_owner(shards, owner);
 }
 
-static void destroy(struct coordinator *coord)
+static void *create(struct coordinator *coord)
 {
-    struct shard_run *state = state_of(coord);
+    struct shards *shards = xcalloc(1, sizeof(*shards));
 
-    attempt_over(coord);
-    shard_queue_destroy(state->queue);
-    failures_clear(&state->failures);
-    free(state);
-    coord->services[RUN_SERVICE_SHARDS] = NULL;
+    shards->coord = coord;
+    return shards;
+}
+
+static void destroy(void *state)
+{
+    struct shards *shards = state;
+
+    if (shards->queue) {
+        shard_queue_destroy(shards->queue);
+        failures_clear(shards->failures);
+    }
+    free(shards->failures);
+    free(shards);
 }
 
 const struct coordinator_service shards_coordinator_service = {
-    .receive = receive,
-    .tick = advance,
-    .member_removed = member_removed,
-    .attempt_over = attempt_over,
+    .messages = MESSAGE_BIT(MESSAGE_SHARD),
+    .create = create,
     .destroy = destroy,
+    .on_message = on_message,
+    .on_tick = dispatch,
+    .on_signal = on_signal,
+    .on_member_removed = on_member_removed,
+    .on_attempt_over = on_attempt_over,
 };

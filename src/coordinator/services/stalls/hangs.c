@@ -1,6 +1,7 @@
 /*
- * Decides that a run hangs. The coordinator's clock only says when to ask: it
- * takes every member's fresh word that nothing has moved.
+ * Decides that a run hangs. A lack of reports is not enough, since the network
+ * may have delayed them. So when a limit passes we ask for a round of stacks,
+ * and the run hangs only if every member answers that nothing has moved.
  *
  * A signal can cut a healthy process's sleep or poll short. So a round that may
  * only warn, or may yet find progress, sends none. Once --hang-timeout has been
@@ -9,7 +10,6 @@
 #include <stdlib.h>
 
 #include "src/coordinator/services/stalls/state.h"
-#include "src/util/clock.h"
 #include "src/util/exit_codes.h"
 #include "src/util/parse.h"
 #include "src/util/xalloc.h"
@@ -22,123 +22,124 @@ static struct label quiet_label(int64_t ms)
     return duration_label(ms < 1000 ? ms : ms / 1000 * 1000);
 }
 
-/* A pause that the run has come through is no news a second time. */
-static int64_t warning_deadline_ms(const struct attempt_watch *watch)
+/*
+ * If the job recovers after a warning, such pauses may be normal for it, as for
+ * a long checkpoint. So the next warning waits for a pause twice as long.
+ */
+static int64_t warning_deadline_ms(const struct progress *progress)
 {
-    int64_t after_ms = MAX(watch->wishes.warn_ms, 2 * watch->longest_pause_ms);
+    int64_t after_ms =
+        MAX(progress->options.warn_ms, 2 * progress->longest_pause_ms);
 
-    return watch->warned || !watch->wishes.warn_ms
+    return progress->warned || !progress->options.warn_ms
                ? NEVER
-               : watch->progress_ms + after_ms;
+               : progress->progress_ms + after_ms;
 }
 
-static int64_t end_deadline_ms(const struct attempt_watch *watch)
+static int64_t end_deadline_ms(const struct progress *progress)
 {
-    return watch->wishes.timeout_ms
-               ? watch->progress_ms + watch->wishes.timeout_ms
+    return progress->options.timeout_ms
+               ? progress->progress_ms + progress->options.timeout_ms
                : NEVER;
 }
 
-static int64_t round_deadline_ms(const struct round *round)
+static int64_t round_deadline_ms(const struct stack_round *round)
 {
     return round->began_ms + STACKS_TIMEOUT_MS;
 }
 
-static bool is_watching(const struct coordinator *coord,
-                        const struct attempt_watch *watch)
+static bool is_watching(const struct progress *progress)
 {
-    return coord->phase == PHASE_RUNNING && watch->expecting > 0 &&
-           watch->replace_deadline_ms == NEVER;
+    return coordinator_phase(progress->coord) == PHASE_RUNNING &&
+           progress->expecting_members > 0 &&
+           progress->replace_deadline_ms == NEVER;
 }
 
-bool hangs_is_advancing(const struct attempt_watch *watch, int64_t now_ms)
+bool hangs_is_advancing(const struct progress *progress)
 {
-    return !watch->warned &&
-           now_ms - watch->progress_ms <
+    int64_t now_ms = coordinator_now_ms(progress->coord);
+
+    return !progress->warned &&
+           now_ms - progress->progress_ms <
                MAX(ADVANCING_MIN_MS,
-                   ADVANCING_STEPS * watch->wishes.step_us / 1000) +
-                   report_interval_ms(watch->members);
+                   ADVANCING_STEPS * progress->options.step_us / 1000) +
+                   report_interval_ms(progress->members);
 }
 
-void hangs_ask_for_stacks(struct coordinator *coord, bool may_signal)
+void hangs_ask_for_stacks(struct progress *progress, bool may_signal)
 {
-    struct attempt_watch *watch = watch_open(coord);
-    struct round *round = &watch->round;
+    struct stack_round *round = &progress->round;
 
     diagnosis_destroy(round->diagnosis);
-    *round = (struct round){
+    *round = (struct stack_round){
         .number = round->number + 1,
         .open = true,
         .may_signal = may_signal,
-        .began_ms = coord->now_ms,
-        .diagnosis = diagnosis_create(watch->facts, watch->world_size),
+        .began_ms = coordinator_now_ms(progress->coord),
+        .diagnosis = diagnosis_create(progress->facts, progress->world_size),
     };
-    watch_tell(coord, (struct stall_event){.kind = STALL_WANTS_STACKS,
-                                           .round = round->number,
-                                           .may_signal = may_signal});
-    coordinator_wake_at(coord, round_deadline_ms(round));
+    progress_send_event(progress,
+                        (struct stall_event){.kind = STALL_WANTS_STACKS,
+                                             .round = round->number,
+                                             .may_signal = may_signal});
+    coordinator_wake_at(progress->coord, round_deadline_ms(round));
 }
 
-static struct stall_event describe_stall(const struct coordinator *coord,
-                                         const struct attempt_watch *watch)
+static struct stall_event describe_stall(const struct progress *progress)
 {
-    int rank = diagnosis_culprit(watch->round.diagnosis);
+    int rank = diagnosis_culprit(progress->round.diagnosis);
 
     return (struct stall_event){
         .kind = STALL_BEGAN,
         .rank = rank,
-        .node = rank == NO_RANK ? NULL : watch->facts[rank].node,
-        .quiet_ms = coord->now_ms - watch->progress_ms};
+        .node = rank == NO_RANK ? NULL : progress->facts[rank].node,
+        .quiet_ms =
+            coordinator_now_ms(progress->coord) - progress->progress_ms};
 }
 
-static void warn(struct coordinator *coord, struct attempt_watch *watch)
+static void warn(struct progress *progress)
 {
-    const struct diagnosis *diagnosis = watch->round.diagnosis;
-    struct stall_event news = describe_stall(coord, watch);
+    const struct diagnosis *diagnosis = progress->round.diagnosis;
+    struct stall_event event = describe_stall(progress);
     char *details = diagnosis_details(diagnosis);
-    char *text =
-        xasprintf("no progress for %s: %s\n%s", quiet_label(news.quiet_ms).text,
-                  diagnosis_finding(diagnosis), details);
+    char *text = xasprintf("no progress for %s: %s\n%s",
+                           quiet_label(event.quiet_ms).text,
+                           diagnosis_finding(diagnosis), details);
 
-    watch->warned = true;
-    watch->warned_ms = watch->round.began_ms;
-    news.text = text;
-    watch_tell(coord, news);
+    progress->warned = true;
+    progress->warned_ms = progress->round.began_ms;
+    event.text = text;
+    progress_send_event(progress, event);
     free(text);
     free(details);
 }
 
 /* Makes the last round's finding the attempt's cause, and stops nothing. */
-static void record_hang(struct coordinator *coord,
-                        const struct attempt_watch *watch)
+static void record_hang(const struct progress *progress)
 {
-    const struct diagnosis *diagnosis = watch->round.diagnosis;
-    struct stall_event news = describe_stall(coord, watch);
+    const struct diagnosis *diagnosis = progress->round.diagnosis;
+    struct stall_event event = describe_stall(progress);
     char *details = diagnosis_details(diagnosis);
     char *message = xasprintf("no progress for %s (--hang-timeout): %s",
-                              quiet_label(news.quiet_ms).text,
+                              quiet_label(event.quiet_ms).text,
                               diagnosis_finding(diagnosis));
     struct cause cause = {
         .kind = CAUSE_HANG,
         .blame = BLAME_ROOT_CAUSE,
-        .at_ms = watch->progress_ms,
+        .at_ms = progress->progress_ms,
         .exit_code = EXIT_HANG,
-        .rank = news.rank,
+        .rank = event.rank,
         .local_rank = NO_RANK,
-        .node = news.node,
+        .node = event.node,
         .message = message,
         .traceback = details,
     };
 
-    free(coord->current.culprit);
-    coord->current.culprit = NULL;
-    if (news.rank != NO_RANK) {
-        cause.local_rank = watch->facts[news.rank].local_rank;
-        coord->current.culprit = xstrdup(watch->facts[news.rank].node_key);
-    }
-    if (coord->current.cause.kind == CAUSE_HANG)
-        cause_clear(&coord->current.cause);
-    cause_keep_better(&coord->current.cause, &cause);
+    if (event.rank != NO_RANK)
+        cause.local_rank = progress->facts[event.rank].local_rank;
+    coordinator_revise_cause(
+        progress->coord, &cause,
+        event.rank == NO_RANK ? NULL : progress->facts[event.rank].node_key);
     free(message);
     free(details);
 }
@@ -148,91 +149,98 @@ static void record_hang(struct coordinator *coord,
  * short may go on and exit, and that must not pass for a success or a failure
  * of its own.
  */
-static void time_out(struct coordinator *coord, struct attempt_watch *watch)
+static void time_out(struct progress *progress)
 {
-    watch->timed_out = true;
-    record_hang(coord, watch);
-    hangs_ask_for_stacks(coord, true);
+    progress->timed_out = true;
+    record_hang(progress);
+    hangs_ask_for_stacks(progress, true);
 }
 
-static void end_attempt(struct coordinator *coord,
-                        const struct attempt_watch *watch)
+static void end_attempt(const struct progress *progress)
 {
-    if (!watch->warned)
-        watch_tell(coord, describe_stall(coord, watch));
-    record_hang(coord, watch);
-    coordinator_stop_attempt(coord);
+    if (!progress->warned)
+        progress_send_event(progress, describe_stall(progress));
+    record_hang(progress);
+    coordinator_stop_attempt(progress->coord, "--hang-timeout has passed");
 }
 
-static void close_round(struct coordinator *coord, struct attempt_watch *watch)
+static void close_round(struct progress *progress)
 {
-    struct round *round = &watch->round;
+    struct stack_round *round = &progress->round;
 
     round->open = false;
     diagnosis_conclude(round->diagnosis);
-    if (watch->timed_out && coord->phase == PHASE_RUNNING)
-        end_attempt(coord, watch);
-    /* A silent node is for --node-timeout to deal with. */
-    if (round->answers < watch->members || !is_watching(coord, watch))
+    if (progress->timed_out &&
+        coordinator_phase(progress->coord) == PHASE_RUNNING)
+        end_attempt(progress);
+    /* A member that did not answer may be making progress; --node-timeout
+     * covers it. */
+    if (round->answers < progress->members || !is_watching(progress))
         return;
-    if (round->began_ms >= end_deadline_ms(watch))
-        time_out(coord, watch);
-    else if (round->began_ms >= warning_deadline_ms(watch))
-        warn(coord, watch);
+    if (round->began_ms >= end_deadline_ms(progress))
+        time_out(progress);
+    else if (round->began_ms >= warning_deadline_ms(progress))
+        warn(progress);
 }
 
-void hangs_tick(struct coordinator *coord)
+void hangs_tick(struct progress *progress)
 {
-    struct attempt_watch *watch = watch_find(coord);
-    const struct round *round = &watch->round;
+    const struct stack_round *round = &progress->round;
 
-    if (round->open && (round->answers == watch->members ||
-                        coord->now_ms >= round_deadline_ms(round)))
-        close_round(coord, watch);
+    if (round->open &&
+        (round->answers == progress->members ||
+         coordinator_now_ms(progress->coord) >= round_deadline_ms(round)))
+        close_round(progress);
 
     int64_t deadline_ms =
         round->open ? round_deadline_ms(round)
-        : is_watching(coord, watch)
-            ? MIN(warning_deadline_ms(watch), end_deadline_ms(watch))
+        : is_watching(progress)
+            ? MIN(warning_deadline_ms(progress), end_deadline_ms(progress))
             : NEVER;
-    if (coord->now_ms >= deadline_ms)
-        hangs_ask_for_stacks(coord, false);
+    if (coordinator_now_ms(progress->coord) >= deadline_ms)
+        hangs_ask_for_stacks(progress, false);
     else
-        coordinator_wake_at(coord, deadline_ms);
+        coordinator_wake_at(progress->coord, deadline_ms);
 }
 
-static void note_recovery(struct coordinator *coord,
-                          struct attempt_watch *watch, int64_t pause_ms)
+static void note_recovery(struct progress *progress, int64_t pause_ms)
 {
     char *text =
         xasprintf("progress again, after %s", quiet_label(pause_ms).text);
 
-    watch->warned = false;
-    watch->longest_pause_ms = MAX(watch->longest_pause_ms, pause_ms);
-    watch_tell(coord, (struct stall_event){
-                          .kind = STALL_ENDED, .rank = NO_RANK, .text = text});
+    progress->warned = false;
+    progress->longest_pause_ms = MAX(progress->longest_pause_ms, pause_ms);
+    progress_send_event(progress, (struct stall_event){.kind = STALL_ENDED,
+                                                       .rank = NO_RANK,
+                                                       .text = text});
     free(text);
 }
 
-void hangs_take_report(struct coordinator *coord,
-                       const struct member_record *member,
-                       const struct progress_report *report)
+void hangs_handle_report(struct progress *progress,
+                         const struct member_record *member,
+                         const struct progress_report *report)
 {
-    struct attempt_watch *watch = watch_find(coord);
-    struct member_watch *own = &watch->by_member[member->placement.index];
+    struct member_progress *own = &progress->by_member[member->placement.index];
     /* Progress that comes after the timeout may be the work of our signal. */
-    int64_t progress_ms = watch->timed_out ? watch->progress_ms
-                                           : coord->now_ms - report->quiet_ms;
+    int64_t progress_ms =
+        progress->timed_out
+            ? progress->progress_ms
+            : coordinator_now_ms(progress->coord) - report->quiet_ms;
 
-    watch->expecting += report->expected - own->expects_progress;
+    progress->expecting_members += report->expected - own->expects_progress;
     own->expects_progress = report->expected;
-    /* An answer to a round repeats an old time, later by its way here. */
-    if (watch->warned && progress_ms > watch->warned_ms)
-        note_recovery(coord, watch, progress_ms - watch->progress_ms);
-    watch->progress_ms = MAX(watch->progress_ms, progress_ms);
-    if (report->round == watch->round.number && own->round != report->round) {
-        own->round = report->round;
-        watch->round.answers++;
+    /*
+     * An answer to a round repeats the time of the last step, which its way
+     * here makes look a little later. So only a step after the round began is a
+     * recovery.
+     */
+    if (progress->warned && progress_ms > progress->warned_ms)
+        note_recovery(progress, progress_ms - progress->progress_ms);
+    progress->progress_ms = MAX(progress->progress_ms, progress_ms);
+    if (report->round == progress->round.number &&
+        own->answered_round != report->round) {
+        own->answered_round = report->round;
+        progress->round.answers++;
     }
-    hangs_tick(coord);
+    hangs_tick(progress);
 }

@@ -1,33 +1,37 @@
-/* What the files of the coordinator's half share. */
+/*
+ * The state of the stall service, which finds hung ranks (hangs.c) and slow
+ * ranks (stragglers.c) from the members' progress reports.
+ */
 #ifndef RANKRUN_COORDINATOR_STALLS_STATE_H
 #define RANKRUN_COORDINATOR_STALLS_STATE_H
 
+#include "src/coordinator/service.h"
 #include "src/coordinator/services/stalls/diagnosis.h"
-#include "src/coordinator/state.h"
+#include "src/util/clock.h"
 #include "src/wire/stall_timing.h"
 
 #define RECENT_WINDOWS 6
 
-struct rank_watch {
+struct rank_timing {
     int own_us; /* in its last window, or 0 */
     int slowdown_percent[RECENT_WINDOWS];
-    bool named;
+    bool is_straggler;
 };
 
-struct member_watch {
+struct member_progress {
     bool expects_progress;
-    int round; /* the last that it has answered */
+    int answered_round;
 };
 
-/* The same steps on every rank. */
-struct window {
+/* A step_window of the whole run, while the members' parts come in. */
+struct open_window {
     int64_t number;
     int ranks_in;
-    int *own_us; /* by rank; NULL while it is unused */
+    int *own_us; /* by rank; NULL while the window is unused */
 };
 
-/* One request for all stacks, and the answers. */
-struct round {
+/* One request for every rank's stack, and the answers so far. */
+struct stack_round {
     int number;
     bool open;
     bool may_signal;
@@ -36,53 +40,70 @@ struct round {
     struct diagnosis *diagnosis;
 };
 
-struct attempt_watch {
+/* What is known of one attempt's progress. */
+struct progress {
+    struct stalls *stalls;
+    struct coordinator *coord;
     int world_size, members;
-    struct rank_facts *facts;
-    struct rank_watch *ranks;
-    struct member_watch *by_member;
-    struct progress_report wishes; /* the latest, without its texts */
+    struct rank_facts *facts;     /* by rank */
+    struct rank_timing *timings;  /* by rank */
+    struct rank_status *statuses; /* by rank; rankctl's answer borrows them */
+    struct member_progress *by_member;
+    struct progress_report options; /* the latest report, without its lists */
 
-    int expecting; /* members */
-    int64_t progress_ms;
+    /* These belong to hangs.c. */
+    int expecting_members;
+    int64_t progress_ms; /* when any rank last made a step */
     bool warned;
     int64_t warned_ms;
-    int64_t longest_pause_ms; /* that was warned of, and ended */
-    bool timed_out; /* so the attempt ends once the open round is over */
-    struct round round;
+    int64_t longest_pause_ms; /* that was warned of, and then ended */
+    bool timed_out; /* the attempt ends when the open round of stacks does */
+    struct stack_round round;
 
-    struct window windows[OPEN_WINDOWS];
-    int64_t windows_judged;
-    int named;
+    /* These belong to stragglers.c. */
+    struct open_window windows[OPEN_WINDOWS];
+    int64_t windows_compared;
+    int straggler_count;
     int64_t replace_deadline_ms;
 };
 
-struct run_watch {
-    struct attempt_watch *attempt; /* or NULL */
-    int replaced_slot;             /* last, or NO_GROUP_RANK */
-    bool has_progress;             /* in any attempt */
+/* What lasts from one attempt to the next. */
+struct stalls {
+    struct coordinator *coord;
+    struct progress *progress; /* NULL until a report or a query needs it */
+    int replaced_position;     /* of the last node replaced, or NO_POSITION */
+    bool has_seen_steps;
     bool warned_of_unwatched;
 };
 
-/* coordinator.c */
-struct attempt_watch *watch_find(const struct coordinator *coord); /* or NULL */
-struct attempt_watch *watch_open(struct coordinator *coord);
-bool watch_covers(const struct attempt_watch *watch,
-                  const struct member_record *member);
-void watch_tell(struct coordinator *coord, struct stall_event news);
+/* state.c */
+struct progress *progress_get(struct stalls *stalls);
+void progress_forget(void *stalls);
+bool progress_covers(const struct progress *progress,
+                     const struct member_record *member);
+void progress_send_event(const struct progress *progress,
+                         struct stall_event event);
 
 /* hangs.c */
-void hangs_take_report(struct coordinator *coord,
-                       const struct member_record *member,
-                       const struct progress_report *report);
-void hangs_ask_for_stacks(struct coordinator *coord, bool may_signal);
-bool hangs_is_advancing(const struct attempt_watch *watch, int64_t now_ms);
-void hangs_tick(struct coordinator *coord);
+void hangs_handle_report(struct progress *progress,
+                         const struct member_record *member,
+                         const struct progress_report *report);
+void hangs_ask_for_stacks(struct progress *progress, bool may_signal);
+bool hangs_is_advancing(const struct progress *progress);
+void hangs_tick(struct progress *progress);
 
 /* stragglers.c */
-void stragglers_add_window(struct coordinator *coord,
+void stragglers_add_window(struct progress *progress,
                            const struct member_record *member,
                            const struct step_window *times);
-void stragglers_tick(struct coordinator *coord);
+void stragglers_tick(const struct progress *progress);
+
+/* status.c has these three hooks of the service. */
+void stalls_on_query(void *stalls, const struct query *query,
+                     struct run_status *status);
+void stalls_send_stacks(void *stalls, const struct query *query,
+                        struct status_sink sink);
+void stalls_fill_member_status(void *stalls, const struct member_record *member,
+                               struct member_status *status);
 
 #endif

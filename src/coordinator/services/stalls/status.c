@@ -1,103 +1,92 @@
-#include "src/coordinator/services/stalls/status.h"
-
+/* Adds steps, step times and stacks to what rankctl is told about a run. */
 #include "src/coordinator/services/stalls/state.h"
 #include "src/util/xalloc.h"
 
 #define MAX_GROUPS_SENT 500
 
-void stalls_fill_run_status(const struct coordinator *coord,
-                            struct run_status *status, int64_t now_ms)
+/* rankctl asks again until the round of stacks that this begins has closed. */
+static void describe_stacks(struct progress *progress, int64_t max_age_ms,
+                            struct run_status *status)
 {
-    const struct attempt_watch *watch = watch_find(coord);
+    const struct stack_round *round = &progress->round;
+    /* A round that could send no signals may lack some stacks, so it is not
+     * reused. */
+    bool is_recent =
+        round->may_signal &&
+        coordinator_now_ms(progress->coord) - round->began_ms <= max_age_ms;
 
-    for (int rank = 0; watch && rank < watch->world_size; rank++)
-        status->step = MAX(status->step, watch->facts[rank].steps);
-    if (!watch || status->step == 0)
+    if (!round->open && !is_recent)
+        hangs_ask_for_stacks(progress, true);
+    status->stacks_pending = round->open;
+    if (round->open)
         return;
-    status->quiet_ms = MAX(now_ms - watch->progress_ms, 0);
-    status->step_us =
-        hangs_is_advancing(watch, now_ms) ? watch->wishes.step_us : 0;
-}
-
-void *stalls_fill_member_status(const struct coordinator *coord,
-                                const struct member_record *member,
-                                struct member_status *status)
-{
-    const struct attempt_watch *watch = watch_find(coord);
-    int workers = member->joined.join.workers;
-
-    if (!watch || !watch_covers(watch, member))
-        return NULL;
-
-    struct rank_status *ranks = xcalloc(workers + 1, sizeof(*ranks));
-    for (int i = 0; i < workers; i++) {
-        int rank = member->placement.first_rank + i;
-
-        ranks[i] = (struct rank_status){watch->facts[rank].steps,
-                                        watch->ranks[rank].own_us,
-                                        watch->ranks[rank].named};
-    }
-    status->ranks = (struct rank_status_list){ranks, workers};
-    return ranks;
-}
-
-static bool has_workers(const struct coordinator *coord)
-{
-    return coord->phase == PHASE_RUNNING || coord->phase == PHASE_STOPPING;
-}
-
-/* A round without signals may lack stacks, so rankctl needs another. */
-static bool is_recent(const struct round *round, int64_t max_age_ms,
-                      int64_t now_ms)
-{
-    return round->may_signal && now_ms - round->began_ms <= max_age_ms;
-}
-
-void stalls_request_stacks(struct coordinator *coord, int64_t max_age_ms,
-                           int64_t now_ms)
-{
-    if (!has_workers(coord))
-        return;
-
-    const struct round *round = &watch_open(coord)->round;
-    coord->now_ms = now_ms;
-    if (!round->open && !is_recent(round, max_age_ms, now_ms))
-        hangs_ask_for_stacks(coord, true);
-}
-
-bool stalls_fill_stack_status(const struct coordinator *coord,
-                              struct run_status *status,
-                              const struct status_request *request)
-{
-    const struct attempt_watch *watch = watch_find(coord);
-
-    if (!has_workers(coord) || !watch) {
-        status->finding = "no workers are running";
-        return false;
-    }
-    status->stacks_pending = watch->round.open;
-    if (status->stacks_pending)
-        return false;
-    /* A snapshot of a healthy run always has an odd one. */
+    /* Even in a healthy run some rank's stack differs, so only a stall blames
+     * one. */
     status->stalled =
-        !hangs_is_advancing(watch, request->now_ms) && watch->expecting > 0;
-    status->finding =
-        status->stalled        ? diagnosis_finding(watch->round.diagnosis)
-        : watch->expecting > 0 ? "the run is making progress"
-                               : "the run reports no progress, so these stacks "
-                                 "blame no rank";
-    return true;
+        !hangs_is_advancing(progress) && progress->expecting_members > 0;
+    if (status->stalled)
+        status->finding = diagnosis_finding(round->diagnosis);
+    else if (progress->expecting_members > 0)
+        status->finding = "the run is making progress";
+    else
+        status->finding =
+            "the run reports no progress, so these stacks blame no rank";
 }
 
-void stalls_send_stacks(const struct coordinator *coord,
-                        const struct status_request *request)
+void stalls_on_query(void *state, const struct query *query,
+                     struct run_status *status)
 {
-    const struct diagnosis *diagnosis = watch_find(coord)->round.diagnosis;
+    struct stalls *stalls = state;
+
+    if (query->stacks && coordinator_has_workers(stalls->coord))
+        describe_stacks(progress_get(stalls), query->stacks_max_age_ms, status);
+    else if (query->stacks)
+        status->finding = "no workers are running";
+
+    const struct progress *progress = stalls->progress;
+    for (int rank = 0; progress && rank < progress->world_size; rank++)
+        status->step = MAX(status->step, progress->facts[rank].steps);
+    if (!progress || status->step == 0)
+        return;
+    status->quiet_ms =
+        MAX(coordinator_now_ms(stalls->coord) - progress->progress_ms, 0);
+    status->step_us =
+        hangs_is_advancing(progress) ? progress->options.step_us : 0;
+}
+
+void stalls_send_stacks(void *state, const struct query *query,
+                        struct status_sink sink)
+{
+    const struct stalls *stalls = state;
     const struct stack *group;
 
+    if (!query->stacks || !coordinator_has_workers(stalls->coord) ||
+        stalls->progress->round.open)
+        return;
     for (size_t i = 0;
-         i < MAX_GROUPS_SENT && (group = diagnosis_group(diagnosis, i)); i++)
-        request->send(
-            &(struct message){.type = MESSAGE_STACK_GROUP, .stack = *group},
-            request->arg);
+         i < MAX_GROUPS_SENT &&
+         (group = diagnosis_group(stalls->progress->round.diagnosis, i));
+         i++)
+        sink.send(&(struct message){MESSAGE_STACK_GROUP, .stack = *group},
+                  sink.arg);
+}
+
+void stalls_fill_member_status(void *state, const struct member_record *member,
+                               struct member_status *status)
+{
+    struct progress *progress = ((struct stalls *)state)->progress;
+    int first = member->placement.first_rank;
+    int workers = member->joined.join.workers;
+
+    if (!progress || !progress_covers(progress, member))
+        return;
+    if (!progress->statuses)
+        progress->statuses =
+            xcalloc(progress->world_size + 1, sizeof(*progress->statuses));
+    for (int rank = first; rank < first + workers; rank++)
+        progress->statuses[rank] = (struct rank_status){
+            progress->facts[rank].steps, progress->timings[rank].own_us,
+            progress->timings[rank].is_straggler};
+    status->ranks =
+        (struct rank_status_list){progress->statuses + first, workers};
 }

@@ -1,0 +1,230 @@
+/*
+ * The coordinator's state, and the functions that its files share. The files
+ * are listed below from the lowest up, and a file calls only those before it.
+ * Services see none of this: they use service.h.
+ */
+#ifndef RANKRUN_COORDINATOR_INTERNAL_H
+#define RANKRUN_COORDINATOR_INTERNAL_H
+
+#include "src/coordinator/coordinator.h"
+#include "src/coordinator/service.h"
+#include "src/util/clock.h"
+
+/* The members of the last attempt that ran. See quorum.c. */
+struct voters {
+    int size;
+    /* A voter that leaves on a signal gives its vote to this coordinator. */
+    int delegated_votes;
+    bool tie_breaker_delegated;
+    /* A voter that was lost gets its vote back if it returns. */
+    struct strv absent_ids;
+    const char *absent_tie_breaker;
+    int64_t return_deadline_ms; /* the run waits for them until then */
+    int64_t contact_ms; /* when a quorum last heard us; counts suspensions */
+};
+
+/* What has happened in this attempt. It is all zero when an attempt begins. */
+struct attempt_state {
+    /* How many active members have each flag of member_record. */
+    int acked_members, exited_members, stopped_members;
+    int stopped_workers;
+    struct cause cause; /* the best explanation of a failure so far */
+    char *culprit;      /* the key of the node that the cause blames */
+    bool lost_node;     /* a node was lost or is leaving */
+    bool replaces_node; /* a service has asked for a spare in a node's place */
+    bool restart_requested; /* another attempt follows even if all exit 0 */
+    int leaving_signal;     /* the signal on which an active node is leaving */
+};
+
+/* The first member's join sets these. */
+struct run_policy {
+    bool elastic;
+    bool independent_workers;
+    bool
+        tolerates_node_loss; /* it is elastic, or its workers are independent */
+    bool under_daemon;
+    int max_restarts;
+    int64_t last_call_ms;
+    int64_t wait_for_nodes_ms; /* the longest --join-timeout of any member */
+};
+
+/* These belong to join.c, and matter until the ranks are assigned. */
+struct joining {
+    int64_t last_call_deadline_ms;
+    int64_t reminder_deadline_ms;
+    int64_t reminder_interval_ms;
+    int rejoined; /* members that come from another coordinator */
+    bool scripts_differ;
+    bool warned_of_separate_dirs;
+};
+
+/* These belong to send.c. */
+struct sent {
+    struct message cause; /* a run_state that holds only the last cause sent */
+    int cause_number;
+    int64_t notices_since_ms;
+    int notices;
+};
+
+struct coordinator {
+    struct coordinator_effects effects;
+    struct run_policy policy;
+    struct roster roster;
+    /* The member of the launcher that we run in. It is NULL in a daemon. */
+    struct member_record *embedding_member;
+    char *run_instance_id;
+    bool took_over; /* we became the coordinator in a failover */
+    enum phase phase;
+    struct joining joining;
+    struct sent sent;
+    void **service_states; /* in the order of the table in services.c */
+
+    /* The time. */
+    int64_t now_ms; /* of the event that is being handled */
+    int64_t deadline_ms;
+    int64_t ticked_ms;
+    int64_t suspended_ms; /* in all, for which the clock has stood still */
+
+    /* This attempt. */
+    int attempt;
+    char *membership_id;
+    int active_members;
+    int64_t timeout_ms; /* the node timeout if nodes may be lost; else 0 */
+    int store_port;
+    int control_port;
+    struct attempt_state current;
+    struct voters voters;
+    int64_t active_heard_ms; /* when we last heard any active member */
+    int64_t peer_error_deadline_ms;
+    int64_t growth_deadline_ms;
+    bool has_newcomers;
+
+    /* The next attempt. */
+    int restarts;
+    bool no_restart;
+    struct cause last_cause; /* what ended the attempt before this one */
+    int64_t wait_for_nodes_deadline_ms;
+    int64_t fenced_ms; /* no attempt may begin before this time */
+
+    /* The end of the run. */
+    int signal;        /* the signal that stops the whole run, or 0 */
+    char *signal_node; /* the node that got it, or that is leaving */
+    int64_t force_quit_deadline_ms;
+    bool checkpoint_due;
+    int members_with_verdict;
+};
+
+/* state.c, which also has the getters of coordinator.h and service.h. */
+int64_t coordinator_tick_interval_ms(const struct coordinator *coord);
+bool coordinator_may_restart(const struct coordinator *coord);
+bool coordinator_is_substitute(const struct coordinator *coord);
+
+/* quorum.c */
+bool quorum_is_reached(const struct coordinator *coord, int size, int votes,
+                       bool with_tie_breaker);
+void quorum_set_voters(struct coordinator *coord, int size);
+void quorum_note_removal(struct coordinator *coord,
+                         const struct member_record *member);
+void quorum_note_return(struct coordinator *coord,
+                        struct member_record *member);
+bool quorum_remove_voter(struct coordinator *coord,
+                         struct member_record *member, bool exited);
+bool quorum_has_acked(const struct coordinator *coord);
+bool quorum_is_possible(const struct coordinator *coord);
+void quorum_measure_contact(struct coordinator *coord);
+
+/* send.c */
+void send_run_state(struct coordinator *coord, struct member_record *member);
+void send_run_state_to_all(struct coordinator *coord);
+void send_removal(struct coordinator *coord,
+                  const struct member_record *member);
+
+/* job_check.c */
+int job_check_join(struct coordinator *coord, const struct join *join,
+                   struct error *error);
+
+/* phase.c */
+void phase_enter(struct coordinator *coord, enum phase phase,
+                 const char *reason);
+void coordinator_fail_attempt(struct coordinator *coord,
+                              const struct cause *cause);
+
+/* services.c calls each service's hook of the same name. */
+void services_attach(struct coordinator *coord);
+void services_detach(struct coordinator *coord);
+void services_on_message(struct coordinator *coord,
+                         const struct member_record *member,
+                         const struct message *message);
+void services_on_tick(struct coordinator *coord);
+void services_on_signal(struct coordinator *coord);
+void services_on_member_removed(struct coordinator *coord,
+                                const struct member_record *member);
+void services_on_attempt_over(struct coordinator *coord);
+void services_on_query(struct coordinator *coord, const struct query *query,
+                       struct run_status *status);
+void services_send_details(struct coordinator *coord, const struct query *query,
+                           struct status_sink sink);
+void services_fill_member_status(struct coordinator *coord,
+                                 const struct member_record *member,
+                                 struct member_status *status);
+
+/* membership.c */
+void membership_mark_exited(struct coordinator *coord,
+                            struct member_record *member,
+                            bool all_processes_gone);
+void membership_mark_has_verdict(struct coordinator *coord,
+                                 struct member_record *member);
+void membership_remove(struct coordinator *coord, struct member_record *member);
+void membership_forget_attempt(struct coordinator *coord);
+
+/* lifecycle.c */
+void coordinator_reset(struct coordinator *coord);
+
+/* node_selection.c */
+int nodes_count_usable(const struct coordinator *coord, bool also_excluded);
+int nodes_needed(const struct coordinator *coord);
+void nodes_select(struct coordinator *coord);
+void nodes_count_failure(struct coordinator *coord);
+
+/* growth.c */
+void growth_note_newcomer(struct coordinator *coord);
+void growth_plan(struct coordinator *coord);
+void growth_tick(struct coordinator *coord);
+
+/* attempts.c */
+void attempts_begin_first(struct coordinator *coord, const char *reason);
+void attempts_advance(struct coordinator *coord);
+void attempts_tick(struct coordinator *coord);
+
+/* recovery.c */
+void recovery_maybe_resume(struct coordinator *coord);
+
+/* member_loss.c */
+enum loss_reason {
+    LOSS_EXITED,   /* its port is closed, so its workers are gone too */
+    LOSS_SILENT,   /* the node timeout has passed */
+    LOSS_MOVED_ON, /* it has been with another coordinator */
+};
+void member_loss_handle(struct coordinator *coord, struct member_record *member,
+                        enum loss_reason reason);
+void member_loss_send_new_count(struct coordinator *coord);
+
+/* liveness.c */
+void liveness_heard(struct coordinator *coord, struct member_record *member);
+void liveness_forgive_silence(struct coordinator *coord);
+void liveness_reply_to_heartbeat(struct coordinator *coord,
+                                 struct member_record *member,
+                                 const struct heartbeat *heartbeat);
+int64_t liveness_interval_ms(const struct coordinator *coord,
+                             const struct member_record *member);
+void liveness_tick(struct coordinator *coord);
+
+/* member_state.c */
+void member_state_handle(struct coordinator *coord,
+                         struct member_record *member,
+                         const struct member_state *state);
+
+/* join.c */
+void join_tick(struct coordinator *coord);
+
+#endif

@@ -1,0 +1,91 @@
+/*
+ * The run's phase, and the cause that ends an attempt. Every change of phase
+ * goes through phase_enter, which tells the members and which --verbose logs.
+ */
+#include <assert.h>
+#include <stdlib.h>
+
+#include "src/coordinator/internal.h"
+#include "src/util/xalloc.h"
+#include "src/wire/timing.h"
+
+static const bool legal_moves[PHASE_OVER + 1][PHASE_OVER + 1] = {
+    /* Enough nodes have joined, or all have rejoined a run under a daemon. */
+    [PHASE_JOINING][PHASE_STARTING] = true,
+    /* We have taken over in a failover, and must end the attempt we found. */
+    [PHASE_JOINING][PHASE_STOPPING] = true,
+    /* The join timeout has passed. */
+    [PHASE_JOINING][PHASE_OVER] = true,
+    /* Every member with ranks is ready to start its workers. */
+    [PHASE_STARTING][PHASE_RUNNING] = true,
+    /* A failure or a signal has come before that. */
+    [PHASE_STARTING][PHASE_STOPPING] = true,
+    /* A failure, a signal or a change of nodes ends the attempt. */
+    [PHASE_RUNNING][PHASE_STOPPING] = true,
+    /* Every worker has exited 0. */
+    [PHASE_RUNNING][PHASE_OVER] = true,
+    /* Every process is gone, and another attempt follows. */
+    [PHASE_STOPPING][PHASE_STARTING] = true,
+    /* No other attempt may follow. */
+    [PHASE_STOPPING][PHASE_OVER] = true,
+};
+
+void phase_enter(struct coordinator *coord, enum phase phase,
+                 const char *reason)
+{
+    assert(legal_moves[coord->phase][phase]);
+    if (coord->effects.trace)
+        coord->effects.trace(coord->phase, phase, reason, coord->effects.arg);
+    coord->phase = phase;
+    coord->peer_error_deadline_ms = NEVER;
+    coord->growth_deadline_ms = NEVER;
+    coord->wait_for_nodes_deadline_ms = NEVER;
+    send_run_state_to_all(coord);
+    /* How long a member may be silent depends on the phase. */
+    coordinator_wake_at(coord, coord->now_ms);
+}
+
+void coordinator_stop_attempt(struct coordinator *coord, const char *reason)
+{
+    if (coord->phase == PHASE_STARTING || coord->phase == PHASE_RUNNING)
+        phase_enter(coord, PHASE_STOPPING, reason);
+}
+
+void coordinator_record_cause(struct coordinator *coord,
+                              const struct cause *cause, const char *node_key)
+{
+    coord->no_restart |= cause->final;
+    if (cause_keep_better(&coord->current.cause, cause)) {
+        free(coord->current.culprit);
+        coord->current.culprit = xstrdup(node_key);
+    }
+}
+
+void coordinator_revise_cause(struct coordinator *coord,
+                              const struct cause *cause, const char *node_key)
+{
+    if (coord->current.cause.kind == cause->kind)
+        cause_clear(&coord->current.cause);
+    coordinator_record_cause(coord, cause, node_key);
+}
+
+/*
+ * When one rank crashes, its peers often fail first, with errors about closed
+ * connections. If we stopped the attempt for such an error, our SIGTERM would
+ * hide how the first rank ended. So a peer error starts a short wait instead.
+ */
+void coordinator_fail_attempt(struct coordinator *coord,
+                              const struct cause *cause)
+{
+    coordinator_record_cause(coord, cause, NULL);
+    if (cause->blame != BLAME_PEER_ERROR) {
+        char *headline = cause_headline(cause);
+
+        coordinator_stop_attempt(coord, headline);
+        free(headline);
+    } else if (coord->phase != PHASE_STOPPING &&
+               coord->peer_error_deadline_ms == NEVER) {
+        coord->peer_error_deadline_ms = coord->now_ms + PEER_ERROR_GRACE_MS;
+        coordinator_wake_at(coord, coord->peer_error_deadline_ms);
+    }
+}

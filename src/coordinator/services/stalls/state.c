@@ -1,0 +1,78 @@
+#include "src/coordinator/services/stalls/state.h"
+
+#include <stdlib.h>
+
+#include "src/util/xalloc.h"
+
+/*
+ * The arrays are sized for the members that are active when they are made.
+ * Independent workers may have gone on without a node by then, and the highest
+ * ranks do not fit. The service leaves those members out.
+ */
+bool progress_covers(const struct progress *progress,
+                     const struct member_record *member)
+{
+    return member->active && member->placement.index < progress->members &&
+           member->placement.first_rank + member->joined.join.workers <=
+               progress->world_size;
+}
+
+/* This creates the attempt's state if there is none yet. */
+struct progress *progress_get(struct stalls *stalls)
+{
+    if (stalls->progress)
+        return stalls->progress;
+
+    struct progress *progress = xcalloc(1, sizeof(*progress));
+    progress->stalls = stalls;
+    progress->coord = stalls->coord;
+    for (EACH_MEMBER_OF(member, stalls->coord)) {
+        progress->members += member->active;
+        progress->world_size +=
+            member->active ? member->joined.join.workers : 0;
+    }
+    progress->facts =
+        xcalloc(progress->world_size + 1, sizeof(*progress->facts));
+    progress->timings =
+        xcalloc(progress->world_size + 1, sizeof(*progress->timings));
+    progress->by_member =
+        xcalloc(progress->members + 1, sizeof(*progress->by_member));
+    progress->progress_ms = LONG_AGO_MS;
+    progress->replace_deadline_ms = NEVER;
+    for (EACH_MEMBER_OF(member, stalls->coord))
+        for (int i = 0; progress_covers(progress, member) &&
+                        i < member->joined.join.workers;
+             i++)
+            progress->facts[member->placement.first_rank + i] =
+                (struct rank_facts){member->joined.join.node, member->node->key,
+                                    member->placement.first_local_rank + i, 0};
+    return stalls->progress = progress;
+}
+
+void progress_forget(void *state)
+{
+    struct stalls *stalls = state;
+    struct progress *progress = stalls->progress;
+
+    if (!progress)
+        return;
+    for (int i = 0; i < OPEN_WINDOWS; i++)
+        free(progress->windows[i].own_us);
+    diagnosis_destroy(progress->round.diagnosis);
+    free(progress->by_member);
+    free(progress->statuses);
+    free(progress->timings);
+    free(progress->facts);
+    free(progress);
+    stalls->progress = NULL;
+}
+
+void progress_send_event(const struct progress *progress,
+                         struct stall_event event)
+{
+    event.attempt = coordinator_attempt(progress->coord);
+    for (EACH_MEMBER_OF(member, progress->coord))
+        coordinator_send(
+            progress->coord, member,
+            &(struct message){.type = MESSAGE_STALL, .stall = event});
+}

@@ -1,0 +1,90 @@
+/* Simple questions about the coordinator's state, and its next deadline. */
+#include "src/coordinator/internal.h"
+
+#define MEMBERS_PER_MS_BETWEEN_TICKS 256
+
+void coordinator_wake_at(struct coordinator *coord, int64_t deadline_ms)
+{
+    coord->deadline_ms = MIN(coord->deadline_ms, deadline_ms);
+}
+
+/*
+ * A tick looks at every member. If each member's event could have a tick of its
+ * own, the cost would grow with the square of the run's size. So a large run
+ * keeps this much time between ticks.
+ */
+int64_t coordinator_tick_interval_ms(const struct coordinator *coord)
+{
+    return roster_count(&coord->roster) / MEMBERS_PER_MS_BETWEEN_TICKS;
+}
+
+int64_t coordinator_deadline(const struct coordinator *coord)
+{
+    return MAX(coord->deadline_ms,
+               coord->ticked_ms + coordinator_tick_interval_ms(coord));
+}
+
+/* Whether we are a launcher that coordinates while rendezvousd is away. */
+bool coordinator_is_substitute(const struct coordinator *coord)
+{
+    return coord->policy.under_daemon && coord->embedding_member;
+}
+
+/* A run that tolerates lost nodes restarts for those without using its budget.
+ */
+bool coordinator_may_restart(const struct coordinator *coord)
+{
+    return !coord->no_restart && (coord->policy.tolerates_node_loss ||
+                                  coord->restarts < coord->policy.max_restarts);
+}
+
+enum phase coordinator_phase(const struct coordinator *coord)
+{
+    return coord->phase;
+}
+
+bool coordinator_has_workers(const struct coordinator *coord)
+{
+    return coord->phase == PHASE_RUNNING || coord->phase == PHASE_STOPPING;
+}
+
+const struct roster *coordinator_roster(const struct coordinator *coord)
+{
+    return &coord->roster;
+}
+
+int64_t coordinator_now_ms(const struct coordinator *coord)
+{
+    return coord->now_ms;
+}
+
+int coordinator_attempt(const struct coordinator *coord)
+{
+    return coord->attempt;
+}
+
+int coordinator_active_members(const struct coordinator *coord)
+{
+    return coord->active_members;
+}
+
+bool coordinator_has_member(const struct coordinator *coord, const char *id)
+{
+    return roster_find(&coord->roster, id) != NULL;
+}
+
+bool coordinator_is_empty(const struct coordinator *coord)
+{
+    return !coord->roster.members;
+}
+
+bool coordinator_is_new(const struct coordinator *coord)
+{
+    return coord->phase == PHASE_JOINING && coord->joining.rejoined == 0;
+}
+
+bool coordinator_all_have_verdict(const struct coordinator *coord)
+{
+    return coord->phase == PHASE_OVER &&
+           coord->members_with_verdict == roster_count(&coord->roster);
+}
