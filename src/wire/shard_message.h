@@ -11,6 +11,10 @@
 
 #define SHARDS_MAX 10000000
 
+struct shard_counts {
+    int count, done, failed;
+};
+
 /* These numbers go over the wire: add to the end only. */
 enum shard_op {
     /* From a launcher. */

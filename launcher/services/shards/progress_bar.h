@@ -2,7 +2,7 @@
 #ifndef RANKRUN_LAUNCHER_SHARDS_PROGRESS_BAR_H
 #define RANKRUN_LAUNCHER_SHARDS_PROGRESS_BAR_H
 
-#include "src/coordinator/services/shards/queue.h"
+#include "src/wire/shard_message.h"
 
 /* Start with zeroes. */
 struct bar {

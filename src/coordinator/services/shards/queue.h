@@ -8,6 +8,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "src/wire/shard_message.h"
+
 /* A shard is copied once it has run this many times the median, and so long. */
 #define SPECULATE_FACTOR 4
 #define SPECULATE_AFTER_MS 500
@@ -23,10 +25,6 @@ struct shard_effects {
     /* Another copy has finished. */
     void (*cancel)(void *owner, int rank, int shard, void *arg);
     void *arg;
-};
-
-struct shard_counts {
-    int count, done, failed;
 };
 
 struct shard_queue *shard_queue_create(int count, struct shard_effects effects);
