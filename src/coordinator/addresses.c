@@ -26,7 +26,7 @@
 #define MASTER_ADDRESSES_MAX 16
 
 /* One member from each of the run's first few hosts. */
-struct sample {
+struct host_sample {
     const struct join *hosts[SAMPLE_HOSTS];
     int count;
 };
@@ -48,7 +48,8 @@ static bool has_address(const struct join *join, const char *address)
     return str_list_contains(join->addresses, address);
 }
 
-/* NULL if the call came from the host that was dialed, or from a tunnel. */
+/* Returns NULL if the call came from the host that was dialed, or from a
+ * tunnel. */
 static const char *remote_source(const struct join *join)
 {
     return is_routable(join->source_address) && join->dialed_address &&
@@ -82,9 +83,9 @@ static bool dialed_address_of(const struct join *caller,
            !has_address(caller, caller->dialed_address);
 }
 
-static struct sample take_sample(const struct roster *roster)
+static struct host_sample sample_hosts(const struct roster *roster)
 {
-    struct sample sample = {0};
+    struct host_sample sample = {0};
 
     for (EACH_MEMBER(member, roster)) {
         int i = 0;
@@ -100,10 +101,10 @@ static struct sample take_sample(const struct roster *roster)
     return sample;
 }
 
-static struct sample other_hosts(const struct sample *sample,
-                                 const struct join *join)
+static struct host_sample other_hosts(const struct host_sample *sample,
+                                      const struct join *join)
 {
-    struct sample others = {0};
+    struct host_sample others = {0};
 
     for (int i = 0; i < sample->count; i++)
         if (!on_same_host(sample->hosts[i], join))
@@ -111,7 +112,7 @@ static struct sample other_hosts(const struct sample *sample,
     return others;
 }
 
-static bool is_used_by(const struct sample *others, const char *address)
+static bool is_used_by(const struct host_sample *others, const char *address)
 {
     for (int i = 0; i < others->count; i++)
         if (has_address(others->hosts[i], address) ||
@@ -121,8 +122,8 @@ static bool is_used_by(const struct sample *others, const char *address)
 }
 
 /* Adds the member's addresses that no other host has, IPv4 first. */
-static void list_unique(const struct sample *others, const struct join *join,
-                        struct strv *unique)
+static void list_unique(const struct host_sample *others,
+                        const struct join *join, struct strv *unique)
 {
     for (size_t i = 0; i < join->addresses.count; i++) {
         const char *address = join->addresses.items[i];
@@ -148,7 +149,8 @@ static bool in_same_network(const char *a, const char *b)
 }
 
 /* Of a host that calls directly, only the address that it calls from counts. */
-static void list_networks(const struct sample *others, struct strv *addresses)
+static void list_networks(const struct host_sample *others,
+                          struct strv *addresses)
 {
     for (int i = 0; i < others->count; i++) {
         const struct join *other = others->hosts[i];
@@ -160,7 +162,7 @@ static void list_networks(const struct sample *others, struct strv *addresses)
     }
 }
 
-static struct own_address choose_by_network(const struct sample *others,
+static struct own_address choose_by_network(const struct host_sample *others,
                                             const struct join *join,
                                             struct strv *strings)
 {
@@ -183,7 +185,7 @@ static struct own_address choose_by_network(const struct sample *others,
 }
 
 /* The list of strings owns the address that this returns. */
-static struct own_address choose_own(const struct sample *others,
+static struct own_address choose_own(const struct host_sample *others,
                                      const struct join *join,
                                      struct strv *strings)
 {
@@ -198,7 +200,7 @@ static struct own_address choose_own(const struct sample *others,
 }
 
 /* Whether the member was seen at an address that NAT gives to it alone. */
-static bool has_public_address(const struct sample *others,
+static bool has_public_address(const struct host_sample *others,
                                const struct join *join)
 {
     if (join->runs_coordinator || !is_routable(join->source_address) ||
@@ -210,7 +212,7 @@ static bool has_public_address(const struct sample *others,
             streq(others->hosts[0]->dialed_address, join->source_address));
 }
 
-static const char *choose_for_others(const struct sample *others,
+static const char *choose_for_others(const struct host_sample *others,
                                      const struct join *join,
                                      struct own_address own)
 {
@@ -233,7 +235,7 @@ static bool came_through_same_port(const struct join *member,
            member->dialed_port == master->listen_port;
 }
 
-static const char *choose_master_address(const struct sample *others,
+static const char *choose_master_address(const struct host_sample *others,
                                          const struct join *master,
                                          struct own_address own,
                                          const struct join *member)
@@ -261,8 +263,8 @@ static void assign_on_many_hosts(struct roster *roster)
 {
     struct strv *strings = &roster->addresses;
     const struct join *master = &roster->members->joined.join;
-    struct sample sample = take_sample(roster);
-    struct sample others = other_hosts(&sample, master);
+    struct host_sample sample = sample_hosts(roster);
+    struct host_sample others = other_hosts(&sample, master);
     struct own_address own = choose_own(&others, master, strings);
     const char *advertised = is_routable(master->advertised)
                                  ? strv_push(strings, master->advertised)
@@ -276,7 +278,7 @@ static void assign_on_many_hosts(struct roster *roster)
     unique.count = MIN(unique.count, MASTER_ADDRESSES_MAX);
     for (EACH_ACTIVE_MEMBER(member, roster)) {
         const struct join *join = &member->joined.join;
-        struct sample its_others = other_hosts(&sample, join);
+        struct host_sample its_others = other_hosts(&sample, join);
         struct placement *placement = &member->placement;
 
         placement->many_hosts = true;
@@ -317,8 +319,8 @@ void addresses_assign(struct roster *roster)
 
 char *addresses_of_member(const struct roster *roster, const struct join *join)
 {
-    struct sample sample = take_sample(roster);
-    struct sample others = other_hosts(&sample, join);
+    struct host_sample sample = sample_hosts(roster);
+    struct host_sample others = other_hosts(&sample, join);
     struct strv strings = {0};
 
     if (others.count == 0 && !remote_source(join))

@@ -40,8 +40,7 @@ struct attempt_state {
 struct run_policy {
     bool elastic;
     bool independent_workers;
-    bool
-        tolerates_node_loss; /* it is elastic, or its workers are independent */
+    bool tolerates_node_loss; /* for either of the two reasons above */
     bool under_daemon;
     int max_restarts;
     int64_t last_call_ms;

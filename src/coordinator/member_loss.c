@@ -51,8 +51,7 @@ static bool continue_without(struct coordinator *coord,
         !quorum_remove_voter(coord, lost, exited))
         return false;
     membership_remove(coord, lost);
-    /* A whole rack may fall silent at once, so the tick sends one count for
-     * all. */
+    /* A whole rack may fall silent at once, so silence waits for the tick. */
     if (exited)
         member_loss_send_new_count(coord);
     growth_plan(coord);

@@ -44,8 +44,7 @@ struct member_record {
     /* Whether it is alive. */
     int64_t heard_ms;   /* when we last heard it */
     int64_t contact_ms; /* when we sent the last reply that it has confirmed */
-    int64_t
-        last_coordinator_heard_ms; /* when it last heard the one before us */
+    int64_t last_coordinator_heard_ms; /* when it last heard the old one */
     int64_t join_deadline_ms;
     int64_t port_check_deadline_ms;
     int64_t port_check_interval_ms;

@@ -1,6 +1,16 @@
 /*
- * The member's hold on a coordinator: heartbeats, the lease on which its
- * workers run, and where it turns when the coordinator is gone.
+ * The member's side of failover: it sends heartbeats, keeps the lease on which
+ * the workers run, and decides which coordinator to dial.
+ *
+ * The rule is that workers never outlive their lease, since the rest of the run
+ * may start another attempt soon after it ends. Only a run that tolerates lost
+ * nodes has leases.
+ *
+ * For example, the coordinator's node is cut off, and the timeout is 15 s.
+ * After 5 s without an answer we redial it, and dial the failover candidates
+ * too. At about 17 s the lease ends and we kill the workers. The first
+ * candidate takes over a moment later, and we follow it. docs/failover.md has
+ * the timelines.
  */
 #include <stdlib.h>
 
@@ -11,18 +21,18 @@
 #include "src/util/xalloc.h"
 #include "src/wire/timing.h"
 
-/* TCP backs off for minutes, so a link that stays mute is replaced. */
-#define MUTE_MAX_MS 10000
-/* For a successor to take office once the old leases have ended. */
+/* TCP retries ever more rarely, so a silent connection is replaced. */
+#define REDIAL_AFTER_MAX_MS 10000
+/* A candidate gets this long to take over, once the old leases have ended. */
 #define TAKEOVER_TIMEOUT_MS 3000
-/* A daemon that has refused us is not worth leaving its stand-in for. */
+/* After a refusal, we stay with a substitute or a candidate for this long. */
 #define BACKOFF_MS 5000
 
 void link_clear(struct coordinator_link *link)
 {
     free(link->coordinator_node);
     free(link->peer_node);
-    message_clear(&link->last_running);
+    message_clear(&link->candidates);
 }
 
 static int64_t timeout_ms(const struct member *member)
@@ -43,14 +53,14 @@ static int64_t interval_ms(const struct member *member)
                                  member->tolerates_node_loss, members);
 }
 
-static int64_t mute_limit_ms(const struct member *member)
+static int64_t redial_after_ms(const struct member *member)
 {
-    return MIN(timeout_ms(member) / 3, MUTE_MAX_MS);
+    return MIN(timeout_ms(member) / 3, REDIAL_AFTER_MAX_MS);
 }
 
 static struct failover_candidate_list candidates_of(const struct member *member)
 {
-    return member->link.last_running.run_state.failover_candidates;
+    return member->link.candidates.run_state.failover_candidates;
 }
 
 static int candidate_count(const struct member *member)
@@ -66,29 +76,37 @@ struct candidate member_candidate(const struct member *member, int index)
                               .own = streq(listed.id, member->joined.join.id)};
 }
 
+/* The time from which we dial the failover candidates. */
 static int64_t failover_from_ms(const struct member *member)
 {
     const struct coordinator_link *link = &member->link;
 
     if (link->coordinator_exited || link->candidate != CURRENT_COORDINATOR)
         return INT64_MIN;
-    return link->heard_ms + mute_limit_ms(member);
+    return link->heard_ms + redial_after_ms(member);
 }
 
-/* A successor would not know that a signal has ended the run. */
 static bool is_signalled(const struct member *member)
 {
     return member->state.signal || member->latest.run_state.signal;
 }
 
+/*
+ * We keep dialing every candidate that is better than the one we are connected
+ * to. That is how all members that can reach each other end up at the same one.
+ */
 bool member_wants_candidate(const struct member *member, int index)
 {
     const struct coordinator_link *link = &member->link;
 
-    if (member_is_decided(member) ||
+    if (member_has_verdict(member) ||
         (link->connected && index >= link->candidate))
         return false;
-    /* A goodbye hands its vote to one coordinator only. */
+    /*
+     * A member that leaves on a signal gives its vote to its coordinator, and
+     * must not give it to a second one. A new coordinator would also not know
+     * that a signal has ended the run.
+     */
     if (is_signalled(member) && !link->under_daemon)
         return index == link->candidate &&
                (index != CURRENT_COORDINATOR || !link->coordinator_exited);
@@ -110,12 +128,16 @@ static void send_heartbeat(struct member *member)
     struct heartbeat heartbeat = link->reply;
 
     heartbeat.member_ms = member->now_ms + link->suspended_ms;
-    link->asked_ms = MIN(link->asked_ms, member->now_ms);
+    link->unanswered_since_ms = MIN(link->unanswered_since_ms, member->now_ms);
     member_send(member, &(struct message){.type = MESSAGE_HEARTBEAT,
                                           .heartbeat = heartbeat});
 }
 
-/* A daemon can go on without an attempt's only node, and then forget it. */
+/*
+ * A daemon may have given the ranks of an attempt's only node to a spare, and
+ * then have been restarted. If we have been away for long enough for that, we
+ * must come back as a spare, or the daemon would rebuild our old attempt.
+ */
 static bool may_be_replaced(const struct member *member)
 {
     const struct coordinator_link *link = &member->link;
@@ -140,7 +162,7 @@ static void add_history(const struct member *member, struct join *join)
         .restarts = run->restarts,
         .timeout_ms = run->timeout_ms,
         .standby = run->standby || may_be_replaced(member),
-        .attempt_ran = member->confirmed == run->attempt,
+        .attempt_ran = member->last_running_attempt == run->attempt,
         .placement = run->placement,
         .coordinator_node = link->coordinator_node,
         .silent_ms = member->now_ms - link->heard_ms,
@@ -163,7 +185,7 @@ void member_connected(struct member *member,
     link->connected = true;
     link->candidate = contact->candidate;
     link->has_run_state = false;
-    link->asked_ms = NEVER;
+    link->unanswered_since_ms = NEVER;
     link->reply = (struct heartbeat){0};
     link->used_substitute |= contact->candidate != CURRENT_COORDINATOR;
     free(link->peer_node);
@@ -193,21 +215,25 @@ void member_disconnected(struct member *member, int64_t now_ms)
     member->link.connected = false;
 }
 
-static void announce(struct member *member, bool warning, char *text)
+static void notify(struct member *member, bool warning, char *text)
 {
     member->effects.notice(text, warning, member->effects.arg);
     free(text);
 }
 
-/* A successor in office is home from now on. A stand-in never is. */
+/*
+ * A launcher that has taken over is our coordinator from now on. One that only
+ * substitutes for rendezvousd is not: we keep dialing the daemon, and return
+ * when it answers.
+ */
 static void note_coordinator_heard(struct member *member)
 {
     struct coordinator_link *link = &member->link;
 
     link->heard_ms = member->now_ms;
-    if (link->warned)
-        announce(member, false, xstrdup("the coordinator answers again"));
-    link->warned = false;
+    if (link->silence_warned)
+        notify(member, false, xstrdup("the coordinator answers again"));
+    link->silence_warned = false;
     link->heard_substitute =
         link->under_daemon && link->candidate != CURRENT_COORDINATOR;
     if (link->candidate != CURRENT_COORDINATOR && !link->under_daemon) {
@@ -237,6 +263,10 @@ void member_was_suspended(struct member *member, int64_t suspended_ms)
     member->link.suspended_since_renewal_ms += suspended_ms;
 }
 
+/*
+ * The lease counts from when we sent the heartbeat, and not from the reply. The
+ * coordinator heard us no earlier than that, however slow the network is.
+ */
 static void renew_lease(struct member *member, const struct heartbeat *reply)
 {
     struct coordinator_link *link = &member->link;
@@ -253,7 +283,8 @@ static void renew_lease(struct member *member, const struct heartbeat *reply)
 }
 
 /*
- * A daemon that waits for the others may wait in vain: they may not reach it.
+ * We have left the substitute for a restarted daemon, which now waits for the
+ * other members. They may be unable to reach it, so after a while we go back.
  */
 static void maybe_return_to_substitute(struct member *member)
 {
@@ -273,7 +304,7 @@ void link_handle_heartbeat_reply(struct member *member,
     struct coordinator_link *link = &member->link;
     bool first = !link->reply.has_heard;
 
-    link->asked_ms = NEVER;
+    link->unanswered_since_ms = NEVER;
     if (reply->provisional) {
         maybe_return_to_substitute(member);
         return;
@@ -284,10 +315,11 @@ void link_handle_heartbeat_reply(struct member *member,
     if (!member->tolerates_node_loss)
         return;
     renew_lease(member, reply);
-    /* The others' leases may be waiting for our part of the quorum. */
+    /* Confirm the reply at once: the others' leases may need us for a quorum.
+     */
     if (first)
         send_heartbeat(member);
-    member_catch_up(member);
+    member_maybe_begin_attempt(member);
 }
 
 void link_handle_run_state(struct member *member, const struct run_state *run)
@@ -297,7 +329,7 @@ void link_handle_run_state(struct member *member, const struct run_state *run)
     note_coordinator_heard(member);
     link->has_run_state = true;
     if (run->phase == PHASE_RUNNING && link->candidate == CURRENT_COORDINATOR)
-        message_replace(&link->last_running,
+        message_replace(&link->candidates,
                         &(struct message){MESSAGE_RUN_STATE,
                                           .run_state.failover_candidates =
                                               run->failover_candidates});
@@ -309,7 +341,7 @@ void link_handle_refusal(struct member *member, const struct refusal *refusal)
     char *message = xasprintf("refused by the coordinator on %s: %s",
                               link->peer_node, refusal->reason);
 
-    if (member->confirmed < 0 && refusal->permanent)
+    if (member->last_running_attempt < 0 && refusal->permanent)
         member_give_up(member, CAUSE_REFUSED, message, member->now_ms);
     else if (link->candidate == CURRENT_COORDINATOR &&
              candidate_count(member) > 0)
@@ -358,11 +390,12 @@ static bool may_restart(const struct member *member)
            !run->signal && !run->cause.final;
 }
 
-static int64_t giving_up_ms(const struct member *member)
+/* When we count the coordinator as lost, and end the run on this node. */
+static int64_t give_up_deadline_ms(const struct member *member)
 {
     int64_t wait_ms = timeout_ms(member);
 
-    /* Once its workers are stopping for good, a long wait saves nothing. */
+    /* If no attempt can follow this stop, a long wait would save nothing. */
     if (member->state.stopping && !may_restart(member) &&
         (member->state.signal ||
          member->state.attempt >= member->latest.run_state.attempt))
@@ -381,7 +414,7 @@ static bool holds_lease(const struct member *member)
            !member->killed;
 }
 
-void link_end_lease(struct member *member)
+void link_expire_lease(struct member *member)
 {
     char *message = describe_loss(
         member, "this node, or most of the run, no longer hears it");
@@ -395,15 +428,16 @@ void link_end_lease(struct member *member)
 
 static bool should_warn(const struct member *member)
 {
-    return !member->link.warned && timeout_ms(member) > SILENCE_WARNING_MS;
+    return !member->link.silence_warned &&
+           timeout_ms(member) > SILENCE_WARNING_MS;
 }
 
-static void watch_coordinator(struct member *member)
+static void check_coordinator(struct member *member)
 {
     struct coordinator_link *link = &member->link;
     int64_t silent_ms = member->now_ms - link->heard_ms;
 
-    if (member->now_ms >= giving_up_ms(member)) {
+    if (member->now_ms >= give_up_deadline_ms(member)) {
         char *reason =
             link->coordinator_exited
                 ? xstrdup(LAUNCHER_EXITED)
@@ -415,13 +449,13 @@ static void watch_coordinator(struct member *member)
     } else if (member->now_ms >= member->force_quit_deadline_ms) {
         lose_coordinator(member, "no verdict came");
     } else if (silent_ms >= SILENCE_WARNING_MS && should_warn(member)) {
-        link->warned = true;
-        announce(member, true,
-                 xasprintf("the coordinator on %s has been silent for %s; the "
-                           "workers run on until it is %s (--node-timeout)",
-                           link->coordinator_node,
-                           duration_label(SILENCE_WARNING_MS).text,
-                           duration_label(timeout_ms(member)).text));
+        link->silence_warned = true;
+        notify(member, true,
+               xasprintf("the coordinator on %s has been silent for %s; the "
+                         "workers run on until it is %s (--node-timeout)",
+                         link->coordinator_node,
+                         duration_label(SILENCE_WARNING_MS).text,
+                         duration_label(timeout_ms(member)).text));
     }
 }
 
@@ -430,19 +464,19 @@ void link_tick(struct member *member)
     struct coordinator_link *link = &member->link;
 
     if (holds_lease(member) && link_lease_left_ms(member) <= 0)
-        link_end_lease(member);
+        link_expire_lease(member);
     if (member->now_ms >= link->heartbeat_deadline_ms) {
         link->heartbeat_deadline_ms = member->now_ms + interval_ms(member);
-        if (link->connected &&
-            member->now_ms - mute_limit_ms(member) >= link->asked_ms) {
+        if (link->connected && member->now_ms - redial_after_ms(member) >=
+                                   link->unanswered_since_ms) {
             link->connected = false;
             member->transport.redial(member->transport.arg);
         } else if (link->connected) {
             send_heartbeat(member);
         }
     }
-    if (member_is_placed(member) && !member_is_decided(member))
-        watch_coordinator(member);
+    if (member_is_placed(member) && !member_has_verdict(member))
+        check_coordinator(member);
 }
 
 int64_t link_deadline(const struct member *member)
@@ -453,10 +487,10 @@ int64_t link_deadline(const struct member *member)
     if (holds_lease(member))
         deadline_ms =
             MIN(deadline_ms, member->now_ms + link_lease_left_ms(member));
-    if (!member_is_placed(member) || member_is_decided(member))
+    if (!member_is_placed(member) || member_has_verdict(member))
         return deadline_ms;
     if (should_warn(member))
         deadline_ms = MIN(deadline_ms, link->heard_ms + SILENCE_WARNING_MS);
-    deadline_ms = MIN(deadline_ms, giving_up_ms(member));
+    deadline_ms = MIN(deadline_ms, give_up_deadline_ms(member));
     return MIN(deadline_ms, member->force_quit_deadline_ms);
 }

@@ -1,3 +1,12 @@
+/*
+ * Starts and stops this launcher's workers as the run's state asks, and tells
+ * the coordinator what they do.
+ *
+ * The rule is that workers of two attempts never run here at once. For example,
+ * a member that was cut off may return to find the run at a later attempt. It
+ * then kills its old workers, and begins the new attempt only when all their
+ * processes are gone.
+ */
 #include "src/member/member_internal.h"
 
 #include <signal.h>
@@ -7,7 +16,7 @@
 #include "src/util/xalloc.h"
 #include "src/wire/timing.h"
 
-/* The coordinator's own deadline comes first, since it knows more. */
+/* Our deadlines come this long after the coordinator's, which knows more. */
 #define MARGIN_MS 1000
 #define READY_RETRY_MS 100
 
@@ -26,7 +35,7 @@ struct member *member_create(const struct join *join,
                                           .prepared = -1,
                                           .workers_exited = true,
                                           .all_processes_gone = true};
-    member->confirmed = member->store_attempt = -1;
+    member->last_running_attempt = member->store_attempt = -1;
     member->now_ms = member->link.heard_ms =
         member->link.heartbeat_deadline_ms = now_ms;
     member->link.backoff_until_ms = now_ms;
@@ -56,8 +65,8 @@ int64_t member_join_deadline(const struct member *member)
     return member->join_deadline_ms;
 }
 
-/* Whether the coordinator has nothing more to say to it. */
-bool member_is_decided(const struct member *member)
+/* Whether the run is over for us, by the coordinator's word or without it. */
+bool member_has_verdict(const struct member *member)
 {
     return member->latest.run_state.phase == PHASE_OVER ||
            member->loss.kind != CAUSE_NONE;
@@ -69,7 +78,10 @@ void member_send(struct member *member, const struct message *message)
         member->transport.send(message, member->transport.arg);
 }
 
-/* Whether it has prepared an attempt whose workers it could not start now. */
+/*
+ * Whether we have prepared an attempt whose workers we could not start now. We
+ * then keep that from the coordinator, so that no other node starts without us.
+ */
 static bool must_delay_ready(struct member *member)
 {
     const struct member_state *state = &member->state;
@@ -113,7 +125,7 @@ static void kill_workers(struct member *member)
     member->killed = true;
 }
 
-/* No grace, since the others may be about to start without us. */
+/* Kills the workers at once, since the others may soon start without us. */
 void member_fence(struct member *member, const struct cause *cause)
 {
     if (!member->state.workers_exited && !member->state.stopping)
@@ -138,7 +150,7 @@ static void finish_alone(struct member *member)
     member->effects.finish(&verdict, member->effects.arg);
 }
 
-/* After a success, what the workers left running is not stopped. */
+/* After a success, we leave alone any process that the workers left running. */
 static void maybe_finish(struct member *member)
 {
     const struct run_state *run = &member->latest.run_state;
@@ -146,7 +158,7 @@ static void maybe_finish(struct member *member)
     bool succeeded = over && !run->signal && !run->removed && !run->standby &&
                      run->cause.kind == CAUSE_NONE;
 
-    if (member->state.finished || !member_is_decided(member))
+    if (member->state.finished || !member_has_verdict(member))
         return;
     if (!succeeded && !member->state.all_processes_gone) {
         stop_workers(member, SIGTERM, STOP_FAILURE,
@@ -165,7 +177,7 @@ static void maybe_finish(struct member *member)
 void member_end_without_coordinator(struct member *member,
                                     const struct cause *cause)
 {
-    if (!member_is_decided(member))
+    if (!member_has_verdict(member))
         cause_keep_better(&member->loss, cause);
     maybe_finish(member);
 }
@@ -211,7 +223,7 @@ void member_signalled(struct member *member, int signal, int64_t now_ms)
     } else if (member->link.coordinator_exited && !member->link.connected) {
         member_coordinator_exited(member, now_ms);
     }
-    member_catch_up(member);
+    member_maybe_begin_attempt(member);
 }
 
 void member_checkpoint_due(struct member *member, int64_t now_ms)
@@ -221,12 +233,19 @@ void member_checkpoint_due(struct member *member, int64_t now_ms)
     member_send_state(member);
 }
 
-/* The others may have gone on while this process was stopped. */
-static int64_t sure_lease_left(const struct member *member)
+/*
+ * Our clock leaves out the time for which this process was stopped, but the
+ * other nodes have counted that time, and may have gone on without us.
+ */
+static int64_t real_lease_left_ms(const struct member *member)
 {
     return link_lease_left_ms(member) - member->link.suspended_since_renewal_ms;
 }
 
+/*
+ * If `runs` is false, the attempt was stopped before we could start workers. We
+ * still take its number, so that the coordinator sees that none are left here.
+ */
 static void begin_attempt(struct member *member, const struct run_state *run,
                           bool runs)
 {
@@ -241,7 +260,8 @@ static void begin_attempt(struct member *member, const struct run_state *run,
     if (runs) {
         member->effects.start(run, member->effects.arg);
         if (member->tolerates_node_loss)
-            member->effects.lease(sure_lease_left(member), member->effects.arg);
+            member->effects.lease(real_lease_left_ms(member),
+                                  member->effects.arg);
     } else if (signal) {
         struct cause cause = cause_of_early_stop(member->joined.join.node,
                                                  signal, member->now_ms);
@@ -250,24 +270,24 @@ static void begin_attempt(struct member *member, const struct run_state *run,
     }
 }
 
-/*
- * Begins the ordered attempt once the old workers are gone and a lease is had.
+/* Begins the run's attempt once the old workers are gone and we have a lease.
  */
-void member_catch_up(struct member *member)
+void member_maybe_begin_attempt(struct member *member)
 {
     const struct run_state *run = &member->latest.run_state;
     const struct member_state *state = &member->state;
     bool runs = run->phase == PHASE_RUNNING && !state->signal && !run->signal;
 
-    if (member_is_decided(member) || run->standby ||
+    if (member_has_verdict(member) || run->standby ||
         run->phase < PHASE_RUNNING || run->attempt <= state->attempt ||
         !state->all_processes_gone ||
-        (runs && sure_lease_left(member) <= LEASE_SLACK_MS))
+        (runs && real_lease_left_ms(member) <= LEASE_SLACK_MS))
         return;
     begin_attempt(member, run, runs);
     member_send_state(member);
 }
 
+/* Rank 0's launcher makes an empty store, once for each attempt. */
 static void prepare(struct member *member, const struct run_state *run)
 {
     struct member_state *state = &member->state;
@@ -307,16 +327,17 @@ static void handle_run_state(struct member *member,
     const struct run_state *run = &member->latest.run_state;
     struct member_state *state = &member->state;
     bool was_standing_by = run->standby;
-    /* Until its first order, a coordinator takes no notice of reports. */
+    /* A coordinator ignores our state until it has sent its first run_state. */
     bool must_answer = !member->link.has_run_state ||
                        message->run_state.phase == PHASE_STARTING;
 
     run_state_update(&member->latest, *message);
     member->rejoining |= run->attempt > 0 || run->phase > PHASE_STARTING;
     link_handle_run_state(member, run);
-    /* A coordinator that takes over learns it from any member that knows. */
+    /* We repeat this flag, so that a new coordinator learns it from any member.
+     */
     state->checkpoint_due |= run->checkpoint_due;
-    /* Workers of an attempt that the run has left behind. */
+    /* Our workers belong to an attempt that the run has left behind. */
     if (!state->all_processes_gone &&
         (run->standby ||
          (member->tolerates_node_loss && run->attempt > state->attempt)))
@@ -333,7 +354,7 @@ static void handle_run_state(struct member *member,
     if (run->phase == PHASE_STARTING)
         prepare(member, run);
     if (run->phase == PHASE_RUNNING)
-        member->confirmed = run->attempt;
+        member->last_running_attempt = run->attempt;
     if (run->phase == PHASE_STOPPING || run->attempt > state->attempt)
         stop_workers(member, run->signal ? run->signal : SIGTERM,
                      run->signal || run->node_is_leaving ? STOP_PEER_SIGNAL
@@ -341,7 +362,7 @@ static void handle_run_state(struct member *member,
                      &run->cause);
     if (run->force_quit)
         force_quit(member);
-    member_catch_up(member);
+    member_maybe_begin_attempt(member);
     if (must_answer)
         member_send_state(member);
 }
@@ -350,7 +371,7 @@ void member_receive(struct member *member, const struct message *message,
                     int64_t now_ms)
 {
     member->now_ms = now_ms;
-    if (member_is_decided(member))
+    if (member_has_verdict(member))
         return;
     if (message->type == MESSAGE_REFUSE)
         link_handle_refusal(member, &message->refusal);
@@ -372,10 +393,11 @@ void member_worker_failed(struct member *member, const struct cause *failure,
     struct cause dated = *failure;
 
     member->now_ms = now_ms;
-    /* The keeper has ended the lease, while this process was stopped. */
+    /* The keeper killed the workers at the end of the lease, while we were
+     * stopped. */
     if (member->tolerates_node_loss && !member->state.stopping &&
         failure->blame == BLAME_STOPPED_BY_US && failure->signal == SIGKILL)
-        link_end_lease(member);
+        link_expire_lease(member);
     dated.at_ms = now_ms - failure->age_ms;
     if (!cause_keep_better(&member->state.failure, &dated))
         return;
@@ -387,7 +409,8 @@ void member_worker_failed(struct member *member, const struct cause *failure,
     member_send_state(member);
 }
 
-/* The attempt has failed, so how its workers exit changes nothing. */
+/* The attempt has failed, so the coordinator waits only for the end of the
+ * stop. */
 static bool only_the_stop_is_awaited(const struct member *member)
 {
     const struct run_state *run = &member->latest.run_state;
@@ -413,7 +436,7 @@ void member_workers_stopped(struct member *member, int count, bool clean,
     member->state.stopped_workers = count;
     member->state.cannot_restart |= !clean;
     member_send_state(member);
-    member_catch_up(member);
+    member_maybe_begin_attempt(member);
     maybe_finish(member);
 }
 

@@ -1,7 +1,9 @@
 /*
- * A launcher's part in a run, as a pure state machine like the coordinator's.
- * Reports and orders each carry the whole state, so after a reconnection one
- * of each puts both sides right.
+ * A launcher's part in a run. Like the coordinator it is a pure state machine,
+ * and launcher/rendezvous/member_io.c gives it sockets and timers.
+ *
+ * A member_state and a run_state each carry the sender's whole state. So after
+ * a reconnection, one of each makes up for all messages that were lost.
  */
 #ifndef RANKRUN_MEMBER_MEMBER_H
 #define RANKRUN_MEMBER_MEMBER_H
@@ -10,7 +12,7 @@
 
 struct member;
 
-/* How workers come to be stopped. */
+/* Why the workers are being stopped. */
 enum stop_reason {
     STOP_FAILURE,
     STOP_OWN_SIGNAL,
@@ -22,7 +24,7 @@ struct ports {
     int listener;
 };
 
-/* None of these, or of the effects, may call back in. */
+/* No transport function and no effect may call back into the member. */
 struct member_transport {
     void (*send)(const struct message *message, void *arg);
     /* Give up the connection, and make a new one. */
@@ -35,26 +37,25 @@ struct member_transport {
 };
 
 struct member_effects {
-    /* Words for the user. */
+    /* Print a line for the user. */
     void (*notice)(const char *text, bool warning, void *arg);
-    /*
-     * For rank 0's launcher: addresses that may use the store; an empty store.
-     */
+    /* Let these addresses use the store. Only rank 0's launcher is asked. */
     void (*allow)(struct str_list addresses, void *arg);
+    /* Make an empty store. Only rank 0's launcher is asked. */
     struct ports (*prepare)(const struct run_state *run, void *arg);
     void (*start)(const struct run_state *run, void *arg);
-    /* Answer with member_workers_stopped. cause may be of no kind. */
+    /* Answer with member_workers_stopped. The cause may be CAUSE_NONE. */
     void (*stop)(int signal, enum stop_reason reason, const struct cause *cause,
                  void *arg);
     void (*kill)(void *arg);
-    /* The verdict. Nothing follows it. */
+    /* The run is over for this member. No other effect follows this one. */
     void (*finish)(const struct run_state *verdict, void *arg);
     /* The workers must die after this long, even if this process is stopped. */
     void (*lease)(int64_t left_ms, void *arg);
     void *arg;
 };
 
-/* Copies the join. */
+/* The member keeps a copy of the join. */
 struct member *member_create(const struct join *join,
                              struct member_transport transport,
                              struct member_effects effects, int64_t now_ms);
@@ -68,26 +69,26 @@ struct coordinator_contact {
     int listen_port;
     bool runs_coordinator;
     bool daemon;
-    int candidate;
+    int candidate; /* the index under which it was dialed */
 };
 
 /*
- * Once it is placed, the member says where to call: at home, which is its
- * coordinator, and at successors 1 to MAX_FAILOVER_CANDIDATES. Lower is better.
- * Ask after every call into it, and keep trying each route for as long as it is
- * wanted.
+ * Once it is placed, the member says whom to dial. Index 0 is its current
+ * coordinator, and 1 to MAX_FAILOVER_CANDIDATES are the failover candidates, of
+ * which a lower one is better. Ask after every call into the member, and keep
+ * dialing each index for as long as it is wanted.
  */
 #define CURRENT_COORDINATOR 0
 
 struct candidate {
     const char *address;
     int port;
-    bool own; /* serve as the coordinator, and connect to that */
+    bool own; /* it is this launcher: start a coordinator, and connect to it */
 };
 
 bool member_wants_candidate(const struct member *member, int index);
 struct candidate member_candidate(const struct member *member,
-                                  int index); /* not home */
+                                  int index); /* from 1 up */
 
 void member_connected(struct member *member,
                       const struct coordinator_contact *contact,
@@ -104,28 +105,31 @@ void member_give_up(struct member *member, enum cause_kind kind,
 /* A second SIGINT kills the workers. */
 void member_signalled(struct member *member, int signal, int64_t now_ms);
 
-/* Has the coordinator tell every member, in its orders, that this is so. */
+/* The time for --checkpoint-signal has come. The coordinator tells all members.
+ */
 void member_checkpoint_due(struct member *member, int64_t now_ms);
 
-/* It reads the failure's age_ms, and not its at_ms. */
+/* The member reads the failure's age_ms, and not its at_ms. */
 void member_worker_failed(struct member *member, const struct cause *failure,
                           int64_t now_ms);
 void member_workers_exited(struct member *member, int64_t now_ms);
 
-/* count is how many the stop ended; clean, that no process is left. */
+/* The stop ended `count` workers. It was clean if no process is left. */
 void member_workers_stopped(struct member *member, int count, bool clean,
                             int64_t now_ms);
 
-/* The clock has left this much out. Leases pass all the same. */
+/* The caller's clock has left out this much time, which leases still count. */
 void member_was_suspended(struct member *member, int64_t suspended_ms);
 
+/* Call member_tick at the deadline, which any other call may change. */
 void member_tick(struct member *member, int64_t now_ms);
 int64_t member_deadline(const struct member *member);
 
-/* Replaces the last order, and takes from it what the new one leaves out. */
+/* Replaces the kept run_state, but for the parts that the new one leaves out.
+ */
 void run_state_update(struct message *kept, struct message message);
 
-/* Whether it has been given its ranks. */
+/* Whether the member has been given ranks, or been told to stand by. */
 bool member_is_placed(const struct member *member);
 int64_t member_join_deadline(const struct member *member);
 

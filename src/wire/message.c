@@ -1,3 +1,7 @@
+/*
+ * Each table lists the fields of one struct with their legal ranges. codec.c
+ * encodes, decodes, compares, copies and frees a message by its table.
+ */
 #include "src/wire/message.h"
 
 #include <string.h>

@@ -237,10 +237,9 @@ static inline bool join_tolerates_node_loss(const struct join *join)
 struct heartbeat {
     int64_t member_ms;
     int64_t coordinator_ms;
-    bool has_heard; /* from a member: coordinator_ms is set */
-    int64_t
-        quorum_age_ms; /* in a reply: since a quorum heard the coordinator */
-    bool provisional;  /* in a reply: the sender has yet to rebuild the run */
+    bool has_heard;        /* from a member: coordinator_ms is set */
+    int64_t quorum_age_ms; /* in a reply: since a quorum last heard us */
+    bool provisional; /* in a reply: the sender has yet to rebuild the run */
 };
 
 struct redirect {
@@ -419,7 +418,7 @@ bool message_decode(struct message *message, const char *bytes, size_t length);
 
 bool message_equal(const struct message *a, const struct message *b);
 
-/* A copy or a decoded message owns its strings and lists, until it is cleared.
+/* A copy or a decoded message owns its strings and lists until it is cleared.
  */
 void message_copy(struct message *copy, const struct message *message);
 void message_clear(struct message *message);

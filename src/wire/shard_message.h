@@ -1,7 +1,8 @@
 /*
- * Between a launcher and the queue of a --shards run. A launcher opens each
- * connection with a round: BEGIN, then all that it has and wants, then READY.
- * That puts right whatever was lost, and lets a new coordinator rebuild.
+ * The messages between a launcher and the queue of a --shards run. A launcher
+ * opens each connection with a sync: BEGIN, then all that it has finished,
+ * holds and wants, then READY. That makes up for any message that was lost, and
+ * lets a new coordinator rebuild the queue.
  */
 #ifndef RANKRUN_WIRE_SHARD_MESSAGE_H
 #define RANKRUN_WIRE_SHARD_MESSAGE_H
@@ -15,10 +16,11 @@ struct shard_counts {
     int count, done, failed;
 };
 
-/* These numbers go over the wire: add to the end only. */
+/* These numbers go over the wire. Each comment lists the fields that are set.
+ */
 enum shard_op {
     /* From a launcher. */
-    SHARD_BEGIN,    /* round, count; and back, as a sign of life */
+    SHARD_BEGIN,    /* sync_id, count; the coordinator sends it back */
     SHARD_FINISHED, /* text: a bitmap in hexadecimal, from shard on */
     SHARD_HOLD,     /* rank, shard */
     SHARD_READY,
@@ -26,13 +28,13 @@ enum shard_op {
     SHARD_DONE,   /* rank or -1, shard */
     SHARD_FAILED, /* rank, shard, retries, exit_code, signal, text */
     SHARD_RETURN, /* rank, shard */
-    SHARD_COUNTS, /* and back, with done and failed */
+    SHARD_COUNTS, /* the coordinator answers with done and failed */
     /* From the coordinator. */
-    SHARD_GRANT,  /* round, rank, shard, is_copy; failed: its tries so far */
+    SHARD_GRANT,  /* sync_id, rank, shard, is_copy; failed: its tries so far */
     SHARD_CANCEL, /* rank, shard */
     SHARD_OVER,   /* done, failed, and for those exit_code and text */
     SHARD_OLD_RESULTS,     /* done: on all nodes, before the first grant */
-    SHARD_FOREIGN_RESULTS, /* done: that slots have found since then */
+    SHARD_FOREIGN_RESULTS, /* done: that workers have found since then */
 };
 
 struct shard_message {
@@ -44,7 +46,7 @@ struct shard_message {
     int retries;
     int exit_code, signal;
     bool takes_copies;
-    bool is_copy; /* the shard is running in another slot too */
+    bool is_copy; /* the shard is running in another worker too */
     const char *text;
 };
 

@@ -1,4 +1,4 @@
-/* What the launcher's and the coordinator's halves agree on. */
+/* Times and limits on which the two halves of the stall service agree. */
 #ifndef RANKRUN_WIRE_STALL_TIMING_H
 #define RANKRUN_WIRE_STALL_TIMING_H
 
@@ -6,13 +6,13 @@
 
 #include "src/util/macros.h"
 
-/* Then the interpreter lock is taken to be held, and a signal may be sent. */
+/* A probe that does not answer in this time cannot get the interpreter lock. */
 #define MONITOR_TIMEOUT_MS 1000
 #define STACK_COLLECTION_MAX_MS 2500
-/* For the slowest member's roll call to arrive. */
+/* The coordinator waits this long for the slowest member's stacks. */
 #define STACKS_TIMEOUT_MS (STACK_COLLECTION_MAX_MS + 2500)
 
-/* Windows of own time that may be incomplete at once. */
+/* This many step windows may be waiting for some rank at the same time. */
 #define OPEN_WINDOWS 128
 
 /* The coordinator gets at most 4,000 reports a second. */

@@ -5,7 +5,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* A launcher that was cut off or sent away has a verdict too: its own. */
+/*
+ * How sure a launcher is that its verdict is the whole run's. One that was cut
+ * off or has left the run knows only how the run ended for itself.
+ */
 enum certainty {
     CERTAINTY_PRIVATE, /* the run may have gone on */
     CERTAINTY_LIKELY,
@@ -43,7 +46,7 @@ struct job_answer {
 struct task_failure {
     const char *node;
     int task;    /* SLURM_PROCID */
-    int node_id; /* its node's place in the step */
+    int node_id; /* SLURM_NODEID */
 };
 
 #endif

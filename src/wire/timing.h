@@ -7,29 +7,39 @@
 
 #include "src/util/macros.h"
 
-/* Then silence gets a warning, or ends the wait in a run that is ending. */
+/* After this much silence we warn. A run that is ending waits no longer. */
 #define SILENCE_WARNING_MS 30000
 
 /* A rank that raised may close its sockets well before it exits. */
 #define PEER_ERROR_GRACE_MS 3000
 
-/* From a second Ctrl-C to the verdict. */
+/* After a second Ctrl-C, the verdict comes within this time. */
 #define FORCE_QUIT_TIMEOUT_MS 2000
 
-/* Reminders of who is missing come after this, and ever more rarely. */
+/* The first reminder of missing nodes comes after this. Each wait then doubles.
+ */
 #define FIRST_REMINDER_MS 3000
 
 /*
- * In a run that can go on without a node, workers live on a lease. It lags up
- * to three heartbeats, and the slack gives that back. The margin is the time
- * between the end of a lease and an attempt that counts on it.
+ * In a run that can go on without a node, workers run on a lease, which lasts
+ * for the node timeout and the slack. docs/failover.md explains these values.
+ *
+ * A renewal counts from a time up to three heartbeats ago. The slack gives that
+ * back, so that an outage shorter than the node timeout kills no worker. The
+ * margin is the time for SIGKILL to work, between the end of a lease and the
+ * start of an attempt that counts on it.
  */
 #define LEASE_HEARTBEAT_MS 500
 #define LEASE_SLACK_MS 1800
 #define FENCE_MARGIN_MS 700
+_Static_assert(3 * LEASE_HEARTBEAT_MS < LEASE_SLACK_MS,
+               "an outage shorter than the node timeout must not end a lease");
 
 #define HEARTBEAT_MAX_MS 5000
-/* More would swamp the coordinator. Rarer ones only make a lease end sooner. */
+/*
+ * More heartbeats than this would swamp the coordinator, so the members of a
+ * large run send them more rarely. That is safe: a lease then ends sooner.
+ */
 #define HEARTBEATS_PER_MS 8
 
 static inline int64_t heartbeat_interval_ms(int64_t timeout_ms,
@@ -43,7 +53,7 @@ static inline int64_t heartbeat_interval_ms(int64_t timeout_ms,
     return MAX(MIN(timeout_ms / 10, MIN(wanted_ms, HEARTBEAT_MAX_MS)), 1);
 }
 
-/* After this much silence, no worker of a flexible run's member is left. */
+/* After a member has been silent for this long, its lease has surely ended. */
 static inline int64_t fenced_after_ms(int64_t timeout_ms)
 {
     return timeout_ms + LEASE_SLACK_MS + FENCE_MARGIN_MS;

@@ -10,7 +10,7 @@
 /* Nobody begins round n + 2 before everybody has the result of round n. */
 #define ROUNDS_KEPT 2
 
-struct part {
+struct member_part {
     char *name; /* NULL until the member has begun to send */
     char *problem;
     int first_rank;
@@ -19,11 +19,11 @@ struct part {
     bool whole;
 };
 
-struct round {
+struct gathered_round {
     int64_t number;
-    struct part *parts; /* by member; NULL unless it is filling */
-    int ranks;          /* in whole parts */
-    size_t size;        /* that the parts have announced */
+    struct member_part *parts; /* by member; NULL unless it is filling */
+    int ranks;                 /* how many have their data in complete parts */
+    size_t size; /* the sum of the sizes that the parts announce */
     bool full;
     char *problem;
     struct bytes result;
@@ -34,7 +34,7 @@ struct allgather_rounds {
     int world_size;
     allgather_send_f send;
     void *arg;
-    struct round kept[ROUNDS_KEPT];
+    struct gathered_round kept[ROUNDS_KEPT];
     int64_t closed_round;
     char *closed_problem;
 };
@@ -53,7 +53,7 @@ struct allgather_rounds *allgather_rounds_create(int members, int world_size,
 }
 
 static void free_parts(const struct allgather_rounds *rounds,
-                       struct round *round)
+                       struct gathered_round *round)
 {
     for (int i = 0; round->parts && i < rounds->members; i++) {
         free(round->parts[i].name);
@@ -65,12 +65,12 @@ static void free_parts(const struct allgather_rounds *rounds,
 }
 
 static void clear_round(const struct allgather_rounds *rounds,
-                        struct round *round)
+                        struct gathered_round *round)
 {
     free_parts(rounds, round);
     free(round->problem);
     bytes_clear(&round->result);
-    *round = (struct round){0};
+    *round = (struct gathered_round){0};
 }
 
 void allgather_rounds_destroy(struct allgather_rounds *rounds)
@@ -83,9 +83,9 @@ void allgather_rounds_destroy(struct allgather_rounds *rounds)
     free(rounds);
 }
 
-/* The caller frees its piece. */
-static struct collective_message result_message(const struct round *round,
-                                                int offset)
+/* The caller frees the message's piece. */
+static struct collective_message
+result_message(const struct gathered_round *round, int offset)
 {
     return (struct collective_message){
         .step = COLLECTIVE_RESULT,
@@ -97,12 +97,12 @@ static struct collective_message result_message(const struct round *round,
 }
 
 static char *find_problem(const struct allgather_rounds *rounds,
-                          const struct round *round)
+                          const struct gathered_round *round)
 {
-    const struct part *first = NULL;
+    const struct member_part *first = NULL;
 
     for (int i = 0; i < rounds->members; i++) {
-        const struct part *part = &round->parts[i];
+        const struct member_part *part = &round->parts[i];
 
         if (!part->whole)
             continue;
@@ -118,7 +118,8 @@ static char *find_problem(const struct allgather_rounds *rounds,
 }
 
 /* Members ask for the pieces after the first, so none pile up here. */
-static void complete(struct allgather_rounds *rounds, struct round *round)
+static void complete(struct allgather_rounds *rounds,
+                     struct gathered_round *round)
 {
     round->full = true;
     round->problem = find_problem(rounds, round);
@@ -134,10 +135,11 @@ static void complete(struct allgather_rounds *rounds, struct round *round)
     free_parts(rounds, round);
 }
 
-/* NULL for one that needs no more parts. */
-static struct round *open_round(struct allgather_rounds *rounds, int64_t number)
+/* Returns NULL if the round needs no more parts. */
+static struct gathered_round *open_round(struct allgather_rounds *rounds,
+                                         int64_t number)
 {
-    struct round *round = &rounds->kept[number % ROUNDS_KEPT];
+    struct gathered_round *round = &rounds->kept[number % ROUNDS_KEPT];
 
     if (number > round->number) {
         clear_round(rounds, round);
@@ -148,7 +150,8 @@ static struct round *open_round(struct allgather_rounds *rounds, int64_t number)
 }
 
 /* Returns whether that was the last piece. */
-static bool add_piece(const struct round *round, struct part *part,
+static bool add_piece(const struct gathered_round *round,
+                      struct member_part *part,
                       const struct collective_message *message)
 {
     if (round->size > COLLECTIVE_MAX_BYTES)
@@ -160,20 +163,20 @@ static bool add_piece(const struct round *round, struct part *part,
            part->bytes.size == part->size;
 }
 
-static void take_part(struct allgather_rounds *rounds,
-                      struct allgather_sender sender,
-                      const struct collective_message *message)
+static void handle_part(struct allgather_rounds *rounds,
+                        struct allgather_sender sender,
+                        const struct collective_message *message)
 {
-    struct round *round = open_round(rounds, message->round);
-    struct part *part = round ? &round->parts[sender.member] : NULL;
+    struct gathered_round *round = open_round(rounds, message->round);
+    struct member_part *part = round ? &round->parts[sender.member] : NULL;
 
     if (!part || part->whole || !message->name)
         return;
     if (!part->name) {
-        *part = (struct part){.name = xstrdup(message->name),
-                              .problem = xstrdup(message->problem),
-                              .first_rank = sender.first_rank,
-                              .size = message->size};
+        *part = (struct member_part){.name = xstrdup(message->name),
+                                     .problem = xstrdup(message->problem),
+                                     .first_rank = sender.first_rank,
+                                     .size = message->size};
         round->size += part->size;
     }
     part->whole = add_piece(round, part, message);
@@ -185,7 +188,8 @@ static void take_part(struct allgather_rounds *rounds,
 static void send_piece(struct allgather_rounds *rounds, int member,
                        const struct collective_message *request)
 {
-    const struct round *round = &rounds->kept[request->round % ROUNDS_KEPT];
+    const struct gathered_round *round =
+        &rounds->kept[request->round % ROUNDS_KEPT];
 
     if (round->number != request->round || !round->full ||
         (size_t)request->offset > round->result.size)
@@ -196,7 +200,7 @@ static void send_piece(struct allgather_rounds *rounds, int member,
     free((char *)message.piece);
 }
 
-static void send_closing(struct allgather_rounds *rounds, int member)
+static void send_closed(struct allgather_rounds *rounds, int member)
 {
     rounds->send(
         member,
@@ -206,9 +210,12 @@ static void send_closing(struct allgather_rounds *rounds, int member)
         rounds->arg);
 }
 
-/* All are told, since a member says nothing while only some workers wait. */
-static void take_closing(struct allgather_rounds *rounds,
-                         const struct collective_message *message)
+/*
+ * Every member is told, since we cannot know which have workers that wait: a
+ * member sends nothing until all its workers have made the call.
+ */
+static void handle_closed(struct allgather_rounds *rounds,
+                          const struct collective_message *message)
 {
     if (message->round >= rounds->closed_round || !message->problem)
         return;
@@ -216,7 +223,7 @@ static void take_closing(struct allgather_rounds *rounds,
     free(rounds->closed_problem);
     rounds->closed_problem = xstrdup(message->problem);
     for (int i = 0; i < rounds->members; i++)
-        send_closing(rounds, i);
+        send_closed(rounds, i);
 }
 
 void allgather_rounds_receive(struct allgather_rounds *rounds,
@@ -226,11 +233,11 @@ void allgather_rounds_receive(struct allgather_rounds *rounds,
     if (sender.member >= rounds->members)
         return;
     if (message->step == COLLECTIVE_PART)
-        take_part(rounds, sender, message);
+        handle_part(rounds, sender, message);
     if (message->step == COLLECTIVE_CLOSED)
-        take_closing(rounds, message);
+        handle_closed(rounds, message);
     if (message->step == COLLECTIVE_MORE || message->step == COLLECTIVE_RESUME)
         send_piece(rounds, sender.member, message);
     if (message->step == COLLECTIVE_RESUME && rounds->closed_problem)
-        send_closing(rounds, sender.member);
+        send_closed(rounds, sender.member);
 }

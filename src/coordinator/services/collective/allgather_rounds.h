@@ -1,6 +1,8 @@
 /*
- * The coordinator's side of a lane (see lane.h), as a pure state machine. It
- * may start empty at any time, since members that resume bring all it needs.
+ * The coordinator's side of one communicator's all-gathers: it collects each
+ * member's part of a round, and sends all parts back. It may start empty at any
+ * time, since members that reconnect send their last two parts again.
+ * launcher/services/collective/allgather.h describes the exchange.
  */
 #ifndef RANKRUN_COORDINATOR_COLLECTIVE_ALLGATHER_ROUNDS_H
 #define RANKRUN_COORDINATOR_COLLECTIVE_ALLGATHER_ROUNDS_H
@@ -15,7 +17,7 @@ struct allgather_sender {
     int workers;
 };
 
-/* It may not call back in. */
+/* This function must not call back into the rounds. */
 typedef void (*allgather_send_f)(int member,
                                  const struct collective_message *message,
                                  void *arg);

@@ -4,9 +4,9 @@
 
 #include "src/util/macros.h"
 
-void pace_note(struct pace *pace, int64_t took_ms)
+void durations_add(struct durations *durations, int64_t took_ms)
 {
-    pace->took_ms[pace->noted++ % PACE_SAMPLES] = took_ms;
+    durations->took_ms[durations->count++ % DURATION_SAMPLES] = took_ms;
 }
 
 static int compare_times(const void *a, const void *b)
@@ -16,10 +16,10 @@ static int compare_times(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-int64_t pace_median_ms(const struct pace *pace)
+int64_t durations_median_ms(const struct durations *durations)
 {
-    struct pace sorted = *pace;
-    int count = MIN(pace->noted, PACE_SAMPLES);
+    struct durations sorted = *durations;
+    int count = MIN(durations->count, DURATION_SAMPLES);
 
     qsort(sorted.took_ms, count, sizeof(int64_t), compare_times);
     return count > 0 ? sorted.took_ms[count / 2] : -1;

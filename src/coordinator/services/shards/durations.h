@@ -4,16 +4,16 @@
 
 #include <stdint.h>
 
-#define PACE_SAMPLES 64
+#define DURATION_SAMPLES 64
 
-struct pace {
-    int64_t took_ms[PACE_SAMPLES];
-    int noted;
+struct durations {
+    int64_t took_ms[DURATION_SAMPLES];
+    int count;
 };
 
-void pace_note(struct pace *pace, int64_t took_ms);
+void durations_add(struct durations *durations, int64_t took_ms);
 
-/* -1 until one has been noted. */
-int64_t pace_median_ms(const struct pace *pace);
+/* Returns -1 until a duration has been added. */
+int64_t durations_median_ms(const struct durations *durations);
 
 #endif

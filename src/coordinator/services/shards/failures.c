@@ -8,18 +8,18 @@
 #define INDICES_MAX_BYTES 2000
 #define LINE_MAX_BYTES 300
 
-void failures_add(struct failures *failures, int shard,
+void failures_add(struct shard_failures *failures, int shard,
                   const struct cause *cause)
 {
     if (failures->count == FAILURES_EXPLAINED)
         return;
 
-    struct failure *failure = &failures->first[failures->count++];
+    struct shard_failure *failure = &failures->first[failures->count++];
     failure->shard = shard;
     cause_keep_better(&failure->cause, cause);
 }
 
-void failures_clear(struct failures *failures)
+void failures_clear(struct shard_failures *failures)
 {
     for (int i = 0; i < failures->count; i++)
         cause_clear(&failures->first[i].cause);
@@ -29,14 +29,14 @@ void failures_clear(struct failures *failures)
 /* "3 of 60 shards failed: 4, 17-18" */
 static char *list_indices(const struct shard_queue *queue)
 {
-    struct shard_counts tally = shard_queue_counts(queue);
+    struct shard_counts counts = shard_queue_counts(queue);
     const char *separator = ": ";
     struct strbuf text;
 
     strbuf_open(&text);
-    fprintf(text.stream, "%d of %d shard%s failed", tally.failed, tally.count,
-            str_plural(tally.count));
-    for (int shard = 0; shard < tally.count; shard++) {
+    fprintf(text.stream, "%d of %d shard%s failed", counts.failed, counts.count,
+            str_plural(counts.count));
+    for (int shard = 0; shard < counts.count; shard++) {
         int first = shard;
 
         if (!shard_queue_has_failed(queue, shard))
@@ -45,7 +45,7 @@ static char *list_indices(const struct shard_queue *queue)
             fputs(", ...", text.stream);
             break;
         }
-        while (shard + 1 < tally.count &&
+        while (shard + 1 < counts.count &&
                shard_queue_has_failed(queue, shard + 1))
             shard++;
         fprintf(text.stream, "%s%d", separator, first);
@@ -56,8 +56,8 @@ static char *list_indices(const struct shard_queue *queue)
     return strbuf_close(&text);
 }
 
-struct cause failures_sum_up(const struct failures *failures,
-                             const struct shard_queue *queue)
+struct cause failures_summarize(const struct shard_failures *failures,
+                                const struct shard_queue *queue)
 {
     struct cause sum = {0},
                  first = cause_of_run(CAUSE_EXIT, NULL, NULL, INT32_MIN);
@@ -67,7 +67,7 @@ struct cause failures_sum_up(const struct failures *failures,
         return sum;
     strbuf_open(&lines);
     for (int i = 0; i < failures->count; i++) {
-        const struct failure *failure = &failures->first[i];
+        const struct shard_failure *failure = &failures->first[i];
 
         /* A node that was out of touch may have finished it after all. */
         if (!shard_queue_has_failed(queue, failure->shard))

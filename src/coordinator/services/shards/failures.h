@@ -1,4 +1,4 @@
-/* The shards that have failed for good, as the cause of the run's end. */
+/* Turns the shards that have used up their retries into the run's verdict. */
 #ifndef RANKRUN_COORDINATOR_SHARDS_FAILURES_H
 #define RANKRUN_COORDINATOR_SHARDS_FAILURES_H
 
@@ -7,21 +7,21 @@
 
 #define FAILURES_EXPLAINED 50
 
-/* Start with zeroes. */
-struct failures {
-    struct failure {
+/* A zeroed struct is empty. */
+struct shard_failures {
+    struct shard_failure {
         int shard;
         struct cause cause;
     } first[FAILURES_EXPLAINED];
     int count;
 };
 
-void failures_add(struct failures *failures, int shard,
+void failures_add(struct shard_failures *failures, int shard,
                   const struct cause *cause);
-void failures_clear(struct failures *failures);
+void failures_clear(struct shard_failures *failures);
 
-/* It owns its texts, and is of no kind if the queue has no failed shard. */
-struct cause failures_sum_up(const struct failures *failures,
-                             const struct shard_queue *queue);
+/* The cause owns its strings. It is CAUSE_NONE if no shard has failed. */
+struct cause failures_summarize(const struct shard_failures *failures,
+                                const struct shard_queue *queue);
 
 #endif

@@ -9,31 +9,34 @@
 #include "src/util/clock.h"
 #include "src/util/xalloc.h"
 
-/* A slot on a broken node fails at once, and would use up every retry. */
-#define FAILURES_TO_DISTRUST 3
+/*
+ * A worker on a broken node fails at once, and would use up every retry. So one
+ * that has failed this many shards in a row gets no retries and no copies.
+ */
+#define FAILURES_TO_SUSPECT 3
 
-enum state {
+enum shard_state {
     STATE_FRESH,
-    STATE_RETRY, /* after the fresh ones, so that a passing fault can pass */
+    STATE_RETRY, /* these go last, so that a brief fault has time to clear */
     STATE_RUNNING,
     STATE_DONE,
     STATE_FAILED,
 };
 
-struct slot {
+struct queue_worker {
     int rank;
     void *owner;
-    int wants; /* it is in the list of those that wait while this is not 0 */
+    int wants; /* while this is not 0, the worker is in the waiting list */
     bool takes_copies;
     int failures, last_failed; /* of different shards in a row */
-    struct slot *prev, *next;
+    struct queue_worker *prev, *next;
     UT_hash_handle hh;
 };
 
-struct running {
+struct running_shard {
     int shard;
-    struct copy {
-        struct slot *slot; /* NULL once it has ended */
+    struct shard_copy {
+        struct queue_worker *worker; /* NULL once it has ended */
         int64_t started_ms;
     } copies[SPECULATE_MAX_COPIES];
     int started;
@@ -42,14 +45,14 @@ struct running {
 
 struct shard_queue {
     struct shard_effects effects;
-    struct shard_counts tally;
+    struct shard_counts counts;
     unsigned char *states;
     int *failures;
-    int first[STATE_RETRY + 1]; /* no shard before it is in that state */
-    struct running *running;    /* by the start of the last copy */
-    struct slot *slots, *waiting;
-    int trusted_slots;
-    struct pace pace;
+    int first[STATE_RETRY + 1];    /* no shard before it is in that state */
+    struct running_shard *running; /* in the order of their last starts */
+    struct queue_worker *workers, *waiting;
+    int healthy_workers;
+    struct durations durations;
 };
 
 struct shard_queue *shard_queue_create(int count, struct shard_effects effects)
@@ -57,7 +60,7 @@ struct shard_queue *shard_queue_create(int count, struct shard_effects effects)
     struct shard_queue *queue = xcalloc(1, sizeof(*queue));
 
     queue->effects = effects;
-    queue->tally.count = count;
+    queue->counts.count = count;
     queue->states = xcalloc(count, sizeof(*queue->states));
     queue->failures = xcalloc(count, sizeof(*queue->failures));
     return queue;
@@ -73,92 +76,99 @@ void shard_queue_destroy(struct shard_queue *queue)
     free(queue);
 }
 
-static void set_state(struct shard_queue *queue, int shard, enum state state)
+static void set_state(struct shard_queue *queue, int shard,
+                      enum shard_state state)
 {
-    queue->tally.failed +=
+    queue->counts.failed +=
         (state == STATE_FAILED) - (queue->states[shard] == STATE_FAILED);
-    queue->tally.done += state == STATE_DONE;
+    queue->counts.done += state == STATE_DONE;
     queue->states[shard] = state;
     if (state <= STATE_RETRY)
         queue->first[state] = MIN(queue->first[state], shard);
 }
 
-static bool is_trusted(const struct slot *slot)
+static bool is_healthy(const struct queue_worker *worker)
 {
-    return slot->failures < FAILURES_TO_DISTRUST;
+    return worker->failures < FAILURES_TO_SUSPECT;
 }
 
-static void set_failures(struct shard_queue *queue, struct slot *slot,
+static void set_failures(struct shard_queue *queue, struct queue_worker *worker,
                          int failures)
 {
-    queue->trusted_slots -= is_trusted(slot);
-    slot->failures = failures;
-    queue->trusted_slots += is_trusted(slot);
+    queue->healthy_workers -= is_healthy(worker);
+    worker->failures = failures;
+    queue->healthy_workers += is_healthy(worker);
 }
 
-static void set_wants(struct shard_queue *queue, struct slot *slot, int wants)
+static void set_wants(struct shard_queue *queue, struct queue_worker *worker,
+                      int wants)
 {
-    if (slot->wants > 0)
-        DL_DELETE(queue->waiting, slot);
-    slot->wants = wants;
-    if (slot->wants > 0)
-        DL_APPEND(queue->waiting, slot);
+    if (worker->wants > 0)
+        DL_DELETE(queue->waiting, worker);
+    worker->wants = wants;
+    if (worker->wants > 0)
+        DL_APPEND(queue->waiting, worker);
 }
 
-static struct slot *enrol(struct shard_queue *queue, void *owner, int rank)
+static struct queue_worker *find_or_add_worker(struct shard_queue *queue,
+                                               void *owner, int rank)
 {
-    struct slot *slot;
+    struct queue_worker *worker;
 
-    HASH_FIND_INT(queue->slots, &rank, slot);
-    if (!slot) {
-        slot = xcalloc(1, sizeof(*slot));
-        *slot = (struct slot){.rank = rank, .owner = owner, .last_failed = -1};
-        HASH_ADD_INT(queue->slots, rank, slot);
-        queue->trusted_slots++;
+    HASH_FIND_INT(queue->workers, &rank, worker);
+    if (!worker) {
+        worker = xcalloc(1, sizeof(*worker));
+        *worker = (struct queue_worker){
+            .rank = rank, .owner = owner, .last_failed = -1};
+        HASH_ADD_INT(queue->workers, rank, worker);
+        queue->healthy_workers++;
     }
-    return slot;
+    return worker;
 }
 
-static struct running *find_running(const struct shard_queue *queue, int shard)
+static struct running_shard *find_running(const struct shard_queue *queue,
+                                          int shard)
 {
-    struct running *running;
+    struct running_shard *running;
 
     HASH_FIND_INT(queue->running, &shard, running);
     return running;
 }
 
-static struct copy *find_copy(struct running *running, int rank)
+static struct shard_copy *find_copy(struct running_shard *running, int rank)
 {
     for (int i = 0; running && i < running->started; i++)
-        if (running->copies[i].slot && running->copies[i].slot->rank == rank)
+        if (running->copies[i].worker &&
+            running->copies[i].worker->rank == rank)
             return &running->copies[i];
     return NULL;
 }
 
-static void start_copy(struct shard_queue *queue, struct slot *slot, int shard,
-                       int64_t now_ms)
+static void start_copy(struct shard_queue *queue, struct queue_worker *worker,
+                       int shard, int64_t now_ms)
 {
-    struct running *running = find_running(queue, shard);
+    struct running_shard *running = find_running(queue, shard);
 
     if (running)
         HASH_DEL(queue->running, running);
     else
         running = xcalloc(1, sizeof(*running));
     running->shard = shard;
-    running->copies[running->started++] = (struct copy){slot, now_ms};
+    running->copies[running->started++] = (struct shard_copy){worker, now_ms};
     HASH_ADD_INT(queue->running, shard, running);
     set_state(queue, shard, STATE_RUNNING);
 }
 
-/* Returns whether it was the last, and then the shard is in the queue again. */
-static bool end_copy(struct shard_queue *queue, struct running *running,
-                     struct copy *copy)
+/* Returns whether that was the last copy, which puts the shard back in the
+ * queue. */
+static bool end_copy(struct shard_queue *queue, struct running_shard *running,
+                     struct shard_copy *copy)
 {
     int shard = running->shard;
 
-    copy->slot = NULL;
+    copy->worker = NULL;
     for (int i = 0; i < running->started; i++)
-        if (running->copies[i].slot)
+        if (running->copies[i].worker)
             return false;
     /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misreads HASH_DEL. */
     HASH_DEL(queue->running, running);
@@ -170,16 +180,16 @@ static bool end_copy(struct shard_queue *queue, struct running *running,
 void shard_queue_want(struct shard_queue *queue, void *owner, int rank,
                       bool takes_copies)
 {
-    struct slot *slot = enrol(queue, owner, rank);
+    struct queue_worker *worker = find_or_add_worker(queue, owner, rank);
 
-    slot->takes_copies = takes_copies;
-    set_wants(queue, slot, slot->wants + 1);
+    worker->takes_copies = takes_copies;
+    set_wants(queue, worker, worker->wants + 1);
 }
 
 void shard_queue_adopt(struct shard_queue *queue, void *owner, int rank,
                        int shard, int64_t now_ms)
 {
-    struct running *running = find_running(queue, shard);
+    struct running_shard *running = find_running(queue, shard);
 
     if (find_copy(running, rank))
         return;
@@ -187,22 +197,24 @@ void shard_queue_adopt(struct shard_queue *queue, void *owner, int rank,
         (running && running->started == SPECULATE_MAX_COPIES))
         queue->effects.cancel(owner, rank, shard, queue->effects.arg);
     else
-        start_copy(queue, enrol(queue, owner, rank), shard, now_ms);
+        start_copy(queue, find_or_add_worker(queue, owner, rank), shard,
+                   now_ms);
 }
 
 void shard_queue_finish(struct shard_queue *queue, int rank, int shard,
                         int64_t now_ms)
 {
-    struct running *running = find_running(queue, shard);
+    struct running_shard *running = find_running(queue, shard);
 
     for (int i = 0; running && i < running->started; i++) {
-        struct slot *slot = running->copies[i].slot;
+        struct queue_worker *worker = running->copies[i].worker;
 
-        if (slot && slot->rank == rank) {
-            pace_note(&queue->pace, now_ms - running->copies[i].started_ms);
-            set_failures(queue, slot, 0);
-        } else if (slot) {
-            queue->effects.cancel(slot->owner, slot->rank, shard,
+        if (worker && worker->rank == rank) {
+            durations_add(&queue->durations,
+                          now_ms - running->copies[i].started_ms);
+            set_failures(queue, worker, 0);
+        } else if (worker) {
+            queue->effects.cancel(worker->owner, worker->rank, shard,
                                   queue->effects.arg);
         }
     }
@@ -216,74 +228,75 @@ void shard_queue_finish(struct shard_queue *queue, int rank, int shard,
 bool shard_queue_fail(struct shard_queue *queue, int rank, int shard,
                       int retries)
 {
-    struct running *running = find_running(queue, shard);
-    struct copy *copy = find_copy(running, rank);
+    struct running_shard *running = find_running(queue, shard);
+    struct shard_copy *copy = find_copy(running, rank);
 
     if (!copy)
         return false;
 
-    struct slot *slot = copy->slot;
-    set_failures(queue, slot, slot->failures + (slot->last_failed != shard));
-    slot->last_failed = shard;
+    struct queue_worker *worker = copy->worker;
+    set_failures(queue, worker,
+                 worker->failures + (worker->last_failed != shard));
+    worker->last_failed = shard;
     if (!end_copy(queue, running, copy))
         return false;
 
-    bool for_good = queue->failures[shard]++ >= retries;
-    set_state(queue, shard, for_good ? STATE_FAILED : STATE_RETRY);
-    return for_good;
+    bool is_final = queue->failures[shard]++ >= retries;
+    set_state(queue, shard, is_final ? STATE_FAILED : STATE_RETRY);
+    return is_final;
 }
 
 void shard_queue_give_back(struct shard_queue *queue, int rank, int shard)
 {
-    struct running *running = find_running(queue, shard);
-    struct copy *copy = find_copy(running, rank);
+    struct running_shard *running = find_running(queue, shard);
+    struct shard_copy *copy = find_copy(running, rank);
 
     if (copy)
         end_copy(queue, running, copy);
 }
 
-static bool belongs_to(const struct slot *slot, const void *owner)
+static bool belongs_to(const struct queue_worker *worker, const void *owner)
 {
-    return slot && (!owner || slot->owner == owner);
+    return worker && (!owner || worker->owner == owner);
 }
 
 void shard_queue_drop_owner(struct shard_queue *queue, const void *owner)
 {
-    struct running *running, *next_running;
-    struct slot *slot, *next_slot;
+    struct running_shard *running, *next_running;
+    struct queue_worker *worker, *next_worker;
 
     HASH_ITER (hh, queue->running, running, next_running)
         for (int i = 0; i < running->started; i++)
-            if (belongs_to(running->copies[i].slot, owner) &&
+            if (belongs_to(running->copies[i].worker, owner) &&
                 end_copy(queue, running, &running->copies[i]))
                 break;
-    HASH_ITER (hh, queue->slots, slot, next_slot) {
-        if (!belongs_to(slot, owner))
+    HASH_ITER (hh, queue->workers, worker, next_worker) {
+        if (!belongs_to(worker, owner))
             continue;
-        set_wants(queue, slot, 0);
-        queue->trusted_slots -= is_trusted(slot);
+        set_wants(queue, worker, 0);
+        queue->healthy_workers -= is_healthy(worker);
         /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misreads HASH_DEL. */
-        HASH_DEL(queue->slots, slot);
-        free(slot);
+        HASH_DEL(queue->workers, worker);
+        free(worker);
     }
 }
 
-static bool grant(struct shard_queue *queue, struct slot *slot, int shard,
-                  int64_t now_ms)
+static bool grant(struct shard_queue *queue, struct queue_worker *worker,
+                  int shard, int64_t now_ms)
 {
     bool sent = queue->effects.grant(
-        slot->owner, slot->rank, shard, queue->failures[shard],
+        worker->owner, worker->rank, shard, queue->failures[shard],
         queue->states[shard] == STATE_RUNNING, queue->effects.arg);
 
-    set_wants(queue, slot, sent ? slot->wants - 1 : 0);
+    set_wants(queue, worker, sent ? worker->wants - 1 : 0);
     if (sent)
-        start_copy(queue, slot, shard, now_ms);
+        start_copy(queue, worker, shard, now_ms);
     return sent;
 }
 
-static bool has_any(struct shard_queue *queue, enum state state)
+static bool has_any(struct shard_queue *queue, enum shard_state state)
 {
-    int *first = &queue->first[state], count = queue->tally.count;
+    int *first = &queue->first[state], count = queue->counts.count;
     const unsigned char *found =
         memchr(queue->states + *first, (int)state, count - *first);
 
@@ -291,56 +304,58 @@ static bool has_any(struct shard_queue *queue, enum state state)
     return found != NULL;
 }
 
-static struct slot *slot_for_retry(const struct shard_queue *queue)
+static struct queue_worker *worker_for_retry(const struct shard_queue *queue)
 {
-    struct slot *slot = queue->waiting;
+    struct queue_worker *worker = queue->waiting;
 
-    while (slot && !is_trusted(slot) && queue->trusted_slots > 0)
-        slot = slot->next;
-    return slot;
+    while (worker && !is_healthy(worker) && queue->healthy_workers > 0)
+        worker = worker->next;
+    return worker;
 }
 
-/* Another launcher's if there is one, since a node may be slow as a whole. */
-static struct slot *slot_for_copy(const struct shard_queue *queue,
-                                  struct running *running)
+/* Prefers a worker of another launcher, since a node may be slow as a whole. */
+static struct queue_worker *worker_for_copy(const struct shard_queue *queue,
+                                            struct running_shard *running)
 {
-    struct slot *near = NULL;
+    struct queue_worker *on_same_launcher = NULL;
 
-    for (struct slot *slot = queue->waiting; slot; slot = slot->next) {
-        bool is_near = false;
+    for (struct queue_worker *worker = queue->waiting; worker;
+         worker = worker->next) {
+        bool is_on_same_launcher = false;
 
-        if (!slot->takes_copies || !is_trusted(slot) ||
-            find_copy(running, slot->rank))
+        if (!worker->takes_copies || !is_healthy(worker) ||
+            find_copy(running, worker->rank))
             continue;
         for (int i = 0; i < running->started; i++)
-            is_near |= belongs_to(running->copies[i].slot, slot->owner);
-        if (!is_near)
-            return slot;
-        near = near ? near : slot;
+            is_on_same_launcher |=
+                belongs_to(running->copies[i].worker, worker->owner);
+        if (!is_on_same_launcher)
+            return worker;
+        on_same_launcher = on_same_launcher ? on_same_launcher : worker;
     }
-    return near;
+    return on_same_launcher;
 }
 
 static int64_t speculate(struct shard_queue *queue, int64_t now_ms)
 {
-    int64_t median_ms = pace_median_ms(&queue->pace);
-    int64_t patience_ms = MAX(SPECULATE_FACTOR * median_ms, SPECULATE_AFTER_MS);
+    int64_t median_ms = durations_median_ms(&queue->durations);
+    int64_t limit_ms = MAX(SPECULATE_FACTOR * median_ms, SPECULATE_AFTER_MS);
     int64_t deadline_ms = NEVER;
-    struct running *running, *next;
-    struct slot *slot;
+    struct running_shard *running, *next;
+    struct queue_worker *worker;
 
     if (median_ms < 0)
         return NEVER;
     HASH_ITER (hh, queue->running, running, next) {
         int64_t overdue_ms =
-            running->copies[running->started - 1].started_ms + patience_ms;
+            running->copies[running->started - 1].started_ms + limit_ms;
 
         if (now_ms < overdue_ms)
             return MIN(deadline_ms, overdue_ms);
         while (running->started < SPECULATE_MAX_COPIES &&
-               (slot = slot_for_copy(queue, running)))
-            if (grant(queue, slot, running->shard, now_ms)) {
-                deadline_ms = now_ms + patience_ms;
+               (worker = worker_for_copy(queue, running)))
+            if (grant(queue, worker, running->shard, now_ms)) {
+                deadline_ms = now_ms + limit_ms;
                 break;
             }
     }
@@ -349,18 +364,18 @@ static int64_t speculate(struct shard_queue *queue, int64_t now_ms)
 
 int64_t shard_queue_dispatch(struct shard_queue *queue, int64_t now_ms)
 {
-    struct slot *slot;
+    struct queue_worker *worker;
 
     while (queue->waiting && has_any(queue, STATE_FRESH))
         grant(queue, queue->waiting, queue->first[STATE_FRESH], now_ms);
-    while (has_any(queue, STATE_RETRY) && (slot = slot_for_retry(queue)))
-        grant(queue, slot, queue->first[STATE_RETRY], now_ms);
+    while (has_any(queue, STATE_RETRY) && (worker = worker_for_retry(queue)))
+        grant(queue, worker, queue->first[STATE_RETRY], now_ms);
     return queue->waiting ? speculate(queue, now_ms) : NEVER;
 }
 
 struct shard_counts shard_queue_counts(const struct shard_queue *queue)
 {
-    return queue->tally;
+    return queue->counts;
 }
 
 bool shard_queue_has_failed(const struct shard_queue *queue, int shard)

@@ -1,6 +1,9 @@
 /*
- * Which slot runs which shard, as a pure state machine. A slot is named by its
- * rank and has an owner, which is the caller's name for its launcher.
+ * Decides which worker runs which shard. A worker is named by its rank. Its
+ * owner is the caller's own pointer for the worker's launcher.
+ *
+ * New shards go out first, then retries, and then second copies of shards that
+ * are taking much longer than the others.
  */
 #ifndef RANKRUN_COORDINATOR_SHARDS_QUEUE_H
 #define RANKRUN_COORDINATOR_SHARDS_QUEUE_H
@@ -10,16 +13,17 @@
 
 #include "src/wire/shard_message.h"
 
-/* A shard is copied once it has run this many times the median, and so long. */
-#define SPECULATE_FACTOR 4
+/* A shard gets a second copy once it has run past both of the first two limits.
+ */
+#define SPECULATE_FACTOR 4 /* times the median duration */
 #define SPECULATE_AFTER_MS 500
 #define SPECULATE_MAX_COPIES 3
 
 struct shard_queue;
 
-/* Neither may call back in. */
+/* An effect must not call back into the queue. */
 struct shard_effects {
-    /* Returns false if the owner is out of reach; its slot must ask again. */
+    /* Returns false if the owner is out of reach; its worker must ask again. */
     bool (*grant)(void *owner, int rank, int shard, int failures, bool is_copy,
                   void *arg);
     /* Another copy has finished. */
@@ -30,19 +34,20 @@ struct shard_effects {
 struct shard_queue *shard_queue_create(int count, struct shard_effects effects);
 void shard_queue_destroy(struct shard_queue *queue);
 
-/* Each call asks for one more. Only a slot that takes copies is given them. */
+/* Each call asks for one more shard. Only a worker that takes copies gets any.
+ */
 void shard_queue_want(struct shard_queue *queue, void *owner, int rank,
                       bool takes_copies);
 
-/* For a shard that a slot brings along from before a reconnection. */
+/* Records a shard that a worker was running before its launcher reconnected. */
 void shard_queue_adopt(struct shard_queue *queue, void *owner, int rank,
                        int shard, int64_t now_ms);
 
-/* Any word of success counts. The rank is -1 where no slot is known. */
+/* A success counts whoever reports it. The rank is -1 if no worker is known. */
 void shard_queue_finish(struct shard_queue *queue, int rank, int shard,
                         int64_t now_ms);
 
-/* Returns whether the shard has now failed for good. */
+/* Returns whether the shard has now used up its retries. */
 bool shard_queue_fail(struct shard_queue *queue, int rank, int shard,
                       int retries);
 
@@ -50,7 +55,7 @@ bool shard_queue_fail(struct shard_queue *queue, int rank, int shard,
 void shard_queue_give_back(struct shard_queue *queue, int rank, int shard);
 void shard_queue_drop_owner(struct shard_queue *queue, const void *owner);
 
-/* Makes the grants, and returns when it next wants to, or NEVER. */
+/* Grants what it can, and returns when to call it again, or NEVER. */
 int64_t shard_queue_dispatch(struct shard_queue *queue, int64_t now_ms);
 
 struct shard_counts shard_queue_counts(const struct shard_queue *queue);

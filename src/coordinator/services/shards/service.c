@@ -26,8 +26,8 @@ struct owner {
 
 struct shards {
     struct coordinator *coord;
-    struct shard_queue *queue; /* NULL until the first sync */
-    struct failures *failures; /* likewise */
+    struct shard_queue *queue;       /* NULL until the first sync */
+    struct shard_failures *failures; /* likewise */
     struct owner *owners;
     int synced_owners, owners_told_of_end;
     int foreign_results; /* that slots found on disk, for unfinished shards */
@@ -148,7 +148,7 @@ static void handle_failure(struct shards *shards,
 /* This stops no worker, since a script may have more to do after its loop. */
 static void announce_end(struct shards *shards, struct shard_counts counts)
 {
-    struct cause cause = failures_sum_up(shards->failures, shards->queue);
+    struct cause cause = failures_summarize(shards->failures, shards->queue);
 
     if (shards->foreign_results > 0)
         send_to_all(shards,
@@ -267,7 +267,7 @@ static void on_signal(void *state)
         return;
 
     struct shard_counts counts = shard_queue_counts(shards->queue);
-    struct cause cause = failures_sum_up(shards->failures, shards->queue);
+    struct cause cause = failures_summarize(shards->failures, shards->queue);
     coordinator_notify(shards->coord, false,
                        "stopping with %d of %d shards finished%s%s",
                        counts.done, counts.count, cause.message ? "; " : "",

@@ -15,7 +15,7 @@
 #define DETAILED_FRAMES 12
 #define DETAILS_MAX_BYTES (32 << 10)
 
-struct group {
+struct stack_group {
     char *key;
     struct stack stack; /* its texts belong to the diagnosis */
     int size, first_rank;
@@ -26,9 +26,9 @@ struct group {
 struct diagnosis {
     const struct rank_facts *facts;
     int world_size;
-    struct group *groups;
-    struct group **group_of; /* by rank */
-    struct group **sorted;
+    struct stack_group *groups;
+    struct stack_group **group_of; /* by rank */
+    struct stack_group **sorted;
     struct strv texts;
     int culprit;
     const char *finding;
@@ -41,7 +41,7 @@ struct diagnosis *diagnosis_create(const struct rank_facts *facts,
 
     diagnosis->facts = facts;
     diagnosis->world_size = world_size;
-    diagnosis->group_of = xcalloc(world_size + 1, sizeof(struct group *));
+    diagnosis->group_of = xcalloc(world_size + 1, sizeof(struct stack_group *));
     diagnosis->culprit = NO_RANK;
     return diagnosis;
 }
@@ -51,10 +51,10 @@ void diagnosis_destroy(struct diagnosis *diagnosis)
     if (!diagnosis)
         return;
 
-    struct group *group = diagnosis->groups;
+    struct stack_group *group = diagnosis->groups;
     HASH_CLEAR(hh, diagnosis->groups);
     while (group) {
-        struct group *next = group->hh.next;
+        struct stack_group *next = group->hh.next;
 
         free(group);
         group = next;
@@ -65,14 +65,14 @@ void diagnosis_destroy(struct diagnosis *diagnosis)
     free(diagnosis);
 }
 
-static struct group *group_for(struct diagnosis *diagnosis,
-                               const struct stack *stack)
+static struct stack_group *group_for(struct diagnosis *diagnosis,
+                                     const struct stack *stack)
 {
     struct strv *texts = &diagnosis->texts;
     int state = stack->state < STACK_STATE_COUNT ? stack->state : STACK_UNKNOWN;
     char *key = xasprintf("%d %s\n%s", state, stack->place ? stack->place : "",
                           stack->frames ? stack->frames : "");
-    struct group *group;
+    struct stack_group *group;
 
     HASH_FIND_STR(diagnosis->groups, key, group);
     if (group) {
@@ -89,8 +89,8 @@ static struct group *group_for(struct diagnosis *diagnosis,
     return group;
 }
 
-static void enrol(struct diagnosis *diagnosis, int rank,
-                  const struct stack *stack, struct group **group)
+static void assign_group(struct diagnosis *diagnosis, int rank,
+                         const struct stack *stack, struct stack_group **group)
 {
     if (rank >= diagnosis->world_size || diagnosis->group_of[rank])
         return;
@@ -103,15 +103,15 @@ static void enrol(struct diagnosis *diagnosis, int rank,
 
 void diagnosis_add(struct diagnosis *diagnosis, const struct stack *stack)
 {
-    struct group *group = NULL;
+    struct stack_group *group = NULL;
 
     for (size_t i = 0; i < stack->ranks.count; i++)
-        enrol(diagnosis, stack->ranks.items[i], stack, &group);
+        assign_group(diagnosis, stack->ranks.items[i], stack, &group);
 }
 
 /*
- * Each kind of evidence marks some ranks. It names them if it marks some, and
- * at most half: what most ranks do is no fault of one's.
+ * A kind of evidence is a test that some ranks meet. We blame those ranks only
+ * if they are at most half, since what most ranks do is not one rank's fault.
  */
 typedef bool (*evidence_f)(const struct diagnosis *diagnosis, int rank,
                            int64_t fewest_steps);
@@ -128,13 +128,17 @@ static bool is_frozen(const struct diagnosis *diagnosis, int rank,
            state_of(diagnosis, rank) == STACK_UNINTERRUPTIBLE;
 }
 
-/* Such a rank may be the culprit, or may wait like the others. */
+/* A rank whose stack we could not read may be the culprit, or may be waiting.
+ */
 static bool is_unread(int state)
 {
     return state == STACK_LOCKED || state == STACK_NO_MONITOR;
 }
 
-/* On a GPU the others pass the collective, and spin where they next read. */
+/*
+ * Whether others may be waiting for this rank. A GPU collective returns at
+ * once, so a rank that waits for one spins later, where it reads the result.
+ */
 static bool is_awaited(const struct diagnosis *diagnosis, int rank,
                        int64_t unused)
 {
@@ -142,17 +146,17 @@ static bool is_awaited(const struct diagnosis *diagnosis, int rank,
            !diagnosis->group_of[rank]->stack.spins;
 }
 
-static bool is_at_large(const struct diagnosis *diagnosis, int rank,
-                        int64_t unused)
+static bool is_running(const struct diagnosis *diagnosis, int rank,
+                       int64_t unused)
 {
     return state_of(diagnosis, rank) != STACK_WAITING &&
            state_of(diagnosis, rank) != STACK_EXITED;
 }
 
-static bool is_awaited_at_large(const struct diagnosis *diagnosis, int rank,
-                                int64_t unused)
+static bool is_running_and_awaited(const struct diagnosis *diagnosis, int rank,
+                                   int64_t unused)
 {
-    return is_awaited(diagnosis, rank, 0) && is_at_large(diagnosis, rank, 0) &&
+    return is_awaited(diagnosis, rank, 0) && is_running(diagnosis, rank, 0) &&
            !is_unread(state_of(diagnosis, rank));
 }
 
@@ -162,12 +166,13 @@ static bool is_behind(const struct diagnosis *diagnosis, int rank,
     return diagnosis->facts[rank].steps == fewest_steps;
 }
 
-static bool is_odd(const struct diagnosis *diagnosis, int rank, int64_t unused)
+static bool is_in_minority(const struct diagnosis *diagnosis, int rank,
+                           int64_t unused)
 {
     return 2 * diagnosis->group_of[rank]->size < diagnosis->world_size;
 }
 
-/* The evidence marks some ranks, and with `doubtful` more at most half. */
+/* Whether some ranks meet the test, and at most half with the doubtful ones. */
 static bool names_ranks(const struct diagnosis *diagnosis, evidence_f evidence,
                         int64_t fewest_steps, int doubtful)
 {
@@ -179,47 +184,48 @@ static bool names_ranks(const struct diagnosis *diagnosis, evidence_f evidence,
                           diagnosis->world_size == 1);
 }
 
-struct census {
+struct rank_counts {
     int unread, locked, waiting; /* ranks */
     bool has_stacks;
 };
 
-static struct census take_census(const struct diagnosis *diagnosis)
+static struct rank_counts count_ranks(const struct diagnosis *diagnosis)
 {
-    struct census census = {0};
+    struct rank_counts counts = {0};
 
-    for (const struct group *group = diagnosis->groups; group;
+    for (const struct stack_group *group = diagnosis->groups; group;
          group = group->hh.next) {
         const struct stack *stack = &group->stack;
 
-        census.unread += is_unread(stack->state) ? group->size : 0;
-        census.locked += stack->state == STACK_LOCKED ? group->size : 0;
-        census.waiting +=
+        counts.unread += is_unread(stack->state) ? group->size : 0;
+        counts.locked += stack->state == STACK_LOCKED ? group->size : 0;
+        counts.waiting +=
             is_awaited(diagnosis, group->first_rank, 0) ? 0 : group->size;
-        census.has_stacks |= stack->frames != NULL;
+        counts.has_stacks |= stack->frames != NULL;
     }
-    return census;
+    return counts;
 }
 
 /* A missing stack is no evidence, so only what holds without it may count. */
 static evidence_f choose_despite_unread(const struct diagnosis *diagnosis,
-                                        const struct census *census,
+                                        const struct rank_counts *counts,
                                         int64_t fewest_steps)
 {
     /* A rank that seems to work may be waiting for one that holds the lock. */
-    if (!census->locked &&
-        names_ranks(diagnosis, is_awaited_at_large, 0, census->unread))
-        return is_awaited_at_large;
+    if (!counts->locked &&
+        names_ranks(diagnosis, is_running_and_awaited, 0, counts->unread))
+        return is_running_and_awaited;
     /*
-     * All others wait, and this one does not: a collective releases the lock.
-     * Without any stacks, the others wait in a call to rankrun, and the
-     * launcher would know if this one did too.
+     * All ranks but one are waiting. If that one holds the interpreter lock, it
+     * is not in a collective, since those release the lock. If there are no
+     * stacks at all, the others wait in a call to rankrun, and the launcher
+     * would know if this one did too.
      */
-    if (census->waiting == diagnosis->world_size - 1 &&
-        (census->locked || !census->has_stacks))
+    if (counts->waiting == diagnosis->world_size - 1 &&
+        (counts->locked || !counts->has_stacks))
         return is_awaited;
     /* A rank without a step may be one that never reports any. */
-    if (!census->has_stacks && !census->locked && fewest_steps > 0 &&
+    if (!counts->has_stacks && !counts->locked && fewest_steps > 0 &&
         names_ranks(diagnosis, is_behind, fewest_steps, 0))
         return is_behind;
     return NULL;
@@ -228,19 +234,19 @@ static evidence_f choose_despite_unread(const struct diagnosis *diagnosis,
 static evidence_f choose_evidence(const struct diagnosis *diagnosis,
                                   int64_t fewest_steps)
 {
-    struct census census = take_census(diagnosis);
+    struct rank_counts counts = count_ranks(diagnosis);
 
     if (names_ranks(diagnosis, is_frozen, 0, 0))
         return is_frozen;
-    if (census.unread > 0)
-        return choose_despite_unread(diagnosis, &census, fewest_steps);
+    if (counts.unread > 0)
+        return choose_despite_unread(diagnosis, &counts, fewest_steps);
 
     /* The probe reports steps with a delay, so stacks say more than steps. */
-    const evidence_f kinds[] = {is_awaited_at_large,
-                                is_at_large,
+    const evidence_f kinds[] = {is_running_and_awaited,
+                                is_running,
                                 is_awaited,
-                                is_odd,
-                                census.has_stacks ? NULL : is_behind,
+                                is_in_minority,
+                                counts.has_stacks ? NULL : is_behind,
                                 NULL};
     for (const evidence_f *kind = kinds; *kind; kind++)
         if (names_ranks(diagnosis, *kind, fewest_steps, 0))
@@ -259,8 +265,8 @@ static const char *keep_folded(struct diagnosis *diagnosis, struct strv *names)
                             list);
 }
 
-static void add_rank(const struct diagnosis *diagnosis, struct group *group,
-                     int rank)
+static void add_rank(const struct diagnosis *diagnosis,
+                     struct stack_group *group, int rank)
 {
     const char *node = diagnosis->facts[rank].node;
     struct strv *nodes = &group->nodes;
@@ -279,7 +285,8 @@ static void print_shortened(FILE *out, const char *list)
             strlen(list) > LIST_MAX_BYTES ? "..." : "");
 }
 
-static void print_subject(FILE *out, const struct group *group, bool with_nodes)
+static void print_subject(FILE *out, const struct stack_group *group,
+                          bool with_nodes)
 {
     fprintf(out, "rank%s ", str_plural(group->size));
     print_shortened(out, group->stack.rank_ranges);
@@ -290,7 +297,7 @@ static void print_subject(FILE *out, const struct group *group, bool with_nodes)
     }
 }
 
-static void print_predicate(FILE *out, const struct group *group)
+static void print_predicate(FILE *out, const struct stack_group *group)
 {
     static const char *const verbs[STACK_STATE_COUNT][3] = {
         [STACK_UNKNOWN] = {"shows", "show", " no Python stack"},
@@ -322,13 +329,13 @@ static const char *keep_line(struct diagnosis *diagnosis, struct strbuf *line)
     return strv_take(&diagnosis->texts, safe);
 }
 
-static void fold(struct diagnosis *diagnosis, struct group *group)
+static void fold(struct diagnosis *diagnosis, struct stack_group *group)
 {
     group->stack.rank_ranges = keep_folded(diagnosis, &group->ranks);
     group->stack.nodes = keep_folded(diagnosis, &group->nodes);
 }
 
-static void summarize(struct diagnosis *diagnosis, struct group *group)
+static void summarize(struct diagnosis *diagnosis, struct stack_group *group)
 {
     struct strbuf line;
 
@@ -339,7 +346,8 @@ static void summarize(struct diagnosis *diagnosis, struct group *group)
     group->stack.summary = keep_line(diagnosis, &line);
 }
 
-static int compare_groups(const struct group *a, const struct group *b)
+static int compare_groups(const struct stack_group *a,
+                          const struct stack_group *b)
 {
     if (a->stack.suspect != b->stack.suspect)
         return b->stack.suspect - a->stack.suspect;
@@ -347,53 +355,55 @@ static int compare_groups(const struct group *a, const struct group *b)
                               : a->first_rank - b->first_rank;
 }
 
-static const char *describe_laggards(struct diagnosis *diagnosis,
-                                     int64_t fewest_steps)
+static const char *describe_ranks_behind(struct diagnosis *diagnosis,
+                                         int64_t fewest_steps)
 {
-    struct group laggards = {0};
+    struct stack_group behind = {0};
     struct strbuf line;
 
     for (int rank = 0; rank < diagnosis->world_size; rank++)
         if (is_behind(diagnosis, rank, fewest_steps))
-            add_rank(diagnosis, &laggards, rank);
-    laggards.size = (int)laggards.ranks.count;
-    diagnosis->culprit = laggards.first_rank;
-    fold(diagnosis, &laggards);
+            add_rank(diagnosis, &behind, rank);
+    behind.size = (int)behind.ranks.count;
+    diagnosis->culprit = behind.first_rank;
+    fold(diagnosis, &behind);
     strbuf_open(&line);
-    print_subject(line.stream, &laggards, true);
+    print_subject(line.stream, &behind, true);
     fprintf(line.stream, " %s behind, at step %lld",
-            laggards.size > 1 ? "are" : "is", (long long)fewest_steps);
+            behind.size > 1 ? "are" : "is", (long long)fewest_steps);
     return keep_line(diagnosis, &line);
 }
 
 void diagnosis_conclude(struct diagnosis *diagnosis)
 {
-    struct group *silent = NULL;
+    struct stack_group *silent = NULL;
     int64_t fewest_steps = INT64_MAX;
     size_t count = 0;
 
     for (int rank = 0; rank < diagnosis->world_size; rank++) {
-        enrol(diagnosis, rank,
-              &(struct stack){.place = "no answer from the node"}, &silent);
+        assign_group(diagnosis, rank,
+                     &(struct stack){.place = "no answer from the node"},
+                     &silent);
         add_rank(diagnosis, diagnosis->group_of[rank], rank);
         fewest_steps = MIN(fewest_steps, diagnosis->facts[rank].steps);
     }
 
     evidence_f evidence = choose_evidence(diagnosis, fewest_steps);
-    for (struct group *group = diagnosis->groups; group;
+    for (struct stack_group *group = diagnosis->groups; group;
          group = group->hh.next) {
         group->stack.suspect = evidence && evidence != is_behind &&
                                evidence(diagnosis, group->first_rank, 0);
         summarize(diagnosis, group);
     }
     HASH_SORT(diagnosis->groups, compare_groups);
-    diagnosis->sorted =
-        xcalloc(HASH_COUNT(diagnosis->groups) + 1, sizeof(struct group *));
-    for (struct group *group = diagnosis->groups; group; group = group->hh.next)
+    diagnosis->sorted = xcalloc(HASH_COUNT(diagnosis->groups) + 1,
+                                sizeof(struct stack_group *));
+    for (struct stack_group *group = diagnosis->groups; group;
+         group = group->hh.next)
         diagnosis->sorted[count++] = group;
     diagnosis->finding = "the evidence names no rank";
     if (evidence == is_behind) {
-        diagnosis->finding = describe_laggards(diagnosis, fewest_steps);
+        diagnosis->finding = describe_ranks_behind(diagnosis, fewest_steps);
     } else if (evidence && diagnosis->groups) {
         diagnosis->culprit = diagnosis->groups->first_rank;
         diagnosis->finding = diagnosis->groups->stack.summary;
@@ -418,7 +428,7 @@ const struct stack *diagnosis_group(const struct diagnosis *diagnosis,
                : NULL;
 }
 
-/* The innermost, and the user's own. */
+/* Prints the innermost frame, and the frames of the user's own code. */
 static void print_frames(FILE *out, const char *frames)
 {
     for (int shown = 0; frames && *frames && shown < DETAILED_FRAMES;) {
@@ -451,7 +461,7 @@ char *diagnosis_details(const struct diagnosis *diagnosis)
     if (shown < count)
         fprintf(lines.stream, "and %zu more groups; see rankctl stacks\n",
                 count - shown);
-    if (take_census(diagnosis).unread > 0)
+    if (count_ranks(diagnosis).unread > 0)
         fputs("rankctl stacks reads the missing stacks, with a signal that can "
               "end a C sleep or poll early\n",
               lines.stream);

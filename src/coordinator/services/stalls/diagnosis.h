@@ -1,4 +1,5 @@
-/* Folds all ranks' stacks into groups, and finds who holds up the others. */
+/* Groups the ranks by their stacks, and finds which ranks hold up the others.
+ */
 #ifndef RANKRUN_COORDINATOR_STALLS_DIAGNOSIS_H
 #define RANKRUN_COORDINATOR_STALLS_DIAGNOSIS_H
 
@@ -15,14 +16,14 @@ struct rank_facts {
     int64_t steps;
 };
 
-/* facts has one for each rank, and must outlive it. */
+/* facts has an entry for each rank, and must outlive the diagnosis. */
 struct diagnosis *diagnosis_create(const struct rank_facts *facts,
                                    int world_size);
 void diagnosis_destroy(struct diagnosis *diagnosis); /* accepts NULL */
 
 void diagnosis_add(struct diagnosis *diagnosis, const struct stack *stack);
 
-/* After the last stack, and before any call below. */
+/* Call this after the last stack, and before any function below. */
 void diagnosis_conclude(struct diagnosis *diagnosis);
 
 /* The first rank that is to blame, or NO_RANK. */
@@ -31,11 +32,11 @@ int diagnosis_culprit(const struct diagnosis *diagnosis);
 /* One line: who that is and where, or that the evidence names nobody. */
 const char *diagnosis_finding(const struct diagnosis *diagnosis);
 
-/* The odd group is first. NULL past the last. */
+/* Suspects come first, and then smaller groups. Returns NULL past the last. */
 const struct stack *diagnosis_group(const struct diagnosis *diagnosis,
                                     size_t index);
 
-/* Lines on the first few groups, for the caller to free. */
+/* Describes the first few groups. The caller frees the text. */
 char *diagnosis_details(const struct diagnosis *diagnosis);
 
 #endif
