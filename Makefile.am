@@ -57,3 +57,7 @@ include contrib/packaging/local.mk
 include tests/local.mk
 include tests/simulation/local.mk
 include tests/fuzz/local.mk
+
+EXTRA_DIST += tests/check_layers.sh
+check-local:
+	$(srcdir)/tests/check_layers.sh $(srcdir)
