@@ -6,6 +6,7 @@ dist_doc_DATA += \
 	docs/architecture.md \
 	docs/containers.md \
 	docs/elastic.md \
+	docs/failover.md \
 	docs/failures.md \
 	docs/install.md \
 	docs/limits.md \

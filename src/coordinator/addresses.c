@@ -48,8 +48,10 @@ static bool has_address(const struct join *join, const char *address)
     return str_list_contains(join->addresses, address);
 }
 
-/* Returns NULL if the call came from the host that was dialed, or from a
- * tunnel. */
+/*
+ * Returns NULL if the call came from the host that was dialed, or from a
+ * tunnel.
+ */
 static const char *remote_source(const struct join *join)
 {
     return is_routable(join->source_address) && join->dialed_address &&

@@ -191,7 +191,8 @@ static const char *reason_not_to_restart(const struct coordinator *coord)
     return NULL;
 }
 
-/* All processes are gone. Where this only waits, a later event calls it again.
+/*
+ * All processes are gone. Where this only waits, a later event calls it again.
  */
 static void decide_next(struct coordinator *coord)
 {

@@ -5,8 +5,10 @@
  */
 #include "src/coordinator/internal.h"
 
-/* Planning counts every node, so one tick plans for all who came since the
- * last. */
+/*
+ * Planning counts every node, so one tick plans for all who came since the
+ * last.
+ */
 void growth_note_newcomer(struct coordinator *coord)
 {
     coord->has_newcomers = true;

@@ -28,7 +28,8 @@ static struct member_record *refuse(struct coordinator *coord, void *link,
     return NULL;
 }
 
-/* Nodes that are numbered as spares must not replace nodes that are only late.
+/*
+ * Nodes that are numbered as spares must not replace nodes that are only late.
  */
 static bool is_full(const struct roster *roster)
 {
@@ -148,8 +149,10 @@ static void set_policy(struct coordinator *coord, const struct join *join)
     coord->joining.reminder_deadline_ms = coord->now_ms + FIRST_REMINDER_MS;
 }
 
-/* Recovery counts every member, so a large run leaves it to a tick until all
- * are in. */
+/*
+ * Recovery counts every member, so a large run leaves it to a tick until all
+ * are in.
+ */
 static void maybe_recover(struct coordinator *coord, const struct join *join)
 {
     if (coordinator_tick_interval_ms(coord) == 0 ||
@@ -205,8 +208,10 @@ static struct member_record *admit(struct coordinator *coord, void *link,
         growth_note_newcomer(coord);
         return member;
     }
-    /* The lowest --max-restarts counts, so no node restarts more than it
-     * allows. */
+    /*
+     * The lowest --max-restarts counts, so no node restarts more than it
+     * allows.
+     */
     policy->max_restarts = MIN(policy->max_restarts, join->max_restarts);
     coordinator_wake_at(coord, MIN(member->join_deadline_ms,
                                    coord->joining.reminder_deadline_ms));
@@ -320,7 +325,8 @@ void join_tick(struct coordinator *coord)
     const struct joining *joining = &coord->joining;
     int64_t deadline_ms = NEVER;
 
-    /* Members that rejoin time out by themselves, as they may yet go elsewhere.
+    /*
+     * Members that rejoin time out by themselves, as they may yet go elsewhere.
      */
     if (joining->rejoined > 0) {
         recovery_maybe_resume(coord);

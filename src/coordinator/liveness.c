@@ -11,7 +11,8 @@
 #include "src/util/parse.h"
 #include "src/wire/timing.h"
 
-/* A firewall may refuse connections too, so the member gets time to reconnect.
+/*
+ * A firewall may refuse connections too, so the member gets time to reconnect.
  */
 #define FIRST_PORT_CHECK_MS 200
 #define FIRST_PORT_CHECK_BEHIND_NAT_MS 5000
@@ -19,7 +20,8 @@
 /* A partition may heal just as we give up on the members behind it. */
 #define RETURN_MS 1500
 #define HEARTBEATS_UNTIL_ISOLATED 3
-/* A member that misses the verdict of a failed run still exits with a failure.
+/*
+ * A member that misses the verdict of a failed run still exits with a failure.
  */
 #define FAILED_VERDICT_WAIT_MS 2000
 
@@ -163,7 +165,8 @@ static int64_t silence_limit_ms(const struct coordinator *coord,
     bool failed =
         coord->phase == PHASE_OVER && coord->current.cause.kind != CAUSE_NONE;
 
-    /* Members that miss this verdict would fail over and go on, so wait longer.
+    /*
+     * Members that miss this verdict would fail over and go on, so wait longer.
      */
     if (failed && coord->roster.failover_candidate_count > 0 &&
         !coord->policy.under_daemon && !coord->signal)
@@ -229,7 +232,8 @@ void liveness_tick(struct coordinator *coord)
 {
     struct member_record *member = coord->roster.members, *next;
 
-    /* By now the run has ended or gone on without us, so the daemon forgets it.
+    /*
+     * By now the run has ended or gone on without us, so the daemon forgets it.
      */
     if (member && daemon_hears_nobody(coord, member) &&
         coord->now_ms - coord->active_heard_ms >=

@@ -72,7 +72,8 @@ static void restart_without(struct coordinator *coord,
         coordinator_notify(coord, true, "%s; it had no workers running",
                            cause->message);
     if (was_working || !quorum_is_possible(coord)) {
-        /* Only the daemon may change the nodes, so its substitute ends the run.
+        /*
+         * Only the daemon may change the nodes, so its substitute ends the run.
          */
         cause->final = coordinator_is_substitute(coord);
         coord->current.lost_node = true;

@@ -128,7 +128,8 @@ void member_state_handle(struct coordinator *coord,
         coord->checkpoint_due = true;
         send_run_state_to_all(coord);
     }
-    /* A member is not ready while workers of an older attempt still run there.
+    /*
+     * A member is not ready while workers of an older attempt still run there.
      */
     if (state->prepared == coord->attempt &&
         (state->all_processes_gone || state->attempt == coord->attempt))

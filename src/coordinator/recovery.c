@@ -57,8 +57,10 @@ static bool took_part(const struct coordinator *coord, const struct join *join,
 {
     if (!join->rejoining || join->history.standby)
         return false;
-    /* The members of a run that tolerates no loss are the same in every
-     * attempt. */
+    /*
+     * The members of a run that tolerates no loss are the same in every
+     * attempt.
+     */
     return !coord->policy.tolerates_node_loss ||
            (streq(join->history.membership_id, newest->membership_id) &&
             (join->under_daemon || join->history.attempt == newest->attempt));
@@ -145,7 +147,8 @@ static void maybe_take_over(struct coordinator *coord,
         votes->heard_ms +
         (rest_is_dead ? CLEAN_UP_MS : fenced_after_ms(newest->timeout_ms));
 
-    /* If the rest is dead and we cannot go on, we take over to end the run now.
+    /*
+     * If the rest is dead and we cannot go on, we take over to end the run now.
      */
     if (!may_go_on && !rest_is_dead)
         return;

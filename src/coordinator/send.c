@@ -62,7 +62,8 @@ static void send_addresses(struct coordinator *coord,
     strv_clear(addresses);
 }
 
-/* Tells rank 0's launcher where the store's clients are, in bounded messages.
+/*
+ * Tells rank 0's launcher where the store's clients are, in bounded messages.
  */
 static void send_store_acl(struct coordinator *coord,
                            const struct member_record *master)

@@ -21,7 +21,8 @@
 /* A time before any reading of the clock, for what has not happened yet. */
 #define LONG_AGO_MS (-(1LL << 39))
 
-/* The first four are required. Each hook gets the state that create returned.
+/*
+ * The first four are required. Each hook gets the state that create returned.
  */
 struct coordinator_service {
     uint64_t messages; /* a MESSAGE_BIT for each type that it receives */

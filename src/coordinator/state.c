@@ -30,7 +30,8 @@ bool coordinator_is_substitute(const struct coordinator *coord)
     return coord->policy.under_daemon && coord->embedding_member;
 }
 
-/* A run that tolerates lost nodes restarts for those without using its budget.
+/*
+ * A run that tolerates lost nodes restarts for those without using its budget.
  */
 bool coordinator_may_restart(const struct coordinator *coord)
 {

@@ -6,11 +6,11 @@
  * may start another attempt soon after it ends. Only a run that tolerates lost
  * nodes has leases.
  *
- * For example, the coordinator's node is cut off, and the timeout is 15 s.
- * After 5 s without an answer we redial it, and dial the failover candidates
- * too. At about 17 s the lease ends and we kill the workers. The first
- * candidate takes over a moment later, and we follow it. docs/failover.md has
- * the timelines.
+ * For example, the coordinator's node is cut off, and the timeout is 30 s.
+ * After 10 s without an answer we redial it, and dial the failover candidates
+ * too. By 31.8 s the lease has ended and we kill the workers. The first
+ * candidate takes over at 32.5 s, and we follow it. docs/failover.md has the
+ * timelines.
  */
 #include <stdlib.h>
 
@@ -315,7 +315,8 @@ void link_handle_heartbeat_reply(struct member *member,
     if (!member->tolerates_node_loss)
         return;
     renew_lease(member, reply);
-    /* Confirm the reply at once: the others' leases may need us for a quorum.
+    /*
+     * Confirm the reply at once: the others' leases may need us for a quorum.
      */
     if (first)
         send_heartbeat(member);

@@ -270,7 +270,8 @@ static void begin_attempt(struct member *member, const struct run_state *run,
     }
 }
 
-/* Begins the run's attempt once the old workers are gone and we have a lease.
+/*
+ * Begins the run's attempt once the old workers are gone and we have a lease.
  */
 void member_maybe_begin_attempt(struct member *member)
 {
@@ -334,7 +335,8 @@ static void handle_run_state(struct member *member,
     run_state_update(&member->latest, *message);
     member->rejoining |= run->attempt > 0 || run->phase > PHASE_STARTING;
     link_handle_run_state(member, run);
-    /* We repeat this flag, so that a new coordinator learns it from any member.
+    /*
+     * We repeat this flag, so that a new coordinator learns it from any member.
      */
     state->checkpoint_due |= run->checkpoint_due;
     /* Our workers belong to an attempt that the run has left behind. */
@@ -393,8 +395,10 @@ void member_worker_failed(struct member *member, const struct cause *failure,
     struct cause dated = *failure;
 
     member->now_ms = now_ms;
-    /* The keeper killed the workers at the end of the lease, while we were
-     * stopped. */
+    /*
+     * The keeper killed the workers at the end of the lease, while we were
+     * stopped.
+     */
     if (member->tolerates_node_loss && !member->state.stopping &&
         failure->blame == BLAME_STOPPED_BY_US && failure->signal == SIGKILL)
         link_expire_lease(member);
@@ -409,8 +413,10 @@ void member_worker_failed(struct member *member, const struct cause *failure,
     member_send_state(member);
 }
 
-/* The attempt has failed, so the coordinator waits only for the end of the
- * stop. */
+/*
+ * The attempt has failed, so the coordinator waits only for the end of the
+ * stop.
+ */
 static bool only_the_stop_is_awaited(const struct member *member)
 {
     const struct run_state *run = &member->latest.run_state;

@@ -105,7 +105,8 @@ void member_give_up(struct member *member, enum cause_kind kind,
 /* A second SIGINT kills the workers. */
 void member_signalled(struct member *member, int signal, int64_t now_ms);
 
-/* The time for --checkpoint-signal has come. The coordinator tells all members.
+/*
+ * The time for --checkpoint-signal has come. The coordinator tells all members.
  */
 void member_checkpoint_due(struct member *member, int64_t now_ms);
 
@@ -125,7 +126,8 @@ void member_was_suspended(struct member *member, int64_t suspended_ms);
 void member_tick(struct member *member, int64_t now_ms);
 int64_t member_deadline(const struct member *member);
 
-/* Replaces the kept run_state, but for the parts that the new one leaves out.
+/*
+ * Replaces the kept run_state, but for the parts that the new one leaves out.
  */
 void run_state_update(struct message *kept, struct message message);
 

@@ -418,7 +418,8 @@ bool message_decode(struct message *message, const char *bytes, size_t length);
 
 bool message_equal(const struct message *a, const struct message *b);
 
-/* A copy or a decoded message owns its strings and lists until it is cleared.
+/*
+ * A copy or a decoded message owns its strings and lists until it is cleared.
  */
 void message_copy(struct message *copy, const struct message *message);
 void message_clear(struct message *message);

@@ -16,7 +16,8 @@ struct shard_counts {
     int count, done, failed;
 };
 
-/* These numbers go over the wire. Each comment lists the fields that are set.
+/*
+ * These numbers go over the wire. Each comment lists the fields that are set.
  */
 enum shard_op {
     /* From a launcher. */

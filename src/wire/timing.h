@@ -16,7 +16,8 @@
 /* After a second Ctrl-C, the verdict comes within this time. */
 #define FORCE_QUIT_TIMEOUT_MS 2000
 
-/* The first reminder of missing nodes comes after this. Each wait then doubles.
+/*
+ * The first reminder of missing nodes comes after this. Each wait then doubles.
  */
 #define FIRST_REMINDER_MS 3000
 

@@ -159,8 +159,10 @@ static void start_copy(struct shard_queue *queue, struct queue_worker *worker,
     set_state(queue, shard, STATE_RUNNING);
 }
 
-/* Returns whether that was the last copy, which puts the shard back in the
- * queue. */
+/*
+ * Returns whether that was the last copy, which puts the shard back in the
+ * queue.
+ */
 static bool end_copy(struct shard_queue *queue, struct running_shard *running,
                      struct shard_copy *copy)
 {

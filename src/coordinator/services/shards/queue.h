@@ -13,7 +13,8 @@
 
 #include "src/wire/shard_message.h"
 
-/* A shard gets a second copy once it has run past both of the first two limits.
+/*
+ * A shard gets a second copy once it has run past both of the first two limits.
  */
 #define SPECULATE_FACTOR 4 /* times the median duration */
 #define SPECULATE_AFTER_MS 500
@@ -34,7 +35,8 @@ struct shard_effects {
 struct shard_queue *shard_queue_create(int count, struct shard_effects effects);
 void shard_queue_destroy(struct shard_queue *queue);
 
-/* Each call asks for one more shard. Only a worker that takes copies gets any.
+/*
+ * Each call asks for one more shard. Only a worker that takes copies gets any.
  */
 void shard_queue_want(struct shard_queue *queue, void *owner, int rank,
                       bool takes_copies);

@@ -128,7 +128,8 @@ static bool is_frozen(const struct diagnosis *diagnosis, int rank,
            state_of(diagnosis, rank) == STACK_UNINTERRUPTIBLE;
 }
 
-/* A rank whose stack we could not read may be the culprit, or may be waiting.
+/*
+ * A rank whose stack we could not read may be the culprit, or may be waiting.
  */
 static bool is_unread(int state)
 {

@@ -1,4 +1,5 @@
-/* Groups the ranks by their stacks, and finds which ranks hold up the others.
+/*
+ * Groups the ranks by their stacks, and finds which ranks hold up the others.
  */
 #ifndef RANKRUN_COORDINATOR_STALLS_DIAGNOSIS_H
 #define RANKRUN_COORDINATOR_STALLS_DIAGNOSIS_H

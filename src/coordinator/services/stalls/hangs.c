@@ -173,8 +173,10 @@ static void close_round(struct progress *progress)
     if (progress->timed_out &&
         coordinator_phase(progress->coord) == PHASE_RUNNING)
         end_attempt(progress);
-    /* A member that did not answer may be making progress; --node-timeout
-     * covers it. */
+    /*
+     * A member that did not answer may be making progress; --node-timeout
+     * covers it.
+     */
     if (round->answers < progress->members || !is_watching(progress))
         return;
     if (round->began_ms >= end_deadline_ms(progress))

@@ -24,7 +24,8 @@ static void handle_report(struct progress *progress,
     hangs_handle_report(progress, member, report);
 }
 
-/* Every node may warn that its workers cannot be watched. Only one prints it.
+/*
+ * Every node may warn that its workers cannot be watched. Only one prints it.
  */
 static void handle_warning(struct stalls *stalls,
                            const struct member_record *member,

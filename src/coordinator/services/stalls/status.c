@@ -9,8 +9,10 @@ static void describe_stacks(struct progress *progress, int64_t max_age_ms,
                             struct run_status *status)
 {
     const struct stack_round *round = &progress->round;
-    /* A round that could send no signals may lack some stacks, so it is not
-     * reused. */
+    /*
+     * A round that could send no signals may lack some stacks, so it is not
+     * reused.
+     */
     bool is_recent =
         round->may_signal &&
         coordinator_now_ms(progress->coord) - round->began_ms <= max_age_ms;
@@ -20,8 +22,10 @@ static void describe_stacks(struct progress *progress, int64_t max_age_ms,
     status->stacks_pending = round->open;
     if (round->open)
         return;
-    /* Even in a healthy run some rank's stack differs, so only a stall blames
-     * one. */
+    /*
+     * Even in a healthy run some rank's stack differs, so only a stall blames
+     * one.
+     */
     status->stalled =
         !hangs_is_advancing(progress) && progress->expecting_members > 0;
     if (status->stalled)

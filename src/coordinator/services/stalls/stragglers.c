@@ -15,7 +15,8 @@
 
 #define SLOW_FROM_PERCENT 115
 #define SLOW_WINDOWS_NEEDED 5
-/* An excess below either of these is noise, and costs the job next to nothing.
+/*
+ * An excess below either of these is noise, and costs the job next to nothing.
  */
 #define EXCESS_MIN_US 500
 #define EXCESS_MIN_PERCENT_OF_STEP 3
@@ -27,8 +28,10 @@ static int compare_ints(const void *a, const void *b)
            (*(const int *)a < *(const int *)b);
 }
 
-/* Of an even count this is the lower median, so that the slower of two stands
- * out. */
+/*
+ * Of an even count this is the lower median, so that the slower of two stands
+ * out.
+ */
 static int median(const int *values, int count)
 {
     int *sorted =
@@ -41,7 +44,8 @@ static int median(const int *values, int count)
     return middle;
 }
 
-/* With --checkpoint-signal, the workers first get its time to save their work.
+/*
+ * With --checkpoint-signal, the workers first get its time to save their work.
  */
 static void stop_for_replacement(struct progress *progress, const char *node)
 {
