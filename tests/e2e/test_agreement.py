@@ -66,7 +66,7 @@ def test_a_release_with_another_protocol_is_told_so(box):
 def test_a_launcher_that_is_refused_for_its_protocol_names_its_own_version(box):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
-        launcher = box.start(f"--nnodes 2 --node-rank 1 --master-addr 127.0.0.1 "
+        launcher = box.start(f"rankrun --nnodes 2 --node-rank 1 --master-addr 127.0.0.1 "
                              f"--master-port {port} --no-python true")
         coordinator = Impostor(listener)
         coordinator.refuse_hello("it is release 0.0.1, whose protocol differs")
