@@ -1,6 +1,4 @@
 rankrun_SOURCES += \
 	launcher/containers/apptainer.c launcher/containers/apptainer.h \
 	launcher/containers/apptainer_flags.c \
-	launcher/containers/apptainer_flags.h \
-	launcher/containers/apptainer_signal.c \
-	launcher/containers/apptainer_signal.h
+	launcher/containers/apptainer_flags.h

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "launcher/common/command.h"
-#include "launcher/containers/apptainer_signal.h"
+#include "launcher/keeper/apptainer_signal.h"
 #include "src/util/clock.h"
 #include "src/util/fd.h"
 #include "src/util/file.h"

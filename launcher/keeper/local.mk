@@ -1,4 +1,5 @@
 rankrun_SOURCES += \
+	launcher/keeper/apptainer_signal.c launcher/keeper/apptainer_signal.h \
 	launcher/keeper/keeper.c launcher/keeper/keeper.h \
 	launcher/keeper/spawn_workers.c launcher/keeper/spawn_workers.h \
 	launcher/keeper/start.c

@@ -5,7 +5,7 @@
  * times. We therefore leave out the children of these two. That also spares the
  * FUSE programs that serve the image while the command saves its state.
  */
-#include "launcher/containers/apptainer_signal.h"
+#include "launcher/keeper/apptainer_signal.h"
 
 #include <signal.h>
 #include <stdlib.h>

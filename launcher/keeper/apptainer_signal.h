@@ -2,8 +2,8 @@
  * Signals the process group of a worker that is Apptainer, once for each
  * process.
  */
-#ifndef RANKRUN_LAUNCHER_CONTAINERS_APPTAINER_SIGNAL_H
-#define RANKRUN_LAUNCHER_CONTAINERS_APPTAINER_SIGNAL_H
+#ifndef RANKRUN_LAUNCHER_KEEPER_APPTAINER_SIGNAL_H
+#define RANKRUN_LAUNCHER_KEEPER_APPTAINER_SIGNAL_H
 
 #include <stdbool.h>
 #include <sys/types.h>
