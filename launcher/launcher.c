@@ -208,6 +208,7 @@ static void announce_attempt(const struct launcher *launcher,
         log_error("restart %d of %d", run->restarts, run->max_restarts);
     if (!paid || run->placement.world_size != last->placement.world_size)
         summary_print_start(launcher->node, run,
+                            master_addr_presumed(launcher->plan, run),
                             member_io_auth_method(launcher->member_io));
 }
 

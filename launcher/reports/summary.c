@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "launcher/rendezvous/master_addr.h"
 #include "src/net/endpoint.h"
 #include "src/util/file.h"
 #include "src/util/log.h"
@@ -36,7 +35,8 @@ static void print_layout(FILE *out, const struct plan *plan,
 }
 
 void summary_print_start(const struct node_context *node,
-                         const struct run_state *run, enum auth_method method)
+                         const struct run_state *run, const char *master_addr,
+                         enum auth_method method)
 {
     const struct plan *plan = node->plan;
     const struct placement *placement = &run->placement;
@@ -49,14 +49,13 @@ void summary_print_start(const struct node_context *node,
             str_plural(placement->world_size), placement->group_world_size,
             str_plural(placement->group_world_size));
     print_layout(line.stream, plan, placement);
-    fprintf(
-        line.stream, ", master %s%s",
-        endpoint_label(master_addr_presumed(plan, run), run->store_port).text,
-        method == AUTH_NONE   ? ", unauthenticated"
-        : method == AUTH_STEP ? ", unauthenticated: with no token and no "
-                                "MUNGE, each of the step's tasks is "
-                                "admitted once"
-                              : "");
+    fprintf(line.stream, ", master %s%s",
+            endpoint_label(master_addr, run->store_port).text,
+            method == AUTH_NONE   ? ", unauthenticated"
+            : method == AUTH_STEP ? ", unauthenticated: with no token and no "
+                                    "MUNGE, each of the step's tasks is "
+                                    "admitted once"
+                                  : "");
     log_info("%s", strbuf_close(&line));
     free(line.bytes);
 }

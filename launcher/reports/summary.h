@@ -8,7 +8,8 @@
 #include "src/auth/handshake.h"
 
 void summary_print_start(const struct node_context *node,
-                         const struct run_state *run, enum auth_method method);
+                         const struct run_state *run, const char *master_addr,
+                         enum auth_method method);
 
 void summary_print_cause(const struct cause *cause);
 void summary_print(const struct run_state *verdict);
