@@ -11,7 +11,6 @@
 
 #define BITMAP_PIECE_BYTES 4096
 #define BAR_INTERVAL_MS 250
-#define ECHOES_UNTIL_WARNING 4
 
 void shards_say(const struct shards *shards, struct shard_message body)
 {
@@ -144,25 +143,12 @@ static void insist_on_failures(const struct shards *shards)
         shards_fail_run(shards, NULL, ending->exit_code, ending->text);
 }
 
-/* An older one ignores what it does not know, and the slots wait for ever. */
-static void watch_for_answer(struct shards *shards,
-                             const struct message *message)
-{
-    shards->answered |= message->type == MESSAGE_SHARD;
-    if (!shards->answered && message->type == MESSAGE_HEARTBEAT &&
-        !message->heartbeat.provisional &&
-        ++shards->echoes == ECHOES_UNTIL_WARNING)
-        log_warning("the coordinator hands out no shards; if it is a "
-                    "rendezvousd, it may be older than this rankrun");
-}
-
 static void receive(void *state, const struct message *message)
 {
     struct shards *shards = state;
     const struct run_state *run = shards->context->run;
     const struct shard_message *body = &message->shard;
 
-    watch_for_answer(shards, message);
     if (message->type == MESSAGE_RUN_STATE &&
         message->run_state.phase == PHASE_STARTING)
         insist_on_failures(shards);

@@ -26,8 +26,6 @@ struct shards {
     struct slot_line *slots;
     int living_slots;
     int sync_id;
-    bool answered;         /* by a coordinator that knows of shards */
-    int echoes;            /* of heartbeats, until then */
     struct message ending; /* SHARD_OVER, once that has come */
     struct bar bar;
     struct event *bar_due;
