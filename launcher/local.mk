@@ -2,7 +2,8 @@ bin_PROGRAMS += rankrun
 rankrun_SOURCES = \
 	launcher/dry_run.c launcher/dry_run.h \
 	launcher/launcher.c launcher/launcher.h \
-	launcher/main.c
+	launcher/main.c \
+	launcher/service_table.c
 rankrun_LDADD = libconfig.a libstore.a liboutput.a libdevices.a \
 	libpostmortem.a libprobe.a libcall.a libshards.a \
 	$(CONTROL_LIBS) $(YAML_LIBS) $(DEVICES_LIBS)

@@ -61,8 +61,8 @@ struct service {
     void (*reconnected)(void *state);
 };
 
-extern const struct service stalls_service, unwatched_service,
-    collective_service, pmi_service, xgboost_service, shards_service;
+/* launcher/service_table.c defines this list, which NULL ends. */
+extern const struct service *const service_table[];
 
 static inline void service_send(const struct service_context *context,
                                 const struct message *message)
