@@ -397,25 +397,47 @@ static void vouch(struct launcher *launcher, const struct store_check *question)
     message_clear(&answer);
 }
 
+static void handle_message(struct launcher *launcher,
+                           const struct message *message)
+{
+    switch (message->type) {
+    case MESSAGE_RUN_STATUS:
+    case MESSAGE_STACK_GROUP:
+    case MESSAGE_MEMBER_STATUS:
+    case MESSAGE_END_OF_STATUS:
+        status_server_relay(message, launcher->status_server);
+        break;
+    case MESSAGE_STALL:
+        take_stall_news(launcher, &message->stall);
+        break;
+    case MESSAGE_STORE_QUESTION:
+        vouch(launcher, &message->store_check);
+        break;
+    case MESSAGE_STORE_ANSWER:
+        store_access_take_answer(launcher->store_access, &message->store_check);
+        break;
+    case MESSAGE_RUN_STATE:
+        if (message->run_state.checkpoint_due)
+            time_limit_signal_workers(launcher->time_limit);
+        break;
+    default:
+        break;
+    }
+    if (launcher->services)
+        services_receive(launcher->services, message);
+}
+
+/* The message is NULL if the connection to the coordinator has ended. */
 static void heard_cb(const struct message *message, void *arg)
 {
     struct launcher *launcher = arg;
 
-    if (!message || (message->type >= MESSAGE_RUN_STATUS &&
-                     message->type <= MESSAGE_END_OF_STATUS))
-        status_server_relay(message, launcher->status_server);
-    else if (message->type == MESSAGE_STALL)
-        take_stall_news(launcher, &message->stall);
-    else if (message->type == MESSAGE_STORE_QUESTION)
-        vouch(launcher, &message->store_check);
-    else if (message->type == MESSAGE_STORE_ANSWER)
-        store_access_take_answer(launcher->store_access, &message->store_check);
-    else if (message->type == MESSAGE_RUN_STATE &&
-             message->run_state.checkpoint_due)
-        time_limit_signal_workers(launcher->time_limit);
-    if (launcher->services && message)
-        services_receive(launcher->services, message);
-    else if (launcher->services)
+    if (message) {
+        handle_message(launcher, message);
+        return;
+    }
+    status_server_relay(NULL, launcher->status_server);
+    if (launcher->services)
         services_disconnected(launcher->services);
 }
 

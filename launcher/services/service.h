@@ -31,8 +31,23 @@ struct service_context {
     struct service_links links;
 };
 
+#define UNSERVED_CALL "this run does not serve such a call"
+
+/*
+ * Has a service handle one kind of call. Every service that lists a kind gets
+ * those calls, so only one of them may answer. A kind that none lists is
+ * refused.
+ */
+struct call_route {
+    uint32_t kind;
+    void (*handle)(void *state, const struct call *call);
+};
+
 /* Any but create and destroy may be NULL. */
 struct service {
+    uint64_t messages; /* a MESSAGE_BIT for each type that it receives */
+    const struct call_route *calls; /* {0} ends the list */
+
     /* Before anything starts, also under --dry-run. It may block. */
     int (*check)(const struct plan *plan, struct error *error);
 
@@ -48,11 +63,9 @@ struct service {
     /* status is as wait gives it. All its calls have been delivered. */
     void (*worker_exited)(void *state, int worker, int status);
 
-    /* Returns whether the call was its own. */
-    bool (*called)(void *state, const struct call *call);
     void (*hung_up)(void *state, struct caller *caller);
 
-    /* Any message, also one about another attempt. */
+    /* The message may be about another attempt. */
     void (*receive)(void *state, const struct message *message);
     /*
      * The attempt runs on after a new connection, perhaps to a coordinator that

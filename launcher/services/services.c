@@ -30,13 +30,21 @@ int services_check(const struct plan *plan, struct error *error)
 static void called_cb(const struct call *call, void *arg)
 {
     struct services *services = arg;
+    bool handled = false;
 
-    EACH_WITH(called, i, services)
-    if (service_table[i]->called(services->states[i], call))
-        return;
-    /* No answer is expected to this one, so it would pass for the next's. */
-    if (call->kind < CALL_PROGRESS || call->kind > CALL_PROBE_OFF)
-        caller_refuse(call->caller, "this run does not serve such a call");
+    EACH_WITH(calls, i, services)
+    {
+        const struct call_route *route = service_table[i]->calls;
+
+        while (route->handle && route->kind != call->kind)
+            route++;
+        if (route->handle) {
+            route->handle(services->states[i], call);
+            handled = true;
+        }
+    }
+    if (!handled)
+        caller_refuse(call->caller, UNSERVED_CALL);
 }
 
 static void hung_up_cb(struct caller *caller, void *arg)
@@ -135,7 +143,8 @@ void services_receive(struct services *services, const struct message *message)
         service_table[i]->reconnected(services->states[i]);
     }
     EACH_WITH(receive, i, services)
-    service_table[i]->receive(services->states[i], message);
+    if (service_table[i]->messages & MESSAGE_BIT(message->type))
+        service_table[i]->receive(services->states[i], message);
 }
 
 void services_disconnected(struct services *services)

@@ -117,8 +117,7 @@ void allgather_service_worker_exited(struct allgather_service *service,
 void allgather_service_receive(struct allgather_service *service,
                                const struct message *message)
 {
-    if (message->type == MESSAGE_COLLECTIVE &&
-        message->collective.attempt == service->context->run->attempt &&
+    if (message->collective.attempt == service->context->run->attempt &&
         streq(message->collective.communicator, service->communicator))
         allgather_receive(service->allgather, &message->collective);
 }

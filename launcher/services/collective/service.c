@@ -97,38 +97,37 @@ static void enter_broadcast(struct collective *collective,
     free(name);
 }
 
-static bool called(void *state, const struct call *call)
+static void handle_rank(void *state, const struct call *call)
+{
+    const struct collective *collective = state;
+
+    caller_answer(call->caller,
+                  collective->context->run->placement.first_rank + call->worker,
+                  NULL, 0);
+}
+
+static void handle_world_size(void *state, const struct call *call)
+{
+    const struct collective *collective = state;
+
+    caller_answer(call->caller, collective->context->run->placement.world_size,
+                  NULL, 0);
+}
+
+static void handle_collective(void *state, const struct call *call)
 {
     struct collective *collective = state;
-    const struct placement *placement = &collective->context->run->placement;
 
     /* The other slots are at other shards, and would never come. */
-    if (plan_text(collective->context->node->plan, OPT_SHARDS) &&
-        call->kind >= CALL_BARRIER && call->kind <= CALL_BROADCAST) {
+    if (plan_text(collective->context->node->plan, OPT_SHARDS))
         caller_refuse(call->caller, "with --shards, the ranks are no group "
                                     "and cannot wait for each other");
-        return true;
-    }
-    switch (call->kind) {
-    case CALL_RANK:
-        caller_answer(call->caller, placement->first_rank + call->worker, NULL,
-                      0);
-        return true;
-    case CALL_WORLD_SIZE:
-        caller_answer(call->caller, placement->world_size, NULL, 0);
-        return true;
-    case CALL_BARRIER:
-        enter(collective, call, "barrier", "barrier", (struct bytes){0});
-        return true;
-    case CALL_ALL_GATHER:
+    else if (call->kind == CALL_ALL_GATHER)
         enter_allgather(collective, call);
-        return true;
-    case CALL_BROADCAST:
+    else if (call->kind == CALL_BROADCAST)
         enter_broadcast(collective, call);
-        return true;
-    default:
-        return false;
-    }
+    else
+        enter(collective, call, "barrier", "barrier", (struct bytes){0});
 }
 
 static void hung_up(void *state, struct caller *caller)
@@ -156,10 +155,22 @@ static void reconnected(void *state)
     allgather_service_reconnected(((struct collective *)state)->allgather);
 }
 
-const struct service collective_service = {.create = create,
-                                           .destroy = destroy,
-                                           .worker_exited = worker_exited,
-                                           .called = called,
-                                           .hung_up = hung_up,
-                                           .receive = receive,
-                                           .reconnected = reconnected};
+static const struct call_route calls[] = {
+    {CALL_RANK, handle_rank},
+    {CALL_WORLD_SIZE, handle_world_size},
+    {CALL_BARRIER, handle_collective},
+    {CALL_ALL_GATHER, handle_collective},
+    {CALL_BROADCAST, handle_collective},
+    {0},
+};
+
+const struct service collective_service = {
+    .messages = MESSAGE_BIT(MESSAGE_COLLECTIVE),
+    .calls = calls,
+    .create = create,
+    .destroy = destroy,
+    .worker_exited = worker_exited,
+    .hung_up = hung_up,
+    .receive = receive,
+    .reconnected = reconnected,
+};

@@ -261,9 +261,10 @@ static void receive(void *state, const struct message *message)
 {
     struct pmi *pmi = state;
 
-    pmi->stopping |= message->type == MESSAGE_RUN_STATE &&
-                     message->run_state.phase > PHASE_RUNNING;
-    allgather_service_receive(pmi->allgather, message);
+    if (message->type == MESSAGE_RUN_STATE)
+        pmi->stopping |= message->run_state.phase > PHASE_RUNNING;
+    else
+        allgather_service_receive(pmi->allgather, message);
 }
 
 static void reconnected(void *state)
@@ -271,11 +272,15 @@ static void reconnected(void *state)
     allgather_service_reconnected(((struct pmi *)state)->allgather);
 }
 
-const struct service pmi_service = {.check = check,
-                                    .create = create,
-                                    .destroy = destroy,
-                                    .amend_worker = amend_worker,
-                                    .workers_started = workers_started,
-                                    .worker_exited = worker_exited,
-                                    .receive = receive,
-                                    .reconnected = reconnected};
+const struct service pmi_service = {
+    .messages =
+        MESSAGE_BIT(MESSAGE_COLLECTIVE) | MESSAGE_BIT(MESSAGE_RUN_STATE),
+    .check = check,
+    .create = create,
+    .destroy = destroy,
+    .amend_worker = amend_worker,
+    .workers_started = workers_started,
+    .worker_exited = worker_exited,
+    .receive = receive,
+    .reconnected = reconnected,
+};

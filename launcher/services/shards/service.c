@@ -238,12 +238,13 @@ static void destroy(void *state)
 }
 
 const struct service shards_service = {
+    .messages = MESSAGE_BIT(MESSAGE_SHARD) | MESSAGE_BIT(MESSAGE_RUN_STATE),
+    .calls = slots_calls,
     .check = shard_job_open,
     .create = create,
     .destroy = destroy,
     .amend_worker = slots_amend_worker,
     .worker_exited = worker_exited,
-    .called = slots_called,
     .hung_up = slots_hung_up,
     .receive = receive,
     .reconnected = hold_round,

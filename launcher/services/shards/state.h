@@ -46,7 +46,7 @@ void slots_order(const struct slot_line *slot, struct slot_order order,
 int slots_release(struct slot_line *slot, int shard);
 void slots_grant(struct shards *shards, struct slot_line *slot,
                  const struct shard_message *body);
-bool slots_called(void *state, const struct call *call);
+extern const struct call_route slots_calls[];
 void slots_hung_up(void *state, struct caller *caller);
 
 #endif

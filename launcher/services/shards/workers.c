@@ -150,10 +150,12 @@ static void take_failure(struct shards *shards, struct slot_line *slot,
     free(name);
 }
 
-static void take_want(struct shards *shards, struct slot_line *slot,
-                      struct caller *caller)
+static void take_want(void *state, const struct call *call)
 {
-    slot->caller = caller;
+    struct shards *shards = state;
+    struct slot_line *slot = &shards->slots[call->worker];
+
+    slot->caller = call->caller;
     if (shards->ending.type == MESSAGE_SHARD) {
         slots_order(slot, (struct slot_order){.op = SHARD_OVER}, 0, "");
         return;
@@ -214,11 +216,17 @@ static void warn_of_leftover(const struct shards *shards,
     free(name);
 }
 
-static bool take_word_of_shard(struct shards *shards, struct slot_line *slot,
-                               const struct call *call)
+/* Handles the calls whose number is a shard. */
+static void take_word_of_shard(void *state, const struct call *call)
 {
+    struct shards *shards = state;
+    struct slot_line *slot = &shards->slots[call->worker];
     int shard = (int)call->number;
 
+    if (call->number < 0 || call->number >= shards->job->list.count) {
+        caller_refuse(call->caller, UNSERVED_CALL);
+        return;
+    }
     if (call->kind == CALL_SHARD_DONE || call->kind == CALL_SHARD_FOUND) {
         take_result(shards, slot, shard, call->kind == CALL_SHARD_FOUND);
     } else if (call->kind == CALL_SHARD_FAILED && call->length >= sizeof(int)) {
@@ -234,14 +242,13 @@ static bool take_word_of_shard(struct shards *shards, struct slot_line *slot,
                call->kind == CALL_SHARD_STALE_LOCK) {
         warn_of_lock(shards, shard, call->kind == CALL_SHARD_STALE_LOCK);
     } else {
-        return false;
+        caller_refuse(call->caller, UNSERVED_CALL);
     }
-    return true;
 }
 
-static void give_up(const struct shards *shards, const struct slot_line *slot,
-                    const struct call *call)
+static void give_up(void *state, const struct call *call)
 {
+    const struct shards *shards = state;
     bool has_run = call->kind == CALL_SHARD_HOPELESS;
     int number = (int)call->number;
     char *text =
@@ -249,41 +256,37 @@ static void give_up(const struct shards *shards, const struct slot_line *slot,
                 : command_explain_failure(
                       shards->plan, shards->context->node->program, number);
 
-    shards_fail_run(shards, slot,
+    shards_fail_run(shards, &shards->slots[call->worker],
                     has_run ? number & UINT8_MAX : command_failure_code(number),
                     text);
     free(text);
 }
 
-static void pass_progress_on(struct slot_line *slot)
+static void pass_progress_on(void *state, const struct call *call)
 {
+    struct slot_line *slot = &((struct shards *)state)->slots[call->worker];
+
     if (clock_now_ms() < slot->progress_ms + PROGRESS_INTERVAL_MS)
         return;
     slot->progress_ms = clock_now_ms();
     slots_order(slot, (struct slot_order){.op = SLOT_PROGRESS}, 0, "");
 }
 
-bool slots_called(void *state, const struct call *call)
-{
-    struct shards *shards = state;
-    struct slot_line *slot = &shards->slots[call->worker];
-
-    switch (call->kind) {
-    case CALL_PROGRESS:
-        pass_progress_on(slot);
-        return false;
-    case CALL_SHARD_WANT:
-        take_want(shards, slot, call->caller);
-        return true;
-    case CALL_SHARD_CANNOT_RUN:
-    case CALL_SHARD_HOPELESS:
-        give_up(shards, slot, call);
-        return true;
-    default:
-        return call->number >= 0 && call->number < shards->job->list.count &&
-               take_word_of_shard(shards, slot, call);
-    }
-}
+const struct call_route slots_calls[] = {
+    {CALL_PROGRESS, pass_progress_on},
+    {CALL_SHARD_WANT, take_want},
+    {CALL_SHARD_CANNOT_RUN, give_up},
+    {CALL_SHARD_HOPELESS, give_up},
+    {CALL_SHARD_DONE, take_word_of_shard},
+    {CALL_SHARD_FOUND, take_word_of_shard},
+    {CALL_SHARD_FAILED, take_word_of_shard},
+    {CALL_SHARD_RETURN, take_word_of_shard},
+    {CALL_SHARD_IDLE, take_word_of_shard},
+    {CALL_SHARD_LOCKED, take_word_of_shard},
+    {CALL_SHARD_STALE_LOCK, take_word_of_shard},
+    {CALL_SHARD_LEFTOVER, take_word_of_shard},
+    {0},
+};
 
 void slots_hung_up(void *state, struct caller *caller)
 {

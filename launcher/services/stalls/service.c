@@ -184,8 +184,10 @@ static void worker_exited(void *state, int worker, int status)
         report(watch, 0);
 }
 
-static void take_steps(struct watch *watch, const struct call *call)
+static void take_steps(void *state, const struct call *call)
 {
+    struct watch *watch = state;
+
     watch->probe_count += !watch->probes[call->worker];
     watch->probes[call->worker] = call->caller;
     tally_add_steps(watch->tally, call->worker, call->number,
@@ -200,19 +202,22 @@ static void take_steps(struct watch *watch, const struct call *call)
 }
 
 /* With the probe counting steps too, this one only shows life. */
-static void take_progress(struct watch *watch, int worker)
+static void take_progress(void *state, const struct call *call)
 {
-    if (!watch->probes[worker]) {
+    struct watch *watch = state;
+
+    if (!watch->probes[call->worker]) {
         watch->told_by_hand = true;
-        tally_add_steps(watch->tally, worker, 1,
+        tally_add_steps(watch->tally, call->worker, 1,
                         suspend_clock_read(&watch->clock));
     }
     note_progress(watch);
 }
 
-static void take_complaint(const struct watch *watch, const struct call *call)
+static void take_complaint(void *state, const struct call *call)
 {
     static bool said;
+    const struct watch *watch = state;
     const struct plan *plan = watch->plan;
     bool relied_on =
         plan_given(plan, OPT_HANG_TIMEOUT) || plan_given(plan, OPT_STRAGGLERS);
@@ -225,26 +230,9 @@ static void take_complaint(const struct watch *watch, const struct call *call)
     said = true;
 }
 
-static bool called(void *state, const struct call *call)
+static void take_stack_offer(void *state, const struct call *call)
 {
-    struct watch *watch = state;
-
-    switch (call->kind) {
-    case CALL_PROGRESS:
-        take_progress(watch, call->worker);
-        return true;
-    case CALL_STEPS:
-        take_steps(watch, call);
-        return true;
-    case CALL_OFFER_STACKS:
-        informants_add(&watch->informants, call);
-        return true;
-    case CALL_PROBE_OFF:
-        take_complaint(watch, call);
-        return true;
-    default:
-        return false;
-    }
+    informants_add(&((struct watch *)state)->informants, call);
 }
 
 static void hung_up(void *state, struct caller *caller)
@@ -265,8 +253,7 @@ static void receive(void *state, const struct message *message)
 {
     struct watch *watch = state;
 
-    if (message->type == MESSAGE_STALL &&
-        message->stall.kind == STALL_WANTS_STACKS &&
+    if (message->stall.kind == STALL_WANTS_STACKS &&
         message->stall.attempt == watch->context->run->attempt)
         roll_call_begin(watch->roll_call, message->stall.round,
                         message->stall.may_signal);
@@ -288,14 +275,23 @@ static int check(const struct plan *plan, struct error *error)
     return 0;
 }
 
+static const struct call_route calls[] = {
+    {CALL_PROGRESS, take_progress},
+    {CALL_STEPS, take_steps},
+    {CALL_OFFER_STACKS, take_stack_offer},
+    {CALL_PROBE_OFF, take_complaint},
+    {0},
+};
+
 const struct service stalls_service = {
+    .messages = MESSAGE_BIT(MESSAGE_STALL),
+    .calls = calls,
     .check = check,
     .create = create,
     .destroy = destroy,
     .amend_worker = amend_worker,
     .worker_started = worker_started,
     .worker_exited = worker_exited,
-    .called = called,
     .hung_up = hung_up,
     .receive = receive,
     .reconnected = reconnected,

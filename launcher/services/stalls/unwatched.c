@@ -252,27 +252,32 @@ static void worker_exited(void *state, int index, int status)
                      "trains in another way or in a child process");
 }
 
-/* It only listens, and leaves each call to stalls_service. */
-static bool called(void *state, const struct call *call)
+/* This only takes note of the call, which stalls_service serves. */
+static void note_call(void *state, const struct call *call)
 {
     struct unwatched *watch = state;
 
     if (call->kind == CALL_OFFER_STACKS)
         watch->has_probe = true;
-    else if (call->kind == CALL_STEPS || call->kind == CALL_PROGRESS)
-        watch->has_progress = true;
     else if (call->kind == CALL_PROBE_OFF)
         watch->has_warned = true; /* stalls_service prints the probe's reason */
     else
-        return false;
+        watch->has_progress = true;
     watch->workers[call->worker].has_called = true;
-    return false;
 }
 
+static const struct call_route calls[] = {
+    {CALL_PROGRESS, note_call},
+    {CALL_STEPS, note_call},
+    {CALL_OFFER_STACKS, note_call},
+    {CALL_PROBE_OFF, note_call},
+    {0},
+};
+
 const struct service unwatched_service = {
+    .calls = calls,
     .create = create,
     .destroy = destroy,
     .worker_started = worker_started,
     .worker_exited = worker_exited,
-    .called = called,
 };

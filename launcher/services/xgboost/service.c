@@ -226,11 +226,14 @@ static void reconnected(void *state)
     allgather_service_reconnected(((struct xgboost *)state)->allgather);
 }
 
-const struct service xgboost_service = {.check = check,
-                                        .create = create,
-                                        .destroy = destroy,
-                                        .delays_start = delays_start,
-                                        .amend_worker = amend_worker,
-                                        .worker_exited = worker_exited,
-                                        .receive = receive,
-                                        .reconnected = reconnected};
+const struct service xgboost_service = {
+    .messages = MESSAGE_BIT(MESSAGE_COLLECTIVE),
+    .check = check,
+    .create = create,
+    .destroy = destroy,
+    .delays_start = delays_start,
+    .amend_worker = amend_worker,
+    .worker_exited = worker_exited,
+    .receive = receive,
+    .reconnected = reconnected,
+};
