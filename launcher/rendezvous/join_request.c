@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "launcher/common/worker_gpus.h"
-#include "launcher/services/shards/job.h"
+#include "launcher/services/services.h"
 #include "src/net/endpoint.h"
 #include "src/slurm/hostlist.h"
 #include "src/util/random.h"
@@ -64,36 +64,14 @@ static int64_t short_timeout_ms(const struct plan *plan)
                : timeout->number;
 }
 
-static size_t list_job_options(const struct plan *plan,
-                               struct job_option *listed)
-{
-    const struct shard_job *shards = shard_job_get();
-    size_t count = 0;
-
-    if (plan_on(plan, OPT_PMI))
-        listed[count++] = (struct job_option){"--pmi", .value = "given"};
-    if (plan_on(plan, OPT_XGBOOST))
-        listed[count++] = (struct job_option){
-            "--xgboost", .value = plan_text(plan, OPT_XGBOOST)};
-    if (shards)
-        listed[count++] =
-            (struct job_option){"--shards", .value = shards->description};
-    if (shards && shards->folder)
-        listed[count++] = (struct job_option){"--shard-dir", shards->folder,
-                                              shards->folder_stamp};
-    return count;
-}
-
 void join_request_build(const struct node_context *node,
                         struct message *message)
 {
     const struct plan *plan = node->plan;
     bool names_nodes =
         plan->rdzv_mode == RDZV_MODE_SLURM && plan->hosting == HOST_ALWAYS;
-    const struct shard_job *shards = shard_job_get();
     struct strv strings = {0}, addresses = {0}, gpu_names = {0};
     struct strv *texts = &strings;
-    struct job_option listed[4];
     char id[ID_SIZE];
 
     random_hex(id, sizeof(id));
@@ -125,8 +103,7 @@ void join_request_build(const struct node_context *node,
         .gpus = worker_gpus_request(plan, &gpu_names),
         .min_nodes = plan->min_nodes,
         .max_nodes = plan->max_nodes,
-        /* With shards, each has that many, and the run has none. */
-        .max_restarts = shards ? 0 : (int)plan_number(plan, OPT_MAX_RESTARTS),
+        .max_restarts = (int)plan_number(plan, OPT_MAX_RESTARTS),
         .join_timeout_ms = plan_number(plan, OPT_JOIN_TIMEOUT),
         .last_call_ms = plan->rdzv.last_call_ms == RDZV_UNSET
                             ? LAST_CALL_MS
@@ -134,12 +111,13 @@ void join_request_build(const struct node_context *node,
         .node_timeout_ms = plan_number(plan, OPT_NODE_TIMEOUT),
         .short_timeout_ms = short_timeout_ms(plan),
         .spares = plan->spares,
-        .independent_workers = shards != NULL,
-        .job_options = {listed, list_job_options(plan, listed)},
+        .independent_workers = plan_has_independent_workers(plan),
         .default_id = plan->settings[OPT_RDZV_ID].origin == ORIGIN_DEFAULT,
     };
     join.addresses.count = MIN(join.addresses.count, MAX_ADDRESSES);
+    services_describe_job(plan, &join);
     message_copy(message, &(struct message){MESSAGE_JOIN, .join = join});
+    free((void *)join.job_options.items);
     strv_clear(&gpu_names);
     strv_clear(&addresses);
     strv_clear(&strings);

@@ -50,6 +50,11 @@ struct service {
 
     /* Before anything starts, also under --dry-run. It may block. */
     int (*check)(const struct plan *plan, struct error *error);
+    /*
+     * Amends the join, after check. The coordinator refuses a launcher whose
+     * options from service_add_job_option differ from those of the others.
+     */
+    void (*describe_job)(const struct plan *plan, struct join *join);
 
     /* Returns the state for the calls below, or NULL to stay out. */
     void *(*create)(const struct service_context *context);
@@ -76,6 +81,9 @@ struct service {
 
 /* launcher/service_table.c defines this list, which NULL ends. */
 extern const struct service *const service_table[];
+
+/* The option's strings must last until the join has been built. */
+void service_add_job_option(struct join *join, struct job_option option);
 
 static inline void service_send(const struct service_context *context,
                                 const struct message *message)

@@ -27,6 +27,23 @@ int services_check(const struct plan *plan, struct error *error)
     return 0;
 }
 
+void services_describe_job(const struct plan *plan, struct join *join)
+{
+    for (size_t i = 0; service_table[i]; i++)
+        if (service_table[i]->describe_job)
+            service_table[i]->describe_job(plan, join);
+}
+
+void service_add_job_option(struct join *join, struct job_option option)
+{
+    struct job_option_list *list = &join->job_options;
+    struct job_option *items =
+        xreallocarray((void *)list->items, list->count + 1, sizeof(option));
+
+    items[list->count++] = option;
+    list->items = items;
+}
+
 static void called_cb(const struct call *call, void *arg)
 {
     struct services *services = arg;

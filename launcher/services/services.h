@@ -8,6 +8,9 @@ struct services;
 
 int services_check(const struct plan *plan, struct error *error);
 
+/* The caller frees join->job_options.items. */
+void services_describe_job(const struct plan *plan, struct join *join);
+
 struct services *services_create(struct event_base *base,
                                  const struct node_context *node,
                                  const struct run_state *run,

@@ -117,7 +117,7 @@ const struct option_spec options[OPT_COUNT] = {
         .ours = true},
     [OPT_SHARDS] = {"shards", VALUE_FILE, "N|FILE",
         .help = "run the command once for each shard, on any free worker",
-        .ours = true},
+        .ours = true, .independent_workers = true},
     [OPT_SHARD_DIR] = {"shard-dir", VALUE_FOLDER, "DIR",
         .help = "keep each shard's result there, and skip finished ones", .ours = true},
     [OPT_ALLOW_NEW_COMMAND] = {"allow-new-command", VALUE_SWITCH, NULL,

@@ -139,6 +139,7 @@ struct option_spec {
     char letter;
     bool ours; /* not torchrun's, so never abbreviated */
     bool no_pet;
+    bool independent_workers; /* with this option, no worker needs another */
 };
 
 extern const struct option_spec options[OPT_COUNT];

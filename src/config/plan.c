@@ -384,6 +384,14 @@ int plan_resolve_rendezvous_only(struct plan *plan)
     return find_step_endpoint(plan);
 }
 
+const char *plan_independent_option(const struct plan *plan)
+{
+    for (enum option_id id = 0; id < OPT_COUNT; id++)
+        if (options[id].independent_workers && plan_text(plan, id))
+            return options[id].name;
+    return NULL;
+}
+
 void plan_clear(struct plan *plan)
 {
     settings_clear(plan->settings);

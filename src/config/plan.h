@@ -155,11 +155,19 @@ static inline const char *plan_node_name(const struct plan *plan)
                                  : plan->process->hostname;
 }
 
+/* The name of the given option by which no worker needs another, or NULL. */
+const char *plan_independent_option(const struct plan *plan);
+
+static inline bool plan_has_independent_workers(const struct plan *plan)
+{
+    return plan_independent_option(plan) != NULL;
+}
+
 /* Whether the run can go on without some of its nodes. */
 static inline bool plan_tolerates_node_loss(const struct plan *plan)
 {
     return plan->spares > 0 || plan->min_nodes < plan->max_nodes ||
-           (plan_text(plan, OPT_SHARDS) && plan->max_nodes > 1);
+           (plan_has_independent_workers(plan) && plan->max_nodes > 1);
 }
 
 /* Of launchers that share one output, as a step's do, the one that prints. */

@@ -74,7 +74,6 @@ static void send_report(int attempt)
 
 static void join_coordinator(void)
 {
-    const struct shard_job *shards = shard_job_get();
     struct join join = {.id = "a",
                         .node = "n0",
                         .node_key = "0",
@@ -88,7 +87,8 @@ static void join_coordinator(void)
                         .join_timeout_ms = DAY_MS,
                         .node_timeout_ms = DAY_MS,
                         .short_timeout_ms = DAY_MS,
-                        .independent_workers = shards != NULL};
+                        .independent_workers =
+                            plan_has_independent_workers(&node.plan)};
     int other, fd = script_socket_pair(&other);
 
     node.server = server_create(

@@ -117,11 +117,15 @@ static void handle_world_size(void *state, const struct call *call)
 static void handle_collective(void *state, const struct call *call)
 {
     struct collective *collective = state;
+    const char *option =
+        plan_independent_option(collective->context->node->plan);
 
-    /* The other slots are at other shards, and would never come. */
-    if (plan_text(collective->context->node->plan, OPT_SHARDS))
-        caller_refuse(call->caller, "with --shards, the ranks are no group "
-                                    "and cannot wait for each other");
+    /* Independent workers make different calls, so the wait would not end. */
+    if (option)
+        caller_refuse(call->caller,
+                      "with --%s, the ranks are no group "
+                      "and cannot wait for each other",
+                      option);
     else if (call->kind == CALL_ALL_GATHER)
         enter_allgather(collective, call);
     else if (call->kind == CALL_BROADCAST)

@@ -150,6 +150,13 @@ static int check(const struct plan *plan, struct error *error)
                : 0;
 }
 
+static void describe_job(const struct plan *plan, struct join *join)
+{
+    if (plan_on(plan, OPT_PMI))
+        service_add_job_option(
+            join, (struct job_option){.flag = "--pmi", .value = "given"});
+}
+
 static void *create(const struct service_context *context)
 {
     const struct run_state *run = context->run;
@@ -276,6 +283,7 @@ const struct service pmi_service = {
     .messages =
         MESSAGE_BIT(MESSAGE_COLLECTIVE) | MESSAGE_BIT(MESSAGE_RUN_STATE),
     .check = check,
+    .describe_job = describe_job,
     .create = create,
     .destroy = destroy,
     .amend_worker = amend_worker,

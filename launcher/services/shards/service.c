@@ -196,6 +196,24 @@ static void bar_due_cb(evutil_socket_t fd, short events, void *arg)
         timer_start(shards->bar_due, BAR_INTERVAL_MS);
 }
 
+static void describe_job(const struct plan *plan, struct join *join)
+{
+    const struct shard_job *job = shard_job_get();
+
+    if (!job)
+        return;
+    /* --max-restarts counts the retries of each shard, and not of the run. */
+    join->max_restarts = 0;
+    service_add_job_option(
+        join,
+        (struct job_option){.flag = "--shards", .value = job->description});
+    if (job->folder)
+        service_add_job_option(
+            join, (struct job_option){.flag = "--shard-dir",
+                                      .value = job->folder,
+                                      .dir_stamp = job->folder_stamp});
+}
+
 static void *create(const struct service_context *context)
 {
     const struct plan *plan = context->node->plan;
@@ -241,6 +259,7 @@ const struct service shards_service = {
     .messages = MESSAGE_BIT(MESSAGE_SHARD) | MESSAGE_BIT(MESSAGE_RUN_STATE),
     .calls = slots_calls,
     .check = shard_job_open,
+    .describe_job = describe_job,
     .create = create,
     .destroy = destroy,
     .amend_worker = slots_amend_worker,

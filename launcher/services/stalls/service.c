@@ -52,7 +52,8 @@ static void report(struct watch *watch, int round)
     struct progress_report progress = {
         .attempt = watch->context->run->attempt,
         .round = round,
-        .expected = expects_progress(watch) && !plan_text(plan, OPT_SHARDS),
+        .expected =
+            expects_progress(watch) && !plan_has_independent_workers(plan),
         .quiet_ms = watch->reported_ms - watch->progress_ms,
         .step_us = tally_step_us(watch->tally),
         .steps = tally_steps(watch->tally),
@@ -161,7 +162,7 @@ static void amend_worker(void *state, int worker, struct spawn *spawn)
 {
     const struct plan *plan = ((struct watch *)state)->plan;
 
-    if (plan_on(plan, OPT_NO_PROBE) || plan_text(plan, OPT_SHARDS))
+    if (plan_on(plan, OPT_NO_PROBE) || plan_has_independent_workers(plan))
         return;
     env_set(&spawn->env, TIMING_VARIABLE, "%s",
             plan_number(plan, OPT_STRAGGLERS) == STRAGGLERS_OFF ? "none"

@@ -193,7 +193,7 @@ static void *create(const struct service_context *context)
     const struct plan *plan = context->node->plan;
     int64_t timeout_ms = plan_number(plan, OPT_HANG_TIMEOUT);
 
-    if (timeout_ms == 0 || plan_text(plan, OPT_SHARDS))
+    if (timeout_ms == 0 || plan_has_independent_workers(plan))
         return NULL;
 
     struct unwatched *watch = xcalloc(1, sizeof(*watch));

@@ -128,6 +128,14 @@ static int check(const struct plan *plan, struct error *error)
     return 0;
 }
 
+static void describe_job(const struct plan *plan, struct join *join)
+{
+    if (plan_on(plan, OPT_XGBOOST))
+        service_add_job_option(
+            join, (struct job_option){.flag = "--xgboost",
+                                      .value = plan_text(plan, OPT_XGBOOST)});
+}
+
 static void *create(const struct service_context *context)
 {
     const struct plan *plan = context->node->plan;
@@ -229,6 +237,7 @@ static void reconnected(void *state)
 const struct service xgboost_service = {
     .messages = MESSAGE_BIT(MESSAGE_COLLECTIVE),
     .check = check,
+    .describe_job = describe_job,
     .create = create,
     .destroy = destroy,
     .delays_start = delays_start,
