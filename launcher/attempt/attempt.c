@@ -174,6 +174,7 @@ static void advance_cb(evutil_socket_t fd, short events, void *arg)
         return;
     if (!attempt->exit_told) {
         attempt->exit_told = true;
+        services_report_failures(attempt->services);
         attempt->handlers.exited(attempt->handlers.arg);
     }
     if (attempt->stage == STAGE_DRAINING && attempt->ending) {

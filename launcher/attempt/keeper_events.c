@@ -26,6 +26,7 @@ void attempt_tell_failure(struct attempt *attempt, const struct cause *failure)
 {
     struct cause aged = *failure;
 
+    services_report_failures(attempt->services);
     aged.age_ms = clock_now_ms() - failure->at_ms;
     attempt->handlers.failed(&aged, attempt->handlers.arg);
 }

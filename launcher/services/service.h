@@ -11,11 +11,11 @@
 #include "launcher/services/worker_api.h"
 #include "src/wire/message.h"
 
-/* None calls back into a service, but for delays_start. */
+/* What the launcher does for its services. */
 struct service_links {
     /* To the coordinator. Without a connection, the message is lost. */
     void (*send)(const struct message *message, void *arg);
-    /* Ends the attempt as a failed worker would. */
+    /* Hooks call service_fail instead, since this may stop the workers. */
     void (*fail)(const struct cause *cause, void *arg);
     /* It no longer delays the start. */
     void (*ready)(void *arg);
@@ -29,6 +29,7 @@ struct service_context {
     const struct run_state *run; /* that started the attempt */
     struct worker_api *worker_api;
     struct service_links links;
+    struct services *services;
 };
 
 #define UNSERVED_CALL "this run does not serve such a call"
@@ -84,6 +85,13 @@ extern const struct service *const service_table[];
 
 /* The option's strings must last until the join has been built. */
 void service_add_job_option(struct join *join, struct job_option option);
+
+/*
+ * Ends the attempt as a failed worker would. The cause is copied, and reported
+ * once the hook has returned, so the attempt never changes under a hook.
+ */
+void service_fail(const struct service_context *context,
+                  const struct cause *cause);
 
 static inline void service_send(const struct service_context *context,
                                 const struct message *message)

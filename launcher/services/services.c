@@ -1,13 +1,23 @@
 #include "launcher/services/services.h"
 
+#include <event2/event.h>
 #include <stdlib.h>
+#include <utlist.h>
 
+#include "src/util/clock.h"
 #include "src/util/xalloc.h"
+
+struct queued_failure {
+    struct cause cause;
+    struct queued_failure *next;
+};
 
 struct services {
     struct service_context context;
     struct message ordered;
     bool out_of_touch;
+    struct queued_failure *failures; /* oldest first */
+    struct event *failure_timer;
     void *states[]; /* as in service_table; NULL for one that stays out */
 };
 
@@ -42,6 +52,35 @@ void service_add_job_option(struct join *join, struct job_option option)
 
     items[list->count++] = option;
     list->items = items;
+}
+
+void service_fail(const struct service_context *context,
+                  const struct cause *cause)
+{
+    struct queued_failure *failure = xcalloc(1, sizeof(*failure));
+
+    cause_keep_better(&failure->cause, cause);
+    failure->cause.at_ms = clock_now_ms();
+    LL_APPEND(context->services->failures, failure);
+    timer_start(context->services->failure_timer, 0);
+}
+
+void services_report_failures(struct services *services)
+{
+    const struct service_links *links = &services->context.links;
+
+    for (struct queued_failure *failure; (failure = services->failures);) {
+        services->failures = failure->next;
+        failure->cause.age_ms = clock_now_ms() - failure->cause.at_ms;
+        links->fail(&failure->cause, links->arg);
+        cause_clear(&failure->cause);
+        free(failure);
+    }
+}
+
+static void failure_timer_cb(evutil_socket_t fd, short events, void *services)
+{
+    services_report_failures(services);
 }
 
 static void called_cb(const struct call *call, void *arg)
@@ -88,12 +127,18 @@ struct services *services_create(struct event_base *base,
     message_copy(
         &services->ordered,
         &(struct message){.type = MESSAGE_RUN_STATE, .run_state = *run});
+    services->failure_timer =
+        xcheck(evtimer_new(base, failure_timer_cb, services));
     services->context = (struct service_context){
-        base, node, &services->ordered.run_state,
-        worker_api_create(
+        .base = base,
+        .node = node,
+        .run = &services->ordered.run_state,
+        .worker_api = worker_api_create(
             base, node->plan->workers,
-            (struct worker_api_handlers){called_cb, hung_up_cb, services}),
-        links};
+            (struct worker_api_handlers){
+                .called = called_cb, .hung_up = hung_up_cb, .arg = services}),
+        .links = links,
+        .services = services};
     for (size_t i = 0; service_table[i]; i++)
         services->states[i] = service_table[i]->create(&services->context);
     return services;
@@ -101,9 +146,16 @@ struct services *services_create(struct event_base *base,
 
 void services_destroy(struct services *services)
 {
+    struct queued_failure *failure, *next;
+
     EACH_WITH(destroy, i, services)
     service_table[i]->destroy(services->states[i]);
     worker_api_destroy(services->context.worker_api);
+    LL_FOREACH_SAFE (services->failures, failure, next) {
+        cause_clear(&failure->cause);
+        free(failure);
+    }
+    event_free(services->failure_timer);
     message_clear(&services->ordered);
     free(services);
 }
@@ -162,6 +214,8 @@ void services_receive(struct services *services, const struct message *message)
     EACH_WITH(receive, i, services)
     if (service_table[i]->messages & MESSAGE_BIT(message->type))
         service_table[i]->receive(services->states[i], message);
+    /* The member gets this message next, and must know of a failure by then. */
+    services_report_failures(services);
 }
 
 void services_disconnected(struct services *services)

@@ -23,6 +23,12 @@ void services_amend_worker(struct services *services, int worker,
 void services_workers_started(struct services *services);
 void services_worker_started(struct services *services, int worker, pid_t pid);
 void services_worker_exited(struct services *services, int worker, int status);
+/*
+ * Reports at once what service_fail has queued for the event loop. Call it, but
+ * never from a hook, before reporting anything that happened later.
+ */
+void services_report_failures(struct services *services);
+
 void services_receive(struct services *services, const struct message *message);
 void services_disconnected(struct services *services);
 

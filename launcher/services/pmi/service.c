@@ -43,7 +43,7 @@ struct pmi {
 static void fail(struct pmi *pmi, const struct cause *cause)
 {
     pmi->stopping = true;
-    pmi->context->links.fail(cause, pmi->context->links.arg);
+    service_fail(pmi->context, cause);
 }
 
 static void give_up(struct pmi *pmi, const char *what, const char *why)

@@ -86,7 +86,7 @@ void shards_fail_run(const struct shards *shards, const struct slot_line *slot,
         cause.local_rank = context->run->placement.first_local_rank +
                            (int)(slot - shards->slots);
     }
-    context->links.fail(&cause, context->links.arg);
+    service_fail(context, &cause);
 }
 
 static void draw_bar(struct shards *shards, const struct shard_message *body)

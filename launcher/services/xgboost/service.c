@@ -41,7 +41,7 @@ static void give_up(const struct xgboost *xgboost, const char *why)
     struct cause cause =
         cause_of_run(CAUSE_NODE_LOST, context->node->name, message, 0);
 
-    context->links.fail(&cause, context->links.arg);
+    service_fail(context, &cause);
     free(message);
 }
 
