@@ -1,5 +1,6 @@
 #include "launcher/attempt/attempt.h"
 
+#include <assert.h>
 #include <event2/event.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -16,6 +17,42 @@
 
 #define LAST_WAIT_MS 1000
 
+static const char *const stage_names[STAGE_COUNT] = {
+    [STAGE_NEW] = "new",         [STAGE_OPENING] = "opening",
+    [STAGE_READY] = "ready",     [STAGE_STARTING] = "starting",
+    [STAGE_RUNNING] = "running", [STAGE_DRAINING] = "draining",
+    [STAGE_CLOSING] = "closing",
+};
+
+static const bool legal_moves[STAGE_COUNT][STAGE_COUNT] = {
+    /* The event loop has given the attempt its first turn. */
+    [STAGE_NEW][STAGE_OPENING] = true,
+    /* The thread has made the workspace, or has failed to. */
+    [STAGE_OPENING][STAGE_READY] = true,
+    /* The launcher has called attempt_go. */
+    [STAGE_READY][STAGE_STARTING] = true,
+    /* There is no workspace, or a stop has come. */
+    [STAGE_READY][STAGE_DRAINING] = true,
+    /* The keeper has been forked, by us or by the preloader. */
+    [STAGE_STARTING][STAGE_RUNNING] = true,
+    /* The fork has failed, or a stop has come while the preloader was busy. */
+    [STAGE_STARTING][STAGE_DRAINING] = true,
+    /* The keeper has exited after a stop or a release, or has been killed. */
+    [STAGE_RUNNING][STAGE_DRAINING] = true,
+    /* A stop or a release has come, and every exit has been reported. */
+    [STAGE_DRAINING][STAGE_CLOSING] = true,
+};
+
+static void enter_stage(struct attempt *attempt, enum attempt_stage stage,
+                        const char *reason)
+{
+    assert(legal_moves[attempt->stage][stage]);
+    log_debug("attempt %d on %s goes from %s to %s: %s",
+              attempt->ordered.run_state.attempt, attempt->node->name,
+              stage_names[attempt->stage], stage_names[stage], reason);
+    attempt->stage = stage;
+}
+
 static void arm_last_wait(struct attempt *attempt)
 {
     if (attempt->wait_limit_ms != NEVER)
@@ -27,7 +64,8 @@ static void keeper_gone_cb(bool done, void *arg)
 {
     struct attempt *attempt = arg;
 
-    attempt->stage = STAGE_DRAINING;
+    enter_stage(attempt, STAGE_DRAINING,
+                done ? "the keeper has exited" : "the keeper was killed");
     arm_last_wait(attempt);
     if (!done && attempt->alive > 0)
         attempt_fail_here(attempt, "the workers' parent process was killed");
@@ -39,15 +77,16 @@ static void keeper_started_cb(int reason, void *arg)
 {
     struct attempt *attempt = arg;
 
-    attempt->stage = reason ? STAGE_DRAINING : STAGE_RUNNING;
     services_workers_started(attempt->services);
     timer_start(attempt->step, 0);
     if (reason) {
+        enter_stage(attempt, STAGE_DRAINING, "the keeper could not start");
         error_set(&attempt->open_error, "cannot start a process: %s",
                   strerror(reason));
         attempt_fail_here(attempt, attempt->open_error.text);
         return;
     }
+    enter_stage(attempt, STAGE_RUNNING, "the keeper has started");
     attempt->alive = attempt->node->plan->workers;
     if (attempt->lease.window_ms)
         attempt_command_keeper(attempt, attempt->lease);
@@ -65,6 +104,7 @@ static void start_workers(struct attempt *attempt)
     struct worker_network network = {attempt->master_addr,
                                      attempt->gloo_interface};
 
+    enter_stage(attempt, STAGE_STARTING, "nothing delays the workers");
     for (int i = 0; i < plan->workers; i++) {
         workers[i] =
             worker_spawn_build(attempt->node, &attempt->ordered.run_state, i,
@@ -86,13 +126,15 @@ static void start_workers(struct attempt *attempt)
 
 static void skip_workers(struct attempt *attempt)
 {
-    attempt->stage = STAGE_DRAINING;
     if (attempt->open_failed) {
+        enter_stage(attempt, STAGE_DRAINING, attempt->open_error.text);
         attempt_fail_here(attempt, attempt->open_error.text);
     } else {
         struct cause cause = cause_of_early_stop(
             attempt->node->name, attempt->stop_signal, clock_now_ms());
 
+        enter_stage(attempt, STAGE_DRAINING,
+                    "a stop came before the workers had started");
         attempt_tell_failure(attempt, &cause);
     }
 }
@@ -149,7 +191,10 @@ static void opened_cb(void *arg)
 {
     struct attempt *attempt = arg;
 
-    attempt->stage = STAGE_READY;
+    enter_stage(attempt, STAGE_READY,
+                attempt->open_failed
+                    ? "its folders or streams could not be made"
+                    : "its folders and streams are made");
     timer_start(attempt->step, 0);
 }
 
@@ -160,17 +205,16 @@ static void advance_cb(evutil_socket_t fd, short events, void *arg)
     if (attempt->abandoned)
         return;
     if (attempt->stage == STAGE_NEW) {
-        attempt->stage = STAGE_OPENING;
+        enter_stage(attempt, STAGE_OPENING, "the coordinator has started it");
         background_run(attempt->base, open_job, opened_cb, attempt);
     }
-    if (attempt->stage == STAGE_READY &&
+    if ((attempt->stage == STAGE_READY || attempt->stage == STAGE_STARTING) &&
         (attempt->open_failed || attempt->ending))
         skip_workers(attempt);
-    else if (attempt->stage == STAGE_READY && attempt->may_start &&
-             !attempt->keeper)
+    else if (attempt->stage == STAGE_READY && attempt->may_start)
         start_workers(attempt);
-    if (attempt->stage < STAGE_RUNNING || attempt->alive > 0 ||
-        attempt->open_analyses > 0)
+    if ((attempt->stage != STAGE_RUNNING && attempt->stage != STAGE_DRAINING) ||
+        attempt->alive > 0 || attempt->open_analyses > 0)
         return;
     if (!attempt->exit_told) {
         attempt->exit_told = true;
@@ -178,7 +222,7 @@ static void advance_cb(evutil_socket_t fd, short events, void *arg)
         attempt->handlers.exited(attempt->handlers.arg);
     }
     if (attempt->stage == STAGE_DRAINING && attempt->ending) {
-        attempt->stage = STAGE_CLOSING;
+        enter_stage(attempt, STAGE_CLOSING, "every exit has been reported");
         background_run(attempt->base, close_job, closed_cb, attempt);
     }
 }
@@ -256,7 +300,8 @@ void attempt_command_keeper(struct attempt *attempt,
         command.kind == KEEPER_STOP || command.kind == KEEPER_RELEASE;
     if (attempt->stage == STAGE_RUNNING)
         keeper_link_send(attempt->keeper, command);
-    if (attempt->stage == STAGE_READY && attempt->ending) {
+    /* Cancel at once, or the preloader could start workers after the stop. */
+    if (attempt->stage == STAGE_STARTING && attempt->ending) {
         keeper_link_destroy(attempt->keeper);
         attempt->keeper = NULL;
     }

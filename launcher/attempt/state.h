@@ -9,13 +9,16 @@
 #include "launcher/attempt/keeper_link.h"
 #include "launcher/attempt/workspace.h"
 
-enum stage {
+/* attempt.c has the table of legal moves. */
+enum attempt_stage {
     STAGE_NEW,
-    STAGE_OPENING, /* the workspace belongs to a background thread */
-    STAGE_READY,
-    STAGE_RUNNING,
-    STAGE_DRAINING, /* the keeper has gone, or never came */
-    STAGE_CLOSING,  /* as STAGE_OPENING */
+    STAGE_OPENING,  /* a thread makes the workspace, and owns it meanwhile */
+    STAGE_READY,    /* the attempt waits for attempt_go */
+    STAGE_STARTING, /* the attempt waits for its keeper */
+    STAGE_RUNNING,  /* the keeper lives, and takes commands */
+    STAGE_DRAINING, /* the keeper has exited, or there never was one */
+    STAGE_CLOSING,  /* a thread removes the workspace, and owns it meanwhile */
+    STAGE_COUNT,
 };
 
 struct attempt {
@@ -25,7 +28,7 @@ struct attempt {
     struct message ordered;
     struct services *services;
     struct attempt_handlers handlers;
-    enum stage stage;
+    enum attempt_stage stage;
     struct event *step; /* runs advance_cb */
 
     struct workspace workspace;
