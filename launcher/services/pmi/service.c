@@ -216,6 +216,8 @@ static void destroy(void *state)
 {
     struct pmi *pmi = state;
 
+    /* An attempt that is stopped while it starts never calls this hook. */
+    workers_started(pmi);
     allgather_service_destroy(pmi->allgather);
     for (int i = 0; i < pmi->count; i++)
         pmi_session_destroy(pmi->ranks[i].session);
