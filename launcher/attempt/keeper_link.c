@@ -47,17 +47,15 @@ static void readable_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct keeper_link *link = arg;
     struct keeper_event event;
-    ssize_t got;
+    enum keeper_read_result result;
 
-    /* ECONNRESET comes first if it exits with an order unread. */
-    while ((got = recv(fd, &event, sizeof(event), MSG_DONTWAIT)) > 0 ||
-           (got < 0 && errno == ECONNRESET)) {
-        if (got > 0 && event.kind == KEEPER_DONE)
+    while ((result = keeper_read(fd, &event)) == KEEPER_READ_EVENT) {
+        if (event.kind == KEEPER_DONE)
             link->done = true;
-        else if (got > 0)
+        else
             link->handlers.event(&event, link->handlers.arg);
     }
-    if (got < 0 && errno == EAGAIN)
+    if (result == KEEPER_READ_NOTHING)
         return;
     fd_event_close(&link->readable);
     if (link->child)

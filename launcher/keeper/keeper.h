@@ -65,6 +65,15 @@ int keeper_start(const struct keeper_job *job, pid_t *pid);
 /* Never waits. */
 void keeper_send(int socket, struct keeper_command command);
 
+enum keeper_read_result {
+    KEEPER_READ_EVENT,
+    KEEPER_READ_NOTHING, /* try again when the socket is readable */
+    KEEPER_READ_CLOSED,  /* the keeper has exited, and no event is left */
+};
+
+/* Reads the keeper's next event, and never waits. */
+enum keeper_read_result keeper_read(int socket, struct keeper_event *event);
+
 /*
  * The main function of "KEEPER_NAME SOCKET GATE PID...", as which a preloader's
  * child runs this program once it has forked the workers. They wait at the

@@ -84,6 +84,23 @@ void keeper_send(int socket, struct keeper_command command)
     send(socket, &command, sizeof(command), MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
+enum keeper_read_result keeper_read(int socket, struct keeper_event *event)
+{
+    ssize_t got;
+
+    /*
+     * If the keeper exits with a command unread, ECONNRESET comes first, and
+     * its last events can still be read after that.
+     */
+    do
+        got = recv(socket, event, sizeof(*event), MSG_DONTWAIT);
+    while (got < 0 && errno == ECONNRESET);
+    if (got == sizeof(*event))
+        return KEEPER_READ_EVENT;
+    return got < 0 && errno == EAGAIN ? KEEPER_READ_NOTHING
+                                      : KEEPER_READ_CLOSED;
+}
+
 int keeper_adopt(int argc, char **argv)
 {
     struct keeper_event ready = {.kind = KEEPER_READY};
@@ -118,7 +135,7 @@ bool keeper_accept(int socket, const struct keeper_job *job)
 
     if (job->temporary_folder)
         snprintf(terms.temporary_folder, PATH_MAX, "%s", job->temporary_folder);
-    return recv(socket, &event, sizeof(event), MSG_DONTWAIT) == sizeof(event) &&
+    return keeper_read(socket, &event) == KEEPER_READ_EVENT &&
            event.kind == KEEPER_READY &&
            send(socket, &terms, sizeof(terms), MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <event2/event.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,7 +28,7 @@
 /* If the launcher is killed, the attempt's keeper needs a moment to clean up.
  */
 #define GRACE_MS 1000
-#define FAREWELL_SECONDS 1
+#define KEEPER_EXIT_TIMEOUT_MS 1000
 
 enum state {
     IMPORTING,
@@ -183,8 +184,11 @@ static void keeper_news_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct preloader *preloader = arg;
     struct keeper_event event;
+    enum keeper_read_result result = keeper_read(fd, &event);
 
-    if (recv(fd, &event, sizeof(event), 0) != sizeof(event)) {
+    if (result == KEEPER_READ_NOTHING)
+        return;
+    if (result == KEEPER_READ_CLOSED) {
         fd_event_close(&preloader->keeper_event);
         take_exit(preloader, W_EXITCODE(0, SIGKILL));
     } else if (event.kind == KEEPER_STARTED) {
@@ -285,12 +289,12 @@ struct preloader *preloader_create(struct event_base *base,
 /* Closing its socket first could cost it the order. */
 static void dismiss_keeper(int keeper, enum keeper_command_kind kind)
 {
-    struct timeval patience = {.tv_sec = FAREWELL_SECONDS};
+    struct pollfd readable = {.fd = keeper, .events = POLLIN};
     struct keeper_event event;
 
-    setsockopt(keeper, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
     keeper_send(keeper, (struct keeper_command){.kind = kind});
-    while (recv(keeper, &event, sizeof(event), 0) > 0)
+    while (poll(&readable, 1, KEEPER_EXIT_TIMEOUT_MS) > 0 &&
+           keeper_read(keeper, &event) == KEEPER_READ_EVENT)
         continue;
 }
 

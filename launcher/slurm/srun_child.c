@@ -97,8 +97,11 @@ static void news_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct watch *watch = arg;
     struct keeper_event event;
+    enum keeper_read_result result = keeper_read(fd, &event);
 
-    if (recv(fd, &event, sizeof(event), 0) != sizeof(event)) {
+    if (result == KEEPER_READ_NOTHING)
+        return;
+    if (result == KEEPER_READ_CLOSED) {
         event_base_loopbreak(watch->call->base);
     } else if (event.kind == KEEPER_CANNOT_START) {
         watch->start_error = event.value;
