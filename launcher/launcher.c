@@ -21,7 +21,6 @@
 #include "launcher/slurm/parent_link.h"
 #include "launcher/slurm/requeue.h"
 #include "launcher/slurm/time_limit.h"
-#include "src/config/values.h"
 #include "src/util/clock.h"
 #include "src/util/fd.h"
 #include "src/util/log.h"
@@ -379,12 +378,10 @@ static bool ask_cb(const struct message *query, void *arg)
 static void take_stall_news(struct launcher *launcher,
                             const struct stall_event *news)
 {
-    struct checkpoint_signal wish;
+    int signal = launcher->plan->checkpoint.signal;
 
-    checkpoint_signal_parse(
-        plan_text(launcher->node->plan, OPT_CHECKPOINT_SIGNAL), &wish);
-    if (news->kind == STALL_WANTS_CHECKPOINT && wish.signal)
-        checkpoint_cb(wish.signal, launcher);
+    if (news->kind == STALL_WANTS_CHECKPOINT && signal)
+        checkpoint_cb(signal, launcher);
     run_events_stall(launcher->run_events, news);
 }
 

@@ -168,7 +168,7 @@ struct signals *signals_create(struct event_base *base, const struct plan *plan,
 
     signals->handlers = handlers;
     signals->under_slurm = env_get(plan->process->env, "SLURM_JOB_ID") != NULL;
-    signals_parse(plan_text(plan, OPT_SIGNALS_TO_HANDLE), &signals->stopping);
+    signals->stopping = plan->stop_signals;
     if (is_ignored(SIGHUP)) /* nohup */
         sigdelset(&signals->stopping, SIGHUP);
     signal(SIGCHLD, SIG_DFL);

@@ -43,7 +43,7 @@ static int require_access(const struct plan *plan, struct error *error)
 
 int job_flags_check(const struct plan *plan, struct error *error)
 {
-    bool signals = plan_text(plan, OPT_CHECKPOINT_SIGNAL) != NULL;
+    bool signals = plan->checkpoint.signal != 0;
     bool requeues = plan_on(plan, OPT_REQUEUE);
 
     if ((plan->action != ACTION_LAUNCH && plan->action != ACTION_SRUN) ||

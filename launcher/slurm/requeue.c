@@ -132,7 +132,7 @@ static void hang_up_cb(int fd, void *unused)
 struct unix_listener *requeue_hold_off_others(struct event_base *base,
                                               const struct plan *plan)
 {
-    if (!plan_on(plan, OPT_REQUEUE) && !plan_text(plan, OPT_CHECKPOINT_SIGNAL))
+    if (!plan_on(plan, OPT_REQUEUE) && !plan->checkpoint.signal)
         return NULL;
 
     char *name =

@@ -144,9 +144,11 @@ struct time_limit *time_limit_create(struct event_base *base,
 {
     struct time_limit *limit = xcalloc(1, sizeof(*limit));
 
-    *limit = (struct time_limit){base, plan, handlers, .deadline_ms = NEVER};
-    checkpoint_signal_parse(plan_text(plan, OPT_CHECKPOINT_SIGNAL),
-                            &limit->wish);
+    *limit = (struct time_limit){.base = base,
+                                 .plan = plan,
+                                 .handlers = handlers,
+                                 .wish = plan->checkpoint,
+                                 .deadline_ms = NEVER};
     limit->timer = xcheck(evtimer_new(base, look_cb, limit));
     return limit;
 }

@@ -336,6 +336,10 @@ int plan_resolve(struct plan *plan, const struct process_info *process,
     if (choose_command(plan, error) < 0 || apply_rdzv_conf(plan, error) < 0 ||
         apply_site_flags(plan, error) < 0)
         return -1;
+    /* These cannot fail, since each text was checked when it was set. */
+    checkpoint_signal_parse(plan_text(plan, OPT_CHECKPOINT_SIGNAL),
+                            &plan->checkpoint);
+    signals_parse(plan_text(plan, OPT_SIGNALS_TO_HANDLE), &plan->stop_signals);
     warn_of_missing_equals(plan);
     if (runs_in_place(plan)) {
         plan->action = ACTION_IN_PLACE;

@@ -81,6 +81,8 @@ struct plan {
     struct setting settings[OPT_COUNT];
     struct config_file config;
     struct rdzv_conf rdzv;
+    struct checkpoint_signal checkpoint;
+    sigset_t stop_signals;  /* from --signals-to-handle */
     struct slurm_job slurm; /* empty where Slurm has no say */
     /* For authentication: the job around us, even where Slurm has no say. */
     struct slurm_job enclosing_job;

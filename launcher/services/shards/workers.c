@@ -33,18 +33,15 @@ void slots_amend_worker(void *state, int worker, struct spawn *spawn)
     struct shards *shards = state;
     const struct plan *plan = shards->plan;
     const char *script = script_path(plan);
-    struct checkpoint_signal checkpoint;
     struct strv argv = {0};
 
-    checkpoint_signal_parse(plan_text(plan, OPT_CHECKPOINT_SIGNAL),
-                            &checkpoint);
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
     const char *executed = (const char *)getauxval(AT_EXECFN);
     strv_push(&argv, access(OWN_PROGRAM, X_OK) == 0 ? OWN_PROGRAM : executed);
     strv_push(&argv, SHARD_SLOT_ARGUMENT);
     strv_push(&argv, shards->job->folder ? shards->job->folder : "");
     strv_push(&argv, plan_text(plan, OPT_SIGNALS_TO_HANDLE));
-    strv_pushf(&argv, "%d", checkpoint.signal);
+    strv_pushf(&argv, "%d", plan->checkpoint.signal);
     strv_push(&argv, script ? script : "");
     strv_pushf(&argv, "%lld", (long long)plan_number(plan, OPT_HANG_WARN));
     strv_pushf(&argv, "%lld", (long long)plan_number(plan, OPT_HANG_TIMEOUT));

@@ -5,7 +5,6 @@
 #include "launcher/services/service.h"
 #include "launcher/services/stalls/stack_collector.h"
 #include "launcher/services/stalls/step_counts.h"
-#include "src/config/values.h"
 #include "src/util/clock.h"
 #include "src/util/log.h"
 #include "src/util/suspend_clock.h"
@@ -42,10 +41,7 @@ static bool expects_progress(const struct watch *watch)
 static void report(struct watch *watch, int round)
 {
     const struct plan *plan = watch->plan;
-    struct checkpoint_signal checkpoint;
 
-    checkpoint_signal_parse(plan_text(plan, OPT_CHECKPOINT_SIGNAL),
-                            &checkpoint);
     watch->reported_ms = suspend_clock_read(&watch->clock);
     watch->has_news = false;
 
@@ -61,7 +57,7 @@ static void report(struct watch *watch, int round)
         .warn_ms = plan_number(plan, OPT_HANG_WARN),
         .timeout_ms = plan_number(plan, OPT_HANG_TIMEOUT),
         .replaces = plan_number(plan, OPT_STRAGGLERS) == STRAGGLERS_REPLACE,
-        .checkpoint_ms = checkpoint.notice_ms,
+        .checkpoint_ms = plan->checkpoint.notice_ms,
     };
     service_send(watch->context, &(struct message){.type = MESSAGE_PROGRESS,
                                                    .progress = progress});
