@@ -38,7 +38,7 @@ static int choose_cpus(struct node_context *node, struct error *error)
         return 0;
     node->cpu_set_count = needed;
     node->cpus = xcalloc(needed, sizeof(cpu_set_t));
-    if (numa_choose_cpus(NUMA_NODE + (int)plan_number(plan, OPT_NUMA_BINDING),
+    if (numa_choose_cpus((enum numa_binding)plan_number(plan, OPT_NUMA_BINDING),
                          "", plan->process->env, needed, node->cpus,
                          error) == 0)
         return 0;

@@ -370,7 +370,7 @@ static int read_option(struct reader *reader, enum option_id id,
                             file, key,
                             "bad value '%s' for %s: expected %s, or false",
                             yaml_text(value), option_key(id).text,
-                            option->choices ? option->choices
+                            option->choices ? option_choice_words(option).text
                                             : option->placeholder);
     }
 

@@ -5,10 +5,12 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "src/devices/numa.h"
 #include "src/util/macros.h"
 #include "src/util/str.h"
 
 #define TELLING_PREFIX 5
+#define CHOICES(...) ((const struct option_choice[]){__VA_ARGS__, {0}})
 
 /* clang-format off */
 const struct option_spec options[OPT_COUNT] = {
@@ -17,7 +19,9 @@ const struct option_spec options[OPT_COUNT] = {
         .fallback = "1", .heading = "Size"},
     [OPT_NPROC_PER_NODE] = {"nproc-per-node", VALUE_WORKERS, "N",
         .help = "workers on this node, or cpu, gpu, xpu or auto; under Slurm, its GPUs",
-        .fallback = "1", .choices = "cpu gpu xpu auto"},
+        .fallback = "1",
+        .choices = CHOICES({"cpu", DEVICE_CPU}, {"gpu", DEVICE_GPU},
+                           {"xpu", DEVICE_XPU}, {"auto", DEVICE_AUTO})},
     [OPT_NODE_RANK] = {"node-rank", VALUE_COUNT, "N",
         .help = "this node's place in a static run", .fallback = "0"},
     [OPT_ROLE] = {"role", VALUE_TEXT, "NAME",
@@ -33,7 +37,8 @@ const struct option_spec options[OPT_COUNT] = {
         .help = "this launcher alone, on a free port", .heading = "Meeting"},
     [OPT_RDZV_BACKEND] = {"rdzv-backend", VALUE_CHOICE, "NAME",
         .help = "static orders nodes by --node-rank, c10d by name",
-        .fallback = "static", .choices = "static c10d",
+        .fallback = "static",
+        .choices = CHOICES({"static", BACKEND_STATIC}, {"c10d", BACKEND_C10D}),
         .advice = "in place of etcd or a plugin, use c10d, with rendezvousd "
                   "if the endpoint is not one of the nodes"},
     [OPT_RDZV_ENDPOINT] = {"rdzv-endpoint", VALUE_ENDPOINT, "HOST[:PORT]",
@@ -80,7 +85,10 @@ const struct option_spec options[OPT_COUNT] = {
         .help = "give each worker one visible GPU and LOCAL_RANK=0"},
     [OPT_NUMA_BINDING] = {"numa-binding", VALUE_CHOICE, "MODE",
         .help = "bind each worker to CPUs near its GPU",
-        .choices = "node socket exclusive core-complex", .no_pet = true},
+        .choices = CHOICES({"node", NUMA_NODE}, {"socket", NUMA_SOCKET},
+                           {"exclusive", NUMA_EXCLUSIVE},
+                           {"core-complex", NUMA_CORE_COMPLEX}),
+        .no_pet = true},
     [OPT_NO_PROBE] = {"no-probe", VALUE_SWITCH, NULL,
         .help = "do not load the probe that reports Python's exceptions, steps and stacks", .ours = true},
     [OPT_PRELOAD] = {"preload", VALUE_MODULES, "MODULE,...",
@@ -96,7 +104,7 @@ const struct option_spec options[OPT_COUNT] = {
         "SECONDS", .help = "no effect: a worker's exit is seen at once"},
     [OPT_START_METHOD] = {"start-method", VALUE_CHOICE, "NAME",
         .help = "no effect: each worker is a new process",
-        .choices = "spawn fork forkserver"},
+        .choices = CHOICES({"spawn", 0}, {"fork", 0}, {"forkserver", 0})},
 
     [OPT_HANG_WARN] = {"hang-warn", VALUE_DURATION_OR_OFF, "DURATION",
         .help = "after this long without progress, say who is behind",
@@ -106,14 +114,21 @@ const struct option_spec options[OPT_COUNT] = {
         .fallback = "off", .ours = true},
     [OPT_STRAGGLERS] = {"stragglers", VALUE_CHOICE, "MODE",
         .help = "off, report a slow rank, or replace its node with a spare",
-        .fallback = "report", .choices = "off report replace", .ours = true},
+        .fallback = "report",
+        .choices = CHOICES({"off", STRAGGLERS_OFF},
+                           {"report", STRAGGLERS_REPORT},
+                           {"replace", STRAGGLERS_REPLACE}),
+        .ours = true},
 
     [OPT_PMI] = {"pmi", VALUE_SWITCH, NULL,
         .help = "serve PMI-1, for MPICH programs and mpi4py", .ours = true,
         .heading = "Other kinds of job"},
     [OPT_XGBOOST] = {"xgboost", VALUE_CHOICE, "MODE",
         .help = "serve XGBoost's tracker; with env, only set the DMLC variables",
-        .fallback = "off", .choices = "off serve env", .implied = "serve",
+        .fallback = "off",
+        .choices = CHOICES({"off", XGBOOST_OFF}, {"serve", XGBOOST_SERVE},
+                           {"env", XGBOOST_ENV}),
+        .implied = "serve",
         .ours = true},
     [OPT_SHARDS] = {"shards", VALUE_FILE, "N|FILE",
         .help = "run the command once for each shard, on any free worker",
@@ -155,12 +170,15 @@ const struct option_spec options[OPT_COUNT] = {
         "TEXT,...",
         .help = "copy tee'd lines that hold any text to filtered_stderr.log"},
     [OPT_LOGS_SPECS] = {"logs-specs", VALUE_CHOICE, "NAME",
-        .help = "the layout of the log folder", .choices = "default", .no_pet = true,
+        .help = "the layout of the log folder",
+        .choices = CHOICES({"default", 0}),
+        .no_pet = true,
         .advice = "in place of a Python plugin, use --log-dir, --redirects "
                   "and --tee"},
     [OPT_EVENT_LOG_HANDLER] = {"event-log-handler", VALUE_CHOICE, "NAME",
         .help = "console prints a JSON line for each change of state",
-        .fallback = "null", .choices = "null console",
+        .fallback = "null",
+        .choices = CHOICES({"null", EVENTS_NULL}, {"console", EVENTS_CONSOLE}),
         .advice = "in place of a Python handler, use console or --report"},
     [OPT_REPORT] = {"report", VALUE_FILE, "FILE",
         .help = "write the run's result there, as JSON", .ours = true},
@@ -174,7 +192,9 @@ const struct option_spec options[OPT_COUNT] = {
     [OPT_DRY_RUN] = {"dry-run", VALUE_SWITCH, NULL,
         .help = "print each value and its source, and start nothing", .ours = true},
     [OPT_PRINT_COMPLETION] = {"print-completion", VALUE_CHOICE, "SHELL",
-        .help = "print a completion script", .choices = "bash zsh tcsh",
+        .help = "print a completion script",
+        .choices = CHOICES({"bash", SHELL_BASH}, {"zsh", SHELL_ZSH},
+                           {"tcsh", SHELL_TCSH}),
         .no_pet = true},
     [OPT_VERSION] = {"version", VALUE_SWITCH, NULL,
         .help = "print the version", .ours = true, .no_pet = true},
@@ -202,6 +222,28 @@ struct option_name option_pet_variable(enum option_id id)
     for (char *at = variable.text; *at; at++)
         *at = (char)toupper(*at);
     return variable;
+}
+
+struct option_words option_choice_words(const struct option_spec *option)
+{
+    struct option_words words = {""};
+
+    for (const struct option_choice *at = option->choices; at->word; at++) {
+        size_t used = strlen(words.text);
+
+        snprintf(words.text + used, sizeof(words.text) - used, "%s%s",
+                 used ? " " : "", at->word);
+    }
+    return words;
+}
+
+const struct option_choice *option_find_choice(const struct option_spec *option,
+                                               const char *word)
+{
+    for (const struct option_choice *at = option->choices; at->word; at++)
+        if (strcasecmp(at->word, word) == 0)
+            return at;
+    return NULL;
 }
 
 enum option_id option_find(const char *name)

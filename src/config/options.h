@@ -104,7 +104,19 @@ enum value_type {
     VALUE_MODULES,
 };
 
-/* In the order of each option's choices. */
+/* The values of choices. The option table gives each its word. */
+enum device {
+    DEVICE_NONE,
+    DEVICE_CPU,
+    DEVICE_GPU,
+    DEVICE_XPU,
+    DEVICE_AUTO
+};
+enum shell {
+    SHELL_BASH,
+    SHELL_ZSH,
+    SHELL_TCSH
+};
 enum {
     BACKEND_STATIC,
     BACKEND_C10D
@@ -125,13 +137,18 @@ enum {
     XGBOOST_ENV
 };
 
+struct option_choice {
+    const char *word; /* NULL ends a list */
+    int value;
+};
+
 struct option_spec {
     const char *name; /* with dashes */
     enum value_type type;
     const char *placeholder;
     const char *help;
     const char *fallback; /* the default, as a user would type it */
-    const char *choices;  /* separated by blanks */
+    const struct option_choice *choices;
     const char *implied; /* by the flag alone, which then needs = for another */
     const char *advice;  /* follows the complaint about a bad value */
     const char *variable; /* read after PET_* */
@@ -151,6 +168,17 @@ struct option_name {
 /* nproc_per_node and PET_NPROC_PER_NODE. */
 struct option_name option_key(enum option_id id);
 struct option_name option_pet_variable(enum option_id id);
+
+struct option_words {
+    char text[128];
+};
+
+/* The words of an option's choices, with blanks between them. */
+struct option_words option_choice_words(const struct option_spec *option);
+
+/* Ignores case. Returns NULL if the option has no such choice. */
+const struct option_choice *option_find_choice(const struct option_spec *option,
+                                               const char *word);
 
 /* By either spelling. Returns OPT_COUNT if there is none. */
 enum option_id option_find(const char *name);

@@ -20,14 +20,6 @@
 /* From the SPANK plugin: the job's time limit, in seconds since the epoch. */
 #define STEP_END_TIME_VARIABLE "SLURM_RANKRUN_END_TIME"
 
-/* In the order of --nproc-per-node's choices. */
-enum device {
-    DEVICE_CPU,
-    DEVICE_GPU,
-    DEVICE_XPU,
-    DEVICE_AUTO
-};
-
 /* The plan's inputs, apart from the config file. They outlive the plan. */
 struct process_info {
     char *const *argv;

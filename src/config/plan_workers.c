@@ -105,7 +105,7 @@ static void take_slurm_gpus(struct plan *plan, const char *source)
 static int take_named_devices(struct plan *plan, struct error *error)
 {
     struct setting *workers = &plan->settings[OPT_NPROC_PER_NODE];
-    enum device kind = (enum device)(-1 - workers->number);
+    enum device kind = workers->device;
 
     if (kind != DEVICE_CPU && plan->slurm.local_tasks > 1 &&
         plan->gpus.count > 0) {
@@ -174,7 +174,8 @@ int plan_workers(struct plan *plan, struct error *error)
     divide_gpus(plan);
     if (!setting_given(workers))
         choose_workers(plan);
-    else if (workers->number < 0 && take_named_devices(plan, error) < 0)
+    else if (workers->device != DEVICE_NONE &&
+             take_named_devices(plan, error) < 0)
         return -1;
 
     int total = (int)workers->number;

@@ -11,7 +11,6 @@
 #include "src/net/interface.h"
 #include "src/util/parse.h"
 #include "src/util/str.h"
-#include "src/util/strv.h"
 #include "src/util/xalloc.h"
 
 #define QUOTE(number) #number
@@ -48,20 +47,23 @@ static const char *const accepted[] = {
     [VALUE_MODULES] = "at most " TEXT_OF(MODULES_MAX_BYTES) " bytes",
 };
 
-static bool parse_choice(const char *choices, const char *text,
+static bool parse_choice(const struct option_spec *option, const char *text,
                          struct setting *value)
 {
-    struct strv words = {0};
+    bool truth;
 
-    strv_split(&words, choices, " ");
-    for (size_t i = 0; i < words.count && !value->text; i++) {
-        if (strcasecmp(words.items[i], text) == 0) {
-            value->number = (int64_t)i;
-            value->text = xstrdup(words.items[i]);
-        }
-    }
-    strv_clear(&words);
-    return value->text;
+    /* YAML's users write true and false for on and off. */
+    if (option_find_choice(option, "off") && parse_bool(text, &truth))
+        text = !truth            ? "off"
+               : option->implied ? option->implied
+                                 : option->fallback;
+
+    const struct option_choice *choice = option_find_choice(option, text);
+    if (!choice)
+        return false;
+    value->number = choice->value;
+    value->text = xstrdup(choice->word);
+    return true;
 }
 
 static bool parse_duration_or_off(const char *text, struct setting *value)
@@ -110,9 +112,12 @@ static bool parse_nodes(const char *text, struct setting *value)
 static bool parse_workers(const struct option_spec *option, const char *text,
                           struct setting *value)
 {
-    if (!parse_choice(option->choices, text, value))
+    const struct option_choice *choice = option_find_choice(option, text);
+
+    if (!choice)
         return parse_number(text, 1, MAX_WORKERS_PER_NODE, &value->number);
-    value->number = -1 - value->number;
+    value->device = choice->value;
+    value->text = xstrdup(choice->word);
     return true;
 }
 
@@ -154,13 +159,7 @@ static bool parse_value(const struct option_spec *option, const char *text,
     case VALUE_FILTERS:
         return true;
     case VALUE_CHOICE:
-        /* YAML's users write true and false for on and off. */
-        if (str_skip_prefix(option->choices, "off ") &&
-            parse_bool(text, &truth))
-            text = !truth            ? "off"
-                   : option->implied ? option->implied
-                                     : option->fallback;
-        return parse_choice(option->choices, text, value);
+        return parse_choice(option, text, value);
     case VALUE_COUNT:
         return parse_count(text, &value->number);
     case VALUE_PORT:
@@ -205,7 +204,8 @@ static int complain(enum option_id id, const char *text, enum origin origin,
     error_set(error, "bad value '%.200s' for %s: expected %s%s%s%s", text,
               origin == ORIGIN_FILE ? option_key(id).text : source,
               has_choices ? "one of: " : "",
-              has_choices ? option->choices : accepted[option->type],
+              has_choices ? option_choice_words(option).text
+                          : accepted[option->type],
               option->advice ? "; " : "", option->advice ? option->advice : "");
     if (origin == ORIGIN_FILE)
         error_set(error, "%s: %s", source, error->text);

@@ -22,11 +22,12 @@ struct setting {
     char *source; /* --nnodes, NPROC or job.yaml:4 */
     enum origin origin;
     /*
-     * A switch's 0 or 1, a count, milliseconds, the index of a choice, or the
-     * least number of nodes. For workers, -1 - index stands for a choice.
+     * The number is a switch's 0 or 1, a count, milliseconds, the value of a
+     * choice, or the least number of nodes, as the option's type says.
      */
     int64_t number;
-    int64_t upper; /* the most nodes */
+    int64_t upper;      /* the most nodes */
+    enum device device; /* if the workers are given as "gpu" or the like */
     bool declined; /* the config says false, so a site's flag does not apply */
 };
 

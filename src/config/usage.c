@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "src/config/options.h"
 #include "src/util/strv.h"
 
 static void print_option(FILE *out, const struct option_spec *option)
@@ -18,7 +17,7 @@ static void print_option(FILE *out, const struct option_spec *option)
     else if (option->placeholder)
         fprintf(out, " %s", option->placeholder);
     if (option->type == VALUE_CHOICE)
-        fprintf(out, "  (one of: %s)", option->choices);
+        fprintf(out, "  (one of: %s)", option_choice_words(option).text);
     if (option->fallback)
         fprintf(out, "  (default: %s)", option->fallback);
     fprintf(out, "\n        %s\n", option->help);
@@ -68,7 +67,8 @@ static void print_bash_case(FILE *out, enum option_id id)
     for (size_t i = 0; i < spellings.count; i++)
         fprintf(out, "%s%s", i ? "|" : "        ", spellings.items[i]);
     if (option->choices)
-        fprintf(out, ") values=(-W '%s') ;;\n", option->choices);
+        fprintf(out, ") values=(-W '%s') ;;\n",
+                option_choice_words(option).text);
     else
         fprintf(out, ") values=(%s) ;;\n",
                 option->type == VALUE_FILE     ? "-f"
@@ -129,7 +129,7 @@ static void print_zsh_spec(FILE *out, const struct option_spec *option,
     }
     fputc(']', out);
     if (takes_value && option->choices)
-        fprintf(out, ":value:(%s)", option->choices);
+        fprintf(out, ":value:(%s)", option_choice_words(option).text);
     else if (takes_value)
         fprintf(out, ":value:%s",
                 option->type == VALUE_FILE     ? "_files"
@@ -159,7 +159,7 @@ static void print_tcsh(FILE *out)
     for (enum option_id id = 0; id < OPT_COUNT; id++)
         if (options[id].choices)
             fprintf(out, " 'n/--%s/(%s)/'", options[id].name,
-                    options[id].choices);
+                    option_choice_words(&options[id]).text);
     fputs(" 'p/*/f/'\n", out);
 }
 

@@ -4,12 +4,7 @@
 
 #include <stdio.h>
 
-/* In the order of --print-completion's choices. */
-enum shell {
-    SHELL_BASH,
-    SHELL_ZSH,
-    SHELL_TCSH
-};
+#include "src/config/options.h"
 
 void usage_print_help(FILE *out);
 void usage_print_completion(FILE *out, enum shell shell);

@@ -89,7 +89,7 @@ bool place_unpack(const struct bytes *joined, int index, struct place *place)
         host = bytes_next_text(joined, &offset);
         port = bytes_next_text(joined, &offset);
     }
-    if (!host || !parse_int(port, 1, UINT16_MAX, &place->port))
+    if (!host || !parse_int(port, 1, MAX_PORT, &place->port))
         return false;
     snprintf(place->host.text, sizeof(place->host.text), "%s", host);
     return true;

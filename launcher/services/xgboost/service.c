@@ -146,7 +146,7 @@ static void *create(const struct service_context *context)
     struct xgboost *xgboost = xcalloc(1, sizeof(*xgboost));
     *xgboost = (struct xgboost){
         .context = context,
-        .serves = streq(plan_text(plan, OPT_XGBOOST), "serve"),
+        .serves = plan_number(plan, OPT_XGBOOST) == XGBOOST_SERVE,
         .own = place_own_address(context->node, &context->run->placement),
         .ranks = xcalloc(plan->workers, sizeof(struct rank)),
         .count = plan->workers};

@@ -23,6 +23,7 @@
 #include "src/util/background.h"
 #include "src/util/clock.h"
 #include "src/util/file.h"
+#include "src/util/limits.h"
 #include "src/util/log.h"
 #include "src/util/xalloc.h"
 
@@ -155,7 +156,7 @@ static void obey(struct tracker_visit *visit, const json_t *command)
 
     if (tracker->served == visit)
         tracker->served = NULL;
-    if (kind == COMMAND_START && port > 0 && port <= UINT16_MAX) {
+    if (kind == COMMAND_START && port > 0 && port <= MAX_PORT) {
         pending_connections_remove(&visit->pending);
         event_del(visit->readable);
         tracker->config.started(visit, (int)port, tracker->config.arg);
