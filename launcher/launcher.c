@@ -237,13 +237,17 @@ static void start_effect(const struct run_state *run, void *arg)
     log_event(launcher, "ASSIGN_WORKER_RANKS");
     launcher->services =
         services_create(launcher->base, launcher->node, run,
-                        (struct service_links){send_cb, worker_failed_cb,
-                                               let_workers_go, launcher});
-    launcher->attempt = attempt_create(
-        launcher->base, launcher->node, launcher->log_folder, run,
-        launcher->services, &launcher->error_records,
-        (struct attempt_handlers){worker_failed_cb, workers_exited_cb,
-                                  attempt_closed_cb, launcher});
+                        (struct service_links){.send = send_cb,
+                                               .fail = worker_failed_cb,
+                                               .ready = let_workers_go,
+                                               .arg = launcher});
+    launcher->attempt =
+        attempt_create(launcher->base, launcher->node, launcher->log_folder,
+                       run, launcher->services, &launcher->error_records,
+                       (struct attempt_handlers){.failed = worker_failed_cb,
+                                                 .exited = workers_exited_cb,
+                                                 .closed = attempt_closed_cb,
+                                                 .arg = launcher});
     attempt_use_preloader(launcher->attempt, launcher->preloader);
     if (launcher->paused)
         command_keeper(launcher, (struct keeper_command){.kind = KEEPER_PAUSE});
@@ -455,13 +459,16 @@ static void assemble(struct launcher *launcher)
     launcher->base = base;
     launcher->signals =
         signals_create(base, node->plan,
-                       (struct signal_handlers){stop_signal_cb, pass_on_cb,
-                                                pause_cb, launcher});
+                       (struct signal_handlers){.stop = stop_signal_cb,
+                                                .pass_on = pass_on_cb,
+                                                .pause = pause_cb,
+                                                .arg = launcher});
     launcher->preloader = preloader_create(base, node);
-    launcher->time_limit =
-        time_limit_create(base, node->plan,
-                          (struct time_limit_handlers){
-                              checkpoint_due_cb, checkpoint_cb, launcher});
+    launcher->time_limit = time_limit_create(
+        base, node->plan,
+        (struct time_limit_handlers){.tell_all_launchers = checkpoint_due_cb,
+                                     .signal_workers = checkpoint_cb,
+                                     .arg = launcher});
     launcher->parent =
         parent_link_create(base, node->plan, relayed_cb, launcher);
     launcher->requeue.plan = node->plan;
@@ -478,10 +485,16 @@ static void assemble(struct launcher *launcher)
         status_server_create(base, node, ask_cb, launcher);
     launcher->member_io = member_io_create(
         base, node, launcher->shared_port,
-        (struct member_effects){notice_effect, allow_effect, prepare_effect,
-                                start_effect, stop_effect, kill_effect,
-                                finish_effect, lease_effect, launcher},
-        (struct member_io_listener){heard_cb, launcher});
+        (struct member_effects){.notice = notice_effect,
+                                .allow = allow_effect,
+                                .prepare = prepare_effect,
+                                .start = start_effect,
+                                .stop = stop_effect,
+                                .kill = kill_effect,
+                                .finish = finish_effect,
+                                .lease = lease_effect,
+                                .arg = launcher},
+        (struct member_io_listener){.heard = heard_cb, .arg = launcher});
 }
 
 static void dismantle(struct launcher *launcher)

@@ -114,9 +114,11 @@ static void start_workers(struct attempt *attempt)
                                &workers[i]);
     }
     attempt->keeper = keeper_link_create(
-        attempt->base, (struct keeper_link_handlers){
-                           keeper_started_cb, attempt_handle_keeper_event,
-                           keeper_gone_cb, attempt});
+        attempt->base,
+        (struct keeper_link_handlers){.started = keeper_started_cb,
+                                      .event = attempt_handle_keeper_event,
+                                      .gone = keeper_gone_cb,
+                                      .arg = attempt});
     keeper_link_start(
         attempt->keeper, attempt->preloader,
         (struct keeper_job){

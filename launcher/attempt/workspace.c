@@ -179,8 +179,11 @@ static int open_logs(struct workspace *workspace,
     filters_parse(plan_text(plan, OPT_DUPLICATE_STDERR_FILTERS),
                   &filters[STREAM_STDERR]);
     workspace->output =
-        output_create(&(struct output_config){routes, plan->workers, folder,
-                                              filters, plan->process->argv},
+        output_create(&(struct output_config){.routes = routes,
+                                              .count = plan->workers,
+                                              .folder = folder,
+                                              .filters = filters,
+                                              .argv = plan->process->argv},
                       error);
     for (int stream = 0; stream < STREAM_COUNT; stream++)
         strv_clear(&filters[stream]);

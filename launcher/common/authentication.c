@@ -92,9 +92,11 @@ static bool meets_at_munge_daemon(const struct plan *plan,
         return false;
 
     struct event_base *base = xcheck(event_base_new());
-    struct dialer *dialer = dialer_create(
-        base, client, plan->ports, plan->port_count,
-        (struct dialer_handlers){daemon_answered_cb, dial_failed_cb, base});
+    struct dialer *dialer =
+        dialer_create(base, client, plan->ports, plan->port_count,
+                      (struct dialer_handlers){.connected = daemon_answered_cb,
+                                               .failed = dial_failed_cb,
+                                               .arg = base});
     dialer_add_host(dialer, plan->hosts.items[0]);
     event_base_loopexit(base, &(struct timeval){DAEMON_TIMEOUT_SECONDS, 0});
     event_base_dispatch(base);

@@ -126,9 +126,11 @@ static void greeted_cb(int fd, const unsigned char *greeting, void *arg)
 
     struct connection *connection = xcalloc(1, sizeof(*connection));
     connection->ending = ending;
-    connection->channel = channel_create(
-        ending->base, fd,
-        (struct channel_handlers){hello_cb, connection_destroy, connection});
+    connection->channel =
+        channel_create(ending->base, fd,
+                       (struct channel_handlers){.received = hello_cb,
+                                                 .closed = connection_destroy,
+                                                 .arg = connection});
     DL_APPEND(ending->connections, connection);
     pending_connections_add(&connection->pending, connection_destroy,
                             connection);
@@ -142,7 +144,7 @@ static void start_refusing(struct step_ending *ending)
     for (int i = 0; i < plan->port_count && !ending->listener; i++)
         ending->listener = listener_open(
             ending->base, LISTEN_ON_ALL, plan->ports[i],
-            &(struct listener_handlers){greeted_cb, .arg = ending});
+            &(struct listener_handlers){.greeted = greeted_cb, .arg = ending});
 }
 
 static void stop_calling(struct step_ending *ending)
@@ -181,8 +183,10 @@ static void connected_cb(const struct dial_success *success, void *arg)
 
     stop_calling(ending);
     ending->channel = success->channel;
-    channel_admit(ending->channel, (struct channel_handlers){
-                                       acknowledged_cb, closed_cb, ending});
+    channel_admit(ending->channel,
+                  (struct channel_handlers){.received = acknowledged_cb,
+                                            .closed = closed_cb,
+                                            .arg = ending});
     channel_send(ending->channel,
                  &(struct message){.type = MESSAGE_TASK_FAILURE,
                                    .task_failure = own_failure(ending->plan)});
@@ -201,7 +205,9 @@ static void start_calling(struct step_ending *ending)
 
     ending->dialer = dialer_create(
         ending->base, &ending->auth.client, plan->ports, plan->port_count,
-        (struct dialer_handlers){connected_cb, dial_failed_cb, ending});
+        (struct dialer_handlers){.connected = connected_cb,
+                                 .failed = dial_failed_cb,
+                                 .arg = ending});
     for (size_t i = 0; i < plan->hosts.count; i++)
         dialer_add_host(ending->dialer, plan->hosts.items[i]);
 }

@@ -90,7 +90,9 @@ static void connected_cb(const struct dial_success *success, void *arg)
     dialer_destroy(link->dialer);
     link->dialer = NULL;
     channel_admit(link->channel,
-                  (struct channel_handlers){received_cb, closed_cb, link});
+                  (struct channel_handlers){.received = received_cb,
+                                            .closed = closed_cb,
+                                            .arg = link});
     if (link->request)
         channel_send(link->channel, link->request);
     else
@@ -116,12 +118,13 @@ static struct parent_link *dial(struct event_base *base,
 
     link->address = *address;
     link->deadline = xcheck(evtimer_new(base, deadline_cb, link));
-    link->dialer =
-        dialer_create(base,
-                      &(struct auth_client){.run = PARENT_RUN_KEY,
-                                            .token = link->address.token},
-                      &address->endpoint.port, 1,
-                      (struct dialer_handlers){connected_cb, failed_cb, link});
+    link->dialer = dialer_create(
+        base,
+        &(struct auth_client){.run = PARENT_RUN_KEY,
+                              .token = link->address.token},
+        &address->endpoint.port, 1,
+        (struct dialer_handlers){
+            .connected = connected_cb, .failed = failed_cb, .arg = link});
     dialer_add_host(link->dialer, address->endpoint.host);
     timer_start(link->deadline, timeout_ms);
     return link;

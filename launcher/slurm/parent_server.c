@@ -139,9 +139,10 @@ static void handshake_done_cb(const struct auth_result *result, void *arg)
     client->handshake_io = NULL;
     pending_connections_remove(&client->pending);
     if (result->step == HANDSHAKE_DONE)
-        channel_admit(
-            client->channel,
-            (struct channel_handlers){received_cb, client_destroy, client});
+        channel_admit(client->channel,
+                      (struct channel_handlers){.received = received_cb,
+                                                .closed = client_destroy,
+                                                .arg = client});
     else
         client_destroy(client);
 }
@@ -172,17 +173,20 @@ struct parent_server *parent_server_create(struct event_base *base,
                                            void (*ended)(void *arg), void *arg)
 {
     struct parent_server *server = xcalloc(1, sizeof(*server));
-    struct listener *listener =
-        listener_open(base, LISTEN_ON_ALL, 0,
-                      &(struct listener_handlers){greeted_cb, .arg = server});
+    struct listener *listener = listener_open(
+        base, LISTEN_ON_ALL, 0,
+        &(struct listener_handlers){.greeted = greeted_cb, .arg = server});
 
     if (!listener) {
         free(server);
         return NULL;
     }
-    *server = (struct parent_server){
-        base,           listener,   xstrdup(token),
-        .ended = ended, .arg = arg, .best.exit_code = NO_VERDICT};
+    *server = (struct parent_server){.base = base,
+                                     .listener = listener,
+                                     .token = xstrdup(token),
+                                     .ended = ended,
+                                     .arg = arg,
+                                     .best.exit_code = NO_VERDICT};
     return server;
 }
 

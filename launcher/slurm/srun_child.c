@@ -185,9 +185,12 @@ int srun_child_run(const struct plan *plan, struct srun_call *call)
     /* If the keeper is killed, so is srun. */
     struct watch watch = {plan, call, .wait_status = W_EXITCODE(0, SIGKILL)};
 
-    watch.signals = signals_create(
-        call->base, plan,
-        (struct signal_handlers){stop_cb, pass_on_cb, pause_cb, &watch});
+    watch.signals =
+        signals_create(call->base, plan,
+                       (struct signal_handlers){.stop = stop_cb,
+                                                .pass_on = pass_on_cb,
+                                                .pause = pause_cb,
+                                                .arg = &watch});
     watch.overdue = xcheck(evtimer_new(call->base, overdue_cb, &watch));
 
     int status = serve_step(&watch);

@@ -96,7 +96,8 @@ static void join_coordinator(void)
     server_adopt_own(node.server, other);
     node.channel = channel_create(node.base, fd, (struct channel_handlers){0});
     channel_admit(node.channel,
-                  (struct channel_handlers){received_cb, closed_cb, NULL});
+                  (struct channel_handlers){.received = received_cb,
+                                            .closed = closed_cb});
     send_cb(&(struct message){.type = MESSAGE_JOIN, .join = join}, NULL);
     send_report(-1);
     REQUIRE(node.running.run_state.phase == PHASE_RUNNING);
@@ -121,7 +122,8 @@ void node_start(const char *flag)
     join_coordinator();
     node.services = services_create(
         node.base, &node.node, &node.running.run_state,
-        (struct service_links){send_cb, fail_cb, ready_cb, NULL});
+        (struct service_links){
+            .send = send_cb, .fail = fail_cb, .ready = ready_cb});
     for (int i = 0; i < NODE_WORKERS; i++) {
         node.workers[i].streams[STREAM_STDOUT] = node.output;
         services_amend_worker(node.services, i, &node.workers[i]);

@@ -18,8 +18,11 @@ static int count_devices(enum device kind, char *const *env)
 
 static void make_plan(char *const *argv, char *const *env)
 {
-    struct process_info process = {argv,  env,           "n0", "0123abcd",
-                                   false, count_devices, NULL};
+    struct process_info process = {.argv = argv,
+                                   .env = env,
+                                   .hostname = "n0",
+                                   .fresh_id = "0123abcd",
+                                   .count_devices = count_devices};
     struct error error = {""};
     struct plan plan;
 

@@ -57,7 +57,8 @@ void fuzz_calls(const char *input, size_t size)
 {
     play(str_skip_prefix(input, "shards") ? "--shards=4" : "--hang-timeout=10m",
          input, size,
-         (struct script_cast){call_worker_api, frame_call, node_act});
+         (struct script_cast){
+             .connect = call_worker_api, .frame = frame_call, .act = node_act});
 }
 
 static int use_pmi_descriptor(int peer)
@@ -74,7 +75,9 @@ static void frame_line(FILE *out, int peer, const char *rest, size_t size)
 void fuzz_pmi(const char *input, size_t size)
 {
     play("--pmi", input, size,
-         (struct script_cast){use_pmi_descriptor, frame_line, node_act});
+         (struct script_cast){.connect = use_pmi_descriptor,
+                              .frame = frame_line,
+                              .act = node_act});
 }
 
 static int call_tracker(int peer)
@@ -102,5 +105,6 @@ static void frame_json(FILE *out, int peer, const char *rest, size_t size)
 void fuzz_tracker(const char *input, size_t size)
 {
     play("--xgboost", input, size,
-         (struct script_cast){call_tracker, frame_json, node_act});
+         (struct script_cast){
+             .connect = call_tracker, .frame = frame_json, .act = node_act});
 }

@@ -129,8 +129,9 @@ static void set_up(void)
     for (int i = 0; i < MEMBERS; i++)
         members[i] = (struct member){
             allgather_create(first_ranks[i], workers_of(i),
-                             (struct allgather_handlers){send_up_cb, answer_cb,
-                                                         &members[i]}),
+                             (struct allgather_handlers){.send = send_up_cb,
+                                                         .answer = answer_cb,
+                                                         .arg = &members[i]}),
             .connected = true};
 }
 

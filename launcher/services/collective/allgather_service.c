@@ -50,12 +50,15 @@ allgather_service_create(const struct service_context *context,
     struct allgather_service *service = xcalloc(1, sizeof(*service));
     int workers = context->node->plan->workers;
 
-    *service = (struct allgather_service){context, communicator,
-                                          .answer = answer, .arg = arg};
+    *service = (struct allgather_service){.context = context,
+                                          .communicator = communicator,
+                                          .answer = answer,
+                                          .arg = arg};
     service->worker_exits = xcalloc(workers + 1, sizeof(struct worker_exit));
     service->allgather = allgather_create(
         context->run->placement.first_rank, workers,
-        (struct allgather_handlers){send_cb, answer_cb, service});
+        (struct allgather_handlers){
+            .send = send_cb, .answer = answer_cb, .arg = service});
     return service;
 }
 

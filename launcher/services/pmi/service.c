@@ -191,9 +191,12 @@ static void amend_worker(void *state, int worker, struct spawn *spawn)
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         give_up(pmi, "cannot make a socket for PMI", strerror(errno));
     else
-        rank->session = pmi_session_create(
-            pmi->context->base, ends[0], number, &pmi->job,
-            (struct pmi_handlers){barrier_cb, abort_cb, closed_cb, rank});
+        rank->session =
+            pmi_session_create(pmi->context->base, ends[0], number, &pmi->job,
+                               (struct pmi_handlers){.barrier = barrier_cb,
+                                                     .abort = abort_cb,
+                                                     .closed = closed_cb,
+                                                     .arg = rank});
     rank->worker_fd = ends[1];
     spawn->descriptor = MAX(ends[1], 0);
     env_set(&spawn->env, "PMI_FD", "%d", ends[1]);

@@ -132,8 +132,8 @@ static void *create(const struct service_context *context)
     watch->tally = tally_create(workers);
     watch->pids = xcalloc(workers + 1, sizeof(pid_t));
     watch->probes = xcalloc(workers + 1, sizeof(struct caller *));
-    watch->informants =
-        (struct informants){context->base, .busy = note_progress, watch};
+    watch->informants = (struct informants){
+        .base = context->base, .busy = note_progress, .arg = watch};
     watch->roll_call = roll_call_create(context, &watch->informants,
                                         watch->pids, roll_call_done_cb, watch);
     suspend_clock_wake_at(&watch->clock, look_deadline_ms(watch));

@@ -188,10 +188,13 @@ static struct place open_tracker(struct xgboost *xgboost, int worker,
     *rank = (struct rank){xgboost, worker, NULL};
     rank->tracker = tracker_create(
         xgboost->context->base,
-        &(struct tracker_config){
-            place.host.text, placement->first_rank + worker,
-            placement->world_size, output_fd < 0 ? STDOUT_FILENO : output_fd,
-            started_cb, rank});
+        &(struct tracker_config){.host = place.host.text,
+                                 .rank = placement->first_rank + worker,
+                                 .world_size = placement->world_size,
+                                 .output_fd =
+                                     output_fd < 0 ? STDOUT_FILENO : output_fd,
+                                 .started = started_cb,
+                                 .arg = rank});
     if (rank->tracker)
         place.port = tracker_port(rank->tracker);
     else

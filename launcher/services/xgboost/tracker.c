@@ -247,9 +247,9 @@ struct tracker *tracker_create(struct event_base *base,
     struct tracker *tracker = xcalloc(1, sizeof(*tracker));
 
     *tracker = (struct tracker){.base = base, .config = *config};
-    tracker->listener =
-        listener_open(base, config->host, 0,
-                      &(struct listener_handlers){greeted_cb, .arg = tracker});
+    tracker->listener = listener_open(
+        base, config->host, 0,
+        &(struct listener_handlers){.greeted = greeted_cb, .arg = tracker});
     if (!tracker->listener) {
         free(tracker);
         return NULL;
