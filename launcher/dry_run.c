@@ -33,7 +33,7 @@ static void print_words(const char *name, const struct strv *words,
 }
 
 /* A default that plays no part in this run would only mislead. */
-static bool matters(const struct plan *plan, enum option_id id)
+static bool is_worth_printing(const struct plan *plan, enum option_id id)
 {
     if (!plan_text(plan, id) || id == OPT_DRY_RUN)
         return false;
@@ -88,7 +88,7 @@ static void print_authentication(const struct plan *plan,
 void dry_run_print(const struct plan *plan, const struct auth_policy *policy)
 {
     for (enum option_id id = 0; id < OPT_COUNT; id++)
-        if (matters(plan, id))
+        if (is_worth_printing(plan, id))
             print_row(option_key(id).text, plan_text(plan, id),
                       plan->settings[id].source);
     if (plan->action == ACTION_LAUNCH)

@@ -31,7 +31,7 @@
 
 #define SLOW_STOP_MS 2000
 /* In a larger step, only the first node repeats what all are told. */
-#define CHATTY_STEP_MAX_NODES 8
+#define NOTICE_ON_ALL_MAX_NODES 8
 
 struct launcher {
     const struct node_context *node;
@@ -49,7 +49,7 @@ struct launcher {
     struct master_addr *master_addr;
     struct time_limit *time_limit;
     struct requeue requeue;
-    struct unix_listener *requeue_hold; /* or NULL */
+    struct unix_listener *requeue_blocker; /* or NULL */
     struct failed_tasks failed_tasks;
     struct parent_link *parent; /* or NULL */
     struct preloader *preloader;
@@ -62,8 +62,8 @@ struct launcher {
     int window_ms; /* of the stop signal at hand */
     bool paused;
     char *stop_reason;
-    struct event *slow_stop;
-    struct event *linger;
+    struct event *slow_stop_timer;
+    struct event *exit_timer;
 };
 
 static bool has_verdict(const struct launcher *launcher)
@@ -71,7 +71,8 @@ static bool has_verdict(const struct launcher *launcher)
     return launcher->latest.run_state.phase == PHASE_OVER;
 }
 
-static void keep_order(struct launcher *launcher, const struct run_state *run)
+static void keep_run_state(struct launcher *launcher,
+                           const struct run_state *run)
 {
     message_replace(
         &launcher->latest,
@@ -83,10 +84,10 @@ static void log_event(const struct launcher *launcher, const char *state)
     const struct run_state *run = &launcher->latest.run_state;
 
     torchelastic_event_write(
-        launcher->node, (struct logged_event){state, run, .worker = -1,
-                                              .error = has_verdict(launcher)
-                                                           ? run->cause.message
-                                                           : NULL});
+        launcher->node,
+        (struct torchelastic_event){
+            state, run, .worker = -1,
+            .error = has_verdict(launcher) ? run->cause.message : NULL});
 }
 
 static void command_keeper(struct launcher *launcher,
@@ -96,45 +97,45 @@ static void command_keeper(struct launcher *launcher,
         attempt_command_keeper(launcher->attempt, command);
 }
 
-static void limit_wait(struct launcher *launcher, bool at_once)
+static void limit_output_wait(struct launcher *launcher, bool at_once)
 {
     if (launcher->attempt)
-        attempt_limit_wait(
+        attempt_limit_output_wait(
             launcher->attempt,
             at_once ? 0
                     : plan_number(launcher->node->plan, OPT_SHUTDOWN_TIMEOUT));
 }
 
-static void leave(void *arg)
+static void exit_loop(void *arg)
 {
     event_base_loopbreak(((struct launcher *)arg)->base);
 }
 
-static void linger_cb(evutil_socket_t fd, short events, void *launcher)
+static void exit_timer_cb(evutil_socket_t fd, short events, void *launcher)
 {
-    leave(launcher);
+    exit_loop(launcher);
 }
 
-static void wind_up(struct launcher *launcher)
+static void exit_when_verdict_is_out(struct launcher *launcher)
 {
     struct server *server = shared_port_server(launcher->shared_port);
 
     /* The other members must first take the verdict from our coordinator. */
     if (server)
-        server_when_all_have_verdict(server, leave, launcher);
+        server_when_all_have_verdict(server, exit_loop, launcher);
     else
-        timer_start(launcher->linger, 0);
+        timer_start(launcher->exit_timer, 0);
 }
 
 static void worker_failed_cb(const struct cause *failure, void *arg)
 {
     struct launcher *launcher = arg;
-    struct cause judged = *failure;
+    struct cause reported = *failure;
 
     /* Too little time is left for another attempt. */
-    judged.final |= time_limit_has_signalled(launcher->time_limit);
+    reported.final |= time_limit_has_signalled(launcher->time_limit);
     run_events_worker_failed(launcher->run_events, failure);
-    member_io_worker_failed(launcher->member_io, &judged);
+    member_io_worker_failed(launcher->member_io, &reported);
 }
 
 static void workers_exited_cb(void *arg)
@@ -151,14 +152,14 @@ static void attempt_closed_cb(int count, bool clean, void *arg)
     services_destroy(launcher->services);
     launcher->services = NULL;
     run_events_attempt_ended(launcher->run_events);
-    event_del(launcher->slow_stop);
+    event_del(launcher->slow_stop_timer);
     if (has_verdict(launcher))
-        wind_up(launcher);
+        exit_when_verdict_is_out(launcher);
     else
         member_io_workers_stopped(launcher->member_io, count, clean);
 }
 
-static void let_workers_go(void *arg)
+static void maybe_start_workers(void *arg)
 {
     struct launcher *launcher = arg;
     const struct placement *placement = &launcher->latest.run_state.placement;
@@ -167,9 +168,10 @@ static void let_workers_go(void *arg)
     if (launcher->attempt && master_addr &&
         !services_delay_start(launcher->services) &&
         (gloo_is_settled(launcher->gloo) || !placement->many_hosts))
-        attempt_go(launcher->attempt, master_addr,
-                   gloo_interface(launcher->gloo, placement,
-                                  member_io_own_address(launcher->member_io)));
+        attempt_allow_start(
+            launcher->attempt, master_addr,
+            gloo_interface(launcher->gloo, placement,
+                           member_io_own_address(launcher->member_io)));
 }
 
 static void notice_effect(const char *text, bool warning, void *arg)
@@ -180,7 +182,7 @@ static void notice_effect(const char *text, bool warning, void *arg)
         log_warning("%s", text);
     else if (plan->rdzv_mode != RDZV_MODE_SLURM ||
              plan->hosting == HOST_ALWAYS ||
-             plan->all_nodes <= CHATTY_STEP_MAX_NODES)
+             plan->all_nodes <= NOTICE_ON_ALL_MAX_NODES)
         log_info("%s", text);
 }
 
@@ -198,14 +200,16 @@ static void announce_attempt(const struct launcher *launcher,
                              const struct run_state *run)
 {
     const struct run_state *last = &launcher->latest.run_state;
-    bool paid = run->restarts > last->restarts && last->placement.members > 0;
+    bool used_restart =
+        run->restarts > last->restarts && last->placement.members > 0;
 
     if (run->cause.kind != CAUSE_NONE &&
         run->cause.blame != BLAME_STOPPED_BY_US)
         summary_print_cause(&run->cause);
-    if (paid)
+    if (used_restart)
         log_error("restart %d of %d", run->restarts, run->max_restarts);
-    if (!paid || run->placement.world_size != last->placement.world_size)
+    if (!used_restart ||
+        run->placement.world_size != last->placement.world_size)
         summary_print_start(launcher->node, run,
                             master_addr_presumed(launcher->plan, run),
                             member_io_auth_method(launcher->member_io));
@@ -226,7 +230,7 @@ static void start_effect(const struct run_state *run, void *arg)
         launcher->plan->first_worker = run->placement.first_local_rank;
     }
     announce_attempt(launcher, run);
-    keep_order(launcher, run);
+    keep_run_state(launcher, run);
     launcher->store_vouch = (struct store_vouch){0};
     master_addr_choose(launcher->master_addr, launcher->node->plan, run);
     run_events_attempt_began(launcher->run_events, run);
@@ -239,7 +243,7 @@ static void start_effect(const struct run_state *run, void *arg)
         services_create(launcher->base, launcher->node, run,
                         (struct service_links){.send = send_cb,
                                                .fail = worker_failed_cb,
-                                               .ready = let_workers_go,
+                                               .ready = maybe_start_workers,
                                                .arg = launcher});
     launcher->attempt =
         attempt_create(launcher->base, launcher->node, launcher->log_folder,
@@ -251,7 +255,7 @@ static void start_effect(const struct run_state *run, void *arg)
     attempt_use_preloader(launcher->attempt, launcher->preloader);
     if (launcher->paused)
         command_keeper(launcher, (struct keeper_command){.kind = KEEPER_PAUSE});
-    let_workers_go(launcher);
+    maybe_start_workers(launcher);
 }
 
 static void stop_effect(int signal, enum stop_reason reason,
@@ -277,9 +281,9 @@ static void stop_effect(int signal, enum stop_reason reason,
             : xasprintf("stopping on %s", signal_label(signal).text);
     command_keeper(launcher,
                    (struct keeper_command){KEEPER_STOP, signal, window_ms});
-    timer_start(launcher->slow_stop, SLOW_STOP_MS);
+    timer_start(launcher->slow_stop_timer, SLOW_STOP_MS);
     if (reason == STOP_PEER_SIGNAL)
-        limit_wait(launcher, false);
+        limit_output_wait(launcher, false);
 }
 
 static void slow_stop_cb(evutil_socket_t fd, short events, void *arg)
@@ -302,7 +306,7 @@ static void slow_stop_cb(evutil_socket_t fd, short events, void *arg)
 static void kill_effect(void *launcher)
 {
     command_keeper(launcher, (struct keeper_command){.kind = KEEPER_KILL});
-    limit_wait(launcher, true);
+    limit_output_wait(launcher, true);
 }
 
 /* The member's own deadline comes first; this one is for a stopped launcher. */
@@ -318,14 +322,14 @@ static void finish_effect(const struct run_state *verdict, void *arg)
 {
     struct launcher *launcher = arg;
 
-    keep_order(launcher, verdict);
-    time_limit_dismiss(launcher->time_limit);
+    keep_run_state(launcher, verdict);
+    time_limit_cancel(launcher->time_limit);
     member_io_hang_up(launcher->member_io);
     if (launcher->attempt)
         command_keeper(launcher,
                        (struct keeper_command){.kind = KEEPER_RELEASE});
     else
-        wind_up(launcher);
+        exit_when_verdict_is_out(launcher);
 }
 
 static void stop_signal_cb(int signal, int window_ms, void *arg)
@@ -334,23 +338,23 @@ static void stop_signal_cb(int signal, int window_ms, void *arg)
 
     launcher->window_ms = window_ms;
     if (has_verdict(launcher) && !launcher->attempt)
-        timer_start(launcher->linger, SLOW_STOP_MS);
-    limit_wait(launcher, has_verdict(launcher));
-    time_limit_dismiss(launcher->time_limit);
+        timer_start(launcher->exit_timer, SLOW_STOP_MS);
+    limit_output_wait(launcher, has_verdict(launcher));
+    time_limit_cancel(launcher->time_limit);
     requeue_early(&launcher->requeue, &launcher->latest.run_state,
                   time_limit_has_signalled(launcher->time_limit));
     member_io_signalled(launcher->member_io, signal);
 }
 
-static void pass_on_cb(int signal, int window_ms, void *launcher)
+static void forward_cb(int signal, int window_ms, void *launcher)
 {
     command_keeper(launcher,
-                   (struct keeper_command){KEEPER_PASS_ON, signal, window_ms});
+                   (struct keeper_command){KEEPER_FORWARD, signal, window_ms});
 }
 
 static void checkpoint_cb(int signal, void *launcher)
 {
-    pass_on_cb(signal, 0, launcher);
+    forward_cb(signal, 0, launcher);
 }
 
 static void checkpoint_due_cb(void *arg)
@@ -374,22 +378,23 @@ static void pause_cb(bool paused, void *arg)
         (struct keeper_command){.kind = paused ? KEEPER_PAUSE : KEEPER_RESUME});
 }
 
-static bool ask_cb(const struct message *query, void *arg)
+static bool status_query_cb(const struct message *query, void *arg)
 {
     return member_io_send(((struct launcher *)arg)->member_io, query);
 }
 
-static void take_stall_news(struct launcher *launcher,
-                            const struct stall_event *news)
+static void handle_stall_event(struct launcher *launcher,
+                               const struct stall_event *event)
 {
     int signal = launcher->plan->checkpoint.signal;
 
-    if (news->kind == STALL_WANTS_CHECKPOINT && signal)
+    if (event->kind == STALL_WANTS_CHECKPOINT && signal)
         checkpoint_cb(signal, launcher);
-    run_events_stall(launcher->run_events, news);
+    run_events_stall(launcher->run_events, event);
 }
 
-static void vouch(struct launcher *launcher, const struct store_check *question)
+static void answer_store_question(struct launcher *launcher,
+                                  const struct store_check *question)
 {
     struct message answer =
         store_vouch_answer(&launcher->store_vouch, question);
@@ -409,10 +414,10 @@ static void handle_message(struct launcher *launcher,
         status_server_relay(message, launcher->status_server);
         break;
     case MESSAGE_STALL:
-        take_stall_news(launcher, &message->stall);
+        handle_stall_event(launcher, &message->stall);
         break;
     case MESSAGE_STORE_QUESTION:
-        vouch(launcher, &message->store_check);
+        answer_store_question(launcher, &message->store_check);
         break;
     case MESSAGE_STORE_ANSWER:
         store_access_take_answer(launcher->store_access, &message->store_check);
@@ -429,7 +434,7 @@ static void handle_message(struct launcher *launcher,
 }
 
 /* The message is NULL if the connection to the coordinator has ended. */
-static void heard_cb(const struct message *message, void *arg)
+static void message_cb(const struct message *message, void *arg)
 {
     struct launcher *launcher = arg;
 
@@ -451,7 +456,7 @@ static bool task_failed_cb(const struct task_failure *failure, void *arg)
            !member_io_give_up_joining(launcher->member_io, failed->reason);
 }
 
-static void assemble(struct launcher *launcher)
+static void launcher_init(struct launcher *launcher)
 {
     const struct node_context *node = launcher->node;
     struct event_base *base = xcheck(event_base_new());
@@ -460,29 +465,31 @@ static void assemble(struct launcher *launcher)
     launcher->signals =
         signals_create(base, node->plan,
                        (struct signal_handlers){.stop = stop_signal_cb,
-                                                .pass_on = pass_on_cb,
+                                                .forward = forward_cb,
                                                 .pause = pause_cb,
                                                 .arg = launcher});
     launcher->preloader = preloader_create(base, node);
     launcher->time_limit = time_limit_create(
         base, node->plan,
-        (struct time_limit_handlers){.tell_all_launchers = checkpoint_due_cb,
+        (struct time_limit_handlers){.notify_all_launchers = checkpoint_due_cb,
                                      .signal_workers = checkpoint_cb,
                                      .arg = launcher});
     launcher->parent =
         parent_link_create(base, node->plan, relayed_cb, launcher);
     launcher->requeue.plan = node->plan;
-    launcher->requeue_hold = requeue_hold_off_others(base, node->plan);
+    launcher->requeue_blocker = requeue_block_others(base, node->plan);
     launcher->run_events = run_events_create(node, launcher->log_folder);
-    launcher->slow_stop = xcheck(evtimer_new(base, slow_stop_cb, launcher));
-    launcher->linger = xcheck(evtimer_new(base, linger_cb, launcher));
+    launcher->slow_stop_timer =
+        xcheck(evtimer_new(base, slow_stop_cb, launcher));
+    launcher->exit_timer = xcheck(evtimer_new(base, exit_timer_cb, launcher));
     launcher->store_access = store_access_create(base, send_cb, launcher);
     launcher->shared_port = shared_port_create(
         base, node, launcher->store_access, task_failed_cb, launcher);
-    launcher->gloo = gloo_create(base, node, let_workers_go, launcher);
-    launcher->master_addr = master_addr_create(base, let_workers_go, launcher);
+    launcher->gloo = gloo_create(base, node, maybe_start_workers, launcher);
+    launcher->master_addr =
+        master_addr_create(base, maybe_start_workers, launcher);
     launcher->status_server =
-        status_server_create(base, node, ask_cb, launcher);
+        status_server_create(base, node, status_query_cb, launcher);
     launcher->member_io = member_io_create(
         base, node, launcher->shared_port,
         (struct member_effects){.notice = notice_effect,
@@ -494,10 +501,10 @@ static void assemble(struct launcher *launcher)
                                 .finish = finish_effect,
                                 .lease = lease_effect,
                                 .arg = launcher},
-        (struct member_io_listener){.heard = heard_cb, .arg = launcher});
+        (struct member_io_listener){.heard = message_cb, .arg = launcher});
 }
 
-static void dismantle(struct launcher *launcher)
+static void launcher_cleanup(struct launcher *launcher)
 {
     member_io_destroy(launcher->member_io);
     status_server_destroy(launcher->status_server);
@@ -505,15 +512,15 @@ static void dismantle(struct launcher *launcher)
     master_addr_destroy(launcher->master_addr);
     shared_port_destroy(launcher->shared_port);
     store_access_destroy(launcher->store_access);
-    unix_listener_close(launcher->requeue_hold);
+    unix_listener_close(launcher->requeue_blocker);
     parent_link_destroy(launcher->parent);
     time_limit_destroy(launcher->time_limit);
     preloader_destroy(launcher->preloader,
                       launcher->latest.run_state.cause.exit_code ==
                           EXIT_SUCCESS);
     signals_destroy(launcher->signals);
-    event_free(launcher->linger);
-    event_free(launcher->slow_stop);
+    event_free(launcher->exit_timer);
+    event_free(launcher->slow_stop_timer);
     event_base_free(launcher->base);
     free(launcher->stop_reason);
 }
@@ -541,7 +548,7 @@ int launcher_run(const struct node_context *node, struct plan *plan,
 
     fd_raise_limit();
     file_limit_check_at_start(node);
-    assemble(&launcher);
+    launcher_init(&launcher);
     event_base_dispatch(launcher.base);
     /* At once, since Slurm may kill this task when another has exited. */
     error_file_write(plan, &launcher.error_records, verdict);
@@ -553,16 +560,16 @@ int launcher_run(const struct node_context *node, struct plan *plan,
      * That is worth it only in a run that can lose a node, where srun's own
      * exit code may be wrong.
      */
-    bool tells_parent = parent_link_is_connected(launcher.parent) ||
-                        plan_tolerates_node_loss(node->plan);
-    dismantle(&launcher);
+    bool reports_to_parent = parent_link_is_connected(launcher.parent) ||
+                             plan_tolerates_node_loss(node->plan);
+    launcher_cleanup(&launcher);
 
     int status = verdict->cause.exit_code;
     log_event(&launcher, status == EXIT_SUCCESS ? "SUCCEEDED" : "FAILED");
     summary_print(verdict);
     run_events_finish(launcher.run_events, verdict);
-    if (tells_parent)
-        parent_tell_verdict(node->plan, verdict);
+    if (reports_to_parent)
+        parent_send_verdict(node->plan, verdict);
     requeue_finish(&launcher.requeue, verdict, checkpointed);
     end_unformed_step(&launcher);
     failed_tasks_clear(&launcher.failed_tasks);

@@ -59,7 +59,7 @@ static void fill_closed_streams(void)
             open("/", O_RDONLY);
 }
 
-static int inform(const struct plan *plan)
+static int print_info(const struct plan *plan)
 {
     if (plan_on(plan, OPT_HELP))
         usage_print_help(stdout);
@@ -95,7 +95,7 @@ static int run_in_place(const struct plan *plan)
 static int refuse(const struct plan *plan, const struct error *error)
 {
     log_error("%s", error->text);
-    failed_start_report(plan, FAILED_BEFORE_CALLING);
+    failed_start_report(plan, FAILED_BEFORE_DIALING);
     return EXIT_USAGE;
 }
 
@@ -133,7 +133,7 @@ static bool needs_config_variables(const struct plan *plan)
     return !plan_on(plan, OPT_DRY_RUN) || !runs_in_batch_script(plan);
 }
 
-static int follow(struct plan *plan, bool in_batch_step)
+static int follow_plan(struct plan *plan, bool in_batch_step)
 {
     struct error error;
     int status = in_batch_step ? NO_BATCH_STEP : batch_step_run(plan);
@@ -148,8 +148,8 @@ static int follow(struct plan *plan, bool in_batch_step)
         return refuse(plan, &error);
     for (size_t i = 0; i < plan->warnings.count; i++)
         log_warning("%s", plan->warnings.items[i]);
-    if (plan->action == ACTION_INFORM)
-        return inform(plan);
+    if (plan->action == ACTION_PRINT_INFO)
+        return print_info(plan);
     if (plan->action == ACTION_LAUNCH)
         return launch(plan, in_batch_step);
     if (plan_on(plan, OPT_DRY_RUN)) {
@@ -169,11 +169,11 @@ static int run(const struct process_info *process, bool in_batch_step)
         log_setup("rankrun", plan_on(&plan, OPT_VERBOSE) ? LOG_VERBOSE
                              : plan_on(&plan, OPT_QUIET) ? LOG_QUIET
                                                          : LOG_NORMAL);
-        status = follow(&plan, in_batch_step);
+        status = follow_plan(&plan, in_batch_step);
     } else {
         log_error("%s", error.text);
         if (plan_resolve_rendezvous_only(&plan) == 0)
-            failed_start_report(&plan, FAILED_BEFORE_CALLING);
+            failed_start_report(&plan, FAILED_BEFORE_DIALING);
     }
     plan_clear(&plan);
     return status;

@@ -15,7 +15,7 @@
 #include "src/util/log.h"
 #include "src/util/xalloc.h"
 
-#define LAST_WAIT_MS 1000
+#define OUTPUT_WAIT_MIN_MS 1000
 
 static const char *const stage_names[STAGE_COUNT] = {
     [STAGE_NEW] = "new",         [STAGE_OPENING] = "opening",
@@ -48,16 +48,17 @@ static void enter_stage(struct attempt *attempt, enum attempt_stage stage,
 {
     assert(legal_moves[attempt->stage][stage]);
     log_debug("attempt %d on %s goes from %s to %s: %s",
-              attempt->ordered.run_state.attempt, attempt->node->name,
+              attempt->initial_state.run_state.attempt, attempt->node->name,
               stage_names[attempt->stage], stage_names[stage], reason);
     attempt->stage = stage;
 }
 
-static void arm_last_wait(struct attempt *attempt)
+static void arm_output_timer(struct attempt *attempt)
 {
-    if (attempt->wait_limit_ms != NEVER)
-        timer_start_at(attempt->last_wait, MAX(attempt->wait_limit_ms,
-                                               clock_now_ms() + LAST_WAIT_MS));
+    if (attempt->output_deadline_ms != NEVER)
+        timer_start_at(attempt->output_timer,
+                       MAX(attempt->output_deadline_ms,
+                           clock_now_ms() + OUTPUT_WAIT_MIN_MS));
 }
 
 static void keeper_gone_cb(bool done, void *arg)
@@ -66,11 +67,11 @@ static void keeper_gone_cb(bool done, void *arg)
 
     enter_stage(attempt, STAGE_DRAINING,
                 done ? "the keeper has exited" : "the keeper was killed");
-    arm_last_wait(attempt);
+    arm_output_timer(attempt);
     if (!done && attempt->alive > 0)
-        attempt_fail_here(attempt, "the workers' parent process was killed");
+        attempt_fail_node(attempt, "the workers' parent process was killed");
     attempt->alive = 0;
-    timer_start(attempt->step, 0);
+    timer_start(attempt->advance_timer, 0);
 }
 
 static void keeper_started_cb(int reason, void *arg)
@@ -78,12 +79,12 @@ static void keeper_started_cb(int reason, void *arg)
     struct attempt *attempt = arg;
 
     services_workers_started(attempt->services);
-    timer_start(attempt->step, 0);
+    timer_start(attempt->advance_timer, 0);
     if (reason) {
         enter_stage(attempt, STAGE_DRAINING, "the keeper could not start");
         error_set(&attempt->open_error, "cannot start a process: %s",
                   strerror(reason));
-        attempt_fail_here(attempt, attempt->open_error.text);
+        attempt_fail_node(attempt, attempt->open_error.text);
         return;
     }
     enter_stage(attempt, STAGE_RUNNING, "the keeper has started");
@@ -107,8 +108,8 @@ static void start_workers(struct attempt *attempt)
     enter_stage(attempt, STAGE_STARTING, "nothing delays the workers");
     for (int i = 0; i < plan->workers; i++) {
         workers[i] =
-            worker_spawn_build(attempt->node, &attempt->ordered.run_state, i,
-                               &attempt->workspace, &network);
+            worker_spawn_build(attempt->node, &attempt->initial_state.run_state,
+                               i, &attempt->workspace, &network);
         services_amend_worker(attempt->services, i, &workers[i]);
         apptainer_amend_worker(plan, attempt->workspace.probe_folder,
                                &workers[i]);
@@ -123,21 +124,21 @@ static void start_workers(struct attempt *attempt)
         attempt->keeper, attempt->preloader,
         (struct keeper_job){
             workers, plan->workers, plan_number(plan, OPT_SHUTDOWN_TIMEOUT),
-            attempt->workspace.temporary, .argv = plan->process->argv});
+            attempt->workspace.temporary_folder, .argv = plan->process->argv});
 }
 
 static void skip_workers(struct attempt *attempt)
 {
     if (attempt->open_failed) {
         enter_stage(attempt, STAGE_DRAINING, attempt->open_error.text);
-        attempt_fail_here(attempt, attempt->open_error.text);
+        attempt_fail_node(attempt, attempt->open_error.text);
     } else {
         struct cause cause = cause_of_early_stop(
             attempt->node->name, attempt->stop_signal, clock_now_ms());
 
         enter_stage(attempt, STAGE_DRAINING,
                     "a stop came before the workers had started");
-        attempt_tell_failure(attempt, &cause);
+        attempt_report_failure(attempt, &cause);
     }
 }
 
@@ -157,7 +158,7 @@ static void closed_cb(void *arg)
                                  attempt->handlers.arg);
 }
 
-static void last_wait_cb(evutil_socket_t fd, short events, void *arg)
+static void output_timeout_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct attempt *attempt = arg;
 
@@ -165,18 +166,18 @@ static void last_wait_cb(evutil_socket_t fd, short events, void *arg)
         return;
     log_warning("the console or the log folder takes no more, so rankrun does "
                 "not wait for the last output, which may come late or be lost");
-    if (attempt->stage == STAGE_OPENING || attempt->open_analyses > 0)
-        attempt_fail_here(attempt, "the log folder does not answer");
+    if (attempt->stage == STAGE_OPENING || attempt->pending_analyses > 0)
+        attempt_fail_node(attempt, "the log folder does not answer");
     attempt->abandoned = true;
     attempt->handlers.closed(attempt->stopped_workers, false,
                              attempt->handlers.arg);
 }
 
-void attempt_limit_wait(struct attempt *attempt, int64_t patience_ms)
+void attempt_limit_output_wait(struct attempt *attempt, int64_t timeout_ms)
 {
-    attempt->wait_limit_ms =
-        MIN(attempt->wait_limit_ms, clock_now_ms() + patience_ms);
-    arm_last_wait(attempt);
+    attempt->output_deadline_ms =
+        MIN(attempt->output_deadline_ms, clock_now_ms() + timeout_ms);
+    arm_output_timer(attempt);
 }
 
 static void open_job(void *arg)
@@ -186,7 +187,8 @@ static void open_job(void *arg)
     error_file_remove_old(attempt->node->plan);
     attempt->open_failed =
         workspace_open(&attempt->workspace, attempt->node, attempt->log_folder,
-                       &attempt->ordered.run_state, &attempt->open_error) < 0;
+                       &attempt->initial_state.run_state,
+                       &attempt->open_error) < 0;
 }
 
 static void opened_cb(void *arg)
@@ -197,7 +199,7 @@ static void opened_cb(void *arg)
                 attempt->open_failed
                     ? "its folders or streams could not be made"
                     : "its folders and streams are made");
-    timer_start(attempt->step, 0);
+    timer_start(attempt->advance_timer, 0);
 }
 
 static void advance_cb(evutil_socket_t fd, short events, void *arg)
@@ -216,10 +218,10 @@ static void advance_cb(evutil_socket_t fd, short events, void *arg)
     else if (attempt->stage == STAGE_READY && attempt->may_start)
         start_workers(attempt);
     if ((attempt->stage != STAGE_RUNNING && attempt->stage != STAGE_DRAINING) ||
-        attempt->alive > 0 || attempt->open_analyses > 0)
+        attempt->alive > 0 || attempt->pending_analyses > 0)
         return;
-    if (!attempt->exit_told) {
-        attempt->exit_told = true;
+    if (!attempt->exit_reported) {
+        attempt->exit_reported = true;
         services_report_failures(attempt->services);
         attempt->handlers.exited(attempt->handlers.arg);
     }
@@ -243,26 +245,28 @@ attempt_create(struct event_base *base, const struct node_context *node,
     attempt->services = services;
     attempt->error_records = error_records;
     attempt->handlers = handlers;
-    attempt->stop_ms = attempt->wait_limit_ms = NEVER;
-    attempt->last_wait = xcheck(evtimer_new(base, last_wait_cb, attempt));
+    attempt->stop_ms = attempt->output_deadline_ms = NEVER;
+    attempt->output_timer =
+        xcheck(evtimer_new(base, output_timeout_cb, attempt));
     attempt->stop_signal = SIGTERM;
     attempt->start_errors = xcalloc(node->plan->workers + 1, sizeof(int));
-    attempt->step = xcheck(evtimer_new(base, advance_cb, attempt));
-    message_copy(&attempt->ordered, &(struct message){.type = MESSAGE_RUN_STATE,
-                                                      .run_state = *run});
+    attempt->advance_timer = xcheck(evtimer_new(base, advance_cb, attempt));
+    message_copy(
+        &attempt->initial_state,
+        &(struct message){.type = MESSAGE_RUN_STATE, .run_state = *run});
     file_limit_check(node, &run->placement);
-    timer_start(attempt->step, 0);
+    timer_start(attempt->advance_timer, 0);
     return attempt;
 }
 
 void attempt_destroy(struct attempt *attempt)
 {
-    event_free(attempt->last_wait);
+    event_free(attempt->output_timer);
     keeper_link_destroy(attempt->keeper);
     if (attempt->abandoned)
         return;
-    event_free(attempt->step);
-    message_clear(&attempt->ordered);
+    event_free(attempt->advance_timer);
+    message_clear(&attempt->initial_state);
     free(attempt->start_errors);
     free(attempt->master_addr);
     free(attempt->gloo_interface);
@@ -273,18 +277,18 @@ void attempt_use_preloader(struct attempt *attempt, struct preloader *preloader)
 {
     attempt->preloader = preloader;
     /* Its keeper cleans up if we are killed before the attempt has one. */
-    attempt->workspace.within = preloader_folder(preloader);
+    attempt->workspace.parent_folder = preloader_folder(preloader);
 }
 
-void attempt_go(struct attempt *attempt, const char *master_addr,
-                const char *gloo_interface)
+void attempt_allow_start(struct attempt *attempt, const char *master_addr,
+                         const char *gloo_interface)
 {
     if (attempt->may_start)
         return;
     attempt->may_start = true;
     attempt->master_addr = xstrdup(master_addr);
     attempt->gloo_interface = xstrdup(gloo_interface);
-    timer_start(attempt->step, 0);
+    timer_start(attempt->advance_timer, 0);
 }
 
 void attempt_command_keeper(struct attempt *attempt,
@@ -307,7 +311,7 @@ void attempt_command_keeper(struct attempt *attempt,
         keeper_link_destroy(attempt->keeper);
         attempt->keeper = NULL;
     }
-    timer_start(attempt->step, 0);
+    timer_start(attempt->advance_timer, 0);
 }
 
 int attempt_workers_alive(const struct attempt *attempt)

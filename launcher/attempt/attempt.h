@@ -41,14 +41,14 @@ void attempt_use_preloader(struct attempt *attempt,
                            struct preloader *preloader);
 
 /* Lets the workers start. gloo_interface may be NULL. */
-void attempt_go(struct attempt *attempt, const char *master_addr,
-                const char *gloo_interface);
+void attempt_allow_start(struct attempt *attempt, const char *master_addr,
+                         const char *gloo_interface);
 
 void attempt_command_keeper(struct attempt *attempt,
                             struct keeper_command command);
 
 /* After a signal, a stalled console or disk may hold it up only this long. */
-void attempt_limit_wait(struct attempt *attempt, int64_t patience_ms);
+void attempt_limit_output_wait(struct attempt *attempt, int64_t timeout_ms);
 
 int attempt_workers_alive(const struct attempt *attempt);
 

@@ -50,7 +50,7 @@ static bool ran_out_of_memory(const struct exit_analysis *analysis)
 }
 
 /* Python may still be winding down from an exception when we stop it. */
-static void weigh_exception(struct exit_analysis *analysis,
+static void apply_exception(struct exit_analysis *analysis,
                             const struct postmortem *found)
 {
     struct cause *cause = &analysis->cause;
@@ -67,7 +67,7 @@ static void weigh_exception(struct exit_analysis *analysis,
         read_status(cause, W_EXITCODE(EXIT_FAILURE, 0));
 }
 
-static void examine(struct exit_analysis *analysis)
+static void read_postmortem(struct exit_analysis *analysis)
 {
     const struct workspace *workspace = analysis->workspace;
     struct cause *cause = &analysis->cause;
@@ -77,7 +77,7 @@ static void examine(struct exit_analysis *analysis)
     postmortem_read(&found, item_or_null(&workspace->probe_stems, worker),
                     item_or_null(&workspace->error_files, worker));
     if (found.message)
-        weigh_exception(analysis, &found);
+        apply_exception(analysis, &found);
     cause->message = script_explain_failure(script_path(analysis->node->plan),
                                             cause->exit_code, &found);
     if (!cause->message) {
@@ -141,7 +141,7 @@ void exit_analyze(struct exit_analysis *analysis)
             xasprintf("the kernel killed it for lack of memory%s",
                       plan->slurm.id ? "; raise the job's --mem" : "");
     } else {
-        examine(analysis);
+        read_postmortem(analysis);
     }
     if (!cause->message && exit->killed && cause->signal == SIGKILL)
         cause->message = explain_kill(analysis);

@@ -18,11 +18,13 @@ static void log_event(const struct attempt *attempt, const char *state,
                       const struct keeper_event *event, const char *error)
 {
     torchelastic_event_write(
-        attempt->node, (struct logged_event){state, &attempt->ordered.run_state,
-                                             event->worker, event->pid, error});
+        attempt->node,
+        (struct torchelastic_event){state, &attempt->initial_state.run_state,
+                                    event->worker, event->pid, error});
 }
 
-void attempt_tell_failure(struct attempt *attempt, const struct cause *failure)
+void attempt_report_failure(struct attempt *attempt,
+                            const struct cause *failure)
 {
     struct cause aged = *failure;
 
@@ -31,14 +33,14 @@ void attempt_tell_failure(struct attempt *attempt, const struct cause *failure)
     attempt->handlers.failed(&aged, attempt->handlers.arg);
 }
 
-void attempt_fail_here(struct attempt *attempt, const char *reason)
+void attempt_fail_node(struct attempt *attempt, const char *reason)
 {
     const char *node = attempt->node->name;
     char *message = xasprintf("%s cannot go on: %s", node, reason);
     struct cause cause =
         cause_of_run(CAUSE_NODE_LOST, node, message, clock_now_ms());
 
-    attempt_tell_failure(attempt, &cause);
+    attempt_report_failure(attempt, &cause);
     free(message);
 }
 
@@ -55,22 +57,23 @@ static void analysis_done_cb(void *arg)
 
     if (attempt->abandoned)
         return;
-    attempt->open_analyses--;
+    attempt->pending_analyses--;
     attempt->stopped_workers -=
         pending->analysis.exit.after_stop && cause->blame == BLAME_ROOT_CAUSE;
     log_event(attempt,
               cause->blame == BLAME_STOPPED_BY_US ? "TERMINATED" : "FAILED",
               &pending->analysis.exit, cause->message);
     error_records_add(attempt->error_records,
-                      attempt->ordered.run_state.attempt, cause->rank,
+                      attempt->initial_state.run_state.attempt, cause->rank,
                       pending->analysis.error_record);
-    attempt_tell_failure(attempt, cause);
+    attempt_report_failure(attempt, cause);
     cause_clear(cause);
     free(pending);
-    timer_start(attempt->step, 0);
+    timer_start(attempt->advance_timer, 0);
 }
 
-static void take_exit(struct attempt *attempt, const struct keeper_event *event)
+static void handle_exit(struct attempt *attempt,
+                        const struct keeper_event *event)
 {
     attempt->alive--;
     services_worker_exited(attempt->services, event->worker, event->value);
@@ -85,23 +88,23 @@ static void take_exit(struct attempt *attempt, const struct keeper_event *event)
     pending->analysis = (struct exit_analysis){
         .node = attempt->node,
         .workspace = &attempt->workspace,
-        .placement = &attempt->ordered.run_state.placement,
+        .placement = &attempt->initial_state.run_state.placement,
         .exit = *event,
         .start_error = attempt->start_errors[event->worker],
         .stop_ms = attempt->stop_ms,
     };
-    attempt->open_analyses++;
+    attempt->pending_analyses++;
     background_run(attempt->base, analysis_job, analysis_done_cb, pending);
 }
 
-static void take_stuck(struct attempt *attempt,
-                       const struct keeper_event *event)
+static void handle_stuck(struct attempt *attempt,
+                         const struct keeper_event *event)
 {
     char *who =
         event->worker < 0
             ? xstrdup("a worker's child")
             : xasprintf("rank %d",
-                        attempt->ordered.run_state.placement.first_rank +
+                        attempt->initial_state.run_state.placement.first_rank +
                             event->worker);
 
     attempt->stuck = true;
@@ -115,11 +118,11 @@ void attempt_handle_keeper_event(const struct keeper_event *event, void *arg)
 {
     struct attempt *attempt = arg;
 
-    timer_start(attempt->step, 0);
+    timer_start(attempt->advance_timer, 0);
     switch (event->kind) {
     case KEEPER_STARTED:
         log_debug("rank %d has pid %d",
-                  attempt->ordered.run_state.placement.first_rank +
+                  attempt->initial_state.run_state.placement.first_rank +
                       event->worker,
                   event->pid);
         log_event(attempt, "START", event, NULL);
@@ -129,10 +132,10 @@ void attempt_handle_keeper_event(const struct keeper_event *event, void *arg)
         attempt->start_errors[event->worker] = event->value;
         break;
     case KEEPER_EXITED:
-        take_exit(attempt, event);
+        handle_exit(attempt, event);
         break;
     case KEEPER_STUCK:
-        take_stuck(attempt, event);
+        handle_stuck(attempt, event);
         break;
     default:
         break;

@@ -12,13 +12,13 @@
 #include "src/util/proc.h"
 #include "src/util/xalloc.h"
 
-#define SWEEPS_WITHOUT_KEEPER 10
+#define KILL_ORPHANS_MAX_PASSES 10
 
 struct keeper_link {
     struct event_base *base;
     struct keeper_link_handlers handlers;
     struct keeper_job job;
-    struct preloader *awaited;
+    struct preloader *pending_preloader;
     pid_t child; /* 0 where the keeper is the preloader's */
     struct event *readable;
     bool done;
@@ -28,10 +28,10 @@ struct keeper_link {
  * Its orphans have come to us. What runs in our own session is no worker: it is
  * rr-output, or belongs to a wrapper, as a tee does.
  */
-static void sweep_without_keeper(void)
+static void kill_orphans(void)
 {
-    for (int sweep = 0, killed = 1; killed && sweep < SWEEPS_WITHOUT_KEEPER;
-         sweep++) {
+    for (int pass = 0, killed = 1; killed && pass < KILL_ORPHANS_MAX_PASSES;
+         pass++) {
         struct proc_list found;
 
         proc_list_descendants(&found);
@@ -61,7 +61,7 @@ static void readable_cb(evutil_socket_t fd, short events, void *arg)
     if (link->child)
         waitpid(link->child, NULL, 0);
     if (!link->done)
-        sweep_without_keeper();
+        kill_orphans();
     link->handlers.gone(link->done, link->handlers.arg);
 }
 
@@ -80,7 +80,7 @@ static void connect_cb(int preloaded, void *arg)
         preloaded >= 0 ? preloaded : keeper_start(&link->job, &link->child);
     int reason = fd < 0 ? errno : 0;
 
-    link->awaited = NULL;
+    link->pending_preloader = NULL;
     forget_workers(&link->job);
     if (fd >= 0)
         link->readable = fd_event_readable(link->base, fd, readable_cb, link);
@@ -101,8 +101,8 @@ void keeper_link_destroy(struct keeper_link *link)
 {
     if (!link)
         return;
-    if (link->awaited)
-        preloader_cancel(link->awaited);
+    if (link->pending_preloader)
+        preloader_cancel(link->pending_preloader);
     forget_workers(&link->job);
     free(link);
 }
@@ -111,7 +111,7 @@ void keeper_link_start(struct keeper_link *link, struct preloader *preloader,
                        struct keeper_job job)
 {
     link->job = job;
-    link->awaited = preloader;
+    link->pending_preloader = preloader;
     if (preloader)
         preloader_fork(preloader, &link->job, connect_cb, link);
     else

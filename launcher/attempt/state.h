@@ -25,11 +25,11 @@ struct attempt {
     struct event_base *base;
     const struct node_context *node;
     const char *log_folder;
-    struct message ordered;
+    struct message initial_state;
     struct services *services;
     struct attempt_handlers handlers;
     enum attempt_stage stage;
-    struct event *step; /* runs advance_cb */
+    struct event *advance_timer; /* runs advance_cb */
 
     struct workspace workspace;
     struct error open_error;
@@ -42,9 +42,9 @@ struct attempt {
     struct keeper_link *keeper;  /* from the wish to start the workers on */
     int *start_errors;           /* by worker */
     int alive;
-    int open_analyses;
+    int pending_analyses;
     struct error_records *error_records; /* the launcher's */
-    bool exit_told;
+    bool exit_reported;
 
     int64_t stop_ms;
     int stop_signal;
@@ -54,15 +54,16 @@ struct attempt {
     int stopped_workers;
     bool stuck;
 
-    struct event *last_wait;
-    int64_t wait_limit_ms;
+    struct event *output_timer;
+    int64_t output_deadline_ms;
     bool abandoned; /* to a thread that may never return */
 };
 
 void attempt_handle_keeper_event(const struct keeper_event *event, void *arg);
-void attempt_tell_failure(struct attempt *attempt, const struct cause *failure);
+void attempt_report_failure(struct attempt *attempt,
+                            const struct cause *failure);
 
 /* For faults of our own, which no worker is to blame for. */
-void attempt_fail_here(struct attempt *attempt, const char *reason);
+void attempt_fail_node(struct attempt *attempt, const char *reason);
 
 #endif

@@ -71,19 +71,20 @@ int log_folder_create(const struct plan *plan, char **folder,
     *folder = parent ? make_run_folder(plan, parent) : NULL;
 
     /* Only a typing error is worth ending a job that may have been requeued. */
-    bool excused = !*folder && (!chosen || errno == ENOSPC || errno == EDQUOT);
-    const char *place = chosen ? chosen : "the temporary directory";
-    if (excused)
+    bool tolerated =
+        !*folder && (!chosen || errno == ENOSPC || errno == EDQUOT);
+    const char *location = chosen ? chosen : "the temporary directory";
+    if (tolerated)
         log_warning("cannot make a log folder in %s: %m; no logs are kept, and "
                     "redirected streams go to the console",
-                    place);
+                    location);
     else if (!*folder)
         error_set(error, "cannot make a log folder in %s: %m; change --log-dir",
-                  place);
+                  location);
     else if (!chosen)
         log_info("logs go to %s; --log-dir chooses the place", *folder);
     free(parent);
-    return *folder || excused ? 0 : -1;
+    return *folder || tolerated ? 0 : -1;
 }
 
 static char *make_prefix(const struct node_context *node, int rank,
@@ -163,7 +164,7 @@ static int open_logs(struct workspace *workspace,
         /* Without a log folder, the console is all that there is. */
         for (int stream = 0; stream < STREAM_COUNT; stream++)
             route->tee[stream] |=
-                route->redirect[stream] && !workspace->logs_stay;
+                route->redirect[stream] && !workspace->keeps_logs;
         route->prefix = strv_take(
             &texts, make_prefix(node, placement->first_rank + i, local_rank));
         workspace->stderr_hidden[i] =
@@ -194,18 +195,18 @@ static int open_logs(struct workspace *workspace,
 
 static void install_probe(struct workspace *workspace, const struct plan *plan)
 {
-    workspace->temporary =
-        tmpdir_probe_folder(plan, workspace->within, apptainer_files(plan));
-    if (!workspace->temporary) {
+    workspace->temporary_folder = tmpdir_probe_folder(
+        plan, workspace->parent_folder, apptainer_files(plan));
+    if (!workspace->temporary_folder) {
         log_warning(
             "cannot write in any temporary directory: %m; Python workers "
             "lack the probe and `import rankrun`; set TMPDIR");
         return;
     }
-    workspace->probe_folder = workspace->temporary;
+    workspace->probe_folder = workspace->temporary_folder;
     for (int i = 0; i < plan->workers; i++)
-        strv_pushf(&workspace->probe_stems, "%s/worker%d", workspace->temporary,
-                   i);
+        strv_pushf(&workspace->probe_stems, "%s/worker%d",
+                   workspace->temporary_folder, i);
 }
 
 int workspace_open(struct workspace *workspace, const struct node_context *node,
@@ -222,10 +223,11 @@ int workspace_open(struct workspace *workspace, const struct node_context *node,
 
     char *folder =
         log_folder ? make_attempt_folder(log_folder, run, plan->workers) : NULL;
-    workspace->logs_stay = folder != NULL;
-    if (!folder && workspace->temporary &&
-        !tmpdir_is_last_resort(plan, workspace->temporary))
-        folder = make_attempt_folder(workspace->temporary, run, plan->workers);
+    workspace->keeps_logs = folder != NULL;
+    if (!folder && workspace->temporary_folder &&
+        !tmpdir_is_memory_fallback(plan, workspace->temporary_folder))
+        folder = make_attempt_folder(workspace->temporary_folder, run,
+                                     plan->workers);
 
     int result = open_logs(workspace, node, folder, &run->placement, error);
     free(folder);
@@ -246,7 +248,7 @@ char *workspace_keep_stderr(const struct workspace *workspace,
         free(path);
         return NULL;
     }
-    if (workspace->logs_stay)
+    if (workspace->keeps_logs)
         return path;
 
     /* A link also gets the lines that are still on their way to the file. */
@@ -265,12 +267,13 @@ char *workspace_keep_stderr(const struct workspace *workspace,
 void workspace_close(struct workspace *workspace)
 {
     /* First, as the console may stall; again, as NFS keeps open files. */
-    bool remains = workspace->temporary && dir_remove(workspace->temporary) < 0;
+    bool remains = workspace->temporary_folder &&
+                   dir_remove(workspace->temporary_folder) < 0;
 
     output_destroy(workspace->output);
     if (remains)
-        dir_remove(workspace->temporary);
-    free(workspace->temporary);
+        dir_remove(workspace->temporary_folder);
+    free(workspace->temporary_folder);
     free(workspace->stderr_hidden);
     strv_clear(&workspace->probe_stems);
     strv_clear(&workspace->error_files);

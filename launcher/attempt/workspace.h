@@ -15,14 +15,15 @@ int log_folder_create(const struct plan *plan, char **folder,
 
 /* Texts are NULL, and lists empty, for what there is no place for. */
 struct workspace {
-    const char *within; /* if set before opening, temporary goes in there */
-    char *temporary;
+    const char
+        *parent_folder; /* if set before opening, temporary goes in there */
+    char *temporary_folder;
     const char *probe_folder;
     struct strv probe_stems; /* by worker */
     struct strv error_files;
     struct output *output;
     bool *stderr_hidden;
-    bool logs_stay;
+    bool keeps_logs;
     long oom_kills; /* before the workers started */
 };
 

@@ -57,8 +57,8 @@ int authentication_choose_for_task(struct authentication *auth,
     return load_token(auth, plan, error);
 }
 
-static void use_step_rule(struct authentication *auth,
-                          const struct slurm_job *job)
+static void use_step_method(struct authentication *auth,
+                            const struct slurm_job *job)
 {
     char secret[STEP_SECRET_SIZE];
 
@@ -85,8 +85,8 @@ static void dial_failed_cb(enum dial_failure failure, const char *reason,
 }
 
 /* An applicant that has no key and is in no job accepts only such a daemon. */
-static bool meets_at_munge_daemon(const struct plan *plan,
-                                  const struct auth_client *client)
+static bool endpoint_is_munge_daemon(const struct plan *plan,
+                                     const struct auth_client *client)
 {
     if (!credential_is_available())
         return false;
@@ -121,7 +121,7 @@ static int use_key(struct authentication *auth, const struct plan *plan,
     }
     /* In a Slurm job, or at a site's daemon, MUNGE can do without the key. */
     auth->policy.method = AUTH_MUNGE;
-    if (auth->policy.munge || meets_at_munge_daemon(plan, &auth->client))
+    if (auth->policy.munge || endpoint_is_munge_daemon(plan, &auth->client))
         return 0;
     return error_set(error,
                      "%s. To do without this file, " STEP_ADVICE
@@ -160,7 +160,7 @@ int authentication_choose(struct authentication *auth, const struct plan *plan,
     else if (policy->munge)
         policy->method = AUTH_MUNGE;
     else
-        use_step_rule(auth, job);
+        use_step_method(auth, job);
     return 0;
 }
 

@@ -42,7 +42,7 @@ int probe_install(const char *folder)
     return probe_install_files(folder, probe_files);
 }
 
-void probe_lead_path(struct strv *env, const char *folder)
+void probe_prepend_python_path(struct strv *env, const char *folder)
 {
     char *users_path = xstrdup(env_get(env->items, "PYTHONPATH"));
 
@@ -61,7 +61,7 @@ void probe_enable(struct strv *env, const char *folder, const char *stem)
     char *store_port = xstrdup(env_get(env->items, "MASTER_PORT"));
 
     env_set(env, "RANKRUN_PROBE", "%s", stem);
-    probe_lead_path(env, folder);
+    probe_prepend_python_path(env, folder);
     /* A wrapper script may overwrite MASTER_PORT before Python starts. */
     if (store_port)
         env_set(env, "RANKRUN_PROBE_STORE_PORT", "%s", store_port);

@@ -12,7 +12,7 @@ int probe_install(const char *folder);
 int probe_install_files(const char *folder, const struct embedded_file *files);
 
 /* Makes Python run the folder's sitecustomize, which then undoes this. */
-void probe_lead_path(struct strv *env, const char *folder);
+void probe_prepend_python_path(struct strv *env, const char *folder);
 
 /*
  * Makes a Python that starts with this environment load the probe from the

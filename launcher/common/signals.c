@@ -59,7 +59,7 @@ static void deliver(const struct signals *signals, int number, int window_ms)
     if (sigismember(&signals->stopping, number))
         handlers->stop(number, window_ms, handlers->arg);
     else
-        handlers->pass_on(number, window_ms, handlers->arg);
+        handlers->forward(number, window_ms, handlers->arg);
 }
 
 static void relay_cb(evutil_socket_t fd, short events, void *arg)

@@ -13,7 +13,7 @@ struct signals;
  */
 struct signal_handlers {
     void (*stop)(int signal, int window_ms, void *arg);
-    void (*pass_on)(int signal, int window_ms, void *arg);
+    void (*forward)(int signal, int window_ms, void *arg);
     /* Before Ctrl-Z or Slurm suspends the launcher, and when it goes on. */
     void (*pause)(bool paused, void *arg);
     void *arg;

@@ -8,10 +8,10 @@
 #include "src/util/str.h"
 #include "src/util/xalloc.h"
 
-#define LAST_RESORT "/dev/shm"
+#define MEMORY_FALLBACK "/dev/shm"
 
 /* On clusters it often names a folder that only the login host has. */
-static const char *chosen_place(const struct plan *plan)
+static const char *user_tmpdir(const struct plan *plan)
 {
     const char *chosen = env_get(plan->process->env, "TMPDIR");
 
@@ -19,12 +19,12 @@ static const char *chosen_place(const struct plan *plan)
 }
 
 /* Absolute, since workers may change their folder. */
-static char *make_private_folder(const char *place, const char *prefix)
+static char *make_private_folder(const char *parent, const char *prefix)
 {
-    if (!place || !*place)
+    if (!parent || !*parent)
         return NULL;
 
-    char *pattern = xasprintf("%s/%sXXXXXX", place, prefix);
+    char *pattern = xasprintf("%s/%sXXXXXX", parent, prefix);
     char *folder = mkdtemp(pattern) ? realpath(pattern, NULL) : NULL;
 
     free(pattern);
@@ -33,18 +33,18 @@ static char *make_private_folder(const char *place, const char *prefix)
 
 char *tmpdir_log_folder(const struct plan *plan)
 {
-    const char *places[] = {chosen_place(plan), "/tmp", "/var/tmp"};
+    const char *parents[] = {user_tmpdir(plan), "/tmp", "/var/tmp"};
     char *folder = NULL;
 
-    for (size_t i = 0; i < COUNT_OF(places) && !folder; i++)
-        folder = make_private_folder(places[i], "rankrun-logs-");
+    for (size_t i = 0; i < COUNT_OF(parents) && !folder; i++)
+        folder = make_private_folder(parents[i], "rankrun-logs-");
     return folder;
 }
 
-static char *make_probe_folder(const char *place,
+static char *make_probe_folder(const char *parent,
                                const struct embedded_file *extra)
 {
-    char *folder = make_private_folder(place, "rankrun-");
+    char *folder = make_private_folder(parent, "rankrun-");
 
     if (!folder || (probe_install(folder) == 0 &&
                     (!extra || probe_install_files(folder, extra) == 0)))
@@ -57,20 +57,20 @@ static char *make_probe_folder(const char *place,
     return NULL;
 }
 
-char *tmpdir_probe_folder(const struct plan *plan, const char *within,
+char *tmpdir_probe_folder(const struct plan *plan, const char *parent_folder,
                           const struct embedded_file *extra)
 {
-    const char *places[] = {within, chosen_place(plan), "/tmp", "/var/tmp",
-                            LAST_RESORT};
+    const char *parents[] = {parent_folder, user_tmpdir(plan), "/tmp",
+                             "/var/tmp", MEMORY_FALLBACK};
     char *folder = NULL;
 
-    for (size_t i = 0; i < COUNT_OF(places) && !folder; i++)
-        folder = make_probe_folder(places[i], extra);
+    for (size_t i = 0; i < COUNT_OF(parents) && !folder; i++)
+        folder = make_probe_folder(parents[i], extra);
     return folder;
 }
 
-bool tmpdir_is_last_resort(const struct plan *plan, const char *folder)
+bool tmpdir_is_memory_fallback(const struct plan *plan, const char *folder)
 {
-    return str_skip_prefix(folder, LAST_RESORT "/") &&
-           !str_skip_prefix(chosen_place(plan), LAST_RESORT);
+    return str_skip_prefix(folder, MEMORY_FALLBACK "/") &&
+           !str_skip_prefix(user_tmpdir(plan), MEMORY_FALLBACK);
 }

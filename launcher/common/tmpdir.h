@@ -13,10 +13,10 @@ char *tmpdir_log_folder(const struct plan *plan);
  * A folder that holds the probe and any extra files, or NULL with errno. If
  * within is given, it is the first place to be tried.
  */
-char *tmpdir_probe_folder(const struct plan *plan, const char *within,
+char *tmpdir_probe_folder(const struct plan *plan, const char *parent_folder,
                           const struct embedded_file *extra);
 
 /* Whether the folder is in memory without the user's say, so unfit for logs. */
-bool tmpdir_is_last_resort(const struct plan *plan, const char *folder);
+bool tmpdir_is_memory_fallback(const struct plan *plan, const char *folder);
 
 #endif

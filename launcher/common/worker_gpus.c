@@ -12,12 +12,12 @@
 #define CUDA_VARIABLE "CUDA_VISIBLE_DEVICES"
 
 /* Without such a variable, a GPU is known by its place. */
-static char *entry_at(const struct plan *plan, int place)
+static char *entry_at(const struct plan *plan, int index)
 {
     const struct strv *entries = &plan->gpus.entries;
 
-    return place < (int)entries->count ? xstrdup(entries->items[place])
-                                       : xasprintf("%d", place);
+    return index < (int)entries->count ? xstrdup(entries->items[index])
+                                       : xasprintf("%d", index);
 }
 
 /* Whether Slurm, and not the user, has limited this task to some of the GPUs.
@@ -98,7 +98,7 @@ int worker_gpus_check(const struct plan *plan, struct error *error)
  * The places of this launcher's own GPUs. Returns their count, which may be 0.
  */
 static int list_own(const struct plan *plan, const struct placement *placement,
-                    int places[MAX_WORKERS_PER_NODE])
+                    int indexes[MAX_WORKERS_PER_NODE])
 {
     const struct plan_gpus *gpus = &plan->gpus;
     struct int_list given = placement->gpu_share.indexes;
@@ -106,19 +106,20 @@ static int list_own(const struct plan *plan, const struct placement *placement,
 
     for (size_t i = 0; i < given.count && count < MAX_WORKERS_PER_NODE; i++)
         if (given.items[i] < gpus->count)
-            places[count++] = given.items[i];
+            indexes[count++] = given.items[i];
     if (!placement->gpu_share.decided && gpus->are_divided)
         for (; count < MIN(gpus->own, MAX_WORKERS_PER_NODE); count++)
-            places[count] = gpus->first_own + count;
+            indexes[count] = gpus->first_own + count;
     return count;
 }
 
-static char *join_entries(const struct plan *plan, const int *places, int count)
+static char *join_entries(const struct plan *plan, const int *indexes,
+                          int count)
 {
     struct strv entries = {0};
 
     for (int i = 0; i < count; i++)
-        strv_take(&entries, entry_at(plan, places[i]));
+        strv_take(&entries, entry_at(plan, indexes[i]));
 
     char *list = strv_join(&entries, ",");
     strv_clear(&entries);
@@ -130,13 +131,13 @@ struct worker_gpu worker_gpu_choose(const struct plan *plan,
                                     int worker)
 {
     const struct plan_gpus *gpus = &plan->gpus;
-    int places[MAX_WORKERS_PER_NODE], own = list_own(plan, placement, places);
+    int indexes[MAX_WORKERS_PER_NODE], own = list_own(plan, placement, indexes);
     /* With more workers than GPUs, scripts count on torchrun's LOCAL_RANK. */
     bool has_own =
         own >= plan->workers && (plan->tasks == 1 || plan->slurm.own_gpus ||
                                  placement->local_world_size <= gpus->count);
     struct worker_gpu gpu = {
-        .device = has_own ? places[worker]
+        .device = has_own ? indexes[worker]
                           : worker_gpu_planned(
                                 plan, placement->first_local_rank + worker),
         .variable = gpus->variable ? gpus->variable : CUDA_VARIABLE,
@@ -149,7 +150,7 @@ struct worker_gpu worker_gpu_choose(const struct plan *plan,
         gpu.visible = entry_at(plan, gpu.device);
     } else if (has_own && gpus->are_divided) {
         /* The task is a node by itself, so its local ranks start at 0. */
-        gpu.visible = join_entries(plan, places, own);
+        gpu.visible = join_entries(plan, indexes, own);
         gpu.local_rank = worker;
     } else {
         gpu.local_rank = gpu.device;

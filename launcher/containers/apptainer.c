@@ -51,7 +51,7 @@ static const char script[] =
  * passed even if the launcher has inherited the same value.
  */
 /* clang-format off */
-static const char *const facts[] = {
+static const char *const always_passed[] = {
     "RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE",
     "GROUP_RANK", "GROUP_WORLD_SIZE",
     "ROLE_NAME", "ROLE_RANK", "ROLE_WORLD_SIZE",
@@ -60,7 +60,7 @@ static const char *const facts[] = {
     "GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK", NULL};
 
 /* The launcher sets these only where the user has not. */
-static const char *const tunables[] = {
+static const char *const launcher_defaults[] = {
     "OMP_NUM_THREADS", "TORCH_NCCL_ASYNC_ERROR_HANDLING", "GLOO_SOCKET_IFNAME",
     NULL};
 
@@ -132,10 +132,11 @@ static bool can_be_passed(const char *name)
            !str_skip_prefix(name, "SINGULARITY");
 }
 
-static bool is_fact(const struct plan *plan, const char *name,
-                    const char *value)
+static bool must_override(const struct plan *plan, const char *name,
+                          const char *value)
 {
-    return is_listed(facts, name) || str_skip_prefix(name, "TORCHELASTIC_") ||
+    return is_listed(always_passed, name) ||
+           str_skip_prefix(name, "TORCHELASTIC_") ||
            (str_skip_prefix(name, "PMI_") && plan_on(plan, OPT_PMI)) ||
            !streq(value, env_get(plan->process->env, name));
 }
@@ -149,10 +150,10 @@ static void choose_variables(const struct plan *plan, const struct strv *env,
         const char *value = env_get(env->items, name);
 
         if (value && can_be_passed(name) && !streq(name, "PYTHONPATH")) {
-            if (is_listed(tunables, name) ||
+            if (is_listed(launcher_defaults, name) ||
                 env_get(plan->config.env.items, name))
                 strv_push(defaults, env->items[i]);
-            else if (is_fact(plan, name, value))
+            else if (must_override(plan, name, value))
                 strv_push(overrides, env->items[i]);
         }
         free(name);

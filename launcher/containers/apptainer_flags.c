@@ -7,7 +7,7 @@
 #include "src/util/strv.h"
 #include "src/util/xalloc.h"
 
-enum effect {
+enum apptainer_effect {
     DROPS_ENV = 1,
     NO_EVAL = 2,
     NO_MOUNT_POINTS = 4,

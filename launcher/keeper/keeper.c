@@ -18,13 +18,13 @@
 #include "src/util/proc.h"
 #include "src/util/xalloc.h"
 
-#define WITNESS_VALID_MS 5000
+#define SIGNAL_SEEN_VALID_MS 5000
 #define KILL_REPEAT_MS 50
 /* Tearing down a large GPU process can take several seconds. */
 #define KILL_TIMEOUT_MS 10000
 #define SLEEP_MAX_MS 250
 
-struct worker {
+struct keeper_worker {
     pid_t pid;
     bool alive;
     bool signalled; /* its group has had the stop signal */
@@ -32,17 +32,17 @@ struct worker {
 
 struct keeper {
     const struct keeper_job *job;
-    struct worker *workers;
+    struct keeper_worker *workers;
     int alive;
     int socket, signals;
-    int64_t witnessed_ms[NSIG]; /* 0 if not seen */
-    int64_t pass_on_ms[NSIG];   /* 0 if not due */
+    int64_t signal_seen_ms[NSIG];      /* 0 if not seen */
+    int64_t forward_deadline_ms[NSIG]; /* 0 if not due */
 
     int stop_signal;
     int64_t stop_deadline_ms;
     bool stop_delivered;
-    bool stop_witnessed;
-    bool strays_signalled;
+    bool stop_signal_seen;
+    bool leftovers_signalled;
     int64_t kill_deadline_ms;
     int64_t give_up_ms; /* NEVER until the killing begins */
     int64_t lease_deadline_ms;
@@ -54,7 +54,7 @@ struct keeper {
     bool orphaned;
 };
 
-static void tell(const struct keeper *keeper, struct keeper_event event)
+static void send_event(const struct keeper *keeper, struct keeper_event event)
 {
     event.at_ms = clock_now_ms();
     send(keeper->socket, &event, sizeof(event), MSG_NOSIGNAL);
@@ -86,10 +86,10 @@ static void note_exit(struct keeper *keeper, int index, int status)
 {
     keeper->workers[index].alive = false;
     keeper->alive--;
-    tell(keeper,
-         (struct keeper_event){KEEPER_EXITED, index, keeper->workers[index].pid,
-                               status, .after_stop = keeper->stop_signal != 0,
-                               .killed = keeper->give_up_ms != NEVER});
+    send_event(keeper, (struct keeper_event){
+                           KEEPER_EXITED, index, keeper->workers[index].pid,
+                           status, .after_stop = keeper->stop_signal != 0,
+                           .killed = keeper->give_up_ms != NEVER});
 }
 
 /* Returns whether any child is left. */
@@ -112,45 +112,47 @@ static void read_signals(struct keeper *keeper)
     struct signalfd_siginfo info;
 
     while (read(keeper->signals, &info, sizeof(info)) == sizeof(info))
-        keeper->witnessed_ms[info.ssi_signo] = clock_now_ms();
+        keeper->signal_seen_ms[info.ssi_signo] = clock_now_ms();
 }
 
 /* One sighting stands for one signal. */
-static bool take_witness(struct keeper *keeper, int signal, int64_t now_ms)
+static bool consume_seen_signal(struct keeper *keeper, int signal,
+                                int64_t now_ms)
 {
-    int64_t seen_ms = keeper->witnessed_ms[signal];
+    int64_t seen_ms = keeper->signal_seen_ms[signal];
 
-    keeper->witnessed_ms[signal] = 0;
-    return seen_ms && now_ms - seen_ms <= WITNESS_VALID_MS;
+    keeper->signal_seen_ms[signal] = 0;
+    return seen_ms && now_ms - seen_ms <= SIGNAL_SEEN_VALID_MS;
 }
 
-static void pass_on(struct keeper *keeper, int signal, int64_t now_ms,
-                    bool hurry)
+static void forward(struct keeper *keeper, int signal, int64_t now_ms,
+                    bool at_once)
 {
-    if (!keeper->pass_on_ms[signal])
+    if (!keeper->forward_deadline_ms[signal])
         return;
-    if (!take_witness(keeper, signal, now_ms)) {
-        if (!hurry && now_ms < keeper->pass_on_ms[signal])
+    if (!consume_seen_signal(keeper, signal, now_ms)) {
+        if (!at_once && now_ms < keeper->forward_deadline_ms[signal])
             return;
         for (int i = 0; i < keeper->job->count; i++)
             if (keeper->workers[i].alive)
                 kill(keeper->workers[i].pid, signal);
     }
-    keeper->pass_on_ms[signal] = 0;
+    keeper->forward_deadline_ms[signal] = 0;
 }
 
 static void deliver_stop(struct keeper *keeper, int64_t now_ms)
 {
-    keeper->stop_witnessed = take_witness(keeper, keeper->stop_signal, now_ms);
-    if (!keeper->stop_witnessed && now_ms < keeper->stop_deadline_ms)
+    keeper->stop_signal_seen =
+        consume_seen_signal(keeper, keeper->stop_signal, now_ms);
+    if (!keeper->stop_signal_seen && now_ms < keeper->stop_deadline_ms)
         return;
     keeper->stop_delivered = true;
     keeper->kill_deadline_ms =
         MIN(keeper->kill_deadline_ms, now_ms + keeper->job->grace_ms);
-    if (keeper->stop_witnessed)
+    if (keeper->stop_signal_seen)
         return;
     for (int i = 0; i < keeper->job->count; i++) {
-        struct worker *worker = &keeper->workers[i];
+        struct keeper_worker *worker = &keeper->workers[i];
 
         worker->signalled = worker->alive;
         if (worker->alive &&
@@ -161,18 +163,18 @@ static void deliver_stop(struct keeper *keeper, int64_t now_ms)
 }
 
 /* A child that is already saving its work must not get a second signal. */
-static bool is_heeding_stop(const struct keeper *keeper,
-                            const struct proc *process)
+static bool is_handling_stop(const struct keeper *keeper,
+                             const struct proc *process)
 {
     int leader = worker_of(keeper, process->group);
-    bool has_had_it = keeper->stop_witnessed ||
+    bool has_had_it = keeper->stop_signal_seen ||
                       (leader >= 0 && keeper->workers[leader].signalled);
 
     return has_had_it && (keeper->stop_signal == SIGTERM ||
                           (process->caught >> (keeper->stop_signal - 1) & 1));
 }
 
-static void signal_strays(struct keeper *keeper, int signal)
+static void signal_leftovers(struct keeper *keeper, int signal)
 {
     struct proc_list found;
 
@@ -181,7 +183,7 @@ static void signal_strays(struct keeper *keeper, int signal)
             if (keeper->workers[i].pid > 0)
                 kill(-keeper->workers[i].pid, signal);
     for (size_t i = 0; i < found.count; i++)
-        if (signal == SIGKILL || !is_heeding_stop(keeper, &found.items[i]))
+        if (signal == SIGKILL || !is_handling_stop(keeper, &found.items[i]))
             kill(found.items[i].pid, signal);
     free(found.items);
 }
@@ -190,7 +192,7 @@ __attribute__((noreturn)) static void finish(struct keeper *keeper)
 {
     if (keeper->orphaned && keeper->job->temporary_folder)
         dir_remove(keeper->job->temporary_folder);
-    tell(keeper, (struct keeper_event){.kind = KEEPER_DONE});
+    send_event(keeper, (struct keeper_event){.kind = KEEPER_DONE});
     _exit(EXIT_SUCCESS);
 }
 
@@ -199,14 +201,14 @@ __attribute__((noreturn)) static void give_up(struct keeper *keeper)
     struct proc_list found;
 
     if (!proc_list_descendants(&found))
-        tell(keeper, (struct keeper_event){KEEPER_STUCK, .worker = -1});
+        send_event(keeper, (struct keeper_event){KEEPER_STUCK, .worker = -1});
     for (size_t i = 0; i < found.count; i++) {
         pid_t pid = found.items[i].pid;
         struct keeper_event event = {KEEPER_STUCK, worker_of(keeper, pid),
                                      .pid = pid};
 
         memcpy(event.name, found.items[i].name, sizeof(event.name));
-        tell(keeper, event);
+        send_event(keeper, event);
     }
     for (int i = 0; i < keeper->job->count; i++)
         if (keeper->workers[i].alive)
@@ -224,14 +226,14 @@ static int64_t advance_stop(struct keeper *keeper, int64_t now_ms)
     if (now_ms >= keeper->kill_deadline_ms) {
         keeper->give_up_ms = MIN(keeper->give_up_ms, now_ms + KILL_TIMEOUT_MS);
         signal_groups(keeper, SIGKILL);
-        signal_strays(keeper, SIGKILL);
+        signal_leftovers(keeper, SIGKILL);
         return now_ms + KILL_REPEAT_MS;
     }
     if (!keeper->stop_delivered)
         return keeper->stop_deadline_ms;
-    if (keeper->alive == 0 && !keeper->strays_signalled) {
-        keeper->strays_signalled = true;
-        signal_strays(keeper, SIGTERM);
+    if (keeper->alive == 0 && !keeper->leftovers_signalled) {
+        keeper->leftovers_signalled = true;
+        signal_leftovers(keeper, SIGTERM);
     }
     return keeper->kill_deadline_ms;
 }
@@ -254,14 +256,16 @@ static int64_t read_clock(struct keeper *keeper)
     return now_ms;
 }
 
-static void obey(struct keeper *keeper, const struct keeper_command *command)
+static void handle_command(struct keeper *keeper,
+                           const struct keeper_command *command)
 {
     int64_t now_ms = read_clock(keeper);
 
     switch (command->kind) {
-    case KEEPER_PASS_ON:
-        pass_on(keeper, command->signal, now_ms, true);
-        keeper->pass_on_ms[command->signal] = now_ms + command->window_ms;
+    case KEEPER_FORWARD:
+        forward(keeper, command->signal, now_ms, true);
+        keeper->forward_deadline_ms[command->signal] =
+            now_ms + command->window_ms;
         break;
     case KEEPER_PAUSE:
         /* A group in a session of its own ignores TSTP. */
@@ -294,19 +298,20 @@ static void obey(struct keeper *keeper, const struct keeper_command *command)
     }
 }
 
-static void read_orders(struct keeper *keeper)
+static void read_commands(struct keeper *keeper)
 {
     struct keeper_command command;
     ssize_t got;
 
     while ((got = recv(keeper->socket, &command, sizeof(command),
                        MSG_DONTWAIT)) > 0)
-        obey(keeper, &command);
+        handle_command(keeper, &command);
     if (got == 0 || errno != EAGAIN) {
         keeper->orphaned = true;
-        obey(keeper, &(struct keeper_command){keeper->job->gentle ? KEEPER_STOP
-                                                                  : KEEPER_KILL,
-                                              .signal = SIGTERM});
+        handle_command(keeper, &(struct keeper_command){
+                                   keeper->job->term_before_kill ? KEEPER_STOP
+                                                                 : KEEPER_KILL,
+                                   .signal = SIGTERM});
     }
 }
 
@@ -322,7 +327,7 @@ static void wait_until(struct keeper *keeper, int64_t deadline_ms)
          deadline_ms == NEVER ? -1 : sleep_ms);
 }
 
-__attribute__((noreturn)) static void watch(struct keeper *keeper)
+__attribute__((noreturn)) static void event_loop(struct keeper *keeper)
 {
     for (;;) {
         int64_t deadline_ms = NEVER;
@@ -331,17 +336,19 @@ __attribute__((noreturn)) static void watch(struct keeper *keeper)
         read_signals(keeper);
         bool has_children = reap(keeper);
         if (!keeper->orphaned)
-            read_orders(keeper);
+            read_commands(keeper);
 
         int64_t now_ms = read_clock(keeper);
         if (now_ms >= keeper->lease_deadline_ms)
-            obey(keeper, &(struct keeper_command){.kind = KEEPER_KILL});
+            handle_command(keeper,
+                           &(struct keeper_command){.kind = KEEPER_KILL});
         else
             deadline_ms = keeper->lease_deadline_ms;
         for (int signal = 1; signal < NSIG; signal++) {
-            pass_on(keeper, signal, now_ms, false);
-            if (keeper->pass_on_ms[signal])
-                deadline_ms = MIN(deadline_ms, keeper->pass_on_ms[signal]);
+            forward(keeper, signal, now_ms, false);
+            if (keeper->forward_deadline_ms[signal])
+                deadline_ms =
+                    MIN(deadline_ms, keeper->forward_deadline_ms[signal]);
         }
         if (keeper->stop_signal && !has_children)
             finish(keeper);
@@ -354,20 +361,23 @@ __attribute__((noreturn)) static void watch(struct keeper *keeper)
     }
 }
 
-static void take_worker(struct keeper *keeper, int index, pid_t pid)
+static void add_worker(struct keeper *keeper, int index, pid_t pid)
 {
-    keeper->workers[index] = (struct worker){MAX(pid, -1), .alive = true};
+    keeper->workers[index] =
+        (struct keeper_worker){MAX(pid, -1), .alive = true};
     keeper->alive++;
     if (pid > 0) {
-        tell(keeper, (struct keeper_event){KEEPER_STARTED, index, .pid = pid});
+        send_event(keeper,
+                   (struct keeper_event){KEEPER_STARTED, index, .pid = pid});
         return;
     }
-    tell(keeper,
-         (struct keeper_event){KEEPER_CANNOT_START, index, .value = -pid});
+    send_event(keeper, (struct keeper_event){KEEPER_CANNOT_START, index,
+                                             .value = -pid});
     note_exit(keeper, index, W_EXITCODE(command_failure_code(-pid), 0));
 }
 
-void keeper_watch(const struct keeper_job *job, int socket, const pid_t *pids)
+void keeper_supervise(const struct keeper_job *job, int socket,
+                      const pid_t *pids)
 {
     struct keeper keeper = {.job = job,
                             .socket = socket,
@@ -381,10 +391,10 @@ void keeper_watch(const struct keeper_job *job, int socket, const pid_t *pids)
     sigfillset(&all);
     keeper.signals = signalfd(-1, &all, SFD_NONBLOCK);
     read_signals(&keeper);
-    memset(keeper.witnessed_ms, 0, sizeof(keeper.witnessed_ms));
+    memset(keeper.signal_seen_ms, 0, sizeof(keeper.signal_seen_ms));
 
-    keeper.workers = xcalloc(job->count + 1, sizeof(struct worker));
+    keeper.workers = xcalloc(job->count + 1, sizeof(struct keeper_worker));
     for (int i = 0; i < job->count; i++)
-        take_worker(&keeper, i, pids[i]);
-    watch(&keeper);
+        add_worker(&keeper, i, pids[i]);
+    event_loop(&keeper);
 }

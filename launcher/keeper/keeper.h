@@ -15,7 +15,7 @@
 #define KEEPER_NAME "rr-keeper"
 
 enum keeper_command_kind {
-    KEEPER_PASS_ON, /* a signal, to each worker alone */
+    KEEPER_FORWARD, /* a signal, to each worker alone */
     KEEPER_PAUSE,
     KEEPER_RESUME,
     KEEPER_STOP, /* a signal to each worker's group; KILL after the grace */
@@ -56,7 +56,7 @@ struct keeper_job {
     int64_t grace_ms;
     const char *temporary_folder; /* to remove if the launcher dies; or NULL */
     char *const *argv;            /* the launcher's own, to overwrite */
-    bool gentle; /* if the launcher dies, TERM comes before KILL */
+    bool term_before_kill; /* if the launcher dies, TERM comes before KILL */
 };
 
 /* Returns a socket that carries the two structs above, or -1 and errno. */
@@ -85,7 +85,7 @@ int keeper_adopt(int argc, char **argv);
 bool keeper_accept(int socket, const struct keeper_job *job);
 
 /* The keeper's work. For a worker that never began, the pid is minus errno. */
-__attribute__((noreturn)) void keeper_watch(const struct keeper_job *job,
-                                            int socket, const pid_t *pids);
+__attribute__((noreturn)) void keeper_supervise(const struct keeper_job *job,
+                                                int socket, const pid_t *pids);
 
 #endif

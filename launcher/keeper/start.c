@@ -20,7 +20,7 @@
 #include "src/util/xalloc.h"
 
 /* What a keeper that was not forked from the launcher has yet to learn. */
-struct terms {
+struct keeper_config {
     int64_t grace_ms;
     char temporary_folder[PATH_MAX];
 };
@@ -40,7 +40,7 @@ static void keep_only_our_descriptors(const struct keeper_job *job, int socket)
     free(keep);
 }
 
-static void take_office(char *const *argv)
+static void become_keeper(char *const *argv)
 {
     sigset_t all;
 
@@ -52,12 +52,12 @@ static void take_office(char *const *argv)
 }
 
 /* The launcher has threads, so nothing here may log or use its event loop. */
-__attribute__((noreturn)) static void start_afresh(const struct keeper_job *job,
-                                                   int socket)
+__attribute__((noreturn)) static void
+run_forked_keeper(const struct keeper_job *job, int socket)
 {
-    take_office(job->argv);
+    become_keeper(job->argv);
     keep_only_our_descriptors(job, socket);
-    keeper_watch(job, socket, keeper_spawn_workers(job, socket));
+    keeper_supervise(job, socket, keeper_spawn_workers(job, socket));
 }
 
 int keeper_start(const struct keeper_job *job, pid_t *pid)
@@ -68,7 +68,7 @@ int keeper_start(const struct keeper_job *job, pid_t *pid)
         return -1;
     *pid = fork();
     if (*pid == 0)
-        start_afresh(job, ends[1]);
+        run_forked_keeper(job, ends[1]);
 
     int reason = errno;
     close(ends[1]);
@@ -106,36 +106,38 @@ int keeper_adopt(int argc, char **argv)
     struct keeper_event ready = {.kind = KEEPER_READY};
     struct keeper_job job = {.count = argc - 3};
     pid_t pids[MAX_WORKERS_PER_NODE];
-    struct terms terms;
-    int socket, policy;
+    struct keeper_config config;
+    int socket, gate;
 
     if (job.count < 1 || job.count > MAX_WORKERS_PER_NODE ||
         !parse_int(argv[1], 0, INT_MAX, &socket) ||
-        !parse_int(argv[2], 0, INT_MAX, &policy))
+        !parse_int(argv[2], 0, INT_MAX, &gate))
         return EXIT_USAGE;
     for (int i = 0; i < job.count; i++)
         if (!parse_int(argv[3 + i], 2, INT_MAX, &pids[i]))
             return EXIT_USAGE;
-    take_office(argv);
+    become_keeper(argv);
     if (send(socket, &ready, sizeof(ready), MSG_NOSIGNAL) < 0 ||
-        recv(socket, &terms, sizeof(terms), 0) != sizeof(terms))
+        recv(socket, &config, sizeof(config), 0) != sizeof(config))
         return EXIT_FAILURE;
-    job.grace_ms = terms.grace_ms;
-    if (*terms.temporary_folder)
-        job.temporary_folder = terms.temporary_folder;
+    job.grace_ms = config.grace_ms;
+    if (*config.temporary_folder)
+        job.temporary_folder = config.temporary_folder;
     /* Each worker waits for a byte. */
-    file_write_all(policy, pids, job.count);
-    keeper_watch(&job, socket, pids);
+    file_write_all(gate, pids, job.count);
+    keeper_supervise(&job, socket, pids);
 }
 
 bool keeper_accept(int socket, const struct keeper_job *job)
 {
-    struct terms terms = {.grace_ms = job->grace_ms};
+    struct keeper_config config = {.grace_ms = job->grace_ms};
     struct keeper_event event;
 
     if (job->temporary_folder)
-        snprintf(terms.temporary_folder, PATH_MAX, "%s", job->temporary_folder);
+        snprintf(config.temporary_folder, PATH_MAX, "%s",
+                 job->temporary_folder);
     return keeper_read(socket, &event) == KEEPER_READ_EVENT &&
            event.kind == KEEPER_READY &&
-           send(socket, &terms, sizeof(terms), MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
+           send(socket, &config, sizeof(config), MSG_NOSIGNAL | MSG_DONTWAIT) >
+               0;
 }

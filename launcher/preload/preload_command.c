@@ -59,7 +59,7 @@ static bool has_plain_options(char *const *arguments)
                           streq(*arguments, "-c"));
 }
 
-const char *preload_obstacle(const struct node_context *node)
+const char *preload_unsupported_reason(const struct node_context *node)
 {
     const struct plan *plan = node->plan;
 
@@ -105,7 +105,7 @@ struct spawn preload_interpreter(const struct node_context *node,
     strv_clear(&spawn.argv);
     spawn.argv = argv;
     spawn.descriptor = socket;
-    probe_lead_path(&spawn.env, folder);
+    probe_prepend_python_path(&spawn.env, folder);
     env_set(&spawn.env, "RANKRUN_PRELOAD", "%s", names);
     env_set(&spawn.env, "RANKRUN_PRELOAD_FD", "%d", socket);
     /* Its program takes the working folder off sys.path. */

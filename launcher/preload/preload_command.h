@@ -9,7 +9,7 @@
 int preload_check_modules(const struct plan *plan, struct error *error);
 
 /* Why this run's workers cannot be forked from an interpreter, or NULL. */
-const char *preload_obstacle(const struct node_context *node);
+const char *preload_unsupported_reason(const struct node_context *node);
 
 /* The command and variables that the preloader has in common with a worker. */
 struct spawn preload_model_worker(const struct node_context *node);

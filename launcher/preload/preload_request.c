@@ -28,13 +28,13 @@ enum {
     FIXED_DESCRIPTORS
 };
 
-struct request {
+struct preload_request {
     struct strbuf text;
     int *descriptors;
     size_t count;
 };
 
-static void put_list(struct request *request, char *const *items)
+static void put_list(struct preload_request *request, char *const *items)
 {
     size_t count = 0;
 
@@ -45,13 +45,14 @@ static void put_list(struct request *request, char *const *items)
         fprintf(request->text.stream, "%s%c", items[i], '\0');
 }
 
-static void put_and_clear(struct request *request, struct strv *list)
+static void put_and_clear(struct preload_request *request, struct strv *list)
 {
     put_list(request, list->items);
     strv_clear(list);
 }
 
-static void put_worker(struct request *request, const struct spawn *worker)
+static void put_worker(struct preload_request *request,
+                       const struct spawn *worker)
 {
     struct strv cpus = {0}, numbers = {0};
 
@@ -74,7 +75,8 @@ static void put_worker(struct request *request, const struct spawn *worker)
     put_and_clear(request, &numbers);
 }
 
-static int write_text(struct request *request, const struct node_context *node,
+static int write_text(struct preload_request *request,
+                      const struct node_context *node,
                       const struct keeper_job *job)
 {
     struct spawn model = preload_model_worker(node);
@@ -116,7 +118,7 @@ static int send_descriptors(int socket, const int *descriptors, size_t count,
     return (int)sendmsg(socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
-static int send_all(int socket, const struct request *request)
+static int send_all(int socket, const struct preload_request *request)
 {
     for (size_t sent = 0; sent < request->count;) {
         size_t count = MIN(request->count - sent, DESCRIPTORS_PER_MESSAGE);
@@ -139,7 +141,8 @@ int preload_request_send(int preloader, const struct node_context *node,
 
     int *fds = xcalloc(FIXED_DESCRIPTORS + (STREAM_COUNT + 1) * job->count,
                        sizeof(int));
-    struct request request = {.descriptors = fds, .count = FIXED_DESCRIPTORS};
+    struct preload_request request = {.descriptors = fds,
+                                      .count = FIXED_DESCRIPTORS};
     fds[KEEPER_SOCKET] = ends[1];
     /* Not its path, where an upgrade may have put another version. */
     fds[PROGRAM] = open("/proc/self/exe", O_PATH | O_CLOEXEC);

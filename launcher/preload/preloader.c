@@ -30,23 +30,23 @@
 #define GRACE_MS 1000
 #define KEEPER_EXIT_TIMEOUT_MS 1000
 
-enum state {
-    IMPORTING,
-    READY,
-    USELESS,
+enum preloader_state {
+    PRELOADER_IMPORTING,
+    PRELOADER_READY,
+    PRELOADER_FAILED,
 };
 
 struct preloader {
     struct event_base *base;
     const struct node_context *node;
-    enum state state;
+    enum preloader_state state;
     char *folder;
     pid_t pid; /* 0 unless it is known to run */
-    struct event *words, *keeper_event;
-    struct event *overdue;
+    struct event *messages, *keeper_socket;
+    struct event *timeout;
 
-    const struct keeper_job *job; /* that waits, or NULL */
-    struct event *answer;         /* from its keeper, once we have asked */
+    const struct keeper_job *job;    /* that waits, or NULL */
+    struct event *new_keeper_socket; /* from its keeper, once we have asked */
     preloader_forked_f forked;
     void *arg;
 };
@@ -54,11 +54,11 @@ struct preloader {
 void preloader_cancel(struct preloader *preloader)
 {
     preloader->job = NULL;
-    event_del(preloader->overdue);
-    fd_event_close(&preloader->answer);
+    event_del(preloader->timeout);
+    fd_event_close(&preloader->new_keeper_socket);
 }
 
-static void conclude(struct preloader *preloader, int keeper)
+static void finish_fork(struct preloader *preloader, int keeper)
 {
     bool awaited = preloader->job != NULL;
 
@@ -82,19 +82,19 @@ static void end_process(const struct preloader *preloader)
 
 static void give_up(struct preloader *preloader, const char *reason)
 {
-    if (preloader->state == USELESS)
+    if (preloader->state == PRELOADER_FAILED)
         return;
-    preloader->state = USELESS;
+    preloader->state = PRELOADER_FAILED;
     warn(preloader->node, reason);
-    fd_event_close(&preloader->words);
+    fd_event_close(&preloader->messages);
     end_process(preloader);
-    conclude(preloader, -1);
+    finish_fork(preloader, -1);
 }
 
-static int64_t patience_ms(const struct preloader *preloader)
+static int64_t current_timeout_ms(const struct preloader *preloader)
 {
     const struct plan *plan = preloader->node->plan;
-    int64_t usual_ms = preloader->state == IMPORTING
+    int64_t usual_ms = preloader->state == PRELOADER_IMPORTING
                            ? IMPORT_TIMEOUT_MS
                            : FORK_TIMEOUT_MS + (int64_t)plan->workers *
                                                    FORK_TIMEOUT_PER_WORKER_MS;
@@ -102,26 +102,26 @@ static int64_t patience_ms(const struct preloader *preloader)
     return MIN(usual_ms, plan_number(plan, OPT_JOIN_TIMEOUT));
 }
 
-static void hear(struct preloader *preloader);
+static void read_message(struct preloader *preloader);
 
-static void answer_cb(evutil_socket_t fd, short events, void *arg)
+static void new_keeper_ready_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct preloader *preloader = arg;
 
     if (!keeper_accept(fd, preloader->job)) {
-        hear(preloader);
+        read_message(preloader);
         give_up(preloader, "the preloader could not fork them");
         return;
     }
     log_debug("the workers were forked from the preloader");
-    event_free(preloader->answer);
-    preloader->answer = NULL;
-    conclude(preloader, fd);
+    event_free(preloader->new_keeper_socket);
+    preloader->new_keeper_socket = NULL;
+    finish_fork(preloader, fd);
 }
 
-static void ask(struct preloader *preloader)
+static void request_fork(struct preloader *preloader)
 {
-    int fd = preload_request_send(event_get_fd(preloader->words),
+    int fd = preload_request_send(event_get_fd(preloader->messages),
                                   preloader->node, preloader->job);
     struct error error;
 
@@ -130,46 +130,46 @@ static void ask(struct preloader *preloader)
         give_up(preloader, error.text);
         return;
     }
-    preloader->answer =
-        fd_event_readable(preloader->base, fd, answer_cb, preloader);
-    timer_start(preloader->overdue, patience_ms(preloader));
+    preloader->new_keeper_socket =
+        fd_event_readable(preloader->base, fd, new_keeper_ready_cb, preloader);
+    timer_start(preloader->timeout, current_timeout_ms(preloader));
 }
 
 /* It says "ready" once. Anything else is why it cannot go on. */
-static void hear(struct preloader *preloader)
+static void read_message(struct preloader *preloader)
 {
-    struct error said = {""};
+    struct error message = {""};
 
-    if (!preloader->words)
+    if (!preloader->messages)
         return;
 
-    ssize_t got = recv(event_get_fd(preloader->words), said.text,
-                       sizeof(said.text) - 1, MSG_DONTWAIT);
+    ssize_t got = recv(event_get_fd(preloader->messages), message.text,
+                       sizeof(message.text) - 1, MSG_DONTWAIT);
     if (got == 0)
-        event_del(preloader->words); /* its keeper will tell why */
+        event_del(preloader->messages); /* its keeper will tell why */
     if (got <= 0)
         return;
-    if (!streq(said.text, "ready")) {
-        give_up(preloader, said.text);
+    if (!streq(message.text, "ready")) {
+        give_up(preloader, message.text);
         return;
     }
     log_debug("the preloader is ready");
-    preloader->state = READY;
+    preloader->state = PRELOADER_READY;
     if (preloader->job)
-        ask(preloader);
+        request_fork(preloader);
 }
 
-static void words_cb(evutil_socket_t fd, short events, void *preloader)
+static void message_cb(evutil_socket_t fd, short events, void *preloader)
 {
-    hear(preloader);
+    read_message(preloader);
 }
 
-static void take_exit(struct preloader *preloader, int status)
+static void handle_exit(struct preloader *preloader, int status)
 {
     struct error error;
 
     preloader->pid = 0;
-    hear(preloader);
+    read_message(preloader);
     if (WIFSIGNALED(status))
         error_set(&error, "the preloader died of %s",
                   signal_label(WTERMSIG(status)).text);
@@ -180,7 +180,7 @@ static void take_exit(struct preloader *preloader, int status)
     give_up(preloader, error.text);
 }
 
-static void keeper_news_cb(evutil_socket_t fd, short events, void *arg)
+static void keeper_event_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct preloader *preloader = arg;
     struct keeper_event event;
@@ -189,32 +189,32 @@ static void keeper_news_cb(evutil_socket_t fd, short events, void *arg)
     if (result == KEEPER_READ_NOTHING)
         return;
     if (result == KEEPER_READ_CLOSED) {
-        fd_event_close(&preloader->keeper_event);
-        take_exit(preloader, W_EXITCODE(0, SIGKILL));
+        fd_event_close(&preloader->keeper_socket);
+        handle_exit(preloader, W_EXITCODE(0, SIGKILL));
     } else if (event.kind == KEEPER_STARTED) {
         preloader->pid = event.pid;
         log_debug("the preloader has pid %d", event.pid);
     } else if (event.kind == KEEPER_EXITED) {
-        take_exit(preloader, event.value);
+        handle_exit(preloader, event.value);
     }
 }
 
 /* Imports that are only slow may still serve the next attempt. */
-static void overdue_cb(evutil_socket_t fd, short events, void *arg)
+static void timeout_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct preloader *preloader = arg;
     struct error error;
 
     error_set(&error, "%s taken over %s",
-              preloader->state == IMPORTING ? "the imports have"
-                                            : "forking has",
-              duration_label(patience_ms(preloader)).text);
-    if (preloader->state == READY) {
+              preloader->state == PRELOADER_IMPORTING ? "the imports have"
+                                                      : "forking has",
+              duration_label(current_timeout_ms(preloader)).text);
+    if (preloader->state == PRELOADER_READY) {
         give_up(preloader, error.text);
         return;
     }
     warn(preloader->node, error.text);
-    conclude(preloader, -1);
+    finish_fork(preloader, -1);
 }
 
 void preloader_fork(struct preloader *preloader, const struct keeper_job *job,
@@ -223,13 +223,13 @@ void preloader_fork(struct preloader *preloader, const struct keeper_job *job,
     preloader->job = job;
     preloader->forked = forked;
     preloader->arg = arg;
-    if (preloader->state == USELESS)
-        conclude(preloader, -1);
-    else if (preloader->state == READY)
-        ask(preloader);
+    if (preloader->state == PRELOADER_FAILED)
+        finish_fork(preloader, -1);
+    else if (preloader->state == PRELOADER_READY)
+        request_fork(preloader);
     else
-        timer_start_at(preloader->overdue,
-                       preloader->node->started_ms + patience_ms(preloader));
+        timer_start_at(preloader->timeout, preloader->node->started_ms +
+                                               current_timeout_ms(preloader));
 }
 
 static int start(struct preloader *preloader)
@@ -242,20 +242,21 @@ static int start(struct preloader *preloader)
     if (!preloader->folder ||
         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return -1;
-    preloader->words =
-        fd_event_readable(preloader->base, ends[0], words_cb, preloader);
+    preloader->messages =
+        fd_event_readable(preloader->base, ends[0], message_cb, preloader);
 
     struct spawn python = preload_interpreter(node, preloader->folder, ends[1]);
-    int keeper = keeper_start(
-        &(struct keeper_job){&python, 1, GRACE_MS, preloader->folder,
-                             node->plan->process->argv, .gentle = true},
-        &keeper_pid);
+    int keeper = keeper_start(&(struct keeper_job){&python, 1, GRACE_MS,
+                                                   preloader->folder,
+                                                   node->plan->process->argv,
+                                                   .term_before_kill = true},
+                              &keeper_pid);
     int reason = errno;
     close(ends[1]);
     spawn_clear(&python);
     if (keeper >= 0)
-        preloader->keeper_event = fd_event_readable(preloader->base, keeper,
-                                                    keeper_news_cb, preloader);
+        preloader->keeper_socket = fd_event_readable(
+            preloader->base, keeper, keeper_event_cb, preloader);
     errno = reason;
     return keeper;
 }
@@ -269,16 +270,16 @@ struct preloader *preloader_create(struct event_base *base,
     if (!modules || !*modules || node->plan->workers == 0)
         return NULL;
 
-    const char *obstacle = preload_obstacle(node);
-    if (obstacle) {
-        log_warning("--preload has no effect: %s", obstacle);
+    const char *unsupported = preload_unsupported_reason(node);
+    if (unsupported) {
+        log_warning("--preload has no effect: %s", unsupported);
         return NULL;
     }
 
     struct preloader *preloader = xcalloc(1, sizeof(*preloader));
     preloader->base = base;
     preloader->node = node;
-    preloader->overdue = xcheck(evtimer_new(base, overdue_cb, preloader));
+    preloader->timeout = xcheck(evtimer_new(base, timeout_cb, preloader));
     if (start(preloader) < 0) {
         error_set(&error, "cannot start the preloader: %m");
         give_up(preloader, error.text);
@@ -287,7 +288,7 @@ struct preloader *preloader_create(struct event_base *base,
 }
 
 /* Closing its socket first could cost it the order. */
-static void dismiss_keeper(int keeper, enum keeper_command_kind kind)
+static void end_keeper(int keeper, enum keeper_command_kind kind)
 {
     struct pollfd readable = {.fd = keeper, .events = POLLIN};
     struct keeper_event event;
@@ -303,12 +304,12 @@ void preloader_destroy(struct preloader *preloader, bool success)
     if (!preloader)
         return;
     end_process(preloader);
-    if (preloader->keeper_event)
-        dismiss_keeper(event_get_fd(preloader->keeper_event),
-                       success ? KEEPER_RELEASE : KEEPER_KILL);
-    fd_event_close(&preloader->keeper_event);
-    fd_event_close(&preloader->words);
-    event_free(preloader->overdue);
+    if (preloader->keeper_socket)
+        end_keeper(event_get_fd(preloader->keeper_socket),
+                   success ? KEEPER_RELEASE : KEEPER_KILL);
+    fd_event_close(&preloader->keeper_socket);
+    fd_event_close(&preloader->messages);
+    event_free(preloader->timeout);
     if (preloader->folder)
         dir_remove(preloader->folder);
     free(preloader->folder);

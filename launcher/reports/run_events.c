@@ -15,8 +15,8 @@ struct run_events {
     const struct plan *plan;
     struct timeline_log *timeline;
     int attempt;
-    bool speaks;        /* for the launchers that share its output */
-    json_t *stragglers; /* as in the report */
+    bool prints_for_run; /* for the launchers that share its output */
+    json_t *stragglers;  /* as in the report */
 };
 
 struct run_events *run_events_create(const struct node_context *node,
@@ -44,7 +44,7 @@ void run_events_attempt_began(struct run_events *run_events,
     bool after_failure = run->cause.blame != BLAME_STOPPED_BY_US;
 
     run_events->attempt = run->attempt;
-    run_events->speaks =
+    run_events->prints_for_run =
         plan_speaks_for_run(run_events->plan, placement->index);
     record(run_events, "attempt_began",
            json_pack("{si si si so}", "world_size", placement->world_size,
@@ -83,41 +83,41 @@ static bool note_straggler(struct run_events *run_events, json_t *straggler)
            json_array_append(run_events->stragglers, straggler) == 0;
 }
 
-static void say(const struct run_events *run_events,
-                const struct stall_event *news)
+static void print_stall(const struct run_events *run_events,
+                        const struct stall_event *event)
 {
-    if (!news->text || !run_events->speaks)
+    if (!event->text || !run_events->prints_for_run)
         return;
 
-    int length = (int)strcspn(news->text, "\n");
-    (news->kind == STALL_ENDED ? log_info : log_warning)("%.*s", length,
-                                                         news->text);
-    summary_print_lines(news->text + length + (news->text[length] == '\n'));
+    int length = (int)strcspn(event->text, "\n");
+    (event->kind == STALL_ENDED ? log_info : log_warning)("%.*s", length,
+                                                          event->text);
+    summary_print_lines(event->text + length + (event->text[length] == '\n'));
 }
 
 void run_events_stall(struct run_events *run_events,
-                      const struct stall_event *news)
+                      const struct stall_event *event)
 {
     json_t *subject = xcheck(json_pack(
         "{so so}", "rank",
-        news->rank == NO_RANK ? json_null() : json_integer(news->rank), "node",
-        json_text(news->node)));
+        event->rank == NO_RANK ? json_null() : json_integer(event->rank),
+        "node", json_text(event->node)));
 
-    if (news->kind == STALL_STRAGGLER) {
+    if (event->kind == STALL_STRAGGLER) {
         json_object_set_new(subject, "slowdown",
-                            json_real(news->slowdown_percent / 100.0));
+                            json_real(event->slowdown_percent / 100.0));
         if (note_straggler(run_events, subject)) {
-            say(run_events, news);
+            print_stall(run_events, event);
             record(run_events, "straggler",
                    json_pack("{sO}", "suspect", subject));
         }
-    } else if (news->kind == STALL_BEGAN) {
-        say(run_events, news);
+    } else if (event->kind == STALL_BEGAN) {
+        print_stall(run_events, event);
         record(run_events, "stall_began",
                json_pack("{sf sO}", "quiet_seconds",
-                         (double)news->quiet_ms / 1000, "suspect", subject));
-    } else if (news->kind == STALL_ENDED) {
-        say(run_events, news);
+                         (double)event->quiet_ms / 1000, "suspect", subject));
+    } else if (event->kind == STALL_ENDED) {
+        print_stall(run_events, event);
         record(run_events, "stall_ended", json_object());
     }
     json_decref(subject);

@@ -18,7 +18,7 @@ void run_events_worker_failed(struct run_events *run_events,
                               const struct cause *failure);
 void run_events_attempt_ended(struct run_events *run_events);
 void run_events_stall(struct run_events *run_events,
-                      const struct stall_event *news);
+                      const struct stall_event *event);
 
 /* Also writes the report, and destroys the chronicle. */
 void run_events_finish(struct run_events *run_events,

@@ -78,13 +78,14 @@ void summary_print_lines(const char *text)
 void summary_print_cause(const struct cause *cause)
 {
     char *headline = cause_headline(cause);
-    char *place = cause->file ? xasprintf("%s:%d: ", cause->file, cause->line)
-                              : xstrdup("");
+    char *location = cause->file
+                         ? xasprintf("%s:%d: ", cause->file, cause->line)
+                         : xstrdup("");
 
     log_error("%s", headline);
     if (cause->rank != NO_RANK && cause->kind != CAUSE_HANG &&
         (cause->message || cause->file))
-        print_indented(place,
+        print_indented(location,
                        cause->message ? cause->message : "Python was here",
                        MESSAGE_MAX_LINES);
     if (cause->traceback)
@@ -92,7 +93,7 @@ void summary_print_cause(const struct cause *cause)
     if (cause->blame == BLAME_PEER_ERROR)
         log_error("  this only says that a peer went away, so the fault is "
                   "likely another rank's, which had not yet exited");
-    free(place);
+    free(location);
     free(headline);
 }
 

@@ -20,7 +20,7 @@ struct timeline_log {
     const struct node_context *node;
     char *folder;
     int ends[2]; /* lines queue up between these, each whole or not at all */
-    pthread_t scribe;
+    pthread_t writer;
 };
 
 static void *write_lines(void *arg)
@@ -63,7 +63,7 @@ struct timeline_log *timeline_log_open(const struct node_context *node,
         (struct timeline_log){node, xstrdup(log_folder), .ends = {-1, -1}};
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, timeline->ends) ==
             0 &&
-        thread_start(&timeline->scribe, write_lines, timeline) == 0)
+        thread_start(&timeline->writer, write_lines, timeline) == 0)
         return timeline;
     log_warning("cannot keep events.jsonl: out of descriptors or threads");
     timeline_log_free(timeline);
@@ -79,7 +79,7 @@ void timeline_log_close(struct timeline_log *timeline)
     shutdown(timeline->ends[0], SHUT_WR);
     clock_gettime(CLOCK_MONOTONIC, &deadline);
     deadline.tv_sec += CLOSE_TIMEOUT_SECONDS;
-    if (pthread_clockjoin_np(timeline->scribe, NULL, CLOCK_MONOTONIC,
+    if (pthread_clockjoin_np(timeline->writer, NULL, CLOCK_MONOTONIC,
                              &deadline) == 0)
         timeline_log_free(timeline);
 }

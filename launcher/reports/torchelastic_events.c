@@ -10,7 +10,7 @@
 
 /* torchelastic nests this part as JSON inside a string. */
 static json_t *describe_group(const struct plan *plan,
-                              const struct logged_event *event)
+                              const struct torchelastic_event *event)
 {
     const struct placement *placement = &event->run->placement;
     json_t *group = xcheck(json_pack("{si so}", "group_world_size",
@@ -36,7 +36,7 @@ static json_t *describe_group(const struct plan *plan,
 }
 
 void torchelastic_event_write(const struct node_context *node,
-                              struct logged_event event)
+                              struct torchelastic_event event)
 {
     const struct plan *plan = node->plan;
     const struct placement *placement = &event.run->placement;

@@ -9,7 +9,7 @@
 #include "launcher/common/node_context.h"
 #include "src/wire/message.h"
 
-struct logged_event {
+struct torchelastic_event {
     const char *state;
     const struct run_state *run;
     int worker; /* -1 for the launcher itself */
@@ -19,6 +19,6 @@ struct logged_event {
 
 /* Does nothing unless the flag asks for it. */
 void torchelastic_event_write(const struct node_context *node,
-                              struct logged_event event);
+                              struct torchelastic_event event);
 
 #endif

@@ -64,20 +64,20 @@ struct service {
     bool (*delays_start)(const void *state);
     void (*amend_worker)(void *state, int worker, struct spawn *spawn);
     /* The keeper has its own copy of each descriptor now. */
-    void (*workers_started)(void *state);
-    void (*worker_started)(void *state, int worker, pid_t pid);
+    void (*on_workers_started)(void *state);
+    void (*on_worker_started)(void *state, int worker, pid_t pid);
     /* status is as wait gives it. All its calls have been delivered. */
-    void (*worker_exited)(void *state, int worker, int status);
+    void (*on_worker_exited)(void *state, int worker, int status);
 
-    void (*hung_up)(void *state, struct caller *caller);
+    void (*on_hang_up)(void *state, struct caller *caller);
 
     /* The message may be about another attempt. */
-    void (*receive)(void *state, const struct message *message);
+    void (*on_message)(void *state, const struct message *message);
     /*
      * The attempt runs on after a new connection, perhaps to a coordinator that
      * knows nothing. Messages may have been lost in both directions.
      */
-    void (*reconnected)(void *state);
+    void (*on_reconnect)(void *state);
 };
 
 /* launcher/service_table.c defines this list, which NULL ends. */

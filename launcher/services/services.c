@@ -14,15 +14,15 @@ struct queued_failure {
 
 struct services {
     struct service_context context;
-    struct message ordered;
-    bool out_of_touch;
+    struct message initial_state;
+    bool disconnected;
     struct queued_failure *failures; /* oldest first */
     struct event *failure_timer;
     void *states[]; /* as in service_table; NULL for one that stays out */
 };
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared. */
-#define EACH_WITH(hook, i, services)          \
+#define EACH_SERVICE_WITH(hook, i, services)  \
     for (size_t i = 0; service_table[i]; i++) \
         if ((services)->states[i] && service_table[i]->hook)
 /* NOLINTEND(bugprone-macro-parentheses) */
@@ -88,8 +88,7 @@ static void called_cb(const struct call *call, void *arg)
     struct services *services = arg;
     bool handled = false;
 
-    EACH_WITH(calls, i, services)
-    {
+    EACH_SERVICE_WITH (calls, i, services) {
         const struct call_route *route = service_table[i]->calls;
 
         while (route->handle && route->kind != call->kind)
@@ -107,8 +106,8 @@ static void hung_up_cb(struct caller *caller, void *arg)
 {
     struct services *services = arg;
 
-    EACH_WITH(hung_up, i, services)
-    service_table[i]->hung_up(services->states[i], caller);
+    EACH_SERVICE_WITH (on_hang_up, i, services)
+        service_table[i]->on_hang_up(services->states[i], caller);
 }
 
 struct services *services_create(struct event_base *base,
@@ -125,14 +124,14 @@ struct services *services_create(struct event_base *base,
         xcalloc(1, sizeof(*services) + count * sizeof(void *));
 
     message_copy(
-        &services->ordered,
+        &services->initial_state,
         &(struct message){.type = MESSAGE_RUN_STATE, .run_state = *run});
     services->failure_timer =
         xcheck(evtimer_new(base, failure_timer_cb, services));
     services->context = (struct service_context){
         .base = base,
         .node = node,
-        .run = &services->ordered.run_state,
+        .run = &services->initial_state.run_state,
         .worker_api = worker_api_create(
             base, node->plan->workers,
             (struct worker_api_handlers){
@@ -148,23 +147,23 @@ void services_destroy(struct services *services)
 {
     struct queued_failure *failure, *next;
 
-    EACH_WITH(destroy, i, services)
-    service_table[i]->destroy(services->states[i]);
+    EACH_SERVICE_WITH (destroy, i, services)
+        service_table[i]->destroy(services->states[i]);
     worker_api_destroy(services->context.worker_api);
     LL_FOREACH_SAFE (services->failures, failure, next) {
         cause_clear(&failure->cause);
         free(failure);
     }
     event_free(services->failure_timer);
-    message_clear(&services->ordered);
+    message_clear(&services->initial_state);
     free(services);
 }
 
 bool services_delay_start(const struct services *services)
 {
-    EACH_WITH(delays_start, i, services)
-    if (service_table[i]->delays_start(services->states[i]))
-        return true;
+    EACH_SERVICE_WITH (delays_start, i, services)
+        if (service_table[i]->delays_start(services->states[i]))
+            return true;
     return false;
 }
 
@@ -172,53 +171,54 @@ void services_amend_worker(struct services *services, int worker,
                            struct spawn *spawn)
 {
     worker_api_announce(services->context.worker_api, worker, &spawn->env);
-    EACH_WITH(amend_worker, i, services)
-    service_table[i]->amend_worker(services->states[i], worker, spawn);
+    EACH_SERVICE_WITH (amend_worker, i, services)
+        service_table[i]->amend_worker(services->states[i], worker, spawn);
 }
 
 void services_workers_started(struct services *services)
 {
-    EACH_WITH(workers_started, i, services)
-    service_table[i]->workers_started(services->states[i]);
+    EACH_SERVICE_WITH (on_workers_started, i, services)
+        service_table[i]->on_workers_started(services->states[i]);
 }
 
 void services_worker_started(struct services *services, int worker, pid_t pid)
 {
-    EACH_WITH(worker_started, i, services)
-    service_table[i]->worker_started(services->states[i], worker, pid);
+    EACH_SERVICE_WITH (on_worker_started, i, services)
+        service_table[i]->on_worker_started(services->states[i], worker, pid);
 }
 
 void services_worker_exited(struct services *services, int worker, int status)
 {
-    worker_api_catch_up(services->context.worker_api, worker);
-    EACH_WITH(worker_exited, i, services)
-    service_table[i]->worker_exited(services->states[i], worker, status);
+    worker_api_drain(services->context.worker_api, worker);
+    EACH_SERVICE_WITH (on_worker_exited, i, services)
+        service_table[i]->on_worker_exited(services->states[i], worker, status);
 }
 
 /* A coordinator that is still gathering its members would drop our words. */
-static bool resumes(const struct services *services,
-                    const struct message *message)
+static bool is_reconnection(const struct services *services,
+                            const struct message *message)
 {
-    return services->out_of_touch && message->type == MESSAGE_RUN_STATE &&
+    return services->disconnected && message->type == MESSAGE_RUN_STATE &&
            message->run_state.phase >= PHASE_RUNNING &&
-           message->run_state.attempt == services->ordered.run_state.attempt;
+           message->run_state.attempt ==
+               services->initial_state.run_state.attempt;
 }
 
 void services_receive(struct services *services, const struct message *message)
 {
-    if (resumes(services, message)) {
-        services->out_of_touch = false;
-        EACH_WITH(reconnected, i, services)
-        service_table[i]->reconnected(services->states[i]);
+    if (is_reconnection(services, message)) {
+        services->disconnected = false;
+        EACH_SERVICE_WITH (on_reconnect, i, services)
+            service_table[i]->on_reconnect(services->states[i]);
     }
-    EACH_WITH(receive, i, services)
-    if (service_table[i]->messages & MESSAGE_BIT(message->type))
-        service_table[i]->receive(services->states[i], message);
+    EACH_SERVICE_WITH (on_message, i, services)
+        if (service_table[i]->messages & MESSAGE_BIT(message->type))
+            service_table[i]->on_message(services->states[i], message);
     /* The member gets this message next, and must know of a failure by then. */
     services_report_failures(services);
 }
 
 void services_disconnected(struct services *services)
 {
-    services->out_of_touch = true;
+    services->disconnected = true;
 }

@@ -16,15 +16,15 @@
 #include "src/util/xalloc.h"
 
 #define PREFIX "rankrun-calls-"
-#define CATCH_UP_MAX_READS 256
+#define DRAIN_MAX_READS 256
 #define UNKNOWN_WORKER (-1)
 
 struct caller {
-    struct worker_api *board;
+    struct worker_api *api;
     int fd;
     int worker;
     const char *waits_in;
-    bool taken;
+    bool detached;
     struct event *readable, *writable;
     struct evbuffer *input, *output;
     struct caller *prev, *next;
@@ -41,12 +41,12 @@ struct worker_api {
 
 static void caller_destroy(struct caller *caller)
 {
-    DL_DELETE(caller->board->callers, caller);
+    DL_DELETE(caller->api->callers, caller);
     event_free(caller->readable);
     event_free(caller->writable);
     evbuffer_free(caller->input);
     evbuffer_free(caller->output);
-    if (!caller->taken)
+    if (!caller->detached)
         close(caller->fd);
     free(caller);
 }
@@ -54,16 +54,16 @@ static void caller_destroy(struct caller *caller)
 /* Returns false if the input is no frame of ours. */
 static bool deliver_all(struct caller *caller)
 {
-    const struct worker_api *board = caller->board;
+    const struct worker_api *api = caller->api;
     struct call_header header;
 
-    while (!caller->taken &&
+    while (!caller->detached &&
            evbuffer_copyout(caller->input, &header, sizeof(header)) ==
                sizeof(header)) {
         size_t framed = sizeof(header) + header.length;
 
         if (header.length > CALL_MAX_BYTES ||
-            header.worker >= (uint32_t)board->workers)
+            header.worker >= (uint32_t)api->workers)
             return false;
         if (evbuffer_get_length(caller->input) < framed)
             break;
@@ -71,33 +71,33 @@ static bool deliver_all(struct caller *caller)
         const char *bytes =
             xcheck(evbuffer_pullup(caller->input, (ev_ssize_t)framed));
         caller->worker = (int)header.worker;
-        board->handlers.called(
+        api->handlers.called(
             &(struct call){caller, header.kind, caller->worker, header.number,
                            bytes + sizeof(header), header.length},
-            board->handlers.arg);
+            api->handlers.arg);
         evbuffer_drain(caller->input, framed);
     }
-    return !caller->taken;
+    return !caller->detached;
 }
 
 /* Returns whether it is worth reading again. */
-static bool listen_to(struct caller *caller)
+static bool read_calls(struct caller *caller)
 {
-    const struct worker_api *board = caller->board;
+    const struct worker_api *api = caller->api;
     int got = evbuffer_read(caller->input, caller->fd, -1);
 
     if (got < 0 && (errno == EAGAIN || errno == EINTR))
         return false;
     if (got > 0 && deliver_all(caller))
         return true;
-    board->handlers.hung_up(caller, board->handlers.arg);
+    api->handlers.hung_up(caller, api->handlers.arg);
     caller_destroy(caller);
     return false;
 }
 
 static void readable_cb(evutil_socket_t fd, short events, void *caller)
 {
-    listen_to(caller);
+    read_calls(caller);
 }
 
 /* A failure is left for the reading side to find. */
@@ -113,71 +113,70 @@ static void writable_cb(evutil_socket_t fd, short events, void *arg)
 
 static void accepted_cb(int fd, void *arg)
 {
-    struct worker_api *board = arg;
+    struct worker_api *api = arg;
     struct caller *caller = xcalloc(1, sizeof(*caller));
 
-    caller->board = board;
+    caller->api = api;
     caller->fd = fd;
     caller->worker = UNKNOWN_WORKER;
     caller->input = xcheck(evbuffer_new());
     caller->output = xcheck(evbuffer_new());
-    caller->readable = fd_event_readable(board->base, fd, readable_cb, caller);
+    caller->readable = fd_event_readable(api->base, fd, readable_cb, caller);
     caller->writable =
-        xcheck(event_new(board->base, fd, EV_WRITE, writable_cb, caller));
-    DL_APPEND(board->callers, caller);
+        xcheck(event_new(api->base, fd, EV_WRITE, writable_cb, caller));
+    DL_APPEND(api->callers, caller);
 }
 
 struct worker_api *worker_api_create(struct event_base *base, int workers,
                                      struct worker_api_handlers handlers)
 {
-    struct worker_api *board = xcalloc(1, sizeof(*board));
+    struct worker_api *api = xcalloc(1, sizeof(*api));
 
-    *board = (struct worker_api){
+    *api = (struct worker_api){
         .base = base, .handlers = handlers, .workers = workers, .name = PREFIX};
-    random_hex(board->name + strlen(PREFIX),
-               sizeof(board->name) - strlen(PREFIX));
-    board->listener = unix_listen(base, board->name, accepted_cb, board);
-    if (!board->listener)
+    random_hex(api->name + strlen(PREFIX), sizeof(api->name) - strlen(PREFIX));
+    api->listener = unix_listen(base, api->name, accepted_cb, api);
+    if (!api->listener)
         log_warning("the workers cannot call their launcher: %m");
-    return board;
+    return api;
 }
 
-void worker_api_destroy(struct worker_api *board)
+void worker_api_destroy(struct worker_api *api)
 {
     struct caller *caller, *next;
 
-    DL_FOREACH_SAFE (board->callers, caller, next)
+    DL_FOREACH_SAFE (api->callers, caller, next)
         caller_destroy(caller);
-    unix_listener_close(board->listener);
-    free(board);
+    unix_listener_close(api->listener);
+    free(api);
 }
 
-void worker_api_announce(const struct worker_api *board, int worker,
+void worker_api_announce(const struct worker_api *api, int worker,
                          struct strv *env)
 {
-    env_set(env, CALL_VARIABLE, "%s:%d", board->name, worker);
+    env_set(env, CALL_VARIABLE, "%s:%d", api->name, worker);
 }
 
-void worker_api_catch_up(struct worker_api *board, int worker)
+void worker_api_drain(struct worker_api *api, int worker)
 {
     struct caller *caller, *next;
 
-    if (board->listener)
-        unix_accept_all(board->listener);
-    DL_FOREACH_SAFE (board->callers, caller, next) {
+    if (api->listener)
+        unix_accept_all(api->listener);
+    DL_FOREACH_SAFE (api->callers, caller, next) {
         int reads = 0;
 
         if (caller->worker == worker || caller->worker == UNKNOWN_WORKER)
-            while (reads < CATCH_UP_MAX_READS && listen_to(caller))
+            while (reads < DRAIN_MAX_READS && read_calls(caller))
                 reads++;
     }
 }
 
-const char *worker_api_waits_in(const struct worker_api *board, int worker)
+const char *worker_api_waits_in(const struct worker_api *api, int worker)
 {
     const struct caller *caller;
 
-    DL_FOREACH (board->callers, caller)
+    DL_FOREACH (api->callers, caller)
         if (caller->worker == worker && caller->waits_in)
             return caller->waits_in;
     return NULL;
@@ -210,7 +209,7 @@ void caller_refuse(struct caller *caller, const char *format, ...)
     free(text);
 }
 
-void caller_hold(struct caller *caller, const char *label)
+void caller_set_waiting(struct caller *caller, const char *label)
 {
     caller->waits_in = label;
 }
@@ -224,9 +223,9 @@ pid_t caller_pid(const struct caller *caller)
     return peer.pid;
 }
 
-int caller_take_socket(struct caller *caller)
+int caller_detach_socket(struct caller *caller)
 {
-    caller->taken = true;
+    caller->detached = true;
     event_del(caller->readable);
     return caller->fd;
 }

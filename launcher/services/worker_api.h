@@ -37,16 +37,16 @@ struct worker_api *worker_api_create(struct event_base *base, int workers,
                                      struct worker_api_handlers handlers);
 
 /* Calls no handler. */
-void worker_api_destroy(struct worker_api *board);
+void worker_api_destroy(struct worker_api *api);
 
-void worker_api_announce(const struct worker_api *board, int worker,
+void worker_api_announce(const struct worker_api *api, int worker,
                          struct strv *env);
 
 /* Takes all that has been sent by now, as by a worker that has just exited. */
-void worker_api_catch_up(struct worker_api *board, int worker);
+void worker_api_drain(struct worker_api *api, int worker);
 
 /* The label that caller_hold gave to a call of this worker's, or NULL. */
-const char *worker_api_waits_in(const struct worker_api *board, int worker);
+const char *worker_api_waits_in(const struct worker_api *api, int worker);
 
 /* Neither blocks, nor calls a handler. */
 void caller_answer(struct caller *caller, int64_t number, const void *body,
@@ -55,11 +55,11 @@ void caller_refuse(struct caller *caller, const char *format, ...)
     PRINTF_LIKE(2);
 
 /* Until its answer, it waits for other ranks: in "barrier", say. A literal. */
-void caller_hold(struct caller *caller, const char *label);
+void caller_set_waiting(struct caller *caller, const char *label);
 
 pid_t caller_pid(const struct caller *caller);
 
 /* From within the handler: no more frames come, and the socket is yours. */
-int caller_take_socket(struct caller *caller);
+int caller_detach_socket(struct caller *caller);
 
 #endif

@@ -23,7 +23,7 @@
 /* The name of the abstract socket at which the task finds its parent. */
 #define SOCKET_VARIABLE "SLURM_RANKRUN_HANDOVER"
 
-struct offer {
+struct handover_offer {
     struct handover *handover;
     int task; /* the connection, or -1 */
 };
@@ -72,9 +72,9 @@ static bool config_can_be_read_again(const struct plan *plan)
                        stat(config, &status) == 0 && S_ISREG(status.st_mode));
 }
 
-static void task_called_cb(int fd, void *arg)
+static void task_connected_cb(int fd, void *arg)
 {
-    struct offer *offer = arg;
+    struct handover_offer *offer = arg;
 
     if (offer->task < 0 && handover_send(offer->handover, fd))
         offer->task = fd;
@@ -88,20 +88,20 @@ int batch_step_run(const struct plan *plan)
         !runs_in_batch_script(plan) || !config_can_be_read_again(plan))
         return NO_BATCH_STEP;
 
-    struct offer offer = {handover_create(), .task = -1};
+    struct handover_offer offer = {handover_create(), .task = -1};
     struct srun_call call = {.base = xcheck(event_base_new())};
     char name[48] = "rankrun-handover-";
 
     random_hex(name + strlen(name), sizeof(name) - strlen(name));
 
     struct unix_listener *listener =
-        offer.handover ? unix_listen(call.base, name, task_called_cb, &offer)
+        offer.handover ? unix_listen(call.base, name, task_connected_cb, &offer)
                        : NULL;
     build_call(&call, plan);
     env_set(&call.env, SOCKET_VARIABLE, "%s", name);
 
     int status = listener ? srun_child_run(plan, &call) : NO_BATCH_STEP;
-    bool has_run = offer.task >= 0 && handover_was_taken(offer.task);
+    bool has_run = offer.task >= 0 && handover_was_accepted(offer.task);
     if (!has_run && call.stop_signals == 0) {
         log_debug("no step of its own could be had for this launcher");
         status = NO_BATCH_STEP;
@@ -129,7 +129,7 @@ enum batch_step_role batch_step_enter(void)
         return BATCH_STEP_NONE;
 
     int parent = unix_connect(name);
-    if (parent < 0 || !handover_take(parent, &env))
+    if (parent < 0 || !handover_receive(parent, &env))
         return BATCH_STEP_DECLINED;
     for (size_t i = 0; i < COUNT_OF(kept); i++)
         if (getenv(kept[i]))

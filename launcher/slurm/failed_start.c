@@ -21,11 +21,11 @@
 #define AFTER_REFUSAL_TIMEOUT_MS 1500
 #define ASK_SLURM_AFTER_MS 200
 
-struct connection {
+struct refused_connection {
     struct step_ending *ending;
     struct channel *channel;
     struct pending_connection pending;
-    struct connection *prev, *next;
+    struct refused_connection *prev, *next;
 };
 
 /* The last thing that a launcher does in a step that cannot form. */
@@ -33,11 +33,11 @@ struct step_ending {
     const struct plan *plan;
     const char *reason;
     struct event_base *base;
-    struct connection *connections;
+    struct refused_connection *connections;
 
     /* Where the coordinator would listen. */
     struct listener *listener;
-    bool *has_called; /* by task */
+    bool *has_connected; /* by task */
     int tasks_left;
 
     /* Calling the coordinator. Both are NULL once it has answered. */
@@ -81,7 +81,7 @@ void failed_tasks_clear(struct failed_tasks *failed)
 
 static void connection_destroy(void *arg)
 {
-    struct connection *connection = arg;
+    struct refused_connection *connection = arg;
 
     DL_DELETE(connection->ending->connections, connection);
     pending_connections_remove(&connection->pending);
@@ -89,12 +89,12 @@ static void connection_destroy(void *arg)
     free(connection);
 }
 
-static void note_call(struct step_ending *ending, int task)
+static void note_connected(struct step_ending *ending, int task)
 {
     if (task < 0 || task >= ending->plan->slurm.tasks ||
-        ending->has_called[task])
+        ending->has_connected[task])
         return;
-    ending->has_called[task] = true;
+    ending->has_connected[task] = true;
     ending->tasks_left--;
 }
 
@@ -102,7 +102,7 @@ static void note_call(struct step_ending *ending, int task)
  */
 static void hello_cb(const struct message *message, void *arg)
 {
-    struct connection *connection = arg;
+    struct refused_connection *connection = arg;
     struct step_ending *ending = connection->ending;
 
     if (message->type == MESSAGE_HELLO &&
@@ -110,7 +110,7 @@ static void hello_cb(const struct message *message, void *arg)
         channel_send(connection->channel,
                      &(struct message){.type = MESSAGE_REFUSE,
                                        .refusal = {ending->reason, true}});
-        note_call(ending, message->handshake.task - 1);
+        note_connected(ending, message->handshake.task - 1);
     }
     connection_destroy(connection);
 }
@@ -124,7 +124,7 @@ static void greeted_cb(int fd, const unsigned char *greeting, void *arg)
         return;
     }
 
-    struct connection *connection = xcalloc(1, sizeof(*connection));
+    struct refused_connection *connection = xcalloc(1, sizeof(*connection));
     connection->ending = ending;
     connection->channel =
         channel_create(ending->base, fd,
@@ -147,7 +147,7 @@ static void start_refusing(struct step_ending *ending)
             &(struct listener_handlers){.greeted = greeted_cb, .arg = ending});
 }
 
-static void stop_calling(struct step_ending *ending)
+static void stop_dialing(struct step_ending *ending)
 {
     dialer_destroy(ending->dialer);
     channel_destroy(ending->channel);
@@ -157,18 +157,18 @@ static void stop_calling(struct step_ending *ending)
 
 static void acknowledged_cb(const struct message *message, void *ending)
 {
-    stop_calling(ending);
+    stop_dialing(ending);
 }
 
-static void start_calling(struct step_ending *ending);
+static void start_dialing(struct step_ending *ending);
 
 /*
  * The coordinator has given up, and now waits for one more call from each task.
  */
 static void closed_cb(void *ending)
 {
-    stop_calling(ending);
-    start_calling(ending);
+    stop_dialing(ending);
+    start_dialing(ending);
 }
 
 static struct task_failure own_failure(const struct plan *plan)
@@ -181,7 +181,7 @@ static void connected_cb(const struct dial_success *success, void *arg)
 {
     struct step_ending *ending = arg;
 
-    stop_calling(ending);
+    stop_dialing(ending);
     ending->channel = success->channel;
     channel_admit(ending->channel,
                   (struct channel_handlers){.received = acknowledged_cb,
@@ -196,10 +196,10 @@ static void dial_failed_cb(enum dial_failure failure, const char *reason,
                            void *ending)
 {
     if (failure == DIAL_REFUSED)
-        stop_calling(ending);
+        stop_dialing(ending);
 }
 
-static void start_calling(struct step_ending *ending)
+static void start_dialing(struct step_ending *ending)
 {
     const struct plan *plan = ending->plan;
 
@@ -233,7 +233,7 @@ static bool has_more_to_do(const struct step_ending *ending)
 {
     return ending->dialer || ending->channel ||
            (ending->listener &&
-            ending->has_called[ending->plan->slurm.task_id] &&
+            ending->has_connected[ending->plan->slurm.task_id] &&
             ending->tasks_left > 0);
 }
 
@@ -241,7 +241,7 @@ static void run_until_done(struct step_ending *ending, int64_t timeout_ms)
 {
     struct event *ask_slurm =
         xcheck(evtimer_new(ending->base, ask_slurm_cb, ending));
-    struct connection *connection, *next;
+    struct refused_connection *connection, *next;
 
     timer_start(ask_slurm, ASK_SLURM_AFTER_MS);
     event_base_loopexit(
@@ -249,13 +249,13 @@ static void run_until_done(struct step_ending *ending, int64_t timeout_ms)
         &(struct timeval){timeout_ms / 1000, timeout_ms % 1000 * 1000});
     while (has_more_to_do(ending) && !event_base_got_exit(ending->base))
         event_base_loop(ending->base, EVLOOP_ONCE);
-    stop_calling(ending);
+    stop_dialing(ending);
     DL_FOREACH_SAFE (ending->connections, connection, next)
         connection_destroy(connection);
     listener_close(ending->listener);
     event_free(ask_slurm);
     event_base_free(ending->base);
-    free(ending->has_called);
+    free(ending->has_connected);
     authentication_clear(&ending->auth);
 }
 
@@ -271,7 +271,7 @@ static bool step_ending_init(struct step_ending *ending,
     *ending = (struct step_ending){plan, reason, event_base_new(),
                                    .tasks_left = job->tasks};
     if (ending->base)
-        ending->has_called = xcalloc(job->tasks, sizeof(bool));
+        ending->has_connected = xcalloc(job->tasks, sizeof(bool));
     return ending->base != NULL;
 }
 
@@ -283,14 +283,14 @@ void failed_start_report(const struct plan *plan, enum failed_start how)
     struct error unused;
 
     if (step_ending_init(&ending, plan, reason)) {
-        if (plan->hosting != HOST_NEVER && how == FAILED_BEFORE_CALLING)
+        if (plan->hosting != HOST_NEVER && how == FAILED_BEFORE_DIALING)
             start_refusing(&ending);
         authentication_choose_for_task(&ending.auth, plan, &unused);
         ending.auth.client.observer = true;
         if (plan->hosting == HOST_ALWAYS)
-            note_call(&ending, plan->slurm.task_id);
+            note_connected(&ending, plan->slurm.task_id);
         else
-            start_calling(&ending);
+            start_dialing(&ending);
         run_until_done(&ending, how == FAILED_BY_REFUSAL
                                     ? AFTER_REFUSAL_TIMEOUT_MS
                                     : LATE_TASKS_TIMEOUT_MS);
@@ -306,8 +306,8 @@ void failed_start_refuse_all(const struct plan *plan,
     if (!step_ending_init(&ending, plan, failed->reason))
         return;
     for (size_t i = 0; i < failed->gone.count; i++)
-        note_call(&ending, (int)strtol(failed->gone.items[i], NULL, 10));
+        note_connected(&ending, (int)strtol(failed->gone.items[i], NULL, 10));
     start_refusing(&ending);
-    note_call(&ending, plan->slurm.task_id);
+    note_connected(&ending, plan->slurm.task_id);
     run_until_done(&ending, LATE_TASKS_TIMEOUT_MS);
 }

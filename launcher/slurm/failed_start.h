@@ -26,7 +26,7 @@ bool failed_tasks_add(struct failed_tasks *failed, const struct plan *plan,
 void failed_tasks_clear(struct failed_tasks *failed);
 
 enum failed_start {
-    FAILED_BEFORE_CALLING, /* the others may not even have started yet */
+    FAILED_BEFORE_DIALING, /* the others may not even have started yet */
     FAILED_BY_REFUSAL,
 };
 

@@ -19,16 +19,16 @@
 #define MAX_DESCRIPTORS 64
 #define MAX_CPUS 8192
 #define ENV_MAX_BYTES (64 << 20)
-#define TAKEN 'y'
+#define ACCEPTED 'y'
 
 /* A container or a chroot differs from its host in one of these. */
-static const char *const landmarks[] = {
+static const char *const namespace_paths[] = {
     "/", "/proc/self/ns/mnt", "/proc/self/ns/user", "/proc/self/ns/pid"};
 
 /* It is sent as it is, since both ends are the same program. */
 struct handover {
     pid_t pid;
-    ino_t landmarks[COUNT_OF(landmarks)];
+    ino_t namespace_ids[COUNT_OF(namespace_paths)];
     int devices; /* that it may open */
     cpu_set_t cpus[MAX_CPUS / CPU_SETSIZE];
     struct rlimit limits[RLIM_NLIMITS];
@@ -58,9 +58,9 @@ static void describe_self(struct handover *self)
     struct stat status;
 
     self->pid = getpid();
-    for (size_t i = 0; i < COUNT_OF(landmarks); i++)
-        self->landmarks[i] =
-            stat(landmarks[i], &status) == 0 ? status.st_ino : 0;
+    for (size_t i = 0; i < COUNT_OF(namespace_paths); i++)
+        self->namespace_ids[i] =
+            stat(namespace_paths[i], &status) == 0 ? status.st_ino : 0;
     devices_counted = 0;
     nftw("/dev", count_device, WALK_DESCRIPTORS, FTW_PHYS | FTW_MOUNT);
     self->devices = devices_counted;
@@ -123,11 +123,11 @@ bool handover_send(const struct handover *handover, int socket)
     return sendmsg(socket, &message, MSG_NOSIGNAL) == sizeof(*handover);
 }
 
-bool handover_was_taken(int socket)
+bool handover_was_accepted(int socket)
 {
     char answer;
 
-    return recv(socket, &answer, 1, MSG_DONTWAIT) == 1 && answer == TAKEN;
+    return recv(socket, &answer, 1, MSG_DONTWAIT) == 1 && answer == ACCEPTED;
 }
 
 static bool receive(int socket, struct handover *handover, int *received)
@@ -149,14 +149,14 @@ static bool receive(int socket, struct handover *handover, int *received)
 }
 
 /* The kernel grants only those CPUs that the step's cgroup has. */
-static bool take_cpus_and_compare(const struct handover *sender)
+static bool adopt_cpus_and_compare(const struct handover *sender)
 {
     struct handover self = {0};
 
     sched_setaffinity(0, sizeof(sender->cpus), sender->cpus);
     describe_self(&self);
-    return memcmp(self.landmarks, sender->landmarks, sizeof(self.landmarks)) ==
-               0 &&
+    return memcmp(self.namespace_ids, sender->namespace_ids,
+                  sizeof(self.namespace_ids)) == 0 &&
            self.devices >= sender->devices &&
            CPU_EQUAL_S(sizeof(self.cpus), self.cpus, sender->cpus);
 }
@@ -198,25 +198,25 @@ static bool place_descriptors(const struct handover *sender, int *received,
     return true;
 }
 
-static void take_limits(const struct handover *sender)
+static void adopt_limits(const struct handover *sender)
 {
     for (int resource = 0; resource < RLIM_NLIMITS; resource++)
         setrlimit(resource, &sender->limits[resource]);
     setpriority(PRIO_PROCESS, 0, sender->niceness);
 }
 
-bool handover_take(int socket, struct strv *env)
+bool handover_receive(int socket, struct strv *env)
 {
     struct handover sender;
     int received[MAX_DESCRIPTORS];
-    bool taken = receive(socket, &sender, received) &&
-                 take_cpus_and_compare(&sender) &&
-                 read_variables(sender.pid, env);
+    bool accepted = receive(socket, &sender, received) &&
+                    adopt_cpus_and_compare(&sender) &&
+                    read_variables(sender.pid, env);
 
-    if (taken)
-        take_limits(&sender);
-    taken = taken && place_descriptors(&sender, received, &socket) &&
-            send(socket, &(char){TAKEN}, 1, MSG_NOSIGNAL) == 1;
+    if (accepted)
+        adopt_limits(&sender);
+    accepted = accepted && place_descriptors(&sender, received, &socket) &&
+               send(socket, &(char){ACCEPTED}, 1, MSG_NOSIGNAL) == 1;
     close(socket);
-    return taken;
+    return accepted;
 }

@@ -14,12 +14,12 @@ struct handover *handover_create(void);
 
 /* socket is a Unix socket. Neither of these waits. */
 bool handover_send(const struct handover *handover, int socket);
-bool handover_was_taken(int socket);
+bool handover_was_accepted(int socket);
 
 /*
  * The other end. It blocks, and closes the socket. It fails where this process
  * has fewer CPUs or devices, or is outside the sender's container.
  */
-bool handover_take(int socket, struct strv *env);
+bool handover_receive(int socket, struct strv *env);
 
 #endif

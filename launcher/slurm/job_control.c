@@ -17,7 +17,7 @@ static enum {
     BY_SCONTROL,
     BY_PARENT,
     BY_END_TIME,
-} way;
+} method;
 static char job[32];
 static struct parent_address parent;
 static long end_time;
@@ -34,19 +34,19 @@ enum job_access job_control_open(const struct plan *plan, struct error *error)
 
     snprintf(job, sizeof(job), "%s", plan->slurm.id);
     if (slurm_helper_check(error) == 0)
-        way = BY_HELPER;
+        method = BY_HELPER;
     else if (scontrol_runs())
-        way = BY_SCONTROL;
+        method = BY_SCONTROL;
     else if (parent_find(plan, &parent))
-        way = BY_PARENT;
+        method = BY_PARENT;
     else if (read_end_time(env, STEP_END_TIME_VARIABLE) ||
              read_end_time(env, "SLURM_JOB_END_TIME"))
-        way = BY_END_TIME;
-    if (way != BY_HELPER)
+        method = BY_END_TIME;
+    if (method != BY_HELPER)
         log_debug("doing without the helper: %s", error->text);
-    return way == BY_NOTHING    ? JOB_ACCESS_NONE
-           : way == BY_END_TIME ? JOB_ACCESS_END_TIME
-                                : JOB_ACCESS_FULL;
+    return method == BY_NOTHING    ? JOB_ACCESS_NONE
+           : method == BY_END_TIME ? JOB_ACCESS_END_TIME
+                                   : JOB_ACCESS_FULL;
 }
 
 static bool ask_parent_for_status(struct job_status *status)
@@ -64,7 +64,7 @@ static bool ask_parent_for_status(struct job_status *status)
 
 bool job_get_status(struct job_status *status)
 {
-    switch (way) {
+    switch (method) {
     case BY_HELPER:
         return slurm_helper_job_status(job, status);
     case BY_SCONTROL:
@@ -84,7 +84,7 @@ int job_requeue(struct error *error)
     struct message request = {.type = MESSAGE_JOB_REQUEST,
                               .job_request.requeue = true};
 
-    switch (way) {
+    switch (method) {
     case BY_HELPER:
         return slurm_helper_requeue(job, error);
     case BY_SCONTROL:

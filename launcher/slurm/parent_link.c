@@ -200,7 +200,7 @@ static enum certainty certainty_of(const struct run_state *verdict)
 }
 
 /* It waits for the answer, or else srun's exit could overtake the verdict. */
-void parent_tell_verdict(const struct plan *plan,
+void parent_send_verdict(const struct plan *plan,
                          const struct run_state *verdict)
 {
     struct message message = {

@@ -43,7 +43,7 @@ int parent_ask(const struct parent_address *address,
                struct error *error);
 
 /* Blocks for a few seconds at most. Does nothing if there is no parent. */
-void parent_tell_verdict(const struct plan *plan,
+void parent_send_verdict(const struct plan *plan,
                          const struct run_state *verdict);
 
 #endif

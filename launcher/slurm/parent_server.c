@@ -13,18 +13,18 @@
 #include "src/util/background.h"
 #include "src/util/xalloc.h"
 
-struct client {
+struct parent_client {
     struct parent_server *server;
     struct channel *channel;
     struct handshake_io *handshake_io; /* NULL once it is admitted */
     struct pending_connection pending;
     struct slurm_call *call; /* or NULL */
-    struct client *prev, *next;
+    struct parent_client *prev, *next;
 };
 
 /* Its thread may outlive the client. */
 struct slurm_call {
-    struct client *client; /* NULL once it is gone */
+    struct parent_client *client; /* NULL once it is gone */
     bool requeue;
     bool succeeded;
     struct job_status status;
@@ -35,7 +35,7 @@ struct parent_server {
     struct event_base *base;
     struct listener *listener;
     char *token;
-    struct client *clients;
+    struct parent_client *clients;
     void (*ended)(void *arg);
     void *arg;
     struct step_result best;
@@ -44,7 +44,7 @@ struct parent_server {
 
 static void client_destroy(void *arg)
 {
-    struct client *client = arg;
+    struct parent_client *client = arg;
 
     if (client->call)
         client->call->client = NULL;
@@ -55,7 +55,7 @@ static void client_destroy(void *arg)
     free(client);
 }
 
-static void answer(const struct client *client, struct job_answer body)
+static void answer(const struct parent_client *client, struct job_answer body)
 {
     channel_send(client->channel, &(struct message){.type = MESSAGE_JOB_ANSWER,
                                                     .job_answer = body});
@@ -118,7 +118,7 @@ static void slurm_called_cb(void *arg)
 
 static void received_cb(const struct message *message, void *arg)
 {
-    struct client *client = arg;
+    struct parent_client *client = arg;
 
     if (message->type == MESSAGE_STEP_RESULT) {
         handle_result(client->server, &message->step_result);
@@ -134,7 +134,7 @@ static void received_cb(const struct message *message, void *arg)
 
 static void handshake_done_cb(const struct auth_result *result, void *arg)
 {
-    struct client *client = arg;
+    struct parent_client *client = arg;
 
     client->handshake_io = NULL;
     pending_connections_remove(&client->pending);
@@ -158,7 +158,7 @@ static void greeted_cb(int fd, const unsigned char *greeting, void *arg)
         return;
     }
 
-    struct client *client = xcalloc(1, sizeof(*client));
+    struct parent_client *client = xcalloc(1, sizeof(*client));
     client->server = server;
     client->channel =
         channel_create(server->base, fd, (struct channel_handlers){0});
@@ -192,7 +192,7 @@ struct parent_server *parent_server_create(struct event_base *base,
 
 void parent_server_destroy(struct parent_server *server)
 {
-    struct client *client, *next;
+    struct parent_client *client, *next;
 
     DL_FOREACH_SAFE (server->clients, client, next)
         client_destroy(client);
@@ -209,7 +209,7 @@ int parent_server_port(const struct parent_server *server)
 bool parent_server_relay(struct parent_server *server,
                          struct relayed_signal signal)
 {
-    struct client *client;
+    struct parent_client *client;
     bool sent = false;
 
     DL_FOREACH (server->clients, client) {

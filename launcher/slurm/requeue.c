@@ -12,10 +12,10 @@
 #define STATUS_TRIES 3
 #define RETRY_SECONDS 1
 #define MAY_SAVE_SOCKET_PREFIX "rankrun-may-save-%s-"
-#define LOOK_INTERVAL_MS 100
-#define LOOKS_PER_STATUS 20
+#define POLL_INTERVAL_MS 100
+#define POLLS_PER_STATUS 20
 
-static bool is_our_task(const struct plan *plan, const struct run_state *run)
+static bool is_responsible(const struct plan *plan, const struct run_state *run)
 {
     if (!plan_on(plan, OPT_REQUEUE) || run->standby || run->removed)
         return false;
@@ -24,16 +24,16 @@ static bool is_our_task(const struct plan *plan, const struct run_state *run)
                : plan->slurm.task_id == 0;
 }
 
-static void start_errand(struct errand *errand, void *(*body)(void *),
+static void start_thread(struct requeue_thread *helper, void *(*body)(void *),
                          struct requeue *requeue)
 {
-    errand->started = thread_start(&errand->thread, body, requeue) == 0;
+    helper->started = thread_start(&helper->thread, body, requeue) == 0;
 }
 
-static void join_errand(const struct errand *errand)
+static void join_thread(const struct requeue_thread *helper)
 {
-    if (errand->started)
-        pthread_join(errand->thread, NULL);
+    if (helper->started)
+        pthread_join(helper->thread, NULL);
 }
 
 static void *check_thread(void *arg)
@@ -50,16 +50,16 @@ static void *check_thread(void *arg)
 
 void requeue_check(struct requeue *requeue, const struct run_state *run)
 {
-    if (!requeue->check.started && is_our_task(requeue->plan, run))
-        start_errand(&requeue->check, check_thread, requeue);
+    if (!requeue->check.started && is_responsible(requeue->plan, run))
+        start_thread(&requeue->check, check_thread, requeue);
 }
 
-static void ask(struct requeue *requeue, const char *reason)
+static void request_requeue(struct requeue *requeue, const char *reason)
 {
     const char *job = requeue->plan->slurm.id;
     struct error error;
 
-    requeue->asked = true;
+    requeue->requested = true;
     log_info("requeueing job %s %s", job, reason);
     if (job_requeue(&error) < 0)
         log_error("cannot requeue job %s: %s", job, error.text);
@@ -74,7 +74,7 @@ static const char *reason_once_ended(enum job_stage stage, bool checkpointed)
                                                      : NULL;
 }
 
-static bool insist_on_status(struct job_status *status)
+static bool get_status_with_retries(struct job_status *status)
 {
     for (int tries = 1; !job_get_status(status); tries++) {
         if (tries == STATUS_TRIES)
@@ -89,22 +89,22 @@ static void *early_thread(void *arg)
     struct requeue *requeue = arg;
     struct job_status status;
 
-    if (!insist_on_status(&status))
+    if (!get_status_with_retries(&status))
         return NULL;
 
     const char *reason = reason_once_ended(status.stage, requeue->checkpointed);
     if (reason)
-        ask(requeue, reason);
+        request_requeue(requeue, reason);
     return NULL;
 }
 
 void requeue_early(struct requeue *requeue, const struct run_state *run,
                    bool checkpointed)
 {
-    if (requeue->early.started || !is_our_task(requeue->plan, run))
+    if (requeue->early.started || !is_responsible(requeue->plan, run))
         return;
     requeue->checkpointed = checkpointed;
-    start_errand(&requeue->early, early_thread, requeue);
+    start_thread(&requeue->early, early_thread, requeue);
 }
 
 static const char *reason_after_verdict(enum job_stage stage,
@@ -129,8 +129,8 @@ static void hang_up_cb(int fd, void *unused)
     close(fd);
 }
 
-struct unix_listener *requeue_hold_off_others(struct event_base *base,
-                                              const struct plan *plan)
+struct unix_listener *requeue_block_others(struct event_base *base,
+                                           const struct plan *plan)
 {
     if (!plan_on(plan, OPT_REQUEUE) && !plan->checkpoint.signal)
         return NULL;
@@ -171,18 +171,18 @@ static bool is_running(const struct job_status *status)
  */
 static void wait_for_others(const char *job, struct job_status *status)
 {
-    int looks = 0;
+    int polls = 0;
 
     while (is_running(status) && others_may_save(job)) {
-        usleep(LOOK_INTERVAL_MS * 1000);
-        if (++looks == LOOKS_PER_STATUS)
+        usleep(POLL_INTERVAL_MS * 1000);
+        if (++polls == POLLS_PER_STATUS)
             log_info("the requeue of job %s waits for its other launches on "
                      "this node to end",
                      job);
-        if (looks % LOOKS_PER_STATUS == 0)
+        if (polls % POLLS_PER_STATUS == 0)
             job_get_status(status);
     }
-    if (looks > 0)
+    if (polls > 0)
         job_get_status(status);
 }
 
@@ -192,11 +192,11 @@ void requeue_finish(struct requeue *requeue, const struct run_state *verdict,
     const char *job = requeue->plan->slurm.id;
     struct job_status status;
 
-    join_errand(&requeue->check);
-    join_errand(&requeue->early);
-    if (requeue->asked || !is_our_task(requeue->plan, verdict))
+    join_thread(&requeue->check);
+    join_thread(&requeue->early);
+    if (requeue->requested || !is_responsible(requeue->plan, verdict))
         return;
-    if (!insist_on_status(&status)) {
+    if (!get_status_with_retries(&status)) {
         log_error("not requeueing job %s: Slurm does not tell its state", job);
         return;
     }
@@ -206,7 +206,7 @@ void requeue_finish(struct requeue *requeue, const struct run_state *verdict,
     const char *reason =
         reason_after_verdict(status.stage, verdict, checkpointed);
     if (reason)
-        ask(requeue, reason);
+        request_requeue(requeue, reason);
     else if (checkpointed && status.stage == JOB_IS_RUNNING)
         log_error("not requeueing job %s: %s", job,
                   verdict->signal ? "it was told to stop"

@@ -15,13 +15,13 @@
 struct requeue {
     const struct plan *plan;
     /* One for each of the first two calls below, which do not block. */
-    struct errand {
+    struct requeue_thread {
         pthread_t thread;
         bool started;
     } check, early;
     /* The early thread's, until it is joined. */
     bool checkpointed;
-    bool asked;
+    bool requested;
 };
 
 /*
@@ -30,8 +30,8 @@ struct requeue {
  * launchers on this host put their requeue off until it is closed. NULL without
  * those flags.
  */
-struct unix_listener *requeue_hold_off_others(struct event_base *base,
-                                              const struct plan *plan);
+struct unix_listener *requeue_block_others(struct event_base *base,
+                                           const struct plan *plan);
 
 /* As an attempt starts: warns if Slurm would refuse. */
 void requeue_check(struct requeue *requeue, const struct run_state *run);

@@ -28,175 +28,177 @@
 /* One more makes srun kill the step, in case its launchers do not answer. */
 #define STOP_SIGNALS_TO_RELAY 2
 
-struct watch {
+struct srun_child {
     const struct plan *plan;
     struct srun_call *call;
     struct signals *signals;
     struct parent_server *server;
-    struct event *overdue;
+    struct event *exit_timeout;
     int keeper;
     int start_error;
     int wait_status;
 };
 
-static void command_keeper(const struct watch *watch,
+static void command_keeper(const struct srun_child *child,
                            struct keeper_command command)
 {
-    keeper_send(watch->keeper, command);
+    keeper_send(child->keeper, command);
 }
 
 /* Before any launcher has connected, srun is the only way to the step. */
-static void pass_on_cb(int signal, int window_ms, void *arg)
+static void forward_cb(int signal, int window_ms, void *arg)
 {
-    struct watch *watch = arg;
+    struct srun_child *child = arg;
     struct relayed_signal relayed = {
-        signal, window_ms ? signals_window_ms(watch->signals, true) : 0};
+        signal, window_ms ? signals_window_ms(child->signals, true) : 0};
 
-    if (!parent_server_relay(watch->server, relayed))
+    if (!parent_server_relay(child->server, relayed))
         command_keeper(
-            watch, (struct keeper_command){KEEPER_PASS_ON, signal, window_ms});
+            child, (struct keeper_command){KEEPER_FORWARD, signal, window_ms});
 }
 
 static void stop_cb(int signal, int window_ms, void *arg)
 {
-    struct watch *watch = arg;
+    struct srun_child *child = arg;
 
-    watch->call->last_stop_signal = signal;
-    if (++watch->call->stop_signals <= STOP_SIGNALS_TO_RELAY)
-        pass_on_cb(signal, window_ms, watch);
+    child->call->last_stop_signal = signal;
+    if (++child->call->stop_signals <= STOP_SIGNALS_TO_RELAY)
+        forward_cb(signal, window_ms, child);
     else
-        command_keeper(watch,
+        command_keeper(child,
                        (struct keeper_command){KEEPER_STOP, .signal = SIGTERM});
 }
 
-static void pause_cb(bool paused, void *watch)
+static void pause_cb(bool paused, void *child)
 {
-    command_keeper(watch, (struct keeper_command){
+    command_keeper(child, (struct keeper_command){
                               .kind = paused ? KEEPER_PAUSE : KEEPER_RESUME});
 }
 
 static void run_ended_cb(void *arg)
 {
-    struct watch *watch = arg;
+    struct srun_child *child = arg;
 
-    if (plan_tolerates_node_loss(watch->plan))
-        timer_start(watch->overdue,
-                    plan_number(watch->plan, OPT_SHUTDOWN_TIMEOUT) +
+    if (plan_tolerates_node_loss(child->plan))
+        timer_start(child->exit_timeout,
+                    plan_number(child->plan, OPT_SHUTDOWN_TIMEOUT) +
                         SRUN_GRACE_MS);
 }
 
 /* srun waits for a lost node until Slurm notices, which it may never do. */
-static void overdue_cb(evutil_socket_t fd, short events, void *watch)
+static void exit_timeout_cb(evutil_socket_t fd, short events, void *child)
 {
     log_info("the run is over, but srun still waits for a node; ending it");
-    command_keeper(watch,
+    command_keeper(child,
                    (struct keeper_command){KEEPER_STOP, .signal = SIGTERM});
 }
 
-static void news_cb(evutil_socket_t fd, short events, void *arg)
+static void keeper_event_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct watch *watch = arg;
+    struct srun_child *child = arg;
     struct keeper_event event;
     enum keeper_read_result result = keeper_read(fd, &event);
 
     if (result == KEEPER_READ_NOTHING)
         return;
     if (result == KEEPER_READ_CLOSED) {
-        event_base_loopbreak(watch->call->base);
+        event_base_loopbreak(child->call->base);
     } else if (event.kind == KEEPER_CANNOT_START) {
-        watch->start_error = event.value;
+        child->start_error = event.value;
     } else if (event.kind == KEEPER_EXITED) {
-        watch->wait_status = event.value;
-        command_keeper(watch, (struct keeper_command){.kind = KEEPER_RELEASE});
+        child->wait_status = event.value;
+        command_keeper(child, (struct keeper_command){.kind = KEEPER_RELEASE});
     }
 }
 
-static void run_srun(struct watch *watch)
+static void run_srun(struct srun_child *child)
 {
-    const struct srun_call *call = watch->call;
+    const struct srun_call *call = child->call;
     struct rlimit file_limit;
     struct spawn srun = {
         call->argv, call->env, {-1, -1}, .file_limit = &file_limit};
     pid_t keeper_pid;
 
     getrlimit(RLIMIT_NOFILE, &file_limit);
-    watch->keeper =
+    child->keeper =
         keeper_start(&(struct keeper_job){.workers = &srun,
                                           .count = 1,
                                           .grace_ms = SRUN_GRACE_MS,
                                           /* Or srun could not end its step. */
-                                          .gentle = true,
-                                          .argv = watch->plan->process->argv},
+                                          .term_before_kill = true,
+                                          .argv = child->plan->process->argv},
                      &keeper_pid);
-    if (watch->keeper < 0) {
-        watch->start_error = errno;
+    if (child->keeper < 0) {
+        child->start_error = errno;
         return;
     }
     /* Each launcher of the step holds a connection to us. */
-    if (watch->plan->action == ACTION_SRUN)
+    if (child->plan->action == ACTION_SRUN)
         fd_raise_limit();
 
     struct event *event =
-        fd_event_readable(call->base, watch->keeper, news_cb, watch);
+        fd_event_readable(call->base, child->keeper, keeper_event_cb, child);
     event_base_dispatch(call->base);
     fd_event_close(&event);
 }
 
-static int status_without_verdict(const struct watch *watch)
+static int status_without_verdict(const struct srun_child *child)
 {
-    if (WIFSIGNALED(watch->wait_status))
-        return EXIT_SIGNAL_BASE + WTERMSIG(watch->wait_status);
+    if (WIFSIGNALED(child->wait_status))
+        return EXIT_SIGNAL_BASE + WTERMSIG(child->wait_status);
     /* With --no-kill, srun may return 0 for a step whose tasks were lost. */
-    if (WEXITSTATUS(watch->wait_status) != EXIT_SUCCESS ||
-        watch->plan->action != ACTION_SRUN ||
-        !plan_tolerates_node_loss(watch->plan))
-        return WEXITSTATUS(watch->wait_status);
+    if (WEXITSTATUS(child->wait_status) != EXIT_SUCCESS ||
+        child->plan->action != ACTION_SRUN ||
+        !plan_tolerates_node_loss(child->plan))
+        return WEXITSTATUS(child->wait_status);
     log_error("srun has ended, but no node told the run's verdict");
     return EXIT_NO_RUN;
 }
 
-static int serve_step(struct watch *watch)
+static int serve_step(struct srun_child *child)
 {
-    struct srun_call *call = watch->call;
+    struct srun_call *call = child->call;
     char token[STEP_TOKEN_SIZE];
 
     random_hex(token, sizeof(token));
-    watch->server =
-        parent_server_create(call->base, token, run_ended_cb, watch);
-    if (!watch->server) {
+    child->server =
+        parent_server_create(call->base, token, run_ended_cb, child);
+    if (!child->server) {
         log_error("cannot open a port for the run's verdict: %m");
         return EXIT_NO_RUN;
     }
     env_set(&call->env, STEP_TOKEN_VARIABLE, "%s", token);
     env_set(&call->env, PARENT_TOKEN_VARIABLE, "%s", token);
     env_set(&call->env, PARENT_PORT_VARIABLE, "%d",
-            parent_server_port(watch->server));
-    run_srun(watch);
+            parent_server_port(child->server));
+    run_srun(child);
 
-    int exit_code = parent_server_exit_code(watch->server);
-    parent_server_destroy(watch->server);
-    if (watch->start_error)
+    int exit_code = parent_server_exit_code(child->server);
+    parent_server_destroy(child->server);
+    if (child->start_error)
         return -1;
-    return exit_code == NO_VERDICT ? status_without_verdict(watch) : exit_code;
+    return exit_code == NO_VERDICT ? status_without_verdict(child) : exit_code;
 }
 
 int srun_child_run(const struct plan *plan, struct srun_call *call)
 {
     /* If the keeper is killed, so is srun. */
-    struct watch watch = {plan, call, .wait_status = W_EXITCODE(0, SIGKILL)};
+    struct srun_child child = {plan, call,
+                               .wait_status = W_EXITCODE(0, SIGKILL)};
 
-    watch.signals =
+    child.signals =
         signals_create(call->base, plan,
                        (struct signal_handlers){.stop = stop_cb,
-                                                .pass_on = pass_on_cb,
+                                                .forward = forward_cb,
                                                 .pause = pause_cb,
-                                                .arg = &watch});
-    watch.overdue = xcheck(evtimer_new(call->base, overdue_cb, &watch));
+                                                .arg = &child});
+    child.exit_timeout =
+        xcheck(evtimer_new(call->base, exit_timeout_cb, &child));
 
-    int status = serve_step(&watch);
-    event_free(watch.overdue);
-    signals_destroy(watch.signals);
-    errno = watch.start_error;
+    int status = serve_step(&child);
+    event_free(child.exit_timeout);
+    signals_destroy(child.signals);
+    errno = child.start_error;
     return status;
 }
 

@@ -11,9 +11,9 @@
 #include "src/util/xalloc.h"
 
 /* A shortened limit is seen within this part of the notice. */
-#define LOOKS_PER_NOTICE 10
-#define LOOK_INTERVAL_MIN_MS 2000
-#define LOOK_INTERVAL_MAX_MS 60000
+#define POLLS_PER_NOTICE 10
+#define POLL_INTERVAL_MIN_MS 2000
+#define POLL_INTERVAL_MAX_MS 60000
 /* Slurm counts in whole seconds. */
 #define PRECISION_MS 1000
 
@@ -21,26 +21,26 @@ struct time_limit {
     struct event_base *base;
     const struct plan *plan;
     struct time_limit_handlers handlers;
-    struct checkpoint_signal wish;
+    struct checkpoint_signal checkpoint;
     struct event *timer;
     int64_t deadline_ms; /* NEVER until Slurm has answered */
     bool watching;
-    bool calling;
+    bool querying;
     bool warned;
     bool signalled;
-    bool removed;
+    bool cancelled;
 };
 
 /* Its thread may outlive the launcher's loop, so it writes only in here. */
-struct call {
+struct status_query {
     struct time_limit *limit;
     bool succeeded;
     struct job_status status;
 };
 
-static bool is_on_duty(const struct time_limit *limit)
+static bool should_poll(const struct time_limit *limit)
 {
-    return limit->watching && !limit->signalled && !limit->removed;
+    return limit->watching && !limit->signalled && !limit->cancelled;
 }
 
 static void warn_once(struct time_limit *limit)
@@ -54,21 +54,24 @@ static void warn_once(struct time_limit *limit)
 
 void time_limit_signal_workers(struct time_limit *limit)
 {
-    if (!limit->wish.signal || limit->signalled || limit->removed)
+    if (!limit->checkpoint.signal || limit->signalled || limit->cancelled)
         return;
     limit->signalled = true;
     if (limit->watching)
         log_info("job %s nears its time limit: sending %s to the workers",
-                 limit->plan->slurm.id, signal_label(limit->wish.signal).text);
-    limit->handlers.signal_workers(limit->wish.signal, limit->handlers.arg);
+                 limit->plan->slurm.id,
+                 signal_label(limit->checkpoint.signal).text);
+    limit->handlers.signal_workers(limit->checkpoint.signal,
+                                   limit->handlers.arg);
 }
 
 /* However many launchers watch, slurmctld sees the same rate. */
-static int64_t look_interval_ms(const struct time_limit *limit)
+static int64_t poll_interval_ms(const struct time_limit *limit)
 {
     int64_t interval_ms =
-        MIN(MAX(limit->wish.notice_ms / LOOKS_PER_NOTICE, LOOK_INTERVAL_MIN_MS),
-            LOOK_INTERVAL_MAX_MS);
+        MIN(MAX(limit->checkpoint.notice_ms / POLLS_PER_NOTICE,
+                POLL_INTERVAL_MIN_MS),
+            POLL_INTERVAL_MAX_MS);
 
     return limit->plan->spans_step ? interval_ms
                                    : interval_ms * limit->plan->slurm.tasks;
@@ -77,65 +80,65 @@ static int64_t look_interval_ms(const struct time_limit *limit)
 /* A signal to workers that have only just started would kill them. */
 static void shorten_notice(struct time_limit *limit, int64_t left_ms)
 {
-    limit->wish.notice_ms = left_ms / 2;
+    limit->checkpoint.notice_ms = left_ms / 2;
     log_warning("job %s has only %s left, too little for --checkpoint-signal "
                 "%s; the signal comes after half of that",
                 limit->plan->slurm.id, duration_label(left_ms).text,
                 plan_text(limit->plan, OPT_CHECKPOINT_SIGNAL));
 }
 
-static void look_job(void *arg)
+static void poll_job(void *arg)
 {
-    struct call *call = arg;
+    struct status_query *query = arg;
 
-    call->succeeded = job_get_status(&call->status);
+    query->succeeded = job_get_status(&query->status);
 }
 
-static void look_done_cb(void *arg)
+static void poll_done_cb(void *arg)
 {
-    struct call call = *(struct call *)arg;
-    struct time_limit *limit = call.limit;
-    int64_t now_ms = clock_now_ms(), next_ms = now_ms + look_interval_ms(limit);
+    struct status_query query = *(struct status_query *)arg;
+    struct time_limit *limit = query.limit;
+    int64_t now_ms = clock_now_ms(), next_ms = now_ms + poll_interval_ms(limit);
 
     free(arg);
-    limit->calling = false;
-    if (!is_on_duty(limit))
+    limit->querying = false;
+    if (!should_poll(limit))
         return;
-    if (!call.succeeded) {
+    if (!query.succeeded) {
         warn_once(limit);
-    } else if (call.status.stage != JOB_IS_RUNNING &&
-               call.status.stage != JOB_IS_IN_GRACE) {
+    } else if (query.status.stage != JOB_IS_RUNNING &&
+               query.status.stage != JOB_IS_IN_GRACE) {
         /* Its end time means nothing for now. */
         timer_start_at(limit->timer, next_ms);
         return;
     } else {
         if (limit->deadline_ms == NEVER &&
-            call.status.left_ms <= limit->wish.notice_ms)
-            shorten_notice(limit, call.status.left_ms);
+            query.status.left_ms <= limit->checkpoint.notice_ms)
+            shorten_notice(limit, query.status.left_ms);
         limit->deadline_ms =
-            now_ms + call.status.left_ms - limit->wish.notice_ms;
+            now_ms + query.status.left_ms - limit->checkpoint.notice_ms;
     }
     if (limit->deadline_ms >= now_ms + PRECISION_MS)
         timer_start_at(limit->timer, MIN(next_ms, limit->deadline_ms));
     else if (limit->plan->spans_step)
         /* Our own workers wait for the answer, so as not to be ahead. */
-        limit->handlers.tell_all_launchers(limit->handlers.arg);
+        limit->handlers.notify_all_launchers(limit->handlers.arg);
     else
         time_limit_signal_workers(limit);
 }
 
 /* Even when the signal seems due: a suspension or an admin moves the limit. */
-static void look_cb(evutil_socket_t fd, short events, void *arg)
+static void poll_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct time_limit *limit = arg;
 
-    if (!is_on_duty(limit) || limit->calling)
+    if (!should_poll(limit) || limit->querying)
         return;
 
-    struct call *call = xcalloc(1, sizeof(*call));
-    call->limit = limit;
-    limit->calling = true;
-    background_run(limit->base, look_job, look_done_cb, call);
+    struct status_query *query = xcalloc(1, sizeof(*query));
+    query->limit = limit;
+    limit->querying = true;
+    background_run(limit->base, poll_job, poll_done_cb, query);
 }
 
 struct time_limit *time_limit_create(struct event_base *base,
@@ -147,9 +150,9 @@ struct time_limit *time_limit_create(struct event_base *base,
     *limit = (struct time_limit){.base = base,
                                  .plan = plan,
                                  .handlers = handlers,
-                                 .wish = plan->checkpoint,
+                                 .checkpoint = plan->checkpoint,
                                  .deadline_ms = NEVER};
-    limit->timer = xcheck(evtimer_new(base, look_cb, limit));
+    limit->timer = xcheck(evtimer_new(base, poll_cb, limit));
     return limit;
 }
 
@@ -165,15 +168,15 @@ void time_limit_watch(struct time_limit *limit,
     bool was_watching = limit->watching;
 
     /* A run that is not exactly one step may span jobs with other limits. */
-    limit->watching = limit->wish.signal &&
+    limit->watching = limit->checkpoint.signal &&
                       (!limit->plan->spans_step || placement->index == 0);
     if (limit->watching && !was_watching)
         timer_start(limit->timer, 0);
 }
 
-void time_limit_dismiss(struct time_limit *limit)
+void time_limit_cancel(struct time_limit *limit)
 {
-    limit->removed = true;
+    limit->cancelled = true;
 }
 
 bool time_limit_has_signalled(const struct time_limit *limit)

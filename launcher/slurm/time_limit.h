@@ -13,7 +13,7 @@ struct time_limit;
 
 struct time_limit_handlers {
     /* Must lead to time_limit_signal_workers in every launcher of the run. */
-    void (*tell_all_launchers)(void *arg);
+    void (*notify_all_launchers)(void *arg);
     /* Called once at most. */
     void (*signal_workers)(int signal, void *arg);
     void *arg;
@@ -32,7 +32,7 @@ void time_limit_watch(struct time_limit *limit,
 void time_limit_signal_workers(struct time_limit *limit);
 
 /* The run is ending, so the workers need no warning. */
-void time_limit_dismiss(struct time_limit *limit);
+void time_limit_cancel(struct time_limit *limit);
 
 bool time_limit_has_signalled(const struct time_limit *limit);
 

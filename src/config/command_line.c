@@ -7,7 +7,7 @@
 #include "src/util/str.h"
 #include "src/util/xalloc.h"
 
-struct parser {
+struct flag_parser {
     char *const *next;
     struct setting *settings;
     struct error *error;
@@ -46,7 +46,7 @@ static int find_long_flag(const char *name, enum option_id *found,
         struct option_name key = option_key(id);
         size_t before = matches.count;
 
-        if (options[id].ours)
+        if (options[id].rankrun_only)
             continue;
         if (str_skip_prefix(options[id].name, name))
             strv_pushf(&matches, "--%s", options[id].name);
@@ -69,8 +69,8 @@ static int find_long_flag(const char *name, enum option_id *found,
 }
 
 /* attached is the value that came in the same word, or NULL. */
-static int take_flag(struct parser *parser, enum option_id id,
-                     const char *attached)
+static int parse_flag(struct flag_parser *parser, enum option_id id,
+                      const char *attached)
 {
     const struct option_spec *option = &options[id];
     const char *value = attached;
@@ -91,11 +91,11 @@ static int take_flag(struct parser *parser, enum option_id id,
                              option->placeholder);
         value = *parser->next++;
     }
-    return settings_offer(parser->settings, id, value, ORIGIN_FLAG, source,
-                          parser->error);
+    return settings_set(parser->settings, id, value, ORIGIN_FLAG, source,
+                        parser->error);
 }
 
-static int take_long_flag(struct parser *parser, const char *word)
+static int parse_long_flag(struct flag_parser *parser, const char *word)
 {
     const char *equals = strchr(word, '=');
     char *name = xstrndup(word, strcspn(word, "="));
@@ -103,11 +103,11 @@ static int take_long_flag(struct parser *parser, const char *word)
     int result = find_long_flag(name, &id, parser->error);
 
     free(name);
-    return result < 0 ? -1 : take_flag(parser, id, equals ? equals + 1 : NULL);
+    return result < 0 ? -1 : parse_flag(parser, id, equals ? equals + 1 : NULL);
 }
 
 /* -r0, -t=0, -t 0 or -mr0. */
-static int take_short_flags(struct parser *parser, const char *word)
+static int parse_short_flags(struct flag_parser *parser, const char *word)
 {
     for (const char *letter = word + 1; *letter; letter++) {
         enum option_id id = 0;
@@ -119,16 +119,16 @@ static int take_short_flags(struct parser *parser, const char *word)
             return error_set(parser->error,
                              "unknown flag %.200s; see rankrun --help", word);
         if (*rest == '=')
-            return take_flag(parser, id, rest + 1);
+            return parse_flag(parser, id, rest + 1);
         if (options[id].type != VALUE_SWITCH)
-            return take_flag(parser, id, *rest ? rest : NULL);
-        if (take_flag(parser, id, NULL) < 0)
+            return parse_flag(parser, id, *rest ? rest : NULL);
+        if (parse_flag(parser, id, NULL) < 0)
             return -1;
     }
     return 0;
 }
 
-static bool skip_separator(struct parser *parser)
+static bool skip_separator(struct flag_parser *parser)
 {
     bool present = streq(*parser->next, "--");
 
@@ -139,14 +139,14 @@ static bool skip_separator(struct parser *parser)
 int command_line_parse(char *const *words, struct setting settings[OPT_COUNT],
                        struct strv *command, struct error *error)
 {
-    struct parser parser = {words, settings, error};
+    struct flag_parser parser = {words, settings, error};
 
     while (*parser.next && **parser.next == '-' && (*parser.next)[1] &&
            !streq(*parser.next, "--")) {
         const char *word = *parser.next++;
 
-        if ((word[1] == '-' ? take_long_flag(&parser, word + 2)
-                            : take_short_flags(&parser, word)) < 0)
+        if ((word[1] == '-' ? parse_long_flag(&parser, word + 2)
+                            : parse_short_flags(&parser, word)) < 0)
             return -1;
     }
 

@@ -14,7 +14,7 @@
 /* Aliases can repeat one long text in every item. */
 #define ITEMS_MAX_MIB 4
 
-struct reader {
+struct config_reader {
     struct yaml_file file;
     const struct config_context *context;
     struct config_file *config;
@@ -23,22 +23,23 @@ struct reader {
     struct strv written_env; /* before its variables are replaced */
 };
 
-struct entry {
+struct config_entry {
     const yaml_node_t *key;
     yaml_node_t *value;
 };
 
 /* What is left of launch once its own keys have replaced the merged ones. */
-struct launch {
-    struct entry options[OPT_COUNT], command, env;
+struct launch_section {
+    struct config_entry options[OPT_COUNT], command, env;
 };
 
 /* A list or a mapping that is being read. */
-struct collection {
+struct config_collection {
     const char *name;
     struct strv *items;
     size_t bytes;
-    struct strv *places; /* NAME=job.yaml:4 for pairs with a dollar; or NULL */
+    struct strv
+        *locations; /* NAME=job.yaml:4 for pairs with a dollar; or NULL */
 };
 
 static int refuse_many(struct yaml_file *file, const yaml_node_t *node,
@@ -48,7 +49,8 @@ static int refuse_many(struct yaml_file *file, const yaml_node_t *node,
                           MAX_ITEMS);
 }
 
-static int make_room(struct yaml_file *file, struct collection *collection,
+static int make_room(struct yaml_file *file,
+                     struct config_collection *collection,
                      const yaml_node_t *item)
 {
     collection->bytes += strlen(yaml_text(item));
@@ -63,7 +65,7 @@ static int make_room(struct yaml_file *file, struct collection *collection,
 static int read_list(struct yaml_file *file, const yaml_node_t *list,
                      const char *name, struct strv *items)
 {
-    struct collection collection = {name, items, 0, NULL};
+    struct config_collection collection = {name, items, 0, NULL};
     const yaml_node_t *item;
 
     for (size_t i = 0; (item = yaml_file_item(file, list, i)); i++) {
@@ -80,8 +82,8 @@ static int read_list(struct yaml_file *file, const yaml_node_t *list,
 }
 
 /* Someone who is used to export would expect the value under env. */
-static void warn_of_names_under_env(struct reader *reader, const char *place,
-                                    const char *name)
+static void warn_of_names_under_env(struct config_reader *reader,
+                                    const char *location, const char *name)
 {
     const struct strv *used = &reader->expansion.names;
 
@@ -95,7 +97,7 @@ static void warn_of_names_under_env(struct reader *reader, const char *place,
         strv_pushf(&reader->config->warnings,
                    "%s: in %.100s, ${%.100s} is the launcher's own value, and "
                    "not the one under env; to use that one, write it out",
-                   place, name, other);
+                   location, name, other);
         return;
     }
 }
@@ -104,8 +106,8 @@ static void warn_of_names_under_env(struct reader *reader, const char *place,
  * Takes the result of an expansion, which replaces the text unless it is NULL.
  * A variable without a value is only noted, since a step may still have it.
  */
-static int take_expansion(struct reader *reader, char **text, char *result,
-                          const char *place, const char *name)
+static int apply_expansion(struct config_reader *reader, char **text,
+                           char *result, const char *location, const char *name)
 {
     struct error *unset = &reader->config->unset_error;
     struct error *error =
@@ -114,17 +116,18 @@ static int take_expansion(struct reader *reader, char **text, char *result,
     if (result) {
         free(*text);
         *text = result;
-        warn_of_names_under_env(reader, place, name);
+        warn_of_names_under_env(reader, location, name);
         return 0;
     }
     if (error != unset || !*unset->text)
-        error_set(error, "%s: in %.100s, %s", place, name,
+        error_set(error, "%s: in %.100s, %s", location, name,
                   reader->expansion.problem.text);
     return error == unset ? 0 : -1;
 }
 
 /* After the command is split, so that a value with blanks stays one word. */
-static int expand_command(struct reader *reader, const yaml_node_t *value)
+static int expand_command(struct config_reader *reader,
+                          const yaml_node_t *value)
 {
     struct strv *command = &reader->config->command;
     bool starts_with_script = reader->settings[OPT_RUN_PATH].number ||
@@ -138,19 +141,19 @@ static int expand_command(struct reader *reader, const yaml_node_t *value)
         if (!strchr(*word, '$') || expansion_is_left_to_shell(command, i))
             continue;
 
-        char *place = yaml_file_place(
+        char *location = yaml_file_place(
             &reader->file,
             yaml_text(value) ? value : yaml_file_item(&reader->file, value, i));
-        result = take_expansion(reader, word,
-                                expansion_of_word(&reader->expansion, *word,
-                                                  i > 0 || starts_with_script),
-                                place, "command");
-        free(place);
+        result = apply_expansion(reader, word,
+                                 expansion_of_word(&reader->expansion, *word,
+                                                   i > 0 || starts_with_script),
+                                 location, "command");
+        free(location);
     }
     return result;
 }
 
-static int read_command(struct reader *reader, const yaml_node_t *value)
+static int read_command(struct config_reader *reader, const yaml_node_t *value)
 {
     struct yaml_file *file = &reader->file;
     struct config_file *config = reader->config;
@@ -171,7 +174,7 @@ static int read_command(struct reader *reader, const yaml_node_t *value)
 static int pair_cb(struct yaml_file *file, yaml_node_t *key, yaml_node_t *value,
                    void *arg)
 {
-    struct collection *pairs = arg;
+    struct config_collection *pairs = arg;
     const char *name = yaml_text(key);
 
     if (!name || !*name || strchr(name, '=') || !yaml_text(value))
@@ -183,23 +186,25 @@ static int pair_cb(struct yaml_file *file, yaml_node_t *key, yaml_node_t *value,
         return -1;
     env_set(pairs->items, name, "%s",
             yaml_is_null(value) ? "" : yaml_text(value));
-    if (pairs->places && strchr(yaml_text(value), '$')) {
-        char *place = yaml_file_place(file, key);
+    if (pairs->locations && strchr(yaml_text(value), '$')) {
+        char *location = yaml_file_place(file, key);
 
-        env_set(pairs->places, name, "%s", place);
-        free(place);
+        env_set(pairs->locations, name, "%s", location);
+        free(location);
     }
     return yaml_file_check_unique(file, key);
 }
 
 static int read_pairs(struct yaml_file *file, const yaml_node_t *mapping,
-                      const char *name, struct strv *pairs, struct strv *places)
+                      const char *name, struct strv *pairs,
+                      struct strv *locations)
 {
     /* The search for repeated keys takes quadratic time. */
     if (yaml_count_keys(mapping) > MAX_ITEMS)
         return refuse_many(file, mapping, name);
-    return yaml_file_each(file, mapping, pair_cb,
-                          &(struct collection){name, pairs, 0, places});
+    return yaml_file_each(
+        file, mapping, pair_cb,
+        &(struct config_collection){name, pairs, 0, locations});
 }
 
 /* FNV-1a. */
@@ -213,8 +218,8 @@ static char *digest_of(const struct strv *entries)
     return xasprintf("%" PRIx64, digest);
 }
 
-static int expand_variable(struct reader *reader, const char *entry,
-                           const struct strv *places)
+static int expand_variable(struct config_reader *reader, const char *entry,
+                           const struct strv *locations)
 {
     const struct config_context *context = reader->context;
     struct config_file *config = reader->config;
@@ -230,28 +235,28 @@ static int expand_variable(struct reader *reader, const char *entry,
         streq(env_get(context->env, ENV_DIGEST_VARIABLE), config->env_digest))
         inherited = env_get(context->env, name);
     if (strchr(value, '$') && !inherited)
-        result = take_expansion(reader, &value,
-                                expansion_of_value(&reader->expansion, value),
-                                env_get(places->items, name), name);
+        result = apply_expansion(reader, &value,
+                                 expansion_of_value(&reader->expansion, value),
+                                 env_get(locations->items, name), name);
     strv_pushf(&config->env, "%s=%s", name, inherited ? inherited : value);
     free(value);
     free(name);
     return result;
 }
 
-static int read_env(struct reader *reader, yaml_node_t *value)
+static int read_env(struct config_reader *reader, yaml_node_t *value)
 {
-    struct strv *written = &reader->written_env, places = {0};
+    struct strv *written = &reader->written_env, locations = {0};
 
     if (value->type != YAML_MAPPING_NODE)
         return yaml_file_fail(
             &reader->file, value,
             "env must be a mapping such as {NCCL_DEBUG: INFO}");
 
-    int result = read_pairs(&reader->file, value, "env", written, &places);
+    int result = read_pairs(&reader->file, value, "env", written, &locations);
     for (size_t i = 0; i < written->count && result == 0; i++)
-        result = expand_variable(reader, written->items[i], &places);
-    strv_clear(&places);
+        result = expand_variable(reader, written->items[i], &locations);
+    strv_clear(&locations);
     return result;
 }
 
@@ -320,13 +325,13 @@ static bool takes_variables(enum option_id id)
            id == OPT_RDZV_ID;
 }
 
-static int expand_option(struct reader *reader, enum option_id id, char **text,
-                         const char *place)
+static int expand_option(struct config_reader *reader, enum option_id id,
+                         char **text, const char *location)
 {
     if (takes_variables(id))
-        return take_expansion(reader, text,
-                              expansion_of_path(&reader->expansion, *text),
-                              place, option_key(id).text);
+        return apply_expansion(reader, text,
+                               expansion_of_path(&reader->expansion, *text),
+                               location, option_key(id).text);
     /* The prefix has names of its own, and a filter may look for any text. */
     if (!strstr(*text, "${") || id == OPT_LOG_LINE_PREFIX_TEMPLATE ||
         options[id].type == VALUE_FILTERS)
@@ -335,7 +340,7 @@ static int expand_option(struct reader *reader, enum option_id id, char **text,
                      "%s: bad value '%.200s' for %s: ${NAME} is replaced only "
                      "in paths, rdzv_id and env; write the value itself, or "
                      "give --%s",
-                     place, *text, option_key(id).text, options[id].name);
+                     location, *text, option_key(id).text, options[id].name);
 }
 
 /* Such a key may hold what only the trainer understands, as in ${trainer.n}. */
@@ -349,7 +354,7 @@ static bool is_overridden(const struct setting *settings, enum option_id id)
              id == OPT_MASTER_ADDR || id == OPT_MASTER_PORT));
 }
 
-static int read_option(struct reader *reader, enum option_id id,
+static int read_option(struct config_reader *reader, enum option_id id,
                        const yaml_node_t *key, yaml_node_t *value)
 {
     struct yaml_file *file = &reader->file;
@@ -377,13 +382,13 @@ static int read_option(struct reader *reader, enum option_id id,
     int result = read_items(file, id, value, &items);
     if (result == 0) {
         char *text = strv_join(&items, ",");
-        char *place = yaml_file_place(file, key);
+        char *location = yaml_file_place(file, key);
 
-        result = expand_option(reader, id, &text, place);
+        result = expand_option(reader, id, &text, location);
         if (result == 0)
-            result = settings_offer(settings, id, text, ORIGIN_FILE, place,
-                                    file->error);
-        free(place);
+            result = settings_set(settings, id, text, ORIGIN_FILE, location,
+                                  file->error);
+        free(location);
         free(text);
     }
     strv_clear(&items);
@@ -409,7 +414,7 @@ static int refuse_unknown(struct yaml_file *file, const yaml_node_t *key)
 static int launch_entry_cb(struct yaml_file *file, yaml_node_t *key,
                            yaml_node_t *value, void *arg)
 {
-    struct launch *launch = arg;
+    struct launch_section *launch = arg;
     const char *name = yaml_text(key);
 
     if (!name)
@@ -425,17 +430,17 @@ static int launch_entry_cb(struct yaml_file *file, yaml_node_t *key,
                               "one config cannot name another; to give the "
                               "script --config, add it to command");
 
-    struct entry *entry = id != OPT_COUNT ? &launch->options[id]
-                          : is_command    ? &launch->command
-                                          : &launch->env;
-    *entry = (struct entry){key, yaml_is_null(value) ? NULL : value};
+    struct config_entry *entry = id != OPT_COUNT ? &launch->options[id]
+                                 : is_command    ? &launch->command
+                                                 : &launch->env;
+    *entry = (struct config_entry){key, yaml_is_null(value) ? NULL : value};
     return yaml_file_check_unique(file, key);
 }
 
-static int read_launch(struct reader *reader, const yaml_node_t *node)
+static int read_launch(struct config_reader *reader, const yaml_node_t *node)
 {
     struct yaml_file *file = &reader->file;
-    struct launch launch = {0};
+    struct launch_section launch = {0};
 
     if (yaml_is_null(node))
         return 0;
@@ -449,7 +454,7 @@ static int read_launch(struct reader *reader, const yaml_node_t *node)
     if (launch.env.value && read_env(reader, launch.env.value) < 0)
         return -1;
     for (enum option_id id = 0; id < OPT_COUNT; id++) {
-        const struct entry *entry = &launch.options[id];
+        const struct config_entry *entry = &launch.options[id];
 
         if (entry->value && !is_overridden(reader->settings, id) &&
             read_option(reader, id, entry->key, entry->value) < 0)
@@ -460,7 +465,7 @@ static int read_launch(struct reader *reader, const yaml_node_t *node)
     return read_command(reader, launch.command.value);
 }
 
-static int read_root(struct reader *reader)
+static int read_root(struct config_reader *reader)
 {
     struct yaml_file *file = &reader->file;
     const yaml_node_t *root = yaml_document_get_root_node(&file->document);
@@ -483,7 +488,7 @@ int config_file_read(struct config_file *config, const char *path,
                      const struct config_context *context,
                      struct setting settings[OPT_COUNT], struct error *error)
 {
-    struct reader reader = {
+    struct config_reader reader = {
         .config = config,
         .context = context,
         .settings = settings,

@@ -15,25 +15,25 @@
 #define SHELL_OPTIONS_MAX 16
 
 /* $NAME or ${NAME}. */
-struct reference {
+struct variable_reference {
     char *name; /* NULL if the text is neither */
     bool braced;
     size_t length;
 };
 
-static struct reference read_reference(const char *text)
+static struct variable_reference read_reference(const char *text)
 {
     if (*text != '$')
-        return (struct reference){0};
+        return (struct variable_reference){0};
 
     bool braced = text[1] == '{';
     const char *start = text + 1 + braced;
     size_t length = strspn(start, NAME_CHARACTERS);
     if (length == 0 || isdigit((unsigned char)*start) ||
         (braced && start[length] != '}'))
-        return (struct reference){0};
-    return (struct reference){xstrndup(start, length), braced,
-                              length + strlen(braced ? "${}" : "$")};
+        return (struct variable_reference){0};
+    return (struct variable_reference){xstrndup(start, length), braced,
+                                       length + strlen(braced ? "${}" : "$")};
 }
 
 static void begin(struct expansion *expansion, struct strbuf *result)
@@ -100,7 +100,7 @@ static void refuse_foreign_syntax(struct expansion *expansion, const char *text)
 static size_t replace_in_value(struct expansion *expansion, const char *text,
                                FILE *out)
 {
-    struct reference reference = read_reference(text);
+    struct variable_reference reference = read_reference(text);
 
     if (reference.braced)
         fputs(look_up(expansion, reference.name), out);
@@ -135,7 +135,7 @@ char *expansion_of_value(struct expansion *expansion, const char *text)
 char *expansion_of_path(struct expansion *expansion, const char *text)
 {
     char *path = expansion_of_value(expansion, text);
-    struct reference first = read_reference(text);
+    struct variable_reference first = read_reference(text);
 
     if (path && first.name && (!*path || *path == '/') &&
         !*look_up(expansion, first.name) &&
@@ -171,7 +171,7 @@ char *expansion_of_word(struct expansion *expansion, const char *text,
 
     begin(expansion, &result);
     while (*text && !has_failed(expansion)) {
-        struct reference reference = read_reference(text);
+        struct variable_reference reference = read_reference(text);
         size_t length = reference.name                ? reference.length
                         : str_skip_prefix(text, "$$") ? 2
                                                       : 1;

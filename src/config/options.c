@@ -9,7 +9,7 @@
 #include "src/util/macros.h"
 #include "src/util/str.h"
 
-#define TELLING_PREFIX 5
+#define MATCHING_PREFIX_BYTES 5
 #define CHOICES(...) ((const struct option_choice[]){__VA_ARGS__, {0}})
 
 /* clang-format off */
@@ -31,7 +31,7 @@ const struct option_spec options[OPT_COUNT] = {
         .help = "times that all workers start again after a failure", .fallback = "0"},
     [OPT_SPARES] = {"spares", VALUE_COUNT, "N",
         .help = "idle nodes that take the place of lost ones",
-        .fallback = "0", .ours = true},
+        .fallback = "0", .rankrun_only = true},
 
     [OPT_STANDALONE] = {"standalone", VALUE_SWITCH, NULL,
         .help = "this launcher alone, on a free port", .heading = "Meeting"},
@@ -54,21 +54,21 @@ const struct option_spec options[OPT_COUNT] = {
     [OPT_LOCAL_ADDR] = {"local-addr", VALUE_HOST, "HOST",
         .help = "this node's name under c10d: its sort key, and MASTER_ADDR if first"},
     [OPT_INTERFACE] = {"interface", VALUE_INTERFACE, "NAME|CIDR",
-        .help = "the network for MASTER_ADDR and gloo", .ours = true},
+        .help = "the network for MASTER_ADDR and gloo", .rankrun_only = true},
     [OPT_TOKEN_FILE] = {"token-file", VALUE_FILE, "FILE",
         .help = "admit only nodes that hold this secret (or set RANKRUN_TOKEN)",
-        .ours = true},
+        .rankrun_only = true},
     [OPT_NO_AUTH] = {"no-auth", VALUE_SWITCH, NULL,
         .help = "let anyone who reaches the port join; give it on every node",
-        .ours = true},
+        .rankrun_only = true},
     [OPT_NO_STORE] = {"no-store", VALUE_SWITCH, NULL,
-        .help = "let rank 0 serve PyTorch's store", .ours = true},
+        .help = "let rank 0 serve PyTorch's store", .rankrun_only = true},
     [OPT_JOIN_TIMEOUT] = {"join-timeout", VALUE_POSITIVE_DURATION, "DURATION",
         .help = "how long to wait for the other nodes to come",
-        .fallback = "10m", .ours = true},
+        .fallback = "10m", .rankrun_only = true},
     [OPT_NODE_TIMEOUT] = {"node-timeout", VALUE_POSITIVE_DURATION, "DURATION",
         .help = "how long a node may be silent; 30s where the run can do without it",
-        .fallback = "5m", .ours = true},
+        .fallback = "5m", .rankrun_only = true},
 
     [OPT_MODULE] = {"module", VALUE_SWITCH, NULL,
         .help = "run the script as python -m does", .letter = 'm',
@@ -78,7 +78,7 @@ const struct option_spec options[OPT_COUNT] = {
     [OPT_RUN_PATH] = {"run-path", VALUE_SWITCH, NULL,
         .help = "run the script through Python's runpy"},
     [OPT_LEGACY_LAUNCH] = {"legacy-launch", VALUE_SWITCH, NULL,
-        .help = "pass --local-rank=N, as torch.distributed.launch does", .ours = true},
+        .help = "pass --local-rank=N, as torch.distributed.launch does", .rankrun_only = true},
     [OPT_USE_ENV] = {"use-env", VALUE_SWITCH, NULL,
         .help = "with --legacy-launch, leave that argument out", .no_pet = true},
     [OPT_VIRTUAL_LOCAL_RANK] = {"virtual-local-rank", VALUE_SWITCH, NULL,
@@ -90,10 +90,10 @@ const struct option_spec options[OPT_COUNT] = {
                            {"core-complex", NUMA_CORE_COMPLEX}),
         .no_pet = true},
     [OPT_NO_PROBE] = {"no-probe", VALUE_SWITCH, NULL,
-        .help = "do not load the probe that reports Python's exceptions, steps and stacks", .ours = true},
+        .help = "do not load the probe that reports Python's exceptions, steps and stacks", .rankrun_only = true},
     [OPT_PRELOAD] = {"preload", VALUE_MODULES, "MODULE,...",
         .help = "import these once on each node, and fork the workers from there",
-        .ours = true},
+        .rankrun_only = true},
     [OPT_SIGNALS_TO_HANDLE] = {"signals-to-handle", VALUE_SIGNALS, "SIG,...",
         .help = "signals that stop the job",
         .fallback = "SIGTERM,SIGINT,SIGHUP,SIGQUIT"},
@@ -108,20 +108,20 @@ const struct option_spec options[OPT_COUNT] = {
 
     [OPT_HANG_WARN] = {"hang-warn", VALUE_DURATION_OR_OFF, "DURATION",
         .help = "after this long without progress, say who is behind",
-        .fallback = "5m", .ours = true, .heading = "Stalls"},
+        .fallback = "5m", .rankrun_only = true, .heading = "Stalls"},
     [OPT_HANG_TIMEOUT] = {"hang-timeout", VALUE_DURATION_OR_OFF, "DURATION",
         .help = "after this long without progress, end the attempt",
-        .fallback = "off", .ours = true},
+        .fallback = "off", .rankrun_only = true},
     [OPT_STRAGGLERS] = {"stragglers", VALUE_CHOICE, "MODE",
         .help = "off, report a slow rank, or replace its node with a spare",
         .fallback = "report",
         .choices = CHOICES({"off", STRAGGLERS_OFF},
                            {"report", STRAGGLERS_REPORT},
                            {"replace", STRAGGLERS_REPLACE}),
-        .ours = true},
+        .rankrun_only = true},
 
     [OPT_PMI] = {"pmi", VALUE_SWITCH, NULL,
-        .help = "serve PMI-1, for MPICH programs and mpi4py", .ours = true,
+        .help = "serve PMI-1, for MPICH programs and mpi4py", .rankrun_only = true,
         .heading = "Other kinds of job"},
     [OPT_XGBOOST] = {"xgboost", VALUE_CHOICE, "MODE",
         .help = "serve XGBoost's tracker; with env, only set the DMLC variables",
@@ -129,26 +129,26 @@ const struct option_spec options[OPT_COUNT] = {
         .choices = CHOICES({"off", XGBOOST_OFF}, {"serve", XGBOOST_SERVE},
                            {"env", XGBOOST_ENV}),
         .implied = "serve",
-        .ours = true},
+        .rankrun_only = true},
     [OPT_SHARDS] = {"shards", VALUE_FILE, "N|FILE",
         .help = "run the command once for each shard, on any free worker",
-        .ours = true, .independent_workers = true},
+        .rankrun_only = true, .independent_workers = true},
     [OPT_SHARD_DIR] = {"shard-dir", VALUE_FOLDER, "DIR",
-        .help = "keep each shard's result there, and skip finished ones", .ours = true},
+        .help = "keep each shard's result there, and skip finished ones", .rankrun_only = true},
     [OPT_ALLOW_NEW_COMMAND] = {"allow-new-command", VALUE_SWITCH, NULL,
         .help = "keep the results that another command has made in --shard-dir",
-        .ours = true},
+        .rankrun_only = true},
     [OPT_SPECULATE] = {"speculate", VALUE_SWITCH, NULL,
         .help = "start a second copy of a slow shard while the first still runs",
-        .ours = true},
+        .rankrun_only = true},
     [OPT_NO_SPECULATE] = {"no-speculate", VALUE_SWITCH, NULL,
-        .help = "turn off a --speculate from a variable or the config", .ours = true},
+        .help = "turn off a --speculate from a variable or the config", .rankrun_only = true},
 
     [OPT_CHECKPOINT_SIGNAL] = {"checkpoint-signal", VALUE_CHECKPOINT_SIGNAL,
         "SIG@DURATION", "signal the workers this long before the time limit",
-        .ours = true, .heading = "Slurm"},
+        .rankrun_only = true, .heading = "Slurm"},
     [OPT_REQUEUE] = {"requeue", VALUE_SWITCH, NULL,
-        .help = "requeue the job after that signal, or after preemption", .ours = true},
+        .help = "requeue the job after that signal, or after preemption", .rankrun_only = true},
 
     [OPT_LOG_DIR] = {"log-dir", VALUE_FOLDER, "DIR",
         .help = "folder for log files and error files", .heading = "Output"},
@@ -181,23 +181,23 @@ const struct option_spec options[OPT_COUNT] = {
         .choices = CHOICES({"null", EVENTS_NULL}, {"console", EVENTS_CONSOLE}),
         .advice = "in place of a Python handler, use console or --report"},
     [OPT_REPORT] = {"report", VALUE_FILE, "FILE",
-        .help = "write the run's result there, as JSON", .ours = true},
+        .help = "write the run's result there, as JSON", .rankrun_only = true},
     [OPT_QUIET] = {"quiet", VALUE_SWITCH, NULL,
-        .help = "print only warnings and errors", .ours = true},
+        .help = "print only warnings and errors", .rankrun_only = true},
     [OPT_VERBOSE] = {"verbose", VALUE_SWITCH, NULL,
-        .help = "print each step", .ours = true},
+        .help = "print each step", .rankrun_only = true},
 
     [OPT_CONFIG] = {"config", VALUE_FILE, "FILE",
-        .help = "read settings from a YAML file", .ours = true, .heading = "General"},
+        .help = "read settings from a YAML file", .rankrun_only = true, .heading = "General"},
     [OPT_DRY_RUN] = {"dry-run", VALUE_SWITCH, NULL,
-        .help = "print each value and its source, and start nothing", .ours = true},
+        .help = "print each value and its source, and start nothing", .rankrun_only = true},
     [OPT_PRINT_COMPLETION] = {"print-completion", VALUE_CHOICE, "SHELL",
         .help = "print a completion script",
         .choices = CHOICES({"bash", SHELL_BASH}, {"zsh", SHELL_ZSH},
                            {"tcsh", SHELL_TCSH}),
         .no_pet = true},
     [OPT_VERSION] = {"version", VALUE_SWITCH, NULL,
-        .help = "print the version", .ours = true, .no_pet = true},
+        .help = "print the version", .rankrun_only = true, .no_pet = true},
     [OPT_HELP] = {"help", VALUE_SWITCH, NULL,
         .help = "print this help", .letter = 'h', .no_pet = true},
 };
@@ -287,7 +287,8 @@ const char *nearest_word(const char *word, char *const *candidates)
         int distance = edit_distance(word, *candidates);
 
         /* nprocs is nearer to nproc_per_node than its length suggests. */
-        if (strncmp(*candidates, word, TELLING_PREFIX) == 0 && distance > 2)
+        if (strncmp(*candidates, word, MATCHING_PREFIX_BYTES) == 0 &&
+            distance > 2)
             distance = 2 + distance / 10;
         if (distance < least) {
             least = distance;

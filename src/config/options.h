@@ -154,7 +154,7 @@ struct option_spec {
     const char *variable; /* read after PET_* */
     const char *heading;  /* starts a section of the help */
     char letter;
-    bool ours; /* not torchrun's, so never abbreviated */
+    bool rankrun_only; /* not torchrun's, so never abbreviated */
     bool no_pet;
     bool independent_workers; /* with this option, no worker needs another */
 };

@@ -13,7 +13,7 @@
 #define TORCHRUN_KEEP_ALIVE_MS 5000
 #define TORCHRUN_KEEP_ALIVE_ATTEMPTS 3
 
-static bool only_informs(const struct plan *plan)
+static bool only_prints_info(const struct plan *plan)
 {
     return plan_on(plan, OPT_HELP) || plan_on(plan, OPT_VERSION) ||
            plan_given(plan, OPT_PRINT_COMPLETION);
@@ -73,8 +73,8 @@ static int read_variables(struct plan *plan, struct error *error)
     if (!nproc || !*nproc || plan->as_torchrun ||
         plan_given(plan, OPT_NPROC_PER_NODE))
         return 0;
-    return settings_offer(plan->settings, OPT_NPROC_PER_NODE, nproc,
-                          ORIGIN_VARIABLE, "NPROC", error);
+    return settings_set(plan->settings, OPT_NPROC_PER_NODE, nproc,
+                        ORIGIN_VARIABLE, "NPROC", error);
 }
 
 /* Neither YAML nor --flag=~/x expands it, and a folder named ~ is a trap. */
@@ -319,18 +319,18 @@ int plan_resolve(struct plan *plan, const struct process_info *process,
 {
     struct endpoint address;
 
-    *plan = (struct plan){.process = process, .action = ACTION_INFORM};
+    *plan = (struct plan){.process = process, .action = ACTION_PRINT_INFO};
     plan->as_torchrun = streq(basename(process->argv[0]), "torchrun");
     settings_init(plan->settings);
     if (read_flags(plan, error) < 0)
         return -1;
-    if (only_informs(plan))
+    if (only_prints_info(plan))
         return 0;
     if (read_slurm(plan, error) < 0 || read_variables(plan, error) < 0)
         return -1;
     if (read_config(plan, error) < 0)
         return -1;
-    if (only_informs(plan))
+    if (only_prints_info(plan))
         return 0;
     apply_no_speculate(plan);
     if (choose_command(plan, error) < 0 || apply_rdzv_conf(plan, error) < 0 ||

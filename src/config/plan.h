@@ -34,9 +34,9 @@ struct process_info {
 
 enum action {
     ACTION_LAUNCH,
-    ACTION_SRUN,     /* run ourselves on the allocation's nodes */
-    ACTION_IN_PLACE, /* we are a worker already */
-    ACTION_INFORM,   /* --help and the like */
+    ACTION_SRUN,       /* run ourselves on the allocation's nodes */
+    ACTION_IN_PLACE,   /* we are a worker already */
+    ACTION_PRINT_INFO, /* --help and the like */
 };
 
 enum rdzv_mode {

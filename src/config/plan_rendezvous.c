@@ -72,8 +72,8 @@ static void find_first_node(struct plan *plan, const struct endpoint *address)
     }
 }
 
-static int meet_in_step(struct plan *plan, const struct endpoint *address,
-                        struct error *error)
+static int rendezvous_in_step(struct plan *plan, const struct endpoint *address,
+                              struct error *error)
 {
     const struct slurm_job *job = &plan->slurm;
     bool on_first_node = plan->all_nodes == 1 || job->node_id == 0;
@@ -99,7 +99,7 @@ static int meet_in_step(struct plan *plan, const struct endpoint *address,
     return plan->port_count < 0 ? -1 : 0;
 }
 
-static void meet_alone(struct plan *plan)
+static void rendezvous_alone(struct plan *plan)
 {
     plan->rdzv_mode = RDZV_MODE_ALONE;
     plan->hosting = HOST_ALWAYS;
@@ -110,7 +110,8 @@ static void meet_alone(struct plan *plan)
     use_port(plan, 0);
 }
 
-static void meet_at_address(struct plan *plan, const struct endpoint *address)
+static void rendezvous_at_address(struct plan *plan,
+                                  const struct endpoint *address)
 {
     enum option_id named =
         plan_text(plan, OPT_RDZV_ENDPOINT)  ? OPT_RDZV_ENDPOINT
@@ -208,10 +209,10 @@ int plan_rendezvous(struct plan *plan, const struct endpoint *address,
                          error) < 0)
         return -1;
     if (alone)
-        meet_alone(plan);
+        rendezvous_alone(plan);
     else if (!in_step)
-        meet_at_address(plan, address);
-    else if (meet_in_step(plan, address, error) < 0)
+        rendezvous_at_address(plan, address);
+    else if (rendezvous_in_step(plan, address, error) < 0)
         return -1;
     /* As under torchrun, a static run waits for all its nodes. */
     if (plan->rdzv_mode == RDZV_MODE_STATIC ||

@@ -33,7 +33,7 @@ static bool on_allocated_node(const struct plan *plan)
 }
 
 /* Outside a step, only srun reaches the allocation's other nodes. */
-static void consider_srun(struct plan *plan, const struct endpoint *address)
+static void maybe_use_srun(struct plan *plan, const struct endpoint *address)
 {
     const struct slurm_job *job = &plan->slurm;
     const struct setting *nodes = &plan->settings[OPT_NNODES];
@@ -88,8 +88,8 @@ static int match_step(struct plan *plan, const struct endpoint *address,
     return 0;
 }
 
-static int place_in_step(struct plan *plan, const struct endpoint *address,
-                         struct error *error)
+static int size_from_step(struct plan *plan, const struct endpoint *address,
+                          struct error *error)
 {
     const struct slurm_job *job = &plan->slurm;
     const struct setting *nodes = &plan->settings[OPT_NNODES];
@@ -188,8 +188,8 @@ static int size_nodes(struct plan *plan, const struct endpoint *address,
     }
     if (plan->slurm.id && !acts_alone(plan, address)) {
         if (!plan->slurm.in_step)
-            consider_srun(plan, address);
-        else if (place_in_step(plan, address, error) < 0)
+            maybe_use_srun(plan, address);
+        else if (size_from_step(plan, address, error) < 0)
             return -1;
     }
     warn_of_surprises(plan, address);

@@ -89,7 +89,7 @@ static void divide_gpus(struct plan *plan)
             : share_before(gpus->count, job->local_id, job->local_tasks);
 }
 
-static void take_slurm_gpus(struct plan *plan, const char *source)
+static void use_slurm_gpus(struct plan *plan, const char *source)
 {
     const struct slurm_job *job = &plan->slurm;
     const struct plan_gpus *gpus = &plan->gpus;
@@ -102,14 +102,14 @@ static void take_slurm_gpus(struct plan *plan, const char *source)
         derive_workers(plan, gpus->own, source ? source : gpus->source);
 }
 
-static int take_named_devices(struct plan *plan, struct error *error)
+static int use_named_devices(struct plan *plan, struct error *error)
 {
     struct setting *workers = &plan->settings[OPT_NPROC_PER_NODE];
     enum device kind = workers->device;
 
     if (kind != DEVICE_CPU && plan->slurm.local_tasks > 1 &&
         plan->gpus.count > 0) {
-        take_slurm_gpus(plan, workers->source);
+        use_slurm_gpus(plan, workers->source);
         return 0;
     }
 
@@ -130,7 +130,7 @@ static int take_named_devices(struct plan *plan, struct error *error)
     return 0;
 }
 
-static void take_all_gpus(struct plan *plan)
+static void use_all_gpus(struct plan *plan)
 {
     int gpus = count_devices(plan, DEVICE_GPU);
 
@@ -149,11 +149,11 @@ static void choose_workers(struct plan *plan)
     const struct config_file *config = &plan->config;
 
     if (plan->gpus.count > 0)
-        take_slurm_gpus(plan, NULL);
+        use_slurm_gpus(plan, NULL);
     else if (plan->tasks > 1)
         derive_workers(plan, plan->tasks, "SLURM_STEP_TASKS_PER_NODE");
     else if (!plan->slurm.id && config->model_workers == MODEL_ALL_GPUS)
-        take_all_gpus(plan);
+        use_all_gpus(plan);
     else if (!plan->slurm.id && config->model_workers > 0)
         derive_workers(plan, config->model_workers, config->model_source);
 
@@ -175,7 +175,7 @@ int plan_workers(struct plan *plan, struct error *error)
     if (!setting_given(workers))
         choose_workers(plan);
     else if (workers->device != DEVICE_NONE &&
-             take_named_devices(plan, error) < 0)
+             use_named_devices(plan, error) < 0)
         return -1;
 
     int total = (int)workers->number;

@@ -195,8 +195,8 @@ static bool parse_value(const struct option_spec *option, const char *text,
     return false;
 }
 
-static int complain(enum option_id id, const char *text, enum origin origin,
-                    const char *source, struct error *error)
+static int refuse_value(enum option_id id, const char *text, enum origin origin,
+                        const char *source, struct error *error)
 {
     const struct option_spec *option = &options[id];
     bool has_choices = option->type == VALUE_CHOICE;
@@ -229,14 +229,14 @@ static bool means_unset(enum option_id id, const char *text)
     return !*text && id != OPT_RDZV_ID && id != OPT_ROLE;
 }
 
-int settings_offer(struct setting settings[OPT_COUNT], enum option_id id,
-                   const char *text, enum origin origin, const char *source,
-                   struct error *error)
+int settings_set(struct setting settings[OPT_COUNT], enum option_id id,
+                 const char *text, enum origin origin, const char *source,
+                 struct error *error)
 {
     struct setting value = {.origin = origin};
 
     if (!parse_value(&options[id], text, &value))
-        return complain(id, text, origin, source, error);
+        return refuse_value(id, text, origin, source, error);
     if (origin < settings[id].origin || means_unset(id, text)) {
         free(value.text);
         return 0;
@@ -255,8 +255,8 @@ void settings_init(struct setting settings[OPT_COUNT])
     memset(settings, 0, OPT_COUNT * sizeof(*settings));
     for (enum option_id id = 0; id < OPT_COUNT; id++)
         if (options[id].fallback)
-            settings_offer(settings, id, options[id].fallback, ORIGIN_DEFAULT,
-                           "the default", &unused);
+            settings_set(settings, id, options[id].fallback, ORIGIN_DEFAULT,
+                         "the default", &unused);
 }
 
 void settings_clear(struct setting settings[OPT_COUNT])
@@ -302,7 +302,7 @@ static int read_variable(struct setting settings[OPT_COUNT], enum option_id id,
                              text, name);
         text = number ? "true" : "false";
     }
-    return settings_offer(settings, id, text, ORIGIN_VARIABLE, name, error);
+    return settings_set(settings, id, text, ORIGIN_VARIABLE, name, error);
 }
 
 int settings_read_variables(struct setting settings[OPT_COUNT],

@@ -35,9 +35,9 @@ void settings_init(struct setting settings[OPT_COUNT]);
 void settings_clear(struct setting settings[OPT_COUNT]);
 
 /* Checks the text, then keeps it unless a stronger origin has spoken. */
-int settings_offer(struct setting settings[OPT_COUNT], enum option_id id,
-                   const char *text, enum origin origin, const char *source,
-                   struct error *error);
+int settings_set(struct setting settings[OPT_COUNT], enum option_id id,
+                 const char *text, enum origin origin, const char *source,
+                 struct error *error);
 
 /* Replaces a value with one that the plan worked out. The origin stays. */
 void setting_derive(struct setting *setting, int64_t number, const char *source,

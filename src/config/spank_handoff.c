@@ -20,13 +20,13 @@ static int split_words(const char *text, struct strv *words,
                : error_set(error, "a quote is not closed");
 }
 
-static int refuse_unfit_flags(const struct setting settings[OPT_COUNT],
-                              struct error *error)
+static int refuse_unsupported_flags(const struct setting settings[OPT_COUNT],
+                                    struct error *error)
 {
     static const struct {
         enum option_id id;
         const char *advice;
-    } unfit[] = {
+    } unsupported[] = {
         {OPT_MODULE, "make the command python -m MODULE"},
         {OPT_RUN_PATH, "the command runs as it is"},
         {OPT_LEGACY_LAUNCH, "the command runs as it is"},
@@ -36,10 +36,11 @@ static int refuse_unfit_flags(const struct setting settings[OPT_COUNT],
         {OPT_PRINT_COMPLETION, "run rankrun --print-completion"},
     };
 
-    for (size_t i = 0; i < COUNT_OF(unfit); i++)
-        if (setting_given(&settings[unfit[i].id]))
+    for (size_t i = 0; i < COUNT_OF(unsupported); i++)
+        if (setting_given(&settings[unsupported[i].id]))
             return error_set(error, "--%s cannot be given here: %s",
-                             options[unfit[i].id].name, unfit[i].advice);
+                             options[unsupported[i].id].name,
+                             unsupported[i].advice);
     return 0;
 }
 
@@ -58,7 +59,7 @@ static int parse_flags(const char *flags, struct setting parsed[OPT_COUNT],
         result = error_set(error, "'%.200s' is not a flag", rest.items[0]);
     strv_clear(&words);
     strv_clear(&rest);
-    return result < 0 ? -1 : refuse_unfit_flags(parsed, error);
+    return result < 0 ? -1 : refuse_unsupported_flags(parsed, error);
 }
 
 int spank_handoff_offer_user_flags(struct setting settings[OPT_COUNT],
@@ -69,8 +70,8 @@ int spank_handoff_offer_user_flags(struct setting settings[OPT_COUNT],
 
     for (enum option_id id = 0; result == 0 && id < OPT_COUNT; id++)
         if (setting_given(&parsed[id]) && settings[id].origin != ORIGIN_FLAG)
-            result = settings_offer(settings, id, parsed[id].text, ORIGIN_FLAG,
-                                    "--rankrun", error);
+            result = settings_set(settings, id, parsed[id].text, ORIGIN_FLAG,
+                                  "--rankrun", error);
     settings_clear(parsed);
     return result < 0 ? error_set(error, "--rankrun: %s", error->text) : 0;
 }
@@ -86,8 +87,8 @@ int spank_handoff_offer_site_flags(struct setting settings[OPT_COUNT],
     for (enum option_id id = 0; result == 0 && id < OPT_COUNT; id++)
         if (setting_given(&parsed[id]) &&
             settings[id].origin == ORIGIN_DEFAULT && !settings[id].declined)
-            result = settings_offer(settings, id, parsed[id].text, ORIGIN_FILE,
-                                    "plugstack.conf", error);
+            result = settings_set(settings, id, parsed[id].text, ORIGIN_FILE,
+                                  "plugstack.conf", error);
     settings_clear(parsed);
     return result < 0 ? error_set(error, "plugstack.conf: %s", error->text) : 0;
 }

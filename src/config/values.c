@@ -73,11 +73,11 @@ bool ranks_parse(const char *text, int local_rank, bool *listed)
 /* The others cannot be caught, mark a crash, or belong to job control. */
 static bool can_stop_job(int number)
 {
-    static const int unfit[] = {SIGKILL, SIGSTOP, SIGCHLD, SIGCONT,
-                                SIGSEGV, SIGBUS,  SIGFPE,  SIGILL};
+    static const int unsupported[] = {SIGKILL, SIGSTOP, SIGCHLD, SIGCONT,
+                                      SIGSEGV, SIGBUS,  SIGFPE,  SIGILL};
 
-    for (size_t i = 0; i < COUNT_OF(unfit); i++)
-        if (number == unfit[i])
+    for (size_t i = 0; i < COUNT_OF(unsupported); i++)
+        if (number == unsupported[i])
             return false;
     return true;
 }
@@ -99,19 +99,21 @@ bool signals_parse(const char *text, sigset_t *signals)
     return valid;
 }
 
-bool checkpoint_signal_parse(const char *text, struct checkpoint_signal *wish)
+bool checkpoint_signal_parse(const char *text,
+                             struct checkpoint_signal *checkpoint)
 {
-    *wish = (struct checkpoint_signal){0};
+    *checkpoint = (struct checkpoint_signal){0};
     if (!text || !*text)
         return true;
 
     /* URG is taken: the probe answers it with the worker's stack. */
     const char *at = strchr(text, '@');
     char *name = xstrndup(text, strcspn(text, "@"));
-    bool valid = at && parse_signal(name, &wish->signal) &&
-                 can_stop_job(wish->signal) && wish->signal != SIGURG &&
-                 parse_duration(at + 1, &wish->notice_ms) &&
-                 wish->notice_ms > 0;
+    bool valid = at && parse_signal(name, &checkpoint->signal) &&
+                 can_stop_job(checkpoint->signal) &&
+                 checkpoint->signal != SIGURG &&
+                 parse_duration(at + 1, &checkpoint->notice_ms) &&
+                 checkpoint->notice_ms > 0;
 
     free(name);
     return valid;

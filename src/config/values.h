@@ -29,7 +29,8 @@ struct checkpoint_signal {
 };
 
 /* As in USR1@5m. */
-bool checkpoint_signal_parse(const char *text, struct checkpoint_signal *wish);
+bool checkpoint_signal_parse(const char *text,
+                             struct checkpoint_signal *checkpoint);
 
 /* Splits at commas; two in a row stand for a literal one. */
 void filters_parse(const char *text, struct strv *filters);

@@ -27,14 +27,14 @@
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define NO_BREAK_ADVICE "a no-break space, as from a web page; type a plain one"
 
-struct source {
+struct yaml_source {
     const unsigned char *bytes;
     size_t length;
-    size_t pasted_line; /* or 0 */
+    size_t no_break_line; /* or 0 */
 };
 
 /* The first with a no-break space in its indentation, or after its key. */
-static size_t find_pasted_line(const char *text)
+static size_t find_no_break_line(const char *text)
 {
     for (size_t line = 1; *text; line++) {
         const char *key = text + strspn(text, " -");
@@ -48,7 +48,7 @@ static size_t find_pasted_line(const char *text)
     return 0;
 }
 
-static size_t line_at(struct source source, size_t offset)
+static size_t line_at(struct yaml_source source, size_t offset)
 {
     size_t line = 1;
 
@@ -58,7 +58,7 @@ static size_t line_at(struct source source, size_t offset)
 }
 
 /* Lines count from 0, as libyaml's do. */
-static bool line_has(struct source source, size_t line, const char *part)
+static bool line_has(struct yaml_source source, size_t line, const char *part)
 {
     const char *text = (const char *)source.bytes;
 
@@ -68,7 +68,7 @@ static bool line_has(struct source source, size_t line, const char *part)
 }
 
 static int explain(struct yaml_file *file, const yaml_parser_t *parser,
-                   struct source source)
+                   struct yaml_source source)
 {
     const yaml_mark_t *mark = &parser->problem_mark;
     const char *problem = parser->problem ? parser->problem : "out of memory";
@@ -92,9 +92,9 @@ static int explain(struct yaml_file *file, const yaml_parser_t *parser,
                          "%s:%zu: bad YAML: %s; inside [ ] or { }, put quotes "
                          "around text that has ${NAME} in it",
                          file->path, mark->line + 1, problem);
-    if (source.pasted_line && source.pasted_line <= mark->line + 1)
+    if (source.no_break_line && source.no_break_line <= mark->line + 1)
         return error_set(file->error, "%s:%zu: " NO_BREAK_ADVICE, file->path,
-                         source.pasted_line);
+                         source.no_break_line);
     error_set(file->error, "%s:%zu: bad YAML: %s", file->path, mark->line + 1,
               problem);
     if (parser->context)
@@ -103,7 +103,7 @@ static int explain(struct yaml_file *file, const yaml_parser_t *parser,
     return -1;
 }
 
-struct census {
+struct yaml_counts {
     int depth;
     int anchors;
     int aliases;
@@ -112,63 +112,65 @@ struct census {
     int blank_documents_first;
 };
 
-static const char *count_event(struct census *census, const yaml_event_t *event)
+static const char *count_event(struct yaml_counts *counts,
+                               const yaml_event_t *event)
 {
     const yaml_char_t *anchor = NULL;
-    bool is_root = census->depth == 0;
+    bool is_root = counts->depth == 0;
 
     switch (event->type) {
     case YAML_MAPPING_START_EVENT:
         anchor = event->data.mapping_start.anchor;
-        census->depth++;
+        counts->depth++;
         break;
     case YAML_SEQUENCE_START_EVENT:
         anchor = event->data.sequence_start.anchor;
-        census->depth++;
+        counts->depth++;
         break;
     case YAML_SCALAR_EVENT:
         anchor = event->data.scalar.anchor;
         if (is_root && event->data.scalar.length == 0) {
-            census->blank_documents_first += census->documents == 0;
+            counts->blank_documents_first += counts->documents == 0;
             return NULL;
         }
         break;
     case YAML_ALIAS_EVENT:
-        if (++census->aliases > MAX_ALIASES)
+        if (++counts->aliases > MAX_ALIASES)
             return "more than 100000 aliases";
         break;
     case YAML_MAPPING_END_EVENT:
     case YAML_SEQUENCE_END_EVENT:
-        census->depth--;
+        counts->depth--;
         return NULL;
     default:
         return NULL;
     }
-    if (is_root && ++census->documents > 1)
+    if (is_root && ++counts->documents > 1)
         return "a second YAML document; keep one, without the --- above it";
-    if (anchor && ++census->anchors > MAX_ANCHORS)
+    if (anchor && ++counts->anchors > MAX_ANCHORS)
         return "more than 10000 anchors";
-    if (++census->values > MAX_VALUES)
+    if (++counts->values > MAX_VALUES)
         return "more than 1000000 keys and values";
-    return census->depth > MAX_DEPTH ? "nested more than 64 deep" : NULL;
+    return counts->depth > MAX_DEPTH ? "nested more than 64 deep" : NULL;
 }
 
 /* It would be valid YAML, but would silently hide a key from us. */
-static bool is_pasted(const yaml_event_t *event, struct source source)
+static bool has_no_break_space(const yaml_event_t *event,
+                               struct yaml_source source)
 {
     return event->type == YAML_SCALAR_EVENT &&
            event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
-           event->start_mark.line + 1 == source.pasted_line;
+           event->start_mark.line + 1 == source.no_break_line;
 }
 
-static void open_parser(yaml_parser_t *parser, struct source source)
+static void open_parser(yaml_parser_t *parser, struct yaml_source source)
 {
     xcheck(yaml_parser_initialize(parser) ? parser : NULL);
     yaml_parser_set_input_string(parser, source.bytes, source.length);
 }
 
-static int take_census(struct yaml_file *file, struct source source,
-                       struct census *census)
+static int check_limits(struct yaml_file *file, struct yaml_source source,
+                        struct yaml_counts *counts)
 {
     yaml_parser_t parser;
     int result = 0;
@@ -182,9 +184,9 @@ static int take_census(struct yaml_file *file, struct source source,
             break;
         }
 
-        const char *problem = is_pasted(&event, source)
+        const char *problem = has_no_break_space(&event, source)
                                   ? NO_BREAK_ADVICE
-                                  : count_event(census, &event);
+                                  : count_event(counts, &event);
         if (problem)
             result = error_set(file->error, "%s:%zu: %s", file->path,
                                event.start_mark.line + 1, problem);
@@ -195,7 +197,8 @@ static int take_census(struct yaml_file *file, struct source source,
     return result;
 }
 
-static int build_tree(struct yaml_file *file, struct source source, int skipped)
+static int build_tree(struct yaml_file *file, struct yaml_source source,
+                      int skipped)
 {
     yaml_parser_t parser;
     int result = 0;
@@ -223,7 +226,7 @@ static void mark_binary_values(yaml_document_t *document)
 int yaml_file_load(struct yaml_file *file, const char *path,
                    struct error *error)
 {
-    struct census census = {0};
+    struct yaml_counts counts = {0};
     size_t length;
     char *bytes = file_read(path, FILE_MAX_MIB << 20, &length);
 
@@ -235,11 +238,11 @@ int yaml_file_load(struct yaml_file *file, const char *path,
     if (!bytes)
         return error_set(error, "cannot read the config %s: %m", path);
 
-    struct source source = {(unsigned char *)bytes, length,
-                            find_pasted_line(bytes)};
-    int result = take_census(file, source, &census);
+    struct yaml_source source = {(unsigned char *)bytes, length,
+                                 find_no_break_line(bytes)};
+    int result = check_limits(file, source, &counts);
     if (result == 0)
-        result = build_tree(file, source, census.blank_documents_first);
+        result = build_tree(file, source, counts.blank_documents_first);
     if (result == 0)
         mark_binary_values(&file->document);
     free(bytes);
@@ -392,7 +395,7 @@ int yaml_file_check_unique(struct yaml_file *file, const yaml_node_t *key)
     return 0;
 }
 
-struct search {
+struct yaml_key_search {
     const char *key;
     yaml_node_t **value;
 };
@@ -400,7 +403,7 @@ struct search {
 static int search_cb(struct yaml_file *file, yaml_node_t *key,
                      yaml_node_t *value, void *arg)
 {
-    struct search *search = arg;
+    struct yaml_key_search *search = arg;
 
     if (!yaml_same_key(yaml_text(key), search->key))
         return 0;
@@ -413,5 +416,5 @@ int yaml_file_get(struct yaml_file *file, const yaml_node_t *mapping,
 {
     *value = NULL;
     return yaml_file_each(file, mapping, search_cb,
-                          &(struct search){key, value});
+                          &(struct yaml_key_search){key, value});
 }

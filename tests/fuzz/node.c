@@ -15,7 +15,7 @@
 
 #define DAY_MS (24 * 3600000L)
 
-static struct node {
+static struct fuzz_node {
     struct event_base *base;
     char *argv[5];
     struct process_info process;
@@ -60,7 +60,7 @@ static void closed_cb(void *unused)
     node.channel = NULL;
 }
 
-static void send_report(int attempt)
+static void send_member_state(int attempt)
 {
     send_cb(
         &(struct message){.type = MESSAGE_MEMBER_STATE,
@@ -99,16 +99,16 @@ static void join_coordinator(void)
                   (struct channel_handlers){.received = received_cb,
                                             .closed = closed_cb});
     send_cb(&(struct message){.type = MESSAGE_JOIN, .join = join}, NULL);
-    send_report(-1);
+    send_member_state(-1);
     REQUIRE(node.running.run_state.phase == PHASE_RUNNING);
-    send_report(0);
+    send_member_state(0);
 }
 
 void node_start(const char *flag)
 {
     struct error error;
 
-    node = (struct node){
+    node = (struct fuzz_node){
         .base = fake_system_open_loop(),
         .argv = {"rankrun", "--nproc-per-node=2", (char *)flag, "train.py"},
         .process = {.argv = node.argv,

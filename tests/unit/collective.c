@@ -15,18 +15,18 @@
 
 static const int first_ranks[MEMBERS + 1] = {0, 2, 2, 5, RANKS};
 
-struct letter {
+struct queued_message {
     struct collective_message message;
-    struct letter *prev, *next;
+    struct queued_message *prev, *next;
 };
 
-static struct member {
+static struct fake_member {
     struct allgather *allgather;
-    struct letter *up, *down;
+    struct queued_message *up, *down;
     bool connected;
 } members[MEMBERS];
 
-static struct rank {
+static struct fake_rank {
     int calls, results, problems;
     bool left;
 } ranks[RANKS];
@@ -34,45 +34,45 @@ static struct rank {
 static struct allgather_rounds *rounds;
 static size_t sizes[CALLS][RANKS];
 static const char *expected_problem;
-static int letters_up;
+static int messages_up;
 
-static void post(struct letter **queue,
-                 const struct collective_message *message)
+static void enqueue(struct queued_message **queue,
+                    const struct collective_message *message)
 {
-    struct letter *letter = xcalloc(1, sizeof(*letter));
+    struct queued_message *queued = xcalloc(1, sizeof(*queued));
 
-    letter->message = *message;
-    letter->message.name = xstrdup(message->name);
-    letter->message.problem = xstrdup(message->problem);
-    letter->message.piece = xstrdup(message->piece);
-    DL_APPEND(*queue, letter);
+    queued->message = *message;
+    queued->message.name = xstrdup(message->name);
+    queued->message.problem = xstrdup(message->problem);
+    queued->message.piece = xstrdup(message->piece);
+    DL_APPEND(*queue, queued);
 }
 
-static void discard_first(struct letter **queue)
+static void discard_first(struct queued_message **queue)
 {
-    struct letter *letter = *queue;
+    struct queued_message *queued = *queue;
 
-    DL_DELETE(*queue, letter);
-    free((char *)letter->message.name);
-    free((char *)letter->message.problem);
-    free((char *)letter->message.piece);
-    free(letter);
+    DL_DELETE(*queue, queued);
+    free((char *)queued->message.name);
+    free((char *)queued->message.problem);
+    free((char *)queued->message.piece);
+    free(queued);
 }
 
 static void send_up_cb(const struct collective_message *message, void *arg)
 {
-    struct member *member = arg;
+    struct fake_member *member = arg;
 
-    letters_up++;
+    messages_up++;
     if (member->connected)
-        post(&member->up, message);
+        enqueue(&member->up, message);
 }
 
 static void send_down_cb(int member, const struct collective_message *message,
                          void *arg)
 {
     if (members[member].connected)
-        post(&members[member].down, message);
+        enqueue(&members[member].down, message);
 }
 
 static void add_value(struct bytes *bytes, int call, int rank)
@@ -88,7 +88,7 @@ static void add_value(struct bytes *bytes, int call, int rank)
 
 static void answer_cb(const struct allgather_answer *answer, void *arg)
 {
-    struct rank *rank = answer->caller;
+    struct fake_rank *rank = answer->caller;
     struct bytes expected = {0};
 
     if (answer->problem) {
@@ -124,10 +124,10 @@ static void set_up(void)
     memset(ranks, 0, sizeof(ranks));
     memset(sizes, 0, sizeof(sizes));
     expected_problem = "no problem at all";
-    letters_up = 0;
+    messages_up = 0;
     rounds = allgather_rounds_create(MEMBERS, RANKS, send_down_cb, NULL);
     for (int i = 0; i < MEMBERS; i++)
-        members[i] = (struct member){
+        members[i] = (struct fake_member){
             allgather_create(first_ranks[i], workers_of(i),
                              (struct allgather_handlers){.send = send_up_cb,
                                                          .answer = answer_cb,
@@ -135,7 +135,7 @@ static void set_up(void)
             .connected = true};
 }
 
-static void disconnect(struct member *member)
+static void disconnect(struct fake_member *member)
 {
     member->connected = false;
     while (member->up)
@@ -175,8 +175,8 @@ static void leave(int rank)
 /* Returns whether there was anything to do. */
 static bool deliver(int index, bool upward)
 {
-    struct member *member = &members[index];
-    struct letter **queue = upward ? &member->up : &member->down;
+    struct fake_member *member = &members[index];
+    struct queued_message **queue = upward ? &member->up : &member->down;
 
     if (!member->connected) {
         member->connected = true;
@@ -197,7 +197,7 @@ static bool deliver(int index, bool upward)
     return true;
 }
 
-static void settle(void)
+static void deliver_all(void)
 {
     for (bool busy = true; busy;) {
         busy = false;
@@ -240,7 +240,7 @@ static void play(int leaver, int leavers_calls)
     }
     for (int i = 0; i < (CALLS + 1) * RANKS; i++)
         advance_rank(i % RANKS, leaver, leavers_calls);
-    settle();
+    deliver_all();
 }
 
 START_TEST(every_call_completes_through_outages_and_new_coordinators)
@@ -283,7 +283,7 @@ START_TEST(a_lone_waiter_learns_of_an_exit_that_it_was_away_for)
     leave(5);
     disconnect(&members[0]);
     deliver(3, true);
-    settle();
+    deliver_all();
     ck_assert_int_eq(ranks[0].problems, 1);
     tear_down();
 }
@@ -294,20 +294,20 @@ START_TEST(a_member_sends_one_message_for_all_its_workers)
     set_up();
     for (int i = 0; i < RANKS; i++)
         call(i, "barrier");
-    settle();
+    deliver_all();
     ck_assert_int_eq(ranks[0].results, 1);
-    ck_assert_int_eq(letters_up, MEMBERS - 1);
+    ck_assert_int_eq(messages_up, MEMBERS - 1);
     tear_down();
 }
 END_TEST
 
 static void assert_one_failure_for_all(void)
 {
-    settle();
+    deliver_all();
     memset(sizes, 0, sizeof(sizes));
     for (int i = 0; i < RANKS; i++)
         call(i, "barrier");
-    settle();
+    deliver_all();
     for (int i = 0; i < RANKS; i++)
         ck_assert(ranks[i].problems == 1 && ranks[i].results == 1);
     tear_down();

@@ -20,7 +20,7 @@ struct trial {
     char *label;
 };
 
-struct task {
+struct trial_task {
     struct strv env;
     struct process_info process;
     struct plan plan;
@@ -142,12 +142,13 @@ static void draw_trial(struct trial *trial)
     free(argv);
 }
 
-static void resolve(struct task *task, const struct trial *trial, int index)
+static void resolve(struct trial_task *task, const struct trial *trial,
+                    int index)
 {
     int node = index / trial->tasks_per_node;
     struct error error = {""};
 
-    *task = (struct task){0};
+    *task = (struct trial_task){0};
     strv_extend(&task->env, trial->env.items);
     env_set(&task->env, "SLURMD_NODENAME", "n%d", node);
     env_set(&task->env, "SLURM_NODEID", "%d", node);
@@ -202,7 +203,7 @@ static void check_same_run(const struct trial *trial, const struct plan *a,
 }
 
 static void check_shared_node(const struct trial *trial,
-                              const struct task *tasks)
+                              const struct trial_task *tasks)
 {
     const struct plan *first = &tasks[0].plan;
     int next_worker = 0;
@@ -220,8 +221,8 @@ static void check_shared_node(const struct trial *trial,
     EXPECT(next_worker == plan_number(first, OPT_NPROC_PER_NODE));
 }
 
-static void check_step(const struct trial *trial, const struct task *tasks,
-                       int count)
+static void check_step(const struct trial *trial,
+                       const struct trial_task *tasks, int count)
 {
     int hosts = 0;
 
@@ -240,7 +241,7 @@ static void check_step(const struct trial *trial, const struct task *tasks,
 /* Returns whether every task has a plan to launch by. */
 static bool check_trial(const struct trial *trial)
 {
-    struct task tasks[MAX_STEP_NODES * MAX_NODE_TASKS] = {0};
+    struct trial_task tasks[MAX_STEP_NODES * MAX_NODE_TASKS] = {0};
     int count = trial->nodes * trial->tasks_per_node, launching = 0;
     const struct plan *first = &tasks[0].plan;
 

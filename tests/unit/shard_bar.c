@@ -21,14 +21,15 @@ static const struct {
 
 START_TEST(the_rate_and_the_time_left_have_fitting_units)
 {
-    struct bar bar = {0};
+    struct progress_bar bar = {0};
 
     ck_assert_ptr_nonnull(freopen("/dev/null", "w", stderr));
-    bar_draw(&bar, (struct shard_counts){100, 10, 0}, 0);
-    bar_draw(&bar, (struct shard_counts){100, paces[_i].done, paces[_i].failed},
-             paces[_i].after_ms);
+    progress_bar_draw(&bar, (struct shard_counts){100, 10, 0}, 0);
+    progress_bar_draw(
+        &bar, (struct shard_counts){100, paces[_i].done, paces[_i].failed},
+        paces[_i].after_ms);
     ck_assert_str_eq(strchr(bar.shown, '['), paces[_i].text);
-    bar_end(&bar);
+    progress_bar_end(&bar);
 }
 END_TEST
 

@@ -7,21 +7,21 @@
 #include "src/util/str.h"
 #include "src/util/xalloc.h"
 
-struct call {
+struct allgather_call {
     int64_t round;
     char *name;
     struct bytes bytes;
     void *caller;
-    struct call *prev, *next;
+    struct allgather_call *prev, *next;
 };
 
-struct worker {
+struct allgather_worker {
     int64_t calls_made;
-    struct call *calls; /* that wait, oldest first */
+    struct allgather_call *calls; /* that wait, oldest first */
 };
 
 /* What this launcher's workers bring to a round. It has a name once made. */
-struct part {
+struct allgather_contribution {
     char *name;
     char *problem;
     struct bytes bytes;
@@ -31,12 +31,12 @@ struct allgather {
     struct allgather_handlers handlers;
     int first_rank;
     int worker_count;
-    struct worker *workers;
+    struct allgather_worker *workers;
 
     int64_t round;
-    struct part part;
+    struct allgather_contribution part;
     /* Others may lack the last result, and a new coordinator has no parts. */
-    struct part last_part;
+    struct allgather_contribution last_part;
     struct bytes result; /* so far */
 
     int64_t closed_round; /* the first that can never fill */
@@ -56,15 +56,16 @@ struct allgather *allgather_create(int first_rank, int workers,
     return allgather;
 }
 
-static void part_clear(struct part *part)
+static void part_clear(struct allgather_contribution *part)
 {
     free(part->name);
     free(part->problem);
     bytes_clear(&part->bytes);
-    *part = (struct part){0};
+    *part = (struct allgather_contribution){0};
 }
 
-static void remove_call(struct worker *worker, struct call *call)
+static void remove_call(struct allgather_worker *worker,
+                        struct allgather_call *call)
 {
     DL_DELETE(worker->calls, call);
     bytes_clear(&call->bytes);
@@ -74,7 +75,7 @@ static void remove_call(struct worker *worker, struct call *call)
 
 void allgather_destroy(struct allgather *allgather)
 {
-    struct call *call, *next;
+    struct allgather_call *call, *next;
 
     for (int i = 0; i < allgather->worker_count; i++)
         DL_FOREACH_SAFE (allgather->workers[i].calls, call, next)
@@ -93,13 +94,13 @@ static void send_message(struct allgather *allgather,
     allgather->handlers.send(&message, allgather->handlers.arg);
 }
 
-static void send_part(struct allgather *allgather, const struct part *part,
-                      int64_t round)
+static void send_part(struct allgather *allgather,
+                      const struct allgather_contribution *part, int64_t round)
 {
     size_t offset = 0;
 
     do {
-        char *piece = piece_encode(&part->bytes, offset);
+        char *chunk = piece_encode(&part->bytes, offset);
 
         send_message(allgather,
                      (struct collective_message){.step = COLLECTIVE_PART,
@@ -108,8 +109,8 @@ static void send_part(struct allgather *allgather, const struct part *part,
                                                  .problem = part->problem,
                                                  .size = (int)part->bytes.size,
                                                  .offset = (int)offset,
-                                                 .piece = piece});
-        free(piece);
+                                                 .piece = chunk});
+        free(chunk);
         offset += PIECE_BYTES;
     } while (offset < part->bytes.size);
 }
@@ -120,7 +121,7 @@ static char *find_problem(const struct allgather *allgather)
     size_t size = 0;
 
     for (int i = 0; i < allgather->worker_count; i++) {
-        const struct call *call = allgather->workers[i].calls;
+        const struct allgather_call *call = allgather->workers[i].calls;
 
         if (!streq(call->name, name))
             return problem_of_mismatch(allgather->round, allgather->first_rank,
@@ -131,9 +132,9 @@ static char *find_problem(const struct allgather *allgather)
     return size > COLLECTIVE_MAX_BYTES ? problem_of_size() : NULL;
 }
 
-static void send_part_if_whole(struct allgather *allgather)
+static void send_part_if_complete(struct allgather *allgather)
 {
-    struct part *part = &allgather->part;
+    struct allgather_contribution *part = &allgather->part;
 
     if (part->name)
         return;
@@ -151,8 +152,8 @@ static void send_part_if_whole(struct allgather *allgather)
     send_part(allgather, part, allgather->round);
 }
 
-static void answer(struct allgather *allgather, int worker, struct call *call,
-                   const char *problem)
+static void answer(struct allgather *allgather, int worker,
+                   struct allgather_call *call, const char *problem)
 {
     allgather->handlers.answer(
         &(struct allgather_answer){
@@ -164,24 +165,25 @@ static void answer(struct allgather *allgather, int worker, struct call *call,
 void allgather_call(struct allgather *allgather, int worker, const char *name,
                     struct bytes bytes, void *caller)
 {
-    struct call *call = xcalloc(1, sizeof(*call));
+    struct allgather_call *call = xcalloc(1, sizeof(*call));
 
-    *call = (struct call){.round = allgather->workers[worker].calls_made++,
-                          .name = xstrdup(name),
-                          .bytes = bytes,
-                          .caller = caller};
+    *call = (struct allgather_call){.round =
+                                        allgather->workers[worker].calls_made++,
+                                    .name = xstrdup(name),
+                                    .bytes = bytes,
+                                    .caller = caller};
     DL_APPEND(allgather->workers[worker].calls, call);
     if (call->round >= allgather->closed_round)
         answer(allgather, worker, call, allgather->closed_problem);
     else
-        send_part_if_whole(allgather);
+        send_part_if_complete(allgather);
 }
 
 /* Returns whether that is news. */
 static bool close_from(struct allgather *allgather, int64_t round,
                        const char *problem)
 {
-    struct call *call, *next;
+    struct allgather_call *call, *next;
 
     if (round >= allgather->closed_round || round < allgather->round)
         return false;
@@ -217,13 +219,13 @@ static void finish_round(struct allgather *allgather, const char *problem)
     bytes_clear(&allgather->result);
     part_clear(&allgather->last_part);
     allgather->last_part = allgather->part;
-    allgather->part = (struct part){0};
+    allgather->part = (struct allgather_contribution){0};
     allgather->round++;
-    send_part_if_whole(allgather);
+    send_part_if_complete(allgather);
 }
 
-static void take_result(struct allgather *allgather,
-                        const struct collective_message *message)
+static void handle_result(struct allgather *allgather,
+                          const struct collective_message *message)
 {
     if (message->round != allgather->round || !allgather->part.name ||
         allgather->round >= allgather->closed_round ||
@@ -243,7 +245,7 @@ void allgather_receive(struct allgather *allgather,
                        const struct collective_message *message)
 {
     if (message->step == COLLECTIVE_RESULT)
-        take_result(allgather, message);
+        handle_result(allgather, message);
     else if (message->step == COLLECTIVE_CLOSED && message->problem)
         close_from(allgather, message->round, message->problem);
 }

@@ -7,21 +7,21 @@
 #include "src/util/xalloc.h"
 
 /* A call counts even if its caller gives up, so the lane may hold this long. */
-struct waiter {
+struct collective_waiter {
     struct caller *caller; /* NULL once it has hung up */
-    struct waiter *prev, *next;
+    struct collective_waiter *prev, *next;
 };
 
 struct collective {
     const struct service_context *context;
     struct allgather_service *allgather;
-    struct waiter *waiters;
+    struct collective_waiter *waiters;
 };
 
 static void answer_cb(const struct allgather_answer *answer, void *arg)
 {
     struct collective *collective = arg;
-    struct waiter *waiter = answer->caller;
+    struct collective_waiter *waiter = answer->caller;
 
     if (waiter->caller && answer->problem)
         caller_refuse(waiter->caller, "%s", answer->problem);
@@ -46,7 +46,7 @@ static void *create(const struct service_context *context)
 static void destroy(void *state)
 {
     struct collective *collective = state;
-    struct waiter *waiter, *next;
+    struct collective_waiter *waiter, *next;
 
     allgather_service_destroy(collective->allgather);
     DL_FOREACH_SAFE (collective->waiters, waiter, next)
@@ -57,11 +57,11 @@ static void destroy(void *state)
 static void enter(struct collective *collective, const struct call *call,
                   const char *label, const char *name, struct bytes bytes)
 {
-    struct waiter *waiter = xcalloc(1, sizeof(*waiter));
+    struct collective_waiter *waiter = xcalloc(1, sizeof(*waiter));
 
     waiter->caller = call->caller;
     DL_APPEND(collective->waiters, waiter);
-    caller_hold(call->caller, label);
+    caller_set_waiting(call->caller, label);
     allgather_service_call(collective->allgather, call->worker, name, bytes,
                            waiter);
 }
@@ -134,27 +134,27 @@ static void handle_collective(void *state, const struct call *call)
         enter(collective, call, "barrier", "barrier", (struct bytes){0});
 }
 
-static void hung_up(void *state, struct caller *caller)
+static void on_hang_up(void *state, struct caller *caller)
 {
-    struct waiter *waiter;
+    struct collective_waiter *waiter;
 
     DL_FOREACH (((struct collective *)state)->waiters, waiter)
         if (waiter->caller == caller)
             waiter->caller = NULL;
 }
 
-static void worker_exited(void *state, int worker, int status)
+static void on_worker_exited(void *state, int worker, int status)
 {
     allgather_service_worker_exited(((struct collective *)state)->allgather,
                                     worker, status);
 }
 
-static void receive(void *state, const struct message *message)
+static void on_message(void *state, const struct message *message)
 {
     allgather_service_receive(((struct collective *)state)->allgather, message);
 }
 
-static void reconnected(void *state)
+static void on_reconnect(void *state)
 {
     allgather_service_reconnected(((struct collective *)state)->allgather);
 }
@@ -173,8 +173,8 @@ const struct service collective_service = {
     .calls = calls,
     .create = create,
     .destroy = destroy,
-    .worker_exited = worker_exited,
-    .hung_up = hung_up,
-    .receive = receive,
-    .reconnected = reconnected,
+    .on_worker_exited = on_worker_exited,
+    .on_hang_up = on_hang_up,
+    .on_message = on_message,
+    .on_reconnect = on_reconnect,
 };

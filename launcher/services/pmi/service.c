@@ -20,7 +20,7 @@
 /* Enough for a program whose ranks all end without MPI_Finalize. */
 #define UNFINALIZED_TIMEOUT_MS 3000
 
-struct rank {
+struct pmi_rank {
     struct pmi *pmi;
     int worker;
     struct pmi_session *session;
@@ -32,10 +32,10 @@ struct pmi {
     const struct service_context *context;
     struct allgather_service *allgather;
     struct pmi_job job;
-    struct rank *ranks;
+    struct pmi_rank *ranks;
     int count, exits;
     bool stopping;
-    bool told_of_second;  /* MPI program */
+    bool warned_of_second_program; /* MPI program */
     int unfinalized_rank; /* the first that exited 0 that way, or NO_RANK */
     struct event *unfinalized_timer;
 };
@@ -72,7 +72,7 @@ static void unfinalized_cb(evutil_socket_t fd, short events, void *arg)
 static void answer_cb(const struct allgather_answer *answer, void *arg)
 {
     struct pmi *pmi = arg;
-    const struct rank *rank = answer->caller;
+    const struct pmi_rank *rank = answer->caller;
 
     if (answer->problem) {
         if (!rank->exited)
@@ -86,7 +86,7 @@ static void answer_cb(const struct allgather_answer *answer, void *arg)
 
 static void barrier_cb(struct bytes puts, void *arg)
 {
-    struct rank *rank = arg;
+    struct pmi_rank *rank = arg;
 
     allgather_service_call(rank->pmi->allgather, rank->worker, "barrier", puts,
                            rank);
@@ -100,7 +100,7 @@ static int exit_code_of_abort(int code)
 
 static void abort_cb(int code, void *arg)
 {
-    const struct rank *rank = arg;
+    const struct pmi_rank *rank = arg;
     const struct service_context *context = rank->pmi->context;
     const struct placement *placement = &context->run->placement;
     char *message = xasprintf("it called MPI_Abort with code %d", code);
@@ -121,7 +121,7 @@ static void abort_cb(int code, void *arg)
 
 static void closed_cb(void *arg)
 {
-    const struct rank *rank = arg;
+    const struct pmi_rank *rank = arg;
 
     if (!rank->exited)
         allgather_service_leave(rank->pmi->allgather, rank->worker,
@@ -170,7 +170,7 @@ static void *create(const struct service_context *context)
     pmi->count = context->node->plan->workers;
     pmi->ranks = xcalloc(pmi->count + 1, sizeof(*pmi->ranks));
     for (int i = 0; i < pmi->count; i++)
-        pmi->ranks[i] = (struct rank){pmi, i, .worker_fd = -1};
+        pmi->ranks[i] = (struct pmi_rank){pmi, i, .worker_fd = -1};
     pmi->unfinalized_rank = NO_RANK;
     pmi->unfinalized_timer =
         xcheck(evtimer_new(context->base, unfinalized_cb, pmi));
@@ -184,7 +184,7 @@ static void *create(const struct service_context *context)
 static void amend_worker(void *state, int worker, struct spawn *spawn)
 {
     struct pmi *pmi = state;
-    struct rank *rank = &pmi->ranks[worker];
+    struct pmi_rank *rank = &pmi->ranks[worker];
     int number = pmi->context->run->placement.first_rank + worker;
     int ends[2] = {-1, -1};
 
@@ -204,7 +204,7 @@ static void amend_worker(void *state, int worker, struct spawn *spawn)
     env_set(&spawn->env, "PMI_SIZE", "%d", pmi->job.world_size);
 }
 
-static void workers_started(void *state)
+static void on_workers_started(void *state)
 {
     struct pmi *pmi = state;
 
@@ -220,7 +220,7 @@ static void destroy(void *state)
     struct pmi *pmi = state;
 
     /* An attempt that is stopped while it starts never calls this hook. */
-    workers_started(pmi);
+    on_workers_started(pmi);
     allgather_service_destroy(pmi->allgather);
     for (int i = 0; i < pmi->count; i++)
         pmi_session_destroy(pmi->ranks[i].session);
@@ -238,7 +238,7 @@ static bool died_of_sigpipe(int status)
                : WEXITSTATUS(status) == EXIT_SIGNAL_BASE + SIGPIPE;
 }
 
-static void worker_exited(void *state, int worker, int status)
+static void on_worker_exited(void *state, int worker, int status)
 {
     struct pmi *pmi = state;
     const struct service_context *context = pmi->context;
@@ -253,23 +253,23 @@ static void worker_exited(void *state, int worker, int status)
         timer_start(pmi->unfinalized_timer, UNFINALIZED_TIMEOUT_MS);
     }
     /* MPI_Finalize shuts the socket down, for the wrapper too. */
-    if (!pmi->told_of_second && stage == PMI_FINALIZED &&
+    if (!pmi->warned_of_second_program && stage == PMI_FINALIZED &&
         died_of_sigpipe(status)) {
-        pmi->told_of_second = true;
+        pmi->warned_of_second_program = true;
         log_error("rank %d got SIGPIPE after MPI_Finalize, as a second MPI "
                   "program does; each rank can run only one, so start the next "
                   "with a rankrun of its own",
                   rank);
     }
     /* MPI starts on every rank or on none, so rank 0's launcher can tell. */
-    if (++pmi->exits == pmi->count && !pmi->job.spoken &&
+    if (++pmi->exits == pmi->count && !pmi->job.has_request &&
         context->run->placement.first_rank == 0)
         log_warning("--pmi: no rank on %s ever spoke PMI. If this is Open MPI, "
                     "each rank ran as a world of one; use MPICH, or mpirun",
                     context->node->name);
 }
 
-static void receive(void *state, const struct message *message)
+static void on_message(void *state, const struct message *message)
 {
     struct pmi *pmi = state;
 
@@ -279,7 +279,7 @@ static void receive(void *state, const struct message *message)
         allgather_service_receive(pmi->allgather, message);
 }
 
-static void reconnected(void *state)
+static void on_reconnect(void *state)
 {
     allgather_service_reconnected(((struct pmi *)state)->allgather);
 }
@@ -292,8 +292,8 @@ const struct service pmi_service = {
     .create = create,
     .destroy = destroy,
     .amend_worker = amend_worker,
-    .workers_started = workers_started,
-    .worker_exited = worker_exited,
-    .receive = receive,
-    .reconnected = reconnected,
+    .on_workers_started = on_workers_started,
+    .on_worker_exited = on_worker_exited,
+    .on_message = on_message,
+    .on_reconnect = on_reconnect,
 };

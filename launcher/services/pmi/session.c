@@ -170,7 +170,7 @@ static void readable_cb(struct bufferevent *socket, void *arg)
     struct evbuffer *input = bufferevent_get_input(socket);
     char *line;
 
-    session->job->spoken = true;
+    session->job->has_request = true;
     while (!session->closed &&
            (line = evbuffer_readln(input, NULL, EVBUFFER_EOL_LF))) {
         serve(session, line);

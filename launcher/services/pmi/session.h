@@ -13,7 +13,7 @@ struct pmi_job {
     char name[64];
     int world_size;
     struct pmi_key *keys;
-    bool spoken; /* a rank has sent a request */
+    bool has_request; /* a rank has sent a request */
 };
 
 /* All are called from the loop, and may not destroy the session. */

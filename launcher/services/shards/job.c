@@ -47,7 +47,7 @@ static int check_speculation(const struct plan *plan, struct error *error)
     return 0;
 }
 
-static int check_company(const struct plan *plan, struct error *error)
+static int check_conflicts(const struct plan *plan, struct error *error)
 {
     if (plan_on(plan, OPT_PMI) || plan_on(plan, OPT_XGBOOST))
         return error_set(error,
@@ -76,7 +76,7 @@ int shard_job_open(const struct plan *plan, struct error *error)
         return error_set(error, "--allow-new-command needs --shard-dir");
     if (!source)
         return folder ? error_set(error, "--shard-dir needs --shards") : 0;
-    if (check_company(plan, error) < 0)
+    if (check_conflicts(plan, error) < 0)
         return -1;
     /* The files may be on the nodes alone. */
     if (plan->action == ACTION_SRUN)

@@ -12,7 +12,7 @@ struct shard_job {
     char *description;  /* equal on the nodes of one run */
     uint8_t *finished;  /* a bit for each that it has found or run */
     bool has_old_results;
-    bool told_of_old_results;
+    bool reported_old_results;
     bool warned_of_lock, warned_of_leftover;
 };
 

@@ -11,7 +11,7 @@
 #define BAR_CELLS 20
 #define USUAL_COLUMNS 80
 
-bool bar_is_wanted(void)
+bool progress_bar_is_wanted(void)
 {
     return isatty(STDERR_FILENO);
 }
@@ -34,25 +34,25 @@ static void print_rate(FILE *out, double per_second, int remaining)
         fprintf(out, ", %lds left", left);
 }
 
-static char *describe(const struct bar *bar, struct shard_counts tally,
-                      int64_t now_ms)
+static char *describe(const struct progress_bar *bar,
+                      struct shard_counts counts, int64_t now_ms)
 {
-    int ended = tally.done + tally.failed;
-    int filled = (int)((int64_t)BAR_CELLS * ended / tally.count);
+    int ended = counts.done + counts.failed;
+    int filled = (int)((int64_t)BAR_CELLS * ended / counts.count);
     struct strbuf text;
 
     strbuf_open(&text);
     fputs("rankrun: [", text.stream);
     for (int cell = 0; cell < BAR_CELLS; cell++)
         fputc(cell < filled ? '#' : '.', text.stream);
-    fprintf(text.stream, "] %d/%d shards", tally.done, tally.count);
-    if (tally.failed > 0)
-        fprintf(text.stream, ", %d failed", tally.failed);
+    fprintf(text.stream, "] %d/%d shards", counts.done, counts.count);
+    if (counts.failed > 0)
+        fprintf(text.stream, ", %d failed", counts.failed);
     if (ended > bar->start_ended && now_ms > bar->start_ms)
         print_rate(text.stream,
                    1000.0 * (ended - bar->start_ended) /
                        (double)(now_ms - bar->start_ms),
-                   tally.count - ended);
+                   counts.count - ended);
     return strbuf_close(&text);
 }
 
@@ -72,26 +72,27 @@ static void show(const char *text)
     free(line);
 }
 
-void bar_draw(struct bar *bar, struct shard_counts tally, int64_t now_ms)
+void progress_bar_draw(struct progress_bar *bar, struct shard_counts counts,
+                       int64_t now_ms)
 {
     pid_t foreground = tcgetpgrp(STDERR_FILENO);
 
     if (!bar->has_start) {
         bar->has_start = true;
         bar->start_ms = now_ms;
-        bar->start_ended = tally.done + tally.failed;
+        bar->start_ended = counts.done + counts.failed;
     }
     if (foreground > 0 && foreground != getpgrp())
         return;
 
-    char *text = describe(bar, tally, now_ms);
+    char *text = describe(bar, counts, now_ms);
     if (!streq(text, bar->shown))
         show(text);
     free(bar->shown);
     bar->shown = text;
 }
 
-void bar_end(struct bar *bar)
+void progress_bar_end(struct progress_bar *bar)
 {
     if (bar->shown)
         log_verbatim("\n");

@@ -5,17 +5,18 @@
 #include "src/wire/shard_message.h"
 
 /* Start with zeroes. */
-struct bar {
+struct progress_bar {
     bool has_start;
     int64_t start_ms;
     int start_ended; /* shards that do not count for the rate */
     char *shown;     /* NULL if the cursor is at the start of a line */
 };
 
-bool bar_is_wanted(void);
-void bar_draw(struct bar *bar, struct shard_counts tally, int64_t now_ms);
+bool progress_bar_is_wanted(void);
+void progress_bar_draw(struct progress_bar *bar, struct shard_counts counts,
+                       int64_t now_ms);
 
 /* Leaves the last bar on its line. */
-void bar_end(struct bar *bar);
+void progress_bar_end(struct progress_bar *bar);
 
 #endif

@@ -12,32 +12,35 @@
 #define BITMAP_PIECE_BYTES 4096
 #define BAR_INTERVAL_MS 250
 
-void shards_say(const struct shards *shards, struct shard_message body)
+void shards_send(const struct launcher_shards *shards,
+                 struct shard_message body)
 {
     body.attempt = shards->context->run->attempt;
     service_send(shards->context,
                  &(struct message){.type = MESSAGE_SHARD, .shard = body});
 }
 
-int shards_rank_of(const struct shards *shards, const struct slot_line *slot)
+int shards_rank_of(const struct launcher_shards *shards,
+                   const struct slot_link *slot)
 {
     return shards->context->run->placement.first_rank +
            (int)(slot - shards->slots);
 }
 
-void shards_say_of(const struct shards *shards, const struct slot_line *slot,
-                   enum shard_op op, int shard)
+void shards_send_for_slot(const struct launcher_shards *shards,
+                          const struct slot_link *slot, enum shard_op op,
+                          int shard)
 {
-    shards_say(shards,
-               (struct shard_message){
-                   .op = op,
-                   .rank = shards_rank_of(shards, slot),
-                   .shard = shard,
-                   .takes_copies = op == SHARD_WANT &&
-                                   plan_on(shards->plan, OPT_SPECULATE)});
+    shards_send(shards,
+                (struct shard_message){
+                    .op = op,
+                    .rank = shards_rank_of(shards, slot),
+                    .shard = shard,
+                    .takes_copies = op == SHARD_WANT &&
+                                    plan_on(shards->plan, OPT_SPECULATE)});
 }
 
-static void say_what_is_finished(const struct shards *shards)
+static void send_finished_shards(const struct launcher_shards *shards)
 {
     size_t size = shard_job_bitmap_bytes(shards->job);
 
@@ -47,34 +50,37 @@ static void say_what_is_finished(const struct shards *shards)
         base16_encode_update(hex, MIN(size - first, BITMAP_PIECE_BYTES),
                              shards->job->finished + first);
         if (hex[strspn(hex, "0")])
-            shards_say(shards, (struct shard_message){.op = SHARD_FINISHED,
-                                                      .shard = (int)(8 * first),
-                                                      .text = hex});
+            shards_send(shards,
+                        (struct shard_message){.op = SHARD_FINISHED,
+                                               .shard = (int)(8 * first),
+                                               .text = hex});
     }
 }
 
-static void hold_round(void *state)
+static void send_full_state(void *state)
 {
-    struct shards *shards = state;
+    struct launcher_shards *shards = state;
 
-    shards_say(shards,
-               (struct shard_message){.op = SHARD_BEGIN,
-                                      .sync_id = ++shards->sync_id,
-                                      .count = shards->job->list.count});
-    say_what_is_finished(shards);
+    shards_send(shards,
+                (struct shard_message){.op = SHARD_BEGIN,
+                                       .sync_id = ++shards->sync_id,
+                                       .count = shards->job->list.count});
+    send_finished_shards(shards);
     for (int i = 0; i < shards->plan->workers; i++) {
-        const struct slot_line *slot = &shards->slots[i];
+        const struct slot_link *slot = &shards->slots[i];
 
-        for (const struct held *held = slot->held; held; held = held->next)
-            shards_say_of(shards, slot, SHARD_HOLD, held->shard);
+        for (const struct assigned_shard *assigned = slot->assigned; assigned;
+             assigned = assigned->next)
+            shards_send_for_slot(shards, slot, SHARD_HOLD, assigned->shard);
         for (int want = 0; want < slot->wants; want++)
-            shards_say_of(shards, slot, SHARD_WANT, 0);
+            shards_send_for_slot(shards, slot, SHARD_WANT, 0);
     }
-    shards_say(shards, (struct shard_message){.op = SHARD_READY});
+    shards_send(shards, (struct shard_message){.op = SHARD_READY});
 }
 
-void shards_fail_run(const struct shards *shards, const struct slot_line *slot,
-                     int exit_code, const char *message)
+void shards_fail_run(const struct launcher_shards *shards,
+                     const struct slot_link *slot, int exit_code,
+                     const char *message)
 {
     const struct service_context *context = shards->context;
     struct cause cause =
@@ -89,38 +95,40 @@ void shards_fail_run(const struct shards *shards, const struct slot_line *slot,
     service_fail(context, &cause);
 }
 
-static void draw_bar(struct shards *shards, const struct shard_message *body)
+static void draw_bar(struct launcher_shards *shards,
+                     const struct shard_message *body)
 {
-    if (shards->bar_due)
-        bar_draw(&shards->bar,
-                 (struct shard_counts){shards->job->list.count, body->done,
-                                       body->failed},
-                 clock_now_ms());
+    if (shards->bar_timer)
+        progress_bar_draw(&shards->bar,
+                          (struct shard_counts){shards->job->list.count,
+                                                body->done, body->failed},
+                          clock_now_ms());
 }
 
-static void take_end(struct shards *shards, const struct message *message)
+static void handle_queue_over(struct launcher_shards *shards,
+                              const struct message *message)
 {
-    message_copy(&shards->ending, message);
+    message_copy(&shards->over_message, message);
     draw_bar(shards, &message->shard);
-    bar_end(&shards->bar);
+    progress_bar_end(&shards->bar);
     for (int i = 0; i < shards->plan->workers; i++) {
         shards->slots[i].wants = 0;
-        slots_order(&shards->slots[i], (struct slot_order){.op = SHARD_OVER}, 0,
-                    "");
+        slot_send_command(&shards->slots[i],
+                          (struct slot_order){.op = SHARD_OVER}, 0, "");
     }
 }
 
 /* log_error shows this even under --quiet: old results could pass for new. */
-static void report_skipped(const struct shards *shards,
+static void report_skipped(const struct launcher_shards *shards,
                            const struct shard_message *body)
 {
     const char *folder = plan_text(shards->plan, OPT_SHARD_DIR);
     struct shard_job *job = shards->job;
     bool is_old = body->op == SHARD_OLD_RESULTS;
     /* A new coordinator would also count the shards that this run finished. */
-    bool is_repeat = is_old && job->told_of_old_results;
+    bool is_repeat = is_old && job->reported_old_results;
 
-    job->told_of_old_results = true;
+    job->reported_old_results = true;
     if (is_repeat || body->done == 0 || !folder ||
         !plan_speaks_for_run(shards->plan,
                              shards->context->run->placement.index))
@@ -135,65 +143,66 @@ static void report_skipped(const struct shards *shards,
 }
 
 /* The coordinator has this verdict, but one that is rebuilt would not. */
-static void insist_on_failures(const struct shards *shards)
+static void fail_if_shards_failed(const struct launcher_shards *shards)
 {
-    const struct shard_message *ending = &shards->ending.shard;
+    const struct shard_message *over_message = &shards->over_message.shard;
 
-    if (ending->failed > 0)
-        shards_fail_run(shards, NULL, ending->exit_code, ending->text);
+    if (over_message->failed > 0)
+        shards_fail_run(shards, NULL, over_message->exit_code,
+                        over_message->text);
 }
 
-static void receive(void *state, const struct message *message)
+static void on_message(void *state, const struct message *message)
 {
-    struct shards *shards = state;
+    struct launcher_shards *shards = state;
     const struct run_state *run = shards->context->run;
     const struct shard_message *body = &message->shard;
 
     if (message->type == MESSAGE_RUN_STATE &&
         message->run_state.phase == PHASE_STARTING)
-        insist_on_failures(shards);
+        fail_if_shards_failed(shards);
     if (message->type != MESSAGE_SHARD || body->attempt != run->attempt ||
         body->sync_id != shards->sync_id ||
-        shards->ending.type == MESSAGE_SHARD ||
+        shards->over_message.type == MESSAGE_SHARD ||
         body->shard >= shards->job->list.count)
         return;
 
     int worker = body->rank - run->placement.first_rank;
-    struct slot_line *slot = worker >= 0 && worker < shards->plan->workers
+    struct slot_link *slot = worker >= 0 && worker < shards->plan->workers
                                  ? &shards->slots[worker]
                                  : NULL;
     if (body->op == SHARD_OVER) {
-        take_end(shards, message);
+        handle_queue_over(shards, message);
     } else if (body->op == SHARD_COUNTS) {
         draw_bar(shards, body);
     } else if (body->op == SHARD_OLD_RESULTS ||
                body->op == SHARD_FOREIGN_RESULTS) {
         report_skipped(shards, body);
     } else if (body->op == SHARD_GRANT && slot) {
-        slots_grant(shards, slot, body);
+        slot_grant_shard(shards, slot, body);
     } else if (body->op == SHARD_CANCEL && slot) {
-        slots_release(slot, body->shard);
-        slots_order(slot, (struct slot_order){.op = SHARD_CANCEL}, body->shard,
-                    "");
+        slot_release_shard(slot, body->shard);
+        slot_send_command(slot, (struct slot_order){.op = SHARD_CANCEL},
+                          body->shard, "");
     }
 }
 
-static void worker_exited(void *state, int worker, int status)
+static void on_worker_exited(void *state, int worker, int status)
 {
-    struct shards *shards = state;
+    struct launcher_shards *shards = state;
 
-    if (--shards->living_slots == 0 &&
+    if (--shards->slots_alive == 0 &&
         shards->context->run->placement.members == 1)
-        insist_on_failures(shards);
+        fail_if_shards_failed(shards);
 }
 
-static void bar_due_cb(evutil_socket_t fd, short events, void *arg)
+static void bar_timer_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct shards *shards = arg;
+    struct launcher_shards *shards = arg;
 
-    shards_say(shards, (struct shard_message){.op = SHARD_COUNTS});
-    if (shards->ending.type != MESSAGE_SHARD)
-        timer_start(shards->bar_due, BAR_INTERVAL_MS);
+    shards_send(shards, (struct shard_message){.op = SHARD_COUNTS});
+    if (shards->over_message.type != MESSAGE_SHARD)
+        timer_start(shards->bar_timer, BAR_INTERVAL_MS);
 }
 
 static void describe_job(const struct plan *plan, struct join *join)
@@ -218,53 +227,56 @@ static void *create(const struct service_context *context)
 {
     const struct plan *plan = context->node->plan;
     struct shard_job *job = shard_job_get();
-    bool speaks = plan_speaks_for_run(plan, context->run->placement.index);
+    bool prints_for_run =
+        plan_speaks_for_run(plan, context->run->placement.index);
 
     if (!job)
         return NULL;
 
-    struct shards *shards = xcalloc(1, sizeof(*shards));
-    *shards = (struct shards){
+    struct launcher_shards *shards = xcalloc(1, sizeof(*shards));
+    *shards = (struct launcher_shards){
         .context = context,
         .plan = plan,
         .job = job,
-        .slots = xcalloc(plan->workers + 1, sizeof(struct slot_line)),
-        .living_slots = plan->workers,
+        .slots = xcalloc(plan->workers + 1, sizeof(struct slot_link)),
+        .slots_alive = plan->workers,
     };
-    hold_round(shards);
-    if (speaks && bar_is_wanted() && !plan_on(plan, OPT_QUIET)) {
-        shards->bar_due =
-            xcheck(evtimer_new(context->base, bar_due_cb, shards));
-        timer_start(shards->bar_due, 0);
+    send_full_state(shards);
+    if (prints_for_run && progress_bar_is_wanted() &&
+        !plan_on(plan, OPT_QUIET)) {
+        shards->bar_timer =
+            xcheck(evtimer_new(context->base, bar_timer_cb, shards));
+        timer_start(shards->bar_timer, 0);
     }
     return shards;
 }
 
 static void destroy(void *state)
 {
-    struct shards *shards = state;
+    struct launcher_shards *shards = state;
 
     for (int i = 0; i < shards->plan->workers; i++)
-        while (shards->slots[i].held)
-            slots_release(&shards->slots[i], shards->slots[i].held->shard);
-    if (shards->bar_due)
-        event_free(shards->bar_due);
-    bar_end(&shards->bar);
-    message_clear(&shards->ending);
+        while (shards->slots[i].assigned)
+            slot_release_shard(&shards->slots[i],
+                               shards->slots[i].assigned->shard);
+    if (shards->bar_timer)
+        event_free(shards->bar_timer);
+    progress_bar_end(&shards->bar);
+    message_clear(&shards->over_message);
     free(shards->slots);
     free(shards);
 }
 
 const struct service shards_service = {
     .messages = MESSAGE_BIT(MESSAGE_SHARD) | MESSAGE_BIT(MESSAGE_RUN_STATE),
-    .calls = slots_calls,
+    .calls = shard_workers_calls,
     .check = shard_job_open,
     .describe_job = describe_job,
     .create = create,
     .destroy = destroy,
-    .amend_worker = slots_amend_worker,
-    .worker_exited = worker_exited,
-    .hung_up = slots_hung_up,
-    .receive = receive,
-    .reconnected = hold_round,
+    .amend_worker = shard_workers_amend,
+    .on_worker_exited = on_worker_exited,
+    .on_hang_up = shard_workers_on_hang_up,
+    .on_message = on_message,
+    .on_reconnect = send_full_state,
 };

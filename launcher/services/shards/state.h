@@ -7,46 +7,50 @@
 #include "launcher/services/shards/progress_bar.h"
 #include "src/shards/calls.h"
 
-struct held {
+struct assigned_shard {
     int shard, failures;
-    struct held *prev, *next;
+    struct assigned_shard *prev, *next;
 };
 
-struct slot_line {
+struct slot_link {
     struct caller *caller; /* NULL before its first call, and after its last */
     int wants;
     int64_t progress_ms; /* when it was last told of any */
-    struct held *held;
+    struct assigned_shard *assigned;
 };
 
-struct shards {
+struct launcher_shards {
     const struct service_context *context;
     const struct plan *plan;
     struct shard_job *job;
-    struct slot_line *slots;
-    int living_slots;
+    struct slot_link *slots;
+    int slots_alive;
     int sync_id;
-    struct message ending; /* SHARD_OVER, once that has come */
-    struct bar bar;
-    struct event *bar_due;
+    struct message over_message; /* SHARD_OVER, once that has come */
+    struct progress_bar bar;
+    struct event *bar_timer;
 };
 
 /* service.c */
-void shards_say(const struct shards *shards, struct shard_message body);
-int shards_rank_of(const struct shards *shards, const struct slot_line *slot);
-void shards_say_of(const struct shards *shards, const struct slot_line *slot,
-                   enum shard_op op, int shard);
-void shards_fail_run(const struct shards *shards, const struct slot_line *slot,
-                     int exit_code, const char *message);
+void shards_send(const struct launcher_shards *shards,
+                 struct shard_message body);
+int shards_rank_of(const struct launcher_shards *shards,
+                   const struct slot_link *slot);
+void shards_send_for_slot(const struct launcher_shards *shards,
+                          const struct slot_link *slot, enum shard_op op,
+                          int shard);
+void shards_fail_run(const struct launcher_shards *shards,
+                     const struct slot_link *slot, int exit_code,
+                     const char *message);
 
 /* slots.c */
-void slots_amend_worker(void *state, int worker, struct spawn *spawn);
-void slots_order(const struct slot_line *slot, struct slot_order order,
-                 int shard, const char *item);
-int slots_release(struct slot_line *slot, int shard);
-void slots_grant(struct shards *shards, struct slot_line *slot,
-                 const struct shard_message *body);
-extern const struct call_route slots_calls[];
-void slots_hung_up(void *state, struct caller *caller);
+void shard_workers_amend(void *state, int worker, struct spawn *spawn);
+void slot_send_command(const struct slot_link *slot, struct slot_order command,
+                       int shard, const char *item);
+int slot_release_shard(struct slot_link *slot, int shard);
+void slot_grant_shard(struct launcher_shards *shards, struct slot_link *slot,
+                      const struct shard_message *body);
+extern const struct call_route shard_workers_calls[];
+void shard_workers_on_hang_up(void *state, struct caller *caller);
 
 #endif

@@ -28,9 +28,9 @@ static int64_t lock_timeout_ms(const struct plan *plan)
                : MIN(plan_number(plan, OPT_NODE_TIMEOUT), LOCK_TIMEOUT_MAX_MS);
 }
 
-void slots_amend_worker(void *state, int worker, struct spawn *spawn)
+void shard_workers_amend(void *state, int worker, struct spawn *spawn)
 {
-    struct shards *shards = state;
+    struct launcher_shards *shards = state;
     const struct plan *plan = shards->plan;
     const char *script = script_path(plan);
     struct strv argv = {0};
@@ -53,36 +53,36 @@ void slots_amend_worker(void *state, int worker, struct spawn *spawn)
             plan_text(plan, OPT_MAX_RESTARTS));
 }
 
-void slots_order(const struct slot_line *slot, struct slot_order order,
-                 int shard, const char *item)
+void slot_send_command(const struct slot_link *slot, struct slot_order command,
+                       int shard, const char *item)
 {
-    size_t length = sizeof(order) + strlen(item);
+    size_t length = sizeof(command) + strlen(item);
     char *body = xcalloc(length + 1, 1);
 
-    memcpy(body, &order, sizeof(order));
-    memcpy(body + sizeof(order), item, strlen(item) + 1);
+    memcpy(body, &command, sizeof(command));
+    memcpy(body + sizeof(command), item, strlen(item) + 1);
     if (slot->caller)
         caller_answer(slot->caller, shard, body, length);
     free(body);
 }
 
 /* Returns how often the shard had failed before. */
-int slots_release(struct slot_line *slot, int shard)
+int slot_release_shard(struct slot_link *slot, int shard)
 {
-    struct held *held;
+    struct assigned_shard *assigned;
 
-    DL_SEARCH_SCALAR(slot->held, held, shard, shard);
-    if (!held)
+    DL_SEARCH_SCALAR(slot->assigned, assigned, shard, shard);
+    if (!assigned)
         return 0;
 
-    int failures = held->failures;
-    DL_DELETE(slot->held, held);
-    free(held);
+    int failures = assigned->failures;
+    DL_DELETE(slot->assigned, assigned);
+    free(assigned);
     return failures;
 }
 
 /* "shard 4 (e.csv) on node1" */
-static char *name_shard(const struct shards *shards, int shard)
+static char *describe_shard(const struct launcher_shards *shards, int shard)
 {
     const char *node = shards->context->node->name;
     char *item = shard_list_item(&shards->job->list, shard);
@@ -95,34 +95,36 @@ static char *name_shard(const struct shards *shards, int shard)
     return name;
 }
 
-void slots_grant(struct shards *shards, struct slot_line *slot,
-                 const struct shard_message *body)
+void slot_grant_shard(struct launcher_shards *shards, struct slot_link *slot,
+                      const struct shard_message *body)
 {
-    struct held *held = xcalloc(1, sizeof(*held));
+    struct assigned_shard *assigned = xcalloc(1, sizeof(*assigned));
     char *item = shard_list_item(&shards->job->list, body->shard);
 
     if (body->is_copy) {
-        char *name = name_shard(shards, body->shard);
+        char *name = describe_shard(shards, body->shard);
 
         log_info("starting another copy of %s, because it is slow "
                  "(--speculate)",
                  name);
         free(name);
     }
-    *held = (struct held){.shard = body->shard, .failures = body->failed};
-    DL_APPEND(slot->held, held);
+    *assigned =
+        (struct assigned_shard){.shard = body->shard, .failures = body->failed};
+    DL_APPEND(slot->assigned, assigned);
     slot->wants--;
-    slots_order(slot, (struct slot_order){SHARD_GRANT, body->failed},
-                body->shard, item);
+    slot_send_command(slot, (struct slot_order){SHARD_GRANT, body->failed},
+                      body->shard, item);
     free(item);
 }
 
-static void take_failure(struct shards *shards, struct slot_line *slot,
-                         int shard, const struct call *call)
+static void handle_failure(struct launcher_shards *shards,
+                           struct slot_link *slot, int shard,
+                           const struct call *call)
 {
     int retries = (int)plan_number(shards->plan, OPT_MAX_RESTARTS), status;
-    int failures = slots_release(slot, shard);
-    char *name = name_shard(shards, shard);
+    int failures = slot_release_shard(slot, shard);
+    char *name = describe_shard(shards, shard);
 
     memcpy(&status, call->body, sizeof(status));
 
@@ -134,58 +136,59 @@ static void take_failure(struct shards *shards, struct slot_line *slot,
         log_warning("%s (try %d of %ld)", text, failures + 1, retries + 1L);
     else
         log_warning("%s", text);
-    shards_say(shards, (struct shard_message){
-                           .op = SHARD_FAILED,
-                           .rank = shards_rank_of(shards, slot),
-                           .shard = shard,
-                           .retries = retries,
-                           .exit_code = signal ? EXIT_SIGNAL_BASE + signal
-                                               : WEXITSTATUS(status),
-                           .signal = signal,
-                           .text = text});
+    shards_send(shards, (struct shard_message){
+                            .op = SHARD_FAILED,
+                            .rank = shards_rank_of(shards, slot),
+                            .shard = shard,
+                            .retries = retries,
+                            .exit_code = signal ? EXIT_SIGNAL_BASE + signal
+                                                : WEXITSTATUS(status),
+                            .signal = signal,
+                            .text = text});
     free(text);
     free(name);
 }
 
-static void take_want(void *state, const struct call *call)
+static void handle_want(void *state, const struct call *call)
 {
-    struct shards *shards = state;
-    struct slot_line *slot = &shards->slots[call->worker];
+    struct launcher_shards *shards = state;
+    struct slot_link *slot = &shards->slots[call->worker];
 
     slot->caller = call->caller;
-    if (shards->ending.type == MESSAGE_SHARD) {
-        slots_order(slot, (struct slot_order){.op = SHARD_OVER}, 0, "");
+    if (shards->over_message.type == MESSAGE_SHARD) {
+        slot_send_command(slot, (struct slot_order){.op = SHARD_OVER}, 0, "");
         return;
     }
     slot->wants++;
-    shards_say_of(shards, slot, SHARD_WANT, 0);
+    shards_send_for_slot(shards, slot, SHARD_WANT, 0);
 }
 
-static void take_result(struct shards *shards, struct slot_line *slot,
-                        int shard, bool was_found)
+static void handle_result(struct launcher_shards *shards,
+                          struct slot_link *slot, int shard, bool was_found)
 {
-    slots_release(slot, shard);
+    slot_release_shard(slot, shard);
     shard_job_note_finished(shards->job, shard);
     /* How soon a result is found says nothing of how long one takes. */
-    shards_say(shards,
-               (struct shard_message){
-                   .op = SHARD_DONE,
-                   .rank = was_found ? NO_RANK : shards_rank_of(shards, slot),
-                   .shard = shard});
+    shards_send(shards,
+                (struct shard_message){
+                    .op = SHARD_DONE,
+                    .rank = was_found ? NO_RANK : shards_rank_of(shards, slot),
+                    .shard = shard});
 }
 
-static void warn_of_idleness(const struct shards *shards, int shard)
+static void warn_of_idleness(const struct launcher_shards *shards, int shard)
 {
-    char *name = name_shard(shards, shard);
+    char *name = describe_shard(shards, shard);
 
     log_warning("%s: no progress for %s", name,
                 duration_label(plan_number(shards->plan, OPT_HANG_WARN)).text);
     free(name);
 }
 
-static void warn_of_lock(const struct shards *shards, int shard, bool is_stale)
+static void warn_of_lock(const struct launcher_shards *shards, int shard,
+                         bool is_stale)
 {
-    char *name = name_shard(shards, shard);
+    char *name = describe_shard(shards, shard);
 
     if (is_stale)
         log_warning("%s starts although it is locked, because the holder of "
@@ -200,10 +203,10 @@ static void warn_of_lock(const struct shards *shards, int shard, bool is_stale)
     free(name);
 }
 
-static void warn_of_leftover(const struct shards *shards,
+static void warn_of_leftover(const struct launcher_shards *shards,
                              const struct call *call)
 {
-    char *name = name_shard(shards, (int)call->number);
+    char *name = describe_shard(shards, (int)call->number);
 
     if (!shards->job->warned_of_leftover)
         log_warning("%s left %.*s running, which was stopped; if that process "
@@ -214,10 +217,10 @@ static void warn_of_leftover(const struct shards *shards,
 }
 
 /* Handles the calls whose number is a shard. */
-static void take_word_of_shard(void *state, const struct call *call)
+static void handle_shard_call(void *state, const struct call *call)
 {
-    struct shards *shards = state;
-    struct slot_line *slot = &shards->slots[call->worker];
+    struct launcher_shards *shards = state;
+    struct slot_link *slot = &shards->slots[call->worker];
     int shard = (int)call->number;
 
     if (call->number < 0 || call->number >= shards->job->list.count) {
@@ -225,12 +228,12 @@ static void take_word_of_shard(void *state, const struct call *call)
         return;
     }
     if (call->kind == CALL_SHARD_DONE || call->kind == CALL_SHARD_FOUND) {
-        take_result(shards, slot, shard, call->kind == CALL_SHARD_FOUND);
+        handle_result(shards, slot, shard, call->kind == CALL_SHARD_FOUND);
     } else if (call->kind == CALL_SHARD_FAILED && call->length >= sizeof(int)) {
-        take_failure(shards, slot, shard, call);
+        handle_failure(shards, slot, shard, call);
     } else if (call->kind == CALL_SHARD_RETURN) {
-        slots_release(slot, shard);
-        shards_say_of(shards, slot, SHARD_RETURN, shard);
+        slot_release_shard(slot, shard);
+        shards_send_for_slot(shards, slot, SHARD_RETURN, shard);
     } else if (call->kind == CALL_SHARD_IDLE) {
         warn_of_idleness(shards, shard);
     } else if (call->kind == CALL_SHARD_LEFTOVER && call->length > 0) {
@@ -243,9 +246,9 @@ static void take_word_of_shard(void *state, const struct call *call)
     }
 }
 
-static void give_up(void *state, const struct call *call)
+static void handle_fatal_error(void *state, const struct call *call)
 {
-    const struct shards *shards = state;
+    const struct launcher_shards *shards = state;
     bool has_run = call->kind == CALL_SHARD_HOPELESS;
     int number = (int)call->number;
     char *text =
@@ -259,35 +262,36 @@ static void give_up(void *state, const struct call *call)
     free(text);
 }
 
-static void pass_progress_on(void *state, const struct call *call)
+static void forward_progress(void *state, const struct call *call)
 {
-    struct slot_line *slot = &((struct shards *)state)->slots[call->worker];
+    struct slot_link *slot =
+        &((struct launcher_shards *)state)->slots[call->worker];
 
     if (clock_now_ms() < slot->progress_ms + PROGRESS_INTERVAL_MS)
         return;
     slot->progress_ms = clock_now_ms();
-    slots_order(slot, (struct slot_order){.op = SLOT_PROGRESS}, 0, "");
+    slot_send_command(slot, (struct slot_order){.op = SLOT_PROGRESS}, 0, "");
 }
 
-const struct call_route slots_calls[] = {
-    {CALL_PROGRESS, pass_progress_on},
-    {CALL_SHARD_WANT, take_want},
-    {CALL_SHARD_CANNOT_RUN, give_up},
-    {CALL_SHARD_HOPELESS, give_up},
-    {CALL_SHARD_DONE, take_word_of_shard},
-    {CALL_SHARD_FOUND, take_word_of_shard},
-    {CALL_SHARD_FAILED, take_word_of_shard},
-    {CALL_SHARD_RETURN, take_word_of_shard},
-    {CALL_SHARD_IDLE, take_word_of_shard},
-    {CALL_SHARD_LOCKED, take_word_of_shard},
-    {CALL_SHARD_STALE_LOCK, take_word_of_shard},
-    {CALL_SHARD_LEFTOVER, take_word_of_shard},
+const struct call_route shard_workers_calls[] = {
+    {CALL_PROGRESS, forward_progress},
+    {CALL_SHARD_WANT, handle_want},
+    {CALL_SHARD_CANNOT_RUN, handle_fatal_error},
+    {CALL_SHARD_HOPELESS, handle_fatal_error},
+    {CALL_SHARD_DONE, handle_shard_call},
+    {CALL_SHARD_FOUND, handle_shard_call},
+    {CALL_SHARD_FAILED, handle_shard_call},
+    {CALL_SHARD_RETURN, handle_shard_call},
+    {CALL_SHARD_IDLE, handle_shard_call},
+    {CALL_SHARD_LOCKED, handle_shard_call},
+    {CALL_SHARD_STALE_LOCK, handle_shard_call},
+    {CALL_SHARD_LEFTOVER, handle_shard_call},
     {0},
 };
 
-void slots_hung_up(void *state, struct caller *caller)
+void shard_workers_on_hang_up(void *state, struct caller *caller)
 {
-    struct shards *shards = state;
+    struct launcher_shards *shards = state;
 
     for (int i = 0; i < shards->plan->workers; i++)
         if (shards->slots[i].caller == caller)

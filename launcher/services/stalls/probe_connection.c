@@ -24,162 +24,164 @@
 enum {
     STACK_ENDS = 1,
     BUSY,
-    ON_DUTY,
+    MONITOR_STARTED,
     EXITING
 };
 
-static void informant_destroy(struct informant *informant)
+static void probe_connection_destroy(struct probe_connection *probe)
 {
-    DL_DELETE(informant->all->list, informant);
-    fd_event_close(&informant->readable);
-    free(informant->dump);
-    free(informant);
+    DL_DELETE(probe->all->list, probe);
+    fd_event_close(&probe->readable);
+    free(probe->dump);
+    free(probe);
 }
 
 /* Acts on the marks, and leaves only the text of a stack. */
-static void sift(struct informant *informant, char *bytes, size_t length)
+static void handle_marks(struct probe_connection *probe, char *bytes,
+                         size_t length)
 {
     char *kept = bytes;
 
     for (size_t i = 0; i < length; i++) {
         if (bytes[i] == BUSY)
-            informant->all->busy(informant->all->arg);
-        else if (bytes[i] == ON_DUTY)
-            informant->has_lookout = true;
+            probe->all->busy(probe->all->arg);
+        else if (bytes[i] == MONITOR_STARTED)
+            probe->has_monitor = true;
         else if (bytes[i] == EXITING)
-            informant->exiting = true;
-        else if (informant->asked && bytes[i] == STACK_ENDS)
-            informant->whole = true;
-        else if (informant->asked && !informant->whole)
+            probe->exiting = true;
+        else if (probe->asked && bytes[i] == STACK_ENDS)
+            probe->complete = true;
+        else if (probe->asked && !probe->complete)
             *kept++ = bytes[i];
     }
     *kept = '\0';
 }
 
-static void take_text(struct informant *informant, const char *text)
+static void append_to_dump(struct probe_connection *probe, const char *text)
 {
-    const char *old = informant_dump(informant);
+    const char *old = probe_connection_dump(probe);
 
     if (!*text || strlen(old) >= DUMP_MAX_BYTES)
         return;
 
     char *longer = xasprintf("%s%s", old, text);
-    free(informant->dump);
-    informant->dump = longer;
-    informant->heard_ms = clock_now_ms();
+    free(probe->dump);
+    probe->dump = longer;
+    probe->received_ms = clock_now_ms();
 }
 
-static void readable_cb(evutil_socket_t fd, short events, void *informant)
+static void readable_cb(evutil_socket_t fd, short events, void *probe)
 {
     char bytes[16 << 10];
     ssize_t got = read(fd, bytes, sizeof(bytes) - 1);
 
     if (got > 0) {
-        sift(informant, bytes, got);
-        take_text(informant, bytes);
+        handle_marks(probe, bytes, got);
+        append_to_dump(probe, bytes);
     }
     if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR))
-        informant_destroy(informant);
+        probe_connection_destroy(probe);
 }
 
-void informants_add(struct informants *all, const struct call *offer)
+void probe_connections_add(struct probe_connections *all,
+                           const struct call *offer)
 {
-    struct informant *informant = xcalloc(1, sizeof(*informant));
+    struct probe_connection *probe = xcalloc(1, sizeof(*probe));
 
-    informant->all = all;
-    informant->worker = offer->worker;
-    informant->pid = caller_pid(offer->caller);
-    informant->forked = offer->number != 0;
+    probe->all = all;
+    probe->worker = offer->worker;
+    probe->pid = caller_pid(offer->caller);
+    probe->forked = offer->number != 0;
 
-    informant->readable = fd_event_readable(
-        all->base, caller_take_socket(offer->caller), readable_cb, informant);
-    DL_PREPEND(all->list, informant);
+    probe->readable = fd_event_readable(
+        all->base, caller_detach_socket(offer->caller), readable_cb, probe);
+    DL_PREPEND(all->list, probe);
 }
 
-void informants_clear(struct informants *all)
+void probe_connections_clear(struct probe_connections *all)
 {
-    struct informant *informant, *next;
+    struct probe_connection *probe, *next;
 
-    DL_FOREACH_SAFE (all->list, informant, next)
-        informant_destroy(informant);
+    DL_FOREACH_SAFE (all->list, probe, next)
+        probe_connection_destroy(probe);
 }
 
-static void tell(const struct informant *informant, const char *question,
-                 size_t length)
+static void send_request(const struct probe_connection *probe,
+                         const char *question, size_t length)
 {
-    send(event_get_fd(informant->readable), question, length, MSG_NOSIGNAL);
+    send(event_get_fd(probe->readable), question, length, MSG_NOSIGNAL);
 }
 
 /* Since the last call. To begin to exit counts too. */
-static bool has_computed(struct informant *informant)
+static bool has_computed(struct probe_connection *probe)
 {
-    int64_t cpu_before_ms = informant->cpu_ms;
-    int64_t elapsed_ms = clock_now_ms() - informant->gauged_ms;
-    bool is_first = informant->gauged_ms == 0;
+    int64_t cpu_before_ms = probe->cpu_ms;
+    int64_t elapsed_ms = clock_now_ms() - probe->cpu_read_ms;
+    bool is_first = probe->cpu_read_ms == 0;
     struct timespec used;
     clockid_t clock;
 
-    if (informant->pid <= 0 ||
-        clock_getcpuclockid(informant->pid, &clock) != 0 ||
+    if (probe->pid <= 0 || clock_getcpuclockid(probe->pid, &clock) != 0 ||
         clock_gettime(clock, &used) < 0)
         return false;
-    informant->cpu_ms = used.tv_sec * 1000 + used.tv_nsec / 1000000;
-    informant->gauged_ms += elapsed_ms;
-    return is_first || 100 * (informant->cpu_ms - cpu_before_ms) >
-                           MIN_CPU_PERCENT * elapsed_ms;
+    probe->cpu_ms = used.tv_sec * 1000 + used.tv_nsec / 1000000;
+    probe->cpu_read_ms += elapsed_ms;
+    return is_first ||
+           100 * (probe->cpu_ms - cpu_before_ms) > MIN_CPU_PERCENT * elapsed_ms;
 }
 
-bool informants_ask_if_busy(const struct informants *all)
+bool probe_connections_ask_if_busy(const struct probe_connections *all)
 {
-    struct informant *informant;
+    struct probe_connection *probe;
     bool busy = false;
 
-    DL_FOREACH (all->list, informant) {
-        if (informant->has_lookout)
-            tell(informant, ASK_IF_BUSY, sizeof(ASK_IF_BUSY) - 1);
-        if (informant->exiting)
-            busy |= has_computed(informant);
+    DL_FOREACH (all->list, probe) {
+        if (probe->has_monitor)
+            send_request(probe, ASK_IF_BUSY, sizeof(ASK_IF_BUSY) - 1);
+        if (probe->exiting)
+            busy |= has_computed(probe);
     }
     return busy;
 }
 
-struct informant *informants_find(const struct informants *all, int worker)
+struct probe_connection *
+probe_connections_find(const struct probe_connections *all, int worker)
 {
-    struct informant *informant, *newest = NULL;
+    struct probe_connection *probe, *newest = NULL;
 
-    DL_FOREACH (all->list, informant) {
-        if (informant->worker == worker && informant->has_lookout)
-            return informant;
-        if (informant->worker == worker && !informant->forked && !newest)
-            newest = informant;
+    DL_FOREACH (all->list, probe) {
+        if (probe->worker == worker && probe->has_monitor)
+            return probe;
+        if (probe->worker == worker && !probe->forked && !newest)
+            newest = probe;
     }
     return newest;
 }
 
-void informant_ask(struct informant *informant)
+void probe_connection_ask(struct probe_connection *probe)
 {
-    informant->asked = true;
-    if (informant->has_lookout)
-        tell(informant, ASK_FOR_STACK, sizeof(ASK_FOR_STACK) - 1);
+    probe->asked = true;
+    if (probe->has_monitor)
+        send_request(probe, ASK_FOR_STACK, sizeof(ASK_FOR_STACK) - 1);
 }
 
 /* To the main thread, since the handler shows the thread that it runs in. */
-void informant_signal(struct informant *informant)
+void probe_connection_signal(struct probe_connection *probe)
 {
-    informant->signalled = true;
-    if (informant->pid > 0)
-        syscall(SYS_tgkill, informant->pid, informant->pid, SIGURG);
+    probe->signalled = true;
+    if (probe->pid > 0)
+        syscall(SYS_tgkill, probe->pid, probe->pid, SIGURG);
 }
 
-void informant_forget(struct informant *informant)
+void probe_connection_reset(struct probe_connection *probe)
 {
-    free(informant->dump);
-    informant->dump = NULL;
-    informant->asked = informant->signalled = informant->whole = false;
-    informant->heard_ms = 0;
+    free(probe->dump);
+    probe->dump = NULL;
+    probe->asked = probe->signalled = probe->complete = false;
+    probe->received_ms = 0;
 }
 
-const char *informant_dump(const struct informant *informant)
+const char *probe_connection_dump(const struct probe_connection *probe)
 {
-    return informant->dump ? informant->dump : "";
+    return probe->dump ? probe->dump : "";
 }

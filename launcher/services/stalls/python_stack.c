@@ -12,12 +12,12 @@
 #define MAX_FRAMES 100
 #define FRAMES_MAX_BYTES (16 << 10)
 
-struct frame {
+struct python_frame {
     const char *file, *line, *function;
 };
 
 /* Cuts up a row such as: File "train.py", line 9 in main */
-static bool split_row(char *row, struct frame *frame)
+static bool split_row(char *row, struct python_frame *frame)
 {
     char *file_end = strstr(row, "\", line ");
     char *line_end = file_end ? strstr(file_end, " in ") : NULL;
@@ -31,13 +31,14 @@ static bool split_row(char *row, struct frame *frame)
     return true;
 }
 
-static bool is_in(const struct frame *frame, const char *path)
+static bool is_in(const struct python_frame *frame, const char *path)
 {
     return strstr(frame->file, path) != NULL;
 }
 
 /* The public call in which the innermost frame waits for other ranks. */
-static const char *find_collective(const struct frame *frames, size_t count)
+static const char *find_collective(const struct python_frame *frames,
+                                   size_t count)
 {
     const char *name = frames->function;
 
@@ -53,9 +54,9 @@ static const char *find_collective(const struct frame *frames, size_t count)
     return name;
 }
 
-static char *describe_own_frame(const struct frame *frames, size_t count)
+static char *describe_own_frame(const struct python_frame *frames, size_t count)
 {
-    const struct frame *own = frames;
+    const struct python_frame *own = frames;
 
     for (size_t i = count; i-- > 0;)
         if (frames_is_users(frames[i].file))
@@ -64,7 +65,7 @@ static char *describe_own_frame(const struct frame *frames, size_t count)
                      own->line);
 }
 
-static char *list_frames(const struct frame *frames, size_t count)
+static char *list_frames(const struct python_frame *frames, size_t count)
 {
     struct strbuf list;
 
@@ -76,21 +77,21 @@ static char *list_frames(const struct frame *frames, size_t count)
     return strbuf_close(&list);
 }
 
-static struct python_stack describe(const struct frame *frames, size_t count,
-                                    bool in_timed_wait)
+static struct python_stack describe(const struct python_frame *frames,
+                                    size_t count, bool in_timed_wait)
 {
     const char *collective = find_collective(frames, count);
     struct python_stack stack = {
-        .place = describe_own_frame(frames, count),
+        .summary = describe_own_frame(frames, count),
         .frames = list_frames(frames, count),
         .waits_for_ranks = collective || in_timed_wait,
     };
 
     if (stack.waits_for_ranks) {
-        char *caller = stack.place;
+        char *caller = stack.summary;
 
-        stack.place = xasprintf("%.200s, from %s",
-                                collective ? collective : "Work.wait", caller);
+        stack.summary = xasprintf(
+            "%.200s, from %s", collective ? collective : "Work.wait", caller);
         free(caller);
     }
     for (size_t i = 1; i < count; i++)
@@ -101,14 +102,14 @@ static struct python_stack describe(const struct frame *frames, size_t count,
 
 struct python_stack python_stack_read(const char *dump)
 {
-    struct frame frames[MAX_FRAMES];
+    struct python_frame frames[MAX_FRAMES];
     struct strv rows = {0};
     size_t count = 0;
     bool in_timed_wait = false;
 
     strv_split(&rows, dump, "\n");
     for (size_t i = 0; i < rows.count && count < MAX_FRAMES; i++) {
-        struct frame *frame = &frames[count];
+        struct python_frame *frame = &frames[count];
 
         /* A heading begins a second dump, as where both ways answer. */
         if (count > 0 && str_skip_prefix(rows.items[i], "Stack ("))
@@ -130,6 +131,6 @@ struct python_stack python_stack_read(const char *dump)
 
 void python_stack_clear(struct python_stack *stack)
 {
-    free(stack->place);
+    free(stack->summary);
     free(stack->frames);
 }

@@ -9,8 +9,8 @@
 
 /* The texts are NULL if there is no frame, and else the caller's to free. */
 struct python_stack {
-    char *place;  /* "load_batch, data.py:40", or "all_reduce, from ..." */
-    char *frames; /* a line each, innermost first */
+    char *summary; /* "load_batch, data.py:40", or "all_reduce, from ..." */
+    char *frames;  /* a line each, innermost first */
     bool waits_for_ranks;
     bool is_busy_loader; /* a DataLoader's child, making a batch */
 };

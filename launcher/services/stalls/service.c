@@ -13,150 +13,153 @@
 
 /* Read by _rankrun_probe/__init__.py: none, cpu or all. */
 #define TIMING_VARIABLE "RANKRUN_PROBE_TIMING"
-#define LOOKS_PER_LIMIT 8
-#define LOOK_INTERVAL_MIN_MS 50
-#define LOOK_INTERVAL_MAX_MS 5000
+#define POLLS_PER_LIMIT 8
+#define POLL_INTERVAL_MIN_MS 50
+#define POLL_INTERVAL_MAX_MS 5000
 
-struct watch {
+struct stall_monitor {
     const struct service_context *context;
     const struct plan *plan;
     struct suspend_clock clock; /* so that a suspended job has not hung */
-    struct tally *tally;
-    struct informants informants;
-    struct roll_call *roll_call;
+    struct step_counts *counts;
+    struct probe_connections connections;
+    struct stack_collector *collector;
     pid_t *pids;
-    struct caller **probes; /* that report each worker's steps, or NULL */
-    int probe_count;
-    bool told_by_hand; /* through rankctl progress or the library */
-    bool has_news;
-    int64_t progress_ms, reported_ms, looked_ms;
+    struct caller *
+        *step_reporters; /* that report each worker's steps, or NULL */
+    int step_reporter_count;
+    bool has_manual_progress; /* through rankctl progress or the library */
+    bool report_pending;
+    int64_t progress_ms, reported_ms, polled_ms;
 };
 
 /* A wrapper script may go on to something else once its Python has ended. */
-static bool expects_progress(const struct watch *watch)
+static bool expects_progress(const struct stall_monitor *monitor)
 {
-    return watch->told_by_hand || watch->probe_count > 0;
+    return monitor->has_manual_progress || monitor->step_reporter_count > 0;
 }
 
-static void report(struct watch *watch, int round)
+static void send_progress(struct stall_monitor *monitor, int round)
 {
-    const struct plan *plan = watch->plan;
+    const struct plan *plan = monitor->plan;
 
-    watch->reported_ms = suspend_clock_read(&watch->clock);
-    watch->has_news = false;
+    monitor->reported_ms = suspend_clock_read(&monitor->clock);
+    monitor->report_pending = false;
 
     struct progress_report progress = {
-        .attempt = watch->context->run->attempt,
+        .attempt = monitor->context->run->attempt,
         .round = round,
         .expected =
-            expects_progress(watch) && !plan_has_independent_workers(plan),
-        .quiet_ms = watch->reported_ms - watch->progress_ms,
-        .step_us = tally_step_us(watch->tally),
-        .steps = tally_steps(watch->tally),
-        .windows = tally_take_windows(watch->tally),
+            expects_progress(monitor) && !plan_has_independent_workers(plan),
+        .quiet_ms = monitor->reported_ms - monitor->progress_ms,
+        .step_us = step_counts_step_us(monitor->counts),
+        .steps = step_counts_totals(monitor->counts),
+        .windows = step_counts_pop_windows(monitor->counts),
         .warn_ms = plan_number(plan, OPT_HANG_WARN),
         .timeout_ms = plan_number(plan, OPT_HANG_TIMEOUT),
         .replaces = plan_number(plan, OPT_STRAGGLERS) == STRAGGLERS_REPLACE,
         .checkpoint_ms = plan->checkpoint.notice_ms,
     };
-    service_send(watch->context, &(struct message){.type = MESSAGE_PROGRESS,
-                                                   .progress = progress});
+    service_send(monitor->context, &(struct message){.type = MESSAGE_PROGRESS,
+                                                     .progress = progress});
 }
 
-static int64_t look_deadline_ms(const struct watch *watch)
+static int64_t poll_deadline_ms(const struct stall_monitor *monitor)
 {
-    int64_t warn_ms = plan_number(watch->plan, OPT_HANG_WARN);
-    int64_t timeout_ms = plan_number(watch->plan, OPT_HANG_TIMEOUT);
+    int64_t warn_ms = plan_number(monitor->plan, OPT_HANG_WARN);
+    int64_t timeout_ms = plan_number(monitor->plan, OPT_HANG_TIMEOUT);
     int64_t limit_ms =
         MIN(warn_ms ? warn_ms : NEVER, timeout_ms ? timeout_ms : NEVER);
 
     if (limit_ms == NEVER)
         return NEVER;
-    return MAX(watch->progress_ms, watch->looked_ms) +
-           MAX(MIN(limit_ms / LOOKS_PER_LIMIT, LOOK_INTERVAL_MAX_MS),
-               LOOK_INTERVAL_MIN_MS);
+    return MAX(monitor->progress_ms, monitor->polled_ms) +
+           MAX(MIN(limit_ms / POLLS_PER_LIMIT, POLL_INTERVAL_MAX_MS),
+               POLL_INTERVAL_MIN_MS);
 }
 
 /* The clock notices a suspension only by a late timer, so one is always set. */
-static void settle(struct watch *watch)
+static void run_due_work(struct stall_monitor *monitor)
 {
-    int64_t now_ms = suspend_clock_read(&watch->clock);
+    int64_t now_ms = suspend_clock_read(&monitor->clock);
     int64_t report_deadline_ms =
-        watch->reported_ms +
-        report_interval_ms(watch->context->run->placement.members);
+        monitor->reported_ms +
+        report_interval_ms(monitor->context->run->placement.members);
 
-    if (watch->has_news && now_ms >= report_deadline_ms)
-        report(watch, 0);
-    if (now_ms >= look_deadline_ms(watch)) {
-        watch->looked_ms = now_ms;
-        if (informants_ask_if_busy(&watch->informants)) {
-            watch->progress_ms = now_ms;
-            watch->has_news = true;
+    if (monitor->report_pending && now_ms >= report_deadline_ms)
+        send_progress(monitor, 0);
+    if (now_ms >= poll_deadline_ms(monitor)) {
+        monitor->polled_ms = now_ms;
+        if (probe_connections_ask_if_busy(&monitor->connections)) {
+            monitor->progress_ms = now_ms;
+            monitor->report_pending = true;
         }
     }
 
-    int64_t deadline_ms = look_deadline_ms(watch);
-    suspend_clock_wake_at(&watch->clock,
-                          watch->has_news ? MIN(deadline_ms, report_deadline_ms)
-                                          : deadline_ms);
+    int64_t deadline_ms = poll_deadline_ms(monitor);
+    suspend_clock_wake_at(&monitor->clock,
+                          monitor->report_pending
+                              ? MIN(deadline_ms, report_deadline_ms)
+                              : deadline_ms);
 }
 
-static void due_cb(evutil_socket_t fd, short events, void *watch)
+static void timer_cb(evutil_socket_t fd, short events, void *monitor)
 {
-    settle(watch);
+    run_due_work(monitor);
 }
 
 static void note_progress(void *arg)
 {
-    struct watch *watch = arg;
+    struct stall_monitor *monitor = arg;
 
-    watch->progress_ms = suspend_clock_read(&watch->clock);
-    watch->has_news = true;
-    settle(watch);
+    monitor->progress_ms = suspend_clock_read(&monitor->clock);
+    monitor->report_pending = true;
+    run_due_work(monitor);
 }
 
-static void roll_call_done_cb(int round, void *watch)
+static void stacks_collected_cb(int round, void *monitor)
 {
-    report(watch, round);
+    send_progress(monitor, round);
 }
 
 static void *create(const struct service_context *context)
 {
-    struct watch *watch = xcalloc(1, sizeof(*watch));
+    struct stall_monitor *monitor = xcalloc(1, sizeof(*monitor));
     int workers = context->node->plan->workers;
 
-    watch->context = context;
-    watch->plan = context->node->plan;
-    suspend_clock_init(&watch->clock, context->base, due_cb, watch);
-    watch->progress_ms = suspend_clock_read(&watch->clock);
-    watch->tally = tally_create(workers);
-    watch->pids = xcalloc(workers + 1, sizeof(pid_t));
-    watch->probes = xcalloc(workers + 1, sizeof(struct caller *));
-    watch->informants = (struct informants){
-        .base = context->base, .busy = note_progress, .arg = watch};
-    watch->roll_call = roll_call_create(context, &watch->informants,
-                                        watch->pids, roll_call_done_cb, watch);
-    suspend_clock_wake_at(&watch->clock, look_deadline_ms(watch));
-    return watch;
+    monitor->context = context;
+    monitor->plan = context->node->plan;
+    suspend_clock_init(&monitor->clock, context->base, timer_cb, monitor);
+    monitor->progress_ms = suspend_clock_read(&monitor->clock);
+    monitor->counts = step_counts_create(workers);
+    monitor->pids = xcalloc(workers + 1, sizeof(pid_t));
+    monitor->step_reporters = xcalloc(workers + 1, sizeof(struct caller *));
+    monitor->connections = (struct probe_connections){
+        .base = context->base, .busy = note_progress, .arg = monitor};
+    monitor->collector =
+        stack_collector_create(context, &monitor->connections, monitor->pids,
+                               stacks_collected_cb, monitor);
+    suspend_clock_wake_at(&monitor->clock, poll_deadline_ms(monitor));
+    return monitor;
 }
 
 static void destroy(void *state)
 {
-    struct watch *watch = state;
+    struct stall_monitor *monitor = state;
 
-    roll_call_destroy(watch->roll_call);
-    informants_clear(&watch->informants);
-    tally_destroy(watch->tally);
-    suspend_clock_clear(&watch->clock);
-    free(watch->probes);
-    free(watch->pids);
-    free(watch);
+    stack_collector_destroy(monitor->collector);
+    probe_connections_clear(&monitor->connections);
+    step_counts_destroy(monitor->counts);
+    suspend_clock_clear(&monitor->clock);
+    free(monitor->step_reporters);
+    free(monitor->pids);
+    free(monitor);
 }
 
 /* On a GPU, timing has to be asked for: see docs/stalls.md. */
 static void amend_worker(void *state, int worker, struct spawn *spawn)
 {
-    const struct plan *plan = ((struct watch *)state)->plan;
+    const struct plan *plan = ((struct stall_monitor *)state)->plan;
 
     if (plan_on(plan, OPT_NO_PROBE) || plan_has_independent_workers(plan))
         return;
@@ -166,100 +169,101 @@ static void amend_worker(void *state, int worker, struct spawn *spawn)
                                                                 : "cpu");
 }
 
-static void worker_started(void *state, int worker, pid_t pid)
+static void on_worker_started(void *state, int worker, pid_t pid)
 {
-    ((struct watch *)state)->pids[worker] = pid;
+    ((struct stall_monitor *)state)->pids[worker] = pid;
 }
 
 /* The last windows must be judged before the run is over. */
-static void worker_exited(void *state, int worker, int status)
+static void on_worker_exited(void *state, int worker, int status)
 {
-    struct watch *watch = state;
+    struct stall_monitor *monitor = state;
 
-    watch->pids[worker] = WORKER_GONE;
-    if (watch->has_news)
-        report(watch, 0);
+    monitor->pids[worker] = WORKER_GONE;
+    if (monitor->report_pending)
+        send_progress(monitor, 0);
 }
 
-static void take_steps(void *state, const struct call *call)
+static void handle_steps(void *state, const struct call *call)
 {
-    struct watch *watch = state;
+    struct stall_monitor *monitor = state;
 
-    watch->probe_count += !watch->probes[call->worker];
-    watch->probes[call->worker] = call->caller;
-    tally_add_steps(watch->tally, call->worker, call->number,
-                    suspend_clock_read(&watch->clock));
+    monitor->step_reporter_count += !monitor->step_reporters[call->worker];
+    monitor->step_reporters[call->worker] = call->caller;
+    step_counts_add(monitor->counts, call->worker, call->number,
+                    suspend_clock_read(&monitor->clock));
     if (call->length > 0) {
         char *window = xstrndup(call->body, call->length);
 
-        tally_add_window(watch->tally, call->worker, window);
+        step_counts_add_window(monitor->counts, call->worker, window);
         free(window);
     }
-    note_progress(watch);
+    note_progress(monitor);
 }
 
 /* With the probe counting steps too, this one only shows life. */
-static void take_progress(void *state, const struct call *call)
+static void handle_progress(void *state, const struct call *call)
 {
-    struct watch *watch = state;
+    struct stall_monitor *monitor = state;
 
-    if (!watch->probes[call->worker]) {
-        watch->told_by_hand = true;
-        tally_add_steps(watch->tally, call->worker, 1,
-                        suspend_clock_read(&watch->clock));
+    if (!monitor->step_reporters[call->worker]) {
+        monitor->has_manual_progress = true;
+        step_counts_add(monitor->counts, call->worker, 1,
+                        suspend_clock_read(&monitor->clock));
     }
-    note_progress(watch);
+    note_progress(monitor);
 }
 
-static void take_complaint(void *state, const struct call *call)
+static void handle_probe_off(void *state, const struct call *call)
 {
-    static bool said;
-    const struct watch *watch = state;
-    const struct plan *plan = watch->plan;
+    static bool warned;
+    const struct stall_monitor *monitor = state;
+    const struct plan *plan = monitor->plan;
     bool relied_on =
         plan_given(plan, OPT_HANG_TIMEOUT) || plan_given(plan, OPT_STRAGGLERS);
 
-    if (!said &&
-        plan_speaks_for_run(plan, watch->context->run->placement.index))
+    if (!warned &&
+        plan_speaks_for_run(plan, monitor->context->run->placement.index))
         (relied_on ? log_warning
                    : log_info)("%.*s; hangs and stragglers may go unnoticed",
                                (int)call->length, call->body);
-    said = true;
+    warned = true;
 }
 
-static void take_stack_offer(void *state, const struct call *call)
+static void handle_stack_offer(void *state, const struct call *call)
 {
-    informants_add(&((struct watch *)state)->informants, call);
+    probe_connections_add(&((struct stall_monitor *)state)->connections, call);
 }
 
-static void hung_up(void *state, struct caller *caller)
+static void on_hang_up(void *state, struct caller *caller)
 {
-    struct watch *watch = state;
+    struct stall_monitor *monitor = state;
 
-    for (int i = 0; i < watch->plan->workers && watch->probe_count > 0; i++) {
-        if (watch->probes[i] != caller)
+    for (int i = 0;
+         i < monitor->plan->workers && monitor->step_reporter_count > 0; i++) {
+        if (monitor->step_reporters[i] != caller)
             continue;
-        watch->probes[i] = NULL;
-        watch->probe_count--;
-        watch->has_news = true;
-        settle(watch);
+        monitor->step_reporters[i] = NULL;
+        monitor->step_reporter_count--;
+        monitor->report_pending = true;
+        run_due_work(monitor);
     }
 }
 
-static void receive(void *state, const struct message *message)
+static void on_message(void *state, const struct message *message)
 {
-    struct watch *watch = state;
+    struct stall_monitor *monitor = state;
 
     if (message->stall.kind == STALL_WANTS_STACKS &&
-        message->stall.attempt == watch->context->run->attempt)
-        roll_call_begin(watch->roll_call, message->stall.round,
-                        message->stall.may_signal);
+        message->stall.attempt == monitor->context->run->attempt)
+        stack_collector_begin(monitor->collector, message->stall.round,
+                              message->stall.may_signal);
 }
 
-static void reconnected(void *watch)
+static void on_reconnect(void *monitor)
 {
-    if (expects_progress(watch))
-        report(watch, 0);
+    if (expects_progress(monitor))
+        send_progress(monitor, 0);
 }
 
 static int check(const struct plan *plan, struct error *error)
@@ -273,10 +277,10 @@ static int check(const struct plan *plan, struct error *error)
 }
 
 static const struct call_route calls[] = {
-    {CALL_PROGRESS, take_progress},
-    {CALL_STEPS, take_steps},
-    {CALL_OFFER_STACKS, take_stack_offer},
-    {CALL_PROBE_OFF, take_complaint},
+    {CALL_PROGRESS, handle_progress},
+    {CALL_STEPS, handle_steps},
+    {CALL_OFFER_STACKS, handle_stack_offer},
+    {CALL_PROBE_OFF, handle_probe_off},
     {0},
 };
 
@@ -287,9 +291,9 @@ const struct service stalls_service = {
     .create = create,
     .destroy = destroy,
     .amend_worker = amend_worker,
-    .worker_started = worker_started,
-    .worker_exited = worker_exited,
-    .hung_up = hung_up,
-    .receive = receive,
-    .reconnected = reconnected,
+    .on_worker_started = on_worker_started,
+    .on_worker_exited = on_worker_exited,
+    .on_hang_up = on_hang_up,
+    .on_message = on_message,
+    .on_reconnect = on_reconnect,
 };

@@ -17,9 +17,9 @@
 #define DUMP_PAUSE_MS 200
 #define PROC_FILE_MAX_BYTES 4096
 
-struct roll_call {
+struct stack_collector {
     const struct service_context *context;
-    struct informants *informants;
+    struct probe_connections *connections;
     const pid_t *pids;
     void (*done)(int round, void *arg);
     void *arg;
@@ -29,9 +29,9 @@ struct roll_call {
     int64_t began_ms;
 };
 
-struct whereabouts {
+struct rank_location {
     enum stack_state state;
-    char *place, *frames;
+    char *summary, *frames;
     bool spins;
 };
 
@@ -57,32 +57,33 @@ static enum stack_state process_state(pid_t pid)
 }
 
 /* For a process that gives no stack. */
-static struct whereabouts observe(pid_t pid, const char *otherwise)
+static struct rank_location locate_by_proc(pid_t pid, const char *otherwise)
 {
-    struct whereabouts seen = {.state = process_state(pid)};
-    char *channel =
-        seen.state == STACK_UNINTERRUPTIBLE ? read_proc(pid, "wchan") : NULL;
+    struct rank_location location = {.state = process_state(pid)};
+    char *channel = location.state == STACK_UNINTERRUPTIBLE
+                        ? read_proc(pid, "wchan")
+                        : NULL;
 
     if (channel && *channel && !streq(channel, "0"))
-        seen.place = xasprintf("the kernel's %.100s", channel);
-    else if (seen.state == STACK_UNKNOWN)
-        seen.place = xstrdup(otherwise);
+        location.summary = xasprintf("the kernel's %.100s", channel);
+    else if (location.state == STACK_UNKNOWN)
+        location.summary = xstrdup(otherwise);
     free(channel);
-    return seen;
+    return location;
 }
 
 /* For a process whose stack only a signal would get. */
-static struct whereabouts observe_unread(const struct informant *informant)
+static struct rank_location
+locate_without_signal(const struct probe_connection *probe)
 {
-    struct whereabouts seen =
-        observe(informant->pid,
-                !informant->has_lookout ? "no optimizer step has been seen"
-                : informant->exiting    ? "Python is exiting"
+    struct rank_location location = locate_by_proc(
+        probe->pid, !probe->has_monitor ? "no optimizer step has been seen"
+                    : probe->exiting    ? "Python is exiting"
                                         : "the interpreter lock is held");
 
-    if (seen.state == STACK_UNKNOWN)
-        seen.state = informant->has_lookout ? STACK_LOCKED : STACK_NO_MONITOR;
-    return seen;
+    if (location.state == STACK_UNKNOWN)
+        location.state = probe->has_monitor ? STACK_LOCKED : STACK_NO_MONITOR;
+    return location;
 }
 
 static void append(char **text, char *more)
@@ -94,92 +95,99 @@ static void append(char **text, char *more)
     *text = joined;
 }
 
-static void add_busy_child(const struct roll_call *call, int worker,
-                           struct whereabouts *seen)
+static void add_busy_child(const struct stack_collector *collector, int worker,
+                           struct rank_location *location)
 {
-    struct informant *child;
+    struct probe_connection *child;
     bool found = false, unread = false;
 
-    DL_FOREACH (call->informants->list, child) {
+    DL_FOREACH (collector->connections->list, child) {
         if (found || child->worker != worker || !child->forked || !child->asked)
             continue;
 
-        struct python_stack stack = python_stack_read(informant_dump(child));
+        struct python_stack stack =
+            python_stack_read(probe_connection_dump(child));
         enum stack_state state = process_state(child->pid);
 
-        unread |= !stack.place && !call->may_signal;
-        found = stack.place ? stack.is_busy_loader : state != STACK_UNKNOWN;
-        if (found && stack.place) {
-            append(&seen->place,
-                   xasprintf("; its loader is in %s", stack.place));
-            append(&seen->frames,
+        unread |= !stack.summary && !collector->may_signal;
+        found = stack.summary ? stack.is_busy_loader : state != STACK_UNKNOWN;
+        if (found && stack.summary) {
+            append(&location->summary,
+                   xasprintf("; its loader is in %s", stack.summary));
+            append(&location->frames,
                    xasprintf("in the loader's process:\n%s", stack.frames));
         } else if (found) {
-            append(&seen->place,
+            append(&location->summary,
                    xasprintf("; its loader, pid %d, is %s", child->pid,
                              stack_state_name(state)));
         }
         python_stack_clear(&stack);
     }
     if (unread && !found)
-        append(&seen->place, xstrdup("; it waits for its loader, whose stack "
-                                     "only rankctl stacks reads"));
+        append(&location->summary,
+               xstrdup("; it waits for its loader, whose stack "
+                       "only rankctl stacks reads"));
 }
 
-static struct whereabouts hear(const struct roll_call *call,
-                               struct informant *informant)
+static struct rank_location
+locate_by_stack(const struct stack_collector *collector,
+                struct probe_connection *probe)
 {
-    const char *dump = informant_dump(informant);
+    const char *dump = probe_connection_dump(probe);
     struct python_stack stack = python_stack_read(dump);
-    struct whereabouts seen = {
+    struct rank_location location = {
         .state = stack.waits_for_ranks ? STACK_WAITING : STACK_WORKING,
-        .place = stack.place,
+        .summary = stack.summary,
         .frames = stack.frames,
-        .spins = str_skip_prefix(dump, LOOKOUT_HEADING_IF_SPINNING) != NULL};
+        .spins = str_skip_prefix(dump, MONITOR_HEADING_IF_SPINNING) != NULL};
 
-    if (!stack.place)
-        return call->may_signal ? observe(informant->pid, "no answer")
-                                : observe_unread(informant);
-    if (informant->has_lookout && !stack.waits_for_ranks &&
-        !str_skip_prefix(dump, LOOKOUT_HEADING))
-        append(&seen.place, xstrdup(", with the interpreter lock held"));
-    add_busy_child(call, informant->worker, &seen);
-    return seen;
+    if (!stack.summary)
+        return collector->may_signal ? locate_by_proc(probe->pid, "no answer")
+                                     : locate_without_signal(probe);
+    if (probe->has_monitor && !stack.waits_for_ranks &&
+        !str_skip_prefix(dump, MONITOR_HEADING))
+        append(&location.summary, xstrdup(", with the interpreter lock held"));
+    add_busy_child(collector, probe->worker, &location);
+    return location;
 }
 
-static struct whereabouts locate(const struct roll_call *call, int worker)
+static struct rank_location locate(const struct stack_collector *collector,
+                                   int worker)
 {
-    struct informant *informant = informants_find(call->informants, worker);
+    struct probe_connection *probe =
+        probe_connections_find(collector->connections, worker);
     const char *own_call =
-        worker_api_waits_in(call->context->worker_api, worker);
+        worker_api_waits_in(collector->context->worker_api, worker);
 
-    if (call->pids[worker] == WORKER_GONE)
-        return (struct whereabouts){.state = STACK_EXITED};
+    if (collector->pids[worker] == WORKER_GONE)
+        return (struct rank_location){.state = STACK_EXITED};
 
-    struct whereabouts seen =
-        informant ? hear(call, informant) : observe(call->pids[worker], NULL);
-    if (own_call && seen.state != STACK_STOPPED) {
-        char *caller = seen.frames ? seen.place : NULL;
-        char *place = xasprintf("%s%s%s", own_call, caller ? ", from " : "",
-                                caller ? caller : "");
+    struct rank_location location =
+        probe ? locate_by_stack(collector, probe)
+              : locate_by_proc(collector->pids[worker], NULL);
+    if (own_call && location.state != STACK_STOPPED) {
+        char *caller = location.frames ? location.summary : NULL;
+        char *summary = xasprintf("%s%s%s", own_call, caller ? ", from " : "",
+                                  caller ? caller : "");
 
-        free(seen.place);
-        seen.state = STACK_WAITING;
-        seen.place = place;
+        free(location.summary);
+        location.state = STACK_WAITING;
+        location.summary = summary;
     }
-    return seen;
+    return location;
 }
 
-static bool are_alike(const struct whereabouts *a, const struct whereabouts *b)
+static bool are_equal(const struct rank_location *a,
+                      const struct rank_location *b)
 {
-    return a->state == b->state && streq(a->place, b->place) &&
+    return a->state == b->state && streq(a->summary, b->summary) &&
            streq(a->frames, b->frames);
 }
 
-static void send_stacks(const struct roll_call *call,
-                        const struct whereabouts *seen, int workers)
+static void send_stacks(const struct stack_collector *collector,
+                        const struct rank_location *location, int workers)
 {
-    const struct run_state *run = call->context->run;
+    const struct run_state *run = collector->context->run;
     bool *sent = xcalloc(workers + 1, sizeof(bool));
     int *ranks = xcalloc(workers + 1, sizeof(int));
 
@@ -190,134 +198,136 @@ static void send_stacks(const struct roll_call *call,
         if (sent[first])
             continue;
         for (int i = first; i < workers; i++) {
-            if (!are_alike(&seen[first], &seen[i]))
+            if (!are_equal(&location[first], &location[i]))
                 continue;
             sent[i] = true;
-            spins |= seen[i].spins;
+            spins |= location[i].spins;
             ranks[count++] = run->placement.first_rank + i;
         }
-        service_send(call->context,
-                     &(struct message){.type = MESSAGE_STACK,
-                                       .stack = {.attempt = run->attempt,
-                                                 .round = call->round,
-                                                 .state = seen[first].state,
-                                                 .ranks = {ranks, count},
-                                                 .place = seen[first].place,
-                                                 .frames = seen[first].frames,
-                                                 .spins = spins}});
+        service_send(
+            collector->context,
+            &(struct message){.type = MESSAGE_STACK,
+                              .stack = {.attempt = run->attempt,
+                                        .round = collector->round,
+                                        .state = location[first].state,
+                                        .ranks = {ranks, count},
+                                        .place = location[first].summary,
+                                        .frames = location[first].frames,
+                                        .spins = spins}});
     }
     free(ranks);
     free(sent);
 }
 
-static void finish(struct roll_call *call)
+static void finish(struct stack_collector *collector)
 {
-    int workers = call->context->node->plan->workers;
-    struct whereabouts *seen = xcalloc(workers + 1, sizeof(*seen));
-    struct informant *informant;
+    int workers = collector->context->node->plan->workers;
+    struct rank_location *location = xcalloc(workers + 1, sizeof(*location));
+    struct probe_connection *probe;
 
     for (int i = 0; i < workers; i++)
-        seen[i] = locate(call, i);
-    send_stacks(call, seen, workers);
+        location[i] = locate(collector, i);
+    send_stacks(collector, location, workers);
     for (int i = 0; i < workers; i++) {
-        free(seen[i].place);
-        free(seen[i].frames);
+        free(location[i].summary);
+        free(location[i].frames);
     }
-    free(seen);
-    DL_FOREACH (call->informants->list, informant)
-        informant_forget(informant);
-    call->done(call->round, call->arg);
+    free(location);
+    DL_FOREACH (collector->connections->list, probe)
+        probe_connection_reset(probe);
+    collector->done(collector->round, collector->arg);
 }
 
-static void ask(struct informant *informant)
+static void request_stack(struct probe_connection *probe)
 {
-    if (process_state(informant->pid) != STACK_STOPPED)
-        informant_ask(informant);
+    if (process_state(probe->pid) != STACK_STOPPED)
+        probe_connection_ask(probe);
     else
-        informant->asked = informant->whole = true;
+        probe->asked = probe->complete = true;
 }
 
-static void ask_children_of(const struct informant *parent)
+static void request_children_stacks(const struct probe_connection *parent)
 {
-    struct informant *child;
+    struct probe_connection *child;
 
     DL_FOREACH (parent->all->list, child)
         if (child->worker == parent->worker && !child->asked && child->forked)
-            ask(child);
+            request_stack(child);
 }
 
 /* Returns whether its answer is in. */
-static bool follow_up(const struct roll_call *call, struct informant *informant,
-                      int64_t now_ms)
+static bool poll_probe(const struct stack_collector *collector,
+                       struct probe_connection *probe, int64_t now_ms)
 {
-    if (informant->heard_ms && strstr(informant_dump(informant), LOADER_WAIT))
-        ask_children_of(informant);
-    if (informant->whole)
+    if (probe->received_ms && strstr(probe_connection_dump(probe), LOADER_WAIT))
+        request_children_stacks(probe);
+    if (probe->complete)
         return true;
-    if (informant->heard_ms)
-        return now_ms - informant->heard_ms >= DUMP_PAUSE_MS;
-    if (!call->may_signal)
-        return !informant->has_lookout;
-    if (!informant->signalled &&
-        (!informant->has_lookout ||
-         now_ms - call->began_ms >= MONITOR_TIMEOUT_MS))
-        informant_signal(informant);
+    if (probe->received_ms)
+        return now_ms - probe->received_ms >= DUMP_PAUSE_MS;
+    if (!collector->may_signal)
+        return !probe->has_monitor;
+    if (!probe->signalled &&
+        (!probe->has_monitor ||
+         now_ms - collector->began_ms >= MONITOR_TIMEOUT_MS))
+        probe_connection_signal(probe);
     return false;
 }
 
 static void check_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct roll_call *call = arg;
+    struct stack_collector *collector = arg;
     int64_t now_ms = clock_now_ms();
-    struct informant *informant;
-    bool all_in = true;
+    struct probe_connection *probe;
+    bool all_answered = true;
 
     /* Parents first, since they may add their children. */
     for (int forked = 0; forked <= 1; forked++)
-        DL_FOREACH (call->informants->list, informant)
-            if (informant->asked && informant->forked == forked)
-                all_in &= follow_up(call, informant, now_ms);
-    if (all_in || now_ms - call->began_ms >= STACK_COLLECTION_MAX_MS)
-        finish(call);
+        DL_FOREACH (collector->connections->list, probe)
+            if (probe->asked && probe->forked == forked)
+                all_answered &= poll_probe(collector, probe, now_ms);
+    if (all_answered || now_ms - collector->began_ms >= STACK_COLLECTION_MAX_MS)
+        finish(collector);
     else
-        timer_start(call->check, CHECK_INTERVAL_MS);
+        timer_start(collector->check, CHECK_INTERVAL_MS);
 }
 
-void roll_call_begin(struct roll_call *call, int round, bool may_signal)
+void stack_collector_begin(struct stack_collector *collector, int round,
+                           bool may_signal)
 {
-    call->round = round;
-    call->may_signal = may_signal;
-    if (evtimer_pending(call->check, NULL))
+    collector->round = round;
+    collector->may_signal = may_signal;
+    if (evtimer_pending(collector->check, NULL))
         return;
-    call->began_ms = clock_now_ms();
-    for (int i = 0; i < call->context->node->plan->workers; i++) {
-        struct informant *informant = informants_find(call->informants, i);
+    collector->began_ms = clock_now_ms();
+    for (int i = 0; i < collector->context->node->plan->workers; i++) {
+        struct probe_connection *probe =
+            probe_connections_find(collector->connections, i);
 
-        if (informant)
-            ask(informant);
+        if (probe)
+            request_stack(probe);
     }
-    timer_start(call->check, CHECK_INTERVAL_MS);
+    timer_start(collector->check, CHECK_INTERVAL_MS);
 }
 
-struct roll_call *roll_call_create(const struct service_context *context,
-                                   struct informants *informants,
-                                   const pid_t *pids,
-                                   void (*done)(int round, void *arg),
-                                   void *arg)
+struct stack_collector *
+stack_collector_create(const struct service_context *context,
+                       struct probe_connections *connections, const pid_t *pids,
+                       void (*done)(int round, void *arg), void *arg)
 {
-    struct roll_call *call = xcalloc(1, sizeof(*call));
+    struct stack_collector *collector = xcalloc(1, sizeof(*collector));
 
-    *call = (struct roll_call){.context = context,
-                               .informants = informants,
-                               .pids = pids,
-                               .done = done,
-                               .arg = arg};
-    call->check = xcheck(evtimer_new(context->base, check_cb, call));
-    return call;
+    *collector = (struct stack_collector){.context = context,
+                                          .connections = connections,
+                                          .pids = pids,
+                                          .done = done,
+                                          .arg = arg};
+    collector->check = xcheck(evtimer_new(context->base, check_cb, collector));
+    return collector;
 }
 
-void roll_call_destroy(struct roll_call *call)
+void stack_collector_destroy(struct stack_collector *collector)
 {
-    event_free(call->check);
-    free(call);
+    event_free(collector->check);
+    free(collector);
 }

@@ -12,106 +12,107 @@
 /* This keeps a report within the size of one message. */
 #define MAX_TIMES_PER_REPORT 8192
 
-struct milestone {
+struct step_sample {
     int64_t step, at_ms;
 };
 
-struct tally {
+struct step_counts {
     int workers;
     int64_t *steps, *windows_added; /* by worker */
     /* Window n is in slot n % OPEN_WINDOWS of these two. */
     int step_us[OPEN_WINDOWS]; /* of the first worker */
     int *own_us;               /* by slot, and then by worker */
-    int64_t windows_taken;
-    struct step_window taken[OPEN_WINDOWS];
+    int64_t windows_popped;
+    struct step_window detached[OPEN_WINDOWS];
     /* Of the foremost worker. The pace is taken from the oldest on. */
-    struct milestone oldest, older, latest;
+    struct step_sample oldest, older, latest;
 };
 
-struct tally *tally_create(int workers)
+struct step_counts *step_counts_create(int workers)
 {
-    struct tally *tally = xcalloc(1, sizeof(*tally));
+    struct step_counts *counts = xcalloc(1, sizeof(*counts));
 
-    tally->workers = workers;
-    tally->steps = xcalloc(workers + 1, sizeof(int64_t));
-    tally->windows_added = xcalloc(workers + 1, sizeof(int64_t));
-    tally->own_us = xcalloc(workers + 1, OPEN_WINDOWS * sizeof(int));
-    return tally;
+    counts->workers = workers;
+    counts->steps = xcalloc(workers + 1, sizeof(int64_t));
+    counts->windows_added = xcalloc(workers + 1, sizeof(int64_t));
+    counts->own_us = xcalloc(workers + 1, OPEN_WINDOWS * sizeof(int));
+    return counts;
 }
 
-void tally_destroy(struct tally *tally)
+void step_counts_destroy(struct step_counts *counts)
 {
-    free(tally->own_us);
-    free(tally->windows_added);
-    free(tally->steps);
-    free(tally);
+    free(counts->own_us);
+    free(counts->windows_added);
+    free(counts->steps);
+    free(counts);
 }
 
-static int *own_us_of(const struct tally *tally, int slot)
+static int *own_us_of(const struct step_counts *counts, int index)
 {
-    return tally->own_us + (size_t)slot * tally->workers;
+    return counts->own_us + (size_t)index * counts->workers;
 }
 
-void tally_add_steps(struct tally *tally, int worker, int64_t steps,
+void step_counts_add(struct step_counts *counts, int worker, int64_t steps,
                      int64_t now_ms)
 {
-    int64_t *total = &tally->steps[worker];
+    int64_t *total = &counts->steps[worker];
 
     *total += MAX(0, MIN(steps, MAX_STEPS - *total));
-    if (*total <= tally->latest.step)
+    if (*total <= counts->latest.step)
         return;
-    tally->latest = (struct milestone){*total, now_ms};
-    if (tally->oldest.step == 0)
-        tally->oldest = tally->older = tally->latest;
-    if (now_ms - tally->older.at_ms >= PACE_SPAN_MS) {
-        tally->oldest = tally->older;
-        tally->older = tally->latest;
+    counts->latest = (struct step_sample){*total, now_ms};
+    if (counts->oldest.step == 0)
+        counts->oldest = counts->older = counts->latest;
+    if (now_ms - counts->older.at_ms >= PACE_SPAN_MS) {
+        counts->oldest = counts->older;
+        counts->older = counts->latest;
     }
 }
 
-void tally_add_window(struct tally *tally, int worker, const char *text)
+void step_counts_add_window(struct step_counts *counts, int worker,
+                            const char *text)
 {
-    int slot = (int)(tally->windows_added[worker]++ % OPEN_WINDOWS);
+    int index = (int)(counts->windows_added[worker]++ % OPEN_WINDOWS);
     char *rest;
     long own_us = strtol(text, &rest, 10), step_us = strtol(rest, NULL, 10);
 
-    own_us_of(tally, slot)[worker] = (int)MAX(0, MIN(own_us, INT_MAX));
+    own_us_of(counts, index)[worker] = (int)MAX(0, MIN(own_us, INT_MAX));
     if (worker == 0)
-        tally->step_us[slot] = (int)MAX(0, MIN(step_us, INT_MAX));
+        counts->step_us[index] = (int)MAX(0, MIN(step_us, INT_MAX));
 }
 
-int64_t tally_step_us(const struct tally *tally)
+int64_t step_counts_step_us(const struct step_counts *counts)
 {
-    int64_t steps = tally->latest.step - tally->oldest.step;
+    int64_t steps = counts->latest.step - counts->oldest.step;
 
-    return steps ? (tally->latest.at_ms - tally->oldest.at_ms) * 1000 / steps
+    return steps ? (counts->latest.at_ms - counts->oldest.at_ms) * 1000 / steps
                  : 0;
 }
 
-struct int64_list tally_steps(const struct tally *tally)
+struct int64_list step_counts_totals(const struct step_counts *counts)
 {
-    return (struct int64_list){tally->steps, tally->workers};
+    return (struct int64_list){counts->steps, counts->workers};
 }
 
-struct step_window_list tally_take_windows(struct tally *tally)
+struct step_window_list step_counts_pop_windows(struct step_counts *counts)
 {
-    int64_t fewest = tally->workers ? INT64_MAX : 0, most = 0;
+    int64_t fewest = counts->workers ? INT64_MAX : 0, most = 0;
     size_t count = 0;
 
-    for (int i = 0; i < tally->workers; i++) {
-        fewest = MIN(fewest, tally->windows_added[i]);
-        most = MAX(most, tally->windows_added[i]);
+    for (int i = 0; i < counts->workers; i++) {
+        fewest = MIN(fewest, counts->windows_added[i]);
+        most = MAX(most, counts->windows_added[i]);
     }
-    tally->windows_taken = MAX(tally->windows_taken, most - OPEN_WINDOWS);
-    for (; tally->windows_taken < fewest &&
-           count * tally->workers < MAX_TIMES_PER_REPORT;
-         tally->windows_taken++) {
-        int slot = (int)(tally->windows_taken % OPEN_WINDOWS);
+    counts->windows_popped = MAX(counts->windows_popped, most - OPEN_WINDOWS);
+    for (; counts->windows_popped < fewest &&
+           count * counts->workers < MAX_TIMES_PER_REPORT;
+         counts->windows_popped++) {
+        int index = (int)(counts->windows_popped % OPEN_WINDOWS);
 
-        tally->taken[count++] =
-            (struct step_window){tally->windows_taken,
-                                 tally->step_us[slot],
-                                 {own_us_of(tally, slot), tally->workers}};
+        counts->detached[count++] =
+            (struct step_window){counts->windows_popped,
+                                 counts->step_us[index],
+                                 {own_us_of(counts, index), counts->workers}};
     }
-    return (struct step_window_list){tally->taken, count};
+    return (struct step_window_list){counts->detached, count};
 }

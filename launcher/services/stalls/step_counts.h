@@ -4,22 +4,23 @@
 
 #include "src/wire/stall_message.h"
 
-struct tally;
+struct step_counts;
 
-struct tally *tally_create(int workers);
-void tally_destroy(struct tally *tally);
+struct step_counts *step_counts_create(int workers);
+void step_counts_destroy(struct step_counts *counts);
 
-void tally_add_steps(struct tally *tally, int worker, int64_t steps,
+void step_counts_add(struct step_counts *counts, int worker, int64_t steps,
                      int64_t now_ms);
 
 /* "OWN WHOLE" in microseconds, for the worker's next window of steps. */
-void tally_add_window(struct tally *tally, int worker, const char *text);
+void step_counts_add_window(struct step_counts *counts, int worker,
+                            const char *text);
 
 /* These return the fields of a progress_report. */
-int64_t tally_step_us(const struct tally *tally);
-struct int64_list tally_steps(const struct tally *tally);
+int64_t step_counts_step_us(const struct step_counts *counts);
+struct int64_list step_counts_totals(const struct step_counts *counts);
 
 /* The windows that every worker has filled. They last until the next call. */
-struct step_window_list tally_take_windows(struct tally *tally);
+struct step_window_list step_counts_pop_windows(struct step_counts *counts);
 
 #endif

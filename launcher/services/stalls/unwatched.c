@@ -32,14 +32,14 @@
 /* Python may need this long to load the probe on a busy node. */
 #define TIMEOUT_MIN_MS 5000
 
-struct worker {
+struct unwatched_worker {
     pid_t pid;         /* 0 unless it runs */
     int64_t python_ms; /* since when it is known to be Python, or NEVER */
     bool has_called;
 };
 
 /* One look at the processes, on a thread. */
-struct search {
+struct python_search {
     struct unwatched *owner; /* NULL once the attempt is over */
     struct proc_list pythons;
 };
@@ -48,10 +48,10 @@ struct unwatched {
     const struct service_context *context;
     const struct plan *plan;
     struct suspend_clock clock;
-    int64_t began_ms, patience_ms;
-    struct worker *workers;
+    int64_t began_ms, load_timeout_ms;
+    struct unwatched_worker *workers;
     int exited;
-    struct search *search; /* or NULL */
+    struct python_search *search; /* or NULL */
     bool has_probe, has_progress, has_warned;
 };
 
@@ -76,7 +76,7 @@ static bool runs_python(const struct proc *process)
 
 static void search_job(void *arg)
 {
-    struct proc_list *found = &((struct search *)arg)->pythons;
+    struct proc_list *found = &((struct python_search *)arg)->pythons;
     size_t kept = 0;
 
     proc_list_descendants(found);
@@ -86,58 +86,59 @@ static void search_job(void *arg)
     found->count = kept;
 }
 
-static void send_warning(struct unwatched *watch, enum stall_event_kind kind,
-                         const char *text)
+static void send_warning(struct unwatched *unwatched,
+                         enum stall_event_kind kind, const char *text)
 {
-    struct stall_event news = {
-        .kind = kind, .attempt = watch->context->run->attempt, .text = text};
+    struct stall_event event = {.kind = kind,
+                                .attempt = unwatched->context->run->attempt,
+                                .text = text};
 
-    if (!watch->has_warned)
-        service_send(watch->context,
-                     &(struct message){.type = MESSAGE_STALL, .stall = news});
-    watch->has_warned = true;
+    if (!unwatched->has_warned)
+        service_send(unwatched->context,
+                     &(struct message){.type = MESSAGE_STALL, .stall = event});
+    unwatched->has_warned = true;
 }
 
-static void warn_of_missing_probe(struct unwatched *watch, int worker)
+static void warn_of_missing_probe(struct unwatched *unwatched, int worker)
 {
     char *text = xasprintf(
         "--hang-timeout does not cover rank %d (%s), which has reported no "
         "progress: %s, or call `rankctl progress` at each step",
-        watch->context->run->placement.first_rank + worker,
-        watch->context->node->name,
-        plan_on(watch->plan, OPT_NO_PROBE)
+        unwatched->context->run->placement.first_rank + worker,
+        unwatched->context->node->name,
+        plan_on(unwatched->plan, OPT_NO_PROBE)
             ? "--no-probe keeps rankrun from counting its steps; leave that out"
             : "its Python has not loaded rankrun's probe; start Python without "
               "-I, -E and -S, and have a wrapper or container keep PYTHONPATH, "
               "the folder at its front and the RANKRUN_* variables");
 
-    send_warning(watch, STALL_NO_PROBE, text);
+    send_warning(unwatched, STALL_NO_PROBE, text);
     free(text);
 }
 
-static bool is_silent(const struct worker *worker)
+static bool is_silent(const struct unwatched_worker *worker)
 {
     return worker->pid > 0 && !worker->has_called;
 }
 
-static void schedule_look(struct unwatched *watch)
+static void schedule_check(struct unwatched *unwatched)
 {
-    int64_t now_ms = suspend_clock_read(&watch->clock);
-    int64_t gap_ms =
-        MIN((now_ms - watch->began_ms) / 4, SEARCH_INTERVAL_MAX_MS);
+    int64_t now_ms = suspend_clock_read(&unwatched->clock);
+    int64_t interval_ms =
+        MIN((now_ms - unwatched->began_ms) / 4, SEARCH_INTERVAL_MAX_MS);
 
-    suspend_clock_wake_at(&watch->clock,
-                          now_ms + MAX(gap_ms, SEARCH_INTERVAL_MIN_MS));
+    suspend_clock_wake_at(&unwatched->clock,
+                          now_ms + MAX(interval_ms, SEARCH_INTERVAL_MIN_MS));
 }
 
 /* Each worker leads a session, which its children inherit. */
-static void take_pythons(struct unwatched *watch,
+static void note_pythons(struct unwatched *unwatched,
                          const struct proc_list *pythons)
 {
-    int64_t now_ms = suspend_clock_read(&watch->clock);
+    int64_t now_ms = suspend_clock_read(&unwatched->clock);
 
-    for (int i = 0; i < watch->plan->workers; i++) {
-        struct worker *worker = &watch->workers[i];
+    for (int i = 0; i < unwatched->plan->workers; i++) {
+        struct unwatched_worker *worker = &unwatched->workers[i];
 
         for (size_t j = 0; j < pythons->count && is_silent(worker); j++)
             if (pythons->items[j].session == worker->pid)
@@ -147,44 +148,44 @@ static void take_pythons(struct unwatched *watch,
 
 static void search_done_cb(void *arg)
 {
-    struct search *search = arg;
+    struct python_search *search = arg;
 
     if (search->owner) {
         search->owner->search = NULL;
-        take_pythons(search->owner, &search->pythons);
+        note_pythons(search->owner, &search->pythons);
     }
     free(search->pythons.items);
     free(search);
 }
 
-static void look_cb(evutil_socket_t fd, short events, void *arg)
+static void check_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct unwatched *watch = arg;
-    int64_t now_ms = suspend_clock_read(&watch->clock);
+    struct unwatched *unwatched = arg;
+    int64_t now_ms = suspend_clock_read(&unwatched->clock);
     bool any_silent = false, any_unknown = false;
 
-    for (int i = 0; i < watch->plan->workers; i++) {
-        const struct worker *worker = &watch->workers[i];
+    for (int i = 0; i < unwatched->plan->workers; i++) {
+        const struct unwatched_worker *worker = &unwatched->workers[i];
 
         if (!is_silent(worker))
             continue;
         any_silent = true;
         if (worker->python_ms == NEVER)
             any_unknown = true;
-        else if (now_ms - worker->python_ms >= watch->patience_ms)
-            warn_of_missing_probe(watch, i);
+        else if (now_ms - worker->python_ms >= unwatched->load_timeout_ms)
+            warn_of_missing_probe(unwatched, i);
     }
-    if (!any_silent || watch->has_warned) {
-        suspend_clock_wake_at(&watch->clock, NEVER);
+    if (!any_silent || unwatched->has_warned) {
+        suspend_clock_wake_at(&unwatched->clock, NEVER);
         return;
     }
-    if (any_unknown && !watch->search) {
-        watch->search = xcalloc(1, sizeof(*watch->search));
-        watch->search->owner = watch;
-        background_run(watch->context->base, search_job, search_done_cb,
-                       watch->search);
+    if (any_unknown && !unwatched->search) {
+        unwatched->search = xcalloc(1, sizeof(*unwatched->search));
+        unwatched->search->owner = unwatched;
+        background_run(unwatched->context->base, search_job, search_done_cb,
+                       unwatched->search);
     }
-    schedule_look(watch);
+    schedule_check(unwatched);
 }
 
 /* Under --shards, the timeout needs no probe. */
@@ -196,56 +197,60 @@ static void *create(const struct service_context *context)
     if (timeout_ms == 0 || plan_has_independent_workers(plan))
         return NULL;
 
-    struct unwatched *watch = xcalloc(1, sizeof(*watch));
-    watch->context = context;
-    watch->plan = plan;
-    watch->patience_ms = MAX(timeout_ms, TIMEOUT_MIN_MS);
-    watch->workers = xcalloc(plan->workers + 1, sizeof(*watch->workers));
-    suspend_clock_init(&watch->clock, context->base, look_cb, watch);
-    return watch;
+    struct unwatched *unwatched = xcalloc(1, sizeof(*unwatched));
+    unwatched->context = context;
+    unwatched->plan = plan;
+    unwatched->load_timeout_ms = MAX(timeout_ms, TIMEOUT_MIN_MS);
+    unwatched->workers =
+        xcalloc(plan->workers + 1, sizeof(*unwatched->workers));
+    suspend_clock_init(&unwatched->clock, context->base, check_cb, unwatched);
+    return unwatched;
 }
 
 static void destroy(void *state)
 {
-    struct unwatched *watch = state;
+    struct unwatched *unwatched = state;
 
-    if (watch->search)
-        watch->search->owner = NULL;
-    suspend_clock_clear(&watch->clock);
-    free(watch->workers);
-    free(watch);
+    if (unwatched->search)
+        unwatched->search->owner = NULL;
+    suspend_clock_clear(&unwatched->clock);
+    free(unwatched->workers);
+    free(unwatched);
 }
 
-static void worker_started(void *state, int worker, pid_t pid)
+static void on_worker_started(void *state, int worker, pid_t pid)
 {
-    struct unwatched *watch = state;
-    bool is_python = command_uses_python(watch->plan) ||
-                     names_python(watch->plan->command.items[0]);
+    struct unwatched *unwatched = state;
+    bool is_python = command_uses_python(unwatched->plan) ||
+                     names_python(unwatched->plan->command.items[0]);
 
-    watch->began_ms = suspend_clock_read(&watch->clock);
-    watch->workers[worker].pid = pid;
-    watch->workers[worker].python_ms = is_python ? watch->began_ms : NEVER;
-    schedule_look(watch);
+    unwatched->began_ms = suspend_clock_read(&unwatched->clock);
+    unwatched->workers[worker].pid = pid;
+    unwatched->workers[worker].python_ms =
+        is_python ? unwatched->began_ms : NEVER;
+    schedule_check(unwatched);
 }
 
 /* A worker that was killed at its start had no time to report. */
-static void worker_exited(void *state, int index, int status)
+static void on_worker_exited(void *state, int index, int status)
 {
-    struct unwatched *watch = state;
-    struct worker *worker = &watch->workers[index];
-    bool ran_long = suspend_clock_read(&watch->clock) - watch->began_ms >=
-                    watch->patience_ms;
+    struct unwatched *unwatched = state;
+    struct unwatched_worker *worker = &unwatched->workers[index];
+    bool ran_long =
+        suspend_clock_read(&unwatched->clock) - unwatched->began_ms >=
+        unwatched->load_timeout_ms;
     bool ended_by_itself =
         WIFEXITED(status) && WEXITSTATUS(status) < EXIT_CANNOT_RUN;
 
     if (is_silent(worker) && worker->python_ms != NEVER &&
         (ended_by_itself || ran_long))
-        warn_of_missing_probe(watch, index);
+        warn_of_missing_probe(unwatched, index);
     worker->pid = 0;
     /* Any earlier, a missing step could not be told from a long start-up. */
-    if (++watch->exited == watch->plan->workers && watch->has_probe &&
-        !watch->has_progress && (status == 0 || ran_long))
-        send_warning(watch, STALL_NO_STEPS,
+    if (++unwatched->exited == unwatched->plan->workers &&
+        unwatched->has_probe && !unwatched->has_progress &&
+        (status == 0 || ran_long))
+        send_warning(unwatched, STALL_NO_STEPS,
                      "--hang-timeout never applied, because it begins at the "
                      "first step of a torch.optim optimizer, and rankrun saw "
                      "none; call rankrun.progress() at each step if the script "
@@ -255,15 +260,16 @@ static void worker_exited(void *state, int index, int status)
 /* This only takes note of the call, which stalls_service serves. */
 static void note_call(void *state, const struct call *call)
 {
-    struct unwatched *watch = state;
+    struct unwatched *unwatched = state;
 
     if (call->kind == CALL_OFFER_STACKS)
-        watch->has_probe = true;
+        unwatched->has_probe = true;
     else if (call->kind == CALL_PROBE_OFF)
-        watch->has_warned = true; /* stalls_service prints the probe's reason */
+        unwatched->has_warned =
+            true; /* stalls_service prints the probe's reason */
     else
-        watch->has_progress = true;
-    watch->workers[call->worker].has_called = true;
+        unwatched->has_progress = true;
+    unwatched->workers[call->worker].has_called = true;
 }
 
 static const struct call_route calls[] = {
@@ -278,6 +284,6 @@ const struct service unwatched_service = {
     .calls = calls,
     .create = create,
     .destroy = destroy,
-    .worker_started = worker_started,
-    .worker_exited = worker_exited,
+    .on_worker_started = on_worker_started,
+    .on_worker_exited = on_worker_exited,
 };

@@ -29,8 +29,8 @@ static bool find_source(union address target, union address *source)
     return found;
 }
 
-union address place_own_address(const struct node_context *node,
-                                const struct placement *placement)
+union address xgboost_own_host(const struct node_context *node,
+                               const struct placement *placement)
 {
     union address master, own;
 
@@ -58,29 +58,31 @@ static bool is_free(union address address, int port)
     return bound;
 }
 
-bool place_find_free(const union address *address, struct place *place)
+bool xgboost_address_find_free(const union address *host,
+                               struct xgboost_address *address)
 {
-    place->host = address_label(address);
+    address->host = address_label(host);
     for (int i = 0; i < PORT_TRIES; i++) {
-        place->port = FIRST_PORT + (int)(random_u32() % PORT_COUNT);
-        if (is_free(*address, place->port))
+        address->port = FIRST_PORT + (int)(random_u32() % PORT_COUNT);
+        if (is_free(*host, address->port))
             return true;
     }
     return false;
 }
 
-struct bytes place_pack(const struct place *place)
+struct bytes xgboost_address_pack(const struct xgboost_address *address)
 {
     struct bytes packed = {0};
-    char text[sizeof(place->host.text) + 16];
-    int length = snprintf(text, sizeof(text), "%s%c%d", place->host.text, 0,
-                          place->port);
+    char text[sizeof(address->host.text) + 16];
+    int length = snprintf(text, sizeof(text), "%s%c%d", address->host.text, 0,
+                          address->port);
 
     bytes_append(&packed, text, length + 1);
     return packed;
 }
 
-bool place_unpack(const struct bytes *joined, int index, struct place *place)
+bool xgboost_address_unpack(const struct bytes *joined, int index,
+                            struct xgboost_address *address)
 {
     const char *host = NULL, *port = NULL;
     size_t offset = 0;
@@ -89,8 +91,8 @@ bool place_unpack(const struct bytes *joined, int index, struct place *place)
         host = bytes_next_text(joined, &offset);
         port = bytes_next_text(joined, &offset);
     }
-    if (!host || !parse_int(port, 1, MAX_PORT, &place->port))
+    if (!host || !parse_int(port, 1, MAX_PORT, &address->port))
         return false;
-    snprintf(place->host.text, sizeof(place->host.text), "%s", host);
+    snprintf(address->host.text, sizeof(address->host.text), "%s", host);
     return true;
 }

@@ -6,20 +6,22 @@
 #include "src/collective/chunks.h"
 #include "src/wire/message.h"
 
-struct place {
+struct xgboost_address {
     struct address_label host;
     int port;
 };
 
 /* The address at which the other ranks reach this host. */
-union address place_own_address(const struct node_context *node,
-                                const struct placement *placement);
+union address xgboost_own_host(const struct node_context *node,
+                               const struct placement *placement);
 
-bool place_find_free(const union address *address, struct place *place);
+bool xgboost_address_find_free(const union address *host,
+                               struct xgboost_address *address);
 
-struct bytes place_pack(const struct place *place);
+struct bytes xgboost_address_pack(const struct xgboost_address *address);
 
 /* Finds one among those that have been joined. */
-bool place_unpack(const struct bytes *joined, int index, struct place *place);
+bool xgboost_address_unpack(const struct bytes *joined, int index,
+                            struct xgboost_address *address);
 
 #endif

@@ -10,7 +10,7 @@
 
 #define FRAME_MAX_BYTES (16 << 20)
 
-bool frame_take(struct evbuffer *input, json_t **message)
+bool frame_read(struct evbuffer *input, json_t **message)
 {
     uint32_t length;
 

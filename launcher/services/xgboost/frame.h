@@ -8,7 +8,7 @@
 struct evbuffer;
 
 /* Fails on what is no message. The result is NULL until one is whole. */
-bool frame_take(struct evbuffer *input, json_t **message);
+bool frame_read(struct evbuffer *input, json_t **message);
 
 /* Takes over the message, which must be small enough for the socket's buffer.
  */

@@ -16,7 +16,7 @@
 #include "src/util/str.h"
 #include "src/util/xalloc.h"
 
-struct rank {
+struct xgboost_rank {
     struct xgboost *xgboost;
     int worker;
     struct tracker *tracker;
@@ -27,10 +27,11 @@ struct xgboost {
     struct allgather_service *allgather;
     bool serves;
     union address own;
-    struct rank *ranks;
+    struct xgboost_rank *ranks;
     int count;
 
-    struct place tracker_place; /* under env; it has a port once known */
+    struct xgboost_address
+        tracker_address; /* under env; it has a port once known */
 };
 
 static void give_up(const struct xgboost *xgboost, const char *why)
@@ -45,13 +46,15 @@ static void give_up(const struct xgboost *xgboost, const char *why)
     free(message);
 }
 
-static void started_cb(struct tracker_visit *visit, int port, void *arg)
+static void started_cb(struct tracker_connection *connection, int port,
+                       void *arg)
 {
-    const struct rank *rank = arg;
-    struct place place = {address_label(&rank->xgboost->own), port};
+    const struct xgboost_rank *rank = arg;
+    struct xgboost_address address = {address_label(&rank->xgboost->own), port};
 
     allgather_service_call(rank->xgboost->allgather, rank->worker,
-                           "--xgboost=serve", place_pack(&place), visit);
+                           "--xgboost=serve", xgboost_address_pack(&address),
+                           connection);
 }
 
 static void ring_known_cb(const struct allgather_answer *answer, void *arg)
@@ -59,10 +62,10 @@ static void ring_known_cb(const struct allgather_answer *answer, void *arg)
     const struct xgboost *xgboost = arg;
     const struct placement *placement = &xgboost->context->run->placement;
     int rank = placement->first_rank + answer->worker;
-    struct place next = {0};
-    bool found =
-        answer->result &&
-        place_unpack(answer->result, (rank + 1) % placement->world_size, &next);
+    struct xgboost_address next = {0};
+    bool found = answer->result &&
+                 xgboost_address_unpack(
+                     answer->result, (rank + 1) % placement->world_size, &next);
 
     if (answer->problem)
         log_error("rank %d cannot open XGBoost's context: %s", rank,
@@ -79,7 +82,8 @@ static void tracker_known_cb(const struct allgather_answer *answer, void *arg)
         return;
     if (answer->problem)
         give_up(xgboost, answer->problem);
-    else if (place_unpack(answer->result, 0, &xgboost->tracker_place))
+    else if (xgboost_address_unpack(answer->result, 0,
+                                    &xgboost->tracker_address))
         links->ready(links->arg);
     else
         give_up(xgboost, "rank 0's launcher could not find a free one");
@@ -87,14 +91,15 @@ static void tracker_known_cb(const struct allgather_answer *answer, void *arg)
 
 static void agree_on_tracker(struct xgboost *xgboost)
 {
-    struct place place;
+    struct xgboost_address address;
     bool chosen = xgboost->context->run->placement.first_rank == 0 &&
-                  place_find_free(&xgboost->own, &place);
+                  xgboost_address_find_free(&xgboost->own, &address);
 
     for (int i = 0; i < xgboost->count; i++)
-        allgather_service_call(
-            xgboost->allgather, i, "--xgboost=env",
-            i == 0 && chosen ? place_pack(&place) : (struct bytes){0}, NULL);
+        allgather_service_call(xgboost->allgather, i, "--xgboost=env",
+                               i == 0 && chosen ? xgboost_address_pack(&address)
+                                                : (struct bytes){0},
+                               NULL);
 }
 
 static bool is_mode(const char *word)
@@ -147,8 +152,8 @@ static void *create(const struct service_context *context)
     *xgboost = (struct xgboost){
         .context = context,
         .serves = plan_number(plan, OPT_XGBOOST) == XGBOOST_SERVE,
-        .own = place_own_address(context->node, &context->run->placement),
-        .ranks = xcalloc(plan->workers, sizeof(struct rank)),
+        .own = xgboost_own_host(context->node, &context->run->placement),
+        .ranks = xcalloc(plan->workers, sizeof(struct xgboost_rank)),
         .count = plan->workers};
     xgboost->allgather = allgather_service_create(
         context, "xgboost", xgboost->serves ? ring_known_cb : tracker_known_cb,
@@ -173,22 +178,22 @@ static bool delays_start(const void *state)
 {
     const struct xgboost *xgboost = state;
 
-    return !xgboost->serves && !xgboost->tracker_place.port;
+    return !xgboost->serves && !xgboost->tracker_address.port;
 }
 
-static struct place open_tracker(struct xgboost *xgboost, int worker,
-                                 int output_fd)
+static struct xgboost_address open_tracker(struct xgboost *xgboost, int worker,
+                                           int output_fd)
 {
     const struct placement *placement = &xgboost->context->run->placement;
-    struct rank *rank = &xgboost->ranks[worker];
-    struct place place = {.host = {"127.0.0.1"}};
+    struct xgboost_rank *rank = &xgboost->ranks[worker];
+    struct xgboost_address address = {.host = {"127.0.0.1"}};
 
     if (xgboost->own.any.sa_family == AF_INET6)
-        place.host = (struct address_label){"::1"};
-    *rank = (struct rank){xgboost, worker, NULL};
+        address.host = (struct address_label){"::1"};
+    *rank = (struct xgboost_rank){xgboost, worker, NULL};
     rank->tracker = tracker_create(
         xgboost->context->base,
-        &(struct tracker_config){.host = place.host.text,
+        &(struct tracker_config){.host = address.host.text,
                                  .rank = placement->first_rank + worker,
                                  .world_size = placement->world_size,
                                  .output_fd =
@@ -196,29 +201,29 @@ static struct place open_tracker(struct xgboost *xgboost, int worker,
                                  .started = started_cb,
                                  .arg = rank});
     if (rank->tracker)
-        place.port = tracker_port(rank->tracker);
+        address.port = tracker_port(rank->tracker);
     else
         give_up(xgboost, strerror(errno));
-    return place;
+    return address;
 }
 
 static void amend_worker(void *state, int worker, struct spawn *spawn)
 {
     struct xgboost *xgboost = state;
     const struct placement *placement = &xgboost->context->run->placement;
-    struct place place =
+    struct xgboost_address address =
         xgboost->serves
             ? open_tracker(xgboost, worker, spawn->streams[STREAM_STDOUT])
-            : xgboost->tracker_place;
+            : xgboost->tracker_address;
 
-    env_set(&spawn->env, "DMLC_TRACKER_URI", "%s", place.host.text);
-    env_set(&spawn->env, "DMLC_TRACKER_PORT", "%d", place.port);
+    env_set(&spawn->env, "DMLC_TRACKER_URI", "%s", address.host.text);
+    env_set(&spawn->env, "DMLC_TRACKER_PORT", "%d", address.port);
     env_set(&spawn->env, "DMLC_TASK_ID", "%d", placement->first_rank + worker);
     env_set(&spawn->env, "DMLC_NUM_WORKER", "%d", placement->world_size);
     env_set(&spawn->env, "RANKRUN_PROBE_XGBOOST", "1");
 }
 
-static void worker_exited(void *state, int worker, int status)
+static void on_worker_exited(void *state, int worker, int status)
 {
     struct xgboost *xgboost = state;
 
@@ -227,12 +232,12 @@ static void worker_exited(void *state, int worker, int status)
     allgather_service_worker_exited(xgboost->allgather, worker, status);
 }
 
-static void receive(void *state, const struct message *message)
+static void on_message(void *state, const struct message *message)
 {
     allgather_service_receive(((struct xgboost *)state)->allgather, message);
 }
 
-static void reconnected(void *state)
+static void on_reconnect(void *state)
 {
     allgather_service_reconnected(((struct xgboost *)state)->allgather);
 }
@@ -245,7 +250,7 @@ const struct service xgboost_service = {
     .destroy = destroy,
     .delays_start = delays_start,
     .amend_worker = amend_worker,
-    .worker_exited = worker_exited,
-    .receive = receive,
-    .reconnected = reconnected,
+    .on_worker_exited = on_worker_exited,
+    .on_message = on_message,
+    .on_reconnect = on_reconnect,
 };

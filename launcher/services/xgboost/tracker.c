@@ -32,28 +32,28 @@
 
 static const int32_t magic = 0xff99;
 
-enum command {
+enum tracker_command {
     COMMAND_START = 1,
     COMMAND_SHUTDOWN,
     COMMAND_ERROR,
     COMMAND_PRINT,
 };
 
-struct tracker_visit {
+struct tracker_connection {
     struct tracker *tracker;
     int fd;
     struct event *readable;
     struct evbuffer *input;
-    bool introduced; /* the message before the command has come */
+    bool has_preamble; /* the message before the command has come */
     bool echoed;
     int64_t arrived_ms;
     struct pending_connection
         pending; /* once it has been silent after its echo */
-    struct tracker_visit *prev, *next;
+    struct tracker_connection *prev, *next;
 };
 
 /* Belongs to a thread, and may outlive the tracker. */
-struct printout {
+struct tracker_output {
     struct tracker *tracker; /* or NULL */
     int fd;
     char *lines;
@@ -63,10 +63,10 @@ struct tracker {
     struct event_base *base;
     struct tracker_config config;
     struct listener *listener;
-    struct tracker_visit *visits; /* oldest first */
-    struct tracker_visit *served;
+    struct tracker_connection *connections; /* oldest first */
+    struct tracker_connection *served;
     struct event *turn_over;
-    struct printout *printout;
+    struct tracker_output *output;
     struct evbuffer *unprinted;
     int64_t printed_ms;
     bool warned;
@@ -75,17 +75,18 @@ struct tracker {
 /* A turn counts from the arrival, so a crowd of silent ones costs only one. */
 static void serve_next(struct tracker *tracker)
 {
-    struct tracker_visit *visit;
+    struct tracker_connection *connection;
 
-    DL_SEARCH_SCALAR(tracker->visits, visit, echoed, false);
-    if (!visit || tracker->served || tracker->printout)
+    DL_SEARCH_SCALAR(tracker->connections, connection, echoed, false);
+    if (!connection || tracker->served || tracker->output)
         return;
-    tracker->served = visit;
-    visit->echoed = true;
-    send(visit->fd, &magic, sizeof(magic), MSG_NOSIGNAL);
-    event_add(visit->readable, &(struct timeval){.tv_sec = SILENT_SECONDS});
+    tracker->served = connection;
+    connection->echoed = true;
+    send(connection->fd, &magic, sizeof(magic), MSG_NOSIGNAL);
+    event_add(connection->readable,
+              &(struct timeval){.tv_sec = SILENT_SECONDS});
     timer_start_at(tracker->turn_over,
-                   MAX(visit->arrived_ms, tracker->printed_ms) + TURN_MS);
+                   MAX(connection->arrived_ms, tracker->printed_ms) + TURN_MS);
 }
 
 static void turn_over_cb(evutil_socket_t fd, short events, void *arg)
@@ -96,36 +97,36 @@ static void turn_over_cb(evutil_socket_t fd, short events, void *arg)
     serve_next(tracker);
 }
 
-static void visit_destroy(struct tracker_visit *visit)
+static void connection_destroy(struct tracker_connection *connection)
 {
-    pending_connections_remove(&visit->pending);
-    DL_DELETE(visit->tracker->visits, visit);
-    event_free(visit->readable);
-    evbuffer_free(visit->input);
-    close(visit->fd);
-    free(visit);
+    pending_connections_remove(&connection->pending);
+    DL_DELETE(connection->tracker->connections, connection);
+    event_free(connection->readable);
+    evbuffer_free(connection->input);
+    close(connection->fd);
+    free(connection);
 }
 
 static void print_job(void *arg)
 {
-    const struct printout *printout = arg;
+    const struct tracker_output *output = arg;
 
-    file_write_all(printout->fd, printout->lines, strlen(printout->lines));
-    close(printout->fd);
+    file_write_all(output->fd, output->lines, strlen(output->lines));
+    close(output->fd);
 }
 
 static void print_pending(struct tracker *tracker);
 
 static void printed_cb(void *arg)
 {
-    struct printout *printout = arg;
-    struct tracker *tracker = printout->tracker;
+    struct tracker_output *output = arg;
+    struct tracker *tracker = output->tracker;
 
-    free(printout->lines);
-    free(printout);
+    free(output->lines);
+    free(output);
     if (!tracker)
         return;
-    tracker->printout = NULL;
+    tracker->output = NULL;
     tracker->printed_ms = clock_now_ms();
     print_pending(tracker);
     serve_next(tracker);
@@ -134,34 +135,36 @@ static void printed_cb(void *arg)
 static void print_pending(struct tracker *tracker)
 {
     size_t length = evbuffer_get_length(tracker->unprinted);
-    int fd = length > 0 && !tracker->printout
+    int fd = length > 0 && !tracker->output
                  ? fcntl(tracker->config.output_fd, F_DUPFD_CLOEXEC, 0)
                  : -1;
 
     if (fd < 0)
         return;
-    tracker->printout = xcalloc(1, sizeof(*tracker->printout));
-    *tracker->printout = (struct printout){tracker, fd, xcalloc(length + 1, 1)};
-    evbuffer_remove(tracker->unprinted, tracker->printout->lines, length);
-    background_run(tracker->base, print_job, printed_cb, tracker->printout);
+    tracker->output = xcalloc(1, sizeof(*tracker->output));
+    *tracker->output =
+        (struct tracker_output){tracker, fd, xcalloc(length + 1, 1)};
+    evbuffer_remove(tracker->unprinted, tracker->output->lines, length);
+    background_run(tracker->base, print_job, printed_cb, tracker->output);
 }
 
 /* Without a command, it only ends the visit. */
-static void obey(struct tracker_visit *visit, const json_t *command)
+static void handle_command(struct tracker_connection *connection,
+                           const json_t *command)
 {
-    struct tracker *tracker = visit->tracker;
+    struct tracker *tracker = connection->tracker;
     json_int_t kind = json_integer_value(json_object_get(command, "cmd"));
     json_int_t port = json_integer_value(json_object_get(command, "port"));
     const char *text = json_string_value(json_object_get(command, "msg"));
 
-    if (tracker->served == visit)
+    if (tracker->served == connection)
         tracker->served = NULL;
     if (kind == COMMAND_START && port > 0 && port <= MAX_PORT) {
-        pending_connections_remove(&visit->pending);
-        event_del(visit->readable);
-        tracker->config.started(visit, (int)port, tracker->config.arg);
+        pending_connections_remove(&connection->pending);
+        event_del(connection->readable);
+        tracker->config.started(connection, (int)port, tracker->config.arg);
     } else {
-        visit_destroy(visit);
+        connection_destroy(connection);
     }
     if (kind == COMMAND_PRINT && text)
         evbuffer_add_printf(tracker->unprinted, "%s\n", text);
@@ -172,54 +175,55 @@ static void obey(struct tracker_visit *visit, const json_t *command)
     serve_next(tracker);
 }
 
-static void evict_cb(void *visit)
+static void evict_cb(void *connection)
 {
-    obey(visit, NULL);
+    handle_command(connection, NULL);
 }
 
 static void readable_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct tracker_visit *visit = arg;
-    int got = evbuffer_read(visit->input, fd, -1);
+    struct tracker_connection *connection = arg;
+    int got = evbuffer_read(connection->input, fd, -1);
     json_t *message = NULL;
 
     if (got < 0 && errno == EAGAIN) {
-        if ((events & EV_TIMEOUT) && !visit->pending.evict) {
-            event_remove_timer(visit->readable);
-            pending_connections_add(&visit->pending, evict_cb, visit);
+        if ((events & EV_TIMEOUT) && !connection->pending.evict) {
+            event_remove_timer(connection->readable);
+            pending_connections_add(&connection->pending, evict_cb, connection);
         }
         return;
     }
 
-    bool valid = got > 0 && frame_take(visit->input, &message);
-    if (message && !visit->introduced) {
-        visit->introduced = true;
+    bool valid = got > 0 && frame_read(connection->input, &message);
+    if (message && !connection->has_preamble) {
+        connection->has_preamble = true;
         json_decref(message);
-        valid = frame_take(visit->input, &message);
+        valid = frame_read(connection->input, &message);
     }
-    if (!valid && got > 0 && !visit->tracker->warned) {
-        visit->tracker->warned = true;
+    if (!valid && got > 0 && !connection->tracker->warned) {
+        connection->tracker->warned = true;
         log_warning("rank %d sent the tracker what it cannot read; --xgboost "
                     "needs XGBoost 2.1 or later, and text in UTF-8",
-                    visit->tracker->config.rank);
+                    connection->tracker->config.rank);
     }
     if (!valid || message)
-        obey(visit, message);
+        handle_command(connection, message);
     json_decref(message);
 }
 
-void tracker_answer(struct tracker_visit *visit, const char *host, int port)
+void tracker_answer(struct tracker_connection *connection, const char *host,
+                    int port)
 {
-    const struct tracker_config *config = &visit->tracker->config;
+    const struct tracker_config *config = &connection->tracker->config;
 
     if (host) {
-        frame_send(visit->fd,
+        frame_send(connection->fd,
                    json_pack("{si}", "world_size", config->world_size));
-        frame_send(visit->fd,
+        frame_send(connection->fd,
                    json_pack("{ss si si}", "host", host, "port", port, "rank",
                              (config->rank + 1) % config->world_size));
     }
-    visit_destroy(visit);
+    connection_destroy(connection);
 }
 
 static void greeted_cb(int fd, const unsigned char *greeting, void *arg)
@@ -231,13 +235,13 @@ static void greeted_cb(int fd, const unsigned char *greeting, void *arg)
         return;
     }
 
-    struct tracker_visit *visit = xcalloc(1, sizeof(*visit));
-    *visit = (struct tracker_visit){
+    struct tracker_connection *connection = xcalloc(1, sizeof(*connection));
+    *connection = (struct tracker_connection){
         .tracker = tracker, .fd = fd, .arrived_ms = clock_now_ms()};
-    visit->input = xcheck(evbuffer_new());
-    visit->readable = xcheck(
-        event_new(tracker->base, fd, EV_READ | EV_PERSIST, readable_cb, visit));
-    DL_APPEND(tracker->visits, visit);
+    connection->input = xcheck(evbuffer_new());
+    connection->readable = xcheck(event_new(
+        tracker->base, fd, EV_READ | EV_PERSIST, readable_cb, connection));
+    DL_APPEND(tracker->connections, connection);
     serve_next(tracker);
 }
 
@@ -274,14 +278,14 @@ void tracker_close_output(struct tracker *tracker)
 
 void tracker_destroy(struct tracker *tracker)
 {
-    struct tracker_visit *visit, *next;
+    struct tracker_connection *connection, *next;
 
     if (!tracker)
         return;
-    if (tracker->printout)
-        tracker->printout->tracker = NULL;
-    DL_FOREACH_SAFE (tracker->visits, visit, next)
-        visit_destroy(visit);
+    if (tracker->output)
+        tracker->output->tracker = NULL;
+    DL_FOREACH_SAFE (tracker->connections, connection, next)
+        connection_destroy(connection);
     tracker_close_output(tracker);
     listener_close(tracker->listener);
     event_free(tracker->turn_over);

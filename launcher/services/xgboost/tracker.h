@@ -8,7 +8,7 @@
 
 struct event_base;
 struct tracker;
-struct tracker_visit;
+struct tracker_connection;
 
 struct tracker_config {
     const char *host; /* the worker listens in the same family */
@@ -16,7 +16,7 @@ struct tracker_config {
     int world_size;
     int output_fd; /* for what the worker prints; it is duplicated */
     /* The worker listens on this port, and waits for tracker_answer. */
-    void (*started)(struct tracker_visit *visit, int port, void *arg);
+    void (*started)(struct tracker_connection *connection, int port, void *arg);
     void *arg;
 };
 
@@ -26,7 +26,8 @@ struct tracker *tracker_create(struct event_base *base,
 int tracker_port(const struct tracker *tracker);
 
 /* Names the next worker in the ring; a NULL host hangs up. Ends the visit. */
-void tracker_answer(struct tracker_visit *visit, const char *host, int port);
+void tracker_answer(struct tracker_connection *connection, const char *host,
+                    int port);
 
 /* The worker has exited, and its output must be able to end. */
 void tracker_close_output(struct tracker *tracker);
