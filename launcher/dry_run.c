@@ -32,7 +32,7 @@ static void print_words(const char *name, const struct strv *words,
     strv_clear(&quoted);
 }
 
-/* A default that plays no part in this run would only mislead. */
+/* A default that plays no part in this run is left out, as it would mislead. */
 static bool is_worth_printing(const struct plan *plan, enum option_id id)
 {
     if (!plan_text(plan, id) || id == OPT_DRY_RUN)
@@ -93,7 +93,10 @@ void dry_run_print(const struct plan *plan, const struct auth_policy *policy)
                       plan->settings[id].source);
     if (plan->action == ACTION_LAUNCH)
         print_rendezvous(plan);
-    /* A node's other tasks do not ask munged, so they do not know the rule. */
+    /*
+     * Only a node's first task asks munged, so the others do not know the
+     * method.
+     */
     if (policy && plan->task == 0)
         print_authentication(plan, policy->method);
     if (plan->action == ACTION_IN_PLACE)

@@ -1,4 +1,11 @@
-/* Carries out what the member decides, and tells it what the workers do. */
+/*
+ * Connects the launcher's parts. The member (src/member) decides when workers
+ * start and stop, and the functions named *_effect carry that out. The other
+ * callbacks tell the member what the workers, the signals and Slurm do.
+ *
+ * There is at most one attempt at a time, and it has its own services. The loop
+ * ends when the verdict has come and the last attempt has closed.
+ */
 #include "launcher/launcher.h"
 
 #include <event2/event.h>
@@ -30,12 +37,15 @@
 #include "src/wire/timing.h"
 
 #define SLOW_STOP_MS 2000
-/* In a larger step, only the first node repeats what all are told. */
+/*
+ * Every node gets the same notices. In a larger step, only the first prints
+ * them.
+ */
 #define NOTICE_ON_ALL_MAX_NODES 8
 
 struct launcher {
     const struct node_context *node;
-    struct plan *plan; /* the same as setup's */
+    struct plan *plan; /* the same as node->plan */
     const char *log_folder;
     struct event_base *base;
     struct signals *signals;
@@ -57,9 +67,9 @@ struct launcher {
     struct services *services; /* for as long as there is an attempt */
     struct error_records error_records;
 
-    struct message
-        latest;    /* the order that started the attempt, or the verdict */
-    int window_ms; /* of the stop signal at hand */
+    /* The run_state that started the attempt, or else the verdict. */
+    struct message latest;
+    int window_ms; /* of the last stop signal: see signals.h */
     bool paused;
     char *stop_reason;
     struct event *slow_stop_timer;
@@ -120,7 +130,7 @@ static void exit_when_verdict_is_out(struct launcher *launcher)
 {
     struct server *server = shared_port_server(launcher->shared_port);
 
-    /* The other members must first take the verdict from our coordinator. */
+    /* If we are the coordinator, the other members still need the verdict. */
     if (server)
         server_when_all_have_verdict(server, exit_loop, launcher);
     else
@@ -132,7 +142,7 @@ static void worker_failed_cb(const struct cause *failure, void *arg)
     struct launcher *launcher = arg;
     struct cause reported = *failure;
 
-    /* Too little time is left for another attempt. */
+    /* After the checkpoint signal, too little time is left for a restart. */
     reported.final |= time_limit_has_signalled(launcher->time_limit);
     run_events_worker_failed(launcher->run_events, failure);
     member_io_worker_failed(launcher->member_io, &reported);
@@ -265,7 +275,9 @@ static void stop_effect(int signal, enum stop_reason reason,
     int window_ms = 0;
 
     /*
-     * A worker that dies of TERM may be the first that a scancel has reached.
+     * The keeper waits for a moment if the same signal may be on its way to the
+     * workers. That includes a worker's death by TERM, since it may be the
+     * first process that a scancel has reached.
      */
     if (reason == STOP_OWN_SIGNAL)
         window_ms = launcher->window_ms;
@@ -309,7 +321,10 @@ static void kill_effect(void *launcher)
     limit_output_wait(launcher, true);
 }
 
-/* The member's own deadline comes first; this one is for a stopped launcher. */
+/*
+ * The member kills the workers itself when the lease ends. The keeper's later
+ * deadline covers a launcher that has been stopped.
+ */
 static void lease_effect(int64_t left_ms, void *launcher)
 {
     int window_ms = (int)MIN(MAX(left_ms, 0) + FENCE_MARGIN_MS / 2, INT_MAX);
@@ -525,7 +540,7 @@ static void launcher_cleanup(struct launcher *launcher)
     free(launcher->stop_reason);
 }
 
-/* The step's other tasks must not go on waiting for this one. */
+/* If this task was refused, the step's other tasks must not wait for it. */
 static void end_unformed_step(const struct launcher *launcher)
 {
     const struct plan *plan = launcher->node->plan;
@@ -550,7 +565,7 @@ int launcher_run(const struct node_context *node, struct plan *plan,
     file_limit_check_at_start(node);
     launcher_init(&launcher);
     event_base_dispatch(launcher.base);
-    /* At once, since Slurm may kill this task when another has exited. */
+    /* This comes first, since Slurm may kill this task when another exits. */
     error_file_write(plan, &launcher.error_records, verdict);
     error_records_clear(&launcher.error_records);
 

@@ -1,4 +1,8 @@
-/* rankrun: resolves a plan, and does what it says. */
+/*
+ * The entry point of rankrun. It resolves a plan, and then launches workers,
+ * calls srun, runs the command in place or prints information. The same binary
+ * also runs as a preloader's keeper and as a shard worker.
+ */
 #include <fcntl.h>
 #include <limits.h>
 #include <malloc.h>
@@ -51,7 +55,7 @@ static struct uuid make_uuid(void)
     return uuid;
 }
 
-/* Or else the first socket would become a standard stream. */
+/* Opens closed standard streams, or else a socket would take their numbers. */
 static void fill_closed_streams(void)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
@@ -123,8 +127,9 @@ static int launch(struct plan *plan, bool in_batch_step)
 }
 
 /*
- * A rankrun that leaves the workers to a step may lack variables that the step
- * has. A batch script's dry run stands for such a rankrun too.
+ * Whether an unset variable in the config is an error here. A rankrun that
+ * leaves the workers to a step may lack variables that the step has. A dry run
+ * in a batch script stands for such a rankrun too.
  */
 static bool needs_config_variables(const struct plan *plan)
 {

@@ -1,3 +1,8 @@
+/*
+ * Moves an attempt through its stages. Every change of stage goes through
+ * enter_stage, which --verbose logs. Callbacks record what has happened and
+ * start advance_timer, and advance_cb then works out the next step.
+ */
 #include "launcher/attempt/attempt.h"
 
 #include <assert.h>
@@ -29,7 +34,7 @@ static const bool legal_moves[STAGE_COUNT][STAGE_COUNT] = {
     [STAGE_NEW][STAGE_OPENING] = true,
     /* The thread has made the workspace, or has failed to. */
     [STAGE_OPENING][STAGE_READY] = true,
-    /* The launcher has called attempt_go. */
+    /* The launcher has called attempt_allow_start. */
     [STAGE_READY][STAGE_STARTING] = true,
     /* There is no workspace, or a stop has come. */
     [STAGE_READY][STAGE_DRAINING] = true,
@@ -158,6 +163,7 @@ static void closed_cb(void *arg)
                                  attempt->handlers.arg);
 }
 
+/* Gives up on a thread that a stalled console or disk has blocked. */
 static void output_timeout_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct attempt *attempt = arg;
@@ -276,7 +282,10 @@ void attempt_destroy(struct attempt *attempt)
 void attempt_use_preloader(struct attempt *attempt, struct preloader *preloader)
 {
     attempt->preloader = preloader;
-    /* Its keeper cleans up if we are killed before the attempt has one. */
+    /*
+     * The workspace goes inside the preloader's folder, so that the preloader's
+     * keeper removes it if we are killed before the attempt has a keeper.
+     */
     attempt->workspace.parent_folder = preloader_folder(preloader);
 }
 

@@ -1,5 +1,12 @@
 /*
- * One start of this launcher's workers, from their folders to their last line.
+ * One start of this launcher's workers, from making their folders to their last
+ * line of output. The attempt decides when the keeper starts, and when it is
+ * safe to report that all workers have exited. It never decides to stop or
+ * restart them: the member does, through attempt_command_keeper.
+ *
+ * Invariant: a stop is never lost. In whichever stage it comes, either the
+ * keeper gets it or no worker starts. Every failed exit is reported before the
+ * exited handler runs, and the closed handler is the last to be called.
  */
 #ifndef RANKRUN_LAUNCHER_ATTEMPT_ATTEMPT_H
 #define RANKRUN_LAUNCHER_ATTEMPT_ATTEMPT_H
@@ -14,16 +21,19 @@
 struct attempt;
 struct event_base;
 
-/* All are called from the loop. */
+/*
+ * These are called from the event loop, and never from inside one of the
+ * functions below.
+ */
 struct attempt_handlers {
     /* The failure's age_ms is set. */
     void (*failed)(const struct cause *failure, void *arg);
-    /* Every worker has exited, and every failure has been told. */
+    /* Every worker has exited, and every failure has been reported. */
     void (*exited)(void *arg);
     /*
-     * After KEEPER_STOP or KEEPER_RELEASE: all output is out. count workers
-     * were stopped; clean means that no process survived. It may destroy the
-     * attempt, and nothing else may.
+     * This follows KEEPER_STOP or KEEPER_RELEASE, once all output is written.
+     * count is how many workers were stopped, and clean means that no process
+     * survived. Only this handler may destroy the attempt.
      */
     void (*closed)(int count, bool clean, void *arg);
     void *arg;
@@ -36,7 +46,7 @@ attempt_create(struct event_base *base, const struct node_context *node,
                struct attempt_handlers handlers);
 void attempt_destroy(struct attempt *attempt);
 
-/* Call right after attempt_create, if at all. The preloader may be NULL. */
+/* Call this right after attempt_create. The preloader may be NULL. */
 void attempt_use_preloader(struct attempt *attempt,
                            struct preloader *preloader);
 
@@ -44,10 +54,14 @@ void attempt_use_preloader(struct attempt *attempt,
 void attempt_allow_start(struct attempt *attempt, const char *master_addr,
                          const char *gloo_interface);
 
+/*
+ * Works in any stage. A stop, a lease or a pause that comes before the keeper
+ * has started is remembered.
+ */
 void attempt_command_keeper(struct attempt *attempt,
                             struct keeper_command command);
 
-/* After a signal, a stalled console or disk may hold it up only this long. */
+/* Limits how long a stalled console or disk may delay the attempt's end. */
 void attempt_limit_output_wait(struct attempt *attempt, int64_t timeout_ms);
 
 int attempt_workers_alive(const struct attempt *attempt);

@@ -28,7 +28,10 @@ void error_file_remove_old(const struct plan *plan)
     struct postmortem old;
     struct stat status;
 
-    /* Anything else is the user's, such as a log or the link /dev/stderr. */
+    /*
+     * Only a real error file is removed. Anything else is the user's, such as a
+     * log or the link /dev/stderr.
+     */
     postmortem_read(&old, NULL, path);
     if (path && old.message && lstat(path, &status) == 0 &&
         S_ISREG(status.st_mode))

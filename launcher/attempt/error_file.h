@@ -9,19 +9,25 @@
 #include "src/config/plan.h"
 #include "src/wire/message.h"
 
-/* What this launcher's failed workers wrote in one attempt. Zeroed is empty. */
+/*
+ * The error files of this launcher's failed workers in one attempt. A zeroed
+ * struct is empty.
+ */
 struct error_records {
     int attempt;
     struct error_record *list;
 };
 
-/* NULL if the launcher has none. */
+/* Returns NULL if the launcher was not given the variable. */
 const char *error_file_path(const struct plan *plan);
 
 /* Removes what an earlier run has left, as before a requeue. It blocks. */
 void error_file_remove_old(const struct plan *plan);
 
-/* Takes the text, which may be NULL. A new attempt replaces the last one's. */
+/*
+ * Takes over the text, which may be NULL. The first record of a new attempt
+ * drops those of the last.
+ */
 void error_records_add(struct error_records *records, int attempt, int rank,
                        char *text);
 void error_records_clear(struct error_records *records);

@@ -49,7 +49,10 @@ static bool ran_out_of_memory(const struct exit_analysis *analysis)
            postmortem_count_oom_kills("") > before;
 }
 
-/* Python may still be winding down from an exception when we stop it. */
+/*
+ * Dates the failure by its exception. A worker that raised one before our stop
+ * is to blame, even if Python was still exiting when the stop killed it.
+ */
 static void apply_exception(struct exit_analysis *analysis,
                             const struct postmortem *found)
 {

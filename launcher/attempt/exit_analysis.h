@@ -10,13 +10,14 @@ struct exit_analysis {
     const struct workspace *workspace;
     const struct placement *placement;
     struct keeper_event exit;
-    int start_error;    /* the errno, if it never ran */
-    int64_t stop_ms;    /* when it was told to stop, or NEVER */
-    struct cause cause; /* the result; owns its texts; on clock_now_ms() */
+    int start_error; /* the errno, if it never ran */
+    int64_t stop_ms; /* when it was told to stop, or NEVER */
+    /* The result. It owns its strings, and its at_ms is on clock_now_ms(). */
+    struct cause cause;
     char *error_record; /* the worker's error file, if ours may need it */
 };
 
-/* Reads files, so it blocks. */
+/* Fills in cause and error_record. It reads files, so it blocks. */
 void exit_analyze(struct exit_analysis *analysis);
 
 #endif

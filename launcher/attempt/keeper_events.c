@@ -1,3 +1,8 @@
+/*
+ * Turns the keeper's events into calls of the services and reports of failure.
+ * A failed exit is analyzed on a thread, since that reads files. The attempt
+ * does not count as exited while pending_analyses is above 0.
+ */
 #include "launcher/attempt/state.h"
 
 #include <stdlib.h>
@@ -58,6 +63,7 @@ static void analysis_done_cb(void *arg)
     if (attempt->abandoned)
         return;
     attempt->pending_analyses--;
+    /* A worker that had failed before the stop was not stopped by us. */
     attempt->stopped_workers -=
         pending->analysis.exit.after_stop && cause->blame == BLAME_ROOT_CAUSE;
     log_event(attempt,

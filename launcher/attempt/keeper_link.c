@@ -19,14 +19,15 @@ struct keeper_link {
     struct keeper_link_handlers handlers;
     struct keeper_job job;
     struct preloader *pending_preloader;
-    pid_t child; /* 0 where the keeper is the preloader's */
+    pid_t child; /* 0 if the keeper is the preloader's child */
     struct event *readable;
     bool done;
 };
 
 /*
- * Its orphans have come to us. What runs in our own session is no worker: it is
- * rr-output, or belongs to a wrapper, as a tee does.
+ * The orphans of a killed keeper become our children. A process in our own
+ * session is spared because it is no worker: it is rr-output, or belongs to a
+ * wrapper script, as a tee does.
  */
 static void kill_orphans(void)
 {

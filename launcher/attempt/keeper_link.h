@@ -1,4 +1,9 @@
-/* The launcher's end of an attempt's keeper. */
+/*
+ * The launcher's end of an attempt's keeper. It gets a keeper from the
+ * preloader or forks one, and delivers that keeper's events. If the keeper is
+ * killed, the link kills the processes that it leaves, so no worker runs on
+ * unsupervised.
+ */
 #ifndef RANKRUN_LAUNCHER_ATTEMPT_KEEPER_LINK_H
 #define RANKRUN_LAUNCHER_ATTEMPT_KEEPER_LINK_H
 
@@ -7,12 +12,15 @@
 
 struct keeper_link;
 
-/* None may destroy the link. */
+/* No handler may destroy the link. */
 struct keeper_link_handlers {
     /* reason is 0, or the errno for which there is no keeper. */
     void (*started)(int reason, void *arg);
     void (*event)(const struct keeper_event *event, void *arg);
-    /* Unless it was done, it was killed, and so now is all that it kept. */
+    /*
+     * The keeper has exited. If done is false it was killed, and we have now
+     * killed its processes too.
+     */
     void (*gone)(bool done, void *arg);
     void *arg;
 };
@@ -20,7 +28,7 @@ struct keeper_link_handlers {
 struct keeper_link *keeper_link_create(struct event_base *base,
                                        struct keeper_link_handlers handlers);
 
-/* Accepts NULL. Before started has been called, no worker will start. */
+/* Accepts NULL. If started has not been called yet, no worker will start. */
 void keeper_link_destroy(struct keeper_link *link);
 
 /*
@@ -30,7 +38,7 @@ void keeper_link_destroy(struct keeper_link *link);
 void keeper_link_start(struct keeper_link *link, struct preloader *preloader,
                        struct keeper_job job);
 
-/* Only between started and gone. */
+/* Call this only after started and before gone. */
 void keeper_link_send(struct keeper_link *link, struct keeper_command command);
 
 #endif

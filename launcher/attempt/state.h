@@ -1,6 +1,6 @@
 /*
- * Private to attempt.c, which moves through the stages, and attempt_news.c,
- * which turns the keeper's news into events and failures.
+ * What attempt.c, which moves through the stages, shares with keeper_events.c,
+ * which handles the workers' starts and exits.
  */
 #ifndef RANKRUN_LAUNCHER_ATTEMPT_STATE_H
 #define RANKRUN_LAUNCHER_ATTEMPT_STATE_H
@@ -13,8 +13,8 @@
 enum attempt_stage {
     STAGE_NEW,
     STAGE_OPENING,  /* a thread makes the workspace, and owns it meanwhile */
-    STAGE_READY,    /* the attempt waits for attempt_go */
-    STAGE_STARTING, /* the attempt waits for its keeper */
+    STAGE_READY,    /* waiting for attempt_allow_start */
+    STAGE_STARTING, /* waiting for the keeper to start */
     STAGE_RUNNING,  /* the keeper lives, and takes commands */
     STAGE_DRAINING, /* the keeper has exited, or there never was one */
     STAGE_CLOSING,  /* a thread removes the workspace, and owns it meanwhile */
@@ -25,6 +25,7 @@ struct attempt {
     struct event_base *base;
     const struct node_context *node;
     const char *log_folder;
+    /* The run_state that started the attempt. */
     struct message initial_state;
     struct services *services;
     struct attempt_handlers handlers;
@@ -39,7 +40,7 @@ struct attempt {
     char *gloo_interface;
 
     struct preloader *preloader; /* or NULL */
-    struct keeper_link *keeper;  /* from the wish to start the workers on */
+    struct keeper_link *keeper;  /* NULL before STAGE_STARTING */
     int *start_errors;           /* by worker */
     int alive;
     int pending_analyses;
@@ -48,22 +49,27 @@ struct attempt {
 
     int64_t stop_ms;
     int stop_signal;
-    struct keeper_command lease; /* the last, if its window is not 0 */
+    /* The last lease, for a keeper that has yet to start. Zeroed if none. */
+    struct keeper_command lease;
     bool paused;
-    bool ending; /* stopped or released */
+    bool ending; /* KEEPER_STOP or KEEPER_RELEASE has come */
     int stopped_workers;
     bool stuck;
 
     struct event *output_timer;
     int64_t output_deadline_ms;
-    bool abandoned; /* to a thread that may never return */
+    /*
+     * A thread that may never return still uses the attempt, so it is not
+     * freed.
+     */
+    bool abandoned;
 };
 
 void attempt_handle_keeper_event(const struct keeper_event *event, void *arg);
 void attempt_report_failure(struct attempt *attempt,
                             const struct cause *failure);
 
-/* For faults of our own, which no worker is to blame for. */
+/* Reports a fault of this node, for which no worker is to blame. */
 void attempt_fail_node(struct attempt *attempt, const char *reason);
 
 #endif

@@ -1,4 +1,6 @@
-/* All that decides how one worker of an attempt starts. */
+/*
+ * Builds the command, variables, streams and CPUs of one worker of an attempt.
+ */
 #ifndef RANKRUN_LAUNCHER_ATTEMPT_WORKER_SPAWN_H
 #define RANKRUN_LAUNCHER_ATTEMPT_WORKER_SPAWN_H
 

@@ -70,7 +70,10 @@ int log_folder_create(const struct plan *plan, char **folder,
     char *parent = chosen ? xstrdup(chosen) : tmpdir_log_folder(plan);
     *folder = parent ? make_run_folder(plan, parent) : NULL;
 
-    /* Only a typing error is worth ending a job that may have been requeued. */
+    /*
+     * Only a wrong --log-dir ends the job. A full disk is not worth ending a
+     * job that may have been requeued.
+     */
     bool tolerated =
         !*folder && (!chosen || errno == ENOSPC || errno == EDQUOT);
     const char *location = chosen ? chosen : "the temporary directory";
@@ -123,7 +126,10 @@ static struct output_route route_for(const struct plan *plan, int local_rank)
     };
 }
 
-/* With a folder for each worker in it. Warns and returns NULL on failure. */
+/*
+ * Makes the attempt's folder, with one for each worker in it. On failure it
+ * warns and returns NULL.
+ */
 static char *make_attempt_folder(const char *parent,
                                  const struct run_state *run, int workers)
 {
@@ -161,7 +167,7 @@ static int open_logs(struct workspace *workspace,
         struct output_route *route = &routes[i];
 
         *route = route_for(plan, local_rank);
-        /* Without a log folder, the console is all that there is. */
+        /* If no logs are kept, a redirected stream goes to the console. */
         for (int stream = 0; stream < STREAM_COUNT; stream++)
             route->tee[stream] |=
                 route->redirect[stream] && !workspace->keeps_logs;
@@ -266,7 +272,10 @@ char *workspace_keep_stderr(const struct workspace *workspace,
 
 void workspace_close(struct workspace *workspace)
 {
-    /* First, as the console may stall; again, as NFS keeps open files. */
+    /*
+     * The folder is removed first, since a stalled console may block the next
+     * call. It is removed again afterwards, since NFS keeps open files.
+     */
     bool remains = workspace->temporary_folder &&
                    dir_remove(workspace->temporary_folder) < 0;
 

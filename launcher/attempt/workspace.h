@@ -1,4 +1,4 @@
-/* An attempt's folders, files and streams. These calls block. */
+/* An attempt's folders, files and output streams. These calls block. */
 #ifndef RANKRUN_LAUNCHER_ATTEMPT_WORKSPACE_H
 #define RANKRUN_LAUNCHER_ATTEMPT_WORKSPACE_H
 
@@ -13,10 +13,10 @@
 int log_folder_create(const struct plan *plan, char **folder,
                       struct error *error);
 
-/* Texts are NULL, and lists empty, for what there is no place for. */
+/* A string is NULL, and a list is empty, if its folder could not be made. */
 struct workspace {
     const char
-        *parent_folder; /* if set before opening, temporary goes in there */
+        *parent_folder; /* if set, the first choice for holding the next */
     char *temporary_folder;
     const char *probe_folder;
     struct strv probe_stems; /* by worker */
@@ -33,8 +33,8 @@ int workspace_open(struct workspace *workspace, const struct node_context *node,
                    struct error *error);
 
 /*
- * The path of a worker's stderr.log that outlasts the attempt, even if the
- * other logs do not. NULL if there is no such file.
+ * Returns the path of a worker's stderr.log that outlasts the attempt, even if
+ * the other logs do not. Returns NULL if there is no such file.
  */
 char *workspace_keep_stderr(const struct workspace *workspace,
                             const struct plan *plan, int worker);

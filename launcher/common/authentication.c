@@ -84,7 +84,10 @@ static void dial_failed_cb(enum dial_failure failure, const char *reason,
         event_base_loopexit(base, NULL);
 }
 
-/* An applicant that has no key and is in no job accepts only such a daemon. */
+/*
+ * Whether a rendezvousd that uses MUNGE answers at the endpoint. A client that
+ * has no key and is in no Slurm job accepts no other peer.
+ */
 static bool endpoint_is_munge_daemon(const struct plan *plan,
                                      const struct auth_client *client)
 {

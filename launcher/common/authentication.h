@@ -11,14 +11,19 @@
 struct authentication {
     struct auth_client client;
     struct auth_policy policy;
-    struct strv texts; /* of those two */
+    struct strv texts; /* owns the strings of those two */
 };
 
-/* It may ask munged, and make the user's key. It always needs the clear. */
+/*
+ * This may ask munged, and create the user's key file. Whether it fails or not,
+ * auth needs authentication_clear.
+ */
 int authentication_choose(struct authentication *auth, const struct plan *plan,
                           struct error *error);
 
-/* The applicant alone, without a key, for a task that reports its failure. */
+/*
+ * Fills in only the client, without a key, for a task that reports its failure.
+ */
 int authentication_choose_for_task(struct authentication *auth,
                                    const struct plan *plan,
                                    struct error *error);

@@ -71,7 +71,8 @@ static char *python_in(const char *folder)
 }
 
 /*
- * The path that was executed: unlike /proc/self/exe, it still names the link.
+ * Looks for a Python beside the link named torchrun. AT_EXECFN still names that
+ * link, which /proc/self/exe does not.
  */
 static char *python_beside_link(void)
 {

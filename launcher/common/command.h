@@ -1,21 +1,24 @@
-/* What a worker runs. */
+/* Builds and runs the command of a worker, by torchrun's rules. */
 #ifndef RANKRUN_LAUNCHER_COMMON_COMMAND_H
 #define RANKRUN_LAUNCHER_COMMON_COMMAND_H
 
 #include "src/config/plan.h"
 
-/* Our own variables, with launch.env over them. */
+/* Returns the launcher's variables, overridden by the config's launch.env. */
 struct strv command_base_env(const struct plan *plan);
 
-/* One variable of those, or NULL. */
+/* Returns one of those variables, or NULL. */
 const char *command_getenv(const struct plan *plan, const char *name);
 
 bool command_uses_python(const struct plan *plan);
 
-/* The interpreter, and where that choice came from. */
+/* Returns the interpreter, and sets source to where that choice came from. */
 char *command_find_python(const struct plan *plan, const char **source);
 
-/* The first word of each worker's command. It searches PATH, so it blocks. */
+/*
+ * Returns the first word of each worker's command. It searches PATH, so it
+ * blocks.
+ */
 char *command_find_program(const struct plan *plan);
 
 struct strv command_build(const struct plan *plan, const char *program,
@@ -24,7 +27,7 @@ struct strv command_build(const struct plan *plan, const char *program,
 /* Returns only if the program cannot be run, with the errno. */
 int command_exec(const struct strv *argv, const struct strv *env);
 
-/* For that errno: 126 or 127, and what to tell the user. */
+/* These turn that errno into exit code 126 or 127, and into a message. */
 int command_failure_code(int reason);
 char *command_explain_failure(const struct plan *plan, const char *program,
                               int reason);

@@ -5,9 +5,9 @@
 
 #define FOR_THE_LAUNCHER 16
 #define FOR_AN_ATTEMPT 16
-/* A file and both ends of a pipe, for each of two streams. */
+/* Each of a worker's two streams takes a file and both ends of a pipe. */
 #define FOR_A_WORKERS_LOGS 6
-/* Its probe's connection, and one more for the rankrun module or PMI. */
+/* The probe takes one connection, and the rankrun module or PMI another. */
 #define FOR_A_WORKERS_CALLS 2
 
 int file_limit_for_attempt(const struct plan *plan)

@@ -1,17 +1,22 @@
-/* Whether this launcher may open as many descriptors as an attempt needs. */
+/*
+ * Warns if this launcher may not open as many descriptors as an attempt needs.
+ */
 #ifndef RANKRUN_LAUNCHER_COMMON_FILE_LIMIT_H
 #define RANKRUN_LAUNCHER_COMMON_FILE_LIMIT_H
 
 #include "launcher/common/node_context.h"
 #include "src/wire/message.h"
 
-/* What its own workers can take. */
+/* Returns how many descriptors this launcher needs for its own workers. */
 int file_limit_for_attempt(const struct plan *plan);
 
-/* Under such a limit the launcher may not even reach its own coordinator. */
+/*
+ * Warns of a limit so low that the launcher may not even reach its own
+ * coordinator.
+ */
 void file_limit_check_at_start(const struct node_context *node);
 
-/* It only warns, since not every job uses the store or calls its launcher. */
+/* This only warns, since not every job uses the store or calls its launcher. */
 void file_limit_check(const struct node_context *node,
                       const struct placement *placement);
 

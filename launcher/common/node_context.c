@@ -45,7 +45,7 @@ static int choose_cpus(struct node_context *node, struct error *error)
     return error_set(error, "--numa-binding: %s", error->text);
 }
 
-/* Better now than after a week. */
+/* Checks --report at the start, so that a long run does not lose its report. */
 static int check_report(const char *path, struct error *error)
 {
     struct stat status;

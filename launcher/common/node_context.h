@@ -21,10 +21,13 @@ struct node_context {
     int cpu_set_count;
     bool serves_store;
     int64_t started_ms;
-    struct rlimit file_limit; /* as we found it */
+    struct rlimit file_limit; /* from before the launcher raised it */
 };
 
-/* Prints the warnings. Whether it fails or not, it needs node_context_clear. */
+/*
+ * This also prints warnings about the node. Whether it fails or not, the
+ * context needs node_context_clear.
+ */
 int node_context_gather(struct node_context *node, const struct plan *plan,
                         struct error *error);
 void node_context_clear(struct node_context *node);

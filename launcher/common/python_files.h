@@ -8,7 +8,7 @@
 /* Writes the probe into an existing private folder. Fails with errno. */
 int probe_install(const char *folder);
 
-/* The same for other built-in sources. */
+/* Writes other built-in sources in the same way. */
 int probe_install_files(const char *folder, const struct embedded_file *files);
 
 /* Makes Python run the folder's sitecustomize, which then undoes this. */

@@ -12,7 +12,7 @@
 #include "src/util/fd_event.h"
 #include "src/util/xalloc.h"
 
-/* systemd and the like go through a list of processes at once. */
+/* systemd and the like signal a list of processes almost at once. */
 #define WINDOW_MS 20
 #define SLURM_WINDOW_MS 500
 #define SLURM_CROSS_NODE_WINDOW_MS 1000
@@ -38,7 +38,7 @@ int signals_window_ms(const struct signals *signals, bool on_another_node)
     return on_another_node ? SLURM_CROSS_NODE_WINDOW_MS : SLURM_WINDOW_MS;
 }
 
-/* Stopping by TSTP itself tells the shell why. */
+/* Suspends the launcher by TSTP and not STOP, which tells the shell why. */
 static void suspend(const struct signals *signals)
 {
     sigset_t tstp;
@@ -120,7 +120,8 @@ static void dispatch(struct signals *signals,
 {
     int number = (int)info->ssi_signo;
     /*
-     * The terminal reaches only us, as the workers have sessions of their own.
+     * A terminal's signal reaches only us, as the workers have sessions of
+     * their own.
      */
     bool from_terminal = info->ssi_code == SI_KERNEL;
 

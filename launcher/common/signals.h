@@ -1,4 +1,4 @@
-/* The launcher's own signals, as events of the loop. */
+/* Delivers the launcher's own signals as events of the loop. */
 #ifndef RANKRUN_LAUNCHER_COMMON_SIGNALS_H
 #define RANKRUN_LAUNCHER_COMMON_SIGNALS_H
 
@@ -8,18 +8,22 @@ struct event_base;
 struct signals;
 
 /*
- * window_ms is how long the same signal may take to reach the keeper, if its
- * sender is signalling every process of the job.
+ * A sender such as scancel signals every process of the job, one after another.
+ * window_ms is how long the same signal may then take to reach the keeper,
+ * which waits that long before it signals the workers itself.
  */
 struct signal_handlers {
     void (*stop)(int signal, int window_ms, void *arg);
     void (*forward)(int signal, int window_ms, void *arg);
-    /* Before Ctrl-Z or Slurm suspends the launcher, and when it goes on. */
+    /*
+     * This is called before Ctrl-Z or Slurm suspends the launcher, and again
+     * when it resumes.
+     */
     void (*pause)(bool paused, void *arg);
     void *arg;
 };
 
-/* Call before any thread starts. It also reaps every child. */
+/* Call this before any thread starts. From then on, every child is reaped. */
 struct signals *signals_create(struct event_base *base, const struct plan *plan,
                                struct signal_handlers handlers);
 void signals_destroy(struct signals *signals);
@@ -30,7 +34,7 @@ void signals_destroy(struct signals *signals);
  */
 void signals_relay(struct signals *signals, int number, int window_ms);
 
-/* The window for a signal that has so far reached some other process. */
+/* Returns window_ms for a signal that has so far reached another process. */
 int signals_window_ms(const struct signals *signals, bool on_another_node);
 
 #endif

@@ -8,7 +8,10 @@
 
 #include "launcher/common/command.h"
 
-/* A shell ignores INT in what it starts with &. Only nohup's wish is kept. */
+/*
+ * A shell ignores INT in a command that it starts with &, and the workers must
+ * not inherit that. HUP is left as it is, so that nohup works.
+ */
 void spawn_reset_signal_actions(void)
 {
     for (int number = 1; number < NSIG; number++)

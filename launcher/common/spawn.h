@@ -17,10 +17,13 @@ struct spawn {
     int descriptor; /* stays open under the same number; 0 for none */
 };
 
-/* Call once, with all signals blocked, before forking the workers. */
+/* Call this once, with all signals blocked, before forking the workers. */
 void spawn_reset_signal_actions(void);
 
-/* Call with all signals blocked. Returns only on failure, with the errno. */
+/*
+ * Call this with all signals blocked. It returns only on failure, with the
+ * errno.
+ */
 int spawn_become(const struct spawn *spawn, pid_t parent);
 
 void spawn_clear(struct spawn *spawn);

@@ -10,7 +10,7 @@
 
 #define MEMORY_FALLBACK "/dev/shm"
 
-/* On clusters it often names a folder that only the login host has. */
+/* On clusters, TMPDIR often names a folder that only the login host has. */
 static const char *user_tmpdir(const struct plan *plan)
 {
     const char *chosen = env_get(plan->process->env, "TMPDIR");
@@ -18,7 +18,7 @@ static const char *user_tmpdir(const struct plan *plan)
     return chosen ? chosen : "";
 }
 
-/* Absolute, since workers may change their folder. */
+/* Returns an absolute path, since workers may change their working folder. */
 static char *make_private_folder(const char *parent, const char *prefix)
 {
     if (!parent || !*parent)

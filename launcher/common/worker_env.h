@@ -11,10 +11,10 @@ struct worker_network {
     const char *gloo_interface; /* NULL leaves the choice to gloo */
 };
 
-/* Those that are the same for every worker and attempt. */
+/* Returns the variables that are the same for every worker and attempt. */
 struct strv worker_env_shared(const struct plan *plan, int local_world_size);
 
-/* index counts this launcher's workers. */
+/* Returns all variables of one worker. index counts this launcher's workers. */
 struct strv worker_env_build(const struct node_context *node,
                              const struct run_state *run, int index,
                              const char *error_file,

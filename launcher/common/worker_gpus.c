@@ -11,7 +11,7 @@
 
 #define CUDA_VARIABLE "CUDA_VISIBLE_DEVICES"
 
-/* Without such a variable, a GPU is known by its place. */
+/* Without CUDA_VISIBLE_DEVICES or its like, a GPU is known by its index. */
 static char *entry_at(const struct plan *plan, int index)
 {
     const struct strv *entries = &plan->gpus.entries;
@@ -20,7 +20,8 @@ static char *entry_at(const struct plan *plan, int index)
                                        : xasprintf("%d", index);
 }
 
-/* Whether Slurm, and not the user, has limited this task to some of the GPUs.
+/*
+ * Whether Slurm, and not the user, has limited this task to some of the GPUs.
  */
 static bool is_bound_by_slurm(const struct plan *plan)
 {
@@ -95,7 +96,8 @@ int worker_gpus_check(const struct plan *plan, struct error *error)
 }
 
 /*
- * The places of this launcher's own GPUs. Returns their count, which may be 0.
+ * Lists the indexes of this launcher's own GPUs. Returns their count, which may
+ * be 0.
  */
 static int list_own(const struct plan *plan, const struct placement *placement,
                     int indexes[MAX_WORKERS_PER_NODE])

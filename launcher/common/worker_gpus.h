@@ -5,7 +5,9 @@
 #include "src/config/plan.h"
 #include "src/wire/message.h"
 
-/* This blocks. It fills the empty list with the names that the request borrows.
+/*
+ * Builds the join's request for GPUs, and may block. names must be empty, and
+ * gets the strings that the request borrows.
  */
 struct gpu_request worker_gpus_request(const struct plan *plan,
                                        struct strv *names);
@@ -16,18 +18,18 @@ int worker_gpus_check(const struct plan *plan, struct error *error);
 /* Warns of workers that share a GPU, or cannot open each other's. */
 void worker_gpus_warn(const struct plan *plan);
 
-/* How many places in the list of visible GPUs the workers may come to use. */
+/* Returns how many entries of the list of visible GPUs the workers may use. */
 int worker_gpus_needed(const struct plan *plan);
 
-/* A worker's place in that list, where the GPUs have not been divided. */
+/* Returns a worker's index in that list, if the GPUs have not been divided. */
 int worker_gpu_planned(const struct plan *plan, int local_rank);
 
 struct worker_gpu {
-    int device; /* its place among the GPUs that this launcher sees */
+    int device; /* its index among the GPUs that this launcher sees */
     int local_rank;
     /*
-     * If the worker is to see fewer than that: the variable, and a value to
-     * free.
+     * If the worker is to see fewer GPUs than the launcher, these are the
+     * variable to set and its value, which the caller frees.
      */
     const char *variable;
     char *visible;

@@ -10,16 +10,17 @@
 #include "launcher/common/spawn.h"
 #include "src/config/plan.h"
 
-/* The files that the command needs in the probe's folder, or NULL. */
+/* Returns the files that the command needs in the probe's folder, or NULL. */
 const struct embedded_file *apptainer_files(const struct plan *plan);
 
 /*
- * Call it last, when the worker has all its variables. The folder may be NULL.
+ * Call this last, when the worker has all its variables. The folder may be
+ * NULL.
  */
 void apptainer_amend_worker(const struct plan *plan, const char *probe_folder,
                             struct spawn *spawn);
 
-/* For variables that were set after that. NULL ends the names. */
+/* Passes on variables that were set after that call. NULL ends the names. */
 void apptainer_pass_variables(char *const *command, struct strv *env,
                               const char *const *names);
 

@@ -78,7 +78,7 @@ static bool read_long_flag(const char *flag, unsigned *effects)
     return takes_value;
 }
 
-/* The same for letters, as in -eB /data or -B/data. */
+/* Reads short flags in the same way, as in -eB /data or -B/data. */
 static bool read_short_flags(const char *letters, unsigned *effects)
 {
     for (; *letters; letters++) {

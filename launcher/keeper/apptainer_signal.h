@@ -1,6 +1,6 @@
 /*
- * Signals the process group of a worker that is Apptainer, once for each
- * process.
+ * Signals the process group of a worker that is an Apptainer container, so that
+ * each process gets the signal only once.
  */
 #ifndef RANKRUN_LAUNCHER_KEEPER_APPTAINER_SIGNAL_H
 #define RANKRUN_LAUNCHER_KEEPER_APPTAINER_SIGNAL_H

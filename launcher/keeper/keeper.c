@@ -1,3 +1,19 @@
+/*
+ * The keeper's loop. It decides whether a signal must still be sent to the
+ * workers, and when to kill them: once the grace after a stop is over, once the
+ * lease has ended, or at once if the launcher dies (but see term_before_kill).
+ *
+ * Invariant: unless it is released, the keeper exits only when it has no child
+ * left, or has reported those that survive KILL as stuck.
+ *
+ * For example, scancel sends TERM to every process of the job. The launcher
+ * then sends KEEPER_STOP with TERM. The keeper has received TERM itself, so it
+ * sends no second one, which could interrupt a worker that is saving. It only
+ * starts the grace.
+ *
+ * The keeper is forked from a process with threads, so it uses poll and never
+ * logs.
+ */
 #include "launcher/keeper/keeper.h"
 
 #include <errno.h>
@@ -35,8 +51,8 @@ struct keeper {
     struct keeper_worker *workers;
     int alive;
     int socket, signals;
-    int64_t signal_seen_ms[NSIG];      /* 0 if not seen */
-    int64_t forward_deadline_ms[NSIG]; /* 0 if not due */
+    int64_t signal_seen_ms[NSIG];      /* when we got it, or 0 */
+    int64_t forward_deadline_ms[NSIG]; /* 0 unless one is waiting */
 
     int stop_signal;
     int64_t stop_deadline_ms;
@@ -48,9 +64,10 @@ struct keeper {
     int64_t lease_deadline_ms;
 
     int64_t read_ms; /* the last reading of the clock */
-    int sleep_ms;    /* what it has meant to sleep since */
+    int sleep_ms;    /* how long it has meant to sleep since then */
 
     bool paused;
+    /* The launcher has closed the socket, or has died. */
     bool orphaned;
 };
 
@@ -115,7 +132,10 @@ static void read_signals(struct keeper *keeper)
         keeper->signal_seen_ms[info.ssi_signo] = clock_now_ms();
 }
 
-/* One sighting stands for one signal. */
+/*
+ * Whether the keeper has lately got this signal itself. Each one that it got
+ * cancels only one that the launcher asks for.
+ */
 static bool consume_seen_signal(struct keeper *keeper, int signal,
                                 int64_t now_ms)
 {
@@ -174,6 +194,7 @@ static bool is_handling_stop(const struct keeper *keeper,
                           (process->caught >> (keeper->stop_signal - 1) & 1));
 }
 
+/* Signals every descendant, including those outside the workers' groups. */
 static void signal_leftovers(struct keeper *keeper, int signal)
 {
     struct proc_list found;
@@ -216,7 +237,7 @@ __attribute__((noreturn)) static void give_up(struct keeper *keeper)
     finish(keeper);
 }
 
-/* Returns when it next needs a turn. */
+/* Returns the time at which it must be called again. */
 static int64_t advance_stop(struct keeper *keeper, int64_t now_ms)
 {
     if (!keeper->stop_delivered)
@@ -239,8 +260,9 @@ static int64_t advance_stop(struct keeper *keeper, int64_t now_ms)
 }
 
 /*
- * Time spent suspended is no part of the grace, or of the lease. It can fall
- * between any two readings, since a worker's own stop wakes us.
+ * Reads the clock, and moves the grace and the lease on by any time that the
+ * keeper was suspended. A suspension can fall between any two readings, since a
+ * worker's own stop wakes the keeper.
  */
 static int64_t read_clock(struct keeper *keeper)
 {
@@ -268,13 +290,13 @@ static void handle_command(struct keeper *keeper,
             now_ms + command->window_ms;
         break;
     case KEEPER_PAUSE:
-        /* A group in a session of its own ignores TSTP. */
+        /* We send STOP, as a group in a session of its own ignores TSTP. */
         signal_groups(keeper, SIGSTOP);
         keeper->paused = true;
         keeper->lease_deadline_ms = NEVER;
         break;
     case KEEPER_LEASE:
-        /* The launcher is about to be stopped, and could not renew this one. */
+        /* A paused launcher is about to be stopped, and could not renew it. */
         if (!keeper->paused)
             keeper->lease_deadline_ms = now_ms + command->window_ms;
         break;
@@ -332,7 +354,10 @@ __attribute__((noreturn)) static void event_loop(struct keeper *keeper)
     for (;;) {
         int64_t deadline_ms = NEVER;
 
-        /* Exits first: one that came before an order did not follow from it. */
+        /*
+         * Exits are read before commands, so that a worker which had already
+         * exited does not count as stopped by us.
+         */
         read_signals(keeper);
         bool has_children = reap(keeper);
         if (!keeper->orphaned)

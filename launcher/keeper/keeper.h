@@ -1,8 +1,10 @@
 /*
- * The keeper is the workers' parent during one attempt: a forked process that
- * adopts their orphans and outlives the launcher just long enough to kill them
- * all. It also sees each signal that is sent to the whole tree, as Slurm's are,
- * and so knows which ones the workers already have.
+ * The keeper is the workers' parent during one attempt. It is a forked process
+ * that adopts their orphans, and outlives the launcher just long enough to kill
+ * them all. It also receives each signal that is sent to the whole process
+ * tree, as Slurm's are, and so knows which signals the workers already have.
+ *
+ * The preloader and srun each run under a keeper too, as its only worker.
  */
 #ifndef RANKRUN_LAUNCHER_KEEPER_KEEPER_H
 #define RANKRUN_LAUNCHER_KEEPER_KEEPER_H
@@ -11,32 +13,36 @@
 
 #include "launcher/common/spawn.h"
 
-/* Without "rankrun" in it, so that pkill spares the one who cleans up. */
+/* The name lacks "rankrun", so that pkill rankrun spares the keeper. */
 #define KEEPER_NAME "rr-keeper"
 
 enum keeper_command_kind {
-    KEEPER_FORWARD, /* a signal, to each worker alone */
+    KEEPER_FORWARD, /* signal each worker, but not its children */
     KEEPER_PAUSE,
     KEEPER_RESUME,
-    KEEPER_STOP, /* a signal to each worker's group; KILL after the grace */
+    KEEPER_STOP, /* signal each worker's group; KILL after grace_ms */
     KEEPER_KILL,
-    KEEPER_LEASE,   /* KILL unless another comes within the window */
+    KEEPER_LEASE,   /* KILL unless it is renewed within window_ms */
     KEEPER_RELEASE, /* leave what still runs alone, and exit */
 };
 
 struct keeper_command {
     enum keeper_command_kind kind;
     int signal;
-    int window_ms; /* how long to watch for the same signal from outside */
+    /*
+     * How long to wait for the same signal from outside. If it comes, the
+     * workers have it already, and the keeper does not send it again.
+     */
+    int window_ms;
 };
 
 enum keeper_event_kind {
-    KEEPER_READY, /* for keeper_accept */
+    KEEPER_READY, /* only keeper_accept reads this one */
     KEEPER_STARTED,
     KEEPER_CANNOT_START, /* value is the errno; KEEPER_EXITED follows */
     KEEPER_EXITED,       /* value is the wait status */
     KEEPER_STUCK,        /* it survived KILL; worker may be -1 */
-    KEEPER_DONE,         /* after a stop; the keeper's last word */
+    KEEPER_DONE,         /* the last event, unless the keeper is killed */
 };
 
 struct keeper_event {
@@ -56,13 +62,16 @@ struct keeper_job {
     int64_t grace_ms;
     const char *temporary_folder; /* to remove if the launcher dies; or NULL */
     char *const *argv;            /* the launcher's own, to overwrite */
-    bool term_before_kill; /* if the launcher dies, TERM comes before KILL */
+    bool term_before_kill;        /* if the launcher dies */
 };
 
-/* Returns a socket that carries the two structs above, or -1 and errno. */
+/*
+ * Forks a keeper, which starts the job's workers. Returns a socket that carries
+ * commands and events, or -1 and errno.
+ */
 int keeper_start(const struct keeper_job *job, pid_t *pid);
 
-/* Never waits. */
+/* Sends a command, and never waits. */
 void keeper_send(int socket, struct keeper_command command);
 
 enum keeper_read_result {
@@ -75,16 +84,22 @@ enum keeper_read_result {
 enum keeper_read_result keeper_read(int socket, struct keeper_event *event);
 
 /*
- * The main function of "KEEPER_NAME SOCKET GATE PID...", as which a preloader's
- * child runs this program once it has forked the workers. They wait at the
- * gate, a pipe, until keeper_accept is called at the socket's other end.
+ * The main function of "KEEPER_NAME SOCKET GATE PID...". A preloader's child
+ * executes that command once it has forked the workers. GATE is a pipe, on
+ * which the workers wait until the launcher has called keeper_accept.
  */
 int keeper_adopt(int argc, char **argv);
 
-/* Call when the socket is readable. If it fails, no worker has started. */
+/*
+ * Lets the workers of keeper_adopt start. Call it when the socket is readable.
+ * If it fails, no worker has started.
+ */
 bool keeper_accept(int socket, const struct keeper_job *job);
 
-/* The keeper's work. For a worker that never began, the pid is minus errno. */
+/*
+ * Runs the keeper's loop. The pid of a worker that could not be forked is minus
+ * the errno.
+ */
 __attribute__((noreturn)) void keeper_supervise(const struct keeper_job *job,
                                                 int socket, const pid_t *pids);
 

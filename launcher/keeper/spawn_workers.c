@@ -18,7 +18,7 @@
 
 #define VFORK_TIMEOUT_MS 1000
 
-/* Never freed, as the thread may wake at any time. */
+/* This is never freed, as the thread may wake at any time. */
 struct spawner {
     const struct keeper_job *job;
     pid_t keeper;
@@ -66,7 +66,10 @@ static void *vfork_thread(void *arg)
     for (int index; (index = spawner->next++) < spawner->job->count;)
         vfork_worker(spawner, index);
     eventfd_write(spawner->finished, 1);
-    /* PR_SET_PDEATHSIG would take this thread's end for the keeper's. */
+    /*
+     * The thread must not exit, since PR_SET_PDEATHSIG would then kill the
+     * workers that it has started.
+     */
     for (;;)
         pause();
     return NULL;

@@ -1,4 +1,8 @@
-/* The two ways in which a process becomes a keeper. */
+/*
+ * The two ways in which a process becomes a keeper, and the launcher's end of
+ * the keeper's socket. The launcher forks a keeper, or else a preloader's child
+ * becomes one by exec.
+ */
 #include "launcher/keeper/keeper.h"
 
 #include <errno.h>
@@ -19,7 +23,7 @@
 #include "src/util/process_name.h"
 #include "src/util/xalloc.h"
 
-/* What a keeper that was not forked from the launcher has yet to learn. */
+/* The launcher sends this to a keeper that it has not forked itself. */
 struct keeper_config {
     int64_t grace_ms;
     char temporary_folder[PATH_MAX];
@@ -123,7 +127,7 @@ int keeper_adopt(int argc, char **argv)
     job.grace_ms = config.grace_ms;
     if (*config.temporary_folder)
         job.temporary_folder = config.temporary_folder;
-    /* Each worker waits for a byte. */
+    /* Each worker waits at the gate for one byte, whatever its value. */
     file_write_all(gate, pids, job.count);
     keeper_supervise(&job, socket, pids);
 }

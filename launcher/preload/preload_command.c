@@ -86,7 +86,7 @@ struct spawn preload_model_worker(const struct node_context *node)
         .file_limit = &node->file_limit,
     };
 
-    /* It would lead to a launcher that has started this one. */
+    /* An inherited value would lead to the launcher that started this one. */
     env_unset(&model.env, CALL_VARIABLE);
     return model;
 }
@@ -108,7 +108,7 @@ struct spawn preload_interpreter(const struct node_context *node,
     probe_prepend_python_path(&spawn.env, folder);
     env_set(&spawn.env, "RANKRUN_PRELOAD", "%s", names);
     env_set(&spawn.env, "RANKRUN_PRELOAD_FD", "%d", socket);
-    /* Its program takes the working folder off sys.path. */
+    /* The code that --run-path runs takes the working folder off sys.path. */
     if (command_uses_python(node->plan) && plan_on(node->plan, OPT_RUN_PATH))
         env_set(&spawn.env, "RANKRUN_PRELOAD_RUN_PATH", "1");
     free(names);

@@ -25,7 +25,8 @@
 #define IMPORT_TIMEOUT_MS 120000
 #define FORK_TIMEOUT_MS 10000
 #define FORK_TIMEOUT_PER_WORKER_MS 250
-/* If the launcher is killed, the attempt's keeper needs a moment to clean up.
+/*
+ * If the launcher is killed, the attempt's keeper needs this long to clean up.
  */
 #define GRACE_MS 1000
 #define KEEPER_EXIT_TIMEOUT_MS 1000
@@ -45,8 +46,8 @@ struct preloader {
     struct event *messages, *keeper_socket;
     struct event *timeout;
 
-    const struct keeper_job *job;    /* that waits, or NULL */
-    struct event *new_keeper_socket; /* from its keeper, once we have asked */
+    const struct keeper_job *job;    /* that waits for its fork, or NULL */
+    struct event *new_keeper_socket; /* set once the fork has been requested */
     preloader_forked_f forked;
     void *arg;
 };
@@ -73,7 +74,10 @@ static void warn(const struct node_context *node, const char *reason)
                 node->name, reason);
 }
 
-/* Its group holds no worker that has started, nor their keeper. */
+/*
+ * Kills the preloader's group, which holds neither a started worker nor an
+ * attempt's keeper.
+ */
 static void end_process(const struct preloader *preloader)
 {
     if (preloader->pid && kill(-preloader->pid, SIGKILL) < 0)
@@ -135,7 +139,7 @@ static void request_fork(struct preloader *preloader)
     timer_start(preloader->timeout, current_timeout_ms(preloader));
 }
 
-/* It says "ready" once. Anything else is why it cannot go on. */
+/* The preloader sends "ready" once. Any other text is why it cannot go on. */
 static void read_message(struct preloader *preloader)
 {
     struct error message = {""};
@@ -146,7 +150,7 @@ static void read_message(struct preloader *preloader)
     ssize_t got = recv(event_get_fd(preloader->messages), message.text,
                        sizeof(message.text) - 1, MSG_DONTWAIT);
     if (got == 0)
-        event_del(preloader->messages); /* its keeper will tell why */
+        event_del(preloader->messages); /* its keeper reports the exit */
     if (got <= 0)
         return;
     if (!streq(message.text, "ready")) {
@@ -287,7 +291,10 @@ struct preloader *preloader_create(struct event_base *base,
     return preloader;
 }
 
-/* Closing its socket first could cost it the order. */
+/*
+ * Waits for the keeper to exit, since it could miss the command if we closed
+ * its socket first.
+ */
 static void end_keeper(int keeper, enum keeper_command_kind kind)
 {
     struct pollfd readable = {.fd = keeper, .events = POLLIN};

@@ -15,18 +15,23 @@
 struct event_base;
 struct preloader;
 
-/* NULL where there is to be none. It blocks, so call it before the loop runs.
+/*
+ * Returns NULL if nothing is to be preloaded. It blocks, so call it before the
+ * event loop runs.
  */
 struct preloader *preloader_create(struct event_base *base,
                                    const struct node_context *node);
 
-/* Blocks, and accepts NULL. Only success spares what workers left running. */
+/*
+ * This blocks, and accepts NULL. Processes that the workers have left running
+ * are spared only after a success.
+ */
 void preloader_destroy(struct preloader *preloader, bool success);
 
-/* Its temporary folder. NULL gives NULL. */
+/* Returns the preloader's temporary folder, or NULL if preloader is NULL. */
 const char *preloader_folder(const struct preloader *preloader);
 
-/* keeper is as keeper_start returns it, or -1 if no worker has started. */
+/* keeper is the keeper's socket, or -1 if no worker has started. */
 typedef void (*preloader_forked_f)(int keeper, void *arg);
 
 /* The job must last until forked is called, which may be at once. */

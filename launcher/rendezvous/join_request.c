@@ -27,7 +27,7 @@ static char *node_key(const struct plan *plan, const char *id)
 
     if (plan->node_rank >= 0)
         return xasprintf("%08d", plan->node_rank);
-    /* Steps go by their first nodes, since their ids depend on timing. */
+    /* Steps are ordered by their first nodes, as their ids depend on timing. */
     if (plan->slurm_order >= 0 || plan->tasks > 1)
         return xasprintf("%s %s.%s %08d",
                          job->node_names.count ? job->node_names.items[0] : "",

@@ -1,4 +1,7 @@
-/* Builds the join message with which this launcher introduces itself. */
+/*
+ * Builds this launcher's join message. The services add what is special to
+ * their kind of job.
+ */
 #ifndef RANKRUN_LAUNCHER_RENDEZVOUS_JOIN_REQUEST_H
 #define RANKRUN_LAUNCHER_RENDEZVOUS_JOIN_REQUEST_H
 

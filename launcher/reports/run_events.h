@@ -1,4 +1,7 @@
-/* What happens to the run, for the user, the journal and the report. */
+/*
+ * Passes each event of the run on to the console, the timeline log and the
+ * --report file.
+ */
 #ifndef RANKRUN_LAUNCHER_REPORTS_RUN_EVENTS_H
 #define RANKRUN_LAUNCHER_REPORTS_RUN_EVENTS_H
 
@@ -20,7 +23,7 @@ void run_events_attempt_ended(struct run_events *run_events);
 void run_events_stall(struct run_events *run_events,
                       const struct stall_event *event);
 
-/* Also writes the report, and destroys the chronicle. */
+/* Records the verdict, writes the --report file and frees run_events. */
 void run_events_finish(struct run_events *run_events,
                        const struct run_state *verdict);
 

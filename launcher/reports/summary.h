@@ -1,4 +1,4 @@
-/* How the run began and ended, for people and for programs. */
+/* The lines that say how the run began and ended, and the --report file. */
 #ifndef RANKRUN_LAUNCHER_REPORTS_SUMMARY_H
 #define RANKRUN_LAUNCHER_REPORTS_SUMMARY_H
 
@@ -14,7 +14,7 @@ void summary_print_start(const struct node_context *node,
 void summary_print_cause(const struct cause *cause);
 void summary_print(const struct run_state *verdict);
 
-/* Indented, as the details of the line before. */
+/* Prints the lines indented, as the details of the line before. */
 void summary_print_lines(const char *text);
 
 json_t *summary_describe_cause(const struct cause *cause);

@@ -19,7 +19,7 @@
 struct timeline_log {
     const struct node_context *node;
     char *folder;
-    int ends[2]; /* lines queue up between these, each whole or not at all */
+    int ends[2]; /* a socket pair, which queues only whole lines */
     pthread_t writer;
 };
 

@@ -1,5 +1,6 @@
 /*
- * --event-log-handler console: torchelastic's JSON line for a change of state.
+ * For --event-log-handler console, prints the JSON line that torchelastic
+ * prints at each change of state.
  */
 #ifndef RANKRUN_LAUNCHER_REPORTS_TORCHELASTIC_EVENTS_H
 #define RANKRUN_LAUNCHER_REPORTS_TORCHELASTIC_EVENTS_H

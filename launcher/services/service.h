@@ -1,7 +1,13 @@
 /*
  * A service does something for the workers of one attempt, such as watching
  * their progress or serving PMI. Its other half, if it has one, is in the
- * coordinator: see rendezvous/run_service.h.
+ * coordinator: see src/coordinator/service.h.
+ *
+ * To add one, define a struct service in a folder of launcher/services, and
+ * list it in launcher/service_table.c. Its flags go in src/config/options.c. A
+ * service is created anew for each attempt. Its hooks run in the event loop, so
+ * only check may block. No hook may rely on running before or after that of
+ * another service.
  */
 #ifndef RANKRUN_LAUNCHER_SERVICE_H
 #define RANKRUN_LAUNCHER_SERVICE_H
@@ -13,20 +19,20 @@
 
 /* What the launcher does for its services. */
 struct service_links {
-    /* To the coordinator. Without a connection, the message is lost. */
+    /* Sends to the coordinator. Without a connection, the message is lost. */
     void (*send)(const struct message *message, void *arg);
     /* Hooks call service_fail instead, since this may stop the workers. */
     void (*fail)(const struct cause *cause, void *arg);
-    /* It no longer delays the start. */
+    /* Call this when delays_start has become false. */
     void (*ready)(void *arg);
     void *arg;
 };
 
-/* It outlives the service. */
+/* The context outlives the service. */
 struct service_context {
     struct event_base *base;
     const struct node_context *node;
-    const struct run_state *run; /* that started the attempt */
+    const struct run_state *run; /* as it was when the attempt started */
     struct worker_api *worker_api;
     struct service_links links;
     struct services *services;
@@ -44,12 +50,15 @@ struct call_route {
     void (*handle)(void *state, const struct call *call);
 };
 
-/* Any but create and destroy may be NULL. */
+/*
+ * Only create and destroy are required, and on_message if messages is set. The
+ * hooks below create get the state that it returned.
+ */
 struct service {
     uint64_t messages; /* a MESSAGE_BIT for each type that it receives */
     const struct call_route *calls; /* {0} ends the list */
 
-    /* Before anything starts, also under --dry-run. It may block. */
+    /* Checks the flags before anything starts, also under --dry-run. */
     int (*check)(const struct plan *plan, struct error *error);
     /*
      * Amends the join, after check. The coordinator refuses a launcher whose
@@ -57,18 +66,21 @@ struct service {
      */
     void (*describe_job)(const struct plan *plan, struct join *join);
 
-    /* Returns the state for the calls below, or NULL to stay out. */
+    /* Returns the service's state, or NULL if this run does not need it. */
     void *(*create)(const struct service_context *context);
     void (*destroy)(void *state);
 
+    /* No worker starts while this returns true. See links.ready. */
     bool (*delays_start)(const void *state);
+    /* May change a worker's command, variables and descriptors. */
     void (*amend_worker)(void *state, int worker, struct spawn *spawn);
     /* The keeper has its own copy of each descriptor now. */
     void (*on_workers_started)(void *state);
     void (*on_worker_started)(void *state, int worker, pid_t pid);
-    /* status is as wait gives it. All its calls have been delivered. */
+    /* status is a wait status. The worker's calls have all been delivered. */
     void (*on_worker_exited)(void *state, int worker, int status);
 
+    /* A worker's connection has closed. Drop every pointer to it. */
     void (*on_hang_up)(void *state, struct caller *caller);
 
     /* The message may be about another attempt. */

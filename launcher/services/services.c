@@ -18,7 +18,7 @@ struct services {
     bool disconnected;
     struct queued_failure *failures; /* oldest first */
     struct event *failure_timer;
-    void *states[]; /* as in service_table; NULL for one that stays out */
+    void *states[]; /* by index in service_table; NULL if not in use */
 };
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared. */
@@ -194,7 +194,11 @@ void services_worker_exited(struct services *services, int worker, int status)
         service_table[i]->on_worker_exited(services->states[i], worker, status);
 }
 
-/* A coordinator that is still gathering its members would drop our words. */
+/*
+ * Whether this message shows that the attempt runs on after a new connection.
+ * We wait for that because a coordinator that is still rebuilding the run would
+ * drop the services' messages.
+ */
 static bool is_reconnection(const struct services *services,
                             const struct message *message)
 {

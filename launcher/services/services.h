@@ -1,4 +1,7 @@
-/* All the services of one attempt, as one. See service.h for the calls. */
+/*
+ * Runs all services of one attempt. Each function calls the matching hook of
+ * every service that has one. service.h describes the hooks.
+ */
 #ifndef RANKRUN_LAUNCHER_SERVICES_H
 #define RANKRUN_LAUNCHER_SERVICES_H
 

@@ -51,7 +51,7 @@ static void caller_destroy(struct caller *caller)
     free(caller);
 }
 
-/* Returns false if the input is no frame of ours. */
+/* Returns false if the input is malformed, or the socket has been detached. */
 static bool deliver_all(struct caller *caller)
 {
     const struct worker_api *api = caller->api;
@@ -100,7 +100,7 @@ static void readable_cb(evutil_socket_t fd, short events, void *caller)
     read_calls(caller);
 }
 
-/* A failure is left for the reading side to find. */
+/* A failed write is ignored, since the next read finds the closed socket. */
 static void writable_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct caller *caller = arg;

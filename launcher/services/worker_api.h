@@ -1,4 +1,7 @@
-/* Takes the calls of one attempt's workers. src/client/call.h has the format.
+/*
+ * The socket on which one attempt's workers call their launcher.
+ * src/client/call.h has the format. It reads without a bufferevent, because
+ * worker_api_drain must get a worker's last calls before its exit is handled.
  */
 #ifndef RANKRUN_LAUNCHER_WORKER_API_H
 #define RANKRUN_LAUNCHER_WORKER_API_H
@@ -21,7 +24,7 @@ struct call {
     uint32_t kind;
     int worker; /* a valid index */
     int64_t number;
-    const char *body; /* until the handler returns; it has no NUL */
+    const char *body; /* valid until the handler returns; not terminated */
     size_t length;
 };
 
@@ -32,34 +35,41 @@ struct worker_api_handlers {
     void *arg;
 };
 
-/* Without a socket, it warns and takes no calls. */
+/* If it cannot open the socket, this warns, and no calls arrive. */
 struct worker_api *worker_api_create(struct event_base *base, int workers,
                                      struct worker_api_handlers handlers);
 
-/* Calls no handler. */
+/* This calls no handler. */
 void worker_api_destroy(struct worker_api *api);
 
+/* Sets the variable by which a worker finds the socket. */
 void worker_api_announce(const struct worker_api *api, int worker,
                          struct strv *env);
 
-/* Takes all that has been sent by now, as by a worker that has just exited. */
+/* Delivers every call that the worker has sent so far. Use it at an exit. */
 void worker_api_drain(struct worker_api *api, int worker);
 
-/* The label that caller_hold gave to a call of this worker's, or NULL. */
+/* Returns the label of the call in which this worker waits, or NULL. */
 const char *worker_api_waits_in(const struct worker_api *api, int worker);
 
-/* Neither blocks, nor calls a handler. */
+/* Neither of these blocks, or calls a handler. */
 void caller_answer(struct caller *caller, int64_t number, const void *body,
                    size_t length);
 void caller_refuse(struct caller *caller, const char *format, ...)
     PRINTF_LIKE(2);
 
-/* Until its answer, it waits for other ranks: in "barrier", say. A literal. */
+/*
+ * Notes that the caller waits for other ranks until it is answered. The label,
+ * such as "barrier", is not copied.
+ */
 void caller_set_waiting(struct caller *caller, const char *label);
 
 pid_t caller_pid(const struct caller *caller);
 
-/* From within the handler: no more frames come, and the socket is yours. */
+/*
+ * Takes over the socket, on which no more calls are read. Call this only from
+ * the called handler.
+ */
 int caller_detach_socket(struct caller *caller);
 
 #endif

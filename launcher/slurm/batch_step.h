@@ -26,7 +26,7 @@ enum batch_step_role {
     BATCH_STEP_DECLINED, /* it must exit 0, and leave the run to its parent */
 };
 
-/* Call before anything reads the environment. */
+/* Call this before anything reads the environment. */
 enum batch_step_role batch_step_enter(void);
 
 #endif

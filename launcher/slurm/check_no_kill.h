@@ -7,7 +7,7 @@
 
 #include "src/config/plan.h"
 
-/* Blocks. Says nothing where there is no script to read, as under salloc. */
+/* This blocks. It prints nothing if there is no script, as under salloc. */
 void check_no_kill_and_warn(const struct plan *plan);
 
 #endif

@@ -35,12 +35,12 @@ struct step_ending {
     struct event_base *base;
     struct refused_connection *connections;
 
-    /* Where the coordinator would listen. */
+    /* These refuse tasks at the port where the coordinator would listen. */
     struct listener *listener;
     bool *has_connected; /* by task */
     int tasks_left;
 
-    /* Calling the coordinator. Both are NULL once it has answered. */
+    /* These reach the coordinator. Both are NULL once it has answered. */
     struct dialer *dialer;
     struct channel *channel;
     struct authentication auth;
@@ -98,7 +98,9 @@ static void note_connected(struct step_ending *ending, int task)
     ending->tasks_left--;
 }
 
-/* Callers need not authenticate: the reason is no secret, and no run is left.
+/*
+ * A task need not authenticate, since the reason is no secret and no run is
+ * left.
  */
 static void hello_cb(const struct message *message, void *arg)
 {
@@ -163,7 +165,8 @@ static void acknowledged_cb(const struct message *message, void *ending)
 static void start_dialing(struct step_ending *ending);
 
 /*
- * The coordinator has given up, and now waits for one more call from each task.
+ * The coordinator has given up, and now waits for one more connection from each
+ * task.
  */
 static void closed_cb(void *ending)
 {
@@ -212,7 +215,7 @@ static void start_dialing(struct step_ending *ending)
         dialer_add_host(ending->dialer, plan->hosts.items[i]);
 }
 
-/* It blocks the loop, which by now has nothing else to do. */
+/* This blocks the loop, which by now has nothing else to do. */
 static void ask_slurm_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct step_ending *ending = arg;

@@ -13,7 +13,7 @@
 #include "src/config/plan.h"
 #include "src/wire/message.h"
 
-/* What the coordinator's launcher knows of such tasks. Start with zeroes. */
+/* What the coordinator's launcher knows of such tasks. It starts zeroed. */
 struct failed_tasks {
     struct strv nodes; /* the ids of their nodes, once each */
     struct strv gone;  /* ids of tasks that were told they may exit */

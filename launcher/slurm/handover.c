@@ -25,11 +25,11 @@
 static const char *const namespace_paths[] = {
     "/", "/proc/self/ns/mnt", "/proc/self/ns/user", "/proc/self/ns/pid"};
 
-/* It is sent as it is, since both ends are the same program. */
+/* This struct is sent as raw bytes, since both ends are the same program. */
 struct handover {
     pid_t pid;
     ino_t namespace_ids[COUNT_OF(namespace_paths)];
-    int devices; /* that it may open */
+    int devices; /* how many the process may open */
     cpu_set_t cpus[MAX_CPUS / CPU_SETSIZE];
     struct rlimit limits[RLIM_NLIMITS];
     int niceness;
@@ -174,7 +174,10 @@ static bool read_variables(pid_t pid, struct strv *env)
     return env->count > 0;
 }
 
-/* All move above the highest wanted number first, so none is overwritten. */
+/*
+ * Gives each received descriptor the sender's number. All first move above the
+ * highest such number, so that none is overwritten.
+ */
 static bool place_descriptors(const struct handover *sender, int *received,
                               int *socket)
 {

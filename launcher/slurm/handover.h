@@ -9,7 +9,10 @@
 
 struct handover;
 
-/* Free the result. NULL if this process has too many descriptors to pass on. */
+/*
+ * The caller frees the result. It is NULL if this process has too many
+ * descriptors to pass on.
+ */
 struct handover *handover_create(void);
 
 /* socket is a Unix socket. Neither of these waits. */
@@ -17,8 +20,9 @@ bool handover_send(const struct handover *handover, int socket);
 bool handover_was_accepted(int socket);
 
 /*
- * The other end. It blocks, and closes the socket. It fails where this process
- * has fewer CPUs or devices, or is outside the sender's container.
+ * Receives the handover in the other process. This blocks, and closes the
+ * socket. It fails if this process has fewer CPUs or devices, or is outside the
+ * sender's container.
  */
 bool handover_receive(int socket, struct strv *env);
 

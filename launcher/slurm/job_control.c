@@ -9,7 +9,8 @@
 #include "src/util/parse.h"
 
 /*
- * Best first. The parent is last of those that ask, as it dies with its shell.
+ * job_control_open tries these in turn. The parent is the last of those that
+ * ask Slurm, because it dies with its shell.
  */
 static enum {
     BY_NOTHING,

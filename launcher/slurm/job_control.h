@@ -10,14 +10,13 @@
 
 enum job_access {
     JOB_ACCESS_NONE,
-    JOB_ACCESS_END_TIME, /* only the time limit, as it was at the step's start
-                          */
+    JOB_ACCESS_END_TIME, /* only the time limit at the step's start */
     JOB_ACCESS_FULL,
 };
 
 /*
- * Blocks. Call it once, before the others. Short of full access, the error says
- * why rankrun-slurm cannot be used.
+ * Call this once, before the others. It blocks. Unless the access is full, the
+ * error says why rankrun-slurm cannot be used.
  */
 enum job_access job_control_open(const struct plan *plan, struct error *error);
 

@@ -23,7 +23,7 @@ struct parent_link {
     void (*signalled)(struct relayed_signal signal, void *arg);
     void *arg;
 
-    /* For parent_ask. */
+    /* Only parent_ask uses these. */
     const struct message *request;
     struct message answer;
     struct error problem;
@@ -199,7 +199,7 @@ static enum certainty certainty_of(const struct run_state *verdict)
                : CERTAINTY_LIKELY;
 }
 
-/* It waits for the answer, or else srun's exit could overtake the verdict. */
+/* This waits for the answer, or else srun's exit could overtake the verdict. */
 void parent_send_verdict(const struct plan *plan,
                          const struct run_state *verdict)
 {

@@ -10,7 +10,7 @@
 #include "src/net/endpoint.h"
 #include "src/wire/message.h"
 
-/* What stands for the run id in the handshake. */
+/* The handshake with the parent uses this in place of a run id. */
 #define PARENT_RUN_KEY "parent of a step"
 
 struct event_base;
@@ -24,7 +24,10 @@ struct parent_address {
 /* Fails if no rankrun has called srun for this launcher. */
 bool parent_find(const struct plan *plan, struct parent_address *address);
 
-/* Receives the signals that the parent relays. NULL if there is no parent. */
+/*
+ * Connects to the parent, to receive the signals that it relays. Returns NULL
+ * if there is no parent.
+ */
 struct parent_link *
 parent_link_create(struct event_base *base, const struct plan *plan,
                    void (*signalled)(struct relayed_signal signal, void *arg),

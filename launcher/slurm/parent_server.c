@@ -22,7 +22,7 @@ struct parent_client {
     struct parent_client *prev, *next;
 };
 
-/* Its thread may outlive the client. */
+/* One request to Slurm. Its thread may outlive the client. */
 struct slurm_call {
     struct parent_client *client; /* NULL once it is gone */
     bool requeue;
@@ -62,7 +62,8 @@ static void answer(const struct parent_client *client, struct job_answer body)
 }
 
 /*
- * The run outlives those that leave it, so between equals the later one wins.
+ * Whether a result replaces the one that is kept. The run outlives the
+ * launchers that leave it, so between equals the later one wins.
  */
 static bool supersedes(const struct step_result *fresh,
                        const struct step_result *kept)

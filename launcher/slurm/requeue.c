@@ -65,7 +65,10 @@ static void request_requeue(struct requeue *requeue, const char *reason)
         log_error("cannot requeue job %s: %s", job, error.text);
 }
 
-/* NULL unless Slurm has ended the job for a reason that calls for a requeue. */
+/*
+ * Returns NULL unless Slurm has ended the job for a reason that calls for a
+ * requeue.
+ */
 static const char *reason_once_ended(enum job_stage stage, bool checkpointed)
 {
     if (stage == JOB_IS_PREEMPTED)
@@ -111,7 +114,7 @@ static const char *reason_after_verdict(enum job_stage stage,
                                         const struct run_state *verdict,
                                         bool checkpointed)
 {
-    /* A node that is lost while they save is no failure of the workers. */
+    /* Losing a node while the workers save is no failure of theirs. */
     bool saved = checkpointed && !verdict->signal &&
                  (verdict->cause.kind == CAUSE_NONE ||
                   verdict->cause.kind == CAUSE_NODE_LOST);

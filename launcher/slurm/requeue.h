@@ -11,39 +11,39 @@
 #include "src/net/unix_socket.h"
 #include "src/wire/message.h"
 
-/* Needs only its plan to be set. */
+/* Set plan, and leave the rest zeroed. */
 struct requeue {
     const struct plan *plan;
-    /* One for each of the first two calls below, which do not block. */
+    /* These let requeue_check and requeue_early return without blocking. */
     struct requeue_thread {
         pthread_t thread;
         bool started;
     } check, early;
-    /* The early thread's, until it is joined. */
+    /* These belong to the early thread until it is joined. */
     bool checkpointed;
     bool requested;
 };
 
 /*
- * A requeue ends the whole job. So a launcher with --checkpoint-signal or
- * --requeue holds this listener while it may have workers, and the job's other
- * launchers on this host put their requeue off until it is closed. NULL without
- * those flags.
+ * A requeue ends the whole job. A launcher with --checkpoint-signal or
+ * --requeue therefore holds this listener while it may have workers, and the
+ * job's other launchers on this host delay their requeue until it is closed.
+ * Returns NULL without those flags.
  */
 struct unix_listener *requeue_block_others(struct event_base *base,
                                            const struct plan *plan);
 
-/* As an attempt starts: warns if Slurm would refuse. */
+/* Call this as an attempt starts. It warns if Slurm would refuse a requeue. */
 void requeue_check(struct requeue *requeue, const struct run_state *run);
 
 /*
- * At a stop signal. If Slurm has ended the job, its KILL may precede the
- * verdict.
+ * Call this at a stop signal. It requeues at once if Slurm has ended the job,
+ * since Slurm's KILL may then come before the verdict.
  */
 void requeue_early(struct requeue *requeue, const struct run_state *run,
                    bool checkpointed);
 
-/* Blocks. Call it last, since Slurm answers by ending the job. */
+/* This blocks. Call it last, since Slurm answers by ending the job. */
 void requeue_finish(struct requeue *requeue, const struct run_state *verdict,
                     bool checkpointed);
 

@@ -5,7 +5,7 @@
 #include "src/config/env_names.h"
 #include "src/config/plan.h"
 
-/* The command that runs this same launcher on the allocation's nodes. */
+/* Returns the command that runs this launcher on the allocation's nodes. */
 struct strv srun_command(const struct plan *plan);
 
 /* Adds this program and its arguments to a command line of srun's. */

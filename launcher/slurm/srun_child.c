@@ -23,9 +23,9 @@
 #include "src/util/random.h"
 #include "src/util/xalloc.h"
 
-/* For srun to pass on the last output, and again to heed our TERM. */
+/* srun gets this long to pass on the last output, and again after our TERM. */
 #define SRUN_GRACE_MS 2000
-/* One more makes srun kill the step, in case its launchers do not answer. */
+/* A further signal makes srun kill the step, in case its launchers hang. */
 #define STOP_SIGNALS_TO_RELAY 2
 
 struct srun_child {
@@ -124,7 +124,10 @@ static void run_srun(struct srun_child *child)
         keeper_start(&(struct keeper_job){.workers = &srun,
                                           .count = 1,
                                           .grace_ms = SRUN_GRACE_MS,
-                                          /* Or srun could not end its step. */
+                                          /*
+                                           * After a KILL, srun could not end
+                                           * its step.
+                                           */
                                           .term_before_kill = true,
                                           .argv = child->plan->process->argv},
                      &keeper_pid);

@@ -12,7 +12,7 @@ struct event_base;
 struct srun_call {
     struct event_base *base; /* whose other events are served meanwhile */
     struct strv argv, env;
-    /* Set by srun_child_run. */
+    /* srun_child_run sets these. */
     int stop_signals;
     int last_stop_signal;
 };

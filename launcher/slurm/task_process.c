@@ -12,16 +12,17 @@
 #include "src/util/str.h"
 
 /*
- * SLURM_STEP_ID in salloc's shell, under LaunchParameters=use_interactive_step.
+ * This is SLURM_STEP_ID in salloc's shell, under
+ * LaunchParameters=use_interactive_step.
  */
 #define INTERACTIVE_STEP_ID 0xfffffffaU
 #define BATCH_SCRIPT_NAME "slurm_script"
 #define REREAD_MAX_MS 500
 
 /*
- * SLURM_TASK_PID, if that is this process or one of its ancestors. It is
- * neither if the variable is inherited from another job, or a container hides
- * the process. Then this returns 0.
+ * Returns SLURM_TASK_PID if that is this process or one of its ancestors, and
+ * else 0. It is neither if the variable is inherited from another job, or if a
+ * container hides the process.
  */
 static pid_t find_task(const struct plan *plan)
 {

@@ -10,7 +10,7 @@
 #include "src/util/parse.h"
 #include "src/util/xalloc.h"
 
-/* A shortened limit is seen within this part of the notice. */
+/* With this rate, a shortened limit is seen within a tenth of the notice. */
 #define POLLS_PER_NOTICE 10
 #define POLL_INTERVAL_MIN_MS 2000
 #define POLL_INTERVAL_MAX_MS 60000
@@ -31,7 +31,10 @@ struct time_limit {
     bool cancelled;
 };
 
-/* Its thread may outlive the launcher's loop, so it writes only in here. */
+/*
+ * One query to Slurm. Its thread may outlive the launcher's loop, and so writes
+ * only to this struct.
+ */
 struct status_query {
     struct time_limit *limit;
     bool succeeded;
@@ -108,7 +111,7 @@ static void poll_done_cb(void *arg)
         warn_once(limit);
     } else if (query.status.stage != JOB_IS_RUNNING &&
                query.status.stage != JOB_IS_IN_GRACE) {
-        /* Its end time means nothing for now. */
+        /* The end time of a job that is not running means nothing yet. */
         timer_start_at(limit->timer, next_ms);
         return;
     } else {
@@ -121,13 +124,16 @@ static void poll_done_cb(void *arg)
     if (limit->deadline_ms >= now_ms + PRECISION_MS)
         timer_start_at(limit->timer, MIN(next_ms, limit->deadline_ms));
     else if (limit->plan->spans_step)
-        /* Our own workers wait for the answer, so as not to be ahead. */
+        /* Our own workers wait for the coordinator too, so none is ahead. */
         limit->handlers.notify_all_launchers(limit->handlers.arg);
     else
         time_limit_signal_workers(limit);
 }
 
-/* Even when the signal seems due: a suspension or an admin moves the limit. */
+/*
+ * Asks Slurm even when the signal seems due, since a suspension or an admin may
+ * have moved the limit.
+ */
 static void poll_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct time_limit *limit = arg;

@@ -12,9 +12,11 @@ struct event_base;
 struct time_limit;
 
 struct time_limit_handlers {
-    /* Must lead to time_limit_signal_workers in every launcher of the run. */
+    /*
+     * This must cause time_limit_signal_workers in every launcher of the run.
+     */
     void (*notify_all_launchers)(void *arg);
-    /* Called once at most. */
+    /* This is called once at most. */
     void (*signal_workers)(int signal, void *arg);
     void *arg;
 };
@@ -24,14 +26,14 @@ struct time_limit *time_limit_create(struct event_base *base,
                                      struct time_limit_handlers handlers);
 void time_limit_destroy(struct time_limit *limit);
 
-/* At each attempt, since the ranks decide who watches. */
+/* Call this at each attempt, since the ranks decide which launcher watches. */
 void time_limit_watch(struct time_limit *limit,
                       const struct placement *placement);
 
 /* Sends the checkpoint signal, unless it has been sent or is not needed. */
 void time_limit_signal_workers(struct time_limit *limit);
 
-/* The run is ending, so the workers need no warning. */
+/* Call this when the run is ending, and the workers need no signal any more. */
 void time_limit_cancel(struct time_limit *limit);
 
 bool time_limit_has_signalled(const struct time_limit *limit);

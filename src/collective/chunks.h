@@ -1,14 +1,17 @@
-/* Carries bytes in messages: as base64, a piece at a time. */
+/* Carries bytes in messages, as chunks of base64. */
 #ifndef RANKRUN_COLLECTIVE_CHUNKS_H
 #define RANKRUN_COLLECTIVE_CHUNKS_H
 
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Small enough for a coordinator to send to every member in one turn. */
+/*
+ * A chunk is small enough for a coordinator to send one to every member in a
+ * turn of its loop.
+ */
 #define PIECE_BYTES (24 << 10)
 
-/* Owns its data. A zeroed struct is empty. */
+/* A byte string that owns its data. A zeroed struct is empty. */
 struct bytes {
     char *data;
     size_t size;
@@ -17,13 +20,16 @@ struct bytes {
 void bytes_append(struct bytes *bytes, const void *data, size_t size);
 void bytes_clear(struct bytes *bytes);
 
-/* The NUL-terminated text at the offset, which it moves on; or NULL. */
+/*
+ * Returns the string at the offset and moves the offset past it. Returns NULL
+ * if no whole string is left.
+ */
 const char *bytes_next_text(const struct bytes *bytes, size_t *offset);
 
-/* The piece that starts at the offset, which is at most the size. */
+/* Encodes the chunk that starts at the offset, which is at most the size. */
 char *piece_encode(const struct bytes *bytes, size_t offset);
 
-/* Appends a piece. Fails if it is malformed, or makes more than size bytes. */
+/* Appends a chunk. Fails if it is malformed, or makes more than size bytes. */
 bool piece_decode(struct bytes *bytes, const char *piece, size_t size);
 
 #endif

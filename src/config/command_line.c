@@ -106,7 +106,7 @@ static int parse_long_flag(struct flag_parser *parser, const char *word)
     return result < 0 ? -1 : parse_flag(parser, id, equals ? equals + 1 : NULL);
 }
 
-/* -r0, -t=0, -t 0 or -mr0. */
+/* Reads short flags such as -r0, -t=0, -t 0 or -mr0. */
 static int parse_short_flags(struct flag_parser *parser, const char *word)
 {
     for (const char *letter = word + 1; *letter; letter++) {

@@ -5,7 +5,10 @@
 #include "src/config/settings.h"
 #include "src/util/strv.h"
 
-/* words follow the program's name. The script and its own go to command. */
+/*
+ * words are those after the program's name. The script and its arguments are
+ * added to command.
+ */
 int command_line_parse(char *const *words, struct setting settings[OPT_COUNT],
                        struct strv *command, struct error *error);
 

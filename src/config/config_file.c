@@ -81,7 +81,10 @@ static int read_list(struct yaml_file *file, const yaml_node_t *list,
     return 0;
 }
 
-/* Someone who is used to export would expect the value under env. */
+/*
+ * Warns if a reference names a variable that env also sets. Someone who is used
+ * to a shell's export would expect that value, but gets the launcher's.
+ */
 static void warn_of_names_under_env(struct config_reader *reader,
                                     const char *location, const char *name)
 {
@@ -103,8 +106,8 @@ static void warn_of_names_under_env(struct config_reader *reader,
 }
 
 /*
- * Takes the result of an expansion, which replaces the text unless it is NULL.
- * A variable without a value is only noted, since a step may still have it.
+ * Replaces the text with the result of its expansion, unless that is NULL. A
+ * variable without a value is only noted, since a step may still have it.
  */
 static int apply_expansion(struct config_reader *reader, char **text,
                            char *result, const char *location, const char *name)
@@ -125,7 +128,9 @@ static int apply_expansion(struct config_reader *reader, char **text,
     return error == unset ? 0 : -1;
 }
 
-/* After the command is split, so that a value with blanks stays one word. */
+/*
+ * This runs after the command is split, so a value with blanks stays one word.
+ */
 static int expand_command(struct config_reader *reader,
                           const yaml_node_t *value)
 {
@@ -207,7 +212,7 @@ static int read_pairs(struct yaml_file *file, const yaml_node_t *mapping,
         &(struct config_collection){name, pairs, 0, locations});
 }
 
-/* FNV-1a. */
+/* The digest is FNV-1a. */
 static char *digest_of(const struct strv *entries)
 {
     uint64_t digest = 0xcbf29ce484222325;
@@ -280,7 +285,7 @@ static bool takes_list(enum value_type type)
            type == VALUE_RDZV_CONF || type == VALUE_MODULES;
 }
 
-/* {0: 1, 1: 3} */
+/* Reads a mapping such as {0: 1, 1: 3}. */
 static int read_streams(struct yaml_file *file, const yaml_node_t *mapping,
                         const char *name, struct strv *items)
 {
@@ -318,7 +323,10 @@ static int read_items(struct yaml_file *file, enum option_id id,
     return 0;
 }
 
-/* The run id is one of them, since it names the log folder and the run. */
+/*
+ * Paths take variables. So does the run id, which names the log folder and the
+ * run.
+ */
 static bool takes_variables(enum option_id id)
 {
     return options[id].type == VALUE_FILE || options[id].type == VALUE_FOLDER ||
@@ -343,7 +351,10 @@ static int expand_option(struct config_reader *reader, enum option_id id,
                      location, *text, option_key(id).text, options[id].name);
 }
 
-/* Such a key may hold what only the trainer understands, as in ${trainer.n}. */
+/*
+ * An overridden key is not read, since it may hold what only the trainer
+ * understands, such as ${trainer.n}.
+ */
 static bool is_overridden(const struct setting *settings, enum option_id id)
 {
     const struct setting *standalone = &settings[OPT_STANDALONE];
@@ -363,11 +374,17 @@ static int read_option(struct config_reader *reader, enum option_id id,
     struct strv items = {0};
     bool truth;
 
-    /* A template leaves '' for what is unset. A lost token is worth a stop. */
+    /*
+     * A template leaves '' for what is unset. An empty token_file still stops
+     * the launch, since the token has probably been lost.
+     */
     if (streq(yaml_text(value), "") && option->type != VALUE_TEXT &&
         id != OPT_TOKEN_FILE)
         return 0;
-    /* Or report: false would write a file of that name. */
+    /*
+     * false turns the option off. Otherwise report: false would write a file of
+     * that name.
+     */
     if (option->placeholder && !option->fallback && yaml_bool(value, &truth)) {
         settings[id].declined = true;
         return !truth ? 0

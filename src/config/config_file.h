@@ -1,4 +1,6 @@
-/* The parts of a config that are ours: launch, and the first model's GPUs. */
+/*
+ * Reads rankrun's parts of a YAML config: launch, and the first model's GPUs.
+ */
 #ifndef RANKRUN_CONFIG_CONFIG_FILE_H
 #define RANKRUN_CONFIG_CONFIG_FILE_H
 
@@ -7,7 +9,7 @@
 
 #define MODEL_ALL_GPUS (-1)
 
-/* Gives a worker the env_digest of its launcher's config. */
+/* This gives a worker the env_digest of its launcher's config. */
 #define ENV_DIGEST_VARIABLE "RANKRUN_CONFIG_ENV"
 
 /* An error's text is empty if there is none. */

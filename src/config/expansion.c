@@ -14,7 +14,7 @@
 #define SHOWN_MAX_BYTES 100
 #define SHELL_OPTIONS_MAX 16
 
-/* $NAME or ${NAME}. */
+/* A reference is $NAME or ${NAME}. */
 struct variable_reference {
     char *name; /* NULL if the text is neither */
     bool braced;
@@ -104,7 +104,7 @@ static size_t replace_in_value(struct expansion *expansion, const char *text,
 
     if (reference.braced)
         fputs(look_up(expansion, reference.name), out);
-    /* It may be meant as a variable, or for the loader, as $ORIGIN is. */
+    /* $NAME may be meant as a variable, or for the loader, as $ORIGIN is. */
     else if (reference.name)
         error_set(&expansion->problem,
                   "write ${%.100s} for the variable, or $$%.100s to keep the "
@@ -181,7 +181,7 @@ char *expansion_of_word(struct expansion *expansion, const char *text,
                                  result.stream);
         else if (names_job(reference.name))
             fputs(look_up(expansion, reference.name), result.stream);
-        /* Or the value that follows would become a part of the name. */
+        /* Without braces, the next value would become a part of the name. */
         else if (str_skip_prefix(text, "$local_rank$") && is_template)
             fputs("${local_rank}", result.stream);
         else

@@ -12,8 +12,8 @@ struct expansion {
 
     /* These describe the last call. */
     struct error problem; /* empty if there was none */
-    bool is_unset;     /* it is only a missing value, which a step may have */
-    struct strv names; /* of the variables that were used */
+    bool is_unset;        /* the problem is a variable without a value */
+    struct strv names;    /* of the variables that were used */
 };
 
 /*
@@ -21,10 +21,13 @@ struct expansion {
  * variable is never searched for further references.
  */
 
-/* $$ is a dollar. $NAME and the syntax of other tools are refused. */
+/*
+ * Expands a value. $$ is a dollar, and $NAME and the syntax of other tools are
+ * refused.
+ */
 char *expansion_of_value(struct expansion *expansion, const char *text);
 
-/* The same, but an empty variable may not leave it empty or at the root. */
+/* Expands a path. An empty variable may not leave it empty or at the root. */
 char *expansion_of_path(struct expansion *expansion, const char *text);
 
 /*

@@ -256,7 +256,7 @@ enum option_id option_find(const char *name)
     return id;
 }
 
-/* Levenshtein's distance. The known word is short. */
+/* Returns the Levenshtein distance. The known word must be short. */
 static int edit_distance(const char *word, const char *known)
 {
     int row[sizeof(struct option_name) + 1];

@@ -1,4 +1,7 @@
-/* The one table behind flags, PET_* variables, YAML keys, help, completion. */
+/*
+ * The option table, from which the flags, the PET_* variables, the YAML keys,
+ * the help and the completions are all made.
+ */
 #ifndef RANKRUN_CONFIG_OPTIONS_H
 #define RANKRUN_CONFIG_OPTIONS_H
 
@@ -149,8 +152,12 @@ struct option_spec {
     const char *help;
     const char *fallback; /* the default, as a user would type it */
     const struct option_choice *choices;
-    const char *implied; /* by the flag alone, which then needs = for another */
-    const char *advice;  /* follows the complaint about a bad value */
+    /*
+     * The value of the bare flag. Any other value must then follow an equals
+     * sign.
+     */
+    const char *implied;
+    const char *advice;   /* follows the error about a bad value */
     const char *variable; /* read after PET_* */
     const char *heading;  /* starts a section of the help */
     char letter;
@@ -165,7 +172,7 @@ struct option_name {
     char text[40];
 };
 
-/* nproc_per_node and PET_NPROC_PER_NODE. */
+/* These return names such as nproc_per_node and PET_NPROC_PER_NODE. */
 struct option_name option_key(enum option_id id);
 struct option_name option_pet_variable(enum option_id id);
 
@@ -173,17 +180,17 @@ struct option_words {
     char text[128];
 };
 
-/* The words of an option's choices, with blanks between them. */
+/* Returns the words of an option's choices, with blanks between them. */
 struct option_words option_choice_words(const struct option_spec *option);
 
 /* Ignores case. Returns NULL if the option has no such choice. */
 const struct option_choice *option_find_choice(const struct option_spec *option,
                                                const char *word);
 
-/* By either spelling. Returns OPT_COUNT if there is none. */
+/* Finds an option by either spelling. Returns OPT_COUNT if there is none. */
 enum option_id option_find(const char *name);
 
-/* The candidate that is the fewest typing slips away from the word. */
+/* Returns the candidate that is the fewest typing slips away from the word. */
 const char *nearest_word(const char *word, char *const *candidates);
 
 #endif

@@ -65,7 +65,7 @@ static int read_variables(struct plan *plan, struct error *error)
 {
     const char *nproc = env_get(plan->process->env, "NPROC");
 
-    /* They were meant for the launcher above us. */
+    /* In a worker, these variables were meant for the launcher above us. */
     if (plan->nested)
         return 0;
     if (settings_read_variables(plan->settings, plan->process->env, error) < 0)
@@ -77,7 +77,10 @@ static int read_variables(struct plan *plan, struct error *error)
                         ORIGIN_VARIABLE, "NPROC", error);
 }
 
-/* Neither YAML nor --flag=~/x expands it, and a folder named ~ is a trap. */
+/*
+ * Expands a leading ~ in paths. Neither YAML nor --flag=~/x does that, and
+ * nobody wants a folder that is really named ~.
+ */
 static void expand_home(struct plan *plan)
 {
     const char *home = env_get(plan->process->env, "HOME");
@@ -287,7 +290,10 @@ static void apply_no_speculate(struct plan *plan)
     setting_derive(yes, 0, no->source, "false");
 }
 
-/* Last, so that all the user's choices win, and those that follow from them. */
+/*
+ * The site's flags come last, so that the user's choices win, and also the
+ * values that are derived from them.
+ */
 static int apply_site_flags(struct plan *plan, struct error *error)
 {
     const char *flags = env_get(plan->process->env, SITE_FLAGS_VARIABLE);
@@ -297,7 +303,11 @@ static int apply_site_flags(struct plan *plan, struct error *error)
     return flags ? apply_rdzv_conf(plan, error) : 0;
 }
 
-/* Under the plugin, an entrypoint's size flags were not meant for a worker. */
+/*
+ * Whether this rankrun is a worker, and only runs its command. Size flags ask
+ * for a nested launch, except under the SPANK plugin, where an entrypoint's
+ * flags were not meant for a worker.
+ */
 static bool runs_in_place(struct plan *plan)
 {
     char *const *env = plan->process->env;
@@ -358,7 +368,9 @@ static int find_step_endpoint(struct plan *plan)
     struct endpoint address;
     struct error unused;
 
-    /* This node's GPUs may be what it has failed on. */
+    /*
+     * The worker count is set aside, since this node's GPUs may be the fault.
+     */
     setting_derive(&plan->settings[OPT_NPROC_PER_NODE], 1, "the default", "1");
     plan->action = ACTION_LAUNCH;
     if (plan_read_address(plan, &address, &unused) < 0 ||

@@ -1,4 +1,8 @@
-/* What this launcher will do, worked out from flags, variables and config. */
+/*
+ * The plan: what this launcher will do, worked out from the flags, the
+ * variables and the config. Each setting keeps its source, for errors and
+ * --dry-run.
+ */
 #ifndef RANKRUN_CONFIG_PLAN_H
 #define RANKRUN_CONFIG_PLAN_H
 
@@ -10,14 +14,14 @@
 #include "src/slurm/job.h"
 #include "src/slurm/ports.h"
 
-/* Set for workers, so that a rankrun started by one knows where it is. */
+/* Workers get this, so that a rankrun which one of them starts can tell. */
 #define WORKER_VARIABLE "RANKRUN_WORKER"
 
-/* For the launchers of a step. srun passes on SLURM_* under every --export. */
+/* A step's launchers get these. srun passes on SLURM_* under every --export. */
 #define STEP_ADDRESS_VARIABLE "SLURM_RANKRUN_ADDRESS"
 #define STEP_TOKEN_VARIABLE "SLURM_RANKRUN_TOKEN"
 #define STEP_TOKEN_SIZE 65
-/* From the SPANK plugin: the job's time limit, in seconds since the epoch. */
+/* The SPANK plugin sets this to the job's end, in seconds since the epoch. */
 #define STEP_END_TIME_VARIABLE "SLURM_RANKRUN_END_TIME"
 
 /* The plan's inputs, apart from the config file. They outlive the plan. */
@@ -28,7 +32,10 @@ struct process_info {
     const char *fresh_id; /* a new UUID */
     bool typed_at_prompt; /* started by an interactive shell */
     int (*count_devices)(enum device kind, char *const *env);
-    /* Of the step that a batch script's launcher has moved into, or NULL. */
+    /*
+     * The variables of the step that a batch script's launcher has moved into,
+     * or NULL.
+     */
     char *const *step_env;
 };
 
@@ -49,7 +56,7 @@ enum rdzv_mode {
 /* Whether this launcher serves as the coordinator. */
 enum hosting {
     HOST_NEVER,
-    HOST_IF_OWNER, /* of the address, and if the port is free */
+    HOST_IF_OWNER, /* if this host has the address, and the port is free */
     HOST_IF_FREE,  /* if the port is free */
     HOST_ALWAYS,   /* on the first free port */
 };
@@ -62,10 +69,12 @@ struct plan_gpus {
     struct strv entries;  /* of that variable */
     bool are_mig_instances;
     bool decide_workers; /* there is to be one worker for each */
-    /* Its node's other tasks are other nodes or runs, and need GPUs too. */
+    /*
+     * The host's other tasks count as other nodes or runs, and need GPUs too.
+     */
     bool are_divided;
-    int first_own,
-        own; /* this task's part, until the coordinator says better */
+    /* This task's part of the GPUs, until the coordinator divides them. */
+    int first_own, own;
 };
 
 struct plan {
@@ -76,7 +85,9 @@ struct plan {
     struct checkpoint_signal checkpoint;
     sigset_t stop_signals;  /* from --signals-to-handle */
     struct slurm_job slurm; /* empty where Slurm has no say */
-    /* For authentication: the job around us, even where Slurm has no say. */
+    /*
+     * The job around us, even where Slurm has no say. Authentication needs it.
+     */
     struct slurm_job enclosing_job;
     struct plan_gpus gpus;
     struct strv warnings;
@@ -115,8 +126,9 @@ int plan_resolve(struct plan *plan, const struct process_info *process,
                  struct error *error);
 
 /*
- * After plan_resolve has failed: works out where the step's other launchers
- * meet, from the settings that could be read. Fails if that cannot be known.
+ * Call this after plan_resolve has failed. It works out the endpoint of the
+ * step's other launchers from the settings that could be read, and fails if
+ * that cannot be known.
  */
 int plan_resolve_rendezvous_only(struct plan *plan);
 
@@ -142,14 +154,17 @@ static inline bool plan_given(const struct plan *plan, enum option_id id)
     return setting_given(&plan->settings[id]);
 }
 
-/* This node's name, for people. */
+/* Returns this node's name, as messages show it. */
 static inline const char *plan_node_name(const struct plan *plan)
 {
     return plan->slurm.node_name ? plan->slurm.node_name
                                  : plan->process->hostname;
 }
 
-/* The name of the given option by which no worker needs another, or NULL. */
+/*
+ * Returns the name of a given option that makes the workers independent of each
+ * other, or NULL.
+ */
 const char *plan_independent_option(const struct plan *plan);
 
 static inline bool plan_has_independent_workers(const struct plan *plan)
@@ -164,13 +179,16 @@ static inline bool plan_tolerates_node_loss(const struct plan *plan)
            (plan_has_independent_workers(plan) && plan->max_nodes > 1);
 }
 
-/* Of launchers that share one output, as a step's do, the one that prints. */
+/*
+ * Launchers may share one output, as a step's do. This says whether this one
+ * prints the lines that concern the whole run.
+ */
 static inline bool plan_speaks_for_run(const struct plan *plan, int index)
 {
     return plan->spans_step ? index == 0 : plan->task == 0;
 }
 
-/* The hosts and ports at which the coordinator is sought, for a person. */
+/* Describes the hosts and ports at which the coordinator is sought. */
 char *plan_describe_coordinator(const struct plan *plan);
 
 #endif

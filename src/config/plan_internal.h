@@ -1,16 +1,16 @@
-/* The steps of plan_resolve, in order. */
+/* The parts of plan_resolve that have files of their own. */
 #ifndef RANKRUN_CONFIG_PLAN_INTERNAL_H
 #define RANKRUN_CONFIG_PLAN_INTERNAL_H
 
 #include "src/config/plan.h"
 #include "src/net/endpoint.h"
 
-/* The coordinator's host and port, as far as the user gave them. */
+/* Reads the coordinator's host and port, as far as the user gave them. */
 int plan_read_address(const struct plan *plan, struct endpoint *address,
                       struct error *error);
 int plan_size(struct plan *plan, const struct endpoint *address,
               struct error *error);
-/* The last part of plan_size. */
+/* plan_size calls this last. */
 int plan_workers(struct plan *plan, struct error *error);
 int plan_rendezvous(struct plan *plan, const struct endpoint *address,
                     struct error *error);

@@ -10,7 +10,7 @@ static void derive_workers(struct plan *plan, int count, const char *source)
                       MIN(count, MAX_WORKERS_PER_NODE), source);
 }
 
-/* The part of a total that falls to the launchers before this one. */
+/* Returns the part of a total that falls to the launchers before this one. */
 static int share_before(int total, int index, int count)
 {
     return total / count * index + MIN(index, total % count);

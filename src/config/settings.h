@@ -8,7 +8,7 @@
 #include "src/config/options.h"
 #include "src/util/error.h"
 
-/* Weakest first. */
+/* A later origin overrides an earlier one, so the order matters. */
 enum origin {
     ORIGIN_DEFAULT,
     ORIGIN_DERIVED,
@@ -34,7 +34,7 @@ struct setting {
 void settings_init(struct setting settings[OPT_COUNT]);
 void settings_clear(struct setting settings[OPT_COUNT]);
 
-/* Checks the text, then keeps it unless a stronger origin has spoken. */
+/* Checks the text, and keeps it unless the value has a stronger origin. */
 int settings_set(struct setting settings[OPT_COUNT], enum option_id id,
                  const char *text, enum origin origin, const char *source,
                  struct error *error);
@@ -46,7 +46,7 @@ void setting_derive(struct setting *setting, int64_t number, const char *source,
 /* Whether the user chose the value. */
 bool setting_given(const struct setting *setting);
 
-/* Offers PET_* and torchrun's other variables, where no flag was given. */
+/* Applies PET_* and torchrun's other variables, where no flag was given. */
 int settings_read_variables(struct setting settings[OPT_COUNT],
                             char *const *env, struct error *error);
 

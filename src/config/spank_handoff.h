@@ -15,14 +15,14 @@
 #define USER_FLAGS_VARIABLE "SLURM_RANKRUN_FLAGS"
 #define SITE_FLAGS_VARIABLE "SLURM_RANKRUN_SITE_FLAGS"
 
-/* Set for workers in place of those: their number is settled. */
+/* Workers get this in place of those. It says that their number is fixed. */
 #define WRAPPED_WORKER_VARIABLE "RANKRUN_WORKER_IS_WRAPPED"
 
-/* Offers the flags of --rankrun="FLAGS". Quotes work as in a shell. */
+/* Applies the flags of --rankrun="FLAGS". Quotes work as in a shell. */
 int spank_handoff_offer_user_flags(struct setting settings[OPT_COUNT],
                                    const char *flags, struct error *error);
 
-/* Offers those of plugstack.conf, only where nothing else has spoken. */
+/* Applies the flags of plugstack.conf, to options that nothing else has set. */
 int spank_handoff_offer_site_flags(struct setting settings[OPT_COUNT],
                                    const char *flags, struct error *error);
 

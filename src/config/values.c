@@ -70,7 +70,10 @@ bool ranks_parse(const char *text, int local_rank, bool *listed)
     return valid;
 }
 
-/* The others cannot be caught, mark a crash, or belong to job control. */
+/*
+ * The signals listed here cannot be caught, mark a crash, or belong to job
+ * control.
+ */
 static bool can_stop_job(int number)
 {
     static const int unsupported[] = {SIGKILL, SIGSTOP, SIGCHLD, SIGCONT,

@@ -1,4 +1,7 @@
-/* The small languages of torchrun's flags. Each parser fails on bad text. */
+/*
+ * Parses the values of flags that have a syntax of their own. Each parser fails
+ * on bad text.
+ */
 #ifndef RANKRUN_CONFIG_VALUES_H
 #define RANKRUN_CONFIG_VALUES_H
 
@@ -15,7 +18,7 @@ enum {
     STREAMS_STDERR = 2
 };
 
-/* One local rank's STREAMS_* bits, from 3 or from 0:1,1:2. */
+/* Gets one local rank's STREAMS_* bits, from a text such as 3 or 0:1,1:2. */
 bool streams_parse(const char *text, int local_rank, int *streams);
 
 /* Whether a list such as 0,2 has the rank. An empty list has every rank. */
@@ -28,7 +31,7 @@ struct checkpoint_signal {
     int64_t notice_ms;
 };
 
-/* As in USR1@5m. */
+/* Parses a text such as USR1@5m. */
 bool checkpoint_signal_parse(const char *text,
                              struct checkpoint_signal *checkpoint);
 

@@ -15,7 +15,7 @@
 #define MAX_DEPTH 64
 #define MAX_ANCHORS 10000
 #define MAX_ALIASES 100000
-/* It also takes about 200 bytes for each value. */
+/* libyaml also takes about 200 bytes for each value. */
 #define MAX_VALUES 1000000
 /* Merges can refer to themselves, or multiply each other. */
 #define MAX_MERGES 1000
@@ -33,7 +33,10 @@ struct yaml_source {
     size_t no_break_line; /* or 0 */
 };
 
-/* The first with a no-break space in its indentation, or after its key. */
+/*
+ * Returns the first line with a no-break space in its indentation or after its
+ * key, or 0.
+ */
 static size_t find_no_break_line(const char *text)
 {
     for (size_t line = 1; *text; line++) {
@@ -154,7 +157,7 @@ static const char *count_event(struct yaml_counts *counts,
     return counts->depth > MAX_DEPTH ? "nested more than 64 deep" : NULL;
 }
 
-/* It would be valid YAML, but would silently hide a key from us. */
+/* A no-break space is valid YAML, but would silently hide a key from us. */
 static bool has_no_break_space(const yaml_event_t *event,
                                struct yaml_source source)
 {
@@ -213,7 +216,7 @@ static int build_tree(struct yaml_file *file, struct yaml_source source,
     return result;
 }
 
-/* Once, since aliases can have us look at a long text again and again. */
+/* Marks them once, since aliases can make us read a long text many times. */
 static void mark_binary_values(yaml_document_t *document)
 {
     for (yaml_node_t *node = document->nodes.start; node < document->nodes.top;

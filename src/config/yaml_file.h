@@ -24,10 +24,10 @@ void yaml_file_clear(struct yaml_file *file);
 int yaml_file_fail(struct yaml_file *file, const yaml_node_t *node,
                    const char *format, ...) PRINTF_LIKE(3);
 
-/* job.yaml:4 */
+/* Returns a text such as job.yaml:4. */
 char *yaml_file_place(const struct yaml_file *file, const yaml_node_t *node);
 
-/* A missing node, an empty value, ~ or null. */
+/* Whether the node is missing, empty, ~ or null. */
 bool yaml_is_null(const yaml_node_t *node);
 
 /* Whether it is true, yes, on or an opposite, without quotes. */
@@ -50,13 +50,15 @@ typedef int (*yaml_entry_f)(struct yaml_file *file, yaml_node_t *key,
 int yaml_file_each(struct yaml_file *file, const yaml_node_t *mapping,
                    yaml_entry_f visit, void *arg);
 
-/* Without those that << brings in. */
+/* The count leaves out the keys that << brings in. */
 long yaml_count_keys(const yaml_node_t *mapping);
 
 /* Dashes equal underscores. NULL equals nothing. */
 bool yaml_same_key(const char *a, const char *b);
 
-/* For a visitor: fails if the key's own mapping has it twice. */
+/*
+ * Call this from a visit. It fails if the key's own mapping has the key twice.
+ */
 int yaml_file_check_unique(struct yaml_file *file, const yaml_node_t *key);
 
 /* Sets value to NULL if the key is missing. */

@@ -24,7 +24,7 @@ static struct fuzz_node {
     struct server *server;
     struct channel *channel;
     struct services *services;
-    struct message running; /* the order that started it */
+    struct message running; /* the run_state that started the attempt */
     struct spawn workers[NODE_WORKERS];
     bool exited[NODE_WORKERS];
     int output;
@@ -127,7 +127,7 @@ void node_start(const char *flag)
     for (int i = 0; i < NODE_WORKERS; i++) {
         node.workers[i].streams[STREAM_STDOUT] = node.output;
         services_amend_worker(node.services, i, &node.workers[i]);
-        /* The keeper's copy. */
+        /* This stands for the keeper's copy. */
         if (node.workers[i].descriptor)
             node.workers[i].descriptor = dup(node.workers[i].descriptor);
     }
@@ -159,7 +159,7 @@ void node_act(int peer, char verb, const char *rest, size_t size)
     }
 }
 
-/* A real launcher keeps it until it exits. */
+/* A real launcher keeps the job until it exits. */
 static void forget_shards(struct shard_job *job)
 {
     if (!job)

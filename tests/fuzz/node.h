@@ -1,4 +1,6 @@
-/* A running attempt: a launcher's services and their coordinator, no process.
+/*
+ * A running attempt without processes: a launcher's services, and their
+ * coordinator.
  */
 #ifndef RANKRUN_TESTS_FUZZ_NODE_H
 #define RANKRUN_TESTS_FUZZ_NODE_H
@@ -7,11 +9,11 @@
 
 #define NODE_WORKERS 2
 
-/* With one more flag. This opens the cage's loop too. */
+/* Starts the attempt with this flag. This also opens fake_system's loop. */
 void node_start(const char *flag);
 void node_stop(void);
 
-/* What the worker would have been started with. */
+/* Returns what the worker would have been started with. */
 const struct spawn *node_worker(int worker);
 
 /*

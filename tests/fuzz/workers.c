@@ -1,4 +1,6 @@
-/* The peers are workers, two for each, and speak to their launcher. */
+/*
+ * Fuzzes what workers send to their launcher. Each worker is two of the peers.
+ */
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <string.h>
@@ -39,7 +41,7 @@ static int call_worker_api(int peer)
     return line.fd;
 }
 
-/* The kind, the number, a blank and the body. */
+/* The rest of the line is the call's kind, its number, a blank and the body. */
 static void frame_call(FILE *out, int peer, const char *rest, size_t size)
 {
     struct call_header header = {.worker = peer % NODE_WORKERS};

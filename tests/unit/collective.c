@@ -1,4 +1,4 @@
-/* Lanes and their coordinator, over a network that loses what is under way. */
+/* Allgathers and their coordinator, over a network that loses messages. */
 #include <stdlib.h>
 #include <utlist.h>
 

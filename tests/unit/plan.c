@@ -253,7 +253,7 @@ static bool check_trial(const struct trial *trial)
         }
         EXPECT(!trial->in_step || tasks[i].plan.action != ACTION_SRUN);
     }
-    /* Unwarned, the rest would wait for the others until the join timeout. */
+    /* Without a warning, the rest would wait until the join timeout. */
     EXPECT(launching == 0 || launching == count || first->warnings.count > 0);
     for (int i = 0; i < count; i += trial->tasks_per_node)
         if (tasks[i].resolved && tasks[i].plan.tasks > 1)

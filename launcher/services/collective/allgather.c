@@ -20,7 +20,10 @@ struct allgather_worker {
     struct allgather_call *calls; /* that wait, oldest first */
 };
 
-/* What this launcher's workers bring to a round. It has a name once made. */
+/*
+ * What this launcher's workers bring to a round. name is NULL until all of them
+ * have called.
+ */
 struct allgather_contribution {
     char *name;
     char *problem;
@@ -35,11 +38,14 @@ struct allgather {
 
     int64_t round;
     struct allgather_contribution part;
-    /* Others may lack the last result, and a new coordinator has no parts. */
+    /*
+     * The last part is kept because other launchers may still lack that round's
+     * result, and a new coordinator has no parts.
+     */
     struct allgather_contribution last_part;
-    struct bytes result; /* so far */
+    struct bytes result; /* as much of it as has arrived */
 
-    int64_t closed_round; /* the first that can never fill */
+    int64_t closed_round; /* the first round that a rank will never join */
     char *closed_problem;
 };
 
@@ -179,7 +185,9 @@ void allgather_call(struct allgather *allgather, int worker, const char *name,
         send_part_if_complete(allgather);
 }
 
-/* Returns whether that is news. */
+/*
+ * Fails this round and all later ones. Returns whether that changed anything.
+ */
 static bool close_from(struct allgather *allgather, int64_t round,
                        const char *problem)
 {

@@ -1,7 +1,8 @@
 /*
  * A launcher's side of one sequence of collective calls, as a pure state
- * machine. The nth calls of all ranks form round n. Its result is the bytes
- * that they brought, joined in rank order, or else one problem for all.
+ * machine. The nth calls of all ranks form round n. A round's result is the
+ * bytes of all ranks, joined in rank order, or else one problem for all of
+ * them.
  */
 #ifndef RANKRUN_LAUNCHER_COLLECTIVE_ALLGATHER_H
 #define RANKRUN_LAUNCHER_COLLECTIVE_ALLGATHER_H
@@ -21,7 +22,10 @@ struct allgather_answer {
 typedef void (*allgather_answer_f)(const struct allgather_answer *answer,
                                    void *arg);
 
-/* Neither may call back in. A round's results come in the workers' order. */
+/*
+ * Neither handler may call back in. A round's answers come in the order of the
+ * workers.
+ */
 struct allgather_handlers {
     void (*send)(const struct collective_message *message, void *arg);
     allgather_answer_f answer;
@@ -31,12 +35,12 @@ struct allgather_handlers {
 struct allgather *allgather_create(int first_rank, int workers,
                                    struct allgather_handlers handlers);
 
-/* Answers nobody. */
+/* Calls that still wait get no answer. */
 void allgather_destroy(struct allgather *allgather);
 
 /*
- * All ranks must give the same name, which is also for people. This takes over
- * the bytes. Each call gets one answer, perhaps at once.
+ * All ranks must give the same name, which error messages show. This takes over
+ * the bytes. Each call gets one answer, perhaps before this returns.
  */
 void allgather_call(struct allgather *allgather, int worker, const char *name,
                     struct bytes bytes, void *caller);
@@ -48,7 +52,10 @@ void allgather_leave(struct allgather *allgather, int worker,
 void allgather_receive(struct allgather *allgather,
                        const struct collective_message *message);
 
-/* Messages may have been lost, and the coordinator may know nothing. */
+/*
+ * Call this after a new connection. It sends the last two parts again, since
+ * messages may have been lost and the coordinator may be a new one.
+ */
 void allgather_resume(struct allgather *allgather);
 
 #endif

@@ -6,7 +6,10 @@
 #include "src/util/clock.h"
 #include "src/util/xalloc.h"
 
-/* Those who wait for a failed rank must not seem to have failed before it. */
+/*
+ * Ranks that wait for a failed rank get their error this much later, so that
+ * they do not seem to have failed first.
+ */
 #define FAILURE_HEAD_START_MS 500
 
 struct worker_exit {

@@ -1,4 +1,7 @@
-/* Serves the calls of rankctl, librankrun and the Python module. */
+/*
+ * Serves the rank, barrier, allgather and broadcast calls of rankctl,
+ * librankrun and the Python module.
+ */
 #include <arpa/inet.h>
 #include <stdlib.h>
 #include <utlist.h>
@@ -6,7 +9,7 @@
 #include "launcher/services/collective/allgather_service.h"
 #include "src/util/xalloc.h"
 
-/* A call counts even if its caller gives up, so the lane may hold this long. */
+/* A call still counts if its caller hangs up, so a waiter may outlive it. */
 struct collective_waiter {
     struct caller *caller; /* NULL once it has hung up */
     struct collective_waiter *prev, *next;

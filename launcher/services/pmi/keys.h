@@ -1,4 +1,4 @@
-/* The keys of a PMI job. Every launcher holds them all. */
+/* The key-value store of a PMI job. Every launcher holds all keys. */
 #ifndef RANKRUN_LAUNCHER_PMI_KEYS_H
 #define RANKRUN_LAUNCHER_PMI_KEYS_H
 

@@ -10,7 +10,7 @@ struct strv pmi_request_parse(const char *line)
     struct strv words = {0};
 
     while (*(line += strspn(line, " "))) {
-        /* These come last, and may hold spaces. */
+        /* These two come last in a line, and may hold spaces. */
         bool is_last = str_skip_prefix(line, "value=") ||
                        str_skip_prefix(line, "message=");
         size_t length = is_last ? strlen(line) : strcspn(line, " ");

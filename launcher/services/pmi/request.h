@@ -4,13 +4,13 @@
 
 #include "src/util/strv.h"
 
-/* As get_maxes tells the client; each includes a NUL. */
+/* get_maxes tells the client these limits. Each includes a NUL. */
 #define PMI_NAME_MAX 256
 #define PMI_KEY_MAX 64
 #define PMI_VALUE_MAX 1024
 #define PMI_LINE_MAX 4096
 
-/* Gives the words, to be read with env_get. */
+/* Returns the words, which env_get can look up. */
 struct strv pmi_request_parse(const char *line);
 
 #endif

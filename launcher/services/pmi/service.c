@@ -1,4 +1,8 @@
-/* --pmi: a socket for each rank, and barriers that carry the keys. */
+/*
+ * --pmi. Each rank gets a socket on which it speaks PMI-1. A barrier is an
+ * allgather of the keys that were put since the last, so every launcher can
+ * answer a get by itself.
+ */
 #include <errno.h>
 #include <event2/event.h>
 #include <stdlib.h>
@@ -15,9 +19,14 @@
 #include "src/util/log.h"
 #include "src/util/xalloc.h"
 
-/* A rank that dies closes its socket first, but its exit explains more. */
+/*
+ * A rank that dies closes its socket first. We wait this long for its exit,
+ * which explains more.
+ */
 #define EXIT_TIMEOUT_MS 5000
-/* Enough for a program whose ranks all end without MPI_Finalize. */
+/*
+ * This is long enough for a program whose ranks all end without MPI_Finalize.
+ */
 #define UNFINALIZED_TIMEOUT_MS 3000
 
 struct pmi_rank {
@@ -35,7 +44,7 @@ struct pmi {
     struct pmi_rank *ranks;
     int count, exits;
     bool stopping;
-    bool warned_of_second_program; /* MPI program */
+    bool warned_of_second_program;
     int unfinalized_rank; /* the first that exited 0 that way, or NO_RANK */
     struct event *unfinalized_timer;
 };
@@ -58,7 +67,10 @@ static void give_up(struct pmi *pmi, const char *what, const char *why)
     free(message);
 }
 
-/* The others would wait for it inside MPI, where we cannot see them. */
+/*
+ * A rank has exited without MPI_Finalize. The other ranks would wait for it
+ * inside MPI, where we cannot see them.
+ */
 static void unfinalized_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct pmi *pmi = arg;
@@ -142,7 +154,10 @@ static void describe_nodes(struct pmi_job *job,
     free(mapping);
 }
 
-/* Or the blame would fall on Open MPI, as no rank would speak. */
+/*
+ * Refuses a binary that lacks --no-python. No rank would speak PMI, and our
+ * warning would then blame Open MPI.
+ */
 static int check(const struct plan *plan, struct error *error)
 {
     return plan_on(plan, OPT_PMI)

@@ -15,7 +15,7 @@
 #include "src/util/xalloc.h"
 #include "src/wire/collective_message.h"
 
-/* A client reads each reply before it asks again. */
+/* A real client reads each reply before it asks again, and stays below this. */
 #define UNREAD_MAX_BYTES (1 << 20)
 
 struct pmi_session {

@@ -16,10 +16,12 @@ struct pmi_job {
     bool has_request; /* a rank has sent a request */
 };
 
-/* All are called from the loop, and may not destroy the session. */
+/* The event loop calls these. They may not destroy the session. */
 struct pmi_handlers {
-    /* Takes over the keys that were put since the last, in pmi_keys_pack's
-     * form. */
+    /*
+     * Takes over the keys that were put since the last barrier, in the form of
+     * pmi_keys_pack.
+     */
     void (*barrier)(struct bytes puts, void *arg);
     void (*abort)(int code, void *arg);
     void (*closed)(void *arg);

@@ -78,7 +78,7 @@ int shard_job_open(const struct plan *plan, struct error *error)
         return folder ? error_set(error, "--shard-dir needs --shards") : 0;
     if (check_conflicts(plan, error) < 0)
         return -1;
-    /* The files may be on the nodes alone. */
+    /* The files may exist only on the nodes, where this check runs again. */
     if (plan->action == ACTION_SRUN)
         return 0;
     if (shard_list_read(&job->list, source, error) < 0)

@@ -1,4 +1,7 @@
-/* What a launcher knows of its --shards. There is one, for all attempts. */
+/*
+ * What a launcher knows of its --shards. There is one such job in the process,
+ * and it lasts through all attempts.
+ */
 #ifndef RANKRUN_LAUNCHER_SHARDS_JOB_H
 #define RANKRUN_LAUNCHER_SHARDS_JOB_H
 
@@ -10,7 +13,7 @@ struct shard_job {
     char *folder;       /* absolute; NULL without --shard-dir */
     char *folder_stamp; /* see results_stamp */
     char *description;  /* equal on the nodes of one run */
-    uint8_t *finished;  /* a bit for each that it has found or run */
+    uint8_t *finished;  /* a bit for each shard that we found or ran */
     bool has_old_results;
     bool reported_old_results;
     bool warned_of_lock, warned_of_leftover;
@@ -19,7 +22,7 @@ struct shard_job {
 /* Checks the flags, reads the list and opens the folder. It blocks. */
 int shard_job_open(const struct plan *plan, struct error *error);
 
-/* NULL without --shards. */
+/* Returns NULL without --shards. */
 struct shard_job *shard_job_get(void);
 
 void shard_job_note_finished(struct shard_job *job, int shard);

@@ -58,7 +58,7 @@ static char *describe(const struct progress_bar *bar,
 
 /*
  * The bar fills its line, so that what a command prints next wraps onto a fresh
- * one. That needs no control codes, and no say in when commands print.
+ * one. We thus need no control codes, and need not know when commands print.
  */
 static void show(const char *text)
 {

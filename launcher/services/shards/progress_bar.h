@@ -1,10 +1,10 @@
-/* The progress bar on a terminal. */
+/* The progress bar of a --shards run, which is drawn only on a terminal. */
 #ifndef RANKRUN_LAUNCHER_SHARDS_PROGRESS_BAR_H
 #define RANKRUN_LAUNCHER_SHARDS_PROGRESS_BAR_H
 
 #include "src/wire/shard_message.h"
 
-/* Start with zeroes. */
+/* A bar starts zeroed. */
 struct progress_bar {
     bool has_start;
     int64_t start_ms;

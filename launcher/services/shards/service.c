@@ -1,4 +1,9 @@
-/* Stands between this launcher's slots and the coordinator's queue. */
+/*
+ * --shards. Each worker is a slot, which runs one shard after another (see
+ * launcher/shard_worker). This file exchanges the slots' requests and results
+ * with the coordinator's queue. It sends the whole state at the start and on
+ * each new connection, so a new coordinator can rebuild the queue.
+ */
 #include <event2/event.h>
 #include <nettle/base16.h>
 #include <stdlib.h>
@@ -142,7 +147,10 @@ static void report_skipped(const struct launcher_shards *shards,
                   body->done, job->list.count, folder);
 }
 
-/* The coordinator has this verdict, but one that is rebuilt would not. */
+/*
+ * Reports failed shards as this node's own failure. The coordinator that ended
+ * the queue knows of them, but one that has rebuilt the run would not.
+ */
 static void fail_if_shards_failed(const struct launcher_shards *shards)
 {
     const struct shard_message *over_message = &shards->over_message.shard;

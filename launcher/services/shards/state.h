@@ -1,4 +1,4 @@
-/* What service.c, which faces the coordinator, shares with slots.c. */
+/* What service.c, which faces the coordinator, shares with workers.c. */
 #ifndef RANKRUN_LAUNCHER_SHARDS_STATE_H
 #define RANKRUN_LAUNCHER_SHARDS_STATE_H
 
@@ -12,10 +12,11 @@ struct assigned_shard {
     struct assigned_shard *prev, *next;
 };
 
+/* The launcher's end of one slot, which is a worker that runs shards. */
 struct slot_link {
     struct caller *caller; /* NULL before its first call, and after its last */
     int wants;
-    int64_t progress_ms; /* when it was last told of any */
+    int64_t progress_ms; /* when it was last sent SLOT_PROGRESS */
     struct assigned_shard *assigned;
 };
 
@@ -31,7 +32,7 @@ struct launcher_shards {
     struct event *bar_timer;
 };
 
-/* service.c */
+/* These are in service.c. */
 void shards_send(const struct launcher_shards *shards,
                  struct shard_message body);
 int shards_rank_of(const struct launcher_shards *shards,
@@ -43,7 +44,7 @@ void shards_fail_run(const struct launcher_shards *shards,
                      const struct slot_link *slot, int exit_code,
                      const char *message);
 
-/* slots.c */
+/* These are in workers.c. */
 void shard_workers_amend(void *state, int worker, struct spawn *spawn);
 void slot_send_command(const struct slot_link *slot, struct slot_order command,
                        int shard, const char *item);

@@ -1,4 +1,4 @@
-/* The launcher's side of its slots: how they start, and what they say. */
+/* The launcher's side of its slots: how they start, and the calls they make. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -81,7 +81,7 @@ int slot_release_shard(struct slot_link *slot, int shard)
     return failures;
 }
 
-/* "shard 4 (e.csv) on node1" */
+/* Returns a text such as "shard 4 (e.csv) on node1". */
 static char *describe_shard(const struct launcher_shards *shards, int shard)
 {
     const char *node = shards->context->node->name;
@@ -168,7 +168,10 @@ static void handle_result(struct launcher_shards *shards,
 {
     slot_release_shard(slot, shard);
     shard_job_note_finished(shards->job, shard);
-    /* How soon a result is found says nothing of how long one takes. */
+    /*
+     * A result that was only found gets no rank, since its time says nothing of
+     * how long a shard takes.
+     */
     shards_send(shards,
                 (struct shard_message){
                     .op = SHARD_DONE,

@@ -18,7 +18,10 @@
 #define DUMP_MAX_BYTES (128 << 10)
 #define MIN_CPU_PERCENT 5
 
-/* As in lookout.py. All other bytes are the text of a stack. */
+/*
+ * activity_monitor.py has the same requests and marks. All other bytes are the
+ * text of a stack.
+ */
 #define ASK_IF_BUSY "B"
 #define ASK_FOR_STACK "BS"
 enum {
@@ -112,7 +115,10 @@ static void send_request(const struct probe_connection *probe,
     send(event_get_fd(probe->readable), question, length, MSG_NOSIGNAL);
 }
 
-/* Since the last call. To begin to exit counts too. */
+/*
+ * Whether the process has used a CPU since the last call. The first call
+ * returns true, since to begin to exit is progress too.
+ */
 static bool has_computed(struct probe_connection *probe)
 {
     int64_t cpu_before_ms = probe->cpu_ms;
@@ -165,7 +171,10 @@ void probe_connection_ask(struct probe_connection *probe)
         send_request(probe, ASK_FOR_STACK, sizeof(ASK_FOR_STACK) - 1);
 }
 
-/* To the main thread, since the handler shows the thread that it runs in. */
+/*
+ * The signal goes to the main thread, since the handler dumps the thread that
+ * it runs in.
+ */
 void probe_connection_signal(struct probe_connection *probe)
 {
     probe->signalled = true;

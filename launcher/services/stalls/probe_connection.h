@@ -1,6 +1,7 @@
 /*
- * A Python process that has offered its stack. The other end is stack_dump.py
- * and, once it trains, lookout.py.
+ * A connection from the probe in a Python process, through which we ask for its
+ * stack. The other end is stack_dump.py and, once the process trains, the
+ * monitor thread of activity_monitor.py.
  */
 #ifndef RANKRUN_LAUNCHER_STALLS_PROBE_CONNECTION_H
 #define RANKRUN_LAUNCHER_STALLS_PROBE_CONNECTION_H
@@ -9,7 +10,10 @@
 
 struct probe_connection;
 
-/* Else the dump is a signal's, which came before the lookout got the lock. */
+/*
+ * The monitor's dump starts with this. A dump without it was made by the signal
+ * handler, before the monitor got the interpreter lock.
+ */
 #define MONITOR_HEADING "Stack (with the lock):"
 #define MONITOR_HEADING_IF_SPINNING MONITOR_HEADING " spins"
 
@@ -28,14 +32,14 @@ struct probe_connection {
     bool has_monitor;
     struct event *readable;
 
-    bool exiting; /* so its lookout falls silent, and its CPU time speaks */
+    bool exiting; /* its monitor is silent, so we watch its CPU time */
     int64_t cpu_ms, cpu_read_ms;
 
-    /* Since it was last asked for its stack. */
+    /* These describe the answer to the last request for a stack. */
     char *dump; /* or NULL */
 
     bool asked, signalled;
-    bool complete;       /* the lookout's answer, which has an end mark */
+    bool complete;       /* the monitor's end mark has come */
     int64_t received_ms; /* 0 for not yet */
     struct probe_connection *prev, *next;
 };
@@ -44,21 +48,30 @@ void probe_connections_add(struct probe_connections *all,
                            const struct call *offer);
 void probe_connections_clear(struct probe_connections *all);
 
-/* Whichever is busy calls back, soon. Returns whether an exiting one is. */
+/*
+ * Asks each monitor whether its process is busy. Those that are cause a call of
+ * busy, soon after. Returns whether a process that is exiting is busy.
+ */
 bool probe_connections_ask_if_busy(const struct probe_connections *all);
 
-/* The process that does a worker's training, or NULL. */
+/* Returns the process that does a worker's training, or NULL. */
 struct probe_connection *
 probe_connections_find(const struct probe_connections *all, int worker);
 
-/* Through its lookout, which needs the interpreter lock, if it has one. */
+/*
+ * Asks the monitor for the stack, if the process has one. The monitor can
+ * answer only when it gets the interpreter lock.
+ */
 void probe_connection_ask(struct probe_connection *probe);
 
-/* Works for any, but may end a sleep or a poll of its main thread early. */
+/*
+ * Gets the stack by a signal. That needs no monitor, but may end a sleep or a
+ * poll of the main thread early.
+ */
 void probe_connection_signal(struct probe_connection *probe);
 void probe_connection_reset(struct probe_connection *probe);
 
-/* Valid until it is next heard from. */
+/* The result is valid until more bytes arrive. */
 const char *probe_connection_dump(const struct probe_connection *probe);
 
 #endif

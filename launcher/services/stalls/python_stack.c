@@ -36,7 +36,10 @@ static bool is_in(const struct python_frame *frame, const char *path)
     return strstr(frame->file, path) != NULL;
 }
 
-/* The public call in which the innermost frame waits for other ranks. */
+/*
+ * Returns the public call in which the innermost frame waits for other ranks,
+ * or NULL.
+ */
 static const char *find_collective(const struct python_frame *frames,
                                    size_t count)
 {
@@ -111,7 +114,7 @@ struct python_stack python_stack_read(const char *dump)
     for (size_t i = 0; i < rows.count && count < MAX_FRAMES; i++) {
         struct python_frame *frame = &frames[count];
 
-        /* A heading begins a second dump, as where both ways answer. */
+        /* If both the monitor and the signal answer, a second dump follows. */
         if (count > 0 && str_skip_prefix(rows.items[i], "Stack ("))
             break;
         if (!split_row(rows.items[i], frame))

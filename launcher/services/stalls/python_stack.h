@@ -4,10 +4,13 @@
 
 #include <stdbool.h>
 
-/* Where a DataLoader waits for its children. */
+/* A DataLoader waits for its children in this frame. */
 #define LOADER_WAIT " in _try_get_data\n"
 
-/* The texts are NULL if there is no frame, and else the caller's to free. */
+/*
+ * The strings are NULL if the dump has no frame. Otherwise the caller frees
+ * them.
+ */
 struct python_stack {
     char *summary; /* "load_batch, data.py:40", or "all_reduce, from ..." */
     char *frames;  /* a line each, innermost first */

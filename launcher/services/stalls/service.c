@@ -1,4 +1,8 @@
-/* The launcher's half: hears of its workers' progress, and passes it on. */
+/*
+ * The launcher's half of finding hangs and stragglers. It counts the workers'
+ * steps, reports them to the coordinator, and collects stacks when that asks.
+ * It judges nothing itself, since only the coordinator sees all ranks.
+ */
 #include <event2/event.h>
 #include <stdlib.h>
 
@@ -11,7 +15,7 @@
 #include "src/util/xalloc.h"
 #include "src/wire/stall_timing.h"
 
-/* Read by _rankrun_probe/__init__.py: none, cpu or all. */
+/* _rankrun_probe/__init__.py reads this, and expects none, cpu or all. */
 #define TIMING_VARIABLE "RANKRUN_PROBE_TIMING"
 #define POLLS_PER_LIMIT 8
 #define POLL_INTERVAL_MIN_MS 50
@@ -25,8 +29,7 @@ struct stall_monitor {
     struct probe_connections connections;
     struct stack_collector *collector;
     pid_t *pids;
-    struct caller *
-        *step_reporters; /* that report each worker's steps, or NULL */
+    struct caller **step_reporters; /* by worker; may be NULL */
     int step_reporter_count;
     bool has_manual_progress; /* through rankctl progress or the library */
     bool report_pending;
@@ -78,7 +81,11 @@ static int64_t poll_deadline_ms(const struct stall_monitor *monitor)
                POLL_INTERVAL_MIN_MS);
 }
 
-/* The clock notices a suspension only by a late timer, so one is always set. */
+/*
+ * Sends a progress report and polls the probes if either is due, and sets the
+ * timer. The clock notices a suspension only by a late timer, so one is set
+ * whenever a hang limit applies.
+ */
 static void run_due_work(struct stall_monitor *monitor)
 {
     int64_t now_ms = suspend_clock_read(&monitor->clock);
@@ -174,7 +181,9 @@ static void on_worker_started(void *state, int worker, pid_t pid)
     ((struct stall_monitor *)state)->pids[worker] = pid;
 }
 
-/* The last windows must be judged before the run is over. */
+/*
+ * Reports at once, since the last steps must be judged before the run is over.
+ */
 static void on_worker_exited(void *state, int worker, int status)
 {
     struct stall_monitor *monitor = state;
@@ -201,7 +210,9 @@ static void handle_steps(void *state, const struct call *call)
     note_progress(monitor);
 }
 
-/* With the probe counting steps too, this one only shows life. */
+/*
+ * If the probe counts this worker's steps, the call only shows that it lives.
+ */
 static void handle_progress(void *state, const struct call *call)
 {
     struct stall_monitor *monitor = state;

@@ -13,7 +13,7 @@
 #include "src/wire/stall_timing.h"
 
 #define CHECK_INTERVAL_MS 50
-/* faulthandler marks no end, so a pause must do. */
+/* faulthandler does not mark the end of a dump, so we wait for a pause. */
 #define DUMP_PAUSE_MS 200
 #define PROC_FILE_MAX_BYTES 4096
 
@@ -56,7 +56,7 @@ static enum stack_state process_state(pid_t pid)
     return letter == 'D' ? STACK_UNINTERRUPTIBLE : STACK_UNKNOWN;
 }
 
-/* For a process that gives no stack. */
+/* Describes a process that gives no stack. */
 static struct rank_location locate_by_proc(pid_t pid, const char *otherwise)
 {
     struct rank_location location = {.state = process_state(pid)};
@@ -72,7 +72,7 @@ static struct rank_location locate_by_proc(pid_t pid, const char *otherwise)
     return location;
 }
 
-/* For a process whose stack only a signal would get. */
+/* Describes a process whose stack only a signal would get. */
 static struct rank_location
 locate_without_signal(const struct probe_connection *probe)
 {
@@ -255,7 +255,7 @@ static void request_children_stacks(const struct probe_connection *parent)
             request_stack(child);
 }
 
-/* Returns whether its answer is in. */
+/* Returns whether the probe's answer is complete, or none is to be expected. */
 static bool poll_probe(const struct stack_collector *collector,
                        struct probe_connection *probe, int64_t now_ms)
 {
@@ -281,7 +281,7 @@ static void check_cb(evutil_socket_t fd, short events, void *arg)
     struct probe_connection *probe;
     bool all_answered = true;
 
-    /* Parents first, since they may add their children. */
+    /* Parents go first, since their stacks may make us ask their children. */
     for (int forked = 0; forked <= 1; forked++)
         DL_FOREACH (collector->connections->list, probe)
             if (probe->asked && probe->forked == forked)

@@ -19,12 +19,15 @@ struct step_sample {
 struct step_counts {
     int workers;
     int64_t *steps, *windows_added; /* by worker */
-    /* Window n is in slot n % OPEN_WINDOWS of these two. */
+    /* Window n is at index n % OPEN_WINDOWS of these two. */
     int step_us[OPEN_WINDOWS]; /* of the first worker */
-    int *own_us;               /* by slot, and then by worker */
+    int *own_us;               /* by that index, and then by worker */
     int64_t windows_popped;
     struct step_window detached[OPEN_WINDOWS];
-    /* Of the foremost worker. The pace is taken from the oldest on. */
+    /*
+     * These follow the worker with the most steps. The step time is measured
+     * from oldest to latest.
+     */
     struct step_sample oldest, older, latest;
 };
 

@@ -1,4 +1,7 @@
-/* The steps and own times of one launcher's workers. */
+/*
+ * Counts the steps of one launcher's workers, and keeps their step times in
+ * windows. A window is a run of steps that is the same on every rank.
+ */
 #ifndef RANKRUN_LAUNCHER_STALLS_STEP_COUNTS_H
 #define RANKRUN_LAUNCHER_STALLS_STEP_COUNTS_H
 
@@ -12,7 +15,10 @@ void step_counts_destroy(struct step_counts *counts);
 void step_counts_add(struct step_counts *counts, int worker, int64_t steps,
                      int64_t now_ms);
 
-/* "OWN WHOLE" in microseconds, for the worker's next window of steps. */
+/*
+ * Adds the worker's next window. The text is "OWN WHOLE" in microseconds: a
+ * step's time without the waits for other ranks, and with them.
+ */
 void step_counts_add_window(struct step_counts *counts, int worker,
                             const char *text);
 
@@ -20,7 +26,10 @@ void step_counts_add_window(struct step_counts *counts, int worker,
 int64_t step_counts_step_us(const struct step_counts *counts);
 struct int64_list step_counts_totals(const struct step_counts *counts);
 
-/* The windows that every worker has filled. They last until the next call. */
+/*
+ * Returns the new windows that every worker has filled. They are valid until
+ * the next call.
+ */
 struct step_window_list step_counts_pop_windows(struct step_counts *counts);
 
 #endif

@@ -38,7 +38,7 @@ struct unwatched_worker {
     bool has_called;
 };
 
-/* One look at the processes, on a thread. */
+/* One search of the processes, which runs on a thread. */
 struct python_search {
     struct unwatched *owner; /* NULL once the attempt is over */
     struct proc_list pythons;
@@ -63,7 +63,8 @@ static bool names_python(const char *path)
 }
 
 /*
- * A script with a #! line gives the process its own name, so ask for the file.
+ * A script with a #! line gives the process its own name, so we read which file
+ * it executes.
  */
 static bool runs_python(const struct proc *process)
 {
@@ -188,7 +189,10 @@ static void check_cb(evutil_socket_t fd, short events, void *arg)
     schedule_check(unwatched);
 }
 
-/* Under --shards, the timeout needs no probe. */
+/*
+ * Independent workers, such as those of --shards, need no probe for the
+ * timeout.
+ */
 static void *create(const struct service_context *context)
 {
     const struct plan *plan = context->node->plan;
@@ -246,7 +250,7 @@ static void on_worker_exited(void *state, int index, int status)
         (ended_by_itself || ran_long))
         warn_of_missing_probe(unwatched, index);
     worker->pid = 0;
-    /* Any earlier, a missing step could not be told from a long start-up. */
+    /* Before the last exit, a missing step could also be a long start-up. */
     if (++unwatched->exited == unwatched->plan->workers &&
         unwatched->has_probe && !unwatched->has_progress &&
         (status == 0 || ran_long))

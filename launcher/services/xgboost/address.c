@@ -7,8 +7,9 @@
 #include "src/util/random.h"
 
 /*
- * XGBoost cannot bind a port that we hold for it. So these are below the ones
- * that the kernel hands out while the script is busy with something else.
+ * XGBoost cannot bind a port that we hold open for it. We therefore choose from
+ * below the ephemeral ports, which the kernel could hand out before the script
+ * binds ours.
  */
 #define FIRST_PORT 10000
 #define PORT_COUNT 10000

@@ -1,4 +1,7 @@
-/* Where a worker or a tracker listens, and how the others are told. */
+/*
+ * The address at which an XGBoost worker or tracker listens, and its form in an
+ * allgather.
+ */
 #ifndef RANKRUN_LAUNCHER_XGBOOST_ADDRESS_H
 #define RANKRUN_LAUNCHER_XGBOOST_ADDRESS_H
 
@@ -11,7 +14,7 @@ struct xgboost_address {
     int port;
 };
 
-/* The address at which the other ranks reach this host. */
+/* Returns the address at which the other ranks reach this host. */
 union address xgboost_own_host(const struct node_context *node,
                                const struct placement *placement);
 
@@ -20,7 +23,7 @@ bool xgboost_address_find_free(const union address *host,
 
 struct bytes xgboost_address_pack(const struct xgboost_address *address);
 
-/* Finds one among those that have been joined. */
+/* Finds one address in the result of an allgather. */
 bool xgboost_address_unpack(const struct bytes *joined, int index,
                             struct xgboost_address *address);
 

@@ -7,10 +7,11 @@
 
 struct evbuffer;
 
-/* Fails on what is no message. The result is NULL until one is whole. */
+/* Fails on malformed input. The message is NULL until a whole one has come. */
 bool frame_read(struct evbuffer *input, json_t **message);
 
-/* Takes over the message, which must be small enough for the socket's buffer.
+/*
+ * Takes over the message, which must be small enough for the socket's buffer.
  */
 void frame_send(int fd, json_t *message);
 

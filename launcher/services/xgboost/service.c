@@ -1,7 +1,8 @@
 /*
- * --xgboost=serve makes a round of each context, in which the ranks swap their
- * places. --xgboost=env makes one before the workers start, in which rank 0's
- * launcher names the place for that rank's own tracker.
+ * --xgboost. With serve, the launcher is the tracker: each time that the
+ * workers open an XGBoost context, an allgather tells each rank the address of
+ * the next in the ring. With env, rank 0 runs its own tracker, and one
+ * allgather before the workers start tells every launcher its address.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -31,7 +32,8 @@ struct xgboost {
     int count;
 
     struct xgboost_address
-        tracker_address; /* under env; it has a port once known */
+        /* For --xgboost=env. The port is 0 until the address is known. */
+        tracker_address;
 };
 
 static void give_up(const struct xgboost *xgboost, const char *why)
@@ -107,7 +109,10 @@ static bool is_mode(const char *word)
     return streq(word, "env") || streq(word, "serve") || streq(word, "off");
 }
 
-/* As in --no-python --xgboost env NAME=VALUE ./train. */
+/*
+ * Whether env is the program, as in --no-python --xgboost env NAME=VALUE
+ * ./train.
+ */
 static bool runs_env_itself(const struct plan *plan)
 {
     char *const *words = plan->command.items;

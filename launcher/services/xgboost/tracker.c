@@ -1,8 +1,9 @@
 /*
- * Each command comes on a connection of its own, a visit, and begins by waiting
- * for an echo. Visits get theirs one at a time, so a worker's lines are printed
- * in order, and all before it has left its context. A visit that dawdles loses
- * its turn, but is still heard unless a crowd pushes it out of the lobby.
+ * XGBoost sends each command on a connection of its own, and first waits for
+ * the tracker to echo a magic number. We echo to one connection at a time, so a
+ * worker's lines are printed in order, and all before it has left its context.
+ * A slow connection loses its turn. It is still served, unless so many others
+ * arrive that pending_connections evicts it.
  */
 #include "launcher/services/xgboost/tracker.h"
 
@@ -48,11 +49,11 @@ struct tracker_connection {
     bool echoed;
     int64_t arrived_ms;
     struct pending_connection
-        pending; /* once it has been silent after its echo */
+        pending; /* Used once the connection has been silent after its echo. */
     struct tracker_connection *prev, *next;
 };
 
-/* Belongs to a thread, and may outlive the tracker. */
+/* Lines that a thread is printing. They may outlive the tracker. */
 struct tracker_output {
     struct tracker *tracker; /* or NULL */
     int fd;
@@ -72,7 +73,10 @@ struct tracker {
     bool warned;
 };
 
-/* A turn counts from the arrival, so a crowd of silent ones costs only one. */
+/*
+ * A turn counts from the connection's arrival, so many silent connections
+ * together delay the others by only one turn.
+ */
 static void serve_next(struct tracker *tracker)
 {
     struct tracker_connection *connection;
@@ -148,7 +152,7 @@ static void print_pending(struct tracker *tracker)
     background_run(tracker->base, print_job, printed_cb, tracker->output);
 }
 
-/* Without a command, it only ends the visit. */
+/* With a NULL command, this only closes the connection. */
 static void handle_command(struct tracker_connection *connection,
                            const json_t *command)
 {

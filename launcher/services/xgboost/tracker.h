@@ -20,16 +20,19 @@ struct tracker_config {
     void *arg;
 };
 
-/* Fails with errno. */
+/* Returns NULL with errno on failure. */
 struct tracker *tracker_create(struct event_base *base,
                                const struct tracker_config *config);
 int tracker_port(const struct tracker *tracker);
 
-/* Names the next worker in the ring; a NULL host hangs up. Ends the visit. */
+/*
+ * Tells the worker its next neighbour in the ring, and closes the connection.
+ * With a NULL host, it only closes the connection.
+ */
 void tracker_answer(struct tracker_connection *connection, const char *host,
                     int port);
 
-/* The worker has exited, and its output must be able to end. */
+/* Call this when the worker has exited, so that its output pipe can close. */
 void tracker_close_output(struct tracker *tracker);
 
 /* Accepts NULL. */
