@@ -291,8 +291,9 @@ static void stop_effect(int signal, enum stop_reason reason,
         : reason == STOP_FAILURE
             ? cause_headline(cause)
             : xasprintf("stopping on %s", signal_label(signal).text);
-    command_keeper(launcher,
-                   (struct keeper_command){KEEPER_STOP, signal, window_ms});
+    command_keeper(launcher, (struct keeper_command){.kind = KEEPER_STOP,
+                                                     .signal = signal,
+                                                     .window_ms = window_ms});
     timer_start(launcher->slow_stop_timer, SLOW_STOP_MS);
     if (reason == STOP_PEER_SIGNAL)
         limit_output_wait(launcher, false);
@@ -327,10 +328,10 @@ static void kill_effect(void *launcher)
  */
 static void lease_effect(int64_t left_ms, void *launcher)
 {
-    int window_ms = (int)MIN(MAX(left_ms, 0) + FENCE_MARGIN_MS / 2, INT_MAX);
+    int lease_ms = (int)MIN(MAX(left_ms, 0) + FENCE_MARGIN_MS / 2, INT_MAX);
 
-    command_keeper(launcher, (struct keeper_command){KEEPER_LEASE,
-                                                     .window_ms = window_ms});
+    command_keeper(launcher,
+                   (struct keeper_command){KEEPER_LEASE, .lease_ms = lease_ms});
 }
 
 static void finish_effect(const struct run_state *verdict, void *arg)
@@ -363,8 +364,9 @@ static void stop_signal_cb(int signal, int window_ms, void *arg)
 
 static void forward_cb(int signal, int window_ms, void *launcher)
 {
-    command_keeper(launcher,
-                   (struct keeper_command){KEEPER_FORWARD, signal, window_ms});
+    command_keeper(launcher, (struct keeper_command){.kind = KEEPER_FORWARD,
+                                                     .signal = signal,
+                                                     .window_ms = window_ms});
 }
 
 static void checkpoint_cb(int signal, void *launcher)

@@ -94,7 +94,7 @@ static void keeper_started_cb(int reason, void *arg)
     }
     enter_stage(attempt, STAGE_RUNNING, "the keeper has started");
     attempt->alive = attempt->node->plan->workers;
-    if (attempt->lease.window_ms)
+    if (attempt->lease.lease_ms)
         attempt_command_keeper(attempt, attempt->lease);
     if (attempt->paused)
         attempt_command_keeper(attempt,

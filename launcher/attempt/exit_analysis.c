@@ -133,7 +133,7 @@ void exit_analyze(struct exit_analysis *analysis)
         .local_rank = analysis->placement->first_local_rank + exit->worker,
         .node = xstrdup(analysis->node->name),
     };
-    read_status(cause, exit->value);
+    read_status(cause, exit->wait_status);
     if (analysis->start_error) {
         cause->final = true;
         cause->message = command_explain_failure(plan, analysis->node->program,

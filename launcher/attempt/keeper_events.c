@@ -82,9 +82,10 @@ static void handle_exit(struct attempt *attempt,
                         const struct keeper_event *event)
 {
     attempt->alive--;
-    services_worker_exited(attempt->services, event->worker, event->value);
+    services_worker_exited(attempt->services, event->worker,
+                           event->wait_status);
     attempt->stopped_workers += event->after_stop;
-    if (event->value == 0) {
+    if (event->wait_status == 0) {
         log_event(attempt, "SUCCEEDED", event, NULL);
         return;
     }
@@ -135,7 +136,7 @@ void attempt_handle_keeper_event(const struct keeper_event *event, void *arg)
         services_worker_started(attempt->services, event->worker, event->pid);
         break;
     case KEEPER_CANNOT_START:
-        attempt->start_errors[event->worker] = event->value;
+        attempt->start_errors[event->worker] = event->start_error;
         break;
     case KEEPER_EXITED:
         handle_exit(attempt, event);

@@ -105,7 +105,8 @@ static void note_exit(struct keeper *keeper, int index, int status)
     keeper->alive--;
     send_event(keeper, (struct keeper_event){
                            KEEPER_EXITED, index, keeper->workers[index].pid,
-                           status, .after_stop = keeper->stop_signal != 0,
+                           .wait_status = status,
+                           .after_stop = keeper->stop_signal != 0,
                            .killed = keeper->give_up_ms != NEVER});
 }
 
@@ -298,7 +299,7 @@ static void handle_command(struct keeper *keeper,
     case KEEPER_LEASE:
         /* A paused launcher is about to be stopped, and could not renew it. */
         if (!keeper->paused)
-            keeper->lease_deadline_ms = now_ms + command->window_ms;
+            keeper->lease_deadline_ms = now_ms + command->lease_ms;
         break;
     case KEEPER_RESUME:
         keeper->paused = false;
@@ -397,7 +398,7 @@ static void add_worker(struct keeper *keeper, int index, pid_t pid)
         return;
     }
     send_event(keeper, (struct keeper_event){KEEPER_CANNOT_START, index,
-                                             .value = -pid});
+                                             .start_error = -pid});
     note_exit(keeper, index, W_EXITCODE(command_failure_code(-pid), 0));
 }
 

@@ -22,7 +22,7 @@ enum keeper_command_kind {
     KEEPER_RESUME,
     KEEPER_STOP, /* signal each worker's group; KILL after grace_ms */
     KEEPER_KILL,
-    KEEPER_LEASE,   /* KILL unless it is renewed within window_ms */
+    KEEPER_LEASE,   /* KILL unless it is renewed within lease_ms */
     KEEPER_RELEASE, /* leave what still runs alone, and exit */
 };
 
@@ -34,13 +34,14 @@ struct keeper_command {
      * workers have it already, and the keeper does not send it again.
      */
     int window_ms;
+    int lease_ms;
 };
 
 enum keeper_event_kind {
     KEEPER_READY, /* only keeper_accept reads this one */
     KEEPER_STARTED,
-    KEEPER_CANNOT_START, /* value is the errno; KEEPER_EXITED follows */
-    KEEPER_EXITED,       /* value is the wait status */
+    KEEPER_CANNOT_START, /* with start_error; KEEPER_EXITED follows */
+    KEEPER_EXITED,       /* with wait_status */
     KEEPER_STUCK,        /* it survived KILL; worker may be -1 */
     KEEPER_DONE,         /* the last event, unless the keeper is killed */
 };
@@ -49,7 +50,8 @@ struct keeper_event {
     enum keeper_event_kind kind;
     int worker;
     pid_t pid;
-    int value;
+    int wait_status;
+    int start_error; /* an errno */
     bool after_stop;
     bool killed; /* by the keeper */
     int64_t at_ms;

@@ -34,9 +34,10 @@ __attribute__((noreturn)) static void become_worker(struct spawner *spawner,
     struct keeper_event event = {KEEPER_CANNOT_START, .worker = index};
 
     spawner->pids[index] = getpid();
-    event.value = spawn_become(&spawner->job->workers[index], spawner->keeper);
+    event.start_error =
+        spawn_become(&spawner->job->workers[index], spawner->keeper);
     send(spawner->socket, &event, sizeof(event), MSG_NOSIGNAL);
-    _exit(command_failure_code(event.value));
+    _exit(command_failure_code(event.start_error));
 }
 
 static void vfork_worker(struct spawner *spawner, int index)

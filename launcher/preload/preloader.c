@@ -199,7 +199,7 @@ static void keeper_event_cb(evutil_socket_t fd, short events, void *arg)
         preloader->pid = event.pid;
         log_debug("the preloader has pid %d", event.pid);
     } else if (event.kind == KEEPER_EXITED) {
-        handle_exit(preloader, event.value);
+        handle_exit(preloader, event.wait_status);
     }
 }
 

@@ -53,8 +53,9 @@ static void forward_cb(int signal, int window_ms, void *arg)
         signal, window_ms ? signals_window_ms(child->signals, true) : 0};
 
     if (!parent_server_relay(child->server, relayed))
-        command_keeper(
-            child, (struct keeper_command){KEEPER_FORWARD, signal, window_ms});
+        command_keeper(child, (struct keeper_command){.kind = KEEPER_FORWARD,
+                                                      .signal = signal,
+                                                      .window_ms = window_ms});
 }
 
 static void stop_cb(int signal, int window_ms, void *arg)
@@ -104,9 +105,9 @@ static void keeper_event_cb(evutil_socket_t fd, short events, void *arg)
     if (result == KEEPER_READ_CLOSED) {
         event_base_loopbreak(child->call->base);
     } else if (event.kind == KEEPER_CANNOT_START) {
-        child->start_error = event.value;
+        child->start_error = event.start_error;
     } else if (event.kind == KEEPER_EXITED) {
-        child->wait_status = event.value;
+        child->wait_status = event.wait_status;
         command_keeper(child, (struct keeper_command){.kind = KEEPER_RELEASE});
     }
 }
