@@ -165,7 +165,6 @@ static void forget_shards(struct shard_job *job)
     if (!job)
         return;
     free(job->finished);
-    free(job->description);
     *job = (struct shard_job){0};
 }
 

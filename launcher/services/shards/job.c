@@ -10,7 +10,7 @@ static struct shard_job the_job;
 
 struct shard_job *shard_job_get(void)
 {
-    return the_job.description ? &the_job : NULL;
+    return the_job.finished ? &the_job : NULL;
 }
 
 void shard_job_note_finished(struct shard_job *job, int shard)
@@ -89,8 +89,6 @@ int shard_job_open(const struct plan *plan, struct error *error)
                     shard_list_label(source), job->list.first_padded_line,
                     job->list.padded_items, str_plural(job->list.padded_items));
     job->finished = xcalloc(shard_job_bitmap_bytes(job), 1);
-    job->description = xasprintf("%s %s --shard-dir", job->list.name,
-                                 folder ? "with" : "without");
     if (!folder || plan_on(plan, OPT_DRY_RUN))
         return 0;
     job->folder = results_open(folder, &job->list, found_cb, job, error);

@@ -12,7 +12,6 @@ struct shard_job {
     struct shard_list list;
     char *folder;       /* absolute; NULL without --shard-dir */
     char *folder_stamp; /* see results_stamp */
-    char *description;  /* equal on the nodes of one run */
     uint8_t *finished;  /* a bit for each shard that we found or ran */
     bool has_old_results;
     bool reported_old_results;

@@ -222,8 +222,7 @@ static void describe_job(const struct plan *plan, struct join *join)
     /* --max-restarts counts the retries of each shard, and not of the run. */
     join->max_restarts = 0;
     service_add_job_option(
-        join,
-        (struct job_option){.flag = "--shards", .value = job->description});
+        join, (struct job_option){.flag = "--shards", .value = job->list.name});
     if (job->folder)
         service_add_job_option(
             join, (struct job_option){.flag = "--shard-dir",
