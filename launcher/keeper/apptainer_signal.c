@@ -10,23 +10,17 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "src/util/file.h"
 #include "src/util/proc.h"
 #include "src/util/str.h"
-#include "src/util/xalloc.h"
-
-#define COMMAND_LINE_MAX_BYTES 4096
 
 static bool is_runtime(pid_t pid)
 {
-    char *path = xasprintf("/proc/%d/cmdline", pid);
-    char *title = file_read(path, COMMAND_LINE_MAX_BYTES, NULL);
+    char *title = proc_read_file(pid, "cmdline");
     bool found =
         title && (str_skip_prefix(title, "Apptainer runtime parent") ||
                   str_skip_prefix(title, "Singularity runtime parent"));
 
     free(title);
-    free(path);
     return found;
 }
 

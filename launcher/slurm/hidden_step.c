@@ -17,9 +17,8 @@
 #include "src/util/log.h"
 #include "src/util/proc.h"
 #include "src/util/str.h"
-#include "src/util/xalloc.h"
 
-#define PROC_FILE_MAX_BYTES 65536
+#define CGROUP_MAX_BYTES 65536
 #define MAX_ANCESTORS 64
 
 enum step_kind {
@@ -65,16 +64,6 @@ static enum step_kind kind_of_step(const char *step)
                : STEP_NONE;
 }
 
-static char *read_proc(pid_t pid, const char *name)
-{
-    char *path = pid ? xasprintf("/proc/%d/%s", pid, name)
-                     : xasprintf("/proc/self/%s", name);
-    char *text = file_read(path, PROC_FILE_MAX_BYTES, NULL);
-
-    free(path);
-    return text;
-}
-
 /*
  * With cgroup v1 the path is /slurm/uid_U/job_J/step_S. With v2 it is
  * .../slurmstepd.scope/job_J/step_S/..., and newer releases name the job's
@@ -82,7 +71,7 @@ static char *read_proc(pid_t pid, const char *name)
  */
 static enum step_kind step_by_cgroup(void)
 {
-    char *lines = read_proc(0, "cgroup");
+    char *lines = file_read("/proc/self/cgroup", CGROUP_MAX_BYTES, NULL);
     enum step_kind found = STEP_NONE;
 
     for (char *rest = lines; rest && found == STEP_NONE;) {
@@ -103,7 +92,7 @@ static enum step_kind step_by_ancestor(void)
 
     for (int i = 0; i < MAX_ANCESTORS && proc_read(ancestor.parent, &ancestor);
          i++) {
-        char *title = read_proc(ancestor.pid, "cmdline");
+        char *title = proc_read_file(ancestor.pid, "cmdline");
         const char *dot = title && str_skip_prefix(title, "slurmstepd: [")
                               ? strchr(title, '.')
                               : NULL;

@@ -60,8 +60,9 @@ bool runs_in_batch_script(const struct plan *plan)
  */
 static bool dies_of_term(struct proc *process)
 {
-    for (int waited_ms = 0; !process->is_asleep && waited_ms < REREAD_MAX_MS &&
-                            process->ignored >> (SIGTERM - 1) & 1;
+    for (int waited_ms = 0;
+         process->state != 'S' && waited_ms < REREAD_MAX_MS &&
+         process->ignored >> (SIGTERM - 1) & 1;
          waited_ms++) {
         usleep(1000);
         if (!proc_read(process->pid, process))

@@ -40,23 +40,37 @@ void frames_offer(struct blame *blame, const char *file, int line,
     *blame = (struct blame){xstrdup(file), MAX(line, 0), users};
 }
 
+bool frames_split_row(char *row, struct python_frame *frame)
+{
+    char *file_end = strstr(row, "\", line ");
+
+    frame->file = str_skip_prefix(row, "File \"");
+    if (!frame->file || !file_end || file_end < frame->file)
+        return false;
+
+    char *line_end = strstr(file_end, " in ");
+    frame->line = file_end + strlen("\", line ");
+    frame->function = line_end ? line_end + strlen(" in ") : NULL;
+    *file_end = '\0';
+    if (line_end)
+        *line_end = '\0';
+    return true;
+}
+
 void frames_scan(struct blame *blame, const char *text, enum frame_order order)
 {
-    static const char separator[] = "\", line ";
     struct strv rows = {0};
 
     strv_split(&rows, text, "\n");
     for (size_t i = 0; i < rows.count; i++) {
-        const char *file = str_skip_prefix(rows.items[i], "File \"");
-        char *file_end = strstr(rows.items[i], separator);
+        struct python_frame frame;
 
-        if (!file || !file_end || file_end < file)
+        if (!frames_split_row(rows.items[i], &frame))
             continue;
 
-        long line = strtol(file_end + strlen(separator), NULL, 10);
-        *file_end = '\0';
-        frames_offer(blame, file, line > 0 && line <= INT_MAX ? (int)line : 0,
-                     order);
+        long line = strtol(frame.line, NULL, 10);
+        frames_offer(blame, frame.file,
+                     line > 0 && line <= INT_MAX ? (int)line : 0, order);
     }
     strv_clear(&rows);
 }

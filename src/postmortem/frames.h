@@ -16,6 +16,17 @@ enum frame_order {
     INNERMOST_FIRST, /* as faulthandler prints them */
 };
 
+struct python_frame {
+    const char *file, *line;
+    const char *function; /* NULL if the row names none */
+};
+
+/*
+ * Cuts up a row such as: File "train.py", line 9 in main. The frame points into
+ * the row. In a traceback's row, line ends with a comma.
+ */
+bool frames_split_row(char *row, struct python_frame *frame);
+
 bool frames_is_users(const char *file);
 
 void frames_offer(struct blame *blame, const char *file, int line,

@@ -11,7 +11,7 @@
 #include "src/util/parse.h"
 #include "src/util/xalloc.h"
 
-#define STAT_MAX_BYTES 4096
+#define PROC_FILE_MAX_BYTES 65536
 
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
 enum {
@@ -46,7 +46,7 @@ static bool parse_stat(char *line, struct proc *process)
     process->session = (pid_t)fields[SESSION];
     process->caught = fields[CAUGHT];
     process->ignored = fields[IGNORED] | fields[BLOCKED];
-    process->is_asleep = state == 'S';
+    process->state = state;
     process->cpu_ticks = 0;
     for (int i = FIRST_CPU_TIME; i <= LAST_CPU_TIME; i++)
         process->cpu_ticks += fields[i];
@@ -54,13 +54,21 @@ static bool parse_stat(char *line, struct proc *process)
     return state != 'Z' || fields[THREADS] > 1;
 }
 
+char *proc_read_file(pid_t pid, const char *name)
+{
+    char *path = xasprintf("/proc/%d/%s", pid, name);
+    char *text = file_read(path, PROC_FILE_MAX_BYTES, NULL);
+
+    free(path);
+    return text;
+}
+
 static bool read_stat(struct proc *process)
 {
-    char *path = xasprintf("/proc/%d/stat", process->pid);
-    char *line = file_read(path, STAT_MAX_BYTES, NULL);
+    char *line = proc_read_file(process->pid, "stat");
     bool alive = line && parse_stat(line, process);
+
     free(line);
-    free(path);
     return alive;
 }
 

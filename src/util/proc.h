@@ -11,7 +11,7 @@ struct proc {
     unsigned long caught;    /* bit n - 1 for a handler of signal n */
     unsigned long ignored;   /* likewise, if it is ignored or blocked */
     unsigned long cpu_ticks; /* with those of the children it has reaped */
-    bool is_asleep;
+    char state;              /* as ps shows it: R, S, D, T and so on */
     char name[16];
 };
 
@@ -25,5 +25,8 @@ bool proc_list_descendants(struct proc_list *found);
 
 /* Any living process. It fails in the same cases. */
 bool proc_read(pid_t pid, struct proc *process);
+
+/* Returns the text of /proc/PID/NAME, or NULL. */
+char *proc_read_file(pid_t pid, const char *name);
 
 #endif

@@ -12,25 +12,6 @@
 #define MAX_FRAMES 100
 #define FRAMES_MAX_BYTES (16 << 10)
 
-struct python_frame {
-    const char *file, *line, *function;
-};
-
-/* Cuts up a row such as: File "train.py", line 9 in main */
-static bool split_row(char *row, struct python_frame *frame)
-{
-    char *file_end = strstr(row, "\", line ");
-    char *line_end = file_end ? strstr(file_end, " in ") : NULL;
-
-    frame->file = str_skip_prefix(row, "File \"");
-    if (!frame->file || !line_end || file_end < frame->file)
-        return false;
-    frame->line = file_end + strlen("\", line ");
-    frame->function = line_end + strlen(" in ");
-    *file_end = *line_end = '\0';
-    return true;
-}
-
 static bool is_in(const struct python_frame *frame, const char *path)
 {
     return strstr(frame->file, path) != NULL;
@@ -117,7 +98,7 @@ struct python_stack python_stack_read(const char *dump)
         /* If both the monitor and the signal answer, a second dump follows. */
         if (count > 0 && str_skip_prefix(rows.items[i], "Stack ("))
             break;
-        if (!split_row(rows.items[i], frame))
+        if (!frames_split_row(rows.items[i], frame) || !frame->function)
             continue;
         if (!is_in(frame, "/_rankrun_probe/"))
             count++;

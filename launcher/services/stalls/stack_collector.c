@@ -7,7 +7,7 @@
 
 #include "launcher/services/stalls/python_stack.h"
 #include "src/util/clock.h"
-#include "src/util/file.h"
+#include "src/util/proc.h"
 #include "src/util/str.h"
 #include "src/util/xalloc.h"
 #include "src/wire/stall_timing.h"
@@ -15,7 +15,6 @@
 #define CHECK_INTERVAL_MS 50
 /* faulthandler does not mark the end of a dump, so we wait for a pause. */
 #define DUMP_PAUSE_MS 200
-#define PROC_FILE_MAX_BYTES 4096
 
 struct stack_collector {
     const struct service_context *context;
@@ -35,25 +34,15 @@ struct rank_location {
     bool spins;
 };
 
-static char *read_proc(pid_t pid, const char *name)
-{
-    char *path = xasprintf("/proc/%d/%s", pid, name);
-    char *text = file_read(path, PROC_FILE_MAX_BYTES, NULL);
-
-    free(path);
-    return text;
-}
-
 static enum stack_state process_state(pid_t pid)
 {
-    char *stat = read_proc(pid, "stat");
-    const char *name_end = stat ? strrchr(stat, ')') : NULL;
-    int letter = name_end && name_end[1] ? name_end[2] : '?';
+    struct proc process;
 
-    free(stat);
-    if (letter == 'T' || letter == 't')
+    if (!proc_read(pid, &process))
+        return STACK_UNKNOWN;
+    if (process.state == 'T' || process.state == 't')
         return STACK_STOPPED;
-    return letter == 'D' ? STACK_UNINTERRUPTIBLE : STACK_UNKNOWN;
+    return process.state == 'D' ? STACK_UNINTERRUPTIBLE : STACK_UNKNOWN;
 }
 
 /* Describes a process that gives no stack. */
@@ -61,7 +50,7 @@ static struct rank_location locate_by_proc(pid_t pid, const char *otherwise)
 {
     struct rank_location location = {.state = process_state(pid)};
     char *channel = location.state == STACK_UNINTERRUPTIBLE
-                        ? read_proc(pid, "wchan")
+                        ? proc_read_file(pid, "wchan")
                         : NULL;
 
     if (channel && *channel && !streq(channel, "0"))
