@@ -7,8 +7,9 @@ static bool overlap(int first_a, int count_a, int first_b, int count_b)
     return first_a < first_b + count_b && first_b < first_a + count_a;
 }
 
-static void judge_pair(const struct launcher *launcher,
-                       const struct placement *own, const struct launcher *peer,
+static void check_pair(const struct sim_launcher *launcher,
+                       const struct placement *own,
+                       const struct sim_launcher *peer,
                        const struct placement *other)
 {
     bool neighbours = peer->node == launcher->node &&
@@ -33,8 +34,8 @@ static void judge_pair(const struct launcher *launcher,
             launcher->id, peer->id);
 }
 
-void judge_ranks(const struct launcher *launcher, const struct attempt *attempt,
-                 const struct placement *own)
+void check_ranks(const struct sim_launcher *launcher,
+                 const struct sim_attempt *attempt, const struct placement *own)
 {
     const struct scenario *scenario = world.scenario;
     int members = 1, ranks = launcher->worker_count, local_ranks = 0;
@@ -45,7 +46,7 @@ void judge_ranks(const struct launcher *launcher, const struct attempt *attempt,
             local_ranks += peer->worker_count;
         if (!attempt->parts[peer->index].started)
             continue;
-        judge_pair(launcher, own, peer, &attempt->parts[peer->index].placement);
+        check_pair(launcher, own, peer, &attempt->parts[peer->index].placement);
         members++;
         ranks += peer->worker_count;
     }
@@ -68,7 +69,8 @@ void judge_ranks(const struct launcher *launcher, const struct attempt *attempt,
         return;
     require(own->group_rank == launcher->placement.group_rank ||
                 launcher->placement.group_rank >= own->group_world_size ||
-                launcher->forsaken || launcher->stood_by || !scenario->tame,
+                launcher->may_be_dropped || launcher->stood_by ||
+                !scenario->survivable,
             "%s has not kept its slot", launcher->id);
     require(scenario_tolerates_node_loss(scenario) ||
                 own->first_rank == launcher->placement.first_rank,

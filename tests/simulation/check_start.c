@@ -5,7 +5,7 @@
 #include "src/util/xalloc.h"
 #include "tests/simulation/world.h"
 
-static int cohort_of(const char *run_instance_id)
+static int run_instance_of(const char *run_instance_id)
 {
     for (size_t i = 0; i < world.run_instance_ids.count; i++)
         if (streq(world.run_instance_ids.items[i], run_instance_id))
@@ -15,46 +15,49 @@ static int cohort_of(const char *run_instance_id)
 }
 
 /* Late comers that start a run at a new daemon take the id of the old run. */
-static void join_cohort(struct launcher *launcher, int cohort)
+static void join_run_instance(struct sim_launcher *launcher, int run_instance)
 {
-    launcher->cohort = cohort;
+    launcher->run_instance = run_instance;
     for (EACH_LAUNCHER(other))
-        world.beyond_rebuilding |= other->cohort && other->cohort != cohort &&
-                                   !other->has_verdict && !other->finished &&
-                                   !other->crashed;
+        world.unrecoverable |=
+            other->run_instance && other->run_instance != run_instance &&
+            !other->has_verdict && !other->finished && !other->crashed;
 }
 
-void judge_order(struct launcher *launcher, const struct message *message)
+void check_run_state(struct sim_launcher *launcher,
+                     const struct message *message)
 {
-    const struct run_state *order = &message->run_state;
+    const struct run_state *state = &message->run_state;
 
-    if (!order->run_instance_id ||
-        (order->attempt == 0 && order->phase < PHASE_RUNNING))
+    if (!state->run_instance_id ||
+        (state->attempt == 0 && state->phase < PHASE_RUNNING))
         return;
-    if (!launcher->cohort)
-        join_cohort(launcher, cohort_of(order->run_instance_id));
-    require(launcher->cohort == cohort_of(order->run_instance_id),
+    if (!launcher->run_instance)
+        join_run_instance(launcher, run_instance_of(state->run_instance_id));
+    require(launcher->run_instance == run_instance_of(state->run_instance_id),
             "%s gets orders from another run", launcher->id);
-    message_clear(&launcher->ordered);
-    message_copy(&launcher->ordered, message);
-    launcher->stood_by |= order->standby;
-    launcher->has_verdict = order->phase == PHASE_OVER && !order->removed;
+    message_clear(&launcher->run_state_seen);
+    message_copy(&launcher->run_state_seen, message);
+    launcher->stood_by |= state->standby;
+    launcher->has_verdict = state->phase == PHASE_OVER && !state->removed;
 }
 
-struct attempt *judge_find_attempt(int cohort, const struct run_state *order)
+struct sim_attempt *attempt_find(int run_instance,
+                                 const struct run_state *state)
 {
     for (int i = 0; i < world.attempt_count; i++) {
-        struct attempt *attempt = world.attempts[i];
+        struct sim_attempt *attempt = world.attempts[i];
 
-        if (attempt->cohort == cohort && attempt->number == order->attempt &&
+        if (attempt->run_instance == run_instance &&
+            attempt->number == state->attempt &&
             streq(attempt->membership_id,
-                  order->membership_id ? order->membership_id : ""))
+                  state->membership_id ? state->membership_id : ""))
             return attempt;
     }
     return NULL;
 }
 
-static bool has_true_failure(const struct attempt *attempt)
+static bool has_true_failure(const struct sim_attempt *attempt)
 {
     for (int i = 0; i < world.failure_count; i++)
         if (world.failures[i].attempt == attempt &&
@@ -67,7 +70,7 @@ static bool has_true_failure(const struct attempt *attempt)
 /*
  * The newcomer may be out of reach by the time that the workers have stopped.
  */
-static bool could_grow(const struct attempt *attempt)
+static bool could_grow(const struct sim_attempt *attempt)
 {
     int arrived = 0;
 
@@ -77,12 +80,13 @@ static bool could_grow(const struct attempt *attempt)
            MIN(arrived / world.scenario->tasks, world.scenario->max_nodes);
 }
 
-static void judge_succession(const struct attempt *last,
-                             const struct attempt *next)
+static void check_next_attempt(const struct sim_attempt *last,
+                               const struct sim_attempt *next)
 {
     const struct scenario *scenario = world.scenario;
     bool all_stay = !scenario_tolerates_node_loss(scenario) ||
-                    (scenario->tame && !world.loss_until_ms && !world.doomed);
+                    (scenario->survivable && !world.loss_until_ms &&
+                     !world.ended_by_signal);
 
     require(next->number > last->number, "attempt %d follows attempt %d",
             next->number, last->number);
@@ -96,75 +100,77 @@ static void judge_succession(const struct attempt *last,
                 "a restart follows a final failure");
 }
 
-static struct attempt *open_attempt(int cohort, const struct run_state *order)
+static struct sim_attempt *open_attempt(int run_instance,
+                                        const struct run_state *state)
 {
-    struct attempt *attempt = xcalloc(1, sizeof(*attempt));
-    const struct attempt *last = NULL;
+    struct sim_attempt *attempt = xcalloc(1, sizeof(*attempt));
+    const struct sim_attempt *last = NULL;
     int failed = 0;
 
-    attempt->cohort = cohort;
-    attempt->number = order->attempt;
-    attempt->restarts = order->restarts;
-    attempt->members = order->placement.members;
-    attempt->nodes = order->placement.group_world_size;
+    attempt->run_instance = run_instance;
+    attempt->number = state->attempt;
+    attempt->restarts = state->restarts;
+    attempt->members = state->placement.members;
+    attempt->nodes = state->placement.group_world_size;
     snprintf(attempt->membership_id, NAME_SIZE, "%s",
-             order->membership_id ? order->membership_id : "");
+             state->membership_id ? state->membership_id : "");
     for (int i = 0; i < world.attempt_count; i++) {
-        if (world.attempts[i]->cohort != cohort)
+        if (world.attempts[i]->run_instance != run_instance)
             continue;
         last = world.attempts[i];
         failed += has_true_failure(last);
     }
     if (last)
-        judge_succession(last, attempt);
-    require(order->restarts <= failed, "%d restarts are spent on %d failures",
-            order->restarts, failed);
-    require(order->restarts <= world.scenario->max_restarts,
+        check_next_attempt(last, attempt);
+    require(state->restarts <= failed, "%d restarts are spent on %d failures",
+            state->restarts, failed);
+    require(state->restarts <= world.scenario->max_restarts,
             "one restart too many");
     world.attempts[world.attempt_count++] = attempt;
     require(world.attempt_count < MAX_ATTEMPTS, "the run restarts for ever");
     return attempt;
 }
 
-static bool may_be_writing(const struct launcher *launcher)
+static bool may_be_writing(const struct sim_launcher *launcher)
 {
-    const struct workers *workers = &launcher->workers;
+    const struct sim_workers *workers = &launcher->workers;
 
     /* Nothing can be done about a lost node's process that outlives SIGKILL. */
-    if (workers->stuck && !workers->running && launcher->troubled_until_ms &&
+    if (workers->stuck && !workers->running && launcher->outage_until_ms &&
         scenario_tolerates_node_loss(world.scenario))
         return false;
     return workers->left_processes && !workers->reaped;
 }
 
-struct attempt *judge_start(const struct launcher *launcher,
-                            const struct run_state *order)
+struct sim_attempt *check_start(const struct sim_launcher *launcher,
+                                const struct run_state *state)
 {
-    struct attempt *attempt = judge_find_attempt(launcher->cohort, order);
+    struct sim_attempt *attempt = attempt_find(launcher->run_instance, state);
     bool has_store = false;
 
     if (!attempt)
-        attempt = open_attempt(launcher->cohort, order);
+        attempt = open_attempt(launcher->run_instance, state);
     require(!attempt->parts[launcher->index].started, "%s repeats attempt %d",
-            launcher->id, order->attempt);
+            launcher->id, state->attempt);
     require(!launcher->signalled, "%s starts workers after a signal",
             launcher->id);
-    require(order->restarts == attempt->restarts,
+    require(state->restarts == attempt->restarts,
             "%s counts the restarts differently", launcher->id);
     for (EACH_LAUNCHER(peer)) {
-        if (peer->cohort == launcher->cohort && may_be_writing(peer))
+        if (peer->run_instance == launcher->run_instance &&
+            may_be_writing(peer))
             require(peer->attempt == attempt,
                     "%s starts attempt %d while %s has processes of attempt %d",
-                    launcher->id, order->attempt, peer->id,
+                    launcher->id, state->attempt, peer->id,
                     peer->attempt->number);
-        has_store |= peer->store_port == order->store_port &&
-                     peer->store_attempt >= order->attempt;
+        has_store |= peer->store_port == state->store_port &&
+                     peer->store_attempt >= state->attempt;
     }
-    require(has_store && order->store_port, "attempt %d has no fresh store",
-            order->attempt);
-    judge_ranks(launcher, attempt, &order->placement);
+    require(has_store && state->store_port, "attempt %d has no fresh store",
+            state->attempt);
+    check_ranks(launcher, attempt, &state->placement);
     attempt->parts[launcher->index].started = true;
-    attempt->parts[launcher->index].placement = order->placement;
+    attempt->parts[launcher->index].placement = state->placement;
     attempt->started++;
     attempt->last_start_ms = world.now_ms;
     return attempt;

@@ -10,32 +10,35 @@ static bool blames_a_worker(const struct cause *cause)
 }
 
 /* Whether the coordinator must have waited for its last word. */
-static bool stayed_in_touch(const struct launcher *launcher)
+static bool stayed_connected(const struct sim_launcher *launcher)
 {
-    int patience_ms = MIN(world.scenario->node_timeout_ms, SILENCE_WARNING_MS);
+    int silence_limit_ms =
+        MIN(world.scenario->node_timeout_ms, SILENCE_WARNING_MS);
 
-    if (launcher->ordered.run_state.standby &&
-        launcher->troubled_until_ms >= world.first_verdict_ms)
+    if (launcher->run_state_seen.run_state.standby &&
+        launcher->outage_until_ms >= world.first_verdict_ms)
         return false;
-    if (launcher->crashed || launcher->forsaken || world.coordinator_died ||
-        world.beyond_rebuilding)
+    if (launcher->crashed || launcher->may_be_dropped ||
+        world.coordinator_died || world.unrecoverable)
         return false;
-    return !launcher->troubled_until_ms ||
-           (world.scenario->mild && !world.force_quit &&
-            launcher->longest_outage_ms <= harmless_outage_ms(patience_ms));
+    return !launcher->outage_until_ms ||
+           (world.scenario->lossless && !world.force_quit &&
+            launcher->longest_outage_ms <=
+                harmless_outage_ms(silence_limit_ms));
 }
 
-static bool could_miss_verdict(const struct launcher *launcher)
+static bool could_miss_verdict(const struct sim_launcher *launcher)
 {
     /* A rebuilt run does not know of those who stand by until they call. */
-    if (launcher->ordered.run_state.standby)
-        return launcher->troubled_until_ms >= world.first_verdict_ms;
-    return launcher->troubled_until_ms >= world.first_verdict_ms &&
+    if (launcher->run_state_seen.run_state.standby)
+        return launcher->outage_until_ms >= world.first_verdict_ms;
+    return launcher->outage_until_ms >= world.first_verdict_ms &&
            (!world.scenario->daemon ||
             launcher->longest_outage_ms > harmless_outage_ms(FINISHED_KEPT_MS));
 }
 
-static void judge_agreement(const struct launcher *a, const struct launcher *b)
+static void check_same_verdict(const struct sim_launcher *a,
+                               const struct sim_launcher *b)
 {
     const struct run_state *x = &a->verdict.run_state,
                            *y = &b->verdict.run_state;
@@ -49,61 +52,60 @@ static void judge_agreement(const struct launcher *a, const struct launcher *b)
 }
 
 /* A report tells a failure's age, so its time in transit is the error. */
-static bool explains_more(const struct failure *failure,
-                          const struct failure *blamed)
+static bool explains_more(const struct sim_failure *failure,
+                          const struct sim_failure *blamed)
 {
     if (failure->blame != blamed->blame)
         return failure->blame > blamed->blame;
-    return failure->at_ms + failure->launcher->slowest_report_ms <
-           blamed->at_ms;
+    return failure->at_ms + failure->launcher->slowest_state_ms < blamed->at_ms;
 }
 
-static void judge_blame(const struct launcher *launcher)
+static void check_blame(const struct sim_launcher *launcher)
 {
     const struct run_state *verdict = &launcher->verdict.run_state;
-    const struct failure *blamed = &world.failures[verdict->cause.line];
+    const struct sim_failure *blamed = &world.failures[verdict->cause.line];
 
     require(blamed->attempt->number == verdict->attempt,
             "the verdict blames an earlier attempt");
     for (int i = 0; i < world.failure_count && !world.force_quit; i++) {
-        const struct failure *failure = &world.failures[i];
+        const struct sim_failure *failure = &world.failures[i];
 
         require(failure->attempt != blamed->attempt ||
-                    !stayed_in_touch(failure->launcher) ||
+                    !stayed_connected(failure->launcher) ||
                     !explains_more(failure, blamed),
                 "the verdict blames %s, but %s failed first",
                 blamed->launcher->id, failure->launcher->id);
     }
 }
 
-static void judge_success(const struct launcher *launcher)
+static void check_success(const struct sim_launcher *launcher)
 {
-    const struct attempt *attempt =
-        judge_find_attempt(launcher->cohort, &launcher->verdict.run_state);
+    const struct sim_attempt *attempt =
+        attempt_find(launcher->run_instance, &launcher->verdict.run_state);
 
     require(attempt && attempt->succeeded == attempt->members,
             "%s exits 0, but not every worker did", launcher->id);
 }
 
-static void judge_stopped_count(const struct launcher *launcher)
+static void check_stopped_count(const struct sim_launcher *launcher)
 {
     const struct run_state *verdict = &launcher->verdict.run_state;
-    const struct attempt *attempt =
-        judge_find_attempt(launcher->cohort, verdict);
-    int all_processes_gone = attempt ? attempt->stopped_workers : 0;
+    const struct sim_attempt *attempt =
+        attempt_find(launcher->run_instance, verdict);
+    int stopped = attempt ? attempt->stopped_workers : 0;
 
-    require(verdict->stopped_workers <= all_processes_gone,
+    require(verdict->stopped_workers <= stopped,
             "the verdict counts %d stopped workers of %d",
-            verdict->stopped_workers, all_processes_gone);
+            verdict->stopped_workers, stopped);
 }
 
 /* Whether the run would have ended badly on a perfect network too. */
-static bool was_doomed(void)
+static bool had_to_fail(void)
 {
     bool failed = false, stuck = false;
 
     for (int i = 0; i < world.failure_count; i++) {
-        const struct failure *failure = &world.failures[i];
+        const struct sim_failure *failure = &world.failures[i];
 
         if (failure->blame == BLAME_STOPPED_BY_US || failure->from_loss)
             continue;
@@ -114,56 +116,57 @@ static bool was_doomed(void)
     }
     for (EACH_LAUNCHER(peer))
         stuck |= peer->workers.stuck;
-    return world.doomed ||
+    return world.ended_by_signal ||
            (stuck && (failed || scenario_tolerates_node_loss(world.scenario)));
 }
 
-static void judge_tame_run(const struct launcher *launcher)
+static void check_survival(const struct sim_launcher *launcher)
 {
     const struct cause *cause = &launcher->verdict.run_state.cause;
     bool may_be_left_out = world.scenario->min_nodes < world.scenario->nodes;
 
-    if (cause->kind == CAUSE_NONE || was_doomed() ||
-        (may_be_left_out && !launcher->cohort) ||
-        (world.success_told && could_miss_verdict(launcher)))
+    if (cause->kind == CAUSE_NONE || had_to_fail() ||
+        (may_be_left_out && !launcher->run_instance) ||
+        (world.success_sent && could_miss_verdict(launcher)))
         return;
     require(false, "%s ends a healthy run: %s", launcher->id,
             cause->message ? cause->message : "it has restarts left");
 }
 
-static void judge_loss(const struct launcher *launcher)
+static void check_loss(const struct sim_launcher *launcher)
 {
     const char *node = launcher->verdict.run_state.cause.node;
     bool excused = !node;
 
     for (EACH_LAUNCHER(peer))
         excused |= streq(peer->node_name, node) &&
-                   (!stayed_in_touch(peer) || !peer->has_verdict);
+                   (!stayed_connected(peer) || !peer->has_verdict);
     require(excused, "%s counts as lost, but was in touch", node);
 }
 
-static void judge_shared_verdict(const struct launcher *launcher)
+static void check_shared_verdict(const struct sim_launcher *launcher)
 {
     const struct cause *cause = &launcher->verdict.run_state.cause;
 
     for (EACH_LAUNCHER(peer))
-        if (peer->cohort == launcher->cohort && stayed_in_touch(peer) &&
-            !(world.doomed && world.stand_ins &&
-              peer->ordered.run_state.attempt !=
-                  launcher->ordered.run_state.attempt) &&
+        if (peer->run_instance == launcher->run_instance &&
+            stayed_connected(peer) &&
+            !(world.ended_by_signal && world.substitutes &&
+              peer->run_state_seen.run_state.attempt !=
+                  launcher->run_state_seen.run_state.attempt) &&
             !(peer->signalled &&
               scenario_tolerates_node_loss(world.scenario)) &&
             (peer->has_verdict || !could_miss_verdict(peer)))
-            judge_agreement(launcher, peer);
-    judge_stopped_count(launcher);
+            check_same_verdict(launcher, peer);
+    check_stopped_count(launcher);
     if (cause->kind == CAUSE_NODE_LOST &&
         !scenario_tolerates_node_loss(world.scenario))
-        judge_loss(launcher);
+        check_loss(launcher);
     else if (blames_a_worker(cause))
-        judge_blame(launcher);
+        check_blame(launcher);
 }
 
-void judge_verdicts(void)
+void check_verdicts(void)
 {
     for (EACH_LAUNCHER(launcher))
         require(launcher->finished || launcher->crashed, "%s never finishes",
@@ -174,11 +177,11 @@ void judge_verdicts(void)
         if (launcher->has_verdict &&
             launcher->verdict.run_state.cause.kind == CAUSE_NONE &&
             !launcher->verdict.run_state.signal)
-            judge_success(launcher);
-        if (launcher->has_verdict && stayed_in_touch(launcher))
-            judge_shared_verdict(launcher);
-        if (world.scenario->tame && !world.beyond_rebuilding &&
-            !launcher->forsaken)
-            judge_tame_run(launcher);
+            check_success(launcher);
+        if (launcher->has_verdict && stayed_connected(launcher))
+            check_shared_verdict(launcher);
+        if (world.scenario->survivable && !world.unrecoverable &&
+            !launcher->may_be_dropped)
+            check_survival(launcher);
     }
 }

@@ -43,7 +43,7 @@ static void forget(struct session *session)
 
 static void settle(struct session *session)
 {
-    struct launcher *owner = session->server->owner;
+    struct sim_launcher *owner = session->server->owner;
     int64_t now_ms = now(session);
 
     if (session->over_ms == NEVER &&
@@ -77,22 +77,22 @@ static void tick(void *arg)
 }
 
 static bool is_for_rank_0(const struct connection *connection,
-                          const struct run_state *order)
+                          const struct run_state *state)
 {
-    return (order->same_placement ? connection->seat->placement.index
-                                  : order->placement.index) == 0;
+    return (state->same_placement ? connection->seat->placement.index
+                                  : state->placement.index) == 0;
 }
 
 static void send_effect(void *link, const struct message *message, void *arg)
 {
     require(((struct connection *)link)->coordinator_open,
             "the coordinator uses a link that it has given up");
-    world.success_told |= message->type == MESSAGE_RUN_STATE &&
+    world.success_sent |= message->type == MESSAGE_RUN_STATE &&
                           message->run_state.phase == PHASE_OVER &&
                           message->run_state.cause.kind == CAUSE_NONE;
     if (message->type == MESSAGE_RUN_STATE &&
         is_for_rank_0(link, &message->run_state))
-        fault_spring_one();
+        fault_trigger_waiting();
     network_send(link, TO_LAUNCHER, message);
 }
 
@@ -105,7 +105,7 @@ static void probe_refused(void *arg)
 {
     struct closed_port *refusal = arg;
     struct session *session = refusal->session;
-    const struct launcher *owner = session->server->owner;
+    const struct sim_launcher *owner = session->server->owner;
 
     if (session->run && !*world.violation.text &&
         !(owner && launcher_is_frozen(owner))) {
@@ -129,7 +129,8 @@ static void probe_effect(const char *id, const char *address, int port,
     for (EACH_LAUNCHER(launcher))
         if (streq(launcher->id, id))
             *refusal = (struct closed_port){session, launcher->id};
-    agenda_add(world.now_ms + network_latency_ms(), probe_refused, refusal);
+    event_queue_add(world.now_ms + network_latency_ms(), probe_refused,
+                    refusal);
 }
 
 static struct session *session_for(struct server *server, const char *id)
@@ -164,7 +165,7 @@ static void send_away(struct connection *connection)
 
 static void take_join(struct connection *connection, struct join join)
 {
-    const struct launcher *launcher = connection->launcher;
+    const struct sim_launcher *launcher = connection->launcher;
     struct session *session = session_for(connection->server, join.id);
 
     join.source_address =

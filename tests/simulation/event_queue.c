@@ -24,7 +24,7 @@ static bool precedes(const struct entry *a, const struct entry *b)
     return a->at_ms != b->at_ms ? a->at_ms < b->at_ms : a->ticket < b->ticket;
 }
 
-void agenda_add(int64_t at_ms, void (*happen)(void *arg), void *arg)
+void event_queue_add(int64_t at_ms, void (*happen)(void *arg), void *arg)
 {
     struct entry entry = {MAX(at_ms, world.now_ms), ++last_ticket, happen, arg};
     size_t at = count++;
@@ -69,7 +69,7 @@ static void fire(struct timer *timer)
     timer->fire(timer->arg);
 }
 
-bool agenda_step(void)
+bool event_queue_step(void)
 {
     if (count == 0)
         return false;
@@ -92,7 +92,7 @@ void timer_set(struct timer *timer, int64_t at_ms, void (*fire_cb)(void *arg),
     timer_cancel(timer);
     if (at_ms == NEVER)
         return;
-    agenda_add(at_ms, NULL, timer);
+    event_queue_add(at_ms, NULL, timer);
     timer->ticket = last_ticket;
     timer->at_ms = at_ms;
     timer->fire = fire_cb;

@@ -7,19 +7,20 @@
 
 #define PEER_ERROR_SPREAD_MS 500
 
-static void trouble(struct launcher *launcher, const struct fault *fault)
+static void note_outage(struct sim_launcher *launcher,
+                        const struct fault *fault)
 {
     int64_t until_ms =
         world.now_ms + fault->length_ms + recovery_ms(world.scenario);
 
-    launcher->troubled_until_ms = MAX(launcher->troubled_until_ms, until_ms);
+    launcher->outage_until_ms = MAX(launcher->outage_until_ms, until_ms);
     launcher->longest_outage_ms =
         MAX(launcher->longest_outage_ms, fault->length_ms);
-    world.calm_ms = MAX(world.calm_ms, until_ms);
+    world.faults_over_ms = MAX(world.faults_over_ms, until_ms);
 }
 
 /* What troubles a coordinator troubles all. */
-static void trouble_nodes(const bool *nodes, const struct fault *fault)
+static void note_outage_of_nodes(const bool *nodes, const struct fault *fault)
 {
     bool all = nodes[DAEMON_NODE];
 
@@ -29,11 +30,11 @@ static void trouble_nodes(const bool *nodes, const struct fault *fault)
             (launcher->server.open || launcher->listen_port == ENDPOINT_PORT);
     for (EACH_LAUNCHER(launcher))
         if (all || nodes[launcher->node])
-            trouble(launcher, fault);
+            note_outage(launcher, fault);
 }
 
 /* Its peers may notice, and exit, before it does. */
-static void fail_worker(struct launcher *victim, const struct fault *fault)
+static void fail_worker(struct sim_launcher *victim, const struct fault *fault)
 {
     int known = world.failure_count;
 
@@ -47,7 +48,7 @@ static void fail_worker(struct launcher *victim, const struct fault *fault)
                          seeded_between(0, PEER_ERROR_SPREAD_MS));
 }
 
-static void send_signal(struct launcher *launcher, int signal)
+static void send_signal(struct sim_launcher *launcher, int signal)
 {
     if (!launcher->member || launcher_is_frozen(launcher))
         return;
@@ -57,7 +58,7 @@ static void send_signal(struct launcher *launcher, int signal)
     uplink_settle(launcher);
 }
 
-static void crash(struct launcher *launcher)
+static void crash(struct sim_launcher *launcher)
 {
     world.coordinator_died |=
         launcher->server.open || launcher->listen_port == ENDPOINT_PORT;
@@ -80,10 +81,11 @@ static void relaunch(int node)
         return;
     world.powered_off[node] = false;
     for (int task = 0; task < world.scenario->tasks; task++) {
-        struct launcher *fresh = world_add_launcher(node, task, world.now_ms);
+        struct sim_launcher *fresh =
+            world_add_launcher(node, task, world.now_ms);
 
         fresh->generation = generation;
-        fresh->forsaken = true;
+        fresh->may_be_dropped = true;
     }
 }
 
@@ -93,30 +95,31 @@ static void start_daemon(void *arg)
 }
 
 /* Nothing can rebuild a run whose start or verdict has reached only some. */
-static void look_for_half_told_news(void *arg)
+static void note_partly_delivered_state(void *arg)
 {
     for (EACH_LAUNCHER(told)) {
-        const struct run_state *order = &told->ordered.run_state;
+        const struct run_state *state = &told->run_state_seen.run_state;
         int peers = 0, decided = 0, undecided = 0;
 
         for (EACH_LAUNCHER(peer)) {
-            if (peer->cohort != told->cohort)
+            if (peer->run_instance != told->run_instance)
                 continue;
-            peers += !peer->ordered.run_state.standby &&
-                     (peer->ordered.run_state.attempt == order->attempt ||
-                      !scenario_tolerates_node_loss(world.scenario));
+            peers +=
+                !peer->run_state_seen.run_state.standby &&
+                (peer->run_state_seen.run_state.attempt == state->attempt ||
+                 !scenario_tolerates_node_loss(world.scenario));
             decided += peer->has_verdict;
-            undecided += !peer->has_verdict && !peer->forsaken;
+            undecided += !peer->has_verdict && !peer->may_be_dropped;
         }
-        world.beyond_rebuilding |=
-            told->cohort && !told->forsaken &&
-            (peers < order->placement.members || (decided && undecided));
+        world.unrecoverable |=
+            told->run_instance && !told->may_be_dropped &&
+            (peers < state->placement.members || (decided && undecided));
     }
 }
 
-static void add_cut(const bool *from, const bool *to, int length_ms)
+static void add_partition(const bool *from, const bool *to, int length_ms)
 {
-    struct cut *cut = &world.cuts[world.cut_count++];
+    struct partition *cut = &world.partitions[world.partition_count++];
 
     for (int node = 0; node <= DAEMON_NODE; node++) {
         cut->from[node] = from[node];
@@ -125,7 +128,7 @@ static void add_cut(const bool *from, const bool *to, int length_ms)
     cut->until_ms = world.now_ms + length_ms;
 }
 
-static struct launcher *find_coordinator(void)
+static struct sim_launcher *find_coordinator(void)
 {
     for (EACH_LAUNCHER(launcher))
         if (launcher->server.open && !launcher->finished)
@@ -135,40 +138,40 @@ static struct launcher *find_coordinator(void)
 
 static void partition(const bool *nodes, const struct fault *fault)
 {
-    const struct launcher *host = find_coordinator();
+    const struct sim_launcher *host = find_coordinator();
     bool others[DAEMON_NODE + 1];
 
     for (int node = 0; node <= DAEMON_NODE; node++)
-        others[node] = fault->kind == FAULT_BLACKOUT ? true
+        others[node] = fault->kind == FAULT_PARTITION_ALL ? true
                        : fault->kind == FAULT_LINK
                            ? node == (host ? host->node : DAEMON_NODE)
                            : !nodes[node];
-    if (fault->kind != FAULT_DEAF)
-        add_cut(nodes, others, fault->length_ms);
-    if (fault->kind != FAULT_MUTE)
-        add_cut(others, nodes, fault->length_ms);
-    trouble_nodes(nodes, fault);
+    if (fault->kind != FAULT_DROP_INBOUND)
+        add_partition(nodes, others, fault->length_ms);
+    if (fault->kind != FAULT_DROP_OUTBOUND)
+        add_partition(others, nodes, fault->length_ms);
+    note_outage_of_nodes(nodes, fault);
 }
 
 static void choose_nodes(bool *nodes, const struct fault *fault,
-                         const struct launcher *victim)
+                         const struct sim_launcher *victim)
 {
-    bool hits_daemon =
-        fault->kind == FAULT_DAEMON_RESTART || fault->kind == FAULT_DAEMON_CUT;
+    bool hits_daemon = fault->kind == FAULT_DAEMON_RESTART ||
+                       fault->kind == FAULT_DAEMON_PARTITION;
 
     for (int node = 0; node <= DAEMON_NODE; node++)
-        nodes[node] = fault->kind == FAULT_BLACKOUT ||
+        nodes[node] = fault->kind == FAULT_PARTITION_ALL ||
                       (fault->kind == FAULT_SPLIT && node < DAEMON_NODE &&
                        seeded_one_in(3));
     nodes[hits_daemon ? DAEMON_NODE : victim->node] = true;
 }
 
-static void forsake(const bool *nodes, const struct fault *fault)
+static void allow_loss(const bool *nodes, const struct fault *fault)
 {
     const struct scenario *scenario = world.scenario;
 
     for (EACH_LAUNCHER(launcher))
-        launcher->forsaken |= nodes[launcher->node];
+        launcher->may_be_dropped |= nodes[launcher->node];
     world.loss_until_ms =
         world.now_ms +
         MAX(fault->length_ms, fenced_after_ms(scenario->node_timeout_ms)) +
@@ -176,14 +179,14 @@ static void forsake(const bool *nodes, const struct fault *fault)
     /* A daemon times all silence anew when a stray member comes back. */
     if (scenario->daemon)
         world.loss_until_ms += fenced_after_ms(scenario->node_timeout_ms);
-    world.calm_ms = MAX(world.calm_ms, world.loss_until_ms);
+    world.faults_over_ms = MAX(world.faults_over_ms, world.loss_until_ms);
 }
 
 /* Shortens a fault that the run need not survive, or returns false. */
-static bool tame(struct fault *fault, const bool *nodes)
+static bool make_survivable(struct fault *fault, const bool *nodes)
 {
     const struct scenario *scenario = world.scenario;
-    int harmless_ms = harmless_outage_ms(scenario_patience_ms(scenario));
+    int harmless_ms = harmless_outage_ms(scenario_silence_limit_ms(scenario));
     bool signal = fault->kind == FAULT_SIGTERM || fault->kind == FAULT_CTRL_C;
     bool crash = fault->kind == FAULT_KILL || fault->kind == FAULT_POWER_CUT;
 
@@ -191,20 +194,20 @@ static bool tame(struct fault *fault, const bool *nodes)
         (fault->kind < FAULT_RESET || fault->length_ms <= harmless_ms))
         return true;
     if (nodes[DAEMON_NODE]) {
-        if (fault->kind != FAULT_BLACKOUT && taming_can_lose_daemon())
+        if (fault->kind != FAULT_PARTITION_ALL && run_can_lose_daemon())
             return true;
-    } else if (!scenario->mild && world.now_ms >= world.calm_ms &&
-               taming_can_lose(nodes, signal)) {
-        forsake(nodes, fault);
+    } else if (!scenario->lossless && world.now_ms >= world.faults_over_ms &&
+               run_can_lose(nodes, signal)) {
+        allow_loss(nodes, fault);
         return true;
     }
-    world.doomed |= signal && scenario->mild;
+    world.ended_by_signal |= signal && scenario->lossless;
     fault->length_ms = harmless_ms;
-    return signal ? scenario->mild : !crash;
+    return signal ? scenario->lossless : !crash;
 }
 
-static void carry_out(const struct fault *fault, struct launcher *victim,
-                      const bool *nodes)
+static void apply(const struct fault *fault, struct sim_launcher *victim,
+                  const bool *nodes)
 {
     struct connection *connection = victim->uplink.connection;
 
@@ -228,30 +231,30 @@ static void carry_out(const struct fault *fault, struct launcher *victim,
         break;
     case FAULT_RESET:
         if (connection && connection->server->owner != victim) {
-            trouble(victim, fault);
+            note_outage(victim, fault);
             network_reset(connection);
         }
         break;
     case FAULT_PARTITION:
     case FAULT_SPLIT:
     case FAULT_LINK:
-    case FAULT_DEAF:
-    case FAULT_MUTE:
-    case FAULT_BLACKOUT:
-    case FAULT_DAEMON_CUT:
+    case FAULT_DROP_INBOUND:
+    case FAULT_DROP_OUTBOUND:
+    case FAULT_PARTITION_ALL:
+    case FAULT_DAEMON_PARTITION:
         partition(nodes, fault);
         break;
     case FAULT_FREEZE:
         if (victim->member)
             victim->frozen_until_ms =
                 MAX(victim->frozen_until_ms, world.now_ms + fault->length_ms);
-        trouble_nodes(nodes, fault);
+        note_outage_of_nodes(nodes, fault);
         break;
     case FAULT_DAEMON_RESTART:
-        trouble_nodes(nodes, fault);
+        note_outage_of_nodes(nodes, fault);
         coordinator_exit(&world.daemon);
-        agenda_add(world.now_ms + MAX_LATENCY_MS + 1, look_for_half_told_news,
-                   NULL);
+        event_queue_add(world.now_ms + MAX_LATENCY_MS + 1,
+                        note_partly_delivered_state, NULL);
         timer_set(&world.daemon_start, world.now_ms + fault->length_ms,
                   start_daemon, NULL);
         break;
@@ -270,38 +273,40 @@ static void carry_out(const struct fault *fault, struct launcher *victim,
     }
 }
 
-void fault_lurk(void *arg)
+void fault_wait_for_run_state(void *arg)
 {
-    world.lurking[world.lurking_count++] = arg;
+    world.waiting_faults[world.waiting_fault_count++] = arg;
 }
 
-void fault_spring_one(void)
+void fault_trigger_waiting(void)
 {
-    if (world.lurking_count > 0 && seeded_one_in(2))
-        agenda_add(world.now_ms + network_latency_ms(), fault_strike,
-                   (void *)world.lurking[--world.lurking_count]);
+    if (world.waiting_fault_count > 0 && seeded_one_in(2))
+        event_queue_add(
+            world.now_ms + network_latency_ms(), fault_inject,
+            (void *)world.waiting_faults[--world.waiting_fault_count]);
 }
 
-void fault_strike(void *arg)
+void fault_inject(void *arg)
 {
     struct fault fault = *(const struct fault *)arg;
-    struct launcher *victim = fault.launcher == THE_COORDINATOR
-                                  ? find_coordinator()
-                                  : &world.launchers[fault.launcher];
+    struct sim_launcher *victim = fault.launcher == THE_COORDINATOR
+                                      ? find_coordinator()
+                                      : &world.launchers[fault.launcher];
     int64_t deadline_ms =
-        fault.kind >= FAULT_RESET ? world.calm_ms : world.loss_until_ms;
+        fault.kind >= FAULT_RESET ? world.faults_over_ms : world.loss_until_ms;
     bool nodes[DAEMON_NODE + 1];
 
-    if (world.scenario->tame && world.now_ms < deadline_ms) {
-        agenda_add(deadline_ms, fault_strike, arg);
+    if (world.scenario->survivable && world.now_ms < deadline_ms) {
+        event_queue_add(deadline_ms, fault_inject, arg);
         return;
     }
     if (!victim)
         victim = world.launchers;
     choose_nodes(nodes, &fault, victim);
-    if (*world.violation.text || (world.scenario->tame && !tame(&fault, nodes)))
+    if (*world.violation.text ||
+        (world.scenario->survivable && !make_survivable(&fault, nodes)))
         return;
     world_trace("fault of kind %d strikes %s, for %dms", fault.kind, victim->id,
                 fault.length_ms);
-    carry_out(&fault, victim, nodes);
+    apply(&fault, victim, nodes);
 }

@@ -12,25 +12,25 @@
 #define SIZE 4096
 #define TIMEOUT_MS 300000
 
-struct link {
-    struct member_record *seat;
-    struct run_state run; /* the last, without its texts */
+struct test_link {
+    struct member_record *member;
+    struct run_state state; /* the last that it got; its strings are stale */
     int notices;
 };
 
-static struct link links[SIZE];
-static struct coordinator *run;
+static struct test_link links[SIZE];
+static struct coordinator *coord;
 static int64_t now_ms;
 static int ticks, sent[MESSAGE_TYPE_COUNT], allowed;
 
 static void send_effect(void *arg, const struct message *message, void *unused)
 {
-    struct link *link = arg;
+    struct test_link *link = arg;
 
     sent[message->type]++;
     link->notices += message->type == MESSAGE_NOTICE;
     if (message->type == MESSAGE_RUN_STATE)
-        link->run = message->run_state;
+        link->state = message->run_state;
     if (message->type == MESSAGE_STORE_ACL)
         allowed += (int)message->store_acl.addresses.count;
 }
@@ -42,22 +42,22 @@ static void drop_effect(void *link, void *arg)
 
 static void set_up(void)
 {
-    run = coordinator_create(
+    coord = coordinator_create(
         (struct coordinator_effects){.send = send_effect, .drop = drop_effect});
 }
 
 static void tear_down(void)
 {
-    coordinator_destroy(run);
+    coordinator_destroy(coord);
 }
 
 static void pass(int64_t span_ms)
 {
     int64_t end_ms = now_ms + span_ms;
 
-    for (; coordinator_deadline(run) <= end_ms; ticks++) {
-        now_ms = MAX(now_ms, coordinator_deadline(run));
-        coordinator_tick(run, now_ms);
+    for (; coordinator_deadline(coord) <= end_ms; ticks++) {
+        now_ms = MAX(now_ms, coordinator_deadline(coord));
+        coordinator_tick(coord, now_ms);
     }
     now_ms = end_ms;
 }
@@ -78,15 +78,16 @@ static void join(int number, struct join own)
     own.max_nodes = SIZE;
     own.join_timeout_ms = own.node_timeout_ms = own.short_timeout_ms =
         TIMEOUT_MS;
-    links[number].seat = coordinator_join(run, &links[number], &own, now_ms);
-    ck_assert_ptr_nonnull(links[number].seat);
+    links[number].member =
+        coordinator_join(coord, &links[number], &own, now_ms);
+    ck_assert_ptr_nonnull(links[number].member);
     free(address);
     free(name);
 }
 
-static void tell(int number, struct message message)
+static void send_from(int number, struct message message)
 {
-    coordinator_receive(run, links[number].seat, &message, now_ms);
+    coordinator_receive(coord, links[number].member, &message, now_ms);
 }
 
 static void start(int count, struct join own)
@@ -95,10 +96,11 @@ static void start(int count, struct join own)
         join(i, own);
     pass(100);
     for (int i = 0; i < count; i++)
-        tell(i, (struct message){MESSAGE_MEMBER_STATE,
-                                 .member_state = {.attempt = -1,
-                                                  .all_processes_gone = true}});
-    ck_assert_int_eq(coordinator_phase(run), PHASE_RUNNING);
+        send_from(
+            i, (struct message){MESSAGE_MEMBER_STATE,
+                                .member_state = {.attempt = -1,
+                                                 .all_processes_gone = true}});
+    ck_assert_int_eq(coordinator_phase(coord), PHASE_RUNNING);
 }
 
 START_TEST(rank_0_learns_every_address_from_few_messages)
@@ -111,15 +113,15 @@ END_TEST
 
 START_TEST(a_placement_is_sent_once_on_each_connection)
 {
-    const struct run_state *order = &links[7].run;
+    const struct run_state *state = &links[7].state;
 
     start(SIZE, (struct join){0});
-    ck_assert(order->same_placement);
-    ck_assert_int_eq(order->placement.first_rank, 0);
-    coordinator_disconnected(run, links[7].seat, now_ms);
+    ck_assert(state->same_placement);
+    ck_assert_int_eq(state->placement.first_rank, 0);
+    coordinator_disconnected(coord, links[7].member, now_ms);
     join(7, (struct join){0});
-    ck_assert(!order->same_placement && !order->same_cause);
-    ck_assert_int_eq(order->placement.first_rank, 7);
+    ck_assert(!state->same_placement && !state->same_cause);
+    ck_assert_int_eq(state->placement.first_rank, 7);
 }
 END_TEST
 
@@ -129,19 +131,19 @@ START_TEST(half_a_run_falls_silent_without_a_storm)
 
     start(SIZE, (struct join){0});
     for (int i = SIZE / 2; i < SIZE; i++) {
-        tell(i, heartbeat);
+        send_from(i, heartbeat);
         pass(1);
     }
     for (int second = 0; second <= SILENCE_WARNING_MS / 1000; second++) {
         for (int i = 0; i < SIZE / 2; i++)
-            tell(i, heartbeat);
+            send_from(i, heartbeat);
         pass(1000);
     }
     ck_assert_int_eq(links[0].notices, SIZE / 2);
     ck_assert_int_gt(links[1].notices, 0);
     ck_assert_int_lt(sent[MESSAGE_NOTICE], 10 * SIZE);
     ck_assert_int_lt(ticks, SIZE / 16);
-    ck_assert_int_eq(coordinator_phase(run), PHASE_RUNNING);
+    ck_assert_int_eq(coordinator_phase(coord), PHASE_RUNNING);
 }
 END_TEST
 
@@ -154,7 +156,7 @@ START_TEST(newcomers_share_their_ticks)
         join(i, elastic);
         pass(1);
     }
-    ck_assert_int_eq(coordinator_phase(run), PHASE_STOPPING);
+    ck_assert_int_eq(coordinator_phase(coord), PHASE_STOPPING);
     ck_assert_int_lt(ticks, SIZE / 16);
 }
 END_TEST
@@ -170,14 +172,14 @@ START_TEST(a_daemon_rebuilds_the_run)
                              .history.placement.members = SIZE - 1};
 
     for (int i = !_i; i < SIZE; i++) {
-        ck_assert_int_eq(coordinator_phase(run), PHASE_JOINING);
+        ck_assert_int_eq(coordinator_phase(coord), PHASE_JOINING);
         rejoining.history.standby = i == 0;
         rejoining.history.placement.index =
             rejoining.history.placement.group_rank = MAX(i - 1, 0);
         join(i, rejoining);
     }
     pass(_i ? 100 : 0);
-    ck_assert_int_eq(links[SIZE - 1].run.phase, PHASE_STARTING);
+    ck_assert_int_eq(links[SIZE - 1].state.phase, PHASE_STARTING);
 }
 END_TEST
 

@@ -4,7 +4,7 @@
 #include "tests/simulation/world.h"
 #include "tests/support/seeded_random.h"
 
-int64_t launcher_now(struct launcher *launcher)
+int64_t launcher_now(struct sim_launcher *launcher)
 {
     if (launcher->member)
         member_was_suspended(launcher->member,
@@ -12,7 +12,7 @@ int64_t launcher_now(struct launcher *launcher)
     return world.now_ms + launcher->watch.offset_ms;
 }
 
-bool launcher_is_frozen(const struct launcher *launcher)
+bool launcher_is_frozen(const struct sim_launcher *launcher)
 {
     return world.now_ms < launcher->frozen_until_ms;
 }
@@ -25,25 +25,25 @@ static void allow_effect(struct str_list addresses, void *arg)
 {
 }
 
-static struct ports prepare_effect(const struct run_state *order, void *arg)
+static struct ports prepare_effect(const struct run_state *state, void *arg)
 {
-    struct launcher *launcher = arg;
+    struct sim_launcher *launcher = arg;
 
-    require(!launcher->workers.running || launcher->forsaken ||
-                !world.scenario->tame,
+    require(!launcher->workers.running || launcher->may_be_dropped ||
+                !world.scenario->survivable,
             "%s empties a store that is in use", launcher->id);
     launcher->store_port = seeded_between(1024, 65535);
-    launcher->store_attempt = order->attempt;
+    launcher->store_attempt = state->attempt;
     return (struct ports){launcher->store_port, launcher->listen_port};
 }
 
-static void start_effect(const struct run_state *order, void *arg)
+static void start_effect(const struct run_state *state, void *arg)
 {
-    struct launcher *launcher = arg;
+    struct sim_launcher *launcher = arg;
 
-    world_trace("%s starts attempt %d", launcher->id, order->attempt);
-    launcher->attempt = judge_start(launcher, order);
-    launcher->placement = order->placement;
+    world_trace("%s starts attempt %d", launcher->id, state->attempt);
+    launcher->attempt = check_start(launcher, state);
+    launcher->placement = state->placement;
     launcher->stood_by = false;
     workers_start(launcher);
 }
@@ -69,7 +69,7 @@ static void linger_over(void *launcher)
     launcher_exit(launcher);
 }
 
-void launcher_consider_leaving(struct launcher *launcher)
+void launcher_consider_leaving(struct sim_launcher *launcher)
 {
     if (launcher->finished && coordinator_is_deserted(&launcher->server))
         timer_set(&launcher->linger, world.now_ms, linger_over, launcher);
@@ -77,7 +77,7 @@ void launcher_consider_leaving(struct launcher *launcher)
 
 static void finish_effect(const struct run_state *verdict, void *arg)
 {
-    struct launcher *launcher = arg;
+    struct sim_launcher *launcher = arg;
 
     world_trace("%s finishes with %d (%s)", launcher->id,
                 verdict->cause.exit_code,
@@ -90,14 +90,14 @@ static void finish_effect(const struct run_state *verdict, void *arg)
     message_copy(
         &launcher->verdict,
         &(struct message){.type = MESSAGE_RUN_STATE, .run_state = *verdict});
-    workers_vanish(launcher);
+    workers_clear(launcher);
     uplink_hang_up(launcher);
     launcher_consider_leaving(launcher);
 }
 
-void launcher_arrive(void *arg)
+void launcher_start(void *arg)
 {
-    struct launcher *launcher = arg;
+    struct sim_launcher *launcher = arg;
     const struct scenario *scenario = world.scenario;
     char key[NAME_SIZE];
 
@@ -124,7 +124,7 @@ void launcher_arrive(void *arg)
         .join_timeout_ms = JOIN_TIMEOUT_MS,
         .last_call_ms = scenario->last_call_ms,
         .node_timeout_ms = scenario->node_timeout_ms,
-        .short_timeout_ms = scenario_patience_ms(scenario),
+        .short_timeout_ms = scenario_silence_limit_ms(scenario),
     };
     launcher->member = member_create(
         &join, uplink_link(launcher),
@@ -136,10 +136,10 @@ void launcher_arrive(void *arg)
     uplink_settle(launcher);
 }
 
-void launcher_exit(struct launcher *launcher)
+void launcher_exit(struct sim_launcher *launcher)
 {
     uplink_hang_up(launcher);
-    workers_vanish(launcher);
+    workers_clear(launcher);
     coordinator_exit(&launcher->server);
     launcher->frozen_until_ms = 0;
     timer_cancel(&launcher->arrival);

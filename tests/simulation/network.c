@@ -28,15 +28,15 @@ static int64_t passable_ms(int from, int to)
 {
     int64_t at_ms = world.now_ms;
 
-    for (int i = 0; i < world.cut_count && from != to; i++)
-        if (world.cuts[i].from[from] && world.cuts[i].to[to])
-            at_ms = MAX(at_ms, world.cuts[i].until_ms);
+    for (int i = 0; i < world.partition_count && from != to; i++)
+        if (world.partitions[i].from[from] && world.partitions[i].to[to])
+            at_ms = MAX(at_ms, world.partitions[i].until_ms);
     return at_ms;
 }
 
 enum answer network_knock(int from_node, int port, struct server **server)
 {
-    struct launcher *holder = NULL;
+    struct sim_launcher *holder = NULL;
     int node = DAEMON_NODE;
 
     for (EACH_LAUNCHER(launcher)) {
@@ -58,7 +58,7 @@ enum answer network_knock(int from_node, int port, struct server **server)
                                                     : ANSWER_REFUSED;
 }
 
-struct connection *network_connect(struct launcher *launcher,
+struct connection *network_connect(struct sim_launcher *launcher,
                                    struct server *server)
 {
     struct connection *connection = xcalloc(1, sizeof(*connection));
@@ -75,8 +75,8 @@ struct connection *network_connect(struct launcher *launcher,
 static void hand_over(struct connection *connection, bool to_launcher,
                       const struct packet *packet)
 {
-    struct launcher *launcher = connection->launcher;
-    const struct launcher *host = connection->server->owner;
+    struct sim_launcher *launcher = connection->launcher;
+    const struct sim_launcher *host = connection->server->owner;
     struct message message = {.type = MESSAGE_HEARTBEAT,
                               .heartbeat = packet->heartbeat};
 
@@ -89,8 +89,8 @@ static void hand_over(struct connection *connection, bool to_launcher,
         world_trace("%s %s %s %s", launcher->id, to_launcher ? "<-" : "->",
                     host ? host->id : "daemon", packet->bytes);
     if (message.type == MESSAGE_MEMBER_STATE)
-        launcher->slowest_report_ms =
-            MAX(launcher->slowest_report_ms, world.now_ms - packet->sent_ms);
+        launcher->slowest_state_ms =
+            MAX(launcher->slowest_state_ms, world.now_ms - packet->sent_ms);
     if (to_launcher)
         uplink_receive(launcher, &message);
     else
@@ -118,7 +118,7 @@ static void arrive(void *arg)
     struct connection *connection = pipe->connection;
     struct packet *packet = pipe->packets;
     bool to_launcher = pipe == &connection->pipes[TO_LAUNCHER];
-    const struct launcher *reader =
+    const struct sim_launcher *reader =
         to_launcher ? connection->launcher : connection->server->owner;
     int near = connection->launcher->node;
     int far = coordinator_node(connection->server);
@@ -128,17 +128,17 @@ static void arrive(void *arg)
 
     /* Retransmission backs off, by up to as long again. */
     if (held_ms > 0) {
-        agenda_add(world.now_ms + held_ms + seeded_between(0, held_ms), arrive,
-                   pipe);
+        event_queue_add(world.now_ms + held_ms + seeded_between(0, held_ms),
+                        arrive, pipe);
         return;
     }
     if (reader && launcher_is_frozen(reader)) {
-        agenda_add(reader->frozen_until_ms, arrive, pipe);
+        event_queue_add(reader->frozen_until_ms, arrive, pipe);
         return;
     }
     DL_DELETE(pipe->packets, packet);
     if (pipe->packets)
-        agenda_add(pipe->packets->deadline_ms, arrive, pipe);
+        event_queue_add(pipe->packets->deadline_ms, arrive, pipe);
     if (!world.powered_off[near] && !world.powered_off[far] &&
         !*world.violation.text)
         deliver(connection, to_launcher, packet);
@@ -156,7 +156,7 @@ static struct packet *transmit(struct connection *connection,
     packet->sent_ms = world.now_ms;
     packet->deadline_ms = world.now_ms + (own ? 0 : network_latency_ms());
     if (!pipe->packets)
-        agenda_add(packet->deadline_ms, arrive, pipe);
+        event_queue_add(packet->deadline_ms, arrive, pipe);
     DL_APPEND(pipe->packets, packet);
     return packet;
 }

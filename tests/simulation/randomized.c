@@ -23,46 +23,44 @@ static int variable(const char *name, int fallback)
 struct coverage {
     int endings[CAUSE_KIND_COUNT];
     int restarted, grown, shrunk, replaced;
-    int takeovers, stand_ins, redirects, keeper_kills, survivable_losses;
+    int takeovers, substitutes, redirects, keeper_kills, survivable_losses;
 };
 
-static void note_coverage(struct coverage *source_address)
+static void note_coverage(struct coverage *coverage)
 {
     for (EACH_LAUNCHER(launcher))
-        source_address->endings[launcher->verdict.run_state.cause.kind] +=
+        coverage->endings[launcher->verdict.run_state.cause.kind] +=
             launcher->finished;
     for (int i = 1; i < world.attempt_count; i++) {
-        const struct attempt *last = world.attempts[i - 1];
-        const struct attempt *next = world.attempts[i];
+        const struct sim_attempt *last = world.attempts[i - 1];
+        const struct sim_attempt *next = world.attempts[i];
 
-        source_address->restarted += next->restarts > last->restarts;
-        source_address->grown += next->nodes > last->nodes;
-        source_address->shrunk += next->nodes < last->nodes;
-        source_address->replaced +=
+        coverage->restarted += next->restarts > last->restarts;
+        coverage->grown += next->nodes > last->nodes;
+        coverage->shrunk += next->nodes < last->nodes;
+        coverage->replaced +=
             world.scenario->spares && next->restarts == last->restarts;
     }
-    source_address->takeovers += world.takeovers;
-    source_address->stand_ins += world.stand_ins;
-    source_address->redirects += world.redirects;
-    source_address->keeper_kills += world.keeper_kills;
-    source_address->survivable_losses += world.loss_until_ms > 0;
+    coverage->takeovers += world.takeovers;
+    coverage->substitutes += world.substitutes;
+    coverage->redirects += world.redirects;
+    coverage->keeper_kills += world.keeper_kills;
+    coverage->survivable_losses += world.loss_until_ms > 0;
 }
 
-static void check_coverage(const struct coverage *source_address)
+static void check_coverage(const struct coverage *coverage)
 {
     printf("%d restarts, %d growths, %d shrinkings, %d spares used, %d "
            "takeovers, %d stand-ins\n",
-           source_address->restarted, source_address->grown,
-           source_address->shrunk, source_address->replaced,
-           source_address->takeovers, source_address->stand_ins);
-    ck_assert(source_address->restarted && source_address->grown &&
-              source_address->shrunk && source_address->replaced);
-    ck_assert(source_address->takeovers && source_address->stand_ins &&
-              source_address->redirects);
-    ck_assert(source_address->keeper_kills &&
-              source_address->survivable_losses);
+           coverage->restarted, coverage->grown, coverage->shrunk,
+           coverage->replaced, coverage->takeovers, coverage->substitutes);
+    ck_assert(coverage->restarted && coverage->grown && coverage->shrunk &&
+              coverage->replaced);
+    ck_assert(coverage->takeovers && coverage->substitutes &&
+              coverage->redirects);
+    ck_assert(coverage->keeper_kills && coverage->survivable_losses);
     for (int kind = CAUSE_NONE; kind <= CAUSE_REFUSED; kind++)
-        ck_assert_msg(source_address->endings[kind] > 0 || kind == CAUSE_OOM,
+        ck_assert_msg(coverage->endings[kind] > 0 || kind == CAUSE_OOM,
                       "no run ends in %s", cause_kind_name(kind));
 }
 
@@ -71,7 +69,7 @@ START_TEST(no_schedule_breaks_a_rule)
     int first = variable("SIMULATION_SEED", 0);
     int count = variable("SIMULATION_SCHEDULES",
                          getenv("SIMULATION_SEED") ? 1 : USUAL_SCHEDULES);
-    struct coverage source_address = {0};
+    struct coverage coverage = {0};
     int broken = 0;
 
     for (int seed = first; seed < first + count && broken < MAX_REPORTED;
@@ -82,11 +80,11 @@ START_TEST(no_schedule_breaks_a_rule)
         if (violation)
             fprintf(stderr, "SIMULATION_SEED=%d: %s\n", seed, violation);
         broken += violation != NULL;
-        note_coverage(&source_address);
+        note_coverage(&coverage);
         world_clear();
     }
     if (count >= USUAL_SCHEDULES && broken < MAX_REPORTED)
-        check_coverage(&source_address);
+        check_coverage(&coverage);
     ck_assert_int_eq(broken, 0);
 }
 END_TEST

@@ -10,16 +10,17 @@ bool scenario_tolerates_node_loss(const struct scenario *scenario)
     return scenario->min_nodes < scenario->max_nodes || scenario->spares > 0;
 }
 
-int scenario_patience_ms(const struct scenario *scenario)
+int scenario_silence_limit_ms(const struct scenario *scenario)
 {
     return scenario_tolerates_node_loss(scenario)
                ? MIN(scenario->node_timeout_ms, SILENCE_WARNING_MS)
                : scenario->node_timeout_ms;
 }
 
-int harmless_outage_ms(int patience_ms)
+int harmless_outage_ms(int silence_limit_ms)
 {
-    return patience_ms - (int)heartbeat_interval_ms(patience_ms, false, 1) -
+    return silence_limit_ms -
+           (int)heartbeat_interval_ms(silence_limit_ms, false, 1) -
            RECONNECTION_MS;
 }
 
@@ -61,17 +62,18 @@ static void draw_size(struct scenario *scenario)
     }
     scenario->daemon = seeded_between(1, 5) <= 2;
     if (!scenario->numbered)
-        scenario->host =
+        scenario->first_coordinator =
             seeded_between(0, scenario->nodes * scenario->tasks - 1);
 }
 
 static enum fault_kind draw_kind(const struct scenario *scenario)
 {
     static const enum fault_kind passing[] = {
-        FAULT_WORKER, FAULT_WORKER,  FAULT_WORKER,    FAULT_PEER_ERROR,
-        FAULT_RESET,  FAULT_RESET,   FAULT_PARTITION, FAULT_PARTITION,
-        FAULT_SPLIT,  FAULT_LINK,    FAULT_DEAF,      FAULT_MUTE,
-        FAULT_FREEZE, FAULT_BLACKOUT};
+        FAULT_WORKER,     FAULT_WORKER,       FAULT_WORKER,
+        FAULT_PEER_ERROR, FAULT_RESET,        FAULT_RESET,
+        FAULT_PARTITION,  FAULT_PARTITION,    FAULT_SPLIT,
+        FAULT_LINK,       FAULT_DROP_INBOUND, FAULT_DROP_OUTBOUND,
+        FAULT_FREEZE,     FAULT_PARTITION_ALL};
     static const enum fault_kind ending[] = {
         FAULT_FINAL_WORKER, FAULT_STUCK_WORKER, FAULT_SIGTERM, FAULT_CTRL_C};
     static const enum fault_kind losing[] = {FAULT_KILL, FAULT_POWER_CUT,
@@ -79,24 +81,25 @@ static enum fault_kind draw_kind(const struct scenario *scenario)
 
     if (seeded_one_in(16))
         return SEEDED_PICK(ending);
-    if (!scenario->mild && seeded_one_in(4))
+    if (!scenario->lossless && seeded_one_in(4))
         return SEEDED_PICK(losing);
     if (scenario->daemon && seeded_one_in(4))
-        return seeded_one_in(2) ? FAULT_DAEMON_CUT : FAULT_DAEMON_RESTART;
+        return seeded_one_in(2) ? FAULT_DAEMON_PARTITION : FAULT_DAEMON_RESTART;
     return SEEDED_PICK(passing);
 }
 
 static int draw_outage(const struct scenario *scenario)
 {
-    int patience_ms = scenario_patience_ms(scenario);
-    int harmless_ms = harmless_outage_ms(patience_ms);
+    int silence_limit_ms = scenario_silence_limit_ms(scenario);
+    int harmless_ms = harmless_outage_ms(silence_limit_ms);
 
     /* Leases end, and nodes are lost, around the timeout. */
     if (seeded_one_in(4))
-        return seeded_between(harmless_ms, patience_ms + 2 * RECONNECTION_MS);
-    if (seeded_one_in(3))
         return seeded_between(harmless_ms,
-                              MIN(6 * patience_ms, JOIN_TIMEOUT_MS * 2 / 3));
+                              silence_limit_ms + 2 * RECONNECTION_MS);
+    if (seeded_one_in(3))
+        return seeded_between(
+            harmless_ms, MIN(6 * silence_limit_ms, JOIN_TIMEOUT_MS * 2 / 3));
     return seeded_one_in(4) ? harmless_ms : draw_time(harmless_ms);
 }
 
@@ -104,7 +107,8 @@ static int draw_outage(const struct scenario *scenario)
 static int draw_gap(const struct scenario *scenario)
 {
     if (seeded_one_in(5))
-        return scenario_patience_ms(scenario) + seeded_between(-1000, 2500);
+        return scenario_silence_limit_ms(scenario) +
+               seeded_between(-1000, 2500);
     return draw_time(scenario->work_ms);
 }
 
@@ -127,7 +131,7 @@ static void draw_faults(struct scenario *scenario)
             continue;
         }
         at_ms += draw_gap(scenario);
-        scenario->lurks[i] = seeded_one_in(5);
+        scenario->waits_for_run_state[i] = seeded_one_in(5);
         fault->at_ms = at_ms;
         fault->kind = draw_kind(scenario);
         fault->launcher =
@@ -144,19 +148,19 @@ static void draw_faults(struct scenario *scenario)
             seeded_one_in(3))
             *fault = (struct fault){FAULT_RELAUNCH, at_ms,
                                     fault[-1].launcher == THE_COORDINATOR
-                                        ? scenario->host
+                                        ? scenario->first_coordinator
                                         : fault[-1].launcher,
                                     0};
     }
 }
 
 /* A run that could go on with few nodes, and little but long outages. */
-static void brew_storm(struct scenario *scenario)
+static void draw_outage_series(struct scenario *scenario)
 {
     static const enum fault_kind kinds[] = {
-        FAULT_WORKER, FAULT_SIGTERM, FAULT_PARTITION, FAULT_PARTITION,
-        FAULT_SPLIT,  FAULT_SPLIT,   FAULT_LINK,      FAULT_DEAF,
-        FAULT_MUTE,   FAULT_FREEZE,  FAULT_KILL,      FAULT_POWER_CUT};
+        FAULT_WORKER,        FAULT_SIGTERM, FAULT_PARTITION, FAULT_PARTITION,
+        FAULT_SPLIT,         FAULT_SPLIT,   FAULT_LINK,      FAULT_DROP_INBOUND,
+        FAULT_DROP_OUTBOUND, FAULT_FREEZE,  FAULT_KILL,      FAULT_POWER_CUT};
     int at_ms = scenario->arrival_ms + 2000;
 
     scenario->tasks = seeded_one_in(4) ? 2 : 1;
@@ -164,16 +168,16 @@ static void brew_storm(struct scenario *scenario)
     scenario->spares = seeded_one_in(4);
     scenario->max_nodes = scenario->nodes - scenario->spares;
     scenario->min_nodes = seeded_between(1, (scenario->max_nodes + 1) / 2);
-    scenario->host =
+    scenario->first_coordinator =
         scenario->numbered ? 0 : seeded_between(0, scenario->nodes - 1);
     scenario->daemon = seeded_one_in(3);
-    scenario->latecomer = scenario->nodes - 1;
+    scenario->late_launcher = scenario->nodes - 1;
     scenario->max_restarts = 3;
     scenario->node_timeout_ms = 10000;
     scenario->work_ms = seeded_between(20000, 60000);
     scenario->stop_ms = draw_time(8000);
-    scenario->mild = false;
-    scenario->tame = seeded_one_in(3);
+    scenario->lossless = false;
+    scenario->survivable = seeded_one_in(3);
     for (int i = 0; i < MAX_FAULTS / 2; i++) {
         struct fault *fault = &scenario->faults[i];
 
@@ -185,14 +189,15 @@ static void brew_storm(struct scenario *scenario)
                 : seeded_between(0, scenario->nodes * scenario->tasks - 1),
             seeded_between(6000, seeded_one_in(2) ? 16000 : 60000)};
         if (scenario->daemon && seeded_one_in(3))
-            fault->kind =
-                seeded_one_in(2) ? FAULT_DAEMON_CUT : FAULT_DAEMON_RESTART;
+            fault->kind = seeded_one_in(2) ? FAULT_DAEMON_PARTITION
+                                           : FAULT_DAEMON_RESTART;
         if (fault->kind == FAULT_WORKER || fault->kind >= FAULT_KILL)
             fault->length_ms = 0;
-        scenario->lurks[i] = seeded_one_in(4);
+        scenario->waits_for_run_state[i] = seeded_one_in(4);
     }
-    scenario->faults[MAX_FAULTS / 2] = (struct fault){
-        FAULT_RELAUNCH, at_ms + draw_gap(scenario), scenario->host, 0};
+    scenario->faults[MAX_FAULTS / 2] =
+        (struct fault){FAULT_RELAUNCH, at_ms + draw_gap(scenario),
+                       scenario->first_coordinator, 0};
 }
 
 struct scenario scenario_draw(int seed)
@@ -209,18 +214,20 @@ struct scenario scenario_draw(int seed)
         scenario.node_timeout_ms = timeouts_ms[0];
     scenario.last_call_ms = draw_time(30000);
     scenario.arrival_ms = draw_time(10000);
-    scenario.latecomer = seeded_between(0, scenario.nodes * scenario.tasks - 1);
+    scenario.late_launcher =
+        seeded_between(0, scenario.nodes * scenario.tasks - 1);
     scenario.lateness_ms = seeded_one_in(4) ? draw_time(60000) : 0;
     scenario.work_ms =
         seeded_between(1000, (scenario_tolerates_node_loss(&scenario) ? 6 : 2) *
-                                 scenario_patience_ms(&scenario));
+                                 scenario_silence_limit_ms(&scenario));
     scenario.stop_ms = draw_time(40000);
-    scenario.mild =
+    scenario.lossless =
         seeded_one_in(scenario_tolerates_node_loss(&scenario) ? 4 : 2);
-    scenario.tame = scenario.mild || (scenario_tolerates_node_loss(&scenario) &&
-                                      seeded_one_in(3));
+    scenario.survivable =
+        scenario.lossless ||
+        (scenario_tolerates_node_loss(&scenario) && seeded_one_in(3));
     if (seeded_one_in(2))
-        brew_storm(&scenario);
+        draw_outage_series(&scenario);
     else
         draw_faults(&scenario);
     return scenario;

@@ -21,15 +21,15 @@ enum fault_kind {
     FAULT_STUCK_WORKER, /* it will outlive even SIGKILL */
     FAULT_SIGTERM,
     FAULT_CTRL_C,
-    FAULT_RESET,     /* of its connection */
-    FAULT_PARTITION, /* of its node */
-    FAULT_SPLIT,     /* of its node and some others from the rest */
-    FAULT_LINK,      /* of its node from the coordinator's alone */
-    FAULT_DEAF,      /* nothing reaches its node */
-    FAULT_MUTE,      /* nothing leaves its node */
-    FAULT_FREEZE,    /* it is stopped, but its keeper and workers are not */
-    FAULT_BLACKOUT,  /* a partition of every node */
-    FAULT_DAEMON_CUT,
+    FAULT_RESET,         /* of its connection */
+    FAULT_PARTITION,     /* of its node */
+    FAULT_SPLIT,         /* of its node and some others from the rest */
+    FAULT_LINK,          /* of its node from the coordinator's alone */
+    FAULT_DROP_INBOUND,  /* nothing reaches its node */
+    FAULT_DROP_OUTBOUND, /* nothing leaves its node */
+    FAULT_FREEZE,        /* it is stopped, but its keeper and workers are not */
+    FAULT_PARTITION_ALL, /* a partition of every node */
+    FAULT_DAEMON_PARTITION,
     FAULT_DAEMON_RESTART,
     FAULT_KILL,      /* its kernel closes its sockets */
     FAULT_POWER_CUT, /* of its node: nothing is closed */
@@ -50,35 +50,37 @@ struct scenario {
     int min_nodes, max_nodes, spares;
     bool numbered; /* static order, as against c10d */
     bool daemon;
-    int host; /* the launcher with the coordinator, if there is no daemon */
+    int first_coordinator; /* the launcher with the coordinator, if there is no
+                              daemon */
     int max_restarts;
     int node_timeout_ms;
     int last_call_ms;
-    int arrival_ms;             /* launchers start within this */
-    int latecomer, lateness_ms; /* one may start this much later */
-    int work_ms;                /* an attempt that nothing disturbs */
+    int arrival_ms;                 /* launchers start within this */
+    int late_launcher, lateness_ms; /* one may start this much later */
+    int work_ms;                    /* an attempt that nothing disturbs */
     int stop_ms; /* the longest that workers take to obey a signal */
     /* No launcher dies, and each outage is harmless and stands alone. */
-    bool mild;
+    bool lossless;
     /*
      * Faults are put off, cut short or left out, so that the run must survive.
      */
-    bool tame;
+    bool survivable;
     struct fault faults[MAX_FAULTS];
-    bool lurks[MAX_FAULTS]; /* it waits for an order, and strikes with that */
+    bool waits_for_run_state[MAX_FAULTS]; /* it waits for an order, and strikes
+                                             with that */
 };
 
 struct scenario scenario_draw(int seed);
 bool scenario_tolerates_node_loss(const struct scenario *scenario);
 
 /* The shortest silence for which a node may be lost. */
-int scenario_patience_ms(const struct scenario *scenario);
+int scenario_silence_limit_ms(const struct scenario *scenario);
 
 /*
  * The longest outage that is sure to cost nothing. The silence that it causes
  * starts at the beat before it, and ends when the dialer has got through.
  */
-int harmless_outage_ms(int patience_ms);
+int harmless_outage_ms(int silence_limit_ms);
 
 /* From the end of an outage until both sides are sure to be in step again. */
 int recovery_ms(const struct scenario *scenario);

@@ -19,7 +19,7 @@ static void set_up(void)
                                  .node_timeout_ms = 300 * SECONDS,
                                  .work_ms = 600 * SECONDS,
                                  .stop_ms = 100,
-                                 .mild = true};
+                                 .lossless = true};
 }
 
 static void play_to(int exit_code)
@@ -47,7 +47,7 @@ END_TEST
 
 START_TEST(a_run_that_is_ending_waits_briefly_for_a_silent_node)
 {
-    scenario.mild = false;
+    scenario.lossless = false;
     scenario.faults[0] =
         (struct fault){FAULT_WORKER, 10 * SECONDS, 0, 5 * SECONDS};
     scenario.faults[1] = (struct fault){FAULT_POWER_CUT, 14 * SECONDS, 1, 0};
@@ -57,7 +57,7 @@ START_TEST(a_run_that_is_ending_waits_briefly_for_a_silent_node)
 }
 END_TEST
 
-START_TEST(a_collateral_failure_leaves_time_for_its_cause_to_show)
+START_TEST(a_peer_error_leaves_time_for_its_root_cause_to_show)
 {
     const int deadline_ms = 10 * SECONDS + PEER_ERROR_GRACE_MS;
 
@@ -70,7 +70,7 @@ END_TEST
 
 START_TEST(a_killed_launcher_is_missed_at_once)
 {
-    scenario.mild = false;
+    scenario.lossless = false;
     scenario.faults[0] = (struct fault){FAULT_KILL, 10 * SECONDS, _i, 0};
     play_to(EXIT_NO_RUN);
     ck_assert_int_le(world.launchers[2].finished_ms, 11 * SECONDS);
@@ -92,7 +92,7 @@ START_TEST(the_last_call_waits_for_the_tasks_beside_the_coordinator)
     scenario.tasks = 2;
     scenario.min_nodes = 1;
     scenario.last_call_ms = SECONDS;
-    scenario.latecomer = 1;
+    scenario.late_launcher = 1;
     scenario.lateness_ms = 10 * SECONDS;
     play_to(0);
 }
@@ -118,7 +118,7 @@ START_TEST(a_newcomer_does_not_lock_a_run_out_of_a_new_daemon)
 {
     scenario.daemon = true;
     scenario.min_nodes = scenario.max_nodes = 2;
-    scenario.latecomer = 2;
+    scenario.late_launcher = 2;
     scenario.lateness_ms = 12 * SECONDS;
     scenario.faults[0] =
         (struct fault){FAULT_PARTITION, 10 * SECONDS, 0, 5 * SECONDS};
@@ -137,8 +137,7 @@ void unit_add_tests(TCase *tests)
     tcase_add_checked_fixture(tests, set_up, world_clear);
     tcase_add_loop_test(tests, a_restart_waits_out_a_partition, 0, 2);
     tcase_add_test(tests, a_run_that_is_ending_waits_briefly_for_a_silent_node);
-    tcase_add_test(tests,
-                   a_collateral_failure_leaves_time_for_its_cause_to_show);
+    tcase_add_test(tests, a_peer_error_leaves_time_for_its_root_cause_to_show);
     tcase_add_loop_test(tests, a_killed_launcher_is_missed_at_once, 0, 2);
     tcase_add_test(tests, workers_that_outlive_a_second_ctrl_c_are_no_success);
     tcase_add_test(tests,

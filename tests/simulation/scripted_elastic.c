@@ -33,7 +33,7 @@ static void play_to_success(void)
 
 static void assert_ends(int index, int exit_code, int nodes)
 {
-    const struct launcher *launcher = &world.launchers[index];
+    const struct sim_launcher *launcher = &world.launchers[index];
 
     ck_assert_int_eq(launcher->verdict.run_state.cause.exit_code, exit_code);
     ck_assert_int_eq(launcher->placement.group_world_size, nodes);
@@ -58,14 +58,14 @@ START_TEST(a_partition_that_heals_at_the_last_moment_does_not_end_the_run)
     scenario.faults[0] = (struct fault){FAULT_PARTITION, 10 * SECONDS, 0,
                                         11 * SECONDS + 10 * _i};
     play();
-    ck_assert(world.success_told);
+    ck_assert(world.success_sent);
 }
 END_TEST
 
 START_TEST(of_two_halves_only_the_lowest_goes_on)
 {
     scenario.nodes = scenario.max_nodes = 2;
-    scenario.host = _i;
+    scenario.first_coordinator = _i;
     scenario.faults[0] =
         (struct fault){FAULT_PARTITION, 10 * SECONDS, 0, 300 * SECONDS};
     play();
@@ -74,7 +74,7 @@ START_TEST(of_two_halves_only_the_lowest_goes_on)
 }
 END_TEST
 
-START_TEST(a_killed_coordinator_is_succeeded_at_once)
+START_TEST(a_killed_coordinator_is_replaced_at_once)
 {
     scenario.faults[0] = (struct fault){FAULT_KILL, 10 * SECONDS, 0, 0};
     play_to_success();
@@ -83,12 +83,12 @@ START_TEST(a_killed_coordinator_is_succeeded_at_once)
 END_TEST
 
 /* The spare is cut off for a moment, as its coordinator is killed. */
-START_TEST(a_successor_waits_for_the_spare)
+START_TEST(a_new_coordinator_waits_for_the_spare)
 {
     scenario.min_nodes = scenario.max_nodes = 2;
     scenario.spares = 1;
     scenario.numbered = true;
-    scenario.host = 1;
+    scenario.first_coordinator = 1;
     scenario.faults[0] =
         (struct fault){FAULT_PARTITION, 10 * SECONDS, 2, SECONDS};
     scenario.faults[1] = (struct fault){FAULT_KILL, 10 * SECONDS, 1, 0};
@@ -97,7 +97,7 @@ START_TEST(a_successor_waits_for_the_spare)
 }
 END_TEST
 
-START_TEST(a_fresh_launcher_at_the_first_endpoint_joins_the_successor)
+START_TEST(a_fresh_launcher_at_the_first_endpoint_is_redirected)
 {
     scenario.last_call_ms = 5 * SECONDS;
     scenario.faults[0] = (struct fault){FAULT_KILL, 10 * SECONDS, 0, 0};
@@ -130,7 +130,7 @@ START_TEST(a_stopped_coordinator_does_not_stretch_its_own_lease)
 }
 END_TEST
 
-START_TEST(a_successor_does_not_undo_a_signal_to_the_coordinator)
+START_TEST(a_failover_does_not_undo_a_signal_to_the_coordinator)
 {
     scenario.stop_ms = 20 * SECONDS;
     scenario.faults[0] = (struct fault){FAULT_SIGTERM, 10 * SECONDS, 0, 0};
@@ -147,7 +147,7 @@ START_TEST(a_spare_that_is_reconnecting_is_waited_for)
     scenario.min_nodes = scenario.max_nodes = 2;
     scenario.spares = 1;
     scenario.faults[0] =
-        (struct fault){FAULT_DEAF, 5 * SECONDS, 2, 7 * SECONDS};
+        (struct fault){FAULT_DROP_INBOUND, 5 * SECONDS, 2, 7 * SECONDS};
     scenario.faults[1] = (struct fault){FAULT_KILL, 10 * SECONDS, 1, 0};
     play_to_success();
     assert_ends(2, 0, 2);
@@ -159,7 +159,7 @@ START_TEST(a_daemon_may_stay_away_while_all_are_in_touch)
     scenario.min_nodes = _i % 2 ? 1 : 3;
     scenario.daemon = true;
     scenario.faults[0] =
-        (struct fault){_i / 2 ? FAULT_DAEMON_CUT : FAULT_DAEMON_RESTART,
+        (struct fault){_i / 2 ? FAULT_DAEMON_PARTITION : FAULT_DAEMON_RESTART,
                        10 * SECONDS, 0, 60 * SECONDS};
     play_to_success();
     ck_assert_int_eq(world.attempt_count, 1);
@@ -167,15 +167,15 @@ START_TEST(a_daemon_may_stay_away_while_all_are_in_touch)
 END_TEST
 
 /* Only the daemon knows of the newcomer, and it hears the last worker stop. */
-START_TEST(a_daemon_and_its_stand_in_do_not_share_an_attempt)
+START_TEST(a_daemon_and_its_substitute_do_not_share_an_attempt)
 {
     scenario.seed = _i;
     scenario.daemon = true;
     scenario.stop_ms = 0;
-    scenario.latecomer = 2;
+    scenario.late_launcher = 2;
     scenario.lateness_ms = 10 * SECONDS;
-    scenario.faults[0] =
-        (struct fault){FAULT_DAEMON_CUT, 10 * SECONDS + 2 * _i, 0, 6 * SECONDS};
+    scenario.faults[0] = (struct fault){FAULT_DAEMON_PARTITION,
+                                        10 * SECONDS + 2 * _i, 0, 6 * SECONDS};
     play();
 }
 END_TEST
@@ -202,14 +202,12 @@ void unit_add_tests(TCase *tests)
         tests, a_partition_that_heals_at_the_last_moment_does_not_end_the_run,
         0, 100);
     tcase_add_loop_test(tests, of_two_halves_only_the_lowest_goes_on, 0, 2);
-    tcase_add_test(tests, a_killed_coordinator_is_succeeded_at_once);
-    tcase_add_test(tests, a_successor_waits_for_the_spare);
-    tcase_add_test(tests,
-                   a_fresh_launcher_at_the_first_endpoint_joins_the_successor);
+    tcase_add_test(tests, a_killed_coordinator_is_replaced_at_once);
+    tcase_add_test(tests, a_new_coordinator_waits_for_the_spare);
+    tcase_add_test(tests, a_fresh_launcher_at_the_first_endpoint_is_redirected);
     tcase_add_loop_test(tests, a_stopped_launcher_costs_no_restart, 0, 20);
     tcase_add_test(tests, a_stopped_coordinator_does_not_stretch_its_own_lease);
-    tcase_add_test(tests,
-                   a_successor_does_not_undo_a_signal_to_the_coordinator);
+    tcase_add_test(tests, a_failover_does_not_undo_a_signal_to_the_coordinator);
     tcase_add_test(tests, a_spare_that_is_reconnecting_is_waited_for);
     tcase_add_test(
         tests,
@@ -217,5 +215,5 @@ void unit_add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_daemon_may_stay_away_while_all_are_in_touch, 0,
                         4);
     tcase_add_loop_test(
-        tests, a_daemon_and_its_stand_in_do_not_share_an_attempt, 0, 40);
+        tests, a_daemon_and_its_substitute_do_not_share_an_attempt, 0, 40);
 }

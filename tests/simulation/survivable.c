@@ -2,28 +2,28 @@
 #include "tests/simulation/world.h"
 
 /* For word of an attempt, and of who may succeed, to reach everyone. */
-#define SETTLING_MS 1000
+#define PROPAGATION_MS 1000
 
-static const struct attempt *current_attempt(void)
+static const struct sim_attempt *current_attempt(void)
 {
     return world.attempt_count ? world.attempts[world.attempt_count - 1] : NULL;
 }
 
 /* Every worker of the attempt runs, and nothing is under way to stop them. */
-bool taming_is_steady(void)
+bool run_is_steady(void)
 {
-    const struct attempt *attempt = current_attempt();
+    const struct sim_attempt *attempt = current_attempt();
 
     if (!attempt || attempt->started < attempt->members ||
-        world.now_ms < attempt->last_start_ms + SETTLING_MS)
+        world.now_ms < attempt->last_start_ms + PROPAGATION_MS)
         return false;
     for (EACH_LAUNCHER(launcher)) {
-        const struct workers *workers = &launcher->workers;
+        const struct sim_workers *workers = &launcher->workers;
 
         /* One that has yet to come in could make the run grow. */
         if (!attempt->parts[launcher->index].started) {
             if (!launcher->finished && !launcher->crashed &&
-                !launcher->ordered.run_state.standby)
+                !launcher->run_state_seen.run_state.standby)
                 return false;
         } else if (!workers->running || workers->stopping || workers->failed ||
                    workers->stuck) {
@@ -39,7 +39,7 @@ static int count_whole_nodes(const bool *gone)
 
     for (EACH_LAUNCHER(launcher))
         if (!gone[launcher->node] && launcher->member && !launcher->finished &&
-            !launcher->forsaken)
+            !launcher->may_be_dropped)
             count += ++tasks[launcher->node] == world.scenario->tasks;
     return count;
 }
@@ -52,13 +52,14 @@ static bool would_grow(void)
            MIN(count_whole_nodes(none), world.scenario->max_nodes);
 }
 
-bool taming_can_lose(const bool *nodes, bool by_goodbye)
+bool run_can_lose(const bool *nodes, bool by_signal)
 {
-    const struct attempt *attempt = current_attempt();
+    const struct sim_attempt *attempt = current_attempt();
     int votes = 0;
-    bool with_lowest = false, coordinator_goes = false, has_successor = false;
+    bool with_tie_breaker = false, coordinator_goes = false,
+         has_candidate = false;
 
-    if (!scenario_tolerates_node_loss(world.scenario) || !taming_is_steady() ||
+    if (!scenario_tolerates_node_loss(world.scenario) || !run_is_steady() ||
         would_grow() || count_whole_nodes(nodes) < world.scenario->min_nodes)
         return false;
     for (EACH_LAUNCHER(launcher)) {
@@ -69,22 +70,22 @@ bool taming_can_lose(const bool *nodes, bool by_goodbye)
         if (!attempt->parts[launcher->index].started || nodes[launcher->node])
             continue;
         votes++;
-        with_lowest |= own->index == 0;
-        has_successor |= own->group_rank < MAX_FAILOVER_CANDIDATES;
+        with_tie_breaker |= own->index == 0;
+        has_candidate |= own->group_rank < MAX_FAILOVER_CANDIDATES;
     }
-    if (by_goodbye)
+    if (by_signal)
         return !coordinator_goes;
     /* A daemon that hears nobody loses nobody. */
     if (world.scenario->daemon)
         return votes > 0;
-    return (has_successor || !coordinator_goes) &&
+    return (has_candidate || !coordinator_goes) &&
            (2 * votes > attempt->members ||
-            (2 * votes == attempt->members && with_lowest));
+            (2 * votes == attempt->members && with_tie_breaker));
 }
 
-bool taming_can_lose_daemon(void)
+bool run_can_lose_daemon(void)
 {
-    return taming_is_steady() && !would_grow() &&
+    return run_is_steady() && !would_grow() &&
            (current_attempt()->nodes > 1 ||
             !scenario_tolerates_node_loss(world.scenario));
 }

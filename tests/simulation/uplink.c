@@ -12,13 +12,13 @@ static void steer(void *arg);
 
 static void tick(void *arg)
 {
-    struct launcher *launcher = arg;
+    struct sim_launcher *launcher = arg;
 
     member_tick(launcher->member, launcher_now(launcher));
     uplink_settle(launcher);
 }
 
-void uplink_settle(struct launcher *launcher)
+void uplink_settle(struct sim_launcher *launcher)
 {
     struct uplink *uplink = &launcher->uplink;
 
@@ -31,7 +31,7 @@ void uplink_settle(struct launcher *launcher)
 
 static void drop_connection(void *arg)
 {
-    struct uplink *uplink = &((struct launcher *)arg)->uplink;
+    struct uplink *uplink = &((struct sim_launcher *)arg)->uplink;
 
     if (uplink->connection)
         network_close(uplink->connection, TO_COORDINATOR);
@@ -51,11 +51,11 @@ static void stop_looking(struct uplink *uplink)
         call_off(&uplink->errands[i]);
 }
 
-static void attach(struct launcher *launcher, struct server *server,
+static void attach(struct sim_launcher *launcher, struct server *server,
                    int candidate)
 {
     struct uplink *uplink = &launcher->uplink;
-    const struct launcher *host = server->owner;
+    const struct sim_launcher *host = server->owner;
     bool own = host == launcher;
     struct coordinator_contact contact = {.node =
                                               host ? host->node_name : "daemon",
@@ -69,7 +69,7 @@ static void attach(struct launcher *launcher, struct server *server,
     if (own && candidate != CURRENT_COORDINATOR && !uplink->stands_for_office) {
         coordinator_exit(server);
         server->open = uplink->stands_for_office = true;
-        world.stand_ins += world.scenario->daemon;
+        world.substitutes += world.scenario->daemon;
     } else if (!own && uplink->stands_for_office) {
         coordinator_exit(&launcher->server);
         uplink->stands_for_office = false;
@@ -84,7 +84,7 @@ static void attach(struct launcher *launcher, struct server *server,
 
 static void find_run(void *arg)
 {
-    struct launcher *launcher = arg;
+    struct sim_launcher *launcher = arg;
     struct uplink *uplink = &launcher->uplink;
     int port = uplink->elsewhere_port ? uplink->elsewhere_port : ENDPOINT_PORT;
     int64_t now_ms = launcher_now(launcher);
@@ -112,7 +112,7 @@ static void find_run(void *arg)
 static void run_errand(void *arg)
 {
     struct errand *errand = arg;
-    struct launcher *launcher = errand->launcher;
+    struct sim_launcher *launcher = errand->launcher;
     int candidate = (int)(errand - launcher->uplink.errands);
     struct server *server;
     enum answer answer = network_knock(launcher->node, errand->port, &server);
@@ -136,7 +136,7 @@ static void run_errand(void *arg)
     }
 }
 
-static void try_route(struct launcher *launcher, int index)
+static void try_route(struct sim_launcher *launcher, int index)
 {
     struct uplink *uplink = &launcher->uplink;
     struct errand *errand = &uplink->errands[index];
@@ -156,7 +156,7 @@ static void try_route(struct launcher *launcher, int index)
 
 static void steer(void *arg)
 {
-    struct launcher *launcher = arg;
+    struct sim_launcher *launcher = arg;
     struct uplink *uplink = &launcher->uplink;
 
     /* It runs after each message, so only a call out can be a spin. */
@@ -176,7 +176,7 @@ static void steer(void *arg)
 
 static void proclaim(void *arg)
 {
-    struct launcher *launcher = arg;
+    struct sim_launcher *launcher = arg;
     struct server *server;
 
     if (network_knock(launcher->node, ENDPOINT_PORT, &server) == ANSWER_WELCOME)
@@ -187,7 +187,7 @@ static void proclaim(void *arg)
 
 static void send_effect(const struct message *message, void *arg)
 {
-    struct uplink *uplink = &((struct launcher *)arg)->uplink;
+    struct uplink *uplink = &((struct sim_launcher *)arg)->uplink;
 
     if (uplink->connection)
         network_send(uplink->connection, TO_COORDINATOR, message);
@@ -195,7 +195,7 @@ static void send_effect(const struct message *message, void *arg)
 
 static void adopt_effect(void *arg)
 {
-    struct launcher *launcher = arg;
+    struct sim_launcher *launcher = arg;
     struct uplink *uplink = &launcher->uplink;
 
     stop_looking(uplink);
@@ -212,7 +212,7 @@ static bool may_start_cb(int attempt, void *arg)
     return true;
 }
 
-struct member_transport uplink_link(struct launcher *launcher)
+struct member_transport uplink_link(struct sim_launcher *launcher)
 {
     struct uplink *uplink = &launcher->uplink;
 
@@ -224,18 +224,19 @@ struct member_transport uplink_link(struct launcher *launcher)
                                      may_start_cb, launcher};
 }
 
-void uplink_closed(struct launcher *launcher)
+void uplink_closed(struct sim_launcher *launcher)
 {
     drop_connection(launcher);
     member_disconnected(launcher->member, launcher_now(launcher));
     uplink_settle(launcher);
 }
 
-void uplink_receive(struct launcher *launcher, const struct message *message)
+void uplink_receive(struct sim_launcher *launcher,
+                    const struct message *message)
 {
     if (message->type == MESSAGE_RUN_STATE) {
-        run_state_update(&launcher->last_order, *message);
-        judge_order(launcher, &launcher->last_order);
+        run_state_update(&launcher->last_received, *message);
+        check_run_state(launcher, &launcher->last_received);
     }
     if (message->type != MESSAGE_REDIRECT) {
         member_receive(launcher->member, message, launcher_now(launcher));
@@ -247,7 +248,7 @@ void uplink_receive(struct launcher *launcher, const struct message *message)
     }
 }
 
-void uplink_hang_up(struct launcher *launcher)
+void uplink_hang_up(struct sim_launcher *launcher)
 {
     timer_cancel(&launcher->uplink.steer);
     timer_cancel(&launcher->uplink.redirector);

@@ -10,18 +10,19 @@
 #define NOTICING_MS 500
 #define STUCK_TIMEOUT_MS 5000
 
-static const struct failure *record(struct launcher *launcher, enum blame blame,
-                                    bool final)
+static const struct sim_failure *record(struct sim_launcher *launcher,
+                                        enum blame blame, bool final)
 {
-    struct failure *failure = &world.failures[world.failure_count++];
+    struct sim_failure *failure = &world.failures[world.failure_count++];
 
-    *failure = (struct failure){launcher, launcher->attempt, blame, final,
-                                .at_ms = world.now_ms};
+    *failure = (struct sim_failure){launcher, launcher->attempt, blame, final,
+                                    .at_ms = world.now_ms};
     launcher->workers.failed = true;
     return failure;
 }
 
-static void tell(struct launcher *launcher, const struct failure *failure)
+static void report_failure(struct sim_launcher *launcher,
+                           const struct sim_failure *failure)
 {
     bool induced = failure->blame == BLAME_STOPPED_BY_US;
     struct cause cause = {
@@ -44,17 +45,17 @@ static void tell(struct launcher *launcher, const struct failure *failure)
 
 static void analyze_exit(void *arg)
 {
-    struct launcher *launcher = arg;
-    const struct failure *failure = launcher->workers.untold;
+    struct sim_launcher *launcher = arg;
+    const struct sim_failure *failure = launcher->workers.unreported;
 
-    launcher->workers.untold = NULL;
+    launcher->workers.unreported = NULL;
     if (failure)
-        tell(launcher, failure);
+        report_failure(launcher, failure);
 }
 
 static void exit_all(void *arg)
 {
-    struct launcher *launcher = arg;
+    struct sim_launcher *launcher = arg;
 
     launcher->workers.running = false;
     launcher->attempt->succeeded += !launcher->workers.failed;
@@ -65,15 +66,15 @@ static void exit_all(void *arg)
 
 static void end_stop(void *arg)
 {
-    struct launcher *launcher = arg;
-    struct workers *workers = &launcher->workers;
+    struct sim_launcher *launcher = arg;
+    struct sim_workers *workers = &launcher->workers;
     bool handles_signal =
         !workers->stuck && !workers->reaped && seeded_one_in(3);
     int count = workers->running ? launcher->worker_count : 0;
 
     launcher->attempt->stopped_workers += count;
     if (workers->running && !handles_signal)
-        tell(launcher, record(launcher, BLAME_STOPPED_BY_US, false));
+        report_failure(launcher, record(launcher, BLAME_STOPPED_BY_US, false));
     if (workers->running)
         exit_all(launcher);
     timer_cancel(&workers->end);
@@ -84,9 +85,9 @@ static void end_stop(void *arg)
     uplink_settle(launcher);
 }
 
-void workers_start(struct launcher *launcher)
+void workers_start(struct sim_launcher *launcher)
 {
-    struct workers *workers = &launcher->workers;
+    struct sim_workers *workers = &launcher->workers;
     int work_ms = world.scenario->work_ms;
 
     workers->running = workers->left_processes = true;
@@ -97,9 +98,9 @@ void workers_start(struct launcher *launcher)
               launcher);
 }
 
-void workers_stop(struct launcher *launcher)
+void workers_stop(struct sim_launcher *launcher)
 {
-    struct workers *workers = &launcher->workers;
+    struct sim_workers *workers = &launcher->workers;
 
     world_trace("%s stops its workers", launcher->id);
     require(workers->left_processes && !workers->stopping,
@@ -114,7 +115,7 @@ void workers_stop(struct launcher *launcher)
 }
 
 /* Workers that are in a collective with the lost ones fail too. */
-static void upset_peers(const struct launcher *lost)
+static void fail_peers(const struct sim_launcher *lost)
 {
     if (!lost->workers.running || lost->workers.reaped || seeded_one_in(2))
         return;
@@ -129,67 +130,67 @@ static void upset_peers(const struct launcher *lost)
     }
 }
 
-static void reap(struct launcher *launcher)
+static void reap(struct sim_launcher *launcher)
 {
-    struct workers *workers = &launcher->workers;
+    struct sim_workers *workers = &launcher->workers;
 
     if (!workers->reaped)
         timer_set(&workers->end,
                   world.now_ms + (workers->stuck ? STUCK_TIMEOUT_MS : KILL_MS),
                   end_stop, launcher);
-    upset_peers(launcher);
+    fail_peers(launcher);
     workers->reaped = true;
 }
 
-void workers_kill(struct launcher *launcher)
+void workers_kill(struct sim_launcher *launcher)
 {
     const struct scenario *scenario = world.scenario;
     bool may_be_fenced = scenario_tolerates_node_loss(scenario) &&
-                         (!scenario->tame || world.loss_until_ms ||
-                          world.doomed || world.beyond_rebuilding);
+                         (!scenario->survivable || world.loss_until_ms ||
+                          world.ended_by_signal || world.unrecoverable);
 
     require(launcher->workers.stopping &&
-                (world.force_quit || may_be_fenced || world.success_told),
+                (world.force_quit || may_be_fenced || world.success_sent),
             "%s kills its workers without grace", launcher->id);
     reap(launcher);
 }
 
 static void end_lease(void *arg)
 {
-    struct launcher *launcher = arg;
+    struct sim_launcher *launcher = arg;
 
     world_trace("the keeper of %s kills its workers", launcher->id);
     world.keeper_kills += launcher_is_frozen(launcher);
     reap(launcher);
 }
 
-void workers_lease(struct launcher *launcher, int64_t left_ms)
+void workers_lease(struct sim_launcher *launcher, int64_t left_ms)
 {
     timer_set(&launcher->workers.lease,
               world.now_ms + MAX(left_ms, 0) + FENCE_MARGIN_MS / 2, end_lease,
               launcher);
 }
 
-void workers_vanish(struct launcher *launcher)
+void workers_clear(struct sim_launcher *launcher)
 {
-    struct workers *workers = &launcher->workers;
+    struct sim_workers *workers = &launcher->workers;
 
-    upset_peers(launcher);
+    fail_peers(launcher);
     workers->running = workers->left_processes = false;
     timer_cancel(&workers->lease);
     timer_cancel(&workers->end);
     timer_cancel(&workers->analysis);
 }
 
-void workers_fail(struct launcher *launcher, enum blame blame, bool final,
+void workers_fail(struct sim_launcher *launcher, enum blame blame, bool final,
                   int exit_delay_ms)
 {
-    struct workers *workers = &launcher->workers;
+    struct sim_workers *workers = &launcher->workers;
 
     if (!workers->running || workers->stopping || workers->reaped ||
-        workers->untold)
+        workers->unreported)
         return;
-    workers->untold = record(launcher, blame, final);
+    workers->unreported = record(launcher, blame, final);
     timer_set(&workers->analysis, world.now_ms + exit_delay_ms, analyze_exit,
               launcher);
 }

@@ -41,17 +41,18 @@ void require(bool holds, const char *format, ...)
     world_trace("BROKEN: %s", world.violation.text);
 }
 
-struct launcher *world_add_launcher(int node, int task, int64_t arrival_ms)
+struct sim_launcher *world_add_launcher(int node, int task, int64_t arrival_ms)
 {
     const struct scenario *scenario = world.scenario;
-    struct launcher *launcher = &world.launchers[world.launcher_count];
+    struct sim_launcher *launcher = &world.launchers[world.launcher_count];
 
-    *launcher = (struct launcher){.index = world.launcher_count++,
-                                  .node = node,
-                                  .task = task,
-                                  .server.owner = launcher};
+    *launcher = (struct sim_launcher){.index = world.launcher_count++,
+                                      .node = node,
+                                      .task = task,
+                                      .server.owner = launcher};
     launcher->listen_port =
-        !scenario->daemon && node * scenario->tasks + task == scenario->host
+        !scenario->daemon &&
+                node * scenario->tasks + task == scenario->first_coordinator
             ? ENDPOINT_PORT
             : FIRST_LISTEN_PORT + launcher->index;
     launcher->role = node % 3 ? "trainer" : "reader";
@@ -61,7 +62,7 @@ struct launcher *world_add_launcher(int node, int task, int64_t arrival_ms)
     snprintf(launcher->id, NAME_SIZE, "launcher%d", launcher->index);
     snprintf(launcher->node_name, NAME_SIZE, "node%d", node);
     snprintf(launcher->address, NAME_SIZE, "192.0.2.%d", node + 1);
-    timer_set(&launcher->arrival, arrival_ms, launcher_arrive, launcher);
+    timer_set(&launcher->arrival, arrival_ms, launcher_start, launcher);
     return launcher;
 }
 
@@ -78,21 +79,24 @@ const char *world_play(const struct scenario *scenario)
         scenario->nodes, scenario->tasks, scenario->min_nodes,
         scenario->max_nodes, scenario->spares,
         scenario->numbered ? "static" : "c10d",
-        scenario->daemon ? -1 : scenario->host, scenario->max_restarts,
-        scenario->node_timeout_ms, scenario->mild ? ", mild" : "",
-        scenario->tame ? ", tame" : "");
+        scenario->daemon ? -1 : scenario->first_coordinator,
+        scenario->max_restarts, scenario->node_timeout_ms,
+        scenario->lossless ? ", mild" : "",
+        scenario->survivable ? ", tame" : "");
     for (int i = 0; i < scenario->nodes * scenario->tasks; i++)
         world_add_launcher(
             i / scenario->tasks, i % scenario->tasks,
             seeded_between(0, scenario->arrival_ms) +
-                (i == scenario->latecomer ? scenario->lateness_ms : 0));
+                (i == scenario->late_launcher ? scenario->lateness_ms : 0));
     for (int i = 0; i < MAX_FAULTS && scenario->faults[i].kind; i++)
-        agenda_add(scenario->faults[i].at_ms,
-                   scenario->lurks[i] ? fault_lurk : fault_strike,
-                   (void *)&scenario->faults[i]);
-    while (agenda_step())
+        event_queue_add(scenario->faults[i].at_ms,
+                        scenario->waits_for_run_state[i]
+                            ? fault_wait_for_run_state
+                            : fault_inject,
+                        (void *)&scenario->faults[i]);
+    while (event_queue_step())
         require(world.now_ms < END_OF_TIME_MS, "the run never ends");
-    judge_verdicts();
+    check_verdicts();
     return *world.violation.text ? world.violation.text : NULL;
 }
 
@@ -114,8 +118,8 @@ void world_clear(void)
     for (EACH_LAUNCHER(launcher)) {
         if (launcher->member)
             member_destroy(launcher->member);
-        message_clear(&launcher->ordered);
-        message_clear(&launcher->last_order);
+        message_clear(&launcher->run_state_seen);
+        message_clear(&launcher->last_received);
         message_clear(&launcher->verdict);
         clear_sessions(&launcher->server);
     }

@@ -21,7 +21,7 @@
 struct timer {
     void (*fire)(void *arg);
     void *arg;
-    const struct launcher *owner; /* it waits while this one is frozen */
+    const struct sim_launcher *owner; /* it waits while this one is frozen */
     uint64_t ticket;
     int64_t at_ms;
     int64_t busy_since_ms;
@@ -36,9 +36,9 @@ struct watch {
 };
 
 /* What truly happened to a worker. A cause's line is an index of these. */
-struct failure {
-    struct launcher *launcher;
-    struct attempt *attempt;
+struct sim_failure {
+    struct sim_launcher *launcher;
+    struct sim_attempt *attempt;
     enum blame blame;
     bool final;
     bool from_loss; /* of a peer's node */
@@ -46,8 +46,8 @@ struct failure {
 };
 
 /* What truly happened in an attempt in which any worker started. */
-struct attempt {
-    int cohort, number, restarts;
+struct sim_attempt {
+    int run_instance, number, restarts;
     char membership_id[NAME_SIZE];
     int members, nodes;
     int started, succeeded, stopped_workers;
@@ -59,13 +59,13 @@ struct attempt {
 };
 
 /* All the workers of one launcher. */
-struct workers {
+struct sim_workers {
     bool running;
     bool left_processes; /* they, or their children */
     bool stopping, stuck;
     bool reaped; /* by the keeper, though the launcher may not know yet */
     bool failed;
-    const struct failure *untold;
+    const struct sim_failure *unreported;
     struct timer end, analysis, lease;
 };
 
@@ -78,7 +78,7 @@ struct session {
 };
 
 struct server {
-    struct launcher *owner; /* NULL for the daemon */
+    struct sim_launcher *owner; /* NULL for the daemon */
     bool open;
     struct session *sessions; /* the newest first */
     int redirect_port;
@@ -86,7 +86,7 @@ struct server {
 };
 
 struct errand {
-    struct launcher *launcher;
+    struct sim_launcher *launcher;
     int port; /* 0 while the route is not being tried */
     struct timer timer;
 };
@@ -100,7 +100,7 @@ struct uplink {
     bool home_is_own, stands_for_office;
 };
 
-struct launcher {
+struct sim_launcher {
     int index, node, task, worker_count;
     int generation; /* how many came before it on its node */
     char id[NAME_SIZE], node_name[NAME_SIZE], address[NAME_SIZE];
@@ -112,24 +112,24 @@ struct launcher {
     struct server server;
     struct timer arrival, linger;
     int64_t frozen_until_ms;
-    struct workers workers;
+    struct sim_workers workers;
 
     /* For the judge. */
-    int cohort; /* the run that placed it; late comers may form another */
-    struct message ordered;    /* the latest order */
-    struct message last_order; /* also before the run has begun */
-    struct attempt *attempt;   /* the last that it started */
+    int run_instance; /* the run that placed it; late comers may form another */
+    struct message run_state_seen; /* the latest order */
+    struct message last_received;  /* also before the run has begun */
+    struct sim_attempt *attempt;   /* the last that it started */
     struct placement placement;
     int store_port, store_attempt;
     bool has_verdict; /* from the coordinator */
     bool finished, crashed, signalled;
-    bool stood_by; /* since it last started */
-    bool forsaken; /* the run may go on without it */
+    bool stood_by;       /* since it last started */
+    bool may_be_dropped; /* the run may go on without it */
     int64_t finished_ms;
     struct message verdict;
-    int64_t troubled_until_ms; /* 0 if its link has never failed */
+    int64_t outage_until_ms; /* 0 if its link has never failed */
     int longest_outage_ms;
-    int64_t slowest_report_ms;
+    int64_t slowest_state_ms;
 };
 
 /* One direction of a connection. */
@@ -139,7 +139,7 @@ struct pipe {
 };
 
 struct connection {
-    struct launcher *launcher;
+    struct sim_launcher *launcher;
     struct server *server;
     bool launcher_open, coordinator_open, reset;
     struct pipe pipes[2];
@@ -149,7 +149,7 @@ struct connection {
 };
 
 /* Packets from the one set of nodes do not reach the other. */
-struct cut {
+struct partition {
     bool from[DAEMON_NODE + 1], to[DAEMON_NODE + 1];
     int64_t until_ms;
 };
@@ -157,30 +157,30 @@ struct cut {
 struct world {
     const struct scenario *scenario;
     int64_t now_ms;
-    struct launcher launchers[MAX_LAUNCHERS];
+    struct sim_launcher launchers[MAX_LAUNCHERS];
     int launcher_count;
     bool powered_off[DAEMON_NODE + 1];
-    struct cut cuts[2 * MAX_FAULTS];
-    int cut_count;
+    struct partition partitions[2 * MAX_FAULTS];
+    int partition_count;
     struct connection *connections;
     struct server daemon;
     struct timer daemon_start;
-    const struct fault *lurking[MAX_FAULTS];
-    int lurking_count;
-    int64_t calm_ms;       /* every fault so far has had its effect by then */
-    int64_t loss_until_ms; /* likewise, of those that may cost a node */
+    const struct fault *waiting_faults[MAX_FAULTS];
+    int waiting_fault_count;
+    int64_t faults_over_ms; /* every fault so far has had its effect by then */
+    int64_t loss_until_ms;  /* likewise, of those that may cost a node */
 
     /* For the judge. */
     struct strv run_instance_ids; /* a cohort is an index of these, from 1 */
-    struct attempt *attempts[MAX_ATTEMPTS];
+    struct sim_attempt *attempts[MAX_ATTEMPTS];
     int attempt_count;
-    struct failure failures[MAX_FAILURES];
+    struct sim_failure failures[MAX_FAILURES];
     int failure_count;
     int64_t first_verdict_ms;
-    bool coordinator_died, force_quit, success_told;
-    bool beyond_rebuilding;
-    bool doomed; /* by a signal */
-    int takeovers, stand_ins, redirects, keeper_kills;
+    bool coordinator_died, force_quit, success_sent;
+    bool unrecoverable;
+    bool ended_by_signal; /* by a signal */
+    int takeovers, substitutes, redirects, keeper_kills;
     struct error violation;
 };
 
@@ -188,7 +188,7 @@ extern struct world world;
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared. */
 #define EACH_LAUNCHER(each)                        \
-    struct launcher *each = world.launchers;       \
+    struct sim_launcher *each = world.launchers;   \
     each < world.launchers + world.launcher_count; \
     each++
 /* NOLINTEND(bugprone-macro-parentheses) */
@@ -196,13 +196,13 @@ extern struct world world;
 /* world.c. Returns the first broken rule or NULL; world then holds the end. */
 const char *world_play(const struct scenario *scenario);
 void world_clear(void);
-struct launcher *world_add_launcher(int node, int task, int64_t arrival_ms);
+struct sim_launcher *world_add_launcher(int node, int task, int64_t arrival_ms);
 void world_trace(const char *format, ...) PRINTF_LIKE(1);
 void require(bool holds, const char *format, ...) PRINTF_LIKE(2);
 
 /* agenda.c: simulated time. */
-void agenda_add(int64_t at_ms, void (*happen)(void *arg), void *arg);
-bool agenda_step(void);
+void event_queue_add(int64_t at_ms, void (*happen)(void *arg), void *arg);
+bool event_queue_step(void);
 void timer_set(struct timer *timer, int64_t at_ms, void (*fire_cb)(void *arg),
                void *arg);
 void timer_cancel(struct timer *timer);
@@ -225,7 +225,7 @@ enum answer {
 int network_latency_ms(void);
 /* Each port is on one node only. Sets the server, if that welcomes. */
 enum answer network_knock(int from_node, int port, struct server **server);
-struct connection *network_connect(struct launcher *launcher,
+struct connection *network_connect(struct sim_launcher *launcher,
                                    struct server *server);
 void network_send(struct connection *connection, enum direction direction,
                   const struct message *message);
@@ -242,45 +242,49 @@ bool coordinator_is_deserted(const struct server *server);
 void coordinator_exit(struct server *server);
 
 /* uplink.c: finds and keeps a coordinator, as uplink.c and herald.c do. */
-struct member_transport uplink_link(struct launcher *launcher);
-void uplink_settle(struct launcher *launcher);
-void uplink_receive(struct launcher *launcher, const struct message *message);
-void uplink_closed(struct launcher *launcher);
-void uplink_hang_up(struct launcher *launcher);
+struct member_transport uplink_link(struct sim_launcher *launcher);
+void uplink_settle(struct sim_launcher *launcher);
+void uplink_receive(struct sim_launcher *launcher,
+                    const struct message *message);
+void uplink_closed(struct sim_launcher *launcher);
+void uplink_hang_up(struct sim_launcher *launcher);
 
 /* launcher.c: drives member.h as launcher.c does. */
-void launcher_arrive(void *arg);
-void launcher_consider_leaving(struct launcher *launcher);
-void launcher_exit(struct launcher *launcher);
-int64_t launcher_now(struct launcher *launcher);
-bool launcher_is_frozen(const struct launcher *launcher);
+void launcher_start(void *arg);
+void launcher_consider_leaving(struct sim_launcher *launcher);
+void launcher_exit(struct sim_launcher *launcher);
+int64_t launcher_now(struct sim_launcher *launcher);
+bool launcher_is_frozen(const struct sim_launcher *launcher);
 
 /* workers.c */
-void workers_start(struct launcher *launcher);
-void workers_stop(struct launcher *launcher);
-void workers_kill(struct launcher *launcher);
-void workers_lease(struct launcher *launcher, int64_t left_ms);
-void workers_vanish(struct launcher *launcher);
-void workers_fail(struct launcher *launcher, enum blame blame, bool final,
+void workers_start(struct sim_launcher *launcher);
+void workers_stop(struct sim_launcher *launcher);
+void workers_kill(struct sim_launcher *launcher);
+void workers_lease(struct sim_launcher *launcher, int64_t left_ms);
+void workers_clear(struct sim_launcher *launcher);
+void workers_fail(struct sim_launcher *launcher, enum blame blame, bool final,
                   int exit_delay_ms);
 
 /* faults.c */
-void fault_strike(void *arg);
-void fault_lurk(void *arg);
-void fault_spring_one(void);
+void fault_inject(void *arg);
+void fault_wait_for_run_state(void *arg);
+void fault_trigger_waiting(void);
 
 /* taming.c: what a run is bound to survive. */
-bool taming_is_steady(void);
-bool taming_can_lose(const bool *nodes, bool by_goodbye);
-bool taming_can_lose_daemon(void);
+bool run_is_steady(void);
+bool run_can_lose(const bool *nodes, bool by_signal);
+bool run_can_lose_daemon(void);
 
 /* judge_*.c: the rules. */
-void judge_order(struct launcher *launcher, const struct message *message);
-struct attempt *judge_find_attempt(int cohort, const struct run_state *order);
-struct attempt *judge_start(const struct launcher *launcher,
-                            const struct run_state *order);
-void judge_ranks(const struct launcher *launcher, const struct attempt *attempt,
+void check_run_state(struct sim_launcher *launcher,
+                     const struct message *message);
+struct sim_attempt *attempt_find(int run_instance,
+                                 const struct run_state *state);
+struct sim_attempt *check_start(const struct sim_launcher *launcher,
+                                const struct run_state *state);
+void check_ranks(const struct sim_launcher *launcher,
+                 const struct sim_attempt *attempt,
                  const struct placement *own);
-void judge_verdicts(void);
+void check_verdicts(void);
 
 #endif
