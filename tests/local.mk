@@ -2,6 +2,13 @@
 UNIT_MAIN = tests/support/main.c tests/support/unit.h
 UNIT_SCRATCH = tests/support/scratch.c tests/support/scratch.h
 UNIT_RANDOM = tests/support/seeded_random.c tests/support/seeded_random.h
+UNIT_WRAP = tests/support/wrap.h
+
+# The fuzzers and the simulation link parts of the programs. From an archive,
+# each takes only the files that it needs, and not the launcher's main.
+check_LIBRARIES = tests/libprograms.a
+tests_libprograms_a_SOURCES = $(rankrun_SOURCES) rendezvousd/settings.c
+PROGRAM_LIBS = tests/libprograms.a $(rankrun_LDADD)
 
 check_PROGRAMS += tests/unit/channel
 tests_unit_channel_SOURCES = $(UNIT_MAIN) tests/unit/channel.c

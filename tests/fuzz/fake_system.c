@@ -14,23 +14,23 @@
 #include "src/util/log.h"
 #include "src/util/xalloc.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/support/wrap.h"
 
 #define START_MS 1000000
 /* Bounds the work of one step, since an input may ask for a 1 ms heartbeat. */
 #define MAX_TIMERS_AT_ONCE 200
 
-#define STAND_IN(real) __typeof__(real) fake_##real __asm__("__wrap_" #real)
-STAND_IN(address_connect);
-STAND_IN(background_run);
-STAND_IN(clock_now_ms);
-STAND_IN(credential_create);
-STAND_IN(credential_verify);
-STAND_IN(file_read);
-STAND_IN(log_error);
-STAND_IN(log_info);
-STAND_IN(log_warning);
-STAND_IN(timer_start);
-STAND_IN(timer_start_at);
+WRAP(address_connect);
+WRAP(background_run);
+WRAP(clock_now_ms);
+WRAP(credential_create);
+WRAP(credential_verify);
+WRAP(file_read);
+WRAP(log_error);
+WRAP(log_info);
+WRAP(log_warning);
+WRAP(timer_start);
+WRAP(timer_start_at);
 
 struct alarm {
     const struct event *timer;

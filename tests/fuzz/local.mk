@@ -1,7 +1,3 @@
-# As an archive, it gives each target what it needs, and not the launcher's main.
-check_LIBRARIES = tests/fuzz/libprograms.a
-tests_fuzz_libprograms_a_SOURCES = $(rankrun_SOURCES) rendezvousd/settings.c
-
 FUZZ_SOURCES = \
 	tests/fuzz/fake_system.c tests/fuzz/fake_system.h \
 	tests/fuzz/control.c \
@@ -13,8 +9,8 @@ FUZZ_SOURCES = \
 	tests/fuzz/settings.c \
 	tests/fuzz/store.c \
 	tests/fuzz/targets.c \
-	tests/fuzz/workers.c
-FUZZ_LIBS = tests/fuzz/libprograms.a $(rankrun_LDADD)
+	tests/fuzz/workers.c \
+	$(UNIT_WRAP)
 FUZZ_WRAP_FLAGS = -Wl,--wrap=address_connect,--wrap=background_run \
 	-Wl,--wrap=clock_now_ms,--wrap=file_read \
 	-Wl,--wrap=credential_create,--wrap=credential_verify \
@@ -26,12 +22,12 @@ tests_fuzz_replay_SOURCES = $(UNIT_MAIN) $(FUZZ_SOURCES) tests/fuzz/replay.c
 tests_fuzz_replay_CPPFLAGS = $(AM_CPPFLAGS) \
 	-DCORPUS='"$(abs_srcdir)/tests/fuzz/corpus"'
 tests_fuzz_replay_LDFLAGS = $(AM_LDFLAGS) $(FUZZ_WRAP_FLAGS)
-tests_fuzz_replay_LDADD = $(FUZZ_LIBS) $(CHECK_LIBS)
+tests_fuzz_replay_LDADD = $(PROGRAM_LIBS) $(CHECK_LIBS)
 
 # It needs clang, so only tests/fuzz/run.sh builds it.
 EXTRA_PROGRAMS = tests/fuzz/fuzzer
 tests_fuzz_fuzzer_SOURCES = $(UNIT_RANDOM) $(FUZZ_SOURCES) tests/fuzz/libfuzzer.c
 tests_fuzz_fuzzer_LDFLAGS = $(AM_LDFLAGS) $(FUZZ_WRAP_FLAGS) -fsanitize=fuzzer
-tests_fuzz_fuzzer_LDADD = $(FUZZ_LIBS)
+tests_fuzz_fuzzer_LDADD = $(PROGRAM_LIBS)
 
 EXTRA_DIST += tests/fuzz/corpus tests/fuzz/run.sh

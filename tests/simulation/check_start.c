@@ -75,7 +75,7 @@ static bool could_grow(const struct sim_attempt *attempt)
     int arrived = 0;
 
     for (EACH_LAUNCHER(launcher))
-        arrived += launcher->member != NULL;
+        arrived += launcher->io != NULL;
     return attempt->nodes <
            MIN(arrived / world.scenario->tasks, world.scenario->max_nodes);
 }

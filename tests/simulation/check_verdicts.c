@@ -4,6 +4,9 @@
 #include "src/wire/timing.h"
 #include "tests/simulation/world.h"
 
+/* A daemon keeps a verdict for at least this long, as hosted_run.c promises. */
+#define FINISHED_KEPT_MS 60000
+
 static bool blames_a_worker(const struct cause *cause)
 {
     return cause->kind != CAUSE_NONE && cause->rank != NO_RANK;

@@ -1,72 +1,112 @@
-/* Simulated time: a heap of events, and timers on top of it. */
+#include "tests/simulation/event_queue.h"
+
 #include <stdlib.h>
 
-#include "src/util/clock.h"
 #include "src/util/xalloc.h"
 #include "tests/simulation/world.h"
 
 #define MAX_FIRINGS_PER_SECOND 300
-#define USUAL_LATENESS_MS 20
 
-struct entry {
-    int64_t at_ms;
-    uint64_t ticket;
-    void (*happen)(void *arg); /* NULL if arg is a timer */
+struct one_shot {
+    struct sim_timer timer;
+    void (*fire)(void *arg);
     void *arg;
 };
 
-static struct entry *heap;
+struct sim_process *current_process;
+
+/* A binary heap whose root is at index 1. */
+static struct sim_timer **heap;
 static size_t count, capacity;
-static uint64_t last_ticket;
+static uint64_t last_sequence;
 
-static bool precedes(const struct entry *a, const struct entry *b)
+bool process_is_frozen(const struct sim_process *process)
 {
-    return a->at_ms != b->at_ms ? a->at_ms < b->at_ms : a->ticket < b->ticket;
+    return world.now_ms < process->frozen_until_ms;
 }
 
-void event_queue_add(int64_t at_ms, void (*happen)(void *arg), void *arg)
+static bool precedes(const struct sim_timer *a, const struct sim_timer *b)
 {
-    struct entry entry = {MAX(at_ms, world.now_ms), ++last_ticket, happen, arg};
-    size_t at = count++;
-
-    if (count > capacity) {
-        capacity = 2 * count;
-        heap = xreallocarray(heap, capacity, sizeof(*heap));
-    }
-    for (; at > 0 && precedes(&entry, &heap[(at - 1) / 2]); at = (at - 1) / 2)
-        heap[at] = heap[(at - 1) / 2];
-    heap[at] = entry;
+    return a->at_ms != b->at_ms ? a->at_ms < b->at_ms
+                                : a->sequence < b->sequence;
 }
 
-static struct entry take_first(void)
+static void put(struct sim_timer *timer, size_t index)
 {
-    struct entry first = heap[0], last = heap[--count];
-    size_t at = 0;
+    heap[index] = timer;
+    timer->heap_index = index;
+}
 
-    for (size_t child; (child = 2 * at + 1) < count; at = child) {
-        child += child + 1 < count && precedes(&heap[child + 1], &heap[child]);
-        if (!precedes(&heap[child], &last))
+/* Fills the hole at this index, and moves the timer to where it belongs. */
+static void sift(struct sim_timer *timer, size_t index)
+{
+    for (; index > 1 && precedes(timer, heap[index / 2]); index /= 2)
+        put(heap[index / 2], index);
+    for (size_t child; (child = 2 * index) <= count; index = child) {
+        child += child < count && precedes(heap[child + 1], heap[child]);
+        if (!precedes(heap[child], timer))
             break;
-        heap[at] = heap[child];
+        put(heap[child], index);
     }
-    heap[at] = last;
-    return first;
+    put(timer, index);
 }
 
-static void fire(struct timer *timer)
+bool sim_timer_is_set(const struct sim_timer *timer)
 {
-    if (timer->owner && launcher_is_frozen(timer->owner)) {
-        timer_set(timer, timer->owner->frozen_until_ms, timer->fire,
-                  timer->arg);
-        return;
+    return timer->heap_index != 0;
+}
+
+void sim_timer_set(struct sim_timer *timer, int64_t at_ms,
+                   void (*fire)(void *arg), void *arg)
+{
+    timer->at_ms = MAX(at_ms, world.now_ms);
+    timer->sequence = ++last_sequence;
+    timer->fire = fire;
+    timer->arg = arg;
+    if (count + 1 >= capacity) {
+        capacity = 2 * (count + 1);
+        heap = xreallocarray(heap, capacity, sizeof(struct sim_timer *));
     }
-    if (world.now_ms - timer->busy_since_ms >= 1000) {
-        timer->busy_since_ms = world.now_ms;
+    sift(timer, sim_timer_is_set(timer) ? timer->heap_index : ++count);
+}
+
+void sim_timer_cancel(struct sim_timer *timer)
+{
+    if (!sim_timer_is_set(timer))
+        return;
+
+    struct sim_timer *last = heap[count--];
+    if (last != timer)
+        sift(last, timer->heap_index);
+    timer->heap_index = 0;
+}
+
+static void one_shot_cb(void *arg)
+{
+    struct one_shot *shot = arg;
+
+    shot->fire(shot->arg);
+    free(shot);
+}
+
+void event_queue_add(int64_t at_ms, void (*fire)(void *arg), void *arg)
+{
+    struct one_shot *shot = xcalloc(1, sizeof(*shot));
+
+    shot->fire = fire;
+    shot->arg = arg;
+    sim_timer_set(&shot->timer, at_ms, one_shot_cb, shot);
+}
+
+/* A timer that fires again and again would keep a real process's CPU busy. */
+static void count_firing(struct sim_timer *timer)
+{
+    if (world.now_ms - timer->counted_since_ms >= 1000) {
+        timer->counted_since_ms = world.now_ms;
         timer->firings = 0;
     }
-    require(++timer->firings <= MAX_FIRINGS_PER_SECOND, "a timer spins");
-    timer_cancel(timer);
-    timer->fire(timer->arg);
+    require(++timer->firings <= MAX_FIRINGS_PER_SECOND, "a timer of %s spins",
+            timer->owner ? timer->owner->name : "the simulation");
 }
 
 bool event_queue_step(void)
@@ -74,53 +114,26 @@ bool event_queue_step(void)
     if (count == 0)
         return false;
 
-    struct entry entry = take_first();
-    world.now_ms = entry.at_ms;
-    if (entry.happen)
-        entry.happen(entry.arg);
-    else if (((struct timer *)entry.arg)->ticket == entry.ticket &&
-             !*world.violation.text)
-        fire(entry.arg);
+    struct sim_timer *timer = heap[1];
+    world.now_ms = timer->at_ms;
+    if (timer->owner && process_is_frozen(timer->owner)) {
+        sim_timer_set(timer, timer->owner->frozen_until_ms, timer->fire,
+                      timer->arg);
+        return true;
+    }
+    sim_timer_cancel(timer);
+    count_firing(timer);
+    current_process = timer->owner;
+    timer->fire(timer->arg);
+    current_process = NULL;
     return true;
 }
 
-void timer_set(struct timer *timer, int64_t at_ms, void (*fire_cb)(void *arg),
-               void *arg)
+void event_queue_clear(void)
 {
-    if (timer->ticket && timer->at_ms == at_ms && timer->fire == fire_cb)
-        return;
-    timer_cancel(timer);
-    if (at_ms == NEVER)
-        return;
-    event_queue_add(at_ms, NULL, timer);
-    timer->ticket = last_ticket;
-    timer->at_ms = at_ms;
-    timer->fire = fire_cb;
-    timer->arg = arg;
-}
-
-void timer_cancel(struct timer *timer)
-{
-    timer->ticket = 0;
-}
-
-int64_t watch_catch_up(struct watch *watch)
-{
-    if (world.now_ms - USUAL_LATENESS_MS <= watch->expected_ms)
-        return 0;
-
-    int64_t lost_ms = world.now_ms - USUAL_LATENESS_MS - watch->expected_ms;
-    watch->offset_ms -= lost_ms;
-    watch->expected_ms += lost_ms;
-    return lost_ms;
-}
-
-void watch_wake_at(struct watch *watch, int64_t deadline_ms,
-                   void (*fire_cb)(void *arg), void *arg)
-{
-    watch->expected_ms =
-        deadline_ms == NEVER
-            ? NEVER
-            : MAX(deadline_ms - watch->offset_ms, world.now_ms);
-    timer_set(&watch->timer, watch->expected_ms, fire_cb, arg);
+    for (; count > 0; count--) {
+        heap[count]->heap_index = 0;
+        if (heap[count]->fire == one_shot_cb)
+            free(heap[count]->arg);
+    }
 }

@@ -2,6 +2,7 @@
 #include <signal.h>
 
 #include "src/wire/timing.h"
+#include "tests/simulation/network.h"
 #include "tests/simulation/world.h"
 #include "tests/support/seeded_random.h"
 
@@ -25,9 +26,8 @@ static void note_outage_of_nodes(const bool *nodes, const struct fault *fault)
     bool all = nodes[DAEMON_NODE];
 
     for (EACH_LAUNCHER(launcher))
-        all |=
-            nodes[launcher->node] &&
-            (launcher->server.open || launcher->listen_port == ENDPOINT_PORT);
+        all |= nodes[launcher->node] &&
+               (launcher_has_server(launcher) || launcher->owns_endpoint);
     for (EACH_LAUNCHER(launcher))
         if (all || nodes[launcher->node])
             note_outage(launcher, fault);
@@ -50,18 +50,18 @@ static void fail_worker(struct sim_launcher *victim, const struct fault *fault)
 
 static void send_signal(struct sim_launcher *launcher, int signal)
 {
-    if (!launcher->member || launcher_is_frozen(launcher))
+    if (!launcher->io || process_is_frozen(&launcher->process))
         return;
     world.force_quit |= launcher->signalled && signal == SIGINT;
     launcher->signalled = true;
-    member_signalled(launcher->member, signal, launcher_now(launcher));
-    uplink_settle(launcher);
+    current_process = &launcher->process;
+    member_io_signalled(launcher->io, signal);
 }
 
 static void crash(struct sim_launcher *launcher)
 {
     world.coordinator_died |=
-        launcher->server.open || launcher->listen_port == ENDPOINT_PORT;
+        launcher_has_server(launcher) || launcher->owns_endpoint;
     launcher->crashed = true;
     launcher_exit(launcher);
 }
@@ -73,7 +73,7 @@ static void relaunch(int node)
     for (EACH_LAUNCHER(launcher)) {
         if (launcher->node != node)
             continue;
-        if (launcher->member || launcher->arrival.ticket)
+        if (launcher->io || sim_timer_is_set(&launcher->start))
             return;
         generation = launcher->generation + 1;
     }
@@ -87,11 +87,6 @@ static void relaunch(int node)
         fresh->generation = generation;
         fresh->may_be_dropped = true;
     }
-}
-
-static void start_daemon(void *arg)
-{
-    world.daemon.open = true;
 }
 
 /* Nothing can rebuild a run whose start or verdict has reached only some. */
@@ -131,7 +126,7 @@ static void add_partition(const bool *from, const bool *to, int length_ms)
 static struct sim_launcher *find_coordinator(void)
 {
     for (EACH_LAUNCHER(launcher))
-        if (launcher->server.open && !launcher->finished)
+        if (launcher_has_server(launcher) && !launcher->finished)
             return launcher;
     return NULL;
 }
@@ -209,8 +204,6 @@ static bool make_survivable(struct fault *fault, const bool *nodes)
 static void apply(const struct fault *fault, struct sim_launcher *victim,
                   const bool *nodes)
 {
-    struct connection *connection = victim->uplink.connection;
-
     switch (fault->kind) {
     case FAULT_NONE:
         break;
@@ -230,10 +223,8 @@ static void apply(const struct fault *fault, struct sim_launcher *victim,
         send_signal(victim, fault->kind == FAULT_CTRL_C ? SIGINT : SIGTERM);
         break;
     case FAULT_RESET:
-        if (connection && connection->server->owner != victim) {
+        if (network_reset(victim->coordinator_fd))
             note_outage(victim, fault);
-            network_reset(connection);
-        }
         break;
     case FAULT_PARTITION:
     case FAULT_SPLIT:
@@ -245,18 +236,18 @@ static void apply(const struct fault *fault, struct sim_launcher *victim,
         partition(nodes, fault);
         break;
     case FAULT_FREEZE:
-        if (victim->member)
-            victim->frozen_until_ms =
-                MAX(victim->frozen_until_ms, world.now_ms + fault->length_ms);
+        if (victim->io)
+            victim->process.frozen_until_ms =
+                MAX(victim->process.frozen_until_ms,
+                    world.now_ms + fault->length_ms);
         note_outage_of_nodes(nodes, fault);
         break;
     case FAULT_DAEMON_RESTART:
         note_outage_of_nodes(nodes, fault);
-        coordinator_exit(&world.daemon);
+        daemon_kill();
         event_queue_add(world.now_ms + MAX_LATENCY_MS + 1,
                         note_partly_delivered_state, NULL);
-        timer_set(&world.daemon_start, world.now_ms + fault->length_ms,
-                  start_daemon, NULL);
+        daemon_start_at(world.now_ms + fault->length_ms);
         break;
     case FAULT_KILL:
         crash(victim);

@@ -1,40 +1,76 @@
-/* Drives the real member as the launcher does. */
+/*
+ * A simulated launcher. Everything between the member and the network is the
+ * product's: member_io, the shared port with its server, the locator, the
+ * dialer and the handshake. This file only configures those from the scenario,
+ * and connects the member's effects to fake workers.
+ */
 #include <stdio.h>
 
+#include "launcher/rendezvous/join_request.h"
+#include "tests/simulation/network.h"
 #include "tests/simulation/world.h"
 #include "tests/support/seeded_random.h"
 
-int64_t launcher_now(struct sim_launcher *launcher)
-{
-    if (launcher->member)
-        member_was_suspended(launcher->member,
-                             watch_catch_up(&launcher->watch));
-    return world.now_ms + launcher->watch.offset_ms;
-}
+#define RUN_KEY "run"
 
-bool launcher_is_frozen(const struct sim_launcher *launcher)
+/* The product's version of this function would describe the real host. */
+void join_request_build(const struct node_context *node,
+                        struct message *message)
 {
-    return world.now_ms < launcher->frozen_until_ms;
+    const struct sim_launcher *launcher = current_process->launcher;
+    const struct scenario *scenario = world.scenario;
+    struct address_label address = network_address(launcher->node);
+    char key[NAME_SIZE];
+
+    /* Under c10d, the order of the keys is not that of the nodes. */
+    snprintf(key, sizeof(key), "%08d.%d",
+             scenario->numbered ? launcher->node : launcher->node * 37 % 67,
+             scenario->numbered ? 0 : launcher->generation);
+
+    struct join join = {
+        .id = launcher->id,
+        .node = launcher->node_name,
+        .node_key = key,
+        .role = launcher->role,
+        .script = "train.py",
+        .addresses = {(const char *[]){address.text}, 1},
+        .node_rank = scenario->numbered ? launcher->node : -1,
+        .task = launcher->task,
+        .tasks = scenario->tasks,
+        .workers = launcher->worker_count,
+        .min_nodes = scenario->min_nodes,
+        .max_nodes = scenario->max_nodes,
+        .spares = scenario->spares,
+        .max_restarts = scenario->max_restarts,
+        .join_timeout_ms = JOIN_TIMEOUT_MS,
+        .last_call_ms = scenario->last_call_ms,
+        .node_timeout_ms = scenario->node_timeout_ms,
+        .short_timeout_ms = scenario_silence_limit_ms(scenario),
+    };
+    message_copy(message, &(struct message){MESSAGE_JOIN, .join = join});
 }
 
 static void notice_effect(const char *text, bool warning, void *arg)
 {
+    world_trace("%s prints: %s", ((struct sim_launcher *)arg)->id, text);
 }
 
 static void allow_effect(struct str_list addresses, void *arg)
 {
+    store_access_allow(((struct sim_launcher *)arg)->store_access, addresses);
 }
 
 static struct ports prepare_effect(const struct run_state *state, void *arg)
 {
     struct sim_launcher *launcher = arg;
+    struct ports ports = shared_port_prepare_store(launcher->shared_port);
 
     require(!launcher->workers.running || launcher->may_be_dropped ||
                 !world.scenario->survivable,
             "%s empties a store that is in use", launcher->id);
-    launcher->store_port = seeded_between(1024, 65535);
+    launcher->store_port = ports.store;
     launcher->store_attempt = state->attempt;
-    return (struct ports){launcher->store_port, launcher->listen_port};
+    return ports;
 }
 
 static void start_effect(const struct run_state *state, void *arg)
@@ -64,20 +100,23 @@ static void lease_effect(int64_t left_ms, void *launcher)
     workers_lease(launcher, left_ms);
 }
 
-static void linger_over(void *launcher)
+static void exit_cb(void *launcher)
 {
     launcher_exit(launcher);
 }
 
-void launcher_consider_leaving(struct sim_launcher *launcher)
+/* The member is still on the stack, so the launcher exits from the loop. */
+static void exit_soon(void *arg)
 {
-    if (launcher->finished && coordinator_is_deserted(&launcher->server))
-        timer_set(&launcher->linger, world.now_ms, linger_over, launcher);
+    struct sim_launcher *launcher = arg;
+
+    sim_timer_set(&launcher->exit, world.now_ms, exit_cb, launcher);
 }
 
 static void finish_effect(const struct run_state *verdict, void *arg)
 {
     struct sim_launcher *launcher = arg;
+    struct server *server = shared_port_server(launcher->shared_port);
 
     world_trace("%s finishes with %d (%s)", launcher->id,
                 verdict->cause.exit_code,
@@ -91,61 +130,102 @@ static void finish_effect(const struct run_state *verdict, void *arg)
         &launcher->verdict,
         &(struct message){.type = MESSAGE_RUN_STATE, .run_state = *verdict});
     workers_clear(launcher);
-    uplink_hang_up(launcher);
-    launcher_consider_leaving(launcher);
+    member_io_hang_up(launcher->io);
+    if (server)
+        server_when_all_have_verdict(server, exit_soon, launcher);
+    else
+        exit_soon(launcher);
+}
+
+static void received_cb(const struct message *message, void *arg)
+{
+    struct sim_launcher *launcher = arg;
+
+    if (!message)
+        return;
+    world.redirects += message->type == MESSAGE_REDIRECT;
+    if (message->type == MESSAGE_RUN_STATE) {
+        run_state_update(&launcher->last_received, *message);
+        check_run_state(launcher, &launcher->last_received);
+    }
+}
+
+/* A numbered run is a Slurm step, and any other uses c10d with --no-auth. */
+static void configure(struct sim_launcher *launcher)
+{
+    const struct scenario *scenario = world.scenario;
+    int endpoint_node = scenario->daemon
+                            ? DAEMON_NODE
+                            : scenario->first_coordinator / scenario->tasks;
+
+    launcher->process_info.hostname = launcher->node_name;
+    launcher->plan = (struct plan){
+        .process = &launcher->process_info,
+        .settings[OPT_JOIN_TIMEOUT].number = JOIN_TIMEOUT_MS,
+        .all_nodes = scenario->max_nodes + scenario->spares,
+        .tasks = scenario->tasks,
+        .task = launcher->task,
+        .workers = launcher->worker_count,
+        .rdzv_mode = scenario->numbered ? RDZV_MODE_SLURM : RDZV_MODE_C10D,
+        .hosting = !launcher->owns_endpoint ? HOST_NEVER
+                   : scenario->numbered     ? HOST_ALWAYS
+                                            : HOST_IF_FREE,
+        .ports = {ENDPOINT_PORT},
+        .port_count = 1,
+    };
+    strv_push(&launcher->plan.hosts, network_address(endpoint_node).text);
+    launcher->context = (struct node_context){
+        .plan = &launcher->plan,
+        .name = launcher->node_name,
+        .auth.policy = {.method = AUTH_NONE,
+                        .only_run = RUN_KEY,
+                        .node = launcher->node_name},
+        .auth.client = {.run = RUN_KEY, .accepts_any_method = true},
+        .serves_store = !scenario->no_store,
+    };
 }
 
 void launcher_start(void *arg)
 {
     struct sim_launcher *launcher = arg;
-    const struct scenario *scenario = world.scenario;
-    char key[NAME_SIZE];
+    struct event_base *base = process_base(&launcher->process);
 
-    /* Under c10d, the order of the keys is not that of the nodes. */
-    snprintf(key, sizeof(key), "%08d.%d",
-             scenario->numbered ? launcher->node : launcher->node * 37 % 67,
-             scenario->numbered ? 0 : launcher->generation);
-
-    struct join join = {
-        .id = launcher->id,
-        .node = launcher->node_name,
-        .node_key = key,
-        .role = launcher->role,
-        .script = "train.py",
-        .addresses = {(const char *[]){launcher->address}, 1},
-        .node_rank = scenario->numbered ? launcher->node : -1,
-        .task = launcher->task,
-        .tasks = scenario->tasks,
-        .workers = launcher->worker_count,
-        .min_nodes = scenario->min_nodes,
-        .max_nodes = scenario->max_nodes,
-        .spares = scenario->spares,
-        .max_restarts = scenario->max_restarts,
-        .join_timeout_ms = JOIN_TIMEOUT_MS,
-        .last_call_ms = scenario->last_call_ms,
-        .node_timeout_ms = scenario->node_timeout_ms,
-        .short_timeout_ms = scenario_silence_limit_ms(scenario),
-    };
-    launcher->member = member_create(
-        &join, uplink_link(launcher),
-        (struct member_effects){notice_effect, allow_effect, prepare_effect,
-                                start_effect, stop_effect, kill_effect,
-                                finish_effect, lease_effect, launcher},
-        launcher_now(launcher));
-    launcher->server.open = launcher->listen_port == ENDPOINT_PORT;
-    uplink_settle(launcher);
+    configure(launcher);
+    launcher->store_access = store_access_create(base, NULL, NULL);
+    launcher->shared_port = shared_port_create(
+        base, &launcher->context, launcher->store_access, NULL, NULL);
+    launcher->io =
+        member_io_create(base, &launcher->context, launcher->shared_port,
+                         (struct member_effects){.notice = notice_effect,
+                                                 .allow = allow_effect,
+                                                 .prepare = prepare_effect,
+                                                 .start = start_effect,
+                                                 .stop = stop_effect,
+                                                 .kill = kill_effect,
+                                                 .finish = finish_effect,
+                                                 .lease = lease_effect,
+                                                 .arg = launcher},
+                         (struct member_io_listener){received_cb, launcher});
 }
 
+bool launcher_has_server(const struct sim_launcher *launcher)
+{
+    return launcher->io && shared_port_server(launcher->shared_port);
+}
+
+/* The destructors close sockets and send nothing, as the kernel would. */
 void launcher_exit(struct sim_launcher *launcher)
 {
-    uplink_hang_up(launcher);
+    current_process = &launcher->process;
+    launcher->process.frozen_until_ms = 0;
+    sim_timer_cancel(&launcher->start);
+    sim_timer_cancel(&launcher->exit);
+    if (!launcher->io)
+        return;
     workers_clear(launcher);
-    coordinator_exit(&launcher->server);
-    launcher->frozen_until_ms = 0;
-    timer_cancel(&launcher->arrival);
-    timer_cancel(&launcher->watch.timer);
-    timer_cancel(&launcher->linger);
-    if (launcher->member)
-        member_destroy(launcher->member);
-    launcher->member = NULL;
+    member_io_destroy(launcher->io);
+    shared_port_destroy(launcher->shared_port);
+    store_access_destroy(launcher->store_access);
+    strv_clear(&launcher->plan.hosts);
+    launcher->io = NULL;
 }

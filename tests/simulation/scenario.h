@@ -50,6 +50,7 @@ struct scenario {
     int min_nodes, max_nodes, spares;
     bool numbered; /* static order, as against c10d */
     bool daemon;
+    bool no_store;         /* rank 0's launcher gives its port to the workers */
     int first_coordinator; /* the launcher with the coordinator, if there is no
                               daemon */
     int max_restarts;

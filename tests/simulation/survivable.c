@@ -10,7 +10,7 @@ static const struct sim_attempt *current_attempt(void)
 }
 
 /* Every worker of the attempt runs, and nothing is under way to stop them. */
-bool run_is_steady(void)
+static bool run_is_steady(void)
 {
     const struct sim_attempt *attempt = current_attempt();
 
@@ -38,7 +38,7 @@ static int count_whole_nodes(const bool *gone)
     int tasks[DAEMON_NODE] = {0}, count = 0;
 
     for (EACH_LAUNCHER(launcher))
-        if (!gone[launcher->node] && launcher->member && !launcher->finished &&
+        if (!gone[launcher->node] && launcher->io && !launcher->finished &&
             !launcher->may_be_dropped)
             count += ++tasks[launcher->node] == world.scenario->tasks;
     return count;
@@ -66,7 +66,8 @@ bool run_can_lose(const bool *nodes, bool by_signal)
         const struct placement *own =
             &attempt->parts[launcher->index].placement;
 
-        coordinator_goes |= nodes[launcher->node] && launcher->server.open;
+        coordinator_goes |=
+            nodes[launcher->node] && launcher_has_server(launcher);
         if (!attempt->parts[launcher->index].started || nodes[launcher->node])
             continue;
         votes++;

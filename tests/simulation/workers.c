@@ -1,4 +1,9 @@
-/* A launcher's workers, and what attempt.c would tell the member of them. */
+/*
+ * Fake workers with their keeper, in the place of launcher/attempt. The workers
+ * of one launcher start, fail and stop together. The launcher learns of that
+ * through timers that wait while it is frozen. The keeper is a process of its
+ * own, so a lease ends on time even then.
+ */
 #include <signal.h>
 
 #include "src/util/exit_codes.h"
@@ -10,8 +15,8 @@
 #define NOTICING_MS 500
 #define STUCK_TIMEOUT_MS 5000
 
-static const struct sim_failure *record(struct sim_launcher *launcher,
-                                        enum blame blame, bool final)
+static const struct sim_failure *record_failure(struct sim_launcher *launcher,
+                                                enum blame blame, bool final)
 {
     struct sim_failure *failure = &world.failures[world.failure_count++];
 
@@ -24,13 +29,13 @@ static const struct sim_failure *record(struct sim_launcher *launcher,
 static void report_failure(struct sim_launcher *launcher,
                            const struct sim_failure *failure)
 {
-    bool induced = failure->blame == BLAME_STOPPED_BY_US;
+    bool stopped_by_us = failure->blame == BLAME_STOPPED_BY_US;
     struct cause cause = {
-        .kind = induced ? CAUSE_SIGNAL : CAUSE_EXIT,
+        .kind = stopped_by_us ? CAUSE_SIGNAL : CAUSE_EXIT,
         .blame = failure->blame,
         .age_ms = world.now_ms - failure->at_ms,
-        .exit_code = induced ? EXIT_SIGNAL_BASE + SIGTERM : 1,
-        .signal = !induced                   ? 0
+        .exit_code = stopped_by_us ? EXIT_SIGNAL_BASE + SIGTERM : 1,
+        .signal = !stopped_by_us             ? 0
                   : launcher->workers.reaped ? SIGKILL
                                              : SIGTERM,
         .rank = launcher->placement.first_rank,
@@ -39,8 +44,7 @@ static void report_failure(struct sim_launcher *launcher,
         .line = (int)(failure - world.failures),
     };
 
-    member_worker_failed(launcher->member, &cause, launcher_now(launcher));
-    uplink_settle(launcher);
+    member_io_worker_failed(launcher->io, &cause);
 }
 
 static void analyze_exit(void *arg)
@@ -60,8 +64,7 @@ static void exit_all(void *arg)
     launcher->workers.running = false;
     launcher->attempt->succeeded += !launcher->workers.failed;
     analyze_exit(launcher);
-    member_workers_exited(launcher->member, launcher_now(launcher));
-    uplink_settle(launcher);
+    member_io_workers_exited(launcher->io);
 }
 
 static void end_stop(void *arg)
@@ -74,15 +77,14 @@ static void end_stop(void *arg)
 
     launcher->attempt->stopped_workers += count;
     if (workers->running && !handles_signal)
-        report_failure(launcher, record(launcher, BLAME_STOPPED_BY_US, false));
+        report_failure(launcher,
+                       record_failure(launcher, BLAME_STOPPED_BY_US, false));
     if (workers->running)
         exit_all(launcher);
-    timer_cancel(&workers->end);
-    timer_cancel(&workers->lease);
+    sim_timer_cancel(&workers->end);
+    sim_timer_cancel(&workers->lease);
     workers->left_processes = workers->stuck;
-    member_workers_stopped(launcher->member, count, !workers->stuck,
-                           launcher_now(launcher));
-    uplink_settle(launcher);
+    member_io_workers_stopped(launcher->io, count, !workers->stuck);
 }
 
 void workers_start(struct sim_launcher *launcher)
@@ -92,10 +94,10 @@ void workers_start(struct sim_launcher *launcher)
 
     workers->running = workers->left_processes = true;
     workers->stopping = workers->failed = workers->reaped = false;
-    workers->end.owner = workers->analysis.owner = launcher;
-    timer_set(&workers->end,
-              world.now_ms + work_ms + seeded_between(0, work_ms / 4), exit_all,
-              launcher);
+    workers->end.owner = workers->analysis.owner = &launcher->process;
+    sim_timer_set(&workers->end,
+                  world.now_ms + work_ms + seeded_between(0, work_ms / 4),
+                  exit_all, launcher);
 }
 
 void workers_stop(struct sim_launcher *launcher)
@@ -108,13 +110,13 @@ void workers_stop(struct sim_launcher *launcher)
     workers->stopping = true;
     if (workers->reaped)
         return;
-    timer_set(&workers->end,
-              world.now_ms + seeded_between(0, world.scenario->stop_ms) +
-                  (workers->stuck ? STUCK_TIMEOUT_MS : 0),
-              end_stop, launcher);
+    sim_timer_set(&workers->end,
+                  world.now_ms + seeded_between(0, world.scenario->stop_ms) +
+                      (workers->stuck ? STUCK_TIMEOUT_MS : 0),
+                  end_stop, launcher);
 }
 
-/* Workers that are in a collective with the lost ones fail too. */
+/* Workers that are in a collective with the lost ones may fail too. */
 static void fail_peers(const struct sim_launcher *lost)
 {
     if (!lost->workers.running || lost->workers.reaped || seeded_one_in(2))
@@ -135,9 +137,10 @@ static void reap(struct sim_launcher *launcher)
     struct sim_workers *workers = &launcher->workers;
 
     if (!workers->reaped)
-        timer_set(&workers->end,
-                  world.now_ms + (workers->stuck ? STUCK_TIMEOUT_MS : KILL_MS),
-                  end_stop, launcher);
+        sim_timer_set(&workers->end,
+                      world.now_ms +
+                          (workers->stuck ? STUCK_TIMEOUT_MS : KILL_MS),
+                      end_stop, launcher);
     fail_peers(launcher);
     workers->reaped = true;
 }
@@ -160,15 +163,15 @@ static void end_lease(void *arg)
     struct sim_launcher *launcher = arg;
 
     world_trace("the keeper of %s kills its workers", launcher->id);
-    world.keeper_kills += launcher_is_frozen(launcher);
+    world.keeper_kills += process_is_frozen(&launcher->process);
     reap(launcher);
 }
 
 void workers_lease(struct sim_launcher *launcher, int64_t left_ms)
 {
-    timer_set(&launcher->workers.lease,
-              world.now_ms + MAX(left_ms, 0) + FENCE_MARGIN_MS / 2, end_lease,
-              launcher);
+    sim_timer_set(&launcher->workers.lease,
+                  world.now_ms + MAX(left_ms, 0) + FENCE_MARGIN_MS / 2,
+                  end_lease, launcher);
 }
 
 void workers_clear(struct sim_launcher *launcher)
@@ -177,9 +180,9 @@ void workers_clear(struct sim_launcher *launcher)
 
     fail_peers(launcher);
     workers->running = workers->left_processes = false;
-    timer_cancel(&workers->lease);
-    timer_cancel(&workers->end);
-    timer_cancel(&workers->analysis);
+    sim_timer_cancel(&workers->lease);
+    sim_timer_cancel(&workers->end);
+    sim_timer_cancel(&workers->analysis);
 }
 
 void workers_fail(struct sim_launcher *launcher, enum blame blame, bool final,
@@ -190,7 +193,7 @@ void workers_fail(struct sim_launcher *launcher, enum blame blame, bool final,
     if (!workers->running || workers->stopping || workers->reaped ||
         workers->unreported)
         return;
-    workers->unreported = record(launcher, blame, final);
-    timer_set(&workers->analysis, world.now_ms + exit_delay_ms, analyze_exit,
-              launcher);
+    workers->unreported = record_failure(launcher, blame, final);
+    sim_timer_set(&workers->analysis, world.now_ms + exit_delay_ms,
+                  analyze_exit, launcher);
 }

@@ -1,32 +1,41 @@
-/* Sets a scenario up, and plays it to its end. */
+/* Sets a scenario up, and plays it until nothing is left to happen. */
 #include "tests/simulation/world.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <utlist.h>
 
 #include "src/util/clock.h"
-#include "src/util/xalloc.h"
+#include "tests/simulation/network.h"
 #include "tests/support/seeded_random.h"
 
-/* Far beyond the last fault and every timeout that can follow it. */
+/* This is far beyond the last fault and every timeout that can follow it. */
 #define END_OF_TIME_MS (6 * 3600 * 1000)
-#define FIRST_LISTEN_PORT 20000
+#define MAX_UPTIME_MS (1 << 30)
+#define MIN_UPTIME_MS 1000
 
 struct world world;
-static bool tracing;
 
 void world_trace(const char *format, ...)
 {
     va_list args;
 
-    if (!tracing)
+    if (!world.tracing)
         return;
     va_start(args, format);
     fprintf(stderr, "%9.3f ", (double)world.now_ms / 1000);
     vfprintf(stderr, format, args);
     fputc('\n', stderr);
     va_end(args);
+}
+
+void world_trace_log(const char *format, va_list args)
+{
+    struct error line;
+
+    if (!world.tracing)
+        return;
+    vsnprintf(line.text, sizeof(line.text), format, args);
+    world_trace("%s logs: %s", current_process->name, line.text);
 }
 
 void require(bool holds, const char *format, ...)
@@ -41,48 +50,56 @@ void require(bool holds, const char *format, ...)
     world_trace("BROKEN: %s", world.violation.text);
 }
 
-struct sim_launcher *world_add_launcher(int node, int task, int64_t arrival_ms)
+static void init_process(struct sim_process *process, const char *name,
+                         int node)
+{
+    process->name = name;
+    process->node = node;
+    process->clock_offset_ms = seeded_between(MIN_UPTIME_MS, MAX_UPTIME_MS);
+}
+
+struct sim_launcher *world_add_launcher(int node, int task, int64_t start_ms)
 {
     const struct scenario *scenario = world.scenario;
     struct sim_launcher *launcher = &world.launchers[world.launcher_count];
 
-    *launcher = (struct sim_launcher){.index = world.launcher_count++,
-                                      .node = node,
-                                      .task = task,
-                                      .server.owner = launcher};
-    launcher->listen_port =
+    launcher->index = world.launcher_count++;
+    launcher->node = node;
+    launcher->task = task;
+    launcher->owns_endpoint =
         !scenario->daemon &&
-                node * scenario->tasks + task == scenario->first_coordinator
-            ? ENDPOINT_PORT
-            : FIRST_LISTEN_PORT + launcher->index;
+        node * scenario->tasks + task == scenario->first_coordinator;
     launcher->role = node % 3 ? "trainer" : "reader";
-    launcher->worker_count = seeded_between(1, 8);
-    launcher->watch =
-        (struct watch){{.owner = launcher}, seeded_between(0, 1 << 30), NEVER};
+    launcher->worker_count = seeded_between(1, MAX_WORKERS_PER_LAUNCHER);
     snprintf(launcher->id, NAME_SIZE, "launcher%d", launcher->index);
     snprintf(launcher->node_name, NAME_SIZE, "node%d", node);
-    snprintf(launcher->address, NAME_SIZE, "192.0.2.%d", node + 1);
-    timer_set(&launcher->arrival, arrival_ms, launcher_start, launcher);
+    init_process(&launcher->process, launcher->id, node);
+    launcher->process.launcher = launcher;
+    launcher->start.owner = launcher->exit.owner = &launcher->process;
+    sim_timer_set(&launcher->start, start_ms, launcher_start, launcher);
     return launcher;
 }
 
 const char *world_play(const struct scenario *scenario)
 {
     world = (struct world){.scenario = scenario,
-                           .daemon.open = scenario->daemon,
+
                            .first_verdict_ms = NEVER};
-    tracing = getenv("SIMULATION_TRACE");
+    world.tracing = getenv("SIMULATION_TRACE");
     seeded_seed(~(uint64_t)scenario->seed);
-    world_trace(
-        "%d nodes of %d tasks, --nnodes %d:%d, --spares %d, %s, host %d, "
-        "--max-restarts %d, --node-timeout %dms%s%s",
-        scenario->nodes, scenario->tasks, scenario->min_nodes,
-        scenario->max_nodes, scenario->spares,
-        scenario->numbered ? "static" : "c10d",
-        scenario->daemon ? -1 : scenario->first_coordinator,
-        scenario->max_restarts, scenario->node_timeout_ms,
-        scenario->lossless ? ", mild" : "",
-        scenario->survivable ? ", tame" : "");
+    world_trace("%d nodes of %d tasks, --nnodes %d:%d, --spares %d, %s, "
+                "coordinator %d, "
+                "--max-restarts %d, --node-timeout %dms%s%s",
+                scenario->nodes, scenario->tasks, scenario->min_nodes,
+                scenario->max_nodes, scenario->spares,
+                scenario->numbered ? "static" : "c10d",
+                scenario->daemon ? -1 : scenario->first_coordinator,
+                scenario->max_restarts, scenario->node_timeout_ms,
+                scenario->lossless ? ", lossless" : "",
+                scenario->survivable ? ", survivable" : "");
+    init_process(&world.daemon.process, "daemon", DAEMON_NODE);
+    if (scenario->daemon)
+        daemon_start_at(0);
     for (int i = 0; i < scenario->nodes * scenario->tasks; i++)
         world_add_launcher(
             i / scenario->tasks, i % scenario->tasks,
@@ -94,38 +111,24 @@ const char *world_play(const struct scenario *scenario)
                             ? fault_wait_for_run_state
                             : fault_inject,
                         (void *)&scenario->faults[i]);
-    while (event_queue_step())
+    while (!*world.violation.text && event_queue_step())
         require(world.now_ms < END_OF_TIME_MS, "the run never ends");
     check_verdicts();
     return *world.violation.text ? world.violation.text : NULL;
 }
 
-static void clear_sessions(struct server *server)
-{
-    struct session *session, *next;
-
-    LL_FOREACH_SAFE (server->sessions, session, next) {
-        if (session->run)
-            coordinator_destroy(session->run);
-        free(session);
-    }
-}
-
 void world_clear(void)
 {
-    struct connection *connection, *next;
-
     for (EACH_LAUNCHER(launcher)) {
-        if (launcher->member)
-            member_destroy(launcher->member);
+        launcher_exit(launcher);
         message_clear(&launcher->run_state_seen);
         message_clear(&launcher->last_received);
         message_clear(&launcher->verdict);
-        clear_sessions(&launcher->server);
     }
-    clear_sessions(&world.daemon);
-    LL_FOREACH_SAFE (world.connections, connection, next)
-        free(connection);
+    daemon_kill();
+    current_process = NULL;
+    event_queue_clear();
+    network_clear();
     for (int i = 0; i < world.attempt_count; i++)
         free(world.attempts[i]);
     strv_clear(&world.run_instance_ids);

@@ -1,151 +1,108 @@
-/* What the parts of the simulation share. One world exists at a time. */
+/*
+ * What the parts of the simulation share. The world holds the launchers, the
+ * daemon and the faults in force. It also records what truly happened, with
+ * which the checks compare what the product says. One world exists at a time.
+ */
 #ifndef RANKRUN_TESTS_SIMULATION_WORLD_H
 #define RANKRUN_TESTS_SIMULATION_WORLD_H
 
-#include "src/coordinator/coordinator.h"
-#include "src/member/member.h"
+#include <stdarg.h>
+
+#include "launcher/rendezvous/member_io.h"
 #include "src/util/error.h"
 #include "src/util/strv.h"
+#include "tests/simulation/event_queue.h"
 #include "tests/simulation/scenario.h"
 
+#define NAME_SIZE 24
 #define MAX_FAILURES 8192
 #define MAX_ATTEMPTS 128
-#define NAME_SIZE 24
-#define CANDIDATES (MAX_FAILOVER_CANDIDATES + 1)
+#define MAX_WORKERS_PER_LAUNCHER 8
 #define DAEMON_NODE MAX_LAUNCHERS
 #define ENDPOINT_PORT 29400
-/* As in session.c. */
-#define FINISHED_KEPT_MS 60000
 
-/* Fires once. Zeroes make one that is not set. */
-struct timer {
-    void (*fire)(void *arg);
-    void *arg;
-    const struct sim_launcher *owner; /* it waits while this one is frozen */
-    uint64_t ticket;
-    int64_t at_ms;
-    int64_t busy_since_ms;
-    int firings;
-};
-
-/* As stopwatch.c: it stands still while its timer is late. */
-struct watch {
-    struct timer timer;
-    int64_t offset_ms;
-    int64_t expected_ms;
-};
-
-/* What truly happened to a worker. A cause's line is an index of these. */
+/* A worker's failure. A cause's line is its index in world.failures. */
 struct sim_failure {
     struct sim_launcher *launcher;
     struct sim_attempt *attempt;
     enum blame blame;
     bool final;
-    bool from_loss; /* of a peer's node */
+    bool from_loss; /* the worker failed because a peer's node was lost */
     int64_t at_ms;
 };
 
-/* What truly happened in an attempt in which any worker started. */
+/* An attempt in which at least one launcher started its workers. */
 struct sim_attempt {
     int run_instance, number, restarts;
     char membership_id[NAME_SIZE];
     int members, nodes;
-    int started, succeeded, stopped_workers;
+    int started, succeeded; /* these count launchers */
+    int stopped_workers;
     int64_t last_start_ms;
     struct {
         bool started;
-        struct placement placement; /* without its texts */
+        struct placement placement; /* its strings are stale */
     } parts[MAX_LAUNCHERS];
 };
 
 /* All the workers of one launcher. */
 struct sim_workers {
     bool running;
-    bool left_processes; /* they, or their children */
-    bool stopping, stuck;
+    bool left_processes; /* the workers or their children still exist */
+    bool stopping;
+    bool stuck;  /* some process will outlive SIGKILL */
     bool reaped; /* by the keeper, though the launcher may not know yet */
     bool failed;
     const struct sim_failure *unreported;
-    struct timer end, analysis, lease;
-};
-
-struct session {
-    struct server *server;
-    struct coordinator *run; /* NULL once it is forgotten */
-    struct watch watch;
-    int64_t over_ms;
-    struct session *next;
-};
-
-struct server {
-    struct sim_launcher *owner; /* NULL for the daemon */
-    bool open;
-    struct session *sessions; /* the newest first */
-    int redirect_port;
-    int64_t redirect_deadline_ms;
-};
-
-struct errand {
-    struct sim_launcher *launcher;
-    int port; /* 0 while the route is not being tried */
-    struct timer timer;
-};
-
-struct uplink {
-    struct connection *connection;
-    int64_t connected_ms;
-    struct timer steer, locator, redirector;
-    struct errand errands[CANDIDATES];
-    int peer_port, home_port, elsewhere_port;
-    bool home_is_own, stands_for_office;
+    struct sim_timer end, analysis, lease;
 };
 
 struct sim_launcher {
     int index, node, task, worker_count;
-    int generation; /* how many came before it on its node */
-    char id[NAME_SIZE], node_name[NAME_SIZE], address[NAME_SIZE];
+    int generation; /* how many launchers had this node and task before it */
+    char id[NAME_SIZE], node_name[NAME_SIZE];
     const char *role;
-    int listen_port;
-    struct member *member; /* NULL before it starts and after it exits */
-    struct watch watch;
-    struct uplink uplink;
-    struct server server;
-    struct timer arrival, linger;
-    int64_t frozen_until_ms;
+    bool owns_endpoint; /* it runs the first coordinator */
+    struct sim_process process;
+    struct sim_timer start, exit;
     struct sim_workers workers;
 
-    /* For the judge. */
-    int run_instance; /* the run that placed it; late comers may form another */
-    struct message run_state_seen; /* the latest order */
-    struct message last_received;  /* also before the run has begun */
+    /* The product's objects. io is NULL unless the launcher is running. */
+    struct process_info process_info;
+    struct plan plan;
+    struct node_context context;
+    struct store_access *store_access;
+    struct shared_port *shared_port;
+    struct member_io *io;
+
+    /* What the launcher has been told and has done. */
+    int run_instance; /* that gave it ranks; fresh launchers may form another */
+    int coordinator_fd; /* on which it last joined */
+    int sent_index;     /* in the last placement that was sent to it */
+    struct message last_received;  /* the last run_state */
+    struct message run_state_seen; /* the same, but only once the run is on */
     struct sim_attempt *attempt;   /* the last that it started */
-    struct placement placement;
+    struct placement placement;    /* in that attempt */
     int store_port, store_attempt;
-    bool has_verdict; /* from the coordinator */
-    bool finished, crashed, signalled;
-    bool stood_by;       /* since it last started */
-    bool may_be_dropped; /* the run may go on without it */
+    bool stood_by;    /* it has been a spare since it last started workers */
+    bool has_verdict; /* from a coordinator */
+    bool finished;
     int64_t finished_ms;
     struct message verdict;
-    int64_t outage_until_ms; /* 0 if its link has never failed */
+
+    /* What the faults have done to it. */
+    bool crashed, signalled;
+    bool may_be_dropped;     /* the run may go on without it */
+    int64_t outage_until_ms; /* 0 if it has had no outage */
     int longest_outage_ms;
-    int64_t slowest_state_ms;
+    int64_t slowest_state_ms; /* the longest transit of a member_state */
 };
 
-/* One direction of a connection. */
-struct pipe {
-    struct connection *connection;
-    struct packet *packets;
-};
-
-struct connection {
-    struct sim_launcher *launcher;
-    struct server *server;
-    bool launcher_open, coordinator_open, reset;
-    struct pipe pipes[2];
-    struct session *session;
-    struct member_record *seat;
-    struct connection *next;
+struct sim_daemon {
+    struct sim_process process;
+    struct sim_timer start;
+    struct server *server; /* NULL unless the daemon is running */
+    struct listener *listener;
 };
 
 /* Packets from the one set of nodes do not reach the other. */
@@ -156,30 +113,30 @@ struct partition {
 
 struct world {
     const struct scenario *scenario;
+    bool tracing;
     int64_t now_ms;
     struct sim_launcher launchers[MAX_LAUNCHERS];
     int launcher_count;
+    struct sim_daemon daemon;
+
+    /* The faults. */
     bool powered_off[DAEMON_NODE + 1];
     struct partition partitions[2 * MAX_FAULTS];
     int partition_count;
-    struct connection *connections;
-    struct server daemon;
-    struct timer daemon_start;
     const struct fault *waiting_faults[MAX_FAULTS];
     int waiting_fault_count;
-    int64_t faults_over_ms; /* every fault so far has had its effect by then */
-    int64_t loss_until_ms;  /* likewise, of those that may cost a node */
+    int64_t faults_over_ms; /* every outage so far has had its effect by then */
+    int64_t loss_until_ms;  /* the same for the faults that may cost a node */
 
-    /* For the judge. */
-    struct strv run_instance_ids; /* a cohort is an index of these, from 1 */
+    /* What has happened. */
+    struct strv run_instance_ids; /* a run_instance is an index here, from 1 */
     struct sim_attempt *attempts[MAX_ATTEMPTS];
     int attempt_count;
     struct sim_failure failures[MAX_FAILURES];
     int failure_count;
     int64_t first_verdict_ms;
-    bool coordinator_died, force_quit, success_sent;
-    bool unrecoverable;
-    bool ended_by_signal; /* by a signal */
+    bool coordinator_died, force_quit, success_sent, ended_by_signal;
+    bool unrecoverable; /* no coordinator could rebuild the run */
     int takeovers, substitutes, redirects, keeper_kills;
     struct error violation;
 };
@@ -193,89 +150,53 @@ extern struct world world;
     each++
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* world.c. Returns the first broken rule or NULL; world then holds the end. */
+/* world.c */
+/* Returns the first broken rule, or NULL. The world keeps its final state. */
 const char *world_play(const struct scenario *scenario);
 void world_clear(void);
-struct sim_launcher *world_add_launcher(int node, int task, int64_t arrival_ms);
+struct sim_launcher *world_add_launcher(int node, int task, int64_t start_ms);
 void world_trace(const char *format, ...) PRINTF_LIKE(1);
+void world_trace_log(const char *format, va_list args)
+    __attribute__((format(printf, 1, 0)));
+/* Records a broken rule unless holds is true. The scenario then ends. */
 void require(bool holds, const char *format, ...) PRINTF_LIKE(2);
 
-/* agenda.c: simulated time. */
-void event_queue_add(int64_t at_ms, void (*happen)(void *arg), void *arg);
-bool event_queue_step(void);
-void timer_set(struct timer *timer, int64_t at_ms, void (*fire_cb)(void *arg),
-               void *arg);
-void timer_cancel(struct timer *timer);
-/* Returns for how long it has stood still since the last call. */
-int64_t watch_catch_up(struct watch *watch);
-void watch_wake_at(struct watch *watch, int64_t deadline_ms,
-                   void (*fire_cb)(void *arg), void *arg);
-
-/* network.c: TCP, with the real codec at both ends. */
-enum direction {
-    TO_COORDINATOR,
-    TO_LAUNCHER
-};
-enum answer {
-    ANSWER_NONE,
-    ANSWER_REFUSED,
-    ANSWER_NO_SERVER, /* the port is open, but serves no run */
-    ANSWER_WELCOME,
-};
-int network_latency_ms(void);
-/* Each port is on one node only. Sets the server, if that welcomes. */
-enum answer network_knock(int from_node, int port, struct server **server);
-struct connection *network_connect(struct sim_launcher *launcher,
-                                   struct server *server);
-void network_send(struct connection *connection, enum direction direction,
-                  const struct message *message);
-void network_close(struct connection *connection, enum direction direction);
-void network_reset(struct connection *connection);
-
-/* coordinator.c: drives run.h as server.c and session.c do. */
-int coordinator_node(const struct server *server);
-void server_side_receive(struct connection *connection,
-                         const struct message *message);
-void coordinator_closed(struct connection *connection);
-void coordinator_redirect(struct server *server, int port);
-bool coordinator_is_deserted(const struct server *server);
-void coordinator_exit(struct server *server);
-
-/* uplink.c: finds and keeps a coordinator, as uplink.c and herald.c do. */
-struct member_transport uplink_link(struct sim_launcher *launcher);
-void uplink_settle(struct sim_launcher *launcher);
-void uplink_receive(struct sim_launcher *launcher,
-                    const struct message *message);
-void uplink_closed(struct sim_launcher *launcher);
-void uplink_hang_up(struct sim_launcher *launcher);
-
-/* launcher.c: drives member.h as launcher.c does. */
+/* launcher.c */
 void launcher_start(void *arg);
-void launcher_consider_leaving(struct sim_launcher *launcher);
 void launcher_exit(struct sim_launcher *launcher);
-int64_t launcher_now(struct sim_launcher *launcher);
-bool launcher_is_frozen(const struct sim_launcher *launcher);
+bool launcher_has_server(const struct sim_launcher *launcher);
+
+/* daemon.c */
+void daemon_start_at(int64_t at_ms);
+void daemon_kill(void);
 
 /* workers.c */
 void workers_start(struct sim_launcher *launcher);
 void workers_stop(struct sim_launcher *launcher);
 void workers_kill(struct sim_launcher *launcher);
 void workers_lease(struct sim_launcher *launcher, int64_t left_ms);
+/* The launcher has exited, and its keeper has removed every process. */
 void workers_clear(struct sim_launcher *launcher);
 void workers_fail(struct sim_launcher *launcher, enum blame blame, bool final,
                   int exit_delay_ms);
 
-/* faults.c */
+/* observe.c. The sender of observe_send is the current process. */
+void observe_send(const struct sim_process *to, int fd,
+                  const struct message *message);
+void observe_delivery(const struct sim_process *from,
+                      const struct sim_process *to,
+                      const struct message *message, int64_t transit_ms);
+
+/* faults.c. Each arg is a struct fault. */
 void fault_inject(void *arg);
 void fault_wait_for_run_state(void *arg);
 void fault_trigger_waiting(void);
 
-/* taming.c: what a run is bound to survive. */
-bool run_is_steady(void);
+/* survivable.c */
 bool run_can_lose(const bool *nodes, bool by_signal);
 bool run_can_lose_daemon(void);
 
-/* judge_*.c: the rules. */
+/* check_start.c, check_ranks.c and check_verdicts.c */
 void check_run_state(struct sim_launcher *launcher,
                      const struct message *message);
 struct sim_attempt *attempt_find(int run_instance,
