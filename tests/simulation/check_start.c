@@ -1,4 +1,7 @@
-/* What must hold whenever a launcher starts its workers. */
+/*
+ * What must hold whenever a launcher starts its workers. Above all, no process
+ * of another attempt of the same run may be left, on any node.
+ */
 #include <stdio.h>
 
 #include "src/util/str.h"
@@ -14,7 +17,10 @@ static int run_instance_of(const char *run_instance_id)
     return (int)world.run_instance_ids.count;
 }
 
-/* Late comers that start a run at a new daemon take the id of the old run. */
+/*
+ * Fresh launchers that start a run of their own at a restarted daemon take the
+ * old run's key. The old run's members can then no longer come back.
+ */
 static void join_run_instance(struct sim_launcher *launcher, int run_instance)
 {
     launcher->run_instance = run_instance;
@@ -35,7 +41,7 @@ void check_run_state(struct sim_launcher *launcher,
     if (!launcher->run_instance)
         join_run_instance(launcher, run_instance_of(state->run_instance_id));
     require(launcher->run_instance == run_instance_of(state->run_instance_id),
-            "%s gets orders from another run", launcher->id);
+            "%s gets the state of another run", launcher->id);
     message_clear(&launcher->run_state_seen);
     message_copy(&launcher->run_state_seen, message);
     launcher->stood_by |= state->standby;
@@ -68,7 +74,8 @@ static bool has_true_failure(const struct sim_attempt *attempt)
 }
 
 /*
- * The newcomer may be out of reach by the time that the workers have stopped.
+ * Whether enough launchers exist for a larger attempt. The next attempt need
+ * not be larger, since a new node may be out of reach again when it begins.
  */
 static bool could_grow(const struct sim_attempt *attempt)
 {
@@ -81,7 +88,7 @@ static bool could_grow(const struct sim_attempt *attempt)
 }
 
 static void check_next_attempt(const struct sim_attempt *last,
-                               const struct sim_attempt *next)
+                               struct sim_attempt *next)
 {
     const struct scenario *scenario = world.scenario;
     bool all_stay = !scenario_tolerates_node_loss(scenario) ||
@@ -91,9 +98,15 @@ static void check_next_attempt(const struct sim_attempt *last,
     require(next->number > last->number, "attempt %d follows attempt %d",
             next->number, last->number);
     require(next->restarts >= last->restarts, "a restart is given back");
-    if (!all_stay)
+    /*
+     * If the coordinator is replaced while it stops a run for its failed
+     * shards, the new one does not learn why, and gives those shards another
+     * attempt.
+     */
+    if (!all_stay || (last->ended_with_failed_shards && world.disturbed))
         return;
-    require(has_true_failure(last) || could_grow(last),
+    next->replaces_straggler = !has_true_failure(last) && !could_grow(last);
+    require(!next->replaces_straggler || attempt_has_straggler(last),
             "attempt %d follows no failure", next->number);
     for (int i = 0; i < world.failure_count; i++)
         require(world.failures[i].attempt != last || !world.failures[i].final,
@@ -109,8 +122,10 @@ static struct sim_attempt *open_attempt(int run_instance,
 
     attempt->run_instance = run_instance;
     attempt->number = state->attempt;
+    attempt->first_start_ms = world.now_ms;
     attempt->restarts = state->restarts;
-    attempt->members = state->placement.members;
+    attempt->members =
+        state->placement.group_world_size * world.scenario->tasks;
     attempt->nodes = state->placement.group_world_size;
     snprintf(attempt->membership_id, NAME_SIZE, "%s",
              state->membership_id ? state->membership_id : "");
@@ -131,7 +146,7 @@ static struct sim_attempt *open_attempt(int run_instance,
     return attempt;
 }
 
-static bool may_be_writing(const struct sim_launcher *launcher)
+static bool has_live_processes(const struct sim_launcher *launcher)
 {
     const struct sim_workers *workers = &launcher->workers;
 
@@ -158,7 +173,7 @@ struct sim_attempt *check_start(const struct sim_launcher *launcher,
             "%s counts the restarts differently", launcher->id);
     for (EACH_LAUNCHER(peer)) {
         if (peer->run_instance == launcher->run_instance &&
-            may_be_writing(peer))
+            has_live_processes(peer))
             require(peer->attempt == attempt,
                     "%s starts attempt %d while %s has processes of attempt %d",
                     launcher->id, state->attempt, peer->id,
@@ -168,6 +183,7 @@ struct sim_attempt *check_start(const struct sim_launcher *launcher,
     }
     require(has_store && state->store_port, "attempt %d has no fresh store",
             state->attempt);
+    stragglers_check_start(launcher, attempt);
     check_ranks(launcher, attempt, &state->placement);
     attempt->parts[launcher->index].started = true;
     attempt->parts[launcher->index].placement = state->placement;

@@ -1,4 +1,7 @@
-/* What must hold once nothing more happens. */
+/*
+ * What must hold of the verdicts once nothing more happens. A launcher that an
+ * outage may have kept from hearing the coordinator is excused from agreeing.
+ */
 #include "src/util/clock.h"
 #include "src/util/str.h"
 #include "src/wire/timing.h"
@@ -9,10 +12,11 @@
 
 static bool blames_a_worker(const struct cause *cause)
 {
-    return cause->kind != CAUSE_NONE && cause->rank != NO_RANK;
+    return cause->kind != CAUSE_NONE && cause->rank != NO_RANK &&
+           cause->exit_code != EXIT_SHARD_FAILED;
 }
 
-/* Whether the coordinator must have waited for its last word. */
+/* Whether the coordinator must have waited for this launcher's final state. */
 static bool stayed_connected(const struct sim_launcher *launcher)
 {
     int silence_limit_ms =
@@ -32,7 +36,7 @@ static bool stayed_connected(const struct sim_launcher *launcher)
 
 static bool could_miss_verdict(const struct sim_launcher *launcher)
 {
-    /* A rebuilt run does not know of those who stand by until they call. */
+    /* A rebuilt run does not know of a spare until that has rejoined. */
     if (launcher->run_state_seen.run_state.standby)
         return launcher->outage_until_ms >= world.first_verdict_ms;
     return launcher->outage_until_ms >= world.first_verdict_ms &&
@@ -54,7 +58,10 @@ static void check_same_verdict(const struct sim_launcher *a,
             "%s and %s have different verdicts", a->id, b->id);
 }
 
-/* A report tells a failure's age, so its time in transit is the error. */
+/*
+ * A member_state gives a failure's age, so the coordinator dates the failure
+ * late by the time that the message was in transit.
+ */
 static bool explains_more(const struct sim_failure *failure,
                           const struct sim_failure *blamed)
 {
@@ -86,8 +93,15 @@ static void check_success(const struct sim_launcher *launcher)
     const struct sim_attempt *attempt =
         attempt_find(launcher->run_instance, &launcher->verdict.run_state);
 
+    /* A --shards run may succeed without the workers of its lost nodes. */
+    if (world.scenario->shards) {
+        shards_check_success(launcher);
+        return;
+    }
     require(attempt && attempt->succeeded == attempt->members,
             "%s exits 0, but not every worker did", launcher->id);
+    if (attempt)
+        stragglers_check_success(attempt);
 }
 
 static void check_stopped_count(const struct sim_launcher *launcher)
@@ -129,6 +143,8 @@ static void check_survival(const struct sim_launcher *launcher)
     bool may_be_left_out = world.scenario->min_nodes < world.scenario->nodes;
 
     if (cause->kind == CAUSE_NONE || had_to_fail() ||
+        (world.scenario->broken_shards &&
+         cause->exit_code == EXIT_SHARD_FAILED) ||
         (may_be_left_out && !launcher->run_instance) ||
         (world.success_sent && could_miss_verdict(launcher)))
         return;

@@ -1,4 +1,8 @@
-/* Carries out a scenario's faults, and notes whom they excuse. */
+/*
+ * Applies a scenario's faults, and records which launchers each one excuses
+ * from the checks. In a survivable scenario, a fault first waits until the last
+ * one has had its effect, and is shortened or left out if it could end the run.
+ */
 #include <signal.h>
 
 #include "src/wire/timing.h"
@@ -7,6 +11,13 @@
 #include "tests/support/seeded_random.h"
 
 #define PEER_ERROR_SPREAD_MS 500
+
+/* A fault as it happens. */
+struct injection {
+    struct fault fault;
+    struct sim_launcher *victim;
+    bool nodes[DAEMON_NODE + 1]; /* that it affects */
+};
 
 static void note_outage(struct sim_launcher *launcher,
                         const struct fault *fault)
@@ -20,7 +31,7 @@ static void note_outage(struct sim_launcher *launcher,
     world.faults_over_ms = MAX(world.faults_over_ms, until_ms);
 }
 
-/* What troubles a coordinator troubles all. */
+/* An outage of a coordinator is an outage for every launcher. */
 static void note_outage_of_nodes(const bool *nodes, const struct fault *fault)
 {
     bool all = nodes[DAEMON_NODE];
@@ -33,14 +44,17 @@ static void note_outage_of_nodes(const bool *nodes, const struct fault *fault)
             note_outage(launcher, fault);
 }
 
-/* Its peers may notice, and exit, before it does. */
-static void fail_worker(struct sim_launcher *victim, const struct fault *fault)
+/* The worker's peers may notice its failure, and exit, before it does. */
+static void fail_worker(const struct injection *injection)
 {
+    struct sim_launcher *victim = injection->victim;
     int known = world.failure_count;
 
-    workers_fail(victim, BLAME_ROOT_CAUSE, fault->kind == FAULT_FINAL_WORKER,
-                 fault->length_ms);
-    if (world.failure_count == known || seeded_one_in(2))
+    workers_fail(victim, BLAME_ROOT_CAUSE,
+                 injection->fault.kind == FAULT_FINAL_WORKER,
+                 injection->fault.length_ms);
+    if (world.failure_count == known || world.scenario->shards ||
+        seeded_one_in(2))
         return;
     for (EACH_LAUNCHER(peer))
         if (peer->attempt == victim->attempt && seeded_one_in(2))
@@ -48,14 +62,127 @@ static void fail_worker(struct sim_launcher *victim, const struct fault *fault)
                          seeded_between(0, PEER_ERROR_SPREAD_MS));
 }
 
-static void send_signal(struct sim_launcher *launcher, int signal)
+static void fail_with_peer_error(const struct injection *injection)
 {
+    workers_fail(injection->victim, BLAME_PEER_ERROR, false, 0);
+}
+
+static void make_worker_stuck(const struct injection *injection)
+{
+    struct sim_workers *workers = &injection->victim->workers;
+
+    workers->stuck |= workers->running && !workers->stopping;
+}
+
+static void use_up_descriptors(const struct injection *injection)
+{
+    /* A launcher sizes its reserve by what is free when it starts. */
+    if (injection->victim->io)
+        injection->victim->process.no_descriptors_until_ms =
+            world.now_ms + injection->fault.length_ms;
+}
+
+static void send_signal(const struct injection *injection)
+{
+    struct sim_launcher *launcher = injection->victim;
+    int signal = injection->fault.kind == FAULT_CTRL_C ? SIGINT : SIGTERM;
+
     if (!launcher->io || process_is_frozen(&launcher->process))
         return;
     world.force_quit |= launcher->signalled && signal == SIGINT;
     launcher->signalled = true;
     current_process = &launcher->process;
     member_io_signalled(launcher->io, signal);
+}
+
+static void reset_connection(const struct injection *injection)
+{
+    if (network_reset(injection->victim->coordinator_fd))
+        note_outage(injection->victim, &injection->fault);
+}
+
+static void add_partition(const bool *from, const bool *to, int length_ms)
+{
+    struct partition *partition = &world.partitions[world.partition_count++];
+
+    for (int node = 0; node <= DAEMON_NODE; node++) {
+        partition->from[node] = from[node];
+        partition->to[node] = to[node];
+    }
+    partition->until_ms = world.now_ms + length_ms;
+}
+
+static struct sim_launcher *find_coordinator(void)
+{
+    for (EACH_LAUNCHER(launcher))
+        if (launcher_has_server(launcher) && !launcher->finished)
+            return launcher;
+    return NULL;
+}
+
+static void cut_off(const struct injection *injection)
+{
+    const struct fault *fault = &injection->fault;
+    const struct sim_launcher *coordinator = find_coordinator();
+    int coordinator_node = coordinator ? coordinator->node : DAEMON_NODE;
+    bool others[DAEMON_NODE + 1];
+
+    for (int node = 0; node <= DAEMON_NODE; node++)
+        others[node] = fault->kind == FAULT_PARTITION_ALL ||
+                       (fault->kind == FAULT_LINK ? node == coordinator_node
+                                                  : !injection->nodes[node]);
+    if (fault->kind != FAULT_DROP_INBOUND)
+        add_partition(injection->nodes, others, fault->length_ms);
+    if (fault->kind != FAULT_DROP_OUTBOUND)
+        add_partition(others, injection->nodes, fault->length_ms);
+    note_outage_of_nodes(injection->nodes, fault);
+}
+
+static void freeze(const struct injection *injection)
+{
+    struct sim_process *process = &injection->victim->process;
+
+    if (injection->victim->io)
+        process->frozen_until_ms =
+            MAX(process->frozen_until_ms,
+                world.now_ms + injection->fault.length_ms);
+    note_outage_of_nodes(injection->nodes, &injection->fault);
+}
+
+/*
+ * No coordinator can rebuild a run if the daemon has died when only some of the
+ * members had been told of an attempt, or of the verdict.
+ */
+static void note_partly_delivered_state(void *arg)
+{
+    for (EACH_LAUNCHER(launcher)) {
+        const struct run_state *state = &launcher->run_state_seen.run_state;
+        int peers = 0, decided = 0, undecided = 0;
+
+        for (EACH_LAUNCHER(peer)) {
+            const struct run_state *other = &peer->run_state_seen.run_state;
+
+            if (peer->run_instance != launcher->run_instance)
+                continue;
+            peers += !other->standby &&
+                     (other->attempt == state->attempt ||
+                      !scenario_tolerates_node_loss(world.scenario));
+            decided += peer->has_verdict;
+            undecided += !peer->has_verdict && !peer->may_be_dropped;
+        }
+        world.unrecoverable |=
+            launcher->run_instance && !launcher->may_be_dropped &&
+            (peers < state->placement.members || (decided && undecided));
+    }
+}
+
+static void restart_daemon(const struct injection *injection)
+{
+    note_outage_of_nodes(injection->nodes, &injection->fault);
+    daemon_kill();
+    event_queue_add(world.now_ms + MAX_LATENCY_MS + 1,
+                    note_partly_delivered_state, NULL);
+    daemon_start_at(world.now_ms + injection->fault.length_ms);
 }
 
 static void crash(struct sim_launcher *launcher)
@@ -66,9 +193,22 @@ static void crash(struct sim_launcher *launcher)
     launcher_exit(launcher);
 }
 
-static void relaunch(int node)
+static void kill_launcher(const struct injection *injection)
 {
-    int generation = 0;
+    crash(injection->victim);
+}
+
+static void cut_power(const struct injection *injection)
+{
+    world.powered_off[injection->victim->node] = true;
+    for (EACH_LAUNCHER(launcher))
+        if (launcher->node == injection->victim->node)
+            crash(launcher);
+}
+
+static void relaunch(const struct injection *injection)
+{
+    int node = injection->victim->node, generation = 0;
 
     for (EACH_LAUNCHER(launcher)) {
         if (launcher->node != node)
@@ -89,76 +229,57 @@ static void relaunch(int node)
     }
 }
 
-/* Nothing can rebuild a run whose start or verdict has reached only some. */
-static void note_partly_delivered_state(void *arg)
-{
-    for (EACH_LAUNCHER(told)) {
-        const struct run_state *state = &told->run_state_seen.run_state;
-        int peers = 0, decided = 0, undecided = 0;
+#define FAULT(kind, class, apply) [kind] = {#kind, FAULT_CLASS_##class, apply}
 
-        for (EACH_LAUNCHER(peer)) {
-            if (peer->run_instance != told->run_instance)
-                continue;
-            peers +=
-                !peer->run_state_seen.run_state.standby &&
-                (peer->run_state_seen.run_state.attempt == state->attempt ||
-                 !scenario_tolerates_node_loss(world.scenario));
-            decided += peer->has_verdict;
-            undecided += !peer->has_verdict && !peer->may_be_dropped;
-        }
-        world.unrecoverable |=
-            told->run_instance && !told->may_be_dropped &&
-            (peers < state->placement.members || (decided && undecided));
-    }
+static const struct {
+    const char *name;
+    enum fault_class class;
+    void (*apply)(const struct injection *injection);
+} fault_table[] = {
+    FAULT(FAULT_WORKER, LOCAL, fail_worker),
+    FAULT(FAULT_FINAL_WORKER, LOCAL, fail_worker),
+    FAULT(FAULT_PEER_ERROR, LOCAL, fail_with_peer_error),
+    FAULT(FAULT_STUCK_WORKER, LOCAL, make_worker_stuck),
+    FAULT(FAULT_NO_DESCRIPTORS, LOCAL, use_up_descriptors),
+    FAULT(FAULT_SIGTERM, SIGNAL, send_signal),
+    FAULT(FAULT_CTRL_C, SIGNAL, send_signal),
+    FAULT(FAULT_RESET, OUTAGE, reset_connection),
+    FAULT(FAULT_PARTITION, OUTAGE, cut_off),
+    FAULT(FAULT_SPLIT, OUTAGE, cut_off),
+    FAULT(FAULT_LINK, OUTAGE, cut_off),
+    FAULT(FAULT_DROP_INBOUND, OUTAGE, cut_off),
+    FAULT(FAULT_DROP_OUTBOUND, OUTAGE, cut_off),
+    FAULT(FAULT_FREEZE, OUTAGE, freeze),
+    FAULT(FAULT_PARTITION_ALL, OUTAGE, cut_off),
+    FAULT(FAULT_DAEMON_PARTITION, OUTAGE, cut_off),
+    FAULT(FAULT_DAEMON_RESTART, OUTAGE, restart_daemon),
+    FAULT(FAULT_KILL, CRASH, kill_launcher),
+    FAULT(FAULT_POWER_CUT, CRASH, cut_power),
+    FAULT(FAULT_RELAUNCH, ARRIVAL, relaunch),
+};
+
+enum fault_class fault_class_of(enum fault_kind kind)
+{
+    return fault_table[kind].class;
 }
 
-static void add_partition(const bool *from, const bool *to, int length_ms)
+static void choose_targets(struct injection *injection)
 {
-    struct partition *cut = &world.partitions[world.partition_count++];
-
-    for (int node = 0; node <= DAEMON_NODE; node++) {
-        cut->from[node] = from[node];
-        cut->to[node] = to[node];
-    }
-    cut->until_ms = world.now_ms + length_ms;
-}
-
-static struct sim_launcher *find_coordinator(void)
-{
-    for (EACH_LAUNCHER(launcher))
-        if (launcher_has_server(launcher) && !launcher->finished)
-            return launcher;
-    return NULL;
-}
-
-static void partition(const bool *nodes, const struct fault *fault)
-{
-    const struct sim_launcher *host = find_coordinator();
-    bool others[DAEMON_NODE + 1];
-
-    for (int node = 0; node <= DAEMON_NODE; node++)
-        others[node] = fault->kind == FAULT_PARTITION_ALL ? true
-                       : fault->kind == FAULT_LINK
-                           ? node == (host ? host->node : DAEMON_NODE)
-                           : !nodes[node];
-    if (fault->kind != FAULT_DROP_INBOUND)
-        add_partition(nodes, others, fault->length_ms);
-    if (fault->kind != FAULT_DROP_OUTBOUND)
-        add_partition(others, nodes, fault->length_ms);
-    note_outage_of_nodes(nodes, fault);
-}
-
-static void choose_nodes(bool *nodes, const struct fault *fault,
-                         const struct sim_launcher *victim)
-{
+    const struct fault *fault = &injection->fault;
     bool hits_daemon = fault->kind == FAULT_DAEMON_RESTART ||
                        fault->kind == FAULT_DAEMON_PARTITION;
 
+    injection->victim = fault->launcher == THE_COORDINATOR
+                            ? find_coordinator()
+                            : &world.launchers[fault->launcher];
+    if (!injection->victim)
+        injection->victim = world.launchers;
     for (int node = 0; node <= DAEMON_NODE; node++)
-        nodes[node] = fault->kind == FAULT_PARTITION_ALL ||
-                      (fault->kind == FAULT_SPLIT && node < DAEMON_NODE &&
-                       seeded_one_in(3));
-    nodes[hits_daemon ? DAEMON_NODE : victim->node] = true;
+        injection->nodes[node] = fault->kind == FAULT_PARTITION_ALL ||
+                                 (fault->kind == FAULT_SPLIT &&
+                                  node < DAEMON_NODE && seeded_one_in(3));
+    injection->nodes[hits_daemon ? DAEMON_NODE : injection->victim->node] =
+        true;
 }
 
 static void allow_loss(const bool *nodes, const struct fault *fault)
@@ -171,7 +292,8 @@ static void allow_loss(const bool *nodes, const struct fault *fault)
         world.now_ms +
         MAX(fault->length_ms, fenced_after_ms(scenario->node_timeout_ms)) +
         scenario->stop_ms + recovery_ms(scenario);
-    /* A daemon times all silence anew when a stray member comes back. */
+    /* A daemon times all silence anew when a member is back from a substitute.
+     */
     if (scenario->daemon)
         world.loss_until_ms += fenced_after_ms(scenario->node_timeout_ms);
     world.faults_over_ms = MAX(world.faults_over_ms, world.loss_until_ms);
@@ -182,86 +304,23 @@ static bool make_survivable(struct fault *fault, const bool *nodes)
 {
     const struct scenario *scenario = world.scenario;
     int harmless_ms = harmless_outage_ms(scenario_silence_limit_ms(scenario));
-    bool signal = fault->kind == FAULT_SIGTERM || fault->kind == FAULT_CTRL_C;
-    bool crash = fault->kind == FAULT_KILL || fault->kind == FAULT_POWER_CUT;
+    enum fault_class class = fault_class_of(fault->kind);
+    bool is_signal = class == FAULT_CLASS_SIGNAL;
 
-    if (!signal && !crash &&
-        (fault->kind < FAULT_RESET || fault->length_ms <= harmless_ms))
+    if (class == FAULT_CLASS_LOCAL || class == FAULT_CLASS_ARRIVAL ||
+        (class == FAULT_CLASS_OUTAGE && fault->length_ms <= harmless_ms))
         return true;
     if (nodes[DAEMON_NODE]) {
         if (fault->kind != FAULT_PARTITION_ALL && run_can_lose_daemon())
             return true;
     } else if (!scenario->lossless && world.now_ms >= world.faults_over_ms &&
-               run_can_lose(nodes, signal)) {
+               run_can_lose(nodes, is_signal)) {
         allow_loss(nodes, fault);
         return true;
     }
-    world.ended_by_signal |= signal && scenario->lossless;
+    world.ended_by_signal |= is_signal && scenario->lossless;
     fault->length_ms = harmless_ms;
-    return signal ? scenario->lossless : !crash;
-}
-
-static void apply(const struct fault *fault, struct sim_launcher *victim,
-                  const bool *nodes)
-{
-    switch (fault->kind) {
-    case FAULT_NONE:
-        break;
-    case FAULT_WORKER:
-    case FAULT_FINAL_WORKER:
-        fail_worker(victim, fault);
-        break;
-    case FAULT_PEER_ERROR:
-        workers_fail(victim, BLAME_PEER_ERROR, false, 0);
-        break;
-    case FAULT_STUCK_WORKER:
-        victim->workers.stuck |=
-            victim->workers.running && !victim->workers.stopping;
-        break;
-    case FAULT_SIGTERM:
-    case FAULT_CTRL_C:
-        send_signal(victim, fault->kind == FAULT_CTRL_C ? SIGINT : SIGTERM);
-        break;
-    case FAULT_RESET:
-        if (network_reset(victim->coordinator_fd))
-            note_outage(victim, fault);
-        break;
-    case FAULT_PARTITION:
-    case FAULT_SPLIT:
-    case FAULT_LINK:
-    case FAULT_DROP_INBOUND:
-    case FAULT_DROP_OUTBOUND:
-    case FAULT_PARTITION_ALL:
-    case FAULT_DAEMON_PARTITION:
-        partition(nodes, fault);
-        break;
-    case FAULT_FREEZE:
-        if (victim->io)
-            victim->process.frozen_until_ms =
-                MAX(victim->process.frozen_until_ms,
-                    world.now_ms + fault->length_ms);
-        note_outage_of_nodes(nodes, fault);
-        break;
-    case FAULT_DAEMON_RESTART:
-        note_outage_of_nodes(nodes, fault);
-        daemon_kill();
-        event_queue_add(world.now_ms + MAX_LATENCY_MS + 1,
-                        note_partly_delivered_state, NULL);
-        daemon_start_at(world.now_ms + fault->length_ms);
-        break;
-    case FAULT_KILL:
-        crash(victim);
-        break;
-    case FAULT_POWER_CUT:
-        world.powered_off[victim->node] = true;
-        for (EACH_LAUNCHER(launcher))
-            if (launcher->node == victim->node)
-                crash(launcher);
-        break;
-    case FAULT_RELAUNCH:
-        relaunch(victim->node);
-        break;
-    }
+    return is_signal ? scenario->lossless : class == FAULT_CLASS_OUTAGE;
 }
 
 void fault_wait_for_run_state(void *arg)
@@ -279,25 +338,23 @@ void fault_trigger_waiting(void)
 
 void fault_inject(void *arg)
 {
-    struct fault fault = *(const struct fault *)arg;
-    struct sim_launcher *victim = fault.launcher == THE_COORDINATOR
-                                      ? find_coordinator()
-                                      : &world.launchers[fault.launcher];
-    int64_t deadline_ms =
-        fault.kind >= FAULT_RESET ? world.faults_over_ms : world.loss_until_ms;
-    bool nodes[DAEMON_NODE + 1];
+    struct injection injection = {.fault = *(const struct fault *)arg};
+    struct fault *fault = &injection.fault;
+    enum fault_class class = fault_class_of(fault->kind);
+    int64_t earliest_ms =
+        class == FAULT_CLASS_LOCAL || class == FAULT_CLASS_SIGNAL
+            ? world.loss_until_ms
+            : world.faults_over_ms;
 
-    if (world.scenario->survivable && world.now_ms < deadline_ms) {
-        event_queue_add(deadline_ms, fault_inject, arg);
+    if (world.scenario->survivable && world.now_ms < earliest_ms) {
+        event_queue_add(earliest_ms, fault_inject, arg);
         return;
     }
-    if (!victim)
-        victim = world.launchers;
-    choose_nodes(nodes, &fault, victim);
-    if (*world.violation.text ||
-        (world.scenario->survivable && !make_survivable(&fault, nodes)))
+    choose_targets(&injection);
+    if (world.scenario->survivable && !make_survivable(fault, injection.nodes))
         return;
-    world_trace("fault of kind %d strikes %s, for %dms", fault.kind, victim->id,
-                fault.length_ms);
-    apply(&fault, victim, nodes);
+    world_trace("%s hits %s, for %dms", fault_table[fault->kind].name,
+                injection.victim->id, fault->length_ms);
+    world.disturbed |= class != FAULT_CLASS_LOCAL;
+    fault_table[fault->kind].apply(&injection);
 }

@@ -1,5 +1,5 @@
 /*
- * The coordinator alone, with thousands of seats. What must not grow with the
+ * The coordinator alone, with thousands of members. What must not grow with the
  * square of the run is counted here, not timed.
  */
 #include <stdlib.h>
@@ -62,7 +62,8 @@ static void pass(int64_t span_ms)
     now_ms = end_ms;
 }
 
-/* The caller sets what is special, and this the rest. */
+/* The caller sets what is special about the join, and this fills in the rest.
+ */
 static void join(int number, struct join own)
 {
     char *name = xasprintf("%08d", number);
@@ -125,7 +126,7 @@ START_TEST(a_placement_is_sent_once_on_each_connection)
 }
 END_TEST
 
-START_TEST(half_a_run_falls_silent_without_a_storm)
+START_TEST(half_a_run_falls_silent_without_a_flood_of_notices)
 {
     struct message heartbeat = {.type = MESSAGE_HEARTBEAT};
 
@@ -161,7 +162,8 @@ START_TEST(newcomers_share_their_ticks)
 }
 END_TEST
 
-/* A spare among them makes the count of veterans pass the run's size. */
+/* A spare among them makes the count of rejoined members pass the run's size.
+ */
 START_TEST(a_daemon_rebuilds_the_run)
 {
     struct join rejoining = {.min_nodes = SIZE - 1,
@@ -188,7 +190,7 @@ void unit_add_tests(TCase *tests)
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_test(tests, rank_0_learns_every_address_from_few_messages);
     tcase_add_test(tests, a_placement_is_sent_once_on_each_connection);
-    tcase_add_test(tests, half_a_run_falls_silent_without_a_storm);
+    tcase_add_test(tests, half_a_run_falls_silent_without_a_flood_of_notices);
     tcase_add_test(tests, newcomers_share_their_ticks);
     tcase_add_loop_test(tests, a_daemon_rebuilds_the_run, 0, 2);
 }

@@ -42,6 +42,7 @@ void join_request_build(const struct node_context *node,
         .max_nodes = scenario->max_nodes,
         .spares = scenario->spares,
         .max_restarts = scenario->max_restarts,
+        .independent_workers = scenario->shards > 0,
         .join_timeout_ms = JOIN_TIMEOUT_MS,
         .last_call_ms = scenario->last_call_ms,
         .node_timeout_ms = scenario->node_timeout_ms,
@@ -141,8 +142,11 @@ static void received_cb(const struct message *message, void *arg)
 {
     struct sim_launcher *launcher = arg;
 
+    shards_receive(launcher, message);
     if (!message)
         return;
+    if (message->type == MESSAGE_STALL)
+        stragglers_receive(launcher, &message->stall);
     world.redirects += message->type == MESSAGE_REDIRECT;
     if (message->type == MESSAGE_RUN_STATE) {
         run_state_update(&launcher->last_received, *message);
@@ -191,6 +195,8 @@ void launcher_start(void *arg)
     struct event_base *base = process_base(&launcher->process);
 
     configure(launcher);
+    if (world.scenario->shard_dir)
+        launcher->shards.finished = world.finished_shards;
     launcher->store_access = store_access_create(base, NULL, NULL);
     launcher->shared_port = shared_port_create(
         base, &launcher->context, launcher->store_access, NULL, NULL);

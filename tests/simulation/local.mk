@@ -10,6 +10,8 @@ SIMULATION_SOURCE_FILES = \
 	tests/simulation/network.c tests/simulation/network.h \
 	tests/simulation/observe.c \
 	tests/simulation/scenario.c tests/simulation/scenario.h \
+	tests/simulation/shards.c \
+	tests/simulation/stragglers.c \
 	tests/simulation/survivable.c \
 	tests/simulation/workers.c \
 	tests/simulation/world.c tests/simulation/world.h \

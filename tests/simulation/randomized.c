@@ -19,15 +19,47 @@ static int variable(const char *name, int fallback)
     return value;
 }
 
-/* Rules hold trivially in runs where nothing happens. */
+/* The rules would hold trivially if the scenarios never got this far. */
+enum situation {
+    SITUATION_RESTART,
+    SITUATION_GROWTH,
+    SITUATION_SHRINKING,
+    SITUATION_SPARE_USED,
+    SITUATION_TAKEOVER,
+    SITUATION_SUBSTITUTE,
+    SITUATION_REDIRECT,
+    SITUATION_KEEPER_KILL,
+    SITUATION_SURVIVABLE_LOSS,
+    SITUATION_STRAGGLER_REPLACED,
+    SITUATION_SHARD_REPEATED,
+    SITUATION_SHARDS_AFTER_TAKEOVER,
+    SITUATION_COUNT
+};
+
+static const char *const situation_names[SITUATION_COUNT] = {
+    [SITUATION_RESTART] = "restarts",
+    [SITUATION_GROWTH] = "attempts with more nodes",
+    [SITUATION_SHRINKING] = "attempts with fewer nodes",
+    [SITUATION_SPARE_USED] = "spares used",
+    [SITUATION_TAKEOVER] = "takeovers",
+    [SITUATION_SUBSTITUTE] = "substitutes for the daemon",
+    [SITUATION_REDIRECT] = "redirects",
+    [SITUATION_KEEPER_KILL] = "leases ended by a keeper",
+    [SITUATION_SURVIVABLE_LOSS] = "runs that had to survive a loss",
+    [SITUATION_STRAGGLER_REPLACED] = "stragglers replaced",
+    [SITUATION_SHARD_REPEATED] = "shards granted again after a loss",
+    [SITUATION_SHARDS_AFTER_TAKEOVER] = "queues finished after a takeover",
+};
+
 struct coverage {
     int endings[CAUSE_KIND_COUNT];
-    int restarted, grown, shrunk, replaced;
-    int takeovers, substitutes, redirects, keeper_kills, survivable_losses;
+    int situations[SITUATION_COUNT];
 };
 
 static void note_coverage(struct coverage *coverage)
 {
+    int *counts = coverage->situations;
+
     for (EACH_LAUNCHER(launcher))
         coverage->endings[launcher->verdict.run_state.cause.kind] +=
             launcher->finished;
@@ -35,30 +67,31 @@ static void note_coverage(struct coverage *coverage)
         const struct sim_attempt *last = world.attempts[i - 1];
         const struct sim_attempt *next = world.attempts[i];
 
-        coverage->restarted += next->restarts > last->restarts;
-        coverage->grown += next->nodes > last->nodes;
-        coverage->shrunk += next->nodes < last->nodes;
-        coverage->replaced +=
+        counts[SITUATION_RESTART] += next->restarts > last->restarts;
+        counts[SITUATION_GROWTH] += next->nodes > last->nodes;
+        counts[SITUATION_SHRINKING] += next->nodes < last->nodes;
+        counts[SITUATION_SPARE_USED] +=
             world.scenario->spares && next->restarts == last->restarts;
+        counts[SITUATION_STRAGGLER_REPLACED] +=
+            attempt_has_straggler(last) && !attempt_has_straggler(next);
     }
-    coverage->takeovers += world.takeovers;
-    coverage->substitutes += world.substitutes;
-    coverage->redirects += world.redirects;
-    coverage->keeper_kills += world.keeper_kills;
-    coverage->survivable_losses += world.loss_until_ms > 0;
+    counts[SITUATION_TAKEOVER] += world.takeovers;
+    counts[SITUATION_SUBSTITUTE] += world.substitutes;
+    counts[SITUATION_REDIRECT] += world.redirects;
+    counts[SITUATION_KEEPER_KILL] += world.keeper_kills;
+    counts[SITUATION_SURVIVABLE_LOSS] += world.loss_until_ms > 0;
+    counts[SITUATION_SHARD_REPEATED] += world.repeated_shards;
+    counts[SITUATION_SHARDS_AFTER_TAKEOVER] +=
+        world.scenario->shards && world.takeovers && world.success_sent;
 }
 
 static void check_coverage(const struct coverage *coverage)
 {
-    printf("%d restarts, %d growths, %d shrinkings, %d spares used, %d "
-           "takeovers, %d stand-ins\n",
-           coverage->restarted, coverage->grown, coverage->shrunk,
-           coverage->replaced, coverage->takeovers, coverage->substitutes);
-    ck_assert(coverage->restarted && coverage->grown && coverage->shrunk &&
-              coverage->replaced);
-    ck_assert(coverage->takeovers && coverage->substitutes &&
-              coverage->redirects);
-    ck_assert(coverage->keeper_kills && coverage->survivable_losses);
+    for (int i = 0; i < SITUATION_COUNT; i++) {
+        printf("%7d %s\n", coverage->situations[i], situation_names[i]);
+        ck_assert_msg(coverage->situations[i] > 0, "there are no %s",
+                      situation_names[i]);
+    }
     for (int kind = CAUSE_NONE; kind <= CAUSE_REFUSED; kind++)
         ck_assert_msg(coverage->endings[kind] > 0 || kind == CAUSE_OOM,
                       "no run ends in %s", cause_kind_name(kind));
@@ -91,7 +124,7 @@ END_TEST
 
 void unit_add_tests(TCase *tests)
 {
-    /* Simulated time is bounded, and so is the work. */
+    /* Each scenario ends by itself, since its simulated time is limited. */
     tcase_set_timeout(tests, 0);
     tcase_add_test(tests, no_schedule_breaks_a_rule);
 }

@@ -1,13 +1,26 @@
+/*
+ * Draws scenarios from seeds. Half are a mix of all faults in a run of any
+ * shape. The other half are a series of long outages in a small elastic run,
+ * where failover has most to do.
+ */
 #include "tests/simulation/scenario.h"
 
 #include "src/wire/timing.h"
 #include "tests/support/seeded_random.h"
 
+/* The dialer's longest time between two tries on a dead network. */
+#define DIAL_INTERVAL_MAX_MS 2500
 #define RECONNECTION_MS (DIAL_INTERVAL_MAX_MS + 10 * MAX_LATENCY_MS)
+
+bool scenario_is_elastic(const struct scenario *scenario)
+{
+    return scenario->min_nodes < scenario->max_nodes || scenario->spares > 0;
+}
 
 bool scenario_tolerates_node_loss(const struct scenario *scenario)
 {
-    return scenario->min_nodes < scenario->max_nodes || scenario->spares > 0;
+    return scenario_is_elastic(scenario) ||
+           (scenario->shards && scenario->max_nodes > 1);
 }
 
 int scenario_silence_limit_ms(const struct scenario *scenario)
@@ -26,9 +39,7 @@ int harmless_outage_ms(int silence_limit_ms)
 
 int recovery_ms(const struct scenario *scenario)
 {
-    /*
-     * A link that died without a word is given up after a third of the timeout.
-     */
+    /* A member replaces a silent connection after a third of the timeout. */
     return MIN(scenario->node_timeout_ms / 3, 10000) +
            2 * (int)heartbeat_interval_ms(scenario->node_timeout_ms, false, 1) +
            RECONNECTION_MS;
@@ -68,24 +79,24 @@ static void draw_size(struct scenario *scenario)
 
 static enum fault_kind draw_kind(const struct scenario *scenario)
 {
-    static const enum fault_kind passing[] = {
-        FAULT_WORKER,     FAULT_WORKER,       FAULT_WORKER,
-        FAULT_PEER_ERROR, FAULT_RESET,        FAULT_RESET,
-        FAULT_PARTITION,  FAULT_PARTITION,    FAULT_SPLIT,
-        FAULT_LINK,       FAULT_DROP_INBOUND, FAULT_DROP_OUTBOUND,
-        FAULT_FREEZE,     FAULT_PARTITION_ALL};
-    static const enum fault_kind ending[] = {
+    static const enum fault_kind transient[] = {
+        FAULT_WORKER,     FAULT_WORKER,        FAULT_WORKER,
+        FAULT_PEER_ERROR, FAULT_RESET,         FAULT_RESET,
+        FAULT_PARTITION,  FAULT_PARTITION,     FAULT_SPLIT,
+        FAULT_LINK,       FAULT_DROP_INBOUND,  FAULT_DROP_OUTBOUND,
+        FAULT_FREEZE,     FAULT_PARTITION_ALL, FAULT_NO_DESCRIPTORS};
+    static const enum fault_kind fatal[] = {
         FAULT_FINAL_WORKER, FAULT_STUCK_WORKER, FAULT_SIGTERM, FAULT_CTRL_C};
-    static const enum fault_kind losing[] = {FAULT_KILL, FAULT_POWER_CUT,
-                                             FAULT_SIGTERM};
+    static const enum fault_kind node_losses[] = {FAULT_KILL, FAULT_POWER_CUT,
+                                                  FAULT_SIGTERM};
 
     if (seeded_one_in(16))
-        return SEEDED_PICK(ending);
+        return SEEDED_PICK(fatal);
     if (!scenario->lossless && seeded_one_in(4))
-        return SEEDED_PICK(losing);
+        return SEEDED_PICK(node_losses);
     if (scenario->daemon && seeded_one_in(4))
         return seeded_one_in(2) ? FAULT_DAEMON_PARTITION : FAULT_DAEMON_RESTART;
-    return SEEDED_PICK(passing);
+    return SEEDED_PICK(transient);
 }
 
 static int draw_outage(const struct scenario *scenario)
@@ -138,13 +149,12 @@ static void draw_faults(struct scenario *scenario)
             seeded_one_in(3)
                 ? THE_COORDINATOR
                 : seeded_between(0, scenario->nodes * scenario->tasks - 1);
-        if (fault->kind < FAULT_RESET)
+        if (fault_class_of(fault->kind) == FAULT_CLASS_LOCAL)
             fault->length_ms = draw_time(2 * PEER_ERROR_GRACE_MS);
-        else if (fault->kind > FAULT_RESET && fault->kind < FAULT_KILL)
+        else if (fault_class_of(fault->kind) == FAULT_CLASS_OUTAGE &&
+                 fault->kind != FAULT_RESET)
             fault->length_ms = draw_outage(scenario);
-        if (i > 0 &&
-            (fault[-1].kind == FAULT_KILL ||
-             fault[-1].kind == FAULT_POWER_CUT) &&
+        if (i > 0 && fault_class_of(fault[-1].kind) == FAULT_CLASS_CRASH &&
             seeded_one_in(3))
             *fault = (struct fault){FAULT_RELAUNCH, at_ms,
                                     fault[-1].launcher == THE_COORDINATOR
@@ -154,7 +164,7 @@ static void draw_faults(struct scenario *scenario)
     }
 }
 
-/* A run that could go on with few nodes, and little but long outages. */
+/* Draws a run that can go on with few nodes, and mostly long outages for it. */
 static void draw_outage_series(struct scenario *scenario)
 {
     static const enum fault_kind kinds[] = {
@@ -191,13 +201,41 @@ static void draw_outage_series(struct scenario *scenario)
         if (scenario->daemon && seeded_one_in(3))
             fault->kind = seeded_one_in(2) ? FAULT_DAEMON_PARTITION
                                            : FAULT_DAEMON_RESTART;
-        if (fault->kind == FAULT_WORKER || fault->kind >= FAULT_KILL)
+        if (fault_class_of(fault->kind) != FAULT_CLASS_OUTAGE)
             fault->length_ms = 0;
         scenario->waits_for_run_state[i] = seeded_one_in(4);
     }
     scenario->faults[MAX_FAULTS / 2] =
         (struct fault){FAULT_RELAUNCH, at_ms + draw_gap(scenario),
                        scenario->first_coordinator, 0};
+}
+
+static void draw_shards(struct scenario *scenario)
+{
+    scenario->shards = seeded_between(1, MAX_SHARDS);
+    scenario->broken_shards =
+        seeded_one_in(3) ? seeded_between(1, MIN(scenario->shards, 3)) : 0;
+    scenario->shard_dir = seeded_one_in(2);
+}
+
+/* This comes last, since it adjusts the run and the faults that were drawn. */
+static void draw_options(struct scenario *scenario)
+{
+    if (scenario->shards) {
+        /* Each shard has its retries, and the run has no restarts. */
+        scenario->max_restarts = 0;
+        /* A worker's failure thus ends the run, which would test little. */
+        for (int i = 0; i < MAX_FAULTS; i++)
+            if (scenario->faults[i].kind == FAULT_WORKER && !seeded_one_in(8))
+                scenario->faults[i] =
+                    (struct fault){FAULT_RESET, scenario->faults[i].at_ms,
+                                   scenario->faults[i].launcher, 0};
+    } else if (scenario->spares > 0 && seeded_one_in(2)) {
+        scenario->has_straggler = true;
+        scenario->slow_node = seeded_between(0, scenario->max_nodes - 1);
+        scenario->checkpoint_ms = seeded_one_in(2) ? draw_time(10000) : 0;
+    }
+    scenario->no_store = seeded_one_in(8);
 }
 
 struct scenario scenario_draw(int seed)
@@ -207,9 +245,11 @@ struct scenario scenario_draw(int seed)
 
     seeded_seed(seed);
     draw_size(&scenario);
+    if (seeded_one_in(5))
+        draw_shards(&scenario);
     scenario.max_restarts = seeded_between(0, 3);
     scenario.node_timeout_ms = SEEDED_PICK(timeouts_ms);
-    /* Leases need many beats, which make long runs slow to play. */
+    /* Leases need many heartbeats, which make long runs slow to play. */
     if (scenario_tolerates_node_loss(&scenario) && !seeded_one_in(8))
         scenario.node_timeout_ms = timeouts_ms[0];
     scenario.last_call_ms = draw_time(30000);
@@ -230,5 +270,6 @@ struct scenario scenario_draw(int seed)
         draw_outage_series(&scenario);
     else
         draw_faults(&scenario);
+    draw_options(&scenario);
     return scenario;
 }

@@ -1,4 +1,10 @@
-/* A run and what befalls it, as plain data: drawn from a seed, or by hand. */
+/*
+ * A run and the faults that it meets, as plain data. A scenario is drawn from a
+ * seed, or written by hand.
+ *
+ * To add a fault, give it a kind here, a row in the table of faults.c, and a
+ * place in one of the lists from which scenario.c draws.
+ */
 #ifndef RANKRUN_TESTS_SIMULATION_SCENARIO_H
 #define RANKRUN_TESTS_SIMULATION_SCENARIO_H
 
@@ -6,34 +12,44 @@
 
 #define MAX_LAUNCHERS 64
 #define MAX_FAULTS 12
+#define MAX_SHARDS 64
 #define JOIN_TIMEOUT_MS 600000
 #define MAX_LATENCY_MS 40
-/* The dialer's longest time between two tries on a dead network. */
-#define DIAL_INTERVAL_MAX_MS 2500
-/* In place of a launcher: whichever coordinates when the fault strikes. */
+/* As a fault's launcher: whichever one coordinates when the fault happens. */
 #define THE_COORDINATOR (-1)
 
 enum fault_kind {
     FAULT_NONE,
-    FAULT_WORKER,       /* it raises now, and exits after length_ms */
-    FAULT_FINAL_WORKER, /* as a command that is not found */
-    FAULT_PEER_ERROR,   /* a worker says that a peer went away */
-    FAULT_STUCK_WORKER, /* it will outlive even SIGKILL */
+    FAULT_WORKER,         /* a worker raises now, and exits after length_ms */
+    FAULT_FINAL_WORKER,   /* the same, but no restart can help */
+    FAULT_PEER_ERROR,     /* a worker says that a peer went away */
+    FAULT_STUCK_WORKER,   /* a worker will outlive even SIGKILL */
+    FAULT_NO_DESCRIPTORS, /* the launcher has too few to start workers */
     FAULT_SIGTERM,
     FAULT_CTRL_C,
-    FAULT_RESET,         /* of its connection */
-    FAULT_PARTITION,     /* of its node */
-    FAULT_SPLIT,         /* of its node and some others from the rest */
-    FAULT_LINK,          /* of its node from the coordinator's alone */
+    FAULT_RESET,         /* the launcher's connection breaks */
+    FAULT_PARTITION,     /* its node is cut off */
+    FAULT_SPLIT,         /* its node and some others are cut off together */
+    FAULT_LINK,          /* its node is cut off from the coordinator's only */
     FAULT_DROP_INBOUND,  /* nothing reaches its node */
     FAULT_DROP_OUTBOUND, /* nothing leaves its node */
     FAULT_FREEZE,        /* it is stopped, but its keeper and workers are not */
-    FAULT_PARTITION_ALL, /* a partition of every node */
+    FAULT_PARTITION_ALL, /* every node is cut off from every other */
     FAULT_DAEMON_PARTITION,
     FAULT_DAEMON_RESTART,
-    FAULT_KILL,      /* its kernel closes its sockets */
-    FAULT_POWER_CUT, /* of its node: nothing is closed */
-    FAULT_RELAUNCH,  /* on its node, if all launchers there have gone */
+    FAULT_KILL,      /* the launcher dies, and its kernel closes its sockets */
+    FAULT_POWER_CUT, /* its node dies, and nothing is closed */
+    FAULT_RELAUNCH,  /* its node comes back with fresh launchers, if it has none
+                      */
+};
+
+/* The class decides how a fault is drawn, and when a run must survive it. */
+enum fault_class {
+    FAULT_CLASS_LOCAL, /* every launcher stays alive and connected */
+    FAULT_CLASS_SIGNAL,
+    FAULT_CLASS_OUTAGE, /* it is over after length_ms */
+    FAULT_CLASS_CRASH,
+    FAULT_CLASS_ARRIVAL,
 };
 
 struct fault {
@@ -44,34 +60,45 @@ struct fault {
 };
 
 struct scenario {
-    int seed; /* of the delays */
+    int seed; /* for the delays, and for the choices within a fault */
     int nodes;
     int tasks; /* launchers on each node */
     int min_nodes, max_nodes, spares;
-    bool numbered; /* static order, as against c10d */
+    bool
+        numbered; /* the nodes have ranks, as in a Slurm step and unlike c10d */
     bool daemon;
-    bool no_store;         /* rank 0's launcher gives its port to the workers */
-    int first_coordinator; /* the launcher with the coordinator, if there is no
-                              daemon */
+    int first_coordinator; /* a launcher, unless there is a daemon */
+    bool no_store; /* rank 0's launcher leaves its port to the workers */
     int max_restarts;
     int node_timeout_ms;
     int last_call_ms;
-    int arrival_ms;                 /* launchers start within this */
-    int late_launcher, lateness_ms; /* one may start this much later */
-    int work_ms;                    /* an attempt that nothing disturbs */
+    int arrival_ms;                 /* the launchers start within this time */
+    int late_launcher, lateness_ms; /* one of them starts this much later */
+    int work_ms;                    /* an undisturbed attempt takes this long */
     int stop_ms; /* the longest that workers take to obey a signal */
-    /* No launcher dies, and each outage is harmless and stands alone. */
-    bool lossless;
-    /*
-     * Faults are put off, cut short or left out, so that the run must survive.
+
+    int shards; /* 0 without --shards */
+    int broken_shards;
+    bool shard_dir; /* all nodes see each other's results */
+
+    bool has_straggler; /* the run has --stragglers replace, and a slow node */
+    int slow_node;
+    int checkpoint_ms;
+
+    /* Faults are delayed, shortened or left out, so that the run must survive.
      */
     bool survivable;
+    /* Beyond that, no launcher dies and no outage can cost a node. */
+    bool lossless;
     struct fault faults[MAX_FAULTS];
-    bool waits_for_run_state[MAX_FAULTS]; /* it waits for an order, and strikes
-                                             with that */
+    /* Such a fault happens as the run's state next changes, where races are. */
+    bool waits_for_run_state[MAX_FAULTS];
 };
 
+enum fault_class fault_class_of(enum fault_kind kind);
+
 struct scenario scenario_draw(int seed);
+bool scenario_is_elastic(const struct scenario *scenario);
 bool scenario_tolerates_node_loss(const struct scenario *scenario);
 
 /* The shortest silence for which a node may be lost. */
@@ -79,11 +106,11 @@ int scenario_silence_limit_ms(const struct scenario *scenario);
 
 /*
  * The longest outage that is sure to cost nothing. The silence that it causes
- * starts at the beat before it, and ends when the dialer has got through.
+ * starts at the heartbeat before it, and ends when the dialer has got through.
  */
 int harmless_outage_ms(int silence_limit_ms);
 
-/* From the end of an outage until both sides are sure to be in step again. */
+/* From the end of an outage until both sides are sure to agree again. */
 int recovery_ms(const struct scenario *scenario);
 
 #endif

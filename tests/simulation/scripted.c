@@ -1,4 +1,4 @@
-/* Scenarios that seeds reach too rarely, each with the ending that it needs. */
+/* Written scenarios that seeds reach too rarely, or whose timing matters. */
 #include <signal.h>
 
 #include "src/util/exit_codes.h"
@@ -33,7 +33,7 @@ static void play_to(int exit_code)
                              exit_code);
 }
 
-/* The failure is on the near side of the partition, then on the far side. */
+/* The worker fails on the coordinator's side, and then on the other. */
 START_TEST(a_restart_waits_out_a_partition)
 {
     scenario.max_restarts = 1;
@@ -134,6 +134,26 @@ START_TEST(a_newcomer_does_not_lock_a_run_out_of_a_new_daemon)
 }
 END_TEST
 
+START_TEST(a_launcher_that_is_short_of_descriptors_delays_every_node)
+{
+    scenario.max_restarts = 1;
+    scenario.faults[0] =
+        (struct fault){FAULT_NO_DESCRIPTORS, 9 * SECONDS, 1, 20 * SECONDS};
+    scenario.faults[1] = (struct fault){FAULT_WORKER, 10 * SECONDS, 0, 0};
+    play_to(0);
+    ck_assert_int_ge(world.attempts[1]->first_start_ms, 29 * SECONDS);
+    ck_assert_int_lt(world.attempts[1]->last_start_ms, 30 * SECONDS);
+}
+END_TEST
+
+START_TEST(a_member_follows_a_coordinator_that_has_left_its_port_to_rank_0)
+{
+    scenario.no_store = true;
+    scenario.faults[0] = (struct fault){FAULT_RESET, 10 * SECONDS, 1, 0};
+    play_to(0);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, set_up, world_clear);
@@ -144,6 +164,10 @@ void unit_add_tests(TCase *tests)
     tcase_add_test(tests, workers_that_outlive_a_second_ctrl_c_are_no_success);
     tcase_add_test(tests,
                    the_last_call_waits_for_the_tasks_beside_the_coordinator);
+    tcase_add_test(tests,
+                   a_launcher_that_is_short_of_descriptors_delays_every_node);
+    tcase_add_test(
+        tests, a_member_follows_a_coordinator_that_has_left_its_port_to_rank_0);
     tcase_add_test(tests, a_rebuilt_run_counts_stopped_workers_once);
     tcase_add_test(tests, a_newcomer_does_not_lock_a_run_out_of_a_new_daemon);
 }

@@ -50,7 +50,7 @@ START_TEST(the_majority_goes_on_without_a_coordinator_that_is_cut_off)
 }
 END_TEST
 
-/* It heals as the coordinator starts to count the others as lost. */
+/* The partition heals as the coordinator starts to count the others as lost. */
 START_TEST(a_partition_that_heals_at_the_last_moment_does_not_end_the_run)
 {
     scenario.nodes = scenario.max_nodes = 5;
@@ -107,7 +107,8 @@ START_TEST(a_fresh_launcher_at_the_first_endpoint_is_redirected)
 }
 END_TEST
 
-/* Around the time when its keeper kills the workers, but it is not yet lost. */
+/* The launcher resumes after its keeper has fenced it, but before it is lost.
+ */
 START_TEST(a_stopped_launcher_costs_no_restart)
 {
     scenario.nodes = scenario.max_nodes = 4;
@@ -193,6 +194,64 @@ START_TEST(a_stopped_launcher_does_not_revive_a_run_that_its_spare_has_finished)
 }
 END_TEST
 
+START_TEST(the_shards_of_a_lost_node_go_to_the_others_in_the_same_attempt)
+{
+    scenario.min_nodes = 3;
+    scenario.shards = MAX_SHARDS;
+    scenario.faults[0] =
+        (struct fault){_i ? FAULT_POWER_CUT : FAULT_KILL, 10 * SECONDS, 1, 0};
+    play();
+    assert_ends(0, 0, 3);
+    ck_assert_int_eq(world.attempt_count, 1);
+}
+END_TEST
+
+START_TEST(a_new_coordinator_finishes_the_queue_and_knows_of_a_broken_shard)
+{
+    scenario.min_nodes = 3;
+    scenario.shards = MAX_SHARDS;
+    scenario.broken_shards = 1;
+    scenario.faults[0] = (struct fault){FAULT_POWER_CUT, 20 * SECONDS, 0, 0};
+    play();
+    assert_ends(1, EXIT_SHARD_FAILED, 2);
+}
+END_TEST
+
+/* The daemon keeps its queue, while the substitute hands out more shards. */
+START_TEST(a_daemon_that_was_cut_off_grants_no_shard_a_second_time)
+{
+    scenario.seed = _i;
+    scenario.daemon = true;
+    scenario.shards = MAX_SHARDS;
+    scenario.faults[0] =
+        (struct fault){FAULT_DAEMON_PARTITION, 5 * SECONDS, 0, 15 * SECONDS};
+    scenario.faults[1] =
+        (struct fault){FAULT_LINK, 19 * SECONDS, 1, 4 * SECONDS};
+    scenario.faults[2] =
+        (struct fault){FAULT_FREEZE, 19 * SECONDS, 2, 5 * SECONDS};
+    play_to_success();
+    ck_assert_int_eq(world.repeated_shards, 0);
+}
+END_TEST
+
+START_TEST(a_spare_replaces_a_straggler_after_the_time_to_save)
+{
+    scenario.numbered = scenario.has_straggler = true;
+    scenario.nodes = 10;
+    scenario.min_nodes = scenario.max_nodes = 9;
+    scenario.spares = 1;
+    scenario.slow_node = _i;
+    scenario.checkpoint_ms = 8 * SECONDS;
+    play_to_success();
+    ck_assert_int_eq(world.attempt_count, 2);
+    ck_assert_int_eq(world.attempts[1]->restarts, 0);
+    ck_assert_int_eq(world.launchers[9].placement.group_rank, _i);
+    ck_assert_int_gt(world.launchers[0].checkpoint_asked_ms, 0);
+    ck_assert_int_ge(world.attempts[1]->first_start_ms,
+                     world.launchers[0].checkpoint_asked_ms + 8 * SECONDS);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, set_up, world_clear);
@@ -204,6 +263,16 @@ void unit_add_tests(TCase *tests)
     tcase_add_loop_test(tests, of_two_halves_only_the_lowest_goes_on, 0, 2);
     tcase_add_test(tests, a_killed_coordinator_is_replaced_at_once);
     tcase_add_test(tests, a_new_coordinator_waits_for_the_spare);
+    tcase_add_loop_test(
+        tests, the_shards_of_a_lost_node_go_to_the_others_in_the_same_attempt,
+        0, 2);
+    tcase_add_test(
+        tests,
+        a_new_coordinator_finishes_the_queue_and_knows_of_a_broken_shard);
+    tcase_add_loop_test(
+        tests, a_daemon_that_was_cut_off_grants_no_shard_a_second_time, 0, 10);
+    tcase_add_loop_test(
+        tests, a_spare_replaces_a_straggler_after_the_time_to_save, 0, 2);
     tcase_add_test(tests, a_fresh_launcher_at_the_first_endpoint_is_redirected);
     tcase_add_loop_test(tests, a_stopped_launcher_costs_no_restart, 0, 20);
     tcase_add_test(tests, a_stopped_coordinator_does_not_stretch_its_own_lease);

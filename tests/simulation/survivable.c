@@ -1,7 +1,11 @@
-/* What a run is bound to survive, worked out apart from the code under test. */
+/*
+ * Decides which losses a run must survive. The rules are written out again here
+ * and share no code with the coordinator, so that a mistake there cannot excuse
+ * itself. Where the answer depends on a race, the run need not survive.
+ */
 #include "tests/simulation/world.h"
 
-/* For word of an attempt, and of who may succeed, to reach everyone. */
+/* In this time an attempt and its failover candidates are known to all. */
 #define PROPAGATION_MS 1000
 
 static const struct sim_attempt *current_attempt(void)
@@ -15,18 +19,19 @@ static bool run_is_steady(void)
     const struct sim_attempt *attempt = current_attempt();
 
     if (!attempt || attempt->started < attempt->members ||
+        attempt_has_straggler(attempt) ||
         world.now_ms < attempt->last_start_ms + PROPAGATION_MS)
         return false;
     for (EACH_LAUNCHER(launcher)) {
         const struct sim_workers *workers = &launcher->workers;
 
-        /* One that has yet to come in could make the run grow. */
+        /* A launcher that has yet to join could make the run grow. */
         if (!attempt->parts[launcher->index].started) {
             if (!launcher->finished && !launcher->crashed &&
                 !launcher->run_state_seen.run_state.standby)
                 return false;
         } else if (!workers->running || workers->stopping || workers->failed ||
-                   workers->stuck) {
+                   workers->stuck || launcher->shards.over) {
             return false;
         }
     }
@@ -60,7 +65,9 @@ bool run_can_lose(const bool *nodes, bool by_signal)
          has_candidate = false;
 
     if (!scenario_tolerates_node_loss(world.scenario) || !run_is_steady() ||
-        would_grow() || count_whole_nodes(nodes) < world.scenario->min_nodes)
+        would_grow() ||
+        count_whole_nodes(nodes) <
+            (world.scenario->shards ? 1 : world.scenario->min_nodes))
         return false;
     for (EACH_LAUNCHER(launcher)) {
         const struct placement *own =
@@ -74,9 +81,10 @@ bool run_can_lose(const bool *nodes, bool by_signal)
         with_tie_breaker |= own->index == 0;
         has_candidate |= own->group_rank < MAX_FAILOVER_CANDIDATES;
     }
+    /* A signal ends a run of fixed size, even one with --shards. */
     if (by_signal)
-        return !coordinator_goes;
-    /* A daemon that hears nobody loses nobody. */
+        return !coordinator_goes && scenario_is_elastic(world.scenario);
+    /* A daemon that hears no member counts none as lost. */
     if (world.scenario->daemon)
         return votes > 0;
     return (has_candidate || !coordinator_goes) &&

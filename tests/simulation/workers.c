@@ -64,6 +64,7 @@ static void exit_all(void *arg)
     launcher->workers.running = false;
     launcher->attempt->succeeded += !launcher->workers.failed;
     analyze_exit(launcher);
+    shards_workers_exited(launcher);
     member_io_workers_exited(launcher->io);
 }
 
@@ -83,8 +84,15 @@ static void end_stop(void *arg)
         exit_all(launcher);
     sim_timer_cancel(&workers->end);
     sim_timer_cancel(&workers->lease);
+    shards_stop(launcher);
     workers->left_processes = workers->stuck;
     member_io_workers_stopped(launcher->io, count, !workers->stuck);
+}
+
+void workers_exit_after(struct sim_launcher *launcher, int delay_ms)
+{
+    sim_timer_set(&launcher->workers.end, world.now_ms + delay_ms, exit_all,
+                  launcher);
 }
 
 void workers_start(struct sim_launcher *launcher)
@@ -95,9 +103,12 @@ void workers_start(struct sim_launcher *launcher)
     workers->running = workers->left_processes = true;
     workers->stopping = workers->failed = workers->reaped = false;
     workers->end.owner = workers->analysis.owner = &launcher->process;
-    sim_timer_set(&workers->end,
-                  world.now_ms + work_ms + seeded_between(0, work_ms / 4),
-                  exit_all, launcher);
+    if (world.scenario->shards)
+        shards_start(launcher);
+    else
+        workers_exit_after(launcher, work_ms + seeded_between(0, work_ms / 4));
+    if (world.scenario->has_straggler)
+        stragglers_start_reports(launcher);
 }
 
 void workers_stop(struct sim_launcher *launcher)
@@ -119,7 +130,8 @@ void workers_stop(struct sim_launcher *launcher)
 /* Workers that are in a collective with the lost ones may fail too. */
 static void fail_peers(const struct sim_launcher *lost)
 {
-    if (!lost->workers.running || lost->workers.reaped || seeded_one_in(2))
+    if (world.scenario->shards || !lost->workers.running ||
+        lost->workers.reaped || seeded_one_in(2))
         return;
     for (EACH_LAUNCHER(peer)) {
         int known = world.failure_count;
@@ -183,6 +195,8 @@ void workers_clear(struct sim_launcher *launcher)
     sim_timer_cancel(&workers->lease);
     sim_timer_cancel(&workers->end);
     sim_timer_cancel(&workers->analysis);
+    sim_timer_cancel(&launcher->report);
+    shards_stop(launcher);
 }
 
 void workers_fail(struct sim_launcher *launcher, enum blame blame, bool final,

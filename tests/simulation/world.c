@@ -10,6 +10,8 @@
 
 /* This is far beyond the last fault and every timeout that can follow it. */
 #define END_OF_TIME_MS (6 * 3600 * 1000)
+/* With few workers, shards still wait in the queue when the faults come. */
+#define MAX_SHARD_WORKERS 2
 #define MAX_UPTIME_MS (1 << 30)
 #define MIN_UPTIME_MS 1000
 
@@ -70,7 +72,8 @@ struct sim_launcher *world_add_launcher(int node, int task, int64_t start_ms)
         !scenario->daemon &&
         node * scenario->tasks + task == scenario->first_coordinator;
     launcher->role = node % 3 ? "trainer" : "reader";
-    launcher->worker_count = seeded_between(1, MAX_WORKERS_PER_LAUNCHER);
+    launcher->worker_count = seeded_between(
+        1, scenario->shards ? MAX_SHARD_WORKERS : MAX_WORKERS_PER_LAUNCHER);
     snprintf(launcher->id, NAME_SIZE, "launcher%d", launcher->index);
     snprintf(launcher->node_name, NAME_SIZE, "node%d", node);
     init_process(&launcher->process, launcher->id, node);
@@ -97,6 +100,10 @@ const char *world_play(const struct scenario *scenario)
                 scenario->max_restarts, scenario->node_timeout_ms,
                 scenario->lossless ? ", lossless" : "",
                 scenario->survivable ? ", survivable" : "");
+    world_trace("%d shards of which %d are broken, slow node %d%s",
+                scenario->shards, scenario->broken_shards,
+                scenario->has_straggler ? scenario->slow_node : -1,
+                scenario->no_store ? ", --no-store" : "");
     init_process(&world.daemon.process, "daemon", DAEMON_NODE);
     if (scenario->daemon)
         daemon_start_at(0);

@@ -20,6 +20,8 @@
 #define MAX_WORKERS_PER_LAUNCHER 8
 #define DAEMON_NODE MAX_LAUNCHERS
 #define ENDPOINT_PORT 29400
+/* No other failure has this code, so it marks a verdict about shards. */
+#define EXIT_SHARD_FAILED 7
 
 /* A worker's failure. A cause's line is its index in world.failures. */
 struct sim_failure {
@@ -38,7 +40,9 @@ struct sim_attempt {
     int members, nodes;
     int started, succeeded; /* these count launchers */
     int stopped_workers;
-    int64_t last_start_ms;
+    int64_t first_start_ms, last_start_ms;
+    bool ended_with_failed_shards;
+    bool replaces_straggler; /* nothing else explains why it was begun */
     struct {
         bool started;
         struct placement placement; /* its strings are stale */
@@ -57,6 +61,22 @@ struct sim_workers {
     struct sim_timer end, analysis, lease;
 };
 
+struct sim_shard_worker {
+    struct sim_launcher *launcher;
+    int shard; /* that it runs, or -1 */
+    struct sim_timer timer;
+};
+
+/* One launcher's part in a --shards run. */
+struct sim_shards {
+    uint64_t finished; /* a bit for each success that it knows of */
+    bool active;       /* from the start of its workers until they are gone */
+    bool needs_sync;
+    int sync_id;
+    bool over, failed; /* as the queue has told it */
+    struct sim_shard_worker workers[MAX_WORKERS_PER_LAUNCHER];
+};
+
 struct sim_launcher {
     int index, node, task, worker_count;
     int generation; /* how many launchers had this node and task before it */
@@ -66,6 +86,10 @@ struct sim_launcher {
     struct sim_process process;
     struct sim_timer start, exit;
     struct sim_workers workers;
+    struct sim_shards shards;
+    struct sim_timer report; /* of the workers' step times */
+    int windows_sent;
+    int64_t checkpoint_asked_ms; /* 0 if it has not been asked */
 
     /* The product's objects. io is NULL unless the launcher is running. */
     struct process_info process_info;
@@ -120,6 +144,7 @@ struct world {
     struct sim_daemon daemon;
 
     /* The faults. */
+    bool disturbed; /* by a fault of any class but FAULT_CLASS_LOCAL */
     bool powered_off[DAEMON_NODE + 1];
     struct partition partitions[2 * MAX_FAULTS];
     int partition_count;
@@ -134,6 +159,9 @@ struct world {
     int attempt_count;
     struct sim_failure failures[MAX_FAILURES];
     int failure_count;
+    uint64_t finished_shards; /* a bit for each shard that has succeeded */
+    int shard_failures[MAX_SHARDS];
+    int repeated_shards; /* that were granted again after their success */
     int64_t first_verdict_ms;
     bool coordinator_died, force_quit, success_sent, ended_by_signal;
     bool unrecoverable; /* no coordinator could rebuild the run */
@@ -172,6 +200,7 @@ void daemon_kill(void);
 
 /* workers.c */
 void workers_start(struct sim_launcher *launcher);
+void workers_exit_after(struct sim_launcher *launcher, int delay_ms);
 void workers_stop(struct sim_launcher *launcher);
 void workers_kill(struct sim_launcher *launcher);
 void workers_lease(struct sim_launcher *launcher, int64_t left_ms);
@@ -179,6 +208,24 @@ void workers_lease(struct sim_launcher *launcher, int64_t left_ms);
 void workers_clear(struct sim_launcher *launcher);
 void workers_fail(struct sim_launcher *launcher, enum blame blame, bool final,
                   int exit_delay_ms);
+
+/* shards.c */
+void shards_start(struct sim_launcher *launcher);
+void shards_stop(struct sim_launcher *launcher);
+/* The message is NULL when the connection has closed. */
+void shards_receive(struct sim_launcher *launcher,
+                    const struct message *message);
+void shards_workers_exited(const struct sim_launcher *launcher);
+void shards_check_success(const struct sim_launcher *launcher);
+
+/* stragglers.c */
+void stragglers_start_reports(struct sim_launcher *launcher);
+void stragglers_receive(struct sim_launcher *launcher,
+                        const struct stall_event *event);
+bool attempt_has_straggler(const struct sim_attempt *attempt);
+void stragglers_check_start(const struct sim_launcher *launcher,
+                            const struct sim_attempt *attempt);
+void stragglers_check_success(const struct sim_attempt *attempt);
 
 /* observe.c. The sender of observe_send is the current process. */
 void observe_send(const struct sim_process *to, int fd,
