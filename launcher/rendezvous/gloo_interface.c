@@ -16,7 +16,7 @@ struct gloo {
     const struct node_context *node;
     struct resolver *resolver;
     struct event *deadline;
-    void (*settled)(void *arg);
+    void (*ready)(void *arg);
     void *arg;
     bool waiting;
     struct interface by_name; /* has no name if gloo would use loopback */
@@ -28,7 +28,7 @@ static void deadline_cb(evutil_socket_t fd, short events, void *arg)
     struct gloo *gloo = arg;
 
     gloo->waiting = false;
-    gloo->settled(gloo->arg);
+    gloo->ready(gloo->arg);
 }
 
 /* Like gloo, this takes the first address that can be bound. */
@@ -46,12 +46,12 @@ static void resolved_cb(const struct resolve_result *result, void *arg)
 
 struct gloo *gloo_create(struct event_base *base,
                          const struct node_context *node,
-                         void (*settled)(void *arg), void *arg)
+                         void (*ready)(void *arg), void *arg)
 {
     struct gloo *gloo = xcalloc(1, sizeof(*gloo));
     const struct process_info *process = node->plan->process;
 
-    *gloo = (struct gloo){.node = node, .settled = settled, .arg = arg};
+    *gloo = (struct gloo){.node = node, .ready = ready, .arg = arg};
     gloo->deadline = xcheck(evtimer_new(base, deadline_cb, gloo));
     if (node->plan->all_nodes > 1 &&
         !env_get(process->env, "GLOO_SOCKET_IFNAME")) {

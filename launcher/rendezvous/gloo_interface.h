@@ -14,7 +14,7 @@ struct gloo;
 /* Starts to look up the host's name. Calls settled when the wait is over. */
 struct gloo *gloo_create(struct event_base *base,
                          const struct node_context *node,
-                         void (*settled)(void *arg), void *arg);
+                         void (*ready)(void *arg), void *arg);
 void gloo_destroy(struct gloo *gloo);
 
 bool gloo_is_settled(const struct gloo *gloo);

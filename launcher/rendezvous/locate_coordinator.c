@@ -196,7 +196,7 @@ static void resolved_cb(const struct resolve_result *result, void *arg)
         timer_start(locator->step, RESOLVE_RETRY_MS);
 }
 
-static void step_cb(evutil_socket_t fd, short events, void *arg)
+static void next_step_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct locator *locator = arg;
     const struct plan *plan = locator->plan;
@@ -295,10 +295,12 @@ static void deadline_cb(evutil_socket_t fd, short events, void *arg)
     fail(locator, CAUSE_JOIN_TIMEOUT, message);
 }
 
-struct locator *
-locator_start(struct event_base *base, const struct node_context *node,
-              struct shared_port *shared_port, const struct endpoint *elsewhere,
-              int64_t patience_ms, struct locator_handlers handlers)
+struct locator *locator_start(struct event_base *base,
+                              const struct node_context *node,
+                              struct shared_port *shared_port,
+                              const struct endpoint *redirected_to,
+                              int64_t timeout_ms,
+                              struct locator_handlers handlers)
 {
     struct locator *locator = xcalloc(1, sizeof(*locator));
 
@@ -308,23 +310,23 @@ locator_start(struct event_base *base, const struct node_context *node,
         .plan = node->plan,
         .shared_port = shared_port,
         .handlers = handlers,
-        .step = xcheck(evtimer_new(base, step_cb, locator)),
+        .step = xcheck(evtimer_new(base, next_step_cb, locator)),
         .ask_slurm = xcheck(evtimer_new(base, ask_slurm_cb, locator)),
         .reminder = xcheck(evtimer_new(base, reminder_cb, locator)),
         .deadline = xcheck(evtimer_new(base, deadline_cb, locator)),
         .reminder_interval_ms = FIRST_REMINDER_MS,
         .busy_since_ms = NEVER,
     };
-    if (elsewhere) {
+    if (redirected_to) {
         locator->dialer = dialer_create(
-            base, &node->auth.client, &elsewhere->port, 1,
+            base, &node->auth.client, &redirected_to->port, 1,
             (struct dialer_handlers){dialed_cb, dial_failed_cb, locator});
-        dialer_add_host(locator->dialer, elsewhere->host);
+        dialer_add_host(locator->dialer, redirected_to->host);
     } else {
         timer_start(locator->step, 0);
     }
     timer_start(locator->reminder, FIRST_REMINDER_MS + BIND_RETRY_MS * 2);
-    timer_start(locator->deadline, MAX(patience_ms, 0));
+    timer_start(locator->deadline, MAX(timeout_ms, 0));
     return locator;
 }
 

@@ -17,10 +17,12 @@ struct locator_handlers {
 };
 
 /* elsewhere is NULL, or the place to which the planned one has sent us. */
-struct locator *
-locator_start(struct event_base *base, const struct node_context *node,
-              struct shared_port *shared_port, const struct endpoint *elsewhere,
-              int64_t patience_ms, struct locator_handlers handlers);
+struct locator *locator_start(struct event_base *base,
+                              const struct node_context *node,
+                              struct shared_port *shared_port,
+                              const struct endpoint *redirected_to,
+                              int64_t timeout_ms,
+                              struct locator_handlers handlers);
 void locator_destroy(struct locator *locator); /* accepts NULL */
 
 #endif

@@ -15,7 +15,7 @@
 
 struct master_addr {
     struct event_base *base;
-    void (*settled)(void *arg);
+    void (*ready)(void *arg);
     void *arg;
     struct event *deadline;
     struct resolver *resolver; /* it may outlast the deadline */
@@ -73,7 +73,7 @@ static void deadline_cb(evutil_socket_t fd, short events, void *arg)
     struct master_addr *master = arg;
 
     master->waiting = false;
-    master->settled(master->arg);
+    master->ready(master->arg);
 }
 
 static bool name_is_usable(const struct master_addr *master,
@@ -163,12 +163,11 @@ const char *master_addr_get(const struct master_addr *master)
 }
 
 struct master_addr *master_addr_create(struct event_base *base,
-                                       void (*settled)(void *arg), void *arg)
+                                       void (*ready)(void *arg), void *arg)
 {
     struct master_addr *master = xcalloc(1, sizeof(*master));
 
-    *master =
-        (struct master_addr){.base = base, .settled = settled, .arg = arg};
+    *master = (struct master_addr){.base = base, .ready = ready, .arg = arg};
     master->deadline = xcheck(evtimer_new(base, deadline_cb, master));
     return master;
 }

@@ -23,7 +23,7 @@ const char *master_addr_presumed(const struct plan *plan,
 
 /* Calls settled from the loop whenever a wait for a look-up has ended. */
 struct master_addr *master_addr_create(struct event_base *base,
-                                       void (*settled)(void *arg), void *arg);
+                                       void (*ready)(void *arg), void *arg);
 void master_addr_destroy(struct master_addr *master);
 
 /* Starts to choose for a new attempt. */

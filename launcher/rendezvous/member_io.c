@@ -88,7 +88,7 @@ static void cancel_dial(struct dial *dial)
     dial->dialer = NULL;
 }
 
-static void stop_looking(struct member_io *io)
+static void stop_dialing(struct member_io *io)
 {
     locator_destroy(io->locator);
     io->locator = NULL;
@@ -96,7 +96,7 @@ static void stop_looking(struct member_io *io)
         cancel_dial(&io->dials[i]);
 }
 
-static void transmit(const struct message *message, void *arg)
+static void send_effect(const struct message *message, void *arg)
 {
     struct member_io *io = arg;
 
@@ -104,7 +104,7 @@ static void transmit(const struct message *message, void *arg)
         channel_send(io->channel, message);
 }
 
-static bool may_start_cb(int attempt, void *arg)
+static bool may_start_effect(int attempt, void *arg)
 {
     return fd_reserve_may_start(&((struct member_io *)arg)->fd_reserve,
                                 attempt);
@@ -114,7 +114,7 @@ static void make_current_effect(void *arg)
 {
     struct member_io *io = arg;
 
-    stop_looking(io);
+    stop_dialing(io);
     io->current_coordinator = io->peer;
     io->current_is_own = io->is_candidate;
     io->is_candidate = false;
@@ -171,7 +171,7 @@ static void failed_cb(enum cause_kind kind, const char *message, void *arg)
 {
     struct member_io *io = arg;
 
-    stop_looking(io);
+    stop_dialing(io);
     member_give_up(io->member, kind, message, now(io));
     rearm_timers(io);
 }
@@ -260,7 +260,7 @@ static void connect_to_other(struct member_io *io,
                .candidate = candidate});
 }
 
-static void found_cb(const struct dial_success *success, void *arg)
+static void located_cb(const struct dial_success *success, void *arg)
 {
     struct member_io *io = arg;
 
@@ -269,11 +269,11 @@ static void found_cb(const struct dial_success *success, void *arg)
         int reason = errno;
 
         channel_destroy(success->channel);
-        stop_looking(io);
+        stop_dialing(io);
         handle_shortage(io, "listen on any port", reason);
         return;
     }
-    stop_looking(io);
+    stop_dialing(io);
     io->current_is_own = !success;
     io->daemon = success && success->welcome->daemon;
     io->method =
@@ -360,7 +360,7 @@ static void dial_candidate(struct member_io *io, int index)
         dialer_add_host(dial->dialer, io->node->plan->hosts.items[0]);
 }
 
-static void look_for_run(struct member_io *io)
+static void locate_run(struct member_io *io)
 {
     if (io->channel || io->locator)
         return;
@@ -371,7 +371,7 @@ static void look_for_run(struct member_io *io)
             locator_start(io->base, io->node, io->shared_port,
                           *io->redirected_to.host ? &io->redirected_to : NULL,
                           member_join_deadline(io->member) - now(io),
-                          (struct locator_handlers){found_cb, failed_cb, io});
+                          (struct locator_handlers){located_cb, failed_cb, io});
 }
 
 /* Brings what is being tried in line with what the member wants. */
@@ -380,7 +380,7 @@ static void reconcile_dials_cb(evutil_socket_t fd, short events, void *arg)
     struct member_io *io = arg;
 
     if (!member_is_placed(io->member)) {
-        look_for_run(io);
+        locate_run(io);
         return;
     }
     for (int i = 0; i < CANDIDATES; i++) {
@@ -418,10 +418,10 @@ struct member_io *member_io_create(struct event_base *base,
     suspend_clock_init(&io->clock, base, deadline_cb, io);
     io->member = member_create(
         &join.join,
-        (struct member_transport){.send = transmit,
+        (struct member_transport){.send = send_effect,
                                   .redial = drop_channel,
                                   .make_current = make_current_effect,
-                                  .may_start = may_start_cb,
+                                  .may_start = may_start_effect,
                                   .arg = io},
         effects, now(io));
     message_clear(&join);
@@ -433,7 +433,7 @@ void member_io_hang_up(struct member_io *io)
 {
     io->hung_up = true;
     event_del(io->reconcile_timer);
-    stop_looking(io);
+    stop_dialing(io);
     drop_channel(io);
     redirector_destroy(io->redirector);
     io->redirector = NULL;
@@ -488,7 +488,7 @@ bool member_io_give_up_joining(struct member_io *io, const char *reason)
 
 bool member_io_send(struct member_io *io, const struct message *message)
 {
-    transmit(message, io);
+    send_effect(message, io);
     return io->channel != NULL;
 }
 

@@ -34,7 +34,7 @@ static void failed_cb(enum dial_failure failure, const char *reason, void *arg)
 {
 }
 
-static void call_cb(evutil_socket_t fd, short events, void *arg)
+static void dial_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct redirector *redirector = arg;
     const struct plan *plan = redirector->node->plan;
@@ -52,7 +52,7 @@ struct redirector *redirector_create(struct event_base *base,
     struct redirector *redirector = xcalloc(1, sizeof(*redirector));
 
     *redirector = (struct redirector){.base = base, .node = node, .port = port};
-    redirector->timer = xcheck(evtimer_new(base, call_cb, redirector));
+    redirector->timer = xcheck(evtimer_new(base, dial_cb, redirector));
     timer_start(redirector->timer, 0);
     return redirector;
 }

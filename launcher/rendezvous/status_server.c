@@ -14,17 +14,17 @@
 #include "src/util/str.h"
 #include "src/util/xalloc.h"
 
-#define MAX_VISITORS 32
-#define VISIT_TIMEOUT_MS 30000
+#define MAX_CLIENTS 32
+#define CLIENT_TIMEOUT_MS 30000
 
-struct visitor {
+struct status_client {
     struct status_server *status_server;
     struct channel *channel;
     struct handshake_io *handshake_io;
     struct pending_connection pending; /* until it has passed the gate */
     struct event *deadline;
-    long ticket; /* the number of its question, or 0 */
-    struct visitor *prev, *next;
+    long query_number; /* the number of its question, or 0 */
+    struct status_client *prev, *next;
 };
 
 struct status_server {
@@ -36,33 +36,33 @@ struct status_server {
     struct listener *listener;
     struct auth_policy policy;
     char *label;
-    struct visitor *visitors; /* oldest first */
+    struct status_client *clients; /* oldest first */
     int count;
     long asked, answered; /* answers come in the order of the questions */
 };
 
-static void dismiss(void *arg)
+static void client_destroy(void *arg)
 {
-    struct visitor *visitor = arg;
+    struct status_client *client = arg;
 
-    visitor->status_server->count--;
-    DL_DELETE(visitor->status_server->visitors, visitor);
-    pending_connections_remove(&visitor->pending);
-    handshake_io_cancel(visitor->handshake_io);
-    channel_destroy(visitor->channel);
-    event_free(visitor->deadline);
-    free(visitor);
+    client->status_server->count--;
+    DL_DELETE(client->status_server->clients, client);
+    pending_connections_remove(&client->pending);
+    handshake_io_cancel(client->handshake_io);
+    channel_destroy(client->channel);
+    event_free(client->deadline);
+    free(client);
 }
 
-static void deadline_cb(evutil_socket_t fd, short events, void *visitor)
+static void deadline_cb(evutil_socket_t fd, short events, void *client)
 {
-    dismiss(visitor);
+    client_destroy(client);
 }
 
-static void answer_alone(const struct visitor *visitor,
-                         const struct query *query)
+static void answer_without_coordinator(const struct status_client *client,
+                                       const struct query *query)
 {
-    const struct node_context *node = visitor->status_server->node;
+    const struct node_context *node = client->status_server->node;
     const struct plan *plan = node->plan;
     char *where = plan_describe_coordinator(plan);
     char *note = xasprintf("%s is not in touch with the coordinator at %s",
@@ -79,10 +79,10 @@ static void answer_alone(const struct visitor *visitor,
     };
 
     if (!query->run || streq(query->run, status.run_id))
-        channel_send(visitor->channel,
+        channel_send(client->channel,
                      &(struct message){.type = MESSAGE_RUN_STATUS,
                                        .run_status = status});
-    channel_send(visitor->channel,
+    channel_send(client->channel,
                  &(struct message){.type = MESSAGE_END_OF_STATUS});
     free(note);
     free(where);
@@ -90,27 +90,27 @@ static void answer_alone(const struct visitor *visitor,
 
 static void received_cb(const struct message *message, void *arg)
 {
-    struct visitor *visitor = arg;
-    struct status_server *status_server = visitor->status_server;
+    struct status_client *client = arg;
+    struct status_server *status_server = client->status_server;
 
-    if (message->type != MESSAGE_QUERY || visitor->ticket)
-        dismiss(visitor);
+    if (message->type != MESSAGE_QUERY || client->query_number)
+        client_destroy(client);
     else if (status_server->ask(message, status_server->arg))
-        visitor->ticket = ++status_server->asked;
+        client->query_number = ++status_server->asked;
     else
-        answer_alone(visitor, &message->query);
+        answer_without_coordinator(client, &message->query);
 }
 
 void status_server_relay(const struct message *message, void *arg)
 {
     struct status_server *status_server = arg;
-    struct visitor *visitor, *next;
+    struct status_client *client, *next;
 
-    DL_FOREACH_SAFE (status_server->visitors, visitor, next) {
-        if (message && visitor->ticket == status_server->answered + 1)
-            channel_send(visitor->channel, message);
-        else if (!message && visitor->ticket > status_server->answered)
-            dismiss(visitor);
+    DL_FOREACH_SAFE (status_server->clients, client, next) {
+        if (message && client->query_number == status_server->answered + 1)
+            channel_send(client->channel, message);
+        else if (!message && client->query_number > status_server->answered)
+            client_destroy(client);
     }
     if (!message)
         status_server->answered = status_server->asked;
@@ -118,40 +118,42 @@ void status_server_relay(const struct message *message, void *arg)
         status_server->answered++;
 }
 
-static struct visitor *receive(struct status_server *status_server, int fd)
+static struct status_client *client_create(struct status_server *status_server,
+                                           int fd)
 {
-    struct visitor *visitor = xcalloc(1, sizeof(*visitor));
+    struct status_client *client = xcalloc(1, sizeof(*client));
 
-    if (status_server->count >= MAX_VISITORS)
-        dismiss(status_server->visitors);
-    visitor->status_server = status_server;
-    visitor->channel = channel_create(
+    if (status_server->count >= MAX_CLIENTS)
+        client_destroy(status_server->clients);
+    client->status_server = status_server;
+    client->channel = channel_create(
         status_server->base, fd,
-        (struct channel_handlers){received_cb, dismiss, visitor});
-    visitor->deadline =
-        xcheck(evtimer_new(status_server->base, deadline_cb, visitor));
-    timer_start(visitor->deadline, VISIT_TIMEOUT_MS);
-    DL_APPEND(status_server->visitors, visitor);
+        (struct channel_handlers){received_cb, client_destroy, client});
+    client->deadline =
+        xcheck(evtimer_new(status_server->base, deadline_cb, client));
+    timer_start(client->deadline, CLIENT_TIMEOUT_MS);
+    DL_APPEND(status_server->clients, client);
     status_server->count++;
-    return visitor;
+    return client;
 }
 
 static void own_user_cb(int fd, void *status_server)
 {
-    receive(status_server, fd);
+    client_create(status_server, fd);
 }
 
 static void handshake_cb(const struct auth_result *result, void *arg)
 {
-    struct visitor *visitor = arg;
+    struct status_client *client = arg;
 
-    visitor->handshake_io = NULL;
-    pending_connections_remove(&visitor->pending);
+    client->handshake_io = NULL;
+    pending_connections_remove(&client->pending);
     if (result->step == HANDSHAKE_DONE)
-        channel_hand_over(visitor->channel, (struct channel_handlers){
-                                                received_cb, dismiss, visitor});
+        channel_hand_over(
+            client->channel,
+            (struct channel_handlers){received_cb, client_destroy, client});
     else
-        dismiss(visitor);
+        client_destroy(client);
 }
 
 static void greeted_cb(int fd, const unsigned char *greeting, void *arg)
@@ -163,11 +165,11 @@ static void greeted_cb(int fd, const unsigned char *greeting, void *arg)
         return;
     }
 
-    struct visitor *visitor = receive(status_server, fd);
-    pending_connections_add(&visitor->pending, dismiss, visitor);
-    visitor->handshake_io =
-        handshake_io_accept(status_server->base, visitor->channel,
-                            &status_server->policy, handshake_cb, visitor);
+    struct status_client *client = client_create(status_server, fd);
+    pending_connections_add(&client->pending, client_destroy, client);
+    client->handshake_io =
+        handshake_io_accept(status_server->base, client->channel,
+                            &status_server->policy, handshake_cb, client);
 }
 
 /* rankctl --job looks on the first node of each step. */
@@ -228,10 +230,10 @@ status_server_create(struct event_base *base, const struct node_context *node,
 
 void status_server_destroy(struct status_server *status_server)
 {
-    struct visitor *visitor, *next;
+    struct status_client *client, *next;
 
-    DL_FOREACH_SAFE (status_server->visitors, visitor, next)
-        dismiss(visitor);
+    DL_FOREACH_SAFE (status_server->clients, client, next)
+        client_destroy(client);
     unix_listener_close(status_server->discovery);
     listener_close(status_server->listener);
     free(status_server->label);

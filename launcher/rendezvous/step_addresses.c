@@ -15,7 +15,7 @@
 #define RESOLVE_TIMEOUT_MS 2000
 #define ANY_PORT 9
 
-enum stage {
+enum lookup_stage {
     RESOLVING_NAMES,
     NAMES_RESOLVED,
     /* Without MUNGE this takes seconds, so it waits until a call needs it. */
@@ -37,7 +37,7 @@ struct step_addresses {
 
     struct event_base *base;
     int64_t deadline_ms;
-    enum stage stage;
+    enum lookup_stage stage;
     bool is_destroyed;
 };
 

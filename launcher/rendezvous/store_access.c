@@ -18,11 +18,11 @@
  * whose coordinator is away for a moment.
  */
 #define ASK_AGAIN_MS 1000
-#define TELL_OF_WAIT_AFTER_ROUNDS 5
+#define LOG_WAIT_AFTER_ROUNDS 5
 #define MAX_CLIENTS_PER_QUESTION 64
 #define MAX_ID (1 << 30)
 
-struct client {
+struct waiting_client {
     int fd; /* -1 once it has been let in */
     int port;
     enum connection_owner owner; /* the highest answer so far */
@@ -33,7 +33,7 @@ struct client {
 struct question {
     int id;
     union address store_address, client_address;
-    struct client *clients;
+    struct waiting_client *clients;
     int count;
     bool *has_answered; /* by part */
     int parts;
@@ -52,7 +52,7 @@ struct store_access {
     struct question *unsent;    /* of those; newest first */
     struct event *send_new, *send_again;
     int last_id;
-    bool has_warned, has_told_of_wait;
+    bool has_warned, has_logged_wait;
 };
 
 static int compare_hosts(const void *a, const void *b)
@@ -109,7 +109,7 @@ static void refuse(struct store_access *access, int fd,
  * What a client wrote before it reset its connection can still be read, and by
  * then its port may belong to the connection that was vouched for.
  */
-static void admit(struct store_access *access, struct client *client)
+static void admit(struct store_access *access, struct waiting_client *client)
 {
     if (address_of_peer(client->fd).any.sa_family == AF_UNSPEC)
         close(client->fd);
@@ -159,9 +159,9 @@ static void send_new_cb(evutil_socket_t fd, short events, void *arg)
 
 static void ask_again(struct store_access *access, struct question *question)
 {
-    if (++question->repeats == TELL_OF_WAIT_AFTER_ROUNDS &&
-        !access->has_told_of_wait) {
-        access->has_told_of_wait = true;
+    if (++question->repeats == LOG_WAIT_AFTER_ROUNDS &&
+        !access->has_logged_wait) {
+        access->has_logged_wait = true;
         log_info("a client of the store at %s is waiting, because the "
                  "coordinator or that node's launcher does not answer",
                  address_label(&question->client_address).text);
@@ -215,11 +215,13 @@ void store_access_check(struct store_access *access, int fd,
     } else if (is_other_node(access, &own, &peer)) {
         struct question *question = unsent_question_for(access, &own, &peer);
 
-        question->clients = xreallocarray(
-            question->clients, question->count + 1, sizeof(struct client));
+        question->clients =
+            xreallocarray(question->clients, question->count + 1,
+                          sizeof(struct waiting_client));
 
-        struct client *client = &question->clients[question->count++];
-        *client = (struct client){.fd = fd, .port = address_port(&peer)};
+        struct waiting_client *client = &question->clients[question->count++];
+        *client =
+            (struct waiting_client){.fd = fd, .port = address_port(&peer)};
         memcpy(client->greeting, greeting, STORE_GREETING_BYTES);
     } else if (peer_is_own_user(fd)) {
         store_adopt(access->store, fd, greeting);
@@ -245,7 +247,7 @@ void store_access_take_answer(struct store_access *access,
                               const struct store_check *answer)
 {
     struct question *question;
-    bool is_settled = true;
+    bool all_are_decided = true;
 
     HASH_FIND_INT(access->questions, &answer->id, question);
     if (!question || question->sent_ms == NEVER ||
@@ -254,7 +256,7 @@ void store_access_take_answer(struct store_access *access,
 
     bool all_have_answered = note_answer(question, answer);
     for (int i = 0; i < question->count; i++) {
-        struct client *client = &question->clients[i];
+        struct waiting_client *client = &question->clients[i];
 
         if (client->fd < 0)
             continue;
@@ -266,9 +268,9 @@ void store_access_take_answer(struct store_access *access,
         else if (all_have_answered)
             refuse(access, client->fd, &question->client_address);
         else
-            is_settled = false;
+            all_are_decided = false;
     }
-    if (is_settled)
+    if (all_are_decided)
         question_destroy(access, question);
 }
 

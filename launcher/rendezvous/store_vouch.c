@@ -12,7 +12,7 @@
 #include "src/net/peer_uid.h"
 #include "src/util/xalloc.h"
 
-struct search {
+struct owner_search {
     const struct int_list *ports;
     union address client, store;
     bool has_own_connection; /* from any port */
@@ -23,7 +23,7 @@ struct search {
 
 static void visit_cb(const struct tcp_connection *found, void *arg)
 {
-    struct search *search = arg;
+    struct owner_search *search = arg;
     int owner = found->is_own_user ? OWNER_OWN_USER : OWNER_OTHER_USER;
     int fit = address_same_host(&found->local, &search->client) +
               address_same_host(&found->remote, &search->store);
@@ -54,14 +54,14 @@ struct message store_vouch_answer(struct store_vouch *vouch,
                                   const struct store_check *question)
 {
     size_t count = question->client_ports.count;
-    struct search search = {
+    struct owner_search search = {
         .ports = &question->client_ports,
         .client = parse_without_zone(question->client_address),
         .store = parse_without_zone(question->store_address),
         .owners = xcalloc(count + 1, sizeof(int)),
         .best_fit = xcalloc(count + 1, sizeof(int))};
 
-    bool kernel_tells =
+    bool kernel_answers =
         tcp_connections_to_port(question->store_port, visit_cb, &search);
     bool is_own_address = address_is_local(&search.client);
     for (size_t i = 0; i < count; i++)
@@ -71,7 +71,7 @@ struct message store_vouch_answer(struct store_vouch *vouch,
     bool may_be_translated =
         !is_own_address && !vouch->calls_directly && search.has_own_connection;
     for (size_t i = 0; i < count; i++)
-        if (search.best_fit[i] == 0 && (!kernel_tells || may_be_translated))
+        if (search.best_fit[i] == 0 && (!kernel_answers || may_be_translated))
             search.owners[i] = OWNER_UNKNOWN;
     free(search.best_fit);
     return (struct message){.type = MESSAGE_STORE_ANSWER,

@@ -20,7 +20,7 @@ struct handshake_io {
         *next; /* prev is NULL unless it waits its turn */
     bool busy; /* all that follows belongs to a background thread */
 
-    bool admits;
+    bool is_server;
     struct auth_policy policy;
     struct auth_client client;
     struct strv texts; /* of those two, since the thread may outlive them */
@@ -59,7 +59,7 @@ static void step_job(void *arg)
 {
     struct handshake_io *handshake_io = arg;
 
-    if (handshake_io->admits)
+    if (handshake_io->is_server)
         handshake_answer_client(&handshake_io->state, &handshake_io->policy,
                                 &handshake_io->received);
     else
@@ -153,7 +153,7 @@ static struct handshake_io *handshake_io_create(struct event_base *base,
     return handshake_io;
 }
 
-static void own_text(struct handshake_io *handshake_io, const char **text)
+static void copy_text(struct handshake_io *handshake_io, const char **text)
 {
     if (*text)
         *text = strv_push(&handshake_io->texts, *text);
@@ -168,13 +168,13 @@ struct handshake_io *handshake_io_accept(struct event_base *base,
         handshake_io_create(base, channel, done, arg);
     int fd = channel_fd(channel);
 
-    handshake_io->admits = true;
+    handshake_io->is_server = true;
     handshake_io->policy = *policy;
-    own_text(handshake_io, &handshake_io->policy.token);
-    own_text(handshake_io, &handshake_io->policy.only_run);
-    own_text(handshake_io, &handshake_io->policy.node);
-    own_text(handshake_io, &handshake_io->policy.step.label);
-    own_text(handshake_io, &handshake_io->policy.step.secret);
+    copy_text(handshake_io, &handshake_io->policy.token);
+    copy_text(handshake_io, &handshake_io->policy.only_run);
+    copy_text(handshake_io, &handshake_io->policy.node);
+    copy_text(handshake_io, &handshake_io->policy.step.label);
+    copy_text(handshake_io, &handshake_io->policy.step.secret);
     handshake_io->state.is_own_user =
         (policy->method == AUTH_UID || policy->method == AUTH_KEY ||
          policy->method == AUTH_STEP) &&
@@ -194,11 +194,11 @@ struct handshake_io *handshake_io_connect(struct event_base *base,
         handshake_io_create(base, channel, done, arg);
 
     handshake_io->client = *client;
-    own_text(handshake_io, &handshake_io->client.run);
-    own_text(handshake_io, &handshake_io->client.token);
-    own_text(handshake_io, &handshake_io->client.key);
-    own_text(handshake_io, &handshake_io->client.step);
-    own_text(handshake_io, &handshake_io->client.step_secret);
+    copy_text(handshake_io, &handshake_io->client.run);
+    copy_text(handshake_io, &handshake_io->client.token);
+    copy_text(handshake_io, &handshake_io->client.key);
+    copy_text(handshake_io, &handshake_io->client.step);
+    copy_text(handshake_io, &handshake_io->client.step_secret);
     handshake_begin(&handshake_io->state, &handshake_io->client);
     channel_send(channel, &handshake_io->state.reply);
     message_clear(&handshake_io->state.reply);

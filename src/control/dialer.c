@@ -30,7 +30,7 @@
 #define MAX_TARGETS 256
 
 /* One address and port. */
-struct target {
+struct dial_target {
     struct dialer *dialer;
     union address address;
     struct event *timer; /* the next try, or the end of this one */
@@ -40,23 +40,23 @@ struct target {
     int64_t retry_ms;
     bool waits_for_ipv4; /* it has connected, but has sent nothing yet */
     int64_t connected_ms;
-    struct target *next;
+    struct dial_target *next;
 };
 
-struct name {
+struct dial_name {
     struct dialer *dialer;
     char *host;
     struct resolver *resolver;
     struct event *timer;
-    struct name *next;
+    struct dial_name *next;
 };
 
 /* The higher, the more it tells. */
-enum insight {
-    INSIGHT_NONE,
-    INSIGHT_NAME,
-    INSIGHT_ADDRESS,
-    INSIGHT_PEER
+enum problem_stage {
+    FAILED_NOWHERE,
+    FAILED_AT_NAME,
+    FAILED_AT_CONNECT,
+    FAILED_AT_HANDSHAKE
 };
 
 struct dialer {
@@ -65,24 +65,24 @@ struct dialer {
     struct auth_client client;
     int *ports;
     int port_count;
-    struct name *names;
-    struct target *targets;
+    struct dial_name *names;
+    struct dial_target *targets;
     struct error problem;
-    enum insight insight;
+    enum problem_stage stage;
     bool urgent;
     bool has_met_daemon;
 };
 
-static void note_problem(struct dialer *dialer, enum insight insight,
+static void note_problem(struct dialer *dialer, enum problem_stage stage,
                          const char *subject, const char *problem)
 {
-    if (insight < dialer->insight)
+    if (stage < dialer->stage)
         return;
-    dialer->insight = insight;
+    dialer->stage = stage;
     error_set(&dialer->problem, "%s: %s", subject, problem);
 }
 
-static void target_hang_up(struct target *target)
+static void target_close(struct dial_target *target)
 {
     fd_event_close(&target->connecting);
     handshake_io_cancel(target->handshake_io);
@@ -92,27 +92,27 @@ static void target_hang_up(struct target *target)
     target->waits_for_ipv4 = false;
 }
 
-static void target_fail(struct target *target, enum insight insight,
+static void target_fail(struct dial_target *target, enum problem_stage stage,
                         const char *problem)
 {
     int port = address_port(&target->address);
 
     /* The later ports are closed as a rule, which says nothing. */
-    if (port == target->dialer->ports[0] || insight == INSIGHT_PEER)
+    if (port == target->dialer->ports[0] || stage == FAILED_AT_HANDSHAKE)
         note_problem(
-            target->dialer, insight,
+            target->dialer, stage,
             endpoint_label(address_label(&target->address).text, port).text,
             problem);
-    target_hang_up(target);
+    target_close(target);
     timer_start(target->timer, target->retry_ms);
     target->retry_ms =
         MIN(target->retry_ms * 3 / 2,
             target->dialer->urgent ? URGENT_RETRY_MAX_MS : RETRY_MAX_MS);
 }
 
-static void greeted_cb(const struct auth_result *result, void *arg)
+static void handshake_done_cb(const struct auth_result *result, void *arg)
 {
-    struct target *target = arg;
+    struct dial_target *target = arg;
     struct dialer_handlers handlers = target->dialer->handlers;
 
     target->handshake_io = NULL;
@@ -125,23 +125,23 @@ static void greeted_cb(const struct auth_result *result, void *arg)
         handlers.connected(&success, handlers.arg);
         return;
     }
-    target_fail(target, INSIGHT_PEER, result->reason.text);
+    target_fail(target, FAILED_AT_HANDSHAKE, result->reason.text);
     if (result->step != HANDSHAKE_BROKEN)
         handlers.failed(result->step == HANDSHAKE_REFUSED ? DIAL_REFUSED
                                                           : DIAL_ELSEWHERE,
                         result->reason.text, handlers.arg);
 }
 
-static void target_fail_to_connect(struct target *target, int reason)
+static void target_fail_to_connect(struct dial_target *target, int reason)
 {
     struct dialer_handlers handlers = target->dialer->handlers;
 
-    target_fail(target, INSIGHT_ADDRESS, strerror(reason));
+    target_fail(target, FAILED_AT_CONNECT, strerror(reason));
     if (reason == ECONNREFUSED)
         handlers.failed(DIAL_CLOSED_PORT, strerror(reason), handlers.arg);
 }
 
-static void target_greet(struct target *target)
+static void target_start_handshake(struct dial_target *target)
 {
     struct dialer *dialer = target->dialer;
     int fd = event_get_fd(target->connecting);
@@ -156,23 +156,24 @@ static void target_greet(struct target *target)
     target->waits_for_ipv4 = false;
     target->channel =
         channel_create(dialer->base, fd, (struct channel_handlers){0});
-    target->handshake_io = handshake_io_connect(
-        dialer->base, target->channel, &dialer->client, greeted_cb, target);
+    target->handshake_io =
+        handshake_io_connect(dialer->base, target->channel, &dialer->client,
+                             handshake_done_cb, target);
     timer_start(target->timer, HANDSHAKE_TIMEOUT_MS);
 }
 
-static bool is_ipv4_alternative(const struct target *other,
-                                const struct target *target)
+static bool is_ipv4_alternative(const struct dial_target *other,
+                                const struct dial_target *target)
 {
     return target->address.any.sa_family == AF_INET6 &&
            other->address.any.sa_family == AF_INET &&
            address_port(&other->address) == address_port(&target->address);
 }
 
-static void target_greet_unless_ipv4_may(struct target *target)
+static void target_wait_for_ipv4(struct dial_target *target)
 {
     int64_t waited_ms = clock_now_ms() - target->connected_ms;
-    const struct target *other;
+    const struct dial_target *other;
 
     LL_FOREACH (target->dialer->targets, other) {
         if (is_ipv4_alternative(other, target) &&
@@ -183,19 +184,19 @@ static void target_greet_unless_ipv4_may(struct target *target)
             return;
         }
     }
-    target_greet(target);
+    target_start_handshake(target);
 }
 
-static void target_connect(struct target *target);
+static void target_connect(struct dial_target *target);
 
 /* Their last try may date from before the coordinator began to listen. */
-static void retry_ipv4_now(const struct target *target)
+static void retry_ipv4_now(const struct dial_target *target)
 {
-    struct target *other;
+    struct dial_target *other;
 
     LL_FOREACH (target->dialer->targets, other) {
         if (is_ipv4_alternative(other, target) && !other->channel) {
-            target_hang_up(other);
+            target_close(other);
             target_connect(other);
         }
     }
@@ -203,26 +204,26 @@ static void retry_ipv4_now(const struct target *target)
 
 static void connected_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct target *target = arg;
+    struct dial_target *target = arg;
     int reason = connect_result(fd);
 
     if (reason) {
         target_fail_to_connect(target, reason);
     } else if (target->dialer->urgent) {
-        target_greet(target);
+        target_start_handshake(target);
     } else {
         target->connected_ms = clock_now_ms();
         retry_ipv4_now(target);
-        target_greet_unless_ipv4_may(target);
+        target_wait_for_ipv4(target);
     }
 }
 
-static void target_connect(struct target *target)
+static void target_connect(struct dial_target *target)
 {
     int fd = address_connect(&target->address);
     if (fd < 0) {
         /* Often only a family that this host lacks. */
-        target_fail(target, INSIGHT_NAME, strerror(errno));
+        target_fail(target, FAILED_AT_NAME, strerror(errno));
         return;
     }
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
@@ -236,12 +237,12 @@ static void target_connect(struct target *target)
 
 static void target_timer_cb(evutil_socket_t unused, short events, void *arg)
 {
-    struct target *target = arg;
+    struct dial_target *target = arg;
 
     if (target->waits_for_ipv4)
-        target_greet_unless_ipv4_may(target);
+        target_wait_for_ipv4(target);
     else if (target->connecting || target->channel)
-        target_fail(target, INSIGHT_ADDRESS,
+        target_fail(target, FAILED_AT_CONNECT,
                     "no answer; is a firewall in the way?");
     else
         target_connect(target);
@@ -250,7 +251,7 @@ static void target_timer_cb(evutil_socket_t unused, short events, void *arg)
 static void add_address(struct dialer *dialer, const union address *address,
                         int64_t delay_ms)
 {
-    struct target *target;
+    struct dial_target *target;
     int count = 0;
 
     LL_FOREACH (dialer->targets, target)
@@ -272,20 +273,20 @@ static void add_address(struct dialer *dialer, const union address *address,
 
 static void resolved_cb(const struct resolve_result *result, void *arg)
 {
-    struct name *name = arg;
+    struct dial_name *name = arg;
 
     name->resolver = NULL;
     for (int i = 0; i < result->count; i++)
         add_address(name->dialer, &result->addresses[i], i * PORT_STAGGER_MS);
     if (result->count == 0)
-        note_problem(name->dialer, INSIGHT_NAME, name->host, result->problem);
+        note_problem(name->dialer, FAILED_AT_NAME, name->host, result->problem);
     timer_start(name->timer,
                 result->count ? RESOLVE_REFRESH_MS : RESOLVE_RETRY_MS);
 }
 
 static void name_timer_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct name *name = arg;
+    struct dial_name *name = arg;
 
     name->resolver =
         resolve_start(name->dialer->base, name->host, resolved_cb, name);
@@ -300,8 +301,8 @@ void dialer_add_host(struct dialer *dialer, const char *host)
         return;
     }
 
-    struct name *name = xcalloc(1, sizeof(*name));
-    note_problem(dialer, INSIGHT_NONE, host,
+    struct dial_name *name = xcalloc(1, sizeof(*name));
+    note_problem(dialer, FAILED_NOWHERE, host,
                  "the name is still being looked up");
     name->dialer = dialer;
     name->host = xstrdup(host);
@@ -328,13 +329,13 @@ struct dialer *dialer_create(struct event_base *base,
 
 void dialer_destroy(struct dialer *dialer)
 {
-    struct target *target, *next_target;
-    struct name *name, *next_name;
+    struct dial_target *target, *next_target;
+    struct dial_name *name, *next_name;
 
     if (!dialer)
         return;
     LL_FOREACH_SAFE (dialer->targets, target, next_target) {
-        target_hang_up(target);
+        target_close(target);
         event_free(target->timer);
         free(target);
     }

@@ -121,10 +121,10 @@ static void retire(struct hosted_run *run)
 void hosted_run_rearm_timer(struct hosted_run *run)
 {
     struct server *server = run->server;
-    bool aged = hosted_run_now(run) >= run->forget_ms;
+    bool has_expired = hosted_run_now(run) >= run->forget_ms;
 
     if (coordinator_is_empty(run->coordinator) ||
-        (aged && coordinator_all_have_verdict(run->coordinator))) {
+        (has_expired && coordinator_all_have_verdict(run->coordinator))) {
         hosted_run_destroy(run);
     } else {
         if (!server->policy.only_run && run->forget_ms == NEVER &&
@@ -132,7 +132,7 @@ void hosted_run_rearm_timer(struct hosted_run *run)
             retire(run);
         suspend_clock_wake_at(&run->clock,
                               MIN(coordinator_deadline(run->coordinator),
-                                  aged ? NEVER : run->forget_ms));
+                                  has_expired ? NEVER : run->forget_ms));
     }
     server_check_all_have_verdict(server);
 }
@@ -149,18 +149,18 @@ static int check_limits(const struct server *server, uid_t uid,
                         struct error *error)
 {
     const struct server_limits *limits = &server->limits;
-    int own = 0;
+    int user_runs = 0;
 
     if ((int)HASH_COUNT(server->runs) >= limits->runs)
         return error_set(error, "the daemon has %d runs, its limit (max_runs)",
                          limits->runs);
     for (const struct hosted_run *other = server->runs; other && uid != NO_UID;
          other = other->hh.next)
-        own += other->owner == uid;
-    if (own >= limits->runs_per_user)
+        user_runs += other->owner == uid;
+    if (user_runs >= limits->runs_per_user)
         return error_set(
             error, "uid %u has %d runs, the daemon's limit (max_runs_per_user)",
-            uid, own);
+            uid, user_runs);
     return 0;
 }
 

@@ -20,17 +20,17 @@
 #define NO_TASK (-1)
 
 /* One address that has connections. */
-struct peer {
+struct server_peer {
     struct address_label address; /* "" for the launcher's own member */
     int connections;
     int members;
-    struct connection *clients; /* the rest, oldest first */
+    struct server_connection *clients; /* the rest, oldest first */
     UT_hash_handle hh;
 };
 
-struct connection {
+struct server_connection {
     struct server *server;
-    struct peer *peer;
+    struct server_peer *peer;
     struct channel *channel;
     struct handshake_io *handshake_io;
     struct pending_connection pending; /* during the handshake */
@@ -43,14 +43,15 @@ struct connection {
     bool sees_all;
     struct hosted_run *run;
     struct member_record *member;
-    struct connection *prev, *next;
-    struct connection *older, *newer; /* of its run's members, or of visitors */
+    struct server_connection *prev, *next;
+    struct server_connection *older,
+        *newer; /* of its run's members, or of visitors */
 };
 
-static void connection_destroy(struct connection *connection)
+static void connection_destroy(struct server_connection *connection)
 {
     struct server *server = connection->server;
-    struct peer *peer = connection->peer;
+    struct server_peer *peer = connection->peer;
 
     if (connection->run)
         DL_DELETE2(connection->run->members, connection, older, newer);
@@ -75,7 +76,7 @@ static void connection_destroy(struct connection *connection)
 /* Most orders are the same for every member, and are encoded once. */
 void connection_send(void *link, const struct message *message, void *run)
 {
-    struct connection *connection = link;
+    struct server_connection *connection = link;
     struct server *server = connection->server;
 
     if (!message_equal(message, &server->last_sent)) {
@@ -93,14 +94,15 @@ void connection_drop(void *link, void *run)
 
 void connections_drop_all(struct hosted_run *run)
 {
-    for (struct connection *member = run->members, *next; member;
+    for (struct server_connection *member = run->members, *next; member;
          member = next) {
         next = member->newer;
         connection_destroy(member);
     }
 }
 
-static void refuse_at_limit(struct connection *connection, const char *reason)
+static void refuse_at_limit(struct server_connection *connection,
+                            const char *reason)
 {
     log_warning("refused %s: %s", connection->peer->address.text, reason);
     connection->server->counters.refused_by_limit++;
@@ -111,11 +113,11 @@ static void refuse_at_limit(struct connection *connection, const char *reason)
 }
 
 /* A successor says where the run has gone that new launchers seek here. */
-static void handle_redirect(struct connection *caller, int port)
+static void handle_redirect(struct server_connection *caller, int port)
 {
     struct server *server = caller->server;
     struct hosted_run *run = server->runs;
-    struct connection *connection;
+    struct server_connection *connection;
 
     if (!server->policy.only_run ||
         (run && !coordinator_is_new(run->coordinator)))
@@ -132,7 +134,7 @@ static void handle_redirect(struct connection *caller, int port)
         hosted_run_destroy(run);
 }
 
-static bool claims_taken_task(const struct connection *connection,
+static bool claims_taken_task(const struct server_connection *connection,
                               const char *member_id)
 {
     return connection->claimed_task != NO_TASK &&
@@ -140,7 +142,7 @@ static bool claims_taken_task(const struct connection *connection,
                                connection->claimed_task, member_id);
 }
 
-static void refuse_taken_task(struct connection *connection)
+static void refuse_taken_task(struct server_connection *connection)
 {
     const struct hosted_run *run = connection->server->runs;
     /* A task may start its next launcher while this run is still ending. */
@@ -159,24 +161,24 @@ static void refuse_taken_task(struct connection *connection)
     connection_destroy(connection);
 }
 
-static void give_step_secret(struct connection *connection,
+static void give_step_secret(struct server_connection *connection,
                              const char *member_id)
 {
     struct server *server = connection->server;
 
     if (connection->claimed_task != NO_TASK)
-        step_tasks_take(&server->step_tasks, connection->claimed_task,
-                        member_id);
+        step_tasks_assign(&server->step_tasks, connection->claimed_task,
+                          member_id);
     channel_send(
         connection->channel,
         &(struct message){.type = MESSAGE_STEP_SECRET,
                           .step_secret.secret = server->policy.step.secret});
 }
 
-static void handle_join(struct connection *connection, struct join join)
+static void handle_join(struct server_connection *connection, struct join join)
 {
     struct server *server = connection->server;
-    struct peer *peer = connection->peer;
+    struct server_peer *peer = connection->peer;
     struct hosted_run *run = NULL;
     struct error error;
 
@@ -219,10 +221,10 @@ static void handle_join(struct connection *connection, struct join join)
 
 static void send_status(const struct message *message, void *connection)
 {
-    channel_send(((struct connection *)connection)->channel, message);
+    channel_send(((struct server_connection *)connection)->channel, message);
 }
 
-static void answer_query(struct connection *connection,
+static void answer_query(struct server_connection *connection,
                          const struct query *query)
 {
     if (connection->run)
@@ -238,7 +240,7 @@ static void answer_query(struct connection *connection,
 
 static void closed_cb(void *arg)
 {
-    struct connection *connection = arg;
+    struct server_connection *connection = arg;
     struct hosted_run *run = connection->run;
 
     if (run)
@@ -251,7 +253,7 @@ static void closed_cb(void *arg)
 
 static void received_cb(const struct message *message, void *arg)
 {
-    struct connection *connection = arg;
+    struct server_connection *connection = arg;
     struct server *server = connection->server;
     struct hosted_run *run = connection->run;
 
@@ -284,7 +286,8 @@ static void received_cb(const struct message *message, void *arg)
     }
 }
 
-static void admit(struct connection *connection, const char *key, bool observer)
+static void admit(struct server_connection *connection, const char *key,
+                  bool observer)
 {
     connection->key = xstrdup(key);
     connection->observer = observer;
@@ -295,7 +298,7 @@ static void admit(struct connection *connection, const char *key, bool observer)
 
 static void handshake_done_cb(const struct auth_result *result, void *arg)
 {
-    struct connection *connection = arg;
+    struct server_connection *connection = arg;
     struct server *server = connection->server;
 
     connection->handshake_io = NULL;
@@ -328,11 +331,11 @@ static void evict(void *connection)
     connection_destroy(connection);
 }
 
-static struct peer *peer_at(struct server *server, int fd)
+static struct server_peer *find_or_add_peer(struct server *server, int fd)
 {
     union address address = address_of_peer(fd);
     struct address_label label = address_label(&address);
-    struct peer *peer;
+    struct server_peer *peer;
 
     HASH_FIND_STR(server->peers, label.text, peer);
     if (!peer) {
@@ -343,14 +346,15 @@ static struct peer *peer_at(struct server *server, int fd)
     return peer;
 }
 
-static struct connection *connection_create(struct server *server, int fd)
+static struct server_connection *connection_create(struct server *server,
+                                                   int fd)
 {
-    struct connection *connection = xcalloc(1, sizeof(*connection));
+    struct server_connection *connection = xcalloc(1, sizeof(*connection));
 
     connection->server = server;
     connection->uid = NO_UID;
     connection->claimed_task = NO_TASK;
-    connection->peer = peer_at(server, fd);
+    connection->peer = find_or_add_peer(server, fd);
     connection->peer->connections++;
     server->counters.connections++;
     connection->channel =
@@ -364,8 +368,8 @@ static struct connection *connection_create(struct server *server, int fd)
 
 void server_adopt(struct server *server, int fd)
 {
-    struct connection *connection = connection_create(server, fd);
-    const struct peer *peer = connection->peer;
+    struct server_connection *connection = connection_create(server, fd);
+    const struct server_peer *peer = connection->peer;
 
     connection->handshake_io =
         handshake_io_accept(server->base, connection->channel, &server->policy,
@@ -429,7 +433,7 @@ struct server_counters server_counters(const struct server *server)
 }
 
 struct keyed_sink {
-    void (*take)(const char *key, const struct message *message, void *arg);
+    void (*send)(const char *key, const struct message *message, void *arg);
     void *arg;
     const char *key;
 };
@@ -438,11 +442,11 @@ static void pass_to_sink(const struct message *message, void *arg)
 {
     const struct keyed_sink *sink = arg;
 
-    sink->take(sink->key, message, sink->arg);
+    sink->send(sink->key, message, sink->arg);
 }
 
 void server_send_all_status(struct server *server,
-                            void (*take)(const char *key,
+                            void (*send)(const char *key,
                                          const struct message *message,
                                          void *arg),
                             void *arg)
@@ -450,7 +454,7 @@ void server_send_all_status(struct server *server,
     for (struct hosted_run *run = server->runs; run; run = run->hh.next)
         hosted_run_send_status(run, &(struct query){.members = true},
                                pass_to_sink,
-                               &(struct keyed_sink){take, arg, run->key});
+                               &(struct keyed_sink){send, arg, run->key});
 }
 
 struct server *server_create(struct event_base *base,
@@ -473,7 +477,7 @@ struct server *server_create(struct event_base *base,
 
 void server_destroy(struct server *server)
 {
-    struct connection *connection, *next_connection;
+    struct server_connection *connection, *next_connection;
     struct hosted_run *run, *next;
 
     if (!server)

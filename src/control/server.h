@@ -56,7 +56,7 @@ struct server_counters server_counters(const struct server *server);
 
 /* Gives each unfinished run's status, and then its members'. */
 void server_send_all_status(struct server *server,
-                            void (*take)(const char *key,
+                            void (*send)(const char *key,
                                          const struct message *message,
                                          void *arg),
                             void *arg);

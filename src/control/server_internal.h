@@ -12,8 +12,8 @@
 #include "src/coordinator/coordinator.h"
 #include "src/util/suspend_clock.h"
 
-struct connection;
-struct peer;
+struct server_connection;
+struct server_peer;
 struct port_check;
 
 /* One run, with its clock. */
@@ -25,7 +25,7 @@ struct hosted_run {
     char uid_text[sizeof("4294967295")];
     struct coordinator *coordinator;
     struct suspend_clock clock;
-    struct connection *members;
+    struct server_connection *members;
     struct port_check *port_checks;
     int64_t created_ms;
     int64_t forget_ms; /* NEVER until it has finished */
@@ -40,8 +40,8 @@ struct server {
     struct server_limits limits;
     struct server_counters
         counters; /* but for runs, which are counted on demand */
-    struct connection *connections;
-    struct peer *peers;
+    struct server_connection *connections;
+    struct server_peer *peers;
     struct hosted_run *runs; /* by name */
     struct hosted_run *finished;
     struct message redirect; /* a MESSAGE_REDIRECT */

@@ -11,7 +11,7 @@ void step_tasks_init(struct step_tasks *tasks, const struct step_policy *policy)
     tasks->member_ids = xcalloc(policy->tasks + 1, sizeof(char *));
     /* Our own member has the secret, so no id must match here. */
     if (policy->own_task < policy->tasks)
-        step_tasks_take(tasks, policy->own_task, policy->secret);
+        step_tasks_assign(tasks, policy->own_task, policy->secret);
 }
 
 void step_tasks_clear(struct step_tasks *tasks)
@@ -28,7 +28,8 @@ bool step_tasks_is_taken(const struct step_tasks *tasks, int task,
            !streq(tasks->member_ids[task], member_id);
 }
 
-void step_tasks_take(struct step_tasks *tasks, int task, const char *member_id)
+void step_tasks_assign(struct step_tasks *tasks, int task,
+                       const char *member_id)
 {
     free(tasks->member_ids[task]);
     tasks->member_ids[task] = xstrdup(member_id);

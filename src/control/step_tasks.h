@@ -28,6 +28,7 @@ void step_tasks_clear(struct step_tasks *tasks);
  */
 bool step_tasks_is_taken(const struct step_tasks *tasks, int task,
                          const char *member_id);
-void step_tasks_take(struct step_tasks *tasks, int task, const char *member_id);
+void step_tasks_assign(struct step_tasks *tasks, int task,
+                       const char *member_id);
 
 #endif

@@ -19,113 +19,114 @@
 
 #define FAMILIES 2
 #define FREE_PORT_TRIES 16
-#define STRANGER_TIMEOUT_SECONDS 10
+#define GREETING_TIMEOUT_SECONDS 10
 #define ACCEPTS_PER_TURN 64
 #define FULL_PAUSE_MS 100
 
 /* Has connected, but has not yet sent a whole greeting. */
-struct caller {
+struct accepted_socket {
     struct listener *listener;
     struct event *readable;
     unsigned char greeting[LISTENER_GREETING_BYTES];
     size_t received;
     struct pending_connection pending;
-    bool settled; /* trusted, and not in the lobby */
-    struct caller *prev, *next;
+    bool trusted; /* it may stay silent, and is not a pending connection */
+    struct accepted_socket *prev, *next;
 };
 
 struct listener {
     struct event_base *base;
     struct listener_handlers handlers;
-    struct event *listeners[FAMILIES];
+    struct event *accept_events[FAMILIES];
     struct event *pause;
     int port;
-    struct caller *callers;
-    int settled;
+    struct accepted_socket *accepted_sockets;
+    int trusted_count;
     bool warned;
 };
 
 /* Returns the socket. */
-static int caller_release(struct caller *caller)
+static int accepted_release(struct accepted_socket *accepted)
 {
-    int fd = event_get_fd(caller->readable);
+    int fd = event_get_fd(accepted->readable);
 
-    caller->listener->settled -= caller->settled;
-    pending_connections_remove(&caller->pending);
-    DL_DELETE(caller->listener->callers, caller);
-    event_free(caller->readable);
-    free(caller);
+    accepted->listener->trusted_count -= accepted->trusted;
+    pending_connections_remove(&accepted->pending);
+    DL_DELETE(accepted->listener->accepted_sockets, accepted);
+    event_free(accepted->readable);
+    free(accepted);
     return fd;
 }
 
-static void caller_close(void *caller)
+static void accepted_close(void *accepted)
 {
-    close(caller_release(caller));
+    close(accepted_release(accepted));
 }
 
-static void caller_cb(evutil_socket_t fd, short events, void *arg)
+static void readable_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct caller *caller = arg;
-    ssize_t got = recv(fd, caller->greeting + caller->received,
-                       LISTENER_GREETING_BYTES - caller->received, 0);
+    struct accepted_socket *accepted = arg;
+    ssize_t got = recv(fd, accepted->greeting + accepted->received,
+                       LISTENER_GREETING_BYTES - accepted->received, 0);
 
     if (got < 0 && errno == EAGAIN && !(events & EV_TIMEOUT))
         return;
     if (got <= 0) {
-        caller_close(caller);
+        accepted_close(accepted);
         return;
     }
-    caller->received += got;
-    if (caller->received == LISTENER_GREETING_BYTES) {
-        struct caller done = *caller;
+    accepted->received += got;
+    if (accepted->received == LISTENER_GREETING_BYTES) {
+        struct accepted_socket done = *accepted;
 
-        caller_release(caller);
+        accepted_release(accepted);
         done.listener->handlers.greeted(fd, done.greeting,
                                         done.listener->handlers.arg);
     }
 }
 
-static void await_greeting(struct caller start, int fd)
+static void await_greeting(struct accepted_socket start, int fd)
 {
     struct listener *listener = start.listener;
     const struct listener_handlers *handlers = &listener->handlers;
-    struct caller *caller = xcalloc(1, sizeof(*caller));
-    struct timeval patience = {.tv_sec = STRANGER_TIMEOUT_SECONDS};
+    struct accepted_socket *accepted = xcalloc(1, sizeof(*accepted));
+    struct timeval timeout = {.tv_sec = GREETING_TIMEOUT_SECONDS};
     bool trusted =
         handlers->is_trusted && handlers->is_trusted(fd, handlers->arg);
 
-    *caller = start;
-    caller->readable = xcheck(
-        event_new(listener->base, fd, EV_READ | EV_PERSIST, caller_cb, caller));
-    event_add(caller->readable, trusted ? NULL : &patience);
-    DL_APPEND(listener->callers, caller);
+    *accepted = start;
+    accepted->readable = xcheck(event_new(
+        listener->base, fd, EV_READ | EV_PERSIST, readable_cb, accepted));
+    event_add(accepted->readable, trusted ? NULL : &timeout);
+    DL_APPEND(listener->accepted_sockets, accepted);
     /* An old PyTorch keeps one silent connection beside each that it uses. */
-    caller->settled = trusted && listener->settled < fd_limit() / 2;
-    listener->settled += caller->settled;
-    if (!caller->settled)
-        pending_connections_add(&caller->pending, caller_close, caller);
+    accepted->trusted = trusted && listener->trusted_count < fd_limit() / 2;
+    listener->trusted_count += accepted->trusted;
+    if (!accepted->trusted)
+        pending_connections_add(&accepted->pending, accepted_close, accepted);
 }
 
 /* In a crowd, the greeting is there before the caller's turn comes. */
-static void welcome(struct listener *listener, int fd)
+static void handle_accepted(struct listener *listener, int fd)
 {
-    struct caller caller = {.listener = listener};
-    ssize_t got = recv(fd, caller.greeting, LISTENER_GREETING_BYTES, 0);
+    struct accepted_socket accepted = {.listener = listener};
+    ssize_t got = recv(fd, accepted.greeting, LISTENER_GREETING_BYTES, 0);
 
-    caller.received = MAX(got, 0);
+    accepted.received = MAX(got, 0);
     if (got == LISTENER_GREETING_BYTES)
-        listener->handlers.greeted(fd, caller.greeting, listener->handlers.arg);
+        listener->handlers.greeted(fd, accepted.greeting,
+                                   listener->handlers.arg);
     else
-        await_greeting(caller, fd);
+        await_greeting(accepted, fd);
 }
 
 static void set_listening(struct listener *listener, bool listening)
 {
     for (int i = 0; i < FAMILIES; i++) {
-        if (listener->listeners[i] && listening)
-            event_add(listener->listeners[i], NULL);
-        else if (listener->listeners[i])
-            event_del(listener->listeners[i]);
+        if (listener->accept_events[i] && listening)
+            event_add(listener->accept_events[i], NULL);
+        else if (listener->accept_events[i])
+            event_del(listener->accept_events[i]);
     }
 }
 
@@ -165,7 +166,7 @@ static void accept_cb(evutil_socket_t listening_fd, short events, void *arg)
             accept4(listening_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
         if (fd >= 0) {
-            welcome(listener, fd);
+            handle_accepted(listener, fd);
             continue;
         }
         /* EMFILE comes even if nobody waits, so only the first call tells. */
@@ -207,7 +208,7 @@ static int listen_at(const char *host, int port)
 static void stop_listening(struct listener *listener)
 {
     for (int i = 0; i < FAMILIES; i++)
-        fd_event_close(&listener->listeners[i]);
+        fd_event_close(&listener->accept_events[i]);
 }
 
 /* A family may be missing, but must not belong to someone else. */
@@ -233,7 +234,7 @@ static int listen_on_all(struct listener *listener, const char *const *hosts,
 
         union address bound = address_of_socket(fd);
         listener->port = address_port(&bound);
-        listener->listeners[i] = xcheck(event_new(
+        listener->accept_events[i] = xcheck(event_new(
             listener->base, fd, EV_READ | EV_PERSIST, accept_cb, listener));
         listening = true;
     }
@@ -275,21 +276,21 @@ int listen_port(const struct listener *listener)
 
 void listener_close_trusted(struct listener *listener)
 {
-    struct caller *caller, *next;
+    struct accepted_socket *accepted, *next;
 
-    DL_FOREACH_SAFE (listener->callers, caller, next)
-        if (caller->settled)
-            caller_close(caller);
+    DL_FOREACH_SAFE (listener->accepted_sockets, accepted, next)
+        if (accepted->trusted)
+            accepted_close(accepted);
 }
 
 void listener_close(struct listener *listener)
 {
-    struct caller *caller, *next;
+    struct accepted_socket *accepted, *next;
 
     if (!listener)
         return;
-    DL_FOREACH_SAFE (listener->callers, caller, next)
-        caller_close(caller);
+    DL_FOREACH_SAFE (listener->accepted_sockets, accepted, next)
+        accepted_close(accepted);
     stop_listening(listener);
     event_free(listener->pause);
     free(listener);

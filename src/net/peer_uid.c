@@ -23,12 +23,12 @@ struct diag_request {
     struct inet_diag_req_v2 body;
 };
 
-static int kernel = -1;
+static int diag_fd = -1;
 
 void peer_uid_prepare(void)
 {
-    if (kernel < 0)
-        kernel =
+    if (diag_fd < 0)
+        diag_fd =
             socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
 }
 
@@ -72,8 +72,8 @@ static bool describe_socket(const union address *own, const union address *peer,
 
     /* Where there is no such connection, a listener on the port answers. */
     bool found =
-        send(kernel, &request, sizeof(request), 0) > 0 &&
-        recv(kernel, &reply, sizeof(reply), MSG_DONTWAIT) == sizeof(reply) &&
+        send(diag_fd, &request, sizeof(request), 0) > 0 &&
+        recv(diag_fd, &reply, sizeof(reply), MSG_DONTWAIT) == sizeof(reply) &&
         reply.header.nlmsg_type == SOCK_DIAG_BY_FAMILY &&
         reply.body.idiag_state != TCP_LISTEN;
     if (found)
@@ -87,7 +87,7 @@ bool peer_is_own_user(int fd)
     struct inet_diag_msg other;
 
     peer_uid_prepare();
-    if (peer.any.sa_family == AF_UNSPEC || (kernel < 0 && fd_ran_out(errno)))
+    if (peer.any.sa_family == AF_UNSPEC || (diag_fd < 0 && fd_ran_out(errno)))
         return false;
     if (describe_socket(&peer, &own, &other))
         return is_own_user(&other);
@@ -117,10 +117,10 @@ static bool dump_family(int family, int port,
 
     request.body.idiag_states = OPEN_STATES;
     request.body.id.idiag_dport = htons(port);
-    if (send(kernel, &request, sizeof(request), 0) < 0)
+    if (send(diag_fd, &request, sizeof(request), 0) < 0)
         return false;
     for (ssize_t left;
-         (left = recv(kernel, part, sizeof(part), MSG_DONTWAIT)) > 0;) {
+         (left = recv(diag_fd, part, sizeof(part), MSG_DONTWAIT)) > 0;) {
         for (struct nlmsghdr *header = (struct nlmsghdr *)part;
              NLMSG_OK(header, left); header = NLMSG_NEXT(header, left)) {
             const struct inet_diag_msg *found = NLMSG_DATA(header);
@@ -148,8 +148,8 @@ bool tcp_connections_to_port(int port,
 {
     peer_uid_prepare();
 
-    bool has_told = dump_family(AF_INET, port, visit, arg);
+    bool has_answered = dump_family(AF_INET, port, visit, arg);
     /* A kernel without IPv6 has no such connections. */
     dump_family(AF_INET6, port, visit, arg);
-    return has_told;
+    return has_answered;
 }

@@ -6,7 +6,7 @@
 #include "src/util/macros.h"
 
 #define SHARE_OF_LIMIT 4
-#define MAX_GUESTS 8192
+#define MAX_PENDING 8192
 
 static struct pending_connection *all_pending; /* oldest first */
 static int count;
@@ -14,7 +14,7 @@ static int count;
 void pending_connections_add(struct pending_connection *pending,
                              void (*evict)(void *arg), void *arg)
 {
-    int room = MIN(fd_limit() / SHARE_OF_LIMIT, MAX_GUESTS);
+    int room = MIN(fd_limit() / SHARE_OF_LIMIT, MAX_PENDING);
 
     while (count >= room && pending_connections_evict_oldest())
         continue;

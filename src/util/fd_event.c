@@ -7,20 +7,20 @@
 struct event *fd_event_readable(struct event_base *base, int fd,
                                 event_callback_fn readable, void *arg)
 {
-    struct event *watch =
+    struct event *event =
         xcheck(event_new(base, fd, EV_READ | EV_PERSIST, readable, arg));
 
-    event_add(watch, NULL);
-    return watch;
+    event_add(event, NULL);
+    return event;
 }
 
-void fd_event_close(struct event **watch)
+void fd_event_close(struct event **event)
 {
-    if (!*watch)
+    if (!*event)
         return;
 
-    int fd = event_get_fd(*watch);
-    event_free(*watch);
+    int fd = event_get_fd(*event);
+    event_free(*event);
     close(fd);
-    *watch = NULL;
+    *event = NULL;
 }

@@ -9,6 +9,6 @@ struct event *fd_event_readable(struct event_base *base, int fd,
                                 event_callback_fn readable, void *arg);
 
 /* Frees the event, closes its descriptor and leaves NULL, which it accepts. */
-void fd_event_close(struct event **watch);
+void fd_event_close(struct event **event);
 
 #endif

@@ -11,7 +11,7 @@
 #include "src/util/fd_event.h"
 #include "src/util/xalloc.h"
 
-#define STRANGER_MAX_BYTES (8 << 10)
+#define HANDSHAKE_MAX_BYTES (8 << 10)
 #define MESSAGE_MAX_BYTES (256 << 10)
 #define BACKLOG_MAX_BYTES (16 << 20)
 #define READ_BYTES (16 << 10)
@@ -28,7 +28,7 @@ struct channel {
     struct event *writable;  /* exists as long as that does */
     size_t limit;
     bool delivering;
-    bool doomed; /* destroyed while delivering */
+    bool destroyed; /* destroyed while delivering */
 };
 
 int channel_send_greeting(int fd)
@@ -58,7 +58,7 @@ void channel_destroy(struct channel *channel)
 {
     if (!channel)
         return;
-    channel->doomed = true;
+    channel->destroyed = true;
     if (channel->delivering)
         return;
     event_free(channel->readable);
@@ -75,7 +75,7 @@ static ssize_t deliver_all(struct channel *channel, const char *input,
     size_t used = 0;
     uint32_t header;
 
-    while (!channel->doomed && available - used >= sizeof(header)) {
+    while (!channel->destroyed && available - used >= sizeof(header)) {
         memcpy(&header, input + used, sizeof(header));
 
         size_t length = ntohl(header), framed = sizeof(header) + length;
@@ -103,8 +103,8 @@ static void add_to_partial(struct channel *channel, const char *bytes,
     channel->partial_length += length;
 }
 
-static bool take_input(struct channel *channel, const char *input,
-                       size_t length)
+static bool handle_input(struct channel *channel, const char *input,
+                         size_t length)
 {
     char *joined = NULL;
 
@@ -137,9 +137,9 @@ static void readable_cb(evutil_socket_t fd, short events, void *arg)
     if (got < 0 && (errno == EAGAIN || errno == EINTR))
         return;
     channel->delivering = true;
-    bool healthy = got > 0 && take_input(channel, input, got);
+    bool healthy = got > 0 && handle_input(channel, input, got);
     channel->delivering = false;
-    if (channel->doomed) {
+    if (channel->destroyed) {
         channel_destroy(channel);
     } else if (!healthy) {
         event_del(channel->readable);
@@ -173,7 +173,7 @@ struct channel *channel_create(struct event_base *base, int fd,
 
     channel->fd = fd;
     channel->handlers = handlers;
-    channel->limit = STRANGER_MAX_BYTES;
+    channel->limit = HANDSHAKE_MAX_BYTES;
     channel->readable = fd_event_readable(base, fd, readable_cb, channel);
     return channel;
 }

@@ -34,31 +34,31 @@
 #define SENDS_PER_TURN 16
 #define LISTEN_PORT 29500
 
-struct node {
+struct load_node {
     int number;
     struct member *member;
     struct channel *channel;
-    struct event *due, *redial, *all_processes_gone;
+    struct event *due, *redial, *stop_timer;
     int attempt; /* the last that it has started, or -1 */
-    int hang_ups;
-    bool echoed;
-    bool ordered_to_run; /* on this connection */
+    int disconnects;
+    bool has_heartbeat_reply;
+    bool saw_running; /* on this connection */
 };
 
-struct letter {
-    struct node *sender;
-    int hang_ups; /* the sender's, when this was written */
+struct queued_message {
+    struct load_node *sender;
+    int disconnects; /* the sender's, when this was written */
     struct message message;
-    struct letter *prev, *next;
+    struct queued_message *prev, *next;
 };
 
 static struct load load;
 static struct event_base *base;
 static struct auth_client client = {.run = "load"};
-static struct node *nodes;
+static struct load_node *nodes;
 static int first, min_nodes, created;
 
-static struct letter *outbox;
+static struct queued_message *outbox;
 static struct event *outbox_timer;
 
 static char step;
@@ -74,42 +74,42 @@ static void count_for(char what)
     step = 0;
 }
 
-static void settle(struct node *node)
+static void rearm_timer(struct load_node *node)
 {
     timer_start_at(node->due, member_deadline(node->member));
 }
 
-static void hang_up(void *arg)
+static void disconnect(void *arg)
 {
-    struct node *node = arg;
+    struct load_node *node = arg;
 
     channel_destroy(node->channel);
     node->channel = NULL;
-    node->hang_ups++;
-    node->ordered_to_run = false;
+    node->disconnects++;
+    node->saw_running = false;
     if (member_wants_candidate(node->member, CURRENT_COORDINATOR))
         timer_start(node->redial, REDIAL_MS);
 }
 
 static void closed_cb(void *arg)
 {
-    struct node *node = arg;
+    struct load_node *node = arg;
 
     member_disconnected(node->member, clock_now_ms());
-    hang_up(node);
-    settle(node);
+    disconnect(node);
+    rearm_timer(node);
 }
 
 static void create_node(void);
 
 static void received_cb(const struct message *message, void *arg)
 {
-    struct node *node = arg;
+    struct load_node *node = arg;
 
     member_receive(node->member, message, clock_now_ms());
-    settle(node);
-    if (message->type == MESSAGE_HEARTBEAT && !node->echoed) {
-        node->echoed = true;
+    rearm_timer(node);
+    if (message->type == MESSAGE_HEARTBEAT && !node->has_heartbeat_reply) {
+        node->has_heartbeat_reply = true;
         if (created < load.count - 1)
             create_node();
         count_for('g');
@@ -117,19 +117,19 @@ static void received_cb(const struct message *message, void *arg)
     if (message->type == MESSAGE_RUN_STATE &&
         message->run_state.phase == PHASE_STARTING)
         placed_ms = clock_now_ms();
-    if (message->type == MESSAGE_RUN_STATE && !node->ordered_to_run &&
+    if (message->type == MESSAGE_RUN_STATE && !node->saw_running &&
         message->run_state.phase == PHASE_RUNNING) {
-        node->ordered_to_run = true;
+        node->saw_running = true;
         count_for('b');
     }
 }
 
-static void greeted_cb(const struct auth_result *result, void *arg)
+static void handshake_done_cb(const struct auth_result *result, void *arg)
 {
-    struct node *node = arg;
+    struct load_node *node = arg;
 
     if (result->step == HANDSHAKE_BROKEN) {
-        hang_up(node);
+        disconnect(node);
         return;
     }
     if (result->step != HANDSHAKE_DONE)
@@ -144,12 +144,12 @@ static void greeted_cb(const struct auth_result *result, void *arg)
             .listen_port = LISTEN_PORT + node->number % LISTEN_PORT,
             .daemon = result->daemon},
         clock_now_ms());
-    settle(node);
+    rearm_timer(node);
 }
 
 static void dial_cb(evutil_socket_t unused, short events, void *arg)
 {
-    struct node *node = arg;
+    struct load_node *node = arg;
     int fd = load_connect(&load, node->number);
 
     if (fd < 0) {
@@ -158,37 +158,37 @@ static void dial_cb(evutil_socket_t unused, short events, void *arg)
     }
     channel_send_greeting(fd);
     node->channel = channel_create(base, fd, (struct channel_handlers){0});
-    handshake_io_connect(base, node->channel, &client, greeted_cb, node);
+    handshake_io_connect(base, node->channel, &client, handshake_done_cb, node);
 }
 
 static void due_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct node *node = arg;
+    struct load_node *node = arg;
 
     member_tick(node->member, clock_now_ms());
-    settle(node);
+    rearm_timer(node);
 }
 
 static void stopped_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct node *node = arg;
+    struct load_node *node = arg;
 
     member_workers_exited(node->member, clock_now_ms());
     member_workers_stopped(node->member, RANKS_PER_NODE, true, clock_now_ms());
-    settle(node);
+    rearm_timer(node);
 }
 
 /* Real nodes do not wait for each other's answers, so reading comes first. */
 static void outbox_cb(evutil_socket_t fd, short events, void *arg)
 {
     for (int i = 0; outbox && i < SENDS_PER_TURN; i++) {
-        struct letter *letter = outbox;
+        struct queued_message *queued = outbox;
 
-        if (letter->hang_ups == letter->sender->hang_ups)
-            channel_send(letter->sender->channel, &letter->message);
-        DL_DELETE(outbox, letter);
-        message_clear(&letter->message);
-        free(letter);
+        if (queued->disconnects == queued->sender->disconnects)
+            channel_send(queued->sender->channel, &queued->message);
+        DL_DELETE(outbox, queued);
+        message_clear(&queued->message);
+        free(queued);
     }
     if (outbox)
         timer_start(outbox_timer, 0);
@@ -196,44 +196,44 @@ static void outbox_cb(evutil_socket_t fd, short events, void *arg)
 
 static void send_effect(const struct message *message, void *node)
 {
-    struct letter *letter = xcalloc(1, sizeof(*letter));
+    struct queued_message *queued = xcalloc(1, sizeof(*queued));
 
-    letter->sender = node;
-    letter->hang_ups = letter->sender->hang_ups;
-    message_copy(&letter->message, message);
+    queued->sender = node;
+    queued->disconnects = queued->sender->disconnects;
+    message_copy(&queued->message, message);
     if (!outbox)
         timer_start(outbox_timer, 0);
-    DL_APPEND(outbox, letter);
+    DL_APPEND(outbox, queued);
 }
 
 static void redial_effect(void *arg)
 {
     load_fail("node %d has no answer to its heartbeats",
-              ((struct node *)arg)->number);
+              ((struct load_node *)arg)->number);
 }
 
-static void start_effect(const struct run_state *order, void *arg)
+static void start_effect(const struct run_state *state, void *arg)
 {
-    const struct placement *own = &order->placement;
-    struct node *node = arg;
+    const struct placement *own = &state->placement;
+    struct load_node *node = arg;
 
     if (own->first_rank != node->number * RANKS_PER_NODE ||
         own->world_size != load.count * RANKS_PER_NODE ||
-        order->attempt != ++node->attempt)
+        state->attempt != ++node->attempt)
         load_fail("node %d has rank %d of %d in attempt %d", node->number,
-                  own->first_rank, own->world_size, order->attempt);
-    count_for(order->attempt == 0 ? 'j' : 'r');
+                  own->first_rank, own->world_size, state->attempt);
+    count_for(state->attempt == 0 ? 'j' : 'r');
 }
 
 static void stop_effect(int signal, enum stop_reason reason,
                         const struct cause *cause, void *arg)
 {
-    struct node *node = arg;
+    struct load_node *node = arg;
 
     if (step != 'r')
         load_fail("node %d is stopped: %s", node->number,
                   cause->message ? cause->message : "no cause");
-    event_active(node->all_processes_gone, EV_TIMEOUT, 0);
+    event_active(node->stop_timer, EV_TIMEOUT, 0);
 }
 
 static void finish_effect(const struct run_state *verdict, void *node)
@@ -243,7 +243,7 @@ static void finish_effect(const struct run_state *verdict, void *node)
     count_for('f');
 }
 
-static struct ports prepare_effect(const struct run_state *order, void *node)
+static struct ports prepare_effect(const struct run_state *state, void *node)
 {
     return (struct ports){LISTEN_PORT, LISTEN_PORT};
 }
@@ -258,12 +258,12 @@ static void ignore_lease(int64_t left_ms, void *node) {}
 
 static void create_node(void)
 {
-    struct node *node = &nodes[created];
+    struct load_node *node = &nodes[created];
     struct strv texts = {0};
     char id[NONCE_SIZE];
 
     random_hex(id, sizeof(id));
-    *node = (struct node){.number = created++, .attempt = -1};
+    *node = (struct load_node){.number = created++, .attempt = -1};
 
     const char *address =
         strv_push(&texts, load_node_address(&load, node->number).text);
@@ -304,7 +304,7 @@ static void create_node(void)
     strv_clear(&texts);
     node->due = xcheck(evtimer_new(base, due_cb, node));
     node->redial = xcheck(evtimer_new(base, dial_cb, node));
-    node->all_processes_gone = xcheck(evtimer_new(base, stopped_cb, node));
+    node->stop_timer = xcheck(evtimer_new(base, stopped_cb, node));
     event_active(node->redial, EV_TIMEOUT, 0);
 }
 
@@ -312,7 +312,7 @@ static void create_node(void)
 static void fail_a_worker(void)
 {
     int attempt = nodes[first].attempt;
-    struct node *node = &nodes[first + attempt % (load.count - first)];
+    struct load_node *node = &nodes[first + attempt % (load.count - first)];
     struct cause cause = {.kind = CAUSE_EXIT,
                           .blame = BLAME_ROOT_CAUSE,
                           .exit_code = 1,
@@ -323,7 +323,7 @@ static void fail_a_worker(void)
                           .line = 88};
 
     member_worker_failed(node->member, &cause, clock_now_ms());
-    settle(node);
+    rearm_timer(node);
 }
 
 static void step_cb(evutil_socket_t fd, short events, void *arg)

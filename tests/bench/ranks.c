@@ -25,7 +25,7 @@ struct packet {
     size_t length;
 };
 
-struct rank {
+struct load_rank {
     int number;
     int fd;
     enum operation asked;
@@ -34,7 +34,7 @@ struct rank {
 
 static struct load load;
 static struct event_base *base;
-static struct rank *ranks;
+static struct load_rank *ranks;
 static int called, finished;
 static int64_t sum_of_sums;
 
@@ -71,7 +71,7 @@ static void put_value(struct packet *packet, int rank)
     put_text(packet, value);
 }
 
-static void ask(struct rank *rank, enum operation operation)
+static void ask(struct load_rank *rank, enum operation operation)
 {
     struct packet request = {{(char)operation}, 1};
     int next = (rank->number + 1) % load.count;
@@ -116,7 +116,7 @@ static void call_next(void)
     if (called == load.count)
         return;
 
-    struct rank *rank = &ranks[called];
+    struct load_rank *rank = &ranks[called];
     rank->number = called++;
     rank->fd = load_connect(&load, rank->number / RANKS_PER_NODE);
     if (rank->fd < 0)
@@ -128,7 +128,7 @@ static void call_next(void)
     ask(rank, OP_PING);
 }
 
-static void take_reply(struct rank *rank)
+static void handle_reply(struct load_rank *rank)
 {
     uint64_t sum;
 
@@ -153,7 +153,7 @@ static void take_reply(struct rank *rank)
 
 static void readable_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct rank *rank = arg;
+    struct load_rank *rank = arg;
     struct packet *received = &rank->received;
     ssize_t got = read(fd, received->bytes + received->length,
                        PACKET_MAX_BYTES - received->length);
@@ -164,7 +164,7 @@ static void readable_cb(evutil_socket_t fd, short events, void *arg)
     if (received->length > rank->expected.length)
         load_fail("rank %d has a reply that is too long", rank->number);
     if (received->length == rank->expected.length)
-        take_reply(rank);
+        handle_reply(rank);
 }
 
 int main(int argc, char **argv)

@@ -59,11 +59,11 @@ void fuzz_control(const char *input, size_t size)
     script_play(input, size,
                 &(struct script_cast){call_server, script_frame_message, act});
 
-    struct server_counters figures = server_counters(server);
-    REQUIRE(figures.connections == 0 && figures.members == 0);
+    struct server_counters counters = server_counters(server);
+    REQUIRE(counters.connections == 0 && counters.members == 0);
     /* No input knows the token. */
     for (int phase = 0; has_token && phase <= PHASE_OVER; phase++)
-        REQUIRE(figures.runs[phase] == 0);
+        REQUIRE(counters.runs[phase] == 0);
     server_destroy(server);
     fake_system_close_loop();
 }

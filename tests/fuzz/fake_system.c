@@ -93,14 +93,14 @@ DEFINE_LOGGER(fake_log_error)
 DEFINE_LOGGER(fake_log_warning)
 DEFINE_LOGGER(fake_log_info)
 
-struct job {
+struct finished_job {
     background_f done;
     void *arg;
 };
 
 static void job_done_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct job *job = arg;
+    struct finished_job *job = arg;
 
     job->done(job->arg);
     free(job);
@@ -110,9 +110,9 @@ static void job_done_cb(evutil_socket_t fd, short events, void *arg)
 void fake_background_run(struct event_base *base, background_f work,
                          background_f done, void *arg)
 {
-    struct job *job = xcalloc(1, sizeof(*job));
+    struct finished_job *job = xcalloc(1, sizeof(*job));
 
-    *job = (struct job){done, arg};
+    *job = (struct finished_job){done, arg};
     work(arg);
     event_base_once(base, -1, EV_TIMEOUT, job_done_cb, job, NULL);
 }

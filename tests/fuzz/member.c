@@ -57,12 +57,12 @@ static void allow_effect(struct str_list addresses, void *unused)
         free(str_printable(addresses.items[i]));
 }
 
-static struct ports prepare_effect(const struct run_state *order, void *unused)
+static struct ports prepare_effect(const struct run_state *state, void *unused)
 {
     return (struct ports){1, 2};
 }
 
-static void start_effect(const struct run_state *order, void *unused)
+static void start_effect(const struct run_state *state, void *unused)
 {
     REQUIRE(!has_workers);
     has_workers = true;
@@ -83,7 +83,7 @@ static void lease_effect(int64_t left_ms, void *unused)
 {
 }
 
-static void settle(void)
+static void rearm_timer(void)
 {
     for (int candidate = CURRENT_COORDINATOR + 1;
          candidate <= MAX_FAILOVER_CANDIDATES; candidate++)
@@ -96,23 +96,23 @@ static void settle(void)
 static void due_cb(evutil_socket_t fd, short events, void *unused)
 {
     member_tick(member, clock_now_ms());
-    settle();
+    rearm_timer();
 }
 
 static void received_cb(const struct message *message, void *unused)
 {
     member_receive(member, message, clock_now_ms());
-    settle();
+    rearm_timer();
 }
 
 static void closed_cb(void *unused)
 {
     drop_channel(NULL);
     member_disconnected(member, clock_now_ms());
-    settle();
+    rearm_timer();
 }
 
-static void greeted_cb(const struct auth_result *result, void *unused)
+static void handshake_done_cb(const struct auth_result *result, void *unused)
 {
     handshake_io = NULL;
     if (result->step != HANDSHAKE_DONE) {
@@ -125,10 +125,10 @@ static void greeted_cb(const struct auth_result *result, void *unused)
                      &(struct coordinator_contact){.node = result->node,
                                                    .daemon = result->daemon},
                      clock_now_ms());
-    settle();
+    rearm_timer();
 }
 
-static int take_call(int peer)
+static int accept_member(int peer)
 {
     int other;
 
@@ -137,8 +137,9 @@ static int take_call(int peer)
 
     int fd = script_socket_pair(&other);
     channel = channel_create(base, other, (struct channel_handlers){0});
-    handshake_io = handshake_io_connect(
-        base, channel, &(struct auth_client){.run = "r"}, greeted_cb, NULL);
+    handshake_io =
+        handshake_io_connect(base, channel, &(struct auth_client){.run = "r"},
+                             handshake_done_cb, NULL);
     return fd;
 }
 
@@ -152,7 +153,7 @@ static void act(int peer, char verb, const char *rest, size_t size)
     } else if (verb == '!') {
         member_signalled(member, SIGINT, clock_now_ms());
     }
-    settle();
+    rearm_timer();
 }
 
 void fuzz_member(const char *input, size_t size)
@@ -188,8 +189,9 @@ void fuzz_member(const char *input, size_t size)
                                               .finish = finish_effect,
                                               .lease = lease_effect},
                       clock_now_ms());
-    script_play(input, size,
-                &(struct script_cast){take_call, script_frame_message, act});
+    script_play(
+        input, size,
+        &(struct script_cast){accept_member, script_frame_message, act});
     drop_channel(NULL);
     member_destroy(member);
     event_free(due);

@@ -56,8 +56,8 @@ static void hang_up(int *fd)
     *fd = -1;
 }
 
-static void say(int fd, const struct script_cast *cast, int peer, bool framed,
-                const char *rest, size_t size)
+static void say(int fd, const struct script_cast *handlers, int peer,
+                bool framed, const char *rest, size_t size)
 {
     char answers[1 << 14];
     struct strbuf bytes;
@@ -66,7 +66,7 @@ static void say(int fd, const struct script_cast *cast, int peer, bool framed,
         continue;
     strbuf_open(&bytes);
     if (framed)
-        cast->frame(bytes.stream, peer, rest, size);
+        handlers->frame(bytes.stream, peer, rest, size);
     else
         fwrite(rest, 1, size, bytes.stream);
     strbuf_close(&bytes);
@@ -74,7 +74,7 @@ static void say(int fd, const struct script_cast *cast, int peer, bool framed,
     free(bytes.bytes);
 }
 
-static void play_line(int *fds, const struct script_cast *cast,
+static void play_line(int *fds, const struct script_cast *handlers,
                       const char *line, const char *end)
 {
     int peer = (unsigned char)line[0] % SCRIPT_PEERS;
@@ -84,21 +84,22 @@ static void play_line(int *fds, const struct script_cast *cast,
 
     if (verb == '>' || verb == '=') {
         if (fds[peer] < 0)
-            fds[peer] = cast->connect(peer);
+            fds[peer] = handlers->connect(peer);
         if (fds[peer] >= 0)
-            say(fds[peer], cast, peer, verb == '>', rest, size);
+            say(fds[peer], handlers, peer, verb == '>', rest, size);
     } else if (verb == '.') {
         hang_up(&fds[peer]);
     } else if (verb == '+') {
         pause_ms = strtol(rest, NULL, 10);
-    } else if (cast->act) {
-        cast->act(peer, verb, rest, size);
+    } else if (handlers->act) {
+        handlers->act(peer, verb, rest, size);
     }
     free(rest);
     fake_system_pass_time(MAX(0, MIN(pause_ms, PAUSE_MAX_MS)));
 }
 
-void script_play(const char *input, size_t size, const struct script_cast *cast)
+void script_play(const char *input, size_t size,
+                 const struct script_cast *handlers)
 {
     int fds[SCRIPT_PEERS];
 
@@ -108,7 +109,7 @@ void script_play(const char *input, size_t size, const struct script_cast *cast)
         if (!end)
             end = input + size;
         if (end - line >= 2 && isdigit((unsigned char)*line))
-            play_line(fds, cast, line, end);
+            play_line(fds, handlers, line, end);
     }
     for (int peer = 0; peer < SCRIPT_PEERS; peer++)
         hang_up(&fds[peer]);

@@ -26,7 +26,7 @@ struct script_cast {
 
 /* Needs the cage's loop. All peers have hung up when it returns. */
 void script_play(const char *input, size_t size,
-                 const struct script_cast *cast);
+                 const struct script_cast *handlers);
 
 /* Returns one end of a non-blocking pair, and stores the other. */
 int script_socket_pair(int *other);

@@ -5,8 +5,8 @@
 
 #include "src/util/xalloc.h"
 
-#define MAX_SLIPS 3
-#define SLIP_MAX_BYTES 12
+#define MAX_EDITS 3
+#define EDIT_MAX_BYTES 12
 
 static uint64_t state;
 
@@ -35,11 +35,11 @@ bool seeded_one_in(int count)
     return seeded_between(1, count) == 1;
 }
 
-static char *slip(const char *text, const char *word)
+static char *edit_once(const char *text, const char *word)
 {
     int length = (int)strlen(text);
     int at = seeded_between(0, length);
-    int span = seeded_between(0, MIN(length - at, SLIP_MAX_BYTES));
+    int span = seeded_between(0, MIN(length - at, EDIT_MAX_BYTES));
 
     switch (seeded_between(0, 4)) {
     case 0:
@@ -60,10 +60,10 @@ char *seeded_mutate(const char *text, const char *const *words, int word_count)
 {
     char *mutant = xstrdup(text);
 
-    for (int slips = seeded_between(1, MAX_SLIPS); slips > 0; slips--) {
+    for (int edits = seeded_between(1, MAX_EDITS); edits > 0; edits--) {
         char *before = mutant;
 
-        mutant = slip(before, words[seeded_between(0, word_count - 1)]);
+        mutant = edit_once(before, words[seeded_between(0, word_count - 1)]);
         free(before);
     }
     return mutant;

@@ -6,7 +6,7 @@
 
 #define PORT 29400
 
-struct member {
+struct address_case {
     const char *addresses;
     const char
         *dialed_address; /* NULL for the launcher that is the coordinator */
@@ -18,7 +18,7 @@ struct member {
 /* clang-format off */
 static const struct {
     const char *title;
-    struct member members[2];
+    struct address_case members[2];
 } cases[] = {
     {"containers behind NAT on two hosts, with rank 0's port published", {
         {"172.17.0.2", NULL, 0, NULL, "172.17.0.2", "172.17.0.2"},
@@ -53,7 +53,7 @@ static void send_cb(void *link, const struct message *message, void *arg)
 START_TEST(each_member_gets_addresses_that_it_can_use)
 {
     static const char *const names[] = {"node1", "node2"};
-    const struct member *members = cases[_i].members;
+    const struct address_case *members = cases[_i].members;
     struct coordinator *run =
         coordinator_create((struct coordinator_effects){.send = send_cb});
     struct placement got[2] = {0};
