@@ -13,12 +13,12 @@ struct fd_reserve {
     const struct node_context *node;
     int needed;
     int attempt;        /* the last for which it had to wait, or -1 */
-    int64_t give_up_ms; /* after this it lets that attempt start, and fail */
+    int64_t give_up_ms; /* after this, that attempt may start and fail */
 };
 
 struct fd_reserve fd_reserve_make(const struct node_context *node);
 
-/* It closes connections that have not authenticated, if that makes room. */
+/* This closes connections that have not authenticated, if that makes room. */
 bool fd_reserve_may_start(struct fd_reserve *reserve, int attempt);
 
 #endif

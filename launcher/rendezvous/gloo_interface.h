@@ -11,7 +11,7 @@
 struct event_base;
 struct gloo;
 
-/* Starts to look up the host's name. Calls settled when the wait is over. */
+/* Starts to look up the host's name, and calls ready when the wait is over. */
 struct gloo *gloo_create(struct event_base *base,
                          const struct node_context *node,
                          void (*ready)(void *arg), void *arg);
@@ -19,7 +19,10 @@ void gloo_destroy(struct gloo *gloo);
 
 bool gloo_is_settled(const struct gloo *gloo);
 
-/* own is our end of the control connection. NULL if gloo does well alone. */
+/*
+ * own is our end of the control connection. Returns NULL if gloo will choose a
+ * good interface by itself.
+ */
 const char *gloo_interface(struct gloo *gloo, const struct placement *placement,
                            union address own);
 

@@ -17,15 +17,15 @@
 #include "src/util/xalloc.h"
 #include "src/wire/timing.h"
 
-/* Most steps meet sooner, and then slurmctld is spared the question. */
+/* Most steps connect sooner than this, and then slurmctld need not be asked. */
 #define ASK_SLURM_AFTER_MS 200
 #define BIND_RETRY_MS 100
 #define RESOLVE_RETRY_MS 1000
-/* For whoever holds our port to show that it is a coordinator, or to leave. */
+/* Whoever holds our port has this long to prove a coordinator, or to leave. */
 #define BUSY_PORT_TIMEOUT_MS 3000
 
 struct slurm_query {
-    struct locator *locator; /* NULL once it is gone */
+    struct locator *locator; /* NULL once that is destroyed */
     char *node;
     char *address;
 };
@@ -108,7 +108,7 @@ static void dial_failed_cb(enum dial_failure failure, const char *reason,
         (failure == DIAL_ELSEWHERE &&
          locator->plan->rdzv_mode == RDZV_MODE_SLURM))
         return;
-    /* Whoever's launcher holds the port, a one-node run can do without it. */
+    /* A one-node run can do without the port if another launcher holds it. */
     if (may_take_any_port(locator) && !dialer_has_met_daemon(locator->dialer)) {
         host_on_first_free(locator, &(int){0}, 1);
         return;

@@ -1,4 +1,8 @@
-/* The way to the coordinator before ranks are out: serve it, or find it. */
+/*
+ * Finds the coordinator for a launcher that has no ranks yet. As plan->hosting
+ * says, the launcher starts a coordinator on its own port, dials the endpoint,
+ * or tries both until one succeeds.
+ */
 #ifndef RANKRUN_LAUNCHER_RENDEZVOUS_LOCATE_COORDINATOR_H
 #define RANKRUN_LAUNCHER_RENDEZVOUS_LOCATE_COORDINATOR_H
 
@@ -8,15 +12,15 @@
 
 struct locator;
 
-/* One of them is called, once, and must destroy the finder. */
+/* Exactly one of these is called, and must destroy the locator. */
 struct locator_handlers {
-    /* success is NULL if this launcher's own porch is the place. */
+    /* success is NULL if this launcher runs the coordinator itself. */
     void (*found)(const struct dial_success *success, void *arg);
     void (*failed)(enum cause_kind kind, const char *message, void *arg);
     void *arg;
 };
 
-/* elsewhere is NULL, or the place to which the planned one has sent us. */
+/* redirected_to is NULL, or the endpoint to dial in place of the plan's. */
 struct locator *locator_start(struct event_base *base,
                               const struct node_context *node,
                               struct shared_port *shared_port,

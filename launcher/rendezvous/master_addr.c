@@ -39,7 +39,7 @@ static const char *endpoint_host(const struct plan *plan,
         return NULL;
 
     const char *host = plan->hosts.items[0];
-    /* Another port than the store's is the entrance of a tunnel or a proxy. */
+    /* A port other than the store's must belong to a tunnel or a proxy. */
     bool forwarded = plan->rdzv_mode == RDZV_MODE_STATIC &&
                      plan->ports[0] != run->store_port;
     if (run->placement.many_hosts && (forwarded || host_stays_local(host)))

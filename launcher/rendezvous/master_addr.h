@@ -17,11 +17,11 @@
 struct event_base;
 struct master_addr;
 
-/* The choice that stands unless a look-up changes it. */
+/* Returns the address that will be used, unless a look-up changes it. */
 const char *master_addr_presumed(const struct plan *plan,
                                  const struct run_state *run);
 
-/* Calls settled from the loop whenever a wait for a look-up has ended. */
+/* ready is called from the loop whenever a wait for a look-up has ended. */
 struct master_addr *master_addr_create(struct event_base *base,
                                        void (*ready)(void *arg), void *arg);
 void master_addr_destroy(struct master_addr *master);
@@ -30,7 +30,7 @@ void master_addr_destroy(struct master_addr *master);
 void master_addr_choose(struct master_addr *master, const struct plan *plan,
                         const struct run_state *run);
 
-/* NULL while it waits for a look-up. */
+/* Returns NULL while a look-up is awaited. */
 const char *master_addr_get(const struct master_addr *master);
 
 #endif

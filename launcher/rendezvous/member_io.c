@@ -1,3 +1,8 @@
+/*
+ * The member's effects must not call back into it. So dials are never started
+ * from an effect: each call into the member sets reconcile_timer, which then
+ * asks the member what it wants.
+ */
 #include "launcher/rendezvous/member_io.h"
 
 #include <errno.h>
@@ -16,11 +21,15 @@
 #include "src/util/suspend_clock.h"
 #include "src/util/xalloc.h"
 
-/* Keeps a coordinator that closes every connection from spinning us. */
+/*
+ * Without this pause, a coordinator that closes every connection would spin us.
+ */
 #define REDIAL_INTERVAL_MS 100
 #define CANDIDATES (MAX_FAILOVER_CANDIDATES + 1)
 
-/* A route that is being tried. */
+/*
+ * A candidate that is being dialed. Its index in dials is the member's index.
+ */
 struct dial {
     struct member_io *io;
     struct dialer *dialer;
@@ -35,19 +44,19 @@ struct member_io {
     struct member_io_listener listener;
 
     struct event *reconcile_timer; /* runs reconcile_dials_cb */
-    struct locator *locator;       /* until it is placed */
+    struct locator *locator;       /* only until the member has its ranks */
     struct dial dials[CANDIDATES];
-    struct endpoint redirected_to; /* where it was sent, if that has a host */
+    struct endpoint redirected_to; /* its host is "" without a redirect */
     struct redirector *redirector;
 
     struct channel *channel;
     struct fd_reserve fd_reserve;
     int64_t connected_ms;
-    union address peer; /* none if it is our own coordinator */
+    union address peer; /* no address if it is our own coordinator */
     union address own_address;
-    union address current_coordinator; /* likewise */
+    union address current_coordinator; /* no address if current_is_own */
     bool current_is_own;
-    bool is_candidate; /* its porch serves a run that is not yet home */
+    bool is_candidate; /* our server has been started, but is not yet current */
     bool daemon;
     enum auth_method method;
     char step_secret[STEP_SECRET_SIZE]; /* from the coordinator, or "" */
@@ -64,7 +73,7 @@ static int64_t now(struct member_io *io)
     return now_ms;
 }
 
-/* Follows every call into the member. */
+/* This must follow every call into the member. */
 static void rearm_timers(struct member_io *io)
 {
     suspend_clock_wake_at(&io->clock, member_deadline(io->member));
@@ -157,6 +166,7 @@ static void received_cb(const struct message *message, void *arg)
         snprintf(io->step_secret, sizeof(io->step_secret), "%s",
                  message->step_secret.secret);
     } else {
+        /* With --no-store, rank 0's launcher moves to another port. */
         if (message->type == MESSAGE_RUN_STATE &&
             message->run_state.control_port && !io->node->serves_store &&
             !io->daemon)
@@ -190,7 +200,11 @@ static void attach(struct member_io *io, struct channel *channel,
     rearm_timers(io);
 }
 
-/* A member that is placed has timeouts of its own. */
+/*
+ * We could not open a socket. A member that has its ranks has timeouts of its
+ * own, so we only try again. Before that, we try again until the join timeout
+ * if descriptors ran out, and else give up.
+ */
 static void handle_shortage(struct member_io *io, const char *action,
                             int reason)
 {
@@ -235,7 +249,10 @@ static void connect_to_other(struct member_io *io,
 {
     const struct plan *plan = io->node->plan;
     bool daemon = success->welcome->daemon;
-    /* Its own port, reached through an address that is forwarded to it. */
+    /*
+     * We may have reached our own port, through an address that is forwarded to
+     * it.
+     */
     bool runs_coordinator = shared_port_server(io->shared_port) && !daemon &&
                             candidate == CURRENT_COORDINATOR &&
                             plan->hosting == HOST_IF_FREE &&
@@ -247,7 +264,7 @@ static void connect_to_other(struct member_io *io,
     io->is_candidate = false;
     io->peer = success->address;
     io->own_address = address_of_socket(channel_fd(success->channel));
-    /* A call that stays on this host does not show the way to the others. */
+    /* An address that stays on this host does not show how others reach us. */
     if (address_same_host(&io->own_address, &io->peer))
         io->own_address = (union address){0};
     attach(io, success->channel,
@@ -299,7 +316,10 @@ static void dial_connected_cb(const struct dial_success *success, void *arg)
         channel_destroy(success->channel);
 }
 
-/* A daemon may come back. A launcher whose port is closed or taken will not. */
+/*
+ * If the port of a coordinator in a launcher is closed, or answers for another
+ * run, that launcher has exited. A daemon may come back, so we keep dialing it.
+ */
 static void dial_failed_cb(enum dial_failure failure, const char *reason,
                            void *arg)
 {
@@ -316,7 +336,7 @@ static void dial_failed_cb(enum dial_failure failure, const char *reason,
     rearm_timers(io);
 }
 
-/* The terms on which a member that has been in the run calls a coordinator. */
+/* How a member that has been in the run authenticates to a coordinator. */
 static struct auth_client returning_client(const struct member_io *io)
 {
     struct auth_client client = io->node->auth.client;
@@ -374,7 +394,7 @@ static void locate_run(struct member_io *io)
                           (struct locator_handlers){located_cb, failed_cb, io});
 }
 
-/* Brings what is being tried in line with what the member wants. */
+/* Starts and cancels dials, so that they match what the member wants. */
 static void reconcile_dials_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct member_io *io = arg;

@@ -1,4 +1,12 @@
-/* Gives the member state machine its clock and its connection. */
+/*
+ * Gives the member, which is a pure state machine, its clock and its connection
+ * to a coordinator. Until the member has its ranks, locate_coordinator.c finds
+ * that coordinator. From then on the member says which candidates it wants, and
+ * this module dials them.
+ *
+ * There is one connection at a time. A launcher reaches its own coordinator
+ * through a socket pair, so that the member need not know the difference.
+ */
 #ifndef RANKRUN_LAUNCHER_RENDEZVOUS_MEMBER_IO_H
 #define RANKRUN_LAUNCHER_RENDEZVOUS_MEMBER_IO_H
 
@@ -6,7 +14,9 @@
 
 struct member_io;
 
-/* Hears each message before the member does, and NULL when a connection ends.
+/*
+ * This gets each message before the member does, and NULL when a connection
+ * ends.
  */
 struct member_io_listener {
     void (*heard)(const struct message *message, void *arg);
@@ -20,27 +30,28 @@ struct member_io *member_io_create(struct event_base *base,
                                    struct member_io_listener listener);
 void member_io_destroy(struct member_io *io);
 
-/* After the verdict. Safe from within the member's effects. */
+/*
+ * Closes the connection for good, once the verdict has come. The member's
+ * effects may call this.
+ */
 void member_io_hang_up(struct member_io *io);
 
-/* As the member's functions of the same names. */
+/* These call the member's functions of the same names. */
 void member_io_signalled(struct member_io *io, int signal);
 void member_io_checkpoint_due(struct member_io *io);
 void member_io_worker_failed(struct member_io *io, const struct cause *failure);
 void member_io_workers_exited(struct member_io *io);
 void member_io_workers_stopped(struct member_io *io, int count, bool clean);
 
-/*
- * Ends this launcher's part, unless it has its ranks. Returns whether it did.
- */
+/* Ends this launcher's part unless it has ranks. Returns whether it did. */
 bool member_io_give_up_joining(struct member_io *io, const char *reason);
 
-/* Fails while there is no connection. */
+/* Returns false, and drops the message, while there is no connection. */
 bool member_io_send(struct member_io *io, const struct message *message);
 
 enum auth_method member_io_auth_method(const struct member_io *io);
 
-/* Our end of the connection. None if the connection stays on this host. */
+/* Our end of the connection, or no address if that stays on this host. */
 union address member_io_own_address(const struct member_io *io);
 
 #endif

@@ -30,6 +30,7 @@ static void connected_cb(const struct dial_success *success, void *arg)
     timer_start(redirector->timer, REPEAT_MS);
 }
 
+/* The endpoint is closed most of the time, and the dialer keeps trying. */
 static void failed_cb(enum dial_failure failure, const char *reason, void *arg)
 {
 }

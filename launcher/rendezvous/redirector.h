@@ -1,6 +1,7 @@
 /*
- * After a takeover, keeps calling the run's first endpoint, so that a launcher
- * which starts there joins the run and does not begin a second one.
+ * After a takeover, the new coordinator keeps dialing the run's first endpoint,
+ * and tells whoever listens there where the run is now. So a launcher that
+ * starts on that node again joins the run, and does not begin a second one.
  */
 #ifndef RANKRUN_LAUNCHER_RENDEZVOUS_REDIRECTOR_H
 #define RANKRUN_LAUNCHER_RENDEZVOUS_REDIRECTOR_H
@@ -10,7 +11,7 @@
 struct event_base;
 struct redirector;
 
-/* port is where the run is now, on this host. */
+/* port is the new coordinator's, on this host. */
 struct redirector *redirector_create(struct event_base *base,
                                      const struct node_context *node, int port);
 void redirector_destroy(struct redirector *redirector); /* accepts NULL */

@@ -11,7 +11,7 @@
 #include "src/wire/channel.h"
 
 _Static_assert(LISTENER_GREETING_BYTES == STORE_GREETING_BYTES,
-               "the store takes over the greeting that the door has read");
+               "the store takes over the greeting that the listener has read");
 
 struct shared_port {
     struct event_base *base;
@@ -68,7 +68,10 @@ static void greeted_cb(int fd, const unsigned char *greeting, void *arg)
 
 int shared_port_open(struct shared_port *shared_port, int port)
 {
-    /* On one node too: scripts replace MASTER_ADDR with the node's own name. */
+    /*
+     * Even one node listens on all addresses, since some scripts replace
+     * MASTER_ADDR with the node's own name.
+     */
     struct listener *listener = listener_open(
         shared_port->base, LISTEN_ON_ALL, port,
         &(struct listener_handlers){greeted_cb, is_trusted_cb, shared_port});
@@ -104,7 +107,10 @@ int shared_port_host_coordinator(struct shared_port *shared_port, int port)
     return 0;
 }
 
-/* A successor is no laxer than the coordinator that admitted it. */
+/*
+ * A new coordinator demands at least the method by which the old one admitted
+ * this launcher.
+ */
 void shared_port_become_coordinator(struct shared_port *shared_port,
                                     enum auth_method admitted_by,
                                     const char *step_secret)
@@ -146,7 +152,7 @@ struct ports shared_port_prepare_store(struct shared_port *shared_port)
     if (first)
         shared_port->store_port = shared_port_number(shared_port);
     if (shared_port->node->serves_store) {
-        /* They were the last store's, and would pile up over the attempts. */
+        /* The last store's silent clients would pile up over the attempts. */
         listener_close_trusted(shared_port->listener);
         store_destroy(shared_port->store);
         shared_port->store = store_create(shared_port->base);

@@ -1,7 +1,8 @@
 /*
- * The launcher's one port, and what lies behind it: the coordinator if this
- * launcher hosts it, and the store if it has rank 0. With neither, the port
- * still shows that the launcher is alive.
+ * The launcher's one TCP port. The first bytes of each connection decide where
+ * it goes: to the coordinator, if this launcher runs it, or to the store, if
+ * this launcher has rank 0. Every launcher listens, even with neither, because
+ * a refused connection is how the coordinator learns that it has exited.
  */
 #ifndef RANKRUN_LAUNCHER_RENDEZVOUS_SHARED_PORT_H
 #define RANKRUN_LAUNCHER_RENDEZVOUS_SHARED_PORT_H
@@ -19,25 +20,32 @@ struct shared_port *shared_port_create(struct event_base *base,
                                        task_failed_f task_failed, void *arg);
 void shared_port_destroy(struct shared_port *shared_port);
 
-/* Moves to that port, or a free one for 0. Both fail with errno. */
+/*
+ * Both move to that port, or to a free one for 0, and fail with errno. The
+ * second also starts the run's first coordinator.
+ */
 int shared_port_open(struct shared_port *shared_port, int port);
 int shared_port_host_coordinator(struct shared_port *shared_port, int port);
 
 /*
- * Serves as a new coordinator on the port that it has, and stops again.
- * step_secret may be NULL, and must otherwise outlive the porch's server.
+ * These start and stop a coordinator on the present port, for a failover.
+ * step_secret may be NULL, and must otherwise outlive the server.
  */
 void shared_port_become_coordinator(struct shared_port *shared_port,
                                     enum auth_method admitted_by,
                                     const char *step_secret);
 void shared_port_stop_coordinator(struct shared_port *shared_port);
 
-int shared_port_number(
-    const struct shared_port *shared_port); /* 0 until it is open */
-struct server *shared_port_server(
-    const struct shared_port *shared_port); /* NULL unless hosting */
+/* Returns 0 until the port is open. */
+int shared_port_number(const struct shared_port *shared_port);
 
-/* Makes an empty store, or frees a port for rank 0 to serve one. */
+/* Returns NULL unless this launcher runs a coordinator. */
+struct server *shared_port_server(const struct shared_port *shared_port);
+
+/*
+ * Makes an empty store. With --no-store, it instead moves to another port, so
+ * that rank 0 can serve a store on the old one.
+ */
 struct ports shared_port_prepare_store(struct shared_port *shared_port);
 
 #endif

@@ -21,9 +21,9 @@ struct status_client {
     struct status_server *status_server;
     struct channel *channel;
     struct handshake_io *handshake_io;
-    struct pending_connection pending; /* until it has passed the gate */
+    struct pending_connection pending; /* until it has authenticated */
     struct event *deadline;
-    long query_number; /* the number of its question, or 0 */
+    long query_number; /* 0 until it has asked */
     struct status_client *prev, *next;
 };
 
@@ -38,7 +38,7 @@ struct status_server {
     char *label;
     struct status_client *clients; /* oldest first */
     int count;
-    long asked, answered; /* answers come in the order of the questions */
+    long asked, answered; /* answers come in the order of the queries */
 };
 
 static void client_destroy(void *arg)

@@ -1,6 +1,7 @@
 /*
- * Where rankctl asks a launcher about its run: a beacon on this host and, under
- * Slurm, one of the step's ports. Questions are passed on to the coordinator.
+ * Answers rankctl's queries by passing them on to the coordinator. rankctl
+ * finds this server through a Unix socket on the same host (net/discovery.h)
+ * or, under Slurm, at one of the step's ports.
  */
 #ifndef RANKRUN_LAUNCHER_RENDEZVOUS_STATUS_SERVER_H
 #define RANKRUN_LAUNCHER_RENDEZVOUS_STATUS_SERVER_H
@@ -10,7 +11,7 @@
 struct status_server;
 struct event_base;
 
-/* ask fails while the coordinator is out of reach. */
+/* ask sends a query, and returns false while there is no coordinator. */
 struct status_server *
 status_server_create(struct event_base *base, const struct node_context *node,
                      bool (*ask)(const struct message *query, void *arg),
@@ -19,7 +20,7 @@ void status_server_destroy(struct status_server *status_server);
 
 void status_server_run_started(struct status_server *status_server);
 
-/* Takes a part of an answer, or NULL if the connection has gone. */
+/* Passes on one part of an answer. NULL says that the connection has closed. */
 void status_server_relay(const struct message *message, void *status_server);
 
 #endif

@@ -23,7 +23,10 @@ enum lookup_stage {
     ALL_KNOWN,
 };
 
-/* While the names are being resolved, only the last group is the loop's. */
+/*
+ * A thread resolves the names. While it does, the loop may touch only the last
+ * group of fields.
+ */
 struct step_addresses {
     struct strv node_names;
     struct strv dialed_hosts; /* at which the launchers seek the coordinator */
@@ -151,7 +154,7 @@ void step_addresses_destroy(struct step_addresses *step)
         step->is_destroyed = true;
 }
 
-/* For a caller that has none of the nodes' addresses. */
+/* Judges a caller that has none of the nodes' addresses by where it arrived. */
 static enum call_origin origin_by_network(struct step_addresses *step,
                                           const char *arrival)
 {

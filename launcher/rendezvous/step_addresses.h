@@ -22,7 +22,7 @@ struct step_addresses *step_addresses_create(struct event_base *base,
                                              const struct plan *plan);
 void step_addresses_destroy(struct step_addresses *step); /* accepts NULL */
 
-/* For struct step_policy. arg is the step_addresses. */
+/* This is the origin_of of a struct step_policy. arg is the step_addresses. */
 enum call_origin step_addresses_origin_of(int fd, void *arg);
 
 #endif

@@ -14,8 +14,8 @@
 #include "src/util/xalloc.h"
 
 /*
- * No answer is never taken for a refusal, since that would end a healthy job
- * whose coordinator is away for a moment.
+ * A missing answer never counts as a refusal, since that would end a healthy
+ * job whose coordinator is away for a moment. We ask again after this long.
  */
 #define ASK_AGAIN_MS 1000
 #define LOG_WAIT_AFTER_ROUNDS 5

@@ -11,14 +11,14 @@
 
 struct store_access;
 
-/* To the coordinator. The message may be lost, and is then sent again. */
+/* Sends to the coordinator. A question that is lost is sent again later. */
 typedef void (*store_question_f)(const struct message *question, void *arg);
 
 struct store_access *store_access_create(struct event_base *base,
                                          store_question_f send, void *arg);
 void store_access_destroy(struct store_access *access);
 
-/* Adds addresses of the run's other nodes, separated by commas. */
+/* Adds addresses of the run's other nodes. */
 void store_access_allow(struct store_access *access, struct str_list addresses);
 
 /* Clients go to this store from now on. Those that still wait are closed. */

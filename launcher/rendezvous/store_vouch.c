@@ -16,7 +16,7 @@ struct owner_search {
     const struct int_list *ports;
     union address client, store;
     bool has_own_connection; /* from any port */
-    /* For each port. */
+    /* These two have an item for each port. */
     int *owners;
     int *best_fit; /* how many addresses that owner's socket has right */
 };

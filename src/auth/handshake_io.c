@@ -16,14 +16,14 @@ struct handshake_io {
     struct channel *channel;
     handshake_done_f done; /* NULL once cancelled */
     void *arg;
-    struct handshake_io *prev,
-        *next; /* prev is NULL unless it waits its turn */
-    bool busy; /* all that follows belongs to a background thread */
+    /* prev is NULL unless this waits in the queue for a call to MUNGE. */
+    struct handshake_io *prev, *next;
+    bool busy; /* a background thread is using the fields below */
 
     bool is_server;
     struct auth_policy policy;
     struct auth_client client;
-    struct strv texts; /* of those two, since the thread may outlive them */
+    struct strv texts; /* copies, since the thread may outlive the originals */
     struct handshake_state state;
     struct message received;
 };

@@ -8,8 +8,8 @@
 struct handshake_io;
 
 /*
- * Called once, from the loop; then the greeter is gone. The channel is still
- * the caller's, who must admit or destroy it.
+ * This is called once, from the loop, and the handshake_io is freed afterwards.
+ * The channel is still the caller's, who must admit or destroy it.
  */
 typedef void (*handshake_done_f)(const struct auth_result *result, void *arg);
 

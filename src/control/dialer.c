@@ -20,10 +20,12 @@
 #define HANDSHAKE_TIMEOUT_MS 15000
 #define URGENT_RETRY_MAX_MS 200
 #define URGENT_CONNECT_TIMEOUT_MS 1100
-/* A name may appear, or move, while we wait: a pod's does. */
+/* Names are looked up again, since a pod's name may appear late or move. */
 #define RESOLVE_RETRY_MS 1000
 #define RESOLVE_REFRESH_MS 10000
-/* How long a connection over IPv6 waits for IPv4 to connect, and to greet. */
+/*
+ * How long a connection over IPv6 waits for IPv4 to connect and authenticate.
+ */
 #define IPV4_CONNECT_WAIT_MS 250
 #define IPV4_HANDSHAKE_WAIT_MS 2000
 #define IPV4_CHECK_MS 10
@@ -51,7 +53,7 @@ struct dial_name {
     struct dial_name *next;
 };
 
-/* The higher, the more it tells. */
+/* How far a try got. A later stage tells the user more about what is wrong. */
 enum problem_stage {
     FAILED_NOWHERE,
     FAILED_AT_NAME,
@@ -97,7 +99,7 @@ static void target_fail(struct dial_target *target, enum problem_stage stage,
 {
     int port = address_port(&target->address);
 
-    /* The later ports are closed as a rule, which says nothing. */
+    /* The later ports are usually closed, so that is not worth reporting. */
     if (port == target->dialer->ports[0] || stage == FAILED_AT_HANDSHAKE)
         note_problem(
             target->dialer, stage,
@@ -189,7 +191,7 @@ static void target_wait_for_ipv4(struct dial_target *target)
 
 static void target_connect(struct dial_target *target);
 
-/* Their last try may date from before the coordinator began to listen. */
+/* The last tries over IPv4 may date from before the coordinator listened. */
 static void retry_ipv4_now(const struct dial_target *target)
 {
     struct dial_target *other;
@@ -222,7 +224,7 @@ static void target_connect(struct dial_target *target)
 {
     int fd = address_connect(&target->address);
     if (fd < 0) {
-        /* Often only a family that this host lacks. */
+        /* This often means only that the host lacks the address family. */
         target_fail(target, FAILED_AT_NAME, strerror(errno));
         return;
     }

@@ -1,6 +1,7 @@
 /*
- * Finds the coordinator. Every address of every name is tried on every port,
- * side by side and again and again, so no dead end delays another way.
+ * Connects to a coordinator and authenticates. Every address of every name is
+ * tried on every port, in parallel and repeatedly, so an address that does not
+ * answer delays no other.
  *
  * The address that carries the connection may become MASTER_ADDR, and an IPv6
  * address does not fit a script's tcp://HOST:PORT. So a connection over IPv6
@@ -26,14 +27,14 @@ struct dial_success {
     const struct auth_result *welcome;
 };
 
-/* Both may destroy the dialer. Until that happens, it keeps trying. */
+/* Both may destroy the dialer, which keeps trying until it is destroyed. */
 struct dialer_handlers {
     void (*connected)(const struct dial_success *success, void *arg);
     void (*failed)(enum dial_failure failure, const char *reason, void *arg);
     void *arg;
 };
 
-/* The applicant's texts must outlive the dialer. */
+/* The client's strings must outlive the dialer. */
 struct dialer *dialer_create(struct event_base *base,
                              const struct auth_client *client, const int *ports,
                              int port_count, struct dialer_handlers handlers);
@@ -42,15 +43,15 @@ void dialer_destroy(struct dialer *dialer); /* accepts NULL */
 void dialer_add_host(struct dialer *dialer, const char *host);
 
 /*
- * For workers that run: each moment of delay shortens the stall they outlast.
- * So this also ends the preference for IPv4.
+ * Retries more often, and no longer waits for IPv4. This is for a launcher
+ * whose workers are running, since each delay uses up some of the node timeout.
  */
 void dialer_hurry(struct dialer *dialer);
 
 /* Whether a rendezvousd has answered, if only with a refusal. */
 bool dialer_has_met_daemon(const struct dialer *dialer);
 
-/* The most telling thing that has gone wrong so far. */
+/* Returns the problem of the try that got furthest. */
 const char *dialer_problem(const struct dialer *dialer);
 
 #endif

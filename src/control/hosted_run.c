@@ -1,3 +1,8 @@
+/*
+ * The runs of a server, each with a clock that stops while this process does. A
+ * daemon keeps a finished run for a while, but outside the table of names, so
+ * that a new run can have the same id at once.
+ */
 #include <errno.h>
 #include <event2/event.h>
 #include <stdlib.h>
@@ -13,7 +18,9 @@
 #include "src/util/xalloc.h"
 
 #define PORT_CHECK_TIMEOUT_SECONDS 5
-/* For members that missed the verdict and come back for it. */
+/*
+ * A daemon keeps a finished run this long, for members that missed the verdict.
+ */
 #define FINISHED_KEPT_MS 60000
 
 struct port_check {
@@ -103,7 +110,7 @@ int64_t hosted_run_now(struct hosted_run *run)
     return now_ms;
 }
 
-/* In a daemon, a finished run frees its id at once. */
+/* Moves a daemon's finished run out of the table, which frees its id. */
 static void retire(struct hosted_run *run)
 {
     struct server *server = run->server;

@@ -1,3 +1,8 @@
+/*
+ * The server's connections. One that has not joined a run is a client: it may
+ * be in its handshake, or be rankctl. Clients are limited in time and, for each
+ * address, in number, so that they cannot keep members out.
+ */
 #include "src/control/server_internal.h"
 
 #include <event2/event.h>
@@ -13,7 +18,7 @@
 #include "src/util/log.h"
 #include "src/util/xalloc.h"
 
-/* To join, or to ask and take the answer. */
+/* A client has this long to join, or to ask and read the answer. */
 #define CLIENT_TIMEOUT_MS 30000
 #define MAX_CLIENTS_PER_PEER 256
 #define REDIRECT_VALID_MS 5000
@@ -24,7 +29,8 @@ struct server_peer {
     struct address_label address; /* "" for the launcher's own member */
     int connections;
     int members;
-    struct server_connection *clients; /* the rest, oldest first */
+    struct server_connection
+        *clients; /* those that are no members, oldest first */
     UT_hash_handle hh;
 };
 
@@ -37,15 +43,15 @@ struct server_connection {
     struct event *deadline;
     char *key;
     uid_t uid;
-    int claimed_task; /* all that it has shown under AUTH_STEP; or NO_TASK */
-    bool observer;    /* and has not asked yet */
+    int claimed_task; /* under AUTH_STEP, if it has proved nothing */
+    bool observer;    /* it may still send its one query */
     bool may_join;
     bool sees_all;
     struct hosted_run *run;
     struct member_record *member;
     struct server_connection *prev, *next;
     struct server_connection *older,
-        *newer; /* of its run's members, or of visitors */
+        *newer; /* in run->members or peer->clients */
 };
 
 static void connection_destroy(struct server_connection *connection)
@@ -73,7 +79,7 @@ static void connection_destroy(struct server_connection *connection)
     free(connection);
 }
 
-/* Most orders are the same for every member, and are encoded once. */
+/* Most messages are the same for every member, so each is encoded only once. */
 void connection_send(void *link, const struct message *message, void *run)
 {
     struct server_connection *connection = link;
@@ -112,7 +118,10 @@ static void refuse_at_limit(struct server_connection *connection,
     connection_destroy(connection);
 }
 
-/* A successor says where the run has gone that new launchers seek here. */
+/*
+ * A launcher that has taken over a run says where that run is now. If our own
+ * run has not begun, our launchers have come for that one, so we send them on.
+ */
 static void handle_redirect(struct server_connection *caller, int port)
 {
     struct server *server = caller->server;
@@ -186,7 +195,9 @@ static void handle_join(struct server_connection *connection, struct join join)
         refuse_taken_task(connection);
         return;
     }
-    /* A member that comes back must not pay for the limit with its job. */
+    /*
+     * The limit does not apply to a rejoining member, whose job it would end.
+     */
     if (peer->members >= server->limits.members_per_peer && !join.rejoining)
         error_set(&error,
                   "this address has %d launchers, the daemon's limit "
@@ -261,7 +272,9 @@ static void received_cb(const struct message *message, void *arg)
         (run ||
          (connection->observer && connection->claimed_task == NO_TASK))) {
         answer_query(connection, &message->query);
-        /* One answer for each visit, so that asking cannot starve the runs. */
+        /*
+         * A connection gets one answer, so that queries cannot starve the runs.
+         */
         connection->observer = false;
     } else if (message->type == MESSAGE_TASK_FAILURE && connection->observer) {
         if (!server->task_failed || claims_taken_task(connection, NULL) ||
@@ -376,7 +389,9 @@ void server_adopt(struct server *server, int fd)
                             handshake_done_cb, connection);
     timer_start(connection->deadline, CLIENT_TIMEOUT_MS);
     pending_connections_add(&connection->pending, evict, connection);
-    /* The oldest gives way, so that idle callers cannot lock a member out. */
+    /*
+     * The oldest client is closed, so that idle ones cannot keep a member out.
+     */
     if (peer->connections - peer->members > MAX_CLIENTS_PER_PEER)
         connection_destroy(peer->clients);
 }

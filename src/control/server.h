@@ -1,6 +1,7 @@
 /*
- * Connects sockets and timers to coordinators: one in a launcher, many in a
- * daemon.
+ * Gives coordinators their sockets and timers. A launcher's server has one run,
+ * and a daemon's has many. Each connection authenticates, and then joins a run
+ * or asks for status.
  */
 #ifndef RANKRUN_CONTROL_SERVER_H
 #define RANKRUN_CONTROL_SERVER_H
@@ -17,7 +18,7 @@ struct server_limits {
     int members_per_peer;
 };
 
-/* The gate's texts must outlive the server. limits may be NULL. */
+/* The policy's strings must outlive the server. limits may be NULL. */
 struct server *server_create(struct event_base *base,
                              const struct auth_policy *policy,
                              const struct server_limits *limits);
@@ -26,7 +27,7 @@ void server_destroy(struct server *server);
 /* Takes over a socket from which the protocol's greeting has been read. */
 void server_adopt(struct server *server, int fd);
 
-/* For the launcher's own member, which needs no handshake. */
+/* Takes over the socket of the launcher's own member, without a handshake. */
 void server_adopt_own(struct server *server, int fd);
 
 /* Calls back once, from the loop, when no member waits for a verdict. */
@@ -54,7 +55,7 @@ struct server_counters {
 
 struct server_counters server_counters(const struct server *server);
 
-/* Gives each unfinished run's status, and then its members'. */
+/* Sends the status of each unfinished run, followed by that of its members. */
 void server_send_all_status(struct server *server,
                             void (*send)(const char *key,
                                          const struct message *message,

@@ -1,6 +1,6 @@
 /*
- * What server.c, which keeps connections, shares with session.c, which keeps
- * runs.
+ * server.c keeps the connections, and hosted_run.c keeps the runs. The two are
+ * one module and call each other, through this header only.
  */
 #ifndef RANKRUN_CONTROL_SERVER_INTERNAL_H
 #define RANKRUN_CONTROL_SERVER_INTERNAL_H
@@ -16,10 +16,10 @@ struct server_connection;
 struct server_peer;
 struct port_check;
 
-/* One run, with its clock. */
+/* A coordinator, with its clock and its members' connections. */
 struct hosted_run {
     struct server *server;
-    char *name; /* its user and its key */
+    char *name; /* the owner's uid, a blank and the key */
     const char *key;
     uid_t owner; /* or NO_UID */
     char uid_text[sizeof("4294967295")];
@@ -38,8 +38,7 @@ struct server {
     struct auth_policy policy;
     struct step_tasks step_tasks; /* under AUTH_STEP */
     struct server_limits limits;
-    struct server_counters
-        counters; /* but for runs, which are counted on demand */
+    struct server_counters counters; /* runs is filled in only on demand */
     struct server_connection *connections;
     struct server_peer *peers;
     struct hosted_run *runs; /* by name */
@@ -55,14 +54,16 @@ struct server {
     void *task_failed_arg;
 };
 
-/* The run's effects. A link is a connection. */
+/* These are the coordinator's effects. A link is a struct server_connection. */
 void connection_send(void *link, const struct message *message, void *run);
 void connection_drop(void *link, void *run);
 void connections_drop_all(struct hosted_run *run);
 
 void server_check_all_have_verdict(struct server *server);
 
-/* Finds or creates the run that a member belongs to. Fails at a limit. */
+/*
+ * Finds or creates the run that a member belongs to. Returns NULL at a limit.
+ */
 struct hosted_run *hosted_run_find_or_create(struct server *server,
                                              const char *key, uid_t uid,
                                              const struct join *join,
@@ -71,7 +72,7 @@ void hosted_run_destroy(struct hosted_run *run);
 
 int64_t hosted_run_now(struct hosted_run *run);
 
-/* Must follow every event, and may destroy the session. */
+/* This must follow every call into the coordinator, and may destroy the run. */
 void hosted_run_rearm_timer(struct hosted_run *run);
 
 void hosted_run_send_status(struct hosted_run *run, const struct query *query,

@@ -9,7 +9,7 @@ void step_tasks_init(struct step_tasks *tasks, const struct step_policy *policy)
 {
     tasks->count = policy->tasks;
     tasks->member_ids = xcalloc(policy->tasks + 1, sizeof(char *));
-    /* Our own member has the secret, so no id must match here. */
+    /* Our own member needs no handshake. The secret is an id that none has. */
     if (policy->own_task < policy->tasks)
         step_tasks_assign(tasks, policy->own_task, policy->secret);
 }

@@ -1,8 +1,8 @@
 /*
- * A Slurm step that has neither a token nor MUNGE cannot tell who calls. So its
- * coordinator admits one launcher for each task, and gives each a secret. Only
- * the secret lets a launcher in again, here or at a successor. If a stranger is
- * quicker than a task, that task is refused and says so.
+ * A Slurm step that has neither a token nor MUNGE cannot tell who connects. So
+ * its coordinator admits one launcher for each task, and gives each a secret.
+ * Only the secret lets a launcher in again, here or after a failover. If an
+ * intruder is quicker than a task, that task is refused and says so.
  */
 #ifndef RANKRUN_CONTROL_STEP_TASKS_H
 #define RANKRUN_CONTROL_STEP_TASKS_H

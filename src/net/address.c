@@ -145,7 +145,10 @@ int connect_result(int fd)
     if (getsockopt(fd, SOL_SOCKET, SO_ERROR, &reason, &size) < 0)
         return errno;
 
-    /* Calling a free local port can draw that same port as the source. */
+    /*
+     * A connection to a free local port can get that same port as its source,
+     * and so reach itself.
+     */
     union address own = address_of_socket(fd), peer = address_of_peer(fd);
     if (reason == 0 && address_same_host(&own, &peer) &&
         address_port(&own) == address_port(&peer)) {

@@ -17,13 +17,13 @@ struct address_label {
     char text[64];
 };
 
-/* Takes numeric hosts only, so it never blocks. */
+/* This accepts only numeric hosts, so it never blocks. */
 bool address_parse(const char *host, union address *address);
 
 /* The numeric host, or "" if there is none. */
 struct address_label address_label(const union address *address);
 
-/* Anything but IPv4 or IPv6 gives none. */
+/* A family other than IPv4 or IPv6 gives an address with AF_UNSPEC. */
 union address address_from(const struct sockaddr *socket_address);
 union address address_of_socket(int fd);
 union address address_of_peer(int fd);
@@ -42,10 +42,10 @@ bool address_is_loopback(const union address *address);
 /* Whether a connection to it would stay on this host. */
 bool address_is_local(const union address *address);
 
-/* A non-blocking socket that has begun to connect, or -1 and errno. */
+/* Returns a non-blocking socket that has begun to connect, or -1 and errno. */
 int address_connect(const union address *address);
 
-/* Once that socket is writable: 0, or the errno of the failure. */
+/* Call this once that socket is writable. Returns 0, or the failure's errno. */
 int connect_result(int fd);
 
 #endif

@@ -1,4 +1,7 @@
-/* How rankctl finds this user's launchers on this host. */
+/*
+ * Lets rankctl find this user's launchers on this host. Each listens on an
+ * abstract Unix socket whose name has a known prefix and a random end.
+ */
 #ifndef RANKRUN_NET_DISCOVERY_H
 #define RANKRUN_NET_DISCOVERY_H
 
@@ -9,7 +12,7 @@
 struct unix_listener *discovery_open(struct event_base *base,
                                      unix_accepted_f accepted, void *arg);
 
-/* Adds names for unix_connect. */
+/* Adds the names of the launchers' sockets, for unix_connect. */
 void discovery_list(struct strv *names);
 
 #endif

@@ -15,16 +15,16 @@ struct endpoint {
 
 bool endpoint_parse(const char *text, struct endpoint *endpoint);
 
-/* For a host alone, which may be in brackets. */
+/* Reads a host that has no port, and may be in brackets. */
 struct endpoint endpoint_of_host(const char *text);
 
 /* Whether the text could be a host's name or address. */
 bool host_is_valid(const char *host);
 
-/* localhost, 127.0.0.1 or ::1, told without a look-up. */
+/* Whether the text is localhost, 127.0.0.1 or ::1. No name is looked up. */
 bool host_is_localhost(const char *host);
 
-/* For a numeric address: 127.0.0.0/8 or ::1. */
+/* Whether a numeric address is in 127.0.0.0/8 or is ::1. */
 bool host_is_loopback(const char *address);
 
 /*

@@ -46,7 +46,10 @@ static bool network_has(const struct network *network,
     return true;
 }
 
-/* Those that are up, IPv4 first, without link-local ones. Ends with no name. */
+/*
+ * Lists the addresses of the interfaces that are up, IPv4 first, and leaves out
+ * link-local ones. An item without a name ends the list.
+ */
 static struct interface *list_interfaces(void)
 {
     static const int families[] = {AF_INET, AF_INET6};

@@ -23,7 +23,7 @@
 #define ACCEPTS_PER_TURN 64
 #define FULL_PAUSE_MS 100
 
-/* Has connected, but has not yet sent a whole greeting. */
+/* A connection that has not yet sent a whole greeting. */
 struct accepted_socket {
     struct listener *listener;
     struct event *readable;
@@ -45,7 +45,7 @@ struct listener {
     bool warned;
 };
 
-/* Returns the socket. */
+/* Frees the record, and returns its socket, which stays open. */
 static int accepted_release(struct accepted_socket *accepted)
 {
     int fd = event_get_fd(accepted->readable);
@@ -106,7 +106,7 @@ static void await_greeting(struct accepted_socket start, int fd)
         pending_connections_add(&accepted->pending, accepted_close, accepted);
 }
 
-/* In a crowd, the greeting is there before the caller's turn comes. */
+/* On a busy port, the greeting has usually arrived before we accept. */
 static void handle_accepted(struct listener *listener, int fd)
 {
     struct accepted_socket accepted = {.listener = listener};
@@ -146,7 +146,7 @@ static void warn_of_limit(struct listener *listener)
     listener->warned = true;
 }
 
-/* Out of descriptors, the port would stay readable and spin the loop. */
+/* If we cannot accept, the port stays readable and would spin the loop. */
 static void make_room_or_pause(struct listener *listener, int reason)
 {
     if (pending_connections_evict_oldest())
@@ -169,7 +169,10 @@ static void accept_cb(evutil_socket_t listening_fd, short events, void *arg)
             handle_accepted(listener, fd);
             continue;
         }
-        /* EMFILE comes even if nobody waits, so only the first call tells. */
+        /*
+         * accept gives EMFILE even if nobody waits, so only the first one
+         * counts.
+         */
         if (i == 0 && errno != EAGAIN && errno != ECONNABORTED)
             make_room_or_pause(listener, errno);
         return;
@@ -191,7 +194,7 @@ static int listen_at(const char *host, int port)
     if (fd < 0)
         return -1;
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-    /* Accepted sockets inherit it. */
+    /* Accepted sockets inherit this option. */
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     if (address.any.sa_family == AF_INET6)
         setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){1}, sizeof(int));
@@ -211,7 +214,10 @@ static void stop_listening(struct listener *listener)
         fd_event_close(&listener->accept_events[i]);
 }
 
-/* A family may be missing, but must not belong to someone else. */
+/*
+ * The host may lack an address family. But if another process has the port in
+ * either family, we fail, since some of our peers would reach that process.
+ */
 static int listen_on_all(struct listener *listener, const char *const *hosts,
                          int port)
 {

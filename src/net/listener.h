@@ -1,6 +1,7 @@
 /*
  * A listening port, on IPv4 and IPv6 as far as the host has them. It reads the
- * first bytes of each caller, so that several protocols can share the port.
+ * first bytes of each connection, which we call the greeting, so that several
+ * protocols can share the port.
  */
 #ifndef RANKRUN_NET_LISTENER_H
 #define RANKRUN_NET_LISTENER_H
@@ -9,7 +10,7 @@
 
 #define LISTENER_GREETING_BYTES 4
 
-/* As a host: every address. */
+/* Give this as the host to listen on every address. */
 #define LISTEN_ON_ALL NULL
 
 struct event_base;
@@ -18,7 +19,7 @@ struct listener;
 struct listener_handlers {
     /* Takes over the socket, which is non-blocking. */
     void (*greeted)(int fd, const unsigned char *greeting, void *arg);
-    /* Whether a caller may stay silent for good. May be NULL. */
+    /* Whether a connection may stay silent without a limit. May be NULL. */
     bool (*is_trusted)(int fd, void *arg);
     void *arg;
 };
@@ -29,10 +30,10 @@ struct listener *listener_open(struct event_base *base, const char *host,
                                const struct listener_handlers *handlers);
 int listen_port(const struct listener *listener);
 
-/* Closes the silent connections that would else stay for good. */
+/* Closes the trusted connections that have sent no greeting. */
 void listener_close_trusted(struct listener *listener);
 
-/* Accepts NULL. Not to be called from the door's own handlers. */
+/* Accepts NULL. The listener's own handlers must not call this. */
 void listener_close(struct listener *listener);
 
 #endif

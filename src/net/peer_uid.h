@@ -6,7 +6,7 @@
 
 #include "src/net/address.h"
 
-/* Opens the line to the kernel now, as descriptors may be short later. */
+/* Opens the netlink socket now, since descriptors may be short later. */
 void peer_uid_prepare(void);
 
 /*

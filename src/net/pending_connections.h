@@ -1,28 +1,28 @@
 /*
- * The connections of this process that have not yet shown a right to be here,
- * on whichever port. They share a quarter of its descriptors, and the oldest
- * gives way, so that no crowd can starve a job or lock a member out.
+ * The connections of this process that have not yet authenticated, on all its
+ * ports. Together they may use a quarter of its descriptors. Beyond that the
+ * oldest is closed, so that a flood cannot starve a job or keep a member out.
  */
 #ifndef RANKRUN_NET_PENDING_CONNECTIONS_H
 #define RANKRUN_NET_PENDING_CONNECTIONS_H
 
 #include <stdbool.h>
 
-/* A part of its connection. A zeroed one is not in the lobby. */
+/* Embed this in the connection. One that is zeroed is not in the list. */
 struct pending_connection {
     void (*evict)(void *arg); /* closes the connection */
     void *arg;
     struct pending_connection *prev, *next;
 };
 
-/* May evict others. */
+/* This may evict older connections. */
 void pending_connections_add(struct pending_connection *pending,
                              void (*evict)(void *arg), void *arg);
 
-/* Accepts a guest that is not in it. */
+/* This accepts a connection that is not in the list. */
 void pending_connections_remove(struct pending_connection *pending);
 
-/* Fails if it is empty. */
+/* Returns false if there is none. */
 bool pending_connections_evict_oldest(void);
 
 #endif

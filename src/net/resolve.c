@@ -65,7 +65,10 @@ struct resolver *resolve_start(struct event_base *base, const char *host,
 {
     struct resolver *resolver;
 
-    /* Where DNS is silent, cancelled ones would pile up, each with a thread. */
+    /*
+     * A look-up cannot be interrupted. We reuse a cancelled one for the same
+     * host, or their threads would pile up while DNS is silent.
+     */
     LL_FOREACH (under_way, resolver)
         if (!resolver->done && streq(resolver->host, host))
             break;

@@ -15,7 +15,7 @@ struct resolve_result {
     const char *problem; /* why the count is 0 */
 };
 
-/* Called once, from the loop. After that the look-up is gone. */
+/* This is called once, from the loop. The resolver is freed afterwards. */
 typedef void (*resolved_f)(const struct resolve_result *result, void *arg);
 
 struct resolver *resolve_start(struct event_base *base, const char *host,
@@ -24,7 +24,7 @@ struct resolver *resolve_start(struct event_base *base, const char *host,
 /* Accepts NULL. */
 void resolve_cancel(struct resolver *resolver);
 
-/* Blocks. */
+/* This blocks, so it is for threads and for programs that have no loop. */
 void resolve_now(const char *host, struct resolve_result *result);
 
 #endif

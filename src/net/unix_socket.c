@@ -34,7 +34,7 @@ static socklen_t address_for(const char *name, struct sockaddr_un *address)
            strlen(address->sun_path + 1);
 }
 
-/* Anyone may take any name, and call it. */
+/* An abstract socket has no permissions, so both ends check the other's uid. */
 static bool is_own_user(int fd)
 {
     struct ucred peer;
@@ -52,7 +52,9 @@ void unix_accept_all(struct unix_listener *listener)
         else
             close(fd);
     }
-    /* Out of descriptors, it would stay readable and spin the loop. */
+    /*
+     * If we cannot accept, the socket stays readable and would spin the loop.
+     */
     if (errno == EAGAIN)
         event_add(listener->readable, NULL);
     else if (fd_ran_out(errno) && pending_connections_evict_oldest())

@@ -17,18 +17,16 @@ typedef void (*unix_accepted_f)(int fd, void *arg);
 struct unix_listener *unix_listen(struct event_base *base, const char *name,
                                   unix_accepted_f accepted, void *arg);
 
-/* Takes those who have called by now, without waiting for the loop. */
+/* Accepts the connections that are waiting, without a turn of the loop. */
 void unix_accept_all(struct unix_listener *listener);
 
 /* Accepts NULL. */
 void unix_listener_close(struct unix_listener *listener);
 
-/* A non-blocking socket, or -1. */
+/* Returns a non-blocking socket, or -1. */
 int unix_connect(const char *name);
 
-/*
- * Adds the names on this host that start with the prefix, whoever holds them.
- */
+/* Adds the names on this host that start with the prefix, of any user. */
 void unix_list_names(const char *prefix, struct strv *names);
 
 #endif

@@ -1,3 +1,4 @@
+/* The monotonic clock, and libevent's timers in milliseconds. */
 #ifndef RANKRUN_UTIL_CLOCK_H
 #define RANKRUN_UTIL_CLOCK_H
 
@@ -13,7 +14,7 @@ int64_t clock_now_ms(void);
 /* Sets a libevent timer to fire once, delay_ms from now. */
 void timer_start(struct event *timer, int64_t delay_ms);
 
-/* Sets it to fire at a time on clock_now_ms(), which may be NEVER. */
+/* Sets the timer for a time on clock_now_ms(). NEVER cancels it. */
 void timer_start_at(struct event *timer, int64_t deadline_ms);
 
 #endif

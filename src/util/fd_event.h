@@ -8,7 +8,10 @@
 struct event *fd_event_readable(struct event_base *base, int fd,
                                 event_callback_fn readable, void *arg);
 
-/* Frees the event, closes its descriptor and leaves NULL, which it accepts. */
+/*
+ * Frees the event, closes its descriptor and sets *event, which may be NULL, to
+ * NULL.
+ */
 void fd_event_close(struct event **event);
 
 #endif

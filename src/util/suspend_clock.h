@@ -1,7 +1,7 @@
 /*
- * A clock that stands still while this process does, so that time spent
- * suspended or starved counts against no peer. It tells by its timer being
- * late.
+ * A clock that stands still while this process is stopped or starved of CPU, so
+ * that no peer is taken for silent because of our own pause. The clock notices
+ * a pause only by its timer being late, so its user must keep that timer set.
  */
 #ifndef RANKRUN_UTIL_SUSPEND_CLOCK_H
 #define RANKRUN_UTIL_SUSPEND_CLOCK_H
@@ -24,7 +24,7 @@ void suspend_clock_clear(struct suspend_clock *clock);
 
 int64_t suspend_clock_read(struct suspend_clock *clock);
 
-/* How long it has stood still since the last call. */
+/* Returns how long the clock has stood still since the last call. */
 int64_t suspend_clock_take_suspended(struct suspend_clock *clock);
 
 /* deadline_ms is on this clock, or NEVER. */

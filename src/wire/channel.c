@@ -17,7 +17,7 @@
 #define READ_BYTES (16 << 10)
 #define FRAME_PARTS 2
 
-/* It holds no buffer while it is idle, since there may be many thousands. */
+/* A channel holds no buffer while it is idle, since there may be thousands. */
 struct channel {
     int fd;
     struct channel_handlers handlers;
@@ -25,10 +25,10 @@ struct channel {
     char *partial; /* the start of a message */
     size_t partial_length;
     struct evbuffer *output; /* what the kernel has not taken yet */
-    struct event *writable;  /* exists as long as that does */
+    struct event *writable;  /* exists as long as output does */
     size_t limit;
     bool delivering;
-    bool destroyed; /* destroyed while delivering */
+    bool destroyed; /* by a handler; freed once that has returned */
 };
 
 int channel_send_greeting(int fd)
@@ -68,7 +68,7 @@ void channel_destroy(struct channel *channel)
     free(channel);
 }
 
-/* Returns how much it has used, or -1 if the input is no message of ours. */
+/* Returns the number of bytes used, or -1 if a message is invalid. */
 static ssize_t deliver_all(struct channel *channel, const char *input,
                            size_t available)
 {
@@ -148,7 +148,8 @@ static void readable_cb(evutil_socket_t fd, short events, void *arg)
 }
 
 /*
- * A failure is left for the reading side to find, after the peer's last words.
+ * After a failed write we only shut the socket down. The reading side then
+ * delivers what the peer had sent, and reports the close.
  */
 static void writable_cb(evutil_socket_t fd, short events, void *arg)
 {

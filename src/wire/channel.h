@@ -10,12 +10,12 @@ struct channel;
 /* Both are called from the loop, and may destroy the channel. */
 struct channel_handlers {
     void (*received)(const struct message *message, void *arg);
-    /* The peer closed it, or sent what is no message of ours. */
+    /* The peer has closed the socket, or has sent an invalid message. */
     void (*closed)(void *arg);
     void *arg;
 };
 
-/* A caller opens with the greeting. This returns 0, or the errno. */
+/* A client sends the greeting first. Returns 0, or the errno. */
 int channel_send_greeting(int fd);
 bool channel_is_greeting(const unsigned char *first_bytes);
 
@@ -23,19 +23,19 @@ bool channel_is_greeting(const unsigned char *first_bytes);
 struct channel *channel_create(struct event_base *base, int fd,
                                struct channel_handlers handlers);
 
-/* Accepts NULL. What was sent has, as a rule, reached the kernel by now. */
+/* Accepts NULL. Output that the kernel has not yet taken is dropped. */
 void channel_destroy(struct channel *channel);
 
-/* For a handshake: new handlers, and still only small messages. */
+/* Sets new handlers, and keeps the small limit on the size of a message. */
 void channel_hand_over(struct channel *channel,
                        struct channel_handlers handlers);
 
-/* After the handshake: new handlers, and room for larger messages. */
+/* Sets new handlers and raises that limit, once the peer has authenticated. */
 void channel_admit(struct channel *channel, struct channel_handlers handlers);
 
 void channel_send(struct channel *channel, const struct message *message);
 
-/* For a message that goes to many: text is what message_encode made of it. */
+/* text comes from message_encode, so that many channels can share it. */
 void channel_send_encoded(struct channel *channel, const char *text);
 
 int channel_fd(const struct channel *channel);

@@ -308,7 +308,7 @@ static void create_node(void)
     event_active(node->redial, EV_TIMEOUT, 0);
 }
 
-/* On another node each time, since one that keeps failing is set aside. */
+/* The worker is on another node each time, or that node would be excluded. */
 static void fail_a_worker(void)
 {
     int attempt = nodes[first].attempt;

@@ -1,7 +1,7 @@
 /*
- * Stands in for the clock, files, the log, MUNGE, threads and outgoing
- * connections, by the linker's --wrap. So no input reaches beyond the process,
- * and none waits.
+ * Replaces the clock, files, the log, MUNGE, threads and outgoing connections,
+ * by the linker's --wrap. So no input reaches beyond the process, and none
+ * waits.
  */
 #ifndef RANKRUN_TESTS_FUZZ_FAKE_SYSTEM_H
 #define RANKRUN_TESTS_FUZZ_FAKE_SYSTEM_H

@@ -6,7 +6,7 @@
 #include "tests/fuzz/fuzz.h"
 #include "tests/support/unit.h"
 
-/* file_read is in the cage. */
+/* This uses stdio, since fake_system.c has replaced file_read. */
 static void replay(fuzz_f *run, const char *path)
 {
     FILE *file = fopen(path, "re");

@@ -20,11 +20,11 @@ struct script_cast {
     /* Returns the peer's end of a new connection, or -1. */
     int (*connect)(int peer);
     void (*frame)(FILE *out, int peer, const char *rest, size_t size);
-    /* For other verbs. May be NULL. */
+    /* This handles any other verb, and may be NULL. */
     void (*act)(int peer, char verb, const char *rest, size_t size);
 };
 
-/* Needs the cage's loop. All peers have hung up when it returns. */
+/* This needs fake_system's loop. All peers have hung up when it returns. */
 void script_play(const char *input, size_t size,
                  const struct script_cast *handlers);
 

@@ -1,3 +1,4 @@
+/* The fuzz targets by name, for libfuzzer.c and replay.c. */
 #include "src/util/macros.h"
 #include "tests/fuzz/fuzz.h"
 

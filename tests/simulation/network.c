@@ -431,7 +431,9 @@ void channel_destroy(struct channel *channel)
         fake_close(channel_fd(channel));
 }
 
-/* The server keeps this text and may send it again, so the struct is in it. */
+/*
+ * The server may send this text again later, so the struct is stored behind it.
+ */
 char *fake_message_encode(const struct message *message)
 {
     if (message->type != MESSAGE_HEARTBEAT ||

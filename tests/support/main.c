@@ -1,3 +1,4 @@
+/* The main function of every Check program. See unit.h. */
 #include "tests/support/unit.h"
 
 #include <stdlib.h>

@@ -1,5 +1,6 @@
 /*
- * Seeded chance, the same on every machine, so that a failure can be replayed.
+ * Random numbers from a seed. They are the same on every machine, so that a
+ * failure can be replayed.
  */
 #ifndef RANKRUN_TESTS_SUPPORT_SEEDED_RANDOM_H
 #define RANKRUN_TESTS_SUPPORT_SEEDED_RANDOM_H
@@ -18,7 +19,10 @@ bool seeded_one_in(int count);
 #define SEEDED_PICK(array) \
     ((array)[seeded_between(0, (int)COUNT_OF(array) - 1)])
 
-/* A copy with a few slips, some of which insert one of the words. */
+/*
+ * Returns a copy with a few random edits, some of which insert one of the
+ * words.
+ */
 char *seeded_mutate(const char *text, const char *const *words, int word_count);
 
 #endif

@@ -1,3 +1,4 @@
+/* What every test program in C includes. */
 #ifndef RANKRUN_TESTS_SUPPORT_UNIT_H
 #define RANKRUN_TESTS_SUPPORT_UNIT_H
 

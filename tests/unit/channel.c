@@ -1,3 +1,4 @@
+/* Framing over a real socket pair, whatever the sizes of reads and writes. */
 #include "src/wire/channel.h"
 
 #include <arpa/inet.h>
@@ -14,7 +15,7 @@ static struct event_base *base;
 static int ends[2];
 static int received;
 
-/* From a few bytes to more than a socket holds. */
+/* The lengths go from a few bytes to more than a socket holds. */
 static size_t length_of(int number)
 {
     return 1 + (size_t)number * number * number * 3;

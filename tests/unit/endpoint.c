@@ -1,3 +1,4 @@
+/* Parsing and printing of HOST:PORT, with IPv6 and with malformed text. */
 #include <stdlib.h>
 
 #include "src/net/endpoint.h"
