@@ -172,6 +172,9 @@ static void received_cb(const struct message *message, void *arg)
             !io->daemon)
             address_set_port(&io->current_coordinator,
                              message->run_state.control_port);
+        if (message->type == MESSAGE_RUN_STATE &&
+            message->run_state.phase >= PHASE_RUNNING)
+            shared_port_close_old(io->shared_port);
         member_receive(io->member, message, now(io));
         rearm_timers(io);
     }

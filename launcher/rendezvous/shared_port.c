@@ -17,6 +17,7 @@ struct shared_port {
     struct event_base *base;
     const struct node_context *node;
     struct listener *listener;
+    struct listener *old_listener; /* on the port that rank 0 is to get */
     struct server *server;
     struct step_addresses *step_addresses; /* or NULL */
     struct store *store;
@@ -78,9 +79,19 @@ int shared_port_open(struct shared_port *shared_port, int port)
 
     if (!listener)
         return -1;
-    listener_close(shared_port->listener);
+    shared_port_close_old(shared_port);
+    shared_port->old_listener = shared_port->listener;
     shared_port->listener = listener;
+    /* Our coordinator's members know only the old port until the run starts. */
+    if (!shared_port->server || !shared_port->store_port)
+        shared_port_close_old(shared_port);
     return 0;
+}
+
+void shared_port_close_old(struct shared_port *shared_port)
+{
+    listener_close(shared_port->old_listener);
+    shared_port->old_listener = NULL;
 }
 
 static void start_first_coordinator(struct shared_port *shared_port)
@@ -183,6 +194,7 @@ struct shared_port *shared_port_create(struct event_base *base,
 void shared_port_destroy(struct shared_port *shared_port)
 {
     listener_close(shared_port->listener);
+    shared_port_close_old(shared_port);
     server_destroy(shared_port->server);
     step_addresses_destroy(shared_port->step_addresses);
     store_destroy(shared_port->store);

@@ -48,4 +48,7 @@ struct server *shared_port_server(const struct shared_port *shared_port);
  */
 struct ports shared_port_prepare_store(struct shared_port *shared_port);
 
+/* A coordinator listens on the old port too. Call this before workers start. */
+void shared_port_close_old(struct shared_port *shared_port);
+
 #endif

@@ -154,6 +154,18 @@ START_TEST(a_member_follows_a_coordinator_that_has_left_its_port_to_rank_0)
 }
 END_TEST
 
+/* The member is cut off before it learns of the coordinator's new port. */
+START_TEST(the_old_port_stays_open_until_every_member_is_ready)
+{
+    scenario.no_store = true;
+    scenario.late_launcher = 2;
+    scenario.lateness_ms = 10 * SECONDS;
+    scenario.faults[0] =
+        (struct fault){FAULT_PARTITION, 9 * SECONDS, 1, 60 * SECONDS};
+    play_to(0);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, set_up, world_clear);
@@ -168,6 +180,7 @@ void unit_add_tests(TCase *tests)
                    a_launcher_that_is_short_of_descriptors_delays_every_node);
     tcase_add_test(
         tests, a_member_follows_a_coordinator_that_has_left_its_port_to_rank_0);
+    tcase_add_test(tests, the_old_port_stays_open_until_every_member_is_ready);
     tcase_add_test(tests, a_rebuilt_run_counts_stopped_workers_once);
     tcase_add_test(tests, a_newcomer_does_not_lock_a_run_out_of_a_new_daemon);
 }
