@@ -252,6 +252,37 @@ START_TEST(a_spare_replaces_a_straggler_after_the_time_to_save)
 }
 END_TEST
 
+/* Node 0 takes over, and is cut off before it has a lease that could end. */
+START_TEST(a_lone_coordinator_of_shards_does_not_drop_the_majority_one_by_one)
+{
+    scenario.seed = _i;
+    scenario.numbered = true;
+    scenario.nodes = scenario.max_nodes = 5;
+    scenario.shards = MAX_SHARDS;
+    scenario.first_coordinator = 4;
+    scenario.faults[0] = (struct fault){FAULT_POWER_CUT, 10 * SECONDS, 4, 0};
+    scenario.faults[1] = (struct fault){FAULT_PARTITION, 22 * SECONDS + 40 * _i,
+                                        0, 300 * SECONDS};
+    play();
+}
+END_TEST
+
+/* Some of the times cut the node off just after it has said that it is ready.
+ */
+START_TEST(the_last_node_of_a_daemon_does_not_substitute_for_it)
+{
+    scenario.seed = _i;
+    scenario.daemon = true;
+    scenario.nodes = scenario.max_nodes = 2;
+    scenario.stop_ms = 0;
+    scenario.faults[0] = (struct fault){FAULT_KILL, 10 * SECONDS, 1, 0};
+    scenario.faults[1] = (struct fault){
+        FAULT_PARTITION, 10 * SECONDS + 205 + _i % 10, 0, 60 * SECONDS};
+    scenario.faults[2] = (struct fault){FAULT_RELAUNCH, 15 * SECONDS, 1, 0};
+    play();
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, set_up, world_clear);
@@ -263,6 +294,12 @@ void unit_add_tests(TCase *tests)
     tcase_add_loop_test(tests, of_two_halves_only_the_lowest_goes_on, 0, 2);
     tcase_add_test(tests, a_killed_coordinator_is_replaced_at_once);
     tcase_add_test(tests, a_new_coordinator_waits_for_the_spare);
+    tcase_add_loop_test(
+        tests,
+        a_lone_coordinator_of_shards_does_not_drop_the_majority_one_by_one, 0,
+        20);
+    tcase_add_loop_test(
+        tests, the_last_node_of_a_daemon_does_not_substitute_for_it, 0, 100);
     tcase_add_loop_test(
         tests, the_shards_of_a_lost_node_go_to_the_others_in_the_same_attempt,
         0, 2);
