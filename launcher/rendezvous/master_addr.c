@@ -18,7 +18,7 @@ struct master_addr {
     void (*ready)(void *arg);
     void *arg;
     struct event *deadline;
-    struct resolver *resolver; /* it may outlast the deadline */
+    struct resolver *resolver; /* the look-up may outlast the deadline */
     bool waiting;
 
     char *name;           /* to look up; NULL if the choice needs no look-up */

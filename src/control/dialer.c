@@ -40,7 +40,7 @@ struct dial_target {
     struct channel *channel;
     struct handshake_io *handshake_io;
     int64_t retry_ms;
-    bool waits_for_ipv4; /* it has connected, but has sent nothing yet */
+    bool waits_for_ipv4; /* connected, but nothing is sent yet */
     int64_t connected_ms;
     struct dial_target *next;
 };

@@ -44,7 +44,7 @@ struct server_connection {
     char *key;
     uid_t uid;
     int claimed_task; /* under AUTH_STEP, if it has proved nothing */
-    bool observer;    /* it may still send its one query */
+    bool observer;    /* an observer that has not yet sent its query */
     bool may_join;
     bool sees_all;
     struct hosted_run *run;

@@ -30,7 +30,7 @@ struct accepted_socket {
     unsigned char greeting[LISTENER_GREETING_BYTES];
     size_t received;
     struct pending_connection pending;
-    bool trusted; /* it may stay silent, and is not a pending connection */
+    bool trusted; /* allowed to stay silent, and so not pending */
     struct accepted_socket *prev, *next;
 };
 

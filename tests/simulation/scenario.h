@@ -33,7 +33,7 @@ enum fault_kind {
     FAULT_LINK,          /* its node is cut off from the coordinator's only */
     FAULT_DROP_INBOUND,  /* nothing reaches its node */
     FAULT_DROP_OUTBOUND, /* nothing leaves its node */
-    FAULT_FREEZE,        /* it is stopped, but its keeper and workers are not */
+    FAULT_FREEZE,        /* the launcher stops, but its keeper does not */
     FAULT_PARTITION_ALL, /* every node is cut off from every other */
     FAULT_DAEMON_PARTITION,
     FAULT_DAEMON_RESTART,
@@ -47,7 +47,7 @@ enum fault_kind {
 enum fault_class {
     FAULT_CLASS_LOCAL, /* every launcher stays alive and connected */
     FAULT_CLASS_SIGNAL,
-    FAULT_CLASS_OUTAGE, /* it is over after length_ms */
+    FAULT_CLASS_OUTAGE, /* the outage ends after length_ms */
     FAULT_CLASS_CRASH,
     FAULT_CLASS_ARRIVAL,
 };

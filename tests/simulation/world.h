@@ -82,7 +82,7 @@ struct sim_launcher {
     int generation; /* how many launchers had this node and task before it */
     char id[NAME_SIZE], node_name[NAME_SIZE];
     const char *role;
-    bool owns_endpoint; /* it runs the first coordinator */
+    bool owns_endpoint; /* and so runs the first coordinator */
     struct sim_process process;
     struct sim_timer start, exit;
     struct sim_workers workers;
@@ -108,7 +108,7 @@ struct sim_launcher {
     struct sim_attempt *attempt;   /* the last that it started */
     struct placement placement;    /* in that attempt */
     int store_port, store_attempt;
-    bool stood_by;    /* it has been a spare since it last started workers */
+    bool stood_by;    /* as a spare, since its last start of workers */
     bool has_verdict; /* from a coordinator */
     bool finished;
     int64_t finished_ms;
