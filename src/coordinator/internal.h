@@ -84,6 +84,9 @@ struct coordinator {
     int64_t ticked_ms;
     int64_t suspended_ms; /* in all, for which the clock has stood still */
 
+    /* When a member was last back from a substitute, with suspensions; or 0. */
+    int64_t substitute_ms;
+
     /* This attempt. */
     int attempt;
     char *membership_id;

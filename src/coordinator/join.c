@@ -256,6 +256,7 @@ static bool has_moved_on(const struct coordinator *coord,
 static void allow_for_substitute(struct coordinator *coord)
 {
     liveness_forgive_silence(coord);
+    coord->substitute_ms = coord->now_ms + coord->suspended_ms;
     if (coord->current.lost_node)
         coord->fenced_ms = coord->now_ms + fenced_after_ms(coord->timeout_ms);
 }

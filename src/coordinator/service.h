@@ -66,6 +66,14 @@ int coordinator_active_members(const struct coordinator *coord);
 /* Whether workers may be running: the phase is running or stopping. */
 bool coordinator_has_workers(const struct coordinator *coord);
 
+/*
+ * Whether the run may have gone on under a substitute while this daemon was cut
+ * off. A member that has not reconnected since then still looks connected, but
+ * what a service knows of it is out of date. This is true until each active
+ * member has confirmed a new heartbeat reply, or is lost.
+ */
+bool coordinator_may_be_stale(struct coordinator *coord);
+
 /* Asks for a tick at this time or earlier. The time may be NEVER. */
 void coordinator_wake_at(struct coordinator *coord, int64_t deadline_ms);
 

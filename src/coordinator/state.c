@@ -69,6 +69,17 @@ int coordinator_active_members(const struct coordinator *coord)
     return coord->active_members;
 }
 
+bool coordinator_may_be_stale(struct coordinator *coord)
+{
+    if (!coord->substitute_ms)
+        return false;
+    for (EACH_ACTIVE_MEMBER(member, &coord->roster))
+        if (member->contact_ms < coord->substitute_ms)
+            return true;
+    coord->substitute_ms = 0;
+    return false;
+}
+
 bool coordinator_has_member(const struct coordinator *coord, const char *id)
 {
     return roster_find(&coord->roster, id) != NULL;

@@ -110,7 +110,8 @@ static void begin_sync(struct shards *shards,
 
 static bool all_have_synced(const struct shards *shards)
 {
-    return shards->synced_owners >= coordinator_active_members(shards->coord);
+    return shards->synced_owners >= coordinator_active_members(shards->coord) &&
+           !coordinator_may_be_stale(shards->coord);
 }
 
 static void mark_finished(struct shard_queue *queue, int first, const char *hex)
