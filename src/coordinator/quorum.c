@@ -117,14 +117,18 @@ bool quorum_is_possible(const struct coordinator *coord)
  * Makes the voters fewer in the middle of an attempt, so that independent
  * workers can lose their nodes one by one. This is refused if the member may
  * still be alive and the rest are no quorum, since we may be the side cut off.
+ * The rest must also have heard us lately. A minority could otherwise remove
+ * the silent majority one voter at a time, and have a quorum at every step.
  */
 bool quorum_remove_voter(struct coordinator *coord,
                          struct member_record *member, bool exited)
 {
     bool voter = member->voter;
+    bool is_heard = coord->voters.contact_ms >
+                    coord->now_ms + coord->suspended_ms - coord->timeout_ms / 2;
 
     member->voter = false;
-    if (!exited && !quorum_is_possible(coord)) {
+    if (!exited && !(is_heard && quorum_is_possible(coord))) {
         member->voter = voter;
         return false;
     }
