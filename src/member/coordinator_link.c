@@ -65,6 +65,13 @@ static struct failover_candidate_list candidates_of(const struct member *member)
 
 static int candidate_count(const struct member *member)
 {
+    /*
+     * A daemon may replace the only node of an attempt, so that node must not
+     * use the substitute that it remembers from a larger one.
+     */
+    if (member->link.under_daemon && member->tolerates_node_loss &&
+        member->latest.run_state.placement.group_world_size == 1)
+        return 0;
     return (int)MIN(candidates_of(member).count, MAX_FAILOVER_CANDIDATES);
 }
 
