@@ -18,7 +18,7 @@
 /* Static, as a listener's error callback gets no argument of ours. */
 static struct evconnlistener *listener;
 static struct event *resume;
-static struct bufferevent *newcomer;
+static struct bufferevent *just_accepted;
 
 static void closed_cb(struct evhttp_connection *connection, void *pending)
 {
@@ -32,26 +32,26 @@ static void evict(void *connection)
 }
 
 /* A silent connection shows only as its socket's callback argument. */
-static void take_newcomer(void)
+static void track_just_accepted(void)
 {
     void *connection = NULL;
 
-    if (!newcomer)
+    if (!just_accepted)
         return;
-    bufferevent_getcb(newcomer, NULL, NULL, NULL, &connection);
+    bufferevent_getcb(just_accepted, NULL, NULL, NULL, &connection);
     if (connection) {
         struct pending_connection *pending = xcalloc(1, sizeof(*pending));
 
         evhttp_connection_set_closecb(connection, closed_cb, pending);
         pending_connections_add(pending, evict, connection);
     }
-    bufferevent_decref(newcomer);
-    newcomer = NULL;
+    bufferevent_decref(just_accepted);
+    just_accepted = NULL;
 }
 
 static void resume_cb(evutil_socket_t fd, short events, void *unused)
 {
-    take_newcomer();
+    track_just_accepted();
     evconnlistener_enable(listener);
 }
 
@@ -59,12 +59,13 @@ static void resume_cb(evutil_socket_t fd, short events, void *unused)
 static struct bufferevent *accepted_cb(struct event_base *base, void *unused)
 {
     /* In libevent 2.1.8, a listener that is disabled here goes on accepting. */
-    take_newcomer();
-    newcomer = xcheck(bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE));
-    bufferevent_incref(newcomer);
+    track_just_accepted();
+    just_accepted =
+        xcheck(bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE));
+    bufferevent_incref(just_accepted);
     evconnlistener_disable(listener);
     event_active(resume, EV_TIMEOUT, 0);
-    return newcomer;
+    return just_accepted;
 }
 
 static void cannot_accept_cb(struct evconnlistener *same, void *unused)
@@ -104,7 +105,7 @@ struct evhttp *http_port_open(struct event_base *base, const char *host,
 
 void http_port_close(struct evhttp *http)
 {
-    take_newcomer();
+    track_just_accepted();
     evhttp_free(http);
     event_free(resume);
 }

@@ -61,7 +61,7 @@ static int choose_method(struct auth_policy *policy, enum daemon_auth auth,
     return 0;
 }
 
-static void greeted_cb(int fd, const unsigned char *greeting, void *server)
+static void greeting_cb(int fd, const unsigned char *greeting, void *server)
 {
     if (channel_is_greeting(greeting))
         server_adopt(server, fd);
@@ -92,7 +92,7 @@ static struct listener *open_listener(struct event_base *base,
 
     struct listener *listener =
         listener_open(base, *at->host ? host.text : LISTEN_ON_ALL, at->port,
-                      &(struct listener_handlers){greeted_cb, NULL, server});
+                      &(struct listener_handlers){greeting_cb, NULL, server});
     if (listener)
         log_info("listening on %s",
                  endpoint_label(host.text, listen_port(listener)).text);

@@ -46,26 +46,28 @@ static void reply(struct evhttp_request *request)
 static void metrics_cb(struct evhttp_request *request, void *server)
 {
     struct evbuffer *out = evhttp_request_get_output_buffer(request);
-    struct server_counters figures = server_counters(server);
+    struct server_counters counters = server_counters(server);
 
     declare(out, "build_info", "gauge", "The release that is running.");
     sample(out, "build_info", "version", PACKAGE_VERSION, 1);
     declare(out, "runs", "gauge", "Runs that the daemon holds.");
     for (enum phase phase = 0; phase <= PHASE_OVER; phase++)
         sample(out, "runs", "state", status_phase_name(phase),
-               figures.runs[phase]);
+               counters.runs[phase]);
     gauge(out, "members", "Launchers that have joined and are connected.",
-          figures.members);
-    gauge(out, "connections", "Open control connections.", figures.connections);
+          counters.members);
+    gauge(out, "connections", "Open control connections.",
+          counters.connections);
     declare(out, "runs_ended_total", "counter", "Runs that got a verdict.");
     for (enum cause_kind kind = 0; kind < CAUSE_KIND_COUNT; kind++)
         sample(out, "runs_ended_total", "cause", cause_kind_name(kind),
-               figures.runs_ended[kind]);
+               counters.runs_ended[kind]);
     declare(out, "refusals_total", "counter", "Callers that were turned away.");
     sample(out, "refusals_total", "reason", "authentication",
-           figures.refused_by_auth);
-    sample(out, "refusals_total", "reason", "mismatch", figures.refused_by_run);
-    sample(out, "refusals_total", "reason", "limit", figures.refused_by_limit);
+           counters.refused_by_auth);
+    sample(out, "refusals_total", "reason", "mismatch",
+           counters.refused_by_run);
+    sample(out, "refusals_total", "reason", "limit", counters.refused_by_limit);
     run_metrics_write(out, server);
     reply(request);
 }

@@ -11,7 +11,7 @@
 
 enum family {
     RUN_STEP,
-    RUN_PACE,
+    RUN_STEP_RATE,
     RUN_QUIET,
     RANK_STEP,
     RANK_OWN,
@@ -22,7 +22,7 @@ static const struct {
     const char *name, *help;
 } families[FAMILIES] = {
     [RUN_STEP] = {"run_step", "Steps of the foremost rank in this attempt."},
-    [RUN_PACE] = {"run_steps_per_second", "The run's recent pace."},
+    [RUN_STEP_RATE] = {"run_steps_per_second", "The run's recent pace."},
     [RUN_QUIET] = {"run_quiet_seconds", "Time since the run's last progress."},
     [RANK_STEP] = {"rank_step", "Steps of one rank in this attempt."},
     [RANK_OWN] = {"rank_own_seconds", "A rank's own work in one step."},
@@ -69,22 +69,22 @@ static void add_run(struct page *page, const char *key,
     page->run_labels = strbuf_close(&labels);
     page->all_ranks = run->world_size <= ALL_RANKS_UP_TO;
     add(page, RUN_STEP, page->run_labels, (double)run->step);
-    add(page, RUN_PACE, page->run_labels,
+    add(page, RUN_STEP_RATE, page->run_labels,
         run->step_us ? 1e6 / (double)run->step_us : 0);
     add(page, RUN_QUIET, page->run_labels, (double)run->quiet_ms / 1000);
 }
 
 static void add_rank(struct page *page, const char *node, int rank,
-                     const struct rank_status *figures)
+                     const struct rank_status *progress)
 {
     struct strbuf labels;
 
     strbuf_open(&labels);
     fprintf(labels.stream, "%s,rank=\"%d\"", page->run_labels, rank);
     print_label(labels.stream, ",node", node);
-    add(page, RANK_STEP, strbuf_close(&labels), (double)figures->step);
-    if (figures->own_us)
-        add(page, RANK_OWN, labels.bytes, (double)figures->own_us / 1e6);
+    add(page, RANK_STEP, strbuf_close(&labels), (double)progress->step);
+    if (progress->own_us)
+        add(page, RANK_OWN, labels.bytes, (double)progress->own_us / 1e6);
     free(labels.bytes);
 }
 
@@ -104,7 +104,7 @@ static void add_member(struct page *page, const struct member_status *member)
                  &ranks[slowest]);
 }
 
-static void take(const char *key, const struct message *message, void *arg)
+static void status_cb(const char *key, const struct message *message, void *arg)
 {
     struct page *page = arg;
 
@@ -120,7 +120,7 @@ void run_metrics_write(struct evbuffer *out, struct server *server)
 
     for (int i = 0; i < FAMILIES; i++)
         page.samples[i] = xcheck(evbuffer_new());
-    server_send_all_status(server, take, &page);
+    server_send_all_status(server, status_cb, &page);
     for (int i = 0; i < FAMILIES; i++) {
         evbuffer_add_printf(
             out, "# HELP rendezvousd_%s %s\n# TYPE rendezvousd_%s gauge\n",

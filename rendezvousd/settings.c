@@ -102,15 +102,15 @@ static bool is_turned_off(enum key key, const yaml_node_t *value)
 static int entry_cb(struct yaml_file *file, yaml_node_t *name,
                     yaml_node_t *value, void *settings)
 {
-    const char *word = yaml_text(name) ? yaml_text(name) : "";
+    const char *key_text = yaml_text(name) ? yaml_text(name) : "";
     enum key key = 0;
 
-    while (key < KEY_COUNT && !yaml_same_key(word, keys[key]))
+    while (key < KEY_COUNT && !yaml_same_key(key_text, keys[key]))
         key++;
     if (key == KEY_COUNT)
         return yaml_file_fail(file, name,
-                              "unknown key '%.100s'; did you mean %s?", word,
-                              nearest_word(word, keys));
+                              "unknown key '%.100s'; did you mean %s?",
+                              key_text, nearest_word(key_text, keys));
     if (yaml_file_check_unique(file, name) < 0)
         return -1;
     if (yaml_is_null(value) || is_turned_off(key, value))

@@ -15,13 +15,13 @@
 
 /* For what the command leaves running to end by itself, and then after TERM. */
 #define GRACE_MS 1000
-#define GRACES_FOR_A_WRITER 5
+#define MAX_WRITER_GRACE_PERIODS 5
 #define KILL_REPEAT_MS 50
-#define SIGNALS_UNTIL_GIVING_UP 20
+#define MAX_SIGNALS_SENT 20
 
 static void finish(struct child *child)
 {
-    event_del(child->due);
+    event_del(child->timer);
     child->pid = 0;
     child->ended(child->status, child->arg);
 }
@@ -37,7 +37,7 @@ static void escalate(struct child *child)
     for (size_t i = 0; i < found.count; i++)
         kill(found.items[i].pid, signal);
     free(found.items);
-    timer_start(child->due, first ? GRACE_MS : KILL_REPEAT_MS);
+    timer_start(child->timer, first ? GRACE_MS : KILL_REPEAT_MS);
 }
 
 static bool waits_for_writer(struct child *child)
@@ -45,8 +45,9 @@ static bool waits_for_writer(struct child *child)
     if (child->signals_sent > 0)
         return false;
 
-    char *writer = writers_find(child->draft);
-    if (writer && child->draft && ++child->graces < GRACES_FOR_A_WRITER) {
+    char *writer = leftover_find_writer(child->staging_path);
+    if (writer && child->staging_path &&
+        ++child->grace_periods < MAX_WRITER_GRACE_PERIODS) {
         free(writer);
         return true;
     }
@@ -54,15 +55,15 @@ static bool waits_for_writer(struct child *child)
     return false;
 }
 
-static void due_cb(evutil_socket_t fd, short events, void *arg)
+static void timer_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct child *child = arg;
 
     if (waits_for_writer(child))
-        timer_start(child->due, GRACE_MS);
-    else if (child->exited && child->signals_sent >= SIGNALS_UNTIL_GIVING_UP)
+        timer_start(child->timer, GRACE_MS);
+    else if (child->exited && child->signals_sent >= MAX_SIGNALS_SENT)
         finish(child);
-    else if (child->signals_sent < SIGNALS_UNTIL_GIVING_UP)
+    else if (child->signals_sent < MAX_SIGNALS_SENT)
         escalate(child);
 }
 
@@ -70,19 +71,19 @@ void child_init(struct child *child, struct event_base *base,
                 void (*ended)(int status, void *arg), void *arg)
 {
     *child = (struct child){.ended = ended, .arg = arg};
-    child->due = xcheck(evtimer_new(base, due_cb, child));
+    child->timer = xcheck(evtimer_new(base, timer_cb, child));
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
 void child_clear(struct child *child)
 {
-    event_free(child->due);
-    free(child->draft);
+    event_free(child->timer);
+    free(child->staging_path);
     free(child->writer);
 }
 
 /* It has the slot's memory, and is safe there since no signal has a handler. */
-static int become(char *const *argv, char *const *env, pid_t parent)
+static int exec_command(char *const *argv, char *const *env, pid_t parent)
 {
     sigset_t none;
 
@@ -96,7 +97,7 @@ static int become(char *const *argv, char *const *env, pid_t parent)
 }
 
 int child_start(struct child *child, char *const *argv, const struct strv *env,
-                const char *draft)
+                const char *staging_path)
 {
     static volatile int reason;
     pid_t parent = getpid();
@@ -105,7 +106,7 @@ int child_start(struct child *child, char *const *argv, const struct strv *env,
     /* NOLINTBEGIN(*vfork,*Vfork): posix_spawn cannot set the death signal. */
     pid_t pid = vfork();
     if (pid == 0) {
-        reason = become(argv, env->items, parent);
+        reason = exec_command(argv, env->items, parent);
         _exit(EXIT_FAILURE);
     }
     /* NOLINTEND(*vfork,*Vfork) */
@@ -118,9 +119,9 @@ int child_start(struct child *child, char *const *argv, const struct strv *env,
     child->pid = pid;
     child->started_ms = clock_now_ms();
     child->exited = false;
-    child->signals_sent = child->graces = 0;
-    free(child->draft);
-    child->draft = xstrdup(draft);
+    child->signals_sent = child->grace_periods = 0;
+    free(child->staging_path);
+    child->staging_path = xstrdup(staging_path);
     free(child->writer);
     child->writer = NULL;
     return 0;
@@ -140,8 +141,8 @@ void child_reap(struct child *child)
         return;
     if (pid < 0)
         finish(child);
-    else if (!evtimer_pending(child->due, NULL))
-        timer_start(child->due, GRACE_MS);
+    else if (!evtimer_pending(child->timer, NULL))
+        timer_start(child->timer, GRACE_MS);
 }
 
 void child_signal(const struct child *child, int signal)

@@ -21,10 +21,10 @@ struct child {
     bool exited;
     int status;
     int signals_sent;
-    char *draft;  /* where it writes its result, or NULL */
-    int graces;   /* that its leftovers have had */
-    char *writer; /* a leftover that had to be stopped, or NULL */
-    struct event *due;
+    char *staging_path; /* where it writes its result, or NULL */
+    int grace_periods;  /* that its leftovers have had */
+    char *writer;       /* a leftover that had to be stopped, or NULL */
+    struct event *timer;
     void (*ended)(int status, void *arg);
     void *arg;
 };
@@ -35,7 +35,7 @@ void child_clear(struct child *child);
 
 /* Call with all signals blocked. Returns 0, or the errno. */
 int child_start(struct child *child, char *const *argv, const struct strv *env,
-                const char *draft);
+                const char *staging_path);
 
 /* For each SIGCHLD. */
 void child_reap(struct child *child);

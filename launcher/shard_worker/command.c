@@ -19,25 +19,25 @@
 #define MISUSED_LOOP "ShardLoopError: "
 
 /* No other shard would fare better. The stop that follows ends the slot. */
-static void give_up(struct slot *slot, enum shard_call kind, int number,
-                    const char *text)
+static void fail_whole_run(struct slot_process *slot, enum shard_call kind,
+                           int number, const char *text)
 {
-    call_send(&slot->line, kind, number, text, strlen(text));
-    slot->has_given_up = true;
-    while (slot->tasks) {
-        slot->tasks->beaten = true;
-        task_give_back(slot, slot->tasks);
+    call_send(&slot->launcher, kind, number, text, strlen(text));
+    slot->failed_whole_run = true;
+    while (slot->jobs) {
+        slot->jobs->superseded = true;
+        shard_job_give_back(slot, slot->jobs);
     }
 }
 
-static void fail_all(struct slot *slot, int status, const char *reason)
+static void fail_all(struct slot_process *slot, int status, const char *reason)
 {
-    while (slot->tasks)
-        task_fail(slot, slot->tasks, status,
-                  slot->tasks->exception ? slot->tasks->exception : reason);
+    while (slot->jobs)
+        shard_job_fail(slot, slot->jobs, status,
+                       slot->jobs->exception ? slot->jobs->exception : reason);
 }
 
-static void remove_beside(const char *stem, const char *suffix)
+static void remove_probe_file(const char *stem, const char *suffix)
 {
     char *path = xasprintf("%s.%s", stem, suffix);
 
@@ -46,7 +46,8 @@ static void remove_beside(const char *stem, const char *suffix)
 }
 
 /* The next command must not find these files. */
-static void take_postmortem(const struct slot *slot, struct postmortem *found)
+static void consume_postmortem(const struct slot_process *slot,
+                               struct postmortem *found)
 {
     const char *stem = env_get(slot->env.items, "RANKRUN_PROBE");
     const char *error_file =
@@ -54,8 +55,8 @@ static void take_postmortem(const struct slot *slot, struct postmortem *found)
 
     postmortem_read(found, stem, error_file);
     if (stem) {
-        remove_beside(stem, "exception");
-        remove_beside(stem, "crash");
+        remove_probe_file(stem, "exception");
+        remove_probe_file(stem, "crash");
     }
     if (error_file)
         unlink(error_file);
@@ -76,8 +77,9 @@ static char *describe_failure(int status, const char *message)
 }
 
 /* After a success it may be passing, as when the script is being saved. */
-static char *find_common_fault(const struct slot *slot, int status,
-                               const struct postmortem *found)
+static char *find_error_common_to_all_shards(const struct slot_process *slot,
+                                             int status,
+                                             const struct postmortem *found)
 {
     if (slot->has_succeeded || !WIFEXITED(status))
         return NULL;
@@ -91,99 +93,103 @@ static char *find_common_fault(const struct slot *slot, int status,
     return text;
 }
 
-static void take_failure(struct slot *slot, int status)
+static void handle_failure(struct slot_process *slot, int status)
 {
-    bool disturbed = slot->stop_signal || slot->stopped_child;
+    bool was_stopped = slot->stop_signal || slot->stopped_child;
     struct postmortem found;
 
-    take_postmortem(slot, &found);
+    consume_postmortem(slot, &found);
 
     char *reason = describe_failure(status, found.message);
-    char *fault = disturbed ? NULL : find_common_fault(slot, status, &found);
-    if (fault)
-        give_up(slot, CALL_SHARD_HOPELESS, WEXITSTATUS(status), fault);
-    else if (!slot->tasks && !disturbed)
+    char *common_error =
+        was_stopped ? NULL
+                    : find_error_common_to_all_shards(slot, status, &found);
+    if (common_error)
+        fail_whole_run(slot, CALL_SHARD_HOPELESS, WEXITSTATUS(status),
+                       common_error);
+    else if (!slot->jobs && !was_stopped)
         log_warning("rank %s failed between two shards: %s", getenv("RANK"),
                     reason);
     fail_all(slot, status, reason);
     postmortem_clear(&found);
-    free(fault);
+    free(common_error);
     free(reason);
 }
 
-static void take_hang(struct slot *slot)
+static void handle_hang(struct slot_process *slot)
 {
     struct postmortem found;
     struct error error;
 
-    take_postmortem(slot, &found);
+    consume_postmortem(slot, &found);
     postmortem_clear(&found);
     error_set(&error, "no progress for %s, which is the --hang-timeout",
               duration_label(slot->hang_timeout_ms).text);
     fail_all(slot, W_EXITCODE(EXIT_HANG, 0), error.text);
 }
 
-static void take_success(struct slot *slot, struct task *task)
+static void handle_success(struct slot_process *slot, struct shard_job *job)
 {
     struct error error;
 
-    if (task->looped) {
-        task_abandon(slot, task);
-    } else if (slot->child.writer && task->draft) {
+    if (job->taken_by_loop) {
+        shard_job_abandon(slot, job);
+    } else if (slot->child.writer && job->staging_path) {
         error_set(&error,
                   "it left %s running, so its result may not be whole; wait "
                   "for that process, or stop it",
                   slot->child.writer);
-        task_fail(slot, task, 0, error.text);
+        shard_job_fail(slot, job, 0, error.text);
     } else {
         /* Without a result to judge by, it may as well have been a monitor. */
         if (slot->child.writer)
-            call_send(&slot->line, CALL_SHARD_LEFTOVER, task->shard,
+            call_send(&slot->launcher, CALL_SHARD_LEFTOVER, job->shard,
                       slot->child.writer, strlen(slot->child.writer));
-        task_succeed(slot, task);
+        shard_job_succeed(slot, job);
     }
 }
 
 static void ended_cb(int status, void *arg)
 {
-    struct slot *slot = arg;
+    struct slot_process *slot = arg;
 
     slot_read_signals(slot);
-    loops_forget(slot);
+    iterator_api_drop_waiting(slot);
     /* The launcher then explains it, as for any worker. */
-    if (slot->over && !slot->stopped_child)
+    if (slot->queue_finished && !slot->stopped_child)
         slot->status = status;
     else if (slot->hung)
-        take_hang(slot);
+        handle_hang(slot);
     else if (status)
-        take_failure(slot, status);
+        handle_failure(slot, status);
     else
-        while (slot->tasks)
-            take_success(slot, slot->tasks);
+        while (slot->jobs)
+            handle_success(slot, slot->jobs);
     slot->stopped_child = slot->hung = false;
-    slot_steer(slot);
+    slot_advance(slot);
 }
 
 static void idle_cb(int64_t idle_ms, void *arg)
 {
-    struct slot *slot = arg;
+    struct slot_process *slot = arg;
 
-    if (!slot->tasks || slot->child.exited || slot->stopped_child ||
+    if (!slot->jobs || slot->child.exited || slot->stopped_child ||
         slot->stop_signal)
         return;
     if (slot->hang_timeout_ms && idle_ms >= slot->hang_timeout_ms) {
         slot->hung = slot->stopped_child = true;
         child_stop(&slot->child);
     } else if (slot->hang_warn_ms && idle_ms >= slot->hang_warn_ms) {
-        for (struct task *task = slot->tasks; task; task = task->next) {
-            if (!task->warned_of)
-                call_send(&slot->line, CALL_SHARD_IDLE, task->shard, NULL, 0);
-            task->warned_of = true;
+        for (struct shard_job *job = slot->jobs; job; job = job->next) {
+            if (!job->idle_warned)
+                call_send(&slot->launcher, CALL_SHARD_IDLE, job->shard, NULL,
+                          0);
+            job->idle_warned = true;
         }
     }
 }
 
-void slot_command_start(struct slot *slot, struct task *task)
+void slot_command_start(struct slot_process *slot, struct shard_job *job)
 {
     static const char *const shard_variables[] = {"RANKRUN_SHARD",
                                                   "RANKRUN_SHARD_ITEM",
@@ -194,29 +200,30 @@ void slot_command_start(struct slot *slot, struct task *task)
     struct strv *env = &slot->env;
     struct error error;
 
-    env_set(env, "RANKRUN_SHARD", "%d", task->shard);
-    env_set(env, "RANKRUN_SHARD_ITEM", "%s", task->item);
-    env_set(env, "TORCHELASTIC_RESTART_COUNT", "%d", task->failures);
-    if (task->draft) {
-        env_set(env, "RANKRUN_SHARD_OUT", "%s", task->draft);
-        env_set(env, "RANKRUN_SHARD_SCRATCH", "%s", task->scratch);
+    env_set(env, "RANKRUN_SHARD", "%d", job->shard);
+    env_set(env, "RANKRUN_SHARD_ITEM", "%s", job->item);
+    env_set(env, "TORCHELASTIC_RESTART_COUNT", "%d", job->failures);
+    if (job->staging_path) {
+        env_set(env, "RANKRUN_SHARD_OUT", "%s", job->staging_path);
+        env_set(env, "RANKRUN_SHARD_SCRATCH", "%s", job->scratch);
     }
     apptainer_pass_variables(slot->command, env, shard_variables);
 
-    int reason = child_start(&slot->child, slot->command, env, task->draft);
+    int reason =
+        child_start(&slot->child, slot->command, env, job->staging_path);
     /* A stop that came just now may have missed the new process. */
     slot_read_signals(slot);
     if (slot->stop_signal)
         child_signal(&slot->child, slot->stop_signal);
     if (reason == EAGAIN || reason == ENOMEM) {
         error_set(&error, "cannot start a process: %s", strerror(reason));
-        task_fail(slot, task, W_EXITCODE(EXIT_CANNOT_RUN, 0), error.text);
+        shard_job_fail(slot, job, W_EXITCODE(EXIT_CANNOT_RUN, 0), error.text);
     } else if (reason) {
-        give_up(slot, CALL_SHARD_CANNOT_RUN, reason, "");
+        fail_whole_run(slot, CALL_SHARD_CANNOT_RUN, reason, "");
     }
 }
 
-void slot_command_open(struct slot *slot)
+void slot_command_open(struct slot_process *slot)
 {
     int64_t warn_ms = slot->hang_warn_ms, timeout_ms = slot->hang_timeout_ms;
 
@@ -224,15 +231,15 @@ void slot_command_open(struct slot *slot)
     env_unset(&slot->env, "RANKRUN_SHARD_OUT");
     env_unset(&slot->env, "RANKRUN_SHARD_SCRATCH");
     child_init(&slot->child, slot->base, ended_cb, slot);
-    idleness_init(&slot->idleness, slot->base,
-                  warn_ms && timeout_ms ? MIN(warn_ms, timeout_ms)
-                                        : MAX(warn_ms, timeout_ms),
-                  idle_cb, slot);
+    idle_monitor_init(&slot->idle_monitor, slot->base,
+                      warn_ms && timeout_ms ? MIN(warn_ms, timeout_ms)
+                                            : MAX(warn_ms, timeout_ms),
+                      idle_cb, slot);
 }
 
-void slot_command_close(struct slot *slot)
+void slot_command_close(struct slot_process *slot)
 {
-    idleness_clear(&slot->idleness);
+    idle_monitor_clear(&slot->idle_monitor);
     child_clear(&slot->child);
     strv_clear(&slot->env);
 }

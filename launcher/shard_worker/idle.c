@@ -10,8 +10,8 @@
 #include "src/util/proc.h"
 #include "src/util/xalloc.h"
 
-#define LOOKS_PER_LIMIT 8
-#define GAP_MIN_MS 50
+#define SAMPLES_PER_LIMIT 8
+#define INTERVAL_MIN_MS 50
 #define WORKING_PERCENT 5
 #define WORKING_BYTES (256 << 10)
 #define IO_FILE_MAX_BYTES 4096
@@ -34,7 +34,7 @@ static int64_t bytes_moved_by(pid_t pid)
     return bytes;
 }
 
-static bool measure(struct usage *usage)
+static bool measure(struct resource_usage *usage)
 {
     struct proc_list found;
     bool listed = proc_list_descendants(&found);
@@ -49,43 +49,44 @@ static bool measure(struct usage *usage)
 }
 
 /* The sums also fall, when a process ends, and that is a sign of life too. */
-static void look_cb(evutil_socket_t fd, short events, void *arg)
+static void sample_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct idleness *idleness = arg;
-    struct usage now = {0}, *last = &idleness->usage;
+    struct idle_monitor *idle_monitor = arg;
+    struct resource_usage now = {0}, *last = &idle_monitor->usage;
 
     if (!measure(&now) || llabs(now.bytes - last->bytes) >= WORKING_BYTES ||
         llabs(now.cpu_ms - last->cpu_ms) * 100 >=
-            idleness->gap_ms * WORKING_PERCENT) {
+            idle_monitor->interval_ms * WORKING_PERCENT) {
         *last = now;
-        idleness_restart(idleness);
+        idle_monitor_restart(idle_monitor);
         return;
     }
     last->cpu_ms = now.cpu_ms;
-    idleness->idle_ms += idleness->gap_ms;
-    timer_start(idleness->due, idleness->gap_ms);
-    idleness->idle(idleness->idle_ms, idleness->arg);
+    idle_monitor->idle_ms += idle_monitor->interval_ms;
+    timer_start(idle_monitor->timer, idle_monitor->interval_ms);
+    idle_monitor->idle(idle_monitor->idle_ms, idle_monitor->arg);
 }
 
-void idleness_init(struct idleness *idleness, struct event_base *base,
-                   int64_t limit_ms, void (*idle)(int64_t idle_ms, void *arg),
-                   void *arg)
+void idle_monitor_init(struct idle_monitor *idle_monitor,
+                       struct event_base *base, int64_t limit_ms,
+                       void (*idle)(int64_t idle_ms, void *arg), void *arg)
 {
-    *idleness = (struct idleness){.idle = idle, .arg = arg};
+    *idle_monitor = (struct idle_monitor){.idle = idle, .arg = arg};
     if (limit_ms > 0)
-        idleness->gap_ms =
-            MAX((limit_ms + LOOKS_PER_LIMIT - 1) / LOOKS_PER_LIMIT, GAP_MIN_MS);
-    idleness->due = xcheck(evtimer_new(base, look_cb, idleness));
+        idle_monitor->interval_ms =
+            MAX((limit_ms + SAMPLES_PER_LIMIT - 1) / SAMPLES_PER_LIMIT,
+                INTERVAL_MIN_MS);
+    idle_monitor->timer = xcheck(evtimer_new(base, sample_cb, idle_monitor));
 }
 
-void idleness_clear(struct idleness *idleness)
+void idle_monitor_clear(struct idle_monitor *idle_monitor)
 {
-    event_free(idleness->due);
+    event_free(idle_monitor->timer);
 }
 
-void idleness_restart(struct idleness *idleness)
+void idle_monitor_restart(struct idle_monitor *idle_monitor)
 {
-    idleness->idle_ms = 0;
-    if (idleness->gap_ms > 0)
-        timer_start(idleness->due, idleness->gap_ms);
+    idle_monitor->idle_ms = 0;
+    if (idle_monitor->interval_ms > 0)
+        timer_start(idle_monitor->timer, idle_monitor->interval_ms);
 }

@@ -10,26 +10,27 @@
 struct event;
 struct event_base;
 
-struct usage {
+struct resource_usage {
     int64_t cpu_ms, bytes;
 };
 
-struct idleness {
-    int64_t gap_ms; /* 0 if it never looks */
+struct idle_monitor {
+    int64_t interval_ms; /* 0 if it never looks */
     int64_t idle_ms;
-    struct usage usage; /* CPU time at the last look; bytes at the last work */
-    struct event *due;
+    struct resource_usage
+        usage; /* CPU time at the last look; bytes at the last work */
+    struct event *timer;
     void (*idle)(int64_t idle_ms, void *arg); /* after each look at no work */
     void *arg;
 };
 
 /* The limit is the shortest time that matters, or 0. */
-void idleness_init(struct idleness *idleness, struct event_base *base,
-                   int64_t limit_ms, void (*idle)(int64_t idle_ms, void *arg),
-                   void *arg);
-void idleness_clear(struct idleness *idleness);
+void idle_monitor_init(struct idle_monitor *idle_monitor,
+                       struct event_base *base, int64_t limit_ms,
+                       void (*idle)(int64_t idle_ms, void *arg), void *arg);
+void idle_monitor_clear(struct idle_monitor *idle_monitor);
 
 /* Counts from now. */
-void idleness_restart(struct idleness *idleness);
+void idle_monitor_restart(struct idle_monitor *idle_monitor);
 
 #endif

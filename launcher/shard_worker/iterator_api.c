@@ -12,154 +12,157 @@
 /* If an exception has ended the loop, the command's exit will say more. */
 #define EXIT_TIMEOUT_MS 2000
 
-static void answer(struct caller *loop, struct task *task)
+static void answer(struct caller *loop, struct shard_job *job)
 {
-    if (!task) {
+    if (!job) {
         caller_answer(loop, -1, NULL, 0);
         return;
     }
 
-    const char *out = task->draft ? task->draft : "";
-    const char *scratch = task->scratch ? task->scratch : "";
-    char *body = xasprintf("%s%c%s%c%s", task->item, '\0', out, '\0', scratch);
-    task->looped = true;
-    task->loop = loop;
-    caller_answer(loop, task->shard, body,
-                  strlen(task->item) + 1 + strlen(out) + 1 + strlen(scratch));
+    const char *out = job->staging_path ? job->staging_path : "";
+    const char *scratch = job->scratch ? job->scratch : "";
+    char *body = xasprintf("%s%c%s%c%s", job->item, '\0', out, '\0', scratch);
+    job->taken_by_loop = true;
+    job->loop = loop;
+    caller_answer(loop, job->shard, body,
+                  strlen(job->item) + 1 + strlen(out) + 1 + strlen(scratch));
     free(body);
 }
 
-static void remove_waiter(struct slot *slot, struct waiter *waiter)
+static void remove_waiter(struct slot_process *slot,
+                          struct waiting_loop *waiter)
 {
-    DL_DELETE(slot->waiters, waiter);
-    slot->waiting--;
+    DL_DELETE(slot->waiting_loops, waiter);
+    slot->waiting_count--;
     free(waiter);
 }
 
-void loops_hand_out(struct slot *slot, struct task *task)
+void iterator_api_hand_out(struct slot_process *slot, struct shard_job *job)
 {
-    answer(slot->waiters->loop, task);
-    remove_waiter(slot, slot->waiters);
+    answer(slot->waiting_loops->loop, job);
+    remove_waiter(slot, slot->waiting_loops);
 }
 
-static struct task *task_of(const struct slot *slot, const struct caller *loop)
+static struct shard_job *job_of(const struct slot_process *slot,
+                                const struct caller *loop)
 {
-    struct task *task;
+    struct shard_job *job;
 
-    DL_SEARCH_SCALAR(slot->tasks, task, loop, loop);
-    return task;
+    DL_SEARCH_SCALAR(slot->jobs, job, loop, loop);
+    return job;
 }
 
-static void take_next(struct slot *slot, struct caller *loop)
+static void handle_next(struct slot_process *slot, struct caller *loop)
 {
-    struct task *last = task_of(slot, loop);
+    struct shard_job *last = job_of(slot, loop);
 
     if (last)
-        task_succeed(slot, last);
+        shard_job_succeed(slot, last);
     /* The command was started for a shard, which its first loop takes over. */
-    if (slot->tasks && !slot->tasks->looped && !slot->stop_signal) {
-        answer(loop, slot->tasks);
+    if (slot->jobs && !slot->jobs->taken_by_loop && !slot->stop_signal) {
+        answer(loop, slot->jobs);
         return;
     }
 
-    struct waiter *waiter = xcalloc(1, sizeof(*waiter));
+    struct waiting_loop *waiter = xcalloc(1, sizeof(*waiter));
     waiter->loop = loop;
-    DL_APPEND(slot->waiters, waiter);
-    slot->waiting++;
+    DL_APPEND(slot->waiting_loops, waiter);
+    slot->waiting_count++;
 }
 
 static void hung_up_cb(struct caller *loop, void *arg)
 {
-    struct slot *slot = arg;
-    struct task *task = task_of(slot, loop);
-    struct waiter *waiter;
+    struct slot_process *slot = arg;
+    struct shard_job *job = job_of(slot, loop);
+    struct waiting_loop *waiter;
 
-    DL_SEARCH_SCALAR(slot->waiters, waiter, loop, loop);
+    DL_SEARCH_SCALAR(slot->waiting_loops, waiter, loop, loop);
     if (waiter)
         remove_waiter(slot, waiter);
-    if (task) {
-        task->loop = NULL;
-        task->left_ms = clock_now_ms();
-        timer_start(slot->left_due, 0);
+    if (job) {
+        job->loop = NULL;
+        job->left_ms = clock_now_ms();
+        timer_start(slot->left_loop_timer, 0);
     }
 }
 
-static void take_leave(struct slot *slot, const struct call *call)
+static void handle_leave(struct slot_process *slot, const struct call *call)
 {
-    struct task *task = task_of(slot, call->caller);
+    struct shard_job *job = job_of(slot, call->caller);
 
-    if (task && call->length > 0)
-        task->left_at = xstrndup(call->body, call->length);
+    if (job && call->length > 0)
+        job->left_at = xstrndup(call->body, call->length);
     hung_up_cb(call->caller, slot);
 }
 
 /* Its thread waits for the answer, so that the process cannot end first. */
-static void take_exception(struct slot *slot, const struct call *call)
+static void handle_exception(struct slot_process *slot, const struct call *call)
 {
-    struct task *task;
+    struct shard_job *job;
 
-    DL_SEARCH_SCALAR(slot->tasks, task, shard, call->number);
-    if (task && !task->exception)
-        task->exception = xstrndup(call->body, call->length);
+    DL_SEARCH_SCALAR(slot->jobs, job, shard, call->number);
+    if (job && !job->exception)
+        job->exception = xstrndup(call->body, call->length);
     caller_answer(call->caller, 0, NULL, 0);
 }
 
 static void called_cb(const struct call *call, void *arg)
 {
-    struct slot *slot = arg;
+    struct slot_process *slot = arg;
 
     slot_read_signals(slot);
     if (call->kind == CALL_SHARD_EXCEPTION)
-        take_exception(slot, call);
+        handle_exception(slot, call);
     /* A loop may outlive the stop of a hung command, with half a result. */
     else if (call->kind == CALL_SHARD_NEXT && slot->child.pid && !slot->hung)
-        take_next(slot, call->caller);
+        handle_next(slot, call->caller);
     else
-        take_leave(slot, call);
-    slot_steer(slot);
+        handle_leave(slot, call);
+    slot_advance(slot);
 }
 
-static void left_due_cb(evutil_socket_t fd, short events, void *arg)
+static void left_loop_timeout_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct slot *slot = arg;
-    struct task *task, *next;
+    struct slot_process *slot = arg;
+    struct shard_job *job, *next;
     int64_t deadline_ms = NEVER;
 
-    DL_FOREACH_SAFE (slot->tasks, task, next) {
-        if (!task->looped || task->loop)
+    DL_FOREACH_SAFE (slot->jobs, job, next) {
+        if (!job->taken_by_loop || job->loop)
             continue;
-        if (clock_now_ms() >= task->left_ms + EXIT_TIMEOUT_MS)
-            task_abandon(slot, task);
+        if (clock_now_ms() >= job->left_ms + EXIT_TIMEOUT_MS)
+            shard_job_abandon(slot, job);
         else
-            deadline_ms = MIN(deadline_ms, task->left_ms + EXIT_TIMEOUT_MS);
+            deadline_ms = MIN(deadline_ms, job->left_ms + EXIT_TIMEOUT_MS);
     }
-    timer_start_at(slot->left_due, deadline_ms);
-    slot_steer(slot);
+    timer_start_at(slot->left_loop_timer, deadline_ms);
+    slot_advance(slot);
 }
 
-void loops_forget(struct slot *slot)
+void iterator_api_drop_waiting(struct slot_process *slot)
 {
-    while (slot->waiters)
-        remove_waiter(slot, slot->waiters);
+    while (slot->waiting_loops)
+        remove_waiter(slot, slot->waiting_loops);
 }
 
-void loops_open(struct slot *slot)
+void iterator_api_open(struct slot_process *slot)
 {
     struct strv announced = {0};
 
-    slot->left_due = xcheck(evtimer_new(slot->base, left_due_cb, slot));
-    slot->loops = worker_api_create(
+    slot->left_loop_timer =
+        xcheck(evtimer_new(slot->base, left_loop_timeout_cb, slot));
+    slot->iterator_api = worker_api_create(
         slot->base, 1,
         (struct worker_api_handlers){called_cb, hung_up_cb, slot});
-    worker_api_announce(slot->loops, 0, &announced);
+    worker_api_announce(slot->iterator_api, 0, &announced);
     env_set(&slot->env, SLOT_VARIABLE, "%s",
             env_get(announced.items, CALL_VARIABLE));
     strv_clear(&announced);
 }
 
-void loops_close(struct slot *slot)
+void iterator_api_close(struct slot_process *slot)
 {
-    loops_forget(slot);
-    worker_api_destroy(slot->loops);
-    event_free(slot->left_due);
+    iterator_api_drop_waiting(slot);
+    worker_api_destroy(slot->iterator_api);
+    event_free(slot->left_loop_timer);
 }

@@ -9,7 +9,7 @@
 #include "src/util/str.h"
 #include "src/util/xalloc.h"
 
-static bool has_open(pid_t pid, const char *draft)
+static bool has_open(pid_t pid, const char *staging_path)
 {
     char *path = xasprintf("/proc/%d/fd", pid);
     DIR *descriptors = opendir(path);
@@ -24,21 +24,21 @@ static bool has_open(pid_t pid, const char *draft)
 
         found = readlinkat(dirfd(descriptors), entry->d_name, target,
                            sizeof(target) - 1) > 0 &&
-                str_skip_prefix(target, draft);
+                str_skip_prefix(target, staging_path);
     }
     closedir(descriptors);
     return found;
 }
 
 /* A daemon, such as ssh's shared connection, has a session of its own. */
-char *writers_find(const char *draft)
+char *leftover_find_writer(const char *staging_path)
 {
     struct proc_list found;
     char *name = proc_list_descendants(&found) ? NULL : xstrdup("a process");
 
     for (size_t i = 0; !name && i < found.count; i++)
         if (found.items[i].session == getsid(0) ||
-            (draft && has_open(found.items[i].pid, draft)))
+            (staging_path && has_open(found.items[i].pid, staging_path)))
             name = xstrdup(found.items[i].name);
     free(found.items);
     return name;

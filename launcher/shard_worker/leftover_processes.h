@@ -3,6 +3,6 @@
 #define RANKRUN_LAUNCHER_SHARD_WORKER_LEFTOVER_PROCESSES_H
 
 /* The name of such a process below us, or NULL. Free it. Accepts NULL. */
-char *writers_find(const char *draft);
+char *leftover_find_writer(const char *staging_path);
 
 #endif

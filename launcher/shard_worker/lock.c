@@ -31,14 +31,16 @@ struct locked_shard {
     struct locked_shard *prev, *next;
 };
 
-static void forget(struct slot *slot, struct locked_shard *locked)
+static void remove_locked_shard(struct slot_process *slot,
+                                struct locked_shard *locked)
 {
     DL_DELETE(slot->locked, locked);
     free(locked->item);
     free(locked);
 }
 
-static bool must_wait_longer(struct slot *slot, struct locked_shard *locked)
+static bool must_wait_longer(struct slot_process *slot,
+                             struct locked_shard *locked)
 {
     int64_t holder = locks_take_shard(&slot->locks, locked->shard);
 
@@ -49,38 +51,39 @@ static bool must_wait_longer(struct slot *slot, struct locked_shard *locked)
     locked->holder = holder;
     locked->waited_ms += RETRY_MS;
     if (locked->unrenewed_ms >= slot->lock_timeout_ms) {
-        call_send(&slot->line, CALL_SHARD_STALE_LOCK, locked->shard, NULL, 0);
+        call_send(&slot->launcher, CALL_SHARD_STALE_LOCK, locked->shard, NULL,
+                  0);
         return false;
     }
     if (locked->waited_ms == WARN_AFTER_MS)
-        call_send(&slot->line, CALL_SHARD_LOCKED, locked->shard, NULL, 0);
+        call_send(&slot->launcher, CALL_SHARD_LOCKED, locked->shard, NULL, 0);
     return true;
 }
 
-static void retry_due_cb(evutil_socket_t fd, short events, void *arg)
+static void retry_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct slot *slot = arg;
+    struct slot_process *slot = arg;
     struct locked_shard *locked, *next;
 
     slot_read_signals(slot);
     DL_FOREACH_SAFE (slot->locked, locked, next) {
-        if (slot->over || must_wait_longer(slot, locked))
+        if (slot->queue_finished || must_wait_longer(slot, locked))
             continue;
-        slot_take_grant(slot, locked->shard, locked->failures, locked->item);
-        forget(slot, locked);
+        slot_begin_shard(slot, locked->shard, locked->failures, locked->item);
+        remove_locked_shard(slot, locked);
     }
     if (slot->locked)
-        timer_start(slot->lock_retry_due, RETRY_MS);
-    slot_steer(slot);
+        timer_start(slot->lock_retry_timer, RETRY_MS);
+    slot_advance(slot);
 }
 
-void slot_lock_then_take(struct slot *slot, int shard, int failures,
-                         const char *item)
+void slot_lock_then_begin(struct slot_process *slot, int shard, int failures,
+                          const char *item)
 {
     int64_t holder = locks_take_shard(&slot->locks, shard);
 
     if (!holder) {
-        slot_take_grant(slot, shard, failures, item);
+        slot_begin_shard(slot, shard, failures, item);
         return;
     }
 
@@ -90,36 +93,35 @@ void slot_lock_then_take(struct slot *slot, int shard, int failures,
                                     .item = xstrdup(item),
                                     .holder = holder};
     if (!slot->locked)
-        timer_start(slot->lock_retry_due, RETRY_MS);
+        timer_start(slot->lock_retry_timer, RETRY_MS);
     DL_APPEND(slot->locked, locked);
 }
 
-static void renewal_due_cb(evutil_socket_t fd, short events, void *arg)
+static void renew_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct slot *slot = arg;
+    struct slot_process *slot = arg;
 
     slot->locks.renewals++;
-    for (const struct task *task = slot->tasks; task; task = task->next)
-        locks_take_shard(&slot->locks, task->shard);
-    timer_start(slot->lock_renewal_due,
+    for (const struct shard_job *job = slot->jobs; job; job = job->next)
+        locks_take_shard(&slot->locks, job->shard);
+    timer_start(slot->lock_renewal_timer,
                 MAX(slot->lock_timeout_ms / RENEWALS_PER_TIMEOUT, RETRY_MS));
 }
 
-void slot_lock_open(struct slot *slot)
+void slot_lock_open(struct slot_process *slot)
 {
     locks_open(&slot->locks, slot->lock_timeout_ms ? slot->folder : NULL, true);
-    slot->lock_retry_due = xcheck(evtimer_new(slot->base, retry_due_cb, slot));
-    slot->lock_renewal_due =
-        xcheck(evtimer_new(slot->base, renewal_due_cb, slot));
+    slot->lock_retry_timer = xcheck(evtimer_new(slot->base, retry_cb, slot));
+    slot->lock_renewal_timer = xcheck(evtimer_new(slot->base, renew_cb, slot));
     if (slot->locks.fd >= 0)
-        timer_start(slot->lock_renewal_due, 0);
+        timer_start(slot->lock_renewal_timer, 0);
 }
 
-void slot_lock_close(struct slot *slot)
+void slot_lock_close(struct slot_process *slot)
 {
     while (slot->locked)
-        forget(slot, slot->locked);
-    event_free(slot->lock_retry_due);
-    event_free(slot->lock_renewal_due);
+        remove_locked_shard(slot, slot->locked);
+    event_free(slot->lock_retry_timer);
+    event_free(slot->lock_renewal_timer);
     locks_close(&slot->locks);
 }

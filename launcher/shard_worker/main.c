@@ -21,9 +21,9 @@
 #include "src/wire/shard_message.h"
 
 #define SLOT_NAME "rr-slot"
-#define YOUNG_COMMAND_MS 250
+#define RECENT_START_MS 250
 
-static void take_signal(struct slot *slot, int number, pid_t sender)
+static void handle_signal(struct slot_process *slot, int number, pid_t sender)
 {
     /* A script that cleans up with "kill 0" does not mean us. */
     if (number == SIGCHLD || (sender > 0 && getsid(sender) == getpid()))
@@ -33,110 +33,113 @@ static void take_signal(struct slot *slot, int number, pid_t sender)
         slot->stop_signal = slot->stop_signal ? slot->stop_signal : number;
         /* Whoever signals a list of processes may have made it too early. */
         if (sender != getppid() &&
-            clock_now_ms() - slot->child.started_ms < YOUNG_COMMAND_MS)
+            clock_now_ms() - slot->child.started_ms < RECENT_START_MS)
             child_stop(&slot->child);
-    } else if (sender == getppid() && number != slot->held_signal &&
+    } else if (sender == getppid() && number != slot->checkpoint_signal &&
                number != SIGCONT) {
         child_signal(&slot->child, number);
     }
 }
 
 /* It leaves SIGCHLD's work to the loop, so that it can be called anywhere. */
-void slot_read_signals(struct slot *slot)
+void slot_read_signals(struct slot_process *slot)
 {
     struct signalfd_siginfo info;
 
-    while (read(event_get_fd(slot->signalled), &info, sizeof(info)) ==
+    while (read(event_get_fd(slot->signal_event), &info, sizeof(info)) ==
            sizeof(info)) {
-        take_signal(slot, (int)info.ssi_signo, (pid_t)info.ssi_pid);
+        handle_signal(slot, (int)info.ssi_signo, (pid_t)info.ssi_pid);
         slot->must_reap |= info.ssi_signo == SIGCHLD;
     }
     if (slot->must_reap)
-        event_active(slot->signalled, EV_READ, 0);
+        event_active(slot->signal_event, EV_READ, 0);
 }
 
-static void signalled_cb(evutil_socket_t fd, short events, void *arg)
+static void signal_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct slot *slot = arg;
+    struct slot_process *slot = arg;
 
     slot_read_signals(slot);
     slot->must_reap = false;
     child_reap(&slot->child);
-    slot_steer(slot);
+    slot_advance(slot);
 }
 
-static bool is_beaten_throughout(const struct slot *slot)
+static bool all_jobs_superseded(const struct slot_process *slot)
 {
-    for (const struct task *task = slot->tasks; task; task = task->next)
-        if (!task->beaten)
+    for (const struct shard_job *job = slot->jobs; job; job = job->next)
+        if (!job->superseded)
             return false;
-    return slot->tasks != NULL;
+    return slot->jobs != NULL;
 }
 
-void slot_steer(struct slot *slot)
+void slot_advance(struct slot_process *slot)
 {
-    bool ending = slot->over || slot->stop_signal;
+    bool ending = slot->queue_finished || slot->stop_signal;
 
-    if (is_beaten_throughout(slot) && !slot->stop_signal) {
+    if (all_jobs_superseded(slot) && !slot->stop_signal) {
         slot->stopped_child = true;
         child_stop(&slot->child);
     }
-    while (ending && slot->waiters)
-        loops_hand_out(slot, NULL);
+    while (ending && slot->waiting_loops)
+        iterator_api_hand_out(slot, NULL);
     /* After a stop, the keeper sees to what is left, with the usual grace. */
     if (ending &&
         (!slot->child.pid || (slot->stop_signal && slot->child.exited)))
         event_base_loopbreak(slot->base);
 
-    int wanted = !slot->child.pid ? 1 : slot->stopped_child ? 0 : slot->waiting;
-    for (; !ending && !slot->has_given_up && slot->asked < wanted;
-         slot->asked++)
-        call_send(&slot->line, CALL_SHARD_WANT, 0, NULL, 0);
+    int wanted = !slot->child.pid      ? 1
+                 : slot->stopped_child ? 0
+                                       : slot->waiting_count;
+    for (; !ending && !slot->failed_whole_run && slot->requested < wanted;
+         slot->requested++)
+        call_send(&slot->launcher, CALL_SHARD_WANT, 0, NULL, 0);
 }
 
-void slot_take_grant(struct slot *slot, int shard, int failures,
-                     const char *item)
+void slot_begin_shard(struct slot_process *slot, int shard, int failures,
+                      const char *item)
 {
-    struct task *task = task_begin(slot, shard, failures, item);
+    struct shard_job *job = shard_job_begin(slot, shard, failures, item);
 
-    slot->asked--;
-    if (!task)
+    slot->requested--;
+    if (!job)
         return;
-    idleness_restart(&slot->idleness);
-    if (!slot->stop_signal && !slot->child.pid && !slot->has_given_up)
-        slot_command_start(slot, task);
-    else if (!slot->stop_signal && slot->waiters && !slot->stopped_child)
-        loops_hand_out(slot, task);
+    idle_monitor_restart(&slot->idle_monitor);
+    if (!slot->stop_signal && !slot->child.pid && !slot->failed_whole_run)
+        slot_command_start(slot, job);
+    else if (!slot->stop_signal && slot->waiting_loops && !slot->stopped_child)
+        iterator_api_hand_out(slot, job);
     else
-        task_give_back(slot, task);
+        shard_job_give_back(slot, job);
 }
 
-static void ordered_cb(evutil_socket_t fd, short events, void *arg)
+static void launcher_readable_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct slot *slot = arg;
+    struct slot_process *slot = arg;
     struct call_header header;
-    struct slot_order order;
+    struct slot_order command;
     char *body;
 
     /* The launcher has gone, and the keeper is about to kill us. */
-    if (call_receive(&slot->line, &header, &body) < 0 ||
-        header.kind != CALL_ANSWER || header.length < sizeof(order))
+    if (call_receive(&slot->launcher, &header, &body) < 0 ||
+        header.kind != CALL_ANSWER || header.length < sizeof(command))
         _exit(EXIT_NO_RUN);
-    memcpy(&order, body, sizeof(order));
-    slot->over |= order.op == SHARD_OVER;
-    for (struct task *task = slot->tasks; task; task = task->next)
-        task->beaten |= slot->over || (order.op == SHARD_CANCEL &&
-                                       task->shard == header.number);
-    if (order.op == SLOT_PROGRESS)
-        idleness_restart(&slot->idleness);
-    if (order.op == SHARD_GRANT)
-        slot_lock_then_take(slot, (int)header.number, order.failures,
-                            body + sizeof(order));
+    memcpy(&command, body, sizeof(command));
+    slot->queue_finished |= command.op == SHARD_OVER;
+    for (struct shard_job *job = slot->jobs; job; job = job->next)
+        job->superseded |=
+            slot->queue_finished ||
+            (command.op == SHARD_CANCEL && job->shard == header.number);
+    if (command.op == SLOT_PROGRESS)
+        idle_monitor_restart(&slot->idle_monitor);
+    if (command.op == SHARD_GRANT)
+        slot_lock_then_begin(slot, (int)header.number, command.failures,
+                             body + sizeof(command));
     free(body);
-    slot_steer(slot);
+    slot_advance(slot);
 }
 
-static bool read_arguments(struct slot *slot, char **argv)
+static bool read_arguments(struct slot_process *slot, char **argv)
 {
     for (int i = 0; i <= SLOT_COMMAND; i++)
         if (!argv[i])
@@ -151,10 +154,11 @@ static bool read_arguments(struct slot *slot, char **argv)
         return false;
     /* After a failure elsewhere it is always this one. */
     sigaddset(&slot->stop_signals, SIGTERM);
-    return parse_int(argv[SLOT_HELD_SIGNAL], 0, NSIG, &slot->held_signal);
+    return parse_int(argv[SLOT_CHECKPOINT_SIGNAL], 0, NSIG,
+                     &slot->checkpoint_signal);
 }
 
-static void serve(struct slot *slot)
+static void serve(struct slot_process *slot)
 {
     sigset_t all;
 
@@ -163,27 +167,27 @@ static void serve(struct slot *slot)
     slot->base = xcheck(event_base_new());
     slot_command_open(slot);
     slot_lock_open(slot);
-    tasks_open(slot);
-    loops_open(slot);
+    shard_jobs_open(slot);
+    iterator_api_open(slot);
 
     int signals = signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC);
-    struct event *ordered =
-        fd_event_readable(slot->base, slot->line.fd, ordered_cb, slot);
-    slot->signalled =
-        fd_event_readable(slot->base, signals, signalled_cb, slot);
-    slot_steer(slot);
+    struct event *launcher_readable = fd_event_readable(
+        slot->base, slot->launcher.fd, launcher_readable_cb, slot);
+    slot->signal_event =
+        fd_event_readable(slot->base, signals, signal_cb, slot);
+    slot_advance(slot);
     event_base_dispatch(slot->base);
 
-    tasks_close(slot);
+    shard_jobs_close(slot);
     slot_lock_close(slot);
-    event_free(ordered);
-    event_free(slot->signalled);
-    loops_close(slot);
+    event_free(launcher_readable);
+    event_free(slot->signal_event);
+    iterator_api_close(slot);
     slot_command_close(slot);
     event_base_free(slot->base);
 }
 
-static int die_of(int number)
+static int exit_by_signal(int number)
 {
     sigset_t only;
 
@@ -198,20 +202,20 @@ static int die_of(int number)
 
 int shard_slot_main(char **argv)
 {
-    struct slot slot = {0};
+    struct slot_process slot = {0};
 
-    if (!read_arguments(&slot, argv) || call_connect(&slot.line) < 0) {
+    if (!read_arguments(&slot, argv) || call_connect(&slot.launcher) < 0) {
         log_error("a shard slot cannot reach its launcher");
         log_flush(LOG_EXIT_TIMEOUT_MS);
         return EXIT_NO_RUN;
     }
     prctl(PR_SET_NAME, SLOT_NAME);
     serve(&slot);
-    if (slot.over && slot.folder)
-        results_sweep(slot.folder);
+    if (slot.queue_finished && slot.folder)
+        results_remove_stale_staging(slot.folder);
     log_flush(LOG_EXIT_TIMEOUT_MS);
-    if (!slot.over)
-        return die_of(slot.stop_signal);
-    return WIFSIGNALED(slot.status) ? die_of(WTERMSIG(slot.status))
+    if (!slot.queue_finished)
+        return exit_by_signal(slot.stop_signal);
+    return WIFSIGNALED(slot.status) ? exit_by_signal(WTERMSIG(slot.status))
                                     : WEXITSTATUS(slot.status);
 }

@@ -10,10 +10,10 @@
 
 /* The arguments that follow it. */
 enum slot_argument {
-    SLOT_FOLDER,       /* or "" */
-    SLOT_STOP_SIGNALS, /* as --signals-to-handle */
-    SLOT_HELD_SIGNAL,  /* a number: one that is not passed on, or 0 */
-    SLOT_SCRIPT,       /* script_path, or "" */
+    SLOT_FOLDER,            /* or "" */
+    SLOT_STOP_SIGNALS,      /* as --signals-to-handle */
+    SLOT_CHECKPOINT_SIGNAL, /* a number: one that is not passed on, or 0 */
+    SLOT_SCRIPT,            /* script_path, or "" */
     SLOT_HANG_WARN_MS,
     SLOT_HANG_TIMEOUT_MS,
     SLOT_LOCK_TIMEOUT_MS, /* or 0, if copies of a shard may run at once */

@@ -14,37 +14,37 @@
  * Slurm signals a job's processes one by one, and ours may come last. By then
  * a script may have lost its child, and exited 0 over half a result.
  */
-#define SLURM_DOUBT_MS 250
+#define SLURM_PUBLISH_DELAY_MS 250
 
-static void conclude(struct slot *slot, struct task *task, enum shard_call kind,
-                     const void *body, size_t length)
+static void finish_job(struct slot_process *slot, struct shard_job *job,
+                       enum shard_call kind, const void *body, size_t length)
 {
     /*
      * Unlock before the word that lets another slot try. After a stop, the
      * command's children may still run, and the lock ends when they do.
      */
     if (!slot->stop_signal)
-        locks_release_shard(&slot->locks, task->shard);
-    if (!task->beaten && !slot->stop_signal)
-        call_send(&slot->line, kind, task->shard, body, length);
-    results_end_draft(task->draft);
+        locks_release_shard(&slot->locks, job->shard);
+    if (!job->superseded && !slot->stop_signal)
+        call_send(&slot->launcher, kind, job->shard, body, length);
+    results_end_staging(job->staging_path);
     /* NOLINTNEXTLINE(*NullDereference): it cannot know the task is listed. */
-    DL_DELETE(slot->tasks, task);
-    free(task->draft);
-    free(task->scratch);
-    free(task->item);
-    free(task->left_at);
-    free(task->exception);
-    free(task);
+    DL_DELETE(slot->jobs, job);
+    free(job->staging_path);
+    free(job->scratch);
+    free(job->item);
+    free(job->left_at);
+    free(job->exception);
+    free(job);
 }
 
-void task_give_back(struct slot *slot, struct task *task)
+void shard_job_give_back(struct slot_process *slot, struct shard_job *job)
 {
-    conclude(slot, task, CALL_SHARD_RETURN, NULL, 0);
+    finish_job(slot, job, CALL_SHARD_RETURN, NULL, 0);
 }
 
-void task_fail(struct slot *slot, struct task *task, int status,
-               const char *reason)
+void shard_job_fail(struct slot_process *slot, struct shard_job *job,
+                    int status, const char *reason)
 {
     size_t length = sizeof(status) + strlen(reason);
     char *body = xcalloc(length + 1, 1);
@@ -52,110 +52,114 @@ void task_fail(struct slot *slot, struct task *task, int status,
     memcpy(body, &status, sizeof(status));
     memcpy(body + sizeof(status), reason, strlen(reason) + 1);
     /* A copy may fail because the winner's slot has swept its draft away. */
-    if (slot->folder && results_have(slot->folder, task->shard))
-        conclude(slot, task, CALL_SHARD_FOUND, NULL, 0);
+    if (slot->folder && results_have(slot->folder, job->shard))
+        finish_job(slot, job, CALL_SHARD_FOUND, NULL, 0);
     else
-        conclude(slot, task, CALL_SHARD_FAILED, body, length);
+        finish_job(slot, job, CALL_SHARD_FAILED, body, length);
     free(body);
 }
 
-void task_abandon(struct slot *slot, struct task *task)
+void shard_job_abandon(struct slot_process *slot, struct shard_job *job)
 {
     struct error error;
 
     error_set(&error,
               "its loop over rankrun.shards() was left%s%.100s, by a break, an "
               "exit or an exception that was caught",
-              task->left_at ? " at " : "", task->left_at ? task->left_at : "");
-    task_fail(slot, task, 0, task->exception ? task->exception : error.text);
+              job->left_at ? " at " : "", job->left_at ? job->left_at : "");
+    shard_job_fail(slot, job, 0, job->exception ? job->exception : error.text);
 }
 
-static void publish(struct slot *slot, struct task *task)
+static void publish(struct slot_process *slot, struct shard_job *job)
 {
     struct error error;
 
-    if (!task->draft || task->beaten || slot->stop_signal ||
-        results_publish(slot->folder, task->shard, task->draft, &error) == 0) {
-        conclude(slot, task, CALL_SHARD_DONE, NULL, 0);
+    if (!job->staging_path || job->superseded || slot->stop_signal ||
+        results_publish(slot->folder, job->shard, job->staging_path, &error) ==
+            0) {
+        finish_job(slot, job, CALL_SHARD_DONE, NULL, 0);
         return;
     }
-    if (task->looped)
+    if (job->taken_by_loop)
         error_set(&error, "when its loop asked for the next shard, %s",
                   error.text);
-    task_fail(slot, task, 0, error.text);
+    shard_job_fail(slot, job, 0, error.text);
 }
 
-static struct task *take_oldest_success(struct slot *slot)
+static struct shard_job *pop_oldest_success(struct slot_process *slot)
 {
-    struct task *task = slot->succeeded;
+    struct shard_job *job = slot->succeeded;
 
-    DL_DELETE(slot->succeeded, task);
-    DL_APPEND(slot->tasks, task);
-    return task;
+    DL_DELETE(slot->succeeded, job);
+    DL_APPEND(slot->jobs, job);
+    return job;
 }
 
-static void trust_due_cb(evutil_socket_t fd, short events, void *arg)
+static void publish_timer_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct slot *slot = arg;
+    struct slot_process *slot = arg;
     int64_t now_ms = clock_now_ms();
 
     slot_read_signals(slot);
-    while (slot->succeeded && slot->succeeded->trusted_ms <= now_ms)
-        publish(slot, take_oldest_success(slot));
+    while (slot->succeeded && slot->succeeded->publish_at_ms <= now_ms)
+        publish(slot, pop_oldest_success(slot));
     if (slot->succeeded)
-        timer_start_at(slot->trust_due, slot->succeeded->trusted_ms);
-    slot_steer(slot);
+        timer_start_at(slot->publish_timer, slot->succeeded->publish_at_ms);
+    slot_advance(slot);
 }
 
-void task_succeed(struct slot *slot, struct task *task)
+void shard_job_succeed(struct slot_process *slot, struct shard_job *job)
 {
     slot->has_succeeded = true;
-    if (!task->draft || slot->doubt_ms == 0) {
-        publish(slot, task);
+    if (!job->staging_path || slot->publish_delay_ms == 0) {
+        publish(slot, job);
         return;
     }
-    task->trusted_ms = clock_now_ms() + slot->doubt_ms;
-    DL_DELETE(slot->tasks, task);
-    DL_APPEND(slot->succeeded, task);
-    timer_start_at(slot->trust_due, slot->succeeded->trusted_ms);
+    job->publish_at_ms = clock_now_ms() + slot->publish_delay_ms;
+    DL_DELETE(slot->jobs, job);
+    DL_APPEND(slot->succeeded, job);
+    timer_start_at(slot->publish_timer, slot->succeeded->publish_at_ms);
 }
 
-void tasks_open(struct slot *slot)
+void shard_jobs_open(struct slot_process *slot)
 {
-    slot->doubt_ms = getenv("SLURM_JOB_ID") ? SLURM_DOUBT_MS : 0;
-    slot->trust_due = xcheck(evtimer_new(slot->base, trust_due_cb, slot));
+    slot->publish_delay_ms =
+        getenv("SLURM_JOB_ID") ? SLURM_PUBLISH_DELAY_MS : 0;
+    slot->publish_timer =
+        xcheck(evtimer_new(slot->base, publish_timer_cb, slot));
 }
 
-void tasks_close(struct slot *slot)
+void shard_jobs_close(struct slot_process *slot)
 {
     while (slot->succeeded)
-        take_oldest_success(slot);
-    while (slot->tasks)
-        task_give_back(slot, slot->tasks);
-    event_free(slot->trust_due);
+        pop_oldest_success(slot);
+    while (slot->jobs)
+        shard_job_give_back(slot, slot->jobs);
+    event_free(slot->publish_timer);
 }
 
-struct task *task_begin(struct slot *slot, int shard, int failures,
-                        const char *item)
+struct shard_job *shard_job_begin(struct slot_process *slot, int shard,
+                                  int failures, const char *item)
 {
-    struct task *task = xcalloc(1, sizeof(*task));
+    struct shard_job *job = xcalloc(1, sizeof(*job));
     struct error error;
 
-    *task = (struct task){
+    *job = (struct shard_job){
         .shard = shard, .failures = failures, .item = xstrdup(item)};
-    DL_APPEND(slot->tasks, task);
+    DL_APPEND(slot->jobs, job);
     if (!slot->folder)
-        return task;
+        return job;
     /* A node may have been lost between its rename and its word of it. */
     if (results_have(slot->folder, shard)) {
-        conclude(slot, task, CALL_SHARD_FOUND, NULL, 0);
+        finish_job(slot, job, CALL_SHARD_FOUND, NULL, 0);
         return NULL;
     }
-    task->draft = results_begin_draft(slot->folder, shard);
-    task->scratch = task->draft ? results_make_scratch(task->draft) : NULL;
-    if (task->scratch)
-        return task;
+    job->staging_path = results_begin_staging(slot->folder, shard);
+    job->scratch =
+        job->staging_path ? results_make_scratch(job->staging_path) : NULL;
+    if (job->scratch)
+        return job;
     error_set(&error, "cannot write in %s: %m", slot->folder);
-    task_fail(slot, task, 0, error.text);
+    shard_job_fail(slot, job, 0, error.text);
     return NULL;
 }

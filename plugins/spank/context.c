@@ -3,30 +3,30 @@
 #include "src/slurm/job.h"
 #include "src/util/str.h"
 
-bool call_wants_env(const struct call *call)
+bool context_wants_env(const struct hook_context *context)
 {
-    return streq(call->value, "env");
+    return streq(context->value, "env");
 }
 
-bool call_step_id(const struct call *call, uint32_t *step_id)
+bool context_step_id(const struct hook_context *context, uint32_t *step_id)
 {
-    return spank_get_item(call->spank, S_JOB_STEPID, step_id) ==
+    return spank_get_item(context->spank, S_JOB_STEPID, step_id) ==
                ESPANK_SUCCESS &&
            *step_id <= LAST_REAL_STEP_ID;
 }
 
-char *const *call_env(const struct call *call)
+char *const *context_env(const struct hook_context *context)
 {
     char **env = NULL;
 
-    spank_get_item(call->spank, S_JOB_ENV, &env);
+    spank_get_item(context->spank, S_JOB_ENV, &env);
     return env;
 }
 
-int call_setenv(const struct call *call, const char *name, const char *value,
-                struct error *error)
+int context_setenv(const struct hook_context *context, const char *name,
+                   const char *value, struct error *error)
 {
-    spank_err_t result = spank_setenv(call->spank, name, value, true);
+    spank_err_t result = spank_setenv(context->spank, name, value, true);
 
     if (result != ESPANK_SUCCESS)
         return error_set(error, "cannot set %s: %s", name,

@@ -10,24 +10,24 @@
 
 #define SLURM_CAN_PREPEND (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(23, 11, 0))
 
-struct call {
+struct hook_context {
     spank_t spank;
     const char *value; /* of --rankrun; empty if there is none */
     int site_count;
     char **site_arguments; /* from plugstack.conf */
 };
 
-typedef int hook_f(const struct call *call, struct error *error);
+typedef int hook_f(const struct hook_context *context, struct error *error);
 
 /* Whether the user asked for PyTorch's variables in place of the launcher. */
-bool call_wants_env(const struct call *call);
+bool context_wants_env(const struct hook_context *context);
 
 /* False for a batch script, salloc's shell and the step that adopts logins. */
-bool call_step_id(const struct call *call, uint32_t *step_id);
+bool context_step_id(const struct hook_context *context, uint32_t *step_id);
 
 /* These act on the job's variables, on a node. A change spoils call_env's. */
-char *const *call_env(const struct call *call);
-int call_setenv(const struct call *call, const char *name, const char *value,
-                struct error *error);
+char *const *context_env(const struct hook_context *context);
+int context_setenv(const struct hook_context *context, const char *name,
+                   const char *value, struct error *error);
 
 #endif

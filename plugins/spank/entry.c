@@ -37,13 +37,13 @@ static struct spank_option option = {
     .cb = option_cb,
 };
 
-static int route(hook_f *hook, spank_t spank, int count, char **arguments)
+static int dispatch(hook_f *hook, spank_t spank, int count, char **arguments)
 {
-    struct call call = {spank, option_value, count, arguments};
+    struct hook_context context = {spank, option_value, count, arguments};
 
     if (!option_given || (option_value && strcmp(option_value, "off") == 0))
         return 0;
-    return guard_run(hook, &call);
+    return oom_guard_run(hook, &context);
 }
 
 int slurm_spank_init(spank_t spank, int count, char **arguments)
@@ -60,15 +60,15 @@ int slurm_spank_init(spank_t spank, int count, char **arguments)
 int slurm_spank_init_post_opt(spank_t spank, int count, char **arguments)
 {
     if (spank_context() == S_CTX_ALLOCATOR)
-        return route(submit_check, spank, count, arguments);
+        return dispatch(submit_check, spank, count, arguments);
     if (spank_context() == S_CTX_LOCAL)
-        return route(submit_prepare_step, spank, count, arguments);
+        return dispatch(submit_prepare_step, spank, count, arguments);
     return 0;
 }
 
 int slurm_spank_local_user_init(spank_t spank, int count, char **arguments)
 {
-    return route(submit_launch_step, spank, count, arguments);
+    return dispatch(submit_launch_step, spank, count, arguments);
 }
 
 int slurm_spank_task_init(spank_t spank, int count, char **arguments)
@@ -79,5 +79,5 @@ int slurm_spank_task_init(spank_t spank, int count, char **arguments)
     if (done)
         return 0;
     done = true;
-    return route(task_prepare, spank, count, arguments);
+    return dispatch(task_prepare, spank, count, arguments);
 }

@@ -33,12 +33,12 @@ static char *address_of(const char *node_list, uint32_t node)
     return address;
 }
 
-char *master_of_list(const char *node_list)
+char *master_addr_of_list(const char *node_list)
 {
     return address_of(node_list, 0);
 }
 
-char *master_of_step(uint32_t job_id, uint32_t step_id, bool of_first_task)
+char *master_addr_of_step(uint32_t job_id, uint32_t step_id, bool of_first_task)
 {
     slurm_step_id_t step = {
         .job_id = job_id, .step_id = step_id, .step_het_comp = NO_VAL};

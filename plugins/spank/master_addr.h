@@ -6,10 +6,11 @@
 #include <stdint.h>
 
 /* The NodeAddr at which the launchers meet: the first of the step's list. */
-char *master_of_list(const char *node_list);
+char *master_addr_of_list(const char *node_list);
 
 /* With of_first_task, that task's node: under -m arbitrary it is another. */
-char *master_of_step(uint32_t job_id, uint32_t step_id, bool of_first_task);
+char *master_addr_of_step(uint32_t job_id, uint32_t step_id,
+                          bool of_first_task);
 
 /*
  * The job's time limit in seconds since the epoch, for a launcher that cannot

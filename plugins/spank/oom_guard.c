@@ -5,28 +5,29 @@
 
 #include "src/util/xalloc.h"
 
-static _Thread_local jmp_buf landing;
+static _Thread_local jmp_buf out_of_memory;
 
-static void escape(void)
+static void jump_out(void)
 {
-    longjmp(landing, 1);
+    longjmp(out_of_memory, 1);
 }
 
-static int attempt(hook_f *hook, const struct call *call, struct error *error)
+static int run_hook(hook_f *hook, const struct hook_context *context,
+                    struct error *error)
 {
-    if (setjmp(landing) != 0)
+    if (setjmp(out_of_memory) != 0)
         return error_set(error, "out of memory");
-    xcheck((void *)call->value);
-    return hook(call, error);
+    xcheck((void *)context->value);
+    return hook(context, error);
 }
 
-int guard_run(hook_f *hook, const struct call *call)
+int oom_guard_run(hook_f *hook, const struct hook_context *context)
 {
     struct error error;
 
-    xalloc_escape = escape;
+    xalloc_escape = jump_out;
 
-    int result = attempt(hook, call, &error);
+    int result = run_hook(hook, context, &error);
     if (result < 0)
         slurm_error("spank_rankrun: %s", error.text);
     return result;

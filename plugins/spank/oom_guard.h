@@ -7,6 +7,6 @@
  * Runs a hook and logs its failure. Code shared with the launcher would exit
  * when memory runs out; here the hook fails instead, and leaks what it held.
  */
-int guard_run(hook_f *hook, const struct call *call);
+int oom_guard_run(hook_f *hook, const struct hook_context *context);
 
 #endif

@@ -6,8 +6,8 @@
 #include "src/slurm/ports.h"
 #include "src/util/str.h"
 
-static int take_argument(struct site *site, const char *argument, FILE *flags,
-                         struct error *error)
+static int parse_argument(struct site_config *site, const char *argument,
+                          FILE *flags, struct error *error)
 {
     const char *value;
 
@@ -30,7 +30,7 @@ static int take_argument(struct site *site, const char *argument, FILE *flags,
     return 0;
 }
 
-static int check(const struct site *site, struct error *error)
+static int check(const struct site_config *site, struct error *error)
 {
     struct setting settings[OPT_COUNT];
     int low, high;
@@ -44,21 +44,22 @@ static int check(const struct site *site, struct error *error)
     return result;
 }
 
-int site_read(struct site *site, const struct call *call, struct error *error)
+int site_read(struct site_config *site, const struct hook_context *context,
+              struct error *error)
 {
     struct strbuf flags;
     int result = 0;
 
-    *site = (struct site){.launcher = DEFAULT_LAUNCHER};
+    *site = (struct site_config){.launcher = DEFAULT_LAUNCHER};
     strbuf_open(&flags);
-    for (int i = 0; result == 0 && i < call->site_count; i++)
-        result =
-            take_argument(site, call->site_arguments[i], flags.stream, error);
+    for (int i = 0; result == 0 && i < context->site_count; i++)
+        result = parse_argument(site, context->site_arguments[i], flags.stream,
+                                error);
     site->flags = strbuf_close(&flags);
     return result < 0 ? -1 : check(site, error);
 }
 
-void site_clear(struct site *site)
+void site_clear(struct site_config *site)
 {
     free(site->flags);
 }

@@ -4,7 +4,7 @@
 
 #include "plugins/spank/context.h"
 
-struct site {
+struct site_config {
     const char *launcher;
     const char *ports;     /* may be NULL */
     const char *interface; /* may be NULL */
@@ -12,7 +12,8 @@ struct site {
 };
 
 /* Whether it fails or not, the site needs site_clear. */
-int site_read(struct site *site, const struct call *call, struct error *error);
-void site_clear(struct site *site);
+int site_read(struct site_config *site, const struct hook_context *context,
+              struct error *error);
+void site_clear(struct site_config *site);
 
 #endif

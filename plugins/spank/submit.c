@@ -13,63 +13,66 @@
 #include "src/util/random.h"
 #include "src/util/str.h"
 
-static int check_value(const struct call *call, struct error *error)
+static int check_value(const struct hook_context *context, struct error *error)
 {
     struct setting settings[OPT_COUNT];
 
-    if (call_wants_env(call))
+    if (context_wants_env(context))
         return 0;
-    if (*call->value && call->value[strspn(call->value, " \t\n'\"")] != '-')
+    if (*context->value &&
+        context->value[strspn(context->value, " \t\n'\"")] != '-')
         return error_set(error,
                          "bad value '%.200s' for --rankrun: expected env, off, "
                          "or flags as in --rankrun=\"--max-restarts 3\"",
-                         call->value);
+                         context->value);
     settings_init(settings);
 
-    int result = spank_handoff_offer_user_flags(settings, call->value, error);
+    int result =
+        spank_handoff_offer_user_flags(settings, context->value, error);
     settings_clear(settings);
     return result;
 }
 
-int submit_check(const struct call *call, struct error *error)
+int submit_check(const struct hook_context *context, struct error *error)
 {
-    struct site site;
-    int result = site_read(&site, call, error);
+    struct site_config site;
+    int result = site_read(&site, context, error);
 
     site_clear(&site);
-    return result < 0 ? -1 : check_value(call, error);
+    return result < 0 ? -1 : check_value(context, error);
 }
 
-static int pass_on(const char *name, const char *value, struct error *error)
+static int export_to_step(const char *name, const char *value,
+                          struct error *error)
 {
     if (setenv(name, value, true) < 0)
         return error_set(error, "cannot set %s: %m", name);
     return 0;
 }
 
-int submit_prepare_step(const struct call *call, struct error *error)
+int submit_prepare_step(const struct hook_context *context, struct error *error)
 {
     /* This runs for each component of a heterogeneous step; they share one. */
     static char token[STEP_TOKEN_SIZE];
 
-    if (submit_check(call, error) < 0)
+    if (submit_check(context, error) < 0)
         return -1;
     if (!*token && !random_try_hex(token, sizeof(token)))
         return error_set(error, "cannot make a token: %m");
     /* What is inherited belongs to another step. */
     unsetenv(STEP_ADDRESS_VARIABLE);
     unsetenv(STEP_END_TIME_VARIABLE);
-    return pass_on(STEP_TOKEN_VARIABLE, token, error);
+    return export_to_step(STEP_TOKEN_VARIABLE, token, error);
 }
 
 /* Under --multi-prog, srun makes the command a file's name and its text. */
-static bool is_multi_prog(const struct call *call)
+static bool is_multi_prog(const struct hook_context *context)
 {
     struct stat status;
     char **argv;
     int argc;
 
-    if (spank_get_item(call->spank, S_JOB_ARGV, &argc, &argv) !=
+    if (spank_get_item(context->spank, S_JOB_ARGV, &argc, &argv) !=
             ESPANK_SUCCESS ||
         argc < 2 || stat(argv[0], &status) < 0 || !S_ISREG(status.st_mode))
         return false;
@@ -80,28 +83,31 @@ static bool is_multi_prog(const struct call *call)
     return same;
 }
 
-int submit_launch_step(const struct call *call, struct error *error)
+int submit_launch_step(const struct hook_context *context, struct error *error)
 {
     uint32_t job_id, step_id;
 
-    if (!call_step_id(call, &step_id))
+    if (!context_step_id(context, &step_id))
         return 0;
-    if (!SLURM_CAN_PREPEND && !call_wants_env(call) && is_multi_prog(call))
+    if (!SLURM_CAN_PREPEND && !context_wants_env(context) &&
+        is_multi_prog(context))
         return error_set(error,
                          "--rankrun with --multi-prog needs Slurm 23.11; give "
                          "--rankrun=env, or --rankrun=off and put rankrun into "
                          "the file");
     /* From here a variable reaches only one component; the tasks must ask. */
     if (getenv("SLURM_HET_SIZE") ||
-        spank_get_item(call->spank, S_JOB_ID, &job_id) != ESPANK_SUCCESS)
+        spank_get_item(context->spank, S_JOB_ID, &job_id) != ESPANK_SUCCESS)
         return 0;
 
-    char *address = master_of_step(job_id, step_id, call_wants_env(call));
+    char *address =
+        master_addr_of_step(job_id, step_id, context_wants_env(context));
     char *end_time = end_time_of_job(job_id);
-    int result = address ? pass_on(STEP_ADDRESS_VARIABLE, address, error) : 0;
+    int result =
+        address ? export_to_step(STEP_ADDRESS_VARIABLE, address, error) : 0;
 
     if (result == 0 && end_time)
-        result = pass_on(STEP_END_TIME_VARIABLE, end_time, error);
+        result = export_to_step(STEP_END_TIME_VARIABLE, end_time, error);
     free(end_time);
     free(address);
     return result;

@@ -20,55 +20,58 @@
 #define MAX_HET_COMPONENTS 128
 
 /* Components have consecutive job ids, and a step may leave some out. */
-static char *find_rank_zero(const struct call *call, uint32_t step_id)
+static char *find_rank_zero(const struct hook_context *context,
+                            uint32_t step_id)
 {
     char *address = NULL;
     uint32_t own_job;
     int leader;
 
-    if (spank_get_item(call->spank, S_JOB_ID, &own_job) != ESPANK_SUCCESS)
+    if (spank_get_item(context->spank, S_JOB_ID, &own_job) != ESPANK_SUCCESS)
         return NULL;
 
     uint32_t job = own_job;
-    if (parse_int(env_get(call_env(call), "SLURM_JOB_ID"), 1, INT_MAX,
+    if (parse_int(env_get(context_env(context), "SLURM_JOB_ID"), 1, INT_MAX,
                   &leader) &&
         own_job - (uint32_t)leader < MAX_HET_COMPONENTS)
         job = (uint32_t)leader;
     for (; !address && job <= own_job; job++)
-        address = master_of_step(job, step_id, true);
+        address = master_addr_of_step(job, step_id, true);
     return address;
 }
 
 /* srun cannot tell every component of a heterogeneous step. */
-static int supply_address(const struct call *call, uint32_t step_id,
+static int supply_address(const struct hook_context *context, uint32_t step_id,
                           bool of_rank_zero, struct error *error)
 {
-    char *const *env = call_env(call);
+    char *const *env = context_env(context);
 
     if (env_get(env, STEP_ADDRESS_VARIABLE))
         return 0;
 
-    char *address = of_rank_zero
-                        ? find_rank_zero(call, step_id)
-                        : master_of_list(env_get(env, "SLURM_STEP_NODELIST"));
+    char *address =
+        of_rank_zero ? find_rank_zero(context, step_id)
+                     : master_addr_of_list(env_get(env, "SLURM_STEP_NODELIST"));
     int result =
-        address ? call_setenv(call, STEP_ADDRESS_VARIABLE, address, error) : 0;
+        address ? context_setenv(context, STEP_ADDRESS_VARIABLE, address, error)
+                : 0;
     free(address);
     return result;
 }
 
-static int supply_end_time(const struct call *call, struct error *error)
+static int supply_end_time(const struct hook_context *context,
+                           struct error *error)
 {
     uint32_t job_id;
 
-    if (env_get(call_env(call), STEP_END_TIME_VARIABLE) ||
-        spank_get_item(call->spank, S_JOB_ID, &job_id) != ESPANK_SUCCESS)
+    if (env_get(context_env(context), STEP_END_TIME_VARIABLE) ||
+        spank_get_item(context->spank, S_JOB_ID, &job_id) != ESPANK_SUCCESS)
         return 0;
 
     char *end_time = end_time_of_job(job_id);
-    int result =
-        end_time ? call_setenv(call, STEP_END_TIME_VARIABLE, end_time, error)
-                 : 0;
+    int result = end_time ? context_setenv(context, STEP_END_TIME_VARIABLE,
+                                           end_time, error)
+                          : 0;
     free(end_time);
     return result;
 }
@@ -80,21 +83,22 @@ static bool is_launcher(const char *program)
     return streq(name, "rankrun") || streq(name, "torchrun");
 }
 
-static int pass_flags(const struct call *call, const struct site *site,
-                      struct error *error)
+static int pass_flags(const struct hook_context *context,
+                      const struct site_config *site, struct error *error)
 {
-    const char *flags = call_wants_env(call) ? "" : call->value;
+    const char *flags = context_wants_env(context) ? "" : context->value;
 
-    if (call_setenv(call, USER_FLAGS_VARIABLE, flags, error) < 0)
+    if (context_setenv(context, USER_FLAGS_VARIABLE, flags, error) < 0)
         return -1;
-    return call_setenv(call, SITE_FLAGS_VARIABLE, site->flags, error);
+    return context_setenv(context, SITE_FLAGS_VARIABLE, site->flags, error);
 }
 
 /* Calling exec here would skip the task prolog and the plugins after us. */
-static int wrap(const struct call *call, const struct site *site, char **argv,
+static int wrap(const struct hook_context *context,
+                const struct site_config *site, char **argv,
                 struct error *error)
 {
-    const char *chosen = env_get(call_env(call), LAUNCHER_VARIABLE);
+    const char *chosen = env_get(context_env(context), LAUNCHER_VARIABLE);
 
     /* Slurm would add the file's name later, and to the launcher's. */
     if (!*basename(argv[0]))
@@ -107,7 +111,7 @@ static int wrap(const struct call *call, const struct site *site, char **argv,
 
 #if SLURM_CAN_PREPEND
     spank_err_t result =
-        spank_prepend_task_argv(call->spank, 1, (const char *[]){launcher});
+        spank_prepend_task_argv(context->spank, 1, (const char *[]){launcher});
 
     free(launcher);
     if (result != ESPANK_SUCCESS)
@@ -117,59 +121,61 @@ static int wrap(const struct call *call, const struct site *site, char **argv,
     const char *program = argv[0];
 
     argv[0] = launcher;
-    if (call_setenv(call, WRAPPED_PROGRAM_VARIABLE, program, error) < 0)
+    if (context_setenv(context, WRAPPED_PROGRAM_VARIABLE, program, error) < 0)
         return -1;
 #endif
-    return call_setenv(call, WRAPPED_VARIABLE, "1", error);
+    return context_setenv(context, WRAPPED_VARIABLE, "1", error);
 }
 
 /* Or else each worker's srun would multiply the workers once more. */
-static void forget_inherited(const struct call *call)
+static void unset_inherited(const struct hook_context *context)
 {
-    spank_unsetenv(call->spank, OPTION_VARIABLE);
-    spank_unsetenv(call->spank, "SLURM_SPANK_" OPTION_VARIABLE);
-    spank_unsetenv(call->spank, WRAPPED_VARIABLE);
-    spank_unsetenv(call->spank, WRAPPED_PROGRAM_VARIABLE);
+    spank_unsetenv(context->spank, OPTION_VARIABLE);
+    spank_unsetenv(context->spank, "SLURM_SPANK_" OPTION_VARIABLE);
+    spank_unsetenv(context->spank, WRAPPED_VARIABLE);
+    spank_unsetenv(context->spank, WRAPPED_PROGRAM_VARIABLE);
 }
 
-static int prepare(const struct call *call, const struct site *site,
-                   uint32_t step_id, struct error *error)
+static int prepare(const struct hook_context *context,
+                   const struct site_config *site, uint32_t step_id,
+                   struct error *error)
 {
     char **argv;
     int argc;
 
-    if (spank_get_item(call->spank, S_JOB_ARGV, &argc, &argv) !=
+    if (spank_get_item(context->spank, S_JOB_ARGV, &argc, &argv) !=
             ESPANK_SUCCESS ||
         argc < 1 || !argv[0])
         return error_set(error, "the task has no command");
-    forget_inherited(call);
+    unset_inherited(context);
 
-    bool is_worker = call_wants_env(call) && !is_launcher(argv[0]);
-    if (supply_address(call, step_id, is_worker, error) < 0)
+    bool is_worker = context_wants_env(context) && !is_launcher(argv[0]);
+    if (supply_address(context, step_id, is_worker, error) < 0)
         return -1;
     if (is_worker) {
-        spank_unsetenv(call->spank, STEP_END_TIME_VARIABLE);
-        return torch_env_set(call, site, error);
+        spank_unsetenv(context->spank, STEP_END_TIME_VARIABLE);
+        return torch_env_set(context, site, error);
     }
-    if (site->ports && !env_get(call_env(call), STEP_PORTS_VARIABLE) &&
-        call_setenv(call, STEP_PORTS_VARIABLE, site->ports, error) < 0)
+    if (site->ports && !env_get(context_env(context), STEP_PORTS_VARIABLE) &&
+        context_setenv(context, STEP_PORTS_VARIABLE, site->ports, error) < 0)
         return -1;
-    if (supply_end_time(call, error) < 0 || pass_flags(call, site, error) < 0)
+    if (supply_end_time(context, error) < 0 ||
+        pass_flags(context, site, error) < 0)
         return -1;
-    return is_launcher(argv[0]) ? 0 : wrap(call, site, argv, error);
+    return is_launcher(argv[0]) ? 0 : wrap(context, site, argv, error);
 }
 
-int task_prepare(const struct call *call, struct error *error)
+int task_prepare(const struct hook_context *context, struct error *error)
 {
-    struct site site;
+    struct site_config site;
     uint32_t step_id;
 
-    if (!call_step_id(call, &step_id))
+    if (!context_step_id(context, &step_id))
         return 0;
 
-    int result = site_read(&site, call, error);
+    int result = site_read(&site, context, error);
     if (result == 0)
-        result = prepare(call, &site, step_id, error);
+        result = prepare(context, &site, step_id, error);
     site_clear(&site);
     return result;
 }

@@ -31,33 +31,33 @@ static void add_ranks(struct strv *added, const struct slurm_job *job)
 
 /* Every task must arrive at the same port without a word to the others. */
 static int add_port(struct strv *added, const struct slurm_job *job,
-                    char *const *env, const struct site *site,
+                    char *const *env, const struct site_config *site,
                     struct error *error)
 {
     const char *range = env_get(env, STEP_PORTS_VARIABLE);
-    const char *wish = env_get(env, "MASTER_PORT");
+    const char *requested = env_get(env, "MASTER_PORT");
     int low, high, chosen;
 
     /* One that came from a worker is taken by that worker's own run. */
-    if (wish && *wish && !env_get(env, WORKER_VARIABLE))
-        return parse_int(wish, 1, MAX_PORT, &chosen)
+    if (requested && *requested && !env_get(env, WORKER_VARIABLE))
+        return parse_int(requested, 1, MAX_PORT, &chosen)
                    ? 0
                    : error_set(error,
                                "bad value '%.200s' for MASTER_PORT: expected a "
                                "port from 1 to %d",
-                               wish, MAX_PORT);
+                               requested, MAX_PORT);
     if (step_ports_range(range ? range : site->ports, STEP_PORTS_VARIABLE, &low,
                          &high, error) < 0)
         return -1;
 
-    unsigned long long place = strtoull(job->id, NULL, 10) * PORTS_PER_JOB +
+    unsigned long long index = strtoull(job->id, NULL, 10) * PORTS_PER_JOB +
                                strtoull(job->step_id, NULL, 10);
-    env_set(added, "MASTER_PORT", "%d", low + (int)(place % (high - low + 1)));
+    env_set(added, "MASTER_PORT", "%d", low + (int)(index % (high - low + 1)));
     return 0;
 }
 
 static int add_address(struct strv *added, char *const *env,
-                       const struct site *site, struct error *error)
+                       const struct site_config *site, struct error *error)
 {
     const char *address = env_get(env, STEP_ADDRESS_VARIABLE);
     struct interface found;
@@ -92,9 +92,9 @@ static void add_names(struct strv *added, const struct slurm_job *job)
     free(label);
 }
 
-static int work_out(struct strv *added, const struct slurm_job *job,
-                    char *const *env, const struct site *site,
-                    struct error *error)
+static int add_variables(struct strv *added, const struct slurm_job *job,
+                         char *const *env, const struct site_config *site,
+                         struct error *error)
 {
     if (!job->in_step || !job->step_id)
         return error_set(error, "the task's SLURM_* variables show no step");
@@ -105,26 +105,26 @@ static int work_out(struct strv *added, const struct slurm_job *job,
     return add_port(added, job, env, site, error);
 }
 
-int torch_env_set(const struct call *call, const struct site *site,
-                  struct error *error)
+int torch_env_set(const struct hook_context *context,
+                  const struct site_config *site, struct error *error)
 {
-    char *const *env = call_env(call);
+    char *const *env = context_env(context);
     struct strv added = {0};
     struct slurm_job job;
 
     int result = slurm_job_read(&job, env, error);
     if (result == 0)
-        result = work_out(&added, &job, env, site, error);
+        result = add_variables(&added, &job, env, site, error);
     for (size_t i = 0; result == 0 && i < added.count; i++) {
         char *value = added.items[i];
         const char *name = strsep(&value, "=");
 
-        result = call_setenv(call, name, value, error);
+        result = context_setenv(context, name, value, error);
     }
     /* Inherited from a worker, it would keep rank 0 from serving the store. */
-    spank_unsetenv(call->spank, "TORCHELASTIC_USE_AGENT_STORE");
-    spank_unsetenv(call->spank, STEP_TOKEN_VARIABLE);
-    spank_unsetenv(call->spank, STEP_ADDRESS_VARIABLE);
+    spank_unsetenv(context->spank, "TORCHELASTIC_USE_AGENT_STORE");
+    spank_unsetenv(context->spank, STEP_TOKEN_VARIABLE);
+    spank_unsetenv(context->spank, STEP_ADDRESS_VARIABLE);
     slurm_job_clear(&job);
     strv_clear(&added);
     return result;

@@ -4,7 +4,7 @@
 
 #include "plugins/spank/site.h"
 
-int torch_env_set(const struct call *call, const struct site *site,
-                  struct error *error);
+int torch_env_set(const struct hook_context *context,
+                  const struct site_config *site, struct error *error);
 
 #endif

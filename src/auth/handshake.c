@@ -26,7 +26,7 @@ void handshake_end(struct handshake_state *state, enum handshake_step step,
     error_set(&state->result.reason, "%s", reason);
 }
 
-void handshake_break_off(struct handshake_state *state)
+void handshake_protocol_error(struct handshake_state *state)
 {
     handshake_end(state, HANDSHAKE_BROKEN, "what listens there is not rankrun");
 }
@@ -69,12 +69,12 @@ enum credential_check handshake_verify_credential(struct handshake_state *state,
 {
     struct error *reason = &state->result.reason;
     char *statement = handshake_statement(state, signer);
-    enum credential_check verdict =
+    enum credential_check check =
         credential_verify(credential, statement, theirs, reason);
 
     free(statement);
-    if (verdict != CREDENTIAL_GOOD || credential_own_uid(ours))
-        return verdict;
+    if (check != CREDENTIAL_GOOD || credential_own_uid(ours))
+        return check;
     error_set(reason, "MUNGE has stopped answering");
     return CREDENTIAL_UNCHECKED;
 }

@@ -34,7 +34,7 @@ static const char *token_for(const struct auth_client *client,
     return client->accepts_any_method && !result->daemon ? NULL : client->key;
 }
 
-static const char *object_to_step_rule(const struct auth_client *client)
+static const char *step_method_objection(const struct auth_client *client)
 {
     if (!client->step)
         return "that run is in a Slurm step that has no token and no MUNGE, "
@@ -48,8 +48,8 @@ static const char *object_to_step_rule(const struct auth_client *client)
 }
 
 /* Returns NULL if a member may join a coordinator that has this rule. */
-static const char *object_to_rule(const struct auth_client *client,
-                                  const struct auth_result *result)
+static const char *method_objection(const struct auth_client *client,
+                                    const struct auth_result *result)
 {
     if (result->method == AUTH_TOKEN || result->method == AUTH_KEY)
         return NULL;
@@ -64,7 +64,7 @@ static const char *object_to_rule(const struct auth_client *client,
                    : "that run is in a Slurm step, which uses no key, and this "
                      "launcher is outside Slurm; " STEP_ADVICE;
     case AUTH_STEP:
-        return object_to_step_rule(client);
+        return step_method_objection(client);
     case AUTH_UID:
         return "that port serves a one-node run; give every node the same "
                "--nnodes, and each run a port of its own";
@@ -93,9 +93,9 @@ static void answer_challenge(struct handshake_state *state,
         (result->method != AUTH_KEY || client->uses_munge || client->observer);
 
     const char *objection =
-        client->observer ? NULL : object_to_rule(client, result);
+        client->observer ? NULL : method_objection(client, result);
     if (!nonce_copy(state->coordinator_nonce, challenge->nonce))
-        handshake_break_off(state);
+        handshake_protocol_error(state);
     else if (result->daemon && client->no_daemon)
         handshake_end(state, HANDSHAKE_ELSEWHERE,
                       "a rendezvousd holds that port");
@@ -116,25 +116,25 @@ static void check_credential(struct handshake_state *state,
                              const char *credential)
 {
     struct auth_result *result = &state->result;
-    enum credential_check verdict = CREDENTIAL_BAD;
+    enum credential_check check = CREDENTIAL_BAD;
     uid_t theirs = NO_UID, ours = NO_UID;
 
     result->method = AUTH_MUNGE;
     if (credential && state->uses_munge)
-        verdict = handshake_verify_credential(state, SIGNED_BY_COORDINATOR,
-                                              credential, &theirs, &ours);
-    if (verdict == CREDENTIAL_UNCHECKED)
+        check = handshake_verify_credential(state, SIGNED_BY_COORDINATOR,
+                                            credential, &theirs, &ours);
+    if (check == CREDENTIAL_UNCHECKED)
         result->step = HANDSHAKE_BROKEN;
-    else if (verdict == CREDENTIAL_BAD || (!result->daemon && theirs != ours))
+    else if (check == CREDENTIAL_BAD || (!result->daemon && theirs != ours))
         handshake_end(state, HANDSHAKE_ELSEWHERE,
                       result->daemon
                           ? "it could not prove that it has our MUNGE key"
                           : "it could not prove that it is of our uid");
 }
 
-static void take_welcome(struct handshake_state *state,
-                         const struct auth_client *client,
-                         const struct handshake *welcome)
+static void handle_welcome(struct handshake_state *state,
+                           const struct auth_client *client,
+                           const struct handshake *welcome)
 {
     struct auth_result *result = &state->result;
     enum auth_method method = result->method;
@@ -192,7 +192,7 @@ void handshake_answer_coordinator(struct handshake_state *state,
     else if (message->type == MESSAGE_CHALLENGE && !challenged)
         answer_challenge(state, client, &message->handshake);
     else if (message->type == MESSAGE_WELCOME && challenged)
-        take_welcome(state, client, &message->handshake);
+        handle_welcome(state, client, &message->handshake);
     else
-        handshake_break_off(state);
+        handshake_protocol_error(state);
 }

@@ -16,7 +16,7 @@ static void refuse(struct handshake_state *state, enum handshake_step step,
 }
 
 /* A notice is no refusal, so the caller tries again. */
-static void put_off(struct handshake_state *state, const char *reason)
+static void ask_to_retry(struct handshake_state *state, const char *reason)
 {
     handshake_end(state, HANDSHAKE_BROKEN, reason);
     message_replace(
@@ -65,7 +65,7 @@ static void answer_hello(struct handshake_state *state,
                   PROTOCOL_VERSION, hello->version);
         refuse(state, HANDSHAKE_REFUSED, result->reason.text);
     } else if (!nonce_copy(state->caller_nonce, hello->nonce)) {
-        handshake_break_off(state);
+        handshake_protocol_error(state);
     } else {
         result->run = xstrdup(hello->run);
         result->observer = hello->observer;
@@ -84,9 +84,10 @@ static void answer_hello(struct handshake_state *state,
 }
 
 /* Sets the uid if the credential holds, and the reason if it is not enough. */
-static enum credential_check judge_credential(struct handshake_state *state,
-                                              const struct auth_policy *policy,
-                                              const char *credential)
+static enum credential_check
+check_caller_credential(struct handshake_state *state,
+                        const struct auth_policy *policy,
+                        const char *credential)
 {
     struct auth_result *result = &state->result;
     uid_t uid, owner;
@@ -99,10 +100,10 @@ static enum credential_check judge_credential(struct handshake_state *state,
     if (!state->uses_munge || !credential)
         return CREDENTIAL_BAD;
 
-    enum credential_check verdict = handshake_verify_credential(
+    enum credential_check check = handshake_verify_credential(
         state, SIGNED_BY_CALLER, credential, &uid, &owner);
-    if (verdict != CREDENTIAL_GOOD)
-        return verdict;
+    if (check != CREDENTIAL_GOOD)
+        return check;
     result->uid = uid;
     error_set(&result->reason, "the run is another user's, not that of uid %u",
               uid);
@@ -203,10 +204,10 @@ static void answer_proof(struct handshake_state *state,
         policy->method == AUTH_STEP ? policy->step.secret : policy->token;
     bool by_token =
         handshake_verify_mac(state, SIGNED_BY_CALLER, token, proof->mac);
-    enum credential_check verdict =
-        judge_credential(state, policy, proof->credential);
+    enum credential_check check =
+        check_caller_credential(state, policy, proof->credential);
     bool by_munge =
-        verdict == CREDENTIAL_GOOD && !by_token &&
+        check == CREDENTIAL_GOOD && !by_token &&
         (policy->method == AUTH_MUNGE || policy->method == AUTH_KEY);
 
     result->method = by_munge ? AUTH_MUNGE : policy->method;
@@ -215,19 +216,19 @@ static void answer_proof(struct handshake_state *state,
         (state->is_own_user && own_user_suffices(state, policy));
     result->only_claims_task =
         !result->authenticated && may_claim_task(state, policy);
-    if (policy->method == AUTH_MUNGE && verdict == CREDENTIAL_UNCHECKED) {
-        put_off(state, result->reason.text);
+    if (policy->method == AUTH_MUNGE && check == CREDENTIAL_UNCHECKED) {
+        ask_to_retry(state, result->reason.text);
     } else if (result->only_claims_task &&
                state->origin == CALL_NOT_YET_KNOWN) {
-        put_off(state, "it is still looking up the step's nodes");
+        ask_to_retry(state, "it is still looking up the step's nodes");
     } else if (result->authenticated || result->only_claims_task ||
-               (result->observer && verdict == CREDENTIAL_GOOD)) {
+               (result->observer && check == CREDENTIAL_GOOD)) {
         result->step = HANDSHAKE_DONE;
         if (!handshake_reply_signed(state, SIGNED_BY_COORDINATOR,
                                     (struct handshake){.node = policy->node},
                                     by_token ? token : NULL,
                                     by_munge && !result->observer))
-            put_off(state, "MUNGE has stopped answering there");
+            ask_to_retry(state, "MUNGE has stopped answering there");
     } else {
         refuse(state, HANDSHAKE_REFUSED, explain_refusal(state, policy, proof));
     }
@@ -244,5 +245,5 @@ void handshake_answer_client(struct handshake_state *state,
     else if (message->type == MESSAGE_PROOF && challenged)
         answer_proof(state, policy, &message->handshake);
     else
-        handshake_break_off(state);
+        handshake_protocol_error(state);
 }

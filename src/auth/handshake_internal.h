@@ -17,7 +17,7 @@ void handshake_end(struct handshake_state *state, enum handshake_step step,
                    const char *reason);
 
 /* Ends it, because the peer does not follow the protocol. */
-void handshake_break_off(struct handshake_state *state);
+void handshake_protocol_error(struct handshake_state *state);
 
 /* Fails if the text is no nonce. */
 bool nonce_copy(char nonce[NONCE_SIZE], const char *text);

@@ -15,7 +15,7 @@
 #define TOKEN_MAX_BYTES 4096
 
 /* Editors and echo add these, and they differ from node to node. */
-static char *without_padding(char *text)
+static char *trimmed_token(char *text)
 {
     char *token = xstrdup(str_trim((char *)str_skip_bom(text)));
 
@@ -46,7 +46,7 @@ int token_read_file(const char *path, const char *kind, char **token,
         return error_set(error, "cannot read the %s file %s: %m", kind, path);
 
     bool is_text = strlen(text) == length;
-    *token = without_padding(text);
+    *token = trimmed_token(text);
     if (is_text && **token)
         return 0;
     free(*token);
@@ -67,7 +67,7 @@ int token_load(const char *path, char **token, struct error *error)
     if (path)
         return 0;
     if (value && value[strspn(value, " \t\r\n")])
-        *token = without_padding(xstrdup(value));
+        *token = trimmed_token(xstrdup(value));
     return 0;
 }
 

@@ -13,7 +13,7 @@
 #include "src/client/call.h"
 #include "src/util/macros.h"
 
-struct answer {
+struct launcher_answer {
     struct call_header header;
     char *body;
 };
@@ -35,12 +35,12 @@ static PRINTF_LIKE(1) void fail(const char *format, ...)
 }
 
 /* On success, the body is the caller's to free. */
-static bool ask(enum call_kind kind, int number, const void *data, size_t size,
-                struct answer *answer)
+static bool call_launcher(enum call_kind kind, int number, const void *data,
+                          size_t size, struct launcher_answer *answer)
 {
     struct call_line line;
 
-    *answer = (struct answer){0};
+    *answer = (struct launcher_answer){0};
     if (size > CALL_MAX_BYTES) {
         fail("a value of %zu bytes is past the limit of %d MiB", size,
              CALL_MAX_BYTES >> 20);
@@ -66,11 +66,11 @@ static bool ask(enum call_kind kind, int number, const void *data, size_t size,
     return false;
 }
 
-static int ask_number(enum call_kind kind)
+static int call_for_number(enum call_kind kind)
 {
-    struct answer answer;
+    struct launcher_answer answer;
 
-    if (!ask(kind, 0, NULL, 0, &answer))
+    if (!call_launcher(kind, 0, NULL, 0, &answer))
         return -1;
     free(answer.body);
     return (int)answer.header.number;
@@ -78,17 +78,17 @@ static int ask_number(enum call_kind kind)
 
 int rankrun_rank(void)
 {
-    return ask_number(CALL_RANK);
+    return call_for_number(CALL_RANK);
 }
 
 int rankrun_world_size(void)
 {
-    return ask_number(CALL_WORLD_SIZE);
+    return call_for_number(CALL_WORLD_SIZE);
 }
 
 int rankrun_barrier(void)
 {
-    return ask_number(CALL_BARRIER) < 0 ? -1 : 0;
+    return call_for_number(CALL_BARRIER) < 0 ? -1 : 0;
 }
 
 /* One block: the values, then zeroed room for their data and NULs. */
@@ -102,7 +102,7 @@ static struct rankrun_value *allocate_values(size_t count, size_t bytes)
     return values;
 }
 
-static bool split_values(const struct answer *answer,
+static bool split_values(const struct launcher_answer *answer,
                          struct rankrun_value *values)
 {
     const char *next = answer->body, *end = next + answer->header.length;
@@ -126,9 +126,9 @@ static bool split_values(const struct answer *answer,
 
 struct rankrun_value *rankrun_all_gather(const void *data, size_t size)
 {
-    struct answer answer;
+    struct launcher_answer answer;
 
-    if (!ask(CALL_ALL_GATHER, 0, data, size, &answer))
+    if (!call_launcher(CALL_ALL_GATHER, 0, data, size, &answer))
         return NULL;
 
     struct rankrun_value *values =
@@ -145,10 +145,10 @@ struct rankrun_value *rankrun_all_gather(const void *data, size_t size)
 struct rankrun_value *rankrun_broadcast(const void *data, size_t size, int root)
 {
     int rank = rankrun_rank();
-    struct answer answer;
+    struct launcher_answer answer;
 
-    if (rank < 0 ||
-        !ask(CALL_BROADCAST, root, data, rank == root ? size : 0, &answer))
+    if (rank < 0 || !call_launcher(CALL_BROADCAST, root, data,
+                                   rank == root ? size : 0, &answer))
         return NULL;
 
     size_t length = answer.header.length;

@@ -6,24 +6,24 @@
 
 #define NODES_FOLDER "/sys/class/kfd/kfd/topology/nodes"
 
-static unsigned long long number(const char *facts, const char *label)
+static unsigned long long number(const char *properties, const char *label)
 {
-    return strtoull(sysfs_field(facts, label).text, NULL, 10);
+    return strtoull(sysfs_field(properties, label).text, NULL, 10);
 }
 
-static struct gpu describe(const char *facts)
+static struct gpu describe(const char *properties)
 {
-    unsigned long long location = number(facts, "location_id ");
-    unsigned long long id = number(facts, "unique_id ");
+    unsigned long long location = number(properties, "location_id ");
+    unsigned long long id = number(properties, "unique_id ");
     struct gpu gpu = {0};
 
     /* The function is left out: the partitions of a GPU count up in it. */
     snprintf(gpu.pci_address.text, sizeof(gpu.pci_address.text),
-             "%04llx:%02llx:%02llx.0", number(facts, "domain "),
+             "%04llx:%02llx:%02llx.0", number(properties, "domain "),
              location >> 8 & 0xff, location >> 3 & 0x1f);
     snprintf(gpu.uuid.text, sizeof(gpu.uuid.text), "GPU-%016llx", id);
     snprintf(gpu.device_file.text, sizeof(gpu.device_file.text), "renderD%llu",
-             number(facts, "drm_render_minor "));
+             number(properties, "drm_render_minor "));
     return gpu;
 }
 
@@ -36,15 +36,15 @@ void amd_find_gpus(struct gpus *gpus, const char *root, char *const *env)
         return;
     sysfs_list(&nodes, "[0-9]*", root, NODES_FOLDER);
     for (size_t i = 0; i < nodes.count; i++) {
-        char *facts =
+        char *properties =
             sysfs_read(root, NODES_FOLDER "/%s/properties", nodes.items[i]);
-        struct gpu gpu = describe(facts);
+        struct gpu gpu = describe(properties);
 
         /* CPUs are nodes too. */
-        if (number(facts, "simd_count ") > 0 &&
+        if (number(properties, "simd_count ") > 0 &&
             sysfs_may_open(root, "/dev/dri/%s", gpu.device_file.text))
             gpus_add(gpus, gpu);
-        free(facts);
+        free(properties);
     }
     strv_clear(&nodes);
 

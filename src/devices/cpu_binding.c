@@ -6,23 +6,23 @@
 #include "src/util/xalloc.h"
 
 /* A GPU's place among those of its NUMA node. */
-struct turn {
+struct gpu_position {
     int position;
     int total;
 };
 
-static struct turn turn_of(const struct placement *placement, int gpu)
+static struct gpu_position position_of(const struct cpu_binding_input *input,
+                                       int gpu)
 {
-    struct turn turn = {.total = 1};
+    struct gpu_position share = {.total = 1};
 
-    for (int other = 0; other < placement->gpu_count; other++) {
-        if (other != gpu &&
-            placement->gpu_nodes[other] == placement->gpu_nodes[gpu]) {
-            turn.position += other < gpu;
-            turn.total++;
+    for (int other = 0; other < input->gpu_count; other++) {
+        if (other != gpu && input->gpu_nodes[other] == input->gpu_nodes[gpu]) {
+            share.position += other < gpu;
+            share.total++;
         }
     }
-    return turn;
+    return share;
 }
 
 static int lowest_cpu(const cpu_set_t *set)
@@ -69,24 +69,25 @@ static void widen_to_sockets(cpu_set_t *cpus, const struct cpu_groups *sockets)
 }
 
 static void narrow_to_cache(cpu_set_t *cpus, const struct cpu_groups *caches,
-                            struct turn turn)
+                            struct gpu_position share)
 {
     struct cpu_groups parts = split(cpus, caches);
 
     qsort(parts.sets, parts.count, sizeof(cpu_set_t), largest_first);
     if (parts.count > 0)
-        *cpus = parts.sets[turn.position % parts.count];
+        *cpus = parts.sets[share.position % parts.count];
     free(parts.sets);
 }
 
 static int narrow_to_own_cores(cpu_set_t *cpus, const struct cpu_groups *cores,
-                               struct turn turn, int node, struct error *error)
+                               struct gpu_position share, int node,
+                               struct error *error)
 {
     struct cpu_groups parts = split(cpus, cores);
-    int each = parts.count / turn.total;
-    int spare = parts.count % turn.total;
-    int first = turn.position * each + MIN(turn.position, spare);
-    int end = first + each + (turn.position < spare);
+    int each = parts.count / share.total;
+    int spare = parts.count % share.total;
+    int first = share.position * each + MIN(share.position, spare);
+    int end = first + each + (share.position < spare);
 
     CPU_ZERO(cpus);
     for (int core = first; core < end; core++)
@@ -96,33 +97,33 @@ static int narrow_to_own_cores(cpu_set_t *cpus, const struct cpu_groups *cores,
         return error_set(error,
                          "NUMA node %d has %d GPUs, but this process may use "
                          "only %d core%s there",
-                         node, turn.total, parts.count,
+                         node, share.total, parts.count,
                          str_plural(parts.count));
     return 0;
 }
 
-int placement_choose(const struct placement *placement, int gpu,
-                     cpu_set_t *cpus, struct error *error)
+int cpu_binding_choose(const struct cpu_binding_input *input, int gpu,
+                       cpu_set_t *cpus, struct error *error)
 {
-    const struct topology *topology = placement->topology;
-    struct turn turn = turn_of(placement, gpu);
-    int node = placement->gpu_nodes[gpu];
+    const struct topology *topology = input->topology;
+    struct gpu_position share = position_of(input, gpu);
+    int node = input->gpu_nodes[gpu];
 
     if (node >= topology->nodes.count)
         return error_set(error, "GPU %d is on NUMA node %d, which is offline",
                          gpu, node);
     *cpus = topology->nodes.sets[node];
-    if (placement->binding == NUMA_SOCKET)
+    if (input->binding == NUMA_SOCKET)
         widen_to_sockets(cpus, &topology->sockets);
-    CPU_AND(cpus, cpus, &placement->allowed);
+    CPU_AND(cpus, cpus, &input->allowed);
     if (CPU_COUNT(cpus) == 0)
         return error_set(error,
                          "this process may use no CPU near GPU %d, which is "
                          "on NUMA node %d",
                          gpu, node);
-    if (placement->binding == NUMA_CORE_COMPLEX)
-        narrow_to_cache(cpus, &topology->caches, turn);
-    if (placement->binding == NUMA_EXCLUSIVE)
-        return narrow_to_own_cores(cpus, &topology->cores, turn, node, error);
+    if (input->binding == NUMA_CORE_COMPLEX)
+        narrow_to_cache(cpus, &topology->caches, share);
+    if (input->binding == NUMA_EXCLUSIVE)
+        return narrow_to_own_cores(cpus, &topology->cores, share, node, error);
     return 0;
 }

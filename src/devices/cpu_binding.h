@@ -5,7 +5,7 @@
 #include "src/devices/numa.h"
 #include "src/devices/topology.h"
 
-struct placement {
+struct cpu_binding_input {
     enum numa_binding binding;
     const struct topology *topology;
     cpu_set_t allowed;
@@ -14,7 +14,7 @@ struct placement {
 };
 
 /* Fails rather than choose no CPU. */
-int placement_choose(const struct placement *placement, int gpu,
-                     cpu_set_t *cpus, struct error *error);
+int cpu_binding_choose(const struct cpu_binding_input *input, int gpu,
+                       cpu_set_t *cpus, struct error *error);
 
 #endif

@@ -8,10 +8,10 @@
 
 /* Each field is empty where the kernel does not say. */
 struct gpu {
-    struct field pci_address; /* as in /sys/bus/pci/devices */
-    struct field uuid;
-    struct field device_file; /* its name alone, such as nvidia3 */
-    int tile;                 /* tells apart the GPUs of one Intel card */
+    struct sysfs_value pci_address; /* as in /sys/bus/pci/devices */
+    struct sysfs_value uuid;
+    struct sysfs_value device_file; /* its name alone, such as nvidia3 */
+    int tile;                       /* tells apart the GPUs of one Intel card */
 };
 
 /* A zeroed struct is an empty list. */

@@ -33,7 +33,7 @@ static int node_of(const struct gpu *gpu, const char *root)
     return known ? MAX(node, 0) : -1;
 }
 
-static int choose_for_gpus(struct placement placement, const char *root,
+static int choose_for_gpus(struct cpu_binding_input input, const char *root,
                            char *const *env, int count, cpu_set_t *cpus,
                            struct error *error)
 {
@@ -46,16 +46,16 @@ static int choose_for_gpus(struct placement placement, const char *root,
                          "each worker needs a GPU: %d wanted, %d visible",
                          count, gpus.count);
     for (int gpu = 0; gpu < gpus.count; gpu++) {
-        bool one_node = placement.topology->nodes.count == 1;
+        bool one_node = input.topology->nodes.count == 1;
 
         nodes[gpu] = one_node ? 0 : node_of(&gpus.items[gpu], root);
         if (nodes[gpu] < 0 && gpu < count)
             return error_set(error, "the NUMA node of GPU %d is unknown", gpu);
     }
-    placement.gpu_nodes = nodes;
-    placement.gpu_count = gpus.count;
+    input.gpu_nodes = nodes;
+    input.gpu_count = gpus.count;
     for (int gpu = 0; gpu < count; gpu++)
-        if (placement_choose(&placement, gpu, &cpus[gpu], error) < 0)
+        if (cpu_binding_choose(&input, gpu, &cpus[gpu], error) < 0)
             return -1;
     return 0;
 }
@@ -65,20 +65,21 @@ int numa_choose_cpus(enum numa_binding binding, const char *root,
                      struct error *error)
 {
     struct topology topology;
-    struct placement placement = {.binding = binding, .topology = &topology};
+    struct cpu_binding_input input = {.binding = binding,
+                                      .topology = &topology};
 
-    if (sched_getaffinity(0, sizeof(cpu_set_t), &placement.allowed) < 0)
+    if (sched_getaffinity(0, sizeof(cpu_set_t), &input.allowed) < 0)
         return error_set(error, "cannot read a mask of up to %d CPUs: %s",
                          CPU_SETSIZE, strerror(errno));
     if (binding == NUMA_NONE) {
         for (int i = 0; i < count; i++)
-            cpus[i] = placement.allowed;
+            cpus[i] = input.allowed;
         return 0;
     }
     if (topology_load(&topology, error) < 0)
         return -1;
 
-    int result = choose_for_gpus(placement, root, env, count, cpus, error);
+    int result = choose_for_gpus(input, root, env, count, cpus, error);
     topology_clear(&topology);
     return result;
 }

@@ -15,19 +15,19 @@
 static void add_described(struct gpus *gpus, const char *root,
                           const char *address)
 {
-    char *facts = sysfs_read(root, GPUS_FOLDER "/%s/information", address);
-    struct gpu gpu = {.uuid = sysfs_field(facts, "GPU UUID:")};
+    char *properties = sysfs_read(root, GPUS_FOLDER "/%s/information", address);
+    struct gpu gpu = {.uuid = sysfs_field(properties, "GPU UUID:")};
 
     snprintf(gpu.pci_address.text, sizeof(gpu.pci_address.text), "%s", address);
     snprintf(gpu.device_file.text, sizeof(gpu.device_file.text), "nvidia%.16s",
-             sysfs_field(facts, "Device Minor:").text);
+             sysfs_field(properties, "Device Minor:").text);
     /* The driver prints question marks for a GPU that it has not started. */
     if (strchr(gpu.uuid.text, '?'))
         gpu.uuid.text[0] = '\0';
-    if (!streq(sysfs_field(facts, "GPU Excluded:").text, "Yes") &&
+    if (!streq(sysfs_field(properties, "GPU Excluded:").text, "Yes") &&
         sysfs_may_open(root, "/dev/%s", gpu.device_file.text))
         gpus_add(gpus, gpu);
-    free(facts);
+    free(properties);
 }
 
 /* Sandboxes such as gVisor pass on the devices without their descriptions. */

@@ -69,9 +69,9 @@ bool sysfs_may_open(const char *root, const char *path, ...)
     return allowed;
 }
 
-struct field sysfs_field(const char *text, const char *label)
+struct sysfs_value sysfs_field(const char *text, const char *label)
 {
-    struct field field = {""};
+    struct sysfs_value field = {""};
     const char *value;
 
     while (!(value = str_skip_prefix(text, label))) {

@@ -16,11 +16,11 @@ void sysfs_list(struct strv *names, const char *pattern, const char *root,
 /* Whether this process may open a device, going by its mode and cgroup. */
 bool sysfs_may_open(const char *root, const char *path, ...) PRINTF_LIKE(2);
 
-struct field {
+struct sysfs_value {
     char text[48];
 };
 
 /* The first word after a label that starts a line, or "". */
-struct field sysfs_field(const char *text, const char *label);
+struct sysfs_value sysfs_field(const char *text, const char *label);
 
 #endif

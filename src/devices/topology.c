@@ -98,8 +98,8 @@ static void collect_all(const struct hwloc *hwloc, struct topology *topology)
     collect(hwloc, HWLOC_OBJ_PU, &topology->cores);
 }
 
-static int survey(struct hwloc *hwloc, struct topology *topology,
-                  struct error *error)
+static int read_topology(struct hwloc *hwloc, struct topology *topology,
+                         struct error *error)
 {
     int result = 0;
 
@@ -125,7 +125,7 @@ int topology_load(struct topology *topology, struct error *error)
 
     *topology = (struct topology){0};
     if (library && resolve(&hwloc, library))
-        result = survey(&hwloc, topology, error);
+        result = read_topology(&hwloc, topology, error);
     else
         result = error_set(error, "hwloc 2 is not installed: %s", dlerror());
     if (library)

@@ -22,8 +22,8 @@
 #include "src/util/xalloc.h"
 
 enum {
-    LANE_FILES_ONLY = STREAM_COUNT, /* the others are named by their stream */
-    LANE_COUNT,
+    GROUP_FILES_ONLY = STREAM_COUNT, /* the others are named by their stream */
+    GROUP_COUNT,
 };
 
 static const struct {
@@ -36,7 +36,7 @@ static const struct {
     {STDERR_FILENO, "stderr", "stderr.log", "filtered_stderr.log"},
 };
 
-struct lane {
+struct capture_group {
     struct capture *captures;
     struct pump *pump;
     struct console console;
@@ -46,7 +46,7 @@ struct lane {
 struct output {
     int *worker_fds; /* STREAM_COUNT for each worker */
     int worker_fd_count;
-    struct lane lanes[LANE_COUNT];
+    struct capture_group groups[GROUP_COUNT];
     bool one_console; /* stdout and stderr are the same file */
     struct filter filters[STREAM_COUNT];
     atomic_bool disk_warned;
@@ -61,16 +61,17 @@ static bool same_file(int fd, int other_fd)
            one.st_dev == other.st_dev && one.st_ino == other.st_ino;
 }
 
-static struct lane *console_lane(struct output *output, enum stream stream)
+static struct capture_group *console_group(struct output *output,
+                                           enum stream stream)
 {
     enum stream shown_on = output->one_console ? STREAM_STDOUT : stream;
-    struct lane *lane = &output->lanes[shown_on];
+    struct capture_group *group = &output->groups[shown_on];
 
-    if (!lane->console.sink)
-        lane->console.sink =
+    if (!group->console.sink)
+        group->console.sink =
             sink_borrow(streams[shown_on].fd, streams[shown_on].name,
-                        &lane->console_warned);
-    return lane;
+                        &group->console_warned);
+    return group;
 }
 
 static void open_filter(struct output *output,
@@ -97,16 +98,16 @@ static int open_capture(struct output *output, const struct output_route *route,
     fcntl(ends[0], F_SETFL, O_NONBLOCK);
 
     struct capture *capture = xcalloc(1, sizeof(*capture));
-    struct lane *lane = &output->lanes[LANE_FILES_ONLY];
+    struct capture_group *group = &output->groups[GROUP_FILES_ONLY];
     capture->pipe_fd = ends[0];
     capture->file =
         sink_open(route->folder, streams[stream].file, &output->disk_warned);
     if (route->tee[stream] && !route->muted) {
-        lane = console_lane(output, stream);
-        capture->tee =
-            tee_create(route->prefix, &lane->console, &output->filters[stream]);
+        group = console_group(output, stream);
+        capture->tee = tee_create(route->prefix, &group->console,
+                                  &output->filters[stream]);
     }
-    LL_APPEND(lane->captures, capture);
+    LL_APPEND(group->captures, capture);
     return ends[1];
 }
 
@@ -129,10 +130,10 @@ static int start_pumps_cb(void *arg)
 {
     struct output *output = arg;
 
-    for (int i = 0; i < LANE_COUNT; i++) {
-        struct lane *lane = &output->lanes[i];
+    for (int i = 0; i < GROUP_COUNT; i++) {
+        struct capture_group *group = &output->groups[i];
 
-        if (lane->captures && !(lane->pump = pump_start(lane->captures)))
+        if (group->captures && !(group->pump = pump_start(group->captures)))
             return -1;
     }
     return 0;
@@ -141,11 +142,11 @@ static int start_pumps_cb(void *arg)
 static bool catch_up_cb(void *arg)
 {
     struct output *output = arg;
-    bool has_writers[LANE_COUNT], any = false;
+    bool has_writers[GROUP_COUNT], any = false;
 
     /* Files first, since a console may keep us waiting. */
-    for (int i = LANE_FILES_ONLY; i >= 0; i--) {
-        struct pump *pump = output->lanes[i].pump;
+    for (int i = GROUP_FILES_ONLY; i >= 0; i--) {
+        struct pump *pump = output->groups[i].pump;
 
         has_writers[i] = pump && pump_catch_up(pump);
         any |= has_writers[i];
@@ -162,9 +163,9 @@ static void finish_cb(void *arg)
 {
     struct output *output = arg;
 
-    for (int i = 0; i < LANE_COUNT; i++)
-        if (output->lanes[i].pump)
-            pump_finish(output->lanes[i].pump);
+    for (int i = 0; i < GROUP_COUNT; i++)
+        if (output->groups[i].pump)
+            pump_finish(output->groups[i].pump);
     log_flush(LOG_EXIT_TIMEOUT_MS);
 }
 
@@ -178,8 +179,8 @@ static int start_process(struct output *output,
     size_t count = 0;
     int result = 0;
 
-    for (int i = 0; i < LANE_COUNT; i++) {
-        LL_FOREACH (output->lanes[i].captures, capture) {
+    for (int i = 0; i < GROUP_COUNT; i++) {
+        LL_FOREACH (output->groups[i].captures, capture) {
             fds[count++] = capture->pipe_fd;
             fds[count++] = sink_fd(capture->file);
         }
@@ -202,16 +203,16 @@ static int start_process(struct output *output,
 }
 
 /* Closes the launcher's copies of what the pumps use. */
-static void close_lanes(struct output *output)
+static void close_groups(struct output *output)
 {
     struct capture *capture, *next;
 
-    for (int i = 0; i < LANE_COUNT; i++) {
-        LL_FOREACH_SAFE (output->lanes[i].captures, capture, next) {
+    for (int i = 0; i < GROUP_COUNT; i++) {
+        LL_FOREACH_SAFE (output->groups[i].captures, capture, next) {
             capture_close(capture);
             free(capture);
         }
-        sink_close(output->lanes[i].console.sink);
+        sink_close(output->groups[i].console.sink);
     }
     for (int stream = 0; stream < STREAM_COUNT; stream++) {
         sink_close(output->filters[stream].sink);
@@ -239,10 +240,10 @@ struct output *output_create(const struct output_config *config,
     }
     if (start_process(output, config, error) < 0)
         goto fail;
-    close_lanes(output);
+    close_groups(output);
     return output;
 fail:
-    close_lanes(output);
+    close_groups(output);
     output_destroy(output);
     return NULL;
 }

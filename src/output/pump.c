@@ -14,7 +14,7 @@
 
 #define CHUNK_BYTES 65536 /* what a pipe holds */
 #define BUSY_BYTES (CHUNK_BYTES / 2)
-#define GATHER_MS 2
+#define BATCH_DELAY_MS 2
 
 struct pump {
     struct capture *captures;
@@ -93,11 +93,11 @@ static void pass_rest(struct pump *pump, struct capture *capture)
 static void wait_and_pass(struct pump *pump)
 {
     /* poll refuses more descriptors than the process may now open. */
-    bool blind = poll(pump->watched, pump->watched_count, -1) < 0;
+    bool poll_failed = poll(pump->watched, pump->watched_count, -1) < 0;
 
     /* Waking for every line would cost far more than the line does. */
-    if (!pass_ready(pump, blind))
-        poll(pump->watched, 1, GATHER_MS);
+    if (!pass_ready(pump, poll_failed))
+        poll(pump->watched, 1, BATCH_DELAY_MS);
 }
 
 static bool has_writers(const struct pump *pump)

@@ -28,8 +28,8 @@ bool frames_is_users(const char *file)
     return true;
 }
 
-void frames_offer(struct blame *blame, const char *file, int line,
-                  enum frame_order order)
+void frames_update(struct blamed_frame *blame, const char *file, int line,
+                   enum frame_order order)
 {
     bool users = frames_is_users(file);
     bool wins_tie = order == INNERMOST_LAST;
@@ -37,7 +37,7 @@ void frames_offer(struct blame *blame, const char *file, int line,
     if (blame->file && !(users == blame->is_users ? wins_tie : users))
         return;
     free(blame->file);
-    *blame = (struct blame){xstrdup(file), MAX(line, 0), users};
+    *blame = (struct blamed_frame){xstrdup(file), MAX(line, 0), users};
 }
 
 bool frames_split_row(char *row, struct python_frame *frame)
@@ -57,7 +57,8 @@ bool frames_split_row(char *row, struct python_frame *frame)
     return true;
 }
 
-void frames_scan(struct blame *blame, const char *text, enum frame_order order)
+void frames_scan(struct blamed_frame *blame, const char *text,
+                 enum frame_order order)
 {
     struct strv rows = {0};
 
@@ -69,8 +70,8 @@ void frames_scan(struct blame *blame, const char *text, enum frame_order order)
             continue;
 
         long line = strtol(frame.line, NULL, 10);
-        frames_offer(blame, frame.file,
-                     line > 0 && line <= INT_MAX ? (int)line : 0, order);
+        frames_update(blame, frame.file,
+                      line > 0 && line <= INT_MAX ? (int)line : 0, order);
     }
     strv_clear(&rows);
 }

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 /* Starts zeroed. The caller frees file. */
-struct blame {
+struct blamed_frame {
     char *file;
     int line;
     bool is_users;
@@ -29,10 +29,11 @@ bool frames_split_row(char *row, struct python_frame *frame);
 
 bool frames_is_users(const char *file);
 
-void frames_offer(struct blame *blame, const char *file, int line,
-                  enum frame_order order);
+void frames_update(struct blamed_frame *blame, const char *file, int line,
+                   enum frame_order order);
 
 /* Offers each frame of a printed stack. */
-void frames_scan(struct blame *blame, const char *text, enum frame_order order);
+void frames_scan(struct blamed_frame *blame, const char *text,
+                 enum frame_order order);
 
 #endif

@@ -105,7 +105,7 @@ static void set_exception(struct postmortem *result, const char *message,
         result->traceback = keep_end(traceback, POSTMORTEM_TRACEBACK_MAX_BYTES);
 }
 
-static void take_blame(struct postmortem *result, struct blame *blame)
+static void set_location(struct postmortem *result, struct blamed_frame *blame)
 {
     if (!blame->file)
         return;
@@ -116,7 +116,7 @@ static void take_blame(struct postmortem *result, struct blame *blame)
 
 static void read_frames(struct postmortem *result, json_t *frames)
 {
-    struct blame blame = {0};
+    struct blamed_frame blame = {0};
     json_t *frame;
     size_t i;
 
@@ -125,9 +125,9 @@ static void read_frames(struct postmortem *result, json_t *frames)
         int line;
 
         if (json_unpack(frame, "[si]", &file, &line) == 0)
-            frames_offer(&blame, file, line, INNERMOST_LAST);
+            frames_update(&blame, file, line, INNERMOST_LAST);
     }
-    take_blame(result, &blame);
+    set_location(result, &blame);
 }
 
 static bool any_is_peer_error(json_t *messages)
@@ -190,12 +190,12 @@ static bool read_error_file(struct postmortem *result, const char *path)
     if (message) {
         json_t *details = nested ? json_object_get(inner, "extraInfo") : record;
         const char *traceback = string_at(details, "py_callstack");
-        struct blame blame = {0};
+        struct blamed_frame blame = {0};
 
         set_exception(result, message, traceback);
         if (traceback)
             frames_scan(&blame, traceback, INNERMOST_LAST);
-        take_blame(result, &blame);
+        set_location(result, &blame);
         result->age_ms =
             age_of_timestamp(json_object_get(details, "timestamp"), written_ms);
     }
@@ -222,10 +222,10 @@ static void read_crash(struct postmortem *result, const char *stem)
 
     if (dump && *dump) {
         const char *stack = isolate_crashed_thread(dump);
-        struct blame blame = {0};
+        struct blamed_frame blame = {0};
 
         frames_scan(&blame, stack, INNERMOST_FIRST);
-        take_blame(result, &blame);
+        set_location(result, &blame);
         result->traceback = keep_start(stack, POSTMORTEM_TRACEBACK_MAX_BYTES);
         result->age_ms = age_of(written_ms);
     }

@@ -31,8 +31,8 @@
 /* A message shows this much of a command before the first difference. */
 #define CONTEXT_BYTES 120
 
-struct record {
-    char *typed;
+struct command_record {
+    char *command_line;
     char digest[BASE16_ENCODE_LENGTH(DIGEST_BYTES) + 1];
     uint32_t hash; /* the start of the digest */
 };
@@ -40,59 +40,61 @@ struct record {
 /* The script's file, or NULL for a module or a program that is on PATH. */
 static char *script_path(const struct plan *plan)
 {
-    const char *word = plan->command.items[0];
-    bool is_on_path = !strchr(word, '/') && plan_on(plan, OPT_NO_PYTHON) &&
+    const char *argument = plan->command.items[0];
+    bool is_on_path = !strchr(argument, '/') && plan_on(plan, OPT_NO_PYTHON) &&
                       !plan_on(plan, OPT_RUN_PATH);
     struct stat status;
 
     /* Reading a pipe would take the script away from the workers. */
-    if (plan_on(plan, OPT_MODULE) || is_on_path || stat(word, &status) < 0 ||
-        !S_ISREG(status.st_mode))
+    if (plan_on(plan, OPT_MODULE) || is_on_path ||
+        stat(argument, &status) < 0 || !S_ISREG(status.st_mode))
         return NULL;
-    return realpath(word, NULL);
+    return realpath(argument, NULL);
 }
 
 static char *quote_command(const struct plan *plan, const char *script)
 {
     const struct strv *command = &plan->command;
-    struct strv words = {0};
+    struct strv arguments = {0};
 
     if (plan_on(plan, OPT_MODULE))
-        strv_push(&words, "-m");
+        strv_push(&arguments, "-m");
     for (size_t i = 0; i < command->count; i++)
-        strv_take(&words, str_shell_quote(
-                              i == 0 && script ? script : command->items[i]));
+        strv_take(
+            &arguments,
+            str_shell_quote(i == 0 && script ? script : command->items[i]));
 
-    char *joined = strv_join(&words, " ");
+    char *joined = strv_join(&arguments, " ");
     char *line = str_printable(joined);
     free(joined);
-    strv_clear(&words);
+    strv_clear(&arguments);
     return line;
 }
 
-static void hash_word(struct sha256_ctx *hash, const char *word)
+static void hash_argument(struct sha256_ctx *hash, const char *argument)
 {
-    sha256_update(hash, strlen(word) + 1, (const uint8_t *)word);
+    sha256_update(hash, strlen(argument) + 1, (const uint8_t *)argument);
 }
 
-static void hash_script(struct sha256_ctx *hash, const char *word,
+static void hash_script(struct sha256_ctx *hash, const char *argument,
                         const char *script)
 {
     size_t length = 0;
     char *content =
         script ? file_read(script, SCRIPT_MAX_BYTES, &length) : NULL;
 
-    hash_word(hash, content ? basename(word) : word);
+    hash_argument(hash, content ? basename(argument) : argument);
     if (content)
         sha256_update(hash, length, (const uint8_t *)content);
     free(content);
 }
 
-static struct record record_of(const struct plan *plan)
+static struct command_record record_of(const struct plan *plan)
 {
     const struct strv *command = &plan->command;
     char *script = script_path(plan);
-    struct record record = {.typed = quote_command(plan, script)};
+    struct command_record record = {.command_line =
+                                        quote_command(plan, script)};
     uint8_t digest[DIGEST_BYTES];
     struct sha256_ctx hash;
 
@@ -100,34 +102,34 @@ static struct record record_of(const struct plan *plan)
     hash_script(&hash, command->items[0], script);
     free(script);
     for (size_t i = 1; i < command->count; i++)
-        hash_word(&hash, command->items[i]);
+        hash_argument(&hash, command->items[i]);
     sha256_digest(&hash, sizeof(digest), digest);
     base16_encode_update(record.digest, sizeof(digest), digest);
     memcpy(&record.hash, digest, sizeof(record.hash));
     return record;
 }
 
-static int read_record(const char *path, struct record *record)
+static int read_record(const char *path, struct command_record *record)
 {
     int tries = 0;
 
     /* NFS fails the read if another node replaces the file meanwhile. */
     do
-        record->typed = file_read(path, RECORD_MAX_BYTES, NULL);
-    while (!record->typed && errno == ESTALE && ++tries < READ_TRIES);
-    if (!record->typed)
+        record->command_line = file_read(path, RECORD_MAX_BYTES, NULL);
+    while (!record->command_line && errno == ESTALE && ++tries < READ_TRIES);
+    if (!record->command_line)
         return -1;
 
-    char *rest = record->typed;
+    char *rest = record->command_line;
     strsep(&rest, "\n");
     snprintf(record->digest, sizeof(record->digest), "%s", rest ? rest : "");
     return 0;
 }
 
 static int write_record(const char *folder, const char *path,
-                        const struct record *record, bool replaces)
+                        const struct command_record *record, bool replaces)
 {
-    char *text = xasprintf("%s\n%s%s", record->typed, record->digest,
+    char *text = xasprintf("%s\n%s%s", record->command_line, record->digest,
                            replaces ? "\n" : "");
     int result = replaces ? file_replace(path, text, strlen(text))
                           : results_write_once(folder, path, text);
@@ -159,7 +161,7 @@ static int refuse(const char *folder, bool has_results, const char *old,
 
 /* Earlier releases kept no record. The folder may be finished and read-only. */
 static void adopt_results(const struct plan *plan, const char *path,
-                          const struct record *own)
+                          const struct command_record *own)
 {
     const char *folder = plan_text(plan, OPT_SHARD_DIR);
 
@@ -174,18 +176,18 @@ static void adopt_results(const struct plan *plan, const char *path,
                     folder);
 }
 
-static int claim(const struct plan *plan, const char *path,
-                 const struct record *own, bool has_results,
-                 struct error *error)
+static int claim_folder(const struct plan *plan, const char *path,
+                        const struct command_record *own, bool has_results,
+                        struct error *error)
 {
     const char *folder = plan_text(plan, OPT_SHARD_DIR);
-    struct record old = {0};
+    struct command_record old = {0};
     struct locks locks;
 
     /* The locks stay open, so that a run that starts later sees our mark. */
     locks_open(&locks, folder, false);
 
-    bool has_rival = locks_mark_command(&locks, own->hash);
+    bool used_by_other_command = locks_mark_command(&locks, own->hash);
     bool has_record = access(path, F_OK) == 0;
     if (!has_record && has_results) {
         adopt_results(plan, path, own);
@@ -195,16 +197,17 @@ static int claim(const struct plan *plan, const char *path,
         read_record(path, &old) < 0)
         return error_set(error, "cannot use %s: %m", path);
 
-    bool differs =
-        !streq(old.typed, own->typed) && !streq(old.digest, own->digest);
+    bool differs = !streq(old.command_line, own->command_line) &&
+                   !streq(old.digest, own->digest);
     int result = 0;
     /* A command that has ended without a result, as after a typo, gives way. */
-    if (differs && (has_results || has_rival) &&
+    if (differs && (has_results || used_by_other_command) &&
         !plan_on(plan, OPT_ALLOW_NEW_COMMAND))
-        result = refuse(folder, has_results, old.typed, own->typed, error);
+        result = refuse(folder, has_results, old.command_line,
+                        own->command_line, error);
     else if (differs && write_record(folder, path, own, true) < 0)
         result = error_set(error, "cannot write %s: %m", path);
-    free(old.typed);
+    free(old.command_line);
     return result;
 }
 
@@ -212,10 +215,10 @@ int command_record_check(const struct plan *plan, bool has_results,
                          struct error *error)
 {
     char *path = xasprintf("%s/" RECORD_FILE, plan_text(plan, OPT_SHARD_DIR));
-    struct record own = record_of(plan);
-    int result = claim(plan, path, &own, has_results, error);
+    struct command_record own = record_of(plan);
+    int result = claim_folder(plan, path, &own, has_results, error);
 
-    free(own.typed);
+    free(own.command_line);
     free(path);
     return result;
 }

@@ -19,7 +19,7 @@
 #define STANDARD_INPUT "-"
 #define DIGEST_BYTES 12
 
-static int take_count(struct shard_list *list, const char *source,
+static int read_count(struct shard_list *list, const char *source,
                       struct error *error)
 {
     if (!parse_int(source, 1, SHARDS_MAX, &list->count))
@@ -121,8 +121,8 @@ const char *shard_list_label(const char *source)
     return streq(source, STANDARD_INPUT) ? "(standard input)" : source;
 }
 
-static int take_file(struct shard_list *list, const char *source,
-                     struct error *error)
+static int read_list_file(struct shard_list *list, const char *source,
+                          struct error *error)
 {
     bool is_piped = streq(source, STANDARD_INPUT);
     const char *path = shard_list_label(source);
@@ -155,8 +155,8 @@ int shard_list_read(struct shard_list *list, const char *source,
 
     *list = (struct shard_list){0};
     return *digits && !digits[strspn(digits, "0123456789")]
-               ? take_count(list, source, error)
-               : take_file(list, source, error);
+               ? read_count(list, source, error)
+               : read_list_file(list, source, error);
 }
 
 void shard_list_clear(struct shard_list *list)

@@ -8,6 +8,7 @@
 #define SCRATCH_FOLDER "scratch"
 
 /* The draft is about to move into the folder. */
-int draft_check(const char *draft, const char *folder, struct error *error);
+int result_check(const char *staging_path, const char *folder,
+                 struct error *error);
 
 #endif

@@ -17,7 +17,7 @@
 #include "src/util/xalloc.h"
 
 #define LIST_FILE ".rankrun-list"
-#define DRAFTS_FOLDER ".rankrun-drafts"
+#define STAGING_FOLDER ".rankrun-drafts"
 
 static bool exists(const char *path)
 {
@@ -40,9 +40,9 @@ static int move_once(const char *from, const char *to)
         return 0;
 
     int reason = errno;
-    bool lost = exists(to);
+    bool exists_now = exists(to);
     errno = reason;
-    return lost ? 0 : -1;
+    return exists_now ? 0 : -1;
 }
 
 static int flush_cb(const char *path, const struct stat *status, int type,
@@ -105,23 +105,24 @@ static int scan(const char *folder, int count,
 
 int results_write_once(const char *folder, const char *path, const char *text)
 {
-    char *draft = results_begin_draft(folder, 0);
+    char *staging_path = results_begin_staging(folder, 0);
     char *line = xasprintf("%s\n", text);
-    int result = draft && file_replace(draft, line, strlen(line)) == 0
-                     ? flush_and_move(draft, path)
-                     : -1;
+    int result =
+        staging_path && file_replace(staging_path, line, strlen(line)) == 0
+            ? flush_and_move(staging_path, path)
+            : -1;
     int reason = errno;
 
-    results_end_draft(draft);
+    results_end_staging(staging_path);
     free(line);
-    free(draft);
+    free(staging_path);
     errno = reason;
     return result;
 }
 
-static int claim(const char *folder, const char *path,
-                 const struct shard_list *list, bool has_results,
-                 struct error *error)
+static int claim_folder(const char *folder, const char *path,
+                        const struct shard_list *list, bool has_results,
+                        struct error *error)
 {
     if (!exists(path) && has_results)
         return error_set(error,
@@ -159,7 +160,7 @@ char *results_open(const char *folder, const struct shard_list *list,
     }
 
     char *path = xasprintf("%s/" LIST_FILE, folder);
-    if (claim(folder, path, list, results > 0, error) < 0) {
+    if (claim_folder(folder, path, list, results > 0, error) < 0) {
         free(absolute);
         absolute = NULL;
     }
@@ -188,22 +189,24 @@ bool results_have(const char *folder, int shard)
     return found;
 }
 
-char *results_begin_draft(const char *folder, int shard)
+char *results_begin_staging(const char *folder, int shard)
 {
     char suffix[17];
 
     random_hex(suffix, sizeof(suffix));
 
-    char *own = xasprintf("%s/" DRAFTS_FOLDER "/%d.%s", folder, shard, suffix);
-    char *draft = dir_make(own) == 0 ? xasprintf("%s/%d", own, shard) : NULL;
+    char *own = xasprintf("%s/" STAGING_FOLDER "/%d.%s", folder, shard, suffix);
+    char *staging_path =
+        dir_make(own) == 0 ? xasprintf("%s/%d", own, shard) : NULL;
     free(own);
-    return draft;
+    return staging_path;
 }
 
-char *results_make_scratch(const char *draft)
+char *results_make_scratch(const char *staging_path)
 {
     char *scratch = xasprintf("%.*s/" SCRATCH_FOLDER,
-                              (int)(strrchr(draft, '/') - draft), draft);
+                              (int)(strrchr(staging_path, '/') - staging_path),
+                              staging_path);
 
     if (dir_make(scratch) == 0)
         return scratch;
@@ -211,13 +214,13 @@ char *results_make_scratch(const char *draft)
     return NULL;
 }
 
-int results_publish(const char *folder, int shard, const char *draft,
+int results_publish(const char *folder, int shard, const char *staging_path,
                     struct error *error)
 {
     char *path = xasprintf("%s/%d", folder, shard);
-    int result = exists(path) ? 0 : draft_check(draft, folder, error);
+    int result = exists(path) ? 0 : result_check(staging_path, folder, error);
 
-    if (result == 0 && !exists(path) && flush_and_move(draft, path) < 0)
+    if (result == 0 && !exists(path) && flush_and_move(staging_path, path) < 0)
         result = error_set(error, "cannot save its result as %s: %m", path);
     /* The winner's slot may have swept this draft away meanwhile. */
     if (result < 0 && exists(path))
@@ -226,12 +229,13 @@ int results_publish(const char *folder, int shard, const char *draft,
     return result;
 }
 
-void results_end_draft(const char *draft)
+void results_end_staging(const char *staging_path)
 {
-    if (!draft)
+    if (!staging_path)
         return;
 
-    char *own = xstrndup(draft, strrchr(draft, '/') - draft);
+    char *own =
+        xstrndup(staging_path, strrchr(staging_path, '/') - staging_path);
     char *scratch = xasprintf("%s/" SCRATCH_FOLDER, own);
 
     /* Both are usually empty, and a walk is slow on a shared file system. */
@@ -243,14 +247,14 @@ void results_end_draft(const char *draft)
 }
 
 /* Any other draft may be that of a run which is still at work. */
-void results_sweep(const char *folder)
+void results_remove_stale_staging(const char *folder)
 {
-    char *drafts = xasprintf("%s/" DRAFTS_FOLDER, folder);
-    DIR *entries = opendir(drafts);
+    char *staging_folder = xasprintf("%s/" STAGING_FOLDER, folder);
+    DIR *entries = opendir(staging_folder);
 
     for (const struct dirent *entry; entries && (entry = readdir(entries));) {
         int shard = index_in(entry->d_name, '.');
-        char *path = xasprintf("%s/%s", drafts, entry->d_name);
+        char *path = xasprintf("%s/%s", staging_folder, entry->d_name);
 
         if (shard >= 0 && results_have(folder, shard))
             dir_remove(path);
@@ -258,6 +262,6 @@ void results_sweep(const char *folder)
     }
     if (entries)
         closedir(entries);
-    rmdir(drafts);
-    free(drafts);
+    rmdir(staging_folder);
+    free(staging_folder);
 }

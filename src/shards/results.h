@@ -29,22 +29,22 @@ char *results_stamp(const char *folder);
 bool results_have(const char *folder, int shard);
 
 /* Returns the path to write, which does not exist yet; or NULL and errno. */
-char *results_begin_draft(const char *folder, int shard);
+char *results_begin_staging(const char *folder, int shard);
 
 /*
  * Makes an empty folder beside the draft, which is removed with it. Returns its
  * path; or NULL and errno.
  */
-char *results_make_scratch(const char *draft);
+char *results_make_scratch(const char *staging_path);
 
 /* Also succeeds where another copy came first. */
-int results_publish(const char *folder, int shard, const char *draft,
+int results_publish(const char *folder, int shard, const char *staging_path,
                     struct error *error);
 
 /* Removes what is left of the draft. */
-void results_end_draft(const char *draft);
+void results_end_staging(const char *staging_path);
 
 /* Removes the drafts of finished shards, which killed runs leave behind. */
-void results_sweep(const char *folder);
+void results_remove_stale_staging(const char *folder);
 
 #endif

@@ -17,12 +17,12 @@
 /* Beside us in a build tree, or in the same prefix if that has been moved. */
 static char *find_helper(void)
 {
-    static const char *const places[] = {"", "/../libexec/rankrun"};
+    static const char *const subpaths[] = {"", "/../libexec/rankrun"};
     char *own = realpath("/proc/self/exe", NULL), *path = NULL;
     const char *folder = own ? dirname(own) : NULL;
 
-    for (size_t i = 0; folder && !path && i < COUNT_OF(places); i++) {
-        path = xasprintf("%s%s/" HELPER, folder, places[i]);
+    for (size_t i = 0; folder && !path && i < COUNT_OF(subpaths); i++) {
+        path = xasprintf("%s%s/" HELPER, folder, subpaths[i]);
         if (access(path, X_OK) != 0) {
             free(path);
             path = NULL;
@@ -42,11 +42,11 @@ int slurm_helper_check(struct error *error)
     /* libslurm may complain of its config first, and still work. */
     strv_split(&lines, output ? output : "", "\n");
     if (output && !strv_contains(&lines, SLURM_HELPER_DONE)) {
-        char *words = strv_join(&lines, "; ");
+        char *reason = strv_join(&lines, "; ");
 
         result = error_set(error, HELPER " does not start: %.400s",
-                           *words ? words : "it gives no reason");
-        free(words);
+                           *reason ? reason : "it gives no reason");
+        free(reason);
     }
     strv_clear(&lines);
     free(output);
@@ -79,20 +79,20 @@ char *slurm_node_address(const char *node)
 bool slurm_helper_job_status(const char *job, struct job_status *status)
 {
     char *answer = slurm_helper_ask("status", job);
-    struct strv words = {0};
+    struct strv fields = {0};
     int stage, left_seconds;
 
-    strv_split(&words, answer ? answer : "", " ");
+    strv_split(&fields, answer ? answer : "", " ");
 
-    bool valid = words.count == 3 &&
-                 parse_int(words.items[0], 0, JOB_IS_OTHER, &stage) &&
-                 parse_int(words.items[1], 0, INT_MAX, &left_seconds) &&
-                 parse_bool(words.items[2], &status->may_requeue);
+    bool valid = fields.count == 3 &&
+                 parse_int(fields.items[0], 0, JOB_IS_OTHER, &stage) &&
+                 parse_int(fields.items[1], 0, INT_MAX, &left_seconds) &&
+                 parse_bool(fields.items[2], &status->may_requeue);
     if (valid) {
         status->stage = (enum job_stage)stage;
         status->left_ms = (int64_t)left_seconds * 1000;
     }
-    strv_clear(&words);
+    strv_clear(&fields);
     free(answer);
     return valid;
 }

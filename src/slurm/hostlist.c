@@ -11,7 +11,7 @@
 #define NUMBER_MAX_DIGITS 9
 #define NAME_MAX_BYTES 255
 
-static bool take_number(const char **cursor, long *number, int *width)
+static bool read_number(const char **cursor, long *number, int *width)
 {
     *width = (int)strspn(*cursor, DIGITS);
     *number = strtol(*cursor, NULL, 10);
@@ -39,12 +39,12 @@ static bool expand_pattern(const char *done, const char *pattern,
         int width, last_width;
 
         cursor++;
-        if (!take_number(&cursor, &first, &width))
+        if (!read_number(&cursor, &first, &width))
             return false;
         last = first;
         if (*cursor == '-') {
             cursor++;
-            if (!take_number(&cursor, &last, &last_width) || last < first)
+            if (!read_number(&cursor, &last, &last_width) || last < first)
                 return false;
         }
         if (*cursor != ',' && cursor != close)
@@ -103,7 +103,7 @@ static bool share_stem(const char *a, const char *b)
            fits_in_brackets(a + stem) && fits_in_brackets(b + stem);
 }
 
-static bool is_successor(const char *number, const char *next)
+static bool is_next_number(const char *number, const char *next)
 {
     char expected[32];
 
@@ -120,7 +120,7 @@ static void print_group(FILE *out, char *const *names, size_t count)
     fprintf(out, "%.*s%s", stem, names[0], bracketed ? "[" : "");
     for (size_t first = 0, last; first < count; first = last + 1) {
         for (last = first; last + 1 < count; last++)
-            if (!is_successor(names[last] + stem, names[last + 1] + stem))
+            if (!is_next_number(names[last] + stem, names[last + 1] + stem))
                 break;
         fprintf(out, "%s%s", first ? "," : "", names[first] + stem);
         if (last > first)

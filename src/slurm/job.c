@@ -50,16 +50,16 @@ static int read_names(char *const *env, const char *name, struct strv *names,
     return 0;
 }
 
-struct layout {
+struct task_layout {
     long own;    /* tasks on this node; 0 if the list is bad or too short */
     long before; /* on the nodes before it */
     long total;
 };
 
 /* Reads a list such as 5,1(x2). */
-static struct layout read_layout(const char *list, long node)
+static struct task_layout read_layout(const char *list, long node)
 {
-    struct layout layout = {0};
+    struct task_layout layout = {0};
 
     for (char *end;; list = end + 1) {
         long count = strtol(list, &end, 10), repeats = 1;
@@ -70,7 +70,7 @@ static struct layout read_layout(const char *list, long node)
         }
         if (count < 0 || count > SHRT_MAX || repeats < 1 ||
             repeats > HOSTLIST_MAX_NAMES || (*end && *end != ','))
-            return (struct layout){0};
+            return (struct task_layout){0};
         if (node >= 0 && node < repeats) {
             layout.own = count;
             layout.before = layout.total + node * count;
@@ -92,7 +92,7 @@ static int read_tasks(struct slurm_job *job, char *const *env,
     if (!list || !get(env, "SLURM_LOCALID"))
         return 0;
 
-    struct layout layout = read_layout(list, job->node_id);
+    struct task_layout layout = read_layout(list, job->node_id);
     if (layout.own < 1 || layout.total > INT_MAX)
         return error_set(error,
                          "bad value '%.200s' for SLURM_STEP_TASKS_PER_NODE: "

@@ -24,20 +24,20 @@ struct blob *blob_create(struct span content)
 {
     struct blob *blob = reserve(NULL, content.length);
 
-    blob->holders = 1;
+    blob->refcount = 1;
     blob->length = 0;
     return fill(blob, content);
 }
 
-struct blob *blob_hold(struct blob *blob)
+struct blob *blob_ref(struct blob *blob)
 {
-    blob->holders++;
+    blob->refcount++;
     return blob;
 }
 
-void blob_release(struct blob *blob)
+void blob_unref(struct blob *blob)
 {
-    if (blob && --blob->holders == 0)
+    if (blob && --blob->refcount == 0)
         free(blob);
 }
 
@@ -51,8 +51,8 @@ struct blob *blob_append(struct blob *blob, struct span more)
 {
     if (!blob)
         return blob_create(more);
-    if (blob->holders > 1) {
-        blob->holders--;
+    if (blob->refcount > 1) {
+        blob->refcount--;
         blob = blob_create(blob_span(blob));
     }
 

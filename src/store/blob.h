@@ -14,17 +14,17 @@ struct span {
 };
 
 struct blob {
-    size_t holders;
+    size_t refcount;
     size_t capacity;
     size_t length;
     char bytes[]; /* followed by a NUL */
 };
 
 struct blob *blob_create(struct span content);
-struct blob *blob_hold(struct blob *blob);
+struct blob *blob_ref(struct blob *blob);
 
 /* In the functions below, NULL is an empty blob. */
-void blob_release(struct blob *blob);
+void blob_unref(struct blob *blob);
 struct span blob_span(const struct blob *blob);
 
 /* Trades the caller's hold for one on the result. Others see no change. */

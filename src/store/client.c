@@ -8,10 +8,11 @@ enum {
     WAIT_CANCELLED = 1,
 };
 
-typedef const char *(*handler_f)(struct client *client,
+typedef const char *(*handler_f)(struct store_client *client,
                                  struct request *request);
 
-static const char *validate(struct client *client, struct request *request)
+static const char *validate(struct store_client *client,
+                            struct request *request)
 {
     if (client->validated || request_take_u32(request) != REQUEST_MAGIC)
         return "sent a bad handshake";
@@ -19,13 +20,13 @@ static const char *validate(struct client *client, struct request *request)
     return NULL;
 }
 
-static const char *ping(struct client *client, struct request *request)
+static const char *ping(struct store_client *client, struct request *request)
 {
     replies_add_u32(&client->replies, request_take_u32(request));
     return NULL;
 }
 
-static const char *set(struct client *client, struct request *request)
+static const char *set(struct store_client *client, struct request *request)
 {
     struct span key = request_take_span(request);
 
@@ -33,14 +34,15 @@ static const char *set(struct client *client, struct request *request)
     return NULL;
 }
 
-static const char *multi_set(struct client *client, struct request *request)
+static const char *multi_set(struct store_client *client,
+                             struct request *request)
 {
     for (int64_t left = request_take_i64(request); left > 0; left--)
         set(client, request);
     return NULL;
 }
 
-static const char *append(struct client *client, struct request *request)
+static const char *append(struct store_client *client, struct request *request)
 {
     struct span key = request_take_span(request);
 
@@ -48,7 +50,8 @@ static const char *append(struct client *client, struct request *request)
     return NULL;
 }
 
-static const char *compare_set(struct client *client, struct request *request)
+static const char *compare_set(struct store_client *client,
+                               struct request *request)
 {
     struct span key = request_take_span(request);
     struct span expected = request_take_span(request);
@@ -67,21 +70,22 @@ static const char *compare_set(struct client *client, struct request *request)
     return NULL;
 }
 
-static const char *get(struct client *client, struct request *request)
+static const char *get(struct store_client *client, struct request *request)
 {
     replies_add_blob(&client->replies,
                      table_get(client->table, request_take_span(request)));
     return NULL;
 }
 
-static const char *multi_get(struct client *client, struct request *request)
+static const char *multi_get(struct store_client *client,
+                             struct request *request)
 {
     for (int64_t left = request_take_i64(request); left > 0; left--)
         get(client, request);
     return NULL;
 }
 
-static const char *add(struct client *client, struct request *request)
+static const char *add(struct store_client *client, struct request *request)
 {
     struct span key = request_take_span(request);
     int64_t sum;
@@ -92,14 +96,15 @@ static const char *add(struct client *client, struct request *request)
     return NULL;
 }
 
-static const char *delete_key(struct client *client, struct request *request)
+static const char *delete_key(struct store_client *client,
+                              struct request *request)
 {
     replies_add_i64(&client->replies,
                     table_delete(client->table, request_take_span(request)));
     return NULL;
 }
 
-static const char *check(struct client *client, struct request *request)
+static const char *check(struct store_client *client, struct request *request)
 {
     bool ready = true;
 
@@ -109,7 +114,8 @@ static const char *check(struct client *client, struct request *request)
     return NULL;
 }
 
-static const char *count_keys(struct client *client, struct request *request)
+static const char *count_keys(struct store_client *client,
+                              struct request *request)
 {
     replies_add_i64(&client->replies, (int64_t)client->table->value_count);
     return NULL;
@@ -120,14 +126,16 @@ static void list_key_cb(struct span key, void *replies)
     replies_add_span(replies, key);
 }
 
-static const char *list_keys(struct client *client, struct request *request)
+static const char *list_keys(struct store_client *client,
+                             struct request *request)
 {
     count_keys(client, request);
     table_each_key(client->table, list_key_cb, &client->replies);
     return NULL;
 }
 
-static const char *wait_for_keys(struct client *client, struct request *request)
+static const char *wait_for_keys(struct store_client *client,
+                                 struct request *request)
 {
     /* Some clients time out without cancelling, and expect one reply only. */
     table_cancel(client->table, &client->waiter);
@@ -142,7 +150,7 @@ static const char *wait_for_keys(struct client *client, struct request *request)
     return NULL;
 }
 
-static const char *barrier(struct client *client, struct request *request)
+static const char *barrier(struct store_client *client, struct request *request)
 {
     struct span key = request_take_span(request);
     int64_t size = request_take_i64(request);
@@ -153,14 +161,16 @@ static const char *barrier(struct client *client, struct request *request)
     return NULL;
 }
 
-static const char *cancel_wait(struct client *client, struct request *request)
+static const char *cancel_wait(struct store_client *client,
+                               struct request *request)
 {
     table_cancel(client->table, &client->waiter);
     replies_add_u8(&client->replies, WAIT_CANCELLED);
     return NULL;
 }
 
-static const char *queue_push(struct client *client, struct request *request)
+static const char *queue_push(struct store_client *client,
+                              struct request *request)
 {
     struct span key = request_take_span(request);
 
@@ -168,7 +178,8 @@ static const char *queue_push(struct client *client, struct request *request)
     return NULL;
 }
 
-static const char *queue_pop(struct client *client, struct request *request)
+static const char *queue_pop(struct store_client *client,
+                             struct request *request)
 {
     struct span key = request_take_span(request);
     size_t length = table_queue_length(client->table, key);
@@ -177,11 +188,12 @@ static const char *queue_pop(struct client *client, struct request *request)
     replies_add_i64(&client->replies, (int64_t)length);
     if (item)
         replies_add_blob(&client->replies, item);
-    blob_release(item);
+    blob_unref(item);
     return NULL;
 }
 
-static const char *queue_length(struct client *client, struct request *request)
+static const char *queue_length(struct store_client *client,
+                                struct request *request)
 {
     struct span key = request_take_span(request);
 
@@ -212,12 +224,12 @@ static const handler_f handlers[OP_COUNT] = {
     [OP_BARRIER] = barrier,
 };
 
-const char *client_apply(struct client *client, struct request *request)
+const char *client_apply(struct store_client *client, struct request *request)
 {
     return handlers[request->operation](client, request);
 }
 
-void client_clear(struct client *client)
+void client_clear(struct store_client *client)
 {
     table_cancel(client->table, &client->waiter);
     replies_clear(&client->replies);

@@ -9,16 +9,16 @@
 /* The reply to a WAIT or BARRIER, which the waiter's wake must add. */
 #define CLIENT_STOP_WAITING 0
 
-struct client {
+struct store_client {
     struct table *table;
-    struct waiter waiter;
+    struct table_waiter waiter;
     struct replies replies;
     bool validated;
 };
 
 /* Returns NULL, or what the client did that must end its connection. */
-const char *client_apply(struct client *client, struct request *request);
+const char *client_apply(struct store_client *client, struct request *request);
 
-void client_clear(struct client *client);
+void client_clear(struct store_client *client);
 
 #endif

@@ -13,46 +13,46 @@
  * A number, and perhaps a value after it. An evbuffer would spend a kilobyte
  * on each value that it refers to.
  */
-struct piece {
+struct reply_chunk {
     uint64_t number; /* little-endian, so its first bytes are a narrower one */
     size_t width;
     struct blob *value;
-    struct piece *prev, *next;
+    struct reply_chunk *prev, *next;
 };
 
-struct batch {
+struct send_batch {
     struct iovec parts[IOV_MAX];
     size_t count;
     size_t skip_bytes;
 };
 
-static size_t wire_length(const struct piece *piece)
+static size_t wire_length(const struct reply_chunk *chunk)
 {
-    return piece->width + blob_span(piece->value).length;
+    return chunk->width + blob_span(chunk->value).length;
 }
 
 static void add(struct replies *replies, uint64_t number, size_t width,
                 struct blob *value)
 {
-    struct piece *piece = xcalloc(1, sizeof(*piece));
+    struct reply_chunk *chunk = xcalloc(1, sizeof(*chunk));
 
-    piece->number = htole64(number);
-    piece->width = width;
-    piece->value = value;
-    DL_APPEND(replies->unsent, piece);
-    replies->held_bytes += sizeof(*piece) + wire_length(piece);
+    chunk->number = htole64(number);
+    chunk->width = width;
+    chunk->value = value;
+    DL_APPEND(replies->unsent, chunk);
+    replies->held_bytes += sizeof(*chunk) + wire_length(chunk);
 }
 
 static void drop_first(struct replies *replies)
 {
-    struct piece *piece = replies->unsent;
+    struct reply_chunk *chunk = replies->unsent;
 
-    replies->held_bytes -= sizeof(*piece) + wire_length(piece);
-    replies->unsent = piece->next;
-    if (piece->next)
-        piece->next->prev = piece->prev;
-    blob_release(piece->value);
-    free(piece);
+    replies->held_bytes -= sizeof(*chunk) + wire_length(chunk);
+    replies->unsent = chunk->next;
+    if (chunk->next)
+        chunk->next->prev = chunk->prev;
+    blob_unref(chunk->value);
+    free(chunk);
 }
 
 void replies_add_u8(struct replies *replies, uint8_t number)
@@ -78,10 +78,10 @@ void replies_add_span(struct replies *replies, struct span span)
 void replies_add_blob(struct replies *replies, struct blob *blob)
 {
     add(replies, blob_span(blob).length, sizeof(uint64_t),
-        blob ? blob_hold(blob) : NULL);
+        blob ? blob_ref(blob) : NULL);
 }
 
-static void batch_add(struct batch *batch, struct span span)
+static void batch_add(struct send_batch *batch, struct span span)
 {
     size_t skipped = MIN(batch->skip_bytes, span.length);
 
@@ -93,16 +93,16 @@ static void batch_add(struct batch *batch, struct span span)
 
 int replies_send(struct replies *replies, int fd)
 {
-    struct batch batch;
+    struct send_batch batch;
 
     if (!replies->unsent)
         return 0;
     batch.count = 0;
     batch.skip_bytes = replies->sent_bytes;
-    for (const struct piece *piece = replies->unsent;
-         piece && batch.count < IOV_MAX; piece = piece->next) {
-        batch_add(&batch, (struct span){(char *)&piece->number, piece->width});
-        batch_add(&batch, blob_span(piece->value));
+    for (const struct reply_chunk *chunk = replies->unsent;
+         chunk && batch.count < IOV_MAX; chunk = chunk->next) {
+        batch_add(&batch, (struct span){(char *)&chunk->number, chunk->width});
+        batch_add(&batch, blob_span(chunk->value));
     }
 
     struct msghdr message = {.msg_iov = batch.parts, .msg_iovlen = batch.count};

@@ -11,7 +11,7 @@
 
 /* A zeroed struct has none. */
 struct replies {
-    struct piece *unsent;
+    struct reply_chunk *unsent;
     size_t sent_bytes; /* of the first piece */
     size_t held_bytes; /* in all pieces, with their records */
 };

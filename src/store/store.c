@@ -19,7 +19,7 @@
 #define READ_BYTES (64 << 10)
 #define REPLY_BYTES_PER_TURN (64 << 10)
 
-struct connection {
+struct store_connection {
     struct store *store;
     int fd;
     enum dialect dialect;
@@ -27,19 +27,19 @@ struct connection {
     struct event *writable; /* only while replies wait */
     struct blob *backlog;   /* received, but not yet applied */
     struct request_scan scan;
-    struct client client;
-    struct connection *prev, *next;
+    struct store_client client;
+    struct store_connection *prev, *next;
 };
 
 struct store {
     struct event_base *base;
     struct table table;
-    struct connection *connections;
+    struct store_connection *connections;
     bool warned;
     char input[READ_BYTES];
 };
 
-static const char *const parse_faults[] = {
+static const char *const parse_problems[] = {
     [REQUEST_UNKNOWN] = "sent an unknown request",
     [REQUEST_AMBIGUOUS] = "called delete_key before PyTorch 2.1, or append "
                           "in 2.1; these work with --no-store",
@@ -49,7 +49,7 @@ static const char *const parse_faults[] = {
 
 static void writable_cb(evutil_socket_t fd, short events, void *connection);
 
-static struct event *writable_of(struct connection *connection)
+static struct event *writable_of(struct store_connection *connection)
 {
     if (!connection->writable)
         connection->writable =
@@ -58,33 +58,33 @@ static struct event *writable_of(struct connection *connection)
     return connection->writable;
 }
 
-static void forget_writable(struct connection *connection)
+static void free_writable(struct store_connection *connection)
 {
     if (connection->writable)
         event_free(connection->writable);
     connection->writable = NULL;
 }
 
-static void connection_close(struct connection *connection)
+static void connection_close(struct store_connection *connection)
 {
     DL_DELETE(connection->store->connections, connection);
     client_clear(&connection->client);
-    blob_release(connection->backlog);
+    blob_unref(connection->backlog);
     event_free(connection->readable);
-    forget_writable(connection);
+    free_writable(connection);
     close(connection->fd);
     free(connection);
 }
 
 /* The protocol has no error reply, so the log is where a user learns why. */
-static void report_fault(struct store *store, const char *fault)
+static void log_dropped_client(struct store *store, const char *problem)
 {
-    (store->warned ? log_debug
-                   : log_warning)("the store dropped a client that %s", fault);
+    (store->warned ? log_debug : log_warning)(
+        "the store dropped a client that %s", problem);
     store->warned = true;
 }
 
-static void send_replies(struct connection *connection)
+static void send_replies(struct store_connection *connection)
 {
     struct replies *replies = &connection->client.replies;
 
@@ -95,18 +95,18 @@ static void send_replies(struct connection *connection)
     }
 }
 
-static bool turn_is_over(const struct connection *connection)
+static bool reply_budget_used(const struct store_connection *connection)
 {
     return connection->client.replies.held_bytes >= REPLY_BYTES_PER_TURN;
 }
 
 /* Moves input past what it applies. Returns NULL, or the client's fault. */
-static const char *apply_requests(struct connection *connection,
+static const char *apply_requests(struct store_connection *connection,
                                   struct span *input)
 {
-    const char *fault = NULL;
+    const char *problem = NULL;
 
-    while (!fault && !turn_is_over(connection)) {
+    while (!problem && !reply_budget_used(connection)) {
         struct request request;
         enum request_status status = request_parse(
             &connection->scan, connection->dialect, *input, &request);
@@ -114,36 +114,37 @@ static const char *apply_requests(struct connection *connection,
         if (status == REQUEST_PARTIAL)
             break;
         if (status != REQUEST_COMPLETE)
-            return parse_faults[status];
-        fault = client_apply(&connection->client, &request);
+            return parse_problems[status];
+        problem = client_apply(&connection->client, &request);
         input->bytes += request.length;
         input->length -= request.length;
     }
-    return fault;
+    return problem;
 }
 
-static void keep_backlog(struct connection *connection, struct span rest)
+static void keep_backlog(struct store_connection *connection, struct span rest)
 {
     struct blob *old = connection->backlog;
 
     if (old && old->length == rest.length)
         return;
     connection->backlog = rest.length ? blob_create(rest) : NULL;
-    blob_release(old);
+    blob_unref(old);
 }
 
-static void take_turn(struct connection *connection, struct span input)
+static void process_input(struct store_connection *connection,
+                          struct span input)
 {
     if (connection->backlog) {
         connection->backlog = blob_append(connection->backlog, input);
         input = blob_span(connection->backlog);
     }
 
-    const char *fault = apply_requests(connection, &input);
-    bool cut_short = turn_is_over(connection);
+    const char *problem = apply_requests(connection, &input);
+    bool cut_short = reply_budget_used(connection);
     send_replies(connection);
-    if (fault) {
-        report_fault(connection->store, fault);
+    if (problem) {
+        log_dropped_client(connection->store, problem);
         connection_close(connection);
         return;
     }
@@ -153,7 +154,7 @@ static void take_turn(struct connection *connection, struct span input)
     if (busy)
         event_del(connection->readable);
     else
-        forget_writable(connection);
+        free_writable(connection);
     if (event_add(busy ? writable_of(connection) : connection->readable, NULL) <
         0)
         connection_close(connection);
@@ -161,12 +162,12 @@ static void take_turn(struct connection *connection, struct span input)
 
 static void readable_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct connection *connection = arg;
+    struct store_connection *connection = arg;
     char *input = connection->store->input;
     ssize_t length = recv(fd, input, READ_BYTES, 0);
 
     if (length > 0) {
-        take_turn(connection, (struct span){input, length});
+        process_input(connection, (struct span){input, length});
     } else if (length == 0 || (errno != EAGAIN && errno != EINTR)) {
         send_replies(connection);
         connection_close(connection);
@@ -175,13 +176,13 @@ static void readable_cb(evutil_socket_t fd, short events, void *arg)
 
 static void writable_cb(evutil_socket_t fd, short events, void *connection)
 {
-    take_turn(connection, blob_span(NULL));
+    process_input(connection, blob_span(NULL));
 }
 
 /* Sends from the loop, since the table is in the middle of a change. */
 static void wake_cb(void *arg)
 {
-    struct connection *connection = arg;
+    struct store_connection *connection = arg;
 
     replies_add_u8(&connection->client.replies, CLIENT_STOP_WAITING);
     event_active(writable_of(connection), EV_WRITE, 0);
@@ -202,7 +203,7 @@ struct store *store_create(struct event_base *base)
 
 void store_destroy(struct store *store)
 {
-    struct connection *connection, *next;
+    struct store_connection *connection, *next;
 
     if (!store)
         return;
@@ -220,7 +221,7 @@ void store_adopt(struct store *store, int fd,
         return;
     }
 
-    struct connection *connection = xcalloc(1, sizeof(*connection));
+    struct store_connection *connection = xcalloc(1, sizeof(*connection));
     connection->store = store;
     connection->fd = fd;
     connection->dialect = request_dialect(greeting);
@@ -230,6 +231,6 @@ void store_adopt(struct store *store, int fd,
     connection->client.waiter.wake = wake_cb;
     connection->client.waiter.arg = connection;
     DL_APPEND(store->connections, connection);
-    take_turn(connection,
-              (struct span){(const char *)greeting, STORE_GREETING_BYTES});
+    process_input(connection,
+                  (struct span){(const char *)greeting, STORE_GREETING_BYTES});
 }

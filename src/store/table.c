@@ -14,41 +14,41 @@
 /* The threshold of a plain wait, which any write meets. */
 #define ANY_WRITE INT64_MIN
 
-struct item {
+struct queue_item {
     struct blob *content;
-    struct item *prev, *next;
+    struct queue_item *prev, *next;
 };
 
 /* One waiter's interest in one key. */
-struct watch {
-    struct entry *entry;
-    struct waiter *waiter;
-    int64_t threshold;         /* the count at which a barrier opens */
-    struct watch *prev, *next; /* of the entry, oldest first */
-    struct watch *prev_of_waiter, *next_of_waiter;
+struct key_watch {
+    struct table_entry *entry;
+    struct table_waiter *waiter;
+    int64_t threshold;             /* the count at which a barrier opens */
+    struct key_watch *prev, *next; /* of the entry, oldest first */
+    struct key_watch *prev_of_waiter, *next_of_waiter;
 };
 
 /* Lives as long as its key has a value, an item or a watch. */
-struct entry {
+struct table_entry {
     UT_hash_handle hh;
     struct blob *value;
-    struct item *queue;
+    struct queue_item *queue;
     size_t queue_length;
-    struct watch *watches;
+    struct key_watch *watches;
     char key[];
 };
 
-static struct entry *find(const struct table *table, struct span key)
+static struct table_entry *find(const struct table *table, struct span key)
 {
-    struct entry *entry;
+    struct table_entry *entry;
 
     HASH_FIND(hh, table->entries, key.bytes, key.length, entry);
     return entry;
 }
 
-static struct entry *find_or_add(struct table *table, struct span key)
+static struct table_entry *find_or_add(struct table *table, struct span key)
 {
-    struct entry *entry = find(table, key);
+    struct table_entry *entry = find(table, key);
 
     if (!entry) {
         entry = xcalloc(1, sizeof(*entry) + key.length);
@@ -58,7 +58,7 @@ static struct entry *find_or_add(struct table *table, struct span key)
     return entry;
 }
 
-static void drop_if_unused(struct table *table, struct entry *entry)
+static void drop_if_unused(struct table *table, struct table_entry *entry)
 {
     if (entry->value || entry->queue || entry->watches)
         return;
@@ -66,10 +66,10 @@ static void drop_if_unused(struct table *table, struct entry *entry)
     free(entry);
 }
 
-static void watch_add(struct entry *entry, struct waiter *waiter,
+static void watch_add(struct table_entry *entry, struct table_waiter *waiter,
                       int64_t threshold)
 {
-    struct watch *watch = xcalloc(1, sizeof(*watch));
+    struct key_watch *watch = xcalloc(1, sizeof(*watch));
 
     watch->entry = entry;
     watch->waiter = waiter;
@@ -78,43 +78,44 @@ static void watch_add(struct entry *entry, struct waiter *waiter,
     DL_APPEND2(waiter->watches, watch, prev_of_waiter, next_of_waiter);
 }
 
-static void watch_remove(struct watch *watch)
+static void watch_remove(struct key_watch *watch)
 {
     DL_DELETE(watch->entry->watches, watch);
     DL_DELETE2(watch->waiter->watches, watch, prev_of_waiter, next_of_waiter);
     free(watch);
 }
 
-static void watch_satisfy(struct watch *watch)
+static void watch_satisfy(struct key_watch *watch)
 {
-    struct waiter *waiter = watch->waiter;
+    struct table_waiter *waiter = watch->waiter;
 
     watch_remove(watch);
     if (!waiter->watches)
         waiter->wake(waiter->arg);
 }
 
-static void satisfy_up_to(struct entry *entry, int64_t threshold)
+static void satisfy_up_to(struct table_entry *entry, int64_t threshold)
 {
-    struct watch *watch, *next;
+    struct key_watch *watch, *next;
 
     DL_FOREACH_SAFE (entry->watches, watch, next)
         if (watch->threshold <= threshold)
             watch_satisfy(watch);
 }
 
-static void assign(struct table *table, struct entry *entry, struct span value)
+static void assign(struct table *table, struct table_entry *entry,
+                   struct span value)
 {
     struct blob *old = entry->value;
 
     entry->value = blob_create(value);
     table->value_count += !old;
-    blob_release(old);
+    blob_unref(old);
 }
 
 /* Reads the value as PyTorch does, so " +7xy" is 7, and lets the sum wrap. */
-static bool increase(struct table *table, struct entry *entry, int64_t delta,
-                     int64_t *sum)
+static bool increase(struct table *table, struct table_entry *entry,
+                     int64_t delta, int64_t *sum)
 {
     const char *held = entry->value ? entry->value->bytes : "0";
     char text[sizeof("-9223372036854775808")];
@@ -131,9 +132,9 @@ static bool increase(struct table *table, struct entry *entry, int64_t delta,
     return true;
 }
 
-static struct blob *dequeue(struct entry *entry)
+static struct blob *dequeue(struct table_entry *entry)
 {
-    struct item *item = entry->queue;
+    struct queue_item *item = entry->queue;
     struct blob *content = item->content;
 
     DL_DELETE(entry->queue, item);
@@ -144,14 +145,14 @@ static struct blob *dequeue(struct entry *entry)
 
 void table_clear(struct table *table)
 {
-    struct entry *entry = table->entries;
+    struct table_entry *entry = table->entries;
 
     HASH_CLEAR(hh, table->entries);
-    for (struct entry *next; entry; entry = next) {
+    for (struct table_entry *next; entry; entry = next) {
         next = entry->hh.next;
         while (entry->queue)
-            blob_release(dequeue(entry));
-        blob_release(entry->value);
+            blob_unref(dequeue(entry));
+        blob_unref(entry->value);
         free(entry);
     }
     table->value_count = 0;
@@ -159,28 +160,29 @@ void table_clear(struct table *table)
 
 struct blob *table_get(const struct table *table, struct span key)
 {
-    struct entry *entry = find(table, key);
+    struct table_entry *entry = find(table, key);
 
     return entry ? entry->value : NULL;
 }
 
 bool table_has(const struct table *table, struct span key)
 {
-    struct entry *entry = find(table, key);
+    struct table_entry *entry = find(table, key);
 
     return entry && (entry->value || entry->queue);
 }
 
 void table_each_key(const struct table *table, table_key_f visit, void *arg)
 {
-    for (struct entry *entry = table->entries; entry; entry = entry->hh.next)
+    for (struct table_entry *entry = table->entries; entry;
+         entry = entry->hh.next)
         if (entry->value)
             visit((struct span){entry->key, entry->hh.keylen}, arg);
 }
 
 void table_set(struct table *table, struct span key, struct span value)
 {
-    struct entry *entry = find_or_add(table, key);
+    struct table_entry *entry = find_or_add(table, key);
 
     assign(table, entry, value);
     satisfy_up_to(entry, ANY_WRITE);
@@ -188,7 +190,7 @@ void table_set(struct table *table, struct span key, struct span value)
 
 void table_append(struct table *table, struct span key, struct span more)
 {
-    struct entry *entry = find_or_add(table, key);
+    struct table_entry *entry = find_or_add(table, key);
 
     table->value_count += !entry->value;
     entry->value = blob_append(entry->value, more);
@@ -197,11 +199,11 @@ void table_append(struct table *table, struct span key, struct span more)
 
 bool table_delete(struct table *table, struct span key)
 {
-    struct entry *entry = find(table, key);
+    struct table_entry *entry = find(table, key);
 
     if (!entry || !entry->value)
         return false;
-    blob_release(entry->value);
+    blob_unref(entry->value);
     entry->value = NULL;
     table->value_count--;
     drop_if_unused(table, entry);
@@ -211,7 +213,7 @@ bool table_delete(struct table *table, struct span key)
 bool table_add(struct table *table, struct span key, int64_t delta,
                int64_t *sum)
 {
-    struct entry *entry = find_or_add(table, key);
+    struct table_entry *entry = find_or_add(table, key);
 
     if (!increase(table, entry, delta, sum))
         return false;
@@ -221,9 +223,9 @@ bool table_add(struct table *table, struct span key, int64_t delta,
 
 void table_push(struct table *table, struct span key, struct span item)
 {
-    struct entry *entry = find_or_add(table, key);
-    struct item *last = xcalloc(1, sizeof(*last));
-    struct watch *oldest;
+    struct table_entry *entry = find_or_add(table, key);
+    struct queue_item *last = xcalloc(1, sizeof(*last));
+    struct key_watch *oldest;
 
     last->content = blob_create(item);
     DL_APPEND(entry->queue, last);
@@ -235,14 +237,14 @@ void table_push(struct table *table, struct span key, struct span item)
 
 size_t table_queue_length(const struct table *table, struct span key)
 {
-    struct entry *entry = find(table, key);
+    struct table_entry *entry = find(table, key);
 
     return entry ? entry->queue_length : 0;
 }
 
 struct blob *table_pop(struct table *table, struct span key)
 {
-    struct entry *entry = find(table, key);
+    struct table_entry *entry = find(table, key);
 
     if (!entry || !entry->queue)
         return NULL;
@@ -252,9 +254,10 @@ struct blob *table_pop(struct table *table, struct span key)
     return content;
 }
 
-void table_await(struct table *table, struct span key, struct waiter *waiter)
+void table_await(struct table *table, struct span key,
+                 struct table_waiter *waiter)
 {
-    struct entry *entry = find_or_add(table, key);
+    struct table_entry *entry = find_or_add(table, key);
 
     /* A key named twice is watched once, so that one push is enough. */
     if (!entry->watches || entry->watches->prev->waiter != waiter)
@@ -262,9 +265,9 @@ void table_await(struct table *table, struct span key, struct waiter *waiter)
 }
 
 bool table_arrive(struct table *table, struct span key, int64_t size,
-                  struct waiter *waiter)
+                  struct table_waiter *waiter)
 {
-    struct entry *entry = find_or_add(table, key);
+    struct table_entry *entry = find_or_add(table, key);
     int64_t arrivals;
 
     if (!increase(table, entry, 1, &arrivals))
@@ -275,10 +278,11 @@ bool table_arrive(struct table *table, struct span key, int64_t size,
     return true;
 }
 
-void table_cancel(struct table *table, struct waiter *waiter)
+void table_cancel(struct table *table, struct table_waiter *waiter)
 {
-    for (struct watch *watch = waiter->watches, *next; watch; watch = next) {
-        struct entry *entry = watch->entry;
+    for (struct key_watch *watch = waiter->watches, *next; watch;
+         watch = next) {
+        struct table_entry *entry = watch->entry;
 
         next = watch->next_of_waiter;
         watch_remove(watch);

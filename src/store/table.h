@@ -9,15 +9,15 @@
 
 /* A zeroed struct is an empty table. */
 struct table {
-    struct entry *entries;
+    struct table_entry *entries;
     size_t value_count;
 };
 
 /* Set wake and arg, and zero the rest. wake must not call into the table. */
-struct waiter {
+struct table_waiter {
     void (*wake)(void *arg);
     void *arg;
-    struct watch *watches; /* NULL unless it waits */
+    struct key_watch *watches; /* NULL unless it waits */
 };
 
 typedef void (*table_key_f)(struct span key, void *arg);
@@ -47,15 +47,16 @@ size_t table_queue_length(const struct table *table, struct span key);
 struct blob *table_pop(struct table *table, struct span key);
 
 /* Adds a missing key to those that must be written before the waiter wakes. */
-void table_await(struct table *table, struct span key, struct waiter *waiter);
+void table_await(struct table *table, struct span key,
+                 struct table_waiter *waiter);
 
 /*
  * Counts an arrival at a barrier, and wakes the waiter, now or later, once
  * there have been size of them. Fails as table_add does.
  */
 bool table_arrive(struct table *table, struct span key, int64_t size,
-                  struct waiter *waiter);
+                  struct table_waiter *waiter);
 
-void table_cancel(struct table *table, struct waiter *waiter);
+void table_cancel(struct table *table, struct table_waiter *waiter);
 
 #endif

@@ -8,9 +8,9 @@
 
 #include "src/util/xalloc.h"
 
-#define LOOK_INTERVAL_US 10000
+#define POLL_INTERVAL_US 10000
 
-struct job {
+struct background_job {
     struct event_base *base;
     background_f work;
     background_f done;
@@ -32,7 +32,7 @@ int thread_start(pthread_t *thread, void *(*body)(void *), void *arg)
 
 static void *job_thread(void *arg)
 {
-    struct job *job = arg;
+    struct background_job *job = arg;
 
     job->work(job->arg);
     if (job->finished_fd >= 0)
@@ -40,7 +40,7 @@ static void *job_thread(void *arg)
     return NULL;
 }
 
-static void finish(struct job *job)
+static void finish(struct background_job *job)
 {
     if (job->finished_fd >= 0)
         close(job->finished_fd);
@@ -50,22 +50,22 @@ static void finish(struct job *job)
 
 static void finished_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct job *job = arg;
+    struct background_job *job = arg;
 
     pthread_join(job->thread, NULL);
     finish(job);
 }
 
 /* For want of a descriptor to wait on. */
-static void look_cb(evutil_socket_t fd, short events, void *arg)
+static void poll_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct job *job = arg;
+    struct background_job *job = arg;
 
     if (pthread_tryjoin_np(job->thread, NULL) == 0)
         finish(job);
     else
-        event_base_once(job->base, -1, EV_TIMEOUT, look_cb, job,
-                        &(struct timeval){.tv_usec = LOOK_INTERVAL_US});
+        event_base_once(job->base, -1, EV_TIMEOUT, poll_cb, job,
+                        &(struct timeval){.tv_usec = POLL_INTERVAL_US});
 }
 
 static void work_here_cb(evutil_socket_t fd, short events, void *arg)
@@ -77,15 +77,15 @@ static void work_here_cb(evutil_socket_t fd, short events, void *arg)
 void background_run(struct event_base *base, background_f work,
                     background_f done, void *arg)
 {
-    struct job *job = xcalloc(1, sizeof(*job));
+    struct background_job *job = xcalloc(1, sizeof(*job));
 
-    *job = (struct job){base, work, done, arg,
-                        .finished_fd = eventfd(0, EFD_CLOEXEC)};
+    *job = (struct background_job){base, work, done, arg,
+                                   .finished_fd = eventfd(0, EFD_CLOEXEC)};
     /* Out of threads, a pause is better than a dead job. */
     if (thread_start(&job->thread, job_thread, job) != 0)
         event_base_once(base, -1, EV_TIMEOUT, work_here_cb, job, NULL);
     else if (job->finished_fd < 0)
-        event_base_once(base, -1, EV_TIMEOUT, look_cb, job, NULL);
+        event_base_once(base, -1, EV_TIMEOUT, poll_cb, job, NULL);
     else
         event_base_once(base, job->finished_fd, EV_READ, finished_cb, job,
                         NULL);

@@ -100,15 +100,15 @@ int file_replace(const char *path, const void *bytes, size_t length)
 
     /* Random, since several hosts may write one shared path at once. */
     random_hex(suffix, sizeof(suffix));
-    char *draft = xasprintf("%s.%s", path, suffix);
-    int result = write_file(draft, O_CREAT | O_EXCL, bytes, length);
+    char *temporary = xasprintf("%s.%s", path, suffix);
+    int result = write_file(temporary, O_CREAT | O_EXCL, bytes, length);
     if (result == 0)
-        result = rename(draft, path);
+        result = rename(temporary, path);
 
     int reason = errno;
     if (result < 0)
-        unlink(draft);
-    free(draft);
+        unlink(temporary);
+    free(temporary);
     errno = reason;
     return result;
 }

@@ -16,9 +16,9 @@
 /* Past this, with nobody reading stderr, new lines are dropped. */
 #define BACKLOG_MAX_LINES 10000
 
-struct entry {
+struct log_entry {
     char *text;
-    struct entry *prev, *next;
+    struct log_entry *prev, *next;
 };
 
 static const char *program_name = "rankrun";
@@ -26,7 +26,7 @@ static enum log_level verbosity = LOG_NORMAL;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed;
-static struct entry *backlog;
+static struct log_entry *backlog;
 static int backlog_lines;
 static bool has_writer;
 
@@ -51,7 +51,7 @@ static void *writer_thread(void *unused)
         while (!backlog)
             pthread_cond_wait(&changed, &lock);
 
-        struct entry *entry = backlog;
+        struct log_entry *entry = backlog;
         pthread_mutex_unlock(&lock);
         file_write_all(STDERR_FILENO, entry->text, strlen(entry->text));
         pthread_mutex_lock(&lock);
@@ -82,7 +82,7 @@ void log_verbatim(const char *lines)
     if (!has_writer) {
         file_write_all(STDERR_FILENO, lines, strlen(lines));
     } else if (backlog_lines < BACKLOG_MAX_LINES) {
-        struct entry *entry = xcalloc(1, sizeof(*entry));
+        struct log_entry *entry = xcalloc(1, sizeof(*entry));
 
         entry->text = xstrdup(lines);
         DL_APPEND(backlog, entry);
@@ -92,13 +92,14 @@ void log_verbatim(const char *lines)
     pthread_mutex_unlock(&lock);
 }
 
-void log_flush(int64_t patience_ms)
+void log_flush(int64_t timeout_ms)
 {
-    int64_t deadline_ms = clock_now_ms() + patience_ms;
-    struct timespec due = {deadline_ms / 1000, deadline_ms % 1000 * 1000000};
+    int64_t deadline_ms = clock_now_ms() + timeout_ms;
+    struct timespec deadline = {deadline_ms / 1000,
+                                deadline_ms % 1000 * 1000000};
 
     pthread_mutex_lock(&lock);
-    while (backlog && pthread_cond_timedwait(&changed, &lock, &due) == 0)
+    while (backlog && pthread_cond_timedwait(&changed, &lock, &deadline) == 0)
         continue;
     pthread_mutex_unlock(&lock);
 }

@@ -29,7 +29,7 @@ void log_debug(const char *format, ...) PRINTF_LIKE(1);
 void log_verbatim(const char *lines);
 
 /* Waits until all is written. Call it before exit or exec. */
-void log_flush(int64_t patience_ms);
+void log_flush(int64_t timeout_ms);
 
 #define LOG_EXIT_TIMEOUT_MS 10000
 

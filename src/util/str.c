@@ -137,7 +137,7 @@ char *str_shell_quote(const char *word)
 }
 
 /* The value of the reference after a $; moves *cursor past a known one. */
-static const char *take_reference(const char **cursor, char *const *values)
+static const char *read_reference(const char **cursor, char *const *values)
 {
     bool braced = **cursor == '{';
     const char *start = *cursor + braced;
@@ -170,7 +170,7 @@ char *str_expand(const char *pattern, char *const *values)
         char next = *pattern++;
 
         if (next == '$')
-            fputs(take_reference(&pattern, values), expanded.stream);
+            fputs(read_reference(&pattern, values), expanded.stream);
         else
             fputc(next, expanded.stream);
     }

@@ -54,38 +54,40 @@ void take_away(const char *path)
 
 void put_nvidia(int bus, int minor, const char *uuid)
 {
-    char *facts = xasprintf("Model: \t\t NVIDIA H100 80GB HBM3\n"
-                            "GPU UUID: \t %s\n"
-                            "Device Minor: \t %d\n"
-                            "GPU Excluded:\t No\n",
-                            uuid, minor);
+    char *properties = xasprintf("Model: \t\t NVIDIA H100 80GB HBM3\n"
+                                 "GPU UUID: \t %s\n"
+                                 "Device Minor: \t %d\n"
+                                 "GPU Excluded:\t No\n",
+                                 uuid, minor);
 
-    put(facts, "/proc/driver/nvidia/gpus/0000:%02x:00.0/information", bus);
+    put(properties, "/proc/driver/nvidia/gpus/0000:%02x:00.0/information", bus);
     put("", "/dev/nvidia%d", minor);
     put("", "/dev/nvidiactl");
-    free(facts);
+    free(properties);
 }
 
 void put_amd(int bus, int node, int unique_id)
 {
-    char *facts = xasprintf("cpu_cores_count 0\nsimd_count 440\n"
-                            "location_id %d\ndomain 0\n"
-                            "drm_render_minor %d\nunique_id %d\n",
-                            bus << 8, FIRST_RENDER_MINOR + node, unique_id);
+    char *properties =
+        xasprintf("cpu_cores_count 0\nsimd_count 440\n"
+                  "location_id %d\ndomain 0\n"
+                  "drm_render_minor %d\nunique_id %d\n",
+                  bus << 8, FIRST_RENDER_MINOR + node, unique_id);
 
-    put(facts, "/sys/class/kfd/kfd/topology/nodes/%d/properties", node);
+    put(properties, "/sys/class/kfd/kfd/topology/nodes/%d/properties", node);
     put("", "/dev/dri/renderD%d", FIRST_RENDER_MINOR + node);
     put("", "/dev/kfd");
-    free(facts);
+    free(properties);
 }
 
 void put_intel_at(const char *address, int minor)
 {
-    char *facts = xasprintf("PCI_ID=8086:0BD5\nPCI_SLOT_NAME=%s\n", address);
+    char *properties =
+        xasprintf("PCI_ID=8086:0BD5\nPCI_SLOT_NAME=%s\n", address);
 
-    put(facts, "/sys/class/drm/renderD%d/device/uevent", minor);
+    put(properties, "/sys/class/drm/renderD%d/device/uevent", minor);
     put("", "/dev/dri/renderD%d", minor);
-    free(facts);
+    free(properties);
 }
 
 void put_intel(int bus, int minor)

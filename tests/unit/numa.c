@@ -40,17 +40,17 @@ static void assert_placed(enum numa_binding binding, uint32_t allowed,
                           const int *nodes, int count, const char *expected)
 {
     struct topology topology;
-    struct placement placement = {binding, &topology, .gpu_nodes = nodes,
-                                  .gpu_count = count};
+    struct cpu_binding_input input = {binding, &topology, .gpu_nodes = nodes,
+                                      .gpu_count = count};
     struct strv results = {0};
     cpu_set_t cpus;
 
     ck_assert_msg(topology_load(&topology, &error) == 0, "%s", error.text);
     for (int cpu = 0; cpu < 32; cpu++)
         if (allowed >> cpu & 1)
-            CPU_SET(cpu, &placement.allowed);
+            CPU_SET(cpu, &input.allowed);
     for (int gpu = 0; gpu < count; gpu++) {
-        if (placement_choose(&placement, gpu, &cpus, &error) < 0) {
+        if (cpu_binding_choose(&input, gpu, &cpus, &error) < 0) {
             strv_push(&results, error.text);
             break;
         }

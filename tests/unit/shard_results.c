@@ -47,22 +47,22 @@ static const char *choose_variant(int variant)
 
 static char *write_draft(int shard, const char *inner, const char *text)
 {
-    char *draft = results_begin_draft("out", shard);
-    char *path = xasprintf("%s%s", draft, inner);
+    char *staging_path = results_begin_staging("out", shard);
+    char *path = xasprintf("%s%s", staging_path, inner);
 
     scratch_write(path, text);
     free(path);
-    return draft;
+    return staging_path;
 }
 
-static void publish(int shard, char *draft)
+static void publish(int shard, char *staging_path)
 {
     struct error error = {""};
 
-    ck_assert_msg(results_publish("out", shard, draft, &error) == 0, "%s",
-                  error.text);
-    results_end_draft(draft);
-    free(draft);
+    ck_assert_msg(results_publish("out", shard, staging_path, &error) == 0,
+                  "%s", error.text);
+    results_end_staging(staging_path);
+    free(staging_path);
 }
 
 static void assert_result(const char *inner, const char *text)
@@ -104,7 +104,7 @@ START_TEST(a_sweep_spares_the_drafts_of_unfinished_shards)
     char *living = write_draft(70, inner, "living");
 
     publish(7, write_draft(7, inner, "whole"));
-    results_sweep("out");
+    results_remove_stale_staging("out");
     ck_assert_int_lt(access(stale, F_OK), 0);
     ck_assert_str_eq(scratch_read(living), "living");
     free(stale);

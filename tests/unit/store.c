@@ -165,7 +165,7 @@ START_TEST(a_write_counts_though_its_client_has_gone)
     ck_assert_int_eq(write(leaver, last_words->bytes, last_words->length),
                      last_words->length);
     close(leaver);
-    blob_release(last_words);
+    blob_unref(last_words);
 
     int client = fixture_connect();
     say(client, "bs", OP_GET, "k");

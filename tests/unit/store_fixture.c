@@ -95,7 +95,7 @@ struct blob *encode(const char *layout, ...)
 struct blob *concat(struct blob *first, struct blob *second)
 {
     first = blob_append(first, blob_span(second));
-    blob_release(second);
+    blob_unref(second);
     return first;
 }
 
@@ -142,7 +142,7 @@ bool is_closed(int client)
 void say_blob(int client, struct blob *bytes)
 {
     ck_assert_uint_eq(offer(client, blob_span(bytes)), bytes->length);
-    blob_release(bytes);
+    blob_unref(bytes);
 }
 
 void expect_blob(int client, struct blob *expected, const char *file, int line)
@@ -157,6 +157,6 @@ void expect_blob(int client, struct blob *expected, const char *file, int line)
                   "%s:%d: expected %zu bytes and got %zu, of which %zu agree",
                   file, line, expected->length, got->length, same);
     ck_assert_msg(!is_closed(client), "%s:%d: closed", file, line);
-    blob_release(got);
-    blob_release(expected);
+    blob_unref(got);
+    blob_unref(expected);
 }

@@ -31,7 +31,7 @@ static struct blob *repeat(struct blob *once, int times)
 
     while (times-- > 0)
         all = blob_append(all, blob_span(once));
-    blob_release(once);
+    blob_unref(once);
     return all;
 }
 
@@ -79,8 +79,8 @@ START_TEST(a_request_is_limited_as_a_whole)
                          items < 32 ? REQUEST_PARTIAL : REQUEST_TOO_BIG);
         input.length += REQUEST_MAX_VALUE_BYTES;
     }
-    blob_release(head);
-    blob_release(item);
+    blob_unref(head);
+    blob_unref(item);
     free(bytes);
 }
 
@@ -95,8 +95,8 @@ START_TEST(a_reply_keeps_the_value_that_was_asked_for)
     say(writer, "bv", OP_DELETE_KEY, blob_span(key));
     expect(writer, "n", N(1));
     expect(slow, "v", blob_span(value));
-    blob_release(key);
-    blob_release(value);
+    blob_unref(key);
+    blob_unref(value);
 }
 
 START_TEST(a_client_that_does_not_read_is_not_read)
@@ -109,7 +109,7 @@ START_TEST(a_client_that_does_not_read_is_not_read)
     say(other, "b", OP_GET_NUM_KEYS);
     expect(other, "n", N(0));
     expect_blob(deaf, repeat(encode("b", 1), (int)taken), __FILE__, __LINE__);
-    blob_release(flood);
+    blob_unref(flood);
 }
 
 START_TEST(slow_readers_share_the_values)
@@ -127,8 +127,8 @@ START_TEST(slow_readers_share_the_values)
     say_blob(client, repeat(encode("s", "small"), REQUEST_MAX_KEYS));
     ck_assert(!is_closed(client));
     ck_assert_int_lt(peak_memory_mib() - before_mib, SLOW_READERS_MAX_MIB);
-    blob_release(big);
-    blob_release(small);
+    blob_unref(big);
+    blob_unref(small);
 }
 
 /* Mostly the stuff that requests are made of, or none would get far. */
@@ -169,8 +169,8 @@ START_TEST(garbage_disturbs_nobody_else)
         if (i % 4 == 0)
             offer(client, (struct span){"\0\0\0\0\0a", 6});
         offer(client, blob_span(bytes));
-        blob_release(bytes);
-        blob_release(receive(client));
+        blob_unref(bytes);
+        blob_unref(receive(client));
         dropped += is_closed(client);
         close(client);
     }

@@ -51,7 +51,7 @@ static void send_in_pieces(struct peer *peer, struct blob *request)
         length = 1 + draw((int)(request->length - sent));
         offer(peer->fd, (struct span){request->bytes + sent, length});
     }
-    blob_release(request);
+    blob_unref(request);
 }
 
 #define ask(peer, ...) send_in_pieces(peer, encode(__VA_ARGS__))

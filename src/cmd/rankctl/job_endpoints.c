@@ -24,21 +24,21 @@ bool job_is_valid(const char *job)
            (*rest == '.' && rest[1] && !rest[1 + strspn(rest + 1, DIGITS)]);
 }
 
-static void add_place(struct job_places *places, const char *host,
-                      const char *label)
+static void add_endpoint(struct job_endpoints *endpoints, const char *host,
+                         const char *label)
 {
-    for (size_t i = 0; i < places->hosts.count; i++)
-        if (streq(places->hosts.items[i], host) &&
-            streq(places->labels.items[i], label))
+    for (size_t i = 0; i < endpoints->hosts.count; i++)
+        if (streq(endpoints->hosts.items[i], host) &&
+            streq(endpoints->labels.items[i], label))
             return;
-    strv_push(&places->hosts, host);
-    strv_push(&places->labels, label);
+    strv_push(&endpoints->hosts, host);
+    strv_push(&endpoints->labels, label);
 }
 
 /*
  * Outside a step, and in a container that hides it, the label is the job alone.
  */
-static void add_step(struct job_places *places, const char *id,
+static void add_step(struct job_endpoints *endpoints, const char *id,
                      const char *only_step, char *line)
 {
     const char *step = strsep(&line, " ");
@@ -52,8 +52,8 @@ static void add_step(struct job_places *places, const char *id,
         char *label = xasprintf("%s.%s", id, step);
 
         if (parse_long(step, 0, LAST_REAL_STEP_ID, &number))
-            add_place(places, host, label);
-        add_place(places, host, id);
+            add_endpoint(endpoints, host, label);
+        add_endpoint(endpoints, host, id);
         free(label);
         free(address);
     }
@@ -72,8 +72,8 @@ static void find_ranges(struct strv *ranges)
     free(of_site);
 }
 
-int job_places_find(struct job_places *places, const char *job,
-                    struct error *error)
+int job_endpoints_find(struct job_endpoints *endpoints, const char *job,
+                       struct error *error)
 {
     const char *dot = strchr(job, '.');
     char *id = xstrndup(job, strcspn(job, "."));
@@ -82,43 +82,44 @@ int job_places_find(struct job_places *places, const char *job,
 
     strv_split(&lines, answer ? answer : "", "\n");
     for (size_t i = 0; i < lines.count; i++)
-        add_step(places, id, dot ? dot + 1 : NULL, lines.items[i]);
+        add_step(endpoints, id, dot ? dot + 1 : NULL, lines.items[i]);
     strv_clear(&lines);
     free(answer);
     free(id);
-    if (places->hosts.count == 0 && slurm_helper_check(error) < 0)
+    if (endpoints->hosts.count == 0 && slurm_helper_check(error) < 0)
         return error_set(error,
                          "--job cannot ask Slurm from here; run rankctl "
                          "outside the container, or give --endpoint; %s",
                          error->text);
-    if (places->hosts.count == 0)
+    if (endpoints->hosts.count == 0)
         return error_set(error,
                          "Slurm shows no running step of job %s: it is "
                          "pending, has ended or is unknown; see squeue",
                          job);
-    find_ranges(&places->ranges);
+    find_ranges(&endpoints->ranges);
     return 0;
 }
 
-void job_places_add_to(const struct job_places *places, struct survey *survey)
+void job_endpoints_add_to(const struct job_endpoints *endpoints,
+                          struct status_query *query)
 {
-    for (size_t i = 0; i < places->hosts.count; i++) {
-        for (size_t j = 0; j < places->ranges.count; j++) {
-            const char *label = places->labels.items[i];
+    for (size_t i = 0; i < endpoints->hosts.count; i++) {
+        for (size_t j = 0; j < endpoints->ranges.count; j++) {
+            const char *label = endpoints->labels.items[i];
             int ports[STEP_PORTS_MAX];
             struct error unused;
-            int count = step_ports_derive(label, places->ranges.items[j], ports,
-                                          &unused);
+            int count = step_ports_derive(label, endpoints->ranges.items[j],
+                                          ports, &unused);
 
-            survey_add_ports(survey, places->hosts.items[i], ports, count,
-                             label);
+            query_add_ports(query, endpoints->hosts.items[i], ports, count,
+                            label);
         }
     }
 }
 
-void job_places_clear(struct job_places *places)
+void job_endpoints_clear(struct job_endpoints *endpoints)
 {
-    strv_clear(&places->hosts);
-    strv_clear(&places->labels);
-    strv_clear(&places->ranges);
+    strv_clear(&endpoints->hosts);
+    strv_clear(&endpoints->labels);
+    strv_clear(&endpoints->ranges);
 }

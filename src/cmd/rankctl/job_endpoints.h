@@ -6,7 +6,7 @@
 #include "src/util/strv.h"
 
 /* Start with zeroes. */
-struct job_places {
+struct job_endpoints {
     struct strv hosts;
     struct strv labels; /* one for each host */
     struct strv ranges; /* of ports; "" for the default */
@@ -15,9 +15,10 @@ struct job_places {
 bool job_is_valid(const char *job);
 
 /* job is ID or ID.STEP. Asks slurmctld. */
-int job_places_find(struct job_places *places, const char *job,
-                    struct error *error);
-void job_places_add_to(const struct job_places *places, struct survey *survey);
-void job_places_clear(struct job_places *places);
+int job_endpoints_find(struct job_endpoints *endpoints, const char *job,
+                       struct error *error);
+void job_endpoints_add_to(const struct job_endpoints *endpoints,
+                          struct status_query *query);
+void job_endpoints_clear(struct job_endpoints *endpoints);
 
 #endif

@@ -59,17 +59,17 @@ enum command {
     COMMAND_COUNT
 };
 
-struct request {
+struct rankctl_request {
     const char *given[FLAG_HELP + 1];
     enum command command;
     char *const *paths; /* for timeline */
 
     struct endpoint endpoint;
-    struct job_places places;
+    struct job_endpoints endpoints;
     char *token;
 };
 
-static int check_arguments(struct request *request, char *const *words,
+static int check_arguments(struct rankctl_request *request, char *const *args,
                            struct error *error)
 {
     static const char *const names[COMMAND_COUNT] = {"list", "status", "stacks",
@@ -78,23 +78,23 @@ static int check_arguments(struct request *request, char *const *words,
                *endpoint = request->given[FLAG_ENDPOINT];
 
     while (request->command < COMMAND_COUNT &&
-           !streq(words[0], names[request->command]))
+           !streq(args[0], names[request->command]))
         request->command++;
-    if (!words[0])
+    if (!args[0])
         return error_set(error,
                          "say list, status or stacks; see rankctl --help");
     if (request->command == COMMAND_COUNT)
         return error_set(error, "unknown command '%.200s'; see rankctl --help",
-                         words[0]);
-    request->paths = words + 1;
+                         args[0]);
+    request->paths = args + 1;
     if (request->command == COMMAND_TIMELINE)
-        return words[1] && *words[1]
+        return args[1] && *args[1]
                    ? 0
                    : error_set(error, "timeline needs the run's --log-dir");
-    if (words[1])
+    if (args[1])
         return error_set(
             error, "unexpected argument '%.200s'; a job's id goes after --job",
-            words[1]);
+            args[1]);
     if (job && endpoint)
         return error_set(error, "give --job or --endpoint, not both");
     if (job && !job_is_valid(job))
@@ -112,8 +112,8 @@ static int check_arguments(struct request *request, char *const *words,
     return token_load(request->given[FLAG_TOKEN_FILE], &request->token, error);
 }
 
-static int parse_arguments(struct request *request, int argc, char **argv,
-                           struct error *error)
+static int parse_arguments(struct rankctl_request *request, int argc,
+                           char **argv, struct error *error)
 {
     static const struct option flags[] = {
         {"job", required_argument, NULL, FLAG_JOB},
@@ -139,22 +139,23 @@ static int parse_arguments(struct request *request, int argc, char **argv,
     return check_arguments(request, argv + optind, error);
 }
 
-static struct findings ask(const struct request *request, int64_t waited_ms)
+static struct query_result query_once(const struct rankctl_request *request,
+                                      int64_t waited_ms)
 {
-    struct survey *survey = survey_create(
+    struct status_query *query = query_create(
         (struct query){request->given[FLAG_RUN],
                        request->command == COMMAND_STATUS,
                        request->command == COMMAND_STACKS, waited_ms},
         request->token);
 
     if (request->given[FLAG_JOB])
-        job_places_add_to(&request->places, survey);
+        job_endpoints_add_to(&request->endpoints, query);
     else if (request->given[FLAG_ENDPOINT])
-        survey_add_ports(survey, request->endpoint.host,
-                         &request->endpoint.port, 1, "");
+        query_add_ports(query, request->endpoint.host, &request->endpoint.port,
+                        1, "");
     else
-        survey_add_local_launchers(survey);
-    return survey_finish(survey);
+        query_add_local_launchers(query);
+    return query_finish(query);
 }
 
 static bool is_pending(const struct found_run *runs)
@@ -164,20 +165,22 @@ static bool is_pending(const struct found_run *runs)
     return runs != NULL;
 }
 
-static struct findings gather(const struct request *request)
+static struct query_result
+query_until_complete(const struct rankctl_request *request)
 {
     int64_t began_ms = clock_now_ms();
-    struct findings findings = ask(request, 0);
+    struct query_result found = query_once(request, 0);
 
-    while (is_pending(findings.runs)) {
-        findings_clear(&findings);
+    while (is_pending(found.runs)) {
+        query_result_clear(&found);
         usleep(STACKS_ASK_INTERVAL_MS * 1000);
-        findings = ask(request, clock_now_ms() - began_ms + STACKS_SLACK_MS);
+        found =
+            query_once(request, clock_now_ms() - began_ms + STACKS_SLACK_MS);
     }
-    return findings;
+    return found;
 }
 
-static void print_run(const struct request *request,
+static void print_run(const struct rankctl_request *request,
                       const struct found_run *run)
 {
     bool json = request->given[FLAG_JSON];
@@ -188,39 +191,39 @@ static void print_run(const struct request *request,
         (json ? json_print_stacks : table_print_stacks)(run);
 }
 
-static int explain_nothing(const struct request *request,
-                           const struct findings *findings)
+static int explain_no_runs(const struct rankctl_request *request,
+                           const struct query_result *found)
 {
     const char *run = request->given[FLAG_RUN];
 
-    if (findings->refused) {
-        log_error("refused by %s", findings->problem.text);
+    if (found->refused) {
+        log_error("refused by %s", found->problem.text);
         return EXIT_NO_RUN;
     }
-    if (findings->answers > 0)
+    if (found->answers > 0)
         log_error("no run of yours%s%s is there", run ? " with the id " : "",
                   run ? run : "");
     else if (request->given[FLAG_JOB])
         log_error("no rankrun answers in job %s; it has not started one yet, "
                   "or uses --rankrun=env (%s)",
-                  request->given[FLAG_JOB], findings->problem.text);
-    else if (*findings->problem.text)
-        log_error("cannot ask %s", findings->problem.text);
+                  request->given[FLAG_JOB], found->problem.text);
+    else if (*found->problem.text)
+        log_error("cannot ask %s", found->problem.text);
     else
         log_error("you have no run on this host; see --job and --endpoint");
     return EXIT_FAILURE;
 }
 
-static int show(const struct request *request, const struct findings *findings)
+static int show(const struct rankctl_request *request,
+                const struct query_result *found)
 {
-    const struct found_run *runs = findings->runs;
+    const struct found_run *runs = found->runs;
     bool json = request->given[FLAG_JSON];
-    bool looked_here =
-        !request->given[FLAG_JOB] && !request->given[FLAG_ENDPOINT];
+    bool is_local = !request->given[FLAG_JOB] && !request->given[FLAG_ENDPOINT];
 
     if (!runs && (request->command != COMMAND_LIST ||
-                  (findings->answers == 0 && !looked_here)))
-        return explain_nothing(request, findings);
+                  (found->answers == 0 && !is_local)))
+        return explain_no_runs(request, found);
     if (request->command == COMMAND_LIST) {
         (json ? json_print_list : table_print_list)(runs);
     } else if (json && runs->next) {
@@ -239,41 +242,43 @@ static int show(const struct request *request, const struct findings *findings)
 /*
  * A job gains steps as time passes, so this is asked again until one answers.
  */
-static int locate(struct request *request, struct error *error)
+static int find_job_endpoints(struct rankctl_request *request,
+                              struct error *error)
 {
     if (!request->given[FLAG_JOB])
         return 0;
-    job_places_clear(&request->places);
-    return job_places_find(&request->places, request->given[FLAG_JOB], error);
+    job_endpoints_clear(&request->endpoints);
+    return job_endpoints_find(&request->endpoints, request->given[FLAG_JOB],
+                              error);
 }
 
-static int show_once(struct request *request)
+static int show_once(struct rankctl_request *request)
 {
     struct error error;
 
-    if (locate(request, &error) < 0) {
+    if (find_job_endpoints(request, &error) < 0) {
         log_error("%s", error.text);
         return EXIT_FAILURE;
     }
 
-    struct findings findings = gather(request);
-    int status = show(request, &findings);
-    findings_clear(&findings);
+    struct query_result found = query_until_complete(request);
+    int status = show(request, &found);
+    query_result_clear(&found);
     return status;
 }
 
-static int watch(struct request *request)
+static int watch(struct rankctl_request *request)
 {
     bool seen = false;
     struct error unused;
 
     for (long round = 0;; round++) {
         if (!seen)
-            locate(request, &unused);
+            find_job_endpoints(request, &unused);
 
-        struct findings findings = gather(request);
-        bool nothing = !findings.runs && !findings.refused &&
-                       request->command != COMMAND_LIST;
+        struct query_result found = query_until_complete(request);
+        bool nothing =
+            !found.runs && !found.refused && request->command != COMMAND_LIST;
         int status = EXIT_SUCCESS;
 
         if (nothing && seen) {
@@ -288,9 +293,9 @@ static int watch(struct request *request)
                                         : "",
                   stdout);
         if (!nothing)
-            status = show(request, &findings);
-        seen |= findings.runs != NULL;
-        findings_clear(&findings);
+            status = show(request, &found);
+        seen |= found.runs != NULL;
+        query_result_clear(&found);
         if (status != EXIT_SUCCESS || fflush(stdout) != 0)
             return status ? status : EXIT_FAILURE;
         /* The longer a job is pending, the less often slurmctld is asked. */
@@ -301,7 +306,7 @@ static int watch(struct request *request)
 
 int main(int argc, char **argv)
 {
-    struct request request = {0};
+    struct rankctl_request request = {0};
     struct error error = {""};
     int status = EXIT_SUCCESS;
 
@@ -321,7 +326,7 @@ int main(int argc, char **argv)
             request.given[FLAG_WATCH] ? watch(&request) : show_once(&request);
     if (*error.text)
         log_error("%s", error.text);
-    job_places_clear(&request.places);
+    job_endpoints_clear(&request.endpoints);
     free(request.token);
     log_flush(LOG_EXIT_TIMEOUT_MS);
     return status;

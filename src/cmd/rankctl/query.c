@@ -18,27 +18,27 @@
 
 #define TIMEOUT_MS 5000
 /* Once one place has answered, the silent ones are most likely not ours. */
-#define STRAGGLER_TIMEOUT_MS 1000
+#define OTHER_PEERS_TIMEOUT_MS 1000
 
-struct call {
-    struct survey *survey;
-    struct endpoint_label place;
+struct query_connection {
+    struct status_query *query;
+    struct endpoint_label peer;
     char *label;
     struct event *connecting;
     struct channel *channel;
     struct handshake_io *handshake_io;
     struct found_run *runs; /* newest first */
-    struct call *prev, *next;
+    struct query_connection *prev, *next;
 };
 
-struct survey {
+struct status_query {
     struct event_base *base;
     struct event *deadline;
-    struct query query;
+    struct query request;
     const char *token;
     char *key; /* or NULL */
-    struct call *calls;
-    struct findings findings;
+    struct query_connection *connections;
+    struct query_result result;
 };
 
 static void found_run_free(struct found_run *run)
@@ -58,28 +58,29 @@ static void free_runs(struct found_run *runs)
         found_run_free(run);
 }
 
-static void note_problem(struct survey *survey, const char *place,
+static void note_problem(struct status_query *query, const char *peer,
                          const char *problem)
 {
-    if (!survey->findings.refused)
-        error_set(&survey->findings.problem, "%s: %s", place, problem);
+    if (!query->result.refused)
+        error_set(&query->result.problem, "%s: %s", peer, problem);
 }
 
-static void hang_up(struct call *call, const char *problem)
+static void connection_close(struct query_connection *connection,
+                             const char *problem)
 {
-    struct survey *survey = call->survey;
+    struct status_query *query = connection->query;
 
     if (problem)
-        note_problem(survey, call->place.text, problem);
-    fd_event_close(&call->connecting);
-    handshake_io_cancel(call->handshake_io);
-    channel_destroy(call->channel);
-    free_runs(call->runs);
-    free(call->label);
-    DL_DELETE(survey->calls, call);
-    free(call);
-    if (!survey->calls)
-        event_base_loopbreak(survey->base);
+        note_problem(query, connection->peer.text, problem);
+    fd_event_close(&connection->connecting);
+    handshake_io_cancel(connection->handshake_io);
+    channel_destroy(connection->channel);
+    free_runs(connection->runs);
+    free(connection->label);
+    DL_DELETE(query->connections, connection);
+    free(connection);
+    if (!query->connections)
+        event_base_loopbreak(query->base);
 }
 
 static int compare_runs(const struct found_run *a, const struct found_run *b)
@@ -93,35 +94,35 @@ static int compare_runs(const struct found_run *a, const struct found_run *b)
 }
 
 /* Each launcher of a run gives the same answer. */
-static void keep_runs(struct call *call)
+static void keep_runs(struct query_connection *connection)
 {
-    struct findings *findings = &call->survey->findings;
+    struct query_result *merged = &connection->query->result;
 
-    if (call->runs && !findings->runs)
-        timer_start(call->survey->deadline, STRAGGLER_TIMEOUT_MS);
-    while (call->runs) {
-        struct found_run *run = call->runs, *twin;
+    if (connection->runs && !merged->runs)
+        timer_start(connection->query->deadline, OTHER_PEERS_TIMEOUT_MS);
+    while (connection->runs) {
+        struct found_run *run = connection->runs, *duplicate;
 
-        call->runs = run->next;
-        LL_SEARCH(findings->runs, twin, run, compare_runs);
-        if (twin)
+        connection->runs = run->next;
+        LL_SEARCH(merged->runs, duplicate, run, compare_runs);
+        if (duplicate)
             found_run_free(run);
         else
-            LL_PREPEND(findings->runs, run);
+            LL_PREPEND(merged->runs, run);
     }
-    findings->answers++;
+    merged->answers++;
 }
 
 static void received_cb(const struct message *message, void *arg)
 {
-    struct call *call = arg;
-    struct found_run *run = call->runs;
+    struct query_connection *connection = arg;
+    struct found_run *run = connection->runs;
 
     if (message->type == MESSAGE_RUN_STATUS) {
         run = xcalloc(1, sizeof(*run));
         message_copy(&run->status, message);
-        LL_PREPEND(call->runs, run);
-    } else if (run && message->type == (call->survey->query.stacks
+        LL_PREPEND(connection->runs, run);
+    } else if (run && message->type == (connection->query->request.stacks
                                             ? MESSAGE_STACK_GROUP
                                             : MESSAGE_MEMBER_STATUS)) {
         /* Doubles whenever the count is 0 or a power of two. */
@@ -130,77 +131,78 @@ static void received_cb(const struct message *message, void *arg)
                                          sizeof(*message));
         message_copy(&run->members[run->count++], message);
     } else if (message->type == MESSAGE_END_OF_STATUS) {
-        keep_runs(call);
-        hang_up(call, NULL);
+        keep_runs(connection);
+        connection_close(connection, NULL);
     }
 }
 
-static void closed_cb(void *call)
+static void closed_cb(void *connection)
 {
-    hang_up(call, "it hung up");
+    connection_close(connection, "it hung up");
 }
 
-static void ask(struct call *call)
+static void send_query(struct query_connection *connection)
 {
-    channel_admit(call->channel,
-                  (struct channel_handlers){received_cb, closed_cb, call});
-    channel_send(
-        call->channel,
-        &(struct message){.type = MESSAGE_QUERY, .query = call->survey->query});
+    channel_admit(connection->channel, (struct channel_handlers){
+                                           received_cb, closed_cb, connection});
+    channel_send(connection->channel,
+                 &(struct message){.type = MESSAGE_QUERY,
+                                   .query = connection->query->request});
 }
 
-static void greeted_cb(const struct auth_result *result, void *arg)
+static void handshake_done_cb(const struct auth_result *result, void *arg)
 {
-    struct call *call = arg;
-    struct findings *findings = &call->survey->findings;
+    struct query_connection *connection = arg;
+    struct query_result *merged = &connection->query->result;
 
-    call->handshake_io = NULL;
+    connection->handshake_io = NULL;
     if (result->step == HANDSHAKE_DONE) {
-        ask(call);
+        send_query(connection);
         return;
     }
-    hang_up(call,
-            result->step == HANDSHAKE_ELSEWHERE ? NULL : result->reason.text);
-    findings->refused |= result->step == HANDSHAKE_REFUSED;
+    connection_close(connection, result->step == HANDSHAKE_ELSEWHERE
+                                     ? NULL
+                                     : result->reason.text);
+    merged->refused |= result->step == HANDSHAKE_REFUSED;
 }
 
 static void connected_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct call *call = arg;
-    struct survey *survey = call->survey;
+    struct query_connection *connection = arg;
+    struct status_query *query = connection->query;
     int reason = connect_result(fd);
 
     if (reason == 0)
         reason = channel_send_greeting(fd);
     if (reason) {
-        hang_up(call, strerror(reason));
+        connection_close(connection, strerror(reason));
         return;
     }
-    event_free(call->connecting);
-    call->connecting = NULL;
-    call->channel =
-        channel_create(survey->base, fd, (struct channel_handlers){0});
-    call->handshake_io =
-        handshake_io_connect(survey->base, call->channel,
-                             &(struct auth_client){.run = call->label,
-                                                   .token = survey->token,
-                                                   .key = survey->key,
+    event_free(connection->connecting);
+    connection->connecting = NULL;
+    connection->channel =
+        channel_create(query->base, fd, (struct channel_handlers){0});
+    connection->handshake_io =
+        handshake_io_connect(query->base, connection->channel,
+                             &(struct auth_client){.run = connection->label,
+                                                   .token = query->token,
+                                                   .key = query->key,
                                                    .observer = true},
-                             greeted_cb, call);
+                             handshake_done_cb, connection);
 }
 
-static struct call *call_create(struct survey *survey,
-                                struct endpoint_label place)
+static struct query_connection *connection_create(struct status_query *query,
+                                                  struct endpoint_label peer)
 {
-    struct call *call = xcalloc(1, sizeof(*call));
+    struct query_connection *connection = xcalloc(1, sizeof(*connection));
 
-    call->survey = survey;
-    call->place = place;
-    DL_APPEND(survey->calls, call);
-    return call;
+    connection->query = query;
+    connection->peer = peer;
+    DL_APPEND(query->connections, connection);
+    return connection;
 }
 
-void survey_add_local_launchers(struct survey *survey)
+void query_add_local_launchers(struct status_query *query)
 {
     struct strv names = {0};
 
@@ -211,87 +213,87 @@ void survey_add_local_launchers(struct survey *survey)
         if (fd < 0)
             continue;
 
-        struct call *call = call_create(
-            survey, (struct endpoint_label){"a launcher on this host"});
-        call->channel =
-            channel_create(survey->base, fd, (struct channel_handlers){0});
-        ask(call);
+        struct query_connection *connection = connection_create(
+            query, (struct endpoint_label){"a launcher on this host"});
+        connection->channel =
+            channel_create(query->base, fd, (struct channel_handlers){0});
+        send_query(connection);
     }
     strv_clear(&names);
 }
 
-static void add_address(struct survey *survey, const union address *address,
-                        const char *label)
+static void add_address(struct status_query *query,
+                        const union address *address, const char *label)
 {
-    struct endpoint_label place =
+    struct endpoint_label peer =
         endpoint_label(address_label(address).text, address_port(address));
     int fd = address_connect(address);
 
     if (fd < 0) {
-        note_problem(survey, place.text, strerror(errno));
+        note_problem(query, peer.text, strerror(errno));
         return;
     }
 
-    struct call *call = call_create(survey, place);
-    call->label = xstrdup(label);
-    call->connecting =
-        xcheck(event_new(survey->base, fd, EV_WRITE, connected_cb, call));
-    event_add(call->connecting, NULL);
+    struct query_connection *connection = connection_create(query, peer);
+    connection->label = xstrdup(label);
+    connection->connecting =
+        xcheck(event_new(query->base, fd, EV_WRITE, connected_cb, connection));
+    event_add(connection->connecting, NULL);
 }
 
-void survey_add_ports(struct survey *survey, const char *host, const int *ports,
-                      int count, const char *label)
+void query_add_ports(struct status_query *query, const char *host,
+                     const int *ports, int count, const char *label)
 {
     struct resolve_result found;
 
     resolve_now(host, &found);
     if (found.count == 0)
-        note_problem(survey, host, found.problem);
+        note_problem(query, host, found.problem);
     for (int i = 0; i < found.count; i++) {
         for (int j = 0; j < count; j++) {
             address_set_port(&found.addresses[i], ports[j]);
-            add_address(survey, &found.addresses[i], label);
+            add_address(query, &found.addresses[i], label);
         }
     }
 }
 
 static void deadline_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct survey *survey = arg;
-    struct call *call, *next;
+    struct status_query *query = arg;
+    struct query_connection *connection, *next;
 
-    DL_FOREACH_SAFE (survey->calls, call, next)
-        hang_up(call, "no answer");
+    DL_FOREACH_SAFE (query->connections, connection, next)
+        connection_close(connection, "no answer");
 }
 
-struct survey *survey_create(struct query query, const char *token)
+struct status_query *query_create(struct query request, const char *token)
 {
-    struct survey *survey = xcalloc(1, sizeof(*survey));
+    struct status_query *query = xcalloc(1, sizeof(*query));
 
-    survey->base = xcheck(event_base_new());
-    survey->deadline = xcheck(evtimer_new(survey->base, deadline_cb, survey));
-    survey->query = query;
-    survey->token = token;
-    survey->key = token ? NULL : key_file_load();
-    return survey;
+    query->base = xcheck(event_base_new());
+    query->deadline = xcheck(evtimer_new(query->base, deadline_cb, query));
+    query->request = request;
+    query->token = token;
+    query->key = token ? NULL : key_file_load();
+    return query;
 }
 
-struct findings survey_finish(struct survey *survey)
+struct query_result query_finish(struct status_query *query)
 {
-    timer_start(survey->deadline, TIMEOUT_MS);
-    if (survey->calls)
-        event_base_dispatch(survey->base);
+    timer_start(query->deadline, TIMEOUT_MS);
+    if (query->connections)
+        event_base_dispatch(query->base);
 
-    struct findings findings = survey->findings;
-    LL_SORT(findings.runs, compare_runs);
-    event_free(survey->deadline);
-    event_base_free(survey->base);
-    free(survey->key);
-    free(survey);
-    return findings;
+    struct query_result result = query->result;
+    LL_SORT(result.runs, compare_runs);
+    event_free(query->deadline);
+    event_base_free(query->base);
+    free(query->key);
+    free(query);
+    return result;
 }
 
-void findings_clear(struct findings *findings)
+void query_result_clear(struct query_result *result)
 {
-    free_runs(findings->runs);
+    free_runs(result->runs);
 }

@@ -14,26 +14,26 @@ struct found_run {
     struct found_run *next;
 };
 
-struct findings {
+struct query_result {
     struct found_run *runs;
     int answers;          /* from places, with or without a run */
     bool refused;         /* by at least one */
     struct error problem; /* the most telling; may be empty */
 };
 
-struct survey;
+struct status_query;
 
 /* The query's text and the token must outlive the survey. */
-struct survey *survey_create(struct query query, const char *token);
+struct status_query *query_create(struct query request, const char *token);
 
-void survey_add_local_launchers(struct survey *survey);
+void query_add_local_launchers(struct status_query *query);
 
 /* label names the run to ask for, or is "". Blocks to look the host up. */
-void survey_add_ports(struct survey *survey, const char *host, const int *ports,
-                      int count, const char *label);
+void query_add_ports(struct status_query *query, const char *host,
+                     const int *ports, int count, const char *label);
 
 /* Waits for the answers, and destroys the survey. */
-struct findings survey_finish(struct survey *survey);
-void findings_clear(struct findings *findings);
+struct query_result query_finish(struct status_query *query);
+void query_result_clear(struct query_result *result);
 
 #endif

@@ -61,14 +61,14 @@ static json_t *describe_ranks(const struct member_status *member)
     int rank = member->first_rank;
 
     for (size_t i = 0; i < member->ranks.count; i++) {
-        struct rank_status figures = member->ranks.items[i];
+        struct rank_status progress = member->ranks.items[i];
 
         json_array_append_new(
             ranks,
             json_pack("{si sI so sb}", "rank", rank++, "step",
-                      (json_int_t)figures.step, "own_seconds",
-                      real_if(figures.own_us, (double)figures.own_us / 1e6),
-                      "straggler", figures.straggler));
+                      (json_int_t)progress.step, "own_seconds",
+                      real_if(progress.own_us, (double)progress.own_us / 1e6),
+                      "straggler", progress.straggler));
     }
     return ranks;
 }

@@ -16,7 +16,7 @@
 struct row {
     const char *node;
     int rank;
-    struct rank_status figures;
+    struct rank_status progress;
 };
 
 struct rows {
@@ -29,9 +29,9 @@ static void add(struct rows *rows, struct row row, bool by_node)
     struct row *last = rows->count ? &rows->items[rows->count - 1] : NULL;
 
     if (by_node && last && streq(last->node, row.node)) {
-        if (row.figures.own_us > last->figures.own_us ||
-            (row.figures.own_us == last->figures.own_us &&
-             row.figures.step < last->figures.step))
+        if (row.progress.own_us > last->progress.own_us ||
+            (row.progress.own_us == last->progress.own_us &&
+             row.progress.step < last->progress.step))
             *last = row;
         return;
     }
@@ -48,7 +48,7 @@ static struct rows list_rows(const struct found_run *run, bool by_node)
         struct row row = {.node = member->node, .rank = member->first_rank};
 
         for (size_t j = 0; j < member->ranks.count; j++, row.rank++) {
-            row.figures = member->ranks.items[j];
+            row.progress = member->ranks.items[j];
             add(&rows, row, by_node);
         }
     }
@@ -59,27 +59,27 @@ static int compare_slowest_first(const void *a, const void *b)
 {
     const struct row *left = a, *right = b;
 
-    if (left->figures.own_us != right->figures.own_us)
-        return left->figures.own_us > right->figures.own_us ? -1 : 1;
+    if (left->progress.own_us != right->progress.own_us)
+        return left->progress.own_us > right->progress.own_us ? -1 : 1;
     return left->rank - right->rank;
 }
 
 static void add_cells(struct strv *cells, const struct row *row, long most_us)
 {
-    const struct rank_status *figures = &row->figures;
+    const struct rank_status *progress = &row->progress;
     char bar[BAR_WIDTH + 1] = "";
 
     strv_pushf(cells, "%d", row->rank);
     strv_push(cells, row->node);
-    strv_pushf(cells, "%" PRId64, figures->step);
-    if (figures->own_us == 0) {
+    strv_pushf(cells, "%" PRId64, progress->step);
+    if (progress->own_us == 0) {
         strv_push(cells, "-");
         return;
     }
-    memset(bar, '#', (figures->own_us * BAR_WIDTH + most_us / 2) / most_us);
+    memset(bar, '#', (progress->own_us * BAR_WIDTH + most_us / 2) / most_us);
     strv_pushf(cells, "%-*s %.1f ms%s", BAR_WIDTH, bar,
-               (double)figures->own_us / 1000,
-               figures->straggler ? ", straggler" : "");
+               (double)progress->own_us / 1000,
+               progress->straggler ? ", straggler" : "");
 }
 
 void table_print_progress(const struct found_run *run)
@@ -102,7 +102,7 @@ void table_print_progress(const struct found_run *run)
         qsort(rows.items, rows.count, sizeof(struct row),
               compare_slowest_first);
     for (size_t i = 0; i < rows.count; i++)
-        most_us = MAX(most_us, rows.items[i].figures.own_us);
+        most_us = MAX(most_us, rows.items[i].progress.own_us);
     strv_split(&cells, by_node ? "SLOWEST RANK" : "RANK", ",");
     strv_split(&cells, "NODE,STEP,OWN TIME", ",");
 

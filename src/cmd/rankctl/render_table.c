@@ -43,7 +43,7 @@ void table_print_list(const struct found_run *runs)
 }
 
 /* The members of one row. */
-struct group {
+struct member_group {
     const char *state;
     int node_rank;
     struct strv nodes;
@@ -52,7 +52,7 @@ struct group {
     int64_t silent_ms;
 };
 
-static void end_range(struct group *group)
+static void end_range(struct member_group *group)
 {
     if (group->end_rank - group->first_rank == 1)
         strv_pushf(&group->ranges, "%d", group->first_rank);
@@ -61,7 +61,8 @@ static void end_range(struct group *group)
                    group->end_rank - 1);
 }
 
-static void group_add(struct group *group, const struct member_status *member)
+static void group_add(struct member_group *group,
+                      const struct member_status *member)
 {
     const struct strv *nodes = &group->nodes;
 
@@ -88,7 +89,7 @@ static char *cut_to_fit(char *text)
     return cut;
 }
 
-static void add_row(struct strv *cells, struct group *group, int attempt)
+static void add_row(struct strv *cells, struct member_group *group, int attempt)
 {
     end_range(group);
     strv_take(cells, cut_to_fit(hostlist_fold(&group->nodes)));
@@ -100,7 +101,7 @@ static void add_row(struct strv *cells, struct group *group, int attempt)
     strv_clear(&group->ranges);
 }
 
-static bool belongs(const struct group *group,
+static bool belongs(const struct member_group *group,
                     const struct member_status *member, bool folded)
 {
     return streq(group->state, member->state) &&
@@ -111,7 +112,7 @@ static bool belongs(const struct group *group,
 static void print_members(const struct found_run *run)
 {
     const struct run_status *status = &run->status.run_status;
-    struct group *groups = xcalloc(run->count, sizeof(*groups));
+    struct member_group *groups = xcalloc(run->count, sizeof(*groups));
     struct strv cells = {0};
     size_t count = 0;
 
@@ -123,8 +124,8 @@ static void print_members(const struct found_run *run)
                                       status->nodes > UNFOLDED_MAX_NODES))
             at++;
         if (at == count)
-            groups[count++] = (struct group){.state = member->state,
-                                             .node_rank = member->node_rank};
+            groups[count++] = (struct member_group){
+                .state = member->state, .node_rank = member->node_rank};
         group_add(&groups[at], member);
     }
     strv_split(&cells, "NODES RANKS STATE ATTEMPT HEARTBEAT", " ");

@@ -139,7 +139,7 @@ static void begin_attempt(struct trace *trace, json_t *event)
     free(after);
 }
 
-static void take_event(struct trace *trace, const char *kind, json_t *event)
+static void handle_event(struct trace *trace, const char *kind, json_t *event)
 {
     const json_t *suspect = json_object_get(event, "suspect");
     double quiet = json_number_value(json_object_get(event, "quiet_seconds"));
@@ -182,7 +182,7 @@ static void enter_node(struct trace *trace, const char *node)
     add_label(trace, "thread_name", TRACK_STALLS, "stalls");
 }
 
-static bool take_line(struct trace *trace, const char *line)
+static bool read_line(struct trace *trace, const char *line)
 {
     json_t *event = json_loads(line, 0, NULL);
     const json_t *time = json_object_get(event, "time");
@@ -194,14 +194,14 @@ static bool take_line(struct trace *trace, const char *line)
     if (valid) {
         /* The wall clock may have been set back. */
         trace->latest = MAX(trace->latest, json_number_value(time));
-        take_event(trace, kind, event);
+        handle_event(trace, kind, event);
     }
     json_decref(event);
     return valid;
 }
 
 /* A full disk or a killed launcher may leave half a line. */
-static bool take_file(struct trace *trace, const char *path)
+static bool read_file(struct trace *trace, const char *path)
 {
     char *text = file_read(path, FILE_MAX_BYTES, NULL);
     int number = 0, bad = 0, first_bad = 0;
@@ -215,7 +215,7 @@ static bool take_file(struct trace *trace, const char *path)
         const char *line = str_trim(strsep(&rest, "\n"));
 
         number++;
-        if (*line && !take_line(trace, line) && bad++ == 0)
+        if (*line && !read_line(trace, line) && bad++ == 0)
             first_bad = number;
     }
     if (bad)
@@ -233,7 +233,7 @@ static int compare_entries(const FTSENT **a, const FTSENT **b)
     return strverscmp((*a)->fts_name, (*b)->fts_name);
 }
 
-static bool take_paths(struct trace *trace, char *const *paths)
+static bool read_paths(struct trace *trace, char *const *paths)
 {
     FTS *walk = fts_open(paths, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR,
                          compare_entries);
@@ -247,7 +247,7 @@ static bool take_paths(struct trace *trace, char *const *paths)
         } else if (entry->fts_info == FTS_F &&
                    (entry->fts_level == FTS_ROOTLEVEL ||
                     streq(entry->fts_name, FILE_NAME))) {
-            good &= take_file(trace, entry->fts_path);
+            good &= read_file(trace, entry->fts_path);
         }
     }
     if (walk)
@@ -258,7 +258,7 @@ static bool take_paths(struct trace *trace, char *const *paths)
 int timeline_print(char *const *paths)
 {
     struct trace trace = {xcheck(json_array()), .nodes = xcheck(json_object())};
-    bool good = take_paths(&trace, paths);
+    bool good = read_paths(&trace, paths);
 
     if (json_array_size(trace.events) > 0) {
         json_t *whole = xcheck(json_pack("{sO}", "traceEvents", trace.events));

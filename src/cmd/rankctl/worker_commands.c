@@ -82,7 +82,7 @@ static int run_progress(const char *value)
     return EXIT_SUCCESS;
 }
 
-static const struct command {
+static const struct worker_command {
     const char *name;
     const char *usage;
     int fewest_values, most_values;
@@ -94,7 +94,7 @@ static const struct command {
     {"progress", "", 0, 0, run_progress},
 };
 
-static const struct command *find_command(const char *name)
+static const struct worker_command *find_command(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (streq(name, commands[i].name))
@@ -108,17 +108,17 @@ bool worker_command_exists(const char *name)
 }
 
 /* They take no flags, so that any text can be a value. */
-int worker_command_run(char **words)
+int worker_command_run(char **args)
 {
-    const struct command *command = find_command(*words++);
+    const struct worker_command *command = find_command(*args++);
     int count = 0;
 
-    if (streq(words[0], "--") && words[1])
-        words++;
-    while (words[count])
+    if (streq(args[0], "--") && args[1])
+        args++;
+    while (args[count])
         count++;
     if (count >= command->fewest_values && count <= command->most_values)
-        return command->run(words[0]);
+        return command->run(args[0]);
     log_error("usage: rankctl %s%s%s", command->name, command->usage,
               count > 1 && command->most_values ? "; quote a value with spaces"
                                                 : "");

@@ -7,6 +7,6 @@
 bool worker_command_exists(const char *name);
 
 /* words[0] is the command. Returns the exit status. */
-int worker_command_run(char **words);
+int worker_command_run(char **args);
 
 #endif

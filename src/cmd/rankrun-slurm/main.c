@@ -110,7 +110,7 @@ static int print_ready(const char *unused)
 }
 
 /* Our caller has blocked every other signal. */
-static void limit_life(void)
+static void limit_lifetime(void)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     alarm(TIMEOUT_SECONDS);
@@ -132,7 +132,7 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         if (argc == commands[i].argc &&
             strcmp(argv[1], commands[i].name) == 0) {
-            limit_life();
+            limit_lifetime();
             slurm_init(NULL);
             return commands[i].call(argv[2]);
         }

@@ -12,7 +12,7 @@
 #define FILE_MAX_BYTES (1 << 20)
 #define MAX_INCLUDE_DEPTH 4
 
-static void read_stack(const char *path, int depth, struct strv *ranges);
+static void read_plugstack(const char *path, int depth, struct strv *ranges);
 
 static void include(const char *pattern, const char *from, int depth,
                     struct strv *ranges)
@@ -24,13 +24,13 @@ static void include(const char *pattern, const char *from, int depth,
 
     if (depth < MAX_INCLUDE_DEPTH && glob(full, 0, NULL, &found) == 0)
         for (size_t i = 0; i < found.gl_pathc; i++)
-            read_stack(found.gl_pathv[i], depth + 1, ranges);
+            read_plugstack(found.gl_pathv[i], depth + 1, ranges);
     globfree(&found);
     free(full);
     free(copy);
 }
 
-static void read_stack(const char *path, int depth, struct strv *ranges)
+static void read_plugstack(const char *path, int depth, struct strv *ranges)
 {
     char *text = file_read(path, FILE_MAX_BYTES, NULL);
 
@@ -52,5 +52,5 @@ static void read_stack(const char *path, int depth, struct strv *ranges)
 
 void plugstack_find_ports(const char *path, struct strv *ranges)
 {
-    read_stack(path, 0, ranges);
+    read_plugstack(path, 0, ranges);
 }
