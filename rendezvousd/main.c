@@ -90,9 +90,9 @@ static struct listener *open_listener(struct event_base *base,
     if (!resolve(at, &host))
         return NULL;
 
-    struct listener *listener =
-        listener_open(base, *at->host ? host.text : LISTEN_ON_ALL, at->port,
-                      &(struct listener_handlers){greeting_cb, NULL, server});
+    struct listener *listener = listener_open(
+        base, *at->host ? host.text : LISTEN_ON_ALL, at->port,
+        &(struct listener_handlers){.greeted = greeting_cb, .arg = server});
     if (listener)
         log_info("listening on %s",
                  endpoint_label(host.text, listen_port(listener)).text);

@@ -153,7 +153,8 @@ void iterator_api_open(struct slot_process *slot)
         xcheck(evtimer_new(slot->base, left_loop_timeout_cb, slot));
     slot->iterator_api = worker_api_create(
         slot->base, 1,
-        (struct worker_api_handlers){called_cb, hung_up_cb, slot});
+        (struct worker_api_handlers){
+            .called = called_cb, .hung_up = hung_up_cb, .arg = slot});
     worker_api_announce(slot->iterator_api, 0, &announced);
     env_set(&slot->env, SLOT_VARIABLE, "%s",
             env_get(announced.items, CALL_VARIABLE));

@@ -191,9 +191,13 @@ static int start_process(struct output *output,
         if (output->filters[stream].sink)
             fds[count++] = sink_fd(output->filters[stream].sink);
 
-    struct output_process_job job = {start_pumps_cb, catch_up_cb, finish_cb,
-                                     output,         fds,         count,
-                                     config->argv};
+    struct output_process_job job = {.start = start_pumps_cb,
+                                     .catch_up = catch_up_cb,
+                                     .finish = finish_cb,
+                                     .arg = output,
+                                     .descriptors = fds,
+                                     .descriptor_count = count,
+                                     .argv = config->argv};
     if (has_pipes && !(output->process = output_process_start(&job)))
         result = error_set(error,
                            "cannot start a process for the workers' output: %s",

@@ -79,7 +79,10 @@ void background_run(struct event_base *base, background_f work,
 {
     struct background_job *job = xcalloc(1, sizeof(*job));
 
-    *job = (struct background_job){base, work, done, arg,
+    *job = (struct background_job){.base = base,
+                                   .work = work,
+                                   .done = done,
+                                   .arg = arg,
                                    .finished_fd = eventfd(0, EFD_CLOEXEC)};
     /* Out of threads, a pause is better than a dead job. */
     if (thread_start(&job->thread, job_thread, job) != 0)

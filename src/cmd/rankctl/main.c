@@ -143,9 +143,10 @@ static struct query_result query_once(const struct rankctl_request *request,
                                       int64_t waited_ms)
 {
     struct status_query *query = query_create(
-        (struct query){request->given[FLAG_RUN],
-                       request->command == COMMAND_STATUS,
-                       request->command == COMMAND_STACKS, waited_ms},
+        (struct query){.run = request->given[FLAG_RUN],
+                       .members = request->command == COMMAND_STATUS,
+                       .stacks = request->command == COMMAND_STACKS,
+                       .stacks_max_age_ms = waited_ms},
         request->token);
 
     if (request->given[FLAG_JOB])

@@ -143,8 +143,10 @@ static void closed_cb(void *connection)
 
 static void send_query(struct query_connection *connection)
 {
-    channel_admit(connection->channel, (struct channel_handlers){
-                                           received_cb, closed_cb, connection});
+    channel_admit(connection->channel,
+                  (struct channel_handlers){.received = received_cb,
+                                            .closed = closed_cb,
+                                            .arg = connection});
     channel_send(connection->channel,
                  &(struct message){.type = MESSAGE_QUERY,
                                    .query = connection->query->request});
