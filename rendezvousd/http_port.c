@@ -15,7 +15,10 @@
 
 #define FULL_PAUSE_MS 100
 
-/* Static, as a listener's error callback gets no argument of ours. */
+/*
+ * These are static because a listener's error callback gets no argument of
+ * ours.
+ */
 static struct evconnlistener *listener;
 static struct event *resume;
 static struct bufferevent *just_accepted;
@@ -31,7 +34,11 @@ static void evict(void *connection)
     evhttp_connection_free(connection);
 }
 
-/* A silent connection shows only as its socket's callback argument. */
+/*
+ * Adds the connection that was accepted last to the pending connections. Until
+ * a client sends a request, libevent reveals its connection only as the
+ * callback argument of its bufferevent.
+ */
 static void track_just_accepted(void)
 {
     void *connection = NULL;
@@ -55,10 +62,16 @@ static void resume_cb(evutil_socket_t fd, short events, void *unused)
     evconnlistener_enable(listener);
 }
 
-/* The connection is made only after this returns. */
+/*
+ * libevent creates the HTTP connection only after this returns, so we pause the
+ * listener and track the connection from resume_cb.
+ */
 static struct bufferevent *accepted_cb(struct event_base *base, void *unused)
 {
-    /* In libevent 2.1.8, a listener that is disabled here goes on accepting. */
+    /*
+     * In libevent 2.1.8 a listener that is disabled here goes on accepting, so
+     * the previous connection may not be tracked yet.
+     */
     track_just_accepted();
     just_accepted =
         xcheck(bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE));

@@ -1,4 +1,8 @@
-/* rendezvousd: the coordinator as a daemon, for any number of runs. */
+/*
+ * rendezvousd is the coordinator as a daemon, for any number of runs. This file
+ * chooses how launchers authenticate, opens the ports and runs the event loop.
+ * The runs themselves are served by src/control/server.h.
+ */
 #include <event2/event.h>
 #include <limits.h>
 #include <signal.h>
@@ -36,7 +40,7 @@ static const char help[] =
     "  --version            print the version\n"
     "  -h, --help           print this help\n";
 
-/* With auto, the first that works: the token, MUNGE, or the user's key. */
+/* With auto, we take the first that works of a token, MUNGE and the key. */
 static int choose_method(struct auth_policy *policy, enum daemon_auth auth,
                          char **token, struct error *error)
 {
@@ -193,7 +197,7 @@ int main(int argc, char **argv)
     struct error error;
 
     signal(SIGPIPE, SIG_IGN);
-    /* Admins send it to have a daemon reload, never to end it. */
+    /* Admins send SIGHUP to have a daemon reload, and never to end it. */
     signal(SIGHUP, SIG_IGN);
     log_setup("rendezvousd", LOG_NORMAL);
 

@@ -72,7 +72,10 @@ static void metrics_cb(struct evhttp_request *request, void *server)
     reply(request);
 }
 
-/* It is served by the loop that serves the runs, so an answer is the proof. */
+/*
+ * The loop that serves the runs also serves this, so any answer proves that the
+ * daemon is healthy.
+ */
 static void health_cb(struct evhttp_request *request, void *unused)
 {
     evbuffer_add_printf(evhttp_request_get_output_buffer(request), "ok\n");

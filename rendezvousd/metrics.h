@@ -1,4 +1,7 @@
-/* /metrics and /healthz. Anyone may read them, so they name no run or user. */
+/*
+ * Serves /metrics and /healthz, to anyone who reaches the port. The totals name
+ * no run or user, but the series of run_metrics.h do.
+ */
 #ifndef RANKRUN_RENDEZVOUSD_METRICS_H
 #define RANKRUN_RENDEZVOUSD_METRICS_H
 
@@ -6,7 +9,7 @@
 
 struct evhttp;
 
-/* As http_port_open, and http_port_close ends it. */
+/* The arguments are those of http_port_open. Close it with http_port_close. */
 struct evhttp *metrics_serve(struct event_base *base, const char *host,
                              int *port, struct server *server);
 

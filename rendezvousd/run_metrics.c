@@ -28,7 +28,10 @@ static const struct {
     [RANK_OWN] = {"rank_own_seconds", "A rank's own work in one step."},
 };
 
-/* A family's samples must stand together, so each has a buffer. */
+/*
+ * Prometheus wants the samples of a family together, so each family has a
+ * buffer.
+ */
 struct page {
     struct evbuffer *samples[FAMILIES];
     char *run_labels; /* NULL for a run that is left out */

@@ -1,4 +1,7 @@
-/* The part of /metrics that is about single runs: those that report steps. */
+/*
+ * Writes the part of /metrics that is about single runs. Only runs that report
+ * steps appear in it.
+ */
 #ifndef RANKRUN_RENDEZVOUSD_RUN_METRICS_H
 #define RANKRUN_RENDEZVOUSD_RUN_METRICS_H
 

@@ -55,7 +55,7 @@ static const char *parse_limit(const char *text, int *limit)
                                               : "a whole number from 1 up";
 }
 
-/* Returns NULL, or what would have been right. */
+/* Returns NULL, or a description of the values that the key accepts. */
 static const char *apply(struct daemon_settings *settings, enum key key,
                          const char *text)
 {
@@ -147,7 +147,7 @@ static int read_file(struct daemon_settings *settings, const char *path,
 int daemon_settings_read(struct daemon_settings *settings, int argc,
                          char **argv, struct error *error)
 {
-    /* Those that are keys too come first, in the keys' order. */
+    /* Flags that are also keys of the file come first, in the keys' order. */
     static const struct option flags[] = {
         {"listen", required_argument, NULL, KEY_LISTEN},
         {"metrics", required_argument, NULL, KEY_METRICS},

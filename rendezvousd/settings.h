@@ -1,4 +1,7 @@
-/* The daemon's settings: flags, then its YAML file, then defaults. */
+/*
+ * Reads the daemon's settings. Flags override its YAML file, and the file
+ * overrides the defaults.
+ */
 #ifndef RANKRUN_RENDEZVOUSD_SETTINGS_H
 #define RANKRUN_RENDEZVOUSD_SETTINGS_H
 
@@ -17,8 +20,8 @@ enum daemon_auth {
 
 struct daemon_settings {
     struct endpoint listen;
-    struct endpoint metrics; /* has no port if they are off */
-    char *token_file;        /* free it */
+    struct endpoint metrics; /* has NO_PORT if metrics are off */
+    char *token_file;        /* the caller frees it */
     enum daemon_auth auth;
     struct server_limits limits;
     bool verbose;

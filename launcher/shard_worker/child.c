@@ -13,7 +13,10 @@
 #include "src/util/proc.h"
 #include "src/util/xalloc.h"
 
-/* For what the command leaves running to end by itself, and then after TERM. */
+/*
+ * Processes that the command leaves running get this long to exit by
+ * themselves, and as long again after SIGTERM.
+ */
 #define GRACE_MS 1000
 #define MAX_WRITER_GRACE_PERIODS 5
 #define KILL_REPEAT_MS 50
@@ -26,6 +29,7 @@ static void finish(struct child *child)
     child->ended(child->status, child->arg);
 }
 
+/* Sends SIGTERM to all our descendants the first time, and SIGKILL after. */
 static void escalate(struct child *child)
 {
     bool first = child->signals_sent++ == 0;
@@ -40,6 +44,10 @@ static void escalate(struct child *child)
     timer_start(child->timer, first ? GRACE_MS : KILL_REPEAT_MS);
 }
 
+/*
+ * Whether to allow another grace period, because a leftover process may still
+ * be writing the result. If we stop waiting for one, we keep its name.
+ */
 static bool waits_for_writer(struct child *child)
 {
     if (child->signals_sent > 0)
@@ -82,7 +90,10 @@ void child_clear(struct child *child)
     free(child->writer);
 }
 
-/* It has the slot's memory, and is safe there since no signal has a handler. */
+/*
+ * This runs after vfork, in the slot's own memory. That is safe because the
+ * slot has no signal handlers, which could otherwise run here.
+ */
 static int exec_command(char *const *argv, char *const *env, pid_t parent)
 {
     sigset_t none;

@@ -1,4 +1,7 @@
-/* Runs the command for a slot, and judges its shards by how it ends. */
+/*
+ * Starts the user's command for a slot. When the command ends or hangs, this
+ * file decides which of its shards have succeeded and which have failed.
+ */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,10 +18,13 @@
 #include "src/util/str.h"
 #include "src/util/xalloc.h"
 
-/* From plugins/python/rankrun/_shards.py. */
+/* The name of an exception in plugins/python/rankrun/_shards.py. */
 #define MISUSED_LOOP "ShardLoopError: "
 
-/* No other shard would fare better. The stop that follows ends the slot. */
+/*
+ * Reports an error that every other shard would meet too. The launcher then
+ * stops its workers, and that ends this slot.
+ */
 static void fail_whole_run(struct slot_process *slot, enum shard_call kind,
                            int number, const char *text)
 {
@@ -45,7 +51,10 @@ static void remove_probe_file(const char *stem, const char *suffix)
     free(path);
 }
 
-/* The next command must not find these files. */
+/*
+ * Reads the files in which the command recorded its failure, and removes them,
+ * so that they are not taken for the next command's.
+ */
 static void consume_postmortem(const struct slot_process *slot,
                                struct postmortem *found)
 {
@@ -76,7 +85,11 @@ static char *describe_failure(int status, const char *message)
     return text;
 }
 
-/* After a success it may be passing, as when the script is being saved. */
+/*
+ * Returns the error if it would make every shard fail, as a syntax error does.
+ * Once a shard has succeeded we assume that no error is of that kind: it may be
+ * temporary, as when an editor is saving the script.
+ */
 static char *find_error_common_to_all_shards(const struct slot_process *slot,
                                              int status,
                                              const struct postmortem *found)
@@ -141,7 +154,11 @@ static void handle_success(struct slot_process *slot, struct shard_job *job)
                   slot->child.writer);
         shard_job_fail(slot, job, 0, error.text);
     } else {
-        /* Without a result to judge by, it may as well have been a monitor. */
+        /*
+         * Without --shard-dir there is no result to spoil, and the leftover
+         * process may have been a mere monitor. The launcher is told of it, but
+         * the shard succeeds.
+         */
         if (slot->child.writer)
             call_send(&slot->launcher, CALL_SHARD_LEFTOVER, job->shard,
                       slot->child.writer, strlen(slot->child.writer));
@@ -155,7 +172,10 @@ static void ended_cb(int status, void *arg)
 
     slot_read_signals(slot);
     iterator_api_drop_waiting(slot);
-    /* The launcher then explains it, as for any worker. */
+    /*
+     * If the queue is finished, the slot exits as the command did, and the
+     * launcher explains a failure as it does for any worker.
+     */
     if (slot->queue_finished && !slot->stopped_child)
         slot->status = status;
     else if (slot->hung)
@@ -211,7 +231,7 @@ void slot_command_start(struct slot_process *slot, struct shard_job *job)
 
     int reason =
         child_start(&slot->child, slot->command, env, job->staging_path);
-    /* A stop that came just now may have missed the new process. */
+    /* A stop signal that came just now may have missed the new process. */
     slot_read_signals(slot);
     if (slot->stop_signal)
         child_signal(&slot->child, slot->stop_signal);

@@ -48,7 +48,10 @@ static bool measure(struct resource_usage *usage)
     return listed;
 }
 
-/* The sums also fall, when a process ends, and that is a sign of life too. */
+/*
+ * The sums fall when a process exits. That is activity too, so a change in
+ * either direction counts.
+ */
 static void sample_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct idle_monitor *idle_monitor = arg;

@@ -1,6 +1,7 @@
 /*
- * Notices when the processes below this one do nothing. It counts its looks and
- * not the time, so a job that was suspended has not been idle.
+ * Notices when our descendants use hardly any CPU time and do hardly any I/O.
+ * Idle time is counted in samples and not read from a clock, so that the time
+ * for which a job was suspended does not count.
  */
 #ifndef RANKRUN_LAUNCHER_SHARD_WORKER_IDLE_H
 #define RANKRUN_LAUNCHER_SHARD_WORKER_IDLE_H
@@ -15,22 +16,26 @@ struct resource_usage {
 };
 
 struct idle_monitor {
-    int64_t interval_ms; /* 0 if it never looks */
+    int64_t interval_ms; /* 0 if no samples are taken */
     int64_t idle_ms;
     struct resource_usage
-        usage; /* CPU time at the last look; bytes at the last work */
+        /*
+         * CPU time is as of the last sample, and bytes as of the last activity.
+         */
+        usage;
     struct event *timer;
-    void (*idle)(int64_t idle_ms, void *arg); /* after each look at no work */
+    /* Called after each sample that shows no activity. */
+    void (*idle)(int64_t idle_ms, void *arg);
     void *arg;
 };
 
-/* The limit is the shortest time that matters, or 0. */
+/* limit_ms is the shortest idle time to detect. With 0, nothing is sampled. */
 void idle_monitor_init(struct idle_monitor *idle_monitor,
                        struct event_base *base, int64_t limit_ms,
                        void (*idle)(int64_t idle_ms, void *arg), void *arg);
 void idle_monitor_clear(struct idle_monitor *idle_monitor);
 
-/* Counts from now. */
+/* Starts counting the idle time from zero. */
 void idle_monitor_restart(struct idle_monitor *idle_monitor);
 
 #endif

@@ -1,4 +1,9 @@
-/* Serves the command's loops over rankrun.shards(), each on a connection. */
+/*
+ * The slot's side of rankrun.shards(). Each loop over that iterator in the
+ * command has a connection of its own to the slot, and holds at most one shard.
+ * A loop reports that its shard is done by asking for the next one. If the loop
+ * is left in any other way, the shard has failed.
+ */
 #include <event2/event.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +14,10 @@
 #include "src/util/clock.h"
 #include "src/util/xalloc.h"
 
-/* If an exception has ended the loop, the command's exit will say more. */
+/*
+ * When a loop is left, we wait this long before we fail its shard. If an
+ * exception ended the loop, the command's exit will give a better reason.
+ */
 #define EXIT_TIMEOUT_MS 2000
 
 static void answer(struct caller *loop, struct shard_job *job)
@@ -95,7 +103,10 @@ static void handle_leave(struct slot_process *slot, const struct call *call)
     hung_up_cb(call->caller, slot);
 }
 
-/* Its thread waits for the answer, so that the process cannot end first. */
+/*
+ * The failed thread waits for our answer, so that the process cannot exit
+ * before we have recorded the exception.
+ */
 static void handle_exception(struct slot_process *slot, const struct call *call)
 {
     struct shard_job *job;
@@ -113,7 +124,10 @@ static void called_cb(const struct call *call, void *arg)
     slot_read_signals(slot);
     if (call->kind == CALL_SHARD_EXCEPTION)
         handle_exception(slot, call);
-    /* A loop may outlive the stop of a hung command, with half a result. */
+    /*
+     * A loop may go on after we have signalled a hung command. Its result may
+     * then be incomplete, so its request for the next shard is no success.
+     */
     else if (call->kind == CALL_SHARD_NEXT && slot->child.pid && !slot->hung)
         handle_next(slot, call->caller);
     else

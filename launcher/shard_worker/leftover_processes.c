@@ -30,7 +30,11 @@ static bool has_open(pid_t pid, const char *staging_path)
     return found;
 }
 
-/* A daemon, such as ssh's shared connection, has a session of its own. */
+/*
+ * A process in our session counts as a writer. A daemon, such as ssh's shared
+ * connection, has a session of its own, and counts only if it has the result
+ * open.
+ */
 char *leftover_find_writer(const char *staging_path)
 {
     struct proc_list found;

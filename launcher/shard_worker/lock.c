@@ -3,9 +3,9 @@
  * another run on the same folder, or in a process that has outlived its
  * launcher.
  *
- * An NFS server may keep a crashed node's locks until that node boots again. So
- * a slot renews the locks that it holds, and nobody waits for one that has not
- * been renewed for lock_timeout_ms.
+ * An NFS server may keep a crashed node's locks until that node boots again.
+ * For that reason a slot renews the locks that it holds, and no slot waits for
+ * a lock that has not been renewed for lock_timeout_ms.
  */
 #include <event2/event.h>
 #include <stdlib.h>
@@ -21,12 +21,12 @@
 #define WARN_AFTER_MS 1000
 #define RENEWALS_PER_TIMEOUT 4
 
-/* A shard that this slot has been granted, but whose lock another holds. */
+/* A shard that was granted to this slot, but is locked by another. */
 struct locked_shard {
     int shard, failures;
     char *item;
-    int64_t holder; /* as locks_take_shard last returned */
-    /* These add up the retries, so that time in suspension does not count. */
+    int64_t holder; /* what locks_take_shard last returned */
+    /* These count retries, so that time in suspension is left out. */
     int64_t waited_ms, unrenewed_ms;
     struct locked_shard *prev, *next;
 };

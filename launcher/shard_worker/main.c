@@ -1,3 +1,8 @@
+/*
+ * The slot's event loop. All signals are blocked and read from a signalfd.
+ * Callbacks change the slot's state and then call slot_advance, which decides
+ * whether to stop the command, ask for more shards or exit.
+ */
 #include "launcher/shard_worker/main.h"
 
 #include <event2/event.h>
@@ -25,13 +30,22 @@
 
 static void handle_signal(struct slot_process *slot, int number, pid_t sender)
 {
-    /* A script that cleans up with "kill 0" does not mean us. */
+    /*
+     * Signals from our own session are ignored, because a script that cleans up
+     * with "kill 0" does not mean to stop the slot.
+     */
     if (number == SIGCHLD || (sender > 0 && getsid(sender) == getpid()))
         return;
-    /* The keeper sends these to the whole group, and others to us alone. */
+    /*
+     * The keeper sends stop signals to our whole process group, so the command
+     * has them already. It sends other signals to us alone.
+     */
     if (sigismember(&slot->stop_signals, number)) {
         slot->stop_signal = slot->stop_signal ? slot->stop_signal : number;
-        /* Whoever signals a list of processes may have made it too early. */
+        /*
+         * A sender other than the keeper may have listed the job's processes
+         * before the command started, and so have missed it.
+         */
         if (sender != getppid() &&
             clock_now_ms() - slot->child.started_ms < RECENT_START_MS)
             child_stop(&slot->child);
@@ -41,7 +55,10 @@ static void handle_signal(struct slot_process *slot, int number, pid_t sender)
     }
 }
 
-/* It leaves SIGCHLD's work to the loop, so that it can be called anywhere. */
+/*
+ * Children are reaped later, from the event loop, so that any callback can call
+ * this without the command ending under it.
+ */
 void slot_read_signals(struct slot_process *slot)
 {
     struct signalfd_siginfo info;
@@ -83,7 +100,10 @@ void slot_advance(struct slot_process *slot)
     }
     while (ending && slot->waiting_loops)
         iterator_api_hand_out(slot, NULL);
-    /* After a stop, the keeper sees to what is left, with the usual grace. */
+    /*
+     * After a stop signal we do not wait for leftover processes. The keeper
+     * ends them, with the usual grace period.
+     */
     if (ending &&
         (!slot->child.pid || (slot->stop_signal && slot->child.exited)))
         event_base_loopbreak(slot->base);
@@ -152,7 +172,7 @@ static bool read_arguments(struct slot_process *slot, char **argv)
     slot->command = argv + SLOT_COMMAND;
     if (!signals_parse(argv[SLOT_STOP_SIGNALS], &slot->stop_signals))
         return false;
-    /* After a failure elsewhere it is always this one. */
+    /* After a failure elsewhere, workers are always stopped with SIGTERM. */
     sigaddset(&slot->stop_signals, SIGTERM);
     return parse_int(argv[SLOT_CHECKPOINT_SIGNAL], 0, NSIG,
                      &slot->checkpoint_signal);

@@ -1,22 +1,23 @@
 /*
- * The worker of a --shards run, which is the launcher's own program. It takes
- * shards, runs the command for each, and does the file work that would block
- * the launcher. It exits 0 only when the whole queue is over.
+ * A slot is the worker process of a --shards run. It is the launcher's own
+ * program, and shows in ps as rr-slot. A slot asks its launcher for shards,
+ * runs the command for each, and does the file work that would block the
+ * launcher. It exits 0 only when the whole queue is finished.
  */
 #ifndef RANKRUN_LAUNCHER_SHARD_WORKER_MAIN_H
 #define RANKRUN_LAUNCHER_SHARD_WORKER_MAIN_H
 
 #define SHARD_SLOT_ARGUMENT "--as-shard-slot"
 
-/* The arguments that follow it. */
+/* The arguments that follow SHARD_SLOT_ARGUMENT, in this order. */
 enum slot_argument {
-    SLOT_FOLDER,            /* or "" */
+    SLOT_FOLDER,            /* --shard-dir, or "" */
     SLOT_STOP_SIGNALS,      /* as --signals-to-handle */
-    SLOT_CHECKPOINT_SIGNAL, /* a number: one that is not passed on, or 0 */
-    SLOT_SCRIPT,            /* script_path, or "" */
+    SLOT_CHECKPOINT_SIGNAL, /* its number, or 0; it is not passed on */
+    SLOT_SCRIPT,            /* the script's path, or "" */
     SLOT_HANG_WARN_MS,
     SLOT_HANG_TIMEOUT_MS,
-    SLOT_LOCK_TIMEOUT_MS, /* or 0, if copies of a shard may run at once */
+    SLOT_LOCK_TIMEOUT_MS, /* 0 if copies of a shard may run at once */
     SLOT_COMMAND,
 };
 

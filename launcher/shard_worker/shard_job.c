@@ -1,4 +1,8 @@
-/* One shard in a slot's hands, from its draft to the word of its outcome. */
+/*
+ * One shard in one slot: makes its staging folder, publishes its result, and
+ * tells the launcher the outcome. The launcher is told nothing about a shard
+ * that is superseded, or once a stop signal has come.
+ */
 #include <event2/event.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,8 +15,9 @@
 #include "src/util/xalloc.h"
 
 /*
- * Slurm signals a job's processes one by one, and ours may come last. By then
- * a script may have lost its child, and exited 0 over half a result.
+ * Slurm signals a job's processes one by one, and the slot may come last. By
+ * then a script may have lost its child, and exited 0 with half a result. Under
+ * Slurm we therefore wait this long for a signal before we publish.
  */
 #define SLURM_PUBLISH_DELAY_MS 250
 
@@ -20,8 +25,9 @@ static void finish_job(struct slot_process *slot, struct shard_job *job,
                        enum shard_call kind, const void *body, size_t length)
 {
     /*
-     * Unlock before the word that lets another slot try. After a stop, the
-     * command's children may still run, and the lock ends when they do.
+     * Unlock before the call that lets another slot try the shard. After a stop
+     * signal we keep the lock: the command's children may still run, and the
+     * lock ends when they do.
      */
     if (!slot->stop_signal)
         locks_release_shard(&slot->locks, job->shard);
@@ -51,7 +57,10 @@ void shard_job_fail(struct slot_process *slot, struct shard_job *job,
 
     memcpy(body, &status, sizeof(status));
     memcpy(body + sizeof(status), reason, strlen(reason) + 1);
-    /* A copy may fail because the winner's slot has swept its draft away. */
+    /*
+     * If the result is there, another copy of the shard has finished. Ours may
+     * have failed only because that copy's slot removed our staging folder.
+     */
     if (slot->folder && results_have(slot->folder, job->shard))
         finish_job(slot, job, CALL_SHARD_FOUND, NULL, 0);
     else
@@ -149,7 +158,10 @@ struct shard_job *shard_job_begin(struct slot_process *slot, int shard,
     DL_APPEND(slot->jobs, job);
     if (!slot->folder)
         return job;
-    /* A node may have been lost between its rename and its word of it. */
+    /*
+     * The result may be there already: a node can be lost after it has
+     * published a result and before it has said so.
+     */
     if (results_have(slot->folder, shard)) {
         finish_job(slot, job, CALL_SHARD_FOUND, NULL, 0);
         return NULL;

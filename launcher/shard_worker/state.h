@@ -1,4 +1,4 @@
-/* What slot.c, which steers, shares with its parts. */
+/* The state of a slot, which is private to the files of this folder. */
 #ifndef RANKRUN_LAUNCHER_SHARD_WORKER_STATE_H
 #define RANKRUN_LAUNCHER_SHARD_WORKER_STATE_H
 
@@ -16,13 +16,14 @@ struct shard_job {
     char *staging_path;  /* NULL without --shard-dir */
     char *scratch;       /* NULL without --shard-dir */
     bool taken_by_loop;  /* a loop over rankrun.shards() has taken it */
-    struct caller *loop; /* NULL once that has been left */
+    struct caller *loop; /* NULL once that loop has been left */
     int64_t left_ms;
-    char *left_at;         /* FILE:LINE, or NULL */
-    char *exception;       /* that ended the loop's thread, or NULL */
-    bool idle_warned;      /* as idle */
-    int64_t publish_at_ms; /* when its success may be believed */
-    bool superseded;       /* by another copy */
+    char *left_at;         /* the FILE:LINE at which it was left, or NULL */
+    char *exception;       /* what ended the loop's thread, or NULL */
+    bool idle_warned;      /* the launcher has been told that it is idle */
+    int64_t publish_at_ms; /* the earliest time to publish its result */
+    /* Its outcome no longer matters, as when another copy has won. */
+    bool superseded;
     struct shard_job *prev, *next;
 };
 
@@ -33,29 +34,33 @@ struct waiting_loop {
 
 struct slot_process {
     struct event_base *base;
-    struct call_line launcher; /* to the launcher */
-    const char *folder;        /* or NULL */
+    struct call_line launcher;
+    /* folder is --shard-dir. Both folder and script may be NULL. */
+    const char *folder;
     char *const *command;
-    const char *script; /* or NULL */
+    const char *script;
     struct strv env;
     struct child child;
-    bool stopped_child; /* since it hung, or all its shards are beaten */
+    /* We stopped the command, since it hung or all its jobs are superseded. */
+    bool stopped_child;
     bool has_succeeded, failed_whole_run;
     struct shard_job *jobs;
-    int requested; /* for shards that have not come */
+    int requested; /* shards that we have asked for and not yet begun */
     bool queue_finished;
-    int status; /* of a command that failed after the queue was over */
+    /* The wait status of a command that ended after the queue was finished. */
+    int status;
 
     struct locks locks;
-    int64_t lock_timeout_ms;     /* 0 if it takes no locks */
-    struct locked_shard *locked; /* they still count as asked for */
+    int64_t lock_timeout_ms;     /* 0 if the slot takes no locks */
+    struct locked_shard *locked; /* these still count as requested */
     struct event *lock_retry_timer, *lock_renewal_timer;
 
     struct idle_monitor idle_monitor;
-    int64_t hang_warn_ms, hang_timeout_ms; /* 0 for off */
+    int64_t hang_warn_ms, hang_timeout_ms; /* 0 turns one off */
     bool hung;
 
-    struct shard_job *succeeded; /* and not yet believed; the oldest first */
+    /* Jobs that wait for their publish_at_ms, oldest first. */
+    struct shard_job *succeeded;
     struct event *publish_timer;
     int64_t publish_delay_ms;
 
@@ -68,47 +73,47 @@ struct slot_process {
     sigset_t stop_signals;
     int checkpoint_signal;
     bool must_reap;
-    int stop_signal; /* once one has come, no result is trusted */
+    int stop_signal; /* once one has come, no result is published */
 };
 
-/* slot.c */
+/* main.c */
 void slot_read_signals(struct slot_process *slot);
-void slot_advance(struct slot_process *slot); /* follows every event */
+void slot_advance(struct slot_process *slot); /* call it after every event */
 void slot_begin_shard(struct slot_process *slot, int shard, int failures,
                       const char *item);
 
-/* slot_lock.c */
+/* lock.c */
 void slot_lock_open(struct slot_process *slot);
 void slot_lock_close(struct slot_process *slot);
-/* Calls slot_take_grant once the shard is running nowhere else. */
+/* Calls slot_begin_shard once the shard is running nowhere else. */
 void slot_lock_then_begin(struct slot_process *slot, int shard, int failures,
                           const char *item);
 
-/* slot_command.c */
+/* command.c */
 void slot_command_open(struct slot_process *slot);
 void slot_command_close(struct slot_process *slot);
 void slot_command_start(struct slot_process *slot, struct shard_job *job);
 
-/* task.c */
+/* shard_job.c */
 void shard_jobs_open(struct slot_process *slot);
 void shard_jobs_close(struct slot_process *slot);
-/* Returns NULL if the shard has been dealt with already. */
+/* Returns NULL if the result exists already, or the job has failed at once. */
 struct shard_job *shard_job_begin(struct slot_process *slot, int shard,
                                   int failures, const char *item);
-/* Each takes it away, and tells the launcher unless it counts no more. */
+/* Each of these removes the job from slot->jobs and reports its outcome. */
 void shard_job_succeed(struct slot_process *slot, struct shard_job *job);
 void shard_job_fail(struct slot_process *slot, struct shard_job *job,
                     int status, const char *reason);
 void shard_job_give_back(struct slot_process *slot, struct shard_job *job);
-void shard_job_abandon(struct slot_process *slot,
-                       struct shard_job *job); /* its loop has */
+/* Fails a job whose loop was left without asking for the next shard. */
+void shard_job_abandon(struct slot_process *slot, struct shard_job *job);
 
-/* loops.c */
+/* iterator_api.c */
 void iterator_api_open(struct slot_process *slot);
 void iterator_api_close(struct slot_process *slot);
-/* To the loop that has waited longest. NULL ends that loop. */
+/* Gives the job to the loop that has waited longest. NULL ends that loop. */
 void iterator_api_hand_out(struct slot_process *slot, struct shard_job *job);
-/* The command has ended, and its loops with it. */
+/* Call this when the command has ended, since its loops have ended too. */
 void iterator_api_drop_waiting(struct slot_process *slot);
 
 #endif

@@ -1,4 +1,4 @@
-/* One call from Slurm, for a job that has asked for --rankrun. */
+/* What a hook gets when Slurm calls the plugin for a job that has --rankrun. */
 #ifndef RANKRUN_PLUGINS_SPANK_CONTEXT_H
 #define RANKRUN_PLUGINS_SPANK_CONTEXT_H
 
@@ -12,7 +12,7 @@
 
 struct hook_context {
     spank_t spank;
-    const char *value; /* of --rankrun; empty if there is none */
+    const char *value; /* the value of --rankrun; empty if there is none */
     int site_count;
     char **site_arguments; /* from plugstack.conf */
 };
@@ -22,10 +22,16 @@ typedef int hook_f(const struct hook_context *context, struct error *error);
 /* Whether the user asked for PyTorch's variables in place of the launcher. */
 bool context_wants_env(const struct hook_context *context);
 
-/* False for a batch script, salloc's shell and the step that adopts logins. */
+/*
+ * Returns false for a batch script, salloc's shell and the extern step, which
+ * adopts ssh logins.
+ */
 bool context_step_id(const struct hook_context *context, uint32_t *step_id);
 
-/* These act on the job's variables, on a node. A change spoils call_env's. */
+/*
+ * These act on the job's variables, on a node. Setting one invalidates the list
+ * that context_env has returned.
+ */
 char *const *context_env(const struct hook_context *context);
 int context_setenv(const struct hook_context *context, const char *name,
                    const char *value, struct error *error);

@@ -1,10 +1,10 @@
 /*
  * spank_rankrun.so adds --rankrun to srun, sbatch and salloc. This file only
- * routes Slurm's calls.
+ * dispatches Slurm's calls.
  *
- * On a node all the work is in task_init. The hooks before it have root's real
- * uid and drain the node if they fail, and on 24.11 a request to slurmctld
- * from user_init ends slurmstepd.
+ * On a node, all the work is done in task_init. The hooks before it run with
+ * root's real uid and drain the node if they fail, and on Slurm 24.11 a request
+ * to slurmctld from user_init ends slurmstepd.
  */
 #include <slurm/spank.h>
 #include <stdlib.h>

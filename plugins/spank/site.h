@@ -8,10 +8,10 @@ struct site_config {
     const char *launcher;
     const char *ports;     /* may be NULL */
     const char *interface; /* may be NULL */
-    char *flags;           /* the interface included */
+    char *flags;           /* includes --interface, if one is given */
 };
 
-/* Whether it fails or not, the site needs site_clear. */
+/* Call site_clear afterwards, even if this fails. */
 int site_read(struct site_config *site, const struct hook_context *context,
               struct error *error);
 void site_clear(struct site_config *site);

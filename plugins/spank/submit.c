@@ -1,4 +1,7 @@
-/* srun passes on variables named SLURM_* under every form of --export. */
+/*
+ * The variables that we set here reach the tasks because their names start with
+ * SLURM_, and srun passes those on under every form of --export.
+ */
 #include "plugins/spank/submit.h"
 
 #include <stdlib.h>
@@ -52,14 +55,17 @@ static int export_to_step(const char *name, const char *value,
 
 int submit_prepare_step(const struct hook_context *context, struct error *error)
 {
-    /* This runs for each component of a heterogeneous step; they share one. */
+    /*
+     * This hook runs once for each component of a heterogeneous step, and all
+     * components must share one token.
+     */
     static char token[STEP_TOKEN_SIZE];
 
     if (submit_check(context, error) < 0)
         return -1;
     if (!*token && !random_try_hex(token, sizeof(token)))
         return error_set(error, "cannot make a token: %m");
-    /* What is inherited belongs to another step. */
+    /* Any values that we have inherited belong to another step. */
     unsetenv(STEP_ADDRESS_VARIABLE);
     unsetenv(STEP_END_TIME_VARIABLE);
     return export_to_step(STEP_TOKEN_VARIABLE, token, error);
@@ -95,7 +101,10 @@ int submit_launch_step(const struct hook_context *context, struct error *error)
                          "--rankrun with --multi-prog needs Slurm 23.11; give "
                          "--rankrun=env, or --rankrun=off and put rankrun into "
                          "the file");
-    /* From here a variable reaches only one component; the tasks must ask. */
+    /*
+     * In a heterogeneous step, a variable that is set here reaches only one
+     * component, so the tasks ask Slurm themselves.
+     */
     if (getenv("SLURM_HET_SIZE") ||
         spank_get_item(context->spank, S_JOB_ID, &job_id) != ESPANK_SUCCESS)
         return 0;

@@ -13,13 +13,16 @@
 #include "src/util/str.h"
 #include "src/util/xalloc.h"
 
-/* For a container in which the launcher is elsewhere than on the host. */
+/* Names the launcher, for a container that has it at another path. */
 #define LAUNCHER_VARIABLE "SLURM_RANKRUN_LAUNCHER"
-/* How the option of sbatch or salloc reaches an srun. */
+/* Slurm carries the option from sbatch or salloc to srun in this variable. */
 #define OPTION_VARIABLE "_SLURM_SPANK_OPTION_rankrun_rankrun"
 #define MAX_HET_COMPONENTS 128
 
-/* Components have consecutive job ids, and a step may leave some out. */
+/*
+ * Tries the components of a heterogeneous job in turn. They have consecutive
+ * job ids, and a step may leave some of them out.
+ */
 static char *find_rank_zero(const struct hook_context *context,
                             uint32_t step_id)
 {
@@ -40,7 +43,10 @@ static char *find_rank_zero(const struct hook_context *context,
     return address;
 }
 
-/* srun cannot tell every component of a heterogeneous step. */
+/*
+ * Sets the address if srun has not. srun cannot pass a variable to every
+ * component of a heterogeneous step.
+ */
 static int supply_address(const struct hook_context *context, uint32_t step_id,
                           bool of_rank_zero, struct error *error)
 {
@@ -93,14 +99,20 @@ static int pass_flags(const struct hook_context *context,
     return context_setenv(context, SITE_FLAGS_VARIABLE, site->flags, error);
 }
 
-/* Calling exec here would skip the task prolog and the plugins after us. */
+/*
+ * Makes Slurm start the launcher in place of the command. Calling exec here
+ * would skip the task prolog and the plugins after us.
+ */
 static int wrap(const struct hook_context *context,
                 const struct site_config *site, char **argv,
                 struct error *error)
 {
     const char *chosen = env_get(context_env(context), LAUNCHER_VARIABLE);
 
-    /* Slurm would add the file's name later, and to the launcher's. */
+    /*
+     * With --bcast=FOLDER/, Slurm adds the file's name to argv[0] later, and by
+     * then argv[0] is the launcher.
+     */
     if (!*basename(argv[0]))
         return error_set(error,
                          "the command is the folder %.200s; with --rankrun, "
@@ -127,7 +139,10 @@ static int wrap(const struct hook_context *context,
     return context_setenv(context, WRAPPED_VARIABLE, "1", error);
 }
 
-/* Or else each worker's srun would multiply the workers once more. */
+/*
+ * If a worker inherited --rankrun, an srun that it calls would multiply the
+ * workers once more.
+ */
 static void unset_inherited(const struct hook_context *context)
 {
     spank_unsetenv(context->spank, OPTION_VARIABLE);

@@ -12,7 +12,10 @@
 #include "src/util/parse.h"
 #include "src/util/xalloc.h"
 
-/* A prime, so that neighbouring jobs and their first steps get other ports. */
+/*
+ * The factor is a prime, so that neighbouring jobs and their first steps get
+ * different ports.
+ */
 #define PORTS_PER_JOB 101
 
 static void add_ranks(struct strv *added, const struct slurm_job *job)
@@ -29,7 +32,7 @@ static void add_ranks(struct strv *added, const struct slurm_job *job)
     env_set(added, "ROLE_WORLD_SIZE", "%d", job->tasks);
 }
 
-/* Every task must arrive at the same port without a word to the others. */
+/* Every task must compute the same port, without asking the others. */
 static int add_port(struct strv *added, const struct slurm_job *job,
                     char *const *env, const struct site_config *site,
                     struct error *error)
@@ -38,7 +41,10 @@ static int add_port(struct strv *added, const struct slurm_job *job,
     const char *requested = env_get(env, "MASTER_PORT");
     int low, high, chosen;
 
-    /* One that came from a worker is taken by that worker's own run. */
+    /*
+     * We keep the user's MASTER_PORT, but not one that is inherited from a
+     * worker, since that worker's own run is using it.
+     */
     if (requested && *requested && !env_get(env, WORKER_VARIABLE))
         return parse_int(requested, 1, MAX_PORT, &chosen)
                    ? 0
@@ -79,7 +85,10 @@ static int add_address(struct strv *added, char *const *env,
     return 0;
 }
 
-/* The marks make a rankrun that the task calls run its command in place. */
+/*
+ * The last two variables mark the task as a worker, so that a rankrun which it
+ * calls runs its command in place.
+ */
 static void add_names(struct strv *added, const struct slurm_job *job)
 {
     char hostname[HOST_NAME_MAX + 1] = "";
@@ -121,7 +130,10 @@ int torch_env_set(const struct hook_context *context,
 
         result = context_setenv(context, name, value, error);
     }
-    /* Inherited from a worker, it would keep rank 0 from serving the store. */
+    /*
+     * If it were inherited from a worker, this variable would keep rank 0 from
+     * serving the store.
+     */
     spank_unsetenv(context->spank, "TORCHELASTIC_USE_AGENT_STORE");
     spank_unsetenv(context->spank, STEP_TOKEN_VARIABLE);
     spank_unsetenv(context->spank, STEP_ADDRESS_VARIABLE);

@@ -1,4 +1,7 @@
-/* --rankrun=env: each task is a worker, and rank 0 serves the store. */
+/*
+ * Sets PyTorch's variables for --rankrun=env. No launcher runs: each task is a
+ * worker, and rank 0 serves the store.
+ */
 #ifndef RANKRUN_PLUGINS_SPANK_TORCH_ENV_H
 #define RANKRUN_PLUGINS_SPANK_TORCH_ENV_H
 

@@ -39,7 +39,10 @@ bool nonce_copy(char nonce[NONCE_SIZE], const char *text)
     return true;
 }
 
-/* Only the last part varies in length, so no two statements read the same. */
+/*
+ * The nonces have a fixed length and only the run's id is free text, so two
+ * different handshakes never give the same statement.
+ */
 char *handshake_statement(const struct handshake_state *state,
                           enum signer signer)
 {

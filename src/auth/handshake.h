@@ -1,7 +1,10 @@
 /*
- * Who gets in: hello, challenge, proof, welcome. The coordinator names the
- * rule, and each proof covers a nonce from both sides. A launcher checks the
- * coordinator too, because whoever holds the port chooses its workers' peers.
+ * The authentication handshake, without I/O: hello, challenge, proof, welcome.
+ * The coordinator chooses the method, and each proof covers a nonce from both
+ * sides. A launcher checks the coordinator too, because whoever holds the port
+ * chooses the peers of its workers.
+ *
+ * An observer is a caller that does not join the run, such as rankctl.
  */
 #ifndef RANKRUN_AUTH_HANDSHAKE_H
 #define RANKRUN_AUTH_HANDSHAKE_H
@@ -20,7 +23,7 @@ enum auth_method {
     AUTH_TOKEN,
     /* The user's key. A Slurm step has none, and may use MUNGE instead. */
     AUTH_KEY,
-    /* For a step with no token and no MUNGE: see rendezvous/step_tasks.h. */
+    /* For a step with no token and no MUNGE: see src/control/step_tasks.h. */
     AUTH_STEP,
     AUTH_COUNT
 };
@@ -28,7 +31,7 @@ enum auth_method {
 #define NONCE_SIZE 33
 #define STEP_SECRET_SIZE 65
 
-/* Ends a refusal that no key can cure, since a Slurm step uses none. */
+/* The advice that ends a refusal in a Slurm step, where no key is used. */
 #define STEP_ADVICE                                                        \
     "set the same " TOKEN_VARIABLE " on every node, or give --no-auth on " \
     "every node"
@@ -44,36 +47,42 @@ enum call_origin {
 struct step_policy {
     const char *label; /* JOB.STEP */
     const char *secret;
-    int tasks; /* 0 in a successor, which admits only those with the secret */
+    /* 0 after a failover, when only holders of the secret are admitted. */
+    int tasks;
     int own_task;
     enum call_origin (*origin_of)(int fd, void *arg); /* may be NULL */
     void *arg;
 };
 
-/* The coordinator's terms. */
+/* What a coordinator requires of its callers. */
 struct auth_policy {
     enum auth_method method;
-    const char *token;    /* or the key */
+    const char *token;    /* the token, or the user's key */
     const char *only_run; /* NULL in a daemon */
     const char *node;
-    bool munge; /* it answers here */
+    bool munge; /* munged answers on this host */
     bool observers_only;
     struct step_policy step;
 };
 
-/* The caller's terms. A member that holds a token accepts nothing else. */
+/*
+ * What a caller can prove, and what it requires of the coordinator. A member
+ * that holds a token accepts no other method.
+ */
 struct auth_client {
     const char *run; /* an observer may give "" */
     const char *token;
     const char *key;
     const char *step; /* JOB.STEP, if the caller is a task of a Slurm step */
     const char *step_secret;
-    int task; /* as in a hello */
+    int task; /* the Slurm task's id plus one, or 0 */
     bool observer;
-    bool no_daemon;  /* only a launcher, so one of our own uid, will do */
-    bool uses_munge; /* with launchers. Every caller does so with a daemon */
+    bool no_daemon; /* accept only a launcher, which must have our uid */
+    /* Whether to use MUNGE with launchers; with a daemon, every caller does. */
+    bool uses_munge;
     bool accepts_any_method;
-    bool needs_step_secret; /* from the coordinator, which gave it to us */
+    /* The coordinator must prove that it holds the secret too. */
+    bool needs_step_secret;
 };
 
 enum handshake_step {
@@ -87,13 +96,17 @@ enum handshake_step {
 struct auth_result {
     enum handshake_step step;
     struct error reason;
-    enum auth_method method; /* by which the caller got in */
+    enum auth_method method; /* how the caller was admitted */
     /* What the coordinator has learnt. */
     char *run;
     bool observer;
-    bool authenticated; /* else it is an observer with only a credential */
-    uid_t uid;          /* by MUNGE, or NO_UID */
-    /* Under AUTH_STEP: it has proved nothing, and says that it is this task. */
+    /*
+     * False if the caller only claims a task, or is an observer that has only a
+     * MUNGE credential.
+     */
+    bool authenticated;
+    uid_t uid; /* by MUNGE, or NO_UID */
+    /* Under AUTH_STEP, the caller has proved nothing but claims this task. */
     bool only_claims_task;
     int task;
     /* What the caller has learnt. */
@@ -110,7 +123,7 @@ struct handshake_state {
     bool uses_munge; /* a credential is asked for, or has been sent */
     bool names_our_step;
     /* The coordinator's side is told these two before the first message. */
-    bool is_own_user; /* by the kernel */
+    bool is_own_user; /* the kernel says that the caller has our uid */
     enum call_origin origin;
 };
 

@@ -20,7 +20,10 @@ void handshake_begin(struct handshake_state *state,
                                        .observer = client->observer});
 }
 
-/* A token and a key can prove each other, if their texts are the same. */
+/*
+ * Returns the secret to sign with, or NULL. A token and a key can prove each
+ * other, if their texts are the same.
+ */
 static const char *token_for(const struct auth_client *client,
                              const struct auth_result *result)
 {
@@ -30,7 +33,11 @@ static const char *token_for(const struct auth_client *client,
         return NULL;
     if (client->token)
         return client->token;
-    /* With --no-auth, it would be an open successor in a run that is closed. */
+    /*
+     * A launcher with --no-auth does not use its key with another launcher.
+     * After a failover it could become the coordinator, and would then admit
+     * anyone to a run that was closed.
+     */
     return client->accepts_any_method && !result->daemon ? NULL : client->key;
 }
 
@@ -47,7 +54,7 @@ static const char *step_method_objection(const struct auth_client *client)
     return NULL;
 }
 
-/* Returns NULL if a member may join a coordinator that has this rule. */
+/* Returns why a member must not accept the coordinator's method, or NULL. */
 static const char *method_objection(const struct auth_client *client,
                                     const struct auth_result *result)
 {
@@ -109,8 +116,8 @@ static void answer_challenge(struct handshake_state *state,
 }
 
 /*
- * A launcher must be of our own uid. A daemon runs under any, so its credential
- * shows only that it is on a host of this cluster.
+ * A coordinator in a launcher must have our own uid. A daemon may run under any
+ * uid, so its credential shows only that it is on a host of this cluster.
  */
 static void check_credential(struct handshake_state *state,
                              const char *credential)
@@ -159,8 +166,8 @@ static void handle_welcome(struct handshake_state *state,
 }
 
 /*
- * A coordinator refuses a hello for good only if its protocol version differs.
- * It names its own release, and the user needs to know ours too.
+ * A coordinator refuses a hello permanently only if its protocol version
+ * differs. Its reason names its own release, and the user needs ours too.
  */
 static void handle_refusal(struct handshake_state *state,
                            const struct refusal *refusal, bool challenged)

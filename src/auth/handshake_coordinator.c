@@ -15,7 +15,7 @@ static void refuse(struct handshake_state *state, enum handshake_step step,
                                                step == HANDSHAKE_REFUSED}});
 }
 
-/* A notice is no refusal, so the caller tries again. */
+/* Replies with a notice in place of a refusal, so the caller tries again. */
 static void ask_to_retry(struct handshake_state *state, const char *reason)
 {
     handshake_end(state, HANDSHAKE_BROKEN, reason);
@@ -40,7 +40,10 @@ static bool asks_for_credential(const struct auth_policy *policy,
     if (policy->method == AUTH_MUNGE ||
         (policy->method == AUTH_KEY && policy->only_run))
         return true;
-    /* A daemon learns the owner even under a token, for rankctl's sake. */
+    /*
+     * A daemon asks for a credential even under a token, because rankctl needs
+     * it to know who owns each run.
+     */
     return policy->munge && policy->method != AUTH_NONE &&
            (of_observer || !policy->only_run);
 }
@@ -83,7 +86,10 @@ static void answer_hello(struct handshake_state *state,
     }
 }
 
-/* Sets the uid if the credential holds, and the reason if it is not enough. */
+/*
+ * Sets result.uid if the credential is valid, and result.reason if it does not
+ * admit the caller.
+ */
 static enum credential_check
 check_caller_credential(struct handshake_state *state,
                         const struct auth_policy *policy,
@@ -170,7 +176,7 @@ static const char *explain_refusal(const struct handshake_state *state,
            "in a Slurm step or with --no-auth; if it is your run, " STEP_ADVICE;
 }
 
-/* Whether a caller without the step's secret may try to take a task's place. */
+/* Whether a caller without the step's secret may try to join as a task. */
 static bool may_claim_task(const struct handshake_state *state,
                            const struct auth_policy *policy)
 {

@@ -16,22 +16,22 @@ void handshake_reply(struct handshake_state *state, enum message_type type,
 void handshake_end(struct handshake_state *state, enum handshake_step step,
                    const char *reason);
 
-/* Ends it, because the peer does not follow the protocol. */
+/* Ends the handshake, because the peer does not follow the protocol. */
 void handshake_protocol_error(struct handshake_state *state);
 
-/* Fails if the text is no nonce. */
+/* Fails if the text does not have the length of a nonce. */
 bool nonce_copy(char nonce[NONCE_SIZE], const char *text);
 
-/* What that side signs, with its token or by MUNGE. */
+/* Returns the text that this side signs, with its token or through MUNGE. */
 char *handshake_statement(const struct handshake_state *state,
                           enum signer signer);
 
-/* Whether the mac shows that the signer has the token. Both may be NULL. */
+/* Whether the mac proves that the signer has the token. Either may be NULL. */
 bool handshake_verify_mac(const struct handshake_state *state,
                           enum signer signer, const char *token,
                           const char *mac);
 
-/* Gives the signer's uid and ours, or else sets the outcome's reason. */
+/* Gives the signer's uid and ours, or else sets state->result.reason. */
 enum credential_check handshake_verify_credential(struct handshake_state *state,
                                                   enum signer signer,
                                                   const char *credential,
@@ -39,7 +39,7 @@ enum credential_check handshake_verify_credential(struct handshake_state *state,
 
 /*
  * Replies with a proof or a welcome. token may be NULL. Returns false if a
- * credential was wanted, and the reply has none because munged is away.
+ * credential was wanted, but munged did not answer.
  */
 bool handshake_reply_signed(struct handshake_state *state, enum signer signer,
                             struct handshake body, const char *token,

@@ -44,9 +44,10 @@ static int write_new_key(int fd)
 }
 
 /*
- * The key gets its name only when it is whole, and never replaces another. So
- * the first node wins, and all read what it wrote. NFS and Lustre have only
- * link for that, and file systems without hard links have only renameat2.
+ * The key file gets its name only when it is complete, and never replaces
+ * another. If many nodes create it at once, the first therefore wins, and all
+ * read what it wrote. On NFS and Lustre only link can do that, and on file
+ * systems without hard links only renameat2 can.
  */
 static int create_key(const char *path)
 {

@@ -12,7 +12,8 @@
 
 /*
  * libmunge looks for munged's socket below the prefix that it was built for,
- * which may be a conda environment. Systems have it in one of these places.
+ * which may be a conda environment. If the socket is not there, we try the
+ * paths that systems use.
  */
 static munge_ctx_t context_create(void)
 {
@@ -63,7 +64,10 @@ enum credential_check credential_verify(const char *credential,
         error_set(error, "the credential is from another handshake");
     else
         error_set(error, "MUNGE says: %s", munge_strerror(result));
-    /* Its socket is missing, or its backlog full, or it is slow. */
+    /*
+     * EMUNGE_SOCKET means that munged's socket is missing, that its backlog is
+     * full, or that it is slow.
+     */
     return result == EMUNGE_SOCKET ? CREDENTIAL_UNCHECKED : CREDENTIAL_BAD;
 }
 #else

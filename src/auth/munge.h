@@ -1,4 +1,7 @@
-/* MUNGE's word for who sent a statement. These calls block. */
+/*
+ * MUNGE credentials, which prove the uid that signed a statement. All of these
+ * calls block.
+ */
 #ifndef RANKRUN_AUTH_MUNGE_H
 #define RANKRUN_AUTH_MUNGE_H
 
@@ -9,7 +12,7 @@
 
 #define NO_UID ((uid_t)-1)
 
-/* NULL where munged does not answer, or in a build without MUNGE. */
+/* Returns NULL if munged does not answer, or in a build without MUNGE. */
 char *credential_create(const char *statement);
 
 enum credential_check {
@@ -23,8 +26,8 @@ enum credential_check credential_verify(const char *credential,
                                         struct error *error);
 
 /*
- * Our uid as MUNGE sees it, which in a user namespace is not geteuid(). It is
- * remembered, so munged is asked only until it has answered once.
+ * Gives our uid as MUNGE sees it, which in a user namespace is not geteuid().
+ * The uid is cached, so munged is asked only until it has answered once.
  */
 bool credential_own_uid(uid_t *uid);
 

@@ -14,7 +14,10 @@
 
 #define TOKEN_MAX_BYTES 4096
 
-/* Editors and echo add these, and they differ from node to node. */
+/*
+ * Strips white space and a byte-order mark, since editors and echo add them,
+ * and they may differ from node to node.
+ */
 static char *trimmed_token(char *text)
 {
     char *token = xstrdup(str_trim((char *)str_skip_bom(text)));

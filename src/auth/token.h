@@ -1,4 +1,4 @@
-/* A shared secret, and proofs of holding it that are good for one handshake. */
+/* Loads a token, which is a shared secret, and proves that we hold it. */
 #ifndef RANKRUN_AUTH_TOKEN_H
 #define RANKRUN_AUTH_TOKEN_H
 
@@ -8,10 +8,13 @@
 
 #define TOKEN_VARIABLE "RANKRUN_TOKEN"
 
-/* From the file, or without one from the variable. NULL if there is neither. */
+/*
+ * Loads the token from the file or, if path is NULL, from the variable. With
+ * neither, the token is NULL.
+ */
 int token_load(const char *path, char **token, struct error *error);
 
-/* kind is the word for the file in errors: "token" or "key". */
+/* kind is what errors call the file: "token" or "key". */
 int token_read_file(const char *path, const char *kind, char **token,
                     struct error *error);
 
@@ -20,7 +23,8 @@ struct token_proof {
 };
 
 /*
- * The statement names one side of one handshake, so no proof can be replayed.
+ * Returns an HMAC of the statement. A statement names one side of one
+ * handshake, so no proof can be replayed.
  */
 struct token_proof token_prove(const char *token, const char *statement);
 

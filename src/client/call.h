@@ -1,7 +1,8 @@
 /*
- * How a worker calls its launcher: frames over an abstract Unix socket. An old
- * librankrun may meet a new launcher, so kinds are only ever added.
- * plugins/python/rankrun/_call.py says the same in Python.
+ * How a worker calls its launcher: in frames over an abstract Unix socket. A
+ * program with an old librankrun may run under a new launcher, so kinds may be
+ * added but never changed. plugins/python/rankrun/_call.py and
+ * plugins/python/_rankrun_probe/link.py copy the format and the numbers.
  */
 #ifndef RANKRUN_CLIENT_CALL_H
 #define RANKRUN_CLIENT_CALL_H
@@ -14,7 +15,7 @@
 
 enum call_kind {
     CALL_ANSWER = 0,
-    CALL_REFUSAL = 1, /* the body says why, for a person */
+    CALL_REFUSAL = 1, /* the body is the reason, for the user */
 
     /* None of these four gets an answer. */
     CALL_PROGRESS = 10,
@@ -22,7 +23,7 @@ enum call_kind {
     CALL_OFFER_STACKS = 12,
     CALL_PROBE_OFF = 13,
 
-    /* The answer's number says it. */
+    /* For these two, the answer's number is the value. */
     CALL_RANK = 20,
     CALL_WORLD_SIZE = 21,
     /* These wait for all ranks, and the answer's number is the world size. */
@@ -31,7 +32,7 @@ enum call_kind {
     CALL_BROADCAST = 24,  /* the call's number is the root */
 };
 
-/* In host byte order. The body follows. */
+/* The start of each frame, in host byte order. The body follows it. */
 struct call_header {
     uint32_t kind;
     uint32_t worker;
@@ -39,18 +40,21 @@ struct call_header {
     uint64_t length;
 };
 
-/* A blocking connection. These use libc alone, and fail with -1 and errno. */
+/*
+ * A blocking connection. The functions below use only libc, and fail with -1
+ * and errno.
+ */
 struct call_line {
     int fd;
     uint32_t worker;
 };
 
-/* ENOENT means that this process is no worker of rankrun's. */
+/* Fails with ENOENT if this process is not one of rankrun's workers. */
 int call_connect(struct call_line *line);
 int call_send(const struct call_line *line, uint32_t kind, int64_t number,
               const void *body, uint64_t length);
 
-/* A call with no answer. It is dropped if it would have to wait. */
+/* Makes a call that has no answer, or drops it if it would have to wait. */
 void call_notify(uint32_t kind);
 
 /* The body ends with an extra NUL, and is the caller's to free. */

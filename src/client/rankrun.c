@@ -1,4 +1,7 @@
-/* A guest in the user's process: it keeps no connection, and never exits. */
+/*
+ * librankrun runs in the user's process, so it keeps no connection between
+ * calls, and never exits.
+ */
 #include "src/client/rankrun.h"
 
 #include <arpa/inet.h>
@@ -91,7 +94,10 @@ int rankrun_barrier(void)
     return call_for_number(CALL_BARRIER) < 0 ? -1 : 0;
 }
 
-/* One block: the values, then zeroed room for their data and NULs. */
+/*
+ * Allocates one block, so that one free() releases it: first the values, then
+ * zeroed room for their data and NULs.
+ */
 static struct rankrun_value *allocate_values(size_t count, size_t bytes)
 {
     struct rankrun_value *values =

@@ -1,4 +1,4 @@
-/* For the workers of rankrun(1). See librankrun(3). */
+/* The C interface for the workers of rankrun(1). See librankrun(3). */
 #ifndef RANKRUN_H
 #define RANKRUN_H
 
@@ -14,14 +14,14 @@ struct rankrun_value {
     size_t size;
 };
 
-/* A function that fails returns -1 or NULL. This then says why. */
+/* When a function has failed, with -1 or NULL, this returns the reason. */
 const char *rankrun_error(void);
 
 int rankrun_rank(void);
 int rankrun_world_size(void);
 
 /*
- * Every rank must make the same of these calls in the same order. Each waits
+ * Every rank must call the next three functions in the same order. Each waits
  * for all ranks. One free() releases a result.
  */
 int rankrun_barrier(void);

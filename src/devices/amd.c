@@ -1,4 +1,4 @@
-/* AMD GPUs, in the order of the kernel's KFD topology, as ROCm has them. */
+/* Finds AMD GPUs, in the order of the kernel's KFD topology, as ROCm does. */
 #include "src/devices/vendors.h"
 
 #include <stdio.h>
@@ -17,7 +17,10 @@ static struct gpu describe(const char *properties)
     unsigned long long id = number(properties, "unique_id ");
     struct gpu gpu = {0};
 
-    /* The function is left out: the partitions of a GPU count up in it. */
+    /*
+     * The PCI function is set to 0, because KFD uses that part of the address
+     * to number a GPU's partitions.
+     */
     snprintf(gpu.pci_address.text, sizeof(gpu.pci_address.text),
              "%04llx:%02llx:%02llx.0", number(properties, "domain "),
              location >> 8 & 0xff, location >> 3 & 0x1f);
@@ -40,7 +43,7 @@ void amd_find_gpus(struct gpus *gpus, const char *root, char *const *env)
             sysfs_read(root, NODES_FOLDER "/%s/properties", nodes.items[i]);
         struct gpu gpu = describe(properties);
 
-        /* CPUs are nodes too. */
+        /* KFD lists CPUs as nodes too, but they have no SIMD units. */
         if (number(properties, "simd_count ") > 0 &&
             sysfs_may_open(root, "/dev/dri/%s", gpu.device_file.text))
             gpus_add(gpus, gpu);
@@ -48,7 +51,7 @@ void amd_find_gpus(struct gpus *gpus, const char *root, char *const *env)
     }
     strv_clear(&nodes);
 
-    /* HIP runs on top of ROCr, and chooses among what that shows it. */
+    /* HIP runs on top of ROCr, so it chooses among the GPUs that ROCr shows. */
     gpus_select(gpus, env_get(env, "ROCR_VISIBLE_DEVICES"));
     gpus_select(gpus, hip_visible ? hip_visible
                                   : env_get(env, "CUDA_VISIBLE_DEVICES"));

@@ -5,7 +5,7 @@
 #include "src/util/str.h"
 #include "src/util/xalloc.h"
 
-/* A GPU's place among those of its NUMA node. */
+/* A GPU's position among the GPUs of its NUMA node, and their number. */
 struct gpu_position {
     int position;
     int total;
@@ -42,7 +42,10 @@ static int largest_first(const void *left, const void *right)
     return difference ? difference : lowest_cpu(a) - lowest_cpu(b);
 }
 
-/* What each group has of these CPUs, where it has any. Free the sets. */
+/*
+ * Intersects the CPUs with each group, and leaves out the empty results. The
+ * caller frees the sets.
+ */
 static struct cpu_groups split(const cpu_set_t *cpus,
                                const struct cpu_groups *groups)
 {

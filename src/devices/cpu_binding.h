@@ -1,4 +1,4 @@
-/* The rules of each --numa-binding. They look at nothing but their input. */
+/* Chooses a GPU's CPUs for each mode of --numa-binding. This does no I/O. */
 #ifndef RANKRUN_DEVICES_CPU_BINDING_H
 #define RANKRUN_DEVICES_CPU_BINDING_H
 
@@ -13,7 +13,7 @@ struct cpu_binding_input {
     int gpu_count;
 };
 
-/* Fails rather than choose no CPU. */
+/* Fails if the choice would have no CPU. */
 int cpu_binding_choose(const struct cpu_binding_input *input, int gpu,
                        cpu_set_t *cpus, struct error *error);
 

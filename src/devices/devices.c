@@ -5,7 +5,7 @@
 
 #include "src/devices/vendors.h"
 
-/* The most that Linux can be built for. A smaller mask may be refused. */
+/* The most CPUs that Linux can be built for. It may refuse a smaller mask. */
 #define KERNEL_MAX_CPUS 8192
 
 int devices_count_cpus(void)

@@ -43,7 +43,10 @@ int gpus_find(const struct gpus *gpus, const char *name)
     return found;
 }
 
-/* A UUID that fits no GPU may be that of one whose own is hidden. */
+/*
+ * Counts the GPUs whose UUID we cannot read. A UUID that matches no GPU may
+ * belong to one of these.
+ */
 static int count_unidentified(const struct gpus *gpus)
 {
     int count = 0;

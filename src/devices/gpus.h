@@ -10,7 +10,7 @@
 struct gpu {
     struct sysfs_value pci_address; /* as in /sys/bus/pci/devices */
     struct sysfs_value uuid;
-    struct sysfs_value device_file; /* its name alone, such as nvidia3 */
+    struct sysfs_value device_file; /* without the folder, as in nvidia3 */
     int tile;                       /* tells apart the GPUs of one Intel card */
 };
 
@@ -23,13 +23,13 @@ struct gpus {
 void gpus_add(struct gpus *gpus, struct gpu gpu);
 void gpus_sort_by_address(struct gpus *gpus);
 
-/* The position of the one GPU with this index or start of a UUID, or -1. */
+/* Returns the position of the one GPU with this index or UUID prefix, or -1. */
 int gpus_find(const struct gpus *gpus, const char *name);
 
 /*
- * Keeps those that a list such as CUDA_VISIBLE_DEVICES names, in its order.
- * As in CUDA, the list ends at the first name that fits no GPU, and a GPU
- * named twice voids it. NULL keeps all.
+ * Keeps the GPUs that a list such as CUDA_VISIBLE_DEVICES names, in the list's
+ * order. As in CUDA, the list ends at the first name that matches no GPU, and
+ * naming a GPU twice leaves none. A NULL list keeps all.
  */
 void gpus_select(struct gpus *gpus, const char *list);
 

@@ -1,4 +1,4 @@
-/* Intel GPUs, in PCI order, as Level Zero shows them to PyTorch. */
+/* Finds Intel GPUs, in PCI order, as Level Zero shows them to PyTorch. */
 #include "src/devices/vendors.h"
 
 #include <stdlib.h>
@@ -37,13 +37,13 @@ static bool is_integrated(const struct gpu *gpu)
     return streq(gpu->pci_address.text, INTEGRATED_ADDRESS);
 }
 
-/* The xe driver lists tiles by that name, and i915 as GTs. */
+/* The xe driver lists a card's tiles as tileN, and i915 lists them as gtN. */
 static int count_tiles(const struct gpu *card, const char *root)
 {
     const char *address = card->pci_address.text;
     struct strv tiles = {0}, nodes = {0};
 
-    /* Its second GT is a media engine. */
+    /* An integrated GPU's second GT is a media engine, and not a tile. */
     if (is_integrated(card))
         return 1;
     sysfs_list(&tiles, "tile[0-9]*", root, PCI_FOLDER "/%s", address);
@@ -58,7 +58,10 @@ static int count_tiles(const struct gpu *card, const char *root)
     return count;
 }
 
-/* The mask names devices as 1, or where cards are whole, their tiles as 1.0. */
+/*
+ * The mask names a device as 1. Where a whole card is one device, the mask may
+ * also name one of its tiles, as 1.0.
+ */
 static bool mask_has(const struct strv *mask, int device, int tiles)
 {
     char *name = xasprintf("%d", device);
@@ -95,7 +98,9 @@ void intel_find_gpus(struct gpus *gpus, const char *root, char *const *env)
 
     add_cards(&cards, root);
     strv_split(&mask, mask_text ? mask_text : "", ",");
-    /* Level Zero numbers the integrated GPU last; by address it is first. */
+    /*
+     * The integrated GPU has the first address, but Level Zero numbers it last.
+     */
     int first = cards.count > 0 && is_integrated(&cards.items[0]);
     for (int i = 0; i < cards.count; i++) {
         const struct gpu *card = &cards.items[(first + i) % cards.count];

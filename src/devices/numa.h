@@ -1,4 +1,4 @@
-/* --numa-binding: the CPUs that lie near each worker's GPU. */
+/* Chooses the CPUs near each worker's GPU, for --numa-binding. */
 #ifndef RANKRUN_DEVICES_NUMA_H
 #define RANKRUN_DEVICES_NUMA_H
 

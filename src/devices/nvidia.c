@@ -1,6 +1,7 @@
 /*
- * NVIDIA GPUs, in PCI order. CUDA puts faster models first unless
- * CUDA_DEVICE_ORDER says otherwise, but only the driver knows their speed.
+ * Finds NVIDIA GPUs, in PCI order. CUDA puts faster models first unless
+ * CUDA_DEVICE_ORDER says otherwise, but we cannot copy that, since only the
+ * driver knows their speed.
  */
 #include "src/devices/vendors.h"
 
@@ -30,7 +31,7 @@ static void add_described(struct gpus *gpus, const char *root,
     free(properties);
 }
 
-/* Sandboxes such as gVisor pass on the devices without their descriptions. */
+/* Sandboxes such as gVisor have the device files, but no entries in /proc. */
 static void add_undescribed(struct gpus *gpus, const char *root)
 {
     struct strv devices = {0};
@@ -49,7 +50,8 @@ static void add_undescribed(struct gpus *gpus, const char *root)
 
 /*
  * However many MIG instances are listed, a process can rely on seeing only the
- * first. Its name tells its GPU only in the form MIG-GPU-uuid/1/0.
+ * first. An instance's name identifies its GPU only if it has the form
+ * MIG-GPU-uuid/1/0.
  */
 static void select_mig_instance(struct gpus *gpus, const char *name)
 {

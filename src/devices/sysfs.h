@@ -1,4 +1,7 @@
-/* Reads what the kernel says of devices. Each path is a format, under root. */
+/*
+ * Reads what the kernel says of devices. Each path is a printf format, and root
+ * is put before it.
+ */
 #ifndef RANKRUN_DEVICES_SYSFS_H
 #define RANKRUN_DEVICES_SYSFS_H
 
@@ -6,7 +9,7 @@
 
 #include "src/util/strv.h"
 
-/* The whole file, to be freed. One that cannot be read is empty. */
+/* Returns the whole file, or "" if it cannot be read. The caller frees it. */
 char *sysfs_read(const char *root, const char *path, ...) PRINTF_LIKE(2);
 
 /* Adds the names in a folder that match a shell pattern, 9 before 10. */
@@ -20,7 +23,7 @@ struct sysfs_value {
     char text[48];
 };
 
-/* The first word after a label that starts a line, or "". */
+/* Returns the first word after a label that starts a line, or "". */
 struct sysfs_value sysfs_field(const char *text, const char *label);
 
 #endif

@@ -1,6 +1,7 @@
 /*
- * hwloc is loaded only for as long as it is needed. Linked in, it would cost
- * every launcher 0.4 MiB, and no node or container could do without it.
+ * We load hwloc with dlopen, and only for as long as we need it. If it were
+ * linked in, it would cost every launcher 0.4 MiB, and every node and container
+ * would have to have it.
  */
 #include "src/devices/topology.h"
 
@@ -29,7 +30,7 @@ void topology_clear(struct topology *topology)
 
 #include "src/util/xalloc.h"
 
-/* Every hwloc 2 has this name. */
+/* Every release of hwloc 2 has this soname. */
 #define HWLOC_LIBRARY "libhwloc.so.15"
 
 #define POINTER_TO(name) __typeof__(&hwloc_##name)

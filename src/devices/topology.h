@@ -14,13 +14,13 @@ struct cpu_groups {
 
 /* CPUs that this process may not use are included. */
 struct topology {
-    struct cpu_groups nodes; /* by the kernel's number; gaps are empty */
+    struct cpu_groups nodes; /* indexed by NUMA node; gaps are empty */
     struct cpu_groups sockets;
     struct cpu_groups caches; /* of the last level */
     struct cpu_groups cores;
 };
 
-/* HWLOC_SYNTHETIC or HWLOC_XMLFILE may stand in for this machine. */
+/* HWLOC_SYNTHETIC or HWLOC_XMLFILE can describe another machine to hwloc. */
 int topology_load(struct topology *topology, struct error *error);
 
 void topology_clear(struct topology *topology);

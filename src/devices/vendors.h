@@ -1,6 +1,7 @@
 /*
- * Each fills an empty list with the GPUs that one vendor's runtime would show
- * to a process with this environment. root and env are as in devices.h.
+ * Each function fills an empty list with the GPUs that one vendor's runtime
+ * would show to a process with this environment. root and env are as in
+ * devices.h.
  */
 #ifndef RANKRUN_DEVICES_VENDORS_H
 #define RANKRUN_DEVICES_VENDORS_H

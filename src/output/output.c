@@ -1,10 +1,12 @@
 /*
- * Even a plain redirect goes through a pipe: a worker that wrote to the file
- * itself would die of a full disk. Each console has a pump of its own, and so
- * have the plain redirects, so a stalled console holds up only its writers.
+ * Even a plain redirect goes through a pipe, because a worker that wrote to the
+ * file itself would die when the disk is full. The pipes are in groups: one for
+ * each console, and one for those that go only to files. Each group has a pump
+ * thread of its own, so a stalled console holds up only the workers that write
+ * to it.
  *
- * The launcher opens the pipes and files, and the pumps run in a process that
- * it then forks. The launcher keeps only the workers' ends of the pipes.
+ * The launcher opens the pipes and files, and then forks the process in which
+ * the pumps run. The launcher keeps only the workers' ends of the pipes.
  */
 #include "src/output/output.h"
 
@@ -22,7 +24,8 @@
 #include "src/util/xalloc.h"
 
 enum {
-    GROUP_FILES_ONLY = STREAM_COUNT, /* the others are named by their stream */
+    /* A console's group has its stream's number. */
+    GROUP_FILES_ONLY = STREAM_COUNT,
     GROUP_COUNT,
 };
 
@@ -144,7 +147,7 @@ static bool catch_up_cb(void *arg)
     struct output *output = arg;
     bool has_writers[GROUP_COUNT], any = false;
 
-    /* Files first, since a console may keep us waiting. */
+    /* The files-only group comes first, since a console may keep us waiting. */
     for (int i = GROUP_FILES_ONLY; i >= 0; i--) {
         struct pump *pump = output->groups[i].pump;
 
@@ -152,7 +155,7 @@ static bool catch_up_cb(void *arg)
         any |= has_writers[i];
     }
     log_flush(LOG_EXIT_TIMEOUT_MS);
-    /* Whoever reads a console that gets no more lines must see it end. */
+    /* Close a console that will get no more lines, so its reader sees EOF. */
     for (int stream = 0; stream < STREAM_COUNT; stream++)
         if (!has_writers[stream])
             close(streams[stream].fd);
@@ -173,7 +176,7 @@ static int start_process(struct output *output,
                          const struct output_config *config,
                          struct error *error)
 {
-    /* A pipe and a file for each stream of a worker, and the filters' files. */
+    /* Each worker's stream has a pipe and a file, and each filter a file. */
     int *fds = xcalloc(2 * config->count + 1, STREAM_COUNT * sizeof(*fds));
     const struct capture *capture;
     size_t count = 0;

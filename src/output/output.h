@@ -13,10 +13,10 @@ enum stream {
     STREAM_COUNT,
 };
 
-/* One worker's wishes. */
+/* Where one worker's streams are to go. */
 struct output_route {
     const char *folder; /* gets stdout.log and stderr.log; may be NULL */
-    const char *prefix; /* for its tee'd lines */
+    const char *prefix; /* put before each of its lines on the console */
     bool redirect[STREAM_COUNT];
     bool tee[STREAM_COUNT];
     bool muted; /* left out by --local-ranks-filter */
@@ -25,7 +25,7 @@ struct output_route {
 struct output_config {
     const struct output_route *routes;
     int count;
-    const char *folder; /* likewise, for filtered_stdout.log and its twin */
+    const char *folder;         /* gets the filtered logs; may be NULL */
     const struct strv *filters; /* STREAM_COUNT lists of strings to look for */
     char *const *argv; /* the launcher's own, for the forked process; or NULL */
 };
@@ -33,13 +33,13 @@ struct output_config {
 struct output;
 
 /*
- * Opens files, so it may block, and forks a process if any stream goes through
- * a pipe. Keeps no pointer into the config.
+ * This opens files, so it may block. It forks a process if any stream goes
+ * through a pipe, and keeps no pointer into the config.
  */
 struct output *output_create(const struct output_config *config,
                              struct error *error);
 
-/* The descriptor that a worker gets as this stream, or -1 to inherit ours. */
+/* Returns the worker's descriptor for a stream, or -1 if it inherits ours. */
 int output_worker_fd(const struct output *output, int worker,
                      enum stream stream);
 
@@ -47,9 +47,9 @@ int output_worker_fd(const struct output *output, int worker,
 void output_start(struct output *output);
 
 /*
- * Call once the workers have exited. Blocks until all that they wrote has
- * been passed on. It does not wait for their children, whose output goes on to
- * the same places. Accepts NULL.
+ * Call this once the workers have exited. It blocks until all that they wrote
+ * has been passed on, but does not wait for their children, whose output goes
+ * on to the same files and consoles. Accepts NULL.
  */
 void output_destroy(struct output *output);
 

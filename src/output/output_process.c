@@ -1,7 +1,8 @@
 /*
- * The process sends two ints over a socket: the errno of its start, and later
- * whether writers remain. It catches up when the launcher's end of the socket
- * shuts, which also happens if the launcher is killed.
+ * The output process sends the launcher two ints over a socket: first the errno
+ * of its start, and later whether any pipe still has a writer. It catches up
+ * when the launcher's end of the socket is shut, which also happens if the
+ * launcher is killed.
  */
 #include "src/output/output_process.h"
 
@@ -18,7 +19,7 @@
 #include "src/util/process_name.h"
 #include "src/util/xalloc.h"
 
-/* Without "rankrun" in it, so that pkill spares the last output. */
+/* The name lacks "rankrun", so that "pkill rankrun" loses no output. */
 #define PROCESS_NAME "rr-output"
 
 struct output_process {
@@ -54,8 +55,9 @@ static _Noreturn void run_job(const struct output_process_job *job, int socket)
     int unused;
 
     /*
-     * A signal to the launcher's group must miss this process. It stays in the
-     * session, which tells it from the workers that the launcher may kill.
+     * We leave the launcher's process group, so that signals to that group miss
+     * us. We stay in its session, because the launcher tells us from the
+     * workers, which it may kill, by their sessions.
      */
     setpgid(0, 0);
     process_name_set(PROCESS_NAME, job->argv);

@@ -1,7 +1,8 @@
 /*
- * The process that reads the workers' pipes. It is not the launcher, so that
- * no output is lost when the launcher is killed, or exits before a worker's
- * background child does. It ends when every pipe has lost its last writer.
+ * The process that reads the workers' pipes. It is separate from the launcher,
+ * so that no output is lost when the launcher is killed, or exits before a
+ * worker's background child does. It ends when every pipe has lost its last
+ * writer.
  */
 #ifndef RANKRUN_OUTPUT_OUTPUT_PROCESS_H
 #define RANKRUN_OUTPUT_OUTPUT_PROCESS_H
@@ -17,7 +18,7 @@ struct output_process_job {
     void (*finish)(void *arg); /* waits for those writers */
     void *arg;
 
-    const int *descriptors; /* to keep, besides stdout and stderr */
+    const int *descriptors; /* kept open, with stdout and stderr */
     size_t descriptor_count;
     char *const *argv; /* the launcher's own, to overwrite; or NULL */
 };
@@ -28,7 +29,7 @@ struct output_process;
 struct output_process *
 output_process_start(const struct output_process_job *job);
 
-/* Waits until it has caught up, and lets it go on alone. Accepts NULL. */
+/* Waits until the process has caught up, and leaves it to run. Accepts NULL. */
 void output_process_release(struct output_process *process);
 
 #endif

@@ -18,11 +18,11 @@
 
 struct pump {
     struct capture *captures;
-    struct pollfd *watched; /* the request, then each capture */
+    struct pollfd *watched; /* request_fd, then each capture's pipe */
     size_t watched_count;
     int request_fd; /* readable once pump_catch_up has been called */
     sem_t caught_up;
-    bool had_writers; /* when it had caught up */
+    bool had_writers; /* at the moment when it had caught up */
     pthread_t thread;
     char chunk[CHUNK_BYTES];
 };
@@ -73,13 +73,16 @@ static bool pass_ready(struct pump *pump, bool try_all)
     return busy;
 }
 
-/* Stops at what is there now, since a worker's child may write for ever. */
+/*
+ * Passes on only what the pipe holds now, since a worker's child may go on
+ * writing for ever.
+ */
 static void pass_rest(struct pump *pump, struct capture *capture)
 {
     int waiting = 0;
 
     ioctl(capture->pipe_fd, FIONREAD, &waiting);
-    /* One read more than that finds the pipe's end, if it has one. */
+    /* We read once more than needed, to find out whether the pipe is at EOF. */
     while (waiting >= 0) {
         size_t passed = pass_chunk(pump, capture);
 
@@ -92,10 +95,16 @@ static void pass_rest(struct pump *pump, struct capture *capture)
 
 static void wait_and_pass(struct pump *pump)
 {
-    /* poll refuses more descriptors than the process may now open. */
+    /*
+     * poll fails if it is given more descriptors than the process may now open.
+     * We then try to read every pipe.
+     */
     bool poll_failed = poll(pump->watched, pump->watched_count, -1) < 0;
 
-    /* Waking for every line would cost far more than the line does. */
+    /*
+     * Unless a pipe is filling up, let output collect for a moment. Waking for
+     * every line would cost far more than copying it does.
+     */
     if (!pass_ready(pump, poll_failed))
         poll(pump->watched, 1, BATCH_DELAY_MS);
 }

@@ -1,4 +1,4 @@
-/* A thread that empties workers' pipes into their files and tees. */
+/* A pump is a thread that copies workers' pipes to their files and tees. */
 #ifndef RANKRUN_OUTPUT_PUMP_H
 #define RANKRUN_OUTPUT_PUMP_H
 
@@ -20,7 +20,7 @@ void capture_close(struct capture *capture);
 
 struct pump;
 
-/* It closes each capture of the list at its pipe's end. Fails with errno. */
+/* The pump closes each capture when its pipe is at EOF. Fails with errno. */
 struct pump *pump_start(struct capture *captures);
 
 /*
@@ -29,7 +29,7 @@ struct pump *pump_start(struct capture *captures);
  */
 bool pump_catch_up(struct pump *pump);
 
-/* After pump_catch_up: waits for the end of every pipe, and frees the pump. */
+/* Waits for EOF on every pipe, and frees the pump. Call pump_catch_up first. */
 void pump_finish(struct pump *pump);
 
 #endif

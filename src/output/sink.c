@@ -15,7 +15,7 @@
 #define QUEUE_BYTES 65536
 
 struct sink {
-    int fd; /* -1 where all is thrown away */
+    int fd; /* -1 if all output is discarded */
     bool owns_fd;
     char *name;
     atomic_bool *warned;
@@ -33,7 +33,7 @@ struct sink *sink_borrow(int fd, const char *name, atomic_bool *warned)
     sink->fd = fd;
     sink->name = xstrdup(name);
     sink->warned = warned;
-    /* A pipe lets other writers cut into anything longer than PIPE_BUF. */
+    /* A write to a pipe is atomic only up to PIPE_BUF bytes. */
     sink->batch_bytes = is_pipe ? PIPE_BUF : QUEUE_BYTES;
     return sink;
 }
@@ -68,7 +68,7 @@ void sink_close(struct sink *sink)
     if (!sink)
         return;
     sink_flush(sink);
-    /* NFS may keep quiet about a full disk until now. */
+    /* NFS may not report a full disk until the file is closed. */
     if (sink->owns_fd && close(sink->fd) < 0)
         warn_once(sink);
     free(sink->queue);
@@ -85,7 +85,7 @@ bool sink_write(struct sink *sink, const char *bytes, size_t length)
 {
     if (sink->fd < 0)
         return false;
-    /* Tried again after a failure, since someone may have made room. */
+    /* We try even after a failure, since the disk may have room again. */
     if (file_write_all(sink->fd, bytes, length) == 0)
         return true;
     warn_once(sink);

@@ -1,7 +1,7 @@
 /*
- * A line is held back until it ends, so that no other worker cuts into it.
- * Text next to a carriage return is a progress bar instead: it shows at once,
- * other bars draw over it, and other lines start below it.
+ * A line is held back until it ends, so that no other worker's output cuts into
+ * it. Text next to a carriage return is treated as a progress bar instead: it
+ * shows at once, other bars draw over it, and other lines start below it.
  */
 #include "src/output/tee.h"
 
@@ -17,10 +17,10 @@ struct tee {
     size_t prefix_length;
     struct console *console;
     const struct filter *filter;
-    char *held; /* since the last newline or carriage return */
+    char *held; /* the text since the last newline or carriage return */
     size_t held_length;
     size_t held_capacity;
-    size_t shown_length; /* of the held text */
+    size_t shown_length; /* how much of the held text is on the console */
     bool after_return;
 };
 
@@ -62,7 +62,10 @@ static void copy_if_wanted(const struct tee *tee, const char *text,
     }
 }
 
-/* Leaves the cursor behind the text, of which a part may be there already. */
+/*
+ * Prints the text, or the part of it that is not on the console yet, and leaves
+ * the cursor after it.
+ */
 static void show(struct tee *tee, const char *text, size_t length, bool is_bar)
 {
     struct console *console = tee->console;

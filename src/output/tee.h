@@ -1,4 +1,4 @@
-/* Turns one stream's bytes into prefixed lines on a console that it shares. */
+/* Turns one stream's bytes into prefixed lines on a shared console. */
 #ifndef RANKRUN_OUTPUT_TEE_H
 #define RANKRUN_OUTPUT_TEE_H
 
@@ -17,11 +17,11 @@ struct tee;
 struct console {
     struct sink *sink;
     const struct tee *row_owner; /* whose progress bar is on the last row */
-    bool mid_row;                /* the cursor is behind that bar */
+    bool mid_row;                /* the cursor is at the end of that bar */
 };
 
 struct filter {
-    struct sink *sink; /* gets the lines that hold a string; may be NULL */
+    struct sink *sink; /* gets the matching lines; may be NULL */
     struct strv strings;
 };
 

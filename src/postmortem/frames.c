@@ -16,7 +16,10 @@ static const char *const library_files[] = {
     "*/lib64/python3.*",
     "<*", /* frozen or generated code */
     "*/_rankrun_probe/*",
-    /* A folder of launcher/common/tmpdir.c, spelled without a trigraph. */
+    /*
+     * Our own module, in a folder of launcher/common/tmpdir.c. The [!/] is a
+     * sixth ?, which would form a trigraph with the slash.
+     */
     "*/rankrun-?????[!/]/rankrun/*",
 };
 

@@ -1,10 +1,14 @@
-/* Picks the frame to blame: the innermost of the user's own, if any is. */
+/*
+ * Picks the frame of a Python stack to show as the location of a failure: the
+ * innermost one in the user's own code or, if there is none, the innermost of
+ * all.
+ */
 #ifndef RANKRUN_POSTMORTEM_FRAMES_H
 #define RANKRUN_POSTMORTEM_FRAMES_H
 
 #include <stdbool.h>
 
-/* Starts zeroed. The caller frees file. */
+/* The best frame so far. Start with zeroes. The caller frees file. */
 struct blamed_frame {
     char *file;
     int line;
@@ -29,10 +33,11 @@ bool frames_split_row(char *row, struct python_frame *frame);
 
 bool frames_is_users(const char *file);
 
+/* Makes this frame the blamed one, if it is a better choice. */
 void frames_update(struct blamed_frame *blame, const char *file, int line,
                    enum frame_order order);
 
-/* Offers each frame of a printed stack. */
+/* Calls frames_update for each frame of a printed stack. */
 void frames_scan(struct blamed_frame *blame, const char *text,
                  enum frame_order order);
 

@@ -83,7 +83,10 @@ static bool mounts_hierarchy(const struct strv *fields,
             list_has(fields->items[fields->count - 1], kind->controller));
 }
 
-/* A container may have mounted only a branch of the tree. */
+/*
+ * Returns the cgroup's path below the mounted branch, or NULL. A container may
+ * have mounted only one branch of the tree.
+ */
 static const char *path_within(const char *cgroup, const char *branch)
 {
     const char *rest =

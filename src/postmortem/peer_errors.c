@@ -1,6 +1,7 @@
 /*
- * PyTorch has no type for a lost peer, so this goes by the text. It takes both
- * a transport and a symptom, since a lost data server is a true cause.
+ * PyTorch has no exception type for a lost peer, so we go by the text. The text
+ * must name both a transport and a symptom, since a lost connection to
+ * something else, such as a data server, is a root cause.
  */
 #include "src/postmortem/peer_errors.h"
 

@@ -1,4 +1,7 @@
-/* The probe's two files are described in plugins/python/_rankrun_probe. */
+/*
+ * plugins/python/_rankrun_probe/failure.py writes and describes the probe's two
+ * files.
+ */
 #include "src/postmortem/postmortem.h"
 
 #include <errno.h>
@@ -25,7 +28,10 @@ static bool continues_character(char byte)
     return (byte & 0xc0) == 0x80;
 }
 
-/* Both of these keep whole characters, and count the NUL within the size. */
+/*
+ * keep_start and keep_end cut a text between characters, so that it fits in
+ * size bytes with its NUL.
+ */
 static char *keep_start(const char *raw, size_t size)
 {
     char *text = str_utf8(raw);
@@ -175,7 +181,10 @@ static int64_t age_of_timestamp(const json_t *stamp, int64_t written_ms)
     else if (!parse_long(json_string_value(stamp), 1, TIMESTAMP_MAX_SECS,
                          &secs))
         return 0;
-    /* Whole seconds cannot order failures; the file's own time is finer. */
+    /*
+     * Whole seconds are too coarse to order failures, so we use the file's own
+     * time if it lies within that second.
+     */
     return age_of(written_ms / 1000 == secs ? written_ms : secs * 1000);
 }
 
@@ -203,7 +212,10 @@ static bool read_error_file(struct postmortem *result, const char *path)
     return result->message != NULL;
 }
 
-/* Cuts the other threads off, unless none of Python's took the signal. */
+/*
+ * Returns the stack of the thread that crashed, or the whole dump if no Python
+ * thread received the signal.
+ */
 static char *isolate_crashed_thread(char *dump)
 {
     char *thread = strstr(dump, "Current thread ");
@@ -237,7 +249,7 @@ void postmortem_read(struct postmortem *result, const char *probe_stem,
                      const char *error_file)
 {
     *result = (struct postmortem){0};
-    /* A crash after an exception is only a troubled shutdown. */
+    /* The exception comes first: a crash after it is only a failed shutdown. */
     if (probe_stem && read_exception(result, probe_stem))
         return;
     if (error_file && read_error_file(result, error_file))

@@ -1,4 +1,4 @@
-/* What a failed worker left behind to say why. These calls read files. */
+/* Reads the files in which a failed worker has recorded why it failed. */
 #ifndef RANKRUN_POSTMORTEM_POSTMORTEM_H
 #define RANKRUN_POSTMORTEM_POSTMORTEM_H
 
@@ -10,7 +10,7 @@
 #define POSTMORTEM_TRACEBACK_MAX_BYTES 16384
 
 struct postmortem {
-    char *message;   /* ValueError: batch is empty */
+    char *message;   /* as in "ValueError: batch is empty" */
     char *file;      /* the innermost frame of the user's own code */
     int line;        /* 0 if unknown */
     char *traceback; /* of the exception, or the stack at a fatal signal */
@@ -26,7 +26,7 @@ void postmortem_read(struct postmortem *result, const char *probe_stem,
                      const char *error_file);
 void postmortem_clear(struct postmortem *result);
 
-/* The text of a worker's error file, or NULL. The path may be NULL. */
+/* Returns the text of a worker's error file, or NULL. path may be NULL. */
 char *postmortem_load_error_file(const char *path);
 
 /*
@@ -38,8 +38,9 @@ int postmortem_write_error_file(const char *path, const char *text,
                                 int exit_code);
 
 /*
- * How many processes of our cgroup the kernel has killed for lack of memory,
- * or -1 if unknown. root is put before /proc and /sys: "" for this machine.
+ * Returns how many processes of our cgroup the kernel has killed for lack of
+ * memory, or -1 if unknown. root is put before /proc and /sys, and is "" for
+ * this machine.
  */
 long postmortem_count_oom_kills(const char *root);
 

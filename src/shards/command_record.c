@@ -1,10 +1,11 @@
 /*
- * The record has two lines, and a command is the same if either of them is:
+ * The record has two lines, and two commands count as the same if either line
+ * is equal:
  *
- * 1. The command, with the script's full path. So a script may be mended and
- * the run resumed.
- * 2. A digest, in which the script's content takes the place of its folder. So
- *    the script may have another path on another node, or in the next job.
+ * 1. The command line, with the script's full path. This lets a user fix the
+ *    script and resume the run.
+ * 2. A digest, in which the script's content replaces its folder. This lets the
+ *    script have another path on another node, or in the next job.
  */
 #include "src/shards/command_record.h"
 
@@ -37,7 +38,7 @@ struct command_record {
     uint32_t hash; /* the start of the digest */
 };
 
-/* The script's file, or NULL for a module or a program that is on PATH. */
+/* Returns the script's full path, or NULL for a module or a program on PATH. */
 static char *script_path(const struct plan *plan)
 {
     const char *argument = plan->command.items[0];
@@ -159,7 +160,10 @@ static int refuse(const char *folder, bool has_results, const char *old,
                      dots, old + skipped, dots, new + skipped);
 }
 
-/* Earlier releases kept no record. The folder may be finished and read-only. */
+/*
+ * Accepts results that have no record, as earlier releases left them. A failure
+ * to write the record is ignored, since a finished folder may be read-only.
+ */
 static void adopt_results(const struct plan *plan, const char *path,
                           const struct command_record *own)
 {
@@ -200,7 +204,10 @@ static int claim_folder(const struct plan *plan, const char *path,
     bool differs = !streq(old.command_line, own->command_line) &&
                    !streq(old.digest, own->digest);
     int result = 0;
-    /* A command that has ended without a result, as after a typo, gives way. */
+    /*
+     * We may replace the record of a command that has ended without any result,
+     * as after a typo.
+     */
     if (differs && (has_results || used_by_other_command) &&
         !plan_on(plan, OPT_ALLOW_NEW_COMMAND))
         result = refuse(folder, has_results, old.command_line,

@@ -46,14 +46,17 @@ static void name_by_content(struct shard_list *list, size_t length)
 
 static void add_offset(struct shard_list *list, size_t offset)
 {
-    /* The room doubles at each power of two. */
+    /* The array doubles whenever the count is 0 or a power of two. */
     if ((list->count & (list->count - 1)) == 0)
         list->offsets = xreallocarray(
             list->offsets, 2 * (size_t)list->count + 1, sizeof(*list->offsets));
     list->offsets[list->count++] = (uint32_t)offset;
 }
 
-/* Spreadsheets and web pages add the no-break space, here in UTF-8. */
+/*
+ * The no-break space counts as white space, since spreadsheets and web pages
+ * add it.
+ */
 static bool is_padded(const char *item, size_t length)
 {
     static const char no_break[] = "\xc2\xa0";
@@ -66,7 +69,7 @@ static bool is_padded(const char *item, size_t length)
              memcmp(item + length - size, no_break, size) == 0));
 }
 
-/* Packs the items to the front of the file's own bytes. */
+/* Splits the file's text in place, by moving the items to its front. */
 static int split_lines(struct shard_list *list, const char *path,
                        struct error *error)
 {
@@ -74,7 +77,9 @@ static int split_lines(struct shard_list *list, const char *path,
     size_t packed = 0;
 
     for (long line = 1; *rest; line++) {
-        /* Files that were joined with cat have a mark each. */
+        /*
+         * If files were joined with cat, any line may have a byte-order mark.
+         */
         const char *item = str_skip_bom(rest);
         size_t length = strcspn(item, "\r\n");
 
@@ -102,7 +107,10 @@ static int split_lines(struct shard_list *list, const char *path,
     return 0;
 }
 
-/* Standard input may be a socket, or another user's pipe, that won't open. */
+/*
+ * Standard input is read through its descriptor, because a socket or another
+ * user's pipe cannot be opened again by path.
+ */
 static char *read_source(const char *path, size_t *length)
 {
     size_t limit = (size_t)LIST_MAX_MIB << 20;

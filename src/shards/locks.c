@@ -1,9 +1,11 @@
 /*
- * Each shard has a region of the file, and its lock starts where that does. A
- * renewal makes the lock longer. Others can read the length from the server,
- * whereas a file's content or time could come from their cache.
+ * Each shard has a region of the lock file, and its lock starts where the
+ * region does. A slot renews a lock by making it one byte longer. Other nodes
+ * read that length from the file server, whereas a file's content or time could
+ * come from their own cache.
  *
- * The first region is for launchers, which share one byte for each command.
+ * The first region is for launchers. Each holds a shared lock on one byte of
+ * it, which the hash of its command chooses.
  */
 #include "src/shards/locks.h"
 
@@ -53,12 +55,14 @@ static bool set_lock(struct locks *locks, short type, int64_t start,
         return true;
     if (errno == EAGAIN || errno == EACCES)
         return false;
-    /* Without a lock service, NFS may take seconds to fail each call. */
+    /*
+     * Stop locking, since NFS without a lock service may take seconds to fail.
+     */
     locks_close(locks);
     return true;
 }
 
-/* The length of a lock that someone else has in the range, or 0. */
+/* Returns the length of another holder's lock in the range, or 0. */
 static int64_t find_lock(const struct locks *locks, int64_t start,
                          int64_t length)
 {
@@ -78,7 +82,7 @@ int64_t locks_take_shard(struct locks *locks, int shard)
 {
     if (set_lock(locks, F_WRLCK, region_of(shard), 1 + locks->renewals))
         return 0;
-    /* The sum is positive even if the holder has let go in between. */
+    /* Adding 1 keeps this positive even if the holder has just unlocked. */
     return 1 + find_lock(locks, region_of(shard), 1);
 }
 
@@ -89,7 +93,10 @@ void locks_release_shard(struct locks *locks, int shard)
 
 bool locks_mark_command(struct locks *locks, uint32_t hash)
 {
-    /* Neither side may be empty, since a length of 0 means the whole file. */
+    /*
+     * We search on both sides of our own byte. Neither range may be empty,
+     * since fcntl takes a length of 0 to mean the rest of the file.
+     */
     int64_t own = 1 + hash % (REGION_BYTES - 2);
 
     set_lock(locks, F_RDLCK, own, 1);

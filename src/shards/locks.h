@@ -14,10 +14,10 @@
 
 struct locks {
     int fd;           /* -1 where there are no locks */
-    int64_t renewals; /* of all the shards' locks, so far */
+    int64_t renewals; /* how often the shards' locks have been renewed */
 };
 
-/* A NULL folder means no locks. */
+/* With a NULL folder, no locks are taken. */
 void locks_open(struct locks *locks, const char *folder, bool children_inherit);
 void locks_close(struct locks *locks);
 

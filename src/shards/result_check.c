@@ -12,14 +12,17 @@
 #include "src/util/str.h"
 #include "src/util/xalloc.h"
 
-/* nftw passes no argument along. */
+/* This is static because nftw passes no argument to its callback. */
 static struct {
     const char *staging_path, *folder;
-    char *parent; /* the draft's own folder, with a slash */
+    char *parent; /* the folder that holds staging_path, with a slash */
     struct error *error;
 } walk;
 
-/* The rest of a relative target once it has climbed that far; or NULL. */
+/*
+ * Returns what is left of a relative link target once it has gone up by this
+ * many levels, or NULL if it never goes that far up.
+ */
 static const char *path_after_climbing(const char *target, int levels)
 {
     while (levels > 0 && *target) {
@@ -53,7 +56,10 @@ static bool works_after_move(const char *link, const char *target, int level)
     return !str_skip_prefix(target, walk.parent) && access(link, F_OK) == 0;
 }
 
-/* Within a folder, a link that never led anywhere is data like any other. */
+/*
+ * Fails on a symbolic link that the move would break. A link inside a result
+ * folder that is broken already is accepted as ordinary data.
+ */
 static int check_link_cb(const char *path, const struct stat *status, int type,
                          struct FTW *position)
 {
@@ -76,7 +82,10 @@ static int is_unexpected(const struct dirent *entry)
            !streq(entry->d_name, SCRATCH_FOLDER);
 }
 
-/* numpy.save and its like add a suffix to the name that they are given. */
+/*
+ * Names any other file that the command wrote, because functions such as
+ * numpy.save add a suffix to the name that they are given.
+ */
 static int explain_absence(const char *staging_path, const char *parent,
                            struct error *error)
 {

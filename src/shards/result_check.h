@@ -1,13 +1,13 @@
-/* Whether what a shard has made would be a whole result. It blocks. */
+/* Checks that a shard has written a file or folder that can be its result. */
 #ifndef RANKRUN_SHARDS_RESULT_CHECK_H
 #define RANKRUN_SHARDS_RESULT_CHECK_H
 
 #include "src/util/error.h"
 
-/* The name of the command's scratch folder, which lies beside its draft. */
+/* The name of the command's scratch folder, which lies beside staging_path. */
 #define SCRATCH_FOLDER "scratch"
 
-/* The draft is about to move into the folder. */
+/* Call this before staging_path is moved into the folder. This call blocks. */
 int result_check(const char *staging_path, const char *folder,
                  struct error *error);
 

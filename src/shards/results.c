@@ -26,14 +26,18 @@ static bool exists(const char *path)
     return lstat(path, &status) == 0;
 }
 
-/* Never replaces the target; if that exists afterwards, someone has won. */
+/*
+ * Moves without replacing the target. If another process has created the target
+ * first, that counts as success.
+ */
 static int move_once(const char *from, const char *to)
 {
     if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0)
         return 0;
     /*
-     * NFS and Lustre lack that flag. There a link does the same for a file, and
-     * a plain rename for a folder, as it never replaces one that has content.
+     * NFS and Lustre lack RENAME_NOREPLACE. There, link does the same for a
+     * file. A plain rename does it for a folder, since rename never replaces a
+     * folder that has content.
      */
     if (link(from, to) == 0 || errno == EEXIST || exists(to) ||
         rename(from, to) == 0)
@@ -62,7 +66,10 @@ static int flush_cb(const char *path, const struct stat *status, int type,
     return failed ? -1 : 0;
 }
 
-/* Or a node that crashes could leave a result whose data it never wrote. */
+/*
+ * Flushes before it moves, because a node that crashes could otherwise leave a
+ * result whose data was never written.
+ */
 static int flush_and_move(const char *from, const char *to)
 {
     return nftw(from, flush_cb, WALK_DESCRIPTORS, FTW_PHYS) < 0
@@ -70,7 +77,7 @@ static int flush_and_move(const char *from, const char *to)
                : move_once(from, to);
 }
 
-/* The index that a name starts with, up to the given character; or -1. */
+/* Returns the shard index that a name has before the end character, or -1. */
 static int index_in(const char *name, char end)
 {
     size_t digits = strspn(name, "0123456789");
@@ -175,7 +182,10 @@ char *results_stamp(const char *folder)
 
     stat(path, &status);
     free(path);
-    /* Unlike the device, these are the same on every client of a server. */
+    /*
+     * The inode and the time are the same on every client of a file server,
+     * whereas the device number is not.
+     */
     return xasprintf("%llu %lld.%09ld", (unsigned long long)status.st_ino,
                      (long long)status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
 }
@@ -222,7 +232,10 @@ int results_publish(const char *folder, int shard, const char *staging_path,
 
     if (result == 0 && !exists(path) && flush_and_move(staging_path, path) < 0)
         result = error_set(error, "cannot save its result as %s: %m", path);
-    /* The winner's slot may have swept this draft away meanwhile. */
+    /*
+     * If another copy of the shard has finished meanwhile, its slot may have
+     * removed our staging folder, which is no failure.
+     */
     if (result < 0 && exists(path))
         result = 0;
     free(path);
@@ -238,7 +251,10 @@ void results_end_staging(const char *staging_path)
         xstrndup(staging_path, strrchr(staging_path, '/') - staging_path);
     char *scratch = xasprintf("%s/" SCRATCH_FOLDER, own);
 
-    /* Both are usually empty, and a walk is slow on a shared file system. */
+    /*
+     * Try rmdir first: both are usually empty, and a walk is slow on a shared
+     * file system.
+     */
     rmdir(scratch);
     if (rmdir(own) < 0)
         dir_remove(own);
@@ -246,7 +262,7 @@ void results_end_staging(const char *staging_path)
     free(own);
 }
 
-/* Any other draft may be that of a run which is still at work. */
+/* An unfinished shard's staging folder may belong to a run that is alive. */
 void results_remove_stale_staging(const char *folder)
 {
     char *staging_folder = xasprintf("%s/" STAGING_FOLDER, folder);

@@ -1,6 +1,8 @@
 /*
- * The folder that --shard-dir names. A shard writes into a draft, which is a
- * folder of its own below a hidden one. All of these calls block.
+ * The folder that --shard-dir names. A shard's result is the entry whose name
+ * is the shard's index. The command writes it at a staging path, in a folder of
+ * its own below .rankrun-drafts, and it is moved into place only once it is
+ * complete. All of these calls block.
  */
 #ifndef RANKRUN_SHARDS_RESULTS_H
 #define RANKRUN_SHARDS_RESULTS_H
@@ -10,8 +12,9 @@
 #include "src/shards/list.h"
 
 /*
- * Makes the folder and ties it to the list, or refuses one that is another
- * list's. Calls found for each result. Returns its absolute path, or NULL.
+ * Makes the folder and ties it to the list, or refuses a folder that belongs to
+ * another list. Calls found for each result that is there. Returns the folder's
+ * absolute path, or NULL.
  */
 char *results_open(const char *folder, const struct shard_list *list,
                    void (*found)(int shard, void *arg), void *arg,
@@ -23,28 +26,31 @@ char *results_open(const char *folder, const struct shard_list *list,
  */
 int results_write_once(const char *folder, const char *path, const char *text);
 
-/* Tells an open folder from others, under whatever path a node has it. */
+/*
+ * Returns a text that identifies a folder after results_open. The text is the
+ * same on all nodes, even if they mount the folder at different paths.
+ */
 char *results_stamp(const char *folder);
 
 bool results_have(const char *folder, int shard);
 
-/* Returns the path to write, which does not exist yet; or NULL and errno. */
+/* Returns a staging path, which does not exist yet, or NULL and errno. */
 char *results_begin_staging(const char *folder, int shard);
 
 /*
- * Makes an empty folder beside the draft, which is removed with it. Returns its
- * path; or NULL and errno.
+ * Makes an empty folder beside the staging path, which results_end_staging
+ * removes. Returns its path, or NULL and errno.
  */
 char *results_make_scratch(const char *staging_path);
 
-/* Also succeeds where another copy came first. */
+/* Moves the result into place. Succeeds too if another copy came first. */
 int results_publish(const char *folder, int shard, const char *staging_path,
                     struct error *error);
 
-/* Removes what is left of the draft. */
+/* Removes the folder that holds the staging path, which may be NULL. */
 void results_end_staging(const char *staging_path);
 
-/* Removes the drafts of finished shards, which killed runs leave behind. */
+/* Removes the staging folders that killed runs left for finished shards. */
 void results_remove_stale_staging(const char *folder);
 
 #endif

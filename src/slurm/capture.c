@@ -17,7 +17,10 @@ static int spawn(pid_t *pid, char *const *argv, char *const *env, int out_fd,
     posix_spawnattr_t attributes;
     sigset_t blocked;
 
-    /* Slurm's signals to a job reach it too, just when an answer is needed. */
+    /*
+     * Slurm's signals to a job reach this program too, just when we need its
+     * answer, so we block them. SIGALRM is left for its own timeout.
+     */
     sigfillset(&blocked);
     sigdelset(&blocked, SIGALRM);
     posix_spawnattr_init(&attributes);

@@ -5,8 +5,8 @@
 #include <stdbool.h>
 
 /*
- * Blocks. Returns NULL and errno if the program cannot be started. There is no
- * exit status, since the launcher's loop may reap the program first.
+ * This call blocks. Returns NULL and errno if the program cannot be started. It
+ * gives no exit status, since the launcher's loop may reap the program first.
  */
 char *capture_output(char *const *argv, char *const *env, bool with_stderr);
 

@@ -14,7 +14,10 @@
 
 #define HELPER "rankrun-slurm"
 
-/* Beside us in a build tree, or in the same prefix if that has been moved. */
+/*
+ * Looks beside our own program, as in a build tree, and then in our own prefix,
+ * in case the installation has been moved.
+ */
 static char *find_helper(void)
 {
     static const char *const subpaths[] = {"", "/../libexec/rankrun"};

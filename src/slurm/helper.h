@@ -1,4 +1,4 @@
-/* Runs rankrun-slurm. Its calls block. */
+/* Asks Slurm through the program rankrun-slurm. All of these calls block. */
 #ifndef RANKRUN_SLURM_HELPER_H
 #define RANKRUN_SLURM_HELPER_H
 
@@ -9,14 +9,15 @@
 #define SLURM_HELPER_DONE "done"
 
 /*
- * Tries whether it starts. The error names the file, and gives its own words.
+ * Checks that rankrun-slurm starts. If not, the error names the file or quotes
+ * what it printed.
  */
 int slurm_helper_check(struct error *error);
 
-/* What it prints, or NULL if there is no answer. subject may be NULL. */
+/* Returns what rankrun-slurm prints, or NULL. subject may be NULL. */
 char *slurm_helper_ask(const char *question, const char *subject);
 
-/* A node's NodeAddr, or NULL. */
+/* Returns a node's NodeAddr, or NULL. */
 char *slurm_node_address(const char *node);
 
 bool slurm_helper_job_status(const char *job, struct job_status *status);

@@ -1,6 +1,6 @@
 /*
- * Slurm's notation for lists of nodes, gpu[008-011,020],big-a[1-2]. It is read
- * here because containers have neither scontrol nor libslurm.
+ * Slurm's notation for lists of nodes, such as gpu[008-011,020],big-a[1-2]. We
+ * parse it ourselves because containers have neither scontrol nor libslurm.
  */
 #ifndef RANKRUN_SLURM_HOSTLIST_H
 #define RANKRUN_SLURM_HOSTLIST_H
@@ -14,7 +14,10 @@
 /* Adds the names in order. Fails on a malformed or overlong list. */
 bool hostlist_expand(const char *list, struct strv *names);
 
-/* Folds neighbours that differ in a final number. Plain numbers give 0-3,7. */
+/*
+ * Folds adjacent names that differ only in a final number. Names that are plain
+ * numbers give a list such as 0-3,7.
+ */
 char *hostlist_fold(const struct strv *names);
 
 #endif

@@ -10,7 +10,10 @@
 #include "src/util/str.h"
 #include "src/util/xalloc.h"
 
-/* Containers pass on variables that are unset outside as empty ones. */
+/*
+ * An empty variable counts as unset, because a container that is told to pass
+ * on an unset variable makes it an empty one.
+ */
 static const char *get(char *const *env, const char *name)
 {
     const char *value = env_get(env, name);
@@ -52,7 +55,7 @@ static int read_names(char *const *env, const char *name, struct strv *names,
 
 struct task_layout {
     long own;    /* tasks on this node; 0 if the list is bad or too short */
-    long before; /* on the nodes before it */
+    long before; /* tasks on the nodes before this one */
     long total;
 };
 
@@ -121,7 +124,10 @@ static bool claims_step(const struct slurm_job *job)
     return parse_long(job->step_id, 0, LAST_REAL_STEP_ID, &number);
 }
 
-/* A job submitted from inside a step inherits that step's variables. */
+/*
+ * Whether the step's variables are those of another job. A job that is
+ * submitted from inside a step inherits that step's variables.
+ */
 static bool step_is_stale(const struct slurm_job *job, char *const *env)
 {
     const char *step_nodes = get(env, "SLURM_STEP_NUM_NODES");
@@ -134,8 +140,9 @@ static bool step_is_stale(const struct slurm_job *job, char *const *env)
 }
 
 /*
- * In a heterogeneous step SLURM_NODEID follows the components, while the lists
- * of nodes and of their tasks are sorted by name.
+ * Takes node_id from the list of nodes. In a heterogeneous step SLURM_NODEID
+ * follows the components, while the lists of nodes and of their tasks are
+ * sorted by name.
  */
 static void number_by_list(struct slurm_job *job)
 {
@@ -181,7 +188,7 @@ static int read_nodes(struct slurm_job *job, char *const *env,
     return read_tasks(job, env, error);
 }
 
-/* 4, a100:4 or a100:2,v100:2. Returns -1 for anything else. */
+/* Adds up a request such as 4, a100:4 or a100:2,v100:2, or returns -1. */
 static int count_requested_gpus(const char *request)
 {
     struct strv kinds = {0};
@@ -216,7 +223,7 @@ const char *visible_gpus_read(char *const *env, struct strv *entries)
     const char *variable = NULL;
     struct strv all = {0};
 
-    /* CUDA's hides every GPU if it is set but empty. */
+    /* CUDA_VISIBLE_DEVICES counts even when empty, and then hides all GPUs. */
     for (size_t i = 0; i < COUNT_OF(variables) && !variable; i++)
         if (str_skip_prefix(variables[i], "CUDA") ? env_get(env, variables[i])
                                                   : get(env, variables[i]))
@@ -230,8 +237,8 @@ const char *visible_gpus_read(char *const *env, struct strv *entries)
 }
 
 /*
- * A step without GPUs inherits the job's SLURM_GPUS_PER_NODE. Only where a
- * container hides the rest is that variable the best that there is.
+ * A step without GPUs still inherits the job's SLURM_GPUS_PER_NODE. We rely on
+ * that variable alone only if a container seems to hide the others.
  */
 static bool step_has_no_gpus(const struct slurm_job *job, char *const *env,
                              int visible)

@@ -10,7 +10,9 @@
 /* Higher ids mark the batch script, salloc's shell and ssh logins. */
 #define LAST_REAL_STEP_ID 0xffffffefL
 
-/* Texts point into the environment. A container may hide most variables. */
+/*
+ * The strings point into the environment. A container may hide most variables.
+ */
 struct slurm_job {
     const char *id;      /* NULL outside Slurm */
     const char *step_id; /* NULL outside a step, or if hidden */
@@ -19,7 +21,7 @@ struct slurm_job {
     const char *launch_address; /* srun's host, as this node sees it */
     int het_groups;             /* 0 unless the job is heterogeneous */
 
-    /* Those of the step; outside a step, of the job. */
+    /* These describe the step or, outside a step, the job. */
     int nodes;
     const char *nodes_variable;
     struct strv node_names;
@@ -33,7 +35,7 @@ struct slurm_job {
 
     int gpus; /* on this node; 0 if none */
     const char *gpus_variable;
-    int own_gpus; /* 0 unless this task sees only some of them */
+    int own_gpus; /* how many this task sees, if not all; otherwise 0 */
 };
 
 int slurm_job_read(struct slurm_job *job, char *const *env,
@@ -41,12 +43,12 @@ int slurm_job_read(struct slurm_job *job, char *const *env,
 void slurm_job_clear(struct slurm_job *job);
 
 /*
- * Adds the entries of CUDA_VISIBLE_DEVICES, or of its like for another vendor.
+ * Adds the entries of CUDA_VISIBLE_DEVICES, or of another vendor's equivalent.
  * Returns that variable's name, or NULL if none is set.
  */
 const char *visible_gpus_read(char *const *env, struct strv *entries);
 
-/* JOB.STEP, or JOB where the step is unknown, or "" outside Slurm. */
+/* Returns JOB.STEP, or JOB if the step is unknown, or "" outside Slurm. */
 char *slurm_job_label(const struct slurm_job *job);
 
 #endif

@@ -4,7 +4,10 @@
 
 #include "src/util/macros.h"
 
-/* Preemption by QOS sets its time also in a job that it only suspends. */
+/*
+ * Preemption by QOS sets the preemption time even if it only suspends the job,
+ * so that time must be later than the last suspension.
+ */
 bool job_record_is_preempted(const struct job_record *record)
 {
     return record->preempted >= record->start &&

@@ -1,4 +1,4 @@
-/* A running job, as slurmctld has it. */
+/* The state of a job, as slurmctld reports it. */
 #ifndef RANKRUN_SLURM_JOB_STATUS_H
 #define RANKRUN_SLURM_JOB_STATUS_H
 
@@ -6,7 +6,9 @@
 #include <stdint.h>
 #include <time.h>
 
-/* rankrun-slurm prints these numbers, and they go over the wire. */
+/*
+ * Keep this order: rankrun-slurm prints the numbers, and messages carry them.
+ */
 enum job_stage {
     JOB_IS_RUNNING,
     JOB_IS_SUSPENDED,
@@ -29,10 +31,13 @@ struct job_record {
     bool may_requeue;
 };
 
-/* Whether a preemption has set out to end the job in its present life. */
+/* Whether the job has been preempted for good since it last started. */
 bool job_record_is_preempted(const struct job_record *record);
 
-/* A heterogeneous job ends with the first of its components. */
+/*
+ * Merges a record into the status. A heterogeneous job ends when the first of
+ * its components does, so the furthest stage and the shortest time count.
+ */
 void job_status_add(struct job_status *status, const struct job_record *record,
                     bool is_first);
 

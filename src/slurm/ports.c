@@ -7,7 +7,7 @@
 #include "src/util/parse.h"
 #include "src/util/xalloc.h"
 
-/* Below Linux's ephemeral ports, which outgoing connections take. */
+/* This lies below Linux's ephemeral ports, which outgoing connections use. */
 #define DEFAULT_RANGE "20000-29999"
 #define FIRST_UNPRIVILEGED_PORT 1024
 
@@ -32,7 +32,8 @@ int step_ports_range(const char *range, const char *source, int *low, int *high,
 }
 
 /*
- * Programs of different releases must agree, so this is part of the protocol.
+ * Programs of different releases must derive the same ports, so this
+ * calculation is part of the protocol.
  */
 int step_ports_derive(const char *label, const char *range,
                       int ports[STEP_PORTS_MAX], struct error *error)

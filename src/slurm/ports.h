@@ -7,11 +7,11 @@
 #define STEP_PORTS_VARIABLE "SLURM_RANKRUN_PORTS"
 #define STEP_PORTS_MAX 8
 
-/* range is LOW-HIGH, or NULL for the default. A complaint names the source. */
+/* range is LOW-HIGH, or NULL for the default. source names it in an error. */
 int step_ports_range(const char *range, const char *source, int *low, int *high,
                      struct error *error);
 
-/* label is JOB.STEP. Returns the count. */
+/* label is JOB.STEP. Returns how many ports there are, or -1. */
 int step_ports_derive(const char *label, const char *range,
                       int ports[STEP_PORTS_MAX], struct error *error);
 

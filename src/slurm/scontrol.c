@@ -33,7 +33,7 @@ bool scontrol_runs(void)
     return runs;
 }
 
-/* 0 for a field that is missing, or says None or Unknown. */
+/* Returns 0 for a field that is missing, or that says None or Unknown. */
 static long number_of(char *const *fields, const char *name)
 {
     const char *value = env_get(fields, name);
@@ -43,7 +43,7 @@ static long number_of(char *const *fields, const char *name)
 
 /*
  * While Slurm ends a job's processes, scontrol shows COMPLETING in place of the
- * state that says why, so other fields have to tell.
+ * state that says why. We then infer the reason from other fields.
  */
 static enum job_stage stage_of(char *const *fields,
                                const struct job_record *record)

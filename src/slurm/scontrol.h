@@ -1,5 +1,6 @@
 /*
- * Asks Slurm through scontrol, for where rankrun-slurm is missing. It blocks.
+ * Asks Slurm through scontrol, where rankrun-slurm is missing. All of these
+ * calls block.
  */
 #ifndef RANKRUN_SLURM_SCONTROL_H
 #define RANKRUN_SLURM_SCONTROL_H
@@ -7,7 +8,9 @@
 #include "src/slurm/job_status.h"
 #include "src/util/error.h"
 
-/* Whether it is on PATH and can read its config. slurmctld is not asked. */
+/*
+ * Whether scontrol is on PATH and can read its config. slurmctld is not asked.
+ */
 bool scontrol_runs(void);
 
 bool scontrol_job_status(const char *job, struct job_status *status);

@@ -1,6 +1,7 @@
 /*
- * Counted, growable bytes. A value that a thousand slow clients are reading
- * is held once, and each of them gets it as it was when they asked.
+ * A growable byte string with a reference count. A value that a thousand slow
+ * clients are reading is stored once, and each of them gets it as it was when
+ * they asked.
  */
 #ifndef RANKRUN_STORE_BLOB_H
 #define RANKRUN_STORE_BLOB_H
@@ -27,7 +28,10 @@ struct blob *blob_ref(struct blob *blob);
 void blob_unref(struct blob *blob);
 struct span blob_span(const struct blob *blob);
 
-/* Trades the caller's hold for one on the result. Others see no change. */
+/*
+ * Consumes the caller's reference, and returns one to the longer blob. Other
+ * holders of the old blob see no change.
+ */
 struct blob *blob_append(struct blob *blob, struct span more);
 
 #endif

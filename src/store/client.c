@@ -137,7 +137,10 @@ static const char *list_keys(struct store_client *client,
 static const char *wait_for_keys(struct store_client *client,
                                  struct request *request)
 {
-    /* Some clients time out without cancelling, and expect one reply only. */
+    /*
+     * Cancel any earlier wait: some clients time out without cancelling, and
+     * then expect only one reply.
+     */
     table_cancel(client->table, &client->waiter);
     for (int64_t left = request_take_i64(request); left > 0; left--) {
         struct span key = request_take_span(request);

@@ -1,4 +1,6 @@
-/* What each request means: its effect on the table, and its reply. */
+/*
+ * Applies one client's TCPStore requests to the table, and queues the replies.
+ */
 #ifndef RANKRUN_STORE_CLIENT_H
 #define RANKRUN_STORE_CLIENT_H
 
@@ -6,7 +8,7 @@
 #include "src/store/request.h"
 #include "src/store/table.h"
 
-/* The reply to a WAIT or BARRIER, which the waiter's wake must add. */
+/* The reply to a WAIT or BARRIER. The waiter's wake callback must queue it. */
 #define CLIENT_STOP_WAITING 0
 
 struct store_client {
@@ -16,7 +18,7 @@ struct store_client {
     bool validated;
 };
 
-/* Returns NULL, or what the client did that must end its connection. */
+/* Returns NULL, or the client's mistake, for which it must be disconnected. */
 const char *client_apply(struct store_client *client, struct request *request);
 
 void client_clear(struct store_client *client);

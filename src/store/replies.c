@@ -10,11 +10,11 @@
 #include "src/util/xalloc.h"
 
 /*
- * A number, and perhaps a value after it. An evbuffer would spend a kilobyte
- * on each value that it refers to.
+ * Part of a reply: a number, and perhaps a value after it. We use no evbuffer,
+ * since that would spend a kilobyte on each value that it refers to.
  */
 struct reply_chunk {
-    uint64_t number; /* little-endian, so its first bytes are a narrower one */
+    uint64_t number; /* little-endian, so its first width bytes can be sent */
     size_t width;
     struct blob *value;
     struct reply_chunk *prev, *next;

@@ -6,8 +6,8 @@
 #define OLD_AMBIGUOUS_OPCODE 8
 
 /*
- * 4 and 8 are integers of that many bytes, k is a key and v a value.
- * A leading * is a count of how often the rest comes.
+ * The fields of each request. 4 and 8 are integers of that many bytes, k is a
+ * key and v is a value. A leading * is a count of how often the rest repeats.
  */
 static const char *const layouts[OP_COUNT] = {
     [OP_VALIDATE] = "4",   [OP_SET] = "kv",        [OP_COMPARE_SET] = "kvv",
@@ -49,10 +49,11 @@ enum dialect request_dialect(const unsigned char greeting[4])
 }
 
 /*
- * Without VALIDATE, 2.1 numbers everything one lower. 1.13 and 2.0 agree up
- * to 6 and send their 7 only on a connection of its own, which is never
- * recognised. Their 8 is DELETE_KEY where 2.1's is APPEND, and a wrong guess
- * would hang the client or lose data.
+ * PyTorch 2.1 has no VALIDATE, so its opcodes are all one lower than today's.
+ * 1.13 and 2.0 agree with it up to opcode 6, and send their opcode 7 only on a
+ * connection of its own, which we never recognise. Their opcode 8 is
+ * DELETE_KEY, but 2.1's is APPEND. We refuse it, since a wrong guess would hang
+ * the client or lose data.
  */
 static enum request_status identify(enum dialect dialect, uint8_t opcode,
                                     enum operation *operation)

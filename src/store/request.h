@@ -14,10 +14,13 @@
 #define REQUEST_MAX_VALUE_BYTES (8 << 20)
 #define REQUEST_MAX_KEYS 131072
 
-/* A request is held until it is whole, and the limits above allow a TiB. */
+/*
+ * We buffer a request until it is complete, and the limits above would allow
+ * one of a TiB.
+ */
 #define REQUEST_MAX_BYTES (256 << 20)
 
-/* Numbered as on the wire from PyTorch 2.2 on. */
+/* The opcodes, as PyTorch 2.2 and later number them on the wire. */
 enum operation {
     OP_VALIDATE,
     OP_SET,
@@ -47,7 +50,7 @@ enum dialect {
     DIALECT_CURRENT,
 };
 
-/* Judges a connection by its first four bytes. */
+/* Tells the client's dialect from the first four bytes of its connection. */
 enum dialect request_dialect(const unsigned char greeting[4]);
 
 /* How far an unfinished request has been checked. Starts zeroed. */

@@ -1,7 +1,7 @@
 /*
- * The store's connections. All read into one buffer, and each keeps only what
- * it could not use yet, so an idle one holds no buffer. A connection is not
- * read while its replies are stuck.
+ * The store's connections. All of them read into one shared buffer, and each
+ * keeps only the bytes that it could not apply yet, so an idle connection holds
+ * no buffer. We do not read from a connection while its replies cannot be sent.
  */
 #include "src/store/store.h"
 
@@ -24,7 +24,7 @@ struct store_connection {
     int fd;
     enum dialect dialect;
     struct event *readable;
-    struct event *writable; /* only while replies wait */
+    struct event *writable; /* exists only while replies wait */
     struct blob *backlog;   /* received, but not yet applied */
     struct request_scan scan;
     struct store_client client;
@@ -88,7 +88,7 @@ static void send_replies(struct store_connection *connection)
 {
     struct replies *replies = &connection->client.replies;
 
-    /* Reading goes on: a client that has left may have sent writes first. */
+    /* We go on reading, since a client may send writes and then disconnect. */
     if (replies_send(replies, connection->fd) < 0) {
         replies_clear(replies);
         shutdown(connection->fd, SHUT_WR);
@@ -100,7 +100,10 @@ static bool reply_budget_used(const struct store_connection *connection)
     return connection->client.replies.held_bytes >= REPLY_BYTES_PER_TURN;
 }
 
-/* Moves input past what it applies. Returns NULL, or the client's fault. */
+/*
+ * Moves input past the requests that it applies. Returns NULL, or the client's
+ * mistake.
+ */
 static const char *apply_requests(struct store_connection *connection,
                                   struct span *input)
 {
@@ -179,7 +182,10 @@ static void writable_cb(evutil_socket_t fd, short events, void *connection)
     process_input(connection, blob_span(NULL));
 }
 
-/* Sends from the loop, since the table is in the middle of a change. */
+/*
+ * The reply is sent later, from the event loop, since the table is in the
+ * middle of a change.
+ */
 static void wake_cb(void *arg)
 {
     struct store_connection *connection = arg;

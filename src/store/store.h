@@ -15,7 +15,10 @@ bool store_recognises(const unsigned char greeting[STORE_GREETING_BYTES]);
 
 struct store *store_create(struct event_base *base);
 
-/* Closes every connection, the only way to fail a waiter. Accepts NULL. */
+/*
+ * Closes every connection, which is the only way to make a waiting client fail.
+ * Accepts NULL.
+ */
 void store_destroy(struct store *store);
 
 /*

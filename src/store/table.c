@@ -24,11 +24,11 @@ struct key_watch {
     struct table_entry *entry;
     struct table_waiter *waiter;
     int64_t threshold;             /* the count at which a barrier opens */
-    struct key_watch *prev, *next; /* of the entry, oldest first */
+    struct key_watch *prev, *next; /* in the entry's list, oldest first */
     struct key_watch *prev_of_waiter, *next_of_waiter;
 };
 
-/* Lives as long as its key has a value, an item or a watch. */
+/* An entry exists as long as its key has a value, a queued item or a watch. */
 struct table_entry {
     UT_hash_handle hh;
     struct blob *value;

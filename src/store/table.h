@@ -1,4 +1,7 @@
-/* The store's values and queues, and who waits for them. It does no I/O. */
+/*
+ * The store's values and queues, and the clients that wait for them. The table
+ * does no I/O.
+ */
 #ifndef RANKRUN_STORE_TABLE_H
 #define RANKRUN_STORE_TABLE_H
 
@@ -17,7 +20,7 @@ struct table {
 struct table_waiter {
     void (*wake)(void *arg);
     void *arg;
-    struct key_watch *watches; /* NULL unless it waits */
+    struct key_watch *watches; /* NULL unless the client is waiting */
 };
 
 typedef void (*table_key_f)(struct span key, void *arg);
@@ -25,7 +28,10 @@ typedef void (*table_key_f)(struct span key, void *arg);
 /* Cancel every waiter first. */
 void table_clear(struct table *table);
 
-/* NULL for a missing key. Hold the value to keep it past the next write. */
+/*
+ * Returns NULL for a missing key. Call blob_ref to keep the value past the next
+ * write.
+ */
 struct blob *table_get(const struct table *table, struct span key);
 
 /* Whether the key has a value, or a queue that is not empty. */
@@ -43,7 +49,7 @@ bool table_add(struct table *table, struct span key, int64_t delta,
 void table_push(struct table *table, struct span key, struct span item);
 size_t table_queue_length(const struct table *table, struct span key);
 
-/* NULL for an empty queue. The caller releases the item. */
+/* Returns NULL for an empty queue. The caller calls blob_unref on the item. */
 struct blob *table_pop(struct table *table, struct span key);
 
 /* Adds a missing key to those that must be written before the waiter wakes. */

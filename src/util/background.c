@@ -56,7 +56,7 @@ static void finished_cb(evutil_socket_t fd, short events, void *arg)
     finish(job);
 }
 
-/* For want of a descriptor to wait on. */
+/* Polls for the thread's end, when no descriptor was free for an eventfd. */
 static void poll_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct background_job *job = arg;
@@ -84,7 +84,10 @@ void background_run(struct event_base *base, background_f work,
                                    .done = done,
                                    .arg = arg,
                                    .finished_fd = eventfd(0, EFD_CLOEXEC)};
-    /* Out of threads, a pause is better than a dead job. */
+    /*
+     * If no thread can be started, the work blocks the loop. That pause is
+     * better than a failed job.
+     */
     if (thread_start(&job->thread, job_thread, job) != 0)
         event_base_once(base, -1, EV_TIMEOUT, work_here_cb, job, NULL);
     else if (job->finished_fd < 0)

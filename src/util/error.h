@@ -1,4 +1,6 @@
-/* A reason for a person to read. Libraries fill it in; programs print it. */
+/*
+ * An error message for the user. Libraries fill it in, and programs print it.
+ */
 #ifndef RANKRUN_UTIL_ERROR_H
 #define RANKRUN_UTIL_ERROR_H
 

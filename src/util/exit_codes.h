@@ -1,3 +1,4 @@
+/* The exit codes that rankrun chooses itself. Users' scripts rely on them. */
 #ifndef RANKRUN_UTIL_EXIT_CODES_H
 #define RANKRUN_UTIL_EXIT_CODES_H
 

@@ -26,7 +26,9 @@ void fd_raise_limit(void)
                   &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
-/* From the top, since the kernel hands out the lowest first. */
+/*
+ * We count from the top, since the kernel hands out the lowest numbers first.
+ */
 int fd_count_free(int enough)
 {
     int spare = 0;
@@ -47,7 +49,7 @@ static void close_between(int first, int last)
     if (first > last || syscall(SYS_close_range, first, last, 0) == 0)
         return;
 #endif
-    /* Linux before 5.9. */
+    /* Linux before 5.9 has no close_range. */
     int limit = fd_limit();
     for (int fd = first; fd <= last && fd < limit; fd++)
         close(fd);

@@ -1,20 +1,23 @@
-/* This process's file descriptors as a whole. */
+/* The limit on this process's file descriptors, and how many are in use. */
 #ifndef RANKRUN_UTIL_FD_H
 #define RANKRUN_UTIL_FD_H
 
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Read afresh, since prlimit(1) can change it at any time. */
+/* Reads the limit each time, since prlimit(1) can change it at any moment. */
 int fd_limit(void);
 
-/* To the hard limit, since each launcher and rank that calls takes one. */
+/*
+ * Raises the limit to the hard limit, since each launcher and each rank that
+ * connects takes a descriptor.
+ */
 void fd_raise_limit(void);
 
-/* How many more can be opened, counting no further than enough. */
+/* Returns how many more can be opened, but counts no further than enough. */
 int fd_count_free(int enough);
 
-/* Whether an errno says that there are none. */
+/* Whether an errno says that no descriptor is left. */
 bool fd_ran_out(int reason);
 
 /* Closes every descriptor from 3 up, but for those listed. */

@@ -4,10 +4,10 @@
 
 #include <stddef.h>
 
-/* For nftw. */
+/* How many descriptors nftw may hold open. */
 #define WALK_DESCRIPTORS 16
 
-/* Adds a NUL. Fails with EFBIG past the limit. length may be NULL. */
+/* These add a NUL, and fail with EFBIG past the limit. length may be NULL. */
 char *file_read(const char *path, size_t limit, size_t *length);
 char *file_read_rest(int fd, size_t limit, size_t *length);
 
@@ -18,11 +18,14 @@ int file_create(const char *path, const void *bytes, size_t length);
 /* Readers see the old file or the new one, never a part. */
 int file_replace(const char *path, const void *bytes, size_t length);
 
-/* As mkdir -p and rm -r. */
+/* These act as mkdir -p and rm -r do. */
 int dir_make(const char *path);
 int dir_remove(const char *path);
 
-/* The first executable of that name in a PATH-like list, which may be NULL. */
+/*
+ * Returns the first executable of that name in a list such as PATH, which may
+ * be NULL.
+ */
 char *program_find(const char *name, const char *search_path);
 
 #endif

@@ -13,7 +13,7 @@
 #include "src/util/str.h"
 #include "src/util/xalloc.h"
 
-/* Past this, with nobody reading stderr, new lines are dropped. */
+/* If nobody reads stderr and this many lines are waiting, we drop new ones. */
 #define BACKLOG_MAX_LINES 10000
 
 struct log_entry {

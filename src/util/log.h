@@ -1,6 +1,7 @@
 /*
- * The program's own lines on stderr. Each is one line of printable text,
- * whatever the arguments hold. Any thread may log, and none waits for stderr.
+ * Logs the program's own lines on stderr. Each is one line of printable text,
+ * whatever the arguments hold. Any thread may log, and none blocks on stderr,
+ * because a thread of this module does the writing.
  */
 #ifndef RANKRUN_UTIL_LOG_H
 #define RANKRUN_UTIL_LOG_H
@@ -17,7 +18,7 @@ enum log_level {
 
 void log_setup(const char *program, enum log_level level);
 
-/* For a forked child that logs, since the writing thread is the parent's. */
+/* A forked child calls this before it logs, since it has no writer thread. */
 void log_reset_after_fork(void);
 
 void log_error(const char *format, ...) PRINTF_LIKE(1);

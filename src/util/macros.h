@@ -1,3 +1,4 @@
+/* Macros that every folder may use. */
 #ifndef RANKRUN_UTIL_MACROS_H
 #define RANKRUN_UTIL_MACROS_H
 

@@ -58,7 +58,7 @@ bool parse_duration(const char *text, int64_t *ms)
     char *suffix;
     double amount = strtod(text, &suffix);
 
-    /* Written so that NaN fails too. */
+    /* The comparison is negated so that NaN fails too. */
     if (suffix == text || !(amount >= 0))
         return false;
     suffix += strspn(suffix, BLANKS);
@@ -66,7 +66,7 @@ bool parse_duration(const char *text, int64_t *ms)
         double total = amount * (double)units[i].ms;
 
         if (strcasecmp(suffix, units[i].suffix) == 0) {
-            /* Rounds up, so that only zero means zero. */
+            /* Round up, so that only zero gives zero. */
             *ms = (int64_t)(MIN(total, (double)DURATION_MAX_MS) + 0.999);
             return true;
         }

@@ -27,7 +27,10 @@ enum {
     CAUGHT
 };
 
-/* The name is in brackets, and may hold brackets and blanks itself. */
+/*
+ * The process's name is in parentheses, and may itself hold parentheses and
+ * blanks.
+ */
 static bool parse_stat(char *line, struct proc *process)
 {
     char *open = strchr(line, '('), *close = strrchr(line, ')');

@@ -1,4 +1,4 @@
-/* The living processes below this one, as /proc shows them. */
+/* Reads live processes, and above all our own descendants, from /proc. */
 #ifndef RANKRUN_UTIL_PROC_H
 #define RANKRUN_UTIL_PROC_H
 
@@ -8,22 +8,22 @@
 
 struct proc {
     pid_t pid, parent, group, session;
-    unsigned long caught;    /* bit n - 1 for a handler of signal n */
+    unsigned long caught;    /* bit n - 1 is set if signal n has a handler */
     unsigned long ignored;   /* likewise, if it is ignored or blocked */
-    unsigned long cpu_ticks; /* with those of the children it has reaped */
+    unsigned long cpu_ticks; /* including the children that it has reaped */
     char state;              /* as ps shows it: R, S, D, T and so on */
     char name[16];
 };
 
 struct proc_list {
-    struct proc *items; /* free it */
+    struct proc *items; /* the caller frees it */
     size_t count;
 };
 
 /* Fails where /proc is missing, or belongs to another PID namespace. */
 bool proc_list_descendants(struct proc_list *found);
 
-/* Any living process. It fails in the same cases. */
+/* Reads any live process. This also fails where the function above does. */
 bool proc_read(pid_t pid, struct proc *process);
 
 /* Returns the text of /proc/PID/NAME, or NULL. */

@@ -1,3 +1,4 @@
+/* Random values from the kernel, which are fit for secrets. */
 #ifndef RANKRUN_UTIL_RANDOM_H
 #define RANKRUN_UTIL_RANDOM_H
 
@@ -5,13 +6,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* These draw from the kernel, so they are fit for secrets. */
 uint32_t random_u32(void);
 
 /* Fills text with size - 1 hexadecimal digits and a NUL. */
 void random_hex(char *text, size_t size);
 
-/* The same, for a guest in another's process: it fails rather than exit. */
+/* The same, but it fails rather than exit, as the SPANK plugin needs. */
 bool random_try_hex(char *text, size_t size);
 
 #endif

@@ -56,8 +56,9 @@ const char *str_plural(long count)
 }
 
 /*
- * Length of the UTF-8 character at the start, or 0 if there is none. mbrtowc
- * would need a locale, which a static launcher in a bare root does not have.
+ * Returns the length of the UTF-8 character at the start, or 0 if it is
+ * invalid. mbrtowc would need a locale, which a static launcher in a bare root
+ * does not have.
  */
 static size_t character_length(const unsigned char *bytes)
 {
@@ -136,7 +137,10 @@ char *str_shell_quote(const char *word)
     return strbuf_close(&quoted);
 }
 
-/* The value of the reference after a $; moves *cursor past a known one. */
+/*
+ * Returns the value of the reference after a $, and moves *cursor past it. An
+ * unknown reference gives "$", and leaves *cursor alone.
+ */
 static const char *read_reference(const char **cursor, char *const *values)
 {
     bool braced = **cursor == '{';

@@ -1,3 +1,4 @@
+/* String helpers. Where a function returns a copy, the caller frees it. */
 #ifndef RANKRUN_UTIL_STR_H
 #define RANKRUN_UTIL_STR_H
 
@@ -15,31 +16,31 @@ struct strbuf {
 void strbuf_open(struct strbuf *text);
 char *strbuf_close(struct strbuf *text);
 
-/* NULL equals only NULL. */
+/* Either may be NULL, which equals only NULL. */
 bool streq(const char *a, const char *b);
 
-/* What follows the prefix, or NULL if the text starts otherwise. */
+/* Returns what follows the prefix, or NULL if the text starts otherwise. */
 const char *str_skip_prefix(const char *text, const char *prefix);
 
-/* What follows UTF-8's byte-order mark, or the text if it has none. */
+/* Returns what follows UTF-8's byte-order mark, or the text if it has none. */
 const char *str_skip_bom(const char *text);
 
 /* Cuts white space off both ends, in place. */
 char *str_trim(char *text);
 
-/* "s" unless the count is 1. */
+/* Returns "s" unless the count is 1. */
 const char *str_plural(long count);
 
-/* A copy that is valid UTF-8, as JSON needs: stray bytes become \xNN. */
+/* Returns a copy in valid UTF-8, as JSON needs. Invalid bytes become \xNN. */
 char *str_utf8(const char *text);
 
-/* As str_utf8, and control characters become \xNN too: one harmless line. */
+/* The same, but control characters become \xNN too, so it is one safe line. */
 char *str_printable(const char *text);
 
 /* Shortens UTF-8 in place to at most size bytes, between two characters. */
 void str_truncate(char *text, size_t size);
 
-/* The word as a shell would need it typed. */
+/* Returns a copy that is quoted as a shell would need it. */
 char *str_shell_quote(const char *word);
 
 /*

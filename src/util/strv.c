@@ -9,7 +9,7 @@
 
 char *strv_take(struct strv *list, char *item)
 {
-    /* Doubles whenever the count is 0 or a power of two. */
+    /* The array doubles whenever the count is 0 or a power of two. */
     if ((list->count & (list->count - 1)) == 0)
         list->items =
             xreallocarray(list->items, 2 * list->count + 2, sizeof(char *));

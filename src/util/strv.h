@@ -21,14 +21,14 @@ void strv_extend(struct strv *list, char *const *items);
 /* Adds the trimmed, non-empty fields between any of the separators. */
 void strv_split(struct strv *list, const char *text, const char *separators);
 
-/* As a shell splits, but nothing is expanded. Fails on an unclosed quote. */
+/* Splits as a shell does, but expands nothing. Fails on an unclosed quote. */
 bool strv_split_words(struct strv *list, const char *text);
 
 bool strv_contains(const struct strv *list, const char *item);
 char *strv_join(const struct strv *list, const char *separator);
 void strv_clear(struct strv *list);
 
-/* For lists of NAME=value. */
+/* These work on lists of NAME=value. */
 const char *env_get(char *const *env, const char *name);
 void env_set(struct strv *env, const char *name, const char *format, ...)
     PRINTF_LIKE(3);

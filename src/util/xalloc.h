@@ -1,4 +1,4 @@
-/* Allocation for programs that own their process: without memory, they exit. */
+/* Allocation that never returns NULL: without memory, the process exits. */
 #ifndef RANKRUN_UTIL_XALLOC_H
 #define RANKRUN_UTIL_XALLOC_H
 
@@ -7,7 +7,10 @@
 
 #include "src/util/macros.h"
 
-/* For a guest in another's process: this is called first, to jump away. */
+/*
+ * If set, this is called before that exit, and may longjmp away. The SPANK
+ * plugin sets it, since it runs in a process of Slurm's.
+ */
 extern _Thread_local void (*xalloc_escape)(void);
 
 /* Returns what a library allocated, or exits if that is NULL. */

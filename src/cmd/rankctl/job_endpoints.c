@@ -36,7 +36,8 @@ static void add_endpoint(struct job_endpoints *endpoints, const char *host,
 }
 
 /*
- * Outside a step, and in a container that hides it, the label is the job alone.
+ * Adds a step's first node under two labels, JOB.STEP and JOB. A launcher uses
+ * the second outside a step, and in a container that hides the step's id.
  */
 static void add_step(struct job_endpoints *endpoints, const char *id,
                      const char *only_step, char *line)

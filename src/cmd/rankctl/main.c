@@ -1,4 +1,8 @@
-/* rankctl: asks runs what they are doing. */
+/*
+ * rankctl asks runs what they are doing. This file parses the arguments, and
+ * chooses whom to ask and how to print the answer. The commands for workers are
+ * in worker_commands.c.
+ */
 #include <getopt.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -17,7 +21,10 @@
 
 #define WATCH_SECONDS 2
 #define STACKS_ASK_INTERVAL_MS 100
-/* A question may reach the coordinator sooner than the one before it did. */
+/*
+ * We accept stacks that are a little older than our first query seems to be,
+ * since a later query may reach the coordinator faster than the first did.
+ */
 #define STACKS_SLACK_MS 1000
 #define WAIT_MAX_SECONDS 30
 #define CLEAR_SCREEN "\033[H\033[2J"
@@ -241,7 +248,8 @@ static int show(const struct rankctl_request *request,
 }
 
 /*
- * A job gains steps as time passes, so this is asked again until one answers.
+ * A job gains steps as time passes, so --watch repeats this until it has found
+ * a run.
  */
 static int find_job_endpoints(struct rankctl_request *request,
                               struct error *error)

@@ -17,7 +17,10 @@
 #include "src/util/xalloc.h"
 
 #define TIMEOUT_MS 5000
-/* Once one place has answered, the silent ones are most likely not ours. */
+/*
+ * Once one peer has shown us a run, the silent ones are most likely not
+ * rankrun, so we wait for them only this long.
+ */
 #define OTHER_PEERS_TIMEOUT_MS 1000
 
 struct query_connection {
@@ -93,7 +96,10 @@ static int compare_runs(const struct found_run *a, const struct found_run *b)
                           b->status.run_status.identity);
 }
 
-/* Each launcher of a run gives the same answer. */
+/*
+ * Adds a connection's runs to the result. Duplicates are dropped, since each
+ * launcher of a run gives the same answer.
+ */
 static void keep_runs(struct query_connection *connection)
 {
     struct query_result *merged = &connection->query->result;
@@ -125,7 +131,7 @@ static void received_cb(const struct message *message, void *arg)
     } else if (run && message->type == (connection->query->request.stacks
                                             ? MESSAGE_STACK_GROUP
                                             : MESSAGE_MEMBER_STATUS)) {
-        /* Doubles whenever the count is 0 or a power of two. */
+        /* The array doubles whenever the count is 0 or a power of two. */
         if ((run->count & (run->count - 1)) == 0)
             run->members = xreallocarray(run->members, 2 * run->count + 1,
                                          sizeof(*message));

@@ -1,4 +1,7 @@
-/* Asks several places for status at once, and gathers the runs that answer. */
+/*
+ * Sends one query to several launchers or daemons at once, and collects the
+ * runs in their answers.
+ */
 #ifndef RANKRUN_CMD_RANKCTL_QUERY_H
 #define RANKRUN_CMD_RANKCTL_QUERY_H
 
@@ -7,32 +10,31 @@
 
 struct found_run {
     struct message status; /* a MESSAGE_RUN_STATUS */
-    struct message
-        *members; /* or groups of stacks, where they were asked for */
-
+    /* Each is a MESSAGE_MEMBER_STATUS, or for stacks a MESSAGE_STACK_GROUP. */
+    struct message *members;
     size_t count;
     struct found_run *next;
 };
 
 struct query_result {
     struct found_run *runs;
-    int answers;          /* from places, with or without a run */
-    bool refused;         /* by at least one */
-    struct error problem; /* the most telling; may be empty */
+    int answers;          /* peers that answered, even with no run */
+    bool refused;         /* at least one peer refused us */
+    struct error problem; /* a refusal, or else the last error; may be empty */
 };
 
 struct status_query;
 
-/* The query's text and the token must outlive the survey. */
+/* The request's strings and the token must last until query_finish. */
 struct status_query *query_create(struct query request, const char *token);
 
 void query_add_local_launchers(struct status_query *query);
 
-/* label names the run to ask for, or is "". Blocks to look the host up. */
+/* label names the run to ask for, or is "". This blocks to resolve the host. */
 void query_add_ports(struct status_query *query, const char *host,
                      const int *ports, int count, const char *label);
 
-/* Waits for the answers, and destroys the survey. */
+/* Waits for the answers, and frees the query. */
 struct query_result query_finish(struct status_query *query);
 void query_result_clear(struct query_result *result);
 

@@ -1,4 +1,4 @@
-/* Runs as tables and as JSON, on stdout. */
+/* Prints runs on stdout: as tables for people, or as JSON for --json. */
 #ifndef RANKRUN_CMD_RANKCTL_RENDER_H
 #define RANKRUN_CMD_RANKCTL_RENDER_H
 

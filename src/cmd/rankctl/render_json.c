@@ -1,3 +1,4 @@
+/* Prints runs and stacks for --json. Users' scripts rely on the field names. */
 #include <stdio.h>
 #include <stdlib.h>
 

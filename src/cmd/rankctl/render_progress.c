@@ -1,4 +1,4 @@
-/* Steps, own time and stacks, for people. */
+/* Prints each rank's steps and own time, and the ranks' stacks, for people. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,8 +8,10 @@
 #include "src/util/str.h"
 #include "src/util/xalloc.h"
 
-/* Past this many ranks a row is a node's slowest, and past as many nodes the
- * slowest of those are shown. */
+/*
+ * With more ranks than this, each row shows a node's slowest rank. With more
+ * nodes than this, only the slowest nodes get a row.
+ */
 #define MAX_ROWS 32
 #define BAR_WIDTH 20
 

@@ -1,3 +1,4 @@
+/* Prints the list of runs, and one run's nodes, as tables for people. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,7 +9,7 @@
 #include "src/util/str.h"
 #include "src/util/xalloc.h"
 
-/* Up to this many nodes, each gets a row. Above, each state does. */
+/* Up to this many nodes, each node has a row. With more, each state has one. */
 #define UNFOLDED_MAX_NODES 16
 #define CELL_MAX_BYTES 48
 

@@ -1,4 +1,4 @@
-/* Text for a terminal, whatever bytes it is given. */
+/* Prints text that is safe for a terminal, whatever bytes it is given. */
 #ifndef RANKRUN_CMD_RANKCTL_TABLE_H
 #define RANKRUN_CMD_RANKCTL_TABLE_H
 
@@ -7,11 +7,11 @@
 #include "src/util/parse.h"
 #include "src/util/strv.h"
 
-/* Cells go in row by row. It clears them. */
+/* Prints the cells, which are listed row by row, and clears the list. */
 void table_print(struct strv *cells, size_t columns);
 void table_print_line(const char *text);
 
-/* 45s, 3m20s or 2h05m. */
+/* Formats a duration as 45s, 3m20s or 2h05m. */
 struct label age_label(int64_t ms);
 
 #endif

@@ -1,4 +1,6 @@
-/* The format is Chrome's Trace Event Format: a process for each node. */
+/*
+ * The output is in Chrome's Trace Event Format, with one process for each node.
+ */
 #include "src/cmd/rankctl/timeline.h"
 
 #include <fts.h>
@@ -32,7 +34,7 @@ struct trace {
     json_t *nodes; /* from name to number */
     int files;
 
-    /* Of the file at hand. */
+    /* The rest describes the file that is being read. */
     int node;
     double latest;
     struct open_slice open[TRACKS + 1];
@@ -108,7 +110,10 @@ static void begin_slice(struct trace *trace, enum track track, char *name,
     trace->open[track] = (struct open_slice){name, began, json_incref(event)};
 }
 
-/* "failure: rank 5 (node2)", from an object that may have either. */
+/*
+ * Returns a name such as "failure: rank 5 (node2)". The subject may lack the
+ * rank, the node or both.
+ */
 static char *name_subject(const char *what, const json_t *subject)
 {
     const json_t *rank = json_object_get(subject, "rank");
@@ -200,7 +205,10 @@ static bool read_line(struct trace *trace, const char *line)
     return valid;
 }
 
-/* A full disk or a killed launcher may leave half a line. */
+/*
+ * Skips bad lines, since a full disk or a killed launcher may leave half of
+ * one.
+ */
 static bool read_file(struct trace *trace, const char *path)
 {
     char *text = file_read(path, FILE_MAX_BYTES, NULL);

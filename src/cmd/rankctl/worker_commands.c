@@ -52,7 +52,7 @@ static int run_allgather(const char *value)
     struct rankrun_value *values = rankrun_all_gather(value, strlen(value));
     if (!values)
         return fail("allgather");
-    /* Ranks that use the library may bring any bytes. */
+    /* Ranks that call the library directly may have sent a line break. */
     while (rank < count && !memchr(values[rank].data, '\n', values[rank].size))
         rank++;
 
@@ -107,7 +107,7 @@ bool worker_command_exists(const char *name)
     return find_command(name) != NULL;
 }
 
-/* They take no flags, so that any text can be a value. */
+/* These commands take no flags, so that any text can be a value. */
 int worker_command_run(char **args)
 {
     const struct worker_command *command = find_command(*args++);

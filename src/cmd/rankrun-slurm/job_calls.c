@@ -1,4 +1,4 @@
-/* From 26.05, libslurm takes plain job ids only with this. */
+/* From 26.05, libslurm accepts plain job ids only if this is defined. */
 #define SLURM_BACKWARD_COMPAT
 
 #include "src/cmd/rankrun-slurm/job_calls.h"

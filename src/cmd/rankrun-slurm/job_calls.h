@@ -1,13 +1,14 @@
 /*
- * rankrun-slurm's calls about a job. Each prints, and returns an exit status.
+ * rankrun-slurm's commands about a job. Each prints its answer, and returns an
+ * exit status.
  */
 #ifndef RANKRUN_CMD_RANKRUN_SLURM_JOB_CALLS_H
 #define RANKRUN_CMD_RANKRUN_SLURM_JOB_CALLS_H
 
-/* The fields of struct job_status, with the time in seconds. */
+/* Prints the fields of struct job_status, with the time in seconds. */
 int call_status(const char *job);
 
-/* The batch script, or nothing if the job has none. */
+/* Prints the batch script, or nothing if the job has none. */
 int call_script(const char *job);
 
 /* Prints SLURM_HELPER_DONE, or Slurm's reason. */

@@ -3,7 +3,7 @@
  * own because libslurm changes soname with every release, and exits the
  * process where there is no slurm.conf.
  */
-/* From 26.05, libslurm takes plain job ids only with this. */
+/* From 26.05, libslurm accepts plain job ids only if this is defined. */
 #define SLURM_BACKWARD_COMPAT
 
 #include <libgen.h>
@@ -57,7 +57,7 @@ static int load_steps(uint32_t job, job_step_info_response_msg_t **answer)
 #endif
 }
 
-/* One line for each: its id and its list of nodes. */
+/* Prints a line for each of the job's steps: its id and its list of nodes. */
 static int print_steps(const char *job)
 {
     job_step_info_response_msg_t *answer;
@@ -76,7 +76,7 @@ static int print_steps(const char *job)
     return EXIT_SUCCESS;
 }
 
-/* The range that the site gives the SPANK plugin, if any. */
+/* Prints the range of ports that the site gives the SPANK plugin, if any. */
 static int print_ports(const char *unused)
 {
     const char *chosen = getenv("SLURM_CONF");
@@ -98,18 +98,21 @@ static int print_ports(const char *unused)
     strv_clear(&ranges);
     free(path);
     free(slurm_conf);
-    /* conf is left to the exit, as 26.05 has renamed the call that frees it. */
+    /* We never free conf, since 26.05 has renamed the function for that. */
     return EXIT_SUCCESS;
 }
 
-/* To get this far, libslurm has been loaded and has read its config. */
+/* If we get this far, libslurm has been loaded and has read its config. */
 static int print_ready(const char *unused)
 {
     puts(SLURM_HELPER_DONE);
     return EXIT_SUCCESS;
 }
 
-/* Our caller has blocked every other signal. */
+/*
+ * Ends us with our caller, or after a timeout. The caller has blocked every
+ * signal that it can, except SIGALRM.
+ */
 static void limit_lifetime(void)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);

@@ -1,3 +1,4 @@
+/* Reads the site's arguments for our SPANK plugin from plugstack.conf. */
 #ifndef RANKRUN_CMD_RANKRUN_SLURM_PLUGSTACK_H
 #define RANKRUN_CMD_RANKRUN_SLURM_PLUGSTACK_H
 
