@@ -17,7 +17,7 @@ LIFETIME_SECS = 900
 POLL_SECS = 0.05
 CALL_STEPS = 11
 facts = {}
-lines = []
+connections = []
 
 
 def signals_named(names):
@@ -69,11 +69,11 @@ def progress(times="1"):
 
 def train(windows, own_us, step_us="20000"):
     """Says what the probe would, of so many windows of 20 steps."""
-    from rankrun._call import Line
-    if not lines:
-        lines.append(Line())
+    from rankrun._call import Connection
+    if not connections:
+        connections.append(Connection())
     for _ in range(int(windows)):
-        lines[0].send(CALL_STEPS, 20, f"{own_us} {step_us}".encode())
+        connections[0].send(CALL_STEPS, 20, f"{own_us} {step_us}".encode())
 
 
 def dawdle():

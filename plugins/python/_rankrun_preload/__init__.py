@@ -14,7 +14,7 @@ MARK = b"#preload"
 PID_VARIABLE = "RANKRUN_PRELOAD_PID"
 
 
-def read_words(name: str) -> "list[bytes]":
+def read_proc_list(name: str) -> "list[bytes]":
     with open(f"/proc/self/{name}", "rb") as file:
         return file.read().split(b"\0")[:-1]
 
@@ -23,10 +23,10 @@ def is_preloader() -> bool:
     """A wrapper script may run other Pythons with the same variables."""
     if os.environ.pop(PID_VARIABLE, None) == str(os.getpid()):
         return True
-    words = read_words("cmdline")
-    at = len(words) - len(sys.argv)
-    if at > 0 and words[at - 1:at + 1] == [b"-c", MARK]:
-        env = dict(entry.partition(b"=")[::2] for entry in read_words("environ"))
+    arguments = read_proc_list("cmdline")
+    at = len(arguments) - len(sys.argv)
+    if at > 0 and arguments[at - 1:at + 1] == [b"-c", MARK]:
+        env = dict(entry.partition(b"=")[::2] for entry in read_proc_list("environ"))
         env[PID_VARIABLE.encode()] = b"%d" % os.getpid()
-        os.execve(sys.executable, words[:at - 1] + words[at + 1:], env)
+        os.execve(sys.executable, arguments[:at - 1] + arguments[at + 1:], env)
     return False

@@ -79,7 +79,7 @@ def has_process_group() -> bool:
     return bool(c10d and c10d.is_initialized())
 
 
-class Cue:
+class ExitCallback:
     def __init__(self, action: "Callable[[], None]") -> None:
         self.action = action
 
@@ -90,26 +90,26 @@ class Cue:
 def call_when_cleared(action: "Callable[[], None]") -> None:
     """At exit, after the modules to come are cleared, and before those we have."""
     module = ModuleType(f"{__name__}.{action.__name__}")
-    setattr(module, "cue", Cue(action))
+    setattr(module, "callback", ExitCallback(action))
     sys.modules[module.__name__] = module
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(module))
 
 
-class Ending:
+class FastExit:
     """Make it before the imports, so that it runs after their handlers."""
 
     def __init__(self, modules: "list[str]") -> None:
         self.only_torch = all(name.partition(".")[0] == "torch" for name in modules)
-        self.must_thaw = True
+        self.must_unfreeze = True
         self.installed: "list[str]" = []
-        self.spared: "list[ModuleType]" = []
+        self.skipped: "list[ModuleType]" = []
         self.survivors: "list[weakref.ref[ModuleType]]" = []
         self.users_globals: "set[int]" = set()
         atexit.register(self.run)
 
     def note_imports(self, files: Files) -> None:
         # What is frozen cannot be seen to survive.
-        self.must_thaw = len(users_globals()) > 1 or files.any_writable
+        self.must_unfreeze = len(users_globals()) > 1 or files.any_writable
         self.installed = [name for name, module in sys.modules.items() if is_installed(module)]
         call_when_cleared(self.clear_survivors)
         if self.only_torch:
@@ -120,23 +120,23 @@ class Ending:
         if failed:
             skip_earlier_c_handlers()
         # A process group's threads must not outlive libraries that were loaded later.
-        if self.must_thaw or not (failed or self.only_torch and not has_process_group()):
+        if self.must_unfreeze or not (failed or self.only_torch and not has_process_group()):
             gc.unfreeze()
         else:
-            self.spare_installed()
+            self.skip_installed()
         flush_files()
 
-    def spare_installed(self) -> None:
+    def skip_installed(self) -> None:
         self.users_globals = users_globals()
         modules = [sys.modules.pop(name, None) for name in self.installed]
-        self.spared = [module for module in modules if module is not None and globals_of(module)]
-        call_when_cleared(self.thaw_if_needed)
+        self.skipped = [module for module in modules if module is not None and globals_of(module)]
+        call_when_cleared(self.unfreeze_if_needed)
 
-    def thaw_if_needed(self) -> None:
+    def unfreeze_if_needed(self) -> None:
         if any(id(found) in self.users_globals or is_open_for_writing(found)
                for found in gc.get_objects()):
-            self.survivors = [weakref.ref(module) for module in self.spared]
-            self.spared.clear()
+            self.survivors = [weakref.ref(module) for module in self.skipped]
+            self.skipped.clear()
             gc.unfreeze()
             gc.collect()
 

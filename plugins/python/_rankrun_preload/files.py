@@ -8,7 +8,7 @@ import stat
 import sys
 
 from .heap import instances
-from .request import Unfit
+from .request import CannotPreload
 
 libc = ctypes.CDLL(None)
 BUFFERED = io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom
@@ -36,8 +36,8 @@ def check_temporary_files() -> None:
     for found in kept:
         found.__exit__(None, None, None)
     if kept:
-        raise Unfit("a module has made a temporary file or folder, which each worker needs "
-                    "for itself")
+        raise CannotPreload("a module has made a temporary file or folder, which each worker needs "
+                            "for itself")
 
 
 class Files:

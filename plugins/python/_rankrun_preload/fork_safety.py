@@ -5,7 +5,7 @@ import warnings
 
 from .files import open_files
 from .imports import Imports
-from .request import Request, Unfit, Worker
+from .request import Request, CannotPreload, Worker
 
 # Open once CUDA or ROCm has started; merely counting GPUs does not open them.
 DRIVER_DEVICES = {"/dev/nvidia-uvm", "/dev/kfd"}
@@ -32,18 +32,18 @@ def torch_started_cuda() -> bool:
 
 def check_interpreter() -> None:
     if DRIVER_DEVICES & {*open_files().values()} or torch_started_cuda():
-        raise Unfit("a module has started CUDA, which does not survive a fork")
+        raise CannotPreload("a module has started CUDA, which does not survive a fork")
     if count_threads() > 1:
-        raise Unfit("a module has started threads, which do not survive a fork")
+        raise CannotPreload("a module has started threads, which do not survive a fork")
 
 
 def check_worker(worker: Worker, request: Request, imports: Imports) -> None:
     fixed = len(request.preloaders_argv) - imports.argument_count
     if worker.argv[:fixed] != request.preloaders_argv[:fixed]:
-        raise Unfit("the workers do not all run the same script")
+        raise CannotPreload("the workers do not all run the same script")
     imports.variables.check(worker)
     if worker.cpus and imports.pinned:
-        raise Unfit("a module chose its CPUs before --numa-binding did (OMP_PROC_BIND?)")
+        raise CannotPreload("a module chose its CPUs before --numa-binding did (OMP_PROC_BIND?)")
 
 
 def check_request(request: Request, imports: Imports, control: int) -> None:
@@ -51,4 +51,4 @@ def check_request(request: Request, imports: Imports, control: int) -> None:
     for worker in request.workers:
         check_worker(worker, request, imports)
         if taken & {*worker.descriptors}:
-            raise Unfit("a module holds a descriptor whose number a worker needs")
+            raise CannotPreload("a module holds a descriptor whose number a worker needs")

@@ -5,9 +5,9 @@ import sys
 from typing import Iterator
 
 from . import heap
-from .fast_exit import Ending
+from .fast_exit import FastExit
 from .files import Files
-from .request import Unfit
+from .request import CannotPreload
 from .seeds import Seeds
 from .variables import Variables
 
@@ -39,7 +39,7 @@ class Imports:
         self.variables = Variables()
         self.seeds = Seeds()
         self.files = Files()
-        ending = Ending(modules)
+        fast_exit = FastExit(modules)
         cpus = os.sched_getaffinity(0)
         with first_on_path(scripts_folder()), heap.collected_once():
             with self.variables.watching(), self.seeds.watching():
@@ -49,7 +49,7 @@ class Imports:
         self.files.note_imports()
         self.variables.note_imports()
         self.seeds.note_imports()
-        ending.note_imports(self.files)
+        fast_exit.note_imports(self.files)
         heap.freeze()
 
 
@@ -57,4 +57,4 @@ def load(module: str) -> None:
     try:
         __import__(module)
     except BaseException as error:
-        raise Unfit(f"importing {module} raised {type(error).__name__}: {error}")
+        raise CannotPreload(f"importing {module} raised {type(error).__name__}: {error}")

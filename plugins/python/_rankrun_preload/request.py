@@ -8,7 +8,7 @@ MAX_DESCRIPTORS = 253
 LAST_MESSAGE = b"."
 
 
-class Unfit(Exception):
+class CannotPreload(Exception):
     """Why forked workers would differ from fresh ones, in words for the user."""
 
 
@@ -69,7 +69,7 @@ def receive(control: socket.socket) -> "Request | None":
         if not message:
             return None
         if flags & socket.MSG_CTRUNC:
-            raise Unfit("the preloader ran out of descriptors (ulimit -Hn)")
+            raise CannotPreload("the preloader ran out of descriptors (ulimit -Hn)")
         for _, _, packed in extras:
             descriptors.frombytes(packed)
         if message == LAST_MESSAGE:

@@ -11,11 +11,11 @@ import signal
 import socket
 from typing import NoReturn
 
-from _rankrun_probe.imports import offer_module
+from _rankrun_probe.imports import make_rankrun_importable
 
 from . import fork_safety, worker
 from .imports import Imports
-from .request import Request, Unfit, receive
+from .request import Request, CannotPreload, receive
 
 READY = b"ready"
 REASON_MAX_CHARS = 500
@@ -23,47 +23,47 @@ REASON_MAX_CHARS = 500
 
 def give_up(control: socket.socket, error: BaseException) -> NoReturn:
     try:
-        reason = str(error) if isinstance(error, Unfit) else repr(error)
+        reason = str(error) if isinstance(error, CannotPreload) else repr(error)
         control.send(reason[:REASON_MAX_CHARS].encode("utf-8", "backslashreplace"))
     finally:
         os._exit(1)
 
 
-def become_keeper(request: Request, gate: int, pids: "list[int]") -> NoReturn:
-    for descriptor in request.keeper_socket, gate:
+def become_keeper(request: Request, start_write: int, pids: "list[int]") -> NoReturn:
+    for descriptor in request.keeper_socket, start_write:
         os.set_inheritable(descriptor, True)
-    numbers = map(str, [request.keeper_socket, gate, *pids])
+    numbers = map(str, [request.keeper_socket, start_write, *pids])
     os.execve(request.keeper_program, [request.keeper_name, *numbers], request.keeper_env)
 
 
 def fork_workers(request: Request, imports: Imports, control: socket.socket) -> None:
-    behind_gate, gate = os.pipe()
-    roll_call, answer = os.pipe()
+    start_read, start_write = os.pipe()
+    ready_read, ready_write = os.pipe()
     pids = []
-    for place in request.workers:
+    for spec in request.workers:
         pid = os.fork()
         if pid == 0:
-            os.close(gate)
-            os.close(roll_call)
-            worker.prepare(place, request, imports)
+            os.close(start_write)
+            os.close(ready_read)
+            worker.prepare(spec, request, imports)
             control.close()
-            os.write(answer, b".")
-            os.close(answer)
-            if not os.read(behind_gate, 1):
+            os.write(ready_write, b".")
+            os.close(ready_write)
+            if not os.read(start_read, 1):
                 os._exit(1)
-            os.close(behind_gate)
-            worker.take_inherited(place)
+            os.close(start_read)
+            worker.move_inherited_descriptors(spec)
             return
         pids.append(pid)
-    os.close(answer)
-    with open(roll_call, "rb") as answers:
-        if len(answers.read()) != len(pids):
-            raise Unfit("a forked worker died before it could start")
-    become_keeper(request, gate, pids)
+    os.close(ready_write)
+    with open(ready_read, "rb") as ready:
+        if len(ready.read()) != len(pids):
+            raise CannotPreload("a forked worker died before it could start")
+    become_keeper(request, start_write, pids)
 
 
 def serve(modules: "list[str]", control: socket.socket) -> None:
-    offer_module()
+    make_rankrun_importable()
     imports = Imports(modules)
 
     # Signals for the whole job are no reason to end; each worker undoes all this.

@@ -15,7 +15,7 @@ PR_SET_PDEATHSIG = 1
 prctl = ctypes.CDLL(None).prctl
 
 
-def take_stream(number: int, descriptor: int) -> None:
+def redirect_stream(number: int, descriptor: int) -> None:
     """Modules may hold the stream, which remembers what kind of file it had."""
     os.dup2(descriptor, number)
     os.close(descriptor)
@@ -34,12 +34,12 @@ def take_stream(number: int, descriptor: int) -> None:
     )
 
 
-def take_arguments(arguments: "list[str]") -> None:
+def set_arguments(arguments: "list[str]") -> None:
     sys.argv[1:] = arguments
     getattr(sys, "orig_argv", [])[-len(arguments):] = arguments
 
 
-def take_cpus(cpus: "set[int]") -> None:
+def bind_cpus(cpus: "set[int]") -> None:
     os.sched_setaffinity(0, cpus)
     torch = sys.modules.get("torch")
     # It counted the node's CPUs as it was imported.
@@ -47,7 +47,7 @@ def take_cpus(cpus: "set[int]") -> None:
         torch.set_num_threads(min(torch.get_num_threads(), len(cpus)))
 
 
-def take_probe_folder(worker: Worker) -> None:
+def set_probe_folder(worker: Worker) -> None:
     """In a long job, a cleaner of old temporary files may have had the preloader's."""
     if "RANKRUN_PROBE" in worker.env:
         _rankrun_probe.imports.FOLDER = folder = os.path.dirname(worker.env["RANKRUN_PROBE"])
@@ -60,13 +60,13 @@ def prepare(worker: Worker, request: Request, imports: Imports) -> None:
     request.close(keep=[*worker.descriptors.values()])
     for number in 1, 2:
         if number in worker.descriptors:
-            take_stream(number, worker.descriptors.pop(number))
+            redirect_stream(number, worker.descriptors.pop(number))
     if worker.argv != request.preloaders_argv:
-        take_arguments(worker.argv[-imports.argument_count:])
-    imports.variables.give(worker)
-    take_probe_folder(worker)
+        set_arguments(worker.argv[-imports.argument_count:])
+    imports.variables.apply(worker)
+    set_probe_folder(worker)
     if worker.cpus:
-        take_cpus(worker.cpus)
+        bind_cpus(worker.cpus)
     imports.seeds.renew()
     imports.files.reopen()
     # Files may have come and gone since the imports.
@@ -75,7 +75,7 @@ def prepare(worker: Worker, request: Request, imports: Imports) -> None:
         late_variables.watch(imports)
 
 
-def take_inherited(worker: Worker) -> None:
+def move_inherited_descriptors(worker: Worker) -> None:
     """Call last: until then, the number may be one of ours."""
     for number, descriptor in worker.descriptors.items():
         if number != descriptor:

@@ -7,14 +7,14 @@ so the probe's own parts too are loaded only when they are needed.
 """
 import os
 
-from .imports import load, offer_module, when_imported
+from .imports import load, make_rankrun_importable, when_imported
 
 
 def start(stem: str, store_port: "str | None") -> None:
     timing = os.environ.pop("RANKRUN_PROBE_TIMING", None)
     port = store_port or os.environ.get("MASTER_PORT")
     try:
-        offer_module()
+        make_rankrun_importable()
         if os.environ.get("RANKRUN_PROBE_XGBOOST"):
             when_imported("xgboost.collective", load("xgboost").patch)
         if os.environ.pop("RANKRUN_PROBE_OFF", None):
@@ -27,8 +27,8 @@ def start(stem: str, store_port: "str | None") -> None:
         except OSError:  # a full disk
             pass
         if timing:
-            offer = load("stack_dump").Offer(os.environ["RANKRUN_SOCKET"])
+            stack_dumper = load("stack_dump").StackDumper(os.environ["RANKRUN_SOCKET"])
             when_imported("torch", lambda torch: load("hooks").Hooks(
-                offer, timing).install(torch))
+                stack_dumper, timing).install(torch))
     except Exception:
         pass

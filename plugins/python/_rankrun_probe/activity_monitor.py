@@ -22,21 +22,21 @@ if TYPE_CHECKING:
     from .hooks import Hooks
 
 ASK_IF_BUSY, ASK_FOR_STACK = b"B", b"S"
-STACK_ENDS, BUSY, ON_DUTY, EXITING = b"\1", b"\2", b"\3", b"\4"
+STACK_ENDS, BUSY, MONITOR_STARTED, EXITING = b"\1", b"\2", b"\3", b"\4"
 
 MAX_FRAMES = 100
 MIN_CPU_SHARE = 0.05
 MIN_BYTES_WRITTEN = 256 << 10
 # A rate, or a thread that watches /proc would hide every hang.
 MIN_BYTES_READ_PER_SECOND = 1 << 20
-GLANCES, GLANCE_GAP_SECONDS = 10, 0.003
+STACK_SAMPLES, STACK_SAMPLE_INTERVAL_SECONDS = 10, 0.003
 # These may sit still for long, in an fsync or while a compiler runs.
-SLOW_PLACES = (
+SLOW_CODE = (
     "/torch/serialization.py", "/torch/distributed/checkpoint/",
     "/safetensors/", "/torch/_dynamo/convert_frame.py",
     "/torch/_inductor/compile_fx.py", "/torch/_inductor/async_compile.py",
     "/torch/utils/cpp_extension.py")
-SLOW_PLACE_MAX_SECONDS = 3600
+SLOW_CODE_MAX_SECONDS = 3600
 
 
 def bytes_read_and_written() -> "tuple[int, int]":
@@ -49,7 +49,7 @@ def bytes_read_and_written() -> "tuple[int, int]":
     return int(fields[1]), int(fields[3])
 
 
-def place_of(frames: "list[FrameType]") -> object:
+def position_of(frames: "list[FrameType]") -> object:
     return [(frame.f_code, frame.f_lasti) for frame in frames]
 
 
@@ -57,7 +57,7 @@ def only_jumps(frame: "FrameType") -> bool:
     return "JUMP" in opcode.opname[frame.f_code.co_code[frame.f_lasti]]
 
 
-class CpuGauge:
+class CpuUsage:
     def __init__(self, clock: int) -> None:
         self.clock = clock
         self.seconds = 0.0
@@ -68,34 +68,34 @@ class CpuGauge:
         return self.seconds - before >= MIN_CPU_SHARE * elapsed
 
 
-class Lookout:
+class ActivityMonitor:
     def __init__(self, hooks: "Hooks") -> None:
-        self.link = hooks.offer.link
+        self.link = hooks.stack_dumper.link
         self.thread = threading.main_thread().ident or 0
-        self.main_cpu = CpuGauge(time.pthread_getcpuclockid(self.thread))
-        self.pulse = gpu_spin.Pulse(self.main_cpu.clock)
-        self.all_cpu = CpuGauge(time.CLOCK_PROCESS_CPUTIME_ID)
-        self.stepped_at = self.looked_at = clocks.now()
+        self.main_cpu = CpuUsage(time.pthread_getcpuclockid(self.thread))
+        self.spin = gpu_spin.SpinDetector(self.main_cpu.clock)
+        self.all_cpu = CpuUsage(time.CLOCK_PROCESS_CPUTIME_ID)
+        self.stepped_at = self.checked_at = clocks.now()
         self.read = self.written = 0
-        self.place: object = None
+        self.position: object = None
         self.loaders = loaders.Loaders(hooks)
         self.batch: object = None
-        atexit.register(self.hand_over, os.getpid())
+        atexit.register(self.announce_exit, os.getpid())
         # Unlike threading's, this thread is hidden from the script's lists.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         try:
-            hooks.offer.start_thread(self.serve, ())
+            hooks.stack_dumper.start_thread(self.serve, ())
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
-    def hand_over(self, pid: int) -> None:
+    def announce_exit(self, pid: int) -> None:
         """Python stops this thread before it tears its modules down."""
         if pid == os.getpid():
             self.link.write(EXITING)
 
     def serve(self) -> None:
         try:
-            self.link.write(ON_DUTY)
+            self.link.write(MONITOR_STARTED)
             if self.link.is_intact():
                 os.set_blocking(self.link.fd, True)
             while self.link.is_intact():
@@ -120,7 +120,7 @@ class Lookout:
 
     def describe_stack(self) -> bytes:
         """As faulthandler does, so that equal stacks compare equal."""
-        spins = b" spins" if self.pulse.spins_in_one_call() else b""
+        spins = b" spins" if self.spin.spins_in_one_call() else b""
         return b"Stack (with the lock):" + spins + b"\n" + "".join(
             f'  File "{frame.f_code.co_filename}", line {frame.f_lineno} '
             f"in {frame.f_code.co_name}\n"
@@ -135,12 +135,12 @@ class Lookout:
             return True
 
     def is_busy(self) -> bool:
-        now, before = clocks.now(), self.looked_at
-        self.looked_at, elapsed = now, now - before
+        now, before = clocks.now(), self.checked_at
+        self.checked_at, elapsed = now, now - before
         main_runs, any_runs = self.main_cpu.has_run(elapsed), self.all_cpu.has_run(elapsed)
         uses_cpu = main_runs or (any_runs and self.waits_for_thread())
         signs = [self.stepped_at > before, self.has_moved_bytes(elapsed),
-                 self.has_new_batch(), self.is_in_slow_place(now)]
+                 self.has_new_batch(), self.is_in_slow_code(now)]
         return any(signs) or (uses_cpu and self.is_computing())
 
     def waits_for_thread(self) -> bool:
@@ -159,10 +159,10 @@ class Lookout:
         before, self.batch = self.batch, self.loaders.position(self.frames())
         return self.batch != before
 
-    def is_in_slow_place(self, now: float) -> bool:
-        return now - self.stepped_at < SLOW_PLACE_MAX_SECONDS and any(
-            place in frame.f_code.co_filename
-            for frame in self.frames() for place in SLOW_PLACES)
+    def is_in_slow_code(self, now: float) -> bool:
+        return now - self.stepped_at < SLOW_CODE_MAX_SECONDS and any(
+            path in frame.f_code.co_filename
+            for frame in self.frames() for path in SLOW_CODE)
 
     def working_frames(self) -> "list[FrameType]":
         if self.waits_for_thread():
@@ -174,12 +174,12 @@ class Lookout:
         if loaders.awaited_iterator(self.frames()) is not None:
             return False
         if not sys.modules["torch"].cuda.is_initialized() or (
-                not self.waits_for_thread() and self.pulse.has_beaten()):
+                not self.waits_for_thread() and self.spin.has_run_python()):
             if not any(map(only_jumps, self.frames()[:1])):
                 return True
-        for _ in range(GLANCES):
-            before, self.place = self.place, place_of(self.working_frames())
-            if self.place != before:
+        for _ in range(STACK_SAMPLES):
+            before, self.position = self.position, position_of(self.working_frames())
+            if self.position != before:
                 return True
-            sleep(GLANCE_GAP_SECONDS)
+            sleep(STACK_SAMPLE_INTERVAL_SECONDS)
         return False

@@ -12,7 +12,7 @@ SEMAPHORE_BYTES = 64
 MIN_SPIN_SECONDS = 0.05
 
 
-class Pulse:
+class SpinDetector:
     def __init__(self, cpu_clock: int) -> None:
         self.cpu_clock = cpu_clock
         self.asked_at: "float | None" = None
@@ -22,7 +22,7 @@ class Pulse:
         self.answer = ctypes.c_void_p(self.c.malloc(ctypes.c_size_t(SEMAPHORE_BYTES)))
         self.c.sem_init(self.answer, 0, 0)
 
-    def has_beaten(self) -> bool:
+    def has_run_python(self) -> bool:
         """Whether the main thread has run Python code since the last call."""
         answered: bool = self.c.sem_trywait(self.answer) == 0
         if answered or self.asked_at is None:

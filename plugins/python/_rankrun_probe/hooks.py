@@ -8,10 +8,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable
 
-    from .stack_dump import Offer
+    from .stack_dump import StackDumper
 
 
-class Tripwire:
+class CompiledStepTrigger:
     """Tells of a step that torch.compile has traced, hooks and all.
 
     Any call out of a graph is a break, but dynamo does repeat a store to a
@@ -22,47 +22,47 @@ class Tripwire:
         self.hooks = hooks
 
     def __del__(self) -> None:
-        global tripwire
-        optimizer = tripwire
+        global step_trigger
+        optimizer = step_trigger
         if hasattr(optimizer, "param_groups"):
-            tripwire = Tripwire(self.hooks)
+            step_trigger = CompiledStepTrigger(self.hooks)
             self.hooks.on_step(optimizer)
 
 
-tripwire: object = None
+step_trigger: object = None
 
 
 class Hooks:
-    def __init__(self, offer: "Offer", timing: str) -> None:
-        self.offer = offer
+    def __init__(self, stack_dumper: "StackDumper", timing: str) -> None:
+        self.stack_dumper = stack_dumper
         self.timing = timing
         self.steps: "Any" = None
 
     def install(self, torch: "Any") -> None:
-        global tripwire
-        tripwire = Tripwire(self)
+        global step_trigger
+        step_trigger = CompiledStepTrigger(self)
         try:
             self.is_compiling = torch.compiler.is_compiling
             self.on_step = self.eager(self.count_step)
             sys.modules["torch.optim.optimizer"] \
                 .register_optimizer_step_post_hook(self.after_step)
         except (AttributeError, KeyError):
-            self.complain("steps are not counted on PyTorch "
-                          f"{torch.__version__}, which is not one that "
-                          "rankrun knows (2.3 or later)")
+            self.report_probe_off("steps are not counted on PyTorch "
+                                  f"{torch.__version__}, which is not one that "
+                                  "rankrun knows (2.3 or later)")
             return
-        imports.when_imported("torch._dynamo", lambda _: self.hide(
-            self.on_step, self.after_step, Tripwire.__del__,
-            Tripwire.__init__))
+        imports.when_imported("torch._dynamo", lambda _: self.hide_from_dynamo(
+            self.on_step, self.after_step, CompiledStepTrigger.__del__,
+            CompiledStepTrigger.__init__))
 
     def after_step(self, optimizer: "Any", args: "Any", kwargs: "Any") -> None:
-        global tripwire
+        global step_trigger
         if self.is_compiling():
-            tripwire = optimizer
+            step_trigger = optimizer
         else:
             self.on_step(optimizer)
 
-    def hide(self, *functions: "Any") -> None:
+    def hide_from_dynamo(self, *functions: "Any") -> None:
         """Keeps dynamo from compiling these as frames of their own."""
         for each in functions:
             sys.modules["torch._dynamo.eval_frame"].skip_code(each.__code__)
@@ -81,9 +81,9 @@ class Hooks:
                 hidden[0](*args)
             except Exception as problem:
                 hidden[:] = [lambda *args: None]
-                self.complain(f"the probe has met {problem!r}, and stops")
+                self.report_probe_off(f"the probe has met {problem!r}, and stops")
                 if self.steps:
-                    self.steps.give_up()
+                    self.steps.stop()
 
         return call
 
@@ -92,9 +92,9 @@ class Hooks:
             self.steps = imports.load("steps").Steps(self, optimizer)
         self.steps.count(optimizer)
 
-    def complain(self, text: str) -> None:
+    def report_probe_off(self, text: str) -> None:
         try:
-            link = Link(self.offer.address)
+            link = Link(self.stack_dumper.address)
         except OSError:
             return
         link.send(PROBE_OFF, body=text[:500].encode(errors="replace"))

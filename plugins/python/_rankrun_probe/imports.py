@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
 
-class ActingLoader:
+class PostImportLoader:
     """A script that calls find_spec gets this, so it passes for the real loader."""
 
     def __init__(self, loader: "Loader", action: "Action") -> None:
@@ -37,7 +37,7 @@ class ActingLoader:
             pass
 
 
-class Finder:
+class PostImportFinder:
     def __init__(self) -> None:
         self.actions: "dict[str, Action]" = {}
         self.searching: "set[str]" = set()
@@ -57,12 +57,12 @@ class Finder:
         finally:
             self.searching.remove(name)
         if spec and spec.loader and hasattr(spec.loader, "exec_module"):
-            loader: "Any" = ActingLoader(spec.loader, self.actions[name])
+            loader: "Any" = PostImportLoader(spec.loader, self.actions[name])
             spec.loader = loader
         return spec
 
 
-class ModuleOffer:
+class RankrunFinder:
     """Puts our folder on sys.path only for a script that imports rankrun.
 
     From there, multiprocessing hands it on to the children that it spawns.
@@ -91,7 +91,7 @@ def find_elsewhere(
     return None
 
 
-FINDER = Finder()
+FINDER = PostImportFinder()
 
 
 def when_imported(name: str, action: "Action") -> None:
@@ -103,9 +103,9 @@ def when_imported(name: str, action: "Action") -> None:
         sys.meta_path.insert(0, FINDER)
 
 
-def offer_module() -> None:
+def make_rankrun_importable() -> None:
     """It goes first, or a folder named rankrun would pass for the module."""
-    sys.meta_path.insert(0, ModuleOffer())
+    sys.meta_path.insert(0, RankrunFinder())
 
 
 def load(name: str) -> "Any":

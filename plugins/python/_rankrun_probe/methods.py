@@ -48,5 +48,5 @@ def wrap(
     if not in_cpp and not isinstance(original, FunctionType):
         return
     wrapper = functools.wraps(original)(make_wrapper(original))
-    hooks.hide(wrapper, WrappedCppMethod.__get__)
+    hooks.hide_from_dynamo(wrapper, WrappedCppMethod.__get__)
     setattr(owner, name, WrappedCppMethod(hooks, owner, original, wrapper) if in_cpp else wrapper)

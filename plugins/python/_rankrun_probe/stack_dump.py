@@ -12,7 +12,7 @@ from .link import OFFER_STACKS, Link
 SIGURG: int = __import__("_signal").SIGURG
 
 
-class Offer:
+class StackDumper:
     def __init__(self, address: str) -> None:
         self.address = address
         # Taken before gevent can replace it: as a greenlet, activity_monitor.py's

@@ -29,7 +29,7 @@ STREAM_COLLECTIVES = (
     "_allgather_base", "_reduce_scatter_base", "alltoall_base")
 
 
-class Meter:
+class StepTimer:
     def __init__(
         self, hooks: "Hooks", torch: "Any", clock: "HostClock | CudaClock"
     ) -> None:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from .hooks import Hooks
 
 WINDOW_STEPS = 20
-REPORT_GAP_SECONDS = 0.01
+REPORT_INTERVAL_SECONDS = 0.01
 # After this many steps of another optimizer, the first counts as retired.
 RETIRED_AFTER_STEPS = 16
 
@@ -28,16 +28,16 @@ class Steps:
     """With several optimizers, a step is one of the first optimizer's."""
 
     def __init__(self, hooks: "Hooks", optimizer: "Any") -> None:
-        self.link = Link(hooks.offer.address)
-        self.lead = id(optimizer)
+        self.link = Link(hooks.stack_dumper.address)
+        self.primary = id(optimizer)
         self.others: "dict[int, int]" = {}
         self.steps = self.reported_steps = 0
         self.reported_at = 0.0
-        self.meter = self.choose_meter(hooks)
-        self.lookout = imports.load("activity_monitor").Lookout(hooks)
-        os.register_at_fork(after_in_child=self.give_up)
+        self.timer = self.choose_timer(hooks)
+        self.monitor = imports.load("activity_monitor").ActivityMonitor(hooks)
+        os.register_at_fork(after_in_child=self.stop)
 
-    def choose_meter(self, hooks: "Hooks") -> "Any":
+    def choose_timer(self, hooks: "Hooks") -> "Any":
         torch = sys.modules["torch"]
         on_gpu = torch.cuda.is_initialized()
         on_other_device = any(
@@ -47,35 +47,35 @@ class Steps:
                 ("all",) if on_gpu else ("all", "cpu")):
             return None
         clock = clocks.CudaClock(torch.cuda) if on_gpu else clocks.HostClock()
-        return imports.load("step_timer").Meter(hooks, torch, clock)
+        return imports.load("step_timer").StepTimer(hooks, torch, clock)
 
-    def give_up(self) -> None:
+    def stop(self) -> None:
         """The launcher then no longer expects steps."""
         self.link.close()
-        if self.meter:
-            self.meter.stop()
-        self.meter = None
+        if self.timer:
+            self.timer.stop()
+        self.timer = None
 
-    def leads(self, optimizer: "Any") -> bool:
+    def is_primary(self, optimizer: "Any") -> bool:
         key = id(optimizer)
-        if key != self.lead:
+        if key != self.primary:
             self.others[key] = self.others.get(key, 0) + 1
             if self.others[key] < RETIRED_AFTER_STEPS:
                 return False
-            self.lead = key
+            self.primary = key
         self.others.clear()
         return True
 
     def count(self, optimizer: "Any") -> None:
-        now = self.lookout.stepped_at = clocks.now()
-        leads = self.leads(optimizer)
-        self.steps += leads
-        if self.meter:
-            self.meter.after_step(optimizer, leads)
-        if leads and self.meter and self.steps % WINDOW_STEPS == 0:
-            own, whole = map(median_microseconds, self.meter.take_times())
+        now = self.monitor.stepped_at = clocks.now()
+        is_primary = self.is_primary(optimizer)
+        self.steps += is_primary
+        if self.timer:
+            self.timer.after_step(optimizer, is_primary)
+        if is_primary and self.timer and self.steps % WINDOW_STEPS == 0:
+            own, whole = map(median_microseconds, self.timer.take_times())
             self.report(now, b"%d %d" % (own, whole))
-        elif now - self.reported_at >= REPORT_GAP_SECONDS:
+        elif now - self.reported_at >= REPORT_INTERVAL_SECONDS:
             self.report(now, b"")
 
     def report(self, now: float, window: bytes) -> None:

@@ -15,7 +15,7 @@ class Error(RuntimeError):
     """A call to the launcher has failed."""
 
 
-class Line:
+class Connection:
     def __init__(self, blocking: bool = True, variable: str = VARIABLE) -> None:
         name, _, worker = os.environ.get(variable, "").rpartition(":")
         if not name:
@@ -59,21 +59,21 @@ def ask(
     kind: int, number: int = 0, body: bytes = b"", variable: str = VARIABLE
 ) -> "tuple[int, bytes]":
     """Each call has a line of its own, so threads and forks share nothing."""
-    line = Line(variable=variable)
+    connection = Connection(variable=variable)
     try:
-        line.send(kind, number, body)
-        return line.receive()
+        connection.send(kind, number, body)
+        return connection.receive()
     except ConnectionError as problem:
         raise Error(f"the launcher did not answer: {problem}") from None
     finally:
-        line.close()
+        connection.close()
 
 
 def notify(kind: int) -> None:
     """Make a call with no answer, unless it would fail or have to wait."""
     try:
-        line = Line(blocking=False)
-        with line.socket:
-            line.send(kind)
+        connection = Connection(blocking=False)
+        with connection.socket:
+            connection.send(kind)
     except (Error, OSError):
         pass

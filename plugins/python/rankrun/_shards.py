@@ -7,7 +7,7 @@ import threading
 import warnings
 from typing import Iterator, Optional
 
-from ._call import Error, Line, ask
+from ._call import Error, Connection, ask
 
 VARIABLE = "RANKRUN_SHARD_SOCKET"
 NEXT, LEAVE, EXCEPTION = range(1020, 1023)
@@ -69,11 +69,11 @@ def _require_closed(out: str) -> None:
 
 
 def _take_shards() -> Iterator[Shard]:
-    line, pid, place = Line(variable=VARIABLE), os.getpid(), ""
+    connection, pid, location = Connection(variable=VARIABLE), os.getpid(), ""
     try:
         while True:
-            line.send(NEXT)
-            index, body = line.receive()
+            connection.send(NEXT)
+            index, body = connection.receive()
             if index < 0:
                 return
             item, out, scratch = os.fsdecode(body).split("\0")
@@ -87,14 +87,14 @@ def _take_shards() -> Iterator[Shard]:
     except GeneratorExit:
         frame = sys._getframe().f_back
         if frame:
-            place = f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}"
+            location = f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}"
         raise
     finally:
         # A forked child may hold the socket open, so closing is not enough.
         with contextlib.suppress(OSError, Error):
             if os.getpid() == pid:
-                line.send(LEAVE, body=os.fsencode(place))
-        line.close()
+                connection.send(LEAVE, body=os.fsencode(location))
+        connection.close()
 
 
 class _Loop(Iterator[Shard]):
