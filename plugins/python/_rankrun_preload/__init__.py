@@ -1,15 +1,16 @@
 """--preload: import once, then fork the workers of every attempt.
 
-All of this happens inside sitecustomize, in an interpreter that was started
-with the workers' own command line. Each worker returns from there, and Python
-itself then reads and runs the script. So __main__, tracebacks and exit codes
-need no imitation. launcher/preload/preloader.h describes the launcher's side.
+All of this happens inside sitecustomize, in an interpreter that was started with the
+workers' own command line. Each worker returns from there, and Python itself then reads and
+runs the script. For that reason we need not imitate __main__, tracebacks or exit codes.
+launcher/preload/preloader.h describes the launcher's side.
 """
 import os
 import sys
 
-# The launcher starts `python -c MARK ARGUMENTS...`. An interpreter that skips
-# sitecustomize then does nothing, where it would have run the script unasked.
+# The launcher starts `python -c MARK ARGUMENTS...`, and is_preloader executes Python again
+# without `-c MARK`. An interpreter that skips sitecustomize then runs only a comment, where it
+# would otherwise have run the user's script.
 MARK = b"#preload"
 PID_VARIABLE = "RANKRUN_PRELOAD_PID"
 
@@ -20,7 +21,7 @@ def read_proc_list(name: str) -> "list[bytes]":
 
 
 def is_preloader() -> bool:
-    """A wrapper script may run other Pythons with the same variables."""
+    """Tell the preloader from other Pythons that a wrapper script runs with the same variables."""
     if os.environ.pop(PID_VARIABLE, None) == str(os.getpid()):
         return True
     arguments = read_proc_list("cmdline")

@@ -1,12 +1,13 @@
-"""How a forked worker ends.
+"""Let a forked worker exit without tearing down the preloaded packages.
 
-It thaws what was frozen, and Python then ends as ever. But taking PyTorch apart
-costs each worker half a second, so where nothing else was preloaded, or a restart
-is waiting, installed modules are left to the kernel if that loses nothing.
+By default a worker unfreezes the objects that heap.freeze() froze, and Python exits as
+usual. But tearing down PyTorch costs each worker half a second. If nothing else was
+preloaded, or if the worker has failed and a restart may be waiting, we therefore skip the
+teardown of installed modules, provided that this loses nothing.
 
-Only Python can tell. After the atexit handlers it drops all modules, collects
-the garbage, and clears the globals of the modules that are left, newest first.
-If anything of the script's has survived that collection, we thaw after all.
+Only Python's own exit shows whether it would. After the atexit handlers, Python drops all
+modules, collects the garbage, and clears the globals of the modules that are left, newest
+first. If any of the script's objects has survived that collection, we unfreeze after all.
 """
 import atexit
 import contextlib
@@ -27,7 +28,7 @@ STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
 
 def globals_of(module: object) -> "dict[str, Any]":
-    # Not vars, which makes lazy modules load.
+    # We avoid vars(), since it would make a lazy module load.
     if not issubclass(type(module), ModuleType):
         return {}
     names: "dict[str, Any]" = object.__getattribute__(module, "__dict__")
@@ -43,7 +44,7 @@ def is_installed(module: object) -> bool:
 
 
 def users_globals() -> "set[int]":
-    """The ids, since a reference would keep them alive."""
+    """Return the ids of the globals of the user's modules. References would keep them alive."""
     return {
         id(globals_of(module)) for name, module in [*sys.modules.items()]
         if name == "__main__" or (
@@ -58,16 +59,22 @@ def is_open_for_writing(file: object) -> bool:
 
 
 def flush_files() -> None:
-    """The collector may close a file before its buffer; a thaw changes the order."""
+    """Flush open files, since the collector may close a file before its buffer.
+
+    Unfreezing changes the order in which the collector finalizes objects.
+    """
     for file in instances(*BUFFERED):
         with contextlib.suppress(Exception):
-            # Anything else could block.
+            # Flushing anything but a regular file could block.
             if type(file) in BUFFERED and stat.S_ISREG(os.fstat(file.fileno()).st_mode):
                 file.flush()
 
 
 def skip_earlier_c_handlers() -> None:
-    """exit() calls the last to be registered first."""
+    """Make exit() flush C's streams and end, before it calls the handlers registered so far.
+
+    This works because exit() calls the newest handler first.
+    """
     # A tool in LD_PRELOAD may write its results at exit.
     if hasattr(libc, "on_exit") and not os.environ.get("LD_PRELOAD"):
         libc.on_exit(libc._exit, None)
@@ -88,7 +95,7 @@ class ExitCallback:
 
 
 def call_when_cleared(action: "Callable[[], None]") -> None:
-    """At exit, after the modules to come are cleared, and before those we have."""
+    """Call the action at exit, after newer modules are cleared and before existing ones are."""
     module = ModuleType(f"{__name__}.{action.__name__}")
     setattr(module, "callback", ExitCallback(action))
     sys.modules[module.__name__] = module
@@ -96,7 +103,7 @@ def call_when_cleared(action: "Callable[[], None]") -> None:
 
 
 class FastExit:
-    """Make it before the imports, so that it runs after their handlers."""
+    """Create this before the imports, so that its atexit handler runs after theirs."""
 
     def __init__(self, modules: "list[str]") -> None:
         self.only_torch = all(name.partition(".")[0] == "torch" for name in modules)
@@ -108,7 +115,8 @@ class FastExit:
         atexit.register(self.run)
 
     def note_imports(self, files: Files) -> None:
-        # What is frozen cannot be seen to survive.
+        # We could not see whether a frozen object survives. If the imports have loaded a module
+        # of the user's or opened a file for writing, we therefore always unfreeze.
         self.must_unfreeze = len(users_globals()) > 1 or files.any_writable
         self.installed = [name for name, module in sys.modules.items() if is_installed(module)]
         call_when_cleared(self.clear_survivors)
@@ -141,7 +149,7 @@ class FastExit:
             gc.collect()
 
     def clear_survivors(self) -> None:
-        """As Python would have, had they stayed in sys.modules."""
+        """Clear the skipped modules, as Python would have if they had stayed in sys.modules."""
         for survivor in reversed(self.survivors):
             names = globals_of(survivor())
             for name in sorted(names, key=lambda name: not str(name).startswith("_")):

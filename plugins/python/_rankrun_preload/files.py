@@ -23,12 +23,12 @@ def open_files() -> "dict[int, str]":
 
 
 def check_temporary_files() -> None:
-    """Workers would share them, and the first to exit would remove them."""
+    """Refuse temporary files: workers would share them, and the first to exit removes them."""
     tempfile = sys.modules.get("tempfile")
-    # The search is slow, and this is unset until a temporary file is made.
+    # The search is slow, so skip it while _name_sequence shows that none has been made.
     if not tempfile or getattr(tempfile, "_name_sequence", True) is None:
         return
-    # Some releases of PyTorch make one, which only RemoteModule uses.
+    # Some releases of PyTorch make a temporary folder, but only RemoteModule uses it.
     torchs = getattr(sys.modules.get("torch.distributed.nn.jit.instantiator"), "_TEMP_DIR", None)
     kept = [found
             for found in instances(tempfile.TemporaryDirectory, tempfile._TemporaryFileWrapper)
@@ -41,7 +41,7 @@ def check_temporary_files() -> None:
 
 
 class Files:
-    """Make it before the imports."""
+    """Create this before the imports, so that it can tell which files they open."""
 
     def __init__(self) -> None:
         self.earlier = {*open_files()}
@@ -54,7 +54,7 @@ class Files:
         for number in opened:
             with contextlib.suppress(OSError):
                 self.note(number)
-        # Each worker would write what is in a buffer again.
+        # Flush now, or each worker would write the buffered data again.
         for file in [sys.stdout, sys.stderr, *(instances(*BUFFERED) if opened else [])]:
             with contextlib.suppress(Exception):
                 file.flush()
@@ -69,7 +69,7 @@ class Files:
             self.any_writable = True
 
     def reopen(self) -> None:
-        """With one position for all, each worker would read a part of the file."""
+        """Give this worker its own position in each file, or each would read only a part of it."""
         for number, position in self.read_positions.items():
             # A module's own handler for forks may have closed it.
             with contextlib.suppress(OSError):

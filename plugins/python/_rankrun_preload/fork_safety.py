@@ -1,4 +1,4 @@
-"""The checks that forked workers will be as good as fresh ones."""
+"""Check that forked workers will behave as fresh ones do, or raise CannotPreload."""
 import os
 import sys
 import warnings
@@ -7,7 +7,7 @@ from .files import open_files
 from .imports import Imports
 from .request import Request, CannotPreload, Worker
 
-# Open once CUDA or ROCm has started; merely counting GPUs does not open them.
+# These are open once CUDA or ROCm has started. Merely counting GPUs does not open them.
 DRIVER_DEVICES = {"/dev/nvidia-uvm", "/dev/kfd"}
 
 
@@ -16,7 +16,7 @@ def count_threads() -> int:
 
 
 def torch_started_cuda() -> bool:
-    """Only a child can tell. The fork also makes OpenBLAS end its threads."""
+    """Ask a forked child, since only it can tell. The fork also makes OpenBLAS end its threads."""
     torch = sys.modules.get("torch")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")

@@ -13,7 +13,7 @@ from .variables import Variables
 
 
 def scripts_folder() -> "str | None":
-    """What Python puts first on sys.path, but only after sitecustomize."""
+    """Return the folder that Python will put first on sys.path after sitecustomize has run."""
     program = sys.argv[0]
     if os.environ.pop("RANKRUN_PRELOAD_RUN_PATH", None) or getattr(sys.flags, "safe_path", False):
         return None

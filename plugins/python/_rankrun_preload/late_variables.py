@@ -5,7 +5,7 @@ from typing import Any
 
 from .imports import Imports
 
-# Libraries read these in C, unseen.
+# Libraries read these in C, where variables.py cannot see it.
 READ_IN_C = (
     "OMP_", "MKL_", "KMP_", "OPENBLAS_",
     "TORCH_CPP_LOG_LEVEL", "TORCH_DISTRIBUTED_DEBUG", "TORCH_SHOW_CPP_STACKTRACES",

@@ -9,7 +9,7 @@ LAST_MESSAGE = b"."
 
 
 class CannotPreload(Exception):
-    """Why forked workers would differ from fresh ones, in words for the user."""
+    """Forked workers would differ from fresh ones. The text tells the user why."""
 
 
 def parse_lists(text: bytes) -> "Iterator[list[str]]":
@@ -31,14 +31,14 @@ class Worker:
     ) -> None:
         self.argv = next(lists)
         self.env = env = parse_env(next(lists))
-        # Only the difference, to keep what wrappers and modules have exported.
+        # We apply only the differences, to keep what wrappers and modules have exported.
         self.changes = {
             name: env.get(name)
             for name in {*env, *preloaders_env}
             if env.get(name) != preloaders_env.get(name)
         }
         self.cpus = {int(cpu) for cpu in next(lists)}
-        # From the number that each is to have, to the one that it has now.
+        # This maps the number that each descriptor must get to the one that it has now.
         self.descriptors = {int(number): next(descriptors) for number in next(lists)}
 
 

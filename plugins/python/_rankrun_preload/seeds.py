@@ -6,7 +6,7 @@ from typing import Any, Iterator
 
 from .heap import instances
 
-# PyTorch draws 64 bits for itself; people choose small numbers.
+# A seed below this counts as chosen: PyTorch draws 64 bits, and people choose small numbers.
 CHOSEN_SEED_LIMIT = 2**32
 
 
@@ -62,12 +62,16 @@ class Seeds:
         if self.random_was_seeded:
             self.random_state = random.getstate()
         kind = getattr(sys.modules.get("numpy.random"), "BitGenerator", None)
-        # The search is slow, and the first seed is for NumPy's global generator.
+        # The search is slow, so skip it if only NumPy's global generator has drawn a seed.
         if kind and len(self.entropy) > 1:
             self.bit_generators = [*filter(self.is_unseeded, instances(kind))]
 
     def is_unseeded(self, generator: Any) -> bool:
-        """A copy of a seeded generator starts with such a seed too, but leaves it."""
+        """Whether the generator still uses a seed that NumPy drew for it.
+
+        A copy of a seeded generator starts with such a seed too, but then takes the other's
+        state.
+        """
         entropy = getattr(generator._seed_seq, "entropy", None)
         return (
             type(generator).__module__.startswith("numpy.")
@@ -91,7 +95,11 @@ class Seeds:
 
 
 def stream_of(generator: Any) -> object:
-    """PCG and Philox have a part that drawing leaves alone. Others must be unused."""
+    """Return the part of the state that identifies the seed.
+
+    PCG and Philox have a part that drawing numbers does not change. Other generators
+    compare equal only while they are unused.
+    """
     state = generator.state["state"]
     return state.get("inc") or bytes(state.get("key", state.get("state")))
 

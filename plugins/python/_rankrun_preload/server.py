@@ -1,8 +1,8 @@
-"""The preloader's life. Of all its processes, only workers ever return from here.
+"""The preloader's main loop. Of all its processes, only workers ever return from here.
 
-For each attempt it forks a child, which forks the workers and then becomes
-their keeper by exec. They wait at a gate until the launcher has accepted that
-keeper, so the launcher can give up on them, and start others, at any time.
+For each attempt the preloader forks a child, which forks the workers and then becomes their
+keeper by exec. The workers block on a pipe until the launcher has accepted that keeper, so
+the launcher can give up on them, and start others, at any time.
 """
 import contextlib
 import os
@@ -66,7 +66,7 @@ def serve(modules: "list[str]", control: socket.socket) -> None:
     make_rankrun_importable()
     imports = Imports(modules)
 
-    # Signals for the whole job are no reason to end; each worker undoes all this.
+    # Signals for the whole job must not end the preloader. Each worker undoes these settings.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
     on_child = signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     file_limit = resource.getrlimit(resource.RLIMIT_NOFILE)

@@ -1,8 +1,9 @@
-"""What the imports learn of the variables, before the workers have theirs.
+"""Detect imports that read a variable which differs from worker to worker.
 
-Many modules copy all variables, only to start a program or to look for their own.
-So a copy is no fault. It holds a decoy for each variable of a worker's, which
-tells if that one is looked up, and leads to the copy if that is kept.
+Many modules copy all variables, only to start a program or to look for their own, so a copy
+alone does not prevent preloading. During the imports, a copy gets a placeholder key for
+each per-worker variable. The placeholder notes if the real name is looked up, and lets us
+find a copy that is kept, which each worker then updates.
 """
 import contextlib
 import gc
@@ -28,7 +29,7 @@ read_from_copies: "set[str]" = set()
 
 
 class Placeholder(str):
-    """It has the hash of the real name, so a dict compares it with that."""
+    """A key with the hash of the real name, so that a dict compares the two in a look-up."""
 
     @property
     def real_name(self) -> str:
@@ -58,7 +59,7 @@ class Variables:
     def __init__(self) -> None:
         self.read: "set[str]" = set()
         self.placeholders: "list[weakref.ref[Placeholder]]" = []
-        # With the names that each would have had, or None for all.
+        # Each kept copy, with the per-worker names that it would have had, or None for all.
         self.copies: "list[tuple[dict[str, str], list[str] | None]]" = []
         self.added = {name + PLACEHOLDER_SUFFIX: "" for name in PER_WORKER}
         if NVML_CUDA_CHECK not in os.environ:
@@ -79,7 +80,8 @@ class Variables:
 
         def iterate_with_placeholders(env: Any) -> Iterator[Any]:
             for name in iterate(env):
-                # A RANK of the launcher's own is not the worker's.
+                # Hide a RANK and the like that the launcher has inherited: it is not the
+                # worker's.
                 if name not in PER_WORKER:
                     yield placeholders.get(name, name)
 
@@ -121,7 +123,7 @@ class Variables:
         changes = {name: value for name, value in worker.changes.items()
                    if name not in PROBE_PATH_VARIABLES}
         apply_changes(os.environ, changes)
-        # The probe takes its own before a fresh interpreter imports anything.
+        # In a fresh interpreter the probe removes its variables before any module copies them.
         everything = [name for name in [*changes, *PER_WORKER]
                       if not name.startswith("RANKRUN_PROBE")]
         for copy, names in self.copies:

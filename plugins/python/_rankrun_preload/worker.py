@@ -16,7 +16,10 @@ prctl = ctypes.CDLL(None).prctl
 
 
 def redirect_stream(number: int, descriptor: int) -> None:
-    """Modules may hold the stream, which remembers what kind of file it had."""
+    """Redirect stdout or stderr, and initialize its Python object again.
+
+    Modules may refer to that object, and it remembers what kind of file it had.
+    """
     os.dup2(descriptor, number)
     os.close(descriptor)
     stream = sys.__stdout__ if number == 1 else sys.__stderr__
@@ -42,13 +45,16 @@ def set_arguments(arguments: "list[str]") -> None:
 def bind_cpus(cpus: "set[int]") -> None:
     os.sched_setaffinity(0, cpus)
     torch = sys.modules.get("torch")
-    # It counted the node's CPUs as it was imported.
+    # PyTorch counted all of the node's CPUs when it was imported.
     if torch and not {"OMP_NUM_THREADS", "MKL_NUM_THREADS"} & {*os.environ}:
         torch.set_num_threads(min(torch.get_num_threads(), len(cpus)))
 
 
 def set_probe_folder(worker: Worker) -> None:
-    """In a long job, a cleaner of old temporary files may have had the preloader's."""
+    """Load the probe from this attempt's folder.
+
+    In a long job, a cleaner of old temporary files may have removed the preloader's folder.
+    """
     if "RANKRUN_PROBE" in worker.env:
         _rankrun_probe.imports.FOLDER = folder = os.path.dirname(worker.env["RANKRUN_PROBE"])
         _rankrun_probe.__path__[:] = [os.path.join(folder, "_rankrun_probe")]
@@ -76,7 +82,7 @@ def prepare(worker: Worker, request: Request, imports: Imports) -> None:
 
 
 def move_inherited_descriptors(worker: Worker) -> None:
-    """Call last: until then, the number may be one of ours."""
+    """Call this last, since until then we may be using one of the target numbers ourselves."""
     for number, descriptor in worker.descriptors.items():
         if number != descriptor:
             os.dup2(descriptor, number)

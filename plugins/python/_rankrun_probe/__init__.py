@@ -1,9 +1,9 @@
-"""What rankrun does inside a Python worker.
+"""The probe: the code that rankrun runs inside each Python worker.
 
-Nothing here may fail the script. At start-up it imports only what Python has
-built in or loaded already, since anything else costs time and could hide a
-module of the user's. That is why annotations are quoted. There is no bytecode,
-so the probe's own parts too are loaded only when they are needed.
+Nothing here may make the script fail. At start-up the probe imports only what Python has
+built in or loaded already, since anything else costs time and could hide a module of the
+user's. That is why annotations are quoted. The probe has no cached bytecode, so its own
+modules too are loaded only when they are needed.
 """
 import os
 

@@ -1,7 +1,8 @@
 """A thread that sleeps until the launcher asks what the script is doing.
 
-It tells an evaluation or a checkpoint from a hang, and gives the stack without
-a signal, which could interrupt a system call. launcher/services/stalls/probe_connection.c asks.
+The thread tells an evaluation or a checkpoint from a hang. It also reads the stack without
+a signal, which could interrupt a system call. The questions come from
+launcher/services/stalls/probe_connection.c.
 """
 import atexit
 import io
@@ -27,10 +28,10 @@ STACK_ENDS, BUSY, MONITOR_STARTED, EXITING = b"\1", b"\2", b"\3", b"\4"
 MAX_FRAMES = 100
 MIN_CPU_SHARE = 0.05
 MIN_BYTES_WRITTEN = 256 << 10
-# A rate, or a thread that watches /proc would hide every hang.
+# Reading must reach a rate, or else a thread that polls /proc would hide every hang.
 MIN_BYTES_READ_PER_SECOND = 1 << 20
 STACK_SAMPLES, STACK_SAMPLE_INTERVAL_SECONDS = 10, 0.003
-# These may sit still for long, in an fsync or while a compiler runs.
+# Code in these files may look idle for a long time, in an fsync or while a compiler runs.
 SLOW_CODE = (
     "/torch/serialization.py", "/torch/distributed/checkpoint/",
     "/safetensors/", "/torch/_dynamo/convert_frame.py",
@@ -41,7 +42,7 @@ SLOW_CODE_MAX_SECONDS = 3600
 
 def bytes_read_and_written() -> "tuple[int, int]":
     try:
-        # The built-in open is another thing that scripts mock.
+        # We avoid the built-in open(), since scripts mock it.
         with io.FileIO("/proc/self/io") as counters:
             fields = counters.readall().split()
     except OSError:
@@ -63,7 +64,7 @@ class CpuUsage:
         self.seconds = 0.0
 
     def has_run(self, elapsed: float) -> bool:
-        """Since the last call, which was `elapsed` seconds ago."""
+        """Whether this clock has used CPU time since the last call, `elapsed` seconds ago."""
         before, self.seconds = self.seconds, time.clock_gettime(self.clock)
         return self.seconds - before >= MIN_CPU_SHARE * elapsed
 
@@ -81,7 +82,7 @@ class ActivityMonitor:
         self.loaders = loaders.Loaders(hooks)
         self.batch: object = None
         atexit.register(self.announce_exit, os.getpid())
-        # Unlike threading's, this thread is hidden from the script's lists.
+        # Unlike a threading.Thread, this thread does not show in threading.enumerate().
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         try:
             hooks.stack_dumper.start_thread(self.serve, ())
@@ -89,7 +90,7 @@ class ActivityMonitor:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     def announce_exit(self, pid: int) -> None:
-        """Python stops this thread before it tears its modules down."""
+        """Warn the launcher, since Python stops this thread before it tears its modules down."""
         if pid == os.getpid():
             self.link.write(EXITING)
 
@@ -110,7 +111,7 @@ class ActivityMonitor:
             pass
 
     def frames(self) -> "list[FrameType]":
-        """Innermost first. Drop them soon, since they keep tensors alive."""
+        """Return the main thread's frames, innermost first. Drop them soon: they hold tensors."""
         frames = []
         frame: "FrameType | None" = sys._current_frames().get(self.thread)
         while frame:
@@ -119,7 +120,7 @@ class ActivityMonitor:
         return frames
 
     def describe_stack(self) -> bytes:
-        """As faulthandler does, so that equal stacks compare equal."""
+        """Format the stack as faulthandler does, so that equal stacks compare equal."""
         spins = b" spins" if self.spin.spins_in_one_call() else b""
         return b"Stack (with the lock):" + spins + b"\n" + "".join(
             f'  File "{frame.f_code.co_filename}", line {frame.f_lineno} '
@@ -128,7 +129,7 @@ class ActivityMonitor:
         ).encode("ascii", "backslashreplace")
 
     def may_be_busy(self) -> bool:
-        """A fault in here must not end a healthy job as a hang."""
+        """Count an error in our own check as busy, so that it cannot end a healthy job."""
         try:
             return self.is_busy()
         except Exception:
@@ -144,7 +145,7 @@ class ActivityMonitor:
         return any(signs) or (uses_cpu and self.is_computing())
 
     def waits_for_thread(self) -> bool:
-        """A queue's get and a future's result also wait in this module."""
+        """Whether the main thread waits in threading, as it does for a queue or a future too."""
         return any(frame.f_globals is vars(threading) for frame in self.frames()[:1])
 
     def has_moved_bytes(self, elapsed: float) -> bool:
@@ -170,7 +171,10 @@ class ActivityMonitor:
         return self.frames()
 
     def is_computing(self) -> bool:
-        """A spin is no work. CUDA's waits spin in C, so there Python must run too."""
+        """Whether the CPU time goes into work, and not into a busy wait.
+
+        CUDA's waits spin in C, so once CUDA has started, Python code must have run as well.
+        """
         if loaders.awaited_iterator(self.frames()) is not None:
             return False
         if not sys.modules["torch"].cuda.is_initialized() or (

@@ -1,4 +1,4 @@
-"""What the meter takes its marks from."""
+"""The clocks from which step_timer.py takes its timestamps, which it calls marks."""
 import _thread
 import os
 import time
@@ -9,13 +9,15 @@ if TYPE_CHECKING:
 
 
 def now() -> float:
-    """Scripts mock time.monotonic, and our calls would use up the mock's values."""
+    """Avoid time.monotonic(): scripts mock it, and our calls would use up the mock's values."""
     return time.clock_gettime(time.CLOCK_MONOTONIC)
 
 
 class HostClock:
-    """Leaves out time spent queueing for a CPU, which is chance where ranks
-    share their cores."""
+    """The monotonic clock, less the time that the thread has waited for a CPU.
+
+    Where ranks share their cores, that wait is a matter of chance.
+    """
 
     is_device = False
 
@@ -43,8 +45,10 @@ class HostClock:
 
 
 class CudaClock:
-    """The host runs ahead of the GPU, so marks are events that are read once
-    the GPU has passed them. Nothing here synchronizes."""
+    """A clock whose marks are CUDA events, since the host runs ahead of the GPU.
+
+    We read an event only once the GPU has passed it, so nothing here synchronizes.
+    """
 
     is_device = True
 
@@ -53,7 +57,7 @@ class CudaClock:
         self.stream: "Any" = None
 
     def applies(self) -> bool:
-        """A wait on another stream overlaps with the rank's own work."""
+        """Only the first stream counts: a wait on another overlaps with the rank's own work."""
         if self.cuda.is_current_stream_capturing():
             return False
         if self.stream is None:

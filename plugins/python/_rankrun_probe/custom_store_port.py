@@ -1,8 +1,9 @@
 """Let a script choose its own port for PyTorch's store.
 
-TORCHELASTIC_USE_AGENT_STORE=True makes every rank a client, so on any port but
-the launcher's they would all wait for a server that never comes. Both env://
-and tcp:// end in one function, which is shown variables that fit its port.
+TORCHELASTIC_USE_AGENT_STORE=True makes every rank a client, so on any port but the
+launcher's they would all wait for a server that never comes. Both env:// and tcp:// end in
+one function of PyTorch's. We wrap it, and set the variables to suit its port for the length
+of the call.
 """
 import os
 

@@ -1,4 +1,4 @@
-"""Leave word of why this process failed, for src/postmortem to read.
+"""Record why this process failed, for src/postmortem to read.
 
 STEM.exception holds the uncaught exception, as the JSON that describe() makes.
 STEM.crash holds faulthandler's output, and is empty without a fatal signal.
@@ -84,7 +84,7 @@ class Recorder:
         self.crash_fd = -1
         self.pid = os.getpid()
         self.search_path = list(sys.path)
-        # Not the exception itself, which would keep the script's files open.
+        # We keep only a flag, since the exception would keep the script's files open.
         self.has_last_value = False
 
     def install(self) -> None:
@@ -96,7 +96,7 @@ class Recorder:
                 pass
         self.wrap_excepthook()
         atexit.register(self.record_missed_exception)
-        # It has one destination, and the user's choice comes first.
+        # faulthandler writes to only one file, so we leave it alone if the user has enabled it.
         if not faulthandler.is_enabled():
             flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
             self.crash_fd = os.open(self.crash_path, flags, 0o600)
@@ -117,7 +117,7 @@ class Recorder:
             pass
 
     def owns_crash_fd(self) -> bool:
-        """The script may have closed it, and reused the number."""
+        """Check the descriptor, since the script may have closed it and reused the number."""
         return self.crash_fd >= 0 and os.path.samestat(
             os.fstat(self.crash_fd), os.stat(self.crash_path)
         )
@@ -133,10 +133,11 @@ class Recorder:
             self.record(error, trace)
             original(kind, error, trace)
 
-        # As functools.wraps would, which may not be imported yet.
+        # Do what functools.wraps would, since functools may not be imported yet.
         vars(excepthook)["__wrapped__"] = original
         excepthook.__module__, excepthook.__qualname__ = "sys", "excepthook"
-        # Libraries compare the two, and behave otherwise if the script has a hook.
+        # Some libraries compare sys.excepthook with sys.__excepthook__, and behave differently
+        # if the two differ.
         if original is sys.__excepthook__:
             setattr(sys, "__excepthook__", excepthook)
         sys.excepthook = excepthook
@@ -146,14 +147,15 @@ class Recorder:
         error = getattr(sys, "last_value", None)
         if isinstance(error, BaseException) and not self.has_last_value:
             self.record(error, getattr(sys, "last_traceback", None))
-        # This is replaced once the module is found. If it is not, Python just exits.
+        # Python replaces "-m" in sys.argv once it finds the module. If it finds none, it exits
+        # without an exception.
         elif error is None and sys.argv[:1] == ["-m"]:
             self.record(ModuleNotFoundError("python -m found no module to run"), None)
 
     def record(
         self, error: BaseException, trace: "TracebackType | None"
     ) -> None:
-        # Importing anything would make Python forget to die of the SIGINT.
+        # Skip a KeyboardInterrupt: any import here would make Python forget to die of SIGINT.
         if os.getpid() != self.pid or isinstance(error, KeyboardInterrupt):
             return
         self.has_last_value = error is getattr(sys, "last_value", None)
@@ -171,7 +173,7 @@ class Recorder:
             sys.path = scripts_path
 
     def ensure_free_descriptor(self) -> None:
-        """Running out of them is a common way to fail."""
+        """Free a descriptor for the record if none is left, which is a common way to fail."""
         try:
             os.close(os.open(os.devnull, os.O_RDONLY))
         except OSError as problem:

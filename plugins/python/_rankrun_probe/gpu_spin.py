@@ -1,9 +1,9 @@
 """Tell many short waits for the GPU from one that never ends.
 
-Both spin in C on one line of the script, so they look alike in its stack and its
-CPU time. But only the short ones come back to the interpreter, which then runs
-its pending calls. Ours is a C function, since one in Python could be handed the
-script's KeyboardInterrupt.
+Both spin in C on one line of the script, so they look alike in its stack and its CPU time.
+But only the short ones return to the interpreter, which then runs its pending calls. We add
+a pending call that posts a semaphore. It is a C function, since one in Python could receive
+the script's KeyboardInterrupt.
 """
 import ctypes
 import time
@@ -18,7 +18,7 @@ class SpinDetector:
         self.asked_at: "float | None" = None
         self.c = ctypes.PyDLL(None)
         self.c.malloc.restype = ctypes.c_void_p
-        # Never freed: the call may still be pending when Python exits.
+        # The semaphore is never freed, since the call may still be pending when Python exits.
         self.answer = ctypes.c_void_p(self.c.malloc(ctypes.c_size_t(SEMAPHORE_BYTES)))
         self.c.sem_init(self.answer, 0, 0)
 

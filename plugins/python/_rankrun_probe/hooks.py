@@ -1,4 +1,4 @@
-"""Get called after each optimizer step, unseen by torch.compile."""
+"""Hook every optimizer step, without changing what torch.compile compiles."""
 import sys
 
 from . import imports
@@ -12,10 +12,11 @@ if TYPE_CHECKING:
 
 
 class CompiledStepTrigger:
-    """Tells of a step that torch.compile has traced, hooks and all.
+    """Reports an optimizer step that torch.compile has traced, together with our hook.
 
-    Any call out of a graph is a break, but dynamo does repeat a store to a
-    global. The hook stores its optimizer over this object, which frees it.
+    Any call out of a graph would be a graph break, but dynamo does replay a store to a
+    global variable. The hook therefore stores its optimizer in step_trigger. That frees
+    this object, whose finalizer counts the step.
     """
 
     def __init__(self, hooks: "Hooks") -> None:
@@ -68,7 +69,10 @@ class Hooks:
             sys.modules["torch._dynamo.eval_frame"].skip_code(each.__code__)
 
     def eager(self, action: "Callable[..., None]") -> "Callable[..., None]":
-        """In a graph it is nothing; torch's own disable would be a break."""
+        """Wrap an action so that it runs uncompiled, and does nothing while dynamo traces.
+
+        torch.compiler.disable alone would cause a graph break.
+        """
         hidden: "list[Callable[..., None]]" = []
         is_compiling = self.is_compiling
 

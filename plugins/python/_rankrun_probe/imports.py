@@ -15,7 +15,10 @@ FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
 
 class PostImportLoader:
-    """A script that calls find_spec gets this, so it passes for the real loader."""
+    """Runs an action once a module is loaded.
+
+    A script that calls find_spec gets this object, so it must pass for the real loader.
+    """
 
     def __init__(self, loader: "Loader", action: "Action") -> None:
         self.loader = loader
@@ -104,7 +107,7 @@ def when_imported(name: str, action: "Action") -> None:
 
 
 def make_rankrun_importable() -> None:
-    """It goes first, or a folder named rankrun would pass for the module."""
+    """Our finder goes first, or else a folder named rankrun would be taken for the module."""
     sys.meta_path.insert(0, RankrunFinder())
 
 

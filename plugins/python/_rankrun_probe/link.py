@@ -1,6 +1,6 @@
-"""A connection to the launcher that the script cannot trip over.
+"""A connection to the launcher that can never block the script or make it fail.
 
-src/client/call.h has the format.
+src/client/call.h defines the format and the numbers.
 """
 import _socket
 import os
@@ -11,7 +11,7 @@ STEPS, OFFER_STACKS, PROBE_OFF = 11, 12, 13
 
 class Socket(_socket.socket):
     def __del__(self) -> None:
-        """The base class would warn, and close a number that may be the script's by now."""
+        """Do nothing. The base class would warn, and close a number that may have been reused."""
 
 
 class Link:
@@ -29,7 +29,7 @@ class Link:
         self.status = os.fstat(self.fd)
 
     def is_intact(self) -> bool:
-        """The script may have closed it, and reused the number."""
+        """Check the descriptor, since the script may have closed it and reused the number."""
         try:
             return os.path.samestat(os.fstat(self.fd), self.status)
         except OSError:
@@ -43,7 +43,7 @@ class Link:
             return False
 
     def send(self, kind: int, number: int = 0, body: bytes = b"") -> bool:
-        """Never waits: a launcher that is stopped must not stop the script."""
+        """Send without waiting, since a launcher that is stopped must not stop the script."""
         order = sys.byteorder
         return self.write(
             kind.to_bytes(4, order) + self.worker.to_bytes(4, order)

@@ -25,7 +25,7 @@ def awaited_iterator(frames: "list[FrameType]") -> "Any":
 
 
 class Loaders:
-    """Wraps the start of an epoch, so that a batch costs nothing more."""
+    """Wraps only DataLoader.__iter__, so that we add no cost to each batch."""
 
     def __init__(self, hooks: "Hooks") -> None:
         self.iterators: "collections.deque[Any]" = collections.deque(maxlen=MAX_ITERATORS)
@@ -43,7 +43,10 @@ class Loaders:
         return __iter__
 
     def position(self, frames: "list[FrameType]") -> object:
-        """An iterator from before the first step shows only on the stack."""
+        """Return each iterator's count of batches.
+
+        An iterator that was made before the first step can be found only on the stack.
+        """
         iterators = [each() for each in self.iterators.copy()] + [awaited_iterator(frames)]
         return {id(each): getattr(each, "_num_yielded", None)
                 for each in iterators if each is not None}

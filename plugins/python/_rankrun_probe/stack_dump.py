@@ -1,7 +1,8 @@
-"""Let the launcher ask for the main thread's stack: launcher/services/stalls/probe_connection.c.
+"""Let the launcher get the main thread's stack by sending SIGURG.
 
-It sends URG only for rankctl stacks, or once --hang-timeout has been decided.
-URG is ignored by default, so one that finds the handler gone does no harm.
+launcher/services/stalls/probe_connection.c sends that signal only for rankctl stacks, or
+once the job counts as hung under --hang-timeout. SIGURG is ignored by default, so it does
+no harm if our handler is gone.
 """
 import _thread
 import faulthandler
@@ -15,8 +16,8 @@ SIGURG: int = __import__("_signal").SIGURG
 class StackDumper:
     def __init__(self, address: str) -> None:
         self.address = address
-        # Taken before gevent can replace it: as a greenlet, activity_monitor.py's
-        # blocking read would stop the whole script.
+        # We save this before gevent can replace it. In a greenlet, the blocking read of
+        # activity_monitor.py would stop the whole script.
         self.start_thread = _thread.start_new_thread
         self.link = self.register(forked=False)
         os.register_at_fork(after_in_child=self.renew)
@@ -29,7 +30,8 @@ class StackDumper:
         return link
 
     def renew(self) -> None:
-        """A DataLoader's child may be the one that hangs."""
+        """Register again in a forked child, since a DataLoader's child may be the one that hangs.
+        """
         try:
             faulthandler.unregister(SIGURG)
             self.link.close()

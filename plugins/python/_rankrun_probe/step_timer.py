@@ -1,8 +1,8 @@
 """Split each step into the rank's own time and its waits for other ranks.
 
-All ranks take equally long over a step, so only own time names a slow one. A
-wait that goes unseen makes them look alike, which hides a straggler and
-invents none.
+All ranks take equally long over a step, so only the own time shows which one is slow. If we
+miss a wait, the ranks look alike. That can hide a straggler, but cannot make a healthy rank
+look like one.
 """
 from . import methods
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from .clocks import CudaClock, HostClock
     from .hooks import Hooks
 
-# Any one tells that a backward pass runs, but some may be unused.
+# One parameter's hook would show that a backward pass runs, but some parameters may be unused.
 HOOKED_PARAMETERS = 3
 MAX_OPTIMIZERS = 8
 MAX_MARKS = 20000
@@ -25,7 +25,7 @@ STREAM_COLLECTIVES = (
     "all_gather_single_coalesced", "gather", "gather_single", "reduce_scatter",
     "reduce_scatter_single", "reduce_scatter_single_coalesced", "alltoall",
     "all_to_all_single",
-    # What older releases call in place of those with "single".
+    # Older releases call these in place of those with "single".
     "_allgather_base", "_reduce_scatter_base", "alltoall_base")
 
 
@@ -40,7 +40,7 @@ class StepTimer:
         self.hooked: "set[int]" = set()
         self.depth = 0
         self.backward_seen = False
-        # The step's start, then each wait's start and end.
+        # The marks are the step's start, and then each wait's start and end.
         self.marks: "list[Any]" = []
         self.unread: "list[list[Any]]" = []
         self.own: "list[float]" = []
@@ -86,8 +86,10 @@ class StepTimer:
             parameter.register_post_accumulate_grad_hook(self.on_gradient)
 
     def gradient_ready(self, parameter: "Any") -> None:
-        """DDP waits in a callback at the end of the pass. Ours is queued
-        before it, and queues another that comes after it."""
+        """Time the wait that DDP makes in a callback at the end of the backward pass.
+
+        Our callback is queued before DDP's, and queues another that runs after DDP's.
+        """
         if self.running and not self.backward_seen:
             try:
                 self.engine.queue_callback(self.on_backward_done)

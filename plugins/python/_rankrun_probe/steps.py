@@ -13,19 +13,19 @@ if TYPE_CHECKING:
 
 WINDOW_STEPS = 20
 REPORT_INTERVAL_SECONDS = 0.01
-# After this many steps of another optimizer, the first counts as retired.
+# After this many steps of another optimizer and none of the primary, that one takes over.
 RETIRED_AFTER_STEPS = 16
 
 
 def median_microseconds(seconds: "list[float]") -> int:
-    """The median ignores the odd checkpoint or evaluation. 0 is unknown."""
+    """Return the median, which ignores the odd checkpoint or evaluation, or 0 if unknown."""
     if len(seconds) < WINDOW_STEPS // 2:
         return 0
     return max(int(sorted(seconds)[len(seconds) // 2] * 1e6), 1)
 
 
 class Steps:
-    """With several optimizers, a step is one of the first optimizer's."""
+    """Counts steps. With several optimizers, only those of the primary one count."""
 
     def __init__(self, hooks: "Hooks", optimizer: "Any") -> None:
         self.link = Link(hooks.stack_dumper.address)
@@ -50,7 +50,7 @@ class Steps:
         return imports.load("step_timer").StepTimer(hooks, torch, clock)
 
     def stop(self) -> None:
-        """The launcher then no longer expects steps."""
+        """Close the connection, after which the launcher no longer expects steps."""
         self.link.close()
         if self.timer:
             self.timer.stop()

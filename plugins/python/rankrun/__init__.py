@@ -56,7 +56,7 @@ def child_env() -> "dict[str, str]":
     """Return os.environ, and what another Python needs to import this module."""
     folder = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
     path = os.pathsep.join(filter(None, [folder, os.environ.get("PYTHONPATH")]))
-    # As under --no-probe, so that the child's failures are not taken for the worker's.
+    # The probe is off, as under --no-probe, so that the child's failure is not taken for ours.
     return {**os.environ, "PYTHONPATH": path, "RANKRUN_PROBE": "-", "RANKRUN_PROBE_OFF": "1"}
 
 

@@ -58,7 +58,7 @@ class Connection:
 def ask(
     kind: int, number: int = 0, body: bytes = b"", variable: str = VARIABLE
 ) -> "tuple[int, bytes]":
-    """Each call has a line of its own, so threads and forks share nothing."""
+    """Make a call on a connection of its own, so that threads and forks share nothing."""
     connection = Connection(variable=variable)
     try:
         connection.send(kind, number, body)

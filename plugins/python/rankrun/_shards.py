@@ -1,4 +1,4 @@
-"""The queue of a --shards run. src/shards/calls.h has the calls."""
+"""rankrun.shards(), which takes shards from the slot. src/shards/calls.h has the calls."""
 import contextlib
 import os
 import stat
@@ -17,7 +17,7 @@ _this_thread = threading.local()
 
 
 class ShardLoopError(Error):
-    """Any shard would fail this way, so the slot ends the run on seeing the name."""
+    """A misuse that would fail every shard. The slot knows this name, and ends the run."""
 
 
 class Shard(int):
@@ -51,13 +51,13 @@ class Shard(int):
 
 
 def _is_mapped(path: str) -> bool:
-    """As by numpy.memmap, which has no buffer and no way to be closed."""
+    """Whether the file is mapped, as by numpy.memmap, which has no buffer and cannot be closed."""
     with open("/proc/self/maps", "rb") as maps:
         return os.fsencode(f" {path}\n") in maps.read()
 
 
 def _require_closed(out: str) -> None:
-    """Or the result would be shown with part of it still in a buffer."""
+    """Refuse a result that is open for writing, since part of it may still be in a buffer."""
     for fd in os.listdir("/proc/self/fd") if os.path.isdir("/proc/self/fd") else []:
         link = f"/proc/self/fd/{fd}"
         with contextlib.suppress(OSError):
@@ -105,19 +105,19 @@ class _Loop(Iterator[Shard]):
         return next(self._shards)
 
     def __length_hint__(self) -> int:
-        """Only list and its like ask an iterator that they are about to empty."""
+        """Raise, since only list() and the like ask this of an iterator that they will empty."""
         raise ShardLoopError(f"rankrun.shards() cannot be made a list: {RULE}")
 
 
 class _Shards(Iterator[Shard]):
-    """Threads may share one: each has a loop, and so a shard, of its own."""
+    """Threads may share this iterator: each has a loop, and so a shard, of its own."""
 
     def __init__(self) -> None:
         self._threads = threading.local()
 
     def __iter__(self) -> Iterator[Shard]:
         self._threads.iterating = True
-        # Nothing else keeps it, so a break or an exception ends it at once.
+        # We keep no reference to the loop, so a break or an exception closes it at once.
         return vars(self._threads).pop("loop", None) or _Loop()
 
     def __next__(self) -> Shard:
@@ -125,12 +125,12 @@ class _Shards(Iterator[Shard]):
         return next(loop)
 
     def __length_hint__(self) -> int:
-        """A progress bar asks before it iterates, and list afterwards."""
+        """Allow a progress bar, which asks before __iter__, and refuse list(), which asks after."""
         return _Loop().__length_hint__() if hasattr(self._threads, "iterating") else 0
 
 
 class _ThreadHook:
-    """A thread's exception does not end the process, so the slot would not hear of it."""
+    """Tells the slot of a thread's exception, which would not end the process."""
 
     def __init__(self) -> None:
         self._next_hook = threading.excepthook
