@@ -32,7 +32,7 @@ def test_one_node_serves_only_its_own_user_under_its_own_name(box, network):
     launcher = box.start("rankrun puppet.py", on=own)
     [worker] = box.workers(1)
     endpoint = f"node1:{worker['MASTER_PORT']}"
-    ping, status = f"python3 knock.py {endpoint} ping", f"rankctl status --endpoint {endpoint}"
+    ping, status = f"python3 try_port.py {endpoint} ping", f"rankctl status --endpoint {endpoint}"
     for stranger in {"on": own, "uid": OTHER_USER_ID}, {"on": other}, {"on": other, "uid": 0}:
         assert box.run(ping, **stranger).out == "refused\n"
         answer = box.start(status, **stranger)
@@ -56,7 +56,7 @@ def test_a_token_does_not_open_a_run_of_one_node_to_other_hosts(box, network):
 def test_the_store_of_one_node_refuses_another_user(box):
     require_root("a second user")
     box.start("rankrun puppet.py")
-    ping = f"python3 knock.py {box.workers(1)[0]['MASTER_PORT']} ping"
+    ping = f"python3 try_port.py {box.workers(1)[0]['MASTER_PORT']} ping"
     assert box.run(ping, uid=OTHER_USER_ID).out == "refused\n"
     assert box.run(ping).out == "served\n"
 
@@ -66,9 +66,9 @@ def test_noise_on_any_port_closes_only_that_connection(box, nodes):
     launchers = start_static(box, "puppet.py", count=nodes)
     workers = box.workers(nodes)
     for port in {port for _, port in box.listening_ports()}:
-        box.start(f"python3 knock.py {port} hold").prints("holding")
-        box.run(f"python3 knock.py {port} noise")
-    assert box.run(f"python3 knock.py {workers[0]['MASTER_PORT']} ping").out == "served\n"
+        box.start(f"python3 try_port.py {port} hold").prints("holding")
+        box.run(f"python3 try_port.py {port} noise")
+    assert box.run(f"python3 try_port.py {workers[0]['MASTER_PORT']} ping").out == "served\n"
     order_all(workers, "exit:0")
     for launcher in all_exit(launchers, 0):
         assert len(launcher.messages) <= 2, "the start line and at most one warning"
@@ -77,7 +77,7 @@ def test_noise_on_any_port_closes_only_that_connection(box, nodes):
 def test_noise_while_the_run_forms(box, start_node):
     first = start_node("--node-rank 0 record.py")
     for _, port in wait_until(box.listening_ports, "the coordinator"):
-        box.run(f"python3 knock.py {port} noise")
+        box.run(f"python3 try_port.py {port} noise")
     all_exit([start_node("--node-rank 1 record.py"), first], 0)
 
 

@@ -55,7 +55,7 @@ def test_callers_wait_and_lines_flow_meanwhile(box):
     launcher = box.start("rankrun --nproc-per-node 4 --tee 3 puppet.py")
     workers = box.workers(4)
     with short_of_descriptors(box, launcher):
-        ping = box.start(f"python3 knock.py {workers[0]['MASTER_PORT']} ping")
+        ping = box.start(f"python3 try_port.py {workers[0]['MASTER_PORT']} ping")
         status = box.start("rankctl status")
         workers[3].order("progress")
         launcher.says("open files is 3")
@@ -72,7 +72,7 @@ def test_callers_wait_and_lines_flow_meanwhile(box):
 def test_the_last_descriptor_does_not_open_the_store_to_another_user(box):
     require_root("a second user")
     launcher = box.start("rankrun --no-probe puppet.py")
-    ping = f"python3 knock.py {box.workers(1)[0]['MASTER_PORT']} ping"
+    ping = f"python3 try_port.py {box.workers(1)[0]['MASTER_PORT']} ping"
     with short_of_descriptors(box, launcher, spare=1):
         assert box.run(ping, uid=OTHER_USER_ID).out == "refused\n"
         assert box.run(ping).out == "served\n"

@@ -76,8 +76,8 @@ def test_a_daemon_with_a_token_admits_only_its_holders(box, flags, env):
 
 def test_noise_does_not_disturb_the_daemon(box):
     daemon = box.start_daemon()
-    box.start(f"python3 knock.py {daemon.endpoint} hold").prints("holding")
-    box.run(f"python3 knock.py {daemon.endpoint} noise")
+    box.start(f"python3 try_port.py {daemon.endpoint} hold").prints("holding")
+    box.run(f"python3 try_port.py {daemon.endpoint} noise")
     all_exit([join(box, daemon, "record.py") for _ in range(2)], 0)
 
 

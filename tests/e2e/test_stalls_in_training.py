@@ -155,12 +155,12 @@ def test_the_probe_changes_no_graph_no_result_and_nothing_that_a_script_inspects
 
 
 def test_on_a_gpu_steps_are_only_counted_unless_timing_is_asked_for(box):
-    launcher, calls = start_and_hold(box, "imitation_gpu.py")
+    launcher, calls = start_and_hold(box, "fake_gpu.py")
     assert calls == {}
     assert ranks_of(status_when(box, lambda status: status["step"]))[0]["own_seconds"] is None
     release(launcher)
 
-    launcher, calls = start_and_hold(box, "--stragglers report imitation_gpu.py")
+    launcher, calls = start_and_hold(box, "--stragglers report fake_gpu.py")
     assert set(calls) == {"record", "query", "elapsed_time"}
     status = status_when(box, lambda status: status["step"] == 40)
     assert ranks_of(status)[0]["own_seconds"] == pytest.approx(0.007, abs=2e-6)

@@ -25,7 +25,7 @@ print(*struct.unpack("=q", client.recv(8)))
 
 
 def assert_only_the_owner_is_served(box, endpoint, host):
-    ping = f"python3 knock.py {endpoint} ping"
+    ping = f"python3 try_port.py {endpoint} ping"
     assert box.run(ping, on=host, uid=OTHER_USER_ID).out == "refused\n"
     assert box.run(ping, on=host).out == "served\n"
 
@@ -37,7 +37,7 @@ def test_each_node_vouches_for_its_own_user_alone(box, network, subnet):
     endpoint = f"node1:{box.workers(3)[0]['MASTER_PORT']}"
     for host in hosts[:3]:
         assert_only_the_owner_is_served(box, endpoint, host)
-    assert box.run(f"python3 knock.py {endpoint} ping", on=hosts[3]).out == "refused\n"
+    assert box.run(f"python3 try_port.py {endpoint} ping", on=hosts[3]).out == "refused\n"
     first.says("the store turned away a client")
 
 
@@ -55,7 +55,7 @@ def test_what_a_stranger_writes_before_leaving_is_not_stored(box, network, how):
 def test_a_crowd_of_ranks_is_served_beside_a_stranger(box, network):
     hosts = network.hosts(2)
     start_static(box, "puppet.py", hosts=hosts)
-    ping = f"python3 knock.py node1:{box.workers(2)[0]['MASTER_PORT']} ping_many"
+    ping = f"python3 try_port.py node1:{box.workers(2)[0]['MASTER_PORT']} ping_many"
     stranger = box.start(ping, on=hosts[1], uid=OTHER_USER_ID)
     assert box.run(ping, on=hosts[1]).out == "300 of 300 served\n"
     assert stranger.exits(0).out == "0 of 300 served\n"
@@ -76,7 +76,7 @@ def test_a_client_waits_while_the_coordinator_is_away(box, network):
 def test_a_client_waits_for_a_launcher_that_is_stopped_and_a_line_says_so(box, network):
     hosts = network.hosts(2)
     first, second = start_static(box, "puppet.py", hosts=hosts)
-    ping = f"python3 knock.py node1:{box.workers(2)[0]['MASTER_PORT']} ping"
+    ping = f"python3 try_port.py node1:{box.workers(2)[0]['MASTER_PORT']} ping"
     second.signal(signal.SIGSTOP)
     client = box.start(ping, on=hosts[1])
     first.says(f"client of the store at {hosts[1].address} is waiting")
@@ -91,7 +91,7 @@ def test_a_node_that_has_left_the_run_loses_the_store(box, network):
     workers = next_attempt(box, ["node1", "node2", "node3"])
     last.signal(signal.SIGTERM)
     endpoint = f"node1:{next_attempt(box, ['node1', 'node2'], after=workers)[0]['MASTER_PORT']}"
-    assert box.run(f"python3 knock.py {endpoint} ping", on=hosts[2]).out == "refused\n"
+    assert box.run(f"python3 try_port.py {endpoint} ping", on=hosts[2]).out == "refused\n"
     assert_only_the_owner_is_served(box, endpoint, hosts[1])
 
 
@@ -116,7 +116,7 @@ def test_strangers_are_told_apart_where_nat_keeps_the_ports(box, network, kind):
     start_static(box, "puppet.py", count=3, hosts=hosts, address=address)
     endpoint = f"{address}:{box.workers(3)[0]['MASTER_PORT']}"
     for host in hosts[1:]:
-        box.start(f"python3 knock.py {endpoint} hold", on=host).prints("holding")
+        box.start(f"python3 try_port.py {endpoint} hold", on=host).prints("holding")
     for host in hosts[1:]:
         assert_only_the_owner_is_served(box, endpoint, host)
 
@@ -125,6 +125,6 @@ def test_the_owner_is_served_where_nat_changes_the_ports(box, network):
     hosts = network.hosts(3)
     hide_behind(hosts, "10.78.0.99", "fully-random")
     start_static(box, "puppet.py", count=3, hosts=hosts)
-    ping = f"python3 knock.py node1:{box.workers(3)[0]['MASTER_PORT']} ping_many"
+    ping = f"python3 try_port.py node1:{box.workers(3)[0]['MASTER_PORT']} ping_many"
     for host in hosts[1:]:
         assert box.run(ping, on=host).out == "300 of 300 served\n"

@@ -79,7 +79,7 @@ def test_crowds_at_the_trackers_ports_do_not_disturb_training(box, new_torch, fi
     gate = Gate(box)
     launcher = box.start("rankrun --xgboost --nproc-per-node 2 --no-python ./job.sh", under=limit)
     ports = [box.wait_for_file(f"port{rank}").read_text().strip() for rank in (0, 1)]
-    crowd = box.start(["python3", "tracker_crowd.py", *ports])
+    crowd = box.start(["python3", "tracker_flood.py", *ports])
     crowd.prints("holding")
     gate.open()
     launcher.exits(0, timeout=TORCH_TIMEOUT_SECS)

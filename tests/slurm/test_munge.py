@@ -85,7 +85,7 @@ def test_forged_credentials_take_few_threads_of_a_daemon_whose_munged_hangs(box,
     [pid] = [pid for pid, words in box.survivors().items() if words.startswith("rendezvousd")]
     host.admin("kill -STOP $(cat /run/munge/munged.pid)")
     try:
-        box.start(f"python3 crowd.py forged {daemon.endpoint.split(':')[1]}",
+        box.start(f"python3 flood.py forged {daemon.endpoint.split(':')[1]}",
                   on=host).prints("holding")
         assert 2 < threads_of(pid) <= 10
     finally:

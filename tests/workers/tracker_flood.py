@@ -1,4 +1,4 @@
-"""tracker_crowd.py PORT...: holds hundreds of connections to trackers, and keeps making more."""
+"""tracker_flood.py PORT...: holds hundreds of connections to trackers, and keeps making more."""
 
 import contextlib
 import random

@@ -19,7 +19,7 @@ PROMPTLY_SECS = 8
 
 def crowd_every_port(box, kind, **options):
     ports = {port for _, port in wait_until(box.listening_ports, "a port")}
-    box.start(["python3", "crowd.py", kind, *ports], **options).prints(
+    box.start(["python3", "flood.py", kind, *ports], **options).prints(
         "holding", timeout=PROMPTLY_SECS)
 
 
@@ -30,7 +30,7 @@ def attempt_of_two_nodes(box, after=None):
 def restart_and_finish(box, launchers, workers):
     workers[3].order("fail:still named")
     workers = attempt_of_two_nodes(box, after=workers)
-    ping = box.run(f"python3 knock.py {workers[0]['MASTER_PORT']} ping", timeout=PROMPTLY_SECS)
+    ping = box.run(f"python3 try_port.py {workers[0]['MASTER_PORT']} ping", timeout=PROMPTLY_SECS)
     assert ping.out == "served\n"
     box.run("rankctl status", timeout=PROMPTLY_SECS).prints("running")
     order_all(workers, "exit:0")

@@ -1,4 +1,4 @@
-"""crowd.py KIND PORT...: keeps hundreds of useless connections to each port on loopback."""
+"""flood.py KIND PORT...: keeps hundreds of useless connections to each port on loopback."""
 
 import contextlib
 import json

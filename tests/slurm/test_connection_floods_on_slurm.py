@@ -9,7 +9,7 @@ from harness.workers import order_all
 
 def crowd_launchers_ports(box, host, kind):
     ports = set(re.findall(r':(\d+) .*"rankrun"', host.admin("ss -Hltnp")))
-    box.start(["python3", "crowd.py", kind, *ports], on=host).prints("holding")
+    box.start(["python3", "flood.py", kind, *ports], on=host).prints("holding")
     return ports
 
 

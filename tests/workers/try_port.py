@@ -1,4 +1,4 @@
-"""knock.py [HOST:]PORT ping|ping_many|noise|hold: visits a port, perhaps uninvited."""
+"""try_port.py [HOST:]PORT ping|ping_many|noise|hold: visits a port, perhaps uninvited."""
 
 import contextlib
 import random
