@@ -60,10 +60,10 @@ def measure(build, kind, size):
         members = stack.enter_context(running(
             build / "tests/bench/members", SERVER, PORT, size, fewest, int(not kind.daemon)))
 
-        def step(letter):
+        def step(action):
             """Returns the ms until all had ranks and until it was done, and of CPU time."""
             used = cpu_secs(coordinator.pid)
-            members.stdin.write(letter.encode())
+            members.stdin.write(action.encode())
             ranks_ms, done_ms = map(int, next_line(members).split())
             # The last reports are still on their way, and belong to this step.
             time.sleep(done_ms / 1000 / 4)

@@ -23,7 +23,7 @@ def assert_silent_success(launchers):
 
 
 @pytest.fixture
-def self_centred_hosts(network):
+def loopback_named_hosts(network):
     """As Debian installs them: each host's own name is a loopback address."""
     first, second = network.hosts(2)
     first.set_hosts(f"127.0.1.1 node1\n{second.address} node2\n")
@@ -33,10 +33,10 @@ def self_centred_hosts(network):
 
 @pytest.mark.parametrize("backend", ["static", "c10d"])
 def test_gloo_connects_where_own_names_are_loopback(
-        box, self_centred_hosts, new_torch, backend):
+        box, loopback_named_hosts, new_torch, backend):
     launchers = (
-        start_c10d(box, self_centred_hosts, "node1", "all_reduce.py") if backend == "c10d"
-        else start_static(box, "all_reduce.py", hosts=self_centred_hosts, address="node1"))
+        start_c10d(box, loopback_named_hosts, "node1", "all_reduce.py") if backend == "c10d"
+        else start_static(box, "all_reduce.py", hosts=loopback_named_hosts, address="node1"))
     all_exit(launchers, 0, timeout=TORCH_TIMEOUT_SECS)
     assert [launcher.out for launcher in launchers] == ["sum 3\n"] * 2
 
@@ -44,12 +44,12 @@ def test_gloo_connects_where_own_names_are_loopback(
 @pytest.mark.parametrize("env, expected", [
     ({}, "eth0"), ({"GLOO_SOCKET_IFNAME": "ib0"}, "ib0")], ids=["unset", "the user's"])
 def test_gloos_interface_is_set_unless_the_user_did(
-        box, self_centred_hosts, env, expected):
-    all_exit(start_c10d(box, self_centred_hosts, "node1", env=env), 0)
+        box, loopback_named_hosts, env, expected):
+    all_exit(start_c10d(box, loopback_named_hosts, "node1", env=env), 0)
     assert values(box.workers(), "GLOO_SOCKET_IFNAME") == [expected] * 2
 
 
-def test_gloos_interface_stays_unset_where_names_are_sound(box, network):
+def test_gloos_interface_stays_unset_where_names_are_not_loopback(box, network):
     all_exit(start_c10d(box, network.hosts(2), "node1"), 0)
     assert values(box.workers(), "GLOO_SOCKET_IFNAME") == [None] * 2
 
@@ -303,7 +303,7 @@ def test_launchers_of_one_host_keep_loopback(box, docker_hosts):
     assert values(box.workers(), "GLOO_SOCKET_IFNAME") == [None] * 2
 
 
-def test_nodes_that_came_through_tunnels_find_a_successor(box, docker_hosts):
+def test_nodes_that_came_through_tunnels_find_the_new_coordinator_after_failover(box, docker_hosts):
     first, *others = docker_hosts
     forward(box, first, f"{first.address}:2222 127.0.0.1:29400")
     command = "rankrun --nnodes 2:3 --node-timeout 3 --max-restarts 1"
@@ -377,14 +377,14 @@ def step_ports(box):
     return coordinator_ports(dry_run(box, env=step_variables(0, 2, "node[1-2]")))
 
 
-def test_a_derived_port_that_is_taken_gives_way_to_the_next(box, network):
+def test_if_a_derived_port_is_taken_the_next_is_used(box, network):
     hosts, ports = network.hosts(2), step_ports(box)
     box.start(["python3", "hold_ports.py", "tcp", *ports[:2]], on=hosts[0]).prints("hold")
     all_exit(start_step(box, hosts, "reach_master.py"), 0, timeout=20)
     assert_world(box.workers(), 1, 1, hosts=["node1", "node2"])
 
 
-def test_another_run_on_a_derived_port_is_passed_by(box, network):
+def test_another_run_on_a_derived_port_is_skipped(box, network):
     hosts, ports = network.hosts(2), step_ports(box)
     other = box.start(f"rankrun --nnodes 2 --master-addr node1 --master-port {ports[0]} "
                       "--rdzv-id other puppet.py", on=hosts[0])

@@ -33,9 +33,9 @@ def test_one_node_serves_only_its_own_user_under_its_own_name(box, network):
     [worker] = box.workers(1)
     endpoint = f"node1:{worker['MASTER_PORT']}"
     ping, status = f"python3 try_port.py {endpoint} ping", f"rankctl status --endpoint {endpoint}"
-    for stranger in {"on": own, "uid": OTHER_USER_ID}, {"on": other}, {"on": other, "uid": 0}:
-        assert box.run(ping, **stranger).out == "refused\n"
-        answer = box.start(status, **stranger)
+    for outsider in {"on": own, "uid": OTHER_USER_ID}, {"on": other}, {"on": other, "uid": 0}:
+        assert box.run(ping, **outsider).out == "refused\n"
+        answer = box.start(status, **outsider)
         assert answer.wait() != 0 and "puppet.py" not in answer.out
     assert box.run(ping, on=own).out == "served\n"
     box.run(status, on=own).prints("puppet.py")
@@ -102,7 +102,7 @@ def test_a_second_job_does_not_join_an_elastic_run_that_has_started(box):
     assert len(box.workers()) == 1
 
 
-def test_a_place_that_is_held_cannot_be_taken(box, start_node):
+def test_a_node_rank_that_is_in_use_cannot_be_taken(box, start_node):
     launchers = [start_node(f"--node-rank {node} puppet.py") for node in (0, 1)]
     workers = box.workers(2)
     start_node("--node-rank 1 puppet.py").exits(125)

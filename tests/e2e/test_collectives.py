@@ -90,7 +90,7 @@ def test_a_barrier_holds_until_the_last_rank_is_in(box):
     assert lines(launchers) == ["in0 in1 in2 in3"] * 4
 
 
-def test_a_lone_waiter_is_told_which_rank_has_exited(box):
+def test_a_rank_that_waits_alone_is_told_which_rank_has_exited(box):
     job = script(box, """rankctl barrier
         case $RANK in
         0) rankctl allgather x; exit $((40 + $?));;

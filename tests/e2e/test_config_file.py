@@ -73,7 +73,7 @@ def test_an_empty_value_of_a_model_is_unset(box, model, workers):
     assert plan_of(box, f"models: [{{{model}}}]")["nproc_per_node"] == workers
 
 
-def test_a_row_of_nines_means_without_end(box):
+def test_a_row_of_nines_means_unlimited(box):
     config = "launch: {max_restarts: 99999999999, rdzv_conf: {join_timeout: 9999999999}}"
     assert plan_of(box, config)["join_timeout"] == "8760h"
     box.run("rankrun --config c.yaml --node-timeout inf --hang-timeout inf --rdzv-endpoint "

@@ -17,7 +17,7 @@ JOB = "--nproc-per-node 2 --max-restarts 1 --tee 3 puppet.py"
 PROMPTLY_SECS = 8
 
 
-def crowd_every_port(box, kind, **options):
+def flood_every_port(box, kind, **options):
     ports = {port for _, port in wait_until(box.listening_ports, "a port")}
     box.start(["python3", "flood.py", kind, *ports], **options).prints(
         "holding", timeout=PROMPTLY_SECS)
@@ -41,23 +41,23 @@ def restart_and_finish(box, launchers, workers):
 
 @pytest.mark.parametrize("kind", ["silent", "mixed"])
 @pytest.mark.parametrize("uid", [USER_ID, OTHER_USER_ID], ids=["own user", "another"])
-def test_a_run_forms_and_restarts_in_a_crowd(box, kind, uid):
+def test_a_run_forms_and_restarts_during_a_connection_flood(box, kind, uid):
     require_root("a second user")
     command = f"rankrun --nnodes 2 --master-port {free_port()} {JOB}"
     launchers = [box.start(command, env={"PET_NODE_RANK": "0"}, under=FEW_FILES)]
-    crowd_every_port(box, kind, uid=uid)
+    flood_every_port(box, kind, uid=uid)
     launchers.append(box.start(command, env={"PET_NODE_RANK": "1"}, under=FEW_FILES))
     workers = attempt_of_two_nodes(box)
-    crowd_every_port(box, kind, uid=uid)
+    flood_every_port(box, kind, uid=uid)
     restart_and_finish(box, launchers, workers)
 
 
 @pytest.mark.parametrize("kind", ["silent", "mixed"])
-def test_the_daemon_serves_runs_and_metrics_in_a_crowd(box, kind):
+def test_the_daemon_serves_runs_and_metrics_during_a_connection_flood(box, kind):
     daemon = box.start_daemon("--metrics 127.0.0.1:0", under=FEW_FILES,
                               env={"RANKRUN_TOKEN": "shared"})
     metrics = daemon.says(r"metrics on (\S+)")[1]
-    crowd_every_port(box, kind)
+    flood_every_port(box, kind)
     launchers = [box.start(f"rankrun --nnodes 2 --rdzv-backend c10d --rdzv-endpoint "
                            f"{daemon.endpoint} {JOB}", env={"RANKRUN_TOKEN": "shared"})
                  for _ in range(2)]

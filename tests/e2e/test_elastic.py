@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from harness.attempts import next_attempt, watchman
+from harness.attempts import next_attempt, overlap_checker
 from harness.nodes import all_exit
 from harness.process import process_state
 from harness.programs import build_library
@@ -21,7 +21,7 @@ class Job:
     def __init__(self, box, hosts):
         self.box, self.hosts = box, {host.name: host for host in hosts}
         self.launchers = {}
-        self.command = watchman(box)
+        self.command = overlap_checker(box)
         self.flags = ""
 
     def start(self, flags, *names, endpoint="node1", conf="last_call_timeout=600"):
@@ -47,7 +47,7 @@ class Job:
 @pytest.fixture
 def job(box, network):
     yield Job(box, network.hosts(5))
-    assert not (box / "two-worlds").exists()
+    assert not (box / "overlap-seen").exists()
 
 
 def test_arrivals_close_together_cause_one_free_restart(box, job):
@@ -114,7 +114,7 @@ def test_a_short_stall_costs_nothing(box, job, node):
     assert len(box.workers()) == 3
 
 
-def test_a_signal_takes_one_node_away(job):
+def test_a_signal_to_one_launcher_removes_only_its_node(job):
     job.start("--nnodes 1:2", "node1", "node2")
     first = job.runs_on("node1", "node2")
     job.launchers["node2"].signal(signal.SIGTERM)
@@ -141,7 +141,7 @@ def test_a_spare_that_is_never_needed_shares_the_verdict(job):
     all_exit(job.launchers.values(), 42)
 
 
-def test_only_failures_spend_restarts_and_a_failing_node_is_set_aside(box, job):
+def test_only_failures_spend_restarts_and_a_failing_node_is_excluded(box, job):
     job.start("--nnodes 1:3 --max-restarts 2", "node1", "node2", "node3")
     workers = job.runs_on("node1", "node2", "node3")
     job.launchers.pop("node3").signal(signal.SIGKILL)
@@ -155,7 +155,7 @@ def test_only_failures_spend_restarts_and_a_failing_node_is_set_aside(box, job):
     all_exit(job.launchers.values(), 42)
 
 
-def test_below_the_least_size_the_run_waits_for_a_new_node(job):
+def test_below_the_minimum_size_the_run_waits_for_a_new_node(job):
     job.start("--nnodes 2:3", "node1", "node2", conf="last_call_timeout=0")
     first = job.runs_on("node1", "node2")
     job.launchers["node2"].signal(signal.SIGKILL)
@@ -164,7 +164,7 @@ def test_below_the_least_size_the_run_waits_for_a_new_node(job):
     job.finishes(job.runs_on("node1", "node3", after=first), "node1", "node3")
 
 
-def test_a_successor_takes_over_and_calls_a_fresh_launcher_in(job):
+def test_after_failover_a_fresh_launcher_is_redirected_to_the_new_coordinator(job):
     job.start("--nnodes 1:3", "node1", "node2", "node3")
     first = job.runs_on("node1", "node2", "node3")
     job.launchers["node1"].signal(signal.SIGKILL)

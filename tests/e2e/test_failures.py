@@ -39,7 +39,7 @@ def test_a_workers_exit_code_is_the_launchers(box):
     assert not list(box.tmp.iterdir())
 
 
-def test_a_workers_signal_gives_128_more(box):
+def test_a_worker_killed_by_a_signal_gives_128_plus_its_number(box):
     launcher = box.start("rankrun --report r.json puppet.py")
     box.workers(1)[0].order("kill:KILL")
     launcher.exits(128 + signal.SIGKILL).says("rank 0 .*KILL")

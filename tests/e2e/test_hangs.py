@@ -23,7 +23,7 @@ def test_a_shell_worker_that_stops_reporting_is_named(box, between, said):
     box.assert_no_process_left()
 
 
-def test_a_wait_in_the_rankrun_module_is_placed_in_the_script(box):
+def test_a_wait_in_the_rankrun_module_is_shown_at_the_scripts_line(box):
     box.write("s.py", "import rankrun, time\nrankrun.progress()\n"
                       "if rankrun.rank() == 1:\n    time.sleep(900)\nrankrun.barrier()\n")
     box.run(f"rankrun {FLAGS} --hang-timeout 1 s.py", 124).says(
@@ -64,7 +64,7 @@ def test_a_warning_and_a_status_interrupt_no_c_call(box):
     assert launcher.exits(0).out.split() == ["fifo", "woken"]
 
 
-def test_a_worker_that_the_timeouts_signal_sets_free_has_still_hung(box):
+def test_a_worker_that_the_timeouts_signal_wakes_still_counts_as_hung(box):
     box.write("w.py", "import rankrun, c_poll\nrankrun.progress()\nc_poll.until_woken('fifo')\n"
                       "rankrun.progress()")
     box.run("rankrun --hang-timeout 1 --report r.json w.py", 124).prints("interrupted")
@@ -92,8 +92,8 @@ if deeds != "leave":
 
 
 def test_equal_stacks_blame_nobody(box):
-    launcher = box.run(f"rankrun {FLAGS} --hang-timeout 1 puppet.py progress dawdle", 124)
-    launcher.says("the evidence names no rank", r"ranks 0-2 are in dawdle, puppet.py:\d+")
+    launcher = box.run(f"rankrun {FLAGS} --hang-timeout 1 puppet.py progress sleep_long", 124)
+    launcher.says("the evidence names no rank", r"ranks 0-2 are in sleep_long, puppet.py:\d+")
     assert box.json("r.json")["cause"].items() >= {
         "kind": "hang", "rank": None, "node": None}.items()
 

@@ -125,7 +125,7 @@ def test_a_named_port_that_is_taken_is_in_the_error(box, flags):
 
 
 @pytest.mark.parametrize("run_id", ["same", "other"])
-def test_a_c10d_run_of_one_node_gives_way_to_a_run_at_its_endpoint(box, run_id):
+def test_a_c10d_run_of_one_node_starts_though_another_run_has_its_endpoint(box, run_id):
     flags = f"--rdzv-backend c10d --rdzv-endpoint localhost:{free_port()} --rdzv-id"
     first = box.start(f"rankrun {flags} same puppet.py")
     worker, = box.workers(1)
@@ -135,7 +135,7 @@ def test_a_c10d_run_of_one_node_gives_way_to_a_run_at_its_endpoint(box, run_id):
     assert values(box.workers(), "WORLD_SIZE") == ["1", "1"]
 
 
-def test_a_c10d_run_of_one_node_gives_way_to_another_program(box):
+def test_a_c10d_run_of_one_node_starts_though_another_program_has_its_endpoint(box):
     with hold_port() as other:
         box.run("rankrun --rdzv-backend c10d "
                 f"--rdzv-endpoint localhost:{other.getsockname()[1]} reach_master.py")

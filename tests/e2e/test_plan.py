@@ -154,7 +154,7 @@ def test_a_tilde_in_a_path_is_the_home_folder(box):
     assert (box / "logs").is_dir() and box.json("r.json") and not (box / "~").exists()
 
 
-def test_a_flag_that_is_half_remembered_finds_its_name(box):
+def test_a_misspelled_flag_gets_a_suggestion(box):
     box.run("rankrun --nprocs 2 record.py", code=2).says("mean --nproc-per-node")
 
 

@@ -98,14 +98,14 @@ for request in b"init pmi_version=1 pmi_subversion=1", b"barrier_in":
     os.write(pmi, b"cmd=%s\\n" % request)
     reply = os.read(pmi, 999)
 print(reply, os.get_inheritable(pmi), rankrun.all_gather(b"%d" % rankrun.rank()), flush=True)
-def dawdle():
+def sleep_long():
     rankrun.progress()
     time.sleep(900)
-dawdle()
+sleep_long()
 """)
     launcher = box.run(f"{TWO} --pmi --tee 1 --hang-timeout 1 "
                        f"{preload(box, 'import rankrun')} s.py", 124)
-    launcher.says(r"in dawdle, s\.py")
+    launcher.says(r"in sleep_long, s\.py")
     assert launcher.out.count(r"barrier_out\n' True [b'0', b'1']") == 2
     assert len(importers(box)) == 1 and "fresh" not in launcher.err
 

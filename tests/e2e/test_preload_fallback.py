@@ -43,9 +43,9 @@ def assert_started_fresh(box, launcher, reason):
     (IN_WORKERS.format("os._exit(1)"), "died"),
     (IN_WORKERS.format("__import__('time').sleep(900)"), "taken over 2s"),
 ], ids="thread cuda rank missing exit crash closed fork-dies fork-hangs".split())
-def test_an_unfit_module_means_fresh_interpreters(box, code, reason):
-    patience = "--join-timeout 2" if "taken over" in reason else ""
-    launcher = box.run(f"{TWO} {patience} {preload(box, code)} record.py")
+def test_a_module_that_is_not_fork_safe_means_fresh_interpreters(box, code, reason):
+    timeout_flag = "--join-timeout 2" if "taken over" in reason else ""
+    launcher = box.run(f"{TWO} {timeout_flag} {preload(box, code)} record.py")
     assert_started_fresh(box, launcher, reason)
 
 

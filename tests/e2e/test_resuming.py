@@ -41,17 +41,17 @@ def pid_of_rank(box, rank):
 
 
 def test_ten_kills_and_a_checkpoint_signal_change_no_weight(box):
-    dice = random.Random(SEED)
+    rng = random.Random(SEED)
     box.run(f"rankrun {TRAIN} --checkpoint calm.pt", timeout=TORCH_TIMEOUT_SECS)
 
     launcher = box.start(f"rankrun --max-restarts {KILLS} --report r.json {TRAIN}")
     # The rest of the steps are slack, for a test that is slower than the workers.
-    for attempt, step in enumerate(sorted(dice.sample(range(STEPS // 3), KILLS))):
+    for attempt, step in enumerate(sorted(rng.sample(range(STEPS // 3), KILLS))):
         launcher.wait_for(lambda: len(steps(launcher, "starting at")) > attempt
                           and max(steps(launcher, "saved"), default=-1) >= step,
                           TORCH_TIMEOUT_SECS)
-        victim = pid_of_rank(box, dice.randrange(2))
-        let_time_pass(dice.uniform(0, 0.01))
+        victim = pid_of_rank(box, rng.randrange(2))
+        let_time_pass(rng.uniform(0, 0.01))
         os.kill(victim, signal.SIGKILL)
     launcher.wait_for(lambda: len(steps(launcher, "starting at")) > KILLS, TORCH_TIMEOUT_SECS)
     os.kill(pid_of_rank(box, 1), signal.SIGUSR1)

@@ -89,7 +89,7 @@ def test_links_that_survive_the_move_are_kept(box):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_sigkill_at_any_moment_leaves_whole_results_and_a_later_run_finishes(box, seed):
-    dice = random.Random(seed)
+    rng = random.Random(seed)
     run = f"rankrun --nproc-per-node 3 --shard-dir out --shards 150 --speculate {command(box)}"
     kept = {}
 
@@ -104,9 +104,9 @@ def test_sigkill_at_any_moment_leaves_whole_results_and_a_later_run_finishes(box
         # The first kill falls in the start-up, and the others among the shards.
         if turn > 0:
             launcher.wait_for(lambda: len(starts(box)) > before)
-        let_time_pass(dice.uniform(0, 0.02))
+        let_time_pass(rng.uniform(0, 0.02))
         pids = [launcher.pid] if victims == "launcher" else sorted(box.survivors())
-        dice.shuffle(pids)
+        rng.shuffle(pids)
         for pid in pids[:1] + [launcher.pid] if victims == "one" else pids:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)

@@ -112,7 +112,7 @@ def test_the_exception_of_the_last_thread_is_reported(box, loop):
     """), code=1).says(r"1 of 2 shards failed: 0\n.*AssertionError: bad row")
 
 
-def test_an_exception_that_a_pool_swallows_is_placed(box):
+def test_an_exception_that_a_pool_swallows_is_reported_with_its_line(box):
     script = worker(box, """
         from concurrent.futures import ThreadPoolExecutor
         def body():
@@ -143,7 +143,7 @@ def test_a_shard_that_is_first_used_after_its_turn_gets_a_warning(box):
     box.run(f"rankrun --shards 2 {script}").says(r"loop.py:\d+: RuntimeWarning: .*done already")
 
 
-def test_sound_uses_that_look_like_those_pass_in_silence(box):
+def test_correct_uses_that_resemble_misuse_get_no_warning(box):
     launcher = box.run(f"{RUN} --shards 3 --quiet " + worker(box, """
         import mmap, operator
         shards, seen = rankrun.shards(), []
@@ -160,7 +160,7 @@ def test_sound_uses_that_look_like_those_pass_in_silence(box):
     assert (launcher.out, launcher.err) == ("0 1 2\n", "")
 
 
-def test_a_worker_that_is_stuck_in_a_shard_is_overtaken_and_stopped(box):
+def test_a_worker_that_is_stuck_in_a_shard_is_superseded_and_stopped(box):
     box.run(f"{RUN} --shards 10 --nproc-per-node 2 --speculate " + worker(box, """
         for shard in rankrun.shards():
             work(shard)

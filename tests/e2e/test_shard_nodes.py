@@ -98,12 +98,12 @@ def test_another_node_takes_over_from_the_coordinator(box, network, nodes, kille
     assert_complete(box, COUNT)
 
 
-def test_words_that_a_broken_connection_swallowed_are_made_good(box, network):
+def test_shards_finished_during_a_broken_connection_are_reported_after_it(box, network):
     hosts, launchers, gate = start(box, network, 2)
-    unheard = held_by(box, "node2")
+    unreported = held_by(box, "node2")
     hosts[1].unplug()
     gate.open()
-    wait_until(lambda: len(results(box)) == COUNT, f"node2 to finish {unheard}")
+    wait_until(lambda: len(results(box)) == COUNT, f"node2 to finish {unreported}")
     if not hosts[1].admin(f"ss --kill --no-header --tcp dst {hosts[0].address}"):
         pytest.skip("this kernel cannot close another process's socket")
     hosts[1].plug_in()
@@ -127,7 +127,7 @@ def test_a_restarted_daemon_rebuilds_the_queue(box):
     assert started(box) == list(range(COUNT))
 
 
-def test_a_spare_takes_the_place_of_a_lost_node(box, network):
+def test_a_spare_replaces_a_lost_node(box, network):
     gate, script = Gate(box), command(box, HOLD)
     launchers = [box.start(f"rankrun --nnodes 2 --spares 1 --node-rank {node} --master-addr node1 "
                            f"{FLAGS} --shard-dir out {script}", on=host)

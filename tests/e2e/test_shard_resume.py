@@ -51,7 +51,7 @@ def test_the_flag_keeps_the_results_and_hands_the_folder_to_the_new_command(box)
     assert_complete(box, 3)
 
 
-def test_other_flags_and_a_mended_script_are_the_same_command(box):
+def test_other_flags_and_an_edited_script_are_the_same_command(box):
     leave_unfinished(box)
     launcher = box.run(f"{RUN} --nproc-per-node 2 --max-restarts 1 --quiet {command(box)}")
     assert launcher.messages == ["rankrun: 2 of 3 shards are finished in out, and are skipped"]
@@ -66,14 +66,14 @@ def test_the_script_and_the_folder_may_move(box):
     assert_complete(box, 3, "moved")
 
 
-def test_a_command_that_made_no_result_gives_way_to_many_nodes_at_once(box):
+def test_a_command_that_made_no_result_can_be_replaced_by_many_nodes_at_once(box):
     box.run(f"{RUN} --no-python false", code=1)
     all_exit(start_static(box, f"--shards 3 --shard-dir out {command(box)}", count=6), 0)
     box.run(f"{RUN} --no-python false", code=2)
     assert_complete(box, 3)
 
 
-def test_a_command_that_is_still_at_its_first_shard_does_not_give_way(box):
+def test_a_command_that_is_still_at_its_first_shard_cannot_be_replaced(box):
     gate = Gate(box)
     script = command(box, "pass gate")
     first = box.start(f"{RUN} {script} --seed 1")
@@ -93,7 +93,7 @@ def write_folder_of_first_release(box):
     return f"--shards list --shard-dir out {command(box)}"
 
 
-def test_a_step_finishes_a_folder_of_the_first_release_and_speaks_once(box, network):
+def test_a_step_finishes_a_folder_of_the_first_release_and_warns_once(box, network):
     arguments = write_folder_of_first_release(box)
     launchers = [box.start(f"rankrun {arguments}", on=host,
                            env=step_variables(node, 3, "node[1-3]"))

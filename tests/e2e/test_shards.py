@@ -142,7 +142,7 @@ def test_a_script_that_python_cannot_run_ends_the_run_at_once(box, flags, script
 
 @pytest.mark.parametrize("fault, code", [
     ("raise SystemExit(2)", 2), ("eval('(')", 1), ("import missing", 1)])
-def test_a_failure_that_looks_like_that_costs_only_its_shard(box, fault, code):
+def test_a_failure_that_only_resembles_a_broken_script_costs_only_its_shard(box, fault, code):
     box.write("job.py", f"import os\nif os.environ['RANKRUN_SHARD'] == '0': {fault}")
     box.run("rankrun --shards 2 job.py", code=code).says("1 of 2 shards failed: 0")
 
@@ -226,7 +226,8 @@ def test_nothing_is_copied_by_default(box):
     ("--speculate", {"PET_NO_SPECULATE": "1"}, "quiet: false", True),
     ("--no-speculate --speculate", {}, "quiet: false", False),
 ])
-def test_the_stronger_of_speculate_and_its_opposite_wins(box, flags, variables, keys, is_on):
+def test_speculate_and_its_opposite_follow_the_precedence_of_their_sources(
+        box, flags, variables, keys, is_on):
     """Without --shard-dir, the run is refused exactly if speculation is on."""
     box.write("job.yaml", f"launch:\n  {keys}\n")
     launcher = box.run(f"rankrun --config job.yaml --shards 1 {flags} --no-python true",

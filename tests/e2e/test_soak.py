@@ -23,7 +23,7 @@ def memory_kib_of(pid):
     return int(re.search(r"^RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text(), re.M)[1])
 
 
-def count_holdings(box, programs):
+def count_resources(box, programs):
     pids = [program.pid for program in programs]
     return {
         "descriptors": [len(descriptors_of(pid)) for pid in pids],
@@ -33,12 +33,12 @@ def count_holdings(box, programs):
     }
 
 
-def settled_holdings(box, programs, first):
+def stable_resource_counts(box, programs, first):
     """A connection or a thread of the attempt's start may not have ended yet."""
     latest = {}
 
     def none_has_grown():
-        latest.update(count_holdings(box, programs))
+        latest.update(count_resources(box, programs))
         return all(now <= before
                    for kind in first for now, before in zip(latest[kind], first[kind]))
 
@@ -72,7 +72,7 @@ def test_restarts_leave_nothing_behind(box, network, nodes, with_daemon):
     first, memory = {}, []
     for sample in range(1, SAMPLES + 1):
         workers = await_puppets(box, launchers, sample * PERIOD)
-        holdings = settled_holdings(box, programs, first)
+        holdings = stable_resource_counts(box, programs, first)
         first = first or holdings
         memory.append([memory_kib_of(program.pid) for program in programs])
         print(f"\nafter {sample * PERIOD} restarts: {holdings}, KiB: {memory[-1]}", end="")

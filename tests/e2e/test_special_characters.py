@@ -79,7 +79,7 @@ def test_a_run_in_rankctl_the_metrics_and_the_daemons_log(box):
     assert_harmless(daemon.err)
 
 
-def test_a_dry_run_and_a_complaint(box):
+def test_a_dry_run_and_an_error_message(box):
     plan = start(box, "--dry-run", "record.py").exits(0).out
     complaint = start(box, "--nnodes", ODD, "record.py").exits(2).err
     assert_harmless(plan + complaint)

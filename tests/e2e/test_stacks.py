@@ -73,7 +73,7 @@ def test_a_process_that_did_not_register_gets_no_signal(box):
     worker.wait_for_signals("HUP")
 
 
-def test_a_program_that_took_the_place_of_python_gets_no_signal(box):
+def test_a_program_that_python_has_executed_gets_no_signal(box):
     box.write("w.py", "import os, sys\n"
               "os.execv(sys.executable, [sys.executable, 'puppet.py', 'count:URG:HUP'])")
     box.start("rankrun w.py")
@@ -101,7 +101,7 @@ def test_a_run_that_is_still_joining_says_so(box):
     box.run("rankctl stacks").prints("no workers are running")
 
 
-def test_a_file_name_cannot_steer_the_terminal(box):
+def test_a_file_name_cannot_send_escape_codes_to_the_terminal(box):
     box.write("w.py", "import time, record\nrecord.record()\n"
               "exec(compile('time.sleep(900)', 'a\\033[2Jb.py', 'exec'))")
     box.start("rankrun w.py")

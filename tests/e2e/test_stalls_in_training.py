@@ -28,7 +28,7 @@ def test_a_rank_that_hangs_is_named(box, hang):
 
 @pytest.mark.parametrize("hang, style, wait", [
     ("loader", "batchnorm", "DDP"), ("lock", "fsdp", "all_gather"), ("stop", "plain", "backward")])
-def test_it_is_named_across_nodes(box, network, hang, style, wait):
+def test_a_rank_that_hangs_is_named_across_nodes(box, network, hang, style, wait):
     launchers = start_static(box, "--hang-timeout 3 --report rNODE.json "
                              f"ddp.py --hang {hang} --style {style}", hosts=network.hosts(2))
     for node, launcher in enumerate(all_exit(launchers, 124, timeout=TORCH_TIMEOUT_SECS)):
@@ -168,11 +168,11 @@ def test_on_a_gpu_steps_are_only_counted_unless_timing_is_asked_for(box):
 
 
 def test_every_collective_that_pytorch_may_run_without_a_work_is_timed():
-    meter = (SOURCE / "plugins/python/_rankrun_probe/step_timer.py").read_text()
+    step_timer = (SOURCE / "plugins/python/_rankrun_probe/step_timer.py").read_text()
     c10d = next(NEW_TORCH.glob("lib/python3*/site-packages/torch/distributed/distributed_c10d.py"))
     called = set(re.findall(r"\bgroup\.(\w*(?:gather|scatter|reduce|broadcast|to_?all)\w*)\(",
                             c10d.read_text()))
-    assert "allreduce" in called and called <= set(re.findall(r'"(\w+)"', meter))
+    assert "allreduce" in called and called <= set(re.findall(r'"(\w+)"', step_timer))
 
 
 def test_a_pytorch_that_is_too_old_gets_one_line_and_no_timeout(box):

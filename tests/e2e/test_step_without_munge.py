@@ -39,7 +39,7 @@ def test_only_the_steps_nodes_are_admitted_and_no_key_is_made(box, network):
 
 
 @pytest.mark.parametrize("start", [start_task, start_in_container])
-def test_the_place_of_a_task_that_has_gone_stays_closed(box, network, start):
+def test_nobody_can_join_as_a_task_that_has_gone(box, network, start):
     hosts = network.hosts(3)
     arguments = "--nnodes 2:3 --node-timeout 3 puppet.py"
     *launchers, last = [start(box, task, hosts[task], arguments, 3) for task in range(3)]
@@ -76,7 +76,7 @@ def test_a_task_whose_connection_breaks_gets_in_again(box, network):
     all_exit(launchers, 0)
 
 
-def test_a_successor_admits_those_with_the_secret_and_nobody_else(box, network):
+def test_after_failover_only_those_with_the_secret_are_admitted(box, network):
     hosts = network.hosts(3)
     arguments = "--nnodes 2:3 --node-timeout 3 puppet.py"
     first, *others = [start_task(box, task, hosts[task], arguments, 3) for task in range(3)]
@@ -104,7 +104,7 @@ def test_tasks_may_call_over_a_network_that_their_names_are_not_in(box, network,
               for task in range(2)], 0)
 
 
-def test_a_stranger_cannot_call_over_a_network_that_the_step_does_not_use(box, network):
+def test_an_outsider_cannot_connect_over_a_network_that_the_step_does_not_use(box, network):
     hosts = network.hosts(3)
     for number, host in enumerate(hosts, 1):
         host.admin(f"ip address add fd00::{number}/64 nodad dev eth0")

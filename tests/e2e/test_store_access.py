@@ -42,7 +42,7 @@ def test_each_node_vouches_for_its_own_user_alone(box, network, subnet):
 
 
 @pytest.mark.parametrize("how", ["close", "reset"])
-def test_what_a_stranger_writes_before_leaving_is_not_stored(box, network, how):
+def test_what_another_user_writes_before_leaving_is_not_stored(box, network, how):
     hosts = network.hosts(2)
     first, second = start_static(box, "puppet.py", hosts=hosts)
     where = ["node1", box.workers(2)[0]["MASTER_PORT"]]
@@ -52,13 +52,13 @@ def test_what_a_stranger_writes_before_leaving_is_not_stored(box, network, how):
     assert box.run(["python3", "-c", COUNT_KEYS, *where], on=hosts[1]).out == "0\n"
 
 
-def test_a_crowd_of_ranks_is_served_beside_a_stranger(box, network):
+def test_many_ranks_are_served_while_another_user_is_refused(box, network):
     hosts = network.hosts(2)
     start_static(box, "puppet.py", hosts=hosts)
     ping = f"python3 try_port.py node1:{box.workers(2)[0]['MASTER_PORT']} ping_many"
-    stranger = box.start(ping, on=hosts[1], uid=OTHER_USER_ID)
+    outsider = box.start(ping, on=hosts[1], uid=OTHER_USER_ID)
     assert box.run(ping, on=hosts[1]).out == "300 of 300 served\n"
-    assert stranger.exits(0).out == "0 of 300 served\n"
+    assert outsider.exits(0).out == "0 of 300 served\n"
 
 
 def test_a_client_waits_while_the_coordinator_is_away(box, network):
@@ -106,7 +106,7 @@ def hide_behind(hosts, address, flags=""):
 
 
 @pytest.mark.parametrize("kind", ["source", "destination"])
-def test_strangers_are_told_apart_where_nat_keeps_the_ports(box, network, kind):
+def test_other_users_are_told_apart_where_nat_keeps_the_ports(box, network, kind):
     hosts = network.hosts(3)
     address = "10.78.0.1" if kind == "source" else "10.78.0.99"
     if kind == "source":

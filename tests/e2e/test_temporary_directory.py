@@ -45,7 +45,7 @@ def assert_a_restart_has_the_probe(box, launcher, first, warm):
 
 @WARM_OR_NOT
 @pytest.mark.parametrize("fault", ["missing", "read-only", "full", "nearly full", "colon"])
-def test_another_place_is_found(box, disk, fault, warm):
+def test_another_folder_is_found(box, disk, fault, warm):
     place = {"missing": box / "absent", "colon": box / "a:b"}.get(fault, disk.path)
     box.write("a:b/file", "")
     if "full" in fault:
@@ -68,7 +68,7 @@ def test_a_cleaner_may_empty_it_under_a_running_job(box, warm):
     assert_a_restart_has_the_probe(box, launcher, first, warm)
 
 
-def test_memory_is_the_last_place_and_takes_no_logs(box):
+def test_memory_is_the_last_resort_and_takes_no_logs(box):
     launcher = start(box, False, "--tee 3", env={"TMPDIR": ""},
                      under=with_read_only(box, "/tmp", "/var/tmp"))
     [worker] = box.workers(1)
@@ -83,7 +83,7 @@ def test_memory_is_the_last_place_and_takes_no_logs(box):
 
 
 @pytest.mark.parametrize("flags", ["--tee 1", "--tee 1 --redirects 2", "--tee 1 --preload json"])
-def test_a_job_runs_with_no_place_at_all(box, flags):
+def test_a_job_runs_with_no_temporary_directory_at_all(box, flags):
     launcher = box.run(f"rankrun {flags} puppet.py say:shown exit:0", env={"TMPDIR": ""},
                        under=with_read_only(box, "/tmp", "/var/tmp", "/dev/shm"))
     launcher.says("warning: .*temporary directory: Read-only.*TMPDIR")
@@ -95,7 +95,7 @@ def test_the_probe_still_gives_stacks_once_it_is_full(box, disk):
 for number in $(seq 64); do touch disk/ballast$number; done 2>/dev/null
 exec python3 s.py
 """)
-    box.write("s.py", "import rankrun, time\ndef dawdle():\n"
-                      "    rankrun.progress()\n    time.sleep(900)\ndawdle()\n")
+    box.write("s.py", "import rankrun, time\ndef sleep_long():\n"
+                      "    rankrun.progress()\n    time.sleep(900)\nsleep_long()\n")
     box.run("rankrun --hang-timeout 1 --no-python ./fill.sh", 124,
-            env={"TMPDIR": str(disk.path)}).says(r"in dawdle, s\.py")
+            env={"TMPDIR": str(disk.path)}).says(r"in sleep_long, s\.py")

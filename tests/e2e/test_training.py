@@ -49,7 +49,7 @@ def test_rank_0_serves_the_store_under_no_store(box, each_torch):
 
 
 @pytest.mark.parametrize("style", ["overwrite", "tcp"])
-def test_a_script_with_its_own_port_works_or_is_told_the_cure(box, each_torch, style):
+def test_a_script_with_its_own_port_works_or_is_told_the_fix(box, each_torch, style):
     arguments = f"--nproc-per-node 2 all_reduce.py {style}:{free_port()}"
     launcher = box.start(f"rankrun {arguments}")
     launcher.wait_for(lambda: "--no-store" in launcher.err, TORCH_TIMEOUT_SECS)

@@ -71,7 +71,7 @@ def test_printed_lines_go_in_order_where_the_ranks_output_goes(box, flags):
 
 
 @pytest.mark.parametrize("files", [None, 256])
-def test_crowds_at_the_trackers_ports_do_not_disturb_training(box, new_torch, files):
+def test_connection_floods_at_the_trackers_ports_do_not_disturb_training(box, new_torch, files):
     limit = ["prlimit", f"--nofile={files}"] if files else []
     box.write("job.sh", '#!/bin/sh\necho $DMLC_TRACKER_PORT >port$RANK.new\n'
                         'mv port$RANK.new port$RANK\n'
@@ -79,8 +79,8 @@ def test_crowds_at_the_trackers_ports_do_not_disturb_training(box, new_torch, fi
     gate = Gate(box)
     launcher = box.start("rankrun --xgboost --nproc-per-node 2 --no-python ./job.sh", under=limit)
     ports = [box.wait_for_file(f"port{rank}").read_text().strip() for rank in (0, 1)]
-    crowd = box.start(["python3", "tracker_flood.py", *ports])
-    crowd.prints("holding")
+    flood = box.start(["python3", "tracker_flood.py", *ports])
+    flood.prints("holding")
     gate.open()
     launcher.exits(0, timeout=TORCH_TIMEOUT_SECS)
     assert len(boosters(box)) == 4 and len(set(boosters(box).values())) == 1

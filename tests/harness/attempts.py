@@ -23,15 +23,15 @@ def next_attempt(box, hosts, after=None, each=1, timeout=TIMEOUT_SECS):
 
 
 # Each worker holds a shared lock on its attempt's file, and tries the last one's.
-WATCHMAN = """#!/bin/sh
+OVERLAP_CHECKER = """#!/bin/sh
 exec 9>>"lock$TORCHELASTIC_RESTART_COUNT"
 flock --shared 9
-flock turn flock --nonblock "lock$((TORCHELASTIC_RESTART_COUNT - 1))" true || touch two-worlds
+flock turn flock --nonblock "lock$((TORCHELASTIC_RESTART_COUNT - 1))" true || touch overlap-seen
 exec python3 puppet.py "$@"
 """
 
 
-def watchman(box):
-    """A puppet's command that leaves the file two-worlds if attempts overlap."""
-    box.write("watchman.sh", WATCHMAN)
-    return "--no-python ./watchman.sh"
+def overlap_checker(box):
+    """A puppet's command that leaves the file overlap-seen if attempts overlap."""
+    box.write("overlap_checker.sh", OVERLAP_CHECKER)
+    return "--no-python ./overlap_checker.sh"

@@ -36,12 +36,12 @@ class Job:
     def end_in(self, seconds):
         self._admin(f"scontrol update job {self.id} EndTime=now+{seconds}")
 
-    def draw_signal(self):
+    def trigger_checkpoint_signal(self):
         self.end_in(NOTICE_SECS)
         for worker in self.workers:
             worker.wait_for_signals("USR1")
 
-    def comes_to(self, state, output_is_whole=True):
+    def assert_final_state(self, state, output_is_whole=True):
         """What a step prints after Slurm has killed its srun is lost."""
         __tracebackhide__ = True
         wait_until(lambda: self.field("JobState") not in ("RUNNING", "COMPLETING"),

@@ -32,9 +32,9 @@ def test_the_variables_and_the_exception_get_through(box, slurm, image, command,
     step.exits(1).says("rank 3 .* failed first", r"^rankrun: .*puppet.py:\d+: ValueError: boom")
 
 
-def test_a_hang_is_ended_and_placed_under_the_plugin(spank, image):
+def test_a_hang_is_ended_and_located_under_the_plugin(spank, image):
     spank.run(f"srun --rankrun=--hang-timeout=1 {image.apptainer('--containall')} "
-              "python puppet.py progress dawdle", code=124).says("is in dawdle, puppet.py")
+              "python puppet.py progress sleep_long", code=124).says("is in sleep_long, puppet.py")
 
 
 def test_the_error_file_lands_in_the_log_folder(box, slurm, image):
@@ -60,7 +60,7 @@ def test_pythonpath_is_what_it_would_be_without_rankrun(
 
 
 @pytest.mark.parametrize("flags", ["--cleanenv", "--cleanenv --no-eval"])
-def test_the_image_and_the_user_have_the_last_word(box, slurm, image, flags):
+def test_the_images_and_the_users_variables_take_precedence(box, slurm, image, flags):
     image.set_environment("export OMP_NUM_THREADS=7\n")
     box.write("c.yaml", json.dumps({"launch": {"role": ODD_TEXT, "env": {
         "ODD": ODD_TEXT.replace("$", "$$"), "CHOSEN": "config", "PYTHONPATH": "/config"}}}))

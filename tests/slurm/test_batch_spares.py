@@ -63,11 +63,11 @@ def test_a_verdict_without_the_token_is_ignored(box, slurm):
     spare = slurm.cluster.host("node3")
     launcher = wait_until(lambda: launcher_on(spare), "the spare")
     port = re.search(r"_PARENT_PORT=(\d+)", spare.admin(f"cat /proc/{launcher}/environ"))[1]
-    stranger = box.run(
+    outsider = box.run(
         "rankrun --nnodes 1:2 --rdzv-backend c10d --rdzv-conf last_call_timeout=0 --no-python true",
         env={"SLURM_RANKRUN_PARENT_PORT": port, "SLURM_RANKRUN_PARENT_TOKEN": "0" * 64},
         on=slurm.cluster.host("node1"))
-    stranger.says("cannot tell the verdict.*token is wrong")
+    outsider.says("cannot tell the verdict.*token is wrong")
     order_all(workers, "exit:42")
     job.exits(42)
 

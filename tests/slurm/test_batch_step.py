@@ -56,7 +56,7 @@ def test_launches_side_by_side_keep_their_own_gpus(box, slurm):
     assert job.exits(0).out == "first 0\nsecond 42\n"
 
 
-def test_it_runs_beside_a_step_of_the_users(box, slurm):
+def test_the_launchers_step_runs_beside_a_step_of_the_users(box, slurm):
     slurm.batch("-N1 --gpus-per-node=2", """srun sh -c 'touch up; exec sleep 900' &
         until [ -e up ]; do sleep 0.1; done; rankrun record.py; kill $!""")
     assert_world(box.workers(), 2)
@@ -68,7 +68,7 @@ def test_it_runs_beside_a_step_of_the_users(box, slurm):
     "unshare --user --map-current-user rankrun record.py",
     "rankrun --config <(echo 'launch: {{command: [record.py]}}')",
 ], ids=["no srun", "srun fails", "container", "piped config"])
-def test_without_a_step_it_runs_in_place_and_gives_the_cure(box, slurm, prefix, body):
+def test_without_a_step_the_launcher_runs_in_place_and_suggests_the_fix(box, slurm, prefix, body):
     box.write("broken/srun", "#!/bin/sh\nexit 1\n")
     job = slurm.batch("-N1", body.format(rankrun=prefix / "bin/rankrun") + " || exit")
     job.says(NO_GRACE)
@@ -108,6 +108,7 @@ def test_a_wrapper_that_would_die_of_term_gets_one_line(slurm, wrapper, warnings
 @pytest.mark.parametrize("flags", ["", "--pid"])
 @pytest.mark.parametrize("wrapper, warnings", [
     ("rankrun record.py; true", 1), ("exec rankrun record.py", 0)], ids=["dies of TERM", "exec"])
-def test_so_does_a_wrapper_inside_apptainer(slurm, image, flags, wrapper, warnings):
+def test_a_wrapper_inside_apptainer_that_would_die_of_term_gets_one_line(
+        slurm, image, flags, wrapper, warnings):
     step = slurm.run(f"srun -N2 {image.apptainer(flags)} bash -c '{wrapper}'")
     assert step.err.count("TERM ends bash") == warnings == len(step.messages) - 1

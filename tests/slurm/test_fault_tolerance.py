@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from harness.attempts import next_attempt, watchman
+from harness.attempts import next_attempt, overlap_checker
 from harness.waiting import let_time_pass, wait_until
 from harness.workers import order_all
 
@@ -14,8 +14,8 @@ NODES = ["node1", "node2", "node3"]
 
 @pytest.fixture
 def puppet(box):
-    yield f"--node-timeout {TIMEOUT} --report r.json {watchman(box)}"
-    assert not (box / "two-worlds").exists()
+    yield f"--node-timeout {TIMEOUT} --report r.json {overlap_checker(box)}"
+    assert not (box / "overlap-seen").exists()
 
 
 def finish(box, workers):
@@ -65,7 +65,7 @@ def test_the_last_node_of_a_step_is_the_spare(box, slurm, puppet):
     step.says("lost node2")
 
 
-def test_scancel_reaches_each_worker_of_a_flexible_run_once(box, slurm, puppet):
+def test_scancel_reaches_each_worker_of_a_fault_tolerant_run_once(box, slurm, puppet):
     slurm.start(f"srun -N4 rankrun --spares 1 {puppet} count:TERM")
     workers = next_attempt(box, NODES)
     slurm.run(f"scancel --signal={signal.SIGTERM} {workers[0]['SLURM_JOB_ID']}")
@@ -76,7 +76,7 @@ def test_scancel_reaches_each_worker_of_a_flexible_run_once(box, slurm, puppet):
     assert [worker.signals for worker in box.workers()] == [["TERM"]] * 3
 
 
-def test_a_long_suspension_disturbs_no_worker_of_a_flexible_run(box, slurm, puppet):
+def test_a_long_suspension_disturbs_no_worker_of_a_fault_tolerant_run(box, slurm, puppet):
     step = slurm.start(f"srun -N3 rankrun --nnodes 1:3 {puppet}")
     workers = next_attempt(box, NODES)
     job = workers[0]["SLURM_JOB_ID"]

@@ -11,7 +11,7 @@ REFUSAL = "SLURM_JOB_ID is not set.*each task would train alone"
 @pytest.mark.parametrize("runtime, flags", [
     ("apptainer", "--cleanenv"), ("apptainer", "--containall"),
     ("charliecloud", "--unset-env=SLURM*")])
-def test_it_refuses_to_train_alone(box, slurm, image, runtime, flags):
+def test_the_launcher_refuses_to_train_alone(box, slurm, image, runtime, flags):
     slurm.run(f"srun -N2 {getattr(image, runtime)(flags)} rankrun record.py", code=2).says(REFUSAL)
     assert box.workers() == []
 
@@ -35,7 +35,7 @@ def test_other_layouts_of_cgroups(box, path, code):
             env={"APPTAINER_CONTAINER": "x.sif"})
 
 
-def test_without_cgroups_it_finds_the_steps_daemon(box, slurm, image):
+def test_without_cgroups_the_launcher_finds_slurmstepd(box, slurm, image):
     # A new cgroup namespace shows every path as /.
     container = f"unshare --map-current-user --cgroup {image.charliecloud('--unset-env=SLURM*')}"
     slurm.run(f"srun {container} rankrun record.py", code=2).says(REFUSAL)

@@ -32,13 +32,13 @@ def start_node(box, slurm, node, arguments, count=2, program="rankrun", **option
                      env=step_variables(node, count, f"node[1-{count}]"), **options)
 
 
-def test_another_user_cannot_take_a_place(box, slurm):
+def test_another_user_cannot_join(box, slurm):
     first = start_node(box, slurm, 0, "--no-python true")
     start_node(box, slurm, 1, "--no-python true", uid=OTHER_USER_ID).exits(125)
     all_exit([start_node(box, slurm, 1, "--no-python true"), first], 0)
 
 
-def test_a_successor_refuses_another_user_too(box, slurm):
+def test_another_user_is_refused_after_failover_too(box, slurm):
     for node in range(3):
         start_node(box, slurm, node, "--nnodes 2:3 puppet.py", count=3)
     first = next_attempt(box, ["node1", "node2", "node3"])
@@ -130,7 +130,7 @@ exec unshare --map-root-user --mount sh -ec 'mount -t tmpfs none /run/munge; exe
 
 def test_a_step_without_munge_runs_with_no_flags(box, slurm):
     box.write("hide-munge", HIDE_MUNGE)
-    # A coordinator's claim to have no MUNGE could be a stranger's.
+    # A coordinator's claim to have no MUNGE could be a outsider's.
     slurm.run(["srun", "-N2", "sh", "-c", "[ $SLURM_NODEID = 1 ] || hide=./hide-munge; "
                "exec $hide rankrun --no-python true"], code=125).says("mount /run/munge")
     for wrapper in f"env HOME={box.dir}", "./container.sh":

@@ -22,9 +22,9 @@ PartitionName=urgent Nodes=ALL PriorityTier=9
 
 def test_checkpoint_then_requeue(box, slurm):
     job = Job(box, slurm, f"srun {RANKRUN} --report r.json {PUPPET}")
-    job.draw_signal()
+    job.trigger_checkpoint_signal()
     order_all(job.workers, "exit:0")
-    job.comes_to("PENDING")
+    job.assert_final_state("PENDING")
     assert [worker.signals for worker in job.workers] == [["USR1"]] * 4
     assert box.json("r.json")["exit_code"] == 0
 
@@ -43,15 +43,15 @@ def test_checkpoint_then_requeue(box, slurm):
 ], ids=["no srun", "tasks", "one node", "heterogeneous", "under a shell"])
 def test_each_kind_of_job_is_signalled_and_requeued_once(box, slurm, header, srun):
     job = Job(box, slurm, f"{srun} {RANKRUN} {PUPPET}", header)
-    job.draw_signal()
+    job.trigger_checkpoint_signal()
     order_all(job.workers, "exit:0")
-    job.comes_to("PENDING")
+    job.assert_final_state("PENDING")
     assert [worker.signals for worker in job.workers] == [["USR1"]] * 4
 
 
 def test_a_requeue_waits_for_a_launch_beside_it_to_save(box, slurm):
     job = Job(box, slurm, f"{RANKRUN} {PUPPET} & {RANKRUN} {PUPPET} & wait", "-N1", workers=2)
-    job.draw_signal()
+    job.trigger_checkpoint_signal()
     job.workers[0].order("exit:0")
     wait_until(lambda: "waits for its other launches" in job.err, "the first to be done")
     assert job.field("JobState") == "RUNNING"
@@ -62,16 +62,16 @@ def test_a_requeue_waits_for_a_launch_beside_it_to_save(box, slurm):
 
 def test_the_signal_spares_the_workers_children(box, slurm):
     job = Job(box, slurm, f"srun {RANKRUN} puppet.py child count:USR1")
-    job.draw_signal()
+    job.trigger_checkpoint_signal()
     for worker in job.workers:
         slurm.cluster.host(worker.host).admin(f"ps -o state= {worker.child_pid} | grep S")
 
 
 def test_separate_runs_in_a_step_each_get_the_signal(box, slurm):
     job = Job(box, slurm, f"srun rankrun --nnodes=1 --checkpoint-signal USR1@20 {PUPPET}")
-    job.draw_signal()
+    job.trigger_checkpoint_signal()
     order_all(job.workers, "exit:0")
-    job.comes_to("COMPLETED")
+    job.assert_final_state("COMPLETED")
 
 
 def test_separate_runs_in_a_step_cannot_requeue(slurm):
@@ -113,15 +113,15 @@ def test_a_run_that_starts_too_late_is_warned_and_not_signalled_at_once(box, slu
 
 def test_a_failure_after_the_signal_is_neither_restarted_nor_requeued(box, slurm):
     job = Job(box, slurm, f"srun {RANKRUN} --max-restarts 3 {PUPPET}")
-    job.draw_signal()
+    job.trigger_checkpoint_signal()
     job.workers[3].order("exit:42")
-    job.comes_to("FAILED")
+    job.assert_final_state("FAILED")
     assert len(box.workers()) == 4
 
 
 def test_a_node_that_is_lost_after_the_signal_does_not_end_the_chain(box, slurm):
     job = Job(box, slurm, f"srun {RANKRUN} {PUPPET}")
-    job.draw_signal()
+    job.trigger_checkpoint_signal()
     slurm.cluster.host("node2").admin("pkill -KILL --exact rankrun")
     wait_until(lambda: job.field("Restarts") == "1", "the requeue")
 
@@ -129,41 +129,41 @@ def test_a_node_that_is_lost_after_the_signal_does_not_end_the_chain(box, slurm)
 def test_a_failure_before_the_signal_is_not_requeued(box, slurm):
     job = Job(box, slurm, f"srun {RANKRUN} {PUPPET}")
     job.workers[3].order("exit:42")
-    job.comes_to("FAILED")
+    job.assert_final_state("FAILED")
 
 
 @pytest.mark.parametrize("flags, state", [("", "CANCELLED"), ("--signal=TERM", "COMPLETED")])
 def test_a_job_cancelled_after_the_signal_is_not_requeued(box, slurm, flags, state):
     job = Job(box, slurm, f"srun {RANKRUN} {PUPPET}:TERM")
-    job.draw_signal()
+    job.trigger_checkpoint_signal()
     slurm.run(f"scancel {flags} {job.id}")
     for worker in job.workers:
         worker.wait_for_signals("USR1", "TERM")
     order_all(job.workers, "exit:0")
-    job.comes_to(state)
+    job.assert_final_state(state)
 
 
 def test_workers_that_run_on_into_the_limit_are_requeued(box, slurm):
     job = Job(box, slurm, f"srun {RANKRUN} {PUPPET}")
-    job.draw_signal()
+    job.trigger_checkpoint_signal()
     job.end_in(1)
-    job.comes_to("PENDING", output_is_whole=False)
+    job.assert_final_state("PENDING", output_is_whole=False)
 
 
 def test_a_one_node_batch_script_gets_its_grace_and_is_requeued_at_the_limit(box, slurm):
     job = Job(box, slurm, f"{RANKRUN} {PUPPET}:TERM; echo done", "-N1 --gpus-per-node=4")
-    job.draw_signal()
+    job.trigger_checkpoint_signal()
     job.end_in(1)
     wait_until(lambda: "TERM" in job.workers[0].signals, "the time limit", 70)
     job.workers[0].order("say:still saving")
     wait_until(lambda: "still saving" in (box / f"batch1.{job.id}.out").read_text(), "the grace")
-    job.comes_to("PENDING")
+    job.assert_final_state("PENDING")
 
 
 def test_a_job_that_slurm_will_not_requeue_is_told_so(box, slurm):
     job = Job(box, slurm, f"srun {RANKRUN} {PUPPET}", f"{TWO_BY_TWO} --no-requeue")
     wait_until(lambda: "sbatch --requeue" in job.err, "the warning")
-    job.draw_signal()
+    job.trigger_checkpoint_signal()
     order_all(job.workers, "exit:0")
     wait_until(lambda: "cannot requeue" in job.err, "Slurm's refusal")
 
@@ -183,10 +183,10 @@ def test_the_signal_comes_once_slurmctld_answers_again(box, slurm, prefix):
     job = Job(box, slurm, f"srun {launcher} --checkpoint-signal USR1@20 --requeue {PUPPET}")
     wait_until(lambda: "may come late" in job.err, "the warning")
     outage.unlink()
-    job.draw_signal()
+    job.trigger_checkpoint_signal()
     outage.touch()
     order_all(job.workers, "exit:0")
-    job.comes_to("COMPLETED")
+    job.assert_final_state("COMPLETED")
     assert job.err.count("may come late") == 1 and "not requeueing" in job.err
 
 
@@ -219,7 +219,7 @@ def test_a_preempted_job_is_requeued_though_its_workers_are_killed(box, preempti
     # A worker that still takes orders has not been cut short by the requeue.
     job.workers[0].order("kill:USR1")
     job.workers[0].wait_for_signals("TERM", "USR1")
-    job.comes_to("PENDING", output_is_whole=False)
+    job.assert_final_state("PENDING", output_is_whole=False)
 
 
 @pytest.mark.parametrize("partition", ["abrupt", "gentle"])
@@ -249,4 +249,4 @@ def test_a_job_that_preemption_once_suspended_is_not_requeued_when_it_finishes(b
     slurm.run("scancel -p urgent")
     wait_until(lambda: job.field("JobState") == "RUNNING", "the job to resume")
     order_all(job.workers, "exit:0")
-    job.comes_to("COMPLETED")
+    job.assert_final_state("COMPLETED")

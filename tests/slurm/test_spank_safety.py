@@ -28,7 +28,7 @@ BAD_VALUES = {
 
 
 @pytest.mark.parametrize("option", ["", "--rankrun=off"])
-def test_unused_it_changes_nothing(box, spank, option):
+def test_the_plugin_changes_nothing_if_unused(box, spank, option):
     def task():
         box.forget_workers()
         spank.run(f"srun -w node1 {option} {RECORD} a")
@@ -75,7 +75,7 @@ def test_a_plugstack_conf_that_goes_bad_while_the_job_waits(box, spank):
     assert "colour=blue" in (box / "out").read_text()
 
 
-def test_listed_twice_it_wraps_once(spank):
+def test_the_plugin_wraps_once_if_listed_twice(spank):
     spank.configure(after=[spank.plugin])
     job = spank.batch("-N1 --gpus-per-node=2", "srun --rankrun printenv WORLD_SIZE")
     assert job.out == "2\n2\n"
@@ -165,14 +165,14 @@ def symbols(plugin, which):
     return set(table.split())
 
 
-def test_it_exports_only_what_slurm_looks_up(plugin):
+def test_the_plugin_exports_only_what_slurm_looks_up(plugin):
     hooks = "init", "init_post_opt", "local_user_init", "task_init"
     assert symbols(plugin, "--defined-only") == {
         "plugin_name", "plugin_type", "plugin_version", "spank_plugin_version",
         *(f"slurm_spank_{hook}" for hook in hooks)}
 
 
-def test_it_needs_only_slurm_and_libc_and_starts_no_process(plugin):
+def test_the_plugin_needs_only_slurm_and_libc_and_starts_no_process(plugin):
     needed = symbols(plugin, "--undefined-only")
     assert [name for name in needed
             if not re.search(r"@GLIBC|^(slurm_|spank_|_ITM_|__gmon)", name)] == []

@@ -9,10 +9,10 @@ from harness.workers import order_all
 def test_a_step_warns_once_and_gives_its_stacks_to_the_login_node(box, slurm):
     step = slurm.start("srun -N3 rankrun --hang-warn 1 puppet.py progress")
     workers = box.workers(3)
-    workers[1].order("dawdle")
+    workers[1].order("sleep_long")
     step.says("no progress for")
     slurm.run(f"rankctl stacks --job {workers[0]['SLURM_JOB_ID']}").prints(
-        r"^rank 1 \(node2\) is in dawdle")
+        r"^rank 1 \(node2\) is in sleep_long")
     assert step.err.count("no progress for") == 1
 
 

@@ -30,9 +30,9 @@ def launcher(box, prefix):
                          ids=["plain", "heterogeneous"])
 def test_scontrol_tells_the_limit_and_requeues(box, slurm, launcher, header):
     job = Job(box, slurm, f"{launcher} {FLAGS} {PUPPET}", header)
-    job.draw_signal()
+    job.trigger_checkpoint_signal()
     order_all(job.workers, "exit:0")
-    job.comes_to("PENDING")
+    job.assert_final_state("PENDING")
 
 
 def test_scontrol_requeues_only_its_own_element_of_an_array(box, slurm, launcher):
@@ -50,15 +50,15 @@ def test_scontrol_requeues_only_its_own_element_of_an_array(box, slurm, launcher
 
 def test_scontrol_tells_scancel_from_the_time_limit(box, slurm, launcher):
     cancelled = Job(box, slurm, f"srun {launcher} {FLAGS} {PUPPET}")
-    cancelled.draw_signal()
+    cancelled.trigger_checkpoint_signal()
     slurm.run(f"scancel {cancelled.id}")
-    cancelled.comes_to("CANCELLED")
+    cancelled.assert_final_state("CANCELLED")
 
     box.forget_workers()
     timed_out = Job(box, slurm, f"srun {launcher} {FLAGS} {PUPPET}")
-    timed_out.draw_signal()
+    timed_out.trigger_checkpoint_signal()
     timed_out.end_in(1)
-    timed_out.comes_to("PENDING", output_is_whole=False)
+    timed_out.assert_final_state("PENDING", output_is_whole=False)
 
 
 def test_scontrol_tells_a_preemption(box, make_slurm, launcher):
@@ -73,9 +73,9 @@ def test_the_rankrun_that_called_srun_asks_slurm_for_its_step(box, slurm, launch
     job = Job(box, slurm, "export SLURM_TASK_PROLOG=$PWD/prolog PYTHON_EXEC=/usr/bin/python3\n"
                           f"{launcher} {FLAGS} {PUPPET}")
     assert job.workers[0]["PATH"] == "/none"
-    job.draw_signal()
+    job.trigger_checkpoint_signal()
     order_all(job.workers, "exit:0")
-    job.comes_to("PENDING")
+    job.assert_final_state("PENDING")
 
 
 def test_the_variable_tells_the_limit(box, slurm, launcher):
@@ -108,7 +108,7 @@ def test_rankctl_says_that_it_cannot_ask_slurm(box, slurm, prefix, launcher):
     ("SLURM_JOB_END_TIME=1000", "--checkpoint-signal=USR1@5m", "SLURM_JOB_END_TIME"),
     ("SLURM_JOB_END_TIME=9999999999", "--requeue", "scontrol"),
 ], ids=["no limit", "a limit in the past", "requeue"])
-def test_with_no_way_it_gives_the_cure_and_the_helpers_error(
+def test_with_no_way_to_ask_slurm_the_fix_and_the_helpers_error_are_shown(
         box, slurm, launcher, variables, flag, cure):
     step = slurm.run(f"srun -N2 ./no-slurm /usr/bin/env {variables} {launcher} {flag} record.py",
                      code=2)

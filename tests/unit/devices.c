@@ -77,7 +77,7 @@ START_TEST(mig_instances_count_as_one)
 START_TEST(indices_skip_gpus_that_are_out_of_reach)
 {
     put_four_nvidia();
-    take_away("/dev/nvidia2");
+    remove_path("/dev/nvidia2");
     put("Device Minor: \t 1\nGPU Excluded:\t Yes\n",
         "/proc/driver/nvidia/gpus/0000:c3:00.0/information");
     assert_gpus(2, NULL);
@@ -88,7 +88,7 @@ START_TEST(indices_skip_gpus_that_are_out_of_reach)
 START_TEST(device_files_are_enough_in_a_sandbox)
 {
     put_four_nvidia();
-    take_away("/proc");
+    remove_path("/proc");
     assert_gpus(4, NULL);
     assert_gpus(2, CUDA "GPU-aa11,GPU-bb33");
 }
@@ -104,9 +104,9 @@ START_TEST(hip_chooses_among_what_rocr_shows)
     assert_gpus(2, ROCR "2,3", HIP "0,1,2");
     assert_gpus(1, CUDA "3");
     assert_gpus(2, CUDA "3", HIP "0,1");
-    take_away("/dev/dri/renderD130");
+    remove_path("/dev/dri/renderD130");
     assert_gpus(3, NULL);
-    take_away("/dev/kfd");
+    remove_path("/dev/kfd");
     assert_gpus(0, NULL);
 }
 
@@ -123,7 +123,7 @@ START_TEST(each_intel_tile_is_a_device)
     assert_xpus(2, MASK "3,0,7");
     assert_xpus(2, COMPOSITE);
     assert_xpus(1, COMPOSITE, MASK "1.0,1.1");
-    take_away("/dev/dri/renderD128");
+    remove_path("/dev/dri/renderD128");
     assert_xpus(2, NULL);
 }
 

@@ -44,7 +44,7 @@ void put(const char *content, const char *path, ...)
     free(rest);
 }
 
-void take_away(const char *path)
+void remove_path(const char *path)
 {
     char *whole = xasprintf("%s%s", root, path);
 

@@ -11,7 +11,7 @@ extern char *root;
 void fixture_attach(TCase *tests);
 
 void put(const char *content, const char *path, ...) PRINTF_LIKE(2);
-void take_away(const char *path);
+void remove_path(const char *path);
 
 /* Each puts a card at 0000:BUS:00.0, with its device file. */
 void put_nvidia(int bus, int minor, const char *uuid);

@@ -151,7 +151,7 @@ static void draw_pattern(FILE *list, struct strv *names)
     strv_clear(&stems);
 }
 
-START_TEST(a_drawn_list_expands_as_the_model_says)
+START_TEST(a_random_list_expands_as_the_model_says)
 {
     seeded_seed(0);
     for (int round = 0; round < ROUNDS / 10; round++) {
@@ -173,7 +173,7 @@ START_TEST(a_drawn_list_expands_as_the_model_says)
 }
 END_TEST
 
-START_TEST(no_mutant_leaves_notation_in_a_name)
+START_TEST(no_mutated_list_leaves_notation_in_a_name)
 {
     static const char *const words[] = {"[", "]", ",", "-", "0", "[1-3]"};
 
@@ -202,6 +202,6 @@ void unit_add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_malformed_or_overlong_list_is_refused, 0,
                         COUNT_OF(malformed));
     tcase_add_test(tests, expanding_undoes_folding);
-    tcase_add_test(tests, a_drawn_list_expands_as_the_model_says);
-    tcase_add_test(tests, no_mutant_leaves_notation_in_a_name);
+    tcase_add_test(tests, a_random_list_expands_as_the_model_says);
+    tcase_add_test(tests, no_mutated_list_leaves_notation_in_a_name);
 }

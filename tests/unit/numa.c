@@ -21,7 +21,7 @@
 
 static struct error error;
 
-static void pretend(const char *machine)
+static void use_topology(const char *machine)
 {
     setenv("HWLOC_SYNTHETIC", machine, 1);
 }
@@ -36,7 +36,7 @@ static uint32_t to_bits(const cpu_set_t *set)
 }
 
 /* Compares each GPU's CPUs as a hexadecimal mask, or else the refusal. */
-static void assert_placed(enum numa_binding binding, uint32_t allowed,
+static void assert_chosen(enum numa_binding binding, uint32_t allowed,
                           const int *nodes, int count, const char *expected)
 {
     struct topology topology;
@@ -66,50 +66,50 @@ static void assert_placed(enum numa_binding binding, uint32_t allowed,
 
 START_TEST(node_gives_the_allowed_cpus_of_the_node)
 {
-    pretend(SERVER);
-    assert_placed(NUMA_NODE, ALL, NODES(3, 0, 0), "ff000000 ff ff");
-    assert_placed(NUMA_NODE, 0x3f0, NODES(0, 1), "f0 300");
-    assert_placed(
+    use_topology(SERVER);
+    assert_chosen(NUMA_NODE, ALL, NODES(3, 0, 0), "ff000000 ff ff");
+    assert_chosen(NUMA_NODE, 0x3f0, NODES(0, 1), "f0 300");
+    assert_chosen(
         NUMA_NODE, 0xff, NODES(1),
         "this process may use no CPU near GPU 0, which is on NUMA node 1");
-    assert_placed(NUMA_NODE, ALL, NODES(4),
+    assert_chosen(NUMA_NODE, ALL, NODES(4),
                   "GPU 0 is on NUMA node 4, which is offline");
 }
 
 START_TEST(socket_gives_every_node_of_the_socket)
 {
-    pretend(SERVER);
-    assert_placed(NUMA_SOCKET, ALL, NODES(1, 2), "ffff ffff0000");
-    assert_placed(NUMA_SOCKET, 0xf000f, NODES(1), "f");
+    use_topology(SERVER);
+    assert_chosen(NUMA_SOCKET, ALL, NODES(1, 2), "ffff ffff0000");
+    assert_chosen(NUMA_SOCKET, 0xf000f, NODES(1), "f");
 }
 
-START_TEST(exclusive_deals_out_whole_cores)
+START_TEST(exclusive_divides_whole_cores)
 {
-    pretend(SERVER);
-    assert_placed(NUMA_EXCLUSIVE, ALL, NODES(0, 1, 0, 0), "f ff00 30 c0");
-    assert_placed(NUMA_EXCLUSIVE, 0x7c, NODES(0, 0), "3c 40");
-    assert_placed(
+    use_topology(SERVER);
+    assert_chosen(NUMA_EXCLUSIVE, ALL, NODES(0, 1, 0, 0), "f ff00 30 c0");
+    assert_chosen(NUMA_EXCLUSIVE, 0x7c, NODES(0, 0), "3c 40");
+    assert_chosen(
         NUMA_EXCLUSIVE, 0x3, NODES(0, 0),
         "NUMA node 0 has 2 GPUs, but this process may use only 1 core there");
-    pretend(INTERLEAVED);
-    assert_placed(NUMA_EXCLUSIVE, ALL, NODES(0, 0), "33 cc");
+    use_topology(INTERLEAVED);
+    assert_chosen(NUMA_EXCLUSIVE, ALL, NODES(0, 0), "33 cc");
 }
 
-START_TEST(core_complex_deals_out_caches_largest_first)
+START_TEST(core_complex_assigns_caches_largest_first)
 {
-    pretend(SERVER);
-    assert_placed(NUMA_CORE_COMPLEX, ALL, NODES(0, 0, 1, 0), "f f0 f00 f");
-    assert_placed(NUMA_CORE_COMPLEX, 0xf3, NODES(0, 0), "f0 3");
+    use_topology(SERVER);
+    assert_chosen(NUMA_CORE_COMPLEX, ALL, NODES(0, 0, 1, 0), "f f0 f00 f");
+    assert_chosen(NUMA_CORE_COMPLEX, 0xf3, NODES(0, 0), "f0 3");
 }
 
-START_TEST(levels_that_a_machine_lacks_are_made_up_for)
+START_TEST(a_level_that_a_machine_lacks_falls_back_to_another)
 {
-    pretend("numa:1 l2:2 pu:2");
-    assert_placed(NUMA_CORE_COMPLEX, ALL, NODES(0, 0), "3 c");
-    assert_placed(NUMA_EXCLUSIVE, ALL, NODES(0, 0, 0), "3 4 8");
-    assert_placed(NUMA_SOCKET, ALL, NODES(0), "f");
-    pretend(INTERLEAVED);
-    assert_placed(NUMA_CORE_COMPLEX, ALL, NODES(0, 0), "ff ff");
+    use_topology("numa:1 l2:2 pu:2");
+    assert_chosen(NUMA_CORE_COMPLEX, ALL, NODES(0, 0), "3 c");
+    assert_chosen(NUMA_EXCLUSIVE, ALL, NODES(0, 0, 0), "3 4 8");
+    assert_chosen(NUMA_SOCKET, ALL, NODES(0), "f");
+    use_topology(INTERLEAVED);
+    assert_chosen(NUMA_CORE_COMPLEX, ALL, NODES(0, 0), "ff ff");
 }
 
 static void assert_bound(int count, char *const *env)
@@ -140,7 +140,7 @@ static void put_node(int bus, const char *node)
 
 START_TEST(workers_follow_the_order_of_visible_gpus)
 {
-    pretend(TWO_NODES);
+    use_topology(TWO_NODES);
     put_nvidia(0x0a, 1, "GPU-aa");
     put_nvidia(0x10, 0, "GPU-bb");
     put_node(0x0a, "1\n");
@@ -151,13 +151,13 @@ START_TEST(workers_follow_the_order_of_visible_gpus)
     assert_refused(3, NULL, "3 wanted, 2 visible");
     assert_bound(1, ENV("CUDA_VISIBLE_DEVICES=MIG-GPU-aa/1/0"));
     assert_refused(1, ENV("CUDA_VISIBLE_DEVICES=MIG-1234"), "is unknown");
-    pretend("numa:1 pu:1024");
+    use_topology("numa:1 pu:1024");
     assert_bound(1, ENV("CUDA_VISIBLE_DEVICES=MIG-1234"));
 }
 
 START_TEST(other_vendors_are_bound_too)
 {
-    pretend(TWO_NODES);
+    use_topology(TWO_NODES);
     assert_refused(1, NULL, "0 visible");
     put_intel(0x18, 140);
     put_node(0x18, "1\n");
@@ -187,9 +187,9 @@ void unit_add_tests(TCase *tests)
     fixture_attach(tests);
     tcase_add_test(tests, node_gives_the_allowed_cpus_of_the_node);
     tcase_add_test(tests, socket_gives_every_node_of_the_socket);
-    tcase_add_test(tests, exclusive_deals_out_whole_cores);
-    tcase_add_test(tests, core_complex_deals_out_caches_largest_first);
-    tcase_add_test(tests, levels_that_a_machine_lacks_are_made_up_for);
+    tcase_add_test(tests, exclusive_divides_whole_cores);
+    tcase_add_test(tests, core_complex_assigns_caches_largest_first);
+    tcase_add_test(tests, a_level_that_a_machine_lacks_falls_back_to_another);
     tcase_add_test(tests, workers_follow_the_order_of_visible_gpus);
     tcase_add_test(tests, other_vendors_are_bound_too);
     tcase_add_test(tests, this_machine_has_a_node_for_the_running_cpu);

@@ -129,7 +129,7 @@ static void assert_reads(int fd, const char *expected)
     }
 }
 
-START_TEST(without_wishes_workers_inherit_and_no_file_is_made)
+START_TEST(by_default_workers_inherit_and_no_file_is_made)
 {
     struct output *output = create();
 
@@ -328,7 +328,7 @@ void unit_add_tests(TCase *tests)
 {
     scratch_use(tests);
     tcase_add_checked_fixture(tests, set_up, NULL);
-    tcase_add_test(tests, without_wishes_workers_inherit_and_no_file_is_made);
+    tcase_add_test(tests, by_default_workers_inherit_and_no_file_is_made);
     tcase_add_test(tests, each_stream_goes_where_its_route_says);
     tcase_add_test(tests, filters_copy_matching_teed_lines_once);
     tcase_add_loop_test(

@@ -26,7 +26,7 @@ static void write_taken(const char *path, char *text)
     free(text);
 }
 
-START_TEST(torchelastics_record_gives_message_place_and_age)
+START_TEST(torchelastics_record_gives_message_location_and_age)
 {
     write_taken(
         "error.json",
@@ -140,7 +140,7 @@ START_TEST(a_crash_shows_the_thread_that_took_the_signal)
     ck_assert(!strstr(found.traceback, "numpy"));
 }
 
-START_TEST(only_a_lost_peer_is_collateral)
+START_TEST(only_a_lost_peer_is_a_peer_error)
 {
     static const char *const lost_peers[] = {
         ("RuntimeError: [gloo/transport/tcp/pair.cc:534] Connection closed by "
@@ -212,13 +212,13 @@ START_TEST(oom_kills_come_from_a_containers_version_1_branch)
 void unit_add_tests(TCase *tests)
 {
     scratch_use(tests);
-    tcase_add_test(tests, torchelastics_record_gives_message_place_and_age);
+    tcase_add_test(tests, torchelastics_record_gives_message_location_and_age);
     tcase_add_test(tests, the_flat_record_is_read_too);
     tcase_add_test(tests, broken_files_are_ignored);
     tcase_add_test(tests, fields_of_the_wrong_kind_cost_only_themselves);
     tcase_add_loop_test(tests, long_texts_are_cut_between_characters, 0, 3);
     tcase_add_test(tests, a_crash_shows_the_thread_that_took_the_signal);
-    tcase_add_test(tests, only_a_lost_peer_is_collateral);
+    tcase_add_test(tests, only_a_lost_peer_is_a_peer_error);
     tcase_add_test(tests, the_copy_gains_the_exit_code);
     tcase_add_test(tests, oom_kills_come_from_the_nearest_version_2_counter);
     tcase_add_test(tests, oom_kills_come_from_a_containers_version_1_branch);

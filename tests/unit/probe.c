@@ -103,7 +103,7 @@ START_TEST(awkward_failures_are_recorded)
     }
 }
 
-START_TEST(a_wrapped_connection_error_is_collateral)
+START_TEST(a_wrapped_connection_error_is_a_peer_error)
 {
     worker_prepare(pythons.items[_i]);
     ck_assert(run(RUN,
@@ -240,7 +240,7 @@ void unit_add_tests(TCase *tests)
     tcase_add_loop_test(tests, the_age_counts_from_the_exception_not_the_exit,
                         0, count);
     tcase_add_loop_test(tests, awkward_failures_are_recorded, 0, count);
-    tcase_add_loop_test(tests, a_wrapped_connection_error_is_collateral, 0,
+    tcase_add_loop_test(tests, a_wrapped_connection_error_is_a_peer_error, 0,
                         count);
     tcase_add_loop_test(tests, a_segfault_leaves_the_stack, 0, count);
     tcase_add_loop_test(tests, the_users_faulthandler_keeps_its_destination, 0,

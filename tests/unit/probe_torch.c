@@ -135,7 +135,7 @@ START_TEST(the_rank_that_raised_is_told_from_the_one_it_broke)
     assert_contains(found->file, "script.py");
 }
 
-START_TEST(a_lost_store_is_collateral)
+START_TEST(a_lost_store_is_a_peer_error)
 {
     prepare(pythons.items[_i],
             PRELUDE "server = dist.TCPStore('localhost', 29501, 1, True)\n"
@@ -168,5 +168,5 @@ void unit_add_tests(TCase *tests)
                         count);
     tcase_add_loop_test(
         tests, the_rank_that_raised_is_told_from_the_one_it_broke, 0, count);
-    tcase_add_loop_test(tests, a_lost_store_is_collateral, 0, count);
+    tcase_add_loop_test(tests, a_lost_store_is_a_peer_error, 0, count);
 }

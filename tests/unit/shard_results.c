@@ -14,14 +14,14 @@
 static bool lacks_no_replace, lacks_links;
 
 /* A rival that publishes after our last look, just before our move. */
-static const char *rival_draft;
+static const char *competing_path;
 
 /* These two take the place of libc's. */
 int renameat2(int from_fd, const char *from, int to_fd, const char *to,
               unsigned flags)
 {
-    if (rival_draft)
-        ck_assert_int_eq(rename(rival_draft, to), 0);
+    if (competing_path)
+        ck_assert_int_eq(rename(competing_path, to), 0);
     errno = EINVAL;
     return lacks_no_replace
                ? -1
@@ -41,11 +41,11 @@ static const char *choose_variant(int variant)
 {
     lacks_no_replace = variant & 1;
     lacks_links = variant & 2;
-    rival_draft = NULL;
+    competing_path = NULL;
     return variant & 4 ? "/inner" : "";
 }
 
-static char *write_draft(int shard, const char *inner, const char *text)
+static char *write_staged(int shard, const char *inner, const char *text)
 {
     char *staging_path = results_begin_staging("out", shard);
     char *path = xasprintf("%s%s", staging_path, inner);
@@ -76,34 +76,34 @@ static void assert_result(const char *inner, const char *text)
 START_TEST(a_later_copy_changes_nothing)
 {
     const char *inner = choose_variant(_i);
-    char *late = write_draft(7, inner, "late");
+    char *late = write_staged(7, inner, "late");
 
-    publish(7, write_draft(7, inner, "first"));
+    publish(7, write_staged(7, inner, "first"));
     publish(7, late);
     assert_result(inner, "first");
     ck_assert_int_eq(rmdir("out/.rankrun-drafts"), 0);
 }
 END_TEST
 
-START_TEST(a_copy_that_loses_by_a_hair_changes_nothing)
+START_TEST(a_copy_that_loses_the_race_to_publish_changes_nothing)
 {
     const char *inner = choose_variant(_i);
-    char *rival = write_draft(7, inner, "rival");
+    char *competitor = write_staged(7, inner, "rival");
 
-    rival_draft = rival;
-    publish(7, write_draft(7, inner, "ours"));
+    competing_path = competitor;
+    publish(7, write_staged(7, inner, "ours"));
     assert_result(inner, "rival");
-    free(rival);
+    free(competitor);
 }
 END_TEST
 
-START_TEST(a_sweep_spares_the_drafts_of_unfinished_shards)
+START_TEST(cleanup_keeps_the_staging_folders_of_unfinished_shards)
 {
     const char *inner = choose_variant(0);
-    char *stale = write_draft(7, inner, "stale");
-    char *living = write_draft(70, inner, "living");
+    char *stale = write_staged(7, inner, "stale");
+    char *living = write_staged(70, inner, "living");
 
-    publish(7, write_draft(7, inner, "whole"));
+    publish(7, write_staged(7, inner, "whole"));
     results_remove_stale_staging("out");
     ck_assert_int_lt(access(stale, F_OK), 0);
     ck_assert_str_eq(scratch_read(living), "living");
@@ -116,7 +116,9 @@ void unit_add_tests(TCase *tests)
 {
     scratch_use(tests);
     tcase_add_loop_test(tests, a_later_copy_changes_nothing, 0, VARIANTS);
-    tcase_add_loop_test(tests, a_copy_that_loses_by_a_hair_changes_nothing, 0,
-                        VARIANTS);
-    tcase_add_test(tests, a_sweep_spares_the_drafts_of_unfinished_shards);
+    tcase_add_loop_test(tests,
+                        a_copy_that_loses_the_race_to_publish_changes_nothing,
+                        0, VARIANTS);
+    tcase_add_test(tests,
+                   cleanup_keeps_the_staging_folders_of_unfinished_shards);
 }

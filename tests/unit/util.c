@@ -56,7 +56,7 @@ START_TEST(numbers_are_whole_and_bounded)
     ck_assert(!parse_signal("SIG", &value));
 }
 
-START_TEST(foreign_bytes_become_text)
+START_TEST(invalid_utf8_is_escaped)
 {
     assert_result(str_printable("caf\xc3\xa9\x1b[2J\n"),
                   "caf\xc3\xa9\\x1b[2J\\x0a");
@@ -109,7 +109,7 @@ void unit_add_tests(TCase *tests)
 {
     tcase_add_test(tests, durations_parse_and_print);
     tcase_add_test(tests, numbers_are_whole_and_bounded);
-    tcase_add_test(tests, foreign_bytes_become_text);
+    tcase_add_test(tests, invalid_utf8_is_escaped);
     tcase_add_test(tests, macros_expand_as_in_python);
     tcase_add_test(tests, variables_are_replaced_whole);
     tcase_add_test(tests, files_round_trip_within_a_limit);

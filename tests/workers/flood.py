@@ -18,7 +18,7 @@ def frame(**message):
 
 
 def openings(kind):
-    dice = random.Random(1)
+    rng = random.Random(1)
     if kind == "silent":
         return [b""]
     if kind == "letters":
@@ -27,7 +27,7 @@ def openings(kind):
         return [b"RRUN" + frame(type="hello", version=3, run="job", nonce="0" * 32)]
     return [b"", b"R", b"RRUN", b"RRUN\0\0\0\x20{", b"GET /metrics HTTP/1.1\r\n",
             b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n",
-            b"\xfe" + dice.randbytes(3000), b"RRUN" + dice.randbytes(3000)]
+            b"\xfe" + rng.randbytes(3000), b"RRUN" + rng.randbytes(3000)]
 
 
 def call(port, number, opening):

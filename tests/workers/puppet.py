@@ -76,7 +76,7 @@ def train(windows, own_us, step_us="20000"):
         connections[0].send(CALL_STEPS, 20, f"{own_us} {step_us}".encode())
 
 
-def dawdle():
+def sleep_long():
     time.sleep(LIFETIME_SECS)
 
 

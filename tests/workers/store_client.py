@@ -12,14 +12,14 @@ import torch.distributed as dist
 VERSION = tuple(int(part) for part in torch.__version__.split(".")[:2])
 RANK = int(os.environ.get("RANK", 0))
 WORLD_SIZE = int(os.environ.get("WORLD_SIZE", 1))
-PATIENCE = timedelta(seconds=60)
+TIMEOUT = timedelta(seconds=60)
 MOMENT = timedelta(milliseconds=50)
 MAX_VALUE_BYTES = 8 << 20
 
 
 def connect():
     return dist.TCPStore(os.environ["MASTER_ADDR"],
-                         int(os.environ["MASTER_PORT"]), timeout=PATIENCE)
+                         int(os.environ["MASTER_PORT"]), timeout=TIMEOUT)
 
 
 def assert_raises(kind, call, *args):
@@ -134,8 +134,8 @@ def check_list_keys(store, key):
 def check_barrier(store, key):
     assert_raises(RuntimeError, store.barrier, key, 3, MOMENT)
     with ThreadPoolExecutor() as pool:
-        other = pool.submit(connect().barrier, key, 3, PATIENCE)
-        store.barrier(key, 3, PATIENCE)
+        other = pool.submit(connect().barrier, key, 3, TIMEOUT)
+        store.barrier(key, 3, TIMEOUT)
         other.result()
     assert store.get(key) == b"3"
 
@@ -156,7 +156,7 @@ def main():
     turns = connect()
     # One rank at a time, because num_keys counts the keys of all.
     if RANK > 0:
-        turns.wait([f"finished/{RANK - 1}"], PATIENCE * WORLD_SIZE)
+        turns.wait([f"finished/{RANK - 1}"], TIMEOUT * WORLD_SIZE)
     checks = checks_for_this_pytorch()
     for check in checks:
         check(connect(), f"rank{RANK}/{check.__name__}")

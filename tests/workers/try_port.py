@@ -16,7 +16,7 @@ NOISE = {
     "huge_key": STORE_GREETING + b"\x01" + b"\xff" * 8,
 }
 PING = b"\x0dping"
-CROWD = 300
+MANY = 300
 
 
 def reply_to(address, request):
@@ -29,7 +29,7 @@ def reply_to(address, request):
 
 
 def count_served(address):
-    connections = [socket.create_connection(address, timeout=30) for _ in range(CROWD)]
+    connections = [socket.create_connection(address, timeout=30) for _ in range(MANY)]
     served = 0
     for connection in connections:
         connection.sendall(STORE_GREETING + PING)
@@ -51,7 +51,7 @@ def main(address, kind):
     if kind == "ping":
         print("served" if reply_to(address, STORE_GREETING + PING) == b"ping" else "refused")
     elif kind == "ping_many":
-        print(f"{count_served(address)} of {CROWD} served")
+        print(f"{count_served(address)} of {MANY} served")
     elif kind == "noise":
         socket.create_connection(address).close()
         for request in NOISE.values():
