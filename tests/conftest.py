@@ -37,7 +37,7 @@ def pytest_runtest_makereport():
 
 
 def new_folder(parent=None):
-    """Unlike pytest's tmp_path, this one is open to the ordinary user."""
+    """Makes a folder that, unlike pytest's tmp_path, is open to the ordinary user."""
     folder = Path(tempfile.mkdtemp(prefix="rankrun-", dir=parent)).resolve()
     folder.chmod(0o755)
     return folder

@@ -65,7 +65,7 @@ def measure(build, kind, size):
             used = cpu_secs(coordinator.pid)
             members.stdin.write(action.encode())
             ranks_ms, done_ms = map(int, next_line(members).split())
-            # The last reports are still on their way, and belong to this step.
+            # The last member states are still on their way, and belong to this step.
             time.sleep(done_ms / 1000 / 4)
             return ranks_ms, done_ms, 1000 * (cpu_secs(coordinator.pid) - used)
 

@@ -6,7 +6,7 @@ HEADING = f"{'':<46}{'rankrun':>12}{'peer':>13}{'':<11}{'ratio':>9}   target"
 
 
 def medians(measures, rounds):
-    """Takes turns, so that a slow spell of the machine hits all alike."""
+    """Runs the candidates in turn, so that a slow spell of the machine hits all alike."""
     table = [[measure() for measure in measures] for _ in range(rounds)]
     return [statistics.median(column) for column in zip(*table)]
 

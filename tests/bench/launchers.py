@@ -19,7 +19,7 @@ WORKER = "echo $RANK $LOCAL_RANK $GROUP_RANK $WORLD_SIZE; exec cat"
 
 
 def with_keepers(launchers):
-    """One look at /proc serves them all."""
+    """Finds the keepers of all the launchers in one pass over /proc."""
     groups = {launcher.pid: [launcher.pid] for launcher in launchers}
     for stat in Path("/proc").glob("[0-9]*/stat"):
         with contextlib.suppress(OSError, KeyError):

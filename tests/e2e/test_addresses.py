@@ -24,7 +24,7 @@ def assert_silent_success(launchers):
 
 @pytest.fixture
 def loopback_named_hosts(network):
-    """As Debian installs them: each host's own name is a loopback address."""
+    """Makes hosts as Debian installs them: each host's own name is a loopback address."""
     first, second = network.hosts(2)
     first.set_hosts(f"127.0.1.1 node1\n{second.address} node2\n")
     second.set_hosts(f"{first.address} node1\n127.0.1.1 node2\n")
@@ -189,7 +189,7 @@ def forward(box, host, arguments):
 
 
 def tunnel(box, host, server):
-    """As ssh -L does, it makes localhost:7000 of the host arrive at the server's loopback."""
+    """Forwards localhost:7000 of the host to the server's loopback, as ssh -L does."""
     forward(box, server, f"{server.address}:2222 127.0.0.1:29400")
     forward(box, host, f"127.0.0.1:7000 {server.address}:2222")
 

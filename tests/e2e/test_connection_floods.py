@@ -13,7 +13,7 @@ from harness.workers import order_all
 
 FEW_FILES = ["prlimit", "--nofile=256"]
 JOB = "--nproc-per-node 2 --max-restarts 1 --tee 3 puppet.py"
-# Well within the time after which a silent caller is sent away.
+# This is well within the time after which a silent connection is closed.
 PROMPTLY_SECS = 8
 
 

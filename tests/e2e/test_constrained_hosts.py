@@ -55,7 +55,7 @@ def test_a_start_with_any_number_of_descriptors(box, kind):
     box.write("empty.py", "")
     flags = f"--nproc-per-node 2 {KINDS_OF_RUN[kind]}"
     for count in range(6, 32):
-        # The wait for descriptors lasts as long as that for nodes.
+        # rankrun waits for descriptors as long as it waits for nodes.
         launcher = box.start(f"prlimit --nofile={count} rankrun --join-timeout 0.2 {flags}")
         launcher.says("ulimit -Hn")
         assert 0 <= launcher.wait() < 128

@@ -32,7 +32,7 @@ def test_pid_1_handles_term(box, orders, code):
 def test_pid_1_reaps_orphans_and_ignores_their_exit_codes(box):
     container, init = start_as_init(box, "puppet.py")
     before = descendants_of(init)
-    # As `docker exec` would leave it: an orphan that no worker started.
+    # Leave an orphan that no worker started, as `docker exec` would.
     box.run("sh -c '(read -r _ <gate; exit 9) &'", under=[
         "sh", "-c", 'mkfifo -m 666 gate && exec "$@"', "sh",
         "nsenter", f"--target={init}", "--pid"])

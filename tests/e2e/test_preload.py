@@ -122,7 +122,7 @@ def test_more_workers_than_one_message_has_descriptors_for(box):
 def test_a_signal_reaches_each_worker_once_and_spares_the_preloader(box):
     launcher = box.start(f"{TWO} --max-restarts 1 {preload(box)} puppet.py count:USR1:USR2")
     first = box.workers(2)
-    # As Slurm does: to every process, and the launcher last.
+    # Signal every process, and the launcher last, as Slurm does.
     for pid in sorted(box.survivors(), reverse=True):
         os.kill(pid, signal.SIGUSR1)
     for worker in first:

@@ -25,7 +25,7 @@ class Last:
 last = Last()
 WORD = "kept"
 """
-# As PyTorch does, it leaves garbage that refers to every module.
+# Like PyTorch, this package leaves garbage that refers to every module.
 PACKAGE = """\
 import gzip, json, sys, zipfile
 registry = []

@@ -11,7 +11,7 @@ from harness.preload import importers, preload, was_forked
 from harness.workers import assert_world, order_all
 
 TWO = "rankrun --nproc-per-node 2"
-# Stands for a CUDA build on a machine with a GPU, as far as the check looks.
+# This fakes a CUDA build on a machine with a GPU, as far as the fork-safety check looks.
 TORCH_WITH_CUDA = """\
 import sys, types
 pid = os.getpid()

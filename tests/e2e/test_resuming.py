@@ -25,7 +25,7 @@ for path in sys.argv[1:]:
 
 @pytest.fixture(autouse=True)
 def example(box):
-    # It is the quicker to import, and every attempt imports it.
+    # This PyTorch is the quicker one to import, and every attempt imports it.
     use_torch(box, "debian")
     box.copy_examples()
 

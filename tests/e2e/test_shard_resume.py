@@ -85,7 +85,7 @@ def test_a_command_that_is_still_at_its_first_shard_cannot_be_replaced(box):
 
 
 def write_folder_of_first_release(box):
-    """As the first release leaves it when it is killed during shard 1."""
+    """Writes the folder that the first release leaves when it is killed during shard 1."""
     box.write("list", "a.csv\nb.csv\nc.csv\n")
     box.write("out/.rankrun-list", "3 items (digest f72d58dad5d158151a2c7fd3)\n")
     box.write("out/.rankrun-drafts/1.4cdaa759149e52b7/1", "1 begun\n")

@@ -56,7 +56,7 @@ def test_a_stopped_rank_is_told_apart_and_stays_stopped(box):
 
 
 def test_an_uninterruptible_rank_is_told_apart(box):
-    # Its child opens a pipe before exec, and until then vfork holds the parent.
+    # This script's child opens a pipe before exec, and until then vfork blocks the parent.
     box.write("w.py", "import os, record\nos.mkfifo('pipe')\nrecord.record()\n"
               "os.posix_spawn('/bin/true', ['true'], {}, file_actions=["
               "(os.POSIX_SPAWN_OPEN, 0, 'pipe', os.O_RDONLY, 0)])")

@@ -11,7 +11,7 @@ from harness.ports import free_port
 from harness.waiting import let_time_pass
 
 LINES = 100000
-# Past the timeout, and the lease's slack and margin.
+# This is longer than the timeout plus the lease's slack and margin.
 STALL_SECS = 6
 
 

@@ -8,7 +8,8 @@ from harness.attempts import next_attempt
 from harness.isolation import OTHER_USER_ID
 from harness.nodes import start_static
 
-# It writes and leaves without waiting, so the launcher finds no live socket to blame.
+# This client writes and leaves at once, so the launcher finds no live socket whose owner it
+# could check.
 WRITE_AND_LEAVE = """\
 import socket, struct, sys
 client = socket.create_connection((sys.argv[1], int(sys.argv[2])))

@@ -22,7 +22,7 @@ def disk(box):
 
 
 def with_read_only(box, *places):
-    """A command prefix. The sandbox stays as it is, though it is in one of them."""
+    """Returns a command prefix that makes the folders read-only, except for the sandbox."""
     require_root("mounts")
     script = f"mount --bind {box.dir} {box.dir}\n" + "".join(
         f"mount --rbind {place} {place}; mount -o remount,bind,ro {place}\n" for place in places)

@@ -1,4 +1,4 @@
-"""Puppets of runs that restart."""
+"""Follows the puppets of a run that restarts, from one attempt to the next."""
 
 from .waiting import TIMEOUT_SECS, wait_until
 from .workers import assert_world

@@ -49,7 +49,7 @@ class Cgroup:
         (self.dir / "pids.max").write_text(str(count))
 
     def make_unkillable(self, pid):
-        """Like a process stuck in a driver, a frozen one outlives SIGKILL."""
+        """Freezes a process, which then outlives SIGKILL as one stuck in a driver does."""
         if not self.is_v1:
             pytest.skip("only the freezer of cgroup version 1 holds off SIGKILL")
         state = self.dir / "freezer.state"

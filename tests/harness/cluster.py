@@ -48,7 +48,7 @@ class Cluster:
         return ClusterHost(self.dir, name)
 
     def crash(self, name):
-        """Kills every process of a host, too late for any goodbye to get out."""
+        """Kills every process of a host, in such a way that no peer is told."""
         self.host("switch").admin(f"ip link set {name} down")
         admin("kill", "-KILL", (self.dir / "lab-pids" / name).read_text().split()[0])
 

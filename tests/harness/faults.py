@@ -22,7 +22,8 @@ class SmallDisk:
         admin("mount", "-t", "tmpfs", "-o", f"size=256k,nr_inodes=64,uid={USER_ID}", "disk", path)
 
     def fill(self):
-        """Takes the inodes too: on a real disk, a new folder needs a block."""
+        """Fills the disk and uses up its inodes, since on a real disk a new folder needs a block.
+        """
         with contextlib.suppress(OSError), open(self.path / "ballast", "wb", 0) as ballast:
             while True:
                 ballast.write(bytes(4096))

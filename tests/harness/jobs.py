@@ -42,7 +42,7 @@ class Job:
             worker.wait_for_signals("USR1")
 
     def assert_final_state(self, state, output_is_whole=True):
-        """What a step prints after Slurm has killed its srun is lost."""
+        """Waits for the job's state. What a step prints after Slurm has killed its srun is lost."""
         __tracebackhide__ = True
         wait_until(lambda: self.field("JobState") not in ("RUNNING", "COMPLETING"),
                    "the job to leave its nodes", TIMEOUT_SECS + LIMIT_CHECK_SECS)
@@ -51,7 +51,8 @@ class Job:
             assert self.err.count("rankrun: requeueing") == (state == "PENDING"), self.err
 
     def start_again(self):
-        """Sooner than Slurm would, but not in the second that revoked its credential."""
+        """Starts a requeued job early, but not in the second in which its credential was revoked.
+        """
         self._box.forget_workers()
         self._admin(f"scontrol update job {self.id} StartTime=now+2")
         return self._box.workers(len(self.workers))

@@ -37,7 +37,7 @@ class Host:
         self.set_etc("hosts", LOOPBACK_HOSTS + text)
 
     def ask_dns_at_loopback(self):
-        """Sends look-ups to this host's own port 53, with minutes of patience."""
+        """Sends look-ups to this host's own port 53, with a timeout of minutes."""
         self.set_etc("nsswitch.conf", NSSWITCH.replace("hosts: files", "hosts: files dns"))
         self.set_etc("resolv.conf",
                      "nameserver 127.0.0.1\noptions timeout:30 attempts:5\n")

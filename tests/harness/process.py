@@ -29,7 +29,7 @@ def children_of(pid):
 
 
 def descendants_of(pid):
-    """Zombies included."""
+    """Returns the process's descendants, zombies included."""
     children = set(children_of(pid))
     return children.union(*map(descendants_of, children))
 

@@ -90,7 +90,7 @@ class Sandbox:
         return self.start(command, **options).exits(code, timeout)
 
     def drop_transcript(self, process):
-        """For a command that has ended, and is one of many alike."""
+        """Leaves a command that has ended out of a failure's report, as one of many alike."""
         self._processes.remove(process)
 
     def workers(self, count=0):

@@ -11,7 +11,7 @@ class PluginLogin(Login):
         self.configure()
 
     def configure(self, arguments="", before=(), after=()):
-        """Slurm reads the file anew for every command and step."""
+        """Changes the plugin stack. Slurm reads the file anew for every command and step."""
         stack = [*before, f"{self.plugin} {arguments}", *after]
         (self.cluster.dir / "plugstack.conf").write_text(
             "".join(f"required {line}\n" for line in stack))

@@ -7,7 +7,7 @@ from .pytorch import TORCH_TIMEOUT_SECS
 from .waiting import wait_until
 
 WARM = "--preload torch,torch._dynamo"
-# Those of ddp.py.
+# These are the styles of workers/ddp.py.
 STYLES = ["plain", "batchnorm", "logging", "accumulation", "two_optimizers", "fsdp"]
 HANGS = {
     "loader": r"is in load_batch, ddp.py:\d+$",

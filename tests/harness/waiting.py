@@ -20,5 +20,5 @@ def wait_until(condition, what, timeout=TIMEOUT_SECS):
 
 
 def let_time_pass(seconds):
-    """Only for where the passing of time is itself what the test does to a job."""
+    """Sleeps. Use this only where the passing of time is itself what the test does to a job."""
     time.sleep(seconds)

@@ -19,7 +19,7 @@ SOCKET = "/run/munge/munge.socket.2"
 
 @contextlib.contextmanager
 def munged_away(host):
-    """As while it restarts, its socket is gone."""
+    """Removes munged's socket for a while, as a restart of munged does."""
     host.admin(f"mv {SOCKET} {SOCKET}.away")
     try:
         yield
@@ -130,7 +130,7 @@ exec unshare --map-root-user --mount sh -ec 'mount -t tmpfs none /run/munge; exe
 
 def test_a_step_without_munge_runs_with_no_flags(box, slurm):
     box.write("hide-munge", HIDE_MUNGE)
-    # A coordinator's claim to have no MUNGE could be a outsider's.
+    # Another user could hold the port, and only claim to have no MUNGE.
     slurm.run(["srun", "-N2", "sh", "-c", "[ $SLURM_NODEID = 1 ] || hide=./hide-munge; "
                "exec $hide rankrun --no-python true"], code=125).says("mount /run/munge")
     for wrapper in f"env HOME={box.dir}", "./container.sh":
@@ -149,7 +149,7 @@ def test_launchers_outside_slurm_need_no_common_key_at_a_daemon_under_munge(box,
                  for name, home in (("node1", box.dir), ("node2", "/usr"))]
     workers = box.workers(2)
     daemon.signal(signal.SIGKILL)
-    # Only a launcher that has stood in for the daemon can give the verdict.
+    # Only a launcher that has substituted for the daemon can give the verdict.
     order_all(workers, "exit:0")
     all_exit(launchers, 0)
 

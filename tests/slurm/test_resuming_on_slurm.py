@@ -14,7 +14,7 @@ from harness.workers import assert_world, order_all
 
 LIBRARIES = f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}"
 FLAGS = f"--checkpoint-signal USR1@{NOTICE_SECS} --requeue"
-# Its first life would never finish by itself, and its second is 10 steps long.
+# The job would never finish before its requeue, and runs 10 steps after it.
 TRAIN = "resumable.py --save-every 1000000 --steps $(cat steps)"
 
 

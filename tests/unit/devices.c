@@ -1,3 +1,4 @@
+/* Counting CPUs and GPUs, on the fake machines of devices_fixture.h. */
 #include "tests/unit/devices_fixture.h"
 
 #include <sched.h>

@@ -1,3 +1,4 @@
+/* Expanding and folding Slurm's lists of nodes, with fixed and random lists. */
 #include <stdlib.h>
 
 #include "src/slurm/hostlist.h"

@@ -1,3 +1,4 @@
+/* The CPUs that each mode of --numa-binding chooses on a given topology. */
 #include "tests/unit/devices_fixture.h"
 
 #include <stdint.h>

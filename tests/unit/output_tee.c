@@ -1,3 +1,4 @@
+/* How the lines and progress bars of several workers share one console. */
 #include "tests/support/unit.h"
 
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* Reading a failed worker's error file, crash dump and cgroup. */
 #include "tests/support/unit.h"
 
 #include <errno.h>

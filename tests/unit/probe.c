@@ -1,3 +1,4 @@
+/* The probe's record of failures, and its start-up, under real Pythons. */
 #include "tests/support/unit.h"
 
 #include <errno.h>

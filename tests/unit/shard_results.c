@@ -13,7 +13,7 @@
 
 static bool lacks_no_replace, lacks_links;
 
-/* A rival that publishes after our last look, just before our move. */
+/* Another copy, which publishes after our last check and before our move. */
 static const char *competing_path;
 
 /* These two take the place of libc's. */

@@ -131,7 +131,7 @@ START_TEST(slow_readers_share_the_values)
     blob_unref(small);
 }
 
-/* Mostly the stuff that requests are made of, or none would get far. */
+/* Most bytes are typical of requests, or else no garbage would get far. */
 static struct blob *garbage(unsigned *seed)
 {
     static const char *const words[] = {"", "a", "b", "7"};

@@ -107,7 +107,7 @@ static void try_append(struct peer *peer, int key)
 {
     char longer[sizeof(keys->value) + 1];
 
-    /* Any longer, and ADD would overflow. */
+    /* If a value were any longer, ADD would overflow. */
     if (snprintf(longer, sizeof(longer), "%s5", keys[key].value) > 15)
         return;
     ask(peer, "bss", OP_APPEND, names[key], "5");
@@ -233,7 +233,7 @@ static void try_pop(struct peer *peer, int key)
         owe(peer, "s", keys[key].queue[keys[key].popped++]);
 }
 
-/* Removals and waits come often, or nobody would ever have to wait. */
+/* Removals and waits come often, or else no client would ever have to wait. */
 static void (*const moves[])(struct peer *peer, int key) = {
     try_set,    try_multi_set, try_append, try_compare_set, try_add,
     try_get,    try_multi_get, try_count,  try_check,       try_cancel,

@@ -1,3 +1,4 @@
+/* The parsers and the string and file helpers of src/util. */
 #include "tests/support/unit.h"
 
 #include <errno.h>

@@ -36,7 +36,7 @@ def load_batch(index):
     while index == 5 and rank == args.hang_rank and "loader" in str(args.hang):
         time.sleep(1000)
     cpu_secs.append(time.thread_time())
-    # Its own work is this sleep, and all that it has computed since the last.
+    # A rank's own work is this sleep, and all that it has computed since the last one.
     time.sleep(LOAD_SECS * factor + (factor - 1) * (cpu_secs[-1] - cpu_secs[-2:][0]))
     return torch.randn(BATCH, WIDTH)
 

@@ -1,4 +1,4 @@
-"""try_port.py [HOST:]PORT ping|ping_many|noise|hold: visits a port, perhaps uninvited."""
+"""try_port.py [HOST:]PORT ping|ping_many|noise|hold: connects to a port, and may be refused."""
 
 import contextlib
 import random

@@ -36,7 +36,7 @@ def main():
         for method in sys.argv[1:]:
             loader = DataLoader(Squares(), num_workers=1, multiprocessing_context=method)
             facts[method] = [batch.item() for batch in loader]
-    # Left to C's exit to flush.
+    # This is left for C's exit() to flush.
     libc = ctypes.CDLL(None)
     libc.fopen.restype = ctypes.c_void_p
     file = libc.fopen(b"facts.%s.json" % os.environb[b"RANK"], b"w")
