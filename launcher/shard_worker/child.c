@@ -53,8 +53,8 @@ static bool waits_for_writer(struct child *child)
     if (child->signals_sent > 0)
         return false;
 
-    char *writer = leftover_find_writer(child->staging_path);
-    if (writer && child->staging_path &&
+    char *writer = leftover_find_writer(child->staging);
+    if (writer && child->staging &&
         ++child->grace_periods < MAX_WRITER_GRACE_PERIODS) {
         free(writer);
         return true;
@@ -86,7 +86,7 @@ void child_init(struct child *child, struct event_base *base,
 void child_clear(struct child *child)
 {
     event_free(child->timer);
-    free(child->staging_path);
+    free(child->staging);
     free(child->writer);
 }
 
@@ -108,7 +108,7 @@ static int exec_command(char *const *argv, char *const *env, pid_t parent)
 }
 
 int child_start(struct child *child, char *const *argv, const struct strv *env,
-                const char *staging_path)
+                const char *staging)
 {
     static volatile int reason;
     pid_t parent = getpid();
@@ -131,8 +131,8 @@ int child_start(struct child *child, char *const *argv, const struct strv *env,
     child->started_ms = clock_now_ms();
     child->exited = false;
     child->signals_sent = child->grace_periods = 0;
-    free(child->staging_path);
-    child->staging_path = xstrdup(staging_path);
+    free(child->staging);
+    child->staging = xstrdup(staging);
     free(child->writer);
     child->writer = NULL;
     return 0;

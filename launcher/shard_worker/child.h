@@ -22,8 +22,8 @@ struct child {
     bool exited;
     int status;
     int signals_sent;
-    char *staging_path; /* where the command writes its result, or NULL */
-    int grace_periods;  /* how many its leftover processes have had */
+    char *staging;     /* where the command writes its result, or NULL */
+    int grace_periods; /* how many its leftover processes have had */
     char *writer; /* the name of a leftover process that we stopped, or NULL */
     struct event *timer;
     void (*ended)(int status, void *arg);
@@ -36,7 +36,7 @@ void child_clear(struct child *child);
 
 /* Call this with all signals blocked. Returns 0, or the errno. */
 int child_start(struct child *child, char *const *argv, const struct strv *env,
-                const char *staging_path);
+                const char *staging);
 
 /* Call this after each SIGCHLD. It may call the ended callback. */
 void child_reap(struct child *child);

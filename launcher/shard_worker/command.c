@@ -25,22 +25,22 @@
  * Reports an error that every other shard would meet too. The launcher then
  * stops its workers, and that ends this slot.
  */
-static void fail_whole_run(struct slot_process *slot, enum shard_call kind,
-                           int number, const char *text)
+static void fail_whole_run(struct slot *slot, enum shard_call kind, int number,
+                           const char *text)
 {
     call_send(&slot->launcher, kind, number, text, strlen(text));
     slot->failed_whole_run = true;
     while (slot->jobs) {
         slot->jobs->superseded = true;
-        shard_job_give_back(slot, slot->jobs);
+        slot_job_give_back(slot, slot->jobs);
     }
 }
 
-static void fail_all(struct slot_process *slot, int status, const char *reason)
+static void fail_all(struct slot *slot, int status, const char *reason)
 {
     while (slot->jobs)
-        shard_job_fail(slot, slot->jobs, status,
-                       slot->jobs->exception ? slot->jobs->exception : reason);
+        slot_job_fail(slot, slot->jobs, status,
+                      slot->jobs->exception ? slot->jobs->exception : reason);
 }
 
 static void remove_probe_file(const char *stem, const char *suffix)
@@ -55,7 +55,7 @@ static void remove_probe_file(const char *stem, const char *suffix)
  * Reads the files in which the command recorded its failure, and removes them,
  * so that they are not taken for the next command's.
  */
-static void consume_postmortem(const struct slot_process *slot,
+static void consume_postmortem(const struct slot *slot,
                                struct postmortem *found)
 {
     const char *stem = env_get(slot->env.items, "RANKRUN_PROBE");
@@ -90,7 +90,7 @@ static char *describe_failure(int status, const char *message)
  * Once a shard has succeeded we assume that no error is of that kind: it may be
  * temporary, as when an editor is saving the script.
  */
-static char *find_error_common_to_all_shards(const struct slot_process *slot,
+static char *find_error_common_to_all_shards(const struct slot *slot,
                                              int status,
                                              const struct postmortem *found)
 {
@@ -106,7 +106,7 @@ static char *find_error_common_to_all_shards(const struct slot_process *slot,
     return text;
 }
 
-static void handle_failure(struct slot_process *slot, int status)
+static void handle_failure(struct slot *slot, int status)
 {
     bool was_stopped = slot->stop_signal || slot->stopped_child;
     struct postmortem found;
@@ -129,7 +129,7 @@ static void handle_failure(struct slot_process *slot, int status)
     free(reason);
 }
 
-static void handle_hang(struct slot_process *slot)
+static void handle_hang(struct slot *slot)
 {
     struct postmortem found;
     struct error error;
@@ -141,18 +141,18 @@ static void handle_hang(struct slot_process *slot)
     fail_all(slot, W_EXITCODE(EXIT_HANG, 0), error.text);
 }
 
-static void handle_success(struct slot_process *slot, struct shard_job *job)
+static void handle_success(struct slot *slot, struct slot_job *job)
 {
     struct error error;
 
     if (job->taken_by_loop) {
-        shard_job_abandon(slot, job);
-    } else if (slot->child.writer && job->staging_path) {
+        slot_job_abandon(slot, job);
+    } else if (slot->child.writer && job->staging) {
         error_set(&error,
                   "it left %s running, so its result may not be whole; wait "
                   "for that process, or stop it",
                   slot->child.writer);
-        shard_job_fail(slot, job, 0, error.text);
+        slot_job_fail(slot, job, 0, error.text);
     } else {
         /*
          * Without --shard-dir there is no result to spoil, and the leftover
@@ -162,13 +162,13 @@ static void handle_success(struct slot_process *slot, struct shard_job *job)
         if (slot->child.writer)
             call_send(&slot->launcher, CALL_SHARD_LEFTOVER, job->shard,
                       slot->child.writer, strlen(slot->child.writer));
-        shard_job_succeed(slot, job);
+        slot_job_succeed(slot, job);
     }
 }
 
 static void ended_cb(int status, void *arg)
 {
-    struct slot_process *slot = arg;
+    struct slot *slot = arg;
 
     slot_read_signals(slot);
     iterator_api_drop_waiting(slot);
@@ -191,7 +191,7 @@ static void ended_cb(int status, void *arg)
 
 static void idle_cb(int64_t idle_ms, void *arg)
 {
-    struct slot_process *slot = arg;
+    struct slot *slot = arg;
 
     if (!slot->jobs || slot->child.exited || slot->stopped_child ||
         slot->stop_signal)
@@ -200,7 +200,7 @@ static void idle_cb(int64_t idle_ms, void *arg)
         slot->hung = slot->stopped_child = true;
         child_stop(&slot->child);
     } else if (slot->hang_warn_ms && idle_ms >= slot->hang_warn_ms) {
-        for (struct shard_job *job = slot->jobs; job; job = job->next) {
+        for (struct slot_job *job = slot->jobs; job; job = job->next) {
             if (!job->idle_warned)
                 call_send(&slot->launcher, CALL_SHARD_IDLE, job->shard, NULL,
                           0);
@@ -209,7 +209,7 @@ static void idle_cb(int64_t idle_ms, void *arg)
     }
 }
 
-void slot_command_start(struct slot_process *slot, struct shard_job *job)
+void slot_command_start(struct slot *slot, struct slot_job *job)
 {
     static const char *const shard_variables[] = {"RANKRUN_SHARD",
                                                   "RANKRUN_SHARD_ITEM",
@@ -223,27 +223,26 @@ void slot_command_start(struct slot_process *slot, struct shard_job *job)
     env_set(env, "RANKRUN_SHARD", "%d", job->shard);
     env_set(env, "RANKRUN_SHARD_ITEM", "%s", job->item);
     env_set(env, "TORCHELASTIC_RESTART_COUNT", "%d", job->failures);
-    if (job->staging_path) {
-        env_set(env, "RANKRUN_SHARD_OUT", "%s", job->staging_path);
+    if (job->staging) {
+        env_set(env, "RANKRUN_SHARD_OUT", "%s", job->staging);
         env_set(env, "RANKRUN_SHARD_SCRATCH", "%s", job->scratch);
     }
     apptainer_pass_variables(slot->command, env, shard_variables);
 
-    int reason =
-        child_start(&slot->child, slot->command, env, job->staging_path);
+    int reason = child_start(&slot->child, slot->command, env, job->staging);
     /* A stop signal that came just now may have missed the new process. */
     slot_read_signals(slot);
     if (slot->stop_signal)
         child_signal(&slot->child, slot->stop_signal);
     if (reason == EAGAIN || reason == ENOMEM) {
         error_set(&error, "cannot start a process: %s", strerror(reason));
-        shard_job_fail(slot, job, W_EXITCODE(EXIT_CANNOT_RUN, 0), error.text);
+        slot_job_fail(slot, job, W_EXITCODE(EXIT_CANNOT_RUN, 0), error.text);
     } else if (reason) {
         fail_whole_run(slot, CALL_SHARD_CANNOT_RUN, reason, "");
     }
 }
 
-void slot_command_open(struct slot_process *slot)
+void slot_command_open(struct slot *slot)
 {
     int64_t warn_ms = slot->hang_warn_ms, timeout_ms = slot->hang_timeout_ms;
 
@@ -257,7 +256,7 @@ void slot_command_open(struct slot_process *slot)
                       idle_cb, slot);
 }
 
-void slot_command_close(struct slot_process *slot)
+void slot_command_close(struct slot *slot)
 {
     idle_monitor_clear(&slot->idle_monitor);
     child_clear(&slot->child);

@@ -20,14 +20,14 @@
  */
 #define EXIT_TIMEOUT_MS 2000
 
-static void answer(struct caller *loop, struct shard_job *job)
+static void answer(struct caller *loop, struct slot_job *job)
 {
     if (!job) {
         caller_answer(loop, -1, NULL, 0);
         return;
     }
 
-    const char *out = job->staging_path ? job->staging_path : "";
+    const char *out = job->staging ? job->staging : "";
     const char *scratch = job->scratch ? job->scratch : "";
     char *body = xasprintf("%s%c%s%c%s", job->item, '\0', out, '\0', scratch);
     job->taken_by_loop = true;
@@ -37,35 +37,34 @@ static void answer(struct caller *loop, struct shard_job *job)
     free(body);
 }
 
-static void remove_waiter(struct slot_process *slot,
-                          struct waiting_loop *waiter)
+static void remove_waiter(struct slot *slot, struct waiting_loop *waiter)
 {
     DL_DELETE(slot->waiting_loops, waiter);
     slot->waiting_count--;
     free(waiter);
 }
 
-void iterator_api_hand_out(struct slot_process *slot, struct shard_job *job)
+void iterator_api_hand_out(struct slot *slot, struct slot_job *job)
 {
     answer(slot->waiting_loops->loop, job);
     remove_waiter(slot, slot->waiting_loops);
 }
 
-static struct shard_job *job_of(const struct slot_process *slot,
-                                const struct caller *loop)
+static struct slot_job *job_of(const struct slot *slot,
+                               const struct caller *loop)
 {
-    struct shard_job *job;
+    struct slot_job *job;
 
     DL_SEARCH_SCALAR(slot->jobs, job, loop, loop);
     return job;
 }
 
-static void handle_next(struct slot_process *slot, struct caller *loop)
+static void handle_next(struct slot *slot, struct caller *loop)
 {
-    struct shard_job *last = job_of(slot, loop);
+    struct slot_job *last = job_of(slot, loop);
 
     if (last)
-        shard_job_succeed(slot, last);
+        slot_job_succeed(slot, last);
     /* The command was started for a shard, which its first loop takes over. */
     if (slot->jobs && !slot->jobs->taken_by_loop && !slot->stop_signal) {
         answer(loop, slot->jobs);
@@ -80,8 +79,8 @@ static void handle_next(struct slot_process *slot, struct caller *loop)
 
 static void hung_up_cb(struct caller *loop, void *arg)
 {
-    struct slot_process *slot = arg;
-    struct shard_job *job = job_of(slot, loop);
+    struct slot *slot = arg;
+    struct slot_job *job = job_of(slot, loop);
     struct waiting_loop *waiter;
 
     DL_SEARCH_SCALAR(slot->waiting_loops, waiter, loop, loop);
@@ -94,9 +93,9 @@ static void hung_up_cb(struct caller *loop, void *arg)
     }
 }
 
-static void handle_leave(struct slot_process *slot, const struct call *call)
+static void handle_leave(struct slot *slot, const struct call *call)
 {
-    struct shard_job *job = job_of(slot, call->caller);
+    struct slot_job *job = job_of(slot, call->caller);
 
     if (job && call->length > 0)
         job->left_at = xstrndup(call->body, call->length);
@@ -107,9 +106,9 @@ static void handle_leave(struct slot_process *slot, const struct call *call)
  * The failed thread waits for our answer, so that the process cannot exit
  * before we have recorded the exception.
  */
-static void handle_exception(struct slot_process *slot, const struct call *call)
+static void handle_exception(struct slot *slot, const struct call *call)
 {
-    struct shard_job *job;
+    struct slot_job *job;
 
     DL_SEARCH_SCALAR(slot->jobs, job, shard, call->number);
     if (job && !job->exception)
@@ -119,7 +118,7 @@ static void handle_exception(struct slot_process *slot, const struct call *call)
 
 static void called_cb(const struct call *call, void *arg)
 {
-    struct slot_process *slot = arg;
+    struct slot *slot = arg;
 
     slot_read_signals(slot);
     if (call->kind == CALL_SHARD_EXCEPTION)
@@ -137,15 +136,15 @@ static void called_cb(const struct call *call, void *arg)
 
 static void left_loop_timeout_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct slot_process *slot = arg;
-    struct shard_job *job, *next;
+    struct slot *slot = arg;
+    struct slot_job *job, *next;
     int64_t deadline_ms = NEVER;
 
     DL_FOREACH_SAFE (slot->jobs, job, next) {
         if (!job->taken_by_loop || job->loop)
             continue;
         if (clock_now_ms() >= job->left_ms + EXIT_TIMEOUT_MS)
-            shard_job_abandon(slot, job);
+            slot_job_abandon(slot, job);
         else
             deadline_ms = MIN(deadline_ms, job->left_ms + EXIT_TIMEOUT_MS);
     }
@@ -153,13 +152,13 @@ static void left_loop_timeout_cb(evutil_socket_t fd, short events, void *arg)
     slot_advance(slot);
 }
 
-void iterator_api_drop_waiting(struct slot_process *slot)
+void iterator_api_drop_waiting(struct slot *slot)
 {
     while (slot->waiting_loops)
         remove_waiter(slot, slot->waiting_loops);
 }
 
-void iterator_api_open(struct slot_process *slot)
+void iterator_api_open(struct slot *slot)
 {
     struct strv announced = {0};
 
@@ -175,7 +174,7 @@ void iterator_api_open(struct slot_process *slot)
     strv_clear(&announced);
 }
 
-void iterator_api_close(struct slot_process *slot)
+void iterator_api_close(struct slot *slot)
 {
     iterator_api_drop_waiting(slot);
     worker_api_destroy(slot->iterator_api);

@@ -9,7 +9,7 @@
 #include "src/util/str.h"
 #include "src/util/xalloc.h"
 
-static bool has_open(pid_t pid, const char *staging_path)
+static bool has_open(pid_t pid, const char *staging)
 {
     char *path = xasprintf("/proc/%d/fd", pid);
     DIR *descriptors = opendir(path);
@@ -24,7 +24,7 @@ static bool has_open(pid_t pid, const char *staging_path)
 
         found = readlinkat(dirfd(descriptors), entry->d_name, target,
                            sizeof(target) - 1) > 0 &&
-                str_skip_prefix(target, staging_path);
+                str_skip_prefix(target, staging);
     }
     closedir(descriptors);
     return found;
@@ -35,14 +35,14 @@ static bool has_open(pid_t pid, const char *staging_path)
  * connection, has a session of its own, and counts only if it has the result
  * open.
  */
-char *leftover_find_writer(const char *staging_path)
+char *leftover_find_writer(const char *staging)
 {
     struct proc_list found;
     char *name = proc_list_descendants(&found) ? NULL : xstrdup("a process");
 
     for (size_t i = 0; !name && i < found.count; i++)
         if (found.items[i].session == getsid(0) ||
-            (staging_path && has_open(found.items[i].pid, staging_path)))
+            (staging && has_open(found.items[i].pid, staging)))
             name = xstrdup(found.items[i].name);
     free(found.items);
     return name;

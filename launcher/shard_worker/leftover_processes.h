@@ -4,8 +4,8 @@
 
 /*
  * Returns the name of such a descendant, which the caller frees, or NULL.
- * staging_path may be NULL.
+ * staging may be NULL.
  */
-char *leftover_find_writer(const char *staging_path);
+char *leftover_find_writer(const char *staging);
 
 #endif

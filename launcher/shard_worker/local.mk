@@ -7,5 +7,5 @@ rankrun_SOURCES += \
 	launcher/shard_worker/leftover_processes.h \
 	launcher/shard_worker/lock.c \
 	launcher/shard_worker/main.c launcher/shard_worker/main.h \
-	launcher/shard_worker/shard_job.c \
+	launcher/shard_worker/slot_job.c \
 	launcher/shard_worker/state.h

@@ -31,16 +31,14 @@ struct locked_shard {
     struct locked_shard *prev, *next;
 };
 
-static void remove_locked_shard(struct slot_process *slot,
-                                struct locked_shard *locked)
+static void remove_locked_shard(struct slot *slot, struct locked_shard *locked)
 {
     DL_DELETE(slot->locked, locked);
     free(locked->item);
     free(locked);
 }
 
-static bool must_wait_longer(struct slot_process *slot,
-                             struct locked_shard *locked)
+static bool must_wait_longer(struct slot *slot, struct locked_shard *locked)
 {
     int64_t holder = locks_take_shard(&slot->locks, locked->shard);
 
@@ -62,7 +60,7 @@ static bool must_wait_longer(struct slot_process *slot,
 
 static void retry_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct slot_process *slot = arg;
+    struct slot *slot = arg;
     struct locked_shard *locked, *next;
 
     slot_read_signals(slot);
@@ -77,7 +75,7 @@ static void retry_cb(evutil_socket_t fd, short events, void *arg)
     slot_advance(slot);
 }
 
-void slot_lock_then_begin(struct slot_process *slot, int shard, int failures,
+void slot_lock_then_begin(struct slot *slot, int shard, int failures,
                           const char *item)
 {
     int64_t holder = locks_take_shard(&slot->locks, shard);
@@ -99,16 +97,16 @@ void slot_lock_then_begin(struct slot_process *slot, int shard, int failures,
 
 static void renew_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct slot_process *slot = arg;
+    struct slot *slot = arg;
 
     slot->locks.renewals++;
-    for (const struct shard_job *job = slot->jobs; job; job = job->next)
+    for (const struct slot_job *job = slot->jobs; job; job = job->next)
         locks_take_shard(&slot->locks, job->shard);
     timer_start(slot->lock_renewal_timer,
                 MAX(slot->lock_timeout_ms / RENEWALS_PER_TIMEOUT, RETRY_MS));
 }
 
-void slot_lock_open(struct slot_process *slot)
+void slot_lock_open(struct slot *slot)
 {
     locks_open(&slot->locks, slot->lock_timeout_ms ? slot->folder : NULL, true);
     slot->lock_retry_timer = xcheck(evtimer_new(slot->base, retry_cb, slot));
@@ -117,7 +115,7 @@ void slot_lock_open(struct slot_process *slot)
         timer_start(slot->lock_renewal_timer, 0);
 }
 
-void slot_lock_close(struct slot_process *slot)
+void slot_lock_close(struct slot *slot)
 {
     while (slot->locked)
         remove_locked_shard(slot, slot->locked);

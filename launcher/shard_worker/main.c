@@ -28,7 +28,7 @@
 #define SLOT_NAME "rr-slot"
 #define RECENT_START_MS 250
 
-static void handle_signal(struct slot_process *slot, int number, pid_t sender)
+static void handle_signal(struct slot *slot, int number, pid_t sender)
 {
     /*
      * Signals from our own session are ignored, because a script that cleans up
@@ -59,7 +59,7 @@ static void handle_signal(struct slot_process *slot, int number, pid_t sender)
  * Children are reaped later, from the event loop, so that any callback can call
  * this without the command ending under it.
  */
-void slot_read_signals(struct slot_process *slot)
+void slot_read_signals(struct slot *slot)
 {
     struct signalfd_siginfo info;
 
@@ -74,7 +74,7 @@ void slot_read_signals(struct slot_process *slot)
 
 static void signal_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct slot_process *slot = arg;
+    struct slot *slot = arg;
 
     slot_read_signals(slot);
     slot->must_reap = false;
@@ -82,15 +82,15 @@ static void signal_cb(evutil_socket_t fd, short events, void *arg)
     slot_advance(slot);
 }
 
-static bool all_jobs_superseded(const struct slot_process *slot)
+static bool all_jobs_superseded(const struct slot *slot)
 {
-    for (const struct shard_job *job = slot->jobs; job; job = job->next)
+    for (const struct slot_job *job = slot->jobs; job; job = job->next)
         if (!job->superseded)
             return false;
     return slot->jobs != NULL;
 }
 
-void slot_advance(struct slot_process *slot)
+void slot_advance(struct slot *slot)
 {
     bool ending = slot->queue_finished || slot->stop_signal;
 
@@ -116,10 +116,10 @@ void slot_advance(struct slot_process *slot)
         call_send(&slot->launcher, CALL_SHARD_WANT, 0, NULL, 0);
 }
 
-void slot_begin_shard(struct slot_process *slot, int shard, int failures,
+void slot_begin_shard(struct slot *slot, int shard, int failures,
                       const char *item)
 {
-    struct shard_job *job = shard_job_begin(slot, shard, failures, item);
+    struct slot_job *job = slot_job_begin(slot, shard, failures, item);
 
     slot->requested--;
     if (!job)
@@ -130,12 +130,12 @@ void slot_begin_shard(struct slot_process *slot, int shard, int failures,
     else if (!slot->stop_signal && slot->waiting_loops && !slot->stopped_child)
         iterator_api_hand_out(slot, job);
     else
-        shard_job_give_back(slot, job);
+        slot_job_give_back(slot, job);
 }
 
 static void launcher_readable_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct slot_process *slot = arg;
+    struct slot *slot = arg;
     struct call_header header;
     struct slot_order command;
     char *body;
@@ -146,7 +146,7 @@ static void launcher_readable_cb(evutil_socket_t fd, short events, void *arg)
         _exit(EXIT_NO_RUN);
     memcpy(&command, body, sizeof(command));
     slot->queue_finished |= command.op == SHARD_OVER;
-    for (struct shard_job *job = slot->jobs; job; job = job->next)
+    for (struct slot_job *job = slot->jobs; job; job = job->next)
         job->superseded |=
             slot->queue_finished ||
             (command.op == SHARD_CANCEL && job->shard == header.number);
@@ -159,7 +159,7 @@ static void launcher_readable_cb(evutil_socket_t fd, short events, void *arg)
     slot_advance(slot);
 }
 
-static bool read_arguments(struct slot_process *slot, char **argv)
+static bool read_arguments(struct slot *slot, char **argv)
 {
     for (int i = 0; i <= SLOT_COMMAND; i++)
         if (!argv[i])
@@ -178,7 +178,7 @@ static bool read_arguments(struct slot_process *slot, char **argv)
                      &slot->checkpoint_signal);
 }
 
-static void serve(struct slot_process *slot)
+static void serve(struct slot *slot)
 {
     sigset_t all;
 
@@ -187,7 +187,7 @@ static void serve(struct slot_process *slot)
     slot->base = xcheck(event_base_new());
     slot_command_open(slot);
     slot_lock_open(slot);
-    shard_jobs_open(slot);
+    slot_jobs_open(slot);
     iterator_api_open(slot);
 
     int signals = signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC);
@@ -198,7 +198,7 @@ static void serve(struct slot_process *slot)
     slot_advance(slot);
     event_base_dispatch(slot->base);
 
-    shard_jobs_close(slot);
+    slot_jobs_close(slot);
     slot_lock_close(slot);
     event_free(launcher_readable);
     event_free(slot->signal_event);
@@ -222,7 +222,7 @@ static int exit_by_signal(int number)
 
 int shard_slot_main(char **argv)
 {
-    struct slot_process slot = {0};
+    struct slot slot = {0};
 
     if (!read_arguments(&slot, argv) || call_connect(&slot.launcher) < 0) {
         log_error("a shard slot cannot reach its launcher");

@@ -10,10 +10,10 @@
 #include "src/shards/locks.h"
 
 /* A shard that this slot has been granted. */
-struct shard_job {
+struct slot_job {
     int shard, failures;
     char *item;
-    char *staging_path;  /* NULL without --shard-dir */
+    char *staging;       /* NULL without --shard-dir */
     char *scratch;       /* NULL without --shard-dir */
     bool taken_by_loop;  /* a loop over rankrun.shards() has taken it */
     struct caller *loop; /* NULL once that loop has been left */
@@ -24,7 +24,7 @@ struct shard_job {
     int64_t publish_at_ms; /* the earliest time to publish its result */
     /* Its outcome no longer matters, as when another copy has won. */
     bool superseded;
-    struct shard_job *prev, *next;
+    struct slot_job *prev, *next;
 };
 
 struct waiting_loop {
@@ -32,7 +32,7 @@ struct waiting_loop {
     struct waiting_loop *prev, *next;
 };
 
-struct slot_process {
+struct slot {
     struct event_base *base;
     struct call_line launcher;
     /* folder is --shard-dir. Both folder and script may be NULL. */
@@ -44,7 +44,7 @@ struct slot_process {
     /* We stopped the command, since it hung or all its jobs are superseded. */
     bool stopped_child;
     bool has_succeeded, failed_whole_run;
-    struct shard_job *jobs;
+    struct slot_job *jobs;
     int requested; /* shards that we have asked for and not yet begun */
     bool queue_finished;
     /* The wait status of a command that ended after the queue was finished. */
@@ -60,7 +60,7 @@ struct slot_process {
     bool hung;
 
     /* Jobs that wait for their publish_at_ms, oldest first. */
-    struct shard_job *succeeded;
+    struct slot_job *succeeded;
     struct event *publish_timer;
     int64_t publish_delay_ms;
 
@@ -77,43 +77,43 @@ struct slot_process {
 };
 
 /* main.c */
-void slot_read_signals(struct slot_process *slot);
-void slot_advance(struct slot_process *slot); /* call it after every event */
-void slot_begin_shard(struct slot_process *slot, int shard, int failures,
+void slot_read_signals(struct slot *slot);
+void slot_advance(struct slot *slot); /* call it after every event */
+void slot_begin_shard(struct slot *slot, int shard, int failures,
                       const char *item);
 
 /* lock.c */
-void slot_lock_open(struct slot_process *slot);
-void slot_lock_close(struct slot_process *slot);
+void slot_lock_open(struct slot *slot);
+void slot_lock_close(struct slot *slot);
 /* Calls slot_begin_shard once the shard is running nowhere else. */
-void slot_lock_then_begin(struct slot_process *slot, int shard, int failures,
+void slot_lock_then_begin(struct slot *slot, int shard, int failures,
                           const char *item);
 
 /* command.c */
-void slot_command_open(struct slot_process *slot);
-void slot_command_close(struct slot_process *slot);
-void slot_command_start(struct slot_process *slot, struct shard_job *job);
+void slot_command_open(struct slot *slot);
+void slot_command_close(struct slot *slot);
+void slot_command_start(struct slot *slot, struct slot_job *job);
 
-/* shard_job.c */
-void shard_jobs_open(struct slot_process *slot);
-void shard_jobs_close(struct slot_process *slot);
+/* slot_job.c */
+void slot_jobs_open(struct slot *slot);
+void slot_jobs_close(struct slot *slot);
 /* Returns NULL if the result exists already, or the job has failed at once. */
-struct shard_job *shard_job_begin(struct slot_process *slot, int shard,
-                                  int failures, const char *item);
+struct slot_job *slot_job_begin(struct slot *slot, int shard, int failures,
+                                const char *item);
 /* Each of these removes the job from slot->jobs and reports its outcome. */
-void shard_job_succeed(struct slot_process *slot, struct shard_job *job);
-void shard_job_fail(struct slot_process *slot, struct shard_job *job,
-                    int status, const char *reason);
-void shard_job_give_back(struct slot_process *slot, struct shard_job *job);
+void slot_job_succeed(struct slot *slot, struct slot_job *job);
+void slot_job_fail(struct slot *slot, struct slot_job *job, int status,
+                   const char *reason);
+void slot_job_give_back(struct slot *slot, struct slot_job *job);
 /* Fails a job whose loop was left without asking for the next shard. */
-void shard_job_abandon(struct slot_process *slot, struct shard_job *job);
+void slot_job_abandon(struct slot *slot, struct slot_job *job);
 
 /* iterator_api.c */
-void iterator_api_open(struct slot_process *slot);
-void iterator_api_close(struct slot_process *slot);
+void iterator_api_open(struct slot *slot);
+void iterator_api_close(struct slot *slot);
 /* Gives the job to the loop that has waited longest. NULL ends that loop. */
-void iterator_api_hand_out(struct slot_process *slot, struct shard_job *job);
+void iterator_api_hand_out(struct slot *slot, struct slot_job *job);
 /* Call this when the command has ended, since its loops have ended too. */
-void iterator_api_drop_waiting(struct slot_process *slot);
+void iterator_api_drop_waiting(struct slot *slot);
 
 #endif

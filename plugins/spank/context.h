@@ -17,23 +17,23 @@ struct hook_context {
     char **site_arguments; /* from plugstack.conf */
 };
 
-typedef int hook_f(const struct hook_context *context, struct error *error);
+typedef int hook_f(const struct hook_context *ctx, struct error *error);
 
 /* Whether the user asked for PyTorch's variables in place of the launcher. */
-bool context_wants_env(const struct hook_context *context);
+bool context_wants_env(const struct hook_context *ctx);
 
 /*
  * Returns false for a batch script, salloc's shell and the extern step, which
  * adopts ssh logins.
  */
-bool context_step_id(const struct hook_context *context, uint32_t *step_id);
+bool context_step_id(const struct hook_context *ctx, uint32_t *step_id);
 
 /*
  * These act on the job's variables, on a node. Setting one invalidates the list
  * that context_env has returned.
  */
-char *const *context_env(const struct hook_context *context);
-int context_setenv(const struct hook_context *context, const char *name,
+char *const *context_env(const struct hook_context *ctx);
+int context_setenv(const struct hook_context *ctx, const char *name,
                    const char *value, struct error *error);
 
 #endif

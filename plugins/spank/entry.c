@@ -39,11 +39,11 @@ static struct spank_option option = {
 
 static int dispatch(hook_f *hook, spank_t spank, int count, char **arguments)
 {
-    struct hook_context context = {spank, option_value, count, arguments};
+    struct hook_context ctx = {spank, option_value, count, arguments};
 
     if (!option_given || (option_value && strcmp(option_value, "off") == 0))
         return 0;
-    return oom_guard_run(hook, &context);
+    return oom_guard_run(hook, &ctx);
 }
 
 int slurm_spank_init(spank_t spank, int count, char **arguments)

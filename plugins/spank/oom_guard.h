@@ -9,6 +9,6 @@
  * would exit when an allocation fails. Here the hook fails instead, and leaks
  * what it held.
  */
-int oom_guard_run(hook_f *hook, const struct hook_context *context);
+int oom_guard_run(hook_f *hook, const struct hook_context *ctx);
 
 #endif

@@ -44,7 +44,7 @@ static int check(const struct site_config *site, struct error *error)
     return result;
 }
 
-int site_read(struct site_config *site, const struct hook_context *context,
+int site_read(struct site_config *site, const struct hook_context *ctx,
               struct error *error)
 {
     struct strbuf flags;
@@ -52,9 +52,9 @@ int site_read(struct site_config *site, const struct hook_context *context,
 
     *site = (struct site_config){.launcher = DEFAULT_LAUNCHER};
     strbuf_open(&flags);
-    for (int i = 0; result == 0 && i < context->site_count; i++)
-        result = parse_argument(site, context->site_arguments[i], flags.stream,
-                                error);
+    for (int i = 0; result == 0 && i < ctx->site_count; i++)
+        result =
+            parse_argument(site, ctx->site_arguments[i], flags.stream, error);
     site->flags = strbuf_close(&flags);
     return result < 0 ? -1 : check(site, error);
 }

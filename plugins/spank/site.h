@@ -12,7 +12,7 @@ struct site_config {
 };
 
 /* Call site_clear afterwards, even if this fails. */
-int site_read(struct site_config *site, const struct hook_context *context,
+int site_read(struct site_config *site, const struct hook_context *ctx,
               struct error *error);
 void site_clear(struct site_config *site);
 

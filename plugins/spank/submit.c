@@ -16,33 +16,31 @@
 #include "src/util/random.h"
 #include "src/util/str.h"
 
-static int check_value(const struct hook_context *context, struct error *error)
+static int check_value(const struct hook_context *ctx, struct error *error)
 {
     struct setting settings[OPT_COUNT];
 
-    if (context_wants_env(context))
+    if (context_wants_env(ctx))
         return 0;
-    if (*context->value &&
-        context->value[strspn(context->value, " \t\n'\"")] != '-')
+    if (*ctx->value && ctx->value[strspn(ctx->value, " \t\n'\"")] != '-')
         return error_set(error,
                          "bad value '%.200s' for --rankrun: expected env, off, "
                          "or flags as in --rankrun=\"--max-restarts 3\"",
-                         context->value);
+                         ctx->value);
     settings_init(settings);
 
-    int result =
-        spank_handoff_offer_user_flags(settings, context->value, error);
+    int result = spank_handoff_offer_user_flags(settings, ctx->value, error);
     settings_clear(settings);
     return result;
 }
 
-int submit_check(const struct hook_context *context, struct error *error)
+int submit_check(const struct hook_context *ctx, struct error *error)
 {
     struct site_config site;
-    int result = site_read(&site, context, error);
+    int result = site_read(&site, ctx, error);
 
     site_clear(&site);
-    return result < 0 ? -1 : check_value(context, error);
+    return result < 0 ? -1 : check_value(ctx, error);
 }
 
 static int export_to_step(const char *name, const char *value,
@@ -53,7 +51,7 @@ static int export_to_step(const char *name, const char *value,
     return 0;
 }
 
-int submit_prepare_step(const struct hook_context *context, struct error *error)
+int submit_prepare_step(const struct hook_context *ctx, struct error *error)
 {
     /*
      * This hook runs once for each component of a heterogeneous step, and all
@@ -61,7 +59,7 @@ int submit_prepare_step(const struct hook_context *context, struct error *error)
      */
     static char token[STEP_TOKEN_SIZE];
 
-    if (submit_check(context, error) < 0)
+    if (submit_check(ctx, error) < 0)
         return -1;
     if (!*token && !random_try_hex(token, sizeof(token)))
         return error_set(error, "cannot make a token: %m");
@@ -72,13 +70,13 @@ int submit_prepare_step(const struct hook_context *context, struct error *error)
 }
 
 /* Under --multi-prog, srun makes the command a file's name and its text. */
-static bool is_multi_prog(const struct hook_context *context)
+static bool is_multi_prog(const struct hook_context *ctx)
 {
     struct stat status;
     char **argv;
     int argc;
 
-    if (spank_get_item(context->spank, S_JOB_ARGV, &argc, &argv) !=
+    if (spank_get_item(ctx->spank, S_JOB_ARGV, &argc, &argv) !=
             ESPANK_SUCCESS ||
         argc < 2 || stat(argv[0], &status) < 0 || !S_ISREG(status.st_mode))
         return false;
@@ -89,14 +87,13 @@ static bool is_multi_prog(const struct hook_context *context)
     return same;
 }
 
-int submit_launch_step(const struct hook_context *context, struct error *error)
+int submit_launch_step(const struct hook_context *ctx, struct error *error)
 {
     uint32_t job_id, step_id;
 
-    if (!context_step_id(context, &step_id))
+    if (!context_step_id(ctx, &step_id))
         return 0;
-    if (!SLURM_CAN_PREPEND && !context_wants_env(context) &&
-        is_multi_prog(context))
+    if (!SLURM_CAN_PREPEND && !context_wants_env(ctx) && is_multi_prog(ctx))
         return error_set(error,
                          "--rankrun with --multi-prog needs Slurm 23.11; give "
                          "--rankrun=env, or --rankrun=off and put rankrun into "
@@ -106,11 +103,11 @@ int submit_launch_step(const struct hook_context *context, struct error *error)
      * component, so the tasks ask Slurm themselves.
      */
     if (getenv("SLURM_HET_SIZE") ||
-        spank_get_item(context->spank, S_JOB_ID, &job_id) != ESPANK_SUCCESS)
+        spank_get_item(ctx->spank, S_JOB_ID, &job_id) != ESPANK_SUCCESS)
         return 0;
 
     char *address =
-        master_addr_of_step(job_id, step_id, context_wants_env(context));
+        master_addr_of_step(job_id, step_id, context_wants_env(ctx));
     char *end_time = end_time_of_job(job_id);
     int result =
         address ? export_to_step(STEP_ADDRESS_VARIABLE, address, error) : 0;

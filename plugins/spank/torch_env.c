@@ -114,10 +114,10 @@ static int add_variables(struct strv *added, const struct slurm_job *job,
     return add_port(added, job, env, site, error);
 }
 
-int torch_env_set(const struct hook_context *context,
+int torch_env_set(const struct hook_context *ctx,
                   const struct site_config *site, struct error *error)
 {
-    char *const *env = context_env(context);
+    char *const *env = context_env(ctx);
     struct strv added = {0};
     struct slurm_job job;
 
@@ -128,15 +128,15 @@ int torch_env_set(const struct hook_context *context,
         char *value = added.items[i];
         const char *name = strsep(&value, "=");
 
-        result = context_setenv(context, name, value, error);
+        result = context_setenv(ctx, name, value, error);
     }
     /*
      * If it were inherited from a worker, this variable would keep rank 0 from
      * serving the store.
      */
-    spank_unsetenv(context->spank, "TORCHELASTIC_USE_AGENT_STORE");
-    spank_unsetenv(context->spank, STEP_TOKEN_VARIABLE);
-    spank_unsetenv(context->spank, STEP_ADDRESS_VARIABLE);
+    spank_unsetenv(ctx->spank, "TORCHELASTIC_USE_AGENT_STORE");
+    spank_unsetenv(ctx->spank, STEP_TOKEN_VARIABLE);
+    spank_unsetenv(ctx->spank, STEP_ADDRESS_VARIABLE);
     slurm_job_clear(&job);
     strv_clear(&added);
     return result;

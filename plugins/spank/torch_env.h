@@ -7,7 +7,7 @@
 
 #include "plugins/spank/site.h"
 
-int torch_env_set(const struct hook_context *context,
+int torch_env_set(const struct hook_context *ctx,
                   const struct site_config *site, struct error *error);
 
 #endif

@@ -16,17 +16,15 @@ static void add_cards(struct gpus *cards, const char *root)
     sysfs_list(&devices, "renderD*", root, "/sys/class/drm");
     for (size_t i = 0; i < devices.count; i++) {
         const char *name = devices.items[i];
-        char *properties =
-            sysfs_read(root, "/sys/class/drm/%s/device/uevent", name);
-        struct gpu card = {.pci_address =
-                               sysfs_field(properties, "PCI_SLOT_NAME=")};
+        char *props = sysfs_read(root, "/sys/class/drm/%s/device/uevent", name);
+        struct gpu card = {.pci_address = sysfs_field(props, "PCI_SLOT_NAME=")};
 
         snprintf(card.device_file.text, sizeof(card.device_file.text), "%s",
                  name);
-        if (sysfs_field(properties, "PCI_ID=8086:").text[0] &&
+        if (sysfs_field(props, "PCI_ID=8086:").text[0] &&
             sysfs_may_open(root, "/dev/dri/%s", name))
             gpus_add(cards, card);
-        free(properties);
+        free(props);
     }
     strv_clear(&devices);
     gpus_sort_by_address(cards);

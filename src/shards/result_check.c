@@ -14,8 +14,8 @@
 
 /* This is static because nftw passes no argument to its callback. */
 static struct {
-    const char *staging_path, *folder;
-    char *parent; /* the folder that holds staging_path, with a slash */
+    const char *staging, *folder;
+    char *parent; /* the folder that holds the staging path, with a slash */
     struct error *error;
 } walk;
 
@@ -72,7 +72,7 @@ static int check_link_cb(const char *path, const struct stat *status, int type,
     error_set(walk.error,
               "RANKRUN_SHARD_OUT%.100s is a link that would lead nowhere once "
               "the result is in place: %.200s",
-              path + strlen(walk.staging_path), target);
+              path + strlen(walk.staging), target);
     return 1;
 }
 
@@ -86,7 +86,7 @@ static int is_unexpected(const struct dirent *entry)
  * Names any other file that the command wrote, because functions such as
  * numpy.save add a suffix to the name that they are given.
  */
-static int explain_absence(const char *staging_path, const char *parent,
+static int explain_absence(const char *staging, const char *parent,
                            struct error *error)
 {
     struct dirent **unexpected = NULL;
@@ -99,31 +99,28 @@ static int explain_absence(const char *staging_path, const char *parent,
             "it wrote %.60s%s, but nothing at RANKRUN_SHARD_OUT, which is "
             "named %s; rename it, or pass an open file",
             unexpected[0]->d_name, count > 1 ? " and more" : "",
-            staging_path + strlen(parent));
+            staging + strlen(parent));
     for (int i = 0; i < count; i++)
         free(unexpected[i]);
     free(unexpected);
     return -1;
 }
 
-int result_check(const char *staging_path, const char *folder,
-                 struct error *error)
+int result_check(const char *staging, const char *folder, struct error *error)
 {
     struct stat status;
     int result = 0;
 
-    walk.staging_path = staging_path;
+    walk.staging = staging;
     walk.folder = folder;
-    walk.parent =
-        xstrndup(staging_path, strrchr(staging_path, '/') + 1 - staging_path);
+    walk.parent = xstrndup(staging, strrchr(staging, '/') + 1 - staging);
     walk.error = error;
-    if (lstat(staging_path, &status) < 0)
-        result = explain_absence(staging_path, walk.parent, error);
+    if (lstat(staging, &status) < 0)
+        result = explain_absence(staging, walk.parent, error);
     else if (S_ISDIR(status.st_mode) || S_ISLNK(status.st_mode))
-        result =
-            nftw(staging_path, check_link_cb, WALK_DESCRIPTORS, FTW_PHYS) > 0
-                ? -1
-                : 0;
+        result = nftw(staging, check_link_cb, WALK_DESCRIPTORS, FTW_PHYS) > 0
+                     ? -1
+                     : 0;
     else if (!S_ISREG(status.st_mode))
         result = error_set(error,
                            "RANKRUN_SHARD_OUT is neither a file nor a folder");

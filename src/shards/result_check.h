@@ -4,11 +4,12 @@
 
 #include "src/util/error.h"
 
-/* The name of the command's scratch folder, which lies beside staging_path. */
+/* The name of the command's scratch folder, which lies beside the staging path.
+ */
 #define SCRATCH_FOLDER "scratch"
 
-/* Call this before staging_path is moved into the folder. This call blocks. */
-int result_check(const char *staging_path, const char *folder,
-                 struct error *error);
+/* Call this before the staging path is moved into the folder. This call blocks.
+ */
+int result_check(const char *staging, const char *folder, struct error *error);
 
 #endif

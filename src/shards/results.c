@@ -112,17 +112,16 @@ static int scan(const char *folder, int count,
 
 int results_write_once(const char *folder, const char *path, const char *text)
 {
-    char *staging_path = results_begin_staging(folder, 0);
+    char *staging = results_begin_staging(folder, 0);
     char *line = xasprintf("%s\n", text);
-    int result =
-        staging_path && file_replace(staging_path, line, strlen(line)) == 0
-            ? flush_and_move(staging_path, path)
-            : -1;
+    int result = staging && file_replace(staging, line, strlen(line)) == 0
+                     ? flush_and_move(staging, path)
+                     : -1;
     int reason = errno;
 
-    results_end_staging(staging_path);
+    results_end_staging(staging);
     free(line);
-    free(staging_path);
+    free(staging);
     errno = reason;
     return result;
 }
@@ -206,17 +205,15 @@ char *results_begin_staging(const char *folder, int shard)
     random_hex(suffix, sizeof(suffix));
 
     char *own = xasprintf("%s/" STAGING_FOLDER "/%d.%s", folder, shard, suffix);
-    char *staging_path =
-        dir_make(own) == 0 ? xasprintf("%s/%d", own, shard) : NULL;
+    char *staging = dir_make(own) == 0 ? xasprintf("%s/%d", own, shard) : NULL;
     free(own);
-    return staging_path;
+    return staging;
 }
 
-char *results_make_scratch(const char *staging_path)
+char *results_make_scratch(const char *staging)
 {
     char *scratch = xasprintf("%.*s/" SCRATCH_FOLDER,
-                              (int)(strrchr(staging_path, '/') - staging_path),
-                              staging_path);
+                              (int)(strrchr(staging, '/') - staging), staging);
 
     if (dir_make(scratch) == 0)
         return scratch;
@@ -224,13 +221,13 @@ char *results_make_scratch(const char *staging_path)
     return NULL;
 }
 
-int results_publish(const char *folder, int shard, const char *staging_path,
+int results_publish(const char *folder, int shard, const char *staging,
                     struct error *error)
 {
     char *path = xasprintf("%s/%d", folder, shard);
-    int result = exists(path) ? 0 : result_check(staging_path, folder, error);
+    int result = exists(path) ? 0 : result_check(staging, folder, error);
 
-    if (result == 0 && !exists(path) && flush_and_move(staging_path, path) < 0)
+    if (result == 0 && !exists(path) && flush_and_move(staging, path) < 0)
         result = error_set(error, "cannot save its result as %s: %m", path);
     /*
      * If another copy of the shard has finished meanwhile, its slot may have
@@ -242,13 +239,12 @@ int results_publish(const char *folder, int shard, const char *staging_path,
     return result;
 }
 
-void results_end_staging(const char *staging_path)
+void results_end_staging(const char *staging)
 {
-    if (!staging_path)
+    if (!staging)
         return;
 
-    char *own =
-        xstrndup(staging_path, strrchr(staging_path, '/') - staging_path);
+    char *own = xstrndup(staging, strrchr(staging, '/') - staging);
     char *scratch = xasprintf("%s/" SCRATCH_FOLDER, own);
 
     /*

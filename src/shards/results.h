@@ -41,14 +41,14 @@ char *results_begin_staging(const char *folder, int shard);
  * Makes an empty folder beside the staging path, which results_end_staging
  * removes. Returns its path, or NULL and errno.
  */
-char *results_make_scratch(const char *staging_path);
+char *results_make_scratch(const char *staging);
 
 /* Moves the result into place. Succeeds too if another copy came first. */
-int results_publish(const char *folder, int shard, const char *staging_path,
+int results_publish(const char *folder, int shard, const char *staging,
                     struct error *error);
 
 /* Removes the folder that holds the staging path, which may be NULL. */
-void results_end_staging(const char *staging_path);
+void results_end_staging(const char *staging);
 
 /* Removes the staging folders that killed runs left for finished shards. */
 void results_remove_stale_staging(const char *folder);

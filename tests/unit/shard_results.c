@@ -47,22 +47,22 @@ static const char *choose_variant(int variant)
 
 static char *write_staged(int shard, const char *inner, const char *text)
 {
-    char *staging_path = results_begin_staging("out", shard);
-    char *path = xasprintf("%s%s", staging_path, inner);
+    char *staging = results_begin_staging("out", shard);
+    char *path = xasprintf("%s%s", staging, inner);
 
     scratch_write(path, text);
     free(path);
-    return staging_path;
+    return staging;
 }
 
-static void publish(int shard, char *staging_path)
+static void publish(int shard, char *staging)
 {
     struct error error = {""};
 
-    ck_assert_msg(results_publish("out", shard, staging_path, &error) == 0,
-                  "%s", error.text);
-    results_end_staging(staging_path);
-    free(staging_path);
+    ck_assert_msg(results_publish("out", shard, staging, &error) == 0, "%s",
+                  error.text);
+    results_end_staging(staging);
+    free(staging);
 }
 
 static void assert_result(const char *inner, const char *text)

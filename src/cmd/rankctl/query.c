@@ -68,20 +68,19 @@ static void note_problem(struct status_query *query, const char *peer,
         error_set(&query->result.problem, "%s: %s", peer, problem);
 }
 
-static void connection_close(struct query_connection *connection,
-                             const char *problem)
+static void connection_close(struct query_connection *conn, const char *problem)
 {
-    struct status_query *query = connection->query;
+    struct status_query *query = conn->query;
 
     if (problem)
-        note_problem(query, connection->peer.text, problem);
-    fd_event_close(&connection->connecting);
-    handshake_io_cancel(connection->handshake_io);
-    channel_destroy(connection->channel);
-    free_runs(connection->runs);
-    free(connection->label);
-    DL_DELETE(query->connections, connection);
-    free(connection);
+        note_problem(query, conn->peer.text, problem);
+    fd_event_close(&conn->connecting);
+    handshake_io_cancel(conn->handshake_io);
+    channel_destroy(conn->channel);
+    free_runs(conn->runs);
+    free(conn->label);
+    DL_DELETE(query->connections, conn);
+    free(conn);
     if (!query->connections)
         event_base_loopbreak(query->base);
 }
@@ -100,16 +99,16 @@ static int compare_runs(const struct found_run *a, const struct found_run *b)
  * Adds a connection's runs to the result. Duplicates are dropped, since each
  * launcher of a run gives the same answer.
  */
-static void keep_runs(struct query_connection *connection)
+static void keep_runs(struct query_connection *conn)
 {
-    struct query_result *merged = &connection->query->result;
+    struct query_result *merged = &conn->query->result;
 
-    if (connection->runs && !merged->runs)
-        timer_start(connection->query->deadline, OTHER_PEERS_TIMEOUT_MS);
-    while (connection->runs) {
-        struct found_run *run = connection->runs, *duplicate;
+    if (conn->runs && !merged->runs)
+        timer_start(conn->query->deadline, OTHER_PEERS_TIMEOUT_MS);
+    while (conn->runs) {
+        struct found_run *run = conn->runs, *duplicate;
 
-        connection->runs = run->next;
+        conn->runs = run->next;
         LL_SEARCH(merged->runs, duplicate, run, compare_runs);
         if (duplicate)
             found_run_free(run);
@@ -121,14 +120,14 @@ static void keep_runs(struct query_connection *connection)
 
 static void received_cb(const struct message *message, void *arg)
 {
-    struct query_connection *connection = arg;
-    struct found_run *run = connection->runs;
+    struct query_connection *conn = arg;
+    struct found_run *run = conn->runs;
 
     if (message->type == MESSAGE_RUN_STATUS) {
         run = xcalloc(1, sizeof(*run));
         message_copy(&run->status, message);
-        LL_PREPEND(connection->runs, run);
-    } else if (run && message->type == (connection->query->request.stacks
+        LL_PREPEND(conn->runs, run);
+    } else if (run && message->type == (conn->query->request.stacks
                                             ? MESSAGE_STACK_GROUP
                                             : MESSAGE_MEMBER_STATUS)) {
         /* The array doubles whenever the count is 0 or a power of two. */
@@ -137,77 +136,76 @@ static void received_cb(const struct message *message, void *arg)
                                          sizeof(*message));
         message_copy(&run->members[run->count++], message);
     } else if (message->type == MESSAGE_END_OF_STATUS) {
-        keep_runs(connection);
-        connection_close(connection, NULL);
+        keep_runs(conn);
+        connection_close(conn, NULL);
     }
 }
 
-static void closed_cb(void *connection)
+static void closed_cb(void *conn)
 {
-    connection_close(connection, "it hung up");
+    connection_close(conn, "it hung up");
 }
 
-static void send_query(struct query_connection *connection)
+static void send_query(struct query_connection *conn)
 {
-    channel_admit(connection->channel,
+    channel_admit(conn->channel,
                   (struct channel_handlers){.received = received_cb,
                                             .closed = closed_cb,
-                                            .arg = connection});
-    channel_send(connection->channel,
+                                            .arg = conn});
+    channel_send(conn->channel,
                  &(struct message){.type = MESSAGE_QUERY,
-                                   .query = connection->query->request});
+                                   .query = conn->query->request});
 }
 
 static void handshake_done_cb(const struct auth_result *result, void *arg)
 {
-    struct query_connection *connection = arg;
-    struct query_result *merged = &connection->query->result;
+    struct query_connection *conn = arg;
+    struct query_result *merged = &conn->query->result;
 
-    connection->handshake_io = NULL;
+    conn->handshake_io = NULL;
     if (result->step == HANDSHAKE_DONE) {
-        send_query(connection);
+        send_query(conn);
         return;
     }
-    connection_close(connection, result->step == HANDSHAKE_ELSEWHERE
-                                     ? NULL
-                                     : result->reason.text);
+    connection_close(
+        conn, result->step == HANDSHAKE_ELSEWHERE ? NULL : result->reason.text);
     merged->refused |= result->step == HANDSHAKE_REFUSED;
 }
 
 static void connected_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct query_connection *connection = arg;
-    struct status_query *query = connection->query;
+    struct query_connection *conn = arg;
+    struct status_query *query = conn->query;
     int reason = connect_result(fd);
 
     if (reason == 0)
         reason = channel_send_greeting(fd);
     if (reason) {
-        connection_close(connection, strerror(reason));
+        connection_close(conn, strerror(reason));
         return;
     }
-    event_free(connection->connecting);
-    connection->connecting = NULL;
-    connection->channel =
+    event_free(conn->connecting);
+    conn->connecting = NULL;
+    conn->channel =
         channel_create(query->base, fd, (struct channel_handlers){0});
-    connection->handshake_io =
-        handshake_io_connect(query->base, connection->channel,
-                             &(struct auth_client){.run = connection->label,
+    conn->handshake_io =
+        handshake_io_connect(query->base, conn->channel,
+                             &(struct auth_client){.run = conn->label,
                                                    .token = query->token,
                                                    .key = query->key,
                                                    .observer = true},
-                             handshake_done_cb, connection);
+                             handshake_done_cb, conn);
 }
 
 static struct query_connection *connection_create(struct status_query *query,
                                                   struct endpoint_label peer)
 {
-    struct query_connection *connection = xcalloc(1, sizeof(*connection));
+    struct query_connection *conn = xcalloc(1, sizeof(*conn));
 
-    connection->query = query;
-    connection->peer = peer;
-    DL_APPEND(query->connections, connection);
-    return connection;
+    conn->query = query;
+    conn->peer = peer;
+    DL_APPEND(query->connections, conn);
+    return conn;
 }
 
 void query_add_local_launchers(struct status_query *query)
@@ -221,11 +219,11 @@ void query_add_local_launchers(struct status_query *query)
         if (fd < 0)
             continue;
 
-        struct query_connection *connection = connection_create(
+        struct query_connection *conn = connection_create(
             query, (struct endpoint_label){"a launcher on this host"});
-        connection->channel =
+        conn->channel =
             channel_create(query->base, fd, (struct channel_handlers){0});
-        send_query(connection);
+        send_query(conn);
     }
     strv_clear(&names);
 }
@@ -242,11 +240,11 @@ static void add_address(struct status_query *query,
         return;
     }
 
-    struct query_connection *connection = connection_create(query, peer);
-    connection->label = xstrdup(label);
-    connection->connecting =
-        xcheck(event_new(query->base, fd, EV_WRITE, connected_cb, connection));
-    event_add(connection->connecting, NULL);
+    struct query_connection *conn = connection_create(query, peer);
+    conn->label = xstrdup(label);
+    conn->connecting =
+        xcheck(event_new(query->base, fd, EV_WRITE, connected_cb, conn));
+    event_add(conn->connecting, NULL);
 }
 
 void query_add_ports(struct status_query *query, const char *host,
@@ -268,10 +266,10 @@ void query_add_ports(struct status_query *query, const char *host,
 static void deadline_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct status_query *query = arg;
-    struct query_connection *connection, *next;
+    struct query_connection *conn, *next;
 
-    DL_FOREACH_SAFE (query->connections, connection, next)
-        connection_close(connection, "no answer");
+    DL_FOREACH_SAFE (query->connections, conn, next)
+        connection_close(conn, "no answer");
 }
 
 struct status_query *query_create(struct query request, const char *token)

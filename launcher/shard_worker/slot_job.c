@@ -21,7 +21,7 @@
  */
 #define SLURM_PUBLISH_DELAY_MS 250
 
-static void finish_job(struct slot_process *slot, struct shard_job *job,
+static void finish_job(struct slot *slot, struct slot_job *job,
                        enum shard_call kind, const void *body, size_t length)
 {
     /*
@@ -33,10 +33,10 @@ static void finish_job(struct slot_process *slot, struct shard_job *job,
         locks_release_shard(&slot->locks, job->shard);
     if (!job->superseded && !slot->stop_signal)
         call_send(&slot->launcher, kind, job->shard, body, length);
-    results_end_staging(job->staging_path);
+    results_end_staging(job->staging);
     /* NOLINTNEXTLINE(*NullDereference): it cannot know the task is listed. */
     DL_DELETE(slot->jobs, job);
-    free(job->staging_path);
+    free(job->staging);
     free(job->scratch);
     free(job->item);
     free(job->left_at);
@@ -44,13 +44,13 @@ static void finish_job(struct slot_process *slot, struct shard_job *job,
     free(job);
 }
 
-void shard_job_give_back(struct slot_process *slot, struct shard_job *job)
+void slot_job_give_back(struct slot *slot, struct slot_job *job)
 {
     finish_job(slot, job, CALL_SHARD_RETURN, NULL, 0);
 }
 
-void shard_job_fail(struct slot_process *slot, struct shard_job *job,
-                    int status, const char *reason)
+void slot_job_fail(struct slot *slot, struct slot_job *job, int status,
+                   const char *reason)
 {
     size_t length = sizeof(status) + strlen(reason);
     char *body = xcalloc(length + 1, 1);
@@ -68,7 +68,7 @@ void shard_job_fail(struct slot_process *slot, struct shard_job *job,
     free(body);
 }
 
-void shard_job_abandon(struct slot_process *slot, struct shard_job *job)
+void slot_job_abandon(struct slot *slot, struct slot_job *job)
 {
     struct error error;
 
@@ -76,28 +76,27 @@ void shard_job_abandon(struct slot_process *slot, struct shard_job *job)
               "its loop over rankrun.shards() was left%s%.100s, by a break, an "
               "exit or an exception that was caught",
               job->left_at ? " at " : "", job->left_at ? job->left_at : "");
-    shard_job_fail(slot, job, 0, job->exception ? job->exception : error.text);
+    slot_job_fail(slot, job, 0, job->exception ? job->exception : error.text);
 }
 
-static void publish(struct slot_process *slot, struct shard_job *job)
+static void publish(struct slot *slot, struct slot_job *job)
 {
     struct error error;
 
-    if (!job->staging_path || job->superseded || slot->stop_signal ||
-        results_publish(slot->folder, job->shard, job->staging_path, &error) ==
-            0) {
+    if (!job->staging || job->superseded || slot->stop_signal ||
+        results_publish(slot->folder, job->shard, job->staging, &error) == 0) {
         finish_job(slot, job, CALL_SHARD_DONE, NULL, 0);
         return;
     }
     if (job->taken_by_loop)
         error_set(&error, "when its loop asked for the next shard, %s",
                   error.text);
-    shard_job_fail(slot, job, 0, error.text);
+    slot_job_fail(slot, job, 0, error.text);
 }
 
-static struct shard_job *pop_oldest_success(struct slot_process *slot)
+static struct slot_job *pop_oldest_success(struct slot *slot)
 {
-    struct shard_job *job = slot->succeeded;
+    struct slot_job *job = slot->succeeded;
 
     DL_DELETE(slot->succeeded, job);
     DL_APPEND(slot->jobs, job);
@@ -106,7 +105,7 @@ static struct shard_job *pop_oldest_success(struct slot_process *slot)
 
 static void publish_timer_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct slot_process *slot = arg;
+    struct slot *slot = arg;
     int64_t now_ms = clock_now_ms();
 
     slot_read_signals(slot);
@@ -117,10 +116,10 @@ static void publish_timer_cb(evutil_socket_t fd, short events, void *arg)
     slot_advance(slot);
 }
 
-void shard_job_succeed(struct slot_process *slot, struct shard_job *job)
+void slot_job_succeed(struct slot *slot, struct slot_job *job)
 {
     slot->has_succeeded = true;
-    if (!job->staging_path || slot->publish_delay_ms == 0) {
+    if (!job->staging || slot->publish_delay_ms == 0) {
         publish(slot, job);
         return;
     }
@@ -130,7 +129,7 @@ void shard_job_succeed(struct slot_process *slot, struct shard_job *job)
     timer_start_at(slot->publish_timer, slot->succeeded->publish_at_ms);
 }
 
-void shard_jobs_open(struct slot_process *slot)
+void slot_jobs_open(struct slot *slot)
 {
     slot->publish_delay_ms =
         getenv("SLURM_JOB_ID") ? SLURM_PUBLISH_DELAY_MS : 0;
@@ -138,22 +137,22 @@ void shard_jobs_open(struct slot_process *slot)
         xcheck(evtimer_new(slot->base, publish_timer_cb, slot));
 }
 
-void shard_jobs_close(struct slot_process *slot)
+void slot_jobs_close(struct slot *slot)
 {
     while (slot->succeeded)
         pop_oldest_success(slot);
     while (slot->jobs)
-        shard_job_give_back(slot, slot->jobs);
+        slot_job_give_back(slot, slot->jobs);
     event_free(slot->publish_timer);
 }
 
-struct shard_job *shard_job_begin(struct slot_process *slot, int shard,
-                                  int failures, const char *item)
+struct slot_job *slot_job_begin(struct slot *slot, int shard, int failures,
+                                const char *item)
 {
-    struct shard_job *job = xcalloc(1, sizeof(*job));
+    struct slot_job *job = xcalloc(1, sizeof(*job));
     struct error error;
 
-    *job = (struct shard_job){
+    *job = (struct slot_job){
         .shard = shard, .failures = failures, .item = xstrdup(item)};
     DL_APPEND(slot->jobs, job);
     if (!slot->folder)
@@ -166,12 +165,11 @@ struct shard_job *shard_job_begin(struct slot_process *slot, int shard,
         finish_job(slot, job, CALL_SHARD_FOUND, NULL, 0);
         return NULL;
     }
-    job->staging_path = results_begin_staging(slot->folder, shard);
-    job->scratch =
-        job->staging_path ? results_make_scratch(job->staging_path) : NULL;
+    job->staging = results_begin_staging(slot->folder, shard);
+    job->scratch = job->staging ? results_make_scratch(job->staging) : NULL;
     if (job->scratch)
         return job;
     error_set(&error, "cannot write in %s: %m", slot->folder);
-    shard_job_fail(slot, job, 0, error.text);
+    slot_job_fail(slot, job, 0, error.text);
     return NULL;
 }
