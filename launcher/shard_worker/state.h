@@ -13,6 +13,7 @@
 struct slot_job {
     int shard, failures;
     char *item;
+    /* The command writes the result here, and it is published by a move. */
     char *staging;       /* NULL without --shard-dir */
     char *scratch;       /* NULL without --shard-dir */
     bool taken_by_loop;  /* a loop over rankrun.shards() has taken it */
@@ -22,7 +23,7 @@ struct slot_job {
     char *exception;       /* what ended the loop's thread, or NULL */
     bool idle_warned;      /* the launcher has been told that it is idle */
     int64_t publish_at_ms; /* the earliest time to publish its result */
-    /* Its outcome no longer matters, as when another copy has won. */
+    /* The outcome no longer matters, as when another copy has won. */
     bool superseded;
     struct slot_job *prev, *next;
 };

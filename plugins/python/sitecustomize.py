@@ -33,7 +33,7 @@ def _remove_distant_bytecode():  # type: () -> None
 
 
 def _load_preloader():  # type: () -> Callable[[], None] | None
-    """It must never go on to the script, whatever fails."""
+    """Whatever fails here, the preloader must never go on to run the script."""
     if "RANKRUN_PRELOAD" not in os.environ:
         return None
     try:

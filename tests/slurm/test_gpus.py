@@ -75,7 +75,7 @@ def confining_cluster(scratch):
 
 @pytest.fixture
 def confined(box, confining_cluster):
-    """Its nodes' GPUs are in /dev, where rankrun and which_gpu.py look for them."""
+    """A cluster whose GPUs are in /dev, where rankrun and which_gpu.py look for them."""
     confining_cluster.require_cgroups()
     yield Login(box, confining_cluster)
     confining_cluster.cancel_jobs()
