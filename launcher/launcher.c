@@ -177,7 +177,7 @@ static void maybe_start_workers(void *arg)
 
     if (launcher->attempt && master_addr &&
         !services_delay_start(launcher->services) &&
-        (gloo_is_settled(launcher->gloo) || !placement->many_hosts))
+        (gloo_is_ready(launcher->gloo) || !placement->many_hosts))
         attempt_allow_start(
             launcher->attempt, master_addr,
             gloo_interface(launcher->gloo, placement,
@@ -340,7 +340,7 @@ static void finish_effect(const struct run_state *verdict, void *arg)
 
     keep_run_state(launcher, verdict);
     time_limit_cancel(launcher->time_limit);
-    member_io_hang_up(launcher->member_io);
+    member_io_close(launcher->member_io);
     if (launcher->attempt)
         command_keeper(launcher,
                        (struct keeper_command){.kind = KEEPER_RELEASE});
@@ -437,7 +437,8 @@ static void handle_message(struct launcher *launcher,
         answer_store_question(launcher, &message->store_check);
         break;
     case MESSAGE_STORE_ANSWER:
-        store_access_take_answer(launcher->store_access, &message->store_check);
+        store_access_handle_answer(launcher->store_access,
+                                   &message->store_check);
         break;
     case MESSAGE_RUN_STATE:
         if (message->run_state.checkpoint_due)
@@ -518,7 +519,7 @@ static void launcher_init(struct launcher *launcher)
                                 .finish = finish_effect,
                                 .lease = lease_effect,
                                 .arg = launcher},
-        (struct member_io_listener){.heard = message_cb, .arg = launcher});
+        (struct member_io_handlers){.received = message_cb, .arg = launcher});
 }
 
 static void launcher_cleanup(struct launcher *launcher)

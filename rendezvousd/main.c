@@ -99,7 +99,7 @@ static struct listener *open_listener(struct event_base *base,
         &(struct listener_handlers){.greeted = greeting_cb, .arg = server});
     if (listener)
         log_info("listening on %s",
-                 endpoint_label(host.text, listen_port(listener)).text);
+                 endpoint_label(host.text, listener_port(listener)).text);
     else
         log_error("cannot listen on %s: %m",
                   endpoint_label(host.text, at->port).text);

@@ -70,7 +70,7 @@ void gloo_destroy(struct gloo *gloo)
     free(gloo);
 }
 
-bool gloo_is_settled(const struct gloo *gloo)
+bool gloo_is_ready(const struct gloo *gloo)
 {
     return !gloo->waiting;
 }

@@ -17,7 +17,7 @@ struct gloo *gloo_create(struct event_base *base,
                          void (*ready)(void *arg), void *arg);
 void gloo_destroy(struct gloo *gloo);
 
-bool gloo_is_settled(const struct gloo *gloo);
+bool gloo_is_ready(const struct gloo *gloo);
 
 /*
  * own is our end of the control connection. Returns NULL if gloo will choose a

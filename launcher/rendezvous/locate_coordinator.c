@@ -91,7 +91,7 @@ static void dialed_cb(const struct dial_success *success, void *arg)
 {
     struct locator *locator = arg;
 
-    if (may_take_any_port(locator) && !success->welcome->daemon) {
+    if (may_take_any_port(locator) && !success->auth->daemon) {
         channel_destroy(success->channel);
         host_on_first_free(locator, &(int){0}, 1);
     } else {
@@ -105,7 +105,7 @@ static void dial_failed_cb(enum dial_failure failure, const char *reason,
     struct locator *locator = arg;
 
     if (failure == DIAL_CLOSED_PORT ||
-        (failure == DIAL_ELSEWHERE &&
+        (failure == DIAL_OTHER_RUN &&
          locator->plan->rdzv_mode == RDZV_MODE_SLURM))
         return;
     /* A one-node run can do without the port if another launcher holds it. */

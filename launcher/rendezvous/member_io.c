@@ -41,7 +41,7 @@ struct member_io {
     struct shared_port *shared_port;
     struct member *member;
     struct suspend_clock clock;
-    struct member_io_listener listener;
+    struct member_io_handlers handlers;
 
     struct event *reconcile_timer; /* runs reconcile_dials_cb */
     struct locator *locator;       /* only until the member has its ranks */
@@ -88,7 +88,7 @@ static void drop_channel(void *arg)
 
     channel_destroy(io->channel);
     io->channel = NULL;
-    io->listener.heard(NULL, io->listener.arg);
+    io->handlers.received(NULL, io->handlers.arg);
 }
 
 static void cancel_dial(struct dial *dial)
@@ -159,7 +159,7 @@ static void received_cb(const struct message *message, void *arg)
 {
     struct member_io *io = arg;
 
-    io->listener.heard(message, io->listener.arg);
+    io->handlers.received(message, io->handlers.arg);
     if (message->type == MESSAGE_REDIRECT) {
         follow_redirect(io, &message->redirect);
     } else if (message->type == MESSAGE_STEP_SECRET) {
@@ -251,7 +251,7 @@ static void connect_to_other(struct member_io *io,
                              const struct dial_success *success, int candidate)
 {
     const struct plan *plan = io->node->plan;
-    bool daemon = success->welcome->daemon;
+    bool daemon = success->auth->daemon;
     /*
      * We may have reached our own port, through an address that is forwarded to
      * it.
@@ -272,7 +272,7 @@ static void connect_to_other(struct member_io *io,
         io->own_address = (union address){0};
     attach(io, success->channel,
            (struct coordinator_contact){
-               .node = success->welcome->node,
+               .node = success->auth->node,
                .dialed_address = address_label(&success->address).text,
                .dialed_port = address_port(&success->address),
                .runs_coordinator = runs_coordinator,
@@ -295,9 +295,8 @@ static void located_cb(const struct dial_success *success, void *arg)
     }
     stop_dialing(io);
     io->current_is_own = !success;
-    io->daemon = success && success->welcome->daemon;
-    io->method =
-        success ? success->welcome->method : io->node->auth.policy.method;
+    io->daemon = success && success->auth->daemon;
+    io->method = success ? success->auth->method : io->node->auth.policy.method;
     if (success) {
         io->current_coordinator = success->address;
         connect_to_other(io, success, CURRENT_COORDINATOR);
@@ -377,7 +376,7 @@ static void dial_candidate(struct member_io *io, int index)
     dial->dialer = dialer_create(
         io->base, &client, &candidate.port, 1,
         (struct dialer_handlers){dial_connected_cb, dial_failed_cb, dial});
-    dialer_hurry(dial->dialer);
+    dialer_set_urgent(dial->dialer);
     dialer_add_host(dial->dialer, candidate.address);
     if (io->daemon && index == CURRENT_COORDINATOR)
         dialer_add_host(dial->dialer, io->node->plan->hosts.items[0]);
@@ -426,7 +425,7 @@ struct member_io *member_io_create(struct event_base *base,
                                    const struct node_context *node,
                                    struct shared_port *shared_port,
                                    struct member_effects effects,
-                                   struct member_io_listener listener)
+                                   struct member_io_handlers handlers)
 {
     struct member_io *io = xcalloc(1, sizeof(*io));
     struct message join;
@@ -435,7 +434,7 @@ struct member_io *member_io_create(struct event_base *base,
     io->base = base;
     io->node = node;
     io->shared_port = shared_port;
-    io->listener = listener;
+    io->handlers = handlers;
     io->reconcile_timer = xcheck(evtimer_new(base, reconcile_dials_cb, io));
     io->fd_reserve = fd_reserve_make(node);
     suspend_clock_init(&io->clock, base, deadline_cb, io);
@@ -452,7 +451,7 @@ struct member_io *member_io_create(struct event_base *base,
     return io;
 }
 
-void member_io_hang_up(struct member_io *io)
+void member_io_close(struct member_io *io)
 {
     io->hung_up = true;
     event_del(io->reconcile_timer);
@@ -464,7 +463,7 @@ void member_io_hang_up(struct member_io *io)
 
 void member_io_destroy(struct member_io *io)
 {
-    member_io_hang_up(io);
+    member_io_close(io);
     member_destroy(io->member);
     suspend_clock_clear(&io->clock);
     event_free(io->reconcile_timer);

@@ -18,8 +18,8 @@ struct member_io;
  * This gets each message before the member does, and NULL when a connection
  * ends.
  */
-struct member_io_listener {
-    void (*heard)(const struct message *message, void *arg);
+struct member_io_handlers {
+    void (*received)(const struct message *message, void *arg);
     void *arg;
 };
 
@@ -27,14 +27,14 @@ struct member_io *member_io_create(struct event_base *base,
                                    const struct node_context *node,
                                    struct shared_port *shared_port,
                                    struct member_effects effects,
-                                   struct member_io_listener listener);
+                                   struct member_io_handlers handlers);
 void member_io_destroy(struct member_io *io);
 
 /*
  * Closes the connection for good, once the verdict has come. The member's
  * effects may call this.
  */
-void member_io_hang_up(struct member_io *io);
+void member_io_close(struct member_io *io);
 
 /* These call the member's functions of the same names. */
 void member_io_signalled(struct member_io *io, int signal);

@@ -43,7 +43,7 @@ static void dial_cb(evutil_socket_t fd, short events, void *arg)
     redirector->dialer = dialer_create(
         redirector->base, &redirector->node->auth.client, plan->ports, 1,
         (struct dialer_handlers){connected_cb, failed_cb, redirector});
-    dialer_hurry(redirector->dialer);
+    dialer_set_urgent(redirector->dialer);
     dialer_add_host(redirector->dialer, plan->hosts.items[0]);
 }
 

@@ -148,7 +148,7 @@ void shared_port_stop_coordinator(struct shared_port *shared_port)
 
 int shared_port_number(const struct shared_port *shared_port)
 {
-    return shared_port->listener ? listen_port(shared_port->listener) : 0;
+    return shared_port->listener ? listener_port(shared_port->listener) : 0;
 }
 
 struct server *shared_port_server(const struct shared_port *shared_port)

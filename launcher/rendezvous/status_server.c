@@ -149,7 +149,7 @@ static void handshake_cb(const struct auth_result *result, void *arg)
     client->handshake_io = NULL;
     pending_connections_remove(&client->pending);
     if (result->step == HANDSHAKE_DONE)
-        channel_hand_over(
+        channel_set_handlers(
             client->channel,
             (struct channel_handlers){received_cb, client_destroy, client});
     else

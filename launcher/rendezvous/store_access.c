@@ -243,8 +243,8 @@ static bool note_answer(struct question *question,
     return !memchr(question->has_answered, false, question->parts);
 }
 
-void store_access_take_answer(struct store_access *access,
-                              const struct store_check *answer)
+void store_access_handle_answer(struct store_access *access,
+                                const struct store_check *answer)
 {
     struct question *question;
     bool all_are_decided = true;

@@ -31,7 +31,7 @@ bool store_access_is_possible(const struct store_access *access, int fd);
 void store_access_check(struct store_access *access, int fd,
                         const unsigned char greeting[STORE_GREETING_BYTES]);
 
-void store_access_take_answer(struct store_access *access,
-                              const struct store_check *answer);
+void store_access_handle_answer(struct store_access *access,
+                                const struct store_check *answer);
 
 #endif

@@ -45,7 +45,7 @@ void run_events_attempt_began(struct run_events *run_events,
 
     run_events->attempt = run->attempt;
     run_events->prints_for_run =
-        plan_speaks_for_run(run_events->plan, placement->index);
+        plan_prints_for_run(run_events->plan, placement->index);
     record(run_events, "attempt_began",
            json_pack("{si si si so}", "world_size", placement->world_size,
                      "first_rank", placement->first_rank, "workers",

@@ -42,7 +42,7 @@ void summary_print_start(const struct node_context *node,
     const struct placement *placement = &run->placement;
     struct strbuf line;
 
-    if (!plan_speaks_for_run(plan, placement->index))
+    if (!plan_prints_for_run(plan, placement->index))
         return;
     strbuf_open(&line);
     fprintf(line.stream, "%d rank%s on %d node%s", placement->world_size,

@@ -47,7 +47,7 @@ struct service_context {
  */
 struct call_route {
     uint32_t kind;
-    void (*handle)(void *state, const struct call *call);
+    void (*handle)(void *state, const struct api_call *call);
 };
 
 /*
@@ -81,7 +81,7 @@ struct service {
     void (*on_worker_exited)(void *state, int worker, int status);
 
     /* A worker's connection has closed. Drop every pointer to it. */
-    void (*on_hang_up)(void *state, struct caller *caller);
+    void (*on_hang_up)(void *state, struct api_client *caller);
 
     /* The message may be about another attempt. */
     void (*on_message)(void *state, const struct message *message);

@@ -83,7 +83,7 @@ static void failure_timer_cb(evutil_socket_t fd, short events, void *services)
     services_report_failures(services);
 }
 
-static void called_cb(const struct call *call, void *arg)
+static void called_cb(const struct api_call *call, void *arg)
 {
     struct services *services = arg;
     bool handled = false;
@@ -99,10 +99,10 @@ static void called_cb(const struct call *call, void *arg)
         }
     }
     if (!handled)
-        caller_refuse(call->caller, UNSERVED_CALL);
+        api_client_refuse(call->caller, UNSERVED_CALL);
 }
 
-static void hung_up_cb(struct caller *caller, void *arg)
+static void hung_up_cb(struct api_client *caller, void *arg)
 {
     struct services *services = arg;
 

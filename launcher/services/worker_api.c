@@ -19,7 +19,7 @@
 #define DRAIN_MAX_READS 256
 #define UNKNOWN_WORKER (-1)
 
-struct caller {
+struct api_client {
     struct worker_api *api;
     int fd;
     int worker;
@@ -27,7 +27,7 @@ struct caller {
     bool detached;
     struct event *readable, *writable;
     struct evbuffer *input, *output;
-    struct caller *prev, *next;
+    struct api_client *prev, *next;
 };
 
 struct worker_api {
@@ -36,10 +36,10 @@ struct worker_api {
     int workers;
     char name[sizeof(PREFIX) + 16];
     struct unix_listener *listener;
-    struct caller *callers;
+    struct api_client *callers;
 };
 
-static void caller_destroy(struct caller *caller)
+static void api_client_destroy(struct api_client *caller)
 {
     DL_DELETE(caller->api->callers, caller);
     event_free(caller->readable);
@@ -52,7 +52,7 @@ static void caller_destroy(struct caller *caller)
 }
 
 /* Returns false if the input is malformed, or the socket has been detached. */
-static bool deliver_all(struct caller *caller)
+static bool deliver_all(struct api_client *caller)
 {
     const struct worker_api *api = caller->api;
     struct call_header header;
@@ -71,17 +71,18 @@ static bool deliver_all(struct caller *caller)
         const char *bytes =
             xcheck(evbuffer_pullup(caller->input, (ev_ssize_t)framed));
         caller->worker = (int)header.worker;
-        api->handlers.called(
-            &(struct call){caller, header.kind, caller->worker, header.number,
-                           bytes + sizeof(header), header.length},
-            api->handlers.arg);
+        api->handlers.called(&(struct api_call){caller, header.kind,
+                                                caller->worker, header.number,
+                                                bytes + sizeof(header),
+                                                header.length},
+                             api->handlers.arg);
         evbuffer_drain(caller->input, framed);
     }
     return !caller->detached;
 }
 
 /* Returns whether it is worth reading again. */
-static bool read_calls(struct caller *caller)
+static bool read_calls(struct api_client *caller)
 {
     const struct worker_api *api = caller->api;
     int got = evbuffer_read(caller->input, caller->fd, -1);
@@ -91,7 +92,7 @@ static bool read_calls(struct caller *caller)
     if (got > 0 && deliver_all(caller))
         return true;
     api->handlers.hung_up(caller, api->handlers.arg);
-    caller_destroy(caller);
+    api_client_destroy(caller);
     return false;
 }
 
@@ -103,7 +104,7 @@ static void readable_cb(evutil_socket_t fd, short events, void *caller)
 /* A failed write is ignored, since the next read finds the closed socket. */
 static void writable_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct caller *caller = arg;
+    struct api_client *caller = arg;
 
     if (evbuffer_write(caller->output, fd) < 0 && errno != EAGAIN)
         evbuffer_drain(caller->output, evbuffer_get_length(caller->output));
@@ -114,7 +115,7 @@ static void writable_cb(evutil_socket_t fd, short events, void *arg)
 static void accepted_cb(int fd, void *arg)
 {
     struct worker_api *api = arg;
-    struct caller *caller = xcalloc(1, sizeof(*caller));
+    struct api_client *caller = xcalloc(1, sizeof(*caller));
 
     caller->api = api;
     caller->fd = fd;
@@ -143,10 +144,10 @@ struct worker_api *worker_api_create(struct event_base *base, int workers,
 
 void worker_api_destroy(struct worker_api *api)
 {
-    struct caller *caller, *next;
+    struct api_client *caller, *next;
 
     DL_FOREACH_SAFE (api->callers, caller, next)
-        caller_destroy(caller);
+        api_client_destroy(caller);
     unix_listener_close(api->listener);
     free(api);
 }
@@ -159,7 +160,7 @@ void worker_api_announce(const struct worker_api *api, int worker,
 
 void worker_api_drain(struct worker_api *api, int worker)
 {
-    struct caller *caller, *next;
+    struct api_client *caller, *next;
 
     if (api->listener)
         unix_accept_all(api->listener);
@@ -174,7 +175,7 @@ void worker_api_drain(struct worker_api *api, int worker)
 
 const char *worker_api_waits_in(const struct worker_api *api, int worker)
 {
-    const struct caller *caller;
+    const struct api_client *caller;
 
     DL_FOREACH (api->callers, caller)
         if (caller->worker == worker && caller->waits_in)
@@ -182,7 +183,7 @@ const char *worker_api_waits_in(const struct worker_api *api, int worker)
     return NULL;
 }
 
-static void reply(struct caller *caller, struct call_header header,
+static void reply(struct api_client *caller, struct call_header header,
                   const void *body)
 {
     caller->waits_in = NULL;
@@ -192,13 +193,13 @@ static void reply(struct caller *caller, struct call_header header,
     writable_cb(caller->fd, EV_WRITE, caller);
 }
 
-void caller_answer(struct caller *caller, int64_t number, const void *body,
-                   size_t length)
+void api_client_answer(struct api_client *caller, int64_t number,
+                       const void *body, size_t length)
 {
     reply(caller, (struct call_header){CALL_ANSWER, 0, number, length}, body);
 }
 
-void caller_refuse(struct caller *caller, const char *format, ...)
+void api_client_refuse(struct api_client *caller, const char *format, ...)
 {
     va_list args;
 
@@ -209,12 +210,12 @@ void caller_refuse(struct caller *caller, const char *format, ...)
     free(text);
 }
 
-void caller_set_waiting(struct caller *caller, const char *label)
+void api_client_set_waiting(struct api_client *caller, const char *label)
 {
     caller->waits_in = label;
 }
 
-pid_t caller_pid(const struct caller *caller)
+pid_t api_client_pid(const struct api_client *caller)
 {
     struct ucred peer = {0};
     socklen_t size = sizeof(peer);
@@ -223,7 +224,7 @@ pid_t caller_pid(const struct caller *caller)
     return peer.pid;
 }
 
-int caller_detach_socket(struct caller *caller)
+int api_client_detach_socket(struct api_client *caller)
 {
     caller->detached = true;
     event_del(caller->readable);

@@ -17,10 +17,10 @@ struct event_base;
 struct worker_api;
 
 /* One connection. A worker and its children may have many. */
-struct caller;
+struct api_client;
 
-struct call {
-    struct caller *caller;
+struct api_call {
+    struct api_client *caller;
     uint32_t kind;
     int worker; /* a valid index */
     int64_t number;
@@ -29,9 +29,9 @@ struct call {
 };
 
 struct worker_api_handlers {
-    void (*called)(const struct call *call, void *arg);
+    void (*called)(const struct api_call *call, void *arg);
     /* The caller must not be used again. */
-    void (*hung_up)(struct caller *caller, void *arg);
+    void (*hung_up)(struct api_client *caller, void *arg);
     void *arg;
 };
 
@@ -53,23 +53,23 @@ void worker_api_drain(struct worker_api *api, int worker);
 const char *worker_api_waits_in(const struct worker_api *api, int worker);
 
 /* Neither of these blocks, or calls a handler. */
-void caller_answer(struct caller *caller, int64_t number, const void *body,
-                   size_t length);
-void caller_refuse(struct caller *caller, const char *format, ...)
+void api_client_answer(struct api_client *caller, int64_t number,
+                       const void *body, size_t length);
+void api_client_refuse(struct api_client *caller, const char *format, ...)
     PRINTF_LIKE(2);
 
 /*
  * Notes that the caller waits for other ranks until it is answered. The label,
  * such as "barrier", is not copied.
  */
-void caller_set_waiting(struct caller *caller, const char *label);
+void api_client_set_waiting(struct api_client *caller, const char *label);
 
-pid_t caller_pid(const struct caller *caller);
+pid_t api_client_pid(const struct api_client *caller);
 
 /*
  * Takes over the socket, on which no more calls are read. Call this only from
  * the called handler.
  */
-int caller_detach_socket(struct caller *caller);
+int api_client_detach_socket(struct api_client *caller);
 
 #endif

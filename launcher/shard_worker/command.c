@@ -118,7 +118,7 @@ static void handle_failure(struct slot *slot, int status)
         was_stopped ? NULL
                     : find_error_common_to_all_shards(slot, status, &found);
     if (common_error)
-        fail_whole_run(slot, CALL_SHARD_HOPELESS, WEXITSTATUS(status),
+        fail_whole_run(slot, CALL_SHARD_FAILS_ALL, WEXITSTATUS(status),
                        common_error);
     else if (!slot->jobs && !was_stopped)
         log_warning("rank %s failed between two shards: %s", getenv("RANK"),

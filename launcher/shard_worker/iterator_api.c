@@ -20,10 +20,10 @@
  */
 #define EXIT_TIMEOUT_MS 2000
 
-static void answer(struct caller *loop, struct slot_job *job)
+static void answer(struct api_client *loop, struct slot_job *job)
 {
     if (!job) {
-        caller_answer(loop, -1, NULL, 0);
+        api_client_answer(loop, -1, NULL, 0);
         return;
     }
 
@@ -32,8 +32,9 @@ static void answer(struct caller *loop, struct slot_job *job)
     char *body = xasprintf("%s%c%s%c%s", job->item, '\0', out, '\0', scratch);
     job->taken_by_loop = true;
     job->loop = loop;
-    caller_answer(loop, job->shard, body,
-                  strlen(job->item) + 1 + strlen(out) + 1 + strlen(scratch));
+    api_client_answer(loop, job->shard, body,
+                      strlen(job->item) + 1 + strlen(out) + 1 +
+                          strlen(scratch));
     free(body);
 }
 
@@ -51,7 +52,7 @@ void iterator_api_hand_out(struct slot *slot, struct slot_job *job)
 }
 
 static struct slot_job *job_of(const struct slot *slot,
-                               const struct caller *loop)
+                               const struct api_client *loop)
 {
     struct slot_job *job;
 
@@ -59,7 +60,7 @@ static struct slot_job *job_of(const struct slot *slot,
     return job;
 }
 
-static void handle_next(struct slot *slot, struct caller *loop)
+static void handle_next(struct slot *slot, struct api_client *loop)
 {
     struct slot_job *last = job_of(slot, loop);
 
@@ -77,7 +78,7 @@ static void handle_next(struct slot *slot, struct caller *loop)
     slot->waiting_count++;
 }
 
-static void hung_up_cb(struct caller *loop, void *arg)
+static void hung_up_cb(struct api_client *loop, void *arg)
 {
     struct slot *slot = arg;
     struct slot_job *job = job_of(slot, loop);
@@ -93,7 +94,7 @@ static void hung_up_cb(struct caller *loop, void *arg)
     }
 }
 
-static void handle_leave(struct slot *slot, const struct call *call)
+static void handle_leave(struct slot *slot, const struct api_call *call)
 {
     struct slot_job *job = job_of(slot, call->caller);
 
@@ -106,17 +107,17 @@ static void handle_leave(struct slot *slot, const struct call *call)
  * The failed thread waits for our answer, so that the process cannot exit
  * before we have recorded the exception.
  */
-static void handle_exception(struct slot *slot, const struct call *call)
+static void handle_exception(struct slot *slot, const struct api_call *call)
 {
     struct slot_job *job;
 
     DL_SEARCH_SCALAR(slot->jobs, job, shard, call->number);
     if (job && !job->exception)
         job->exception = xstrndup(call->body, call->length);
-    caller_answer(call->caller, 0, NULL, 0);
+    api_client_answer(call->caller, 0, NULL, 0);
 }
 
-static void called_cb(const struct call *call, void *arg)
+static void called_cb(const struct api_call *call, void *arg)
 {
     struct slot *slot = arg;
 

@@ -137,7 +137,7 @@ static void launcher_readable_cb(evutil_socket_t fd, short events, void *arg)
 {
     struct slot *slot = arg;
     struct call_header header;
-    struct slot_order command;
+    struct slot_command command;
     char *body;
 
     /* The launcher has gone, and the keeper is about to kill us. */

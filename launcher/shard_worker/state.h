@@ -14,10 +14,10 @@ struct slot_job {
     int shard, failures;
     char *item;
     /* The command writes the result here, and it is published by a move. */
-    char *staging;       /* NULL without --shard-dir */
-    char *scratch;       /* NULL without --shard-dir */
-    bool taken_by_loop;  /* a loop over rankrun.shards() has taken it */
-    struct caller *loop; /* NULL once that loop has been left */
+    char *staging;           /* NULL without --shard-dir */
+    char *scratch;           /* NULL without --shard-dir */
+    bool taken_by_loop;      /* a loop over rankrun.shards() has taken it */
+    struct api_client *loop; /* NULL once that loop has been left */
     int64_t left_ms;
     char *left_at;         /* the FILE:LINE at which it was left, or NULL */
     char *exception;       /* what ended the loop's thread, or NULL */
@@ -29,13 +29,13 @@ struct slot_job {
 };
 
 struct waiting_loop {
-    struct caller *loop;
+    struct api_client *loop;
     struct waiting_loop *prev, *next;
 };
 
 struct slot {
     struct event_base *base;
-    struct call_line launcher;
+    struct call_connection launcher;
     /* folder is --shard-dir. Both folder and script may be NULL. */
     const char *folder;
     char *const *command;

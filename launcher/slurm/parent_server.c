@@ -204,7 +204,7 @@ void parent_server_destroy(struct parent_server *server)
 
 int parent_server_port(const struct parent_server *server)
 {
-    return listen_port(server->listener);
+    return listener_port(server->listener);
 }
 
 bool parent_server_relay(struct parent_server *server,

@@ -35,7 +35,7 @@ struct time_limit {
  * One query to Slurm. Its thread may outlive the launcher's loop, and so writes
  * only to this struct.
  */
-struct status_query {
+struct job_status_query {
     struct time_limit *limit;
     bool succeeded;
     struct job_status status;
@@ -92,14 +92,14 @@ static void shorten_notice(struct time_limit *limit, int64_t left_ms)
 
 static void poll_job(void *arg)
 {
-    struct status_query *query = arg;
+    struct job_status_query *query = arg;
 
     query->succeeded = job_get_status(&query->status);
 }
 
 static void poll_done_cb(void *arg)
 {
-    struct status_query query = *(struct status_query *)arg;
+    struct job_status_query query = *(struct job_status_query *)arg;
     struct time_limit *limit = query.limit;
     int64_t now_ms = clock_now_ms(), next_ms = now_ms + poll_interval_ms(limit);
 
@@ -141,7 +141,7 @@ static void poll_cb(evutil_socket_t fd, short events, void *arg)
     if (!should_poll(limit) || limit->querying)
         return;
 
-    struct status_query *query = xcalloc(1, sizeof(*query));
+    struct job_status_query *query = xcalloc(1, sizeof(*query));
     query->limit = limit;
     limit->querying = true;
     background_run(limit->base, poll_job, poll_done_cb, query);

@@ -39,7 +39,7 @@ static int check(const struct site_config *site, struct error *error)
         return error_set(error, "plugstack.conf: %s", error->text);
     settings_init(settings);
 
-    int result = spank_handoff_offer_site_flags(settings, site->flags, error);
+    int result = spank_handoff_apply_site_flags(settings, site->flags, error);
     settings_clear(settings);
     return result;
 }

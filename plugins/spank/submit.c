@@ -29,7 +29,7 @@ static int check_value(const struct hook_context *ctx, struct error *error)
                          ctx->value);
     settings_init(settings);
 
-    int result = spank_handoff_offer_user_flags(settings, ctx->value, error);
+    int result = spank_handoff_apply_user_flags(settings, ctx->value, error);
     settings_clear(settings);
     return result;
 }

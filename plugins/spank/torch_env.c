@@ -27,7 +27,7 @@ static void add_ranks(struct strv *added, const struct slurm_job *job)
     env_set(added, "LOCAL_WORLD_SIZE", "%d", job->local_tasks);
     env_set(added, "GROUP_RANK", "%d", job->node_id);
     env_set(added, "GROUP_WORLD_SIZE", "%d", job->nodes);
-    env_set(added, "ROLE_NAME", "%s", options[OPT_ROLE].fallback);
+    env_set(added, "ROLE_NAME", "%s", options[OPT_ROLE].default_value);
     env_set(added, "ROLE_RANK", "%d", job->task_id);
     env_set(added, "ROLE_WORLD_SIZE", "%d", job->tasks);
 }

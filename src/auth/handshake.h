@@ -86,9 +86,9 @@ struct auth_client {
 };
 
 enum handshake_step {
-    HANDSHAKE_GOES_ON,
+    HANDSHAKE_CONTINUE,
     HANDSHAKE_DONE,
-    HANDSHAKE_ELSEWHERE, /* a coordinator, but of another run */
+    HANDSHAKE_OTHER_RUN, /* a coordinator, but of another run */
     HANDSHAKE_REFUSED,
     HANDSHAKE_BROKEN,
 };

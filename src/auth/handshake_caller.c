@@ -104,7 +104,7 @@ static void answer_challenge(struct handshake_state *state,
     if (!nonce_copy(state->coordinator_nonce, challenge->nonce))
         handshake_protocol_error(state);
     else if (result->daemon && client->no_daemon)
-        handshake_end(state, HANDSHAKE_ELSEWHERE,
+        handshake_end(state, HANDSHAKE_OTHER_RUN,
                       "a rendezvousd holds that port");
     else if (objection)
         handshake_end(state, HANDSHAKE_REFUSED, objection);
@@ -133,7 +133,7 @@ static void check_credential(struct handshake_state *state,
     if (check == CREDENTIAL_UNCHECKED)
         result->step = HANDSHAKE_BROKEN;
     else if (check == CREDENTIAL_BAD || (!result->daemon && theirs != ours))
-        handshake_end(state, HANDSHAKE_ELSEWHERE,
+        handshake_end(state, HANDSHAKE_OTHER_RUN,
                       result->daemon
                           ? "it could not prove that it has our MUNGE key"
                           : "it could not prove that it is of our uid");
@@ -161,7 +161,7 @@ static void handle_welcome(struct handshake_state *state,
         handshake_end(state, HANDSHAKE_REFUSED,
                       "it could not prove that it holds this node's key");
     else if (method == AUTH_STEP && client->needs_step_secret)
-        handshake_end(state, HANDSHAKE_ELSEWHERE,
+        handshake_end(state, HANDSHAKE_OTHER_RUN,
                       "it could not prove that it is of this run");
 }
 
@@ -182,7 +182,7 @@ static void handle_refusal(struct handshake_state *state,
     else
         error_set(&reason, "%s", refusal->reason);
     handshake_end(state,
-                  refusal->permanent ? HANDSHAKE_REFUSED : HANDSHAKE_ELSEWHERE,
+                  refusal->permanent ? HANDSHAKE_REFUSED : HANDSHAKE_OTHER_RUN,
                   reason.text);
 }
 

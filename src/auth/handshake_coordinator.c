@@ -59,7 +59,7 @@ static void answer_hello(struct handshake_state *state,
                   "that port serves a run whose id is not '%.200s'; give every "
                   "node the same --rdzv-id, and each run a port of its own",
                   hello->run);
-        refuse(state, HANDSHAKE_ELSEWHERE, result->reason.text);
+        refuse(state, HANDSHAKE_OTHER_RUN, result->reason.text);
     } else if (hello->version != PROTOCOL_VERSION) {
         error_set(&result->reason,
                   "it is release " PACKAGE_VERSION " and speaks protocol "

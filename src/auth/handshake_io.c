@@ -76,7 +76,7 @@ static void conclude_step(struct handshake_io *handshake_io)
     if (handshake_io->done && state->reply.type != MESSAGE_UNKNOWN)
         channel_send(handshake_io->channel, &state->reply);
     message_clear(&state->reply);
-    if (handshake_io->done && state->result.step == HANDSHAKE_GOES_ON)
+    if (handshake_io->done && state->result.step == HANDSHAKE_CONTINUE)
         return;
     if (handshake_io->done)
         handshake_io->done(&state->result, handshake_io->arg);
@@ -148,8 +148,8 @@ static struct handshake_io *handshake_io_create(struct event_base *base,
 
     *handshake_io = (struct handshake_io){
         .base = base, .channel = channel, .done = done, .arg = arg};
-    channel_hand_over(channel, (struct channel_handlers){received_cb, closed_cb,
-                                                         handshake_io});
+    channel_set_handlers(channel, (struct channel_handlers){
+                                      received_cb, closed_cb, handshake_io});
     return handshake_io;
 }
 

@@ -8,7 +8,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-static int connect_with(struct call_line *line, int flags)
+static int connect_with(struct call_connection *line, int flags)
 {
     const char *name = getenv(CALL_VARIABLE);
     const char *colon = name ? strrchr(name, ':') : NULL;
@@ -39,7 +39,7 @@ static int connect_with(struct call_line *line, int flags)
     return 0;
 }
 
-int call_connect(struct call_line *line)
+int call_connect(struct call_connection *line)
 {
     return connect_with(line, 0);
 }
@@ -73,7 +73,7 @@ static int receive_all(int fd, char *bytes, size_t length)
     return 0;
 }
 
-int call_send(const struct call_line *line, uint32_t kind, int64_t number,
+int call_send(const struct call_connection *line, uint32_t kind, int64_t number,
               const void *body, uint64_t length)
 {
     struct call_header header = {kind, line->worker, number, length};
@@ -85,7 +85,7 @@ int call_send(const struct call_line *line, uint32_t kind, int64_t number,
 
 void call_notify(uint32_t kind)
 {
-    struct call_line line;
+    struct call_connection line;
 
     if (connect_with(&line, SOCK_NONBLOCK) < 0)
         return;
@@ -93,7 +93,7 @@ void call_notify(uint32_t kind)
     close(line.fd);
 }
 
-int call_receive(const struct call_line *line, struct call_header *header,
+int call_receive(const struct call_connection *line, struct call_header *header,
                  char **body)
 {
     if (receive_all(line->fd, (char *)header, sizeof(*header)) < 0 ||

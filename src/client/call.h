@@ -44,21 +44,21 @@ struct call_header {
  * A blocking connection. The functions below use only libc, and fail with -1
  * and errno.
  */
-struct call_line {
+struct call_connection {
     int fd;
     uint32_t worker;
 };
 
 /* Fails with ENOENT if this process is not one of rankrun's workers. */
-int call_connect(struct call_line *line);
-int call_send(const struct call_line *line, uint32_t kind, int64_t number,
+int call_connect(struct call_connection *line);
+int call_send(const struct call_connection *line, uint32_t kind, int64_t number,
               const void *body, uint64_t length);
 
 /* Makes a call that has no answer, or drops it if it would have to wait. */
 void call_notify(uint32_t kind);
 
 /* The body ends with an extra NUL, and is the caller's to free. */
-int call_receive(const struct call_line *line, struct call_header *header,
+int call_receive(const struct call_connection *line, struct call_header *header,
                  char **body);
 
 #endif

@@ -41,7 +41,7 @@ static PRINTF_LIKE(1) void fail(const char *format, ...)
 static bool call_launcher(enum call_kind kind, int number, const void *data,
                           size_t size, struct launcher_answer *answer)
 {
-    struct call_line line;
+    struct call_connection line;
 
     *answer = (struct launcher_answer){0};
     if (size > CALL_MAX_BYTES) {

@@ -32,9 +32,9 @@ const char *bytes_next_text(const struct bytes *bytes, size_t *offset)
     return text;
 }
 
-char *piece_encode(const struct bytes *bytes, size_t offset)
+char *chunk_encode(const struct bytes *bytes, size_t offset)
 {
-    size_t size = MIN(bytes->size - offset, PIECE_BYTES);
+    size_t size = MIN(bytes->size - offset, CHUNK_BYTES);
     char *piece = xcalloc(BASE64_ENCODE_RAW_LENGTH(size) + 1, 1);
 
     if (size > 0)
@@ -42,7 +42,7 @@ char *piece_encode(const struct bytes *bytes, size_t offset)
     return piece;
 }
 
-bool piece_decode(struct bytes *bytes, const char *piece, size_t size)
+bool chunk_decode(struct bytes *bytes, const char *piece, size_t size)
 {
     size_t length = piece ? strlen(piece) : 0, decoded = 0;
     uint8_t *data = xcalloc(BASE64_DECODE_LENGTH(length) + 1, 1);

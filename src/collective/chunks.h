@@ -9,7 +9,7 @@
  * A chunk is small enough for a coordinator to send one to every member in a
  * turn of its loop.
  */
-#define PIECE_BYTES (24 << 10)
+#define CHUNK_BYTES (24 << 10)
 
 /* A byte string that owns its data. A zeroed struct is empty. */
 struct bytes {
@@ -27,9 +27,9 @@ void bytes_clear(struct bytes *bytes);
 const char *bytes_next_text(const struct bytes *bytes, size_t *offset);
 
 /* Encodes the chunk that starts at the offset, which is at most the size. */
-char *piece_encode(const struct bytes *bytes, size_t offset);
+char *chunk_encode(const struct bytes *bytes, size_t offset);
 
 /* Appends a chunk. Fails if it is malformed, or makes more than size bytes. */
-bool piece_decode(struct bytes *bytes, const char *piece, size_t size);
+bool chunk_decode(struct bytes *bytes, const char *piece, size_t size);
 
 #endif

@@ -4,8 +4,8 @@
 
 #include <stdint.h>
 
-char *problem_of_mismatch(int64_t round, int rank, const char *name,
-                          int other_rank, const char *other_name);
-char *problem_of_size(void);
+char *collective_mismatch_error(int64_t round, int rank, const char *name,
+                                int other_rank, const char *other_name);
+char *collective_size_error(void);
 
 #endif

@@ -385,7 +385,8 @@ static int read_option(struct config_reader *reader, enum option_id id,
      * false turns the option off. Otherwise report: false would write a file of
      * that name.
      */
-    if (option->placeholder && !option->fallback && yaml_bool(value, &truth)) {
+    if (option->placeholder && !option->default_value &&
+        yaml_bool(value, &truth)) {
         settings[id].declined = true;
         return !truth ? 0
                       : yaml_file_fail(

@@ -150,7 +150,7 @@ struct option_spec {
     enum value_type type;
     const char *placeholder;
     const char *help;
-    const char *fallback; /* the default, as a user would type it */
+    const char *default_value; /* the default, as a user would type it */
     const struct option_choice *choices;
     /*
      * The value of the bare flag. Any other value must then follow an equals

@@ -27,7 +27,7 @@ static int read_flags(struct plan *plan, struct error *error)
     if (!plan->wrapped &&
         command_line_parse(argv + 1, plan->settings, &plan->command, error) < 0)
         return -1;
-    return spank_handoff_offer_user_flags(
+    return spank_handoff_apply_user_flags(
         plan->settings, env_get(env, USER_FLAGS_VARIABLE), error);
 }
 
@@ -298,7 +298,7 @@ static int apply_site_flags(struct plan *plan, struct error *error)
 {
     const char *flags = env_get(plan->process->env, SITE_FLAGS_VARIABLE);
 
-    if (spank_handoff_offer_site_flags(plan->settings, flags, error) < 0)
+    if (spank_handoff_apply_site_flags(plan->settings, flags, error) < 0)
         return -1;
     return flags ? apply_rdzv_conf(plan, error) : 0;
 }

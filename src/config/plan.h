@@ -183,7 +183,7 @@ static inline bool plan_tolerates_node_loss(const struct plan *plan)
  * Launchers may share one output, as a step's do. This says whether this one
  * prints the lines that concern the whole run.
  */
-static inline bool plan_speaks_for_run(const struct plan *plan, int index)
+static inline bool plan_prints_for_run(const struct plan *plan, int index)
 {
     return plan->spans_step ? index == 0 : plan->task == 0;
 }

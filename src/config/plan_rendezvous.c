@@ -133,7 +133,7 @@ static void rendezvous_at_address(struct plan *plan,
         plan->hosting =
             plan->node_rank == 0 && plan->task == 0 ? HOST_IF_FREE : HOST_NEVER;
         if (plan->hosts.count == 0)
-            add_host(plan, options[OPT_MASTER_ADDR].fallback);
+            add_host(plan, options[OPT_MASTER_ADDR].default_value);
         use_port(plan, address->port == NO_PORT
                            ? (int)plan_number(plan, OPT_MASTER_PORT)
                            : address->port);

@@ -56,7 +56,7 @@ static bool parse_choice(const struct option_spec *option, const char *text,
     if (option_find_choice(option, "off") && parse_bool(text, &truth))
         text = !truth            ? "off"
                : option->implied ? option->implied
-                                 : option->fallback;
+                                 : option->default_value;
 
     const struct option_choice *choice = option_find_choice(option, text);
     if (!choice)
@@ -254,9 +254,9 @@ void settings_init(struct setting settings[OPT_COUNT])
 
     memset(settings, 0, OPT_COUNT * sizeof(*settings));
     for (enum option_id id = 0; id < OPT_COUNT; id++)
-        if (options[id].fallback)
-            settings_set(settings, id, options[id].fallback, ORIGIN_DEFAULT,
-                         "the default", &unused);
+        if (options[id].default_value)
+            settings_set(settings, id, options[id].default_value,
+                         ORIGIN_DEFAULT, "the default", &unused);
 }
 
 void settings_clear(struct setting settings[OPT_COUNT])

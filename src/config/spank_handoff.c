@@ -62,7 +62,7 @@ static int parse_flags(const char *flags, struct setting parsed[OPT_COUNT],
     return result < 0 ? -1 : refuse_unsupported_flags(parsed, error);
 }
 
-int spank_handoff_offer_user_flags(struct setting settings[OPT_COUNT],
+int spank_handoff_apply_user_flags(struct setting settings[OPT_COUNT],
                                    const char *flags, struct error *error)
 {
     struct setting parsed[OPT_COUNT];
@@ -76,7 +76,7 @@ int spank_handoff_offer_user_flags(struct setting settings[OPT_COUNT],
     return result < 0 ? error_set(error, "--rankrun: %s", error->text) : 0;
 }
 
-int spank_handoff_offer_site_flags(struct setting settings[OPT_COUNT],
+int spank_handoff_apply_site_flags(struct setting settings[OPT_COUNT],
                                    const char *flags, struct error *error)
 {
     struct setting parsed[OPT_COUNT];

@@ -19,11 +19,11 @@
 #define WRAPPED_WORKER_VARIABLE "RANKRUN_WORKER_IS_WRAPPED"
 
 /* Applies the flags of --rankrun="FLAGS". Quotes work as in a shell. */
-int spank_handoff_offer_user_flags(struct setting settings[OPT_COUNT],
+int spank_handoff_apply_user_flags(struct setting settings[OPT_COUNT],
                                    const char *flags, struct error *error);
 
 /* Applies the flags of plugstack.conf, to options that nothing else has set. */
-int spank_handoff_offer_site_flags(struct setting settings[OPT_COUNT],
+int spank_handoff_apply_site_flags(struct setting settings[OPT_COUNT],
                                    const char *flags, struct error *error);
 
 /* Returns whether the launcher was put in front of a command, and adds that. */

@@ -18,8 +18,8 @@ static void print_option(FILE *out, const struct option_spec *option)
         fprintf(out, " %s", option->placeholder);
     if (option->type == VALUE_CHOICE)
         fprintf(out, "  (one of: %s)", option_choice_words(option).text);
-    if (option->fallback)
-        fprintf(out, "  (default: %s)", option->fallback);
+    if (option->default_value)
+        fprintf(out, "  (default: %s)", option->default_value);
     fprintf(out, "\n        %s\n", option->help);
 }
 

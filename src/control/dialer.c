@@ -130,7 +130,7 @@ static void handshake_done_cb(const struct auth_result *result, void *arg)
     target_fail(target, FAILED_AT_HANDSHAKE, result->reason.text);
     if (result->step != HANDSHAKE_BROKEN)
         handlers.failed(result->step == HANDSHAKE_REFUSED ? DIAL_REFUSED
-                                                          : DIAL_ELSEWHERE,
+                                                          : DIAL_OTHER_RUN,
                         result->reason.text, handlers.arg);
 }
 
@@ -351,7 +351,7 @@ void dialer_destroy(struct dialer *dialer)
     free(dialer);
 }
 
-void dialer_hurry(struct dialer *dialer)
+void dialer_set_urgent(struct dialer *dialer)
 {
     dialer->urgent = true;
 }

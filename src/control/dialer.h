@@ -17,14 +17,14 @@ struct dialer;
 
 enum dial_failure {
     DIAL_CLOSED_PORT,
-    DIAL_ELSEWHERE, /* a coordinator of another run */
+    DIAL_OTHER_RUN, /* a coordinator of another run */
     DIAL_REFUSED,
 };
 
 struct dial_success {
     struct channel *channel; /* now the caller's, who must call channel_admit */
     union address address;
-    const struct auth_result *welcome;
+    const struct auth_result *auth;
 };
 
 /* Both may destroy the dialer, which keeps trying until it is destroyed. */
@@ -46,7 +46,7 @@ void dialer_add_host(struct dialer *dialer, const char *host);
  * Retries more often, and no longer waits for IPv4. This is for a launcher
  * whose workers are running, since each delay uses up some of the node timeout.
  */
-void dialer_hurry(struct dialer *dialer);
+void dialer_set_urgent(struct dialer *dialer);
 
 /* Whether a rendezvousd has answered, if only with a refusal. */
 bool dialer_has_met_daemon(const struct dialer *dialer);

@@ -275,7 +275,7 @@ struct listener *listener_open(struct event_base *base, const char *host,
     return listener;
 }
 
-int listen_port(const struct listener *listener)
+int listener_port(const struct listener *listener)
 {
     return listener->port;
 }

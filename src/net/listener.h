@@ -28,7 +28,7 @@ struct listener_handlers {
 struct listener *listener_open(struct event_base *base, const char *host,
                                int port,
                                const struct listener_handlers *handlers);
-int listen_port(const struct listener *listener);
+int listener_port(const struct listener *listener);
 
 /* Closes the trusted connections that have sent no greeting. */
 void listener_close_trusted(struct listener *listener);

@@ -23,7 +23,7 @@ static const char *const library_files[] = {
     "*/rankrun-?????[!/]/rankrun/*",
 };
 
-bool frames_is_users(const char *file)
+bool frames_is_user_code(const char *file)
 {
     for (size_t i = 0; i < COUNT_OF(library_files); i++)
         if (fnmatch(library_files[i], file, 0) == 0)
@@ -34,7 +34,7 @@ bool frames_is_users(const char *file)
 void frames_update(struct blamed_frame *blame, const char *file, int line,
                    enum frame_order order)
 {
-    bool users = frames_is_users(file);
+    bool users = frames_is_user_code(file);
     bool wins_tie = order == INNERMOST_LAST;
 
     if (blame->file && !(users == blame->is_users ? wins_tie : users))

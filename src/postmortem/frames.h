@@ -31,7 +31,7 @@ struct python_frame {
  */
 bool frames_split_row(char *row, struct python_frame *frame);
 
-bool frames_is_users(const char *file);
+bool frames_is_user_code(const char *file);
 
 /* Makes this frame the blamed one, if it is a better choice. */
 void frames_update(struct blamed_frame *blame, const char *file, int line,

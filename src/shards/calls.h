@@ -21,7 +21,7 @@ enum shard_call {
      * Every shard would fail: the number is an exit code, and the body the
      * reason.
      */
-    CALL_SHARD_HOPELESS,
+    CALL_SHARD_FAILS_ALL,
     CALL_SHARD_IDLE,   /* the command has been idle for --hang-warn */
     CALL_SHARD_LOCKED, /* the slot waits, as the shard runs elsewhere */
     /* The slot has given up that wait, and starts the shard. */
@@ -47,7 +47,7 @@ enum shard_call {
  * The launcher sends this at any time, in a frame of kind CALL_ANSWER whose
  * number is the shard. In a grant, the shard's item follows the struct.
  */
-struct slot_order {
+struct slot_command {
     int op; /* SHARD_GRANT, SHARD_CANCEL, SHARD_OVER or SLOT_PROGRESS */
     int failures;
 };

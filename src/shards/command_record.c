@@ -170,7 +170,7 @@ static void adopt_results(const struct plan *plan, const char *path,
     const char *folder = plan_text(plan, OPT_SHARD_DIR);
 
     /* Only one launcher writes the record, so that the warning comes once. */
-    if (!plan_speaks_for_run(plan, plan->slurm.task_id))
+    if (!plan_prints_for_run(plan, plan->slurm.task_id))
         return;
     write_record(folder, path, own, false);
     if (!plan_on(plan, OPT_ALLOW_NEW_COMMAND))

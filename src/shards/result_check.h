@@ -4,11 +4,13 @@
 
 #include "src/util/error.h"
 
-/* The name of the command's scratch folder, which lies beside the staging path.
+/*
+ * The name of the command's scratch folder, which lies beside the staging path.
  */
 #define SCRATCH_FOLDER "scratch"
 
-/* Call this before the staging path is moved into the folder. This call blocks.
+/*
+ * Call this before the staging path is moved into the folder. This call blocks.
  */
 int result_check(const char *staging, const char *folder, struct error *error);
 

@@ -174,7 +174,7 @@ char *results_open(const char *folder, const struct shard_list *list,
     return absolute;
 }
 
-char *results_stamp(const char *folder)
+char *results_folder_id(const char *folder)
 {
     char *path = xasprintf("%s/" LIST_FILE, folder);
     struct stat status = {0};

@@ -30,7 +30,7 @@ int results_write_once(const char *folder, const char *path, const char *text);
  * Returns a text that identifies a folder after results_open. The text is the
  * same on all nodes, even if they mount the folder at different paths.
  */
-char *results_stamp(const char *folder);
+char *results_folder_id(const char *folder);
 
 bool results_have(const char *folder, int shard);
 

@@ -179,8 +179,8 @@ struct channel *channel_create(struct event_base *base, int fd,
     return channel;
 }
 
-void channel_hand_over(struct channel *channel,
-                       struct channel_handlers handlers)
+void channel_set_handlers(struct channel *channel,
+                          struct channel_handlers handlers)
 {
     channel->handlers = handlers;
 }

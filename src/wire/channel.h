@@ -27,8 +27,8 @@ struct channel *channel_create(struct event_base *base, int fd,
 void channel_destroy(struct channel *channel);
 
 /* Sets new handlers, and keeps the small limit on the size of a message. */
-void channel_hand_over(struct channel *channel,
-                       struct channel_handlers handlers);
+void channel_set_handlers(struct channel *channel,
+                          struct channel_handlers handlers);
 
 /* Sets new handlers and raises that limit, once the peer has authenticated. */
 void channel_admit(struct channel *channel, struct channel_handlers handlers);

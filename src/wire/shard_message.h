@@ -21,7 +21,7 @@ struct shard_counts {
  */
 enum shard_op {
     /* From a launcher. */
-    SHARD_BEGIN,    /* sync_id, count; the coordinator sends it back */
+    SHARD_BEGIN,    /* sync_id, count */
     SHARD_FINISHED, /* text: a bitmap in hexadecimal, from shard on */
     SHARD_HOLD,     /* rank, shard */
     SHARD_READY,

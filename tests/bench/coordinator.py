@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import plot
-from rig import (LARGEST, PORT, RANKS_PER_NODE, SERVER, cpu_secs, isolated, judged, new_network,
-                 next_line, peak_mib, percent_of_a_core, print_heading, print_row, running)
+from fixture import (LARGEST, PORT, RANKS_PER_NODE, SERVER, cpu_secs, format_target, isolated,
+                     new_network, next_line, peak_mib, percent_of_a_core, print_heading, print_row,
+                     running)
 
 SIZES = 128, 1024, LARGEST
 RESTARTS = 3
@@ -97,7 +98,7 @@ def print_targets(costs):
             ("The coordinator's peak memory", "peak_mib", "MiB", 64)]:
         values = [getattr(costs[kind, LARGEST], field) for kind in KINDS]
         print_row(title, *(f"{value:,.0f} {unit}" for value in values),
-                  judged(f"under {limit:,} {unit}", max(values) < limit) if limit else "")
+                  format_target(f"under {limit:,} {unit}", max(values) < limit) if limit else "")
 
 
 def main():

@@ -8,8 +8,8 @@ import sys
 import time
 from pathlib import Path
 
-from rig import (PORT, SERVER, STEP_TIMEOUT_SECS, isolated, judged, new_network, next_line,
-                 percent_of_a_core, print_heading, print_row, running)
+from fixture import (PORT, SERVER, STEP_TIMEOUT_SECS, format_target, isolated, new_network,
+                     next_line, percent_of_a_core, print_heading, print_row, running)
 
 MANY, FEW = 500, 4
 WORKERS = 2
@@ -66,7 +66,8 @@ def main():
             for name, fewest in ("fixed", size), ("elastic", size - 1):
                 start_secs, share = measure(build, fewest, size)
                 print_row(f"{size}, {name}", f"{start_secs:.2f} s", f"{share:.3f}%",
-                          judged(f"under {IDLE_TARGET_PERCENT}%", share < IDLE_TARGET_PERCENT))
+                          format_target(f"under {IDLE_TARGET_PERCENT}%",
+                                        share < IDLE_TARGET_PERCENT))
 
 
 if __name__ == "__main__":

@@ -45,11 +45,11 @@ struct load_node {
     bool saw_running; /* on this connection */
 };
 
-struct queued_message {
+struct delayed_message {
     struct load_node *sender;
     int disconnects; /* the sender's, when this was written */
     struct message message;
-    struct queued_message *prev, *next;
+    struct delayed_message *prev, *next;
 };
 
 static struct load load;
@@ -58,7 +58,7 @@ static struct auth_client client = {.run = "load"};
 static struct load_node *nodes;
 static int first, min_nodes, created;
 
-static struct queued_message *outbox;
+static struct delayed_message *outbox;
 static struct event *outbox_timer;
 
 static char step;
@@ -182,7 +182,7 @@ static void stopped_cb(evutil_socket_t fd, short events, void *arg)
 static void outbox_cb(evutil_socket_t fd, short events, void *arg)
 {
     for (int i = 0; outbox && i < SENDS_PER_TURN; i++) {
-        struct queued_message *queued = outbox;
+        struct delayed_message *queued = outbox;
 
         if (queued->disconnects == queued->sender->disconnects)
             channel_send(queued->sender->channel, &queued->message);
@@ -196,7 +196,7 @@ static void outbox_cb(evutil_socket_t fd, short events, void *arg)
 
 static void send_effect(const struct message *message, void *node)
 {
-    struct queued_message *queued = xcalloc(1, sizeof(*queued));
+    struct delayed_message *queued = xcalloc(1, sizeof(*queued));
 
     queued->sender = node;
     queued->disconnects = queued->sender->disconnects;

@@ -12,7 +12,7 @@ from figures import medians
 from harness.pytorch import NEW_TORCH
 from harness.sandbox import WORKERS
 from harness.stalls import WARM
-from rig import isolated, judged, new_network, print_heading, print_row
+from fixture import isolated, format_target, new_network, print_heading, print_row
 
 STYLES = ["plain", "batchnorm", "logging", "accumulation", "two_optimizers", "fsdp"]
 SLOW_RUNS, HEALTHY_RUNS = 10, 2
@@ -33,12 +33,12 @@ def print_costs(rankrun):
     share = 100 * (probed - bare) / STEP_USECS
     print_heading("The probe's CPU time", "Measured", "Target")
     print_row("In a step of 20 ms", f"{probed - bare:.0f} us, or {share:.2f}%",
-              judged("under 1%", share < 1))
+              format_target("under 1%", share < 1))
     start = ["python", "-c", "import time; print(time.process_time() * 1000)"]
     probed, bare = medians([lambda: printed_number(*launch, "--no-python", *start),
                             lambda: printed_number(*start)], 51)
     print_row("At Python's start", f"{probed - bare:.1f} ms",
-              judged("under 10 ms", probed - bare < 10))
+              format_target("under 10 ms", probed - bare < 10))
 
 
 def alarms_of(rankrun, ranks, arguments):

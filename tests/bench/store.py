@@ -12,8 +12,8 @@ from pathlib import Path
 from harness.protocol import Caller
 from harness.pytorch import NEW_TORCH
 from harness.waiting import wait_until
-from rig import (LARGEST, PORT, RANKS_PER_NODE, SERVER, TOKEN, cpu_secs, isolated, judged,
-                 new_network, next_line, peak_mib, print_heading, print_row, running)
+from fixture import (LARGEST, PORT, RANKS_PER_NODE, SERVER, TOKEN, cpu_secs, format_target,
+                     isolated, new_network, next_line, peak_mib, print_heading, print_row, running)
 
 ROUNDS = 3
 NODES = LARGEST // RANKS_PER_NODE
@@ -98,7 +98,7 @@ def main():
             ("CPU time", our_secs, their_secs, "s", 1.1),
             ("Memory for each connection", our_kib, their_kib, "KiB", 2)]:
         print_row(title, f"{ours:.2f} {unit}", f"{theirs:.2f} {unit}", f"{theirs / ours:.1f}",
-                  judged(target, theirs / ours >= target))
+                  format_target(target, theirs / ours >= target))
 
 
 if __name__ == "__main__":

@@ -65,11 +65,11 @@ def test_another_user_cannot_join_or_restart_an_elastic_run(box, network):
                "--rdzv-conf last_call_timeout=0 puppet.py")
     launchers = [box.start(command, on=host) for host in hosts[:2]]
     workers = box.workers(2)
-    stranger = {"on": hosts[2], "uid": OTHER_USER_ID, "env": box.other_home(uid=OTHER_USER_ID)}
-    box.run(command, code=125, **stranger).says(*ADVICE)
-    box.run(command.replace("puppet", "--no-auth puppet"), code=125, **stranger).says("key")
+    outsider = {"on": hosts[2], "uid": OTHER_USER_ID, "env": box.other_home(uid=OTHER_USER_ID)}
+    box.run(command, code=125, **outsider).says(*ADVICE)
+    box.run(command.replace("puppet", "--no-auth puppet"), code=125, **outsider).says("key")
     status = "rankctl status --endpoint node1:29400"
-    box.run(status, code=125, **stranger).says("key")
+    box.run(status, code=125, **outsider).says("key")
     box.run(status, on=hosts[2]).prints("running")
     order_all(workers, "exit:0")
     all_exit(launchers, 0)

@@ -56,8 +56,9 @@ void fuzz_control(const char *input, size_t size)
                               .only_run = is_daemon ? NULL : "r",
                               .node = "n0"},
         is_daemon ? &limits : NULL);
-    script_play(input, size,
-                &(struct script_cast){call_server, script_frame_message, act});
+    script_play(
+        input, size,
+        &(struct script_handlers){call_server, script_frame_message, act});
 
     struct server_counters counters = server_counters(server);
     REQUIRE(counters.connections == 0 && counters.members == 0);

@@ -191,7 +191,7 @@ void fuzz_member(const char *input, size_t size)
                       clock_now_ms());
     script_play(
         input, size,
-        &(struct script_cast){accept_member, script_frame_message, act});
+        &(struct script_handlers){accept_member, script_frame_message, act});
     drop_channel(NULL);
     member_destroy(member);
     event_free(due);

@@ -56,7 +56,7 @@ static void hang_up(int *fd)
     *fd = -1;
 }
 
-static void say(int fd, const struct script_cast *handlers, int peer,
+static void say(int fd, const struct script_handlers *handlers, int peer,
                 bool framed, const char *rest, size_t size)
 {
     char answers[1 << 14];
@@ -74,7 +74,7 @@ static void say(int fd, const struct script_cast *handlers, int peer,
     free(bytes.bytes);
 }
 
-static void play_line(int *fds, const struct script_cast *handlers,
+static void play_line(int *fds, const struct script_handlers *handlers,
                       const char *line, const char *end)
 {
     int peer = (unsigned char)line[0] % SCRIPT_PEERS;
@@ -99,7 +99,7 @@ static void play_line(int *fds, const struct script_cast *handlers,
 }
 
 void script_play(const char *input, size_t size,
-                 const struct script_cast *handlers)
+                 const struct script_handlers *handlers)
 {
     int fds[SCRIPT_PEERS];
 

@@ -16,7 +16,7 @@
 
 #define SCRIPT_PEERS 4
 
-struct script_cast {
+struct script_handlers {
     /* Returns the peer's end of a new connection, or -1. */
     int (*connect)(int peer);
     void (*frame)(FILE *out, int peer, const char *rest, size_t size);
@@ -26,7 +26,7 @@ struct script_cast {
 
 /* This needs fake_system's loop. All peers have hung up when it returns. */
 void script_play(const char *input, size_t size,
-                 const struct script_cast *handlers);
+                 const struct script_handlers *handlers);
 
 /* Returns one end of a non-blocking pair, and stores the other. */
 int script_socket_pair(int *other);

@@ -51,7 +51,7 @@ void fuzz_store(const char *input, size_t size)
         store_recognises((const unsigned char *)input);
     store = store_create(fake_system_open_loop());
     script_play(input, size,
-                &(struct script_cast){call_store, frame_request, NULL});
+                &(struct script_handlers){call_store, frame_request, NULL});
     store_destroy(store);
     fake_system_close_loop();
 }

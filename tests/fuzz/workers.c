@@ -21,7 +21,7 @@ static const char *variable_of(int peer, const char *name)
 }
 
 static void play(const char *flag, const char *input, size_t size,
-                 struct script_cast cast)
+                 struct script_handlers cast)
 {
     node_start(flag);
     script_play(input, size, &cast);
@@ -31,7 +31,7 @@ static void play(const char *flag, const char *input, size_t size,
 static int call_worker_api(int peer)
 {
     static char entry[128];
-    struct call_line line;
+    struct call_connection line;
 
     /* setenv would keep every name for good. */
     snprintf(entry, sizeof(entry), CALL_VARIABLE "=%s",
@@ -59,7 +59,7 @@ void fuzz_calls(const char *input, size_t size)
 {
     play(str_skip_prefix(input, "shards") ? "--shards=4" : "--hang-timeout=10m",
          input, size,
-         (struct script_cast){
+         (struct script_handlers){
              .connect = call_worker_api, .frame = frame_call, .act = node_act});
 }
 
@@ -77,9 +77,9 @@ static void frame_line(FILE *out, int peer, const char *rest, size_t size)
 void fuzz_pmi(const char *input, size_t size)
 {
     play("--pmi", input, size,
-         (struct script_cast){.connect = use_pmi_descriptor,
-                              .frame = frame_line,
-                              .act = node_act});
+         (struct script_handlers){.connect = use_pmi_descriptor,
+                                  .frame = frame_line,
+                                  .act = node_act});
 }
 
 static int call_tracker(int peer)
@@ -107,6 +107,6 @@ static void frame_json(FILE *out, int peer, const char *rest, size_t size)
 void fuzz_tracker(const char *input, size_t size)
 {
     play("--xgboost", input, size,
-         (struct script_cast){
+         (struct script_handlers){
              .connect = call_tracker, .frame = frame_json, .act = node_act});
 }

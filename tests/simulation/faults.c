@@ -292,7 +292,8 @@ static void allow_loss(const bool *nodes, const struct fault *fault)
         world.now_ms +
         MAX(fault->length_ms, fenced_after_ms(scenario->node_timeout_ms)) +
         scenario->stop_ms + recovery_ms(scenario);
-    /* A daemon times all silence anew when a member is back from a substitute.
+    /*
+     * A daemon times all silence anew when a member is back from a substitute.
      */
     if (scenario->daemon)
         world.loss_until_ms += fenced_after_ms(scenario->node_timeout_ms);

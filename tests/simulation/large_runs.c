@@ -62,7 +62,8 @@ static void pass(int64_t span_ms)
     now_ms = end_ms;
 }
 
-/* The caller sets what is special about the join, and this fills in the rest.
+/*
+ * The caller sets what is special about the join, and this fills in the rest.
  */
 static void join(int number, struct join own)
 {
@@ -162,7 +163,8 @@ START_TEST(newcomers_share_their_ticks)
 }
 END_TEST
 
-/* A spare among them makes the count of rejoined members pass the run's size.
+/*
+ * A spare among them makes the count of rejoined members pass the run's size.
  */
 START_TEST(a_daemon_rebuilds_the_run)
 {

@@ -131,7 +131,7 @@ static void finish_effect(const struct run_state *verdict, void *arg)
         &launcher->verdict,
         &(struct message){.type = MESSAGE_RUN_STATE, .run_state = *verdict});
     workers_clear(launcher);
-    member_io_hang_up(launcher->io);
+    member_io_close(launcher->io);
     if (server)
         server_when_all_have_verdict(server, exit_soon, launcher);
     else
@@ -211,7 +211,7 @@ void launcher_start(void *arg)
                                                  .finish = finish_effect,
                                                  .lease = lease_effect,
                                                  .arg = launcher},
-                         (struct member_io_listener){received_cb, launcher});
+                         (struct member_io_handlers){received_cb, launcher});
 }
 
 bool launcher_has_server(const struct sim_launcher *launcher)

@@ -148,7 +148,7 @@ struct listener *listener_open(struct event_base *base, const char *host,
     return (struct listener *)listener;
 }
 
-int listen_port(const struct listener *listener)
+int listener_port(const struct listener *listener)
 {
     return ((const struct sim_listener *)listener)->port;
 }
@@ -409,15 +409,15 @@ struct channel *channel_create(struct event_base *base, int fd,
     return (struct channel *)socket_of(fd);
 }
 
-void channel_hand_over(struct channel *channel,
-                       struct channel_handlers handlers)
+void channel_set_handlers(struct channel *channel,
+                          struct channel_handlers handlers)
 {
     ((struct sim_socket *)channel)->handlers = handlers;
 }
 
 void channel_admit(struct channel *channel, struct channel_handlers handlers)
 {
-    channel_hand_over(channel, handlers);
+    channel_set_handlers(channel, handlers);
 }
 
 int channel_fd(const struct channel *channel)

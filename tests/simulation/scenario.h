@@ -85,7 +85,8 @@ struct scenario {
     int slow_node;
     int checkpoint_ms;
 
-    /* Faults are delayed, shortened or left out, so that the run must survive.
+    /*
+     * Faults are delayed, shortened or left out, so that the run must survive.
      */
     bool survivable;
     /* Beyond that, no launcher dies and no outage can cost a node. */

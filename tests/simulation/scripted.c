@@ -52,7 +52,8 @@ START_TEST(a_run_that_is_ending_waits_briefly_for_a_silent_node)
         (struct fault){FAULT_WORKER, 10 * SECONDS, 0, 5 * SECONDS};
     scenario.faults[1] = (struct fault){FAULT_POWER_CUT, 14 * SECONDS, 1, 0};
     ck_assert_pstr_eq(world_play(&scenario), NULL);
-    /* The node's last heartbeat was sent at 10 s, and the next was due at 15.
+    /*
+     * The node's last heartbeat was sent at 10 s, and the next was due at 15.
      */
     ck_assert_int_le(world.launchers[0].finished_ms,
                      15 * SECONDS + MAX_LATENCY_MS + SILENCE_WARNING_MS);

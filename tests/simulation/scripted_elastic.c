@@ -107,7 +107,8 @@ START_TEST(a_fresh_launcher_at_the_first_endpoint_is_redirected)
 }
 END_TEST
 
-/* The launcher resumes after its keeper has fenced it, but before it is lost.
+/*
+ * The launcher resumes after its keeper has fenced it, but before it is lost.
  */
 START_TEST(a_stopped_launcher_costs_no_restart)
 {
@@ -267,7 +268,8 @@ START_TEST(a_lone_coordinator_of_shards_does_not_drop_the_majority_one_by_one)
 }
 END_TEST
 
-/* Some of the times cut the node off just after it has said that it is ready.
+/*
+ * Some of the times cut the node off just after it has said that it is ready.
  */
 START_TEST(the_last_node_of_a_daemon_does_not_substitute_for_it)
 {

@@ -227,7 +227,7 @@ static void play(int leaver, int leavers_calls)
 {
     for (int i = 0; i < CALLS * RANKS; i++)
         sizes[i / RANKS][i % RANKS] =
-            seeded_between(0, seeded_one_in(12) ? 2 * PIECE_BYTES : 9);
+            seeded_between(0, seeded_one_in(12) ? 2 * CHUNK_BYTES : 9);
     for (int step = seeded_between(0, 900); step > 0; step--) {
         if (seeded_one_in(70))
             replace_coordinator();

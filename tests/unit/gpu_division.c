@@ -71,8 +71,8 @@ START_TEST(each_visible_gpu_gets_one_worker)
         roster_divide_gpus(&roster);
         /* A later attempt must not hand the same GPUs out again. */
         roster_divide_gpus(&roster);
-        for (EACH_MEMBER(seat, &roster))
-            count_workers(&seat->joined.join, workers_on);
+        for (EACH_MEMBER(member, &roster))
+            count_workers(&member->joined.join, workers_on);
         for (int gpu = 0; gpu < GPUS; gpu++)
             ck_assert_msg(workers_on[gpu] == is_seen[gpu],
                           "seed %d: GPU %d has %d workers", seed, gpu,

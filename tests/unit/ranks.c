@@ -13,7 +13,7 @@
 #define MOST_TASKS 3
 #define ROLES 3
 
-struct launcher {
+struct launcher_spec {
     char id[24], key[16];
     int node, role;
     struct join join;
@@ -21,7 +21,7 @@ struct launcher {
 };
 
 /* In the order of their nodes and tasks. */
-static struct launcher launchers[MOST_NODES * MOST_TASKS];
+static struct launcher_spec launchers[MOST_NODES * MOST_TASKS];
 static int count;
 
 static void draw_launchers(void)
@@ -36,10 +36,10 @@ static void draw_launchers(void)
         int tasks = seeded_between(1, MOST_TASKS);
 
         for (int task = 0; task < tasks; task++) {
-            struct launcher *own = &launchers[count];
+            struct launcher_spec *own = &launchers[count];
 
-            *own = (struct launcher){.node = node,
-                                     .role = seeded_between(0, most_role)};
+            *own = (struct launcher_spec){.node = node,
+                                          .role = seeded_between(0, most_role)};
             snprintf(own->id, sizeof(own->id), "%d-%d", seeded_between(0, 99),
                      count++);
             snprintf(own->key, sizeof(own->key), "%08d", node);
@@ -65,7 +65,8 @@ static void count_off(void)
 {
     int world = 0, on_node[MOST_NODES] = {0}, in_role[ROLES] = {0};
 
-    for (struct launcher *own = launchers; own < launchers + count; own++) {
+    for (struct launcher_spec *own = launchers; own < launchers + count;
+         own++) {
         own->expected =
             (struct placement){.index = (int)(own - launchers),
                                .first_rank = world,
@@ -78,7 +79,8 @@ static void count_off(void)
             in_role[own->role]++;
         }
     }
-    for (struct launcher *own = launchers; own < launchers + count; own++) {
+    for (struct launcher_spec *own = launchers; own < launchers + count;
+         own++) {
         own->expected.members = count;
         own->expected.world_size = world;
         own->expected.local_world_size = on_node[own->node];
@@ -90,7 +92,7 @@ static void count_off(void)
 static void send_cb(void *link, const struct message *message, void *arg)
 {
     if (message->type == MESSAGE_RUN_STATE)
-        ((struct launcher *)link)->got = message->run_state.placement;
+        ((struct launcher_spec *)link)->got = message->run_state.placement;
 }
 
 static void join_in_any_order(void)
@@ -103,7 +105,7 @@ static void join_in_any_order(void)
         waiting[i] = i;
     for (int left = count; left > 0; left--) {
         int place = seeded_between(0, left - 1);
-        struct launcher *next = &launchers[waiting[place]];
+        struct launcher_spec *next = &launchers[waiting[place]];
 
         waiting[place] = waiting[left - 1];
         ck_assert(coordinator_phase(run) == PHASE_JOINING &&
@@ -125,7 +127,8 @@ START_TEST(ranks_are_those_of_the_model)
         draw_launchers();
         count_off();
         join_in_any_order();
-        for (struct launcher *own = launchers; own < launchers + count; own++) {
+        for (struct launcher_spec *own = launchers; own < launchers + count;
+             own++) {
             EXPECT(index);
             EXPECT(members);
             EXPECT(first_rank);

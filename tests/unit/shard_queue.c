@@ -79,9 +79,9 @@ static void finish(int rank)
 
 static bool is_over(void)
 {
-    struct shard_counts tally = shard_queue_counts(queue);
+    struct shard_counts counts = shard_queue_counts(queue);
 
-    return tally.done + tally.failed == tally.count;
+    return counts.done + counts.failed == counts.count;
 }
 
 /* Slot 0 takes so long for a shard, and the others 100 ms. */

@@ -106,7 +106,7 @@ static void send_part(struct allgather *allgather,
     size_t offset = 0;
 
     do {
-        char *chunk = piece_encode(&part->bytes, offset);
+        char *chunk = chunk_encode(&part->bytes, offset);
 
         send_message(allgather,
                      (struct collective_message){.step = COLLECTIVE_PART,
@@ -117,7 +117,7 @@ static void send_part(struct allgather *allgather,
                                                  .offset = (int)offset,
                                                  .piece = chunk});
         free(chunk);
-        offset += PIECE_BYTES;
+        offset += CHUNK_BYTES;
     } while (offset < part->bytes.size);
 }
 
@@ -130,12 +130,12 @@ static char *find_problem(const struct allgather *allgather)
         const struct allgather_call *call = allgather->workers[i].calls;
 
         if (!streq(call->name, name))
-            return problem_of_mismatch(allgather->round, allgather->first_rank,
-                                       name, allgather->first_rank + i,
-                                       call->name);
+            return collective_mismatch_error(
+                allgather->round, allgather->first_rank, name,
+                allgather->first_rank + i, call->name);
         size += call->bytes.size;
     }
-    return size > COLLECTIVE_MAX_BYTES ? problem_of_size() : NULL;
+    return size > COLLECTIVE_MAX_BYTES ? collective_size_error() : NULL;
 }
 
 static void send_part_if_complete(struct allgather *allgather)
@@ -238,7 +238,7 @@ static void handle_result(struct allgather *allgather,
     if (message->round != allgather->round || !allgather->part.name ||
         allgather->round >= allgather->closed_round ||
         (size_t)message->offset != allgather->result.size ||
-        !piece_decode(&allgather->result, message->piece, message->size))
+        !chunk_decode(&allgather->result, message->piece, message->size))
         return;
     if (allgather->result.size == (size_t)message->size)
         finish_round(allgather, message->problem);

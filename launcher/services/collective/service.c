@@ -11,7 +11,7 @@
 
 /* A call still counts if its caller hangs up, so a waiter may outlive it. */
 struct collective_waiter {
-    struct caller *caller; /* NULL once it has hung up */
+    struct api_client *caller; /* NULL once it has hung up */
     struct collective_waiter *prev, *next;
 };
 
@@ -27,11 +27,11 @@ static void answer_cb(const struct allgather_answer *answer, void *arg)
     struct collective_waiter *waiter = answer->caller;
 
     if (waiter->caller && answer->problem)
-        caller_refuse(waiter->caller, "%s", answer->problem);
+        api_client_refuse(waiter->caller, "%s", answer->problem);
     else if (waiter->caller)
-        caller_answer(waiter->caller,
-                      collective->context->run->placement.world_size,
-                      answer->result->data, answer->result->size);
+        api_client_answer(waiter->caller,
+                          collective->context->run->placement.world_size,
+                          answer->result->data, answer->result->size);
     DL_DELETE(collective->waiters, waiter);
     free(waiter);
 }
@@ -57,20 +57,20 @@ static void destroy(void *state)
     free(collective);
 }
 
-static void enter(struct collective *collective, const struct call *call,
+static void enter(struct collective *collective, const struct api_call *call,
                   const char *label, const char *name, struct bytes bytes)
 {
     struct collective_waiter *waiter = xcalloc(1, sizeof(*waiter));
 
     waiter->caller = call->caller;
     DL_APPEND(collective->waiters, waiter);
-    caller_set_waiting(call->caller, label);
+    api_client_set_waiting(call->caller, label);
     allgather_service_call(collective->allgather, call->worker, name, bytes,
                            waiter);
 }
 
 static void enter_allgather(struct collective *collective,
-                            const struct call *call)
+                            const struct api_call *call)
 {
     uint32_t length = htonl(call->length);
     struct bytes bytes = {0};
@@ -81,15 +81,15 @@ static void enter_allgather(struct collective *collective,
 }
 
 static void enter_broadcast(struct collective *collective,
-                            const struct call *call)
+                            const struct api_call *call)
 {
     const struct placement *placement = &collective->context->run->placement;
     struct bytes bytes = {0};
 
     if (call->number < 0 || call->number >= placement->world_size) {
-        caller_refuse(call->caller,
-                      "the root is %lld, but the ranks are 0 to %d",
-                      (long long)call->number, placement->world_size - 1);
+        api_client_refuse(call->caller,
+                          "the root is %lld, but the ranks are 0 to %d",
+                          (long long)call->number, placement->world_size - 1);
         return;
     }
     if (call->number == placement->first_rank + call->worker)
@@ -100,24 +100,24 @@ static void enter_broadcast(struct collective *collective,
     free(name);
 }
 
-static void handle_rank(void *state, const struct call *call)
+static void handle_rank(void *state, const struct api_call *call)
 {
     const struct collective *collective = state;
 
-    caller_answer(call->caller,
-                  collective->context->run->placement.first_rank + call->worker,
-                  NULL, 0);
+    api_client_answer(
+        call->caller,
+        collective->context->run->placement.first_rank + call->worker, NULL, 0);
 }
 
-static void handle_world_size(void *state, const struct call *call)
+static void handle_world_size(void *state, const struct api_call *call)
 {
     const struct collective *collective = state;
 
-    caller_answer(call->caller, collective->context->run->placement.world_size,
-                  NULL, 0);
+    api_client_answer(call->caller,
+                      collective->context->run->placement.world_size, NULL, 0);
 }
 
-static void handle_collective(void *state, const struct call *call)
+static void handle_collective(void *state, const struct api_call *call)
 {
     struct collective *collective = state;
     const char *option =
@@ -125,10 +125,10 @@ static void handle_collective(void *state, const struct call *call)
 
     /* Independent workers make different calls, so the wait would not end. */
     if (option)
-        caller_refuse(call->caller,
-                      "with --%s, the ranks are no group "
-                      "and cannot wait for each other",
-                      option);
+        api_client_refuse(call->caller,
+                          "with --%s, the ranks are no group "
+                          "and cannot wait for each other",
+                          option);
     else if (call->kind == CALL_ALL_GATHER)
         enter_allgather(collective, call);
     else if (call->kind == CALL_BROADCAST)
@@ -137,7 +137,7 @@ static void handle_collective(void *state, const struct call *call)
         enter(collective, call, "barrier", "barrier", (struct bytes){0});
 }
 
-static void on_hang_up(void *state, struct caller *caller)
+static void on_hang_up(void *state, struct api_client *caller)
 {
     struct collective_waiter *waiter;
 

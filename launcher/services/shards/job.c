@@ -28,7 +28,7 @@ static void found_cb(int shard, void *job)
 static bool warns_for_run(const struct plan *plan)
 {
     return plan->action == ACTION_LAUNCH &&
-           plan_speaks_for_run(plan, plan->slurm.task_id);
+           plan_prints_for_run(plan, plan->slurm.task_id);
 }
 
 static int check_speculation(const struct plan *plan, struct error *error)
@@ -95,6 +95,6 @@ int shard_job_open(const struct plan *plan, struct error *error)
     if (!job->folder ||
         command_record_check(plan, job->has_old_results, error) < 0)
         return -1;
-    job->folder_stamp = results_stamp(job->folder);
+    job->folder_stamp = results_folder_id(job->folder);
     return 0;
 }

@@ -11,7 +11,7 @@
 struct shard_job {
     struct shard_list list;
     char *folder;       /* absolute; NULL without --shard-dir */
-    char *folder_stamp; /* see results_stamp */
+    char *folder_stamp; /* see results_folder_id */
     uint8_t *finished;  /* a bit for each shard that we found or ran */
     bool has_old_results;
     bool reported_old_results;

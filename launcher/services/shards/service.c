@@ -119,7 +119,7 @@ static void handle_queue_over(struct launcher_shards *shards,
     for (int i = 0; i < shards->plan->workers; i++) {
         shards->slots[i].wants = 0;
         slot_send_command(&shards->slots[i],
-                          (struct slot_order){.op = SHARD_OVER}, 0, "");
+                          (struct slot_command){.op = SHARD_OVER}, 0, "");
     }
 }
 
@@ -135,7 +135,7 @@ static void report_skipped(const struct launcher_shards *shards,
 
     job->reported_old_results = true;
     if (is_repeat || body->done == 0 || !folder ||
-        !plan_speaks_for_run(shards->plan,
+        !plan_prints_for_run(shards->plan,
                              shards->context->run->placement.index))
         return;
     if (is_old)
@@ -190,7 +190,7 @@ static void on_message(void *state, const struct message *message)
         slot_grant_shard(shards, slot, body);
     } else if (body->op == SHARD_CANCEL && slot) {
         slot_release_shard(slot, body->shard);
-        slot_send_command(slot, (struct slot_order){.op = SHARD_CANCEL},
+        slot_send_command(slot, (struct slot_command){.op = SHARD_CANCEL},
                           body->shard, "");
     }
 }
@@ -235,7 +235,7 @@ static void *create(const struct service_context *context)
     const struct plan *plan = context->node->plan;
     struct shard_job *job = shard_job_get();
     bool prints_for_run =
-        plan_speaks_for_run(plan, context->run->placement.index);
+        plan_prints_for_run(plan, context->run->placement.index);
 
     if (!job)
         return NULL;

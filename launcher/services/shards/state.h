@@ -14,7 +14,8 @@ struct assigned_shard {
 
 /* The launcher's end of one slot, which is a worker that runs shards. */
 struct slot_link {
-    struct caller *caller; /* NULL before its first call, and after its last */
+    struct api_client
+        *caller; /* NULL before its first call, and after its last */
     int wants;
     int64_t progress_ms; /* when it was last sent SLOT_PROGRESS */
     struct assigned_shard *assigned;
@@ -46,12 +47,13 @@ void shards_fail_run(const struct launcher_shards *shards,
 
 /* These are in workers.c. */
 void shard_workers_amend(void *state, int worker, struct spawn *spawn);
-void slot_send_command(const struct slot_link *slot, struct slot_order command,
-                       int shard, const char *item);
+void slot_send_command(const struct slot_link *slot,
+                       struct slot_command command, int shard,
+                       const char *item);
 int slot_release_shard(struct slot_link *slot, int shard);
 void slot_grant_shard(struct launcher_shards *shards, struct slot_link *slot,
                       const struct shard_message *body);
 extern const struct call_route shard_workers_calls[];
-void shard_workers_on_hang_up(void *state, struct caller *caller);
+void shard_workers_on_hang_up(void *state, struct api_client *caller);
 
 #endif

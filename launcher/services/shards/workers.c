@@ -53,8 +53,8 @@ void shard_workers_amend(void *state, int worker, struct spawn *spawn)
             plan_text(plan, OPT_MAX_RESTARTS));
 }
 
-void slot_send_command(const struct slot_link *slot, struct slot_order command,
-                       int shard, const char *item)
+void slot_send_command(const struct slot_link *slot,
+                       struct slot_command command, int shard, const char *item)
 {
     size_t length = sizeof(command) + strlen(item);
     char *body = xcalloc(length + 1, 1);
@@ -62,7 +62,7 @@ void slot_send_command(const struct slot_link *slot, struct slot_order command,
     memcpy(body, &command, sizeof(command));
     memcpy(body + sizeof(command), item, strlen(item) + 1);
     if (slot->caller)
-        caller_answer(slot->caller, shard, body, length);
+        api_client_answer(slot->caller, shard, body, length);
     free(body);
 }
 
@@ -113,14 +113,14 @@ void slot_grant_shard(struct launcher_shards *shards, struct slot_link *slot,
         (struct assigned_shard){.shard = body->shard, .failures = body->failed};
     DL_APPEND(slot->assigned, assigned);
     slot->wants--;
-    slot_send_command(slot, (struct slot_order){SHARD_GRANT, body->failed},
+    slot_send_command(slot, (struct slot_command){SHARD_GRANT, body->failed},
                       body->shard, item);
     free(item);
 }
 
 static void handle_failure(struct launcher_shards *shards,
                            struct slot_link *slot, int shard,
-                           const struct call *call)
+                           const struct api_call *call)
 {
     int retries = (int)plan_number(shards->plan, OPT_MAX_RESTARTS), status;
     int failures = slot_release_shard(slot, shard);
@@ -149,14 +149,14 @@ static void handle_failure(struct launcher_shards *shards,
     free(name);
 }
 
-static void handle_want(void *state, const struct call *call)
+static void handle_want(void *state, const struct api_call *call)
 {
     struct launcher_shards *shards = state;
     struct slot_link *slot = &shards->slots[call->worker];
 
     slot->caller = call->caller;
     if (shards->over_message.type == MESSAGE_SHARD) {
-        slot_send_command(slot, (struct slot_order){.op = SHARD_OVER}, 0, "");
+        slot_send_command(slot, (struct slot_command){.op = SHARD_OVER}, 0, "");
         return;
     }
     slot->wants++;
@@ -207,7 +207,7 @@ static void warn_of_lock(const struct launcher_shards *shards, int shard,
 }
 
 static void warn_of_leftover(const struct launcher_shards *shards,
-                             const struct call *call)
+                             const struct api_call *call)
 {
     char *name = describe_shard(shards, (int)call->number);
 
@@ -220,14 +220,14 @@ static void warn_of_leftover(const struct launcher_shards *shards,
 }
 
 /* Handles the calls whose number is a shard. */
-static void handle_shard_call(void *state, const struct call *call)
+static void handle_shard_call(void *state, const struct api_call *call)
 {
     struct launcher_shards *shards = state;
     struct slot_link *slot = &shards->slots[call->worker];
     int shard = (int)call->number;
 
     if (call->number < 0 || call->number >= shards->job->list.count) {
-        caller_refuse(call->caller, UNSERVED_CALL);
+        api_client_refuse(call->caller, UNSERVED_CALL);
         return;
     }
     if (call->kind == CALL_SHARD_DONE || call->kind == CALL_SHARD_FOUND) {
@@ -245,14 +245,14 @@ static void handle_shard_call(void *state, const struct call *call)
                call->kind == CALL_SHARD_STALE_LOCK) {
         warn_of_lock(shards, shard, call->kind == CALL_SHARD_STALE_LOCK);
     } else {
-        caller_refuse(call->caller, UNSERVED_CALL);
+        api_client_refuse(call->caller, UNSERVED_CALL);
     }
 }
 
-static void handle_fatal_error(void *state, const struct call *call)
+static void handle_fatal_error(void *state, const struct api_call *call)
 {
     const struct launcher_shards *shards = state;
-    bool has_run = call->kind == CALL_SHARD_HOPELESS;
+    bool has_run = call->kind == CALL_SHARD_FAILS_ALL;
     int number = (int)call->number;
     char *text =
         has_run ? xstrndup(call->body, call->length)
@@ -265,7 +265,7 @@ static void handle_fatal_error(void *state, const struct call *call)
     free(text);
 }
 
-static void forward_progress(void *state, const struct call *call)
+static void forward_progress(void *state, const struct api_call *call)
 {
     struct slot_link *slot =
         &((struct launcher_shards *)state)->slots[call->worker];
@@ -273,14 +273,14 @@ static void forward_progress(void *state, const struct call *call)
     if (clock_now_ms() < slot->progress_ms + PROGRESS_INTERVAL_MS)
         return;
     slot->progress_ms = clock_now_ms();
-    slot_send_command(slot, (struct slot_order){.op = SLOT_PROGRESS}, 0, "");
+    slot_send_command(slot, (struct slot_command){.op = SLOT_PROGRESS}, 0, "");
 }
 
 const struct call_route shard_workers_calls[] = {
     {CALL_PROGRESS, forward_progress},
     {CALL_SHARD_WANT, handle_want},
     {CALL_SHARD_CANNOT_RUN, handle_fatal_error},
-    {CALL_SHARD_HOPELESS, handle_fatal_error},
+    {CALL_SHARD_FAILS_ALL, handle_fatal_error},
     {CALL_SHARD_DONE, handle_shard_call},
     {CALL_SHARD_FOUND, handle_shard_call},
     {CALL_SHARD_FAILED, handle_shard_call},
@@ -292,7 +292,7 @@ const struct call_route shard_workers_calls[] = {
     {0},
 };
 
-void shard_workers_on_hang_up(void *state, struct caller *caller)
+void shard_workers_on_hang_up(void *state, struct api_client *caller)
 {
     struct launcher_shards *shards = state;
 

@@ -87,17 +87,17 @@ static void readable_cb(evutil_socket_t fd, short events, void *probe)
 }
 
 void probe_connections_add(struct probe_connections *all,
-                           const struct call *offer)
+                           const struct api_call *offer)
 {
     struct probe_connection *probe = xcalloc(1, sizeof(*probe));
 
     probe->all = all;
     probe->worker = offer->worker;
-    probe->pid = caller_pid(offer->caller);
+    probe->pid = api_client_pid(offer->caller);
     probe->forked = offer->number != 0;
 
     probe->readable = fd_event_readable(
-        all->base, caller_detach_socket(offer->caller), readable_cb, probe);
+        all->base, api_client_detach_socket(offer->caller), readable_cb, probe);
     DL_PREPEND(all->list, probe);
 }
 

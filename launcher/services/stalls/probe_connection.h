@@ -45,7 +45,7 @@ struct probe_connection {
 };
 
 void probe_connections_add(struct probe_connections *all,
-                           const struct call *offer);
+                           const struct api_call *offer);
 void probe_connections_clear(struct probe_connections *all);
 
 /*

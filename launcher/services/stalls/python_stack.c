@@ -43,7 +43,7 @@ static char *describe_own_frame(const struct python_frame *frames, size_t count)
     const struct python_frame *own = frames;
 
     for (size_t i = count; i-- > 0;)
-        if (frames_is_users(frames[i].file))
+        if (frames_is_user_code(frames[i].file))
             own = &frames[i];
     return xasprintf("%.200s, %.200s:%.10s", own->function, basename(own->file),
                      own->line);
@@ -56,7 +56,7 @@ static char *list_frames(const struct python_frame *frames, size_t count)
     strbuf_open(&list);
     for (size_t i = 0; i < count && ftell(list.stream) < FRAMES_MAX_BYTES; i++)
         fprintf(list.stream, "%s%.200s, %.500s:%.10s\n",
-                frames_is_users(frames[i].file) ? "" : LIBRARY_FRAME_MARK,
+                frames_is_user_code(frames[i].file) ? "" : LIBRARY_FRAME_MARK,
                 frames[i].function, frames[i].file, frames[i].line);
     return strbuf_close(&list);
 }

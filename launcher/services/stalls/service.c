@@ -29,7 +29,7 @@ struct stall_monitor {
     struct probe_connections connections;
     struct stack_collector *collector;
     pid_t *pids;
-    struct caller **step_reporters; /* by worker; may be NULL */
+    struct api_client **step_reporters; /* by worker; may be NULL */
     int step_reporter_count;
     bool has_manual_progress; /* through rankctl progress or the library */
     bool report_pending;
@@ -140,7 +140,7 @@ static void *create(const struct service_context *context)
     monitor->progress_ms = suspend_clock_read(&monitor->clock);
     monitor->counts = step_counts_create(workers);
     monitor->pids = xcalloc(workers + 1, sizeof(pid_t));
-    monitor->step_reporters = xcalloc(workers + 1, sizeof(struct caller *));
+    monitor->step_reporters = xcalloc(workers + 1, sizeof(struct api_client *));
     monitor->connections = (struct probe_connections){
         .base = context->base, .busy = note_progress, .arg = monitor};
     monitor->collector =
@@ -182,7 +182,8 @@ static void on_worker_started(void *state, int worker, pid_t pid)
 }
 
 /*
- * Reports at once, since the last steps must be judged before the run is over.
+ * Reports at once, since the last steps must be format_target before the run is
+ * over.
  */
 static void on_worker_exited(void *state, int worker, int status)
 {
@@ -193,7 +194,7 @@ static void on_worker_exited(void *state, int worker, int status)
         send_progress(monitor, 0);
 }
 
-static void handle_steps(void *state, const struct call *call)
+static void handle_steps(void *state, const struct api_call *call)
 {
     struct stall_monitor *monitor = state;
 
@@ -213,7 +214,7 @@ static void handle_steps(void *state, const struct call *call)
 /*
  * If the probe counts this worker's steps, the call only shows that it lives.
  */
-static void handle_progress(void *state, const struct call *call)
+static void handle_progress(void *state, const struct api_call *call)
 {
     struct stall_monitor *monitor = state;
 
@@ -225,7 +226,7 @@ static void handle_progress(void *state, const struct call *call)
     note_progress(monitor);
 }
 
-static void handle_probe_off(void *state, const struct call *call)
+static void handle_probe_off(void *state, const struct api_call *call)
 {
     static bool warned;
     const struct stall_monitor *monitor = state;
@@ -234,19 +235,19 @@ static void handle_probe_off(void *state, const struct call *call)
         plan_given(plan, OPT_HANG_TIMEOUT) || plan_given(plan, OPT_STRAGGLERS);
 
     if (!warned &&
-        plan_speaks_for_run(plan, monitor->context->run->placement.index))
+        plan_prints_for_run(plan, monitor->context->run->placement.index))
         (relied_on ? log_warning
                    : log_info)("%.*s; hangs and stragglers may go unnoticed",
                                (int)call->length, call->body);
     warned = true;
 }
 
-static void handle_stack_offer(void *state, const struct call *call)
+static void handle_stack_offer(void *state, const struct api_call *call)
 {
     probe_connections_add(&((struct stall_monitor *)state)->connections, call);
 }
 
-static void on_hang_up(void *state, struct caller *caller)
+static void on_hang_up(void *state, struct api_client *caller)
 {
     struct stall_monitor *monitor = state;
 

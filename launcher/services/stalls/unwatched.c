@@ -262,7 +262,7 @@ static void on_worker_exited(void *state, int index, int status)
 }
 
 /* This only takes note of the call, which stalls_service serves. */
-static void note_call(void *state, const struct call *call)
+static void note_call(void *state, const struct api_call *call)
 {
     struct unwatched *unwatched = state;
 

@@ -270,7 +270,7 @@ struct tracker *tracker_create(struct event_base *base,
 
 int tracker_port(const struct tracker *tracker)
 {
-    return listen_port(tracker->listener);
+    return listener_port(tracker->listener);
 }
 
 void tracker_close_output(struct tracker *tracker)

@@ -168,7 +168,7 @@ static void handshake_done_cb(const struct auth_result *result, void *arg)
         return;
     }
     connection_close(
-        conn, result->step == HANDSHAKE_ELSEWHERE ? NULL : result->reason.text);
+        conn, result->step == HANDSHAKE_OTHER_RUN ? NULL : result->reason.text);
     merged->refused |= result->step == HANDSHAKE_REFUSED;
 }
 

@@ -127,7 +127,7 @@ void table_print_stacks(const struct found_run *run)
             : xasprintf("run %s: %s", status->run_id,
                         status->finding ? status->finding
                                         : "no stacks, as its coordinator is "
-                                          "out of reach or too old");
+                                          "out of reach");
 
     table_print_line(heading);
     free(heading);

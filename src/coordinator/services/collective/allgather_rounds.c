@@ -93,7 +93,7 @@ result_message(const struct gathered_round *round, int offset)
         .problem = round->problem,
         .size = (int)round->result.size,
         .offset = offset,
-        .piece = piece_encode(&round->result, offset)};
+        .piece = chunk_encode(&round->result, offset)};
 }
 
 static char *find_problem(const struct allgather_rounds *rounds,
@@ -108,13 +108,13 @@ static char *find_problem(const struct allgather_rounds *rounds,
             continue;
         first = first ? first : part;
         if (!streq(part->name, first->name))
-            return problem_of_mismatch(round->number, first->first_rank,
-                                       first->name, part->first_rank,
-                                       part->name);
+            return collective_mismatch_error(round->number, first->first_rank,
+                                             first->name, part->first_rank,
+                                             part->name);
         if (part->problem)
             return xstrdup(part->problem);
     }
-    return round->size > COLLECTIVE_MAX_BYTES ? problem_of_size() : NULL;
+    return round->size > COLLECTIVE_MAX_BYTES ? collective_size_error() : NULL;
 }
 
 /* Members ask for the pieces after the first, so none pile up here. */
@@ -159,7 +159,7 @@ static bool add_piece(const struct gathered_round *round,
     if (message->offset == 0)
         bytes_clear(&part->bytes);
     return (size_t)message->offset == part->bytes.size &&
-           piece_decode(&part->bytes, message->piece, part->size) &&
+           chunk_decode(&part->bytes, message->piece, part->size) &&
            part->bytes.size == part->size;
 }
 

@@ -105,7 +105,6 @@ static void begin_sync(struct shards *shards,
     drop_owner(shards, find_owner(shards, member));
     *owner = (struct owner){.member = member, .sync_id = body->sync_id};
     HASH_ADD_PTR(shards->owners, member, owner);
-    send_to(shards, owner, (struct shard_message){.op = SHARD_BEGIN});
 }
 
 static bool all_have_synced(const struct shards *shards)

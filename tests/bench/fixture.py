@@ -86,5 +86,5 @@ def print_row(*cells):
     print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
-def judged(target, met):
+def format_target(target, met):
     return target if met else f"{target}: MISSED"
