@@ -54,6 +54,12 @@ void coordinator_stop_attempt(struct coordinator *coord, const char *reason)
 void coordinator_record_cause(struct coordinator *coord,
                               const struct cause *cause, const char *node_key)
 {
+    /*
+     * A loss that the run could outlast must not hide the reason that it ends.
+     */
+    if (coord->current.cause.final && cause->kind == CAUSE_NODE_LOST &&
+        !cause->final)
+        return;
     coord->no_restart |= cause->final;
     if (cause_keep_better(&coord->current.cause, cause)) {
         free(coord->current.culprit);
