@@ -74,7 +74,8 @@ static void connection_destroy(struct server_connection *connection)
     pending_connections_remove(&connection->pending);
     handshake_io_cancel(connection->handshake_io);
     channel_destroy(connection->channel);
-    event_free(connection->deadline);
+    if (connection->deadline)
+        event_free(connection->deadline);
     free(connection->key);
     free(connection);
 }
@@ -220,7 +221,8 @@ static void handle_join(struct server_connection *connection, struct join join)
         DL_APPEND2(run->members, connection, older, newer);
         peer->members++;
         server->counters.members++;
-        event_del(connection->deadline);
+        event_free(connection->deadline);
+        connection->deadline = NULL;
         if (server->policy.method == AUTH_STEP)
             give_step_secret(connection, join.id);
     } else {

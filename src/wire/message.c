@@ -231,7 +231,8 @@ bool message_decode(struct message *message, const char *bytes, size_t length)
     const char *name = json_string_value(json_object_get(object, "type"));
 
     memset(message, 0, sizeof(*message));
-    for (enum message_type type = 0; type < MESSAGE_TYPE_COUNT; type++)
+    for (enum message_type type = 0;
+         type < MESSAGE_TYPE_COUNT && !message->type; type++)
         if (streq(name, types[type].name))
             message->type = type;
 

@@ -289,7 +289,7 @@ struct failover_candidate_list LIST_OF(struct failover_candidate);
 struct run_state {
     int phase;
     const char *run_instance_id; /* the same under each of its coordinators */
-    const char *membership_id;   /* tells apart attempts with one number */
+    const char *membership_id;   /* NULL unless nodes may be lost */
     int attempt;
     int restarts; /* how many of max_restarts have been used */
     int max_restarts;
