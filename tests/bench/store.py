@@ -35,7 +35,7 @@ def join_as_node(node):
     member = wait_until(call, "the launcher's port")
     member.greet("load", TOKEN)
     member.join(node + 1, NODES + 1, node_rank=-1, node_key=f"~{node:08}", under_daemon=False,
-                addresses=str(ipaddress.ip_address(SERVER) + 1 + node))
+                addresses=[str(ipaddress.ip_address(SERVER) + 1 + node)])
     return member
 
 
