@@ -11,7 +11,10 @@ struct fd_reserve fd_reserve_make(const struct node_context *node)
 {
     int wanted = file_limit_for_attempt(node->plan);
 
-    /* The estimate is generous, and a low limit must not stall a job. */
+    /*
+     * We need the estimate, or half of what is free now if that is less. The
+     * estimate is generous, and a low limit must not stall a job.
+     */
     return (struct fd_reserve){node, .needed = fd_count_free(2 * wanted) / 2,
                                .attempt = -1};
 }

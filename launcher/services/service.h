@@ -52,7 +52,8 @@ struct call_route {
 
 /*
  * Only create and destroy are required, and on_message if messages is set. The
- * hooks below create get the state that it returned.
+ * hooks below create get the state that it returned. A `worker` is an index in
+ * this launcher, and its rank is run->placement.first_rank + worker.
  */
 struct service {
     uint64_t messages; /* a MESSAGE_BIT for each type that it receives */

@@ -162,7 +162,7 @@ struct option_spec {
     const char *heading;  /* starts a section of the help */
     char letter;
     bool rankrun_only; /* not torchrun's, so never abbreviated */
-    bool no_pet;
+    bool no_pet; /* it has no PET_* variable, which is torchrun's prefix */
     bool independent_workers; /* with this option, no worker needs another */
 };
 

@@ -144,6 +144,7 @@ static inline int64_t plan_number(const struct plan *plan, enum option_id id)
     return plan->settings[id].number;
 }
 
+/* Whether a switch is on. */
 static inline bool plan_on(const struct plan *plan, enum option_id id)
 {
     return plan->settings[id].number != 0;

@@ -216,8 +216,8 @@ static void decide_next(struct coordinator *coord)
         /* A disconnected spare will soon be back, or be lost. */
         if (!has_disconnected_spare(coord))
             wait_for_nodes(coord, usable);
-    } else if (coord->now_ms < coord->fenced_ms) {
-        coordinator_wake_at(coord, coord->fenced_ms);
+    } else if (coord->now_ms < coord->no_attempt_before_ms) {
+        coordinator_wake_at(coord, coord->no_attempt_before_ms);
     } else {
         remove_leaving_members(coord);
         begin_next(coord);
@@ -230,8 +230,8 @@ void attempts_advance(struct coordinator *coord)
     const struct attempt_state *current = &coord->current;
 
     if (coord->phase == PHASE_STARTING &&
-        current->acked_members == coord->active_members &&
-        quorum_has_acked(coord))
+        current->prepared_members == coord->active_members &&
+        quorum_has_prepared(coord))
         start_workers(coord);
     if (coord->phase == PHASE_RUNNING &&
         current->exited_members == coord->active_members) {

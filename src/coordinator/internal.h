@@ -20,13 +20,13 @@ struct voters {
     struct strv absent_ids;
     const char *absent_tie_breaker;
     int64_t return_deadline_ms; /* the run waits for them until then */
-    int64_t contact_ms; /* when a quorum last heard us; counts suspensions */
+    int64_t heard_us_ms; /* when a quorum last heard us; counts suspensions */
 };
 
 /* What has happened in this attempt. It is all zero when an attempt begins. */
 struct attempt_state {
     /* How many active members have each flag of member_record. */
-    int acked_members, exited_members, stopped_members;
+    int prepared_members, exited_members, stopped_members;
     int stopped_workers;
     struct cause cause; /* the best explanation of a failure so far */
     char *culprit;      /* the key of the node that the cause blames */
@@ -84,7 +84,7 @@ struct coordinator {
     int64_t ticked_ms;
     int64_t suspended_ms; /* in all, for which the clock has stood still */
 
-    /* When a member was last back from a substitute, with suspensions; or 0. */
+    /* The real time of the last return from a substitute, or 0. */
     int64_t substitute_ms;
 
     /* This attempt. */
@@ -106,7 +106,7 @@ struct coordinator {
     bool no_restart;
     struct cause last_cause; /* what ended the attempt before this one */
     int64_t wait_for_nodes_deadline_ms;
-    int64_t fenced_ms; /* no attempt may begin before this time */
+    int64_t no_attempt_before_ms; /* no attempt may begin before this time */
 
     /* The end of the run. */
     int signal;        /* the signal that stops the whole run, or 0 */
@@ -131,7 +131,7 @@ void quorum_note_return(struct coordinator *coord,
                         struct member_record *member);
 bool quorum_remove_voter(struct coordinator *coord,
                          struct member_record *member, bool exited);
-bool quorum_has_acked(const struct coordinator *coord);
+bool quorum_has_prepared(const struct coordinator *coord);
 bool quorum_is_possible(const struct coordinator *coord);
 void quorum_measure_contact(struct coordinator *coord);
 

@@ -195,8 +195,9 @@ static struct member_record *admit(struct coordinator *coord, void *link,
     policy->wait_for_nodes_ms =
         MAX(policy->wait_for_nodes_ms, join->join_timeout_ms);
     member->link = link;
+    member->joined_ms = coord->now_ms;
     member->listen_port = join->listen_port;
-    member->contact_ms = LONG_AGO_MS;
+    member->heard_us_ms = LONG_AGO_MS;
     member->last_coordinator_heard_ms = coord->now_ms - join->history.silent_ms;
     member->join_deadline_ms =
         join->rejoining ? NEVER : coord->now_ms + join->join_timeout_ms;
@@ -258,7 +259,8 @@ static void allow_for_substitute(struct coordinator *coord)
     liveness_forgive_silence(coord);
     coord->substitute_ms = coord->now_ms + coord->suspended_ms;
     if (coord->current.lost_node)
-        coord->fenced_ms = coord->now_ms + fenced_after_ms(coord->timeout_ms);
+        coord->no_attempt_before_ms =
+            coord->now_ms + fenced_after_ms(coord->timeout_ms);
 }
 
 struct member_record *coordinator_join(struct coordinator *coord, void *link,
@@ -280,7 +282,7 @@ struct member_record *coordinator_join(struct coordinator *coord, void *link,
         member = NULL;
     }
     if (is_of_this_run && !coord->embedding_member &&
-        join->history.used_substitute)
+        join->history.used_candidate)
         allow_for_substitute(coord);
     if (member) {
         reconnect(coord, member, link);

@@ -18,7 +18,7 @@
 #define FIRST_PORT_CHECK_BEHIND_NAT_MS 5000
 #define PORT_CHECK_INTERVAL_MAX_MS 10000
 /* A partition may heal just as we give up on the members behind it. */
-#define RETURN_MS 1500
+#define WAIT_FOR_LOST_VOTERS_MS 1500
 #define HEARTBEATS_UNTIL_ISOLATED 3
 /*
  * A member that misses the verdict of a failed run still exits with a failure.
@@ -106,10 +106,10 @@ void liveness_reply_to_heartbeat(struct coordinator *coord,
     };
 
     if (heartbeat->has_heard)
-        member->contact_ms =
-            MAX(member->contact_ms, MIN(heartbeat->coordinator_ms, real_ms));
-    if (coord->phase != PHASE_JOINING && coord->voters.contact_ms < real_ms)
-        reply.quorum_age_ms = real_ms - coord->voters.contact_ms;
+        member->heard_us_ms =
+            MAX(member->heard_us_ms, MIN(heartbeat->coordinator_ms, real_ms));
+    if (coord->phase != PHASE_JOINING && coord->voters.heard_us_ms < real_ms)
+        reply.quorum_age_ms = real_ms - coord->voters.heard_us_ms;
     coordinator_send(
         coord, member,
         &(struct message){.type = MESSAGE_HEARTBEAT, .heartbeat = reply});
@@ -208,7 +208,8 @@ static void check_member(struct coordinator *coord,
     int64_t deadline_ms = member->heard_ms + silence_limit_ms(coord, member);
 
     if (coord->now_ms >= deadline_ms && !daemon_hears_nobody(coord, member)) {
-        coord->voters.return_deadline_ms = coord->now_ms + RETURN_MS;
+        coord->voters.return_deadline_ms =
+            coord->now_ms + WAIT_FOR_LOST_VOTERS_MS;
         member_loss_handle(coord, member, LOSS_SILENT);
         return;
     }

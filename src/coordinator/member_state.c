@@ -71,12 +71,12 @@ static void handle_run_signal(struct coordinator *coord,
         services_on_signal(coord);
 }
 
-static void handle_ready(struct coordinator *coord,
-                         struct member_record *member,
-                         const struct member_state *state)
+static void handle_prepared(struct coordinator *coord,
+                            struct member_record *member,
+                            const struct member_state *state)
 {
-    coord->current.acked_members += member->active && !member->acked;
-    member->acked = true;
+    coord->current.prepared_members += member->active && !member->prepared;
+    member->prepared = true;
     if (member->active && member->placement.index == 0)
         coord->store_port = state->store_port;
 }
@@ -133,7 +133,7 @@ void member_state_handle(struct coordinator *coord,
      */
     if (state->prepared == coord->attempt &&
         (state->all_processes_gone || state->attempt == coord->attempt))
-        handle_ready(coord, member, state);
+        handle_prepared(coord, member, state);
     if (member->active && state->attempt == coord->attempt)
         handle_workers(coord, member, state);
     attempts_advance(coord);

@@ -32,7 +32,7 @@ void membership_remove(struct coordinator *coord, struct member_record *member)
         coord->effects.drop(member->link, coord->effects.arg);
     if (member->active) {
         coord->active_members--;
-        coord->current.acked_members -= member->acked;
+        coord->current.prepared_members -= member->prepared;
         coord->current.exited_members -= member->workers_exited;
         coord->current.stopped_members -= member->all_processes_gone;
     }
@@ -53,7 +53,7 @@ void membership_forget_attempt(struct coordinator *coord)
     free(coord->current.culprit);
     coord->current = (struct attempt_state){0};
     for (EACH_MEMBER(member, &coord->roster)) {
-        member->acked = member->workers_exited = member->all_processes_gone =
+        member->prepared = member->workers_exited = member->all_processes_gone =
             false;
         member->stopped_workers = 0;
     }

@@ -87,14 +87,14 @@ void quorum_note_return(struct coordinator *coord, struct member_record *member)
     }
 }
 
-static bool have_quorum(const struct coordinator *coord, bool only_acked)
+static bool have_quorum(const struct coordinator *coord, bool only_prepared)
 {
     int votes = coord->voters.delegated_votes;
     bool with_tie_breaker = coord->voters.tie_breaker_delegated;
 
     for (EACH_MEMBER(member, &coord->roster)) {
         if (!member->voter ||
-            (only_acked && !member->acked && !member->leaving_signal))
+            (only_prepared && !member->prepared && !member->leaving_signal))
             continue;
         votes++;
         with_tie_breaker |= member->tie_breaker;
@@ -103,7 +103,7 @@ static bool have_quorum(const struct coordinator *coord, bool only_acked)
                              with_tie_breaker);
 }
 
-bool quorum_has_acked(const struct coordinator *coord)
+bool quorum_has_prepared(const struct coordinator *coord)
 {
     return !attempts_need_quorum(coord) || have_quorum(coord, true);
 }
@@ -124,7 +124,7 @@ bool quorum_remove_voter(struct coordinator *coord,
                          struct member_record *member, bool exited)
 {
     bool voter = member->voter;
-    bool is_heard = coord->voters.contact_ms >
+    bool is_heard = coord->voters.heard_us_ms >
                     coord->now_ms + coord->suspended_ms - coord->timeout_ms / 2;
 
     member->voter = false;
@@ -159,7 +159,7 @@ void quorum_measure_contact(struct coordinator *coord)
     int votes = voters->delegated_votes, count = 0;
     bool with_tie_breaker = voters->tie_breaker_delegated;
 
-    voters->contact_ms = INT64_MAX;
+    voters->heard_us_ms = INT64_MAX;
     if (!leases_need_quorum(coord) ||
         quorum_is_reached(coord, coord->voters.size, votes, with_tie_breaker))
         return;
@@ -170,14 +170,14 @@ void quorum_measure_contact(struct coordinator *coord)
         if (member->voter)
             times[count++] = (struct contact_time){
                 member->leaving_signal ? coord->now_ms + coord->suspended_ms
-                                       : member->contact_ms,
+                                       : member->heard_us_ms,
                 member->tie_breaker};
     qsort(times, count, sizeof(*times), compare_latest_first);
-    voters->contact_ms = LONG_AGO_MS;
-    for (int i = 0; i < count && voters->contact_ms == LONG_AGO_MS; i++) {
+    voters->heard_us_ms = LONG_AGO_MS;
+    for (int i = 0; i < count && voters->heard_us_ms == LONG_AGO_MS; i++) {
         with_tie_breaker |= times[i].tie_breaker;
         if (quorum_is_reached(coord, voters->size, ++votes, with_tie_breaker))
-            voters->contact_ms = times[i].ms;
+            voters->heard_us_ms = times[i].ms;
     }
     free(times);
 }

@@ -25,7 +25,8 @@ struct votes {
     int count;
     bool with_tie_breaker;
     bool coordinator_exited;
-    int64_t heard_ms; /* when any of them last heard the old coordinator */
+    int64_t exit_known_ms; /* when the first of them told us of that */
+    int64_t heard_ms;      /* when any of them last heard the old coordinator */
 };
 
 /*
@@ -68,7 +69,8 @@ static bool took_part(const struct coordinator *coord, const struct join *join,
 
 static struct votes count_votes(const struct coordinator *coord)
 {
-    struct votes votes = {find_newest(coord), .heard_ms = LONG_AGO_MS};
+    struct votes votes = {find_newest(coord), .exit_known_ms = NEVER,
+                          .heard_ms = LONG_AGO_MS};
 
     for (EACH_MEMBER(member, &coord->roster)) {
         const struct join *join = &member->joined.join;
@@ -78,6 +80,8 @@ static struct votes count_votes(const struct coordinator *coord)
         votes.count++;
         votes.with_tie_breaker |= join->history.placement.index == 0;
         votes.coordinator_exited |= join->history.coordinator_exited;
+        if (join->history.coordinator_exited)
+            votes.exit_known_ms = MIN(votes.exit_known_ms, member->joined_ms);
         votes.heard_ms = MAX(votes.heard_ms, member->last_coordinator_heard_ms);
     }
     return votes;
@@ -137,20 +141,21 @@ static void maybe_take_over(struct coordinator *coord,
     const struct run_history *newest = &votes->newest->history;
     int size = newest->placement.members;
     /* The only missing member is known to have exited, so no worker is left. */
-    bool rest_is_dead =
+    bool only_coordinator_is_missing =
         votes->coordinator_exited &&
         votes->count >= size - newest->placement.coordinator_has_ranks;
     bool may_go_on =
         quorum_is_reached(coord, size, votes->count, votes->with_tie_breaker) ||
-        (rest_is_dead && coord->policy.independent_workers);
+        (only_coordinator_is_missing && coord->policy.independent_workers);
     int64_t deadline_ms =
-        votes->heard_ms +
-        (rest_is_dead ? CLEAN_UP_MS : fenced_after_ms(newest->timeout_ms));
+        only_coordinator_is_missing
+            ? votes->exit_known_ms + CLEAN_UP_MS
+            : votes->heard_ms + fenced_after_ms(newest->timeout_ms);
 
     /*
      * If the rest is dead and we cannot go on, we take over to end the run now.
      */
-    if (!may_go_on && !rest_is_dead)
+    if (!may_go_on && !only_coordinator_is_missing)
         return;
     if (coord->now_ms >= deadline_ms)
         take_over(coord, votes, may_go_on);

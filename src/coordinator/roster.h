@@ -42,9 +42,10 @@ struct member_record {
     int cause_sent;     /* the number of the last cause on this link, or 0 */
 
     /* Whether it is alive. */
-    int64_t heard_ms;   /* when we last heard it */
-    int64_t contact_ms; /* when we sent the last reply that it has confirmed */
+    int64_t heard_ms;    /* when we last heard it */
+    int64_t heard_us_ms; /* when we sent the last reply that it has confirmed */
     int64_t last_coordinator_heard_ms; /* when it last heard the old one */
+    int64_t joined_ms;
     int64_t join_deadline_ms;
     int64_t port_check_deadline_ms;
     int64_t port_check_interval_ms;
@@ -53,7 +54,7 @@ struct member_record {
 
     /* Its part in this attempt. */
     bool voter, tie_breaker;
-    bool acked; /* it has answered that it is prepared for the attempt */
+    bool prepared; /* it has answered that it can start the attempt */
     bool workers_exited, all_processes_gone;
     int stopped_workers;
 

@@ -3,10 +3,10 @@
  * view of the whole run, such as finding a hung rank. Its other half is in
  * launcher/services, and the two exchange messages of their own types.
  *
- * To add one, define a struct coordinator_service in a folder of services/, and
- * list it in services.c. Like the rest of the coordinator, it may use no
- * socket, clock or process. It reads the roster, and changes the run only
- * through the functions below.
+ * To add one, define a struct coordinator_service in a file or folder of
+ * services/, and list it in services.c. Like the rest of the coordinator, it
+ * may use no socket, clock or process. It reads the roster, and changes the run
+ * only through the functions below.
  *
  * After a failover or a daemon's restart, a service starts with a new state in
  * the middle of a run. So its launcher half must send again, on each new
@@ -38,6 +38,9 @@ struct coordinator_service {
     void (*on_signal)(void *state);
     /* The member is lost or has left. Drop every pointer into its record. */
     void (*on_member_removed)(void *state, const struct member_record *member);
+    /*
+     * The next attempt or destroy follows, so reset what you keep of this one.
+     */
     void (*on_attempt_over)(void *state);
 
     /*
@@ -52,7 +55,10 @@ struct coordinator_service {
                                struct member_status *status);
 };
 
-/* Use it as in: for (EACH_MEMBER_OF(member, coord)). Active ones come first. */
+/*
+ * An active member's placement has its ranks and the world size. Use it as in:
+ * for (EACH_MEMBER_OF(member, coord)). Active ones come first.
+ */
 #define EACH_MEMBER_OF(member, coord)                                        \
     const struct member_record *member = coordinator_roster(coord)->members; \
     (member);                                                                \
@@ -82,7 +88,7 @@ void coordinator_send(struct coordinator *coord,
                       const struct member_record *member,
                       const struct message *message);
 
-/* Has every node print a line. */
+/* Has every node print a line, within the budget that send.c describes. */
 void coordinator_notify(struct coordinator *coord, bool warning,
                         const char *format, ...) PRINTF_LIKE(3);
 

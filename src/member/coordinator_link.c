@@ -88,7 +88,7 @@ static int64_t failover_from_ms(const struct member *member)
 {
     const struct coordinator_link *link = &member->link;
 
-    if (link->coordinator_exited || link->candidate != CURRENT_COORDINATOR)
+    if (link->coordinator_exited || link->peer_index != CURRENT_COORDINATOR)
         return INT64_MIN;
     return link->heard_ms + redial_after_ms(member);
 }
@@ -107,7 +107,7 @@ bool member_wants_candidate(const struct member *member, int index)
     const struct coordinator_link *link = &member->link;
 
     if (member_has_verdict(member) ||
-        (link->connected && index >= link->candidate))
+        (link->connected && index >= link->peer_index))
         return false;
     /*
      * A member that leaves on a signal gives its vote to its coordinator, and
@@ -115,7 +115,7 @@ bool member_wants_candidate(const struct member *member, int index)
      * that a signal has ended the run.
      */
     if (is_signalled(member) && !link->under_daemon)
-        return index == link->candidate &&
+        return index == link->peer_index &&
                (index != CURRENT_COORDINATOR || !link->coordinator_exited);
     if (index == CURRENT_COORDINATOR)
         return !link->coordinator_exited &&
@@ -174,7 +174,7 @@ static void add_history(const struct member *member, struct join *join)
         .coordinator_node = link->coordinator_node,
         .silent_ms = member->now_ms - link->heard_ms,
         .coordinator_exited = link->coordinator_exited,
-        .used_substitute = link->used_substitute,
+        .used_candidate = link->used_candidate,
     };
     if (!run->standby && run->placement.gpu_share.decided) {
         join->workers = run->placement.workers;
@@ -190,11 +190,11 @@ void member_connected(struct member *member,
 
     member->now_ms = now_ms;
     link->connected = true;
-    link->candidate = contact->candidate;
+    link->peer_index = contact->candidate;
     link->has_run_state = false;
     link->unanswered_since_ms = NEVER;
     link->reply = (struct heartbeat){0};
-    link->used_substitute |= contact->candidate != CURRENT_COORDINATOR;
+    link->used_candidate |= contact->candidate != CURRENT_COORDINATOR;
     free(link->peer_node);
     link->peer_node = xstrdup(contact->node);
     if (!member->rejoining) {
@@ -242,13 +242,13 @@ static void note_coordinator_heard(struct member *member)
         notify(member, false, xstrdup("the coordinator answers again"));
     link->silence_warned = false;
     link->heard_substitute =
-        link->under_daemon && link->candidate != CURRENT_COORDINATOR;
-    if (link->candidate != CURRENT_COORDINATOR && !link->under_daemon) {
-        link->candidate = CURRENT_COORDINATOR;
+        link->under_daemon && link->peer_index != CURRENT_COORDINATOR;
+    if (link->peer_index != CURRENT_COORDINATOR && !link->under_daemon) {
+        link->peer_index = CURRENT_COORDINATOR;
         member->transport.make_current(member->transport.arg);
     }
-    if (link->candidate == CURRENT_COORDINATOR) {
-        link->used_substitute = link->coordinator_exited = false;
+    if (link->peer_index == CURRENT_COORDINATOR) {
+        link->used_candidate = link->coordinator_exited = false;
         if (!streq(link->coordinator_node, link->peer_node)) {
             free(link->coordinator_node);
             link->coordinator_node = xstrdup(link->peer_node);
@@ -297,7 +297,7 @@ static void maybe_return_to_substitute(struct member *member)
 {
     struct coordinator_link *link = &member->link;
 
-    if (link->candidate != CURRENT_COORDINATOR || !link->heard_substitute ||
+    if (link->peer_index != CURRENT_COORDINATOR || !link->heard_substitute ||
         member->now_ms < failover_from_ms(member))
         return;
     link->heard_substitute = link->connected = false;
@@ -336,7 +336,7 @@ void link_handle_run_state(struct member *member, const struct run_state *run)
 
     note_coordinator_heard(member);
     link->has_run_state = true;
-    if (run->phase == PHASE_RUNNING && link->candidate == CURRENT_COORDINATOR)
+    if (run->phase == PHASE_RUNNING && link->peer_index == CURRENT_COORDINATOR)
         message_replace(&link->candidates,
                         &(struct message){MESSAGE_RUN_STATE,
                                           .run_state.failover_candidates =
@@ -351,7 +351,7 @@ void link_handle_refusal(struct member *member, const struct refusal *refusal)
 
     if (member->last_running_attempt < 0 && refusal->permanent)
         member_give_up(member, CAUSE_REFUSED, message, member->now_ms);
-    else if (link->candidate == CURRENT_COORDINATOR &&
+    else if (link->peer_index == CURRENT_COORDINATOR &&
              candidate_count(member) > 0)
         link->backoff_until_ms = member->now_ms + BACKOFF_MS;
     free(message);

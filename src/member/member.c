@@ -17,7 +17,7 @@
 #include "src/wire/timing.h"
 
 /* Our deadlines come this long after the coordinator's, which knows more. */
-#define MARGIN_MS 1000
+#define COORDINATOR_HEAD_START_MS 1000
 #define READY_RETRY_MS 100
 
 struct member *member_create(const struct join *join,
@@ -196,7 +196,7 @@ static void force_quit(struct member *member)
 {
     member->force_quit_deadline_ms =
         MIN(member->force_quit_deadline_ms,
-            member->now_ms + FORCE_QUIT_TIMEOUT_MS + MARGIN_MS);
+            member->now_ms + FORCE_QUIT_TIMEOUT_MS + COORDINATOR_HEAD_START_MS);
     kill_workers(member);
 }
 
@@ -409,7 +409,7 @@ void member_worker_failed(struct member *member, const struct cause *failure,
         stop_workers(member, SIGTERM, STOP_FAILURE, failure);
     else if (!member->state.stopping && member->peer_error_deadline_ms == NEVER)
         member->peer_error_deadline_ms =
-            now_ms + PEER_ERROR_GRACE_MS + MARGIN_MS;
+            now_ms + PEER_ERROR_GRACE_MS + COORDINATOR_HEAD_START_MS;
     member_send_state(member);
 }
 

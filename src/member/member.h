@@ -119,7 +119,10 @@ void member_workers_exited(struct member *member, int64_t now_ms);
 void member_workers_stopped(struct member *member, int count, bool clean,
                             int64_t now_ms);
 
-/* The caller's clock has left out this much time, which leases still count. */
+/*
+ * The caller's clock has left out this much time. Running workers keep their
+ * lease, but none start on a lease that has ended in real time.
+ */
 void member_was_suspended(struct member *member, int64_t suspended_ms);
 
 /* Call member_tick at the deadline, which any other call may change. */

@@ -11,7 +11,7 @@
 struct coordinator_link {
     /* The connection. */
     bool connected;
-    int candidate;      /* its index, which stays after it has closed */
+    int peer_index;     /* its index, which stays after it has closed */
     char *peer_node;    /* the other end, which may not have taken over yet */
     bool has_run_state; /* one has arrived on this connection */
     struct heartbeat reply;      /* the last on this connection */
@@ -28,7 +28,7 @@ struct coordinator_link {
 
     /* Failover. */
     struct message candidates; /* a run_state that holds only the candidates */
-    bool used_substitute;  /* we dialed one since we last heard the daemon */
+    bool used_candidate;   /* we dialed one since we last heard the current */
     bool heard_substitute; /* it is the last coordinator that we heard */
 
     /* The lease. The clock stands still while this process is suspended. */

@@ -66,7 +66,7 @@ static const struct field run_history_fields[] = {
     STRING(run_instance_id), STRING(membership_id), COUNT(attempt),
     COUNT(restarts), INT64(timeout_ms, 0), BOOL(standby), BOOL(attempt_ran),
     STRUCT(placement, placement_fields), STRING(coordinator_node),
-    INT64(silent_ms, 0), BOOL(coordinator_exited), BOOL(used_substitute), {0}};
+    INT64(silent_ms, 0), BOOL(coordinator_exited), BOOL(used_candidate), {0}};
 #undef OWNER
 
 #define OWNER join

@@ -2,8 +2,9 @@
  * The messages of the control protocol, which launchers, coordinators and
  * rankctl speak. Each is a struct here and a JSON object on the wire. A reader
  * ignores types and fields that it does not know, and takes a missing field as
- * 0 or NULL, so either can be added without a new version. Any other change
- * needs one. docs/architecture.md describes the order of the messages.
+ * 0 or NULL unless it is a REQUIRED_STRING, so either can be added without a
+ * new version. Any other change needs one. docs/architecture.md describes the
+ * order of the messages.
  */
 #ifndef RANKRUN_WIRE_MESSAGE_H
 #define RANKRUN_WIRE_MESSAGE_H
@@ -133,7 +134,7 @@ struct placement {
 /* An option that every launcher of a run must give, with the same value. */
 struct job_option {
     const char *flag;
-    const char *value;
+    const char *value; /* "given" for a switch */
     /*
      * If the value is a directory, this is equal for one directory wherever it
      * is mounted, so that two paths to it count as the same value.
@@ -169,7 +170,7 @@ struct run_history {
     const char *coordinator_node;
     int64_t silent_ms; /* since it last heard an active coordinator */
     bool coordinator_exited;
-    bool used_substitute; /* it called a substitute since it heard the daemon */
+    bool used_candidate; /* it dialed one since it heard its coordinator */
 };
 
 /* A member's first message on each connection. */
@@ -210,7 +211,8 @@ struct join {
     int64_t join_timeout_ms; /* what is left of --join-timeout */
     int64_t last_call_ms;
     int64_t node_timeout_ms;
-    int64_t short_timeout_ms; /* the node timeout while a node can be spared */
+    int64_t
+        short_timeout_ms; /* the node timeout while the run could lose one */
 
     bool rejoining; /* it has been in this run before, and history is set */
     struct run_history history;
@@ -238,7 +240,7 @@ struct heartbeat {
     int64_t member_ms;
     int64_t coordinator_ms;
     bool has_heard;        /* from a member: coordinator_ms is set */
-    int64_t quorum_age_ms; /* in a reply: since a quorum last heard us */
+    int64_t quorum_age_ms; /* in a reply: since a quorum heard the sender */
     bool provisional; /* in a reply: the sender has yet to rebuild the run */
 };
 
@@ -289,7 +291,7 @@ struct failover_candidate_list LIST_OF(struct failover_candidate);
 struct run_state {
     int phase;
     const char *run_instance_id; /* the same under each of its coordinators */
-    const char *membership_id;   /* NULL unless nodes may be lost */
+    const char *membership_id; /* see make_membership_id; NULL without leases */
     int attempt;
     int restarts; /* how many of max_restarts have been used */
     int max_restarts;
@@ -413,7 +415,7 @@ struct message {
 
 char *message_encode(const struct message *message);
 
-/* Fails on bad JSON, or a field that is missing or out of range. */
+/* Fails on bad JSON, a missing required string, or a number out of range. */
 bool message_decode(struct message *message, const char *bytes, size_t length);
 
 bool message_equal(const struct message *a, const struct message *b);
