@@ -34,6 +34,7 @@ static void list_routes(struct store_relay *relay)
 {
     size_t room = 0;
 
+    relay->count = 0;
     for (EACH_MEMBER_OF(member, relay->coord)) {
         struct strv addresses = {0};
 
