@@ -20,7 +20,7 @@ struct voters {
     struct strv absent_ids;
     const char *absent_tie_breaker;
     int64_t return_deadline_ms; /* the run waits for them until then */
-    int64_t heard_us_ms; /* when a quorum last heard us; counts suspensions */
+    int64_t confirmed_ms; /* when a quorum last heard us; counts suspensions */
 };
 
 /* What has happened in this attempt. It is all zero when an attempt begins. */

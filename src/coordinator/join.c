@@ -197,7 +197,7 @@ static struct member_record *admit(struct coordinator *coord, void *link,
     member->link = link;
     member->joined_ms = coord->now_ms;
     member->listen_port = join->listen_port;
-    member->heard_us_ms = LONG_AGO_MS;
+    member->confirmed_ms = LONG_AGO_MS;
     member->last_coordinator_heard_ms = coord->now_ms - join->history.silent_ms;
     member->join_deadline_ms =
         join->rejoining ? NEVER : coord->now_ms + join->join_timeout_ms;

@@ -106,10 +106,10 @@ void liveness_reply_to_heartbeat(struct coordinator *coord,
     };
 
     if (heartbeat->has_heard)
-        member->heard_us_ms =
-            MAX(member->heard_us_ms, MIN(heartbeat->coordinator_ms, real_ms));
-    if (coord->phase != PHASE_JOINING && coord->voters.heard_us_ms < real_ms)
-        reply.quorum_age_ms = real_ms - coord->voters.heard_us_ms;
+        member->confirmed_ms =
+            MAX(member->confirmed_ms, MIN(heartbeat->coordinator_ms, real_ms));
+    if (coord->phase != PHASE_JOINING && coord->voters.confirmed_ms < real_ms)
+        reply.quorum_age_ms = real_ms - coord->voters.confirmed_ms;
     coordinator_send(
         coord, member,
         &(struct message){.type = MESSAGE_HEARTBEAT, .heartbeat = reply});

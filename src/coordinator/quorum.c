@@ -124,7 +124,7 @@ bool quorum_remove_voter(struct coordinator *coord,
                          struct member_record *member, bool exited)
 {
     bool voter = member->voter;
-    bool is_heard = coord->voters.heard_us_ms >
+    bool is_heard = coord->voters.confirmed_ms >
                     coord->now_ms + coord->suspended_ms - coord->timeout_ms / 2;
 
     member->voter = false;
@@ -159,7 +159,7 @@ void quorum_measure_contact(struct coordinator *coord)
     int votes = voters->delegated_votes, count = 0;
     bool with_tie_breaker = voters->tie_breaker_delegated;
 
-    voters->heard_us_ms = INT64_MAX;
+    voters->confirmed_ms = INT64_MAX;
     if (!leases_need_quorum(coord) ||
         quorum_is_reached(coord, coord->voters.size, votes, with_tie_breaker))
         return;
@@ -170,14 +170,14 @@ void quorum_measure_contact(struct coordinator *coord)
         if (member->voter)
             times[count++] = (struct contact_time){
                 member->leaving_signal ? coord->now_ms + coord->suspended_ms
-                                       : member->heard_us_ms,
+                                       : member->confirmed_ms,
                 member->tie_breaker};
     qsort(times, count, sizeof(*times), compare_latest_first);
-    voters->heard_us_ms = LONG_AGO_MS;
-    for (int i = 0; i < count && voters->heard_us_ms == LONG_AGO_MS; i++) {
+    voters->confirmed_ms = LONG_AGO_MS;
+    for (int i = 0; i < count && voters->confirmed_ms == LONG_AGO_MS; i++) {
         with_tie_breaker |= times[i].tie_breaker;
         if (quorum_is_reached(coord, voters->size, ++votes, with_tie_breaker))
-            voters->heard_us_ms = times[i].ms;
+            voters->confirmed_ms = times[i].ms;
     }
     free(times);
 }

@@ -24,9 +24,9 @@ struct votes {
     const struct join *newest;
     int count;
     bool with_tie_breaker;
-    bool coordinator_exited;
-    int64_t exit_known_ms; /* when the first of them told us of that */
-    int64_t heard_ms;      /* when any of them last heard the old coordinator */
+    int64_t
+        exit_known_ms; /* when we learnt that the old one exited, or NEVER */
+    int64_t heard_ms;  /* when any of them last heard the old coordinator */
 };
 
 /*
@@ -79,7 +79,6 @@ static struct votes count_votes(const struct coordinator *coord)
             continue;
         votes.count++;
         votes.with_tie_breaker |= join->history.placement.index == 0;
-        votes.coordinator_exited |= join->history.coordinator_exited;
         if (join->history.coordinator_exited)
             votes.exit_known_ms = MIN(votes.exit_known_ms, member->joined_ms);
         votes.heard_ms = MAX(votes.heard_ms, member->last_coordinator_heard_ms);
@@ -114,7 +113,7 @@ static void take_over(struct coordinator *coord, const struct votes *votes,
     const char *node = votes->newest->history.coordinator_node;
     char *message = xasprintf(
         "lost the coordinator on %s: %s", node ? node : "its node",
-        votes->coordinator_exited ? LAUNCHER_EXITED : "it has gone silent");
+        votes->exit_known_ms != NEVER ? LAUNCHER_EXITED : "it has gone silent");
     struct cause cause =
         cause_of_run(CAUSE_NODE_LOST, node, message, votes->heard_ms);
 
@@ -142,7 +141,7 @@ static void maybe_take_over(struct coordinator *coord,
     int size = newest->placement.members;
     /* The only missing member is known to have exited, so no worker is left. */
     bool only_coordinator_is_missing =
-        votes->coordinator_exited &&
+        votes->exit_known_ms != NEVER &&
         votes->count >= size - newest->placement.coordinator_has_ranks;
     bool may_go_on =
         quorum_is_reached(coord, size, votes->count, votes->with_tie_breaker) ||

@@ -74,7 +74,7 @@ bool coordinator_may_be_stale(struct coordinator *coord)
     if (!coord->substitute_ms)
         return false;
     for (EACH_ACTIVE_MEMBER(member, &coord->roster))
-        if (member->heard_us_ms < coord->substitute_ms)
+        if (member->confirmed_ms < coord->substitute_ms)
             return true;
     coord->substitute_ms = 0;
     return false;
