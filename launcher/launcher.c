@@ -143,7 +143,10 @@ static void worker_failed_cb(const struct cause *failure, void *arg)
     struct cause reported = *failure;
 
     /* After the checkpoint signal, too little time is left for a restart. */
-    reported.final |= time_limit_has_signalled(launcher->time_limit);
+    if (time_limit_has_signalled(launcher->time_limit)) {
+        reported.final = true;
+        reported.node_is_unfit = false;
+    }
     run_events_worker_failed(launcher->run_events, failure);
     member_io_worker_failed(launcher->member_io, &reported);
 }

@@ -135,7 +135,7 @@ void exit_analyze(struct exit_analysis *analysis)
     };
     read_status(cause, exit->wait_status);
     if (analysis->start_error) {
-        cause->final = true;
+        cause->final = cause->node_is_unfit = true;
         cause->message = command_explain_failure(plan, analysis->node->program,
                                                  analysis->start_error);
     } else if (ran_out_of_memory(analysis)) {

@@ -45,6 +45,7 @@ void attempt_fail_node(struct attempt *attempt, const char *reason)
     struct cause cause =
         cause_of_run(CAUSE_NODE_LOST, node, message, clock_now_ms());
 
+    cause.node_is_unfit = true;
     attempt_report_failure(attempt, &cause);
     free(message);
 }

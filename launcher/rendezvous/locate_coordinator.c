@@ -91,7 +91,12 @@ static void dialed_cb(const struct dial_success *success, void *arg)
 {
     struct locator *locator = arg;
 
-    if (may_take_any_port(locator) && !success->auth->daemon) {
+    if (success->auth->daemon && locator->plan->rdzv_mode == RDZV_MODE_C10D &&
+        locator->plan->hosts.count > 1) {
+        channel_destroy(success->channel);
+        fail(locator, CAUSE_REFUSED,
+             xasprintf("%s runs a rendezvousd, so --rdzv-endpoint must name it alone", success->auth->node));
+    } else if (may_take_any_port(locator) && !success->auth->daemon) {
         channel_destroy(success->channel);
         host_on_first_free(locator, &(int){0}, 1);
     } else {
@@ -191,6 +196,9 @@ static void resolved_cb(const struct resolve_result *result, void *arg)
     if (plan->hosting == HOST_IF_FREE &&
         !shared_port_server(locator->shared_port))
         shared_port_host_coordinator(locator->shared_port, plan->ports[0]);
+    /* This host may be one of the endpoint's others, at which newcomers ask. */
+    if (plan->hosts.count > 1 && !shared_port_number(locator->shared_port))
+        shared_port_open(locator->shared_port, plan->ports[0]);
     dial(locator);
     if (result->count == 0)
         timer_start(locator->step, RESOLVE_RETRY_MS);

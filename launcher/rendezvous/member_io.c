@@ -18,6 +18,7 @@
 #include "src/util/clock.h"
 #include "src/util/fd.h"
 #include "src/util/log.h"
+#include "src/util/str.h"
 #include "src/util/suspend_clock.h"
 #include "src/util/xalloc.h"
 
@@ -25,6 +26,8 @@
  * Without this pause, a coordinator that closes every connection would spin us.
  */
 #define REDIAL_INTERVAL_MS 100
+/* The launcher that we were sent to gets this long, and then we ask again. */
+#define REDIRECT_TIMEOUT_MS 3000
 #define CANDIDATES (MAX_FAILOVER_CANDIDATES + 1)
 
 /*
@@ -46,8 +49,10 @@ struct member_io {
     struct event *reconcile_timer; /* runs reconcile_dials_cb */
     struct locator *locator;       /* only until the member has its ranks */
     struct dial dials[CANDIDATES];
-    struct endpoint redirected_to; /* its host is "" without a redirect */
+    struct endpoint last_redirect; /* its host is "" if there has been none */
+    int64_t redirect_deadline_ms;  /* 0 unless we are following it */
     struct redirector *redirector;
+    struct endpoint run_at; /* where we send others; its host is "" for this one */
 
     struct channel *channel;
     struct fd_reserve fd_reserve;
@@ -56,7 +61,8 @@ struct member_io {
     union address own_address;
     union address current_coordinator; /* no address if current_is_own */
     bool current_is_own;
-    bool is_candidate; /* our server has been started, but is not yet current */
+    bool hosts_run; /* we have a server, and it does not just redirect */
+    bool has_failed_over; /* we have connected to some failover candidate */
     bool daemon;
     enum auth_method method;
     char step_secret[STEP_SECRET_SIZE]; /* from the coordinator, or "" */
@@ -119,18 +125,18 @@ static bool may_start_effect(int attempt, void *arg)
                                 attempt);
 }
 
+static void cancel_dials_effect(void *io)
+{
+    stop_dialing(io);
+}
+
 static void make_current_effect(void *arg)
 {
     struct member_io *io = arg;
 
     stop_dialing(io);
     io->current_coordinator = io->peer;
-    io->current_is_own = io->is_candidate;
-    io->is_candidate = false;
-    if (io->current_is_own && io->node->plan->rdzv_mode != RDZV_MODE_SLURM &&
-        !io->redirector)
-        io->redirector = redirector_create(io->base, io->node,
-                                           shared_port_number(io->shared_port));
+    io->current_is_own = io->hosts_run && io->peer.any.sa_family == AF_UNSPEC;
 }
 
 static void closed_cb(void *arg)
@@ -148,11 +154,25 @@ static void follow_redirect(struct member_io *io,
 {
     if (member_is_placed(io->member) || !redirect->address)
         return;
-    log_info("the run's coordinator has moved to %s", redirect->address);
-    snprintf(io->redirected_to.host, sizeof(io->redirected_to.host), "%s",
-             redirect->address);
-    io->redirected_to.port = redirect->port;
+
+    struct address_label sender = address_label(&io->peer);
+    struct endpoint to = endpoint_of_host(
+        host_is_loopback(redirect->address) && *sender.text ? sender.text : redirect->address);
+    to.port = redirect->port;
+    if (!streq(to.host, io->last_redirect.host))
+        log_info("the run's coordinator is at %s", to.host);
+    io->last_redirect = to;
+    io->redirect_deadline_ms = clock_now_ms() + REDIRECT_TIMEOUT_MS;
     closed_cb(io);
+}
+
+/* With --no-store, rank 0's launcher moves to another port. */
+static void follow_port(struct member_io *io, int control_port)
+{
+    if (!control_port || io->node->serves_store || io->daemon)
+        return;
+    address_set_port(&io->current_coordinator, control_port);
+    address_set_port(&io->peer, control_port);
 }
 
 static void received_cb(const struct message *message, void *arg)
@@ -166,15 +186,13 @@ static void received_cb(const struct message *message, void *arg)
         snprintf(io->step_secret, sizeof(io->step_secret), "%s",
                  message->step_secret.secret);
     } else {
-        /* With --no-store, rank 0's launcher moves to another port. */
-        if (message->type == MESSAGE_RUN_STATE &&
-            message->run_state.control_port && !io->node->serves_store &&
-            !io->daemon)
-            address_set_port(&io->current_coordinator,
-                             message->run_state.control_port);
-        if (message->type == MESSAGE_RUN_STATE &&
-            message->run_state.phase >= PHASE_RUNNING)
-            shared_port_close_old(io->shared_port);
+        if (message->type == MESSAGE_BALLOT)
+            follow_port(io, message->ballot.control_port);
+        if (message->type == MESSAGE_RUN_STATE) {
+            follow_port(io, message->run_state.control_port);
+            if (message->run_state.phase >= PHASE_RUNNING)
+                shared_port_close_old(io->shared_port);
+        }
         member_receive(io->member, message, now(io));
         rearm_timers(io);
     }
@@ -194,6 +212,7 @@ static void attach(struct member_io *io, struct channel *channel,
 {
     drop_channel(io);
     io->channel = channel;
+    io->has_failed_over |= contact.candidate != CURRENT_COORDINATOR;
     io->connected_ms = clock_now_ms();
     channel_admit(channel,
                   (struct channel_handlers){received_cb, closed_cb, io});
@@ -224,6 +243,12 @@ static void handle_shortage(struct member_io *io, const char *action,
     failed_cb(CAUSE_REFUSED, error.text, io);
 }
 
+static void start_server(struct member_io *io)
+{
+    shared_port_become_coordinator(io->shared_port, io->method,
+                                   *io->step_secret ? io->step_secret : NULL);
+}
+
 static void connect_to_own(struct member_io *io, int candidate)
 {
     int ends[2];
@@ -233,12 +258,9 @@ static void connect_to_own(struct member_io *io, int candidate)
         handle_shortage(io, "connect to its own coordinator", errno);
         return;
     }
-    if (candidate != CURRENT_COORDINATOR && !io->is_candidate) {
-        shared_port_become_coordinator(io->shared_port, io->method,
-                                       *io->step_secret ? io->step_secret
-                                                        : NULL);
-        io->is_candidate = true;
-    }
+    if (!io->hosts_run)
+        start_server(io);
+    io->hosts_run = true;
     server_adopt_own(shared_port_server(io->shared_port), ends[1]);
     io->peer = io->own_address = (union address){0};
     attach(io, channel_create(io->base, ends[0], (struct channel_handlers){0}),
@@ -247,24 +269,36 @@ static void connect_to_own(struct member_io *io, int candidate)
                                         .candidate = candidate});
 }
 
+/* If newcomers may dial our port as the run's endpoint, we send them on. */
+static void stop_hosting(struct member_io *io, const union address *coordinator)
+{
+    const struct plan *plan = io->node->plan;
+
+    io->hosts_run = false;
+    shared_port_stop_coordinator(io->shared_port);
+    if (io->daemon || plan->rdzv_mode == RDZV_MODE_SLURM ||
+        shared_port_number(io->shared_port) != plan->ports[0])
+        return;
+    start_server(io);
+    server_redirect_all(shared_port_server(io->shared_port),
+                        (struct redirect){address_label(coordinator).text,
+                                          address_port(coordinator)});
+}
+
 static void connect_to_other(struct member_io *io,
                              const struct dial_success *success, int candidate)
 {
     const struct plan *plan = io->node->plan;
     bool daemon = success->auth->daemon;
-    /*
-     * We may have reached our own port, through an address that is forwarded to
-     * it.
-     */
-    bool runs_coordinator = shared_port_server(io->shared_port) && !daemon &&
+    /* We may have reached our own port, through an address that is forwarded to it. */
+    bool runs_coordinator = io->hosts_run && !daemon &&
                             candidate == CURRENT_COORDINATOR &&
                             plan->hosting == HOST_IF_FREE &&
-                            !*io->redirected_to.host && !io->is_candidate &&
+                            !*io->last_redirect.host && !io->has_failed_over &&
                             address_port(&success->address) == plan->ports[0];
 
-    if (io->is_candidate)
-        shared_port_stop_coordinator(io->shared_port);
-    io->is_candidate = false;
+    if (!runs_coordinator)
+        stop_hosting(io, &success->address);
     io->peer = success->address;
     io->own_address = address_of_socket(channel_fd(success->channel));
     /* An address that stays on this host does not show how others reach us. */
@@ -277,7 +311,8 @@ static void connect_to_other(struct member_io *io,
                .dialed_port = address_port(&success->address),
                .runs_coordinator = runs_coordinator,
                .daemon = daemon,
-               .candidate = candidate});
+               .candidate = candidate,
+               .served = success->auth->served});
 }
 
 static void located_cb(const struct dial_success *success, void *arg)
@@ -294,6 +329,8 @@ static void located_cb(const struct dial_success *success, void *arg)
         return;
     }
     stop_dialing(io);
+    io->redirect_deadline_ms = 0;
+    io->hosts_run = shared_port_server(io->shared_port) != NULL;
     io->current_is_own = !success;
     io->daemon = success && success->auth->daemon;
     io->method = success ? success->auth->method : io->node->auth.policy.method;
@@ -312,29 +349,25 @@ static void dial_connected_cb(const struct dial_success *success, void *arg)
     int candidate = (int)(dial - io->dials);
 
     cancel_dial(dial);
-    if (member_wants_candidate(io->member, candidate))
+    /* A substitute that has given the verdict stays until all have it. */
+    if (member_candidate_answered(io->member, candidate, success->auth->served) &&
+        !(io->hosts_run && server_has_verdict(shared_port_server(io->shared_port))))
         connect_to_other(io, success, candidate);
     else
         channel_destroy(success->channel);
 }
 
-/*
- * If the port of a coordinator in a launcher is closed, or answers for another
- * run, that launcher has exited. A daemon may come back, so we keep dialing it.
- */
+/* If a launcher's port is closed, or answers for another run, it has exited. */
 static void dial_failed_cb(enum dial_failure failure, const char *reason,
                            void *arg)
 {
     struct dial *dial = arg;
     struct member_io *io = dial->io;
 
-    if (io->daemon || dial != &io->dials[CURRENT_COORDINATOR])
-        return;
     /* MUNGE also refuses while a munged restarts, or while a clock is wrong. */
     if (io->method == AUTH_MUNGE && failure != DIAL_CLOSED_PORT)
         return;
-    cancel_dial(dial);
-    member_coordinator_exited(io->member, now(io));
+    member_candidate_exited(io->member, (int)(dial - io->dials), now(io));
     rearm_timers(io);
 }
 
@@ -384,16 +417,40 @@ static void dial_candidate(struct member_io *io, int index)
 
 static void locate_run(struct member_io *io)
 {
+    if (io->redirect_deadline_ms && clock_now_ms() >= io->redirect_deadline_ms) {
+        io->redirect_deadline_ms = 0;
+        stop_dialing(io);
+    }
     if (io->channel || io->locator)
         return;
-    if (io->current_is_own && !*io->redirected_to.host)
+    if (io->current_is_own && io->hosts_run && !*io->last_redirect.host) {
         connect_to_own(io, CURRENT_COORDINATOR);
-    else
-        io->locator =
-            locator_start(io->base, io->node, io->shared_port,
-                          *io->redirected_to.host ? &io->redirected_to : NULL,
-                          member_join_deadline(io->member) - now(io),
-                          (struct locator_handlers){located_cb, failed_cb, io});
+        return;
+    }
+    /* What our server would tell others is as stale as what we were told. */
+    if (!io->redirect_deadline_ms && (!io->hosts_run || *io->last_redirect.host))
+        shared_port_stop_coordinator(io->shared_port);
+    io->locator = locator_start(
+        io->base, io->node, io->shared_port,
+        io->redirect_deadline_ms ? &io->last_redirect : NULL,
+        member_join_deadline(io->member) - now(io),
+        (struct locator_handlers){located_cb, failed_cb, io});
+}
+
+/* The tasks of a Slurm step are never started again, so it needs no calls. */
+static void reconcile_redirector(struct member_io *io)
+{
+    bool is_elsewhere = io->channel && !io->hosts_run;
+
+    io->run_at = endpoint_of_host(is_elsewhere ? address_label(&io->peer).text : "");
+    io->run_at.port = is_elsewhere ? address_port(&io->peer) : shared_port_number(io->shared_port);
+    if (io->node->plan->rdzv_mode == RDZV_MODE_SLURM ||
+        !member_should_call_endpoint(io->member)) {
+        redirector_destroy(io->redirector);
+        io->redirector = NULL;
+    } else if (!io->redirector) {
+        io->redirector = redirector_create(io->base, io->node, &io->run_at);
+    }
 }
 
 /* Starts and cancels dials, so that they match what the member wants. */
@@ -411,6 +468,7 @@ static void reconcile_dials_cb(evutil_socket_t fd, short events, void *arg)
         else if (!io->dials[i].dialer)
             dial_candidate(io, i);
     }
+    reconcile_redirector(io);
 }
 
 static void deadline_cb(evutil_socket_t fd, short events, void *arg)
@@ -443,6 +501,7 @@ struct member_io *member_io_create(struct event_base *base,
         (struct member_transport){.send = send_effect,
                                   .redial = drop_channel,
                                   .make_current = make_current_effect,
+.cancel_dials = cancel_dials_effect,
                                   .may_start = may_start_effect,
                                   .arg = io},
         effects, now(io));

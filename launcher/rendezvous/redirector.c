@@ -12,7 +12,7 @@
 struct redirector {
     struct event_base *base;
     const struct node_context *node;
-    int port;
+    const struct endpoint *run_at;
     struct event *timer;
     struct dialer *dialer;
 };
@@ -20,10 +20,11 @@ struct redirector {
 static void connected_cb(const struct dial_success *success, void *arg)
 {
     struct redirector *redirector = arg;
+    const struct endpoint *run_at = redirector->run_at;
 
     channel_send(success->channel,
                  &(struct message){.type = MESSAGE_REDIRECT,
-                                   .redirect.port = redirector->port});
+                                   .redirect = {*run_at->host ? run_at->host : NULL, run_at->port}});
     channel_destroy(success->channel);
     dialer_destroy(redirector->dialer);
     redirector->dialer = NULL;
@@ -48,11 +49,11 @@ static void dial_cb(evutil_socket_t fd, short events, void *arg)
 }
 
 struct redirector *redirector_create(struct event_base *base,
-                                     const struct node_context *node, int port)
+                                     const struct node_context *node, const struct endpoint *run_at)
 {
     struct redirector *redirector = xcalloc(1, sizeof(*redirector));
 
-    *redirector = (struct redirector){.base = base, .node = node, .port = port};
+    *redirector = (struct redirector){.base = base, .node = node, .run_at = run_at};
     redirector->timer = xcheck(evtimer_new(base, dial_cb, redirector));
     timer_start(redirector->timer, 0);
     return redirector;

@@ -109,7 +109,8 @@ static void start_first_coordinator(struct shared_port *shared_port)
 
 int shared_port_host_coordinator(struct shared_port *shared_port, int port)
 {
-    if (shared_port_open(shared_port, port) < 0)
+    if ((port == 0 || port != shared_port_number(shared_port)) &&
+        shared_port_open(shared_port, port) < 0)
         return -1;
     if (!shared_port->server)
         start_first_coordinator(shared_port);
@@ -138,6 +139,7 @@ void shared_port_become_coordinator(struct shared_port *shared_port,
     }
     server_destroy(shared_port->server);
     shared_port->server = server_create(shared_port->base, &policy, NULL);
+    server_only_continue(shared_port->server);
 }
 
 void shared_port_stop_coordinator(struct shared_port *shared_port)

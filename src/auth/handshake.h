@@ -63,6 +63,7 @@ struct auth_policy {
     bool munge; /* munged answers on this host */
     bool observers_only;
     struct step_policy step;
+    struct served_run served; /* callers are told this; the server keeps it true */
 };
 
 /*
@@ -112,6 +113,7 @@ struct auth_result {
     /* What the caller has learnt. */
     char *node;
     bool daemon;
+    struct served_run served;
 };
 
 /* One side of one handshake. Start with zeroes. */

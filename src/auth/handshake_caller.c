@@ -95,6 +95,7 @@ static void answer_challenge(struct handshake_state *state,
         if (streq(challenge->method, method_names[method]))
             result->method = method;
     result->daemon = challenge->daemon;
+    result->served = challenge->served;
     state->uses_munge =
         challenge->munge &&
         (result->method != AUTH_KEY || client->uses_munge || client->observer);

@@ -15,6 +15,7 @@ enum option_id {
     OPT_NODE_RANK,
     OPT_ROLE,
     OPT_MAX_RESTARTS,
+    OPT_RESTART_BACKOFF,
     OPT_SPARES,
 
     OPT_STANDALONE,

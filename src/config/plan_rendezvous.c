@@ -22,10 +22,15 @@ int plan_read_address(const struct plan *plan, struct endpoint *address,
     if (plan_on(plan, OPT_STANDALONE))
         return 0;
     if (endpoint->text) {
-        if (!endpoint_parse(endpoint->text, address))
+        if (!endpoint_parse_list(endpoint->text, address, NULL))
             return error_set(error,
                              "bad value '%s' for rdzv_endpoint (from %s): "
                              "expected HOST or HOST:PORT",
+                             endpoint->text, endpoint->source);
+        if (strchr(endpoint->text, ',') && !is_c10d(plan))
+            return error_set(error,
+                             "the endpoint '%s' (from %s) names several hosts, "
+                             "which needs --rdzv-backend c10d",
                              endpoint->text, endpoint->source);
         if (address->port == NO_PORT && !is_c10d(plan))
             return error_set(error,
@@ -121,6 +126,10 @@ static void rendezvous_at_address(struct plan *plan,
     plan->coordinator_source = xstrdup(plan->settings[named].source);
     add_host(plan, address->host);
     if (is_c10d(plan)) {
+        struct endpoint first;
+
+        if (plan_text(plan, OPT_RDZV_ENDPOINT))
+            endpoint_parse_list(plan_text(plan, OPT_RDZV_ENDPOINT), &first, &plan->hosts);
         plan->rdzv_mode = RDZV_MODE_C10D;
         plan->hosting = plan->rdzv.is_host == RDZV_UNSET ? HOST_IF_OWNER
                         : plan->rdzv.is_host             ? HOST_IF_FREE

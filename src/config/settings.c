@@ -34,7 +34,7 @@ static const char *const accepted[] = {
         MAX_WORKERS_PER_NODE) ", or cpu, gpu, xpu or auto",
     [VALUE_HOST] = "a host's name or address, without a port",
     [VALUE_ENDPOINT] =
-        "HOST, HOST:PORT or [IPV6]:PORT, with a port up to " TEXT_OF(MAX_PORT),
+        "HOST, HOST:PORT, [IPV6]:PORT or HOST,HOST,...:PORT, with one port up to " TEXT_OF(MAX_PORT),
     [VALUE_INTERFACE] = "a name such as ib0, or a network such as 10.1.0.0/16",
     [VALUE_RDZV_CONF] = "KEY=VALUE,...",
     [VALUE_SIGNALS] = "signals that can be handled, such as SIGTERM,SIGUSR1",
@@ -178,7 +178,7 @@ static bool parse_value(const struct option_spec *option, const char *text,
         return !*text || is_bare_host(text);
     case VALUE_ENDPOINT:
         /* With store_type=file it is a path, and the plan has advice. */
-        return *text == '/' || endpoint_parse(text, &endpoint);
+        return *text == '/' || endpoint_parse_list(text, &endpoint, NULL);
     case VALUE_INTERFACE:
         return interface_is_valid(text);
     case VALUE_RDZV_CONF:

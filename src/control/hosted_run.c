@@ -16,6 +16,7 @@
 #include "src/util/log.h"
 #include "src/util/str.h"
 #include "src/util/xalloc.h"
+#include "src/wire/timing.h"
 
 #define PORT_CHECK_TIMEOUT_SECONDS 5
 /*
@@ -88,6 +89,7 @@ void hosted_run_destroy(struct hosted_run *run)
     struct server *server = run->server;
     struct port_check *check, *next;
 
+    server->policy.served = (struct served_run){0};
     connections_drop_all(run);
     DL_FOREACH_SAFE (run->port_checks, check, next)
         port_check_destroy(check);
@@ -134,6 +136,10 @@ void hosted_run_rearm_timer(struct hosted_run *run)
         (has_expired && coordinator_all_have_verdict(run->coordinator))) {
         hosted_run_destroy(run);
     } else {
+        if (server->policy.only_run) {
+            server->policy.served = coordinator_served_run(run->coordinator);
+            server->only_continues |= server->policy.served.state == SERVES_COORDINATOR;
+        }
         if (!server->policy.only_run && run->forget_ms == NEVER &&
             coordinator_phase(run->coordinator) == PHASE_OVER)
             retire(run);
@@ -191,6 +197,8 @@ static struct hosted_run *hosted_run_create(struct server *server,
                                      .trace = trace_effect,
                                      .arg = run});
     suspend_clock_init(&run->clock, server->base, deadline_cb, run);
+    coordinator_delay_start(run->coordinator, hosted_run_now(run) + SURVIVORS_CALL_MS -
+                                (run->created_ms - server->created_ms));
     HASH_ADD_STR(server->runs, name, run);
     return run;
 }
@@ -215,7 +223,7 @@ struct hosted_run *hosted_run_find_or_create(struct server *server,
 {
     bool by_user =
         !server->policy.only_run && server->policy.method == AUTH_MUNGE;
-    long members = (long)join->max_nodes * join->tasks;
+    long members = ((long)join->max_nodes + join->spares) * join->tasks;
 
     if (members > server->limits.members_per_run) {
         error_set(error,
@@ -227,7 +235,13 @@ struct hosted_run *hosted_run_find_or_create(struct server *server,
 
     char *name = xasprintf("%u %s", by_user ? uid : NO_UID, key);
     struct hosted_run *run = find(server, name, join->id);
-    if (!run && check_limits(server, by_user ? uid : NO_UID, error) == 0)
+    /* Nodes beyond MAX wait in the run, and so count too. */
+    if (run && !join->rejoining && !coordinator_has_member(run->coordinator, join->id) &&
+        coordinator_member_count(run->coordinator) >= server->limits.members_per_run) {
+        error_set(error, "the run has %d launchers already, the daemon's limit (max_members_per_run)",
+                  server->limits.members_per_run);
+        run = NULL;
+    } else if (!run && check_limits(server, by_user ? uid : NO_UID, error) == 0)
         run = hosted_run_create(server, name, uid);
     free(name);
     return run;

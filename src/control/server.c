@@ -13,6 +13,7 @@
 
 #include "src/auth/handshake_io.h"
 #include "src/net/address.h"
+#include "src/net/endpoint.h"
 #include "src/net/pending_connections.h"
 #include "src/util/clock.h"
 #include "src/util/log.h"
@@ -119,29 +120,51 @@ static void refuse_at_limit(struct server_connection *connection,
     connection_destroy(connection);
 }
 
-/*
- * A launcher that has taken over a run says where that run is now. If our own
- * run has not begun, our launchers have come for that one, so we send them on.
- */
-static void handle_redirect(struct server_connection *caller, int port)
+static void redirect_until(struct server *server, struct redirect redirect,
+                           int64_t deadline_ms)
 {
-    struct server *server = caller->server;
-    struct hosted_run *run = server->runs;
     struct server_connection *connection;
 
-    if (!server->policy.only_run ||
-        (run && !coordinator_is_new(run->coordinator)))
-        return;
-    message_replace(
-        &server->redirect,
-        &(struct message){.type = MESSAGE_REDIRECT,
-                          .redirect = {caller->peer->address.text, port}});
-    server->redirect_deadline_ms = clock_now_ms() + REDIRECT_VALID_MS;
+    message_replace(&server->redirect,
+                    &(struct message){MESSAGE_REDIRECT, .redirect = redirect});
+    server->redirect_deadline_ms = deadline_ms;
     DL_FOREACH (server->connections, connection)
         if (connection->member)
             channel_send(connection->channel, &server->redirect);
-    if (run)
-        hosted_run_destroy(run);
+    if (server->runs)
+        hosted_run_destroy(server->runs);
+}
+
+void server_redirect_all(struct server *server, struct redirect redirect)
+{
+    server->only_continues = true;
+    redirect_until(server, redirect, NEVER);
+}
+
+void server_only_continue(struct server *server)
+{
+    server->only_continues = true;
+}
+
+bool server_has_verdict(const struct server *server)
+{
+    return server->runs && coordinator_phase(server->runs->coordinator) == PHASE_OVER;
+}
+
+/*
+ * A member of a run that has moved says where that run is now. If our own run
+ * has not begun, our launchers have come for that one, so we send them on.
+ */
+static void handle_redirect(struct server_connection *caller,
+                            struct redirect redirect)
+{
+    struct server *server = caller->server;
+
+    if (!server->policy.only_run || server->only_continues)
+        return;
+    if (!redirect.address || host_is_loopback(redirect.address))
+        redirect.address = caller->peer->address.text;
+    redirect_until(server, redirect, clock_now_ms() + REDIRECT_VALID_MS);
 }
 
 static bool claims_taken_task(const struct server_connection *connection,
@@ -192,6 +215,12 @@ static void handle_join(struct server_connection *connection, struct join join)
     struct hosted_run *run = NULL;
     struct error error;
 
+    /* The launcher tries again, and finds the run once its members are back. */
+    if (server->only_continues && !join.rejoining &&
+        server->policy.served.state == SERVES_NO_RUN) {
+        connection_destroy(connection);
+        return;
+    }
     if (claims_taken_task(connection, join.id)) {
         refuse_taken_task(connection);
         return;
@@ -296,7 +325,7 @@ static void received_cb(const struct message *message, void *arg)
         if (message->type == MESSAGE_JOIN && connection->may_join)
             channel_send(connection->channel, &server->redirect);
         if (message->type == MESSAGE_REDIRECT && connection->may_join)
-            handle_redirect(connection, message->redirect.port);
+            handle_redirect(connection, message->redirect);
         connection_destroy(connection);
     }
 }
@@ -482,6 +511,7 @@ struct server *server_create(struct event_base *base,
 
     server->base = base;
     server->policy = *policy;
+    server->created_ms = clock_now_ms();
     if (policy->method == AUTH_STEP)
         step_tasks_init(&server->step_tasks, &policy->step);
     server->limits =

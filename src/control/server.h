@@ -30,6 +30,15 @@ void server_adopt(struct server *server, int fd);
 /* Takes over the socket of the launcher's own member, without a handshake. */
 void server_adopt_own(struct server *server, int fd);
 
+/* The server is for a run that has begun elsewhere, and must begin no other. */
+void server_only_continue(struct server *server);
+
+/* From now on, the server only sends launchers on to that address. */
+void server_redirect_all(struct server *server, struct redirect redirect);
+
+/* Whether its run is over, so that members may still come for the verdict. */
+bool server_has_verdict(const struct server *server);
+
 /* Calls back once, from the loop, when no member waits for a verdict. */
 void server_when_all_have_verdict(struct server *server,
                                   void (*all_have_verdict)(void *arg),

@@ -45,6 +45,8 @@ struct server {
     struct hosted_run *finished;
     struct message redirect; /* a MESSAGE_REDIRECT */
     int64_t redirect_deadline_ms;
+    int64_t created_ms;
+    bool only_continues; /* its one run has begun, here or elsewhere */
     struct message last_sent;
     char *last_sent_text;
     struct event *all_have_verdict_timer;

@@ -319,6 +319,12 @@ void addresses_assign(struct roster *roster)
         member->placement.master_address = address;
 }
 
+bool join_is_behind_nat(const struct join *join)
+{
+    return !has_address(join, join->source_address) &&
+           !host_is_loopback(join->source_address);
+}
+
 char *addresses_of_member(const struct roster *roster, const struct join *join)
 {
     struct host_sample sample = sample_hosts(roster);

@@ -10,6 +10,9 @@
  */
 void addresses_assign(struct roster *roster);
 
+/* Whether the member's call came from an address that is not its host's. */
+bool join_is_behind_nat(const struct join *join);
+
 /* Where the other members can call this one. The caller frees it. */
 char *addresses_of_member(const struct roster *roster, const struct join *join);
 

@@ -14,15 +14,7 @@
 #include <stdlib.h>
 
 #include "src/coordinator/internal.h"
-#include "src/util/parse.h"
 #include "src/util/xalloc.h"
-
-#define DAEMON_SUBSTITUTES 1
-/*
- * A signal to one spare may be the first of a scancel that reaches all nodes.
- * We keep the spare for this long, so that it then gets the run's own verdict.
- */
-#define LEAVING_LINGER_MS 1500
 
 void attempts_begin_first(struct coordinator *coord, const char *reason)
 {
@@ -32,55 +24,34 @@ void attempts_begin_first(struct coordinator *coord, const char *reason)
                   (long long)coord->now_ms);
     coord->active_heard_ms = coord->now_ms;
     nodes_select(coord);
-    quorum_measure_contact(coord);
+    voters_begin_term(coord);
     phase_enter(coord, PHASE_STARTING, reason);
 }
 
-static int count_failover_candidates(const struct coordinator *coord)
+/*
+ * A single node could substitute for the daemon all by itself. The daemon could
+ * then never give a silent node's ranks to a spare, so that node gets no say.
+ */
+static void choose_substitute(struct coordinator *coord)
 {
-    if (!coord->policy.under_daemon)
-        return coord->policy.tolerates_node_loss ? MAX_FAILOVER_CANDIDATES : 0;
-    /*
-     * A single node could substitute for the daemon all by itself. The daemon
-     * could then never give a silent node's ranks to a spare.
-     */
-    if (coord->policy.tolerates_node_loss &&
-        coord->roster.members->placement.group_world_size == 1)
-        return 0;
-    return DAEMON_SUBSTITUTES;
+    coord->roster.has_substitute = false;
+    if (!coord->policy.tolerates_node_loss ||
+        coord->roster.members->placement.group_world_size > 1)
+        roster_choose_substitute(&coord->roster);
 }
 
 static void start_workers(struct coordinator *coord)
 {
-    if (!coordinator_is_substitute(coord))
-        roster_choose_failover_candidates(&coord->roster,
-                                          count_failover_candidates(coord));
-    quorum_set_voters(coord, coord->active_members);
+    if (coord->policy.under_daemon && !coord->embedding_member)
+        choose_substitute(coord);
+    if (coord->policy.under_daemon)
+        voters_set_for_daemon(coord, coord->active_members);
+    coord->current.started_ms = coord->now_ms;
     phase_enter(coord, PHASE_RUNNING, "every node is ready");
     growth_plan(coord);
     /* In a rebuilt run, a member may have reported a peer error already. */
     if (coord->current.cause.kind != CAUSE_NONE)
         coordinator_fail_attempt(coord, &coord->current.cause);
-}
-
-static void remove_leaving_member(struct coordinator *coord,
-                                  struct member_record *member)
-{
-    if (member->joined.join.task == 0)
-        coordinator_notify(coord, false, "%s leaves the run on %s",
-                           member->joined.join.node,
-                           signal_label(member->leaving_signal).text);
-    send_removal(coord, member);
-    membership_remove(coord, member);
-}
-
-static void remove_leaving_members(struct coordinator *coord)
-{
-    struct member_record *member, *next;
-
-    HASH_ITER (hh, coord->roster.members, member, next)
-        if (member->leaving_signal)
-            remove_leaving_member(coord, member);
 }
 
 /*
@@ -98,15 +69,22 @@ static bool uses_a_restart(const struct attempt_state *current)
            (cause->blame == BLAME_PEER_ERROR && !current->restart_requested);
 }
 
+static void announce_unfit_nodes(struct coordinator *coord)
+{
+    for (EACH_NODE(node, &coord->roster))
+        if (node->unfit && node->position != NO_POSITION)
+            coordinator_notify(coord, true, "%s is set aside: it cannot run the job", node->name);
+}
+
 static void begin_next(struct coordinator *coord)
 {
-    bool may_change_nodes =
-        coord->policy.tolerates_node_loss && !coordinator_is_substitute(coord);
+    bool may_change_nodes = coordinator_may_change_nodes(coord);
     bool uses_restart = uses_a_restart(&coord->current);
 
     coord->restarts += uses_restart;
     if (uses_restart && may_change_nodes)
-        nodes_count_failure(coord);
+        exclusion_count_failure(coord);
+    announce_unfit_nodes(coord);
     cause_clear(&coord->last_cause);
     cause_keep_better(&coord->last_cause, &coord->current.cause);
     membership_forget_attempt(coord);
@@ -138,14 +116,6 @@ static void end_with_too_few_nodes(struct coordinator *coord,
     phase_enter(coord, PHASE_OVER, reason);
 }
 
-static bool all_are_leaving(const struct coordinator *coord)
-{
-    for (EACH_MEMBER(member, &coord->roster))
-        if (!member->leaving_signal)
-            return false;
-    return true;
-}
-
 static bool has_disconnected_spare(const struct coordinator *coord)
 {
     for (EACH_MEMBER(member, &coord->roster))
@@ -154,28 +124,60 @@ static bool has_disconnected_spare(const struct coordinator *coord)
     return false;
 }
 
-/* With the c10d backend a new node may yet come, as torchrun's users expect. */
-static void wait_for_nodes(struct coordinator *coord, int usable)
+/*
+ * A node that went silent may come back, and outside a Slurm step someone may
+ * start a new launcher. But a run is not kept waiting after its own nodes have
+ * proved unfit, or after one with a node rank has been told to stop.
+ */
+static bool more_nodes_may_come(const struct coordinator *coord)
 {
-    const struct roster *roster = &coord->roster;
-    bool others_may_join =
-        !roster->numbered && roster->min_nodes < roster->max_nodes;
-    char *reason = xasprintf("%d of at least %d nodes %s left", usable,
-                             nodes_needed(coord), usable == 1 ? "is" : "are");
+    if (coord->current.has_unfit_node ||
+        (coord->current.leaving_signal && coord->roster.numbered))
+        return false;
+    return coord->voters.ballot.ballot.silent_members > 0 ||
+           (coord->policy.elastic && !coord->policy.in_slurm_step);
+}
 
-    if (!others_may_join ||
+static void wait_for_nodes(struct coordinator *coord, const char *reason)
+{
+    if (!more_nodes_may_come(coord) ||
         coord->now_ms >= coord->wait_for_nodes_deadline_ms) {
         end_with_too_few_nodes(coord, reason);
-    } else if (coord->wait_for_nodes_deadline_ms == NEVER) {
+        return;
+    }
+    if (coord->wait_for_nodes_deadline_ms == NEVER) {
         coord->wait_for_nodes_deadline_ms =
             coord->now_ms + coord->policy.wait_for_nodes_ms;
         coordinator_notify(coord, true,
                            "%s; waiting for more until --join-timeout", reason);
         coordinator_wake_at(coord, coord->wait_for_nodes_deadline_ms);
     }
-    if (coord->phase != PHASE_OVER)
-        remove_leaving_members(coord);
-    free(reason);
+    leaving_remove_members(coord);
+}
+
+/* Returns whether the next attempt has the nodes that it needs. */
+static bool check_nodes(struct coordinator *coord)
+{
+    if (!coord->policy.tolerates_node_loss)
+        return true;
+
+    int usable = nodes_count_usable(coord, true);
+    if (usable < nodes_needed(coord)) {
+        char *reason =
+            xasprintf("%d of at least %d nodes %s left", usable,
+                      nodes_needed(coord), usable == 1 ? "is" : "are");
+
+        /* A disconnected spare will soon be back, or be lost. */
+        if (!has_disconnected_spare(coord))
+            wait_for_nodes(coord, reason);
+        free(reason);
+        return false;
+    }
+    if (coord->roster.has_substitute && !quorum_agrees(coord, SET_CURRENT, NULL)) {
+        wait_for_nodes(coord, "no node of the last attempt is left, and they may be going on without the daemon");
+        return false;
+    }
+    return true;
 }
 
 /* Returns NULL if another attempt is allowed. */
@@ -191,35 +193,27 @@ static const char *reason_not_to_restart(const struct coordinator *coord)
     return NULL;
 }
 
-/*
- * All processes are gone. Where this only waits, a later event calls it again.
- */
+static bool is_due(struct coordinator *coord, int64_t due_ms)
+{
+    if (coord->now_ms < due_ms)
+        coordinator_wake_at(coord, due_ms);
+    return coord->now_ms >= due_ms;
+}
+
+/* All processes are gone. Where this only waits, a later event calls it again. */
 static void decide_next(struct coordinator *coord)
 {
-    int usable = coord->policy.tolerates_node_loss
-                     ? nodes_count_usable(coord, true)
-                     : coord->roster.min_nodes;
-    bool has_too_few = usable < nodes_needed(coord);
-
-    if (all_are_leaving(coord) && !coord->signal)
-        coord->signal = coord->roster.members->leaving_signal;
+    leaving_maybe_stop_run(coord);
     if (reason_not_to_restart(coord)) {
         phase_enter(coord, PHASE_OVER, reason_not_to_restart(coord));
-    } else if ((!quorum_is_possible(coord) || has_too_few) &&
-               coord->now_ms < coord->voters.return_deadline_ms) {
-        coordinator_wake_at(coord, coord->voters.return_deadline_ms);
-    } else if (!quorum_is_possible(coord)) {
-        end_with_too_few_nodes(
-            coord, "too few nodes are left to be sure that the others "
-                   "do not go on too; a rendezvousd can outlast such a loss");
-    } else if (has_too_few) {
-        /* A disconnected spare will soon be back, or be lost. */
-        if (!has_disconnected_spare(coord))
-            wait_for_nodes(coord, usable);
-    } else if (coord->now_ms < coord->no_attempt_before_ms) {
-        coordinator_wake_at(coord, coord->no_attempt_before_ms);
-    } else {
-        remove_leaving_members(coord);
+    } else if (coordinator_is_substitute(coord) &&
+               !quorum_agrees(coord, SET_CURRENT, NULL)) {
+        coordinator_reset(coord, "only the daemon can go on without a node");
+    } else if (is_due(coord, leaving_decision_ms(coord)) && check_nodes(coord) &&
+               leaving_remove_members(coord) &&
+               is_due(coord, coord->no_attempt_before_ms) &&
+               (!uses_a_restart(&coord->current) ||
+                is_due(coord, backoff_restart_ms(coord)))) {
         begin_next(coord);
     }
 }
@@ -231,7 +225,7 @@ void attempts_advance(struct coordinator *coord)
 
     if (coord->phase == PHASE_STARTING &&
         current->prepared_members == coord->active_members &&
-        quorum_has_prepared(coord))
+        voters_allow_start(coord))
         start_workers(coord);
     if (coord->phase == PHASE_RUNNING &&
         current->exited_members == coord->active_members) {
@@ -248,19 +242,12 @@ void attempts_advance(struct coordinator *coord)
 
 void attempts_tick(struct coordinator *coord)
 {
-    struct member_record *member, *next;
-
-    /* While the run is stopping, decide_next removes those that are leaving. */
-    HASH_ITER (hh, coord->roster.members, member, next) {
-        int64_t remove_ms = member->leaving_since_ms + LEAVING_LINGER_MS;
-
-        if (!member->leaving_signal || coord->phase == PHASE_STOPPING)
-            continue;
-        if (coord->now_ms >= remove_ms)
-            remove_leaving_member(coord, member);
-        else
-            coordinator_wake_at(coord, remove_ms);
-    }
+    leaving_maybe_stop_run(coord);
+    voters_advance(coord);
+    /* Only spares can be leaving now. Otherwise decide_next removes them. */
+    if (coord->phase != PHASE_STOPPING && !coord->signal &&
+        is_due(coord, leaving_decision_ms(coord)))
+        leaving_remove_members(coord);
     growth_tick(coord);
     if (!coordinator_is_empty(coord))
         attempts_advance(coord);

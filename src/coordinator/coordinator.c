@@ -14,6 +14,10 @@ void coordinator_receive(struct coordinator *coord,
         liveness_reply_to_heartbeat(coord, member, &message->heartbeat);
     else if (message->type == MESSAGE_MEMBER_STATE)
         member_state_handle(coord, member, &message->member_state);
+    else if (message->type == MESSAGE_BALLOT)
+        voters_handle_confirmation(coord, member, &message->ballot);
+    else if (message->type == MESSAGE_STOP)
+        coordinator_stop_run(coord, message->stop.node, now_ms);
     else
         services_on_message(coord, member, message);
 }

@@ -45,6 +45,13 @@ void coordinator_disconnected(struct coordinator *coord,
 void coordinator_member_exited(struct coordinator *coord, const char *id,
                                int64_t now_ms);
 
+/* Stops the whole run as SIGTERM does. The node is named in the verdict. */
+void coordinator_stop_run(struct coordinator *coord, const char *node,
+                          int64_t now_ms);
+
+/* Survivors of an earlier run may still call, so an elastic run must wait. */
+void coordinator_delay_start(struct coordinator *coord, int64_t until_ms);
+
 /*
  * The caller's clock leaves out the time for which this process was stopped, so
  * that no member is lost for our own pause. The members' leases have run on
@@ -58,6 +65,8 @@ int64_t coordinator_deadline(const struct coordinator *coord);
 
 enum phase coordinator_phase(const struct coordinator *coord);
 bool coordinator_has_member(const struct coordinator *coord, const char *id);
+struct served_run coordinator_served_run(const struct coordinator *coord);
+int coordinator_member_count(const struct coordinator *coord);
 bool coordinator_is_empty(const struct coordinator *coord);
 
 /* Whether the run has assigned no ranks yet, under any coordinator. */

@@ -10,17 +10,22 @@
 #include "src/coordinator/service.h"
 #include "src/util/clock.h"
 
-/* The members of the last attempt that ran. See quorum.c. */
+/* A count of votes. */
+struct votes {
+    int all, working;
+    bool with_tie_breaker;
+};
+
+/* Who decides whether the run goes on. See quorum.c and voters.c. */
 struct voters {
-    int size;
-    /* A voter that leaves on a signal gives its vote to this coordinator. */
-    int delegated_votes;
-    bool tie_breaker_delegated;
-    /* A voter that was lost gets its vote back if it returns. */
-    struct strv absent_ids;
-    const char *absent_tie_breaker;
-    int64_t return_deadline_ms; /* the run waits for them until then */
-    int64_t confirmed_ms; /* when a quorum last heard us; counts suspensions */
+    /* A ballot without roles, which the members' records have. */
+    struct message ballot;
+    /* Voters that have exited or left give their votes to this coordinator. */
+    struct votes delegated[WHICH_SET_COUNT];
+    char *exited_id;     /* an earlier coordinator that no quorum needs */
+    char *membership_id; /* under a daemon: of the attempt that made them voters */
+    int64_t heard_us_ms; /* when a quorum last heard us, in real time */
+    int64_t quorum_ms;   /* the same on our clock, or else when we took over */
 };
 
 /* What has happened in this attempt. It is all zero when an attempt begins. */
@@ -32,8 +37,13 @@ struct attempt_state {
     char *culprit;      /* the key of the node that the cause blames */
     bool lost_node;     /* a node was lost or is leaving */
     bool replaces_node; /* a service has asked for a spare in a node's place */
+    bool has_unfit_node;
     bool restart_requested; /* another attempt follows even if all exit 0 */
     int leaving_signal;     /* the signal on which an active node is leaving */
+    int64_t started_ms;     /* or 0 until the workers have been started */
+    bool made_progress;     /* some worker has made a training step */
+    bool has_restart_time;  /* backoff.c has set restart_ms */
+    int64_t restart_ms;
 };
 
 /* The first member's join sets these. */
@@ -42,8 +52,10 @@ struct run_policy {
     bool independent_workers;
     bool tolerates_node_loss; /* for either of the two reasons above */
     bool under_daemon;
+    bool in_slurm_step;
     int max_restarts;
     int64_t last_call_ms;
+    int64_t restart_backoff_ms;
     int64_t wait_for_nodes_ms; /* the longest --join-timeout of any member */
 };
 
@@ -55,6 +67,7 @@ struct joining {
     int rejoined; /* members that come from another coordinator */
     bool scripts_differ;
     bool warned_of_separate_dirs;
+    unsigned warned_of_settings; /* a bit for each in job_check.c */
 };
 
 /* These belong to send.c. */
@@ -82,6 +95,7 @@ struct coordinator {
     int64_t now_ms; /* of the event that is being handled */
     int64_t deadline_ms;
     int64_t ticked_ms;
+    int64_t first_start_ms; /* an elastic run does not begin before this time */
     int64_t suspended_ms; /* in all, for which the clock has stood still */
 
     /* The real time of the last return from a substitute, or 0. */
@@ -96,6 +110,7 @@ struct coordinator {
     int control_port;
     struct attempt_state current;
     struct voters voters;
+    int64_t any_heard_ms; /* when we last heard any member */
     int64_t active_heard_ms; /* when we last heard any active member */
     int64_t peer_error_deadline_ms;
     int64_t growth_deadline_ms;
@@ -106,6 +121,11 @@ struct coordinator {
     bool no_restart;
     struct cause last_cause; /* what ended the attempt before this one */
     int64_t wait_for_nodes_deadline_ms;
+    int64_t backoff_ms; /* the next wait for a restart, before its cap */
+    struct exclusion {
+        char *node_key; /* of the node that was last excluded for failures */
+        int rank;       /* that failed there, or NO_RANK */
+    } exclusion;
     int64_t no_attempt_before_ms; /* no attempt may begin before this time */
 
     /* The end of the run. */
@@ -120,20 +140,26 @@ struct coordinator {
 int64_t coordinator_tick_interval_ms(const struct coordinator *coord);
 bool coordinator_may_restart(const struct coordinator *coord);
 bool coordinator_is_substitute(const struct coordinator *coord);
+bool coordinator_uses_ballots(const struct coordinator *coord);
+bool coordinator_may_change_nodes(const struct coordinator *coord);
+int64_t coordinator_real_ms(const struct coordinator *coord);
 
 /* quorum.c */
-bool quorum_is_reached(const struct coordinator *coord, int size, int votes,
-                       bool with_tie_breaker);
-void quorum_set_voters(struct coordinator *coord, int size);
-void quorum_note_removal(struct coordinator *coord,
-                         const struct member_record *member);
-void quorum_note_return(struct coordinator *coord,
-                        struct member_record *member);
-bool quorum_remove_voter(struct coordinator *coord,
-                         struct member_record *member, bool exited);
-bool quorum_has_prepared(const struct coordinator *coord);
-bool quorum_is_possible(const struct coordinator *coord);
+typedef bool (*voter_test_f)(const struct coordinator *coord,
+                             const struct member_record *member);
+const struct voter_set *quorum_set(const struct coordinator *coord,
+                                   enum which_set which);
+bool quorum_agrees(const struct coordinator *coord, enum which_set which,
+                   voter_test_f agrees);
+bool quorum_has_all_working(const struct coordinator *coord,
+                            enum which_set which, const char *exited_id);
+void quorum_delegate(struct coordinator *coord,
+                     const struct member_record *member);
 void quorum_measure_contact(struct coordinator *coord);
+bool quorum_is_lost(const struct coordinator *coord);
+const struct ballot *ballot_of(const struct join *join);
+struct voter_role ballot_role_in(const struct ballot *ballot,
+                                 const struct voter_set *set);
 
 /* send.c */
 void send_run_state(struct coordinator *coord, struct member_record *member);
@@ -180,13 +206,43 @@ void membership_remove(struct coordinator *coord, struct member_record *member);
 void membership_forget_attempt(struct coordinator *coord);
 
 /* lifecycle.c */
-void coordinator_reset(struct coordinator *coord);
+void coordinator_reset(struct coordinator *coord, const char *reason);
+void coordinator_resign(struct coordinator *coord);
+
+/* voters.c */
+void voters_send(struct coordinator *coord, struct member_record *member);
+void voters_begin_term(struct coordinator *coord);
+void voters_advance(struct coordinator *coord);
+void voters_handle_confirmation(struct coordinator *coord,
+                                struct member_record *member,
+                                const struct ballot *confirmation);
+bool voters_allow_start(const struct coordinator *coord);
+bool voters_are_settled(const struct coordinator *coord);
+bool voters_are_superseded(const struct coordinator *coord,
+                           const struct join *join);
+void voters_note_arrival(struct coordinator *coord,
+                         struct member_record *member);
+void voters_set_for_daemon(struct coordinator *coord, int size);
 
 /* node_selection.c */
 int nodes_count_usable(const struct coordinator *coord, bool also_excluded);
 int nodes_needed(const struct coordinator *coord);
 void nodes_select(struct coordinator *coord);
-void nodes_count_failure(struct coordinator *coord);
+
+/* exclusion.c */
+void exclusion_count_failure(struct coordinator *coord);
+void exclusion_mark_unfit(struct coordinator *coord, struct roster_node *node);
+
+/* backoff.c */
+int64_t backoff_restart_ms(struct coordinator *coord);
+
+/* leaving.c */
+void leaving_handle_signal(struct coordinator *coord,
+                           struct member_record *member,
+                           const struct member_state *state);
+void leaving_maybe_stop_run(struct coordinator *coord);
+int64_t leaving_decision_ms(const struct coordinator *coord);
+bool leaving_remove_members(struct coordinator *coord);
 
 /* growth.c */
 void growth_note_newcomer(struct coordinator *coord);
@@ -197,6 +253,10 @@ void growth_tick(struct coordinator *coord);
 void attempts_begin_first(struct coordinator *coord, const char *reason);
 void attempts_advance(struct coordinator *coord);
 void attempts_tick(struct coordinator *coord);
+
+/* election.c */
+bool election_is_won(struct coordinator *coord, int64_t timeout_ms,
+                     const char *exited_id, int64_t exit_known_ms);
 
 /* recovery.c */
 void recovery_maybe_resume(struct coordinator *coord);
@@ -219,6 +279,7 @@ void liveness_reply_to_heartbeat(struct coordinator *coord,
                                  const struct heartbeat *heartbeat);
 int64_t liveness_interval_ms(const struct coordinator *coord,
                              const struct member_record *member);
+bool liveness_is_abandoned(const struct coordinator *coord, int64_t extra_ms);
 void liveness_tick(struct coordinator *coord);
 
 /* member_state.c */

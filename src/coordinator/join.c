@@ -36,6 +36,17 @@ static bool is_full(const struct roster *roster)
     return roster->whole_nodes - roster->whole_spares >= roster->max_nodes;
 }
 
+/*
+ * The last coordinator at this endpoint may have been lost, while its run goes
+ * on under another. Its survivors keep calling here, so we give them time to.
+ */
+static int64_t earliest_start_ms(const struct coordinator *coord)
+{
+    return coord->policy.elastic && !coord->policy.in_slurm_step
+               ? coord->first_start_ms
+               : LONG_AGO_MS;
+}
+
 /* Starts a full run now. A run with its minimum waits for the last call. */
 static void maybe_start(struct coordinator *coord)
 {
@@ -46,6 +57,8 @@ static void maybe_start(struct coordinator *coord)
     if (coord->joining.rejoined > 0 ||
         roster->whole_nodes < roster->min_nodes || coordinator_is_empty(coord))
         *deadline_ms = NEVER;
+    else if (is_full(roster) && coord->now_ms < earliest_start_ms(coord))
+        coordinator_wake_at(coord, earliest_start_ms(coord));
     else if (is_full(roster) && roster->numbered &&
              roster->whole_nodes < roster->max_nodes + roster->spares)
         *deadline_ms = MIN(*deadline_ms,
@@ -94,6 +107,23 @@ static const char *known_run_instance_id(const struct coordinator *coord)
     return NULL;
 }
 
+/* Whether the member has been with a coordinator that knows more than we do. */
+static bool is_ahead_of_us(const struct coordinator *coord,
+                           const struct join *join)
+{
+    const struct run_history *history = &join->history;
+
+    if (!join->rejoining || !coord->run_instance_id ||
+        !streq(history->run_instance_id, coord->run_instance_id))
+        return false;
+    if (coordinator_uses_ballots(coord))
+        return voters_are_superseded(coord, join);
+    return history->attempt > coord->attempt ||
+           (history->attempt == coord->attempt &&
+            coord->policy.tolerates_node_loss &&
+            !streq(history->membership_id, coord->membership_id));
+}
+
 /* The refusal has no reason if the run's state lets this launcher in. */
 static struct refusal find_refusal(const struct coordinator *coord,
                                    const struct join *join)
@@ -103,9 +133,11 @@ static struct refusal find_refusal(const struct coordinator *coord,
     bool may_stand_by =
         is_new ? coord->policy.elastic && !coordinator_is_substitute(coord)
                : coord->policy.tolerates_node_loss;
+    bool is_ending = coord->phase == PHASE_OVER ||
+                     (coord->phase == PHASE_STOPPING && (!may_stand_by || coord->no_restart));
 
-    if (coord->phase == PHASE_OVER || (coord->phase == PHASE_STOPPING &&
-                                       (!may_stand_by || coord->no_restart)))
+    /* A member that we had lost is let in for the verdict, or it would wait on. */
+    if (is_ending && (is_new || !may_stand_by || is_ahead_of_us(coord, join)))
         return (struct refusal){"a run with this id is still ending there",
                                 false};
     if (!is_new && run_instance_id &&
@@ -142,8 +174,8 @@ static void set_policy(struct coordinator *coord, const struct join *join)
         .independent_workers = join->independent_workers,
         .tolerates_node_loss = join_tolerates_node_loss(join),
         .under_daemon = join->under_daemon,
+        .in_slurm_step = join->in_slurm_step,
         .max_restarts = join->max_restarts,
-        .last_call_ms = join->last_call_ms,
     };
     coord->joining.reminder_interval_ms = FIRST_REMINDER_MS;
     coord->joining.reminder_deadline_ms = coord->now_ms + FIRST_REMINDER_MS;
@@ -177,7 +209,7 @@ static struct member_record *admit(struct coordinator *coord, void *link,
      */
     if (join->rejoining && coordinator_is_new(coord) &&
         !coord->embedding_member)
-        coordinator_reset(coord);
+        coordinator_reset(coord, "a running job has come back for this id");
 
     bool is_first = coordinator_is_empty(coord);
     struct member_record *member =
@@ -194,6 +226,9 @@ static struct member_record *admit(struct coordinator *coord, void *link,
     coord->joining.rejoined += join->rejoining;
     policy->wait_for_nodes_ms =
         MAX(policy->wait_for_nodes_ms, join->join_timeout_ms);
+    policy->max_restarts = MIN(policy->max_restarts, join->max_restarts);
+    policy->last_call_ms = MAX(policy->last_call_ms, join->last_call_ms);
+    policy->restart_backoff_ms = MAX(policy->restart_backoff_ms, join->restart_backoff_ms);
     member->link = link;
     member->joined_ms = coord->now_ms;
     member->listen_port = join->listen_port;
@@ -205,15 +240,11 @@ static struct member_record *admit(struct coordinator *coord, void *link,
     if (runs_another_script(coord, join))
         warn_of_another_script(coord, join);
     if (coord->phase != PHASE_JOINING) {
+        voters_note_arrival(coord, member);
         send_run_state(coord, member);
         growth_note_newcomer(coord);
         return member;
     }
-    /*
-     * The lowest --max-restarts counts, so no node restarts more than it
-     * allows.
-     */
-    policy->max_restarts = MIN(policy->max_restarts, join->max_restarts);
     coordinator_wake_at(coord, MIN(member->join_deadline_ms,
                                    coord->joining.reminder_deadline_ms));
     maybe_start(coord);
@@ -231,22 +262,10 @@ static void reconnect(struct coordinator *coord, struct member_record *member,
     member->has_placement = false;
     member->cause_sent = 0;
     liveness_heard(coord, member);
+    voters_send(coord, member);
     send_run_state(coord, member);
     if (!member->active)
         growth_note_newcomer(coord);
-}
-
-/* Whether the member has been in an attempt that another coordinator began. */
-static bool has_moved_on(const struct coordinator *coord,
-                         const struct join *join)
-{
-    const struct run_history *history = &join->history;
-
-    return join->rejoining &&
-           (history->attempt > coord->attempt ||
-            (history->attempt == coord->attempt &&
-             coord->policy.tolerates_node_loss &&
-             !streq(history->membership_id, coord->membership_id)));
 }
 
 /*
@@ -257,40 +276,49 @@ static bool has_moved_on(const struct coordinator *coord,
 static void allow_for_substitute(struct coordinator *coord)
 {
     liveness_forgive_silence(coord);
-    coord->substitute_ms = coord->now_ms + coord->suspended_ms;
+    coord->substitute_ms = coordinator_real_ms(coord);
     if (coord->current.lost_node)
         coord->no_attempt_before_ms =
             coord->now_ms + fenced_after_ms(coord->timeout_ms);
+}
+
+/* A daemon remembers which nodes it chose. recovery.c needs that. */
+static void start_over(struct coordinator *coord)
+{
+    char *membership_id = coord->voters.membership_id;
+    bool is_last_choice = streq(membership_id, coord->membership_id);
+
+    coord->voters.membership_id = NULL;
+    coordinator_reset(coord, "a member has been with a later coordinator");
+    if (is_last_choice)
+        coord->voters.membership_id = membership_id;
+    else
+        free(membership_id);
 }
 
 struct member_record *coordinator_join(struct coordinator *coord, void *link,
                                        const struct join *join, int64_t now_ms)
 {
     struct member_record *member = roster_find(&coord->roster, join->id);
-    bool is_of_this_run =
-        coord->phase != PHASE_OVER &&
-        streq(join->history.run_instance_id, coord->run_instance_id);
-    bool moved_on = is_of_this_run && has_moved_on(coord, join);
+    bool is_ahead = coord->phase != PHASE_OVER && is_ahead_of_us(coord, join);
 
     coord->now_ms = now_ms;
-    if (moved_on && !coord->embedding_member) {
-        /* The run has restarted under our substitute, so our state is stale. */
-        coordinator_reset(coord);
+    if (!join->rejoining && !member && liveness_is_abandoned(coord, 0))
+        coordinator_reset(coord, "a new run has come for an abandoned id");
+    if (is_ahead && !coordinator_is_substitute(coord)) {
+        start_over(coord);
         member = NULL;
-    } else if (member && (moved_on || coord->phase == PHASE_JOINING)) {
+    } else if (member && (is_ahead || coord->phase == PHASE_JOINING)) {
         member_loss_handle(coord, member, LOSS_MOVED_ON);
         member = NULL;
     }
-    if (is_of_this_run && !coord->embedding_member &&
-        join->history.used_candidate)
+    if (coord->phase != PHASE_OVER && !coord->embedding_member &&
+        join->history.used_candidate &&
+        streq(join->history.run_instance_id, coord->run_instance_id))
         allow_for_substitute(coord);
-    if (member) {
-        reconnect(coord, member, link);
-        return member;
-    }
-    member = admit(coord, link, join);
-    if (member && is_of_this_run && !has_moved_on(coord, join))
-        quorum_note_return(coord, member);
+    if (!member)
+        return admit(coord, link, join);
+    reconnect(coord, member, link);
     return member;
 }
 
@@ -340,6 +368,11 @@ void join_tick(struct coordinator *coord)
         return;
     for (EACH_MEMBER(member, &coord->roster))
         deadline_ms = MIN(deadline_ms, member->join_deadline_ms);
+    if (coord->roster.whole_nodes >= coord->roster.min_nodes &&
+        coord->now_ms < earliest_start_ms(coord)) {
+        coordinator_wake_at(coord, earliest_start_ms(coord));
+        return;
+    }
     if (coord->now_ms >= MIN(deadline_ms, joining->last_call_deadline_ms)) {
         if (joining->last_call_deadline_ms != NEVER)
             attempts_begin_first(

@@ -9,6 +9,10 @@ static void init(struct coordinator *coord, struct coordinator_effects effects)
     *coord = (struct coordinator){
         .effects = effects,
         .now_ms = coord->now_ms,
+        .first_start_ms = coord->first_start_ms,
+        .suspended_ms = coord->suspended_ms,
+        .voters.ballot.type = MESSAGE_BALLOT,
+        .exclusion.rank = NO_RANK,
         .ticked_ms = LONG_AGO_MS,
         .deadline_ms = NEVER,
         .joining = {.last_call_deadline_ms = NEVER,
@@ -28,7 +32,10 @@ static void clear(struct coordinator *coord)
     roster_clear(&coord->roster);
     cause_clear(&coord->last_cause);
     message_clear(&coord->sent.cause);
-    strv_clear(&coord->voters.absent_ids);
+    message_clear(&coord->voters.ballot);
+    free(coord->voters.exited_id);
+    free(coord->voters.membership_id);
+    free(coord->exclusion.node_key);
     free(coord->run_instance_id);
     free(coord->membership_id);
     free(coord->signal_node);
@@ -53,11 +60,28 @@ void coordinator_destroy(struct coordinator *coord)
  * nothing: the members connect again, and recovery.c rebuilds the run from the
  * histories in their joins.
  */
-void coordinator_reset(struct coordinator *coord)
+void coordinator_reset(struct coordinator *coord, const char *reason)
 {
+    if (coord->phase != PHASE_JOINING && coord->effects.trace)
+        coord->effects.trace(coord->phase, PHASE_JOINING, reason, coord->effects.arg);
     for (EACH_MEMBER(member, &coord->roster))
         if (member->link)
             coord->effects.drop(member->link, coord->effects.arg);
     clear(coord);
     init(coord, coord->effects);
+}
+
+/*
+ * No quorum has heard us for so long that every lease has ended. From now on we
+ * are one candidate among the others. The members are told, so that they need
+ * not wait for their leases again before they elect one.
+ */
+void coordinator_resign(struct coordinator *coord)
+{
+    struct message message = {.type = MESSAGE_HEARTBEAT,
+        .heartbeat = {.provisional = true, .resigned = true}};
+
+    for (EACH_MEMBER(member, &coord->roster))
+        coordinator_send(coord, member, &message);
+    coordinator_reset(coord, "no quorum has heard the coordinator");
 }

@@ -6,6 +6,9 @@
  * lost only when the node timeout has passed, or when its host refuses a
  * connection to the port on which it listened.
  */
+#include <stdlib.h>
+
+#include "src/coordinator/addresses.h"
 #include "src/coordinator/internal.h"
 #include "src/net/endpoint.h"
 #include "src/util/parse.h"
@@ -17,8 +20,6 @@
 #define FIRST_PORT_CHECK_MS 200
 #define FIRST_PORT_CHECK_BEHIND_NAT_MS 5000
 #define PORT_CHECK_INTERVAL_MAX_MS 10000
-/* A partition may heal just as we give up on the members behind it. */
-#define WAIT_FOR_LOST_VOTERS_MS 1500
 #define HEARTBEATS_UNTIL_ISOLATED 3
 /*
  * A member that misses the verdict of a failed run still exits with a failure.
@@ -44,16 +45,25 @@ int64_t liveness_interval_ms(const struct coordinator *coord,
 }
 
 /*
- * A daemon that hears no active member may be the one that is cut off, while
- * the run goes on under a substitute. It must not count anyone as lost then.
+ * When a daemon last heard a member whose word shows that it is not cut off. The
+ * working members of a run with a substitute can go on without their spares.
+ */
+static int64_t daemon_heard_ms(const struct coordinator *coord)
+{
+    return coord->roster.has_substitute ? coord->active_heard_ms : coord->any_heard_ms;
+}
+
+/*
+ * A daemon that hears nobody may be the one that is cut off, while the run goes
+ * on under a substitute or waits for it. It must not count anyone as lost then.
  */
 static bool daemon_hears_nobody(const struct coordinator *coord,
                                 const struct member_record *member)
 {
     return !coord->embedding_member &&
-           coord->roster.failover_candidate_count > 0 &&
+           (coord->roster.has_substitute || coord->policy.tolerates_node_loss) &&
            coord->active_members > 0 && coord->phase != PHASE_OVER &&
-           coord->now_ms - coord->active_heard_ms >
+           coord->now_ms - daemon_heard_ms(coord) >
                HEARTBEATS_UNTIL_ISOLATED *
                    heartbeat_interval_ms(node_timeout_of(coord, member),
                                          coord->policy.tolerates_node_loss,
@@ -69,8 +79,9 @@ void liveness_forgive_silence(struct coordinator *coord)
 
 void liveness_heard(struct coordinator *coord, struct member_record *member)
 {
-    if (member->active && daemon_hears_nobody(coord, member))
+    if ((member->active || !coord->roster.has_substitute) && daemon_hears_nobody(coord, member))
         liveness_forgive_silence(coord);
+    coord->any_heard_ms = coord->now_ms;
     if (member->active)
         coord->active_heard_ms = coord->now_ms;
     member->heard_ms = coord->now_ms;
@@ -97,7 +108,7 @@ void liveness_reply_to_heartbeat(struct coordinator *coord,
                                  struct member_record *member,
                                  const struct heartbeat *heartbeat)
 {
-    int64_t real_ms = coord->now_ms + coord->suspended_ms;
+    int64_t real_ms = coordinator_real_ms(coord);
     struct heartbeat reply = {
         .member_ms = heartbeat->member_ms,
         .coordinator_ms = real_ms,
@@ -113,12 +124,6 @@ void liveness_reply_to_heartbeat(struct coordinator *coord,
     coordinator_send(
         coord, member,
         &(struct message){.type = MESSAGE_HEARTBEAT, .heartbeat = reply});
-}
-
-static bool is_behind_nat(const struct join *join)
-{
-    return !str_list_contains(join->addresses, join->source_address) &&
-           !host_is_loopback(join->source_address);
 }
 
 void coordinator_disconnected(struct coordinator *coord,
@@ -137,7 +142,7 @@ void coordinator_disconnected(struct coordinator *coord,
          */
         if (!coord->policy.tolerates_node_loss)
             member->heard_ms = now_ms;
-        member->port_check_interval_ms = is_behind_nat(join)
+        member->port_check_interval_ms = join_is_behind_nat(join)
                                              ? FIRST_PORT_CHECK_BEHIND_NAT_MS
                                              : FIRST_PORT_CHECK_MS;
         member->port_check_deadline_ms =
@@ -168,8 +173,7 @@ static int64_t silence_limit_ms(const struct coordinator *coord,
     /*
      * Members that miss this verdict would fail over and go on, so wait longer.
      */
-    if (failed && coord->roster.failover_candidate_count > 0 &&
-        !coord->policy.under_daemon && !coord->signal)
+    if (failed && coordinator_uses_ballots(coord) && !coord->signal)
         return MIN(timeout_ms, SILENCE_WARNING_MS) + interval_ms;
     if (failed)
         return MIN(timeout_ms, FAILED_VERDICT_WAIT_MS + interval_ms);
@@ -201,22 +205,33 @@ static void warn_of_silence(struct coordinator *coord,
         coordinator_wake_at(coord, member->heard_ms + SILENCE_WARNING_MS);
 }
 
+/* A call through a tunnel comes from loopback, where the port is always closed. */
+static void check_port(struct coordinator *coord,
+                       const struct member_record *member)
+{
+    const struct join *join = &member->joined.join;
+    char *own = host_is_loopback(join->source_address)
+                    ? addresses_of_member(&coord->roster, join)
+                    : NULL;
+
+    coord->effects.check_port(join->id, own ? own : join->source_address,
+                              member->listen_port, coord->effects.arg);
+    free(own);
+}
+
 static void check_member(struct coordinator *coord,
                          struct member_record *member)
 {
-    const struct join *join = &member->joined.join;
     int64_t deadline_ms = member->heard_ms + silence_limit_ms(coord, member);
 
     if (coord->now_ms >= deadline_ms && !daemon_hears_nobody(coord, member)) {
-        coord->voters.return_deadline_ms =
-            coord->now_ms + WAIT_FOR_LOST_VOTERS_MS;
+        
         member_loss_handle(coord, member, LOSS_SILENT);
         return;
     }
     warn_of_silence(coord, member);
     if (coord->now_ms >= member->port_check_deadline_ms) {
-        coord->effects.check_port(join->id, join->source_address,
-                                  member->listen_port, coord->effects.arg);
+        check_port(coord, member);
         member->port_check_interval_ms =
             MIN(2 * member->port_check_interval_ms, PORT_CHECK_INTERVAL_MAX_MS);
         member->port_check_deadline_ms =
@@ -229,22 +244,34 @@ static void check_member(struct coordinator *coord,
         coordinator_wake_at(coord, deadline_ms);
 }
 
+/* Whether a daemon has heard nothing of its run for so long that it has ended. */
+bool liveness_is_abandoned(const struct coordinator *coord, int64_t extra_ms)
+{
+    const struct member_record *member = coord->roster.members;
+
+    return member && daemon_hears_nobody(coord, member) &&
+           coord->now_ms - daemon_heard_ms(coord) >=
+               2 * silence_limit_ms(coord, member) + extra_ms;
+}
+
 void liveness_tick(struct coordinator *coord)
 {
-    struct member_record *member = coord->roster.members, *next;
+    struct member_record *member, *next;
+    bool is_on = coord->phase != PHASE_JOINING && coord->phase != PHASE_OVER;
 
-    /*
-     * By now the run has ended or gone on without us, so the daemon forgets it.
-     */
-    if (member && daemon_hears_nobody(coord, member) &&
-        coord->now_ms - coord->active_heard_ms >=
-            2 * silence_limit_ms(coord, member)) {
-        coordinator_reset(coord);
+    /* The members of a run that tolerates lost nodes wait for their daemon. */
+    if (liveness_is_abandoned(coord, coord->policy.tolerates_node_loss ? coord->policy.wait_for_nodes_ms : 0)) {
+        coordinator_reset(coord, "the daemon has heard no member for too long");
+        return;
+    }
+    if (coord->phase != PHASE_JOINING)
+        quorum_measure_contact(coord);
+    /* A run that is ending in any case goes on to give its verdict. */
+    if (is_on && !coord->no_restart && quorum_is_lost(coord)) {
+        coordinator_resign(coord);
         return;
     }
     HASH_ITER (hh, coord->roster.members, member, next)
         if (!member->has_verdict)
             check_member(coord, member);
-    if (coord->phase != PHASE_JOINING)
-        quorum_measure_contact(coord);
 }

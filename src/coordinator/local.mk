@@ -3,13 +3,17 @@ libcoordinator_a_SOURCES = \
 	src/coordinator/addresses.c \
 	src/coordinator/addresses.h \
 	src/coordinator/attempts.c \
+	src/coordinator/backoff.c \
 	src/coordinator/coordinator.c \
 	src/coordinator/coordinator.h \
+	src/coordinator/election.c \
+	src/coordinator/exclusion.c \
 	src/coordinator/gpu_division.c \
 	src/coordinator/growth.c \
 	src/coordinator/internal.h \
 	src/coordinator/job_check.c \
 	src/coordinator/join.c \
+	src/coordinator/leaving.c \
 	src/coordinator/lifecycle.c \
 	src/coordinator/liveness.c \
 	src/coordinator/member_loss.c \
@@ -28,6 +32,7 @@ libcoordinator_a_SOURCES = \
 	src/coordinator/state.c \
 	src/coordinator/status.c \
 	src/coordinator/status.h \
+	src/coordinator/voters.c \
 	src/coordinator/services/store_relay.c
 
 include src/coordinator/services/collective/local.mk

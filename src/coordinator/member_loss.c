@@ -10,6 +10,7 @@
  */
 #include <stdlib.h>
 
+#include "src/coordinator/addresses.h"
 #include "src/coordinator/internal.h"
 #include "src/util/parse.h"
 #include "src/util/xalloc.h"
@@ -47,8 +48,7 @@ static bool continue_without(struct coordinator *coord,
     if (!coord->policy.independent_workers ||
         !coord->policy.tolerates_node_loss || coord->phase != PHASE_RUNNING ||
         !lost->active || coordinator_is_substitute(coord) ||
-        !others_have_workers(coord, lost) ||
-        !quorum_remove_voter(coord, lost, exited))
+        !others_have_workers(coord, lost))
         return false;
     membership_remove(coord, lost);
     /* A whole rack may fall silent at once, so silence waits for the tick. */
@@ -61,21 +61,20 @@ static bool continue_without(struct coordinator *coord,
 static void restart_without(struct coordinator *coord,
                             struct member_record *member, struct cause *cause)
 {
-    bool was_working = member->active && !member->workers_exited;
+    bool was_active = member->active;
+    bool was_working = was_active && !member->workers_exited;
 
     membership_remove(coord, member);
     if (coordinator_is_empty(coord)) {
-        coordinator_reset(coord);
+        coordinator_reset(coord, "every member is lost");
         return;
     }
     if (!was_working)
         coordinator_notify(coord, true, "%s; it had no workers running",
                            cause->message);
-    if (was_working || !quorum_is_possible(coord)) {
-        /*
-         * Only the daemon may change the nodes, so its substitute ends the run.
-         */
-        cause->final = coordinator_is_substitute(coord);
+    /* A substitute cannot go on without any member, so it ends the attempt. */
+    if (was_working || (was_active && coordinator_is_substitute(coord))) {
+        cause->final = false;
         coord->current.lost_node = true;
         coordinator_fail_attempt(coord, cause);
     }
@@ -112,6 +111,25 @@ static char *describe_loss(const char *node, enum loss_reason reason,
                          : "it has followed another coordinator");
 }
 
+/*
+ * A member gives its vote to another coordinator only after a node timeout
+ * without us. If it has exited sooner than that, its vote is ours for good.
+ */
+static void note_lost_vote(struct coordinator *coord,
+                           const struct member_record *member,
+                           enum loss_reason reason)
+{
+    const struct join *join = &member->joined.join;
+
+    if (member->leaving_signal ||
+        (reason == LOSS_EXITED && coordinator_uses_ballots(coord) &&
+         !join_is_behind_nat(join) &&
+         coordinator_real_ms(coord) - member->heard_us_ms < join->short_timeout_ms))
+        quorum_delegate(coord, member);
+    else if (reason != LOSS_EXITED)
+        coord->voters.ballot.ballot.silent_members++;
+}
+
 /* This may free the member's record. */
 void member_loss_handle(struct coordinator *coord, struct member_record *member,
                         enum loss_reason reason)
@@ -122,6 +140,8 @@ void member_loss_handle(struct coordinator *coord, struct member_record *member,
     struct cause cause =
         cause_of_run(CAUSE_NODE_LOST, node, message, member->heard_ms);
 
+    if (coord->phase != PHASE_JOINING)
+        note_lost_vote(coord, member, reason);
     if (coord->phase == PHASE_JOINING)
         membership_remove(coord, member);
     else if (coord->phase == PHASE_OVER)

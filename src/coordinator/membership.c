@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "src/coordinator/internal.h"
+#include "src/wire/timing.h"
 
 void membership_mark_exited(struct coordinator *coord,
                             struct member_record *member,
@@ -15,6 +16,9 @@ void membership_mark_exited(struct coordinator *coord,
     coord->current.stopped_members +=
         all_processes_gone && !member->all_processes_gone;
     member->all_processes_gone |= all_processes_gone;
+    /* A member that is leaving can now be taken off the voters. */
+    if (member->leaving_signal)
+        coordinator_wake_at(coord, coord->now_ms);
 }
 
 void membership_mark_has_verdict(struct coordinator *coord,
@@ -36,9 +40,11 @@ void membership_remove(struct coordinator *coord, struct member_record *member)
         coord->current.exited_members -= member->workers_exited;
         coord->current.stopped_members -= member->all_processes_gone;
     }
-    quorum_note_removal(coord, member);
     coord->members_with_verdict -= member->has_verdict;
     coord->joining.rejoined -= member->joined.join.rejoining;
+    /* The member's run is still alive, and it will call again. */
+    if (member->joined.join.rejoining)
+        coordinator_delay_start(coord, coord->now_ms + REFUSAL_BACKOFF_MS + SURVIVORS_CALL_MS);
     if (member == coord->embedding_member)
         coord->embedding_member = NULL;
     roster_remove(&coord->roster, member);
@@ -56,5 +62,6 @@ void membership_forget_attempt(struct coordinator *coord)
         member->prepared = member->workers_exited = member->all_processes_gone =
             false;
         member->stopped_workers = 0;
+        member->node->has_failed = false;
     }
 }

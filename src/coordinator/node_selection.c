@@ -13,7 +13,6 @@
 #include "src/util/xalloc.h"
 
 #define FNV_PRIME 0x100000001b3
-#define FAILURES_TO_EXCLUDE 2
 
 enum preference {
     NODE_HAS_RANKS,
@@ -24,7 +23,7 @@ enum preference {
 /* An active member counts until it is lost. A spare must be connected. */
 static bool is_usable(const struct roster_node *node)
 {
-    if (!node_is_whole(node))
+    if (!node_is_whole(node) || node->unfit)
         return false;
     for (int task = 0; task < node->tasks; task++) {
         const struct member_record *member = node->members_by_task[task];
@@ -119,7 +118,7 @@ static int64_t choose_node_timeout(const struct coordinator *coord)
 
 /*
  * During a partition, two coordinators may each propose an attempt with the
- * same number, and this id tells them apart. A launcher uses its own id. A
+ * same number, and this id tells them apart. A launcher uses its id and term. A
  * daemon hashes the members' ids, so that after its restart it can put members
  * together again that it had left in different attempts with the same ranks.
  */
@@ -128,7 +127,7 @@ static char *make_membership_id(const struct coordinator *coord)
     uint64_t digest = 0;
 
     if (coord->embedding_member)
-        return xstrdup(coord->embedding_member->joined.join.id);
+        return xasprintf("%.16s.%d", coord->embedding_member->joined.join.id, coord->voters.ballot.ballot.term);
     for (EACH_ACTIVE_MEMBER(member, &coord->roster))
         for (const char *c = member->joined.join.id; *c; c++)
             digest = (digest ^ (unsigned char)*c) * FNV_PRIME;
@@ -149,22 +148,6 @@ void nodes_select(struct coordinator *coord)
         coord->policy.tolerates_node_loss ? choose_node_timeout(coord) : 0;
     free(coord->membership_id);
     coord->membership_id = make_membership_id(coord);
-}
-
-/* Counts this attempt's failure against the node on which it began. */
-void nodes_count_failure(struct coordinator *coord)
-{
-    for (EACH_NODE(node, &coord->roster)) {
-        node->failures =
-            streq(node->key, coord->current.culprit) ? node->failures + 1 : 0;
-        if (node->failures < FAILURES_TO_EXCLUDE || node->excluded ||
-            nodes_count_usable(coord, false) <= coord->roster.min_nodes)
-            continue;
-        node->excluded = true;
-        coordinator_notify(coord, true,
-                           "%s is set aside: %d attempts in a row failed there",
-                           node->name, node->failures);
-    }
 }
 
 /* Once some workers have finished, a restart would only repeat their work. */

@@ -1,6 +1,7 @@
 /*
  * The run's phase, and the cause that ends an attempt. Every change of phase
  * goes through phase_enter, which tells the members and which --verbose logs.
+ * The exception is coordinator_reset, which starts again from joining.
  */
 #include <assert.h>
 #include <stdlib.h>
@@ -10,11 +11,11 @@
 #include "src/wire/timing.h"
 
 static const bool legal_moves[PHASE_OVER + 1][PHASE_OVER + 1] = {
-    /* Enough nodes have joined, or all have rejoined a run under a daemon. */
+    /* Enough nodes have joined, or every member of an attempt has rejoined. */
     [PHASE_JOINING][PHASE_STARTING] = true,
-    /* We have taken over in a failover, and must end the attempt we found. */
+    /* We have taken over an attempt that has lost some of its members. */
     [PHASE_JOINING][PHASE_STOPPING] = true,
-    /* The join timeout has passed. */
+    /* The join timeout has passed, or rankctl has stopped the run. */
     [PHASE_JOINING][PHASE_OVER] = true,
     /* Every member with ranks is ready to start its workers. */
     [PHASE_STARTING][PHASE_RUNNING] = true,

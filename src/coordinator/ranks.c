@@ -1,6 +1,6 @@
 /*
  * Assigns ranks as torchrun does: in the order of the nodes, and within a node
- * in the order of its Slurm tasks. It also names the failover candidates.
+ * in the order of its Slurm tasks. It also names the daemon's substitute.
  */
 #include <limits.h>
 #include <stdlib.h>
@@ -119,24 +119,17 @@ void roster_assign_ranks(struct roster *roster)
     addresses_assign(roster);
 }
 
-void roster_choose_failover_candidates(struct roster *roster, int most)
+void roster_choose_substitute(struct roster *roster)
 {
-    const struct roster_node *coordinator_node = NULL;
-    struct strv *strings = &roster->candidate_strings;
-    int count = 0;
+    const struct member_record *member =
+        roster->members->node->members_by_task[0];
+    struct strv *strings = &roster->substitute_strings;
 
     strv_clear(strings);
-    for (EACH_MEMBER(member, roster))
-        if (member->joined.join.runs_coordinator)
-            coordinator_node = member->node;
-    for (EACH_ACTIVE_MEMBER(member, roster)) {
-        const struct join *join = &member->joined.join;
-
-        if (join->task == 0 && member->node != coordinator_node && count < most)
-            roster->failover_candidates[count++] = (struct failover_candidate){
-                strv_push(strings, join->id),
-                strv_take(strings, addresses_of_member(roster, join)),
-                member->listen_port};
-    }
-    roster->failover_candidate_count = count;
+    roster->has_substitute = member != NULL;
+    if (member)
+        roster->substitute = (struct failover_candidate){
+            .id = strv_push(strings, member->joined.join.id),
+            .address = strv_take(strings, addresses_of_member(roster, &member->joined.join)),
+            .port = member->listen_port};
 }

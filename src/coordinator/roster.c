@@ -147,7 +147,7 @@ void roster_clear(struct roster *roster)
         roster_remove(roster, member);
     strv_clear(&roster->addresses);
     strv_clear(&roster->master_interfaces);
-    strv_clear(&roster->candidate_strings);
+    strv_clear(&roster->substitute_strings);
 }
 
 struct member_record *roster_find(const struct roster *roster, const char *id)

@@ -13,6 +13,9 @@
 
 #define NO_POSITION (-1)
 
+/* The two sets of voters in a ballot. */
+enum which_set { SET_CURRENT, SET_NEXT, WHICH_SET_COUNT };
+
 struct roster_node {
     char *key;
     char *name;
@@ -23,7 +26,9 @@ struct roster_node {
     struct member_record **members_by_task;
     int group_rank, workers; /* used by ranks.c while it counts */
     int failures;            /* how many attempts in a row failed here first */
-    bool excluded;           /* see node_selection.c */
+    bool has_failed;         /* it has reported a root cause in this attempt */
+    bool excluded;           /* it is used only as a last resort */
+    bool unfit;              /* it cannot run the job at all */
     UT_hash_handle hh;
 };
 
@@ -53,8 +58,12 @@ struct member_record {
     bool silence_warned; /* the users have been warned of its silence */
     bool lost;
 
+    /* Its vote. */
+    struct voter_role roles[WHICH_SET_COUNT];
+    int sent_term, sent_set; /* in the last ballot of an election */
+    int confirmed_term, confirmed_round;
+
     /* Its part in this attempt. */
-    bool voter, tie_breaker;
     bool prepared; /* it has answered that it can start the attempt */
     bool workers_exited, all_processes_gone;
     int stopped_workers;
@@ -77,9 +86,9 @@ struct roster {
 
     /* The placements borrow these strings, which must outlive any member. */
     struct strv addresses, master_interfaces;
-    struct failover_candidate failover_candidates[MAX_FAILOVER_CANDIDATES];
-    int failover_candidate_count;
-    struct strv candidate_strings;
+    struct failover_candidate substitute; /* for the daemon */
+    bool has_substitute;
+    struct strv substitute_strings;
 };
 
 /* Use these as in: for (EACH_MEMBER(member, roster)). */
@@ -131,8 +140,8 @@ void roster_divide_gpus(struct roster *roster);
 /* Assigns ranks to the nodes that have positions, which must be whole. */
 void roster_assign_ranks(struct roster *roster);
 
-/* Chooses the first nodes in rank order, apart from the coordinator's own. */
-void roster_choose_failover_candidates(struct roster *roster, int most);
+/* Makes the first launcher of rank 0's node the daemon's substitute. */
+void roster_choose_substitute(struct roster *roster);
 
 /* "2 of 3 nodes joined: node[1-2]; missing: node rank 2, that is node3" */
 char *roster_describe(const struct roster *roster);

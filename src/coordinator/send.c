@@ -99,10 +99,9 @@ static struct run_state run_state_for(const struct coordinator *coord,
         .timeout_ms = coord->timeout_ms,
         .store_port = coord->store_port,
         .control_port = coord->control_port,
-        .failover_candidates = {coord->roster.failover_candidates,
-                                coord->phase == PHASE_RUNNING
-                                    ? coord->roster.failover_candidate_count
-                                    : 0},
+        .term = coord->voters.ballot.ballot.term,
+        .substitutes = {&coord->roster.substitute,
+                        coord->phase == PHASE_RUNNING && coord->roster.has_substitute},
         .signal = coord->signal,
         .signal_node = coord->signal_node,
         .node_is_leaving = coord->current.leaving_signal != 0,

@@ -103,6 +103,9 @@ void coordinator_record_cause(struct coordinator *coord,
 void coordinator_revise_cause(struct coordinator *coord,
                               const struct cause *cause, const char *node_key);
 
+/* A worker has made a training step, so a restart need not wait. */
+void coordinator_note_progress(struct coordinator *coord);
+
 /* Stops all workers, unless they are stopping already. */
 void coordinator_stop_attempt(struct coordinator *coord, const char *reason);
 

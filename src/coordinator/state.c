@@ -39,6 +39,47 @@ bool coordinator_may_restart(const struct coordinator *coord)
                                   coord->restarts < coord->policy.max_restarts);
 }
 
+/* Whether another launcher could take over from us. */
+bool coordinator_uses_ballots(const struct coordinator *coord)
+{
+    return coord->policy.tolerates_node_loss && !coord->policy.under_daemon;
+}
+
+bool coordinator_may_change_nodes(const struct coordinator *coord)
+{
+    return coord->policy.tolerates_node_loss &&
+           !coordinator_is_substitute(coord);
+}
+
+/* Unlike now_ms, this counts the time for which this process was stopped. */
+int64_t coordinator_real_ms(const struct coordinator *coord)
+{
+    return coord->now_ms + coord->suspended_ms;
+}
+
+void coordinator_note_progress(struct coordinator *coord)
+{
+    coord->current.made_progress = true;
+}
+
+void coordinator_delay_start(struct coordinator *coord, int64_t until_ms)
+{
+    coord->first_start_ms = MAX(coord->first_start_ms, until_ms);
+}
+
+struct served_run coordinator_served_run(const struct coordinator *coord)
+{
+    return (struct served_run){coordinator_is_new(coord)       ? SERVES_NO_RUN
+                            : coord->phase == PHASE_JOINING ? SERVES_ELECTION
+                                                            : SERVES_COORDINATOR,
+                            coord->voters.ballot.ballot.current.number};
+}
+
+int coordinator_member_count(const struct coordinator *coord)
+{
+    return roster_count(&coord->roster);
+}
+
 enum phase coordinator_phase(const struct coordinator *coord)
 {
     return coord->phase;

@@ -1,6 +1,6 @@
 /*
- * The member's side of failover: it sends heartbeats, keeps the lease on which
- * the workers run, and decides which coordinator to dial.
+ * The member's hold on its coordinator: it sends heartbeats, keeps the lease on
+ * which the workers run, and decides when to give up.
  *
  * The rule is that workers never outlive their lease, since the rest of the run
  * may start another attempt soon after it ends. Only a run that tolerates lost
@@ -21,21 +21,29 @@
 #include "src/util/xalloc.h"
 #include "src/wire/timing.h"
 
-/* TCP retries ever more rarely, so a silent connection is replaced. */
-#define REDIAL_AFTER_MAX_MS 10000
 /* A candidate gets this long to take over, once the old leases have ended. */
 #define TAKEOVER_TIMEOUT_MS 3000
-/* After a refusal, we stay with a substitute or a candidate for this long. */
-#define BACKOFF_MS 5000
 
 void link_clear(struct coordinator_link *link)
 {
     free(link->coordinator_node);
     free(link->peer_node);
-    message_clear(&link->candidates);
+    free(link->peer_id);
+    free(link->coordinator_id);
+    free(link->exited_id);
+    message_clear(&link->ballot);
+    message_clear(&link->substitutes);
 }
 
-static int64_t timeout_ms(const struct member *member)
+static void set_text(char **kept, const char *text)
+{
+    char *copy = xstrdup(text);
+
+    free(*kept);
+    *kept = copy;
+}
+
+int64_t link_timeout_ms(const struct member *member)
 {
     int64_t of_attempt = member->latest.run_state.timeout_ms;
 
@@ -49,84 +57,8 @@ static int64_t interval_ms(const struct member *member)
                           ? member->latest.run_state.placement.members
                           : (int64_t)join->min_nodes * join->tasks;
 
-    return heartbeat_interval_ms(timeout_ms(member),
+    return heartbeat_interval_ms(link_timeout_ms(member),
                                  member->tolerates_node_loss, members);
-}
-
-static int64_t redial_after_ms(const struct member *member)
-{
-    return MIN(timeout_ms(member) / 3, REDIAL_AFTER_MAX_MS);
-}
-
-static struct failover_candidate_list candidates_of(const struct member *member)
-{
-    return member->link.candidates.run_state.failover_candidates;
-}
-
-static int candidate_count(const struct member *member)
-{
-    /*
-     * A daemon may replace the only node of an attempt, so that node must not
-     * use the substitute that it remembers from a larger one.
-     */
-    if (member->link.under_daemon && member->tolerates_node_loss &&
-        member->latest.run_state.placement.group_world_size == 1)
-        return 0;
-    return (int)MIN(candidates_of(member).count, MAX_FAILOVER_CANDIDATES);
-}
-
-struct candidate member_candidate(const struct member *member, int index)
-{
-    struct failover_candidate listed = candidates_of(member).items[index - 1];
-
-    return (struct candidate){listed.address, listed.port,
-                              .own = streq(listed.id, member->joined.join.id)};
-}
-
-/* The time from which we dial the failover candidates. */
-static int64_t failover_from_ms(const struct member *member)
-{
-    const struct coordinator_link *link = &member->link;
-
-    if (link->coordinator_exited || link->peer_index != CURRENT_COORDINATOR)
-        return INT64_MIN;
-    return link->heard_ms + redial_after_ms(member);
-}
-
-static bool is_signalled(const struct member *member)
-{
-    return member->state.signal || member->latest.run_state.signal;
-}
-
-/*
- * We keep dialing every candidate that is better than the one we are connected
- * to. That is how all members that can reach each other end up at the same one.
- */
-bool member_wants_candidate(const struct member *member, int index)
-{
-    const struct coordinator_link *link = &member->link;
-
-    if (member_has_verdict(member) ||
-        (link->connected && index >= link->peer_index))
-        return false;
-    /*
-     * A member that leaves on a signal gives its vote to its coordinator, and
-     * must not give it to a second one. A new coordinator would also not know
-     * that a signal has ended the run.
-     */
-    if (is_signalled(member) && !link->under_daemon)
-        return index == link->peer_index &&
-               (index != CURRENT_COORDINATOR || !link->coordinator_exited);
-    if (index == CURRENT_COORDINATOR)
-        return !link->coordinator_exited &&
-               member->now_ms >= link->backoff_until_ms;
-    if (index > candidate_count(member) ||
-        member->now_ms < failover_from_ms(member))
-        return false;
-    for (int better = 1; better < index; better++)
-        if (member_candidate(member, better).own)
-            return false;
-    return true;
 }
 
 static void send_heartbeat(struct member *member)
@@ -143,16 +75,17 @@ static void send_heartbeat(struct member *member)
 /*
  * A daemon may have given the ranks of an attempt's only node to a spare, and
  * then have been restarted. If we have been away for long enough for that, we
- * must come back as a spare, or the daemon would rebuild our old attempt.
+ * must come back as a spare, or the daemon would rebuild our old attempt. A
+ * daemon that we saw exit in time has done no such thing.
  */
 static bool may_be_replaced(const struct member *member)
 {
     const struct coordinator_link *link = &member->link;
 
-    return member->tolerates_node_loss && link->under_daemon &&
+    return member->tolerates_node_loss && link->under_daemon && !link->saw_daemon_exit &&
            member->latest.run_state.placement.group_world_size == 1 &&
            member->now_ms - link->heard_ms + link->suspended_since_renewal_ms >=
-               fenced_after_ms(timeout_ms(member));
+               fenced_after_ms(link_timeout_ms(member));
 }
 
 static void add_history(const struct member *member, struct join *join)
@@ -167,6 +100,7 @@ static void add_history(const struct member *member, struct join *join)
         .membership_id = run->membership_id,
         .attempt = run->attempt,
         .restarts = run->restarts,
+        .term = run->term,
         .timeout_ms = run->timeout_ms,
         .standby = run->standby || may_be_replaced(member),
         .attempt_ran = member->last_running_attempt == run->attempt,
@@ -174,7 +108,10 @@ static void add_history(const struct member *member, struct join *join)
         .coordinator_node = link->coordinator_node,
         .silent_ms = member->now_ms - link->heard_ms,
         .coordinator_exited = link->coordinator_exited,
-        .used_candidate = link->used_candidate,
+        .used_candidate = link->has_left_current,
+        .coordinator_id = link->coordinator_id,
+        .ballot = {&link->ballot.ballot, link->ballot.type == MESSAGE_BALLOT},
+        .exited_id = link->exited_id,
     };
     if (!run->standby && run->placement.gpu_share.decided) {
         join->workers = run->placement.workers;
@@ -190,13 +127,15 @@ void member_connected(struct member *member,
 
     member->now_ms = now_ms;
     link->connected = true;
-    link->peer_index = contact->candidate;
+    link->peer_is_current = contact->candidate == CURRENT_COORDINATOR;
+    link->peer_is_own = contact->runs_coordinator;
+    link->peer_coordinates = contact->served.state == SERVES_COORDINATOR;
+    set_text(&link->peer_id, failover_id_of(member, contact->candidate));
     link->has_run_state = false;
     link->unanswered_since_ms = NEVER;
     link->reply = (struct heartbeat){0};
-    link->used_candidate |= contact->candidate != CURRENT_COORDINATOR;
-    free(link->peer_node);
-    link->peer_node = xstrdup(contact->node);
+    link->has_left_current |= !link->peer_is_current;
+    set_text(&link->peer_node, contact->node);
     if (!member->rejoining) {
         link->under_daemon = contact->daemon;
         link->lease_from_ms = INT64_MIN / 2;
@@ -211,6 +150,7 @@ void member_connected(struct member *member,
     message.join.join_timeout_ms = MAX(member->join_deadline_ms - now_ms, 0);
     if (member->rejoining)
         add_history(member, &message.join);
+    link->saw_daemon_exit &= !link->peer_is_current;
     member_send(member, &message);
     send_heartbeat(member);
     member_send_state(member);
@@ -241,26 +181,49 @@ static void note_coordinator_heard(struct member *member)
     if (link->silence_warned)
         notify(member, false, xstrdup("the coordinator answers again"));
     link->silence_warned = false;
-    link->heard_substitute =
-        link->under_daemon && link->peer_index != CURRENT_COORDINATOR;
-    if (link->peer_index != CURRENT_COORDINATOR && !link->under_daemon) {
-        link->peer_index = CURRENT_COORDINATOR;
+    link->peer_coordinates = true;
+    link->heard_substitute = link->under_daemon && !link->peer_is_current;
+    if (!link->peer_is_current && !link->under_daemon) {
+        link->peer_is_current = link->coordinator_has_moved = true;
         member->transport.make_current(member->transport.arg);
     }
-    if (link->peer_index == CURRENT_COORDINATOR) {
-        link->used_candidate = link->coordinator_exited = false;
-        if (!streq(link->coordinator_node, link->peer_node)) {
-            free(link->coordinator_node);
-            link->coordinator_node = xstrdup(link->peer_node);
-        }
+    if (link->peer_is_current) {
+        link->has_left_current = link->coordinator_exited = false;
+        link->exited_candidates = 0;
+        if (!streq(link->coordinator_node, link->peer_node))
+            set_text(&link->coordinator_node, link->peer_node);
     }
+}
+
+void link_handle_ballot(struct member *member, const struct ballot *ballot)
+{
+    struct coordinator_link *link = &member->link;
+    const struct ballot *kept = &link->ballot.ballot;
+    bool has_new_list = ballot->current.number != kept->current.number ||
+                        ballot->current.size == 0;
+
+    member->rejoining = true;
+    message_replace(&link->ballot,
+                    &(struct message){MESSAGE_BALLOT, .ballot = *ballot});
+    if (ballot->coordinator_id) {
+        note_coordinator_heard(member);
+        set_text(&link->coordinator_id, ballot->coordinator_id);
+        set_text(&link->peer_id, ballot->coordinator_id);
+    }
+    if (has_new_list) {
+        link->exited_candidates = 0;
+        member->transport.cancel_dials(member->transport.arg);
+    }
+    if (ballot->round)
+        member_send(member, &(struct message){MESSAGE_BALLOT,
+                        .ballot = {.round = ballot->round, .term = ballot->term}});
 }
 
 int64_t link_lease_left_ms(const struct member *member)
 {
     if (!member->tolerates_node_loss)
         return NEVER;
-    return member->link.lease_from_ms + timeout_ms(member) + LEASE_SLACK_MS -
+    return member->link.lease_from_ms + link_timeout_ms(member) + LEASE_SLACK_MS -
            member->now_ms;
 }
 
@@ -297,11 +260,11 @@ static void maybe_return_to_substitute(struct member *member)
 {
     struct coordinator_link *link = &member->link;
 
-    if (link->peer_index != CURRENT_COORDINATOR || !link->heard_substitute ||
-        member->now_ms < failover_from_ms(member))
+    if (!link->peer_is_current || !link->heard_substitute ||
+        member->now_ms < link->heard_ms + failover_redial_after_ms(member))
         return;
     link->heard_substitute = link->connected = false;
-    link->backoff_until_ms = member->now_ms + BACKOFF_MS;
+    link->backoff_until_ms = member->now_ms + REFUSAL_BACKOFF_MS;
     member->transport.redial(member->transport.arg);
 }
 
@@ -312,7 +275,11 @@ void link_handle_heartbeat_reply(struct member *member,
     bool first = !link->reply.has_heard;
 
     link->unanswered_since_ms = NEVER;
+    if (reply->resigned)
+        link->heard_ms = MIN(link->heard_ms, member->now_ms - fenced_after_ms(link_timeout_ms(member)));
     if (reply->provisional) {
+        link->peer_coordinates = false;
+        link->has_left_current |= failover_has_election(member);
         maybe_return_to_substitute(member);
         return;
     }
@@ -336,11 +303,10 @@ void link_handle_run_state(struct member *member, const struct run_state *run)
 
     note_coordinator_heard(member);
     link->has_run_state = true;
-    if (run->phase == PHASE_RUNNING && link->peer_index == CURRENT_COORDINATOR)
-        message_replace(&link->candidates,
+    if (run->phase == PHASE_RUNNING && link->peer_is_current && link->under_daemon)
+        message_replace(&link->substitutes,
                         &(struct message){MESSAGE_RUN_STATE,
-                                          .run_state.failover_candidates =
-                                              run->failover_candidates});
+                                          .run_state.substitutes = run->substitutes});
 }
 
 void link_handle_refusal(struct member *member, const struct refusal *refusal)
@@ -351,9 +317,8 @@ void link_handle_refusal(struct member *member, const struct refusal *refusal)
 
     if (member->last_running_attempt < 0 && refusal->permanent)
         member_give_up(member, CAUSE_REFUSED, message, member->now_ms);
-    else if (link->peer_index == CURRENT_COORDINATOR &&
-             candidate_count(member) > 0)
-        link->backoff_until_ms = member->now_ms + BACKOFF_MS;
+    else if (link->peer_is_current && failover_candidate_count(member) > 0)
+        link->backoff_until_ms = member->now_ms + REFUSAL_BACKOFF_MS;
     free(message);
 }
 
@@ -376,16 +341,45 @@ static void lose_coordinator(struct member *member, const char *reason)
 
 static bool may_be_taken_over(const struct member *member)
 {
-    return !member->link.under_daemon && candidate_count(member) > 0 &&
-           !is_signalled(member);
+    return failover_has_election(member) && !failover_is_signalled(member);
 }
 
-void member_coordinator_exited(struct member *member, int64_t now_ms)
+/*
+ * Whether the coordinator renewed our lease so lately that it cannot have given
+ * up on us, nor have given a verdict without us, nor have been replaced.
+ */
+static bool was_in_touch(const struct member *member)
 {
+    const struct coordinator_link *link = &member->link;
+
+    return member->now_ms + link->suspended_since_renewal_ms - link->lease_from_ms <
+           MIN(member->joined.join.short_timeout_ms, SILENCE_WARNING_MS);
+}
+
+void member_candidate_exited(struct member *member, int index, int64_t now_ms)
+{
+    struct coordinator_link *link = &member->link;
+
     member->now_ms = now_ms;
-    member->link.coordinator_exited = true;
+    if (link->under_daemon) {
+        link->saw_daemon_exit |= index == CURRENT_COORDINATOR && was_in_touch(member);
+        return;
+    }
+    link->exited_candidates |= 1U << index;
+    if (index != CURRENT_COORDINATOR)
+        return;
+    if (!link->coordinator_exited && !link->has_left_current &&
+        link->ballot.ballot.current.role.votes && was_in_touch(member))
+        set_text(&link->exited_id, link->coordinator_id);
+    link->coordinator_exited = true;
     if (!may_be_taken_over(member))
         lose_coordinator(member, LAUNCHER_EXITED);
+}
+
+static bool is_final(const struct member *member, const struct cause *cause)
+{
+    return cause->final &&
+           !(cause->node_is_unfit && join_is_elastic(&member->joined.join));
 }
 
 static bool may_restart(const struct member *member)
@@ -394,26 +388,40 @@ static bool may_restart(const struct member *member)
     const struct member_state *state = &member->state;
 
     return (member->tolerates_node_loss || run->restarts < run->max_restarts) &&
-           !state->cannot_restart && !state->signal && !state->failure.final &&
-           !run->signal && !run->cause.final;
+           !state->cannot_restart && !failover_is_signalled(member) &&
+           !is_final(member, &state->failure) && !run->cause.final;
+}
+
+/* Whether the run may yet form again, however long the coordinator is away. */
+static bool waits_for_join_timeout(const struct member *member)
+{
+    if (!member->tolerates_node_loss || !may_restart(member))
+        return false;
+    return member->link.under_daemon ||
+           (member->link.ballot.ballot.current.size > 0 &&
+            !failover_is_hopeless(member));
 }
 
 /* When we count the coordinator as lost, and end the run on this node. */
 static int64_t give_up_deadline_ms(const struct member *member)
 {
-    int64_t wait_ms = timeout_ms(member);
+    const struct coordinator_link *link = &member->link;
+    int64_t wait_ms = link_timeout_ms(member);
 
     /* If no attempt can follow this stop, a long wait would save nothing. */
     if (member->state.stopping && !may_restart(member) &&
         (member->state.signal ||
          member->state.attempt >= member->latest.run_state.attempt))
         wait_ms = MIN(wait_ms, SILENCE_WARNING_MS);
-    if (may_be_taken_over(member))
+    if (waits_for_join_timeout(member))
+        wait_ms = fenced_after_ms(wait_ms) +
+                  MAX(member->joined.join.join_timeout_ms, TAKEOVER_TIMEOUT_MS);
+    else if (may_be_taken_over(member))
         wait_ms = fenced_after_ms(wait_ms) + TAKEOVER_TIMEOUT_MS;
     else
         wait_ms +=
             member->tolerates_node_loss ? LEASE_SLACK_MS : interval_ms(member);
-    return member->link.heard_ms + wait_ms;
+    return link->heard_ms + wait_ms;
 }
 
 static bool holds_lease(const struct member *member)
@@ -424,20 +432,27 @@ static bool holds_lease(const struct member *member)
 
 void link_expire_lease(struct member *member)
 {
-    char *message = describe_loss(
-        member, "this node, or most of the run, no longer hears it");
+    char *message =
+        member->link.peer_is_own && member->link.peer_is_current
+            ? xasprintf("%s has lost contact with most of the run", member->joined.join.node)
+            : describe_loss(member, "this node, or most of the run, no longer hears it");
     struct cause cause =
         cause_of_run(CAUSE_NODE_LOST, member->link.coordinator_node, message,
                      member->link.lease_from_ms);
     cause.final = false;
+    if (!member->state.stopping && waits_for_join_timeout(member) && member->joined.join.task == 0)
+        notify(member, true,
+               xasprintf("%s; the workers on %s are killed, and it waits for the "
+                         "run to form again, for up to %s (--join-timeout)",
+                         message, member->joined.join.node,
+                         duration_label(member->joined.join.join_timeout_ms).text));
     member_fence(member, &cause);
     free(message);
 }
 
 static bool should_warn(const struct member *member)
 {
-    return !member->link.silence_warned &&
-           timeout_ms(member) > SILENCE_WARNING_MS;
+    return !member->link.silence_warned && !member->killed && link_timeout_ms(member) > SILENCE_WARNING_MS;
 }
 
 static void check_coordinator(struct member *member)
@@ -463,7 +478,7 @@ static void check_coordinator(struct member *member)
                          "workers run on until it is %s (--node-timeout)",
                          link->coordinator_node,
                          duration_label(SILENCE_WARNING_MS).text,
-                         duration_label(timeout_ms(member)).text));
+                         duration_label(link_timeout_ms(member)).text));
     }
 }
 
@@ -475,7 +490,7 @@ void link_tick(struct member *member)
         link_expire_lease(member);
     if (member->now_ms >= link->heartbeat_deadline_ms) {
         link->heartbeat_deadline_ms = member->now_ms + interval_ms(member);
-        if (link->connected && member->now_ms - redial_after_ms(member) >=
+        if (link->connected && member->now_ms - failover_redial_after_ms(member) >=
                                    link->unanswered_since_ms) {
             link->connected = false;
             member->transport.redial(member->transport.arg);

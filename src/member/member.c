@@ -221,7 +221,7 @@ void member_signalled(struct member *member, int signal, int64_t now_ms)
 
         member_end_without_coordinator(member, &cause);
     } else if (member->link.coordinator_exited && !member->link.connected) {
-        member_coordinator_exited(member, now_ms);
+        member_candidate_exited(member, CURRENT_COORDINATOR, now_ms);
     }
     member_maybe_begin_attempt(member);
 }
@@ -379,6 +379,8 @@ void member_receive(struct member *member, const struct message *message,
         link_handle_refusal(member, &message->refusal);
     else if (message->type == MESSAGE_HEARTBEAT)
         link_handle_heartbeat_reply(member, &message->heartbeat);
+    else if (message->type == MESSAGE_BALLOT)
+        link_handle_ballot(member, &message->ballot);
     else if (message->type == MESSAGE_NOTICE)
         member->effects.notice(message->notice.text, message->notice.warning,
                                member->effects.arg);

@@ -31,6 +31,8 @@ struct member_transport {
     void (*redial)(void *arg);
     /* The other end of this connection is CURRENT_COORDINATOR from now on. */
     void (*make_current)(void *arg);
+    /* The indexes of the candidates have changed, so cancel all dials. */
+    void (*cancel_dials)(void *arg);
     /* Whether the launcher could start this attempt's workers now. */
     bool (*may_start)(int attempt, void *arg);
     void *arg;
@@ -70,6 +72,7 @@ struct coordinator_contact {
     bool runs_coordinator;
     bool daemon;
     int candidate; /* the index under which it was dialed */
+    struct served_run served;
 };
 
 /*
@@ -90,13 +93,25 @@ bool member_wants_candidate(const struct member *member, int index);
 struct candidate member_candidate(const struct member *member,
                                   int index); /* from 1 up */
 
+/* Returns whether to give up the present connection for this one. */
+bool member_candidate_answered(struct member *member, int index,
+                               struct served_run served);
+
+/*
+ * Whether to keep calling the run's endpoint. A fresh launcher there would
+ * otherwise not know that the run exists, and begin a second one.
+ */
+bool member_should_call_endpoint(const struct member *member);
+
 void member_connected(struct member *member,
                       const struct coordinator_contact *contact,
                       int64_t now_ms);
 void member_disconnected(struct member *member, int64_t now_ms);
 void member_receive(struct member *member, const struct message *message,
                     int64_t now_ms);
-void member_coordinator_exited(struct member *member, int64_t now_ms);
+
+/* The host of that index has refused a connection to its port. */
+void member_candidate_exited(struct member *member, int index, int64_t now_ms);
 
 /* Ends this member's part, for a reason that it found by itself. */
 void member_give_up(struct member *member, enum cause_kind kind,

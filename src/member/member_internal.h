@@ -1,6 +1,7 @@
 /*
- * member.c and coordinator_link.c are the two halves of one module, and call
- * each other. The first sees to the workers, and the second to the coordinator.
+ * The member's three files are one module, and call each other. member.c sees to
+ * the workers, coordinator_link.c to the coordinator, and failover.c to finding
+ * another.
  */
 #ifndef RANKRUN_MEMBER_MEMBER_INTERNAL_H
 #define RANKRUN_MEMBER_MEMBER_INTERNAL_H
@@ -9,27 +10,36 @@
 #include "src/util/strv.h"
 
 struct coordinator_link {
-    /* The connection. */
+    /* The connection, or the last one. Its peer may not have taken over yet. */
     bool connected;
-    int peer_index;     /* its index, which stays after it has closed */
-    char *peer_node;    /* the other end, which may not have taken over yet */
-    bool has_run_state; /* one has arrived on this connection */
+    char *peer_node;
+    char *peer_id;         /* NULL if the peer is no candidate */
+    bool peer_is_current;  /* it was dialed as CURRENT_COORDINATOR, or is that now */
+    bool peer_is_own;      /* it runs in this launcher */
+    bool peer_coordinates; /* it is not just rebuilding the run */
+    bool has_run_state;    /* one has arrived on this connection */
     struct heartbeat reply;      /* the last on this connection */
     int64_t unanswered_since_ms; /* the oldest open heartbeat, or NEVER */
     int64_t heartbeat_deadline_ms;
 
     /* The current coordinator. */
     char *coordinator_node;
+    char *coordinator_id; /* from its ballots, or NULL */
     bool under_daemon;
     bool coordinator_exited;
+    bool coordinator_has_moved; /* it is not the one that began the run */
     bool silence_warned;
     int64_t heard_ms;         /* provisional replies do not count */
     int64_t backoff_until_ms; /* we do not dial it before this time */
 
     /* Failover. */
-    struct message candidates; /* a run_state that holds only the candidates */
-    bool used_candidate;   /* we dialed one since we last heard the current */
-    bool heard_substitute; /* it is the last coordinator that we heard */
+    struct message ballot;      /* the last that we were sent */
+    struct message substitutes; /* a run_state that holds only those */
+    char *exited_id;            /* as in struct run_history */
+    unsigned exited_candidates; /* a bit for each index whose port is closed */
+    bool has_left_current;      /* or it has resigned, since we last heard it */
+    bool heard_substitute;      /* it is the last coordinator that we heard */
+    bool saw_daemon_exit;       /* while our lease was valid */
 
     /* The lease. The clock stands still while this process is suspended. */
     int64_t lease_from_ms;
@@ -67,6 +77,8 @@ void member_fence(struct member *member, const struct cause *cause);
 void member_maybe_begin_attempt(struct member *member);
 
 /* coordinator_link.c */
+int64_t link_timeout_ms(const struct member *member);
+void link_handle_ballot(struct member *member, const struct ballot *ballot);
 void link_clear(struct coordinator_link *link);
 void link_handle_heartbeat_reply(struct member *member,
                                  const struct heartbeat *reply);
@@ -77,5 +89,14 @@ int64_t link_lease_left_ms(const struct member *member);
 void link_expire_lease(struct member *member);
 void link_tick(struct member *member);
 int64_t link_deadline(const struct member *member);
+
+/* failover.c */
+int64_t failover_redial_after_ms(const struct member *member);
+int64_t failover_from_ms(const struct member *member);
+int failover_candidate_count(const struct member *member);
+const char *failover_id_of(const struct member *member, int index);
+bool failover_has_election(const struct member *member);
+bool failover_is_signalled(const struct member *member);
+bool failover_is_hopeless(const struct member *member);
 
 #endif

@@ -77,6 +77,30 @@ bool endpoint_parse(const char *text, struct endpoint *endpoint)
            (*rest == ':' && parse_int(rest + 1, 0, MAX_PORT, &endpoint->port));
 }
 
+bool endpoint_parse_list(const char *text, struct endpoint *first,
+                         struct strv *others)
+{
+    struct strv parts = {0};
+
+    if (!strchr(text, ','))
+        return endpoint_parse(text, first);
+    strv_split(&parts, text, ", ");
+
+    bool valid = parts.count > 0 && endpoint_parse(parts.items[0], first) && *first->host;
+    for (size_t i = 1; valid && i < parts.count; i++) {
+        struct endpoint other;
+
+        valid = endpoint_parse(parts.items[i], &other) && *other.host &&
+                (other.port == NO_PORT || first->port == NO_PORT || other.port == first->port);
+        if (valid && other.port != NO_PORT)
+            first->port = other.port;
+        if (valid && others)
+            strv_push(others, other.host);
+    }
+    strv_clear(&parts);
+    return valid;
+}
+
 struct endpoint_label endpoint_label(const char *host, int port)
 {
     struct endpoint_label label;

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "src/util/limits.h"
+#include "src/util/strv.h"
 
 #define NO_PORT (-1)
 
@@ -14,6 +15,13 @@ struct endpoint {
 };
 
 bool endpoint_parse(const char *text, struct endpoint *endpoint);
+
+/*
+ * Reads HOST,HOST,...[:PORT] into the first endpoint, and adds the later hosts
+ * to others, which may be NULL. Any host may carry the port, but all ports must be equal.
+ */
+bool endpoint_parse_list(const char *text, struct endpoint *first,
+                         struct strv *others);
 
 /* Reads a host that has no port, and may be in brackets. */
 struct endpoint endpoint_of_host(const char *text);

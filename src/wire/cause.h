@@ -45,6 +45,7 @@ struct cause {
     int rank;
     int local_rank;
     bool final; /* another attempt would not help */
+    bool node_is_unfit; /* it is final for this node, but another might work */
     const char *node;
     const char *message;
     const char *file;

@@ -1,5 +1,6 @@
 noinst_LIBRARIES += libwire.a
 libwire_a_SOURCES = \
+	src/wire/ballot_message.c src/wire/ballot_message.h \
 	src/wire/cause.c src/wire/cause.h \
 	src/wire/channel.c src/wire/channel.h \
 	src/wire/codec.c src/wire/codec.h \

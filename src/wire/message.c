@@ -15,6 +15,7 @@ static const struct field cause_fields[] = {
     INT(kind, 0, CAUSE_KIND_COUNT - 1), INT(blame, 0, BLAME_ROOT_CAUSE),
     INT64(age_ms, 0), INT(exit_code, 0, 255), INT(signal, 0, MAX_SIGNAL),
     INT(rank, NO_RANK, INT_MAX), INT(local_rank, NO_RANK, INT_MAX), BOOL(final),
+    BOOL(node_is_unfit),
     STRING(node), STRING(message), STRING(file), INT(line, INT_MIN, INT_MAX),
     STRING(traceback), {0}};
 #undef OWNER
@@ -37,13 +38,18 @@ static const struct field placement_fields[] = {
     STRINGS(master_interfaces), {0}};
 #undef OWNER
 
+#define OWNER served_run
+static const struct field served_run_fields[] = {
+    INT(state, 0, SERVES_COORDINATOR), COUNT(voter_set), {0}};
+#undef OWNER
+
 #define OWNER handshake
 static const struct field hello_fields[] = {
     COUNT(version), REQUIRED_STRING(run), REQUIRED_STRING(nonce),
     BOOL(observer), STRING(step), COUNT(task), {0}};
 static const struct field challenge_fields[] = {
     REQUIRED_STRING(method), REQUIRED_STRING(nonce), BOOL(munge), BOOL(daemon),
-    {0}};
+    STRUCT(served, served_run_fields), {0}};
 static const struct field proof_fields[] = {
     STRING(mac), STRING(credential), BOOL(by_key), {0}};
 static const struct field welcome_fields[] = {
@@ -66,7 +72,9 @@ static const struct field run_history_fields[] = {
     STRING(run_instance_id), STRING(membership_id), COUNT(attempt),
     COUNT(restarts), INT64(timeout_ms, 0), BOOL(standby), BOOL(attempt_ran),
     STRUCT(placement, placement_fields), STRING(coordinator_node),
-    INT64(silent_ms, 0), BOOL(coordinator_exited), BOOL(used_candidate), {0}};
+    INT64(silent_ms, 0), BOOL(coordinator_exited), BOOL(used_candidate),
+    COUNT(term), STRUCTS(ballot, ballot_fields), STRING(exited_id),
+    STRING(coordinator_id), {0}};
 #undef OWNER
 
 #define OWNER join
@@ -84,9 +92,10 @@ static const struct field join_fields[] = {
     INT(workers, 0, MAX_WORKERS_PER_NODE), STRUCT(gpus, gpu_request_fields),
     INT(min_nodes, 1, MAX_NODES), INT(max_nodes, 1, MAX_NODES),
     INT(spares, 0, MAX_NODES), INT(max_restarts, 0, INT_MAX),
+    BOOL(in_slurm_step),
     BOOL(independent_workers), STRUCTS(job_options, job_option_fields),
 
-    INT64(join_timeout_ms, 0), INT64(last_call_ms, 0),
+    INT64(join_timeout_ms, 0), INT64(last_call_ms, 0), INT64(restart_backoff_ms, 0),
     INT64(node_timeout_ms, 1), INT64(short_timeout_ms, 1),
 
     BOOL(rejoining), STRUCT(history, run_history_fields), {0}};
@@ -95,7 +104,7 @@ static const struct field join_fields[] = {
 #define OWNER heartbeat
 static const struct field heartbeat_fields[] = {
     INT64(member_ms, -MAX_MS), INT64(coordinator_ms, -MAX_MS), INT64(quorum_age_ms, 0),
-    BOOL(has_heard), BOOL(provisional), {0}};
+    BOOL(has_heard), BOOL(provisional), BOOL(resigned), {0}};
 #undef OWNER
 
 #define OWNER redirect
@@ -111,17 +120,12 @@ static const struct field member_state_fields[] = {
     STRUCT(failure, cause_fields), {0}};
 #undef OWNER
 
-#define OWNER failover_candidate
-static const struct field failover_candidate_fields[] = {
-    REQUIRED_STRING(id), REQUIRED_STRING(address), PORT(port), {0}};
-#undef OWNER
-
 #define OWNER run_state
 static const struct field run_state_fields[] = {
     INT(phase, 0, PHASE_OVER), COUNT(attempt), INT(max_restarts, 0, INT_MAX),
     PORT(store_port), PORT(control_port), INT(signal, 0, MAX_SIGNAL),
     STRING(run_instance_id), STRING(membership_id), COUNT(restarts), INT64(timeout_ms, 0),
-    STRUCTS(failover_candidates, failover_candidate_fields),
+    COUNT(term), STRUCTS(substitutes, failover_candidate_fields),
     BOOL(standby), BOOL(node_is_leaving), BOOL(removed),
     STRING(signal_node), BOOL(force_quit), COUNT(stopped_workers),
     BOOL(checkpoint_due), BOOL(same_placement), BOOL(same_cause),
@@ -145,6 +149,10 @@ static const struct field store_acl_fields[] = {STRINGS(addresses), {0}};
 
 #define OWNER step_secret
 static const struct field step_secret_fields[] = {REQUIRED_STRING(secret), {0}};
+#undef OWNER
+
+#define OWNER stop_request
+static const struct field stop_fields[] = {STRING(run), REQUIRED_STRING(node), {0}};
 #undef OWNER
 
 #define OWNER query
@@ -190,6 +198,8 @@ static const struct {
     [MESSAGE_STEP_SECRET] = {"step_secret", step_secret_fields},
     [MESSAGE_RUN_STATE] = {"run_state", run_state_fields},
     [MESSAGE_HEARTBEAT] = {"heartbeat", heartbeat_fields},
+    [MESSAGE_BALLOT] = {"ballot", ballot_fields},
+    [MESSAGE_STOP] = {"stop", stop_fields},
     [MESSAGE_REDIRECT] = {"redirect", redirect_fields},
     [MESSAGE_COLLECTIVE] = {"collective", collective_fields},
     [MESSAGE_SHARD] = {"shard", shard_fields},

@@ -12,6 +12,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "src/wire/ballot_message.h"
 #include "src/wire/cause.h"
 #include "src/wire/collective_message.h"
 #include "src/wire/lists.h"
@@ -20,9 +21,8 @@
 #include "src/wire/step_message.h"
 #include "src/wire/store_message.h"
 
-#define PROTOCOL_VERSION 3
+#define PROTOCOL_VERSION 4
 #define PROTOCOL_GREETING "RRUN"
-#define MAX_FAILOVER_CANDIDATES 5
 
 enum message_type {
     MESSAGE_UNKNOWN,
@@ -42,6 +42,10 @@ enum message_type {
     MESSAGE_RUN_STATE,
     /* A member sends this, and the coordinator replies with the same type. */
     MESSAGE_HEARTBEAT,
+    /* The coordinator sends this, and a member confirms with the same type. */
+    MESSAGE_BALLOT,
+    /* rankctl stop. */
+    MESSAGE_STOP,
     /* rankctl's question, and then the parts of the answer, in order. */
     MESSAGE_QUERY,
     MESSAGE_RUN_STATUS,
@@ -49,8 +53,8 @@ enum message_type {
     MESSAGE_MEMBER_STATUS,
     MESSAGE_END_OF_STATUS,
     /*
-     * After a failover, the new coordinator sends this to the run's first
-     * endpoint, which passes it on to the launchers that wait there.
+     * Says where the run is. Members send it to the run's endpoint after a
+     * failover, and a launcher at the endpoint answers newcomers with it.
      */
     MESSAGE_REDIRECT,
     /* Between a service in the launcher and its half in the coordinator. */
@@ -74,6 +78,18 @@ enum message_type {
 #define MESSAGE_BIT(type) (1ULL << (type))
 _Static_assert(MESSAGE_TYPE_COUNT <= 64, "a set of types is a uint64_t");
 
+/* What a launcher's port has to offer a member that has lost its coordinator. */
+enum served_state {
+    SERVES_NO_RUN,      /* or only one that has not begun */
+    SERVES_ELECTION,    /* it collects votes in order to take over */
+    SERVES_COORDINATOR, /* it coordinates the run */
+};
+
+struct served_run {
+    int state;
+    int voter_set; /* the number of the newest that it knows */
+};
+
 /*
  * The four messages of the handshake share this struct. A hello keeps its
  * version, run and nonce in every version, so that any peer can refuse it.
@@ -92,6 +108,7 @@ struct handshake {
     bool munge;  /* in a challenge: send a credential, whatever the method */
     bool daemon; /* in a challenge: the coordinator is a rendezvousd */
     bool by_key; /* in a proof: the mac is made with a key, not a token */
+    struct served_run served; /* in a challenge */
 };
 
 /* The GPUs that the coordinator has given to a task: see gpu_request. */
@@ -163,14 +180,22 @@ struct run_history {
     const char *membership_id;
     int attempt;
     int restarts;
+    int term;
     int64_t timeout_ms;
     bool standby;
     bool attempt_ran; /* it saw this attempt reach PHASE_RUNNING */
     struct placement placement;
     const char *coordinator_node;
+    const char *coordinator_id; /* NULL unless it sent ballots */
     int64_t silent_ms; /* since it last heard an active coordinator */
     bool coordinator_exited;
     bool used_candidate; /* it dialed one since it heard its coordinator */
+    struct ballot_list ballot; /* the last, if it has been sent any */
+    /*
+     * The last coordinator that it saw exit while its own lease was valid. That
+     * one can have changed nothing that this member was not told of.
+     */
+    const char *exited_id;
 };
 
 /* A member's first message on each connection. */
@@ -203,6 +228,7 @@ struct join {
     struct gpu_request gpus;
     int min_nodes, max_nodes, spares;
     int max_restarts;
+    bool in_slurm_step; /* so no launcher can be added or started again */
     /* No worker needs another, as with --shards, so a lost node stops none. */
     bool independent_workers;
     struct job_option_list job_options;
@@ -210,6 +236,7 @@ struct join {
     /* How long it will wait. */
     int64_t join_timeout_ms; /* what is left of --join-timeout */
     int64_t last_call_ms;
+    int64_t restart_backoff_ms;
     int64_t node_timeout_ms;
     int64_t
         short_timeout_ms; /* the node timeout while the run could lose one */
@@ -242,10 +269,11 @@ struct heartbeat {
     bool has_heard;        /* from a member: coordinator_ms is set */
     int64_t quorum_age_ms; /* in a reply: since a quorum heard the sender */
     bool provisional; /* in a reply: the sender has yet to rebuild the run */
+    bool resigned; /* in a reply: every lease that the sender gave has ended */
 };
 
 struct redirect {
-    const char *address; /* the server fills this in */
+    const char *address; /* NULL or loopback means the sender's host */
     int port;
 };
 
@@ -279,24 +307,17 @@ enum phase {
     PHASE_OVER,
 };
 
-/* A launcher that can become the coordinator if the present one is lost. */
-struct failover_candidate {
-    const char *id;
-    const char *address;
-    int port;
-};
-struct failover_candidate_list LIST_OF(struct failover_candidate);
-
 /* All that a member needs to know of the run, sent whole at each change. */
 struct run_state {
     int phase;
     const char *run_instance_id; /* the same under each of its coordinators */
     const char *membership_id; /* see make_membership_id; NULL without leases */
     int attempt;
+    int term; /* of the coordinator: see struct ballot */
     int restarts; /* how many of max_restarts have been used */
     int max_restarts;
     int64_t timeout_ms; /* the node timeout if nodes may be lost; else 0 */
-    struct failover_candidate_list failover_candidates; /* the best is first */
+    struct failover_candidate_list substitutes; /* for a daemon */
     bool standby;         /* it has no ranks, and the placement is rank 0's */
     bool node_is_leaving; /* the stop follows a signal to a node that leaves */
     bool removed;         /* the run is over for this member alone */
@@ -335,6 +356,12 @@ struct store_acl {
 /* With this, a launcher rejoins a Slurm step that has no token and no MUNGE. */
 struct step_secret {
     const char *secret;
+};
+
+/* Stops the whole run, as SIGTERM to every launcher would. */
+struct stop_request {
+    const char *run;  /* an id, or NULL for the only run at that port */
+    const char *node; /* on which it was asked for */
 };
 
 struct query {
@@ -395,6 +422,8 @@ struct message {
         struct store_acl store_acl;
         struct step_secret step_secret;
         struct heartbeat heartbeat;
+        struct ballot ballot;
+        struct stop_request stop;
         struct redirect redirect;
         struct query query;
         struct run_status run_status;

@@ -7,6 +7,15 @@
 
 #include "src/util/macros.h"
 
+/*
+ * A coordinator that has just begun to listen waits this long for a call from
+ * survivors of an earlier run, before it may begin an elastic run of its own.
+ */
+#define SURVIVORS_CALL_MS 2000
+
+/* After a refusal, a member stays with a substitute or a candidate this long. */
+#define REFUSAL_BACKOFF_MS 5000
+
 /* After this much silence we warn. A run that is ending waits no longer. */
 #define SILENCE_WARNING_MS 30000
 

@@ -10,7 +10,7 @@ import struct
 
 from .waiting import TIMEOUT_SECS
 
-VERSION = 3
+VERSION = 4
 RUNNING = 2
 
 

@@ -1,33 +1,27 @@
-/*
- * What must hold whenever a launcher starts its workers. Above all, no process
- * of another attempt of the same run may be left, on any node.
- */
+/* What must hold whenever a launcher starts its workers. */
 #include <stdio.h>
 
 #include "src/util/str.h"
 #include "src/util/xalloc.h"
 #include "tests/simulation/world.h"
 
-static int run_instance_of(const char *run_instance_id)
-{
-    for (size_t i = 0; i < world.run_instance_ids.count; i++)
-        if (streq(world.run_instance_ids.items[i], run_instance_id))
-            return (int)i + 1;
-    strv_push(&world.run_instance_ids, run_instance_id);
-    return (int)world.run_instance_ids.count;
-}
-
 /*
  * Fresh launchers that start a run of their own at a restarted daemon take the
- * old run's key. The old run's members can then no longer come back.
+ * old run's key. The old run's members can then no longer come back. That
+ * excuses a run with spares only if none of them could have prevented it.
  */
 static void join_run_instance(struct sim_launcher *launcher, int run_instance)
 {
     launcher->run_instance = run_instance;
-    for (EACH_LAUNCHER(other))
-        world.unrecoverable |=
-            other->run_instance && other->run_instance != run_instance &&
-            !other->has_verdict && !other->finished && !other->crashed;
+    launcher->joined_ms = world.now_ms;
+    for (EACH_LAUNCHER(other)) {
+        if (!other->run_instance || other->run_instance == run_instance ||
+            other->has_verdict || other->finished || other->crashed)
+            continue;
+        world.unrecoverable = true;
+        if (!world.unheeded_survivors[MAX(run_instance, other->run_instance)])
+            excuse_run(EXCUSE_FRESH_RUN);
+    }
 }
 
 void check_run_state(struct sim_launcher *launcher,
@@ -38,8 +32,11 @@ void check_run_state(struct sim_launcher *launcher,
     if (!state->run_instance_id ||
         (state->attempt == 0 && state->phase < PHASE_RUNNING))
         return;
-    if (!launcher->run_instance)
+    if (!launcher->run_instance) {
         join_run_instance(launcher, run_instance_of(state->run_instance_id));
+        launcher->joined_attempt =
+            state->attempt + (state->phase > PHASE_RUNNING);
+    }
     require(launcher->run_instance == run_instance_of(state->run_instance_id),
             "%s gets the state of another run", launcher->id);
     message_clear(&launcher->run_state_seen);
@@ -67,8 +64,18 @@ static bool has_true_failure(const struct sim_attempt *attempt)
 {
     for (int i = 0; i < world.failure_count; i++)
         if (world.failures[i].attempt == attempt &&
-            world.failures[i].blame != BLAME_STOPPED_BY_US &&
-            !world.failures[i].from_loss)
+            failure_is_true(&world.failures[i]))
+            return true;
+    return false;
+}
+
+/* A spare takes the place of an unfit node for free. */
+static bool may_spend_restart(const struct sim_attempt *attempt)
+{
+    for (int i = 0; i < world.failure_count; i++)
+        if (world.failures[i].attempt == attempt &&
+            failure_is_true(&world.failures[i]) &&
+            !world.failures[i].node_is_unfit)
             return true;
     return false;
 }
@@ -109,7 +116,8 @@ static void check_next_attempt(const struct sim_attempt *last,
     require(!next->replaces_straggler || attempt_has_straggler(last),
             "attempt %d follows no failure", next->number);
     for (int i = 0; i < world.failure_count; i++)
-        require(world.failures[i].attempt != last || !world.failures[i].final,
+        require(world.failures[i].attempt != last || !world.failures[i].final ||
+                    world.failures[i].node_is_unfit,
                 "a restart follows a final failure");
 }
 
@@ -133,10 +141,13 @@ static struct sim_attempt *open_attempt(int run_instance,
         if (world.attempts[i]->run_instance != run_instance)
             continue;
         last = world.attempts[i];
-        failed += has_true_failure(last);
+        failed += may_spend_restart(last);
     }
     if (last)
         check_next_attempt(last, attempt);
+    require(!world.cancelled_while_steady,
+            "attempt %d starts while all launchers are being signalled",
+            state->attempt);
     require(state->restarts <= failed, "%d restarts are spent on %d failures",
             state->restarts, failed);
     require(state->restarts <= world.scenario->max_restarts,
@@ -144,17 +155,6 @@ static struct sim_attempt *open_attempt(int run_instance,
     world.attempts[world.attempt_count++] = attempt;
     require(world.attempt_count < MAX_ATTEMPTS, "the run restarts for ever");
     return attempt;
-}
-
-static bool has_live_processes(const struct sim_launcher *launcher)
-{
-    const struct sim_workers *workers = &launcher->workers;
-
-    /* Nothing can be done about a lost node's process that outlives SIGKILL. */
-    if (workers->stuck && !workers->running && launcher->outage_until_ms &&
-        scenario_tolerates_node_loss(world.scenario))
-        return false;
-    return workers->left_processes && !workers->reaped;
 }
 
 struct sim_attempt *check_start(const struct sim_launcher *launcher,
@@ -171,16 +171,10 @@ struct sim_attempt *check_start(const struct sim_launcher *launcher,
             launcher->id);
     require(state->restarts == attempt->restarts,
             "%s counts the restarts differently", launcher->id);
-    for (EACH_LAUNCHER(peer)) {
-        if (peer->run_instance == launcher->run_instance &&
-            has_live_processes(peer))
-            require(peer->attempt == attempt,
-                    "%s starts attempt %d while %s has processes of attempt %d",
-                    launcher->id, state->attempt, peer->id,
-                    peer->attempt->number);
+    check_one_world(launcher, attempt);
+    for (EACH_LAUNCHER(peer))
         has_store |= peer->store_port == state->store_port &&
                      peer->store_attempt >= state->attempt;
-    }
     require(has_store && state->store_port, "attempt %d has no fresh store",
             state->attempt);
     stragglers_check_start(launcher, attempt);

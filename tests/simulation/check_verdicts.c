@@ -116,33 +116,13 @@ static void check_stopped_count(const struct sim_launcher *launcher)
             verdict->stopped_workers, stopped);
 }
 
-/* Whether the run would have ended badly on a perfect network too. */
-static bool had_to_fail(void)
-{
-    bool failed = false, stuck = false;
-
-    for (int i = 0; i < world.failure_count; i++) {
-        const struct sim_failure *failure = &world.failures[i];
-
-        if (failure->blame == BLAME_STOPPED_BY_US || failure->from_loss)
-            continue;
-        failed = true;
-        if (failure->final ||
-            failure->attempt->restarts == world.scenario->max_restarts)
-            return true;
-    }
-    for (EACH_LAUNCHER(peer))
-        stuck |= peer->workers.stuck;
-    return world.ended_by_signal ||
-           (stuck && (failed || scenario_tolerates_node_loss(world.scenario)));
-}
-
 static void check_survival(const struct sim_launcher *launcher)
 {
     const struct cause *cause = &launcher->verdict.run_state.cause;
     bool may_be_left_out = world.scenario->min_nodes < world.scenario->nodes;
 
-    if (cause->kind == CAUSE_NONE || had_to_fail() ||
+    if (cause->kind == CAUSE_NONE || world.ended_by_signal ||
+        run_had_to_fail() ||
         (world.scenario->broken_shards &&
          cause->exit_code == EXIT_SHARD_FAILED) ||
         (may_be_left_out && !launcher->run_instance) ||
@@ -200,7 +180,8 @@ void check_verdicts(void)
         if (launcher->has_verdict && stayed_connected(launcher))
             check_shared_verdict(launcher);
         if (world.scenario->survivable && !world.unrecoverable &&
-            !launcher->may_be_dropped)
+            !launcher->may_be_dropped &&
+            !(world.excuse && scenario_tolerates_node_loss(world.scenario)))
             check_survival(launcher);
     }
 }

@@ -5,6 +5,7 @@
  */
 #include <signal.h>
 
+#include "src/util/clock.h"
 #include "src/wire/timing.h"
 #include "tests/simulation/network.h"
 #include "tests/simulation/world.h"
@@ -82,17 +83,71 @@ static void use_up_descriptors(const struct injection *injection)
             world.now_ms + injection->fault.length_ms;
 }
 
-static void send_signal(const struct injection *injection)
+/* Workers that already run have no more need of the program's file. */
+static void remove_program(const struct injection *injection)
 {
-    struct sim_launcher *launcher = injection->victim;
-    int signal = injection->fault.kind == FAULT_CTRL_C ? SIGINT : SIGTERM;
+    world.sick_nodes[injection->victim->node] = SICKNESS_NO_PROGRAM;
+}
 
-    if (!launcher->io || process_is_frozen(&launcher->process))
-        return;
+static void make_node_bad(const struct injection *injection)
+{
+    world.sick_nodes[injection->victim->node] = SICKNESS_WORKERS_FAIL;
+    world.sick_worker_life_ms = injection->fault.length_ms;
+    workers_apply_lasting_faults(injection->victim);
+}
+
+static void make_rank_bad(const struct injection *injection)
+{
+    world.bad_rank_until_ms = world.now_ms + injection->fault.length_ms;
+    for (EACH_LAUNCHER(launcher))
+        workers_apply_lasting_faults(launcher);
+}
+
+static bool takes_signals(const struct sim_launcher *launcher)
+{
+    return launcher->io && !process_is_frozen(&launcher->process);
+}
+
+static void signal_launcher(struct sim_launcher *launcher, int signal)
+{
     world.force_quit |= launcher->signalled && signal == SIGINT;
     launcher->signalled = true;
     current_process = &launcher->process;
     member_io_signalled(launcher->io, signal);
+}
+
+static void send_signal(const struct injection *injection)
+{
+    if (!takes_signals(injection->victim))
+        return;
+    survivable_note_loss(injection->nodes, LOSS_BY_SIGNAL);
+    signal_launcher(injection->victim,
+                    injection->fault.kind == FAULT_CTRL_C ? SIGINT : SIGTERM);
+    if (world.force_quit)
+        excuse_run(EXCUSE_STOPPED);
+}
+
+static void terminate_cb(void *launcher)
+{
+    if (takes_signals(launcher))
+        signal_launcher(launcher, SIGTERM);
+}
+
+/* The victim is the first to get the signal. */
+static void cancel_run(const struct injection *injection)
+{
+    world.cancelled_ms = world.now_ms;
+    world.cancelled_while_steady =
+        !world.excuse && run_is_settled() && run_is_steady();
+    world.ended_by_signal = true;
+    excuse_run(EXCUSE_STOPPED);
+    for (EACH_LAUNCHER(launcher))
+        event_queue_add(
+            world.now_ms +
+                (launcher == injection->victim
+                     ? 0
+                     : seeded_between(0, injection->fault.length_ms)),
+            terminate_cb, launcher);
 }
 
 static void reset_connection(const struct injection *injection)
@@ -151,7 +206,8 @@ static void freeze(const struct injection *injection)
 
 /*
  * No coordinator can rebuild a run if the daemon has died when only some of the
- * members had been told of an attempt, or of the verdict.
+ * members had been told of the verdict. A run of a fixed size is also excused
+ * if only some had been told of an attempt.
  */
 static void note_partly_delivered_state(void *arg)
 {
@@ -164,15 +220,15 @@ static void note_partly_delivered_state(void *arg)
 
             if (peer->run_instance != launcher->run_instance)
                 continue;
-            peers += !other->standby &&
-                     (other->attempt == state->attempt ||
-                      !scenario_tolerates_node_loss(world.scenario));
+            peers += !other->standby;
             decided += peer->has_verdict;
             undecided += !peer->has_verdict && !peer->may_be_dropped;
         }
         world.unrecoverable |=
             launcher->run_instance && !launcher->may_be_dropped &&
-            (peers < state->placement.members || (decided && undecided));
+            ((peers < state->placement.members &&
+              !scenario_tolerates_node_loss(world.scenario)) ||
+             (decided && undecided));
     }
 }
 
@@ -195,20 +251,24 @@ static void crash(struct sim_launcher *launcher)
 
 static void kill_launcher(const struct injection *injection)
 {
+    if (!injection->victim->crashed && !injection->victim->finished)
+        survivable_note_loss(injection->nodes, LOSS_WITH_CLOSED_PORT);
     crash(injection->victim);
 }
 
 static void cut_power(const struct injection *injection)
 {
+    if (!world.powered_off[injection->victim->node])
+        survivable_note_loss(injection->nodes, LOSS_IN_SILENCE);
     world.powered_off[injection->victim->node] = true;
     for (EACH_LAUNCHER(launcher))
         if (launcher->node == injection->victim->node)
             crash(launcher);
 }
 
-static void relaunch(const struct injection *injection)
+static void launch_on(int node)
 {
-    int node = injection->victim->node, generation = 0;
+    int generation = 0;
 
     for (EACH_LAUNCHER(launcher)) {
         if (launcher->node != node)
@@ -219,6 +279,7 @@ static void relaunch(const struct injection *injection)
     }
     if (world.launcher_count + world.scenario->tasks > MAX_LAUNCHERS)
         return;
+    world.node_count = MAX(world.node_count, node + 1);
     world.powered_off[node] = false;
     for (int task = 0; task < world.scenario->tasks; task++) {
         struct sim_launcher *fresh =
@@ -227,6 +288,22 @@ static void relaunch(const struct injection *injection)
         fresh->generation = generation;
         fresh->may_be_dropped = true;
     }
+}
+
+static void relaunch(const struct injection *injection)
+{
+    launch_on(injection->victim->node);
+}
+
+static void relaunch_all(const struct injection *injection)
+{
+    for (int node = 0; node < world.node_count; node++)
+        launch_on(node);
+}
+
+static void add_node(const struct injection *injection)
+{
+    launch_on(world.node_count);
 }
 
 #define FAULT(kind, class, apply) [kind] = {#kind, FAULT_CLASS_##class, apply}
@@ -241,8 +318,12 @@ static const struct {
     FAULT(FAULT_PEER_ERROR, LOCAL, fail_with_peer_error),
     FAULT(FAULT_STUCK_WORKER, LOCAL, make_worker_stuck),
     FAULT(FAULT_NO_DESCRIPTORS, LOCAL, use_up_descriptors),
+    FAULT(FAULT_NO_PROGRAM, LOCAL, remove_program),
+    FAULT(FAULT_BAD_NODE, LOCAL, make_node_bad),
+    FAULT(FAULT_BAD_RANK, LOCAL, make_rank_bad),
     FAULT(FAULT_SIGTERM, SIGNAL, send_signal),
     FAULT(FAULT_CTRL_C, SIGNAL, send_signal),
+    FAULT(FAULT_CANCEL, SIGNAL, cancel_run),
     FAULT(FAULT_RESET, OUTAGE, reset_connection),
     FAULT(FAULT_PARTITION, OUTAGE, cut_off),
     FAULT(FAULT_SPLIT, OUTAGE, cut_off),
@@ -256,6 +337,8 @@ static const struct {
     FAULT(FAULT_KILL, CRASH, kill_launcher),
     FAULT(FAULT_POWER_CUT, CRASH, cut_power),
     FAULT(FAULT_RELAUNCH, ARRIVAL, relaunch),
+    FAULT(FAULT_RELAUNCH_ALL, ARRIVAL, relaunch_all),
+    FAULT(FAULT_NEW_NODE, ARRIVAL, add_node),
 };
 
 enum fault_class fault_class_of(enum fault_kind kind)
@@ -282,12 +365,25 @@ static void choose_targets(struct injection *injection)
         true;
 }
 
+static enum loss loss_by(const struct fault *fault)
+{
+    if (fault_class_of(fault->kind) == FAULT_CLASS_SIGNAL)
+        return LOSS_BY_SIGNAL;
+    return fault->kind == FAULT_KILL ? LOSS_WITH_CLOSED_PORT : LOSS_IN_SILENCE;
+}
+
+/*
+ * If the other nodes cannot simply go on, the run has to form anew. Any node
+ * may then be late for that.
+ */
 static void allow_loss(const bool *nodes, const struct fault *fault)
 {
     const struct scenario *scenario = world.scenario;
+    bool forms_anew = nodes[DAEMON_NODE] || !run_is_steady() ||
+                      judge_loss(nodes, loss_by(fault));
 
     for (EACH_LAUNCHER(launcher))
-        launcher->may_be_dropped |= nodes[launcher->node];
+        launcher->may_be_dropped |= forms_anew || nodes[launcher->node];
     world.loss_until_ms =
         world.now_ms +
         MAX(fault->length_ms, fenced_after_ms(scenario->node_timeout_ms)) +
@@ -309,13 +405,15 @@ static bool make_survivable(struct fault *fault, const bool *nodes)
     bool is_signal = class == FAULT_CLASS_SIGNAL;
 
     if (class == FAULT_CLASS_LOCAL || class == FAULT_CLASS_ARRIVAL ||
+        fault->kind == FAULT_CANCEL ||
         (class == FAULT_CLASS_OUTAGE && fault->length_ms <= harmless_ms))
         return true;
-    if (nodes[DAEMON_NODE]) {
-        if (fault->kind != FAULT_PARTITION_ALL && run_can_lose_daemon())
-            return true;
-    } else if (!scenario->lossless && world.now_ms >= world.faults_over_ms &&
-               run_can_lose(nodes, is_signal)) {
+    if (nodes[DAEMON_NODE] && fault->kind != FAULT_PARTITION_ALL &&
+        run_can_lose_daemon())
+        return true;
+    if (!scenario->lossless && scenario_tolerates_node_loss(scenario) &&
+        world.now_ms >= world.faults_over_ms &&
+        (class == FAULT_CLASS_OUTAGE || !judge_loss(nodes, loss_by(fault)))) {
         allow_loss(nodes, fault);
         return true;
     }
@@ -347,6 +445,8 @@ void fault_inject(void *arg)
             ? world.loss_until_ms
             : world.faults_over_ms;
 
+    if (world.cancelled_ms != NEVER)
+        return;
     if (world.scenario->survivable && world.now_ms < earliest_ms) {
         event_queue_add(earliest_ms, fault_inject, arg);
         return;
@@ -357,5 +457,7 @@ void fault_inject(void *arg)
     world_trace("%s hits %s, for %dms", fault_table[fault->kind].name,
                 injection.victim->id, fault->length_ms);
     world.disturbed |= class != FAULT_CLASS_LOCAL;
+    if (class == FAULT_CLASS_OUTAGE)
+        survivable_note_outage(injection.nodes, fault);
     fault_table[fault->kind].apply(&injection);
 }

@@ -43,7 +43,9 @@ void join_request_build(const struct node_context *node,
         .spares = scenario->spares,
         .max_restarts = scenario->max_restarts,
         .independent_workers = scenario->shards > 0,
-        .join_timeout_ms = JOIN_TIMEOUT_MS,
+        .join_timeout_ms = scenario_join_timeout_ms(scenario),
+        .in_slurm_step = scenario_is_slurm_step(scenario),
+        .restart_backoff_ms = scenario->restart_backoff_ms,
         .last_call_ms = scenario->last_call_ms,
         .node_timeout_ms = scenario->node_timeout_ms,
         .short_timeout_ms = scenario_silence_limit_ms(scenario),
@@ -154,7 +156,7 @@ static void received_cb(const struct message *message, void *arg)
     }
 }
 
-/* A numbered run is a Slurm step, and any other uses c10d with --no-auth. */
+/* Outside a Slurm step, the run has --no-auth. */
 static void configure(struct sim_launcher *launcher)
 {
     const struct scenario *scenario = world.scenario;
@@ -165,19 +167,25 @@ static void configure(struct sim_launcher *launcher)
     launcher->process_info.hostname = launcher->node_name;
     launcher->plan = (struct plan){
         .process = &launcher->process_info,
-        .settings[OPT_JOIN_TIMEOUT].number = JOIN_TIMEOUT_MS,
+        .settings[OPT_JOIN_TIMEOUT].number = scenario_join_timeout_ms(scenario),
         .all_nodes = scenario->max_nodes + scenario->spares,
         .tasks = scenario->tasks,
         .task = launcher->task,
         .workers = launcher->worker_count,
-        .rdzv_mode = scenario->numbered ? RDZV_MODE_SLURM : RDZV_MODE_C10D,
-        .hosting = !launcher->owns_endpoint ? HOST_NEVER
-                   : scenario->numbered     ? HOST_ALWAYS
-                                            : HOST_IF_FREE,
+        .rdzv_mode = scenario->is_static  ? RDZV_MODE_STATIC
+                     : scenario->numbered ? RDZV_MODE_SLURM
+                                          : RDZV_MODE_C10D,
+        .hosting = !launcher->owns_endpoint           ? HOST_NEVER
+                   : scenario_is_slurm_step(scenario) ? HOST_ALWAYS
+                                                      : HOST_IF_FREE,
         .ports = {ENDPOINT_PORT},
         .port_count = 1,
     };
     strv_push(&launcher->plan.hosts, network_address(endpoint_node).text);
+    /* The simulation has no resolver, by which a host could know its address.
+     */
+    if (scenario->is_static && launcher->owns_endpoint)
+        launcher->process_info.hostname = launcher->plan.hosts.items[0];
     launcher->context = (struct node_context){
         .plan = &launcher->plan,
         .name = launcher->node_name,
@@ -216,7 +224,8 @@ void launcher_start(void *arg)
 
 bool launcher_has_server(const struct sim_launcher *launcher)
 {
-    return launcher->io && shared_port_server(launcher->shared_port);
+    return launcher->io && shared_port_server(launcher->shared_port) &&
+           (launcher->joined_own || !launcher->coordinator_fd);
 }
 
 /* The destructors close sockets and send nothing, as the kernel would. */
@@ -234,4 +243,5 @@ void launcher_exit(struct sim_launcher *launcher)
     store_access_destroy(launcher->store_access);
     strv_clear(&launcher->plan.hosts);
     launcher->io = NULL;
+    launcher->exited_ms = world.now_ms;
 }

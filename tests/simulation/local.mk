@@ -1,7 +1,9 @@
 SIMULATION_SOURCE_FILES = \
+	tests/simulation/check_giving_up.c \
 	tests/simulation/check_ranks.c \
 	tests/simulation/check_start.c \
 	tests/simulation/check_verdicts.c \
+	tests/simulation/check_worlds.c \
 	tests/simulation/daemon.c \
 	tests/simulation/event_queue.c tests/simulation/event_queue.h \
 	tests/simulation/fake_system.c \
@@ -49,6 +51,12 @@ tests_simulation_scripted_elastic_SOURCES = \
 	$(SIMULATION_SOURCE_FILES) tests/simulation/scripted_elastic.c
 tests_simulation_scripted_elastic_LDFLAGS = $(SIMULATION_LINK_FLAGS)
 tests_simulation_scripted_elastic_LDADD = $(SIMULATION_LIBS)
+
+check_PROGRAMS += tests/simulation/scripted_resilience
+tests_simulation_scripted_resilience_SOURCES = \
+	$(SIMULATION_SOURCE_FILES) tests/simulation/scripted_resilience.c
+tests_simulation_scripted_resilience_LDFLAGS = $(SIMULATION_LINK_FLAGS)
+tests_simulation_scripted_resilience_LDADD = $(SIMULATION_LIBS)
 
 check_PROGRAMS += tests/simulation/large_runs
 tests_simulation_large_runs_SOURCES = $(UNIT_MAIN) tests/simulation/large_runs.c

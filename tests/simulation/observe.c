@@ -32,17 +32,43 @@ struct coordinator *fake_coordinator_create(struct coordinator_effects effects)
     return real_coordinator_create(effects);
 }
 
+static void note_verdict(const struct run_state *verdict,
+                         const struct sim_launcher *to)
+{
+    const struct cause *cause =
+        verdict->same_cause ? &to->sent_cause : &verdict->cause;
+
+    if (world.now_ms < world.verdict_ms) {
+        world.verdict_ms = world.now_ms;
+        world.verdict_is_from_daemon = !current_process->launcher;
+    }
+    world.work_is_done |=
+        !verdict->signal &&
+        (cause->kind == CAUSE_NONE || cause->exit_code == EXIT_SHARD_FAILED);
+}
+
 void observe_send(const struct sim_process *to, int fd,
                   const struct message *message)
 {
     const struct run_state *state = &message->run_state;
 
-    if (message->type == MESSAGE_JOIN)
+    if (message->type == MESSAGE_JOIN) {
         current_process->launcher->coordinator_fd = fd;
+        current_process->launcher->joined_own = message->join.runs_coordinator;
+    }
     if (message->type != MESSAGE_RUN_STATE)
         return;
+    if (state->run_instance_id && state->phase >= PHASE_STARTING) {
+        int run_instance = run_instance_of(state->run_instance_id);
+
+        if (run_instance == judged_run_instance() &&
+            state->phase == PHASE_OVER && !state->removed)
+            note_verdict(state, to->launcher);
+    }
     world.success_sent |=
         state->phase == PHASE_OVER && state->cause.kind == CAUSE_NONE;
+    if (!state->same_cause)
+        to->launcher->sent_cause = state->cause;
     if (!state->same_placement)
         to->launcher->sent_index = state->placement.index;
     /* Each change of the run's state is sent to rank 0's launcher once. */

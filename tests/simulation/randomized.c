@@ -7,7 +7,7 @@
 #include "tests/support/unit.h"
 
 #define USUAL_SCHEDULES 1000
-#define MAX_REPORTED 100
+#define USUAL_MAX_BROKEN 100
 
 static int variable(const char *name, int fallback)
 {
@@ -54,6 +54,7 @@ static const char *const situation_names[SITUATION_COUNT] = {
 struct coverage {
     int endings[CAUSE_KIND_COUNT];
     int situations[SITUATION_COUNT];
+    int excuses[EXCUSE_COUNT];
 };
 
 static void note_coverage(struct coverage *coverage)
@@ -75,6 +76,8 @@ static void note_coverage(struct coverage *coverage)
         counts[SITUATION_STRAGGLER_REPLACED] +=
             attempt_has_straggler(last) && !attempt_has_straggler(next);
     }
+    coverage->excuses[world.excuse] +=
+        scenario_tolerates_node_loss(world.scenario);
     counts[SITUATION_TAKEOVER] += world.takeovers;
     counts[SITUATION_SUBSTITUTE] += world.substitutes;
     counts[SITUATION_REDIRECT] += world.redirects;
@@ -92,6 +95,12 @@ static void check_coverage(const struct coverage *coverage)
         ck_assert_msg(coverage->situations[i] > 0, "there are no %s",
                       situation_names[i]);
     }
+    printf("%7d runs that tolerate node loss had to finish\n",
+           coverage->excuses[EXCUSE_NONE]);
+    for (int i = EXCUSE_NONE + 1; i < EXCUSE_COUNT; i++)
+        printf("%7d did not, since %s\n", coverage->excuses[i], excuse_text(i));
+    /* A failed assertion ends the process without a flush. */
+    fflush(stdout);
     for (int kind = CAUSE_NONE; kind <= CAUSE_REFUSED; kind++)
         ck_assert_msg(coverage->endings[kind] > 0 || kind == CAUSE_OOM,
                       "no run ends in %s", cause_kind_name(kind));
@@ -102,10 +111,11 @@ START_TEST(no_schedule_breaks_a_rule)
     int first = variable("SIMULATION_SEED", 0);
     int count = variable("SIMULATION_SCHEDULES",
                          getenv("SIMULATION_SEED") ? 1 : USUAL_SCHEDULES);
+    int max_broken = variable("SIMULATION_MAX_BROKEN", USUAL_MAX_BROKEN);
     struct coverage coverage = {0};
     int broken = 0;
 
-    for (int seed = first; seed < first + count && broken < MAX_REPORTED;
+    for (int seed = first; seed < first + count && broken < max_broken;
          seed++) {
         struct scenario scenario = scenario_draw(seed);
         const char *violation = world_play(&scenario);
@@ -116,7 +126,7 @@ START_TEST(no_schedule_breaks_a_rule)
         note_coverage(&coverage);
         world_clear();
     }
-    if (count >= USUAL_SCHEDULES && broken < MAX_REPORTED)
+    if (count >= USUAL_SCHEDULES && broken < max_broken)
         check_coverage(&coverage);
     ck_assert_int_eq(broken, 0);
 }

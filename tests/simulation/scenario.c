@@ -1,7 +1,7 @@
 /*
  * Draws scenarios from seeds. Half are a mix of all faults in a run of any
- * shape. The other half are a series of long outages in a small elastic run,
- * where failover has most to do.
+ * shape. The others are small elastic runs, where failover has most to do: with
+ * a series of long outages, or with losses that fresh launchers follow.
  */
 #include "tests/simulation/scenario.h"
 
@@ -11,6 +11,21 @@
 /* The dialer's longest time between two tries on a dead network. */
 #define DIAL_INTERVAL_MAX_MS 2500
 #define RECONNECTION_MS (DIAL_INTERVAL_MAX_MS + 10 * MAX_LATENCY_MS)
+/* A run that waits in vain is slow to play, so small timeouts get a short wait.
+ */
+#define SHORT_JOIN_TIMEOUT_MS 240000
+#define CANCEL_SPREAD_MS 1400
+
+bool scenario_is_slurm_step(const struct scenario *scenario)
+{
+    return scenario->numbered && !scenario->is_static;
+}
+
+int scenario_join_timeout_ms(const struct scenario *scenario)
+{
+    return scenario->join_timeout_ms ? scenario->join_timeout_ms
+                                     : DEFAULT_JOIN_TIMEOUT_MS;
+}
 
 bool scenario_is_elastic(const struct scenario *scenario)
 {
@@ -85,13 +100,18 @@ static enum fault_kind draw_kind(const struct scenario *scenario)
         FAULT_PARTITION,  FAULT_PARTITION,     FAULT_SPLIT,
         FAULT_LINK,       FAULT_DROP_INBOUND,  FAULT_DROP_OUTBOUND,
         FAULT_FREEZE,     FAULT_PARTITION_ALL, FAULT_NO_DESCRIPTORS};
-    static const enum fault_kind fatal[] = {
-        FAULT_FINAL_WORKER, FAULT_STUCK_WORKER, FAULT_SIGTERM, FAULT_CTRL_C};
+    static const enum fault_kind fatal[] = {FAULT_FINAL_WORKER,
+                                            FAULT_STUCK_WORKER, FAULT_SIGTERM,
+                                            FAULT_CTRL_C, FAULT_CANCEL};
+    static const enum fault_kind lasting[] = {FAULT_NO_PROGRAM, FAULT_BAD_NODE,
+                                              FAULT_BAD_RANK};
     static const enum fault_kind node_losses[] = {FAULT_KILL, FAULT_POWER_CUT,
                                                   FAULT_SIGTERM};
 
     if (seeded_one_in(16))
         return SEEDED_PICK(fatal);
+    if (!scenario->shards && seeded_one_in(16))
+        return SEEDED_PICK(lasting);
     if (!scenario->lossless && seeded_one_in(4))
         return SEEDED_PICK(node_losses);
     if (scenario->daemon && seeded_one_in(4))
@@ -110,7 +130,8 @@ static int draw_outage(const struct scenario *scenario)
                               silence_limit_ms + 2 * RECONNECTION_MS);
     if (seeded_one_in(3))
         return seeded_between(
-            harmless_ms, MIN(6 * silence_limit_ms, JOIN_TIMEOUT_MS * 2 / 3));
+            harmless_ms,
+            MIN(6 * silence_limit_ms, DEFAULT_JOIN_TIMEOUT_MS * 2 / 3));
     return seeded_one_in(4) ? harmless_ms : draw_time(harmless_ms);
 }
 
@@ -149,7 +170,9 @@ static void draw_faults(struct scenario *scenario)
             seeded_one_in(3)
                 ? THE_COORDINATOR
                 : seeded_between(0, scenario->nodes * scenario->tasks - 1);
-        if (fault_class_of(fault->kind) == FAULT_CLASS_LOCAL)
+        if (fault->kind == FAULT_CANCEL)
+            fault->length_ms = draw_time(CANCEL_SPREAD_MS);
+        else if (fault_class_of(fault->kind) == FAULT_CLASS_LOCAL)
             fault->length_ms = draw_time(2 * PEER_ERROR_GRACE_MS);
         else if (fault_class_of(fault->kind) == FAULT_CLASS_OUTAGE &&
                  fault->kind != FAULT_RESET)
@@ -164,20 +187,20 @@ static void draw_faults(struct scenario *scenario)
     }
 }
 
-/* Draws a run that can go on with few nodes, and mostly long outages for it. */
-static void draw_outage_series(struct scenario *scenario)
+/* Draws a small run that can go on with few nodes. */
+static void draw_small_run(struct scenario *scenario)
 {
-    static const enum fault_kind kinds[] = {
-        FAULT_WORKER,        FAULT_SIGTERM, FAULT_PARTITION, FAULT_PARTITION,
-        FAULT_SPLIT,         FAULT_SPLIT,   FAULT_LINK,      FAULT_DROP_INBOUND,
-        FAULT_DROP_OUTBOUND, FAULT_FREEZE,  FAULT_KILL,      FAULT_POWER_CUT};
-    int at_ms = scenario->arrival_ms + 2000;
-
     scenario->tasks = seeded_one_in(4) ? 2 : 1;
     scenario->nodes = seeded_between(2, 7);
-    scenario->spares = seeded_one_in(4);
-    scenario->max_nodes = scenario->nodes - scenario->spares;
-    scenario->min_nodes = seeded_between(1, (scenario->max_nodes + 1) / 2);
+    if (seeded_one_in(3)) {
+        scenario->spares = seeded_between(1, (scenario->nodes + 1) / 2);
+        scenario->min_nodes = scenario->max_nodes =
+            scenario->nodes - scenario->spares;
+    } else {
+        scenario->spares = seeded_one_in(4);
+        scenario->max_nodes = scenario->nodes - scenario->spares;
+        scenario->min_nodes = seeded_between(1, (scenario->max_nodes + 1) / 2);
+    }
     scenario->first_coordinator =
         scenario->numbered ? 0 : seeded_between(0, scenario->nodes - 1);
     scenario->daemon = seeded_one_in(3);
@@ -188,26 +211,138 @@ static void draw_outage_series(struct scenario *scenario)
     scenario->stop_ms = draw_time(8000);
     scenario->lossless = false;
     scenario->survivable = seeded_one_in(3);
+}
+
+static int draw_victim(const struct scenario *scenario)
+{
+    return seeded_one_in(3)
+               ? THE_COORDINATOR
+               : seeded_between(0, scenario->nodes * scenario->tasks - 1);
+}
+
+static int draw_long_outage(const struct scenario *scenario)
+{
+    /* This one ends at about the moment of a takeover. */
+    if (seeded_one_in(4))
+        return (int)fenced_after_ms(scenario->node_timeout_ms) +
+               seeded_between(-RECONNECTION_MS, 500);
+    return seeded_between(6000, seeded_one_in(2) ? 16000 : 60000);
+}
+
+static void draw_outage_series(struct scenario *scenario)
+{
+    static const enum fault_kind kinds[] = {
+        FAULT_WORKER,        FAULT_SIGTERM, FAULT_PARTITION, FAULT_PARTITION,
+        FAULT_SPLIT,         FAULT_SPLIT,   FAULT_LINK,      FAULT_DROP_INBOUND,
+        FAULT_DROP_OUTBOUND, FAULT_FREEZE,  FAULT_KILL,      FAULT_POWER_CUT,
+        FAULT_PARTITION_ALL, FAULT_WORKER};
+    int at_ms = scenario->arrival_ms + 2000;
+
+    draw_small_run(scenario);
     for (int i = 0; i < MAX_FAULTS / 2; i++) {
         struct fault *fault = &scenario->faults[i];
 
+        /* The coordinator is lost during the stop, or before the next attempt.
+         */
+        if (i > 0 && fault[-1].kind == FAULT_WORKER && seeded_one_in(2)) {
+            at_ms += seeded_between(0, scenario->stop_ms + 2 * MAX_LATENCY_MS);
+            *fault =
+                (struct fault){seeded_one_in(2) ? FAULT_KILL : FAULT_POWER_CUT,
+                               at_ms, THE_COORDINATOR, 0};
+            scenario->waits_for_run_state[i] = seeded_one_in(2);
+            continue;
+        }
         at_ms += draw_gap(scenario) / seeded_between(1, 2);
-        *fault = (struct fault){
-            SEEDED_PICK(kinds), at_ms,
-            seeded_one_in(3)
-                ? THE_COORDINATOR
-                : seeded_between(0, scenario->nodes * scenario->tasks - 1),
-            seeded_between(6000, seeded_one_in(2) ? 16000 : 60000)};
+        *fault = (struct fault){SEEDED_PICK(kinds), at_ms, 0, 0};
+        fault->launcher = draw_victim(scenario);
         if (scenario->daemon && seeded_one_in(3))
             fault->kind = seeded_one_in(2) ? FAULT_DAEMON_PARTITION
                                            : FAULT_DAEMON_RESTART;
-        if (fault_class_of(fault->kind) != FAULT_CLASS_OUTAGE)
-            fault->length_ms = 0;
+        if (fault_class_of(fault->kind) == FAULT_CLASS_OUTAGE)
+            fault->length_ms = draw_long_outage(scenario);
         scenario->waits_for_run_state[i] = seeded_one_in(4);
     }
+    at_ms += draw_gap(scenario);
     scenario->faults[MAX_FAULTS / 2] =
-        (struct fault){FAULT_RELAUNCH, at_ms + draw_gap(scenario),
-                       scenario->first_coordinator, 0};
+        (struct fault){seeded_one_in(4) ? FAULT_CANCEL : FAULT_RELAUNCH_ALL,
+                       at_ms, 0, CANCEL_SPREAD_MS};
+    if (!scenario->shards && seeded_one_in(6)) {
+        struct fault *fault = &scenario->faults[MAX_FAULTS / 2 + 1];
+
+        /* The node is sick from the start. */
+        fault->kind = seeded_one_in(2) ? FAULT_NO_PROGRAM : FAULT_BAD_NODE;
+        fault->launcher = draw_victim(scenario);
+        fault->length_ms = draw_time(2000);
+    }
+}
+
+/* In each round the endpoint's host is hit, and then several nodes arrive. */
+static void draw_arrival_series(struct scenario *scenario)
+{
+    static const enum fault_kind losses[] = {FAULT_KILL, FAULT_POWER_CUT,
+                                             FAULT_SIGTERM};
+    static const enum fault_kind others[] = {
+        FAULT_KILL, FAULT_POWER_CUT, FAULT_PARTITION, FAULT_SPLIT,
+        FAULT_LINK, FAULT_FREEZE,    FAULT_WORKER,    FAULT_RESET};
+    int at_ms = scenario->arrival_ms + 2000;
+    struct fault *fault = scenario->faults;
+
+    draw_small_run(scenario);
+    scenario->survivable = false;
+    scenario->last_call_ms = draw_time(4000);
+    for (int round = 0; round < 2; round++) {
+        at_ms += draw_gap(scenario);
+        *fault++ = scenario->daemon
+                       ? (struct fault){FAULT_DAEMON_RESTART, at_ms, 0,
+                                        draw_time(20000)}
+                       : (struct fault){SEEDED_PICK(losses), at_ms,
+                                        scenario->first_coordinator, 0};
+        if (seeded_one_in(2)) {
+            at_ms += draw_time(15000);
+            *fault = (struct fault){SEEDED_PICK(others), at_ms, 0, 0};
+            fault->launcher = draw_victim(scenario);
+            if (fault_class_of(fault->kind) == FAULT_CLASS_OUTAGE &&
+                fault->kind != FAULT_RESET)
+                fault->length_ms = draw_outage(scenario);
+            fault++;
+        }
+        at_ms += draw_time(20000);
+        *fault++ = (struct fault){FAULT_RELAUNCH_ALL, at_ms, 0, 0};
+        for (int count = seeded_between(0, 3); count > 0; count--)
+            *fault++ =
+                (struct fault){FAULT_NEW_NODE,
+                               MAX(at_ms + seeded_between(-500, 500), 0), 0, 0};
+    }
+}
+
+/*
+ * Slurm never starts a task of a step again, so a numbered run with fresh
+ * launchers is static. That has no MIN:MAX, and no rank for a new node.
+ */
+static void fit_arrivals_to_run(struct scenario *scenario)
+{
+    if (!scenario->numbered)
+        return;
+    scenario->is_static =
+        scenario->min_nodes == scenario->max_nodes && seeded_one_in(2);
+    for (int i = 0; i < MAX_FAULTS; i++) {
+        struct fault *fault = &scenario->faults[i];
+
+        if (fault->kind == FAULT_NEW_NODE ||
+            (fault_class_of(fault->kind) == FAULT_CLASS_ARRIVAL &&
+             !scenario->is_static))
+            *fault =
+                (struct fault){FAULT_RESET, fault->at_ms, fault->launcher, 0};
+    }
+}
+
+static bool has_lasting_fault(const struct scenario *scenario)
+{
+    for (int i = 0; i < MAX_FAULTS; i++)
+        if (scenario->faults[i].kind == FAULT_NO_PROGRAM ||
+            scenario->faults[i].kind == FAULT_BAD_NODE)
+            return true;
+    return false;
 }
 
 static void draw_shards(struct scenario *scenario)
@@ -230,12 +365,18 @@ static void draw_options(struct scenario *scenario)
                 scenario->faults[i] =
                     (struct fault){FAULT_RESET, scenario->faults[i].at_ms,
                                    scenario->faults[i].launcher, 0};
-    } else if (scenario->spares > 0 && seeded_one_in(2)) {
+    } else if (scenario->spares > 0 && !has_lasting_fault(scenario) &&
+               seeded_one_in(2)) {
         scenario->has_straggler = true;
         scenario->slow_node = seeded_between(0, scenario->max_nodes - 1);
         scenario->checkpoint_ms = seeded_one_in(2) ? draw_time(10000) : 0;
     }
     scenario->no_store = seeded_one_in(8);
+    scenario->restart_backoff_ms = seeded_one_in(2) ? 60000 : 0;
+    if (scenario_tolerates_node_loss(scenario) &&
+        scenario->node_timeout_ms <= 10000)
+        scenario->join_timeout_ms = SHORT_JOIN_TIMEOUT_MS;
+    fit_arrivals_to_run(scenario);
 }
 
 struct scenario scenario_draw(int seed)
@@ -267,9 +408,11 @@ struct scenario scenario_draw(int seed)
         scenario.lossless ||
         (scenario_tolerates_node_loss(&scenario) && seeded_one_in(3));
     if (seeded_one_in(2))
-        draw_outage_series(&scenario);
-    else
         draw_faults(&scenario);
+    else if (seeded_one_in(3))
+        draw_arrival_series(&scenario);
+    else
+        draw_outage_series(&scenario);
     draw_options(&scenario);
     return scenario;
 }

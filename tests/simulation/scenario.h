@@ -13,7 +13,7 @@
 #define MAX_LAUNCHERS 64
 #define MAX_FAULTS 12
 #define MAX_SHARDS 64
-#define JOIN_TIMEOUT_MS 600000
+#define DEFAULT_JOIN_TIMEOUT_MS 600000
 #define MAX_LATENCY_MS 40
 /* As a fault's launcher: whichever one coordinates when the fault happens. */
 #define THE_COORDINATOR (-1)
@@ -25,9 +25,13 @@ enum fault_kind {
     FAULT_PEER_ERROR,     /* a worker says that a peer went away */
     FAULT_STUCK_WORKER,   /* a worker will outlive even SIGKILL */
     FAULT_NO_DESCRIPTORS, /* the launcher has too few to start workers */
+    FAULT_NO_PROGRAM,     /* its node can never again start a worker */
+    FAULT_BAD_NODE,       /* its node's workers always fail, after length_ms */
+    FAULT_BAD_RANK, /* for length_ms, rank 0 fails on whichever node it is */
     FAULT_SIGTERM,
     FAULT_CTRL_C,
-    FAULT_RESET,         /* the launcher's connection breaks */
+    FAULT_CANCEL, /* all get SIGTERM within length_ms, and no fault follows */
+    FAULT_RESET,  /* the launcher's connection breaks */
     FAULT_PARTITION,     /* its node is cut off */
     FAULT_SPLIT,         /* its node and some others are cut off together */
     FAULT_LINK,          /* its node is cut off from the coordinator's only */
@@ -39,8 +43,9 @@ enum fault_kind {
     FAULT_DAEMON_RESTART,
     FAULT_KILL,      /* the launcher dies, and its kernel closes its sockets */
     FAULT_POWER_CUT, /* its node dies, and nothing is closed */
-    FAULT_RELAUNCH,  /* its node comes back with fresh launchers, if it has none
-                      */
+    FAULT_RELAUNCH,  /* its node gets fresh launchers, if it has none */
+    FAULT_RELAUNCH_ALL, /* so does every such node */
+    FAULT_NEW_NODE,     /* a node arrives that the run has never seen */
 };
 
 /* The class decides how a fault is drawn, and when a run must survive it. */
@@ -64,13 +69,16 @@ struct scenario {
     int nodes;
     int tasks; /* launchers on each node */
     int min_nodes, max_nodes, spares;
-    bool
-        numbered; /* the nodes have ranks, as in a Slurm step and unlike c10d */
+    /* The nodes have ranks, unlike under c10d. */
+    bool numbered;
+    bool is_static; /* the ranks come from --node-rank, and not from Slurm */
     bool daemon;
     int first_coordinator; /* a launcher, unless there is a daemon */
     bool no_store; /* rank 0's launcher leaves its port to the workers */
     int max_restarts;
+    int restart_backoff_ms; /* the longest wait for a restart, or 0 for none */
     int node_timeout_ms;
+    int join_timeout_ms; /* 0 for the default */
     int last_call_ms;
     int arrival_ms;                 /* the launchers start within this time */
     int late_launcher, lateness_ms; /* one of them starts this much later */
@@ -100,6 +108,8 @@ enum fault_class fault_class_of(enum fault_kind kind);
 
 struct scenario scenario_draw(int seed);
 bool scenario_is_elastic(const struct scenario *scenario);
+bool scenario_is_slurm_step(const struct scenario *scenario);
+int scenario_join_timeout_ms(const struct scenario *scenario);
 bool scenario_tolerates_node_loss(const struct scenario *scenario);
 
 /* The shortest silence for which a node may be lost. */

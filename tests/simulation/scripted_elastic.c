@@ -57,8 +57,7 @@ START_TEST(a_partition_that_heals_at_the_last_moment_does_not_end_the_run)
     scenario.seed = _i;
     scenario.faults[0] = (struct fault){FAULT_PARTITION, 10 * SECONDS, 0,
                                         11 * SECONDS + 10 * _i};
-    play();
-    ck_assert(world.success_sent);
+    play_to_success();
 }
 END_TEST
 
@@ -132,11 +131,24 @@ START_TEST(a_stopped_coordinator_does_not_stretch_its_own_lease)
 }
 END_TEST
 
-START_TEST(a_failover_does_not_undo_a_signal_to_the_coordinator)
+START_TEST(the_others_go_on_when_a_coordinator_is_killed_as_it_leaves)
 {
     scenario.stop_ms = 20 * SECONDS;
     scenario.faults[0] = (struct fault){FAULT_SIGTERM, 10 * SECONDS, 0, 0};
     scenario.faults[1] =
+        (struct fault){FAULT_KILL, 10 * SECONDS + 2 * MAX_LATENCY_MS, 0, 0};
+    play();
+    assert_ends(1, 0, 2);
+    assert_ends(2, 0, 2);
+}
+END_TEST
+
+START_TEST(a_failover_does_not_undo_a_signal_to_all)
+{
+    scenario.stop_ms = 20 * SECONDS;
+    for (int i = 0; i < 3; i++)
+        scenario.faults[i] = (struct fault){FAULT_SIGTERM, 10 * SECONDS, i, 0};
+    scenario.faults[3] =
         (struct fault){FAULT_KILL, 10 * SECONDS + 2 * MAX_LATENCY_MS, 0, 0};
     play();
     ck_assert_int_eq(world.attempt_count, 1);
@@ -315,7 +327,9 @@ void unit_add_tests(TCase *tests)
     tcase_add_test(tests, a_fresh_launcher_at_the_first_endpoint_is_redirected);
     tcase_add_loop_test(tests, a_stopped_launcher_costs_no_restart, 0, 20);
     tcase_add_test(tests, a_stopped_coordinator_does_not_stretch_its_own_lease);
-    tcase_add_test(tests, a_failover_does_not_undo_a_signal_to_the_coordinator);
+    tcase_add_test(tests,
+                   the_others_go_on_when_a_coordinator_is_killed_as_it_leaves);
+    tcase_add_test(tests, a_failover_does_not_undo_a_signal_to_all);
     tcase_add_test(tests, a_spare_that_is_reconnecting_is_waited_for);
     tcase_add_test(
         tests,

@@ -109,6 +109,11 @@ static void report_result(struct sim_shard_worker *worker,
     send_worker_state(worker);
 }
 
+static bool is_on_bad_node(const struct sim_shard_worker *worker)
+{
+    return world.sick_nodes[worker->launcher->node] == SICKNESS_WORKERS_FAIL;
+}
+
 static void shard_ended_cb(void *arg)
 {
     struct sim_shard_worker *worker = arg;
@@ -117,13 +122,14 @@ static void shard_ended_cb(void *arg)
     if (!has_live_workers(worker->launcher) ||
         worker->launcher->workers.stopping)
         return;
-    if (!is_broken(worker->shard) &&
+    if (!is_on_bad_node(worker) && !is_broken(worker->shard) &&
         (*failures > 0 || !seeded_one_in(FLAKY_ONE_IN))) {
         report_result(worker, (struct shard_message){.op = SHARD_DONE,
                                                      .rank = rank_of(worker)});
         return;
     }
-    ++*failures;
+    /* A bad node's failures say nothing about the shard, and cost no retry. */
+    *failures += !is_on_bad_node(worker);
     report_result(worker, (struct shard_message){.op = SHARD_FAILED,
                                                  .rank = rank_of(worker),
                                                  .retries = RETRIES,
@@ -150,7 +156,7 @@ static void check_grant(const struct sim_shard_worker *worker, int shard)
                     peer->id);
     }
     require(world.disturbed || world.attempt_count > 1 ||
-                world.shard_failures[shard] <= RETRIES,
+                world.shard_failures[shard] <= 2 * RETRIES + 1,
             "shard %d is retried too often", shard);
 }
 
@@ -171,7 +177,9 @@ static void run_shard(struct sim_shard_worker *worker, int shard)
             worker, (struct shard_message){.op = SHARD_DONE, .rank = NO_RANK});
     else
         sim_timer_set(&worker->timer,
-                      world.now_ms + seeded_between(0, 2 * mean_ms),
+                      world.now_ms + (is_on_bad_node(worker)
+                                          ? world.sick_worker_life_ms
+                                          : seeded_between(0, 2 * mean_ms)),
                       shard_ended_cb, worker);
 }
 

@@ -14,6 +14,12 @@
 #define KILL_MS 50
 #define NOTICING_MS 500
 #define STUCK_TIMEOUT_MS 5000
+#define BAD_RANK_LIFE_MS 500
+
+bool failure_is_true(const struct sim_failure *failure)
+{
+    return failure->blame != BLAME_STOPPED_BY_US && !failure->from_loss;
+}
 
 static const struct sim_failure *record_failure(struct sim_launcher *launcher,
                                                 enum blame blame, bool final)
@@ -40,6 +46,7 @@ static void report_failure(struct sim_launcher *launcher,
                                              : SIGTERM,
         .rank = launcher->placement.first_rank,
         .final = failure->final,
+        .node_is_unfit = failure->node_is_unfit,
         .node = launcher->node_name,
         .line = (int)(failure - world.failures),
     };
@@ -95,6 +102,32 @@ void workers_exit_after(struct sim_launcher *launcher, int delay_ms)
                   launcher);
 }
 
+/* A short lack that begins after the launcher is ready goes unnoticed. */
+static bool lacks_descriptors_for_good(const struct sim_launcher *launcher)
+{
+    return launcher->process.no_descriptors_until_ms - world.now_ms >
+           scenario_join_timeout_ms(world.scenario);
+}
+
+static void fail_to_start(struct sim_launcher *launcher)
+{
+    workers_fail(launcher, BLAME_ROOT_CAUSE, true, 0);
+    world.failures[world.failure_count - 1].node_is_unfit = true;
+}
+
+void workers_apply_lasting_faults(struct sim_launcher *launcher)
+{
+    /* With --shards it is the commands that fail, and the workers live on. */
+    if (world.scenario->shards)
+        return;
+    if (world.sick_nodes[launcher->node] == SICKNESS_WORKERS_FAIL)
+        workers_fail(launcher, BLAME_ROOT_CAUSE, false,
+                     world.sick_worker_life_ms);
+    else if (world.now_ms < world.bad_rank_until_ms &&
+             launcher->placement.first_rank == 0)
+        workers_fail(launcher, BLAME_ROOT_CAUSE, false, BAD_RANK_LIFE_MS);
+}
+
 void workers_start(struct sim_launcher *launcher)
 {
     struct sim_workers *workers = &launcher->workers;
@@ -109,6 +142,10 @@ void workers_start(struct sim_launcher *launcher)
         workers_exit_after(launcher, work_ms + seeded_between(0, work_ms / 4));
     if (world.scenario->has_straggler)
         stragglers_start_reports(launcher);
+    if (world.sick_nodes[launcher->node] == SICKNESS_NO_PROGRAM ||
+        lacks_descriptors_for_good(launcher))
+        fail_to_start(launcher);
+    workers_apply_lasting_faults(launcher);
 }
 
 void workers_stop(struct sim_launcher *launcher)

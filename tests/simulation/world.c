@@ -68,6 +68,7 @@ struct sim_launcher *world_add_launcher(int node, int task, int64_t start_ms)
     launcher->index = world.launcher_count++;
     launcher->node = node;
     launcher->task = task;
+    launcher->started_ms = start_ms;
     launcher->owns_endpoint =
         !scenario->daemon &&
         node * scenario->tasks + task == scenario->first_coordinator;
@@ -86,8 +87,10 @@ struct sim_launcher *world_add_launcher(int node, int task, int64_t start_ms)
 const char *world_play(const struct scenario *scenario)
 {
     world = (struct world){.scenario = scenario,
-
-                           .first_verdict_ms = NEVER};
+                           .node_count = scenario->nodes,
+                           .cancelled_ms = NEVER,
+                           .first_verdict_ms = NEVER,
+                           .verdict_ms = NEVER};
     world.tracing = getenv("SIMULATION_TRACE");
     seeded_seed(~(uint64_t)scenario->seed);
     world_trace("%d nodes of %d tasks, --nnodes %d:%d, --spares %d, %s, "
@@ -95,7 +98,9 @@ const char *world_play(const struct scenario *scenario)
                 "--max-restarts %d, --node-timeout %dms%s%s",
                 scenario->nodes, scenario->tasks, scenario->min_nodes,
                 scenario->max_nodes, scenario->spares,
-                scenario->numbered ? "static" : "c10d",
+                scenario->is_static  ? "static"
+                : scenario->numbered ? "Slurm"
+                                     : "c10d",
                 scenario->daemon ? -1 : scenario->first_coordinator,
                 scenario->max_restarts, scenario->node_timeout_ms,
                 scenario->lossless ? ", lossless" : "",
@@ -120,6 +125,7 @@ const char *world_play(const struct scenario *scenario)
                         (void *)&scenario->faults[i]);
     while (!*world.violation.text && event_queue_step())
         require(world.now_ms < END_OF_TIME_MS, "the run never ends");
+    check_giving_up();
     check_verdicts();
     return *world.violation.text ? world.violation.text : NULL;
 }

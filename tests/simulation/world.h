@@ -17,9 +17,12 @@
 #define NAME_SIZE 24
 #define MAX_FAILURES 8192
 #define MAX_ATTEMPTS 128
+#define MAX_RUN_INSTANCES 128
 #define MAX_WORKERS_PER_LAUNCHER 8
 #define DAEMON_NODE MAX_LAUNCHERS
 #define ENDPOINT_PORT 29400
+/* In this time, a change of the run is known to all who are connected. */
+#define PROPAGATION_MS 1000
 /* No other failure has this code, so it marks a verdict about shards. */
 #define EXIT_SHARD_FAILED 7
 
@@ -29,7 +32,8 @@ struct sim_failure {
     struct sim_attempt *attempt;
     enum blame blame;
     bool final;
-    bool from_loss; /* the worker failed because a peer's node was lost */
+    bool node_is_unfit; /* it is final on this node, but not on another */
+    bool from_loss;     /* the worker failed because a peer's node was lost */
     int64_t at_ms;
 };
 
@@ -100,9 +104,14 @@ struct sim_launcher {
     struct member_io *io;
 
     /* What the launcher has been told and has done. */
+    int64_t started_ms, exited_ms;
+    int64_t joined_ms;  /* when it learned its run_instance */
+    int joined_attempt; /* the first that was not yet being stopped by then */
     int run_instance; /* that gave it ranks; fresh launchers may form another */
-    int coordinator_fd; /* on which it last joined */
-    int sent_index;     /* in the last placement that was sent to it */
+    int coordinator_fd;      /* on which it last joined */
+    bool joined_own;    /* that coordinator is its own */
+    int sent_index;          /* in the last placement that was sent to it */
+    struct cause sent_cause; /* likewise, and its strings are stale */
     struct message last_received;  /* the last run_state */
     struct message run_state_seen; /* the same, but only once the run is on */
     struct sim_attempt *attempt;   /* the last that it started */
@@ -135,12 +144,51 @@ struct partition {
     int64_t until_ms;
 };
 
+/*
+ * A series of outages and losses, each of which came before the run was sure to
+ * have got over the last.
+ */
+struct trouble {
+    int64_t since_ms, until_ms;
+    int64_t first_outage_ms, healed_ms; /* 0 without an outage */
+    bool cut_off[DAEMON_NODE];
+    bool hits_nodes; /* and not only the daemon */
+    bool has_loss, daemon_restarted;
+};
+
+enum sickness {
+    SICKNESS_NONE,
+    SICKNESS_NO_PROGRAM,
+    SICKNESS_WORKERS_FAIL,
+};
+
+/* How a launcher is lost for good. */
+enum loss {
+    LOSS_IN_SILENCE,
+    LOSS_WITH_CLOSED_PORT,
+    LOSS_BY_SIGNAL,
+};
+
+/* Why a run that tolerates node loss need not finish its work. */
+enum excuse {
+    EXCUSE_NONE,
+    EXCUSE_NOT_BEGUN,
+    EXCUSE_TOO_FEW_NODES,
+    EXCUSE_NO_QUORUM,
+    EXCUSE_DAEMON_FORGOT,
+    EXCUSE_LONG_OUTAGE,
+    EXCUSE_STOPPED,
+    EXCUSE_FRESH_RUN,
+    EXCUSE_FAILURE,
+    EXCUSE_COUNT
+};
+
 struct world {
     const struct scenario *scenario;
     bool tracing;
     int64_t now_ms;
     struct sim_launcher launchers[MAX_LAUNCHERS];
-    int launcher_count;
+    int launcher_count, node_count;
     struct sim_daemon daemon;
 
     /* The faults. */
@@ -152,9 +200,19 @@ struct world {
     int waiting_fault_count;
     int64_t faults_over_ms; /* every outage so far has had its effect by then */
     int64_t loss_until_ms;  /* the same for the faults that may cost a node */
+    struct trouble trouble; /* the last before the verdict */
+    enum excuse excuse;     /* the first */
+    enum sickness sick_nodes[DAEMON_NODE];
+    int sick_worker_life_ms;
+    int64_t bad_rank_until_ms;
+    int64_t cancelled_ms; /* NEVER without FAULT_CANCEL */
+    bool cancelled_while_steady;
 
     /* What has happened. */
     struct strv run_instance_ids; /* a run_instance is an index here, from 1 */
+    /* For each run instance, a survivor that could have kept it from beginning.
+     */
+    const struct sim_launcher *unheeded_survivors[MAX_RUN_INSTANCES];
     struct sim_attempt *attempts[MAX_ATTEMPTS];
     int attempt_count;
     struct sim_failure failures[MAX_FAILURES];
@@ -163,6 +221,11 @@ struct world {
     int shard_failures[MAX_SHARDS];
     int repeated_shards; /* that were granted again after their success */
     int64_t first_verdict_ms;
+    /* These are about the first run that started workers. */
+    int64_t verdict_ms;
+    bool verdict_is_from_daemon;
+    bool
+        work_is_done; /* the verdict is a success, or names the broken shards */
     bool coordinator_died, force_quit, success_sent, ended_by_signal;
     bool unrecoverable; /* no coordinator could rebuild the run */
     int takeovers, substitutes, redirects, keeper_kills;
@@ -208,6 +271,10 @@ void workers_lease(struct sim_launcher *launcher, int64_t left_ms);
 void workers_clear(struct sim_launcher *launcher);
 void workers_fail(struct sim_launcher *launcher, enum blame blame, bool final,
                   int exit_delay_ms);
+/* Fails the launcher's workers if a lasting fault of a node or rank says so. */
+void workers_apply_lasting_faults(struct sim_launcher *launcher);
+/* Whether the failure is the worker's own, and follows from no stop or loss. */
+bool failure_is_true(const struct sim_failure *failure);
 
 /* shards.c */
 void shards_start(struct sim_launcher *launcher);
@@ -240,8 +307,34 @@ void fault_wait_for_run_state(void *arg);
 void fault_trigger_waiting(void);
 
 /* survivable.c */
-bool run_can_lose(const bool *nodes, bool by_signal);
+/* The first run that started workers, or 0. Fresh launchers may begin others.
+ */
+int judged_run_instance(void);
+/* Says why the run need not survive if it loses these nodes now. */
+enum excuse judge_loss(const bool *nodes, enum loss loss);
+void survivable_note_loss(const bool *nodes, enum loss loss);
+void survivable_note_outage(const bool *nodes, const struct fault *fault);
+void excuse_run(enum excuse excuse);
+const char *excuse_text(enum excuse excuse);
+/* Every worker of the attempt runs, and nothing is under way to stop them. */
+bool run_is_steady(void);
+/* The run has had the time to get over every outage and loss. */
+bool run_is_settled(void);
+/* Whether the daemon may go away now without disturbing any worker. */
 bool run_can_lose_daemon(void);
+bool launcher_is_in_run(const struct sim_launcher *launcher);
+/* The launcher or another of its node has crashed or been signalled. */
+bool node_has_lost_a_task(const struct sim_launcher *launcher);
+
+/* check_worlds.c. The current process has begun the run if its id is new. */
+int run_instance_of(const char *run_instance_id);
+void check_one_world(const struct sim_launcher *launcher,
+                     const struct sim_attempt *attempt);
+
+/* check_giving_up.c */
+/* Whether a failure would have ended the run on a perfect network too. */
+bool run_had_to_fail(void);
+void check_giving_up(void);
 
 /* check_start.c, check_ranks.c and check_verdicts.c */
 void check_run_state(struct sim_launcher *launcher,

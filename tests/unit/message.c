@@ -19,7 +19,7 @@
 /* The third field is at_ms, which stays with the sender. */
 #define CAUSE                                                                 \
     {                                                                         \
-        CAUSE_OOM, BLAME_ROOT_CAUSE, 0, 5000000000, 137, 9, NO_RANK, 3, true, \
+        CAUSE_OOM, BLAME_ROOT_CAUSE, 0, 5000000000, 137, 9, NO_RANK, 3, true, true, \
             "node", "\"caf\xc3\xa9\"\n", "a.py", 88, "back\\trace"            \
     }
 
@@ -27,7 +27,8 @@ static const int gpus[] = {0, 1};
 static const int64_t steps[] = {0, 5000000000};
 static const char *const addresses[] = {"192.0.2.1", "::2"};
 static const struct job_option options[] = {{"--shard-dir", "/out", "7 8.9"}};
-static const struct failover_candidate candidates[] = {{"id", "192.0.2.1", 7}};
+static const struct failover_candidate candidates[] = {{"id", "192.0.2.1", 7, true}};
+static const struct ballot ballots[] = {{.term = 3}};
 static const struct rank_status ranks[] = {{7, 8, true}, {0}};
 static const struct step_window windows[] = {{1, 7, {gpus, 2}}};
 static const int ports[] = {32768, 65535};
@@ -38,26 +39,29 @@ static const struct message samples[] = {
     {MESSAGE_HELLO, .handshake = {.version = 1, .run = "4711.0", .nonce = "ab",
         .step = "4711.0", .task = 3, .observer = true}},
     {MESSAGE_CHALLENGE, .handshake = {.method = "token", .nonce = "cd",
-        .munge = true, .daemon = true}},
+        .munge = true, .daemon = true, .served = {SERVES_ELECTION, 2}}},
     {MESSAGE_PROOF, .handshake = {.mac = "ef", .credential = "c", .by_key = true}},
     {MESSAGE_WELCOME, .handshake = {.mac = "01", .node = "n", .credential = "c"}},
     {MESSAGE_JOIN, .join = {"id", "node", "key", -1, 1, 2, 3, true,
         {addresses, 2}, "advertised", 65535, "dialed", 4, "source", true,
         "run", true, "role", "a.py", "n[1-2]", 16,
-        {{addresses, 1}, true, true, {true, {gpus, 1}}}, 5, 6, 7, 8, true,
-        {options, 1}, 5000000000, 9, 10, 11, true,
-        {"instance", "membership", 12, 13, 14, true, true, PLACEMENT,
-         "coordinator", 15, true, true}}},
+        {{addresses, 1}, true, true, {true, {gpus, 1}}}, 5, 6, 7, 8, true, true,
+        {options, 1}, 5000000000, 9, 16, 10, 11, true,
+        {"instance", "membership", 12, 13, 17, 14, true, true, PLACEMENT,
+         "coordinator", "its id", 15, true, true, {ballots, 1}, "exited"}}},
     {MESSAGE_MEMBER_STATE, .member_state = {-1, 2, 3, 4, 15, true, true, true, true, true,
         true, true, 5, CAUSE}},
     {MESSAGE_REFUSE, .refusal = {"no", true}},
     {MESSAGE_NOTICE, .notice = {"", true}},
     {MESSAGE_STORE_ACL, .store_acl = {{addresses, 2}}},
     {MESSAGE_STEP_SECRET, .step_secret = {"0123"}},
-    {MESSAGE_RUN_STATE, .run_state = {PHASE_OVER, "instance", "membership", 1, 2, 3, 4,
+    {MESSAGE_RUN_STATE, .run_state = {PHASE_OVER, "instance", "membership", 1, 8, 2, 3, 4,
         {candidates, 1}, true, true, true, 5, 6, 15, "node", true, true, 7,
         PLACEMENT, CAUSE, true, true}},
-    {MESSAGE_HEARTBEAT, .heartbeat = {-5000000000, 5000000000, true, 1, true}},
+    {MESSAGE_HEARTBEAT, .heartbeat = {-5000000000, 5000000000, true, 1, true, true}},
+    {MESSAGE_BALLOT, .ballot = {1, 2, {3, 4, 5, 6, {candidates, 1}, {true, true, true}},
+        {7, 8, 9, 10, {candidates, 1}, {true, true, true}}, 11, true, "id", 12, 13}},
+    {MESSAGE_STOP, .stop = {"run", "node"}},
     {MESSAGE_QUERY, .query = {"run", true, true, 1}},
     {MESSAGE_RUN_STATUS, .run_status = {"identity", "run", "a.py", "state",
         "note", "master", 1, 2, 3, 4, 5, 6, 7, 8, 9, "1000", 10, 11, 12, true,
@@ -202,7 +206,7 @@ static const char *const malformed[] = {
     "{\"type\":\"store_question\",\"client_ports\":[80,\"81\"]}",
     "{\"type\":\"store_acl\",\"addresses\":\"192.0.2.1,::2\"}",
     "{\"type\":\"store_acl\",\"addresses\":[\"::2\",null]}",
-    "{\"type\":\"run_state\",\"failover_candidates\":[{\"id\":\"a\"}]}",
+    "{\"type\":\"run_state\",\"substitutes\":[{\"id\":\"a\"}]}",
     "{\"type\":\"progress\",\"windows\":[{\"own_us\":[1]},2]}",
 };
 

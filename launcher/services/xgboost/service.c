@@ -44,6 +44,7 @@ static void give_up(const struct xgboost *xgboost, const char *why)
     struct cause cause =
         cause_of_run(CAUSE_NODE_LOST, context->node->name, message, 0);
 
+    cause.node_is_unfit = true;
     service_fail(context, &cause);
     free(message);
 }

@@ -1,0 +1,100 @@
+/*
+ * Keeps a bad node out of the next attempts, so that a spare takes its place or
+ * the run goes on with fewer. The node stays a member, and gets the verdict.
+ *
+ * A node on which attempts keep failing is only a suspect, since the fault may
+ * be its rank's. For example, rank 0 cannot save a checkpoint. We exclude its
+ * node, rank 0 then fails on the next one, and that clears the first.
+ */
+#include <stdlib.h>
+
+#include "src/coordinator/internal.h"
+#include "src/util/xalloc.h"
+
+#define FAILURES_TO_EXCLUDE 2
+
+/* Returns whether this attempt's failure is the fault of a rank, not a node. */
+static bool follows_rank(struct coordinator *coord)
+{
+    struct exclusion *last = &coord->exclusion;
+    int rank = coord->current.cause.rank;
+
+    if (rank == NO_RANK || rank != last->rank)
+        return false;
+    if (!last->node_key)
+        return true;
+
+    struct roster_node *node = roster_find_node(&coord->roster, last->node_key);
+    if (node && streq(node->key, coord->current.culprit))
+        return false;
+    if (node && node->excluded) {
+        node->excluded = false;
+        coordinator_notify(coord, false,
+                           "%s is used again: rank %d has failed on another node too",
+                           node->name, rank);
+    }
+    free(last->node_key);
+    last->node_key = NULL;
+    return true;
+}
+
+static bool fails_on_most_nodes(const struct coordinator *coord)
+{
+    int working = 0, failed = 0;
+
+    for (EACH_NODE(node, &coord->roster)) {
+        working += node->position != NO_POSITION;
+        failed += node->has_failed;
+    }
+    return failed > 1 && 2 * failed > working;
+}
+
+/* A spare costs nothing, so the last restart uses one after a single failure. */
+static bool should_exclude(const struct coordinator *coord,
+                           const struct roster_node *node)
+{
+    int usable = nodes_count_usable(coord, false);
+
+    if (node->excluded || node->failures == 0)
+        return false;
+    if (node->failures >= FAILURES_TO_EXCLUDE)
+        return usable > coord->roster.min_nodes;
+    return coord->restarts == coord->policy.max_restarts &&
+           usable > coord->roster.max_nodes;
+}
+
+/* Counts this attempt's failure against the node on which it began. */
+void exclusion_count_failure(struct coordinator *coord)
+{
+    const struct attempt_state *current = &coord->current;
+    /* What fails on most nodes at once is no fault of the first of them. */
+    bool is_widespread = fails_on_most_nodes(coord);
+    bool blames_node = !follows_rank(coord) && !is_widespread;
+
+    for (EACH_NODE(node, &coord->roster)) {
+        node->failures = blames_node && streq(node->key, current->culprit)
+                             ? node->failures + 1
+                             : 0;
+        if (!should_exclude(coord, node))
+            continue;
+        node->excluded = true;
+        free(coord->exclusion.node_key);
+        coord->exclusion = (struct exclusion){xstrdup(node->key), current->cause.rank};
+        if (node->failures == 1)
+            coordinator_notify(coord, true, "%s is set aside: the attempt failed there, and this is the last restart", node->name);
+        else
+            coordinator_notify(coord, true,
+                           "%s is set aside: %d attempts in a row failed there",
+                           node->name, node->failures);
+    }
+}
+
+/*
+ * The node cannot run the job at all, as when it lacks the program. If the
+ * others are enough, replacing it uses no restart. Otherwise the run ends.
+ */
+void exclusion_mark_unfit(struct coordinator *coord, struct roster_node *node)
+{
+    node->unfit = node->excluded = true;
+    coord->current.replaces_node = coord->current.has_unfit_node = true;
+}
