@@ -71,6 +71,7 @@ struct launcher {
     struct message latest;
     int window_ms; /* of the last stop signal: see signals.h */
     bool paused;
+    bool stopped_before_checkpoint; /* of the present attempt */
     char *stop_reason;
     struct event *slow_stop_timer;
     struct event *exit_timer;
@@ -142,8 +143,13 @@ static void worker_failed_cb(const struct cause *failure, void *arg)
     struct launcher *launcher = arg;
     struct cause reported = *failure;
 
-    /* After the checkpoint signal, too little time is left for a restart. */
-    if (time_limit_has_signalled(launcher->time_limit)) {
+    /*
+     * After the checkpoint signal, too little time is left for a restart. But a
+     * restart that had begun by then goes on, or the run would end as a failure
+     * and the job would not be requeued.
+     */
+    if (time_limit_has_signalled(launcher->time_limit) &&
+        !launcher->stopped_before_checkpoint) {
         reported.final = true;
         reported.node_is_unfit = false;
     }
@@ -245,6 +251,7 @@ static void start_effect(const struct run_state *run, void *arg)
     announce_attempt(launcher, run);
     keep_run_state(launcher, run);
     launcher->store_vouch = (struct store_vouch){0};
+    launcher->stopped_before_checkpoint = false;
     master_addr_choose(launcher->master_addr, launcher->node->plan, run);
     run_events_attempt_began(launcher->run_events, run);
     status_server_run_started(launcher->status_server);
@@ -287,6 +294,8 @@ static void stop_effect(int signal, enum stop_reason reason,
     else if (reason == STOP_PEER_SIGNAL || cause->signal == SIGTERM)
         window_ms =
             signals_window_ms(launcher->signals, reason == STOP_PEER_SIGNAL);
+    if (!time_limit_has_signalled(launcher->time_limit))
+        launcher->stopped_before_checkpoint = true;
     free(launcher->stop_reason);
     launcher->stop_reason =
         reason == STOP_FAILURE && cause->kind == CAUSE_NONE

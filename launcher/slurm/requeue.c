@@ -5,6 +5,7 @@
 
 #include "launcher/slurm/job_control.h"
 #include "src/util/background.h"
+#include "src/util/exit_codes.h"
 #include "src/util/log.h"
 #include "src/util/random.h"
 #include "src/util/xalloc.h"
@@ -110,7 +111,22 @@ void requeue_early(struct requeue *requeue, const struct run_state *run,
     start_thread(&requeue->early, early_thread, requeue);
 }
 
-static const char *reason_after_verdict(enum job_stage stage,
+/*
+ * Workers that have just been restarted may not have set their handler yet, so
+ * the signal kills them. In a first attempt the same death means that the
+ * script has no handler, and every requeued job would end in the same way. The
+ * exit code covers a death behind a shell wrapper too.
+ */
+static bool signal_killed_restarted_worker(const struct plan *plan,
+                                           const struct run_state *verdict)
+{
+    return verdict->attempt > 0 &&
+           verdict->cause.exit_code ==
+               EXIT_SIGNAL_BASE + plan->checkpoint.signal;
+}
+
+static const char *reason_after_verdict(const struct plan *plan,
+                                        enum job_stage stage,
                                         const struct run_state *verdict,
                                         bool checkpointed)
 {
@@ -124,6 +140,10 @@ static const char *reason_after_verdict(enum job_stage stage,
         return "after preemption";
     if (stage == JOB_IS_RUNNING && saved)
         return "after the checkpoint signal";
+    if (stage == JOB_IS_RUNNING && checkpointed && !verdict->signal &&
+        signal_killed_restarted_worker(plan, verdict))
+        return "after the checkpoint signal, which came too soon after a "
+               "restart for the workers to handle it";
     return reason_once_ended(stage, checkpointed);
 }
 
@@ -203,11 +223,12 @@ void requeue_finish(struct requeue *requeue, const struct run_state *verdict,
         log_error("not requeueing job %s: Slurm does not tell its state", job);
         return;
     }
-    if (reason_after_verdict(status.stage, verdict, checkpointed))
+    if (reason_after_verdict(requeue->plan, status.stage, verdict,
+                             checkpointed))
         wait_for_others(job, &status);
 
-    const char *reason =
-        reason_after_verdict(status.stage, verdict, checkpointed);
+    const char *reason = reason_after_verdict(requeue->plan, status.stage,
+                                              verdict, checkpointed);
     if (reason)
         request_requeue(requeue, reason);
     else if (checkpointed && status.stage == JOB_IS_RUNNING)

@@ -119,6 +119,32 @@ def test_a_failure_after_the_signal_is_neither_restarted_nor_requeued(box, slurm
     assert len(box.workers()) == 4
 
 
+@pytest.mark.parametrize("restarts, state", [(0, "FAILED"), (1, "PENDING")])
+def test_a_death_by_the_signal_is_requeued_only_after_a_restart(box, slurm, restarts, state):
+    job = Job(box, slurm, f"srun {RANKRUN} --max-restarts 3 puppet.py")
+    if restarts:
+        job.workers[3].order("exit:42")
+        box.workers(8)
+    job.end_in(NOTICE_SECS)
+    job.assert_final_state(state)
+
+
+def test_a_signal_during_a_restart_does_not_end_the_chain(box, slurm):
+    job = Job(box, slurm, f"srun {RANKRUN} --max-restarts 3 --shutdown-timeout 5m {PUPPET}:TERM")
+    failing, *others = job.workers
+    failing.order("exit:42")
+    for worker in others:
+        worker.wait_for_signals("TERM")
+    job.end_in(NOTICE_SECS)
+    for worker in others:
+        worker.wait_for_signals("TERM", "USR1")
+    box.forget_workers()
+    for worker in others:
+        slurm.cluster.host(worker.host).admin(f"kill -KILL {worker.pid}")
+    order_all(box.workers(4), "exit:0")
+    job.assert_final_state("PENDING")
+
+
 def test_a_node_that_is_lost_after_the_signal_does_not_end_the_chain(box, slurm):
     job = Job(box, slurm, f"srun {RANKRUN} {PUPPET}")
     job.trigger_checkpoint_signal()
