@@ -6,8 +6,9 @@ import signal
 import pytest
 
 from harness.nodes import all_exit, start_static
+from harness.ports import free_port
 from harness.stalls import assert_no_alarm, shell_worker, status_when, wake
-from harness.waiting import let_time_pass
+from harness.waiting import let_time_pass, wait_until
 from harness.workers import order_all
 
 FLAGS = "--nproc-per-node 3 --report r.json"
@@ -41,6 +42,29 @@ def test_a_hang_spends_a_restart(box):
                              + shell_worker(box, 1, "rankctl barrier"))
     all_exit(launchers, 0)[0].says("no progress for 1s.*rank 1", "restart 1 of 1")
     assert box.json("r.json").items() >= {"restarts": 1, "cause": None}.items()
+
+
+@pytest.mark.parametrize("steps_before_loss", [True, False])
+@pytest.mark.parametrize("nodes, lost", [("3", 2), ("3", 1), ("2:3", 2), ("2:3", 1)])
+def test_both_limits_outlast_the_loss_of_a_finished_node(box, nodes, lost, steps_before_loss):
+    flags = (f"--nnodes {nodes} --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:{free_port()} "
+             "--rdzv-conf last_call_timeout=600 --hang-warn 3 --hang-timeout 4 --verbose")
+    launchers = []
+    for i in range(3):
+        launchers.append(box.start(f"env LAUNCHER={i} rankrun {flags} puppet.py"))
+        launchers[i].says("reached")
+    workers = sorted(box.workers(3), key=lambda worker: int(worker["RANK"]))
+    victim = launchers.pop(int(workers[lost]["LAUNCHER"]))
+    workers[lost].order("exit:0")
+    wait_until(lambda: "finished" in box.run("rankctl status").out, "the node to finish")
+    if steps_before_loss:
+        workers[0].order("progress")
+        wait_until(lambda: "step 1" in box.run("rankctl status").out, "the step")
+    victim.signal(signal.SIGKILL)
+    launchers[0].says("lost .*(had finished|no workers running)")
+    if not steps_before_loss:
+        workers[0].order("progress")
+    all_exit(launchers, 124)[0].says("warning: no progress for", r"\(--hang-timeout\)")
 
 
 def test_a_warning_comes_once_and_ends_nothing(box):

@@ -11,7 +11,7 @@
 struct diagnosis;
 
 struct rank_facts {
-    const char *node; /* NULL if it has gone */
+    const char *node; /* NULL if it is not known */
     const char *node_key;
     int local_rank;
     int64_t steps;

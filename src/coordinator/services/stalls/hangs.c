@@ -164,11 +164,28 @@ static void end_attempt(const struct progress *progress)
     coordinator_stop_attempt(progress->coord, "--hang-timeout has passed");
 }
 
+/* The attempt has gone on without these ranks, so they had exited. */
+static void add_ranks_of_gone_members(const struct progress *progress)
+{
+    for (int i = 0; i < progress->members; i++) {
+        const struct member_progress *own = &progress->by_member[i];
+
+        for (int worker = 0; own->gone && worker < own->workers; worker++) {
+            int rank = own->first_rank + worker;
+
+            diagnosis_add(
+                progress->round.diagnosis,
+                &(struct stack){.state = STACK_EXITED, .ranks = {&rank, 1}});
+        }
+    }
+}
+
 static void close_round(struct progress *progress)
 {
     struct stack_round *round = &progress->round;
 
     round->open = false;
+    add_ranks_of_gone_members(progress);
     diagnosis_conclude(round->diagnosis);
     if (progress->timed_out &&
         coordinator_phase(progress->coord) == PHASE_RUNNING)
@@ -177,7 +194,7 @@ static void close_round(struct progress *progress)
      * A member that did not answer may be making progress; --node-timeout
      * covers it.
      */
-    if (round->answers < progress->members || !is_watching(progress))
+    if (round->answers < progress->present_members || !is_watching(progress))
         return;
     if (round->began_ms >= end_deadline_ms(progress))
         time_out(progress);
@@ -190,7 +207,7 @@ void hangs_tick(struct progress *progress)
     const struct stack_round *round = &progress->round;
 
     if (round->open &&
-        (round->answers == progress->members ||
+        (round->answers >= progress->present_members ||
          coordinator_now_ms(progress->coord) >= round_deadline_ms(round)))
         close_round(progress);
 
@@ -203,6 +220,17 @@ void hangs_tick(struct progress *progress)
         hangs_ask_for_stacks(progress, false);
     else
         coordinator_wake_at(progress->coord, deadline_ms);
+}
+
+void hangs_go_on_without(struct progress *progress,
+                         struct member_progress *gone)
+{
+    gone->gone = true;
+    progress->present_members--;
+    progress->expecting_members -= gone->expects_progress;
+    if (progress->round.open && gone->answered_round == progress->round.number)
+        progress->round.answers--;
+    coordinator_wake_at(progress->coord, coordinator_now_ms(progress->coord));
 }
 
 static void note_recovery(struct progress *progress, int64_t pause_ms)

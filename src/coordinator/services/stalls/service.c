@@ -78,11 +78,22 @@ static void on_tick(void *state)
     hangs_tick(progress);
 }
 
-/* The facts about a member's ranks borrow strings from its record. */
+/*
+ * The attempt goes on if the member's workers had finished. The others report
+ * nothing while they hang, so what we know of them must be kept. If there is no
+ * state yet we make it now, while the roster still has all of the ranks.
+ */
 static void on_member_removed(void *state, const struct member_record *member)
 {
-    if (member->active)
-        progress_forget(state);
+    struct stalls *stalls = state;
+
+    if (!member->active || !coordinator_has_workers(stalls->coord))
+        return;
+
+    struct progress *progress = progress_get(stalls);
+    if (progress_covers(progress, member))
+        hangs_go_on_without(progress,
+                            &progress->by_member[member->placement.index]);
 }
 
 static void *create(struct coordinator *coord)

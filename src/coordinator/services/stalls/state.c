@@ -5,16 +5,36 @@
 #include "src/util/xalloc.h"
 
 /*
- * The arrays are sized for the members that are active when they are made.
- * Independent workers may have gone on without a node by then, and the highest
- * ranks do not fit. The service leaves those members out.
+ * The arrays are sized for the members that are active when they are made. In a
+ * rebuilt run, independent workers may have gone on without a node by then, and
+ * the highest ranks do not fit. The service leaves those members out, and also
+ * those that have gone since.
  */
 bool progress_covers(const struct progress *progress,
                      const struct member_record *member)
 {
     return member->active && member->placement.index < progress->members &&
            member->placement.first_rank + member->joined.join.workers <=
-               progress->world_size;
+               progress->world_size &&
+           !progress->by_member[member->placement.index].gone;
+}
+
+static void add_member(struct progress *progress,
+                       const struct member_record *member)
+{
+    struct member_progress *own = &progress->by_member[member->placement.index];
+
+    /* In a rebuilt run, the index is only what the member has claimed. */
+    if (own->node_key)
+        return;
+    *own = (struct member_progress){.node = xstrdup(member->joined.join.node),
+                                    .node_key = xstrdup(member->node->key),
+                                    .first_rank = member->placement.first_rank,
+                                    .workers = member->joined.join.workers};
+    for (int i = 0; i < own->workers; i++)
+        progress->facts[own->first_rank + i] =
+            (struct rank_facts){own->node, own->node_key,
+                                member->placement.first_local_rank + i, 0};
 }
 
 /* This creates the attempt's state if there is none yet. */
@@ -37,15 +57,12 @@ struct progress *progress_get(struct stalls *stalls)
         xcalloc(progress->world_size + 1, sizeof(*progress->timings));
     progress->by_member =
         xcalloc(progress->members + 1, sizeof(*progress->by_member));
+    progress->present_members = progress->members;
     progress->progress_ms = LONG_AGO_MS;
     progress->replace_deadline_ms = NEVER;
     for (EACH_MEMBER_OF(member, stalls->coord))
-        for (int i = 0; progress_covers(progress, member) &&
-                        i < member->joined.join.workers;
-             i++)
-            progress->facts[member->placement.first_rank + i] =
-                (struct rank_facts){member->joined.join.node, member->node->key,
-                                    member->placement.first_local_rank + i, 0};
+        if (progress_covers(progress, member))
+            add_member(progress, member);
     return stalls->progress = progress;
 }
 
@@ -59,6 +76,10 @@ void progress_forget(void *state)
     for (int i = 0; i < OPEN_WINDOWS; i++)
         free(progress->windows[i].own_us);
     diagnosis_destroy(progress->round.diagnosis);
+    for (int i = 0; i < progress->members; i++) {
+        free(progress->by_member[i].node);
+        free(progress->by_member[i].node_key);
+    }
     free(progress->by_member);
     free(progress->statuses);
     free(progress->timings);

@@ -19,6 +19,10 @@ struct rank_timing {
 };
 
 struct member_progress {
+    /* The facts borrow these copies, which outlast the member's record. */
+    char *node, *node_key;
+    int first_rank, workers;
+    bool gone;
     bool expects_progress;
     int answered_round;
 };
@@ -45,6 +49,7 @@ struct progress {
     struct stalls *stalls;
     struct coordinator *coord;
     int world_size, members;
+    int present_members;          /* those that have not gone */
     struct rank_facts *facts;     /* by rank */
     struct rank_timing *timings;  /* by rank */
     struct rank_status *statuses; /* by rank; rankctl's answer borrows them */
@@ -88,6 +93,8 @@ void progress_send_event(const struct progress *progress,
 void hangs_handle_report(struct progress *progress,
                          const struct member_record *member,
                          const struct progress_report *report);
+void hangs_go_on_without(struct progress *progress,
+                         struct member_progress *gone);
 void hangs_ask_for_stacks(struct progress *progress, bool may_signal);
 bool hangs_is_advancing(const struct progress *progress);
 void hangs_tick(struct progress *progress);
