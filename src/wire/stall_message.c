@@ -19,7 +19,8 @@ const struct field progress_fields[] = {
     COUNT(attempt), COUNT(round), BOOL(expected), INT64(quiet_ms, 0),
     INT64(step_us, 0), INT64S(steps), STRUCTS(windows, step_window_fields),
     INT64(warn_ms, 0),
-    INT64(timeout_ms, 0), BOOL(replaces), INT64(checkpoint_ms, 0), {0}};
+    INT64(timeout_ms, 0), BOOL(replaces), BOOL(ignores_stragglers),
+    INT64(checkpoint_ms, 0), {0}};
 #undef OWNER
 
 #define OWNER stall_event

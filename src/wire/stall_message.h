@@ -27,8 +27,9 @@ struct progress_report {
 
     /* The member's options. */
     int64_t warn_ms, timeout_ms;
-    bool replaces;         /* --stragglers replace */
-    int64_t checkpoint_ms; /* the time that workers get to save, or 0 */
+    bool replaces;           /* --stragglers replace */
+    bool ignores_stragglers; /* --stragglers off */
+    int64_t checkpoint_ms;   /* the time that workers get to save, or 0 */
 };
 
 /* These numbers go over the wire. */

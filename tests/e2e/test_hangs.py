@@ -67,6 +67,42 @@ def test_both_limits_outlast_the_loss_of_a_finished_node(box, nodes, lost, steps
     all_exit(launchers, 124)[0].says("warning: no progress for", r"\(--hang-timeout\)")
 
 
+def start_two_nodes(box, flags):
+    """Each node has its own flags. Returns the launchers, and the workers by rank."""
+    common = f"--nnodes 2 --master-addr 127.0.0.1 --master-port {free_port()}"
+    launchers = [box.start(f"rankrun {common} --node-rank {node} {own} puppet.py")
+                 for node, own in enumerate(flags)]
+    return launchers, sorted(box.workers(2), key=lambda worker: int(worker["RANK"]))
+
+
+@pytest.mark.parametrize("stepping", [0, 1])
+@pytest.mark.parametrize("longer", ["off", "1h"])
+def test_of_two_timeouts_the_longer_applies_whoever_reports(box, longer, stepping):
+    launchers, workers = start_two_nodes(
+        box, [f"--hang-warn 2 --hang-timeout {timeout}" for timeout in ("500ms", longer)])
+    workers[stepping].order("progress")
+    launchers[0].says("warning: no progress for 2s")
+    order_all(workers, "exit:0")
+    all_exit(launchers, 0)[0].says(r"differ in --hang-timeout: \S+ has \w+, and \S+ has \w+")
+    assert launchers[0].err.count("differ") == 1
+
+
+def test_of_two_warning_times_the_longer_applies(box):
+    launchers, workers = start_two_nodes(box, ["--hang-warn 300ms", "--hang-warn 2"])
+    workers[0].order("progress")
+    launchers[0].says("differ in --hang-warn", "warning: no progress for [2-9]s")
+
+
+def test_a_straggler_is_replaced_only_if_every_node_says_so(box):
+    launchers, workers = start_two_nodes(box, ["--stragglers report", "--stragglers replace"])
+    workers[0].order("train:6:10000")
+    wait_until(lambda: "step 120" in box.run("rankctl status").out, "the first node's steps")
+    workers[1].order("train:6:15000")
+    launchers[0].says("differ in --stragglers", "rank 1 .* is a straggler")
+    order_all(workers, "exit:0")
+    assert "no spare is free" not in all_exit(launchers, 0)[0].err
+
+
 def test_a_warning_comes_once_and_ends_nothing(box):
     launcher = box.start(f"rankrun {FLAGS} --hang-warn 500ms puppet.py progress")
     workers = box.workers(3)

@@ -61,6 +61,8 @@ static void send_progress(struct stall_monitor *monitor, int round)
         .warn_ms = plan_number(plan, OPT_HANG_WARN),
         .timeout_ms = plan_number(plan, OPT_HANG_TIMEOUT),
         .replaces = plan_number(plan, OPT_STRAGGLERS) == STRAGGLERS_REPLACE,
+        .ignores_stragglers =
+            plan_number(plan, OPT_STRAGGLERS) == STRAGGLERS_OFF,
         .checkpoint_ms = plan->checkpoint.notice_ms,
     };
     service_send(monitor->context, &(struct message){.type = MESSAGE_PROGRESS,

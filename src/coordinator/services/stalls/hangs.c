@@ -28,19 +28,19 @@ static struct label quiet_label(int64_t ms)
  */
 static int64_t warning_deadline_ms(const struct progress *progress)
 {
-    int64_t after_ms =
-        MAX(progress->options.warn_ms, 2 * progress->longest_pause_ms);
+    int64_t warn_ms = progress->settings[SETTING_HANG_WARN].value;
+    int64_t after_ms = MAX(warn_ms, 2 * progress->longest_pause_ms);
 
-    return progress->warned || !progress->options.warn_ms
+    return progress->warned || warn_ms == NEVER
                ? NEVER
                : progress->progress_ms + after_ms;
 }
 
 static int64_t end_deadline_ms(const struct progress *progress)
 {
-    return progress->options.timeout_ms
-               ? progress->progress_ms + progress->options.timeout_ms
-               : NEVER;
+    int64_t timeout_ms = progress->settings[SETTING_HANG_TIMEOUT].value;
+
+    return timeout_ms == NEVER ? NEVER : progress->progress_ms + timeout_ms;
 }
 
 static int64_t round_deadline_ms(const struct stack_round *round)
@@ -62,7 +62,7 @@ bool hangs_is_advancing(const struct progress *progress)
     return !progress->warned &&
            now_ms - progress->progress_ms <
                MAX(ADVANCING_MIN_MS,
-                   ADVANCING_STEPS * progress->options.step_us / 1000) +
+                   ADVANCING_STEPS * progress->step_us / 1000) +
                    report_interval_ms(progress->members);
 }
 

@@ -15,10 +15,9 @@ static void handle_report(struct progress *progress,
             report->steps.items[i];
     if (report->expected) {
         progress->stalls->has_seen_steps = true;
-        progress->options = *report;
-        progress->options.steps = (struct int64_list){0};
-        progress->options.windows = (struct step_window_list){0};
+        progress->step_us = report->step_us;
     }
+    settings_merge(progress, member, report);
     for (size_t i = 0; i < report->windows.count; i++)
         stragglers_add_window(progress, member, &report->windows.items[i]);
     hangs_handle_report(progress, member, report);

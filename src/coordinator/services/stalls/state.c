@@ -60,6 +60,9 @@ struct progress *progress_get(struct stalls *stalls)
     progress->present_members = progress->members;
     progress->progress_ms = LONG_AGO_MS;
     progress->replace_deadline_ms = NEVER;
+    progress->settings[SETTING_HANG_WARN].value = NEVER;
+    progress->settings[SETTING_HANG_TIMEOUT].value = NEVER;
+    progress->settings[SETTING_STRAGGLERS].value = STRAGGLER_REPORT;
     for (EACH_MEMBER_OF(member, stalls->coord))
         if (progress_covers(progress, member))
             add_member(progress, member);

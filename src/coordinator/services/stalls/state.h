@@ -44,6 +44,27 @@ struct stack_round {
     struct diagnosis *diagnosis;
 };
 
+/* The options that each launcher is given, but that apply to the whole run. */
+enum stall_setting {
+    SETTING_HANG_WARN,    /* in ms, or NEVER */
+    SETTING_HANG_TIMEOUT, /* likewise */
+    SETTING_STRAGGLERS,   /* a straggler_action */
+    SETTING_TIME_TO_SAVE, /* in ms, or 0 */
+    SETTING_COUNT,
+};
+
+/* Each is gentler than the one before it. */
+enum straggler_action {
+    STRAGGLER_REPLACE,
+    STRAGGLER_REPORT,
+    STRAGGLER_IGNORE,
+};
+
+struct setting {
+    int64_t value;
+    const struct member_progress *from; /* NULL before the first report */
+};
+
 /* What is known of one attempt's progress. */
 struct progress {
     struct stalls *stalls;
@@ -54,7 +75,8 @@ struct progress {
     struct rank_timing *timings;  /* by rank */
     struct rank_status *statuses; /* by rank; rankctl's answer borrows them */
     struct member_progress *by_member;
-    struct progress_report options; /* the latest report, without its lists */
+    struct setting settings[SETTING_COUNT];
+    int64_t step_us; /* from the latest report */
 
     /* These belong to hangs.c. */
     int expecting_members;
@@ -79,6 +101,7 @@ struct stalls {
     int replaced_position;     /* of the last node replaced, or NO_POSITION */
     bool has_seen_steps;
     bool warned_of_unwatched;
+    bool warned_of_setting[SETTING_COUNT];
 };
 
 /* state.c */
@@ -88,6 +111,11 @@ bool progress_covers(const struct progress *progress,
                      const struct member_record *member);
 void progress_send_event(const struct progress *progress,
                          struct stall_event event);
+
+/* settings.c */
+void settings_merge(struct progress *progress,
+                    const struct member_record *member,
+                    const struct progress_report *report);
 
 /* hangs.c */
 void hangs_handle_report(struct progress *progress,

@@ -54,8 +54,7 @@ void stalls_on_query(void *state, const struct query *query,
         return;
     status->quiet_ms =
         MAX(coordinator_now_ms(stalls->coord) - progress->progress_ms, 0);
-    status->step_us =
-        hangs_is_advancing(progress) ? progress->options.step_us : 0;
+    status->step_us = hangs_is_advancing(progress) ? progress->step_us : 0;
 }
 
 void stalls_send_stacks(void *state, const struct query *query,

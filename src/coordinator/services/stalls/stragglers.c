@@ -50,7 +50,7 @@ static int median(const int *values, int count)
 static void stop_for_replacement(struct progress *progress, const char *node)
 {
     struct coordinator *coord = progress->coord;
-    int64_t checkpoint_ms = progress->options.checkpoint_ms;
+    int64_t checkpoint_ms = progress->settings[SETTING_TIME_TO_SAVE].value;
 
     progress->replace_deadline_ms = coordinator_now_ms(coord) + checkpoint_ms;
     coordinator_wake_at(coord, progress->replace_deadline_ms);
@@ -146,7 +146,8 @@ static void compare_ranks(struct progress *progress, const int *own_us,
         if (slowest == NO_RANK || own_us[rank] > own_us[slowest])
             slowest = rank;
     }
-    if (slowest != NO_RANK && progress->options.replaces)
+    if (slowest != NO_RANK &&
+        progress->settings[SETTING_STRAGGLERS].value == STRAGGLER_REPLACE)
         replace_node_of(progress, slowest);
 }
 
