@@ -146,3 +146,15 @@ def test_a_signal_to_any_node_stops_the_run(box, network):
     all_exit(launchers, 143)
     assert results(box) == [0, 1, 2, 3]
     box.assert_no_process_left()
+
+
+def test_a_node_that_fails_every_shard_is_benched_and_costs_none(box):
+    gate = Gate(box)
+    body = "((RANK < 4)) || exit 1; pass gate"
+    launchers = start_static(
+        box, f"--shards 60 --nproc-per-node 2 --shard-dir out {command(box, body)}", count=3)
+    wait_until(lambda: launchers[2].err.count("exit 1") >= 3, "three failures")
+    gate.open()
+    all_exit(launchers, 0)
+    assert launchers[0].err.count("is benched") == 1
+    assert results(box) == list(range(60))

@@ -8,9 +8,30 @@
 #define INDICES_MAX_BYTES 2000
 #define LINE_MAX_BYTES 300
 
-void failures_add(struct shard_failures *failures, int shard,
+/* A shard that was refunded may have succeeded since, or failed anew. */
+static void forget_outdated(struct shard_failures *failures,
+                            const struct shard_queue *queue, int failed_anew)
+{
+    int kept = 0;
+
+    for (int i = 0; i < failures->count; i++) {
+        struct shard_failure failure = failures->first[i];
+
+        failures->first[i] = (struct shard_failure){0};
+        if (failure.shard != failed_anew &&
+            shard_queue_has_failed(queue, failure.shard))
+            failures->first[kept++] = failure;
+        else
+            cause_clear(&failure.cause);
+    }
+    failures->count = kept;
+}
+
+void failures_add(struct shard_failures *failures,
+                  const struct shard_queue *queue, int shard,
                   const struct cause *cause)
 {
+    forget_outdated(failures, queue, shard);
     if (failures->count == FAILURES_EXPLAINED)
         return;
 

@@ -16,7 +16,8 @@ struct shard_failures {
     int count;
 };
 
-void failures_add(struct shard_failures *failures, int shard,
+void failures_add(struct shard_failures *failures,
+                  const struct shard_queue *queue, int shard,
                   const struct cause *cause);
 void failures_clear(struct shard_failures *failures);
 

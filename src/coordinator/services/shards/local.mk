@@ -1,4 +1,6 @@
 libcoordinator_a_SOURCES += \
+	src/coordinator/services/shards/bench.c \
+	src/coordinator/services/shards/bench.h \
 	src/coordinator/services/shards/durations.c \
 	src/coordinator/services/shards/durations.h \
 	src/coordinator/services/shards/failures.c \

@@ -5,19 +5,21 @@
 #include <uthash.h>
 #include <utlist.h>
 
+#include "src/coordinator/services/shards/bench.h"
 #include "src/coordinator/services/shards/durations.h"
 #include "src/util/clock.h"
 #include "src/util/xalloc.h"
 
 /*
- * A worker on a broken node fails at once, and would use up every retry. So one
- * that has failed this many shards in a row gets no retries and no copies.
+ * A worker with a broken GPU fails at once, and would use up every retry. So
+ * one that has failed this many shards in a row gets no retries and no copies.
  */
 #define FAILURES_TO_SUSPECT 3
 
 enum shard_state {
     STATE_FRESH,
-    STATE_RETRY, /* these go last, so that a brief fault has time to clear */
+    STATE_REFUNDED, /* it has failed on a benched launcher */
+    STATE_RETRY,    /* these go last, so that a brief fault has time to clear */
     STATE_RUNNING,
     STATE_DONE,
     STATE_FAILED,
@@ -26,6 +28,7 @@ enum shard_state {
 struct queue_worker {
     int rank;
     void *owner;
+    struct track_record *record; /* the owner's */
     int wants; /* while this is not 0, the worker is in the waiting list */
     bool takes_copies;
     int failures, last_failed; /* of different shards in a row */
@@ -48,11 +51,12 @@ struct shard_queue {
     struct shard_counts counts;
     unsigned char *states;
     int *failures;
+    bool *refunded; /* a shard gets one refund at most, so that the run ends */
     int first[STATE_RETRY + 1];    /* no shard before it is in that state */
     struct running_shard *running; /* in the order of their last starts */
     struct queue_worker *workers, *waiting;
-    int healthy_workers;
     struct durations durations;
+    struct bench bench;
 };
 
 struct shard_queue *shard_queue_create(int count, struct shard_effects effects)
@@ -63,6 +67,7 @@ struct shard_queue *shard_queue_create(int count, struct shard_effects effects)
     queue->counts.count = count;
     queue->states = xcalloc(count, sizeof(*queue->states));
     queue->failures = xcalloc(count, sizeof(*queue->failures));
+    queue->refunded = xcalloc(count, sizeof(*queue->refunded));
     return queue;
 }
 
@@ -73,6 +78,7 @@ void shard_queue_destroy(struct shard_queue *queue)
     shard_queue_drop_owner(queue, NULL);
     free(queue->states);
     free(queue->failures);
+    free(queue->refunded);
     free(queue);
 }
 
@@ -90,14 +96,6 @@ static void set_state(struct shard_queue *queue, int shard,
 static bool is_healthy(const struct queue_worker *worker)
 {
     return worker->failures < FAILURES_TO_SUSPECT;
-}
-
-static void set_failures(struct shard_queue *queue, struct queue_worker *worker,
-                         int failures)
-{
-    queue->healthy_workers -= is_healthy(worker);
-    worker->failures = failures;
-    queue->healthy_workers += is_healthy(worker);
 }
 
 static void set_wants(struct shard_queue *queue, struct queue_worker *worker,
@@ -119,9 +117,11 @@ static struct queue_worker *find_or_add_worker(struct shard_queue *queue,
     if (!worker) {
         worker = xcalloc(1, sizeof(*worker));
         *worker = (struct queue_worker){
-            .rank = rank, .owner = owner, .last_failed = -1};
+            .rank = rank,
+            .owner = owner,
+            .record = bench_find_or_add(&queue->bench, owner),
+            .last_failed = -1};
         HASH_ADD_INT(queue->workers, rank, worker);
-        queue->healthy_workers++;
     }
     return worker;
 }
@@ -175,8 +175,49 @@ static bool end_copy(struct shard_queue *queue, struct running_shard *running,
     /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misreads HASH_DEL. */
     HASH_DEL(queue->running, running);
     free(running);
-    set_state(queue, shard, queue->failures[shard] ? STATE_RETRY : STATE_FRESH);
+    set_state(queue, shard,
+              queue->failures[shard]   ? STATE_RETRY
+              : queue->refunded[shard] ? STATE_REFUNDED
+                                       : STATE_FRESH);
     return true;
+}
+
+static void refund_failures(struct shard_queue *queue,
+                            struct track_record *record)
+{
+    const int *shards = NULL;
+    int count = bench_take_refunds(&queue->bench, record, &shards);
+
+    /* A shard is listed once for each failure, so none is marked until later.
+     */
+    for (int i = 0; i < count; i++)
+        if (!queue->refunded[shards[i]])
+            queue->failures[shards[i]]--;
+    for (int i = 0; i < count; i++) {
+        int shard = shards[i], state = queue->states[shard];
+
+        if (!queue->refunded[shard] &&
+            (state == STATE_RETRY || state == STATE_FAILED))
+            set_state(queue, shard, STATE_REFUNDED);
+        queue->refunded[shard] = true;
+    }
+    if (count > 0)
+        queue->effects.refund(record->owner, queue->effects.arg);
+}
+
+static void note_success(struct shard_queue *queue, struct queue_worker *worker)
+{
+    struct track_record *benched;
+
+    worker->failures = 0;
+    bench_note_success(&queue->bench, worker->record);
+    DL_FOREACH (queue->bench.benched, benched)
+        refund_failures(queue, benched);
+}
+
+void shard_queue_add_owner(struct shard_queue *queue, void *owner)
+{
+    bench_find_or_add(&queue->bench, owner);
 }
 
 void shard_queue_want(struct shard_queue *queue, void *owner, int rank,
@@ -214,7 +255,7 @@ void shard_queue_finish(struct shard_queue *queue, int rank, int shard,
         if (worker && worker->rank == rank) {
             durations_add(&queue->durations,
                           now_ms - running->copies[i].started_ms);
-            set_failures(queue, worker, 0);
+            note_success(queue, worker);
         } else if (worker) {
             queue->effects.cancel(worker->owner, worker->rank, shard,
                                   queue->effects.arg);
@@ -228,7 +269,7 @@ void shard_queue_finish(struct shard_queue *queue, int rank, int shard,
 }
 
 bool shard_queue_fail(struct shard_queue *queue, int rank, int shard,
-                      int retries)
+                      int retries, int64_t now_ms)
 {
     struct running_shard *running = find_running(queue, shard);
     struct shard_copy *copy = find_copy(running, rank);
@@ -237,15 +278,21 @@ bool shard_queue_fail(struct shard_queue *queue, int rank, int shard,
         return false;
 
     struct queue_worker *worker = copy->worker;
-    set_failures(queue, worker,
-                 worker->failures + (worker->last_failed != shard));
+    worker->failures += worker->last_failed != shard;
     worker->last_failed = shard;
     if (!end_copy(queue, running, copy))
         return false;
 
-    bool is_final = queue->failures[shard]++ >= retries;
-    set_state(queue, shard, is_final ? STATE_FAILED : STATE_RETRY);
-    return is_final;
+    int earlier = queue->failures[shard]++;
+    set_state(queue, shard, earlier >= retries ? STATE_FAILED : STATE_RETRY);
+    if (queue->refunded[shard] && worker->record->works)
+        bench_note_bad_shard(&queue->bench, shard);
+    else
+        bench_note_failure(&queue->bench, worker->record, shard, earlier == 0,
+                           now_ms);
+    if (worker->record->benched)
+        refund_failures(queue, worker->record);
+    return shard_queue_has_failed(queue, shard);
 }
 
 void shard_queue_give_back(struct shard_queue *queue, int rank, int shard)
@@ -276,11 +323,11 @@ void shard_queue_drop_owner(struct shard_queue *queue, const void *owner)
         if (!belongs_to(worker, owner))
             continue;
         set_wants(queue, worker, 0);
-        queue->healthy_workers -= is_healthy(worker);
         /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misreads HASH_DEL. */
         HASH_DEL(queue->workers, worker);
         free(worker);
     }
+    bench_drop_owner(&queue->bench, owner);
 }
 
 static bool grant(struct shard_queue *queue, struct queue_worker *worker,
@@ -306,13 +353,42 @@ static bool has_any(struct shard_queue *queue, enum shard_state state)
     return found != NULL;
 }
 
-static struct queue_worker *worker_for_retry(const struct shard_queue *queue)
+/* Whether the worker's launcher may have a shard in this state. */
+static bool owner_may_take(const struct shard_queue *queue,
+                           const struct queue_worker *worker,
+                           enum shard_state state)
 {
-    struct queue_worker *worker = queue->waiting;
+    if (state == STATE_REFUNDED && queue->bench.working_count > 0)
+        return worker->record->works;
+    return !worker->record->benched;
+}
 
-    while (worker && !is_healthy(worker) && queue->healthy_workers > 0)
-        worker = worker->next;
-    return worker;
+/* A shard that has failed waits for a healthy worker, if there is one. */
+static struct queue_worker *worker_for(const struct shard_queue *queue,
+                                       enum shard_state state)
+{
+    struct queue_worker *worker, *suspect = NULL;
+
+    DL_FOREACH (queue->waiting, worker) {
+        if (!owner_may_take(queue, worker, state))
+            continue;
+        if (state == STATE_FRESH || is_healthy(worker))
+            return worker;
+        suspect = suspect ? suspect : worker;
+    }
+    for (worker = queue->workers; suspect && worker; worker = worker->hh.next)
+        if (is_healthy(worker) && owner_may_take(queue, worker, state))
+            return NULL;
+    return suspect;
+}
+
+static void grant_all(struct shard_queue *queue, enum shard_state state,
+                      int64_t now_ms)
+{
+    struct queue_worker *worker;
+
+    while (has_any(queue, state) && (worker = worker_for(queue, state)))
+        grant(queue, worker, queue->first[state], now_ms);
 }
 
 /* Prefers a worker of another launcher, since a node may be slow as a whole. */
@@ -326,7 +402,7 @@ static struct queue_worker *worker_for_copy(const struct shard_queue *queue,
         bool is_on_same_launcher = false;
 
         if (!worker->takes_copies || !is_healthy(worker) ||
-            find_copy(running, worker->rank))
+            worker->record->benched || find_copy(running, worker->rank))
             continue;
         for (int i = 0; i < running->started; i++)
             is_on_same_launcher |=
@@ -366,13 +442,14 @@ static int64_t speculate(struct shard_queue *queue, int64_t now_ms)
 
 int64_t shard_queue_dispatch(struct shard_queue *queue, int64_t now_ms)
 {
-    struct queue_worker *worker;
+    int64_t return_ms = bench_release_due(&queue->bench, now_ms);
 
-    while (queue->waiting && has_any(queue, STATE_FRESH))
-        grant(queue, queue->waiting, queue->first[STATE_FRESH], now_ms);
-    while (has_any(queue, STATE_RETRY) && (worker = worker_for_retry(queue)))
-        grant(queue, worker, queue->first[STATE_RETRY], now_ms);
-    return queue->waiting ? speculate(queue, now_ms) : NEVER;
+    grant_all(queue, STATE_REFUNDED, now_ms);
+    grant_all(queue, STATE_FRESH, now_ms);
+    grant_all(queue, STATE_RETRY, now_ms);
+
+    int64_t copy_ms = queue->waiting ? speculate(queue, now_ms) : NEVER;
+    return MIN(return_ms, copy_ms);
 }
 
 struct shard_counts shard_queue_counts(const struct shard_queue *queue)

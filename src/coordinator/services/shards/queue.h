@@ -3,7 +3,9 @@
  * owner is the caller's own pointer for the worker's launcher.
  *
  * New shards go out first, then retries, and then second copies of shards that
- * are taking much longer than the others.
+ * are taking much longer than the others. The shards that a benched launcher
+ * has failed (see bench.h) go before all of those, since they show who is to
+ * blame.
  */
 #ifndef RANKRUN_COORDINATOR_SHARDS_QUEUE_H
 #define RANKRUN_COORDINATOR_SHARDS_QUEUE_H
@@ -29,11 +31,16 @@ struct shard_effects {
                   void *arg);
     /* Another copy has finished. */
     void (*cancel)(void *owner, int rank, int shard, void *arg);
+    /* The owner's failures are being refunded. This may come many times. */
+    void (*refund)(void *owner, void *arg);
     void *arg;
 };
 
 struct shard_queue *shard_queue_create(int count, struct shard_effects effects);
 void shard_queue_destroy(struct shard_queue *queue);
+
+/* Says that this launcher has workers, although none may have asked yet. */
+void shard_queue_add_owner(struct shard_queue *queue, void *owner);
 
 /*
  * Each call asks for one more shard. Only a worker that takes copies gets any.
@@ -49,9 +56,12 @@ void shard_queue_adopt(struct shard_queue *queue, void *owner, int rank,
 void shard_queue_finish(struct shard_queue *queue, int rank, int shard,
                         int64_t now_ms);
 
-/* Returns whether the shard has now used up its retries. */
+/*
+ * Returns whether the shard has now used up its retries. A later success of
+ * another shard may still bring it a refund.
+ */
 bool shard_queue_fail(struct shard_queue *queue, int rank, int shard,
-                      int retries);
+                      int retries, int64_t now_ms);
 
 /* These put shards back at no cost to their retries. NULL is every owner. */
 void shard_queue_give_back(struct shard_queue *queue, int rank, int shard);

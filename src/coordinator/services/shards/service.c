@@ -21,6 +21,7 @@ struct owner {
     int sync_id;
     bool synced;
     bool told_of_end;
+    bool bench_announced;
     UT_hash_handle hh;
 };
 
@@ -68,6 +69,20 @@ static void cancel_effect(void *owner, int rank, int shard, void *shards)
                 .op = SHARD_CANCEL, .rank = rank, .shard = shard});
 }
 
+static void refund_effect(void *benched, void *arg)
+{
+    const struct shards *shards = arg;
+    struct owner *owner = benched;
+
+    if (!owner->bench_announced)
+        coordinator_notify(shards->coord, true,
+                           "%s is benched: it fails shard after shard while "
+                           "other nodes succeed; its shards run elsewhere, at "
+                           "no cost in retries",
+                           owner->member->joined.join.node);
+    owner->bench_announced = true;
+}
+
 static struct owner *find_owner(const struct shards *shards,
                                 const struct member_record *member)
 {
@@ -99,12 +114,14 @@ static void begin_sync(struct shards *shards,
     if (!shards->queue) {
         shards->failures = xcalloc(1, sizeof(*shards->failures));
         shards->queue = shard_queue_create(
-            body->count,
-            (struct shard_effects){grant_effect, cancel_effect, shards});
+            body->count, (struct shard_effects){grant_effect, cancel_effect,
+                                                refund_effect, shards});
     }
     drop_owner(shards, find_owner(shards, member));
     *owner = (struct owner){.member = member, .sync_id = body->sync_id};
     HASH_ADD_PTR(shards->owners, member, owner);
+    if (member->joined.join.workers > 0)
+        shard_queue_add_owner(shards->queue, owner);
 }
 
 static bool all_have_synced(const struct shards *shards)
@@ -141,8 +158,9 @@ static void handle_failure(struct shards *shards,
     cause.rank = body->rank;
     cause.local_rank =
         body->rank - placement->first_rank + placement->first_local_rank;
-    if (shard_queue_fail(shards->queue, body->rank, body->shard, body->retries))
-        failures_add(shards->failures, body->shard, &cause);
+    if (shard_queue_fail(shards->queue, body->rank, body->shard, body->retries,
+                         coordinator_now_ms(shards->coord)))
+        failures_add(shards->failures, shards->queue, body->shard, &cause);
 }
 
 /* This stops no worker, since a script may have more to do after its loop. */
