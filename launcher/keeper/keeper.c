@@ -28,6 +28,7 @@
 
 #include "launcher/common/command.h"
 #include "launcher/keeper/apptainer_signal.h"
+#include "launcher/keeper/group_guard.h"
 #include "src/util/clock.h"
 #include "src/util/fd.h"
 #include "src/util/file.h"
@@ -44,6 +45,7 @@ struct keeper_worker {
     pid_t pid;
     bool alive;
     bool signalled; /* its group has had the stop signal */
+    struct group_guard guard;
 };
 
 struct keeper {
@@ -212,6 +214,8 @@ static void signal_leftovers(struct keeper *keeper, int signal)
 
 __attribute__((noreturn)) static void finish(struct keeper *keeper)
 {
+    for (int i = 0; i < keeper->job->count; i++)
+        group_guard_disarm(&keeper->workers[i].guard);
     if (keeper->orphaned && keeper->job->temporary_folder)
         dir_remove(keeper->job->temporary_folder);
     send_event(keeper, (struct keeper_event){.kind = KEEPER_DONE});
@@ -393,6 +397,7 @@ static void add_worker(struct keeper *keeper, int index, pid_t pid)
         (struct keeper_worker){MAX(pid, -1), .alive = true};
     keeper->alive++;
     if (pid > 0) {
+        group_guard_arm(&keeper->workers[index].guard, pid);
         send_event(keeper,
                    (struct keeper_event){KEEPER_STARTED, index, .pid = pid});
         return;

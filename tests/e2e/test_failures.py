@@ -1,11 +1,12 @@
 """How a run on one node ends when a worker does."""
 
+import os
 import re
 import signal
 
 import pytest
 
-from harness.process import children_of, process_state
+from harness.process import children_of, descendants_of, process_state
 from harness.waiting import wait_until
 from harness.workers import order_all, values
 
@@ -87,6 +88,23 @@ def test_killing_the_launcher_leaves_nothing(box, kind):
     launcher.signal(signal.SIGKILL)
     box.assert_no_process_left()
     assert not list(box.tmp.iterdir())
+
+
+@pytest.mark.parametrize("flags", ["", "--preload json"])
+def test_a_workers_child_dies_when_launcher_and_keeper_are_both_killed(box, flags):
+    launcher = box.start(f"rankrun --nproc-per-node 2 --verbose {flags} puppet.py child:stubborn")
+    worker = box.workers(2)[0]
+    launcher.says("rank 1 has pid")
+    ancestors = [launcher.pid, *(pid for pid in descendants_of(launcher.pid)
+                                 if worker.pid in descendants_of(pid) and pid != worker.pid)]
+    # All are stopped first, so that none can clean up after another.
+    for pid in ancestors:
+        os.kill(pid, signal.SIGSTOP)
+    wait_until(lambda: set(map(process_state, ancestors)) == {"T"}, "them to stop")
+    for pid in sorted(ancestors, key=lambda pid: len(descendants_of(pid))):
+        os.kill(pid, signal.SIGKILL)
+    launcher.wait()
+    box.assert_no_process_left()
 
 
 def test_killing_the_workers_parent_fails_the_run_and_leaves_nothing(box):
