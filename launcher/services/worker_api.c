@@ -224,8 +224,18 @@ pid_t api_client_pid(const struct api_client *caller)
     return peer.pid;
 }
 
-int api_client_detach_socket(struct api_client *caller)
+int api_client_detach_socket(const struct api_call *call, char **rest,
+                             size_t *length)
 {
+    struct api_client *caller = call->caller;
+    size_t framed = sizeof(struct call_header) + call->length;
+    struct evbuffer_ptr start;
+
+    *length = evbuffer_get_length(caller->input) - framed;
+    *rest = xcalloc(*length + 1, 1);
+    if (*length > 0 &&
+        evbuffer_ptr_set(caller->input, &start, framed, EVBUFFER_PTR_SET) == 0)
+        evbuffer_copyout_from(caller->input, &start, *rest, *length);
     caller->detached = true;
     event_del(caller->readable);
     return caller->fd;

@@ -68,8 +68,10 @@ pid_t api_client_pid(const struct api_client *caller);
 
 /*
  * Takes over the socket, on which no more calls are read. Call this only from
- * the called handler.
+ * the called handler. Bytes that followed the call may have been read with it.
+ * They go to *rest, which has room for a NUL more and is the caller's to free.
  */
-int api_client_detach_socket(struct api_client *caller);
+int api_client_detach_socket(const struct api_call *call, char **rest,
+                             size_t *length);
 
 #endif

@@ -103,6 +103,19 @@ def test_a_straggler_is_replaced_only_if_every_node_says_so(box):
     assert "no spare is free" not in all_exit(launchers, 0)[0].err
 
 
+def test_a_probe_whose_first_mark_comes_with_its_offer_is_asked_if_it_is_busy(box):
+    box.write("w.py", r"""
+import rankrun
+from rankrun._call import HEADER, Connection
+OFFER_STACKS, MONITOR_STARTED = 12, b"\3"
+probe = Connection().socket
+probe.sendall(HEADER.pack(OFFER_STACKS, 0, 0, 0) + MONITOR_STARTED)
+rankrun.progress()
+assert probe.recv(1) == b"B"
+""")
+    box.run("rankrun --hang-timeout 2 w.py", 0)
+
+
 def test_a_warning_comes_once_and_ends_nothing(box):
     launcher = box.start(f"rankrun {FLAGS} --hang-warn 500ms puppet.py progress")
     workers = box.workers(3)

@@ -90,15 +90,19 @@ void probe_connections_add(struct probe_connections *all,
                            const struct api_call *offer)
 {
     struct probe_connection *probe = xcalloc(1, sizeof(*probe));
+    char *marks;
+    size_t length;
+    int fd = api_client_detach_socket(offer, &marks, &length);
 
     probe->all = all;
     probe->worker = offer->worker;
     probe->pid = api_client_pid(offer->caller);
     probe->forked = offer->number != 0;
-
-    probe->readable = fd_event_readable(
-        all->base, api_client_detach_socket(offer->caller), readable_cb, probe);
+    probe->readable = fd_event_readable(all->base, fd, readable_cb, probe);
     DL_PREPEND(all->list, probe);
+    /* If we were slow to read the offer, the first marks have come with it. */
+    handle_marks(probe, marks, length);
+    free(marks);
 }
 
 void probe_connections_clear(struct probe_connections *all)
