@@ -79,6 +79,22 @@ static void keeper_gone_cb(bool done, void *arg)
     timer_start(attempt->advance_timer, 0);
 }
 
+/* Much of the lease may have gone by since it was granted. */
+static void send_first_lease(const struct attempt *attempt)
+{
+    int left_ms = (int)MAX(attempt->lease_deadline_ms - clock_now_ms(), 0);
+
+    log_debug("the keeper's first lease has %d ms left", left_ms);
+    keeper_link_send(attempt->keeper, (struct keeper_command){
+                                          KEEPER_LEASE, .lease_ms = left_ms});
+}
+
+/* After a suspension the lease may be over, and we then wait for a new one. */
+static bool may_start_workers(const struct attempt *attempt)
+{
+    return attempt->may_start && clock_now_ms() < attempt->lease_deadline_ms;
+}
+
 static void keeper_started_cb(int reason, void *arg)
 {
     struct attempt *attempt = arg;
@@ -94,8 +110,8 @@ static void keeper_started_cb(int reason, void *arg)
     }
     enter_stage(attempt, STAGE_RUNNING, "the keeper has started");
     attempt->alive = attempt->node->plan->workers;
-    if (attempt->lease.lease_ms)
-        attempt_command_keeper(attempt, attempt->lease);
+    if (attempt->lease_deadline_ms != NEVER)
+        send_first_lease(attempt);
     if (attempt->paused)
         attempt_command_keeper(attempt,
                                (struct keeper_command){.kind = KEEPER_PAUSE});
@@ -221,7 +237,7 @@ static void advance_cb(evutil_socket_t fd, short events, void *arg)
     if ((attempt->stage == STAGE_READY || attempt->stage == STAGE_STARTING) &&
         (attempt->open_failed || attempt->ending))
         skip_workers(attempt);
-    else if (attempt->stage == STAGE_READY && attempt->may_start)
+    else if (attempt->stage == STAGE_READY && may_start_workers(attempt))
         start_workers(attempt);
     if ((attempt->stage != STAGE_RUNNING && attempt->stage != STAGE_DRAINING) ||
         attempt->alive > 0 || attempt->pending_analyses > 0)
@@ -252,6 +268,7 @@ attempt_create(struct event_base *base, const struct node_context *node,
     attempt->error_records = error_records;
     attempt->handlers = handlers;
     attempt->stop_ms = attempt->output_deadline_ms = NEVER;
+    attempt->lease_deadline_ms = NEVER;
     attempt->output_timer =
         xcheck(evtimer_new(base, output_timeout_cb, attempt));
     attempt->stop_signal = SIGTERM;
@@ -308,7 +325,7 @@ void attempt_command_keeper(struct attempt *attempt,
         attempt->stop_signal = command.signal;
     }
     if (command.kind == KEEPER_LEASE)
-        attempt->lease = command;
+        attempt->lease_deadline_ms = clock_now_ms() + command.lease_ms;
     if (command.kind == KEEPER_PAUSE || command.kind == KEEPER_RESUME)
         attempt->paused = command.kind == KEEPER_PAUSE;
     attempt->ending |=

@@ -49,8 +49,9 @@ struct attempt {
 
     int64_t stop_ms;
     int stop_signal;
-    /* The last lease, for a keeper that has yet to start. Zeroed if none. */
-    struct keeper_command lease;
+    /* When the last lease ends, for a keeper that has yet to start; or NEVER.
+     */
+    int64_t lease_deadline_ms;
     bool paused;
     bool ending; /* KEEPER_STOP or KEEPER_RELEASE has come */
     int stopped_workers;

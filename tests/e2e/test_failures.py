@@ -6,8 +6,10 @@ import signal
 
 import pytest
 
+from harness.ports import free_port
 from harness.process import children_of, descendants_of, process_state
-from harness.waiting import wait_until
+from harness.shards import Gate
+from harness.waiting import let_time_pass, wait_until
 from harness.workers import order_all, values
 
 
@@ -182,3 +184,22 @@ exit 1
 def test_a_report_that_cannot_be_written_is_named(box):
     launcher = box.start("rankrun --report absent/r.json record.py")
     launcher.says("^rankrun:.*absent/r.json")
+
+
+def test_a_keeper_that_starts_late_gets_only_the_rest_of_the_lease(box):
+    timeout_secs, gate = 60, Gate(box)
+    box.env["PYTHONPATH"] = str(box.dir)
+    box.write("slow.py", "import fcntl\nwith open('gate') as gate:\n"
+                         "    fcntl.flock(gate, fcntl.LOCK_SH)\n")
+    rankrun = (f"rankrun --nnodes 1:2 --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:{free_port()} "
+               f"--rdzv-conf last_call_timeout=600 --node-timeout {timeout_secs} --verbose "
+               "--preload slow puppet.py")
+    coordinator = box.start(rankrun)
+    coordinator.says("reached")
+    late = box.start(rankrun)
+    late.says("from ready to starting")
+    coordinator.signal(signal.SIGSTOP)
+    let_time_pass(3)  # The lease is less than this much longer than the timeout.
+    gate.open()
+    late.says("first lease has")
+    assert int(re.search(r"first lease has (\d+) ms", late.err)[1]) < 1000 * timeout_secs
