@@ -212,7 +212,8 @@ static void allow_effect(struct str_list addresses, void *arg)
 
 static struct ports prepare_effect(const struct run_state *run, void *arg)
 {
-    return shared_port_prepare_store(((struct launcher *)arg)->shared_port);
+    return shared_port_prepare_store(((struct launcher *)arg)->shared_port,
+                                     run);
 }
 
 static void announce_attempt(const struct launcher *launcher,

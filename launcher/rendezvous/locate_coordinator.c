@@ -95,7 +95,9 @@ static void dialed_cb(const struct dial_success *success, void *arg)
         locator->plan->hosts.count > 1) {
         channel_destroy(success->channel);
         fail(locator, CAUSE_REFUSED,
-             xasprintf("%s runs a rendezvousd, so --rdzv-endpoint must name it alone", success->auth->node));
+             xasprintf(
+                 "%s runs a rendezvousd, so --rdzv-endpoint must name it alone",
+                 success->auth->node));
     } else if (may_take_any_port(locator) && !success->auth->daemon) {
         channel_destroy(success->channel);
         host_on_first_free(locator, &(int){0}, 1);

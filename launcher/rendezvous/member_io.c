@@ -52,7 +52,8 @@ struct member_io {
     struct endpoint last_redirect; /* its host is "" if there has been none */
     int64_t redirect_deadline_ms;  /* 0 unless we are following it */
     struct redirector *redirector;
-    struct endpoint run_at; /* where we send others; its host is "" for this one */
+    struct endpoint
+        run_at; /* where we send others; its host is "" for this one */
 
     struct channel *channel;
     struct fd_reserve fd_reserve;
@@ -61,7 +62,7 @@ struct member_io {
     union address own_address;
     union address current_coordinator; /* no address if current_is_own */
     bool current_is_own;
-    bool hosts_run; /* we have a server, and it does not just redirect */
+    bool hosts_run;       /* we have a server, and it does not just redirect */
     bool has_failed_over; /* we have connected to some failover candidate */
     bool daemon;
     enum auth_method method;
@@ -156,8 +157,10 @@ static void follow_redirect(struct member_io *io,
         return;
 
     struct address_label sender = address_label(&io->peer);
-    struct endpoint to = endpoint_of_host(
-        host_is_loopback(redirect->address) && *sender.text ? sender.text : redirect->address);
+    struct endpoint to =
+        endpoint_of_host(host_is_loopback(redirect->address) && *sender.text
+                             ? sender.text
+                             : redirect->address);
     to.port = redirect->port;
     if (!streq(to.host, io->last_redirect.host))
         log_info("the run's coordinator is at %s", to.host);
@@ -172,7 +175,6 @@ static void follow_port(struct member_io *io, int control_port)
     if (!control_port || io->node->serves_store || io->daemon)
         return;
     address_set_port(&io->current_coordinator, control_port);
-    address_set_port(&io->peer, control_port);
 }
 
 static void received_cb(const struct message *message, void *arg)
@@ -186,8 +188,6 @@ static void received_cb(const struct message *message, void *arg)
         snprintf(io->step_secret, sizeof(io->step_secret), "%s",
                  message->step_secret.secret);
     } else {
-        if (message->type == MESSAGE_BALLOT)
-            follow_port(io, message->ballot.control_port);
         if (message->type == MESSAGE_RUN_STATE) {
             follow_port(io, message->run_state.control_port);
             if (message->run_state.phase >= PHASE_RUNNING)
@@ -290,7 +290,8 @@ static void connect_to_other(struct member_io *io,
 {
     const struct plan *plan = io->node->plan;
     bool daemon = success->auth->daemon;
-    /* We may have reached our own port, through an address that is forwarded to it. */
+    /* We may have reached our own port, through an address that is forwarded to
+     * it. */
     bool runs_coordinator = io->hosts_run && !daemon &&
                             candidate == CURRENT_COORDINATOR &&
                             plan->hosting == HOST_IF_FREE &&
@@ -350,8 +351,10 @@ static void dial_connected_cb(const struct dial_success *success, void *arg)
 
     cancel_dial(dial);
     /* A substitute that has given the verdict stays until all have it. */
-    if (member_candidate_answered(io->member, candidate, success->auth->served) &&
-        !(io->hosts_run && server_has_verdict(shared_port_server(io->shared_port))))
+    if (member_candidate_answered(io->member, candidate,
+                                  success->auth->served) &&
+        !(io->hosts_run &&
+          server_has_verdict(shared_port_server(io->shared_port))))
         connect_to_other(io, success, candidate);
     else
         channel_destroy(success->channel);
@@ -410,6 +413,10 @@ static void dial_candidate(struct member_io *io, int index)
         io->base, &client, &candidate.port, 1,
         (struct dialer_handlers){dial_connected_cb, dial_failed_cb, dial});
     dialer_set_urgent(dial->dialer);
+    /* The candidate was listed while the whole run was on the coordinator's
+     * host. */
+    if (host_is_loopback(candidate.address) && *current_coordinator.text)
+        candidate.address = current_coordinator.text;
     dialer_add_host(dial->dialer, candidate.address);
     if (io->daemon && index == CURRENT_COORDINATOR)
         dialer_add_host(dial->dialer, io->node->plan->hosts.items[0]);
@@ -417,7 +424,8 @@ static void dial_candidate(struct member_io *io, int index)
 
 static void locate_run(struct member_io *io)
 {
-    if (io->redirect_deadline_ms && clock_now_ms() >= io->redirect_deadline_ms) {
+    if (io->redirect_deadline_ms &&
+        clock_now_ms() >= io->redirect_deadline_ms) {
         io->redirect_deadline_ms = 0;
         stop_dialing(io);
     }
@@ -428,13 +436,14 @@ static void locate_run(struct member_io *io)
         return;
     }
     /* What our server would tell others is as stale as what we were told. */
-    if (!io->redirect_deadline_ms && (!io->hosts_run || *io->last_redirect.host))
+    if (!io->redirect_deadline_ms &&
+        (!io->hosts_run || *io->last_redirect.host))
         shared_port_stop_coordinator(io->shared_port);
-    io->locator = locator_start(
-        io->base, io->node, io->shared_port,
-        io->redirect_deadline_ms ? &io->last_redirect : NULL,
-        member_join_deadline(io->member) - now(io),
-        (struct locator_handlers){located_cb, failed_cb, io});
+    io->locator =
+        locator_start(io->base, io->node, io->shared_port,
+                      io->redirect_deadline_ms ? &io->last_redirect : NULL,
+                      member_join_deadline(io->member) - now(io),
+                      (struct locator_handlers){located_cb, failed_cb, io});
 }
 
 /* The tasks of a Slurm step are never started again, so it needs no calls. */
@@ -442,8 +451,10 @@ static void reconcile_redirector(struct member_io *io)
 {
     bool is_elsewhere = io->channel && !io->hosts_run;
 
-    io->run_at = endpoint_of_host(is_elsewhere ? address_label(&io->peer).text : "");
-    io->run_at.port = is_elsewhere ? address_port(&io->peer) : shared_port_number(io->shared_port);
+    io->run_at =
+        endpoint_of_host(is_elsewhere ? address_label(&io->peer).text : "");
+    io->run_at.port = is_elsewhere ? address_port(&io->peer)
+                                   : shared_port_number(io->shared_port);
     if (io->node->plan->rdzv_mode == RDZV_MODE_SLURM ||
         !member_should_call_endpoint(io->member)) {
         redirector_destroy(io->redirector);
@@ -501,7 +512,7 @@ struct member_io *member_io_create(struct event_base *base,
         (struct member_transport){.send = send_effect,
                                   .redial = drop_channel,
                                   .make_current = make_current_effect,
-.cancel_dials = cancel_dials_effect,
+                                  .cancel_dials = cancel_dials_effect,
                                   .may_start = may_start_effect,
                                   .arg = io},
         effects, now(io));

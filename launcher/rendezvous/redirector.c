@@ -22,9 +22,11 @@ static void connected_cb(const struct dial_success *success, void *arg)
     struct redirector *redirector = arg;
     const struct endpoint *run_at = redirector->run_at;
 
-    channel_send(success->channel,
-                 &(struct message){.type = MESSAGE_REDIRECT,
-                                   .redirect = {*run_at->host ? run_at->host : NULL, run_at->port}});
+    channel_send(
+        success->channel,
+        &(struct message){
+            .type = MESSAGE_REDIRECT,
+            .redirect = {*run_at->host ? run_at->host : NULL, run_at->port}});
     channel_destroy(success->channel);
     dialer_destroy(redirector->dialer);
     redirector->dialer = NULL;
@@ -49,11 +51,13 @@ static void dial_cb(evutil_socket_t fd, short events, void *arg)
 }
 
 struct redirector *redirector_create(struct event_base *base,
-                                     const struct node_context *node, const struct endpoint *run_at)
+                                     const struct node_context *node,
+                                     const struct endpoint *run_at)
 {
     struct redirector *redirector = xcalloc(1, sizeof(*redirector));
 
-    *redirector = (struct redirector){.base = base, .node = node, .run_at = run_at};
+    *redirector =
+        (struct redirector){.base = base, .node = node, .run_at = run_at};
     redirector->timer = xcheck(evtimer_new(base, dial_cb, redirector));
     timer_start(redirector->timer, 0);
     return redirector;

@@ -158,21 +158,45 @@ struct server *shared_port_server(const struct shared_port *shared_port)
     return shared_port->server;
 }
 
-struct ports shared_port_prepare_store(struct shared_port *shared_port)
+/*
+ * Rank 0 gets the port that its user has named, or that is the Slurm step's, if
+ * that is ours. But in a run that may lose nodes, which has a timeout_ms, we
+ * stay where members that return or come late will look for us.
+ */
+static void choose_port_for_rank_0(struct shared_port *shared_port,
+                                   const struct run_state *run)
 {
-    bool first = shared_port->store_port == 0;
-
-    if (first)
+    if (!run->timeout_ms && shared_port->server &&
+        shared_port->node->plan->rdzv_mode != RDZV_MODE_C10D) {
         shared_port->store_port = shared_port_number(shared_port);
+        if (shared_port_open(shared_port, 0) < 0)
+            log_warning("cannot leave port %d to rank 0: %m",
+                        shared_port->store_port);
+        return;
+    }
+
+    struct listener *free_port = listener_open(
+        shared_port->base, LISTEN_ON_ALL, 0,
+        &(struct listener_handlers){greeted_cb, is_trusted_cb, shared_port});
+    if (free_port)
+        shared_port->store_port = listener_port(free_port);
+    else
+        log_warning("cannot find a port for rank 0: %m");
+    listener_close(free_port);
+}
+
+struct ports shared_port_prepare_store(struct shared_port *shared_port,
+                                       const struct run_state *run)
+{
     if (shared_port->node->serves_store) {
+        shared_port->store_port = shared_port_number(shared_port);
         /* The last store's silent clients would pile up over the attempts. */
         listener_close_trusted(shared_port->listener);
         store_destroy(shared_port->store);
         shared_port->store = store_create(shared_port->base);
         store_access_use(shared_port->store_access, shared_port->store);
-    } else if (first && shared_port_open(shared_port, 0) < 0) {
-        log_warning("cannot leave port %d to rank 0: %m",
-                    shared_port->store_port);
+    } else if (!shared_port->store_port) {
+        choose_port_for_rank_0(shared_port, run);
     }
     return (struct ports){shared_port->store_port,
                           shared_port_number(shared_port)};

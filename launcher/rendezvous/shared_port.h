@@ -43,10 +43,11 @@ int shared_port_number(const struct shared_port *shared_port);
 struct server *shared_port_server(const struct shared_port *shared_port);
 
 /*
- * Makes an empty store. With --no-store, it instead moves to another port, so
- * that rank 0 can serve a store on the old one.
+ * Makes an empty store. With --no-store, it instead finds a port on which rank
+ * 0 can serve one, and may move to another for that.
  */
-struct ports shared_port_prepare_store(struct shared_port *shared_port);
+struct ports shared_port_prepare_store(struct shared_port *shared_port,
+                                       const struct run_state *run);
 
 /* A coordinator listens on the old port too. Call this before workers start. */
 void shared_port_close_old(struct shared_port *shared_port);

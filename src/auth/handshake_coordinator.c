@@ -82,7 +82,8 @@ static void answer_hello(struct handshake_state *state,
             (struct handshake){.method = method_names[policy->method],
                                .nonce = state->coordinator_nonce,
                                .munge = state->uses_munge,
-                               .daemon = !policy->only_run, .served = policy->served});
+                               .daemon = !policy->only_run,
+                               .served = policy->served});
     }
 }
 

@@ -129,7 +129,8 @@ static void rendezvous_at_address(struct plan *plan,
         struct endpoint first;
 
         if (plan_text(plan, OPT_RDZV_ENDPOINT))
-            endpoint_parse_list(plan_text(plan, OPT_RDZV_ENDPOINT), &first, &plan->hosts);
+            endpoint_parse_list(plan_text(plan, OPT_RDZV_ENDPOINT), &first,
+                                &plan->hosts);
         plan->rdzv_mode = RDZV_MODE_C10D;
         plan->hosting = plan->rdzv.is_host == RDZV_UNSET ? HOST_IF_OWNER
                         : plan->rdzv.is_host             ? HOST_IF_FREE

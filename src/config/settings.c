@@ -33,8 +33,8 @@ static const char *const accepted[] = {
     [VALUE_WORKERS] = "a number from 1 to " TEXT_OF(
         MAX_WORKERS_PER_NODE) ", or cpu, gpu, xpu or auto",
     [VALUE_HOST] = "a host's name or address, without a port",
-    [VALUE_ENDPOINT] =
-        "HOST, HOST:PORT, [IPV6]:PORT or HOST,HOST,...:PORT, with one port up to " TEXT_OF(MAX_PORT),
+    [VALUE_ENDPOINT] = "HOST, HOST:PORT, [IPV6]:PORT or HOST,HOST,...:PORT, "
+                       "with one port up to " TEXT_OF(MAX_PORT),
     [VALUE_INTERFACE] = "a name such as ib0, or a network such as 10.1.0.0/16",
     [VALUE_RDZV_CONF] = "KEY=VALUE,...",
     [VALUE_SIGNALS] = "signals that can be handled, such as SIGTERM,SIGUSR1",

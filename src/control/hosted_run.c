@@ -138,7 +138,8 @@ void hosted_run_rearm_timer(struct hosted_run *run)
     } else {
         if (server->policy.only_run) {
             server->policy.served = coordinator_served_run(run->coordinator);
-            server->only_continues |= server->policy.served.state == SERVES_COORDINATOR;
+            server->only_continues |=
+                server->policy.served.state == SERVES_COORDINATOR;
         }
         if (!server->policy.only_run && run->forget_ms == NEVER &&
             coordinator_phase(run->coordinator) == PHASE_OVER)
@@ -197,8 +198,12 @@ static struct hosted_run *hosted_run_create(struct server *server,
                                      .trace = trace_effect,
                                      .arg = run});
     suspend_clock_init(&run->clock, server->base, deadline_cb, run);
-    coordinator_delay_start(run->coordinator, hosted_run_now(run) + SURVIVORS_CALL_MS -
-                                (run->created_ms - server->created_ms));
+    /* A launcher remembers a call from before its run. A daemon does not. */
+    coordinator_delay_start(run->coordinator,
+                            hosted_run_now(run) + SURVIVORS_CALL_MS -
+                                (server->policy.only_run
+                                     ? run->created_ms - server->created_ms
+                                     : 0));
     HASH_ADD_STR(server->runs, name, run);
     return run;
 }
@@ -216,13 +221,32 @@ static struct hosted_run *find(const struct server *server, const char *name,
     return run;
 }
 
+/* Under MUNGE, each user of a daemon has their own run ids. */
+static uid_t namespace_of(const struct server *server, uid_t uid)
+{
+    return !server->policy.only_run && server->policy.method == AUTH_MUNGE
+               ? uid
+               : NO_UID;
+}
+
+void hosted_run_delay_start(struct server *server, const char *key, uid_t uid,
+                            int64_t delay_ms)
+{
+    char *name = xasprintf("%u %s", namespace_of(server, uid), key);
+    struct hosted_run *run;
+
+    HASH_FIND_STR(server->runs, name, run);
+    if (run)
+        coordinator_delay_start(run->coordinator,
+                                hosted_run_now(run) + delay_ms);
+    free(name);
+}
+
 struct hosted_run *hosted_run_find_or_create(struct server *server,
                                              const char *key, uid_t uid,
                                              const struct join *join,
                                              struct error *error)
 {
-    bool by_user =
-        !server->policy.only_run && server->policy.method == AUTH_MUNGE;
     long members = ((long)join->max_nodes + join->spares) * join->tasks;
 
     if (members > server->limits.members_per_run) {
@@ -233,15 +257,20 @@ struct hosted_run *hosted_run_find_or_create(struct server *server,
         return NULL;
     }
 
-    char *name = xasprintf("%u %s", by_user ? uid : NO_UID, key);
+    char *name = xasprintf("%u %s", namespace_of(server, uid), key);
     struct hosted_run *run = find(server, name, join->id);
     /* Nodes beyond MAX wait in the run, and so count too. */
-    if (run && !join->rejoining && !coordinator_has_member(run->coordinator, join->id) &&
-        coordinator_member_count(run->coordinator) >= server->limits.members_per_run) {
-        error_set(error, "the run has %d launchers already, the daemon's limit (max_members_per_run)",
+    if (run && !join->rejoining &&
+        !coordinator_has_member(run->coordinator, join->id) &&
+        coordinator_member_count(run->coordinator) >=
+            server->limits.members_per_run) {
+        error_set(error,
+                  "the run has %d launchers already, the daemon's limit "
+                  "(max_members_per_run)",
                   server->limits.members_per_run);
         run = NULL;
-    } else if (!run && check_limits(server, by_user ? uid : NO_UID, error) == 0)
+    } else if (!run &&
+               check_limits(server, namespace_of(server, uid), error) == 0)
         run = hosted_run_create(server, name, uid);
     free(name);
     return run;

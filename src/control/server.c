@@ -148,18 +148,23 @@ void server_only_continue(struct server *server)
 
 bool server_has_verdict(const struct server *server)
 {
-    return server->runs && coordinator_phase(server->runs->coordinator) == PHASE_OVER;
+    return server->runs &&
+           coordinator_phase(server->runs->coordinator) == PHASE_OVER;
 }
 
 /*
  * A member of a run that has moved says where that run is now. If our own run
- * has not begun, our launchers have come for that one, so we send them on.
+ * has not begun, our launchers have come for that one, so we send them on. A
+ * daemon has them wait, since that run will come back to it.
  */
 static void handle_redirect(struct server_connection *caller,
                             struct redirect redirect)
 {
     struct server *server = caller->server;
 
+    if (!server->policy.only_run)
+        hosted_run_delay_start(server, caller->key, caller->uid,
+                               REDIRECT_VALID_MS);
     if (!server->policy.only_run || server->only_continues)
         return;
     if (!redirect.address || host_is_loopback(redirect.address))

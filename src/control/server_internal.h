@@ -70,6 +70,8 @@ struct hosted_run *hosted_run_find_or_create(struct server *server,
                                              const char *key, uid_t uid,
                                              const struct join *join,
                                              struct error *error);
+void hosted_run_delay_start(struct server *server, const char *key, uid_t uid,
+                            int64_t delay_ms);
 void hosted_run_destroy(struct hosted_run *run);
 
 int64_t hosted_run_now(struct hosted_run *run);

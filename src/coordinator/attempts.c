@@ -73,7 +73,9 @@ static void announce_unfit_nodes(struct coordinator *coord)
 {
     for (EACH_NODE(node, &coord->roster))
         if (node->unfit && node->position != NO_POSITION)
-            coordinator_notify(coord, true, "%s is set aside: it cannot run the job", node->name);
+            coordinator_notify(coord, true,
+                               "%s is set aside: it cannot run the job",
+                               node->name);
 }
 
 static void begin_next(struct coordinator *coord)
@@ -131,11 +133,11 @@ static bool has_disconnected_spare(const struct coordinator *coord)
  */
 static bool more_nodes_may_come(const struct coordinator *coord)
 {
-    if (coord->current.has_unfit_node ||
-        (coord->current.leaving_signal && coord->roster.numbered))
-        return false;
-    return coord->voters.ballot.ballot.silent_members > 0 ||
-           (coord->policy.elastic && !coord->policy.in_slurm_step);
+    if (coord->voters.ballot.ballot.silent_members > 0)
+        return true;
+    return coord->policy.elastic && !coord->policy.in_slurm_step &&
+           !coord->current.has_unfit_node &&
+           !(coord->current.leaving_signal && coord->roster.numbered);
 }
 
 static void wait_for_nodes(struct coordinator *coord, const char *reason)
@@ -173,8 +175,10 @@ static bool check_nodes(struct coordinator *coord)
         free(reason);
         return false;
     }
-    if (coord->roster.has_substitute && !quorum_agrees(coord, SET_CURRENT, NULL)) {
-        wait_for_nodes(coord, "no node of the last attempt is left, and they may be going on without the daemon");
+    if (coord->roster.has_substitute &&
+        !quorum_agrees(coord, SET_CURRENT, NULL)) {
+        wait_for_nodes(coord, "no node of the last attempt is left, and they "
+                              "may be going on without the daemon");
         return false;
     }
     return true;
@@ -200,17 +204,20 @@ static bool is_due(struct coordinator *coord, int64_t due_ms)
     return coord->now_ms >= due_ms;
 }
 
-/* All processes are gone. Where this only waits, a later event calls it again. */
+/* All processes are gone. Where this only waits, a later event calls it again.
+ */
 static void decide_next(struct coordinator *coord)
 {
     leaving_maybe_stop_run(coord);
     if (reason_not_to_restart(coord)) {
         phase_enter(coord, PHASE_OVER, reason_not_to_restart(coord));
+    } else if (!is_due(coord, leaving_decision_ms(coord))) {
+        return;
     } else if (coordinator_is_substitute(coord) &&
-               !quorum_agrees(coord, SET_CURRENT, NULL)) {
+               (coord->current.lost_node || coord->current.has_unfit_node)) {
+        leaving_remove_members(coord);
         coordinator_reset(coord, "only the daemon can go on without a node");
-    } else if (is_due(coord, leaving_decision_ms(coord)) && check_nodes(coord) &&
-               leaving_remove_members(coord) &&
+    } else if (check_nodes(coord) && leaving_remove_members(coord) &&
                is_due(coord, coord->no_attempt_before_ms) &&
                (!uses_a_restart(&coord->current) ||
                 is_due(coord, backoff_restart_ms(coord)))) {

@@ -38,9 +38,10 @@ int64_t backoff_restart_ms(struct coordinator *coord)
     if (wait_ms > 0) {
         char *headline = cause_headline(&current->cause);
 
-        coordinator_notify(coord, false,
-                           "waiting %s before the next attempt (--restart-backoff): %s",
-                           duration_label(wait_ms).text, headline);
+        coordinator_notify(
+            coord, false,
+            "waiting %s before the next attempt (--restart-backoff): %s",
+            duration_label(wait_ms).text, headline);
         free(headline);
     }
     return current->restart_ms;

@@ -82,7 +82,6 @@ static void send_ballot(struct coordinator *coord, struct member_record *member,
     ballot.round = ours->round;
     ballot.term = member->sent_term = term;
     ballot.coordinator_id = NULL;
-    ballot.control_port = 0;
     member->sent_set = ballot.current.number;
     coordinator_send(coord, member,
                      &(struct message){MESSAGE_BALLOT, .ballot = ballot});
@@ -97,9 +96,9 @@ static bool have_quorum(const struct coordinator *coord, voter_test_f agrees)
 }
 
 /*
- * A coordinator that a voter saw exit has no vote any more, so the second of two
- * nodes can go on alone. It may have accepted its last proposal all by itself,
- * so that one counts as accepted.
+ * A coordinator that a voter saw exit has no vote any more, so the second of
+ * two nodes can go on alone. It may have accepted its last proposal all by
+ * itself, so that one counts as accepted.
  */
 static bool have_quorum_without_exited(struct coordinator *coord)
 {

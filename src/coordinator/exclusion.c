@@ -29,9 +29,10 @@ static bool follows_rank(struct coordinator *coord)
         return false;
     if (node && node->excluded) {
         node->excluded = false;
-        coordinator_notify(coord, false,
-                           "%s is used again: rank %d has failed on another node too",
-                           node->name, rank);
+        coordinator_notify(
+            coord, false,
+            "%s is used again: rank %d has failed on another node too",
+            node->name, rank);
     }
     free(last->node_key);
     last->node_key = NULL;
@@ -49,7 +50,8 @@ static bool fails_on_most_nodes(const struct coordinator *coord)
     return failed > 1 && 2 * failed > working;
 }
 
-/* A spare costs nothing, so the last restart uses one after a single failure. */
+/* A spare costs nothing, so the last restart uses one after a single failure.
+ */
 static bool should_exclude(const struct coordinator *coord,
                            const struct roster_node *node)
 {
@@ -79,13 +81,18 @@ void exclusion_count_failure(struct coordinator *coord)
             continue;
         node->excluded = true;
         free(coord->exclusion.node_key);
-        coord->exclusion = (struct exclusion){xstrdup(node->key), current->cause.rank};
+        coord->exclusion =
+            (struct exclusion){xstrdup(node->key), current->cause.rank};
         if (node->failures == 1)
-            coordinator_notify(coord, true, "%s is set aside: the attempt failed there, and this is the last restart", node->name);
-        else
             coordinator_notify(coord, true,
-                           "%s is set aside: %d attempts in a row failed there",
-                           node->name, node->failures);
+                               "%s is set aside: the attempt failed there, and "
+                               "this is the last restart",
+                               node->name);
+        else
+            coordinator_notify(
+                coord, true,
+                "%s is set aside: %d attempts in a row failed there",
+                node->name, node->failures);
     }
 }
 

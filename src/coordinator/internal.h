@@ -23,9 +23,10 @@ struct voters {
     /* Voters that have exited or left give their votes to this coordinator. */
     struct votes delegated[WHICH_SET_COUNT];
     char *exited_id;     /* an earlier coordinator that no quorum needs */
-    char *membership_id; /* under a daemon: of the attempt that made them voters */
-    int64_t heard_us_ms; /* when a quorum last heard us, in real time */
-    int64_t quorum_ms;   /* the same on our clock, or else when we took over */
+    char *membership_id; /* under a daemon: of the attempt that made them voters
+                          */
+    int64_t confirmed_ms; /* when a quorum last heard us, in real time */
+    int64_t quorum_ms;    /* the same on our clock, or else when we took over */
 };
 
 /* What has happened in this attempt. It is all zero when an attempt begins. */
@@ -96,7 +97,7 @@ struct coordinator {
     int64_t deadline_ms;
     int64_t ticked_ms;
     int64_t first_start_ms; /* an elastic run does not begin before this time */
-    int64_t suspended_ms; /* in all, for which the clock has stood still */
+    int64_t suspended_ms;   /* in all, for which the clock has stood still */
 
     /* The real time of the last return from a substitute, or 0. */
     int64_t substitute_ms;
@@ -110,6 +111,7 @@ struct coordinator {
     int control_port;
     struct attempt_state current;
     struct voters voters;
+    int64_t forget_ms;    /* when a daemon gives this run's id to a new one */
     int64_t any_heard_ms; /* when we last heard any member */
     int64_t active_heard_ms; /* when we last heard any active member */
     int64_t peer_error_deadline_ms;

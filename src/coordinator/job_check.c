@@ -55,26 +55,31 @@ static void warn_of_separate_dirs(struct coordinator *coord,
 }
 
 /* These settings hold for the whole run, so one value must win. */
-static void warn_of_settings(struct coordinator *coord, const struct join *first,
-                            const struct join *join)
+static void warn_of_settings(struct coordinator *coord,
+                             const struct join *first, const struct join *join)
 {
     const struct {
         const char *name, *rule;
         bool differs;
     } settings[] = {
         {"--max-restarts", "lowest", first->max_restarts != join->max_restarts},
-        {"--restart-backoff", "longest", first->restart_backoff_ms != join->restart_backoff_ms},
-        {"last_call_timeout", "longest", coord->policy.elastic && first->last_call_ms != join->last_call_ms},
-        {"--node-timeout", "longest", coord->policy.tolerates_node_loss &&
-             (first->node_timeout_ms != join->node_timeout_ms || first->short_timeout_ms != join->short_timeout_ms)},
+        {"--restart-backoff", "longest",
+         first->restart_backoff_ms != join->restart_backoff_ms},
+        {"last_call_timeout", "longest",
+         coord->policy.elastic && first->last_call_ms != join->last_call_ms},
+        {"--node-timeout", "longest",
+         coord->policy.tolerates_node_loss &&
+             (first->node_timeout_ms != join->node_timeout_ms ||
+              first->short_timeout_ms != join->short_timeout_ms)},
     };
 
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
         if (!settings[i].differs || coord->joining.warned_of_settings >> i & 1)
             continue;
         coord->joining.warned_of_settings |= 1U << i;
-        coordinator_notify(coord, true, "%s differs between %s and %s; the %s counts",
-                           settings[i].name, first->node, join->node, settings[i].rule);
+        coordinator_notify(
+            coord, true, "%s differs between %s and %s; the %s counts",
+            settings[i].name, first->node, join->node, settings[i].rule);
     }
 }
 

@@ -68,7 +68,7 @@ static void maybe_start(struct coordinator *coord)
     else if (*deadline_ms == NEVER)
         *deadline_ms = coord->now_ms + last_call_ms;
     if (coord->phase == PHASE_JOINING)
-        coordinator_wake_at(coord, *deadline_ms);
+        coordinator_wake_at(coord, MAX(*deadline_ms, earliest_start_ms(coord)));
 }
 
 /* Whether two jobs may have met by accident, under the default run id. */
@@ -133,10 +133,12 @@ static struct refusal find_refusal(const struct coordinator *coord,
     bool may_stand_by =
         is_new ? coord->policy.elastic && !coordinator_is_substitute(coord)
                : coord->policy.tolerates_node_loss;
-    bool is_ending = coord->phase == PHASE_OVER ||
-                     (coord->phase == PHASE_STOPPING && (!may_stand_by || coord->no_restart));
+    bool is_ending =
+        coord->phase == PHASE_OVER || (coord->phase == PHASE_STOPPING &&
+                                       (!may_stand_by || coord->no_restart));
 
-    /* A member that we had lost is let in for the verdict, or it would wait on. */
+    /* A member that we had lost is let in for the verdict, or it would wait on.
+     */
     if (is_ending && (is_new || !may_stand_by || is_ahead_of_us(coord, join)))
         return (struct refusal){"a run with this id is still ending there",
                                 false};
@@ -194,6 +196,22 @@ static void maybe_recover(struct coordinator *coord, const struct join *join)
         coordinator_wake_at(coord, coord->now_ms);
 }
 
+/* A node may be back from a reboot before we have counted its old launcher as
+ * lost. */
+static bool may_become_free(const struct coordinator *coord,
+                            const struct join *join)
+{
+    const struct roster_node *node =
+        roster_find_node(&coord->roster, join->node_key);
+    const struct member_record *holder = node && join->task < node->tasks
+                                             ? node->members_by_task[join->task]
+                                             : NULL;
+
+    return holder && coord->policy.elastic && coord->phase != PHASE_JOINING &&
+           (!holder->link || holder->leaving_signal ||
+            coordinator_real_ms(coord) - holder->confirmed_ms > LEASE_SLACK_MS);
+}
+
 static struct member_record *admit(struct coordinator *coord, void *link,
                                    const struct join *join)
 {
@@ -208,7 +226,7 @@ static struct member_record *admit(struct coordinator *coord, void *link,
      * members are back. Running workers come first, and the others will retry.
      */
     if (join->rejoining && coordinator_is_new(coord) &&
-        !coord->embedding_member)
+        !coordinator_is_empty(coord) && !coord->embedding_member)
         coordinator_reset(coord, "a running job has come back for this id");
 
     bool is_first = coordinator_is_empty(coord);
@@ -217,8 +235,10 @@ static struct member_record *admit(struct coordinator *coord, void *link,
             ? NULL
             : roster_add(&coord->roster, join, &error);
     if (!member)
-        return refuse(coord, link,
-                      (struct refusal){error.text, !join->rejoining});
+        return refuse(
+            coord, link,
+            (struct refusal){error.text, !join->rejoining &&
+                                             !may_become_free(coord, join)});
     if (is_first)
         set_policy(coord, join);
     if (join->runs_coordinator)
@@ -228,7 +248,8 @@ static struct member_record *admit(struct coordinator *coord, void *link,
         MAX(policy->wait_for_nodes_ms, join->join_timeout_ms);
     policy->max_restarts = MIN(policy->max_restarts, join->max_restarts);
     policy->last_call_ms = MAX(policy->last_call_ms, join->last_call_ms);
-    policy->restart_backoff_ms = MAX(policy->restart_backoff_ms, join->restart_backoff_ms);
+    policy->restart_backoff_ms =
+        MAX(policy->restart_backoff_ms, join->restart_backoff_ms);
     member->link = link;
     member->joined_ms = coord->now_ms;
     member->listen_port = join->listen_port;
@@ -282,6 +303,22 @@ static void allow_for_substitute(struct coordinator *coord)
             coord->now_ms + fenced_after_ms(coord->timeout_ms);
 }
 
+/*
+ * A daemon forgets a run that has long been silent, once new launchers want its
+ * id. But an outage may just have ended, so the run first gets time to call.
+ */
+static bool make_way_for_new_run(struct coordinator *coord)
+{
+    if (!liveness_is_abandoned(coord, 0))
+        return true;
+    coord->forget_ms =
+        MIN(coord->forget_ms, coord->now_ms + 2 * SURVIVORS_CALL_MS);
+    if (coord->now_ms < coord->forget_ms)
+        return false;
+    coordinator_reset(coord, "a new run has come for an abandoned id");
+    return true;
+}
+
 /* A daemon remembers which nodes it chose. recovery.c needs that. */
 static void start_over(struct coordinator *coord)
 {
@@ -297,14 +334,24 @@ static void start_over(struct coordinator *coord)
 }
 
 struct member_record *coordinator_join(struct coordinator *coord, void *link,
-                                       const struct join *join, int64_t now_ms)
+                                       const struct join *sent, int64_t now_ms)
 {
+    struct join amended = *sent, *join = &amended;
+
+    /* A member that only has its first ranks may not know that the run has
+     * begun. */
+    join->rejoining |=
+        join->history.run_instance_id &&
+        streq(join->history.run_instance_id, known_run_instance_id(coord));
+
     struct member_record *member = roster_find(&coord->roster, join->id);
     bool is_ahead = coord->phase != PHASE_OVER && is_ahead_of_us(coord, join);
 
     coord->now_ms = now_ms;
-    if (!join->rejoining && !member && liveness_is_abandoned(coord, 0))
-        coordinator_reset(coord, "a new run has come for an abandoned id");
+    if (!join->rejoining && !member && !make_way_for_new_run(coord))
+        return refuse(coord, link,
+                      (struct refusal){
+                          "a run with this id has gone silent there", false});
     if (is_ahead && !coordinator_is_substitute(coord)) {
         start_over(coord);
         member = NULL;

@@ -25,7 +25,6 @@ static void set_signal_node(struct coordinator *coord, const char *node)
     coord->signal_node = xstrdup(node);
 }
 
-/* A substitute cannot change the nodes, so it lets only spares leave. */
 static bool removes_one_node(const struct coordinator *coord,
                              const struct member_record *member)
 {
@@ -33,7 +32,7 @@ static bool removes_one_node(const struct coordinator *coord,
         return false;
     if (!member->active && member != coord->embedding_member)
         return true;
-    return coord->policy.elastic && !coordinator_is_substitute(coord);
+    return coord->policy.elastic;
 }
 
 static void begin_to_leave(struct coordinator *coord,
@@ -128,8 +127,9 @@ void leaving_maybe_stop_run(struct coordinator *coord)
             first = member;
     }
     /* A daemon can wait for members that are only out of reach. */
-    if (first && (coord->embedding_member ? coord->embedding_member->leaving_signal
-                                          : !has_staying_member(coord)))
+    if (first &&
+        (coord->embedding_member ? coord->embedding_member->leaving_signal
+                                 : !has_staying_member(coord)))
         stop_run(coord, first->joined.join.node, first->leaving_signal, false);
 }
 
@@ -145,7 +145,7 @@ int64_t leaving_decision_ms(const struct coordinator *coord)
 }
 
 static void announce_departure(struct coordinator *coord,
-                        const struct member_record *member)
+                               const struct member_record *member)
 {
     if (member->joined.join.task == 0)
         coordinator_notify(coord, false, "%s leaves the run on %s",
@@ -172,7 +172,7 @@ bool leaving_remove_members(struct coordinator *coord)
     }
     if (!own || !own->leaving_signal)
         return true;
-    if (!own->roles[SET_CURRENT].votes && voters_are_settled(coord)) {
+    if (coordinator_is_substitute(coord) || voters_are_settled(coord)) {
         announce_departure(coord, own);
         coordinator_reset(coord, "its own launcher leaves the run");
     }

@@ -15,6 +15,7 @@ static void init(struct coordinator *coord, struct coordinator_effects effects)
         .exclusion.rank = NO_RANK,
         .ticked_ms = LONG_AGO_MS,
         .deadline_ms = NEVER,
+        .forget_ms = NEVER,
         .joining = {.last_call_deadline_ms = NEVER,
                     .reminder_deadline_ms = NEVER},
         .peer_error_deadline_ms = NEVER,
@@ -63,7 +64,8 @@ void coordinator_destroy(struct coordinator *coord)
 void coordinator_reset(struct coordinator *coord, const char *reason)
 {
     if (coord->phase != PHASE_JOINING && coord->effects.trace)
-        coord->effects.trace(coord->phase, PHASE_JOINING, reason, coord->effects.arg);
+        coord->effects.trace(coord->phase, PHASE_JOINING, reason,
+                             coord->effects.arg);
     for (EACH_MEMBER(member, &coord->roster))
         if (member->link)
             coord->effects.drop(member->link, coord->effects.arg);
@@ -78,7 +80,8 @@ void coordinator_reset(struct coordinator *coord, const char *reason)
  */
 void coordinator_resign(struct coordinator *coord)
 {
-    struct message message = {.type = MESSAGE_HEARTBEAT,
+    struct message message = {
+        .type = MESSAGE_HEARTBEAT,
         .heartbeat = {.provisional = true, .resigned = true}};
 
     for (EACH_MEMBER(member, &coord->roster))

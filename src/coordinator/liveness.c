@@ -45,12 +45,14 @@ int64_t liveness_interval_ms(const struct coordinator *coord,
 }
 
 /*
- * When a daemon last heard a member whose word shows that it is not cut off. The
- * working members of a run with a substitute can go on without their spares.
+ * When a daemon last heard a member whose word shows that it is not cut off.
+ * The working members of a run with a substitute can go on without their
+ * spares.
  */
 static int64_t daemon_heard_ms(const struct coordinator *coord)
 {
-    return coord->roster.has_substitute ? coord->active_heard_ms : coord->any_heard_ms;
+    return coord->roster.has_substitute ? coord->active_heard_ms
+                                        : coord->any_heard_ms;
 }
 
 /*
@@ -61,7 +63,8 @@ static bool daemon_hears_nobody(const struct coordinator *coord,
                                 const struct member_record *member)
 {
     return !coord->embedding_member &&
-           (coord->roster.has_substitute || coord->policy.tolerates_node_loss) &&
+           (coord->roster.has_substitute ||
+            coord->policy.tolerates_node_loss) &&
            coord->active_members > 0 && coord->phase != PHASE_OVER &&
            coord->now_ms - daemon_heard_ms(coord) >
                HEARTBEATS_UNTIL_ISOLATED *
@@ -79,8 +82,11 @@ void liveness_forgive_silence(struct coordinator *coord)
 
 void liveness_heard(struct coordinator *coord, struct member_record *member)
 {
-    if ((member->active || !coord->roster.has_substitute) && daemon_hears_nobody(coord, member))
+    if ((member->active || !coord->roster.has_substitute) &&
+        daemon_hears_nobody(coord, member))
         liveness_forgive_silence(coord);
+    if (member->active)
+        coord->forget_ms = NEVER;
     coord->any_heard_ms = coord->now_ms;
     if (member->active)
         coord->active_heard_ms = coord->now_ms;
@@ -205,7 +211,8 @@ static void warn_of_silence(struct coordinator *coord,
         coordinator_wake_at(coord, member->heard_ms + SILENCE_WARNING_MS);
 }
 
-/* A call through a tunnel comes from loopback, where the port is always closed. */
+/* A call through a tunnel comes from loopback, where the port is always closed.
+ */
 static void check_port(struct coordinator *coord,
                        const struct member_record *member)
 {
@@ -225,7 +232,7 @@ static void check_member(struct coordinator *coord,
     int64_t deadline_ms = member->heard_ms + silence_limit_ms(coord, member);
 
     if (coord->now_ms >= deadline_ms && !daemon_hears_nobody(coord, member)) {
-        
+
         member_loss_handle(coord, member, LOSS_SILENT);
         return;
     }
@@ -244,7 +251,8 @@ static void check_member(struct coordinator *coord,
         coordinator_wake_at(coord, deadline_ms);
 }
 
-/* Whether a daemon has heard nothing of its run for so long that it has ended. */
+/* Whether a daemon has heard nothing of its run for so long that it has ended.
+ */
 bool liveness_is_abandoned(const struct coordinator *coord, int64_t extra_ms)
 {
     const struct member_record *member = coord->roster.members;
@@ -260,7 +268,9 @@ void liveness_tick(struct coordinator *coord)
     bool is_on = coord->phase != PHASE_JOINING && coord->phase != PHASE_OVER;
 
     /* The members of a run that tolerates lost nodes wait for their daemon. */
-    if (liveness_is_abandoned(coord, coord->policy.tolerates_node_loss ? coord->policy.wait_for_nodes_ms : 0)) {
+    if (liveness_is_abandoned(coord, coord->policy.tolerates_node_loss
+                                         ? coord->policy.wait_for_nodes_ms
+                                         : 0)) {
         coordinator_reset(coord, "the daemon has heard no member for too long");
         return;
     }

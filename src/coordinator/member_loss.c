@@ -124,7 +124,8 @@ static void note_lost_vote(struct coordinator *coord,
     if (member->leaving_signal ||
         (reason == LOSS_EXITED && coordinator_uses_ballots(coord) &&
          !join_is_behind_nat(join) &&
-         coordinator_real_ms(coord) - member->heard_us_ms < join->short_timeout_ms))
+         coordinator_real_ms(coord) - member->confirmed_ms <
+             join->short_timeout_ms))
         quorum_delegate(coord, member);
     else if (reason != LOSS_EXITED)
         coord->voters.ballot.ballot.silent_members++;

@@ -27,8 +27,7 @@ static void handle_workers(struct coordinator *coord,
     if (failure.kind != CAUSE_NONE) {
         failure.at_ms = coord->now_ms - failure.age_ms;
         member->node->has_failed |= failure.blame == BLAME_ROOT_CAUSE;
-        if (failure.node_is_unfit && coord->policy.elastic &&
-            coordinator_may_change_nodes(coord)) {
+        if (failure.node_is_unfit && coord->policy.tolerates_node_loss) {
             failure.final = false;
             exclusion_mark_unfit(coord, member->node);
         }
@@ -52,9 +51,6 @@ void member_state_handle(struct coordinator *coord,
                          struct member_record *member,
                          const struct member_state *state)
 {
-    /* The voters must learn of a candidate's new port. */
-    if (member->listen_port != state->listen_port)
-        coordinator_wake_at(coord, coord->now_ms);
     member->listen_port = state->listen_port;
     if (member == coord->embedding_member)
         coord->control_port = state->listen_port;

@@ -44,7 +44,8 @@ void membership_remove(struct coordinator *coord, struct member_record *member)
     coord->joining.rejoined -= member->joined.join.rejoining;
     /* The member's run is still alive, and it will call again. */
     if (member->joined.join.rejoining)
-        coordinator_delay_start(coord, coord->now_ms + REFUSAL_BACKOFF_MS + SURVIVORS_CALL_MS);
+        coordinator_delay_start(coord, coord->now_ms + REFUSAL_BACKOFF_MS +
+                                           SURVIVORS_CALL_MS);
     if (member == coord->embedding_member)
         coord->embedding_member = NULL;
     roster_remove(&coord->roster, member);

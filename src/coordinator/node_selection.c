@@ -127,7 +127,8 @@ static char *make_membership_id(const struct coordinator *coord)
     uint64_t digest = 0;
 
     if (coord->embedding_member)
-        return xasprintf("%.16s.%d", coord->embedding_member->joined.join.id, coord->voters.ballot.ballot.term);
+        return xasprintf("%.16s.%d", coord->embedding_member->joined.join.id,
+                         coord->voters.ballot.ballot.term);
     for (EACH_ACTIVE_MEMBER(member, &coord->roster))
         for (const char *c = member->joined.join.id; *c; c++)
             digest = (digest ^ (unsigned char)*c) * FNV_PRIME;

@@ -24,8 +24,9 @@ const struct ballot *ballot_of(const struct join *join)
 struct voter_role ballot_role_in(const struct ballot *ballot,
                                  const struct voter_set *set)
 {
-    const struct voter_set *own =
-        ballot->current.number == set->number ? &ballot->current : &ballot->next;
+    const struct voter_set *own = ballot->current.number == set->number
+                                      ? &ballot->current
+                                      : &ballot->next;
 
     return own->number == set->number && own->term == set->term
                ? own->role
@@ -138,7 +139,7 @@ static int64_t find_when_quorum_heard_us(const struct coordinator *coord)
     struct votes votes = coord->voters.delegated[SET_CURRENT];
     struct votes possible =
         count_possible(quorum_set(coord, SET_CURRENT), coord->voters.exited_id);
-    int64_t heard_us_ms = coordinator_real_ms(coord);
+    int64_t confirmed_ms = coordinator_real_ms(coord);
     struct contact_time *times =
         xcalloc(roster_count(&coord->roster) + 1, sizeof(*times));
     int count = 0;
@@ -147,15 +148,15 @@ static int64_t find_when_quorum_heard_us(const struct coordinator *coord)
     for (EACH_MEMBER(member, &coord->roster))
         if (member->roles[SET_CURRENT].votes)
             times[count++] = (struct contact_time){
-                member->leaving_signal ? heard_us_ms : member->heard_us_ms,
+                member->leaving_signal ? confirmed_ms : member->confirmed_ms,
                 member->roles[SET_CURRENT]};
     qsort(times, count, sizeof(*times), compare_latest_first);
     for (int i = 0; i < count && !is_quorum(coord, votes, possible); i++) {
         add_vote(&votes, times[i].role);
-        heard_us_ms = times[i].ms;
+        confirmed_ms = times[i].ms;
     }
     free(times);
-    return is_quorum(coord, votes, possible) ? heard_us_ms : LONG_AGO_MS;
+    return is_quorum(coord, votes, possible) ? confirmed_ms : LONG_AGO_MS;
 }
 
 void quorum_measure_contact(struct coordinator *coord)
@@ -163,13 +164,13 @@ void quorum_measure_contact(struct coordinator *coord)
     struct voters *voters = &coord->voters;
 
     if (!leases_need_quorum(coord)) {
-        voters->heard_us_ms = INT64_MAX;
+        voters->confirmed_ms = INT64_MAX;
         voters->quorum_ms = coord->now_ms;
         return;
     }
-    voters->heard_us_ms = find_when_quorum_heard_us(coord);
+    voters->confirmed_ms = find_when_quorum_heard_us(coord);
     voters->quorum_ms =
-        MAX(voters->quorum_ms, voters->heard_us_ms - coord->suspended_ms);
+        MAX(voters->quorum_ms, voters->confirmed_ms - coord->suspended_ms);
 }
 
 /* Whether every lease that we have given has ended for lack of a quorum. */

@@ -130,6 +130,7 @@ void roster_choose_substitute(struct roster *roster)
     if (member)
         roster->substitute = (struct failover_candidate){
             .id = strv_push(strings, member->joined.join.id),
-            .address = strv_take(strings, addresses_of_member(roster, &member->joined.join)),
+            .address = strv_take(
+                strings, addresses_of_member(roster, &member->joined.join)),
             .port = member->listen_port};
 }

@@ -17,7 +17,8 @@
 struct rejoined {
     const struct join *newest;
     int count;
-    int64_t heard_ms; /* when any of them last heard the old coordinator */
+    int dropped; /* the attempt had lost them, and they came back as spares */
+    int64_t heard_ms;      /* when any of them last heard the old coordinator */
     const char *exited_id; /* the old coordinator's, if it has exited */
     int64_t exit_known_ms; /* when the first of them told us of that */
 };
@@ -69,11 +70,18 @@ static struct rejoined count_rejoined(const struct coordinator *coord)
         if (!rejoined.newest || !join->rejoining)
             continue;
         rejoined.count += took_part(coord, join, &rejoined.newest->history);
-        rejoined.heard_ms = MAX(rejoined.heard_ms, member->last_coordinator_heard_ms);
+        rejoined.dropped +=
+            join->history.lost_ranks &&
+            join->history.attempt == rejoined.newest->history.attempt &&
+            streq(join->history.membership_id,
+                  rejoined.newest->history.membership_id);
+        rejoined.heard_ms =
+            MAX(rejoined.heard_ms, member->last_coordinator_heard_ms);
         if (join->history.coordinator_exited &&
             join->history.term == rejoined.newest->history.term) {
             rejoined.exited_id = join->history.coordinator_id;
-            rejoined.exit_known_ms = MIN(rejoined.exit_known_ms, member->joined_ms);
+            rejoined.exit_known_ms =
+                MIN(rejoined.exit_known_ms, member->joined_ms);
         }
     }
     return rejoined;
@@ -117,7 +125,8 @@ static void stop_old_attempt(struct coordinator *coord,
     coord->current.lost_node = true;
     /* A coordinator that has left on a signal took itself off the voters. */
     if (coord->policy.under_daemon || !rejoined->exited_id ||
-        voter_set_find_candidate(quorum_set(coord, SET_CURRENT), rejoined->exited_id))
+        voter_set_find_candidate(quorum_set(coord, SET_CURRENT),
+                                 rejoined->exited_id))
         coordinator_record_cause(coord, &cause, NULL);
     phase_enter(coord, PHASE_STOPPING, message);
     free(message);
@@ -186,7 +195,9 @@ void recovery_maybe_resume(struct coordinator *coord)
                             rejoined.exit_known_ms))
             take_over(coord, &rejoined);
     } else if (coord->policy.under_daemon) {
-        if (rejoined.count == newest->placement.members)
+        if (rejoined.count == newest->placement.members ||
+            (!coord->embedding_member && !coord->policy.independent_workers &&
+             rejoined.count + rejoined.dropped == newest->placement.members))
             resume(coord, &rejoined);
         else
             maybe_go_on_without_some(coord, &rejoined);

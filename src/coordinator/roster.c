@@ -53,7 +53,9 @@ static int check_room(const struct roster *roster,
     int most = join_is_elastic(join) ? 2 * join->max_nodes + join->spares
                                      : join->max_nodes;
 
-    if (!node && (int)HASH_COUNT(roster->nodes) >= most)
+    /* Newcomers must not lock out a member that was only cut off. */
+    if (!node && (int)HASH_COUNT(roster->nodes) >= most &&
+        !(join->rejoining && join_is_elastic(join)))
         return error_set(error, "the run has all its %d nodes", most);
     if (!node ||
         (node->tasks == join->tasks && !node->members_by_task[join->task]))

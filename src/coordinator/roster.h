@@ -14,7 +14,11 @@
 #define NO_POSITION (-1)
 
 /* The two sets of voters in a ballot. */
-enum which_set { SET_CURRENT, SET_NEXT, WHICH_SET_COUNT };
+enum which_set {
+    SET_CURRENT,
+    SET_NEXT,
+    WHICH_SET_COUNT
+};
 
 struct roster_node {
     char *key;

@@ -69,10 +69,11 @@ void coordinator_delay_start(struct coordinator *coord, int64_t until_ms)
 
 struct served_run coordinator_served_run(const struct coordinator *coord)
 {
-    return (struct served_run){coordinator_is_new(coord)       ? SERVES_NO_RUN
-                            : coord->phase == PHASE_JOINING ? SERVES_ELECTION
-                                                            : SERVES_COORDINATOR,
-                            coord->voters.ballot.ballot.current.number};
+    return (struct served_run){coordinator_is_new(coord) ? SERVES_NO_RUN
+                               : coord->phase == PHASE_JOINING
+                                   ? SERVES_ELECTION
+                                   : SERVES_COORDINATOR,
+                               coord->voters.ballot.ballot.current.number};
 }
 
 int coordinator_member_count(const struct coordinator *coord)

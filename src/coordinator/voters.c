@@ -9,8 +9,8 @@
  * 3. It becomes the current set.
  *
  * A launcher that takes over and finds an accepted set must assume that we have
- * reached the third step. Thanks to the first step it can count that set's votes
- * too. election.c is that other side.
+ * reached the third step. Thanks to the first step it can count that set's
+ * votes too. election.c is that other side.
  *
  * Under a daemon there are no ballots. Its voters are simply the members of the
  * last attempt that ran.
@@ -42,7 +42,6 @@ void voters_send(struct coordinator *coord, struct member_record *member)
     ballot->current.role = member->roles[SET_CURRENT];
     ballot->next.role = member->roles[SET_NEXT];
     ballot->coordinator_id = coord->embedding_member->joined.join.id;
-    ballot->control_port = coord->control_port;
     if (ballot->next.size == 0)
         ballot->round = 0;
     coordinator_send(coord, member, &message);
@@ -79,21 +78,8 @@ static struct voter_role wanted_role(const struct coordinator *coord,
                                works && member == coord->roster.members};
 }
 
-/* With --no-store, rank 0's launcher moves to another port. */
-static bool has_right_ports(const struct coordinator *coord,
-                            const struct voter_set *set)
-{
-    for (size_t i = 0; i < set->candidates.count; i++) {
-        const struct member_record *member =
-            roster_find(&coord->roster, set->candidates.items[i].id);
-
-        if (member && member->listen_port != set->candidates.items[i].port)
-            return false;
-    }
-    return true;
-}
-
-/* A new spare does not outdate a proposal, or a stream of them would stall it. */
+/* A new spare does not outdate a proposal, or a stream of them would stall it.
+ */
 static bool is_up_to_date(const struct coordinator *coord, enum which_set which)
 {
     const struct voter_set *set = quorum_set(coord, which);
@@ -110,7 +96,7 @@ static bool is_up_to_date(const struct coordinator *coord, enum which_set which)
             return false;
         size += role.votes;
     }
-    return size == set->size && has_right_ports(coord, set);
+    return size == set->size;
 }
 
 struct candidate_choice {
@@ -145,15 +131,18 @@ static void choose_candidates(const struct coordinator *coord,
     const struct voter_set *current = quorum_set(coord, SET_CURRENT);
 
     set->candidates.items = choice->items;
-    if (!voter_set_find_candidate(current, coord->embedding_member->joined.join.id))
+    if (!voter_set_find_candidate(current,
+                                  coord->embedding_member->joined.join.id))
         add_candidate(coord, coord->embedding_member, set, choice);
     for (size_t i = 0; i < current->candidates.count; i++)
-        add_candidate(coord,
-                      roster_find(&coord->roster, current->candidates.items[i].id),
-                      set, choice);
+        add_candidate(
+            coord, roster_find(&coord->roster, current->candidates.items[i].id),
+            set, choice);
     for (EACH_MEMBER(member, &coord->roster))
         if (member->joined.join.task == 0)
             add_candidate(coord, member, set, choice);
+    for (EACH_MEMBER(member, &coord->roster))
+        add_candidate(coord, member, set, choice);
 }
 
 static void propose(struct coordinator *coord)
@@ -274,12 +263,17 @@ bool voters_allow_start(const struct coordinator *coord)
     if (!coordinator_uses_ballots(coord) || !coord->embedding_member)
         return !(coord->embedding_member || coord->roster.has_substitute) ||
                quorum_agrees(coord, SET_CURRENT, has_prepared);
-    /* A launcher that takes over waits only for the leases of working voters. */
+    /*
+     * A launcher that takes over waits only for the leases of working voters,
+     * and learns of this attempt from any one of them.
+     */
+    if (quorum_set(coord, SET_CURRENT)->working != coord->active_members)
+        return false;
     for (EACH_ACTIVE_MEMBER(member, &coord->roster))
         if (!member->roles[SET_CURRENT].works ||
             (has_next && !member->roles[SET_NEXT].works))
             return false;
-    return has_right_ports(coord, quorum_set(coord, SET_CURRENT));
+    return true;
 }
 
 /* Whether this member has given its vote to a later coordinator than us. */
@@ -289,7 +283,8 @@ bool voters_are_superseded(const struct coordinator *coord,
     const struct ballot *ours = &coord->voters.ballot.ballot;
     const struct ballot *theirs = ballot_of(join);
 
-    /* The promises of a member that our set has left behind no longer matter. */
+    /* The promises of a member that our set has left behind no longer matter.
+     */
     bool is_outside = !ballot_role_in(theirs, &ours->current).votes &&
                       (theirs->current.number < ours->current.number ||
                        theirs->next.size == 0);
@@ -298,7 +293,8 @@ bool voters_are_superseded(const struct coordinator *coord,
            (theirs->term > ours->term && !is_outside);
 }
 
-/* A voter that was lost has its vote again, unless the set has changed since. */
+/* A voter that was lost has its vote again, unless the set has changed since.
+ */
 void voters_note_arrival(struct coordinator *coord,
                          struct member_record *member)
 {

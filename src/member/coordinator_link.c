@@ -82,7 +82,8 @@ static bool may_be_replaced(const struct member *member)
 {
     const struct coordinator_link *link = &member->link;
 
-    return member->tolerates_node_loss && link->under_daemon && !link->saw_daemon_exit &&
+    return member->tolerates_node_loss && link->under_daemon &&
+           !link->saw_daemon_exit &&
            member->latest.run_state.placement.group_world_size == 1 &&
            member->now_ms - link->heard_ms + link->suspended_since_renewal_ms >=
                fenced_after_ms(link_timeout_ms(member));
@@ -93,8 +94,9 @@ static void add_history(const struct member *member, struct join *join)
     const struct run_state *run = &member->latest.run_state;
     const struct coordinator_link *link = &member->link;
 
-    join->rejoining = true;
-    join->join_timeout_ms = member->joined.join.join_timeout_ms;
+    join->rejoining = member->rejoining;
+    if (member->rejoining)
+        join->join_timeout_ms = member->joined.join.join_timeout_ms;
     join->history = (struct run_history){
         .run_instance_id = run->run_instance_id,
         .membership_id = run->membership_id,
@@ -103,6 +105,7 @@ static void add_history(const struct member *member, struct join *join)
         .term = run->term,
         .timeout_ms = run->timeout_ms,
         .standby = run->standby || may_be_replaced(member),
+        .lost_ranks = run->standby && member->state.attempt == run->attempt,
         .attempt_ran = member->last_running_attempt == run->attempt,
         .placement = run->placement,
         .coordinator_node = link->coordinator_node,
@@ -113,7 +116,8 @@ static void add_history(const struct member *member, struct join *join)
         .ballot = {&link->ballot.ballot, link->ballot.type == MESSAGE_BALLOT},
         .exited_id = link->exited_id,
     };
-    if (!run->standby && run->placement.gpu_share.decided) {
+    if (member->rejoining && !run->standby &&
+        run->placement.gpu_share.decided) {
         join->workers = run->placement.workers;
         join->gpus.share = run->placement.gpu_share;
     }
@@ -148,7 +152,7 @@ void member_connected(struct member *member,
     message.join.runs_coordinator = contact->runs_coordinator;
     message.join.under_daemon = link->under_daemon;
     message.join.join_timeout_ms = MAX(member->join_deadline_ms - now_ms, 0);
-    if (member->rejoining)
+    if (member->rejoining || member_is_placed(member))
         add_history(member, &message.join);
     link->saw_daemon_exit &= !link->peer_is_current;
     member_send(member, &message);
@@ -202,7 +206,7 @@ void link_handle_ballot(struct member *member, const struct ballot *ballot)
     bool has_new_list = ballot->current.number != kept->current.number ||
                         ballot->current.size == 0;
 
-    member->rejoining = true;
+    member->rejoining |= member_is_placed(member);
     message_replace(&link->ballot,
                     &(struct message){MESSAGE_BALLOT, .ballot = *ballot});
     if (ballot->coordinator_id) {
@@ -215,16 +219,18 @@ void link_handle_ballot(struct member *member, const struct ballot *ballot)
         member->transport.cancel_dials(member->transport.arg);
     }
     if (ballot->round)
-        member_send(member, &(struct message){MESSAGE_BALLOT,
-                        .ballot = {.round = ballot->round, .term = ballot->term}});
+        member_send(member,
+                    &(struct message){MESSAGE_BALLOT,
+                                      .ballot = {.round = ballot->round,
+                                                 .term = ballot->term}});
 }
 
 int64_t link_lease_left_ms(const struct member *member)
 {
     if (!member->tolerates_node_loss)
         return NEVER;
-    return member->link.lease_from_ms + link_timeout_ms(member) + LEASE_SLACK_MS -
-           member->now_ms;
+    return member->link.lease_from_ms + link_timeout_ms(member) +
+           LEASE_SLACK_MS - member->now_ms;
 }
 
 void member_was_suspended(struct member *member, int64_t suspended_ms)
@@ -276,7 +282,9 @@ void link_handle_heartbeat_reply(struct member *member,
 
     link->unanswered_since_ms = NEVER;
     if (reply->resigned)
-        link->heard_ms = MIN(link->heard_ms, member->now_ms - fenced_after_ms(link_timeout_ms(member)));
+        link->heard_ms =
+            MIN(link->heard_ms,
+                member->now_ms - fenced_after_ms(link_timeout_ms(member)));
     if (reply->provisional) {
         link->peer_coordinates = false;
         link->has_left_current |= failover_has_election(member);
@@ -303,10 +311,12 @@ void link_handle_run_state(struct member *member, const struct run_state *run)
 
     note_coordinator_heard(member);
     link->has_run_state = true;
-    if (run->phase == PHASE_RUNNING && link->peer_is_current && link->under_daemon)
-        message_replace(&link->substitutes,
-                        &(struct message){MESSAGE_RUN_STATE,
-                                          .run_state.substitutes = run->substitutes});
+    if (run->phase == PHASE_RUNNING && link->peer_is_current &&
+        link->under_daemon)
+        message_replace(
+            &link->substitutes,
+            &(struct message){MESSAGE_RUN_STATE,
+                              .run_state.substitutes = run->substitutes});
 }
 
 void link_handle_refusal(struct member *member, const struct refusal *refusal)
@@ -352,7 +362,8 @@ static bool was_in_touch(const struct member *member)
 {
     const struct coordinator_link *link = &member->link;
 
-    return member->now_ms + link->suspended_since_renewal_ms - link->lease_from_ms <
+    return member->now_ms + link->suspended_since_renewal_ms -
+               link->lease_from_ms <
            MIN(member->joined.join.short_timeout_ms, SILENCE_WARNING_MS);
 }
 
@@ -362,7 +373,8 @@ void member_candidate_exited(struct member *member, int index, int64_t now_ms)
 
     member->now_ms = now_ms;
     if (link->under_daemon) {
-        link->saw_daemon_exit |= index == CURRENT_COORDINATOR && was_in_touch(member);
+        link->saw_daemon_exit |=
+            index == CURRENT_COORDINATOR && was_in_touch(member);
         return;
     }
     link->exited_candidates |= 1U << index;
@@ -379,7 +391,7 @@ void member_candidate_exited(struct member *member, int index, int64_t now_ms)
 static bool is_final(const struct member *member, const struct cause *cause)
 {
     return cause->final &&
-           !(cause->node_is_unfit && join_is_elastic(&member->joined.join));
+           !(cause->node_is_unfit && member->tolerates_node_loss);
 }
 
 static bool may_restart(const struct member *member)
@@ -397,9 +409,13 @@ static bool waits_for_join_timeout(const struct member *member)
 {
     if (!member->tolerates_node_loss || !may_restart(member))
         return false;
-    return member->link.under_daemon ||
-           (member->link.ballot.ballot.current.size > 0 &&
-            !failover_is_hopeless(member));
+    if (member->link.under_daemon)
+        return true;
+    /* Nobody can take over from a coordinator that never got to start the run.
+     */
+    if (member->link.ballot.ballot.current.size == 0)
+        return !member->link.coordinator_exited;
+    return !failover_is_hopeless(member);
 }
 
 /* When we count the coordinator as lost, and end the run on this node. */
@@ -434,25 +450,30 @@ void link_expire_lease(struct member *member)
 {
     char *message =
         member->link.peer_is_own && member->link.peer_is_current
-            ? xasprintf("%s has lost contact with most of the run", member->joined.join.node)
-            : describe_loss(member, "this node, or most of the run, no longer hears it");
+            ? xasprintf("%s has lost contact with most of the run",
+                        member->joined.join.node)
+            : describe_loss(
+                  member, "this node, or most of the run, no longer hears it");
     struct cause cause =
         cause_of_run(CAUSE_NODE_LOST, member->link.coordinator_node, message,
                      member->link.lease_from_ms);
     cause.final = false;
-    if (!member->state.stopping && waits_for_join_timeout(member) && member->joined.join.task == 0)
+    if (!member->state.stopping && waits_for_join_timeout(member) &&
+        member->joined.join.task == 0)
         notify(member, true,
-               xasprintf("%s; the workers on %s are killed, and it waits for the "
-                         "run to form again, for up to %s (--join-timeout)",
-                         message, member->joined.join.node,
-                         duration_label(member->joined.join.join_timeout_ms).text));
+               xasprintf(
+                   "%s; the workers on %s are killed, and it waits for the "
+                   "run to form again, for up to %s (--join-timeout)",
+                   message, member->joined.join.node,
+                   duration_label(member->joined.join.join_timeout_ms).text));
     member_fence(member, &cause);
     free(message);
 }
 
 static bool should_warn(const struct member *member)
 {
-    return !member->link.silence_warned && !member->killed && link_timeout_ms(member) > SILENCE_WARNING_MS;
+    return !member->link.silence_warned && !member->killed &&
+           link_timeout_ms(member) > SILENCE_WARNING_MS;
 }
 
 static void check_coordinator(struct member *member)
@@ -490,8 +511,9 @@ void link_tick(struct member *member)
         link_expire_lease(member);
     if (member->now_ms >= link->heartbeat_deadline_ms) {
         link->heartbeat_deadline_ms = member->now_ms + interval_ms(member);
-        if (link->connected && member->now_ms - failover_redial_after_ms(member) >=
-                                   link->unanswered_since_ms) {
+        if (link->connected &&
+            member->now_ms - failover_redial_after_ms(member) >=
+                link->unanswered_since_ms) {
             link->connected = false;
             member->transport.redial(member->transport.arg);
         } else if (link->connected) {

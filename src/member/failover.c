@@ -1,13 +1,16 @@
 /*
- * Decides whom a member dials when it has no coordinator, and whom it stays with.
+ * Decides whom a member dials when it has no coordinator, and whom it stays
+ * with.
  *
  * The rule is that members which can reach each other end up at the same
- * launcher. A coordinator that is running the run beats any candidate, and among
- * candidates the first in the list wins. So a member keeps dialing all that are
- * better than the one it has. A candidate that has no better one dials the worse
- * ones too, since one of them may have taken over while it was cut off.
+ * launcher. A coordinator that is running the run beats any candidate, and
+ * among candidates the first in the list wins. So a member keeps dialing all
+ * that are better than the one it has. A candidate that has no better one dials
+ * the worse ones too, since one of them may have taken over while it was cut
+ * off.
  *
- * Under a daemon the only candidate is the substitute, and the daemon is better.
+ * Under a daemon the only candidate is the substitute, and the daemon is
+ * better.
  */
 #include "src/member/member_internal.h"
 #include "src/util/clock.h"
@@ -15,7 +18,8 @@
 
 /* TCP retries ever more rarely, so a silent connection is replaced. */
 #define REDIAL_AFTER_MAX_MS 10000
-/* After this long without an answer, the coordinator's node may have rebooted. */
+/* After this long without an answer, the coordinator's node may have rebooted.
+ */
 #define UNANSWERED_MS 600
 #define NOT_LISTED (MAX_FAILOVER_CANDIDATES + 1)
 
@@ -90,8 +94,9 @@ bool failover_is_signalled(const struct member *member)
 }
 
 /*
- * While the substitute serves us, only its own member dials the daemon, and then
- * takes all of us along. So no member can miss a verdict of the substitute.
+ * While the substitute serves us, only its own member dials the daemon, and
+ * then takes all of us along. So no member can miss a verdict of the
+ * substitute.
  */
 static bool wants_under_daemon(const struct member *member, int index)
 {
@@ -102,9 +107,8 @@ static bool wants_under_daemon(const struct member *member, int index)
                member->now_ms >= failover_from_ms(member);
     if (member->now_ms < link->backoff_until_ms)
         return false;
-    return !link->connected ||
-           (!link->peer_is_current &&
-            (link->peer_is_own || !link->peer_coordinates));
+    return !link->connected || (!link->peer_is_current &&
+                                (link->peer_is_own || !link->peer_coordinates));
 }
 
 static bool wants_in_election(const struct member *member, int index)
@@ -186,10 +190,15 @@ bool member_should_call_endpoint(const struct member *member)
 {
     const struct coordinator_link *link = &member->link;
 
-    if (!failover_has_election(member) || member_has_verdict(member) ||
-        position_of(member, member->joined.join.id) == NOT_LISTED)
+    bool is_among_first =
+        link->under_daemon
+            ? member->latest.run_state.placement.index < MAX_FAILOVER_CANDIDATES
+            : position_of(member, member->joined.join.id) != NOT_LISTED;
+
+    if (!join_is_elastic(&member->joined.join) || !member->rejoining ||
+        !is_among_first || member_has_verdict(member))
         return false;
     return link->coordinator_has_moved || !link->connected ||
-           !link->peer_coordinates ||
+           !link->peer_is_current || !link->peer_coordinates ||
            member->now_ms - UNANSWERED_MS >= link->unanswered_since_ms;
 }

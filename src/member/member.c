@@ -333,7 +333,8 @@ static void handle_run_state(struct member *member,
                        message->run_state.phase == PHASE_STARTING;
 
     run_state_update(&member->latest, *message);
-    member->rejoining |= run->attempt > 0 || run->phase > PHASE_STARTING;
+    member->rejoining |= run->attempt > 0 || run->phase > PHASE_STARTING ||
+                         member->link.ballot.type == MESSAGE_BALLOT;
     link_handle_run_state(member, run);
     /*
      * We repeat this flag, so that a new coordinator learns it from any member.

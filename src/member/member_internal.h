@@ -1,7 +1,7 @@
 /*
- * The member's three files are one module, and call each other. member.c sees to
- * the workers, coordinator_link.c to the coordinator, and failover.c to finding
- * another.
+ * The member's three files are one module, and call each other. member.c sees
+ * to the workers, coordinator_link.c to the coordinator, and failover.c to
+ * finding another.
  */
 #ifndef RANKRUN_MEMBER_MEMBER_INTERNAL_H
 #define RANKRUN_MEMBER_MEMBER_INTERNAL_H
@@ -13,12 +13,13 @@ struct coordinator_link {
     /* The connection, or the last one. Its peer may not have taken over yet. */
     bool connected;
     char *peer_node;
-    char *peer_id;         /* NULL if the peer is no candidate */
-    bool peer_is_current;  /* it was dialed as CURRENT_COORDINATOR, or is that now */
-    bool peer_is_own;      /* it runs in this launcher */
-    bool peer_coordinates; /* it is not just rebuilding the run */
-    bool has_run_state;    /* one has arrived on this connection */
-    struct heartbeat reply;      /* the last on this connection */
+    char *peer_id;          /* NULL if the peer is no candidate */
+    bool peer_is_current;   /* it was dialed as CURRENT_COORDINATOR, or is that
+                               now */
+    bool peer_is_own;       /* it runs in this launcher */
+    bool peer_coordinates;  /* it is not just rebuilding the run */
+    bool has_run_state;     /* one has arrived on this connection */
+    struct heartbeat reply; /* the last on this connection */
     int64_t unanswered_since_ms; /* the oldest open heartbeat, or NEVER */
     int64_t heartbeat_deadline_ms;
 

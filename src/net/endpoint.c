@@ -86,12 +86,14 @@ bool endpoint_parse_list(const char *text, struct endpoint *first,
         return endpoint_parse(text, first);
     strv_split(&parts, text, ", ");
 
-    bool valid = parts.count > 0 && endpoint_parse(parts.items[0], first) && *first->host;
+    bool valid = parts.count > 0 && endpoint_parse(parts.items[0], first) &&
+                 *first->host;
     for (size_t i = 1; valid && i < parts.count; i++) {
         struct endpoint other;
 
         valid = endpoint_parse(parts.items[i], &other) && *other.host &&
-                (other.port == NO_PORT || first->port == NO_PORT || other.port == first->port);
+                (other.port == NO_PORT || first->port == NO_PORT ||
+                 other.port == first->port);
         if (valid && other.port != NO_PORT)
             first->port = other.port;
         if (valid && others)

@@ -18,7 +18,8 @@ bool endpoint_parse(const char *text, struct endpoint *endpoint);
 
 /*
  * Reads HOST,HOST,...[:PORT] into the first endpoint, and adds the later hosts
- * to others, which may be NULL. Any host may carry the port, but all ports must be equal.
+ * to others, which may be NULL. Any host may carry the port, but all ports must
+ * be equal.
  */
 bool endpoint_parse_list(const char *text, struct endpoint *first,
                          struct strv *others);

@@ -33,5 +33,5 @@ static const struct field voter_set_fields[] = {
 const struct field ballot_fields[] = {
     COUNT(round), COUNT(term), STRUCT(current, voter_set_fields),
     STRUCT(next, voter_set_fields), COUNT(next_term), BOOL(next_accepted),
-    STRING(coordinator_id), PORT(control_port), COUNT(silent_members), {0}};
+    STRING(coordinator_id), COUNT(silent_members), {0}};
 /* clang-format on */

@@ -2,8 +2,8 @@
  * Who has a vote on whether a run goes on. docs/failover.md explains the rules.
  *
  * A member only stores the last ballot that it was sent, confirms it, and shows
- * it to the next coordinator that it joins. A ballot gives the sizes of the sets
- * and the member's own role in them, so it does not grow with the run.
+ * it to the next coordinator that it joins. A ballot gives the sizes of the
+ * sets and the member's own role in them, so it does not grow with the run.
  */
 #ifndef RANKRUN_WIRE_BALLOT_MESSAGE_H
 #define RANKRUN_WIRE_BALLOT_MESSAGE_H
@@ -32,7 +32,8 @@ struct voter_set {
     /* These two name the set. Each set has a higher number than the last. */
     int term, number;
     int size, working;
-    /* The coordinator is among them, and the one that has served longest is first. */
+    /* The coordinator is among them, and the one that has served longest is
+     * first. */
     struct failover_candidate_list candidates;
     struct voter_role role; /* of the member that holds this ballot */
 };
@@ -42,7 +43,8 @@ const struct failover_candidate *
 voter_set_find_candidate(const struct voter_set *set, const char *id);
 
 struct ballot {
-    /* The member confirms a round that is not 0, with the round and the term. */
+    /* The member confirms a round that is not 0, with the round and the term.
+     */
     int round;
     /* The member gives no vote to a coordinator of an earlier term. */
     int term;
@@ -53,7 +55,6 @@ struct ballot {
 
     /* A coordinator sets these only once it has taken over. */
     const char *coordinator_id;
-    int control_port;   /* as in a run_state */
     int silent_members; /* that were lost by silence, and may come back */
 };
 struct ballot_list LIST_OF(struct ballot);

@@ -44,7 +44,7 @@ struct cause {
     int signal;
     int rank;
     int local_rank;
-    bool final; /* another attempt would not help */
+    bool final;         /* another attempt would not help */
     bool node_is_unfit; /* it is final for this node, but another might work */
     const char *node;
     const char *message;

@@ -70,7 +70,8 @@ static const struct field gpu_request_fields[] = {
 #define OWNER run_history
 static const struct field run_history_fields[] = {
     STRING(run_instance_id), STRING(membership_id), COUNT(attempt),
-    COUNT(restarts), INT64(timeout_ms, 0), BOOL(standby), BOOL(attempt_ran),
+    COUNT(restarts), INT64(timeout_ms, 0), BOOL(standby), BOOL(lost_ranks),
+    BOOL(attempt_ran),
     STRUCT(placement, placement_fields), STRING(coordinator_node),
     INT64(silent_ms, 0), BOOL(coordinator_exited), BOOL(used_candidate),
     COUNT(term), STRUCTS(ballot, ballot_fields), STRING(exited_id),

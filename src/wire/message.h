@@ -78,7 +78,8 @@ enum message_type {
 #define MESSAGE_BIT(type) (1ULL << (type))
 _Static_assert(MESSAGE_TYPE_COUNT <= 64, "a set of types is a uint64_t");
 
-/* What a launcher's port has to offer a member that has lost its coordinator. */
+/* What a launcher's port has to offer a member that has lost its coordinator.
+ */
 enum served_state {
     SERVES_NO_RUN,      /* or only one that has not begun */
     SERVES_ELECTION,    /* it collects votes in order to take over */
@@ -183,11 +184,12 @@ struct run_history {
     int term;
     int64_t timeout_ms;
     bool standby;
+    bool lost_ranks;  /* it stands by, but had ranks in this very attempt */
     bool attempt_ran; /* it saw this attempt reach PHASE_RUNNING */
     struct placement placement;
     const char *coordinator_node;
     const char *coordinator_id; /* NULL unless it sent ballots */
-    int64_t silent_ms; /* since it last heard an active coordinator */
+    int64_t silent_ms;          /* since it last heard an active coordinator */
     bool coordinator_exited;
     bool used_candidate; /* it dialed one since it heard its coordinator */
     struct ballot_list ballot; /* the last, if it has been sent any */
@@ -241,7 +243,7 @@ struct join {
     int64_t
         short_timeout_ms; /* the node timeout while the run could lose one */
 
-    bool rejoining; /* it has been in this run before, and history is set */
+    bool rejoining; /* it knows that this run has begun */
     struct run_history history;
 };
 
@@ -313,7 +315,7 @@ struct run_state {
     const char *run_instance_id; /* the same under each of its coordinators */
     const char *membership_id; /* see make_membership_id; NULL without leases */
     int attempt;
-    int term; /* of the coordinator: see struct ballot */
+    int term;     /* of the coordinator: see struct ballot */
     int restarts; /* how many of max_restarts have been used */
     int max_restarts;
     int64_t timeout_ms; /* the node timeout if nodes may be lost; else 0 */

@@ -13,7 +13,8 @@
  */
 #define SURVIVORS_CALL_MS 2000
 
-/* After a refusal, a member stays with a substitute or a candidate this long. */
+/* After a refusal, a member stays with a substitute or a candidate this long.
+ */
 #define REFUSAL_BACKOFF_MS 5000
 
 /* After this much silence we warn. A run that is ending waits no longer. */

@@ -289,7 +289,12 @@ static void create_node(void)
     };
     node->member =
         member_create(&join,
-                      (struct member_transport){.send = send_effect, .redial = redial_effect, .make_current = ignore, .cancel_dials = ignore, .may_start = may_start, .arg = node},
+                      (struct member_transport){.send = send_effect,
+                                                .redial = redial_effect,
+                                                .make_current = ignore,
+                                                .cancel_dials = ignore,
+                                                .may_start = may_start,
+                                                .arg = node},
                       (struct member_effects){.notice = ignore_notice,
                                               .allow = ignore_addresses,
                                               .prepare = prepare_effect,

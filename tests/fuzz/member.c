@@ -176,19 +176,21 @@ void fuzz_member(const char *input, size_t size)
     base = fake_system_open_loop();
     due = xcheck(evtimer_new(base, due_cb, NULL));
     has_workers = false;
-    member =
-        member_create(&join,
-                      (struct member_transport){send_effect, drop_channel,
-                                                no_effect, may_start_cb, NULL},
-                      (struct member_effects){.notice = notice_effect,
-                                              .allow = allow_effect,
-                                              .prepare = prepare_effect,
-                                              .start = start_effect,
-                                              .stop = stop_effect,
-                                              .kill = no_effect,
-                                              .finish = finish_effect,
-                                              .lease = lease_effect},
-                      clock_now_ms());
+    member = member_create(&join,
+                           (struct member_transport){.send = send_effect,
+                                                     .redial = drop_channel,
+                                                     .make_current = no_effect,
+                                                     .cancel_dials = no_effect,
+                                                     .may_start = may_start_cb},
+                           (struct member_effects){.notice = notice_effect,
+                                                   .allow = allow_effect,
+                                                   .prepare = prepare_effect,
+                                                   .start = start_effect,
+                                                   .stop = stop_effect,
+                                                   .kill = no_effect,
+                                                   .finish = finish_effect,
+                                                   .lease = lease_effect},
+                           clock_now_ms());
     script_play(
         input, size,
         &(struct script_handlers){accept_member, script_frame_message, act});

@@ -66,7 +66,8 @@ static void allow_effect(struct str_list addresses, void *arg)
 static struct ports prepare_effect(const struct run_state *state, void *arg)
 {
     struct sim_launcher *launcher = arg;
-    struct ports ports = shared_port_prepare_store(launcher->shared_port);
+    struct ports ports =
+        shared_port_prepare_store(launcher->shared_port, state);
 
     require(!launcher->workers.running || launcher->may_be_dropped ||
                 !world.scenario->survivable,
@@ -172,9 +173,9 @@ static void configure(struct sim_launcher *launcher)
         .tasks = scenario->tasks,
         .task = launcher->task,
         .workers = launcher->worker_count,
-        .rdzv_mode = scenario->is_static  ? RDZV_MODE_STATIC
-                     : scenario->numbered ? RDZV_MODE_SLURM
-                                          : RDZV_MODE_C10D,
+        .rdzv_mode = scenario_is_slurm_step(scenario) ? RDZV_MODE_SLURM
+                     : scenario->numbered             ? RDZV_MODE_STATIC
+                                                      : RDZV_MODE_C10D,
         .hosting = !launcher->owns_endpoint           ? HOST_NEVER
                    : scenario_is_slurm_step(scenario) ? HOST_ALWAYS
                                                       : HOST_IF_FREE,

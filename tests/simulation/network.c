@@ -7,6 +7,7 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#include "src/net/endpoint.h"
 #include "src/net/listener.h"
 #include "src/util/xalloc.h"
 #include "src/wire/channel.h"
@@ -325,6 +326,13 @@ static void syn_cb(void *arg)
 
 int fake_address_connect(const union address *address)
 {
+    union address own;
+
+    if (host_is_loopback(address_label(address).text)) {
+        address_parse(network_address(current_process->node).text, &own);
+        address_set_port(&own, address_port(address));
+        address = &own;
+    }
     if (node_at(address) < 0 || node_at(address) > DAEMON_NODE) {
         require(false, "%s dials '%s', which is no node", current_process->name,
                 address_label(address).text);

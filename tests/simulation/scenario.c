@@ -18,7 +18,7 @@
 
 bool scenario_is_slurm_step(const struct scenario *scenario)
 {
-    return scenario->numbered && !scenario->is_static;
+    return scenario->numbered && !scenario->is_static && !scenario->daemon;
 }
 
 int scenario_join_timeout_ms(const struct scenario *scenario)

@@ -284,6 +284,16 @@ void survivable_note_outage(const bool *nodes, const struct fault *fault)
     if (run_is_over())
         return;
 
+    /* A launcher that is cut off as it leaves may never say so to anyone. */
+    for (EACH_LAUNCHER(launcher))
+        if (launcher->signalled && launcher->io && !launcher->finished) {
+            bool gone[DAEMON_NODE + 1] = {0};
+
+            gone[launcher->node] = true;
+            if (nodes[launcher->node] || launcher_has_server(launcher))
+                survivable_note_loss(gone, LOSS_IN_SILENCE);
+        }
+
     struct trouble *trouble = extend_trouble(
         end_ms + (is_harmless ? recovery_ms(scenario) : reaction_ms(true)),
         fault->kind != FAULT_DAEMON_RESTART &&
@@ -296,7 +306,10 @@ void survivable_note_outage(const bool *nodes, const struct fault *fault)
             nodes[launcher->node] ||
             (fault->kind == FAULT_LINK && launcher_has_server(launcher));
     trouble->daemon_restarted |= fault->kind == FAULT_DAEMON_RESTART;
-    if (trouble->daemon_restarted && trouble->has_loss)
+    /* The old daemon may have replaced an only node that was cut off. */
+    if (trouble->daemon_restarted &&
+        (trouble->has_loss || (trouble->hits_nodes && current_attempt() &&
+                               current_attempt()->nodes == 1)))
         excuse_run(EXCUSE_DAEMON_FORGOT);
     /* Before the first attempt, the join timeout counts from the very start. */
     if (trouble->healed_ms - (run_has_begun() ? trouble->since_ms : 0) >

@@ -109,7 +109,7 @@ struct sim_launcher {
     int joined_attempt; /* the first that was not yet being stopped by then */
     int run_instance; /* that gave it ranks; fresh launchers may form another */
     int coordinator_fd;      /* on which it last joined */
-    bool joined_own;    /* that coordinator is its own */
+    bool joined_own;         /* that coordinator is its own */
     int sent_index;          /* in the last placement that was sent to it */
     struct cause sent_cause; /* likewise, and its strings are stale */
     struct message last_received;  /* the last run_state */

@@ -19,15 +19,16 @@
 /* The third field is at_ms, which stays with the sender. */
 #define CAUSE                                                                 \
     {                                                                         \
-        CAUSE_OOM, BLAME_ROOT_CAUSE, 0, 5000000000, 137, 9, NO_RANK, 3, true, true, \
-            "node", "\"caf\xc3\xa9\"\n", "a.py", 88, "back\\trace"            \
+        CAUSE_OOM, BLAME_ROOT_CAUSE, 0, 5000000000, 137, 9, NO_RANK, 3, true, \
+            true, "node", "\"caf\xc3\xa9\"\n", "a.py", 88, "back\\trace"      \
     }
 
 static const int gpus[] = {0, 1};
 static const int64_t steps[] = {0, 5000000000};
 static const char *const addresses[] = {"192.0.2.1", "::2"};
 static const struct job_option options[] = {{"--shard-dir", "/out", "7 8.9"}};
-static const struct failover_candidate candidates[] = {{"id", "192.0.2.1", 7, true}};
+static const struct failover_candidate candidates[] = {
+    {"id", "192.0.2.1", 7, true}};
 static const struct ballot ballots[] = {{.term = 3}};
 static const struct rank_status ranks[] = {{7, 8, true}, {0}};
 static const struct step_window windows[] = {{1, 7, {gpus, 2}}};
@@ -47,7 +48,7 @@ static const struct message samples[] = {
         "run", true, "role", "a.py", "n[1-2]", 16,
         {{addresses, 1}, true, true, {true, {gpus, 1}}}, 5, 6, 7, 8, true, true,
         {options, 1}, 5000000000, 9, 16, 10, 11, true,
-        {"instance", "membership", 12, 13, 17, 14, true, true, PLACEMENT,
+        {"instance", "membership", 12, 13, 17, 14, true, true, true, PLACEMENT,
          "coordinator", "its id", 15, true, true, {ballots, 1}, "exited"}}},
     {MESSAGE_MEMBER_STATE, .member_state = {-1, 2, 3, 4, 15, true, true, true, true, true,
         true, true, 5, CAUSE}},
@@ -60,7 +61,7 @@ static const struct message samples[] = {
         PLACEMENT, CAUSE, true, true}},
     {MESSAGE_HEARTBEAT, .heartbeat = {-5000000000, 5000000000, true, 1, true, true}},
     {MESSAGE_BALLOT, .ballot = {1, 2, {3, 4, 5, 6, {candidates, 1}, {true, true, true}},
-        {7, 8, 9, 10, {candidates, 1}, {true, true, true}}, 11, true, "id", 12, 13}},
+        {7, 8, 9, 10, {candidates, 1}, {true, true, true}}, 11, true, "id", 13}},
     {MESSAGE_STOP, .stop = {"run", "node"}},
     {MESSAGE_QUERY, .query = {"run", true, true, 1}},
     {MESSAGE_RUN_STATUS, .run_status = {"identity", "run", "a.py", "state",
