@@ -49,7 +49,8 @@ struct attempt {
 
     int64_t stop_ms;
     int stop_signal;
-    /* When the last lease ends, for a keeper that has yet to start; or NEVER.
+    /*
+     * When the last lease ends, for a keeper that has yet to start; or NEVER.
      */
     int64_t lease_deadline_ms;
     bool paused;

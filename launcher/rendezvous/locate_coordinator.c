@@ -274,6 +274,9 @@ static char *describe_wait(const struct locator *locator)
         guessing
             ? "; that is srun's host: if node 0 is another, pass "
               "SLURM_STEP_NODELIST into the container, or give --master-addr"
+        : plan->rdzv_mode == RDZV_MODE_C10D && plan->hosts.count > 1
+            ? "; a run begins only on the first of those, so check its name "
+              "and its launcher"
             : "");
 
     free(where);

@@ -52,8 +52,7 @@ struct member_io {
     struct endpoint last_redirect; /* its host is "" if there has been none */
     int64_t redirect_deadline_ms;  /* 0 unless we are following it */
     struct redirector *redirector;
-    struct endpoint
-        run_at; /* where we send others; its host is "" for this one */
+    struct endpoint run_at; /* for the redirector; "" is this host */
 
     struct channel *channel;
     struct fd_reserve fd_reserve;
@@ -177,6 +176,13 @@ static void follow_port(struct member_io *io, int control_port)
     address_set_port(&io->current_coordinator, control_port);
 }
 
+static void log_voters(const struct ballot *ballot)
+{
+    if (ballot->coordinator_id && ballot->next.size == 0)
+        log_debug("the run has %d voters, and %d of them have ranks",
+                  ballot->current.size, ballot->current.working);
+}
+
 static void received_cb(const struct message *message, void *arg)
 {
     struct member_io *io = arg;
@@ -193,6 +199,8 @@ static void received_cb(const struct message *message, void *arg)
             if (message->run_state.phase >= PHASE_RUNNING)
                 shared_port_close_old(io->shared_port);
         }
+        if (message->type == MESSAGE_BALLOT)
+            log_voters(&message->ballot);
         member_receive(io->member, message, now(io));
         rearm_timers(io);
     }
@@ -290,8 +298,10 @@ static void connect_to_other(struct member_io *io,
 {
     const struct plan *plan = io->node->plan;
     bool daemon = success->auth->daemon;
-    /* We may have reached our own port, through an address that is forwarded to
-     * it. */
+    /*
+     * We may have reached our own port, through an address that is forwarded to
+     * it.
+     */
     bool runs_coordinator = io->hosts_run && !daemon &&
                             candidate == CURRENT_COORDINATOR &&
                             plan->hosting == HOST_IF_FREE &&
@@ -350,6 +360,14 @@ static void dial_connected_cb(const struct dial_success *success, void *arg)
     int candidate = (int)(dial - io->dials);
 
     cancel_dial(dial);
+    /* A loop may start the next launcher before we find the port closed. */
+    if (candidate == CURRENT_COORDINATOR &&
+        success->auth->served.is_fresh_launcher) {
+        channel_destroy(success->channel);
+        member_candidate_exited(io->member, candidate, now(io));
+        rearm_timers(io);
+        return;
+    }
     /* A substitute that has given the verdict stays until all have it. */
     if (member_candidate_answered(io->member, candidate,
                                   success->auth->served) &&
@@ -413,8 +431,10 @@ static void dial_candidate(struct member_io *io, int index)
         io->base, &client, &candidate.port, 1,
         (struct dialer_handlers){dial_connected_cb, dial_failed_cb, dial});
     dialer_set_urgent(dial->dialer);
-    /* The candidate was listed while the whole run was on the coordinator's
-     * host. */
+    /*
+     * The candidate was listed while the whole run was on the coordinator's
+     * host.
+     */
     if (host_is_loopback(candidate.address) && *current_coordinator.text)
         candidate.address = current_coordinator.text;
     dialer_add_host(dial->dialer, candidate.address);

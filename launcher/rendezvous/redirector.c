@@ -8,6 +8,8 @@
 #include "src/util/xalloc.h"
 
 #define REPEAT_MS 1000
+/* A call that gets no answer must not take up all of SURVIVORS_CALL_MS. */
+#define HANDSHAKE_TIMEOUT_MS 1500
 
 struct redirector {
     struct event_base *base;
@@ -47,6 +49,7 @@ static void dial_cb(evutil_socket_t fd, short events, void *arg)
         redirector->base, &redirector->node->auth.client, plan->ports, 1,
         (struct dialer_handlers){connected_cb, failed_cb, redirector});
     dialer_set_urgent(redirector->dialer);
+    dialer_set_handshake_timeout(redirector->dialer, HANDSHAKE_TIMEOUT_MS);
     dialer_add_host(redirector->dialer, plan->hosts.items[0]);
 }
 

@@ -23,6 +23,7 @@ struct status_client {
     struct handshake_io *handshake_io;
     struct pending_connection pending; /* until it has authenticated */
     struct event *deadline;
+    bool is_owner;     /* the kernel or the handshake has proved it */
     long query_number; /* 0 until it has asked */
     struct status_client *prev, *next;
 };
@@ -71,7 +72,7 @@ static void answer_without_coordinator(const struct status_client *client,
         .identity = note,
         .run_id = plan_text(plan, OPT_RDZV_ID),
         .script = basename(plan->command.items[0]),
-        .state = "connecting",
+        .state = STATE_CONNECTING,
         .note = note,
         .min_nodes = plan->min_nodes,
         .max_nodes = plan->max_nodes,
@@ -92,10 +93,15 @@ static void received_cb(const struct message *message, void *arg)
 {
     struct status_client *client = arg;
     struct status_server *status_server = client->status_server;
+    struct message passed_on = *message;
 
-    if (message->type != MESSAGE_QUERY || client->query_number)
+    if (message->type != MESSAGE_QUERY || client->query_number) {
         client_destroy(client);
-    else if (status_server->ask(message, status_server->arg))
+        return;
+    }
+    if (!client->is_owner)
+        passed_on.query.stop_identity = NULL;
+    if (status_server->ask(&passed_on, status_server->arg))
         client->query_number = ++status_server->asked;
     else
         answer_without_coordinator(client, &message->query);
@@ -139,7 +145,7 @@ static struct status_client *client_create(struct status_server *status_server,
 
 static void own_user_cb(int fd, void *status_server)
 {
-    client_create(status_server, fd);
+    client_create(status_server, fd)->is_owner = true;
 }
 
 static void handshake_cb(const struct auth_result *result, void *arg)
@@ -148,6 +154,7 @@ static void handshake_cb(const struct auth_result *result, void *arg)
 
     client->handshake_io = NULL;
     pending_connections_remove(&client->pending);
+    client->is_owner = result->method != AUTH_NONE;
     if (result->step == HANDSHAKE_DONE)
         channel_set_handlers(
             client->channel,
@@ -172,15 +179,16 @@ static void greeted_cb(int fd, const unsigned char *greeting, void *arg)
                             &status_server->policy, handshake_cb, client);
 }
 
-/* rankctl --job looks on the first node of each step. */
+/* rankctl --job looks on the first nodes of each step. */
 static void open_step_port(struct status_server *status_server)
 {
     const struct plan *plan = status_server->node->plan;
     const struct slurm_job *job = &plan->enclosing_job;
+    int answering = plan_tolerates_node_loss(plan) ? STEP_NODES_THAT_ANSWER : 1;
     int ports[STEP_PORTS_MAX];
     struct error unused;
 
-    if (status_server->label || !job->id || job->node_id != 0 ||
+    if (status_server->label || !job->id || job->node_id >= answering ||
         plan->task != 0 || plan->nested ||
         (!status_server->policy.munge && !status_server->policy.token))
         return;
@@ -199,7 +207,8 @@ static void open_step_port(struct status_server *status_server)
 void status_server_run_started(struct status_server *status_server)
 {
     const struct plan *plan = status_server->node->plan;
-    bool coordinator_answers = plan->all_nodes > 1 &&
+    bool coordinator_answers = plan->enclosing_job.node_id == 0 &&
+                               plan->all_nodes > 1 &&
                                status_server->node->serves_store &&
                                !plan_given(plan, OPT_MASTER_PORT) &&
                                !plan_given(plan, OPT_RDZV_ENDPOINT);

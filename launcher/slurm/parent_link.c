@@ -191,8 +191,8 @@ int parent_ask(const struct parent_address *address,
 
 static enum certainty certainty_of(const struct run_state *verdict)
 {
-    if (verdict->removed || verdict->cause.kind == CAUSE_NODE_LOST ||
-        verdict->placement.members == 0)
+    if (verdict->removed || verdict->placement.members == 0 ||
+        (verdict->made_alone && verdict->cause.kind == CAUSE_NODE_LOST))
         return CERTAINTY_PRIVATE;
     return verdict->cause.kind == CAUSE_NONE && !verdict->signal
                ? CERTAINTY_CERTAIN

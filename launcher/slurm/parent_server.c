@@ -87,7 +87,7 @@ static void handle_result(struct parent_server *server,
         *best = *result;
         server->agreeing = 1;
     }
-    /* Without a majority of an attempt, the rest cannot start another. */
+    /* Most nodes have a coordinator's verdict, so the rest have no quorum. */
     if (best->certainty == CERTAINTY_CERTAIN ||
         (best->certainty == CERTAINTY_LIKELY &&
          server->agreeing > best->nodes / 2))

@@ -63,8 +63,7 @@ struct auth_policy {
     bool munge; /* munged answers on this host */
     bool observers_only;
     struct step_policy step;
-    struct served_run
-        served; /* callers are told this; the server keeps it true */
+    struct served_run served; /* the server keeps it up to date */
 };
 
 /*

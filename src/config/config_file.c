@@ -282,7 +282,8 @@ static bool takes_list(enum value_type type)
 {
     return type == VALUE_RANKS || type == VALUE_SIGNALS ||
            type == VALUE_FILTERS || type == VALUE_STREAMS ||
-           type == VALUE_RDZV_CONF || type == VALUE_MODULES;
+           type == VALUE_RDZV_CONF || type == VALUE_MODULES ||
+           type == VALUE_ENDPOINT;
 }
 
 /* Reads a mapping such as {0: 1, 1: 3}. */

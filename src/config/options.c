@@ -45,7 +45,7 @@ const struct option_spec options[OPT_COUNT] = {
         .advice = "in place of etcd or a plugin, use c10d, with rendezvousd "
                   "if the endpoint is not one of the nodes"},
     [OPT_RDZV_ENDPOINT] = {"rdzv-endpoint", VALUE_ENDPOINT, "HOST[:PORT]",
-        .help = "where the nodes meet: one of them, or a rendezvousd"},
+        .help = "where the nodes meet: a rendezvousd, or nodes as A,B,C"},
     [OPT_RDZV_ID] = {"rdzv-id", VALUE_TEXT, "ID",
         .help = "the run id; under Slurm, JOB.STEP", .default_value = "none"},
     [OPT_RDZV_CONF] = {"rdzv-conf", VALUE_RDZV_CONF, "KEY=VALUE,...",

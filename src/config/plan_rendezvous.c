@@ -115,6 +115,11 @@ static void rendezvous_alone(struct plan *plan)
     use_port(plan, 0);
 }
 
+static int compare_hosts(const void *a, const void *b)
+{
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
 static void rendezvous_at_address(struct plan *plan,
                                   const struct endpoint *address)
 {
@@ -131,6 +136,11 @@ static void rendezvous_at_address(struct plan *plan,
         if (plan_text(plan, OPT_RDZV_ENDPOINT))
             endpoint_parse_list(plan_text(plan, OPT_RDZV_ENDPOINT), &first,
                                 &plan->hosts);
+        /* Nodes that list the hosts in different orders must agree on the
+         * first. */
+        if (plan->hosts.count > 1)
+            qsort(plan->hosts.items, plan->hosts.count, sizeof(char *),
+                  compare_hosts);
         plan->rdzv_mode = RDZV_MODE_C10D;
         plan->hosting = plan->rdzv.is_host == RDZV_UNSET ? HOST_IF_OWNER
                         : plan->rdzv.is_host             ? HOST_IF_FREE

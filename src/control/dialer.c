@@ -71,6 +71,7 @@ struct dialer {
     struct dial_target *targets;
     struct error problem;
     enum problem_stage stage;
+    int64_t handshake_timeout_ms;
     bool urgent;
     bool has_met_daemon;
 };
@@ -161,7 +162,7 @@ static void target_start_handshake(struct dial_target *target)
     target->handshake_io =
         handshake_io_connect(dialer->base, target->channel, &dialer->client,
                              handshake_done_cb, target);
-    timer_start(target->timer, HANDSHAKE_TIMEOUT_MS);
+    timer_start(target->timer, dialer->handshake_timeout_ms);
 }
 
 static bool is_ipv4_alternative(const struct dial_target *other,
@@ -324,6 +325,7 @@ struct dialer *dialer_create(struct event_base *base,
                               .client = *client,
                               .ports = xcalloc(port_count, sizeof(int)),
                               .port_count = port_count,
+                              .handshake_timeout_ms = HANDSHAKE_TIMEOUT_MS,
                               .problem = {"no answer yet"}};
     memcpy(dialer->ports, ports, port_count * sizeof(int));
     return dialer;
@@ -354,6 +356,11 @@ void dialer_destroy(struct dialer *dialer)
 void dialer_set_urgent(struct dialer *dialer)
 {
     dialer->urgent = true;
+}
+
+void dialer_set_handshake_timeout(struct dialer *dialer, int64_t timeout_ms)
+{
+    dialer->handshake_timeout_ms = timeout_ms;
 }
 
 bool dialer_has_met_daemon(const struct dialer *dialer)

@@ -48,6 +48,9 @@ void dialer_add_host(struct dialer *dialer, const char *host);
  */
 void dialer_set_urgent(struct dialer *dialer);
 
+/* The default allows for a coordinator that thousands call at once. */
+void dialer_set_handshake_timeout(struct dialer *dialer, int64_t timeout_ms);
+
 /* Whether a rendezvousd has answered, if only with a refusal. */
 bool dialer_has_met_daemon(const struct dialer *dialer);
 

@@ -132,7 +132,7 @@ void hosted_run_rearm_timer(struct hosted_run *run)
     struct server *server = run->server;
     bool has_expired = hosted_run_now(run) >= run->forget_ms;
 
-    if (coordinator_is_empty(run->coordinator) ||
+    if (coordinator_is_unused(run->coordinator) ||
         (has_expired && coordinator_all_have_verdict(run->coordinator))) {
         hosted_run_destroy(run);
     } else {
@@ -284,12 +284,19 @@ void hosted_run_send_status(struct hosted_run *run, const struct query *query,
     struct run_label label = {run->key, clock_now_ms() - run->created_ms,
                               *run->uid_text ? run->uid_text : NULL};
 
+    if (coordinator_is_empty(run->coordinator))
+        return;
     if (query->run && !streq(query->run, run->key) &&
         !streq(query->run, status_run_id(run->coordinator, run->key)))
         return;
+    if (query->stop_identity &&
+        streq(query->stop_identity, status_identity(run->coordinator)))
+        coordinator_stop_run(run->coordinator,
+                             query->node ? query->node : "another host",
+                             hosted_run_now(run));
     status_send(run->coordinator, query, label, (struct status_sink){send, arg},
                 hosted_run_now(run));
-    if (query->stacks)
+    if (query->stacks || query->stop_identity)
         suspend_clock_wake_at(
             &run->clock,
             MIN(coordinator_deadline(run->coordinator), run->forget_ms));

@@ -271,6 +271,29 @@ static void send_status(const struct message *message, void *connection)
     channel_send(((struct server_connection *)connection)->channel, message);
 }
 
+/*
+ * A daemon's token is shared by its users, so it does not prove that one of
+ * them owns a run whose owner MUNGE has named.
+ */
+static bool may_stop(const struct server_connection *observer,
+                     const struct hosted_run *run)
+{
+    const struct auth_policy *policy = &observer->server->policy;
+
+    return policy->method != AUTH_NONE &&
+           (policy->only_run || run->owner == NO_UID ||
+            observer->uid == run->owner || observer->uid == 0);
+}
+
+static void answer_observer(struct server_connection *observer,
+                            struct hosted_run *run, struct query query)
+{
+    if (!may_stop(observer, run))
+        query.stop_identity = NULL;
+    if (observer->sees_all || run->owner == observer->uid)
+        hosted_run_send_status(run, &query, send_status, observer);
+}
+
 static void answer_query(struct server_connection *connection,
                          const struct query *query)
 {
@@ -279,8 +302,7 @@ static void answer_query(struct server_connection *connection,
     else
         for (struct hosted_run *run = connection->server->runs; run;
              run = run->hh.next)
-            if (connection->sees_all || run->owner == connection->uid)
-                hosted_run_send_status(run, query, send_status, connection);
+            answer_observer(connection, run, *query);
     channel_send(connection->channel,
                  &(struct message){.type = MESSAGE_END_OF_STATUS});
 }
@@ -420,6 +442,8 @@ void server_adopt(struct server *server, int fd)
     struct server_connection *connection = connection_create(server, fd);
     const struct server_peer *peer = connection->peer;
 
+    server->policy.served.is_fresh_launcher =
+        server->policy.only_run && !server->only_continues;
     connection->handshake_io =
         handshake_io_accept(server->base, connection->channel, &server->policy,
                             handshake_done_cb, connection);

@@ -14,6 +14,7 @@
 #include <stdlib.h>
 
 #include "src/coordinator/internal.h"
+#include "src/util/parse.h"
 #include "src/util/xalloc.h"
 
 void attempts_begin_first(struct coordinator *coord, const char *reason)
@@ -103,19 +104,22 @@ static void begin_next(struct coordinator *coord)
                     : "the attempt has stopped through no fault of the script");
 }
 
-/* The verdict needs a cause or a signal, or it would read as a success. */
+/* Workers may have exited 0 on a signal, but the job is not done. */
 static void end_with_too_few_nodes(struct coordinator *coord,
                                    const char *reason)
 {
+    int signal = coord->current.leaving_signal;
+    const char *node = signal ? coord->signal_node : NULL;
+    char *message = signal ? xasprintf("%s has left on %s, and %s", node,
+                                       signal_label(signal).text, reason)
+                           : xstrdup(reason);
     struct cause cause =
-        cause_of_run(CAUSE_NODE_LOST, NULL, reason, coord->now_ms);
+        cause_of_run(CAUSE_NODE_LOST, node, message, coord->now_ms);
 
     coordinator_notify(coord, true, "%s", reason);
-    if (coord->current.leaving_signal)
-        coord->signal = coord->current.leaving_signal;
-    else
-        coordinator_record_cause(coord, &cause, NULL);
+    coordinator_record_cause(coord, &cause, NULL);
     phase_enter(coord, PHASE_OVER, reason);
+    free(message);
 }
 
 static bool has_disconnected_spare(const struct coordinator *coord)
@@ -197,6 +201,31 @@ static const char *reason_not_to_restart(const struct coordinator *coord)
     return NULL;
 }
 
+/*
+ * The workers were stopped before they were done. The verdict needs a cause or
+ * a signal, or it would read as a success.
+ */
+static void end_without_restart(struct coordinator *coord)
+{
+    const char *reason = reason_not_to_restart(coord);
+    struct cause cause = cause_of_run(
+        CAUSE_NODE_LOST, NULL,
+        "the workers were stopped, and cannot start again, since a process "
+        "has outlived SIGKILL",
+        coord->now_ms);
+
+    if (!coord->signal && coord->current.cause.kind == CAUSE_NONE)
+        coordinator_record_cause(coord, &cause, NULL);
+    phase_enter(coord, PHASE_OVER, reason);
+}
+
+/* The first member serves the store, so no attempt can do without it either. */
+static bool lacks_a_node(const struct coordinator *coord)
+{
+    return coord->current.lost_node || coord->current.has_unfit_node ||
+           coord->roster.members->placement.index != 0;
+}
+
 static bool is_due(struct coordinator *coord, int64_t due_ms)
 {
     if (coord->now_ms < due_ms)
@@ -204,17 +233,17 @@ static bool is_due(struct coordinator *coord, int64_t due_ms)
     return coord->now_ms >= due_ms;
 }
 
-/* All processes are gone. Where this only waits, a later event calls it again.
+/*
+ * All processes are gone. Where this only waits, a later event calls it again.
  */
 static void decide_next(struct coordinator *coord)
 {
     leaving_maybe_stop_run(coord);
     if (reason_not_to_restart(coord)) {
-        phase_enter(coord, PHASE_OVER, reason_not_to_restart(coord));
+        end_without_restart(coord);
     } else if (!is_due(coord, leaving_decision_ms(coord))) {
         return;
-    } else if (coordinator_is_substitute(coord) &&
-               (coord->current.lost_node || coord->current.has_unfit_node)) {
+    } else if (coordinator_is_substitute(coord) && lacks_a_node(coord)) {
         leaving_remove_members(coord);
         coordinator_reset(coord, "only the daemon can go on without a node");
     } else if (check_nodes(coord) && leaving_remove_members(coord) &&

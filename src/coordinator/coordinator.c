@@ -16,8 +16,6 @@ void coordinator_receive(struct coordinator *coord,
         member_state_handle(coord, member, &message->member_state);
     else if (message->type == MESSAGE_BALLOT)
         voters_handle_confirmation(coord, member, &message->ballot);
-    else if (message->type == MESSAGE_STOP)
-        coordinator_stop_run(coord, message->stop.node, now_ms);
     else
         services_on_message(coord, member, message);
 }
@@ -44,6 +42,7 @@ void coordinator_tick(struct coordinator *coord, int64_t now_ms)
     if (coord->has_newcomers)
         growth_plan(coord);
     coord->has_newcomers = false;
+    leaving_handle_stop_request(coord);
     liveness_tick(coord);
     services_on_tick(coord);
     if (coord->phase == PHASE_JOINING) {

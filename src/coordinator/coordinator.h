@@ -69,6 +69,9 @@ struct served_run coordinator_served_run(const struct coordinator *coord);
 int coordinator_member_count(const struct coordinator *coord);
 bool coordinator_is_empty(const struct coordinator *coord);
 
+/* Whether it has no member, and knows nothing that a returning one needs. */
+bool coordinator_is_unused(const struct coordinator *coord);
+
 /* Whether the run has assigned no ranks yet, under any coordinator. */
 bool coordinator_is_new(const struct coordinator *coord);
 

@@ -50,7 +50,8 @@ static bool fails_on_most_nodes(const struct coordinator *coord)
     return failed > 1 && 2 * failed > working;
 }
 
-/* A spare costs nothing, so the last restart uses one after a single failure.
+/*
+ * A spare costs nothing, so the last restart uses one after a single failure.
  */
 static bool should_exclude(const struct coordinator *coord,
                            const struct roster_node *node)

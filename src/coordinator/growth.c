@@ -1,7 +1,8 @@
 /*
- * Restarts an elastic run to take in nodes that have joined since the attempt
- * began. Nodes tend to come in groups, so the workers run on until the run
- * could be full, or until last_call_timeout has passed since the first came.
+ * Restarts a run to take in nodes that have joined or come back since the
+ * attempt began. Nodes tend to come in groups, so the workers run on until the
+ * run could be full, or until last_call_timeout has passed since the first
+ * came.
  */
 #include "src/coordinator/internal.h"
 
@@ -29,7 +30,7 @@ static int count_working_nodes(const struct coordinator *coord)
 
 void growth_plan(struct coordinator *coord)
 {
-    if (coord->phase != PHASE_RUNNING || !coord->policy.elastic ||
+    if (coord->phase != PHASE_RUNNING || !coord->policy.tolerates_node_loss ||
         coordinator_is_substitute(coord))
         return;
 

@@ -22,9 +22,9 @@ struct voters {
     struct message ballot;
     /* Voters that have exited or left give their votes to this coordinator. */
     struct votes delegated[WHICH_SET_COUNT];
-    char *exited_id;     /* an earlier coordinator that no quorum needs */
-    char *membership_id; /* under a daemon: of the attempt that made them voters
-                          */
+    char *exited_id; /* an earlier coordinator that no quorum needs */
+    /* Under a daemon, the voters are the members of this attempt. */
+    char *membership_id;
     int64_t confirmed_ms; /* when a quorum last heard us, in real time */
     int64_t quorum_ms;    /* the same on our clock, or else when we took over */
 };
@@ -111,8 +111,10 @@ struct coordinator {
     int control_port;
     struct attempt_state current;
     struct voters voters;
-    int64_t forget_ms;    /* when a daemon gives this run's id to a new one */
-    int64_t any_heard_ms; /* when we last heard any member */
+    int64_t forget_ms; /* when a daemon gives this run's id to a new one */
+    int64_t
+        remember_until_ms;   /* a daemon keeps a run without members so long */
+    int64_t any_heard_ms;    /* when we last heard any member */
     int64_t active_heard_ms; /* when we last heard any active member */
     int64_t peer_error_deadline_ms;
     int64_t growth_deadline_ms;
@@ -131,8 +133,9 @@ struct coordinator {
     int64_t no_attempt_before_ms; /* no attempt may begin before this time */
 
     /* The end of the run. */
-    int signal;        /* the signal that stops the whole run, or 0 */
-    char *signal_node; /* the node that got it, or that is leaving */
+    int signal;              /* the signal that stops the whole run, or 0 */
+    char *signal_node;       /* the node that got it, or that is leaving */
+    char *stop_requested_on; /* the host of a rankctl stop, or NULL */
     int64_t force_quit_deadline_ms;
     bool checkpoint_due;
     int members_with_verdict;
@@ -209,6 +212,7 @@ void membership_forget_attempt(struct coordinator *coord);
 
 /* lifecycle.c */
 void coordinator_reset(struct coordinator *coord, const char *reason);
+void coordinator_start_over(struct coordinator *coord, const char *reason);
 void coordinator_resign(struct coordinator *coord);
 
 /* voters.c */
@@ -242,6 +246,7 @@ int64_t backoff_restart_ms(struct coordinator *coord);
 void leaving_handle_signal(struct coordinator *coord,
                            struct member_record *member,
                            const struct member_state *state);
+void leaving_handle_stop_request(struct coordinator *coord);
 void leaving_maybe_stop_run(struct coordinator *coord);
 int64_t leaving_decision_ms(const struct coordinator *coord);
 bool leaving_remove_members(struct coordinator *coord);

@@ -137,7 +137,8 @@ static struct refusal find_refusal(const struct coordinator *coord,
         coord->phase == PHASE_OVER || (coord->phase == PHASE_STOPPING &&
                                        (!may_stand_by || coord->no_restart));
 
-    /* A member that we had lost is let in for the verdict, or it would wait on.
+    /*
+     * A member that we had lost is let in for the verdict, or it would wait on.
      */
     if (is_ending && (is_new || !may_stand_by || is_ahead_of_us(coord, join)))
         return (struct refusal){"a run with this id is still ending there",
@@ -196,8 +197,10 @@ static void maybe_recover(struct coordinator *coord, const struct join *join)
         coordinator_wake_at(coord, coord->now_ms);
 }
 
-/* A node may be back from a reboot before we have counted its old launcher as
- * lost. */
+/*
+ * A node may be back from a reboot before we have counted its old launcher as
+ * lost.
+ */
 static bool may_become_free(const struct coordinator *coord,
                             const struct join *join)
 {
@@ -207,8 +210,9 @@ static bool may_become_free(const struct coordinator *coord,
                                              ? node->members_by_task[join->task]
                                              : NULL;
 
-    return holder && coord->policy.elastic && coord->phase != PHASE_JOINING &&
+    return holder && coord->policy.elastic && !coordinator_is_new(coord) &&
            (!holder->link || holder->leaving_signal ||
+            streq(holder->joined.join.node, join->node) ||
             coordinator_real_ms(coord) - holder->confirmed_ms > LEASE_SLACK_MS);
 }
 
@@ -227,7 +231,8 @@ static struct member_record *admit(struct coordinator *coord, void *link,
      */
     if (join->rejoining && coordinator_is_new(coord) &&
         !coordinator_is_empty(coord) && !coord->embedding_member)
-        coordinator_reset(coord, "a running job has come back for this id");
+        coordinator_start_over(coord,
+                               "a running job has come back for this id");
 
     bool is_first = coordinator_is_empty(coord);
     struct member_record *member =
@@ -315,22 +320,8 @@ static bool make_way_for_new_run(struct coordinator *coord)
         MIN(coord->forget_ms, coord->now_ms + 2 * SURVIVORS_CALL_MS);
     if (coord->now_ms < coord->forget_ms)
         return false;
-    coordinator_reset(coord, "a new run has come for an abandoned id");
+    coordinator_start_over(coord, "a new run has come for an abandoned id");
     return true;
-}
-
-/* A daemon remembers which nodes it chose. recovery.c needs that. */
-static void start_over(struct coordinator *coord)
-{
-    char *membership_id = coord->voters.membership_id;
-    bool is_last_choice = streq(membership_id, coord->membership_id);
-
-    coord->voters.membership_id = NULL;
-    coordinator_reset(coord, "a member has been with a later coordinator");
-    if (is_last_choice)
-        coord->voters.membership_id = membership_id;
-    else
-        free(membership_id);
 }
 
 struct member_record *coordinator_join(struct coordinator *coord, void *link,
@@ -338,8 +329,10 @@ struct member_record *coordinator_join(struct coordinator *coord, void *link,
 {
     struct join amended = *sent, *join = &amended;
 
-    /* A member that only has its first ranks may not know that the run has
-     * begun. */
+    /*
+     * A member that only has its first ranks may not know that the run has
+     * begun.
+     */
     join->rejoining |=
         join->history.run_instance_id &&
         streq(join->history.run_instance_id, known_run_instance_id(coord));
@@ -353,7 +346,8 @@ struct member_record *coordinator_join(struct coordinator *coord, void *link,
                       (struct refusal){
                           "a run with this id has gone silent there", false});
     if (is_ahead && !coordinator_is_substitute(coord)) {
-        start_over(coord);
+        coordinator_start_over(coord,
+                               "a member has been with a later coordinator");
         member = NULL;
     } else if (member && (is_ahead || coord->phase == PHASE_JOINING)) {
         member_loss_handle(coord, member, LOSS_MOVED_ON);
@@ -403,6 +397,8 @@ void join_tick(struct coordinator *coord)
     const struct joining *joining = &coord->joining;
     int64_t deadline_ms = NEVER;
 
+    if (coord->now_ms < coord->remember_until_ms)
+        coordinator_wake_at(coord, coord->remember_until_ms);
     /*
      * Members that rejoin time out by themselves, as they may yet go elsewhere.
      */

@@ -17,8 +17,6 @@
 #include "src/util/xalloc.h"
 #include "src/wire/timing.h"
 
-#define OTHER_SIGNALS_MS 1500
-
 static void set_signal_node(struct coordinator *coord, const char *node)
 {
     free(coord->signal_node);
@@ -87,16 +85,27 @@ void leaving_handle_signal(struct coordinator *coord,
                  state->force_quit);
 }
 
+/* The stop waits for a tick, so that rankctl's answer precedes any verdict. */
 void coordinator_stop_run(struct coordinator *coord, const char *node,
                           int64_t now_ms)
 {
-    struct cause cause = cause_of_early_stop(node, SIGTERM, now_ms);
+    if (!coord->stop_requested_on)
+        coord->stop_requested_on = xstrdup(node);
+    coordinator_wake_at(coord, now_ms);
+}
 
-    coord->now_ms = now_ms;
-    if (coord->phase == PHASE_OVER)
+void leaving_handle_stop_request(struct coordinator *coord)
+{
+    const char *node = coord->stop_requested_on;
+
+    if (!node || coord->phase == PHASE_OVER || coord->signal ||
+        coordinator_is_empty(coord))
         return;
+    coordinator_notify(coord, false, "rankctl on %s stops the run", node);
     stop_run(coord, node, SIGTERM, false);
     if (coord->phase == PHASE_JOINING) {
+        struct cause cause = cause_of_early_stop(node, SIGTERM, coord->now_ms);
+
         coordinator_record_cause(coord, &cause, NULL);
         phase_enter(coord, PHASE_OVER, "the whole run has been told to stop");
     }
@@ -111,8 +120,9 @@ static bool has_staying_member(const struct coordinator *coord)
 }
 
 /*
- * Stops the whole run if every member has a signal. One that is not connected
- * counts only until the signals have had their time, since we cannot ask it.
+ * Stops the whole run if every member has a signal. A spare that is not
+ * connected counts only until the signals have had their time, since we cannot
+ * ask it.
  */
 void leaving_maybe_stop_run(struct coordinator *coord)
 {
@@ -120,7 +130,8 @@ void leaving_maybe_stop_run(struct coordinator *coord)
     bool waits = coord->now_ms < leaving_decision_ms(coord);
 
     for (EACH_MEMBER(member, &coord->roster)) {
-        if (!member->leaving_signal && (member->link || waits))
+        if (!member->leaving_signal &&
+            (member->link || member->active || waits))
             return;
         if (member->leaving_signal &&
             (!first || member->leaving_since_ms < first->leaving_since_ms))

@@ -16,6 +16,7 @@ static void init(struct coordinator *coord, struct coordinator_effects effects)
         .ticked_ms = LONG_AGO_MS,
         .deadline_ms = NEVER,
         .forget_ms = NEVER,
+        .remember_until_ms = LONG_AGO_MS,
         .joining = {.last_call_deadline_ms = NEVER,
                     .reminder_deadline_ms = NEVER},
         .peer_error_deadline_ms = NEVER,
@@ -40,6 +41,7 @@ static void clear(struct coordinator *coord)
     free(coord->run_instance_id);
     free(coord->membership_id);
     free(coord->signal_node);
+    free(coord->stop_requested_on);
 }
 
 struct coordinator *coordinator_create(struct coordinator_effects effects)
@@ -71,6 +73,27 @@ void coordinator_reset(struct coordinator *coord, const char *reason)
             coord->effects.drop(member->link, coord->effects.arg);
     clear(coord);
     init(coord, coord->effects);
+}
+
+/*
+ * This is a reset after which a daemon still knows which nodes it last chose.
+ * With that, recovery.c can go on without those that do not come back.
+ */
+void coordinator_start_over(struct coordinator *coord, const char *reason)
+{
+    char *chosen = coord->voters.membership_id;
+    bool is_last_choice = chosen && (coord->phase == PHASE_JOINING ||
+                                     streq(chosen, coord->membership_id));
+    int64_t until_ms = coord->now_ms + coord->policy.wait_for_nodes_ms;
+
+    coord->voters.membership_id = NULL;
+    coordinator_reset(coord, reason);
+    if (is_last_choice) {
+        coord->voters.membership_id = chosen;
+        coord->remember_until_ms = until_ms;
+    } else {
+        free(chosen);
+    }
 }
 
 /*

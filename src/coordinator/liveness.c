@@ -211,7 +211,8 @@ static void warn_of_silence(struct coordinator *coord,
         coordinator_wake_at(coord, member->heard_ms + SILENCE_WARNING_MS);
 }
 
-/* A call through a tunnel comes from loopback, where the port is always closed.
+/*
+ * A call through a tunnel comes from loopback, where the port is always closed.
  */
 static void check_port(struct coordinator *coord,
                        const struct member_record *member)
@@ -232,7 +233,6 @@ static void check_member(struct coordinator *coord,
     int64_t deadline_ms = member->heard_ms + silence_limit_ms(coord, member);
 
     if (coord->now_ms >= deadline_ms && !daemon_hears_nobody(coord, member)) {
-
         member_loss_handle(coord, member, LOSS_SILENT);
         return;
     }
@@ -251,7 +251,8 @@ static void check_member(struct coordinator *coord,
         coordinator_wake_at(coord, deadline_ms);
 }
 
-/* Whether a daemon has heard nothing of its run for so long that it has ended.
+/*
+ * Whether a daemon has heard nothing of its run for so long that it has ended.
  */
 bool liveness_is_abandoned(const struct coordinator *coord, int64_t extra_ms)
 {

@@ -66,8 +66,9 @@ static enum preference preference_of(const struct roster_node *node)
 static void assign_positions(struct coordinator *coord)
 {
     struct roster *roster = &coord->roster;
-    int size = MIN(MAX(nodes_count_usable(coord, false), roster->min_nodes),
-                   roster->max_nodes);
+    int at_least = MIN(nodes_count_usable(coord, true), roster->min_nodes);
+    int size =
+        MIN(MAX(nodes_count_usable(coord, false), at_least), roster->max_nodes);
     struct roster_node **chosen = xcalloc(size, sizeof(struct roster_node *));
     bool *taken = xcalloc(size, sizeof(bool));
     int *kept = xcalloc(size, sizeof(int));

@@ -30,7 +30,13 @@ static bool is_newer(const struct run_history *a, const struct run_history *b)
         return a->term > b->term;
     if (a->attempt != b->attempt)
         return a->attempt > b->attempt;
-    return a->standby != b->standby ? b->standby : a->attempt_ran;
+    if (a->standby != b->standby)
+        return b->standby;
+    /* An attempt of independent workers loses members, and never gains any. */
+    if (streq(a->membership_id, b->membership_id) &&
+        a->placement.members != b->placement.members)
+        return a->placement.members < b->placement.members;
+    return a->attempt_ran;
 }
 
 /* A daemon has no votes from spares, so it goes by the members with ranks. */
@@ -54,9 +60,16 @@ static bool took_part(const struct coordinator *coord, const struct join *join,
     if (!join->rejoining || join->history.standby)
         return false;
     /* A run that tolerates no loss has the same members in every attempt. */
-    return !coord->policy.tolerates_node_loss ||
-           (streq(join->history.membership_id, newest->membership_id) &&
-            (join->under_daemon || join->history.attempt == newest->attempt));
+    if (!coord->policy.tolerates_node_loss)
+        return true;
+    /*
+     * A member that knows an older count may be one that the attempt went on
+     * without, and it must not be counted in the place of a missing one.
+     */
+    return streq(join->history.membership_id, newest->membership_id) &&
+           (join->under_daemon
+                ? join->history.placement.members == newest->placement.members
+                : join->history.attempt == newest->attempt);
 }
 
 static struct rejoined count_rejoined(const struct coordinator *coord)
@@ -135,7 +148,8 @@ static void stop_old_attempt(struct coordinator *coord,
 static void resume(struct coordinator *coord, const struct rejoined *rejoined)
 {
     restore_attempt(coord, rejoined);
-    if (rejoined->count == rejoined->newest->history.placement.members)
+    if (rejoined->count > 0 &&
+        rejoined->count == rejoined->newest->history.placement.members)
         phase_enter(coord, PHASE_STARTING, "every node has rejoined");
     else
         stop_old_attempt(coord, rejoined);

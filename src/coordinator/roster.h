@@ -51,9 +51,8 @@ struct member_record {
     int cause_sent;     /* the number of the last cause on this link, or 0 */
 
     /* Whether it is alive. */
-    int64_t heard_ms; /* when we last heard it */
-    int64_t
-        confirmed_ms; /* when we sent the last reply that it has confirmed */
+    int64_t heard_ms;     /* when we last heard it */
+    int64_t confirmed_ms; /* when we sent the last reply that it confirmed */
     int64_t last_coordinator_heard_ms; /* when it last heard the old one */
     int64_t joined_ms;
     int64_t join_deadline_ms;

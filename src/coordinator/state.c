@@ -69,11 +69,11 @@ void coordinator_delay_start(struct coordinator *coord, int64_t until_ms)
 
 struct served_run coordinator_served_run(const struct coordinator *coord)
 {
-    return (struct served_run){coordinator_is_new(coord) ? SERVES_NO_RUN
-                               : coord->phase == PHASE_JOINING
-                                   ? SERVES_ELECTION
-                                   : SERVES_COORDINATOR,
-                               coord->voters.ballot.ballot.current.number};
+    return (struct served_run){
+        .state = coordinator_is_new(coord)       ? SERVES_NO_RUN
+                 : coord->phase == PHASE_JOINING ? SERVES_ELECTION
+                                                 : SERVES_COORDINATOR,
+        .voter_set = coord->voters.ballot.ballot.current.number};
 }
 
 int coordinator_member_count(const struct coordinator *coord)
@@ -130,6 +130,12 @@ bool coordinator_has_member(const struct coordinator *coord, const char *id)
 bool coordinator_is_empty(const struct coordinator *coord)
 {
     return !coord->roster.members;
+}
+
+bool coordinator_is_unused(const struct coordinator *coord)
+{
+    return coordinator_is_empty(coord) &&
+           coord->now_ms >= coord->remember_until_ms;
 }
 
 bool coordinator_is_new(const struct coordinator *coord)

@@ -13,6 +13,12 @@ const char *status_run_id(const struct coordinator *coord, const char *key)
     return id ? id : key;
 }
 
+const char *status_identity(const struct coordinator *coord)
+{
+    return coord->run_instance_id ? coord->run_instance_id
+                                  : coord->roster.members->joined.join.id;
+}
+
 enum cause_kind status_cause_kind(const struct coordinator *coord)
 {
     return coord->current.cause.kind;
@@ -91,8 +97,8 @@ void status_send(struct coordinator *coord, const struct query *query,
     const struct member_record *first = roster->members;
     char *note = note_on(coord);
     struct run_status status = {
-        .identity = coord->run_instance_id ? coord->run_instance_id
-                                           : first->joined.join.id,
+        .identity = status_identity(coord),
+        .told_to_stop = coord->signal || coord->stop_requested_on,
         .run_id = status_run_id(coord, label.key),
         .script = first->joined.join.script,
         .state = status_phase_name(coord->phase),

@@ -25,6 +25,7 @@ void status_send(struct coordinator *coord, const struct query *query,
                  struct run_label label, struct status_sink sink,
                  int64_t now_ms);
 
+const char *status_identity(const struct coordinator *coord);
 enum cause_kind status_cause_kind(const struct coordinator *coord);
 const char *status_phase_name(enum phase phase);
 

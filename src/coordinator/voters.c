@@ -78,7 +78,8 @@ static struct voter_role wanted_role(const struct coordinator *coord,
                                works && member == coord->roster.members};
 }
 
-/* A new spare does not outdate a proposal, or a stream of them would stall it.
+/*
+ * A new spare does not outdate a proposal, or a stream of them would stall it.
  */
 static bool is_up_to_date(const struct coordinator *coord, enum which_set which)
 {
@@ -283,7 +284,8 @@ bool voters_are_superseded(const struct coordinator *coord,
     const struct ballot *ours = &coord->voters.ballot.ballot;
     const struct ballot *theirs = ballot_of(join);
 
-    /* The promises of a member that our set has left behind no longer matter.
+    /*
+     * The promises of a member that our set has left behind no longer matter.
      */
     bool is_outside = !ballot_role_in(theirs, &ours->current).votes &&
                       (theirs->current.number < ours->current.number ||
@@ -293,7 +295,8 @@ bool voters_are_superseded(const struct coordinator *coord,
            (theirs->term > ours->term && !is_outside);
 }
 
-/* A voter that was lost has its vote again, unless the set has changed since.
+/*
+ * A voter that was lost has its vote again, unless the set has changed since.
  */
 void voters_note_arrival(struct coordinator *coord,
                          struct member_record *member)
@@ -309,8 +312,11 @@ void voters_note_arrival(struct coordinator *coord,
         voters_send(coord, member);
     } else {
         member->roles[SET_CURRENT].votes =
-            join->rejoining && !join->history.standby &&
-            streq(join->history.membership_id, coord->voters.membership_id);
+            join->rejoining && coord->voters.membership_id &&
+            (streq(join->history.ran_membership_id,
+                   coord->voters.membership_id) ||
+             (!join->history.standby &&
+              streq(join->history.membership_id, coord->voters.membership_id)));
     }
 }
 

@@ -31,6 +31,7 @@ void link_clear(struct coordinator_link *link)
     free(link->peer_id);
     free(link->coordinator_id);
     free(link->exited_id);
+    free(link->ran_membership_id);
     message_clear(&link->ballot);
     message_clear(&link->substitutes);
 }
@@ -115,6 +116,7 @@ static void add_history(const struct member *member, struct join *join)
         .coordinator_id = link->coordinator_id,
         .ballot = {&link->ballot.ballot, link->ballot.type == MESSAGE_BALLOT},
         .exited_id = link->exited_id,
+        .ran_membership_id = link->ran_membership_id,
     };
     if (member->rejoining && !run->standby &&
         run->placement.gpu_share.decided) {
@@ -188,7 +190,7 @@ static void note_coordinator_heard(struct member *member)
     link->peer_coordinates = true;
     link->heard_substitute = link->under_daemon && !link->peer_is_current;
     if (!link->peer_is_current && !link->under_daemon) {
-        link->peer_is_current = link->coordinator_has_moved = true;
+        link->peer_is_current = true;
         member->transport.make_current(member->transport.arg);
     }
     if (link->peer_is_current) {
@@ -311,6 +313,8 @@ void link_handle_run_state(struct member *member, const struct run_state *run)
 
     note_coordinator_heard(member);
     link->has_run_state = true;
+    if (run->phase == PHASE_RUNNING && link->under_daemon && !run->standby)
+        set_text(&link->ran_membership_id, run->membership_id);
     if (run->phase == PHASE_RUNNING && link->peer_is_current &&
         link->under_daemon)
         message_replace(
@@ -411,7 +415,8 @@ static bool waits_for_join_timeout(const struct member *member)
         return false;
     if (member->link.under_daemon)
         return true;
-    /* Nobody can take over from a coordinator that never got to start the run.
+    /*
+     * Nobody can take over from a coordinator that never got to start the run.
      */
     if (member->link.ballot.ballot.current.size == 0)
         return !member->link.coordinator_exited;

@@ -18,9 +18,11 @@
 
 /* TCP retries ever more rarely, so a silent connection is replaced. */
 #define REDIAL_AFTER_MAX_MS 10000
-/* After this long without an answer, the coordinator's node may have rebooted.
+/*
+ * After this long without an answer, the coordinator's node may have rebooted.
  */
 #define UNANSWERED_MS 600
+#define ALL_CALL_UP_TO 32
 #define NOT_LISTED (MAX_FAILOVER_CANDIDATES + 1)
 
 int64_t failover_redial_after_ms(const struct member *member)
@@ -186,19 +188,30 @@ bool failover_is_hopeless(const struct member *member)
     return true;
 }
 
+/*
+ * In a large run only a few members call, since the endpoint may be a
+ * coordinator that is slow to answer because it is overloaded.
+ */
+static bool is_among_callers(const struct member *member)
+{
+    const struct placement *placement = &member->latest.run_state.placement;
+
+    if (member->link.under_daemon)
+        return placement->members <= ALL_CALL_UP_TO ||
+               placement->index < MAX_FAILOVER_CANDIDATES;
+    return member->link.ballot.ballot.current.size <= ALL_CALL_UP_TO ||
+           position_of(member, member->joined.join.id) != NOT_LISTED;
+}
+
 bool member_should_call_endpoint(const struct member *member)
 {
     const struct coordinator_link *link = &member->link;
-
-    bool is_among_first =
-        link->under_daemon
-            ? member->latest.run_state.placement.index < MAX_FAILOVER_CANDIDATES
-            : position_of(member, member->joined.join.id) != NOT_LISTED;
+    bool has_been_taken_over = link->ballot.ballot.term > 0;
 
     if (!join_is_elastic(&member->joined.join) || !member->rejoining ||
-        !is_among_first || member_has_verdict(member))
+        !is_among_callers(member) || member_has_verdict(member))
         return false;
-    return link->coordinator_has_moved || !link->connected ||
-           !link->peer_is_current || !link->peer_coordinates ||
+    return has_been_taken_over || !link->connected || !link->peer_is_current ||
+           !link->peer_coordinates ||
            member->now_ms - UNANSWERED_MS >= link->unanswered_since_ms;
 }

@@ -41,7 +41,7 @@ struct member *member_create(const struct join *join,
     member->link.backoff_until_ms = now_ms;
     member->join_deadline_ms = now_ms + join->join_timeout_ms;
     member->peer_error_deadline_ms = member->force_quit_deadline_ms = NEVER;
-    member->ready_retry_ms = NEVER;
+    member->ready_retry_ms = member->delayed_stop_ms = NEVER;
     return member;
 }
 
@@ -111,7 +111,7 @@ void member_send_state(struct member *member)
 static void stop_workers(struct member *member, int signal,
                          enum stop_reason reason, const struct cause *cause)
 {
-    member->peer_error_deadline_ms = NEVER;
+    member->peer_error_deadline_ms = member->delayed_stop_ms = NEVER;
     if (member->state.stopping || member->state.all_processes_gone)
         return;
     member->state.stopping = true;
@@ -143,6 +143,7 @@ static void finish_alone(struct member *member)
     if (!member->state.signal || !member_is_placed(member))
         cause_keep_better(&member->state.failure, &member->loss);
     verdict.phase = PHASE_OVER;
+    verdict.made_alone = true;
     verdict.cause = member->state.failure;
     verdict.signal = member->state.signal;
     verdict.signal_node = member->joined.join.node;
@@ -257,6 +258,7 @@ static void begin_attempt(struct member *member, const struct run_state *run,
     state->workers_exited = state->all_processes_gone = state->stopping = !runs;
     state->stopped_workers = 0;
     member->killed = false;
+    member->delayed_stop_ms = NEVER;
     if (runs) {
         member->effects.start(run, member->effects.arg);
         if (member->tolerates_node_loss)
@@ -313,6 +315,26 @@ static void announce_standby(struct member *member)
     free(text);
 }
 
+static void stop_for_run(struct member *member)
+{
+    const struct run_state *run = &member->latest.run_state;
+
+    stop_workers(member, run->signal ? run->signal : SIGTERM,
+                 run->signal || run->leaving_signal ? STOP_PEER_SIGNAL
+                                                    : STOP_FAILURE,
+                 &run->cause);
+}
+
+/*
+ * A Ctrl-C that has reached another launcher may be on its way to us. Our
+ * workers must then get SIGINT too, so our SIGTERM waits.
+ */
+static bool may_get_same_signal(const struct run_state *run)
+{
+    return run->phase == PHASE_STOPPING && !run->signal &&
+           run->leaving_signal && run->leaving_signal != SIGTERM;
+}
+
 void run_state_update(struct message *kept, struct message message)
 {
     if (message.run_state.same_placement)
@@ -358,11 +380,11 @@ static void handle_run_state(struct member *member,
         prepare(member, run);
     if (run->phase == PHASE_RUNNING)
         member->last_running_attempt = run->attempt;
-    if (run->phase == PHASE_STOPPING || run->attempt > state->attempt)
-        stop_workers(member, run->signal ? run->signal : SIGTERM,
-                     run->signal || run->node_is_leaving ? STOP_PEER_SIGNAL
-                                                         : STOP_FAILURE,
-                     &run->cause);
+    if (may_get_same_signal(run))
+        member->delayed_stop_ms =
+            MIN(member->delayed_stop_ms, member->now_ms + OTHER_SIGNALS_MS);
+    else if (run->phase == PHASE_STOPPING || run->attempt > state->attempt)
+        stop_for_run(member);
     if (run->force_quit)
         force_quit(member);
     member_maybe_begin_attempt(member);
@@ -456,6 +478,8 @@ void member_tick(struct member *member, int64_t now_ms)
         return;
     if (now_ms >= member->peer_error_deadline_ms)
         stop_workers(member, SIGTERM, STOP_FAILURE, &member->state.failure);
+    if (now_ms >= member->delayed_stop_ms)
+        stop_for_run(member);
     if (now_ms >= member->ready_retry_ms && !must_delay_ready(member))
         member_send_state(member);
     link_tick(member);
@@ -467,5 +491,6 @@ int64_t member_deadline(const struct member *member)
         return NEVER;
 
     int64_t deadline_ms = MIN(link_deadline(member), member->ready_retry_ms);
+    deadline_ms = MIN(deadline_ms, member->delayed_stop_ms);
     return MIN(deadline_ms, member->peer_error_deadline_ms);
 }

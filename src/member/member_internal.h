@@ -28,7 +28,6 @@ struct coordinator_link {
     char *coordinator_id; /* from its ballots, or NULL */
     bool under_daemon;
     bool coordinator_exited;
-    bool coordinator_has_moved; /* it is not the one that began the run */
     bool silence_warned;
     int64_t heard_ms;         /* provisional replies do not count */
     int64_t backoff_until_ms; /* we do not dial it before this time */
@@ -37,6 +36,7 @@ struct coordinator_link {
     struct message ballot;      /* the last that we were sent */
     struct message substitutes; /* a run_state that holds only those */
     char *exited_id;            /* as in struct run_history */
+    char *ran_membership_id;    /* likewise */
     unsigned exited_candidates; /* a bit for each index whose port is closed */
     bool has_left_current;      /* or it has resigned, since we last heard it */
     bool heard_substitute;      /* it is the last coordinator that we heard */
@@ -66,6 +66,8 @@ struct member {
     int64_t peer_error_deadline_ms;
     int64_t force_quit_deadline_ms;
     int64_t ready_retry_ms; /* when to ask may_start again, or NEVER */
+    int64_t
+        delayed_stop_ms; /* when we stop the workers for a node that leaves */
 };
 
 /* member.c */

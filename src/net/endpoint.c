@@ -91,7 +91,9 @@ bool endpoint_parse_list(const char *text, struct endpoint *first,
     for (size_t i = 1; valid && i < parts.count; i++) {
         struct endpoint other;
 
-        valid = endpoint_parse(parts.items[i], &other) && *other.host &&
+        /* A host that is only digits is a port after a mistyped colon. */
+        valid = endpoint_parse(parts.items[i], &other) &&
+                other.host[strspn(other.host, "0123456789")] &&
                 (other.port == NO_PORT || first->port == NO_PORT ||
                  other.port == first->port);
         if (valid && other.port != NO_PORT)

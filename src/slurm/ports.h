@@ -6,6 +6,9 @@
 
 #define STEP_PORTS_VARIABLE "SLURM_RANKRUN_PORTS"
 #define STEP_PORTS_MAX 8
+/* A run that may lose its first node answers rankctl on this many of its nodes.
+ */
+#define STEP_NODES_THAT_ANSWER 6
 
 /* range is LOW-HIGH, or NULL for the default. source names it in an error. */
 int step_ports_range(const char *range, const char *source, int *low, int *high,

@@ -32,8 +32,10 @@ struct voter_set {
     /* These two name the set. Each set has a higher number than the last. */
     int term, number;
     int size, working;
-    /* The coordinator is among them, and the one that has served longest is
-     * first. */
+    /*
+     * The coordinator is among them, and the one that has served longest is
+     * first.
+     */
     struct failover_candidate_list candidates;
     struct voter_role role; /* of the member that holds this ballot */
 };
@@ -43,7 +45,8 @@ const struct failover_candidate *
 voter_set_find_candidate(const struct voter_set *set, const char *id);
 
 struct ballot {
-    /* The member confirms a round that is not 0, with the round and the term.
+    /*
+     * The member confirms a round that is not 0, with the round and the term.
      */
     int round;
     /* The member gives no vote to a coordinator of an earlier term. */

@@ -40,7 +40,8 @@ static const struct field placement_fields[] = {
 
 #define OWNER served_run
 static const struct field served_run_fields[] = {
-    INT(state, 0, SERVES_COORDINATOR), COUNT(voter_set), {0}};
+    INT(state, 0, SERVES_COORDINATOR), COUNT(voter_set),
+    BOOL(is_fresh_launcher), {0}};
 #undef OWNER
 
 #define OWNER handshake
@@ -75,7 +76,7 @@ static const struct field run_history_fields[] = {
     STRUCT(placement, placement_fields), STRING(coordinator_node),
     INT64(silent_ms, 0), BOOL(coordinator_exited), BOOL(used_candidate),
     COUNT(term), STRUCTS(ballot, ballot_fields), STRING(exited_id),
-    STRING(coordinator_id), {0}};
+    STRING(coordinator_id), STRING(ran_membership_id), {0}};
 #undef OWNER
 
 #define OWNER join
@@ -127,7 +128,8 @@ static const struct field run_state_fields[] = {
     PORT(store_port), PORT(control_port), INT(signal, 0, MAX_SIGNAL),
     STRING(run_instance_id), STRING(membership_id), COUNT(restarts), INT64(timeout_ms, 0),
     COUNT(term), STRUCTS(substitutes, failover_candidate_fields),
-    BOOL(standby), BOOL(node_is_leaving), BOOL(removed),
+    BOOL(standby), INT(leaving_signal, 0, MAX_SIGNAL), BOOL(removed),
+    BOOL(made_alone),
     STRING(signal_node), BOOL(force_quit), COUNT(stopped_workers),
     BOOL(checkpoint_due), BOOL(same_placement), BOOL(same_cause),
     STRUCT(placement, placement_fields), STRUCT(cause, cause_fields), {0}};
@@ -152,19 +154,17 @@ static const struct field store_acl_fields[] = {STRINGS(addresses), {0}};
 static const struct field step_secret_fields[] = {REQUIRED_STRING(secret), {0}};
 #undef OWNER
 
-#define OWNER stop_request
-static const struct field stop_fields[] = {STRING(run), REQUIRED_STRING(node), {0}};
-#undef OWNER
-
 #define OWNER query
 static const struct field query_fields[] = {
-    STRING(run), BOOL(members), BOOL(stacks), INT64(stacks_max_age_ms, 0), {0}};
+    STRING(run), BOOL(members), BOOL(stacks), INT64(stacks_max_age_ms, 0),
+    STRING(stop_identity), STRING(node), {0}};
 #undef OWNER
 
 #define OWNER run_status
 static const struct field run_status_fields[] = {
     REQUIRED_STRING(identity), REQUIRED_STRING(run_id), REQUIRED_STRING(script),
-    REQUIRED_STRING(state), STRING(note), STRING(master_address), PORT(store_port),
+    REQUIRED_STRING(state), BOOL(told_to_stop), STRING(note),
+    STRING(master_address), PORT(store_port),
     COUNT(attempt), INT(max_restarts, 0, INT_MAX), COUNT(nodes),
     COUNT(restarts),
     COUNT(min_nodes), COUNT(max_nodes), COUNT(world_size), INT64(age_ms, 0),
@@ -200,7 +200,6 @@ static const struct {
     [MESSAGE_RUN_STATE] = {"run_state", run_state_fields},
     [MESSAGE_HEARTBEAT] = {"heartbeat", heartbeat_fields},
     [MESSAGE_BALLOT] = {"ballot", ballot_fields},
-    [MESSAGE_STOP] = {"stop", stop_fields},
     [MESSAGE_REDIRECT] = {"redirect", redirect_fields},
     [MESSAGE_COLLECTIVE] = {"collective", collective_fields},
     [MESSAGE_SHARD] = {"shard", shard_fields},

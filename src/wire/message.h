@@ -45,7 +45,6 @@ enum message_type {
     /* The coordinator sends this, and a member confirms with the same type. */
     MESSAGE_BALLOT,
     /* rankctl stop. */
-    MESSAGE_STOP,
     /* rankctl's question, and then the parts of the answer, in order. */
     MESSAGE_QUERY,
     MESSAGE_RUN_STATUS,
@@ -78,7 +77,8 @@ enum message_type {
 #define MESSAGE_BIT(type) (1ULL << (type))
 _Static_assert(MESSAGE_TYPE_COUNT <= 64, "a set of types is a uint64_t");
 
-/* What a launcher's port has to offer a member that has lost its coordinator.
+/*
+ * What a launcher's port has to offer a member that has lost its coordinator.
  */
 enum served_state {
     SERVES_NO_RUN,      /* or only one that has not begun */
@@ -88,7 +88,8 @@ enum served_state {
 
 struct served_run {
     int state;
-    int voter_set; /* the number of the newest that it knows */
+    int voter_set;          /* the number of the newest that it knows */
+    bool is_fresh_launcher; /* it has not been part of any run */
 };
 
 /*
@@ -198,6 +199,8 @@ struct run_history {
      * one can have changed nothing that this member was not told of.
      */
     const char *exited_id;
+    /* Under a daemon: of the last attempt in which it had workers. */
+    const char *ran_membership_id;
 };
 
 /* A member's first message on each connection. */
@@ -320,9 +323,9 @@ struct run_state {
     int max_restarts;
     int64_t timeout_ms; /* the node timeout if nodes may be lost; else 0 */
     struct failover_candidate_list substitutes; /* for a daemon */
-    bool standby;         /* it has no ranks, and the placement is rank 0's */
-    bool node_is_leaving; /* the stop follows a signal to a node that leaves */
-    bool removed;         /* the run is over for this member alone */
+    bool standby;       /* it has no ranks, and the placement is rank 0's */
+    int leaving_signal; /* the stop follows this signal to a node that leaves */
+    bool removed;       /* the run is over for this member alone */
     int store_port;
     int control_port; /* of a coordinator in a launcher, which may have moved */
     int signal;       /* the signal that stops the whole run, or 0 */
@@ -337,6 +340,7 @@ struct run_state {
      * last run_state on this connection. See run_state_update.
      */
     bool same_placement, same_cause;
+    bool made_alone; /* a verdict that a member has made with no coordinator */
 };
 
 struct refusal {
@@ -360,22 +364,25 @@ struct step_secret {
     const char *secret;
 };
 
-/* Stops the whole run, as SIGTERM to every launcher would. */
-struct stop_request {
-    const char *run;  /* an id, or NULL for the only run at that port */
-    const char *node; /* on which it was asked for */
-};
-
 struct query {
     const char *run; /* an id, or NULL for every run that the asker may see */
     bool members;
     /* Stacks take a while, so ask again for as long as they are pending. */
     bool stacks;
     int64_t stacks_max_age_ms;
+    /*
+     * Stops the run that has this identity, as SIGTERM to every launcher would.
+     */
+    const char *stop_identity;
+    const char *node; /* on which the stop was asked for */
 };
+
+/* The state that a launcher reports while it has no coordinator to ask. */
+#define STATE_CONNECTING "connecting"
 
 struct run_status {
     const char *identity; /* the same by whichever way the run is reached */
+    bool told_to_stop;    /* by a signal, or by rankctl */
     const char *run_id;
     const char *script;
     const char *state;
@@ -425,7 +432,6 @@ struct message {
         struct step_secret step_secret;
         struct heartbeat heartbeat;
         struct ballot ballot;
-        struct stop_request stop;
         struct redirect redirect;
         struct query query;
         struct run_status run_status;

@@ -13,7 +13,11 @@
  */
 #define SURVIVORS_CALL_MS 2000
 
-/* After a refusal, a member stays with a substitute or a candidate this long.
+/* Signals that reach all launchers within this time stop the whole run. */
+#define OTHER_SIGNALS_MS 1500
+
+/*
+ * After a refusal, a member stays with a substitute or a candidate this long.
  */
 #define REFUSAL_BACKOFF_MS 5000
 

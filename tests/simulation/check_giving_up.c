@@ -11,7 +11,7 @@
 #define JOINING_MS 10000
 
 /* Whether the run could surely have gone on without its sick nodes. */
-static bool had_replacement(const struct sim_failure *failure)
+static bool had_replacement(const struct sim_failure *failure, int needed)
 {
     int tasks[DAEMON_NODE] = {0}, nodes = 0;
 
@@ -22,15 +22,18 @@ static bool had_replacement(const struct sim_failure *failure)
             !node_has_lost_a_task(launcher) &&
             !world.sick_nodes[launcher->node])
             nodes += ++tasks[launcher->node] == world.scenario->tasks;
-    return scenario_is_elastic(world.scenario) &&
-           nodes >= world.scenario->min_nodes;
+    return scenario_is_elastic(world.scenario) && nodes >= needed;
 }
 
-/* A node that always fails must be replaced by the last restart at the latest.
+/*
+ * A node that always fails must be replaced by the last restart at the latest.
  */
 static bool should_have_been_avoided(const struct sim_failure *last)
 {
     const struct sim_failure *first = NULL;
+    /* One failure is a reason to use a spare, but not to shrink the world. */
+    int needed = world.scenario->max_restarts > 1 ? world.scenario->min_nodes
+                                                  : world.scenario->max_nodes;
 
     for (int i = 0; i < world.failure_count; i++) {
         const struct sim_failure *failure = &world.failures[i];
@@ -42,7 +45,8 @@ static bool should_have_been_avoided(const struct sim_failure *last)
         first = first ? first : failure;
     }
     return first && world.scenario->max_restarts > 0 && !world.disturbed &&
-           world.sick_nodes[last->launcher->node] && had_replacement(first);
+           world.sick_nodes[last->launcher->node] &&
+           had_replacement(first, needed);
 }
 
 bool run_had_to_fail(void)
@@ -56,7 +60,7 @@ bool run_had_to_fail(void)
             continue;
         failed = true;
         if (failure->node_is_unfit
-                ? !had_replacement(failure)
+                ? !had_replacement(failure, world.scenario->min_nodes)
                 : failure->final || (failure->attempt->restarts ==
                                          world.scenario->max_restarts &&
                                      !should_have_been_avoided(failure)))
@@ -79,6 +83,9 @@ static bool could_find_run(const struct sim_launcher *newcomer)
 
     if (scenario_is_slurm_step(world.scenario) && world.disturbed)
         return false;
+    /* A run of fixed size takes in no new node, even if it has --shards. */
+    if (!scenario_is_elastic(world.scenario))
+        return false;
     /* A run takes in only so many nodes for which it has no use. */
     if (newcomer->verdict.run_state.cause.kind == CAUSE_REFUSED &&
         world.node_count > world.scenario->max_nodes + world.scenario->spares)
@@ -97,9 +104,17 @@ static bool could_find_run(const struct sim_launcher *newcomer)
 static bool may_have_missed_verdict(const struct sim_launcher *launcher)
 {
     return world.trouble.until_ms >= world.verdict_ms &&
-           (world.trouble.hits_nodes || world.verdict_is_from_daemon ||
+           (world.trouble.hits_nodes || !world.verdict_from ||
             !launcher->run_instance ||
             launcher->run_state_seen.run_state.standby);
+}
+
+/* While it was away, a launcher that it had not been told of took over. */
+static bool has_lost_track(const struct sim_launcher *launcher)
+{
+    return !world.scenario->daemon && launcher->run_instance &&
+           launcher->outage_until_ms && world.verdict_from &&
+           !launcher->is_candidate[world.verdict_from->index];
 }
 
 static void check_launcher(const struct sim_launcher *launcher)
@@ -107,7 +122,7 @@ static void check_launcher(const struct sim_launcher *launcher)
     const struct cause *cause = &launcher->verdict.run_state.cause;
 
     if (cause->exit_code != EXIT_NO_RUN || node_has_lost_a_task(launcher) ||
-        may_have_missed_verdict(launcher))
+        may_have_missed_verdict(launcher) || has_lost_track(launcher))
         return;
     if (!launcher->run_instance)
         require(!could_find_run(launcher), "%s is locked out of the run: %s",
@@ -149,11 +164,20 @@ static void check_cancellation(void)
     }
 }
 
+/* Launchers that know that shards have failed for good wait for no one. */
+static bool may_have_lost_verdict_on_shards(void)
+{
+    for (int i = 0; i < world.attempt_count; i++)
+        if (world.attempts[i]->ended_with_failed_shards)
+            return !world.work_is_done && world.coordinator_died;
+    return false;
+}
+
 void check_giving_up(void)
 {
     if (!scenario_tolerates_node_loss(world.scenario))
         return;
-    if (run_had_to_fail())
+    if (run_had_to_fail() || may_have_lost_verdict_on_shards())
         excuse_run(EXCUSE_FAILURE);
     else if (world.cancelled_while_steady)
         check_cancellation();

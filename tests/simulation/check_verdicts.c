@@ -79,8 +79,11 @@ static void check_blame(const struct sim_launcher *launcher)
             "the verdict blames an earlier attempt");
     for (int i = 0; i < world.failure_count && !world.force_quit; i++) {
         const struct sim_failure *failure = &world.failures[i];
+        bool has_left = failure->launcher->signalled &&
+                        failure->launcher->finished_ms + PROPAGATION_MS <
+                            launcher->finished_ms;
 
-        require(failure->attempt != blamed->attempt ||
+        require(failure->attempt != blamed->attempt || has_left ||
                     !stayed_connected(failure->launcher) ||
                     !explains_more(failure, blamed),
                 "the verdict blames %s, but %s failed first",

@@ -63,7 +63,8 @@ static bool has_live_processes(const struct sim_launcher *launcher)
     return workers->left_processes && !workers->reaped;
 }
 
-/* The old run may have been fenced at first, so either of the two may be last.
+/*
+ * The old run may have been fenced at first, so either of the two may be last.
  */
 static void check_two_runs(const struct sim_launcher *launcher,
                            const struct sim_launcher *peer)

@@ -211,6 +211,7 @@ static void freeze(const struct injection *injection)
  */
 static void note_partly_delivered_state(void *arg)
 {
+    survivable_note_daemon_death();
     for (EACH_LAUNCHER(launcher)) {
         const struct run_state *state = &launcher->run_state_seen.run_state;
         int peers = 0, decided = 0, undecided = 0;

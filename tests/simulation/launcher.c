@@ -183,7 +183,8 @@ static void configure(struct sim_launcher *launcher)
         .port_count = 1,
     };
     strv_push(&launcher->plan.hosts, network_address(endpoint_node).text);
-    /* The simulation has no resolver, by which a host could know its address.
+    /*
+     * The simulation has no resolver, by which a host could know its address.
      */
     if (scenario->is_static && launcher->owns_endpoint)
         launcher->process_info.hostname = launcher->plan.hosts.items[0];

@@ -40,7 +40,7 @@ static void note_verdict(const struct run_state *verdict,
 
     if (world.now_ms < world.verdict_ms) {
         world.verdict_ms = world.now_ms;
-        world.verdict_is_from_daemon = !current_process->launcher;
+        world.verdict_from = current_process->launcher;
     }
     world.work_is_done |=
         !verdict->signal &&
@@ -83,6 +83,11 @@ void observe_delivery(const struct sim_process *from,
     if (message->type == MESSAGE_MEMBER_STATE)
         from->launcher->slowest_state_ms =
             MAX(from->launcher->slowest_state_ms, transit_ms);
+    if (message->type == MESSAGE_BALLOT && message->ballot.coordinator_id)
+        for (EACH_LAUNCHER(peer))
+            to->launcher->is_candidate[peer->index] =
+                voter_set_find_candidate(&message->ballot.current, peer->id) !=
+                NULL;
     if (!world.tracing || message->type <= MESSAGE_WELCOME ||
         message->type == MESSAGE_HEARTBEAT)
         return;

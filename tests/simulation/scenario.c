@@ -11,7 +11,8 @@
 /* The dialer's longest time between two tries on a dead network. */
 #define DIAL_INTERVAL_MAX_MS 2500
 #define RECONNECTION_MS (DIAL_INTERVAL_MAX_MS + 10 * MAX_LATENCY_MS)
-/* A run that waits in vain is slow to play, so small timeouts get a short wait.
+/*
+ * A run that waits in vain is slow to play, so small timeouts get a short wait.
  */
 #define SHORT_JOIN_TIMEOUT_MS 240000
 #define CANCEL_SPREAD_MS 1400
@@ -242,7 +243,8 @@ static void draw_outage_series(struct scenario *scenario)
     for (int i = 0; i < MAX_FAULTS / 2; i++) {
         struct fault *fault = &scenario->faults[i];
 
-        /* The coordinator is lost during the stop, or before the next attempt.
+        /*
+         * The coordinator is lost during the stop, or before the next attempt.
          */
         if (i > 0 && fault[-1].kind == FAULT_WORKER && seeded_one_in(2)) {
             at_ms += seeded_between(0, scenario->stop_ms + 2 * MAX_LATENCY_MS);

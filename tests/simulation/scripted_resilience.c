@@ -477,6 +477,44 @@ START_TEST(a_run_on_one_working_node_waits_for_its_daemon)
 }
 END_TEST
 
+START_TEST(a_spare_takes_over_though_the_first_launcher_is_back_at_once)
+{
+    use_range(2, 1, 1, _i);
+    scenario.spares = 1;
+    add_fault(FAULT_KILL, FAULT_MS, 0, 0);
+    add_fault(FAULT_RELAUNCH, FAULT_MS, 0, 0);
+    play_to_success(1);
+}
+END_TEST
+
+START_TEST(a_daemon_remembers_its_nodes_while_new_launchers_come_and_go)
+{
+    use_range(4, 1, 4, _i);
+    scenario.daemon = true;
+    add_fault(FAULT_DAEMON_PARTITION, FAULT_MS, 0, 8 * SECONDS);
+    add_fault(FAULT_WORKER, FAULT_MS + 5 * SECONDS, 1, 0);
+    add_fault(FAULT_KILL, FAULT_MS + 7 * SECONDS, 0, 0);
+    add_fault(FAULT_RELAUNCH, FAULT_MS + 7 * SECONDS + 100 * _i, 0, 0);
+    add_fault(FAULT_RESET, FAULT_MS + 11 * SECONDS, 1, 0);
+    play_to_success(4);
+}
+END_TEST
+
+START_TEST(a_substitute_counts_no_dropped_node_in_the_place_of_a_missing_one)
+{
+    use_range(6, 3, 6, _i);
+    scenario.daemon = true;
+    scenario.shards = MAX_SHARDS;
+    add_fault(FAULT_LINK, FAULT_MS, 5, 32 * SECONDS);
+    add_fault(FAULT_DAEMON_PARTITION, 24 * SECONDS, 0, 47 * SECONDS);
+    add_fault(FAULT_DROP_INBOUND, 24 * SECONDS, 4, 42 * SECONDS);
+    play();
+    for (int i = 0; i < world.attempt_count; i++)
+        ck_assert(world.attempts[i]->first_start_ms < FAULT_MS ||
+                  world.attempts[i]->first_start_ms > 66 * SECONDS);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, set_up, world_clear);
@@ -564,4 +602,14 @@ void unit_add_tests(TCase *tests)
         SEEDS);
     tcase_add_loop_test(tests, a_run_on_one_working_node_waits_for_its_daemon,
                         0, SEEDS);
+    tcase_add_loop_test(
+        tests, a_spare_takes_over_though_the_first_launcher_is_back_at_once, 0,
+        SEEDS);
+    tcase_add_loop_test(
+        tests, a_daemon_remembers_its_nodes_while_new_launchers_come_and_go, 0,
+        SEEDS);
+    tcase_add_loop_test(
+        tests,
+        a_substitute_counts_no_dropped_node_in_the_place_of_a_missing_one, 0,
+        SEEDS);
 }

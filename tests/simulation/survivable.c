@@ -8,6 +8,7 @@
  * race, so the judgement takes the worst case: whoever may still be a voter
  * counts against the run, and only a launcher that surely is one counts for it.
  */
+#include "src/util/str.h"
 #include "src/wire/timing.h"
 #include "tests/simulation/world.h"
 
@@ -49,7 +50,7 @@ const char *excuse_text(enum excuse excuse)
         [EXCUSE_NOT_BEGUN] = "a node was lost before the run had begun",
         [EXCUSE_TOO_FEW_NODES] = "too few nodes are left",
         [EXCUSE_NO_QUORUM] = "the launchers that are left may be no quorum",
-        [EXCUSE_DAEMON_FORGOT] = "the daemon restarted as a node was lost",
+        [EXCUSE_DAEMON_FORGOT] = "the daemon restarted as the nodes changed",
         [EXCUSE_LONG_OUTAGE] = "an outage lasts nearly the join timeout",
         [EXCUSE_STOPPED] = "a signal stops the whole run",
         [EXCUSE_FRESH_RUN] = "unreachable launchers began a run of their own",
@@ -177,7 +178,8 @@ static bool leaves_quorum(const bool *gone, enum loss loss)
     struct votes votes = count_votes(gone, loss == LOSS_BY_SIGNAL);
     bool is_steady = run_is_settled() && run_is_steady();
 
-    /* A closed port or a farewell shows that the launcher is on no other side.
+    /*
+     * A closed port or a farewell shows that the launcher is on no other side.
      */
     if (!world.scenario->daemon && loss != LOSS_IN_SILENCE && run_is_settled())
         return votes.sure > 0;
@@ -220,6 +222,30 @@ enum excuse judge_loss(const bool *nodes, enum loss loss)
     return leaves_quorum(nodes, loss) ? EXCUSE_NONE : EXCUSE_NO_QUORUM;
 }
 
+/*
+ * A daemon keeps nothing on disk. If it dies after telling only some launchers
+ * of a new choice of nodes, the next daemon cannot know who was chosen.
+ */
+void survivable_note_daemon_death(void)
+{
+    for (EACH_LAUNCHER(launcher)) {
+        const struct run_state *seen = &launcher->run_state_seen.run_state;
+        int told = 0;
+
+        if (!seen->membership_id || seen->standby ||
+            (current_attempt() && seen->attempt < current_attempt()->number))
+            continue;
+        for (EACH_LAUNCHER(peer))
+            told += !peer->run_state_seen.run_state.standby &&
+                    streq(peer->run_state_seen.run_state.membership_id,
+                          seen->membership_id) &&
+                    peer->run_state_seen.run_state.placement.members ==
+                        seen->placement.members;
+        if (told < seen->placement.members)
+            excuse_run(EXCUSE_DAEMON_FORGOT);
+    }
+}
+
 bool run_can_lose_daemon(void)
 {
     return run_is_steady() && (current_attempt()->nodes > 1 ||
@@ -232,12 +258,14 @@ static bool run_is_over(void)
     return world.now_ms - PROPAGATION_MS > world.verdict_ms;
 }
 
-/* The run needs this long to notice a silence, and to go on without the node.
+/*
+ * The run needs this long to notice a silence, and to go on without the node.
  */
 static int64_t reaction_ms(bool to_silence)
 {
     const struct scenario *scenario = world.scenario;
-    /* A daemon times all silence anew when a member is back from a substitute.
+    /*
+     * A daemon times all silence anew when a member is back from a substitute.
      */
     int timeouts = !to_silence ? 0 : scenario->daemon ? 2 : 1;
 
@@ -284,15 +312,22 @@ void survivable_note_outage(const bool *nodes, const struct fault *fault)
     if (run_is_over())
         return;
 
-    /* A launcher that is cut off as it leaves may never say so to anyone. */
-    for (EACH_LAUNCHER(launcher))
-        if (launcher->signalled && launcher->io && !launcher->finished) {
-            bool gone[DAEMON_NODE + 1] = {0};
+    /*
+     * A launcher that is cut off as it leaves may never say so to anyone, and
+     * an outage may hide a port that has only just been closed.
+     */
+    for (EACH_LAUNCHER(launcher)) {
+        bool gone[DAEMON_NODE + 1] = {0};
+        bool is_leaving =
+            launcher->signalled && launcher->io && !launcher->finished;
 
-            gone[launcher->node] = true;
-            if (nodes[launcher->node] || launcher_has_server(launcher))
-                survivable_note_loss(gone, LOSS_IN_SILENCE);
-        }
+        gone[launcher->node] = true;
+        if ((is_leaving &&
+             (nodes[launcher->node] || launcher_has_server(launcher))) ||
+            (launcher->crashed &&
+             world.now_ms < launcher->exited_ms + PROPAGATION_MS))
+            survivable_note_loss(gone, LOSS_IN_SILENCE);
+    }
 
     struct trouble *trouble = extend_trouble(
         end_ms + (is_harmless ? recovery_ms(scenario) : reaction_ms(true)),
@@ -308,8 +343,9 @@ void survivable_note_outage(const bool *nodes, const struct fault *fault)
     trouble->daemon_restarted |= fault->kind == FAULT_DAEMON_RESTART;
     /* The old daemon may have replaced an only node that was cut off. */
     if (trouble->daemon_restarted &&
-        (trouble->has_loss || (trouble->hits_nodes && current_attempt() &&
-                               current_attempt()->nodes == 1)))
+        (trouble->has_loss ||
+         ((trouble->hits_nodes || trouble->first_outage_ms < world.now_ms) &&
+          current_attempt() && current_attempt()->nodes == 1)))
         excuse_run(EXCUSE_DAEMON_FORGOT);
     /* Before the first attempt, the join timeout counts from the very start. */
     if (trouble->healed_ms - (run_has_begun() ? trouble->since_ms : 0) >

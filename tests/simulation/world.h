@@ -117,6 +117,7 @@ struct sim_launcher {
     struct sim_attempt *attempt;   /* the last that it started */
     struct placement placement;    /* in that attempt */
     int store_port, store_attempt;
+    bool is_candidate[MAX_LAUNCHERS]; /* by index, in its last ballot */
     bool stood_by;    /* as a spare, since its last start of workers */
     bool has_verdict; /* from a coordinator */
     bool finished;
@@ -210,7 +211,8 @@ struct world {
 
     /* What has happened. */
     struct strv run_instance_ids; /* a run_instance is an index here, from 1 */
-    /* For each run instance, a survivor that could have kept it from beginning.
+    /*
+     * For each run instance, a survivor that could have kept it from beginning.
      */
     const struct sim_launcher *unheeded_survivors[MAX_RUN_INSTANCES];
     struct sim_attempt *attempts[MAX_ATTEMPTS];
@@ -223,7 +225,7 @@ struct world {
     int64_t first_verdict_ms;
     /* These are about the first run that started workers. */
     int64_t verdict_ms;
-    bool verdict_is_from_daemon;
+    const struct sim_launcher *verdict_from; /* or NULL for the daemon */
     bool
         work_is_done; /* the verdict is a success, or names the broken shards */
     bool coordinator_died, force_quit, success_sent, ended_by_signal;
@@ -307,7 +309,8 @@ void fault_wait_for_run_state(void *arg);
 void fault_trigger_waiting(void);
 
 /* survivable.c */
-/* The first run that started workers, or 0. Fresh launchers may begin others.
+/*
+ * The first run that started workers, or 0. Fresh launchers may begin others.
  */
 int judged_run_instance(void);
 /* Says why the run need not survive if it loses these nodes now. */
@@ -321,6 +324,7 @@ bool run_is_steady(void);
 /* The run has had the time to get over every outage and loss. */
 bool run_is_settled(void);
 /* Whether the daemon may go away now without disturbing any worker. */
+void survivable_note_daemon_death(void);
 bool run_can_lose_daemon(void);
 bool launcher_is_in_run(const struct sim_launcher *launcher);
 /* The launcher or another of its node has crashed or been signalled. */

@@ -85,13 +85,14 @@ static void send_full_state(void *state)
 
 void shards_fail_run(const struct launcher_shards *shards,
                      const struct slot_link *slot, int exit_code,
-                     const char *message)
+                     const char *message, bool node_is_unfit)
 {
     const struct service_context *context = shards->context;
     struct cause cause =
         cause_of_run(CAUSE_EXIT, context->node->name, message, 0);
 
     cause.exit_code = exit_code;
+    cause.node_is_unfit = node_is_unfit;
     if (slot) {
         cause.rank = shards_rank_of(shards, slot);
         cause.local_rank = context->run->placement.first_local_rank +
@@ -157,7 +158,7 @@ static void fail_if_shards_failed(const struct launcher_shards *shards)
 
     if (over_message->failed > 0)
         shards_fail_run(shards, NULL, over_message->exit_code,
-                        over_message->text);
+                        over_message->text, false);
 }
 
 static void on_message(void *state, const struct message *message)

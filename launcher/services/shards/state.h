@@ -43,7 +43,7 @@ void shards_send_for_slot(const struct launcher_shards *shards,
                           int shard);
 void shards_fail_run(const struct launcher_shards *shards,
                      const struct slot_link *slot, int exit_code,
-                     const char *message);
+                     const char *message, bool node_is_unfit);
 
 /* These are in workers.c. */
 void shard_workers_amend(void *state, int worker, struct spawn *spawn);

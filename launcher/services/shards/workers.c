@@ -261,7 +261,7 @@ static void handle_fatal_error(void *state, const struct api_call *call)
 
     shards_fail_run(shards, &shards->slots[call->worker],
                     has_run ? number & UINT8_MAX : command_failure_code(number),
-                    text);
+                    text, !has_run);
     free(text);
 }
 

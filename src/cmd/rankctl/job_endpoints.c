@@ -36,7 +36,7 @@ static void add_endpoint(struct job_endpoints *endpoints, const char *host,
 }
 
 /*
- * Adds a step's first node under two labels, JOB.STEP and JOB. A launcher uses
+ * Adds a step's first nodes under two labels, JOB.STEP and JOB. A launcher uses
  * the second outside a step, and in a container that hides the step's id.
  */
 static void add_step(struct job_endpoints *endpoints, const char *id,
@@ -46,10 +46,11 @@ static void add_step(struct job_endpoints *endpoints, const char *id,
     struct strv nodes = {0};
     long number;
 
-    if (line && (!only_step || streq(step, only_step)) &&
-        hostlist_expand(line, &nodes) && nodes.count > 0) {
-        char *address = slurm_node_address(nodes.items[0]);
-        const char *host = address ? address : nodes.items[0];
+    if (line && (!only_step || streq(step, only_step)))
+        hostlist_expand(line, &nodes);
+    for (size_t i = 0; i < nodes.count && i < STEP_NODES_THAT_ANSWER; i++) {
+        char *address = slurm_node_address(nodes.items[i]);
+        const char *host = address ? address : nodes.items[i];
         char *label = xasprintf("%s.%s", id, step);
 
         if (parse_long(step, 0, LAST_REAL_STEP_ID, &number))

@@ -1,9 +1,10 @@
 /*
- * rankctl asks runs what they are doing. This file parses the arguments, and
- * chooses whom to ask and how to print the answer. The commands for workers are
- * in worker_commands.c.
+ * rankctl asks runs what they are doing, or stops one. This file parses the
+ * arguments, and chooses whom to ask and how to print the answer. The commands
+ * for workers are in worker_commands.c.
  */
 #include <getopt.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -30,13 +31,14 @@
 #define CLEAR_SCREEN "\033[H\033[2J"
 
 static const char help[] =
-    "usage: rankctl list | status | stacks [FLAGS]\n"
+    "usage: rankctl list | status | stacks | stop [FLAGS]\n"
     "       rankctl timeline LOG_DIR... >trace.json\n"
     "       rankctl barrier | allgather VALUE | broadcast [VALUE] | progress\n"
     "\n"
     "list shows your runs, status the nodes and steps of one, and stacks\n"
-    "where its ranks are. Without --job or --endpoint, they look on this\n"
-    "host. The commands of the last line are for workers. See rankctl(1).\n"
+    "where its ranks are. stop ends a run, as SIGTERM to all its launchers\n"
+    "would. Without --job or --endpoint, they look on this host. The\n"
+    "commands of the last line are for workers. See rankctl(1).\n"
     "\n"
     "  --job ID[.STEP]       the runs of a Slurm job, from any host\n"
     "  --endpoint ADDR:PORT  the runs of that coordinator or rendezvousd\n"
@@ -62,6 +64,7 @@ enum command {
     COMMAND_LIST,
     COMMAND_STATUS,
     COMMAND_STACKS,
+    COMMAND_STOP,
     COMMAND_TIMELINE,
     COMMAND_COUNT
 };
@@ -80,7 +83,7 @@ static int check_arguments(struct rankctl_request *request, char *const *args,
                            struct error *error)
 {
     static const char *const names[COMMAND_COUNT] = {"list", "status", "stacks",
-                                                     "timeline"};
+                                                     "stop", "timeline"};
     const char *job = request->given[FLAG_JOB],
                *endpoint = request->given[FLAG_ENDPOINT];
 
@@ -88,8 +91,8 @@ static int check_arguments(struct rankctl_request *request, char *const *args,
            !streq(args[0], names[request->command]))
         request->command++;
     if (!args[0])
-        return error_set(error,
-                         "say list, status or stacks; see rankctl --help");
+        return error_set(
+            error, "say list, status, stacks or stop; see rankctl --help");
     if (request->command == COMMAND_COUNT)
         return error_set(error, "unknown command '%.200s'; see rankctl --help",
                          args[0]);
@@ -102,6 +105,9 @@ static int check_arguments(struct rankctl_request *request, char *const *args,
         return error_set(
             error, "unexpected argument '%.200s'; a job's id goes after --job",
             args[1]);
+    if (request->command == COMMAND_STOP &&
+        (request->given[FLAG_WATCH] || request->given[FLAG_JSON]))
+        return error_set(error, "stop takes neither --watch nor --json");
     if (job && endpoint)
         return error_set(error, "give --job or --endpoint, not both");
     if (job && !job_is_valid(job))
@@ -146,15 +152,10 @@ static int parse_arguments(struct rankctl_request *request, int argc,
     return check_arguments(request, argv + optind, error);
 }
 
-static struct query_result query_once(const struct rankctl_request *request,
-                                      int64_t waited_ms)
+static struct query_result ask(const struct rankctl_request *request,
+                               struct query question)
 {
-    struct status_query *query = query_create(
-        (struct query){.run = request->given[FLAG_RUN],
-                       .members = request->command == COMMAND_STATUS,
-                       .stacks = request->command == COMMAND_STACKS,
-                       .stacks_max_age_ms = waited_ms},
-        request->token);
+    struct status_query *query = query_create(question, request->token);
 
     if (request->given[FLAG_JOB])
         job_endpoints_add_to(&request->endpoints, query);
@@ -164,6 +165,16 @@ static struct query_result query_once(const struct rankctl_request *request,
     else
         query_add_local_launchers(query);
     return query_finish(query);
+}
+
+static struct query_result query_once(const struct rankctl_request *request,
+                                      int64_t waited_ms)
+{
+    return ask(request,
+               (struct query){.run = request->given[FLAG_RUN],
+                              .members = request->command == COMMAND_STATUS,
+                              .stacks = request->command == COMMAND_STACKS,
+                              .stacks_max_age_ms = waited_ms});
 }
 
 static bool is_pending(const struct found_run *runs)
@@ -222,6 +233,42 @@ static int explain_no_runs(const struct rankctl_request *request,
     return EXIT_FAILURE;
 }
 
+/* The identity keeps us from stopping a later run that has the same id. */
+static int stop(const struct rankctl_request *request,
+                const struct run_status *run)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    int status = EXIT_FAILURE;
+
+    if (streq(run->state, STATE_CONNECTING)) {
+        log_error("cannot stop the run: %s; signal its launchers instead",
+                  run->note);
+        return status;
+    }
+    gethostname(host, sizeof(host) - 1);
+
+    struct query_result result =
+        ask(request, (struct query){.run = run->run_id,
+                                    .stop_identity = run->identity,
+                                    .node = host});
+    const struct found_run *found = result.runs;
+    while (found && !streq(found->status.run_status.identity, run->identity))
+        found = found->next;
+    if (!found) {
+        log_error("run %s has ended, or no longer answers", run->run_id);
+    } else if (found->status.run_status.told_to_stop) {
+        log_info("run %s is stopping", run->run_id);
+        status = EXIT_SUCCESS;
+    } else {
+        log_error("nothing proves that run %s is yours; run rankctl stop on "
+                  "one of its nodes, without --job or --endpoint",
+                  run->run_id);
+        status = EXIT_NO_RUN;
+    }
+    query_result_clear(&result);
+    return status;
+}
+
 static int show(const struct rankctl_request *request,
                 const struct query_result *found)
 {
@@ -234,10 +281,12 @@ static int show(const struct rankctl_request *request,
         return explain_no_runs(request, found);
     if (request->command == COMMAND_LIST) {
         (json ? json_print_list : table_print_list)(runs);
-    } else if (json && runs->next) {
+    } else if ((json || request->command == COMMAND_STOP) && runs->next) {
         log_error("there are several runs; see rankctl list, and choose with "
                   "--run or --job ID.STEP");
         return EXIT_FAILURE;
+    } else if (request->command == COMMAND_STOP) {
+        return stop(request, &runs->status.run_status);
     } else {
         for (; runs; runs = runs->next) {
             print_run(request, runs);

@@ -188,7 +188,8 @@ static void refund_failures(struct shard_queue *queue,
     const int *shards = NULL;
     int count = bench_take_refunds(&queue->bench, record, &shards);
 
-    /* A shard is listed once for each failure, so none is marked until later.
+    /*
+     * A shard is listed once for each failure, so none is marked until later.
      */
     for (int i = 0; i < count; i++)
         if (!queue->refunded[shards[i]])

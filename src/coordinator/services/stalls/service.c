@@ -10,9 +10,12 @@ static void handle_report(struct progress *progress,
 {
     int workers = member->joined.join.workers;
 
-    for (int i = 0; i < workers && i < (int)report->steps.count; i++)
+    for (int i = 0; i < workers && i < (int)report->steps.count; i++) {
         progress->facts[member->placement.first_rank + i].steps =
             report->steps.items[i];
+        if (report->steps.items[i] > 0)
+            coordinator_note_progress(progress->stalls->coord);
+    }
     if (report->expected) {
         progress->stalls->has_seen_steps = true;
         progress->step_us = report->step_us;
