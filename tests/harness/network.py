@@ -48,6 +48,12 @@ class Host:
     def plug_in(self):
         admin("ip", "link", "set", self.name, "up")
 
+    def move_to(self, switch):
+        admin("ip", "link", "set", self.name, "master", switch)
+
+    def move_back(self):
+        self.move_to(BRIDGE)
+
     def close(self):
         self._holder.communicate()
 
@@ -56,7 +62,12 @@ class Network:
     def __init__(self, folder):
         self._folder = folder
         self._hosts = []
-        admin("ip", "link", "add", BRIDGE, "up", "type", "bridge")
+        self.add_switch(BRIDGE)
+
+    def add_switch(self, name):
+        """Hosts that move to another switch reach only each other, and their links stay up."""
+        admin("ip", "link", "add", name, "up", "type", "bridge")
+        return name
 
     def hosts(self, count, subnet="10.78.0."):
         """Makes node1 to nodeN, which know each other's names."""

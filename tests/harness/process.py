@@ -46,8 +46,8 @@ class Process:
     def __init__(self, argv, label, capture_stem, **options):
         self.label = label
         self._out = capture_stem.with_suffix(".out")
-        self._err = capture_stem.with_suffix(".err")
-        with open_capture(self._out) as out, open_capture(self._err) as err:
+        self.err_path = capture_stem.with_suffix(".err")
+        with open_capture(self._out) as out, open_capture(self.err_path) as err:
             streams = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": err}
             self.popen = subprocess.Popen(
                 argv, start_new_session=True, **{**streams, **options})
@@ -59,7 +59,7 @@ class Process:
 
     @property
     def err(self):
-        return self._err.read_bytes().decode(errors="surrogateescape")
+        return self.err_path.read_bytes().decode(errors="surrogateescape")
 
     @property
     def messages(self):
