@@ -11,6 +11,7 @@ import pytest
 from harness.cgroup import Cgroup
 from harness.cluster import Cluster, Login
 from harness.containers import Image, build_image
+from harness.elastic import ElasticJob
 from harness.isolation import IS_ROOT, admin, isolate_names, isolate_network, require_root
 from harness.network import Network
 from harness.pytorch import use_torch
@@ -125,6 +126,13 @@ def network(box, scratch):
     yield made
     box.close()
     made.close()
+
+
+@pytest.fixture
+def job(box, network):
+    """An elastic run on up to five hosts, whose attempts must never overlap."""
+    yield ElasticJob(box, network.hosts(5))
+    assert not (box / "overlap-seen").exists()
 
 
 @pytest.fixture

@@ -17,6 +17,8 @@ SIZES = 128, 1024, LARGEST
 RESTARTS = 3
 # A whole number of heartbeats in a run of fixed size.
 IDLE_SECS = 5
+# A new elastic run waits this long for the survivors of an earlier one.
+SURVIVORS_CALL_SECS = 2
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,8 @@ def start_coordinator(build, kind, fewest, size):
                        stderr=subprocess.DEVNULL)
     return running(build / "rankrun", f"--nnodes={fewest}:{size}", "--max-restarts=100",
                    f"--nproc-per-node={RANKS_PER_NODE}", "--rdzv-backend=c10d", "--rdzv-id=load",
-                   f"--rdzv-endpoint={SERVER}:{PORT}", "--no-python", "cat",
-                   stderr=subprocess.DEVNULL)
+                   f"--rdzv-endpoint={SERVER}:{PORT}", "--restart-backoff=off", "--no-python",
+                   "cat", stderr=subprocess.DEVNULL)
 
 
 def measure(build, kind, size):
@@ -71,6 +73,7 @@ def measure(build, kind, size):
             return ranks_ms, done_ms, 1000 * (cpu_secs(coordinator.pid) - used)
 
         _, _, cost.admit_cpu_ms = step("g")
+        time.sleep(SURVIVORS_CALL_SECS if kind.elastic else 0)
         cost.ranks_ms, cost.start_ms, _ = step("j")
         cost.new_ranks_ms, cost.restart_ms, cost.restart_cpu_ms = map(
             statistics.median, zip(*(step("r") for _ in range(RESTARTS))))

@@ -76,6 +76,17 @@ def test_a_run_that_is_too_large_is_refused_at_once(box):
         "max_members_per_run")
 
 
+def test_spares_and_waiting_nodes_count_towards_a_runs_size(box):
+    box.write("d.yaml", "max_members_per_run: 2")
+    daemon = box.start_daemon("--config d.yaml")
+    join(box, daemon, "--spares 1 puppet.py").exits(125).says("max_members_per_run")
+    members = [join(box, daemon, "--nnodes 1:2 puppet.py") for _ in range(2)]
+    workers = box.workers(2)
+    join(box, daemon, "--nnodes 1:2 puppet.py").exits(125).says("max_members_per_run")
+    order_all(workers, "exit:0")
+    all_exit(members, 0)
+
+
 def test_idle_callers_give_way_to_members(box):
     daemon = box.start_daemon()
     idlers = [Caller(daemon.endpoint) for _ in range(300)]

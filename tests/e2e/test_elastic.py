@@ -6,48 +6,13 @@ import signal
 
 import pytest
 
-from harness.attempts import next_attempt, overlap_checker
+from harness.elastic import NODE_TIMEOUT
 from harness.nodes import all_exit
 from harness.process import process_state
 from harness.programs import build_library
 from harness.pytorch import TORCH_TIMEOUT_SECS
 from harness.waiting import let_time_pass, wait_until
-from harness.workers import order_all, values
-
-TIMEOUT = 4
-
-
-class Job:
-    def __init__(self, box, hosts):
-        self.box, self.hosts = box, {host.name: host for host in hosts}
-        self.launchers = {}
-        self.command = overlap_checker(box)
-        self.flags = ""
-
-    def start(self, flags, *names, endpoint="node1", conf="last_call_timeout=600"):
-        self.flags = (f"--rdzv-backend c10d --rdzv-endpoint {endpoint} --rdzv-conf {conf} "
-                      f"--node-timeout {TIMEOUT} --verbose {flags}")
-        self.add(*names)
-
-    def add(self, *names):
-        for name in names:
-            self.launchers[name] = self.box.start(
-                f"rankrun {self.flags} --report {name}.json {self.command}", on=self.hosts[name])
-            self.launchers[name].says("reached")
-
-    def runs_on(self, *names, after=None):
-        __tracebackhide__ = True
-        return next_attempt(self.box, list(names), after)
-
-    def finishes(self, workers, *names):
-        order_all(workers, "exit:0")
-        all_exit([self.launchers[name] for name in names], 0)
-
-
-@pytest.fixture
-def job(box, network):
-    yield Job(box, network.hosts(5))
-    assert not (box / "overlap-seen").exists()
+from harness.workers import values
 
 
 def test_arrivals_close_together_cause_one_free_restart(box, job):
@@ -69,7 +34,7 @@ def test_a_killed_launcher_shrinks_the_run_and_the_rest_keep_their_ranks(job):
 def test_a_node_that_is_cut_off_kills_its_workers_without_grace(job):
     job.command += " count:TERM"
     job.start("--nnodes 1:3 --shutdown-timeout 1", "node1", "node2")
-    job.flags += " --shutdown-timeout 10m"
+    job.flags += " --shutdown-timeout 10m --join-timeout 5"
     job.add("node3")
     first = job.runs_on("node1", "node2", "node3")
     job.hosts["node3"].unplug()
@@ -94,7 +59,7 @@ def test_a_suspension_that_finds_a_keeper_awake_costs_nothing(box, job):
     pids = set(box.survivors())
     box.write("suspend", "")
     wait_until(lambda: "T" in map(process_state, pids), "a keeper to stop")
-    for number, pause in (signal.SIGSTOP, 2 * TIMEOUT), (signal.SIGCONT, 1):
+    for number, pause in (signal.SIGSTOP, 2 * NODE_TIMEOUT), (signal.SIGCONT, 1):
         for pid in pids:
             os.kill(pid, number)
         let_time_pass(pause)
@@ -123,7 +88,7 @@ def test_a_signal_to_one_launcher_removes_only_its_node(job):
 
 
 def test_a_member_beyond_the_size_waits_and_takes_the_lost_ranks(box, job):
-    job.start("--nnodes 3 --spares 1", "node1", "node2", "node3", "node4")
+    job.start("--nnodes 3 --spares 1 --join-timeout 10", "node1", "node2", "node3", "node4")
     first = job.runs_on("node1", "node2", "node3")
     status = json.loads(box.run("rankctl status --json", on=job.hosts["node4"]).out)
     assert [member["state"] for member in status["members"]] == ["running"] * 3 + ["spare"]
@@ -174,17 +139,10 @@ def test_after_failover_a_fresh_launcher_is_redirected_to_the_new_coordinator(jo
     job.finishes(job.runs_on("node3", "node2", "node1", after=second), *job.launchers)
 
 
-def test_half_the_nodes_without_the_first_cannot_go_on(box, job):
-    job.start("--nnodes 1:2", "node1", "node2")
-    job.runs_on("node1", "node2")
-    job.launchers["node1"].signal(signal.SIGKILL)
-    job.launchers["node2"].exits(125).says("lost the coordinator on node1")
-    assert len(box.workers()) == 2
-
-
 def test_under_a_daemon_any_node_can_be_lost(box, job):
     daemon = box.start_daemon(listen=":0", on=job.hosts["node5"])
-    job.start("--nnodes 1:2", "node1", "node2", endpoint="node5:" + daemon.endpoint.split(":")[1])
+    job.start("--nnodes 1:2 --join-timeout 10", "node1", "node2",
+              endpoint="node5:" + daemon.endpoint.split(":")[1])
     first = job.runs_on("node1", "node2")
     job.hosts["node1"].unplug()
     job.finishes(job.runs_on("node2", after=first), "node2")
@@ -199,7 +157,7 @@ def test_workers_outlast_a_long_outage_of_the_daemon(box, job, nodes, outage):
     job.start(f"--nnodes {nodes}", "node1", "node2", "node3", endpoint="node5")
     workers = job.runs_on("node1", "node2", "node3")
     daemon.signal(signal.SIGKILL) if outage == "killed" else head.unplug()
-    let_time_pass(3 * TIMEOUT)
+    let_time_pass(3 * NODE_TIMEOUT)
     box.start_daemon(listen=":29400", on=head) if outage == "killed" else head.plug_in()
 
     def states():

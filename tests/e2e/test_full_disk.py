@@ -58,7 +58,8 @@ def test_the_events_go_on_in_whole_lines_once_there_is_room(box, disk):
 case $TORCHELASTIC_RESTART_COUNT in 0 | 30) exec python3 puppet.py; esac
 exit 1
 """)
-    launcher = box.start("rankrun --log-dir disk/logs --max-restarts 30 --no-python ./fail.sh")
+    launcher = box.start("rankrun --log-dir disk/logs --max-restarts 30 --restart-backoff off "
+                         "--no-python ./fail.sh")
     [first] = box.workers(1)
     box.forget_workers()
     launcher.wait_for(lambda: any(path.stat().st_size for path in disk.path.rglob("*.jsonl")))

@@ -80,17 +80,30 @@ def test_a_silent_node_stops_its_commands_before_they_run_elsewhere(box, network
     assert not {start.pid for start in starts(box) if start.host == "node2"} & {*box.survivors()}
     gate.open()
     launchers[0].exits(0)
+    hosts[1].plug_in()
     launchers[1].exits(125)
     assert started(box) == sorted([*range(COUNT), *again])
     assert_complete(box, COUNT)
 
 
+def test_a_node_that_was_cut_off_gets_shards_again(box, network):
+    hosts, launchers, gate = start(box, network, 2, "--shard-dir out --node-timeout 2")
+    before = len(held_by(box, "node2"))
+    hosts[1].unplug()
+    launchers[0].says("lost node2")
+    hosts[1].plug_in()
+    wait_until(lambda: len(held_by(box, "node2")) > before, "node2 to get a shard")
+    gate.open()
+    all_exit(launchers, 0)
+    assert_complete(box, COUNT)
+
+
 @pytest.mark.parametrize("nodes, killed", [(2, [0]), (3, [0]), (3, [2, 0])])
 def test_another_node_takes_over_from_the_coordinator(box, network, nodes, killed):
-    _, launchers, gate = start(box, network, nodes)
+    _, launchers, gate = start(box, network, nodes, "--shard-dir out --verbose")
     for node in killed:
         launchers.pop(node).signal(signal.SIGKILL)
-        launchers[0 if node == 0 else 1].says("takes over" if node == 0 else "lost node3")
+        launchers[0 if node == 0 else 1].says("takes over" if node == 0 else "has 2 voters")
     gate.open()
     all_exit(launchers, 0)
     assert started(box)[:5] == [0, 1, 2, 3, 4]

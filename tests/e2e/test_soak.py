@@ -67,6 +67,7 @@ def test_restarts_leave_nothing_behind(box, network, nodes, with_daemon):
     launchers = [
         box.start(f"rankrun --nnodes {nodes} --nproc-per-node 2 --rdzv-backend c10d "
                   f"--rdzv-endpoint node1 --max-restarts {RESTARTS} --tee 3 "
+                  "--restart-backoff off "
                   f"--no-python bash fail_in_turn.sh {PERIOD}", on=host) for host in hosts]
     programs = launchers + daemons
     first, memory = {}, []

@@ -8,16 +8,20 @@ def number_of(worker):
     return int(worker["TORCHELASTIC_RESTART_COUNT"])
 
 
+def wait_for_attempt(box, number, timeout=TIMEOUT_SECS):
+    __tracebackhide__ = True
+
+    def started():
+        workers = [worker for worker in box.workers() if number_of(worker) == number]
+        return workers and len(workers) == int(workers[0]["WORLD_SIZE"]) and workers
+
+    return wait_until(started, f"attempt {number}", timeout)
+
+
 def next_attempt(box, hosts, after=None, each=1, timeout=TIMEOUT_SECS):
     """Waits for the attempt that follows the given workers' own, with hosts[i] as node i."""
     __tracebackhide__ = True
-    wanted = number_of(after[0]) + 1 if after else 0
-
-    def started():
-        workers = [worker for worker in box.workers() if number_of(worker) == wanted]
-        return workers and len(workers) == int(workers[0]["WORLD_SIZE"]) and workers
-
-    workers = wait_until(started, f"attempt {wanted}", timeout)
+    workers = wait_for_attempt(box, number_of(after[0]) + 1 if after else 0, timeout)
     assert_world(workers, *[each] * len(hosts), hosts=hosts)
     return workers
 

@@ -41,6 +41,26 @@ def test_the_script_gets_the_verdict_after_a_crash(box, make_slurm, flags, befor
     assert wait_until(lambda: output_of(box), "the script to go on", 15) == f"status {code}\n"
 
 
+def test_the_script_goes_on_when_too_few_nodes_are_left(box, make_slurm):
+    slurm = make_slurm()
+    slurm.start_batch("-N4", f"{NO_KILL}rankrun --nnodes 4:5 --join-timeout 5 {IMPATIENT} "
+                             "puppet.py; echo status $?")
+    box.workers(4)
+    slurm.cluster.crash("node2")
+    errors, = box.dir.glob("batch1.*.err")
+    wait_until(lambda: "srun still waits" in errors.read_text(), "rankrun to end srun")
+    assert wait_until(lambda: output_of(box), "the script to go on") == "status 125\n"
+
+
+def test_rankctl_stops_a_job_whose_first_launcher_is_gone(box, slurm):
+    job = slurm.start_batch("-N3", f"{NO_KILL}rankrun --spares 1 puppet.py exit_on:TERM")
+    number = box.workers(2)[0]["SLURM_JOB_ID"]
+    slurm.cluster.host("node1").admin("pkill -KILL --newest -x rankrun")
+    next_attempt(box, 2)
+    slurm.run(f"rankctl stop --job {number}")
+    job.exits(0)
+
+
 def test_a_killed_spare_does_not_fail_the_job(box, slurm):
     """srun returns 137 here, and would end the step under the variable."""
     job = slurm.start_batch("-N3", f"{NO_KILL}SLURM_KILL_BAD_EXIT=1 {PUPPET}")

@@ -11,7 +11,7 @@ from harness.attempts import next_attempt
 from harness.faults import threads_of
 from harness.isolation import OTHER_USER_ID, admin
 from harness.nodes import all_exit, step_variables
-from harness.waiting import let_time_pass
+from harness.waiting import let_time_pass, wait_until
 from harness.workers import order_all
 
 SOCKET = "/run/munge/munge.socket.2"
@@ -87,7 +87,8 @@ def test_forged_credentials_take_few_threads_of_a_daemon_whose_munged_hangs(box,
     try:
         box.start(f"python3 flood.py forged {daemon.endpoint.split(':')[1]}",
                   on=host).prints("holding")
-        assert 2 < threads_of(pid) <= 10
+        wait_until(lambda: threads_of(pid) > 2, "the daemon to ask munged")
+        assert threads_of(pid) <= 10
     finally:
         host.admin("kill -CONT $(cat /run/munge/munged.pid)")
     all_exit([box.start(f"rankrun --nnodes 2 --rdzv-backend c10d --rdzv-endpoint "
