@@ -56,10 +56,10 @@ static bool fails_on_most_nodes(const struct coordinator *coord)
 static bool should_exclude(const struct coordinator *coord,
                            const struct roster_node *node)
 {
-    int usable = nodes_count_usable(coord, false);
-
     if (node->excluded || node->failures == 0)
         return false;
+
+    int usable = nodes_count_usable(coord, false);
     if (node->failures >= FAILURES_TO_EXCLUDE)
         return usable > coord->roster.min_nodes;
     return coord->restarts == coord->policy.max_restarts &&
