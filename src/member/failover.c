@@ -12,6 +12,8 @@
  * Under a daemon the only candidate is the substitute, and the daemon is
  * better.
  */
+#include <assert.h>
+
 #include "src/member/member_internal.h"
 #include "src/util/clock.h"
 #include "src/util/str.h"
@@ -69,8 +71,11 @@ const char *failover_id_of(const struct member *member, int index)
 
 struct candidate member_candidate(const struct member *member, int index)
 {
-    struct failover_candidate listed = candidates_of(member).items[index - 1];
+    struct failover_candidate_list list = candidates_of(member);
 
+    assert(index >= 1 && (size_t)index <= list.count && list.items);
+
+    struct failover_candidate listed = list.items[index - 1];
     return (struct candidate){listed.address, listed.port,
                               .own = streq(listed.id, member->joined.join.id)};
 }

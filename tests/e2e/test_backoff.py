@@ -15,7 +15,8 @@ def announced_waits(launcher):
 
 def test_the_first_restart_is_immediate_and_the_wait_then_doubles_up_to_its_cap(box):
     box.write("fail.sh", FAIL)
-    launcher = box.run("rankrun --max-restarts 4 --restart-backoff 3s --no-python ./fail.sh", code=3)
+    launcher = box.run("rankrun --max-restarts 4 --restart-backoff 3s --no-python ./fail.sh",
+                       code=3)
     assert announced_waits(launcher) == ["1s", "2s", "3s"]
     starts = [float(line) for line in (box / "starts").read_text().split()]
     assert all(later - earlier >= wait

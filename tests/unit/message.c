@@ -72,7 +72,7 @@ static const struct message samples[] = {
         "main, a.py:1", true, "0-1", "n[1-2]", "summary", true}},
     {MESSAGE_STACK, .stack = {.ranks = {gpus, 2}}},
     {MESSAGE_PROGRESS, .progress = {1, 2, true, 3, 4, {steps, 2}, {windows, 1},
-        10, 11, true, 12}},
+        10, 11, true, true, 12}},
     {MESSAGE_STALL, .stall = {STALL_STRAGGLER, 1, 2, NO_RANK, "node", 3, 130,
         "text", true}},
     {.type = MESSAGE_END_OF_STATUS},
