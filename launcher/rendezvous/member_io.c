@@ -360,7 +360,11 @@ static void dial_connected_cb(const struct dial_success *success, void *arg)
     int candidate = (int)(dial - io->dials);
 
     cancel_dial(dial);
-    /* A loop may start the next launcher before we find the port closed. */
+    /*
+     * A fresh launcher at the coordinator's port proves that the old one has
+     * exited. A shell loop may restart it so fast that we never find the port
+     * closed.
+     */
     if (candidate == CURRENT_COORDINATOR &&
         success->auth->served.is_fresh_launcher) {
         channel_destroy(success->channel);

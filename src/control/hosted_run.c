@@ -198,12 +198,16 @@ static struct hosted_run *hosted_run_create(struct server *server,
                                      .trace = trace_effect,
                                      .arg = run});
     suspend_clock_init(&run->clock, server->base, deadline_cb, run);
-    /* A launcher remembers a call from before its run. A daemon does not. */
-    coordinator_delay_start(run->coordinator,
-                            hosted_run_now(run) + SURVIVORS_CALL_MS -
-                                (server->policy.only_run
-                                     ? run->created_ms - server->created_ms
-                                     : 0));
+
+    /*
+     * A new elastic run waits for the survivors of an earlier one to call. A
+     * launcher has heeded such calls since its server was made, so that time
+     * counts. A daemon ignores calls for a run that it does not have yet.
+     */
+    int64_t waited_ms =
+        server->policy.only_run ? run->created_ms - server->created_ms : 0;
+    coordinator_delay_start(
+        run->coordinator, hosted_run_now(run) + SURVIVORS_CALL_MS - waited_ms);
     HASH_ADD_STR(server->runs, name, run);
     return run;
 }
@@ -229,10 +233,16 @@ static uid_t namespace_of(const struct server *server, uid_t uid)
                : NO_UID;
 }
 
+static char *name_of_run(const struct server *server, uid_t uid,
+                         const char *key)
+{
+    return xasprintf("%u %s", namespace_of(server, uid), key);
+}
+
 void hosted_run_delay_start(struct server *server, const char *key, uid_t uid,
                             int64_t delay_ms)
 {
-    char *name = xasprintf("%u %s", namespace_of(server, uid), key);
+    char *name = name_of_run(server, uid, key);
     struct hosted_run *run;
 
     HASH_FIND_STR(server->runs, name, run);
@@ -257,7 +267,7 @@ struct hosted_run *hosted_run_find_or_create(struct server *server,
         return NULL;
     }
 
-    char *name = xasprintf("%u %s", namespace_of(server, uid), key);
+    char *name = name_of_run(server, uid, key);
     struct hosted_run *run = find(server, name, join->id);
     /* Nodes beyond MAX wait in the run, and so count too. */
     if (run && !join->rejoining &&
@@ -291,9 +301,9 @@ void hosted_run_send_status(struct hosted_run *run, const struct query *query,
         return;
     if (query->stop_identity &&
         streq(query->stop_identity, status_identity(run->coordinator)))
-        coordinator_stop_run(run->coordinator,
-                             query->node ? query->node : "another host",
-                             hosted_run_now(run));
+        coordinator_request_stop(run->coordinator,
+                                 query->node ? query->node : "another host",
+                                 hosted_run_now(run));
     status_send(run->coordinator, query, label, (struct status_sink){send, arg},
                 hosted_run_now(run));
     if (query->stacks || query->stop_identity)

@@ -31,7 +31,8 @@ void attempts_begin_first(struct coordinator *coord, const char *reason)
 
 /*
  * A single node could substitute for the daemon all by itself. The daemon could
- * then never give a silent node's ranks to a spare, so that node gets no say.
+ * then never give a silent node's ranks to a spare, so such a run has no
+ * substitute.
  */
 static void choose_substitute(struct coordinator *coord)
 {
@@ -132,8 +133,9 @@ static bool has_disconnected_spare(const struct coordinator *coord)
 
 /*
  * A node that went silent may come back, and outside a Slurm step someone may
- * start a new launcher. But a run is not kept waiting after its own nodes have
- * proved unfit, or after one with a node rank has been told to stop.
+ * start a new launcher. But the run does not wait if its own nodes cannot run
+ * the job, or if a launcher with a fixed --node-rank has left on a signal,
+ * because both need a person to act first.
  */
 static bool more_nodes_may_come(const struct coordinator *coord)
 {
@@ -205,9 +207,8 @@ static const char *reason_not_to_restart(const struct coordinator *coord)
  * The workers were stopped before they were done. The verdict needs a cause or
  * a signal, or it would read as a success.
  */
-static void end_without_restart(struct coordinator *coord)
+static void end_without_restart(struct coordinator *coord, const char *reason)
 {
-    const char *reason = reason_not_to_restart(coord);
     struct cause cause = cause_of_run(
         CAUSE_NODE_LOST, NULL,
         "the workers were stopped, and cannot start again, since a process "
@@ -219,18 +220,15 @@ static void end_without_restart(struct coordinator *coord)
     phase_enter(coord, PHASE_OVER, reason);
 }
 
-/* The first member serves the store, so no attempt can do without it either. */
-static bool lacks_a_node(const struct coordinator *coord)
+/*
+ * Whether the next attempt needs new ranks. An attempt of independent workers
+ * may have gone on without its first member, but the next one needs a first
+ * member to serve the store.
+ */
+static bool needs_new_ranks(const struct coordinator *coord)
 {
     return coord->current.lost_node || coord->current.has_unfit_node ||
            coord->roster.members->placement.index != 0;
-}
-
-static bool is_due(struct coordinator *coord, int64_t due_ms)
-{
-    if (coord->now_ms < due_ms)
-        coordinator_wake_at(coord, due_ms);
-    return coord->now_ms >= due_ms;
 }
 
 /*
@@ -239,17 +237,19 @@ static bool is_due(struct coordinator *coord, int64_t due_ms)
 static void decide_next(struct coordinator *coord)
 {
     leaving_maybe_stop_run(coord);
-    if (reason_not_to_restart(coord)) {
-        end_without_restart(coord);
-    } else if (!is_due(coord, leaving_decision_ms(coord))) {
+
+    const char *reason = reason_not_to_restart(coord);
+    if (reason) {
+        end_without_restart(coord, reason);
+    } else if (!coordinator_is_due(coord, leaving_decision_ms(coord))) {
         return;
-    } else if (coordinator_is_substitute(coord) && lacks_a_node(coord)) {
+    } else if (coordinator_is_substitute(coord) && needs_new_ranks(coord)) {
         leaving_remove_members(coord);
         coordinator_reset(coord, "only the daemon can go on without a node");
     } else if (check_nodes(coord) && leaving_remove_members(coord) &&
-               is_due(coord, coord->no_attempt_before_ms) &&
+               coordinator_is_due(coord, coord->no_attempt_before_ms) &&
                (!uses_a_restart(&coord->current) ||
-                is_due(coord, backoff_restart_ms(coord)))) {
+                coordinator_is_due(coord, backoff_restart_ms(coord)))) {
         begin_next(coord);
     }
 }
@@ -282,7 +282,7 @@ void attempts_tick(struct coordinator *coord)
     voters_advance(coord);
     /* Only spares can be leaving now. Otherwise decide_next removes them. */
     if (coord->phase != PHASE_STOPPING && !coord->signal &&
-        is_due(coord, leaving_decision_ms(coord)))
+        coordinator_is_due(coord, leaving_decision_ms(coord)))
         leaving_remove_members(coord);
     growth_tick(coord);
     if (!coordinator_is_empty(coord))

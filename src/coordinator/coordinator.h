@@ -46,8 +46,8 @@ void coordinator_member_exited(struct coordinator *coord, const char *id,
                                int64_t now_ms);
 
 /* Stops the whole run as SIGTERM does. The node is named in the verdict. */
-void coordinator_stop_run(struct coordinator *coord, const char *node,
-                          int64_t now_ms);
+void coordinator_request_stop(struct coordinator *coord, const char *node,
+                              int64_t now_ms);
 
 /* Survivors of an earlier run may still call, so an elastic run must wait. */
 void coordinator_delay_start(struct coordinator *coord, int64_t until_ms);

@@ -166,13 +166,10 @@ bool election_is_won(struct coordinator *coord, int64_t timeout_ms,
         have_quorum(coord, NULL) || have_quorum_without_exited(coord)
             ? workers_gone_ms(coord, timeout_ms, exited_id, exit_known_ms)
             : NEVER;
+    bool old_workers_are_gone = coordinator_is_due(coord, due_ms);
     for (EACH_MEMBER(member, &coord->roster))
-        send_ballot(coord, member, coord->now_ms >= due_ms);
-    if (coord->now_ms < due_ms) {
-        coordinator_wake_at(coord, due_ms);
-        return false;
-    }
-    if (!have_quorum(coord, has_voted))
+        send_ballot(coord, member, old_workers_are_gone);
+    if (!old_workers_are_gone || !have_quorum(coord, has_voted))
         return false;
     drop_unaccepted_proposal(coord);
     return true;

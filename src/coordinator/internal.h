@@ -142,6 +142,7 @@ struct coordinator {
 };
 
 /* state.c, which also has the getters of coordinator.h and service.h. */
+bool coordinator_is_due(struct coordinator *coord, int64_t due_ms);
 int64_t coordinator_tick_interval_ms(const struct coordinator *coord);
 bool coordinator_may_restart(const struct coordinator *coord);
 bool coordinator_is_substitute(const struct coordinator *coord);
@@ -212,7 +213,8 @@ void membership_forget_attempt(struct coordinator *coord);
 
 /* lifecycle.c */
 void coordinator_reset(struct coordinator *coord, const char *reason);
-void coordinator_start_over(struct coordinator *coord, const char *reason);
+void coordinator_reset_keeping_voters(struct coordinator *coord,
+                                      const char *reason);
 void coordinator_resign(struct coordinator *coord);
 
 /* voters.c */

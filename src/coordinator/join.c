@@ -231,8 +231,8 @@ static struct member_record *admit(struct coordinator *coord, void *link,
      */
     if (join->rejoining && coordinator_is_new(coord) &&
         !coordinator_is_empty(coord) && !coord->embedding_member)
-        coordinator_start_over(coord,
-                               "a running job has come back for this id");
+        coordinator_reset_keeping_voters(
+            coord, "a running job has come back for this id");
 
     bool is_first = coordinator_is_empty(coord);
     struct member_record *member =
@@ -320,7 +320,8 @@ static bool make_way_for_new_run(struct coordinator *coord)
         MIN(coord->forget_ms, coord->now_ms + 2 * SURVIVORS_CALL_MS);
     if (coord->now_ms < coord->forget_ms)
         return false;
-    coordinator_start_over(coord, "a new run has come for an abandoned id");
+    coordinator_reset_keeping_voters(coord,
+                                     "a new run has come for an abandoned id");
     return true;
 }
 
@@ -346,8 +347,8 @@ struct member_record *coordinator_join(struct coordinator *coord, void *link,
                       (struct refusal){
                           "a run with this id has gone silent there", false});
     if (is_ahead && !coordinator_is_substitute(coord)) {
-        coordinator_start_over(coord,
-                               "a member has been with a later coordinator");
+        coordinator_reset_keeping_voters(
+            coord, "a member has been with a later coordinator");
         member = NULL;
     } else if (member && (is_ahead || coord->phase == PHASE_JOINING)) {
         member_loss_handle(coord, member, LOSS_MOVED_ON);

@@ -86,8 +86,8 @@ void leaving_handle_signal(struct coordinator *coord,
 }
 
 /* The stop waits for a tick, so that rankctl's answer precedes any verdict. */
-void coordinator_stop_run(struct coordinator *coord, const char *node,
-                          int64_t now_ms)
+void coordinator_request_stop(struct coordinator *coord, const char *node,
+                              int64_t now_ms)
 {
     if (!coord->stop_requested_on)
         coord->stop_requested_on = xstrdup(node);

@@ -79,7 +79,8 @@ void coordinator_reset(struct coordinator *coord, const char *reason)
  * This is a reset after which a daemon still knows which nodes it last chose.
  * With that, recovery.c can go on without those that do not come back.
  */
-void coordinator_start_over(struct coordinator *coord, const char *reason)
+void coordinator_reset_keeping_voters(struct coordinator *coord,
+                                      const char *reason)
 {
     char *chosen = coord->voters.membership_id;
     bool is_last_choice = chosen && (coord->phase == PHASE_JOINING ||

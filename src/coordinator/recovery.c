@@ -185,10 +185,8 @@ static void maybe_go_on_without_some(struct coordinator *coord,
     if (!coord->voters.membership_id || coord->embedding_member ||
         !streq(coord->voters.membership_id, newest->membership_id))
         return;
-    if (coord->now_ms < due_ms) {
-        coordinator_wake_at(coord, due_ms);
+    if (!coordinator_is_due(coord, due_ms))
         return;
-    }
     coord->voters.ballot.ballot.silent_members =
         newest->placement.members - rejoined->count;
     resume(coord, rejoined);

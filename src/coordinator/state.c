@@ -8,6 +8,14 @@ void coordinator_wake_at(struct coordinator *coord, int64_t deadline_ms)
     coord->deadline_ms = MIN(coord->deadline_ms, deadline_ms);
 }
 
+/* Returns whether that time has come. If not, it asks for a tick then. */
+bool coordinator_is_due(struct coordinator *coord, int64_t due_ms)
+{
+    if (coord->now_ms < due_ms)
+        coordinator_wake_at(coord, due_ms);
+    return coord->now_ms >= due_ms;
+}
+
 /*
  * A tick looks at every member. If each member's event could have a tick of its
  * own, the cost would grow with the square of the run's size. So a large run

@@ -44,7 +44,6 @@ enum message_type {
     MESSAGE_HEARTBEAT,
     /* The coordinator sends this, and a member confirms with the same type. */
     MESSAGE_BALLOT,
-    /* rankctl stop. */
     /* rankctl's question, and then the parts of the answer, in order. */
     MESSAGE_QUERY,
     MESSAGE_RUN_STATUS,

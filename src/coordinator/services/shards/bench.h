@@ -2,11 +2,12 @@
  * Keeps a broken node from taking the whole queue. Such a node fails each shard
  * at once, so it asks for far more of them than the healthy nodes do.
  *
- * A launcher that fails several shards in a row is benched, and gets no more.
- * That alone does not show who is to blame, since the shards may be bad. So its
- * failures are refunded only while some other launcher's shards succeed.
+ * A launcher that fails several shards in a row is benched, which means that it
+ * gets no more shards for a while. That alone does not show who is to blame,
+ * since the shards may be bad. So its failures are refunded, which means that
+ * they use up no retries, only while some other launcher's shards succeed.
  *
- * The bench is never for good. A launcher returns when one of its shards
+ * No launcher stays benched. It gets shards again when one of its shards
  * succeeds, when a shard that it failed fails on a working launcher too, when
  * all launchers are benched, or after a time. Until it has had a success, a
  * single failure then benches it again.
@@ -19,7 +20,7 @@
 #include <uthash.h>
 
 #define FAILURES_TO_BENCH 3
-/* The time doubles whenever a launcher has sat through all of it. */
+/* The time doubles whenever a launcher has been benched for all of it. */
 #define BENCH_MIN_MS 10000
 #define BENCH_MAX_MS 600000
 
