@@ -82,6 +82,17 @@ install_apptainer() {
     fi
 }
 
+# One environment for all would have older releases of PyTorch and JAX. The tests of
+# frameworks need root, which keeps them in a network of their own.
+install_frameworks() { # FOLDER PACKAGE...
+    [[ ! -x $1/bin/python ]] && ((EUID == 0)) || return 0
+    if command -v micromamba >/dev/null; then
+        (umask 022 && micromamba create -y -q -p "$1" -c conda-forge python=3.12 "${@:2}")
+    else
+        echo "setup: without micromamba, these are not installed: ${*:2}"
+    fi
+}
+
 if ((EUID == 0)); then
     torch_env=${RANKRUN_TORCH_ENV:-/opt/rankrun-torch}
 else
@@ -91,4 +102,9 @@ install_packages >&2
 install_pytorch "$torch_env" >&2
 install_xgboost "$torch_env" >&2
 install_apptainer "${RANKRUN_APPTAINER_ENV:-/opt/rankrun-apptainer}" >&2
+frameworks=${RANKRUN_FRAMEWORKS:-/opt/rankrun-frameworks}
+install_frameworks "$frameworks/torch" pytorch-cpu=2.13 lightning=2.6 transformers=5.17 \
+    accelerate=1.13 hydra-core=1.3 >&2
+install_frameworks "$frameworks/jax" jax=0.10 'jaxlib=0.10.*=cpu*' mpi4py=4.1 openmpi=5.0 >&2
+install_frameworks "$frameworks/ray" ray-default=2.52 >&2
 [[ ! -x $torch_env/bin/torchrun ]] || echo "$torch_env"
