@@ -1,6 +1,7 @@
 bin_PROGRAMS += rankrun
 rankrun_SOURCES = \
 	launcher/dry_run.c launcher/dry_run.h \
+	launcher/in_place.c launcher/in_place.h \
 	launcher/launcher.c launcher/launcher.h \
 	launcher/main.c \
 	launcher/service_table.c
@@ -17,7 +18,9 @@ include launcher/preload/local.mk
 include launcher/services/local.mk
 include launcher/services/collective/local.mk
 include launcher/services/pmi/local.mk
+include launcher/services/safeguards/local.mk
 include launcher/services/shards/local.mk
+include launcher/services/shared_values/local.mk
 include launcher/services/stalls/local.mk
 include launcher/services/xgboost/local.mk
 include launcher/shard_worker/local.mk

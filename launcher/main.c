@@ -13,6 +13,7 @@
 #include "launcher/attempt/workspace.h"
 #include "launcher/common/command.h"
 #include "launcher/dry_run.h"
+#include "launcher/in_place.h"
 #include "launcher/keeper/keeper.h"
 #include "launcher/launcher.h"
 #include "launcher/preload/preload_command.h"
@@ -73,27 +74,6 @@ static int print_info(const struct plan *plan)
         usage_print_completion(
             stdout, (enum shell)plan_number(plan, OPT_PRINT_COMPLETION));
     return EXIT_SUCCESS;
-}
-
-static int run_in_place(const struct plan *plan)
-{
-    int local_rank = 0;
-
-    parse_int(getenv("LOCAL_RANK"), 0, INT_MAX, &local_rank);
-
-    char *program = command_find_program(plan);
-    struct strv argv = command_build(plan, program, local_rank),
-                env = command_base_env(plan);
-    log_flush(LOG_EXIT_TIMEOUT_MS);
-
-    int reason = command_exec(&argv, &env);
-    char *explanation = command_explain_failure(plan, program, reason);
-    log_error("%s", explanation);
-    free(explanation);
-    free(program);
-    strv_clear(&argv);
-    strv_clear(&env);
-    return command_failure_code(reason);
 }
 
 static int refuse(const struct plan *plan, const struct error *error)
@@ -161,7 +141,7 @@ static int follow_plan(struct plan *plan, bool in_batch_step)
         dry_run_print(plan, NULL);
         return EXIT_SUCCESS;
     }
-    return plan->action == ACTION_SRUN ? srun_run(plan) : run_in_place(plan);
+    return plan->action == ACTION_SRUN ? srun_run(plan) : in_place_run(plan);
 }
 
 static int run(const struct process_info *process, bool in_batch_step)

@@ -23,6 +23,7 @@ launcher/containers
 launcher/keeper launcher/services
 launcher/preload launcher/shard_worker launcher/services/collective
 launcher/services/pmi launcher/services/shards launcher/services/stalls launcher/services/xgboost
+launcher/services/safeguards launcher/services/shared_values
 launcher/rendezvous
 launcher/reports
 launcher/attempt launcher/slurm

@@ -125,16 +125,18 @@ static void start_workers(struct attempt *attempt)
     struct spawn *workers = xcalloc(plan->workers + 1, sizeof(*workers));
     struct worker_network network = {attempt->master_addr,
                                      attempt->gloo_interface};
+    struct strv values = services_argument_values(attempt->services);
 
     enter_stage(attempt, STAGE_STARTING, "nothing delays the workers");
     for (int i = 0; i < plan->workers; i++) {
         workers[i] =
             worker_spawn_build(attempt->node, &attempt->initial_state.run_state,
-                               i, &attempt->workspace, &network);
+                               i, &attempt->workspace, &network, &values);
         services_amend_worker(attempt->services, i, &workers[i]);
         apptainer_amend_worker(plan, attempt->workspace.probe_folder,
                                &workers[i]);
     }
+    strv_clear(&values);
     attempt->keeper = keeper_link_create(
         attempt->base,
         (struct keeper_link_handlers){.started = keeper_started_cb,

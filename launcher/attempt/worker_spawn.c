@@ -5,11 +5,13 @@
 #include "launcher/common/command.h"
 #include "launcher/common/python_files.h"
 #include "launcher/common/worker_gpus.h"
+#include "src/config/argument_values.h"
 
 struct spawn worker_spawn_build(const struct node_context *node,
                                 const struct run_state *run, int index,
                                 const struct workspace *workspace,
-                                const struct worker_network *network)
+                                const struct worker_network *network,
+                                const struct strv *argument_values)
 {
     const struct strv *error_files = &workspace->error_files;
     const struct plan *plan = node->plan;
@@ -18,7 +20,6 @@ struct spawn worker_spawn_build(const struct node_context *node,
     int argument =
         plan_on(plan, OPT_VIRTUAL_LOCAL_RANK) ? gpu.device : gpu.local_rank;
     struct spawn spawn = {
-        .argv = command_build(plan, node->program, argument),
         .env = worker_env_build(
             node, run, index,
             error_files->count ? error_files->items[index] : NULL, network),
@@ -26,7 +27,12 @@ struct spawn worker_spawn_build(const struct node_context *node,
             node->cpus ? &node->cpus[gpu.device % node->cpu_set_count] : NULL,
         .file_limit = &node->file_limit,
     };
+    struct strv values = {0};
 
+    strv_extend(&values, argument_values->items);
+    argument_values_add(&values, spawn.env.items);
+    spawn.argv = command_build(plan, node->program, argument, values.items);
+    strv_clear(&values);
     free(gpu.visible);
     if (workspace->probe_folder)
         probe_enable(&spawn.env, workspace->probe_folder,

@@ -11,6 +11,7 @@
 struct spawn worker_spawn_build(const struct node_context *node,
                                 const struct run_state *run, int index,
                                 const struct workspace *workspace,
-                                const struct worker_network *network);
+                                const struct worker_network *network,
+                                const struct strv *argument_values);
 
 #endif

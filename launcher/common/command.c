@@ -159,7 +159,7 @@ static char *expand_argument(const struct plan *plan, size_t index,
 }
 
 struct strv command_build(const struct plan *plan, const char *program,
-                          int local_rank)
+                          int local_rank, char *const *values)
 {
     struct strv argv = {0}, macro = {0};
 
@@ -169,6 +169,7 @@ struct strv command_build(const struct plan *plan, const char *program,
         return argv;
     }
     strv_pushf(&macro, "local_rank=%d", local_rank);
+    strv_extend(&macro, values);
     if (command_uses_python(plan)) {
         if (plan_on(plan, OPT_RUN_PATH)) {
             strv_push(&argv, "-c");

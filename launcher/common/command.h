@@ -21,8 +21,9 @@ char *command_find_python(const struct plan *plan, const char **source);
  */
 char *command_find_program(const struct plan *plan);
 
+/* values has NAME=value for each ${NAME} but local_rank, or is NULL. */
 struct strv command_build(const struct plan *plan, const char *program,
-                          int local_rank);
+                          int local_rank, char *const *values);
 
 /* Returns only if the program cannot be run, with the errno. */
 int command_exec(const struct strv *argv, const struct strv *env);

@@ -136,6 +136,8 @@ int node_context_gather(struct node_context *node, const struct plan *plan,
         authentication_choose(&node->auth, plan, error) < 0)
         return -1;
     node->program = command_find_program(plan);
+    if (plan->config.accelerate.is_present)
+        node->accelerate_config = realpath(plan_text(plan, OPT_CONFIG), NULL);
     worker_gpus_warn(plan);
     warn_of_few_cpus(node);
     warn_of_empty_filter(plan);
@@ -147,5 +149,6 @@ void node_context_clear(struct node_context *node)
 {
     authentication_clear(&node->auth);
     free(node->program);
+    free(node->accelerate_config);
     free(node->cpus);
 }

@@ -13,8 +13,9 @@
 
 struct node_context {
     const struct plan *plan;
-    const char *name; /* this node's name, for people */
-    char *program;    /* the first word of each worker's command */
+    const char *name;        /* this node's name, for people */
+    char *program;           /* the first word of each worker's command */
+    char *accelerate_config; /* the absolute path of --config, if it is one */
     struct authentication auth;
     struct interface interface; /* from --interface; else it has no name */
     cpu_set_t *cpus;            /* by device index, or NULL */

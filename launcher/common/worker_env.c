@@ -8,6 +8,10 @@
 #include "src/config/spank_handoff.h"
 #include "src/util/log.h"
 
+#define FRAMEWORKS_VARIABLE "RANKRUN_PROBE_FRAMEWORKS"
+#define CHECKPOINT_SIGNAL_VARIABLE "RANKRUN_PROBE_CHECKPOINT_SIGNAL"
+#define ACCELERATE_CONFIG_VARIABLE "RANKRUN_PROBE_ACCELERATE_CONFIG"
+
 static void set_default(struct strv *env, const char *name, const char *value)
 {
     if (!env_get(env->items, name))
@@ -31,6 +35,25 @@ static void set_ranks(struct strv *env, const struct node_context *node,
     env_set(env, "ROLE_NAME", "%s", plan_text(node->plan, OPT_ROLE));
     env_set(env, "ROLE_RANK", "%d", placement->first_role_rank + index);
     env_set(env, "ROLE_WORLD_SIZE", "%d", placement->role_world_size);
+}
+
+/* plugins/python/_rankrun_probe/frameworks reads these. */
+static void set_framework_variables(struct strv *env,
+                                    const struct node_context *node)
+{
+    const struct plan *plan = node->plan;
+
+    /* A launcher above this one may have set them. */
+    env_unset(env, FRAMEWORKS_VARIABLE);
+    env_unset(env, CHECKPOINT_SIGNAL_VARIABLE);
+    env_unset(env, ACCELERATE_CONFIG_VARIABLE);
+    if (plan_on(plan, OPT_NO_PROBE) || plan_has_independent_workers(plan))
+        return;
+    env_set(env, FRAMEWORKS_VARIABLE, "1");
+    if (plan->checkpoint.signal)
+        env_set(env, CHECKPOINT_SIGNAL_VARIABLE, "%d", plan->checkpoint.signal);
+    if (node->accelerate_config)
+        env_set(env, ACCELERATE_CONFIG_VARIABLE, "%s", node->accelerate_config);
 }
 
 struct strv worker_env_shared(const struct plan *plan, int local_world_size)
@@ -81,5 +104,6 @@ struct strv worker_env_build(const struct node_context *node,
     /* Python still gets the rankrun module, and XGBoost its tracker. */
     if (plan_on(plan, OPT_NO_PROBE))
         env_set(env, "RANKRUN_PROBE_OFF", "1");
+    set_framework_variables(env, node);
     return list;
 }

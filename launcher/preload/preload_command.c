@@ -67,7 +67,7 @@ const char *preload_unsupported_reason(const struct node_context *node)
         !str_skip_prefix(basename(node->program), "python"))
         return "the command is not Python";
 
-    struct strv argv = command_build(plan, node->program, 0);
+    struct strv argv = command_build(plan, node->program, 0, NULL);
     bool plain = has_plain_options(argv.items + 1);
     strv_clear(&argv);
     return plain ? NULL
@@ -78,8 +78,9 @@ struct spawn preload_model_worker(const struct node_context *node)
 {
     const struct plan *plan = node->plan;
     struct spawn model = {
-        .argv = command_build(plan, node->program,
-                              worker_gpu_planned(plan, plan->first_worker)),
+        .argv =
+            command_build(plan, node->program,
+                          worker_gpu_planned(plan, plan->first_worker), NULL),
         .env =
             worker_env_shared(plan, (int)plan_number(plan, OPT_NPROC_PER_NODE)),
         .streams = {-1, -1},

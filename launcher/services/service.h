@@ -73,6 +73,8 @@ struct service {
 
     /* No worker starts while this returns true. See links.ready. */
     bool (*delays_start)(const void *state);
+    /* May add NAME=value, which then replaces ${NAME} in the arguments. */
+    void (*add_argument_values)(const void *state, struct strv *values);
     /* May change a worker's command, variables and descriptors. */
     void (*amend_worker)(void *state, int worker, struct spawn *spawn);
     /* The keeper has its own copy of each descriptor now. */

@@ -167,6 +167,15 @@ bool services_delay_start(const struct services *services)
     return false;
 }
 
+struct strv services_argument_values(const struct services *services)
+{
+    struct strv values = {0};
+
+    EACH_SERVICE_WITH (add_argument_values, i, services)
+        service_table[i]->add_argument_values(services->states[i], &values);
+    return values;
+}
+
 void services_amend_worker(struct services *services, int worker,
                            struct spawn *spawn)
 {

@@ -17,11 +17,13 @@ enum call_kind {
     CALL_ANSWER = 0,
     CALL_REFUSAL = 1, /* the body is the reason, for the user */
 
-    /* None of these four gets an answer. */
+    /* None of these gets an answer. */
     CALL_PROGRESS = 10,
     CALL_STEPS = 11,
     CALL_OFFER_STACKS = 12,
     CALL_PROBE_OFF = 13,
+    CALL_JOINED_GROUP = 14, /* the worker trains together with other ranks */
+    CALL_WARNING = 15,      /* the body is printed once in the run */
 
     /* For these two, the answer's number is the value. */
     CALL_RANK = 20,
@@ -30,6 +32,13 @@ enum call_kind {
     CALL_BARRIER = 22,
     CALL_ALL_GATHER = 23, /* each value follows its 4-byte big-endian length */
     CALL_BROADCAST = 24,  /* the call's number is the root */
+
+    /*
+     * Each worker's nth call with one name gets the same text as its answer,
+     * and none waits for the others. The body starts with the name.
+     */
+    CALL_SHARED_PORT = 25, /* a port that is free on rank 0's host */
+    CALL_SHARED_TEXT = 26, /* a NUL and a proposal follow; the first one wins */
 };
 
 /* The start of each frame, in host byte order. The body follows it. */

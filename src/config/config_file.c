@@ -500,7 +500,10 @@ static int read_root(struct config_reader *reader)
         read_launch(reader, launch) < 0)
         return -1;
     config_models_read(file, root, reader->config);
-    return 0;
+    /* Accelerate refuses a file that has keys of ours. */
+    if (launch || reader->config->model_source)
+        return 0;
+    return config_accelerate_read(file, root, &reader->config->accelerate);
 }
 
 int config_file_read(struct config_file *config, const char *path,
@@ -530,4 +533,5 @@ void config_file_clear(struct config_file *config)
     free(config->env_digest);
     free(config->command_source);
     free(config->model_source);
+    config_accelerate_clear(&config->accelerate);
 }

@@ -1,9 +1,11 @@
 /*
  * Reads rankrun's parts of a YAML config: launch, and the first model's GPUs.
+ * A file with neither may be one of Accelerate's.
  */
 #ifndef RANKRUN_CONFIG_CONFIG_FILE_H
 #define RANKRUN_CONFIG_CONFIG_FILE_H
 
+#include "src/config/config_accelerate.h"
 #include "src/config/settings.h"
 #include "src/util/strv.h"
 
@@ -30,6 +32,8 @@ struct config_file {
     bool model_is_single;
     char *model_source;
     struct error model_error; /* a fault only if models decides the size */
+
+    struct accelerate_config accelerate;
 };
 
 struct config_context {

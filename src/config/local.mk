@@ -1,12 +1,15 @@
 noinst_LIBRARIES += libconfig.a
 libconfig_a_SOURCES = \
+	src/config/argument_values.c src/config/argument_values.h \
 	src/config/command_line.c src/config/command_line.h \
+	src/config/config_accelerate.c src/config/config_accelerate.h \
 	src/config/config_file.c src/config/config_file.h \
 	src/config/config_models.c src/config/config_models.h \
 	src/config/env_names.h \
 	src/config/expansion.c src/config/expansion.h \
 	src/config/options.c src/config/options.h \
 	src/config/plan.c src/config/plan.h \
+	src/config/plan_accelerate.c \
 	src/config/plan_internal.h \
 	src/config/plan_rendezvous.c \
 	src/config/plan_size.c \

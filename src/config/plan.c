@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "src/config/argument_values.h"
 #include "src/config/command_line.h"
 #include "src/config/plan_internal.h"
 #include "src/config/spank_handoff.h"
@@ -111,6 +112,8 @@ static int read_config(struct plan *plan, struct error *error)
     if (config_file_read(&plan->config, path, &context, plan->settings, error) <
         0)
         return -1;
+    if (plan->config.accelerate.is_present)
+        return plan_apply_accelerate(plan, error);
     if (!plan->config.has_launch && !plan->config.model_source)
         strv_pushf(&plan->warnings,
                    "%s has nothing for rankrun: no keys indented under "
@@ -161,6 +164,31 @@ static int choose_command(struct plan *plan, struct error *error)
         !plan_on(plan, OPT_USE_ENV))
         return error_set(error,
                          "--legacy-launch with --no-python needs --use-env");
+    return 0;
+}
+
+/* A command that the SPANK plugin has wrapped is run as it is. */
+static int check_arguments(struct plan *plan, struct error *error)
+{
+    const char *independent = plan_independent_option(plan);
+
+    if (!plan->wrapped &&
+        argument_values_check(&plan->command, &plan->names_free_port, error) <
+            0)
+        return -1;
+    if (plan->names_free_port && independent)
+        return error_set(error,
+                         "with --%s, the ranks are no group and share no "
+                         "${" FREE_PORT_ARGUMENT "}",
+                         independent);
+    /*
+     * Such a program serves PyTorch's store on that port, often from a child
+     * that has no probe. Before 2.14, PyTorch would not bind any port if it
+     * were told that we serve a store.
+     */
+    if (plan->names_free_port && !plan_given(plan, OPT_NO_STORE))
+        setting_derive(&plan->settings[OPT_NO_STORE], 1,
+                       "${" FREE_PORT_ARGUMENT "}", "true");
     return 0;
 }
 
@@ -344,7 +372,7 @@ int plan_resolve(struct plan *plan, const struct process_info *process,
         return 0;
     apply_no_speculate(plan);
     if (choose_command(plan, error) < 0 || apply_rdzv_conf(plan, error) < 0 ||
-        apply_site_flags(plan, error) < 0)
+        apply_site_flags(plan, error) < 0 || check_arguments(plan, error) < 0)
         return -1;
     /* These cannot fail, since each text was checked when it was set. */
     checkpoint_signal_parse(plan_text(plan, OPT_CHECKPOINT_SIGNAL),

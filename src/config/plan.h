@@ -99,6 +99,7 @@ struct plan {
     char *worker_mark;   /* the value of WORKER_VARIABLE */
     struct strv command; /* the script and its arguments */
     const char *command_source;
+    bool names_free_port; /* the command has ${rankrun.free_port} */
 
     /* A node may be made of several launchers, the tasks of a Slurm step. */
     int min_nodes, max_nodes;

@@ -5,6 +5,8 @@
 #include "src/config/plan.h"
 #include "src/net/endpoint.h"
 
+/* Call this if the config is a file of Accelerate's. */
+int plan_apply_accelerate(struct plan *plan, struct error *error);
 /* Reads the coordinator's host and port, as far as the user gave them. */
 int plan_read_address(const struct plan *plan, struct endpoint *address,
                       struct error *error);

@@ -33,6 +33,8 @@ libcoordinator_a_SOURCES = \
 	src/coordinator/status.c \
 	src/coordinator/status.h \
 	src/coordinator/voters.c \
+	src/coordinator/services/safeguards.c \
+	src/coordinator/services/shared_value_relay.c \
 	src/coordinator/services/store_relay.c
 
 include src/coordinator/services/collective/local.mk

@@ -3,6 +3,7 @@ libnet_a_SOURCES = \
 	src/net/address.c src/net/address.h \
 	src/net/discovery.c src/net/discovery.h \
 	src/net/endpoint.c src/net/endpoint.h \
+	src/net/free_port.c src/net/free_port.h \
 	src/net/interface.c src/net/interface.h \
 	src/net/listener.c src/net/listener.h \
 	src/net/peer_uid.c src/net/peer_uid.h \

@@ -145,7 +145,8 @@ static const char *read_reference(const char **cursor, char *const *values)
 {
     bool braced = **cursor == '{';
     const char *start = *cursor + braced;
-    size_t length = strspn(start, NAME_CHARACTERS);
+    size_t length =
+        strspn(start, braced ? NAME_CHARACTERS "." : NAME_CHARACTERS);
 
     if (**cursor == '$') {
         ++*cursor;

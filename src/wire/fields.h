@@ -75,6 +75,7 @@ extern const struct field collective_fields[], shard_fields[],
     progress_fields[], stall_fields[], stack_fields[], rank_status_fields[],
     step_result_fields[], relayed_signal_fields[], job_request_fields[],
     job_answer_fields[], task_failure_fields[], store_check_fields[],
-    ballot_fields[], failover_candidate_fields[];
+    ballot_fields[], failover_candidate_fields[], shared_value_fields[],
+    safeguard_fields[];
 
 #endif

@@ -16,7 +16,9 @@
 #include "src/wire/cause.h"
 #include "src/wire/collective_message.h"
 #include "src/wire/lists.h"
+#include "src/wire/safeguard_message.h"
 #include "src/wire/shard_message.h"
+#include "src/wire/shared_value_message.h"
 #include "src/wire/stall_message.h"
 #include "src/wire/step_message.h"
 #include "src/wire/store_message.h"
@@ -63,6 +65,9 @@ enum message_type {
     MESSAGE_STACK,
     MESSAGE_STORE_QUESTION,
     MESSAGE_STORE_ANSWER,
+    MESSAGE_VALUE_QUESTION,
+    MESSAGE_VALUE_ANSWER,
+    MESSAGE_SAFEGUARDS,
     /* About a Slurm step as a whole. */
     MESSAGE_STEP_RESULT,
     MESSAGE_SIGNAL,
@@ -441,6 +446,8 @@ struct message {
         struct stall_event stall;
         struct stack stack;
         struct store_check store_check;
+        struct shared_value_message shared_value;
+        struct safeguard_report safeguards;
         struct step_result step_result;
         struct relayed_signal signal;
         struct job_request job_request;

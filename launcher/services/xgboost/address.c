@@ -3,17 +3,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "src/net/free_port.h"
 #include "src/util/parse.h"
-#include "src/util/random.h"
-
-/*
- * XGBoost cannot bind a port that we hold open for it. We therefore choose from
- * below the ephemeral ports, which the kernel could hand out before the script
- * binds ours.
- */
-#define FIRST_PORT 10000
-#define PORT_COUNT 10000
-#define PORT_TRIES 100
 
 /* Connecting a datagram socket only chooses a route, and sends nothing. */
 static bool find_source(union address target, union address *source)
@@ -46,29 +37,12 @@ union address xgboost_own_host(const struct node_context *node,
     return own;
 }
 
-static bool is_free(union address address, int port)
-{
-    int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-
-    if (fd < 0)
-        return false;
-    address_set_port(&address, port);
-
-    bool bound = bind(fd, &address.any, address_size(&address)) == 0;
-    close(fd);
-    return bound;
-}
-
 bool xgboost_address_find_free(const union address *host,
                                struct xgboost_address *address)
 {
-    address->host = address_label(host);
-    for (int i = 0; i < PORT_TRIES; i++) {
-        address->port = FIRST_PORT + (int)(random_u32() % PORT_COUNT);
-        if (is_free(*host, address->port))
-            return true;
-    }
-    return false;
+    *address =
+        (struct xgboost_address){address_label(host), free_port_find(host)};
+    return address->port != 0;
 }
 
 struct bytes xgboost_address_pack(const struct xgboost_address *address)

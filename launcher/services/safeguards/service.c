@@ -1,0 +1,184 @@
+/*
+ * Looks for two mistakes that let a job run on in silence: ranks that train
+ * without ever joining each other, and a checkpoint signal that no worker
+ * handles. It also passes on the probe's warnings. The coordinator decides what
+ * is printed: see src/coordinator/services/safeguards.c.
+ */
+#include <event2/event.h>
+#include <stdlib.h>
+
+#include "launcher/services/service.h"
+#include "src/util/clock.h"
+#include "src/util/proc.h"
+#include "src/util/xalloc.h"
+
+/* A script may take a few steps to warm up before it joins or sets a handler.
+ */
+#define CHECK_DELAY_MS 10000
+#define WARNING_MAX_BYTES 1000
+
+struct watched_worker {
+    pid_t pid; /* 0 unless it runs */
+    bool has_stepped;
+};
+
+struct safeguards {
+    const struct service_context *context;
+    const struct plan *plan;
+    struct watched_worker *workers;
+    int stepping_workers;
+    bool has_progress;
+    bool is_due; /* the delay has passed, or a worker has finished */
+    struct event *timer;
+    struct safeguard_report report;
+};
+
+static void send_report(struct safeguards *safeguards, const char *warning)
+{
+    struct message message = {MESSAGE_SAFEGUARDS,
+                              .safeguards = safeguards->report};
+
+    message.safeguards.warning = warning;
+    service_send(safeguards->context, &message);
+}
+
+/* Under --pmi the ranks may exchange their gradients through MPI. */
+static void report_lone_ranks(struct safeguards *safeguards)
+{
+    struct safeguard_report *report = &safeguards->report;
+
+    if (!safeguards->is_due || report->has_group ||
+        plan_on(safeguards->plan, OPT_PMI) ||
+        report->lone_ranks == safeguards->stepping_workers)
+        return;
+    report->lone_ranks = safeguards->stepping_workers;
+    send_report(safeguards, NULL);
+}
+
+/* A signal that is blocked may be read with sigwait or a signalfd. */
+static bool may_handle(pid_t pid, int signal)
+{
+    struct proc process;
+
+    return pid <= 0 || !proc_read(pid, &process) ||
+           ((process.caught | process.ignored) >> (signal - 1) & 1);
+}
+
+static void check_cb(evutil_socket_t fd, short events, void *arg)
+{
+    struct safeguards *safeguards = arg;
+    int signal = safeguards->plan->checkpoint.signal;
+
+    safeguards->is_due = true;
+    report_lone_ranks(safeguards);
+    if (!signal)
+        return;
+    for (int i = 0; i < safeguards->plan->workers; i++)
+        if (may_handle(safeguards->workers[i].pid, signal))
+            return;
+    safeguards->report.unhandled_signal = signal;
+    send_report(safeguards, NULL);
+}
+
+/* This only takes note of the call, which stalls_service serves. */
+static void note_progress(void *state, const struct api_call *call)
+{
+    struct safeguards *safeguards = state;
+    struct watched_worker *worker = &safeguards->workers[call->worker];
+
+    if (!safeguards->has_progress)
+        timer_start(safeguards->timer, CHECK_DELAY_MS);
+    safeguards->has_progress = true;
+    if (call->kind == CALL_STEPS && !worker->has_stepped) {
+        worker->has_stepped = true;
+        safeguards->stepping_workers++;
+        report_lone_ranks(safeguards);
+    }
+}
+
+static void handle_joined_group(void *state, const struct api_call *call)
+{
+    struct safeguards *safeguards = state;
+
+    if (safeguards->report.has_group)
+        return;
+    safeguards->report.has_group = true;
+    send_report(safeguards, NULL);
+}
+
+static void handle_warning(void *state, const struct api_call *call)
+{
+    char *text = xstrndup(call->body, MIN(call->length, WARNING_MAX_BYTES));
+
+    send_report(state, text);
+    free(text);
+}
+
+static void on_worker_started(void *state, int worker, pid_t pid)
+{
+    ((struct safeguards *)state)->workers[worker].pid = pid;
+}
+
+static void on_worker_exited(void *state, int worker, int status)
+{
+    struct safeguards *safeguards = state;
+
+    safeguards->workers[worker].pid = 0;
+    safeguards->is_due |=
+        status == 0 && safeguards->workers[worker].has_stepped;
+    report_lone_ranks(safeguards);
+}
+
+static void on_reconnect(void *state)
+{
+    struct safeguards *safeguards = state;
+
+    if (safeguards->has_progress || safeguards->report.has_group)
+        send_report(safeguards, NULL);
+}
+
+/* The workers of --shards are meant to be apart, and get no checkpoint signal.
+ */
+static void *create(const struct service_context *context)
+{
+    const struct plan *plan = context->node->plan;
+
+    if (plan_has_independent_workers(plan))
+        return NULL;
+
+    struct safeguards *safeguards = xcalloc(1, sizeof(*safeguards));
+    safeguards->context = context;
+    safeguards->plan = plan;
+    safeguards->workers =
+        xcalloc(plan->workers + 1, sizeof(*safeguards->workers));
+    safeguards->timer =
+        xcheck(evtimer_new(context->base, check_cb, safeguards));
+    safeguards->report.attempt = context->run->attempt;
+    return safeguards;
+}
+
+static void destroy(void *state)
+{
+    struct safeguards *safeguards = state;
+
+    event_free(safeguards->timer);
+    free(safeguards->workers);
+    free(safeguards);
+}
+
+static const struct call_route calls[] = {
+    {CALL_PROGRESS, note_progress},
+    {CALL_STEPS, note_progress},
+    {CALL_JOINED_GROUP, handle_joined_group},
+    {CALL_WARNING, handle_warning},
+    {0},
+};
+
+const struct service safeguards_service = {
+    .calls = calls,
+    .create = create,
+    .destroy = destroy,
+    .on_worker_started = on_worker_started,
+    .on_worker_exited = on_worker_exited,
+    .on_reconnect = on_reconnect,
+};
