@@ -8,6 +8,8 @@ dist_jobexamples_SCRIPTS = contrib/examples/entrypoint.sh
 dist_jobexamples_DATA = \
 	contrib/examples/job.sbatch \
 	contrib/examples/job.yaml \
+	contrib/examples/ray_cluster.py \
+	contrib/examples/ray_driver.py \
 	contrib/examples/resumable.py \
 	contrib/examples/train.py \
 	contrib/examples/two_phase.py
