@@ -12,6 +12,7 @@ from harness.cgroup import Cgroup
 from harness.cluster import Cluster, Login
 from harness.containers import Image, build_image
 from harness.elastic import ElasticJob
+from harness.frameworks import use_frameworks
 from harness.isolation import IS_ROOT, admin, isolate_names, isolate_network, require_root
 from harness.network import Network
 from harness.pytorch import use_torch
@@ -89,6 +90,17 @@ def box(scratch, prefix):
 @pytest.fixture
 def new_torch(box):
     use_torch(box, "2.14")
+
+
+@pytest.fixture
+def torch_frameworks(box):
+    """Lightning, Transformers, Accelerate and Hydra."""
+    use_frameworks(box, "torch")
+
+
+@pytest.fixture
+def jax(box):
+    use_frameworks(box, "jax")
 
 
 @pytest.fixture(params=["2.14", "debian"])

@@ -21,6 +21,15 @@ PROBE_FILES = \
 	plugins/python/_rankrun_probe/imports.py \
 	plugins/python/_rankrun_probe/custom_store_port.py \
 	plugins/python/_rankrun_probe/xgboost.py \
+	plugins/python/_rankrun_probe/frameworks/__init__.py \
+	plugins/python/_rankrun_probe/frameworks/accelerate.py \
+	plugins/python/_rankrun_probe/frameworks/accelerate_config.py \
+	plugins/python/_rankrun_probe/frameworks/hydra.py \
+	plugins/python/_rankrun_probe/frameworks/jax.py \
+	plugins/python/_rankrun_probe/frameworks/lightning.py \
+	plugins/python/_rankrun_probe/frameworks/lightning_checkpoint.py \
+	plugins/python/_rankrun_probe/frameworks/mpi4py.py \
+	plugins/python/_rankrun_probe/frameworks/process_group.py \
 	plugins/python/rankrun/__init__.py \
 	plugins/python/rankrun/_call.py \
 	plugins/python/rankrun/_shards.py

@@ -121,7 +121,7 @@ def test_a_verdict_shows_only_some_of_many_stacks(box):
 def test_the_probe_raises_no_sigpipe_in_a_script_that_outlives_the_launcher(box):
     box.write("w.py", "import os, signal, sys, c_poll\n"
               "signal.signal(signal.SIGPIPE, signal.SIG_DFL)\n"
-              "link = sys.modules['_rankrun_probe.link'].Link(os.environ['RANKRUN_SOCKET'])\n"
+              "link = sys.modules['_rankrun_probe.link'].Link()\n"
               "c_poll.until_woken('fifo')\nprint('sent', link.send(11))")
     box.run("rankrun --no-python sh -c 'python3 w.py >out & until [ -s out ]; do sleep .1; done'")
     wake(box, "fifo")

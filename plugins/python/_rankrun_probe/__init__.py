@@ -26,8 +26,10 @@ def start(stem: str, store_port: "str | None") -> None:
             load("failure").Recorder(stem).install()
         except OSError:  # a full disk
             pass
+        if os.environ.pop("RANKRUN_PROBE_FRAMEWORKS", None):
+            load("frameworks").watch_imports()
         if timing:
-            stack_dumper = load("stack_dump").StackDumper(os.environ["RANKRUN_SOCKET"])
+            stack_dumper = load("stack_dump").StackDumper()
             when_imported("torch", lambda torch: load("hooks").Hooks(
                 stack_dumper, timing).install(torch))
     except Exception:

@@ -2,7 +2,7 @@
 import sys
 
 from . import imports
-from .link import PROBE_OFF, Link
+from .link import PROBE_OFF, notify
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -48,9 +48,8 @@ class Hooks:
             sys.modules["torch.optim.optimizer"] \
                 .register_optimizer_step_post_hook(self.after_step)
         except (AttributeError, KeyError):
-            self.report_probe_off("steps are not counted on PyTorch "
-                                  f"{torch.__version__}, which is not one that "
-                                  "rankrun knows (2.3 or later)")
+            notify(PROBE_OFF, f"steps are not counted on PyTorch {torch.__version__}, "
+                   "which is not one that rankrun knows (2.3 or later)")
             return
         imports.when_imported("torch._dynamo", lambda _: self.hide_from_dynamo(
             self.on_step, self.after_step, CompiledStepTrigger.__del__,
@@ -85,7 +84,7 @@ class Hooks:
                 hidden[0](*args)
             except Exception as problem:
                 hidden[:] = [lambda *args: None]
-                self.report_probe_off(f"the probe has met {problem!r}, and stops")
+                notify(PROBE_OFF, f"the probe has met {problem!r}, and stops")
                 if self.steps:
                     self.steps.stop()
 
@@ -95,11 +94,3 @@ class Hooks:
         if not self.steps:
             self.steps = imports.load("steps").Steps(self, optimizer)
         self.steps.count(optimizer)
-
-    def report_probe_off(self, text: str) -> None:
-        try:
-            link = Link(self.stack_dumper.address)
-        except OSError:
-            return
-        link.send(PROBE_OFF, body=text[:500].encode(errors="replace"))
-        link.close()

@@ -115,6 +115,7 @@ def load(name: str) -> "Any":
     """Import a part of the probe."""
     was_off, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
-        return getattr(__import__(f"{__package__}.{name}"), name)
+        __import__(f"{__package__}.{name}")
+        return sys.modules[f"{__package__}.{name}"]
     finally:
         sys.dont_write_bytecode = was_off

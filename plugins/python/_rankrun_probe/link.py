@@ -1,4 +1,4 @@
-"""A connection to the launcher that can never block the script or make it fail.
+"""Calls to the launcher. All but ask() can neither block the script nor make it fail.
 
 src/client/call.h defines the format and the numbers.
 """
@@ -6,7 +6,12 @@ import _socket
 import os
 import sys
 
-STEPS, OFFER_STACKS, PROBE_OFF = 11, 12, 13
+ANSWER = 0
+STEPS, OFFER_STACKS, PROBE_OFF, JOINED_GROUP, WARNING = range(11, 16)
+SHARED_PORT, SHARED_TEXT = 25, 26
+HEADER_BYTES = 24
+# The script may change its variables later.
+ADDRESS = os.environ.get("RANKRUN_SOCKET", ":0")
 
 
 class Socket(_socket.socket):
@@ -15,8 +20,8 @@ class Socket(_socket.socket):
 
 
 class Link:
-    def __init__(self, address: str) -> None:
-        name, _, worker = address.rpartition(":")
+    def __init__(self) -> None:
+        name, _, worker = ADDRESS.rpartition(":")
         self.worker = int(worker)
         self.socket = Socket(_socket.AF_UNIX)
         try:
@@ -49,6 +54,44 @@ class Link:
             kind.to_bytes(4, order) + self.worker.to_bytes(4, order)
             + number.to_bytes(8, order) + len(body).to_bytes(8, order) + body)
 
+    def read(self, length: int) -> bytes:
+        data = b""
+        while len(data) < length:
+            part = self.socket.recv(length - len(data))
+            if not part:
+                raise ConnectionError("the launcher has closed the connection")
+            data += part
+        return data
+
     def close(self) -> None:
         if self.is_intact():
             self.socket.close()
+
+
+def notify(kind: int, text: str = "") -> None:
+    """Make one call that has no answer."""
+    try:
+        link = Link()
+    except OSError:
+        return
+    link.send(kind, body=text[:900].encode(errors="replace"))
+    link.close()
+
+
+def ask(kind: int, text: str) -> "str | None":
+    """Wait for the answer to a call. Return None if the launcher gives none."""
+    try:
+        link = Link()
+    except OSError:
+        return None
+    try:
+        link.socket.setblocking(True)
+        link.send(kind, body=text.encode(errors="replace"))
+        header = link.read(HEADER_BYTES)
+        body = link.read(int.from_bytes(header[16:], sys.byteorder))
+        is_answer = int.from_bytes(header[:4], sys.byteorder) == ANSWER
+        return body.decode(errors="replace") if is_answer else None
+    except OSError:
+        return None
+    finally:
+        link.close()

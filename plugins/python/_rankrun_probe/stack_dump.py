@@ -14,8 +14,7 @@ SIGURG: int = __import__("_signal").SIGURG
 
 
 class StackDumper:
-    def __init__(self, address: str) -> None:
-        self.address = address
+    def __init__(self) -> None:
         # We save this before gevent can replace it. In a greenlet, the blocking read of
         # activity_monitor.py would stop the whole script.
         self.start_thread = _thread.start_new_thread
@@ -23,7 +22,7 @@ class StackDumper:
         os.register_at_fork(after_in_child=self.renew)
 
     def register(self, forked: bool) -> Link:
-        link = Link(self.address)
+        link = Link()
         link.send(OFFER_STACKS, forked)
         # Other threads may be changing their frames, so they are not read.
         faulthandler.register(SIGURG, link.fd, all_threads=False)

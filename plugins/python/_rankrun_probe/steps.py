@@ -3,7 +3,7 @@ import os
 import sys
 
 from . import clocks, imports
-from .link import STEPS, Link
+from .link import JOINED_GROUP, STEPS, Link
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,11 +24,20 @@ def median_microseconds(seconds: "list[float]") -> int:
     return max(int(sorted(seconds)[len(seconds) // 2] * 1e6), 1)
 
 
+def meets_ranks_without_process_group() -> bool:
+    """Whether the script uses a library that has its own way to reach the other ranks."""
+    rpc = sys.modules.get("torch.distributed.rpc")
+    return ("horovod" in sys.modules or "torch_xla" in sys.modules
+            or bool(getattr(rpc, "_is_current_rpc_agent_set", bool)()))
+
+
 class Steps:
     """Counts steps. With several optimizers, only those of the primary one count."""
 
     def __init__(self, hooks: "Hooks", optimizer: "Any") -> None:
-        self.link = Link(hooks.stack_dumper.address)
+        self.link = Link()
+        if meets_ranks_without_process_group():
+            self.link.send(JOINED_GROUP)
         self.primary = id(optimizer)
         self.others: "dict[int, int]" = {}
         self.steps = self.reported_steps = 0

@@ -1,0 +1,105 @@
+"""Size Lightning's Trainer and Fabric to the run, where the script leaves that open.
+
+By itself Lightning assumes one node, and on CPUs one device. Its PL_TRAINER_* variables could
+change that, but they would also put a Trainer(devices=1) on several nodes.
+"""
+import functools
+import inspect
+import os
+
+from ..imports import load
+from . import CHECKPOINT_SIGNAL, number
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+DEFAULTS = {"devices": "auto", "num_nodes": 1, "strategy": "auto"}
+# These strategies use one process, or start the others by themselves.
+OWN_PROCESSES = ("single", "spawn", "fork", "notebook", "xla")
+
+
+def read_choices(arguments: "dict[str, Any]", prefix: str) -> "dict[str, Any]":
+    """Return what the script or Lightning's variables say about the size."""
+    chosen = {name: arguments.get(name, os.environ.get(prefix + name.upper()) or None)
+              for name in DEFAULTS}
+    # LightningCLI passes every default as an argument.
+    if chosen == DEFAULTS:
+        return {}
+    return {name: value for name, value in chosen.items() if value not in (None, "auto")}
+
+
+def joins_other_ranks(strategy: "Any") -> bool:
+    if isinstance(strategy, str):
+        name = strategy.lower()
+    else:
+        name = f"{type(strategy).__name__} {getattr(strategy, '_start_method', '')}".lower()
+    return name != "dp" and "dataparallel" not in name and not any(
+        word in name for word in OWN_PROCESSES)
+
+
+def is_one_device(devices: "Any") -> bool:
+    if isinstance(devices, str):
+        return devices.strip() == "1" or ("," in devices and "," not in devices.strip(", "))
+    return len(devices) == 1 if hasattr(devices, "__len__") else devices == 1
+
+
+def missing_arguments(chosen: "dict[str, Any]") -> "dict[str, Any]":
+    """Return nothing if the script has asked for something other than the whole run."""
+    nodes = number("GROUP_WORLD_SIZE", 1)
+    if (not joins_other_ranks(chosen.get("strategy", "ddp"))
+            or str(chosen.get("num_nodes", nodes)) != str(nodes)):
+        return {}
+    if "devices" in chosen:
+        is_alone = is_one_device(chosen["devices"]) and "strategy" not in chosen
+        return {} if is_alone else {"num_nodes": nodes}
+    if number("WORLD_SIZE", 1) == 1:
+        return {"devices": 1}
+    return {"num_nodes": nodes, **({} if "strategy" in chosen else {"strategy": "ddp"})}
+
+
+def fit_devices(strategy: "Any") -> None:
+    """Make devices times nodes equal the world size, as Lightning's sampler relies on.
+
+    Lightning has chosen the accelerator by now, and has listed the devices that it can see.
+    """
+    world, local_rank = number("WORLD_SIZE", 1), number("LOCAL_RANK", 0)
+    devices = list(strategy.parallel_devices)
+    local_workers = max(number("LOCAL_WORLD_SIZE", 1), local_rank + 1)
+    devices = (devices * local_workers if devices[0].type == "cpu" else devices)[:local_workers]
+    if local_rank >= len(devices):
+        return  # Lightning will say that there are too few.
+    if world % len(devices):  # The nodes differ in size.
+        devices = [devices[local_rank]] * world
+    strategy.parallel_devices = devices
+    strategy.num_nodes = world // len(devices)
+    strategy.launcher.num_processes = len(devices)
+    strategy.launcher.num_nodes = strategy.num_nodes
+
+
+def wrap_constructor(owner: "Any", prefix: str) -> None:
+    original = owner.__init__
+    parameters = inspect.signature(original).parameters
+    if any(parameters[name].default != value for name, value in DEFAULTS.items()):
+        raise TypeError("before Lightning 2.0, these arguments had other meanings")
+
+    @functools.wraps(original)
+    def __init__(self: "Any", *args: "Any", **kwargs: "Any") -> None:
+        chosen = read_choices(kwargs, prefix)
+        missing = {} if args or kwargs.get("accelerator") == "tpu" else missing_arguments(chosen)
+        original(self, *args, **{**kwargs, **missing})
+        strategy = self.strategy
+        if ("num_nodes" in missing and "devices" not in chosen
+                and hasattr(strategy.launcher, "num_nodes")):
+            fit_devices(strategy)
+
+    owner.__init__ = __init__
+
+
+def patch(package: "Any") -> None:
+    if not hasattr(package, "Trainer"):
+        wrap_constructor(package.Fabric, "LT_")
+        return
+    wrap_constructor(package.Trainer, "PL_TRAINER_")
+    if CHECKPOINT_SIGNAL:
+        load("frameworks.lightning_checkpoint").patch(package)

@@ -1,0 +1,54 @@
+"""Give each default process group of an attempt keys of its own in the store.
+
+PyTorch names the keys of every default group alike, and expects the store to end with the
+group. The launcher's store lasts for the attempt, so a second group would read the first one's
+addresses. That happens after destroy_process_group, and in the second program of a wrapper
+script. Each rank therefore counts its groups in the store, and puts the count before the keys.
+Only a group that has formed counts, so a rank may retry after a timeout.
+"""
+from ..link import JOINED_GROUP, notify
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Iterator
+
+
+class ProcessGroups:
+    def __init__(self, c10d: "Any") -> None:
+        self.c10d = c10d
+        self.rendezvous = c10d.rendezvous
+        self.update_default_group = c10d._update_default_pg
+        # The store and the key of the count, while a group is forming.
+        self.counter: "tuple[Any, str] | None" = None
+
+    def open_store(self, url: str, *args: "Any", **kwargs: "Any") -> "Iterator[Any]":
+        self.counter = None
+        for store, rank, size in self.rendezvous(url, *args, **kwargs):
+            if url.startswith(("env:", "tcp:")):
+                # A program on one rank alone must not put that rank's count ahead.
+                key = f"rankrun/groups/size{size}/rank{rank}"
+                self.counter = store, key
+                count = store.add(key, 0)
+                # The first group keeps PyTorch's keys, for ranks that have no probe.
+                if count > 0 or size == 1:
+                    store = self.c10d.PrefixStore(f"rankrun/size{size}/group{count}", store)
+            yield store, rank, size
+
+    def set_default_group(self, group: "Any") -> None:
+        self.update_default_group(group)
+        counter, self.counter = self.counter, None
+        if group is None:
+            return
+        if group.size() > 1:
+            notify(JOINED_GROUP)
+        try:
+            if counter:
+                counter[0].add(counter[1], 1)
+        except RuntimeError:  # Rank 0 has served the store, and has closed it already.
+            pass
+
+
+def patch(c10d: "Any") -> None:
+    groups = ProcessGroups(c10d)
+    c10d.rendezvous = groups.open_store
+    c10d._update_default_pg = groups.set_default_group
