@@ -1,12 +1,12 @@
 #include "src/slurm/helper.h"
 
-#include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "src/net/endpoint.h"
 #include "src/slurm/capture.h"
+#include "src/util/helper_program.h"
 #include "src/util/parse.h"
 #include "src/util/str.h"
 #include "src/util/strv.h"
@@ -14,30 +14,9 @@
 
 #define HELPER "rankrun-slurm"
 
-/*
- * Looks beside our own program, as in a build tree, and then in our own prefix,
- * in case the installation has been moved.
- */
-static char *find_helper(void)
-{
-    static const char *const subpaths[] = {"", "/../libexec/rankrun"};
-    char *own = realpath("/proc/self/exe", NULL), *path = NULL;
-    const char *folder = own ? dirname(own) : NULL;
-
-    for (size_t i = 0; folder && !path && i < COUNT_OF(subpaths); i++) {
-        path = xasprintf("%s%s/" HELPER, folder, subpaths[i]);
-        if (access(path, X_OK) != 0) {
-            free(path);
-            path = NULL;
-        }
-    }
-    free(own);
-    return path ? path : xstrdup(PKGLIBEXECDIR "/" HELPER);
-}
-
 int slurm_helper_check(struct error *error)
 {
-    char *argv[] = {find_helper(), "ready", NULL};
+    char *argv[] = {helper_program_find(HELPER), "ready", NULL};
     char *output = capture_output(argv, environ, true);
     int result = output ? 0 : error_set(error, "%s: %m", argv[0]);
     struct strv lines = {0};
@@ -59,7 +38,8 @@ int slurm_helper_check(struct error *error)
 
 char *slurm_helper_ask(const char *question, const char *subject)
 {
-    char *argv[] = {find_helper(), (char *)question, (char *)subject, NULL};
+    char *argv[] = {helper_program_find(HELPER), (char *)question,
+                    (char *)subject, NULL};
     char *answer = capture_output(argv, environ, false);
 
     free(argv[0]);

@@ -7,6 +7,7 @@ libutil_a_SOURCES = \
 	src/util/fd.c src/util/fd.h \
 	src/util/fd_event.c src/util/fd_event.h \
 	src/util/file.c src/util/file.h \
+	src/util/helper_program.c src/util/helper_program.h \
 	src/util/limits.h \
 	src/util/log.c src/util/log.h \
 	src/util/macros.h \
