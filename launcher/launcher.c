@@ -193,6 +193,15 @@ static void maybe_start_workers(void *arg)
                            member_io_own_address(launcher->member_io)));
 }
 
+static void service_ready_cb(void *arg)
+{
+    struct launcher *launcher = arg;
+
+    maybe_start_workers(launcher);
+    if (launcher->attempt)
+        attempt_service_ready(launcher->attempt);
+}
+
 static void notice_effect(const char *text, bool warning, void *arg)
 {
     const struct plan *plan = ((struct launcher *)arg)->node->plan;
@@ -264,7 +273,7 @@ static void start_effect(const struct run_state *run, void *arg)
         services_create(launcher->base, launcher->node, run,
                         (struct service_links){.send = send_cb,
                                                .fail = worker_failed_cb,
-                                               .ready = maybe_start_workers,
+                                               .ready = service_ready_cb,
                                                .arg = launcher});
     launcher->attempt =
         attempt_create(launcher->base, launcher->node, launcher->log_folder,

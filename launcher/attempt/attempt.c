@@ -44,7 +44,10 @@ static const bool legal_moves[STAGE_COUNT][STAGE_COUNT] = {
     [STAGE_STARTING][STAGE_DRAINING] = true,
     /* The keeper has exited after a stop or a release, or has been killed. */
     [STAGE_RUNNING][STAGE_DRAINING] = true,
-    /* A stop or a release has come, and every exit has been reported. */
+    /*
+     * A stop or a release has come, every exit has been reported, and no
+     * service delays the close.
+     */
     [STAGE_DRAINING][STAGE_CLOSING] = true,
 };
 
@@ -249,7 +252,8 @@ static void advance_cb(evutil_socket_t fd, short events, void *arg)
         services_report_failures(attempt->services);
         attempt->handlers.exited(attempt->handlers.arg);
     }
-    if (attempt->stage == STAGE_DRAINING && attempt->ending) {
+    if (attempt->stage == STAGE_DRAINING && attempt->ending &&
+        !services_delay_close(attempt->services)) {
         enter_stage(attempt, STAGE_CLOSING, "every exit has been reported");
         background_run(attempt->base, close_job, closed_cb, attempt);
     }
@@ -316,6 +320,11 @@ void attempt_allow_start(struct attempt *attempt, const char *master_addr,
     attempt->may_start = true;
     attempt->master_addr = xstrdup(master_addr);
     attempt->gloo_interface = xstrdup(gloo_interface);
+    timer_start(attempt->advance_timer, 0);
+}
+
+void attempt_service_ready(struct attempt *attempt)
+{
     timer_start(attempt->advance_timer, 0);
 }
 

@@ -54,6 +54,9 @@ void attempt_use_preloader(struct attempt *attempt,
 void attempt_allow_start(struct attempt *attempt, const char *master_addr,
                          const char *gloo_interface);
 
+/* Call this when a service may have stopped delaying the close. */
+void attempt_service_ready(struct attempt *attempt);
+
 /*
  * Works in any stage. A stop, a lease or a pause that comes before the keeper
  * has started is remembered.

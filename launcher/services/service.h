@@ -23,7 +23,7 @@ struct service_links {
     void (*send)(const struct message *message, void *arg);
     /* Hooks call service_fail instead, since this may stop the workers. */
     void (*fail)(const struct cause *cause, void *arg);
-    /* Call this when delays_start has become false. */
+    /* Call this when delays_start or delays_close has become false. */
     void (*ready)(void *arg);
     void *arg;
 };
@@ -82,6 +82,13 @@ struct service {
     void (*on_worker_started)(void *state, int worker, pid_t pid);
     /* status is a wait status. The worker's calls have all been delivered. */
     void (*on_worker_exited)(void *state, int worker, int status);
+    /*
+     * The attempt is over and has no worker left. It stays open while this
+     * returns true, so that the service can clean up before the launcher exits
+     * and Slurm kills what remains. The service must limit that time. See
+     * links.ready.
+     */
+    bool (*delays_close)(void *state);
 
     /* A worker's connection has closed. Drop every pointer to it. */
     void (*on_hang_up)(void *state, struct api_client *caller);

@@ -176,6 +176,15 @@ struct strv services_argument_values(const struct services *services)
     return values;
 }
 
+bool services_delay_close(struct services *services)
+{
+    bool delayed = false;
+
+    EACH_SERVICE_WITH (delays_close, i, services)
+        delayed |= service_table[i]->delays_close(services->states[i]);
+    return delayed;
+}
+
 void services_amend_worker(struct services *services, int worker,
                            struct spawn *spawn)
 {

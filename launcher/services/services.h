@@ -22,6 +22,7 @@ void services_destroy(struct services *services);
 
 bool services_delay_start(const struct services *services);
 struct strv services_argument_values(const struct services *services);
+bool services_delay_close(struct services *services);
 void services_amend_worker(struct services *services, int worker,
                            struct spawn *spawn);
 void services_workers_started(struct services *services);
