@@ -12,12 +12,6 @@
 #define CHECKPOINT_SIGNAL_VARIABLE "RANKRUN_PROBE_CHECKPOINT_SIGNAL"
 #define ACCELERATE_CONFIG_VARIABLE "RANKRUN_PROBE_ACCELERATE_CONFIG"
 
-static void set_default(struct strv *env, const char *name, const char *value)
-{
-    if (!env_get(env->items, name))
-        env_set(env, name, "%s", value);
-}
-
 static void set_ranks(struct strv *env, const struct node_context *node,
                       const struct placement *placement, int index)
 {
@@ -60,9 +54,9 @@ struct strv worker_env_shared(const struct plan *plan, int local_world_size)
 {
     struct strv list = command_base_env(plan), *env = &list;
 
-    set_default(env, "TORCH_NCCL_ASYNC_ERROR_HANDLING", "1");
+    env_set_default(env, "TORCH_NCCL_ASYNC_ERROR_HANDLING", "1");
     if (local_world_size > 1)
-        set_default(env, "OMP_NUM_THREADS", "1");
+        env_set_default(env, "OMP_NUM_THREADS", "1");
 
     env_set(env, WORKER_VARIABLE, "%s", plan->worker_mark);
     /* These belong to this step, not to one that a worker starts. */
@@ -100,7 +94,7 @@ struct strv worker_env_build(const struct node_context *node,
     env_set(env, "TORCHELASTIC_SIGNALS_TO_HANDLE", "%s",
             plan_text(plan, OPT_SIGNALS_TO_HANDLE));
     if (network->gloo_interface)
-        set_default(env, "GLOO_SOCKET_IFNAME", network->gloo_interface);
+        env_set_default(env, "GLOO_SOCKET_IFNAME", network->gloo_interface);
     /* Python still gets the rankrun module, and XGBoost its tracker. */
     if (plan_on(plan, OPT_NO_PROBE))
         env_set(env, "RANKRUN_PROBE_OFF", "1");

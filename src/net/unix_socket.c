@@ -68,27 +68,37 @@ static void accept_cb(evutil_socket_t fd, short events, void *listener)
     unix_accept_all(listener);
 }
 
-struct unix_listener *unix_listen(struct event_base *base, const char *name,
-                                  unix_accepted_f accepted, void *arg)
+int unix_open_listening_socket(const char *name)
 {
     struct sockaddr_un address;
     socklen_t size = address_for(name, &address);
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCKET_FLAGS, 0);
 
-    if (fd < 0)
-        return NULL;
-    if (bind(fd, (struct sockaddr *)&address, size) < 0 ||
-        listen(fd, SOMAXCONN) < 0) {
-        close(fd);
-        return NULL;
-    }
+    if (fd < 0 || (bind(fd, (struct sockaddr *)&address, size) == 0 &&
+                   listen(fd, SOMAXCONN) == 0))
+        return fd;
+    close(fd);
+    return -1;
+}
 
+struct unix_listener *unix_listener_create(struct event_base *base, int fd,
+                                           unix_accepted_f accepted, void *arg)
+{
     struct unix_listener *listener = xcalloc(1, sizeof(*listener));
+
     *listener = (struct unix_listener){
         fd, xcheck(event_new(base, fd, EV_READ, accept_cb, listener)),
         xcheck(evtimer_new(base, accept_cb, listener)), accepted, arg};
     event_add(listener->readable, NULL);
     return listener;
+}
+
+struct unix_listener *unix_listen(struct event_base *base, const char *name,
+                                  unix_accepted_f accepted, void *arg)
+{
+    int fd = unix_open_listening_socket(name);
+
+    return fd < 0 ? NULL : unix_listener_create(base, fd, accepted, arg);
 }
 
 void unix_listener_close(struct unix_listener *listener)

@@ -17,6 +17,14 @@ typedef void (*unix_accepted_f)(int fd, void *arg);
 struct unix_listener *unix_listen(struct event_base *base, const char *name,
                                   unix_accepted_f accepted, void *arg);
 
+/*
+ * The two halves of unix_listen, for a socket that one process opens and
+ * another serves. The first fails with -1 and errno.
+ */
+int unix_open_listening_socket(const char *name);
+struct unix_listener *unix_listener_create(struct event_base *base, int fd,
+                                           unix_accepted_f accepted, void *arg);
+
 /* Accepts the connections that are waiting, without a turn of the loop. */
 void unix_accept_all(struct unix_listener *listener);
 

@@ -156,3 +156,9 @@ void env_set(struct strv *env, const char *name, const char *format, ...)
     strv_pushf(env, "%s=%s", name, value);
     free(value);
 }
+
+void env_set_default(struct strv *env, const char *name, const char *value)
+{
+    if (!env_get(env->items, name))
+        env_set(env, name, "%s", value);
+}

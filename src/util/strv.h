@@ -32,6 +32,7 @@ void strv_clear(struct strv *list);
 const char *env_get(char *const *env, const char *name);
 void env_set(struct strv *env, const char *name, const char *format, ...)
     PRINTF_LIKE(3);
+void env_set_default(struct strv *env, const char *name, const char *value);
 void env_unset(struct strv *env, const char *name);
 
 #endif
