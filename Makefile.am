@@ -38,12 +38,14 @@ include src/member/local.mk
 include src/coordinator/local.mk
 include src/control/local.mk
 include src/shards/local.mk
+include src/pmix/local.mk
 include src/store/local.mk
 include src/output/local.mk
 include src/devices/local.mk
 include src/postmortem/local.mk
 include plugins/python/local.mk
 include src/cmd/rankctl/local.mk
+include src/cmd/rankrun-pmix/local.mk
 include src/cmd/rankrun-slurm/local.mk
 include plugins/spank/local.mk
 include launcher/local.mk

@@ -99,6 +99,18 @@ RANKRUN_OPTIONAL([munge], [MUNGE], [munge.h], [munge], [munge_encode],
 RANKRUN_OPTIONAL([hwloc], [HWLOC], [hwloc.h], [hwloc], [hwloc_topology_init],
   [NUMA binding])
 
+# Distributions keep pmix.h in a folder that only pkg-config knows.
+AC_ARG_WITH([pmix],
+  [AS_HELP_STRING([--without-pmix], [build without PMIx, which Open MPI needs])])
+have_pmix=no
+AS_IF([test "$with_pmix" != no],
+  [PKG_CHECK_MODULES([PMIX], [pmix >= 4.2], [have_pmix=yes], [:])])
+AS_IF([test $have_pmix = yes], [],
+  [test "$with_pmix" = yes], [AC_MSG_ERROR([libpmix 4.2 or later was not found])],
+  [left_out="$left_out${left_out:+; }PMIx for Open MPI"
+   test "$with_pmix" = no || left_out="$left_out (needs libpmix 4.2 or later)"])
+AM_CONDITIONAL([HAVE_PMIX], [test $have_pmix = yes])
+
 AC_ARG_WITH([spank-dir],
   [AS_HELP_STRING([--with-spank-dir=DIR],
     [where to install the SPANK plugin @<:@LIBDIR/slurm@:>@])],

@@ -6,7 +6,7 @@ rankrun_SOURCES = \
 	launcher/main.c \
 	launcher/service_table.c
 rankrun_LDADD = libconfig.a libstore.a liboutput.a libdevices.a \
-	libpostmortem.a libprobe.a libcall.a libshards.a \
+	libpostmortem.a libprobe.a libcall.a libshards.a libpmixhelper.a \
 	$(CONTROL_LIBS) $(YAML_LIBS) $(DEVICES_LIBS)
 # Or each forked process would look up the same symbols again.
 rankrun_LDFLAGS = $(AM_LDFLAGS) -Wl,-z,now

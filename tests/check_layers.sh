@@ -16,9 +16,9 @@ src/net src/client src/store src/output src/devices src/postmortem
 src/slurm
 src/wire src/config
 src/auth src/collective src/shards src/member
-src/coordinator
+src/coordinator src/pmix
 src/control
-launcher/common src/cmd/rankctl src/cmd/rankrun-slurm rendezvousd plugins/spank
+launcher/common src/cmd/rankctl src/cmd/rankrun-pmix src/cmd/rankrun-slurm rendezvousd plugins/spank
 launcher/containers
 launcher/keeper launcher/services
 launcher/preload launcher/shard_worker launcher/services/collective

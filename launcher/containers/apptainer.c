@@ -137,7 +137,8 @@ static bool must_override(const struct plan *plan, const char *name,
 {
     return is_listed(always_passed, name) ||
            str_skip_prefix(name, "TORCHELASTIC_") ||
-           (str_skip_prefix(name, "PMI_") && plan_on(plan, OPT_PMI)) ||
+           ((str_skip_prefix(name, "PMI_") || str_skip_prefix(name, "PMIX_")) &&
+            plan_on(plan, OPT_PMI)) ||
            !streq(value, env_get(plan->process->env, name));
 }
 

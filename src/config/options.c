@@ -124,7 +124,7 @@ const struct option_spec options[OPT_COUNT] = {
         .rankrun_only = true},
 
     [OPT_PMI] = {"pmi", VALUE_SWITCH, NULL,
-        .help = "serve PMI-1, for MPICH programs and mpi4py", .rankrun_only = true,
+        .help = "serve PMI-1 and PMIx, for MPICH, Open MPI and mpi4py", .rankrun_only = true,
         .heading = "Other kinds of job"},
     [OPT_XGBOOST] = {"xgboost", VALUE_CHOICE, "MODE",
         .help = "serve XGBoost's tracker; with env, only set the DMLC variables",

@@ -11,6 +11,7 @@
 #include "src/util/background.h"
 #include "src/util/clock.h"
 #include "src/util/file.h"
+#include "src/util/helper_program.h"
 #include "src/util/log.h"
 #include "src/util/xalloc.h"
 #include "tests/fuzz/fuzz.h"
@@ -26,6 +27,7 @@ WRAP(clock_now_ms);
 WRAP(credential_create);
 WRAP(credential_verify);
 WRAP(file_read);
+WRAP(helper_program_find);
 WRAP(log_error);
 WRAP(log_info);
 WRAP(log_warning);
@@ -58,6 +60,12 @@ char *fake_file_read(const char *path, size_t limit, size_t *length)
     if (length)
         *length = file_size;
     return memcpy(xcalloc(file_size + 1, 1), file_bytes, file_size);
+}
+
+/* No input may start a process. */
+char *fake_helper_program_find(const char *name)
+{
+    return xstrdup("");
 }
 
 int fake_address_connect(const union address *address)

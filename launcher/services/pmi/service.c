@@ -1,7 +1,11 @@
 /*
- * --pmi. Each rank gets a socket on which it speaks PMI-1. A barrier is an
+ * --pmi. Each rank gets a socket on which MPICH speaks PMI-1. A barrier is an
  * allgather of the keys that were put since the last, so every launcher can
  * answer a get by itself.
+ *
+ * Open MPI speaks PMIx, which pmix_ranks.c serves. We cannot know which of the
+ * two a program will use, so each rank is offered both. This file decides for
+ * both when an attempt has failed.
  */
 #include <errno.h>
 #include <event2/event.h>
@@ -13,6 +17,7 @@
 
 #include "launcher/common/script.h"
 #include "launcher/services/collective/allgather_service.h"
+#include "launcher/services/pmi/pmix_ranks.h"
 #include "launcher/services/pmi/session.h"
 #include "src/util/clock.h"
 #include "src/util/exit_codes.h"
@@ -35,18 +40,18 @@ struct pmi_rank {
     struct pmi_session *session;
     int worker_fd; /* until the keeper has it; else -1 */
     bool exited;
+    struct event *unfinalized_timer;
 };
 
 struct pmi {
     const struct service_context *context;
     struct allgather_service *allgather;
     struct pmi_job job;
+    struct pmix_ranks *pmix;
     struct pmi_rank *ranks;
     int count, exits;
     bool stopping;
     bool warned_of_second_program;
-    int unfinalized_rank; /* the first that exited 0 that way, or NO_RANK */
-    struct event *unfinalized_timer;
 };
 
 static void fail(struct pmi *pmi, const struct cause *cause)
@@ -67,17 +72,29 @@ static void give_up(struct pmi *pmi, const char *what, const char *why)
     free(message);
 }
 
+static bool is_unfinalized(const struct pmi_rank *rank)
+{
+    return pmi_session_stage(rank->session) == PMI_INITIALIZED ||
+           pmix_ranks_stage(rank->pmi->pmix, rank->worker) == PMI_INITIALIZED;
+}
+
 /*
  * A rank has exited without MPI_Finalize. The other ranks would wait for it
  * inside MPI, where we cannot see them.
  */
 static void unfinalized_cb(evutil_socket_t fd, short events, void *arg)
 {
-    struct pmi *pmi = arg;
-    char *why = xasprintf("rank %d (%s) has exited without MPI_Finalize",
-                          pmi->unfinalized_rank, pmi->context->node->name);
+    const struct pmi_rank *rank = arg;
+    const struct service_context *context = rank->pmi->context;
 
-    give_up(pmi, "MPI cannot go on", why);
+    /* The helper's report of MPI_Finalize may come after the exit. */
+    if (!is_unfinalized(rank))
+        return;
+
+    char *why = xasprintf("rank %d (%s) has exited without MPI_Finalize",
+                          context->run->placement.first_rank + rank->worker,
+                          context->node->name);
+    give_up(rank->pmi, "MPI cannot go on", why);
     free(why);
 }
 
@@ -131,6 +148,16 @@ static void abort_cb(int code, void *arg)
     free(message);
 }
 
+static void pmix_abort_cb(int worker, int code, void *pmi)
+{
+    abort_cb(code, &((struct pmi *)pmi)->ranks[worker]);
+}
+
+static void pmix_give_up_cb(const char *what, const char *why, void *pmi)
+{
+    give_up(pmi, what, why);
+}
+
 static void closed_cb(void *arg)
 {
     const struct pmi_rank *rank = arg;
@@ -156,7 +183,7 @@ static void describe_nodes(struct pmi_job *job,
 
 /*
  * Refuses a binary that lacks --no-python. No rank would speak PMI, and our
- * warning would then blame Open MPI.
+ * warning would then blame MPI.
  */
 static int check(const struct plan *plan, struct error *error)
 {
@@ -185,15 +212,24 @@ static void *create(const struct service_context *context)
     pmi->count = context->node->plan->workers;
     pmi->ranks = xcalloc(pmi->count + 1, sizeof(*pmi->ranks));
     for (int i = 0; i < pmi->count; i++)
-        pmi->ranks[i] = (struct pmi_rank){pmi, i, .worker_fd = -1};
-    pmi->unfinalized_rank = NO_RANK;
-    pmi->unfinalized_timer =
-        xcheck(evtimer_new(context->base, unfinalized_cb, pmi));
+        pmi->ranks[i] = (struct pmi_rank){
+            pmi, i, .worker_fd = -1,
+            .unfinalized_timer = xcheck(
+                evtimer_new(context->base, unfinalized_cb, &pmi->ranks[i]))};
+    pmi->pmix = pmix_ranks_create(
+        context, (struct pmix_ranks_handlers){.abort = pmix_abort_cb,
+                                              .give_up = pmix_give_up_cb,
+                                              .arg = pmi});
     pmi->job.world_size = run->placement.world_size;
     snprintf(pmi->job.name, sizeof(pmi->job.name), "rankrun_%d_%d",
              run->store_port, run->attempt);
     describe_nodes(&pmi->job, &run->placement);
     return pmi;
+}
+
+static bool delays_start(const void *state)
+{
+    return pmix_ranks_delays_start(((const struct pmi *)state)->pmix);
 }
 
 static void amend_worker(void *state, int worker, struct spawn *spawn)
@@ -217,6 +253,7 @@ static void amend_worker(void *state, int worker, struct spawn *spawn)
     env_set(&spawn->env, "PMI_FD", "%d", ends[1]);
     env_set(&spawn->env, "PMI_RANK", "%d", number);
     env_set(&spawn->env, "PMI_SIZE", "%d", pmi->job.world_size);
+    pmix_ranks_amend_worker(pmi->pmix, worker, spawn);
 }
 
 static void on_workers_started(void *state)
@@ -237,10 +274,12 @@ static void destroy(void *state)
     /* An attempt that is stopped while it starts never calls this hook. */
     on_workers_started(pmi);
     allgather_service_destroy(pmi->allgather);
-    for (int i = 0; i < pmi->count; i++)
+    pmix_ranks_destroy(pmi->pmix);
+    for (int i = 0; i < pmi->count; i++) {
         pmi_session_destroy(pmi->ranks[i].session);
+        event_free(pmi->ranks[i].unfinalized_timer);
+    }
     pmi_keys_clear(&pmi->job.keys);
-    event_free(pmi->unfinalized_timer);
     free(pmi->ranks);
     free(pmi);
 }
@@ -253,6 +292,32 @@ static bool died_of_sigpipe(int status)
                : WEXITSTATUS(status) == EXIT_SIGNAL_BASE + SIGPIPE;
 }
 
+static void warn_if_unused(const struct pmi *pmi)
+{
+    const char *helper_problem = pmix_ranks_helper_problem(pmi->pmix);
+
+    if (pmi->job.has_request)
+        return;
+    for (int i = 0; i < pmi->count; i++)
+        if (pmix_ranks_stage(pmi->pmix, i) != PMI_UNUSED)
+            return;
+    if (helper_problem)
+        log_warning("--pmi: %s, and Open MPI cannot run without it. Install "
+                    "the package rankrun-pmix or build rankrun with libpmix, "
+                    "or use MPICH",
+                    helper_problem);
+    /*
+     * MPI starts on every rank or on none, so rank 0's launcher can tell. Ranks
+     * that we have stopped may only have been slow to start it.
+     */
+    else if (pmi->context->run->placement.first_rank == 0 && !pmi->stopping)
+        log_warning("--pmi: no rank on %s ever spoke PMI or PMIx. If the "
+                    "program uses MPI, each rank ran as a world of one; use "
+                    "MPICH or Open MPI, and pass the PMI_*, PMIX_* and OMPI_* "
+                    "variables on to it",
+                    pmi->context->node->name);
+}
+
 static void on_worker_exited(void *state, int worker, int status)
 {
     struct pmi *pmi = state;
@@ -262,11 +327,10 @@ static void on_worker_exited(void *state, int worker, int status)
 
     pmi->ranks[worker].exited = true;
     allgather_service_worker_exited(pmi->allgather, worker, status);
-    if (status == 0 && pmi->unfinalized_rank == NO_RANK &&
-        stage == PMI_INITIALIZED) {
-        pmi->unfinalized_rank = rank;
-        timer_start(pmi->unfinalized_timer, UNFINALIZED_TIMEOUT_MS);
-    }
+    pmix_ranks_on_worker_exited(pmi->pmix, worker, status);
+    if (status == 0 && is_unfinalized(&pmi->ranks[worker]))
+        timer_start(pmi->ranks[worker].unfinalized_timer,
+                    UNFINALIZED_TIMEOUT_MS);
     /* MPI_Finalize shuts the socket down, for the wrapper too. */
     if (!pmi->warned_of_second_program && stage == PMI_FINALIZED &&
         died_of_sigpipe(status)) {
@@ -276,27 +340,33 @@ static void on_worker_exited(void *state, int worker, int status)
                   "with a rankrun of its own",
                   rank);
     }
-    /* MPI starts on every rank or on none, so rank 0's launcher can tell. */
-    if (++pmi->exits == pmi->count && !pmi->job.has_request &&
-        context->run->placement.first_rank == 0)
-        log_warning("--pmi: no rank on %s ever spoke PMI. If this is Open MPI, "
-                    "each rank ran as a world of one; use MPICH, or mpirun",
-                    context->node->name);
+    if (++pmi->exits == pmi->count)
+        warn_if_unused(pmi);
+}
+
+static bool delays_close(void *state)
+{
+    return pmix_ranks_delays_close(((struct pmi *)state)->pmix);
 }
 
 static void on_message(void *state, const struct message *message)
 {
     struct pmi *pmi = state;
 
-    if (message->type == MESSAGE_RUN_STATE)
+    if (message->type == MESSAGE_RUN_STATE) {
         pmi->stopping |= message->run_state.phase > PHASE_RUNNING;
-    else
+    } else {
         allgather_service_receive(pmi->allgather, message);
+        pmix_ranks_on_message(pmi->pmix, message);
+    }
 }
 
 static void on_reconnect(void *state)
 {
-    allgather_service_reconnected(((struct pmi *)state)->allgather);
+    struct pmi *pmi = state;
+
+    allgather_service_reconnected(pmi->allgather);
+    pmix_ranks_on_reconnect(pmi->pmix);
 }
 
 const struct service pmi_service = {
@@ -306,9 +376,11 @@ const struct service pmi_service = {
     .describe_job = describe_job,
     .create = create,
     .destroy = destroy,
+    .delays_start = delays_start,
     .amend_worker = amend_worker,
     .on_workers_started = on_workers_started,
     .on_worker_exited = on_worker_exited,
+    .delays_close = delays_close,
     .on_message = on_message,
     .on_reconnect = on_reconnect,
 };
