@@ -3,7 +3,8 @@
 # machine, runs jobs with them on the test cluster, and purges them. Needs root.
 set -euo pipefail
 
-PACKAGES=(rankrun-spank rankrun-slurm rankrun-static rankrun librankrun-dev librankrun0)
+PACKAGES=(rankrun-spank rankrun-slurm rankrun-pmix rankrun-static rankrun
+    librankrun-dev librankrun0)
 dir=$(realpath "${1:?usage: test-deb.sh DIR}")
 cd "$(dirname "$0")/../.."
 
@@ -24,6 +25,7 @@ use_packages() {
         tests/slurm/test_allocations.py::test_the_torchrun_link_never_calls_srun \
         tests/slurm/test_static_file.py \
         tests/e2e/test_collectives.py::test_a_c_program_gathers_bytes \
+        tests/e2e/test_open_mpi.py::test_a_workstation_has_one_world \
         tests/e2e/test_rendezvousd.py
 }
 
@@ -31,7 +33,8 @@ for package in "${PACKAGES[@]}"; do
     ! dpkg --status "$package" &>/dev/null || fail "$package is installed already"
 done
 trap purge EXIT
-for package in rankrun rankrun-slurm rankrun-spank rankrun-static librankrun0 librankrun-dev; do
+for package in rankrun rankrun-pmix rankrun-slurm rankrun-spank rankrun-static \
+    librankrun0 librankrun-dev; do
     dpkg --install "$dir/$package"_*.deb
 done
 [[ $(dpkg-query -W -f '${Depends}' rankrun) != *slurm* ]] || fail "rankrun depends on Slurm"
