@@ -9,7 +9,7 @@ PACKAGES=(
     libmunge-dev libhwloc-dev libslurm-dev check
     slurmctld slurmd slurm-client munge iproute2 nftables procps zsh tcsh parallel libfaketime
     python3-torch python3-pytest python3-pytest-xdist mpich libmpich-dev
-    charliecloud-runtime
+    libpmix-dev libopenmpi-dev charliecloud-runtime
     shellcheck mypy flake8 clang-format clang-tidy bear mandoc prometheus systemd
     debhelper build-essential rpm debootstrap
 )
@@ -37,6 +37,14 @@ restore_policy() {
     [[ ! -e $POLICY.before-rankrun ]] || as_root mv "$POLICY.before-rankrun" "$POLICY"
 }
 
+# Open MPI's packages would take mpicc, mpiexec and libmpi.so over from MPICH.
+keep_mpi_alternatives() {
+    local name path
+    while read -r name _ path; do
+        [[ $name != mpi* ]] || as_root update-alternatives --quiet --set "$name" "$path"
+    done < <(update-alternatives --get-selections)
+}
+
 install_packages() {
     local name missing=() new_services=()
     for name in "${PACKAGES[@]}"; do is_installed "$name" || missing+=("$name"); done
@@ -44,6 +52,7 @@ install_packages() {
     ((${#missing[@]} > 0)) || return 0
 
     forbid_service_starts
+    is_installed libopenmpi-dev || keep_mpi_alternatives
     as_root apt-get update -qq
     as_root env DEBIAN_FRONTEND=noninteractive \
         apt-get install -qq --no-install-recommends "${missing[@]}"
@@ -106,5 +115,6 @@ frameworks=${RANKRUN_FRAMEWORKS:-/opt/rankrun-frameworks}
 install_frameworks "$frameworks/torch" pytorch-cpu=2.13 lightning=2.6 transformers=5.17 \
     accelerate=1.13 hydra-core=1.3 >&2
 install_frameworks "$frameworks/jax" jax=0.10 'jaxlib=0.10.*=cpu*' mpi4py=4.1 openmpi=5.0 >&2
+install_frameworks "$frameworks/mpich" mpich=5.0 >&2
 install_frameworks "$frameworks/ray" ray-default=2.52 >&2
 [[ ! -x $torch_env/bin/torchrun ]] || echo "$torch_env"

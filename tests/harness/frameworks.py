@@ -14,7 +14,7 @@ FRAMEWORK_TIMEOUT_SECS = 300
 
 
 def use_frameworks(box, name):
-    """Makes the sandbox's python that of the environment torch, jax or ray."""
+    """Makes the sandbox's python that of the environment torch, jax, mpich or ray."""
     require_root("a network in which JAX and Ray cannot look for a cloud's metadata server")
     folder = FRAMEWORKS / name
     if not (folder / "bin/python").exists():
