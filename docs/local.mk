@@ -8,6 +8,7 @@ dist_doc_DATA += \
 	docs/elastic.md \
 	docs/failover.md \
 	docs/failures.md \
+	docs/frameworks.md \
 	docs/install.md \
 	docs/limits.md \
 	docs/output.md \

@@ -93,7 +93,7 @@ const struct option_spec options[OPT_COUNT] = {
                            {"core-complex", NUMA_CORE_COMPLEX}),
         .no_pet = true},
     [OPT_NO_PROBE] = {"no-probe", VALUE_SWITCH, NULL,
-        .help = "do not load the probe that reports Python's exceptions, steps and stacks", .rankrun_only = true},
+        .help = "do not load the probe that reports Python's exceptions, steps and stacks, and fits frameworks to the run", .rankrun_only = true},
     [OPT_PRELOAD] = {"preload", VALUE_MODULES, "MODULE,...",
         .help = "import these once on each node, and fork the workers from there",
         .rankrun_only = true},
@@ -191,7 +191,7 @@ const struct option_spec options[OPT_COUNT] = {
         .help = "print each step", .rankrun_only = true},
 
     [OPT_CONFIG] = {"config", VALUE_FILE, "FILE",
-        .help = "read settings from a YAML file", .rankrun_only = true, .heading = "General"},
+        .help = "read settings from a YAML file, rankrun's or Accelerate's", .rankrun_only = true, .heading = "General"},
     [OPT_DRY_RUN] = {"dry-run", VALUE_SWITCH, NULL,
         .help = "print each value and its source, and start nothing", .rankrun_only = true},
     [OPT_PRINT_COMPLETION] = {"print-completion", VALUE_CHOICE, "SHELL",
