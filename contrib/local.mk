@@ -1,7 +1,8 @@
 EXTRA_DIST += \
 	contrib/build.sh \
 	contrib/run-example.sh \
-	contrib/setup.sh
+	contrib/setup.sh \
+	contrib/terminal_picture.py
 
 jobexamplesdir = $(docdir)/examples/jobs
 dist_jobexamples_SCRIPTS = contrib/examples/entrypoint.sh
@@ -10,6 +11,8 @@ dist_jobexamples_DATA = \
 	contrib/examples/job.yaml \
 	contrib/examples/ray_cluster.py \
 	contrib/examples/ray_driver.py \
+	contrib/examples/requeue.sbatch \
 	contrib/examples/resumable.py \
 	contrib/examples/train.py \
+	contrib/examples/tutorial.py \
 	contrib/examples/two_phase.py

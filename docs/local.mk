@@ -9,6 +9,7 @@ dist_doc_DATA += \
 	docs/failover.md \
 	docs/failures.md \
 	docs/frameworks.md \
+	docs/index.md \
 	docs/install.md \
 	docs/limits.md \
 	docs/output.md \
@@ -16,8 +17,13 @@ dist_doc_DATA += \
 	docs/pipeline.md \
 	docs/preload.md \
 	docs/scaling.svg \
+	docs/probe.md \
+	docs/run.svg \
 	docs/security.md \
 	docs/shards.md \
 	docs/slurm.md \
 	docs/stalls.md \
-	docs/torchrun.md
+	docs/time-limits.md \
+	docs/torchrun.md \
+	docs/troubleshooting.md \
+	docs/tutorial.md

@@ -11,6 +11,7 @@ import os
 import signal
 import threading
 from pathlib import Path
+from typing import Callable
 
 import torch
 import torch.distributed as dist
@@ -78,11 +79,11 @@ def say(line: str) -> None:
     print(f"{line}\n", end="", flush=True)
 
 
-def main() -> None:
+def main(before_step: Callable[[int], None] = lambda step: None, steps: int = 1000) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--checkpoint", type=Path, default="checkpoint.pt",
                         help="a file that every node can read")
-    parser.add_argument("--steps", type=int, default=1000)
+    parser.add_argument("--steps", type=int, default=steps)
     parser.add_argument("--save-every", type=int, default=100, metavar="STEPS")
     arguments = parser.parse_args()
 
@@ -96,6 +97,7 @@ def main() -> None:
 
     stopping = training.step >= arguments.steps
     while not stopping:
+        before_step(training.step)
         training.advance()
         # The signal reaches the ranks at different steps, but all must stop at one.
         stopping = on_any_rank(warned.is_set() or training.step == arguments.steps,

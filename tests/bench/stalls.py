@@ -1,4 +1,4 @@
-"""stalls.py RANKRUN [cost | alarms]: the figures of docs/stalls.md."""
+"""stalls.py RANKRUN [cost | alarms]: the figures of docs/performance.md."""
 
 import json
 import os

@@ -8,14 +8,14 @@ TIMEOUT_SECS = 40
 POLL_SECS = 0.02
 
 
-def wait_until(condition, what, timeout=TIMEOUT_SECS):
+def wait_until(condition, what, timeout=TIMEOUT_SECS, poll=POLL_SECS):
     """Returns the first true value of condition()."""
     __tracebackhide__ = True
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise AssertionError(f"waited {timeout} s for {what}")
-        time.sleep(POLL_SECS)
+        time.sleep(poll)
     return value
 
 
