@@ -264,7 +264,7 @@ static void start_effect(const struct run_state *run, void *arg)
     launcher->stopped_before_checkpoint = false;
     master_addr_choose(launcher->master_addr, launcher->node->plan, run);
     run_events_attempt_began(launcher->run_events, run);
-    status_server_run_started(launcher->status_server);
+    status_server_run_started(launcher->status_server, run->store_port);
     time_limit_watch(launcher->time_limit, &run->placement);
     requeue_check(&launcher->requeue, run);
     log_event(launcher, "RENDEZVOUS");

@@ -179,8 +179,11 @@ static void greeted_cb(int fd, const unsigned char *greeting, void *arg)
                             &status_server->policy, handshake_cb, client);
 }
 
-/* rankctl --job looks on the first nodes of each step. */
-static void open_step_port(struct status_server *status_server)
+/*
+ * rankctl --job looks on the first nodes of each step. With --no-store, the
+ * store's port is still free, but rank 0 is about to bind it.
+ */
+static void open_step_port(struct status_server *status_server, int store_port)
 {
     const struct plan *plan = status_server->node->plan;
     const struct slurm_job *job = &plan->enclosing_job;
@@ -199,12 +202,14 @@ static void open_step_port(struct status_server *status_server)
         status_server->label, env_get(plan->process->env, STEP_PORTS_VARIABLE),
         ports, &unused);
     for (int i = 0; i < count && !status_server->listener; i++)
-        status_server->listener = listener_open(
-            status_server->base, LISTEN_ON_ALL, ports[i],
-            &(struct listener_handlers){greeted_cb, NULL, status_server});
+        if (ports[i] != store_port)
+            status_server->listener = listener_open(
+                status_server->base, LISTEN_ON_ALL, ports[i],
+                &(struct listener_handlers){greeted_cb, NULL, status_server});
 }
 
-void status_server_run_started(struct status_server *status_server)
+void status_server_run_started(struct status_server *status_server,
+                               int store_port)
 {
     const struct plan *plan = status_server->node->plan;
     bool coordinator_answers = plan->enclosing_job.node_id == 0 &&
@@ -214,7 +219,7 @@ void status_server_run_started(struct status_server *status_server)
                                !plan_given(plan, OPT_RDZV_ENDPOINT);
 
     if (!coordinator_answers)
-        open_step_port(status_server);
+        open_step_port(status_server, store_port);
 }
 
 struct status_server *
@@ -233,7 +238,7 @@ status_server_create(struct event_base *base, const struct node_context *node,
     status_server->discovery = discovery_open(base, own_user_cb, status_server);
     /* A step's own coordinator has the first pick of these ports. */
     if (node->plan->rdzv_mode != RDZV_MODE_SLURM)
-        open_step_port(status_server);
+        open_step_port(status_server, 0);
     return status_server;
 }
 

@@ -18,7 +18,8 @@ status_server_create(struct event_base *base, const struct node_context *node,
                      void *arg);
 void status_server_destroy(struct status_server *status_server);
 
-void status_server_run_started(struct status_server *status_server);
+void status_server_run_started(struct status_server *status_server,
+                               int store_port);
 
 /* Passes on one part of an answer. NULL says that the connection has closed. */
 void status_server_relay(const struct message *message, void *status_server);

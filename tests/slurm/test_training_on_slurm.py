@@ -18,6 +18,11 @@ def test_srun_from_the_login_host_needs_no_flag(box, slurm, each_torch):
     step.prints("world size 3: equal weights")
 
 
+def test_rank_0_can_serve_the_store_on_the_steps_port(box, slurm, new_torch):
+    step = slurm.run("srun -N2 rankrun --no-store all_reduce.py", timeout=TORCH_TIMEOUT_SECS)
+    assert step.out.count("sum 3\n") == 2
+
+
 def test_a_batch_script_without_srun(box, slurm, new_torch):
     box.copy_examples()
     job = slurm.start_batch("-N2", "rankrun train.py").exits(0, TORCH_TIMEOUT_SECS)
