@@ -391,8 +391,12 @@ static void forward_cb(int signal, int window_ms, void *launcher)
                                                      .window_ms = window_ms});
 }
 
-static void checkpoint_cb(int signal, void *launcher)
+static void checkpoint_cb(int signal, void *arg)
 {
+    struct launcher *launcher = arg;
+
+    if (launcher->services)
+        services_checkpoint_signal(launcher->services);
     forward_cb(signal, 0, launcher);
 }
 

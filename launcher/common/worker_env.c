@@ -10,6 +10,7 @@
 
 #define FRAMEWORKS_VARIABLE "RANKRUN_PROBE_FRAMEWORKS"
 #define CHECKPOINT_SIGNAL_VARIABLE "RANKRUN_PROBE_CHECKPOINT_SIGNAL"
+#define JOB_ID_VARIABLE "RANKRUN_PROBE_JOB_ID"
 #define ACCELERATE_CONFIG_VARIABLE "RANKRUN_PROBE_ACCELERATE_CONFIG"
 
 static void set_ranks(struct strv *env, const struct node_context *node,
@@ -44,8 +45,10 @@ static void set_framework_variables(struct strv *env,
     if (plan_on(plan, OPT_NO_PROBE) || plan_has_independent_workers(plan))
         return;
     env_set(env, FRAMEWORKS_VARIABLE, "1");
-    if (plan->checkpoint.signal)
+    if (plan->checkpoint.signal && plan->slurm.id) {
         env_set(env, CHECKPOINT_SIGNAL_VARIABLE, "%d", plan->checkpoint.signal);
+        env_set(env, JOB_ID_VARIABLE, "%s", plan->slurm.id);
+    }
     if (node->accelerate_config)
         env_set(env, ACCELERATE_CONFIG_VARIABLE, "%s", node->accelerate_config);
 }

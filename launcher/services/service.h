@@ -90,6 +90,9 @@ struct service {
      */
     bool (*delays_close)(void *state);
 
+    /* The launcher is about to send the workers --checkpoint-signal. */
+    void (*on_checkpoint_signal)(void *state);
+
     /* A worker's connection has closed. Drop every pointer to it. */
     void (*on_hang_up)(void *state, struct api_client *caller);
 

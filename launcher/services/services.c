@@ -205,6 +205,12 @@ void services_worker_started(struct services *services, int worker, pid_t pid)
         service_table[i]->on_worker_started(services->states[i], worker, pid);
 }
 
+void services_checkpoint_signal(struct services *services)
+{
+    EACH_SERVICE_WITH (on_checkpoint_signal, i, services)
+        service_table[i]->on_checkpoint_signal(services->states[i]);
+}
+
 void services_worker_exited(struct services *services, int worker, int status)
 {
     worker_api_drain(services->context.worker_api, worker);

@@ -27,6 +27,7 @@ void services_amend_worker(struct services *services, int worker,
                            struct spawn *spawn);
 void services_workers_started(struct services *services);
 void services_worker_started(struct services *services, int worker, pid_t pid);
+void services_checkpoint_signal(struct services *services);
 void services_worker_exited(struct services *services, int worker, int status);
 /*
  * Reports at once what service_fail has queued for the event loop. Call it, but

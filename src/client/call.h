@@ -39,6 +39,9 @@ enum call_kind {
      */
     CALL_SHARED_PORT = 25, /* a port that is free on rank 0's host */
     CALL_SHARED_TEXT = 26, /* a NUL and a proposal follow; the first one wins */
+
+    /* The answer is "yes" once the launcher has sent --checkpoint-signal. */
+    CALL_CHECKPOINT_IS_DUE = 27,
 };
 
 /* The start of each frame, in host byte order. The body follows it. */

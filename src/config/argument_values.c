@@ -38,7 +38,7 @@ static int refuse_unknown(const char *reference, size_t length,
 
     char *list = strv_join(&names, ", ");
     error_set(error,
-              "rankrun cannot expand %.*s in the command; write "
+              "cannot expand %.*s in the command; write ${local_rank}, "
               "${" PREFIX "NAME} with one of %s, or $$ for a dollar",
               (int)MIN(length, 100), reference, list);
     free(list);

@@ -23,6 +23,8 @@ NUMBERS = [
     ("CALL_WARNING", "link.WARNING"),
     ("CALL_SHARED_PORT", "link.SHARED_PORT"),
     ("CALL_SHARED_TEXT", "link.SHARED_TEXT"),
+    ("CALL_BROADCAST", "link.BROADCAST"),
+    ("CALL_CHECKPOINT_IS_DUE", "link.CHECKPOINT_IS_DUE"),
     ("CALL_SHARD_NEXT", "_shards.NEXT"),
     ("CALL_SHARD_LEAVE", "_shards.LEAVE"),
     ("CALL_SHARD_EXCEPTION", "_shards.EXCEPTION"),

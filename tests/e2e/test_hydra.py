@@ -22,10 +22,9 @@ def test_multirun_has_one_folder_and_one_process_group_for_each_job(box):
 
 def test_programs_in_turn_do_not_overwrite_each_other(box):
     """Rank 0 also runs a program of its own first, and rank 1 always comes last."""
-    box.write("prepare.py", (box / "hydra_app.py").read_text())
     box.write("stages.sh", """#!/bin/sh -e
-        [ $RANK != 0 ] || python prepare.py
-        for turn in 1 2; do sleep 1; rankctl barrier; python hydra_app.py; done""")
+        [ $RANK != 0 ] || python hydra_app.py +stage=prepare
+        for turn in 1 2; do sleep 1; rankctl barrier; python hydra_app.py +rank=$RANK; done""")
     box.run(f"{TWO} --no-python ./stages.sh", timeout=FRAMEWORK_TIMEOUT_SECS)
     own, first, second, *of_rank_1 = folders(box)
     assert of_rank_1 == [first, second]

@@ -17,6 +17,17 @@ def test_init_after_destroy(box, each_torch):
     assert sums(launcher) == [2, 2, 4, 4, 6, 6, 8, 8]
 
 
+def test_init_after_destroy_while_rank_0_serves_the_store(box, new_torch):
+    box.write("quick.py", """
+import torch.distributed as dist
+for _ in range(30):
+    dist.init_process_group("gloo")
+    dist.barrier()
+    dist.destroy_process_group()
+""")
+    assert "c10d" not in box.run(f"{TWO} --no-store quick.py", timeout=TORCH_TIMEOUT_SECS).err
+
+
 @pytest.mark.usefixtures("new_torch")
 def test_programs_in_turn_after_one_that_ran_on_rank_0_alone(box):
     box.write("stages.sh", """#!/bin/sh -e

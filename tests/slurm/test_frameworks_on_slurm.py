@@ -32,6 +32,7 @@ def test_lightning_and_fabric(box, slurm, torch_frameworks):
     whole_run, alone = ["DDPStrategy", 2, 2], ["SingleDeviceStrategy", 1, 1]
     expected = {
         "old name": whole_run, "every default": whole_run, "devices": whole_run,
+        "defaults and a strategy": whole_run,
         "strategy": whole_run, "nodes": whole_run, "one node": alone, "variable": alone,
         "wrong": ["DDPStrategy", 5, 3], "spawn": ["DDPStrategy", 1, 1]}
     for record in outcomes(box, "choices"):
@@ -75,6 +76,7 @@ def test_lightning_saves_at_the_signal_and_resumes(box, slurm, torch_frameworks)
     assert column(starts, "step") == [0, step] * 2
     assert column(starts, "weights")[1::2] == [weights] * 2
     assert column(saves, "step") == [step, step + 3] * 2
+    assert not list(box.dir.glob("hpc_ckpt_*"))
     # Only the second life gets past fit, and it must not test the first one's weights.
     tested = outcomes(box, "tested")
     assert column(tested, "tested") == column(tested, "trained") == [saves[1]["weights"]] * 2

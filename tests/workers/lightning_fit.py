@@ -77,6 +77,7 @@ def choices():
     sizes = {
         "old name": size(package=pytorch_lightning),
         "every default": size(devices="auto", num_nodes=1, strategy="auto"),
+        "defaults and a strategy": size(devices="auto", num_nodes=1, strategy="ddp"),
         "devices": size(devices=2),
         "strategy": size(strategy=DDPStrategy()),
         "nodes": size(num_nodes=2),
@@ -111,6 +112,34 @@ def long():
     trained = outcome.weights_of(model)
     trainer.test(model, loader(), verbose=False)
     outcome.record("tested", trained=trained, tested=outcome.weights_of(model))
+
+
+class SignalAtStep(lightning.Callback):
+    """Asks the test for a signal at that step, and waits until it has come."""
+
+    def __init__(self, step):
+        self.step = step
+
+    def on_train_batch_start(self, trainer, *_):
+        if trainer.global_step == self.step:
+            outcome.record("waiting")
+            while not any(getattr(each, "is_signalled", False) for each in trainer.callbacks):
+                time.sleep(0.02)
+
+
+def folds():
+    """Two fits in one folder. SIGNAL_AT is FIT:STEP, and CKPT_PATH goes to each fit."""
+    for fold in "12":
+        signalled_fold, _, step = os.environ["SIGNAL_AT"].partition(":")
+        callbacks = [Lives(), SignalAtStep(int(step) if fold == signalled_fold else -1)]
+        callbacks[0].on_train_batch_end = lambda *_: None
+        model, path = Model(), os.environ.get("CKPT_PATH")
+        trainer = lightning.Trainer(max_steps=10, callbacks=callbacks,
+                                    **{**QUIET, "enable_checkpointing": bool(path)})
+        trainer.fit(model, loader(), ckpt_path=path)
+        outcome.record("fitted", step=trainer.global_step, weights=outcome.weights_of(model))
+        if path:
+            break
 
 
 def apart():

@@ -6,6 +6,7 @@
  */
 #include <event2/event.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "launcher/services/service.h"
 #include "src/util/clock.h"
@@ -29,6 +30,7 @@ struct safeguards {
     int stepping_workers;
     bool has_progress;
     bool is_due; /* the delay has passed, or a worker has finished */
+    bool has_sent_checkpoint_signal;
     struct event *timer;
     struct safeguard_report report;
 };
@@ -114,6 +116,20 @@ static void handle_warning(void *state, const struct api_call *call)
     free(text);
 }
 
+static void on_checkpoint_signal(void *state)
+{
+    ((struct safeguards *)state)->has_sent_checkpoint_signal = true;
+}
+
+/* The probe must not end a job for a signal that leads to no requeue. */
+static void handle_checkpoint_question(void *state, const struct api_call *call)
+{
+    const char *answer =
+        ((struct safeguards *)state)->has_sent_checkpoint_signal ? "yes" : "no";
+
+    api_client_answer(call->caller, 0, answer, strlen(answer));
+}
+
 static void on_worker_started(void *state, int worker, pid_t pid)
 {
     ((struct safeguards *)state)->workers[worker].pid = pid;
@@ -171,6 +187,7 @@ static const struct call_route calls[] = {
     {CALL_STEPS, note_progress},
     {CALL_JOINED_GROUP, handle_joined_group},
     {CALL_WARNING, handle_warning},
+    {CALL_CHECKPOINT_IS_DUE, handle_checkpoint_question},
     {0},
 };
 
@@ -180,5 +197,6 @@ const struct service safeguards_service = {
     .destroy = destroy,
     .on_worker_started = on_worker_started,
     .on_worker_exited = on_worker_exited,
+    .on_checkpoint_signal = on_checkpoint_signal,
     .on_reconnect = on_reconnect,
 };

@@ -8,7 +8,7 @@ import sys
 
 ANSWER = 0
 STEPS, OFFER_STACKS, PROBE_OFF, JOINED_GROUP, WARNING = range(11, 16)
-SHARED_PORT, SHARED_TEXT = 25, 26
+BROADCAST, SHARED_PORT, SHARED_TEXT, CHECKPOINT_IS_DUE = range(24, 28)
 HEADER_BYTES = 24
 # The script may change its variables later.
 ADDRESS = os.environ.get("RANKRUN_SOCKET", ":0")

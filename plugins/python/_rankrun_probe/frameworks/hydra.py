@@ -1,5 +1,5 @@
 """Make Hydra's ${now:PATTERN} the same on all ranks, so that they get one output folder."""
-import os
+import re
 import sys
 
 from ..link import SHARED_TEXT, ask
@@ -16,8 +16,9 @@ def patch(utils: "Any") -> None:
     class SharedTime(clock):  # type: ignore[misc]
         def strftime(self, pattern: str) -> str:
             own: str = super().strftime(pattern)
-            # With the script's name, a program that only one rank runs confuses no other.
-            script = os.path.basename("".join(sys.argv[:1]))
-            return ask(SHARED_TEXT, f"hydra {script} {pattern}\0{own}") or own
+            # The name holds the command, so that a program which only one rank runs confuses no
+            # other. We leave out its numbers, since an argument may hold the rank.
+            command = re.sub(r"\d", "", " ".join(sys.argv))[:500]
+            return ask(SHARED_TEXT, f"hydra {pattern} {command}\0{own}") or own
 
     utils.datetime = SharedTime

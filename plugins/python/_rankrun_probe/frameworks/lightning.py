@@ -23,9 +23,9 @@ def read_choices(arguments: "dict[str, Any]", prefix: str) -> "dict[str, Any]":
     """Return what the script or Lightning's variables say about the size."""
     chosen = {name: arguments.get(name, os.environ.get(prefix + name.upper()) or None)
               for name in DEFAULTS}
-    # LightningCLI passes every default as an argument.
-    if chosen == DEFAULTS:
-        return {}
+    # LightningCLI passes every argument, so there num_nodes=1 only repeats the default.
+    if None not in chosen.values() and chosen["num_nodes"] == 1 and chosen["devices"] == "auto":
+        del chosen["num_nodes"]
     return {name: value for name, value in chosen.items() if value not in (None, "auto")}
 
 
@@ -41,7 +41,7 @@ def joins_other_ranks(strategy: "Any") -> bool:
 def is_one_device(devices: "Any") -> bool:
     if isinstance(devices, str):
         return devices.strip() == "1" or ("," in devices and "," not in devices.strip(", "))
-    return len(devices) == 1 if hasattr(devices, "__len__") else devices == 1
+    return bool(len(devices) == 1 if hasattr(devices, "__len__") else devices == 1)
 
 
 def missing_arguments(chosen: "dict[str, Any]") -> "dict[str, Any]":

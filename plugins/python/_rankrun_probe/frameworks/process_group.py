@@ -6,6 +6,8 @@ addresses. That happens after destroy_process_group, and in the second program o
 script. Each rank therefore counts its groups in the store, and puts the count before the keys.
 Only a group that has formed counts, so a rank may retry after a timeout.
 """
+import os
+
 from ..link import JOINED_GROUP, notify
 
 TYPE_CHECKING = False
@@ -20,11 +22,17 @@ class ProcessGroups:
         self.update_default_group = c10d._update_default_pg
         # The store and the key of the count, while a group is forming.
         self.counter: "tuple[Any, str] | None" = None
+        self.master_port = os.environ.get("MASTER_PORT")
+        self.served_store: "Any" = None
 
     def open_store(self, url: str, *args: "Any", **kwargs: "Any") -> "Iterator[Any]":
         self.counter = None
         for store, rank, size in self.rendezvous(url, *args, **kwargs):
             if url.startswith(("env:", "tcp:")):
+                # With --no-store, rank 0's server would end with the group, just as the other
+                # ranks connect to it for the next. A port of the script's own must become free.
+                if rank == 0 and str(getattr(store, "port", "")) == self.master_port:
+                    self.served_store = self.served_store or store
                 # A program on one rank alone must not put that rank's count ahead.
                 key = f"rankrun/groups/size{size}/rank{rank}"
                 self.counter = store, key
