@@ -9,7 +9,7 @@ auth: munge
 # /metrics and /healthz have no authentication.
 # metrics: 127.0.0.1:29401
 
-# The defaults.
+# The defaults. After a change to these, run: systemctl reload rendezvousd
 # max_runs: 10000
 # max_runs_per_user: 2000
 # max_members_per_run: 16384

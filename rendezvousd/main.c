@@ -13,6 +13,7 @@
 
 #include "rendezvousd/http_port.h"
 #include "rendezvousd/metrics.h"
+#include "rendezvousd/reload.h"
 #include "rendezvousd/settings.h"
 #include "src/auth/key_file.h"
 #include "src/auth/munge.h"
@@ -30,6 +31,7 @@ static const char help[] =
     "Coordinates rankrun's runs, in the foreground. See rendezvousd(8).\n"
     "\n"
     "  --config FILE        read settings and limits from a YAML file\n"
+    "                       (SIGHUP reloads the limits)\n"
     "  --listen ADDR:PORT   where to listen (default: :29400, every address)\n"
     "  --metrics ADDR:PORT  serve /metrics and /healthz there\n"
     "  --token-file FILE    admit only those who hold this secret\n"
@@ -137,6 +139,8 @@ static int serve(const struct daemon_settings *settings,
     struct event *stops[] = {xcheck(evsignal_new(base, SIGTERM, stop_cb, base)),
                              xcheck(evsignal_new(base, SIGINT, stop_cb, base))};
     struct server *server = server_create(base, policy, &settings->limits);
+    struct reloader *reloader =
+        reloader_create(base, server, settings, policy->token);
     bool wants_metrics = settings->metrics.port != NO_PORT;
 
     for (size_t i = 0; i < COUNT_OF(stops); i++)
@@ -161,6 +165,7 @@ static int serve(const struct daemon_settings *settings,
     if (http)
         http_port_close(http);
     listener_close(listener);
+    reloader_destroy(reloader);
     server_destroy(server);
     for (size_t i = 0; i < COUNT_OF(stops); i++)
         event_free(stops[i]);
@@ -197,7 +202,7 @@ int main(int argc, char **argv)
     struct error error;
 
     signal(SIGPIPE, SIG_IGN);
-    /* Admins send SIGHUP to have a daemon reload, and never to end it. */
+    /* SIGHUP must not end the daemon before the reloader handles it. */
     signal(SIGHUP, SIG_IGN);
     log_setup("rendezvousd", LOG_NORMAL);
 

@@ -3,6 +3,7 @@
 #include <getopt.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 
 #include "src/config/options.h"
@@ -144,24 +145,26 @@ static int read_file(struct daemon_settings *settings, const char *path,
     return result;
 }
 
-int daemon_settings_read(struct daemon_settings *settings, int argc,
-                         char **argv, struct error *error)
-{
-    /* Flags that are also keys of the file come first, in the keys' order. */
-    static const struct option flags[] = {
-        {"listen", required_argument, NULL, KEY_LISTEN},
-        {"metrics", required_argument, NULL, KEY_METRICS},
-        {"token-file", required_argument, NULL, KEY_TOKEN_FILE},
-        {"auth", required_argument, NULL, KEY_AUTH},
-        {"verbose", no_argument, NULL, KEY_VERBOSE},
-        {"config", required_argument, NULL, FLAG_CONFIG},
-        {"version", no_argument, NULL, FLAG_VERSION},
-        {"help", no_argument, NULL, FLAG_HELP},
-        {0},
-    };
-    const char *given[FLAG_HELP + 1] = {0};
+/* Flags that are also keys of the file come first, in the keys' order. */
+static const struct option flag_table[] = {
+    {"listen", required_argument, NULL, KEY_LISTEN},
+    {"metrics", required_argument, NULL, KEY_METRICS},
+    {"token-file", required_argument, NULL, KEY_TOKEN_FILE},
+    {"auth", required_argument, NULL, KEY_AUTH},
+    {"verbose", no_argument, NULL, KEY_VERBOSE},
+    {"config", required_argument, NULL, FLAG_CONFIG},
+    {"version", no_argument, NULL, FLAG_VERSION},
+    {"help", no_argument, NULL, FLAG_HELP},
+    {0},
+};
+_Static_assert(KEY_VERBOSE + 1 == DAEMON_KEYS_WITH_FLAGS,
+               "each flag needs a place in struct daemon_flags");
 
+int daemon_settings_load(struct daemon_settings *settings,
+                         const struct daemon_flags *flags, struct error *error)
+{
     *settings = (struct daemon_settings){
+        .flags = *flags,
         .listen.port = DEFAULT_PORT,
         .metrics.port = NO_PORT,
         .limits = {.runs = 10000,
@@ -169,7 +172,27 @@ int daemon_settings_read(struct daemon_settings *settings, int argc,
                    .members_per_run = 16384,
                    .members_per_peer = 10000},
     };
-    for (int flag; (flag = getopt_long(argc, argv, ":h", flags, NULL)) != -1;) {
+    if (flags->config && read_file(settings, flags->config, error) < 0)
+        return -1;
+    for (enum key key = 0; key < DAEMON_KEYS_WITH_FLAGS; key++) {
+        const char *text = flags->values[key];
+        const char *expected = text ? apply(settings, key, text) : NULL;
+
+        if (expected)
+            return error_set(error, "bad value '%.200s' for --%s: expected %s",
+                             text, flag_table[key].name, expected);
+    }
+    return 0;
+}
+
+int daemon_settings_read(struct daemon_settings *settings, int argc,
+                         char **argv, struct error *error)
+{
+    const char *given[FLAG_HELP + 1] = {0};
+
+    *settings = (struct daemon_settings){0};
+    for (int flag;
+         (flag = getopt_long(argc, argv, ":h", flag_table, NULL)) != -1;) {
         if (flag == '?' || flag == ':')
             return error_set(error, "%s %s; see rendezvousd --help",
                              flag == '?' ? "unknown flag" : "no value for",
@@ -180,18 +203,12 @@ int daemon_settings_read(struct daemon_settings *settings, int argc,
         return error_set(error,
                          "unexpected argument '%s'; see rendezvousd --help",
                          argv[optind]);
+
+    struct daemon_flags flags = {.config = given[FLAG_CONFIG]};
+    memcpy(flags.values, given, sizeof(flags.values));
+
+    int result = daemon_settings_load(settings, &flags, error);
     settings->wants_help = given[FLAG_HELP];
     settings->wants_version = given[FLAG_VERSION];
-    if (given[FLAG_CONFIG] &&
-        read_file(settings, given[FLAG_CONFIG], error) < 0)
-        return -1;
-    for (enum key key = 0; key <= KEY_VERBOSE; key++) {
-        const char *expected =
-            given[key] ? apply(settings, key, given[key]) : NULL;
-
-        if (expected)
-            return error_set(error, "bad value '%.200s' for --%s: expected %s",
-                             given[key], flags[key].name, expected);
-    }
-    return 0;
+    return result;
 }

@@ -159,10 +159,10 @@ static void deadline_cb(evutil_socket_t fd, short events, void *arg)
     hosted_run_rearm_timer(run);
 }
 
-static int check_limits(const struct server *server, uid_t uid,
+static int check_limits(const struct server *server,
+                        const struct server_limits *limits, uid_t uid,
                         struct error *error)
 {
-    const struct server_limits *limits = &server->limits;
     int user_runs = 0;
 
     if ((int)HASH_COUNT(server->runs) >= limits->runs)
@@ -252,18 +252,38 @@ void hosted_run_delay_start(struct server *server, const char *key, uid_t uid,
     free(name);
 }
 
+const struct server_limits *hosted_run_limits(const struct server *server,
+                                              const char *key, uid_t uid,
+                                              const struct join *join)
+{
+    /*
+     * A run that was cut off from the daemon may have been forgotten here, so
+     * we cannot know under which limits it began.
+     */
+    if (join->rejoining)
+        return &server->highest_limits;
+
+    char *name = name_of_run(server, uid, key);
+    const struct hosted_run *run = find(server, name, join->id);
+    free(name);
+    return run && !coordinator_is_empty(run->coordinator) ? &run->limits
+                                                          : &server->limits;
+}
+
 struct hosted_run *hosted_run_find_or_create(struct server *server,
                                              const char *key, uid_t uid,
                                              const struct join *join,
                                              struct error *error)
 {
+    const struct server_limits *limits =
+        hosted_run_limits(server, key, uid, join);
     long members = ((long)join->max_nodes + join->spares) * join->tasks;
 
-    if (members > server->limits.members_per_run) {
+    if (members > limits->members_per_run) {
         error_set(error,
                   "the run has %ld launchers, and the daemon's limit is %d "
                   "(max_members_per_run)",
-                  members, server->limits.members_per_run);
+                  members, limits->members_per_run);
         return NULL;
     }
 
@@ -272,16 +292,17 @@ struct hosted_run *hosted_run_find_or_create(struct server *server,
     /* Nodes beyond MAX wait in the run, and so count too. */
     if (run && !join->rejoining &&
         !coordinator_has_member(run->coordinator, join->id) &&
-        coordinator_member_count(run->coordinator) >=
-            server->limits.members_per_run) {
+        coordinator_member_count(run->coordinator) >= limits->members_per_run) {
         error_set(error,
                   "the run has %d launchers already, the daemon's limit "
                   "(max_members_per_run)",
-                  server->limits.members_per_run);
+                  limits->members_per_run);
         run = NULL;
-    } else if (!run &&
-               check_limits(server, namespace_of(server, uid), error) == 0)
+    } else if (!run && check_limits(server, limits, namespace_of(server, uid),
+                                    error) == 0)
         run = hosted_run_create(server, name, uid);
+    if (run && coordinator_is_empty(run->coordinator))
+        run->limits = *limits;
     free(name);
     return run;
 }

@@ -233,7 +233,10 @@ static void handle_join(struct server_connection *connection, struct join join)
     /*
      * The limit does not apply to a rejoining member, whose job it would end.
      */
-    if (peer->members >= server->limits.members_per_peer && !join.rejoining)
+    if (!join.rejoining &&
+        peer->members >=
+            hosted_run_limits(server, connection->key, connection->uid, &join)
+                ->members_per_peer)
         error_set(&error,
                   "this address has %d launchers, the daemon's limit "
                   "(max_members_per_peer)",
@@ -546,9 +549,29 @@ struct server *server_create(struct event_base *base,
     server->limits =
         limits ? *limits
                : (struct server_limits){INT_MAX, INT_MAX, INT_MAX, INT_MAX};
+    server->highest_limits = server->limits;
     server->all_have_verdict_timer =
         xcheck(evtimer_new(base, all_have_verdict_cb, server));
     return server;
+}
+
+static void raise_limits(struct server_limits *limits,
+                         const struct server_limits *to)
+{
+    limits->runs = MAX(limits->runs, to->runs);
+    limits->runs_per_user = MAX(limits->runs_per_user, to->runs_per_user);
+    limits->members_per_run = MAX(limits->members_per_run, to->members_per_run);
+    limits->members_per_peer =
+        MAX(limits->members_per_peer, to->members_per_peer);
+}
+
+void server_set_limits(struct server *server,
+                       const struct server_limits *limits)
+{
+    server->limits = *limits;
+    raise_limits(&server->highest_limits, limits);
+    for (struct hosted_run *run = server->runs; run; run = run->hh.next)
+        raise_limits(&run->limits, limits);
 }
 
 void server_destroy(struct server *server)

@@ -24,6 +24,13 @@ struct server *server_create(struct event_base *base,
                              const struct server_limits *limits);
 void server_destroy(struct server *server);
 
+/*
+ * The limits apply to the runs that begin from now on. A run that has begun
+ * gains from a higher limit, and is not held to a lower one.
+ */
+void server_set_limits(struct server *server,
+                       const struct server_limits *limits);
+
 /* Takes over a socket from which the protocol's greeting has been read. */
 void server_adopt(struct server *server, int fd);
 

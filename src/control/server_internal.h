@@ -23,6 +23,7 @@ struct hosted_run {
     const char *key;
     uid_t owner; /* or NO_UID */
     char uid_text[sizeof("4294967295")];
+    struct server_limits limits; /* the highest since the run began */
     struct coordinator *coordinator;
     struct suspend_clock clock;
     struct server_connection *members;
@@ -38,7 +39,8 @@ struct server {
     struct auth_policy policy;
     struct step_tasks step_tasks; /* under AUTH_STEP */
     struct server_limits limits;
-    struct server_counters counters; /* runs is filled in only on demand */
+    struct server_limits highest_limits; /* since the server began */
+    struct server_counters counters;     /* runs is filled in only on demand */
     struct server_connection *connections;
     struct server_peer *peers;
     struct hosted_run *runs; /* by name */
@@ -62,6 +64,11 @@ void connection_drop(void *link, void *run);
 void connections_drop_all(struct hosted_run *run);
 
 void server_check_all_have_verdict(struct server *server);
+
+/* Returns the limits that apply to a launcher that wants to join. */
+const struct server_limits *hosted_run_limits(const struct server *server,
+                                              const char *key, uid_t uid,
+                                              const struct join *join);
 
 /*
  * Finds or creates the run that a member belongs to. Returns NULL at a limit.
