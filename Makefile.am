@@ -4,6 +4,7 @@ AM_DISTCHECK_CONFIGURE_FLAGS = --enable-werror
 
 AM_CPPFLAGS = -include config.h -I$(srcdir) \
 	-DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
+	-DSYSCONFDIR='"$(sysconfdir)"' \
 	$(EVENT_CFLAGS) $(YAML_CFLAGS) $(JANSSON_CFLAGS) $(NETTLE_CFLAGS) \
 	$(CHECK_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread -Wall -Wextra -Wshadow -Wformat=2 \

@@ -1,5 +1,5 @@
 etcexamplesdir = $(docdir)/examples
-dist_etcexamples_DATA = etc/rendezvousd.yaml
+dist_etcexamples_DATA = etc/rankrun.yaml etc/rendezvousd.yaml
 etcexamples_DATA = etc/rendezvousd.service
 EXTRA_DIST += etc/rendezvousd.service.in
 CLEANFILES += etc/rendezvousd.service

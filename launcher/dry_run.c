@@ -1,6 +1,7 @@
 #include "launcher/dry_run.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "launcher/common/command.h"
 #include "launcher/slurm/srun.h"
@@ -85,6 +86,18 @@ static void print_authentication(const struct plan *plan,
     print_row("authentication", rows[method][0], rows[method][1]);
 }
 
+static void print_env(const struct plan *plan)
+{
+    for (size_t i = 0; i < plan->config.env.count; i++) {
+        const char *entry = plan->config.env.items[i];
+        char *name = xstrndup(entry, strcspn(entry, "="));
+        const char *site = env_get(plan->site_env_sources.items, name);
+
+        print_row("env", entry, site ? site : plan_text(plan, OPT_CONFIG));
+        free(name);
+    }
+}
+
 void dry_run_print(const struct plan *plan, const struct auth_policy *policy)
 {
     for (enum option_id id = 0; id < OPT_COUNT; id++)
@@ -107,9 +120,7 @@ void dry_run_print(const struct plan *plan, const struct auth_policy *policy)
         print_words("launch", &argv, "SLURM_JOB_ID");
         strv_clear(&argv);
     }
-    for (size_t i = 0; i < plan->config.env.count; i++)
-        print_row("env", plan->config.env.items[i],
-                  plan_text(plan, OPT_CONFIG));
+    print_env(plan);
     if (command_uses_python(plan)) {
         const char *source;
         char *python = command_find_python(plan, &source);

@@ -400,6 +400,19 @@ static void checkpoint_cb(int signal, void *arg)
     forward_cb(signal, 0, launcher);
 }
 
+/*
+ * A site's default reaches scripts that were not written for it. The signal
+ * would kill those, and a requeue would run a finished one again.
+ */
+static bool may_signal_cb(int signal, void *arg)
+{
+    const struct launcher *launcher = arg;
+
+    return !plan_is_site_default(launcher->plan, OPT_CHECKPOINT_SIGNAL) ||
+           (launcher->attempt &&
+            attempt_workers_catch(launcher->attempt, signal));
+}
+
 static void checkpoint_due_cb(void *arg)
 {
     member_io_checkpoint_due(((struct launcher *)arg)->member_io);
@@ -431,7 +444,8 @@ static void handle_stall_event(struct launcher *launcher,
 {
     int signal = launcher->plan->checkpoint.signal;
 
-    if (event->kind == STALL_WANTS_CHECKPOINT && signal)
+    if (event->kind == STALL_WANTS_CHECKPOINT && signal &&
+        may_signal_cb(signal, launcher))
         checkpoint_cb(signal, launcher);
     run_events_stall(launcher->run_events, event);
 }
@@ -516,6 +530,7 @@ static void launcher_init(struct launcher *launcher)
     launcher->time_limit = time_limit_create(
         base, node->plan,
         (struct time_limit_handlers){.notify_all_launchers = checkpoint_due_cb,
+                                     .may_signal = may_signal_cb,
                                      .signal_workers = checkpoint_cb,
                                      .arg = launcher});
     launcher->parent =

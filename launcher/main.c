@@ -196,6 +196,7 @@ int main(int argc, char **argv)
         .typed_at_prompt = isatty(STDIN_FILENO) && getpgrp() != getsid(0),
         .count_devices = count_devices,
         .step_env = role == BATCH_STEP_ENTERED ? first_env : NULL,
+        .site_config_path = SYSCONFDIR "/rankrun.yaml",
     };
     int status = run(&process, role == BATCH_STEP_ENTERED);
     log_flush(LOG_EXIT_TIMEOUT_MS);

@@ -18,6 +18,7 @@
 #include "src/util/background.h"
 #include "src/util/clock.h"
 #include "src/util/log.h"
+#include "src/util/proc.h"
 #include "src/util/xalloc.h"
 
 #define OUTPUT_WAIT_MIN_MS 1000
@@ -279,6 +280,7 @@ attempt_create(struct event_base *base, const struct node_context *node,
         xcheck(evtimer_new(base, output_timeout_cb, attempt));
     attempt->stop_signal = SIGTERM;
     attempt->start_errors = xcalloc(node->plan->workers + 1, sizeof(int));
+    attempt->pids = xcalloc(node->plan->workers + 1, sizeof(pid_t));
     attempt->advance_timer = xcheck(evtimer_new(base, advance_cb, attempt));
     message_copy(
         &attempt->initial_state,
@@ -297,6 +299,7 @@ void attempt_destroy(struct attempt *attempt)
     event_free(attempt->advance_timer);
     message_clear(&attempt->initial_state);
     free(attempt->start_errors);
+    free(attempt->pids);
     free(attempt->master_addr);
     free(attempt->gloo_interface);
     free(attempt);
@@ -354,4 +357,19 @@ void attempt_command_keeper(struct attempt *attempt,
 int attempt_workers_alive(const struct attempt *attempt)
 {
     return attempt->alive;
+}
+
+bool attempt_workers_catch(const struct attempt *attempt, int signal)
+{
+    struct proc process;
+    bool has_handler = false;
+
+    for (int i = 0; i < attempt->node->plan->workers; i++) {
+        if (attempt->pids[i] <= 0 || !proc_read(attempt->pids[i], &process))
+            continue;
+        has_handler = process.caught >> (signal - 1) & 1;
+        if (!has_handler)
+            break;
+    }
+    return has_handler;
 }

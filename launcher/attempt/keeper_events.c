@@ -83,6 +83,7 @@ static void handle_exit(struct attempt *attempt,
                         const struct keeper_event *event)
 {
     attempt->alive--;
+    attempt->pids[event->worker] = 0;
     services_worker_exited(attempt->services, event->worker,
                            event->wait_status);
     attempt->stopped_workers += event->after_stop;
@@ -133,6 +134,7 @@ void attempt_handle_keeper_event(const struct keeper_event *event, void *arg)
                   attempt->initial_state.run_state.placement.first_rank +
                       event->worker,
                   event->pid);
+        attempt->pids[event->worker] = event->pid;
         log_event(attempt, "START", event, NULL);
         services_worker_started(attempt->services, event->worker, event->pid);
         break;

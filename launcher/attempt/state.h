@@ -42,6 +42,7 @@ struct attempt {
     struct preloader *preloader; /* or NULL */
     struct keeper_link *keeper;  /* NULL before STAGE_STARTING */
     int *start_errors;           /* by worker */
+    pid_t *pids;                 /* by worker; 0 unless it runs */
     int alive;
     int pending_analyses;
     struct error_records *error_records; /* the launcher's */

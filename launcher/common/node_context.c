@@ -23,10 +23,15 @@ static int choose_interface(struct node_context *node, struct error *error)
 
     if (!choice->text || interface_find(choice->text, &node->interface))
         return 0;
-    return error_set(error,
-                     "interface is %s (from %s), but %s has none such that is "
-                     "up and has an address",
-                     choice->text, choice->source, node->name);
+    error_set(error,
+              "interface is %s (from %s), but %s has none such that is "
+              "up and has an address",
+              choice->text, choice->source, node->name);
+    if (!plan_is_site_default(node->plan, OPT_INTERFACE))
+        return -1;
+    if (node->plan->task == 0)
+        log_warning("%s; going on without it", error->text);
+    return 0;
 }
 
 static int choose_cpus(struct node_context *node, struct error *error)
@@ -34,7 +39,7 @@ static int choose_cpus(struct node_context *node, struct error *error)
     const struct plan *plan = node->plan;
     int needed = worker_gpus_needed(plan);
 
-    if (!plan_given(plan, OPT_NUMA_BINDING) || needed == 0)
+    if (!plan_text(plan, OPT_NUMA_BINDING) || needed == 0)
         return 0;
     node->cpu_set_count = needed;
     node->cpus = xcalloc(needed, sizeof(cpu_set_t));
@@ -42,7 +47,14 @@ static int choose_cpus(struct node_context *node, struct error *error)
                          "", plan->process->env, needed, node->cpus,
                          error) == 0)
         return 0;
-    return error_set(error, "--numa-binding: %s", error->text);
+    if (!plan_is_site_default(plan, OPT_NUMA_BINDING))
+        return error_set(error, "--numa-binding: %s", error->text);
+    /* Hosts without GPUs, such as login hosts, get the same site config. */
+    log_debug("leaving out the site's numa_binding: %s", error->text);
+    free(node->cpus);
+    node->cpus = NULL;
+    node->cpu_set_count = 0;
+    return 0;
 }
 
 /* Checks --report at the start, so that a long run does not lose its report. */

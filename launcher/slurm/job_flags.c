@@ -21,17 +21,34 @@ static bool step_has_other_runs(const struct plan *plan)
            plan->slurm.tasks > plan->tasks;
 }
 
-static int require_access(const struct plan *plan, struct error *error)
+/* The user may count on a site's default, so its loss gets a warning. */
+static void drop_site_default(struct plan *plan, enum option_id id,
+                              const struct error *reason)
+{
+    if (plan_is_site_default(plan, id) && plan->slurm.task_id == 0)
+        strv_pushf(&plan->warnings,
+                   "%s (from %s) is left out, since Slurm cannot be reached "
+                   "from here: %s",
+                   option_key(id).text, plan->settings[id].source,
+                   reason->text);
+    plan_drop_site_default(plan, id);
+}
+
+static int require_access(struct plan *plan, struct error *error)
 {
     enum job_access access = job_control_open(plan, error);
 
+    if (access != JOB_ACCESS_FULL && plan_on(plan, OPT_REQUEUE))
+        drop_site_default(plan, OPT_REQUEUE, error);
+    if (access == JOB_ACCESS_NONE)
+        drop_site_default(plan, OPT_CHECKPOINT_SIGNAL, error);
     if (plan_on(plan, OPT_REQUEUE) && access != JOB_ACCESS_FULL)
         return error_set(error,
                          "requeue (from %s) cannot reach Slurm; put a working "
                          "scontrol on PATH, or start rankrun outside the "
                          "container; %s",
                          plan->settings[OPT_REQUEUE].source, error->text);
-    if (access == JOB_ACCESS_NONE)
+    if (access == JOB_ACCESS_NONE && plan->checkpoint.signal)
         return error_set(
             error,
             "checkpoint-signal (from %s) cannot learn the time "
@@ -41,7 +58,7 @@ static int require_access(const struct plan *plan, struct error *error)
     return 0;
 }
 
-int job_flags_check(const struct plan *plan, struct error *error)
+int job_flags_check(struct plan *plan, struct error *error)
 {
     bool signals = plan->checkpoint.signal != 0;
     bool requeues = plan_on(plan, OPT_REQUEUE);
@@ -52,7 +69,8 @@ int job_flags_check(const struct plan *plan, struct error *error)
     if (require_job(plan, signals ? OPT_CHECKPOINT_SIGNAL : OPT_REQUEUE,
                     error) < 0)
         return -1;
-    if (requeues && step_has_other_runs(plan))
+    if (requeues && step_has_other_runs(plan) &&
+        !plan_drop_site_default(plan, OPT_REQUEUE))
         return error_set(error,
                          "requeue (from %s) would end the other runs of this "
                          "step; leave out --standalone or --nnodes=1",

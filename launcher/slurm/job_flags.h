@@ -5,6 +5,6 @@
 #include "src/config/plan.h"
 
 /* This blocks. If either flag is given, it also calls job_control_open. */
-int job_flags_check(const struct plan *plan, struct error *error);
+int job_flags_check(struct plan *plan, struct error *error);
 
 #endif

@@ -51,6 +51,9 @@ static void *check_thread(void *arg)
 
 void requeue_check(struct requeue *requeue, const struct run_state *run)
 {
+    /* A site's default also reaches jobs that nobody means to requeue. */
+    if (plan_is_site_default(requeue->plan, OPT_REQUEUE))
+        return;
     if (!requeue->check.started && is_responsible(requeue->plan, run))
         start_thread(&requeue->check, check_thread, requeue);
 }

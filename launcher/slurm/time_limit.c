@@ -59,6 +59,16 @@ void time_limit_signal_workers(struct time_limit *limit)
 {
     if (!limit->checkpoint.signal || limit->signalled || limit->cancelled)
         return;
+    if (!limit->handlers.may_signal(limit->checkpoint.signal,
+                                    limit->handlers.arg)) {
+        if (limit->watching)
+            log_info("job %s nears its time limit, but the workers have no "
+                     "handler for %s, so it is not sent",
+                     limit->plan->slurm.id,
+                     signal_label(limit->checkpoint.signal).text);
+        time_limit_cancel(limit);
+        return;
+    }
     limit->signalled = true;
     if (limit->watching)
         log_info("job %s nears its time limit: sending %s to the workers",
@@ -84,6 +94,8 @@ static int64_t poll_interval_ms(const struct time_limit *limit)
 static void shorten_notice(struct time_limit *limit, int64_t left_ms)
 {
     limit->checkpoint.notice_ms = left_ms / 2;
+    if (plan_is_site_default(limit->plan, OPT_CHECKPOINT_SIGNAL))
+        return;
     log_warning("job %s has only %s left, too little for --checkpoint-signal "
                 "%s; the signal comes after half of that",
                 limit->plan->slurm.id, duration_label(left_ms).text,

@@ -16,6 +16,8 @@ struct time_limit_handlers {
      * This must cause time_limit_signal_workers in every launcher of the run.
      */
     void (*notify_all_launchers)(void *arg);
+    /* If this returns false when the signal is due, it is never sent. */
+    bool (*may_signal)(int signal, void *arg);
     /* This is called once at most. */
     void (*signal_workers)(int signal, void *arg);
     void *arg;

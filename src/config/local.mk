@@ -12,9 +12,11 @@ libconfig_a_SOURCES = \
 	src/config/plan_accelerate.c \
 	src/config/plan_internal.h \
 	src/config/plan_rendezvous.c \
+	src/config/plan_site.c \
 	src/config/plan_size.c \
 	src/config/plan_workers.c \
 	src/config/settings.c src/config/settings.h \
+	src/config/site_config.c src/config/site_config.h \
 	src/config/spank_handoff.c src/config/spank_handoff.h \
 	src/config/usage.c src/config/usage.h \
 	src/config/values.c src/config/values.h \

@@ -165,6 +165,7 @@ struct option_spec {
     bool rankrun_only; /* not torchrun's, so never abbreviated */
     bool no_pet; /* it has no PET_* variable, which is torchrun's prefix */
     bool independent_workers; /* with this option, no worker needs another */
+    bool site_default;        /* the site config may set it for all users */
 };
 
 extern const struct option_spec options[OPT_COUNT];

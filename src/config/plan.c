@@ -319,8 +319,8 @@ static void apply_no_speculate(struct plan *plan)
 }
 
 /*
- * The site's flags come last, so that the user's choices win, and also the
- * values that are derived from them.
+ * The site's flags in plugstack.conf come after the user's choices, so that
+ * those win, and also the values that are derived from them.
  */
 static int apply_site_flags(struct plan *plan, struct error *error)
 {
@@ -374,6 +374,7 @@ int plan_resolve(struct plan *plan, const struct process_info *process,
     if (choose_command(plan, error) < 0 || apply_rdzv_conf(plan, error) < 0 ||
         apply_site_flags(plan, error) < 0 || check_arguments(plan, error) < 0)
         return -1;
+    plan_apply_site_config(plan);
     /* These cannot fail, since each text was checked when it was set. */
     checkpoint_signal_parse(plan_text(plan, OPT_CHECKPOINT_SIGNAL),
                             &plan->checkpoint);
@@ -387,6 +388,7 @@ int plan_resolve(struct plan *plan, const struct process_info *process,
     if (plan_read_address(plan, &address, error) < 0 ||
         plan_size(plan, &address, error) < 0)
         return -1;
+    plan_drop_unfit_site_defaults(plan);
     return plan->action == ACTION_SRUN ? 0
                                        : plan_rendezvous(plan, &address, error);
 }
@@ -443,6 +445,7 @@ void plan_clear(struct plan *plan)
     slurm_job_clear(&plan->slurm);
     slurm_job_clear(&plan->enclosing_job);
     strv_clear(&plan->gpus.entries);
+    strv_clear(&plan->site_env_sources);
     strv_clear(&plan->warnings);
     strv_clear(&plan->command);
     strv_clear(&plan->hosts);

@@ -37,6 +37,7 @@ struct process_info {
      * or NULL.
      */
     char *const *step_env;
+    const char *site_config_path; /* unless a variable names another; or NULL */
 };
 
 enum action {
@@ -81,6 +82,8 @@ struct plan {
     const struct process_info *process;
     struct setting settings[OPT_COUNT];
     struct config_file config;
+    /* NAME=FILE:LINE for each entry that the site has added to config.env. */
+    struct strv site_env_sources;
     struct rdzv_conf rdzv;
     struct checkpoint_signal checkpoint;
     sigset_t stop_signals;  /* from --signals-to-handle */
@@ -133,6 +136,12 @@ int plan_resolve(struct plan *plan, const struct process_info *process,
  */
 int plan_resolve_rendezvous_only(struct plan *plan);
 
+/*
+ * Forgets an option's value if it is the site config's, and returns whether it
+ * was. This is for a value that would make the launch fail.
+ */
+bool plan_drop_site_default(struct plan *plan, enum option_id id);
+
 void plan_clear(struct plan *plan);
 
 static inline const char *plan_text(const struct plan *plan, enum option_id id)
@@ -154,6 +163,12 @@ static inline bool plan_on(const struct plan *plan, enum option_id id)
 static inline bool plan_given(const struct plan *plan, enum option_id id)
 {
     return setting_given(&plan->settings[id]);
+}
+
+static inline bool plan_is_site_default(const struct plan *plan,
+                                        enum option_id id)
+{
+    return plan->settings[id].origin == ORIGIN_SITE;
 }
 
 /* Returns this node's name, as messages show it. */

@@ -7,6 +7,10 @@
 
 /* Call this if the config is a file of Accelerate's. */
 int plan_apply_accelerate(struct plan *plan, struct error *error);
+/* Call this after every other source of settings, since they all win. */
+void plan_apply_site_config(struct plan *plan);
+/* Call this once the size is known. */
+void plan_drop_unfit_site_defaults(struct plan *plan);
 /* Reads the coordinator's host and port, as far as the user gave them. */
 int plan_read_address(const struct plan *plan, struct endpoint *address,
                       struct error *error);

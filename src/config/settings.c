@@ -200,14 +200,15 @@ static int refuse_value(enum option_id id, const char *text, enum origin origin,
 {
     const struct option_spec *option = &options[id];
     bool has_choices = option->type == VALUE_CHOICE;
+    bool is_from_file = origin == ORIGIN_FILE || origin == ORIGIN_SITE;
 
     error_set(error, "bad value '%.200s' for %s: expected %s%s%s%s", text,
-              origin == ORIGIN_FILE ? option_key(id).text : source,
+              is_from_file ? option_key(id).text : source,
               has_choices ? "one of: " : "",
               has_choices ? option_choice_words(option).text
                           : accepted[option->type],
               option->advice ? "; " : "", option->advice ? option->advice : "");
-    if (origin == ORIGIN_FILE)
+    if (is_from_file)
         error_set(error, "%s: %s", source, error->text);
     return -1;
 }
@@ -248,15 +249,21 @@ int settings_set(struct setting settings[OPT_COUNT], enum option_id id,
     return 0;
 }
 
-void settings_init(struct setting settings[OPT_COUNT])
+void settings_reset(struct setting settings[OPT_COUNT], enum option_id id)
 {
     struct error unused;
 
+    setting_replace(&settings[id], (struct setting){0});
+    if (options[id].default_value)
+        settings_set(settings, id, options[id].default_value, ORIGIN_DEFAULT,
+                     "the default", &unused);
+}
+
+void settings_init(struct setting settings[OPT_COUNT])
+{
     memset(settings, 0, OPT_COUNT * sizeof(*settings));
     for (enum option_id id = 0; id < OPT_COUNT; id++)
-        if (options[id].default_value)
-            settings_set(settings, id, options[id].default_value,
-                         ORIGIN_DEFAULT, "the default", &unused);
+        settings_reset(settings, id);
 }
 
 void settings_clear(struct setting settings[OPT_COUNT])

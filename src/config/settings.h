@@ -11,6 +11,7 @@
 /* A later origin overrides an earlier one, so the order matters. */
 enum origin {
     ORIGIN_DEFAULT,
+    ORIGIN_SITE,
     ORIGIN_DERIVED,
     ORIGIN_FILE,
     ORIGIN_VARIABLE,
@@ -28,11 +29,14 @@ struct setting {
     int64_t number;
     int64_t upper;      /* the most nodes */
     enum device device; /* if the workers are given as "gpu" or the like */
-    bool declined; /* the config says false, so a site's flag does not apply */
+    bool declined;      /* the config says false, so no site's value applies */
 };
 
 void settings_init(struct setting settings[OPT_COUNT]);
 void settings_clear(struct setting settings[OPT_COUNT]);
+
+/* Gives one option its default again. */
+void settings_reset(struct setting settings[OPT_COUNT], enum option_id id);
 
 /* Checks the text, and keeps it unless the value has a stronger origin. */
 int settings_set(struct setting settings[OPT_COUNT], enum option_id id,

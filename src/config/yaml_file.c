@@ -234,6 +234,7 @@ int yaml_file_load(struct yaml_file *file, const char *path,
     char *bytes = file_read(path, FILE_MAX_MIB << 20, &length);
 
     *file = (struct yaml_file){path, .error = error};
+    file->is_missing = !bytes && (errno == ENOENT || errno == ENOTDIR);
     if (!bytes && errno == EFBIG)
         return error_set(error,
                          "%s is larger than %d MiB, the limit for a config",

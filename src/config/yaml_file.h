@@ -13,6 +13,7 @@ struct yaml_file {
     struct error *error;
     const yaml_node_t *visited; /* the mapping of the entry at hand */
     long merges, merged_keys;
+    bool is_missing; /* the load has failed because there is no such file */
 };
 
 /* Later failures are reported through the same error. */

@@ -82,6 +82,8 @@ void fuzz_config(const char *input, size_t size)
     fake_system_set_file(input, size);
     make_plan((char *[]){"rankrun", "--config", "~/job.yaml", NULL},
               (char *[]){"HOME=/home", NULL});
+    make_plan((char *[]){"rankrun", "train.py", NULL},
+              (char *[]){"RANKRUN_SITE_CONFIG=site.yaml", NULL});
     configure_daemon(3, (char *[]){"rendezvousd", "--config", "d.yaml", NULL});
     if (token_load("token", &token, &error) == 0)
         REQUIRE(*token);

@@ -39,6 +39,8 @@ class Sandbox:
             "PATH": f"{prefix}/bin:{prefix}/sbin:/usr/bin:/bin",
             "HOME": str(self.dir), "PWD": str(self.dir), "TMPDIR": str(self.tmp),
             "USER": "alice", "LANG": "C.UTF-8",
+            # The prefix may be /usr, whose site config is this machine's own.
+            "RANKRUN_SITE_CONFIG": "off",
             # Every descendant inherits this, which is how strays are found.
             "TEST_SANDBOX": str(folder),
         }

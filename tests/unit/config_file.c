@@ -46,8 +46,11 @@ static int resolve_among(struct plan *plan, char *const *argv, char *const *env,
 {
     static struct process_info process;
 
-    process = (struct process_info){argv,  env,           "n0", "0123abcd",
-                                    false, count_devices, NULL};
+    process = (struct process_info){.argv = argv,
+                                    .env = env,
+                                    .hostname = "n0",
+                                    .fresh_id = "0123abcd",
+                                    .count_devices = count_devices};
     /* Replacing a file makes ext4 wait for the disk. */
     remove("job.yaml");
     scratch_write("job.yaml", config);

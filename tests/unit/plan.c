@@ -154,14 +154,12 @@ static void resolve(struct trial_task *task, const struct trial *trial,
     env_set(&task->env, "SLURM_NODEID", "%d", node);
     env_set(&task->env, "SLURM_LOCALID", "%d", index % trial->tasks_per_node);
     env_set(&task->env, "SLURM_PROCID", "%d", index);
-    task->process =
-        (struct process_info){trial->argv.items,
-                              task->env.items,
-                              env_get(task->env.items, "SLURMD_NODENAME"),
-                              "0123abcd",
-                              false,
-                              count_devices,
-                              NULL};
+    task->process = (struct process_info){
+        .argv = trial->argv.items,
+        .env = task->env.items,
+        .hostname = env_get(task->env.items, "SLURMD_NODENAME"),
+        .fresh_id = "0123abcd",
+        .count_devices = count_devices};
     task->resolved = plan_resolve(&task->plan, &task->process, &error) == 0;
     ck_assert_msg(task->resolved || *error.text, "no reason: %s", trial->label);
 }

@@ -73,7 +73,9 @@ static void check_cb(evutil_socket_t fd, short events, void *arg)
 
     safeguards->is_due = true;
     report_lone_ranks(safeguards);
-    if (!signal)
+    /* A site's signal is not sent to workers that it would kill. */
+    if (!signal ||
+        plan_is_site_default(safeguards->plan, OPT_CHECKPOINT_SIGNAL))
         return;
     for (int i = 0; i < safeguards->plan->workers; i++)
         if (may_handle(safeguards->workers[i].pid, signal))

@@ -173,9 +173,9 @@ static void amend_worker(void *state, int worker, struct spawn *spawn)
     if (plan_on(plan, OPT_NO_PROBE) || plan_has_independent_workers(plan))
         return;
     env_set(&spawn->env, TIMING_VARIABLE, "%s",
-            plan_number(plan, OPT_STRAGGLERS) == STRAGGLERS_OFF ? "none"
-            : plan_given(plan, OPT_STRAGGLERS)                  ? "all"
-                                                                : "cpu");
+            plan_number(plan, OPT_STRAGGLERS) == STRAGGLERS_OFF       ? "none"
+            : plan->settings[OPT_STRAGGLERS].origin != ORIGIN_DEFAULT ? "all"
+                                                                      : "cpu");
 }
 
 static void on_worker_started(void *state, int worker, pid_t pid)
@@ -283,6 +283,7 @@ static void on_reconnect(void *monitor)
 static int check(const struct plan *plan, struct error *error)
 {
     if (plan_number(plan, OPT_STRAGGLERS) == STRAGGLERS_REPLACE &&
+        !plan_is_site_default(plan, OPT_STRAGGLERS) &&
         plan_number(plan, OPT_SPARES) == 0 &&
         plan->min_nodes == plan->max_nodes && plan->action == ACTION_LAUNCH)
         log_warning("--stragglers replace has no node to use, and will only "
