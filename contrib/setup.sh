@@ -12,6 +12,7 @@ PACKAGES=(
     libpmix-dev libopenmpi-dev charliecloud-runtime
     shellcheck mypy flake8 clang-format clang-tidy bear mandoc prometheus systemd
     debhelper build-essential rpm debootstrap
+    environment-modules
 )
 SERVICES=(slurmctld slurmd munge prometheus)
 POLICY=/usr/sbin/policy-rc.d

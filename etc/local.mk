@@ -8,3 +8,16 @@ etc/rendezvousd.service: etc/rendezvousd.service.in Makefile
 	$(AM_V_GEN)$(MKDIR_P) etc && \
 	sed -e 's|[@]sbindir@|$(sbindir)|' -e 's|[@]sysconfdir@|$(sysconfdir)|' \
 	  $(srcdir)/etc/rendezvousd.service.in >$@.tmp && mv $@.tmp $@
+
+# Environment Modules and Lmod take a module's version from the name of its file.
+modulefiledir = $(datadir)/modulefiles/rankrun
+modulefile_DATA = etc/modulefiles/$(VERSION)
+EXTRA_DIST += etc/modulefile.in
+CLEANFILES += $(modulefile_DATA)
+
+etc/modulefiles/$(VERSION): etc/modulefile.in Makefile
+	$(AM_V_GEN)$(MKDIR_P) etc/modulefiles && \
+	sed -e 's|[@]bindir@|$(bindir)|' -e 's|[@]sbindir@|$(sbindir)|' \
+	  -e 's|[@]libdir@|$(libdir)|' -e 's|[@]mandir@|$(mandir)|' \
+	  -e 's|[@]sysconfdir@|$(sysconfdir)|' -e 's|[@]VERSION@|$(VERSION)|' \
+	  $(srcdir)/etc/modulefile.in >$@.tmp && mv $@.tmp $@
