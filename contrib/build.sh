@@ -2,11 +2,10 @@
 # build.sh DIR [CONFIGURE_FLAG...]: builds in DIR/build, installs in DIR/install.
 set -euo pipefail
 
-source_dir=$(realpath "$(dirname "$0")/..")
 dir=$(realpath -m "${1:?usage: build.sh DIR [CONFIGURE_FLAG...]}")
 shift
 
-[[ -x $source_dir/configure ]] || autoreconf --install "$source_dir"
+source_dir=$("$(dirname "$0")/pristine-source.sh" "$dir")
 mkdir -p "$dir/build"
 cd "$dir/build"
 "$source_dir/configure" --quiet --prefix="$dir/install" "$@"

@@ -1,5 +1,6 @@
 EXTRA_DIST += \
 	contrib/build.sh \
+	contrib/pristine-source.sh \
 	contrib/run-example.sh \
 	contrib/setup.sh \
 	contrib/terminal_picture.py

@@ -3,14 +3,13 @@
 # Needs debhelper and what contrib/setup.sh installs, but not root.
 set -euo pipefail
 
-source_dir=$(realpath "$(dirname "$0")/../..")
 mkdir -p "${1:?usage: build-deb.sh DIR}"
 out=$(realpath "$1")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
+source_dir=$("$(dirname "$0")/../pristine-source.sh" "$work")
 
 make_tarball() {
-    [[ -x $source_dir/configure ]] || autoreconf --install "$source_dir"
     "$source_dir/configure" --quiet
     make --silent dist
 }

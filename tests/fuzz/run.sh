@@ -11,8 +11,8 @@ targets=("${@:3}")
 
 mkdir -p "$dir/build" "$dir/finds"
 cd "$dir/build"
-[[ -x $here/../../configure ]] || autoreconf --install "$here/../.."
-[[ -f Makefile ]] || "$here/../../configure" --quiet CC=clang \
+source_dir=$("$here/../../contrib/pristine-source.sh" "$dir")
+"$source_dir/configure" --quiet CC=clang \
     CFLAGS="-g -O1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all"
 make --silent --jobs="$(nproc)" tests/fuzz/fuzzer
 
