@@ -1,4 +1,5 @@
 EXTRA_DIST += \
+	contrib/apt.sh \
 	contrib/build.sh \
 	contrib/pristine-source.sh \
 	contrib/run-example.sh \

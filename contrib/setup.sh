@@ -2,6 +2,8 @@
 # Installs all that the build, the examples and the tests need on Debian 12.
 # Prints the folder of the environment with PyTorch 2.14 and XGBoost, if there is one.
 set -euo pipefail
+# shellcheck source=contrib/apt.sh
+source "$(dirname "$0")/apt.sh"
 
 PACKAGES=(
     gcc libc6-dev make autoconf automake libtool pkg-config git
@@ -15,28 +17,6 @@ PACKAGES=(
     environment-modules
 )
 SERVICES=(slurmctld slurmd munge prometheus)
-POLICY=/usr/sbin/policy-rc.d
-
-as_root() {
-    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
-}
-
-is_installed() {
-    [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]
-}
-
-# Debian starts a service as it installs it, unless the policy script says no.
-forbid_service_starts() {
-    [[ ! -e $POLICY ]] || as_root mv "$POLICY" "$POLICY.before-rankrun"
-    trap restore_policy EXIT
-    printf '#!/bin/sh\nexit 101\n' | as_root tee "$POLICY" >/dev/null
-    as_root chmod 755 "$POLICY"
-}
-
-restore_policy() {
-    as_root rm -f "$POLICY"
-    [[ ! -e $POLICY.before-rankrun ]] || as_root mv "$POLICY.before-rankrun" "$POLICY"
-}
 
 # Open MPI's packages would take mpicc, mpiexec and libmpi.so over from MPICH.
 keep_mpi_alternatives() {
@@ -52,11 +32,8 @@ install_packages() {
     for name in "${SERVICES[@]}"; do is_installed "$name" || new_services+=("$name"); done
     ((${#missing[@]} > 0)) || return 0
 
-    forbid_service_starts
     is_installed libopenmpi-dev || keep_mpi_alternatives
-    as_root apt-get update -qq
-    as_root env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -qq --no-install-recommends "${missing[@]}"
+    apt_install "${missing[@]}"
     # The tests start their own daemons, so these need not come up at boot.
     if ((${#new_services[@]} > 0)) && [[ -d /run/systemd/system ]]; then
         as_root systemctl disable "${new_services[@]}"
