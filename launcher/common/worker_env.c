@@ -45,7 +45,9 @@ static void set_framework_variables(struct strv *env,
     if (plan_on(plan, OPT_NO_PROBE) || plan_has_independent_workers(plan))
         return;
     env_set(env, FRAMEWORKS_VARIABLE, "1");
-    if (plan->checkpoint.signal && plan->slurm.id) {
+    /* A site's default must not make Lightning end a script before its time. */
+    if (plan->checkpoint.signal && plan->slurm.id &&
+        !plan_is_site_default(plan, OPT_CHECKPOINT_SIGNAL)) {
         env_set(env, CHECKPOINT_SIGNAL_VARIABLE, "%d", plan->checkpoint.signal);
         env_set(env, JOB_ID_VARIABLE, "%s", plan->slurm.id);
     }
