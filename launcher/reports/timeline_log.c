@@ -1,5 +1,7 @@
 #include "launcher/reports/timeline_log.h"
 
+#include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -14,7 +16,7 @@
 
 #define FORMAT_VERSION 1
 #define LINE_MAX_BYTES (128 << 10)
-#define CLOSE_TIMEOUT_SECONDS 2
+#define CLOSE_TIMEOUT_MS 2000
 
 struct timeline_log {
     const struct node_context *node;
@@ -41,6 +43,7 @@ static void *write_lines(void *arg)
     }
     sink_close(sink);
     free(line);
+    shutdown(timeline->ends[1], SHUT_WR);
     return NULL;
 }
 
@@ -70,18 +73,21 @@ struct timeline_log *timeline_log_open(const struct node_context *node,
     return NULL;
 }
 
+/*
+ * The writer may be stuck on a file system, so we join it only once it has hung
+ * up. Before glibc 2.31, a timed join could only follow the wall clock.
+ */
 void timeline_log_close(struct timeline_log *timeline)
 {
-    struct timespec deadline;
-
     if (!timeline)
         return;
+
+    struct pollfd hang_up = {timeline->ends[0], .events = POLLIN};
     shutdown(timeline->ends[0], SHUT_WR);
-    clock_gettime(CLOCK_MONOTONIC, &deadline);
-    deadline.tv_sec += CLOSE_TIMEOUT_SECONDS;
-    if (pthread_clockjoin_np(timeline->writer, NULL, CLOCK_MONOTONIC,
-                             &deadline) == 0)
+    if (TEMP_FAILURE_RETRY(poll(&hang_up, 1, CLOSE_TIMEOUT_MS)) == 1) {
+        pthread_join(timeline->writer, NULL);
         timeline_log_free(timeline);
+    }
 }
 
 void timeline_log_write(struct timeline_log *timeline, const char *event,
