@@ -5,7 +5,7 @@
 #ifndef RANKRUN_LAUNCHER_STATIC_OVERRIDES_H
 #define RANKRUN_LAUNCHER_STATIC_OVERRIDES_H
 
-/* hwloc is loaded with dlopen, and would bring a second glibc with it. */
+/* Loading hwloc would bring a second glibc with it, so we read /sys instead. */
 #undef HAVE_HWLOC
 
 #ifndef HAVE_STATIC_MUNGE

@@ -9,6 +9,7 @@ libdevices_a_SOURCES = \
 	src/devices/nvidia.c \
 	src/devices/sysfs.c src/devices/sysfs.h \
 	src/devices/topology.c src/devices/topology.h \
+	src/devices/topology_sysfs.c \
 	src/devices/vendors.h
 
 # What a program that links libdevices.a adds, besides libutil.a.

@@ -16,7 +16,7 @@ enum numa_binding {
 
 /*
  * Fills cpus[i] for each of the first count visible GPUs. root and env are as
- * in devices.h. Fails in a build without hwloc.
+ * in devices.h.
  */
 int numa_choose_cpus(enum numa_binding binding, const char *root,
                      char *const *env, int count, cpu_set_t *cpus,

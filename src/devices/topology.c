@@ -7,9 +7,21 @@
 
 #include <stdlib.h>
 
+#include "src/util/xalloc.h"
+
 #ifdef HAVE_HWLOC
 #include <hwloc.h>
 #endif
+
+cpu_set_t *cpu_groups_at(struct cpu_groups *groups, int index)
+{
+    if (index >= groups->count)
+        groups->sets =
+            xreallocarray(groups->sets, index + 1, sizeof(cpu_set_t));
+    for (; groups->count <= index; groups->count++)
+        CPU_ZERO(&groups->sets[groups->count]);
+    return &groups->sets[index];
+}
 
 void topology_clear(struct topology *topology)
 {
@@ -27,8 +39,6 @@ void topology_clear(struct topology *topology)
 #include <errno.h>
 #include <stdbool.h>
 #include <string.h>
-
-#include "src/util/xalloc.h"
 
 /* Every release of hwloc 2 has this soname. */
 #define HWLOC_LIBRARY "libhwloc.so.15"
@@ -55,16 +65,6 @@ static bool resolve(struct hwloc *hwloc, void *library)
            RESOLVE(bitmap_isset);
 }
 
-static cpu_set_t *group_at(struct cpu_groups *groups, int index)
-{
-    if (index >= groups->count)
-        groups->sets =
-            xreallocarray(groups->sets, index + 1, sizeof(cpu_set_t));
-    for (; groups->count <= index; groups->count++)
-        CPU_ZERO(&groups->sets[groups->count]);
-    return &groups->sets[index];
-}
-
 /* Does nothing once groups has members, so that calls can list fallbacks. */
 static void collect(const struct hwloc *hwloc, hwloc_obj_type_t type,
                     struct cpu_groups *groups)
@@ -80,7 +80,7 @@ static void collect(const struct hwloc *hwloc, hwloc_obj_type_t type,
         if (index == HWLOC_UNKNOWN_INDEX)
             continue;
 
-        cpu_set_t *set = group_at(groups, (int)index);
+        cpu_set_t *set = cpu_groups_at(groups, (int)index);
         for (unsigned cpu = 0; cpu < CPU_SETSIZE; cpu++)
             if (hwloc->bitmap_isset(object->cpuset, cpu))
                 CPU_SET(cpu, set);
@@ -128,7 +128,7 @@ int topology_load(struct topology *topology, struct error *error)
     if (library && resolve(&hwloc, library))
         result = read_topology(&hwloc, topology, error);
     else
-        result = error_set(error, "hwloc 2 is not installed: %s", dlerror());
+        result = topology_read_sysfs(topology, "", error);
     if (library)
         dlclose(library);
     return result;
@@ -138,9 +138,7 @@ int topology_load(struct topology *topology, struct error *error)
 
 int topology_load(struct topology *topology, struct error *error)
 {
-    *topology = (struct topology){0};
-    return error_set(error,
-                     "this rankrun was built without hwloc 2.1 or later");
+    return topology_read_sysfs(topology, "", error);
 }
 
 #endif

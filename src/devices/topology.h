@@ -1,4 +1,4 @@
-/* Which CPUs belong together, according to hwloc. */
+/* Which CPUs belong together, according to hwloc or else the kernel. */
 #ifndef RANKRUN_DEVICES_TOPOLOGY_H
 #define RANKRUN_DEVICES_TOPOLOGY_H
 
@@ -12,6 +12,9 @@ struct cpu_groups {
     cpu_set_t *sets;
 };
 
+/* Returns a set, and first adds empty ones up to that index. */
+cpu_set_t *cpu_groups_at(struct cpu_groups *groups, int index);
+
 /* CPUs that this process may not use are included. */
 struct topology {
     struct cpu_groups nodes; /* indexed by NUMA node; gaps are empty */
@@ -22,6 +25,10 @@ struct topology {
 
 /* HWLOC_SYNTHETIC or HWLOC_XMLFILE can describe another machine to hwloc. */
 int topology_load(struct topology *topology, struct error *error);
+
+/* topology_load calls this where there is no hwloc. root is as in sysfs.h. */
+int topology_read_sysfs(struct topology *topology, const char *root,
+                        struct error *error);
 
 void topology_clear(struct topology *topology);
 

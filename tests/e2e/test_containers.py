@@ -103,9 +103,9 @@ def test_the_static_launcher_reads_etc_hosts(root, network):
               for node, host in enumerate(hosts)], 0)
 
 
-def test_a_flag_whose_part_is_missing_exits_2(root):
+def test_numa_binding_exits_2_without_sys(root):
     launcher = root.start(f"--numa-binding node {WORKER}").exits(2)
-    launcher.says("--numa-binding", "hwloc")
+    launcher.says("--numa-binding", "mount /sys")
     assert launcher.out == ""
 
 

@@ -2,6 +2,7 @@
 #include "tests/unit/devices_fixture.h"
 
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "src/devices/cpu_binding.h"
@@ -183,6 +184,69 @@ START_TEST(this_machine_has_a_node_for_the_running_cpu)
     topology_clear(&topology);
 }
 
+static void assert_same_groups(const struct cpu_groups *found,
+                               const struct cpu_groups *expected)
+{
+    ck_assert_int_eq(found->count, expected->count);
+    for (int i = 0; i < expected->count; i++)
+        ck_assert(CPU_EQUAL(&found->sets[i], &expected->sets[i]));
+}
+
+static void assert_sysfs_describes(const char *machine)
+{
+    struct topology found, expected;
+
+    use_topology(machine);
+    ck_assert_int_eq(topology_load(&expected, &error), 0);
+    ck_assert_int_eq(topology_read_sysfs(&found, root, &error), 0);
+    assert_same_groups(&found.nodes, &expected.nodes);
+    assert_same_groups(&found.sockets, &expected.sockets);
+    assert_same_groups(&found.caches, &expected.caches);
+    assert_same_groups(&found.cores, &expected.cores);
+    topology_clear(&found);
+    topology_clear(&expected);
+}
+
+/* Writes the list of the size neighbouring CPUs to which this one belongs. */
+static void put_group(int cpu, int size, const char *file)
+{
+    char list[32];
+    int first = cpu - cpu % size;
+
+    snprintf(list, sizeof(list), "%d-%d\n", first, first + size - 1);
+    put(list, "/sys/devices/system/cpu/cpu%d/%s", cpu, file);
+}
+
+START_TEST(sysfs_gives_the_same_topology_as_hwloc)
+{
+    static const char *const nodes[] = {"0-7\n", "8-15\n", "16-23\n",
+                                        "24-31\n"};
+
+    put("0-31\n", "/sys/devices/system/cpu/online");
+    for (int node = 0; node < 4; node++)
+        put(nodes[node], "/sys/devices/system/node/node%d/cpulist", node);
+    for (int cpu = 0; cpu < 32; cpu++) {
+        put_group(cpu, 16, "topology/core_siblings_list");
+        put_group(cpu, 2, "topology/thread_siblings_list");
+        put_group(cpu, 2, "cache/index2/shared_cpu_list");
+        put_group(cpu, 4, "cache/index3/shared_cpu_list");
+    }
+    assert_sysfs_describes(SERVER);
+}
+
+START_TEST(sysfs_may_show_no_nodes_and_no_caches)
+{
+    static const char *const cores[] = {"0,4\n", "1,5\n", "2,6\n", "3,7\n"};
+
+    put("0-7\n", "/sys/devices/system/cpu/online");
+    for (int cpu = 0; cpu < 8; cpu++) {
+        put_group(cpu, 8, "topology/core_siblings_list");
+        put(cores[cpu % 4],
+            "/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", cpu);
+    }
+    assert_sysfs_describes(INTERLEAVED);
+}
+
 void unit_add_tests(TCase *tests)
 {
     fixture_attach(tests);
@@ -194,4 +258,6 @@ void unit_add_tests(TCase *tests)
     tcase_add_test(tests, workers_follow_the_order_of_visible_gpus);
     tcase_add_test(tests, other_vendors_are_bound_too);
     tcase_add_test(tests, this_machine_has_a_node_for_the_running_cpu);
+    tcase_add_test(tests, sysfs_gives_the_same_topology_as_hwloc);
+    tcase_add_test(tests, sysfs_may_show_no_nodes_and_no_caches);
 }
