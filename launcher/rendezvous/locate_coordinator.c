@@ -8,7 +8,7 @@
 
 #include "src/net/endpoint.h"
 #include "src/net/resolve.h"
-#include "src/slurm/helper.h"
+#include "src/slurm/lookup.h"
 #include "src/util/background.h"
 #include "src/util/clock.h"
 #include "src/util/fd.h"

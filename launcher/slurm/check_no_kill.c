@@ -4,7 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "src/slurm/helper.h"
+#include "src/slurm/lookup.h"
 #include "src/util/log.h"
 #include "src/util/str.h"
 
@@ -60,7 +60,7 @@ void check_no_kill_and_warn(const struct plan *plan)
     if (variable && means_on(variable))
         return;
 
-    char *script = slurm_helper_ask("script", plan->slurm.id);
+    char *script = slurm_job_script(plan->slurm.id);
     /* The variable overrides the script. */
     if (script && (variable || !script_has_no_kill(script)))
         log_warning("job %s seems to lack --no-kill, so Slurm will end it when "

@@ -9,7 +9,7 @@
 #include "src/control/dialer.h"
 #include "src/net/listener.h"
 #include "src/net/pending_connections.h"
-#include "src/slurm/helper.h"
+#include "src/slurm/lookup.h"
 #include "src/util/clock.h"
 #include "src/util/fd.h"
 #include "src/util/str.h"

@@ -9,7 +9,7 @@
 #include "launcher/common/command.h"
 #include "launcher/slurm/check_no_kill.h"
 #include "launcher/slurm/srun_child.h"
-#include "src/slurm/helper.h"
+#include "src/slurm/lookup.h"
 #include "src/util/exit_codes.h"
 #include "src/util/log.h"
 #include "src/util/str.h"

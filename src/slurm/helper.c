@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "src/net/endpoint.h"
 #include "src/slurm/capture.h"
 #include "src/util/helper_program.h"
 #include "src/util/parse.h"
@@ -47,16 +46,6 @@ char *slurm_helper_ask(const char *question, const char *subject)
         return answer;
     free(answer);
     return NULL;
-}
-
-char *slurm_node_address(const char *node)
-{
-    char *answer = slurm_helper_ask("address", node);
-    char *address =
-        answer && host_is_valid(str_trim(answer)) ? xstrdup(answer) : NULL;
-
-    free(answer);
-    return address;
 }
 
 bool slurm_helper_job_status(const char *job, struct job_status *status)

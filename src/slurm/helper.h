@@ -17,9 +17,6 @@ int slurm_helper_check(struct error *error);
 /* Returns what rankrun-slurm prints, or NULL. subject may be NULL. */
 char *slurm_helper_ask(const char *question, const char *subject);
 
-/* Returns a node's NodeAddr, or NULL. */
-char *slurm_node_address(const char *node);
-
 bool slurm_helper_job_status(const char *job, struct job_status *status);
 int slurm_helper_requeue(const char *job, struct error *error);
 

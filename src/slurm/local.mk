@@ -5,6 +5,8 @@ libslurmjob_a_SOURCES = \
 	src/slurm/helper.c src/slurm/helper.h \
 	src/slurm/job.c src/slurm/job.h \
 	src/slurm/job_status.c src/slurm/job_status.h \
+	src/slurm/lookup.c src/slurm/lookup.h \
+	src/slurm/plugstack.c src/slurm/plugstack.h \
 	src/slurm/ports.c src/slurm/ports.h \
 	src/slurm/scontrol.c src/slurm/scontrol.h
 

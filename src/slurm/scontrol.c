@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "src/slurm/capture.h"
+#include "src/slurm/plugstack.h"
 #include "src/util/str.h"
 #include "src/util/strv.h"
 #include "src/util/xalloc.h"
@@ -135,4 +136,88 @@ int scontrol_requeue(const char *job, struct error *error)
     free(complaint);
     free(name);
     return result;
+}
+
+char *scontrol_node_address(const char *node)
+{
+    char *output = run((char *[]){"scontrol", "--oneliner", "--all", "show",
+                                  "node", (char *)node, NULL},
+                       false);
+    struct strv fields = {0};
+
+    strv_split(&fields, output ? output : "", " ");
+
+    char *address = xstrdup(env_get(fields.items, "NodeAddr"));
+    strv_clear(&fields);
+    free(output);
+    return address;
+}
+
+/* A step's id is like 12.0 or 12.batch, or 11_3.0 in an array. */
+static void print_step(FILE *stream, const char *line)
+{
+    struct strv fields = {0};
+
+    strv_split(&fields, line, " ");
+
+    const char *id = env_get(fields.items, "StepId");
+    const char *nodes = env_get(fields.items, "NodeList");
+    const char *dot = id ? strchr(id, '.') : NULL;
+    /* A part of a heterogeneous step has + and its number at the end. */
+    if (dot && nodes)
+        fprintf(stream, "%.*s %s\n", (int)strcspn(dot + 1, "+"), dot + 1,
+                nodes);
+    strv_clear(&fields);
+}
+
+char *scontrol_job_steps(const char *job)
+{
+    char *output = run((char *[]){"scontrol", "--oneliner", "--all", "show",
+                                  "step", (char *)job, NULL},
+                       false);
+    struct strbuf steps;
+
+    strbuf_open(&steps);
+    for (char *rest = output; rest;)
+        print_step(steps.stream, strsep(&rest, "\n"));
+    free(output);
+    return strbuf_close(&steps);
+}
+
+char *scontrol_job_script(const char *job)
+{
+    return run(
+        (char *[]){"scontrol", "write", "batch_script", (char *)job, "-", NULL},
+        false);
+}
+
+/* Turns the lines "Name   = value" of Slurm's config into Name=value. */
+static void read_config(struct strv *settings)
+{
+    char *output = run((char *[]){"scontrol", "show", "config", NULL}, false);
+
+    for (char *rest = output; rest;) {
+        char *value = strsep(&rest, "\n"), *name = strsep(&value, "=");
+
+        if (value && !streq(str_trim(value), "(null)"))
+            strv_pushf(settings, "%s=%s", str_trim(name), str_trim(value));
+    }
+    free(output);
+}
+
+char *scontrol_plugin_ports(const char *unused)
+{
+    struct strv settings = {0}, ranges = {0};
+
+    read_config(&settings);
+
+    const char *slurm_conf = env_get(settings.items, "SLURM_CONF");
+    if (slurm_conf)
+        plugstack_find_ports(
+            slurm_conf, env_get(settings.items, "PlugStackConfig"), &ranges);
+
+    char *lines = strv_join(&ranges, "\n");
+    strv_clear(&ranges);
+    strv_clear(&settings);
+    return lines;
 }

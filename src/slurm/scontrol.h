@@ -16,4 +16,10 @@ bool scontrol_runs(void);
 bool scontrol_job_status(const char *job, struct job_status *status);
 int scontrol_requeue(const char *job, struct error *error);
 
+/* These answer as the functions of lookup.h do, but may return "" for NULL. */
+char *scontrol_node_address(const char *node);
+char *scontrol_job_steps(const char *job);
+char *scontrol_job_script(const char *job);
+char *scontrol_plugin_ports(const char *unused);
+
 #endif

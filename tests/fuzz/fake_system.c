@@ -8,6 +8,7 @@
 
 #include "src/auth/munge.h"
 #include "src/net/address.h"
+#include "src/slurm/capture.h"
 #include "src/util/background.h"
 #include "src/util/clock.h"
 #include "src/util/file.h"
@@ -27,6 +28,7 @@ WRAP(clock_now_ms);
 WRAP(credential_create);
 WRAP(credential_verify);
 WRAP(file_read);
+WRAP(capture_output);
 WRAP(helper_program_find);
 WRAP(log_error);
 WRAP(log_info);
@@ -66,6 +68,12 @@ char *fake_file_read(const char *path, size_t limit, size_t *length)
 char *fake_helper_program_find(const char *name)
 {
     return xstrdup("");
+}
+
+char *fake_capture_output(char *const *argv, char *const *env, bool with_stderr)
+{
+    errno = ENOENT;
+    return NULL;
 }
 
 int fake_address_connect(const union address *address)

@@ -13,6 +13,7 @@ FUZZ_SOURCES = \
 	$(UNIT_WRAP)
 FUZZ_WRAP_FLAGS = -Wl,--wrap=address_connect,--wrap=background_run \
 	-Wl,--wrap=clock_now_ms,--wrap=file_read,--wrap=helper_program_find \
+	-Wl,--wrap=capture_output \
 	-Wl,--wrap=credential_create,--wrap=credential_verify \
 	-Wl,--wrap=log_error,--wrap=log_info,--wrap=log_warning \
 	-Wl,--wrap=timer_start,--wrap=timer_start_at

@@ -1,5 +1,6 @@
-"""--checkpoint-signal and --requeue where rankrun-slurm is missing, as in a container."""
+"""Asking Slurm where rankrun-slurm is missing, as in a container or after pip install."""
 
+import json
 import shutil
 import time
 
@@ -98,9 +99,55 @@ def test_the_plugin_tells_the_limit(box, spank, launcher, step):
         worker.wait_for_signals("USR1")
 
 
+@pytest.fixture
+def scontrol_only(box, prefix):
+    """Makes ./rankrun and ./rankctl, whose helper never starts."""
+    for name in "rankrun", "rankctl":
+        shutil.copy(prefix / "bin" / name, box.dir)
+    box.write("rankrun-slurm", "#!/bin/sh\nexit 127\n")
+
+
+def test_scontrol_finds_a_jobs_steps(box, slurm, scontrol_only):
+    step = "srun --nodes=1 --ntasks=1 --nodelist=node{} ./rankrun puppet.py &"
+    slurm.start_batch("--nodes=2 --nodelist=node[1-2]", f"{step.format(1)}\n{step.format(2)}\nwait")
+    job = box.workers(2)[0]["SLURM_JOB_ID"]
+    slurm.run(f"./rankctl list --job {job}").prints(rf"^{job}\.0 ", rf"^{job}\.1 ")
+    assert f"{job}.0" not in slurm.run(f"./rankctl list --job {job}.1").out
+    slurm.run("./rankctl status --job 99999", code=1).says("no running step of job 99999")
+
+
+@pytest.mark.parametrize("header", ["--array=0-1", "-N1 : -N1"], ids=["array", "heterogeneous"])
+def test_scontrol_finds_the_steps_of_a_job_with_parts(box, slurm, scontrol_only, header):
+    slurm.start_batch(header, "./rankrun puppet.py")
+    for run in {worker["TORCHELASTIC_RUN_ID"] for worker in box.workers(2)}:
+        listed = slurm.run(f"./rankctl list --json --job {run.split('.')[0]}").out
+        assert [each["run_id"] for each in json.loads(listed)] == [run]
+
+
+def test_scontrol_tells_the_plugins_ports(box, spank, scontrol_only):
+    spank.configure("ports=31000-31099")
+    spank.start("srun -N2 --rankrun python3 puppet.py")
+    job = box.workers(2)[0]["SLURM_JOB_ID"]
+    spank.run(f"./rankctl status --job {job}").prints(rf"{job}\.0")
+
+
+def test_scontrol_tells_addresses_where_node_names_do_not_resolve(box, make_slurm, scontrol_only):
+    slurm = make_slurm(nodes=3, switches=["SLURM_LAB_ALIAS"])
+    slurm.start("srun -N2 -w node[2-3] ./rankrun puppet.py")
+    job = box.workers(2)[0]["SLURM_JOB_ID"]
+    slurm.run(f"./rankctl status --job {job}").prints(rf"{job}\.0")
+
+
+@pytest.mark.parametrize("header, warnings", [("", 1), ("#SBATCH --no-kill\n", 0)])
+def test_scontrol_shows_whether_a_script_has_no_kill(slurm, scontrol_only, header, warnings):
+    job = slurm.batch("-N2", f"{header}./rankrun --spares 1 record.py")
+    assert job.err.count("#SBATCH --no-kill") == warnings
+
+
 def test_rankctl_says_that_it_cannot_ask_slurm(box, slurm, prefix, launcher):
     shutil.copy(prefix / "bin/rankctl", box.dir)
-    slurm.run("srun ./rankctl status --job 1", code=1).says(f"--endpoint.*{LOADER_ERROR}")
+    slurm.run("srun ./no-slurm ./rankctl status --job 1", code=1).says(
+        f"scontrol.*--endpoint.*{LOADER_ERROR}")
 
 
 @pytest.mark.parametrize("variables, flag, cure", [

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "src/slurm/helper.h"
 #include "src/slurm/hostlist.h"
 #include "src/slurm/job.h"
+#include "src/slurm/lookup.h"
 #include "src/slurm/ports.h"
 #include "src/util/parse.h"
 #include "src/util/str.h"
@@ -64,7 +64,7 @@ static void add_step(struct job_endpoints *endpoints, const char *id,
 
 static void find_ranges(struct strv *ranges)
 {
-    char *of_site = slurm_helper_ask("ports", NULL);
+    char *of_site = slurm_plugin_ports();
     const char *of_user = getenv(STEP_PORTS_VARIABLE);
 
     strv_push(ranges, "");
@@ -79,7 +79,7 @@ int job_endpoints_find(struct job_endpoints *endpoints, const char *job,
 {
     const char *dot = strchr(job, '.');
     char *id = xstrndup(job, strcspn(job, "."));
-    char *answer = slurm_helper_ask("steps", id);
+    char *answer = slurm_job_steps(id);
     struct strv lines = {0};
 
     strv_split(&lines, answer ? answer : "", "\n");
@@ -88,10 +88,11 @@ int job_endpoints_find(struct job_endpoints *endpoints, const char *job,
     strv_clear(&lines);
     free(answer);
     free(id);
-    if (endpoints->hosts.count == 0 && slurm_helper_check(error) < 0)
+    if (endpoints->hosts.count == 0 && slurm_lookup_check(error) < 0)
         return error_set(error,
-                         "--job cannot ask Slurm from here; run rankctl "
-                         "outside the container, or give --endpoint; %s",
+                         "--job cannot ask Slurm from here; put a working "
+                         "scontrol on PATH, run rankctl outside the container, "
+                         "or give --endpoint; %s",
                          error->text);
     if (endpoints->hosts.count == 0)
         return error_set(error,

@@ -6,7 +6,6 @@
 /* From 26.05, libslurm accepts plain job ids only if this is defined. */
 #define SLURM_BACKWARD_COMPAT
 
-#include <libgen.h>
 #include <signal.h>
 #include <slurm/slurm.h>
 #include <slurm/slurm_errno.h>
@@ -18,8 +17,8 @@
 #include <unistd.h>
 
 #include "src/cmd/rankrun-slurm/job_calls.h"
-#include "src/cmd/rankrun-slurm/plugstack.h"
 #include "src/slurm/helper.h"
+#include "src/slurm/plugstack.h"
 #include "src/util/exit_codes.h"
 #include "src/util/xalloc.h"
 
@@ -79,7 +78,6 @@ static int print_steps(const char *job)
 /* Prints the range of ports that the site gives the SPANK plugin, if any. */
 static int print_ports(const char *unused)
 {
-    const char *chosen = getenv("SLURM_CONF");
     struct strv ranges = {0};
     slurm_conf_t *conf;
 
@@ -87,17 +85,10 @@ static int print_ports(const char *unused)
         slurm_perror("rankrun-slurm: cannot ask slurmctld");
         return EXIT_FAILURE;
     }
-
-    char *slurm_conf = xstrdup(chosen ? chosen : conf->slurm_conf);
-    const char *name = conf->plugstack ? conf->plugstack : "plugstack.conf";
-    char *path = *name == '/' ? xstrdup(name)
-                              : xasprintf("%s/%s", dirname(slurm_conf), name);
-    plugstack_find_ports(path, &ranges);
+    plugstack_find_ports(conf->slurm_conf, conf->plugstack, &ranges);
     for (size_t i = 0; i < ranges.count; i++)
         puts(ranges.items[i]);
     strv_clear(&ranges);
-    free(path);
-    free(slurm_conf);
     /* We never free conf, since 26.05 has renamed the function for that. */
     return EXIT_SUCCESS;
 }

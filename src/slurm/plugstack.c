@@ -1,4 +1,4 @@
-#include "src/cmd/rankrun-slurm/plugstack.h"
+#include "src/slurm/plugstack.h"
 
 #include <glob.h>
 #include <libgen.h>
@@ -50,7 +50,16 @@ static void read_plugstack(const char *path, int depth, struct strv *ranges)
     free(text);
 }
 
-void plugstack_find_ports(const char *path, struct strv *ranges)
+void plugstack_find_ports(const char *slurm_conf, const char *plugstack,
+                          struct strv *ranges)
 {
+    const char *chosen = getenv("SLURM_CONF");
+    const char *name = plugstack ? plugstack : "plugstack.conf";
+    char *copy = xstrdup(chosen ? chosen : slurm_conf);
+    char *path =
+        *name == '/' ? xstrdup(name) : xasprintf("%s/%s", dirname(copy), name);
+
     read_plugstack(path, 0, ranges);
+    free(path);
+    free(copy);
 }
