@@ -159,6 +159,17 @@ def test_without_the_helper_open_mpi_fails_with_the_cure(box, each_open_mpi, bro
     assert not launcher.out
 
 
+@pytest.mark.parametrize("source, reason", [
+    ("int unrelated;", "PMIx_Get_version"),
+    ('const char *PMIx_Get_version(void) { return "OpenPMIx 3.2.3"; }', "3.2.3 is too old"),
+], ids=["another library", "too old"])
+def test_a_libpmix_that_does_not_fit_is_named(box, open_mpi, source, reason):
+    box.write("site/pmix.c", source)
+    box.run("gcc -shared -fPIC -o site/libpmix.so.2 site/pmix.c")
+    launcher = box.run(f"{TWO} --verbose --pmi --no-python true", env={"LD_LIBRARY_PATH": "site"})
+    launcher.says(f"{reason}.*libpmix 4.2 or later on LD_LIBRARY_PATH")
+
+
 def test_without_the_helper_mpich_works_as_before(box, broken_helper):
     build_with_mpich(box, "mpi_orders")
     launcher = box.run(f"./{TWO} {ORDERS}")

@@ -304,7 +304,7 @@ static void warn_if_unused(const struct pmi *pmi)
     if (helper_problem)
         log_warning("--pmi: %s, and Open MPI cannot run without it. Install "
                     "the package rankrun-pmix or build rankrun with libpmix, "
-                    "or use MPICH",
+                    "and have libpmix 4.2 or later on each node; or use MPICH",
                     helper_problem);
     /*
      * MPI starts on every rank or on none, so rank 0's launcher can tell. Ranks

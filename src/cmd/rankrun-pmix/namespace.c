@@ -1,10 +1,11 @@
 #include "src/cmd/rankrun-pmix/namespace.h"
 
-#include <pmix_server.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "src/cmd/rankrun-pmix/library.h"
 #include "src/pmix/helper_message.h"
 #include "src/util/str.h"
 #include "src/util/strv.h"
@@ -13,6 +14,14 @@
 static pmix_status_t normalize(pmix_status_t status)
 {
     return status == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : status;
+}
+
+static pmix_proc_t make_proc(const char *const *job, pmix_rank_t rank)
+{
+    pmix_proc_t proc = {.rank = rank};
+
+    snprintf(proc.nspace, sizeof(proc.nspace), "%s", job[JOB_NAMESPACE]);
+    return proc;
 }
 
 /*
@@ -45,12 +54,12 @@ static pmix_status_t register_job(const char *const *job, const char *folder,
         {PMIX_TDIR_RMCLEAN, &yes, PMIX_BOOL},
     };
     pmix_info_t info[COUNT_OF(facts)] = {0};
-    pmix_proc_t all;
+    pmix_proc_t all = make_proc(job, PMIX_RANK_WILDCARD);
 
     for (size_t i = 0; i < COUNT_OF(facts); i++)
-        PMIx_Info_load(&info[i], facts[i].key, facts[i].value, facts[i].type);
-    PMIX_LOAD_PROCID(&all, job[JOB_NAMESPACE], PMIX_RANK_WILDCARD);
-    return normalize(PMIx_server_register_nspace(
+        libpmix.Info_load(&info[i], facts[i].key, facts[i].value,
+                          facts[i].type);
+    return normalize(libpmix.server_register_nspace(
         all.nspace, (int)local_size, info, COUNT_OF(info), NULL, NULL));
 }
 
@@ -59,7 +68,7 @@ static pmix_status_t list_variables(const pmix_proc_t *proc,
                                     struct bytes *variables)
 {
     char **env = NULL;
-    pmix_status_t status = PMIx_server_setup_fork(proc, &env);
+    pmix_status_t status = libpmix.server_setup_fork(proc, &env);
 
     for (size_t i = 0; env && env[i]; i++) {
         if (!str_skip_prefix(env[i], "PMIX_RANK="))
@@ -76,17 +85,17 @@ pmix_status_t namespace_register(const char *const *job, const char *folder,
     char *host_map = NULL, *rank_map = NULL;
     struct strv ranks = {0};
     pmix_proc_t proc = {0};
-    pmix_status_t status = PMIx_generate_regex(job[JOB_ALL_HOSTS], &host_map);
+    pmix_status_t status =
+        libpmix.generate_regex(job[JOB_ALL_HOSTS], &host_map);
 
     strv_split(&ranks, job[JOB_OWN_RANKS], ",");
     if (status == PMIX_SUCCESS)
-        status = PMIx_generate_ppn(job[JOB_ALL_RANKS], &rank_map);
+        status = libpmix.generate_ppn(job[JOB_ALL_RANKS], &rank_map);
     if (status == PMIX_SUCCESS)
         status = register_job(job, folder, host_map, rank_map, ranks.count);
     for (size_t i = 0; i < ranks.count && status == PMIX_SUCCESS; i++) {
-        PMIX_LOAD_PROCID(&proc, job[JOB_NAMESPACE],
-                         strtoul(ranks.items[i], NULL, 10));
-        status = normalize(PMIx_server_register_client(
+        proc = make_proc(job, strtoul(ranks.items[i], NULL, 10));
+        status = normalize(libpmix.server_register_client(
             &proc, geteuid(), getegid(), NULL, NULL, NULL));
     }
     if (status == PMIX_SUCCESS)

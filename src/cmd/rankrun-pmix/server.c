@@ -5,16 +5,16 @@
 #include "src/cmd/rankrun-pmix/server.h"
 
 #include <event2/buffer.h>
-#include <pmix.h>
-#include <pmix_server.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <utlist.h>
 
+#include "src/cmd/rankrun-pmix/library.h"
 #include "src/cmd/rankrun-pmix/namespace.h"
 #include "src/pmix/helper_message.h"
+#include "src/util/str.h"
 #include "src/util/xalloc.h"
 
 struct pending_fence {
@@ -85,7 +85,7 @@ static pmix_status_t abort_cb(const pmix_proc_t *proc, void *object, int code,
 static bool has_lost_a_rank(const pmix_info_t *info, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (PMIX_CHECK_KEY(&info[i], PMIX_LOCAL_COLLECTIVE_STATUS))
+        if (streq(info[i].key, PMIX_LOCAL_COLLECTIVE_STATUS))
             return info[i].value.data.status != PMIX_SUCCESS;
     return false;
 }
@@ -146,26 +146,30 @@ static pmix_status_t job_control_cb(const pmix_proc_t *proc,
 
 static pmix_status_t start_server(const char *host, const char *folder)
 {
-    static pmix_server_module_t callbacks = {.client_connected = connected_cb,
-                                             .client_finalized = finalized_cb,
-                                             .abort = abort_cb,
-                                             .fence_nb = fence_cb,
-                                             .job_control = job_control_cb};
+    /* A libpmix that is newer than our headers reads a longer table. */
+    static struct {
+        pmix_server_module_t callbacks;
+        void *later_callbacks[64];
+    } table = {.callbacks = {.client_connected = connected_cb,
+                             .client_finalized = finalized_cb,
+                             .abort = abort_cb,
+                             .fence_nb = fence_cb,
+                             .job_control = job_control_cb}};
     pmix_info_t info[4] = {0};
 
-    PMIx_Info_load(&info[0], PMIX_HOSTNAME, host, PMIX_STRING);
-    PMIx_Info_load(&info[1], PMIX_SERVER_TMPDIR, folder, PMIX_STRING);
-    PMIx_Info_load(&info[2], PMIX_SYSTEM_TMPDIR, folder, PMIX_STRING);
-    PMIx_Info_load(&info[3], PMIX_SERVER_REMOTE_CONNECTIONS, &(bool){false},
-                   PMIX_BOOL);
-    return PMIx_server_init(&callbacks, info, COUNT_OF(info));
+    libpmix.Info_load(&info[0], PMIX_HOSTNAME, host, PMIX_STRING);
+    libpmix.Info_load(&info[1], PMIX_SERVER_TMPDIR, folder, PMIX_STRING);
+    libpmix.Info_load(&info[2], PMIX_SYSTEM_TMPDIR, folder, PMIX_STRING);
+    libpmix.Info_load(&info[3], PMIX_SERVER_REMOTE_CONNECTIONS, &(bool){false},
+                      PMIX_BOOL);
+    return libpmix.server_init(&table.callbacks, info, COUNT_OF(info));
 }
 
 static bool succeeded(pmix_status_t status, const char *step)
 {
     if (status != PMIX_SUCCESS)
         fprintf(stderr, PMIX_HELPER ": libpmix cannot %s: %s\n", step,
-                PMIx_Error_string(status));
+                libpmix.Error_string(status));
     return status == PMIX_SUCCESS;
 }
 
@@ -174,11 +178,16 @@ static void serve_job(struct evbuffer *input, const struct bytes *description,
 {
     const char *job[JOB_FIELD_COUNT];
     struct helper_message message = {.kind = HELPER_VARIABLES};
+    struct error error;
     size_t offset = 0;
 
     for (int i = 0; i < JOB_FIELD_COUNT; i++)
         if (!(job[i] = bytes_next_text(description, &offset)))
             return;
+    if (library_load(&error) < 0) {
+        fprintf(stderr, PMIX_HELPER ": %s\n", error.text);
+        return;
+    }
     if (!succeeded(start_server(job[JOB_OWN_HOST], folder), "start its server"))
         return;
     if (succeeded(namespace_register(job, folder, &message.body),
@@ -188,7 +197,7 @@ static void serve_job(struct evbuffer *input, const struct bytes *description,
         while (receive_message(input, &message))
             finish_fence(message.body);
     }
-    PMIx_server_finalize();
+    libpmix.server_finalize();
 }
 
 void *server_run(void *config)
