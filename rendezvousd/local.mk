@@ -6,5 +6,6 @@ rendezvousd_rendezvousd_SOURCES = \
 	rendezvousd/reload.c rendezvousd/reload.h \
 	rendezvousd/run_metrics.c rendezvousd/run_metrics.h \
 	rendezvousd/settings.c rendezvousd/settings.h
-rendezvousd_rendezvousd_LDADD = libconfig.a $(CONTROL_LIBS) $(YAML_LIBS) \
-	$(HTTP_LIBS)
+rendezvousd_rendezvousd_LDADD = libconfig.a $(HTTP_LIBS) $(CONTROL_LIBS) \
+	$(YAML_LIBS)
+rendezvousd_rendezvousd_LDFLAGS = $(AM_LDFLAGS) $(STATIC_COMMAND_FLAGS)

@@ -2,7 +2,6 @@
  * The static file starts here. It is rankctl if it is called under that name,
  * and otherwise the launcher, so that a container needs only one file.
  */
-#include <nss.h>
 #include <string.h>
 
 #include "launcher/static/overrides.h"
@@ -14,8 +13,6 @@ int launcher_main(int argc, char **argv) __asm__("__real_main");
 
 int static_main(int argc, char **argv)
 {
-    /* Any other source would load a library of the container's own glibc. */
-    __nss_configure_lookup("hosts", "files dns");
     if (argc > 0 && streq(basename(argv[0]), "rankctl"))
         return rankctl_main(argc, argv);
     return launcher_main(argc, argv);

@@ -4,6 +4,7 @@ if STATIC_FILE
 noinst_LIBRARIES += libstatic.a
 libstatic_a_SOURCES = \
 	launcher/static/entry.c launcher/static/overrides.h \
+	launcher/static/host_lookup.c \
 	src/auth/munge.c \
 	src/devices/topology.c \
 	$(rankctl_SOURCES)
@@ -26,8 +27,16 @@ install-exec-local:
 	ln -sf rankrun "$(DESTDIR)$(staticexecdir)/rankctl"
 endif
 
-# --enable-static-launcher links the ordinary rankrun in the same way.
+# --enable-static-launcher links the ordinary rankrun in the same way. rankctl
+# and rendezvousd become static too, and need only the limit on host look-ups.
 if STATIC_LAUNCHER
 rankrun_LDFLAGS += $(STATIC_LINK_FLAGS)
 EXTRA_rankrun_DEPENDENCIES = libstatic.a
+
+noinst_LIBRARIES += libhostlookup.a
+libhostlookup_a_SOURCES = launcher/static/host_lookup.c
+STATIC_COMMAND_FLAGS = -all-static \
+	-Wl,--whole-archive,libhostlookup.a,--no-whole-archive
+EXTRA_rankctl_DEPENDENCIES = libhostlookup.a
+EXTRA_rendezvousd_rendezvousd_DEPENDENCIES = libhostlookup.a
 endif

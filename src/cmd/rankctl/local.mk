@@ -11,3 +11,4 @@ rankctl_SOURCES = \
 	src/cmd/rankctl/timeline.c src/cmd/rankctl/timeline.h \
 	src/cmd/rankctl/worker_commands.c src/cmd/rankctl/worker_commands.h
 rankctl_LDADD = libcall.a $(CONTROL_LIBS)
+rankctl_LDFLAGS = $(AM_LDFLAGS) $(STATIC_COMMAND_FLAGS)
