@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -12,6 +13,9 @@
 #include "src/util/file.h"
 #include "src/util/str.h"
 #include "src/util/xalloc.h"
+
+/* python -m rankrun names its interpreter here, and srun passes that on. */
+#define CALLING_PYTHON_VARIABLE "RANKRUN_CALLING_PYTHON"
 
 /*
  * Under torchrun, --run-path fills the error file though there is no @record.
@@ -37,6 +41,8 @@ struct strv command_base_env(const struct plan *plan)
     struct strv env = {0};
 
     strv_extend(&env, plan->process->env);
+    /* A rankrun that a worker starts makes its own choice. */
+    env_unset(&env, CALLING_PYTHON_VARIABLE);
     for (size_t i = 0; i < plan->config.env.count; i++) {
         const char *entry = plan->config.env.items[i];
         char *name = xstrndup(entry, strcspn(entry, "="));
@@ -86,17 +92,61 @@ static char *python_beside_link(void)
     return python;
 }
 
+static bool folder_has(const char *folder, const char *name)
+{
+    char *path = xasprintf("%s/%s", folder, name);
+    bool exists = access(path, F_OK) == 0;
+
+    free(path);
+    return exists;
+}
+
+/*
+ * pipx and uv make a virtual environment for each tool. That one holds nothing
+ * but rankrun, so its Python could not run the user's script.
+ */
+static bool is_users_environment(const char *prefix)
+{
+    return (folder_has(prefix, "pyvenv.cfg") ||
+            folder_has(prefix, "conda-meta")) &&
+           !folder_has(prefix, "pipx_metadata.json") &&
+           !folder_has(prefix, "uv-receipt.toml");
+}
+
+/* Looks for the Python of a virtual or conda environment that we are part of.
+ */
+static char *python_of_own_environment(void)
+{
+    char *own = realpath("/proc/self/exe", NULL);
+    const char *folder = own ? dirname(own) : "/";
+    char *prefix = xasprintf("%s/..", folder);
+    char *python = is_users_environment(prefix) ? python_in(folder) : NULL;
+
+    free(prefix);
+    free(own);
+    return python;
+}
+
 char *command_find_python(const struct plan *plan, const char **source)
 {
     const char *chosen = command_getenv(plan, "PYTHON_EXEC");
+    const char *caller = env_get(plan->process->env, CALLING_PYTHON_VARIABLE);
     const char *search_path = command_getenv(plan, "PATH");
+    char *python = NULL;
 
     *source = "PYTHON_EXEC";
     if (chosen && *chosen && !plan_on(plan, OPT_RUN_PATH))
         return xstrdup(chosen);
-
-    char *python = plan->as_torchrun ? python_beside_link() : NULL;
-    *source = python ? "the torchrun link's folder" : "PATH";
+    *source = "python -m rankrun";
+    if (caller && *caller)
+        return xstrdup(caller);
+    *source = "the torchrun link's folder";
+    if (plan->as_torchrun && (python = python_beside_link()))
+        return python;
+    *source = "the environment in which rankrun is installed";
+    if ((python = python_of_own_environment()))
+        return python;
+    *source = "PATH";
 
     char *folders = xstrdup(search_path ? search_path : "/usr/bin:/bin");
     for (char *rest = folders; rest && !python;)

@@ -34,6 +34,8 @@ PROBE_FILES = \
 	plugins/python/rankrun/_call.py \
 	plugins/python/rankrun/_shards.py
 EXTRA_DIST += plugins/python/embed.sh $(PROBE_FILES)
+# Only the module that pip installs has these.
+EXTRA_DIST += plugins/python/rankrun/__main__.py plugins/python/rankrun/py.typed
 CLEANFILES += plugins/python/probe_files.c
 
 plugins/python/probe_files.c: Makefile plugins/python/embed.sh $(PROBE_FILES)

@@ -1,6 +1,7 @@
 """Where each value comes from, without a cluster."""
 
 import os
+import shutil
 
 import pytest
 
@@ -90,6 +91,32 @@ def test_python_exec_names_the_interpreter(box):
     python = fake_python(box, "my env/python")
     launcher = box.run("rankrun -m train x", env={"PYTHON_EXEC": str(python)})
     assert launcher.out == "my env/python -u -m train x\n"
+
+
+def install_in(box, prefix, folder, *marks):
+    """Makes a prefix with a rankrun, a Python and these files."""
+    fake_python(box, f"{folder}/bin/python")
+    shutil.copy(prefix / "bin/rankrun", box / folder / "bin")
+    for mark in marks:
+        box.write(f"{folder}/{mark}", "")
+
+
+@pytest.mark.parametrize("marks, chosen", [
+    (["pyvenv.cfg"], "own/bin"), (["conda-meta/history"], "own/bin"), ([], "on-path"),
+    (["pyvenv.cfg", "pipx_metadata.json"], "on-path"),
+    (["pyvenv.cfg", "uv-receipt.toml"], "on-path"),
+], ids=["venv", "conda", "plain prefix", "pipx", "uv tool"])
+def test_only_a_rankrun_in_an_environment_uses_the_python_beside_it(box, prefix, marks, chosen):
+    install_in(box, prefix, "own", *marks)
+    fake_python(box, "on-path/python")
+    launcher = box.run("own/bin/rankrun record.py", env={"PATH": f"{box.dir}/on-path:/usr/bin"})
+    assert launcher.out == f"{chosen}/python -u record.py\n"
+
+
+def test_python_exec_wins_over_the_environments_python(box, prefix):
+    install_in(box, prefix, "own", "pyvenv.cfg")
+    env = {"PYTHON_EXEC": str(fake_python(box, "chosen/python"))}
+    assert box.run("own/bin/rankrun record.py", env=env).out == "chosen/python -u record.py\n"
 
 
 def test_no_python_is_needed_for_other_programs(box, prefix):

@@ -68,7 +68,8 @@ class PostImportFinder:
 class RankrunFinder:
     """Puts our folder on sys.path only for a script that imports rankrun.
 
-    From there, multiprocessing hands it on to the children that it spawns.
+    From there, multiprocessing hands it on to the children that it spawns. Our copy of the
+    module goes before one that pip has installed, which may be for another release's launcher.
     """
 
     def find_spec(
@@ -77,10 +78,24 @@ class RankrunFinder:
         path: "Sequence[str] | None",
         target: "ModuleType | None" = None,
     ) -> "ModuleSpec | None":
-        if name != "rankrun" or FOLDER in sys.path:
+        if name != "rankrun":
             return None
-        sys.path.append(FOLDER)
-        return find_elsewhere(name, path, target)
+        from importlib.machinery import PathFinder
+
+        installed = next(filter(has_installed_module, sys.path), None)
+        if FOLDER not in sys.path:
+            sys.path.insert(len(sys.path) if installed is None else sys.path.index(installed),
+                            FOLDER)
+        spec = PathFinder.find_spec(name)
+        # Only the installed copy has the __main__.py for python -m rankrun.
+        if installed is not None and spec and spec.submodule_search_locations:
+            spec.submodule_search_locations.append(os.path.join(installed, name))
+        return spec
+
+
+def has_installed_module(folder: str) -> bool:
+    return all(os.path.exists(os.path.join(str(folder), "rankrun", name))
+               for name in ("_call.py", "__main__.py"))
 
 
 def find_elsewhere(

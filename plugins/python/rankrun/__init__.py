@@ -3,6 +3,7 @@
 Every rank must call barrier, all_gather and broadcast in the same order, and
 each call waits for all ranks. They raise Error if a rank has exited, if the
 ranks disagree, or past the limits: 1 MiB a value, and 4 MiB for all together.
+Outside a run, every call but progress and child_env raises Error.
 """
 import os
 
@@ -55,6 +56,9 @@ def progress() -> None:
 def child_env() -> "dict[str, str]":
     """Return os.environ, and what another Python needs to import this module."""
     folder = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+    # The copy that pip installs lies in site-packages, which must not leak into another Python.
+    if not os.path.isdir(os.path.join(folder, "_rankrun_probe")):
+        return dict(os.environ)
     path = os.pathsep.join(filter(None, [folder, os.environ.get("PYTHONPATH")]))
     # The probe is off, as under --no-probe, so that the child's failure is not taken for ours.
     return {**os.environ, "PYTHONPATH": path, "RANKRUN_PROBE": "-", "RANKRUN_PROBE_OFF": "1"}
