@@ -15,6 +15,7 @@ PACKAGES=(
     shellcheck mypy flake8 clang-format clang-tidy bear mandoc prometheus systemd
     debhelper build-essential rpm debootstrap
     environment-modules
+    python3-venv python3-pip python3-setuptools python3-wheel
 )
 SERVICES=(slurmctld slurmd munge prometheus)
 
@@ -80,15 +81,33 @@ install_frameworks() { # FOLDER PACKAGE...
     fi
 }
 
+# A compiler and libraries for glibc 2.28, which RHEL 8 has, and the oldest Python that the
+# wheel fits. contrib/packaging/build-wheels.sh needs only its sysroot.
+install_old_glibc() {
+    local platform=linux-64
+    [[ ! -x $1/bin/python ]] || return 0
+    [[ $(uname -m) == x86_64 ]] || platform=linux-$(uname -m)
+    if command -v micromamba >/dev/null; then
+        (umask 022 && micromamba create -y -q -p "$1" -c conda-forge \
+            "sysroot_$platform=2.28" "gcc_$platform=12" libevent yaml jansson nettle munge \
+            libhwloc slurm python=3.8 pip setuptools wheel)
+    else
+        echo "setup: without micromamba, the sysroot of glibc 2.28 is not installed"
+    fi
+}
+
 if ((EUID == 0)); then
+    old_glibc_env=/opt/rankrun-glibc-2.28
     torch_env=${RANKRUN_TORCH_ENV:-/opt/rankrun-torch}
 else
+    old_glibc_env=${XDG_CACHE_HOME:-$HOME/.cache}/rankrun-glibc-2.28
     torch_env=${RANKRUN_TORCH_ENV:-${XDG_CACHE_HOME:-$HOME/.cache}/rankrun-torch}
 fi
 install_packages >&2
 install_pytorch "$torch_env" >&2
 install_xgboost "$torch_env" >&2
 install_apptainer "${RANKRUN_APPTAINER_ENV:-/opt/rankrun-apptainer}" >&2
+install_old_glibc "${RANKRUN_OLD_GLIBC_ENV:-$old_glibc_env}" >&2
 frameworks=${RANKRUN_FRAMEWORKS:-/opt/rankrun-frameworks}
 install_frameworks "$frameworks/torch" pytorch-cpu=2.13 lightning=2.6 transformers=5.17 \
     accelerate=1.13 hydra-core=1.3 >&2
