@@ -49,6 +49,7 @@ EXTRA_DIST += \
 	tests/gpu \
 	tests/harness \
 	tests/slurm \
+	tests/wheels \
 	tests/workers
 
 noinst_PROGRAMS = tests/bench/members tests/bench/ranks

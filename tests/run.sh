@@ -11,20 +11,8 @@ set_up() {
     [[ -z $RANKRUN_TORCH_ENV ]] || export RANKRUN_TORCH_ENV
 }
 
-run_pytest() {
-    local status=0 processes=0
-    # Only root can give each process the network that keeps its ports apart.
-    # Most tests spend their time waiting, hence more processes than cores.
-    ((EUID != 0)) || processes=$(($(nproc) < 2 ? 2 : 5))
-    RANKRUN_PREFIX=$work/shared/install RANKRUN_BUILD=$work/shared/build \
-        /usr/bin/python3 -m pytest --quiet --numprocesses="$processes" \
-        --junit-xml="$work/pytest.xml" "$@" || status=$?
-    /usr/bin/python3 tests/count_results.py "$work/pytest.xml" >>"$RANKRUN_TALLY"
-    return "$status"
-}
-
 step "set-up" set_up || finish
 step "build" contrib/build.sh "$work/shared" --enable-werror --with-static-file || finish
 counted run_unit_tests "$work/shared/build"
-counted run_pytest "$@"
+RANKRUN_PREFIX=$work/shared/install RANKRUN_BUILD=$work/shared/build counted run_pytest "$@"
 finish

@@ -50,6 +50,17 @@ run_unit_tests() { # BUILD_DIR
     return "$status"
 }
 
+run_pytest() {
+    local status=0 processes=0
+    # Only root can give each process the network that keeps its ports apart.
+    # Most tests spend their time waiting, hence more processes than cores.
+    ((EUID != 0)) || processes=$(($(nproc) < 2 ? 2 : 5))
+    /usr/bin/python3 -m pytest --quiet --numprocesses="$processes" \
+        --junit-xml="$work/pytest.xml" "$@" || status=$?
+    /usr/bin/python3 tests/count_results.py "$work/pytest.xml" >>"$RANKRUN_TALLY"
+    return "$status"
+}
+
 finish() {
     if [[ -n ${owns_tally:-} ]]; then
         awk '{ passed += $1; failed += $2 }
