@@ -21,7 +21,7 @@ dist_man_MANS =
 dist_doc_DATA =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = CHANGELOG.md LICENSE
+EXTRA_DIST = CHANGELOG.md CONTRIBUTING.md LICENSE
 
 # The coordinator and all that it rests on, in link order.
 CONTROL_LIBS = libcontrol.a libcoordinator.a libmember.a libcollective.a \
