@@ -21,13 +21,13 @@ failures_so_far() {
 }
 
 step() { # TITLE COMMAND...: shows the command's output only if it fails
-    local start=$SECONDS
-    if "${@:2}" >"$work/step.log" 2>&1; then
+    local start=$SECONDS log=$work/step.$BASHPID.log
+    if "${@:2}" >"$log" 2>&1; then
         tally 1 0
         echo "ok: $1 ($((SECONDS - start)) s)"
     else
         tally 0 1
-        cat "$work/step.log"
+        cat "$log"
         echo "FAILED: $1"
         return 1
     fi
