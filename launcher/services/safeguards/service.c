@@ -73,8 +73,11 @@ static void check_cb(evutil_socket_t fd, short events, void *arg)
 
     safeguards->is_due = true;
     report_lone_ranks(safeguards);
-    /* A site's signal is not sent to workers that it would kill. */
-    if (!signal ||
+    /*
+     * A script may remove its handler once it has saved. A site's signal is not
+     * sent to workers that it would kill.
+     */
+    if (!signal || safeguards->has_sent_checkpoint_signal ||
         plan_is_site_default(safeguards->plan, OPT_CHECKPOINT_SIGNAL))
         return;
     for (int i = 0; i < safeguards->plan->workers; i++)

@@ -74,12 +74,13 @@ static char *choose_port(const struct shared_values *shared)
 static void send_question(struct shared_values *shared,
                           const struct shared_value *value)
 {
-    service_send(
-        shared->context,
-        &(struct message){MESSAGE_VALUE_QUESTION,
-                          .shared_value = {shared->context->run->attempt,
-                                           value->name, value->occurrence,
-                                           value->text}});
+    service_send(shared->context,
+                 &(struct message){
+                     MESSAGE_VALUE_QUESTION,
+                     .shared_value = {.attempt = shared->context->run->attempt,
+                                      .name = value->name,
+                                      .occurrence = value->occurrence,
+                                      .text = value->text}});
     if (!evtimer_pending(shared->ask_timer, NULL))
         timer_start(shared->ask_timer, ASK_INTERVAL_MS);
 }

@@ -47,12 +47,12 @@ class ProcessGroups:
         counter, self.counter = self.counter, None
         if group is None:
             return
-        if group.size() > 1:
-            notify(JOINED_GROUP)
         try:
+            if group.size() > 1:
+                notify(JOINED_GROUP)
             if counter:
                 counter[0].add(counter[1], 1)
-        except RuntimeError:  # Rank 0 has served the store, and has closed it already.
+        except Exception:  # Rank 0 may have served the store, and have closed it already.
             pass
 
 
