@@ -25,8 +25,8 @@ PREFIX = "/PREFIX"
 # libslurm changes with each release of Slurm, so this rankrun calls scontrol instead.
 CONFIGURE_FLAGS = [f"--prefix={PREFIX}", f"--libdir={PREFIX}/lib", "--sysconfdir=/etc",
                    "--without-slurm", "--enable-static-launcher=auto"]
-# A wheel cannot hold links, and the systemd unit would need the real prefix.
-LEFT_OUT = ["static", "torchrun", "*.la", "rendezvousd.service"]
+# A wheel cannot hold links, and the systemd unit and the module file would need the real prefix.
+LEFT_OUT = ["static", "torchrun", "*.la", "rendezvousd.service", "modulefiles"]
 # What a checkout needs to make configure, with the packages of Debian and of RHEL.
 AUTOTOOLS = {
     "autoreconf": ("autoconf", "autoconf"),

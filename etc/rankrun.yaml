@@ -2,7 +2,7 @@
 #
 # Copy this file to the system's config folder, as /etc/rankrun.yaml for a
 # package, on the login hosts and the nodes alike. Whatever a user gives wins.
-# To check it, run: rankrun --dry-run train.py
+# To check it, run: srun -N2 rankrun --dry-run train.py
 
 launch:
   # The network for MASTER_ADDR and gloo, in a Slurm step of several nodes.

@@ -109,9 +109,8 @@ static int entry_cb(struct yaml_file *file, yaml_node_t *name,
     while (key < KEY_COUNT && !yaml_same_key(key_text, keys[key]))
         key++;
     if (key == KEY_COUNT)
-        return yaml_file_fail(file, name,
-                              "unknown key '%.100s'; did you mean %s?",
-                              key_text, nearest_word(key_text, keys));
+        return yaml_file_fail(file, name, "unknown key '%.100s'%s", key_text,
+                              suggest_word(key_text, "", keys).text);
     if (yaml_file_check_unique(file, name) < 0)
         return -1;
     if (yaml_is_null(value) || is_turned_off(key, value))

@@ -24,7 +24,7 @@ static int choose_interface(struct node_context *node, struct error *error)
     if (!choice->text || interface_find(choice->text, &node->interface))
         return 0;
     error_set(error,
-              "interface is %s (from %s), but %s has none such that is "
+              "interface is %s (from %s), but %s has no such interface that is "
               "up and has an address",
               choice->text, choice->source, node->name);
     if (!plan_is_site_default(node->plan, OPT_INTERFACE))

@@ -14,6 +14,9 @@
 
 #define PYTHON_CANNOT_OPEN 2
 #define NOT_PYTHON "%.500s is not a Python script; give --no-python"
+#define PYTHON_TWICE                                                          \
+    "rankrun starts Python by itself, so leave out %.500s and name only the " \
+    "script"
 #define ELF_MAGIC "\177ELF"
 
 const char *script_path(const struct plan *plan)
@@ -60,6 +63,13 @@ static bool is_other_program(const char *path, const char *magic)
     return found;
 }
 
+static bool names_interpreter(const char *path)
+{
+    const char *version = str_skip_prefix(basename(path), "python");
+
+    return version && !version[strspn(version, "0123456789.t")];
+}
+
 static char *explain_absence(const char *path)
 {
     char *program = program_find(path, getenv("PATH"));
@@ -77,6 +87,9 @@ char *script_explain_failure(const char *path, int exit_code,
 {
     if (!path || streq(path, SCRIPT_WITHOUT_PATH))
         return NULL;
+    if (names_interpreter(path) &&
+        (access(path, F_OK) < 0 || is_other_program(path, ELF_MAGIC)))
+        return xasprintf(PYTHON_TWICE, path);
     if (exit_code == PYTHON_CANNOT_OPEN && !found->message &&
         access(path, F_OK) < 0 && errno == ENOENT)
         return explain_absence(path);

@@ -26,9 +26,9 @@ static int refuse_unknown(const char *name, struct error *error)
     for (enum option_id id = 0; id < OPT_COUNT; id++)
         strv_push(&known, options[id].name);
     error_set(error,
-              "unknown flag --%.200s; did you mean --%s? A script's own flags "
-              "go after its name",
-              name, nearest_word(name, known.items));
+              "unknown flag --%.200s%s (rankrun --help lists the flags, and a "
+              "script's own go after its name)",
+              name, suggest_word(name, "--", known.items).text);
     strv_clear(&known);
     return -1;
 }

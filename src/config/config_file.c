@@ -423,8 +423,8 @@ static int refuse_unknown(struct yaml_file *file, const yaml_node_t *key)
         strv_push(&known, option_key(id).text);
 
     char *name = xstrndup(yaml_text(key), 100);
-    yaml_file_fail(file, key, "unknown key '%s' under launch; did you mean %s?",
-                   name, nearest_word(name, known.items));
+    yaml_file_fail(file, key, "unknown key '%s' under launch%s", name,
+                   suggest_word(name, "", known.items).text);
     free(name);
     strv_clear(&known);
     return -1;

@@ -295,8 +295,10 @@ static int edit_distance(const char *word, const char *known)
     return row[length];
 }
 
-const char *nearest_word(const char *word, char *const *candidates)
+struct option_words suggest_word(const char *word, const char *prefix,
+                                 char *const *candidates)
 {
+    struct option_words suggestion = {""};
     const char *nearest = NULL;
     int least = INT_MAX;
 
@@ -312,5 +314,8 @@ const char *nearest_word(const char *word, char *const *candidates)
             nearest = *candidates;
         }
     }
-    return nearest;
+    if (nearest && least <= MAX(2, (int)strlen(word) / 3))
+        snprintf(suggestion.text, sizeof(suggestion.text),
+                 "; did you mean %s%s?", prefix, nearest);
+    return suggestion;
 }

@@ -192,7 +192,11 @@ const struct option_choice *option_find_choice(const struct option_spec *option,
 /* Finds an option by either spelling. Returns OPT_COUNT if there is none. */
 enum option_id option_find(const char *name);
 
-/* Returns the candidate that is the fewest typing slips away from the word. */
-const char *nearest_word(const char *word, char *const *candidates);
+/*
+ * Returns "; did you mean PREFIXCANDIDATE?" for the candidate that is the
+ * fewest typing slips away from the word, or "" if none is near.
+ */
+struct option_words suggest_word(const char *word, const char *prefix,
+                                 char *const *candidates);
 
 #endif

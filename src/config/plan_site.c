@@ -59,9 +59,9 @@ void plan_apply_site_config(struct plan *plan)
     } else if (plan->slurm.local_id == 0) {
         /* Each node has its own copy of the file, so each one warns. */
         strv_pushf(&plan->warnings,
-                   "%s; %s goes on without the site's defaults. Tell your "
-                   "admin, or set " SITE_CONFIG_VARIABLE
-                   " to another file or to off",
+                   "%s (so on host %s, rankrun ignores the site's defaults; "
+                   "tell your admin, or set " SITE_CONFIG_VARIABLE
+                   " to another file or to off)",
                    error.text, plan_node_name(plan));
     }
     site_config_clear(&site);

@@ -142,9 +142,8 @@ static int refuse_key(struct yaml_file *file, const yaml_node_t *key,
     if (option_find(name) == OPT_COUNT && !streq(name, "command")) {
         char *start = xstrndup(name, 100);
 
-        yaml_file_fail(file, key,
-                       "unknown key '%s' under launch; did you mean %s?", start,
-                       nearest_word(start, allowed.items));
+        yaml_file_fail(file, key, "unknown key '%s' under launch%s", start,
+                       suggest_word(start, "", allowed.items).text);
         free(start);
     } else {
         yaml_file_fail(file, key,

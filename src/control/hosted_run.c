@@ -280,10 +280,11 @@ struct hosted_run *hosted_run_find_or_create(struct server *server,
     long members = ((long)join->max_nodes + join->spares) * join->tasks;
 
     if (members > limits->members_per_run) {
-        error_set(error,
-                  "the run has %ld launchers, and the daemon's limit is %d "
-                  "(max_members_per_run)",
-                  members, limits->members_per_run);
+        error_set(
+            error,
+            "the run asks for %ld launchers, and the daemon's limit is %d "
+            "(max_members_per_run)",
+            members, limits->members_per_run);
         return NULL;
     }
 

@@ -179,3 +179,18 @@ def test_a_flag_that_needs_a_device_where_none_is_visible(box, flag, value):
 def test_too_few_devices_for_virtual_local_ranks(box):
     assert_refused(box, "--nproc-per-node 3 --virtual-local-rank record.py",
                    "CUDA_VISIBLE_DEVICES", env={"CUDA_VISIBLE_DEVICES": "0,1"})
+
+
+@pytest.mark.parametrize("python", ["python", "python3.11", "/usr/bin/python3"])
+def test_python_before_the_script_is_explained(box, python):
+    launcher = box.start(f"rankrun {python} record.py")
+    launcher.says(f"starts Python by itself, so leave out {python} and")
+    assert launcher.wait() != 0
+
+
+@pytest.mark.parametrize("flag, guess", [
+    ("--nprocs", "--nproc-per-node"), ("--hang-timout", "--hang-timeout"),
+    ("--gpus", None), ("--epochs", None), ("--lr", None)])
+def test_only_a_near_flag_is_suggested(box, flag, guess):
+    message, = box.run(f"rankrun {flag} 2 record.py", code=2).messages
+    assert f"did you mean {guess}?" in message if guess else "did you mean" not in message

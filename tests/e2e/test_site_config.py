@@ -119,7 +119,7 @@ def test_a_mistake_gets_a_warning_and_none_of_the_file_applies(box, line, fact):
 def test_a_file_that_cannot_be_read_gets_a_warning(box):
     path = site(box, "launch: {max_restarts: 2}")
     (box / "site.yaml").chmod(0)
-    box.run("rankrun record.py").says(f"{path}: Permission denied.*Tell your admin")
+    box.run("rankrun record.py").says(f"{path}: Permission denied.*tell your admin")
     (box / "site.yaml").unlink()
     box.run("rankrun record.py").says(f"{path}: No such file")
 

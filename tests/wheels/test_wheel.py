@@ -52,6 +52,12 @@ def test_the_licences_and_the_examples_are_there(box, prefix):
     assert os.access(prefix / "share/doc/rankrun/examples/jobs/entrypoint.sh", os.X_OK)
 
 
+def test_no_installed_file_names_the_builds_prefix(prefix):
+    files = [*prefix.glob("share/**/*rankrun*/**/*"), *prefix.glob("lib/pkgconfig/rankrun.pc")]
+    assert files and [path for path in files
+                      if path.is_file() and b"/PREFIX/" in path.read_bytes()] == []
+
+
 def test_a_job_is_signalled_and_requeued(box, slurm, prefix):
     box.env["PATH"] = "/usr/bin:/bin"
     assert_job_is_signalled_and_requeued(box, slurm, prefix / "bin/rankrun", prefix / "bin/python")
