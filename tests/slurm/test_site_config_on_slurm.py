@@ -13,7 +13,7 @@ def site(box, text):
 
 def test_the_nodes_read_it_when_rankrun_calls_srun(box, slurm):
     site(box, "launch: {max_restarts: 2, interface: ib9, env: {WHERE: '${SLURMD_NODENAME}'}}")
-    slurm.batch("-N2", "rankrun record.py").says("warning: interface is ib9 .* node2 has none")
+    slurm.batch("-N2", "rankrun record.py").says("warning: interface is ib9 .* node2 has no such")
     assert_world(box.workers(), 1, 1)
     assert values(box.workers(), "WHERE") == [worker.host for worker in box.workers()]
     assert values(box.workers(), "TORCHELASTIC_MAX_RESTARTS") == ["2"] * 2
