@@ -367,7 +367,7 @@ bool attempt_workers_catch(const struct attempt *attempt, int signal)
     for (int i = 0; i < attempt->node->plan->workers; i++) {
         if (attempt->pids[i] <= 0 || !proc_read(attempt->pids[i], &process))
             continue;
-        has_handler = process.caught >> (signal - 1) & 1;
+        has_handler = proc_has_handler(&process, signal);
         if (!has_handler)
             break;
     }

@@ -14,7 +14,7 @@
 
 #define PYTHON_CANNOT_OPEN 2
 #define NOT_PYTHON "%.500s is not a Python script; give --no-python"
-#define PYTHON_TWICE                                                          \
+#define SCRIPT_IS_INTERPRETER                                                 \
     "rankrun starts Python by itself, so leave out %.500s and name only the " \
     "script"
 #define ELF_MAGIC "\177ELF"
@@ -89,7 +89,7 @@ char *script_explain_failure(const char *path, int exit_code,
         return NULL;
     if (names_interpreter(path) &&
         (access(path, F_OK) < 0 || is_other_program(path, ELF_MAGIC)))
-        return xasprintf(PYTHON_TWICE, path);
+        return xasprintf(SCRIPT_IS_INTERPRETER, path);
     if (exit_code == PYTHON_CANNOT_OPEN && !found->message &&
         access(path, F_OK) < 0 && errno == ENOENT)
         return explain_absence(path);

@@ -194,7 +194,7 @@ static bool is_handling_stop(const struct keeper *keeper,
                       (leader >= 0 && keeper->workers[leader].signalled);
 
     return has_had_it && (keeper->stop_signal == SIGTERM ||
-                          (process->caught >> (keeper->stop_signal - 1) & 1));
+                          proc_has_handler(process, keeper->stop_signal));
 }
 
 /* Signals every descendant, including those outside the workers' groups. */

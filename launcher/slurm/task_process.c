@@ -68,7 +68,7 @@ static bool dies_of_term(struct proc *process)
         if (!proc_read(process->pid, process))
             return false;
     }
-    return !((process->caught | process->ignored) >> (SIGTERM - 1) & 1);
+    return proc_takes_default_action(process, SIGTERM);
 }
 
 /*

@@ -133,3 +133,13 @@ bool proc_list_descendants(struct proc_list *found)
     keep_descendants(found);
     return true;
 }
+
+bool proc_has_handler(const struct proc *process, int signal)
+{
+    return process->caught >> (signal - 1) & 1;
+}
+
+bool proc_takes_default_action(const struct proc *process, int signal)
+{
+    return !((process->caught | process->ignored) >> (signal - 1) & 1);
+}

@@ -26,6 +26,11 @@ bool proc_list_descendants(struct proc_list *found);
 /* Reads any live process. This also fails where the function above does. */
 bool proc_read(pid_t pid, struct proc *process);
 
+bool proc_has_handler(const struct proc *process, int signal);
+
+/* Tells whether the process neither handles, ignores nor blocks the signal. */
+bool proc_takes_default_action(const struct proc *process, int signal);
+
 /* Returns the text of /proc/PID/NAME, or NULL. */
 char *proc_read_file(pid_t pid, const char *name);
 

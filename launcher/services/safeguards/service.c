@@ -13,8 +13,7 @@
 #include "src/util/proc.h"
 #include "src/util/xalloc.h"
 
-/* A script may take a few steps to warm up before it joins or sets a handler.
- */
+/* A script may take a few steps before it joins a group or sets a handler. */
 #define CHECK_DELAY_MS 10000
 #define WARNING_MAX_BYTES 1000
 
@@ -29,7 +28,8 @@ struct safeguards {
     struct watched_worker *workers;
     int stepping_workers;
     bool has_progress;
-    bool is_due; /* the delay has passed, or a worker has finished */
+    /* CHECK_DELAY_MS has passed, or a worker has finished. */
+    bool has_had_time_to_join;
     bool has_sent_checkpoint_signal;
     struct event *timer;
     struct safeguard_report report;
@@ -49,7 +49,7 @@ static void report_lone_ranks(struct safeguards *safeguards)
 {
     struct safeguard_report *report = &safeguards->report;
 
-    if (!safeguards->is_due || report->has_group ||
+    if (!safeguards->has_had_time_to_join || report->has_group ||
         plan_on(safeguards->plan, OPT_PMI) ||
         report->lone_ranks == safeguards->stepping_workers)
         return;
@@ -63,7 +63,7 @@ static bool may_handle(pid_t pid, int signal)
     struct proc process;
 
     return pid <= 0 || !proc_read(pid, &process) ||
-           ((process.caught | process.ignored) >> (signal - 1) & 1);
+           !proc_takes_default_action(&process, signal);
 }
 
 static void check_cb(evutil_socket_t fd, short events, void *arg)
@@ -71,7 +71,7 @@ static void check_cb(evutil_socket_t fd, short events, void *arg)
     struct safeguards *safeguards = arg;
     int signal = safeguards->plan->checkpoint.signal;
 
-    safeguards->is_due = true;
+    safeguards->has_had_time_to_join = true;
     report_lone_ranks(safeguards);
     /*
      * A script may remove its handler once it has saved. A site's signal is not
@@ -145,7 +145,7 @@ static void on_worker_exited(void *state, int worker, int status)
     struct safeguards *safeguards = state;
 
     safeguards->workers[worker].pid = 0;
-    safeguards->is_due |=
+    safeguards->has_had_time_to_join |=
         status == 0 && safeguards->workers[worker].has_stepped;
     report_lone_ranks(safeguards);
 }
@@ -158,7 +158,9 @@ static void on_reconnect(void *state)
         send_report(safeguards, NULL);
 }
 
-/* The workers of --shards are meant to be apart, and get no checkpoint signal.
+/*
+ * Neither check applies to the workers of --shards, which need no process group
+ * and get no checkpoint signal.
  */
 static void *create(const struct service_context *context)
 {

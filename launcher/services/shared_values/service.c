@@ -54,21 +54,29 @@ static bool chooses_values(const struct shared_values *shared)
     return shared->context->run->placement.index == 0;
 }
 
+static bool is_given_out(const struct shared_values *shared, const char *text)
+{
+    const struct shared_value *value;
+
+    LL_FOREACH (shared->values, value)
+        if (streq(value->text, text))
+            return true;
+    return false;
+}
+
+/* A port that we have given out seems free until its worker binds it. */
 static char *choose_port(const struct shared_values *shared)
 {
-    union address any = {.any.sa_family = AF_INET};
-    const struct shared_value *value;
-    int port = free_port_find(&any);
-    char *text = port ? xasprintf("%d", port) : NULL;
+    for (int i = 0; i < PORT_TRIES; i++) {
+        union address any = {.any.sa_family = AF_INET};
+        int port = free_port_find(&any);
+        char *text = port ? xasprintf("%d", port) : NULL;
 
-    /* Whoever has got this port before may not have bound it yet. */
-    LL_FOREACH (shared->values, value) {
-        if (text && streq(value->text, text)) {
-            free(text);
-            return NULL;
-        }
+        if (text && !is_given_out(shared, text))
+            return text;
+        free(text);
     }
-    return text;
+    return NULL;
 }
 
 static void send_question(struct shared_values *shared,
@@ -121,7 +129,7 @@ static struct shared_value *get_value(struct shared_values *shared,
     value->occurrence = occurrence;
     value->text = xstrdup(proposal);
     value->is_known = chooses_values(shared);
-    for (int i = 0; i < PORT_TRIES && value->is_known && !value->text; i++)
+    if (value->is_known && !value->text)
         value->text = choose_port(shared);
     LL_PREPEND(shared->values, value);
     shared->count++;
@@ -152,21 +160,22 @@ static int count_requests(const struct shared_values *shared, const char *name,
 static void handle_call(void *state, const struct api_call *call)
 {
     struct shared_values *shared = state;
-    size_t length = MIN(call->length, CALL_BODY_MAX_BYTES);
-    char *name = xstrndup(call->body, length);
-    size_t start = MIN(strlen(name) + 1, length);
+
+    if (call->length > CALL_BODY_MAX_BYTES) {
+        answer_caller(call->caller, NULL);
+        return;
+    }
+
+    char *name = xstrndup(call->body, call->length);
+    size_t start = MIN(strlen(name) + 1, call->length);
     char *proposal = call->kind == CALL_SHARED_TEXT
-                         ? xstrndup(call->body + start, length - start)
+                         ? xstrndup(call->body + start, call->length - start)
                          : NULL;
-    /* Messages carry only valid UTF-8, and the name must come back unchanged.
-     */
+    /* Messages carry only UTF-8, and the name must come back unchanged. */
     char *valid_name = str_utf8(name);
     struct shared_value *value =
-        length < call->length
-            ? NULL
-            : get_value(shared, valid_name,
-                        count_requests(shared, valid_name, call->worker),
-                        proposal);
+        get_value(shared, valid_name,
+                  count_requests(shared, valid_name, call->worker), proposal);
 
     if (value)
         value->requests[call->worker] =

@@ -1,7 +1,7 @@
 """Fit each framework to the run, from the moment that the script imports it.
 
-Each file of this folder has a function patch(module). It fills in only what the script and
-the user have left open, and raises if the framework's release is not one that it understands.
+Each file that FRAMEWORKS names has a function patch(module). It fills in only what the script
+and the user have left open, and raises if it does not understand the framework's release.
 """
 import os
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from ..imports import Action
 
-# The module whose import we wait for, our file for it, and what is lost without that file.
+# The module whose import we wait for, our file for it, and the advice to print if that fails.
 FRAMEWORKS = (
     ("torch.distributed.distributed_c10d", "process_group",
      "a second init_process_group may fail"),
@@ -33,7 +33,7 @@ JOB_ID = os.environ.pop("RANKRUN_PROBE_JOB_ID", None)
 ACCELERATE_CONFIG = os.environ.pop("RANKRUN_PROBE_ACCELERATE_CONFIG", None)
 
 
-def number(variable: str, default: int) -> int:
+def env_int(variable: str, default: int) -> int:
     """Read one of torchrun's variables as it is now, since what the script sets wins."""
     text = os.environ.get(variable, "")
     return int(text) if text.isdecimal() else default

@@ -3,7 +3,7 @@ import functools
 import os
 
 from ..imports import load
-from . import ACCELERATE_CONFIG, number
+from . import ACCELERATE_CONFIG, env_int
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def patch(accelerate: "Any") -> None:
         # A library may catch an error of the import, and the job would run without its settings.
         if problem:
             raise RuntimeError(problem)
-        if not self._shared_state and number("WORLD_SIZE", 1) > 1:
+        if not self._shared_state and env_int("WORLD_SIZE", 1) > 1:
             cpu = cpu or needs_cpu_world(self)
             # It would prefer MPI, in which each rank is a world of one unless --pmi is given.
             if cpu and kwargs.get("backend") is None and "PMI_FD" not in os.environ:

@@ -9,12 +9,14 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-# rankrun has decided the sizes. As the second of two machines, Accelerate opens no port.
+# We only want the variables that `accelerate launch` would set. rankrun decides the sizes, so
+# these are placeholders. They describe the second of two machines, because on the first one
+# Accelerate would open a port.
 SIZE_FLAGS = [
     "--num_processes=2", "--num_machines=2", "--machine_rank=1", "--main_process_ip=localhost",
     "--main_process_port=1", "--num_cpu_threads_per_process=1",
     "--deepspeed_multinode_launcher=standard"]
-# These are the launcher's business. KMP_AFFINITY would bind all workers to the same cores.
+# These stay as rankrun has set them. KMP_AFFINITY would bind all workers to the same cores.
 LEFT_OUT = ("MASTER_", "OMP_", "KMP_", "PYTHONPATH")
 
 

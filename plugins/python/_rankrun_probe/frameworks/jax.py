@@ -11,7 +11,7 @@ import os
 import sys
 
 from ..link import JOINED_GROUP, SHARED_PORT, ask, notify
-from . import number
+from . import env_int
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,16 +28,16 @@ def coordinator_address() -> str:
 
 
 def missing_arguments(given: "dict[str, Any]") -> "dict[str, Any]":
-    world = number("WORLD_SIZE", 1)
+    world = env_int("WORLD_SIZE", 1)
     if "cluster_detection_method" in given or given.get("num_processes", world) != world:
         return {}
-    missing: "dict[str, Any]" = {"num_processes": world, "process_id": number("RANK", 0)}
+    missing: "dict[str, Any]" = {"num_processes": world, "process_id": env_int("RANK", 0)}
     if "coordinator_address" not in given and not os.environ.get("JAX_COORDINATOR_ADDRESS"):
         missing["coordinator_address"] = coordinator_address()
     if not os.environ.get("JAX_LOCAL_DEVICE_IDS"):
         # The empty list leaves all devices visible. None would make JAX ask Slurm.
-        is_only_worker = number("LOCAL_WORLD_SIZE", 1) == 1
-        missing["local_device_ids"] = [] if is_only_worker else [number("LOCAL_RANK", 0)]
+        is_only_worker = env_int("LOCAL_WORLD_SIZE", 1) == 1
+        missing["local_device_ids"] = [] if is_only_worker else [env_int("LOCAL_RANK", 0)]
     return missing
 
 
@@ -58,6 +58,7 @@ def patch(distributed: "Any") -> None:
     original = distributed.initialize
     state = sys.modules[original.__module__].global_state
     signature = inspect.signature(original)
+    # This raises if the release lacks one of the arguments that we fill in.
     signature.bind(coordinator_address="", num_processes=1, process_id=0, local_device_ids=[])
 
     @functools.wraps(original)
@@ -66,7 +67,7 @@ def patch(distributed: "Any") -> None:
                  if value is not None}
         original(**{**missing_arguments(given), **given})
         notify(JOINED_GROUP)
-        # This is later than JAX's own call, so it runs first.
+        # Python runs the newest exit handler first, so this one runs before JAX's shutdown.
         atexit.register(skip_shutdown_after_exception, state)
 
     distributed.initialize = initialize

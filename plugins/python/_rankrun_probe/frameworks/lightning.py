@@ -8,7 +8,7 @@ import inspect
 import os
 
 from ..imports import load
-from . import CHECKPOINT_SIGNAL, number
+from . import CHECKPOINT_SIGNAL, env_int
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,32 +40,33 @@ def joins_other_ranks(strategy: "Any") -> bool:
 
 def is_one_device(devices: "Any") -> bool:
     if isinstance(devices, str):
+        # Lightning reads "2" as two devices, and "2," as a list that holds only device 2.
         return devices.strip() == "1" or ("," in devices and "," not in devices.strip(", "))
     return bool(len(devices) == 1 if hasattr(devices, "__len__") else devices == 1)
 
 
 def missing_arguments(chosen: "dict[str, Any]") -> "dict[str, Any]":
     """Return nothing if the script has asked for something other than the whole run."""
-    nodes = number("GROUP_WORLD_SIZE", 1)
+    nodes = env_int("GROUP_WORLD_SIZE", 1)
     if (not joins_other_ranks(chosen.get("strategy", "ddp"))
             or str(chosen.get("num_nodes", nodes)) != str(nodes)):
         return {}
     if "devices" in chosen:
         is_alone = is_one_device(chosen["devices"]) and "strategy" not in chosen
         return {} if is_alone else {"num_nodes": nodes}
-    if number("WORLD_SIZE", 1) == 1:
+    if env_int("WORLD_SIZE", 1) == 1:
         return {"devices": 1}
     return {"num_nodes": nodes, **({} if "strategy" in chosen else {"strategy": "ddp"})}
 
 
-def fit_devices(strategy: "Any") -> None:
+def match_devices_to_world(strategy: "Any") -> None:
     """Make devices times nodes equal the world size, as Lightning's sampler relies on.
 
     Lightning has chosen the accelerator by now, and has listed the devices that it can see.
     """
-    world, local_rank = number("WORLD_SIZE", 1), number("LOCAL_RANK", 0)
+    world, local_rank = env_int("WORLD_SIZE", 1), env_int("LOCAL_RANK", 0)
     devices = list(strategy.parallel_devices)
-    local_workers = max(number("LOCAL_WORLD_SIZE", 1), local_rank + 1)
+    local_workers = max(env_int("LOCAL_WORLD_SIZE", 1), local_rank + 1)
     devices = (devices * local_workers if devices[0].type == "cpu" else devices)[:local_workers]
     if local_rank >= len(devices):
         return  # Lightning will say that there are too few.
@@ -91,7 +92,7 @@ def wrap_constructor(owner: "Any", prefix: str) -> None:
         strategy = self.strategy
         if ("num_nodes" in missing and "devices" not in chosen
                 and hasattr(strategy.launcher, "num_nodes")):
-            fit_devices(strategy)
+            match_devices_to_world(strategy)
 
     owner.__init__ = __init__
 

@@ -16,7 +16,7 @@ import threading
 import fsspec  # type: ignore
 
 from ..link import BROADCAST, CHECKPOINT_IS_DUE, ask
-from . import CHECKPOINT_SIGNAL, JOB_ID, number
+from . import CHECKPOINT_SIGNAL, JOB_ID, env_int
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,22 +34,23 @@ class CheckpointFiles:
         self.is_first_fit = fit_number == 1
         self.given_path = given_path
         self.root = str(trainer.default_root_dir)
-        self.files = fsspec.core.url_to_fs(self.root)[0]
+        self.filesystem = fsspec.core.url_to_fs(self.root)[0]
         self.job_folder = f"{self.root}/rankrun_job_{JOB_ID}"
-        # A job may run several scripts, and ranks may differ in their arguments.
+        # A job may run several scripts, so the file's name holds a hash of the command. Ranks may
+        # differ in their arguments, so all of them take one rank's hash.
         command = ask(BROADCAST, hashlib.sha256(ascii(sys.argv).encode()).hexdigest()[:8])
         self.own_path = f"{self.job_folder}/{command}_fit_{fit_number}.ckpt"
 
     def list_hpc_checkpoints(self) -> "list[str]":
-        if not self.is_first_fit or not self.files.isdir(self.root):
+        if not self.is_first_fit or not self.filesystem.isdir(self.root):
             return []
-        return [path for path in self.files.ls(self.root, detail=False)
+        return [path for path in self.filesystem.ls(self.root, detail=False)
                 if os.path.basename(path).startswith("hpc_ckpt_")]
 
     def find_path_to_resume(self) -> "str | None":
         if self.given_path is not None:
             return None
-        if self.files.exists(self.own_path):
+        if self.filesystem.exists(self.own_path):
             return self.own_path
         # Lightning finds these only where it sees Slurm's variables, which a container may hide.
         return "hpc" if self.list_hpc_checkpoints() else None
@@ -60,7 +61,7 @@ class CheckpointFiles:
             # Lightning takes the newest of the files whose names begin in this way.
             path = (f"{callback.dirpath}/{callback.CHECKPOINT_NAME_LAST}-at-signal"
                     f"{callback.FILE_EXTENSION}")
-        elif self.is_first_fit and not self.files.exists(self.own_path):
+        elif self.is_first_fit and not self.filesystem.exists(self.own_path):
             path = self.trainer._checkpoint_connector.hpc_save_path(self.root)
         else:
             path = self.own_path
@@ -72,7 +73,8 @@ class CheckpointFiles:
         self.trainer.save_checkpoint(self.own_path)
         if self.trainer.is_global_zero:
             for path in self.list_hpc_checkpoints():
-                self.files.mv(path, f"{self.job_folder}/{os.path.basename(path)}", recursive=True)
+                self.filesystem.mv(path, f"{self.job_folder}/{os.path.basename(path)}",
+                                   recursive=True)
         self.trainer.strategy.barrier()
 
 
@@ -134,7 +136,7 @@ def patch(package: "Any") -> None:
     @functools.wraps(original)
     def fit(self: "Any", *args: "Any", **kwargs: "Any") -> "Any":
         environment = getattr(self.strategy, "cluster_environment", None)
-        if (self.world_size != number("WORLD_SIZE", 1) or len(args) > CKPT_PATH_POSITION
+        if (self.world_size != env_int("WORLD_SIZE", 1) or len(args) > CKPT_PATH_POSITION
                 or getattr(environment, "auto_requeue", False)):
             return original(self, *args, **kwargs)
         files = CheckpointFiles(self, next(fit_numbers), kwargs.get("ckpt_path"))

@@ -4,7 +4,7 @@ import os
 import sys
 
 from ..link import JOINED_GROUP, WARNING, notify
-from . import number
+from . import env_int
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ INCIDENTAL_IMPORTERS = ("h5py", "netCDF4")
 def check_world(mpi: "Any") -> None:
     if not mpi.Is_initialized() or mpi.Is_finalized():
         return
-    world = number("WORLD_SIZE", 1)
+    world = env_int("WORLD_SIZE", 1)
     if mpi.COMM_WORLD.Get_size() > 1:
         notify(JOINED_GROUP)
     elif world > 1:

@@ -30,10 +30,12 @@ class ProcessGroups:
         for store, rank, size in self.rendezvous(url, *args, **kwargs):
             if url.startswith(("env:", "tcp:")):
                 # With --no-store, rank 0's server would end with the group, just as the other
-                # ranks connect to it for the next. A port of the script's own must become free.
+                # ranks connect to it for the next. So we keep that server. One on a port that the
+                # script has chosen is not kept, since the script may bind that port again.
                 if rank == 0 and str(getattr(store, "port", "")) == self.master_port:
                     self.served_store = self.served_store or store
-                # A program on one rank alone must not put that rank's count ahead.
+                # The size is in the key, so that a group which one rank forms alone does not
+                # make its count of groups differ from that of the other ranks.
                 key = f"rankrun/groups/size{size}/rank{rank}"
                 self.counter = store, key
                 count = store.add(key, 0)
