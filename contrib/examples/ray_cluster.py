@@ -21,12 +21,22 @@ START_TIMEOUT_SECONDS = 600
 
 
 def start_ray(*flags: str) -> "subprocess.Popen[bytes]":
-    """With --block, Ray's daemons end with this process. Port 0 is any free one."""
+    """With --block, Ray's daemons end with this process. Port 0 is any free one.
+
+    Ray deadlocks if a second SIGTERM comes while it stops. In a session of its own it
+    gets only the one from main, and not also the one that rankrun sends to the worker's
+    process group.
+    """
     return subprocess.Popen([
         sys.executable, "-m", "ray.scripts.scripts", "start", "--block", "--disable-usage-stats",
         f"--num-cpus={len(os.sched_getaffinity(0))}", "--min-worker-port=0",
         "--max-worker-port=0", "--dashboard-agent-listen-port=0", *flags,
-    ], stdout=subprocess.DEVNULL)
+    ], stdout=subprocess.DEVNULL, start_new_session=True)
+
+
+def exit_on_sigterm() -> None:
+    """Unlike the default action, an exit lets main remove the cluster."""
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
 
 
 def wait_for_nodes(count: int, node: "subprocess.Popen[bytes]") -> None:
@@ -40,6 +50,7 @@ def wait_for_nodes(count: int, node: "subprocess.Popen[bytes]") -> None:
             continue
         if sum(each["Alive"] for each in ray.nodes()) >= count:
             ray.shutdown()
+            exit_on_sigterm()  # ray.shutdown has put back the default action.
             return
         time.sleep(0.2)
     raise RuntimeError("Ray has not started on every node")
@@ -56,7 +67,7 @@ def main(port: str, *driver: str) -> int:
     # Without a token, any user who can reach the port could run code as you.
     os.environ.update(RAY_ADDRESS=f"{head}:{port}", RAY_AUTH_MODE="token",
                       RAY_AUTH_TOKEN=rankrun.broadcast(secrets.token_hex().encode()).decode())
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    exit_on_sigterm()
 
     node = None
     try:

@@ -1,5 +1,6 @@
 """The example that runs a Ray cluster."""
 
+import signal
 from pathlib import Path
 
 import pytest
@@ -14,8 +15,8 @@ touch "up.$SLURM_JOB_ID"
 until [ "$(ls up.* | wc -l)" = 2 ]; do sleep 0.1; done
 python ray_driver.py
 """
-# The first attempt loses node2 once its cluster has worked.
-LOSE_NODE = """
+# In the first attempt the driver waits, once its cluster has worked.
+WAIT_ONCE = """
 import os, runpy, signal, ray
 runpy.run_path("ray_driver.py")
 if os.environ["TORCHELASTIC_RESTART_COUNT"] == "0":
@@ -47,9 +48,9 @@ def test_two_jobs_on_the_same_nodes(box, slurm):
 
 
 def test_a_spare_replaces_a_node(box, slurm):
-    box.write("lose_node.py", LOSE_NODE)
+    box.write("wait_once.py", WAIT_ONCE)
     job = slurm.start_batch(
-        "-N3", f"#SBATCH --no-kill\nrankrun --spares 1 {CLUSTER} python -u lose_node.py")
+        "-N3", f"#SBATCH --no-kill\nrankrun --spares 1 {CLUSTER} python -u wait_once.py")
     job.wait_for((box / "ready").exists, FRAMEWORK_TIMEOUT_SECS)
     slurm.cluster.host("node2").admin("pkill -TERM --oldest -x rankrun")
     job.exits(0, FRAMEWORK_TIMEOUT_SECS).prints("ran on node1 node2\n.*ran on node1 node3$")
@@ -58,3 +59,13 @@ def test_a_spare_replaces_a_node(box, slurm):
 def test_the_drivers_failure_is_the_runs_on_a_workstation(box):
     box.run(f"rankrun {CLUSTER} sh -c 'python ray_driver.py; exit 42'", code=42,
             timeout=FRAMEWORK_TIMEOUT_SECS).prints("^tasks ran on workstation$")
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT], ids=lambda each: each.name)
+def test_a_signal_removes_the_cluster(box, number):
+    """The test cluster's nodes share /tmp, so only a single node shows what the head leaves."""
+    box.write("wait_once.py", WAIT_ONCE)
+    launcher = box.start(f"rankrun {CLUSTER} python -u wait_once.py")
+    launcher.wait_for((box / "ready").exists, FRAMEWORK_TIMEOUT_SECS)
+    launcher.signal(number)
+    launcher.exits(128 + number)
