@@ -9,8 +9,7 @@ import pytest
 from harness.isolation import USER_ID, admin
 from harness.pytorch import NEW_TORCH
 from harness.sandbox import SOURCE
-
-BUILD_TIMEOUT_SECS = 900
+from harness.waiting import BUILD_TIMEOUT_SECS
 
 
 @pytest.fixture

@@ -57,9 +57,9 @@ def test_a_usr1_sent_by_hand_saves_but_does_not_end_the_training(box):
 
 def test_a_sites_signal_adds_no_handler(box):
     """The user has not asked for a script that ends early, and perhaps is never requeued."""
-    box.write("site.yaml", "launch: {checkpoint_signal: USR1@1}")
+    box.write_site_config("launch: {checkpoint_signal: USR1@1}")
     box.write("show.py", "from _rankrun_probe import frameworks as f; print(f.CHECKPOINT_SIGNAL)")
-    env = {**step_variables(0, 1, "localhost"), "RANKRUN_SITE_CONFIG": "site.yaml",
+    env = {**step_variables(0, 1, "localhost"),
            "SLURM_JOB_END_TIME": str(int(time.time()) + 3600)}
     assert box.run("rankrun show.py", env=env).out == "0\n"
     assert box.run("rankrun --checkpoint-signal USR2@1 show.py", env=env).out == "12\n"

@@ -9,11 +9,6 @@ from harness.plan import dry_run, parse_plan
 from harness.workers import values
 
 
-def site(box, text):
-    box.env["RANKRUN_SITE_CONFIG"] = str(box.write("site.yaml", text))
-    return box.env["RANKRUN_SITE_CONFIG"]
-
-
 def test_the_file_is_found_in_the_config_folder(box, prefix):
     require_root("a mount namespace")
     del box.env["RANKRUN_SITE_CONFIG"]
@@ -36,13 +31,13 @@ def test_the_file_is_found_in_the_config_folder(box, prefix):
     ("", {"SLURM_RANKRUN_SITE_FLAGS": "--join-timeout=7s"}, "", "7s"),
 ])
 def test_every_other_source_wins(box, flags, env, config, expected):
-    site(box, "launch:\n  join_timeout: 1h\n")
+    box.write_site_config("launch:\n  join_timeout: 1h\n")
     box.write("job.yaml", f"launch: {{{config}}}")
     assert dry_run(box, f"--config job.yaml {flags} a.py", env=env)["join_timeout"][0] == expected
 
 
 def test_a_false_in_the_users_config_wins(box):
-    site(box, "launch: {numa_binding: node, quiet: true, hang_timeout: 1h}")
+    box.write_site_config("launch: {numa_binding: node, quiet: true, hang_timeout: 1h}")
     box.write("job.yaml", "launch: {numa_binding: false, quiet: false, hang_timeout: false}")
     assert dry_run(box)["numa_binding"].value == "node"
     plan = dry_run(box, "--config job.yaml train.py")
@@ -51,8 +46,8 @@ def test_a_false_in_the_users_config_wins(box):
 
 
 def test_a_variable_applies_only_where_the_user_has_none(box):
-    path = site(box, "launch:\n  env:\n    A: ${USER}\n    B: site\n    C: site\n    D: site\n"
-                     "    E: ${SLURM_JOB_ID}\n")
+    path = box.write_site_config("launch:\n  env:\n    A: ${USER}\n    B: site\n    C: site\n"
+                                 "    D: site\n    E: ${SLURM_JOB_ID}\n")
     box.write("job.yaml", "launch: {env: {D: config}}")
     box.env.update(B="user", C="")
     box.run("rankrun --config job.yaml record.py")
@@ -65,8 +60,8 @@ def test_a_variable_applies_only_where_the_user_has_none(box):
 
 @pytest.mark.parametrize("name", ["rankrun", "torchrun"])
 def test_values_that_do_not_fit_a_login_host_are_left_out(box, prefix, name):
-    site(box, "launch: {max_restarts: 2, checkpoint_signal: USR1@5m, requeue: true,\n"
-              "  interface: ib9, numa_binding: node, stragglers: replace}")
+    box.write_site_config("launch: {max_restarts: 2, checkpoint_signal: USR1@5m, requeue: true,\n"
+                          "  interface: ib9, numa_binding: node, stragglers: replace}")
     box.env["PATH"] = f"{prefix}/libexec/rankrun/torchrun:{box.env['PATH']}"
     assert "warning" not in box.run(f"{name} --nproc-per-node 2 record.py").err
     assert values(box.workers(), "TORCHELASTIC_MAX_RESTARTS") == ["2"] * 2
@@ -74,7 +69,7 @@ def test_values_that_do_not_fit_a_login_host_are_left_out(box, prefix, name):
 
 
 def test_values_that_a_users_flag_rules_out_are_left_out(box):
-    site(box, "launch: {hang_timeout: 1h, checkpoint_signal: USR1@5m}")
+    box.write_site_config("launch: {hang_timeout: 1h, checkpoint_signal: USR1@5m}")
     box.env.update(SLURM_JOB_ID="7", SLURM_JOB_END_TIME="4000000000")
     assert dry_run(box, "--no-probe train.py")["hang_timeout"].value == "off"
     assert "checkpoint_signal" in dry_run(box)
@@ -83,7 +78,7 @@ def test_values_that_a_users_flag_rules_out_are_left_out(box):
 
 def test_a_job_that_cannot_reach_slurm_still_runs(box, prefix):
     require_root("a mount namespace")
-    site(box, "launch: {checkpoint_signal: USR1@5m, requeue: true}")
+    box.write_site_config("launch: {checkpoint_signal: USR1@5m, requeue: true}")
     hide = f'mount -t tmpfs none {prefix}/libexec && exec "$@"'
     box.run(f"env PATH={prefix}/bin rankrun --no-python /bin/true", env={"SLURM_JOB_ID": "7"},
             under=["unshare", "--mount", "sh", "-c", hide, "sh"]
@@ -91,7 +86,7 @@ def test_a_job_that_cannot_reach_slurm_still_runs(box, prefix):
 
 
 def test_a_nested_launch_does_not_restart_its_workers_too(box):
-    site(box, "launch: {max_restarts: 2}")
+    box.write_site_config("launch: {max_restarts: 2}")
     inner = box.run("rankrun --no-python rankrun --nproc-per-node 2 --dry-run train.py")
     assert parse_plan(inner.out)["max_restarts"] == ("0", "from the default")
 
@@ -111,13 +106,13 @@ def test_a_nested_launch_does_not_restart_its_workers_too(box):
     ("\thang_warn: 1m", "a tab"),
 ])
 def test_a_mistake_gets_a_warning_and_none_of_the_file_applies(box, line, fact):
-    path = site(box, f"launch:\n  max_restarts: 2\n{line}\n")
+    path = box.write_site_config(f"launch:\n  max_restarts: 2\n{line}\n")
     box.run("rankrun record.py").says(f"warning: {path}:3: .*{fact}.*RANKRUN_SITE_CONFIG")
     assert values(box.workers(), "TORCHELASTIC_MAX_RESTARTS") == ["0"]
 
 
 def test_a_file_that_cannot_be_read_gets_a_warning(box):
-    path = site(box, "launch: {max_restarts: 2}")
+    path = box.write_site_config("launch: {max_restarts: 2}")
     (box / "site.yaml").chmod(0)
     box.run("rankrun record.py").says(f"{path}: Permission denied.*tell your admin")
     (box / "site.yaml").unlink()
@@ -126,9 +121,9 @@ def test_a_file_that_cannot_be_read_gets_a_warning(box):
 
 def test_the_example_changes_nothing_until_its_lines_are_uncommented(box, prefix):
     example = (prefix / "share/doc/rankrun/examples/rankrun.yaml").read_text()
-    path = site(box, example)
+    path = box.write_site_config(example)
     launcher = box.run("rankrun --dry-run train.py")
     assert path not in launcher.out + launcher.err
-    site(box, re.sub(r"(?m)^( +)# (\w+: )", r"\1\2", example))
+    box.write_site_config(re.sub(r"(?m)^( +)# (\w+: )", r"\1\2", example))
     box.run("rankrun --dry-run train.py").prints(
         f"^hang_timeout +2h +from {path}", "^env +TRITON_CACHE_DIR=/tmp/triton-alice")

@@ -60,6 +60,11 @@ class Sandbox:
         os.chown(path, USER_ID, -1)
         return path
 
+    def write_site_config(self, text):
+        """Makes this the site's rankrun.yaml for all later commands, and returns its path."""
+        self.env["RANKRUN_SITE_CONFIG"] = str(self.write("site.yaml", text))
+        return self.env["RANKRUN_SITE_CONFIG"]
+
     def other_home(self, name="home", uid=USER_ID):
         """The variables of a user who does not share the test's home, or its key."""
         (self.dir / name).mkdir(exist_ok=True)

@@ -5,6 +5,7 @@ import time
 # Generous, because it only runs out in a failing test. Workers that must be
 # stopped live far longer than this.
 TIMEOUT_SECS = 40
+BUILD_TIMEOUT_SECS = 900
 POLL_SECS = 0.02
 
 

@@ -14,7 +14,6 @@ from .workers import order_all, values
 
 OLD_GLIBC = Path(os.environ.get("RANKRUN_OLD_GLIBC_ENV", "/opt/rankrun-glibc-2.28"))
 PIP_INSTALL = "-m pip install --no-build-isolation --no-index --no-cache-dir"
-BUILD_TIMEOUT_SECS = 900
 VENV_TIMEOUT_SECS = 120
 
 

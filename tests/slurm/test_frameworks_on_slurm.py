@@ -45,7 +45,7 @@ def test_lightning_on_nodes_of_different_sizes(box, slurm, torch_frameworks):
         assert_one_world(outcomes(box, name), 3, samples=48)
 
 
-def run_two_lives(box, slurm, command, ready):
+def run_requeued(box, slurm, command, ready):
     """Runs a job that is near its time limit once both ranks have recorded ready."""
     admin = slurm.cluster.login.admin
     box.write("job.sh", f"#!/bin/bash\nsrun rankrun --requeue {command}\n")
@@ -68,8 +68,8 @@ def run_two_lives(box, slurm, command, ready):
 
 
 def test_lightning_saves_at_the_signal_and_resumes(box, slurm, torch_frameworks):
-    run_two_lives(box, slurm, f"--checkpoint-signal USR1@{2 * NOTICE_SECS} lightning_fit.py long",
-                  ready="start")
+    run_requeued(box, slurm, f"--checkpoint-signal USR1@{2 * NOTICE_SECS} lightning_fit.py long",
+                 ready="start")
     starts, saves = outcomes(box, "start"), outcomes(box, "saved")
     step, weights = saves[0]["step"], saves[0]["weights"]
     assert step > 0
@@ -77,7 +77,7 @@ def test_lightning_saves_at_the_signal_and_resumes(box, slurm, torch_frameworks)
     assert column(starts, "weights")[1::2] == [weights] * 2
     assert column(saves, "step") == [step, step + 3] * 2
     assert not list(box.dir.glob("hpc_ckpt_*"))
-    # Only the second life gets past fit, and it must not test the first one's weights.
+    # Only the requeued job gets past fit, and it must not test the weights saved at the signal.
     tested = outcomes(box, "tested")
     assert column(tested, "tested") == column(tested, "trained") == [saves[1]["weights"]] * 2
 
@@ -92,8 +92,8 @@ def test_transformers_resumes_from_its_checkpoint(box, slurm, torch_frameworks):
 
 
 def test_transformers_saves_just_in_time(box, slurm, torch_frameworks):
-    run_two_lives(box, slurm, f"--checkpoint-signal TERM@{2 * NOTICE_SECS} transformers_train.py "
-                  "'dict(enable_jit_checkpoint=True, save_steps=100)'", ready="waiting")
+    run_requeued(box, slurm, f"--checkpoint-signal TERM@{2 * NOTICE_SECS} transformers_train.py "
+                 "'dict(enable_jit_checkpoint=True, save_steps=100)'", ready="waiting")
     starts = outcomes(box, "start")
     assert column(starts, "step") == [0, 3] * 2
     assert column(starts, "weights")[1::2] == column(outcomes(box, "waiting"), "weights")

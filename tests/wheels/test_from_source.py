@@ -5,9 +5,10 @@ import shutil
 
 import pytest
 
+from harness.waiting import BUILD_TIMEOUT_SECS
 from harness.wheels import (
-    BUILD_TIMEOUT_SECS, OLD_GLIBC, PIP_INSTALL, assert_job_is_signalled_and_requeued,
-    make_checkout, make_venv, needed_libraries, newest_glibc_symbol, python_3_8)
+    OLD_GLIBC, PIP_INSTALL, assert_job_is_signalled_and_requeued, make_checkout, make_venv,
+    needed_libraries, newest_glibc_symbol, python_3_8)
 
 
 @pytest.fixture

@@ -90,24 +90,29 @@ def choices():
     del os.environ["PL_TRAINER_DEVICES"]
 
 
-class Lives(lightning.Callback):
-    """Trains until it is stopped in the job's first life, and for three steps in the next."""
-
+class RecordStartAndSaves(lightning.Callback):
     def on_train_start(self, trainer, module):
-        self.first_step = trainer.global_step
         outcome.record("start", step=trainer.global_step, weights=outcome.weights_of(module))
-
-    def on_train_batch_end(self, trainer, module, *_):
-        time.sleep(0.02)
-        trainer.should_stop = 0 < self.first_step <= trainer.global_step - 3
 
     def on_save_checkpoint(self, trainer, module, checkpoint):
         outcome.record("saved", step=trainer.global_step, weights=outcome.weights_of(module))
 
 
+class StopAfterResuming(lightning.Callback):
+    """Ends a fit three steps after it has resumed. One that began at step 0 trains on."""
+
+    def on_train_start(self, trainer, module):
+        self.first_step = trainer.global_step
+
+    def on_train_batch_end(self, trainer, module, *_):
+        time.sleep(0.02)
+        trainer.should_stop = 0 < self.first_step <= trainer.global_step - 3
+
+
 def long():
+    callbacks = [RecordStartAndSaves(), StopAfterResuming()]
     trainer, model = lightning.Trainer(max_epochs=-1, accumulate_grad_batches=2,
-                                       callbacks=[Lives()], **QUIET), Model()
+                                       callbacks=callbacks, **QUIET), Model()
     trainer.fit(model, loader())
     trained = outcome.weights_of(model)
     trainer.test(model, loader(), verbose=False)
@@ -131,8 +136,8 @@ def folds():
     """Two fits in one folder. SIGNAL_AT is FIT:STEP, and CKPT_PATH goes to each fit."""
     for fold in "12":
         signalled_fold, _, step = os.environ["SIGNAL_AT"].partition(":")
-        callbacks = [Lives(), SignalAtStep(int(step) if fold == signalled_fold else -1)]
-        callbacks[0].on_train_batch_end = lambda *_: None
+        callbacks = [RecordStartAndSaves(),
+                     SignalAtStep(int(step) if fold == signalled_fold else -1)]
         model, path = Model(), os.environ.get("CKPT_PATH")
         trainer = lightning.Trainer(max_steps=10, callbacks=callbacks,
                                     **{**QUIET, "enable_checkpointing": bool(path)})

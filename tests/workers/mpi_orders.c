@@ -5,10 +5,8 @@
 #define _GNU_SOURCE
 #include <mpi.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #define NUMBERS (1 << 20)
@@ -66,8 +64,6 @@ static void obey(const char *order)
         MPI_Abort(MPI_COMM_WORLD, code);
     if (sscanf(order, "exit:%d", &code) == 1)
         exit(code);
-    if (strcmp(order, "kill") == 0)
-        raise(SIGKILL);
 }
 
 int main(int argc, char **argv)
