@@ -50,8 +50,19 @@ static bool ran_out_of_memory(const struct exit_analysis *analysis)
 }
 
 /*
+ * Python takes a while to exit after an exception. Meanwhile our stop may kill
+ * it, or a library may abort it because a peer has gone, as JAX does. Neither
+ * is why the worker failed, and both depend on a race.
+ */
+static bool was_killed_while_exiting(const struct exit_analysis *analysis)
+{
+    return analysis->cause.kind == CAUSE_SIGNAL &&
+           (analysis->exit.after_stop || analysis->cause.signal == SIGABRT);
+}
+
+/*
  * Dates the failure by its exception. A worker that raised one before our stop
- * is to blame, even if Python was still exiting when the stop killed it.
+ * is to blame, even if it was still running at the stop.
  */
 static void apply_exception(struct exit_analysis *analysis,
                             const struct postmortem *found)
@@ -66,7 +77,7 @@ static void apply_exception(struct exit_analysis *analysis,
     if (analysis->exit.after_stop && cause->at_ms >= analysis->stop_ms)
         return;
     cause->blame = found->peer_error ? BLAME_PEER_ERROR : BLAME_ROOT_CAUSE;
-    if (analysis->exit.after_stop && cause->kind == CAUSE_SIGNAL)
+    if (was_killed_while_exiting(analysis))
         read_status(cause, W_EXITCODE(EXIT_FAILURE, 0));
 }
 

@@ -47,6 +47,18 @@ def test_a_segfault_is_reported_with_its_python_stack(box):
     assert box.json("r.json")["cause"]["kind"] == "signal"
 
 
+def test_an_abort_while_python_exits_does_not_change_an_exceptions_exit_code(box):
+    box.write("train.py", "import atexit, os\natexit.register(os.abort)\n1 / 0\n")
+    box.run("rankrun --report r.json train.py", code=1).says("failed first: exit 1")
+    assert box.json("r.json")["cause"].items() >= {
+        "kind": "exit", "message": "ZeroDivisionError: division by zero"}.items()
+
+
+def test_an_abort_without_an_exception_is_reported_as_a_signal(box):
+    box.write("train.py", "import atexit, os\natexit.register(os.abort)\n")
+    box.run("rankrun train.py", 128 + signal.SIGABRT).says("failed first: killed by SIGABRT")
+
+
 def test_an_out_of_memory_kill_is_reported_as_such(box, make_cgroup):
     cgroup = make_cgroup("memory")
     cgroup.limit_memory("150M")

@@ -32,10 +32,11 @@ def test_jaxs_own_variables_win(box):
 
 def test_an_exception_ends_the_run_and_is_reported(box):
     """JAX would wait five minutes at its exit for ranks that are waiting for it."""
-    box.run(f"{THREE} --shutdown-timeout 600 jax_world.py raise", code=1, timeout=90)
+    launcher = box.run(f"{THREE} --shutdown-timeout 600 jax_world.py raise", code=1, timeout=90)
     cause = box.json("report.json")["cause"]
     assert (cause["rank"], cause["file"]) == (1, "jax_world.py")
     assert cause["message"] == "ValueError: batch is empty"
+    assert "the log is complete" in launcher.out
 
 
 def test_a_hang_is_named_with_its_stack(box):

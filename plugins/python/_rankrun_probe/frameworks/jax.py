@@ -41,6 +41,10 @@ def missing_arguments(given: "dict[str, Any]") -> "dict[str, Any]":
     return missing
 
 
+def never_free(value: object) -> None:
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
+
+
 def skip_shutdown_after_exception(state: "Any") -> None:
     """At its exit a process waits five minutes for the others, which are waiting for it.
 
@@ -50,8 +54,12 @@ def skip_shutdown_after_exception(state: "Any") -> None:
         return
     for name in "preemption_sync_manager", "client", "service":
         # The destructors would wait too, so these objects must never be freed.
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(getattr(state, name, None)))
+        never_free(getattr(state, name, None))
         setattr(state, name, None)
+    # Freeing a backend closes its connections. Process 0 would then fail and exit, and JAX would
+    # abort this process for that before Python has written out its files.
+    backends = getattr(sys.modules.get("jax._src.xla_bridge"), "_backends", {})
+    never_free(list(backends.values()))
 
 
 def patch(distributed: "Any") -> None:
