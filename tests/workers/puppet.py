@@ -30,6 +30,13 @@ def count(*names):
         signal.signal(number, lambda *_: None)
 
 
+def remove_handler(name):
+    """The barrier lets the launcher see the earlier orders' effects first."""
+    import rankrun
+    rankrun.barrier()
+    signal.signal(*signals_named([name]), signal.SIG_DFL)
+
+
 def exit_on(*names):
     for number in signals_named(names):
         signal.signal(number, lambda *_: os._exit(0))

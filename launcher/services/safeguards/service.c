@@ -15,6 +15,7 @@
 
 /* A script may take a few steps before it joins a group or sets a handler. */
 #define CHECK_DELAY_MS 10000
+#define HANDLER_SEARCH_INTERVAL_MS 100
 #define WARNING_MAX_BYTES 1000
 
 struct watched_worker {
@@ -31,6 +32,8 @@ struct safeguards {
     /* CHECK_DELAY_MS has passed, or a worker has finished. */
     bool has_had_time_to_join;
     bool has_sent_checkpoint_signal;
+    bool has_seen_handler;
+    int64_t next_handler_search_ms;
     struct event *timer;
     struct safeguard_report report;
 };
@@ -57,6 +60,31 @@ static void report_lone_ranks(struct safeguards *safeguards)
     send_report(safeguards, NULL);
 }
 
+/*
+ * A short training may be over by the time of the check. Its framework, or
+ * Python as it exits, has then removed the handler. So we also look for one at
+ * the steps before the check.
+ */
+static void search_for_handler(struct safeguards *safeguards)
+{
+    int signal = safeguards->plan->checkpoint.signal;
+
+    if (!signal || safeguards->has_seen_handler ||
+        !evtimer_pending(safeguards->timer, NULL) ||
+        clock_now_ms() < safeguards->next_handler_search_ms)
+        return;
+    safeguards->next_handler_search_ms =
+        clock_now_ms() + HANDLER_SEARCH_INTERVAL_MS;
+    for (int i = 0; i < safeguards->plan->workers; i++) {
+        pid_t pid = safeguards->workers[i].pid;
+        struct proc process;
+
+        if (pid > 0 && proc_read(pid, &process) &&
+            proc_has_handler(&process, signal))
+            safeguards->has_seen_handler = true;
+    }
+}
+
 /* A signal that is blocked may be read with sigwait or a signalfd. */
 static bool may_handle(pid_t pid, int signal)
 {
@@ -77,7 +105,8 @@ static void check_cb(evutil_socket_t fd, short events, void *arg)
      * A script may remove its handler once it has saved. A site's signal is not
      * sent to workers that it would kill.
      */
-    if (!signal || safeguards->has_sent_checkpoint_signal ||
+    if (!signal || safeguards->has_seen_handler ||
+        safeguards->has_sent_checkpoint_signal ||
         plan_is_site_default(safeguards->plan, OPT_CHECKPOINT_SIGNAL))
         return;
     for (int i = 0; i < safeguards->plan->workers; i++)
@@ -96,6 +125,7 @@ static void note_progress(void *state, const struct api_call *call)
     if (!safeguards->has_progress)
         timer_start(safeguards->timer, CHECK_DELAY_MS);
     safeguards->has_progress = true;
+    search_for_handler(safeguards);
     if (call->kind == CALL_STEPS && !worker->has_stepped) {
         worker->has_stepped = true;
         safeguards->stepping_workers++;
