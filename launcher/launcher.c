@@ -306,6 +306,8 @@ static void stop_effect(int signal, enum stop_reason reason,
             signals_window_ms(launcher->signals, reason == STOP_PEER_SIGNAL);
     if (!time_limit_has_signalled(launcher->time_limit))
         launcher->stopped_before_checkpoint = true;
+    if (launcher->services)
+        services_stopping(launcher->services);
     free(launcher->stop_reason);
     launcher->stop_reason =
         reason == STOP_FAILURE && cause->kind == CAUSE_NONE

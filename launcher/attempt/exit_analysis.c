@@ -86,6 +86,7 @@ static void read_postmortem(struct exit_analysis *analysis)
     const struct workspace *workspace = analysis->workspace;
     struct cause *cause = &analysis->cause;
     int worker = analysis->exit.worker;
+    bool was_killed = cause->kind == CAUSE_SIGNAL;
     struct postmortem found;
 
     postmortem_read(&found, item_or_null(&workspace->probe_stems, worker),
@@ -98,9 +99,12 @@ static void read_postmortem(struct exit_analysis *analysis)
         cause->message = xstrdup(found.message);
         cause->file = shorten_path(found.file);
         cause->line = found.line;
+        cause->is_exception = found.message != NULL;
+        cause->in_collective = found.in_collective;
     }
-    /* Python has printed an exception's traceback itself. */
-    if (!found.message || workspace->stderr_hidden[worker])
+    /* Python prints an exception's traceback itself, if it gets that far. */
+    if (!found.message || workspace->stderr_hidden[worker] ||
+        (found.is_caught && was_killed))
         cause->traceback = xstrdup(found.traceback);
     postmortem_clear(&found);
 }

@@ -16,7 +16,8 @@ struct run_events {
     struct timeline_log *timeline;
     int attempt;
     bool prints_for_run; /* for the launchers that share its output */
-    json_t *stragglers;  /* as in the report */
+    json_t *findings;    /* the report's stragglers and mismatch */
+    int mismatch_attempt;
 };
 
 struct run_events *run_events_create(const struct node_context *node,
@@ -26,7 +27,9 @@ struct run_events *run_events_create(const struct node_context *node,
 
     run_events->plan = node->plan;
     run_events->timeline = timeline_log_open(node, log_folder);
-    run_events->stragglers = xcheck(json_array());
+    run_events->findings =
+        xcheck(json_pack("{s[] sn}", "stragglers", "mismatch"));
+    run_events->mismatch_attempt = -1;
     return run_events;
 }
 
@@ -70,17 +73,17 @@ void run_events_attempt_ended(struct run_events *run_events)
 /* Returns whether the rank is new to the list. */
 static bool note_straggler(struct run_events *run_events, json_t *straggler)
 {
-    json_t *known;
+    json_t *known,
+        *stragglers = json_object_get(run_events->findings, "stragglers");
     size_t i;
 
-    json_array_foreach (run_events->stragglers, i, known)
+    json_array_foreach (stragglers, i, known)
         if (json_equal(json_object_get(known, "rank"),
                        json_object_get(straggler, "rank")) &&
             json_equal(json_object_get(known, "node"),
                        json_object_get(straggler, "node")))
             return false;
-    return i < MAX_STRAGGLERS &&
-           json_array_append(run_events->stragglers, straggler) == 0;
+    return i < MAX_STRAGGLERS && json_array_append(stragglers, straggler) == 0;
 }
 
 static void print_stall(const struct run_events *run_events,
@@ -93,6 +96,19 @@ static void print_stall(const struct run_events *run_events,
     (event->kind == STALL_ENDED ? log_info : log_warning)("%.*s", length,
                                                           event->text);
     summary_print_lines(event->text + length + (event->text[length] == '\n'));
+}
+
+/* After a failover, the new coordinator finds the same mismatch again. */
+static void note_mismatch(struct run_events *run_events,
+                          const struct stall_event *event, json_t *mismatch)
+{
+    if (event->attempt == run_events->mismatch_attempt)
+        return;
+    run_events->mismatch_attempt = event->attempt;
+    json_object_set_new(mismatch, "message", json_text(event->text));
+    json_object_set(run_events->findings, "mismatch", mismatch);
+    print_stall(run_events, event);
+    record(run_events, "mismatch", json_pack("{sO}", "suspect", mismatch));
 }
 
 void run_events_stall(struct run_events *run_events,
@@ -111,6 +127,8 @@ void run_events_stall(struct run_events *run_events,
             record(run_events, "straggler",
                    json_pack("{sO}", "suspect", subject));
         }
+    } else if (event->kind == STALL_MISMATCH) {
+        note_mismatch(run_events, event, subject);
     } else if (event->kind == STALL_BEGAN) {
         print_stall(run_events, event);
         record(run_events, "stall_began",
@@ -129,8 +147,8 @@ void run_events_finish(struct run_events *run_events,
     record(run_events, "run_ended",
            json_pack("{si so}", "exit_code", verdict->cause.exit_code, "cause",
                      summary_describe_cause(&verdict->cause)));
-    summary_write_report(run_events->plan, verdict, run_events->stragglers);
+    summary_write_report(run_events->plan, verdict, run_events->findings);
     timeline_log_close(run_events->timeline);
-    json_decref(run_events->stragglers);
+    json_decref(run_events->findings);
     free(run_events);
 }

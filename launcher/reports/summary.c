@@ -70,6 +70,13 @@ static void print_indented(const char *lead, const char *text, int max_lines)
     }
 }
 
+static const char *after_first_line(const char *text)
+{
+    const char *end = strchr(text, '\n');
+
+    return end ? end + 1 : "";
+}
+
 void summary_print_lines(const char *text)
 {
     print_indented("", text, INT32_MAX);
@@ -83,8 +90,10 @@ void summary_print_cause(const struct cause *cause)
                          : xstrdup("");
 
     log_error("%s", headline);
-    if (cause->rank != NO_RANK && cause->kind != CAUSE_HANG &&
-        (cause->message || cause->file))
+    if (cause_is_on_most_ranks(cause))
+        print_indented("", after_first_line(cause->message),
+                       MESSAGE_MAX_LINES - 1);
+    else if (cause_is_worker_exit(cause) && (cause->message || cause->file))
         print_indented(location,
                        cause->message ? cause->message : "Python was here",
                        MESSAGE_MAX_LINES);
@@ -121,10 +130,9 @@ void summary_print(const struct run_state *verdict)
         return;
     summary_print_cause(cause);
     if (stopped > 0 && !verdict->signal)
-        log_error(
-            "stopped %d %srank%s", stopped,
-            cause->rank == NO_RANK || cause->kind == CAUSE_HANG ? "" : "other ",
-            str_plural(stopped));
+        log_error("stopped %d %srank%s", stopped,
+                  cause_is_worker_exit(cause) ? "other " : "",
+                  str_plural(stopped));
 }
 
 static json_t *number_if(bool known, int number)
@@ -146,24 +154,29 @@ json_t *summary_describe_cause(const struct cause *cause)
         number_if(cause->rank != NO_RANK, cause->local_rank), "signal",
         number_if(cause->signal, cause->signal), "file", json_text(cause->file),
         "line", number_if(cause->file, cause->line));
+    if (cause_is_on_most_ranks(cause))
+        json_object_set_new(object, "failed_ranks",
+                            json_integer(cause->failed_ranks));
     free(ending);
     return object;
 }
 
 void summary_write_report(const struct plan *plan,
-                          const struct run_state *verdict, json_t *stragglers)
+                          const struct run_state *verdict, json_t *findings)
 {
     const char *path = plan_text(plan, OPT_REPORT);
 
     if (!path)
         return;
 
-    json_t *report = xcheck(json_pack(
-        "{si so si si si so sO}", "version", REPORT_VERSION, "run_id",
-        json_text(plan_text(plan, OPT_RDZV_ID)), "world_size",
-        verdict->placement.world_size, "exit_code", verdict->cause.exit_code,
-        "restarts", verdict->attempt, "cause",
-        summary_describe_cause(&verdict->cause), "stragglers", stragglers));
+    json_t *report = xcheck(
+        json_pack("{si so si si si so}", "version", REPORT_VERSION, "run_id",
+                  json_text(plan_text(plan, OPT_RDZV_ID)), "world_size",
+                  verdict->placement.world_size, "exit_code",
+                  verdict->cause.exit_code, "restarts", verdict->attempt,
+                  "cause", summary_describe_cause(&verdict->cause)));
+    json_object_update(report, findings);
+
     char *text = xcheck(json_dumps(report, JSON_REAL_PRECISION(6)));
     char *line = xasprintf("%s\n", text);
 

@@ -18,7 +18,9 @@ void summary_print(const struct run_state *verdict);
 void summary_print_lines(const char *text);
 
 json_t *summary_describe_cause(const struct cause *cause);
+
+/* findings holds the report's fields that the verdict lacks. */
 void summary_write_report(const struct plan *plan,
-                          const struct run_state *verdict, json_t *stragglers);
+                          const struct run_state *verdict, json_t *findings);
 
 #endif

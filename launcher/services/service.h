@@ -90,6 +90,8 @@ struct service {
      */
     bool (*delays_close)(void *state);
 
+    /* The launcher is about to tell the workers to stop. */
+    void (*on_stop)(void *state);
     /* The launcher is about to send the workers --checkpoint-signal. */
     void (*on_checkpoint_signal)(void *state);
 
@@ -98,6 +100,8 @@ struct service {
 
     /* The message may be about another attempt. */
     void (*on_message)(void *state, const struct message *message);
+    /* The connection to the coordinator has ended. */
+    void (*on_disconnect)(void *state);
     /*
      * The attempt runs on after a new connection, perhaps to a coordinator that
      * knows nothing. Messages may have been lost in both directions.

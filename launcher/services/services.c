@@ -205,6 +205,12 @@ void services_worker_started(struct services *services, int worker, pid_t pid)
         service_table[i]->on_worker_started(services->states[i], worker, pid);
 }
 
+void services_stopping(struct services *services)
+{
+    EACH_SERVICE_WITH (on_stop, i, services)
+        service_table[i]->on_stop(services->states[i]);
+}
+
 void services_checkpoint_signal(struct services *services)
 {
     EACH_SERVICE_WITH (on_checkpoint_signal, i, services)
@@ -249,4 +255,6 @@ void services_receive(struct services *services, const struct message *message)
 void services_disconnected(struct services *services)
 {
     services->disconnected = true;
+    EACH_SERVICE_WITH (on_disconnect, i, services)
+        service_table[i]->on_disconnect(services->states[i]);
 }

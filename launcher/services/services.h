@@ -27,6 +27,7 @@ void services_amend_worker(struct services *services, int worker,
                            struct spawn *spawn);
 void services_workers_started(struct services *services);
 void services_worker_started(struct services *services, int worker, pid_t pid);
+void services_stopping(struct services *services);
 void services_checkpoint_signal(struct services *services);
 void services_worker_exited(struct services *services, int worker, int status);
 /*

@@ -58,6 +58,9 @@ void api_client_answer(struct api_client *caller, int64_t number,
 void api_client_refuse(struct api_client *caller, const char *format, ...)
     PRINTF_LIKE(2);
 
+/* Sends an empty answer with a copy of fd. It must be the caller's first. */
+void api_client_answer_with_fd(struct api_client *caller, int fd);
+
 /*
  * Notes that the caller waits for other ranks until it is answered. The label,
  * such as "barrier", is not copied.

@@ -8,6 +8,7 @@ PROBE_FILES = \
 	plugins/python/sitecustomize.py \
 	plugins/python/_rankrun_probe/__init__.py \
 	plugins/python/_rankrun_probe/failure.py \
+	plugins/python/_rankrun_probe/caught_exception.py \
 	plugins/python/_rankrun_probe/clocks.py \
 	plugins/python/_rankrun_probe/hooks.py \
 	plugins/python/_rankrun_probe/link.py \
@@ -20,7 +21,14 @@ PROBE_FILES = \
 	plugins/python/_rankrun_probe/steps.py \
 	plugins/python/_rankrun_probe/imports.py \
 	plugins/python/_rankrun_probe/custom_store_port.py \
+	plugins/python/_rankrun_probe/wait_detector.py \
 	plugins/python/_rankrun_probe/xgboost.py \
+	plugins/python/_rankrun_probe/collectives/__init__.py \
+	plugins/python/_rankrun_probe/collectives/calls.py \
+	plugins/python/_rankrun_probe/collectives/flight_recorder.py \
+	plugins/python/_rankrun_probe/collectives/groups.py \
+	plugins/python/_rankrun_probe/collectives/pre_hook.py \
+	plugins/python/_rankrun_probe/collectives/record.py \
 	plugins/python/_rankrun_probe/frameworks/__init__.py \
 	plugins/python/_rankrun_probe/frameworks/accelerate.py \
 	plugins/python/_rankrun_probe/frameworks/accelerate_config.py \

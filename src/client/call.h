@@ -42,6 +42,12 @@ enum call_kind {
 
     /* The answer is "yes" once the launcher has sent --checkpoint-signal. */
     CALL_CHECKPOINT_IS_DUE = 27,
+
+    /*
+     * The body is "RANK WORLD_SIZE", as PyTorch has them. The answer carries a
+     * descriptor of the memory in which to record collectives.
+     */
+    CALL_COLLECTIVE_RECORD = 28,
 };
 
 /* The start of each frame, in host byte order. The body follows it. */

@@ -237,6 +237,8 @@ static bool needs_new_ranks(const struct coordinator *coord)
 static void decide_next(struct coordinator *coord)
 {
     leaving_maybe_stop_run(coord);
+    services_explain_failure(coord);
+    exclusion_count_failed_ranks(coord);
 
     const char *reason = reason_not_to_restart(coord);
     if (reason) {
@@ -265,11 +267,11 @@ void attempts_advance(struct coordinator *coord)
         start_workers(coord);
     if (coord->phase == PHASE_RUNNING &&
         current->exited_members == coord->active_members) {
-        if (current->cause.kind == CAUSE_NONE && !current->restart_requested)
-            phase_enter(coord, PHASE_OVER, "every worker has exited 0");
-        else
+        if (current->cause.kind != CAUSE_NONE || current->restart_requested)
             phase_enter(coord, PHASE_STOPPING,
                         "every worker has exited, but the job is not done");
+        else if (!services_delay_success(coord))
+            phase_enter(coord, PHASE_OVER, "every worker has exited 0");
     }
     if (coord->phase == PHASE_STOPPING &&
         current->stopped_members == coord->active_members)

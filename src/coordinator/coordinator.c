@@ -51,14 +51,14 @@ void coordinator_tick(struct coordinator *coord, int64_t now_ms)
         member_loss_send_new_count(coord);
         attempts_tick(coord);
     }
-    if (now_ms >= coord->peer_error_deadline_ms)
+    if (now_ms >= coord->failure_deadline_ms)
         coordinator_stop_attempt(
             coord,
-            "a rank has lost its peer, and no other failure explains it");
+            "the others have had their time to explain a rank's failure");
     if (coord->phase == PHASE_STOPPING &&
         now_ms >= coord->force_quit_deadline_ms)
         force_quit(coord);
     if (coord->phase == PHASE_STOPPING)
         coordinator_wake_at(coord, coord->force_quit_deadline_ms);
-    coordinator_wake_at(coord, coord->peer_error_deadline_ms);
+    coordinator_wake_at(coord, coord->failure_deadline_ms);
 }

@@ -39,6 +39,32 @@ static bool follows_rank(struct coordinator *coord)
     return true;
 }
 
+/*
+ * Counts the ranks that have raised the attempt's exception. If most have, on
+ * more than one node, the fault is the script's and no node is to blame.
+ */
+void exclusion_count_failed_ranks(struct coordinator *coord)
+{
+    struct cause *cause = &coord->current.cause;
+    unsigned error_id = cause_error_id(cause);
+    bool on_other_node = false;
+
+    if (!error_id)
+        return;
+    cause->failed_ranks = 0;
+    for (EACH_ACTIVE_MEMBER(member, &coord->roster)) {
+        cause->world_size = member->placement.world_size;
+        if (member->error_id != error_id)
+            continue;
+        cause->failed_ranks += member->failed_ranks;
+        on_other_node |= !streq(member->node->key, coord->current.culprit);
+    }
+    if (on_other_node && cause_is_on_most_ranks(cause)) {
+        free(coord->current.culprit);
+        coord->current.culprit = NULL;
+    }
+}
+
 static bool fails_on_most_nodes(const struct coordinator *coord)
 {
     int working = 0, failed = 0;

@@ -116,7 +116,7 @@ struct coordinator {
         remember_until_ms;   /* a daemon keeps a run without members so long */
     int64_t any_heard_ms;    /* when we last heard any member */
     int64_t active_heard_ms; /* when we last heard any active member */
-    int64_t peer_error_deadline_ms;
+    int64_t failure_deadline_ms; /* when a failure's grace ends, or NEVER */
     int64_t growth_deadline_ms;
     bool has_newcomers;
 
@@ -193,6 +193,8 @@ void services_on_tick(struct coordinator *coord);
 void services_on_signal(struct coordinator *coord);
 void services_on_member_removed(struct coordinator *coord,
                                 const struct member_record *member);
+bool services_delay_success(struct coordinator *coord);
+void services_explain_failure(struct coordinator *coord);
 void services_on_attempt_over(struct coordinator *coord);
 void services_on_query(struct coordinator *coord, const struct query *query,
                        struct run_status *status);
@@ -238,6 +240,7 @@ int nodes_needed(const struct coordinator *coord);
 void nodes_select(struct coordinator *coord);
 
 /* exclusion.c */
+void exclusion_count_failed_ranks(struct coordinator *coord);
 void exclusion_count_failure(struct coordinator *coord);
 void exclusion_mark_unfit(struct coordinator *coord, struct roster_node *node);
 

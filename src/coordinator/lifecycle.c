@@ -19,7 +19,7 @@ static void init(struct coordinator *coord, struct coordinator_effects effects)
         .remember_until_ms = LONG_AGO_MS,
         .joining = {.last_call_deadline_ms = NEVER,
                     .reminder_deadline_ms = NEVER},
-        .peer_error_deadline_ms = NEVER,
+        .failure_deadline_ms = NEVER,
         .growth_deadline_ms = NEVER,
         .wait_for_nodes_deadline_ms = NEVER,
         .force_quit_deadline_ms = NEVER,

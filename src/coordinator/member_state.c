@@ -26,12 +26,19 @@ static void handle_workers(struct coordinator *coord,
     member->stopped_workers = state->stopped_workers;
     if (failure.kind != CAUSE_NONE) {
         failure.at_ms = coord->now_ms - failure.age_ms;
-        member->node->has_failed |= failure.blame == BLAME_ROOT_CAUSE;
+        member->error_id = cause_error_id(&failure);
+        member->failed_ranks =
+            MIN(failure.failed_ranks, member->joined.join.workers);
+        member->node->has_failed |= failure.blame == BLAME_ROOT_CAUSE &&
+                                    !cause_may_have_waited(&failure);
         if (failure.node_is_unfit && coord->policy.tolerates_node_loss) {
             failure.final = false;
             exclusion_mark_unfit(coord, member->node);
         }
-        coordinator_record_cause(coord, &failure, member->node->key);
+        coordinator_record_cause(coord, &failure,
+                                 failure.in_collective == ENDED_WHILE_WAITING
+                                     ? NULL
+                                     : member->node->key);
         coordinator_fail_attempt(coord, &failure);
     }
     /*

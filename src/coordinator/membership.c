@@ -63,6 +63,7 @@ void membership_forget_attempt(struct coordinator *coord)
         member->prepared = member->workers_exited = member->all_processes_gone =
             false;
         member->stopped_workers = 0;
+        member->error_id = 0;
         member->node->has_failed = false;
     }
 }

@@ -38,7 +38,7 @@ void phase_enter(struct coordinator *coord, enum phase phase,
     if (coord->effects.trace)
         coord->effects.trace(coord->phase, phase, reason, coord->effects.arg);
     coord->phase = phase;
-    coord->peer_error_deadline_ms = NEVER;
+    coord->failure_deadline_ms = NEVER;
     coord->growth_deadline_ms = NEVER;
     coord->wait_for_nodes_deadline_ms = NEVER;
     send_run_state_to_all(coord);
@@ -76,23 +76,57 @@ void coordinator_revise_cause(struct coordinator *coord,
     coordinator_record_cause(coord, cause, node_key);
 }
 
+void coordinator_explain_cause(struct coordinator *coord,
+                               const struct cause *cause, const char *node_key)
+{
+    struct cause earlier = coord->current.cause;
+
+    /* The new cause may borrow strings from the one that it replaces. */
+    coord->current.cause = (struct cause){0};
+    coordinator_record_cause(coord, cause, node_key);
+    cause_clear(&earlier);
+}
+
 /*
  * When one rank crashes, its peers often fail first, with errors about closed
  * connections. If we stopped the attempt for such an error, our SIGTERM would
- * hide how the first rank ended. So a peer error starts a short wait instead.
+ * hide how the first rank ended. timing.h gives the reasons for the other
+ * waits.
  */
+static int64_t stop_time_ms(const struct coordinator *coord,
+                            const struct cause *cause)
+{
+    const struct attempt_state *current = &coord->current;
+    int64_t longest_ms = cause_longest_grace_ms(cause);
+
+    if (!cause_error_id(cause))
+        return coord->now_ms + longest_ms;
+    if (current->made_progress || coord->policy.independent_workers)
+        return coord->now_ms;
+
+    int64_t lag_ms = (cause->at_ms - current->started_ms) / 2;
+    return cause->at_ms +
+           MIN(MAX(lag_ms, START_ERROR_GRACE_MIN_MS), longest_ms);
+}
+
 void coordinator_fail_attempt(struct coordinator *coord,
                               const struct cause *cause)
 {
+    int64_t stop_ms = stop_time_ms(coord, cause);
+
     coordinator_record_cause(coord, cause, NULL);
-    if (cause->blame != BLAME_PEER_ERROR) {
+    if (stop_ms <= coord->now_ms) {
         char *headline = cause_headline(cause);
 
         coordinator_stop_attempt(coord, headline);
         free(headline);
-    } else if (coord->phase != PHASE_STOPPING &&
-               coord->peer_error_deadline_ms == NEVER) {
-        coord->peer_error_deadline_ms = coord->now_ms + PEER_ERROR_GRACE_MS;
-        coordinator_wake_at(coord, coord->peer_error_deadline_ms);
+    } else if (coord->phase != PHASE_STOPPING) {
+        /* The errors of a waiting rank's peers must not cut its grace short. */
+        if (!cause_may_have_waited(&coord->current.cause) ||
+            coord->failure_deadline_ms == NEVER)
+            coord->failure_deadline_ms =
+                MIN(coord->failure_deadline_ms, stop_ms);
+        /* The services look at the cause in their next tick. */
+        coordinator_wake_at(coord, coord->now_ms);
     }
 }

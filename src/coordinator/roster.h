@@ -70,6 +70,8 @@ struct member_record {
     bool prepared; /* it has answered that it can start the attempt */
     bool workers_exited, all_processes_gone;
     int stopped_workers;
+    unsigned error_id; /* of its failure: see cause_error_id */
+    int failed_ranks;  /* that have raised that error */
 
     /* Its end. */
     int leaving_signal; /* the signal on which it is leaving, or 0 */

@@ -39,6 +39,16 @@ struct coordinator_service {
     /* The member is lost or has left. Drop every pointer into its record. */
     void (*on_member_removed)(void *state, const struct member_record *member);
     /*
+     * Every worker has exited 0, and the verdict waits while this returns true.
+     * The service must limit that time, and ask for a tick at its end.
+     */
+    bool (*delays_success)(void *state);
+    /*
+     * Every worker has stopped, so no better cause will be reported. This may
+     * call coordinator_explain_cause, and may be called more than once.
+     */
+    void (*explain_failure)(void *state);
+    /*
      * The next attempt or destroy follows, so reset what you keep of this one.
      */
     void (*on_attempt_over)(void *state);
@@ -68,6 +78,9 @@ const struct roster *coordinator_roster(const struct coordinator *coord);
 int64_t coordinator_now_ms(const struct coordinator *coord);
 int coordinator_attempt(const struct coordinator *coord);
 int coordinator_active_members(const struct coordinator *coord);
+
+/* How many of those have no worker left. */
+int coordinator_exited_members(const struct coordinator *coord);
 
 /* Whether workers may be running: the phase is running or stopping. */
 bool coordinator_has_workers(const struct coordinator *coord);
@@ -102,6 +115,13 @@ void coordinator_record_cause(struct coordinator *coord,
 /* The same, but it first forgets a recorded cause of the same kind. */
 void coordinator_revise_cause(struct coordinator *coord,
                               const struct cause *cause, const char *node_key);
+
+/* The best cause so far. Its kind is CAUSE_NONE while nothing has failed. */
+const struct cause *coordinator_cause(const struct coordinator *coord);
+
+/* Puts a cause in the place of the recorded one, which was its consequence. */
+void coordinator_explain_cause(struct coordinator *coord,
+                               const struct cause *cause, const char *node_key);
 
 /* A worker has made a training step, so a restart need not wait. */
 void coordinator_note_progress(struct coordinator *coord);

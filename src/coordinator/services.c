@@ -61,6 +61,21 @@ void services_on_member_removed(struct coordinator *coord,
         services[i]->on_member_removed(coord->service_states[i], member);
 }
 
+bool services_delay_success(struct coordinator *coord)
+{
+    bool delayed = false;
+
+    EACH_SERVICE_WITH (delays_success)
+        delayed |= services[i]->delays_success(coord->service_states[i]);
+    return delayed;
+}
+
+void services_explain_failure(struct coordinator *coord)
+{
+    EACH_SERVICE_WITH (explain_failure)
+        services[i]->explain_failure(coord->service_states[i]);
+}
+
 void services_on_attempt_over(struct coordinator *coord)
 {
     EACH_SERVICE_WITH (on_attempt_over)

@@ -104,6 +104,11 @@ const struct roster *coordinator_roster(const struct coordinator *coord)
     return &coord->roster;
 }
 
+const struct cause *coordinator_cause(const struct coordinator *coord)
+{
+    return &coord->current.cause;
+}
+
 int64_t coordinator_now_ms(const struct coordinator *coord)
 {
     return coord->now_ms;
@@ -117,6 +122,11 @@ int coordinator_attempt(const struct coordinator *coord)
 int coordinator_active_members(const struct coordinator *coord)
 {
     return coord->active_members;
+}
+
+int coordinator_exited_members(const struct coordinator *coord)
+{
+    return coord->current.exited_members;
 }
 
 bool coordinator_may_be_stale(struct coordinator *coord)

@@ -40,7 +40,7 @@ struct member *member_create(const struct join *join,
         member->link.heartbeat_deadline_ms = now_ms;
     member->link.backoff_until_ms = now_ms;
     member->join_deadline_ms = now_ms + join->join_timeout_ms;
-    member->peer_error_deadline_ms = member->force_quit_deadline_ms = NEVER;
+    member->failure_deadline_ms = member->force_quit_deadline_ms = NEVER;
     member->ready_retry_ms = member->delayed_stop_ms = NEVER;
     return member;
 }
@@ -111,7 +111,7 @@ void member_send_state(struct member *member)
 static void stop_workers(struct member *member, int signal,
                          enum stop_reason reason, const struct cause *cause)
 {
-    member->peer_error_deadline_ms = member->delayed_stop_ms = NEVER;
+    member->failure_deadline_ms = member->delayed_stop_ms = NEVER;
     if (member->state.stopping || member->state.all_processes_gone)
         return;
     member->state.stopping = true;
@@ -417,7 +417,13 @@ void member_receive(struct member *member, const struct message *message,
 void member_worker_failed(struct member *member, const struct cause *failure,
                           int64_t now_ms)
 {
-    struct cause dated = *failure;
+    struct cause dated = *failure, *kept = &member->state.failure;
+    unsigned error_id = cause_error_id(failure);
+    /* Without the coordinator, nobody would make use of an exception's grace.
+     */
+    int64_t grace_ms = error_id && !member->link.connected
+                           ? 0
+                           : cause_longest_grace_ms(failure);
 
     member->now_ms = now_ms;
     /*
@@ -428,13 +434,17 @@ void member_worker_failed(struct member *member, const struct cause *failure,
         failure->blame == BLAME_STOPPED_BY_US && failure->signal == SIGKILL)
         link_expire_lease(member);
     dated.at_ms = now_ms - failure->age_ms;
-    if (!cause_keep_better(&member->state.failure, &dated))
+    dated.failed_ranks = 1;
+    if (error_id && error_id == cause_error_id(kept))
+        dated.failed_ranks = ++kept->failed_ranks;
+    if (!cause_keep_better(kept, &dated))
         return;
-    if (failure->blame != BLAME_PEER_ERROR)
+    if (grace_ms == 0)
         stop_workers(member, SIGTERM, STOP_FAILURE, failure);
-    else if (!member->state.stopping && member->peer_error_deadline_ms == NEVER)
-        member->peer_error_deadline_ms =
-            now_ms + PEER_ERROR_GRACE_MS + COORDINATOR_HEAD_START_MS;
+    else if (!member->state.stopping)
+        member->failure_deadline_ms =
+            MIN(member->failure_deadline_ms,
+                now_ms + grace_ms + COORDINATOR_HEAD_START_MS);
     member_send_state(member);
 }
 
@@ -476,7 +486,7 @@ void member_tick(struct member *member, int64_t now_ms)
     member->now_ms = now_ms;
     if (member->state.finished)
         return;
-    if (now_ms >= member->peer_error_deadline_ms)
+    if (now_ms >= member->failure_deadline_ms)
         stop_workers(member, SIGTERM, STOP_FAILURE, &member->state.failure);
     if (now_ms >= member->delayed_stop_ms)
         stop_for_run(member);
@@ -492,5 +502,5 @@ int64_t member_deadline(const struct member *member)
 
     int64_t deadline_ms = MIN(link_deadline(member), member->ready_retry_ms);
     deadline_ms = MIN(deadline_ms, member->delayed_stop_ms);
-    return MIN(deadline_ms, member->peer_error_deadline_ms);
+    return MIN(deadline_ms, member->failure_deadline_ms);
 }

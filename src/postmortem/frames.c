@@ -78,3 +78,39 @@ void frames_scan(struct blamed_frame *blame, const char *text,
     }
     strv_clear(&rows);
 }
+
+bool frames_is_c10d_call(const char *file)
+{
+    return strstr(file, "/torch/distributed/distributed_c10d.py") ||
+           strstr(file, "/torch/distributed/utils.py");
+}
+
+const char *frames_name_wait(const struct python_frame *innermost)
+{
+    const char *file = innermost->file, *name = innermost->function;
+
+    if (strstr(file, "/_rankrun_probe/"))
+        return streq(name, "wait")            ? "Work.wait"
+               : streq(name, "wait_at_store") ? "the store"
+                                              : NULL;
+    if (strstr(file, "/torch/autograd/"))
+        return strstr(name, "backward") ? "backward" : NULL;
+    if (strstr(file, "/torch/nn/parallel/distributed.py"))
+        return "DDP";
+    return strstr(file, "/torch/distributed/") ? name : NULL;
+}
+
+bool frames_stack_waits_for_ranks(const char *text)
+{
+    struct python_frame frame = {0};
+    struct strv rows = {0};
+
+    strv_split(&rows, text, "\n");
+    for (size_t i = 0; i < rows.count; i++)
+        if (frames_split_row(rows.items[i], &frame))
+            break;
+
+    bool waits = frame.function && frames_name_wait(&frame);
+    strv_clear(&rows);
+    return waits;
+}

@@ -33,6 +33,18 @@ bool frames_split_row(char *row, struct python_frame *frame);
 
 bool frames_is_user_code(const char *file);
 
+/* Whether this is a file from which PyTorch calls a backend or the store. */
+bool frames_is_c10d_call(const char *file);
+
+/*
+ * If a thread whose innermost frame is this one waits for other ranks, returns
+ * a name for that wait. Otherwise returns NULL.
+ */
+const char *frames_name_wait(const struct python_frame *innermost);
+
+/* Applies that to a stack as faulthandler prints it. */
+bool frames_stack_waits_for_ranks(const char *text);
+
 /* Makes this frame the blamed one, if it is a better choice. */
 void frames_update(struct blamed_frame *blame, const char *file, int line,
                    enum frame_order order);

@@ -36,6 +36,9 @@ static const char *const symptoms[] = {
     NULL,
 };
 
+static const char *const timeouts[] = {"timed out", "wait timeout",
+                                       "socket timeout", NULL};
+
 /* Before PyTorch 2.1, the store's client says no more than this. */
 static const char *const bare_store_errors[] = {
     "RuntimeError: Connection reset by peer",
@@ -57,4 +60,15 @@ bool peer_errors_match(const char *message)
         if (streq(message, *bare))
             return true;
     return mentions_any(message, transports) && mentions_any(message, symptoms);
+}
+
+bool peer_errors_name_transport(const char *message)
+{
+    return mentions_any(message, transports);
+}
+
+bool peer_errors_is_timeout(const char *message)
+{
+    return mentions_any(message, transports) &&
+           mentions_any(message, timeouts) && !strcasestr(message, "connect");
 }

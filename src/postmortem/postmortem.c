@@ -22,6 +22,7 @@
 #define RECORD_MAX_BYTES ((size_t)16 << 20)
 #define TIMESTAMP_MAX_SECS (INT64_MAX / 1000)
 #define CUT_MARK "[...]"
+#define CRASHED_THREAD "Current thread "
 
 static bool continues_character(char byte)
 {
@@ -107,6 +108,10 @@ static void set_exception(struct postmortem *result, const char *message,
 {
     result->message = keep_start(message, POSTMORTEM_MESSAGE_MAX_BYTES);
     result->peer_error = peer_errors_match(message);
+    if (peer_errors_name_transport(message))
+        result->in_collective = peer_errors_is_timeout(message)
+                                    ? ENDED_WHILE_WAITING
+                                    : FAILED_IN_COLLECTIVE;
     if (traceback && *traceback)
         result->traceback = keep_end(traceback, POSTMORTEM_TRACEBACK_MAX_BYTES);
 }
@@ -130,8 +135,12 @@ static void read_frames(struct postmortem *result, json_t *frames)
         const char *file;
         int line;
 
-        if (json_unpack(frame, "[si]", &file, &line) == 0)
-            frames_update(&blame, file, line, INNERMOST_LAST);
+        if (json_unpack(frame, "[si]", &file, &line) != 0)
+            continue;
+        frames_update(&blame, file, line, INNERMOST_LAST);
+        if (i + 1 == json_array_size(frames) && frames_is_c10d_call(file))
+            result->in_collective =
+                MAX(result->in_collective, FAILED_IN_COLLECTIVE);
     }
     set_location(result, &blame);
 }
@@ -163,6 +172,7 @@ static bool read_exception(struct postmortem *result, const char *stem)
         read_frames(result, json_object_get(record, "frames"));
         if (any_is_peer_error(json_object_get(record, "causes")))
             result->peer_error = true;
+        result->is_caught = json_is_true(json_object_get(record, "caught"));
         if (raised_ms > 0)
             result->age_ms = MAX(clock_now_ms() - raised_ms, 0);
     }
@@ -213,17 +223,30 @@ static bool read_error_file(struct postmortem *result, const char *path)
 }
 
 /*
- * Returns the stack of the thread that crashed, or the whole dump if no Python
- * thread received the signal.
+ * Returns the stack of the thread that crashed. If that is not one of Python's,
+ * it returns the main thread's, which faulthandler lists last.
  */
-static char *isolate_crashed_thread(char *dump)
+static char *isolate_stack(char *dump)
 {
-    char *thread = strstr(dump, "Current thread ");
-    char *end = thread ? strstr(thread, "\n\n") : NULL;
+    char *thread = strstr(dump, CRASHED_THREAD);
 
+    if (!thread)
+        for (char *at = dump; (at = strstr(at, "\nThread 0x"));)
+            thread = ++at;
+
+    char *end = thread ? strstr(thread, "\n\n") : NULL;
     if (end)
         end[1] = '\0';
     return thread ? thread : dump;
+}
+
+static enum collective_failure classify_abort(const char *stack)
+{
+    bool waits = frames_stack_waits_for_ranks(stack);
+
+    if (str_skip_prefix(stack, CRASHED_THREAD))
+        return waits ? FAILED_IN_COLLECTIVE : NOT_IN_COLLECTIVE;
+    return waits ? ENDED_WHILE_WAITING : ABORTED_BY_THREAD;
 }
 
 static void read_crash(struct postmortem *result, const char *stem)
@@ -233,9 +256,12 @@ static void read_crash(struct postmortem *result, const char *stem)
     char *dump = load_text(path, NULL, &written_ms);
 
     if (dump && *dump) {
-        const char *stack = isolate_crashed_thread(dump);
+        bool is_abort = strstr(dump, "Fatal Python error: Aborted") != NULL;
+        const char *stack = isolate_stack(dump);
         struct blamed_frame blame = {0};
 
+        if (is_abort)
+            result->in_collective = classify_abort(stack);
         frames_scan(&blame, stack, INNERMOST_FIRST);
         set_location(result, &blame);
         result->traceback = keep_start(stack, POSTMORTEM_TRACEBACK_MAX_BYTES);

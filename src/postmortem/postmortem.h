@@ -9,13 +9,26 @@
 #define POSTMORTEM_MESSAGE_MAX_BYTES 2048
 #define POSTMORTEM_TRACEBACK_MAX_BYTES 16384
 
+/* What a failure says about the rank's collectives. */
+enum collective_failure {
+    NOT_IN_COLLECTIVE,
+    /* Another thread aborted it, as NCCL's watchdog does wherever Python is. */
+    ABORTED_BY_THREAD,
+    /* A collective or the store raised an error other than a timeout. */
+    FAILED_IN_COLLECTIVE,
+    /* A timeout or another thread ended its wait for other ranks. */
+    ENDED_WHILE_WAITING,
+};
+
 struct postmortem {
     char *message;   /* as in "ValueError: batch is empty" */
     char *file;      /* the innermost frame of the user's own code */
     int line;        /* 0 if unknown */
     char *traceback; /* of the exception, or the stack at a fatal signal */
     bool peer_error; /* the exception only says that a peer went away */
-    int64_t age_ms;  /* since the exception; 0 if unknown */
+    bool is_caught;  /* so Python may not have printed its traceback */
+    enum collective_failure in_collective;
+    int64_t age_ms; /* since the exception; 0 if unknown */
 };
 
 /*

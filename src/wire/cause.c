@@ -1,10 +1,13 @@
 #include "src/wire/cause.h"
 
 #include <stdlib.h>
+#include <string.h>
+#include <uthash.h>
 
 #include "src/util/exit_codes.h"
 #include "src/util/parse.h"
 #include "src/util/xalloc.h"
+#include "src/wire/timing.h"
 
 struct cause cause_of_run(enum cause_kind kind, const char *node,
                           const char *message, int64_t at_ms)
@@ -61,6 +64,50 @@ void cause_clear(struct cause *kept)
     *kept = (struct cause){0};
 }
 
+unsigned cause_error_id(const struct cause *cause)
+{
+    if (!cause->is_exception || !cause->message ||
+        cause->blame != BLAME_ROOT_CAUSE || cause_may_have_waited(cause))
+        return 0;
+
+    char *key =
+        xasprintf("%.*s %s:%d", (int)strcspn(cause->message, ":"),
+                  cause->message, cause->file ? cause->file : "", cause->line);
+    unsigned id;
+
+    HASH_VALUE(key, strlen(key), id);
+    free(key);
+    return id | 1;
+}
+
+bool cause_is_on_most_ranks(const struct cause *cause)
+{
+    return cause->message && cause->world_size > 1 &&
+           cause->failed_ranks > cause->world_size / 2;
+}
+
+bool cause_may_have_waited(const struct cause *cause)
+{
+    return cause->blame == BLAME_ROOT_CAUSE &&
+           (cause->in_collective == ENDED_WHILE_WAITING ||
+            cause->in_collective == ABORTED_BY_THREAD);
+}
+
+int64_t cause_longest_grace_ms(const struct cause *cause)
+{
+    if (cause->blame == BLAME_PEER_ERROR)
+        return PEER_ERROR_GRACE_MS;
+    if (cause_may_have_waited(cause))
+        return WATCHDOG_GRACE_MS;
+    return cause_error_id(cause) ? START_ERROR_GRACE_MAX_MS : 0;
+}
+
+bool cause_is_worker_exit(const struct cause *cause)
+{
+    return cause->rank != NO_RANK && cause->kind != CAUSE_HANG &&
+           cause->kind != CAUSE_MISMATCH;
+}
+
 const char *cause_kind_name(enum cause_kind kind)
 {
     static const char *const names[CAUSE_KIND_COUNT] = {
@@ -68,6 +115,7 @@ const char *cause_kind_name(enum cause_kind kind)
         [CAUSE_SIGNAL] = "signal",       [CAUSE_OOM] = "oom",
         [CAUSE_NODE_LOST] = "node_lost", [CAUSE_JOIN_TIMEOUT] = "join_timeout",
         [CAUSE_REFUSED] = "refused",     [CAUSE_HANG] = "hang",
+        [CAUSE_MISMATCH] = "mismatch",
     };
 
     return names[kind];
@@ -82,11 +130,30 @@ char *cause_ending(const struct cause *cause)
     return xasprintf("exit %d", cause->exit_code);
 }
 
+static char *describe_common_error(const struct cause *cause)
+{
+    char *ranks = cause->failed_ranks >= cause->world_size
+                      ? xstrdup("all")
+                      : xasprintf("%d of", cause->failed_ranks);
+    char *location = cause->file
+                         ? xasprintf(" at %s:%d", cause->file, cause->line)
+                         : xstrdup("");
+    char *headline =
+        xasprintf("%s %d ranks: %.*s%s", ranks, cause->world_size,
+                  (int)strcspn(cause->message, "\n"), cause->message, location);
+
+    free(location);
+    free(ranks);
+    return headline;
+}
+
 char *cause_headline(const struct cause *cause)
 {
-    if (cause->rank == NO_RANK || cause->kind == CAUSE_HANG)
+    if (!cause_is_worker_exit(cause))
         return xstrdup(cause->message ? cause->message
                                       : cause_kind_name(cause->kind));
+    if (cause_is_on_most_ranks(cause))
+        return describe_common_error(cause);
 
     char *ending = cause_ending(cause);
     char *headline = xasprintf(

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "src/postmortem/postmortem.h"
+
 /* These numbers go over the wire: add to the end only. */
 enum cause_kind {
     CAUSE_NONE,
@@ -15,6 +17,7 @@ enum cause_kind {
     CAUSE_JOIN_TIMEOUT,
     CAUSE_REFUSED,
     CAUSE_HANG,
+    CAUSE_MISMATCH,
     CAUSE_KIND_COUNT,
 };
 
@@ -51,6 +54,14 @@ struct cause {
     const char *file;
     int line;
     const char *traceback;
+    bool is_exception; /* the message is "Type: text" */
+    int in_collective; /* an enum collective_failure */
+    /*
+     * How many ranks have raised this same exception: in a member's state among
+     * its own, and from the coordinator among all world_size of them.
+     */
+    int failed_ranks;
+    int world_size;
 };
 
 /* Makes a cause that blames no rank and exits 125. It borrows the strings. */
@@ -66,6 +77,28 @@ struct cause cause_of_early_stop(const char *node, int signal, int64_t at_ms);
  */
 bool cause_keep_better(struct cause *kept, const struct cause *candidate);
 void cause_clear(struct cause *kept);
+
+/*
+ * Returns a number that is equal for exceptions of one type from one line, and
+ * 0 for a cause that is not a worker's own exception. The text is left out,
+ * since it often holds the rank.
+ */
+unsigned cause_error_id(const struct cause *cause);
+
+/* Whether more than half of the ranks have raised this exception. */
+bool cause_is_on_most_ranks(const struct cause *cause);
+
+/* Whether the rank may have failed only because it waited for another. */
+bool cause_may_have_waited(const struct cause *cause);
+
+/*
+ * How long the other workers may go on after this failure, at most, so that the
+ * coordinator can learn more about it. A stop would destroy the evidence.
+ */
+int64_t cause_longest_grace_ms(const struct cause *cause);
+
+/* Whether the cause's rank is one that has exited, and not one that hangs. */
+bool cause_is_worker_exit(const struct cause *cause);
 
 /* As in the report: exit, signal, node_lost and so on. */
 const char *cause_kind_name(enum cause_kind kind);

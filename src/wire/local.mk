@@ -9,6 +9,7 @@ libwire_a_SOURCES = \
 	src/wire/json_text.c src/wire/json_text.h \
 	src/wire/lists.h \
 	src/wire/message.c src/wire/message.h \
+	src/wire/record_message.c src/wire/record_message.h \
 	src/wire/safeguard_message.c src/wire/safeguard_message.h \
 	src/wire/shard_message.c src/wire/shard_message.h \
 	src/wire/shared_value_message.c src/wire/shared_value_message.h \

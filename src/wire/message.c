@@ -17,7 +17,9 @@ static const struct field cause_fields[] = {
     INT(rank, NO_RANK, INT_MAX), INT(local_rank, NO_RANK, INT_MAX), BOOL(final),
     BOOL(node_is_unfit),
     STRING(node), STRING(message), STRING(file), INT(line, INT_MIN, INT_MAX),
-    STRING(traceback), {0}};
+    STRING(traceback), BOOL(is_exception),
+    INT(in_collective, 0, ENDED_WHILE_WAITING), COUNT(failed_ranks),
+    COUNT(world_size), {0}};
 #undef OWNER
 
 #define OWNER gpu_share
@@ -211,6 +213,8 @@ static const struct {
     [MESSAGE_STORE_ANSWER] = {"store_answer", store_check_fields},
     [MESSAGE_VALUE_QUESTION] = {"value_question", shared_value_fields},
     [MESSAGE_VALUE_ANSWER] = {"value_answer", shared_value_fields},
+    [MESSAGE_RECORD_REPORT] = {"record_report", record_report_fields},
+    [MESSAGE_RECORD_QUESTION] = {"record_question", record_question_fields},
     [MESSAGE_SAFEGUARDS] = {"safeguards", safeguard_fields},
     [MESSAGE_QUERY] = {"query", query_fields},
     [MESSAGE_RUN_STATUS] = {"run_status", run_status_fields},

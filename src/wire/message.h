@@ -16,6 +16,7 @@
 #include "src/wire/cause.h"
 #include "src/wire/collective_message.h"
 #include "src/wire/lists.h"
+#include "src/wire/record_message.h"
 #include "src/wire/safeguard_message.h"
 #include "src/wire/shard_message.h"
 #include "src/wire/shared_value_message.h"
@@ -63,6 +64,8 @@ enum message_type {
     MESSAGE_PROGRESS,
     MESSAGE_STALL,
     MESSAGE_STACK,
+    MESSAGE_RECORD_REPORT,
+    MESSAGE_RECORD_QUESTION,
     MESSAGE_STORE_QUESTION,
     MESSAGE_STORE_ANSWER,
     MESSAGE_VALUE_QUESTION,
@@ -402,7 +405,7 @@ struct run_status {
     int64_t age_ms;
     const char *uid; /* of the run's owner, where a daemon knows it */
 
-    /* The highest training step of any rank. If it is 0, so are the others. */
+    /* The highest training step of any rank, and how the steps are going. */
     int64_t step;
     int64_t step_us;
     int64_t quiet_ms;
@@ -445,6 +448,8 @@ struct message {
         struct progress_report progress;
         struct stall_event stall;
         struct stack stack;
+        struct record_report record_report;
+        struct record_question record_question;
         struct store_check store_check;
         struct shared_value_message shared_value;
         struct safeguard_report safeguards;

@@ -18,7 +18,7 @@ const struct field rank_status_fields[] = {
 const struct field progress_fields[] = {
     COUNT(attempt), COUNT(round), BOOL(expected), INT64(quiet_ms, 0),
     INT64(step_us, 0), INT64S(steps), STRUCTS(windows, step_window_fields),
-    INT64(warn_ms, 0),
+    BOOL(only_waits), INT64(waited_ms, 0), INT64(warn_ms, 0),
     INT64(timeout_ms, 0), BOOL(replaces), BOOL(ignores_stragglers),
     INT64(checkpoint_ms, 0), {0}};
 #undef OWNER
@@ -27,14 +27,20 @@ const struct field progress_fields[] = {
 const struct field stall_fields[] = {
     COUNT(kind), COUNT(attempt), COUNT(round), INT(rank, NO_RANK, INT_MAX),
     STRING(node), INT64(quiet_ms, 0), COUNT(slowdown_percent), STRING(text),
-    BOOL(may_signal), {0}};
+    BOOL(may_signal), BOOL(follows_failure), {0}};
+#undef OWNER
+
+#define OWNER last_collective
+static const struct field last_collective_fields[] = {
+    REQUIRED_STRING(rank_ranges), REQUIRED_STRING(text), {0}};
 #undef OWNER
 
 #define OWNER stack
 const struct field stack_fields[] = {
     COUNT(attempt), COUNT(round), COUNT(state), INTS(ranks, 0, MAX_COUNT),
     STRING(place), STRING(frames), BOOL(spins), STRING(rank_ranges),
-    STRING(nodes), STRING(summary), BOOL(suspect), {0}};
+    STRING(nodes), STRING(summary), BOOL(suspect),
+    STRUCTS(collectives, last_collective_fields), {0}};
 #undef OWNER
 /* clang-format on */
 

@@ -25,6 +25,10 @@ struct progress_report {
     struct int64_list steps; /* how many each worker has made */
     struct step_window_list windows;
 
+    /* Before the first step: all of its workers only wait for other ranks. */
+    bool only_waits;
+    int64_t waited_ms;
+
     /* The member's options. */
     int64_t warn_ms, timeout_ms;
     bool replaces;           /* --stragglers replace */
@@ -42,6 +46,8 @@ enum stall_event_kind {
     /* A member sends these two, with a warning as the text. */
     STALL_NO_PROBE,
     STALL_NO_STEPS,
+    /* From the coordinator: some ranks' collectives differ from the others'. */
+    STALL_MISMATCH,
 };
 
 /* From the coordinator, unless the kind says otherwise. */
@@ -55,6 +61,7 @@ struct stall_event {
     int slowdown_percent; /* 130 for a rank that is 30% slower */
     const char *text;     /* lines for the user, or NULL */
     bool may_signal;      /* to get the stacks that are wanted */
+    bool follows_failure; /* they are wanted because a rank has failed */
 };
 
 enum stack_state {
@@ -66,12 +73,19 @@ enum stack_state {
     STACK_EXITED,
     /* A signal would get these two stacks, but none may be sent. */
     STACK_LOCKED,     /* the probe's thread cannot get the interpreter lock */
-    STACK_NO_MONITOR, /* the probe starts that thread at the first step */
+    STACK_NO_MONITOR, /* that thread starts with a process group or a step */
     STACK_STATE_COUNT,
 };
 
 /* A frame that is not in the user's own code is indented by this. */
 #define LIBRARY_FRAME_MARK " "
+
+/* Ranks whose last collective is the same. */
+struct last_collective {
+    const char *rank_ranges;
+    const char *text;
+};
+struct last_collective_list LIST_OF(struct last_collective);
 
 /* Ranks that have the same stack, among a member's ranks or the whole run's. */
 struct stack {
@@ -88,6 +102,7 @@ struct stack {
     const char *nodes;
     const char *summary;
     bool suspect;
+    struct last_collective_list collectives;
 };
 
 const char *stack_state_name(enum stack_state state);

@@ -21,4 +21,13 @@ static inline int64_t report_interval_ms(int members)
     return MAX(500, members / 4);
 }
 
+/* How often the coordinator compares the records of collectives. */
+static inline int64_t comparison_interval_ms(int members)
+{
+    return 2 * report_interval_ms(members);
+}
+
+/* A comparison goes on without a member that has not answered in this time. */
+#define RECORD_ANSWER_TIMEOUT_MS 2000
+
 #endif

@@ -27,6 +27,18 @@
 /* A rank that raised may close its sockets well before it exits. */
 #define PEER_ERROR_GRACE_MS 3000
 
+/*
+ * After an exception before the first step, the other ranks get time to reach
+ * the same line, which shows that the fault is the script's. They lag by more
+ * the longer the start has taken, so they get half of that, within these
+ * limits.
+ */
+#define START_ERROR_GRACE_MIN_MS 500
+#define START_ERROR_GRACE_MAX_MS 5000
+
+/* After a watchdog's abort, this is enough for two rounds of stacks. */
+#define WATCHDOG_GRACE_MS 12000
+
 /* After a second Ctrl-C, the verdict comes within this time. */
 #define FORCE_QUIT_TIMEOUT_MS 2000
 

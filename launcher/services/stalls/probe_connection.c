@@ -28,7 +28,10 @@ enum {
     STACK_ENDS = 1,
     BUSY,
     MONITOR_STARTED,
-    EXITING
+    EXITING,
+    ONLY_WAITED,
+    MOVED,
+    FAILED
 };
 
 static void probe_connection_destroy(struct probe_connection *probe)
@@ -52,6 +55,12 @@ static void handle_marks(struct probe_connection *probe, char *bytes,
             probe->has_monitor = true;
         else if (bytes[i] == EXITING)
             probe->exiting = true;
+        else if (bytes[i] == ONLY_WAITED)
+            probe->has_only_waited = true;
+        else if (bytes[i] == MOVED)
+            probe->has_moved = true;
+        else if (bytes[i] == FAILED)
+            probe->has_failed = true;
         else if (probe->asked && bytes[i] == STACK_ENDS)
             probe->complete = true;
         else if (probe->asked && !probe->complete)
@@ -113,9 +122,10 @@ void probe_connections_clear(struct probe_connections *all)
         probe_connection_destroy(probe);
 }
 
-static void send_request(const struct probe_connection *probe,
-                         const char *question, size_t length)
+static void send_request(struct probe_connection *probe, const char *question,
+                         size_t length)
 {
+    probe->has_only_waited = false;
     send(event_get_fd(probe->readable), question, length, MSG_NOSIGNAL);
 }
 
@@ -152,6 +162,17 @@ bool probe_connections_ask_if_busy(const struct probe_connections *all)
             busy |= has_computed(probe);
     }
     return busy;
+}
+
+bool probe_connections_take_only_waited(const struct probe_connections *all,
+                                        int worker)
+{
+    struct probe_connection *probe = probe_connections_find(all, worker);
+    bool only_waited = probe && probe->has_only_waited && !probe->has_moved;
+
+    if (probe)
+        probe->has_moved = false;
+    return only_waited;
 }
 
 struct probe_connection *

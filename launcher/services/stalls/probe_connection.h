@@ -1,7 +1,7 @@
 /*
  * A connection from the probe in a Python process, through which we ask for its
- * stack. The other end is stack_dump.py and, once the process trains, the
- * monitor thread of activity_monitor.py.
+ * stack. The other end is stack_dump.py and, once the process has a process
+ * group or trains, the monitor thread of activity_monitor.py.
  */
 #ifndef RANKRUN_LAUNCHER_STALLS_PROBE_CONNECTION_H
 #define RANKRUN_LAUNCHER_STALLS_PROBE_CONNECTION_H
@@ -32,8 +32,16 @@ struct probe_connection {
     bool has_monitor;
     struct event *readable;
 
-    bool exiting; /* its monitor is silent, so we watch its CPU time */
+    bool exiting;    /* its monitor is silent, so we watch its CPU time */
+    bool has_failed; /* it is exiting with an exception or an error code */
     int64_t cpu_ms, cpu_read_ms;
+
+    /*
+     * Before its first step, the monitor answers each question with whether the
+     * process has only waited for other ranks since the one before.
+     */
+    bool has_only_waited; /* the last question has got that answer */
+    bool has_moved;       /* some question has got the other */
 
     /* These describe the answer to the last request for a stack. */
     char *dump; /* or NULL */
@@ -53,6 +61,13 @@ void probe_connections_clear(struct probe_connections *all);
  * busy, soon after. Returns whether a process that is exiting is busy.
  */
 bool probe_connections_ask_if_busy(const struct probe_connections *all);
+
+/*
+ * Whether a worker has done nothing but wait for other ranks since the last
+ * call, and has answered the last question.
+ */
+bool probe_connections_take_only_waited(const struct probe_connections *all,
+                                        int worker);
 
 /* Returns the process that does a worker's training, or NULL. */
 struct probe_connection *

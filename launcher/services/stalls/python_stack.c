@@ -4,11 +4,14 @@
 #include <string.h>
 
 #include "src/postmortem/frames.h"
+#include "src/postmortem/peer_errors.h"
 #include "src/util/str.h"
 #include "src/util/strv.h"
 #include "src/util/xalloc.h"
 #include "src/wire/stall_message.h"
 
+/* The monitor adds a row that starts so, with the thread's exception. */
+#define HANDLING "Handling "
 #define MAX_FRAMES 100
 #define FRAMES_MAX_BYTES (16 << 10)
 
@@ -18,21 +21,20 @@ static bool is_in(const struct python_frame *frame, const char *path)
 }
 
 /*
- * Returns the public call in which the innermost frame waits for other ranks,
- * or NULL.
+ * Returns the public call in which a stack waits for other ranks, or NULL. The
+ * innermost frame may be one of the probe's, which `frames` leaves out.
  */
-static const char *find_collective(const struct python_frame *frames,
+static const char *find_collective(const struct python_frame *innermost,
+                                   const struct python_frame *frames,
                                    size_t count)
 {
-    const char *name = frames->function;
+    const char *name = frames_name_wait(frames);
 
-    if (is_in(frames, "/torch/autograd/"))
-        return strstr(name, "backward") ? "backward" : NULL;
-    if (is_in(frames, "/torch/nn/parallel/distributed.py"))
-        return "DDP";
-    if (!is_in(frames, "/torch/distributed/"))
-        return NULL;
-    for (size_t i = 0; i < count && is_in(&frames[i], "/torch/"); i++)
+    if (!name)
+        return frames_name_wait(innermost);
+    for (size_t i = 0; i < count && is_in(frames, "/torch/distributed/") &&
+                       is_in(&frames[i], "/torch/");
+         i++)
         if (is_in(&frames[i], "/distributed_c10d.py"))
             name = frames[i].function;
     return name;
@@ -61,21 +63,31 @@ static char *list_frames(const struct python_frame *frames, size_t count)
     return strbuf_close(&list);
 }
 
-static struct python_stack describe(const struct python_frame *frames,
-                                    size_t count, bool in_timed_wait)
+/* A rank that cleans up after a collective's error has only been waiting. */
+static void add_exception(struct python_stack *stack, const char *exception)
 {
-    const char *collective = find_collective(frames, count);
+    char *place = stack->summary;
+
+    stack->summary = xasprintf("%s, while it handles %.200s", place, exception);
+    stack->waits_for_ranks |= peer_errors_name_transport(exception);
+    free(place);
+}
+
+static struct python_stack describe(const struct python_frame *innermost,
+                                    const struct python_frame *frames,
+                                    size_t count)
+{
+    const char *collective = find_collective(innermost, frames, count);
     struct python_stack stack = {
         .summary = describe_own_frame(frames, count),
         .frames = list_frames(frames, count),
-        .waits_for_ranks = collective || in_timed_wait,
+        .waits_for_ranks = collective != NULL,
     };
 
     if (stack.waits_for_ranks) {
         char *caller = stack.summary;
 
-        stack.summary = xasprintf(
-            "%.200s, from %s", collective ? collective : "Work.wait", caller);
+        stack.summary = xasprintf("%.200s, from %s", collective, caller);
         free(caller);
     }
     for (size_t i = 1; i < count; i++)
@@ -86,10 +98,9 @@ static struct python_stack describe(const struct python_frame *frames,
 
 struct python_stack python_stack_read(const char *dump)
 {
-    struct python_frame frames[MAX_FRAMES];
+    struct python_frame frames[MAX_FRAMES], innermost = {0};
     struct strv rows = {0};
     size_t count = 0;
-    bool in_timed_wait = false;
 
     strv_split(&rows, dump, "\n");
     for (size_t i = 0; i < rows.count && count < MAX_FRAMES; i++) {
@@ -100,15 +111,16 @@ struct python_stack python_stack_read(const char *dump)
             break;
         if (!frames_split_row(rows.items[i], frame) || !frame->function)
             continue;
-        if (!is_in(frame, "/_rankrun_probe/"))
-            count++;
-        else if (count == 0)
-            in_timed_wait = streq(frame->function, "wait");
+        if (!innermost.file)
+            innermost = *frame;
+        count += !is_in(frame, "/_rankrun_probe/");
     }
 
-    struct python_stack stack = count > 0
-                                    ? describe(frames, count, in_timed_wait)
-                                    : (struct python_stack){0};
+    struct python_stack stack = count > 0 ? describe(&innermost, frames, count)
+                                          : (struct python_stack){0};
+    for (size_t i = 0; i < rows.count && stack.summary; i++)
+        if (str_skip_prefix(rows.items[i], HANDLING))
+            add_exception(&stack, rows.items[i] + strlen(HANDLING));
     strv_clear(&rows);
     return stack;
 }

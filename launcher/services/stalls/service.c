@@ -1,12 +1,14 @@
 /*
- * The launcher's half of finding hangs and stragglers. It counts the workers'
- * steps, reports them to the coordinator, and collects stacks when that asks.
+ * The launcher's half of finding hangs, stragglers and ranks that are out of
+ * step. It reports the workers' steps and collectives to the coordinator, and
+ * collects stacks when that asks.
  * It judges nothing itself, since only the coordinator sees all ranks.
  */
 #include <event2/event.h>
 #include <stdlib.h>
 
 #include "launcher/services/service.h"
+#include "launcher/services/stalls/record_reporter.h"
 #include "launcher/services/stalls/stack_collector.h"
 #include "launcher/services/stalls/step_counts.h"
 #include "src/util/clock.h"
@@ -17,6 +19,8 @@
 
 /* _rankrun_probe/__init__.py reads this, and expects none, cpu or all. */
 #define TIMING_VARIABLE "RANKRUN_PROBE_TIMING"
+/* This one has the value of --collectives. */
+#define COLLECTIVES_VARIABLE "RANKRUN_PROBE_COLLECTIVES"
 #define POLLS_PER_LIMIT 8
 #define POLL_INTERVAL_MIN_MS 50
 #define POLL_INTERVAL_MAX_MS 5000
@@ -28,12 +32,15 @@ struct stall_monitor {
     struct step_counts *counts;
     struct probe_connections connections;
     struct stack_collector *collector;
+    struct record_reporter *records;
     pid_t *pids;
     struct api_client **step_reporters; /* by worker; may be NULL */
     int step_reporter_count;
     bool has_manual_progress; /* through rankctl progress or the library */
     bool report_pending;
     int64_t progress_ms, reported_ms, polled_ms;
+    bool only_waits;  /* as in progress_report */
+    int64_t moved_ms; /* when that was last found to be false */
 };
 
 /* A wrapper script may go on to something else once its Python has ended. */
@@ -58,6 +65,9 @@ static void send_progress(struct stall_monitor *monitor, int round)
         .step_us = step_counts_step_us(monitor->counts),
         .steps = step_counts_totals(monitor->counts),
         .windows = step_counts_pop_windows(monitor->counts),
+        .only_waits = monitor->only_waits,
+        .waited_ms =
+            monitor->only_waits ? monitor->reported_ms - monitor->moved_ms : 0,
         .warn_ms = plan_number(plan, OPT_HANG_WARN),
         .timeout_ms = plan_number(plan, OPT_HANG_TIMEOUT),
         .replaces = plan_number(plan, OPT_STRAGGLERS) == STRAGGLERS_REPLACE,
@@ -67,6 +77,42 @@ static void send_progress(struct stall_monitor *monitor, int round)
     };
     service_send(monitor->context, &(struct message){.type = MESSAGE_PROGRESS,
                                                      .progress = progress});
+}
+
+/* Reads the answers to the last poll. A worker that has exited cannot move. */
+static void check_for_deadlock(struct stall_monitor *monitor)
+{
+    int running = 0, waiting = 0;
+
+    for (int i = 0; i < monitor->plan->workers; i++) {
+        if (monitor->pids[i] == WORKER_GONE)
+            continue;
+        running++;
+        waiting += probe_connections_take_only_waited(&monitor->connections, i);
+    }
+
+    bool all_wait =
+        waiting > 0 && waiting == running && !expects_progress(monitor);
+    monitor->report_pending |= all_wait != monitor->only_waits;
+    monitor->only_waits = all_wait;
+    if (!all_wait)
+        monitor->moved_ms = suspend_clock_read(&monitor->clock);
+}
+
+/*
+ * A round of stacks asks the monitors too, and needs their answers to stand
+ * until it ends.
+ */
+static void poll_probes(struct stall_monitor *monitor)
+{
+    if (stack_collector_is_busy(monitor->collector) &&
+        !expects_progress(monitor))
+        return;
+    check_for_deadlock(monitor);
+    if (probe_connections_ask_if_busy(&monitor->connections)) {
+        monitor->progress_ms = monitor->polled_ms;
+        monitor->report_pending = true;
+    }
 }
 
 static int64_t poll_deadline_ms(const struct stall_monitor *monitor)
@@ -99,10 +145,7 @@ static void run_due_work(struct stall_monitor *monitor)
         send_progress(monitor, 0);
     if (now_ms >= poll_deadline_ms(monitor)) {
         monitor->polled_ms = now_ms;
-        if (probe_connections_ask_if_busy(&monitor->connections)) {
-            monitor->progress_ms = now_ms;
-            monitor->report_pending = true;
-        }
+        poll_probes(monitor);
     }
 
     int64_t deadline_ms = poll_deadline_ms(monitor);
@@ -126,8 +169,12 @@ static void note_progress(void *arg)
     run_due_work(monitor);
 }
 
-static void stacks_collected_cb(int round, void *monitor)
+static void stacks_collected_cb(int round, void *arg)
 {
+    struct stall_monitor *monitor = arg;
+
+    check_for_deadlock(monitor);
+    record_reporter_flush(monitor->records);
     send_progress(monitor, round);
 }
 
@@ -140,6 +187,7 @@ static void *create(const struct service_context *context)
     monitor->plan = context->node->plan;
     suspend_clock_init(&monitor->clock, context->base, timer_cb, monitor);
     monitor->progress_ms = suspend_clock_read(&monitor->clock);
+    monitor->records = record_reporter_create(context);
     monitor->counts = step_counts_create(workers);
     monitor->pids = xcalloc(workers + 1, sizeof(pid_t));
     monitor->step_reporters = xcalloc(workers + 1, sizeof(struct api_client *));
@@ -157,6 +205,7 @@ static void destroy(void *state)
     struct stall_monitor *monitor = state;
 
     stack_collector_destroy(monitor->collector);
+    record_reporter_destroy(monitor->records);
     probe_connections_clear(&monitor->connections);
     step_counts_destroy(monitor->counts);
     suspend_clock_clear(&monitor->clock);
@@ -168,10 +217,15 @@ static void destroy(void *state)
 /* On a GPU, timing has to be asked for: see docs/stalls.md. */
 static void amend_worker(void *state, int worker, struct spawn *spawn)
 {
+    static const char *const modes[] = {[COLLECTIVES_OFF] = "off",
+                                        [COLLECTIVES_AUTO] = "auto",
+                                        [COLLECTIVES_LIVE] = "live"};
     const struct plan *plan = ((struct stall_monitor *)state)->plan;
 
     if (plan_on(plan, OPT_NO_PROBE) || plan_has_independent_workers(plan))
         return;
+    env_set(&spawn->env, COLLECTIVES_VARIABLE, "%s",
+            modes[plan_number(plan, OPT_COLLECTIVES)]);
     env_set(&spawn->env, TIMING_VARIABLE, "%s",
             plan_number(plan, OPT_STRAGGLERS) == STRAGGLERS_OFF       ? "none"
             : plan->settings[OPT_STRAGGLERS].origin != ORIGIN_DEFAULT ? "all"
@@ -184,7 +238,7 @@ static void on_worker_started(void *state, int worker, pid_t pid)
 }
 
 /*
- * Reports at once, since the last steps must be format_target before the run is
+ * Reports at once, since the last steps must be known before the run is
  * over.
  */
 static void on_worker_exited(void *state, int worker, int status)
@@ -192,6 +246,9 @@ static void on_worker_exited(void *state, int worker, int status)
     struct stall_monitor *monitor = state;
 
     monitor->pids[worker] = WORKER_GONE;
+    record_reporter_on_worker_exited(monitor->records, worker, status);
+    if (monitor->only_waits)
+        check_for_deadlock(monitor);
     if (monitor->report_pending)
         send_progress(monitor, 0);
 }
@@ -249,6 +306,22 @@ static void handle_stack_offer(void *state, const struct api_call *call)
     probe_connections_add(&((struct stall_monitor *)state)->connections, call);
 }
 
+static void handle_record_request(void *state, const struct api_call *call)
+{
+    record_reporter_add(((struct stall_monitor *)state)->records, call);
+}
+
+static void on_stop(void *state)
+{
+    record_reporter_on_stop(((struct stall_monitor *)state)->records);
+}
+
+static bool delays_close(void *state)
+{
+    return record_reporter_delays_close(
+        ((struct stall_monitor *)state)->records);
+}
+
 static void on_hang_up(void *state, struct api_client *caller)
 {
     struct stall_monitor *monitor = state;
@@ -268,15 +341,24 @@ static void on_message(void *state, const struct message *message)
 {
     struct stall_monitor *monitor = state;
 
-    if (message->stall.kind == STALL_WANTS_STACKS &&
-        message->stall.attempt == monitor->context->run->attempt)
-        stack_collector_begin(monitor->collector, message->stall.round,
-                              message->stall.may_signal);
+    if (message->type == MESSAGE_RECORD_QUESTION)
+        record_reporter_answer(monitor->records, &message->record_question);
+    else if (message->stall.kind == STALL_WANTS_STACKS &&
+             message->stall.attempt == monitor->context->run->attempt)
+        stack_collector_begin(monitor->collector, &message->stall);
 }
 
-static void on_reconnect(void *monitor)
+static void on_disconnect(void *state)
 {
-    if (expects_progress(monitor))
+    record_reporter_on_disconnect(((struct stall_monitor *)state)->records);
+}
+
+static void on_reconnect(void *state)
+{
+    struct stall_monitor *monitor = state;
+
+    record_reporter_on_reconnect(monitor->records);
+    if (expects_progress(monitor) || monitor->only_waits)
         send_progress(monitor, 0);
 }
 
@@ -296,11 +378,13 @@ static const struct call_route calls[] = {
     {CALL_STEPS, handle_steps},
     {CALL_OFFER_STACKS, handle_stack_offer},
     {CALL_PROBE_OFF, handle_probe_off},
+    {CALL_COLLECTIVE_RECORD, handle_record_request},
     {0},
 };
 
 const struct service stalls_service = {
-    .messages = MESSAGE_BIT(MESSAGE_STALL),
+    .messages =
+        MESSAGE_BIT(MESSAGE_STALL) | MESSAGE_BIT(MESSAGE_RECORD_QUESTION),
     .calls = calls,
     .check = check,
     .create = create,
@@ -308,7 +392,10 @@ const struct service stalls_service = {
     .amend_worker = amend_worker,
     .on_worker_started = on_worker_started,
     .on_worker_exited = on_worker_exited,
+    .on_stop = on_stop,
+    .delays_close = delays_close,
     .on_hang_up = on_hang_up,
     .on_message = on_message,
+    .on_disconnect = on_disconnect,
     .on_reconnect = on_reconnect,
 };

@@ -24,7 +24,7 @@ struct stack_collector {
     void *arg;
     struct event *check;
     int round;
-    bool may_signal;
+    bool may_signal, follows_failure;
     int64_t began_ms;
 };
 
@@ -148,7 +148,10 @@ static struct rank_location locate(const struct stack_collector *collector,
     const char *own_call =
         worker_api_waits_in(collector->context->worker_api, worker);
 
-    if (collector->pids[worker] == WORKER_GONE)
+    /* One failure brings others, and a rank that is exiting from one is no
+     * suspect. */
+    if (collector->pids[worker] == WORKER_GONE ||
+        (collector->follows_failure && probe && probe->has_failed))
         return (struct rank_location){.state = STACK_EXITED};
 
     struct rank_location location =
@@ -252,8 +255,11 @@ static bool poll_probe(const struct stack_collector *collector,
         request_children_stacks(probe);
     if (probe->complete)
         return true;
+    /* Before its end mark, the monitor reads PyTorch's flight recorder. */
     if (probe->received_ms)
-        return now_ms - probe->received_ms >= DUMP_PAUSE_MS;
+        return !str_skip_prefix(probe_connection_dump(probe),
+                                MONITOR_HEADING) &&
+               now_ms - probe->received_ms >= DUMP_PAUSE_MS;
     if (!collector->may_signal)
         return !probe->has_monitor;
     if (!probe->signalled &&
@@ -281,12 +287,18 @@ static void check_cb(evutil_socket_t fd, short events, void *arg)
         timer_start(collector->check, CHECK_INTERVAL_MS);
 }
 
-void stack_collector_begin(struct stack_collector *collector, int round,
-                           bool may_signal)
+bool stack_collector_is_busy(const struct stack_collector *collector)
 {
-    collector->round = round;
-    collector->may_signal = may_signal;
-    if (evtimer_pending(collector->check, NULL))
+    return evtimer_pending(collector->check, NULL);
+}
+
+void stack_collector_begin(struct stack_collector *collector,
+                           const struct stall_event *request)
+{
+    collector->round = request->round;
+    collector->may_signal = request->may_signal;
+    collector->follows_failure = request->follows_failure;
+    if (stack_collector_is_busy(collector))
         return;
     collector->began_ms = clock_now_ms();
     for (int i = 0; i < collector->context->node->plan->workers; i++) {

@@ -30,7 +30,9 @@ void stack_collector_destroy(struct stack_collector *collector);
  * Sends the stacks to the coordinator within STACK_COLLECTION_MAX_MS. Without
  * may_signal, it gets only those that the probe's monitor thread can read.
  */
-void stack_collector_begin(struct stack_collector *collector, int round,
-                           bool may_signal);
+void stack_collector_begin(struct stack_collector *collector,
+                           const struct stall_event *request);
+
+bool stack_collector_is_busy(const struct stack_collector *collector);
 
 #endif

@@ -12,6 +12,7 @@ from .imports import load, make_rankrun_importable, when_imported
 
 def start(stem: str, store_port: "str | None") -> None:
     timing = os.environ.pop("RANKRUN_PROBE_TIMING", None)
+    collectives = os.environ.pop("RANKRUN_PROBE_COLLECTIVES", "off")
     port = store_port or os.environ.get("MASTER_PORT")
     try:
         make_rankrun_importable()
@@ -23,7 +24,7 @@ def start(stem: str, store_port: "str | None") -> None:
             when_imported("torch.distributed.rendezvous",
                           lambda module: load("custom_store_port").patch(module, port))
         try:
-            load("failure").Recorder(stem).install()
+            load("failure").RECORDER.install(stem)
         except OSError:  # a full disk
             pass
         if os.environ.pop("RANKRUN_PROBE_FRAMEWORKS", None):
@@ -31,6 +32,6 @@ def start(stem: str, store_port: "str | None") -> None:
         if timing:
             stack_dumper = load("stack_dump").StackDumper()
             when_imported("torch", lambda torch: load("hooks").Hooks(
-                stack_dumper, timing).install(torch))
+                stack_dumper, timing, collectives).install(torch))
     except Exception:
         pass

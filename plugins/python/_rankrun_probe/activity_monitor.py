@@ -1,8 +1,9 @@
 """A thread that sleeps until the launcher asks what the script is doing.
 
-The thread tells an evaluation or a checkpoint from a hang. It also reads the stack without
-a signal, which could interrupt a system call. The questions come from
-launcher/services/stalls/probe_connection.c.
+The thread starts with the first process group or step. Before the first step it tells whether
+the rank only waits for others, and from then on it tells an evaluation or a checkpoint from a
+hang. It also reads the stack without a signal, which could interrupt a system call. The
+questions come from launcher/services/stalls/probe_connection.c.
 """
 import atexit
 import io
@@ -14,7 +15,7 @@ import threading
 import time
 from time import sleep
 
-from . import clocks, gpu_spin, loaders
+from . import caught_exception, clocks, failure, gpu_spin, loaders, wait_detector
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 ASK_IF_BUSY, ASK_FOR_STACK = b"B", b"S"
 STACK_ENDS, BUSY, MONITOR_STARTED, EXITING = b"\1", b"\2", b"\3", b"\4"
+ONLY_WAITED, MOVED, FAILED = b"\5", b"\6", b"\7"
 
 MAX_FRAMES = 100
 MIN_CPU_SHARE = 0.05
@@ -71,6 +73,8 @@ class CpuUsage:
 
 class ActivityMonitor:
     def __init__(self, hooks: "Hooks") -> None:
+        self.hooks = hooks
+        self.pid = os.getpid()
         self.link = hooks.stack_dumper.link
         self.thread = threading.main_thread().ident or 0
         self.main_cpu = CpuUsage(time.pthread_getcpuclockid(self.thread))
@@ -79,9 +83,10 @@ class ActivityMonitor:
         self.stepped_at = self.checked_at = clocks.now()
         self.read = self.written = 0
         self.position: object = None
-        self.loaders = loaders.Loaders(hooks)
+        self.waits = wait_detector.WaitDetector(self)
+        self.loaders: "loaders.Loaders | None" = None  # until the first step
         self.batch: object = None
-        atexit.register(self.announce_exit, os.getpid())
+        atexit.register(self.announce_exit)
         # Unlike a threading.Thread, this thread does not show in threading.enumerate().
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         try:
@@ -89,10 +94,13 @@ class ActivityMonitor:
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
-    def announce_exit(self, pid: int) -> None:
+    def begin_training(self) -> None:
+        self.loaders = loaders.Loaders(self.hooks)
+
+    def announce_exit(self) -> None:
         """Warn the launcher, since Python stops this thread before it tears its modules down."""
-        if pid == os.getpid():
-            self.link.write(EXITING)
+        if self.pid == os.getpid():
+            self.link.write(EXITING + FAILED * failure.RECORDER.is_failing())
 
     def serve(self) -> None:
         try:
@@ -103,10 +111,13 @@ class ActivityMonitor:
                 questions = os.read(self.link.fd, 64)
                 if not questions:
                     return
-                if ASK_IF_BUSY in questions and self.may_be_busy():
-                    self.link.write(BUSY)
+                if ASK_IF_BUSY in questions:
+                    self.link.write(self.describe_activity())
                 if ASK_FOR_STACK in questions:
-                    self.link.write(self.describe_stack() + STACK_ENDS)
+                    self.link.write(self.describe_stack())
+                    if self.hooks.groups:
+                        self.hooks.groups.read_flight_recorder()
+                    self.link.write(STACK_ENDS)
         except Exception:
             pass
 
@@ -121,23 +132,28 @@ class ActivityMonitor:
 
     def describe_stack(self) -> bytes:
         """Format the stack as faulthandler does, so that equal stacks compare equal."""
-        spins = b" spins" if self.spin.spins_in_one_call() else b""
-        return b"Stack (with the lock):" + spins + b"\n" + "".join(
-            f'  File "{frame.f_code.co_filename}", line {frame.f_lineno} '
-            f"in {frame.f_code.co_name}\n"
-            for frame in self.frames()[:MAX_FRAMES]
-        ).encode("ascii", "backslashreplace")
+        spins = sys.modules["torch"].cuda.is_initialized() and self.spin.spins_in_one_call()
+        rows = ["Stack (with the lock):" + " spins" * spins]
+        rows += [f'  File "{frame.f_code.co_filename}", line {frame.f_lineno} '
+                 f"in {frame.f_code.co_name}" for frame in self.frames()[:MAX_FRAMES]]
+        error = caught_exception.handled_exception(self.thread)
+        if isinstance(error, Exception):
+            rows.append("Handling " + ascii(failure.summarize(error).splitlines()[0])[1:-1])
+        return "\n".join([*rows, ""]).encode("ascii", "backslashreplace")
 
-    def may_be_busy(self) -> bool:
-        """Count an error in our own check as busy, so that it cannot end a healthy job."""
-        try:
-            return self.is_busy()
-        except Exception:
-            return True
-
-    def is_busy(self) -> bool:
+    def describe_activity(self) -> bytes:
+        """Count an error in our own check as activity, so that it cannot end a healthy job."""
         now, before = clocks.now(), self.checked_at
-        self.checked_at, elapsed = now, now - before
+        self.checked_at = now
+        try:
+            if self.loaders:
+                return BUSY * self.is_busy(before, now)
+            return ONLY_WAITED if self.waits.has_only_waited(now - before) else MOVED
+        except Exception:
+            return BUSY if self.loaders else MOVED
+
+    def is_busy(self, before: float, now: float) -> bool:
+        elapsed = now - before
         main_runs, any_runs = self.main_cpu.has_run(elapsed), self.all_cpu.has_run(elapsed)
         uses_cpu = main_runs or (any_runs and self.waits_for_thread())
         signs = [self.stepped_at > before, self.has_moved_bytes(elapsed),
@@ -157,7 +173,7 @@ class ActivityMonitor:
         return True
 
     def has_new_batch(self) -> bool:
-        before, self.batch = self.batch, self.loaders.position(self.frames())
+        before, self.batch = self.batch, self.loaders and self.loaders.position(self.frames())
         return self.batch != before
 
     def is_in_slow_code(self, now: float) -> bool:

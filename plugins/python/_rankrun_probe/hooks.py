@@ -1,4 +1,5 @@
-"""Hook every optimizer step, without changing what torch.compile compiles."""
+"""Hook optimizer steps and process groups, without changing what torch.compile compiles."""
+import os
 import sys
 
 from . import imports
@@ -34,10 +35,16 @@ step_trigger: object = None
 
 
 class Hooks:
-    def __init__(self, stack_dumper: "StackDumper", timing: str) -> None:
+    def __init__(self, stack_dumper: "StackDumper", timing: str, collectives: str) -> None:
         self.stack_dumper = stack_dumper
         self.timing = timing
+        self.collectives = collectives
         self.steps: "Any" = None
+        self.groups: "Any" = None
+        self.monitor: "Any" = None
+        self.has_marked_waits = False
+        # These wait here until the script has imported dynamo, and this is None from then on.
+        self.functions_to_hide: "list[Any] | None" = []
 
     def install(self, torch: "Any") -> None:
         global step_trigger
@@ -51,9 +58,46 @@ class Hooks:
             notify(PROBE_OFF, f"steps are not counted on PyTorch {torch.__version__}, "
                    "which is not one that rankrun knows (2.3 or later)")
             return
-        imports.when_imported("torch._dynamo", lambda _: self.hide_from_dynamo(
-            self.on_step, self.after_step, CompiledStepTrigger.__del__,
-            CompiledStepTrigger.__init__))
+        self.hide_from_dynamo(self.on_step, self.after_step, CompiledStepTrigger.__del__,
+                              CompiledStepTrigger.__init__)
+        imports.when_imported("torch._dynamo", self.after_dynamo_import)
+        if torch.distributed.is_available():
+            self.watch_for_groups(sys.modules["torch.distributed.distributed_c10d"])
+
+    def watch_for_groups(self, c10d: "Any") -> None:
+        import functools  # PyTorch has loaded it by now.
+
+        original = c10d._new_process_group_helper
+
+        @functools.wraps(original)
+        def make_group(*args: "Any", **kwargs: "Any") -> "Any":
+            try:
+                self.before_group(c10d, backend=str(args[3]))
+            except Exception:
+                pass
+            return original(*args, **kwargs)
+
+        c10d._new_process_group_helper = make_group
+
+    def before_group(self, c10d: "Any", backend: str) -> None:
+        self.start_monitor()
+        if self.has_marked_waits:
+            return
+        self.has_marked_waits = True
+        if self.collectives != "off":
+            self.groups = imports.load("collectives.groups").Groups(c10d, self.collectives)
+            self.groups.install()
+            imports.load("failure").RECORDER.after_backend_error = self.groups.read_flight_recorder
+        torch = sys.modules["torch"]
+        on_gloo = backend == "gloo" or not torch.backends.cuda.is_built()
+        imports.load("wait_detector").mark_direct_waits(
+            self, torch.distributed, on_gloo and not self.steps)
+
+    def start_monitor(self) -> "Any":
+        """A forked child lacks its parent's thread, so it gets a monitor of its own."""
+        if not self.monitor or self.monitor.pid != os.getpid():
+            self.monitor = imports.load("activity_monitor").ActivityMonitor(self)
+        return self.monitor
 
     def after_step(self, optimizer: "Any", args: "Any", kwargs: "Any") -> None:
         global step_trigger
@@ -62,8 +106,15 @@ class Hooks:
         else:
             self.on_step(optimizer)
 
+    def after_dynamo_import(self, dynamo: "Any") -> None:
+        functions, self.functions_to_hide = self.functions_to_hide, None
+        self.hide_from_dynamo(*functions or ())
+
     def hide_from_dynamo(self, *functions: "Any") -> None:
         """Keeps dynamo from compiling these as frames of their own."""
+        if self.functions_to_hide is not None:
+            self.functions_to_hide += functions
+            return
         for each in functions:
             sys.modules["torch._dynamo.eval_frame"].skip_code(each.__code__)
 

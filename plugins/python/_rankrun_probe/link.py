@@ -1,4 +1,4 @@
-"""Calls to the launcher. All but ask() can neither block the script nor make it fail.
+"""Calls to the launcher. All but the two that ask can neither block the script nor make it fail.
 
 src/client/call.h defines the format and the numbers.
 """
@@ -8,8 +8,9 @@ import sys
 
 ANSWER = 0
 STEPS, OFFER_STACKS, PROBE_OFF, JOINED_GROUP, WARNING = range(11, 16)
-BROADCAST, SHARED_PORT, SHARED_TEXT, CHECKPOINT_IS_DUE = range(24, 28)
-HEADER_BYTES = 24
+BROADCAST, SHARED_PORT, SHARED_TEXT, CHECKPOINT_IS_DUE, COLLECTIVE_RECORD = range(24, 29)
+HEADER_BYTES, DESCRIPTOR_BYTES = 24, 4
+DESCRIPTOR_TIMEOUT_SECONDS = 5
 # The script may change its variables later.
 ADDRESS = os.environ.get("RANKRUN_SOCKET", ":0")
 
@@ -95,3 +96,17 @@ def ask(kind: int, text: str) -> "str | None":
         return None
     finally:
         link.close()
+
+
+def ask_for_descriptor(kind: int, text: str) -> int:
+    """Raises OSError if the launcher refuses, or is stopped and does not answer."""
+    link = Link()
+    try:
+        link.send(kind, body=text.encode())
+        link.socket.settimeout(DESCRIPTOR_TIMEOUT_SECONDS)
+        attached = link.socket.recvmsg(HEADER_BYTES, _socket.CMSG_LEN(DESCRIPTOR_BYTES))[1]
+    finally:
+        link.close()
+    if not attached:
+        raise ConnectionError("the launcher has sent no descriptor")
+    return int.from_bytes(attached[0][2], sys.byteorder)

@@ -44,6 +44,8 @@ def wrap(
 ) -> None:
     """Does nothing if this release lacks the method, or the script has put an object there."""
     original: "Any" = vars(owner).get(name)
+    if isinstance(original, WrappedCppMethod):  # A later wrapper replaces our earlier one.
+        original = original.original
     in_cpp = type(original).__name__ == "instancemethod"
     if not in_cpp and not isinstance(original, FunctionType):
         return

@@ -43,7 +43,8 @@ class Steps:
         self.steps = self.reported_steps = 0
         self.reported_at = 0.0
         self.timer = self.choose_timer(hooks)
-        self.monitor = imports.load("activity_monitor").ActivityMonitor(hooks)
+        self.monitor = hooks.start_monitor()
+        self.monitor.begin_training()
         os.register_at_fork(after_in_child=self.stop)
 
     def choose_timer(self, hooks: "Hooks") -> "Any":

@@ -98,18 +98,27 @@ void json_print_status(const struct found_run *run)
 
 static json_t *describe_group(const struct stack *group, bool stalled)
 {
-    json_t *frames = xcheck(json_array());
+    json_t *frames = xcheck(json_array()), *collectives = xcheck(json_array());
     struct strv lines = {0};
 
     strv_split(&lines, group->frames ? group->frames : "", "\n");
     for (size_t i = 0; i < lines.count; i++)
         json_array_append_new(frames, json_text(lines.items[i]));
     strv_clear(&lines);
+    for (size_t i = 0; i < group->collectives.count; i++) {
+        const struct last_collective *last = &group->collectives.items[i];
+
+        json_array_append_new(collectives,
+                              json_pack("{so so}", "ranks",
+                                        json_text(last->rank_ranges), "call",
+                                        json_text(last->text)));
+    }
     return json_pack(
-        "{so so ss sb so so}", "ranks", json_text(group->rank_ranges), "nodes",
-        json_text(group->nodes), "state", stack_state_name(group->state),
-        "suspect", stalled && group->suspect, "summary",
-        json_text(group->summary), "frames", frames);
+        "{so so ss sb so so so}", "ranks", json_text(group->rank_ranges),
+        "nodes", json_text(group->nodes), "state",
+        stack_state_name(group->state), "suspect", stalled && group->suspect,
+        "summary", json_text(group->summary), "frames", frames,
+        "last_collectives", collectives);
 }
 
 void json_print_stacks(const struct found_run *run)

@@ -117,6 +117,16 @@ void table_print_progress(const struct found_run *run)
     free(rows.items);
 }
 
+static void print_last_collective(const struct last_collective *last)
+{
+    char *line = xasprintf("  rank%s %s last called %s",
+                           strpbrk(last->rank_ranges, ",-") ? "s" : "",
+                           last->rank_ranges, last->text);
+
+    table_print_line(line);
+    free(line);
+}
+
 void table_print_stacks(const struct found_run *run)
 {
     const struct run_status *status = &run->status.run_status;
@@ -143,5 +153,7 @@ void table_print_stacks(const struct found_run *run)
             table_print_line(frames.items[j]);
         }
         strv_clear(&frames);
+        for (size_t j = 0; j < group->collectives.count; j++)
+            print_last_collective(&group->collectives.items[j]);
     }
 }

@@ -164,9 +164,8 @@ static void handle_event(struct trace *trace, const char *kind, json_t *event)
                     trace->latest - MAX(quiet, 0), event);
     } else if (streq(kind, "stall_ended")) {
         end_slice(trace, TRACK_STALLS);
-    } else if (streq(kind, "straggler")) {
-        add_instant(trace, TRACK_STALLS, name_subject("straggler", suspect),
-                    event);
+    } else if (streq(kind, "straggler") || streq(kind, "mismatch")) {
+        add_instant(trace, TRACK_STALLS, name_subject(kind, suspect), event);
     } else if (streq(kind, "run_ended")) {
         add_instant(trace, TRACK_ATTEMPTS,
                     xasprintf("exit %lld", json_integer_value(json_object_get(

@@ -10,6 +10,7 @@ import inspect
 import os
 import sys
 
+from ..failure import RECORDER
 from ..link import JOINED_GROUP, SHARED_PORT, ask, notify
 from . import env_int
 
@@ -45,12 +46,12 @@ def never_free(value: object) -> None:
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
 
 
-def skip_shutdown_after_exception(state: "Any") -> None:
+def skip_shutdown_after_failure(state: "Any") -> None:
     """At its exit a process waits five minutes for the others, which are waiting for it.
 
-    Until it has exited, the launcher can neither report the exception nor restart.
+    Until it has exited, the launcher can neither report the failure nor restart.
     """
-    if getattr(sys, "last_value", None) is None:
+    if not RECORDER.is_failing():
         return
     for name in "preemption_sync_manager", "client", "service":
         # The destructors would wait too, so these objects must never be freed.
@@ -76,6 +77,6 @@ def patch(distributed: "Any") -> None:
         original(**{**missing_arguments(given), **given})
         notify(JOINED_GROUP)
         # Python runs the newest exit handler first, so this one runs before JAX's shutdown.
-        atexit.register(skip_shutdown_after_exception, state)
+        atexit.register(skip_shutdown_after_failure, state)
 
     distributed.initialize = initialize

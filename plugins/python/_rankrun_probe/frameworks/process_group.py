@@ -7,7 +7,10 @@ script. Each rank therefore counts its groups in the store, and puts the count b
 Only a group that has formed counts, so a rank may retry after a timeout.
 """
 import os
+import sys
 
+from ..failure import RECORDER
+from ..imports import load
 from ..link import JOINED_GROUP, notify
 
 TYPE_CHECKING = False
@@ -47,9 +50,12 @@ class ProcessGroups:
     def set_default_group(self, group: "Any") -> None:
         self.update_default_group(group)
         counter, self.counter = self.counter, None
-        if group is None:
-            return
         try:
+            if group is None:
+                if sys.exc_info()[1]:
+                    load("caught_exception").note_destroyed_group(RECORDER)
+                return
+            RECORDER.withdraw()
             if group.size() > 1:
                 notify(JOINED_GROUP)
             if counter:

@@ -416,6 +416,31 @@ int diagnosis_culprit(const struct diagnosis *diagnosis)
     return diagnosis->culprit;
 }
 
+bool diagnosis_is_at_work(const struct diagnosis *diagnosis, int rank)
+{
+    return is_awaited(diagnosis, rank, 0) && is_running(diagnosis, rank, 0);
+}
+
+bool diagnosis_has_culprit_at_work(const struct diagnosis *diagnosis)
+{
+    return diagnosis->culprit != NO_RANK &&
+           diagnosis_is_at_work(diagnosis, diagnosis->culprit);
+}
+
+bool diagnosis_none_is_at_work(const struct diagnosis *diagnosis)
+{
+    for (int rank = 0; rank < diagnosis->world_size; rank++)
+        if (diagnosis_is_at_work(diagnosis, rank))
+            return false;
+    return true;
+}
+
+const struct stack *diagnosis_group_of(const struct diagnosis *diagnosis,
+                                       int rank)
+{
+    return &diagnosis->group_of[rank]->stack;
+}
+
 const char *diagnosis_finding(const struct diagnosis *diagnosis)
 {
     return diagnosis->finding;

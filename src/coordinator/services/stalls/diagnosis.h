@@ -30,7 +30,16 @@ void diagnosis_conclude(struct diagnosis *diagnosis);
 /* The first rank that is to blame, or NO_RANK. */
 int diagnosis_culprit(const struct diagnosis *diagnosis);
 
-/* One line: who that is and where, or that the evidence names nobody. */
+/* Whether a rank is stopped or busy, and so neither waits nor has exited. */
+bool diagnosis_is_at_work(const struct diagnosis *diagnosis, int rank);
+bool diagnosis_has_culprit_at_work(const struct diagnosis *diagnosis);
+bool diagnosis_none_is_at_work(const struct diagnosis *diagnosis);
+
+/* Returns the group that has this rank, as diagnosis_group does. */
+const struct stack *diagnosis_group_of(const struct diagnosis *diagnosis,
+                                       int rank);
+
+/* One line: who is to blame and where, or that the evidence names nobody. */
 const char *diagnosis_finding(const struct diagnosis *diagnosis);
 
 /* Suspects come first, and then smaller groups. Returns NULL past the last. */

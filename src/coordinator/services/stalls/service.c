@@ -11,13 +11,17 @@ static void handle_report(struct progress *progress,
     int workers = member->joined.join.workers;
 
     for (int i = 0; i < workers && i < (int)report->steps.count; i++) {
-        progress->facts[member->placement.first_rank + i].steps =
-            report->steps.items[i];
+        int64_t *steps =
+            &progress->facts[member->placement.first_rank + i].steps;
+
+        if (report->steps.items[i] > *steps)
+            progress->stepped_ms = coordinator_now_ms(progress->coord);
+        *steps = report->steps.items[i];
         if (report->steps.items[i] > 0)
             coordinator_note_progress(progress->stalls->coord);
     }
     if (report->expected) {
-        progress->stalls->has_seen_steps = true;
+        progress->stalls->has_watched = true;
         progress->step_us = report->step_us;
     }
     settings_merge(progress, member, report);
@@ -35,7 +39,7 @@ static void handle_warning(struct stalls *stalls,
 {
     bool is_true_of_run =
         event->kind == STALL_NO_PROBE ||
-        (event->kind == STALL_NO_STEPS && !stalls->has_seen_steps);
+        (event->kind == STALL_NO_STEPS && !stalls->has_watched);
 
     if (!is_true_of_run || !event->text || stalls->warned_of_unwatched)
         return;
@@ -45,26 +49,34 @@ static void handle_warning(struct stalls *stalls,
         &(struct message){MESSAGE_NOTICE, .notice = {event->text, true}});
 }
 
+static int attempt_of(const struct message *message)
+{
+    return message->type == MESSAGE_PROGRESS ? message->progress.attempt
+           : message->type == MESSAGE_STACK  ? message->stack.attempt
+                                             : message->record_report.attempt;
+}
+
 static void on_message(void *state, const struct member_record *member,
                        const struct message *message)
 {
     struct stalls *stalls = state;
-    bool is_report = message->type == MESSAGE_PROGRESS;
 
     if (message->type == MESSAGE_STALL) {
         handle_warning(stalls, member, &message->stall);
         return;
     }
     if (!coordinator_has_workers(stalls->coord) ||
-        (is_report ? message->progress.attempt : message->stack.attempt) !=
-            coordinator_attempt(stalls->coord))
+        attempt_of(message) != coordinator_attempt(stalls->coord))
         return;
 
     struct progress *progress = progress_get(stalls);
     if (!progress_covers(progress, member))
         return;
-    if (is_report)
+    if (message->type == MESSAGE_PROGRESS)
         handle_report(progress, member, &message->progress);
+    else if (message->type == MESSAGE_RECORD_REPORT)
+        comparison_handle_report(progress->comparison, member,
+                                 &message->record_report);
     else if (progress->round.open &&
              message->stack.round == progress->round.number)
         diagnosis_add(progress->round.diagnosis, &message->stack);
@@ -72,12 +84,34 @@ static void on_message(void *state, const struct member_record *member,
 
 static void on_tick(void *state)
 {
-    struct progress *progress = ((struct stalls *)state)->progress;
+    struct stalls *stalls = state;
+    struct progress *progress =
+        coordinator_phase(stalls->coord) == PHASE_RUNNING &&
+                cause_may_have_waited(coordinator_cause(stalls->coord))
+            ? progress_get(stalls)
+            : stalls->progress;
 
     if (!progress)
         return;
     stragglers_tick(progress);
+    comparison_tick(progress->comparison);
     hangs_tick(progress);
+    failures_tick(progress);
+}
+
+static bool delays_success(void *state)
+{
+    const struct progress *progress = ((struct stalls *)state)->progress;
+
+    return progress && comparison_delays_end(progress->comparison);
+}
+
+static void explain_failure(void *state)
+{
+    const struct progress *progress = ((struct stalls *)state)->progress;
+
+    if (progress)
+        failures_explain(progress);
 }
 
 /*
@@ -93,9 +127,11 @@ static void on_member_removed(void *state, const struct member_record *member)
         return;
 
     struct progress *progress = progress_get(stalls);
-    if (progress_covers(progress, member))
-        hangs_go_on_without(progress,
-                            &progress->by_member[member->placement.index]);
+    if (!progress_covers(progress, member))
+        return;
+    comparison_go_on_without(progress->comparison, member);
+    hangs_go_on_without(progress,
+                        &progress->by_member[member->placement.index]);
 }
 
 static void *create(struct coordinator *coord)
@@ -108,12 +144,14 @@ static void *create(struct coordinator *coord)
 
 const struct coordinator_service stalls_coordinator_service = {
     .messages = MESSAGE_BIT(MESSAGE_PROGRESS) | MESSAGE_BIT(MESSAGE_STACK) |
-                MESSAGE_BIT(MESSAGE_STALL),
+                MESSAGE_BIT(MESSAGE_STALL) | MESSAGE_BIT(MESSAGE_RECORD_REPORT),
     .create = create,
     .destroy = free,
     .on_message = on_message,
     .on_tick = on_tick,
     .on_member_removed = on_member_removed,
+    .delays_success = delays_success,
+    .explain_failure = explain_failure,
     .on_attempt_over = progress_forget,
     .on_query = stalls_on_query,
     .send_details = stalls_send_stacks,

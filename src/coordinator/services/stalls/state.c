@@ -58,7 +58,8 @@ struct progress *progress_get(struct stalls *stalls)
     progress->by_member =
         xcalloc(progress->members + 1, sizeof(*progress->by_member));
     progress->present_members = progress->members;
-    progress->progress_ms = LONG_AGO_MS;
+    progress->progress_ms = progress->stepped_ms = LONG_AGO_MS;
+    progress->comparison = comparison_create(progress);
     progress->replace_deadline_ms = NEVER;
     progress->settings[SETTING_HANG_WARN].value = NEVER;
     progress->settings[SETTING_HANG_TIMEOUT].value = NEVER;
@@ -79,6 +80,8 @@ void progress_forget(void *state)
     for (int i = 0; i < OPEN_WINDOWS; i++)
         free(progress->windows[i].own_us);
     diagnosis_destroy(progress->round.diagnosis);
+    comparison_destroy(progress->comparison);
+    cause_clear(&progress->awaited);
     for (int i = 0; i < progress->members; i++) {
         free(progress->by_member[i].node);
         free(progress->by_member[i].node_key);

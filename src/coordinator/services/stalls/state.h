@@ -1,11 +1,13 @@
 /*
- * The state of the stall service, which finds hung ranks (hangs.c) and slow
- * ranks (stragglers.c) from the members' progress reports.
+ * The state of the stall service. From the members' reports it finds hung ranks
+ * (hangs.c), slow ranks (stragglers.c), ranks that are out of step
+ * (comparison.c) and the rank that a failed one has waited for (failures.c).
  */
 #ifndef RANKRUN_COORDINATOR_STALLS_STATE_H
 #define RANKRUN_COORDINATOR_STALLS_STATE_H
 
 #include "src/coordinator/service.h"
+#include "src/coordinator/services/stalls/comparison.h"
 #include "src/coordinator/services/stalls/diagnosis.h"
 #include "src/util/clock.h"
 #include "src/wire/stall_timing.h"
@@ -23,7 +25,7 @@ struct member_progress {
     char *node, *node_key;
     int first_rank, workers;
     bool gone;
-    bool expects_progress;
+    bool expects_progress, only_waits;
     int answered_round;
 };
 
@@ -38,6 +40,7 @@ struct open_window {
 struct stack_round {
     int number;
     bool open;
+    bool has_diagnosis; /* it is open only until the comparison has caught up */
     bool may_signal;
     int64_t began_ms;
     int answers;
@@ -76,16 +79,22 @@ struct progress {
     struct rank_status *statuses; /* by rank; rankctl's answer borrows them */
     struct member_progress *by_member;
     struct setting settings[SETTING_COUNT];
-    int64_t step_us; /* from the latest report */
+    int64_t step_us;    /* from the latest report */
+    int64_t stepped_ms; /* when we last heard of a new step */
+    struct comparison *comparison;
 
     /* These belong to hangs.c. */
-    int expecting_members;
+    int expecting_members, waiting_members;
     int64_t progress_ms; /* when any rank last made a step */
     bool warned;
     int64_t warned_ms;
     int64_t longest_pause_ms; /* that was warned of, and then ended */
     bool timed_out; /* the attempt ends when the open round of stacks does */
     struct stack_round round;
+
+    /* These belong to failures.c. */
+    int failure_rounds;
+    struct cause awaited; /* names the rank that the failed one waited for */
 
     /* These belong to stragglers.c. */
     struct open_window windows[OPEN_WINDOWS];
@@ -99,7 +108,7 @@ struct stalls {
     struct coordinator *coord;
     struct progress *progress; /* NULL until a report or a query needs it */
     int replaced_position;     /* of the last node replaced, or NO_POSITION */
-    bool has_seen_steps;
+    bool has_watched;          /* for hangs, in any attempt */
     bool warned_of_unwatched;
     bool warned_of_setting[SETTING_COUNT];
 };
@@ -124,8 +133,20 @@ void hangs_handle_report(struct progress *progress,
 void hangs_go_on_without(struct progress *progress,
                          struct member_progress *gone);
 void hangs_ask_for_stacks(struct progress *progress, bool may_signal);
+bool hangs_expects_progress(const struct progress *progress);
+int64_t hangs_longest_usual_pause_ms(const struct progress *progress);
 bool hangs_is_advancing(const struct progress *progress);
+
+/* One line: who holds up the others, by the last round and the collectives. */
+const char *hangs_finding(const struct progress *progress);
 void hangs_tick(struct progress *progress);
+
+/* failures.c */
+void failures_tick(struct progress *progress);
+
+/* Replaces the attempt's cause, if that is a consequence of one that we know.
+ */
+void failures_explain(const struct progress *progress);
 
 /* stragglers.c */
 void stragglers_add_window(struct progress *progress,

@@ -1,8 +1,12 @@
 /* Adds steps, step times and stacks to what rankctl is told about a run. */
+#include <stdlib.h>
+
+#include "src/coordinator/services/stalls/rank_sets.h"
 #include "src/coordinator/services/stalls/state.h"
 #include "src/util/xalloc.h"
 
 #define MAX_GROUPS_SENT 500
+#define MAX_COLLECTIVES_SENT 128
 
 /* rankctl asks again until the round of stacks that this begins has closed. */
 static void describe_stacks(struct progress *progress, int64_t max_age_ms,
@@ -27,10 +31,10 @@ static void describe_stacks(struct progress *progress, int64_t max_age_ms,
      * one.
      */
     status->stalled =
-        !hangs_is_advancing(progress) && progress->expecting_members > 0;
+        !hangs_is_advancing(progress) && hangs_expects_progress(progress);
     if (status->stalled)
-        status->finding = diagnosis_finding(round->diagnosis);
-    else if (progress->expecting_members > 0)
+        status->finding = hangs_finding(progress);
+    else if (hangs_expects_progress(progress))
         status->finding = "the run is making progress";
     else
         status->finding =
@@ -50,11 +54,43 @@ void stalls_on_query(void *state, const struct query *query,
     const struct progress *progress = stalls->progress;
     for (int rank = 0; progress && rank < progress->world_size; rank++)
         status->step = MAX(status->step, progress->facts[rank].steps);
-    if (!progress || status->step == 0)
+    if (!progress || (status->step == 0 && !status->stalled))
         return;
     status->quiet_ms =
         MAX(coordinator_now_ms(stalls->coord) - progress->progress_ms, 0);
     status->step_us = hangs_is_advancing(progress) ? progress->step_us : 0;
+}
+
+/* Sends a group of equal stacks, with its ranks' last collectives. */
+static void send_group(const struct progress *progress,
+                       const struct stack *group, struct status_sink sink)
+{
+    struct message message = {MESSAGE_STACK_GROUP, .stack = *group};
+    struct last_collective lasts[MAX_COLLECTIVES_SENT];
+    struct rank_set *sets = NULL;
+    struct strv texts = {0};
+    size_t count = 0;
+
+    for (int rank = 0; rank < progress->world_size; rank++) {
+        char *last =
+            diagnosis_group_of(progress->round.diagnosis, rank) == group
+                ? records_describe_last(
+                      comparison_records(progress->comparison), rank)
+                : NULL;
+
+        if (last)
+            rank_sets_add(&sets, last, rank, NULL);
+        free(last);
+    }
+    rank_sets_sort(&sets);
+    for (const struct rank_set *set = sets; set && count < MAX_COLLECTIVES_SENT;
+         set = set->hh.next)
+        lasts[count++] = (struct last_collective){
+            strv_take(&texts, rank_set_ranges(set)), set->key};
+    message.stack.collectives = (struct last_collective_list){lasts, count};
+    sink.send(&message, sink.arg);
+    rank_sets_clear(&sets);
+    strv_clear(&texts);
 }
 
 void stalls_send_stacks(void *state, const struct query *query,
@@ -70,8 +106,7 @@ void stalls_send_stacks(void *state, const struct query *query,
          i < MAX_GROUPS_SENT &&
          (group = diagnosis_group(stalls->progress->round.diagnosis, i));
          i++)
-        sink.send(&(struct message){MESSAGE_STACK_GROUP, .stack = *group},
-                  sink.arg);
+        send_group(stalls->progress, group, sink);
 }
 
 void stalls_fill_member_status(void *state, const struct member_record *member,

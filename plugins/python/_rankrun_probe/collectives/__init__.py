@@ -1,0 +1,1 @@
+"""Record each rank's collectives, so that the coordinator can find a rank that is out of step."""

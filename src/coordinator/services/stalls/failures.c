@@ -1,0 +1,183 @@
+/*
+ * Finds the cause behind a rank that has failed in a collective.
+ *
+ * A watchdog or a timeout ends the ranks that have waited, and not the one that
+ * they waited for. So before the others are stopped, we collect their stacks.
+ * That takes two rounds a second apart: a rank that was merely late arrives in
+ * that time, and one on a GPU shows whether it spins.
+ */
+#include <stdlib.h>
+
+#include "src/coordinator/services/stalls/state.h"
+#include "src/util/xalloc.h"
+
+#define BETWEEN_ROUNDS_MS 1000
+
+/* Returns a rank that has not called the failed one's last collective. */
+static int find_absent_rank(const struct progress *progress, int failed_rank)
+{
+    const struct participant *wait = records_last_collective(
+        comparison_records(progress->comparison), failed_rank);
+    int absent = 0, first = NO_RANK;
+
+    if (!wait || !wait->group->has_hook)
+        return NO_RANK;
+    for (EACH_PARTICIPANT(each, wait->group)) {
+        if (each->count >= wait->count ||
+            !diagnosis_is_at_work(progress->round.diagnosis, each->rank))
+            continue;
+        absent++;
+        first = first == NO_RANK ? each->rank : MIN(first, each->rank);
+    }
+    return 2 * absent <= wait->group->size ? first : NO_RANK;
+}
+
+/*
+ * With NCCL a rank waits wherever it next needs a result, so its stack cannot
+ * tell. But the watchdog also aborts a rank at once for an error of its own
+ * GPU, and then the steps had not stopped.
+ */
+static bool has_waited(const struct progress *progress,
+                       const struct cause *failure)
+{
+    return failure->in_collective == ENDED_WHILE_WAITING ||
+           (comparison_records(progress->comparison)->has_watchdog &&
+            failure->at_ms - progress->stepped_ms >=
+                hangs_longest_usual_pause_ms(progress));
+}
+
+static int find_awaited_rank(const struct progress *progress,
+                             const struct cause *failure)
+{
+    const struct diagnosis *diagnosis = progress->round.diagnosis;
+    const struct mismatch *mismatch =
+        comparison_recent_mismatch(progress->comparison);
+
+    if (failure->rank < 0 || failure->rank >= progress->world_size ||
+        !has_waited(progress, failure))
+        return NO_RANK;
+    /* A rank that has got no further than a mismatch has failed because of it.
+     */
+    if (mismatch && records_lowest_count(mismatch->group) <= mismatch->number)
+        return NO_RANK;
+
+    int rank = find_absent_rank(progress, failure->rank);
+    if (rank == NO_RANK && diagnosis_has_culprit_at_work(diagnosis))
+        rank = diagnosis_culprit(diagnosis);
+    return rank;
+}
+
+/* "rank 0 (node1) was aborted while it waited at train.py:88" */
+static char *describe_victim(const struct cause *failure)
+{
+    const char *end = failure->kind == CAUSE_SIGNAL ? "was aborted"
+                      : failure->in_collective == ENDED_WHILE_WAITING
+                          ? "timed out"
+                          : "failed";
+    char *location = failure->file
+                         ? xasprintf(" at %s:%d", failure->file, failure->line)
+                         : xstrdup("");
+    char *text = xasprintf("rank %d (%s) %s%s", failure->rank,
+                           failure->node ? failure->node : "?", end, location);
+
+    free(location);
+    return text;
+}
+
+/* The run still exits with the code of the worker that has failed. */
+static struct cause cause_for(const struct progress *progress, int rank,
+                              const struct cause *failure)
+{
+    const struct rank_facts *facts =
+        rank == NO_RANK ? NULL : &progress->facts[rank];
+
+    return (struct cause){.blame = BLAME_ROOT_CAUSE,
+                          .at_ms = failure->at_ms,
+                          .exit_code = failure->exit_code,
+                          .final = failure->final,
+                          .rank = rank,
+                          .local_rank = facts ? facts->local_rank : NO_RANK,
+                          .node = facts ? facts->node : NULL};
+}
+
+static void note_awaited_rank(struct progress *progress,
+                              const struct cause *failure, int rank)
+{
+    const struct diagnosis *diagnosis = progress->round.diagnosis;
+    struct cause cause = cause_for(progress, rank, failure);
+    char *victim = describe_victim(failure);
+    char *message =
+        xasprintf("%s; %s while it waited",
+                  diagnosis_group_of(diagnosis, rank)->summary, victim);
+    char *details = diagnosis_details(diagnosis);
+
+    cause.kind = CAUSE_HANG;
+    cause.message = message;
+    cause.traceback = details;
+    cause_keep_better(&progress->awaited, &cause);
+    free(details);
+    free(message);
+    free(victim);
+}
+
+void failures_tick(struct progress *progress)
+{
+    struct coordinator *coord = progress->coord;
+    const struct cause *failure = coordinator_cause(coord);
+    int64_t second_round_ms = progress->round.began_ms + BETWEEN_ROUNDS_MS;
+
+    if (coordinator_phase(coord) != PHASE_RUNNING ||
+        !cause_may_have_waited(failure) || progress->round.open)
+        return;
+    if (progress->failure_rounds == 1 &&
+        coordinator_now_ms(coord) < second_round_ms) {
+        coordinator_wake_at(coord, second_round_ms);
+    } else if (progress->failure_rounds < 2) {
+        progress->failure_rounds++;
+        hangs_ask_for_stacks(progress, progress->failure_rounds == 2);
+    } else {
+        int rank = find_awaited_rank(progress, failure);
+
+        if (rank != NO_RANK)
+            note_awaited_rank(progress, failure, rank);
+        failures_explain(progress);
+        coordinator_stop_attempt(coord, "a rank has failed while it waited, "
+                                        "and the stacks have been collected");
+    }
+}
+
+/* A mismatch is the script's fault, so it is held against no node. */
+static void blame_mismatch(const struct progress *progress,
+                           const struct mismatch *mismatch,
+                           const struct cause *failure)
+{
+    struct cause cause = cause_for(progress, mismatch->rank, failure);
+    char *victim = describe_victim(failure);
+    char *details = xasprintf("%sas a result, %s\n", mismatch->details, victim);
+
+    cause.kind = CAUSE_MISMATCH;
+    cause.message = mismatch->headline;
+    cause.file = mismatch->file;
+    cause.line = mismatch->line;
+    cause.traceback = details;
+    coordinator_explain_cause(progress->coord, &cause, NULL);
+    free(details);
+    free(victim);
+}
+
+void failures_explain(const struct progress *progress)
+{
+    const struct cause *failure = coordinator_cause(progress->coord);
+    const struct cause *awaited = &progress->awaited;
+    const struct mismatch *mismatch =
+        comparison_recent_mismatch(progress->comparison);
+
+    if (failure->in_collective == NOT_IN_COLLECTIVE ||
+        failure->blame == BLAME_STOPPED_BY_US)
+        return;
+    if (awaited->kind != CAUSE_NONE)
+        coordinator_explain_cause(progress->coord, awaited,
+                                  progress->facts[awaited->rank].node_key);
+    else if (mismatch)
+        blame_mismatch(progress, mismatch, failure);
+}
