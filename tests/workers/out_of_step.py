@@ -1,4 +1,7 @@
-"""out_of_step.py FAULT [TIMEOUT]: rank 2 leaves the others at step 5, in the way that is named."""
+"""out_of_step.py FAULT: rank 2 leaves the others at step 5, in the way that is named.
+
+With a second argument, a collective times out after that many seconds.
+"""
 
 import datetime
 import sys
@@ -8,28 +11,30 @@ import torch
 import torch.distributed as dist
 
 fault = sys.argv[1]
-timeout = datetime.timedelta(seconds=float(sys.argv[2]) if sys.argv[2:] else 900)
 dist.init_process_group("gloo")
 rank = dist.get_rank()
 pair = dist.new_group([2, 3])
 model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(8, 1))
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
-dist.barrier()
-dist.distributed_c10d._set_pg_timeout(timeout) if sys.argv[2:] else None
 
 
 def add_up(value):
     dist.all_reduce(value)  # helper
 
 
-for step in range(10):
-    def is_odd(name):
-        return fault == name and rank == 2 and step == 5
+def is_odd(name):
+    return fault == name and rank == 2 and step == 5
 
+
+for step in range(10):
+    if step == 5 and sys.argv[2:]:
+        dist.distributed_c10d._set_pg_timeout(datetime.timedelta(seconds=float(sys.argv[2])))
     if is_odd("extra"):
         dist.barrier()  # extra
     if is_odd("extra_alike"):
-        dist.all_reduce(torch.ones(9))  # extra_alike
+        dist.all_reduce(torch.ones(9))  # alike
+    if is_odd("group_in_backward"):
+        dist.all_reduce(torch.ones(4), group=pair)  # pair
     model(torch.ones(8)).sum().backward()  # backward
     optimizer.step()
     if is_odd("operation"):

@@ -1,5 +1,6 @@
 """Follow the script's process groups, and choose how each one's collectives are recorded."""
 import _thread
+import atexit
 import functools
 import os
 import time
@@ -47,7 +48,8 @@ class Groups:
     def __init__(self, c10d: "Any", mode: str) -> None:
         self.c10d = c10d
         self.hooks_every_backend = mode == "live"
-        self.is_on = True
+        self.is_on = self.may_hook = True
+        self.hooked: "dict[str, Any]" = {}  # The values are ProcessGroups.
         self.lock = _thread.RLock()
         self.record: "Record | None" = None
         self.by_name: "dict[str, Group]" = {}
@@ -59,6 +61,7 @@ class Groups:
 
     def install(self) -> None:
         register = self.c10d._register_process_group
+        unregister = self.c10d._unregister_process_group
         unregister_all = self.c10d._unregister_all_process_groups
 
         @functools.wraps(register)
@@ -74,7 +77,14 @@ class Groups:
             unregister_all()
             self.forget_all()
 
+        @functools.wraps(unregister)
+        def unregister_group(name: str) -> None:
+            unregister(name)
+            self.remove_hooks([name])
+
+        atexit.register(self.stop_hooking)
         self.c10d._register_process_group = register_group
+        self.c10d._unregister_process_group = unregister_group
         self.c10d._unregister_all_process_groups = unregister_groups
 
     def turn_off(self, problem: Exception) -> None:
@@ -90,17 +100,28 @@ class Groups:
             return
         group = Group(name)
         group.read_backends(config)
-        if hasattr(process_group, "register_pre_hook") and (
+        if self.may_hook and hasattr(process_group, "register_pre_hook") and (
                 self.hooks_every_backend or not group.has_watchdog):
             load("collectives.pre_hook").PreHook(self, group).register(process_group)
             group.has_hook = True
+            self.hooked[name] = process_group
         self.by_name[name] = group
         self.unrecorded.append(group)
+
+    def remove_hooks(self, names: "list[str]") -> None:
+        """C++ may free a group after Python has ended, and would then abort to free our hook."""
+        for process_group in filter(None, [self.hooked.pop(name, None) for name in names]):
+            process_group.unregister_pre_hook(load("collectives.pre_hook").HOOK_ID)
+
+    def stop_hooking(self) -> None:
+        self.may_hook = False
+        self.remove_hooks(list(self.hooked))
 
     def forget_all(self) -> None:
         """A rank that destroys its groups because it has failed has not left them by choice."""
         if self.record and not load("failure").RECORDER.raised_ms:
             self.record.mark_groups_destroyed()
+        self.remove_hooks(list(self.hooked))
         self.by_name, self.unrecorded = {}, []
 
     def add_to_record(self) -> None:
@@ -117,13 +138,14 @@ class Groups:
                     self.unrecorded.remove(group)
 
     def open_record(self) -> bool:
-        if self.is_on and not self.record:
+        """A script may form worlds of its own, whose groups the coordinator would confuse."""
+        place = self.c10d.get_rank(), self.c10d.get_world_size()
+        if not self.record:
             try:
-                self.record = load("collectives.record").Record(
-                    self.c10d.get_rank(), self.c10d.get_world_size())
+                self.record = load("collectives.record").Record(*place)
             except OSError:
-                self.is_on = False
-        return self.is_on
+                return False
+        return bool(self.record and self.record.place == place)
 
     def add_sequences(self, group: Group, ranks: "list[int]", is_default: bool) -> None:
         """All ranks of a group give it the same key, and no other group has that one."""

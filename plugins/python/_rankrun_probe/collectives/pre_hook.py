@@ -47,8 +47,6 @@ def comes_from_script(problem: Exception) -> bool:
 
 
 class PreHook:
-    """It must not refer to its ProcessGroup, since that would then never be freed."""
-
     def __init__(self, groups: "Groups", group: "Group") -> None:
         self.groups = groups
         self.group = group

@@ -40,6 +40,7 @@ class Record:
             self.map(mmap.mmap(fd, RECORD_BYTES))
         finally:
             os.close(fd)
+        self.place = rank, world_size
         self.calls = 0
         # What a forked child calls must not pass for this rank's.
         os.register_at_fork(

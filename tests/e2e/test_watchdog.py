@@ -1,0 +1,50 @@
+"""A watchdog or a timeout ends the ranks that wait, and the verdict names the one that did not."""
+
+import pytest
+
+from harness.mismatch import place_of
+from harness.nodes import all_exit, start_static
+from harness.pytorch import TORCH_TIMEOUT_SECS
+from harness.stalls import WARM
+
+pytestmark = pytest.mark.usefixtures("new_torch")
+
+
+def run(box, arguments, code=134):
+    return box.run(f"rankrun {WARM} --hang-warn off --report r.json {arguments}", code,
+                   TORCH_TIMEOUT_SECS)
+
+
+def test_the_rank_that_an_aborted_one_waited_for_is_blamed_on_two_nodes(box, network):
+    launchers = start_static(box, f"--nproc-per-node 2 {WARM} --hang-warn off --report rNODE.json "
+                             "watchdog.py waiting", hosts=network.hosts(2))
+    for node, launcher in enumerate(all_exit(launchers, 134, timeout=TORCH_TIMEOUT_SECS)):
+        launcher.says(r"rank 3 \(node2\) is in load_batch, watchdog.py:\d+; rank 0 \(node1\) was "
+                      f"aborted at {place_of('watchdog.py', 'all_reduce')} while it waited")
+        assert box.json(f"r{node}.json")["cause"].items() >= {
+            "kind": "hang", "rank": 3, "node": "node2"}.items()
+
+
+def test_the_spare_replaces_the_awaited_node_and_not_the_aborted_one(box, network):
+    launchers = start_static(box, "--nnodes 2 --spares 1 --max-restarts 1 watchdog.py waiting",
+                             count=3, hosts=network.hosts(3))
+    all_exit(launchers, 0, timeout=TORCH_TIMEOUT_SECS)[0].says("node2 is set aside")
+    assert "node1 is set aside" not in launchers[0].err
+
+
+def test_a_timeout_blames_the_rank_that_was_waited_for(box):
+    run(box, "--nproc-per-node 4 out_of_step.py sleep 2", 1).says(
+        rf"^rankrun: rank 2 \(\S+\) is in <module>, {place_of('out_of_step.py', 'sleep')}; "
+        r"rank \d \(\S+\) timed out at")
+    assert box.json("r.json")["cause"].items() >= {"kind": "hang", "rank": 2}.items()
+
+
+def test_on_a_gpu_a_rank_may_have_waited_anywhere(box):
+    run(box, "--nproc-per-node 2 watchdog.py gpu_waiting").says(
+        rf"rank 1 \(\S+\) is in load_batch.* aborted at {place_of('watchdog.py', 'read_loss')}")
+
+
+@pytest.mark.parametrize("case", ["gpu_error", "cpu_crash"])
+def test_a_rank_that_had_not_waited_is_blamed_itself_at_its_main_threads_line(box, case):
+    run(box, f"--nproc-per-node 2 watchdog.py {case}").says(
+        "rank 0 .* failed first: killed by SIGABRT", f"  {place_of('watchdog.py', 'read_loss')}:")
