@@ -4,6 +4,7 @@ dist_man_MANS += man/rankrun.1 man/rankctl.1 man/rankrun.yaml.5 \
 dist_doc_DATA += \
 	docs/admin.md \
 	docs/architecture.md \
+	docs/collectives.md \
 	docs/containers.md \
 	docs/elastic.md \
 	docs/failover.md \

@@ -39,6 +39,11 @@ def test_an_exception_ends_the_run_and_is_reported(box):
     assert "the log is complete" in launcher.out
 
 
+def test_an_exit_with_an_error_code_ends_the_run_without_that_wait(box):
+    box.run(f"{THREE} --shutdown-timeout 1 jax_world.py exit", code=7, timeout=90)
+    assert box.json("report.json")["cause"]["rank"] == 1
+
+
 def test_a_hang_is_named_with_its_stack(box):
     launcher = box.start(f"{THREE} --hang-timeout 5 --shutdown-timeout 1 jax_world.py hang")
     launcher.says(r"rank 1 \(workstation\) is in wait_for_ever, outcome.py",

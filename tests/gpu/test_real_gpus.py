@@ -118,6 +118,30 @@ def test_the_rank_that_nccl_waits_for_is_named(box, two_gpus):
     assert_hang(box, "--nproc-per-node 2 real_gpu.py hang_on_rank_1", 1, "load_batch")
 
 
+def test_nccls_watchdog_blames_the_rank_that_it_waited_for(box, two_gpus):
+    box.env["NCCL_WAIT_SECONDS"] = "20"
+    run(box, "--nproc-per-node 2 --hang-warn off --report r.json real_gpu.py hang_on_rank_1",
+        134).says(r"rank 1 \(\S+\) is in load_batch.* rank 0 \(\S+\) was aborted at real_gpu.py")
+    assert box.json("r.json")["cause"].items() >= {"kind": "hang", "rank": 1}.items()
+
+
+@pytest.mark.parametrize("mode", ["auto", "live"])
+def test_a_hang_at_another_nccl_collective_shows_both_calls(box, two_gpus, mode):
+    run(box, f"--nproc-per-node 2 --collectives {mode} --hang-timeout 10 real_gpu.py "
+        "other_operation_on_rank_1", 124).says(
+        r"rank 0 called all_reduce\(float32\[4\]\) at real_gpu.py", "rank 1 called broadcast")
+
+
+def test_hooks_on_nccl_find_a_wrong_dtype(box, two_gpus):
+    run(box, "--nproc-per-node 2 --collectives live real_gpu.py other_dtype_on_rank_1").says(
+        r"rank 1 called all_reduce\(int32\[4\]\)")
+
+
+@pytest.mark.parametrize("training", ["train_evenly", "train_compiled"])
+def test_hooks_on_nccl_raise_no_alarm_in_a_healthy_run(box, two_gpus, training):
+    assert_no_alarm(run(box, f"--nproc-per-node 2 --collectives live real_gpu.py {training}"))
+
+
 def test_preloaded_workers_can_start_cuda(box, gpus):
     flag = preload(box, "import torch, torch._dynamo\nassert torch.cuda.is_available()")
     launcher, _ = describe_ranks(box, gpus, flag)

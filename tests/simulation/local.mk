@@ -58,6 +58,11 @@ tests_simulation_scripted_resilience_SOURCES = \
 tests_simulation_scripted_resilience_LDFLAGS = $(SIMULATION_LINK_FLAGS)
 tests_simulation_scripted_resilience_LDADD = $(SIMULATION_LIBS)
 
+check_PROGRAMS += tests/simulation/comparison
+tests_simulation_comparison_SOURCES = $(UNIT_MAIN) $(UNIT_RANDOM) \
+	tests/simulation/comparison.c
+tests_simulation_comparison_LDADD = $(CONTROL_LIBS) $(CHECK_LIBS)
+
 check_PROGRAMS += tests/simulation/large_runs
 tests_simulation_large_runs_SOURCES = $(UNIT_MAIN) tests/simulation/large_runs.c
 tests_simulation_large_runs_LDADD = $(CONTROL_LIBS) $(CHECK_LIBS)

@@ -1,4 +1,4 @@
-"""JAX as its manual writes it. With "raise" or "hang", rank 1 does that after some steps."""
+"""JAX as its manual writes it. With "raise", "exit" or "hang", rank 1 does that at a step."""
 
 import os
 import sys
@@ -28,6 +28,8 @@ def train(fault):
             # Python frees what sys holds last of all, and so later than JAX's arrays.
             sys.slow_log = SlowLog()
             raise ValueError("batch is empty")
+        if step == 3 and outcome.RANK == 1 and fault == "exit":
+            sys.exit(7)
         if step == 3 and outcome.RANK == 1 and fault == "hang":
             outcome.wait_for_ever()
         weights += multihost_utils.process_allgather(jnp.array(outcome.RANK + 1.0)).mean()

@@ -1,5 +1,6 @@
 """Runs the function that its argument names, on this rank's GPU and with NCCL."""
 
+import datetime
 import json
 import os
 import sys
@@ -16,7 +17,8 @@ STEP_CYCLES = 40_000_000
 
 device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
 torch.cuda.set_device(device)
-dist.init_process_group("nccl")
+dist.init_process_group(
+    "nccl", timeout=datetime.timedelta(seconds=int(os.environ.get("NCCL_WAIT_SECONDS", 600))))
 rank = dist.get_rank()
 
 
@@ -85,6 +87,28 @@ def hang_on_rank_1():
             time.sleep(900)
 
     train(40, load_batch=load_batch)
+
+
+def other_operation_on_rank_1():
+    train(20)
+    value = torch.ones(4, device=device)
+    dist.broadcast(value, 0) if rank == 1 else dist.all_reduce(value)
+    value.sum().item()
+    time.sleep(900)
+
+
+def other_dtype_on_rank_1():
+    train(20)
+    dist.all_reduce(torch.ones(4, device=device, dtype=torch.int32 if rank == 1 else torch.float32))
+
+
+def train_compiled():
+    model = torch.compile(DistributedDataParallel(torch.nn.Linear(8, 8).to(device)))
+    for _ in range(20):
+        model(torch.ones(8, device=device)).sum().backward()
+    value = torch.ones(1, device=device)
+    dist.send(value, 1) if rank == 0 else dist.recv(value, 0)
+    dist.all_gather_object([None] * dist.get_world_size(), "x" * rank)
 
 
 globals()[sys.argv[1]]()

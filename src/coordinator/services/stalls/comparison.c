@@ -500,6 +500,7 @@ void comparison_handle_report(struct comparison *comparison,
     struct recording_member *own =
         &comparison->members[member->placement.index];
     bool is_answer = own->is_awaited && report->round == comparison->round;
+    bool had_news = comparison->has_news;
 
     for (size_t i = 0; i < report->records.count; i++) {
         const struct rank_record *record = &report->records.items[i];
@@ -511,6 +512,8 @@ void comparison_handle_report(struct comparison *comparison,
         comparison->has_news = true;
         comparison->cycle_search_ms = now_ms(comparison) + ARRIVAL_WAIT_MS;
     }
+    if (comparison->has_news && !had_news)
+        coordinator_wake_at(comparison->coord, now_ms(comparison));
     if (report->is_part)
         return;
     comparison->recording_members += !own->has_records;
@@ -520,10 +523,12 @@ void comparison_handle_report(struct comparison *comparison,
     own->is_silent = false;
     if (is_answer)
         stop_awaiting(comparison, own);
+    /* A step may look at every rank, so we take none for each report. */
     if (comparison->is_done)
         send_done(comparison, member);
-    else
-        comparison_tick(comparison);
+    else if ((is_answer && comparison->awaited_members == 0) ||
+             (report->is_final && comparison->final_members == comparison->recording_members))
+        coordinator_wake_at(comparison->coord, now_ms(comparison));
 }
 
 void comparison_go_on_without(struct comparison *comparison,

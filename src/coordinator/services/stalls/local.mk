@@ -5,6 +5,7 @@ libcoordinator_a_SOURCES += \
 	src/coordinator/services/stalls/diagnosis.h \
 	src/coordinator/services/stalls/failures.c \
 	src/coordinator/services/stalls/hangs.c \
+	src/coordinator/services/stalls/members.c \
 	src/coordinator/services/stalls/mismatch.c \
 	src/coordinator/services/stalls/mismatch.h \
 	src/coordinator/services/stalls/rank_sets.c \

@@ -116,6 +116,8 @@ struct stalls {
 /* state.c */
 struct progress *progress_get(struct stalls *stalls);
 void progress_forget(void *stalls);
+
+/* members.c */
 bool progress_covers(const struct progress *progress,
                      const struct member_record *member);
 void progress_send_event(const struct progress *progress,

@@ -1,0 +1,33 @@
+"""recorded_steps.py COLLECTIVES: prints how much CPU time recording adds to a step, in microseconds.
+
+Steps take turns between two groups of the same ranks, one of which has lost the probe's hook. So
+a slow spell of the machine hits both alike. Each step is padded to 20 ms.
+"""
+
+import statistics
+import sys
+import time
+
+import torch
+import torch.distributed as dist
+from _rankrun_probe.collectives.pre_hook import HOOK_ID
+
+dist.init_process_group("gloo")
+recorded, bare = dist.new_group(), dist.new_group()
+bare.unregister_pre_hook(HOOK_ID)
+tensors = [torch.ones(size + 1) for size in range(int(sys.argv[1]))]
+
+
+def step(group):
+    start = time.thread_time()
+    for tensor in tensors:
+        dist.all_reduce(tensor, group=group)
+    cost = time.thread_time() - start
+    time.sleep(0.015)
+    return cost
+
+
+added = statistics.median(step(recorded) - step(bare) for _ in range(300))
+if dist.get_rank() == 0:
+    print(added * 1e6)
+dist.destroy_process_group()
