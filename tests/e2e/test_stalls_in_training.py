@@ -55,21 +55,21 @@ def test_a_warning_does_not_blame_the_only_rank_whose_stack_it_could_read(box):
         "the evidence names no rank", "is in load_batch", timeout=TORCH_TIMEOUT_SECS)
 
 
-WAITS_AT_THE_STORE = """\
-import ctypes, torch, torch.distributed as dist, c_poll
+WAITS_FOR_A_FILE = """\
+import ctypes, os, time, torch, torch.distributed as dist, c_poll
 dist.init_process_group("gloo")
 torch.optim.SGD([torch.ones(1, requires_grad=True)]).step()
 dist.barrier()
 if dist.get_rank() == 3:
     c_poll.until_woken("lock", ctypes.PyDLL)
-if dist.get_rank() == 0:
-    dist.distributed_c10d._get_default_store().get("from rank 3")
+while dist.get_rank() == 0 and not os.path.exists("from rank 3"):
+    time.sleep(60)
 dist.barrier()
 """
 
 
 def test_a_warning_does_not_blame_a_rank_that_may_wait_for_the_locks_holder(box):
-    box.write("w.py", WAITS_AT_THE_STORE)
+    box.write("w.py", WAITS_FOR_A_FILE)
     box.start(f"rankrun --nproc-per-node 4 {WARM} --hang-warn 2 w.py").says(
         "the evidence names no rank", "rank 3 .*lock is held", timeout=TORCH_TIMEOUT_SECS)
 

@@ -64,6 +64,8 @@ def fabric():
         optimizer.step()
     outcome.record("fabric", world=fabric.world_size, index=fabric.global_rank,
                    weights=outcome.weights_of(model), samples=len(batches))
+    # PyTorch aborts if a thread of gloo frees the last gradients while Python is exiting.
+    fabric.barrier()
 
 
 def choices():

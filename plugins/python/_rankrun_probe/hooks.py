@@ -40,6 +40,7 @@ class Hooks:
         self.timing = timing
         self.collectives = collectives
         self.steps: "Any" = None
+        self.timer: "Any" = None
         self.groups: "Any" = None
         self.monitor: "Any" = None
         self.has_marked_waits = False

@@ -42,13 +42,37 @@ class WrappedCppMethod:
 def wrap(
     hooks: "Hooks", owner: type, name: str, make_wrapper: "Callable[[Any], Any]"
 ) -> None:
-    """Does nothing if this release lacks the method, or the script has put an object there."""
+    """Does nothing if this release lacks the method, or we or the script have put an object there.
+    """
     original: "Any" = vars(owner).get(name)
-    if isinstance(original, WrappedCppMethod):  # A later wrapper replaces our earlier one.
-        original = original.original
     in_cpp = type(original).__name__ == "instancemethod"
     if not in_cpp and not isinstance(original, FunctionType):
         return
     wrapper = functools.wraps(original)(make_wrapper(original))
     hooks.hide_from_dynamo(wrapper, WrappedCppMethod.__get__)
     setattr(owner, name, WrappedCppMethod(hooks, owner, original, wrapper) if in_cpp else wrapper)
+
+
+def wrap_wait(hooks: "Hooks", owner: type, name: str) -> None:
+    """Give a wait for other ranks a frame in the stack, and tell the step timer once there is one.
+
+    A second wrapper for the timer would make torch.compile compile the callers again.
+    """
+    is_compiling = hooks.is_compiling
+
+    def tell_timer(has_ended: bool) -> None:
+        if not is_compiling() and hooks.timer:
+            (hooks.timer.on_wait_over if has_ended else hooks.timer.on_wait)()
+
+    def make_wrapper(original: "Callable[..., Any]") -> "Callable[..., Any]":
+        def wait(*args: "Any", **kwargs: "Any") -> "Any":
+            tell_timer(False)
+            try:
+                return original(*args, **kwargs)
+            finally:
+                tell_timer(True)
+
+        return wait
+
+    hooks.hide_from_dynamo(tell_timer)
+    wrap(hooks, owner, name, make_wrapper)

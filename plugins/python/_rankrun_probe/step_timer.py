@@ -8,7 +8,7 @@ from . import methods
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Callable
+    from typing import Any
 
     from .clocks import CudaClock, HostClock
     from .hooks import Hooks
@@ -49,6 +49,7 @@ class StepTimer:
         self.on_backward_done = hooks.eager(self.backward_done)
         self.on_wait = hooks.eager(self.begin_wait)
         self.on_wait_over = hooks.eager(self.end_wait)
+        hooks.timer = self
         if torch.distributed.is_available():
             self.time_collectives(torch)
 
@@ -57,24 +58,12 @@ class StepTimer:
 
     def time_collectives(self, torch: "Any") -> None:
         dist = torch.distributed
-        methods.wrap(self.hooks, dist.Work, "wait", self.timed)
+        methods.wrap_wait(self.hooks, dist.Work, "wait")
         # DDP sends its buffers, such as BatchNorm's, before each forward pass.
-        methods.wrap(self.hooks, torch.nn.parallel.DistributedDataParallel,
-                     "_distributed_broadcast_coalesced", self.timed)
+        methods.wrap_wait(self.hooks, torch.nn.parallel.DistributedDataParallel,
+                          "_distributed_broadcast_coalesced")
         for name in STREAM_COLLECTIVES if self.clock.is_device else ():
-            methods.wrap(self.hooks, dist.ProcessGroup, name, self.timed)
-
-    def timed(self, original: "Callable[..., Any]") -> "Callable[..., Any]":
-        before, after = self.on_wait, self.on_wait_over
-
-        def wait(*args: "Any", **kwargs: "Any") -> "Any":
-            before()
-            try:
-                return original(*args, **kwargs)
-            finally:
-                after()
-
-        return wait
+            methods.wrap_wait(self.hooks, dist.ProcessGroup, name)
 
     def hook_parameters(self, optimizer: "Any") -> None:
         self.hooked.add(id(optimizer))

@@ -34,12 +34,6 @@ def mark_direct_waits(hooks: "Hooks", c10d: "Any", on_gloo: bool) -> None:
 
         return wait_at_store
 
-    def framed_wait(original: "Callable[..., Any]") -> "Callable[..., Any]":
-        def wait(*args: "Any", **kwargs: "Any") -> "Any":
-            return original(*args, **kwargs)
-
-        return wait
-
     # Python subclasses of Store itself may override these, so only its C++ subclasses get them.
     for store in c10d.TCPStore, c10d.PrefixStore:
         for name in "get", "wait":
@@ -47,7 +41,7 @@ def mark_direct_waits(hooks: "Hooks", c10d: "Any", on_gloo: bool) -> None:
             setattr(store, name, functools.wraps(original)(framed_store_call(original)))
     # With NCCL, Work.wait returns at once.
     if on_gloo:
-        methods.wrap(hooks, c10d.Work, "wait", framed_wait)
+        methods.wrap_wait(hooks, c10d.Work, "wait")
 
 
 class WaitDetector:
