@@ -34,6 +34,7 @@ include src/slurm/local.mk
 include src/config/local.mk
 include src/wire/local.mk
 include src/auth/local.mk
+include src/timeline/local.mk
 include src/collective/local.mk
 include src/member/local.mk
 include src/coordinator/local.mk

@@ -14,7 +14,7 @@ PACKAGES=(
     libpmix-dev libopenmpi-dev charliecloud-runtime
     shellcheck mypy flake8 clang-format clang-tidy bear mandoc prometheus systemd
     debhelper build-essential rpm debootstrap
-    environment-modules
+    environment-modules chromium
     python3-venv python3-pip python3-setuptools python3-wheel
 )
 SERVICES=(slurmctld slurmd munge prometheus)
@@ -52,12 +52,13 @@ install_pytorch() {
     fi
 }
 
-# A step of its own, for environments that were made without it.
-install_xgboost() {
+# A step of its own, for environments that were made without these. With regex, this
+# Python can import the frameworks of another environment.
+install_xgboost_and_regex() {
     [[ -x $1/bin/torchrun ]] && command -v micromamba >/dev/null || return 0
-    ! compgen -G "$1/lib/python3*/site-packages/xgboost" >/dev/null || return 0
+    ! compgen -G "$1/lib/python3*/site-packages/regex" >/dev/null || return 0
     (umask 022 && micromamba install -y -q -p "$1" -c conda-forge --freeze-installed \
-        'py-xgboost=3.*=cpu*')
+        'py-xgboost=3.*=cpu*' regex)
 }
 
 # Debian 12 has no Apptainer. Only tests that need root use it.
@@ -105,7 +106,7 @@ else
 fi
 install_packages >&2
 install_pytorch "$torch_env" >&2
-install_xgboost "$torch_env" >&2
+install_xgboost_and_regex "$torch_env" >&2
 install_apptainer "${RANKRUN_APPTAINER_ENV:-/opt/rankrun-apptainer}" >&2
 install_old_glibc "${RANKRUN_OLD_GLIBC_ENV:-$old_glibc_env}" >&2
 frameworks=${RANKRUN_FRAMEWORKS:-/opt/rankrun-frameworks}

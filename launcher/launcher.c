@@ -21,8 +21,8 @@
 #include "launcher/rendezvous/member_io.h"
 #include "launcher/rendezvous/status_server.h"
 #include "launcher/rendezvous/store_vouch.h"
+#include "launcher/reports/console.h"
 #include "launcher/reports/run_events.h"
-#include "launcher/reports/summary.h"
 #include "launcher/reports/torchelastic_events.h"
 #include "launcher/slurm/failed_start.h"
 #include "launcher/slurm/parent_link.h"
@@ -31,17 +31,12 @@
 #include "src/util/clock.h"
 #include "src/util/fd.h"
 #include "src/util/log.h"
-#include "src/util/parse.h"
 #include "src/util/str.h"
 #include "src/util/xalloc.h"
 #include "src/wire/timing.h"
 
-#define SLOW_STOP_MS 2000
-/*
- * Every node gets the same notices. In a larger step, only the first prints
- * them.
- */
-#define NOTICE_ON_ALL_MAX_NODES 8
+/* After a stop signal, we wait this long for others to get the verdict. */
+#define VERDICT_WAIT_MS 2000
 
 struct launcher {
     const struct node_context *node;
@@ -72,8 +67,6 @@ struct launcher {
     int window_ms; /* of the last stop signal: see signals.h */
     bool paused;
     bool stopped_before_checkpoint; /* of the present attempt */
-    char *stop_reason;
-    struct event *slow_stop_timer;
     struct event *exit_timer;
 };
 
@@ -131,6 +124,9 @@ static void exit_when_verdict_is_out(struct launcher *launcher)
 {
     struct server *server = shared_port_server(launcher->shared_port);
 
+    /* No coordinator has taken these over. */
+    console_print_warnings(launcher->plan);
+    run_events_verdict(launcher->run_events, &launcher->latest.run_state);
     /* If we are the coordinator, the other members still need the verdict. */
     if (server)
         server_when_all_have_verdict(server, exit_loop, launcher);
@@ -153,6 +149,8 @@ static void worker_failed_cb(const struct cause *failure, void *arg)
         reported.final = true;
         reported.node_is_unfit = false;
     }
+    if (failure->traceback_is_shown)
+        reported.traceback = NULL;
     run_events_worker_failed(launcher->run_events, failure);
     member_io_worker_failed(launcher->member_io, &reported);
 }
@@ -171,7 +169,6 @@ static void attempt_closed_cb(int count, bool clean, void *arg)
     services_destroy(launcher->services);
     launcher->services = NULL;
     run_events_attempt_ended(launcher->run_events);
-    event_del(launcher->slow_stop_timer);
     if (has_verdict(launcher))
         exit_when_verdict_is_out(launcher);
     else
@@ -202,16 +199,9 @@ static void service_ready_cb(void *arg)
         attempt_service_ready(launcher->attempt);
 }
 
-static void notice_effect(const char *text, bool warning, void *arg)
+static void notice_effect(struct notice notice, void *arg)
 {
-    const struct plan *plan = ((struct launcher *)arg)->node->plan;
-
-    if (warning)
-        log_warning("%s", text);
-    else if (plan->rdzv_mode != RDZV_MODE_SLURM ||
-             plan->hosting == HOST_ALWAYS ||
-             plan->all_nodes <= NOTICE_ON_ALL_MAX_NODES)
-        log_info("%s", text);
+    console_print_notice(notice);
 }
 
 static void allow_effect(struct str_list addresses, void *arg)
@@ -225,28 +215,14 @@ static struct ports prepare_effect(const struct run_state *run, void *arg)
                                      run);
 }
 
-static void announce_attempt(const struct launcher *launcher,
-                             const struct run_state *run)
-{
-    const struct run_state *last = &launcher->latest.run_state;
-    bool used_restart =
-        run->restarts > last->restarts && last->placement.members > 0;
-
-    if (run->cause.kind != CAUSE_NONE &&
-        run->cause.blame != BLAME_STOPPED_BY_US)
-        summary_print_cause(&run->cause);
-    if (used_restart)
-        log_error("restart %d of %d", run->restarts, run->max_restarts);
-    if (!used_restart ||
-        run->placement.world_size != last->placement.world_size)
-        summary_print_start(launcher->node, run,
-                            master_addr_presumed(launcher->plan, run),
-                            member_io_auth_method(launcher->member_io));
-}
-
 static void send_cb(const struct message *message, void *arg)
 {
     member_io_send(((struct launcher *)arg)->member_io, message);
+}
+
+static void stepped_cb(int64_t steps, void *arg)
+{
+    run_events_stepped(((struct launcher *)arg)->run_events, steps);
 }
 
 static void start_effect(const struct run_state *run, void *arg)
@@ -258,7 +234,6 @@ static void start_effect(const struct run_state *run, void *arg)
         launcher->plan->workers = run->placement.workers;
         launcher->plan->first_worker = run->placement.first_local_rank;
     }
-    announce_attempt(launcher, run);
     keep_run_state(launcher, run);
     launcher->store_vouch = (struct store_vouch){0};
     launcher->stopped_before_checkpoint = false;
@@ -274,6 +249,7 @@ static void start_effect(const struct run_state *run, void *arg)
                         (struct service_links){.send = send_cb,
                                                .fail = worker_failed_cb,
                                                .ready = service_ready_cb,
+                                               .stepped = stepped_cb,
                                                .arg = launcher});
     launcher->attempt =
         attempt_create(launcher->base, launcher->node, launcher->log_folder,
@@ -308,36 +284,11 @@ static void stop_effect(int signal, enum stop_reason reason,
         launcher->stopped_before_checkpoint = true;
     if (launcher->services)
         services_stopping(launcher->services);
-    free(launcher->stop_reason);
-    launcher->stop_reason =
-        reason == STOP_FAILURE && cause->kind == CAUSE_NONE
-            ? xstrdup("stopping for another attempt")
-        : reason == STOP_FAILURE
-            ? cause_headline(cause)
-            : xasprintf("stopping on %s", signal_label(signal).text);
     command_keeper(launcher, (struct keeper_command){.kind = KEEPER_STOP,
                                                      .signal = signal,
                                                      .window_ms = window_ms});
-    timer_start(launcher->slow_stop_timer, SLOW_STOP_MS);
     if (reason == STOP_PEER_SIGNAL)
         limit_output_wait(launcher, false);
-}
-
-static void slow_stop_cb(evutil_socket_t fd, short events, void *arg)
-{
-    struct launcher *launcher = arg;
-    int alive =
-        launcher->attempt ? attempt_workers_alive(launcher->attempt) : 0;
-
-    log_info("%s", launcher->stop_reason);
-    log_info(
-        "  waiting for %s, for up to %s (--shutdown-timeout) on %s",
-        alive == 0   ? "the workers' children"
-        : alive == 1 ? "the last worker"
-                     : "the workers",
-        duration_label(plan_number(launcher->node->plan, OPT_SHUTDOWN_TIMEOUT))
-            .text,
-        launcher->node->name);
 }
 
 static void kill_effect(void *launcher)
@@ -378,7 +329,7 @@ static void stop_signal_cb(int signal, int window_ms, void *arg)
 
     launcher->window_ms = window_ms;
     if (has_verdict(launcher) && !launcher->attempt)
-        timer_start(launcher->exit_timer, SLOW_STOP_MS);
+        timer_start(launcher->exit_timer, VERDICT_WAIT_MS);
     limit_output_wait(launcher, has_verdict(launcher));
     time_limit_cancel(launcher->time_limit);
     requeue_early(&launcher->requeue, &launcher->latest.run_state,
@@ -462,6 +413,26 @@ static void answer_store_question(struct launcher *launcher,
     message_clear(&answer);
 }
 
+static void handle_run_state(struct launcher *launcher,
+                             const struct message *message)
+{
+    const struct run_state *run = &message->run_state;
+
+    strv_clear(&launcher->plan->warnings);
+    if (has_verdict(launcher))
+        return;
+    run_events_follow(launcher->run_events, message,
+                      member_io_auth_method(launcher->member_io));
+    if (run->checkpoint_due)
+        time_limit_signal_workers(launcher->time_limit);
+    /* The user may have mended a module that the preloader has imported. */
+    if (run->phase == PHASE_STARTING && run->restarted_by_hand &&
+        launcher->preloader && !launcher->attempt) {
+        preloader_destroy(launcher->preloader, false);
+        launcher->preloader = preloader_create(launcher->base, launcher->node);
+    }
+}
+
 static void handle_message(struct launcher *launcher,
                            const struct message *message)
 {
@@ -482,9 +453,12 @@ static void handle_message(struct launcher *launcher,
         store_access_handle_answer(launcher->store_access,
                                    &message->store_check);
         break;
+    case MESSAGE_HEARTBEAT:
+        /* The coordinator has admitted us, and has dealt with our warnings. */
+        strv_clear(&launcher->plan->warnings);
+        break;
     case MESSAGE_RUN_STATE:
-        if (message->run_state.checkpoint_due)
-            time_limit_signal_workers(launcher->time_limit);
+        handle_run_state(launcher, message);
         break;
     default:
         break;
@@ -529,6 +503,7 @@ static void launcher_init(struct launcher *launcher)
                                                 .pause = pause_cb,
                                                 .arg = launcher});
     launcher->preloader = preloader_create(base, node);
+    console_limit_warnings(launcher->plan);
     launcher->time_limit = time_limit_create(
         base, node->plan,
         (struct time_limit_handlers){.notify_all_launchers = checkpoint_due_cb,
@@ -540,8 +515,6 @@ static void launcher_init(struct launcher *launcher)
     launcher->requeue.plan = node->plan;
     launcher->requeue_blocker = requeue_block_others(base, node->plan);
     launcher->run_events = run_events_create(node, launcher->log_folder);
-    launcher->slow_stop_timer =
-        xcheck(evtimer_new(base, slow_stop_cb, launcher));
     launcher->exit_timer = xcheck(evtimer_new(base, exit_timer_cb, launcher));
     launcher->store_access = store_access_create(base, send_cb, launcher);
     launcher->shared_port = shared_port_create(
@@ -581,9 +554,7 @@ static void launcher_cleanup(struct launcher *launcher)
                           EXIT_SUCCESS);
     signals_destroy(launcher->signals);
     event_free(launcher->exit_timer);
-    event_free(launcher->slow_stop_timer);
     event_base_free(launcher->base);
-    free(launcher->stop_reason);
 }
 
 /* If this task was refused, the step's other tasks must not wait for it. */
@@ -627,7 +598,6 @@ int launcher_run(const struct node_context *node, struct plan *plan,
 
     int status = verdict->cause.exit_code;
     log_event(&launcher, status == EXIT_SUCCESS ? "SUCCEEDED" : "FAILED");
-    summary_print(verdict);
     run_events_finish(launcher.run_events, verdict);
     if (reports_to_parent)
         parent_send_verdict(node->plan, verdict);

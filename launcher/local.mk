@@ -7,7 +7,7 @@ rankrun_SOURCES = \
 	launcher/service_table.c
 rankrun_LDADD = libconfig.a libstore.a liboutput.a libdevices.a \
 	libpostmortem.a libprobe.a libcall.a libshards.a libpmixhelper.a \
-	$(CONTROL_LIBS) $(YAML_LIBS) $(DEVICES_LIBS)
+	libtimeline.a $(CONTROL_LIBS) $(YAML_LIBS) $(DEVICES_LIBS)
 # Or each forked process would look up the same symbols again.
 rankrun_LDFLAGS = $(AM_LDFLAGS) -Wl,-z,now
 
@@ -17,6 +17,7 @@ include launcher/keeper/local.mk
 include launcher/preload/local.mk
 include launcher/services/local.mk
 include launcher/services/collective/local.mk
+include launcher/services/debug/local.mk
 include launcher/services/pmi/local.mk
 include launcher/services/safeguards/local.mk
 include launcher/services/shards/local.mk

@@ -1,7 +1,7 @@
 /*
  * The entry point of rankrun. It resolves a plan, and then launches workers,
- * calls srun, runs the command in place or prints information. The same binary
- * also runs as a preloader's keeper and as a shard worker.
+ * calls srun or sbatch, runs the command in place or prints information. The
+ * same binary also runs as a preloader's keeper and as a shard worker.
  */
 #include <fcntl.h>
 #include <limits.h>
@@ -12,11 +12,13 @@
 
 #include "launcher/attempt/workspace.h"
 #include "launcher/common/command.h"
+#include "launcher/common/shared_output.h"
 #include "launcher/dry_run.h"
 #include "launcher/in_place.h"
 #include "launcher/keeper/keeper.h"
 #include "launcher/launcher.h"
 #include "launcher/preload/preload_command.h"
+#include "launcher/reports/console.h"
 #include "launcher/services/services.h"
 #include "launcher/shard_worker/main.h"
 #include "launcher/slurm/batch_step.h"
@@ -24,6 +26,7 @@
 #include "launcher/slurm/hidden_step.h"
 #include "launcher/slurm/job_flags.h"
 #include "launcher/slurm/srun.h"
+#include "launcher/slurm/submit.h"
 #include "launcher/slurm/task_process.h"
 #include "src/config/usage.h"
 #include "src/devices/devices.h"
@@ -76,8 +79,9 @@ static int print_info(const struct plan *plan)
     return EXIT_SUCCESS;
 }
 
-static int refuse(const struct plan *plan, const struct error *error)
+static int refuse(struct plan *plan, const struct error *error)
 {
+    console_print_warnings(plan);
     log_error("%s", error->text);
     failed_start_report(plan, FAILED_BEFORE_DIALING);
     return EXIT_USAGE;
@@ -125,16 +129,21 @@ static int follow_plan(struct plan *plan, bool in_batch_step)
 
     if (status != NO_BATCH_STEP)
         return status;
+    /* The coordinator sees to it that only one task prints each warning. */
+    if (output_may_be_shared(plan))
+        log_collect_warnings(&plan->warnings);
     if (*plan->config.unset_error.text && needs_config_variables(plan))
         return refuse(plan, &plan->config.unset_error);
     if (hidden_step_check(plan, &error) < 0 ||
         job_flags_check(plan, &error) < 0 || services_check(plan, &error) < 0 ||
         preload_check_modules(plan, &error) < 0)
         return refuse(plan, &error);
-    for (size_t i = 0; i < plan->warnings.count; i++)
-        log_warning("%s", plan->warnings.items[i]);
+    if (!output_may_be_shared(plan))
+        console_print_warnings(plan);
     if (plan->action == ACTION_PRINT_INFO)
         return print_info(plan);
+    if (plan->action == ACTION_SUBMIT)
+        return submit_run(plan);
     if (plan->action == ACTION_LAUNCH)
         return launch(plan, in_batch_step);
     if (plan_on(plan, OPT_DRY_RUN)) {

@@ -15,7 +15,7 @@ src/util
 src/net src/client src/store src/output src/devices src/postmortem
 src/slurm
 src/wire src/config
-src/auth src/collective src/shards src/member
+src/auth src/collective src/shards src/member src/timeline
 src/coordinator src/pmix
 src/control
 launcher/common src/cmd/rankctl src/cmd/rankrun-pmix src/cmd/rankrun-slurm rendezvousd plugins/spank
@@ -23,7 +23,7 @@ launcher/containers
 launcher/keeper launcher/services
 launcher/preload launcher/shard_worker launcher/services/collective
 launcher/services/pmi launcher/services/shards launcher/services/stalls launcher/services/xgboost
-launcher/services/safeguards launcher/services/shared_values
+launcher/services/debug launcher/services/safeguards launcher/services/shared_values
 launcher/rendezvous
 launcher/reports
 launcher/attempt launcher/slurm

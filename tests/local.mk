@@ -39,6 +39,7 @@ EXTRA_DIST += \
 	setup.cfg \
 	tests/README.md \
 	tests/conftest.py \
+	tests/data \
 	tests/count_results.py \
 	tests/coverage.sh \
 	tests/run.sh \

@@ -102,10 +102,11 @@ static void read_postmortem(struct exit_analysis *analysis)
         cause->is_exception = found.message != NULL;
         cause->in_collective = found.in_collective;
     }
+    cause->traceback = xstrdup(found.traceback);
     /* Python prints an exception's traceback itself, if it gets that far. */
-    if (!found.message || workspace->stderr_hidden[worker] ||
-        (found.is_caught && was_killed))
-        cause->traceback = xstrdup(found.traceback);
+    cause->traceback_is_shown = found.message &&
+                                !workspace->stderr_hidden[worker] &&
+                                !(found.is_caught && was_killed);
     postmortem_clear(&found);
 }
 

@@ -103,25 +103,44 @@ static char *make_prefix(const struct node_context *node, int rank,
     strv_pushf(&values, "rank=%d", rank);
     strv_pushf(&values, "hostname=%s", hostname);
 
-    char *prefix =
-        str_expand(plan_text(plan, OPT_LOG_LINE_PREFIX_TEMPLATE), values.items);
+    /* The label takes the place of a prefix that the user has not chosen. */
+    bool has_label = plan_on(plan, OPT_LABEL);
+    char *template =
+        xasprintf("%s%s", has_label ? "${rank}: " : "",
+                  !has_label || plan_given(plan, OPT_LOG_LINE_PREFIX_TEMPLATE)
+                      ? plan_text(plan, OPT_LOG_LINE_PREFIX_TEMPLATE)
+                      : "");
+    char *prefix = str_expand(template, values.items);
+    free(template);
     strv_clear(&values);
     free(hostname);
     free(role);
     return prefix;
 }
 
-static struct output_route route_for(const struct plan *plan, int local_rank)
+static struct output_route route_for(const struct plan *plan, int local_rank,
+                                     bool keeps_logs)
 {
-    int redirected, teed;
-    bool shown;
+    int redirected = 0, teed = 0, labelled = 0;
+    bool shown = true;
 
-    streams_parse(plan_text(plan, OPT_REDIRECTS), local_rank, &redirected);
-    streams_parse(plan_text(plan, OPT_TEE), local_rank, &teed);
-    ranks_parse(plan_text(plan, OPT_LOCAL_RANKS_FILTER), local_rank, &shown);
+    if (!logs_are_off(plan)) {
+        streams_parse(plan_text(plan, OPT_REDIRECTS), local_rank, &redirected);
+        streams_parse(plan_text(plan, OPT_TEE), local_rank, &teed);
+        ranks_parse(plan_text(plan, OPT_LOCAL_RANKS_FILTER), local_rank,
+                    &shown);
+    }
+    if (plan_on(plan, OPT_LABEL))
+        labelled = (STREAMS_STDOUT | STREAMS_STDERR) & ~redirected;
+
+    /* If no logs are kept, a redirected stream goes to the console. */
+    int to_console = teed | labelled | (keeps_logs ? 0 : redirected);
+    int to_file =
+        teed | redirected | (plan_text(plan, OPT_LOG_DIR) ? labelled : 0);
     return (struct output_route){
-        .redirect = {redirected & STREAMS_STDOUT, redirected & STREAMS_STDERR},
-        .tee = {teed & STREAMS_STDOUT, teed & STREAMS_STDERR},
+        .to_file = {to_file & STREAMS_STDOUT, to_file & STREAMS_STDERR},
+        .to_console = {to_console & STREAMS_STDOUT,
+                       to_console & STREAMS_STDERR},
         .muted = !shown,
     };
 }
@@ -166,16 +185,12 @@ static int open_logs(struct workspace *workspace,
         int local_rank = placement->first_local_rank + i;
         struct output_route *route = &routes[i];
 
-        *route = route_for(plan, local_rank);
-        /* If no logs are kept, a redirected stream goes to the console. */
-        for (int stream = 0; stream < STREAM_COUNT; stream++)
-            route->tee[stream] |=
-                route->redirect[stream] && !workspace->keeps_logs;
+        *route = route_for(plan, local_rank, workspace->keeps_logs);
         route->prefix = strv_take(
             &texts, make_prefix(node, placement->first_rank + i, local_rank));
         workspace->stderr_hidden[i] =
-            route->muted ||
-            (route->redirect[STREAM_STDERR] && !route->tee[STREAM_STDERR]);
+            route->muted || (route->to_file[STREAM_STDERR] &&
+                             !route->to_console[STREAM_STDERR]);
         if (!folder)
             continue;
         route->folder = strv_pushf(&texts, "%s/%d", folder, local_rank);
@@ -225,7 +240,9 @@ int workspace_open(struct workspace *workspace, const struct node_context *node,
     workspace->stderr_hidden = xcalloc(plan->workers + 1, sizeof(bool));
     install_probe(workspace, plan);
     if (logs_are_off(plan))
-        return 0;
+        return plan_on(plan, OPT_LABEL)
+                   ? open_logs(workspace, node, NULL, &run->placement, error)
+                   : 0;
 
     char *folder =
         log_folder ? make_attempt_folder(log_folder, run, plan->workers) : NULL;

@@ -12,6 +12,7 @@
 #include "src/devices/devices.h"
 #include "src/devices/numa.h"
 #include "src/util/clock.h"
+#include "src/util/file.h"
 #include "src/util/log.h"
 #include "src/util/parse.h"
 #include "src/util/str.h"
@@ -58,11 +59,12 @@ static int choose_cpus(struct node_context *node, struct error *error)
 }
 
 /* Checks --report at the start, so that a long run does not lose its report. */
-static int check_report(const char *path, struct error *error)
+static int check_report(const struct plan *plan, struct error *error)
 {
+    const char *path = plan_text(plan, OPT_REPORT);
     struct stat status;
 
-    if (!path)
+    if (!path || (plan->report_has_pattern && plan_on(plan, OPT_DRY_RUN)))
         return 0;
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
         return error_set(error, "--report needs a file, but %s is a folder",
@@ -71,7 +73,11 @@ static int check_report(const char *path, struct error *error)
         return 0;
 
     char *copy = xstrdup(path);
-    int result = access(dirname(copy), W_OK | X_OK);
+    const char *folder = dirname(copy);
+    /* Nobody can make a folder that is named for the job before it exists. */
+    int result = plan->report_has_pattern ? dir_make(folder) : 0;
+    if (result == 0)
+        result = access(folder, W_OK | X_OK);
     if (result < 0)
         error_set(error, "cannot write --report %s: %m", path);
     free(copy);
@@ -144,7 +150,7 @@ int node_context_gather(struct node_context *node, const struct plan *plan,
     getrlimit(RLIMIT_NOFILE, &node->file_limit);
     if (choose_interface(node, error) < 0 ||
         worker_gpus_check(plan, error) < 0 || choose_cpus(node, error) < 0 ||
-        check_report(plan_text(plan, OPT_REPORT), error) < 0 ||
+        check_report(plan, error) < 0 ||
         authentication_choose(&node->auth, plan, error) < 0)
         return -1;
     node->program = command_find_program(plan);

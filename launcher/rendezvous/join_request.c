@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "launcher/common/shared_output.h"
 #include "launcher/common/worker_gpus.h"
 #include "launcher/services/services.h"
 #include "src/net/endpoint.h"
@@ -78,7 +79,15 @@ void join_request_build(const struct node_context *node,
     if (plan->rdzv_mode != RDZV_MODE_ALONE)
         interface_list_addresses(&addresses);
 
+    char *output = output_identify(plan);
     struct join join = {
+        .output = output,
+        .warnings = str_list_of(&plan->warnings),
+        .wants_node_list =
+            plan_text(plan, OPT_REPORT) || plan_text(plan, OPT_LOG_DIR),
+        .hold_ms = plan_number(plan, OPT_HOLD),
+        .checkpoint_ms = plan->checkpoint.notice_ms,
+        .shutdown_ms = plan_number(plan, OPT_SHUTDOWN_TIMEOUT),
         .id = id,
         .node = node->name,
         .node_key = strv_take(texts, node_key(plan, id)),
@@ -120,6 +129,7 @@ void join_request_build(const struct node_context *node,
     services_describe_job(plan, &join);
     message_copy(message, &(struct message){MESSAGE_JOIN, .join = join});
     free((void *)join.job_options.items);
+    free(output);
     strv_clear(&gpu_names);
     strv_clear(&addresses);
     strv_clear(&strings);

@@ -100,7 +100,7 @@ static void received_cb(const struct message *message, void *arg)
         return;
     }
     if (!client->is_owner)
-        passed_on.query.stop_identity = NULL;
+        passed_on.query.request = REQUEST_NOTHING;
     if (status_server->ask(&passed_on, status_server->arg))
         client->query_number = ++status_server->asked;
     else

@@ -15,15 +15,29 @@ struct run_events;
 struct run_events *run_events_create(const struct node_context *node,
                                      const char *log_folder);
 
+/* Takes each run_state as it comes from the coordinator. */
+void run_events_follow(struct run_events *run_events,
+                       const struct message *message, enum auth_method method);
+
+/* These are about this launcher's own workers. */
 void run_events_attempt_began(struct run_events *run_events,
                               const struct run_state *run);
 void run_events_worker_failed(struct run_events *run_events,
                               const struct cause *failure);
+void run_events_stepped(struct run_events *run_events, int64_t steps);
 void run_events_attempt_ended(struct run_events *run_events);
+
 void run_events_stall(struct run_events *run_events,
                       const struct stall_event *event);
 
-/* Records the verdict, writes the --report file and frees run_events. */
+/*
+ * Prints and records the verdict. Do this at once, since Slurm may kill this
+ * task as soon as another has exited.
+ */
+void run_events_verdict(struct run_events *run_events,
+                        const struct run_state *verdict);
+
+/* Writes the --report file, which may block, and frees run_events. */
 void run_events_finish(struct run_events *run_events,
                        const struct run_state *verdict);
 

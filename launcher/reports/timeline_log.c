@@ -95,10 +95,8 @@ void timeline_log_write(struct timeline_log *timeline, const char *event,
 {
     struct timespec now;
 
-    if (!timeline) {
-        json_decref(details);
+    if (!timeline)
         return;
-    }
     clock_gettime(CLOCK_REALTIME, &now);
 
     json_t *record = xcheck(json_pack(
@@ -116,5 +114,4 @@ void timeline_log_write(struct timeline_log *timeline, const char *event,
     free(line);
     free(text);
     json_decref(record);
-    json_decref(details);
 }

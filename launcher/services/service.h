@@ -25,6 +25,8 @@ struct service_links {
     void (*fail)(const struct cause *cause, void *arg);
     /* Call this when delays_start or delays_close has become false. */
     void (*ready)(void *arg);
+    /* The worker with the most training steps has made so many. */
+    void (*stepped)(int64_t steps, void *arg);
     void *arg;
 };
 

@@ -11,5 +11,6 @@ rankrun_SOURCES += \
 	launcher/slurm/requeue.c launcher/slurm/requeue.h \
 	launcher/slurm/srun.c launcher/slurm/srun.h \
 	launcher/slurm/srun_child.c launcher/slurm/srun_child.h \
+	launcher/slurm/submit.c launcher/slurm/submit.h \
 	launcher/slurm/task_process.c launcher/slurm/task_process.h \
 	launcher/slurm/time_limit.c launcher/slurm/time_limit.h

@@ -10,6 +10,7 @@ PROBE_FILES = \
 	plugins/python/_rankrun_probe/failure.py \
 	plugins/python/_rankrun_probe/caught_exception.py \
 	plugins/python/_rankrun_probe/clocks.py \
+	plugins/python/_rankrun_probe/debugger.py \
 	plugins/python/_rankrun_probe/hooks.py \
 	plugins/python/_rankrun_probe/link.py \
 	plugins/python/_rankrun_probe/loaders.py \

@@ -48,6 +48,15 @@ enum call_kind {
      * descriptor of the memory in which to record collectives.
      */
     CALL_COLLECTIVE_RECORD = 28,
+
+    /*
+     * The body says where the worker is. The answer comes when rankctl debug
+     * has attached, and the session lasts until the worker hangs up. A refusal
+     * of any of these three ends it too.
+     */
+    CALL_BREAKPOINT = 29,
+    CALL_DEBUG_WRITE = 30, /* the body is shown to the user */
+    CALL_DEBUG_READ = 31,  /* the answer is a line that the user has typed */
 };
 
 /* The start of each frame, in host byte order. The body follows it. */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "src/config/config_models.h"
+#include "src/config/config_sbatch.h"
 #include "src/config/expansion.h"
 #include "src/config/yaml_file.h"
 #include "src/util/str.h"
@@ -30,7 +31,7 @@ struct config_entry {
 
 /* What is left of launch once its own keys have replaced the merged ones. */
 struct launch_section {
-    struct config_entry options[OPT_COUNT], command, env;
+    struct config_entry options[OPT_COUNT], command, env, sbatch;
 };
 
 /* A list or a mapping that is being read. */
@@ -418,7 +419,7 @@ static int refuse_unknown(struct yaml_file *file, const yaml_node_t *key)
 {
     struct strv known = {0};
 
-    strv_split(&known, "command env", " ");
+    strv_split(&known, "command env sbatch", " ");
     for (enum option_id id = 0; id < OPT_COUNT; id++)
         strv_push(&known, option_key(id).text);
 
@@ -441,17 +442,21 @@ static int launch_entry_cb(struct yaml_file *file, yaml_node_t *key,
                               "keys under launch must be plain text");
 
     enum option_id id = option_find(name);
-    bool is_command = streq(name, "command");
-    if (id == OPT_COUNT && !is_command && !streq(name, "env"))
+    struct config_entry *entry = id != OPT_COUNT          ? &launch->options[id]
+                                 : streq(name, "command") ? &launch->command
+                                 : streq(name, "env")     ? &launch->env
+                                 : streq(name, "sbatch")  ? &launch->sbatch
+                                                          : NULL;
+    if (!entry)
         return refuse_unknown(file, key);
+    if (id == OPT_SUBMIT)
+        return yaml_file_fail(file, key,
+                              "submit cannot be a key, since the job reads "
+                              "this file too; give --submit");
     if (id == OPT_CONFIG)
         return yaml_file_fail(file, key,
                               "one config cannot name another; to give the "
                               "script --config, add it to command");
-
-    struct config_entry *entry = id != OPT_COUNT ? &launch->options[id]
-                                 : is_command    ? &launch->command
-                                                 : &launch->env;
     *entry = (struct config_entry){key, yaml_is_null(value) ? NULL : value};
     return yaml_file_check_unique(file, key);
 }
@@ -471,6 +476,12 @@ static int read_launch(struct config_reader *reader, const yaml_node_t *node)
     if (yaml_file_each(file, node, launch_entry_cb, &launch) < 0)
         return -1;
     if (launch.env.value && read_env(reader, launch.env.value) < 0)
+        return -1;
+    if (launch.sbatch.key)
+        reader->config->sbatch_source =
+            yaml_file_place(file, launch.sbatch.key);
+    if (launch.sbatch.value && config_sbatch_read(file, launch.sbatch.value,
+                                                  &reader->config->sbatch) < 0)
         return -1;
     for (enum option_id id = 0; id < OPT_COUNT; id++) {
         const struct config_entry *entry = &launch.options[id];
@@ -530,6 +541,8 @@ void config_file_clear(struct config_file *config)
     strv_clear(&config->command);
     strv_clear(&config->env);
     strv_clear(&config->warnings);
+    strv_clear(&config->sbatch);
+    free(config->sbatch_source);
     free(config->env_digest);
     free(config->command_source);
     free(config->model_source);

@@ -28,6 +28,9 @@ struct config_file {
     struct error unset_error;
     bool has_launch;
 
+    struct strv sbatch;  /* see config_sbatch.h */
+    char *sbatch_source; /* NULL if the file has no such key */
+
     int model_workers; /* 0 if the file does not say, or MODEL_ALL_GPUS */
     bool model_is_single;
     char *model_source;

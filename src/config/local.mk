@@ -5,6 +5,7 @@ libconfig_a_SOURCES = \
 	src/config/config_accelerate.c src/config/config_accelerate.h \
 	src/config/config_file.c src/config/config_file.h \
 	src/config/config_models.c src/config/config_models.h \
+	src/config/config_sbatch.c src/config/config_sbatch.h \
 	src/config/env_names.h \
 	src/config/expansion.c src/config/expansion.h \
 	src/config/options.c src/config/options.h \

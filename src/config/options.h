@@ -16,6 +16,7 @@ enum option_id {
     OPT_ROLE,
     OPT_MAX_RESTARTS,
     OPT_RESTART_BACKOFF,
+    OPT_HOLD,
     OPT_SPARES,
 
     OPT_STANDALONE,
@@ -62,7 +63,9 @@ enum option_id {
 
     OPT_CHECKPOINT_SIGNAL,
     OPT_REQUEUE,
+    OPT_SUBMIT,
 
+    OPT_LABEL,
     OPT_LOG_DIR,
     OPT_REDIRECTS,
     OPT_TEE,

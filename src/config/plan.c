@@ -7,6 +7,7 @@
 #include "src/config/command_line.h"
 #include "src/config/plan_internal.h"
 #include "src/config/spank_handoff.h"
+#include "src/slurm/file_pattern.h"
 #include "src/util/parse.h"
 #include "src/util/str.h"
 #include "src/util/xalloc.h"
@@ -96,6 +97,23 @@ static void expand_home(struct plan *plan)
              options[id].type == VALUE_FOLDER))
             setting_derive(setting, 0, setting->source, "%s%s", home, rest);
     }
+}
+
+/* Returns whether the path had a pattern. Outside a job, none is replaced. */
+static bool expand_job_patterns(struct plan *plan, enum option_id id)
+{
+    struct setting *setting = &plan->settings[id];
+    const char *node = plan->enclosing_job.node_name;
+
+    if (!setting->text || !plan->enclosing_job.id)
+        return false;
+
+    char *path = file_pattern_expand(setting->text, plan->process->env,
+                                     node ? node : plan->process->hostname);
+    bool has_changed = !streq(path, setting->text);
+    setting_derive(setting, 0, setting->source, "%s", path);
+    free(path);
+    return has_changed;
 }
 
 static int read_config(struct plan *plan, struct error *error)
@@ -352,6 +370,29 @@ static bool runs_in_place(struct plan *plan)
     return true;
 }
 
+static int check_hold(const struct plan *plan, struct error *error)
+{
+    const char *independent = plan_independent_option(plan);
+
+    if (!independent || !plan_number(plan, OPT_HOLD))
+        return 0;
+    return error_set(error,
+                     "hold (from %s) does not work with --%s; to go on after a "
+                     "failure, run the command again with --shard-dir",
+                     plan->settings[OPT_HOLD].source, independent);
+}
+
+/* Without this check, a forgotten --submit would train on the login host. */
+static int check_is_in_job(const struct plan *plan, struct error *error)
+{
+    if (!plan->config.sbatch_source || plan->enclosing_job.id || plan->nested)
+        return 0;
+    return error_set(error,
+                     "%s: this config has launch.sbatch, so it is meant for a "
+                     "Slurm job, and %s is in none; add --submit",
+                     plan->config.sbatch_source, plan->process->hostname);
+}
+
 int plan_resolve(struct plan *plan, const struct process_info *process,
                  struct error *error)
 {
@@ -380,6 +421,16 @@ int plan_resolve(struct plan *plan, const struct process_info *process,
                             &plan->checkpoint);
     signals_parse(plan_text(plan, OPT_SIGNALS_TO_HANDLE), &plan->stop_signals);
     warn_of_missing_equals(plan);
+    if (check_hold(plan, error) < 0)
+        return -1;
+    if (plan_on(plan, OPT_SUBMIT)) {
+        plan->action = ACTION_SUBMIT;
+        return 0;
+    }
+    if (check_is_in_job(plan, error) < 0)
+        return -1;
+    expand_job_patterns(plan, OPT_LOG_DIR);
+    plan->report_has_pattern = expand_job_patterns(plan, OPT_REPORT);
     if (runs_in_place(plan)) {
         plan->action = ACTION_IN_PLACE;
         return 0;

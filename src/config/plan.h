@@ -43,6 +43,7 @@ struct process_info {
 enum action {
     ACTION_LAUNCH,
     ACTION_SRUN,       /* run ourselves on the allocation's nodes */
+    ACTION_SUBMIT,     /* write a batch script, and give it to sbatch */
     ACTION_IN_PLACE,   /* we are a worker already */
     ACTION_PRINT_INFO, /* --help and the like */
 };
@@ -102,7 +103,8 @@ struct plan {
     char *worker_mark;   /* the value of WORKER_VARIABLE */
     struct strv command; /* the script and its arguments */
     const char *command_source;
-    bool names_free_port; /* the command has ${rankrun.free_port} */
+    bool names_free_port;    /* the command has ${rankrun.free_port} */
+    bool report_has_pattern; /* such as %j, which has been replaced */
 
     /* A node may be made of several launchers, the tasks of a Slurm step. */
     int min_nodes, max_nodes;

@@ -321,14 +321,9 @@ void hosted_run_send_status(struct hosted_run *run, const struct query *query,
     if (query->run && !streq(query->run, run->key) &&
         !streq(query->run, status_run_id(run->coordinator, run->key)))
         return;
-    if (query->stop_identity &&
-        streq(query->stop_identity, status_identity(run->coordinator)))
-        coordinator_request_stop(run->coordinator,
-                                 query->node ? query->node : "another host",
-                                 hosted_run_now(run));
     status_send(run->coordinator, query, label, (struct status_sink){send, arg},
                 hosted_run_now(run));
-    if (query->stacks || query->stop_identity)
+    if (query->stacks || query->request != REQUEST_NOTHING)
         suspend_clock_wake_at(
             &run->clock,
             MIN(coordinator_deadline(run->coordinator), run->forget_ms));

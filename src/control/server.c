@@ -278,7 +278,7 @@ static void send_status(const struct message *message, void *connection)
  * A daemon's token is shared by its users, so it does not prove that one of
  * them owns a run whose owner MUNGE has named.
  */
-static bool may_stop(const struct server_connection *observer,
+static bool is_owner(const struct server_connection *observer,
                      const struct hosted_run *run)
 {
     const struct auth_policy *policy = &observer->server->policy;
@@ -291,8 +291,8 @@ static bool may_stop(const struct server_connection *observer,
 static void answer_observer(struct server_connection *observer,
                             struct hosted_run *run, struct query query)
 {
-    if (!may_stop(observer, run))
-        query.stop_identity = NULL;
+    if (!is_owner(observer, run))
+        query.request = REQUEST_NOTHING;
     if (observer->sees_all || run->owner == observer->uid)
         hosted_run_send_status(run, &query, send_status, observer);
 }

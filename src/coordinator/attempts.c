@@ -65,7 +65,8 @@ static bool uses_a_restart(const struct attempt_state *current)
     const struct cause *cause = &current->cause;
 
     if (current->lost_node || current->replaces_node ||
-        cause->kind == CAUSE_NONE || cause->kind == CAUSE_NODE_LOST)
+        current->restarts_by_hand || cause->kind == CAUSE_NONE ||
+        cause->kind == CAUSE_NODE_LOST)
         return false;
     return cause->blame == BLAME_ROOT_CAUSE ||
            (cause->blame == BLAME_PEER_ERROR && !current->restart_requested);
@@ -86,6 +87,7 @@ static void begin_next(struct coordinator *coord)
     bool uses_restart = uses_a_restart(&coord->current);
 
     coord->restarts += uses_restart;
+    coord->no_restart &= !coord->current.restarts_by_hand;
     if (uses_restart && may_change_nodes)
         exclusion_count_failure(coord);
     announce_unfit_nodes(coord);
@@ -148,6 +150,10 @@ static bool more_nodes_may_come(const struct coordinator *coord)
 
 static void wait_for_nodes(struct coordinator *coord, const char *reason)
 {
+    /* If no node can run the command, that may be a typo too. */
+    if (coord->current.has_unfit_node && !more_nodes_may_come(coord) &&
+        hold_keeps_run(coord))
+        return;
     if (!more_nodes_may_come(coord) ||
         coord->now_ms >= coord->wait_for_nodes_deadline_ms) {
         end_with_too_few_nodes(coord, reason);
@@ -158,6 +164,7 @@ static void wait_for_nodes(struct coordinator *coord, const char *reason)
             coord->now_ms + coord->policy.wait_for_nodes_ms;
         coordinator_notify(coord, true,
                            "%s; waiting for more until --join-timeout", reason);
+        send_run_state_to_all(coord);
         coordinator_wake_at(coord, coord->wait_for_nodes_deadline_ms);
     }
     leaving_remove_members(coord);
@@ -195,6 +202,10 @@ static const char *reason_not_to_restart(const struct coordinator *coord)
 {
     if (coord->signal)
         return "a signal has stopped the run";
+    if (coord->current.restarts_by_hand && !coord->cannot_restart)
+        return NULL;
+    if (coord->current.is_held)
+        return "nobody has restarted the run (--hold)";
     if (coord->no_restart)
         return "another attempt cannot help";
     if (uses_a_restart(&coord->current) &&
@@ -241,7 +252,10 @@ static void decide_next(struct coordinator *coord)
     exclusion_count_failed_ranks(coord);
 
     const char *reason = reason_not_to_restart(coord);
-    if (reason) {
+    if (reason && hold_keeps_run(coord)) {
+        if (coordinator_is_due(coord, leaving_decision_ms(coord)))
+            leaving_remove_members(coord);
+    } else if (reason) {
         end_without_restart(coord, reason);
     } else if (!coordinator_is_due(coord, leaving_decision_ms(coord))) {
         return;
@@ -287,6 +301,11 @@ void attempts_tick(struct coordinator *coord)
         coordinator_is_due(coord, leaving_decision_ms(coord)))
         leaving_remove_members(coord);
     growth_tick(coord);
+    if (coord->current.is_saving &&
+        coordinator_is_due(coord, coord->current.saved_ms))
+        coordinator_stop_attempt(coord,
+                                 "the workers have had their time to save");
+    slow_stop_tick(coord);
     if (!coordinator_is_empty(coord))
         attempts_advance(coord);
     coordinator_wake_at(coord, coord->wait_for_nodes_deadline_ms);

@@ -13,7 +13,7 @@
 
 static bool failed_early(const struct attempt_state *current)
 {
-    return !current->made_progress &&
+    return current->steps == 0 &&
            current->cause.at_ms - current->started_ms < EARLY_FAILURE_MS;
 }
 

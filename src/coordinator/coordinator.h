@@ -49,6 +49,13 @@ void coordinator_member_exited(struct coordinator *coord, const char *id,
 void coordinator_request_stop(struct coordinator *coord, const char *node,
                               int64_t now_ms);
 
+/*
+ * Starts another attempt that uses up no restart, as rankctl restart asks.
+ * Returns NULL, or why the run cannot be restarted.
+ */
+const char *coordinator_request_restart(struct coordinator *coord,
+                                        const char *node, int64_t now_ms);
+
 /* Survivors of an earlier run may still call, so an elastic run must wait. */
 void coordinator_delay_start(struct coordinator *coord, int64_t until_ms);
 

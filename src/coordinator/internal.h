@@ -42,9 +42,17 @@ struct attempt_state {
     bool restart_requested; /* another attempt follows even if all exit 0 */
     int leaving_signal;     /* the signal on which an active node is leaving */
     int64_t started_ms;     /* or 0 until the workers have been started */
-    bool made_progress;     /* some worker has made a training step */
-    bool has_restart_time;  /* backoff.c has set restart_ms */
+    int64_t steps;          /* of the rank that has made the most */
+    int64_t first_step_ms, last_step_ms;
+    bool is_saving; /* the workers have the checkpoint signal, until saved_ms */
+    int64_t saved_ms;
+    int64_t stopping_ms; /* when the stop began */
+    bool stop_is_slow;
+    bool has_restart_time; /* backoff.c has set restart_ms */
     int64_t restart_ms;
+    bool is_held; /* it has failed for good, and waits until hold_end_ms */
+    int64_t hold_end_ms;
+    bool restarts_by_hand; /* rankctl restart has asked for the next attempt */
 };
 
 /* The first member's join sets these. */
@@ -57,6 +65,7 @@ struct run_policy {
     int max_restarts;
     int64_t last_call_ms;
     int64_t restart_backoff_ms;
+    int64_t hold_ms, checkpoint_ms, shutdown_ms; /* the longest of any member */
     int64_t wait_for_nodes_ms; /* the longest --join-timeout of any member */
 };
 
@@ -68,7 +77,8 @@ struct joining {
     int rejoined; /* members that come from another coordinator */
     bool scripts_differ;
     bool warned_of_separate_dirs;
-    unsigned warned_of_settings; /* a bit for each in job_check.c */
+    unsigned warned_of_settings;  /* a bit for each in job_check.c */
+    struct strv printed_warnings; /* each after the id of its output */
 };
 
 /* These belong to send.c. */
@@ -109,6 +119,7 @@ struct coordinator {
     int64_t timeout_ms; /* the node timeout if nodes may be lost; else 0 */
     int store_port;
     int control_port;
+    char *node_list; /* folded; NULL until some member wants it */
     struct attempt_state current;
     struct voters voters;
     int64_t forget_ms; /* when a daemon gives this run's id to a new one */
@@ -123,7 +134,10 @@ struct coordinator {
     /* The next attempt. */
     int restarts;
     bool no_restart;
-    struct cause last_cause; /* what ended the attempt before this one */
+    int64_t restart_request_id; /* of the last that was carried out */
+    bool cannot_restart; /* not even by hand, since a node is lost or stuck */
+    struct cause last_cause;   /* what ended the attempt before this one */
+    struct attempt_state last; /* that attempt, without its strings */
     int64_t wait_for_nodes_deadline_ms;
     int64_t backoff_ms; /* the next wait for a restart, before its cap */
     struct exclusion {
@@ -145,6 +159,8 @@ struct coordinator {
 bool coordinator_is_due(struct coordinator *coord, int64_t due_ms);
 int64_t coordinator_tick_interval_ms(const struct coordinator *coord);
 bool coordinator_may_restart(const struct coordinator *coord);
+bool coordinator_may_hold(const struct coordinator *coord);
+bool coordinator_is_held(const struct coordinator *coord);
 bool coordinator_is_substitute(const struct coordinator *coord);
 bool coordinator_uses_ballots(const struct coordinator *coord);
 bool coordinator_may_change_nodes(const struct coordinator *coord);
@@ -167,7 +183,12 @@ const struct ballot *ballot_of(const struct join *join);
 struct voter_role ballot_role_in(const struct ballot *ballot,
                                  const struct voter_set *set);
 
+/* printers.c */
+void printers_choose(struct coordinator *coord);
+
 /* send.c */
+void send_new_warnings(struct coordinator *coord,
+                       const struct member_record *member);
 void send_run_state(struct coordinator *coord, struct member_record *member);
 void send_run_state_to_all(struct coordinator *coord);
 void send_removal(struct coordinator *coord,
@@ -260,6 +281,12 @@ bool leaving_remove_members(struct coordinator *coord);
 void growth_note_newcomer(struct coordinator *coord);
 void growth_plan(struct coordinator *coord);
 void growth_tick(struct coordinator *coord);
+
+/* hold.c */
+bool hold_keeps_run(struct coordinator *coord);
+
+/* slow_stop.c */
+void slow_stop_tick(struct coordinator *coord);
 
 /* attempts.c */
 void attempts_begin_first(struct coordinator *coord, const char *reason);

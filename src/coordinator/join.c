@@ -255,7 +255,11 @@ static struct member_record *admit(struct coordinator *coord, void *link,
     policy->last_call_ms = MAX(policy->last_call_ms, join->last_call_ms);
     policy->restart_backoff_ms =
         MAX(policy->restart_backoff_ms, join->restart_backoff_ms);
+    policy->hold_ms = MAX(policy->hold_ms, join->hold_ms);
+    policy->checkpoint_ms = MAX(policy->checkpoint_ms, join->checkpoint_ms);
+    policy->shutdown_ms = MAX(policy->shutdown_ms, join->shutdown_ms);
     member->link = link;
+    member->print_role = join->task > 0 ? PRINTS_NOTHING : PRINTS_ALL;
     member->joined_ms = coord->now_ms;
     member->listen_port = join->listen_port;
     member->confirmed_ms = LONG_AGO_MS;
@@ -263,6 +267,8 @@ static struct member_record *admit(struct coordinator *coord, void *link,
     member->join_deadline_ms =
         join->rejoining ? NEVER : coord->now_ms + join->join_timeout_ms;
     liveness_heard(coord, member);
+    if (!join->rejoining)
+        send_new_warnings(coord, member);
     if (runs_another_script(coord, join))
         warn_of_another_script(coord, join);
     if (coord->phase != PHASE_JOINING) {

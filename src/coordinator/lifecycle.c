@@ -35,6 +35,7 @@ static void clear(struct coordinator *coord)
     cause_clear(&coord->last_cause);
     message_clear(&coord->sent.cause);
     message_clear(&coord->voters.ballot);
+    strv_clear(&coord->joining.printed_warnings);
     free(coord->voters.exited_id);
     free(coord->voters.membership_id);
     free(coord->exclusion.node_key);

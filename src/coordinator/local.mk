@@ -10,6 +10,7 @@ libcoordinator_a_SOURCES = \
 	src/coordinator/exclusion.c \
 	src/coordinator/gpu_division.c \
 	src/coordinator/growth.c \
+	src/coordinator/hold.c \
 	src/coordinator/internal.h \
 	src/coordinator/job_check.c \
 	src/coordinator/join.c \
@@ -21,6 +22,7 @@ libcoordinator_a_SOURCES = \
 	src/coordinator/membership.c \
 	src/coordinator/node_selection.c \
 	src/coordinator/phase.c \
+	src/coordinator/printers.c \
 	src/coordinator/quorum.c \
 	src/coordinator/ranks.c \
 	src/coordinator/recovery.c \
@@ -29,10 +31,12 @@ libcoordinator_a_SOURCES = \
 	src/coordinator/send.c \
 	src/coordinator/service.h \
 	src/coordinator/services.c \
+	src/coordinator/slow_stop.c \
 	src/coordinator/state.c \
 	src/coordinator/status.c \
 	src/coordinator/status.h \
 	src/coordinator/voters.c \
+	src/coordinator/services/breakpoints.c \
 	src/coordinator/services/safeguards.c \
 	src/coordinator/services/shared_value_relay.c \
 	src/coordinator/services/store_relay.c

@@ -89,7 +89,7 @@ static void end_without(struct coordinator *coord, struct member_record *member,
     services_on_member_removed(coord, member);
     member->lost = true;
     member->silence_warned = false;
-    coord->no_restart = true;
+    coord->no_restart = coord->cannot_restart = true;
     membership_mark_has_verdict(coord, member);
     membership_mark_exited(coord, member, true);
     if (had_finished)

@@ -21,6 +21,7 @@ static void handle_workers(struct coordinator *coord,
     struct cause failure = state->failure;
 
     coord->no_restart |= state->cannot_restart;
+    coord->cannot_restart |= state->cannot_restart;
     coord->current.stopped_workers +=
         state->stopped_workers - member->stopped_workers;
     member->stopped_workers = state->stopped_workers;

@@ -58,6 +58,9 @@ void membership_forget_attempt(struct coordinator *coord)
     services_on_attempt_over(coord);
     cause_clear(&coord->current.cause);
     free(coord->current.culprit);
+    free(coord->node_list);
+    coord->current.culprit = coord->node_list = NULL;
+    coord->last = coord->current;
     coord->current = (struct attempt_state){0};
     for (EACH_MEMBER(member, &coord->roster)) {
         member->prepared = member->workers_exited = member->all_processes_gone =

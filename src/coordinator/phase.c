@@ -38,6 +38,8 @@ void phase_enter(struct coordinator *coord, enum phase phase,
     if (coord->effects.trace)
         coord->effects.trace(coord->phase, phase, reason, coord->effects.arg);
     coord->phase = phase;
+    if (phase == PHASE_STOPPING)
+        coord->current.stopping_ms = coord->now_ms;
     coord->failure_deadline_ms = NEVER;
     coord->growth_deadline_ms = NEVER;
     coord->wait_for_nodes_deadline_ms = NEVER;
@@ -50,6 +52,20 @@ void coordinator_stop_attempt(struct coordinator *coord, const char *reason)
 {
     if (coord->phase == PHASE_STARTING || coord->phase == PHASE_RUNNING)
         phase_enter(coord, PHASE_STOPPING, reason);
+}
+
+void coordinator_stop_after_saving(struct coordinator *coord, int64_t save_ms)
+{
+    struct message signal = {
+        MESSAGE_STALL,
+        .stall = {.kind = STALL_WANTS_CHECKPOINT, .attempt = coord->attempt}};
+
+    coord->current.is_saving = true;
+    coord->current.saved_ms = coord->now_ms + save_ms;
+    coordinator_wake_at(coord, coord->current.saved_ms);
+    if (save_ms > 0)
+        for (EACH_ACTIVE_MEMBER(member, &coord->roster))
+            coordinator_send(coord, member, &signal);
 }
 
 void coordinator_record_cause(struct coordinator *coord,
@@ -101,7 +117,7 @@ static int64_t stop_time_ms(const struct coordinator *coord,
 
     if (!cause_error_id(cause))
         return coord->now_ms + longest_ms;
-    if (current->made_progress || coord->policy.independent_workers)
+    if (current->steps > 0 || coord->policy.independent_workers)
         return coord->now_ms;
 
     int64_t lag_ms = (cause->at_ms - current->started_ms) / 2;

@@ -49,6 +49,7 @@ struct member_record {
     int listen_port;
     bool has_placement; /* the placement has been sent on this link */
     int cause_sent;     /* the number of the last cause on this link, or 0 */
+    enum print_role print_role;
 
     /* Whether it is alive. */
     int64_t heard_ms;     /* when we last heard it */

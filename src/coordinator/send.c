@@ -2,11 +2,15 @@
 #include <stdlib.h>
 
 #include "src/coordinator/internal.h"
+#include "src/slurm/hostlist.h"
 #include "src/util/xalloc.h"
 
 #define NOTICES_PER_PERIOD 16384
 #define NOTICE_PERIOD_MS 10000
 #define STORE_ACL_BYTES 8192
+#define REMEMBERED_WARNINGS 256
+/* This keeps a run_state within the size of one message. */
+#define NODE_LIST_MAX_BYTES 65536
 
 void coordinator_send(struct coordinator *coord,
                       const struct member_record *member,
@@ -17,9 +21,8 @@ void coordinator_send(struct coordinator *coord,
 }
 
 /*
- * The Slurm tasks of a node write to one file, so only the first is told. When
- * a whole rack falls silent, telling every node about every other would stall
- * the run. So once a budget is spent, only one node is told.
+ * When a whole rack falls silent, telling every node about every other would
+ * stall the run. So once a budget is spent, only one node is told.
  */
 void coordinator_notify(struct coordinator *coord, bool warning,
                         const char *format, ...)
@@ -30,7 +33,9 @@ void coordinator_notify(struct coordinator *coord, bool warning,
     char *text = xvasprintf(format, args);
     va_end(args);
 
-    struct message notice = {.type = MESSAGE_NOTICE, .notice = {text, warning}};
+    struct message notice = {
+        .type = MESSAGE_NOTICE,
+        .notice = {text, warning, .shows_time = coord->phase != PHASE_JOINING}};
     if (coord->sent.notices == 0 ||
         coord->now_ms - coord->sent.notices_since_ms >= NOTICE_PERIOD_MS) {
         coord->sent.notices_since_ms = coord->now_ms;
@@ -38,8 +43,9 @@ void coordinator_notify(struct coordinator *coord, bool warning,
     }
     if (coord->sent.notices < NOTICES_PER_PERIOD) {
         coord->sent.notices += roster_count(&coord->roster);
+        printers_choose(coord);
         for (EACH_MEMBER(member, &coord->roster))
-            if (member->joined.join.task == 0)
+            if (member->print_role == PRINTS_ALL)
                 coordinator_send(coord, member, &notice);
     } else if (!coordinator_is_empty(coord)) {
         coordinator_send(coord,
@@ -48,6 +54,29 @@ void coordinator_notify(struct coordinator *coord, bool warning,
                          &notice);
     }
     free(text);
+}
+
+/* A step's launchers mostly have the same warnings. The first prints them. */
+void send_new_warnings(struct coordinator *coord,
+                       const struct member_record *member)
+{
+    const struct join *join = &member->joined.join;
+    struct strv *printed = &coord->joining.printed_warnings;
+
+    for (size_t i = 0; i < join->warnings.count && join->output; i++) {
+        const char *text = join->warnings.items[i];
+        char *key = xasprintf("%s %s", join->output, text);
+
+        if (!strv_contains(printed, key)) {
+            coordinator_send(
+                coord, member,
+                &(struct message){MESSAGE_NOTICE,
+                                  .notice = {text, .warning = true}});
+            if (printed->count < REMEMBERED_WARNINGS)
+                strv_push(printed, key);
+        }
+        free(key);
+    }
 }
 
 static void send_addresses(struct coordinator *coord,
@@ -85,9 +114,37 @@ static void send_store_acl(struct coordinator *coord,
     send_addresses(coord, master, &addresses);
 }
 
+static const char *get_node_list(struct coordinator *coord)
+{
+    struct strv names = {0};
+
+    if (!coord->node_list) {
+        for (EACH_ACTIVE_MEMBER(member, &coord->roster))
+            if (member->joined.join.task == 0)
+                strv_push(&names, member->joined.join.node);
+        coord->node_list = hostlist_fold(&names);
+        strv_clear(&names);
+    }
+    return strlen(coord->node_list) <= NODE_LIST_MAX_BYTES ? coord->node_list
+                                                           : NULL;
+}
+
+static struct step_totals step_totals_of(const struct coordinator *coord,
+                                         const struct attempt_state *attempt)
+{
+    if (attempt->steps == 0)
+        return (struct step_totals){0};
+    return (struct step_totals){attempt->steps,
+                                MAX(coord->now_ms - attempt->first_step_ms, 0),
+                                MAX(coord->now_ms - attempt->last_step_ms, 0)};
+}
+
 static struct run_state run_state_for(const struct coordinator *coord,
                                       const struct member_record *member)
 {
+    bool is_stopping = coord->phase == PHASE_STOPPING;
+    const struct attempt_state *described =
+        coord->phase < PHASE_STOPPING ? &coord->last : &coord->current;
     struct run_state run = {
         .phase = coord->phase,
         .attempt = coord->attempt,
@@ -112,6 +169,12 @@ static struct run_state run_state_for(const struct coordinator *coord,
         .standby = !member->active,
         .placement = member->active ? member->placement
                                     : coord->roster.members->placement,
+        .print_role = member->print_role,
+        .stop_is_slow = is_stopping && coord->current.stop_is_slow,
+        .waits_for_nodes = coord->wait_for_nodes_deadline_ms != NEVER,
+        .hold_ms = coordinator_is_held(coord) ? coord->policy.hold_ms : 0,
+        .restarted_by_hand = described->restarts_by_hand,
+        .steps = step_totals_of(coord, described),
         .cause = coord->phase < PHASE_STOPPING ? coord->last_cause
                                                : coord->current.cause,
     };
@@ -164,12 +227,15 @@ void send_run_state(struct coordinator *coord, struct member_record *member)
 
     struct message message = {.type = MESSAGE_RUN_STATE,
                               .run_state = run_state_for(coord, member)};
+    if (coord->phase == PHASE_RUNNING && member->joined.join.wants_node_list)
+        message.run_state.node_list = get_node_list(coord);
     leave_out_repeats(coord, member, &message.run_state);
     coordinator_send(coord, member, &message);
 }
 
 void send_run_state_to_all(struct coordinator *coord)
 {
+    printers_choose(coord);
     for (EACH_MEMBER(member, &coord->roster))
         send_run_state(coord, member);
 }

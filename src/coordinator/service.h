@@ -101,7 +101,8 @@ void coordinator_send(struct coordinator *coord,
                       const struct member_record *member,
                       const struct message *message);
 
-/* Has every node print a line, within the budget that send.c describes. */
+/* Prints a line on each output of the run, within the budget that send.c
+ * describes. */
 void coordinator_notify(struct coordinator *coord, bool warning,
                         const char *format, ...) PRINTF_LIKE(3);
 
@@ -123,11 +124,18 @@ const struct cause *coordinator_cause(const struct coordinator *coord);
 void coordinator_explain_cause(struct coordinator *coord,
                                const struct cause *cause, const char *node_key);
 
-/* A worker has made a training step, so a restart need not wait. */
-void coordinator_note_progress(struct coordinator *coord);
+/* Some rank has made so many training steps in this attempt. */
+void coordinator_note_steps(struct coordinator *coord, int64_t steps);
 
 /* Stops all workers, unless they are stopping already. */
 void coordinator_stop_attempt(struct coordinator *coord, const char *reason);
+
+/*
+ * Has the launchers send --checkpoint-signal, and stops the workers once they
+ * have had this long to save. With 0 there is no signal.
+ */
+void coordinator_stop_after_saving(struct coordinator *coord, int64_t save_ms);
+bool coordinator_is_saving(const struct coordinator *coord);
 
 /* Whether it is not too late to change the nodes of this attempt. */
 bool coordinator_may_replace_node(const struct coordinator *coord);

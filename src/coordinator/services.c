@@ -4,15 +4,16 @@
 #include "src/coordinator/internal.h"
 #include "src/util/xalloc.h"
 
-extern const struct coordinator_service collective_coordinator_service,
-    safeguards_coordinator_service, shards_coordinator_service,
-    shared_value_coordinator_service, stalls_coordinator_service,
-    store_coordinator_service;
+extern const struct coordinator_service breakpoints_coordinator_service,
+    collective_coordinator_service, safeguards_coordinator_service,
+    shards_coordinator_service, shared_value_coordinator_service,
+    stalls_coordinator_service, store_coordinator_service;
 
 static const struct coordinator_service *const services[] = {
-    &collective_coordinator_service, &safeguards_coordinator_service,
-    &shards_coordinator_service,     &shared_value_coordinator_service,
-    &stalls_coordinator_service,     &store_coordinator_service,
+    &breakpoints_coordinator_service,  &collective_coordinator_service,
+    &safeguards_coordinator_service,   &shards_coordinator_service,
+    &shared_value_coordinator_service, &stalls_coordinator_service,
+    &store_coordinator_service,
 };
 
 #define EACH_SERVICE_WITH(hook)                     \

@@ -38,11 +38,28 @@ bool coordinator_is_substitute(const struct coordinator *coord)
     return coord->policy.under_daemon && coord->embedding_member;
 }
 
+/* A job that has been cancelled or nears its time limit is not held. */
+bool coordinator_may_hold(const struct coordinator *coord)
+{
+    return coord->policy.hold_ms > 0 && !coord->signal &&
+           !coord->checkpoint_due && !coord->cannot_restart;
+}
+
+bool coordinator_is_held(const struct coordinator *coord)
+{
+    return coord->phase == PHASE_STOPPING && coord->current.is_held &&
+           !coord->current.restarts_by_hand;
+}
+
 /*
  * A run that tolerates lost nodes restarts for those without using its budget.
  */
 bool coordinator_may_restart(const struct coordinator *coord)
 {
+    if (coordinator_may_hold(coord) ||
+        (coord->current.restarts_by_hand && !coord->cannot_restart &&
+         !coord->signal))
+        return true;
     return !coord->no_restart && (coord->policy.tolerates_node_loss ||
                                   coord->restarts < coord->policy.max_restarts);
 }
@@ -65,9 +82,21 @@ int64_t coordinator_real_ms(const struct coordinator *coord)
     return coord->now_ms + coord->suspended_ms;
 }
 
-void coordinator_note_progress(struct coordinator *coord)
+void coordinator_note_steps(struct coordinator *coord, int64_t steps)
 {
-    coord->current.made_progress = true;
+    struct attempt_state *current = &coord->current;
+
+    if (steps <= current->steps)
+        return;
+    if (current->steps == 0)
+        current->first_step_ms = coord->now_ms;
+    current->steps = steps;
+    current->last_step_ms = coord->now_ms;
+}
+
+bool coordinator_is_saving(const struct coordinator *coord)
+{
+    return coord->current.is_saving;
 }
 
 void coordinator_delay_start(struct coordinator *coord, int64_t until_ms)

@@ -89,19 +89,41 @@ static char *note_on(const struct coordinator *coord)
                : cause_headline(cause);
 }
 
+/* Returns NULL, or why the request is not carried out. */
+static const char *handle_request(struct coordinator *coord,
+                                  const struct query *query, int64_t now_ms)
+{
+    const char *node = query->node ? query->node : "another host";
+    const char *objection = NULL;
+
+    if (query->request == REQUEST_STOP)
+        coordinator_request_stop(coord, node, now_ms);
+    else if (query->request_id != coord->restart_request_id)
+        objection = coordinator_request_restart(coord, node, now_ms);
+    if (!objection)
+        coord->restart_request_id = query->request_id;
+    return objection;
+}
+
 void status_send(struct coordinator *coord, const struct query *query,
                  struct run_label label, struct status_sink sink,
                  int64_t now_ms)
 {
+    bool got_request = query->request != REQUEST_NOTHING &&
+                       streq(query->identity, status_identity(coord));
+    const char *objection =
+        got_request ? handle_request(coord, query, now_ms) : NULL;
     const struct roster *roster = &coord->roster;
     const struct member_record *first = roster->members;
     char *note = note_on(coord);
     struct run_status status = {
         .identity = status_identity(coord),
-        .told_to_stop = coord->signal || coord->stop_requested_on,
+        .got_request = got_request,
+        .objection = objection,
         .run_id = status_run_id(coord, label.key),
         .script = first->joined.join.script,
-        .state = status_phase_name(coord->phase),
+        .state = coordinator_is_held(coord) ? STATE_HELD
+                                            : status_phase_name(coord->phase),
         .note = note,
         .master_address = first->placement.master_name
                               ? first->placement.master_name

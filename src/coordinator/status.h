@@ -20,7 +20,11 @@ struct run_label {
 /* The id that the workers see. Under Slurm it may differ from the run's key. */
 const char *status_run_id(const struct coordinator *coord, const char *key);
 
-/* The run must not be empty. A query may change the coordinator's deadline. */
+/*
+ * The run must not be empty. This also carries out the query's request, which
+ * the caller must remove unless it comes from the run's owner. A query may
+ * change the coordinator's deadline.
+ */
 void status_send(struct coordinator *coord, const struct query *query,
                  struct run_label label, struct status_sink sink,
                  int64_t now_ms);

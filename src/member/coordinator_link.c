@@ -168,9 +168,13 @@ void member_disconnected(struct member *member, int64_t now_ms)
     member->link.connected = false;
 }
 
+/* The other launchers of our output have most likely seen the same. */
 static void notify(struct member *member, bool warning, char *text)
 {
-    member->effects.notice(text, warning, member->effects.arg);
+    if (member->latest.run_state.print_role != PRINTS_NOTHING)
+        member->effects.notice(
+            (struct notice){text, warning, .shows_time = true},
+            member->effects.arg);
     free(text);
 }
 
@@ -403,6 +407,8 @@ static bool may_restart(const struct member *member)
     const struct run_state *run = &member->latest.run_state;
     const struct member_state *state = &member->state;
 
+    if (run->hold_ms > 0)
+        return !failover_is_signalled(member);
     return (member->tolerates_node_loss || run->restarts < run->max_restarts) &&
            !state->cannot_restart && !failover_is_signalled(member) &&
            !is_final(member, &state->failure) && !run->cause.final;
@@ -463,8 +469,7 @@ void link_expire_lease(struct member *member)
         cause_of_run(CAUSE_NODE_LOST, member->link.coordinator_node, message,
                      member->link.lease_from_ms);
     cause.final = false;
-    if (!member->state.stopping && waits_for_join_timeout(member) &&
-        member->joined.join.task == 0)
+    if (!member->state.stopping && waits_for_join_timeout(member))
         notify(member, true,
                xasprintf(
                    "%s; the workers on %s are killed, and it waits for the "

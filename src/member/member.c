@@ -311,7 +311,7 @@ static void announce_standby(struct member *member)
     char *text = xasprintf("%s stands by until the run needs it",
                            member->joined.join.node);
 
-    member->effects.notice(text, false, member->effects.arg);
+    member->effects.notice((struct notice){.text = text}, member->effects.arg);
     free(text);
 }
 
@@ -405,8 +405,7 @@ void member_receive(struct member *member, const struct message *message,
     else if (message->type == MESSAGE_BALLOT)
         link_handle_ballot(member, &message->ballot);
     else if (message->type == MESSAGE_NOTICE)
-        member->effects.notice(message->notice.text, message->notice.warning,
-                               member->effects.arg);
+        member->effects.notice(message->notice, member->effects.arg);
     else if (message->type == MESSAGE_STORE_ACL)
         member->effects.allow(message->store_acl.addresses,
                               member->effects.arg);

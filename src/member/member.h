@@ -40,7 +40,7 @@ struct member_transport {
 
 struct member_effects {
     /* Print a line for the user. */
-    void (*notice)(const char *text, bool warning, void *arg);
+    void (*notice)(struct notice notice, void *arg);
     /* Let these addresses use the store. Only rank 0's launcher is asked. */
     void (*allow)(struct str_list addresses, void *arg);
     /* Make an empty store. Only rank 0's launcher is asked. */

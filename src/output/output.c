@@ -103,9 +103,9 @@ static int open_capture(struct output *output, const struct output_route *route,
     struct capture *capture = xcalloc(1, sizeof(*capture));
     struct capture_group *group = &output->groups[GROUP_FILES_ONLY];
     capture->pipe_fd = ends[0];
-    capture->file =
-        sink_open(route->folder, streams[stream].file, &output->disk_warned);
-    if (route->tee[stream] && !route->muted) {
+    capture->file = sink_open(route->to_file[stream] ? route->folder : NULL,
+                              streams[stream].file, &output->disk_warned);
+    if (route->to_console[stream] && !route->muted) {
         group = console_group(output, stream);
         capture->tee = tee_create(route->prefix, &group->console,
                                   &output->filters[stream]);
@@ -117,7 +117,7 @@ static int open_capture(struct output *output, const struct output_route *route,
 static int open_route(struct output *output, const struct output_route *route,
                       enum stream stream, int *worker_fd, struct error *error)
 {
-    if (route->redirect[stream] || route->tee[stream]) {
+    if (route->to_file[stream] || route->to_console[stream]) {
         *worker_fd = open_capture(output, route, stream, error);
         return *worker_fd < 0 ? -1 : 0;
     }

@@ -17,9 +17,10 @@ enum stream {
 struct output_route {
     const char *folder; /* gets stdout.log and stderr.log; may be NULL */
     const char *prefix; /* put before each of its lines on the console */
-    bool redirect[STREAM_COUNT];
-    bool tee[STREAM_COUNT];
-    bool muted; /* left out by --local-ranks-filter */
+    /* A stream with neither of these is inherited from the launcher. */
+    bool to_file[STREAM_COUNT];
+    bool to_console[STREAM_COUNT]; /* with the prefix */
+    bool muted;                    /* left out by --local-ranks-filter */
 };
 
 struct output_config {

@@ -38,6 +38,11 @@ char *slurm_node_address(const char *node)
     return address;
 }
 
+char *slurm_job_ids(const char *name)
+{
+    return ask("ids", name, scontrol_job_ids);
+}
+
 char *slurm_job_steps(const char *job)
 {
     return ask("steps", job, scontrol_job_steps);

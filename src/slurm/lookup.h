@@ -14,6 +14,12 @@ int slurm_lookup_check(struct error *error);
 /* Returns a node's NodeAddr. */
 char *slurm_node_address(const char *node);
 
+/*
+ * Returns a line for each plain id that a name from squeue stands for: one for
+ * 55_0 or 55+1, and each component's for a heterogeneous job.
+ */
+char *slurm_job_ids(const char *name);
+
 /* Returns a line for each of the job's steps: its id and its list of nodes. */
 char *slurm_job_steps(const char *job);
 

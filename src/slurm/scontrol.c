@@ -153,6 +153,42 @@ char *scontrol_node_address(const char *node)
     return address;
 }
 
+static bool is_joined(const char *name, const char *id, char separator,
+                      const char *index)
+{
+    const char *rest = id && index ? str_skip_prefix(name, id) : NULL;
+
+    return rest && *rest == separator && streq(rest + 1, index);
+}
+
+char *scontrol_job_ids(const char *name)
+{
+    char *output = run((char *[]){"scontrol", "--oneliner", "--all", "show",
+                                  "job", (char *)name, NULL},
+                       false);
+    struct strbuf ids;
+
+    strbuf_open(&ids);
+    for (char *rest = output; rest;) {
+        struct strv words = {0};
+
+        strv_split(&words, strsep(&rest, "\n"), " ");
+
+        char *const *fields = words.items;
+        const char *id = env_get(fields, "JobId");
+        const char *leader = env_get(fields, "HetJobId");
+        if (id &&
+            (streq(name, id) || streq(name, leader) ||
+             is_joined(name, leader, '+', env_get(fields, "HetJobOffset")) ||
+             is_joined(name, env_get(fields, "ArrayJobId"), '_',
+                       env_get(fields, "ArrayTaskId"))))
+            fprintf(ids.stream, "%s\n", id);
+        strv_clear(&words);
+    }
+    free(output);
+    return strbuf_close(&ids);
+}
+
 /* A step's id is like 12.0 or 12.batch, or 11_3.0 in an array. */
 static void print_step(FILE *stream, const char *line)
 {

@@ -18,6 +18,7 @@ int scontrol_requeue(const char *job, struct error *error);
 
 /* These answer as the functions of lookup.h do, but may return "" for NULL. */
 char *scontrol_node_address(const char *node);
+char *scontrol_job_ids(const char *name);
 char *scontrol_job_steps(const char *job);
 char *scontrol_job_script(const char *job);
 char *scontrol_plugin_ports(const char *unused);

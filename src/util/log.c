@@ -29,6 +29,7 @@ static pthread_cond_t changed;
 static struct log_entry *backlog;
 static int backlog_lines;
 static bool has_writer;
+static struct strv *collected_warnings;
 
 void log_setup(const char *program, enum log_level level)
 {
@@ -42,6 +43,23 @@ void log_reset_after_fork(void)
     backlog = NULL;
     backlog_lines = 0;
     has_writer = false;
+    collected_warnings = NULL;
+}
+
+void log_collect_warnings(struct strv *list)
+{
+    collected_warnings = list;
+}
+
+struct label log_time(void)
+{
+    struct label label = {""};
+    time_t now = time(NULL);
+    struct tm local;
+
+    if (localtime_r(&now, &local))
+        strftime(label.text, sizeof(label.text), " [%F %T]", &local);
+    return label;
 }
 
 static void *writer_thread(void *unused)
@@ -113,6 +131,11 @@ __attribute__((format(printf, 3, 0))) static void log_line(enum log_level level,
         return;
 
     char *raw = xvasprintf(format, args);
+    if (*tag && collected_warnings) {
+        strv_take(collected_warnings, raw);
+        return;
+    }
+
     char *safe = str_printable(raw);
     char *line = xasprintf("%s: %s%s\n", program_name, tag, safe);
     log_verbatim(line);

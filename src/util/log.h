@@ -9,6 +9,8 @@
 #include <stdint.h>
 
 #include "src/util/macros.h"
+#include "src/util/parse.h"
+#include "src/util/strv.h"
 
 enum log_level {
     LOG_QUIET, /* errors and warnings */
@@ -25,6 +27,15 @@ void log_error(const char *format, ...) PRINTF_LIKE(1);
 void log_warning(const char *format, ...) PRINTF_LIKE(1);
 void log_info(const char *format, ...) PRINTF_LIKE(1);
 void log_debug(const char *format, ...) PRINTF_LIKE(1);
+
+/*
+ * From now on, log_warning adds to this list and prints nothing, until the next
+ * call gives NULL. No other thread may log meanwhile.
+ */
+void log_collect_warnings(struct strv *list);
+
+/* Returns a text such as " [2026-03-01 14:02:11]", for the end of a line. */
+struct label log_time(void);
 
 /* Queues whole lines as they are, without the program's name. */
 void log_verbatim(const char *lines);

@@ -125,3 +125,19 @@ struct label signal_label(int number)
         snprintf(label.text, sizeof(label.text), "signal %d", number);
     return label;
 }
+
+struct label age_label(int64_t ms)
+{
+    int64_t seconds = ms / 1000, minutes = seconds / 60;
+    struct label label;
+
+    if (minutes >= 60)
+        snprintf(label.text, sizeof(label.text), "%" PRId64 "h%02dm",
+                 minutes / 60, (int)(minutes % 60));
+    else if (minutes > 0)
+        snprintf(label.text, sizeof(label.text), "%dm%02ds", (int)minutes,
+                 (int)(seconds % 60));
+    else
+        snprintf(label.text, sizeof(label.text), "%ds", (int)seconds);
+    return label;
+}

@@ -30,4 +30,7 @@ struct label {
 struct label duration_label(int64_t ms);
 struct label signal_label(int number);
 
+/* Rounds a duration down, to 45s, 3m20s or 2h05m. */
+struct label age_label(int64_t ms);
+
 #endif

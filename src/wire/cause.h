@@ -54,8 +54,9 @@ struct cause {
     const char *file;
     int line;
     const char *traceback;
-    bool is_exception; /* the message is "Type: text" */
-    int in_collective; /* an enum collective_failure */
+    bool traceback_is_shown; /* by Python itself, so it is only logged */
+    bool is_exception;       /* the message is "Type: text" */
+    int in_collective;       /* an enum collective_failure */
     /*
      * How many ranks have raised this same exception: in a member's state among
      * its own, and from the coordinator among all world_size of them.

@@ -76,6 +76,7 @@ extern const struct field collective_fields[], shard_fields[],
     step_result_fields[], relayed_signal_fields[], job_request_fields[],
     job_answer_fields[], task_failure_fields[], store_check_fields[],
     ballot_fields[], failover_candidate_fields[], shared_value_fields[],
-    safeguard_fields[], record_report_fields[], record_question_fields[];
+    safeguard_fields[], record_report_fields[], record_question_fields[],
+    breakpoints_fields[], debug_fields[];
 
 #endif

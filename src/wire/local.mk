@@ -5,6 +5,7 @@ libwire_a_SOURCES = \
 	src/wire/channel.c src/wire/channel.h \
 	src/wire/codec.c src/wire/codec.h \
 	src/wire/collective_message.c src/wire/collective_message.h \
+	src/wire/debug_message.c src/wire/debug_message.h \
 	src/wire/fields.h \
 	src/wire/json_text.c src/wire/json_text.h \
 	src/wire/lists.h \

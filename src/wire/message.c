@@ -99,7 +99,10 @@ static const struct field join_fields[] = {
     BOOL(in_slurm_step),
     BOOL(independent_workers), STRUCTS(job_options, job_option_fields),
 
+    STRING(output), STRINGS(warnings), BOOL(wants_node_list),
+
     INT64(join_timeout_ms, 0), INT64(last_call_ms, 0), INT64(restart_backoff_ms, 0),
+    INT64(hold_ms, 0), INT64(checkpoint_ms, 0), INT64(shutdown_ms, 0),
     INT64(node_timeout_ms, 1), INT64(short_timeout_ms, 1),
 
     BOOL(rejoining), STRUCT(history, run_history_fields), {0}};
@@ -124,6 +127,11 @@ static const struct field member_state_fields[] = {
     STRUCT(failure, cause_fields), {0}};
 #undef OWNER
 
+#define OWNER step_totals
+static const struct field step_totals_fields[] = {
+    INT64(steps, 0), INT64(first_age_ms, 0), INT64(last_age_ms, 0), {0}};
+#undef OWNER
+
 #define OWNER run_state
 static const struct field run_state_fields[] = {
     INT(phase, 0, PHASE_OVER), COUNT(attempt), INT(max_restarts, 0, INT_MAX),
@@ -134,6 +142,9 @@ static const struct field run_state_fields[] = {
     BOOL(made_alone),
     STRING(signal_node), BOOL(force_quit), COUNT(stopped_workers),
     BOOL(checkpoint_due), BOOL(same_placement), BOOL(same_cause),
+    INT(print_role, 0, PRINTS_COORDINATOR_LOSS), STRING(node_list),
+    BOOL(stop_is_slow), BOOL(waits_for_nodes), INT64(hold_ms, 0),
+    BOOL(restarted_by_hand), STRUCT(steps, step_totals_fields),
     STRUCT(placement, placement_fields), STRUCT(cause, cause_fields), {0}};
 #undef OWNER
 
@@ -145,7 +156,7 @@ static const struct field refusal_fields[] = {
 
 #define OWNER notice
 static const struct field notice_fields[] = {
-    REQUIRED_STRING(text), BOOL(warning), {0}};
+    REQUIRED_STRING(text), BOOL(warning), BOOL(shows_time), {0}};
 #undef OWNER
 
 #define OWNER store_acl
@@ -159,13 +170,14 @@ static const struct field step_secret_fields[] = {REQUIRED_STRING(secret), {0}};
 #define OWNER query
 static const struct field query_fields[] = {
     STRING(run), BOOL(members), BOOL(stacks), INT64(stacks_max_age_ms, 0),
-    STRING(stop_identity), STRING(node), {0}};
+    INT(request, 0, REQUEST_RESTART), STRING(identity),
+    INT64(request_id, 0), STRING(node), {0}};
 #undef OWNER
 
 #define OWNER run_status
 static const struct field run_status_fields[] = {
     REQUIRED_STRING(identity), REQUIRED_STRING(run_id), REQUIRED_STRING(script),
-    REQUIRED_STRING(state), BOOL(told_to_stop), STRING(note),
+    REQUIRED_STRING(state), BOOL(got_request), STRING(objection), STRING(note),
     STRING(master_address), PORT(store_port),
     COUNT(attempt), INT(max_restarts, 0, INT_MAX), COUNT(nodes),
     COUNT(restarts),
@@ -178,7 +190,8 @@ static const struct field run_status_fields[] = {
 static const struct field member_status_fields[] = {
     REQUIRED_STRING(node), REQUIRED_STRING(state), INT(node_rank, -1, MAX_COUNT),
     INT(first_rank, -1, MAX_COUNT), INT(workers, 0, MAX_WORKERS_PER_NODE),
-    INT64(silent_ms, 0), STRUCTS(ranks, rank_status_fields), {0}};
+    INT64(silent_ms, 0), STRUCTS(ranks, rank_status_fields),
+    STRUCT(breakpoints, breakpoints_fields), {0}};
 #undef OWNER
 
 static const struct field no_fields[] = {{0}};
@@ -216,6 +229,8 @@ static const struct {
     [MESSAGE_RECORD_REPORT] = {"record_report", record_report_fields},
     [MESSAGE_RECORD_QUESTION] = {"record_question", record_question_fields},
     [MESSAGE_SAFEGUARDS] = {"safeguards", safeguard_fields},
+    [MESSAGE_BREAKPOINTS] = {"breakpoints", breakpoints_fields},
+    [MESSAGE_DEBUG] = {"debug", debug_fields},
     [MESSAGE_QUERY] = {"query", query_fields},
     [MESSAGE_RUN_STATUS] = {"run_status", run_status_fields},
     [MESSAGE_MEMBER_STATUS] = {"member_status", member_status_fields},

@@ -15,6 +15,7 @@
 #include "src/wire/ballot_message.h"
 #include "src/wire/cause.h"
 #include "src/wire/collective_message.h"
+#include "src/wire/debug_message.h"
 #include "src/wire/lists.h"
 #include "src/wire/record_message.h"
 #include "src/wire/safeguard_message.h"
@@ -71,6 +72,9 @@ enum message_type {
     MESSAGE_VALUE_QUESTION,
     MESSAGE_VALUE_ANSWER,
     MESSAGE_SAFEGUARDS,
+    MESSAGE_BREAKPOINTS,
+    /* Between rankctl debug and the launcher of a rank at a breakpoint. */
+    MESSAGE_DEBUG,
     /* About a Slurm step as a whole. */
     MESSAGE_STEP_RESULT,
     MESSAGE_SIGNAL,
@@ -245,10 +249,18 @@ struct join {
     bool independent_workers;
     struct job_option_list job_options;
 
+    /* What it prints and reports. */
+    const char *output; /* equal for launchers that share a stderr; or NULL */
+    struct str_list warnings; /* that it prints only if they are sent back */
+    bool wants_node_list;     /* in the run_state that starts an attempt */
+
     /* How long it will wait. */
     int64_t join_timeout_ms; /* what is left of --join-timeout */
     int64_t last_call_ms;
     int64_t restart_backoff_ms;
+    int64_t hold_ms;
+    int64_t checkpoint_ms; /* the time that its workers get to save, or 0 */
+    int64_t shutdown_ms;
     int64_t node_timeout_ms;
     int64_t
         short_timeout_ms; /* the node timeout while the run could lose one */
@@ -319,6 +331,22 @@ enum phase {
     PHASE_OVER,
 };
 
+/*
+ * Which lines about the whole run a launcher prints. Of the launchers that
+ * share an output, as the tasks of one srun do, only one prints them.
+ */
+enum print_role {
+    PRINTS_ALL,
+    PRINTS_NOTHING,
+    PRINTS_COORDINATOR_LOSS, /* since the one that prints all is then gone */
+};
+
+/* The training steps of an attempt, by the rank that has made the most. */
+struct step_totals {
+    int64_t steps;
+    int64_t first_age_ms, last_age_ms;
+};
+
 /* All that a member needs to know of the run, sent whole at each change. */
 struct run_state {
     int phase;
@@ -341,7 +369,18 @@ struct run_state {
     bool checkpoint_due; /* as some member has reported */
     int stopped_workers;
     struct placement placement;
-    struct cause cause; /* before PHASE_STOPPING: what ended the last attempt */
+    int print_role;
+    const char *node_list; /* folded; only in PHASE_RUNNING, and if wanted */
+
+    /* These three are set only in PHASE_STOPPING. */
+    bool stop_is_slow;
+    bool waits_for_nodes;
+    int64_t hold_ms; /* the whole length of the hold that has begun, or 0 */
+
+    /* Before PHASE_STOPPING, these three describe the last attempt. */
+    bool restarted_by_hand;
+    struct step_totals steps;
+    struct cause cause;
     /*
      * The placement or the cause is left out, because it equals that of the
      * last run_state on this connection. See run_state_update.
@@ -359,6 +398,7 @@ struct refusal {
 struct notice {
     const char *text;
     bool warning;
+    bool shows_time;
 };
 
 /* To rank 0's launcher: more addresses from which clients may use the store. */
@@ -371,25 +411,34 @@ struct step_secret {
     const char *secret;
 };
 
+/* What a query asks of a run, beside its status. Only the owner may. */
+enum run_request {
+    REQUEST_NOTHING,
+    REQUEST_STOP, /* as SIGTERM to every launcher would */
+    REQUEST_RESTART,
+};
+
 struct query {
     const char *run; /* an id, or NULL for every run that the asker may see */
     bool members;
     /* Stacks take a while, so ask again for as long as they are pending. */
     bool stacks;
     int64_t stacks_max_age_ms;
-    /*
-     * Stops the run that has this identity, as SIGTERM to every launcher would.
-     */
-    const char *stop_identity;
-    const char *node; /* on which the stop was asked for */
+    int request;
+    const char *identity; /* of the run for which the request is meant */
+    int64_t request_id;   /* random, since it may come through many launchers */
+    const char *node;     /* from which the request comes */
 };
 
 /* The state that a launcher reports while it has no coordinator to ask. */
 #define STATE_CONNECTING "connecting"
+/* The state of a run that has failed, and waits under --hold. */
+#define STATE_HELD "held"
 
 struct run_status {
-    const char *identity; /* the same by whichever way the run is reached */
-    bool told_to_stop;    /* by a signal, or by rankctl */
+    const char *identity;  /* the same by whichever way the run is reached */
+    bool got_request;      /* the query's request has come from the owner */
+    const char *objection; /* why that request is not carried out, or NULL */
     const char *run_id;
     const char *script;
     const char *state;
@@ -424,6 +473,7 @@ struct member_status {
     int workers;
     int64_t silent_ms;
     struct rank_status_list ranks; /* empty until some rank makes a step */
+    struct breakpoints breakpoints;
 };
 
 struct message {
@@ -453,6 +503,8 @@ struct message {
         struct store_check store_check;
         struct shared_value_message shared_value;
         struct safeguard_report safeguards;
+        struct breakpoints breakpoints;
+        struct debug_message debug;
         struct step_result step_result;
         struct relayed_signal signal;
         struct job_request job_request;

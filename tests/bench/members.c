@@ -250,7 +250,7 @@ static struct ports prepare_effect(const struct run_state *state, void *node)
 
 /* clang-format off */
 static void ignore(void *node) {}
-static void ignore_notice(const char *text, bool warning, void *node) {}
+static void ignore_notice(struct notice notice, void *node) {}
 static void ignore_addresses(struct str_list addresses, void *node) {}
 static bool may_start(int attempt, void *node) { return true; }
 static void ignore_lease(int64_t left_ms, void *node) {}

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from harness.frameworks import FRAMEWORK_TIMEOUT_SECS, use_frameworks
+from harness.frameworks import FRAMEWORK_TIMEOUT_SECS, FRAMEWORKS, use_frameworks
 from harness.mismatch import place_of, warnings_of
 from harness.nodes import all_exit, start_static
 from harness.pytorch import TORCH_TIMEOUT_SECS
@@ -182,6 +182,17 @@ def test_healthy_collectives_raise_no_alarm_and_give_the_same_graphs_and_results
     launcher = box.run(command.format(""), timeout=TORCH_TIMEOUT_SECS)
     assert json.loads(launcher.out) == json.loads(bare.out)
     launcher.says(r"rank 2 called all_reduce\(int32\[77\]\)")
+    assert len(warnings_of(launcher)) == 1
+
+
+@pytest.mark.parametrize("script", ["lightning_fit.py fit fabric", "transformers_train.py"])
+def test_frameworks_raise_no_alarm(box, script):
+    packages = next(FRAMEWORKS.glob("torch/lib/python3.*/site-packages"), None)
+    if not packages:
+        pytest.skip("needs Lightning and Transformers; run contrib/setup.sh")
+    launcher = box.run(f"rankrun --nproc-per-node 2 on_newer_torch.py {packages} {script}",
+                       timeout=FRAMEWORK_TIMEOUT_SECS)
+    launcher.says(r"rank 1 called all_reduce\(int32\[77\]\)")
     assert len(warnings_of(launcher)) == 1
 
 

@@ -41,9 +41,9 @@ static void no_effect(void *unused)
 {
 }
 
-static void notice_effect(const char *text, bool warning, void *unused)
+static void notice_effect(struct notice notice, void *unused)
 {
-    free(str_printable(text));
+    free(str_printable(notice.text));
 }
 
 static bool may_start_cb(int attempt, void *arg)

@@ -104,6 +104,11 @@ static void join_coordinator(void)
     send_member_state(0);
 }
 
+static void stepped_cb(int64_t steps, void *unused)
+{
+    REQUIRE(steps >= 0);
+}
+
 void node_start(const char *flag)
 {
     struct error error;
@@ -120,10 +125,12 @@ void node_start(const char *flag)
     REQUIRE(plan_resolve(&node.plan, &node.process, &error) == 0);
     REQUIRE(services_check(&node.plan, &error) == 0);
     join_coordinator();
-    node.services = services_create(
-        node.base, &node.node, &node.running.run_state,
-        (struct service_links){
-            .send = send_cb, .fail = fail_cb, .ready = ready_cb});
+    node.services =
+        services_create(node.base, &node.node, &node.running.run_state,
+                        (struct service_links){.send = send_cb,
+                                               .fail = fail_cb,
+                                               .ready = ready_cb,
+                                               .stepped = stepped_cb});
     for (int i = 0; i < NODE_WORKERS; i++) {
         node.workers[i].streams[STREAM_STDOUT] = node.output;
         services_amend_worker(node.services, i, &node.workers[i]);

@@ -53,9 +53,9 @@ void join_request_build(const struct node_context *node,
     message_copy(message, &(struct message){MESSAGE_JOIN, .join = join});
 }
 
-static void notice_effect(const char *text, bool warning, void *arg)
+static void notice_effect(struct notice notice, void *arg)
 {
-    world_trace("%s prints: %s", ((struct sim_launcher *)arg)->id, text);
+    world_trace("%s prints: %s", ((struct sim_launcher *)arg)->id, notice.text);
 }
 
 static void allow_effect(struct str_list addresses, void *arg)

@@ -144,6 +144,16 @@ def test_scontrol_shows_whether_a_script_has_no_kill(slurm, scontrol_only, heade
     assert job.err.count("#SBATCH --no-kill") == warnings
 
 
+def test_scontrol_finds_an_element_of_an_array_and_a_component(box, slurm, scontrol_only):
+    slurm.start_batch("--array=0-1", "srun rankrun puppet.py")
+    slurm.start_batch("-N1 : -N1", "srun --het-group=1 rankrun puppet.py")
+    for worker in box.workers(3):
+        name = ("{SLURM_ARRAY_JOB_ID}_{SLURM_ARRAY_TASK_ID}" if "SLURM_ARRAY_JOB_ID" in worker.env
+                else "{SLURM_JOB_ID_HET_GROUP_0}+1").format_map(worker)
+        status = json.loads(slurm.run(f"./rankctl status --json --job {name}").out)
+        assert status["run_id"] == worker["TORCHELASTIC_RUN_ID"]
+
+
 def test_rankctl_says_that_it_cannot_ask_slurm(box, slurm, prefix, launcher):
     shutil.copy(prefix / "bin/rankctl", box.dir)
     slurm.run("srun ./no-slurm ./rankctl status --job 1", code=1).says(

@@ -142,9 +142,12 @@ START_TEST(by_default_workers_inherit_and_no_file_is_made)
 
 START_TEST(each_stream_goes_where_its_route_says)
 {
-    routes[0].tee[STREAM_STDOUT] = routes[0].redirect[STREAM_STDERR] = true;
-    routes[1].tee[STREAM_STDERR] = routes[1].redirect[STREAM_STDOUT] = true;
-    routes[2].tee[STREAM_STDOUT] = routes[2].muted = true;
+    routes[0].to_file[STREAM_STDOUT] = routes[0].to_console[STREAM_STDOUT] =
+        routes[0].to_file[STREAM_STDERR] = true;
+    routes[1].to_file[STREAM_STDERR] = routes[1].to_console[STREAM_STDERR] =
+        routes[1].to_file[STREAM_STDOUT] = true;
+    routes[2].to_file[STREAM_STDOUT] = routes[2].to_console[STREAM_STDOUT] =
+        routes[2].muted = true;
     run_workers(3, "echo out$0; echo err$0 >&2");
     ck_assert_str_eq(scratch_read("out"), "[0]out0\n");
     ck_assert_str_eq(scratch_read("err"), "[1]err1\n");
@@ -158,7 +161,8 @@ START_TEST(each_stream_goes_where_its_route_says)
 
 START_TEST(filters_copy_matching_teed_lines_once)
 {
-    routes[0].tee[STREAM_STDOUT] = routes[1].redirect[STREAM_STDOUT] = true;
+    routes[0].to_file[STREAM_STDOUT] = routes[0].to_console[STREAM_STDOUT] =
+        routes[1].to_file[STREAM_STDOUT] = true;
     strv_split(&filters[STREAM_STDOUT], "loss,acc,[0]", ",");
     strv_push(&filters[STREAM_STDERR], "loss");
     run_workers(2, "echo loss acc; echo other; printf ac; printf c");
@@ -180,7 +184,9 @@ START_TEST(no_line_is_lost_or_cut_when_both_streams_share_a_pipe)
 
     dup2(STDOUT_FILENO, STDERR_FILENO);
     for (int i = 0; i < WORKERS; i++)
-        routes[i].tee[STREAM_STDOUT] = routes[i].tee[STREAM_STDERR] = true;
+        routes[i].to_file[STREAM_STDOUT] = routes[i].to_console[STREAM_STDOUT] =
+            routes[i].to_file[STREAM_STDERR] =
+                routes[i].to_console[STREAM_STDERR] = true;
 
     pid_t launcher = check_fork();
     if (launcher == 0) {
@@ -209,8 +215,10 @@ START_TEST(a_stalled_console_holds_up_only_its_own_writers)
     int stalled = point_at_pipe(STDOUT_FILENO);
     int live = point_at_pipe(STDERR_FILENO);
 
-    routes[0].tee[STREAM_STDOUT] = true;
-    routes[1].redirect[STREAM_STDOUT] = routes[1].tee[STREAM_STDERR] = true;
+    routes[0].to_file[STREAM_STDOUT] = routes[0].to_console[STREAM_STDOUT] =
+        true;
+    routes[1].to_file[STREAM_STDOUT] = routes[1].to_file[STREAM_STDERR] =
+        routes[1].to_console[STREAM_STDERR] = true;
 
     struct output *output = create();
     pid_t stuck = spawn(output, 0, MORE_THAN_A_PIPE);
@@ -231,7 +239,9 @@ START_TEST(a_child_that_outlives_the_launcher_reaches_console_and_files)
     int unused_console = point_at_pipe(STDERR_FILENO);
     char byte;
 
-    routes[0].tee[STREAM_STDOUT] = routes[0].tee[STREAM_STDERR] = true;
+    routes[0].to_file[STREAM_STDOUT] = routes[0].to_console[STREAM_STDOUT] =
+        routes[0].to_file[STREAM_STDERR] = routes[0].to_console[STREAM_STDERR] =
+            true;
     strv_push(&filters[STREAM_STDOUT], "late");
 
     struct output *output = create();
@@ -257,7 +267,7 @@ START_TEST(a_child_that_outlives_the_launcher_reaches_console_and_files)
 START_TEST(a_child_that_never_stops_writing_does_not_hold_up_the_end)
 {
     ck_assert_int_eq(symlink("/dev/null", "0/stdout.log"), 0);
-    routes[0].redirect[STREAM_STDOUT] = true;
+    routes[0].to_file[STREAM_STDOUT] = true;
 
     struct output *output = create();
     int started = point_at_pipe(STDERR_FILENO);
@@ -275,7 +285,8 @@ START_TEST(a_child_that_never_stops_writing_does_not_hold_up_the_end)
 
 START_TEST(no_process_is_left_when_the_streams_have_ended)
 {
-    routes[0].tee[STREAM_STDOUT] = true;
+    routes[0].to_file[STREAM_STDOUT] = routes[0].to_console[STREAM_STDOUT] =
+        true;
     run_workers(1, MORE_THAN_A_PIPE);
     ck_assert_int_eq(waitpid(-1, NULL, WNOHANG), -1);
     ck_assert_int_eq(count_of(scratch_read("out"), "[0]\n"), 1000000);
@@ -285,7 +296,8 @@ START_TEST(a_full_disk_warns_once_and_spares_workers_and_console)
 {
     ck_assert_int_eq(symlink("/dev/full", "0/stdout.log"), 0);
     ck_assert_int_eq(symlink("/dev/full", "1/stdout.log"), 0);
-    routes[0].tee[STREAM_STDOUT] = routes[1].redirect[STREAM_STDOUT] = true;
+    routes[0].to_file[STREAM_STDOUT] = routes[0].to_console[STREAM_STDOUT] =
+        routes[1].to_file[STREAM_STDOUT] = true;
     run_workers(2, MORE_THAN_A_PIPE);
     ck_assert_int_eq(count_of(scratch_read("out"), "[0]\n"), 1000000);
     ck_assert_int_eq(count_of(scratch_read("err"), "\n"), 1);
@@ -295,7 +307,8 @@ START_TEST(a_full_disk_warns_once_and_spares_workers_and_console)
 START_TEST(a_closed_console_warns_once_and_spares_the_file)
 {
     close(point_at_pipe(STDOUT_FILENO));
-    routes[0].tee[STREAM_STDOUT] = true;
+    routes[0].to_file[STREAM_STDOUT] = routes[0].to_console[STREAM_STDOUT] =
+        true;
     run_workers(1, MORE_THAN_A_PIPE);
     ck_assert_int_eq(count_of(scratch_read("0/stdout.log"), "\n"), 1000000);
     ck_assert_int_eq(count_of(scratch_read("err"), "\n"), 1);
@@ -308,7 +321,8 @@ START_TEST(memory_does_not_grow_with_a_line)
 
     ck_assert_int_eq(symlink("/dev/null", "0/stdout.log"), 0);
     point_at_file(STDOUT_FILENO, "/dev/null");
-    routes[0].tee[STREAM_STDOUT] = true;
+    routes[0].to_file[STREAM_STDOUT] = routes[0].to_console[STREAM_STDOUT] =
+        true;
     getrusage(RUSAGE_SELF, &before);
     run_workers(1, "head -c 200000000 /dev/zero");
     getrusage(RUSAGE_CHILDREN, &after);
@@ -317,7 +331,9 @@ START_TEST(memory_does_not_grow_with_a_line)
 
 START_TEST(a_file_that_cannot_be_opened_is_named_and_spares_the_console)
 {
-    routes[0].tee[STREAM_STDOUT] = routes[1].tee[STREAM_STDOUT] = true;
+    routes[0].to_file[STREAM_STDOUT] = routes[0].to_console[STREAM_STDOUT] =
+        routes[1].to_file[STREAM_STDOUT] = routes[1].to_console[STREAM_STDOUT] =
+            true;
     routes[1].folder = "absent";
     run_workers(2, "echo said");
     assert_contains(scratch_read("out"), "[1]said\n");

@@ -37,6 +37,8 @@ struct stall_monitor {
     struct api_client **step_reporters; /* by worker; may be NULL */
     int step_reporter_count;
     bool has_manual_progress; /* through rankctl progress or the library */
+    struct api_client **breakpoints; /* the callers that are at one */
+    size_t breakpoint_count;
     bool report_pending;
     int64_t progress_ms, reported_ms, polled_ms;
     bool only_waits;  /* as in progress_report */
@@ -55,6 +57,9 @@ static void send_progress(struct stall_monitor *monitor, int round)
 
     monitor->reported_ms = suspend_clock_read(&monitor->clock);
     monitor->report_pending = false;
+    /* A breakpoint counts as progress, which pauses the whole run's limits. */
+    if (monitor->breakpoint_count > 0)
+        monitor->progress_ms = monitor->moved_ms = monitor->reported_ms;
 
     struct progress_report progress = {
         .attempt = monitor->context->run->attempt,
@@ -163,7 +168,9 @@ static void timer_cb(evutil_socket_t fd, short events, void *monitor)
 static void note_progress(void *arg)
 {
     struct stall_monitor *monitor = arg;
+    const struct service_links *links = &monitor->context->links;
 
+    links->stepped(step_counts_most(monitor->counts), links->arg);
     monitor->progress_ms = suspend_clock_read(&monitor->clock);
     monitor->report_pending = true;
     run_due_work(monitor);
@@ -209,6 +216,7 @@ static void destroy(void *state)
     probe_connections_clear(&monitor->connections);
     step_counts_destroy(monitor->counts);
     suspend_clock_clear(&monitor->clock);
+    free(monitor->breakpoints);
     free(monitor->step_reporters);
     free(monitor->pids);
     free(monitor);
@@ -311,6 +319,17 @@ static void handle_record_request(void *state, const struct api_call *call)
     record_reporter_add(((struct stall_monitor *)state)->records, call);
 }
 
+/* This only takes note of the call, which debug_service answers. */
+static void handle_breakpoint(void *state, const struct api_call *call)
+{
+    struct stall_monitor *monitor = state;
+
+    monitor->breakpoints =
+        xreallocarray(monitor->breakpoints, monitor->breakpoint_count + 1,
+                      sizeof(struct api_client *));
+    monitor->breakpoints[monitor->breakpoint_count++] = call->caller;
+}
+
 static void on_stop(void *state)
 {
     record_reporter_on_stop(((struct stall_monitor *)state)->records);
@@ -326,6 +345,14 @@ static void on_hang_up(void *state, struct api_client *caller)
 {
     struct stall_monitor *monitor = state;
 
+    for (size_t i = monitor->breakpoint_count; i-- > 0;) {
+        if (monitor->breakpoints[i] != caller)
+            continue;
+        monitor->breakpoints[i] =
+            monitor->breakpoints[--monitor->breakpoint_count];
+        monitor->moved_ms = suspend_clock_read(&monitor->clock);
+        note_progress(monitor);
+    }
     for (int i = 0;
          i < monitor->plan->workers && monitor->step_reporter_count > 0; i++) {
         if (monitor->step_reporters[i] != caller)
@@ -379,6 +406,7 @@ static const struct call_route calls[] = {
     {CALL_OFFER_STACKS, handle_stack_offer},
     {CALL_PROBE_OFF, handle_probe_off},
     {CALL_COLLECTIVE_RECORD, handle_record_request},
+    {CALL_BREAKPOINT, handle_breakpoint},
     {0},
 };
 

@@ -84,6 +84,11 @@ void step_counts_add_window(struct step_counts *counts, int worker,
         counts->step_us[index] = (int)MAX(0, MIN(step_us, INT_MAX));
 }
 
+int64_t step_counts_most(const struct step_counts *counts)
+{
+    return counts->latest.step;
+}
+
 int64_t step_counts_step_us(const struct step_counts *counts)
 {
     int64_t steps = counts->latest.step - counts->oldest.step;

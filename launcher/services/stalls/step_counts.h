@@ -22,6 +22,9 @@ void step_counts_add(struct step_counts *counts, int worker, int64_t steps,
 void step_counts_add_window(struct step_counts *counts, int worker,
                             const char *text);
 
+/* Returns the steps of the worker that has made the most. */
+int64_t step_counts_most(const struct step_counts *counts);
+
 /* These return the fields of a progress_report. */
 int64_t step_counts_step_us(const struct step_counts *counts);
 struct int64_list step_counts_totals(const struct step_counts *counts);

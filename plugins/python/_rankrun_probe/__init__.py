@@ -6,13 +6,33 @@ user's. That is why annotations are quoted. The probe has no cached bytecode, so
 modules too are loaded only when they are needed.
 """
 import os
+import sys
 
 from .imports import load, make_rankrun_importable, when_imported
+
+
+def serve_breakpoints() -> None:
+    """Leave breakpoint() alone if the user has a terminal, or has chosen a debugger."""
+    original = sys.breakpointhook
+    if os.environ.get("PYTHONBREAKPOINT") or os.isatty(0) or original != sys.__breakpointhook__:
+        return
+    # The script may change its variables, and this module reads one.
+    load("link")
+
+    def hook(*args: object, **kwargs: object) -> object:
+        if os.environ.get("PYTHONBREAKPOINT"):
+            return original(*args, **kwargs)
+        frame = sys._getframe(1)
+        debugger = load("debugger").BREAKPOINTS.wait_for_user(frame)
+        return debugger and debugger.set_trace(frame)
+
+    sys.breakpointhook = hook
 
 
 def start(stem: str, store_port: "str | None") -> None:
     timing = os.environ.pop("RANKRUN_PROBE_TIMING", None)
     collectives = os.environ.pop("RANKRUN_PROBE_COLLECTIVES", "off")
+    may_debug = os.environ.pop("RANKRUN_PROBE_DEBUG", None)
     port = store_port or os.environ.get("MASTER_PORT")
     try:
         make_rankrun_importable()
@@ -20,6 +40,8 @@ def start(stem: str, store_port: "str | None") -> None:
             when_imported("xgboost.collective", load("xgboost").patch)
         if os.environ.pop("RANKRUN_PROBE_OFF", None):
             return
+        if may_debug:
+            serve_breakpoints()
         if port and os.environ.get("TORCHELASTIC_USE_AGENT_STORE") == "True":
             when_imported("torch.distributed.rendezvous",
                           lambda module: load("custom_store_port").patch(module, port))

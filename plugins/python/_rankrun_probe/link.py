@@ -1,4 +1,4 @@
-"""Calls to the launcher. All but the two that ask can neither block the script nor make it fail.
+"""Calls to the launcher. All but those that ask can neither block the script nor make it fail.
 
 src/client/call.h defines the format and the numbers.
 """
@@ -9,6 +9,7 @@ import sys
 ANSWER = 0
 STEPS, OFFER_STACKS, PROBE_OFF, JOINED_GROUP, WARNING = range(11, 16)
 BROADCAST, SHARED_PORT, SHARED_TEXT, CHECKPOINT_IS_DUE, COLLECTIVE_RECORD = range(24, 29)
+BREAKPOINT, DEBUG_WRITE, DEBUG_READ = range(29, 32)
 HEADER_BYTES, DESCRIPTOR_BYTES = 24, 4
 DESCRIPTOR_TIMEOUT_SECONDS = 5
 # The script may change its variables later.
@@ -64,6 +65,19 @@ class Link:
             data += part
         return data
 
+    def ask(self, kind: int, text: str = "") -> "str | None":
+        """Wait for the answer to a call. Return None if the launcher gives none."""
+        try:
+            self.socket.setblocking(True)
+            if not self.send(kind, body=text.encode(errors="replace")):
+                return None
+            header = self.read(HEADER_BYTES)
+            body = self.read(int.from_bytes(header[16:], sys.byteorder))
+        except OSError:
+            return None
+        is_answer = int.from_bytes(header[:4], sys.byteorder) == ANSWER
+        return body.decode(errors="replace") if is_answer else None
+
     def close(self) -> None:
         if self.is_intact():
             self.socket.close()
@@ -80,20 +94,13 @@ def notify(kind: int, text: str = "") -> None:
 
 
 def ask(kind: int, text: str) -> "str | None":
-    """Wait for the answer to a call. Return None if the launcher gives none."""
+    """Make one call, on a connection of its own."""
     try:
         link = Link()
     except OSError:
         return None
     try:
-        link.socket.setblocking(True)
-        link.send(kind, body=text.encode(errors="replace"))
-        header = link.read(HEADER_BYTES)
-        body = link.read(int.from_bytes(header[16:], sys.byteorder))
-        is_answer = int.from_bytes(header[:4], sys.byteorder) == ANSWER
-        return body.decode(errors="replace") if is_answer else None
-    except OSError:
-        return None
+        return link.ask(kind, text)
     finally:
         link.close()
 

@@ -20,6 +20,8 @@ bool job_is_valid(const char *job)
 
     if (rest == job || rest - job > 10)
         return false;
+    if (*rest && strchr("_+", *rest) && strspn(rest + 1, DIGITS) > 0)
+        rest += 1 + strspn(rest + 1, DIGITS);
     return !*rest ||
            (*rest == '.' && rest[1] && !rest[1 + strspn(rest + 1, DIGITS)]);
 }
@@ -40,14 +42,12 @@ static void add_endpoint(struct job_endpoints *endpoints, const char *host,
  * the second outside a step, and in a container that hides the step's id.
  */
 static void add_step(struct job_endpoints *endpoints, const char *id,
-                     const char *only_step, char *line)
+                     const char *step, const char *node_list)
 {
-    const char *step = strsep(&line, " ");
     struct strv nodes = {0};
     long number;
 
-    if (line && (!only_step || streq(step, only_step)))
-        hostlist_expand(line, &nodes);
+    hostlist_expand(node_list, &nodes);
     for (size_t i = 0; i < nodes.count && i < STEP_NODES_THAT_ANSWER; i++) {
         char *address = slurm_node_address(nodes.items[i]);
         const char *host = address ? address : nodes.items[i];
@@ -74,20 +74,56 @@ static void find_ranges(struct strv *ranges)
     free(of_site);
 }
 
-int job_endpoints_find(struct job_endpoints *endpoints, const char *job,
-                       struct error *error)
+/*
+ * Slurm lists the steps of a heterogeneous job under its components, but their
+ * tasks may see the id of the first component, which is the leader.
+ */
+static void add_job(struct job_endpoints *endpoints, const char *id,
+                    const char *leader, const char *only_step,
+                    struct strv *steps)
 {
-    const char *dot = strchr(job, '.');
-    char *id = xstrndup(job, strcspn(job, "."));
     char *answer = slurm_job_steps(id);
     struct strv lines = {0};
 
     strv_split(&lines, answer ? answer : "", "\n");
-    for (size_t i = 0; i < lines.count; i++)
-        add_step(endpoints, id, dot ? dot + 1 : NULL, lines.items[i]);
+    for (size_t i = 0; i < lines.count; i++) {
+        char *nodes = lines.items[i];
+        const char *step = strsep(&nodes, " ");
+
+        if (!nodes || (only_step && !streq(step, only_step)))
+            continue;
+        add_step(endpoints, id, step, nodes);
+        if (!streq(id, leader))
+            add_step(endpoints, leader, step, nodes);
+        if (steps)
+            strv_push(steps, step);
+    }
     strv_clear(&lines);
     free(answer);
-    free(id);
+}
+
+int job_endpoints_find(struct job_endpoints *endpoints, const char *job,
+                       struct error *error)
+{
+    const char *dot = strchr(job, '.');
+    char *name = xstrndup(job, strcspn(job, "."));
+    char *leader = xstrndup(job, strcspn(job, ".+"));
+    char *answer = slurm_job_ids(name);
+    struct strv ids = {0}, steps = {0};
+
+    strv_split(&ids, answer ? answer : strpbrk(name, "_+") ? "" : name, "\n");
+    for (size_t i = 0; i < ids.count; i++)
+        add_job(endpoints, ids.items[i],
+                strchr(name, '_') ? ids.items[i] : leader, dot ? dot + 1 : NULL,
+                &steps);
+    /* A step over several components answers on the nodes of the first. */
+    for (size_t i = 0; i < steps.count && strchr(name, '+'); i++)
+        add_job(endpoints, leader, leader, steps.items[i], NULL);
+    strv_clear(&steps);
+    strv_clear(&ids);
+    free(answer);
+    free(leader);
+    free(name);
     if (endpoints->hosts.count == 0 && slurm_lookup_check(error) < 0)
         return error_set(error,
                          "--job cannot ask Slurm from here; put a working "

@@ -110,6 +110,9 @@ static void keep_runs(struct query_connection *conn)
 
         conn->runs = run->next;
         LL_SEARCH(merged->runs, duplicate, run, compare_runs);
+        /* Only some of them may have been able to tell that we own the run. */
+        if (duplicate && run->status.run_status.got_request)
+            message_replace(&duplicate->status, &run->status);
         if (duplicate)
             found_run_free(run);
         else

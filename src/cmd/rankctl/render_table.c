@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "src/cmd/rankctl/debug.h"
 #include "src/cmd/rankctl/render.h"
 #include "src/cmd/rankctl/table.h"
 #include "src/slurm/hostlist.h"
@@ -138,6 +139,18 @@ static void print_members(const struct found_run *run)
     free(groups);
 }
 
+static void print_breakpoints(const struct found_run *run)
+{
+    char *ranks = debug_list_ranks(run);
+    char *line =
+        xasprintf("ranks at a breakpoint: %s; see rankctl debug", ranks);
+
+    if (*ranks)
+        table_print_line(line);
+    free(line);
+    free(ranks);
+}
+
 void table_print_status(const struct found_run *run)
 {
     const struct run_status *status = &run->status.run_status;
@@ -159,5 +172,6 @@ void table_print_status(const struct found_run *run)
         table_print_line(status->note);
     if (run->count > 0)
         print_members(run);
+    print_breakpoints(run);
     table_print_progress(run);
 }

@@ -1,6 +1,5 @@
 #include "src/cmd/rankctl/table.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -26,22 +25,6 @@ void table_print(struct strv *cells, size_t columns)
             printf("%-*s  ", widths[i % columns], cells->items[i]);
     }
     strv_clear(cells);
-}
-
-struct label age_label(int64_t ms)
-{
-    int64_t seconds = ms / 1000, minutes = seconds / 60;
-    struct label label;
-
-    if (minutes >= 60)
-        snprintf(label.text, sizeof(label.text), "%" PRId64 "h%02dm",
-                 minutes / 60, (int)(minutes % 60));
-    else if (minutes > 0)
-        snprintf(label.text, sizeof(label.text), "%dm%02ds", (int)minutes,
-                 (int)(seconds % 60));
-    else
-        snprintf(label.text, sizeof(label.text), "%ds", (int)seconds);
-    return label;
 }
 
 void table_print_line(const char *text)

@@ -2,16 +2,11 @@
 #ifndef RANKRUN_CMD_RANKCTL_TABLE_H
 #define RANKRUN_CMD_RANKCTL_TABLE_H
 
-#include <stdint.h>
-
 #include "src/util/parse.h"
 #include "src/util/strv.h"
 
 /* Prints the cells, which are listed row by row, and clears the list. */
 void table_print(struct strv *cells, size_t columns);
 void table_print_line(const char *text);
-
-/* Formats a duration as 45s, 3m20s or 2h05m. */
-struct label age_label(int64_t ms);
 
 #endif

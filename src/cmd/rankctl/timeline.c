@@ -3,18 +3,15 @@
  */
 #include "src/cmd/rankctl/timeline.h"
 
-#include <fts.h>
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "src/util/file.h"
+#include "src/cmd/rankctl/event_files.h"
+#include "src/timeline/launcher_log.h"
 #include "src/util/log.h"
 #include "src/util/str.h"
 #include "src/util/xalloc.h"
-
-#define FILE_NAME "events.jsonl"
-#define FILE_MAX_BYTES (256 << 20)
 
 enum track {
     TRACK_ATTEMPTS = 1,
@@ -40,11 +37,6 @@ struct trace {
     struct open_slice open[TRACKS + 1];
     double restart_began; /* or 0 */
 };
-
-static const char *text_of(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}
 
 static json_int_t microseconds(double seconds)
 {
@@ -117,7 +109,7 @@ static void begin_slice(struct trace *trace, enum track track, char *name,
 static char *name_subject(const char *what, const json_t *subject)
 {
     const json_t *rank = json_object_get(subject, "rank");
-    const char *node = text_of(subject, "node");
+    const char *node = field_text(subject, "node");
 
     if (json_is_integer(rank))
         return xasprintf("%s: rank %lld (%s)", what, json_integer_value(rank),
@@ -128,9 +120,10 @@ static char *name_subject(const char *what, const json_t *subject)
 static void begin_attempt(struct trace *trace, json_t *event)
 {
     const json_t *cause = json_object_get(event, "cause");
-    char *after = name_subject(text_of(cause, "kind") ? text_of(cause, "kind")
-                                                      : "a change of nodes",
-                               cause);
+    char *after =
+        name_subject(field_text(cause, "kind") ? field_text(cause, "kind")
+                                               : "a change of nodes",
+                     cause);
     char *restart = xasprintf("restart after %s", after);
 
     if (trace->restart_began > 0)
@@ -186,86 +179,28 @@ static void enter_node(struct trace *trace, const char *node)
     add_label(trace, "thread_name", TRACK_STALLS, "stalls");
 }
 
-static bool read_line(struct trace *trace, const char *line)
+static void add_file(const char *path, json_t *events, void *arg)
 {
-    json_t *event = json_loads(line, 0, NULL);
-    const json_t *time = json_object_get(event, "time");
-    const char *kind = text_of(event, "event"), *node = text_of(event, "node");
-    bool valid = kind && node && json_is_number(time);
+    struct trace *trace = arg;
+    json_t *event;
+    size_t i;
 
-    if (valid && trace->node == 0)
-        enter_node(trace, node);
-    if (valid) {
-        /* The wall clock may have been set back. */
-        trace->latest = MAX(trace->latest, json_number_value(time));
-        handle_event(trace, kind, event);
-    }
-    json_decref(event);
-    return valid;
-}
-
-/*
- * Skips bad lines, since a full disk or a killed launcher may leave half of
- * one.
- */
-static bool read_file(struct trace *trace, const char *path)
-{
-    char *text = file_read(path, FILE_MAX_BYTES, NULL);
-    int number = 0, bad = 0, first_bad = 0;
-
-    if (!text) {
-        log_error("cannot read %s: %m", path);
-        return false;
-    }
     *trace = (struct trace){trace->events, trace->nodes, .files = trace->files};
-    for (char *rest = text; rest;) {
-        const char *line = str_trim(strsep(&rest, "\n"));
-
-        number++;
-        if (*line && !read_line(trace, line) && bad++ == 0)
-            first_bad = number;
+    enter_node(trace, field_text(json_array_get(events, 0), "node"));
+    json_array_foreach (events, i, event) {
+        /* The wall clock may have been set back. */
+        trace->latest = MAX(trace->latest, field_number(event, "time"));
+        handle_event(trace, field_text(event, "event"), event);
     }
-    if (bad)
-        log_warning("%s:%d: not an event; skipped %d such line%s", path,
-                    first_bad, bad, str_plural(bad));
     end_slice(trace, TRACK_STALLS);
     end_slice(trace, TRACK_ATTEMPTS);
     trace->files++;
-    free(text);
-    return true;
-}
-
-static int compare_entries(const FTSENT **a, const FTSENT **b)
-{
-    return strverscmp((*a)->fts_name, (*b)->fts_name);
-}
-
-static bool read_paths(struct trace *trace, char *const *paths)
-{
-    FTS *walk = fts_open(paths, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR,
-                         compare_entries);
-    bool good = true;
-
-    for (FTSENT *entry; walk && (entry = fts_read(walk));) {
-        if (entry->fts_info == FTS_NS || entry->fts_info == FTS_DNR) {
-            log_error("cannot read %s: %s", entry->fts_path,
-                      strerror(entry->fts_errno));
-            good = false;
-        } else if (entry->fts_info == FTS_F &&
-                   (entry->fts_level == FTS_ROOTLEVEL ||
-                    streq(entry->fts_name, FILE_NAME))) {
-            good &= read_file(trace, entry->fts_path);
-        }
-    }
-    if (walk)
-        fts_close(walk);
-    return good;
 }
 
 int timeline_print(char *const *paths)
 {
     struct trace trace = {xcheck(json_array()), .nodes = xcheck(json_object())};
-    bool good = read_paths(&trace, paths);
+    bool good = event_files_read(paths, true, add_file, &trace);
 
     if (json_array_size(trace.events) > 0) {
         json_t *whole = xcheck(json_pack("{sO}", "traceEvents", trace.events));
@@ -274,8 +209,7 @@ int timeline_print(char *const *paths)
         putchar('\n');
         json_decref(whole);
     } else if (good) {
-        log_error("found no events; rankrun writes " FILE_NAME
-                  " under its --log-dir");
+        log_error(NO_EVENTS_TEXT);
         good = false;
     }
     json_decref(trace.nodes);

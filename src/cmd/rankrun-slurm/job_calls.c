@@ -67,6 +67,39 @@ int call_status(const char *job)
     return EXIT_SUCCESS;
 }
 
+static bool is_named(const slurm_job_info_t *record, uint32_t id,
+                     char separator, unsigned long index)
+{
+    if (separator == '_')
+        return record->array_job_id == id && record->array_task_id == index;
+    if (separator == '+')
+        return record->het_job_id == id && record->het_job_offset == index;
+    return is_part_of(record, id);
+}
+
+/* The name is like 55, 55_0 or 55+1. */
+int call_ids(const char *name)
+{
+    char *separator;
+    uint32_t id = strtoul(name, &separator, 10);
+    unsigned long index = *separator ? strtoul(separator + 1, NULL, 10) : 0;
+    int status = EXIT_FAILURE;
+    job_info_msg_t *answer;
+
+    if (slurm_load_job(&answer, id, SHOW_ALL) != SLURM_SUCCESS)
+        return EXIT_FAILURE;
+    for (uint32_t i = 0; i < answer->record_count; i++) {
+        const slurm_job_info_t *record = &answer->job_array[i];
+
+        if (is_named(record, id, *separator, index)) {
+            printf("%u\n", record->job_id);
+            status = EXIT_SUCCESS;
+        }
+    }
+    slurm_free_job_info_msg(answer);
+    return status;
+}
+
 int call_script(const char *job)
 {
     int result = slurm_job_batch_script(stdout, strtoul(job, NULL, 10));

@@ -9,6 +9,7 @@
 int call_status(const char *job);
 
 /* Prints the batch script, or nothing if the job has none. */
+int call_ids(const char *name);
 int call_script(const char *job);
 
 /* Prints SLURM_HELPER_DONE, or Slurm's reason. */

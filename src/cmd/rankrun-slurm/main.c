@@ -120,7 +120,7 @@ int main(int argc, char **argv)
         {"address", 3, print_address}, {"steps", 3, print_steps},
         {"ports", 2, print_ports},     {"status", 3, call_status},
         {"ready", 2, print_ready},     {"requeue", 3, call_requeue},
-        {"script", 3, call_script},
+        {"script", 3, call_script},    {"ids", 3, call_ids},
     };
 
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
@@ -132,7 +132,7 @@ int main(int argc, char **argv)
         }
     }
     fputs("usage: rankrun-slurm address NODE | steps JOB | ports | status JOB "
-          "| ready | requeue JOB | script JOB\n",
+          "| ready | requeue JOB | script JOB | ids NAME\n",
           stderr);
     return EXIT_USAGE;
 }

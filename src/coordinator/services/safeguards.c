@@ -33,8 +33,9 @@ static void warn_once(struct safeguards *safeguards,
         strv_contains(&safeguards->printed, text))
         return;
     strv_push(&safeguards->printed, text);
-    coordinator_send(safeguards->coord, member,
-                     &(struct message){MESSAGE_NOTICE, .notice = {text, true}});
+    coordinator_send(
+        safeguards->coord, member,
+        &(struct message){MESSAGE_NOTICE, .notice = {text, .warning = true}});
 }
 
 static void warn_of_unhandled_signal(struct safeguards *safeguards,

@@ -69,7 +69,7 @@ static bool is_watching(const struct progress *progress)
 {
     return coordinator_phase(progress->coord) == PHASE_RUNNING &&
            hangs_expects_progress(progress) && !follows_failure(progress) &&
-           progress->replace_deadline_ms == NEVER;
+           !coordinator_is_saving(progress->coord);
 }
 
 int64_t hangs_longest_usual_pause_ms(const struct progress *progress)

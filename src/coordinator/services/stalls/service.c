@@ -17,8 +17,7 @@ static void handle_report(struct progress *progress,
         if (report->steps.items[i] > *steps)
             progress->stepped_ms = coordinator_now_ms(progress->coord);
         *steps = report->steps.items[i];
-        if (report->steps.items[i] > 0)
-            coordinator_note_progress(progress->stalls->coord);
+        coordinator_note_steps(progress->coord, *steps);
     }
     if (report->expected) {
         progress->stalls->has_watched = true;
@@ -46,7 +45,8 @@ static void handle_warning(struct stalls *stalls,
     stalls->warned_of_unwatched = true;
     coordinator_send(
         stalls->coord, member,
-        &(struct message){MESSAGE_NOTICE, .notice = {event->text, true}});
+        &(struct message){MESSAGE_NOTICE,
+                          .notice = {event->text, .warning = true}});
 }
 
 static int attempt_of(const struct message *message)
@@ -93,7 +93,6 @@ static void on_tick(void *state)
 
     if (!progress)
         return;
-    stragglers_tick(progress);
     comparison_tick(progress->comparison);
     hangs_tick(progress);
     failures_tick(progress);

@@ -45,7 +45,6 @@ struct progress *progress_get(struct stalls *stalls)
     progress->present_members = progress->members;
     progress->progress_ms = progress->stepped_ms = LONG_AGO_MS;
     progress->comparison = comparison_create(progress);
-    progress->replace_deadline_ms = NEVER;
     progress->settings[SETTING_HANG_WARN].value = NEVER;
     progress->settings[SETTING_HANG_TIMEOUT].value = NEVER;
     progress->settings[SETTING_STRAGGLERS].value = STRAGGLER_REPORT;

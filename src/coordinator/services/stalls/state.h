@@ -100,7 +100,6 @@ struct progress {
     struct open_window windows[OPEN_WINDOWS];
     int64_t windows_compared;
     int straggler_count;
-    int64_t replace_deadline_ms;
 };
 
 /* What lasts from one attempt to the next. */
@@ -154,7 +153,6 @@ void failures_explain(const struct progress *progress);
 void stragglers_add_window(struct progress *progress,
                            const struct member_record *member,
                            const struct step_window *times);
-void stragglers_tick(const struct progress *progress);
 
 /* status.c has these three hooks of the service. */
 void stalls_on_query(void *stalls, const struct query *query,

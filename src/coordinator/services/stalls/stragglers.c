@@ -52,19 +52,15 @@ static void stop_for_replacement(struct progress *progress, const char *node)
     struct coordinator *coord = progress->coord;
     int64_t checkpoint_ms = progress->settings[SETTING_TIME_TO_SAVE].value;
 
-    progress->replace_deadline_ms = coordinator_now_ms(coord) + checkpoint_ms;
-    coordinator_wake_at(coord, progress->replace_deadline_ms);
-    if (checkpoint_ms == 0) {
+    if (checkpoint_ms == 0)
         coordinator_notify(coord, true,
                            "a spare replaces %s, the straggler's node", node);
-        return;
-    }
-    coordinator_notify(
-        coord, true,
-        "a spare replaces %s; the workers have %s to save their work", node,
-        duration_label(checkpoint_ms).text);
-    progress_send_event(progress,
-                        (struct stall_event){.kind = STALL_WANTS_CHECKPOINT});
+    else
+        coordinator_notify(
+            coord, true,
+            "a spare replaces %s; the workers have %s to save their work", node,
+            duration_label(checkpoint_ms).text);
+    coordinator_stop_after_saving(coord, checkpoint_ms);
 }
 
 /* If the same ranks were slow on two nodes in a row, their work is to blame. */
@@ -75,7 +71,7 @@ static void replace_node_of(struct progress *progress, int rank)
         coordinator_roster(coord), progress->facts[rank].node_key);
 
     if (!node || !coordinator_may_replace_node(coord) ||
-        progress->replace_deadline_ms != NEVER)
+        coordinator_is_saving(coord))
         return;
     if (node->position == progress->stalls->replaced_position) {
         coordinator_notify(
@@ -178,13 +174,4 @@ void stragglers_add_window(struct progress *progress,
     compare_ranks(progress, window->own_us, times->step_us);
     free(window->own_us);
     *window = (struct open_window){.number = number + 1};
-}
-
-void stragglers_tick(const struct progress *progress)
-{
-    if (coordinator_now_ms(progress->coord) >= progress->replace_deadline_ms)
-        coordinator_stop_attempt(progress->coord,
-                                 "a spare replaces a straggler's node");
-    else
-        coordinator_wake_at(progress->coord, progress->replace_deadline_ms);
 }

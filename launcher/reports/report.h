@@ -1,0 +1,16 @@
+/* The --report file. */
+#ifndef RANKRUN_LAUNCHER_REPORTS_REPORT_H
+#define RANKRUN_LAUNCHER_REPORTS_REPORT_H
+
+#include "src/config/plan.h"
+#include "src/timeline/time_split.h"
+#include "src/wire/message.h"
+
+json_t *report_describe_cause(const struct cause *cause);
+
+/* findings holds the report's fields that the other arguments lack. */
+void report_write(const struct plan *plan, const struct run_state *verdict,
+                  const struct launcher_log *log,
+                  const struct time_split *split, json_t *findings);
+
+#endif

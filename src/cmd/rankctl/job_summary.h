@@ -1,0 +1,48 @@
+/* The facts about a logged job that both forms of rankctl summary show. */
+#ifndef RANKRUN_CMD_RANKCTL_JOB_SUMMARY_H
+#define RANKRUN_CMD_RANKCTL_JOB_SUMMARY_H
+
+#include "src/cmd/rankctl/logged_jobs.h"
+#include "src/timeline/time_split.h"
+#include "src/util/strv.h"
+
+/* One bar. */
+struct time_row {
+    const char *name;
+    int use; /* an enum time_use, or one of the two below */
+    double seconds, gpu_hours;
+    double share; /* of the GPU-hours if there are any, and else of the time */
+};
+
+/* The last row is the time between launches, and is left out if that is none.
+ */
+struct time_rows {
+    struct time_row items[TIME_USE_COUNT + 1];
+    int count;
+    bool has_gpus;
+};
+
+struct time_rows summary_time_rows(const struct logged_job *job);
+struct label time_row_time(const struct time_row *row);
+struct label time_row_gpu_hours(const struct time_row *row);
+
+/* "job 55 (train.py): 3 attempts in 2 launches, exit 0" */
+char *summary_title(const struct logged_job *job);
+
+/* "2026-03-01 14:02:11 to 2026-03-01 18:00:40 (3h58m), on 8 nodes" */
+char *summary_extent(const struct logged_job *job);
+
+/* Returns a text such as "rank 5 (node2): train.py:88: ValueError: empty". */
+char *summary_describe_cause(const json_t *cause);
+
+/* How the attempt with that index ended, in one line. */
+char *summary_describe_outcome(const struct logged_launch *launch,
+                               size_t index);
+
+/* When that attempt's workers were told to stop, or else had exited. */
+double summary_attempt_end(const struct launcher_log *log, size_t index);
+
+/* Formats a Unix time in the local zone, as strftime does. */
+struct label time_label(const char *format, double time);
+
+#endif
