@@ -6,6 +6,7 @@ dist_doc_DATA += \
 	docs/architecture.md \
 	docs/collectives.md \
 	docs/containers.md \
+	docs/debugging.md \
 	docs/elastic.md \
 	docs/failover.md \
 	docs/failures.md \
@@ -24,6 +25,8 @@ dist_doc_DATA += \
 	docs/shards.md \
 	docs/slurm.md \
 	docs/stalls.md \
+	docs/summary.md \
+	docs/summary.png \
 	docs/time-limits.md \
 	docs/torchrun.md \
 	docs/troubleshooting.md \

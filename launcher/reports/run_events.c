@@ -158,12 +158,12 @@ void run_events_stepped(struct run_events *run_events, int64_t count)
         steps->first_ms = steps->last_ms;
     steps->count = count;
 
-    int64_t interval_ms = run_events->latest.run_state.placement.index > 0
-                              ? OTHERS_STEP_INTERVAL_MS
-                              : MIN(MAX((steps->last_ms - steps->first_ms) /
-                                            STEP_SAMPLES_PER_ATTEMPT,
-                                        STEP_INTERVAL_MIN_MS),
-                                    STEP_INTERVAL_MAX_MS);
+    int64_t interval_ms =
+        MIN(MAX((steps->last_ms - steps->first_ms) / STEP_SAMPLES_PER_ATTEMPT,
+                STEP_INTERVAL_MIN_MS),
+            STEP_INTERVAL_MAX_MS);
+    if (run_events->latest.run_state.placement.first_rank > 0)
+        interval_ms *= OTHER_LAUNCHERS_FACTOR;
     if (steps->recorded == 0 ||
         steps->last_ms - steps->recorded_ms >= interval_ms)
         record_own_steps(run_events);

@@ -14,10 +14,15 @@ struct time_row {
     double share; /* of the GPU-hours if there are any, and else of the time */
 };
 
-/* The last row is the time between launches, and is left out if that is none.
- */
+enum {
+    ROW_SPARES = TIME_USE_COUNT, /* has GPU-hours, but no time of its own */
+    ROW_BETWEEN_LAUNCHES,
+    ROW_COUNT
+};
+
+/* Those two rows are left out if they are empty. */
 struct time_rows {
-    struct time_row items[TIME_USE_COUNT + 1];
+    struct time_row items[ROW_COUNT];
     int count;
     bool has_gpus;
 };
