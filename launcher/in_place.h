@@ -1,4 +1,5 @@
-/* A rankrun that a worker has started runs its command in that worker's place.
+/*
+ * A rankrun that a worker has started runs its command in that worker's place.
  */
 #ifndef RANKRUN_LAUNCHER_IN_PLACE_H
 #define RANKRUN_LAUNCHER_IN_PLACE_H

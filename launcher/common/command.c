@@ -113,7 +113,8 @@ static bool is_users_environment(const char *prefix)
            !folder_has(prefix, "uv-receipt.toml");
 }
 
-/* Looks for the Python of a virtual or conda environment that we are part of.
+/*
+ * Looks for the Python of a virtual or conda environment that we are part of.
  */
 static char *python_of_own_environment(void)
 {

@@ -203,7 +203,9 @@ void console_print_stall(const struct run_state *run,
     print_indented("", after_first_line(event->text), INT32_MAX);
 }
 
-/* A verdict that a launcher has made alone is news, but for a lost coordinator.
+/*
+ * If a launcher has made its verdict alone, no other can print it. But all of
+ * them see the loss of the coordinator, so only one prints that.
  */
 static bool prints_verdict(const struct run_state *verdict)
 {

@@ -13,7 +13,8 @@
 #include "src/wire/json_text.h"
 
 #define MAX_STRAGGLERS 1024
-/* The report lists this many attempts. The time of earlier ones still counts.
+/*
+ * The report lists this many attempts. The time of earlier ones still counts.
  */
 #define MAX_ATTEMPTS 1000
 /*

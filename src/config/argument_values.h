@@ -7,7 +7,8 @@
 
 #define FREE_PORT_ARGUMENT "rankrun.free_port"
 
-/* Refuses a name that does not exist, and finds out whether a port is needed.
+/*
+ * Refuses a name that does not exist, and finds out whether a port is needed.
  */
 int argument_values_check(const struct strv *command, bool *names_free_port,
                           struct error *error);

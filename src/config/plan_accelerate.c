@@ -16,7 +16,8 @@ static const struct accelerate_value *value_of(const struct plan *plan,
     return &plan->config.accelerate.values[key];
 }
 
-/* Leaves the count as it is if the file has none. Accelerate's -1 means that.
+/*
+ * Leaves the count as it is if the file has none. Accelerate's -1 means that.
  */
 static int read_count(const struct plan *plan, enum accelerate_key key,
                       int *count, struct error *error)

@@ -136,8 +136,10 @@ static void rendezvous_at_address(struct plan *plan,
         if (plan_text(plan, OPT_RDZV_ENDPOINT))
             endpoint_parse_list(plan_text(plan, OPT_RDZV_ENDPOINT), &first,
                                 &plan->hosts);
-        /* Nodes that list the hosts in different orders must agree on the
-         * first. */
+        /*
+         * Nodes that list the hosts in different orders must agree on the
+         * first.
+         */
         if (plan->hosts.count > 1)
             qsort(plan->hosts.items, plan->hosts.count, sizeof(char *),
                   compare_hosts);

@@ -41,8 +41,10 @@ static void add_member(const struct coordinator *coord,
     }
     if (merit_of(coord, member) > merit_of(coord, output->printer))
         output->printer = member;
-    /* Slurm orders nodes by switch, so the last is least likely to go with
-     * ours. */
+    /*
+     * Slurm orders nodes by switch, so the last is least likely to go with
+     * ours.
+     */
     if (own && member->node != own->node && merit_of(coord, member) > 0)
         output->farthest = member;
 }

@@ -101,8 +101,10 @@ void coordinator_send(struct coordinator *coord,
                       const struct member_record *member,
                       const struct message *message);
 
-/* Prints a line on each output of the run, within the budget that send.c
- * describes. */
+/*
+ * Prints a line on each output of the run, within the budget that send.c
+ * describes.
+ */
 void coordinator_notify(struct coordinator *coord, bool warning,
                         const char *format, ...) PRINTF_LIKE(3);
 

@@ -418,7 +418,8 @@ void member_worker_failed(struct member *member, const struct cause *failure,
 {
     struct cause dated = *failure, *kept = &member->state.failure;
     unsigned error_id = cause_error_id(failure);
-    /* Without the coordinator, nobody would make use of an exception's grace.
+    /*
+     * Without the coordinator, nobody would make use of an exception's grace.
      */
     int64_t grace_ms = error_id && !member->link.connected
                            ? 0

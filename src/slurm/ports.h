@@ -6,7 +6,8 @@
 
 #define STEP_PORTS_VARIABLE "SLURM_RANKRUN_PORTS"
 #define STEP_PORTS_MAX 8
-/* A run that may lose its first node answers rankctl on this many of its nodes.
+/*
+ * A run that may lose its first node answers rankctl on this many of its nodes.
  */
 #define STEP_NODES_THAT_ANSWER 6
 

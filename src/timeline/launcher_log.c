@@ -174,7 +174,8 @@ void launcher_log_add(struct launcher_log *log, double time, json_t *event)
                        event);
 }
 
-/* A launcher that was cut off has only its own view of why the attempt ended.
+/*
+ * A launcher that was cut off has only its own view of why the attempt ended.
  */
 static int weight_of(const json_t *outcome)
 {

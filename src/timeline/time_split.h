@@ -1,4 +1,5 @@
-/* Divides a run's time by what it was spent on. docs/summary.md has the rules.
+/*
+ * Divides a run's time by what it was spent on. docs/summary.md has the rules.
  */
 #ifndef RANKRUN_TIMELINE_TIME_SPLIT_H
 #define RANKRUN_TIMELINE_TIME_SPLIT_H
@@ -24,7 +25,8 @@ struct period {
     bool standby; /* the run did this without the launcher */
 };
 
-/* The periods follow each other without a gap, from the log's start to its end.
+/*
+ * The periods follow each other without a gap, from the log's start to its end.
  */
 struct periods {
     struct period *items; /* the caller frees it */

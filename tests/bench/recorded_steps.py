@@ -1,4 +1,4 @@
-"""recorded_steps.py COLLECTIVES: prints how much CPU time recording adds to a step, in microseconds.
+"""recorded_steps.py COLLECTIVES: prints the CPU time that recording adds to a step, in µs.
 
 Steps take turns between two groups of the same ranks, one of which has lost the probe's hook. So
 a slow spell of the machine hits both alike. Each step is padded to 20 ms.

@@ -52,8 +52,8 @@ def test_each_restart_runs_the_script_and_the_preloaded_modules_as_they_are_then
 
 @pytest.mark.parametrize("size", ["2", "1 --spares 1"])
 def test_a_command_that_no_node_can_run_is_held_too(box, size):
-    command = (f"rankrun --nnodes {size} --rdzv-backend c10d --rdzv-endpoint localhost:{free_port()}"
-               " --hold 10m --no-python ./train.sh")
+    command = (f"rankrun --nnodes {size} --rdzv-backend c10d "
+               f"--rdzv-endpoint localhost:{free_port()} --hold 10m --no-python ./train.sh")
     launchers = [box.start(command), box.start(command)]
     launchers[0].wait_for(lambda: any("keeps its nodes" in each.err for each in launchers))
     box.write("train.sh", "#!/bin/sh\necho trained\n")

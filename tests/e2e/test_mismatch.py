@@ -204,7 +204,7 @@ class TestWithoutHooks:
         use_frameworks(box, "torch")
 
     @pytest.mark.parametrize("flags, timeout, code", [("--hang-timeout 2", "", 124), ("", 2, 1)])
-    def test_the_rank_and_the_line_are_named_at_a_hang_or_a_failure(self, box, flags, timeout, code):
+    def test_the_rank_and_line_are_named_at_a_hang_or_a_failure(self, box, flags, timeout, code):
         launcher = box.run(f"rankrun --nproc-per-node 4 {WARM} --report r.json {flags} "
                            f"out_of_step.py extra {timeout}", code, FRAMEWORK_TIMEOUT_SECS)
         launcher.says(rf"rank 2 called barrier\(\) {at('extra')}", f"ranks 0-1,3 {BACKWARD}")

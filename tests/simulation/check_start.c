@@ -110,7 +110,8 @@ static void check_next_attempt(const struct sim_attempt *last,
      * shards, the new one does not learn why, and gives those shards another
      * attempt.
      */
-    if (!all_stay || (last->ended_with_failed_shards && world.disturbed))
+    if (!all_stay || world.restarted_by_hand ||
+        (last->ended_with_failed_shards && world.disturbed))
         return;
     next->replaces_straggler = !has_true_failure(last) && !could_grow(last);
     require(!next->replaces_straggler || attempt_has_straggler(last),

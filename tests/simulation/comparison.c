@@ -78,12 +78,14 @@ static void report(int index)
 
         record.has_hash = true;
         record.hash = rank->number + (is_odd && rank->number >= run.odd_call);
-        record.call = (struct recorded_call){
-            .signature = 1 + is_odd_call, .text = is_odd_call ? "odd" : "usual"};
+        record.call =
+            (struct recorded_call){.signature = 1 + is_odd_call,
+                                   .text = is_odd_call ? "odd" : "usual"};
     }
-    receive(index, (struct message){MESSAGE_RECORD_REPORT,
-                                    .record_report = {.round = rank->round,
-                                                      .records = {&record, 1}}});
+    receive(index,
+            (struct message){MESSAGE_RECORD_REPORT,
+                             .record_report = {.round = rank->round,
+                                               .records = {&record, 1}}});
     rank->round = 0;
     rank->report_ms = run.now_ms + 1500;
 }
@@ -102,17 +104,26 @@ static void pass(int64_t span_ms)
 
 static void start(int size, int calls_per_second)
 {
-    run.coord = coordinator_create((struct coordinator_effects){.send = send_effect});
+    run.coord =
+        coordinator_create((struct coordinator_effects){.send = send_effect});
     run.size = size;
     run.calls_per_second = calls_per_second;
     run.history = INT32_MAX;
     for (int i = 0; i < size; i++) {
         char *name = xasprintf("node%03d", i);
-        struct join join = {.id = name, .node = name, .node_key = name,
-                            .source_address = "10.0.0.1", .role = "any", .script = "any",
-                            .node_rank = i, .tasks = 1, .workers = 1,
-                            .min_nodes = size, .max_nodes = size,
-                            .join_timeout_ms = INT32_MAX, .node_timeout_ms = INT32_MAX};
+        struct join join = {.id = name,
+                            .node = name,
+                            .node_key = name,
+                            .source_address = "10.0.0.1",
+                            .role = "any",
+                            .script = "any",
+                            .node_rank = i,
+                            .tasks = 1,
+                            .workers = 1,
+                            .min_nodes = size,
+                            .max_nodes = size,
+                            .join_timeout_ms = INT32_MAX,
+                            .node_timeout_ms = INT32_MAX};
 
         run.ranks[i] = (struct rank){
             .member = coordinator_join(run.coord, &run.ranks[i], &join, 0),
@@ -122,8 +133,10 @@ static void start(int size, int calls_per_second)
     }
     coordinator_tick(run.coord, 0);
     for (int i = 0; i < size; i++)
-        receive(i, (struct message){MESSAGE_MEMBER_STATE,
-                                    .member_state = {.attempt = -1, .all_processes_gone = true}});
+        receive(i,
+                (struct message){MESSAGE_MEMBER_STATE,
+                                 .member_state = {.attempt = -1,
+                                                  .all_processes_gone = true}});
     ck_assert_int_eq(coordinator_phase(run.coord), PHASE_RUNNING);
 }
 
@@ -185,7 +198,10 @@ END_TEST
 void unit_add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, NULL, tear_down);
-    tcase_add_loop_test(tests, the_first_difference_is_named_within_ten_seconds, 0, SEEDS);
-    tcase_add_test(tests, the_rank_is_named_even_if_its_call_has_been_overwritten);
-    tcase_add_loop_test(tests, a_healthy_run_costs_one_question_a_second_at_any_pace, 0, 2);
+    tcase_add_loop_test(tests, the_first_difference_is_named_within_ten_seconds,
+                        0, SEEDS);
+    tcase_add_test(tests,
+                   the_rank_is_named_even_if_its_call_has_been_overwritten);
+    tcase_add_loop_test(
+        tests, a_healthy_run_costs_one_question_a_second_at_any_pace, 0, 2);
 }

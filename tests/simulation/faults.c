@@ -307,6 +307,22 @@ static void add_node(const struct injection *injection)
     launch_on(world.node_count);
 }
 
+static void restart_by_hand(const struct injection *injection)
+{
+    struct sim_launcher *victim = injection->victim;
+    struct query query = {.request = REQUEST_RESTART,
+                          .identity =
+                              victim->last_received.run_state.run_instance_id,
+                          .request_id = world.now_ms + 1};
+
+    world.restarted_by_hand = true;
+    current_process = &victim->process;
+    if (victim->io)
+        member_io_send(victim->io,
+                       &(struct message){MESSAGE_QUERY, .query = query});
+    current_process = NULL;
+}
+
 #define FAULT(kind, class, apply) [kind] = {#kind, FAULT_CLASS_##class, apply}
 
 static const struct {
@@ -322,6 +338,7 @@ static const struct {
     FAULT(FAULT_NO_PROGRAM, LOCAL, remove_program),
     FAULT(FAULT_BAD_NODE, LOCAL, make_node_bad),
     FAULT(FAULT_BAD_RANK, LOCAL, make_rank_bad),
+    FAULT(FAULT_RESTART_BY_HAND, LOCAL, restart_by_hand),
     FAULT(FAULT_SIGTERM, SIGNAL, send_signal),
     FAULT(FAULT_CTRL_C, SIGNAL, send_signal),
     FAULT(FAULT_CANCEL, SIGNAL, cancel_run),

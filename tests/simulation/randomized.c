@@ -8,6 +8,8 @@
 
 #define USUAL_SCHEDULES 1000
 #define USUAL_MAX_BROKEN 100
+/* One in so many runs has --hold. */
+#define HOLD_PERIOD 6
 
 static int variable(const char *name, int fallback)
 {
@@ -22,6 +24,7 @@ static int variable(const char *name, int fallback)
 /* The rules would hold trivially if the scenarios never got this far. */
 enum situation {
     SITUATION_RESTART,
+    SITUATION_RESTART_BY_HAND,
     SITUATION_GROWTH,
     SITUATION_SHRINKING,
     SITUATION_SPARE_USED,
@@ -38,6 +41,7 @@ enum situation {
 
 static const char *const situation_names[SITUATION_COUNT] = {
     [SITUATION_RESTART] = "restarts",
+    [SITUATION_RESTART_BY_HAND] = "attempts by hand after the last restart",
     [SITUATION_GROWTH] = "attempts with more nodes",
     [SITUATION_SHRINKING] = "attempts with fewer nodes",
     [SITUATION_SPARE_USED] = "spares used",
@@ -69,6 +73,10 @@ static void note_coverage(struct coverage *coverage)
         const struct sim_attempt *next = world.attempts[i];
 
         counts[SITUATION_RESTART] += next->restarts > last->restarts;
+        counts[SITUATION_RESTART_BY_HAND] +=
+            world.restarted_by_hand &&
+            !scenario_tolerates_node_loss(world.scenario) &&
+            last->restarts == world.scenario->max_restarts;
         counts[SITUATION_GROWTH] += next->nodes > last->nodes;
         counts[SITUATION_SHRINKING] += next->nodes < last->nodes;
         counts[SITUATION_SPARE_USED] +=
@@ -118,6 +126,10 @@ START_TEST(no_schedule_breaks_a_rule)
     for (int seed = first; seed < first + count && broken < max_broken;
          seed++) {
         struct scenario scenario = scenario_draw(seed);
+
+        if (seed % HOLD_PERIOD == HOLD_PERIOD - 1 && !scenario.shards)
+            scenario_add_hold(&scenario);
+
         const char *violation = world_play(&scenario);
 
         if (violation)

@@ -381,6 +381,26 @@ static void draw_options(struct scenario *scenario)
     fit_arrivals_to_run(scenario);
 }
 
+void scenario_add_hold(struct scenario *scenario)
+{
+    scenario->hold_ms = seeded_between(1000, 120000);
+    scenario->max_restarts = seeded_one_in(3);
+    scenario->survivable = false;
+    for (int i = 0; i < MAX_FAULTS; i++) {
+        struct fault *fault = &scenario->faults[i];
+
+        if (fault->kind == FAULT_NONE)
+            *fault = (struct fault){FAULT_RESTART_BY_HAND,
+                                    fault[-1].at_ms + draw_gap(scenario),
+                                    draw_victim(scenario), 0};
+        else if (seeded_one_in(5))
+            *fault =
+                (struct fault){i > 0 && seeded_one_in(2) ? FAULT_RESTART_BY_HAND
+                                                         : FAULT_WORKER,
+                               fault->at_ms, fault->launcher, 0};
+    }
+}
+
 struct scenario scenario_draw(int seed)
 {
     static const int timeouts_ms[] = {10000, 10000, 30000, 90000, 300000};

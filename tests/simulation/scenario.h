@@ -28,6 +28,7 @@ enum fault_kind {
     FAULT_NO_PROGRAM,     /* its node can never again start a worker */
     FAULT_BAD_NODE,       /* its node's workers always fail, after length_ms */
     FAULT_BAD_RANK, /* for length_ms, rank 0 fails on whichever node it is */
+    FAULT_RESTART_BY_HAND, /* rankctl restart, through this launcher */
     FAULT_SIGTERM,
     FAULT_CTRL_C,
     FAULT_CANCEL, /* all get SIGTERM within length_ms, and no fault follows */
@@ -77,6 +78,7 @@ struct scenario {
     bool no_store; /* rank 0's launcher leaves its port to the workers */
     int max_restarts;
     int restart_backoff_ms; /* the longest wait for a restart, or 0 for none */
+    int hold_ms;
     int node_timeout_ms;
     int join_timeout_ms; /* 0 for the default */
     int last_call_ms;
@@ -107,6 +109,10 @@ struct scenario {
 enum fault_class fault_class_of(enum fault_kind kind);
 
 struct scenario scenario_draw(int seed);
+
+/* Gives a drawn run --hold, and has a user restart it among the faults. */
+void scenario_add_hold(struct scenario *scenario);
+
 bool scenario_is_elastic(const struct scenario *scenario);
 bool scenario_is_slurm_step(const struct scenario *scenario);
 int scenario_join_timeout_ms(const struct scenario *scenario);

@@ -194,6 +194,7 @@ struct world {
 
     /* The faults. */
     bool disturbed; /* by a fault of any class but FAULT_CLASS_LOCAL */
+    bool restarted_by_hand;
     bool powered_off[DAEMON_NODE + 1];
     struct partition partitions[2 * MAX_FAULTS];
     int partition_count;

@@ -33,7 +33,8 @@ def test_a_step_prints_each_line_once_and_with_its_time(slurm, flags, body):
 
 
 def test_a_warning_that_only_some_nodes_have_is_printed_too(box, slurm):
-    box.write("w.sh", '#!/bin/sh\n[ $SLURM_NODEID = 0 ] || export TORCHELASTIC_HEALTH_CHECK_PORT=1\n'
+    box.write("w.sh", "#!/bin/sh\n"
+              '[ $SLURM_NODEID = 0 ] || export TORCHELASTIC_HEALTH_CHECK_PORT=1\n'
               "exec rankrun record.py\n")
     assert count("warning: TORCHELASTIC_HEALTH", slurm.run("srun -N3 ./w.sh").err) == 1
 

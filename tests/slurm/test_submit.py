@@ -51,8 +51,8 @@ def test_an_array_is_submitted_watched_and_read_by_the_ids_of_squeue(box, slurm)
 
 def test_the_components_of_a_heterogeneous_job_are_found(box, slurm):
     slurm.start_batch("-N1 -w node1 : -N1 -w node2", "".join(
-        f"srun --overlap --het-group={groups} rankrun puppet.py &\n" for groups in ("0", "1", "0,1"))
-        + "wait")
+        f"srun --overlap --het-group={groups} rankrun puppet.py &\n"
+        for groups in ("0", "1", "0,1")) + "wait")
     leader = box.workers(4)[0]["SLURM_JOB_ID_HET_GROUP_0"]
 
     def nodes_of(name):

@@ -55,7 +55,8 @@ def join():
 
 
 def fsdp2():
-    model = fully_shard(make_model(), mesh=init_device_mesh("cpu", (2, 2), mesh_dim_names=("a", "b")))
+    mesh = init_device_mesh("cpu", (2, 2), mesh_dim_names=("a", "b"))
+    model = fully_shard(make_model(), mesh=mesh)
     loss = train(model)
     checkpoint.save(model.state_dict(), checkpoint_id="saved")
     return loss

@@ -114,7 +114,8 @@ static void greeted_cb(int fd, const unsigned char *greeting, void *arg)
         port->base, caller->channel, &port->policy, handshake_cb, caller);
 }
 
-/* Under Slurm, a firewall may let through only the range of the steps' ports.
+/*
+ * Under Slurm, a firewall may let through only the range of the steps' ports.
  */
 static void listen_on_network(struct debug_port *port, const struct plan *plan)
 {

@@ -15,7 +15,8 @@ struct pmix_helper;
 /* These may not destroy the helper. */
 struct pmix_helper_handlers {
     void (*received)(const struct helper_message *message, void *arg);
-    /* It sends nothing more. The reason follows its name, as in "has exited".
+    /*
+     * It sends nothing more. The reason follows its name, as in "has exited".
      */
     void (*lost)(const char *reason, void *arg);
     /* This follows a pmix_helper_close that has returned false. */

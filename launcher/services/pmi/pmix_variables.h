@@ -7,7 +7,8 @@
 
 struct strv pmix_variables_for_helper(const struct plan *plan);
 
-/* from_helper is the body of HELPER_VARIABLES, or NULL if there is no helper.
+/*
+ * from_helper is the body of HELPER_VARIABLES, or NULL if there is no helper.
  */
 void pmix_variables_amend_worker(struct strv *env,
                                  const struct bytes *from_helper, int rank,

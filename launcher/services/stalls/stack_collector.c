@@ -148,8 +148,10 @@ static struct rank_location locate(const struct stack_collector *collector,
     const char *own_call =
         worker_api_waits_in(collector->context->worker_api, worker);
 
-    /* One failure brings others, and a rank that is exiting from one is no
-     * suspect. */
+    /*
+     * One failure brings others, and a rank that is exiting from one is no
+     * suspect.
+     */
     if (collector->pids[worker] == WORKER_GONE ||
         (collector->follows_failure && probe && probe->has_failed))
         return (struct rank_location){.state = STACK_EXITED};

@@ -256,7 +256,8 @@ static void on_worker_exited(void *state, int index, int status)
         (status == 0 || ran_long))
         send_warning(unwatched, STALL_NO_STEPS,
                      "--hang-timeout never applied, because it ends only "
-                     "deadlocks until the first step of a torch.optim optimizer, and rankrun saw "
+                     "deadlocks until the first step of a torch.optim "
+                     "optimizer, and rankrun saw "
                      "none; call rankrun.progress() at each step if the script "
                      "trains in another way or in a child process");
 }

@@ -23,8 +23,10 @@ AFTER_DESTROY_SECONDS = 30
 
 def handled_exception(thread: int) -> "BaseException | None":
     """Return what a thread is handling in an except or finally block, on Python 3.10 and later."""
-    handled = getattr(sys, "_current_exceptions", dict)().get(thread)
-    return handled[1] if isinstance(handled, tuple) else handled
+    by_thread: "dict[int, object]" = getattr(sys, "_current_exceptions", dict)()
+    handled = by_thread.get(thread)
+    error = handled[1] if isinstance(handled, tuple) else handled
+    return error if isinstance(error, BaseException) else None
 
 
 def outermost_code(thread: int) -> object:

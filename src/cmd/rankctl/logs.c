@@ -235,7 +235,8 @@ static bool may_get_output(const struct log_reader *reader,
             (reader->arguments->rank < last->world_size && last->steps == 0));
 }
 
-/* Reads the events once, and prints what is new. Returns false after an error.
+/*
+ * Reads the events once, and prints what is new. Returns false after an error.
  */
 static bool update(struct log_reader *reader)
 {

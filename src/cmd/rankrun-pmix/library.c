@@ -33,7 +33,8 @@ static bool is_new_enough(const char *version)
 
 int library_load(struct error *error)
 {
-    /* The plugins that libpmix loads look for its symbols in the global scope.
+    /*
+     * The plugins that libpmix loads look for its symbols in the global scope.
      */
     void *library = dlopen(PMIX_LIBRARY, RTLD_NOW | RTLD_GLOBAL);
 

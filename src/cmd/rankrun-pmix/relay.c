@@ -20,7 +20,8 @@ struct relay {
     struct unix_listener *listener;
     struct bufferevent *server;
     struct launcher_connection *launchers;
-    /* This is kept for launchers that connect later. It has no body at first.
+    /*
+     * This is kept for launchers that connect later. It has no body at first.
      */
     struct helper_message variables;
 };

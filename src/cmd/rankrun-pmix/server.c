@@ -100,7 +100,8 @@ static pmix_status_t fence_cb(const pmix_proc_t *procs, size_t proc_count,
     /* The launchers can only gather from all ranks. */
     if (proc_count != 1 || procs[0].rank != PMIX_RANK_WILDCARD)
         return PMIX_ERR_NOT_SUPPORTED;
-    /* The others wait, until the launcher ends the attempt and names the rank.
+    /*
+     * The others wait, until the launcher ends the attempt and names the rank.
      */
     if (has_lost_a_rank(info, info_count))
         return PMIX_SUCCESS;

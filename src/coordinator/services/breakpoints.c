@@ -1,4 +1,5 @@
-/* Tells rankctl debug which ranks are at a breakpoint, and where to call them.
+/*
+ * Tells rankctl debug which ranks are at a breakpoint, and where to call them.
  */
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 """Follow the script's process groups, and choose how each one's collectives are recorded."""
-import _thread
 import atexit
 import functools
 import os
+import threading
 import time
 from binascii import crc32
 
@@ -50,7 +50,7 @@ class Groups:
         self.hooks_every_backend = mode == "live"
         self.is_on = self.may_hook = True
         self.hooked: "dict[str, Any]" = {}  # The values are ProcessGroups.
-        self.lock = _thread.RLock()
+        self.lock = threading.RLock()
         self.record: "Record | None" = None
         self.by_name: "dict[str, Group]" = {}
         # PyTorch knows a group's ranks only after it has told us of the group. So we add groups to
@@ -110,8 +110,8 @@ class Groups:
 
     def remove_hooks(self, names: "list[str]") -> None:
         """C++ may free a group after Python has ended, and would then abort to free our hook."""
-        for process_group in filter(None, [self.hooked.pop(name, None) for name in names]):
-            process_group.unregister_pre_hook(load("collectives.pre_hook").HOOK_ID)
+        for name in self.hooked.keys() & names:
+            self.hooked.pop(name).unregister_pre_hook(load("collectives.pre_hook").HOOK_ID)
 
     def stop_hooking(self) -> None:
         self.may_hook = False

@@ -1,4 +1,5 @@
-/* Lists what went wrong in a job: failures, stalls and the findings of checks.
+/*
+ * Lists what went wrong in a job: failures, stalls and the findings of checks.
  */
 #include <stdlib.h>
 #include <string.h>

@@ -117,7 +117,8 @@ static bool is_named(const struct incidents *incidents, const char *node)
     return false;
 }
 
-/* Large sets come first, then the nodes that incidents name, and then the rest.
+/*
+ * Large sets come first, then the nodes that incidents name, and then the rest.
  */
 static int compare_rows(const struct chart_row *a, const struct chart_row *b)
 {

@@ -39,7 +39,8 @@ extern const char *const time_use_classes[ROW_COUNT];
 
 double chart_x(const struct logged_job *job, double time);
 
-/* Opens the svg element, and draws the time axis below a plot of that height.
+/*
+ * Opens the svg element, and draws the time axis below a plot of that height.
  */
 void chart_begin(const struct logged_job *job, const char *title, int height);
 

@@ -23,7 +23,8 @@ struct stretches {
     size_t count;
 };
 
-/* The launcher that had rank 0 in an attempt has logged the most samples of it.
+/*
+ * The launcher that had rank 0 in an attempt has logged the most samples of it.
  */
 static void add_launcher(struct stretches *stretches,
                          const struct logged_launcher *launcher)

@@ -243,7 +243,8 @@ static void read_calls(struct comparison *comparison)
     struct recorded_group *group = comparison->group;
     int answers;
 
-    /* After a departure the ranks that have made the call are all on one side.
+    /*
+     * After a departure the ranks that have made the call are all on one side.
      */
     if (!take_sides(group, &answers) && comparison->low == comparison->high)
         for (EACH_PARTICIPANT(each, group))
@@ -527,7 +528,8 @@ void comparison_handle_report(struct comparison *comparison,
     if (comparison->is_done)
         send_done(comparison, member);
     else if ((is_answer && comparison->awaited_members == 0) ||
-             (report->is_final && comparison->final_members == comparison->recording_members))
+             (report->is_final &&
+              comparison->final_members == comparison->recording_members))
         coordinator_wake_at(comparison->coord, now_ms(comparison));
 }
 

@@ -1,4 +1,5 @@
-/* Compares the ranks' collectives while the attempt runs, and once at its end.
+/*
+ * Compares the ranks' collectives while the attempt runs, and once at its end.
  */
 #ifndef RANKRUN_COORDINATOR_STALLS_COMPARISON_H
 #define RANKRUN_COORDINATOR_STALLS_COMPARISON_H

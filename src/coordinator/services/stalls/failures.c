@@ -56,7 +56,8 @@ static int find_awaited_rank(const struct progress *progress,
     if (failure->rank < 0 || failure->rank >= progress->world_size ||
         !has_waited(progress, failure))
         return NO_RANK;
-    /* A rank that has got no further than a mismatch has failed because of it.
+    /*
+     * A rank that has got no further than a mismatch has failed because of it.
      */
     if (mismatch && records_lowest_count(mismatch->group) <= mismatch->number)
         return NO_RANK;

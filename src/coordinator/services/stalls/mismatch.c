@@ -88,7 +88,8 @@ static void add_details(struct mismatch *mismatch, struct rank_set **sets)
     rank_sets_clear(sets);
 }
 
-/* Whether all calls are on one line of a helper, which was called from several.
+/*
+ * Whether all calls are on one line of a helper, which was called from several.
  */
 static bool differ_only_in_caller(const struct recorded_group *group)
 {

@@ -1,4 +1,5 @@
-/* Chooses the ranks that are out of step, and says what each side has called.
+/*
+ * Chooses the ranks that are out of step, and says what each side has called.
  */
 #ifndef RANKRUN_COORDINATOR_STALLS_MISMATCH_H
 #define RANKRUN_COORDINATOR_STALLS_MISMATCH_H

@@ -6,7 +6,8 @@
 
 #include "src/util/xalloc.h"
 
-/* A wrapper script may run program after program, each with groups of its own.
+/*
+ * A wrapper script may run program after program, each with groups of its own.
  */
 #define MAX_GROUPS_OF_RANK 1024
 

@@ -30,7 +30,8 @@ struct participant {
     int64_t *lines;
     size_t line_count;
 
-    /* Its hash at the earliest difference so far. Equal ones are on one side.
+    /*
+     * Its hash at the earliest difference so far. Equal ones are on one side.
      */
     bool has_side;
     int64_t side;

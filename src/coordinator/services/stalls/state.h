@@ -145,7 +145,8 @@ void hangs_tick(struct progress *progress);
 /* failures.c */
 void failures_tick(struct progress *progress);
 
-/* Replaces the attempt's cause, if that is a consequence of one that we know.
+/*
+ * Replaces the attempt's cause, if that is a consequence of one that we know.
  */
 void failures_explain(const struct progress *progress);
 
