@@ -37,6 +37,7 @@
 
 /* After a stop signal, we wait this long for others to get the verdict. */
 #define VERDICT_WAIT_MS 2000
+#define WARNINGS_WAIT_MS 5000
 
 struct launcher {
     const struct node_context *node;
@@ -68,6 +69,7 @@ struct launcher {
     bool paused;
     bool stopped_before_checkpoint; /* of the present attempt */
     struct event *exit_timer;
+    struct event *warnings_timer;
 };
 
 static bool has_verdict(const struct launcher *launcher)
@@ -118,6 +120,15 @@ static void exit_loop(void *arg)
 static void exit_timer_cb(evutil_socket_t fd, short events, void *launcher)
 {
     exit_loop(launcher);
+}
+
+/*
+ * The coordinator sees to it that each warning appears once. But if it cannot
+ * be reached, a warning may be what says why.
+ */
+static void warnings_timer_cb(evutil_socket_t fd, short events, void *plan)
+{
+    console_print_warnings(plan);
 }
 
 static void exit_when_verdict_is_out(struct launcher *launcher)
@@ -516,6 +527,10 @@ static void launcher_init(struct launcher *launcher)
     launcher->requeue_blocker = requeue_block_others(base, node->plan);
     launcher->run_events = run_events_create(node, launcher->log_folder);
     launcher->exit_timer = xcheck(evtimer_new(base, exit_timer_cb, launcher));
+    launcher->warnings_timer =
+        xcheck(evtimer_new(base, warnings_timer_cb, launcher->plan));
+    if (node->plan->slurm.task_id == 0)
+        timer_start(launcher->warnings_timer, WARNINGS_WAIT_MS);
     launcher->store_access = store_access_create(base, send_cb, launcher);
     launcher->shared_port = shared_port_create(
         base, node, launcher->store_access, task_failed_cb, launcher);
@@ -554,6 +569,7 @@ static void launcher_cleanup(struct launcher *launcher)
                           EXIT_SUCCESS);
     signals_destroy(launcher->signals);
     event_free(launcher->exit_timer);
+    event_free(launcher->warnings_timer);
     event_base_free(launcher->base);
 }
 

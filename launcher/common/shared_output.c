@@ -56,9 +56,10 @@ static bool leads_to_srun(const struct plan *plan, const struct stat *own)
     const char *pid = env_get(plan->process->env, "SLURM_TASK_PID");
     int task;
 
-    if (!parse_int(pid, 1, INT_MAX, &task) ||
-        !(S_ISFIFO(own->st_mode) || isatty(STDERR_FILENO)))
+    if (!S_ISFIFO(own->st_mode) && !isatty(STDERR_FILENO))
         return false;
+    if (!parse_int(pid, 1, INT_MAX, &task))
+        return true;
     return (has_open(pid, STDERR_FILENO, own) != 0 ||
             has_open(pid, STDOUT_FILENO, own) != 0) &&
            !(S_ISFIFO(own->st_mode) && is_read_by_child(task, own));

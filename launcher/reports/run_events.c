@@ -14,9 +14,10 @@
 
 #define MAX_STRAGGLERS 1024
 /*
- * The report lists this many attempts. The time of earlier ones still counts.
+ * We keep only the latest attempts, and the time of earlier ones still counts.
  */
-#define MAX_ATTEMPTS 1000
+#define MAX_ATTEMPTS_IN_REPORT 1000
+#define MAX_ATTEMPTS_WITHOUT_REPORT 20
 /*
  * Rank 0's launcher logs its steps often enough for a plot. The others log them
  * only to show that they are alive.
@@ -60,7 +61,9 @@ static void record(struct run_events *run_events, const char *event,
     json_object_del(details, "stack");
     launcher_log_add(log, run_events->began + (double)age_ms / 1000, details);
     json_decref(details);
-    if (log->attempt_count > MAX_ATTEMPTS) {
+    if (log->attempt_count > (plan_text(run_events->node->plan, OPT_REPORT)
+                                  ? MAX_ATTEMPTS_IN_REPORT
+                                  : MAX_ATTEMPTS_WITHOUT_REPORT)) {
         time_split_add(&run_events->split, log, log->attempts[1].began);
         launcher_log_forget(log, 1);
     }

@@ -235,6 +235,11 @@ void api_client_set_waiting(struct api_client *caller, const char *label)
     caller->waits_in = label;
 }
 
+void api_client_shut_down(struct api_client *caller)
+{
+    shutdown(caller->fd, SHUT_RDWR);
+}
+
 pid_t api_client_pid(const struct api_client *caller)
 {
     struct ucred peer = {0};

@@ -67,6 +67,9 @@ void api_client_answer_with_fd(struct api_client *caller, int fd);
  */
 void api_client_set_waiting(struct api_client *caller, const char *label);
 
+/* Ends the connection. The handler hung_up is called later, from the loop. */
+void api_client_shut_down(struct api_client *caller);
+
 pid_t api_client_pid(const struct api_client *caller);
 
 /*

@@ -64,7 +64,7 @@ static void request_requeue(struct requeue *requeue, const char *reason)
     struct error error;
 
     requeue->requested = true;
-    log_info("requeueing job %s %s", job, reason);
+    log_info("requeueing job %s %s%s", job, reason, log_time().text);
     if (job_requeue(&error) < 0)
         log_error("cannot requeue job %s: %s", job, error.text);
 }

@@ -1,6 +1,7 @@
 #include "launcher/slurm/submit.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
@@ -11,6 +12,7 @@
 #include <unistd.h>
 
 #include "launcher/common/command.h"
+#include "launcher/common/script.h"
 #include "src/config/config_sbatch.h"
 #include "src/util/exit_codes.h"
 #include "src/util/file.h"
@@ -208,14 +210,64 @@ static char *find_config(const char *path)
     return NULL;
 }
 
+/* A size that does not fit would show only once the job has its nodes. */
+static bool check_nodes(const struct plan *plan)
+{
+    const struct setting *wanted = &plan->settings[OPT_NNODES];
+    int64_t spares = plan_number(plan, OPT_SPARES);
+    int nodes;
+
+    if (!parse_int(env_get(plan->config.sbatch.items, "nodes"), 1, INT_MAX,
+                   &nodes) ||
+        plan_given(plan, OPT_RDZV_ENDPOINT) ||
+        plan_given(plan, OPT_MASTER_ADDR))
+        return true;
+    if (spares >= nodes)
+        log_error("spares is %s (from %s), which is too many for the %d node%s "
+                  "under sbatch",
+                  plan_text(plan, OPT_SPARES),
+                  plan->settings[OPT_SPARES].source, nodes, str_plural(nodes));
+    else if (setting_given(wanted) && (nodes - spares < wanted->number ||
+                                       nodes - spares > wanted->upper))
+        log_error(
+            "nnodes is %s (from %s), but nodes under sbatch is %d%s; leave "
+            "one of the two out",
+            wanted->text, wanted->source, nodes,
+            spares ? ", which includes the spares" : "");
+    else
+        return true;
+    return false;
+}
+
+/* These only warn, since the nodes may see other files than this host does. */
+static void warn_of_slips(const struct plan *plan)
+{
+    const char *script = script_path(plan);
+
+    if (plan_text(plan, OPT_CONFIG) && !plan->config.sbatch_source)
+        log_warning(
+            "%s has no sbatch key indented under launch:, so the job gets "
+            "Slurm's defaults",
+            plan_text(plan, OPT_CONFIG));
+    if (script && !streq(script, SCRIPT_WITHOUT_PATH) && !strchr(script, '$') &&
+        !env_get(plan->config.sbatch.items, "chdir") &&
+        !plan_on(plan, OPT_DRY_RUN) && access(script, F_OK) < 0)
+        log_warning(
+            "the job will fail unless its nodes have %s, which is not here",
+            script);
+}
+
 int submit_run(const struct plan *plan)
 {
     const char *path = plan_text(plan, OPT_CONFIG);
     char *config = path ? find_config(path) : NULL;
     int status = EXIT_SUCCESS;
 
-    if (path && !config)
+    if ((path && !config) || !check_nodes(plan)) {
+        free(config);
         return EXIT_USAGE;
+    }
+    warn_of_slips(plan);
 
     char *script = build_script(plan, config);
     if (plan_on(plan, OPT_DRY_RUN))

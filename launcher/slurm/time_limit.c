@@ -71,9 +71,9 @@ void time_limit_signal_workers(struct time_limit *limit)
     }
     limit->signalled = true;
     if (limit->watching)
-        log_info("job %s nears its time limit: sending %s to the workers",
+        log_info("job %s nears its time limit: sending %s to the workers%s",
                  limit->plan->slurm.id,
-                 signal_label(limit->checkpoint.signal).text);
+                 signal_label(limit->checkpoint.signal).text, log_time().text);
     limit->handlers.signal_workers(limit->checkpoint.signal,
                                    limit->handlers.arg);
 }

@@ -9,6 +9,7 @@ PROBE_FILES = \
 	plugins/python/_rankrun_probe/__init__.py \
 	plugins/python/_rankrun_probe/failure.py \
 	plugins/python/_rankrun_probe/caught_exception.py \
+	plugins/python/_rankrun_probe/child_activity.py \
 	plugins/python/_rankrun_probe/clocks.py \
 	plugins/python/_rankrun_probe/debugger.py \
 	plugins/python/_rankrun_probe/hooks.py \

@@ -35,6 +35,7 @@ static char *const switches[] = {
     "oom-kill-step",
     "overcommit",
     "oversubscribe",
+    "parsable",
     "propagate",
     "reboot",
     "requeue",
@@ -43,6 +44,7 @@ static char *const switches[] = {
     "stepmgr",
     "test-only",
     "use-min-nodes",
+    "verbose",
 };
 
 static bool is_switch(const char *name)
@@ -125,10 +127,10 @@ static int entry_cb(struct yaml_file *file, yaml_node_t *key,
     snprintf(name, sizeof(name), "%s", bare);
     for (char *at = name; (at = strchr(at, '_'));)
         *at = '-';
-    if (streq(name, "wrap") || streq(name, "wait"))
+    if (streq(name, "wrap") || streq(name, "wait") || streq(name, "quiet"))
         return yaml_file_fail(file, key,
                               "%s cannot be given under sbatch: rankrun writes "
-                              "the job's command, and returns at once",
+                              "the job's command, and prints its id at once",
                               name);
     if (entries->count >= MAX_KEYS)
         return yaml_file_fail(file, key, "sbatch has more than %d keys",

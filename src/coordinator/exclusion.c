@@ -49,7 +49,8 @@ void exclusion_count_failed_ranks(struct coordinator *coord)
     unsigned error_id = cause_error_id(cause);
     bool on_other_node = false;
 
-    if (!error_id)
+    /* A node that is lost during a hold must not change the count. */
+    if (!error_id || coord->current.is_held)
         return;
     cause->failed_ranks = 0;
     for (EACH_ACTIVE_MEMBER(member, &coord->roster)) {

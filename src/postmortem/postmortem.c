@@ -103,15 +103,19 @@ static const char *string_at(const json_t *object, const char *key)
     return json_string_value(json_object_get(object, key));
 }
 
+static enum collective_failure end_in_collective(const char *transport_error)
+{
+    return peer_errors_is_timeout(transport_error) ? ENDED_WHILE_WAITING
+                                                   : FAILED_IN_COLLECTIVE;
+}
+
 static void set_exception(struct postmortem *result, const char *message,
                           const char *traceback)
 {
     result->message = keep_start(message, POSTMORTEM_MESSAGE_MAX_BYTES);
     result->peer_error = peer_errors_match(message);
     if (peer_errors_name_transport(message))
-        result->in_collective = peer_errors_is_timeout(message)
-                                    ? ENDED_WHILE_WAITING
-                                    : FAILED_IN_COLLECTIVE;
+        result->in_collective = end_in_collective(message);
     if (traceback && *traceback)
         result->traceback = keep_end(traceback, POSTMORTEM_TRACEBACK_MAX_BYTES);
 }
@@ -145,17 +149,22 @@ static void read_frames(struct postmortem *result, json_t *frames)
     set_location(result, &blame);
 }
 
-static bool any_is_peer_error(json_t *messages)
+/* A script may raise an error of its own from that of a collective. */
+static void read_causes(struct postmortem *result, json_t *causes)
 {
-    json_t *message;
+    json_t *cause;
     size_t i;
 
-    json_array_foreach (messages, i, message) {
-        if (json_is_string(message) &&
-            peer_errors_match(json_string_value(message)))
-            return true;
+    json_array_foreach (causes, i, cause) {
+        const char *message = json_string_value(cause);
+
+        if (!message)
+            continue;
+        result->peer_error |= peer_errors_match(message);
+        if (peer_errors_name_transport(message))
+            result->in_collective =
+                MAX(result->in_collective, end_in_collective(message));
     }
-    return false;
 }
 
 static bool read_exception(struct postmortem *result, const char *stem)
@@ -170,8 +179,7 @@ static bool read_exception(struct postmortem *result, const char *stem)
 
         set_exception(result, message, string_at(record, "traceback"));
         read_frames(result, json_object_get(record, "frames"));
-        if (any_is_peer_error(json_object_get(record, "causes")))
-            result->peer_error = true;
+        read_causes(result, json_object_get(record, "causes"));
         result->is_caught = json_is_true(json_object_get(record, "caught"));
         if (raised_ms > 0)
             result->age_ms = MAX(clock_now_ms() - raised_ms, 0);

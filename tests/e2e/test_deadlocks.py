@@ -63,9 +63,16 @@ def compute_in_thread():
         connect().set("done", "1")
     threading.Thread(target=compute).start()
     connect().wait(["done"])
+def download_in_child():
+    command = "for i in $(seq 25); do head -c 200000 /dev/zero; sleep 0.1; done | cat >data"
+    def download():
+        subprocess.run(command, shell=True)
+        connect().set("downloaded", "1")
+    threading.Thread(target=download).start()
+    connect().wait(["downloaded"])
 def connect():
     return dist.TCPStore(os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"]))
-for prepare in download, wait_for_child, hold_lock, compute_in_thread:
+for prepare in download, wait_for_child, hold_lock, compute_in_thread, download_in_child:
     if rank == 0:
         prepare()
     dist.barrier()

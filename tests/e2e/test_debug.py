@@ -25,7 +25,7 @@ def debug(box, command, typed, **options):
     return prompt
 
 
-@pytest.mark.parametrize("leaving", ["c\n", "q\n", "", "b 14\nq\n", "run\nn\nn\nw\nexit\n"])
+@pytest.mark.parametrize("leaving", ["c\n", "q\n", "", "b 14\nq\n", "run\ninteract\nn\nn\nw\nexit\n"])
 def test_every_way_of_leaving_pdb_lets_the_job_go_on(box, leaving):
     launcher = box.start(f"{HOLD} at_breakpoint.py 1")
     prompt = debug(box, launcher.says(WAITS)[1], f"p 'caf\xe9' * 9000\nloss = 7\n{leaving}")
@@ -54,8 +54,28 @@ def test_the_hang_limits_apply_again_after_pdb(box):
     launcher.says(r"\(--hang-timeout\)")
 
 
+def test_the_hang_limits_apply_to_a_command_that_the_user_has_left_running(box):
+    launcher = box.start(f"{HOLD} --hang-timeout 1 at_breakpoint.py 1")
+    prompt = box.start(launcher.says(WAITS)[1], stdin=subprocess.PIPE)
+    prompt.popen.stdin.write(b"import time; print('asleep'); time.sleep(900)\n")
+    prompt.popen.stdin.flush()
+    prompt.prints("asleep")
+    prompt.signal(signal.SIGINT)
+    launcher.says(r"\(--hang-timeout\)")
+
+
+def test_a_restart_ends_a_prompt_at_which_nobody_types(box):
+    launcher = box.start(f"{HOLD} at_breakpoint.py 1")
+    prompt = box.start(launcher.says(WAITS)[1], stdin=subprocess.PIPE)
+    prompt.prints("Pdb")
+    box.run("rankctl restart")
+    prompt.exits(1).says("told to save or to stop")
+
+
 def test_a_stop_signal_reaches_a_worker_that_waits(box):
-    box.write("w.py", "import signal\nsignal.signal(15, lambda *_: None)\nbreakpoint()\n")
+    box.write("w.py", "import signal, time\nseen = []\n"
+              "signal.signal(15, lambda *_: seen.append(1))\n"
+              "breakpoint()\nwhile not seen:\n    time.sleep(0.01)\n")
     launcher = box.start("rankrun --hold 10m --shutdown-timeout 10m w.py")
     launcher.says("waits at")
     launcher.signal(signal.SIGTERM)
@@ -102,6 +122,7 @@ def test_a_run_that_admits_anyone_is_debugged_only_by_its_user_on_that_node(box,
 @pytest.mark.parametrize("arguments, complaint", [
     ("debug", "needs --rank"), ("debug --rank -1", "bad value '-1' for --rank"),
     ("debug --rank 0 --job 55_", "bad value '55_' for --job"),
+    ("status --job 4294967317", "bad value"),
     ("restart --job 55_[1-3]", "one job's id"), ("restart --json", "does not take --json")])
 def test_a_bad_command_line_is_refused(box, arguments, complaint):
     box.run(f"rankctl {arguments}", code=2).says(re.escape(complaint))

@@ -4,6 +4,7 @@ import pytest
 
 from harness.frameworks import FRAMEWORK_TIMEOUT_SECS
 from harness.nodes import all_exit, start_static
+from harness.times import without_times
 
 CLEANS_UP = """\
 import time, hydra, torch, torch.distributed as dist
@@ -58,6 +59,23 @@ sys.exit(5)
     assert "ZeroDivisionError" not in box.run("rankrun w.py", 5).err
 
 
+def test_an_exception_is_forgotten_if_the_script_destroys_its_group_and_goes_on(box, new_torch):
+    box.write("w.py", """\
+import os, sys, time, torch.distributed as dist, _rankrun_probe.failure as failure
+dist.init_process_group("gloo")
+try:
+    1 / 0
+except Exception:
+    dist.destroy_process_group()
+    assert os.path.getsize(failure.RECORDER.exception_path)
+deadline = time.monotonic() + 10
+while os.path.getsize(failure.RECORDER.exception_path) and time.monotonic() < deadline:
+    time.sleep(0.05)
+sys.exit(5)
+""")
+    assert "ZeroDivisionError" not in box.run("rankrun w.py", 5, FRAMEWORK_TIMEOUT_SECS).err
+
+
 def test_sys_exit_looks_and_works_as_it_does_without_the_probe(box):
     box.write("w.py", """\
 import inspect, pickle, sys
@@ -79,7 +97,7 @@ def test_one_error_on_all_ranks_is_said_once(box, network):
     launchers = start_static(box, "--nproc-per-node 4 --report rNODE.json w.py",
                              hosts=network.hosts(2))
     for launcher in all_exit(launchers, 1):
-        assert launcher.messages[-1] == (
+        assert without_times(launcher.messages[-1]) == (
             "rankrun: all 8 ranks: NameError: name 'lerning_rate' is not defined at w.py:4")
     assert box.json("r0.json")["cause"].items() >= {"failed_ranks": 8, "line": 4}.items()
 

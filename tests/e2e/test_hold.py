@@ -75,8 +75,20 @@ def test_a_held_elastic_run_outlasts_a_node_and_restarts_without_it(box, job):
     job.launchers["node3"].signal(signal.SIGTERM)
     job.launchers["node1"].says("node3 leaves")
     box.run("rankctl status", on=job.hosts["node2"]).prints("held")
+    box.run("rankctl stacks", on=job.hosts["node2"]).prints("no workers are running")
     box.run("rankctl restart", on=job.hosts["node2"])
     job.finishes(job.settles_on("node1", "node2"), "node1", "node2")
+
+
+def test_a_node_that_leaves_a_hold_does_not_change_the_cause(box, job):
+    job.start("--nnodes 1:2 --hold 10m --log-dir logs", "node1", "node2")
+    order_all(job.runs_on("node1", "node2"), "fail:typo")
+    job.launchers["node1"].says("all 2 ranks", "keeps its nodes")
+    job.launchers["node2"].signal(signal.SIGTERM)
+    job.launchers["node1"].says("node2 leaves")
+    box.run("rankctl summary logs").prints("held since")
+    box.run("rankctl stop", on=job.hosts["node1"])
+    assert "failed first" not in job.launchers["node1"].exits(1).err
 
 
 def test_only_the_owner_restarts_a_run_that_admits_anyone(box):

@@ -53,6 +53,11 @@ def test_a_rank_is_followed_from_node_to_node(box, job):
     assert box.run("rankctl logs --rank 1 --attempt 0 logs").out == "hello\non node2\n"
 
 
+def test_an_unfinished_line_is_not_joined_to_the_next_stream(box):
+    box.run("rankrun --label --log-dir logs --no-python sh -c 'printf a; echo b >&2'")
+    assert box.run("rankctl logs --rank 0 logs").out == "a\nb\n"
+
+
 def test_the_latest_run_is_shown_and_a_bad_choice_is_explained(box):
     box.run("rankrun --rdzv-id old --log-dir logs record.py")
     box.run("rankrun --rdzv-id new --nproc-per-node 2 --redirects 3 --log-dir logs attempts.py ok")

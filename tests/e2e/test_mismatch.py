@@ -95,6 +95,15 @@ def test_a_tie_shows_both_sides_and_blames_neither(box):
     assert "mismatch" in box.run("rankctl timeline logs").out
 
 
+def test_a_subgroups_root_is_shown_as_the_global_rank(box):
+    run_script(box, 3, """\
+pair = dist.new_group([1, 2])
+if rank > 0:
+    dist.broadcast(torch.ones(1, dtype=torch.int32 if rank == 1 else torch.float32), 2, pair)
+dist.barrier()
+""").says(r"broadcast\(int32\[1\], root 2\)")
+
+
 def test_the_first_difference_is_found_among_thousands_of_calls(box):
     calls = "for _ in range(1000): dist.all_reduce(torch.ones(1))\n"
     run_script(box, 3, calls + WRONG_DTYPE + calls + WRONG_DTYPE).says(

@@ -45,7 +45,9 @@ def test_a_failure_stops_every_node_with_one_verdict(box, network, rank):
     culprit.order("exit:42")
     for node, launcher in enumerate(all_exit(launchers, 42, timeout=10)):
         launcher.says(f"rank {rank} .*{culprit.host}.*42")
-        assert box.json(f"{node}.json") == box.json("0.json")
+        # Each launcher takes the times by its own clock.
+        untimed = {"attempts": None, "seconds": None}
+        assert box.json(f"{node}.json") | untimed == box.json("0.json") | untimed
     assert box.json("0.json")["cause"]["node"] == culprit.host
     box.assert_no_process_left()
 

@@ -12,6 +12,7 @@ from harness.gpus import WITH_TWO_GPUS
 from harness.isolation import HOSTNAME, require_root
 from harness.preload import assert_no_warning, importers, preload, was_forked
 from harness.pytorch import TORCH_TIMEOUT_SECS
+from harness.times import without_times
 from harness.workers import assert_world, order_all
 
 TWO = "rankrun --nproc-per-node 2"
@@ -52,7 +53,7 @@ def test_a_script_ends_as_it_would_in_a_fresh_interpreter(box, ending, code):
 
     def run(flags):
         launcher = box.run(f"rankrun --quiet {flags} s.py", code)
-        return launcher.out, re.sub(r"0x\w+", "", launcher.err)
+        return launcher.out, re.sub(r"0x\w+", "", without_times(launcher.err))
 
     flag = preload(box)
     assert run("") == run(flag)

@@ -19,7 +19,7 @@ def directives(answer):
      {"--gpus-per-node=8", "--exclusive", "--mail-type=END,FAIL"}),
     ("nnodes: 4, spares: 1", {"--nodes=5", "--no-kill"}),
     ("nnodes: '2:4', sbatch: {no-kill: false}", {"--nodes=2-4"}),
-    ("nnodes: 2, sbatch: {nodes: 3}", {"--nodes=3"}),
+    ("nnodes: '2:4', sbatch: {nodes: 3}", {"--nodes=3", "--no-kill"}),
     ("requeue: true", {"--requeue", "--open-mode=append"}),
     ("requeue: true, sbatch: {open-mode: truncate}", {"--requeue", "--open-mode=truncate"}),
     ("sbatch: {requeue: false, comment: on}", {"--no-requeue", "--comment=on"}),
@@ -52,6 +52,16 @@ def test_a_bad_key_is_refused_with_its_line(box, launch, complaint):
     script_of(box, f"{{command: train.py, {launch}}}", code=2).says(f"job.yaml:1: .*{complaint}")
 
 
+def test_a_size_that_cannot_fit_is_refused_before_the_queue(box):
+    launch = "{command: train.py, sbatch: {nodes: 2}}"
+    script_of(box, launch, "--nnodes 3", code=2).says("nnodes is 3 .* under sbatch is 2")
+    script_of(box, launch, "--spares 2", code=2).says("too many for the 2 nodes")
+
+
+def test_a_slip_of_indentation_gets_a_warning(box):
+    script_of(box, "{command: train.py}\nsbatch: {nodes: 2}").says("warning: .* no sbatch key")
+
+
 def test_a_config_for_a_job_trains_only_in_one(box):
     box.write("job.yaml", "launch:\n  command: record.py\n  sbatch: {nodes: 1}\n")
     box.run("rankrun --config job.yaml", code=2).says("job.yaml:3: .*add --submit")
@@ -62,4 +72,4 @@ def test_a_config_for_a_job_trains_only_in_one(box):
 
 def test_a_host_without_sbatch_is_named(box, prefix):
     box.run(f"env PATH=/nowhere {prefix}/bin/rankrun --submit train.py", code=127).says(
-        "cannot run sbatch")
+        "warning: .*train.py, which is not here", "cannot run sbatch")

@@ -57,7 +57,7 @@ def test_the_trace_shows_a_straggler_and_a_stall_that_passed(box):
 def test_a_file_that_was_cut_short_gives_what_it_has(box):
     box.run("rankrun --log-dir logs record.py")
     path, = box.dir.glob("logs/*/events.jsonl")
-    first, second = path.read_text().splitlines()[:2]
+    first, second = path.read_text().splitlines()[1:3]
     path.write_text(f"{first}\r\n\r\n{second[:30]}")
     answer = box.run(f"rankctl timeline {path}")
     answer.says("events.jsonl:3: not an event")

@@ -39,6 +39,28 @@ def test_a_timeout_blames_the_rank_that_was_waited_for(box):
     assert box.json("r.json")["cause"].items() >= {"kind": "hang", "rank": 2}.items()
 
 
+def test_a_rank_is_blamed_though_the_request_for_its_stack_wakes_it(box):
+    run(box, "--nproc-per-node 4 out_of_step.py sleep_with_lock 2", 1)
+    assert box.json("r.json")["cause"].items() >= {"kind": "hang", "rank": 2}.items()
+
+
+def test_a_timeout_inside_the_scripts_own_error_is_still_a_wait(box):
+    box.write("w.py", """\
+import datetime, time, torch, torch.distributed as dist
+dist.init_process_group("gloo")
+dist.barrier()
+dist.distributed_c10d._set_pg_timeout(datetime.timedelta(seconds=2))
+if dist.get_rank() == 1:
+    time.sleep(900)
+try:
+    dist.all_reduce(torch.ones(1))
+except RuntimeError as error:
+    raise ValueError("the step failed") from error
+""")
+    run(box, "--nproc-per-node 3 w.py", 1)
+    assert box.json("r.json")["cause"].items() >= {"kind": "hang", "rank": 1}.items()
+
+
 def test_on_a_gpu_a_rank_may_have_waited_anywhere(box):
     run(box, "--nproc-per-node 2 watchdog.py gpu_waiting").says(
         rf"rank 1 \(\S+\) is in load_batch.* aborted at {place_of('watchdog.py', 'read_loss')}")

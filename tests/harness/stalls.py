@@ -10,9 +10,9 @@ WARM = "--preload torch,torch._dynamo"
 # These are the styles of workers/ddp.py.
 STYLES = ["plain", "batchnorm", "logging", "accumulation", "two_optimizers", "fsdp"]
 HANGS = {
-    "loader": r"is in load_batch, ddp.py:\d+$",
-    "loader_child": r"is in train_step, ddp.py:\d+; its loader is in load_batch, ddp.py:\d+$",
-    "lock": r"is in decode_in_c, ddp.py:\d+, with the interpreter lock held$",
+    "loader": r"is in load_batch, ddp.py:\d+ \[",
+    "loader_child": r"is in train_step, ddp.py:\d+; its loader is in load_batch, ddp.py:\d+ \[",
+    "lock": r"is in decode_in_c, ddp.py:\d+, with the interpreter lock held \[",
     "stop": "is stopped",
 }
 SHELL_WORKER = """#!/bin/sh

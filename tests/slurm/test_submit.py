@@ -50,7 +50,7 @@ def test_an_array_is_submitted_watched_and_read_by_the_ids_of_squeue(box, slurm)
 
 
 def test_the_components_of_a_heterogeneous_job_are_found(box, slurm):
-    slurm.start_batch("-N1 -w node1 : -N1 -w node2", "".join(
+    slurm.start_batch("-N1 -w node2 : -N1 -w node1", "".join(
         f"srun --overlap --het-group={groups} rankrun puppet.py &\n"
         for groups in ("0", "1", "0,1")) + "wait")
     leader = box.workers(4)[0]["SLURM_JOB_ID_HET_GROUP_0"]
@@ -61,8 +61,8 @@ def test_the_components_of_a_heterogeneous_job_are_found(box, slurm):
             f"rankctl status --json --job {name} --run {run['run_id']}").out)["members"]]
             for run in runs)
 
-    assert nodes_of(f"{leader}+0") == [["node1"], ["node1", "node2"]]
-    assert nodes_of(f"{leader}+1") == [["node1", "node2"], ["node2"]]
+    assert nodes_of(f"{leader}+1") == [["node1"], ["node1", "node2"]]
+    assert nodes_of(f"{leader}+0") == [["node1", "node2"], ["node2"]]
     assert len(nodes_of(leader)) == 3
 
 

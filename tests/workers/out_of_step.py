@@ -3,6 +3,7 @@
 With a second argument, a collective times out after that many seconds.
 """
 
+import ctypes
 import datetime
 import sys
 import time
@@ -53,6 +54,8 @@ for step in range(10):
         break
     elif is_odd("sleep"):
         time.sleep(900)  # sleep
+    elif is_odd("sleep_with_lock"):
+        ctypes.PyDLL(None).sleep(900)
     elif not is_odd("missing"):
         add_up(torch.ones(4))  # usual
     dist.broadcast(torch.ones(2), 1 if is_odd("root") else 0)  # root

@@ -92,11 +92,14 @@ static void session_destroy(struct session *session)
     free(session);
 }
 
-/* Lets the worker go on. It then hangs up. */
+/*
+ * Lets the worker go on. The hang limits then apply again, even if pdb is still
+ * busy with a command.
+ */
 static void release_worker(struct session *session)
 {
-    if (session->worker && session->worker_waits)
-        api_client_refuse(session->worker, SESSION_IS_OVER);
+    if (session->worker)
+        api_client_shut_down(session->worker);
     session->worker_waits = false;
     session->is_over = true;
     event_del(session->deadline);
@@ -276,8 +279,16 @@ static void release_all(void *state)
     struct session *session;
 
     debugger->is_stopping = true;
-    DL_FOREACH (debugger->sessions, session)
+    DL_FOREACH (debugger->sessions, session) {
+        if (session->user)
+            channel_send(
+                session->user,
+                &(struct message){
+                    MESSAGE_REFUSE,
+                    .refusal.reason =
+                        "the workers have been told to save or to stop"});
         release_worker(session);
+    }
     report(debugger);
 }
 

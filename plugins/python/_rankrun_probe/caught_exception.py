@@ -12,13 +12,15 @@ from . import clocks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from types import CodeType
+
     from .failure import Recorder
 
 CHECK_INTERVAL_SECONDS = 0.1
-# A SystemExit that no frame handles has either ended the script, or been caught.
-AFTER_EXIT_SECONDS = 0.3
+# An exception that no frame has handled for this long has either ended the script, or been caught.
+PATIENCE_SECONDS = 0.3
 # Hydra keeps the exception aside while it runs its callbacks, and then raises it again.
-AFTER_DESTROY_SECONDS = 30
+KEEPS_EXCEPTION_ASIDE = "/hydra/_internal/callbacks.py"
 
 
 def handled_exception(thread: int) -> "BaseException | None":
@@ -29,41 +31,39 @@ def handled_exception(thread: int) -> "BaseException | None":
     return error if isinstance(error, BaseException) else None
 
 
-def outermost_code(thread: int) -> object:
+def running_code(thread: int) -> "list[CodeType]":
+    """Return the code of each of a thread's frames, with the outermost last."""
+    codes = []
     frame = sys._current_frames().get(thread)
-    while frame and frame.f_back:
+    while frame:
+        codes.append(frame.f_code)
         frame = frame.f_back
-    return frame and frame.f_code
+    return codes
 
 
-def record(recorder: "Recorder", patience_seconds: float) -> None:
-    """patience_seconds is how long the script may run on without handling any exception."""
+def record(recorder: "Recorder") -> None:
     error = sys.exc_info()[1]
     if isinstance(error, SystemExit) and error.code:
         error = error.__context__
     if not isinstance(error, Exception) or _thread.get_ident() != recorder.thread:
         return
     recorder.record(error, error.__traceback__, is_caught=True)
-    script = outermost_code(recorder.thread)
+    script = running_code(recorder.thread)[-1]
     try:
-        recorder.start_thread(watch, (recorder, recorder.records, script, patience_seconds))
+        recorder.start_thread(watch, (recorder, recorder.records, script))
     except RuntimeError:  # Python is exiting already.
         pass
 
 
-def watch(recorder: "Recorder", number: int, script: object, patience_seconds: float) -> None:
-    deadline = clocks.now() + patience_seconds
-    while recorder.records == number and outermost_code(recorder.thread) is script:
-        if handled_exception(recorder.thread):
-            deadline = clocks.now() + patience_seconds
+def watch(recorder: "Recorder", number: int, script: "CodeType") -> None:
+    deadline = clocks.now() + PATIENCE_SECONDS
+    while recorder.records == number:
+        codes = running_code(recorder.thread)
+        if not codes or codes[-1] is not script:
+            return
+        if handled_exception(recorder.thread) or any(
+                code.co_filename.endswith(KEEPS_EXCEPTION_ASIDE) for code in codes):
+            deadline = clocks.now() + PATIENCE_SECONDS
         elif clocks.now() > deadline:
             recorder.withdraw()
         sleep(CHECK_INTERVAL_SECONDS)
-
-
-def note_exit(recorder: "Recorder") -> None:
-    record(recorder, AFTER_EXIT_SECONDS)
-
-
-def note_destroyed_group(recorder: "Recorder") -> None:
-    record(recorder, AFTER_DESTROY_SECONDS)

@@ -67,6 +67,9 @@ class RemotePdb(pdb.Pdb):
     def do_run(self, arg: str) -> None:
         self.error("one rank cannot start again by itself; use rankctl restart")
 
+    def do_interact(self, arg: str) -> None:
+        self.error("interact needs the worker's own stdin; type statements at this prompt")
+
     do_c = do_cont = do_continue
     do_q = do_exit = do_EOF = do_quit
     do_restart = do_run

@@ -198,7 +198,7 @@ class Recorder:
             return
         self.has_error_code = bool(code)
         if code and sys.exc_info()[1]:
-            load("caught_exception").note_exit(self)
+            load("caught_exception").record(self)
 
     def is_failing(self) -> bool:
         """At Python's exit, whether an exception or sys.exit makes that a failure."""

@@ -7,7 +7,7 @@ import functools
 import sys
 import time
 
-from . import methods
+from . import child_activity, methods
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -48,13 +48,15 @@ class WaitDetector:
     def __init__(self, monitor: "ActivityMonitor") -> None:
         self.monitor = monitor
         self.cpu_seconds = 0.0
+        self.children = child_activity.ChildActivity()
 
     def has_only_waited(self, elapsed: float) -> bool:
         """Whether the main thread has been in one wait since the last call, with nothing moving."""
         on_gpu = sys.modules["torch"].cuda.is_initialized()
         # CUDA's and NCCL's waits spin, so on a GPU the CPU time tells nothing.
         signs = [self.monitor.spin.has_run_python(), self.monitor.has_moved_bytes(elapsed),
-                 self.has_computed(elapsed) and not on_gpu]
+                 self.has_computed(elapsed) and not on_gpu,
+                 self.children.has_moved(max(elapsed, MIN_INTERVAL_SECONDS))]
         return not any(signs) and any(
             self.is_wait(frame, on_gpu) for frame in self.monitor.frames()[:1])
 

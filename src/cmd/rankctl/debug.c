@@ -1,6 +1,7 @@
 #include "src/cmd/rankctl/debug.h"
 
 #include <event2/event.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -28,6 +29,8 @@ struct prompt {
     struct dialer *dialer;
     struct event *deadline;
     struct channel *channel;
+    bool wants_line;
+    bool is_over;
     int exit_code;
 };
 
@@ -52,7 +55,7 @@ static void finish(struct prompt *prompt, int exit_code)
     prompt->exit_code = exit_code;
     channel_destroy(prompt->channel);
     prompt->channel = NULL;
-    event_base_loopbreak(prompt->base);
+    prompt->is_over = true;
 }
 
 static void leave(struct prompt *prompt)
@@ -61,12 +64,12 @@ static void leave(struct prompt *prompt)
     finish(prompt, EXIT_SUCCESS);
 }
 
-/* pdb waits for this line, so nothing is lost while we block. */
 static void send_line(struct prompt *prompt)
 {
     char *line = NULL;
     size_t size = 0;
 
+    prompt->wants_line = false;
     if (getline(&line, &size, stdin) < 0) {
         putchar('\n');
         fflush(stdout);
@@ -90,6 +93,8 @@ static void received_cb(const struct message *message, void *arg)
 
     event_del(prompt->deadline);
     if (message->type == MESSAGE_REFUSE) {
+        fputs(prompt->wants_line ? "\n" : "", stdout);
+        fflush(stdout);
         log_error("cannot debug rank %d: %s", prompt->rank,
                   message->refusal.reason);
         finish(prompt, EXIT_FAILURE);
@@ -99,10 +104,9 @@ static void received_cb(const struct message *message, void *arg)
     } else if (message->type == MESSAGE_DEBUG) {
         fputs(message->debug.text ? message->debug.text : "", stdout);
         fflush(stdout);
+        prompt->wants_line = message->debug.wants_line;
         if (message->debug.has_ended)
             leave(prompt);
-        else if (message->debug.wants_line)
-            send_line(prompt);
     }
 }
 
@@ -171,6 +175,25 @@ static void add_hosts(const struct prompt *prompt,
     }
 }
 
+/* libevent cannot watch stdin, which may be a plain file. */
+static void serve(struct prompt *prompt)
+{
+    /* poll would not see the lines in a buffer. */
+    setvbuf(stdin, NULL, _IONBF, 0);
+    while (!prompt->is_over) {
+        struct pollfd fds[] = {
+            {STDIN_FILENO, .events = POLLIN},
+            {prompt->wants_line ? channel_fd(prompt->channel) : -1,
+             .events = POLLIN}};
+
+        if (prompt->wants_line && poll(fds, COUNT_OF(fds), -1) > 0 &&
+            !fds[1].revents)
+            send_line(prompt);
+        else
+            event_base_loop(prompt->base, EVLOOP_ONCE);
+    }
+}
+
 static int run_prompt(const struct arguments *arguments,
                       const struct member_status *member)
 {
@@ -202,7 +225,7 @@ static int run_prompt(const struct arguments *arguments,
     }
     prompt.deadline = xcheck(evtimer_new(prompt.base, deadline_cb, &prompt));
     timer_start(prompt.deadline, CONNECT_TIMEOUT_MS);
-    event_base_dispatch(prompt.base);
+    serve(&prompt);
     dialer_destroy(prompt.dialer);
     event_free(prompt.deadline);
     event_base_free(prompt.base);

@@ -13,12 +13,15 @@
 #include "src/util/xalloc.h"
 
 #define DIGITS "0123456789"
+/* Slurm takes higher numbers to mean any job. */
+#define LAST_JOB_ID 0xfffffff0LL
 
 bool job_is_valid(const char *job)
 {
     const char *rest = job + strspn(job, DIGITS);
+    long long id = strtoll(job, NULL, 10);
 
-    if (rest == job || rest - job > 10)
+    if (rest == job || id < 1 || id > LAST_JOB_ID)
         return false;
     if (*rest && strchr("_+", *rest) && strspn(rest + 1, DIGITS) > 0)
         rest += 1 + strspn(rest + 1, DIGITS);
@@ -102,6 +105,21 @@ static void add_job(struct job_endpoints *endpoints, const char *id,
     free(answer);
 }
 
+/* A step over several components may answer on the nodes of any of them. */
+static void add_other_components(struct job_endpoints *endpoints,
+                                 const char *leader, const struct strv *steps)
+{
+    char *answer = steps->count > 0 ? slurm_job_ids(leader) : NULL;
+    struct strv ids = {0};
+
+    strv_split(&ids, answer ? answer : "", "\n");
+    for (size_t i = 0; i < ids.count; i++)
+        for (size_t j = 0; j < steps->count; j++)
+            add_job(endpoints, ids.items[i], leader, steps->items[j], NULL);
+    strv_clear(&ids);
+    free(answer);
+}
+
 int job_endpoints_find(struct job_endpoints *endpoints, const char *job,
                        struct error *error)
 {
@@ -116,9 +134,8 @@ int job_endpoints_find(struct job_endpoints *endpoints, const char *job,
         add_job(endpoints, ids.items[i],
                 strchr(name, '_') ? ids.items[i] : leader, dot ? dot + 1 : NULL,
                 &steps);
-    /* A step over several components answers on the nodes of the first. */
-    for (size_t i = 0; i < steps.count && strchr(name, '+'); i++)
-        add_job(endpoints, leader, leader, steps.items[i], NULL);
+    if (strchr(name, '+'))
+        add_other_components(endpoints, leader, &steps);
     strv_clear(&steps);
     strv_clear(&ids);
     free(answer);

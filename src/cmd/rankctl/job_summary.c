@@ -108,6 +108,11 @@ char *summary_title(const struct logged_job *job)
         fprintf(title.stream, " in %zu launches", job->count);
     if (last->log.has_verdict)
         fprintf(title.stream, ", exit %d", last->log.exit_code);
+    else if (last->log.attempt_count > 0 &&
+             json_object_get(
+                 last->log.attempts[last->log.attempt_count - 1].outcome,
+                 "held"))
+        fputs(", held since its last event", title.stream);
     else
         fputs(", still running or killed", title.stream);
     return strbuf_close(&title);

@@ -32,7 +32,10 @@ static bool is_of_job(const struct logged_launcher *launcher,
     char *own = launcher->job ? xstrdup(launcher->job)
                               : xstrndup(launcher->run_id,
                                          strcspn(launcher->run_id, "."));
-    bool matches = (streq(id, own) || streq(id, launcher->job_label)) &&
+    const char *rest =
+        launcher->job_label ? str_skip_prefix(launcher->job_label, id) : NULL;
+    /* An array's id stands for all of its elements. */
+    bool matches = (streq(id, own) || (rest && (!*rest || *rest == '_'))) &&
                    (!step || streq(step, own_step));
 
     free(own);

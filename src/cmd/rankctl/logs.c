@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "src/cmd/rankctl/logged_jobs.h"
+#include "src/cmd/rankctl/job_summary.h"
 #include "src/util/clock.h"
 #include "src/util/log.h"
 #include "src/util/str.h"
@@ -35,6 +35,8 @@ struct log_reader {
     size_t count;
     size_t current; /* earlier outputs are complete, and have been printed */
     const char *heading; /* the last that was printed */
+    size_t
+        unfinished; /* the number of a file that has left a line open, or 0 */
     bool has_files;
     bool is_over;
 };
@@ -76,12 +78,17 @@ static bool print_file(struct log_reader *reader, struct rank_output *output,
     char *path = xasprintf("%s/%s", output->folder, file_names[stream]);
     FILE *file = fopen(path, "re");
     char bytes[BUFSIZ];
+    size_t number = reader->current * COUNT_OF(file_names) + stream + 1;
     bool good = file ? fseek(file, output->printed[stream], SEEK_SET) == 0
                      : errno == ENOENT;
 
     for (size_t got;
          file && good && (got = fread(bytes, 1, sizeof(bytes), file));) {
+        if (reader->unfinished && reader->unfinished != number)
+            putchar('\n');
+        fflush(stdout);
         print_heading(reader, output);
+        reader->unfinished = bytes[got - 1] == '\n' ? 0 : number;
         output->printed[stream] += (long)got;
         good = fwrite(bytes, 1, got, stdout) == got;
     }
@@ -130,8 +137,9 @@ static void add_output(struct log_reader *reader,
     reader->outputs[reader->count++] = (struct rank_output){
         folder, rank - attempt->first_rank,
         .heading =
-            xasprintf("rank %d on %s, in attempt %d of run %s:", rank,
-                      launcher->node, attempt->number, launcher->run_id)};
+            xasprintf("rank %d on %s, in attempt %d of run %s, from %s:", rank,
+                      launcher->node, attempt->number, launcher->run_id,
+                      time_label("%F %T", attempt->began).text)};
 }
 
 static void add_attempt(struct log_reader *reader,
@@ -283,6 +291,9 @@ int logs_print(const struct arguments *arguments)
             break;
         usleep(FOLLOW_INTERVAL_MS * 1000);
     }
+    if (good && arguments->given[FLAG_FOLLOW])
+        log_info("the %s has ended",
+                 arguments->attempt == EVERY_ATTEMPT ? "run" : "attempt");
     for (size_t i = 0; i < reader.count; i++) {
         free(reader.outputs[i].attempt_folder);
         free(reader.outputs[i].heading);

@@ -168,6 +168,9 @@ void table_print_status(const struct found_run *run)
                 status->max_restarts);
     table_print_line(strbuf_close(&line));
     free(line.bytes);
+    if (status->note && status->attempt > 0 &&
+        (streq(status->state, "running") || streq(status->state, "starting")))
+        fputs("the latest failure: ", stdout);
     if (status->note)
         table_print_line(status->note);
     if (run->count > 0)

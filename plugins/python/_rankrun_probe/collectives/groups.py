@@ -31,6 +31,7 @@ class Group:
         self.created_ns = time.clock_gettime_ns(time.CLOCK_REALTIME)
         self.has_hook = self.has_watchdog = self.has_two_backends = False
         self.sequences: "list[Sequence | None]" = [None]
+        self.ranks: "list[int]" = []
 
     def read_backends(self, config: str) -> None:
         """The config is as in "cpu:gloo,cuda:nccl". We take any backend but gloo to be like NCCL.
@@ -156,6 +157,7 @@ class Groups:
         label = ("the default group" if is_default
                  else f"group {group.name[:12]} (ranks {fold_ranks(ranks)})")
         flags = group.has_hook * layout.HAS_HOOK + group.has_watchdog * layout.HAS_WATCHDOG
+        group.ranks = ranks
         group.sequences = [
             self.record.add_group(f"{key}.{uses}.{index}", label + suffix, len(ranks), flags)
             for index, suffix in enumerate(["", " on the CPU"][:1 + group.has_two_backends])]

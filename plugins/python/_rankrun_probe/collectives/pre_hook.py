@@ -111,9 +111,12 @@ class PreHook:
         sequence = self.group.sequence_for(on_cpu=first is not None and first.is_cpu)
         if not operation or not sequence:
             return None, 0, b""
+        # PyTorch numbers the root within the group, but scripts give the global rank.
+        ranks = self.group.ranks
+        root = ranks[args.root] if 0 <= args.root < len(ranks) else args.root
         call = Call(operation, "" if first is None else str(first.dtype).rpartition(".")[2],
                     [tensor.shape for tensor in inputs], [tensor.shape for tensor in outputs],
-                    args.root)
+                    root)
         blocks = (operation in NEED_ALL_RANKS and (call.elements or operation == "barrier")
                   and not args.async_op and not self.group.has_watchdog
                   and get_ident() == self.main_thread)

@@ -53,7 +53,7 @@ class ProcessGroups:
         try:
             if group is None:
                 if sys.exc_info()[1]:
-                    load("caught_exception").note_destroyed_group(RECORDER)
+                    load("caught_exception").record(RECORDER)
                 return
             RECORDER.withdraw()
             if group.size() > 1:

@@ -115,10 +115,26 @@ static void note_awaited_rank(struct progress *progress,
     cause.kind = CAUSE_HANG;
     cause.message = message;
     cause.traceback = details;
+    cause_clear(&progress->awaited);
     cause_keep_better(&progress->awaited, &cause);
     free(details);
     free(message);
     free(victim);
+}
+
+/*
+ * The second round's signal may end the system call in which a rank holds the
+ * interpreter lock, so we note such a rank after the first.
+ */
+static void note_locked_rank(struct progress *progress,
+                             const struct cause *failure)
+{
+    int rank = find_awaited_rank(progress, failure);
+
+    if (rank != NO_RANK &&
+        diagnosis_group_of(progress->round.diagnosis, rank)->state ==
+            STACK_LOCKED)
+        note_awaited_rank(progress, failure, rank);
 }
 
 void failures_tick(struct progress *progress)
@@ -134,7 +150,8 @@ void failures_tick(struct progress *progress)
         coordinator_now_ms(coord) < second_round_ms) {
         coordinator_wake_at(coord, second_round_ms);
     } else if (progress->failure_rounds < 2) {
-        progress->failure_rounds++;
+        if (progress->failure_rounds++ == 1)
+            note_locked_rank(progress, failure);
         hangs_ask_for_stacks(progress, progress->failure_rounds == 2);
     } else {
         int rank = find_awaited_rank(progress, failure);

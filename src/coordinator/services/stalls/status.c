@@ -41,12 +41,19 @@ static void describe_stacks(struct progress *progress, int64_t max_age_ms,
             "the run reports no progress, so these stacks blame no rank";
 }
 
+static bool has_running_workers(const struct coordinator *coord)
+{
+    return coordinator_has_workers(coord) &&
+           coordinator_exited_members(coord) <
+               coordinator_active_members(coord);
+}
+
 void stalls_on_query(void *state, const struct query *query,
                      struct run_status *status)
 {
     struct stalls *stalls = state;
 
-    if (query->stacks && coordinator_has_workers(stalls->coord))
+    if (query->stacks && has_running_workers(stalls->coord))
         describe_stacks(progress_get(stalls), query->stacks_max_age_ms, status);
     else if (query->stacks)
         status->finding = "no workers are running";
@@ -99,7 +106,7 @@ void stalls_send_stacks(void *state, const struct query *query,
     const struct stalls *stalls = state;
     const struct stack *group;
 
-    if (!query->stacks || !coordinator_has_workers(stalls->coord) ||
+    if (!query->stacks || !has_running_workers(stalls->coord) ||
         stalls->progress->round.open)
         return;
     for (size_t i = 0;

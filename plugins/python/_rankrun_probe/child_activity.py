@@ -1,0 +1,48 @@
+"""Tell whether a worker's child processes compute, read or write, as a download does."""
+import io
+import os
+
+MIN_CPU_SHARE = 0.05
+MIN_BYTES = 256 << 10
+
+
+def read_fields(path: str) -> "list[bytes]":
+    """Return a file's words after any program name, or none if the process has gone."""
+    try:
+        # We avoid the built-in open(), since scripts mock it.
+        with io.FileIO(path) as file:
+            return file.readall().rpartition(b")")[2].split()
+    except OSError:
+        return []
+
+
+def list_descendants(pid: int) -> "list[int]":
+    try:
+        threads = os.listdir(f"/proc/{pid}/task")
+    except OSError:
+        return []
+    children = [int(child) for thread in threads
+                for child in read_fields(f"/proc/{pid}/task/{thread}/children")]
+    return children + [each for child in children for each in list_descendants(child)]
+
+
+class ChildActivity:
+    def __init__(self) -> None:
+        self.pids: "list[int]" = []
+        self.cpu_seconds = 0.0
+        self.bytes_moved = 0
+
+    def has_moved(self, elapsed: float) -> bool:
+        """Bytes add up over several calls, so that a slow download counts too."""
+        pids = list_descendants(os.getpid())
+        ticks = sum(int(field) for pid in pids
+                    for field in read_fields(f"/proc/{pid}/stat")[11:15])
+        cpu_seconds = ticks / os.sysconf("SC_CLK_TCK")
+        bytes_moved = sum(int(field) for pid in pids
+                          for field in read_fields(f"/proc/{pid}/io")[1:4:2])
+        has_moved = (pids != self.pids or bytes_moved - self.bytes_moved >= MIN_BYTES
+                     or cpu_seconds - self.cpu_seconds >= MIN_CPU_SHARE * elapsed)
+        self.pids, self.cpu_seconds = pids, cpu_seconds
+        if has_moved:
+            self.bytes_moved = bytes_moved
+        return has_moved
