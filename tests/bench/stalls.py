@@ -34,11 +34,12 @@ def print_costs(rankrun):
     print_heading("The probe's CPU time", "Measured", "Target")
     print_row("In a step of 20 ms", f"{probed - bare:.0f} us, or {share:.2f}%",
               format_target("under 1%", share < 1))
-    for collectives in 20, 0:
+    for name, *arguments in (("Recording 20 collectives in such a step", "20"),
+                             ("A hook that only reads their arguments", "20", "read"),
+                             ("Recording in a step without collectives", "0")):
         added = printed_number(*launch, "--nproc-per-node=2", script.with_name("recorded_steps.py"),
-                               str(collectives))
-        print_row(f"Recording {collectives} collectives in a step of 20 ms",
-                  f"{added:.0f} us, or {100 * added / STEP_USECS:.2f}%",
+                               *arguments)
+        print_row(name, f"{added:.0f} us, or {100 * added / STEP_USECS:.2f}%",
                   format_target("under 1%", 100 * added < STEP_USECS))
     start = ["python", "-c", "import time; print(time.process_time() * 1000)"]
     probed, bare = medians([lambda: printed_number(*launch, "--no-python", *start),
