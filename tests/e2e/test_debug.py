@@ -25,7 +25,8 @@ def debug(box, command, typed, **options):
     return prompt
 
 
-@pytest.mark.parametrize("leaving", ["c\n", "q\n", "", "b 14\nq\n", "run\ninteract\nn\nn\nw\nexit\n"])
+@pytest.mark.parametrize("leaving", [
+    "c\n", "q\n", "", "b 14\nq\n", "run\ninteract\nn\nn\nw\nexit\n"])
 def test_every_way_of_leaving_pdb_lets_the_job_go_on(box, leaving):
     launcher = box.start(f"{HOLD} at_breakpoint.py 1")
     prompt = debug(box, launcher.says(WAITS)[1], f"p 'caf\xe9' * 9000\nloss = 7\n{leaving}")
