@@ -106,7 +106,7 @@ static void print_cause(const struct cause *cause, const char *headline)
                          : xstrdup("");
 
     log_error("%s%s", headline, log_time().text);
-    if (cause_is_on_most_ranks(cause))
+    if (cause->message && cause_is_on_most_ranks(cause))
         print_indented("", after_first_line(cause->message),
                        MESSAGE_MAX_LINES - 1);
     else if (cause_is_worker_exit(cause) && (cause->message || cause->file))

@@ -20,7 +20,8 @@
 #define CAUSE                                                                 \
     {                                                                         \
         CAUSE_OOM, BLAME_ROOT_CAUSE, 0, 5000000000, 137, 9, NO_RANK, 3, true, \
-            true, "node", "\"caf\xc3\xa9\"\n", "a.py", 88, "back\\trace"      \
+            true, "node", "\"caf\xc3\xa9\"\n", "a.py", 88, "back\\trace",     \
+            false, true, ENDED_WHILE_WAITING, 5, 8                            \
     }
 
 static const int gpus[] = {0, 1};

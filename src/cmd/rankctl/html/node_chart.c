@@ -49,10 +49,11 @@ static struct node_track *track_for(struct node_tracks *tracks,
                                     const struct logged_launcher *launcher)
 {
     const json_t *known = json_object_get(tracks->by_name, launcher->node);
-    struct node_track *track =
-        known ? &tracks->items[json_integer_value(known)] : NULL;
+    size_t index = (size_t)json_integer_value(known);
+    struct node_track *track;
 
-    for (; track; track = &tracks->items[track->next_namesake]) {
+    for (; known; index = track->next_namesake) {
+        track = &tracks->items[index];
         if (track->launchers[track->count - 1]->log.ended <=
             launcher->log.began)
             return track;

@@ -1,5 +1,6 @@
 #include "src/coordinator/services/stalls/mismatch.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,12 +36,16 @@ static char *name_minority(struct mismatch *mismatch,
                            struct rank_set *const *side_of,
                            const struct rank_facts *facts, int world_size)
 {
+    /* A mismatch has at least two sides, so one of them is named. */
+    assert(sides);
+
     const struct rank_set *majority = find_majority(sides);
     struct rank_set *sets = NULL, *named = NULL;
 
     for (int rank = 0; rank < world_size; rank++)
         if (side_of[rank] && side_of[rank] != majority)
             named = rank_sets_add(&sets, "", rank, facts[rank].node);
+    assert(named);
 
     char *subject = rank_set_describe(named, true);
     char *start = xasprintf("%s %s out of step%s", subject,
@@ -301,6 +306,7 @@ int64_t mismatch_find_earlier_line(const struct mismatch *mismatch,
      */
     bool looks_far = false;
 
+    assert(own);
     for (EACH_PARTICIPANT(each, mismatch->group))
         looks_far |= has_left_before(each, newest);
     for (int64_t number = newest - 1; number > MAX(newest - RECENT_LINES, 0);
