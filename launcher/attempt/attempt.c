@@ -354,11 +354,6 @@ void attempt_command_keeper(struct attempt *attempt,
     timer_start(attempt->advance_timer, 0);
 }
 
-int attempt_workers_alive(const struct attempt *attempt)
-{
-    return attempt->alive;
-}
-
 bool attempt_workers_catch(const struct attempt *attempt, int signal)
 {
     struct proc process;

@@ -67,8 +67,6 @@ void attempt_command_keeper(struct attempt *attempt,
 /* Limits how long a stalled console or disk may delay the attempt's end. */
 void attempt_limit_output_wait(struct attempt *attempt, int64_t timeout_ms);
 
-int attempt_workers_alive(const struct attempt *attempt);
-
 /* Whether some workers run, and each of them has a handler for the signal. */
 bool attempt_workers_catch(const struct attempt *attempt, int signal);
 

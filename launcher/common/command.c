@@ -156,6 +156,13 @@ char *command_find_python(const struct plan *plan, const char **source)
     return python ? python : xstrdup("python");
 }
 
+char *command_own_program(const struct plan *plan)
+{
+    char *own = realpath("/proc/self/exe", NULL);
+
+    return own ? own : xstrdup(plan->process->argv[0]);
+}
+
 char *command_find_program(const struct plan *plan)
 {
     const char *program = plan->command.items[0], *source;

@@ -21,6 +21,10 @@ char *command_find_python(const struct plan *plan, const char **source);
  */
 char *command_find_program(const struct plan *plan);
 
+/* Returns the path by which Slurm can start this same rankrun on other nodes.
+ */
+char *command_own_program(const struct plan *plan);
+
 /* values has NAME=value for each ${NAME} but local_rank, or is NULL. */
 struct strv command_build(const struct plan *plan, const char *program,
                           int local_rank, char *const *values);

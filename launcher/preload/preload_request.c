@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "launcher/preload/preload_command.h"
+#include "src/net/unix_socket.h"
 #include "src/util/file.h"
 #include "src/util/str.h"
 #include "src/util/xalloc.h"
@@ -99,32 +100,14 @@ static int write_text(struct preload_request *request,
     return result;
 }
 
-static int send_descriptors(int socket, const int *descriptors, size_t count,
-                            char mark)
-{
-    union {
-        struct cmsghdr header;
-        char bytes[CMSG_SPACE(DESCRIPTORS_PER_MESSAGE * sizeof(int))];
-    } control = {.bytes = {0}};
-    struct msghdr message = {.msg_iov = &(struct iovec){&mark, 1},
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = CMSG_SPACE(count * sizeof(int))};
-
-    control.header.cmsg_len = CMSG_LEN(count * sizeof(int));
-    control.header.cmsg_level = SOL_SOCKET;
-    control.header.cmsg_type = SCM_RIGHTS;
-    memcpy(CMSG_DATA(&control.header), descriptors, count * sizeof(int));
-    return (int)sendmsg(socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
-}
-
 static int send_all(int socket, const struct preload_request *request)
 {
     for (size_t sent = 0; sent < request->count;) {
         size_t count = MIN(request->count - sent, DESCRIPTORS_PER_MESSAGE);
+        const char *mark = sent + count == request->count ? "." : ",";
 
-        if (send_descriptors(socket, request->descriptors + sent, count,
-                             sent + count == request->count ? '.' : ',') < 0)
+        if (unix_send_descriptors(socket, mark, 1, request->descriptors + sent,
+                                  count, MSG_DONTWAIT) < 0)
             return -1;
         sent += count;
     }

@@ -66,7 +66,7 @@ static json_t *describe_attempts(const struct launcher_log *log)
     for (size_t i = 0; i < log->attempt_count; i++) {
         const struct logged_attempt *attempt = &log->attempts[i];
         json_t *cause = logged_attempt_cause(attempt);
-        double ended = MIN(attempt->stop_began, launcher_log_end_of(log, i));
+        double ended = launcher_log_stop_of(log, i);
 
         json_array_append_new(
             attempts,

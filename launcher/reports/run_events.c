@@ -65,7 +65,7 @@ static void record(struct run_events *run_events, const char *event,
                                   ? MAX_ATTEMPTS_IN_REPORT
                                   : MAX_ATTEMPTS_WITHOUT_REPORT)) {
         time_split_add(&run_events->split, log, log->attempts[1].began);
-        launcher_log_forget(log, 1);
+        launcher_log_forget_first(log);
     }
 }
 

@@ -202,21 +202,8 @@ void api_client_answer(struct api_client *caller, int64_t number,
 void api_client_answer_with_fd(struct api_client *caller, int fd)
 {
     struct call_header header = {.kind = CALL_ANSWER};
-    union {
-        struct cmsghdr header;
-        char bytes[CMSG_SPACE(sizeof(fd))];
-    } control = {.bytes = {0}};
-    struct msghdr message = {.msg_iov =
-                                 &(struct iovec){&header, sizeof(header)},
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = sizeof(control.bytes)};
 
-    control.header.cmsg_level = SOL_SOCKET;
-    control.header.cmsg_type = SCM_RIGHTS;
-    control.header.cmsg_len = CMSG_LEN(sizeof(fd));
-    memcpy(control.bytes + CMSG_LEN(0), &fd, sizeof(fd));
-    sendmsg(caller->fd, &message, MSG_NOSIGNAL);
+    unix_send_descriptors(caller->fd, &header, sizeof(header), &fd, 1, 0);
 }
 
 void api_client_refuse(struct api_client *caller, const char *format, ...)

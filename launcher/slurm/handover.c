@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "src/net/unix_socket.h"
 #include "src/util/file.h"
 #include "src/util/parse.h"
 #include "src/util/xalloc.h"
@@ -111,16 +112,9 @@ struct handover *handover_create(void)
 
 bool handover_send(const struct handover *handover, int socket)
 {
-    size_t size = handover->descriptor_count * sizeof(int);
-    struct iovec body = {(void *)handover, sizeof(*handover)};
-    union rights rights = {.header = {CMSG_LEN(size), SOL_SOCKET, SCM_RIGHTS}};
-    struct msghdr message = {.msg_iov = &body,
-                             .msg_iovlen = 1,
-                             .msg_control = &rights,
-                             .msg_controllen = CMSG_SPACE(size)};
-
-    memcpy(CMSG_DATA(&rights.header), handover->descriptors, size);
-    return sendmsg(socket, &message, MSG_NOSIGNAL) == sizeof(*handover);
+    return unix_send_descriptors(
+               socket, handover, sizeof(*handover), handover->descriptors,
+               handover->descriptor_count, 0) == sizeof(*handover);
 }
 
 bool handover_was_accepted(int socket)

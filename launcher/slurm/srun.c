@@ -17,11 +17,8 @@
 
 void srun_add_launcher(struct strv *argv, const struct plan *plan)
 {
-    char *own = realpath("/proc/self/exe", NULL);
-
-    strv_push(argv, own ? own : plan->process->argv[0]);
+    strv_take(argv, command_own_program(plan));
     strv_extend(argv, plan->process->argv + 1);
-    free(own);
 }
 
 /* Slurm hands sbatch's options to srun in variables, which vary by release. */

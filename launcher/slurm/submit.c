@@ -92,10 +92,9 @@ static void print_directive(FILE *out, const char *entry)
  */
 static struct strv build_command(const struct plan *plan, const char *config)
 {
-    char *own = realpath("/proc/self/exe", NULL);
     struct strv words = {0};
 
-    strv_take(&words, own ? own : xstrdup(plan->process->argv[0]));
+    strv_take(&words, command_own_program(plan));
     for (enum option_id id = 0; id < OPT_COUNT; id++) {
         const struct setting *setting = &plan->settings[id];
 

@@ -9,7 +9,6 @@ PROBE_FILES = \
 	plugins/python/_rankrun_probe/__init__.py \
 	plugins/python/_rankrun_probe/failure.py \
 	plugins/python/_rankrun_probe/caught_exception.py \
-	plugins/python/_rankrun_probe/child_activity.py \
 	plugins/python/_rankrun_probe/clocks.py \
 	plugins/python/_rankrun_probe/debugger.py \
 	plugins/python/_rankrun_probe/hooks.py \
@@ -19,6 +18,7 @@ PROBE_FILES = \
 	plugins/python/_rankrun_probe/step_timer.py \
 	plugins/python/_rankrun_probe/methods.py \
 	plugins/python/_rankrun_probe/gpu_spin.py \
+	plugins/python/_rankrun_probe/process_usage.py \
 	plugins/python/_rankrun_probe/stack_dump.py \
 	plugins/python/_rankrun_probe/steps.py \
 	plugins/python/_rankrun_probe/imports.py \

@@ -156,7 +156,6 @@ struct coordinator {
 };
 
 /* state.c, which also has the getters of coordinator.h and service.h. */
-bool coordinator_is_due(struct coordinator *coord, int64_t due_ms);
 int64_t coordinator_tick_interval_ms(const struct coordinator *coord);
 bool coordinator_may_restart(const struct coordinator *coord);
 bool coordinator_may_hold(const struct coordinator *coord);

@@ -96,6 +96,9 @@ bool coordinator_may_be_stale(struct coordinator *coord);
 /* Asks for a tick at this time or earlier. The time may be NEVER. */
 void coordinator_wake_at(struct coordinator *coord, int64_t deadline_ms);
 
+/* Returns whether that time has come, and if not, asks for a tick at it. */
+bool coordinator_is_due(struct coordinator *coord, int64_t due_ms);
+
 /* The message is lost if the member is not connected at this moment. */
 void coordinator_send(struct coordinator *coord,
                       const struct member_record *member,

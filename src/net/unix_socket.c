@@ -124,6 +124,28 @@ int unix_connect(const char *name)
     return -1;
 }
 
+ssize_t unix_send_descriptors(int socket, const void *bytes, size_t length,
+                              const int *descriptors, size_t count, int flags)
+{
+    size_t size = count * sizeof(int);
+    struct cmsghdr *control = xcalloc(1, CMSG_SPACE(size));
+    struct msghdr message = {.msg_iov = &(struct iovec){(void *)bytes, length},
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = CMSG_SPACE(size)};
+
+    control->cmsg_len = CMSG_LEN(size);
+    control->cmsg_level = SOL_SOCKET;
+    control->cmsg_type = SCM_RIGHTS;
+    memcpy(CMSG_DATA(control), descriptors, size);
+
+    ssize_t sent = sendmsg(socket, &message, flags | MSG_NOSIGNAL);
+    int reason = errno;
+    free(control);
+    errno = reason;
+    return sent;
+}
+
 void unix_list_names(const char *prefix, struct strv *names)
 {
     FILE *table = fopen("/proc/net/unix", "re");

@@ -5,6 +5,8 @@
 #ifndef RANKRUN_NET_UNIX_SOCKET_H
 #define RANKRUN_NET_UNIX_SOCKET_H
 
+#include <sys/types.h>
+
 #include "src/util/strv.h"
 
 struct event_base;
@@ -33,6 +35,13 @@ void unix_listener_close(struct unix_listener *listener);
 
 /* Returns a non-blocking socket, or -1. */
 int unix_connect(const char *name);
+
+/*
+ * Sends the bytes with copies of the descriptors, on any Unix socket. The flags
+ * and the result are those of sendmsg.
+ */
+ssize_t unix_send_descriptors(int socket, const void *bytes, size_t length,
+                              const int *descriptors, size_t count, int flags);
 
 /* Adds the names on this host that start with the prefix, of any user. */
 void unix_list_names(const char *prefix, struct strv *names);

@@ -40,6 +40,12 @@ double launcher_log_end_of(const struct launcher_log *log, size_t attempt)
                : log->ended;
 }
 
+double launcher_log_stop_of(const struct launcher_log *log, size_t attempt)
+{
+    return MIN(log->attempts[attempt].stop_began,
+               launcher_log_end_of(log, attempt));
+}
+
 /* Makes room for an attempt at that index. */
 static struct logged_attempt *insert_attempt(struct launcher_log *log,
                                              size_t index, int number)
@@ -244,14 +250,14 @@ static void drop_first(struct launcher_log *log, size_t attempts, size_t stalls)
         log->stalls[i] = log->stalls[i + stalls];
 }
 
-void launcher_log_forget(struct launcher_log *log, size_t attempts)
+void launcher_log_forget_first(struct launcher_log *log)
 {
     size_t stalls = 0;
 
-    log->began = log->attempts[attempts].began;
+    log->began = log->attempts[1].began;
     while (stalls < log->stall_count && log->stalls[stalls].ended <= log->began)
         stalls++;
-    drop_first(log, attempts, stalls);
+    drop_first(log, 1, stalls);
 }
 
 void launcher_log_clear(struct launcher_log *log)

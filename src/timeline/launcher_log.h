@@ -48,8 +48,8 @@ void launcher_log_add(struct launcher_log *log, double time, json_t *event);
 void launcher_log_merge(struct launcher_log *log,
                         const struct launcher_log *other);
 
-/* Forgets the first attempts, and all the time before the next one. */
-void launcher_log_forget(struct launcher_log *log, size_t attempts);
+/* Forgets the first attempt, and all the time before the second. */
+void launcher_log_forget_first(struct launcher_log *log);
 void launcher_log_clear(struct launcher_log *log);
 
 /* Returns the attempt's cause as the report has it, or NULL. */
@@ -57,6 +57,9 @@ json_t *logged_attempt_cause(const struct logged_attempt *attempt);
 
 /* When the next attempt began, or else the log ends. */
 double launcher_log_end_of(const struct launcher_log *log, size_t attempt);
+
+/* When the attempt's workers were told to stop, or else had exited. */
+double launcher_log_stop_of(const struct launcher_log *log, size_t attempt);
 
 /* These read a field of an object, and give NULL or 0 for any other value. */
 const char *field_text(const json_t *object, const char *key);

@@ -62,7 +62,7 @@ static void split_attempt(struct splitter *splitter, size_t index)
     splitter->limit = launcher_log_end_of(log, index);
     splitter->standby = attempt->standby;
 
-    double stop = MIN(attempt->stop_began, splitter->limit);
+    double stop = launcher_log_stop_of(log, index);
     /* Where no step is ever seen, start-up cannot be told from the work. */
     if (log->has_steps)
         spend_around_stalls(splitter,

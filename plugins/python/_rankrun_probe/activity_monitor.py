@@ -6,7 +6,6 @@ hang. It also reads the stack without a signal, which could interrupt a system c
 questions come from launcher/services/stalls/probe_connection.c.
 """
 import atexit
-import io
 import opcode
 import os
 import signal
@@ -16,6 +15,7 @@ import time
 from time import sleep
 
 from . import caught_exception, clocks, failure, gpu_spin, loaders, wait_detector
+from .process_usage import MIN_BYTES, MIN_CPU_SHARE, bytes_read_and_written
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,8 +28,6 @@ STACK_ENDS, BUSY, MONITOR_STARTED, EXITING = b"\1", b"\2", b"\3", b"\4"
 ONLY_WAITED, MOVED, FAILED = b"\5", b"\6", b"\7"
 
 MAX_FRAMES = 100
-MIN_CPU_SHARE = 0.05
-MIN_BYTES_WRITTEN = 256 << 10
 # Reading must reach a rate, or else a thread that polls /proc would hide every hang.
 MIN_BYTES_READ_PER_SECOND = 1 << 20
 STACK_SAMPLES, STACK_SAMPLE_INTERVAL_SECONDS = 10, 0.003
@@ -40,16 +38,6 @@ SLOW_CODE = (
     "/torch/_inductor/compile_fx.py", "/torch/_inductor/async_compile.py",
     "/torch/utils/cpp_extension.py")
 SLOW_CODE_MAX_SECONDS = 3600
-
-
-def bytes_read_and_written() -> "tuple[int, int]":
-    try:
-        # We avoid the built-in open(), since scripts mock it.
-        with io.FileIO("/proc/self/io") as counters:
-            fields = counters.readall().split()
-    except OSError:
-        return 0, 0
-    return int(fields[1]), int(fields[3])
 
 
 def position_of(frames: "list[FrameType]") -> object:
@@ -167,7 +155,7 @@ class ActivityMonitor:
     def has_moved_bytes(self, elapsed: float) -> bool:
         read_before = self.read
         self.read, written = bytes_read_and_written()
-        if written - self.written < MIN_BYTES_WRITTEN:
+        if written - self.written < MIN_BYTES:
             return self.read - read_before >= MIN_BYTES_READ_PER_SECOND * elapsed
         self.written = written
         return True

@@ -7,7 +7,8 @@ import functools
 import sys
 import time
 
-from . import child_activity, methods
+from . import methods
+from .process_usage import MIN_CPU_SHARE, ChildActivity
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,7 +24,6 @@ WAITING_FILES = tuple(f"/torch/{name}.py" for name in (
     "nn/parallel/distributed"))
 # Over a shorter time, the CPU that gloo's idle threads use would pass for work.
 MIN_INTERVAL_SECONDS = 0.5
-MIN_CPU_SHARE = 0.05
 
 
 def mark_direct_waits(hooks: "Hooks", c10d: "Any", on_gloo: bool) -> None:
@@ -48,7 +48,7 @@ class WaitDetector:
     def __init__(self, monitor: "ActivityMonitor") -> None:
         self.monitor = monitor
         self.cpu_seconds = 0.0
-        self.children = child_activity.ChildActivity()
+        self.children = ChildActivity()
 
     def has_only_waited(self, elapsed: float) -> bool:
         """Whether the main thread has been in one wait since the last call, with nothing moving."""

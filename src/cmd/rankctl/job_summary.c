@@ -136,7 +136,8 @@ char *summary_extent(const struct logged_job *job)
                      str_plural((long)count));
 }
 
-char *summary_describe_cause(const json_t *cause)
+/* Returns a text such as "rank 5 (node2): train.py:88: ValueError: empty". */
+static char *describe_cause(const json_t *cause)
 {
     const char *kind = field_text(cause, "kind"),
                *node = field_text(cause, "node");
@@ -166,17 +167,11 @@ char *summary_describe_outcome(const struct logged_launch *launch, size_t index)
     const json_t *cause = logged_attempt_cause(attempt);
 
     if (cause)
-        return summary_describe_cause(cause);
+        return describe_cause(cause);
     if (json_object_get(attempt->outcome, "restarted_by_hand"))
         return xstrdup("rankctl restart");
     if (index + 1 < launch->log.attempt_count)
         return xstrdup("a change of nodes");
     return xstrdup(launch->log.has_verdict ? "every worker exited 0"
                                            : "no end was logged");
-}
-
-double summary_attempt_end(const struct launcher_log *log, size_t index)
-{
-    return MIN(log->attempts[index].stop_began,
-               launcher_log_end_of(log, index));
 }

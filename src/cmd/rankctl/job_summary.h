@@ -37,15 +37,9 @@ char *summary_title(const struct logged_job *job);
 /* "2026-03-01 14:02:11 to 2026-03-01 18:00:40 (3h58m), on 8 nodes" */
 char *summary_extent(const struct logged_job *job);
 
-/* Returns a text such as "rank 5 (node2): train.py:88: ValueError: empty". */
-char *summary_describe_cause(const json_t *cause);
-
 /* How the attempt with that index ended, in one line. */
 char *summary_describe_outcome(const struct logged_launch *launch,
                                size_t index);
-
-/* When that attempt's workers were told to stop, or else had exited. */
-double summary_attempt_end(const struct launcher_log *log, size_t index);
 
 /* Formats a Unix time in the local zone, as strftime does. */
 struct label time_label(const char *format, double time);

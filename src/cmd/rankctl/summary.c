@@ -58,7 +58,7 @@ static void print_attempts(const struct logged_job *job)
 
             strv_pushf(&cells, "%d", attempt->number);
             strv_push(&cells, time_label("%F %T", attempt->began).text);
-            strv_push(&cells, seconds_label(summary_attempt_end(log, j) -
+            strv_push(&cells, seconds_label(launcher_log_stop_of(log, j) -
                                             attempt->began)
                                   .text);
             strv_pushf(&cells, "%d", attempt->world_size);

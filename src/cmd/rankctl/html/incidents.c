@@ -67,7 +67,7 @@ static void add_outcomes(struct incidents *incidents,
         if (cause || i + 1 < launch->log.attempt_count)
             add(incidents,
                 (struct incident){
-                    .time = summary_attempt_end(&launch->log, i),
+                    .time = launcher_log_stop_of(&launch->log, i),
                     .kind = name_kind(cause),
                     .ends_attempt = true,
                     .attempt = attempt->number,

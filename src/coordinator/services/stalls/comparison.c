@@ -72,13 +72,6 @@ static int64_t now_ms(const struct comparison *comparison)
     return coordinator_now_ms(comparison->coord);
 }
 
-static bool is_due(const struct comparison *comparison, int64_t due_ms)
-{
-    if (now_ms(comparison) < due_ms)
-        coordinator_wake_at(comparison->coord, due_ms);
-    return now_ms(comparison) >= due_ms;
-}
-
 static void ask_member(struct comparison *comparison,
                        const struct member_record *member)
 {
@@ -368,11 +361,12 @@ static bool check_at_intervals(struct comparison *comparison)
     int64_t interval_ms = comparison_interval_ms(comparison->progress->members);
 
     if (comparison->has_news &&
-        is_due(comparison, comparison->checked_ms + interval_ms) &&
+        coordinator_is_due(comparison->coord,
+                           comparison->checked_ms + interval_ms) &&
         begin_check(comparison))
         return true;
     if (!comparison->has_news &&
-        is_due(comparison, comparison->cycle_search_ms))
+        coordinator_is_due(comparison->coord, comparison->cycle_search_ms))
         find_cycle(comparison, false);
     return false;
 }
@@ -387,7 +381,7 @@ static bool go_on_searching(struct comparison *comparison)
     } else if (comparison->step == STEP_SEARCH) {
         if (!comparison->is_hurrying &&
             records_lowest_count(comparison->group) < number &&
-            !is_due(comparison, comparison->describe_ms))
+            !coordinator_is_due(comparison->coord, comparison->describe_ms))
             return false;
         comparison->step = STEP_DESCRIBE;
     }
@@ -400,8 +394,9 @@ static bool take_step(struct comparison *comparison)
 {
     if (comparison->is_open) {
         if (comparison->awaited_members > 0 &&
-            !is_due(comparison,
-                    comparison->asked_ms + RECORD_ANSWER_TIMEOUT_MS))
+            !coordinator_is_due(comparison->coord,
+                                comparison->asked_ms +
+                                    RECORD_ANSWER_TIMEOUT_MS))
             return false;
         close_round(comparison);
         return true;
@@ -458,7 +453,8 @@ static void compare_last_calls(struct comparison *comparison)
             now_ms(comparison) + RECORD_ANSWER_TIMEOUT_MS / 2);
     if (!comparison->has_begun_last &&
         (comparison->final_members == comparison->recording_members ||
-         is_due(comparison, comparison->last_comparison_ms))) {
+         coordinator_is_due(comparison->coord,
+                            comparison->last_comparison_ms))) {
         comparison->has_begun_last = true;
         comparison_hurry(comparison, cause->in_collective == NOT_IN_COLLECTIVE
                                          ? COMPARE_CALLS

@@ -4,22 +4,22 @@
 #include <stdlib.h>
 #include <uthash.h>
 
+#include "src/coordinator/services/stalls/rank_sets.h"
 #include "src/slurm/hostlist.h"
 #include "src/util/str.h"
 #include "src/util/strv.h"
 #include "src/util/xalloc.h"
 #include "src/wire/cause.h"
 
-#define LIST_MAX_BYTES 200
+#define LIST_MAX_BYTES 20000
 #define DETAILED_GROUPS 8
 #define DETAILED_FRAMES 12
 #define DETAILS_MAX_BYTES (32 << 10)
 
 struct stack_group {
     char *key;
-    struct stack stack; /* its texts belong to the diagnosis */
-    int size, first_rank;
-    struct strv ranks, nodes;
+    struct stack stack;  /* its texts belong to the diagnosis */
+    struct rank_set set; /* diagnosis_conclude fills it */
     UT_hash_handle hh;
 };
 
@@ -97,7 +97,6 @@ static void assign_group(struct diagnosis *diagnosis, int rank,
     if (!*group)
         *group = group_for(diagnosis, stack);
     diagnosis->group_of[rank] = *group;
-    (*group)->size++;
     (*group)->stack.spins |= stack->spins;
 }
 
@@ -170,7 +169,7 @@ static bool is_behind(const struct diagnosis *diagnosis, int rank,
 static bool is_in_minority(const struct diagnosis *diagnosis, int rank,
                            int64_t unused)
 {
-    return 2 * diagnosis->group_of[rank]->size < diagnosis->world_size;
+    return 2 * diagnosis->group_of[rank]->set.size < diagnosis->world_size;
 }
 
 /* Whether some ranks meet the test, and at most half with the doubtful ones. */
@@ -198,10 +197,11 @@ static struct rank_counts count_ranks(const struct diagnosis *diagnosis)
          group = group->hh.next) {
         const struct stack *stack = &group->stack;
 
-        counts.unread += is_unread(stack->state) ? group->size : 0;
-        counts.locked += stack->state == STACK_LOCKED ? group->size : 0;
-        counts.waiting +=
-            is_awaited(diagnosis, group->first_rank, 0) ? 0 : group->size;
+        counts.unread += is_unread(stack->state) ? group->set.size : 0;
+        counts.locked += stack->state == STACK_LOCKED ? group->set.size : 0;
+        counts.waiting += is_awaited(diagnosis, group->set.first_rank, 0)
+                              ? 0
+                              : group->set.size;
         counts.has_stacks |= stack->frames != NULL;
     }
     return counts;
@@ -260,42 +260,19 @@ static const char *keep_folded(struct diagnosis *diagnosis, struct strv *names)
     const char *list = strv_take(&diagnosis->texts, hostlist_fold(names));
 
     strv_clear(names);
-    return strlen(list) <= 100 * LIST_MAX_BYTES
+    return strlen(list) <= LIST_MAX_BYTES
                ? list
-               : strv_pushf(&diagnosis->texts, "%.*s...", 100 * LIST_MAX_BYTES,
-                            list);
-}
-
-static void add_rank(const struct diagnosis *diagnosis,
-                     struct stack_group *group, int rank)
-{
-    const char *node = diagnosis->facts[rank].node;
-    struct strv *nodes = &group->nodes;
-
-    if (group->ranks.count == 0)
-        group->first_rank = rank;
-    strv_pushf(&group->ranks, "%d", rank);
-    if (node &&
-        (nodes->count == 0 || !streq(nodes->items[nodes->count - 1], node)))
-        strv_push(nodes, node);
-}
-
-static void print_shortened(FILE *out, const char *list)
-{
-    fprintf(out, "%.*s%s", LIST_MAX_BYTES, list,
-            strlen(list) > LIST_MAX_BYTES ? "..." : "");
+               : strv_pushf(&diagnosis->texts, "%.*s...", LIST_MAX_BYTES, list);
 }
 
 static void print_subject(FILE *out, const struct stack_group *group,
                           bool with_nodes)
 {
-    fprintf(out, "rank%s ", str_plural(group->size));
-    print_shortened(out, group->stack.rank_ranges);
-    if (with_nodes && *group->stack.nodes) {
-        fputs(" (", out);
-        print_shortened(out, group->stack.nodes);
-        fputs(")", out);
-    }
+    char *subject = ranks_describe(group->set.size, group->stack.rank_ranges,
+                                   with_nodes ? group->stack.nodes : "");
+
+    fputs(subject, out);
+    free(subject);
 }
 
 static void print_predicate(FILE *out, const struct stack_group *group)
@@ -312,7 +289,7 @@ static void print_predicate(FILE *out, const struct stack_group *group)
     };
     const struct stack *stack = &group->stack;
 
-    fprintf(out, " %s%s", verbs[stack->state][group->size > 1],
+    fprintf(out, " %s%s", verbs[stack->state][group->set.size > 1],
             verbs[stack->state][2]);
     if (stack->place)
         fprintf(out, "%s %.1000s",
@@ -332,8 +309,8 @@ static const char *keep_line(struct diagnosis *diagnosis, struct strbuf *line)
 
 static void fold(struct diagnosis *diagnosis, struct stack_group *group)
 {
-    group->stack.rank_ranges = keep_folded(diagnosis, &group->ranks);
-    group->stack.nodes = keep_folded(diagnosis, &group->nodes);
+    group->stack.rank_ranges = keep_folded(diagnosis, &group->set.ranks);
+    group->stack.nodes = keep_folded(diagnosis, &group->set.nodes);
 }
 
 static void summarize(struct diagnosis *diagnosis, struct stack_group *group)
@@ -342,7 +319,8 @@ static void summarize(struct diagnosis *diagnosis, struct stack_group *group)
 
     fold(diagnosis, group);
     strbuf_open(&line);
-    print_subject(line.stream, group, group->stack.suspect || group->size == 1);
+    print_subject(line.stream, group,
+                  group->stack.suspect || group->set.size == 1);
     print_predicate(line.stream, group);
     group->stack.summary = keep_line(diagnosis, &line);
 }
@@ -352,8 +330,8 @@ static int compare_groups(const struct stack_group *a,
 {
     if (a->stack.suspect != b->stack.suspect)
         return b->stack.suspect - a->stack.suspect;
-    return a->size != b->size ? a->size - b->size
-                              : a->first_rank - b->first_rank;
+    return a->set.size != b->set.size ? a->set.size - b->set.size
+                                      : a->set.first_rank - b->set.first_rank;
 }
 
 static const char *describe_ranks_behind(struct diagnosis *diagnosis,
@@ -364,14 +342,13 @@ static const char *describe_ranks_behind(struct diagnosis *diagnosis,
 
     for (int rank = 0; rank < diagnosis->world_size; rank++)
         if (is_behind(diagnosis, rank, fewest_steps))
-            add_rank(diagnosis, &behind, rank);
-    behind.size = (int)behind.ranks.count;
-    diagnosis->culprit = behind.first_rank;
+            rank_set_add(&behind.set, rank, diagnosis->facts[rank].node);
+    diagnosis->culprit = behind.set.first_rank;
     fold(diagnosis, &behind);
     strbuf_open(&line);
     print_subject(line.stream, &behind, true);
     fprintf(line.stream, " %s behind, at step %lld",
-            behind.size > 1 ? "are" : "is", (long long)fewest_steps);
+            behind.set.size > 1 ? "are" : "is", (long long)fewest_steps);
     return keep_line(diagnosis, &line);
 }
 
@@ -385,7 +362,8 @@ void diagnosis_conclude(struct diagnosis *diagnosis)
         assign_group(diagnosis, rank,
                      &(struct stack){.place = "no answer from the node"},
                      &silent);
-        add_rank(diagnosis, diagnosis->group_of[rank], rank);
+        rank_set_add(&diagnosis->group_of[rank]->set, rank,
+                     diagnosis->facts[rank].node);
         fewest_steps = MIN(fewest_steps, diagnosis->facts[rank].steps);
     }
 
@@ -393,7 +371,7 @@ void diagnosis_conclude(struct diagnosis *diagnosis)
     for (struct stack_group *group = diagnosis->groups; group;
          group = group->hh.next) {
         group->stack.suspect = evidence && evidence != is_behind &&
-                               evidence(diagnosis, group->first_rank, 0);
+                               evidence(diagnosis, group->set.first_rank, 0);
         summarize(diagnosis, group);
     }
     HASH_SORT(diagnosis->groups, compare_groups);
@@ -406,7 +384,7 @@ void diagnosis_conclude(struct diagnosis *diagnosis)
     if (evidence == is_behind) {
         diagnosis->finding = describe_ranks_behind(diagnosis, fewest_steps);
     } else if (evidence && diagnosis->groups) {
-        diagnosis->culprit = diagnosis->groups->first_rank;
+        diagnosis->culprit = diagnosis->groups->set.first_rank;
         diagnosis->finding = diagnosis->groups->stack.summary;
     }
 }

@@ -147,9 +147,9 @@ void failures_tick(struct progress *progress)
         !cause_may_have_waited(failure) || progress->round.open)
         return;
     if (progress->failure_rounds == 1 &&
-        coordinator_now_ms(coord) < second_round_ms) {
-        coordinator_wake_at(coord, second_round_ms);
-    } else if (progress->failure_rounds < 2) {
+        !coordinator_is_due(coord, second_round_ms))
+        return;
+    if (progress->failure_rounds < 2) {
         if (progress->failure_rounds++ == 1)
             note_locked_rank(progress, failure);
         hangs_ask_for_stacks(progress, progress->failure_rounds == 2);

@@ -9,6 +9,16 @@
 
 #define LIST_MAX_BYTES 200
 
+void rank_set_add(struct rank_set *set, int rank, const char *node)
+{
+    if (set->size++ == 0)
+        set->first_rank = rank;
+    strv_pushf(&set->ranks, "%d", rank);
+    if (node && (set->nodes.count == 0 ||
+                 !streq(set->nodes.items[set->nodes.count - 1], node)))
+        strv_push(&set->nodes, node);
+}
+
 struct rank_set *rank_sets_add(struct rank_set **sets, const char *key,
                                int rank, const char *node)
 {
@@ -18,14 +28,9 @@ struct rank_set *rank_sets_add(struct rank_set **sets, const char *key,
     if (!set) {
         set = xcalloc(1, sizeof(*set));
         set->key = xstrdup(key);
-        set->first_rank = rank;
         HASH_ADD_STR(*sets, key, set);
     }
-    set->size++;
-    strv_pushf(&set->ranks, "%d", rank);
-    if (node && (set->nodes.count == 0 ||
-                 !streq(set->nodes.items[set->nodes.count - 1], node)))
-        strv_push(&set->nodes, node);
+    rank_set_add(set, rank, node);
     return set;
 }
 
@@ -56,30 +61,42 @@ void rank_sets_clear(struct rank_set **sets)
     }
 }
 
-static char *fold(const struct strv *names)
+static char *shorten(const char *list)
 {
-    char *list = hostlist_fold(names);
     char *shortened = xasprintf("%.*s%s", LIST_MAX_BYTES, list,
                                 strlen(list) > LIST_MAX_BYTES ? "..." : "");
     char *printable = str_printable(shortened);
 
     free(shortened);
-    free(list);
     return printable;
 }
 
 char *rank_set_ranges(const struct rank_set *set)
 {
-    return fold(&set->ranks);
+    char *ranks = hostlist_fold(&set->ranks), *text = shorten(ranks);
+
+    free(ranks);
+    return text;
+}
+
+char *ranks_describe(int count, const char *ranks, const char *nodes)
+{
+    char *short_ranks = shorten(ranks), *short_nodes = shorten(nodes);
+    char *text = *nodes
+                     ? xasprintf("rank%s %s (%s)", str_plural(count),
+                                 short_ranks, short_nodes)
+                     : xasprintf("rank%s %s", str_plural(count), short_ranks);
+
+    free(short_nodes);
+    free(short_ranks);
+    return text;
 }
 
 char *rank_set_describe(const struct rank_set *set, bool with_nodes)
 {
-    char *ranks = fold(&set->ranks), *nodes = fold(&set->nodes);
-    char *text =
-        with_nodes && *nodes
-            ? xasprintf("rank%s %s (%s)", str_plural(set->size), ranks, nodes)
-            : xasprintf("rank%s %s", str_plural(set->size), ranks);
+    char *ranks = hostlist_fold(&set->ranks),
+         *nodes = hostlist_fold(&set->nodes);
+    char *text = ranks_describe(set->size, ranks, with_nodes ? nodes : "");
 
     free(nodes);
     free(ranks);

@@ -14,7 +14,11 @@ struct rank_set {
     UT_hash_handle hh;
 };
 
-/* Add the ranks in rising order. The node may be NULL. */
+/*
+ * Add the ranks in rising order. The node may be NULL. The second function
+ * first finds or makes the set with that key.
+ */
+void rank_set_add(struct rank_set *set, int rank, const char *node);
 struct rank_set *rank_sets_add(struct rank_set **sets, const char *key,
                                int rank, const char *node);
 
@@ -25,5 +29,8 @@ void rank_sets_clear(struct rank_set **sets);
 /* The caller frees these. A long list is cut short. */
 char *rank_set_ranges(const struct rank_set *set);
 char *rank_set_describe(const struct rank_set *set, bool with_nodes);
+
+/* The same from lists that are folded already. nodes may be empty. */
+char *ranks_describe(int count, const char *ranks, const char *nodes);
 
 #endif

@@ -1,7 +1,8 @@
-"""Tell whether a worker's child processes compute, read or write, as a download does."""
+"""Read from /proc how much a worker and its child processes compute, read and write."""
 import io
 import os
 
+# Less than this much CPU time or data does not count as work.
 MIN_CPU_SHARE = 0.05
 MIN_BYTES = 256 << 10
 
@@ -14,6 +15,11 @@ def read_fields(path: str) -> "list[bytes]":
             return file.readall().rpartition(b")")[2].split()
     except OSError:
         return []
+
+
+def bytes_read_and_written(pid: "int | str" = "self") -> "tuple[int, int]":
+    fields = read_fields(f"/proc/{pid}/io")
+    return (int(fields[1]), int(fields[3])) if fields else (0, 0)
 
 
 def list_descendants(pid: int) -> "list[int]":
@@ -35,11 +41,11 @@ class ChildActivity:
     def has_moved(self, elapsed: float) -> bool:
         """Bytes add up over several calls, so that a slow download counts too."""
         pids = list_descendants(os.getpid())
+        # These four fields are the CPU time of a process and of the children that it has reaped.
         ticks = sum(int(field) for pid in pids
                     for field in read_fields(f"/proc/{pid}/stat")[11:15])
         cpu_seconds = ticks / os.sysconf("SC_CLK_TCK")
-        bytes_moved = sum(int(field) for pid in pids
-                          for field in read_fields(f"/proc/{pid}/io")[1:4:2])
+        bytes_moved = sum(sum(bytes_read_and_written(pid)) for pid in pids)
         has_moved = (pids != self.pids or bytes_moved - self.bytes_moved >= MIN_BYTES
                      or cpu_seconds - self.cpu_seconds >= MIN_CPU_SHARE * elapsed)
         self.pids, self.cpu_seconds = pids, cpu_seconds
