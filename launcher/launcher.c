@@ -37,6 +37,7 @@
 
 /* After a stop signal, we wait this long for others to get the verdict. */
 #define VERDICT_WAIT_MS 2000
+/* We print our own warnings if no coordinator has answered in this time. */
 #define WARNINGS_WAIT_MS 5000
 
 struct launcher {
@@ -135,7 +136,7 @@ static void exit_when_verdict_is_out(struct launcher *launcher)
 {
     struct server *server = shared_port_server(launcher->shared_port);
 
-    /* No coordinator has taken these over. */
+    /* Warnings are left only if we have never reached a coordinator. */
     console_print_warnings(launcher->plan);
     run_events_verdict(launcher->run_events, &launcher->latest.run_state);
     /* If we are the coordinator, the other members still need the verdict. */

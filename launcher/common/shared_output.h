@@ -4,7 +4,10 @@
 
 #include "src/config/plan.h"
 
-/* Only the tasks of a Slurm step take turns, so that each line appears once. */
+/*
+ * Whether this launcher is one of several tasks of a Slurm step. Those usually
+ * share srun's stderr, so only one of them prints the lines about the run.
+ */
 bool output_may_be_shared(const struct plan *plan);
 
 /* Returns an id that is equal for launchers with one stderr, or NULL. */

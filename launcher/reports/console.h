@@ -9,7 +9,7 @@
 #include "launcher/common/node_context.h"
 #include "src/timeline/time_split.h"
 
-/* Zero it, but for the node. */
+/* At first, set node and leave the other fields zero. */
 struct console_state {
     const struct node_context *node;
     char *printed_cause; /* of this attempt, or NULL */

@@ -239,7 +239,7 @@ static bool check_nodes(const struct plan *plan)
 }
 
 /* These only warn, since the nodes may see other files than this host does. */
-static void warn_of_slips(const struct plan *plan)
+static void warn_of_likely_mistakes(const struct plan *plan)
 {
     const char *script = script_path(plan);
 
@@ -266,7 +266,7 @@ int submit_run(const struct plan *plan)
         free(config);
         return EXIT_USAGE;
     }
-    warn_of_slips(plan);
+    warn_of_likely_mistakes(plan);
 
     char *script = build_script(plan, config);
     if (plan_on(plan, OPT_DRY_RUN))

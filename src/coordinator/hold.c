@@ -28,7 +28,7 @@ bool hold_keeps_run(struct coordinator *coord)
     return false;
 }
 
-static const char *find_objection(const struct coordinator *coord)
+static const char *reason_to_refuse_restart(const struct coordinator *coord)
 {
     if (coord->phase == PHASE_JOINING)
         return "it still waits for its nodes, and has started no worker";
@@ -43,7 +43,7 @@ static const char *find_objection(const struct coordinator *coord)
 }
 
 /* The user may have mended what kept these nodes from running the job. */
-static void forgive_unfit_nodes(struct coordinator *coord)
+static void readmit_unfit_nodes(struct coordinator *coord)
 {
     for (EACH_NODE(node, &coord->roster))
         if (node->unfit)
@@ -54,7 +54,7 @@ const char *coordinator_request_restart(struct coordinator *coord,
                                         const char *node, int64_t now_ms)
 {
     struct attempt_state *current = &coord->current;
-    const char *objection = find_objection(coord);
+    const char *objection = reason_to_refuse_restart(coord);
     /* A second request ends the wait for the checkpoint. */
     int64_t save_ms = coord->phase == PHASE_RUNNING && !current->is_saving
                           ? coord->policy.checkpoint_ms
@@ -65,7 +65,7 @@ const char *coordinator_request_restart(struct coordinator *coord,
     coord->now_ms = now_ms;
     current->restarts_by_hand = current->restart_requested = true;
     if (current->is_held)
-        forgive_unfit_nodes(coord);
+        readmit_unfit_nodes(coord);
     if (save_ms > 0)
         coordinator_notify(coord, false,
                            "rankctl on %s restarts the run; the workers have "

@@ -127,7 +127,8 @@ struct coordinator {
         remember_until_ms;   /* a daemon keeps a run without members so long */
     int64_t any_heard_ms;    /* when we last heard any member */
     int64_t active_heard_ms; /* when we last heard any active member */
-    int64_t failure_deadline_ms; /* when a failure's grace ends, or NEVER */
+    /* When the workers that run on after a failure are stopped, or NEVER. */
+    int64_t failure_deadline_ms;
     int64_t growth_deadline_ms;
     bool has_newcomers;
 

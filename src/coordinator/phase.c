@@ -137,7 +137,10 @@ void coordinator_fail_attempt(struct coordinator *coord,
         coordinator_stop_attempt(coord, headline);
         free(headline);
     } else if (coord->phase != PHASE_STOPPING) {
-        /* The errors of a waiting rank's peers must not cut its grace short. */
+        /*
+         * A watchdog's abort makes its peers fail too. Their errors must not
+         * shorten the time in which we collect stacks.
+         */
         if (!cause_may_have_waited(&coord->current.cause) ||
             coord->failure_deadline_ms == NEVER)
             coord->failure_deadline_ms =

@@ -10,14 +10,14 @@
 
 struct shared_output {
     struct member_record *printer;
-    struct member_record
-        *farthest; /* the last that is on another node than ours */
+    /* The last member on another node than ours. It reports our loss. */
+    struct member_record *backup;
     UT_hash_handle hh;
 };
 
 /* Our own launcher is best, since it is surely alive when we have a verdict. */
-static int merit_of(const struct coordinator *coord,
-                    const struct member_record *member)
+static int printer_priority(const struct coordinator *coord,
+                            const struct member_record *member)
 {
     if (!member->link || member->lost)
         return 0;
@@ -39,14 +39,15 @@ static void add_member(const struct coordinator *coord,
         output->printer = member;
         HASH_ADD_KEYPTR(hh, *outputs, id, strlen(id), output);
     }
-    if (merit_of(coord, member) > merit_of(coord, output->printer))
+    if (printer_priority(coord, member) >
+        printer_priority(coord, output->printer))
         output->printer = member;
     /*
-     * Slurm orders nodes by switch, so the last is least likely to go with
-     * ours.
+     * Slurm orders nodes by network switch, so the last node is the least
+     * likely to fail together with ours.
      */
-    if (own && member->node != own->node && merit_of(coord, member) > 0)
-        output->farthest = member;
+    if (own && member->node != own->node && printer_priority(coord, member) > 0)
+        output->backup = member;
 }
 
 void printers_choose(struct coordinator *coord)
@@ -66,8 +67,8 @@ void printers_choose(struct coordinator *coord)
         struct shared_output *next = output->hh.next;
 
         output->printer->print_role = PRINTS_ALL;
-        if (output->farthest && output->printer == coord->embedding_member)
-            output->farthest->print_role = PRINTS_COORDINATOR_LOSS;
+        if (output->backup && output->printer == coord->embedding_member)
+            output->backup->print_role = PRINTS_COORDINATOR_LOSS;
         free(output);
         output = next;
     }

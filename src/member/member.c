@@ -419,7 +419,8 @@ void member_worker_failed(struct member *member, const struct cause *failure,
     struct cause dated = *failure, *kept = &member->state.failure;
     unsigned error_id = cause_error_id(failure);
     /*
-     * Without the coordinator, nobody would make use of an exception's grace.
+     * After an exception, the workers run on only so that the coordinator can
+     * count the ranks that raise it too. Without one, they stop at once.
      */
     int64_t grace_ms = error_id && !member->link.connected
                            ? 0

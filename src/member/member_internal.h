@@ -63,7 +63,8 @@ struct member {
     bool killed; /* this attempt's workers have been sent SIGKILL */
     int64_t now_ms;
     int64_t join_deadline_ms;
-    int64_t failure_deadline_ms; /* when a failure's grace ends, or NEVER */
+    /* When the workers that run on after a failure are stopped, or NEVER. */
+    int64_t failure_deadline_ms;
     int64_t force_quit_deadline_ms;
     int64_t ready_retry_ms; /* when to ask may_start again, or NEVER */
     int64_t

@@ -2,7 +2,7 @@
 
 Steps take turns between two groups of the same ranks, one of which has lost the probe's hook. So
 a slow spell of the machine hits both alike. Each step is padded to 20 ms. With "read", a hook
-that only reads the call's arguments takes the place of ours, since no hook can do less.
+that only reads the call's arguments takes the place of ours, as the least that it could do.
 """
 
 import statistics

@@ -1,6 +1,6 @@
 /*
  * Where rankctl debug calls a launcher. A pdb prompt can run any code, so only
- * the run's owner is admitted, even under --no-auth: by the kernel's word on
+ * the run's owner is admitted, even under --no-auth: by the caller's uid on
  * this host, and by MUNGE or the run's secret from another.
  */
 #ifndef RANKRUN_LAUNCHER_DEBUG_DEBUG_PORT_H
@@ -19,7 +19,7 @@ struct debug_port *debug_port_open(struct event_base *base,
                                    debug_request_f requested, void *arg);
 void debug_port_close(struct debug_port *port); /* accepts NULL */
 
-/* Fills in the socket and the port, which it lends. */
+/* Fills in the socket's name, which stays ours to free, and the port. */
 void debug_port_describe(const struct debug_port *port,
                          struct breakpoints *breakpoints);
 

@@ -1,7 +1,7 @@
 /*
  * Under --hold, a worker that reaches breakpoint() waits here for rankctl
  * debug. pdb runs in the worker (_rankrun_probe/debugger.py), and this service
- * passes its lines to and fro. No port is open until the first breakpoint.
+ * relays its input and output. No port is open until the first breakpoint.
  */
 #include <event2/event.h>
 #include <stdlib.h>

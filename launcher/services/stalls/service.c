@@ -105,8 +105,9 @@ static void check_for_deadlock(struct stall_monitor *monitor)
 }
 
 /*
- * A round of stacks asks the monitors too, and needs their answers to stand
- * until it ends.
+ * Each question to a probe clears its has_only_waited. A collection of stacks
+ * reads that flag at its end, so before the first step we ask nothing
+ * meanwhile.
  */
 static void poll_probes(struct stall_monitor *monitor)
 {

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 CHECK_INTERVAL_SECONDS = 0.1
 # An exception that no frame has handled for this long has either ended the script, or been caught.
-PATIENCE_SECONDS = 0.3
+RECOVERED_AFTER_SECONDS = 0.3
 # Hydra keeps the exception aside while it runs its callbacks, and then raises it again.
 KEEPS_EXCEPTION_ASIDE = "/hydra/_internal/callbacks.py"
 
@@ -56,14 +56,14 @@ def record(recorder: "Recorder") -> None:
 
 
 def watch(recorder: "Recorder", number: int, script: "CodeType") -> None:
-    deadline = clocks.now() + PATIENCE_SECONDS
+    deadline = clocks.now() + RECOVERED_AFTER_SECONDS
     while recorder.records == number:
         codes = running_code(recorder.thread)
         if not codes or codes[-1] is not script:
             return
         if handled_exception(recorder.thread) or any(
                 code.co_filename.endswith(KEEPS_EXCEPTION_ASIDE) for code in codes):
-            deadline = clocks.now() + PATIENCE_SECONDS
+            deadline = clocks.now() + RECOVERED_AFTER_SECONDS
         elif clocks.now() > deadline:
             recorder.withdraw()
         sleep(CHECK_INTERVAL_SECONDS)

@@ -8,8 +8,10 @@
 /* Prints the fields of struct job_status, with the time in seconds. */
 int call_status(const char *job);
 
-/* Prints the batch script, or nothing if the job has none. */
+/* Prints each plain job id that a name such as 55_0 or 55+1 stands for. */
 int call_ids(const char *name);
+
+/* Prints the batch script, or nothing if the job has none. */
 int call_script(const char *job);
 
 /* Prints SLURM_HELPER_DONE, or Slurm's reason. */

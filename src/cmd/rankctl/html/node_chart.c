@@ -1,6 +1,6 @@
 /*
- * The timeline by node. A large job gets one row for each set of nodes that had
- * the same part in it, and a row for each node that an incident names.
+ * The timeline by node. In a large job, nodes that worked or stood by in the
+ * same attempts share a row, but each node that an incident names has its own.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -25,8 +25,8 @@ struct node_track {
     const char *name;
     const struct logged_launcher **launchers;
     size_t count;
-    struct strbuf parts;  /* says in which attempts it worked or stood by */
-    size_t next_namesake; /* the index of another track with this name, or 0 */
+    struct strbuf parts;   /* says in which attempts it worked or stood by */
+    size_t next_with_name; /* the index of another track with this name, or 0 */
 };
 
 struct chart_row {
@@ -52,13 +52,13 @@ static struct node_track *track_for(struct node_tracks *tracks,
     size_t index = (size_t)json_integer_value(known);
     struct node_track *track;
 
-    for (; known; index = track->next_namesake) {
+    for (; known; index = track->next_with_name) {
         track = &tracks->items[index];
         if (track->launchers[track->count - 1]->log.ended <=
             launcher->log.began)
             return track;
-        if (!track->next_namesake) {
-            track->next_namesake = tracks->count;
+        if (!track->next_with_name) {
+            track->next_with_name = tracks->count;
             break;
         }
     }
@@ -179,7 +179,7 @@ static void print_label(const struct strv *nodes, int y)
     free(folded);
 }
 
-/* Draws the periods of one use, and joins those that the eye could not part. */
+/* Draws the periods of one use, and joins those that would nearly touch. */
 static void print_use(const struct logged_job *job, struct periods periods,
                       int use, int y)
 {

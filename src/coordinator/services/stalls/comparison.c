@@ -18,7 +18,7 @@
 /* We wait this long for late ranks, which may break a tie or a cycle. */
 #define ARRIVAL_WAIT_MS 3000
 /* One round is for the calls that all have made, and one for the next. */
-#define HURRIED_ROUNDS 2
+#define URGENT_ROUNDS 2
 #define RECENT_CALLS 100
 #define MAX_GROUPS_ASKED 2048
 
@@ -49,8 +49,8 @@ struct comparison {
 
     bool has_news; /* some group may have more to compare */
     int64_t checked_ms, cycle_search_ms;
-    bool is_hurrying;
-    int hurried_rounds; /* that are left */
+    bool is_urgent;
+    int urgent_rounds; /* that are left */
     enum comparison_reason reason;
 
     /*
@@ -163,8 +163,11 @@ static bool plan_check(struct recorded_group *group)
     return true;
 }
 
-/* Returns whether the answers differ. If so, they are the group's sides. */
-static bool take_sides(struct recorded_group *group, int *answers)
+/*
+ * Returns whether the ranks' hashes differ. If so, each rank keeps its hash as
+ * its side: ranks on one side have made the same calls.
+ */
+static bool assign_sides(struct recorded_group *group, int *answers)
 {
     const struct participant *first = NULL;
     bool differ = false;
@@ -204,7 +207,7 @@ static void read_checks(struct comparison *comparison)
 
         if (asked->number == 0 || comparison->step != STEP_CHECK)
             continue;
-        if (take_sides(group, &answers))
+        if (assign_sides(group, &answers))
             begin_search(comparison, group, asked->after,
                          MAX(group->agreed, asked->after), asked->number);
         else if (answers >= group->size)
@@ -230,7 +233,7 @@ static void announce(struct comparison *comparison)
     free(text);
 }
 
-/* Ranks that have arrived since the search began take their sides here. */
+/* Ranks that have arrived since the search began get their sides here. */
 static void read_calls(struct comparison *comparison)
 {
     struct recorded_group *group = comparison->group;
@@ -239,7 +242,7 @@ static void read_calls(struct comparison *comparison)
     /*
      * After a departure the ranks that have made the call are all on one side.
      */
-    if (!take_sides(group, &answers) && comparison->low == comparison->high)
+    if (!assign_sides(group, &answers) && comparison->low == comparison->high)
         for (EACH_PARTICIPANT(each, group))
             each->has_side = each->has_hash;
     if (!mismatch_from_sides(&comparison->mismatch, comparison->records,
@@ -278,7 +281,7 @@ static void close_round(struct comparison *comparison)
         int64_t middle = comparison->group->question.number;
 
         /* A call that nobody has on record any more counts as agreed. */
-        if (take_sides(comparison->group, &answers))
+        if (assign_sides(comparison->group, &answers))
             comparison->high = middle;
         else
             comparison->low = middle;
@@ -336,23 +339,23 @@ static bool begin_check(struct comparison *comparison)
     return comparison->has_news;
 }
 
-static void stop_hurrying(struct comparison *comparison)
+static void end_urgency(struct comparison *comparison)
 {
-    comparison->is_hurrying = false;
+    comparison->is_urgent = false;
     coordinator_wake_at(comparison->coord, now_ms(comparison));
 }
 
 /* These three return whether they have done anything. */
-static bool check_in_a_hurry(struct comparison *comparison)
+static bool check_without_pause(struct comparison *comparison)
 {
-    if (comparison->hurried_rounds-- > 0 && begin_check(comparison))
+    if (comparison->urgent_rounds-- > 0 && begin_check(comparison))
         return true;
     if (comparison->reason >= COMPARE_AFTER_FAILURE) {
         if (find_departure(comparison))
             return true;
         find_cycle(comparison, comparison->reason == COMPARE_IN_DEADLOCK);
     }
-    stop_hurrying(comparison);
+    end_urgency(comparison);
     return true;
 }
 
@@ -379,7 +382,7 @@ static bool go_on_searching(struct comparison *comparison)
         comparison->high - comparison->low > 1) {
         number -= (comparison->high - comparison->low) / 2;
     } else if (comparison->step == STEP_SEARCH) {
-        if (!comparison->is_hurrying &&
+        if (!comparison->is_urgent &&
             records_lowest_count(comparison->group) < number &&
             !coordinator_is_due(comparison->coord, comparison->describe_ms))
             return false;
@@ -402,12 +405,12 @@ static bool take_step(struct comparison *comparison)
         return true;
     }
     if (comparison->step == STEP_CHECK)
-        return comparison->is_hurrying ? check_in_a_hurry(comparison)
-                                       : check_at_intervals(comparison);
+        return comparison->is_urgent ? check_without_pause(comparison)
+                                     : check_at_intervals(comparison);
     if (comparison->step != STEP_FOUND)
         return go_on_searching(comparison);
-    if (comparison->is_hurrying)
-        stop_hurrying(comparison);
+    if (comparison->is_urgent)
+        end_urgency(comparison);
     return false;
 }
 
@@ -417,19 +420,19 @@ static void advance(struct comparison *comparison)
         ;
 }
 
-void comparison_hurry(struct comparison *comparison,
-                      enum comparison_reason reason)
+void comparison_begin_urgent(struct comparison *comparison,
+                             enum comparison_reason reason)
 {
     comparison->reason =
-        comparison->is_hurrying ? MAX(comparison->reason, reason) : reason;
-    comparison->is_hurrying = !comparison->is_done;
-    comparison->hurried_rounds = HURRIED_ROUNDS;
+        comparison->is_urgent ? MAX(comparison->reason, reason) : reason;
+    comparison->is_urgent = !comparison->is_done;
+    comparison->urgent_rounds = URGENT_ROUNDS;
     advance(comparison);
 }
 
-bool comparison_is_hurrying(const struct comparison *comparison)
+bool comparison_is_urgent(const struct comparison *comparison)
 {
-    return comparison->is_hurrying;
+    return comparison->is_urgent;
 }
 
 static void send_done(const struct comparison *comparison,
@@ -456,11 +459,12 @@ static void compare_last_calls(struct comparison *comparison)
          coordinator_is_due(comparison->coord,
                             comparison->last_comparison_ms))) {
         comparison->has_begun_last = true;
-        comparison_hurry(comparison, cause->in_collective == NOT_IN_COLLECTIVE
-                                         ? COMPARE_CALLS
-                                         : COMPARE_AFTER_FAILURE);
+        comparison_begin_urgent(comparison,
+                                cause->in_collective == NOT_IN_COLLECTIVE
+                                    ? COMPARE_CALLS
+                                    : COMPARE_AFTER_FAILURE);
     }
-    if (!comparison->has_begun_last || comparison->is_hurrying)
+    if (!comparison->has_begun_last || comparison->is_urgent)
         return;
     comparison->is_done = true;
     for (EACH_MEMBER_OF(member, comparison->coord))

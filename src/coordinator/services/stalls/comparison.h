@@ -31,11 +31,11 @@ void comparison_tick(struct comparison *comparison);
 
 /*
  * Compares all that has been reported, without the usual pauses. A tick follows
- * when comparison_is_hurrying has become false.
+ * when comparison_is_urgent has become false.
  */
-void comparison_hurry(struct comparison *comparison,
-                      enum comparison_reason reason);
-bool comparison_is_hurrying(const struct comparison *comparison);
+void comparison_begin_urgent(struct comparison *comparison,
+                             enum comparison_reason reason);
+bool comparison_is_urgent(const struct comparison *comparison);
 
 /* Whether the last collectives of the attempt have yet to be compared. */
 bool comparison_delays_end(struct comparison *comparison);
@@ -43,8 +43,8 @@ bool comparison_delays_end(struct comparison *comparison);
 const struct records *comparison_records(const struct comparison *comparison);
 
 /*
- * Returns the attempt's mismatch if its group has got no further than that by
- * much, so that it may be why the attempt hangs or fails. Otherwise NULL.
+ * Returns the attempt's mismatch if its group has made only a few calls since,
+ * so that it may be why the attempt hangs or fails. Otherwise returns NULL.
  */
 const struct mismatch *
 comparison_recent_mismatch(const struct comparison *comparison);

@@ -68,8 +68,8 @@ static int find_awaited_rank(const struct progress *progress,
     return rank;
 }
 
-/* "rank 0 (node1) was aborted while it waited at train.py:88" */
-static char *describe_victim(const struct cause *failure)
+/* Returns a text such as "rank 0 (node1) was aborted at train.py:88". */
+static char *describe_failed_rank(const struct cause *failure)
 {
     const char *end = failure->kind == CAUSE_SIGNAL ? "was aborted"
                       : failure->in_collective == ENDED_WHILE_WAITING
@@ -106,10 +106,10 @@ static void note_awaited_rank(struct progress *progress,
 {
     const struct diagnosis *diagnosis = progress->round.diagnosis;
     struct cause cause = cause_for(progress, rank, failure);
-    char *victim = describe_victim(failure);
+    char *failed_rank = describe_failed_rank(failure);
     char *message =
         xasprintf("%s; %s while it waited",
-                  diagnosis_group_of(diagnosis, rank)->summary, victim);
+                  diagnosis_group_of(diagnosis, rank)->summary, failed_rank);
     char *details = diagnosis_details(diagnosis);
 
     cause.kind = CAUSE_HANG;
@@ -119,7 +119,7 @@ static void note_awaited_rank(struct progress *progress,
     cause_keep_better(&progress->awaited, &cause);
     free(details);
     free(message);
-    free(victim);
+    free(failed_rank);
 }
 
 /*
@@ -170,8 +170,9 @@ static void blame_mismatch(const struct progress *progress,
                            const struct cause *failure)
 {
     struct cause cause = cause_for(progress, mismatch->rank, failure);
-    char *victim = describe_victim(failure);
-    char *details = xasprintf("%sas a result, %s\n", mismatch->details, victim);
+    char *failed_rank = describe_failed_rank(failure);
+    char *details =
+        xasprintf("%sas a result, %s\n", mismatch->details, failed_rank);
 
     cause.kind = CAUSE_MISMATCH;
     cause.message = mismatch->headline;
@@ -180,7 +181,7 @@ static void blame_mismatch(const struct progress *progress,
     cause.traceback = details;
     coordinator_explain_cause(progress->coord, &cause, NULL);
     free(details);
-    free(victim);
+    free(failed_rank);
 }
 
 void failures_explain(const struct progress *progress)

@@ -250,10 +250,11 @@ static void diagnose(struct progress *progress)
     round->has_diagnosis = true;
     add_ranks_of_gone_members(progress);
     diagnosis_conclude(round->diagnosis);
-    comparison_hurry(progress->comparison,
-                     is_stalled && diagnosis_none_is_at_work(round->diagnosis)
-                         ? COMPARE_IN_DEADLOCK
-                         : COMPARE_CALLS);
+    comparison_begin_urgent(progress->comparison,
+                            is_stalled &&
+                                    diagnosis_none_is_at_work(round->diagnosis)
+                                ? COMPARE_IN_DEADLOCK
+                                : COMPARE_CALLS);
 }
 
 static void close_round(struct progress *progress)
@@ -288,7 +289,7 @@ void hangs_tick(struct progress *progress)
         (round->answers >= progress->present_members || is_late))
         diagnose(progress);
     if (round->open && round->has_diagnosis &&
-        (!comparison_is_hurrying(progress->comparison) || is_late))
+        (!comparison_is_urgent(progress->comparison) || is_late))
         close_round(progress);
 
     int64_t deadline_ms =

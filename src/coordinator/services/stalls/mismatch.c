@@ -168,12 +168,12 @@ static void describe_sides(struct mismatch *mismatch,
 
         const struct participant *own =
             records_find(records, mismatch->group, rank);
-        char *deed = own->call.text ? describe_call(&own->call, with_caller)
-                     : own->has_side
-                         ? xstrdup("made a call that is no longer on record")
-                         : xstrdup("finished without calling it");
-        rank_sets_add(&lines, deed, rank, NULL);
-        free(deed);
+        char *action = own->call.text ? describe_call(&own->call, with_caller)
+                       : own->has_side
+                           ? xstrdup("made a call that is no longer on record")
+                           : xstrdup("finished without calling it");
+        rank_sets_add(&lines, action, rank, NULL);
+        free(action);
         if (rank == mismatch->rank)
             set_location(mismatch, own->call.location);
     }
@@ -231,11 +231,11 @@ void mismatch_from_cycle(struct mismatch *mismatch,
             continue;
 
         char *last = records_describe_last(records, rank);
-        char *deed = xasprintf("called %s", last);
+        char *action = xasprintf("called %s", last);
         side_of[rank] = rank_sets_add(
             &sides, records->ranks[rank].last_in->group->key, rank, NULL);
-        rank_sets_add(&lines, deed, rank, NULL);
-        free(deed);
+        rank_sets_add(&lines, action, rank, NULL);
+        free(action);
         free(last);
     }
     *mismatch = (struct mismatch){0};
@@ -304,16 +304,16 @@ int64_t mismatch_find_earlier_line(const struct mismatch *mismatch,
      * look past equal lines only where a rank has ended one call short, which
      * may be long after that call.
      */
-    bool looks_far = false;
+    bool skips_equal_lines = false;
 
     assert(own);
     for (EACH_PARTICIPANT(each, mismatch->group))
-        looks_far |= has_left_before(each, newest);
+        skips_equal_lines |= has_left_before(each, newest);
     for (int64_t number = newest - 1; number > MAX(newest - RECENT_LINES, 0);
          number--) {
         if (is_on_own_line(own, newest, number))
             earliest = number;
-        else if (earliest || !looks_far)
+        else if (earliest || !skips_equal_lines)
             break;
     }
     return earliest;
@@ -333,9 +333,9 @@ void mismatch_add_earlier_line(struct mismatch *mismatch,
         if (!own || !own->call.text)
             continue;
 
-        char *deed = describe_call(&own->call, with_caller);
-        rank_sets_add(&lines, deed, rank, NULL);
-        free(deed);
+        char *action = describe_call(&own->call, with_caller);
+        rank_sets_add(&lines, action, rank, NULL);
+        free(action);
     }
     if (!lines)
         return;
