@@ -2,10 +2,12 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "src/slurm/hostlist.h"
 #include "src/util/file.h"
 #include "src/util/log.h"
+#include "src/util/str.h"
 #include "src/util/xalloc.h"
 #include "src/wire/json_text.h"
 
@@ -101,13 +103,42 @@ static json_t *describe_split(const struct time_split *split)
     return object;
 }
 
+json_t *report_read(const struct plan *plan)
+{
+    const char *path = plan_text(plan, OPT_REPORT);
+    struct stat status;
+
+    /* Reading a FIFO or a terminal would block. */
+    if (!path || str_skip_prefix(path, "/dev/std") || stat(path, &status) < 0 ||
+        !S_ISREG(status.st_mode))
+        return NULL;
+    return json_load_file(path, JSON_ALLOW_NUL, NULL);
+}
+
+/* Whether a launcher that shares the file has put the run's verdict there. */
+static bool has_verdict_of_run(const struct plan *plan, const json_t *at_start)
+{
+    json_t *report = report_read(plan);
+    bool has_verdict = report && !json_equal(report, at_start) &&
+                       !json_object_get(report, "made_alone") &&
+                       !json_object_get(report, "left_run");
+
+    json_decref(report);
+    return has_verdict;
+}
+
 void report_write(const struct plan *plan, const struct run_state *verdict,
                   const struct launcher_log *log,
-                  const struct time_split *split, json_t *findings)
+                  const struct time_split *split, json_t *findings,
+                  const json_t *at_start)
 {
     const char *path = plan_text(plan, OPT_REPORT);
 
     if (!path)
+        return;
+    /* A node that is cut off may give up long after the others have ended. */
+    if ((verdict->made_alone || verdict->removed) &&
+        has_verdict_of_run(plan, at_start))
         return;
 
     json_t *report = xcheck(
@@ -116,6 +147,10 @@ void report_write(const struct plan *plan, const struct run_state *verdict,
                   verdict->placement.world_size, "exit_code",
                   verdict->cause.exit_code, "restarts", verdict->attempt,
                   "cause", report_describe_cause(&verdict->cause)));
+    if (verdict->made_alone)
+        json_object_set_new(report, "made_alone", json_true());
+    if (verdict->removed)
+        json_object_set_new(report, "left_run", json_true());
     json_object_update(report, findings);
     json_object_set_new(report, "seconds", describe_split(split));
     json_object_set_new(report, "attempts", describe_attempts(log));

@@ -8,9 +8,16 @@
 
 json_t *report_describe_cause(const struct cause *cause);
 
-/* findings holds the report's fields that the other arguments lack. */
+/* Returns what the file holds now, or NULL. */
+json_t *report_read(const struct plan *plan);
+
+/*
+ * findings holds the report's fields that the other arguments lack. at_start is
+ * what report_read gave as this launcher began, and so is of an earlier run.
+ */
 void report_write(const struct plan *plan, const struct run_state *verdict,
                   const struct launcher_log *log,
-                  const struct time_split *split, json_t *findings);
+                  const struct time_split *split, json_t *findings,
+                  const json_t *at_start);
 
 #endif

@@ -44,6 +44,7 @@ struct run_events {
     struct own_steps steps;
     json_t *findings; /* the report's stragglers and mismatch */
     int mismatch_attempt;
+    json_t *report_at_start;
 };
 
 /* Our own copy of the log is not misled if the wall clock jumps. */
@@ -109,6 +110,7 @@ struct run_events *run_events_create(const struct node_context *node,
     run_events->findings =
         xcheck(json_pack("{s[] sn}", "stragglers", "mismatch"));
     run_events->mismatch_attempt = -1;
+    run_events->report_at_start = report_read(plan);
     record(run_events, "launcher_began",
            json_pack(
                "{so so so si si}", "job", json_text(plan->enclosing_job.id),
@@ -362,10 +364,12 @@ void run_events_finish(struct run_events *run_events,
                        const struct run_state *verdict)
 {
     report_write(run_events->node->plan, verdict, &run_events->log,
-                 &run_events->split, run_events->findings);
+                 &run_events->split, run_events->findings,
+                 run_events->report_at_start);
     timeline_log_close(run_events->timeline);
     launcher_log_clear(&run_events->log);
     message_clear(&run_events->latest);
     json_decref(run_events->findings);
+    json_decref(run_events->report_at_start);
     free(run_events);
 }

@@ -43,6 +43,21 @@ def test_a_node_that_is_cut_off_kills_its_workers_without_grace(job):
     job.finishes(second, "node1", "node2")
 
 
+@pytest.mark.parametrize("lost", ["node1", "node3"])
+def test_a_node_that_is_cut_off_leaves_the_runs_verdict_in_a_shared_report(box, job, lost):
+    others = [name for name in ("node1", "node2", "node3") if name != lost]
+    job.shared_report = "shared.json"
+    job.start("--nnodes 2:3 --join-timeout 10m", "node1", "node2", "node3")
+    job.runs_on("node1", "node2", "node3")
+    job.wait_for_voters(3)
+    job.hosts[lost].unplug()
+    job.finishes(job.settles_on(*others), *others)
+    job.launchers[lost].signal(signal.SIGTERM)
+    job.launchers[lost].wait()
+    assert box.json("shared.json").items() >= {
+        "exit_code": 0, "world_size": 2, "cause": None}.items()
+
+
 def test_the_workers_of_a_stopped_launcher_are_fenced_and_it_comes_back(job):
     job.start("--nnodes 1:3", "node1", "node2", "node3")
     first = job.runs_on("node1", "node2", "node3")

@@ -118,6 +118,13 @@ def test_a_run_that_never_forms_exits_125(box, flags):
     assert not box.workers()
 
 
+def test_a_launcher_that_ends_alone_replaces_the_report_of_an_earlier_run(box):
+    box.run("rankrun --report r.json record.py")
+    box.run(f"rankrun --nnodes 2 --node-rank 1 --master-port {free_port()} --join-timeout 500ms "
+            "--report r.json record.py", code=125)
+    assert box.json("r.json").items() >= {"exit_code": 125, "made_alone": True}.items()
+
+
 @pytest.mark.parametrize("flags", ["", "--nnodes 2"])
 def test_a_named_port_that_is_taken_is_in_the_error(box, flags):
     with hold_port() as other:

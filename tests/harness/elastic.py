@@ -16,6 +16,7 @@ class ElasticJob:
         self.launchers = {}
         self.command = overlap_checker(box)
         self.flags = ""
+        self.shared_report = None
 
     def start(self, flags, *names, endpoint="node1", conf="last_call_timeout=600"):
         self.flags = (f"--rdzv-backend c10d --rdzv-endpoint {endpoint} --rdzv-conf {conf} "
@@ -24,8 +25,9 @@ class ElasticJob:
 
     def add_together(self, *names):
         for name in names:
+            report = self.shared_report or f"{name}.json"
             self.launchers[name] = self.box.start(
-                f"rankrun {self.flags} --report {name}.json {self.command}", on=self.hosts[name])
+                f"rankrun {self.flags} --report {report} {self.command}", on=self.hosts[name])
 
     def add(self, *names):
         for name in names:
