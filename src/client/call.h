@@ -57,6 +57,8 @@ enum call_kind {
     CALL_BREAKPOINT = 29,
     CALL_DEBUG_WRITE = 30, /* the body is shown to the user */
     CALL_DEBUG_READ = 31,  /* the answer is a line that the user has typed */
+    /* This has no answer. A worker that hangs up without it has died. */
+    CALL_DEBUG_CONTINUE = 32,
 };
 
 /* The start of each frame, in host byte order. The body follows it. */

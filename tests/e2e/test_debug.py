@@ -9,6 +9,7 @@ import pytest
 
 from harness.isolation import OTHER_USER_ID, require_root
 from harness.nodes import all_exit, start_static
+from harness.pytorch import use_torch
 
 HOLD = "rankrun --nproc-per-node 2 --hold 10m"
 WAITS = r"rank 1 waits at at_breakpoint.py:13 .*: (rankctl debug .* --rank 1)$"
@@ -39,6 +40,23 @@ def test_the_user_stays_attached_up_to_a_breakpoint_of_pdb(box, new_torch):
     launcher = box.start(f"{HOLD} at_breakpoint.py 1")
     debug(box, launcher.says(WAITS)[1], "b 15\nc\np 'step', step\nq\n").prints("'step', 2")
     launcher.exits(0)
+
+
+@pytest.mark.parametrize("python", ["debian", "new"])
+def test_a_second_breakpoint_call_stops_in_the_script_while_pdb_traces(box, python):
+    use_torch(box, python)
+    box.write("w.py", "def unused():\n    pass\nfor step in 1, 2:\n    breakpoint()\n    pass\n")
+    launcher = box.start("rankrun --hold 10m w.py")
+    prompt = debug(box, launcher.says("rankctl debug .*")[0], "b 2\nc\np 'step', step\nq\n")
+    prompt.exits(0).prints("'step', 2")
+    launcher.exits(0)
+
+
+def test_a_worker_that_dies_at_the_prompt_is_not_said_to_go_on(box):
+    launcher = box.start(f"{HOLD} at_breakpoint.py 1")
+    prompt = debug(box, launcher.says(WAITS)[1], "import os; os._exit(5)\n")
+    prompt.exits(1).says("the prompt of rank 1 has closed: its process has ended")
+    launcher.says("exit 5", "keeps its nodes")
 
 
 def test_a_breakpoint_that_nobody_attends_waits_once_and_is_no_hang(box):

@@ -83,6 +83,14 @@ static void tell_user(const struct session *session, struct debug_message body)
                      &(struct message){MESSAGE_DEBUG, .debug = body});
 }
 
+static void close_prompt(const struct session *session, const char *reason)
+{
+    if (session->user && !session->is_over)
+        channel_send(
+            session->user,
+            &(struct message){MESSAGE_REFUSE, .refusal.reason = reason});
+}
+
 static void session_destroy(struct session *session)
 {
     DL_DELETE(session->debugger->sessions, session);
@@ -259,6 +267,16 @@ static void handle_read(void *state, const struct api_call *call)
     tell_user(session, (struct debug_message){.wants_line = true});
 }
 
+static void handle_continue(void *state, const struct api_call *call)
+{
+    struct session *session = find_session(state, call->caller);
+
+    if (!session || session->is_over)
+        return;
+    session->is_over = true;
+    tell_user(session, (struct debug_message){.has_ended = true});
+}
+
 static void on_hang_up(void *state, struct api_client *caller)
 {
     struct session *session = find_session(state, caller);
@@ -266,7 +284,7 @@ static void on_hang_up(void *state, struct api_client *caller)
     if (!session)
         return;
     session->worker = NULL;
-    tell_user(session, (struct debug_message){.has_ended = true});
+    close_prompt(session, "its process has ended");
     if (!session->user)
         session_destroy(session);
     report(state);
@@ -280,13 +298,7 @@ static void release_all(void *state)
 
     debugger->is_stopping = true;
     DL_FOREACH (debugger->sessions, session) {
-        if (session->user)
-            channel_send(
-                session->user,
-                &(struct message){
-                    MESSAGE_REFUSE,
-                    .refusal.reason =
-                        "the workers have been told to save or to stop"});
+        close_prompt(session, "the workers have been told to save or to stop");
         release_worker(session);
     }
     report(debugger);
@@ -322,6 +334,7 @@ static const struct call_route calls[] = {
     {CALL_BREAKPOINT, handle_breakpoint},
     {CALL_DEBUG_WRITE, handle_write},
     {CALL_DEBUG_READ, handle_read},
+    {CALL_DEBUG_CONTINUE, handle_continue},
     {0},
 };
 

@@ -2,10 +2,11 @@
 import _socket
 import os
 import pdb
+import sys
 from types import FrameType
 from typing import Any
 
-from .link import BREAKPOINT, DEBUG_READ, DEBUG_WRITE, Link
+from .link import BREAKPOINT, DEBUG_CONTINUE, DEBUG_READ, DEBUG_WRITE, Link
 
 # The launcher takes 16 KiB at a time.
 CHUNK_CHARACTERS = 4096
@@ -42,6 +43,7 @@ class RemoteTerminal:
     def close(self) -> None:
         """A child that was forked meanwhile has the socket too, so closing is not enough."""
         if self.is_open():
+            self.link.send(DEBUG_CONTINUE)
             self.link.socket.shutdown(_socket.SHUT_RDWR)
             self.link.close()
 
@@ -54,13 +56,14 @@ class RemotePdb(pdb.Pdb):
         self.terminal = terminal
 
     def do_continue(self, arg: str) -> "bool | None":
-        """The user stays attached for as long as one of pdb's own breakpoints is set."""
+        """Let the rank go on. You stay attached if you have set a breakpoint with b."""
         result = super().do_continue(arg)
         if not self.get_all_breaks():
             self.terminal.close()
         return result
 
     def do_quit(self, arg: str) -> "bool | None":
+        """Clear the breakpoints that you have set with b, and let the rank go on."""
         self.clear_all_breaks()
         return self.do_continue("")
 
@@ -83,6 +86,8 @@ class Breakpoints:
     def wait_for_user(self, frame: FrameType) -> "RemotePdb | None":
         """If nobody comes, a breakpoint in a loop must not wait again at each step."""
         if self.debugger and self.debugger.terminal.is_open():
+            # While pdb still traces, its set_trace would stop inside itself.
+            sys.settrace(None)
             return self.debugger
         if self.are_ignored:
             return None

@@ -29,6 +29,7 @@ struct prompt {
     struct dialer *dialer;
     struct event *deadline;
     struct channel *channel;
+    bool is_attached;
     bool wants_line;
     bool is_over;
     int exit_code;
@@ -95,10 +96,12 @@ static void received_cb(const struct message *message, void *arg)
     if (message->type == MESSAGE_REFUSE) {
         fputs(prompt->wants_line ? "\n" : "", stdout);
         fflush(stdout);
-        log_error("cannot debug rank %d: %s", prompt->rank,
-                  message->refusal.reason);
+        log_error(prompt->is_attached ? "the prompt of rank %d has closed: %s"
+                                      : "cannot debug rank %d: %s",
+                  prompt->rank, message->refusal.reason);
         finish(prompt, EXIT_FAILURE);
     } else if (message->type == MESSAGE_NOTICE) {
+        prompt->is_attached = true;
         log_info("%s", message->notice.text);
         log_flush(LOG_EXIT_TIMEOUT_MS);
     } else if (message->type == MESSAGE_DEBUG) {
