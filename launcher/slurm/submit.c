@@ -238,6 +238,23 @@ static bool check_nodes(const struct plan *plan)
     return false;
 }
 
+/* Slurm 22.05 fails such a job, and has no file in which to say why. */
+static void warn_of_missing_folder(const struct plan *plan, const char *key)
+{
+    const char *path = env_get(plan->config.sbatch.items, key);
+    const char *slash = path ? strrchr(path, '/') : NULL;
+
+    if (!slash || (*path != '/' && env_get(plan->config.sbatch.items, "chdir")))
+        return;
+
+    char *folder = xstrndup(path, slash + 1 - path);
+    if (!strchr(folder, '%') && access(folder, F_OK) < 0)
+        log_warning("the folder %s of the job's %s is not here, and Slurm may "
+                    "fail the job for that; make the folder first",
+                    folder, key);
+    free(folder);
+}
+
 /* These only warn, since the nodes may see other files than this host does. */
 static void warn_of_likely_mistakes(const struct plan *plan)
 {
@@ -254,6 +271,8 @@ static void warn_of_likely_mistakes(const struct plan *plan)
         log_warning(
             "the job will fail unless its nodes have %s, which is not here",
             script);
+    warn_of_missing_folder(plan, "output");
+    warn_of_missing_folder(plan, "error");
 }
 
 int submit_run(const struct plan *plan)

@@ -55,6 +55,12 @@ static bool is_switch(const char *name)
     return false;
 }
 
+static bool is_path(const char *name)
+{
+    return streq(name, "output") || streq(name, "error") ||
+           streq(name, "input") || streq(name, "chdir");
+}
+
 static bool is_one_line(const char *text)
 {
     while (*text && !iscntrl((unsigned char)*text))
@@ -102,6 +108,12 @@ static int read_value(struct yaml_file *file, const char *name,
     else if (strlen(text) > VALUE_MAX_BYTES)
         result = yaml_file_fail(file, value, "%s is longer than %d bytes", name,
                                 VALUE_MAX_BYTES);
+    else if (is_path(name) && (*text == '~' || strchr(text, '$')))
+        result = yaml_file_fail(
+            file, value,
+            "sbatch expands neither ~ nor variables in %s; write the path in "
+            "full, or relative to the current folder",
+            name);
     else if (*text)
         env_set(entries, name, "%s", text);
     else

@@ -44,6 +44,8 @@ def test_the_script_repeats_the_flags_and_the_variables(box):
     ('sbatch: {comment: "a\\nrm -r ~"}', "one line"),
     ("sbatch: {comment: {a: b}}", "one line"),
     ("sbatch: {exclusive: }", "true or false"),
+    ("sbatch: {output: '${HOME}/o.txt'}", "neither ~ nor variables in output"),
+    ("sbatch: {chdir: ~/project}", "neither ~ nor variables in chdir"),
     ("sbatch: {wrap: ls}", "wrap cannot be given"),
     ("sbatch: {job-name: a, job_name: b}", "job.name"),
     ("submit: true", "give --submit"),
@@ -60,6 +62,13 @@ def test_a_size_that_cannot_fit_is_refused_before_the_queue(box):
 
 def test_a_slip_of_indentation_gets_a_warning(box):
     script_of(box, "{command: train.py}\nsbatch: {nodes: 2}").says("warning: .* no sbatch key")
+
+
+def test_a_missing_folder_for_the_output_gets_a_warning(box):
+    launch = "{command: train.py, sbatch: {output: 'out/%j.txt'}}"
+    script_of(box, launch).says("warning: the folder out/ of the job's output is not here")
+    (box / "out").mkdir()
+    assert not script_of(box, launch).err
 
 
 def test_a_config_for_a_job_trains_only_in_one(box):

@@ -110,7 +110,8 @@ static int explain_no_runs(const struct rankctl_request *request,
         log_error("no run of yours%s%s is there", run ? " with the id " : "",
                   run ? run : "");
     else if (request->arguments.given[FLAG_JOB])
-        log_error("no rankrun answers in job %s; it has not started one yet, "
+        log_error("no rankrun answers in job %s; it has ended, has not started "
+                  "one yet, "
                   "or uses --rankrun=env (%s)",
                   request->arguments.given[FLAG_JOB], found->problem.text);
     else if (*found->problem.text)
