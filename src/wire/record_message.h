@@ -22,7 +22,11 @@ enum recorded_kind {
 
 struct recorded_call {
     int kind;
-    int64_t signature;    /* of what all ranks must agree on */
+    /*
+     * A hash of what all ranks must agree on. For a send or a receive it is the
+     * peer's rank plus 1, or 0 if any rank may be the peer.
+     */
+    int64_t signature;
     const char *text;     /* "all_reduce(float32[1])" */
     const char *within;   /* "backward", or NULL */
     const char *location; /* "train.py:97", or NULL */

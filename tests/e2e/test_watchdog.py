@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.frameworks import use_frameworks
 from harness.mismatch import place_of
 from harness.nodes import all_exit, start_static
 from harness.pytorch import TORCH_TIMEOUT_SECS
@@ -59,6 +60,36 @@ except RuntimeError as error:
 """)
     run(box, "--nproc-per-node 3 w.py", 1)
     assert box.json("r.json")["cause"].items() >= {"kind": "hang", "rank": 1}.items()
+
+
+SUBGROUP = """\
+import datetime, sys, time, torch, torch.distributed as dist
+dist.init_process_group("gloo")
+rank, case = dist.get_rank(), sys.argv[1]
+dist.barrier()
+group = dist.new_group([0, 3], timeout=datetime.timedelta(seconds=5))
+if rank == 0:
+    if case == "all_reduce":
+        dist.all_reduce(torch.ones(1), group=group)
+    else:
+        dist.recv(torch.ones(1), 3, group=group)
+if rank == 3 and case == "pipeline":
+    dist.recv(torch.ones(1), 2)
+if rank == 1 or rank == {"pipeline": 2, "no_send": None}.get(case, 3):
+    time.sleep(900)
+dist.barrier()
+"""
+
+
+@pytest.mark.parametrize("case, has_hook, kind, rank", [
+    ("all_reduce", True, "hang", 3), ("all_reduce", False, "hang", 3),
+    ("pipeline", True, "hang", 2), ("no_send", True, "exit", 0)])
+def test_a_timeout_in_a_subgroup_blames_no_unrelated_rank(box, case, has_hook, kind, rank):
+    if not has_hook:
+        use_frameworks(box, "torch")
+    box.write("w.py", SUBGROUP)
+    run(box, f"--nproc-per-node 4 w.py {case}", 1)
+    assert box.json("r.json")["cause"].items() >= {"kind": kind, "rank": rank}.items()
 
 
 def test_on_a_gpu_a_rank_may_have_waited_anywhere(box):

@@ -104,7 +104,7 @@ class ActivityMonitor:
                 if ASK_FOR_STACK in questions:
                     self.link.write(self.describe_stack())
                     if self.hooks.groups:
-                        self.hooks.groups.read_flight_recorder()
+                        self.hooks.groups.update_record()
                     self.link.write(STACK_ENDS)
         except Exception:
             pass

@@ -88,7 +88,7 @@ class Hooks:
         if self.collectives != "off":
             self.groups = imports.load("collectives.groups").Groups(c10d, self.collectives)
             self.groups.install()
-            imports.load("failure").RECORDER.after_backend_error = self.groups.read_flight_recorder
+            imports.load("failure").RECORDER.after_backend_error = self.groups.update_record
         torch = sys.modules["torch"]
         on_gloo = backend == "gloo" or not torch.backends.cuda.is_built()
         imports.load("wait_detector").mark_direct_waits(

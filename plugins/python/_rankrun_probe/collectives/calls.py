@@ -43,6 +43,7 @@ class Call:
         sized = outputs if operation in SIZED_BY_OUTPUT else inputs
         self.elements = sum(map(math.prod, sized))
         has_root = operation in ROOTED and root >= 0
+        self.peer = root if operation in ("send", "recv") else -1
         self.compared = operation
         if self.elements and operation != "all_to_all":
             self.compared += f" {dtype} {self.elements} {root if has_root else ''}"
@@ -53,8 +54,8 @@ class Call:
             arguments = [f"{len(shapes)} tensors, {dtype}[{sum(map(math.prod, shapes))}] in all"]
         if has_root:
             arguments.append(f"root {root}")
-        elif root >= 0 and operation in ("send", "recv"):
-            arguments.append(f"peer {root}")
+        elif self.peer >= 0:
+            arguments.append(f"peer {self.peer}")
         self.shown = f"{operation}({', '.join(arguments)})"
 
 

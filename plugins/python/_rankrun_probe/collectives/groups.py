@@ -162,14 +162,19 @@ class Groups:
             self.record.add_group(f"{key}.{uses}.{index}", label + suffix, len(ranks), flags)
             for index, suffix in enumerate(["", " on the CPU"][:1 + group.has_two_backends])]
 
-    def read_flight_recorder(self) -> None:
-        """A release whose recorder we do not understand only leaves the record empty."""
+    def update_record(self) -> None:
+        """Add the groups that this rank has not used yet, and PyTorch's flight recorder.
+
+        Other ranks may be waiting in such a group. A release whose recorder we do not understand
+        only leaves the record empty.
+        """
         unhooked = {name: group for name, group in list(self.by_name.items()) if not group.has_hook}
-        if not unhooked or not self.is_on or os.getpid() != self.pid:
+        if not self.is_on or os.getpid() != self.pid:
             return
         try:
             with self.lock:
                 self.add_to_record()
-                load("collectives.flight_recorder").copy(unhooked)
+                if unhooked:
+                    load("collectives.flight_recorder").copy(unhooked)
         except Exception:
             pass

@@ -79,9 +79,9 @@ class Sequence:
         """Return the arguments for add, which the caller may keep for the next such call."""
         signature = 0 if kind == POINT_TO_POINT else crc32(encode(call.compared)) | 1
         return signature, DESCRIPTION.pack(
-            signature, crc32(encode(site.location + site.caller)), self.index, kind,
-            encode(call.shown), encode(site.within), encode(site.location)[-62:],
-            encode(site.caller)[-62:])
+            signature or max(call.peer + 1, 0), crc32(encode(site.location + site.caller)),
+            self.index, kind, encode(call.shown), encode(site.within),
+            encode(site.location)[-62:], encode(site.caller)[-62:])
 
     def add(self, signature: int, description: bytes) -> None:
         """A send or a receive has no number, since the other ranks of the group lack it."""

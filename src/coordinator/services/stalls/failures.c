@@ -13,6 +13,17 @@
 
 #define BETWEEN_ROUNDS_MS 1000
 
+/* A flight recorder's count is up to date only in a rank that has answered. */
+static bool is_absent(const struct diagnosis *diagnosis,
+                      const struct participant *wait,
+                      const struct participant *other)
+{
+    return other->count < wait->count &&
+           diagnosis_is_at_work(diagnosis, other->rank) &&
+           (wait->group->has_hook ||
+            diagnosis_group_of(diagnosis, other->rank)->state == STACK_WORKING);
+}
+
 /* Returns a rank that has not called the failed one's last collective. */
 static int find_absent_rank(const struct progress *progress, int failed_rank)
 {
@@ -20,16 +31,50 @@ static int find_absent_rank(const struct progress *progress, int failed_rank)
         comparison_records(progress->comparison), failed_rank);
     int absent = 0, first = NO_RANK;
 
-    if (!wait || !wait->group->has_hook)
+    if (!wait)
         return NO_RANK;
     for (EACH_PARTICIPANT(each, wait->group)) {
-        if (each->count >= wait->count ||
-            !diagnosis_is_at_work(progress->round.diagnosis, each->rank))
+        if (!is_absent(progress->round.diagnosis, wait, each))
             continue;
         absent++;
         first = first == NO_RANK ? each->rank : MIN(first, each->rank);
     }
     return 2 * absent <= wait->group->size ? first : NO_RANK;
+}
+
+/* Follows sends and receives, as along a pipeline, to a rank that is at work.
+ */
+static int find_absent_peer(const struct progress *progress, int failed_rank)
+{
+    const struct records *records = comparison_records(progress->comparison);
+    int peer = records_last_peer(records, failed_rank);
+
+    for (int hops = 0;
+         hops < progress->world_size && peer != NO_RANK && peer != failed_rank;
+         hops++) {
+        if (diagnosis_is_at_work(progress->round.diagnosis, peer))
+            return peer;
+        peer = records_last_peer(records, peer);
+    }
+    return NO_RANK;
+}
+
+/*
+ * Whether the failed rank and its peer have waited for each other, in a group
+ * that the suspect is not in. The suspect could then not have freed them.
+ */
+static bool is_outside_deadlock(const struct records *records, int failed_rank,
+                                int suspect)
+{
+    int peer = records_last_peer(records, failed_rank);
+    const struct participant *wait =
+        peer == NO_RANK ? NULL : records_last_collective(records, peer);
+    const struct participant *failed =
+        wait ? records_find(records, wait->group, failed_rank) : NULL;
+
+    return failed && failed->count < wait->count &&
+           !records_find(records, records->ranks[failed_rank].last_in->group,
+                         suspect);
 }
 
 /*
@@ -63,7 +108,11 @@ static int find_awaited_rank(const struct progress *progress,
         return NO_RANK;
 
     int rank = find_absent_rank(progress, failure->rank);
-    if (rank == NO_RANK && diagnosis_has_culprit_at_work(diagnosis))
+    if (rank == NO_RANK)
+        rank = find_absent_peer(progress, failure->rank);
+    if (rank == NO_RANK && diagnosis_has_culprit_at_work(diagnosis) &&
+        !is_outside_deadlock(comparison_records(progress->comparison),
+                             failure->rank, diagnosis_culprit(diagnosis)))
         rank = diagnosis_culprit(diagnosis);
     return rank;
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "src/util/xalloc.h"
+#include "src/wire/cause.h"
 
 /*
  * A wrapper script may run program after program, each with groups of its own.
@@ -186,6 +187,16 @@ const struct participant *records_last_collective(const struct records *records,
     return own->last.kind > RECORDED_POINT_TO_POINT && !own->last_in->has_left
                ? own->last_in
                : NULL;
+}
+
+int records_last_peer(const struct records *records, int rank)
+{
+    const struct kept_call *last = &records->ranks[rank].last;
+
+    return last->kind == RECORDED_POINT_TO_POINT && last->signature > 0 &&
+                   last->signature <= records->world_size
+               ? (int)last->signature - 1
+               : NO_RANK;
 }
 
 char *records_describe_last(const struct records *records, int rank)

@@ -100,6 +100,9 @@ int64_t records_lowest_count(const struct recorded_group *group);
 const struct participant *records_last_collective(const struct records *records,
                                                   int rank);
 
+/* Returns the peer if the last call is a send or a receive, or NO_RANK. */
+int records_last_peer(const struct records *records, int rank);
+
 /* Returns the rank's last call with its number and group, or NULL. */
 char *records_describe_last(const struct records *records, int rank);
 
