@@ -2,12 +2,10 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "src/slurm/hostlist.h"
 #include "src/util/file.h"
 #include "src/util/log.h"
-#include "src/util/str.h"
 #include "src/util/xalloc.h"
 #include "src/wire/json_text.h"
 
@@ -106,11 +104,9 @@ static json_t *describe_split(const struct time_split *split)
 json_t *report_read(const struct plan *plan)
 {
     const char *path = plan_text(plan, OPT_REPORT);
-    struct stat status;
 
     /* Reading a FIFO or a terminal would block. */
-    if (!path || str_skip_prefix(path, "/dev/std") || stat(path, &status) < 0 ||
-        !S_ISREG(status.st_mode))
+    if (!path || file_is_special(path))
         return NULL;
     return json_load_file(path, JSON_ALLOW_NUL, NULL);
 }

@@ -238,7 +238,10 @@ static bool check_nodes(const struct plan *plan)
     return false;
 }
 
-/* Slurm 22.05 fails such a job, and has no file in which to say why. */
+/*
+ * Slurm 22.05 fails a job whose output folder is missing, and then has no
+ * output file in which to say why.
+ */
 static void warn_of_missing_folder(const struct plan *plan, const char *key)
 {
     const char *path = env_get(plan->config.sbatch.items, key);

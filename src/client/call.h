@@ -57,7 +57,10 @@ enum call_kind {
     CALL_BREAKPOINT = 29,
     CALL_DEBUG_WRITE = 30, /* the body is shown to the user */
     CALL_DEBUG_READ = 31,  /* the answer is a line that the user has typed */
-    /* This has no answer. A worker that hangs up without it has died. */
+    /*
+     * The worker leaves pdb and runs on. This has no answer. If a worker closes
+     * its connection without it, we take its process to have ended.
+     */
     CALL_DEBUG_CONTINUE = 32,
 };
 

@@ -88,14 +88,20 @@ int file_create(const char *path, const void *bytes, size_t length)
     return write_file(path, O_CREAT | O_TRUNC, bytes, length);
 }
 
-int file_replace(const char *path, const void *bytes, size_t length)
+bool file_is_special(const char *path)
 {
     struct stat status;
+
+    return stat(path, &status) == 0 &&
+           (!S_ISREG(status.st_mode) || str_skip_prefix(path, "/dev/std"));
+}
+
+int file_replace(const char *path, const void *bytes, size_t length)
+{
     char suffix[13];
 
     /* Renaming over /dev/stdout or a FIFO would destroy it. */
-    if (stat(path, &status) == 0 &&
-        (!S_ISREG(status.st_mode) || str_skip_prefix(path, "/dev/std")))
+    if (file_is_special(path))
         return write_file(path, O_APPEND, bytes, length);
 
     /* Random, since several hosts may write one shared path at once. */

@@ -2,6 +2,7 @@
 #ifndef RANKRUN_UTIL_FILE_H
 #define RANKRUN_UTIL_FILE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* How many descriptors nftw may hold open. */
@@ -17,6 +18,12 @@ int file_create(const char *path, const void *bytes, size_t length);
 
 /* Readers see the old file or the new one, never a part. */
 int file_replace(const char *path, const void *bytes, size_t length);
+
+/*
+ * Whether the path exists but is no ordinary file, such as a FIFO or a device.
+ * /dev/stdout and its like count even if they lead to an ordinary file.
+ */
+bool file_is_special(const char *path);
 
 /* These act as mkdir -p and rm -r do. */
 int dir_make(const char *path);

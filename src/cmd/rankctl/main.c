@@ -111,8 +111,7 @@ static int explain_no_runs(const struct rankctl_request *request,
                   run ? run : "");
     else if (request->arguments.given[FLAG_JOB])
         log_error("no rankrun answers in job %s; it has ended, has not started "
-                  "one yet, "
-                  "or uses --rankrun=env (%s)",
+                  "one yet, or uses --rankrun=env (%s)",
                   request->arguments.given[FLAG_JOB], found->problem.text);
     else if (*found->problem.text)
         log_error("cannot ask %s", found->problem.text);

@@ -163,10 +163,10 @@ class Groups:
             for index, suffix in enumerate(["", " on the CPU"][:1 + group.has_two_backends])]
 
     def update_record(self) -> None:
-        """Add the groups that this rank has not used yet, and PyTorch's flight recorder.
+        """Add the groups that this rank has not used yet, and copy PyTorch's flight recorder.
 
-        Other ranks may be waiting in such a group. A release whose recorder we do not understand
-        only leaves the record empty.
+        Other ranks may be waiting for this one in a group that it has not used. If we do not
+        understand a release's flight recorder, the record merely stays empty.
         """
         unhooked = {name: group for name, group in list(self.by_name.items()) if not group.has_hook}
         if not self.is_on or os.getpid() != self.pid:

@@ -78,8 +78,10 @@ class Sequence:
     def describe(self, call: "Call", site: "Site", kind: int) -> "tuple[int, bytes]":
         """Return the arguments for add, which the caller may keep for the next such call."""
         signature = 0 if kind == POINT_TO_POINT else crc32(encode(call.compared)) | 1
+        # A send or a receive has no signature, so that field holds its peer's rank plus 1, or 0.
+        signature_or_peer = signature or max(call.peer + 1, 0)
         return signature, DESCRIPTION.pack(
-            signature or max(call.peer + 1, 0), crc32(encode(site.location + site.caller)),
+            signature_or_peer, crc32(encode(site.location + site.caller)),
             self.index, kind, encode(call.shown), encode(site.within),
             encode(site.location)[-62:], encode(site.caller)[-62:])
 

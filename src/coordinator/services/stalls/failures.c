@@ -13,7 +13,11 @@
 
 #define BETWEEN_ROUNDS_MS 1000
 
-/* A flight recorder's count is up to date only in a rank that has answered. */
+/*
+ * Whether the other rank is busy, and has not called the collective in `wait`.
+ * Without the hook, a rank updates its count only when it sends its stack, so
+ * we trust the count only if we have that stack.
+ */
 static bool is_absent(const struct diagnosis *diagnosis,
                       const struct participant *wait,
                       const struct participant *other)
@@ -42,7 +46,9 @@ static int find_absent_rank(const struct progress *progress, int failed_rank)
     return 2 * absent <= wait->group->size ? first : NO_RANK;
 }
 
-/* Follows sends and receives, as along a pipeline, to a rank that is at work.
+/*
+ * The peer of a send or a receive may itself wait for a peer, as in pipeline
+ * parallelism. Returns the first rank in that chain that does not wait.
  */
 static int find_absent_peer(const struct progress *progress, int failed_rank)
 {
@@ -63,8 +69,8 @@ static int find_absent_peer(const struct progress *progress, int failed_rank)
  * Whether the failed rank and its peer have waited for each other, in a group
  * that the suspect is not in. The suspect could then not have freed them.
  */
-static bool is_outside_deadlock(const struct records *records, int failed_rank,
-                                int suspect)
+static bool deadlock_excludes_suspect(const struct records *records,
+                                      int failed_rank, int suspect)
 {
     int peer = records_last_peer(records, failed_rank);
     const struct participant *wait =
@@ -111,8 +117,8 @@ static int find_awaited_rank(const struct progress *progress,
     if (rank == NO_RANK)
         rank = find_absent_peer(progress, failure->rank);
     if (rank == NO_RANK && diagnosis_has_culprit_at_work(diagnosis) &&
-        !is_outside_deadlock(comparison_records(progress->comparison),
-                             failure->rank, diagnosis_culprit(diagnosis)))
+        !deadlock_excludes_suspect(comparison_records(progress->comparison),
+                                   failure->rank, diagnosis_culprit(diagnosis)))
         rank = diagnosis_culprit(diagnosis);
     return rank;
 }
