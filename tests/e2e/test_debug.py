@@ -104,7 +104,10 @@ def test_a_stop_signal_reaches_a_worker_that_waits(box):
 def test_without_hold_or_with_the_users_own_choice_nothing_changes(box):
     box.run("rankrun at_breakpoint.py 0", code=1).says("BdbQuit")
     box.run(f"{HOLD} at_breakpoint.py 1", env={"PYTHONBREAKPOINT": "0"})
-    box.run(f"{HOLD} at_breakpoint.py 1", env={"PYTHONBREAKPOINT": "print"}).prints("^$")
+    box.write("mine.py", "def hook(): open('called', 'w').close()\n")
+    box.run(f"{HOLD} at_breakpoint.py 1",
+            env={"PYTHONBREAKPOINT": "mine.hook", "PYTHONPATH": str(box.dir)})
+    assert (box.dir / "called").exists()
     box.write("w.py", "import os\nos.environ['PYTHONBREAKPOINT'] = '0'\nbreakpoint()\n")
     box.run(f"{HOLD} w.py")
 

@@ -38,7 +38,8 @@ def test_the_users_folder_wins(box):
 
 @pytest.mark.parametrize("flags", ["--no-probe", "--shards 2 --shard-dir out"])
 def test_hydra_is_left_alone_without_the_probe_and_under_shards(box, flags):
-    box.write("clock.py", "import hydra.core.utils\nprint(hydra.core.utils.datetime.__module__)")
+    box.write("clock.py", "import sys, hydra.core.utils\n"
+                          "sys.stdout.write(hydra.core.utils.datetime.__module__ + '\\n')")
     launcher = box.run(
         f"{TWO} {flags} --no-python sh -c 'python clock.py | tee $RANKRUN_SHARD_OUT'")
     assert launcher.out.split() == ["datetime"] * 2

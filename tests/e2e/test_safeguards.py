@@ -7,7 +7,11 @@ from harness.nodes import all_exit, start_static
 from harness.pytorch import TORCH_TIMEOUT_SECS
 
 ALONE = "none has joined a process group"
-MPI_WORLD = "from mpi4py import MPI\nprint('size', MPI.COMM_WORLD.size)\n"
+MPI_WORLD = """\
+import sys
+from mpi4py import MPI
+sys.stdout.write(f"size {MPI.COMM_WORLD.size}\\n")
+"""
 
 
 def as_shards(script):

@@ -12,4 +12,4 @@ for step in range(3):
     if str(rank) in sys.argv[1:] and (step == 1 or "always" in sys.argv):
         breakpoint()
     rankrun.barrier()
-print(f"rank {rank} ends with loss {loss}")
+sys.stdout.write(f"rank {rank} ends with loss {loss}\n")

@@ -12,8 +12,8 @@ import rankrun
 STEPS = 12
 rank, attempt = int(os.environ["RANK"]), int(os.environ["TORCHELASTIC_RESTART_COUNT"])
 who, _, fault = sys.argv[1 + attempt].partition(":")
-print(f"out of rank {rank} in attempt {attempt}")
-print(f"err of rank {rank} in attempt {attempt}", file=sys.stderr)
+sys.stdout.write(f"out of rank {rank} in attempt {attempt}\n")
+sys.stderr.write(f"err of rank {rank} in attempt {attempt}\n")
 for step in range(STEPS):
     rankrun.barrier()
     time.sleep(0.1)
