@@ -1,12 +1,14 @@
 #include "src/wire/record_message.h"
 
+#include "src/wire/cause.h"
 #include "src/wire/fields.h"
 
 /* clang-format off */
 #define OWNER recorded_call
 static const struct field call_fields[] = {
-    INT(kind, 0, RECORDED_BLOCKS), INT64(signature, 0), STRING(text),
-    STRING(within), STRING(location), STRING(caller), {0}};
+    INT(kind, 0, RECORDED_BLOCKS), INT(peer, NO_RANK, MAX_COUNT),
+    INT64(signature, 0), STRING(text), STRING(within), STRING(location),
+    STRING(caller), {0}};
 #undef OWNER
 
 #define OWNER rank_record

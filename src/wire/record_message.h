@@ -22,11 +22,8 @@ enum recorded_kind {
 
 struct recorded_call {
     int kind;
-    /*
-     * A hash of what all ranks must agree on. For a send or a receive it is the
-     * peer's rank plus 1, or 0 if any rank may be the peer.
-     */
-    int64_t signature;
+    int peer;             /* of a send or a receive; NO_RANK means any rank */
+    int64_t signature;    /* a hash of what all ranks must agree on */
     const char *text;     /* "all_reduce(float32[1])" */
     const char *within;   /* "backward", or NULL */
     const char *location; /* "train.py:97", or NULL */

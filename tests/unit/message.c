@@ -82,7 +82,7 @@ static const struct message samples[] = {
         "text", true, true}},
     {MESSAGE_RECORD_REPORT, .record_report = {1, 2, true, true,
         {&(const struct rank_record){3, "key", "label", 4, true, true, 5, 6, true,
-            {RECORDED_BLOCKS, 7, "barrier()", "fit", "a.py:1", "b.py:2"}, true, 8,
+            {RECORDED_BLOCKS, 9, 7, "barrier()", "fit", "a.py:1", "b.py:2"}, true, 8,
             {.text = "send()"}, {steps, 2}}, 1}}},
     {MESSAGE_RECORD_QUESTION, .record_question = {1, 2, true, true,
         {&(const struct group_question){"key", 3, 5000000000}, 1}}},

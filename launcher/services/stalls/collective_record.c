@@ -46,7 +46,11 @@ struct group_slot {
 struct call_slot {
     uint64_t number; /* 0 for a send or a receive */
     uint64_t hash;   /* the sum over the group's calls up to this one */
-    uint32_t signature, line;
+    union {
+        uint32_t signature; /* of a collective */
+        int32_t peer;       /* of a send or a receive */
+    };
+    uint32_t line;
     uint16_t group, kind;
     char text[64], within[40], location[62], caller[62];
 };
@@ -199,9 +203,12 @@ bool collective_record_has_news(const struct collective_record *record,
 static struct recorded_call describe_call(const struct call_slot *slot,
                                           struct strv *texts)
 {
+    bool is_point_to_point = slot->kind == RECORDED_POINT_TO_POINT;
+
     return (struct recorded_call){
         .kind = MIN(slot->kind, RECORDED_BLOCKS),
-        .signature = slot->signature,
+        .signature = is_point_to_point ? 0 : slot->signature,
+        .peer = is_point_to_point ? slot->peer : 0,
         .text = KEEP_TEXT(texts, slot->text),
         .within = KEEP_TEXT(texts, slot->within),
         .location = KEEP_TEXT(texts, slot->location),

@@ -21,7 +21,8 @@ RECORD_BYTES = RING_OFFSET + SLOT_BYTES * RING_SLOTS
 # These are the words of the header.
 CALLS, GROUPS, DESTROYED_GROUPS = range(3)
 GROUP = struct.Struct("=QQII64s168s")
-DESCRIPTION = struct.Struct("=IIHH64s40s62s62s")
+SIGNATURE, PEER = struct.Struct("=I"), struct.Struct("=i")
+DESCRIPTION = struct.Struct("=4sIHH64s40s62s62s")
 write_entry = struct.Struct(f"=QQ{DESCRIPTION.size}s").pack_into
 HASH_MASK = (1 << 40) - 1
 POINT_TO_POINT, MAY_RETURN_EARLY, BLOCKS = 1, 2, 3
@@ -78,8 +79,7 @@ class Sequence:
     def describe(self, call: "Call", site: "Site", kind: int) -> "tuple[int, bytes]":
         """Return the arguments for add, which the caller may keep for the next such call."""
         signature = 0 if kind == POINT_TO_POINT else crc32(encode(call.compared)) | 1
-        # A send or a receive has no signature, so that field holds its peer's rank plus 1, or 0.
-        signature_or_peer = signature or max(call.peer + 1, 0)
+        signature_or_peer = SIGNATURE.pack(signature) if signature else PEER.pack(call.peer)
         return signature, DESCRIPTION.pack(
             signature_or_peer, crc32(encode(site.location + site.caller)),
             self.index, kind, encode(call.shown), encode(site.within),

@@ -36,6 +36,7 @@ static void keep_call(struct kept_call *kept, const struct recorded_call *call)
         return;
     *kept = (struct kept_call){
         .kind = call->kind,
+        .peer = call->peer,
         .signature = call->signature,
         .text = xasprintf(
             "%.200s%s%.200s%s%s%.200s", call->text, call->within ? " in " : "",
@@ -193,10 +194,10 @@ int records_last_peer(const struct records *records, int rank)
 {
     const struct kept_call *last = &records->ranks[rank].last;
 
-    return last->kind == RECORDED_POINT_TO_POINT && last->signature > 0 &&
-                   last->signature <= records->world_size
-               ? (int)last->signature - 1
-               : NO_RANK;
+    if (last->kind != RECORDED_POINT_TO_POINT || last->peer < 0 ||
+        last->peer >= records->world_size)
+        return NO_RANK;
+    return last->peer;
 }
 
 char *records_describe_last(const struct records *records, int rank)

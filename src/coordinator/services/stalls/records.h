@@ -12,6 +12,7 @@
 /* A recorded_call that owns its strings. */
 struct kept_call {
     int kind;
+    int peer;
     int64_t signature;
     char *text; /* "all_reduce(float32[1]) in backward, at train.py:88" */
     char *location, *caller;
