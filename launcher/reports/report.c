@@ -101,6 +101,14 @@ static json_t *describe_split(const struct time_split *split)
     return object;
 }
 
+void report_mark_local_verdict(json_t *object, const struct run_state *verdict)
+{
+    if (verdict->made_alone)
+        json_object_set_new(object, "made_alone", json_true());
+    if (verdict->removed)
+        json_object_set_new(object, "left_run", json_true());
+}
+
 json_t *report_read(const struct plan *plan)
 {
     const char *path = plan_text(plan, OPT_REPORT);
@@ -132,7 +140,10 @@ void report_write(const struct plan *plan, const struct run_state *verdict,
 
     if (!path)
         return;
-    /* A node that is cut off may give up long after the others have ended. */
+    /*
+     * A node that is cut off may give up long after the others have ended. Its
+     * own verdict must not replace theirs.
+     */
     if ((verdict->made_alone || verdict->removed) &&
         has_verdict_of_run(plan, at_start))
         return;
@@ -143,10 +154,7 @@ void report_write(const struct plan *plan, const struct run_state *verdict,
                   verdict->placement.world_size, "exit_code",
                   verdict->cause.exit_code, "restarts", verdict->attempt,
                   "cause", report_describe_cause(&verdict->cause)));
-    if (verdict->made_alone)
-        json_object_set_new(report, "made_alone", json_true());
-    if (verdict->removed)
-        json_object_set_new(report, "left_run", json_true());
+    report_mark_local_verdict(report, verdict);
     json_object_update(report, findings);
     json_object_set_new(report, "seconds", describe_split(split));
     json_object_set_new(report, "attempts", describe_attempts(log));

@@ -8,7 +8,13 @@
 
 json_t *report_describe_cause(const struct cause *cause);
 
-/* Returns what the file holds now, or NULL. */
+/*
+ * Adds made_alone or left_run to a report or an event, if the verdict is only
+ * this launcher's and not the whole run's.
+ */
+void report_mark_local_verdict(json_t *object, const struct run_state *verdict);
+
+/* Returns what the --report file holds now, or NULL. */
 json_t *report_read(const struct plan *plan);
 
 /*

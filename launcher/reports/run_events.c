@@ -353,9 +353,8 @@ void run_events_verdict(struct run_events *run_events,
         record_steps_of_run(run_events, verdict);
     json_object_set_new(details, "exit_code",
                         json_integer(verdict->cause.exit_code));
-    with_flag(details, "made_alone", verdict->made_alone);
-    record(run_events, "run_ended",
-           with_flag(details, "left_run", verdict->removed));
+    report_mark_local_verdict(details, verdict);
+    record(run_events, "run_ended", details);
     time_split_add(&run_events->split, &run_events->log, NOT_YET);
     console_print_verdict(&run_events->console, verdict, &run_events->split);
 }
