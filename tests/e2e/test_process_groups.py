@@ -1,4 +1,4 @@
-"""A second default process group in one attempt."""
+"""A second default process group in one attempt, and one that lasts until Python exits."""
 
 import pytest
 
@@ -37,3 +37,31 @@ def test_programs_in_turn_after_one_that_ran_on_rank_0_alone(box):
         python process_groups.py 1""")
     launcher = box.run(f"{TWO} --no-python ./stages.sh", timeout=TORCH_TIMEOUT_SECS)
     assert sums(launcher) == [1, 2, 2, 2, 2]
+
+
+def test_gloo_frees_its_tensors_before_python_exits(box, torch_frameworks):
+    """This environment has Python 3.12, which would otherwise abort rank 0."""
+    box.write("w.py", """
+import os, threading, time, torch, torch.distributed as dist
+class SlowToFree:
+    def __del__(self):
+        freeing.set()
+        end = time.thread_time() + 0.02
+        while time.thread_time() < end:
+            pass
+        os.write(1, b"freed\\n")
+freeing = threading.Event()
+dist.init_process_group("gloo")
+store = dist.distributed_c10d._get_default_store()
+if dist.get_rank() == 0:
+    tensor = torch.ones(4)
+    tensor.owner = SlowToFree()
+    dist.all_reduce(tensor, async_op=True)
+    del tensor
+    store.set("only gloo has the tensor", "1")
+    freeing.wait()
+else:
+    store.get("only gloo has the tensor")
+    dist.all_reduce(torch.ones(4))
+""")
+    assert box.run(f"{TWO} w.py", timeout=TORCH_TIMEOUT_SECS).out == "freed\n"

@@ -6,6 +6,7 @@ addresses. That happens after destroy_process_group, and in the second program o
 script. Each rank therefore counts its groups in the store, and puts the count before the keys.
 Only a group that has formed counts, so a rank may retry after a timeout.
 """
+import atexit
 import os
 import sys
 
@@ -27,6 +28,7 @@ class ProcessGroups:
         self.counter: "tuple[Any, str] | None" = None
         self.master_port = os.environ.get("MASTER_PORT")
         self.served_store: "Any" = None
+        self.gloo_exit: "Any" = None  # until the first group
 
     def open_store(self, url: str, *args: "Any", **kwargs: "Any") -> "Iterator[Any]":
         self.counter = None
@@ -56,6 +58,7 @@ class ProcessGroups:
                     load("caught_exception").record(RECORDER)
                 return
             RECORDER.withdraw()
+            self.gloo_exit = load("frameworks.gloo_exit")
             if group.size() > 1:
                 notify(JOINED_GROUP)
             if counter:
@@ -63,8 +66,14 @@ class ProcessGroups:
         except Exception:  # Rank 0 may have served the store, and have closed it already.
             pass
 
+    def before_exit(self) -> None:
+        if self.gloo_exit:
+            self.gloo_exit.wait_for_threads()
+
 
 def patch(c10d: "Any") -> None:
     groups = ProcessGroups(c10d)
+    # This runs after the handlers that the script registers later, which may call collectives.
+    atexit.register(groups.before_exit)
     c10d.rendezvous = groups.open_store
     c10d._update_default_pg = groups.set_default_group
