@@ -40,7 +40,7 @@ def test_programs_in_turn_after_one_that_ran_on_rank_0_alone(box):
 
 
 def test_gloo_frees_its_tensors_before_python_exits(box, torch_frameworks):
-    """This environment has Python 3.12, which would otherwise abort rank 0."""
+    """The frameworks' environment is used for its Python 3.12, since 3.13.8 no longer aborts."""
     box.write("w.py", """
 import os, threading, time, torch, torch.distributed as dist
 class SlowToFree:

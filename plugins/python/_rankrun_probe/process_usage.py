@@ -7,14 +7,19 @@ MIN_CPU_SHARE = 0.05
 MIN_BYTES = 256 << 10
 
 
-def read_fields(path: str) -> "list[bytes]":
-    """Return a file's words after any program name, or none if the process has gone."""
+def read_proc_file(path: str) -> bytes:
+    """Return a file's bytes, or none if its process or thread has ended."""
     try:
         # We avoid the built-in open(), since scripts mock it.
         with io.FileIO(path) as file:
-            return file.readall().rpartition(b")")[2].split()
+            return file.readall()
     except OSError:
-        return []
+        return b""
+
+
+def read_fields(path: str) -> "list[bytes]":
+    """Return a file's words after any program name."""
+    return read_proc_file(path).rpartition(b")")[2].split()
 
 
 def bytes_read_and_written(pid: "int | str" = "self") -> "tuple[int, int]":

@@ -5,26 +5,21 @@ for that. Before 3.13.8, Python ends any thread that asks for the GIL once the i
 to shut down, and C++ then aborts with "terminate called without an active exception". So we let
 those threads finish first.
 """
-import io
 import os
 import time
 
 from .. import clocks
+from ..process_usage import read_proc_file
 
 MAX_WAIT_SECS = 2
 PAUSE_SECS = 0.001
 
 
 def read_thread_states() -> "list[tuple[bool, bytes]]":
-    """For each of gloo's threads, whether it sleeps, and how often it has gone to sleep."""
+    """For each of gloo's threads, return whether it sleeps, and its counts of context switches."""
     states = []
     for thread in sorted(os.listdir("/proc/self/task")):
-        try:
-            # We avoid the built-in open(), since scripts mock it.
-            with io.FileIO(f"/proc/self/task/{thread}/status") as file:
-                status = file.readall()
-        except OSError:  # The thread has ended.
-            continue
+        status = read_proc_file(f"/proc/self/task/{thread}/status")
         if status.startswith(b"Name:\tpt_gloo_runloop"):
             states.append((b"\nState:\tS" in status,
                            status.partition(b"\nvoluntary_ctxt_switches:")[2]))
@@ -32,7 +27,11 @@ def read_thread_states() -> "list[tuple[bool, bytes]]":
 
 
 def wait_for_threads() -> None:
-    """A thread that waits for the GIL sleeps too, but our pause wakes it, and its count rises."""
+    """Wait until all of gloo's threads have slept through one whole pause.
+
+    It is not enough that a thread is asleep, because it may be waiting for the GIL. Our pause
+    releases the GIL and wakes such a thread, which then shows more context switches than before.
+    """
     try:
         deadline = clocks.now() + MAX_WAIT_SECS
         states = read_thread_states()

@@ -28,7 +28,8 @@ class ProcessGroups:
         self.counter: "tuple[Any, str] | None" = None
         self.master_port = os.environ.get("MASTER_PORT")
         self.served_store: "Any" = None
-        self.gloo_exit: "Any" = None  # until the first group
+        # The module gloo_exit is loaded with the first group. Until then gloo has no threads.
+        self.gloo_exit: "Any" = None
 
     def open_store(self, url: str, *args: "Any", **kwargs: "Any") -> "Iterator[Any]":
         self.counter = None
