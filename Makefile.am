@@ -44,9 +44,11 @@ include src/pmix/local.mk
 include src/store/local.mk
 include src/output/local.mk
 include src/devices/local.mk
+include src/health/local.mk
 include src/postmortem/local.mk
 include plugins/python/local.mk
 include src/cmd/rankctl/local.mk
+include src/cmd/rankrun-nvml/local.mk
 include src/cmd/rankrun-pmix/local.mk
 include src/cmd/rankrun-slurm/local.mk
 include plugins/spank/local.mk

@@ -97,6 +97,16 @@ install_old_glibc() {
     fi
 }
 
+# The tests build an imitation of NVML with NVIDIA's own header. They need root for it.
+install_nvml_header() {
+    [[ ! -d $1/targets ]] && ((EUID == 0)) || return 0
+    if command -v micromamba >/dev/null; then
+        (umask 022 && micromamba create -y -q -p "$1" -c conda-forge 'cuda-nvml-dev=13.*')
+    else
+        echo "setup: without micromamba, nvml.h is not installed"
+    fi
+}
+
 if ((EUID == 0)); then
     old_glibc_env=/opt/rankrun-glibc-2.28
     torch_env=${RANKRUN_TORCH_ENV:-/opt/rankrun-torch}
@@ -108,6 +118,7 @@ install_packages >&2
 install_pytorch "$torch_env" >&2
 install_xgboost_and_regex "$torch_env" >&2
 install_apptainer "${RANKRUN_APPTAINER_ENV:-/opt/rankrun-apptainer}" >&2
+install_nvml_header "${RANKRUN_NVML_ENV:-/opt/rankrun-nvml}" >&2
 install_old_glibc "${RANKRUN_OLD_GLIBC_ENV:-$old_glibc_env}" >&2
 frameworks=${RANKRUN_FRAMEWORKS:-/opt/rankrun-frameworks}
 install_frameworks "$frameworks/torch" pytorch-cpu=2.13 lightning=2.6 transformers=5.17 \

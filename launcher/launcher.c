@@ -15,6 +15,7 @@
 
 #include "launcher/attempt/attempt.h"
 #include "launcher/common/file_limit.h"
+#include "launcher/common/health_monitor.h"
 #include "launcher/common/signals.h"
 #include "launcher/rendezvous/gloo_interface.h"
 #include "launcher/rendezvous/master_addr.h"
@@ -24,6 +25,7 @@
 #include "launcher/reports/console.h"
 #include "launcher/reports/run_events.h"
 #include "launcher/reports/torchelastic_events.h"
+#include "launcher/slurm/bad_node_requeue.h"
 #include "launcher/slurm/failed_start.h"
 #include "launcher/slurm/parent_link.h"
 #include "launcher/slurm/requeue.h"
@@ -54,6 +56,7 @@ struct launcher {
     struct run_events *run_events;
     struct gloo *gloo;
     struct master_addr *master_addr;
+    struct health_monitor *health; /* or NULL */
     struct time_limit *time_limit;
     struct requeue requeue;
     struct unix_listener *requeue_blocker; /* or NULL */
@@ -68,6 +71,7 @@ struct launcher {
     struct message latest;
     int window_ms; /* of the last stop signal: see signals.h */
     bool paused;
+    bool has_lost_connection;       /* and had no run_state since */
     bool stopped_before_checkpoint; /* of the present attempt */
     struct event *exit_timer;
     struct event *warnings_timer;
@@ -181,10 +185,12 @@ static void attempt_closed_cb(int count, bool clean, void *arg)
     services_destroy(launcher->services);
     launcher->services = NULL;
     run_events_attempt_ended(launcher->run_events);
-    if (has_verdict(launcher))
+    if (has_verdict(launcher)) {
         exit_when_verdict_is_out(launcher);
-    else
-        member_io_workers_stopped(launcher->member_io, count, clean);
+        return;
+    }
+    health_monitor_attempt_closed(launcher->health);
+    member_io_workers_stopped(launcher->member_io, count, clean);
 }
 
 static void maybe_start_workers(void *arg)
@@ -195,6 +201,7 @@ static void maybe_start_workers(void *arg)
 
     if (launcher->attempt && master_addr &&
         !services_delay_start(launcher->services) &&
+        !health_monitor_delays_start(launcher->health) &&
         (gloo_is_ready(launcher->gloo) || !placement->many_hosts))
         attempt_allow_start(
             launcher->attempt, master_addr,
@@ -209,6 +216,11 @@ static void service_ready_cb(void *arg)
     maybe_start_workers(launcher);
     if (launcher->attempt)
         attempt_service_ready(launcher->attempt);
+}
+
+static void health_checked_cb(const struct node_health *health, void *arg)
+{
+    member_io_health_checked(((struct launcher *)arg)->member_io, health);
 }
 
 static void notice_effect(struct notice notice, void *arg)
@@ -254,6 +266,7 @@ static void start_effect(const struct run_state *run, void *arg)
     status_server_run_started(launcher->status_server, run->store_port);
     time_limit_watch(launcher->time_limit, &run->placement);
     requeue_check(&launcher->requeue, run);
+    health_monitor_attempt_began(launcher->health);
     log_event(launcher, "RENDEZVOUS");
     log_event(launcher, "ASSIGN_WORKER_RANKS");
     launcher->services =
@@ -435,6 +448,7 @@ static void handle_run_state(struct launcher *launcher,
         return;
     run_events_follow(launcher->run_events, message,
                       member_io_auth_method(launcher->member_io));
+    health_monitor_follow(launcher->health, run);
     if (run->checkpoint_due)
         time_limit_signal_workers(launcher->time_limit);
     /* The user may have mended a module that the preloader has imported. */
@@ -445,10 +459,31 @@ static void handle_run_state(struct launcher *launcher,
     }
 }
 
+/*
+ * A new coordinator knows no bad nodes. We send ours when it has rebuilt the
+ * run, and before its own list replaces them.
+ */
+static void resend_bad_nodes(struct launcher *launcher)
+{
+    const struct bad_node_list *list =
+        run_events_bad_nodes(launcher->run_events);
+
+    if (launcher->has_lost_connection && list->count > 0)
+        member_io_send(
+            launcher->member_io,
+            &(struct message){MESSAGE_BAD_NODES, .bad_nodes = {*list}});
+    launcher->has_lost_connection = false;
+}
+
 static void handle_message(struct launcher *launcher,
                            const struct message *message)
 {
     switch (message->type) {
+    case MESSAGE_BAD_NODES:
+        resend_bad_nodes(launcher);
+        run_events_set_bad_nodes(launcher->run_events,
+                                 &message->bad_nodes.list);
+        break;
     case MESSAGE_RUN_STATUS:
     case MESSAGE_STACK_GROUP:
     case MESSAGE_MEMBER_STATUS:
@@ -470,6 +505,7 @@ static void handle_message(struct launcher *launcher,
         strv_clear(&launcher->plan->warnings);
         break;
     case MESSAGE_RUN_STATE:
+        resend_bad_nodes(launcher);
         handle_run_state(launcher, message);
         break;
     default:
@@ -488,6 +524,7 @@ static void message_cb(const struct message *message, void *arg)
         handle_message(launcher, message);
         return;
     }
+    launcher->has_lost_connection = true;
     status_server_relay(NULL, launcher->status_server);
     if (launcher->services)
         services_disconnected(launcher->services);
@@ -515,6 +552,11 @@ static void launcher_init(struct launcher *launcher)
                                                 .pause = pause_cb,
                                                 .arg = launcher});
     launcher->preloader = preloader_create(base, node);
+    launcher->health = health_monitor_create(
+        base, node->plan,
+        (struct health_handlers){.checked = health_checked_cb,
+                                 .ready = maybe_start_workers,
+                                 .arg = launcher});
     console_limit_warnings(launcher->plan);
     launcher->time_limit = time_limit_create(
         base, node->plan,
@@ -556,6 +598,7 @@ static void launcher_init(struct launcher *launcher)
 
 static void launcher_cleanup(struct launcher *launcher)
 {
+    health_monitor_destroy(launcher->health);
     member_io_destroy(launcher->member_io);
     status_server_destroy(launcher->status_server);
     gloo_destroy(launcher->gloo);
@@ -586,6 +629,17 @@ static void end_unformed_step(const struct launcher *launcher)
         failed_start_refuse_all(plan, &launcher->failed_tasks);
     else
         failed_start_report(plan, FAILED_BY_REFUSAL);
+}
+
+static void requeue_for_bad_nodes(const struct launcher *launcher)
+{
+    const struct run_state *verdict = &launcher->latest.run_state;
+    struct strv excluded = {0};
+
+    bad_node_requeue(launcher->plan, verdict,
+                     run_events_bad_nodes(launcher->run_events), &excluded);
+    run_events_nodes_excluded(launcher->run_events, verdict, &excluded);
+    strv_clear(&excluded);
 }
 
 int launcher_run(const struct node_context *node, struct plan *plan,
@@ -619,6 +673,9 @@ int launcher_run(const struct node_context *node, struct plan *plan,
     if (reports_to_parent)
         parent_send_verdict(node->plan, verdict);
     requeue_finish(&launcher.requeue, verdict, checkpointed);
+    if (!checkpointed && !launcher.requeue.requested)
+        requeue_for_bad_nodes(&launcher);
+    run_events_destroy(launcher.run_events);
     end_unformed_step(&launcher);
     failed_tasks_clear(&launcher.failed_tasks);
     message_clear(&launcher.latest);

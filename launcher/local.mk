@@ -5,17 +5,19 @@ rankrun_SOURCES = \
 	launcher/launcher.c launcher/launcher.h \
 	launcher/main.c \
 	launcher/service_table.c
-rankrun_LDADD = libconfig.a libstore.a liboutput.a libdevices.a \
+rankrun_LDADD = libconfig.a libstore.a liboutput.a libhealth.a libdevices.a \
 	libpostmortem.a libprobe.a libcall.a libshards.a libpmixhelper.a \
 	libtimeline.a $(CONTROL_LIBS) $(YAML_LIBS) $(DEVICES_LIBS)
 # Or each forked process would look up the same symbols again.
 rankrun_LDFLAGS = $(AM_LDFLAGS) -Wl,-z,now
 
+include launcher/check_worker/local.mk
 include launcher/common/local.mk
 include launcher/containers/local.mk
 include launcher/keeper/local.mk
 include launcher/preload/local.mk
 include launcher/services/local.mk
+include launcher/services/check/local.mk
 include launcher/services/collective/local.mk
 include launcher/services/debug/local.mk
 include launcher/services/pmi/local.mk

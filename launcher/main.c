@@ -1,7 +1,8 @@
 /*
  * The entry point of rankrun. It resolves a plan, and then launches workers,
  * calls srun or sbatch, runs the command in place or prints information. The
- * same binary also runs as a preloader's keeper and as a shard worker.
+ * same binary also runs as a preloader's keeper, as a shard worker and as the
+ * worker of --check.
  */
 #include <fcntl.h>
 #include <limits.h>
@@ -11,6 +12,7 @@
 #include <unistd.h>
 
 #include "launcher/attempt/workspace.h"
+#include "launcher/check_worker/main.h"
 #include "launcher/common/command.h"
 #include "launcher/common/shared_output.h"
 #include "launcher/dry_run.h"
@@ -184,6 +186,8 @@ int main(int argc, char **argv)
         return keeper_adopt(argc, argv);
     if (streq(argv[1], SHARD_SLOT_ARGUMENT))
         return shard_slot_main(argv + 2);
+    if (streq(argv[1], CHECK_WORKER_ARGUMENT))
+        return check_worker_main(argv + 2);
 #ifdef M_ARENA_MAX
     /* Our threads allocate little, and each arena makes a fork slower. */
     mallopt(M_ARENA_MAX, 1);

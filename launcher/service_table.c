@@ -7,12 +7,18 @@
 
 extern const struct service shards_service, unwatched_service, stalls_service,
     collective_service, pmi_service, xgboost_service, shared_values_service,
-    safeguards_service, debug_service;
+    safeguards_service, debug_service, check_service;
 
 const struct service *const service_table[] = {
-    &shards_service,        &unwatched_service,
-    &stalls_service,        &collective_service,
-    &pmi_service,           &xgboost_service,
-    &shared_values_service, &safeguards_service,
-    &debug_service,         NULL,
+    &shards_service,
+    &unwatched_service,
+    &stalls_service,
+    &collective_service,
+    &pmi_service,
+    &xgboost_service,
+    &shared_values_service,
+    &safeguards_service,
+    &debug_service,
+    &check_service,
+    NULL,
 };

@@ -2,6 +2,7 @@
 
 #include <event2/buffer.h>
 #include <event2/http.h>
+#include <stdlib.h>
 
 #include "rendezvousd/http_port.h"
 #include "rendezvousd/run_metrics.h"
@@ -30,6 +31,27 @@ static void sample(struct evbuffer *out, const char *name, const char *label,
 {
     evbuffer_add_printf(out, "rendezvousd_%s{%s=\"%s\"} %ld\n", name, label,
                         text, value);
+}
+
+static void write_node_failures(struct evbuffer *out, json_t *nodes)
+{
+    const char *node, *cause;
+    json_t *causes, *count;
+
+    declare(out, "node_failures_total", "counter",
+            "Attempts that failed on a node, and times that it was found bad.");
+    json_object_foreach (nodes, node, causes) {
+        struct strbuf labels;
+
+        strbuf_open(&labels);
+        metrics_print_label(labels.stream, "node", node);
+        strbuf_close(&labels);
+        json_object_foreach (causes, cause, count)
+            evbuffer_add_printf(
+                out, "rendezvousd_node_failures_total{%s,cause=\"%s\"} %lld\n",
+                labels.bytes, cause, json_integer_value(count));
+        free(labels.bytes);
+    }
 }
 
 static void reply(struct evhttp_request *request)
@@ -68,6 +90,7 @@ static void metrics_cb(struct evhttp_request *request, void *server)
     sample(out, "refusals_total", "reason", "mismatch",
            counters.refused_by_run);
     sample(out, "refusals_total", "reason", "limit", counters.refused_by_limit);
+    write_node_failures(out, counters.node_failures);
     run_metrics_write(out, server);
     reply(request);
 }

@@ -38,7 +38,7 @@ struct page {
     bool all_ranks;
 };
 
-static void print_label(FILE *out, const char *name, const char *value)
+void metrics_print_label(FILE *out, const char *name, const char *value)
 {
     char *safe = str_printable(value);
 
@@ -66,9 +66,9 @@ static void add_run(struct page *page, const char *key,
     if (run->step == 0)
         return;
     strbuf_open(&labels);
-    print_label(labels.stream, "run", key);
+    metrics_print_label(labels.stream, "run", key);
     if (run->uid)
-        print_label(labels.stream, ",uid", run->uid);
+        metrics_print_label(labels.stream, ",uid", run->uid);
     page->run_labels = strbuf_close(&labels);
     page->all_ranks = run->world_size <= ALL_RANKS_UP_TO;
     add(page, RUN_STEP, page->run_labels, (double)run->step);
@@ -84,7 +84,7 @@ static void add_rank(struct page *page, const char *node, int rank,
 
     strbuf_open(&labels);
     fprintf(labels.stream, "%s,rank=\"%d\"", page->run_labels, rank);
-    print_label(labels.stream, ",node", node);
+    metrics_print_label(labels.stream, ",node", node);
     add(page, RANK_STEP, strbuf_close(&labels), (double)progress->step);
     if (progress->own_us)
         add(page, RANK_OWN, labels.bytes, (double)progress->own_us / 1e6);

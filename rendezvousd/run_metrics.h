@@ -11,4 +11,7 @@ struct evbuffer;
 
 void run_metrics_write(struct evbuffer *out, struct server *server);
 
+/* Prints name="value", with the value escaped as Prometheus needs it. */
+void metrics_print_label(FILE *out, const char *name, const char *value);
+
 #endif

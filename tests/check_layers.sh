@@ -15,15 +15,16 @@ src/util
 src/net src/client src/store src/output src/devices src/postmortem
 src/slurm
 src/wire src/config
-src/auth src/collective src/shards src/member src/timeline
+src/auth src/health src/collective src/shards src/member src/timeline
 src/coordinator src/pmix
 src/control
 launcher/common src/cmd/rankctl src/cmd/rankrun-pmix src/cmd/rankrun-slurm rendezvousd plugins/spank
+src/cmd/rankrun-nvml
 launcher/containers
 launcher/keeper launcher/services
-launcher/preload launcher/shard_worker launcher/services/collective
+launcher/check_worker launcher/preload launcher/shard_worker launcher/services/collective
 launcher/services/pmi launcher/services/shards launcher/services/stalls launcher/services/xgboost
-launcher/services/debug launcher/services/safeguards launcher/services/shared_values
+launcher/services/check launcher/services/debug launcher/services/safeguards launcher/services/shared_values
 launcher/rendezvous
 launcher/reports
 launcher/attempt launcher/slurm

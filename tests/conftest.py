@@ -13,6 +13,7 @@ from harness.cluster import Cluster, Login
 from harness.containers import Image, build_image
 from harness.elastic import ElasticJob
 from harness.frameworks import use_frameworks
+from harness.health import build_fake_nvml
 from harness.isolation import IS_ROOT, admin, isolate_names, isolate_network, require_root
 from harness.network import Network
 from harness.pytorch import use_torch
@@ -145,6 +146,12 @@ def job(box, network):
     """An elastic run on up to five hosts, whose attempts must never overlap."""
     yield ElasticJob(box, network.hosts(5))
     assert not (box / "overlap-seen").exists()
+
+
+@pytest.fixture(scope="session")
+def fake_nvml(scratch):
+    """The folder of an imitation of NVIDIA's management library."""
+    return build_fake_nvml(new_folder(scratch))
 
 
 @pytest.fixture

@@ -163,6 +163,14 @@ char *command_own_program(const struct plan *plan)
     return own ? own : xstrdup(plan->process->argv[0]);
 }
 
+const char *command_own_worker(void)
+{
+    if (access("/proc/self/exe", X_OK) == 0)
+        return "/proc/self/exe";
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    return (const char *)getauxval(AT_EXECFN);
+}
+
 char *command_find_program(const struct plan *plan)
 {
     const char *program = plan->command.items[0], *source;

@@ -25,6 +25,9 @@ char *command_find_program(const struct plan *plan);
  */
 char *command_own_program(const struct plan *plan);
 
+/* Returns the path by which a child of ours can run this same rankrun. */
+const char *command_own_worker(void);
+
 /* values has NAME=value for each ${NAME} but local_rank, or is NULL. */
 struct strv command_build(const struct plan *plan, const char *program,
                           int local_rank, char *const *values);

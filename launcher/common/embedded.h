@@ -7,6 +7,6 @@ struct embedded_file {
     const char *text;
 };
 
-extern const struct embedded_file probe_files[], preload_files[];
+extern const struct embedded_file probe_files[], preload_files[], check_files[];
 
 #endif

@@ -2,6 +2,7 @@ rankrun_SOURCES += \
 	launcher/common/authentication.c launcher/common/authentication.h \
 	launcher/common/command.c launcher/common/command.h \
 	launcher/common/file_limit.c launcher/common/file_limit.h \
+	launcher/common/health_monitor.c launcher/common/health_monitor.h \
 	launcher/common/node_context.c launcher/common/node_context.h \
 	launcher/common/rankctl_command.c launcher/common/rankctl_command.h \
 	launcher/common/script.c launcher/common/script.h \

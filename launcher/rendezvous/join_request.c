@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "launcher/common/health_monitor.h"
 #include "launcher/common/shared_output.h"
 #include "launcher/common/worker_gpus.h"
 #include "launcher/services/services.h"
@@ -126,6 +127,9 @@ void join_request_build(const struct node_context *node,
         .default_id = plan->settings[OPT_RDZV_ID].origin == ORIGIN_DEFAULT,
     };
     join.addresses.count = MIN(join.addresses.count, MAX_ADDRESSES);
+    join.wants_bad_nodes = join.wants_node_list || plan_on(plan, OPT_REQUEUE) ||
+                           plan_on(plan, OPT_SYSLOG);
+    health_describe_checks(plan, &join);
     services_describe_job(plan, &join);
     message_copy(message, &(struct message){MESSAGE_JOIN, .join = join});
     free((void *)join.job_options.items);

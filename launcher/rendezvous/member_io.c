@@ -576,6 +576,13 @@ void member_io_checkpoint_due(struct member_io *io)
     rearm_timers(io);
 }
 
+void member_io_health_checked(struct member_io *io,
+                              const struct node_health *health)
+{
+    member_health_checked(io->member, health, now(io));
+    rearm_timers(io);
+}
+
 void member_io_worker_failed(struct member_io *io, const struct cause *failure)
 {
     member_worker_failed(io->member, failure, now(io));

@@ -39,6 +39,8 @@ void member_io_close(struct member_io *io);
 /* These call the member's functions of the same names. */
 void member_io_signalled(struct member_io *io, int signal);
 void member_io_checkpoint_due(struct member_io *io);
+void member_io_health_checked(struct member_io *io,
+                              const struct node_health *health);
 void member_io_worker_failed(struct member_io *io, const struct cause *failure);
 void member_io_workers_exited(struct member_io *io);
 void member_io_workers_stopped(struct member_io *io, int count, bool clean);

@@ -121,6 +121,15 @@ static void print_cause(const struct cause *cause, const char *headline)
     free(location);
 }
 
+static void print_health(const struct cause *cause)
+{
+    if (cause->finding)
+        log_error("  the health checks of %s say: %s", cause->node,
+                  cause->finding);
+    if (cause->program_xid)
+        log_error("  %s", cause->program_xid);
+}
+
 static void print_new_cause(struct console_state *console,
                             const struct cause *cause)
 {
@@ -130,6 +139,10 @@ static void print_new_cause(struct console_state *console,
 
     if (!streq(key, console->printed_cause))
         print_cause(cause, headline);
+    /* The checks may have ended only after the cause was printed. */
+    if (!console->has_printed_health || !streq(key, console->printed_cause))
+        print_health(cause);
+    console->has_printed_health = cause->finding || cause->program_xid;
     free(console->printed_cause);
     console->printed_cause = key;
     free(headline);

@@ -12,8 +12,9 @@
 /* At first, set node and leave the other fields zero. */
 struct console_state {
     const struct node_context *node;
-    char *printed_cause; /* of this attempt, or NULL */
-    int world_size;      /* in the last line about a start */
+    char *printed_cause;     /* of this attempt, or NULL */
+    bool has_printed_health; /* together with that cause */
+    int world_size;          /* in the last line about a start */
 };
 
 /* Prints the plan's warnings and forgets them. Later ones are not collected. */

@@ -35,6 +35,11 @@ json_t *report_describe_cause(const struct cause *cause)
     if (cause_is_on_most_ranks(cause))
         json_object_set_new(object, "failed_ranks",
                             json_integer(cause->failed_ranks));
+    if (cause->finding)
+        json_object_set_new(object, "finding", json_text(cause->finding));
+    if (cause->program_xid)
+        json_object_set_new(object, "program_xid",
+                            json_text(cause->program_xid));
     free(ending);
     return object;
 }

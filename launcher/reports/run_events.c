@@ -6,6 +6,7 @@
 
 #include "launcher/reports/console.h"
 #include "launcher/reports/report.h"
+#include "launcher/reports/system_log.h"
 #include "launcher/reports/timeline_log.h"
 #include "src/member/member.h"
 #include "src/util/clock.h"
@@ -42,7 +43,8 @@ struct run_events {
     struct time_split split; /* until the end, only of forgotten attempts */
     int attempt;
     struct own_steps steps;
-    json_t *findings; /* the report's stragglers and mismatch */
+    json_t *findings; /* the report's stragglers, mismatch and bad_nodes */
+    struct bad_node_list bad_nodes;
     int mismatch_attempt;
     json_t *report_at_start;
 };
@@ -344,11 +346,56 @@ void run_events_stall(struct run_events *run_events,
     json_decref(subject);
 }
 
+static void record_if_new(struct run_events *run_events,
+                          const struct bad_node *entry)
+{
+    const struct bad_node *known =
+        bad_nodes_find(&run_events->bad_nodes, entry->node, entry->fault);
+
+    if (!known || known->action != entry->action ||
+        !streq(known->reason, entry->reason))
+        record(run_events, "bad_node",
+               json_pack("{so}", "bad_node", bad_node_describe(entry)));
+}
+
+void run_events_set_bad_nodes(struct run_events *run_events,
+                              const struct bad_node_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        record_if_new(run_events, &list->items[i]);
+    bad_nodes_clear(&run_events->bad_nodes);
+    for (size_t i = 0; i < list->count; i++)
+        bad_nodes_put(&run_events->bad_nodes, list->items[i]);
+}
+
+const struct bad_node_list *
+run_events_bad_nodes(const struct run_events *run_events)
+{
+    return &run_events->bad_nodes;
+}
+
+/* No coordinator can list the loss of its own node. */
+static void note_lost_coordinator(struct run_events *run_events,
+                                  const struct run_state *verdict)
+{
+    const struct cause *cause = &verdict->cause;
+    struct bad_node entry = {cause->node, FAULT_LOST, cause->message,
+                             NODE_ENDED_RUN, verdict->attempt};
+
+    if (!verdict->made_alone || !verdict->control_port ||
+        cause->kind != CAUSE_NODE_LOST || !cause->node || !cause->message ||
+        streq(cause->node, run_events->node->name))
+        return;
+    record_if_new(run_events, &entry);
+    bad_nodes_put(&run_events->bad_nodes, entry);
+}
+
 void run_events_verdict(struct run_events *run_events,
                         const struct run_state *verdict)
 {
     json_t *details = describe_cause(&verdict->cause);
 
+    note_lost_coordinator(run_events, verdict);
     if (!verdict->made_alone && is_logged(run_events, verdict->attempt))
         record_steps_of_run(run_events, verdict);
     json_object_set_new(details, "exit_code",
@@ -359,15 +406,45 @@ void run_events_verdict(struct run_events *run_events,
     console_print_verdict(&run_events->console, verdict, &run_events->split);
 }
 
-void run_events_finish(struct run_events *run_events,
-                       const struct run_state *verdict)
+static void write_report(struct run_events *run_events,
+                         const struct run_state *verdict)
 {
+    json_object_set_new(run_events->findings, "bad_nodes",
+                        bad_nodes_describe(&run_events->bad_nodes));
     report_write(run_events->node->plan, verdict, &run_events->log,
                  &run_events->split, run_events->findings,
                  run_events->report_at_start);
+}
+
+void run_events_finish(struct run_events *run_events,
+                       const struct run_state *verdict)
+{
+    system_log_write(run_events->node->plan, verdict, &run_events->bad_nodes);
+    write_report(run_events, verdict);
     timeline_log_close(run_events->timeline);
+    run_events->timeline = NULL;
+}
+
+void run_events_nodes_excluded(struct run_events *run_events,
+                               const struct run_state *verdict,
+                               const struct strv *nodes)
+{
+    for (size_t i = 0; i < run_events->bad_nodes.count; i++) {
+        struct bad_node entry = run_events->bad_nodes.items[i];
+
+        entry.action = NODE_EXCLUDED;
+        if (strv_contains(nodes, entry.node))
+            bad_nodes_put(&run_events->bad_nodes, entry);
+    }
+    if (nodes->count > 0)
+        write_report(run_events, verdict);
+}
+
+void run_events_destroy(struct run_events *run_events)
+{
     launcher_log_clear(&run_events->log);
     message_clear(&run_events->latest);
+    bad_nodes_clear(&run_events->bad_nodes);
     json_decref(run_events->findings);
     json_decref(run_events->report_at_start);
     free(run_events);

@@ -30,6 +30,12 @@ void run_events_attempt_ended(struct run_events *run_events);
 void run_events_stall(struct run_events *run_events,
                       const struct stall_event *event);
 
+/* The list is the coordinator's last, and replaces the one before it. */
+void run_events_set_bad_nodes(struct run_events *run_events,
+                              const struct bad_node_list *list);
+const struct bad_node_list *
+run_events_bad_nodes(const struct run_events *run_events);
+
 /*
  * Prints and records the verdict. Do this at once, since Slurm may kill this
  * task as soon as another has exited.
@@ -37,8 +43,15 @@ void run_events_stall(struct run_events *run_events,
 void run_events_verdict(struct run_events *run_events,
                         const struct run_state *verdict);
 
-/* Writes the --report file, which may block, and frees run_events. */
+/* Writes the syslog, the --report file and the last events. This blocks. */
 void run_events_finish(struct run_events *run_events,
                        const struct run_state *verdict);
+
+/* Writes the report again, if a requeue has since excluded any nodes. */
+void run_events_nodes_excluded(struct run_events *run_events,
+                               const struct run_state *verdict,
+                               const struct strv *nodes);
+
+void run_events_destroy(struct run_events *run_events);
 
 #endif

@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "launcher/slurm/parent_link.h"
+#include "src/slurm/exclude_nodes.h"
 #include "src/slurm/helper.h"
 #include "src/slurm/scontrol.h"
 #include "src/util/log.h"
@@ -95,4 +96,16 @@ int job_requeue(struct error *error)
     default:
         return error_set(error, "Slurm cannot be reached from here");
     }
+}
+
+int job_requeue_excluding(const char *nodes, struct error *error)
+{
+    struct message request = {MESSAGE_JOB_REQUEST,
+                              .job_request = {true, .excluded = nodes}};
+
+    if (method == BY_PARENT)
+        return parent_ask(&parent, &request, NULL, error);
+    if (!scontrol_runs())
+        return error_set(error, "that needs a working scontrol on PATH");
+    return slurm_requeue_excluding(job, nodes, error);
 }

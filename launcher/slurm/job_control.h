@@ -24,4 +24,7 @@ enum job_access job_control_open(const struct plan *plan, struct error *error);
 bool job_get_status(struct job_status *status);
 int job_requeue(struct error *error);
 
+/* As slurm_requeue_excluding. */
+int job_requeue_excluding(const char *nodes, struct error *error);
+
 #endif

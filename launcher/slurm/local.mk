@@ -1,4 +1,5 @@
 rankrun_SOURCES += \
+	launcher/slurm/bad_node_requeue.c launcher/slurm/bad_node_requeue.h \
 	launcher/slurm/batch_step.c launcher/slurm/batch_step.h \
 	launcher/slurm/check_no_kill.c launcher/slurm/check_no_kill.h \
 	launcher/slurm/failed_start.c launcher/slurm/failed_start.h \

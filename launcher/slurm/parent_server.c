@@ -26,6 +26,7 @@ struct parent_client {
 struct slurm_call {
     struct parent_client *client; /* NULL once it is gone */
     bool requeue;
+    char *excluded; /* or NULL */
     bool succeeded;
     struct job_status status;
     struct error error;
@@ -99,8 +100,13 @@ static void call_slurm_job(void *arg)
     struct slurm_call *call = arg;
 
     error_set(&call->error, "Slurm does not tell the job's state");
-    call->succeeded = call->requeue ? job_requeue(&call->error) == 0
-                                    : job_get_status(&call->status);
+    if (call->excluded)
+        call->succeeded =
+            job_requeue_excluding(call->excluded, &call->error) == 0;
+    else if (call->requeue)
+        call->succeeded = job_requeue(&call->error) == 0;
+    else
+        call->succeeded = job_get_status(&call->status);
 }
 
 static void slurm_called_cb(void *arg)
@@ -114,6 +120,7 @@ static void slurm_called_cb(void *arg)
                                    call->status.stage, call->status.left_ms,
                                    call->status.may_requeue});
     }
+    free(call->excluded);
     free(call);
 }
 
@@ -128,6 +135,7 @@ static void received_cb(const struct message *message, void *arg)
         client->call = xcalloc(1, sizeof(*client->call));
         client->call->client = client;
         client->call->requeue = message->job_request.requeue;
+        client->call->excluded = xstrdup(message->job_request.excluded);
         background_run(client->server->base, call_slurm_job, slurm_called_cb,
                        client->call);
     }

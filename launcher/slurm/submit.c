@@ -107,7 +107,8 @@ static struct strv build_command(const struct plan *plan, const char *config)
         else if (setting->number)
             strv_pushf(&words, "--%s", options[id].name);
     }
-    if (plan->command_source != plan->config.command_source) {
+    if (plan->command_source != plan->config.command_source &&
+        !plan_on(plan, OPT_CHECK)) {
         strv_push(&words, "--");
         strv_extend(&words, plan->command.items);
     }

@@ -62,6 +62,12 @@ enum call_kind {
      * its connection without it, we take its process to have ended.
      */
     CALL_DEBUG_CONTINUE = 32,
+
+    /*
+     * From the worker of --check, with no answer. The number is an enum
+     * node_fault, and the body is a node's name, a NUL and the reason.
+     */
+    CALL_BAD_NODE = 33,
 };
 
 /* The start of each frame, in host byte order. The body follows it. */

@@ -453,6 +453,10 @@ static int launch_entry_cb(struct yaml_file *file, yaml_node_t *key,
         return yaml_file_fail(file, key,
                               "submit cannot be a key, since the job reads "
                               "this file too; give --submit");
+    if (id == OPT_CHECK)
+        return yaml_file_fail(file, key,
+                              "check cannot be a key, since the command would "
+                              "then never run; give --check");
     if (id == OPT_CONFIG)
         return yaml_file_fail(file, key,
                               "one config cannot name another; to give the "

@@ -11,6 +11,7 @@ libconfig_a_SOURCES = \
 	src/config/options.c src/config/options.h \
 	src/config/plan.c src/config/plan.h \
 	src/config/plan_accelerate.c \
+	src/config/plan_check.c \
 	src/config/plan_internal.h \
 	src/config/plan_rendezvous.c \
 	src/config/plan_site.c \

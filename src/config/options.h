@@ -53,6 +53,11 @@ enum option_id {
     OPT_STRAGGLERS,
     OPT_COLLECTIVES,
 
+    OPT_HEALTH,
+    OPT_HEALTH_CHECK,
+    OPT_HEALTH_TIMEOUT,
+    OPT_CHECK,
+
     OPT_PMI,
     OPT_XGBOOST,
     OPT_SHARDS,
@@ -76,6 +81,7 @@ enum option_id {
     OPT_LOGS_SPECS,
     OPT_EVENT_LOG_HANDLER,
     OPT_REPORT,
+    OPT_SYSLOG,
     OPT_QUIET,
     OPT_VERBOSE,
 
@@ -143,6 +149,11 @@ enum {
     COLLECTIVES_OFF,
     COLLECTIVES_AUTO,
     COLLECTIVES_LIVE
+};
+enum {
+    HEALTH_OFF,
+    HEALTH_REPORT,
+    HEALTH_ENFORCE
 };
 enum {
     XGBOOST_OFF,

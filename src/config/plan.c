@@ -161,6 +161,8 @@ static int choose_command(struct plan *plan, struct error *error)
     bool no_python =
         plan_on(plan, OPT_NO_PYTHON) && !plan_on(plan, OPT_RUN_PATH);
 
+    if (plan_on(plan, OPT_CHECK))
+        return plan_choose_check_command(plan, error);
     plan->command_source = "the command line";
     if (plan->command.count == 0) {
         strv_extend(&plan->command, plan->config.command.items);
@@ -358,6 +360,8 @@ static bool runs_in_place(struct plan *plan)
 {
     char *const *env = plan->process->env;
 
+    if (plan_on(plan, OPT_CHECK))
+        return false;
     if (!plan->nested || !has_size_flags(plan))
         return plan->nested;
     if (!env_get(env, WRAPPED_WORKER_VARIABLE))
@@ -368,6 +372,19 @@ static bool runs_in_place(struct plan *plan)
                   "flags have no effect; move them into --rankrun=\"FLAGS\", "
                   "or give --rankrun=off");
     return true;
+}
+
+static void warn_of_unused_health_check(struct plan *plan)
+{
+    const struct setting *settings = plan->settings;
+
+    if (plan_given(plan, OPT_HEALTH_CHECK) && !plan_on(plan, OPT_CHECK) &&
+        plan_number(plan, OPT_HEALTH) == HEALTH_OFF)
+        strv_pushf(&plan->warnings,
+                   "health_check (from %s) does not run, because health is off "
+                   "(from %s); give --health report",
+                   settings[OPT_HEALTH_CHECK].source,
+                   settings[OPT_HEALTH].source);
 }
 
 static int check_hold(const struct plan *plan, struct error *error)
@@ -416,6 +433,9 @@ int plan_resolve(struct plan *plan, const struct process_info *process,
         apply_site_flags(plan, error) < 0 || check_arguments(plan, error) < 0)
         return -1;
     plan_apply_site_config(plan);
+    warn_of_unused_health_check(plan);
+    if (plan_on(plan, OPT_CHECK) && !plan_on(plan, OPT_SUBMIT))
+        plan_apply_check(plan);
     /* These cannot fail, since each text was checked when it was set. */
     checkpoint_signal_parse(plan_text(plan, OPT_CHECKPOINT_SIGNAL),
                             &plan->checkpoint);
@@ -440,8 +460,14 @@ int plan_resolve(struct plan *plan, const struct process_info *process,
         plan_size(plan, &address, error) < 0)
         return -1;
     plan_drop_unfit_site_defaults(plan);
-    return plan->action == ACTION_SRUN ? 0
-                                       : plan_rendezvous(plan, &address, error);
+    if (plan->action == ACTION_SRUN)
+        return 0;
+    if (plan_rendezvous(plan, &address, error) < 0)
+        return -1;
+    /* A node that cannot join must not keep the others from being tested. */
+    if (plan_on(plan, OPT_CHECK) && plan->rdzv_mode == RDZV_MODE_SLURM)
+        plan->min_nodes = 1;
+    return 0;
 }
 
 static int find_step_endpoint(struct plan *plan)

@@ -9,6 +9,10 @@
 int plan_apply_accelerate(struct plan *plan, struct error *error);
 /* Call this after every other source of settings, since they all win. */
 void plan_apply_site_config(struct plan *plan);
+/* These two are for --check. Call the second after the site's config. */
+int plan_choose_check_command(struct plan *plan, struct error *error);
+void plan_apply_check(struct plan *plan);
+
 /* Call this once the size is known. */
 void plan_drop_unfit_site_defaults(struct plan *plan);
 /* Reads the coordinator's host and port, as far as the user gave them. */

@@ -115,11 +115,6 @@ static void rendezvous_alone(struct plan *plan)
     use_port(plan, 0);
 }
 
-static int compare_hosts(const void *a, const void *b)
-{
-    return strverscmp(*(char *const *)a, *(char *const *)b);
-}
-
 static void rendezvous_at_address(struct plan *plan,
                                   const struct endpoint *address)
 {
@@ -141,8 +136,7 @@ static void rendezvous_at_address(struct plan *plan,
          * first.
          */
         if (plan->hosts.count > 1)
-            qsort(plan->hosts.items, plan->hosts.count, sizeof(char *),
-                  compare_hosts);
+            strv_sort(&plan->hosts);
         plan->rdzv_mode = RDZV_MODE_C10D;
         plan->hosting = plan->rdzv.is_host == RDZV_UNSET ? HOST_IF_OWNER
                         : plan->rdzv.is_host             ? HOST_IF_FREE

@@ -22,6 +22,8 @@
 /*
  * A daemon keeps a finished run this long, for members that missed the verdict.
  */
+#define MAX_COUNTED_NODES 20000
+#define COUNTED_NAME_MAX_BYTES 100
 #define FINISHED_KEPT_MS 60000
 
 struct port_check {
@@ -82,6 +84,32 @@ static void trace_effect(enum phase from, enum phase to, const char *reason,
 
     log_debug("run %s goes from %s to %s: %s", run->key,
               status_phase_name(from), status_phase_name(to), reason);
+}
+
+/* Users choose the names, so both their length and their number are limited. */
+static void node_failed_effect(const char *node, const char *cause, void *arg)
+{
+    const struct server *server = ((struct hosted_run *)arg)->server;
+    json_t *nodes = server->counters.node_failures;
+
+    if (server->policy.only_run)
+        return;
+
+    char *name = str_printable(node);
+    str_truncate(name, COUNTED_NAME_MAX_BYTES);
+
+    const char *key = json_object_get(nodes, name) ||
+                              json_object_size(nodes) < MAX_COUNTED_NODES
+                          ? name
+                          : "other";
+    if (!json_object_get(nodes, key))
+        json_object_set_new(nodes, key, json_object());
+
+    json_t *causes = json_object_get(nodes, key);
+    json_object_set_new(
+        causes, cause,
+        json_integer(json_integer_value(json_object_get(causes, cause)) + 1));
+    free(name);
 }
 
 void hosted_run_destroy(struct hosted_run *run)
@@ -196,6 +224,7 @@ static struct hosted_run *hosted_run_create(struct server *server,
                                      .drop = connection_drop,
                                      .check_port = port_check_effect,
                                      .trace = trace_effect,
+                                     .node_failed = node_failed_effect,
                                      .arg = run});
     suspend_clock_init(&run->clock, server->base, deadline_cb, run);
 

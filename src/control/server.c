@@ -550,6 +550,7 @@ struct server *server_create(struct event_base *base,
         limits ? *limits
                : (struct server_limits){INT_MAX, INT_MAX, INT_MAX, INT_MAX};
     server->highest_limits = server->limits;
+    server->counters.node_failures = xcheck(json_object());
     server->all_have_verdict_timer =
         xcheck(evtimer_new(base, all_have_verdict_cb, server));
     return server;
@@ -590,6 +591,7 @@ void server_destroy(struct server *server)
     message_clear(&server->redirect);
     message_clear(&server->last_sent);
     step_tasks_clear(&server->step_tasks);
+    json_decref(server->counters.node_failures);
     free(server->last_sent_text);
     event_free(server->all_have_verdict_timer);
     free(server);

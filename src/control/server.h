@@ -67,6 +67,7 @@ struct server_counters {
     long refused_by_auth;
     long refused_by_run;
     long refused_by_limit;
+    json_t *node_failures; /* {node: {cause: count}}, which the server owns */
 };
 
 struct server_counters server_counters(const struct server *server);

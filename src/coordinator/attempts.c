@@ -25,6 +25,7 @@ void attempts_begin_first(struct coordinator *coord, const char *reason)
                   (long long)coord->now_ms);
     coord->active_heard_ms = coord->now_ms;
     nodes_select(coord);
+    health_note_selection(coord);
     voters_begin_term(coord);
     phase_enter(coord, PHASE_STARTING, reason);
 }
@@ -74,11 +75,20 @@ static bool uses_a_restart(const struct attempt_state *current)
 
 static void announce_unfit_nodes(struct coordinator *coord)
 {
-    for (EACH_NODE(node, &coord->roster))
-        if (node->unfit && node->position != NO_POSITION)
-            coordinator_notify(coord, true,
-                               "%s is set aside: it cannot run the job",
-                               node->name);
+    const struct attempt_state *current = &coord->current;
+
+    for (EACH_NODE(node, &coord->roster)) {
+        if (!node->unfit || node->position == NO_POSITION)
+            continue;
+        coordinator_notify(
+            coord, true, "%s is set aside: it cannot run the job", node->name);
+        coordinator_note_bad_node(coord, node->name, FAULT_CANNOT_START,
+                                  current->cause.message &&
+                                          streq(current->culprit, node->key)
+                                      ? current->cause.message
+                                      : "it cannot run the job",
+                                  NODE_SET_ASIDE);
+    }
 }
 
 static void begin_next(struct coordinator *coord)
@@ -91,6 +101,7 @@ static void begin_next(struct coordinator *coord)
     if (uses_restart && may_change_nodes)
         exclusion_count_failure(coord);
     announce_unfit_nodes(coord);
+    bad_nodes_count_failure(coord);
     cause_clear(&coord->last_cause);
     cause_keep_better(&coord->last_cause, &coord->current.cause);
     membership_forget_attempt(coord);
@@ -101,6 +112,7 @@ static void begin_next(struct coordinator *coord)
     coord->attempt++;
     if (may_change_nodes)
         nodes_select(coord);
+    health_note_selection(coord);
     phase_enter(coord, PHASE_STARTING,
                 uses_restart
                     ? "the attempt has failed, and a restart is left"
@@ -150,13 +162,18 @@ static bool more_nodes_may_come(const struct coordinator *coord)
 
 static void wait_for_nodes(struct coordinator *coord, const char *reason)
 {
-    /* If no node can run the command, that may be a typo too. */
-    if (coord->current.has_unfit_node && !more_nodes_may_come(coord) &&
-        hold_keeps_run(coord))
+    bool has_barred_node = health_summarize(coord).barred_nodes > 0;
+
+    /* The user may be able to mend a typo in the command, or a full folder. */
+    if ((coord->current.has_unfit_node || has_barred_node) &&
+        !more_nodes_may_come(coord) && hold_keeps_run(coord))
         return;
     if (!more_nodes_may_come(coord) ||
         coord->now_ms >= coord->wait_for_nodes_deadline_ms) {
-        end_with_too_few_nodes(coord, reason);
+        if (has_barred_node && !coord->current.lost_node)
+            health_end_run(coord);
+        else
+            end_with_too_few_nodes(coord, reason);
         return;
     }
     if (coord->wait_for_nodes_deadline_ms == NEVER) {
@@ -173,7 +190,8 @@ static void wait_for_nodes(struct coordinator *coord, const char *reason)
 /* Returns whether the next attempt has the nodes that it needs. */
 static bool check_nodes(struct coordinator *coord)
 {
-    if (!coord->policy.tolerates_node_loss)
+    if (!coord->policy.tolerates_node_loss &&
+        health_summarize(coord).barred_nodes == 0)
         return true;
 
     int usable = nodes_count_usable(coord, true);
@@ -239,7 +257,9 @@ static void end_without_restart(struct coordinator *coord, const char *reason)
 static bool needs_new_ranks(const struct coordinator *coord)
 {
     return coord->current.lost_node || coord->current.has_unfit_node ||
-           coord->roster.members->placement.index != 0;
+           coord->roster.members->placement.index != 0 ||
+           (coord->policy.tolerates_node_loss &&
+            health_summarize(coord).barred_nodes > 0);
 }
 
 /*
@@ -250,6 +270,9 @@ static void decide_next(struct coordinator *coord)
     leaving_maybe_stop_run(coord);
     services_explain_failure(coord);
     exclusion_count_failed_ranks(coord);
+    if (health_is_awaited(coord))
+        return;
+    health_explain_failure(coord);
 
     const char *reason = reason_not_to_restart(coord);
     if (reason && hold_keeps_run(coord)) {

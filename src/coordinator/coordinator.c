@@ -16,6 +16,8 @@ void coordinator_receive(struct coordinator *coord,
         member_state_handle(coord, member, &message->member_state);
     else if (message->type == MESSAGE_BALLOT)
         voters_handle_confirmation(coord, member, &message->ballot);
+    else if (message->type == MESSAGE_BAD_NODES)
+        bad_nodes_add_from_member(coord, &message->bad_nodes.list);
     else
         services_on_message(coord, member, message);
 }
@@ -61,4 +63,5 @@ void coordinator_tick(struct coordinator *coord, int64_t now_ms)
     if (coord->phase == PHASE_STOPPING)
         coordinator_wake_at(coord, coord->force_quit_deadline_ms);
     coordinator_wake_at(coord, coord->failure_deadline_ms);
+    bad_nodes_tick(coord);
 }

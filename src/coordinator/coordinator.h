@@ -28,6 +28,8 @@ struct coordinator_effects {
     /* The run has changed its phase. This effect may be NULL. */
     void (*trace)(enum phase from, enum phase to, const char *reason,
                   void *arg);
+    /* An attempt has failed on this node, or it is bad. This may be NULL. */
+    void (*node_failed)(const char *node, const char *cause, void *arg);
     void *arg;
 };
 

@@ -33,6 +33,7 @@ static bool follows_rank(struct coordinator *coord)
             coord, false,
             "%s is used again: rank %d has failed on another node too",
             node->name, rank);
+        bad_nodes_withdraw(coord, node->name, FAULT_FAILURES);
     }
     free(last->node_key);
     last->node_key = NULL;
@@ -93,6 +94,20 @@ static bool should_exclude(const struct coordinator *coord,
            usable > coord->roster.max_nodes;
 }
 
+static void announce_exclusion(struct coordinator *coord,
+                               const struct roster_node *node)
+{
+    char *reason =
+        node->failures == 1
+            ? xstrdup("the attempt failed there, and this is the last restart")
+            : xasprintf("%d attempts in a row failed there", node->failures);
+
+    coordinator_notify(coord, true, "%s is set aside: %s", node->name, reason);
+    coordinator_note_bad_node(coord, node->name, FAULT_FAILURES, reason,
+                              NODE_SET_ASIDE);
+    free(reason);
+}
+
 /* Counts this attempt's failure against the node on which it began. */
 void exclusion_count_failure(struct coordinator *coord)
 {
@@ -111,16 +126,7 @@ void exclusion_count_failure(struct coordinator *coord)
         free(coord->exclusion.node_key);
         coord->exclusion =
             (struct exclusion){xstrdup(node->key), current->cause.rank};
-        if (node->failures == 1)
-            coordinator_notify(coord, true,
-                               "%s is set aside: the attempt failed there, and "
-                               "this is the last restart",
-                               node->name);
-        else
-            coordinator_notify(
-                coord, true,
-                "%s is set aside: %d attempts in a row failed there",
-                node->name, node->failures);
+        announce_exclusion(coord, node);
     }
 }
 

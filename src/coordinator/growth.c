@@ -33,6 +33,9 @@ void growth_plan(struct coordinator *coord)
     if (coord->phase != PHASE_RUNNING || !coord->policy.tolerates_node_loss ||
         coordinator_is_substitute(coord))
         return;
+    /* A restart for a node that then fails its checks would gain nothing. */
+    if (coord->policy.checks_before_start && health_is_awaited(coord))
+        return;
 
     int possible =
         MIN(nodes_count_usable(coord, false), coord->roster.max_nodes);

@@ -64,8 +64,11 @@ const char *coordinator_request_restart(struct coordinator *coord,
         return objection;
     coord->now_ms = now_ms;
     current->restarts_by_hand = current->restart_requested = true;
-    if (current->is_held)
+    if (current->is_held) {
         readmit_unfit_nodes(coord);
+        /* This asks for another round of health checks. */
+        send_run_state_to_all(coord);
+    }
     if (save_ms > 0)
         coordinator_notify(coord, false,
                            "rankctl on %s restarts the run; the workers have "

@@ -53,6 +53,8 @@ struct attempt_state {
     bool is_held; /* it has failed for good, and waits until hold_end_ms */
     int64_t hold_end_ms;
     bool restarts_by_hand; /* rankctl restart has asked for the next attempt */
+    /* The round of health checks that was last waited for, and since when. */
+    int64_t awaited_round, awaited_since_ms;
 };
 
 /* The first member's join sets these. */
@@ -62,6 +64,7 @@ struct run_policy {
     bool tolerates_node_loss; /* for either of the two reasons above */
     bool under_daemon;
     bool in_slurm_step;
+    bool checks_before_start; /* as any member does */
     int max_restarts;
     int64_t last_call_ms;
     int64_t restart_backoff_ms;
@@ -89,6 +92,14 @@ struct sent {
     int notices;
 };
 
+/* These belong to bad_nodes.c. */
+struct bad_nodes {
+    struct bad_node_list list;
+    int number;      /* of the list, which rises at each change */
+    int sent_number; /* of the last that went to all members */
+    int warnings;    /* that have been printed about findings */
+};
+
 struct coordinator {
     struct coordinator_effects effects;
     struct run_policy policy;
@@ -100,6 +111,7 @@ struct coordinator {
     enum phase phase;
     struct joining joining;
     struct sent sent;
+    struct bad_nodes bad_nodes;
     void **service_states; /* in the order of the table in services.c */
 
     /* The time. */
@@ -165,6 +177,7 @@ bool coordinator_is_substitute(const struct coordinator *coord);
 bool coordinator_uses_ballots(const struct coordinator *coord);
 bool coordinator_may_change_nodes(const struct coordinator *coord);
 int64_t coordinator_real_ms(const struct coordinator *coord);
+int64_t coordinator_health_round(const struct coordinator *coord);
 
 /* quorum.c */
 typedef bool (*voter_test_f)(const struct coordinator *coord,
@@ -189,10 +202,20 @@ void printers_choose(struct coordinator *coord);
 /* send.c */
 void send_new_warnings(struct coordinator *coord,
                        const struct member_record *member);
+void send_bad_nodes(struct coordinator *coord, struct member_record *member);
 void send_run_state(struct coordinator *coord, struct member_record *member);
 void send_run_state_to_all(struct coordinator *coord);
 void send_removal(struct coordinator *coord,
                   const struct member_record *member);
+
+/* bad_nodes.c, which also has coordinator_note_bad_node of service.h. */
+void bad_nodes_add_from_member(struct coordinator *coord,
+                               const struct bad_node_list *list);
+void bad_nodes_withdraw(struct coordinator *coord, const char *node,
+                        enum node_fault fault);
+void bad_nodes_count_failure(struct coordinator *coord);
+void bad_nodes_note_verdict(struct coordinator *coord);
+void bad_nodes_tick(struct coordinator *coord);
 
 /* job_check.c */
 int job_check_join(struct coordinator *coord, const struct join *join,
@@ -211,6 +234,7 @@ void services_on_message(struct coordinator *coord,
                          const struct member_record *member,
                          const struct message *message);
 void services_on_tick(struct coordinator *coord);
+void services_on_health(struct coordinator *coord);
 void services_on_signal(struct coordinator *coord);
 void services_on_member_removed(struct coordinator *coord,
                                 const struct member_record *member);
@@ -258,7 +282,22 @@ void voters_set_for_daemon(struct coordinator *coord, int size);
 /* node_selection.c */
 int nodes_count_usable(const struct coordinator *coord, bool also_excluded);
 int nodes_needed(const struct coordinator *coord);
+bool nodes_have_healthy_spare(const struct coordinator *coord);
 void nodes_select(struct coordinator *coord);
+
+/* health.c */
+struct health_summary {
+    int nodes_with_findings;
+    int barred_nodes;
+};
+struct health_summary health_summarize(const struct coordinator *coord);
+bool health_is_awaited(struct coordinator *coord);
+void health_handle_report(struct coordinator *coord,
+                          struct member_record *member,
+                          const struct node_health *health);
+void health_explain_failure(struct coordinator *coord);
+void health_note_selection(struct coordinator *coord);
+void health_end_run(struct coordinator *coord);
 
 /* exclusion.c */
 void exclusion_count_failed_ranks(struct coordinator *coord);

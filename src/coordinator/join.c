@@ -48,18 +48,20 @@ static int64_t earliest_start_ms(const struct coordinator *coord)
 }
 
 /* Starts a full run now. A run with its minimum waits for the last call. */
-static void maybe_start(struct coordinator *coord)
+static void maybe_start(struct coordinator *coord, struct health_summary health)
 {
     const struct roster *roster = &coord->roster;
     int64_t *deadline_ms = &coord->joining.last_call_deadline_ms;
     int64_t last_call_ms = coord->policy.last_call_ms;
 
     if (coord->joining.rejoined > 0 ||
-        roster->whole_nodes < roster->min_nodes || coordinator_is_empty(coord))
+        roster->whole_nodes - health.barred_nodes < roster->min_nodes ||
+        coordinator_is_empty(coord))
         *deadline_ms = NEVER;
     else if (is_full(roster) && coord->now_ms < earliest_start_ms(coord))
         coordinator_wake_at(coord, earliest_start_ms(coord));
-    else if (is_full(roster) && roster->numbered &&
+    else if (is_full(roster) &&
+             (roster->numbered || health.nodes_with_findings > 0) &&
              roster->whole_nodes < roster->max_nodes + roster->spares)
         *deadline_ms = MIN(*deadline_ms,
                            coord->now_ms + MIN(last_call_ms, SPARE_TIMEOUT_MS));
@@ -251,6 +253,7 @@ static struct member_record *admit(struct coordinator *coord, void *link,
     coord->joining.rejoined += join->rejoining;
     policy->wait_for_nodes_ms =
         MAX(policy->wait_for_nodes_ms, join->join_timeout_ms);
+    policy->checks_before_start |= join->checks_before_start;
     policy->max_restarts = MIN(policy->max_restarts, join->max_restarts);
     policy->last_call_ms = MAX(policy->last_call_ms, join->last_call_ms);
     policy->restart_backoff_ms =
@@ -279,7 +282,11 @@ static struct member_record *admit(struct coordinator *coord, void *link,
     }
     coordinator_wake_at(coord, MIN(member->join_deadline_ms,
                                    coord->joining.reminder_deadline_ms));
-    maybe_start(coord);
+    /* Health is summed up over all members, so we leave that to a tick. */
+    if (policy->checks_before_start)
+        coordinator_wake_at(coord, coord->now_ms);
+    else
+        maybe_start(coord, (struct health_summary){0});
     if (coord->joining.rejoined > 0)
         maybe_recover(coord, join);
     return member;
@@ -292,7 +299,7 @@ static void reconnect(struct coordinator *coord, struct member_record *member,
         coord->effects.drop(member->link, coord->effects.arg);
     member->link = link;
     member->has_placement = false;
-    member->cause_sent = 0;
+    member->cause_sent = member->bad_nodes_sent = 0;
     liveness_heard(coord, member);
     voters_send(coord, member);
     send_run_state(coord, member);
@@ -399,6 +406,14 @@ static void remind_of_missing_nodes(struct coordinator *coord)
         coord->now_ms + joining->reminder_interval_ms;
 }
 
+/* Whether the run could start, if it were not for its barred nodes. */
+static bool has_too_few_healthy(const struct roster *roster,
+                                struct health_summary health)
+{
+    return roster->whole_nodes >= roster->min_nodes &&
+           roster->whole_nodes - health.barred_nodes < roster->min_nodes;
+}
+
 void join_tick(struct coordinator *coord)
 {
     const struct joining *joining = &coord->joining;
@@ -413,7 +428,12 @@ void join_tick(struct coordinator *coord)
         recovery_maybe_resume(coord);
         return;
     }
-    maybe_start(coord);
+    if (coord->roster.whole_nodes >= coord->roster.min_nodes &&
+        health_is_awaited(coord))
+        return;
+
+    struct health_summary health = health_summarize(coord);
+    maybe_start(coord, health);
     if (coordinator_is_empty(coord) || coord->phase != PHASE_JOINING)
         return;
     for (EACH_MEMBER(member, &coord->roster))
@@ -421,6 +441,13 @@ void join_tick(struct coordinator *coord)
     if (coord->roster.whole_nodes >= coord->roster.min_nodes &&
         coord->now_ms < earliest_start_ms(coord)) {
         coordinator_wake_at(coord, earliest_start_ms(coord));
+        return;
+    }
+    if (has_too_few_healthy(&coord->roster, health) &&
+        (coord->roster.whole_nodes >=
+             coord->roster.max_nodes + coord->roster.spares ||
+         coord->now_ms >= deadline_ms)) {
+        health_end_run(coord);
         return;
     }
     if (coord->now_ms >= MIN(deadline_ms, joining->last_call_deadline_ms)) {

@@ -33,6 +33,7 @@ static void clear(struct coordinator *coord)
     services_detach(coord);
     roster_clear(&coord->roster);
     cause_clear(&coord->last_cause);
+    bad_nodes_clear(&coord->bad_nodes.list);
     message_clear(&coord->sent.cause);
     message_clear(&coord->voters.ballot);
     strv_clear(&coord->joining.printed_warnings);

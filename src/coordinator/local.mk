@@ -4,12 +4,14 @@ libcoordinator_a_SOURCES = \
 	src/coordinator/addresses.h \
 	src/coordinator/attempts.c \
 	src/coordinator/backoff.c \
+	src/coordinator/bad_nodes.c \
 	src/coordinator/coordinator.c \
 	src/coordinator/coordinator.h \
 	src/coordinator/election.c \
 	src/coordinator/exclusion.c \
 	src/coordinator/gpu_division.c \
 	src/coordinator/growth.c \
+	src/coordinator/health.c \
 	src/coordinator/hold.c \
 	src/coordinator/internal.h \
 	src/coordinator/job_check.c \
@@ -37,6 +39,7 @@ libcoordinator_a_SOURCES = \
 	src/coordinator/status.h \
 	src/coordinator/voters.c \
 	src/coordinator/services/breakpoints.c \
+	src/coordinator/services/odd_nodes.c \
 	src/coordinator/services/safeguards.c \
 	src/coordinator/services/shared_value_relay.c \
 	src/coordinator/services/store_relay.c

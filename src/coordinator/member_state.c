@@ -64,7 +64,10 @@ void member_state_handle(struct coordinator *coord,
         coord->control_port = state->listen_port;
     if (coord->phase == PHASE_OVER && state->finished)
         membership_mark_has_verdict(coord, member);
-    if (coord->phase == PHASE_OVER || coord->phase == PHASE_JOINING)
+    if (coord->phase == PHASE_OVER)
+        return;
+    health_handle_report(coord, member, &state->health);
+    if (coord->phase == PHASE_JOINING)
         return;
     if (state->signal)
         leaving_handle_signal(coord, member, state);

@@ -5,6 +5,8 @@
  *
  * A node that is excluded, for its failures or for a straggler, stays in the
  * run. It is chosen last, and only if the run would else be too small.
+ * A node that has failed a health check gives way to a healthy spare, but the
+ * run does not shrink for it unless --health enforce bars it.
  */
 #include <inttypes.h>
 #include <stdlib.h>
@@ -23,7 +25,7 @@ enum preference {
 /* An active member counts until it is lost. A spare must be connected. */
 static bool is_usable(const struct roster_node *node)
 {
-    if (!node_is_whole(node) || node->unfit)
+    if (!node_is_whole(node) || node->unfit || node_is_barred(node))
         return false;
     for (int task = 0; task < node->tasks; task++) {
         const struct member_record *member = node->members_by_task[task];
@@ -62,6 +64,31 @@ static enum preference preference_of(const struct roster_node *node)
     return node->position == NO_POSITION ? NODE_IS_SPARE : NODE_HAS_RANKS;
 }
 
+static bool is_healthy_choice(const struct roster_node *node)
+{
+    return is_usable(node) && !node->excluded && !node_finding(node);
+}
+
+/*
+ * Lists up to `size` nodes. It takes only as many with a finding as it must,
+ * but in their usual place, so that a finding alone changes no node's ranks.
+ */
+static int choose_nodes(struct roster *roster, struct roster_node **chosen,
+                        int size)
+{
+    int count = 0, findings_left = size;
+
+    HASH_SORT(roster->nodes, compare_nodes);
+    for (EACH_NODE(node, roster))
+        findings_left -= is_healthy_choice(node);
+    for (enum preference wanted = 0; wanted <= NODE_IS_EXCLUDED; wanted++)
+        for (EACH_NODE(node, roster))
+            if (count < size && preference_of(node) == wanted &&
+                is_usable(node) && (!node_finding(node) || findings_left-- > 0))
+                chosen[count++] = node;
+    return count;
+}
+
 /* A node keeps its position if that still exists. The others fill the gaps. */
 static void assign_positions(struct coordinator *coord)
 {
@@ -72,14 +99,8 @@ static void assign_positions(struct coordinator *coord)
     struct roster_node **chosen = xcalloc(size, sizeof(struct roster_node *));
     bool *taken = xcalloc(size, sizeof(bool));
     int *kept = xcalloc(size, sizeof(int));
-    int count = 0, gap = 0;
+    int count = choose_nodes(roster, chosen, size), gap = 0;
 
-    HASH_SORT(roster->nodes, compare_nodes);
-    for (enum preference wanted = 0; wanted <= NODE_IS_EXCLUDED; wanted++)
-        for (EACH_NODE(node, roster))
-            if (count < size && preference_of(node) == wanted &&
-                is_usable(node))
-                chosen[count++] = node;
     for (int i = 0; i < count; i++) {
         kept[i] =
             chosen[i]->position < size ? chosen[i]->position : NO_POSITION;
@@ -159,14 +180,19 @@ bool coordinator_may_replace_node(const struct coordinator *coord)
            coord->current.exited_members == 0;
 }
 
+bool nodes_have_healthy_spare(const struct coordinator *coord)
+{
+    for (EACH_NODE(node, &coord->roster))
+        if (node->position == NO_POSITION && is_healthy_choice(node))
+            return true;
+    return false;
+}
+
 bool coordinator_replace_node(struct coordinator *coord, const char *node_key)
 {
-    for (EACH_NODE(spare, &coord->roster)) {
-        if (preference_of(spare) != NODE_IS_SPARE || !is_usable(spare))
-            continue;
-        roster_find_node(&coord->roster, node_key)->excluded = true;
-        coord->current.replaces_node = coord->current.restart_requested = true;
-        return true;
-    }
-    return false;
+    if (!nodes_have_healthy_spare(coord))
+        return false;
+    roster_find_node(&coord->roster, node_key)->excluded = true;
+    coord->current.replaces_node = coord->current.restart_requested = true;
+    return true;
 }

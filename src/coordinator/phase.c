@@ -31,6 +31,18 @@ static const bool legal_moves[PHASE_OVER + 1][PHASE_OVER + 1] = {
     [PHASE_STOPPING][PHASE_OVER] = true,
 };
 
+/* Our own launcher is best, since it is surely alive. */
+static void choose_member_that_acts(struct coordinator *coord)
+{
+    struct member_record *chosen = coord->embedding_member;
+
+    for (EACH_MEMBER(member, &coord->roster))
+        if (!chosen && member->link && !member->lost)
+            chosen = member;
+    if (chosen)
+        chosen->acts_for_run = true;
+}
+
 void phase_enter(struct coordinator *coord, enum phase phase,
                  const char *reason)
 {
@@ -40,6 +52,11 @@ void phase_enter(struct coordinator *coord, enum phase phase,
     coord->phase = phase;
     if (phase == PHASE_STOPPING)
         coord->current.stopping_ms = coord->now_ms;
+    if (phase == PHASE_OVER) {
+        bad_nodes_count_failure(coord);
+        bad_nodes_note_verdict(coord);
+        choose_member_that_acts(coord);
+    }
     coord->failure_deadline_ms = NEVER;
     coord->growth_deadline_ms = NEVER;
     coord->wait_for_nodes_deadline_ms = NEVER;

@@ -124,6 +124,14 @@ static void restore_attempt(struct coordinator *coord,
         voters_begin_term(coord);
 }
 
+static bool is_node_present(const struct coordinator *coord, const char *name)
+{
+    for (EACH_NODE(node, &coord->roster))
+        if (streq(node->name, name))
+            return true;
+    return false;
+}
+
 static void stop_old_attempt(struct coordinator *coord,
                              const struct rejoined *rejoined)
 {
@@ -139,8 +147,14 @@ static void stop_old_attempt(struct coordinator *coord,
     /* A coordinator that has left on a signal took itself off the voters. */
     if (coord->policy.under_daemon || !rejoined->exited_id ||
         voter_set_find_candidate(quorum_set(coord, SET_CURRENT),
-                                 rejoined->exited_id))
+                                 rejoined->exited_id)) {
         coordinator_record_cause(coord, &cause, NULL);
+        /* A daemon's host is no node of the run. */
+        if (node && !coord->policy.under_daemon &&
+            !is_node_present(coord, node))
+            coordinator_note_bad_node(coord, node, FAULT_LOST, message,
+                                      NODE_REMOVED);
+    }
     phase_enter(coord, PHASE_STOPPING, message);
     free(message);
 }

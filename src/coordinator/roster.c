@@ -138,6 +138,7 @@ void roster_remove(struct roster *roster, struct member_record *member)
     /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misreads HASH_DEL. */
     HASH_DEL(roster->members, member);
     message_clear(&member->joined);
+    node_health_clear(&member->health);
     free(member);
 }
 
@@ -165,6 +166,32 @@ int roster_count(const struct roster *roster)
     return (int)HASH_COUNT(roster->members);
 }
 
+static const struct member_record *
+member_with_finding(const struct roster_node *node)
+{
+    for (int task = 0; task < node->tasks; task++) {
+        const struct member_record *member = node->members_by_task[task];
+
+        if (member && member->health.finding)
+            return member;
+    }
+    return NULL;
+}
+
+const struct node_health *node_finding(const struct roster_node *node)
+{
+    const struct member_record *member = member_with_finding(node);
+
+    return member ? &member->health : NULL;
+}
+
+bool node_is_barred(const struct roster_node *node)
+{
+    const struct member_record *member = member_with_finding(node);
+
+    return member && member->joined.join.enforces_health;
+}
+
 void member_store_client_addresses(const struct member_record *member,
                                    struct strv *addresses)
 {
@@ -180,17 +207,12 @@ void member_store_client_addresses(const struct member_record *member,
     strv_push_list(addresses, join->addresses);
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strverscmp(*(char *const *)a, *(char *const *)b);
-}
-
 /* Prints the list folded, and empties it. */
 static void print_list(FILE *out, const char *lead, struct strv *names)
 {
     if (names->count == 0)
         return;
-    qsort(names->items, names->count, sizeof(char *), compare_names);
+    strv_sort(names);
 
     char *folded = hostlist_fold(names);
     fprintf(out, "%s%.*s%s", lead, LIST_MAX_BYTES, folded,

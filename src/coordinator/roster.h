@@ -33,6 +33,8 @@ struct roster_node {
     bool has_failed;         /* it has reported a root cause in this attempt */
     bool excluded;           /* it is used only as a last resort */
     bool unfit;              /* it cannot run the job at all */
+    bool was_set_aside;      /* for a finding, in the last choice of nodes */
+    bool had_free_swap; /* a spare has replaced it at no cost in restarts */
     UT_hash_handle hh;
 };
 
@@ -41,6 +43,7 @@ struct member_record {
     struct message joined; /* a copy of its join */
     struct roster_node *node;
     struct placement placement;
+    struct node_health health; /* a copy of the last that it has sent */
     bool active; /* it has ranks in this attempt; otherwise it stands by */
     UT_hash_handle hh;
 
@@ -49,6 +52,7 @@ struct member_record {
     int listen_port;
     bool has_placement; /* the placement has been sent on this link */
     int cause_sent;     /* the number of the last cause on this link, or 0 */
+    int bad_nodes_sent; /* likewise, of the last list of bad nodes */
     enum print_role print_role;
 
     /* Whether it is alive. */
@@ -77,6 +81,7 @@ struct member_record {
     /* Its end. */
     int leaving_signal; /* the signal on which it is leaving, or 0 */
     int64_t leaving_since_ms;
+    bool acts_for_run;
     bool has_verdict; /* or we no longer wait for it to get the verdict */
 };
 
@@ -129,6 +134,13 @@ static inline bool node_is_whole(const struct roster_node *node)
 {
     return node->present == node->tasks;
 }
+
+/* Returns the health of the node's first task with a finding, or NULL. */
+const struct node_health *node_finding(const struct roster_node *node);
+
+/* Whether the node has a finding under --health enforce, so it gets no ranks.
+ */
+bool node_is_barred(const struct roster_node *node);
 
 /* Adds the addresses from which this member's workers may call the store. */
 void member_store_client_addresses(const struct member_record *member,

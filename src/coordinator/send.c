@@ -170,6 +170,8 @@ static struct run_state run_state_for(const struct coordinator *coord,
         .placement = member->active ? member->placement
                                     : coord->roster.members->placement,
         .print_role = member->print_role,
+        .acts_for_run = member->acts_for_run,
+        .health_round = coordinator_health_round(coord),
         .stop_is_slow = is_stopping && coord->current.stop_is_slow,
         .waits_for_nodes = coord->wait_for_nodes_deadline_ms != NEVER,
         .hold_ms = coordinator_is_held(coord) ? coord->policy.hold_ms : 0,
@@ -216,10 +218,22 @@ static void leave_out_repeats(struct coordinator *coord,
     member->cause_sent = cause;
 }
 
+void send_bad_nodes(struct coordinator *coord, struct member_record *member)
+{
+    if (!member->joined.join.wants_bad_nodes ||
+        member->bad_nodes_sent == coord->bad_nodes.number)
+        return;
+    member->bad_nodes_sent = coord->bad_nodes.number;
+    coordinator_send(coord, member,
+                     &(struct message){MESSAGE_BAD_NODES,
+                                       .bad_nodes = {coord->bad_nodes.list}});
+}
+
 void send_run_state(struct coordinator *coord, struct member_record *member)
 {
     if (coord->phase == PHASE_JOINING)
         return;
+    send_bad_nodes(coord, member);
     if (coord->phase == PHASE_STARTING && member->active &&
         member->placement.index == 0 &&
         (coord->attempt == 0 || coord->policy.tolerates_node_loss))

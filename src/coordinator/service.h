@@ -22,7 +22,8 @@
 #define LONG_AGO_MS (-(1LL << 39))
 
 /*
- * The first four are required. Each hook gets the state that create returned.
+ * Only create and destroy are required, and on_message if messages is set. Each
+ * hook gets the state that create returned.
  */
 struct coordinator_service {
     uint64_t messages; /* a MESSAGE_BIT for each type that it receives */
@@ -34,6 +35,8 @@ struct coordinator_service {
 
     /* A tick clears all deadlines, so call coordinator_wake_at again here. */
     void (*on_tick)(void *state);
+    /* Some member has reported another driver, or other InfiniBand ports. */
+    void (*on_health)(void *state);
     /* A signal has begun to stop the whole run. */
     void (*on_signal)(void *state);
     /* The member is lost or has left. Drop every pointer into its record. */
@@ -128,6 +131,11 @@ const struct cause *coordinator_cause(const struct coordinator *coord);
 /* Puts a cause in the place of the recorded one, which was its consequence. */
 void coordinator_explain_cause(struct coordinator *coord,
                                const struct cause *cause, const char *node_key);
+
+/* Adds to the run's list of bad nodes, or updates an entry. Prints nothing. */
+void coordinator_note_bad_node(struct coordinator *coord, const char *node,
+                               enum node_fault fault, const char *reason,
+                               enum node_action action);
 
 /* Some rank has made so many training steps in this attempt. */
 void coordinator_note_steps(struct coordinator *coord, int64_t steps);

@@ -5,15 +5,16 @@
 #include "src/util/xalloc.h"
 
 extern const struct coordinator_service breakpoints_coordinator_service,
-    collective_coordinator_service, safeguards_coordinator_service,
-    shards_coordinator_service, shared_value_coordinator_service,
-    stalls_coordinator_service, store_coordinator_service;
+    collective_coordinator_service, odd_nodes_coordinator_service,
+    safeguards_coordinator_service, shards_coordinator_service,
+    shared_value_coordinator_service, stalls_coordinator_service,
+    store_coordinator_service;
 
 static const struct coordinator_service *const services[] = {
-    &breakpoints_coordinator_service,  &collective_coordinator_service,
-    &safeguards_coordinator_service,   &shards_coordinator_service,
-    &shared_value_coordinator_service, &stalls_coordinator_service,
-    &store_coordinator_service,
+    &breakpoints_coordinator_service, &collective_coordinator_service,
+    &odd_nodes_coordinator_service,   &safeguards_coordinator_service,
+    &shards_coordinator_service,      &shared_value_coordinator_service,
+    &stalls_coordinator_service,      &store_coordinator_service,
 };
 
 #define EACH_SERVICE_WITH(hook)                     \
@@ -47,6 +48,12 @@ void services_on_tick(struct coordinator *coord)
 {
     EACH_SERVICE_WITH (on_tick)
         services[i]->on_tick(coord->service_states[i]);
+}
+
+void services_on_health(struct coordinator *coord)
+{
+    EACH_SERVICE_WITH (on_health)
+        services[i]->on_health(coord->service_states[i]);
 }
 
 void services_on_signal(struct coordinator *coord)

@@ -82,6 +82,23 @@ int64_t coordinator_real_ms(const struct coordinator *coord)
     return coord->now_ms + coord->suspended_ms;
 }
 
+/*
+ * Round 0 is each launcher's first check. Another follows each stop, and one
+ * more the end of a hold, since the user may have mended the node. The number
+ * follows from the attempt's, so that a new coordinator asks for the same one.
+ * A job that Slurm is about to end has no time for checks.
+ */
+int64_t coordinator_health_round(const struct coordinator *coord)
+{
+    const struct attempt_state *current = &coord->current;
+
+    if (coord->phase != PHASE_STOPPING || coord->signal ||
+        coord->checkpoint_due)
+        return 0;
+    return 2LL * coord->attempt + 1 +
+           (current->is_held && current->restarts_by_hand);
+}
+
 void coordinator_note_steps(struct coordinator *coord, int64_t steps)
 {
     struct attempt_state *current = &coord->current;

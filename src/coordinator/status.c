@@ -46,7 +46,9 @@ static const char *state_of(const struct coordinator *coord,
     if (silent_ms > MAX(2 * liveness_interval_ms(coord, member), SILENT_MIN_MS))
         return "silent";
     if (coord->phase != PHASE_JOINING && !member->active)
-        return member->node->excluded ? "set aside" : "spare";
+        return member->node->excluded || node_finding(member->node)
+                   ? "set aside"
+                   : "spare";
     if (member->all_processes_gone)
         return "stopped";
     if (member->workers_exited)
@@ -139,6 +141,7 @@ void status_send(struct coordinator *coord, const struct query *query,
         .world_size = first->placement.world_size,
         .age_ms = label.age_ms,
         .uid = label.uid,
+        .bad_nodes = coord->bad_nodes.list,
     };
 
     coord->now_ms = now_ms;

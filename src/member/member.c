@@ -50,6 +50,7 @@ void member_destroy(struct member *member)
     message_clear(&member->joined);
     message_clear(&member->latest);
     cause_clear(&member->state.failure);
+    node_health_clear(&member->state.health);
     cause_clear(&member->loss);
     link_clear(&member->link);
     free(member);
@@ -231,6 +232,14 @@ void member_checkpoint_due(struct member *member, int64_t now_ms)
 {
     member->now_ms = now_ms;
     member->state.checkpoint_due = true;
+    member_send_state(member);
+}
+
+void member_health_checked(struct member *member,
+                           const struct node_health *health, int64_t now_ms)
+{
+    member->now_ms = now_ms;
+    node_health_replace(&member->state.health, health);
     member_send_state(member);
 }
 

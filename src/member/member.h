@@ -125,6 +125,10 @@ void member_signalled(struct member *member, int signal, int64_t now_ms);
  */
 void member_checkpoint_due(struct member *member, int64_t now_ms);
 
+/* The health checks have a new result, which the member copies. */
+void member_health_checked(struct member *member,
+                           const struct node_health *health, int64_t now_ms);
+
 /* The member reads the failure's age_ms, and not its at_ms. */
 void member_worker_failed(struct member *member, const struct cause *failure,
                           int64_t now_ms);

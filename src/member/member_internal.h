@@ -53,7 +53,7 @@ struct member {
     struct member_effects effects;
     struct message joined;     /* our join */
     struct message latest;     /* the latest run_state */
-    struct member_state state; /* it owns the strings of its failure */
+    struct member_state state; /* it owns its strings */
     struct cause loss; /* why we end without the coordinator's verdict */
     struct coordinator_link link;
     bool tolerates_node_loss;

@@ -4,14 +4,16 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "src/util/str.h"
 
 /* Returns 0, or the errno. */
-static int spawn(pid_t *pid, char *const *argv, char *const *env, int out_fd,
-                 bool with_stderr)
+static int spawn(pid_t *pid, char *const *argv, char *const *env, int in_fd,
+                 int out_fd, bool with_stderr)
 {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
@@ -27,6 +29,8 @@ static int spawn(pid_t *pid, char *const *argv, char *const *env, int out_fd,
     posix_spawnattr_setsigmask(&attributes, &blocked);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     posix_spawn_file_actions_init(&actions);
+    if (in_fd >= 0)
+        posix_spawn_file_actions_adddup2(&actions, in_fd, STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&actions, out_fd, STDOUT_FILENO);
     if (with_stderr)
         posix_spawn_file_actions_adddup2(&actions, out_fd, STDERR_FILENO);
@@ -40,7 +44,19 @@ static int spawn(pid_t *pid, char *const *argv, char *const *env, int out_fd,
     return reason;
 }
 
-char *capture_output(char *const *argv, char *const *env, bool with_stderr)
+static int open_input(const char *input)
+{
+    int fd = memfd_create("input", MFD_CLOEXEC);
+
+    if (fd >= 0 && pwrite(fd, input, strlen(input), 0) < 0) {
+        close(fd);
+        return -1;
+    }
+    return fd;
+}
+
+char *capture_output(char *const *argv, char *const *env, const char *input,
+                     bool with_stderr)
 {
     struct strbuf output;
     char bytes[512];
@@ -50,7 +66,12 @@ char *capture_output(char *const *argv, char *const *env, bool with_stderr)
     if (pipe2(ends, O_CLOEXEC) < 0)
         return NULL;
 
-    int reason = spawn(&pid, argv, env, ends[1], with_stderr);
+    int in_fd = input ? open_input(input) : -1;
+    int reason = input && in_fd < 0
+                     ? errno
+                     : spawn(&pid, argv, env, in_fd, ends[1], with_stderr);
+    if (in_fd >= 0)
+        close(in_fd);
     close(ends[1]);
     if (reason) {
         close(ends[0]);

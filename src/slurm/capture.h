@@ -7,7 +7,9 @@
 /*
  * This call blocks. Returns NULL and errno if the program cannot be started. It
  * gives no exit status, since the launcher's loop may reap the program first.
+ * input is the program's stdin, or NULL to leave it ours.
  */
-char *capture_output(char *const *argv, char *const *env, bool with_stderr);
+char *capture_output(char *const *argv, char *const *env, const char *input,
+                     bool with_stderr);
 
 #endif

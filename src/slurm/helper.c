@@ -16,7 +16,7 @@
 int slurm_helper_check(struct error *error)
 {
     char *argv[] = {helper_program_find(HELPER), "ready", NULL};
-    char *output = capture_output(argv, environ, true);
+    char *output = capture_output(argv, environ, NULL, true);
     int result = output ? 0 : error_set(error, "%s: %m", argv[0]);
     struct strv lines = {0};
 
@@ -39,7 +39,7 @@ char *slurm_helper_ask(const char *question, const char *subject)
 {
     char *argv[] = {helper_program_find(HELPER), (char *)question,
                     (char *)subject, NULL};
-    char *answer = capture_output(argv, environ, false);
+    char *answer = capture_output(argv, environ, NULL, false);
 
     free(argv[0]);
     if (answer && *answer)

@@ -1,6 +1,7 @@
 noinst_LIBRARIES += libslurmjob.a
 libslurmjob_a_SOURCES = \
 	src/slurm/capture.c src/slurm/capture.h \
+	src/slurm/exclude_nodes.c src/slurm/exclude_nodes.h \
 	src/slurm/file_pattern.c src/slurm/file_pattern.h \
 	src/slurm/hostlist.c src/slurm/hostlist.h \
 	src/slurm/helper.c src/slurm/helper.h \

@@ -10,7 +10,7 @@
 #include "src/util/strv.h"
 #include "src/util/xalloc.h"
 
-static char *run(char *const *argv, bool with_stderr)
+char *scontrol_run(char *const *argv, const char *input, bool with_stderr)
 {
     struct strv env = {0};
 
@@ -19,9 +19,14 @@ static char *run(char *const *argv, bool with_stderr)
     env_unset(&env, "SLURM_JSON");
     env_unset(&env, "SLURM_YAML");
 
-    char *output = capture_output(argv, env.items, with_stderr);
+    char *output = capture_output(argv, env.items, input, with_stderr);
     strv_clear(&env);
     return output;
+}
+
+static char *run(char *const *argv, bool with_stderr)
+{
+    return scontrol_run(argv, NULL, with_stderr);
 }
 
 bool scontrol_runs(void)
@@ -116,7 +121,7 @@ bool scontrol_job_status(const char *job, struct job_status *status)
  * scontrol takes the id of an array's last element for the whole array, so an
  * element is named by its index.
  */
-static char *name_for_requeue(const char *job)
+char *scontrol_name_of_job(const char *job)
 {
     const char *array = getenv("SLURM_ARRAY_JOB_ID");
     const char *index = getenv("SLURM_ARRAY_TASK_ID");
@@ -127,7 +132,7 @@ static char *name_for_requeue(const char *job)
 
 int scontrol_requeue(const char *job, struct error *error)
 {
-    char *name = name_for_requeue(job);
+    char *name = scontrol_name_of_job(job);
     char *complaint = run((char *[]){"scontrol", "requeue", name, NULL}, true);
     int result = !complaint ? error_set(error, "cannot run scontrol: %m")
                  : *str_trim(complaint) ? error_set(error, "%s", complaint)

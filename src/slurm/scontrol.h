@@ -13,6 +13,13 @@
  */
 bool scontrol_runs(void);
 
+/* The arguments and the result are those of capture_output. */
+char *scontrol_run(char *const *argv, const char *input, bool with_stderr);
+
+/* Returns a name that stands for this job alone, in a command that changes it.
+ */
+char *scontrol_name_of_job(const char *job);
+
 bool scontrol_job_status(const char *job, struct job_status *status);
 int scontrol_requeue(const char *job, struct error *error);
 

@@ -18,6 +18,7 @@ libutil_a_SOURCES = \
 	src/util/str.c src/util/str.h \
 	src/util/strv.c src/util/strv.h \
 	src/util/suspend_clock.c src/util/suspend_clock.h \
+	src/util/table.c src/util/table.h \
 	src/util/xalloc.c src/util/xalloc.h
 
 check_PROGRAMS += tests/unit/util

@@ -50,6 +50,22 @@ char *str_trim(char *text)
     return text;
 }
 
+/* The first loop is Boyer and Moore's majority vote. */
+const char *str_majority(const char *const *texts, size_t count)
+{
+    const char *candidate = NULL;
+    size_t lead = 0, equal = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        if (lead == 0)
+            candidate = texts[i];
+        lead = streq(candidate, texts[i]) ? lead + 1 : lead - 1;
+    }
+    for (size_t i = 0; i < count; i++)
+        equal += streq(candidate, texts[i]);
+    return 2 * equal > count ? candidate : NULL;
+}
+
 const char *str_plural(long count)
 {
     return count == 1 ? "" : "s";

@@ -28,6 +28,10 @@ const char *str_skip_bom(const char *text);
 /* Cuts white space off both ends, in place. */
 char *str_trim(char *text);
 
+/* Returns the text that more than half of these equal, or NULL. Any may be
+ * NULL. */
+const char *str_majority(const char *const *texts, size_t count);
+
 /* Returns "s" unless the count is 1. */
 const char *str_plural(long count);
 

@@ -109,6 +109,34 @@ char *strv_join(const struct strv *list, const char *separator)
     return strbuf_close(&joined);
 }
 
+static int compare_items(const void *a, const void *b)
+{
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+void strv_sort(struct strv *list)
+{
+    if (list->count > 0)
+        qsort(list->items, list->count, sizeof(char *), compare_items);
+}
+
+char *strv_tally(struct strv *list)
+{
+    struct strv groups = {0};
+
+    strv_sort(list);
+    for (size_t i = 0, count = 1; i < list->count; i++, count++) {
+        if (streq(list->items[i], list->items[i + 1]))
+            continue;
+        strv_pushf(&groups, "%zu x %s", count, list->items[i]);
+        count = 0;
+    }
+
+    char *text = strv_join(&groups, ", ");
+    strv_clear(&groups);
+    return text;
+}
+
 void strv_clear(struct strv *list)
 {
     for (size_t i = 0; i < list->count; i++)

@@ -26,6 +26,13 @@ bool strv_split_words(struct strv *list, const char *text);
 
 bool strv_contains(const struct strv *list, const char *item);
 char *strv_join(const struct strv *list, const char *separator);
+
+/* Sorts as people do, with 9 before 10. */
+void strv_sort(struct strv *list);
+
+/* Sorts the list, and returns a text such as "2 x 200 Gb/s, 8 x 400 Gb/s". */
+char *strv_tally(struct strv *list);
+
 void strv_clear(struct strv *list);
 
 /* These work on lists of NAME=value. */

@@ -52,6 +52,8 @@ bool cause_keep_better(struct cause *kept, const struct cause *candidate)
     kept->message = xstrdup(candidate->message);
     kept->file = xstrdup(candidate->file);
     kept->traceback = xstrdup(candidate->traceback);
+    kept->finding = xstrdup(candidate->finding);
+    kept->program_xid = xstrdup(candidate->program_xid);
     return true;
 }
 
@@ -61,6 +63,8 @@ void cause_clear(struct cause *kept)
     free((char *)kept->message);
     free((char *)kept->file);
     free((char *)kept->traceback);
+    free((char *)kept->finding);
+    free((char *)kept->program_xid);
     *kept = (struct cause){0};
 }
 
@@ -108,6 +112,12 @@ bool cause_is_worker_exit(const struct cause *cause)
            cause->kind != CAUSE_MISMATCH;
 }
 
+bool cause_blames_nodes(const struct cause *cause)
+{
+    return cause->kind == CAUSE_UNHEALTHY || cause->kind == CAUSE_NODE_LOST ||
+           cause->has_hardware_finding;
+}
+
 const char *cause_kind_name(enum cause_kind kind)
 {
     static const char *const names[CAUSE_KIND_COUNT] = {
@@ -115,7 +125,7 @@ const char *cause_kind_name(enum cause_kind kind)
         [CAUSE_SIGNAL] = "signal",       [CAUSE_OOM] = "oom",
         [CAUSE_NODE_LOST] = "node_lost", [CAUSE_JOIN_TIMEOUT] = "join_timeout",
         [CAUSE_REFUSED] = "refused",     [CAUSE_HANG] = "hang",
-        [CAUSE_MISMATCH] = "mismatch",
+        [CAUSE_MISMATCH] = "mismatch",   [CAUSE_UNHEALTHY] = "unhealthy",
     };
 
     return names[kind];

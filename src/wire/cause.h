@@ -18,6 +18,7 @@ enum cause_kind {
     CAUSE_REFUSED,
     CAUSE_HANG,
     CAUSE_MISMATCH,
+    CAUSE_UNHEALTHY,
     CAUSE_KIND_COUNT,
 };
 
@@ -63,6 +64,10 @@ struct cause {
      */
     int failed_ranks;
     int world_size;
+    /* The coordinator adds what the health checks say of the blamed node. */
+    const char *finding;
+    bool has_hardware_finding;
+    const char *program_xid;
 };
 
 /* Makes a cause that blames no rank and exits 125. It borrows the strings. */
@@ -100,6 +105,9 @@ int64_t cause_longest_grace_ms(const struct cause *cause);
 
 /* Whether the cause's rank is one that has exited, and not one that hangs. */
 bool cause_is_worker_exit(const struct cause *cause);
+
+/* Whether the same job could have gone on with other nodes. */
+bool cause_blames_nodes(const struct cause *cause);
 
 /* As in the report: exit, signal, node_lost and so on. */
 const char *cause_kind_name(enum cause_kind kind);

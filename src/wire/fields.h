@@ -77,6 +77,7 @@ extern const struct field collective_fields[], shard_fields[],
     job_answer_fields[], task_failure_fields[], store_check_fields[],
     ballot_fields[], failover_candidate_fields[], shared_value_fields[],
     safeguard_fields[], record_report_fields[], record_question_fields[],
-    breakpoints_fields[], debug_fields[];
+    breakpoints_fields[], debug_fields[], node_health_fields[],
+    bad_node_fields[], bad_nodes_fields[];
 
 #endif

@@ -7,6 +7,7 @@ libwire_a_SOURCES = \
 	src/wire/collective_message.c src/wire/collective_message.h \
 	src/wire/debug_message.c src/wire/debug_message.h \
 	src/wire/fields.h \
+	src/wire/health_message.c src/wire/health_message.h \
 	src/wire/json_text.c src/wire/json_text.h \
 	src/wire/lists.h \
 	src/wire/message.c src/wire/message.h \

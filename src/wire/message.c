@@ -19,7 +19,8 @@ static const struct field cause_fields[] = {
     STRING(node), STRING(message), STRING(file), INT(line, INT_MIN, INT_MAX),
     STRING(traceback), BOOL(is_exception),
     INT(in_collective, 0, ENDED_WHILE_WAITING), COUNT(failed_ranks),
-    COUNT(world_size), {0}};
+    COUNT(world_size), STRING(finding), BOOL(has_hardware_finding),
+    STRING(program_xid), {0}};
 #undef OWNER
 
 #define OWNER gpu_share
@@ -100,6 +101,10 @@ static const struct field join_fields[] = {
     BOOL(independent_workers), STRUCTS(job_options, job_option_fields),
 
     STRING(output), STRINGS(warnings), BOOL(wants_node_list),
+    BOOL(wants_bad_nodes),
+
+    INT64(health_timeout_ms, 0), BOOL(checks_before_start),
+    BOOL(enforces_health),
 
     INT64(join_timeout_ms, 0), INT64(last_call_ms, 0), INT64(restart_backoff_ms, 0),
     INT64(hold_ms, 0), INT64(checkpoint_ms, 0), INT64(shutdown_ms, 0),
@@ -124,7 +129,7 @@ static const struct field member_state_fields[] = {
     PORT(listen_port), INT(signal, 0, MAX_SIGNAL), BOOL(force_quit), BOOL(workers_exited),
     BOOL(stopping), BOOL(finished), BOOL(checkpoint_due),
     BOOL(all_processes_gone), BOOL(cannot_restart), INT(stopped_workers, 0, MAX_WORKERS_PER_NODE),
-    STRUCT(failure, cause_fields), {0}};
+    STRUCT(failure, cause_fields), STRUCT(health, node_health_fields), {0}};
 #undef OWNER
 
 #define OWNER step_totals
@@ -139,7 +144,7 @@ static const struct field run_state_fields[] = {
     STRING(run_instance_id), STRING(membership_id), COUNT(restarts), INT64(timeout_ms, 0),
     COUNT(term), STRUCTS(substitutes, failover_candidate_fields),
     BOOL(standby), INT(leaving_signal, 0, MAX_SIGNAL), BOOL(removed),
-    BOOL(made_alone),
+    BOOL(made_alone), BOOL(acts_for_run), INT64(health_round, 0),
     STRING(signal_node), BOOL(force_quit), COUNT(stopped_workers),
     BOOL(checkpoint_due), BOOL(same_placement), BOOL(same_cause),
     INT(print_role, 0, PRINTS_COORDINATOR_LOSS), STRING(node_list),
@@ -183,7 +188,8 @@ static const struct field run_status_fields[] = {
     COUNT(restarts),
     COUNT(min_nodes), COUNT(max_nodes), COUNT(world_size), INT64(age_ms, 0),
     STRING(uid), INT64(step, 0), INT64(step_us, 0), INT64(quiet_ms, 0),
-    BOOL(stacks_pending), BOOL(stalled), STRING(finding), {0}};
+    BOOL(stacks_pending), BOOL(stalled), STRING(finding),
+    STRUCTS(bad_nodes, bad_node_fields), {0}};
 #undef OWNER
 
 #define OWNER member_status
@@ -215,6 +221,7 @@ static const struct {
     [MESSAGE_RUN_STATE] = {"run_state", run_state_fields},
     [MESSAGE_HEARTBEAT] = {"heartbeat", heartbeat_fields},
     [MESSAGE_BALLOT] = {"ballot", ballot_fields},
+    [MESSAGE_BAD_NODES] = {"bad_nodes", bad_nodes_fields},
     [MESSAGE_REDIRECT] = {"redirect", redirect_fields},
     [MESSAGE_COLLECTIVE] = {"collective", collective_fields},
     [MESSAGE_SHARD] = {"shard", shard_fields},

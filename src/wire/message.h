@@ -16,6 +16,7 @@
 #include "src/wire/cause.h"
 #include "src/wire/collective_message.h"
 #include "src/wire/debug_message.h"
+#include "src/wire/health_message.h"
 #include "src/wire/lists.h"
 #include "src/wire/record_message.h"
 #include "src/wire/safeguard_message.h"
@@ -25,7 +26,7 @@
 #include "src/wire/step_message.h"
 #include "src/wire/store_message.h"
 
-#define PROTOCOL_VERSION 4
+#define PROTOCOL_VERSION 5
 #define PROTOCOL_GREETING "RRUN"
 
 enum message_type {
@@ -48,6 +49,8 @@ enum message_type {
     MESSAGE_HEARTBEAT,
     /* The coordinator sends this, and a member confirms with the same type. */
     MESSAGE_BALLOT,
+    /* Either side sends this. */
+    MESSAGE_BAD_NODES,
     /* rankctl's question, and then the parts of the answer, in order. */
     MESSAGE_QUERY,
     MESSAGE_RUN_STATUS,
@@ -253,6 +256,12 @@ struct join {
     const char *output; /* equal for launchers that share a stderr; or NULL */
     struct str_list warnings; /* that it prints only if they are sent back */
     bool wants_node_list;     /* in the run_state that starts an attempt */
+    bool wants_bad_nodes;
+
+    /* Its health checks. */
+    int64_t health_timeout_ms; /* the longest that they take; 0 without any */
+    bool checks_before_start;  /* the first attempt waits for their result */
+    bool enforces_health;      /* a finding keeps all ranks off its node */
 
     /* How long it will wait. */
     int64_t join_timeout_ms; /* what is left of --join-timeout */
@@ -320,6 +329,7 @@ struct member_state {
     bool checkpoint_due;     /* the time for --checkpoint-signal has come */
     int stopped_workers;
     struct cause failure;
+    struct node_health health;
 };
 
 /* These numbers go over the wire. src/coordinator/phase.c has the moves. */
@@ -372,7 +382,8 @@ struct run_state {
     int print_role;
     const char *node_list; /* folded; only in PHASE_RUNNING, and if wanted */
 
-    /* These three are set only in PHASE_STOPPING. */
+    /* These four are set only in PHASE_STOPPING. */
+    int64_t health_round; /* when this rises, each member checks its node */
     bool stop_is_slow;
     bool waits_for_nodes;
     int64_t hold_ms; /* the whole length of the hold that has begun, or 0 */
@@ -387,7 +398,21 @@ struct run_state {
      */
     bool same_placement, same_cause;
     bool made_alone; /* a verdict that a member has made with no coordinator */
+    /* In the verdict of one member, which does what a run must do only once. */
+    bool acts_for_run;
 };
+
+/*
+ * Whether the launcher with this verdict does what a run must do only once. In
+ * a fixed run that has lost its coordinator, the one that prints the loss does.
+ */
+static inline bool verdict_is_to_act_on(const struct run_state *verdict)
+{
+    return verdict->acts_for_run ||
+           (verdict->made_alone && !verdict->removed &&
+            !verdict->membership_id &&
+            verdict->print_role == PRINTS_COORDINATOR_LOSS);
+}
 
 struct refusal {
     const char *reason;
@@ -463,6 +488,8 @@ struct run_status {
     bool stacks_pending;
     bool stalled;
     const char *finding;
+
+    struct bad_node_list bad_nodes;
 };
 
 struct member_status {
@@ -489,6 +516,7 @@ struct message {
         struct step_secret step_secret;
         struct heartbeat heartbeat;
         struct ballot ballot;
+        struct bad_nodes_message bad_nodes;
         struct redirect redirect;
         struct query query;
         struct run_status run_status;

@@ -16,7 +16,7 @@ const struct field relayed_signal_fields[] = {
 #undef OWNER
 
 #define OWNER job_request
-const struct field job_request_fields[] = {BOOL(requeue), {0}};
+const struct field job_request_fields[] = {BOOL(requeue), STRING(excluded), {0}};
 #undef OWNER
 
 #define OWNER job_answer

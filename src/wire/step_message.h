@@ -31,7 +31,8 @@ struct relayed_signal {
 
 /* A launcher that cannot reach Slurm asks the rankrun that called srun. */
 struct job_request {
-    bool requeue; /* else it asks for the job's status */
+    bool requeue;         /* else it asks for the job's status */
+    const char *excluded; /* a host list for the requeue, or NULL */
 };
 
 struct job_answer {

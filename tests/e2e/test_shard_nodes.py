@@ -161,7 +161,7 @@ def test_a_signal_to_any_node_stops_the_run(box, network):
     box.assert_no_process_left()
 
 
-def test_a_node_that_fails_every_shard_is_benched_and_costs_none(box):
+def test_a_node_that_fails_every_shard_is_set_aside_and_costs_none(box):
     gate = Gate(box)
     body = "((RANK < 4)) || exit 1; pass gate"
     launchers = start_static(
@@ -169,5 +169,5 @@ def test_a_node_that_fails_every_shard_is_benched_and_costs_none(box):
     wait_until(lambda: launchers[2].err.count("exit 1") >= 3, "three failures")
     gate.open()
     all_exit(launchers, 0)
-    assert launchers[0].err.count("is benched") == 1
+    assert launchers[0].err.count("is set aside") == 1
     assert results(box) == list(range(60))

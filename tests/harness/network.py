@@ -28,6 +28,13 @@ class Host:
     def admin(self, script):
         return admin(*self._enter, "sh", "-ec", script)
 
+    def start_admin(self, script):
+        """Returns once the script has printed a line. Its stdin is a pipe."""
+        process = subprocess.Popen([*self._enter, "sh", "-ec", script], env={"PATH": ADMIN_PATH},
+                                   stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        process.stdout.readline()
+        return process
+
     def set_etc(self, name, text):
         path = self._folder / f"{self.name}-{name}"
         path.write_text(text)

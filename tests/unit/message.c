@@ -21,7 +21,7 @@
     {                                                                         \
         CAUSE_OOM, BLAME_ROOT_CAUSE, 0, 5000000000, 137, 9, NO_RANK, 3, true, \
             true, "node", "\"caf\xc3\xa9\"\n", "a.py", 88, "back\\trace",     \
-            false, true, ENDED_WHILE_WAITING, 5, 8                            \
+            false, true, ENDED_WHILE_WAITING, 5, 8, "finding", true, "Xid"    \
     }
 
 static const int gpus[] = {0, 1};
@@ -33,6 +33,8 @@ static const struct failover_candidate candidates[] = {
 static const struct ballot ballots[] = {{.term = 3}};
 static const struct rank_status ranks[] = {{7, 8, true}, {0}};
 static const struct step_window windows[] = {{1, 7, {gpus, 2}}};
+static const struct bad_node bad_nodes[] = {
+    {"node", FAULT_LOST, "reason", NODE_EXCLUDED, 2}};
 static const int ports[] = {32768, 65535};
 static const int owners[] = {OWNER_OWN_USER, OWNER_NOT_HERE};
 
@@ -48,20 +50,21 @@ static const struct message samples[] = {
         {addresses, 2}, "advertised", 65535, "dialed", 4, "source", true,
         "run", true, "role", "a.py", "n[1-2]", 16,
         {{addresses, 1}, true, true, {true, {gpus, 1}}}, 5, 6, 7, 8, true, true,
-        {options, 1}, "output", {addresses, 2}, true, 5000000000, 9, 16, 18, 19, 20,
+        {options, 1}, "output", {addresses, 2}, true, true, 21, true, true, 5000000000, 9, 16, 18, 19, 20,
         10, 11, true,
         {"instance", "membership", 12, 13, 17, 14, true, true, true, PLACEMENT,
          "coordinator", "its id", 15, true, true, {ballots, 1}, "exited", "ran"}}},
     {MESSAGE_MEMBER_STATE, .member_state = {-1, 2, 3, 4, 15, true, true, true, true, true,
-        true, true, 5, CAUSE}},
+        true, true, 5, CAUSE, {true, 5000000000, FAULT_GPU, "finding", "Xid", "550", "none"}}},
     {MESSAGE_REFUSE, .refusal = {"no", true}},
     {MESSAGE_NOTICE, .notice = {"", true, true}},
     {MESSAGE_STORE_ACL, .store_acl = {{addresses, 2}}},
     {MESSAGE_STEP_SECRET, .step_secret = {"0123"}},
     {MESSAGE_RUN_STATE, .run_state = {PHASE_OVER, "instance", "membership", 1, 8, 2, 3, 4,
         {candidates, 1}, true, true, true, 5, 6, 15, "node", true, true, 7,
-        PLACEMENT, PRINTS_NOTHING, "n[1-2]", true, true, 9, true, {10, 11, 12},
-        CAUSE, true, true, true}},
+        PLACEMENT, PRINTS_NOTHING, "n[1-2]", 13, true, true, 9, true, {10, 11, 12},
+        CAUSE, true, true, true, true}},
+    {MESSAGE_BAD_NODES, .bad_nodes = {{bad_nodes, 1}}},
     {MESSAGE_HEARTBEAT, .heartbeat = {-5000000000, 5000000000, true, 1, true, true}},
     {MESSAGE_BALLOT, .ballot = {1, 2, {3, 4, 5, 6, {candidates, 1}, {true, true, true}},
         {7, 8, 9, 10, {candidates, 1}, {true, true, true}}, 11, true, "id", 13}},
@@ -69,7 +72,7 @@ static const struct message samples[] = {
         "node"}},
     {MESSAGE_RUN_STATUS, .run_status = {"identity", true, "no", "run", "a.py", "state",
         "note", "master", 1, 2, 3, 4, 5, 6, 7, 8, 9, "1000", 10, 11, 12, true,
-        true, "finding"}},
+        true, "finding", {bad_nodes, 1}}},
     {MESSAGE_MEMBER_STATUS, .member_status = {"node", "state", -1, 1, 2, 3,
         {ranks, 2}, {1, {gpus, 2}, "socket", 2, "192.0.2.1"}}},
     {MESSAGE_STACK_GROUP, .stack = {1, 2, STACK_WAITING, {gpus, 2}, "barrier",
@@ -101,7 +104,7 @@ static const struct message samples[] = {
     {MESSAGE_DEBUG, .debug = {1, "text", true, true}},
     {MESSAGE_STEP_RESULT, .step_result = {42, 1, CERTAINTY_CERTAIN, 3}},
     {MESSAGE_SIGNAL, .signal = {15, 1000}},
-    {MESSAGE_JOB_REQUEST, .job_request = {true}},
+    {MESSAGE_JOB_REQUEST, .job_request = {true, "n[1-2]"}},
     {MESSAGE_JOB_ANSWER, .job_answer = {"problem", 1, 5000000000, true}},
     {MESSAGE_TASK_FAILURE, .task_failure = {"node", 1, 2}},
 };

@@ -1,5 +1,5 @@
 /* Drives the queue with slots that hold one shard each, on a made-up clock. */
-#include "src/coordinator/services/shards/bench.h"
+#include "src/coordinator/services/shards/failing_nodes.h"
 #include "src/coordinator/services/shards/queue.h"
 #include "src/util/clock.h"
 #include "tests/support/seeded_random.h"
@@ -205,21 +205,22 @@ END_TEST
 
 START_TEST(a_mended_owner_returns)
 {
-    ck_assert_int_gt(play((struct faults){.broken_until_ms = BENCH_MIN_MS / 2}),
-                     MOST_SHARDS / 4);
+    ck_assert_int_gt(
+        play((struct faults){.broken_until_ms = SET_ASIDE_MIN_MS / 2}),
+        MOST_SHARDS / 4);
 }
 END_TEST
 
 START_TEST(a_command_that_is_broken_everywhere_gets_only_its_retries)
 {
     play((struct faults){.bad_count = MOST_SHARDS, .retries = _i});
-    ck_assert_int_lt(now_ms, BENCH_MIN_MS);
+    ck_assert_int_lt(now_ms, SET_ASIDE_MIN_MS);
     for (int shard = 0; shard < MOST_SHARDS; shard++)
         ck_assert_int_eq(grants[shard], _i + 1);
 }
 END_TEST
 
-START_TEST(bad_shards_in_a_row_bench_no_owner_for_long)
+START_TEST(bad_shards_in_a_row_set_no_owner_aside_for_long)
 {
     ck_assert_int_ge(play((struct faults){.first_bad = _i, .bad_count = 20}),
                      16);
@@ -295,8 +296,8 @@ void unit_add_tests(TCase *tests)
     tcase_add_test(tests, a_mended_owner_returns);
     tcase_add_loop_test(
         tests, a_command_that_is_broken_everywhere_gets_only_its_retries, 0, 3);
-    tcase_add_loop_test(tests, bad_shards_in_a_row_bench_no_owner_for_long, 0,
-                        20);
+    tcase_add_loop_test(tests, bad_shards_in_a_row_set_no_owner_aside_for_long,
+                        0, 20);
     tcase_add_loop_test(tests, only_the_bad_shards_fail_beside_a_broken_owner,
                         0, 20);
     tcase_add_loop_test(tests, every_shard_ends_once_under_seeded_faults, 0,

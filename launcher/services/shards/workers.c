@@ -1,7 +1,6 @@
 /* The launcher's side of its slots: how they start, and the calls they make. */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <utlist.h>
@@ -18,7 +17,6 @@
 
 #define ITEM_SHOWN_BYTES 100
 #define PROGRESS_INTERVAL_MS 50
-#define OWN_PROGRAM "/proc/self/exe"
 #define LOCK_TIMEOUT_MAX_MS 30000
 
 static int64_t lock_timeout_ms(const struct plan *plan)
@@ -35,9 +33,7 @@ void shard_workers_amend(void *state, int worker, struct spawn *spawn)
     const char *script = script_path(plan);
     struct strv argv = {0};
 
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-    const char *executed = (const char *)getauxval(AT_EXECFN);
-    strv_push(&argv, access(OWN_PROGRAM, X_OK) == 0 ? OWN_PROGRAM : executed);
+    strv_push(&argv, command_own_worker());
     strv_push(&argv, SHARD_SLOT_ARGUMENT);
     strv_push(&argv, shards->job->folder ? shards->job->folder : "");
     strv_push(&argv, plan_text(plan, OPT_SIGNALS_TO_HANDLE));

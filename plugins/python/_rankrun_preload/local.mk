@@ -12,7 +12,7 @@ PRELOAD_FILES = \
 	plugins/python/_rankrun_preload/server.py \
 	plugins/python/_rankrun_preload/variables.py \
 	plugins/python/_rankrun_preload/worker.py
-nodist_rankrun_SOURCES = plugins/python/preload_files.c
+nodist_rankrun_SOURCES += plugins/python/preload_files.c
 EXTRA_DIST += $(PRELOAD_FILES)
 CLEANFILES += plugins/python/preload_files.c
 

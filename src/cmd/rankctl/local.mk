@@ -20,7 +20,6 @@ rankctl_SOURCES = \
 	src/cmd/rankctl/render_progress.c \
 	src/cmd/rankctl/render_table.c \
 	src/cmd/rankctl/summary.c src/cmd/rankctl/summary.h \
-	src/cmd/rankctl/table.c src/cmd/rankctl/table.h \
 	src/cmd/rankctl/timeline.c src/cmd/rankctl/timeline.h \
 	src/cmd/rankctl/worker_commands.c src/cmd/rankctl/worker_commands.h
 rankctl_LDADD = libcall.a libtimeline.a $(CONTROL_LIBS)

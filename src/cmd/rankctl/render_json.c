@@ -93,6 +93,8 @@ void json_print_status(const struct found_run *run)
                       describe_ranks(member)));
     }
     json_object_set_new(object, "members", members);
+    json_object_set_new(object, "bad_nodes",
+                        bad_nodes_describe(&run->status.run_status.bad_nodes));
     print_json(object);
 }
 

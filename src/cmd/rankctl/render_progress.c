@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "src/cmd/rankctl/render.h"
-#include "src/cmd/rankctl/table.h"
 #include "src/util/str.h"
+#include "src/util/table.h"
 #include "src/util/xalloc.h"
 
 /*

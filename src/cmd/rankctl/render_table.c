@@ -4,10 +4,10 @@
 
 #include "src/cmd/rankctl/debug.h"
 #include "src/cmd/rankctl/render.h"
-#include "src/cmd/rankctl/table.h"
 #include "src/slurm/hostlist.h"
 #include "src/util/parse.h"
 #include "src/util/str.h"
+#include "src/util/table.h"
 #include "src/util/xalloc.h"
 
 /* Up to this many nodes, each node has a row. With more, each state has one. */
@@ -139,6 +139,23 @@ static void print_members(const struct found_run *run)
     free(groups);
 }
 
+static void print_bad_nodes(const struct bad_node_list *list)
+{
+    struct strv cells = {0};
+
+    if (list->count == 0)
+        return;
+    strv_split(&cells, "BAD NODE,ACTION,REASON", ",");
+
+    size_t columns = cells.count;
+    for (size_t i = 0; i < list->count; i++) {
+        strv_push(&cells, list->items[i].node);
+        strv_push(&cells, node_action_name(list->items[i].action));
+        strv_push(&cells, list->items[i].reason);
+    }
+    table_print(&cells, columns);
+}
+
 static void print_breakpoints(const struct found_run *run)
 {
     char *ranks = debug_list_ranks(run);
@@ -175,6 +192,7 @@ void table_print_status(const struct found_run *run)
         table_print_line(status->note);
     if (run->count > 0)
         print_members(run);
+    print_bad_nodes(&status->bad_nodes);
     print_breakpoints(run);
     table_print_progress(run);
 }

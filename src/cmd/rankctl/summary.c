@@ -4,9 +4,9 @@
 
 #include "src/cmd/rankctl/html/page.h"
 #include "src/cmd/rankctl/job_summary.h"
-#include "src/cmd/rankctl/table.h"
 #include "src/util/log.h"
 #include "src/util/str.h"
+#include "src/util/table.h"
 #include "src/util/xalloc.h"
 
 #define FULL_BAR "########################################"

@@ -159,6 +159,10 @@ static void handle_event(struct trace *trace, const char *kind, json_t *event)
         end_slice(trace, TRACK_STALLS);
     } else if (streq(kind, "straggler") || streq(kind, "mismatch")) {
         add_instant(trace, TRACK_STALLS, name_subject(kind, suspect), event);
+    } else if (streq(kind, "bad_node")) {
+        add_instant(trace, TRACK_ATTEMPTS,
+                    name_subject("bad node", json_object_get(event, kind)),
+                    event);
     } else if (streq(kind, "run_ended")) {
         add_instant(trace, TRACK_ATTEMPTS,
                     xasprintf("exit %lld", json_integer_value(json_object_get(

@@ -1,6 +1,6 @@
 libcoordinator_a_SOURCES += \
-	src/coordinator/services/shards/bench.c \
-	src/coordinator/services/shards/bench.h \
+	src/coordinator/services/shards/failing_nodes.c \
+	src/coordinator/services/shards/failing_nodes.h \
 	src/coordinator/services/shards/durations.c \
 	src/coordinator/services/shards/durations.h \
 	src/coordinator/services/shards/failures.c \

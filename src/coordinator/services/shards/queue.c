@@ -5,8 +5,8 @@
 #include <uthash.h>
 #include <utlist.h>
 
-#include "src/coordinator/services/shards/bench.h"
 #include "src/coordinator/services/shards/durations.h"
+#include "src/coordinator/services/shards/failing_nodes.h"
 #include "src/util/clock.h"
 #include "src/util/xalloc.h"
 
@@ -18,7 +18,7 @@
 
 enum shard_state {
     STATE_FRESH,
-    STATE_REFUNDED, /* it has failed on a benched launcher */
+    STATE_REFUNDED, /* it has failed on a launcher that is set aside */
     STATE_RETRY,    /* these go last, so that a brief fault has time to clear */
     STATE_RUNNING,
     STATE_DONE,
@@ -56,7 +56,7 @@ struct shard_queue {
     struct running_shard *running; /* in the order of their last starts */
     struct queue_worker *workers, *waiting;
     struct durations durations;
-    struct bench bench;
+    struct failing_nodes failing_nodes;
 };
 
 struct shard_queue *shard_queue_create(int count, struct shard_effects effects)
@@ -119,7 +119,7 @@ static struct queue_worker *find_or_add_worker(struct shard_queue *queue,
         *worker = (struct queue_worker){
             .rank = rank,
             .owner = owner,
-            .record = bench_find_or_add(&queue->bench, owner),
+            .record = failing_nodes_find_or_add(&queue->failing_nodes, owner),
             .last_failed = -1};
         HASH_ADD_INT(queue->workers, rank, worker);
     }
@@ -186,7 +186,8 @@ static void refund_failures(struct shard_queue *queue,
                             struct track_record *record)
 {
     const int *shards = NULL;
-    int count = bench_take_refunds(&queue->bench, record, &shards);
+    int count =
+        failing_nodes_take_refunds(&queue->failing_nodes, record, &shards);
 
     /*
      * A shard is listed once for each failure, so none is marked until later.
@@ -208,17 +209,17 @@ static void refund_failures(struct shard_queue *queue,
 
 static void note_success(struct shard_queue *queue, struct queue_worker *worker)
 {
-    struct track_record *benched;
+    struct track_record *aside;
 
     worker->failures = 0;
-    bench_note_success(&queue->bench, worker->record);
-    DL_FOREACH (queue->bench.benched, benched)
-        refund_failures(queue, benched);
+    failing_nodes_note_success(&queue->failing_nodes, worker->record);
+    DL_FOREACH (queue->failing_nodes.aside, aside)
+        refund_failures(queue, aside);
 }
 
 void shard_queue_add_owner(struct shard_queue *queue, void *owner)
 {
-    bench_find_or_add(&queue->bench, owner);
+    failing_nodes_find_or_add(&queue->failing_nodes, owner);
 }
 
 void shard_queue_want(struct shard_queue *queue, void *owner, int rank,
@@ -287,11 +288,11 @@ bool shard_queue_fail(struct shard_queue *queue, int rank, int shard,
     int earlier = queue->failures[shard]++;
     set_state(queue, shard, earlier >= retries ? STATE_FAILED : STATE_RETRY);
     if (queue->refunded[shard] && worker->record->works)
-        bench_note_bad_shard(&queue->bench, shard);
+        failing_nodes_note_bad_shard(&queue->failing_nodes, shard);
     else
-        bench_note_failure(&queue->bench, worker->record, shard, earlier == 0,
-                           now_ms);
-    if (worker->record->benched)
+        failing_nodes_note_failure(&queue->failing_nodes, worker->record, shard,
+                                   earlier == 0, now_ms);
+    if (worker->record->is_aside)
         refund_failures(queue, worker->record);
     return shard_queue_has_failed(queue, shard);
 }
@@ -328,7 +329,7 @@ void shard_queue_drop_owner(struct shard_queue *queue, const void *owner)
         HASH_DEL(queue->workers, worker);
         free(worker);
     }
-    bench_drop_owner(&queue->bench, owner);
+    failing_nodes_drop_owner(&queue->failing_nodes, owner);
 }
 
 static bool grant(struct shard_queue *queue, struct queue_worker *worker,
@@ -359,9 +360,9 @@ static bool owner_may_take(const struct shard_queue *queue,
                            const struct queue_worker *worker,
                            enum shard_state state)
 {
-    if (state == STATE_REFUNDED && queue->bench.working_count > 0)
+    if (state == STATE_REFUNDED && queue->failing_nodes.working_count > 0)
         return worker->record->works;
-    return !worker->record->benched;
+    return !worker->record->is_aside;
 }
 
 /* A shard that has failed waits for a healthy worker, if there is one. */
@@ -403,7 +404,7 @@ static struct queue_worker *worker_for_copy(const struct shard_queue *queue,
         bool is_on_same_launcher = false;
 
         if (!worker->takes_copies || !is_healthy(worker) ||
-            worker->record->benched || find_copy(running, worker->rank))
+            worker->record->is_aside || find_copy(running, worker->rank))
             continue;
         for (int i = 0; i < running->started; i++)
             is_on_same_launcher |=
@@ -443,7 +444,8 @@ static int64_t speculate(struct shard_queue *queue, int64_t now_ms)
 
 int64_t shard_queue_dispatch(struct shard_queue *queue, int64_t now_ms)
 {
-    int64_t return_ms = bench_release_due(&queue->bench, now_ms);
+    int64_t return_ms =
+        failing_nodes_release_due(&queue->failing_nodes, now_ms);
 
     grant_all(queue, STATE_REFUNDED, now_ms);
     grant_all(queue, STATE_FRESH, now_ms);

@@ -3,9 +3,9 @@
  * owner is the caller's own pointer for the worker's launcher.
  *
  * New shards go out first, then retries, and then second copies of shards that
- * are taking much longer than the others. The shards that a benched launcher
- * has failed (see bench.h) go before all of those, since they show who is to
- * blame.
+ * are taking much longer than the others. The shards that have failed on a
+ * launcher that is set aside (see failing_nodes.h) go before all of those,
+ * since they show who is to blame.
  */
 #ifndef RANKRUN_COORDINATOR_SHARDS_QUEUE_H
 #define RANKRUN_COORDINATOR_SHARDS_QUEUE_H

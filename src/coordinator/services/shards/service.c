@@ -21,7 +21,7 @@ struct owner {
     int sync_id;
     bool synced;
     bool told_of_end;
-    bool bench_announced;
+    bool is_announced;
     UT_hash_handle hh;
 };
 
@@ -69,18 +69,22 @@ static void cancel_effect(void *owner, int rank, int shard, void *shards)
                 .op = SHARD_CANCEL, .rank = rank, .shard = shard});
 }
 
-static void refund_effect(void *benched, void *arg)
+static void refund_effect(void *aside, void *arg)
 {
     const struct shards *shards = arg;
-    struct owner *owner = benched;
+    struct owner *owner = aside;
+    const char *node = owner->member->joined.join.node;
+    const char *reason = "it fails shard after shard while other nodes succeed";
 
-    if (!owner->bench_announced)
-        coordinator_notify(shards->coord, true,
-                           "%s is benched: it fails shard after shard while "
-                           "other nodes succeed; its shards run elsewhere, at "
-                           "no cost in retries",
-                           owner->member->joined.join.node);
-    owner->bench_announced = true;
+    if (owner->is_announced)
+        return;
+    coordinator_notify(shards->coord, true,
+                       "%s is set aside: %s; its shards run elsewhere, at no "
+                       "cost in retries",
+                       node, reason);
+    coordinator_note_bad_node(shards->coord, node, FAULT_SHARDS, reason,
+                              NODE_SET_ASIDE);
+    owner->is_announced = true;
 }
 
 static struct owner *find_owner(const struct shards *shards,

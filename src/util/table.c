@@ -1,4 +1,4 @@
-#include "src/cmd/rankctl/table.h"
+#include "src/util/table.h"
 
 #include <stdlib.h>
 #include <string.h>

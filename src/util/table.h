@@ -1,6 +1,6 @@
 /* Prints text that is safe for a terminal, whatever bytes it is given. */
-#ifndef RANKRUN_CMD_RANKCTL_TABLE_H
-#define RANKRUN_CMD_RANKCTL_TABLE_H
+#ifndef RANKRUN_UTIL_TABLE_H
+#define RANKRUN_UTIL_TABLE_H
 
 #include "src/util/parse.h"
 #include "src/util/strv.h"

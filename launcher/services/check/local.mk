@@ -1,0 +1,1 @@
+rankrun_SOURCES += launcher/services/check/service.c
