@@ -11,6 +11,7 @@ dist_doc_DATA += \
 	docs/failover.md \
 	docs/failures.md \
 	docs/frameworks.md \
+	docs/health.md \
 	docs/index.md \
 	docs/install.md \
 	docs/limits.md \

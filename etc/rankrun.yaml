@@ -25,6 +25,14 @@ launch:
   # checkpoint_signal: USR1@5m
   # requeue: true
 
+  # Log each run's bad nodes and its verdict, to find the repeat offenders.
+  # syslog: true
+
+  # A command that fails on a bad node. Every start waits for it. With enforce,
+  # such a node gets no ranks, even if the job must then end.
+  # health_check: /usr/local/sbin/check-node
+  # health: enforce
+
   # Variables for the workers. Each applies only where the user has not set it.
   env:
     # NCCL_DEBUG: WARN

@@ -50,8 +50,8 @@ build_for_old_glibc() {
             EVENT_LIBS="$libraries/libevent_core.a arc4random.o" \
             NETTLE_LIBS="$libraries/libnettle.a" \
             PMIX_LIBS="-Wl,--enable-new-dtags,-rpath,'\$\$ORIGIN/../../lib'"
-        make --silent --jobs="$(nproc)" rankrun-pmix librankrun.la
-        strip rankrun-pmix .libs/librankrun.so
+        make --silent --jobs="$(nproc)" rankrun-nvml rankrun-pmix librankrun.la
+        strip rankrun-nvml rankrun-pmix .libs/librankrun.so
     )
 }
 
@@ -86,7 +86,7 @@ build_for_old_glibc
 prefix=$(realpath unpacked/*/*.data/data)
 add_licences "$prefix/share/doc/rankrun/licenses"
 
-install -D -t "$prefix/libexec/rankrun" rankrun-*/rankrun-pmix
+install -D -t "$prefix/libexec/rankrun" rankrun-*/rankrun-{nvml,pmix}
 for library in "$prefix"/lib/librankrun.so*; do
     cp rankrun-*/.libs/librankrun.so "$library"
 done

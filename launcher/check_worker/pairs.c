@@ -14,6 +14,8 @@
 #include "src/wire/json_text.h"
 
 #define MAX_PEERS_TO_CONNECT 256
+/* This keeps the lists of thousands of nodes within one all-gather. */
+#define MAX_FAILURES_TO_SHARE 64
 /* More rounds follow the first few only while some node seems slow. */
 #define MIN_ROUNDS 3
 #define MAX_ROUNDS 7
@@ -42,12 +44,12 @@ static void blame_connections(int rank, const int *peers, int count,
     char *names = name_peers(state, peers, count);
 
     state->nodes[rank].is_cut_off = true;
-    check_add_finding(&state->nodes[rank], FAULT_NETWORK,
+    check_add_finding(&state->nodes[rank], NODE_FAULT_NETWORK,
                       "TCP connections with %.200s fail: %s", names, problem);
     free(names);
 }
 
-/* Returns [[rank, problem], ...] for the peers that we cannot connect to. */
+/* Returns [[rank, errno], ...] for the peers that we cannot connect to. */
 static json_t *connect_to_peers(const struct check_state *state)
 {
     int count = MIN(state->count - 1, MAX_PEERS_TO_CONNECT);
@@ -59,11 +61,11 @@ static json_t *connect_to_peers(const struct check_state *state)
         peers[i] = state->nodes[(state->rank + 1 + i) % state->count].address;
     tcp_connect_all(peers, count, results);
     for (int i = 0; i < count; i++)
-        if (results[i])
+        if (results[i] && json_array_size(failures) < MAX_FAILURES_TO_SHARE)
             json_array_append_new(
                 failures,
-                json_pack("[is]", (state->rank + 1 + i) % state->count,
-                          strerror(results[i])));
+                json_pack("[ii]", (state->rank + 1 + i) % state->count,
+                          results[i]));
     return failures;
 }
 
@@ -83,7 +85,7 @@ void pairs_test_connections(struct check_state *state)
             failed_pairs_add(
                 &pairs, (int)rank,
                 (int)json_integer_value(json_array_get(failure, 0)),
-                json_string_value(json_array_get(failure, 1)));
+                strerror((int)json_integer_value(json_array_get(failure, 1))));
     failed_pairs_blame(&pairs, state->count, blame_connections, state);
     json_decref(all);
 }
@@ -247,7 +249,7 @@ static void blame_tests(int rank, const int *peers, int count,
     char *names = name_peers(state, peers, count);
 
     check_add_finding(
-        &state->nodes[rank], FAULT_NETWORK, "%s with %.200s fails: %s",
+        &state->nodes[rank], NODE_FAULT_NETWORK, "%s with %.200s fails: %s",
         streq(state->method, "tcp") ? "a transfer" : "an all-reduce",
         peers[0] == rank ? "its own GPUs" : names, problem);
     free(names);
@@ -276,7 +278,7 @@ void pairs_test_rates(struct check_state *state)
     for (int rank = 0; rank < state->count; rank++)
         if (is_slow(&state->nodes[rank], median))
             check_add_finding(
-                &state->nodes[rank], FAULT_NETWORK,
+                &state->nodes[rank], NODE_FAULT_NETWORK,
                 "its link is slow: at best %.2g%% of the median rate",
                 100 * state->nodes[rank].best_rate / median);
 }

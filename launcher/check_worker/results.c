@@ -41,7 +41,7 @@ static void add_missing_nodes(struct check_state *state, const char *expected)
 
         struct checked_node *node = &state->nodes[state->count++];
         *node = (struct checked_node){.name = xstrdup(names.items[i])};
-        check_add_finding(node, FAULT_NETWORK,
+        check_add_finding(node, NODE_FAULT_NETWORK,
                           "it has not joined, or has left: it is down or slow, "
                           "or cannot reach %s",
                           state->nodes[0].name);
@@ -49,7 +49,7 @@ static void add_missing_nodes(struct check_state *state, const char *expected)
 
     int missing = state->count - joined;
     if (missing >= MAX(joined - 1, 2))
-        check_add_finding(&state->nodes[0], FAULT_NETWORK,
+        check_add_finding(&state->nodes[0], NODE_FAULT_NETWORK,
                           "%d nodes have not reached it, so it may be the one "
                           "at fault",
                           missing);

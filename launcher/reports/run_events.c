@@ -379,7 +379,7 @@ static void note_lost_coordinator(struct run_events *run_events,
                                   const struct run_state *verdict)
 {
     const struct cause *cause = &verdict->cause;
-    struct bad_node entry = {cause->node, FAULT_LOST, cause->message,
+    struct bad_node entry = {cause->node, NODE_FAULT_LOST, cause->message,
                              NODE_ENDED_RUN, verdict->attempt};
 
     if (!verdict->made_alone || !verdict->control_port ||

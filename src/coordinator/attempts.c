@@ -82,7 +82,7 @@ static void announce_unfit_nodes(struct coordinator *coord)
             continue;
         coordinator_notify(
             coord, true, "%s is set aside: it cannot run the job", node->name);
-        coordinator_note_bad_node(coord, node->name, FAULT_CANNOT_START,
+        coordinator_note_bad_node(coord, node->name, NODE_FAULT_CANNOT_START,
                                   current->cause.message &&
                                           streq(current->culprit, node->key)
                                       ? current->cause.message

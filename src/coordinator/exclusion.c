@@ -33,7 +33,7 @@ static bool follows_rank(struct coordinator *coord)
             coord, false,
             "%s is used again: rank %d has failed on another node too",
             node->name, rank);
-        bad_nodes_withdraw(coord, node->name, FAULT_FAILURES);
+        bad_nodes_withdraw(coord, node->name, NODE_FAULT_FAILURES);
     }
     free(last->node_key);
     last->node_key = NULL;
@@ -103,7 +103,7 @@ static void announce_exclusion(struct coordinator *coord,
             : xasprintf("%d attempts in a row failed there", node->failures);
 
     coordinator_notify(coord, true, "%s is set aside: %s", node->name, reason);
-    coordinator_note_bad_node(coord, node->name, FAULT_FAILURES, reason,
+    coordinator_note_bad_node(coord, node->name, NODE_FAULT_FAILURES, reason,
                               NODE_SET_ASIDE);
     free(reason);
 }

@@ -145,7 +145,7 @@ void member_loss_handle(struct coordinator *coord, struct member_record *member,
         note_lost_vote(coord, member, reason);
     if (coord->phase != PHASE_JOINING && coord->phase != PHASE_OVER &&
         reason != LOSS_MOVED_ON && !coord->signal && !member->leaving_signal)
-        coordinator_note_bad_node(coord, node, FAULT_LOST, message,
+        coordinator_note_bad_node(coord, node, NODE_FAULT_LOST, message,
                                   NODE_REMOVED);
     if (coord->phase == PHASE_JOINING)
         membership_remove(coord, member);

@@ -15,7 +15,8 @@ static const bool legal_moves[PHASE_OVER + 1][PHASE_OVER + 1] = {
     [PHASE_JOINING][PHASE_STARTING] = true,
     /* We have taken over an attempt that has lost some of its members. */
     [PHASE_JOINING][PHASE_STOPPING] = true,
-    /* The join timeout has passed, or rankctl has stopped the run. */
+    /* The join timeout has passed, too few nodes are healthy, or rankctl has
+       stopped the run. */
     [PHASE_JOINING][PHASE_OVER] = true,
     /* Every member with ranks is ready to start its workers. */
     [PHASE_STARTING][PHASE_RUNNING] = true,

@@ -152,7 +152,7 @@ static void stop_old_attempt(struct coordinator *coord,
         /* A daemon's host is no node of the run. */
         if (node && !coord->policy.under_daemon &&
             !is_node_present(coord, node))
-            coordinator_note_bad_node(coord, node, FAULT_LOST, message,
+            coordinator_note_bad_node(coord, node, NODE_FAULT_LOST, message,
                                       NODE_REMOVED);
     }
     phase_enter(coord, PHASE_STOPPING, message);

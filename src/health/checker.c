@@ -310,10 +310,10 @@ const char *health_checker_fact(const struct health_checker *checker,
 struct node_health health_checker_result(struct health_checker *checker)
 {
     static const char *const words[] = {
-        [FAULT_GPU] = LINE_GPU,
-        [FAULT_INFINIBAND] = LINE_INFINIBAND,
-        [FAULT_HEALTH_CHECK] = LINE_HEALTH_CHECK,
-        [FAULT_FOLDER] = LINE_FOLDER,
+        [NODE_FAULT_GPU] = LINE_GPU,
+        [NODE_FAULT_INFINIBAND] = LINE_INFINIBAND,
+        [NODE_FAULT_HEALTH_CHECK] = LINE_HEALTH_CHECK,
+        [NODE_FAULT_FOLDER] = LINE_FOLDER,
     };
     struct node_health health = {
         .has_result = true,
@@ -324,7 +324,7 @@ struct node_health health_checker_result(struct health_checker *checker)
 
     if (checker->hardware_xid)
         strv_push(&findings, checker->hardware_xid);
-    for (int fault = FAULT_GPU; fault <= FAULT_FOLDER; fault++) {
+    for (int fault = NODE_FAULT_GPU; fault <= NODE_FAULT_FOLDER; fault++) {
         add_texts(&findings, checker, words[fault]);
         if (findings.count > 0 && !health.fault)
             health.fault = fault;

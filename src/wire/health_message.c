@@ -12,13 +12,13 @@
 /* clang-format off */
 #define OWNER node_health
 const struct field node_health_fields[] = {
-    BOOL(has_result), INT64(round, 0), INT(fault, 0, FAULT_FOLDER),
+    BOOL(has_result), INT64(round, 0), INT(fault, 0, NODE_FAULT_FOLDER),
     STRING(finding), STRING(program_xid), STRING(driver), STRING(ports), {0}};
 #undef OWNER
 
 #define OWNER bad_node
 const struct field bad_node_fields[] = {
-    REQUIRED_STRING(node), INT(fault, 0, FAULT_COUNT - 1),
+    REQUIRED_STRING(node), INT(fault, 0, NODE_FAULT_COUNT - 1),
     REQUIRED_STRING(reason), INT(action, 0, NODE_ACTION_COUNT - 1),
     COUNT(attempt), {0}};
 #undef OWNER
@@ -29,18 +29,18 @@ const struct field bad_nodes_fields[] = {STRUCTS(list, bad_node_fields), {0}};
 
 const char *node_fault_name(enum node_fault fault)
 {
-    static const char *const names[FAULT_COUNT] = {
-        [FAULT_NONE] = "none",
-        [FAULT_GPU] = "gpu",
-        [FAULT_INFINIBAND] = "infiniband",
-        [FAULT_HEALTH_CHECK] = "health_check",
-        [FAULT_FOLDER] = "folder",
-        [FAULT_NETWORK] = "network",
-        [FAULT_LOST] = "node_lost",
-        [FAULT_CANNOT_START] = "cannot_start",
-        [FAULT_FAILURES] = "repeated_failures",
-        [FAULT_STRAGGLER] = "straggler",
-        [FAULT_SHARDS] = "failed_shards",
+    static const char *const names[NODE_FAULT_COUNT] = {
+        [NODE_FAULT_NONE] = "none",
+        [NODE_FAULT_GPU] = "gpu",
+        [NODE_FAULT_INFINIBAND] = "infiniband",
+        [NODE_FAULT_HEALTH_CHECK] = "health_check",
+        [NODE_FAULT_FOLDER] = "folder",
+        [NODE_FAULT_NETWORK] = "network",
+        [NODE_FAULT_LOST] = "node_lost",
+        [NODE_FAULT_CANNOT_START] = "cannot_start",
+        [NODE_FAULT_FAILURES] = "repeated_failures",
+        [NODE_FAULT_STRAGGLER] = "straggler",
+        [NODE_FAULT_SHARDS] = "failed_shards",
     };
 
     return names[fault];
@@ -59,14 +59,14 @@ const char *node_action_name(enum node_action action)
 
 bool node_fault_is_hardware(enum node_fault fault)
 {
-    return fault == FAULT_GPU || fault == FAULT_INFINIBAND ||
-           fault == FAULT_HEALTH_CHECK;
+    return fault == NODE_FAULT_GPU || fault == NODE_FAULT_INFINIBAND ||
+           fault == NODE_FAULT_HEALTH_CHECK;
 }
 
 bool node_fault_is_certain(enum node_fault fault)
 {
-    return fault != FAULT_FAILURES && fault != FAULT_STRAGGLER &&
-           fault != FAULT_SHARDS;
+    return fault != NODE_FAULT_FAILURES && fault != NODE_FAULT_STRAGGLER &&
+           fault != NODE_FAULT_SHARDS;
 }
 
 void node_health_replace(struct node_health *kept,

@@ -13,20 +13,20 @@
 
 /* What is wrong with a node. These numbers go over the wire. */
 enum node_fault {
-    FAULT_NONE,
+    NODE_FAULT_NONE,
     /* The findings of the health checks, the most telling first. */
-    FAULT_GPU,
-    FAULT_INFINIBAND,
-    FAULT_HEALTH_CHECK,
-    FAULT_FOLDER,
-    FAULT_NETWORK, /* only --check finds this */
+    NODE_FAULT_GPU,
+    NODE_FAULT_INFINIBAND,
+    NODE_FAULT_HEALTH_CHECK,
+    NODE_FAULT_FOLDER,
+    NODE_FAULT_NETWORK, /* only --check finds this */
     /* The coordinator finds the rest. */
-    FAULT_LOST,
-    FAULT_CANNOT_START,
-    FAULT_FAILURES,
-    FAULT_STRAGGLER,
-    FAULT_SHARDS,
-    FAULT_COUNT,
+    NODE_FAULT_LOST,
+    NODE_FAULT_CANNOT_START,
+    NODE_FAULT_FAILURES,
+    NODE_FAULT_STRAGGLER,
+    NODE_FAULT_SHARDS,
+    NODE_FAULT_COUNT,
 };
 
 /* What has been done about a bad node. These numbers go over the wire. */

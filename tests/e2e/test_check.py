@@ -21,7 +21,8 @@ def test_the_table_shows_differences_that_are_no_finding(box, network, fake_nvml
         ["node1", "ok", "2 x H100", "570.54", "2 x 400 Gb/s", "-"],
         ["node2", "ok", "1 x A100, 1 x H100", "570.54", "2 x 400 Gb/s",
          "its GPUs differ from most nodes'; other processes hold 3072 MiB of GPU memory"],
-        ["node3", "ok", "2 x H100", "580.54", "2 x 400 Gb/s", "its driver differs from most nodes'"]]
+        ["node3", "ok", "2 x H100", "580.54", "2 x 400 Gb/s",
+         "its driver differs from most nodes'"]]
     assert all(float(row[5]) > 0 for row in rows[1:])
 
     gpus[1].set(ecc_errors=1)

@@ -122,7 +122,8 @@ def test_by_default_no_first_start_waits_for_a_check(box, host, gpus):
 def test_health_off_checks_nothing(box, host, gpus):
     gpus.set(ecc_errors=1)
     write_check(box)
-    launcher = box.run(f"rankrun --health off {CHECK} --report r.json --no-python false", 1, on=host)
+    launcher = box.run(f"rankrun --health off {CHECK} --report r.json --no-python false",
+                       1, on=host)
     assert "does not run, because health is off" in launcher.err
     assert box.json("r.json")["bad_nodes"] == [] and not (box / "checked").exists()
 

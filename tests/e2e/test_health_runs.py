@@ -39,7 +39,8 @@ def test_a_spare_starts_in_the_place_of_a_node_that_fails_the_check(box, job, mo
         report = box.json(f"{name}.json")
         assert (report["cause"], report["restarts"]) == (None, 0)
         assert bad_nodes(report) == [("node2", "health_check", "set_aside")]
-    assert {event["bad_node"]["reason"] for event in events_of(box, "bad_node")} == {"fan 2 is stuck"}
+    events = events_of(box, "bad_node")
+    assert {event["bad_node"]["reason"] for event in events} == {"fan 2 is stuck"}
     assert "bad node: node2" in box.run("rankctl timeline logs").out
 
 
@@ -113,7 +114,8 @@ def test_enforce_stops_the_workers_at_a_hardware_xid(box, job, fake_nvml, flags,
     if code == 0:
         order_all(job.runs_on("node1", "node3", after=workers), "exit:0")
     all_exit(job.launchers.values(), code)
-    assert bad_nodes(box.json("node1.json")) == [("node2", "gpu", "ended_run" if code else "set_aside")]
+    assert bad_nodes(box.json("node1.json")) == [
+        ("node2", "gpu", "ended_run" if code else "set_aside")]
 
 
 def test_a_restart_prefers_a_spare_to_a_node_that_did_not_fail(box, job):
@@ -161,7 +163,7 @@ def test_the_odd_one_out_only_gets_a_warning(box, job, fake_nvml):
     job.start("--nnodes 3 --health enforce", *NODES)
     workers = job.runs_on(*NODES)
     job.launchers["node1"].says(
-        "node2 differs from most nodes in the NVIDIA driver: node2 has 580.54, and most have 570.54",
+        "node2 differs from most nodes .* driver: node2 has 580.54, and most have 570.54",
         "node3 differs .* ports: node3 has 1 x 200 Gb/s, 1 x 400 Gb/s, and most have 2 x 400 Gb/s")
     job.finishes(workers, *NODES)
     assert job.launchers["node1"].err.count("warning") == 2
@@ -186,7 +188,8 @@ def read_syslog(server):
     lines = []
     with pytest.raises(BlockingIOError):
         while True:
-            lines.append(json.loads(re.search(r"rankrun\[\d+]: (.*)", server.recv(9999).decode())[1]))
+            line = server.recv(9999).decode()
+            lines.append(json.loads(re.search(r"rankrun\[\d+]: (.*)", line)[1]))
     return lines
 
 

@@ -10,7 +10,7 @@ import struct
 
 from .waiting import TIMEOUT_SECS
 
-VERSION = 4
+VERSION = 5
 RUNNING = 2
 
 

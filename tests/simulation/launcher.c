@@ -12,6 +12,8 @@
 #include "tests/support/seeded_random.h"
 
 #define RUN_KEY "run"
+#define HEALTH_CHECK_MS 3
+#define HEALTH_TIMEOUT_MS 15000
 
 /* The product's version of this function would describe the real host. */
 void join_request_build(const struct node_context *node,
@@ -46,6 +48,8 @@ void join_request_build(const struct node_context *node,
         .join_timeout_ms = scenario_join_timeout_ms(scenario),
         .in_slurm_step = scenario_is_slurm_step(scenario),
         .restart_backoff_ms = scenario->restart_backoff_ms,
+        .health_timeout_ms = HEALTH_TIMEOUT_MS,
+        .wants_bad_nodes = true,
         .hold_ms = scenario->hold_ms,
         .last_call_ms = scenario->last_call_ms,
         .node_timeout_ms = scenario->node_timeout_ms,
@@ -142,6 +146,18 @@ static void finish_effect(const struct run_state *verdict, void *arg)
         exit_soon(launcher);
 }
 
+/* Every node is healthy, but each restart and verdict waits for these results.
+ */
+static void health_checked_cb(void *arg)
+{
+    struct sim_launcher *launcher = arg;
+
+    if (launcher->io && !launcher->finished)
+        member_io_health_checked(
+            launcher->io,
+            &(struct node_health){true, .round = launcher->health_round});
+}
+
 static void received_cb(const struct message *message, void *arg)
 {
     struct sim_launcher *launcher = arg;
@@ -155,6 +171,12 @@ static void received_cb(const struct message *message, void *arg)
     if (message->type == MESSAGE_RUN_STATE) {
         run_state_update(&launcher->last_received, *message);
         check_run_state(launcher, &launcher->last_received);
+    }
+    if (message->type == MESSAGE_RUN_STATE &&
+        message->run_state.health_round > launcher->health_round) {
+        launcher->health_round = message->run_state.health_round;
+        sim_timer_set(&launcher->health_check, world.now_ms + HEALTH_CHECK_MS,
+                      health_checked_cb, launcher);
     }
 }
 
@@ -238,6 +260,7 @@ void launcher_exit(struct sim_launcher *launcher)
     launcher->process.frozen_until_ms = 0;
     sim_timer_cancel(&launcher->start);
     sim_timer_cancel(&launcher->exit);
+    sim_timer_cancel(&launcher->health_check);
     if (!launcher->io)
         return;
     workers_clear(launcher);

@@ -89,6 +89,8 @@ struct sim_launcher {
     bool owns_endpoint; /* and so runs the first coordinator */
     struct sim_process process;
     struct sim_timer start, exit;
+    struct sim_timer health_check;
+    int64_t health_round; /* the last that it was asked for */
     struct sim_workers workers;
     struct sim_shards shards;
     struct sim_timer report; /* of the workers' step times */

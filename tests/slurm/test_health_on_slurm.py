@@ -24,7 +24,8 @@ class Batch:
     def __init__(self, box, slurm, header, body):
         self._box, self.admin = box, slurm.cluster.login.admin
         box.write("job.sh", f"#!/bin/bash\n{body}\n")
-        self.id = slurm.run(f"sbatch --parsable --open-mode=append -o out {header} job.sh").out.strip()
+        sbatch = slurm.run(f"sbatch --parsable --open-mode=append -o out {header} job.sh")
+        self.id = sbatch.out.strip()
 
     @property
     def out(self):
@@ -35,7 +36,8 @@ class Batch:
 
     def reaches(self, state, restarts):
         __tracebackhide__ = True
-        wait_until(lambda: (self.field("JobState"), self.field("Restarts")) == (state, str(restarts)),
+        wait_until(lambda: self.field("JobState") == state and
+                   int(self.field("Restarts")) == restarts,
                    f"the job to be {state} after {restarts} requeues")
 
     def start_again(self):
@@ -159,7 +161,8 @@ def change_network(slurm):
 
 
 def drop(rule):
-    return ("nft add table ip test; nft add chain ip test in '{ type filter hook input priority 0; }';"
+    return ("nft add table ip test;"
+            "nft add chain ip test in '{ type filter hook input priority 0; }';"
             f"nft add rule ip test in '{rule} drop'")
 
 
@@ -186,7 +189,7 @@ def test_check_names_a_node_that_drops_some_peers_packets(
 
 
 @pytest.mark.parametrize("fixture, method", [("without_torch", "tcp"), ("new_torch", "gloo")])
-def test_check_names_a_node_whose_link_is_slow(box, slurm, change_network, request, fixture, method):
+def test_check_names_a_node_with_a_slow_link(box, slurm, change_network, request, fixture, method):
     request.getfixturevalue(fixture)
     change_network("node2", "tc qdisc add dev eth0 root tbf rate 40mbit burst 32k latency 50ms")
     notes, heading = run_check(box, slurm, ["node2"])

@@ -34,7 +34,7 @@ static const struct ballot ballots[] = {{.term = 3}};
 static const struct rank_status ranks[] = {{7, 8, true}, {0}};
 static const struct step_window windows[] = {{1, 7, {gpus, 2}}};
 static const struct bad_node bad_nodes[] = {
-    {"node", FAULT_LOST, "reason", NODE_EXCLUDED, 2}};
+    {"node", NODE_FAULT_LOST, "reason", NODE_EXCLUDED, 2}};
 static const int ports[] = {32768, 65535};
 static const int owners[] = {OWNER_OWN_USER, OWNER_NOT_HERE};
 
@@ -55,7 +55,7 @@ static const struct message samples[] = {
         {"instance", "membership", 12, 13, 17, 14, true, true, true, PLACEMENT,
          "coordinator", "its id", 15, true, true, {ballots, 1}, "exited", "ran"}}},
     {MESSAGE_MEMBER_STATE, .member_state = {-1, 2, 3, 4, 15, true, true, true, true, true,
-        true, true, 5, CAUSE, {true, 5000000000, FAULT_GPU, "finding", "Xid", "550", "none"}}},
+        true, true, 5, CAUSE, {true, 5000000000, NODE_FAULT_GPU, "finding", "Xid", "550", "none"}}},
     {MESSAGE_REFUSE, .refusal = {"no", true}},
     {MESSAGE_NOTICE, .notice = {"", true, true}},
     {MESSAGE_STORE_ACL, .store_acl = {{addresses, 2}}},

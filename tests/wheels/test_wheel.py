@@ -27,7 +27,8 @@ def elf_files(folder):
 
 def test_the_full_wheel_needs_only_glibc_2_28(prefix):
     dynamic = [path for path in elf_files(prefix) if needed_libraries(path)]
-    assert {path.name.split(".")[0] for path in dynamic} == {"librankrun", "rankrun-pmix"}
+    assert {path.name.split(".")[0] for path in dynamic} == {
+        "librankrun", "rankrun-nvml", "rankrun-pmix"}
     for path in dynamic:
         assert needed_libraries(path) <= GLIBC and newest_glibc_symbol(path) <= (2, 28), path
 

@@ -42,8 +42,8 @@ static void handle_bad_node(void *state, const struct api_call *call)
     struct check *check = state;
     size_t name_length = strnlen(call->body, call->length);
 
-    if (name_length == call->length || call->number <= FAULT_NONE ||
-        call->number >= FAULT_COUNT)
+    if (name_length == call->length || call->number <= NODE_FAULT_NONE ||
+        call->number >= NODE_FAULT_COUNT)
         return;
 
     char *reason =

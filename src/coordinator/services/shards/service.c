@@ -82,7 +82,7 @@ static void refund_effect(void *aside, void *arg)
                        "%s is set aside: %s; its shards run elsewhere, at no "
                        "cost in retries",
                        node, reason);
-    coordinator_note_bad_node(shards->coord, node, FAULT_SHARDS, reason,
+    coordinator_note_bad_node(shards->coord, node, NODE_FAULT_SHARDS, reason,
                               NODE_SET_ASIDE);
     owner->is_announced = true;
 }

@@ -83,7 +83,7 @@ static void replace_node_of(struct progress *progress, int rank)
                            node->name);
     } else {
         progress->stalls->replaced_position = node->position;
-        coordinator_note_bad_node(coord, node->name, FAULT_STRAGGLER,
+        coordinator_note_bad_node(coord, node->name, NODE_FAULT_STRAGGLER,
                                   "one of its ranks is a straggler",
                                   NODE_SET_ASIDE);
         stop_for_replacement(progress, node->name);
