@@ -70,7 +70,8 @@ char *fake_helper_program_find(const char *name)
     return xstrdup("");
 }
 
-char *fake_capture_output(char *const *argv, char *const *env, bool with_stderr)
+char *fake_capture_output(char *const *argv, char *const *env,
+                          const char *input, bool with_stderr)
 {
     errno = ENOENT;
     return NULL;

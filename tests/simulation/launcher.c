@@ -175,6 +175,7 @@ static void received_cb(const struct message *message, void *arg)
     if (message->type == MESSAGE_RUN_STATE &&
         message->run_state.health_round > launcher->health_round) {
         launcher->health_round = message->run_state.health_round;
+        launcher->health_check.owner = &launcher->process;
         sim_timer_set(&launcher->health_check, world.now_ms + HEALTH_CHECK_MS,
                       health_checked_cb, launcher);
     }
