@@ -660,11 +660,11 @@ int launcher_run(const struct node_context *node, struct plan *plan,
     bool checkpointed = time_limit_has_signalled(launcher.time_limit);
     /*
      * If a firewall hides the parent, calling it would only delay our exit.
-     * That is worth it only in a run that can lose a node, where srun's own
-     * exit code may be wrong.
+     * That is worth it only in a step that outlasts a lost node, where srun's
+     * own exit code may be wrong.
      */
     bool reports_to_parent = parent_link_is_connected(launcher.parent) ||
-                             plan_tolerates_node_loss(node->plan);
+                             plan_outlasts_lost_node(node->plan);
     launcher_cleanup(&launcher);
 
     int status = verdict->cause.exit_code;

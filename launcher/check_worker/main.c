@@ -36,12 +36,14 @@ static json_t *run_health_checks(char **argv)
     event_base_dispatch(base);
 
     struct node_health health = health_checker_result(checker);
+    const char *problem = health_checker_nvml_problem(checker);
     json_t *facts = xcheck(json_pack(
         "{si so so so so so}", "fault", health.fault, "finding",
         json_text(health.finding), "driver", json_text(health.driver), "ports",
         json_text(health.ports), "gpu_models",
         json_text(health_checker_fact(checker, LINE_GPU_MODELS)), "gpu_note",
-        json_text(health_checker_fact(checker, LINE_GPU_NOTE))));
+        json_text(problem ? problem
+                          : health_checker_fact(checker, LINE_GPU_NOTE))));
     health_checker_destroy(checker);
     event_base_free(base);
     return facts;

@@ -26,6 +26,7 @@ struct health_monitor {
     int64_t round;        /* the last that has begun, or NO_ROUND */
     int64_t wanted_round; /* the last that the coordinator has asked for */
     bool has_attempt;
+    bool has_warned_of_nvml;
     struct event *first_check_timer;
     struct event *memory_timer; /* pending while a start waits for the memory */
 };
@@ -33,15 +34,17 @@ struct health_monitor {
 /* A node's first task checks what all share. Others may have their own GPUs. */
 static struct health_settings choose_checks(const struct plan *plan)
 {
-    bool is_on = plan_number(plan, OPT_HEALTH) != HEALTH_OFF;
+    /* The worker of --check runs the checks, since it needs all that they find.
+     */
+    bool is_on = plan_number(plan, OPT_HEALTH) != HEALTH_OFF &&
+                 !plan_on(plan, OPT_CHECK);
     bool checks_host = is_on && plan->task == 0;
-    const char *command = plan_text(plan, OPT_HEALTH_CHECK);
 
     return (struct health_settings){
         .argv = plan->process->argv,
         .checks_host = checks_host,
         .checks_gpus = checks_host || (is_on && plan->slurm.own_gpus),
-        .command = checks_host && command && *command ? command : NULL,
+        .command = checks_host ? plan_health_command(plan) : NULL,
         .timeout_ms = plan_number(plan, OPT_HEALTH_TIMEOUT)};
 }
 
@@ -87,7 +90,12 @@ static void changed_cb(void *arg)
     struct health_monitor *monitor = arg;
     struct node_health health = health_checker_result(monitor->checker);
     const char *note = health_checker_fact(monitor->checker, LINE_GPU_NOTE);
+    const char *problem = health_checker_nvml_problem(monitor->checker);
 
+    if (problem && !monitor->has_warned_of_nvml)
+        log_warning("the health of the GPUs on %s is unknown: %s",
+                    plan_node_name(monitor->plan), problem);
+    monitor->has_warned_of_nvml |= problem != NULL;
     log_debug("the health checks of %s find %s%s%s",
               plan_node_name(monitor->plan),
               health.finding ? health.finding : "no fault", note ? "; " : "",

@@ -270,7 +270,8 @@ static void print_ending(struct console_state *console,
     if (cause->kind == CAUSE_NONE)
         return;
     print_new_cause(console, cause);
-    if (stopped > 0 && !verdict->signal)
+    if (stopped > 0 && !verdict->signal &&
+        !plan_on(console->node->plan, OPT_CHECK))
         log_error("stopped %d %srank%s%s", stopped,
                   cause_is_worker_exit(cause) ? "other " : "",
                   str_plural(stopped), log_time().text);

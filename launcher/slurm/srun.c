@@ -46,7 +46,7 @@ struct strv srun_command(const struct plan *plan)
 
     strv_split(&argv, "srun --export=ALL", " ");
     /* The last two undo a site's KillOnBadExit and WaitTime. */
-    if (plan_tolerates_node_loss(plan))
+    if (plan_outlasts_lost_node(plan))
         strv_split(&argv, "--no-kill --kill-on-bad-exit=0 --wait=0", " ");
     if (plan->slurm.het_groups > 1)
         strv_pushf(&argv, "--het-group=0-%d", plan->slurm.het_groups - 1);

@@ -80,7 +80,7 @@ static void run_ended_cb(void *arg)
 {
     struct srun_child *child = arg;
 
-    if (plan_tolerates_node_loss(child->plan))
+    if (plan_outlasts_lost_node(child->plan))
         timer_start(child->exit_timeout,
                     plan_number(child->plan, OPT_SHUTDOWN_TIMEOUT) +
                         SRUN_GRACE_MS);
@@ -153,7 +153,7 @@ static int status_without_verdict(const struct srun_child *child)
     /* With --no-kill, srun may return 0 for a step whose tasks were lost. */
     if (WEXITSTATUS(child->wait_status) != EXIT_SUCCESS ||
         child->plan->action != ACTION_SRUN ||
-        !plan_tolerates_node_loss(child->plan))
+        !plan_outlasts_lost_node(child->plan))
         return WEXITSTATUS(child->wait_status);
     log_error("srun has ended, but no node told the run's verdict");
     return EXIT_NO_RUN;

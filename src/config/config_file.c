@@ -342,9 +342,12 @@ static int expand_option(struct config_reader *reader, enum option_id id,
         return apply_expansion(reader, text,
                                expansion_of_path(&reader->expansion, *text),
                                location, option_key(id).text);
-    /* The prefix has names of its own, and a filter may look for any text. */
+    /*
+     * The prefix has names of its own, a shell expands those of a command, and
+     * a filter may look for any text.
+     */
     if (!strstr(*text, "${") || id == OPT_LOG_LINE_PREFIX_TEMPLATE ||
-        options[id].type == VALUE_FILTERS)
+        id == OPT_HEALTH_CHECK || options[id].type == VALUE_FILTERS)
         return 0;
     return error_set(reader->file.error,
                      "%s: bad value '%.200s' for %s: ${NAME} is replaced only "

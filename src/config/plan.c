@@ -378,7 +378,8 @@ static void warn_of_unused_health_check(struct plan *plan)
 {
     const struct setting *settings = plan->settings;
 
-    if (plan_given(plan, OPT_HEALTH_CHECK) && !plan_on(plan, OPT_CHECK) &&
+    if (plan_given(plan, OPT_HEALTH_CHECK) &&
+        !streq(plan_text(plan, OPT_HEALTH_CHECK), "off") &&
         plan_number(plan, OPT_HEALTH) == HEALTH_OFF)
         strv_pushf(&plan->warnings,
                    "health_check (from %s) does not run, because health is off "
@@ -505,6 +506,15 @@ int plan_resolve_rendezvous_only(struct plan *plan)
     settings_clear(plan->settings);
     settings_init(plan->settings);
     return find_step_endpoint(plan);
+}
+
+const char *plan_health_command(const struct plan *plan)
+{
+    const char *command = plan_text(plan, OPT_HEALTH_CHECK);
+    bool is_off = plan_number(plan, OPT_HEALTH) == HEALTH_OFF;
+
+    return is_off || !command || !*command || streq(command, "off") ? NULL
+                                                                    : command;
 }
 
 const char *plan_independent_option(const struct plan *plan)

@@ -173,6 +173,9 @@ static inline bool plan_is_site_default(const struct plan *plan,
     return plan->settings[id].origin == ORIGIN_SITE;
 }
 
+/* Returns the command of --health-check, unless it or all checks are off. */
+const char *plan_health_command(const struct plan *plan);
+
 /* Returns this node's name, as messages show it. */
 static inline const char *plan_node_name(const struct plan *plan)
 {
@@ -196,6 +199,17 @@ static inline bool plan_tolerates_node_loss(const struct plan *plan)
 {
     return plan->spares > 0 || plan->min_nodes < plan->max_nodes ||
            (plan_has_independent_workers(plan) && plan->max_nodes > 1);
+}
+
+/*
+ * Whether the launchers have work to do after a node is lost, if only a requeue
+ * or a table. Slurm must then leave them alive.
+ */
+static inline bool plan_outlasts_lost_node(const struct plan *plan)
+{
+    return plan_tolerates_node_loss(plan) ||
+           (plan->all_nodes > 1 &&
+            (plan_on(plan, OPT_REQUEUE) || plan_on(plan, OPT_CHECK)));
 }
 
 /*

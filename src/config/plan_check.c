@@ -26,6 +26,7 @@ static bool applies_to_check(enum option_id id)
     case OPT_NO_AUTH:
     case OPT_JOIN_TIMEOUT:
     case OPT_NODE_TIMEOUT:
+    case OPT_HEALTH:
     case OPT_HEALTH_CHECK:
     case OPT_HEALTH_TIMEOUT:
     case OPT_CHECK:
@@ -52,7 +53,7 @@ int plan_choose_check_command(struct plan *plan, struct error *error)
             "--check runs no script, so leave out %.200s; to "
             "check the nodes and then train, give --health enforce",
             plan->command.items[0]);
-    strv_push(&plan->command, "--check");
+    strv_push(&plan->command, "rankrun-check");
     plan->command_source = "--check";
     return 0;
 }
@@ -87,6 +88,4 @@ void plan_apply_check(struct plan *plan)
     set(plan, OPT_NPROC_PER_NODE, "1");
     set(plan, OPT_NO_PROBE, "true");
     set(plan, OPT_HANG_WARN, "off");
-    /* The worker runs the checks itself, since it needs all that they find. */
-    set(plan, OPT_HEALTH, "off");
 }

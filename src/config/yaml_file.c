@@ -1,6 +1,7 @@
 #include "src/config/yaml_file.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -166,6 +167,22 @@ static bool has_no_break_space(const yaml_event_t *event,
            event->start_mark.line + 1 == source.no_break_line;
 }
 
+/*
+ * YAML takes the ! of "health_check: ! grep ..." for a tag, and so would turn
+ * the check into its opposite. Only the events still show that tag.
+ */
+static bool loses_negation(const yaml_event_t *event, bool *follows_key)
+{
+    bool is_scalar = event->type == YAML_SCALAR_EVENT;
+    bool is_lost = is_scalar && *follows_key && event->data.scalar.tag &&
+                   event->data.scalar.tag[0] == '!';
+
+    *follows_key =
+        is_scalar && fnmatch("health[-_]check",
+                             (const char *)event->data.scalar.value, 0) == 0;
+    return is_lost;
+}
+
 static void open_parser(yaml_parser_t *parser, struct yaml_source source)
 {
     xcheck(yaml_parser_initialize(parser) ? parser : NULL);
@@ -176,6 +193,7 @@ static int check_limits(struct yaml_file *file, struct yaml_source source,
                         struct yaml_counts *counts)
 {
     yaml_parser_t parser;
+    bool follows_key = false;
     int result = 0;
 
     open_parser(&parser, source);
@@ -189,6 +207,9 @@ static int check_limits(struct yaml_file *file, struct yaml_source source,
 
         const char *problem = has_no_break_space(&event, source)
                                   ? NO_BREAK_ADVICE
+                              : loses_negation(&event, &follows_key)
+                                  ? "YAML drops a ! at the start; put quotes "
+                                    "around the whole command"
                                   : count_event(counts, &event);
         if (problem)
             result = error_set(file->error, "%s:%zu: %s", file->path,

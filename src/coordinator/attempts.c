@@ -24,6 +24,7 @@ void attempts_begin_first(struct coordinator *coord, const char *reason)
         xasprintf("%s.%lld", coord->roster.members->joined.join.id,
                   (long long)coord->now_ms);
     coord->active_heard_ms = coord->now_ms;
+    coord->current.has_announced_checks = false;
     nodes_select(coord);
     health_note_selection(coord);
     voters_begin_term(coord);
@@ -246,6 +247,7 @@ static void end_without_restart(struct coordinator *coord, const char *reason)
 
     if (!coord->signal && coord->current.cause.kind == CAUSE_NONE)
         coordinator_record_cause(coord, &cause, NULL);
+    exclusion_note_last_failure(coord);
     phase_enter(coord, PHASE_OVER, reason);
 }
 

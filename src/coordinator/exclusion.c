@@ -40,6 +40,21 @@ static bool follows_rank(struct coordinator *coord)
     return true;
 }
 
+/* The last failure of a run may clear a node too, which matters for the record.
+ */
+void exclusion_note_last_failure(struct coordinator *coord)
+{
+    const struct exclusion *last = &coord->exclusion;
+    const struct roster_node *node =
+        last->node_key ? roster_find_node(&coord->roster, last->node_key)
+                       : NULL;
+
+    if (node && last->rank != NO_RANK &&
+        last->rank == coord->current.cause.rank &&
+        !streq(node->key, coord->current.culprit))
+        bad_nodes_withdraw(coord, node->name, NODE_FAULT_FAILURES);
+}
+
 /*
  * Counts the ranks that have raised the attempt's exception. If most have, on
  * more than one node, the fault is the script's and no node is to blame.
@@ -91,7 +106,7 @@ static bool should_exclude(const struct coordinator *coord,
     if (node->failures >= FAILURES_TO_EXCLUDE)
         return usable > coord->roster.min_nodes;
     return coord->restarts == coord->policy.max_restarts &&
-           usable > coord->roster.max_nodes;
+           usable > coord->roster.max_nodes && nodes_have_healthy_spare(coord);
 }
 
 static void announce_exclusion(struct coordinator *coord,

@@ -7,14 +7,17 @@
  * give a verdict. node_selection.c then prefers the nodes without a finding,
  * and never takes one that is barred by --health enforce.
  */
+#include <assert.h>
 #include <stdlib.h>
 
 #include "src/coordinator/internal.h"
 #include "src/slurm/hostlist.h"
+#include "src/util/parse.h"
 #include "src/util/xalloc.h"
 
 /* A launcher ends its own checks on time, so this is for one that is frozen. */
 #define ANSWER_MARGIN_MS 2000
+#define SLOW_CHECK_MS 5000
 #define MAX_WARNINGS 16
 
 struct health_summary health_summarize(const struct coordinator *coord)
@@ -42,6 +45,21 @@ static bool owes_result(const struct member_record *member, int64_t round)
            (!member->health.has_result || member->health.round < round);
 }
 
+/* The launchers then print the attempt's cause too, as for a slow stop. */
+static void announce_wait(struct coordinator *coord,
+                          const struct member_record *member)
+{
+    coord->current.has_announced_checks = true;
+    if (coord->phase == PHASE_STOPPING) {
+        coord->current.stop_is_slow = true;
+        send_run_state_to_all(coord);
+    }
+    coordinator_notify(
+        coord, false, "waiting for the health checks, as on %s, for up to %s",
+        member->node->name,
+        duration_label(member->joined.join.health_timeout_ms).text);
+}
+
 /* Whether results are yet to come. If so, a tick follows each of them. */
 bool health_is_awaited(struct coordinator *coord)
 {
@@ -59,11 +77,15 @@ bool health_is_awaited(struct coordinator *coord)
             round > 0 ? MAX(member->joined_ms, current->awaited_since_ms)
                       : member->joined_ms;
 
-        if (owes_result(member, round) &&
-            !coordinator_is_due(coord,
-                                since_ms + ANSWER_MARGIN_MS +
-                                    member->joined.join.health_timeout_ms))
-            return true;
+        if (!owes_result(member, round) ||
+            coordinator_is_due(coord,
+                               since_ms + ANSWER_MARGIN_MS +
+                                   member->joined.join.health_timeout_ms))
+            continue;
+        if (!current->has_announced_checks && coord->phase != PHASE_RUNNING &&
+            coordinator_is_due(coord, since_ms + SLOW_CHECK_MS))
+            announce_wait(coord, member);
+        return true;
     }
     return false;
 }
@@ -139,7 +161,13 @@ void health_handle_report(struct coordinator *coord,
         services_on_health(coord);
     node_health_replace(&member->health, health);
     if (is_new_finding && !is_known) {
-        warn_of_finding(coord, member->node->name, health->finding);
+        const struct bad_node *listed = bad_nodes_find(
+            &coord->bad_nodes.list, member->node->name, health->fault);
+
+        /* Several of the run's nodes may be launchers on one host. */
+        if (!listed || listed->attempt != coord->attempt ||
+            !streq(listed->reason, health->finding))
+            warn_of_finding(coord, member->node->name, health->finding);
         note_finding(coord, member->node, health);
     }
     if (health->finding && member->joined.join.enforces_health &&
@@ -202,30 +230,56 @@ void health_explain_failure(struct coordinator *coord)
         node->had_free_swap = current->replaces_node = true;
 }
 
-/* Call this when the nodes of an attempt have been chosen. */
+/*
+ * Call this when the nodes of an attempt have been chosen. The line repeats a
+ * finding, since launchers that joined later have not seen its warning.
+ */
 void health_note_selection(struct coordinator *coord)
 {
+    const char *finding = NULL;
     struct strv names = {0};
 
     for (EACH_NODE(node, &coord->roster)) {
         const struct node_health *health = node_finding(node);
+        bool is_aside = health && node->position == NO_POSITION;
 
-        if (!health)
-            continue;
-        note_finding(coord, node, health);
-        if (node->position == NO_POSITION && !node->was_set_aside)
+        if (health)
+            note_finding(coord, node, health);
+        if (is_aside && !node->was_set_aside) {
             strv_push(&names, node->name);
-        node->was_set_aside = node->position == NO_POSITION;
+            finding = health->finding;
+        }
+        node->was_set_aside = is_aside;
     }
-    if (names.count > 0) {
-        char *nodes = hostlist_fold(&names);
+    if (names.count == 1) {
+        coordinator_notify(coord, true, "%s is set aside: %.*s", names.items[0],
+                           FINDING_MAX_BYTES, finding);
+    } else if (names.count > 1) {
+        strv_sort(&names);
 
+        char *nodes = hostlist_fold(&names);
         coordinator_notify(coord, true,
-                           "%.300s %s set aside after a failed health check",
-                           nodes, names.count == 1 ? "is" : "are");
+                           "%.300s are set aside after failed health checks",
+                           nodes);
         free(nodes);
     }
     strv_clear(&names);
+}
+
+/* The launchers print and report only the last cause of an attempt. */
+static char *describe_earlier(const struct cause *earlier)
+{
+    if (!cause_is_worker_exit(earlier) || earlier->kind == CAUSE_NONE ||
+        earlier->blame == BLAME_STOPPED_BY_US)
+        return xstrdup("");
+
+    const char *detail = earlier->message ? earlier->message : "";
+    char *headline = cause_headline(earlier);
+    char *text =
+        xasprintf("; before that, %s%s%.*s", headline, *detail ? ": " : "",
+                  (int)strcspn(detail, "\n"), detail);
+    free(headline);
+    return text;
 }
 
 static char *describe_barred(const struct coordinator *coord)
@@ -236,11 +290,15 @@ static char *describe_barred(const struct coordinator *coord)
         if (node_is_barred(node))
             strv_push(&names, node->name);
 
+    strv_sort(&names);
+
     char *nodes = hostlist_fold(&names);
+    char *earlier = describe_earlier(&coord->current.cause);
     char *text = xasprintf(
         "too few healthy nodes are left (--health enforce): %.300s %s failed "
-        "a health check",
-        nodes, names.count == 1 ? "has" : "have");
+        "a health check%s",
+        nodes, names.count == 1 ? "has" : "have", earlier);
+    free(earlier);
     free(nodes);
     strv_clear(&names);
     return text;
@@ -249,24 +307,18 @@ static char *describe_barred(const struct coordinator *coord)
 /* Ends a run that has too few nodes, of which at least one is barred. */
 void health_end_run(struct coordinator *coord)
 {
-    const struct cause *earlier = &coord->current.cause;
-    const struct roster_node *first = coord->roster.nodes;
+    const struct roster_node *first = NULL;
 
-    while (!node_is_barred(first))
-        first = first->hh.next;
+    for (EACH_NODE(node, &coord->roster))
+        if (node_is_barred(node) &&
+            (!first || streq(node->key, coord->current.culprit)))
+            first = node;
+    assert(first);
 
     char *message = describe_barred(coord);
     struct cause cause =
         cause_of_run(CAUSE_UNHEALTHY, first->name, message, coord->now_ms);
 
-    /* The launchers print only the last cause of an attempt. */
-    if (earlier->kind != CAUSE_NONE && earlier->kind != CAUSE_UNHEALTHY &&
-        earlier->blame != BLAME_STOPPED_BY_US) {
-        char *headline = cause_headline(earlier);
-
-        coordinator_notify(coord, true, "%s", headline);
-        free(headline);
-    }
     bad_nodes_count_failure(coord);
     for (EACH_NODE(node, &coord->roster))
         if (node_is_barred(node))

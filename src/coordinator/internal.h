@@ -55,6 +55,7 @@ struct attempt_state {
     bool restarts_by_hand; /* rankctl restart has asked for the next attempt */
     /* The round of health checks that was last waited for, and since when. */
     int64_t awaited_round, awaited_since_ms;
+    bool has_announced_checks;
 };
 
 /* The first member's join sets these. */
@@ -301,6 +302,7 @@ void health_end_run(struct coordinator *coord);
 
 /* exclusion.c */
 void exclusion_count_failed_ranks(struct coordinator *coord);
+void exclusion_note_last_failure(struct coordinator *coord);
 void exclusion_count_failure(struct coordinator *coord);
 void exclusion_mark_unfit(struct coordinator *coord, struct roster_node *node);
 

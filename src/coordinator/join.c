@@ -47,6 +47,17 @@ static int64_t earliest_start_ms(const struct coordinator *coord)
                : LONG_AGO_MS;
 }
 
+/* Whether the run could start, if it were not for its barred nodes. */
+static bool has_too_few_healthy(const struct coordinator *coord,
+                                struct health_summary health)
+{
+    const struct roster *roster = &coord->roster;
+
+    return health.barred_nodes > 0 &&
+           roster->whole_nodes >= roster->min_nodes &&
+           roster->whole_nodes - health.barred_nodes < nodes_needed(coord);
+}
+
 /* Starts a full run now. A run with its minimum waits for the last call. */
 static void maybe_start(struct coordinator *coord, struct health_summary health)
 {
@@ -55,8 +66,8 @@ static void maybe_start(struct coordinator *coord, struct health_summary health)
     int64_t last_call_ms = coord->policy.last_call_ms;
 
     if (coord->joining.rejoined > 0 ||
-        roster->whole_nodes - health.barred_nodes < roster->min_nodes ||
-        coordinator_is_empty(coord))
+        roster->whole_nodes < roster->min_nodes ||
+        has_too_few_healthy(coord, health) || coordinator_is_empty(coord))
         *deadline_ms = NEVER;
     else if (is_full(roster) && coord->now_ms < earliest_start_ms(coord))
         coordinator_wake_at(coord, earliest_start_ms(coord));
@@ -398,20 +409,14 @@ static void remind_of_missing_nodes(struct coordinator *coord)
     coordinator_notify(coord, false, "waiting%s: %s",
                        joining->last_call_deadline_ms != NEVER
                            ? " for more nodes, until last_call_timeout"
+                       : has_too_few_healthy(coord, health_summarize(coord))
+                           ? " for a node in the place of a bad one"
                            : "",
                        nodes);
     free(nodes);
     joining->reminder_interval_ms *= 2;
     joining->reminder_deadline_ms =
         coord->now_ms + joining->reminder_interval_ms;
-}
-
-/* Whether the run could start, if it were not for its barred nodes. */
-static bool has_too_few_healthy(const struct roster *roster,
-                                struct health_summary health)
-{
-    return roster->whole_nodes >= roster->min_nodes &&
-           roster->whole_nodes - health.barred_nodes < roster->min_nodes;
 }
 
 void join_tick(struct coordinator *coord)
@@ -443,7 +448,7 @@ void join_tick(struct coordinator *coord)
         coordinator_wake_at(coord, earliest_start_ms(coord));
         return;
     }
-    if (has_too_few_healthy(&coord->roster, health) &&
+    if (has_too_few_healthy(coord, health) &&
         (coord->roster.whole_nodes >=
              coord->roster.max_nodes + coord->roster.spares ||
          coord->now_ms >= deadline_ms)) {

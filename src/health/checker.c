@@ -6,7 +6,7 @@
 #include "src/health/check_process.h"
 #include "src/health/checks.h"
 #include "src/util/clock.h"
-#include "src/util/log.h"
+#include "src/util/parse.h"
 #include "src/util/suspend_clock.h"
 #include "src/util/xalloc.h"
 
@@ -42,7 +42,8 @@ struct health_checker {
     struct strv were_active; /* InfiniBand ports */
     char *hardware_xid, *program_xid;
     bool memory_is_held;
-    char *finding; /* of the last result */
+    bool nvml_has_crashed; /* since the last round began */
+    char *finding;         /* of the last result */
 };
 
 static void gpus_body(void *arg)
@@ -125,11 +126,12 @@ static bool handle_event(struct health_checker *checker, const char *word,
 
 static void handle_end_of_process(struct source *source)
 {
-    if (source == &source->checker->sources[SOURCE_GPUS])
+    if (source == &source->checker->sources[SOURCE_GPUS] && source->is_wanted) {
+        source->checker->nvml_has_crashed = true;
         handle_event(source->checker, LINE_MEMORY_FREED, "");
+    }
     if (source->answers_owed == 0)
         return;
-    keep_line(source, LINE_GPU_NOTE " a check has crashed");
     source->answers_owed = 0;
     end_answer(source);
 }
@@ -171,10 +173,6 @@ static void line_read_cb(char *line, void *arg)
 static void give_up_on(struct source *source)
 {
     if (source == &source->checker->sources[SOURCE_GPUS]) {
-        log_debug("NVML does not answer, so the GPUs' health is unknown");
-        if (!env_get(source->answer.items, LINE_GPU_NOTE))
-            strv_push(&source->answer, LINE_GPU_NOTE
-                      "=the GPUs are not checked: NVML does not answer");
         source->is_stuck = true;
         source->deadline_ms = NEVER;
         return;
@@ -238,6 +236,7 @@ static void ask(struct health_checker *checker, enum source_id id)
 
 void health_checker_start(struct health_checker *checker)
 {
+    checker->nvml_has_crashed = false;
     for (enum source_id id = 0; id < SOURCE_COUNT; id++)
         if (checker->sources[id].is_wanted)
             ask(checker, id);
@@ -335,6 +334,15 @@ struct node_health health_checker_result(struct health_checker *checker)
     health.finding = health.fault ? checker->finding : NULL;
     strv_clear(&findings);
     return health;
+}
+
+const char *health_checker_nvml_problem(const struct health_checker *checker)
+{
+    if (checker->sources[SOURCE_GPUS].is_stuck)
+        return "NVML does not answer, so the driver may be stuck";
+    return checker->nvml_has_crashed
+               ? "NVML has crashed, and is not asked again before a restart"
+               : NULL;
 }
 
 bool health_checker_memory_is_held(const struct health_checker *checker)

@@ -43,6 +43,9 @@ struct node_health health_checker_result(struct health_checker *checker);
 const char *health_checker_fact(const struct health_checker *checker,
                                 const char *word);
 
+/* Says that NVML hangs or has crashed, if it does so now. Otherwise NULL. */
+const char *health_checker_nvml_problem(const struct health_checker *checker);
+
 /* Whether processes that ended before the last round still hold GPU memory. */
 bool health_checker_memory_is_held(const struct health_checker *checker);
 

@@ -1,4 +1,5 @@
 /* Runs the command of --health-check, and makes a finding of its failure. */
+#include <ctype.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -17,25 +18,31 @@
 /* A background process that goes on printing must not keep us reading. */
 #define MAX_READS_AFTER_EXIT 256
 
-/* The last line with any text, of output that may have any length. */
+/*
+ * The last line with a word in it, of output that may have any length. So the
+ * border of a table does not count, and colours are left out.
+ */
 struct last_line {
     char text[LINE_MAX_BYTES + 1];
+    char partial[LINE_MAX_BYTES + 1];
     size_t length;
-    bool has_ended;
+    bool has_word, is_in_escape;
 };
 
 static void add_byte(struct last_line *line, unsigned char byte)
 {
     if (byte == '\n' || byte == '\r') {
-        line->has_ended = true;
-        return;
+        if (line->has_word)
+            snprintf(line->text, sizeof(line->text), "%.*s", (int)line->length,
+                     line->partial);
+        line->length = 0;
+        line->has_word = line->is_in_escape = false;
+    } else if (byte == '\033' || line->is_in_escape) {
+        line->is_in_escape = !isalpha(byte);
+    } else if (byte && line->length < LINE_MAX_BYTES) {
+        line->partial[line->length++] = (char)byte;
+        line->has_word |= isalnum(byte) || !isascii(byte);
     }
-    if (line->has_ended && byte <= ' ')
-        return;
-    if (line->has_ended)
-        *line = (struct last_line){0};
-    if (byte && line->length < LINE_MAX_BYTES)
-        line->text[line->length++] = (char)byte;
 }
 
 /* Returns what read does, or -1 if nothing comes within that time. */
@@ -63,6 +70,7 @@ static int wait_for_shell(pid_t pid, int output, struct last_line *line)
     for (int i = 0; i < MAX_READS_AFTER_EXIT; i++)
         if (read_some(output, line, 0) <= 0)
             break;
+    add_byte(line, '\n');
     return status;
 }
 
@@ -90,7 +98,7 @@ static bool is_signal_to_job(int signal)
 void check_with_command(const char *command, char *const *env,
                         const char *timeout)
 {
-    struct last_line line = {.has_ended = true};
+    struct last_line line = {0};
     int ends[2];
     pid_t pid = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
 
@@ -100,8 +108,8 @@ void check_with_command(const char *command, char *const *env,
         become_shell(command, env, ends[1]);
     close(ends[1]);
     check_print(LINE_IF_STUCK,
-                LINE_HEALTH_CHECK
-                " --health-check has not ended within %s (--health-timeout)",
+                LINE_HEALTH_CHECK " the health check's command has not ended "
+                                  "within %s (--health-timeout)",
                 timeout);
 
     int status = wait_for_shell(pid, ends[0], &line);
@@ -109,10 +117,15 @@ void check_with_command(const char *command, char *const *env,
                                    : WEXITSTATUS(status);
     if (code == 0 || is_signal_to_job(code - EXIT_SIGNAL_BASE))
         return;
-    if (line.length > 0)
+    if (WIFSIGNALED(status))
+        check_print(LINE_HEALTH_CHECK,
+                    "the health check's command was killed by %s",
+                    signal_label(WTERMSIG(status)).text);
+    else if (*line.text)
         check_print(LINE_HEALTH_CHECK, "%s", str_trim(line.text));
     else
-        check_print(LINE_HEALTH_CHECK,
-                    "--health-check has exited %d, and printed no reason",
-                    code);
+        check_print(
+            LINE_HEALTH_CHECK,
+            "the health check's command has exited %d, and printed no reason",
+            code);
 }

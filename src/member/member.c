@@ -382,7 +382,8 @@ static void handle_run_state(struct member *member,
     }
     if (run->standby) {
         cause_clear(&state->failure);
-        if (!was_standing_by && member->joined.join.task == 0)
+        if (!was_standing_by && member->joined.join.task == 0 &&
+            !state->health.finding)
             announce_standby(member);
     }
     if (run->phase == PHASE_STARTING)

@@ -80,6 +80,15 @@ static bool is_part_of(const struct strv *record, const char *job)
            streq(text_of(record, "HetJobId"), job);
 }
 
+/* Adds the hosts in that field of each of the job's parts. */
+static void add_nodes_of(struct strv *names, const struct records *parts,
+                         const char *job, const char *field)
+{
+    for (size_t i = 0; i < parts->count; i++)
+        if (is_part_of(&parts->items[i], job))
+            add_hosts(names, &parts->items[i], field);
+}
+
 static const struct strv *find_record(const struct records *records,
                                       const char *key, const char *value)
 {
@@ -87,6 +96,15 @@ static const struct strv *find_record(const struct records *records,
         if (streq(text_of(&records->items[i], key), value))
             return &records->items[i];
     return NULL;
+}
+
+/* A state is like IDLE or MIXED+DRAIN. */
+static bool is_in_service(const struct strv *node)
+{
+    const char *state = text_of(node, "State");
+
+    return state && !strstr(state, "DRAIN") && !strstr(state, "FAIL") &&
+           !str_skip_prefix(state, "DOWN");
 }
 
 /*
@@ -104,7 +122,7 @@ static bool can_replace(const struct strv *node, const struct strv *bad,
     bool is_in_partition =
         strv_contains(&partitions, text_of(part, "Partition"));
     strv_clear(&partitions);
-    return is_in_partition &&
+    return is_in_partition && is_in_service(node) &&
            streq(text_of(node, "Gres"), text_of(bad, "Gres")) &&
            number_of(node, "CPUTot") >= number_of(bad, "CPUTot") &&
            number_of(node, "RealMemory") >= number_of(bad, "RealMemory") &&
@@ -165,23 +183,32 @@ static int add_update(struct exclusion *exclusion, const struct strv *part,
     for (size_t i = 0; i < exclusion->bad.count && result == 0; i++) {
         const char *name = exclusion->bad.items[i];
 
-        if (strv_contains(&required, name))
+        bool is_held = strv_contains(&held, name);
+        /* Slurm takes a node that is down away from a job with --no-kill. */
+        bool is_down = !strv_contains(&exclusion->taken, name);
+        bool is_required = strv_contains(&required, name);
+
+        if (!is_held && !is_down)
+            continue;
+        if (!is_required && take_replacement(exclusion, name, part, &excluded))
+            strv_push(&excluded, name);
+        else if (is_down)
+            continue; /* The job can only wait for that node's return. */
+        else if (is_required)
             result = error_set(error, "it asks for %s by --nodelist", name);
-        else if (strv_contains(&held, name) &&
-                 !take_replacement(exclusion, name, part, &excluded))
+        else
             result = error_set(error,
                                "it could not start again, since no other node "
                                "that it may use is like %s",
                                name);
-        if (!strv_contains(&excluded, name))
-            strv_push(&excluded, name);
     }
     strv_sort(&excluded);
 
     char *list = hostlist_fold(&excluded);
     char *name = scontrol_name_of_job(text_of(part, "JobId"));
-    fprintf(exclusion->commands.stream, "update JobId=%s ExcNodeList=%s\n",
-            name, list);
+    if (*list)
+        fprintf(exclusion->commands.stream, "update JobId=%s ExcNodeList=%s\n",
+                name, list);
     free(name);
     free(list);
     strv_clear(&held);
@@ -231,17 +258,24 @@ static int count_requeue(const struct strv *leader, const char *name,
 }
 
 /* scontrol gives no exit status for one command of several, so we look. */
-static int run_commands(const char *job, const char *commands,
-                        struct error *error)
+static int run_commands(const struct exclusion *exclusion, const char *job,
+                        const char *commands, struct error *error)
 {
     char *output = scontrol_run((char *[]){"scontrol", NULL}, commands, true);
+    const char *said = output ? str_trim(output) : "";
     struct records after = show("job", job);
     const struct strv *leader = find_record(&after, "JobId", job);
-    int result = leader && streq(text_of(leader, "JobState"), "RUNNING")
-                     ? error_set(error, "Slurm has refused: %.400s",
-                                 output ? str_trim(output) : "")
-                     : 0;
+    struct strv excluded = {0};
+    int result = 0;
 
+    if (leader && streq(text_of(leader, "JobState"), "RUNNING"))
+        result = error_set(error, "Slurm has refused: %.400s", said);
+    add_nodes_of(&excluded, &after, job, "ExcNodeList");
+    for (size_t i = 0; i < exclusion->bad.count && result == 0; i++)
+        if (!strv_contains(&excluded, exclusion->bad.items[i]))
+            result = error_set(error, "it is requeued, but does not exclude %s",
+                               exclusion->bad.items[i]);
+    strv_clear(&excluded);
     records_clear(&after);
     free(output);
     return result;
@@ -262,9 +296,7 @@ static int prepare(struct exclusion *exclusion, const struct records *parts,
     char *name = scontrol_name_of_job(job);
     int result = 0;
     fprintf(exclusion->commands.stream, "requeue %s\n", name);
-    for (size_t i = 0; i < parts->count; i++)
-        if (is_part_of(&parts->items[i], job))
-            add_hosts(&exclusion->taken, &parts->items[i], "NodeList");
+    add_nodes_of(&exclusion->taken, parts, job, "NodeList");
     for (size_t i = 0; i < parts->count && result == 0; i++)
         if (is_part_of(&parts->items[i], job))
             result = add_update(exclusion, &parts->items[i], error);
@@ -286,11 +318,19 @@ int slurm_requeue_excluding(const char *job, const char *nodes,
     int result = prepare(&exclusion, &parts, job, error);
     char *commands = strbuf_close(&exclusion.commands);
     if (result == 0)
-        result = run_commands(job, commands, error);
+        result = run_commands(&exclusion, job, commands, error);
     free(commands);
     records_clear(&parts);
     records_clear(&exclusion.nodes);
     strv_clear(&exclusion.taken);
     strv_clear(&exclusion.bad);
     return result;
+}
+
+void slurm_list_job_nodes(const char *job, struct strv *names)
+{
+    struct records parts = show("job", job);
+
+    add_nodes_of(names, &parts, job, "NodeList");
+    records_clear(&parts);
 }

@@ -6,6 +6,7 @@
 #define RANKRUN_SLURM_EXCLUDE_NODES_H
 
 #include "src/util/error.h"
+#include "src/util/strv.h"
 
 #define MAX_REQUEUES_FOR_BAD_NODES 5
 
@@ -15,5 +16,8 @@
  */
 int slurm_requeue_excluding(const char *job, const char *nodes,
                             struct error *error);
+
+/* Adds the nodes that the job still has, or none if Slurm does not tell. */
+void slurm_list_job_nodes(const char *job, struct strv *names);
 
 #endif

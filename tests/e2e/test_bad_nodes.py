@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from harness.health import bad_nodes
 from harness.nodes import all_exit
 
 NODES = "node1", "node2", "node3"
@@ -24,6 +25,9 @@ def test_a_spare_replaces_a_node_that_cannot_work(job, flags, bad_command):
     job.launchers.pop("node2").signal(signal.SIGKILL)
     job.launchers["node1"].says("node3 is set aside")
     job.finishes(job.settles_on("node1", "node4"), *job.launchers)
+    kind = "cannot_start" if "missing" in bad_command else "repeated_failures"
+    assert bad_nodes(job.box.json("node1.json")) == [
+        ("node2", "node_lost", "removed"), ("node3", kind, "set_aside")]
 
 
 def test_a_command_that_every_node_lacks_ends_the_run_with_127(job):

@@ -69,7 +69,7 @@ def test_each_fault_of_a_gpu_is_found(box, host, gpus):
 
 def test_what_nvml_cannot_tell_is_no_finding(box, host, gpus, fake_nvml):
     for faults in [
-            {}, {"brief_slowdown": 1}, {"process": 1}, {"other_model": 1}, {"crash": 1},
+            {}, {"brief_slowdown": 1}, {"process": 1}, {"other_model": 1},
             {"init_error": UNKNOWN}, {"open_error_of_all": UNKNOWN}, {"open_error": NO_PERMISSION},
             {"error": NOT_SUPPORTED, "ecc_errors": 1, "remap_failed": 1, "slowdown": 1},
             {"field_error": NOT_SUPPORTED, "recovery_action": 1}]:
@@ -79,7 +79,16 @@ def test_what_nvml_cannot_tell_is_no_finding(box, host, gpus, fake_nvml):
     for folder in fake_nvml / "only-init", box.dir:
         box.env["LD_LIBRARY_PATH"] = str(folder)
         assert_no_finding(box, host)
-    assert not list(box.dir.glob("core*"))
+
+
+def test_a_crash_of_nvml_gets_one_warning_and_the_next_round_asks_again(box, host, gpus):
+    gpus.set(crash=1)
+    launcher = box.start(f"{ENFORCE} puppet.py", on=host)
+    [worker] = box.workers(1)
+    launcher.says("the health of the GPUs on node1 is unknown: NVML has crashed")
+    gpus.set(ecc_errors=1)
+    worker.order("exit:3")
+    assert "ECC" in launcher.exits(3).err and not list(box.dir.glob("core*"))
 
 
 def test_only_the_gpus_of_the_job_are_checked(box, host, fake_nvml):
@@ -101,7 +110,7 @@ def test_a_driver_that_hangs_delays_only_one_round(box, host, gpus, hang):
     gpus.set(**{hang: 1})
     launcher = box.run(f"{ENFORCE} --health-timeout 1 --verbose --max-restarts 3 "
                        "--restart-backoff off --no-python false", 1, on=host)
-    assert launcher.err.count("so the GPUs' health is unknown") == 1
+    assert launcher.err.count("is unknown: NVML does not answer") == 1
     assert (box.json("r.json")["restarts"], box.json("r.json")["bad_nodes"]) == (3, [])
     box.assert_no_process_left()
 
@@ -222,10 +231,11 @@ def test_a_working_folder_that_stops_answering_is_found(box, host, server_exits,
 def test_the_last_line_of_a_failed_command_is_the_reason(box, host):
     for script, reason in [
             ("echo first; echo ' fan 2 is \"stuck\"' >&2; echo; exit 3", 'fan 2 is "stuck"'),
-            ("seq 300000; printf 'no newline\\033[2J'; exit 1", "no newline\\x1b[2J"),
+            ("seq 300000; printf 'no newline\\033[2J'; exit 1", "no newline"),
+            ("printf '\\033[31mGPU FAIL\\033[0m\\n+---+\\n\\033[0m\\n'; exit 1", "GPU FAIL"),
             ("sleep 600 & echo has a child; exit 1", "has a child"),
-            ("exit 4", "--health-check has exited 4, and printed no reason"),
-            ("kill -SEGV $$", "exited 139"),
+            ("exit 4", "command has exited 4, and printed no reason"),
+            ("echo starting; kill -SEGV $$", "was killed by SIGSEGV"),
             ("missing-program", "missing-program: not found")]:
         box.write("check.sh", script)
         assert_finding(box, host, "health_check", reason, "--health-check '. ./check.sh'")
@@ -235,6 +245,36 @@ def test_the_last_line_of_a_failed_command_is_the_reason(box, host):
     box.assert_no_process_left()
     assert_no_finding(box, host, "--health-check 'echo all is well; cat; true'")
     assert_no_finding(box, host, "--health-check 'kill -USR1 $$'")
+
+
+@pytest.mark.parametrize("where", ["config", "site"])
+def test_a_command_in_a_file_means_what_it_does_in_a_shell(box, where):
+    def run(command, code, flags=""):
+        text = f"launch:\n  health: enforce\n  health_check: {command}\n"
+        if where == "site":
+            box.write_site_config(text)
+        else:
+            flags += f" --config {box.write('job.yaml', text)}"
+        return box.run(f"rankrun {flags} --no-python true", code)
+
+    run("test -d ${SCRATCH:-/tmp}", 0)
+    run("'! test -d /tmp'", 125)
+    run("exit 1", 0, "--health-check off")
+    assert "YAML drops a !" in run("! test -d /missing", 0 if where == "site" else 2).err
+
+
+def test_a_slow_check_does_not_hold_back_the_failure(box):
+    launcher = box.start("rankrun --health-check 'test ! -e ran || sleep 600' "
+                         "--no-python sh -c 'touch ran; exit 3'")
+    launcher.says("failed first: exit 3", "waiting for the health checks, as on workstation")
+    launcher.signal(signal.SIGTERM)
+    launcher.exits(3)
+
+
+def test_a_run_that_enforce_ends_still_reports_the_exception(box):
+    box.write("s.py", "open('ran', 'w')\nraise RuntimeError('CUDA error')")
+    box.run(f"{ENFORCE} --max-restarts 1 --health-check 'test ! -e ran' s.py", 125)
+    assert box.json("r.json")["cause"]["message"].endswith("exit 1: RuntimeError: CUDA error")
 
 
 @pytest.mark.parametrize("number, code", [(signal.SIGINT, 130), (signal.SIGKILL, -9)])

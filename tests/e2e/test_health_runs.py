@@ -42,6 +42,9 @@ def test_a_spare_starts_in_the_place_of_a_node_that_fails_the_check(box, job, mo
     events = events_of(box, "bad_node")
     assert {event["bad_node"]["reason"] for event in events} == {"fan 2 is stuck"}
     assert "bad node: node2" in box.run("rankctl timeline logs").out
+    assert re.search(r"^node2 +set_aside +fan 2 is stuck$",
+                     box.run("rankctl summary logs").out, re.M)
+    assert "node2: fan 2 is stuck" in box.run("rankctl summary --html logs").out
 
 
 @pytest.mark.parametrize("mode, nodes", [("report", NODES), ("enforce", NODES[1:])])
@@ -127,6 +130,31 @@ def test_a_restart_prefers_a_spare_to_a_node_that_did_not_fail(box, job):
     workers = job.runs_on("node1", "node3", after=workers)
     job.launchers["node1"].says("restart 1 of 5")
     job.finishes(workers, *NODES)
+
+
+def test_the_last_restart_does_not_trade_a_healthy_node_for_a_bad_spare(box, job):
+    box.write("bad-node2", "bad")
+    job.start(f"{WITH_SPARE} --max-restarts 1 {CHECK}", *NODES)
+    workers = job.runs_on("node1", "node3")
+    workers[0].order("exit:3")
+    job.finishes(job.runs_on("node1", "node3", after=workers), *NODES)
+
+
+def test_a_node_is_not_recorded_for_a_failure_that_follows_its_rank(box, job):
+    job.start(f"{WITH_SPARE} --max-restarts 1", *NODES)
+    workers = job.runs_on("node1", "node2")
+    job.wait_for_voters(3)
+    workers[1].order("exit:3")
+    job.runs_on("node1", "node3", after=workers)[1].order("exit:3")
+    all_exit(job.launchers.values(), 3)
+    assert box.json("node1.json")["bad_nodes"] == []
+
+
+def test_shards_go_on_without_a_bad_node(box, network):
+    box.write("bad-node2", "bad")
+    launchers = start_static(box, f"--health enforce {CHECK} --shards 4 --no-python hostname",
+                             hosts=network.hosts(2))
+    assert [launcher.out for launcher in all_exit(launchers, 0)] == ["node1\n" * 4, ""]
 
 
 def test_a_held_run_checks_again_before_its_restart(box):

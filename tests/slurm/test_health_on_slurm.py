@@ -69,7 +69,7 @@ def test_without_a_spare_the_job_comes_back_on_other_nodes(box, slurm, body):
     job.start_again()
     job.reaches("COMPLETED", 1)
     assert [worker.host for worker in box.workers()] == ["node1", "node4"]
-    assert job.out.count("asking Slurm to requeue") == 1
+    assert job.out.count("trying to move job") == 1
     assert "drain" not in job.admin("sinfo --noheader --format=%T")
 
 
@@ -89,6 +89,31 @@ def test_a_lost_node_is_excluded(box, slurm, lost):
         f"kill -KILL $(ps -o ppid= $(ps -o ppid= {worker.pid}))")
     job.assert_final_state("PENDING", output_is_whole=False)
     assert job.field("ExcNodeList") == worker.host
+
+
+@pytest.mark.parametrize("flags, crashed", [
+    ("--node-timeout 30", ["node2"]),
+    ("--spares 1 --node-timeout 4 --join-timeout 26", ["node2", "node3"])],
+    ids=["fixed", "no quorum"])
+def test_a_job_is_requeued_even_if_slurm_sees_a_crash_first(box, make_slurm, flags, crashed):
+    slurm = make_slurm(nodes=5, extra_conf="SlurmdTimeout=10\n")
+    job = Batch(box, slurm, "-N3 --no-kill", f"rankrun --requeue {flags} puppet.py")
+    wait_until(lambda: len(box.workers()) >= 2, "the workers")
+    for name in crashed:
+        slurm.cluster.crash(name)
+    wait_until(lambda: job.field("Restarts") == "1", "the requeue", 120)
+    assert job.out.index("Node failure") < job.out.index("trying to move job")
+
+
+def test_a_drained_node_is_no_replacement(box, slurm):
+    box.write("bad-node1", "bad")
+    slurm.cluster.login.admin("scontrol update nodename=node4 state=drain reason=test")
+    try:
+        job = Batch(box, slurm, "-N3", f"srun {REQUEUE} record.py")
+        job.reaches("FAILED", 0)
+    finally:
+        slurm.cluster.login.admin("scontrol update nodename=node4 state=resume")
+    assert "could not start again" in job.out
 
 
 def test_a_failure_requeues_only_on_bad_hardware(box, slurm):
@@ -115,7 +140,7 @@ def test_a_requeue_that_cannot_help_is_not_made(box, slurm, header, bad, reason)
     job = Batch(box, slurm, header, f"srun {REQUEUE} record.py")
     job.reaches("FAILED", 0)
     assert job.field("ExitCode") == "125:0"
-    assert re.search(f"not requeueing job {job.id}: .*{reason}", job.out)
+    assert re.search(f"cannot move job {job.id}: .*{reason}", job.out)
 
 
 @pytest.mark.parametrize("header, comment", [

@@ -21,7 +21,7 @@ static void amend_worker(void *state, int worker, struct spawn *spawn)
     const struct service_context *context = ((struct check *)state)->context;
     const struct plan *plan = context->node->plan;
     const char *address = context->run->placement.own_address;
-    const char *command = plan_text(plan, OPT_HEALTH_CHECK);
+    const char *command = plan_health_command(plan);
 
     strv_clear(&spawn->argv);
     strv_push(&spawn->argv, command_own_worker());

@@ -175,3 +175,34 @@ char *summary_describe_outcome(const struct logged_launch *launch, size_t index)
     return xstrdup(launch->log.has_verdict ? "every worker exited 0"
                                            : "no end was logged");
 }
+
+static void add_bad_nodes(json_t *latest, const json_t *events)
+{
+    json_t *event;
+    size_t at;
+
+    json_array_foreach (events, at, event) {
+        const json_t *entry = json_object_get(event, "bad_node");
+
+        if (!field_text(entry, "node") || !field_text(entry, "kind") ||
+            !field_text(entry, "action") || !field_text(entry, "reason"))
+            continue;
+
+        char *key = xasprintf("%s %s", field_text(entry, "node"),
+                              field_text(entry, "kind"));
+        if (field_number(event, "time") >=
+            field_number(json_object_get(latest, key), "time"))
+            json_object_set(latest, key, event);
+        free(key);
+    }
+}
+
+json_t *summary_bad_nodes(const struct logged_job *job)
+{
+    json_t *latest = xcheck(json_object());
+
+    for (size_t i = 0; i < job->count; i++)
+        for (size_t j = 0; j < job->launches[i].count; j++)
+            add_bad_nodes(latest, job->launches[i].launchers[j].events);
+    return latest;
+}

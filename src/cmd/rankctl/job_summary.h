@@ -41,6 +41,12 @@ char *summary_extent(const struct logged_job *job);
 char *summary_describe_outcome(const struct logged_launch *launch,
                                size_t index);
 
+/*
+ * Returns an object with the last bad_node event for each node and kind, of all
+ * the job's launches. Every launcher logs the same ones.
+ */
+json_t *summary_bad_nodes(const struct logged_job *job);
+
 /* Formats a Unix time in the local zone, as strftime does. */
 struct label time_label(const char *format, double time);
 

@@ -73,6 +73,25 @@ static void print_attempts(const struct logged_job *job)
     table_print(&cells, columns);
 }
 
+static void print_bad_nodes(const struct logged_job *job)
+{
+    static const char *const fields[] = {"node", "action", "reason"};
+    json_t *events = summary_bad_nodes(job), *event;
+    struct strv cells = {0};
+    const char *key;
+
+    if (json_object_size(events) > 0) {
+        putchar('\n');
+        strv_split(&cells, "BAD NODE,ACTION,REASON", ",");
+    }
+    json_object_foreach (events, key, event)
+        for (size_t i = 0; i < COUNT_OF(fields); i++)
+            strv_push(&cells, field_text(json_object_get(event, "bad_node"),
+                                         fields[i]));
+    table_print(&cells, COUNT_OF(fields));
+    json_decref(events);
+}
+
 static void print_text(const struct logged_jobs *jobs)
 {
     for (size_t i = 0; i < jobs->count; i++) {
@@ -83,6 +102,7 @@ static void print_text(const struct logged_jobs *jobs)
         print_bars(&jobs->items[i]);
         putchar('\n');
         print_attempts(&jobs->items[i]);
+        print_bad_nodes(&jobs->items[i]);
     }
 }
 

@@ -31,17 +31,8 @@ static bool wait_for_request(struct nvml_gpus gpus)
     return read(STDIN_FILENO, &request, 1) == 1;
 }
 
-/* After a failure of NVML's start, the next round runs this program again. */
 static bool start_nvml(void)
 {
-    const char *problem = library_load();
-
-    if (problem) {
-        printf(LINE_GPU_NOTE " the GPUs are not checked: %s\n", problem);
-        puts(LINE_UNAVAILABLE);
-        return false;
-    }
-
     int result = nvml.Init_v2();
     if (result == NVML_SUCCESS)
         return true;
@@ -54,7 +45,6 @@ static bool start_nvml(void)
     else
         printf(LINE_GPU_NOTE " the GPUs are not checked: NVML gives error %d\n",
                result);
-    puts(LINE_DONE);
     return false;
 }
 
@@ -67,16 +57,25 @@ int main(int argc, char **argv)
     /* A crash in NVML must leave no core file in the user's folder. */
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
     setvbuf(stdout, NULL, _IOLBF, 0);
-    if (!start_nvml())
+
+    const char *problem = library_load();
+    if (problem) {
+        printf(LINE_GPU_NOTE " the GPUs are not checked: %s\n", problem);
+        puts(LINE_UNAVAILABLE);
         return EXIT_FAILURE;
+    }
 
     static struct nvml_gpus gpus;
-    gpus = gpus_open(argv + 1, argc - 1);
-    xids_watch(gpus);
     do {
-        xids_report(gpus);
-        gpus_check(gpus);
-        memory_check(gpus);
+        if (!gpus.items && start_nvml()) {
+            gpus = gpus_open(argv + 1, argc - 1);
+            xids_watch(gpus);
+        }
+        if (gpus.items) {
+            xids_report(gpus);
+            gpus_check(gpus);
+            memory_check(gpus);
+        }
         puts(LINE_DONE);
     } while (wait_for_request(gpus));
     return EXIT_SUCCESS;

@@ -68,7 +68,7 @@ static void compare(struct odd_nodes *state, enum fact fact)
     for (EACH_NODE(node, roster)) {
         const char *value = fact_of(node, fact);
 
-        if (!usual || !value || streq(value, usual))
+        if (!usual || !value || streq(value, usual) || node_finding(node))
             continue;
         first_value = first_value ? first_value : value;
         strv_push(&names, node->name);

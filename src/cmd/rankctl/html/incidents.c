@@ -158,6 +158,29 @@ static void add_warnings(struct incidents *incidents,
     json_decref(seen);
 }
 
+/* A lost node is an incident already, as the cause of its attempt's end. */
+static void add_bad_nodes(struct incidents *incidents,
+                          const struct logged_job *job)
+{
+    json_t *events = summary_bad_nodes(job), *event;
+    const char *key;
+
+    json_object_foreach (events, key, event) {
+        const json_t *entry = json_object_get(event, "bad_node");
+
+        if (!streq(field_text(entry, "kind"), "node_lost"))
+            add(incidents,
+                (struct incident){
+                    .time = field_number(event, "time"),
+                    .kind = "bad node",
+                    .attempt = field_int(event, "attempt"),
+                    .node = field_text(entry, "node"),
+                    .text = xasprintf("%s: %s", field_text(entry, "node"),
+                                      field_text(entry, "reason"))});
+    }
+    json_decref(events);
+}
+
 static int compare_incidents(const void *one, const void *other)
 {
     const struct incident *a = one, *b = other;
@@ -174,6 +197,7 @@ struct incidents incidents_find(const struct logged_job *job)
         add_stalls(&incidents, &job->launches[i].log);
         add_warnings(&incidents, &job->launches[i]);
     }
+    add_bad_nodes(&incidents, job);
     if (incidents.count > 0)
         qsort(incidents.items, incidents.count, sizeof(*incidents.items),
               compare_incidents);
