@@ -30,6 +30,7 @@
  */
 #define GRACE_MS 1000
 #define KEEPER_EXIT_TIMEOUT_MS 1000
+#define WARNING_PREFIX "warning: "
 
 enum preloader_state {
     PRELOADER_IMPORTING,
@@ -139,7 +140,10 @@ static void request_fork(struct preloader *preloader)
     timer_start(preloader->timeout, current_timeout_ms(preloader));
 }
 
-/* The preloader sends "ready" once. Any other text is why it cannot go on. */
+/*
+ * The preloader sends its warnings, and then "ready". Any other text is why it
+ * cannot go on.
+ */
 static void read_message(struct preloader *preloader)
 {
     struct error message = {""};
@@ -153,6 +157,11 @@ static void read_message(struct preloader *preloader)
         event_del(preloader->messages); /* its keeper reports the exit */
     if (got <= 0)
         return;
+    if (str_skip_prefix(message.text, WARNING_PREFIX)) {
+        log_warning("--preload on %s: %s", preloader->node->name,
+                    message.text + strlen(WARNING_PREFIX));
+        return;
+    }
     if (!streq(message.text, "ready")) {
         give_up(preloader, message.text);
         return;

@@ -62,8 +62,9 @@ def test_a_script_ends_as_it_would_in_a_fresh_interpreter(box, ending, code):
 @pytest.mark.parametrize("ending, code", [("", 0), ("1 / 0", 1)])
 def test_nothing_that_was_written_is_lost_at_exit(box, ending, code):
     flag = preload(box, "import atexit\natexit.register(print, 'atexit')\n"
-                        "log = open('log', 'w')\nclass Registry:\n def use(self): pass")
+                        "class Registry:\n def use(self): pass")
     box.write("s.py", f"""import ctypes
+__import__('library').log = open('log', 'w')
 __import__('library').log.write('kept')
 __import__('library').Registry.hook = lambda: 0
 own = open('own', 'w')
@@ -170,8 +171,8 @@ def test_a_wrapper_may_start_the_interpreter(box):
 
 @pytest.mark.parametrize("seed", [None, 7])
 def test_workers_share_a_seed_only_if_a_module_chose_it(box, seed):
-    flag = preload(box, "import random, numpy.random\nrandom.random(), numpy.random.random()\n"
-                   + f"random.seed({seed}), numpy.random.seed({seed})" * bool(seed))
+    flag = preload(box, "import random, numpy.random\n" + bool(seed) * (
+        f"random.seed({seed}), numpy.random.seed({seed}), random.random(), numpy.random.random()"))
     box.write("s.py", "import os, random, numpy\n"
                       "os.write(1, b'%r %r ' % (random.random(), numpy.random.random()))\n")
     launcher = box.run(f"{TWO} {flag} s.py")

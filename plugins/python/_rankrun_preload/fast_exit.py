@@ -21,10 +21,11 @@ import weakref
 from types import ModuleType
 from typing import Any, Callable
 
-from .files import BUFFERED, Files, libc
+from .files import libc
 from .heap import instances
+from .locations import is_installed, is_users
 
-STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+BUFFERED = io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom
 
 
 def globals_of(module: object) -> "dict[str, Any]":
@@ -39,17 +40,12 @@ def file_of(module: object) -> str:
     return str(globals_of(module).get("__file__") or "")
 
 
-def is_installed(module: object) -> bool:
-    return "-packages/" in file_of(module)
-
-
 def users_globals() -> "set[int]":
     """Return the ids of the globals of the user's modules. References would keep them alive."""
     return {
         id(globals_of(module)) for name, module in [*sys.modules.items()]
         if name == "__main__" or (
-            file_of(module) and not is_installed(module)
-            and not file_of(module).startswith(STANDARD_LIBRARY)
+            is_users(file_of(module))
             and not name.startswith(("_rankrun_", "rankrun", "torch.")))
     }
 
@@ -114,11 +110,12 @@ class FastExit:
         self.users_globals: "set[int]" = set()
         atexit.register(self.run)
 
-    def note_imports(self, files: Files) -> None:
+    def note_imports(self) -> None:
         # We could not see whether a frozen object survives. If the imports have loaded a module
-        # of the user's or opened a file for writing, we therefore always unfreeze.
-        self.must_unfreeze = len(users_globals()) > 1 or files.any_writable
-        self.installed = [name for name, module in sys.modules.items() if is_installed(module)]
+        # of the user's, we therefore always unfreeze.
+        self.must_unfreeze = len(users_globals()) > 1
+        self.installed = [name for name, module in sys.modules.items()
+                          if is_installed(file_of(module))]
         call_when_cleared(self.clear_survivors)
         if self.only_torch:
             skip_earlier_c_handlers()

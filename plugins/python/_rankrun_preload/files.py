@@ -1,17 +1,22 @@
-"""The files that the imports have left open, which all workers inherit."""
+"""The files and connections that the imports have made, which all workers would share."""
 import contextlib
 import ctypes
 import fcntl
-import io
 import os
+import re
+import shutil
 import stat
 import sys
+import tempfile
+from typing import Any, Iterator
 
-from .heap import instances
-from .request import CannotPreload
+from .watcher import Hazard, Importers, Watcher, replaced, running_module
 
 libc = ctypes.CDLL(None)
-BUFFERED = io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom
+# These are open once CUDA or ROCm has started. Merely counting GPUs does not open them.
+DRIVER_DEVICES = {"/dev/nvidia-uvm", "/dev/kfd"}
+# Some releases of PyTorch make a temporary folder, but only RemoteModule uses it.
+MAKES_UNUSED_FOLDER = "torch.distributed.nn.jit.instantiator"
 
 
 def open_files() -> "dict[int, str]":
@@ -22,51 +27,92 @@ def open_files() -> "dict[int, str]":
     return files
 
 
-def check_temporary_files() -> None:
-    """Refuse temporary files: workers would share them, and the first to exit removes them."""
-    tempfile = sys.modules.get("tempfile")
-    # The search is slow, so skip it while _name_sequence shows that none has been made.
-    if not tempfile or getattr(tempfile, "_name_sequence", True) is None:
-        return
-    # Some releases of PyTorch make a temporary folder, but only RemoteModule uses it.
-    torchs = getattr(sys.modules.get("torch.distributed.nn.jit.instantiator"), "_TEMP_DIR", None)
-    kept = [found
-            for found in instances(tempfile.TemporaryDirectory, tempfile._TemporaryFileWrapper)
-            if found is not torchs and os.path.exists(found.name)]
-    for found in kept:
-        found.__exit__(None, None, None)
-    if kept:
-        raise CannotPreload("a module has made a temporary file or folder, which each worker needs "
-                            "for itself")
+def is_only_read(number: int) -> bool:
+    mode = os.fstat(number).st_mode
+    return ((stat.S_ISREG(mode) or stat.S_ISDIR(mode))
+            and fcntl.fcntl(number, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDONLY)
+
+
+def describe_sharing(number: int, target: str) -> "str | None":
+    """Return why workers cannot share the descriptor, or None if they can."""
+    mode = os.fstat(number).st_mode
+    if target in DRIVER_DEVICES:
+        return "starts CUDA, which does not survive a fork"
+    if is_only_read(number) or stat.S_ISCHR(mode):
+        return None
+    if target.startswith("/"):
+        return f"leaves {target} open for writing"
+    return "leaves a connection or a pipe open"
 
 
 class Files:
     """Create this before the imports, so that it can tell which files they open."""
 
-    def __init__(self) -> None:
-        self.earlier = {*open_files()}
-        self.any_writable = False
+    def __init__(self, watcher: Watcher) -> None:
+        self.watcher = watcher
+        self.known = open_files()
+        self.openers: "dict[int, Importers]" = {}
+        self.temporary: "dict[str, Importers]" = {}
         self.read_positions: "dict[int, int]" = {}
+        watcher.samplers.append(self.note_open_files)
+
+    def note_open_files(self) -> None:
+        now = open_files()
+        for number, _ in now.items() - self.known.items():
+            self.openers[number] = self.watcher.importers
+        self.known = now
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        """An audit hook would be simpler, but could not be removed, and would slow the workers."""
+        make_folder, make_file = tempfile.mkdtemp, getattr(tempfile, "_mkstemp_inner")
+        mkdir = os.mkdir
+
+        def note(path: Any) -> Any:
+            if self.watcher.importers and running_module() != MAKES_UNUSED_FOLDER:
+                self.temporary[os.path.abspath(path)] = self.watcher.importers
+            return path
+
+        def note_folder(*args: Any, **kwargs: Any) -> Any:
+            return note(make_folder(*args, **kwargs))
+
+        def note_file(*args: Any, **kwargs: Any) -> Any:
+            number, path = make_file(*args, **kwargs)
+            return number, note(path)
+
+        def note_folder_with_pid(path: Any, *args: Any, **kwargs: Any) -> None:
+            mkdir(path, *args, **kwargs)
+            if str(os.getpid()) in re.split(r"[\W_]", os.path.basename(os.fsdecode(path))):
+                note(path)
+
+        with replaced(tempfile, "mkdtemp", note_folder):
+            with replaced(tempfile, "_mkstemp_inner", note_file):
+                with replaced(os, "mkdir", note_folder_with_pid):
+                    yield
+
+    def remove_temporary(self) -> None:
+        for path in self.temporary:
+            shutil.rmtree(path, ignore_errors=True)
+            with contextlib.suppress(OSError):
+                os.unlink(path)
 
     def note_imports(self) -> None:
-        check_temporary_files()
-        opened = {*open_files()} - self.earlier
-        for number in opened:
-            with contextlib.suppress(OSError):
-                self.note(number)
+        hazards = self.watcher.hazards
+        hazards += [Hazard(importers, "makes a temporary file or folder")
+                    for path, importers in self.temporary.items() if os.path.exists(path)]
+        for number, target in open_files().items():
+            if number not in self.openers:
+                continue
+            deed = describe_sharing(number, target)
+            if deed:
+                hazards.append(Hazard(self.openers[number], deed))
+            elif is_only_read(number):
+                self.read_positions[number] = os.lseek(number, 0, os.SEEK_CUR)
         # Flush now, or each worker would write the buffered data again.
-        for file in [sys.stdout, sys.stderr, *(instances(*BUFFERED) if opened else [])]:
+        for file in sys.stdout, sys.stderr:
             with contextlib.suppress(Exception):
                 file.flush()
         libc.fflush(None)
-
-    def note(self, number: int) -> None:
-        if not stat.S_ISREG(os.fstat(number).st_mode):
-            return
-        if fcntl.fcntl(number, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDONLY:
-            self.read_positions[number] = os.lseek(number, 0, os.SEEK_CUR)
-        else:
-            self.any_writable = True
 
     def reopen(self) -> None:
         """Give this worker its own position in each file, or each would read only a part of it."""

@@ -33,6 +33,8 @@ def watch(imports: Imports) -> None:
         text = os.fsdecode(name)
         if (
             (text in imports.variables.read or text.startswith(READ_IN_C))
+            and text not in imports.variables.before_script
+            and text not in imports.variables.hidden
             and os.environ.get(text) != os.fsdecode(value)
             and is_above_imports(imports.modules)
         ):

@@ -9,22 +9,31 @@ import os
 import resource
 import signal
 import socket
+import sys
 from typing import NoReturn
 
 from _rankrun_probe.imports import make_rankrun_importable
 
-from . import fork_safety, worker
-from .imports import Imports
+from . import fork_safety, scan, worker
+from .imports import Imports, first_on_path, scripts_folder
 from .request import Request, CannotPreload, receive
+from .retry import Retry
+from .steps import IMPORT, Step
 
+AUTO = "auto"
+# launcher/preload/preloader.c reads these.
 READY = b"ready"
+WARNING = "warning: "
 REASON_MAX_CHARS = 500
+
+
+def send_text(control: socket.socket, text: str) -> None:
+    control.send(text[:REASON_MAX_CHARS].encode("utf-8", "backslashreplace"))
 
 
 def give_up(control: socket.socket, error: BaseException) -> NoReturn:
     try:
-        reason = str(error) if isinstance(error, CannotPreload) else repr(error)
-        control.send(reason[:REASON_MAX_CHARS].encode("utf-8", "backslashreplace"))
+        send_text(control, str(error) if isinstance(error, CannotPreload) else repr(error))
     finally:
         os._exit(1)
 
@@ -62,9 +71,33 @@ def fork_workers(request: Request, imports: Imports, control: socket.socket) -> 
     become_keeper(request, start_write, pids)
 
 
+def choose_steps(modules: "list[str]", runs_path: bool, retry: Retry) -> "list[Step]":
+    """The modules that the user has named come after those of the script, whatever the order."""
+    steps: "list[Step]" = []
+    if AUTO in modules:
+        # Python has put -m or -c in the place of the module's name or the code.
+        target = os.fsdecode(retry.arguments[-len(sys.argv)])
+        steps, retry.warnings = scan.scan("", sys.argv[1]) if runs_path else scan.scan(
+            sys.argv[0], target)
+    return steps + [Step(IMPORT, name, is_named_by_user=True) for name in modules if name != AUTO]
+
+
+def import_safely(modules: "list[str]", control: socket.socket) -> Imports:
+    runs_path = bool(os.environ.pop("RANKRUN_PRELOAD_RUN_PATH", None))
+    retry = Retry(control.fileno())
+    with first_on_path(scripts_folder(runs_path)):
+        steps = retry.steps or choose_steps(modules, runs_path, retry)
+        imports = Imports(steps, retry.unsafe)
+    if imports.watcher.hazards:
+        retry.start_again(steps, imports)
+    for warning in retry.all_warnings():
+        send_text(control, WARNING + warning)
+    return imports
+
+
 def serve(modules: "list[str]", control: socket.socket) -> None:
     make_rankrun_importable()
-    imports = Imports(modules)
+    imports = import_safely(modules, control)
 
     # Signals for the whole job must not end the preloader. Each worker undoes these settings.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
@@ -72,7 +105,6 @@ def serve(modules: "list[str]", control: socket.socket) -> None:
     file_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (file_limit[1], file_limit[1]))
 
-    fork_safety.check_interpreter()
     control.send(READY)
     while True:
         request = receive(control)

@@ -7,7 +7,7 @@ import sys
 
 import _rankrun_probe.imports
 
-from . import late_variables
+from . import known_modules, late_variables
 from .imports import Imports
 from .request import Request, Worker
 
@@ -74,6 +74,7 @@ def prepare(worker: Worker, request: Request, imports: Imports) -> None:
     if worker.cpus:
         bind_cpus(worker.cpus)
     imports.seeds.renew()
+    known_modules.renew()
     imports.files.reopen()
     # Files may have come and gone since the imports.
     sys.path_importer_cache.clear()
