@@ -9,8 +9,8 @@ PACKAGES=(
     gcc libc6-dev make autoconf automake libtool pkg-config git
     libevent-dev libyaml-dev libjansson-dev nettle-dev uthash-dev
     libmunge-dev libhwloc-dev libslurm-dev check
-    slurmctld slurmd slurm-client munge iproute2 nftables procps zsh tcsh parallel libfaketime
-    python3-torch python3-pytest python3-pytest-xdist mpich libmpich-dev
+    slurmctld slurmd slurm-client munge iproute2 nftables procps strace zsh tcsh parallel
+    libfaketime python3-torch python3-pytest python3-pytest-xdist mpich libmpich-dev
     libpmix-dev libopenmpi-dev charliecloud-runtime
     shellcheck mypy flake8 clang-format clang-tidy bear mandoc prometheus systemd
     debhelper build-essential rpm debootstrap
@@ -123,7 +123,8 @@ install_old_glibc "${RANKRUN_OLD_GLIBC_ENV:-$old_glibc_env}" >&2
 frameworks=${RANKRUN_FRAMEWORKS:-/opt/rankrun-frameworks}
 install_frameworks "$frameworks/torch" pytorch-cpu=2.13 lightning=2.6 transformers=5.17 \
     accelerate=1.13 hydra-core=1.3 >&2
-install_frameworks "$frameworks/jax" jax=0.10 'jaxlib=0.10.*=cpu*' mpi4py=4.1 openmpi=5.0 >&2
+install_frameworks "$frameworks/jax" jax=0.10 'jaxlib=0.10.*=cpu*' mpi4py=4.1 openmpi=5.0 \
+    scipy multiprocess=0.70 >&2
 install_frameworks "$frameworks/mpich" mpich=5.0 >&2
 install_frameworks "$frameworks/ray" ray-default=2.52 >&2
 [[ ! -x $torch_env/bin/torchrun ]] || echo "$torch_env"

@@ -10,6 +10,7 @@ dist_doc_DATA += \
 	docs/elastic.md \
 	docs/failover.md \
 	docs/failures.md \
+	docs/first-step.svg \
 	docs/frameworks.md \
 	docs/health.md \
 	docs/index.md \

@@ -65,7 +65,7 @@ dist-hook:
 
 BENCH = PYTHONPATH=$(srcdir)/tests /usr/bin/python3 -B $(srcdir)/tests/bench
 
-# As in: make bench-launcher ROWS="start ddp". Without ROWS it runs them all.
+# As in: make bench-launcher ROWS="start training". Without ROWS it runs them all.
 bench-launcher: all
 	$(BENCH)/bench.py ./rankrun$(EXEEXT) $(ROWS)
 

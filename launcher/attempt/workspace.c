@@ -145,6 +145,19 @@ static struct output_route route_for(const struct plan *plan, int local_rank,
     };
 }
 
+static bool any_output_goes_to_a_file(const struct plan *plan,
+                                      const struct placement *placement)
+{
+    for (int i = 0; i < plan->workers; i++) {
+        struct output_route route =
+            route_for(plan, placement->first_local_rank + i, false);
+
+        if (route.to_file[STREAM_STDOUT] || route.to_file[STREAM_STDERR])
+            return true;
+    }
+    return false;
+}
+
 /*
  * Makes the attempt's folder, with one for each worker in it. On failure it
  * warns and returns NULL.
@@ -248,9 +261,14 @@ int workspace_open(struct workspace *workspace, const struct node_context *node,
         log_folder ? make_attempt_folder(log_folder, run, plan->workers) : NULL;
     workspace->keeps_logs = folder != NULL;
     if (!folder && workspace->temporary_folder &&
+        any_output_goes_to_a_file(plan, &run->placement) &&
         !tmpdir_is_memory_fallback(plan, workspace->temporary_folder))
         folder = make_attempt_folder(workspace->temporary_folder, run,
                                      plan->workers);
+    /* A folder for each error file would take a fifth of a short run's time. */
+    for (size_t i = 0; !folder && i < workspace->probe_stems.count; i++)
+        strv_pushf(&workspace->error_files, "%s.error.json",
+                   workspace->probe_stems.items[i]);
 
     int result = open_logs(workspace, node, folder, &run->placement, error);
     free(folder);

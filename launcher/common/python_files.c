@@ -6,16 +6,22 @@
 #include <string.h>
 
 #include "src/util/file.h"
+#include "src/util/str.h"
 #include "src/util/xalloc.h"
 
-static int install_file(const char *folder, const struct embedded_file *file)
+/* plugins/python/_rankrun_probe_bundle.py reads the bundle, and says why. */
+#define BUNDLED_PACKAGE "_rankrun_probe/"
+#define BUNDLE_NAME "_rankrun_probe.bundle"
+
+static int install_file(const char *folder, const char *name, const char *text,
+                        size_t size)
 {
-    char *path = xasprintf("%s/%s", folder, file->path);
+    char *path = xasprintf("%s/%s", folder, name);
     char *parent = xstrdup(path);
-    int result = file_create(path, file->text, strlen(file->text));
+    int result = file_create(path, text, size);
 
     if (result < 0 && errno == ENOENT && dir_make(dirname(parent)) == 0)
-        result = file_create(path, file->text, strlen(file->text));
+        result = file_create(path, text, size);
 
     int reason = errno;
     free(parent);
@@ -32,14 +38,37 @@ int probe_install_files(const char *folder, const struct embedded_file *files)
         return -1;
     }
     for (const struct embedded_file *file = files; file->path; file++)
-        if (install_file(folder, file) < 0)
+        if (!str_skip_prefix(file->path, BUNDLED_PACKAGE) &&
+            install_file(folder, file->path, file->text, strlen(file->text)) <
+                0)
             return -1;
     return 0;
 }
 
+static int install_bundle(const char *folder)
+{
+    size_t size = 0;
+
+    for (const struct embedded_file *file = probe_files; file->path; file++)
+        size += strlen(file->path) + strlen(file->text) + 2;
+
+    char *bundle = xcalloc(size + 1, 1), *end = bundle;
+    for (const struct embedded_file *file = probe_files; file->path; file++)
+        if (str_skip_prefix(file->path, BUNDLED_PACKAGE))
+            end = stpcpy(stpcpy(end, file->path) + 1, file->text) + 1;
+
+    int result = install_file(folder, BUNDLE_NAME, bundle, end - bundle);
+    int reason = errno;
+    free(bundle);
+    errno = reason;
+    return result;
+}
+
 int probe_install(const char *folder)
 {
-    return probe_install_files(folder, probe_files);
+    return probe_install_files(folder, probe_files) < 0
+               ? -1
+               : install_bundle(folder);
 }
 
 void probe_prepend_python_path(struct strv *env, const char *folder)

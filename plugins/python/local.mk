@@ -6,6 +6,7 @@ nodist_libprobe_a_SOURCES = plugins/python/probe_files.c
 
 PROBE_FILES = \
 	plugins/python/sitecustomize.py \
+	plugins/python/_rankrun_probe_bundle.py \
 	plugins/python/_rankrun_probe/__init__.py \
 	plugins/python/_rankrun_probe/failure.py \
 	plugins/python/_rankrun_probe/caught_exception.py \

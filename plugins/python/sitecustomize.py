@@ -50,12 +50,14 @@ def _load_preloader():  # type: () -> Callable[[], None] | None
 def _main():  # type: () -> None
     bytecode_was_off = sys.dont_write_bytecode
     sys.dont_write_bytecode = True
-    preload = _load_preloader()
     try:
+        from _rankrun_probe_bundle import make_probe_importable
+        make_probe_importable()
         from _rankrun_probe import start
         loaded = True
     except Exception:
         loaded = False
+    preload = _load_preloader()
     sys.dont_write_bytecode = bytecode_was_off
     _remove_distant_bytecode()
     _leave_search_path(os.path.dirname(os.path.abspath(__file__)))

@@ -59,6 +59,10 @@ void member_state_handle(struct coordinator *coord,
                          struct member_record *member,
                          const struct member_state *state)
 {
+    bool all_had_stopped =
+        coord->phase == PHASE_STOPPING &&
+        coord->current.stopped_members == coord->active_members;
+
     member->listen_port = state->listen_port;
     if (member == coord->embedding_member)
         coord->control_port = state->listen_port;
@@ -83,5 +87,12 @@ void member_state_handle(struct coordinator *coord,
         handle_prepared(coord, member, state);
     if (member->active && state->attempt == coord->attempt)
         handle_workers(coord, member, state);
-    attempts_advance(coord);
+    /*
+     * The decision after a stop looks at every member. If it waits for each
+     * member's health checks, their results must share a tick.
+     */
+    if (all_had_stopped)
+        coordinator_wake_at(coord, coord->now_ms);
+    else
+        attempts_advance(coord);
 }

@@ -14,6 +14,8 @@ from fixture import (LARGEST, PORT, RANKS_PER_NODE, SERVER, cpu_secs, format_tar
                      running)
 
 SIZES = 128, 1024, LARGEST
+LOSS_SIZES = 1024, 4096, LARGEST
+LOSS_LIMIT_MS = 2000
 RESTARTS = 3
 # A whole number of heartbeats in a run of fixed size.
 IDLE_SECS = 5
@@ -28,7 +30,8 @@ class Kind:
     daemon: bool = False
 
 
-KINDS = Kind("fixed"), Kind("elastic", elastic=True), Kind("daemon", daemon=True)
+ELASTIC = Kind("elastic", elastic=True)
+KINDS = Kind("fixed"), ELASTIC, Kind("daemon", daemon=True)
 
 
 @dataclass
@@ -54,23 +57,49 @@ def start_coordinator(build, kind, fewest, size):
                    "cat", stderr=subprocess.DEVNULL)
 
 
+def start_members(build, kind, fewest, size):
+    return running(build / "tests/bench/members", SERVER, PORT, size, fewest, int(not kind.daemon))
+
+
+def take_step(coordinator, members, action):
+    """Returns the ms until all had ranks and until it was done, and of CPU time."""
+    used = cpu_secs(coordinator.pid)
+    members.stdin.write(action.encode())
+    ranks_ms, done_ms = map(int, next_line(members).split())
+    # The last member states are still on their way, and belong to this step.
+    time.sleep(min(done_ms / 1000 / 4, 0.5))
+    return ranks_ms, done_ms, 1000 * (cpu_secs(coordinator.pid) - used)
+
+
+def loss_cpu_ms(build, size, action):
+    """The coordinator's CPU time from the loss of half the members until the others start."""
+    new_network()
+    with start_coordinator(build, ELASTIC, size // 2, size) as coordinator, \
+            start_members(build, ELASTIC, size // 2, size) as members:
+        take_step(coordinator, members, "g")
+        time.sleep(SURVIVORS_CALL_SECS)
+        take_step(coordinator, members, "j")
+        return take_step(coordinator, members, action)[2]
+
+
+def print_losses(build):
+    print_heading("Half of the members", *(f"Of {size:,}" for size in LOSS_SIZES), "Target")
+    for title, action, limit in [("Exit", "x", LOSS_LIMIT_MS), ("Fall silent", "s", None)]:
+        costs = [loss_cpu_ms(build, size, action) for size in LOSS_SIZES]
+        print_row(title, *(f"{ms:,.0f} ms" for ms in costs),
+                  format_target(f"under {limit:,} ms", costs[-1] < limit) if limit else "")
+
+
 def measure(build, kind, size):
     fewest = size - 1 if kind.elastic else size
     cost = Cost()
     new_network()
     with contextlib.ExitStack() as stack:
         coordinator = stack.enter_context(start_coordinator(build, kind, fewest, size))
-        members = stack.enter_context(running(
-            build / "tests/bench/members", SERVER, PORT, size, fewest, int(not kind.daemon)))
+        members = stack.enter_context(start_members(build, kind, fewest, size))
 
         def step(action):
-            """Returns the ms until all had ranks and until it was done, and of CPU time."""
-            used = cpu_secs(coordinator.pid)
-            members.stdin.write(action.encode())
-            ranks_ms, done_ms = map(int, next_line(members).split())
-            # The last member states are still on their way, and belong to this step.
-            time.sleep(done_ms / 1000 / 4)
-            return ranks_ms, done_ms, 1000 * (cpu_secs(coordinator.pid) - used)
+            return take_step(coordinator, members, action)
 
         _, _, cost.admit_cpu_ms = step("g")
         time.sleep(SURVIVORS_CALL_SECS if kind.elastic else 0)
@@ -116,6 +145,7 @@ def main():
                     cost.admit_cpu_ms, cost.start_ms, cost.restart_ms, cost.restart_cpu_ms)),
                     f"{cost.idle_percent:.2f}%", f"{cost.peak_mib:.1f} MiB",
                     f"{cost.rebuild_cpu_ms:,.0f} ms" if kind.daemon else "")
+        print_losses(build)
     print_targets(costs)
     Path(sys.argv[2]).write_text(plot.draw(SIZES, "members", {
         title: {kind.name: [getattr(costs[kind, size], field) for size in SIZES]

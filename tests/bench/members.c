@@ -12,6 +12,8 @@
  *   j  the last joins, and all are told to start their workers
  *   r  a worker fails, and all are told to start again
  *   b  all are back with a daemon that has been restarted
+ *   x  the later half exit, and the others are told to start again
+ *   s  the same, but that half falls silent
  *   f  the workers exit 0, and all are told of the success
  */
 #include <event2/event.h>
@@ -41,6 +43,9 @@ struct load_node {
     struct event *due, *redial, *stop_timer;
     int attempt; /* the last that it has started, or -1 */
     int disconnects;
+    int64_t asked_round, checked_round; /* of the health checks */
+    bool has_workers;
+    bool is_lost;
     bool has_heartbeat_reply;
     bool saw_running; /* on this connection */
 };
@@ -56,7 +61,7 @@ static struct load load;
 static struct event_base *base;
 static struct auth_client client = {.run = "load"};
 static struct load_node *nodes;
-static int first, min_nodes, created;
+static int first, min_nodes, created, survivors;
 
 static struct delayed_message *outbox;
 static struct event *outbox_timer;
@@ -76,7 +81,8 @@ static void count_for(char what)
 
 static void rearm_timer(struct load_node *node)
 {
-    timer_start_at(node->due, member_deadline(node->member));
+    timer_start_at(node->due,
+                   node->is_lost ? NEVER : member_deadline(node->member));
 }
 
 static void disconnect(void *arg)
@@ -87,7 +93,8 @@ static void disconnect(void *arg)
     node->channel = NULL;
     node->disconnects++;
     node->saw_running = false;
-    if (member_wants_candidate(node->member, CURRENT_COORDINATOR))
+    if (!node->is_lost &&
+        member_wants_candidate(node->member, CURRENT_COORDINATOR))
         timer_start(node->redial, REDIAL_MS);
 }
 
@@ -100,13 +107,30 @@ static void closed_cb(void *arg)
     rearm_timer(node);
 }
 
+static void check_health(struct load_node *node)
+{
+    if (node->has_workers || node->asked_round <= node->checked_round)
+        return;
+    node->checked_round = node->asked_round;
+    member_health_checked(
+        node->member,
+        &(struct node_health){.has_result = true, .round = node->checked_round},
+        clock_now_ms());
+}
+
 static void create_node(void);
 
 static void received_cb(const struct message *message, void *arg)
 {
     struct load_node *node = arg;
 
+    if (node->is_lost)
+        return;
     member_receive(node->member, message, clock_now_ms());
+    if (message->type == MESSAGE_RUN_STATE) {
+        node->asked_round = message->run_state.health_round;
+        check_health(node);
+    }
     rearm_timer(node);
     if (message->type == MESSAGE_HEARTBEAT && !node->has_heartbeat_reply) {
         node->has_heartbeat_reply = true;
@@ -175,6 +199,8 @@ static void stopped_cb(evutil_socket_t fd, short events, void *arg)
 
     member_workers_exited(node->member, clock_now_ms());
     member_workers_stopped(node->member, RANKS_PER_NODE, true, clock_now_ms());
+    node->has_workers = false;
+    check_health(node);
     rearm_timer(node);
 }
 
@@ -218,10 +244,11 @@ static void start_effect(const struct run_state *state, void *arg)
     struct load_node *node = arg;
 
     if (own->first_rank != node->number * RANKS_PER_NODE ||
-        own->world_size != load.count * RANKS_PER_NODE ||
+        own->world_size != survivors * RANKS_PER_NODE ||
         state->attempt != ++node->attempt)
         load_fail("node %d has rank %d of %d in attempt %d", node->number,
                   own->first_rank, own->world_size, state->attempt);
+    node->has_workers = true;
     count_for(state->attempt == 0 ? 'j' : 'r');
 }
 
@@ -283,6 +310,7 @@ static void create_node(void)
         .max_nodes = load.count,
         .max_restarts = 100,
         .join_timeout_ms = 600000,
+        .health_timeout_ms = 15000,
         .last_call_ms = 30000,
         .node_timeout_ms = 300000,
         .short_timeout_ms = min_nodes < load.count ? 30000 : 300000,
@@ -330,12 +358,26 @@ static void fail_a_worker(void)
     rearm_timer(node);
 }
 
+/* From here on, the step is a restart like any other. */
+static void lose_half(void)
+{
+    survivors = load.count / 2;
+    for (int i = survivors; i < load.count; i++) {
+        nodes[i].is_lost = true;
+        rearm_timer(&nodes[i]);
+        if (step == 'x')
+            disconnect(&nodes[i]);
+    }
+    step = 'r';
+    awaited = survivors - first;
+}
+
 static void step_cb(evutil_socket_t fd, short events, void *arg)
 {
     if (read(fd, &step, 1) != 1)
         exit(EXIT_SUCCESS);
     step_from_ms = placed_ms = clock_now_ms();
-    awaited = load.count - first - (step == 'g');
+    awaited = survivors - first - (step == 'g');
     if (step == 'g')
         while (created < MIN(load.count - 1, first + CALLS_AT_ONCE))
             create_node();
@@ -343,8 +385,10 @@ static void step_cb(evutil_socket_t fd, short events, void *arg)
         create_node();
     else if (step == 'r' && created == load.count)
         fail_a_worker();
+    else if ((step == 'x' || step == 's') && created == load.count)
+        lose_half();
     else if (step == 'f' && created == load.count)
-        for (int i = first; i < load.count; i++)
+        for (int i = first; i < survivors; i++)
             member_workers_exited(nodes[i].member, step_from_ms);
     else if (step != 'b')
         load_fail("'%c' is no step that can come now", step);
@@ -362,6 +406,7 @@ int main(int argc, char **argv)
     base = xcheck(event_base_new());
     nodes = xcalloc(load.count, sizeof(*nodes));
     created = first;
+    survivors = load.count;
     outbox_timer = xcheck(evtimer_new(base, outbox_cb, NULL));
     event_add(xcheck(event_new(base, STDIN_FILENO, EV_READ | EV_PERSIST,
                                step_cb, NULL)),

@@ -1,4 +1,4 @@
-"""Draws costs against sizes as SVG, on logarithmic axes."""
+"""Draws the plots of docs/performance.md as SVG."""
 
 import math
 
@@ -15,6 +15,12 @@ def text(x, y, words, anchor="middle", colour="#222"):
 def line(points, colour, style=""):
     path = " ".join(f"{x:.0f},{y:.0f}" for x, y in points)
     return f'<polyline points="{path}" fill="none" stroke="{colour}" {style}/>'
+
+
+def picture(width, height, parts):
+    return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" '
+                      f'height="{height}" font-family="sans-serif" font-size="12">',
+                      '<rect width="100%" height="100%" fill="white"/>', *parts, "</svg>", ""])
 
 
 def panel(sizes, title, series):
@@ -44,15 +50,32 @@ def panel(sizes, title, series):
 
 
 def draw(sizes, unit, panels):
-    """panels maps each title to its series, and each of those to a value for each size."""
+    """Draws costs against sizes, on logarithmic axes.
+
+    panels maps each title to its series, and each of those to a value for each size.
+    """
     step, height = LEFT + WIDTH + RIGHT, TOP + HEIGHT + BOTTOM
-    parts = [f'<svg xmlns="http://www.w3.org/2000/svg" width="{step * len(panels)}" '
-             f'height="{height}" font-family="sans-serif" font-size="12">',
-             '<rect width="100%" height="100%" fill="white"/>']
+    parts = []
     for number, (title, series) in enumerate(panels.items()):
         parts += [f'<g transform="translate({LEFT + number * step},{TOP})">',
                   *panel(sizes, title, series), "</g>"]
     legend = [*zip(series, COLOURS), (f"dashed: in proportion to the {unit}", GREY)]
     for number, (name, colour) in enumerate(legend):
         parts.append(text(LEFT + 70 * number, height - 12, name, "start", colour))
-    return "\n".join([*parts, "</svg>", ""])
+    return picture(step * len(panels), height, parts)
+
+
+def draw_bars(title, names, groups):
+    """groups maps each group's label to a value for each of the names."""
+    left, longest, bar = 100, 380, 18
+    scale = longest / max(value for values in groups.values() for value in values)
+    parts, y = [text(left, 20, title, "start")], TOP
+    for label, values in groups.items():
+        parts.append(text(left - 8, y + bar + 4, label, "end"))
+        for name, value, colour in zip(names, values, COLOURS):
+            parts += [f'<rect x="{left}" y="{y}" width="{value * scale:.0f}" height="{bar - 2}" '
+                      f'fill="{colour}"/>',
+                      text(left + value * scale + 6, y + bar - 5, f"{value:.1f} {name}", "start")]
+            y += bar
+        y += bar
+    return picture(left + longest + 100, y, parts)

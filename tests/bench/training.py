@@ -1,46 +1,81 @@
-"""Real DDP jobs over gloo, with --preload and under torchrun."""
+"""Real jobs over gloo, with --preload auto and under torchrun."""
 
+import os
+import re
 import statistics
 import subprocess
 import sys
+import time
 from pathlib import Path
 
+import plot
 from figures import print_gain, print_row
+from harness.frameworks import FRAMEWORKS
+from harness.pytorch import NEW_TORCH
 from harness.sandbox import SOURCE
-from launching import QUIET, WORKERS, median_for_each, run_msecs
+from launching import QUIET, WORKERS
 
-TRAINER = Path(__file__).resolve().with_name("failing_trainer.py")
+BENCH = Path(__file__).resolve().parent
+PLOT = SOURCE / "docs/first-step.svg"
 ROUNDS = 3
-FAILURES = 3
 MSECS_BETWEEN_FAILURES = 60_000
 USEFUL_TARGET = 98
+# Each job's script and environment, and the target for its recovery.
+JOBS = {
+    "PyTorch": ("pytorch_job.py", Path(NEW_TORCH), 10),
+    "Lightning": ("lightning_job.py", FRAMEWORKS / "torch", 15),
+    "Transformers": ("transformers_job.py", FRAMEWORKS / "torch", 15),
+}
 
 
-def commands(rankrun, torchrun, *arguments):
-    job = ["--standalone", f"--nproc-per-node={WORKERS}", *arguments]
-    return [rankrun, "--preload=torch,torch._dynamo", *job], [torchrun, *job]
-
-
-def short_job_row(*launchers):
-    script = SOURCE / "contrib/examples/train.py"
-    times = median_for_each(run_msecs, commands(*launchers, script), ROUNDS)
-    print_gain(f"a short DDP job of {WORKERS} workers, ms", *times, 4)
-
-
-def recovery_msecs(argv):
-    """From each failure to the end of the next attempt's first step."""
-    words = subprocess.check_output(argv, text=True, **QUIET).split()
-    if words[::2] != ["stepped", *["failed", "stepped"] * FAILURES]:
-        sys.exit(f"{argv[0]} did not train after each failure: {words}")
-    times = [float(word) * 1000 for word in words[1::2]]
-    return [stepped - failed for failed, stepped in zip(times[1::2], times[2::2])]
-
-
-def recovery_row(*launchers):
-    ours, theirs = commands(*launchers, f"--max-restarts={FAILURES}", TRAINER)
+def commands(rankrun, script, environment, failures):
+    """Returns the job under rankrun and under that environment's torchrun."""
+    env = ["env", f"PATH={environment}/bin:{os.environ['PATH']}"]
+    job = ["--standalone", f"--nproc-per-node={WORKERS}", f"--max-restarts={failures}",
+           BENCH / script]
     # With one store for all attempts, torchrun's restarts can fail.
-    gaps = [*map(recovery_msecs, [ours, ["env", "TORCH_DISABLE_SHARE_RDZV_TCP_STORE=1", *theirs]])]
-    print_gain("from a failure to the next step, ms", *map(statistics.median, gaps), 10)
-    useful = [100 * (1 - statistics.mean(each) / MSECS_BETWEEN_FAILURES) for each in gaps]
-    print_row("useful time at a failure a minute (derived), %", useful[0], "torchrun", useful[1],
+    return ([*env, rankrun, "--preload=auto", *job],
+            [*env, "TORCH_DISABLE_SHARE_RDZV_TCP_STORE=1", "torchrun", *job])
+
+
+def step_msecs(argv):
+    """Returns the time to the first step, and that from the failure to the next step."""
+    start = time.monotonic()
+    output = subprocess.check_output(argv, text=True, **QUIET)
+    notes = re.findall(r"^(stepped|failed) (\S+)$", output, re.M)
+    if [event for event, _ in notes] != ["stepped", "failed", "stepped"]:
+        sys.exit(f"{argv} did not train before and after its failure: {notes}")
+    first, failed, again = (float(when) for _, when in notes)
+    return 1000 * (first - start), 1000 * (again - failed)
+
+
+def count_opened_files(argv, environment):
+    """Counts each open that succeeds, since a shared file system must answer each."""
+    subprocess.run(["strace", "--follow-forks", "--seccomp-bpf", "--successful-only",
+                    "--trace=open,openat", "--output=opened", *argv],
+                   check=True, stdout=subprocess.DEVNULL, **QUIET)
+    return Path("opened").read_bytes().count(b'"%s/' % bytes(environment))
+
+
+def measure_job(rankrun, name):
+    """Prints the job's rows, and returns the two times to the first step."""
+    script, environment, recovery_target = JOBS[name]
+    runs = [[step_msecs(argv) for argv in commands(rankrun, script, environment, 1)]
+            for _ in range(ROUNDS)]
+    first_steps, recoveries = ([statistics.median(run[launcher][figure] for run in runs)
+                                for launcher in range(2)] for figure in range(2))
+    print_gain(f"{name}: to the first step, ms", *first_steps, 4)
+    print_gain("  from a failure to the next step, ms", *recoveries, recovery_target)
+    useful = [100 * (1 - msecs / MSECS_BETWEEN_FAILURES) for msecs in recoveries]
+    print_row("  useful time at a failure a minute, %", useful[0], "torchrun", useful[1],
               target=f"{USEFUL_TARGET}% or more", met=useful[0] >= USEFUL_TARGET)
+    print_gain("  files opened in the environment", *(
+        count_opened_files(argv, environment)
+        for argv in commands(rankrun, script, environment, 0)), 6)
+    return first_steps
+
+
+def training_rows(rankrun, _):
+    seconds = {name: [msecs / 1000 for msecs in measure_job(rankrun, name)] for name in JOBS}
+    PLOT.write_text(plot.draw_bars(f"Seconds to the first step, with {WORKERS} workers",
+                                   ["rankrun --preload auto", "torchrun"], seconds))

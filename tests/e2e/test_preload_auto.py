@@ -151,6 +151,23 @@ def test_an_unsafe_module_costs_only_itself_and_those_that_need_it(box, code, re
     assert "fresh interpreters" not in launcher.err
 
 
+def test_an_unsafe_packages_own_copies_of_others_go_with_it(box):
+    install(box, "vendored", folder="site-packages/vendor")
+    install(box, "tracker", "import sys, one\nsys.path.append('site-packages/vendor')\n"
+                            "import vendored\nsys.path.pop()\nseed = os.urandom(4)")
+    launcher, warm = run(box, "import tracker")
+    assert warm == ["one"] and "vendored" not in launcher.err
+
+
+def test_the_background_thread_of_jemalloc_is_no_hazard(box):
+    install(box, "arrow", "import threading, time\n"
+                          "thread = threading.Thread(target=time.sleep, args=[900], daemon=True)\n"
+                          "thread.start()\n"
+                          "with open(f'/proc/self/task/{thread.native_id}/comm', 'w') as name:\n"
+                          "    name.write('jemalloc_bg_thd')")
+    assert run(box, "import arrow")[1] == ["arrow"]
+
+
 def test_named_modules_may_be_added(box):
     install(box, "mine", folder=".")
     box.write("s.py", "import mine, one" + ENDING)
@@ -191,3 +208,21 @@ def test_lightning_and_transformers_start_warm_with_their_own_ranks(box, torch_f
     assert (first["ranks"], second["ranks"]) == ([0] * 3, [1] * 3)
     assert not any(a == b for a, b in zip(first["private"], second["private"]))
     assert len(first["imported"]) < 20, first["imported"]
+
+
+SCIPY = """\
+import os, sys
+before = set(sys.modules)
+import multiprocess, scipy.stats
+assert {"multiprocess", "scipy.stats"} <= before
+os.write(1, f"{multiprocess.current_process().authkey.hex()} {scipy.stats.norm.rvs()} "
+            f"{scipy.stats.Normal().sample()}\\n".encode())
+"""
+
+
+def test_scipy_and_multiprocess_start_warm_with_their_own_random_numbers(box, jax):
+    box.write("s.py", SCIPY)
+    launcher = box.run("rankrun --nproc-per-node 2 --preload auto s.py",
+                       timeout=FRAMEWORK_TIMEOUT_SECS)
+    assert_no_warning(launcher)
+    assert len(set(launcher.out.split())) == 6

@@ -38,9 +38,9 @@ def comparable_env(env, case):
     if re.fullmatch(RANDOM_RUN_ID, env["TORCHELASTIC_RUN_ID"]):
         env["TORCHELASTIC_RUN_ID"] = "RUN"
     error_file = without_random_parts(env["TORCHELASTIC_ERROR_FILE"])
-    # Without --log-dir each launcher has a temporary folder of its own.
-    if error_file.startswith(env["TMPDIR"]):
-        error_file = error_file[error_file.index("/attempt_"):]
+    # Without --log-dir each launcher arranges its temporary files in its own way.
+    if error_file.startswith(env["TMPDIR"]) and error_file.endswith("error.json"):
+        error_file = "TMPDIR"
     env["TORCHELASTIC_ERROR_FILE"] = error_file
     return env
 

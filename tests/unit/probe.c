@@ -206,7 +206,7 @@ START_TEST(a_probe_that_cannot_work_changes_nothing)
     worker_prepare(pythons.items[_i]);
     ck_assert_int_eq(dir_make("probe/worker.exception"), 0);
     run_as_without_probe(RUN, script, 1);
-    scratch_write("probe/_rankrun_probe/failure.py", "def (");
+    scratch_write("probe/_rankrun_probe.bundle", "cut short");
     run_as_without_probe(RUN, script, 1);
 }
 

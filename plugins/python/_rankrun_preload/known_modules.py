@@ -16,7 +16,9 @@ LAZY_PACKAGES = {"transformers"}
 FRAMEWORKS = {"torch", "lightning", "pytorch_lightning", "transformers", "jax", "tensorflow"}
 
 # These draw random numbers only for names and orders that no other process sees or relies on.
-DRAW_HARMLESSLY = ["torch", "sympy", "rich"]
+DRAW_HARMLESSLY = ["torch", "sympy", "rich", "scipy.stats"]
+# jemalloc, which PyArrow has, notices a fork and then does this thread's work without it.
+DISPENSABLE_THREADS = {"jemalloc_bg_thd"}
 
 
 def renew_lightning(module: Any) -> None:
@@ -42,6 +44,7 @@ RENEWED: Dict[str, Callable[[Any], None]] = {
     "torchmetrics.utilities.prints": renew_torchmetrics,
     "transformers.utils.hub": renew_session_id,
     "multiprocessing.process": renew_authkey,
+    "multiprocess.process": renew_authkey,
 }
 
 

@@ -8,6 +8,7 @@ import atexit
 import json
 import os
 import sys
+from importlib.machinery import PathFinder
 from typing import NoReturn
 
 from . import PID_VARIABLE, read_proc_list
@@ -47,7 +48,9 @@ def steps_without(unsafe: "set[str]", steps: "list[Step]", imports: Imports) -> 
         if step.kind != IMPORT or is_safe(step.name):
             kept.append(step)
         else:
-            kept += [step._replace(name=module, items=()) for module in loaded if is_safe(module)]
+            # A package may have imported its own copies of others, which only it can find.
+            kept += [step._replace(name=module, items=()) for module in loaded
+                     if is_safe(module) and PathFinder.find_spec(package_of(module))]
     return kept
 
 

@@ -4,6 +4,7 @@ import os
 import sys
 import warnings
 
+from .known_modules import DISPENSABLE_THREADS
 from .watcher import Hazard, Importers, Watcher
 
 
@@ -27,6 +28,12 @@ def torch_started_cuda() -> bool:
     return started
 
 
+def name_of(thread: str) -> str:
+    with contextlib.suppress(OSError), open(f"/proc/self/task/{thread}/comm", "rb") as name:
+        return os.fsdecode(name.read().strip())
+    return ""
+
+
 class Threads:
     def __init__(self, watcher: Watcher) -> None:
         self.watcher = watcher
@@ -41,7 +48,7 @@ class Threads:
         """CUDA has threads of its own, so its start usually gets the right module's name."""
         started_cuda = torch_started_cuda()
         alive = [self.starters.get(thread, ()) for thread in os.listdir("/proc/self/task")
-                 if thread != str(os.getpid())]
+                 if thread != str(os.getpid()) and name_of(thread) not in DISPENSABLE_THREADS]
         deed = ("starts CUDA, which does not survive a fork" if started_cuda
                 else "starts threads, which do not survive a fork")
         self.watcher.hazards += [

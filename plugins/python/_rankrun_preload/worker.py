@@ -51,13 +51,12 @@ def bind_cpus(cpus: "set[int]") -> None:
 
 
 def set_probe_folder(worker: Worker) -> None:
-    """Load the probe from this attempt's folder.
+    """Import the module rankrun from this attempt's folder.
 
     In a long job, a cleaner of old temporary files may have removed the preloader's folder.
     """
     if "RANKRUN_PROBE" in worker.env:
-        _rankrun_probe.imports.FOLDER = folder = os.path.dirname(worker.env["RANKRUN_PROBE"])
-        _rankrun_probe.__path__[:] = [os.path.join(folder, "_rankrun_probe")]
+        _rankrun_probe.imports.FOLDER = os.path.dirname(worker.env["RANKRUN_PROBE"])
 
 
 def prepare(worker: Worker, request: Request, imports: Imports) -> None:

@@ -128,9 +128,5 @@ def make_rankrun_importable() -> None:
 
 def load(name: str) -> "Any":
     """Import a part of the probe."""
-    was_off, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-    try:
-        __import__(f"{__package__}.{name}")
-        return sys.modules[f"{__package__}.{name}"]
-    finally:
-        sys.dont_write_bytecode = was_off
+    __import__(f"{__package__}.{name}")
+    return sys.modules[f"{__package__}.{name}"]

@@ -57,7 +57,7 @@ def child_env() -> "dict[str, str]":
     """Return os.environ, and what another Python needs to import this module."""
     folder = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
     # The copy that pip installs lies in site-packages, which must not leak into another Python.
-    if not os.path.isdir(os.path.join(folder, "_rankrun_probe")):
+    if not os.path.exists(os.path.join(folder, "_rankrun_probe.bundle")):
         return dict(os.environ)
     path = os.pathsep.join(filter(None, [folder, os.environ.get("PYTHONPATH")]))
     # The probe is off, as under --no-probe, so that the child's failure is not taken for ours.
