@@ -43,7 +43,7 @@ void member_loss_send_new_count(struct coordinator *coord)
 }
 
 static bool continue_without(struct coordinator *coord,
-                             struct member_record *lost, bool exited)
+                             struct member_record *lost)
 {
     if (!coord->policy.independent_workers ||
         !coord->policy.tolerates_node_loss || coord->phase != PHASE_RUNNING ||
@@ -51,10 +51,11 @@ static bool continue_without(struct coordinator *coord,
         !others_have_workers(coord, lost))
         return false;
     membership_remove(coord, lost);
-    /* A whole rack may fall silent at once, so silence waits for the tick. */
-    if (exited)
-        member_loss_send_new_count(coord);
-    growth_plan(coord);
+    /*
+     * A whole rack may go at once. So one tick tells the others their new
+     * count, and looks for spares to take the places.
+     */
+    growth_note_newcomer(coord);
     return true;
 }
 
@@ -151,7 +152,7 @@ void member_loss_handle(struct coordinator *coord, struct member_record *member,
         membership_remove(coord, member);
     else if (coord->phase == PHASE_OVER)
         membership_mark_has_verdict(coord, member);
-    else if (continue_without(coord, member, reason == LOSS_EXITED))
+    else if (continue_without(coord, member))
         coordinator_notify(coord, true, "%s; its shards go back in the queue",
                            message);
     else if (coord->policy.tolerates_node_loss)

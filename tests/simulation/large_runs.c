@@ -149,6 +149,26 @@ START_TEST(half_a_run_falls_silent_without_a_flood_of_notices)
 }
 END_TEST
 
+START_TEST(half_a_run_exits_at_a_cost_in_proportion)
+{
+    start(SIZE,
+          (struct join){.min_nodes = SIZE / 2, .independent_workers = _i});
+    for (int i = SIZE / 2; i < SIZE; i++) {
+        char *id = xasprintf("%08d", i);
+
+        coordinator_disconnected(coord, links[i].member, now_ms);
+        coordinator_member_exited(coord, id, now_ms);
+        free(id);
+    }
+    pass(100);
+    ck_assert_int_eq(coordinator_phase(coord),
+                     _i ? PHASE_RUNNING : PHASE_STOPPING);
+    if (_i)
+        ck_assert_int_eq(links[0].state.placement.members, SIZE / 2);
+    ck_assert_int_lt(sent[MESSAGE_RUN_STATE] + sent[MESSAGE_NOTICE], 16 * SIZE);
+}
+END_TEST
+
 START_TEST(newcomers_share_their_ticks)
 {
     struct join elastic = {.min_nodes = SIZE / 2};
@@ -193,6 +213,7 @@ void unit_add_tests(TCase *tests)
     tcase_add_test(tests, rank_0_learns_every_address_from_few_messages);
     tcase_add_test(tests, a_placement_is_sent_once_on_each_connection);
     tcase_add_test(tests, half_a_run_falls_silent_without_a_flood_of_notices);
+    tcase_add_loop_test(tests, half_a_run_exits_at_a_cost_in_proportion, 0, 2);
     tcase_add_test(tests, newcomers_share_their_ticks);
     tcase_add_loop_test(tests, a_daemon_rebuilds_the_run, 0, 2);
 }

@@ -76,10 +76,11 @@ static void on_message(void *state, const struct member_record *member,
 static void on_member_removed(void *state, const struct member_record *member)
 {
     struct allgathers *all = state;
+    int index = member->placement.index;
 
-    for (int i = 0; i < all->member_count; i++)
-        if (all->members[i] == member)
-            all->members[i] = NULL;
+    if (member->active && index < all->member_count &&
+        all->members[index] == member)
+        all->members[index] = NULL;
 }
 
 static void on_attempt_over(void *state)
