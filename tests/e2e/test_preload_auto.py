@@ -57,7 +57,7 @@ def test_certain_imports_are_found_and_no_others(box):
             ("from project.data import load\nload()", ["one", "two"]),
             ("def main():\n import one\nif __name__ == '__main__':\n main()", ["one"]),
             ("def main(on):\n if not on: return\n import one\nmain(0)", []),
-            ("import sys\nif sys.argv[1:]: import one\nimport two", ["two"]),
+            ("import sys, two\nif sys.argv[1:]: import one", ["two"]),
             ("from typing import TYPE_CHECKING\nif TYPE_CHECKING: import one", []),
             ("try: import missing, one\nexcept ImportError: pass\ntry: import two\nfinally: pass",
              ["two"])]:
@@ -84,7 +84,8 @@ def test_the_variables_above_an_import_apply_to_it(box):
             "N = 2; os.environ['SETTING'] = os.path.join(os.environ['OUTER'], f'{N}', str(N + 1))",
             "if 'SETTING' not in os.environ: os.environ['SETTING'] = 'a'",
             "os.environ['SETTING'] = os.environ.get('SETTING', '') + 'once'",
-            "import settings; settings.apply()"]:
+            "import settings; settings.apply()", "env = os.environ; env['SETTING'] = 'a'",
+            "class C:\n def apply(): os.environ['SETTING'] = 'a'\nC.apply()"]:
         launcher, warm = run(box, f"import os, one\n{change}\nimport two")
         assert warm == ["one", "two"], change
         assert_no_warning(launcher)
@@ -104,6 +105,59 @@ def test_a_change_that_only_running_can_tell_leaves_later_imports_alone(box):
             "sys.path.insert(0, 'rodnev'[::-1] if sys.argv else '')", "sys.path[:0] = ['vendor']",
             "sys.path.insert(0, os.path.join(os.path.dirname(__file__), 'vendor'))"]:
         assert run(box, f"import os, sys, one\n{change}\nimport two")[1] == ["one"], change
+
+
+def test_a_statement_with_an_unknown_effect_leaves_later_imports_alone(box):
+    apply = "def apply(*_): os.environ['SETTING'] = 'a'\n"
+    install(box, "site_settings", f"del SEEN\n{apply}")
+    install(box, "setter", f"del SEEN\n{apply}apply()")
+    box.write("utils/__init__.py", "from .env import apply")
+    box.write("utils/env.py", f"import os\n{apply}")
+    for change in [
+            "from utils import apply; apply()", "from utils.env import *; apply()",
+            "import site_settings; site_settings.apply()",
+            "class C:\n def __init__(self): os.environ['SETTING'] = 'a'\nC()",
+            "class C: os.environ['SETTING'] = 'a'", f"{apply}@apply\ndef f(): pass",
+            "import importlib; importlib.import_module('setter')", "if sys.argv: import setter",
+            "from unittest import mock\nwith mock.patch.dict(os.environ, SETTING='a'): import two",
+            "one.PID += 0", "sys.stderr = sys.stderr", "import logging; logging.basicConfig()"]:
+        assert run(box, f"import os, sys, one\n{change}\nimport two")[1] == ["one"], change
+
+
+def test_ordinary_statements_between_imports_cost_nothing(box):
+    script = """\
+import argparse, dataclasses, logging, warnings
+warnings.filterwarnings("ignore")
+log = logging.getLogger(__name__)
+parser = argparse.ArgumentParser()
+parser.add_argument("--rate", type=float)
+@dataclasses.dataclass
+class Config:
+    sizes: list = dataclasses.field(default_factory=list)
+    @property
+    def size(self): return len(self.sizes)
+    @size.setter
+    def size(self, value): pass
+with open(__file__) as file:
+    log.debug(file.read().strip())
+import one"""
+    assert run(box, script)[1] == ["one"]
+
+
+def test_variables_that_packages_set_have_their_usual_effect(box):
+    sets = "del SEEN\nos.environ['SETTING'] = 'package'\n"
+    install(box, "setter", sets)
+    install(box, "unsafe", sets + "seed = os.urandom(4)")
+    install(box, "other", variable="OTHER")
+    assert run(box, "import unsafe, one, other")[1] == ["other"]
+    run(box, "import os\nos.environ['SETTING'] = 'script'\nimport one, setter\n"
+             "assert os.environ['SETTING'] == 'package'")
+
+
+def test_a_variable_that_could_not_be_foreseen_gets_a_warning(box):
+    install(box, "setter", "os.environ['SETTING'] = os.environ['RANK']")
+    box.write("s.py", "import setter, one")
+    box.run("rankrun --preload auto s.py").says("the script sets SETTING too late")
 
 
 def test_a_constant_change_of_the_path_costs_nothing(box):
@@ -149,6 +203,16 @@ def test_an_unsafe_module_costs_only_itself_and_those_that_need_it(box, code, re
     launcher.says(f"importing unsafe {reason}.*, and framework cannot be imported without it",
                   "importing extension needs a module that is not preloaded")
     assert "fresh interpreters" not in launcher.err
+
+
+@pytest.mark.parametrize("code", ["import mmap\nkept = mmap.mmap(-1, 8)",
+                                  "import multiprocessing\nkept = multiprocessing.Lock()"])
+def test_shared_memory_is_left_to_the_workers(box, code):
+    install(box, "unsafe", code)
+    install(box, "framework", "import one, unsafe")
+    launcher, warm = run(box, "import framework, two")
+    assert warm == ["one", "two"]
+    launcher.says("importing unsafe makes shared memory or a lock")
 
 
 def test_an_unsafe_packages_own_copies_of_others_go_with_it(box):

@@ -27,6 +27,12 @@ def open_files() -> "dict[int, str]":
     return files
 
 
+def shared_memory() -> "set[bytes]":
+    """Return the anonymous shared maps, and the semaphores that multiprocessing's locks are."""
+    with open("/proc/self/maps", "rb") as maps:
+        return {*re.findall(rb"^(\S+) rw-s .* /dev/(?:zero|shm/sem\.)", maps.read(), re.M)}
+
+
 def is_only_read(number: int) -> bool:
     mode = os.fstat(number).st_mode
     return ((stat.S_ISREG(mode) or stat.S_ISDIR(mode))
@@ -54,7 +60,14 @@ class Files:
         self.openers: "dict[int, Importers]" = {}
         self.temporary: "dict[str, Importers]" = {}
         self.read_positions: "dict[int, int]" = {}
-        watcher.samplers.append(self.note_open_files)
+        self.mappers: "dict[bytes, Importers]" = dict.fromkeys(shared_memory(), ())
+        watcher.samplers += [self.note_open_files, self.note_shared_memory]
+
+    def note_shared_memory(self) -> None:
+        """Reading the maps is slow, so we blame a whole step. The next try narrows that down."""
+        if len(self.watcher.importers) == 1:
+            for address in shared_memory():
+                self.mappers.setdefault(address, self.watcher.importers)
 
     def note_open_files(self) -> None:
         now = open_files()
@@ -100,6 +113,8 @@ class Files:
         hazards = self.watcher.hazards
         hazards += [Hazard(importers, "makes a temporary file or folder")
                     for path, importers in self.temporary.items() if os.path.exists(path)]
+        hazards += [Hazard(self.mappers[address], "makes shared memory or a lock between processes")
+                    for address in shared_memory() if self.mappers.get(address)]
         for number, target in open_files().items():
             if number not in self.openers:
                 continue

@@ -46,6 +46,8 @@ class Imports:
         self.files = Files(self.watcher)
         # The modules that each step has loaded, as far as watcher.finished lists them.
         self.loaded: "list[list[str]]" = []
+        # The variables that each step has set.
+        self.changed: "list[list[str]]" = []
         self.added_to_path: "list[str]" = []
         threads = Threads(self.watcher)
         fast_exit = FastExit(self.modules)
@@ -77,6 +79,8 @@ class Imports:
             sys.path.insert(0 if step.is_first else len(sys.path), step.name)
         self.loaded.append(self.watcher.finished[:])
         self.watcher.finished.clear()
+        self.changed.append(self.variables.changed[:])
+        self.variables.changed.clear()
 
     def run_import(self, step: Step) -> None:
         """With the items, a lazy package such as Transformers loads the modules that have them."""
@@ -85,4 +89,5 @@ class Imports:
             try:
                 __import__(step.name, fromlist=step.items)
             except BaseException as error:
-                self.watcher.add_hazard(f"raises {type(error).__name__}: {error}")
+                first_line = str(error).partition("\n")[0]
+                self.watcher.add_hazard(f"raises {type(error).__name__}: {first_line}")

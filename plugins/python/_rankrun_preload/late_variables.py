@@ -1,9 +1,12 @@
 """Warn when a script sets a variable for an import that has already happened."""
+import dis
 import os
 import sys
+from types import FrameType
 from typing import Any
 
 from .imports import Imports
+from .locations import is_installed
 
 # Libraries read these in C, where variables.py cannot see it.
 READ_IN_C = (
@@ -12,17 +15,23 @@ READ_IN_C = (
 )
 
 
+def imports_follow(frame: FrameType, modules: "list[str]") -> bool:
+    packages = {module.partition(".")[0] for module in modules}
+    return any(each.opname == "IMPORT_NAME" and each.offset > frame.f_lasti
+               and each.argval.partition(".")[0] in packages
+               for each in dis.get_instructions(frame.f_code))
+
+
 def is_above_imports(modules: "list[str]") -> bool:
-    """Whether the caller is a script's top level, and has none of the modules yet."""
-    frame = sys._getframe(2)
-    while frame.f_back and frame.f_globals.get("__name__") in ("os", "collections.abc"):
+    """Whether the top level of the script, or of a module of its own, has yet to import one."""
+    frame: "FrameType | None" = sys._getframe(2)
+    while frame:
+        code = frame.f_code
+        if (code.co_name == "<module>" and not is_installed(code.co_filename)
+                and imports_follow(frame, modules)):
+            return True
         frame = frame.f_back
-    names = frame.f_globals
-    return (
-        frame.f_code.co_name == "<module>"
-        and names.get("__name__") == "__main__"
-        and not any(module.partition(".")[0] in names for module in modules)
-    )
+    return False
 
 
 def watch(imports: Imports) -> None:

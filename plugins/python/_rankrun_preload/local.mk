@@ -5,6 +5,7 @@ PRELOAD_FILES = \
 	plugins/python/_rankrun_preload/fast_exit.py \
 	plugins/python/_rankrun_preload/files.py \
 	plugins/python/_rankrun_preload/fork_safety.py \
+	plugins/python/_rankrun_preload/harmless_calls.py \
 	plugins/python/_rankrun_preload/heap.py \
 	plugins/python/_rankrun_preload/imports.py \
 	plugins/python/_rankrun_preload/known_modules.py \

@@ -15,7 +15,7 @@ from . import PID_VARIABLE, read_proc_list
 from .files import open_files
 from .imports import Imports
 from .request import CannotPreload
-from .steps import IMPORT, Step, is_within
+from .steps import HIDE_VARIABLE, IMPORT, Step, is_within
 from .watcher import NEEDS_UNSAFE_MODULE, Hazard, package_of
 
 STATE_VARIABLE = "RANKRUN_PRELOAD_RETRY"
@@ -44,13 +44,15 @@ def steps_without(unsafe: "set[str]", steps: "list[Step]", imports: Imports) -> 
         return not any(is_within(module, name) for name in unsafe)
 
     kept = []
-    for step, loaded in zip(steps, imports.loaded):
+    for step, loaded, changed in zip(steps, imports.loaded, imports.changed):
         if step.kind != IMPORT or is_safe(step.name):
             kept.append(step)
         else:
             # A package may have imported its own copies of others, which only it can find.
             kept += [step._replace(name=module, items=()) for module in loaded
                      if is_safe(module) and PathFinder.find_spec(package_of(module))]
+            # The later imports would no longer see what this one sets.
+            kept += [Step(HIDE_VARIABLE, name) for name in changed]
     return kept
 
 

@@ -5,7 +5,8 @@ modules and into the functions that are called. A statement is "certain" if it r
 the script's arguments are. Only certain imports of installed packages become steps.
 
 Variables and sys.path decide how a later import behaves, so their changes become steps too.
-At a change that we cannot reproduce, we stop, and leave all later imports to the workers.
+At a change that we cannot reproduce, or a statement whose effect we do not know, we stop, and
+leave all later imports to the workers.
 """
 import ast
 import contextlib
@@ -16,8 +17,9 @@ from typing import Any, Iterator, Sequence
 
 from . import constants, known_modules
 from .constants import NotConstant
+from .harmless_calls import is_harmless
 from .locations import is_installed, is_users
-from .source_files import SourceFile, locate_modules, locate_package
+from .source_files import SourceFile, locate_modules, locate_package, root_of
 from .steps import ADD_TO_PATH, HIDE_VARIABLE, IMPORT, SET_VARIABLE, Step
 from .variables import PER_WORKER, apply_changes
 
@@ -25,10 +27,12 @@ MAX_FILES = 500
 # No library reads these in C as it is imported, so variables.py sees each module that does.
 READ_IN_PYTHON_OR_LATER = (
     "HF_", "TRANSFORMERS_", "TOKENIZERS_", "WANDB_", "NCCL_", "CUDA_VISIBLE_DEVICES", *PER_WORKER)
-# Functions of libraries that set variables, change sys.path or patch later imports.
+# After these functions, we do not even preload what a package imports later by itself.
 CHANGE_LATER_IMPORTS = {"load_dotenv", "setup_root", "set_root", "addsitedir", "patch_all",
-                        "monkey_patch", "chdir", "exec"}
+                        "monkey_patch", "exec"}
 FUNCTIONS = ast.FunctionDef, ast.AsyncFunctionDef
+# What a compound statement evaluates before its body.
+HEADER_FIELDS = "iter", "subject", "test"
 MAY_SKIP_A_CALL = ast.BoolOp, ast.IfExp, ast.Lambda, ast.comprehension
 
 
@@ -64,10 +68,12 @@ class Scanner:
         """Return whether the next statement is certain."""
         if isinstance(node, (ast.Import, ast.ImportFrom)):
             return self.scan_import(file, node, certain) and certain
-        if isinstance(node, ast.FunctionDef):
-            self.functions[f"{file.module}.{node.name}"] = file, node
         if isinstance(node, (*FUNCTIONS, ast.ClassDef)):
+            self.scan_definition(file, node)
             return certain
+        for header in *getattr(node, "items", []), *(
+                getattr(node, field) for field in HEADER_FIELDS if hasattr(node, field)):
+            self.scan_simple(file, header, False)
         if isinstance(node, ast.If):
             self.scan_if(file, node, certain)
         elif isinstance(node, (ast.Try, ast.With)):
@@ -82,11 +88,24 @@ class Scanner:
             self.scan_simple(file, node, certain)
         return certain and not any(isinstance(each, ast.Return) for each in ast.walk(node))
 
+    def scan_definition(self, file: SourceFile, node: Any) -> None:
+        """Decorators and the body of a class run at once, and a function when it is called."""
+        for decorator in node.decorator_list:
+            call = decorator if isinstance(decorator, ast.Call) else ast.Call(decorator, [], [])
+            self.scan_simple(file, ast.copy_location(call, decorator), False)
+        if isinstance(node, ast.ClassDef):
+            scope = copy.copy(file)
+            scope.constants, scope.module = dict(file.constants), f"{file.module}.{node.name}"
+            self.scan_block(scope, node.body, False)
+        elif isinstance(node, ast.FunctionDef):
+            self.functions[f"{file.module}.{node.name}"] = file, node
+            # This lets a decorator such as @size.setter pass for a method of a value.
+            file.assigned.add(node.name)
+
     def scan_if(self, file: SourceFile, node: ast.If, certain: bool) -> None:
         try:
             block = node.body if self.evaluate(file, node.test) else node.orelse
         except NotConstant:
-            self.scan_simple(file, node.test, False)
             block, certain = node.body + node.orelse, False
         self.scan_block(file, block, certain)
 
@@ -97,24 +116,31 @@ class Scanner:
             for alias in node.names:
                 top = alias.name.partition(".")[0]
                 bind(file, alias.asname or top, alias.name if alias.asname else top)
-            return all(self.add_import(file, alias.name, [], certain) for alias in node.names)
+            return all(self.add_import(file, node, each.name, [], certain) for each in node.names)
         base = file.package.rsplit(".", node.level - 1)[0] if node.level else ""
         module = ".".join(filter(None, [base, node.module]))
         for alias in node.names:
             bind(file, alias.asname or alias.name, f"{module}.{alias.name}")
-        return self.add_import(file, module, [alias.name for alias in node.names], certain)
+        return self.add_import(file, node, module, [alias.name for alias in node.names], certain)
 
-    def add_import(self, file: SourceFile, module: str, names: "list[str]", certain: bool) -> bool:
+    def packages(self) -> "list[str]":
+        return [*dict.fromkeys(step.name.partition(".")[0] for step in self.steps
+                               if step.kind == IMPORT)]
+
+    def add_import(self, file: SourceFile, node: ast.AST, module: str, names: "list[str]",
+                   certain: bool) -> bool:
         package = module.partition(".")[0]
         location = locate_package(package) if package not in ("", "rankrun") else ""
         if location and is_users(location):
             for name in module, *(f"{module}.{name}" for name in names):
                 self.scan_module(name, certain)
-        elif location and is_installed(location) and certain:
-            if self.stopped_at:
+        elif location and is_installed(location):
+            if certain and self.stopped_at:
                 self.left_out.add(package)
-            else:
+            elif certain:
                 self.steps.append(Step(IMPORT, module, items=names or lazy_names(file, module)))
+            elif package not in self.packages():
+                self.stop(file, node)
         return location is not None
 
     def scan_module(self, name: str, certain: bool) -> None:
@@ -145,9 +171,13 @@ class Scanner:
             # Python 3.8 wraps the key in an ast.Index.
             key = target.slice if sys.version_info >= (3, 9) else getattr(target.slice, "value")
             self.set_variable(file, key, ast.Constant(None) if is_deleted else value)
-        elif owner in ("os.environ", "sys.path", "sys.modules"):
-            self.stop(file, target)
-        elif isinstance(target, ast.Name):
+        elif not isinstance(target, ast.Name) or owner in ("os.environ", "sys.path"):
+            if getattr(root_of(target), "id", None) in file.imported:
+                self.stop(file, target)
+        elif value and is_imported_name(file, value):
+            bind(file, target.id, file.full_name(value))
+        else:
+            file.assigned.add(target.id)
             try:
                 if value is None:
                     raise NotConstant
@@ -158,6 +188,9 @@ class Scanner:
     def scan_call(self, file: SourceFile, call: ast.Call, certain: bool) -> None:
         name = file.full_name(call.func)
         owner, _, method = name.rpartition(".")
+        # A decorator may do anything before it calls the function, as Hydra's does.
+        if name in self.functions and self.functions[name][1].decorator_list:
+            self.stop(file, call)
         if name in self.functions:
             self.scan_function(*self.functions.pop(name), certain)
         elif owner == "sys.path" and method in ("insert", "append", "extend", "remove", "pop"):
@@ -166,9 +199,9 @@ class Scanner:
                 "setdefault", "pop", "update", "clear"):
             for key, value in self.variables_of(file, call, method):
                 self.set_variable(file, key, value if certain else None)
-        elif method in CHANGE_LATER_IMPORTS:
+        elif not is_harmless(file, call.func):
             self.stop(file, call)
-            self.may_set_any_variable = True
+            self.may_set_any_variable |= method in CHANGE_LATER_IMPORTS
 
     def scan_function(self, file: SourceFile, function: ast.FunctionDef, certain: bool) -> None:
         scope = copy.copy(file)
@@ -231,7 +264,7 @@ class Scanner:
 
     def add_later_imports(self) -> None:
         """These come during the script's work, when any of its functions may have run."""
-        packages = [step.name.partition(".")[0] for step in self.steps if step.kind == IMPORT]
+        packages = self.packages()
         if self.may_set_any_variable or "torch" not in packages:
             return
         stopped_at = self.stopped_at
@@ -240,21 +273,26 @@ class Scanner:
                 if isinstance(node, FUNCTIONS):
                     self.scan_block(file, node.body, False)
         self.stopped_at = stopped_at
-        self.steps += [Step(IMPORT, module) for package in dict.fromkeys(packages)
+        self.steps += [Step(IMPORT, module) for package in packages
                        for module in known_modules.IMPORTED_LATER.get(package, [])]
 
     def warnings(self) -> "list[str]":
-        preloaded = {step.name.partition(".")[0] for step in self.steps if step.kind == IMPORT}
-        missed = sorted(self.left_out & known_modules.FRAMEWORKS - preloaded)
+        missed = sorted(self.left_out & known_modules.FRAMEWORKS - {*self.packages()})
         return [f"each worker imports {', '.join(missed)} by itself, because {self.stopped_at} "
-                "may change variables or sys.path in a way that only running it can tell; move "
-                "that line below the imports, or give it a constant value"] if missed else []
+                "may change later imports in a way that only running it can tell; if they do "
+                "not need that line, move it below them, and if they need variables, set those "
+                "before rankrun starts"] if missed else []
 
 
 def bind(file: SourceFile, name: str, full_name: str) -> None:
     file.imported[name] = full_name
+    file.constants.pop(name, None)
     with contextlib.suppress(NotConstant):
         file.constants[name] = constants.imported_value(full_name)
+
+
+def is_imported_name(file: SourceFile, node: ast.expr) -> bool:
+    return "?" not in file.full_name(node) and getattr(root_of(node), "id", None) in file.imported
 
 
 def forget_constants(file: SourceFile, node: ast.AST) -> None:

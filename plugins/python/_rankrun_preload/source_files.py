@@ -16,6 +16,7 @@ class SourceFile:
         self.module, self.path = module, path
         self.package = module if path.endswith("/__init__.py") else module.rpartition(".")[0]
         self.imported: "dict[str, str]" = {}
+        self.assigned: "set[str]" = set()
         self.constants: "dict[str, Any]" = {
             "__name__": module, "__file__": os.path.abspath(path), "TYPE_CHECKING": False}
         self.tree = parse(path, code)
@@ -27,6 +28,13 @@ class SourceFile:
         if isinstance(node, ast.Name):
             return self.imported.get(node.id, f"{self.module}.{node.id}")
         return "?"
+
+
+def root_of(node: ast.AST) -> ast.AST:
+    """Return the a of a.b[0].c."""
+    while isinstance(node, (ast.Attribute, ast.Subscript)):
+        node = node.value
+    return node
 
 
 def parse(path: str, code: "str | None") -> ast.Module:

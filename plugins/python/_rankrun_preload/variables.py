@@ -13,7 +13,7 @@ from typing import Any, Callable, Iterator
 
 from . import known_modules
 from .request import CannotPreload, Worker
-from .watcher import Hazard, Importers, Watcher, running_module
+from .watcher import Hazard, Importers, Watcher, replaced, running_module
 
 # With this, torch.cuda.is_available() does not start the driver.
 NVML_CUDA_CHECK = "PYTORCH_NVML_BASED_CUDA_CHECK"
@@ -63,6 +63,8 @@ class Variables:
         self.watcher = watcher
         # Each name that has been read, and the first module to do so.
         self.read: "dict[str, str]" = {}
+        # The names that the current import has set.
+        self.changed: "list[str]" = []
         # What the script does to its variables before some of the imports.
         self.hidden: "set[str]" = set()
         self.before_script: "dict[str, str | None]" = {}
@@ -85,6 +87,12 @@ class Variables:
         elif running_module() not in known_modules.RENEWED:
             self.watcher.add_hazard(f"reads {name} before the workers have theirs")
 
+    def note_change(self, name: str) -> None:
+        self.changed.append(name)
+        # A worker runs the script's line again, but not the import that came after it.
+        if name in self.hidden or name in self.before_script:
+            self.watcher.add_hazard(f"changes {name}, which the script sets")
+
     def set_as_script_does(self, name: str, value: "str | None") -> None:
         self.before_script.setdefault(name, os.environ.get(name))
         self.hidden.discard(name)
@@ -103,7 +111,7 @@ class Variables:
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
         environ: Any = type(os.environ)
-        look_up, iterate = environ.__getitem__, environ.__iter__
+        look_up, iterate, assign = environ.__getitem__, environ.__iter__, environ.__setitem__
 
         def note(env: Any, name: Any) -> Any:
             if type(name) is not Placeholder:
@@ -118,9 +126,16 @@ class Variables:
                 if name not in PER_WORKER:
                     yield placeholders.get(name, name)
 
+        def note_assignment(env: Any, name: Any, value: Any) -> None:
+            if self.watcher.importers and type(name) is not Placeholder and (
+                    name not in iterate(env) or look_up(env, name) != value):
+                self.note_change(os.fsdecode(name))
+            assign(env, name, value)
+
         os.environ.update(self.added)
         environ.__getitem__, environ.__iter__ = note, iterate_with_placeholders
-        yield
+        with replaced(environ, "__setitem__", note_assignment):
+            yield
         environ.__getitem__, environ.__iter__ = look_up, iterate
         # The script sets its variables again, and may first look at what they were.
         apply_changes(os.environ, {**self.before_script, **dict.fromkeys(self.added)})
