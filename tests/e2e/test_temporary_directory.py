@@ -53,7 +53,8 @@ def test_another_folder_is_found(box, disk, fault, warm):
     if fault == "nearly full":
         for number in range(4):
             (disk.path / f"ballast{number}").unlink()
-    launcher = start(box, warm, env={"TMPDIR": str(place)},
+    # The health checks would warn of a full folder, and rightly so.
+    launcher = start(box, warm, "--health off", env={"TMPDIR": str(place)},
                      under=with_read_only(box, place) if fault == "read-only" else ())
     assert_a_restart_has_the_probe(box, launcher, next_attempt(box, [HOSTNAME]), warm)
     assert not list(place.glob("rankrun*"))
