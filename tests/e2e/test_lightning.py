@@ -4,6 +4,7 @@ import pytest
 
 from harness.frameworks import (FRAMEWORK_TIMEOUT_SECS, assert_one_world,
                                 assert_straggler_and_hang_are_named, column, outcomes)
+from harness.waiting import wait_until
 
 pytestmark = pytest.mark.usefixtures("torch_frameworks")
 TWO = "rankrun --nproc-per-node 2"
@@ -25,3 +26,11 @@ def test_one_device_on_every_rank_is_obeyed_with_a_warning(box):
 
 def test_a_straggler_and_a_hang_are_named(box):
     assert_straggler_and_hang_are_named(box, "lightning_fit.py long")
+
+
+def test_the_handler_of_sigterm_waits_for_no_other_rank(box):
+    box.start("rankrun --nproc-per-node 2 --preload auto --shutdown-timeout 1 "
+              "lightning_fit.py term")
+    [record] = wait_until(lambda: outcomes(box, "terminated"), "rank 1 to handle the signal",
+                          FRAMEWORK_TIMEOUT_SECS)
+    assert record["noted"]

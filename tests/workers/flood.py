@@ -24,7 +24,7 @@ def openings(kind):
     if kind == "letters":
         return [b"RVER"]
     if kind == "forged":
-        return [b"RRUN" + frame(type="hello", version=4, run="job", nonce="0" * 32)]
+        return [b"RRUN" + frame(type="hello", version=5, run="job", nonce="0" * 32)]
     return [b"", b"R", b"RRUN", b"RRUN\0\0\0\x20{", b"GET /metrics HTTP/1.1\r\n",
             b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n",
             b"\xfe" + rng.randbytes(3000), b"RRUN" + rng.randbytes(3000)]

@@ -1,6 +1,7 @@
 """Lightning as its manual writes it. The arguments name the parts to run, in order."""
 
 import os
+import signal
 import sys
 import time
 
@@ -147,6 +148,20 @@ def folds():
         outcome.record("fitted", step=trainer.global_step, weights=outcome.weights_of(model))
         if path:
             break
+
+
+class TermOnRankOne(lightning.Callback):
+    """Rank 0 joins no collective until rank 1 has come back from its handler."""
+
+    def on_train_batch_start(self, trainer, *_):
+        if trainer.global_rank == 1:
+            signal.raise_signal(signal.SIGTERM)
+            outcome.record("terminated", noted=trainer.received_sigterm)
+        time.sleep(900)
+
+
+def term():
+    lightning.Trainer(callbacks=[TermOnRankOne()], **QUIET).fit(Model(), loader())
 
 
 def apart():

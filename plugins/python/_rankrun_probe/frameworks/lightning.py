@@ -6,6 +6,7 @@ change that, but they would also put a Trainer(devices=1) on several nodes.
 import functools
 import inspect
 import os
+from types import SimpleNamespace
 
 from ..imports import load
 from . import CHECKPOINT_SIGNAL, env_int
@@ -97,10 +98,33 @@ def wrap_constructor(owner: "Any", prefix: str) -> None:
     owner.__init__ = __init__
 
 
+def stop_broadcast_at_sigterm(connector: "Any") -> None:
+    """Keep Lightning's handler of SIGTERM from running a collective, as 2.6 does.
+
+    The signal finds each rank at another point, so that broadcast does not match the others'
+    calls. The ranks then wait for each other until they are killed. Lightning loses nothing,
+    since every rank gets the signal from us.
+    """
+    original = getattr(connector._SignalConnector, "_sigterm_notifier_fn", None)
+    if not original or not hasattr(connector, "dist"):
+        return
+
+    @functools.wraps(original)
+    def _sigterm_notifier_fn(*args: "Any") -> None:
+        real, connector.dist = connector.dist, SimpleNamespace(is_available=lambda: False)
+        try:
+            original(*args)
+        finally:
+            connector.dist = real
+
+    connector._SignalConnector._sigterm_notifier_fn = _sigterm_notifier_fn
+
+
 def patch(package: "Any") -> None:
     if not hasattr(package, "Trainer"):
         wrap_constructor(package.Fabric, "LT_")
         return
     wrap_constructor(package.Trainer, "PL_TRAINER_")
+    stop_broadcast_at_sigterm(package.trainer.connectors.signal_connector)
     if CHECKPOINT_SIGNAL:
         load("frameworks.lightning_checkpoint").patch(package)
