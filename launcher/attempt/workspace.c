@@ -265,7 +265,7 @@ int workspace_open(struct workspace *workspace, const struct node_context *node,
         !tmpdir_is_memory_fallback(plan, workspace->temporary_folder))
         folder = make_attempt_folder(workspace->temporary_folder, run,
                                      plan->workers);
-    /* A folder for each error file would take a fifth of a short run's time. */
+    /* A folder for each error file would slow every start. */
     for (size_t i = 0; !folder && i < workspace->probe_stems.count; i++)
         strv_pushf(&workspace->error_files, "%s.error.json",
                    workspace->probe_stems.items[i]);

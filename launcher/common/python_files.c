@@ -2,28 +2,38 @@
 
 #include <errno.h>
 #include <libgen.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "src/util/file.h"
-#include "src/util/str.h"
 #include "src/util/xalloc.h"
 
-/* plugins/python/_rankrun_probe_bundle.py reads the bundle, and says why. */
-#define BUNDLED_PACKAGE "_rankrun_probe/"
-#define BUNDLE_NAME "_rankrun_probe.bundle"
-
-static int install_file(const char *folder, const char *name, const char *text,
-                        size_t size)
+/* The kernel reads these pages from our executable again at a restart. */
+static void release_pages(const char *text, size_t size)
 {
-    char *path = xasprintf("%s/%s", folder, name);
+    size_t page = sysconf(_SC_PAGESIZE);
+    size_t skipped = (page - (uintptr_t)text % page) % page;
+
+    if (size >= skipped + page)
+        madvise((char *)text + skipped, (size - skipped) / page * page,
+                MADV_DONTNEED);
+}
+
+static int install_file(const char *folder, const struct embedded_file *file)
+{
+    char *path = xasprintf("%s/%s", folder, file->path);
     char *parent = xstrdup(path);
-    int result = file_create(path, text, size);
+    size_t size = strlen(file->text);
+    int result = file_create(path, file->text, size);
 
     if (result < 0 && errno == ENOENT && dir_make(dirname(parent)) == 0)
-        result = file_create(path, text, size);
+        result = file_create(path, file->text, size);
 
     int reason = errno;
+    release_pages(file->text, size);
     free(parent);
     free(path);
     errno = reason;
@@ -38,37 +48,14 @@ int probe_install_files(const char *folder, const struct embedded_file *files)
         return -1;
     }
     for (const struct embedded_file *file = files; file->path; file++)
-        if (!str_skip_prefix(file->path, BUNDLED_PACKAGE) &&
-            install_file(folder, file->path, file->text, strlen(file->text)) <
-                0)
+        if (install_file(folder, file) < 0)
             return -1;
     return 0;
 }
 
-static int install_bundle(const char *folder)
-{
-    size_t size = 0;
-
-    for (const struct embedded_file *file = probe_files; file->path; file++)
-        size += strlen(file->path) + strlen(file->text) + 2;
-
-    char *bundle = xcalloc(size + 1, 1), *end = bundle;
-    for (const struct embedded_file *file = probe_files; file->path; file++)
-        if (str_skip_prefix(file->path, BUNDLED_PACKAGE))
-            end = stpcpy(stpcpy(end, file->path) + 1, file->text) + 1;
-
-    int result = install_file(folder, BUNDLE_NAME, bundle, end - bundle);
-    int reason = errno;
-    free(bundle);
-    errno = reason;
-    return result;
-}
-
 int probe_install(const char *folder)
 {
-    return probe_install_files(folder, probe_files) < 0
-               ? -1
-               : install_bundle(folder);
+    return probe_install_files(folder, probe_files);
 }
 
 void probe_prepend_python_path(struct strv *env, const char *folder)

@@ -1,8 +1,8 @@
 """Import the package _rankrun_probe from the one file that holds all its modules.
 
-Writing and removing a file for each module would take a third of the launcher's start. A zip
+Writing and removing a file for each module would slow every start of the launcher. A zip
 file would make each worker import zipimport, which compiles every module twice.
-launcher/common/python_files.c writes the bundle: each path and each text, ended by a NUL.
+embed.sh makes the bundle: each path and each text, ended by the byte 1.
 We keep it in memory, since a cleaner of old temporary files may remove it during a long job.
 """
 import os
@@ -22,7 +22,7 @@ FOLDER = os.path.dirname(os.path.abspath(__file__))
 
 def read_bundle() -> "dict[str, bytes]":
     with open(os.path.join(FOLDER, "_rankrun_probe.bundle"), "rb") as bundle:
-        fields = bundle.read().split(b"\0")
+        fields = bundle.read().split(b"\1")
     return {os.path.join(FOLDER, path.decode()): text
             for path, text in zip(fields[::2], fields[1::2])}
 

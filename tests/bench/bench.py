@@ -19,6 +19,7 @@ ROWS = {
     "tee": launching.tee_row,
     "nodes": launching.nodes_row,
     "slurm": slurm_step.step_row,
+    "ddp": training.short_job_row,
     "training": training.training_rows,
 }
 

@@ -48,7 +48,7 @@ def step_row(rankrun, torchrun):
                 env={**os.environ, "PYTHONPATH": str(LAB.parents[1])}))
         finally:
             cluster.close()
-    print_gain(title, ours, theirs, 30)
+    print_gain(title, ours, theirs, 50)
     print_row(title, ours, "bare srun", bare, f"{ours / bare:.2f}x",
               f"{OVERHEAD_TARGET}x its time or less", ours / bare <= OVERHEAD_TARGET)
 

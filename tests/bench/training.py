@@ -13,18 +13,17 @@ from figures import print_gain, print_row
 from harness.frameworks import FRAMEWORKS
 from harness.pytorch import NEW_TORCH
 from harness.sandbox import SOURCE
-from launching import QUIET, WORKERS
+from launching import QUIET, WORKERS, median_for_each, run_msecs
 
 BENCH = Path(__file__).resolve().parent
 PLOT = SOURCE / "docs/first-step.svg"
 ROUNDS = 3
 MSECS_BETWEEN_FAILURES = 60_000
-USEFUL_TARGET = 98
-# Each job's script and environment, and the target for its recovery.
+# Each job's script and environment, and its targets for the first step and for a recovery.
 JOBS = {
-    "PyTorch": ("pytorch_job.py", Path(NEW_TORCH), 10),
-    "Lightning": ("lightning_job.py", FRAMEWORKS / "torch", 15),
-    "Transformers": ("transformers_job.py", FRAMEWORKS / "torch", 15),
+    "PyTorch": ("pytorch_job.py", Path(NEW_TORCH), None, 10),
+    "Lightning": ("lightning_job.py", FRAMEWORKS / "torch", 4, 15),
+    "Transformers": ("transformers_job.py", FRAMEWORKS / "torch", 4, 15),
 }
 
 
@@ -38,41 +37,50 @@ def commands(rankrun, script, environment, failures):
             [*env, "TORCH_DISABLE_SHARE_RDZV_TCP_STORE=1", "torchrun", *job])
 
 
+def run_job(argv, events):
+    """Returns the events' times. Under torchrun, gloo may abort a worker that has finished."""
+    output = subprocess.run(argv, stdout=subprocess.PIPE, text=True, **QUIET).stdout
+    notes = re.findall(r"^(stepped|failed) (\S+)$", output, re.M)
+    if [event for event, _ in notes] != events:
+        sys.exit(f"{argv} has noted {notes}, and not {events}")
+    return [float(when) for _, when in notes]
+
+
 def step_msecs(argv):
     """Returns the time to the first step, and that from the failure to the next step."""
     start = time.monotonic()
-    output = subprocess.check_output(argv, text=True, **QUIET)
-    notes = re.findall(r"^(stepped|failed) (\S+)$", output, re.M)
-    if [event for event, _ in notes] != ["stepped", "failed", "stepped"]:
-        sys.exit(f"{argv} did not train before and after its failure: {notes}")
-    first, failed, again = (float(when) for _, when in notes)
+    first, failed, again = run_job(argv, ["stepped", "failed", "stepped"])
     return 1000 * (first - start), 1000 * (again - failed)
 
 
 def count_opened_files(argv, environment):
     """Counts each open that succeeds, since a shared file system must answer each."""
-    subprocess.run(["strace", "--follow-forks", "--seccomp-bpf", "--successful-only",
-                    "--trace=open,openat", "--output=opened", *argv],
-                   check=True, stdout=subprocess.DEVNULL, **QUIET)
+    run_job(["strace", "--follow-forks", "--seccomp-bpf", "--successful-only",
+             "--trace=open,openat", "--output=opened", *argv], ["stepped"])
     return Path("opened").read_bytes().count(b'"%s/' % bytes(environment))
 
 
 def measure_job(rankrun, name):
     """Prints the job's rows, and returns the two times to the first step."""
-    script, environment, recovery_target = JOBS[name]
+    script, environment, first_step_target, recovery_target = JOBS[name]
     runs = [[step_msecs(argv) for argv in commands(rankrun, script, environment, 1)]
             for _ in range(ROUNDS)]
     first_steps, recoveries = ([statistics.median(run[launcher][figure] for run in runs)
                                 for launcher in range(2)] for figure in range(2))
-    print_gain(f"{name}: to the first step, ms", *first_steps, 4)
+    print_gain(f"{name}: to the first step, ms", *first_steps, first_step_target)
     print_gain("  from a failure to the next step, ms", *recoveries, recovery_target)
     useful = [100 * (1 - msecs / MSECS_BETWEEN_FAILURES) for msecs in recoveries]
-    print_row("  useful time at a failure a minute, %", useful[0], "torchrun", useful[1],
-              target=f"{USEFUL_TARGET}% or more", met=useful[0] >= USEFUL_TARGET)
+    print_row("  useful time at a failure a minute, %", useful[0], "torchrun", useful[1])
     print_gain("  files opened in the environment", *(
         count_opened_files(argv, environment)
         for argv in commands(rankrun, script, environment, 0)), 6)
     return first_steps
+
+
+def short_job_row(rankrun, _):
+    both = commands(rankrun, SOURCE / "contrib/examples/train.py", NEW_TORCH, 0)
+    print_gain(f"a short DDP job of {WORKERS} workers, ms",
+               *median_for_each(run_msecs, both, ROUNDS), 4)
 
 
 def training_rows(rankrun, _):

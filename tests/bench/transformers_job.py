@@ -21,7 +21,8 @@ class Notes(TrainerCallback):
 
 
 # On CPUs the Trainer loads its optimizer onto "cpu:0", a device that torch.load does not know.
-torch.serialization.register_package(0, lambda _: None, lambda storage, _: storage)
+if step_notes.ATTEMPT > 0:
+    torch.serialization.register_package(0, lambda _: None, lambda storage, _: storage)
 model = GPT2LMHeadModel(GPT2Config(vocab_size=64, n_positions=16, n_embd=16, n_layer=1, n_head=2,
                                    bos_token_id=0, eos_token_id=0))
 arguments = TrainingArguments(
