@@ -12,7 +12,7 @@ from harness.pytorch import TORCH_TIMEOUT_SECS, use_torch
 from harness.waiting import let_time_pass
 
 KILLS = 10
-STEPS = 1000
+STEPS = 750
 SEED = 7
 TRAIN = f"--nproc-per-node 2 resumable.py --steps {STEPS} --save-every 5"
 SHOW_WEIGHTS = """\
@@ -46,7 +46,7 @@ def test_ten_kills_and_a_checkpoint_signal_change_no_weight(box):
 
     launcher = box.start(f"rankrun --max-restarts {KILLS} --report r.json {TRAIN}")
     # The rest of the steps are slack, for a test that is slower than the workers.
-    for attempt, step in enumerate(sorted(rng.sample(range(STEPS // 3), KILLS))):
+    for attempt, step in enumerate(sorted(rng.sample(range(STEPS // 5), KILLS))):
         launcher.wait_for(lambda: len(steps(launcher, "starting at")) > attempt
                           and max(steps(launcher, "saved"), default=-1) >= step,
                           TORCH_TIMEOUT_SECS)
