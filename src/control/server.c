@@ -260,6 +260,7 @@ static void handle_join(struct server_connection *connection, struct join join)
         server->counters.members++;
         event_free(connection->deadline);
         connection->deadline = NULL;
+        channel_use_cache(connection->channel, &server->received_states);
         if (server->policy.method == AUTH_STEP)
             give_step_secret(connection, join.id);
     } else {
@@ -590,6 +591,7 @@ void server_destroy(struct server *server)
         hosted_run_destroy(run);
     message_clear(&server->redirect);
     message_clear(&server->last_sent);
+    state_cache_clear(&server->received_states);
     step_tasks_clear(&server->step_tasks);
     json_decref(server->counters.node_failures);
     free(server->last_sent_text);

@@ -11,6 +11,7 @@
 #include "src/control/step_tasks.h"
 #include "src/coordinator/coordinator.h"
 #include "src/util/suspend_clock.h"
+#include "src/wire/state_cache.h"
 
 struct server_connection;
 struct server_peer;
@@ -51,6 +52,7 @@ struct server {
     bool only_continues; /* its one run has begun, here or elsewhere */
     struct message last_sent;
     char *last_sent_text;
+    struct state_cache received_states;
     struct event *all_have_verdict_timer;
     void (*all_have_verdict)(void *arg);
     void *all_have_verdict_arg;

@@ -304,11 +304,12 @@ static struct member_record *admit(struct coordinator *coord, void *link,
 }
 
 static void reconnect(struct coordinator *coord, struct member_record *member,
-                      void *link)
+                      void *link, const struct join *join)
 {
     if (member->link)
         coord->effects.drop(member->link, coord->effects.arg);
     member->link = link;
+    member->listen_port = join->listen_port;
     member->has_placement = false;
     member->cause_sent = member->bad_nodes_sent = 0;
     liveness_heard(coord, member);
@@ -384,7 +385,7 @@ struct member_record *coordinator_join(struct coordinator *coord, void *link,
         allow_for_substitute(coord);
     if (!member)
         return admit(coord, link, join);
-    reconnect(coord, member, link);
+    reconnect(coord, member, link, join);
     return member;
 }
 

@@ -63,9 +63,10 @@ void member_state_handle(struct coordinator *coord,
         coord->phase == PHASE_STOPPING &&
         coord->current.stopped_members == coord->active_members;
 
-    member->listen_port = state->listen_port;
+    if (state->listen_port)
+        member->listen_port = state->listen_port;
     if (member == coord->embedding_member)
-        coord->control_port = state->listen_port;
+        coord->control_port = member->listen_port;
     if (coord->phase == PHASE_OVER && state->finished)
         membership_mark_has_verdict(coord, member);
     if (coord->phase == PHASE_OVER)

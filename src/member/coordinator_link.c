@@ -147,7 +147,7 @@ void member_connected(struct member *member,
         link->lease_from_ms = INT64_MIN / 2;
         member->state.prepared = -1;
     }
-    member->state.listen_port = contact->listen_port;
+    member->state.listen_port = 0;
     message.join.dialed_address = contact->dialed_address;
     message.join.dialed_port = contact->dialed_port;
     message.join.listen_port = contact->listen_port;

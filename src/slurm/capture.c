@@ -61,7 +61,7 @@ char *capture_output(char *const *argv, char *const *env, const char *input,
     struct strbuf output;
     char bytes[512];
     int ends[2];
-    pid_t pid;
+    pid_t pid = -1;
 
     if (pipe2(ends, O_CLOEXEC) < 0)
         return NULL;

@@ -10,6 +10,7 @@
 
 #include "src/util/fd_event.h"
 #include "src/util/xalloc.h"
+#include "src/wire/state_cache.h"
 
 #define HANDSHAKE_MAX_BYTES (8 << 10)
 #define MESSAGE_MAX_BYTES (256 << 10)
@@ -24,8 +25,9 @@ struct channel {
     struct event *readable;
     char *partial; /* the start of a message */
     size_t partial_length;
-    struct evbuffer *output; /* what the kernel has not taken yet */
-    struct event *writable;  /* exists as long as output does */
+    struct evbuffer *output;   /* what the kernel has not taken yet */
+    struct event *writable;    /* exists as long as output does */
+    struct state_cache *cache; /* or NULL */
     size_t limit;
     bool delivering;
     bool destroyed; /* by a handler; freed once that has returned */
@@ -85,7 +87,8 @@ static ssize_t deliver_all(struct channel *channel, const char *input,
             return -1;
         if (available - used < framed)
             break;
-        if (!message_decode(&message, input + used + sizeof(header), length))
+        if (!state_cache_decode(channel->cache, &message,
+                                input + used + sizeof(header), length))
             return -1;
         used += framed;
         channel->handlers.received(&message, channel->handlers.arg);
@@ -189,6 +192,11 @@ void channel_admit(struct channel *channel, struct channel_handlers handlers)
 {
     channel->handlers = handlers;
     channel->limit = MESSAGE_MAX_BYTES;
+}
+
+void channel_use_cache(struct channel *channel, struct state_cache *cache)
+{
+    channel->cache = cache;
 }
 
 static void send_later(struct channel *channel, const struct iovec *parts,

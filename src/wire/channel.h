@@ -6,6 +6,7 @@
 
 struct event_base;
 struct channel;
+struct state_cache;
 
 /* Both are called from the loop, and may destroy the channel. */
 struct channel_handlers {
@@ -32,6 +33,9 @@ void channel_set_handlers(struct channel *channel,
 
 /* Sets new handlers and raises that limit, once the peer has authenticated. */
 void channel_admit(struct channel *channel, struct channel_handlers handlers);
+
+/* The cache must outlive the channel. */
+void channel_use_cache(struct channel *channel, struct state_cache *cache);
 
 void channel_send(struct channel *channel, const struct message *message);
 

@@ -17,6 +17,7 @@ libwire_a_SOURCES = \
 	src/wire/shared_value_message.c src/wire/shared_value_message.h \
 	src/wire/stall_message.c src/wire/stall_message.h \
 	src/wire/stall_timing.h \
+	src/wire/state_cache.c src/wire/state_cache.h \
 	src/wire/step_message.c src/wire/step_message.h \
 	src/wire/store_message.c src/wire/store_message.h \
 	src/wire/timing.h

@@ -318,6 +318,8 @@ struct member_state {
     int attempt;  /* the last that it began, or -1 */
     int prepared; /* the last that it is ready to begin, or -1 */
     int store_port;
+    /* Zero stands for the join's port, so that most members' states are equal.
+     */
     int listen_port;
     int signal;              /* the signal that told the launcher to stop */
     bool force_quit;         /* it got a second Ctrl-C */

@@ -13,6 +13,8 @@ from fixture import (PORT, SERVER, STEP_TIMEOUT_SECS, format_target, isolated, n
 
 MANY, FEW = 500, 4
 WORKERS = 2
+# The first health check belongs to the start, and follows it within this time.
+SETTLE_SECS = 1
 IDLE_SECS = 10
 IDLE_TARGET_PERCENT = 0.1
 WORKER = "echo $RANK $LOCAL_RANK $GROUP_RANK $WORLD_SIZE; exec cat"
@@ -50,6 +52,7 @@ def measure(build, fewest, size):
             for _ in range(size)]
         check_ranks(launchers)
         start_secs = time.perf_counter() - start
+        time.sleep(SETTLE_SECS)
         shares = percent_of_a_core(IDLE_SECS, *with_keepers(launchers))
         os.close(end_of_input)
         if any(launcher.wait(STEP_TIMEOUT_SECS) for launcher in launchers):

@@ -428,6 +428,11 @@ void channel_admit(struct channel *channel, struct channel_handlers handlers)
     channel_set_handlers(channel, handlers);
 }
 
+/* A simulated message is decoded by its sender. */
+void channel_use_cache(struct channel *channel, struct state_cache *cache)
+{
+}
+
 int channel_fd(const struct channel *channel)
 {
     return ((const struct sim_socket *)channel)->fd;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "src/util/xalloc.h"
+#include "src/wire/state_cache.h"
 #include "tests/support/unit.h"
 
 #define MESSAGES 40
@@ -105,9 +106,35 @@ START_TEST(input_may_be_cut_anywhere)
 }
 END_TEST
 
+/* The texts have one length, and there are more of them than the cache holds.
+ */
+START_TEST(a_cached_state_is_the_one_that_was_sent)
+{
+    struct state_cache cache = {0};
+
+    for (int i = 0; i < 200; i++) {
+        struct message sent = {MESSAGE_MEMBER_STATE,
+                               .member_state = {.attempt = 10 + i * i % 23,
+                                                .health.driver = "580.1"}},
+                       decoded;
+        char *text = message_encode(&sent);
+
+        ck_assert(state_cache_decode(&cache, &decoded, text, strlen(text)));
+        ck_assert(message_equal(&decoded, &sent));
+        message_clear(&decoded);
+        ck_assert(
+            !state_cache_decode(&cache, &decoded, text, strlen(text) - 1));
+        ck_assert(!state_cache_decode(&cache, &decoded, text, 0));
+        free(text);
+    }
+    state_cache_clear(&cache);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_test(tests, messages_keep_their_order_behind_a_full_socket);
     tcase_add_test(tests, input_may_be_cut_anywhere);
+    tcase_add_test(tests, a_cached_state_is_the_one_that_was_sent);
 }

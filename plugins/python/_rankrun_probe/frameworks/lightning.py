@@ -105,9 +105,10 @@ def stop_broadcast_at_sigterm(connector: "Any") -> None:
     calls. The ranks then wait for each other until they are killed. Lightning loses nothing,
     since every rank gets the signal from us.
     """
-    original = getattr(connector._SignalConnector, "_sigterm_notifier_fn", None)
-    if not original or not hasattr(connector, "dist"):
+    if not (hasattr(connector._SignalConnector, "_sigterm_notifier_fn")
+            and hasattr(connector, "dist")):
         return
+    original = connector._SignalConnector._sigterm_notifier_fn
 
     @functools.wraps(original)
     def _sigterm_notifier_fn(*args: "Any") -> None:
