@@ -147,11 +147,13 @@ void health_handle_report(struct coordinator *coord,
     /* An earlier coordinator has printed what a member brings along. */
     bool is_known = member->joined.join.rejoining && !last->has_result &&
                     coord->phase == PHASE_JOINING;
+    /* A new round matters only once all have stopped, as our caller checks. */
+    bool is_in_stop = coord->phase == PHASE_STOPPING && member->active;
 
     if (!health->has_result)
         return;
-    if (!last->has_result || health->round != last->round ||
-        !streq(health->finding, last->finding)) {
+    if (!last->has_result || !streq(health->finding, last->finding) ||
+        (health->round != last->round && !is_in_stop)) {
         /* The node may have become one that the run can grow by. */
         coord->has_newcomers |= !member->active;
         coordinator_wake_at(coord, coord->now_ms);

@@ -30,7 +30,8 @@ bool state_cache_decode(struct state_cache *cache, struct message *message,
     }
     if (!message_decode(message, bytes, length))
         return false;
-    if (cache && message->type == MESSAGE_MEMBER_STATE)
+    if (cache && (message->type == MESSAGE_MEMBER_STATE ||
+                  message->type == MESSAGE_RUN_STATE))
         remember(cache, message, bytes, length);
     return true;
 }

@@ -1,7 +1,7 @@
 /*
  * In a restart, thousands of members report the same few states, and parsing
- * each copy would be the largest cost outside the kernel. So a server keeps the
- * latest member_state messages together with their text.
+ * each copy would be the largest cost outside the kernel. So channels can share
+ * a cache of the latest member_state and run_state messages, with their text.
  */
 #ifndef RANKRUN_WIRE_STATE_CACHE_H
 #define RANKRUN_WIRE_STATE_CACHE_H

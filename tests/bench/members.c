@@ -19,6 +19,7 @@
 #include <event2/event.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 #include <utlist.h>
 
@@ -30,6 +31,7 @@
 #include "src/util/random.h"
 #include "src/util/strv.h"
 #include "src/util/xalloc.h"
+#include "src/wire/state_cache.h"
 #include "tests/bench/load.h"
 
 #define REDIAL_MS 200
@@ -53,7 +55,7 @@ struct load_node {
 struct delayed_message {
     struct load_node *sender;
     int disconnects; /* the sender's, when this was written */
-    struct message message;
+    char *text;
     struct delayed_message *prev, *next;
 };
 
@@ -62,6 +64,12 @@ static struct event_base *base;
 static struct auth_client client = {.run = "load"};
 static struct load_node *nodes;
 static int first, min_nodes, created, survivors;
+
+/*
+ * Real members have a core each. Ours share one, so they share the work of
+ * parsing and encoding equal states, or we would measure them and not the run.
+ */
+static struct state_cache received_states, sent_states;
 
 static struct delayed_message *outbox;
 static struct event *outbox_timer;
@@ -160,6 +168,7 @@ static void handshake_done_cb(const struct auth_result *result, void *arg)
         load_fail("node %d is refused: %s", node->number, result->reason.text);
     channel_admit(node->channel,
                   (struct channel_handlers){received_cb, closed_cb, node});
+    channel_use_cache(node->channel, &received_states);
     member_connected(
         node->member,
         &(struct coordinator_contact){
@@ -211,13 +220,31 @@ static void outbox_cb(evutil_socket_t fd, short events, void *arg)
         struct delayed_message *queued = outbox;
 
         if (queued->disconnects == queued->sender->disconnects)
-            channel_send(queued->sender->channel, &queued->message);
+            channel_send_encoded(queued->sender->channel, queued->text);
         DL_DELETE(outbox, queued);
-        message_clear(&queued->message);
+        free(queued->text);
         free(queued);
     }
     if (outbox)
         timer_start(outbox_timer, 0);
+}
+
+static char *encode(const struct message *message)
+{
+    struct message decoded;
+
+    for (int i = 0; i < STATE_CACHE_SIZE; i++) {
+        const struct cached_state *entry = &sent_states.entries[i];
+
+        if (message_equal(message, &entry->message))
+            return xstrndup(entry->text, entry->length);
+    }
+
+    char *text = message_encode(message);
+    if (message->type == MESSAGE_MEMBER_STATE &&
+        state_cache_decode(&sent_states, &decoded, text, strlen(text)))
+        message_clear(&decoded);
+    return text;
 }
 
 static void send_effect(const struct message *message, void *node)
@@ -226,7 +253,7 @@ static void send_effect(const struct message *message, void *node)
 
     queued->sender = node;
     queued->disconnects = queued->sender->disconnects;
-    message_copy(&queued->message, message);
+    queued->text = encode(message);
     if (!outbox)
         timer_start(outbox_timer, 0);
     DL_APPEND(outbox, queued);
