@@ -181,6 +181,13 @@ def test_a_framework_that_is_left_out_gets_a_warning_with_the_line(box):
     launcher.says("each worker imports jax by itself, because s.py:2 may change")
 
 
+def test_an_old_pytorch_without_dynamo_gets_no_warning(box):
+    install(box, "torch/__init__", "initial_seed = int\ncuda = None\n")
+    launcher, warm = run(box, "import torch")
+    assert_no_warning(launcher)
+    assert warm == ["torch"]
+
+
 def test_none_of_the_users_code_runs_ahead_of_time(box):
     install(box, "host", "import one, plugin")
     install(box, "plugin", "open('runs', 'a').write('.')", folder=".")

@@ -25,6 +25,16 @@ class Last:
 last = Last()
 WORD = "kept"
 """
+# At exit, __del__ runs after all of the finalizers that weakref has.
+OPERATORS = """\
+import torch, weakref
+class Last:
+    def __del__(self, has_operator=torch._C._dispatch_has_kernel):
+        print("kept:", has_operator("prims::add"))
+last = Last()
+weakref.finalize(torch, print, "own finalizer")
+1 / 0
+"""
 # Like PyTorch, this package leaves garbage that refers to every module.
 PACKAGE = """\
 import gzip, json, sys, zipfile
@@ -95,3 +105,9 @@ def test_the_same_holds_with_pytorch(box, new_torch, ending, code):
                for number in (0, 1)]
     assert_archives_are_whole(box)
     assert outputs == ["", '"kept"\n']
+
+
+def test_a_failed_worker_keeps_only_the_preloaded_operators(box, new_torch):
+    box.write("s.py", OPERATORS)
+    launcher = box.run("rankrun --preload torch s.py", 1, TORCH_TIMEOUT_SECS)
+    assert launcher.out == "own finalizer\nkept: True\n"

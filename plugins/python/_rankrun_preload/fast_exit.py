@@ -40,12 +40,15 @@ def file_of(module: object) -> str:
     return str(globals_of(module).get("__file__") or "")
 
 
-def users_globals() -> "set[int]":
-    """Return the ids of the globals of the user's modules. References would keep them alive."""
+def users_globals(others: "dict[str, int]") -> "set[int]":
+    """Return the ids of the globals of the user's modules. References would keep them alive.
+
+    others has the ids of modules that need no look, which would copy their pages.
+    """
     return {
-        id(globals_of(module)) for name, module in [*sys.modules.items()]
+        id(globals_of(module)) for name, module in sys.modules.copy().items()
         if name == "__main__" or (
-            is_users(file_of(module))
+            others.get(name) != id(module) and is_users(file_of(module))
             and not name.startswith(("_rankrun_", "rankrun", "torch.")))
     }
 
@@ -82,6 +85,13 @@ def has_process_group() -> bool:
     return bool(c10d and c10d.is_initialized())
 
 
+def operator_finalizers() -> "list[weakref.finalize]":
+    """Return the finalizers that would take PyTorch's operators out of its dispatcher."""
+    remove = globals_of(sys.modules.get("torch.library")).get("_del_library")
+    return [each for each in [*getattr(weakref.finalize, "_registry")]
+            if (each.peek() or [None, False])[1] is remove]
+
+
 class ExitCallback:
     def __init__(self, action: "Callable[[], None]") -> None:
         self.action = action
@@ -105,6 +115,9 @@ class FastExit:
         self.only_torch = all(name.partition(".")[0] == "torch" for name in modules)
         self.must_unfreeze = True
         self.installed: "list[str]" = []
+        self.preloaded_ids: "dict[str, int]" = {}
+        self.operator_finalizers: "list[weakref.finalize]" = []
+        self.kept_operators: "list[object]" = []
         self.skipped: "list[ModuleType]" = []
         self.survivors: "list[weakref.ref[ModuleType]]" = []
         self.users_globals: "set[int]" = set()
@@ -113,12 +126,21 @@ class FastExit:
     def note_imports(self) -> None:
         # We could not see whether a frozen object survives. If the imports have loaded a module
         # of the user's, we therefore always unfreeze.
-        self.must_unfreeze = len(users_globals()) > 1
+        self.must_unfreeze = len(users_globals({})) > 1
+        self.preloaded_ids = {name: id(module) for name, module in sys.modules.items()}
         self.installed = [name for name, module in sys.modules.items()
                           if is_installed(file_of(module))]
         call_when_cleared(self.clear_survivors)
         if self.only_torch:
             skip_earlier_c_handlers()
+        self.operator_finalizers = operator_finalizers()
+        # This handler is newer than the one that calls the finalizers, so it runs earlier.
+        atexit.register(self.keep_operators)
+
+    def keep_operators(self) -> None:
+        """Removing them would take a third of the time in which a failed worker exits."""
+        if hasattr(sys, "last_value") and not self.must_unfreeze:
+            self.kept_operators = [each.detach() for each in self.operator_finalizers]
 
     def run(self) -> None:
         failed = hasattr(sys, "last_value")
@@ -132,9 +154,10 @@ class FastExit:
         flush_files()
 
     def skip_installed(self) -> None:
-        self.users_globals = users_globals()
+        self.users_globals = users_globals(self.preloaded_ids)
         modules = [sys.modules.pop(name, None) for name in self.installed]
-        self.skipped = [module for module in modules if module is not None and globals_of(module)]
+        self.skipped = [module for module in modules
+                        if module is not None and issubclass(type(module), ModuleType)]
         call_when_cleared(self.unfreeze_if_needed)
 
     def unfreeze_if_needed(self) -> None:

@@ -274,7 +274,9 @@ class Scanner:
                     self.scan_block(file, node.body, False)
         self.stopped_at = stopped_at
         self.steps += [Step(IMPORT, module) for package in packages
-                       for module in known_modules.IMPORTED_LATER.get(package, [])]
+                       for module in known_modules.IMPORTED_LATER.get(package, [])
+                       # An old release may lack the module, which is no cause for a warning.
+                       if module in dict(locate_modules(module))]
 
     def warnings(self) -> "list[str]":
         missed = sorted(self.left_out & known_modules.FRAMEWORKS - {*self.packages()})
