@@ -107,6 +107,21 @@ install_nvml_header() {
     fi
 }
 
+install_environments() {
+    local frameworks=${RANKRUN_FRAMEWORKS:-/opt/rankrun-frameworks}
+    install_pytorch "$torch_env"
+    install_xgboost_and_regex "$torch_env"
+    install_apptainer "${RANKRUN_APPTAINER_ENV:-/opt/rankrun-apptainer}"
+    install_nvml_header "${RANKRUN_NVML_ENV:-/opt/rankrun-nvml}"
+    install_old_glibc "${RANKRUN_OLD_GLIBC_ENV:-$old_glibc_env}"
+    install_frameworks "$frameworks/torch" pytorch-cpu=2.13 lightning=2.6 transformers=5.17 \
+        accelerate=1.13 hydra-core=1.3
+    install_frameworks "$frameworks/jax" jax=0.10 'jaxlib=0.10.*=cpu*' mpi4py=4.1 openmpi=5.0 \
+        scipy multiprocess=0.70
+    install_frameworks "$frameworks/mpich" mpich=5.0
+    install_frameworks "$frameworks/ray" ray-default=2.52
+}
+
 if ((EUID == 0)); then
     old_glibc_env=/opt/rankrun-glibc-2.28
     torch_env=${RANKRUN_TORCH_ENV:-/opt/rankrun-torch}
@@ -114,17 +129,10 @@ else
     old_glibc_env=${XDG_CACHE_HOME:-$HOME/.cache}/rankrun-glibc-2.28
     torch_env=${RANKRUN_TORCH_ENV:-${XDG_CACHE_HOME:-$HOME/.cache}/rankrun-torch}
 fi
+# These need none of Debian's packages, so both kinds can be installed at once.
+install_environments >&2 &
+installer=$!
+trap wait EXIT
 install_packages >&2
-install_pytorch "$torch_env" >&2
-install_xgboost_and_regex "$torch_env" >&2
-install_apptainer "${RANKRUN_APPTAINER_ENV:-/opt/rankrun-apptainer}" >&2
-install_nvml_header "${RANKRUN_NVML_ENV:-/opt/rankrun-nvml}" >&2
-install_old_glibc "${RANKRUN_OLD_GLIBC_ENV:-$old_glibc_env}" >&2
-frameworks=${RANKRUN_FRAMEWORKS:-/opt/rankrun-frameworks}
-install_frameworks "$frameworks/torch" pytorch-cpu=2.13 lightning=2.6 transformers=5.17 \
-    accelerate=1.13 hydra-core=1.3 >&2
-install_frameworks "$frameworks/jax" jax=0.10 'jaxlib=0.10.*=cpu*' mpi4py=4.1 openmpi=5.0 \
-    scipy multiprocess=0.70 >&2
-install_frameworks "$frameworks/mpich" mpich=5.0 >&2
-install_frameworks "$frameworks/ray" ray-default=2.52 >&2
+wait "$installer"
 [[ ! -x $torch_env/bin/torchrun ]] || echo "$torch_env"

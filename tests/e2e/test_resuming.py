@@ -44,7 +44,8 @@ def test_ten_kills_and_a_checkpoint_signal_change_no_weight(box):
     rng = random.Random(SEED)
     box.run(f"rankrun {TRAIN} --checkpoint calm.pt", timeout=TORCH_TIMEOUT_SECS)
 
-    launcher = box.start(f"rankrun --max-restarts {KILLS} --report r.json {TRAIN}")
+    launcher = box.start(
+        f"rankrun --max-restarts {KILLS} --restart-backoff off --report r.json {TRAIN}")
     # The rest of the steps are slack, for a test that is slower than the workers.
     for attempt, step in enumerate(sorted(rng.sample(range(STEPS // 5), KILLS))):
         launcher.wait_for(lambda: len(steps(launcher, "starting at")) > attempt
