@@ -129,10 +129,11 @@ else
     old_glibc_env=${XDG_CACHE_HOME:-$HOME/.cache}/rankrun-glibc-2.28
     torch_env=${RANKRUN_TORCH_ENV:-${XDG_CACHE_HOME:-$HOME/.cache}/rankrun-torch}
 fi
-# These need none of Debian's packages, so both kinds can be installed at once.
+# The environments need none of Debian's packages, so the two are installed at the same time.
 install_environments >&2 &
-installer=$!
+environments_pid=$!
+# If install_packages fails, this keeps the script from exiting while the other half still runs.
 trap wait EXIT
 install_packages >&2
-wait "$installer"
+wait "$environments_pid"
 [[ ! -x $torch_env/bin/torchrun ]] || echo "$torch_env"
