@@ -24,12 +24,12 @@ class Batch:
     def __init__(self, box, slurm, header, body):
         self._box, self.admin = box, slurm.cluster.login.admin
         box.write("job.sh", f"#!/bin/bash\n{body}\n")
-        sbatch = slurm.run(f"sbatch --parsable --open-mode=append -o out {header} job.sh")
+        sbatch = slurm.run(f"sbatch --parsable --open-mode=append -o out.%A {header} job.sh")
         self.id = sbatch.out.strip()
 
     @property
     def out(self):
-        return (self._box / "out").read_text()
+        return (self._box / f"out.{self.id}").read_text()
 
     def field(self, name):
         return re.search(rf"\b{name}=(\S+)", self.admin(f"scontrol show job {self.id}"))[1]
@@ -42,6 +42,28 @@ class Batch:
 
     def start_again(self):
         self.admin(f"scontrol update job {self.id} StartTime=now+2")
+
+
+def run_until_excluded(box, slurm, run_to_requeue, excluded_at_first="(null)"):
+    """Returns a job of run_to_requeue whose ExcNodeList has changed.
+
+    Slurm takes an exclusion only after the requeue, with which it also kills the job. Now and
+    then the kill comes first, and no program can prevent that. So we allow three jobs.
+    """
+    __tracebackhide__ = True
+    for _ in range(3):
+        job = run_to_requeue()
+        if job.field("ExcNodeList") != excluded_at_first:
+            return job
+        slurm.cluster.login.admin(f"scancel {job.id}")
+        box.forget_workers()
+    pytest.fail("three jobs were requeued without an exclusion")
+
+
+def requeued_batch(box, slurm, header, body):
+    job = Batch(box, slurm, header, body)
+    job.reaches("PENDING", 1)
+    return job
 
 
 def test_a_spare_replaces_a_bad_node_before_the_start(box, slurm):
@@ -62,8 +84,8 @@ def test_a_spare_replaces_a_bad_node_before_the_start(box, slurm):
 ], ids=["srun", "no srun", "kill on bad exit", "under a shell", "check"])
 def test_without_a_spare_the_job_comes_back_on_other_nodes(box, slurm, body):
     box.write("bad-node2", "bad")
-    job = Batch(box, slurm, "-N2 --exclude=node3", body)
-    job.reaches("PENDING", 1)
+    job = run_until_excluded(
+        box, slurm, lambda: requeued_batch(box, slurm, "-N2 --exclude=node3", body), "node3")
     assert job.field("ExcNodeList") == "node[2-3]"
     assert not box.workers()
     job.start_again()
@@ -75,20 +97,24 @@ def test_without_a_spare_the_job_comes_back_on_other_nodes(box, slurm, body):
 
 def test_the_report_says_that_a_node_is_excluded(box, slurm):
     box.write("bad-node1", "bad")
-    job = Batch(box, slurm, "-N2 --array=0", f"srun {REQUEUE} record.py")
-    job.reaches("PENDING", 1)
+    job = run_until_excluded(box, slurm, lambda: requeued_batch(
+        box, slurm, "-N2 --array=0", f"srun {REQUEUE} record.py"))
     assert job.field("ExcNodeList") == "node1"
     assert bad_nodes(box.json("r.json")) == [("node1", "health_check", "excluded")]
 
 
 @pytest.mark.parametrize("lost", [0, 1], ids=["the coordinator", "another"])
 def test_a_lost_node_is_excluded(box, slurm, lost):
-    job = Job(box, slurm, "srun -N2 -n2 -r1 rankrun --requeue puppet.py", "-N3", workers=2)
-    worker = job.workers[lost]
-    slurm.cluster.host(worker.host).admin(
-        f"kill -KILL $(ps -o ppid= $(ps -o ppid= {worker.pid}))")
-    job.assert_final_state("PENDING", output_is_whole=False)
-    assert job.field("ExcNodeList") == worker.host
+    def lose_a_node():
+        job = Job(box, slurm, "srun -N2 -n2 -r1 rankrun --requeue puppet.py", "-N3", workers=2)
+        worker = job.workers[lost]
+        slurm.cluster.host(worker.host).admin(
+            f"kill -KILL $(ps -o ppid= $(ps -o ppid= {worker.pid}))")
+        job.assert_final_state("PENDING", output_is_whole=False)
+        return job
+
+    job = run_until_excluded(box, slurm, lose_a_node)
+    assert job.field("ExcNodeList") == job.workers[lost].host
 
 
 @pytest.mark.parametrize("flags, crashed", [
@@ -117,13 +143,18 @@ def test_a_drained_node_is_no_replacement(box, slurm):
 
 
 def test_a_failure_requeues_only_on_bad_hardware(box, slurm):
-    for is_bad in False, True:
+    def fail_rank_1(rank_on_bad_node, final_state):
         job = Job(box, slurm, f"srun rankrun --requeue {CHECK} puppet.py", "-N2", workers=2)
-        box.write(f"bad-{job.workers[is_bad].host}", "bad")
+        fault = f"bad-{job.workers[rank_on_bad_node].host}"
+        box.write(fault, "bad")
         job.workers[1].order("exit:3")
-        job.assert_final_state("PENDING" if is_bad else "FAILED", output_is_whole=False)
+        job.assert_final_state(final_state, output_is_whole=False)
         box.forget_workers()
-        (box / f"bad-{job.workers[is_bad].host}").unlink()
+        (box / fault).unlink()
+        return job
+
+    fail_rank_1(0, "FAILED")
+    job = run_until_excluded(box, slurm, lambda: fail_rank_1(1, "PENDING"))
     assert job.field("ExcNodeList") == job.workers[1].host
 
 
@@ -148,8 +179,8 @@ def test_a_requeue_that_cannot_help_is_not_made(box, slurm, header, bad, reason)
     ("--comment=project-7", "project-7")])
 def test_requeues_are_counted_without_touching_a_users_comment(box, slurm, header, comment):
     box.write("bad-node1", "bad")
-    job = Batch(box, slurm, f"-N1 {header}", f"{REQUEUE} record.py")
-    job.reaches("PENDING", 1)
+    job = run_until_excluded(box, slurm, lambda: requeued_batch(
+        box, slurm, f"-N1 {header}", f"{REQUEUE} record.py"))
     assert (job.field("Comment"), job.field("ExcNodeList")) == (comment, "node1")
 
 
