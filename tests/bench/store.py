@@ -15,7 +15,8 @@ from harness.waiting import wait_until
 from fixture import (LARGEST, PORT, RANKS_PER_NODE, SERVER, TOKEN, cpu_secs, format_target,
                      isolated, new_network, next_line, peak_mib, print_heading, print_row, running)
 
-ROUNDS = 3
+# Single rounds differ by a fifth, which is more than the two servers do.
+ROUNDS = 11
 NODES = LARGEST // RANKS_PER_NODE
 OWN_USER = 3
 PYTORCH_SERVER = f"""
@@ -97,7 +98,7 @@ def main():
     for title, ours, theirs, unit, target in [
             ("CPU time", our_secs, their_secs, "s", 1.1),
             ("Memory for each connection", our_kib, their_kib, "KiB", 2)]:
-        print_row(title, f"{ours:.2f} {unit}", f"{theirs:.2f} {unit}", f"{theirs / ours:.1f}",
+        print_row(title, f"{ours:.2f} {unit}", f"{theirs:.2f} {unit}", f"{theirs / ours:.2f}",
                   format_target(target, theirs / ours >= target))
 
 
