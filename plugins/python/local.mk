@@ -35,6 +35,7 @@ PROBE_FILES = \
 	plugins/python/_rankrun_probe/frameworks/__init__.py \
 	plugins/python/_rankrun_probe/frameworks/accelerate.py \
 	plugins/python/_rankrun_probe/frameworks/accelerate_config.py \
+	plugins/python/_rankrun_probe/frameworks/gloo_disconnect.py \
 	plugins/python/_rankrun_probe/frameworks/gloo_exit.py \
 	plugins/python/_rankrun_probe/frameworks/hydra.py \
 	plugins/python/_rankrun_probe/frameworks/jax.py \

@@ -1,4 +1,4 @@
-"""A second default process group in one attempt, and one that lasts until Python exits."""
+"""A second default process group in one attempt, and the end of one as Python exits."""
 
 import pytest
 
@@ -65,3 +65,35 @@ else:
     dist.all_reduce(torch.ones(4))
 """)
     assert box.run(f"{TWO} w.py", timeout=TORCH_TIMEOUT_SECS).out == "freed\n"
+
+
+@pytest.mark.parametrize("group", ["None", "dist.new_group()"])
+def test_a_lost_peer_wakes_the_other_ranks_before_the_next_has_exited(box, new_torch, group):
+    """Rank 1 waits for rank 0, and rank 2 for rank 1, whose teardown lasts until 2 has woken."""
+    box.write("w.py", f"""
+import os, signal, time, torch, torch.distributed as dist
+class Teardown:
+    def __del__(self, exists=os.access, sleep=time.sleep, write=os.write):
+        while not exists("woken2", 0):
+            sleep(0.01)
+        write(1, b"torn down\\n")
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+dist.init_process_group("gloo")
+rank, group = dist.get_rank(), {group}
+dist.barrier()
+if rank == 0:
+    raise ValueError("the cause")
+if rank == 1:
+    import ctypes
+    # An extra reference keeps the group open, as a DDP model does.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(group or dist.group.WORLD))
+    teardown = Teardown()
+try:
+    dist.recv(torch.ones(1), rank - 1, group)
+finally:
+    open(f"woken{{rank}}", "w").close()
+""")
+    launcher = box.run("rankrun --nproc-per-node 3 --report r.json w.py", code=1,
+                       timeout=TORCH_TIMEOUT_SECS)
+    assert launcher.out == "torn down\n"
+    assert box.json("r.json")["cause"]["rank"] == 0

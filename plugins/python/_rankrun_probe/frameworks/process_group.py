@@ -10,7 +10,7 @@ import atexit
 import os
 import sys
 
-from ..failure import RECORDER
+from ..failure import RECORDER, summarize
 from ..imports import load
 from ..link import JOINED_GROUP, notify
 
@@ -69,6 +69,9 @@ class ProcessGroups:
 
     def before_exit(self) -> None:
         if self.gloo_exit:
+            error = getattr(sys, "last_value", None)
+            if error is not None and "gloo/transport/" in summarize(error):
+                load("frameworks.gloo_disconnect").close_connections(self.c10d)
             self.gloo_exit.wait_for_threads()
 
 
