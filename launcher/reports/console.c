@@ -117,7 +117,8 @@ static void print_cause(const struct cause *cause, const char *headline)
         print_indented("", cause->traceback, INT32_MAX);
     if (cause->blame == BLAME_PEER_ERROR)
         log_error("  this only says that a peer went away, so the fault is "
-                  "likely another rank's, which had not yet exited");
+                  "likely another rank's, which had not yet exited or had "
+                  "exited 0 too early");
     free(location);
 }
 

@@ -93,8 +93,8 @@ def main():
         rounds = [(*measure(build, our_server), *measure(build, pytorch_server))
                   for _ in range(ROUNDS)]
     our_secs, our_kib, their_secs, their_kib = map(statistics.median, zip(*rounds))
-    print_heading(f"{LARGEST:,} ranks at the store", "rankrun", "PyTorch's server", "Ratio",
-                  "Target")
+    print_heading(f"{LARGEST:,} ranks at the store", "rankrun", "PyTorch's server",
+                  "Times better", "Target")
     for title, ours, theirs, unit, target in [
             ("CPU time", our_secs, their_secs, "s", 1.1),
             ("Memory for each connection", our_kib, their_kib, "KiB", 2)]:
