@@ -27,9 +27,15 @@ bool streq(const char *a, const char *b)
 
 const char *str_skip_prefix(const char *text, const char *prefix)
 {
-    size_t length = strlen(prefix);
-
-    return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+    /*
+     * Building the workers' environments calls this thousands of times, and
+     * most names differ in the first byte. So this beats strlen and strncmp.
+     */
+    while (*prefix && *text == *prefix) {
+        text++;
+        prefix++;
+    }
+    return *prefix ? NULL : text;
 }
 
 const char *str_skip_bom(const char *text)

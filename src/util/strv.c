@@ -147,12 +147,9 @@ void strv_clear(struct strv *list)
 
 static const char *value_if_named(const char *entry, const char *name)
 {
-    /* A start compares many thousand names, and most differ at once. */
-    while (*name && *entry == *name) {
-        entry++;
-        name++;
-    }
-    return !*name && *entry == '=' ? entry + 1 : NULL;
+    const char *rest = str_skip_prefix(entry, name);
+
+    return rest && *rest == '=' ? rest + 1 : NULL;
 }
 
 const char *env_get(char *const *env, const char *name)
