@@ -15,7 +15,7 @@ from harness.waiting import wait_until
 from fixture import (LARGEST, PORT, RANKS_PER_NODE, SERVER, TOKEN, cpu_secs, format_target,
                      isolated, new_network, next_line, peak_mib, print_heading, print_row, running)
 
-# Single rounds differ by a fifth, which is more than the two servers do.
+# One round's CPU time varies by more than the two servers differ, so the median needs many.
 ROUNDS = 11
 NODES = LARGEST // RANKS_PER_NODE
 OWN_USER = 3

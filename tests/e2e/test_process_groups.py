@@ -68,7 +68,7 @@ else:
 
 
 @pytest.mark.parametrize("group", ["None", "dist.new_group()"])
-def test_a_lost_peer_wakes_the_other_ranks_before_the_next_has_exited(box, new_torch, group):
+def test_a_rank_closes_its_connections_early_after_a_gloo_error(box, new_torch, group):
     """Rank 1 waits for rank 0, and rank 2 for rank 1, whose teardown lasts until 2 has woken."""
     box.write("w.py", f"""
 import os, signal, time, torch, torch.distributed as dist

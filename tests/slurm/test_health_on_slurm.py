@@ -44,15 +44,15 @@ class Batch:
         self.admin(f"scontrol update job {self.id} StartTime=now+2")
 
 
-def run_until_excluded(box, slurm, run_to_requeue, excluded_at_first="(null)"):
-    """Returns a job of run_to_requeue whose ExcNodeList has changed.
+def run_until_excluded(box, slurm, run_one_job, excluded_at_first="(null)"):
+    """Calls run_one_job, which returns a requeued job, until that job's ExcNodeList has changed.
 
     Slurm takes an exclusion only after the requeue, with which it also kills the job. Now and
-    then the kill comes first, and no program can prevent that. So we allow three jobs.
+    then the kill comes first, and rankrun cannot prevent that. So we allow three jobs.
     """
     __tracebackhide__ = True
     for _ in range(3):
-        job = run_to_requeue()
+        job = run_one_job()
         if job.field("ExcNodeList") != excluded_at_first:
             return job
         slurm.cluster.login.admin(f"scancel {job.id}")
@@ -85,7 +85,8 @@ def test_a_spare_replaces_a_bad_node_before_the_start(box, slurm):
 def test_without_a_spare_the_job_comes_back_on_other_nodes(box, slurm, body):
     box.write("bad-node2", "bad")
     job = run_until_excluded(
-        box, slurm, lambda: requeued_batch(box, slurm, "-N2 --exclude=node3", body), "node3")
+        box, slurm, lambda: requeued_batch(box, slurm, "-N2 --exclude=node3", body),
+        excluded_at_first="node3")
     assert job.field("ExcNodeList") == "node[2-3]"
     assert not box.workers()
     job.start_again()

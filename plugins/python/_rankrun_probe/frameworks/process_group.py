@@ -19,6 +19,12 @@ if TYPE_CHECKING:
     from typing import Any, Iterator
 
 
+def has_failed_on_gloo_connection() -> bool:
+    """Gloo begins such an error with the path of its source file, which is in gloo/transport."""
+    error = getattr(sys, "last_value", None)
+    return error is not None and "gloo/transport/" in summarize(error)
+
+
 class ProcessGroups:
     def __init__(self, c10d: "Any") -> None:
         self.c10d = c10d
@@ -69,8 +75,7 @@ class ProcessGroups:
 
     def before_exit(self) -> None:
         if self.gloo_exit:
-            error = getattr(sys, "last_value", None)
-            if error is not None and "gloo/transport/" in summarize(error):
+            if has_failed_on_gloo_connection():
                 load("frameworks.gloo_disconnect").close_connections(self.c10d)
             self.gloo_exit.wait_for_threads()
 
